@@ -1,0 +1,76 @@
+//! Where a run of equally spaced windows starts and ends in time.
+
+use std::ops::Range;
+
+/// The windows `(end − width, end]`, for `points` ends that are `step` apart.
+///
+/// Whoever builds it has checked that no edge overflows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Edges {
+    first_end: i64,
+    pub(crate) step: i64,
+    pub(crate) width: i64,
+    pub(crate) points: usize,
+    /// `width / step`, kept because a division would show in the cost of a short series.
+    whole_steps: usize,
+    step_divides_width: bool,
+}
+
+impl Edges {
+    pub(crate) fn new(first_end: i64, step: i64, width: i64, points: usize) -> Self {
+        let whole_steps = usize::try_from(width / step).unwrap_or(usize::MAX);
+        let step_divides_width = width > 0 && width % step == 0;
+        Self { first_end, step, width, points, whole_steps, step_divides_width }
+    }
+
+    #[inline(always)]
+    pub(crate) fn end(&self, point: usize) -> i64 {
+        self.first_end.wrapping_add((point as i64).wrapping_mul(self.step))
+    }
+
+    #[inline(always)]
+    pub(crate) fn start(&self, point: usize) -> i64 {
+        self.end(point).wrapping_sub(self.width)
+    }
+
+    #[inline(always)]
+    pub(crate) fn last_end(&self) -> i64 {
+        self.end(self.points - 1)
+    }
+
+    /// The whole steps in a window, but no more than there are points.
+    #[inline(always)]
+    pub(crate) fn steps_per_window(&self) -> usize {
+        self.whole_steps.min(self.points)
+    }
+
+    /// How far the ends lie behind the starts in the searched ranks.
+    #[inline(always)]
+    pub(crate) fn shift(&self) -> usize {
+        if self.step_divides_width { self.steps_per_window() } else { self.points }
+    }
+
+    /// Whether any sample can be in two windows.
+    #[inline(always)]
+    pub(crate) fn overlap(&self) -> bool {
+        self.width > self.step && self.points > 1
+    }
+
+    #[inline(always)]
+    pub(crate) fn slice(&self, points: Range<usize>) -> Self {
+        Self { first_end: self.end(points.start), points: points.len(), ..*self }
+    }
+
+    /// The points whose windows meet the time from `first` to `last`.
+    #[inline(always)]
+    pub(crate) fn meeting(&self, first: i64, last: i64) -> Range<usize> {
+        let points_before = |edge: i64, last_edge: i64, time: i64| match time {
+            _ if time <= edge => 0,
+            _ if time > last_edge => self.points,
+            _ => time.abs_diff(edge).div_ceil(self.step.unsigned_abs()) as usize,
+        };
+        let last_point = self.points - 1;
+        points_before(self.end(0), self.end(last_point), first)
+            ..points_before(self.start(0), self.start(last_point), last)
+    }
+}

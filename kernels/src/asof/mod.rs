@@ -1,0 +1,88 @@
+//! The ASOF search: from a grid and a window to the first and last sample of every window.
+//!
+//! The *rank* of a time is the number of samples at or before it. The window `(T − w, T]` holds
+//! the samples from the rank of `T − w` up to the rank of `T`.
+
+mod edges;
+mod predict;
+mod rank;
+mod scatter;
+mod windows;
+
+pub(crate) use edges::Edges;
+pub(crate) use rank::rank;
+pub(crate) use windows::{Window, Windows};
+
+use crate::buffer::room;
+use crate::simd::{LANES, Lanes, vectorized};
+
+/// Up to this many samples, measuring the scrape interval costs more than it saves.
+const SHORT_SERIES: usize = 64;
+
+/// The ranks of all window starts and ends, kept for the next function with the same windows.
+///
+/// Start `i` is at `ranks[i]`, and end `i` at `ranks[shift + i]`. Where the step divides the
+/// window, an end is a later window's start, so the two ranges overlap and are searched once.
+#[derive(Debug, Default)]
+pub(crate) struct Search {
+    ranks: Vec<u32>,
+    /// The edges last searched, and the address and length of the timestamps.
+    searched: Option<(Edges, usize, usize)>,
+}
+
+impl Search {
+    /// Must be called whenever the same address may hold other timestamps.
+    #[inline]
+    pub(crate) fn forget(&mut self) {
+        self.searched = None;
+    }
+
+    #[inline]
+    pub(crate) fn run<V: Lanes>(&mut self, timestamps: &[i64], edges: Edges) -> &[u32] {
+        let key = Some((edges, timestamps.as_ptr().addr(), timestamps.len()));
+        let known = std::mem::replace(&mut self.searched, key) == key;
+        padded(&mut self.ranks, edges, |ranks| {
+            if known {
+            } else if edges.shift() < edges.points {
+                rank_all::<V>(timestamps, edges.start(0), edges.step, ranks);
+            } else {
+                let (starts, ends) = ranks.split_at_mut(edges.points);
+                rank_all::<V>(timestamps, edges.start(0), edges.step, starts);
+                rank_all::<V>(timestamps, edges.end(0), edges.step, ends);
+            }
+        })
+    }
+
+    /// Takes the ranks of each window's start and end from `bounds` in place of searching.
+    pub(crate) fn adopt(&mut self, edges: Edges, bounds: impl Fn(usize) -> (u32, u32)) -> &[u32] {
+        self.forget();
+        padded(&mut self.ranks, edges, |ranks| {
+            for point in 0..edges.points {
+                (ranks[point], ranks[edges.shift() + point]) = bounds(point);
+            }
+        })
+    }
+}
+
+/// Lets `fill` write the ranks, then repeats the last so that four can be read from anywhere.
+#[inline(always)]
+fn padded(buffer: &mut Vec<u32>, edges: Edges, fill: impl FnOnce(&mut [u32])) -> &[u32] {
+    let len = edges.shift() + edges.points;
+    let ranks = room(buffer, len + LANES);
+    fill(&mut ranks[..len]);
+    let last = ranks[len - 1];
+    ranks[len..].copy_from_slice(&[last; LANES]);
+    ranks
+}
+
+/// Writes the rank of each time `first + i·step`.
+#[inline]
+fn rank_all<V: Lanes>(timestamps: &[i64], first: i64, step: i64, ranks: &mut [u32]) {
+    if let [only] = ranks {
+        *only = rank(timestamps, first) as u32;
+    } else if timestamps.len() <= SHORT_SERIES && scatter::fits(timestamps, first, step, ranks.len()) {
+        vectorized!(V, scatter::rank_all::<V>(timestamps, 0, first, step, ranks));
+    } else {
+        vectorized!(V, predict::rank_all::<V>(timestamps, first, step, ranks));
+    }
+}

@@ -1,0 +1,35 @@
+//! The rank of one time.
+
+/// The number of timestamps at or before `time`.
+#[inline(always)]
+pub(crate) fn rank(timestamps: &[i64], time: i64) -> usize {
+    match *timestamps {
+        [.., last] if last <= time => timestamps.len(),
+        [first, .., last] if first <= time => interpolate(timestamps, first, last, time),
+        _ => 0,
+    }
+}
+
+/// Scrapes are regular, so the proportional position is usually within a cache line of the answer.
+fn interpolate(timestamps: &[i64], first: i64, last: i64, time: i64) -> usize {
+    let share = time.abs_diff(first) as f64 / last.abs_diff(first) as f64;
+    rank_near(timestamps, time, (share * (timestamps.len() - 1) as f64) as usize + 1)
+}
+
+/// [`rank`], in time logarithmic in the distance from `guess` to the answer.
+#[inline]
+pub(super) fn rank_near(timestamps: &[i64], time: i64, guess: usize) -> usize {
+    let guess = guess.min(timestamps.len());
+    let (mut low, mut high, mut stride) = (guess, guess, 1);
+    while high < timestamps.len() && timestamps[high] <= time {
+        low = high + 1;
+        high = (high + stride).min(timestamps.len());
+        stride *= 4;
+    }
+    while low > 0 && timestamps[low - 1] > time {
+        high = low - 1;
+        low = low.saturating_sub(stride);
+        stride *= 4;
+    }
+    low + timestamps[low..high].partition_point(|&timestamp| timestamp <= time)
+}

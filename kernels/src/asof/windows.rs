@@ -1,0 +1,96 @@
+//! The searched windows of one series: what every formula works from.
+
+use std::ops::Range;
+
+use super::Edges;
+use crate::error::Result;
+use crate::interrupt::Meter;
+use crate::points::PointsMut;
+use crate::samples::Samples;
+use crate::simd::LANES;
+
+/// The windows of one series over a stretch of the grid.
+#[derive(Clone, Copy)]
+pub(crate) struct Windows<'a> {
+    pub(crate) samples: Samples<'a>,
+    pub(crate) edges: Edges,
+    /// As [`Search`](super::Search) lays them out.
+    pub(crate) ranks: &'a [u32],
+    /// Where the first window's result goes in the output: a multiple of four.
+    pub(crate) slot: usize,
+    pub(crate) meter: &'a Meter<'a>,
+}
+
+impl<'a> Windows<'a> {
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.edges.points
+    }
+
+    /// The number of windows, rounded up to whole vectors.
+    #[inline(always)]
+    pub(crate) fn padded_len(&self) -> usize {
+        self.len().next_multiple_of(LANES)
+    }
+
+    /// The position of each window's first sample, padded to whole vectors.
+    #[inline(always)]
+    pub(crate) fn starts(&self) -> &'a [u32] {
+        &self.ranks[..self.padded_len()]
+    }
+
+    /// The position after each window's last sample, padded to whole vectors.
+    #[inline(always)]
+    pub(crate) fn ends(&self) -> &'a [u32] {
+        &self.ranks[self.edges.shift()..][..self.padded_len()]
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, point: usize) -> Window<'a> {
+        let range = self.ranks[point] as usize..self.ranks[self.edges.shift() + point] as usize;
+        Window { values: &self.samples.values[range.clone()], range, point }
+    }
+
+    /// Evaluates a formula that takes constant time, one window at a time.
+    #[inline(always)]
+    pub(crate) fn each(&self, out: &mut PointsMut<'_>, formula: impl Fn(&Window<'a>) -> Option<f64>) {
+        for point in 0..self.len() {
+            out.set(self.slot + point, formula(&self.get(point)));
+        }
+    }
+
+    /// Evaluates a formula that reads each window whole.
+    #[inline(always)]
+    pub(crate) fn walk(
+        &self,
+        out: &mut PointsMut<'_>,
+        formula: impl FnMut(&Window<'a>) -> Option<f64>,
+    ) -> Result<()> {
+        self.walk_where(out, |_, _| true, formula)
+    }
+
+    /// Overwrites with such a formula the results that are `chosen`, by window and result so far.
+    #[inline(always)]
+    pub(crate) fn walk_where(
+        &self,
+        out: &mut PointsMut<'_>,
+        mut chosen: impl FnMut(&Window<'a>, Option<f64>) -> bool,
+        mut formula: impl FnMut(&Window<'a>) -> Option<f64>,
+    ) -> Result<()> {
+        for point in 0..self.len() {
+            let window = self.get(point);
+            if chosen(&window, out.as_points().get(self.slot + point)) {
+                self.meter.charge(window.values.len() + 1)?;
+                out.set(self.slot + point, formula(&window));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One window.
+pub(crate) struct Window<'a> {
+    pub(crate) point: usize,
+    pub(crate) range: Range<usize>,
+    pub(crate) values: &'a [f64],
+}

@@ -1,0 +1,248 @@
+//! Four consecutive windows, one in each lane.
+
+use std::marker::PhantomData;
+
+use crate::asof::Windows;
+use crate::points::PointsMut;
+use crate::samples::Samples;
+use crate::simd::{LANES, Lanes, Ticks, vectorized};
+use crate::time::TimeUnit;
+
+/// One sample of each of four windows. It may lie outside the series, and then reads as junk
+/// that the formula must mask.
+#[derive(Clone, Copy)]
+pub(crate) struct Position {
+    pub(crate) indices: [u32; LANES],
+    /// The four samples exist and are neighbours, so one load reads them.
+    consecutive: bool,
+}
+
+impl Position {
+    #[inline(always)]
+    pub(crate) fn scattered(indices: [u32; LANES]) -> Self {
+        Self { indices, consecutive: false }
+    }
+
+    #[inline(always)]
+    pub(crate) fn next(self) -> Self {
+        Self { indices: self.indices.map(|index| index.wrapping_add(1)), ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn previous(self) -> Self {
+        Self { indices: self.indices.map(|index| index.wrapping_sub(1)), ..self }
+    }
+
+    #[inline(always)]
+    fn read<V: Lanes, T: bytemuck::Pod>(self, column: &[T]) -> V {
+        if self.consecutive {
+            V::load(column, self.indices[0] as usize)
+        } else {
+            V::gather(column, self.indices)
+        }
+    }
+}
+
+/// Makes the [`Quad`]s of some windows. A local copy of what they share stays in registers.
+#[derive(Clone, Copy)]
+pub(crate) struct QuadReader<'a, V> {
+    samples: Samples<'a>,
+    starts: &'a [[u32; LANES]],
+    ends: &'a [[u32; LANES]],
+    first_end: i64,
+    step: i64,
+    width: i64,
+    clock: Clock,
+    lanes: PhantomData<V>,
+}
+
+impl<'a, V: Lanes> QuadReader<'a, V> {
+    #[inline(always)]
+    pub(crate) fn new(windows: &Windows<'a>) -> Self {
+        let Windows { mut samples, edges, .. } = *windows;
+        // Equal lengths that the compiler can see let one bounds check serve both columns.
+        samples.values = &samples.values[..samples.timestamps.len()];
+        let small = Ticks::<V>::SMALL.unsigned_abs();
+        let is_small = |time: Option<&i64>| time.is_none_or(|time| time.unsigned_abs() < small);
+        let clock = Clock {
+            unit: samples.unit,
+            per_second: samples.unit.per_second(),
+            per_tick: samples.unit.per_tick(),
+            // MetricsQL's previous sample may lie before the window, but not before the series.
+            small_spans: edges.width.unsigned_abs() < small
+                && samples.timestamps.first().is_none_or(|&first| first.abs_diff(edges.last_end()) < small),
+            small_times: is_small(samples.timestamps.first()) && is_small(samples.timestamps.last()),
+        };
+        let (starts, ends) = (windows.starts().as_chunks().0, windows.ends().as_chunks().0);
+        let (first_end, step, width) = (edges.end(0), edges.step, edges.width);
+        Self { samples, starts, ends, first_end, step, width, clock, lanes: PhantomData }
+    }
+
+    /// The four windows from `point` on, a multiple of four.
+    #[inline(always)]
+    pub(crate) fn at(&self, point: usize) -> Quad<'a, V> {
+        let end = self.first_end.wrapping_add((point as i64).wrapping_mul(self.step));
+        self.quad(
+            point,
+            self.starts[point / LANES],
+            self.ends[point / LANES],
+            Ticks::splat(end) + Ticks::ramp(self.step),
+        )
+    }
+
+    #[inline(always)]
+    fn quad(&self, point: usize, starts: [u32; LANES], ends: [u32; LANES], end: Ticks<V>) -> Quad<'a, V> {
+        let start = end - Ticks::splat(self.width);
+        Quad { samples: self.samples, point, starts, ends, start, end, lockstep: false, clock: self.clock }
+    }
+
+    /// Calls `visit` on every quad. It is compiled twice: once for quads whose samples are
+    /// neighbours, as they are when the step is the scrape interval.
+    #[inline(always)]
+    pub(crate) fn for_each(self, mut visit: impl FnMut(&Quad<'a, V>)) {
+        let mut end = Ticks::splat(self.first_end) + Ticks::ramp(self.step);
+        for (index, (&starts, &ends)) in self.starts.iter().zip(self.ends).enumerate() {
+            let quad = self.quad(index * LANES, starts, ends, end);
+            if quad.is_in_lockstep() {
+                visit(&Quad { lockstep: true, ..quad });
+            } else {
+                visit(&quad);
+            }
+            end = end + Ticks::splat(self.step.wrapping_mul(LANES as i64));
+        }
+    }
+}
+
+impl<'a> Windows<'a> {
+    /// Evaluates a formula that gives the values of four windows and the mask of those that exist.
+    #[inline(always)]
+    pub(crate) fn map<V: Lanes>(&self, out: &mut PointsMut<'_>, formula: impl Fn(&Quad<'a, V>) -> (V, V)) {
+        vectorized!(V, {
+            let (mut out, slot) = (out.reborrow(), self.slot);
+            QuadReader::new(self).for_each(
+                #[inline(always)]
+                |quad| {
+                    let (values, valid) = formula(quad);
+                    out.store(slot + quad.point, values, valid);
+                },
+            );
+        });
+    }
+}
+
+/// Four consecutive windows of one series.
+#[derive(Clone, Copy)]
+pub(crate) struct Quad<'a, V> {
+    pub(crate) samples: Samples<'a>,
+    /// The first of them, counted in their [`Windows`].
+    pub(crate) point: usize,
+    pub(crate) starts: [u32; LANES],
+    pub(crate) ends: [u32; LANES],
+    /// The windows are `(start, end]`.
+    pub(crate) start: Ticks<V>,
+    pub(crate) end: Ticks<V>,
+    lockstep: bool,
+    clock: Clock,
+}
+
+impl<V: Lanes> Quad<'_, V> {
+    /// Whether each window is the one before it moved by a sample, holds at least two, and has a
+    /// neighbour on both sides.
+    #[inline(always)]
+    fn is_in_lockstep(&self) -> bool {
+        let consecutive = |ranks: [u32; LANES]| {
+            let [low, high]: [u64; 2] = bytemuck::cast(ranks);
+            (high.wrapping_sub(low) == bytemuck::cast([2_u32, 2])) & (ranks[1].wrapping_sub(ranks[0]) == 1)
+        };
+        consecutive(self.ends)
+            && consecutive(self.starts)
+            && self.starts[0] > 0
+            && self.starts[0] + 2 <= self.ends[0]
+            && self.ends[0] as usize + LANES <= self.samples.len()
+    }
+
+    #[inline(always)]
+    pub(crate) fn count(&self) -> V {
+        let (starts, ends) = (self.starts, self.ends);
+        V::from_counts([0, 1, 2, 3].map(|lane| ends[lane].wrapping_sub(starts[lane])))
+    }
+
+    /// The mask of the windows with at least `samples` samples.
+    #[inline(always)]
+    pub(crate) fn holds(&self, samples: u32) -> V {
+        if self.lockstep && samples <= 2 {
+            V::mask(true)
+        } else {
+            self.count().ge(V::splat(f64::from(samples)))
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn first(&self) -> Position {
+        Position { indices: self.starts, consecutive: self.lockstep }
+    }
+
+    #[inline(always)]
+    pub(crate) fn last(&self) -> Position {
+        Position { indices: self.ends, consecutive: self.lockstep }.previous()
+    }
+
+    /// The mask of the positions that are samples of the series.
+    #[inline(always)]
+    pub(crate) fn exists(&self, position: Position) -> V {
+        if position.consecutive {
+            return V::mask(true);
+        }
+        let len = self.samples.len() as u32;
+        V::from_counts(position.indices.map(|index| index.min(len))).lt(V::splat(f64::from(len)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn time(&self, position: Position) -> Ticks<V> {
+        Ticks(position.read(self.samples.timestamps))
+    }
+
+    #[inline(always)]
+    pub(crate) fn value(&self, position: Position) -> V {
+        position.read(self.samples.values)
+    }
+
+    /// The seconds from `earlier` to `later`, both in the window or just before it.
+    #[inline(always)]
+    pub(crate) fn seconds(&self, earlier: Ticks<V>, later: Ticks<V>) -> V {
+        self.clock.seconds(later - earlier, self.clock.small_spans)
+    }
+
+    /// A sample's time in seconds since the epoch.
+    #[inline(always)]
+    pub(crate) fn timestamp(&self, position: Position) -> V {
+        self.clock.seconds(self.time(position), self.clock.small_times)
+    }
+}
+
+/// Converts ticks to seconds, with the bits of [`TimeUnit::seconds`].
+#[derive(Clone, Copy)]
+struct Clock {
+    unit: TimeUnit,
+    per_second: f64,
+    per_tick: f64,
+    small_spans: bool,
+    small_times: bool,
+}
+
+impl Clock {
+    #[inline(always)]
+    fn seconds<V: Lanes>(&self, ticks: Ticks<V>, small: bool) -> V {
+        if small {
+            ticks.small_to_floats().div_power_of_ten(self.per_second, self.per_tick)
+        } else {
+            V::new(large_seconds(ticks.to_array(), self.unit))
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn large_seconds(ticks: [i64; LANES], unit: TimeUnit) -> [f64; LANES] {
+    ticks.map(|ticks| unit.seconds(ticks))
+}

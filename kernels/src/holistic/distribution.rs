@@ -1,0 +1,129 @@
+//! Functions of a window's distribution, other than quantiles.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use super::order::SlidingOrder;
+use super::quantile::{in_order, on_copies, quantile_by_rank, quantile_of};
+use crate::asof::Window;
+use crate::error::Result;
+use crate::function::Dialect;
+use crate::rollup::Evaluation;
+use crate::simd::{Lanes, inlined};
+
+/// The median absolute deviation of `values`, which it overwrites.
+pub(crate) fn mad_of(values: &mut [f64], dialect: Dialect) -> f64 {
+    if dialect == Dialect::PromQl && values.iter().any(|value| value.is_nan()) {
+        return f64::NAN;
+    }
+    let median = quantile_of(values, 0.5, dialect);
+    values.iter_mut().for_each(|value| *value = (*value - median).abs());
+    quantile_of(values, 0.5, dialect)
+}
+
+pub(crate) fn mad<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
+    let (facts, dialect) = (run.windows.samples.facts, run.rollup().settings.dialect);
+    if facts.has_nans() || facts.has_infinities() || !run.windows.edges.overlap() {
+        return on_copies(run, |_, copy| Some(mad_of(copy, dialect)));
+    }
+    in_order(
+        run,
+        inlined!(|window: &Window<'_>, order: &mut SlidingOrder| {
+            let (count, mut cursor) = (window.values.len(), order.cursor);
+            let median = quantile_by_rank(0.5, count, inlined!(|nth| order.nth(&mut cursor, nth)));
+            order.cursor = cursor;
+            Some(quantile_by_rank(0.5, count, inlined!(|nth| nth_deviation(order, count, median, nth))))
+        }),
+    )
+}
+
+/// The `nth + 1` values nearest the median are neighbours in order, so a binary search finds them.
+#[inline(always)]
+fn nth_deviation(order: &SlidingOrder, count: usize, median: f64, nth: usize) -> f64 {
+    let (mut left, mut right) = (order.cursor, order.cursor);
+    let mut deviations = inlined!(|first: usize| (
+        median - order.nth(&mut left, first),
+        order.nth(&mut right, first + nth) - median
+    ));
+    let (mut low, mut high) = (0, count - 1 - nth);
+    while low < high {
+        let middle = low.midpoint(high);
+        let (below, above) = deviations(middle);
+        if above >= below { high = middle } else { low = middle + 1 }
+    }
+    let (here, before) = (deviations(low), deviations(low.saturating_sub(1)));
+    here.0.abs().max(here.1.abs()).min(before.0.abs().max(before.1.abs()))
+}
+
+pub(crate) fn outlier_iqr<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
+    let outlier = |window: &Window<'_>, lower: f64, upper: f64| {
+        let (&last, margin) = (window.values.last()?, 1.5 * (upper - lower));
+        (window.values.len() >= 2 && (last > upper + margin || last < lower - margin)).then_some(last)
+    };
+    if run.windows.samples.facts.has_nans() {
+        let quartile = |copy: &mut [f64], quantile| quantile_of(copy, quantile, Dialect::MetricsQl);
+        return on_copies(run, |window, copy| outlier(window, quartile(copy, 0.25), quartile(copy, 0.75)));
+    }
+    in_order(
+        run,
+        inlined!(|window: &Window<'_>, order: &mut SlidingOrder| {
+            let mut cursor = order.cursor;
+            let lower =
+                quantile_by_rank(0.25, window.values.len(), inlined!(|nth| order.nth(&mut cursor, nth)));
+            order.cursor = cursor;
+            outlier(
+                window,
+                lower,
+                quantile_by_rank(0.75, window.values.len(), inlined!(|nth| order.nth(&mut cursor, nth))),
+            )
+        }),
+    )
+}
+
+pub(crate) fn distinct<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
+    let windows = run.windows;
+    // Adding zero turns −0 into 0. No NaN equals another, so each is keyed by its position.
+    let key = |position: usize| match windows.samples.values[position] {
+        value if value.is_nan() => f64::NAN.to_bits() | position as u64,
+        value => (value + 0.0).to_bits(),
+    };
+    let (mut counts, mut held) = (HashMap::<u64, u32>::new(), 0..0);
+    for point in 0..windows.len() {
+        let range = windows.get(point).range;
+        for leaving in held.start..range.start.min(held.end) {
+            if let Entry::Occupied(entry) = counts.entry(key(leaving)).and_modify(|count| *count -= 1)
+                && *entry.get() == 0
+            {
+                entry.remove();
+            }
+        }
+        for entering in range.start.max(held.end)..range.end {
+            windows.meter.charge(4)?;
+            *counts.entry(key(entering)).or_default() += 1;
+        }
+        run.out.set(windows.slot + point, (!range.is_empty()).then_some(counts.len() as f64));
+        held = range;
+    }
+    Ok(())
+}
+
+pub(crate) fn mode<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
+    let (windows, neighbours) = (run.windows, run.neighbours());
+    windows.each(&mut run.out, |window| neighbours.previous(windows, window));
+    let mut interrupted = Ok(());
+    in_order(run, |window, order| {
+        interrupted = interrupted.clone().and_then(|()| windows.meter.charge(window.values.len()));
+        interrupted.as_ref().ok()?;
+        let (mut best, mut current) = ((f64::NAN, 0), (f64::NAN, 0));
+        for value in neighbours
+            .previous(windows, window)
+            .into_iter()
+            .chain(order.iter().filter(|value| !value.is_nan()))
+        {
+            current = if value == current.0 { (current.0, current.1 + 1) } else { (value, 1) };
+            best = if current.1 > best.1 { current } else { best };
+        }
+        Some(best.0)
+    })?;
+    interrupted
+}

@@ -1,0 +1,164 @@
+//! Exact quantiles, interpolated between the two nearest ranks.
+
+use super::order::{SlidingOrder, sort_key};
+use crate::asof::Window;
+use crate::error::Result;
+use crate::function::Dialect;
+use crate::pane::merged;
+use crate::pane::states::{Greatest, Least, Side, Top};
+use crate::rollup::{Evaluation, Scalars};
+use crate::simd::{Floats, Lanes, Scalar, inlined, vectorized};
+
+/// Where a quantile in `[0, 1]` lies among `count` sorted values.
+#[derive(Clone, Copy)]
+pub(crate) struct Rank<V> {
+    pub(crate) lower: V,
+    pub(crate) upper: V,
+    weight: V,
+}
+
+impl<V: Floats> Rank<V> {
+    #[inline(always)]
+    pub(crate) fn new(quantile: V, count: V) -> Self {
+        let (last, no_fraction) = (count - V::one(), V::splat(1.0 / f64::EPSILON));
+        let exact = quantile * last;
+        let rounded = (exact + no_fraction) - no_fraction;
+        let lower = rounded - (V::one() & rounded.gt(exact));
+        Self { lower, upper: (lower + V::one()).min(last), weight: exact - lower }
+    }
+
+    /// Both products are always formed, so an infinite neighbour of weight 0 gives NaN.
+    #[inline(always)]
+    pub(crate) fn interpolate(self, lower: V, upper: V) -> V {
+        lower * (V::one() - self.weight) + upper * self.weight
+    }
+}
+
+/// The `quantile` of `count` values, given the `nth` smallest. NaN if there are none.
+#[inline(always)]
+pub(crate) fn quantile_by_rank(quantile: f64, count: usize, mut nth: impl FnMut(usize) -> f64) -> f64 {
+    match quantile {
+        _ if count == 0 || quantile.is_nan() => f64::NAN,
+        ..0.0 => f64::NEG_INFINITY,
+        ..=1.0 => {
+            let rank = Rank::new(Scalar(quantile), Scalar(count as f64));
+            let lower = nth(rank.lower.0 as usize);
+            rank.interpolate(Scalar(lower), Scalar(nth(rank.upper.0 as usize))).0
+        }
+        _ => f64::INFINITY,
+    }
+}
+
+/// The `quantile` of `values`, which it reorders. PromQL sorts NaN first; MetricsQL skips it.
+pub(crate) fn quantile_of(values: &mut [f64], quantile: f64, dialect: Dialect) -> f64 {
+    let skipped =
+        if dialect == Dialect::MetricsQl { values.iter().filter(|value| value.is_nan()).count() } else { 0 };
+    let mut unsorted_from = 0;
+    quantile_by_rank(quantile, values.len() - skipped, |nth| {
+        let (from, nth) = (std::mem::replace(&mut unsorted_from, skipped + nth), skipped + nth);
+        *values[from..].select_nth_unstable_by_key(nth - from, |&value| sort_key(value)).1
+    })
+}
+
+pub(crate) fn quantile<V: Lanes>(run: &mut Evaluation<'_, V>, quantiles: Scalars<'_>) -> Result<()> {
+    let has_nans = run.windows.samples.facts.has_nans();
+    if let Scalars::Constant(quantile @ 0.0..=1.0) = quantiles
+        && !has_nans
+        && let Some(done) = near_an_end(run, quantile)
+    {
+        return done;
+    }
+    let dialect = run.rollup().settings.dialect;
+    if !run.windows.edges.overlap() || (has_nans && dialect == Dialect::MetricsQl) {
+        return on_copies(run, |window, copy| Some(quantile_of(copy, quantiles.get(window.point), dialect)));
+    }
+    in_order(
+        run,
+        inlined!(|window: &Window<'_>, order: &mut SlidingOrder| {
+            let mut cursor = order.cursor;
+            let value = quantile_by_rank(
+                quantiles.get(window.point),
+                window.values.len(),
+                inlined!(|nth| order.nth(&mut cursor, nth)),
+            );
+            order.cursor = cursor;
+            Some(value)
+        }),
+    )
+}
+
+/// Runs a formula on the order of each window that has a sample.
+#[inline(always)]
+pub(super) fn in_order<V: Lanes>(
+    run: &mut Evaluation<'_, V>,
+    mut formula: impl FnMut(&Window<'_>, &mut SlidingOrder) -> Option<f64>,
+) -> Result<()> {
+    let (windows, order) = (run.windows, &mut run.buffers.order);
+    order.reset();
+    vectorized!(V, {
+        for point in 0..windows.len() {
+            let window = windows.get(point);
+            if !window.values.is_empty() {
+                order.advance(
+                    windows.samples.values,
+                    window.range.clone(),
+                    windows.edges.overlap(),
+                    windows.meter,
+                )?;
+                run.out.set(windows.slot + point, formula(&window, order));
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Runs a formula on a copy of each window that has a sample.
+pub(super) fn on_copies<V: Lanes>(
+    run: &mut Evaluation<'_, V>,
+    formula: impl Fn(&Window<'_>, &mut [f64]) -> Option<f64>,
+) -> Result<()> {
+    let copy = &mut run.buffers.column;
+    run.windows.walk(&mut run.out, |window| {
+        copy.clear();
+        copy.extend_from_slice(window.values);
+        if copy.is_empty() { None } else { formula(window, copy) }
+    })
+}
+
+/// Evaluates through [`Top`] if both ranks are among a few extreme values of every window.
+fn near_an_end<V: Lanes>(run: &mut Evaluation<'_, V>, quantile: f64) -> Option<Result<()>> {
+    let (starts, ends) = (run.windows.starts(), &run.windows.ends()[..run.windows.len()]);
+    let longest = vectorized!(V, ends.iter().zip(starts).map(|(end, start)| end - start).max())?;
+    let rank = Rank::new(Scalar(quantile), Scalar(f64::from(longest.max(1))));
+    let (from_top, from_bottom) = (longest - rank.lower.0 as u32, rank.upper.0 as u32 + 1);
+    let needed = from_top.min(from_bottom);
+    Some(match (needed, from_top <= from_bottom) {
+        (..=4, true) => from_extremes::<V, _, 4>(run, Greatest, quantile),
+        (..=4, false) => from_extremes::<V, _, 4>(run, Least, quantile),
+        (..=8, true) => from_extremes::<V, _, 8>(run, Greatest, quantile),
+        (..=8, false) => from_extremes::<V, _, 8>(run, Least, quantile),
+        (..=16, true) if quantile >= 0.75 => from_extremes::<V, _, 16>(run, Greatest, quantile),
+        (..=16, false) if quantile <= 0.25 => from_extremes::<V, _, 16>(run, Least, quantile),
+        _ => return None,
+    })
+}
+
+fn from_extremes<V: Lanes, S: Side, const N: usize>(
+    run: &mut Evaluation<'_, V>,
+    side: S,
+    quantile: f64,
+) -> Result<()> {
+    merged!(run, Top(side), |quad, extremes| {
+        let (extremes, count): ([V; N], V) = (extremes, quad.count());
+        let nth = inlined!(|nth: V| {
+            let place = if S::WORST < 0.0 { count - V::one() - nth } else { nth };
+            let mut found = extremes[0];
+            for (index, &value) in extremes.iter().enumerate().skip(1) {
+                found = place.eq(V::splat(index as f64)).select(value, found);
+            }
+            found
+        });
+        let rank = Rank::new(V::splat(quantile), count);
+        (rank.interpolate(nth(rank.lower), nth(rank.upper)), quad.holds(1))
+    })
+}

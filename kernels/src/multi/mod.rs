@@ -1,0 +1,158 @@
+//! MetricsQL's functions that give several series for one.
+
+mod classes;
+mod rewrite;
+
+use std::collections::BTreeMap;
+
+use crate::asof::{Edges, rank};
+use crate::error::Result;
+use crate::function::Function;
+use crate::interrupt::Meter;
+use crate::points::{Points, PointsBuffer};
+use crate::pointwise::format_compact;
+use crate::rollup::{Frame, PieceScratch, Rollup, Scratch, Series};
+use crate::samples::Samples;
+use crate::simd::Lanes;
+
+/// The outputs of `rollup` and its five variants.
+pub(crate) const SUMMARY: [(&str, Function); 3] =
+    [("min", Function::MinOverTime), ("max", Function::MaxOverTime), ("avg", Function::AvgOverTime)];
+
+/// The outputs of `rollup_candlestick`.
+pub(crate) const CANDLE: [(&str, Function); 4] = [
+    ("open", Function::FirstOverTime),
+    ("close", Function::LastOverTime),
+    ("low", Function::MinOverTime),
+    ("high", Function::MaxOverTime),
+];
+
+/// Takes an output's label value and its points.
+pub(crate) type Emit<'a> = dyn FnMut(Option<&str>, Points<'_>) -> Result<()> + 'a;
+
+pub(crate) fn evaluate<V: Lanes>(
+    rollup: &Rollup,
+    samples: Samples<'_>,
+    scratch: &mut Scratch,
+    emit: &mut Emit<'_>,
+) -> Result<()> {
+    let (points, meter) = (rollup.grid().points(), rollup.meter());
+    if !rollup.needs_instants(&samples) {
+        return evaluate_frame::<V>(rollup, rollup.frame, samples, scratch, &meter, emit);
+    }
+    let mut outputs: BTreeMap<Option<String>, Vec<(usize, f64)>> = BTreeMap::new();
+    let instants = if rollup.instants_differ() { points } else { 1 };
+    for point in 0..instants {
+        evaluate_frame::<V>(
+            rollup,
+            rollup.instant(point),
+            samples,
+            scratch,
+            &meter,
+            &mut |label, result| {
+                outputs
+                    .entry(label.map(str::to_owned))
+                    .or_default()
+                    .extend(result.get(0).map(|value| (point, value)));
+                Ok(())
+            },
+        )?;
+    }
+    let mut row = PointsBuffer::new(points);
+    outputs.iter().try_for_each(|(label, values)| {
+        let mut out = row.as_points_mut();
+        out.fill_with(|_| values.first().filter(|_| instants == 1).map(|&(_, value)| value));
+        values.iter().for_each(|&(point, value)| out.set(point, Some(value)));
+        emit(label.as_deref(), row.as_points())
+    })
+}
+
+fn evaluate_frame<V: Lanes>(
+    rollup: &Rollup,
+    frame: Frame,
+    samples: Samples<'_>,
+    scratch: &mut Scratch,
+    meter: &Meter<'_>,
+    emit: &mut Emit<'_>,
+) -> Result<()> {
+    if frame.visible(&samples).is_empty() {
+        return Ok(());
+    }
+    scratch.piece.search.forget();
+    let series = Series::prepare::<V>(rollup, frame, samples, &mut scratch.series, meter)?;
+    let settings = &rollup.settings;
+    let mut run =
+        Outputs { row: PointsBuffer::new(frame.edges.points), scratch: &mut scratch.piece, meter, emit };
+    let is_chosen = |name: &str| settings.outputs.first().is_none_or(|chosen| chosen == name);
+    match settings.function {
+        Function::AggrOverTime => settings
+            .aggregated_functions()
+            .try_for_each(|(name, signature)| run.output::<V>(&series, signature.function(), Some(name))),
+        Function::QuantilesOverTime => settings.parameters.iter().try_for_each(|quantiles| {
+            let quantile = quantiles.starting_at(0).get(0);
+            let mut series = series;
+            series.parameter = Some(quantile);
+            run.output::<V>(&series, Function::QuantileOverTime, Some(&format_compact(quantile)))
+        }),
+        Function::CountValuesOverTime => classes::count_values::<V>(&series, &mut run),
+        Function::HistogramOverTime => classes::histogram::<V>(&series, &mut run),
+        Function::RollupCandlestick => CANDLE
+            .iter()
+            .filter(|(name, _)| is_chosen(name))
+            .try_for_each(|&(name, function)| run.candle::<V>(&series, function, name)),
+        function => {
+            let rewritten = rewrite::rewrite(function, &series.samples);
+            let mut series = series;
+            if let Some(values) = &rewritten {
+                series.samples = series.samples.with_values(values);
+            }
+            SUMMARY.iter().filter(|(name, _)| is_chosen(name)).try_for_each(|&(name, function)| {
+                run.output::<V>(&series, function, settings.outputs.is_empty().then_some(name))
+            })
+        }
+    }
+}
+
+/// Where the outputs of one frame are computed, one after another.
+struct Outputs<'a, 'e> {
+    row: PointsBuffer,
+    scratch: &'a mut PieceScratch,
+    meter: &'a Meter<'a>,
+    emit: &'a mut Emit<'e>,
+}
+
+impl Outputs<'_, '_> {
+    fn output<V: Lanes>(
+        &mut self,
+        series: &Series<'_>,
+        function: Function,
+        label: Option<&str>,
+    ) -> Result<()> {
+        series.evaluate::<V>(function, self.row.as_points_mut(), self.scratch, self.meter)?;
+        (self.emit)(label, self.row.as_points())
+    }
+
+    /// A candle covers `[T − W, T)`: the window less its last tick, led by a previous sample that
+    /// lies exactly on its start.
+    fn candle<V: Lanes>(&mut self, series: &Series<'_>, function: Function, label: &str) -> Result<()> {
+        let (edges, samples) = (series.frame.edges, series.samples);
+        let mut open_ended = *series;
+        open_ended.frame.edges = Edges::new(edges.end(0) - 1, edges.step, edges.width - 1, edges.points);
+        let mut out = self.row.as_points_mut();
+        open_ended.evaluate::<V>(function, out.reborrow(), self.scratch, self.meter)?;
+        for point in 0..edges.points {
+            let first = rank(samples.timestamps, edges.start(point));
+            if first == 0 || first == samples.len() || samples.timestamps[first - 1] != edges.start(point) {
+                continue;
+            }
+            let lead = samples.values[first - 1];
+            let stands = |&value: &f64| match function {
+                Function::MinOverTime => value < lead,
+                Function::MaxOverTime => value > lead,
+                _ => function == Function::LastOverTime,
+            };
+            out.set(point, out.as_points().get(point).filter(stands).or(Some(lead)));
+        }
+        (self.emit)(Some(label), self.row.as_points())
+    }
+}

@@ -1,0 +1,214 @@
+//! The public face of panes: states that an embedder implements, and their sliding merge.
+
+use std::ops::Range;
+
+use super::cuts::Cuts;
+use super::slide::slide;
+use crate::asof::{Edges, Search, Windows};
+use crate::error::{Error, Result, expect_len, expect_positive};
+use crate::interrupt::Meter;
+use crate::points::PointsMut;
+use crate::samples::{SampleBuffer, Samples, Unwanted};
+use crate::simd::{Backend, dispatch};
+use crate::time::{Grid, TimeUnit};
+
+/// What a rollup remembers of a stretch of one series.
+///
+/// Cutting a series anywhere, adding each run to an empty state, and merging the states in time
+/// order must give the state of the whole series.
+///
+/// ```
+/// use windrow_kernels::pane::{PaneState, Span, roll_up};
+/// use windrow_kernels::{Grid, PointsBuffer, Result, Samples, TimeUnit};
+///
+/// /// How many samples are negative.
+/// #[derive(Clone)]
+/// struct Negatives(usize);
+///
+/// impl PaneState for Negatives {
+///     fn empty(&self) -> Self {
+///         Self(0)
+///     }
+///     fn add(&mut self, run: Samples<'_>) {
+///         self.0 += run.values().iter().filter(|&&value| value < 0.0).count();
+///     }
+///     fn merge(&mut self, later: &Self) -> Result<()> {
+///         self.0 += later.0;
+///         Ok(())
+///     }
+///     fn finish(&self, _window: Span) -> Option<f64> {
+///         Some(self.0 as f64)
+///     }
+/// }
+///
+/// let samples = Samples::new(&[1, 2, 3], &[-1.0, 5.0, -2.0], TimeUnit::Milliseconds)?;
+/// let mut out = PointsBuffer::new(4);
+/// roll_up(&Negatives(0), samples, Grid::new(0, 3, 1)?, 3, out.as_points_mut())?;
+/// assert_eq!(out.to_vec(), [None, Some(1.0), Some(1.0), Some(2.0)]);
+/// # Ok::<(), windrow_kernels::Error>(())
+/// ```
+pub trait PaneState: Clone {
+    /// The state of no samples, with the settings of this one.
+    fn empty(&self) -> Self;
+
+    /// Adds samples that follow all those added so far. The run is not empty and has no markers.
+    fn add(&mut self, run: Samples<'_>);
+
+    /// Adds a state whose samples follow all those added so far.
+    fn merge(&mut self, later: &Self) -> Result<()>;
+
+    /// The result for the `window` that this state covers. It holds at least one sample.
+    fn finish(&self, window: Span) -> Option<f64>;
+}
+
+/// The time `(start, end]` of a window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(clippy::exhaustive_structs, reason = "an interval has no more to it")]
+pub struct Span {
+    /// Excluded.
+    pub start: i64,
+    /// Included.
+    pub end: i64,
+    /// Of both.
+    pub unit: TimeUnit,
+}
+
+/// A state with the times of its first and last sample, which keep merges in time order.
+#[derive(Clone, Debug)]
+pub struct Pane<S> {
+    state: S,
+    times: Option<(i64, i64)>,
+}
+
+impl<S: PaneState> Pane<S> {
+    /// An empty pane with the settings of `prototype`.
+    pub fn new(prototype: &S) -> Self {
+        Self { state: prototype.empty(), times: None }
+    }
+
+    /// The state.
+    pub const fn state(&self) -> &S {
+        &self.state
+    }
+
+    /// A pane that was taken apart by [`state`](Self::state) and [`times`](Self::times).
+    pub const fn from_parts(state: S, times: Option<(i64, i64)>) -> Self {
+        Self { state, times }
+    }
+
+    /// The timestamps of its first and last sample.
+    pub const fn times(&self) -> Option<(i64, i64)> {
+        self.times
+    }
+
+    /// Whether it holds no sample.
+    pub const fn is_empty(&self) -> bool {
+        self.times.is_none()
+    }
+
+    /// Adds later samples, less their staleness markers.
+    #[inline]
+    pub fn add(&mut self, run: Samples<'_>) -> Result<()> {
+        if run.facts.has_markers() {
+            return self.add(run.without(Unwanted::Markers, &mut SampleBuffer::default()));
+        }
+        if let (Some(&first), Some(&last)) = (run.timestamps.first(), run.timestamps.last()) {
+            self.times = Some(self.times_until(first, last)?);
+            self.state.add(run);
+        }
+        Ok(())
+    }
+
+    /// Adds a later pane. They may share their boundary timestamp. Any more is an
+    /// [`Error::Overlap`], since the step back in time would look like a counter reset.
+    pub fn merge(&mut self, later: &Self) -> Result<()> {
+        if let Some((first, last)) = later.times {
+            let times = self.times_until(first, last)?;
+            self.state.merge(&later.state)?;
+            self.times = Some(times);
+        }
+        Ok(())
+    }
+
+    /// The result for the `window` that this pane covers, or `None` if it is empty.
+    pub fn finish(&self, window: Span) -> Option<f64> {
+        self.times.and_then(|_| self.state.finish(window))
+    }
+
+    fn times_until(&self, later_start: i64, later_end: i64) -> Result<(i64, i64)> {
+        match self.times {
+            Some((_, earlier_end)) if later_start < earlier_end => {
+                Err(Error::Overlap { earlier_end, later_start })
+            }
+            Some((start, _)) => Ok((start, later_end)),
+            None => Ok((later_start, later_end)),
+        }
+    }
+}
+
+/// Gives `emit` the merge of each of `windows`, in amortised constant merges for each.
+///
+/// The windows are ranges of `panes`; neither their starts nor their ends may decrease.
+pub fn merge_sliding<S: PaneState>(
+    prototype: &S,
+    mut panes: Vec<Pane<S>>,
+    windows: &[Range<usize>],
+    emit: impl FnMut(usize, Pane<S>),
+) -> Result<()> {
+    let mut last = &(0..0);
+    for (point, window) in windows.iter().enumerate() {
+        if window.start < last.start || window.end < last.end.max(window.start) || window.end > panes.len() {
+            return Err(Error::WrongWindow { point });
+        }
+        last = window;
+    }
+    let merge = |mut earlier: Pane<S>, later: &Pane<S>| earlier.merge(later).map(|()| earlier);
+    slide(&mut panes, windows.iter().cloned(), &Pane::new(prototype), merge, emit)
+}
+
+/// Gives `emit` the pane of the window `(T − window, T]` at each point of `grid`.
+pub fn window_panes<S: PaneState>(
+    prototype: &S,
+    samples: Samples<'_>,
+    grid: Grid,
+    window: i64,
+    emit: impl FnMut(usize, Pane<S>),
+) -> Result<()> {
+    expect_positive("window", window)?;
+    let earliest =
+        grid.start().checked_sub(window).filter(|&earliest| grid.end().checked_sub(earliest).is_some());
+    let mut buffer = SampleBuffer::default();
+    let samples = samples
+        .between(earliest.ok_or(Error::TimeOverflow)?, grid.end())
+        .without(Unwanted::Markers, &mut buffer);
+    let edges = Edges::new(grid.start(), grid.step(), window, grid.points());
+    let (mut search, mut cut_buffer) = (Search::default(), Vec::new());
+    let ranks = dispatch!(Backend::detect(), V => search.run::<V>(samples.timestamps, edges));
+    let meter = Meter::new(None);
+    let cuts = Cuts::new(&Windows { samples, edges, ranks, slot: 0, meter: &meter }, &mut cut_buffer);
+    let mut panes = vec![Pane::new(prototype); cuts.panes()];
+    for (index, pane) in panes.iter_mut().enumerate() {
+        let is_between_windows = cuts.span < cuts.stride && index % cuts.stride != 0;
+        if !is_between_windows {
+            pane.add(samples.slice(cuts.start(index) as usize..cuts.start(index + 1) as usize))?;
+        }
+    }
+    merge_sliding(prototype, panes, &cuts.windows(grid.points()).collect::<Vec<_>>(), emit)
+}
+
+/// Evaluates the rollup that `prototype` is a state of, over `(T − window, T]` at each point of
+/// `grid`. See [`PaneState`] for an example.
+pub fn roll_up<S: PaneState>(
+    prototype: &S,
+    samples: Samples<'_>,
+    grid: Grid,
+    window: i64,
+    mut out: PointsMut<'_>,
+) -> Result<()> {
+    expect_len("output points", grid.points(), out.values.len())?;
+    out.clear();
+    window_panes(prototype, samples, grid, window, |point, pane| {
+        let span = grid.time(point).map(|end| Span { start: end - window, end, unit: samples.unit });
+        out.set(point, span.and_then(|span| pane.finish(span)));
+    })
+}

@@ -1,0 +1,127 @@
+//! Minima and maxima. NaN values are skipped, and an extreme is NaN only if there is no other.
+
+use super::{LaneState, Sample};
+use crate::simd::Floats;
+
+/// Which end of the order is wanted.
+pub(crate) trait Side: Copy {
+    /// The value that every other beats.
+    const WORST: f64;
+
+    /// `challenger` if it is strictly better, else `holder`.
+    fn better<V: Floats>(challenger: V, holder: V) -> V;
+
+    fn worse<V: Floats>(challenger: V, holder: V) -> V;
+
+    fn ties_or_beats<V: Floats>(challenger: V, holder: V) -> V;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Greatest;
+
+impl Side for Greatest {
+    const WORST: f64 = f64::NEG_INFINITY;
+
+    #[inline(always)]
+    fn better<V: Floats>(challenger: V, holder: V) -> V {
+        challenger.max(holder)
+    }
+
+    #[inline(always)]
+    fn worse<V: Floats>(challenger: V, holder: V) -> V {
+        challenger.min(holder)
+    }
+
+    #[inline(always)]
+    fn ties_or_beats<V: Floats>(challenger: V, holder: V) -> V {
+        challenger.ge(holder)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Least;
+
+impl Side for Least {
+    const WORST: f64 = f64::INFINITY;
+
+    #[inline(always)]
+    fn better<V: Floats>(challenger: V, holder: V) -> V {
+        challenger.min(holder)
+    }
+
+    #[inline(always)]
+    fn worse<V: Floats>(challenger: V, holder: V) -> V {
+        challenger.max(holder)
+    }
+
+    #[inline(always)]
+    fn ties_or_beats<V: Floats>(challenger: V, holder: V) -> V {
+        challenger.le(holder)
+    }
+}
+
+/// `[extreme]`
+#[derive(Clone, Copy)]
+pub(crate) struct Extreme<S>(pub(crate) S);
+
+impl<S: Side> LaneState<1> for Extreme<S> {
+    #[inline(always)]
+    fn empty<V: Floats>() -> [V; 1] {
+        [V::splat(f64::NAN)]
+    }
+
+    #[inline(always)]
+    fn push<V: Floats>(self, state: [V; 1], sample: Sample<V>) -> [V; 1] {
+        self.merge(state, [sample.active.select(sample.value, V::splat(f64::NAN))])
+    }
+
+    #[inline(always)]
+    fn merge<V: Floats>(self, [earlier]: [V; 1], [later]: [V; 1]) -> [V; 1] {
+        [earlier.is_nan().select(later, S::better(later, earlier))]
+    }
+}
+
+/// `[least, greatest]`
+#[derive(Clone, Copy)]
+pub(crate) struct Spread;
+
+impl LaneState<2> for Spread {
+    #[inline(always)]
+    fn empty<V: Floats>() -> [V; 2] {
+        [V::splat(f64::NAN); 2]
+    }
+
+    #[inline(always)]
+    fn push<V: Floats>(self, [least, greatest]: [V; 2], sample: Sample<V>) -> [V; 2] {
+        [Extreme(Least).push([least], sample)[0], Extreme(Greatest).push([greatest], sample)[0]]
+    }
+
+    #[inline(always)]
+    fn merge<V: Floats>(self, a: [V; 2], b: [V; 2]) -> [V; 2] {
+        [Extreme(Least).merge([a[0]], [b[0]])[0], Extreme(Greatest).merge([a[1]], [b[1]])[0]]
+    }
+}
+
+/// `[extreme, time of the last sample that has it]`. The time is NaN while there is no sample.
+#[derive(Clone, Copy)]
+pub(crate) struct TimedExtreme<S>(pub(crate) S);
+
+impl<S: Side> LaneState<2> for TimedExtreme<S> {
+    const TIMED: bool = true;
+
+    #[inline(always)]
+    fn empty<V: Floats>() -> [V; 2] {
+        [V::splat(f64::NAN); 2]
+    }
+
+    #[inline(always)]
+    fn push<V: Floats>(self, [value, time]: [V; 2], sample: Sample<V>) -> [V; 2] {
+        let wins = (S::ties_or_beats(sample.value, value) | value.is_nan()) & sample.active;
+        [wins.select(sample.value, value), wins.select(sample.time, time)]
+    }
+
+    #[inline(always)]
+    fn merge<V: Floats>(self, earlier: [V; 2], [value, time]: [V; 2]) -> [V; 2] {
+        self.push(earlier, Sample { value, time, active: !time.is_nan() })
+    }
+}

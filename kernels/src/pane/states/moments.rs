@@ -1,0 +1,181 @@
+//! Variance and the least-squares line.
+//!
+//! A mean is held as a *pivot*, the first value, plus an offset. Differences from the pivot are
+//! exact when values are close, so constants give exactly zero and a large mean costs no digits.
+//! Short runs are summed around their pivot, and merged by the formula of Chan, Golub and LeVeque.
+
+use super::{LaneState, Sample};
+use crate::pane::runs::Runs;
+use crate::simd::{Floats, Lanes, inlined};
+
+/// The sizes of two states that are merged.
+#[derive(Clone, Copy)]
+struct Weights<V> {
+    earlier: V,
+    later: V,
+    /// The later state's share of all samples.
+    share: V,
+}
+
+impl<V: Floats> Weights<V> {
+    #[inline(always)]
+    fn new(earlier: V, later: V) -> Self {
+        Self { earlier, later, share: later / (earlier + later).max(V::one()) }
+    }
+
+    /// The merged `[pivot, offset]`, and how far apart the two means are.
+    #[inline(always)]
+    fn merge_means(self, [pivot, offset]: [V; 2], [later_pivot, later_offset]: [V; 2]) -> ([V; 2], V) {
+        let pivot = self.earlier.gt(V::zero()).select(pivot, later_pivot);
+        let distance = ((later_pivot - pivot) + (later_offset - offset)) & self.later.gt(V::zero());
+        ([pivot, offset + distance * self.share], distance)
+    }
+
+    /// What the distances between the means add to a sum of products of deviations.
+    #[inline(always)]
+    fn between(self, a: V, b: V) -> V {
+        (a * self.share) * (b * self.earlier)
+    }
+}
+
+/// `[count, pivot, mean − pivot, sum of squared deviations]`
+#[derive(Clone, Copy)]
+pub(crate) struct Variance;
+
+impl Variance {
+    /// NaN if any value is NaN or infinite.
+    #[inline(always)]
+    pub(crate) fn variance<V: Floats>([count, _, offset, squares]: [V; 4]) -> V {
+        squares / count + (offset - offset)
+    }
+}
+
+impl LaneState<4> for Variance {
+    #[inline(always)]
+    fn empty<V: Floats>() -> [V; 4] {
+        [V::zero(); 4]
+    }
+
+    #[inline(always)]
+    fn push<V: Floats>(self, state: [V; 4], Sample { value, active, .. }: Sample<V>) -> [V; 4] {
+        self.merge(state, [V::one() & active, value & active, V::zero(), V::zero()])
+    }
+
+    #[inline(always)]
+    fn merge<V: Floats>(self, a: [V; 4], b: [V; 4]) -> [V; 4] {
+        let weights = Weights::new(a[0], b[0]);
+        let ([pivot, offset], distance) = weights.merge_means([a[1], a[2]], [b[1], b[2]]);
+        [a[0] + b[0], pivot, offset, a[3] + b[3] + weights.between(distance, distance)]
+    }
+
+    #[inline(always)]
+    fn build<V: Lanes>(self, runs: Runs<'_>) -> [V; 4] {
+        let first = runs.first::<V>(false);
+        let pivot = first.value & first.active;
+        let (sum, squares) = runs.fold(
+            false,
+            (V::zero(), V::zero()),
+            inlined!(|(sum, squares): (V, V), sample: Sample<V>| {
+                let deviation = (sample.value - pivot) & sample.active;
+                (sum + deviation, squares + deviation * deviation)
+            }),
+        );
+        let count = runs.lens::<V>();
+        let offset = sum / count.max(V::one());
+        [count, pivot, offset, squares - sum * offset]
+    }
+}
+
+/// `[count, time pivot, time offset, value pivot, value offset, Σ Δt², Σ Δt·Δv]`, where Δ is the
+/// deviation from the mean.
+#[derive(Clone, Copy)]
+pub(crate) struct Line;
+
+impl Line {
+    /// The sum of the times' squared deviations.
+    #[inline(always)]
+    pub(crate) fn time_spread<V: Floats>(state: [V; 7]) -> V {
+        state[5]
+    }
+
+    /// The state of the same values, each `delay` later.
+    #[inline(always)]
+    pub(crate) fn delayed<V: Floats>(mut state: [V; 7], delay: V) -> [V; 7] {
+        state[1] = state[1] + delay;
+        state
+    }
+
+    /// Per unit of time. NaN if any value is NaN or infinite.
+    #[inline(always)]
+    pub(crate) fn slope<V: Floats>([.., value_offset, spread, products]: [V; 7]) -> V {
+        products / spread + (value_offset - value_offset)
+    }
+
+    /// The value at `time` of the line with this `slope` through the samples' centre.
+    #[inline(always)]
+    pub(crate) fn at<V: Floats>(
+        [_, time_pivot, time_offset, pivot, offset, ..]: [V; 7],
+        slope: V,
+        time: V,
+    ) -> V {
+        pivot + (offset + slope * ((time - time_pivot) - time_offset))
+    }
+}
+
+impl LaneState<7> for Line {
+    const TIMED: bool = true;
+
+    #[inline(always)]
+    fn empty<V: Floats>() -> [V; 7] {
+        [V::zero(); 7]
+    }
+
+    #[inline(always)]
+    fn push<V: Floats>(self, state: [V; 7], Sample { value, time, active }: Sample<V>) -> [V; 7] {
+        let zero = V::zero();
+        self.merge(state, [V::one() & active, time & active, zero, value & active, zero, zero, zero])
+    }
+
+    #[inline(always)]
+    fn merge<V: Floats>(self, a: [V; 7], b: [V; 7]) -> [V; 7] {
+        let weights = Weights::new(a[0], b[0]);
+        let ([time_pivot, time_offset], elapsed) = weights.merge_means([a[1], a[2]], [b[1], b[2]]);
+        let ([pivot, offset], rise) = weights.merge_means([a[3], a[4]], [b[3], b[4]]);
+        let spread = a[5] + b[5] + weights.between(elapsed, elapsed);
+        [
+            a[0] + b[0],
+            time_pivot,
+            time_offset,
+            pivot,
+            offset,
+            spread,
+            a[6] + b[6] + weights.between(rise, elapsed),
+        ]
+    }
+
+    #[inline(always)]
+    fn build<V: Lanes>(self, runs: Runs<'_>) -> [V; 7] {
+        let first = runs.first::<V>(true);
+        let (time_pivot, pivot) = (first.time & first.active, first.value & first.active);
+        let [times, values, squares, products] = runs.fold(
+            true,
+            [V::zero(); 4],
+            inlined!(|sums: [V; 4], sample: Sample<V>| {
+                let (time, value) =
+                    ((sample.time - time_pivot) & sample.active, (sample.value - pivot) & sample.active);
+                [sums[0] + time, sums[1] + value, sums[2] + time * time, sums[3] + time * value]
+            }),
+        );
+        let count = runs.lens::<V>();
+        let (time_offset, offset) = (times / count.max(V::one()), values / count.max(V::one()));
+        [
+            count,
+            time_pivot,
+            time_offset,
+            pivot,
+            offset,
+            squares - times * time_offset,
+            products - times * offset,
+        ]
+    }
+}

@@ -1,0 +1,212 @@
+//! Counts, compensated sums and means.
+
+use super::{LaneState, Sample, Spread};
+use crate::samples::HUGE;
+use crate::simd::Floats;
+
+/// `[count]`
+#[derive(Clone, Copy)]
+pub(crate) struct Count;
+
+impl LaneState<1> for Count {
+    #[inline(always)]
+    fn empty<V: Floats>() -> [V; 1] {
+        [V::zero()]
+    }
+
+    #[inline(always)]
+    fn push<V: Floats>(self, [count]: [V; 1], sample: Sample<V>) -> [V; 1] {
+        [count + (V::one() & sample.active)]
+    }
+
+    #[inline(always)]
+    fn merge<V: Floats>(self, [earlier]: [V; 1], [later]: [V; 1]) -> [V; 1] {
+        [earlier + later]
+    }
+}
+
+/// What a value adds to a [`Sum`].
+pub(crate) trait Term: Copy {
+    fn of<V: Floats>(self, value: V) -> V;
+}
+
+/// The value itself.
+#[derive(Clone, Copy)]
+pub(crate) struct Value;
+
+impl Term for Value {
+    #[inline(always)]
+    fn of<V: Floats>(self, value: V) -> V {
+        value
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Square;
+
+impl Term for Square {
+    #[inline(always)]
+    fn of<V: Floats>(self, value: V) -> V {
+        value * value
+    }
+}
+
+/// How a value is compared with a threshold.
+#[derive(Clone, Copy)]
+pub(crate) enum Comparison {
+    Eq,
+    Ne,
+    Gt,
+    Le,
+}
+
+impl Comparison {
+    #[inline(always)]
+    pub(crate) fn holds<V: Floats>(self, value: V, threshold: V) -> V {
+        match self {
+            Self::Eq => value.eq(threshold),
+            Self::Ne => !value.eq(threshold),
+            Self::Gt => value.gt(threshold),
+            Self::Le => value.le(threshold),
+        }
+    }
+}
+
+/// The value if it passes the comparison with a threshold, else nothing.
+#[derive(Clone, Copy)]
+pub(crate) struct Matching(pub(crate) Comparison, pub(crate) f64);
+
+impl Term for Matching {
+    #[inline(always)]
+    fn of<V: Floats>(self, value: V) -> V {
+        value & self.0.holds(value, V::splat(self.1))
+    }
+}
+
+/// `[sum, rounding error]`
+#[derive(Clone, Copy)]
+pub(crate) struct Sum<T>(pub(crate) T);
+
+/// The rounded sum and what rounding lost, exactly (Knuth's TwoSum).
+#[inline(always)]
+fn two_sum<V: Floats>(a: V, b: V) -> (V, V) {
+    let sum = a + b;
+    let from_b = sum - a;
+    (sum, (a - (sum - from_b)) + (b - from_b))
+}
+
+impl<T: Term> LaneState<2> for Sum<T> {
+    #[inline(always)]
+    fn empty<V: Floats>() -> [V; 2] {
+        [V::zero(); 2]
+    }
+
+    #[inline(always)]
+    fn push<V: Floats>(self, [sum, error]: [V; 2], sample: Sample<V>) -> [V; 2] {
+        let (sum, lost) = two_sum(sum, self.0.of(sample.value) & sample.active);
+        [sum, error + lost]
+    }
+
+    #[inline(always)]
+    fn merge<V: Floats>(self, [earlier, earlier_error]: [V; 2], [later, later_error]: [V; 2]) -> [V; 2] {
+        let (sum, lost) = two_sum(earlier, later);
+        [sum, earlier_error + later_error + lost]
+    }
+}
+
+impl Sum<Value> {
+    /// An infinite sum has no meaningful error.
+    #[inline(always)]
+    pub(crate) fn total<V: Floats>([sum, error]: [V; 2]) -> V {
+        sum + (error & error.is_finite())
+    }
+
+    /// Divides the rounded total and its remainder apart, so that the mean does not depend on
+    /// where the panes were cut.
+    #[inline(always)]
+    pub(crate) fn mean<V: Floats>([sum, error]: [V; 2], count: V) -> V {
+        let total = Self::total([sum, error]);
+        let remainder = error - (total - sum);
+        total / count + (remainder & remainder.is_finite()) / count
+    }
+}
+
+/// `[count, sum, error, scaled sum, its error]`. Huge values are summed apart and scaled down, so
+/// finite values never average to infinity.
+#[derive(Clone, Copy)]
+pub(crate) struct Mean;
+
+impl Mean {
+    /// 2⁶⁴: scaling by it is exact, and leaves room for any number of values.
+    const SCALE: f64 = 18_446_744_073_709_551_616.0;
+
+    #[inline(always)]
+    pub(crate) fn mean<V: Floats>([count, sum, error, scaled, scaled_error]: [V; 5]) -> V {
+        let huge = Sum::mean([scaled, scaled_error], count) * V::splat(Self::SCALE);
+        // Rounding may lift the mean of the very largest floats over the edge.
+        let limit = V::splat(f64::MAX);
+        let huge = scaled.is_finite().select(huge.min(limit).max(V::zero() - limit), huge);
+        Sum::mean([sum, error], count) + huge
+    }
+
+    #[inline(always)]
+    pub(crate) fn total<V: Floats>([_, sum, error, scaled, scaled_error]: [V; 5]) -> V {
+        Sum::total([sum, error]) + Sum::total([scaled, scaled_error]) * V::splat(Self::SCALE)
+    }
+}
+
+impl LaneState<5> for Mean {
+    #[inline(always)]
+    fn empty<V: Floats>() -> [V; 5] {
+        [V::zero(); 5]
+    }
+
+    #[inline(always)]
+    fn push<V: Floats>(
+        self,
+        [count, sum, error, mut scaled, mut scaled_error]: [V; 5],
+        sample: Sample<V>,
+    ) -> [V; 5] {
+        let huge = sample.value.abs().gt(V::splat(HUGE)) & sample.active;
+        if huge.any() {
+            let scaled_down =
+                Sample { value: sample.value * V::splat(1.0 / Self::SCALE), active: huge, ..sample };
+            [scaled, scaled_error] = Sum(Value).push([scaled, scaled_error], scaled_down);
+        }
+        let [sum, error] = Sum(Value).push([sum, error], Sample { active: sample.active & !huge, ..sample });
+        [Count.push([count], sample)[0], sum, error, scaled, scaled_error]
+    }
+
+    #[inline(always)]
+    fn merge<V: Floats>(self, a: [V; 5], b: [V; 5]) -> [V; 5] {
+        let [sum, error] = Sum(Value).merge([a[1], a[2]], [b[1], b[2]]);
+        let [scaled, scaled_error] = Sum(Value).merge([a[3], a[4]], [b[3], b[4]]);
+        [a[0] + b[0], sum, error, scaled, scaled_error]
+    }
+}
+
+/// `[sum, error, least, greatest]`
+#[derive(Clone, Copy)]
+pub(crate) struct SumAndSpread;
+
+impl LaneState<4> for SumAndSpread {
+    #[inline(always)]
+    fn empty<V: Floats>() -> [V; 4] {
+        join(Sum::<Value>::empty(), Spread::empty())
+    }
+
+    #[inline(always)]
+    fn push<V: Floats>(self, [sum, error, least, greatest]: [V; 4], sample: Sample<V>) -> [V; 4] {
+        join(Sum(Value).push([sum, error], sample), Spread.push([least, greatest], sample))
+    }
+
+    #[inline(always)]
+    fn merge<V: Floats>(self, a: [V; 4], b: [V; 4]) -> [V; 4] {
+        join(Sum(Value).merge([a[0], a[1]], [b[0], b[1]]), Spread.merge([a[2], a[3]], [b[2], b[3]]))
+    }
+}
+
+#[inline(always)]
+fn join<V>([a, b]: [V; 2], [c, d]: [V; 2]) -> [V; 4] {
+    [a, b, c, d]
+}

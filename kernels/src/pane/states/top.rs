@@ -1,0 +1,44 @@
+//! The few most extreme values, which answer a quantile near either end.
+
+use super::{LaneState, Sample, Side};
+use crate::simd::Floats;
+
+/// The `N` best values, best first, padded with the worst. `N` is a power of two; no value is NaN.
+#[derive(Clone, Copy)]
+pub(crate) struct Top<S>(pub(crate) S);
+
+impl<S: Side, const N: usize> LaneState<N> for Top<S> {
+    #[inline(always)]
+    fn empty<V: Floats>() -> [V; N] {
+        [V::splat(S::WORST); N]
+    }
+
+    /// Each place keeps its value, takes the new one, or takes that of the place above.
+    #[inline(always)]
+    fn push<V: Floats>(self, mut top: [V; N], sample: Sample<V>) -> [V; N] {
+        let value = sample.active.select(sample.value, V::splat(S::WORST));
+        for place in (1..N).rev() {
+            top[place] = S::better(S::worse(value, top[place - 1]), top[place]);
+        }
+        top[0] = S::better(value, top[0]);
+        top
+    }
+
+    /// A bitonic merge: pairing one list with the other reversed keeps the best `N`, in an order
+    /// that `log N` rounds of exchanges sort.
+    #[inline(always)]
+    fn merge<V: Floats>(self, mut top: [V; N], later: [V; N]) -> [V; N] {
+        for place in 0..N {
+            top[place] = S::better(later[N - 1 - place], top[place]);
+        }
+        for round in (0..N.ilog2()).rev() {
+            for high in 0..N {
+                let low = high | 1 << round;
+                if low != high {
+                    (top[high], top[low]) = (S::better(top[low], top[high]), S::worse(top[high], top[low]));
+                }
+            }
+        }
+        top
+    }
+}

@@ -1,0 +1,234 @@
+//! One series of results: a value and a validity bit per grid point.
+//!
+//! Bit `i % 64` of word `i / 64` says whether point `i` exists, as in Arrow. The value of a point
+//! that does not exist is unspecified.
+
+use crate::error::{Result, expect_len};
+use crate::simd::{LANES, Lanes};
+
+pub(crate) const WORD: usize = u64::BITS as usize;
+
+/// The number of validity words that `points` points need.
+pub const fn validity_words(points: usize) -> usize {
+    points.div_ceil(WORD)
+}
+
+/// The positions of the set bits of `words`, in order.
+pub(crate) fn set_bits(words: &[u64]) -> impl Iterator<Item = usize> + '_ {
+    words.iter().enumerate().flat_map(|(index, &word)| {
+        let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
+        rests.take_while(|&rest| rest != 0).map(move |rest| index * WORD + rest.trailing_zeros() as usize)
+    })
+}
+
+/// Borrowed results.
+#[derive(Clone, Copy, Debug)]
+pub struct Points<'a> {
+    pub(crate) values: &'a [f64],
+    pub(crate) validity: &'a [u64],
+}
+
+impl<'a> Points<'a> {
+    /// Views `values` and their [`validity_words`].
+    #[inline]
+    pub fn new(values: &'a [f64], validity: &'a [u64]) -> Result<Self> {
+        expect_len("validity words", validity_words(values.len()), validity.len())?;
+        Ok(Self { values, validity })
+    }
+
+    /// The number of grid points, with or without a value.
+    pub const fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Whether there are no grid points.
+    pub const fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    /// Whether any point has a value.
+    #[inline]
+    pub fn any(&self) -> bool {
+        self.validity.iter().any(|&word| word != 0)
+    }
+
+    /// The value at a point, if it has one.
+    #[inline]
+    pub fn get(&self, point: usize) -> Option<f64> {
+        let value = *self.values.get(point)?;
+        (self.validity[point / WORD] >> (point % WORD) & 1 == 1).then_some(value)
+    }
+
+    /// Every point, in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Option<f64>> + use<'a> {
+        let points = *self;
+        (0..self.len()).map(move |point| points.get(point))
+    }
+
+    /// The points that have a value, with their positions.
+    pub fn present(&self) -> impl Iterator<Item = (usize, f64)> + use<'a> {
+        let values = self.values;
+        set_bits(self.validity).map_while(move |point| Some((point, *values.get(point)?)))
+    }
+
+    /// The values, unspecified where the validity bit is clear.
+    pub const fn values(&self) -> &'a [f64] {
+        self.values
+    }
+
+    /// The validity bits, least significant first.
+    pub const fn validity(&self) -> &'a [u64] {
+        self.validity
+    }
+}
+
+/// The caller's memory for one series of results.
+#[derive(Debug)]
+pub struct PointsMut<'a> {
+    pub(crate) values: &'a mut [f64],
+    pub(crate) validity: &'a mut [u64],
+}
+
+impl<'a> PointsMut<'a> {
+    /// Views `values` and their [`validity_words`]. Neither needs to be cleared.
+    #[inline]
+    pub fn new(values: &'a mut [f64], validity: &'a mut [u64]) -> Result<Self> {
+        Points::new(values, validity)?;
+        Ok(Self { values, validity })
+    }
+
+    /// What has been written.
+    #[inline]
+    pub fn as_points(&self) -> Points<'_> {
+        Points { values: self.values, validity: self.validity }
+    }
+
+    /// A shorter borrow of the same memory.
+    #[inline]
+    pub fn reborrow(&mut self) -> PointsMut<'_> {
+        PointsMut { values: self.values, validity: self.validity }
+    }
+
+    /// Removes every value.
+    #[inline]
+    pub fn clear(&mut self) {
+        match self.validity {
+            // A call to `memset` would cost a short series more than its search does.
+            [only] => *only = 0,
+            [first, second] => (*first, *second) = (0, 0),
+            _ => self.validity.fill(0),
+        }
+    }
+
+    /// Sets or removes the value at a point. A point past the end is ignored.
+    #[inline]
+    pub fn set(&mut self, point: usize, value: Option<f64>) {
+        if let Some(slot) = self.values.get_mut(point) {
+            *slot = value.unwrap_or(0.0);
+            let (word, shift) = (&mut self.validity[point / WORD], point % WORD);
+            *word = *word & !(1 << shift) | u64::from(value.is_some()) << shift;
+        }
+    }
+
+    /// Sets every point from its position.
+    #[inline]
+    pub fn fill_with(&mut self, mut value: impl FnMut(usize) -> Option<f64>) {
+        for (index, (slots, word)) in self.values.chunks_mut(WORD).zip(&mut *self.validity).enumerate() {
+            let mut bits = 0;
+            for (bit, slot) in slots.iter_mut().enumerate() {
+                let point = value(index * WORD + bit);
+                *slot = point.unwrap_or(0.0);
+                bits |= u64::from(point.is_some()) << bit;
+            }
+            *word = bits;
+        }
+    }
+
+    /// Removes the values whose bit in `mask` is clear.
+    #[inline]
+    pub fn retain(&mut self, mask: impl IntoIterator<Item = u64>) {
+        self.validity.iter_mut().zip(mask).for_each(|(word, mask)| *word &= mask);
+    }
+
+    /// Copies as many points from `source`.
+    pub fn copy_from(&mut self, source: Points<'_>) -> Result<()> {
+        expect_len("points", self.values.len(), source.len())?;
+        self.values.copy_from_slice(source.values);
+        self.validity.copy_from_slice(source.validity);
+        Ok(())
+    }
+
+    /// Writes four cleared points from `point` on, a multiple of four.
+    #[inline(always)]
+    pub(crate) fn store<V: Lanes>(&mut self, point: usize, values: V, valid: V) {
+        let mut bits = u64::from(valid.bits());
+        if let Some(slots) = self.values.get_mut(point..point + LANES) {
+            slots.copy_from_slice(&values.to_array());
+        } else {
+            let slots = &mut self.values[point..];
+            bits &= (1 << slots.len()) - 1;
+            for (slot, value) in slots.iter_mut().zip(values.to_array()) {
+                *slot = value;
+            }
+        }
+        self.validity[point / WORD] |= bits << (point % WORD);
+    }
+
+    /// Removes the NaN values from `points`, which start at a multiple of four.
+    #[inline(always)]
+    pub(crate) fn remove_nans<V: Lanes>(&mut self, points: std::ops::Range<usize>) {
+        for point in points.step_by(LANES) {
+            let nans = V::load_padded(self.values, point, 0.0).is_nan();
+            if nans.any() {
+                self.validity[point / WORD] &= !(u64::from(nans.bits()) << (point % WORD));
+            }
+        }
+    }
+
+    /// Consecutive stretches of `len` points, a multiple of 64.
+    #[inline]
+    pub(crate) fn into_chunks(self, len: usize) -> impl Iterator<Item = PointsMut<'a>> {
+        let chunks = self.values.chunks_mut(len).zip(self.validity.chunks_mut(len / WORD));
+        chunks.map(|(values, validity)| PointsMut { values, validity })
+    }
+}
+
+/// Owned memory for one series of results.
+#[derive(Clone, Debug, Default)]
+pub struct PointsBuffer {
+    values: Vec<f64>,
+    validity: Vec<u64>,
+}
+
+impl PointsBuffer {
+    /// `points` points, none with a value.
+    pub fn new(points: usize) -> Self {
+        Self { values: vec![0.0; points], validity: vec![0; validity_words(points)] }
+    }
+
+    /// The points, to read.
+    #[inline]
+    pub fn as_points(&self) -> Points<'_> {
+        Points { values: &self.values, validity: &self.validity }
+    }
+
+    /// The points, to write.
+    #[inline]
+    pub fn as_points_mut(&mut self) -> PointsMut<'_> {
+        PointsMut { values: &mut self.values, validity: &mut self.validity }
+    }
+
+    /// Every point, in order.
+    pub fn to_vec(&self) -> Vec<Option<f64>> {
+        self.as_points().iter().collect()
+    }
+}
+
+impl FromIterator<Option<f64>> for PointsBuffer {
+    fn from_iter<I: IntoIterator<Item = Option<f64>>>(points: I) -> Self {
+        let points: Vec<Option<f64>> = points.into_iter().collect();
+        let mut buffer = Self::new(points.len());
+        buffer.as_points_mut().fill_with(|point| points[point]);
+        buffer
+    }
+}

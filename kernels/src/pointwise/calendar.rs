@@ -1,0 +1,47 @@
+//! The Gregorian calendar in UTC, over the whole range of 64-bit seconds.
+
+const SECONDS_PER_DAY: i64 = 86_400;
+const DAYS_PER_400_YEARS: i64 = 146_097;
+
+/// A moment, taken apart.
+pub(super) struct Moment {
+    pub(super) year: i64,
+    /// From 1.
+    pub(super) month: i64,
+    /// From 1.
+    pub(super) day_of_month: i64,
+    /// From 1.
+    pub(super) day_of_year: i64,
+    /// Sunday is 0.
+    pub(super) day_of_week: i64,
+    pub(super) days_in_month: i64,
+    pub(super) second_of_day: i64,
+}
+
+impl Moment {
+    pub(super) fn at(unix_seconds: i64) -> Self {
+        let days = unix_seconds.div_euclid(SECONDS_PER_DAY);
+        // The estimate is at most a year off, either way.
+        let estimate = 1970 + (days * 400).div_euclid(DAYS_PER_400_YEARS);
+        let year =
+            estimate - i64::from(days < new_year(estimate)) + i64::from(days >= new_year(estimate + 1));
+        let february = 28 + (new_year(year + 1) - new_year(year) - 365);
+        let day_of_year = days - new_year(year) + 1;
+        let (mut month, mut day_of_month, mut days_in_month) = (0, day_of_year, 0);
+        for length in [31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31] {
+            if day_of_month > days_in_month {
+                (month, day_of_month, days_in_month) = (month + 1, day_of_month - days_in_month, length);
+            }
+        }
+        let (day_of_week, second_of_day) =
+            ((days + 4).rem_euclid(7), unix_seconds.rem_euclid(SECONDS_PER_DAY));
+        Self { year, month, day_of_month, day_of_year, day_of_week, days_in_month, second_of_day }
+    }
+}
+
+/// The days from the epoch to the first of January.
+fn new_year(year: i64) -> i64 {
+    let leap_days_before =
+        |year: i64| (year - 1).div_euclid(4) - (year - 1).div_euclid(100) + (year - 1).div_euclid(400);
+    365 * (year - 1970) + leap_days_before(year) - leap_days_before(1970)
+}

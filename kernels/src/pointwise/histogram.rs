@@ -1,0 +1,117 @@
+//! Classic histograms at one point.
+
+use crate::function::Dialect;
+
+/// How many observations were at most `bound`.
+#[derive(Clone, Copy, Debug)]
+#[allow(clippy::exhaustive_structs, reason = "not a stable API")]
+pub struct Bucket {
+    /// The `le` label.
+    pub bound: f64,
+    /// Cumulative. In MetricsQL a missing count is NaN.
+    pub count: f64,
+}
+
+const ORIGIN: Bucket = Bucket { bound: 0.0, count: 0.0 };
+
+/// Adds up the counts of equal bounds.
+fn coalesce(buckets: &mut Vec<Bucket>) {
+    buckets.dedup_by(|later, earlier| {
+        let is_same = later.bound == earlier.bound;
+        if is_same {
+            earlier.count += later.count;
+        }
+        is_same
+    });
+}
+
+fn interpolate(below: Bucket, bucket: Bucket, rank: f64) -> f64 {
+    below.bound + (bucket.bound - below.bound) * ((rank - below.count) / (bucket.count - below.count))
+}
+
+/// The `quantile` of `buckets`, which are sorted by bound and get repaired.
+pub fn histogram_quantile(dialect: Dialect, quantile: f64, buckets: &mut Vec<Bucket>) -> f64 {
+    coalesce(buckets);
+    let out_of_range = match quantile {
+        0.0..=1.0 => None,
+        _ => Some(quantile * f64::INFINITY),
+    };
+    match dialect {
+        Dialect::PromQl => out_of_range.unwrap_or_else(|| promql_quantile(quantile, buckets)),
+        Dialect::MetricsQl => metricsql_quantile(quantile, out_of_range, buckets),
+    }
+}
+
+fn promql_quantile(quantile: f64, buckets: &mut [Bucket]) -> f64 {
+    for upper in 1..buckets.len() {
+        let (below, count) = (buckets[upper - 1].count, buckets[upper].count);
+        if count < below || (count - below).abs() / (count.abs() + below.abs()) < 1e-12 {
+            buckets[upper].count = below;
+        }
+    }
+    let [ref finite @ .., highest_finite, total] = *buckets else {
+        return f64::NAN;
+    };
+    if total.bound != f64::INFINITY || total.count == 0.0 {
+        return f64::NAN;
+    }
+    let rank = quantile * total.count;
+    match finite.iter().chain([&highest_finite]).position(|bucket| bucket.count >= rank) {
+        None => highest_finite.bound,
+        Some(0) if buckets[0].bound <= 0.0 => buckets[0].bound,
+        Some(0) => interpolate(ORIGIN, buckets[0], rank),
+        Some(found) => interpolate(buckets[found - 1], buckets[found], rank),
+    }
+}
+
+fn metricsql_quantile(quantile: f64, out_of_range: Option<f64>, buckets: &mut [Bucket]) -> f64 {
+    let mut total = f64::NEG_INFINITY;
+    for bucket in buckets.iter_mut() {
+        let missing = if total == f64::NEG_INFINITY { 0.0 } else { total };
+        total = if bucket.count.is_nan() { missing } else { bucket.count.max(total) };
+        bucket.count = total;
+    }
+    if total == 0.0 || buckets.is_empty() {
+        return f64::NAN;
+    }
+    out_of_range.unwrap_or_else(|| {
+        let rank = quantile * total;
+        match buckets.iter().position(|bucket| bucket.count > 0.0 && bucket.count >= rank) {
+            Some(found) if buckets[found].bound.is_finite() => {
+                let below = found.checked_sub(1).map_or(ORIGIN, |below| buckets[below]);
+                interpolate(Bucket { count: below.count.max(0.0), ..below }, buckets[found], rank)
+            }
+            _ => {
+                buckets.iter().map(|bucket| bucket.bound).rfind(|bound| bound.is_finite()).unwrap_or(f64::NAN)
+            }
+        }
+    })
+}
+
+/// The share of observations between `lower` and `upper`, in `buckets` sorted by bound.
+pub fn histogram_fraction(lower: f64, upper: f64, buckets: &mut Vec<Bucket>) -> f64 {
+    coalesce(buckets);
+    let Some(total) = buckets.last().filter(|total| total.bound == f64::INFINITY && total.count != 0.0)
+    else {
+        return f64::NAN;
+    };
+    if lower.is_nan() || upper.is_nan() {
+        return f64::NAN;
+    }
+    let origin = if buckets[0].bound > 0.0 { ORIGIN } else { Bucket { bound: f64::NEG_INFINITY, ..ORIGIN } };
+    let count_up_to = |limit: f64| {
+        let found = buckets.partition_point(|bucket| bucket.bound < limit).min(buckets.len() - 1);
+        let (below, bucket) = (found.checked_sub(1).map_or(origin, |below| buckets[below]), buckets[found]);
+        let count = match limit {
+            _ if limit <= origin.bound => 0.0,
+            _ if limit == bucket.bound || below.bound == f64::NEG_INFINITY => bucket.count,
+            _ if bucket.bound == f64::INFINITY => below.count,
+            _ => {
+                below.count
+                    + (bucket.count - below.count) * (limit - below.bound) / (bucket.bound - below.bound)
+            }
+        };
+        if count > total.count { total.count } else { count }
+    };
+    if lower >= upper { 0.0 } else { (count_up_to(upper) - count_up_to(lower)) / total.count }
+}

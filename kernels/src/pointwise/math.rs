@@ -1,0 +1,140 @@
+//! Functions of one value.
+
+use std::f64::consts::PI;
+
+use super::calendar::Moment;
+use crate::error::{Result, expect_len};
+use crate::function::Dialect;
+use crate::points::{Points, PointsMut};
+
+crate::named_enum! {
+    /// A function that maps each value to another.
+    pub enum Math {
+        Abs = "abs", Acos = "acos", Acosh = "acosh", Asin = "asin", Asinh = "asinh", Atan = "atan", Atanh = "atanh",
+        Ceil = "ceil", Clamp = "clamp", ClampMax = "clamp_max", ClampMin = "clamp_min", Cos = "cos", Cosh = "cosh",
+        DayOfMonth = "day_of_month", DayOfWeek = "day_of_week", DayOfYear = "day_of_year",
+        DaysInMonth = "days_in_month", Deg = "deg", Exp = "exp", Floor = "floor", Hour = "hour", Ln = "ln",
+        Log10 = "log10", Log2 = "log2", Minute = "minute", Month = "month", Negate = "negate", Rad = "rad",
+        Round = "round", Sgn = "sgn", Sin = "sin", Sinh = "sinh", Sqrt = "sqrt", Tan = "tan", Tanh = "tanh",
+        Year = "year",
+    }
+}
+
+impl Math {
+    /// How many numbers it takes after the value.
+    pub const fn parameters(self) -> usize {
+        match self {
+            Self::Clamp => 2,
+            Self::ClampMax | Self::ClampMin | Self::Round => 1,
+            _ => 0,
+        }
+    }
+
+    /// Whether it reads its value as a time, which a query may leave out.
+    pub const fn is_calendar(self) -> bool {
+        use Math::*;
+        matches!(self, DayOfMonth | DayOfWeek | DayOfYear | DaysInMonth | Hour | Minute | Month | Year)
+    }
+
+    /// Maps one series.
+    #[doc(hidden)]
+    pub fn apply(
+        self,
+        dialect: Dialect,
+        input: Points<'_>,
+        parameters: &[Points<'_>],
+        mut out: PointsMut<'_>,
+    ) -> Result<()> {
+        expect_len("parameters", self.parameters(), parameters.len())?;
+        expect_len("output points", input.len(), out.values.len())?;
+        let parameter = |index: usize, point: usize| {
+            parameters.get(index).and_then(|row| row.get(point)).unwrap_or(f64::NAN)
+        };
+        out.fill_with(|point| {
+            let (value, first, second) = (input.get(point)?, parameter(0, point), parameter(1, point));
+            match dialect {
+                Dialect::PromQl => {
+                    (self != Self::Clamp || !second.lt(&first)).then(|| self.of(value, first, second))
+                }
+                Dialect::MetricsQl => {
+                    Some(self.of_metricsql(value, first, second)).filter(|value| !value.is_nan())
+                }
+            }
+        });
+        Ok(())
+    }
+
+    #[inline]
+    fn of(self, value: f64, first: f64, second: f64) -> f64 {
+        let calendar = |field: fn(Moment) -> i64| {
+            if value.is_finite() { field(Moment::at(value as i64)) as f64 } else { f64::NAN }
+        };
+        match self {
+            Self::Abs => value.abs(),
+            Self::Acos => value.acos(),
+            Self::Acosh => value.acosh(),
+            Self::Asin => value.asin(),
+            Self::Asinh => value.asinh(),
+            Self::Atan => value.atan(),
+            Self::Atanh => value.atanh(),
+            Self::Ceil => value.ceil(),
+            Self::Clamp => greater(first, lesser(second, value)),
+            Self::ClampMax => greater(f64::NEG_INFINITY, lesser(first, value)),
+            Self::ClampMin => greater(first, lesser(f64::INFINITY, value)),
+            Self::Cos => value.cos(),
+            Self::Cosh => value.cosh(),
+            Self::DayOfMonth => calendar(|moment| moment.day_of_month),
+            Self::DayOfWeek => calendar(|moment| moment.day_of_week),
+            Self::DayOfYear => calendar(|moment| moment.day_of_year),
+            Self::DaysInMonth => calendar(|moment| moment.days_in_month),
+            Self::Deg => value * 180.0 / PI,
+            Self::Exp => value.exp(),
+            Self::Floor => value.floor(),
+            Self::Hour => calendar(|moment| moment.second_of_day / 3600),
+            Self::Ln => value.ln(),
+            Self::Log10 => value.log10(),
+            Self::Log2 => value.log2(),
+            Self::Minute => calendar(|moment| moment.second_of_day / 60 % 60),
+            Self::Month => calendar(|moment| moment.month),
+            Self::Negate => -value,
+            Self::Rad => value * PI / 180.0,
+            Self::Round => (value * (1.0 / first) + 0.5).floor() / (1.0 / first),
+            Self::Sgn if value == 0.0 => value,
+            Self::Sgn => value.signum(),
+            Self::Sin => value.sin(),
+            Self::Sinh => value.sinh(),
+            Self::Sqrt => value.sqrt(),
+            Self::Tan => value.tan(),
+            Self::Tanh => value.tanh(),
+            Self::Year => calendar(|moment| moment.year),
+        }
+    }
+
+    /// MetricsQL ignores a bound that is missing.
+    #[inline]
+    fn of_metricsql(self, value: f64, first: f64, second: f64) -> f64 {
+        match self {
+            Self::Clamp if value > second => second,
+            Self::Clamp | Self::ClampMin if value < first => first,
+            Self::ClampMax if value > first => first,
+            Self::Clamp | Self::ClampMin | Self::ClampMax => value,
+            _ => self.of(value, first, second),
+        }
+    }
+}
+
+/// Go's `math.Max`: +∞ wins even over NaN.
+pub(super) fn greater(a: f64, b: f64) -> f64 {
+    if a == f64::INFINITY || b == f64::INFINITY {
+        f64::INFINITY
+    } else if a.is_nan() || b.is_nan() {
+        f64::NAN
+    } else {
+        std::cmp::max_by(a, b, f64::total_cmp)
+    }
+}
+
+/// Go's `math.Min`.
+pub(super) fn lesser(a: f64, b: f64) -> f64 {
+    -greater(-a, -b)
+}

@@ -1,0 +1,17 @@
+//! The arithmetic of the rest of a query: operators, math, histograms and ranking at one point.
+//!
+//! This module serves the `windrow` crate, which pins this one's version. It is not a stable API.
+
+mod calendar;
+mod histogram;
+mod math;
+mod number;
+mod operator;
+mod ranking;
+
+pub use histogram::{Bucket, histogram_fraction, histogram_quantile};
+pub use math::Math;
+pub(crate) use number::go_exponent;
+pub use number::{format_compact, format_plain};
+pub use operator::{Binary, Operator};
+pub use ranking::{compare_for_ranking, keep_best, quantile, quantile_by_rank};

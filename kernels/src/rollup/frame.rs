@@ -1,0 +1,129 @@
+//! Which times a rollup evaluates, and which samples it can see from there.
+
+use std::ops::RangeInclusive;
+
+use super::{Mode, Modifier, Rollup, RollupBuilder, Scalars};
+use crate::asof::Edges;
+use crate::function::{Dialect, Function, Signature};
+use crate::samples::Samples;
+
+/// The grid after `offset` and `@`, or one point of it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Frame {
+    /// A MetricsQL window that was left out is the step here; each series may widen it.
+    pub(crate) edges: Edges,
+    /// How far before a window's end a sample may lie, at most, and be seen.
+    pub(crate) horizon: i64,
+    /// How far after it.
+    pub(crate) lookahead: i64,
+    /// MetricsQL: the step that its rules speak of.
+    pub(crate) nominal_step: i64,
+    /// MetricsQL: the first and last time that the query sees.
+    visible: (i64, i64),
+    /// MetricsQL: whether the query's start is its end.
+    pub(super) is_instant: bool,
+    /// MetricsQL: whether each point has a horizon of its own.
+    pub(crate) per_point: bool,
+    /// The grid point whose parameters the first window takes.
+    pub(crate) first_point: usize,
+    /// The evaluation time less the window's end, in ticks.
+    pub(crate) origin_shift: f64,
+}
+
+impl Frame {
+    /// The frame and its reach, or `None` if any time computed from them could overflow.
+    pub(super) fn new(
+        settings: &RollupBuilder,
+        signature: &Signature,
+    ) -> Option<(Self, RangeInclusive<i64>)> {
+        let (grid, five_minutes) = (settings.grid, settings.unit.five_minutes());
+        let per_point = settings.dialect == Dialect::MetricsQl && settings.mode == Mode::PerPoint;
+        let nominal_step = if per_point { five_minutes } else { grid.step() };
+        let (width, horizon, lookahead) = match settings.dialect {
+            Dialect::PromQl => {
+                let lookback = settings.lookback_or_default();
+                let width = settings.window.unwrap_or(lookback);
+                let behind =
+                    if settings.modifier.is_some() && settings.window.is_some() { lookback } else { 0 };
+                let ahead = if settings.modifier == Some(Modifier::Smoothed) { lookback } else { 0 };
+                (width, width.checked_add(behind)? - 1, ahead)
+            }
+            Dialect::MetricsQl => {
+                let width = settings.window.unwrap_or(nominal_step);
+                let further = if signature.looks_further_back() { five_minutes } else { 0 };
+                (width, width.max(nominal_step).checked_add(further)?, 0)
+            }
+        };
+        let ahead = if settings.function == Function::RollupCandlestick { nominal_step } else { 0 };
+        let moved = |time: i64| settings.at.unwrap_or(time).checked_sub(settings.offset)?.checked_add(ahead);
+        let (first_end, requested_end) = (moved(grid.start())?, moved(grid.end())?);
+        let edges =
+            Edges::new(first_end, grid.step(), width, if settings.at.is_some() { 1 } else { grid.points() });
+        let sees_until = if settings.dialect == Dialect::MetricsQl && !per_point {
+            requested_end
+        } else {
+            edges.last_end()
+        };
+        let (mut earliest, mut latest) =
+            (first_end.checked_sub(horizon)?, sees_until.checked_add(lookahead)?);
+        if let Some(inner) =
+            settings.subquery.filter(|_| settings.dialect == Dialect::MetricsQl && !per_point)
+        {
+            (earliest, latest) = (earliest.min(inner.start()), latest.max(inner.end()));
+        }
+
+        // A gap limit, and a window widened to it, can exceed the visible span, but not by this much.
+        let margin = latest.checked_sub(earliest)?.checked_add(five_minutes)?.checked_mul(4)? / 2;
+        earliest.checked_sub(margin)?;
+
+        let origin_shift = (i128::from(grid.start()) - i128::from(first_end)) as f64;
+        let (visible, is_instant) = ((earliest, latest), per_point || first_end == requested_end);
+        let frame = Self {
+            edges,
+            horizon,
+            lookahead,
+            nominal_step,
+            visible,
+            is_instant,
+            per_point,
+            first_point: 0,
+            origin_shift,
+        };
+        Some((frame, earliest..=latest))
+    }
+
+    /// The samples that a MetricsQL query sees.
+    #[inline]
+    pub(crate) fn visible<'a>(&self, samples: &Samples<'a>) -> Samples<'a> {
+        samples.between(self.visible.0 - 1, self.visible.1)
+    }
+}
+
+impl Rollup {
+    /// The frame of an instant query for one grid point.
+    pub(crate) fn instant(&self, point: usize) -> Frame {
+        let frame = Frame { per_point: false, first_point: point, ..self.frame };
+        if self.settings.at.is_some() {
+            return Frame {
+                origin_shift: frame.origin_shift + point as f64 * self.grid().step() as f64,
+                ..frame
+            };
+        }
+        let edges = frame.edges.slice(point..point + 1);
+        Frame { edges, visible: (edges.end(0) - frame.horizon, edges.end(0)), ..frame }
+    }
+
+    /// Whether the instants can have different results. MetricsQL's `@` copies one result.
+    pub(crate) fn instants_differ(&self) -> bool {
+        let settings = &self.settings;
+        let varies = settings
+            .parameters
+            .iter()
+            .any(|parameter| matches!(parameter.starting_at(0), Scalars::PerPoint(_)));
+        match settings.dialect {
+            _ if settings.at.is_none() => true,
+            Dialect::PromQl => varies || settings.function == Function::PredictLinear,
+            Dialect::MetricsQl => varies && self.frame.per_point,
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! MetricsQL's gap limit: how long a series may pause before its last sample stops counting.
+
+use crate::holistic::Rank;
+use crate::simd::{LANES, Lanes, Scalar, vectorized};
+use crate::time::TimeUnit;
+
+/// The scrape interval is estimated from this many of the last gaps.
+const GAPS: usize = 20;
+
+/// The limit in ticks for these visible `timestamps`, in a range query of this `step`.
+pub(super) fn gap_limit<V: Lanes>(timestamps: &[i64], step: i64, unit: TimeUnit) -> i64 {
+    let recent = &timestamps[timestamps.len().saturating_sub(GAPS + 1)..];
+    let measured = vectorized!(V, scrape_interval_ms::<V>(recent, unit));
+    let interval = if measured > 0 { measured } else { (step / unit.per_millisecond()).max(1) };
+    let limit = match interval {
+        ..=2_000 => 5 * interval,
+        ..=4_000 => 3 * interval,
+        ..=8_000 => 2 * interval,
+        ..=16_000 => interval + interval / 2,
+        ..=32_000 => interval + interval / 4,
+        _ => interval + interval / 8,
+    };
+    limit * unit.per_millisecond()
+}
+
+/// The 0.6 quantile of the gaps. Comparing every pair is faster than sorting so few.
+#[inline(always)]
+fn scrape_interval_ms<V: Lanes>(timestamps: &[i64], unit: TimeUnit) -> i64 {
+    let count = timestamps.len().saturating_sub(1);
+    if count == 0 {
+        return 0;
+    }
+    let mut gaps = [f64::INFINITY; GAPS];
+    for (gap, pair) in gaps.iter_mut().zip(timestamps.windows(2)) {
+        *gap = (pair[1] - pair[0]) as f64;
+    }
+    let mut not_above = [V::zero(); GAPS / LANES];
+    for &other in &gaps[..count] {
+        for (quad, tally) in not_above.iter_mut().enumerate() {
+            *tally = tally.sub_integers(V::splat(other).le(V::load(&gaps, quad * LANES)));
+        }
+    }
+    let nth_ms = crate::simd::inlined!(|nth: Scalar| {
+        let mut least = V::splat(f64::INFINITY);
+        for (quad, &tally) in not_above.iter().enumerate() {
+            let is_at_least_nth = crate::simd::Ticks(tally).small_to_floats().gt(V::splat(nth.0));
+            least = is_at_least_nth.select(V::load(&gaps, quad * LANES).min(least), least);
+        }
+        let [a, b, c, d] = least.to_array();
+        Scalar(a.min(b).min(c.min(d)) / unit.per_millisecond() as f64)
+    });
+    let rank = Rank::new(Scalar(0.6), Scalar(count as f64));
+    rank.interpolate(nth_ms(rank.lower), nth_ms(rank.upper)).0 as i64
+}

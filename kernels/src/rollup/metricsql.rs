@@ -1,0 +1,102 @@
+//! Which formula computes each MetricsQL function.
+
+use super::{Evaluation, Scalars};
+use crate::edge::{self, Chain, Quad, metricsql as formulas};
+use crate::error::Result;
+use crate::function::Function::{self, *};
+use crate::holistic;
+use crate::pane::states::Comparison::{Eq, Gt, Le, Ne};
+use crate::pane::states::{Fall, Greatest, Least, Rise, Square, Value};
+use crate::pane::walk::Move;
+use crate::pane::{common, counting, metricsql as pane};
+use crate::simd::{Lanes, vectorized};
+
+/// `resets` is given in the per-point mode, where the values are not corrected yet.
+#[inline(never)]
+pub(super) fn evaluate<V: Lanes>(
+    function: Function,
+    run: &mut Evaluation<'_, V>,
+    resets: Option<&edge::Resets>,
+) -> Result<()> {
+    let neighbours = run.neighbours();
+    macro_rules! edge {
+        (|$chain:ident| $formula:expr) => {
+            run.edge(
+                #[inline(always)]
+                move |quad: &Quad<'_, V>| {
+                    let $chain = &Chain::new(quad, neighbours, resets);
+                    $formula
+                },
+            )
+        };
+    }
+    match function {
+        Rate | DerivFast => edge!(|chain| formulas::rate(chain)),
+        Increase | Delta => edge!(|chain| formulas::increase(chain)),
+        IncreasePure => edge!(|chain| formulas::increase_pure(chain)),
+        Irate | Ideriv => edge!(|chain| formulas::irate(chain)),
+        Idelta => edge!(|chain| formulas::idelta(chain)),
+        IncreasePrometheus | DeltaPrometheus => edge!(|chain| formulas::increase_prometheus(chain)),
+        RatePrometheus => {
+            let seconds = run.window_seconds();
+            edge!(|chain| (formulas::increase_prometheus(chain).0 / V::splat(seconds), chain.quad.holds(2)))
+        }
+        DefaultRollup | LastOverTime => edge!(|chain| (chain.last(), chain.quad.holds(1))),
+        FirstOverTime => edge!(|chain| (chain.first(), chain.quad.holds(1))),
+        CountOverTime => edge!(|chain| (chain.quad.count(), chain.quad.holds(1))),
+        PresentOverTime => edge!(|chain| (V::one(), chain.quad.holds(1))),
+        TfirstOverTime => edge!(|chain| (chain.quad.timestamp(chain.quad.first()), chain.quad.holds(1))),
+        TlastOverTime | Timestamp | TimestampWithName => {
+            edge!(|chain| (chain.quad.timestamp(chain.quad.last()), chain.quad.holds(1)))
+        }
+        Lag => edge!(|chain| formulas::lag(chain)),
+        Lifetime => edge!(|chain| formulas::lifetime(chain)),
+        ScrapeInterval => edge!(|chain| formulas::scrape_interval(chain)),
+
+        SumOverTime => pane::sum(run, Value, 1.0),
+        Sum2OverTime => pane::sum(run, Square, 1.0),
+        RateOverSum => pane::sum(run, Value, run.window_seconds()),
+        AvgOverTime => pane::mean(run),
+        GeomeanOverTime => pane::geomean(run),
+        MinOverTime => common::extreme(run, Least),
+        MaxOverTime => common::extreme(run, Greatest),
+        RangeOverTime => pane::range(run),
+        TminOverTime => common::time_of_extreme(run, Least),
+        TmaxOverTime => common::time_of_extreme(run, Greatest),
+        StdvarOverTime | StddevOverTime => common::variance(run, function == StddevOverTime),
+        ZscoreOverTime => pane::zscore(run),
+        CountEqOverTime | ShareEqOverTime => counting::matching(run, Eq, function == ShareEqOverTime),
+        CountGtOverTime | ShareGtOverTime => counting::matching(run, Gt, function == ShareGtOverTime),
+        CountLeOverTime | ShareLeOverTime => counting::matching(run, Le, function == ShareLeOverTime),
+        CountNeOverTime => counting::matching(run, Ne, false),
+        SumEqOverTime => pane::sum_matching(run, Eq),
+        SumGtOverTime => pane::sum_matching(run, Gt),
+        SumLeOverTime => pane::sum_matching(run, Le),
+        StaleSamplesOverTime => counting::markers(run),
+        HoeffdingBoundLower => pane::hoeffding_bound(run, -1.0),
+        HoeffdingBoundUpper => pane::hoeffding_bound(run, 1.0),
+        Deriv => pane::line(run, None),
+        PredictLinear => pane::line(run, Some(run.parameter(0))),
+        DurationOverTime => pane::duration(run),
+        AscentOverTime => pane::travel(run, Rise),
+        DescentOverTime => pane::travel(run, Fall),
+        Integrate => pane::integrate(run),
+        TlastChangeOverTime => counting::last_change(run),
+        Changes => counting::moves(run, Move::Any, counting::Origin::Before),
+        ChangesPrometheus => counting::moves(run, Move::Any, counting::Origin::First),
+        IncreasesOverTime => counting::moves(run, Move::Up, counting::Origin::Previous),
+        DecreasesOverTime | Resets => counting::moves(run, Move::Down, counting::Origin::Previous),
+
+        QuantileOverTime => holistic::quantile(run, run.parameter(0)),
+        MedianOverTime => holistic::quantile(run, Scalars::Constant(0.5)),
+        MadOverTime => holistic::mad(run),
+        OutlierIqrOverTime => holistic::outlier_iqr(run),
+        DistinctOverTime => holistic::distinct(run),
+        ModeOverTime => holistic::mode(run),
+        HoltWinters => holistic::holt_winters(run),
+        _ => Err(run.rollup().settings.unsupported("is not in this dialect")),
+    }?;
+    let slot = run.windows.slot;
+    vectorized!(V, run.out.remove_nans::<V>(slot..slot + run.windows.len()));
+    Ok(())
+}

@@ -1,0 +1,284 @@
+//! A rollup over a grid: its settings, and the way from a series to its results.
+//!
+//! `frame` says which times are evaluated, `series` prepares the samples and cuts the grid into
+//! pieces, and `promql` and `metricsql` pick each function's formula.
+
+mod builder;
+mod evaluation;
+mod frame;
+mod gap_limit;
+mod host_windows;
+mod metricsql;
+mod parameter;
+mod promql;
+mod scratch;
+mod series;
+
+use std::ops::{ControlFlow, RangeInclusive};
+
+pub use builder::{Mode, Modifier, RollupBuilder};
+pub(crate) use evaluation::Evaluation;
+pub(crate) use frame::Frame;
+pub use parameter::Parameter;
+pub(crate) use parameter::Scalars;
+pub use scratch::Scratch;
+pub(crate) use scratch::{Buffers, PieceScratch};
+pub(crate) use series::Series;
+
+use self::host_windows::HostWindows;
+use crate::error::{Error, Result, expect_len};
+use crate::function::{Class, Dialect, Function, Signature};
+use crate::interrupt::Meter;
+use crate::points::{Points, PointsMut};
+use crate::samples::Samples;
+use crate::simd::{Lanes, dispatch};
+use crate::time::Grid;
+
+/// One rollup function on one grid, checked and ready for any number of series.
+///
+/// See the [crate's example](crate).
+#[derive(Clone, Debug)]
+pub struct Rollup {
+    pub(crate) settings: RollupBuilder,
+    pub(crate) signature: &'static Signature,
+    /// The whole grid; or, with `@`, its one instant.
+    pub(crate) frame: Frame,
+    reach: RangeInclusive<i64>,
+    /// Whether the function, or one that it aggregates, has MetricsQL remove counter resets.
+    removes_resets: bool,
+}
+
+impl Rollup {
+    /// Starts to describe `function` on `grid`.
+    pub fn builder(dialect: Dialect, function: Function, grid: Grid) -> RollupBuilder {
+        RollupBuilder::new(dialect, function, grid)
+    }
+
+    /// The times of the results.
+    pub const fn grid(&self) -> Grid {
+        self.settings.grid
+    }
+
+    /// The function's row in the function table.
+    pub const fn signature(&self) -> &'static Signature {
+        self.signature
+    }
+
+    /// The timestamps that can affect a result. A host need not read any others.
+    pub fn reach(&self) -> RangeInclusive<i64> {
+        self.reach.clone()
+    }
+
+    /// Rolls up one series into `out`, which must have the grid's length.
+    #[inline]
+    pub fn evaluate(&self, samples: Samples<'_>, out: PointsMut<'_>, scratch: &mut Scratch) -> Result<()> {
+        scratch.piece.search.forget();
+        self.evaluate_with(samples, None, out, scratch)
+    }
+
+    /// Evaluates several rollups of one series. Neighbours with equal windows share one search.
+    pub fn evaluate_together<'a>(
+        samples: Samples<'_>,
+        rollups: impl IntoIterator<Item = (&'a Self, PointsMut<'a>)>,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        // Filtered copies of different samples would lie at one address.
+        let is_filtered = samples.facts.has_markers() || samples.facts.has_nans();
+        for (index, (rollup, out)) in rollups.into_iter().enumerate() {
+            if index == 0 || is_filtered {
+                scratch.piece.search.forget();
+            }
+            rollup.evaluate_with(samples, None, out, scratch)?;
+        }
+        Ok(())
+    }
+
+    /// [`evaluate`](Self::evaluate) for a host that has found each window already.
+    ///
+    /// `windows` holds one `(offset, length)` per grid point: the samples in `(T − window, T]`,
+    /// after the offset. The offset of an empty window is ignored. Any other range is an error, so
+    /// the results are always those of `evaluate`.
+    ///
+    /// ```
+    /// # use windrow_kernels::*;
+    /// let samples = Samples::new(&[10, 20, 30], &[1.0, 2.0, 4.0], TimeUnit::Milliseconds)?;
+    /// let grid = Grid::new(20, 30, 10)?;
+    /// let idelta = Rollup::builder(Dialect::PromQl, Function::Idelta, grid).window(20).build()?;
+    /// let mut out = PointsBuffer::new(2);
+    /// idelta.evaluate_windows(samples, &[(0, 2), (1, 2)], out.as_points_mut(), &mut Scratch::new())?;
+    /// assert_eq!(out.to_vec(), [Some(1.0), Some(2.0)]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn evaluate_windows(
+        &self,
+        samples: Samples<'_>,
+        windows: &[(u32, u32)],
+        out: PointsMut<'_>,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        scratch.piece.search.forget();
+        self.evaluate_with(samples, Some(HostWindows::new(self, samples.timestamps, windows)?), out, scratch)
+    }
+
+    /// Cuts the evaluation of one long series into parts that threads can share.
+    ///
+    /// The cuts depend only on the series and the grid, and [`evaluate`](Self::evaluate) makes the
+    /// same ones, so the results have the same bits.
+    pub fn split<'a>(
+        &'a self,
+        samples: Samples<'a>,
+        out: PointsMut<'a>,
+        scratch: &'a mut Scratch,
+    ) -> Result<Vec<Part<'a>>> {
+        self.check(&samples, &out)?;
+        if self.needs_instants(&samples) || self.signature.function() == Function::AbsentOverTime {
+            return Ok(vec![Part { work: Work::Whole(self, samples), out }]);
+        }
+        let series = dispatch!(self.settings.backend, V => {
+            Series::prepare::<V>(self, self.frame, samples, &mut scratch.series, &self.meter())
+        })?;
+        let pieces = series.pieces(out);
+        Ok(pieces.map(|(first, out)| Part { work: Work::Piece(series, first), out }).collect())
+    }
+
+    /// Evaluates any function, and gives each output series that has a point to `emit`, with the
+    /// value of its [label](Signature::output_label). This is the only way to evaluate the
+    /// multi-output functions. If `emit` breaks, the result is [`Error::Interrupted`].
+    ///
+    /// ```
+    /// # use std::ops::ControlFlow;
+    /// # use windrow_kernels::*;
+    /// let samples = Samples::new(&[10, 20], &[1.0, 3.0], TimeUnit::Milliseconds)?;
+    /// let grid = Grid::new(20, 20, 10)?;
+    /// let rollup = Rollup::builder(Dialect::MetricsQl, Function::Rollup, grid).window(20).build()?;
+    /// let mut outputs = Vec::new();
+    /// rollup.evaluate_outputs(samples, &mut Scratch::new(), |label, points| {
+    ///     outputs.push(format!("{}={}", label.unwrap(), points.get(0).unwrap()));
+    ///     ControlFlow::Continue(())
+    /// })?;
+    /// assert_eq!(outputs, ["min=1", "max=3", "avg=2"]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn evaluate_outputs(
+        &self,
+        samples: Samples<'_>,
+        scratch: &mut Scratch,
+        mut emit: impl FnMut(Option<&str>, Points<'_>) -> ControlFlow<()>,
+    ) -> Result<()> {
+        if samples.unit != self.settings.unit {
+            return Err(Error::UnitMismatch);
+        }
+        let mut emit =
+            |label: Option<&str>, points: Points<'_>| match points.any() && emit(label, points).is_break() {
+                true => Err(Error::Interrupted),
+                false => Ok(()),
+            };
+        if self.signature.class() == Class::MultiOutput {
+            return dispatch!(self.settings.backend, V => crate::multi::evaluate::<V>(self, samples, scratch, &mut emit));
+        }
+        let mut only = crate::PointsBuffer::new(self.grid().points());
+        self.evaluate(samples, only.as_points_mut(), scratch)?;
+        emit(None, only.as_points())
+    }
+
+    #[inline]
+    pub(crate) fn meter(&self) -> Meter<'_> {
+        Meter::new(self.settings.interrupt.as_ref())
+    }
+
+    #[inline]
+    fn check(&self, samples: &Samples<'_>, out: &PointsMut<'_>) -> Result<()> {
+        if samples.unit != self.settings.unit {
+            return Err(Error::UnitMismatch);
+        }
+        if self.signature.class() == Class::MultiOutput {
+            return Err(self
+                .settings
+                .unsupported("has several outputs, which only `evaluate_outputs` gives"));
+        }
+        expect_len("output points", self.grid().points(), out.values.len())
+    }
+
+    fn evaluate_with(
+        &self,
+        samples: Samples<'_>,
+        host_windows: Option<HostWindows<'_>>,
+        out: PointsMut<'_>,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        self.check(&samples, &out)?;
+        dispatch!(self.settings.backend, V => {
+            if self.needs_instants(&samples) {
+                return self.evaluate_instants::<V>(samples, out, scratch);
+            }
+            let meter = self.meter();
+            let mut series = Series::prepare::<V>(self, self.frame, samples, &mut scratch.series, &meter)?;
+            series.host_windows = host_windows.as_ref();
+            series.evaluate::<V>(self.signature.function(), out, &mut scratch.piece, &meter)
+        })
+    }
+
+    /// Whether each point must be evaluated as a query of its own.
+    #[inline]
+    pub(crate) fn needs_instants(&self, samples: &Samples<'_>) -> bool {
+        // Corrections by infinite amounts, and rewritten values, depend on all that a point sees.
+        let depends_on_horizon = || {
+            let extreme = samples.facts.has_infinities() || samples.facts.has_huge_values();
+            self.signature.class() == Class::MultiOutput || (self.removes_resets && extreme)
+        };
+        self.settings.at.is_some() || (self.frame.per_point && depends_on_horizon())
+    }
+
+    fn evaluate_instants<V: Lanes>(
+        &self,
+        samples: Samples<'_>,
+        mut out: PointsMut<'_>,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let meter = self.meter();
+        let (mut value, mut validity) = ([0.0], [0]);
+        out.clear();
+        for point in 0..self.grid().points() {
+            if point == 0 || self.instants_differ() {
+                scratch.piece.search.forget();
+                let series =
+                    Series::prepare::<V>(self, self.instant(point), samples, &mut scratch.series, &meter)?;
+                let out = PointsMut { values: &mut value, validity: &mut validity };
+                series.evaluate::<V>(self.signature.function(), out, &mut scratch.piece, &meter)?;
+            }
+            out.set(point, Points { values: &value, validity: &validity }.get(0));
+        }
+        Ok(())
+    }
+}
+
+/// A stretch of one series' results, from [`Rollup::split`].
+pub struct Part<'a> {
+    work: Work<'a>,
+    out: PointsMut<'a>,
+}
+
+enum Work<'a> {
+    Whole(&'a Rollup, Samples<'a>),
+    Piece(Series<'a>, usize),
+}
+
+impl Part<'_> {
+    /// Writes this part's results.
+    pub fn evaluate(self, scratch: &mut Scratch) -> Result<()> {
+        match self.work {
+            Work::Whole(rollup, samples) => rollup.evaluate(samples, self.out, scratch),
+            Work::Piece(series, first) => dispatch!(series.rollup.settings.backend, V => {
+                scratch.piece.search.forget();
+                let (function, meter) = (series.rollup.signature.function(), series.rollup.meter());
+                series.evaluate_piece::<V>(function, first, self.out, &mut scratch.piece, &meter)
+            }),
+        }
+    }
+}
+
+impl std::fmt::Debug for Part<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Part").field("points", &self.out.values.len()).finish_non_exhaustive()
+    }
+}

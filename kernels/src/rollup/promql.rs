@@ -1,0 +1,89 @@
+//! Which formula computes each PromQL function.
+
+use super::{Evaluation, Modifier};
+use crate::edge::extended::Boundaries;
+use crate::edge::{Quad, promql as edge};
+use crate::error::Result;
+use crate::function::Function::{self, *};
+use crate::holistic;
+use crate::pane::states::{Changed, Fell, Greatest, Least};
+use crate::pane::{common, promql as pane};
+use crate::simd::Lanes;
+
+#[inline(always)]
+pub(super) fn evaluate<V: Lanes>(function: Function, run: &mut Evaluation<'_, V>) -> Result<()> {
+    macro_rules! edge {
+        (|$quad:ident| $formula:expr) => {
+            run.edge(
+                #[inline(always)]
+                |$quad: &Quad<'_, V>| $formula,
+            )
+        };
+    }
+    if let Some(modifier) = run.rollup().settings.modifier {
+        return extended(function, modifier, run);
+    }
+    match function {
+        Rate | Increase => {
+            let buffers = &mut *run.buffers;
+            edge::increase::<V>(
+                run.windows,
+                function == Rate,
+                &mut buffers.drops,
+                &mut buffers.panes,
+                &mut run.out,
+            )
+        }
+        Delta => edge!(|quad| edge::delta(quad)),
+        Irate => edge!(|quad| edge::irate(quad)),
+        Idelta => edge!(|quad| edge::idelta(quad)),
+        InstantSelector => edge!(|quad| (quad.value(quad.last()), edge::is_live(quad))),
+        Timestamp => edge!(|quad| (quad.timestamp(quad.last()), edge::is_live(quad))),
+        TsOfFirstOverTime => edge!(|quad| (quad.timestamp(quad.first()), quad.holds(1))),
+        TsOfLastOverTime => edge!(|quad| (quad.timestamp(quad.last()), quad.holds(1))),
+        FirstOverTime => edge!(|quad| (quad.value(quad.first()), quad.holds(1))),
+        LastOverTime => edge!(|quad| (quad.value(quad.last()), quad.holds(1))),
+        CountOverTime => edge!(|quad| (quad.count(), quad.holds(1))),
+        PresentOverTime => edge!(|quad| (V::one(), quad.holds(1))),
+
+        SumOverTime => pane::sum(run),
+        AvgOverTime => pane::mean(run),
+        MinOverTime => common::extreme(run, Least),
+        MaxOverTime => common::extreme(run, Greatest),
+        TsOfMinOverTime => common::time_of_extreme(run, Least),
+        TsOfMaxOverTime => common::time_of_extreme(run, Greatest),
+        StdvarOverTime | StddevOverTime => common::variance(run, function == StddevOverTime),
+        Changes => pane::count_pairs(run, Changed, None),
+        Resets => pane::count_pairs(run, Fell, None),
+        Deriv => pane::deriv(run),
+        PredictLinear => pane::predict_linear(run),
+
+        QuantileOverTime => holistic::quantile(run, run.parameter(0)),
+        MadOverTime => holistic::mad(run),
+        DoubleExponentialSmoothing => holistic::double_exponential_smoothing(run),
+        _ => Err(run.rollup().settings.unsupported("is not in this dialect")),
+    }
+}
+
+fn extended<V: Lanes>(function: Function, modifier: Modifier, run: &mut Evaluation<'_, V>) -> Result<()> {
+    let lookback = run.rollup().settings.lookback_or_default();
+    let boundaries = Boundaries { windows: run.windows, lookback, smoothed: modifier == Modifier::Smoothed };
+    match function {
+        Changes => pane::count_pairs(run, Changed, Some(boundaries)),
+        Resets => pane::count_pairs(run, Fell, Some(boundaries)),
+        InstantSelector => {
+            boundaries.instant(&mut run.out);
+            Ok(())
+        }
+        _ => {
+            let divisor = if function == Rate { run.window_seconds() } else { 1.0 };
+            boundaries.change::<V>(
+                function != Delta,
+                divisor,
+                &mut run.buffers.drops,
+                &mut run.buffers.panes,
+                &mut run.out,
+            )
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! One series on its way to a formula: what is visible, in which pieces, and where the windows are.
+
+use super::gap_limit::gap_limit;
+use super::host_windows::HostWindows;
+use super::scratch::SeriesScratch;
+use super::{Evaluation, Frame, PieceScratch, Rollup, Scalars, metricsql, promql};
+use crate::asof::{Edges, Windows, rank};
+use crate::edge::{Neighbours, remove_resets};
+use crate::error::Result;
+use crate::function::{Dialect, Function};
+use crate::interrupt::Meter;
+use crate::points::{PointsMut, WORD};
+use crate::samples::{SampleBuffer, Samples, Unwanted};
+use crate::simd::{LANES, Lanes};
+
+/// A piece has at most this many points and about this many samples, so that its working set
+/// stays in the second-level cache, and one long series gives threads work to share.
+const PIECE_POINTS: usize = 4096;
+const PIECE_SAMPLES: usize = 1 << 16;
+
+/// But it spans at least this many windows, since each piece reads one window twice.
+const PIECE_WINDOWS: usize = 8;
+
+/// A series with everything decided that depends on the whole query.
+#[derive(Clone, Copy)]
+pub(crate) struct Series<'a> {
+    pub(crate) rollup: &'a Rollup,
+    pub(crate) frame: Frame,
+    pub(crate) samples: Samples<'a>,
+    pub(crate) neighbours: Neighbours,
+    /// Replaces the rollup's first parameter.
+    pub(crate) parameter: Option<f64>,
+    pub(super) host_windows: Option<&'a HostWindows<'a>>,
+}
+
+impl<'a> Series<'a> {
+    #[inline(always)]
+    pub(crate) fn prepare<V: Lanes>(
+        rollup: &'a Rollup,
+        frame: Frame,
+        samples: Samples<'a>,
+        scratch: &'a mut SeriesScratch,
+        meter: &Meter<'_>,
+    ) -> Result<Self> {
+        let horizon = frame.per_point.then_some(frame.horizon);
+        let neighbours =
+            Neighbours { gap_limit: frame.nominal_step, horizon, corrected: rollup.removes_resets };
+        let mut series = Self { rollup, frame, samples, neighbours, parameter: None, host_windows: None };
+        if series.is_metricsql_range() {
+            series.prepare_metricsql::<V>(scratch, meter)?;
+        } else {
+            series.samples = series.visible_from(frame.edges);
+        }
+        Ok(series)
+    }
+
+    /// The gap limit and the reset corrections come from all visible samples, whatever the pieces.
+    fn prepare_metricsql<V: Lanes>(
+        &mut self,
+        scratch: &'a mut SeriesScratch,
+        meter: &Meter<'_>,
+    ) -> Result<()> {
+        let Self { rollup, frame, .. } = *self;
+        self.samples = frame.visible(&self.samples).without(self.unwanted(), &mut scratch.filtered);
+        if rollup.removes_resets {
+            self.samples = remove_resets::<V>(self.samples, &mut scratch.corrected, meter)?;
+        }
+        if !frame.is_instant {
+            self.neighbours.gap_limit =
+                gap_limit::<V>(self.samples.timestamps, frame.nominal_step, self.samples.unit);
+        }
+        if rollup.settings.window.is_none() && rollup.signature.widens_window() {
+            let width = frame.nominal_step.max(self.neighbours.gap_limit);
+            self.frame.edges = Edges::new(frame.edges.end(0), frame.edges.step, width, frame.edges.points);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn is_metricsql_range(&self) -> bool {
+        self.rollup.settings.dialect == Dialect::MetricsQl && !self.frame.per_point
+    }
+
+    #[inline(always)]
+    fn unwanted(&self) -> Unwanted {
+        let (settings, sees_markers) = (&self.rollup.settings, self.rollup.signature.sees_markers());
+        match settings.dialect {
+            Dialect::PromQl if sees_markers && settings.modifier.is_none() => Unwanted::Nothing,
+            Dialect::PromQl => Unwanted::Markers,
+            Dialect::MetricsQl if sees_markers => Unwanted::Nans,
+            Dialect::MetricsQl => Unwanted::MarkersAndNans,
+        }
+    }
+
+    #[inline(always)]
+    fn visible_from(&self, edges: Edges) -> Samples<'a> {
+        self.samples.between(edges.end(0) - self.frame.horizon - 1, edges.last_end() + self.frame.lookahead)
+    }
+
+    /// Each piece's first point and output.
+    #[inline(always)]
+    pub(super) fn pieces<'o>(
+        &self,
+        out: PointsMut<'o>,
+    ) -> impl Iterator<Item = (usize, PointsMut<'o>)> + use<'o> {
+        let edges = self.frame.edges;
+        let mut len = PIECE_POINTS;
+        if self.samples.len() > PIECE_SAMPLES {
+            len = len.min(edges.points.div_ceil(self.samples.len() / PIECE_SAMPLES));
+        }
+        let len = len.max(edges.steps_per_window().saturating_mul(PIECE_WINDOWS)).next_multiple_of(WORD);
+        out.into_chunks(len).enumerate().map(move |(index, out)| (index * len, out))
+    }
+
+    /// Evaluates a single-output `function`, which need not be the rollup's own.
+    #[inline(always)]
+    pub(crate) fn evaluate<V: Lanes>(
+        &self,
+        function: Function,
+        mut out: PointsMut<'_>,
+        scratch: &mut PieceScratch,
+        meter: &Meter<'_>,
+    ) -> Result<()> {
+        let is_absent = function == Function::AbsentOverTime;
+        let function = if is_absent { Function::PresentOverTime } else { function };
+        if out.values.len() <= PIECE_POINTS && self.samples.len() <= PIECE_SAMPLES {
+            self.evaluate_piece::<V>(function, 0, out.reborrow(), scratch, meter)?;
+        } else {
+            for (first, out) in self.pieces(out.reborrow()) {
+                self.evaluate_piece::<V>(function, first, out, scratch, meter)?;
+            }
+        }
+        if is_absent {
+            for point in 0..out.values.len() {
+                out.set(point, out.as_points().get(point).is_none().then_some(1.0));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn evaluate_piece<V: Lanes>(
+        &self,
+        function: Function,
+        first: usize,
+        mut out: PointsMut<'_>,
+        scratch: &mut PieceScratch,
+        meter: &Meter<'_>,
+    ) -> Result<()> {
+        out.clear();
+        let edges = self.frame.edges.slice(first..first + out.values.len());
+        let samples = self.piece_samples(edges, &mut scratch.filtered)?;
+        meter.charge(edges.points + samples.len() / 16)?;
+        let (Some(&oldest), Some(&newest)) = (samples.timestamps.first(), samples.timestamps.last()) else {
+            return Ok(());
+        };
+        let live = edges.meeting(oldest, newest);
+        if live.is_empty() {
+            return Ok(());
+        }
+        let slot = live.start - live.start % LANES;
+        let edges = edges.slice(slot..live.end.next_multiple_of(LANES).min(edges.points));
+        let ranks = match self
+            .host_windows
+            .and_then(|host| host.within(samples.timestamps, edges.width, first + slot))
+        {
+            Some(bounds) => scratch.search.adopt(edges, bounds),
+            None => scratch.search.run::<V>(samples.timestamps, edges),
+        };
+        let windows = Windows { samples, edges, ranks, slot, meter };
+        let mut evaluation = Evaluation::<V>::new(self, first + slot, &windows, out, &mut scratch.buffers);
+        match self.rollup.settings.dialect {
+            Dialect::PromQl => promql::evaluate(function, &mut evaluation),
+            Dialect::MetricsQl => {
+                let corrects_each_point = self.frame.per_point && self.rollup.removes_resets;
+                let resets =
+                    if corrects_each_point { scratch.resets.find::<V>(&samples, meter)? } else { None };
+                metricsql::evaluate(function, &mut evaluation, resets)
+            }
+        }
+    }
+
+    /// The samples that the windows at `edges` can see.
+    #[inline(always)]
+    fn piece_samples<'b>(&self, edges: Edges, buffer: &'b mut SampleBuffer) -> Result<Samples<'b>>
+    where
+        'a: 'b,
+    {
+        if self.is_metricsql_range() {
+            let (start, end) = (
+                rank(self.samples.timestamps, edges.start(0)),
+                rank(self.samples.timestamps, edges.last_end()),
+            );
+            return Ok(self.samples.slice(start.saturating_sub(1)..self.samples.len().min(end + 1)));
+        }
+        let visible =
+            if edges.points == self.frame.edges.points { self.samples } else { self.visible_from(edges) };
+        if self.rollup.settings.dialect == Dialect::PromQl {
+            visible.expect_distinct_timestamps()?;
+        }
+        Ok(visible.without(self.unwanted(), buffer))
+    }
+
+    /// The values of a parameter, from a point of the frame on.
+    #[inline]
+    pub(super) fn parameter(&self, index: usize, point: usize) -> Scalars<'a> {
+        match self.parameter {
+            Some(value) => Scalars::Constant(value),
+            None => self.rollup.settings.parameters[index].starting_at(self.frame.first_point + point),
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! The AVX2 back end.
+//!
+//! Each intrinsic here needs the features that [`is_supported`] checks. [`Avx2`] is named only
+//! by `dispatch!`, for a `Backend` that passed that check, so none runs without them.
+
+#![allow(unsafe_code)]
+
+use std::arch::x86_64::*;
+use std::ops::Not;
+
+use bytemuck::{Pod, Zeroable, cast};
+
+use super::lanes::{Floats, LANES, Lanes, operators};
+
+pub(super) fn is_supported() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("popcnt")
+}
+
+#[target_feature(enable = "avx2,fma,bmi1,bmi2,popcnt")]
+fn with_features<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
+#[inline(always)]
+pub(super) fn prefetch<T>(value: &T) {
+    // SAFETY: every x86-64 processor has this instruction, and it cannot fault.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast()) }
+}
+
+/// Wraps a call that reads no memory and needs nothing but this module's processor features.
+macro_rules! supported {
+    ($call:expr) => {
+        // SAFETY: the features are present, as the module's comment explains.
+        unsafe { $call }
+    };
+}
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct Avx2(__m256d);
+
+// SAFETY: a transparent wrapper of `__m256d`, for which all zeros is a value.
+unsafe impl Zeroable for Avx2 {}
+// SAFETY: a transparent wrapper of `__m256d`, which has no padding and no invalid bits.
+unsafe impl Pod for Avx2 {}
+
+operators! { Avx2, |a, b|
+    Add add supported!(_mm256_add_pd(a, b));
+    Sub sub supported!(_mm256_sub_pd(a, b));
+    Mul mul supported!(_mm256_mul_pd(a, b));
+    Div div supported!(_mm256_div_pd(a, b));
+    BitAnd bitand supported!(_mm256_and_pd(a, b));
+    BitOr bitor supported!(_mm256_or_pd(a, b));
+}
+
+impl Not for Avx2 {
+    type Output = Self;
+
+    #[inline(always)]
+    fn not(self) -> Self {
+        Self(supported!(_mm256_xor_pd(self.0, Self::mask(true).0)))
+    }
+}
+
+impl Floats for Avx2 {
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        Self(supported!(_mm256_set1_pd(value)))
+    }
+
+    #[inline(always)]
+    fn lt(self, other: Self) -> Self {
+        Self(supported!(_mm256_cmp_pd::<_CMP_LT_OQ>(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn le(self, other: Self) -> Self {
+        Self(supported!(_mm256_cmp_pd::<_CMP_LE_OQ>(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn eq(self, other: Self) -> Self {
+        Self(supported!(_mm256_cmp_pd::<_CMP_EQ_OQ>(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        Self(supported!(_mm256_sqrt_pd(self.0)))
+    }
+
+    #[inline(always)]
+    fn select(self, chosen: Self, otherwise: Self) -> Self {
+        Self(supported!(_mm256_blendv_pd(otherwise.0, chosen.0, self.0)))
+    }
+
+    #[inline(always)]
+    fn bits(self) -> u32 {
+        supported!(_mm256_movemask_pd(self.0)) as u32
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        Self(supported!(_mm256_max_pd(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        Self(supported!(_mm256_min_pd(self.0, other.0)))
+    }
+}
+
+impl Lanes for Avx2 {
+    #[inline(always)]
+    fn vectorize<R>(body: impl FnOnce() -> R) -> R {
+        supported!(with_features(body))
+    }
+
+    #[inline(always)]
+    fn add_integers(self, other: Self) -> Self {
+        cast(supported!(_mm256_add_epi64(cast(self), cast(other))))
+    }
+
+    #[inline(always)]
+    fn sub_integers(self, other: Self) -> Self {
+        cast(supported!(_mm256_sub_epi64(cast(self), cast(other))))
+    }
+
+    #[inline(always)]
+    fn is_negative_integer(self) -> Self {
+        cast(supported!(_mm256_cmpgt_epi64(_mm256_setzero_si256(), cast(self))))
+    }
+
+    #[inline(always)]
+    fn transpose([a, b, c, d]: [Self; LANES]) -> [Self; LANES] {
+        supported!({
+            let low_ac = _mm256_permute2f128_pd::<0x20>(a.0, c.0);
+            let low_bd = _mm256_permute2f128_pd::<0x20>(b.0, d.0);
+            let high_ac = _mm256_permute2f128_pd::<0x31>(a.0, c.0);
+            let high_bd = _mm256_permute2f128_pd::<0x31>(b.0, d.0);
+            [
+                Self(_mm256_unpacklo_pd(low_ac, low_bd)),
+                Self(_mm256_unpackhi_pd(low_ac, low_bd)),
+                Self(_mm256_unpacklo_pd(high_ac, high_bd)),
+                Self(_mm256_unpackhi_pd(high_ac, high_bd)),
+            ]
+        })
+    }
+
+    /// Multiplies by the reciprocal, then corrects by the exact remainder. The divisor has at
+    /// most 21 significant bits, so a quotient is at least 2⁻²² ulp from a rounding boundary,
+    /// while the corrected one is off by less than 2⁻⁵⁰ ulp: both round the same way.
+    #[inline(always)]
+    fn div_power_of_ten(self, divisor: f64, reciprocal: f64) -> Self {
+        let reciprocal = Self::splat(reciprocal);
+        let estimate = self * reciprocal;
+        supported!({
+            let remainder = _mm256_fnmadd_pd(estimate.0, Self::splat(divisor).0, self.0);
+            Self(_mm256_fmadd_pd(remainder, reciprocal.0, estimate.0))
+        })
+    }
+
+    #[inline(always)]
+    fn from_counts(counts: [u32; LANES]) -> Self {
+        Self(supported!(_mm256_cvtepi32_pd(cast(counts))))
+    }
+}

@@ -1,0 +1,108 @@
+//! The portable back end: `wide` picks the instructions of the compilation target.
+
+#![allow(unsafe_code)]
+
+use std::ops::Not;
+
+use bytemuck::{Pod, Zeroable, cast};
+use wide::{f64x4, i64x4};
+
+use super::lanes::{Floats, LANES, Lanes, operators};
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct Portable(f64x4);
+
+// SAFETY: a transparent wrapper of a `Zeroable` type.
+unsafe impl Zeroable for Portable {}
+// SAFETY: a transparent wrapper of a `Pod` type.
+unsafe impl Pod for Portable {}
+
+operators! { Portable, |a, b|
+    Add add a + b;
+    Sub sub a - b;
+    Mul mul a * b;
+    Div div a / b;
+    BitAnd bitand a & b;
+    BitOr bitor a | b;
+}
+
+impl Not for Portable {
+    type Output = Self;
+
+    #[inline(always)]
+    fn not(self) -> Self {
+        Self(!self.0)
+    }
+}
+
+impl Portable {
+    #[inline(always)]
+    fn integers(self) -> i64x4 {
+        cast(self)
+    }
+}
+
+impl Floats for Portable {
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        Self(f64x4::splat(value))
+    }
+
+    #[inline(always)]
+    fn lt(self, other: Self) -> Self {
+        Self(self.0.simd_lt(other.0))
+    }
+
+    #[inline(always)]
+    fn le(self, other: Self) -> Self {
+        Self(self.0.simd_le(other.0))
+    }
+
+    #[inline(always)]
+    fn eq(self, other: Self) -> Self {
+        Self(self.0.simd_eq(other.0))
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        Self(self.0.sqrt())
+    }
+
+    #[inline(always)]
+    fn select(self, chosen: Self, otherwise: Self) -> Self {
+        Self(self.0.select(chosen.0, otherwise.0))
+    }
+
+    #[inline(always)]
+    fn bits(self) -> u32 {
+        self.0.to_bitmask()
+    }
+}
+
+impl Lanes for Portable {
+    #[inline(never)]
+    fn vectorize<R>(body: impl FnOnce() -> R) -> R {
+        body()
+    }
+
+    #[inline(always)]
+    fn add_integers(self, other: Self) -> Self {
+        cast(self.integers() + other.integers())
+    }
+
+    #[inline(always)]
+    fn sub_integers(self, other: Self) -> Self {
+        cast(self.integers() - other.integers())
+    }
+
+    #[inline(always)]
+    fn is_negative_integer(self) -> Self {
+        cast(self.integers().is_negative())
+    }
+
+    #[inline(always)]
+    fn transpose(rows: [Self; LANES]) -> [Self; LANES] {
+        cast(f64x4::transpose(cast(rows)))
+    }
+}

@@ -1,0 +1,63 @@
+//! A single lane, for pane states that are stored one by one.
+
+use std::ops::Not;
+
+use super::lanes::{Floats, operators};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Scalar(pub(crate) f64);
+
+operators! { Scalar, |a, b|
+    Add add a + b;
+    Sub sub a - b;
+    Mul mul a * b;
+    Div div a / b;
+    BitAnd bitand f64::from_bits(a.to_bits() & b.to_bits());
+    BitOr bitor f64::from_bits(a.to_bits() | b.to_bits());
+}
+
+impl Not for Scalar {
+    type Output = Self;
+
+    #[inline(always)]
+    fn not(self) -> Self {
+        Self(f64::from_bits(!self.0.to_bits()))
+    }
+}
+
+impl Floats for Scalar {
+    #[inline(always)]
+    fn splat(value: f64) -> Self {
+        Self(value)
+    }
+
+    #[inline(always)]
+    fn lt(self, other: Self) -> Self {
+        Self::mask(self.0 < other.0)
+    }
+
+    #[inline(always)]
+    fn le(self, other: Self) -> Self {
+        Self::mask(self.0 <= other.0)
+    }
+
+    #[inline(always)]
+    fn eq(self, other: Self) -> Self {
+        Self::mask(self.0 == other.0)
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        Self(self.0.sqrt())
+    }
+
+    #[inline(always)]
+    fn select(self, chosen: Self, otherwise: Self) -> Self {
+        if self.any() { chosen } else { otherwise }
+    }
+
+    #[inline(always)]
+    fn bits(self) -> u32 {
+        u32::from(self.0.is_sign_negative())
+    }
+}

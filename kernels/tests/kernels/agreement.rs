@@ -1,0 +1,233 @@
+//! Every function agrees with the reference, and every way of evaluating gives the same bits.
+
+use std::ops::ControlFlow;
+
+use proptest::prelude::*;
+use windrow_kernels::reference::{self, Outputs};
+use windrow_kernels::*;
+
+use crate::bounds::{Bound, Seen};
+use crate::cases::{EPOCH_MS, Query, Series, bits, config, evaluate, query, series};
+
+fn outputs(rollup: &Rollup, samples: Samples<'_>, scratch: &mut Scratch) -> Result<Outputs> {
+    let mut outputs = Outputs::new();
+    rollup.evaluate_outputs(samples, scratch, |label, points| {
+        outputs.insert(label.map(str::to_owned), points.iter().collect());
+        ControlFlow::Continue(())
+    })?;
+    Ok(outputs)
+}
+
+fn check(
+    dialect: Dialect,
+    function: Function,
+    modifier: Option<Modifier>,
+    query: &Query,
+    series: &Series,
+    scratch: &mut Scratch,
+) {
+    let builder =
+        modifier.into_iter().fold(query.builder(dialect, function, series.unit), RollupBuilder::modifier);
+    let (rollup, portable) =
+        (builder.clone().build().unwrap(), builder.backend(Backend::portable()).build().unwrap());
+    let samples = series.samples();
+    let (got, want) =
+        match (outputs(&rollup, samples, scratch), reference::evaluate_outputs(&rollup, samples)) {
+            (Ok(got), Ok(want)) => (got, want),
+            (got, want) => return assert_eq!(got.map(drop), want.map(drop), "{function}"),
+        };
+    let same = outputs(&portable, samples, scratch).unwrap();
+    assert!(
+        got.values().map(|points| bits(points)).eq(same.values().map(|points| bits(points))),
+        "{function} by back end"
+    );
+
+    let window =
+        if query.has_window(dialect, function) { query.window } else { query.step.min(300_000) } as f64 / 1e3;
+    for label in got.keys().chain(want.keys()) {
+        for point in 0..rollup.grid().points() {
+            let [got, want] =
+                [&got, &want].map(|outputs| outputs.get(label).and_then(|points| points[point]));
+            if Bound::Exact.holds(got, want) {
+                continue;
+            }
+            let bound = match label.as_deref() {
+                Some("avg") => Bound::Within(1e-12 * largest_output(&rollup, samples)),
+                _ => Seen::at(&rollup, dialect, query, series, point, modifier.is_some())
+                    .bound(dialect, query.mode, function, window, want),
+            };
+            assert!(bound.holds(got, want), "{function} {label:?} at {point}: got {got:?}, want {want:?}");
+        }
+    }
+}
+
+/// The `rollup_*` functions average rewritten values, whose extremes they also give.
+fn largest_output(rollup: &Rollup, samples: Samples<'_>) -> f64 {
+    let outputs = reference::evaluate_outputs(rollup, samples).unwrap();
+    outputs
+        .into_values()
+        .flatten()
+        .flatten()
+        .map(f64::abs)
+        .filter(|size| size.is_finite())
+        .fold(0.0, f64::max)
+}
+
+fn check_class(dialect: Dialect, class: Class, query: &Query, series: &Series) {
+    let scratch = &mut Scratch::new();
+    for signature in dialect.functions().iter().filter(|signature| signature.class() == class) {
+        check(dialect, signature.function(), None, query, series, scratch);
+    }
+}
+
+proptest! {
+    #![proptest_config(config(300))]
+
+    #[test]
+    fn promql_edge(query in query(), series in series(false)) {
+        check_class(Dialect::PromQl, Class::Edge, &query, &series);
+    }
+
+    #[test]
+    fn promql_mergeable(query in query(), series in series(false)) {
+        check_class(Dialect::PromQl, Class::Mergeable, &query, &series);
+    }
+
+    #[test]
+    fn promql_holistic(query in query(), series in series(false)) {
+        check_class(Dialect::PromQl, Class::Holistic, &query, &series);
+    }
+
+    #[test]
+    fn promql_extended(query in query(), series in series(false)) {
+        use Function::*;
+        let scratch = &mut Scratch::new();
+        for function in [Rate, Increase, Delta, Changes, Resets] {
+            check(Dialect::PromQl, function, Some(Modifier::Anchored), &query, &series, scratch);
+        }
+        for function in [Rate, Increase, Delta, InstantSelector] {
+            check(Dialect::PromQl, function, Some(Modifier::Smoothed), &query, &series, scratch);
+        }
+    }
+
+    #[test]
+    fn promql_refuses_the_duplicates_that_it_reaches(query in query(), series in series(true)) {
+        check(Dialect::PromQl, Function::Rate, None, &query, &series, &mut Scratch::new());
+    }
+
+    #[test]
+    fn metricsql_edge(query in query(), series in series(true)) {
+        check_class(Dialect::MetricsQl, Class::Edge, &query, &series);
+    }
+
+    #[test]
+    fn metricsql_mergeable(query in query(), series in series(true)) {
+        check_class(Dialect::MetricsQl, Class::Mergeable, &query, &series);
+    }
+
+    #[test]
+    fn metricsql_holistic(query in query(), series in series(true)) {
+        check_class(Dialect::MetricsQl, Class::Holistic, &query, &series);
+    }
+
+    #[test]
+    fn metricsql_multi_output(query in query(), series in series(true)) {
+        check_class(Dialect::MetricsQl, Class::MultiOutput, &query, &series);
+    }
+
+    #[test]
+    fn shared_searches_and_host_windows_change_nothing(query in query(), series in series(false), metricsql: bool) {
+        let dialect = if metricsql { Dialect::MetricsQl } else { Dialect::PromQl };
+        let query = Query { at: None, omits_window: false, ..query };
+        let (samples, scratch, per_ms) = (series.samples(), &mut Scratch::new(), series.unit.per_millisecond());
+        let functions = [Function::Rate, Function::MaxOverTime, Function::Irate, Function::CountOverTime];
+        let rollups = functions.map(|function| query.builder(dialect, function, series.unit).build().unwrap());
+        let mut together = functions.map(|_| PointsBuffer::new(query.points as usize));
+        Rollup::evaluate_together(samples, rollups.iter().zip(together.iter_mut().map(PointsBuffer::as_points_mut)), scratch).unwrap();
+
+        let windows = query.grid(series.unit).times().map(|time| {
+            let rank = |before: i64| series.timestamps.partition_point(|&sample| sample <= time - before * per_ms) as u32;
+            let (start, end) = (rank(query.offset + query.window), rank(query.offset));
+            (if start < end { start } else { 0 }, end - start)
+        });
+        let windows: Vec<_> = windows.collect();
+        for (rollup, together) in rollups.iter().zip(&mut together) {
+            let alone = bits(&evaluate(rollup, samples, scratch).unwrap());
+            prop_assert_eq!(&bits(&together.to_vec()), &alone);
+            rollup.evaluate_windows(samples, &windows, together.as_points_mut(), scratch).unwrap();
+            prop_assert_eq!(&bits(&together.to_vec()), &alone);
+        }
+    }
+}
+
+/// Long enough for several pieces, whichever of the samples or the points are many.
+#[test]
+fn long_series_agree_whole_and_split() {
+    let timestamps: Vec<i64> = (0..140_000)
+        .filter(|nth| nth % 9_973 > 40)
+        .map(|nth| EPOCH_MS + nth * 1_000 + nth * nth % 41)
+        .collect();
+    let values = (0..timestamps.len())
+        .map(|nth| if nth % 30_011 == 0 { STALE_MARKER } else { (nth % 5_003) as f64 / 3.0 });
+    let series = Series { values: values.collect(), timestamps, unit: TimeUnit::Milliseconds };
+    let scratch = &mut Scratch::new();
+    for (step, points, window) in [(1_000, 9_000, 20_000), (700_001, 200, 3_000_000), (250, 5_000, 7_100)] {
+        for (dialect, mode) in [
+            (Dialect::PromQl, Mode::Range),
+            (Dialect::MetricsQl, Mode::Range),
+            (Dialect::MetricsQl, Mode::PerPoint),
+        ] {
+            let (start, parameters) = (EPOCH_MS + 4_000_000, vec![0.5]);
+            let query = Query {
+                start,
+                step,
+                points,
+                overhang: 0,
+                window,
+                omits_window: false,
+                offset: 0,
+                at: None,
+                mode,
+                parameters,
+            };
+            for function in
+                [Function::Rate, Function::StddevOverTime, Function::Changes, Function::QuantileOverTime]
+            {
+                check(dialect, function, None, &query, &series, scratch);
+                let rollup = query.builder(dialect, function, series.unit).build().unwrap();
+                let mut out = PointsBuffer::new(points as usize);
+                let parts = rollup.split(series.samples(), out.as_points_mut(), scratch).unwrap();
+                assert!(parts.len() > 1);
+                parts.into_iter().rev().for_each(|part| part.evaluate(&mut Scratch::new()).unwrap());
+                assert_eq!(bits(&out.to_vec()), bits(&evaluate(&rollup, series.samples(), scratch).unwrap()));
+            }
+        }
+    }
+}
+
+/// Differences of months do not fit the fast conversion from nanoseconds.
+#[test]
+fn windows_of_years_work_in_nanoseconds() {
+    const DAY: i64 = 86_400_000;
+    let timestamps = (0..300).map(|day| (EPOCH_MS + day * DAY) * 1_000_000 + day % 3).collect();
+    let series = Series {
+        timestamps,
+        values: (0..300).map(|day| f64::from(day % 170)).collect(),
+        unit: TimeUnit::Nanoseconds,
+    };
+    let (mode, parameters) = (Mode::Range, vec![0.5]);
+    let query = Query {
+        start: EPOCH_MS,
+        step: 9 * DAY,
+        points: 60,
+        overhang: 0,
+        window: 365 * DAY,
+        omits_window: false,
+        offset: 0,
+        at: None,
+        mode,
+        parameters,
+    };
+    check_class(Dialect::PromQl, Class::Edge, &query, &series);
+    check_class(Dialect::MetricsQl, Class::Edge, &query, &series);
+}

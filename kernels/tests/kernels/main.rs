@@ -1,0 +1,9 @@
+//! The kernels, held to the reference and to their stated errors.
+
+mod accuracy;
+mod agreement;
+mod bounds;
+mod cases;
+mod panes;
+mod reduce;
+mod refusals;

@@ -1,0 +1,111 @@
+//! Bad input gets a typed error, and nothing panics.
+
+use proptest::prelude::*;
+use windrow_kernels::*;
+
+use crate::cases::{Series, config, evaluate};
+
+const MS: TimeUnit = TimeUnit::Milliseconds;
+
+fn rate(grid: Grid) -> RollupBuilder {
+    Rollup::builder(Dialect::PromQl, Function::Rate, grid).window(2000)
+}
+
+#[test]
+fn columns_must_be_sorted_and_equally_long() {
+    assert_eq!(Samples::new(&[1, 3, 2], &[0.0; 3], MS).unwrap_err(), Error::Unsorted { index: 2 });
+    assert!(matches!(Samples::new(&[1, 2], &[0.0], MS), Err(Error::Length { expected: 2, found: 1, .. })));
+}
+
+#[test]
+fn grids_must_advance_and_fit() {
+    assert!(matches!(Grid::new(0, 10, 0), Err(Error::NotPositive { what: "step", .. })));
+    assert!(matches!(Grid::new(0, 10, -1), Err(Error::NotPositive { .. })));
+    assert!(matches!(Grid::new(10, 0, 1), Err(Error::EndBeforeStart { .. })));
+    assert_eq!(Grid::new(i64::MIN, i64::MAX, 1), Err(Error::TimeOverflow));
+    assert_eq!(rate(Grid::new(i64::MIN, i64::MIN, 1).unwrap()).build().unwrap_err(), Error::TimeOverflow);
+}
+
+#[test]
+fn settings_must_suit_the_function() {
+    let grid = Grid::new(0, 10, 1).unwrap();
+    let refused = [
+        rate(grid).window(0),
+        rate(grid).parameter(1.0),
+        rate(grid).output("max"),
+        Rollup::builder(Dialect::PromQl, Function::Rate, grid),
+        Rollup::builder(Dialect::PromQl, Function::Lag, grid).window(1),
+        Rollup::builder(Dialect::PromQl, Function::Irate, grid).window(1).modifier(Modifier::Anchored),
+        Rollup::builder(Dialect::PromQl, Function::QuantileOverTime, grid).window(1).parameter(vec![0.5]),
+        Rollup::builder(Dialect::MetricsQl, Function::Rollup, grid).output("open"),
+        Rollup::builder(Dialect::MetricsQl, Function::AggrOverTime, grid).output("quantile_over_time"),
+    ];
+    for builder in refused {
+        assert!(builder.clone().build().is_err(), "{builder:?}");
+    }
+}
+
+#[test]
+fn buffers_units_and_host_windows_must_match() {
+    let (series, scratch) = (Series::regular(&[1.0, 2.0, 3.0]), &mut Scratch::new());
+    let (builder, mut out) = (rate(Grid::new(3000, 3000, 1).unwrap()), PointsBuffer::new(1));
+    let rollup = builder.clone().build().unwrap();
+    assert!(matches!(
+        rollup.evaluate(series.samples(), PointsBuffer::new(2).as_points_mut(), scratch),
+        Err(Error::Length { .. })
+    ));
+    assert_eq!(
+        evaluate(&builder.unit(TimeUnit::Nanoseconds).build().unwrap(), series.samples(), scratch),
+        Err(Error::UnitMismatch)
+    );
+    for window in [(0, 3), (1, 1), (0, 0), (u32::MAX, u32::MAX)] {
+        let result = rollup.evaluate_windows(series.samples(), &[window], out.as_points_mut(), scratch);
+        assert_eq!(result, Err(Error::WrongWindow { point: 0 }));
+    }
+}
+
+#[test]
+fn an_interrupt_stops_one_long_window() {
+    let series = Series::regular(&(0..600_000).map(f64::from).collect::<Vec<_>>());
+    let grid = Grid::new(600_000_000, 600_000_000, 1).unwrap();
+    for function in [Function::Rate, Function::SumOverTime, Function::Changes, Function::MadOverTime] {
+        let rollup = Rollup::builder(Dialect::PromQl, function, grid).window(600_000_000).interrupt(|| true);
+        assert_eq!(
+            evaluate(&rollup.build().unwrap(), series.samples(), &mut Scratch::new()),
+            Err(Error::Interrupted)
+        );
+    }
+}
+
+fn extreme_time() -> impl Strategy<Value = i64> {
+    let anchor = prop::sample::select(
+        &[i64::MIN, i64::MIN / 2, i64::MIN / 9, 0, 0, 0, 1 << 51, i64::MAX / 9, i64::MAX / 2, i64::MAX][..],
+    );
+    (anchor, -3..4_i64).prop_map(|(anchor, near)| anchor.saturating_add(near))
+}
+
+proptest! {
+    #![proptest_config(config(1500))]
+
+    #[test]
+    fn times_at_the_ends_of_i64_are_refused_or_right(
+        mut timestamps in prop::collection::vec(extreme_time(), 0..6),
+        [start, step, window, offset] in [extreme_time(), extreme_time(), extreme_time(), extreme_time()],
+        (points, metricsql, omits_window) in (0..6_i64, any::<bool>(), any::<bool>()),
+    ) {
+        timestamps.sort_unstable();
+        timestamps.dedup();
+        let series = Series { values: (0..timestamps.len()).map(|nth| (nth % 4) as f64).collect(), timestamps, unit: MS };
+        let step = step.saturating_abs();
+        let Ok(grid) = Grid::new(start, start.saturating_add(step.saturating_mul(points)), step) else { return Ok(()) };
+        let dialect = if metricsql { Dialect::MetricsQl } else { Dialect::PromQl };
+        for function in [Function::Rate, Function::Irate, Function::MaxOverTime, Function::Changes] {
+            let builder = Rollup::builder(dialect, function, grid).offset(offset);
+            let builder = if metricsql && omits_window { builder } else { builder.window(window.saturating_abs()) };
+            if let Ok(rollup) = builder.build() {
+                let got = evaluate(&rollup, series.samples(), &mut Scratch::new());
+                prop_assert_eq!(got, reference::evaluate(&rollup, series.samples()), "{}", function);
+            }
+        }
+    }
+}
