@@ -1,0 +1,190 @@
+//! The flags that several commands share.
+
+use std::io::{BufWriter, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+use windrow::io::{Format, Reader};
+use windrow::plan::PlanBuilder;
+use windrow::{Answer, Backend, Dialect, Duplicates, Error, Executor, Mode, Plan, Result, SeriesSet};
+
+use crate::tell;
+
+pub fn duration(text: &str) -> Result<i64, &'static str> {
+    windrow::time::parse_duration(text)
+        .ok_or("expected a duration such as 15s, 1h30m or 500ms, in whole milliseconds")
+}
+
+pub fn positive_duration(text: &str) -> Result<i64, &'static str> {
+    duration(text).and_then(|ms| if ms > 0 { Ok(ms) } else { Err("it must be more than zero") })
+}
+
+pub fn time(text: &str) -> Result<i64, &'static str> {
+    windrow::time::parse_time(text).ok_or("expected RFC 3339, a date or Unix seconds, in whole milliseconds")
+}
+
+pub fn bytes(text: &str) -> Result<usize, &'static str> {
+    let (number, unit) = text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
+    let unit = unit.to_ascii_uppercase();
+    let power = ["", "K", "M", "G", "T"]
+        .iter()
+        .position(|&prefix| prefix == unit.trim_end_matches('B').trim_end_matches('I'));
+    let size = number.trim().parse::<f64>().ok().filter(|&number| number > 0.0).zip(power);
+    let base: f64 = if unit.contains('I') { 1024.0 } else { 1000.0 };
+    size.map(|(number, power)| (number * base.powi(power as i32)) as usize)
+        .ok_or("expected a size such as 512MB or 2GiB")
+}
+
+pub fn dialect() -> impl TypedValueParser<Value = Dialect> {
+    PossibleValuesParser::new(["promql", "metricsql"])
+        .map(|name| Dialect::from_name(&name).unwrap_or_default())
+}
+
+#[derive(Args)]
+pub struct Expression {
+    /// The query
+    #[arg(value_name = "EXPR")]
+    text: String,
+    /// Whose rules apply
+    #[arg(long, default_value = "promql", value_parser = dialect())]
+    dialect: Dialect,
+    /// How old a sample PromQL's instant selectors accept
+    #[arg(long, value_name = "D", default_value = "5m", value_parser = positive_duration)]
+    lookback: i64,
+    /// The step of a PromQL subquery that names none
+    #[arg(long, value_name = "D", default_value = "1m", value_parser = positive_duration)]
+    subquery_step: i64,
+}
+
+impl Expression {
+    pub fn compile(&self) -> Result<Plan> {
+        let mut builder =
+            PlanBuilder::new(self.dialect).lookback_ms(self.lookback).subquery_step_ms(self.subquery_step);
+        builder.query(&self.text)?;
+        builder.build()
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Input")]
+pub struct Input {
+    /// Files of samples; their formats are found from their content
+    #[arg(value_name = "FILE", required = true, help_heading = "Arguments")]
+    files: Vec<PathBuf>,
+    /// Read the NaNs of a promtool dump as values, not as staleness markers
+    #[arg(long)]
+    keep_nan: bool,
+}
+
+impl Input {
+    pub fn load(&self) -> Result<SeriesSet> {
+        let loaded = Reader::new().keep_nan(self.keep_nan).read(&self.files)?;
+        loaded.notes.iter().for_each(|note| tell("note", note));
+        Ok(loaded.series)
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Winner {
+    First,
+    Last,
+    Max,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Evaluation")]
+pub struct Engine {
+    /// How many threads to use [default: every core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Evaluate each point as its own instant query, as rules are
+    #[arg(long)]
+    per_point: bool,
+    /// Which of two values at one time PromQL keeps [default: refuse them]
+    #[arg(long, value_name = "WHICH")]
+    duplicates: Option<Winner>,
+    /// The most memory that results may take at one time
+    #[arg(long, value_name = "SIZE", default_value = "8GiB", value_parser = bytes)]
+    memory: usize,
+}
+
+impl Engine {
+    /// Runs `work` on a pool of the chosen size.
+    pub fn run(&self, work: impl FnOnce(Executor) -> Result<()> + Send) -> Result<()> {
+        let duplicates = match self.duplicates {
+            None => Duplicates::Refuse,
+            Some(Winner::First) => Duplicates::First,
+            Some(Winner::Last) => Duplicates::Last,
+            Some(Winner::Max) => Duplicates::Max,
+        };
+        let mode = if self.per_point { Mode::PerPoint } else { Mode::Range };
+        let executor =
+            Executor::new().backend(backend()).mode(mode).duplicates(duplicates).memory_budget(self.memory);
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, NonZeroUsize::get)).build();
+        pool.map_err(|error| Error::Io { place: "threads".to_owned(), cause: std::io::Error::other(error) })?
+            .install(|| work(executor))
+    }
+}
+
+pub fn backend() -> Backend {
+    if std::env::var_os("WINDROW_SIMD").is_some_and(|name| name == "portable") {
+        Backend::portable()
+    } else {
+        Backend::detect()
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// How to write the result
+    #[arg(long, default_value = "table", value_parser = format())]
+    format: Format,
+    /// Also show how much was read, and the time of each node
+    #[arg(long)]
+    stats: bool,
+}
+
+fn format() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name()))
+        .map(|name| Format::from_name(&name).unwrap_or(Format::Table))
+}
+
+impl Output {
+    /// Shows the warnings and, if asked, the statistics.
+    pub fn report(&self, answer: &Answer) {
+        answer.warnings().for_each(|warning| tell("warning", warning));
+        if self.stats {
+            let statistics = answer.statistics();
+            tell(
+                "stats",
+                format_args!(
+                    "{} series, {} samples, {} scans",
+                    statistics.series(),
+                    statistics.samples(),
+                    statistics.scans()
+                ),
+            );
+            statistics
+                .node_times()
+                .for_each(|(node, time)| tell("stats", format_args!("node #{node}: {time:.1?}")));
+        }
+    }
+
+    /// Writes the `results` of the plan's `queries`.
+    pub fn write(&self, plan: &Plan, queries: &[usize], mut results: Vec<windrow::Matrix>) -> Result<()> {
+        for (&query, matrix) in queries.iter().zip(&mut results) {
+            if matrix.grid().points() > 1 || !plan.is_ordered(query) {
+                matrix.sort_by_labels();
+            }
+        }
+        let titled: Vec<_> =
+            queries.iter().map(|&query| plan.query_texts()[query].as_str()).zip(&results).collect();
+        let mut out = BufWriter::new(std::io::stdout().lock());
+        windrow::io::write(self.format, &titled, &mut out)?;
+        out.flush().map_err(|cause| Error::Io { place: "standard output".to_owned(), cause })
+    }
+}

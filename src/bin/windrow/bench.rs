@@ -1,0 +1,80 @@
+//! `windrow bench`
+
+use std::num::NonZeroUsize;
+use std::time::Instant;
+
+use clap::{Args, ValueEnum};
+use windrow::{Matrix, Result};
+
+use crate::arguments::{Engine, Expression, Input, backend};
+use crate::print;
+use crate::range::Range;
+
+#[derive(Args)]
+pub struct Bench {
+    #[command(flatten)]
+    expression: Expression,
+    /// How many runs to time, after a first one
+    #[arg(long, value_name = "N", default_value = "15")]
+    runs: NonZeroUsize,
+    /// How to write the report
+    #[arg(long, default_value = "table")]
+    format: Report,
+    #[command(flatten)]
+    range: Range,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    engine: Engine,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Report {
+    Table,
+    Json,
+}
+
+impl Bench {
+    pub fn run(&self) -> Result<()> {
+        let plan = self.expression.compile()?;
+        self.engine.run(|executor| {
+            let (series, load_ms) = timed(|| self.input.load())?;
+            let (mut results, mut times) = (Vec::new(), Vec::new());
+            for _ in 0..=self.runs.get() {
+                results.into_iter().for_each(|result| executor.recycle(result));
+                let (answer, ms) = timed(|| self.range.run(&executor, &plan, None, &series))?;
+                results = answer.into_results();
+                times.push(ms);
+            }
+            let first_ms = times.remove(0);
+            times.sort_by(f64::total_cmp);
+            let (median_ms, (points, sum)) = (times[times.len() / 2], checksum(&results));
+            let (simd, threads) = (backend().name(), rayon::current_num_threads());
+            match self.format {
+                Report::Json => print(format_args!(
+                    "{}\n",
+                    serde_json::json!({"load_ms": load_ms, "first_ms": first_ms, "median_ms": median_ms, "points": points, "sum": sum, "simd": simd, "threads": threads})
+                )),
+                Report::Table => print(format_args!(
+                    "load    {load_ms:10.2} ms  {} series, {} samples\nfirst   {first_ms:10.2} ms\nmedian  {median_ms:10.2} ms  {} runs, {threads} threads, {simd}\nresult  {points:10} points, sum {sum}\n",
+                    series.len(), series.sample_count(), times.len()
+                )),
+            }
+        })
+    }
+}
+
+fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
+    let started = Instant::now();
+    work().map(|result| (result, started.elapsed().as_secs_f64() * 1e3))
+}
+
+/// The number and the sum of the finite values.
+fn checksum(results: &[Matrix]) -> (usize, f64) {
+    let values = results
+        .iter()
+        .flat_map(Matrix::iter)
+        .flat_map(|(_, points)| points.present())
+        .map(|(_, value)| value);
+    values.filter(|value| value.is_finite()).fold((0, 0.0), |(count, sum), value| (count + 1, sum + value))
+}

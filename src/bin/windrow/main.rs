@@ -1,0 +1,76 @@
+//! The `windrow` command: arguments and presentation. The library does the work.
+
+mod arguments;
+mod bench;
+mod plans;
+mod query;
+mod range;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use windrow::Error;
+
+/// PromQL and MetricsQL over files of samples
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Evaluate an expression
+    Query(query::Query),
+    /// Time an expression on these files
+    Bench(bench::Bench),
+    /// Compile a workload to a plan file
+    Plan(plans::Compile),
+    /// Show what a plan computes, keeps and needs
+    Explain(plans::Explain),
+    /// Run a plan
+    Run(plans::Run),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Query(command) => command.run(),
+        Command::Bench(command) => command.run(),
+        Command::Plan(command) => command.run(),
+        Command::Explain(command) => command.run(),
+        Command::Run(command) => command.run(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) => {
+            tell("error", &error);
+            hint(&error).into_iter().for_each(|hint| tell("note", hint));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// The flag that helps with an error.
+fn hint(error: &Error) -> Option<&'static str> {
+    match error {
+        Error::ConflictingSamples { .. } => Some("--duplicates first, last or max settles it"),
+        Error::Memory { .. } => Some("--memory raises the budget, and a longer --step needs less"),
+        _ => None,
+    }
+}
+
+/// Writes to standard error, and does not mind if that is closed.
+fn tell(kind: &str, message: impl std::fmt::Display) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "{kind}: {message}");
+}
+
+/// Writes to standard output.
+fn print(text: impl std::fmt::Display) -> windrow::Result<()> {
+    use std::io::Write;
+    write!(std::io::stdout(), "{text}")
+        .map_err(|cause| Error::Io { place: "standard output".to_owned(), cause })
+}

@@ -1,0 +1,70 @@
+//! The times to evaluate.
+
+use clap::Args;
+use windrow::{Answer, Executor, Grid, Plan, Result, SeriesSet};
+
+use crate::arguments::{positive_duration, time};
+
+/// Without `--step`, the first of these that gives at most [`DEFAULT_POINTS`] points.
+const ROUND_STEPS_S: [i64; 15] =
+    [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1_800, 3_600, 10_800, 21_600, 43_200];
+const DEFAULT_POINTS: i64 = 250;
+const DAY_MS: i64 = 86_400_000;
+
+#[derive(Args)]
+#[command(next_help_heading = "Time")]
+pub struct Range {
+    /// The first time: RFC 3339, a date, or Unix seconds [default: the data's first]
+    #[arg(long, value_name = "T", value_parser = time, allow_negative_numbers = true)]
+    start: Option<i64>,
+    /// The last time, included [default: the data's last]
+    #[arg(long, value_name = "T", value_parser = time, allow_negative_numbers = true)]
+    end: Option<i64>,
+    /// The distance between times, such as 15s [default: a round step that suits the span]
+    #[arg(long, value_name = "D", value_parser = positive_duration)]
+    step: Option<i64>,
+    /// Evaluate at this one time, and keep the order of sort and topk
+    #[arg(long, value_name = "T", value_parser = time, allow_negative_numbers = true, conflicts_with_all = ["start", "end", "step"])]
+    time: Option<i64>,
+}
+
+impl Range {
+    pub fn grid(&self, series: &SeriesSet) -> Result<Grid> {
+        let (first, last) =
+            series.span_ms().map_or((None, None), |span| (Some(*span.start()), Some(*span.end())));
+        let (start, end) = (self.time.or(self.start), self.time.or(self.end));
+        // A default never lies on the wrong side of a bound that was given.
+        let start = start.or(first.into_iter().chain(end).min()).unwrap_or(0);
+        let end = end.or(last.max(Some(start))).unwrap_or(start);
+        Ok(Grid::new(start, end, self.step.unwrap_or_else(|| round_step(end.saturating_sub(start))))?)
+    }
+
+    /// Runs one query of `plan`, or all.
+    pub fn run(
+        &self,
+        executor: &Executor,
+        plan: &Plan,
+        query: Option<usize>,
+        series: &SeriesSet,
+    ) -> Result<Answer> {
+        let only = query.map(|query| plan.only(query)).transpose()?;
+        let plan = only.as_ref().unwrap_or(plan);
+        match self.time {
+            Some(time) => executor.run_instant(plan, series, time),
+            None => executor.run(plan, series, self.grid(series)?),
+        }
+    }
+}
+
+fn round_step(span_ms: i64) -> i64 {
+    if span_ms == 0 {
+        // To MetricsQL, an instant query has this step.
+        return 300_000;
+    }
+    let least = span_ms / DEFAULT_POINTS;
+    ROUND_STEPS_S
+        .iter()
+        .map(|seconds| seconds * 1_000)
+        .find(|&step| step >= least)
+        .unwrap_or((least / DAY_MS + 1) * DAY_MS)
+}

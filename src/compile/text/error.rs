@@ -1,0 +1,55 @@
+//! Errors that point into query text.
+
+use std::fmt;
+use std::ops::Range;
+
+use crate::error::Error;
+
+/// Bytes of query text.
+pub(super) type Span = Range<usize>;
+
+/// Query text that does not parse or make sense. It displays the place under a caret.
+#[derive(Clone, Debug)]
+pub struct SyntaxError {
+    message: String,
+    span: Span,
+    /// The text before the place on its line, and the rest of that line; both shortened.
+    excerpt: (String, String),
+    line: usize,
+    column: usize,
+}
+
+impl SyntaxError {
+    pub(super) fn at(text: &str, span: Span, message: impl Into<String>) -> Error {
+        const CONTEXT: usize = 60;
+        let (before, after) = text.split_at_checked(span.start).unwrap_or((text, ""));
+        let (line, before) =
+            (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or_default());
+        let column = before.chars().count() + 1;
+        let shown = |c: char| if c.is_control() { ' ' } else { c };
+        let before = before.chars().skip(column.saturating_sub(CONTEXT)).map(shown).collect();
+        let after = after.chars().take_while(|&c| c != '\n').take(CONTEXT).map(shown).collect();
+        Error::Syntax(Self { message: message.into(), span, excerpt: (before, after), line, column })
+    }
+
+    /// What is wrong, without the place.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The bytes of the query that it is about.
+    pub fn span(&self) -> Range<usize> {
+        self.span.clone()
+    }
+}
+
+impl fmt::Display for SyntaxError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (before, after) = &self.excerpt;
+        let carets = after.char_indices().take_while(|&(at, _)| at < self.span.len()).count().max(1);
+        writeln!(f, "{} (line {}, column {})", self.message, self.line, self.column)?;
+        write!(f, "  {before}{after}\n  {}{}", " ".repeat(before.chars().count()), "^".repeat(carets))
+    }
+}
+
+impl std::error::Error for SyntaxError {}

@@ -1,0 +1,151 @@
+//! Expressions: precedence, signs, and what an operand starts with.
+
+use super::error::Span;
+use super::lexer::Token;
+use super::operator::POWER;
+use super::parser::Parser;
+use super::term::{Form, Term};
+use crate::error::Result;
+use crate::plan::{Aggregation, Binary, Clock, Float, Kind, Matching, Math, Op, Operator};
+
+impl Parser<'_> {
+    pub(super) fn whole_query(mut self) -> Result<usize> {
+        let term = self.expression(0)?;
+        if *self.peek() != Token::End {
+            return Err(self.unexpected("an operator or the end of the query"));
+        }
+        self.node(term)
+    }
+
+    /// An expression whose operators bind at least as tightly as `least`.
+    pub(super) fn expression(&mut self, least: u8) -> Result<Term> {
+        self.nested(|parser| {
+            let mut left = parser.signed()?;
+            while let Some((infix, precedence)) =
+                parser.infix().filter(|&(_, precedence)| precedence >= least)
+            {
+                let modifiers = parser.operator_modifiers()?;
+                let right = parser.expression(if precedence == POWER { POWER } else { precedence + 1 })?;
+                left = parser.combine(infix, modifiers, left, right)?;
+            }
+            Ok(left)
+        })
+    }
+
+    fn signed(&mut self) -> Result<Term> {
+        let start = self.here();
+        let negates = self.eat("-");
+        if !negates && !self.eat("+") {
+            let primary = self.primary()?;
+            return self.postfixes(primary);
+        }
+        let operand = self.expression(POWER)?;
+        let (input, span) = (self.node(operand)?, self.since(&start));
+        let op = match self.constant(input) {
+            _ if !negates => return Ok(Term { form: Form::Node(input), span }),
+            Some(number) => Op::Number(Float(-number)),
+            None if self.is_promql() => {
+                Op::Map { function: Math::Negate, input, parameters: Vec::new(), keep_name: false }
+            }
+            None => Op::Binary(Binary::new(
+                Operator::Subtract,
+                self.number(&span, 0.0)?,
+                input,
+                Matching::default(),
+            )),
+        };
+        Ok(Term { form: Form::Node(self.add(&span, op)?), span })
+    }
+
+    fn primary(&mut self) -> Result<Term> {
+        let start = self.here();
+        let is_call = self.is_ahead(1, "(");
+        let form = match *self.peek() {
+            Token::Symbol("(") => self.parenthesised()?,
+            Token::Symbol("{") => self.selector()?,
+            Token::Word(word) if is_call && word.eq_ignore_ascii_case("with") => {
+                return Err(self.error(&start, "WITH templates are not supported"));
+            }
+            Token::Word(word) => match self.aggregation_named(word) {
+                Some(function) if is_call || self.is_ahead(1, "by") || self.is_ahead(1, "without") => {
+                    self.aggregate(function)?
+                }
+                _ if is_call || (word.starts_with("limit") && self.is_ahead(2, "(")) => self.call(word)?,
+                _ if word.eq_ignore_ascii_case("inf") || word.eq_ignore_ascii_case("nan") => {
+                    self.literal()?
+                }
+                _ => self.selector()?,
+            },
+            Token::Number(_) | Token::Duration(..) | Token::Text(_) => self.literal()?,
+            _ => return Err(self.unexpected("an expression")),
+        };
+        Ok(Term { form, span: self.since(&start) })
+    }
+
+    fn aggregation_named(&self, word: &str) -> Option<Aggregation> {
+        Aggregation::from_name(&word.to_ascii_lowercase())
+            .filter(|function| !self.is_promql() || !function.is_metricsql_only())
+    }
+
+    fn literal(&mut self) -> Result<Form> {
+        let span = self.here();
+        let node = match self.advance() {
+            Token::Text(text) => return Ok(Form::Text(text)),
+            Token::Number(number) => self.number(&span, number)?,
+            Token::Duration(ms, 0.0) => self.number(&span, ms / 1e3)?,
+            Token::Duration(ms, steps) => {
+                let (steps, step) = (self.number(&span, steps)?, self.add(&span, Op::Clock(Clock::Step))?);
+                let stepped = self.add(
+                    &span,
+                    Op::Binary(Binary::new(Operator::Multiply, steps, step, Matching::default())),
+                )?;
+                let fixed = self.number(&span, ms / 1e3)?;
+                self.add(&span, Op::Binary(Binary::new(Operator::Add, stepped, fixed, Matching::default())))?
+            }
+            Token::Word(word) if word.eq_ignore_ascii_case("inf") => self.number(&span, f64::INFINITY)?,
+            _ => self.number(&span, f64::NAN)?,
+        };
+        Ok(Form::Node(node))
+    }
+
+    pub(super) fn number(&mut self, span: &Span, value: f64) -> Result<usize> {
+        self.add(span, Op::Number(Float(value)))
+    }
+
+    fn parenthesised(&mut self) -> Result<Form> {
+        self.expect("(")?;
+        let mut inner = self.expression(0)?;
+        if !self.is_promql() && self.eat(",") {
+            if !matches!(inner.form, Form::Text(_)) {
+                return Err(self.error(&inner.span, "a union of series is not supported"));
+            }
+            let terms = std::iter::once(inner).chain(self.list(")", |parser| parser.expression(0))?);
+            return terms.map(|term| self.text(term)).collect::<Result<_>>().map(Form::Texts);
+        }
+        self.expect(")")?;
+        if let Form::Selected(selected) = &mut inner.form {
+            // To MetricsQL, a bare selector in parentheses is still one.
+            selected.is_closed =
+                self.is_promql() || selected.selection != Default::default() || selected.has_brackets;
+        }
+        Ok(inner.form)
+    }
+
+    /// MetricsQL's `keep_metric_names`, after a function or a parenthesised operator.
+    pub(super) fn keep_metric_names(&mut self, term: Term) -> Result<Term> {
+        let span = term.span.clone();
+        let node = self.node(term)?;
+        let mut op = self.builder.nodes[node].op.clone();
+        match &mut op {
+            _ if self.builder.kinds[node] == Kind::Scalar => {}
+            Op::Rollup(crate::plan::Rollup { keep_name, .. })
+            | Op::Binary(Binary { keep_name, .. })
+            | Op::Map { keep_name, .. } => {
+                *keep_name = true;
+            }
+            Op::Absent { .. } | Op::Relabel { .. } | Op::Sort { .. } => {}
+            _ => return Err(self.error(&span, "keep_metric_names is not supported here")),
+        }
+        Ok(Term { form: Form::Node(self.add(&span, op)?), span })
+    }
+}

@@ -1,0 +1,53 @@
+//! Query text, in both dialects.
+//!
+//! The parser adds nodes to the plan as it goes. With no syntax tree in between, a long chain of
+//! operators needs no recursion, and only nesting has to be limited.
+
+mod call;
+mod duration;
+mod error;
+mod grammar;
+mod lexer;
+mod operator;
+mod parser;
+mod rollup;
+mod selector;
+mod term;
+
+pub use error::SyntaxError;
+use windrow_kernels::Dialect;
+
+use self::parser::Parser;
+use crate::error::Result;
+use crate::limits;
+use crate::plan::{Operand, Plan, PlanBuilder};
+
+impl Plan {
+    /// Compiles queries to one plan that runs at query time, with the default settings.
+    pub fn compile<S: AsRef<str>>(dialect: Dialect, queries: impl IntoIterator<Item = S>) -> Result<Self> {
+        let mut builder = PlanBuilder::new(dialect);
+        queries.into_iter().try_for_each(|query| builder.query(query.as_ref()))?;
+        builder.build()
+    }
+}
+
+impl PlanBuilder {
+    /// Compiles `text`, and adds it as a query.
+    pub fn query(&mut self, text: &str) -> Result<()> {
+        let root = self.expression(text)?;
+        self.root(text, root);
+        Ok(())
+    }
+
+    /// Compiles `text` to a node.
+    pub fn expression(&mut self, text: &str) -> Result<Operand> {
+        limits::check("bytes of query text", text.len(), limits::MAX_QUERY_BYTES)?;
+        Parser::new(text, self)?.whole_query().map(Operand)
+    }
+}
+
+/// The labels of a series that is written as a selector, such as `{__name__="up", job="api"}`.
+#[cfg(feature = "io")]
+pub(crate) fn parse_labels(text: &str) -> Result<Vec<(String, String)>> {
+    Parser::new(text, &mut PlanBuilder::new(Dialect::PromQl))?.whole_label_set()
+}

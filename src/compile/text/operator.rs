@@ -1,0 +1,165 @@
+//! Binary operators and their modifiers.
+
+use super::lexer::Token;
+use super::parser::Parser;
+use super::term::{Form, Term};
+use crate::error::Result;
+use crate::labels::Grouping;
+use crate::plan::{Binary, Float, Kind, Matching, Op, Operator, SetOperator, Side};
+
+/// The precedence of `^`, the only operator that binds tighter than a sign, and to the right.
+pub(super) const POWER: u8 = 8;
+
+#[derive(Clone, Copy)]
+pub(super) enum Infix {
+    Values(Operator),
+    Set(SetOperator),
+}
+
+pub(super) struct Modifiers {
+    returns_bool: bool,
+    matching: Matching,
+}
+
+impl Parser<'_> {
+    /// The next token as an operator, with its precedence.
+    pub(super) fn infix(&self) -> Option<(Infix, u8)> {
+        let (Token::Symbol(name) | Token::Word(name)) = self.peek() else {
+            return None;
+        };
+        let name = name.to_ascii_lowercase();
+        if let Some(operator) = SetOperator::from_name(&name) {
+            let precedence = match operator {
+                SetOperator::And | SetOperator::Unless => 4,
+                SetOperator::Or => 3,
+                _ if self.is_promql() => return None,
+                SetOperator::If | SetOperator::IfNot => 2,
+                SetOperator::Default => 1,
+            };
+            return Some((Infix::Set(operator), precedence));
+        }
+        let operator = Operator::from_name(&name)?;
+        let precedence = match operator {
+            Operator::Power => POWER,
+            Operator::Multiply | Operator::Divide | Operator::Modulo | Operator::Atan2 => 7,
+            Operator::Add | Operator::Subtract => 6,
+            _ if operator.is_comparison() => 5,
+            _ => return None,
+        };
+        Some((Infix::Values(operator), precedence))
+    }
+
+    /// Reads the operator and what follows it.
+    pub(super) fn operator_modifiers(&mut self) -> Result<Modifiers> {
+        self.advance();
+        let (returns_bool, mut matching) = (self.eat("bool"), Matching::default());
+        if self.is_ahead(1, "(") {
+            matching.key = self.grouping(["on", "ignoring"])?;
+        }
+        for (keyword, side) in [("group_left", Side::Left), ("group_right", Side::Right)] {
+            if matching.key.is_some() && matching.many.is_none() && self.eat(keyword) {
+                matching.many = Some(side);
+                matching.include = if self.is_ahead(0, "(") { self.label_names()? } else { Vec::new() };
+            }
+        }
+        while let Some(keyword) = ["fill", "fill_left", "fill_right"]
+            .into_iter()
+            .find(|keyword| self.is_ahead(0, keyword) && self.is_ahead(1, "("))
+        {
+            self.advance();
+            self.advance();
+            let term = self.expression(POWER)?;
+            let span = term.span.clone();
+            let node = self.node(term)?;
+            let fill =
+                Some(Float(self.constant(node).ok_or_else(|| self.error(&span, "expected a number"))?));
+            self.expect(")")?;
+            matching.fill_left = if keyword == "fill_right" { matching.fill_left } else { fill };
+            matching.fill_right = if keyword == "fill_left" { matching.fill_right } else { fill };
+        }
+        Ok(Modifiers { returns_bool, matching })
+    }
+
+    /// One of two keywords, which keep and drop labels, with its list.
+    pub(super) fn grouping(&mut self, [keeps, drops]: [&str; 2]) -> Result<Option<Grouping>> {
+        if self.eat(keeps) {
+            return Ok(Some(Grouping::by(self.label_names()?)));
+        }
+        self.eat(drops).then(|| self.label_names().map(Grouping::without)).transpose()
+    }
+
+    fn label_names(&mut self) -> Result<Vec<String>> {
+        self.expect("(")?;
+        self.list(")", Self::label_name)
+    }
+
+    pub(super) fn combine(
+        &mut self,
+        infix: Infix,
+        modifiers: Modifiers,
+        left: Term,
+        right: Term,
+    ) -> Result<Term> {
+        let span = left.span.start..right.span.end;
+        let Modifiers { returns_bool, matching } = modifiers;
+        let op = match infix {
+            Infix::Set(_) if returns_bool => {
+                return Err(self.error(&span, "`bool` applies only to comparisons"));
+            }
+            Infix::Set(operator) => {
+                Op::Set { operator, left: self.vector(left)?, right: self.vector(right)?, matching }
+            }
+            Infix::Values(operator) if !self.is_promql() && matching != Matching::default() => {
+                Op::Binary(Binary {
+                    returns_bool,
+                    ..Binary::new(operator, self.vector(left)?, self.vector(right)?, matching)
+                })
+            }
+            Infix::Values(operator) => {
+                let binary = Binary {
+                    returns_bool,
+                    ..Binary::new(operator, self.node(left)?, self.node(right)?, matching)
+                };
+                self.simplified(binary)
+            }
+        };
+        Ok(Term { form: Form::Node(self.add(&span, op)?), span })
+    }
+
+    fn simplified(&self, mut binary: Binary) -> Op {
+        let is_scalar = |node: usize| self.builder.kinds[node] == Kind::Scalar;
+        let names_no_label = matches!(&binary.matching.key, Some(Grouping::By(names) | Grouping::Without(names)) if names.is_empty());
+        if names_no_label && (is_scalar(binary.left) || is_scalar(binary.right)) {
+            binary.matching.key = None;
+        }
+        let is_plain = !binary.operator.is_comparison()
+            && !binary.returns_bool
+            && binary.matching == Matching::default();
+        // To MetricsQL a NaN is a hole, which has rules of its own.
+        let foldable = |node: usize| {
+            self.constant(node).filter(|number| is_plain && (self.is_promql() || !number.is_nan()))
+        };
+        if let (Some(left), Some(right)) = (foldable(binary.left), foldable(binary.right)) {
+            return Op::Number(Float(binary.operator.apply(left, right)));
+        }
+        // MetricsQL reads `2 < m` as `m > 2`, and so keeps the series' values.
+        let is_literal = |node: usize| {
+            matches!(self.builder.nodes[node].op, Op::Number(_) | Op::Clock(crate::plan::Clock::Time))
+        };
+        if !self.is_promql()
+            && binary.operator.is_comparison()
+            && is_literal(binary.left)
+            && self.constant(binary.right).is_none()
+        {
+            (binary.left, binary.right) = (binary.right, binary.left);
+            binary.operator = match binary.operator {
+                Operator::Less => Operator::Greater,
+                Operator::Greater => Operator::Less,
+                Operator::LessOrEqual => Operator::GreaterOrEqual,
+                Operator::GreaterOrEqual => Operator::LessOrEqual,
+                symmetric => symmetric,
+            };
+        }
+        Op::Binary(binary)
+    }
+}

@@ -1,0 +1,123 @@
+//! What has been parsed so far, and how it becomes a node once its use is known.
+
+use windrow_kernels::Function;
+
+use super::error::Span;
+use super::parser::Parser;
+use crate::error::Result;
+use crate::labels::Matcher;
+use crate::plan::{Duration, Kind, Op, Rollup, Selection};
+
+pub(super) struct Term {
+    pub(super) form: Form,
+    pub(super) span: Span,
+}
+
+pub(super) enum Form {
+    /// A scalar or a vector.
+    Node(usize),
+    /// It may still become the argument of a rollup.
+    Selected(Box<Selected>),
+    Text(String),
+    /// MetricsQL's `("a", "b")`.
+    Texts(Vec<String>),
+}
+
+/// A selector or subquery with its modifiers.
+pub(super) struct Selected {
+    pub(super) input: usize,
+    /// A selector's, as written.
+    pub(super) matchers: Option<Vec<Matcher>>,
+    pub(super) selection: Selection,
+    pub(super) has_brackets: bool,
+    pub(super) has_offset: bool,
+    /// Parentheses closed it, so later modifiers are not its own.
+    pub(super) is_closed: bool,
+}
+
+impl Selected {
+    pub(super) fn new(input: usize, matchers: Option<Vec<Matcher>>) -> Box<Self> {
+        let selection = Selection::default();
+        Box::new(Self {
+            input,
+            matchers,
+            selection,
+            has_brackets: false,
+            has_offset: false,
+            is_closed: false,
+        })
+    }
+}
+
+impl Parser<'_> {
+    /// The term as a scalar or vector.
+    pub(super) fn node(&mut self, term: Term) -> Result<usize> {
+        match term.form {
+            Form::Node(node) => Ok(node),
+            Form::Selected(selected) if self.is_promql() && selected.has_brackets => Err(self.error(
+                &term.span,
+                "expected a scalar or a vector, found a range; pass it to a function such as rate",
+            )),
+            Form::Selected(selected) if self.is_promql() => {
+                self.instant(Function::InstantSelector, *selected, &term.span)
+            }
+            Form::Selected(selected) => self.add(
+                &term.span,
+                Op::Rollup(Rollup::new(
+                    Function::DefaultRollup,
+                    selected.input,
+                    selected.selection,
+                    Vec::new(),
+                )),
+            ),
+            Form::Text(_) | Form::Texts(_) => {
+                Err(self.error(&term.span, "expected a scalar or a vector, found a string"))
+            }
+        }
+    }
+
+    /// A PromQL function of a selector's newest sample within the lookback.
+    pub(super) fn instant(&mut self, function: Function, selected: Selected, span: &Span) -> Result<usize> {
+        let selection = Selection {
+            window: Some(Duration::Fixed(self.builder.lookback_ms)),
+            lookback_ms: None,
+            ..selected.selection
+        };
+        self.add(span, Op::Rollup(Rollup::new(function, selected.input, selection, Vec::new())))
+    }
+
+    pub(super) fn vector(&mut self, term: Term) -> Result<usize> {
+        self.of_kind(term, Kind::Vector)
+    }
+
+    pub(super) fn scalar(&mut self, term: Term) -> Result<usize> {
+        self.of_kind(term, Kind::Scalar)
+    }
+
+    /// MetricsQL has no scalar type, so there either kind serves as the other.
+    fn of_kind(&mut self, term: Term, wanted: Kind) -> Result<usize> {
+        let span = term.span.clone();
+        let input = self.node(term)?;
+        match self.builder.kinds[input] {
+            kind if kind == wanted => Ok(input),
+            kind if self.is_promql() => Err(self.error(&span, format!("expected {wanted}, found {kind}"))),
+            Kind::Scalar => self.add(&span, Op::ToVector { input }),
+            _ => self.add(&span, Op::ToScalar { input }),
+        }
+    }
+
+    pub(super) fn text(&self, term: Term) -> Result<String> {
+        match term.form {
+            Form::Text(text) => Ok(text),
+            _ => Err(self.error(&term.span, "expected a string")),
+        }
+    }
+
+    /// The value of a node that is a number.
+    pub(super) fn constant(&self, node: usize) -> Option<f64> {
+        match self.builder.nodes[node].op {
+            Op::Number(number) => Some(number.0),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Working memory that outlives a run.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use windrow_kernels::reduce::Accumulator;
+use windrow_kernels::{PointsBuffer, Scratch};
+
+use crate::series::SampleCopy;
+
+/// The most idle buffers and accumulators that are kept.
+const MAX_BUFFERS: usize = 16;
+const MAX_ACCUMULATORS: usize = 256;
+
+/// Nothing behind our locks is left half-changed by a panic, so poisoning is ignored.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Pool {
+    buffers: Mutex<VecDeque<Vec<f64>>>,
+    #[allow(clippy::vec_box, reason = "workers move in and out often, and are large")]
+    workers: Mutex<Vec<Box<Worker>>>,
+    accumulators: Mutex<Vec<Accumulator>>,
+}
+
+/// What one thread needs to evaluate series.
+#[derive(Debug, Default)]
+pub(crate) struct Worker {
+    pub(super) scratch: Scratch,
+    pub(super) copies: Copies,
+    pub(super) row: PointsBuffer,
+    pub(super) accumulators: Vec<Accumulator>,
+}
+
+/// Room for a series that cannot be read in place.
+#[derive(Debug, Default)]
+pub(super) struct Copies {
+    pub(super) joined: SampleCopy,
+    pub(super) settled: SampleCopy,
+    /// Samples and points since the last check for cancellation.
+    pub(super) unchecked_work: usize,
+}
+
+impl Pool {
+    /// At least `len` values, of any content.
+    pub(super) fn take_buffer(&self, len: usize) -> Vec<f64> {
+        let mut buffers = lock(&self.buffers);
+        let fitting = buffers
+            .iter()
+            .enumerate()
+            .filter(|(_, buffer)| (len..=len.saturating_mul(2)).contains(&buffer.len()));
+        let best = fitting.min_by_key(|(_, buffer)| buffer.len()).map(|(position, _)| position);
+        best.and_then(|position| buffers.remove(position)).unwrap_or_else(|| vec![0.0; len])
+    }
+
+    pub(super) fn give_buffer(&self, buffer: Vec<f64>) {
+        if !buffer.is_empty() {
+            let mut buffers = lock(&self.buffers);
+            buffers.push_front(buffer);
+            buffers.truncate(MAX_BUFFERS);
+        }
+    }
+
+    pub(super) fn with_worker<R>(&self, work: impl FnOnce(&mut Worker) -> R) -> R {
+        let mut worker = lock(&self.workers).pop().unwrap_or_default();
+        let result = work(&mut worker);
+        lock(&self.workers).push(worker);
+        result
+    }
+
+    pub(super) fn take_accumulator(&self) -> Option<Accumulator> {
+        lock(&self.accumulators).pop()
+    }
+
+    pub(super) fn give_accumulators(&self, idle: impl Iterator<Item = Accumulator>) {
+        let mut accumulators = lock(&self.accumulators);
+        let room = MAX_ACCUMULATORS - accumulators.len();
+        accumulators.extend(idle.take(room));
+    }
+}

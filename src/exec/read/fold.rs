@@ -1,0 +1,316 @@
+//! Aggregating series as they are produced, so that memory is groups × points.
+//!
+//! A group's members are added in *blocks*, and the blocks are merged in order. Where a block
+//! starts depends only on the members' ordinals, so threads and batches cannot change the bits.
+
+use windrow_kernels::reduce::{Accumulator, Reducer};
+use windrow_kernels::{Class, Dialect, Function, Grid};
+
+use crate::error::Result;
+use crate::exec::Context;
+use crate::exec::pool::Worker;
+use crate::exec::schedule::{Method, Task};
+use crate::labels::{Grouping, Groups, LabelIndex, LabelTable, Matcher, Members};
+use crate::plan::{Op, Plan};
+use crate::series::{Matrix, RowsMut};
+
+/// The most blocks of one group that are computed side by side.
+const BLOCKS_PER_ROUND: usize = 64;
+
+/// The ordinal after the block that holds `ordinal`. Blocks start small, to give a few series
+/// several threads, and grow, so that many series need few merges.
+fn block_end(ordinal: usize) -> usize {
+    let len = ((1 << (ordinal | 1).ilog2()) / 4).clamp(4, 256);
+    (ordinal / len + 1) * len
+}
+
+/// Which aggregations are folded into which rollups.
+pub(in crate::exec) struct Folds {
+    by_rollup: Vec<Vec<usize>>,
+    is_folded: Vec<bool>,
+}
+
+impl Folds {
+    pub(in crate::exec) fn find(plan: &Plan, tasks: &[Task]) -> Self {
+        let mut folds =
+            Self { by_rollup: vec![Vec::new(); tasks.len()], is_folded: vec![false; tasks.len()] };
+        for (position, task) in tasks.iter().enumerate() {
+            if task.method == Method::Compute
+                && Fold::of(plan, task).is_some()
+                && can_feed(plan, &tasks[task.inputs[0]])
+            {
+                folds.by_rollup[task.inputs[0]].push(position);
+                folds.is_folded[position] = true;
+            }
+        }
+        folds
+    }
+
+    pub(in crate::exec) fn of(&self, rollup: usize) -> &[usize] {
+        &self.by_rollup[rollup]
+    }
+
+    pub(in crate::exec) fn is_folded(&self, task: usize) -> bool {
+        self.is_folded[task]
+    }
+}
+
+fn can_feed(plan: &Plan, task: &Task) -> bool {
+    let dialect = plan.nodes[task.node].dialect;
+    task.rollup(plan).filter(|_| task.origin().is_some()).is_some_and(|rollup| {
+        // Series that `timestamp` gives equal labels are compared point by point, so all are needed.
+        let may_merge = rollup.function == Function::Timestamp
+            && Matcher::metric_of(plan.matchers(rollup.input)).is_none();
+        !may_merge
+            && dialect
+                .signature(rollup.function)
+                .is_some_and(|signature| signature.class() != Class::MultiOutput)
+    })
+}
+
+/// Series to add. A *member* is a position in `rows`.
+pub(in crate::exec) struct Series<'a> {
+    pub(in crate::exec) labels: &'a LabelTable,
+    pub(in crate::exec) rows: &'a [u32],
+    /// Whether the series that are added still have a label.
+    pub(in crate::exec) keeps: &'a dyn Fn(&str) -> bool,
+    /// Samples and points to get through for one series.
+    pub(in crate::exec) work_each: usize,
+}
+
+/// Adds the given members to an accumulator, in order.
+pub(in crate::exec) type Feed<'a> = dyn Fn(&[u32], &mut Accumulator, &mut Worker) -> Result<()> + Sync + 'a;
+
+pub(in crate::exec) struct Fold {
+    shape: Shape,
+    grouping: Grouping,
+    labels: LabelIndex,
+    groups: Vec<Group>,
+    /// Set if all series came at once, and no state had to be kept.
+    result: Option<Matrix>,
+}
+
+#[derive(Clone, Copy)]
+struct Shape {
+    reducer: Reducer,
+    dialect: Dialect,
+    grid: Grid,
+}
+
+#[derive(Default)]
+struct Group {
+    members: usize,
+    /// The blocks that are complete.
+    total: Option<Accumulator>,
+    /// The one that is not.
+    open: Option<Accumulator>,
+}
+
+impl Fold {
+    /// `None` unless the task is an aggregation that can be folded.
+    pub(in crate::exec) fn of(plan: &Plan, task: &Task) -> Option<Self> {
+        Self::new(&plan.nodes[task.node].op, plan.nodes[task.node].dialect, task.grid)
+    }
+
+    pub(in crate::exec) fn new(op: &Op, dialect: Dialect, grid: Grid) -> Option<Self> {
+        let Op::Aggregate(aggregate) = op else {
+            return None;
+        };
+        let shape = Shape { reducer: aggregate.function.reducer()?, dialect, grid };
+        Some(Self {
+            shape,
+            grouping: aggregate.grouping.clone(),
+            labels: LabelIndex::default(),
+            groups: Vec::new(),
+            result: None,
+        })
+    }
+
+    /// Aggregates a whole matrix.
+    pub(in crate::exec) fn matrix(mut self, context: &Context<'_>, input: &Matrix) -> Result<Matrix> {
+        let series = Series {
+            labels: &input.labels,
+            rows: &input.labels.all_rows(),
+            keeps: &|_| true,
+            work_each: input.points(),
+        };
+        self.add(context, &series, true, &|members, accumulator, _| {
+            members.iter().try_for_each(|&member| Ok(accumulator.add(input.row(member as usize))?))
+        })?;
+        self.finish(context)
+    }
+
+    /// `is_all` says that no other series come before or after.
+    pub(in crate::exec) fn add(
+        &mut self,
+        context: &Context<'_>,
+        series: &Series<'_>,
+        is_all: bool,
+        feed: &Feed<'_>,
+    ) -> Result<()> {
+        let is_key = |name: &str| self.grouping.keeps(name) && (series.keeps)(name);
+        let found = Groups::of(series.labels, series.rows, is_key);
+        let keys = series.labels.take(&found.first_rows, is_key);
+        let pass =
+            Pass { context, shape: self.shape, feed, members: found.members(), work_each: series.work_each };
+        let accumulator_bytes = self.shape.grid.points() * Accumulator::BYTES_PER_POINT;
+        if is_all {
+            context.reserve(2 * context.threads().min(series.rows.len()), accumulator_bytes)?;
+            let result = self.result.insert(context.matrix(keys, self.shape.grid)?);
+            return pass.run(None, Some(result.all_rows_mut()));
+        }
+        let ids: Vec<usize> =
+            (0..keys.len()).map(|key| self.labels.intern(keys.row(key).iter()) as usize).collect();
+        context.reserve(2 * (self.labels.len() - self.groups.len()), accumulator_bytes)?;
+        self.groups.resize_with(self.labels.len(), Group::default);
+        let mut touched: Vec<Group> = ids.iter().map(|&id| std::mem::take(&mut self.groups[id])).collect();
+        pass.run(Some(&mut touched), None)?;
+        ids.into_iter().zip(touched).for_each(|(id, group)| self.groups[id] = group);
+        Ok(())
+    }
+
+    pub(in crate::exec) fn finish(self, context: &Context<'_>) -> Result<Matrix> {
+        if let Some(result) = self.result {
+            return Ok(result);
+        }
+        let mut result = context.matrix(self.labels.into_table(), self.shape.grid)?;
+        let mut idle = Vec::new();
+        self.groups
+            .into_iter()
+            .zip(result.all_rows_mut())
+            .try_for_each(|(group, out)| group.finish(out, &mut idle))?;
+        context.pool().give_accumulators(idle.into_iter());
+        Ok(result)
+    }
+}
+
+impl Group {
+    /// Takes the next block: as the open one, or into the total. An accumulator may become `idle`.
+    fn take_block(&mut self, block: Accumulator, members: usize, idle: &mut Vec<Accumulator>) -> Result<()> {
+        let is_complete = self.members + members == block_end(self.members);
+        self.members += members;
+        self.open = Some(block);
+        if is_complete { self.close_block(idle) } else { Ok(()) }
+    }
+
+    fn close_block(&mut self, idle: &mut Vec<Accumulator>) -> Result<()> {
+        match (&mut self.total, self.open.take()) {
+            (Some(total), Some(block)) => total.merge(&block).map(|()| idle.push(block))?,
+            (None, block) => self.total = block,
+            (_, None) => {}
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, out: windrow_kernels::PointsMut<'_>, idle: &mut Vec<Accumulator>) -> Result<()> {
+        self.close_block(idle)?;
+        Ok(self.total.map_or(Ok(()), |total| total.finish(out).map(|()| idle.push(total)))?)
+    }
+
+    /// Cuts its next `members` at the ends of blocks.
+    fn blocks<'m>(&self, mut members: &'m [u32]) -> impl Iterator<Item = &'m [u32]> + use<'m> {
+        let mut ordinal = self.members;
+        std::iter::from_fn(move || {
+            let block = members.split_off(..members.len().min(block_end(ordinal) - ordinal))?;
+            ordinal += block.len();
+            (!block.is_empty()).then_some(block)
+        })
+    }
+}
+
+/// Adding one lot of series to their groups.
+struct Pass<'a> {
+    context: &'a Context<'a>,
+    shape: Shape,
+    feed: &'a Feed<'a>,
+    members: Members,
+    work_each: usize,
+}
+
+impl Pass<'_> {
+    /// Groups continue from their `states` if those are given, and are finished to `out` if that is.
+    fn run(&self, mut states: Option<&mut [Group]>, mut out: Option<RowsMut<'_>>) -> Result<()> {
+        let series = self.members.iter().map(<[u32]>::len).sum::<usize>();
+        let task_len = self.context.chunk_len(series, series.saturating_mul(self.work_each));
+        let (mut tasks, mut first, mut held) = (Vec::new(), 0, 0);
+        for (group, members) in self.members.iter().enumerate() {
+            held += members.len();
+            if held >= task_len || group + 1 == self.members.iter().len() {
+                let len = group + 1 - first;
+                tasks.push((
+                    first..group + 1,
+                    states.as_mut().and_then(|states| states.split_off_mut(..len)),
+                    out.as_mut().map(|out| out.split_off(len)),
+                ));
+                (first, held) = (group + 1, 0);
+            }
+        }
+        self.context.for_each(tasks, |(groups, states, mut out)| {
+            let mut states = states.into_iter().flatten();
+            self.context.pool().with_worker(|worker| {
+                for members in groups.map(|group| self.members.of(group)) {
+                    let mut fresh = Group::default();
+                    let group = states.next().unwrap_or(&mut fresh);
+                    if members.len() > task_len && self.context.threads() > 1 {
+                        self.add_in_parallel(group, members)?;
+                    } else {
+                        self.add_in_turn(group, members, worker)?;
+                    }
+                    out.as_mut()
+                        .and_then(Iterator::next)
+                        .map_or(Ok(()), |out| fresh.finish(out, &mut worker.accumulators))?;
+                }
+                let surplus = worker.accumulators.len().min(2)..;
+                self.context.pool().give_accumulators(worker.accumulators.drain(surplus));
+                Ok(())
+            })
+        })
+    }
+
+    fn add_in_turn(&self, group: &mut Group, members: &[u32], worker: &mut Worker) -> Result<()> {
+        for members in group.blocks(members) {
+            let block = self.build_block(group.open.take(), members, worker)?;
+            group.take_block(block, members.len(), &mut worker.accumulators)?;
+        }
+        Ok(())
+    }
+
+    fn add_in_parallel(&self, group: &mut Group, members: &[u32]) -> Result<()> {
+        let per_round =
+            BLOCKS_PER_ROUND.min(4 * self.context.threads() + (1 << 18) / self.shape.grid.points());
+        self.context
+            .fits(per_round.min(members.len()), self.shape.grid.points() * Accumulator::BYTES_PER_POINT)?;
+        for round in group.blocks(members).collect::<Vec<_>>().chunks(per_round) {
+            let tasks = round.iter().map(|&members| (group.open.take(), members)).collect();
+            let blocks = self.context.map(tasks, |(open, members)| {
+                self.context.pool().with_worker(|worker| self.build_block(open, members, worker))
+            })?;
+            let mut idle = Vec::new();
+            blocks
+                .into_iter()
+                .zip(round)
+                .try_for_each(|(block, members)| group.take_block(block, members.len(), &mut idle))?;
+            self.context.pool().give_accumulators(idle.into_iter());
+        }
+        Ok(())
+    }
+
+    fn build_block(
+        &self,
+        open: Option<Accumulator>,
+        members: &[u32],
+        worker: &mut Worker,
+    ) -> Result<Accumulator> {
+        let (Shape { reducer, dialect, grid }, backend) = (self.shape, self.context.backend());
+        let mut block = open.unwrap_or_else(|| {
+            match worker.accumulators.pop().or_else(|| self.context.pool().take_accumulator()) {
+                Some(mut idle) => {
+                    idle.reset(reducer, dialect, grid.points(), backend);
+                    idle
+                }
+                None => Accumulator::new(reducer, dialect, grid.points(), backend),
+            }
+        });
+        (self.feed)(members, &mut block, worker).map(|()| block)
+    }
+}

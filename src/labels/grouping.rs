@@ -1,0 +1,139 @@
+//! Sorting rows into groups by some of their labels.
+
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::{LabelTable, METRIC_NAME};
+
+/// Which labels identify a group, or match the two sides of an operator.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Grouping {
+    /// These: `by` or `on`.
+    By(Vec<String>),
+    /// All but these and the metric name: `without` or `ignoring`.
+    Without(Vec<String>),
+}
+
+impl Grouping {
+    /// Groups by these labels.
+    pub fn by<S: Into<String>>(names: impl IntoIterator<Item = S>) -> Self {
+        Self::By(sorted(names))
+    }
+
+    /// Groups by all other labels.
+    pub fn without<S: Into<String>>(names: impl IntoIterator<Item = S>) -> Self {
+        Self::Without(sorted(names))
+    }
+
+    /// Puts all series in one group.
+    pub const fn all() -> Self {
+        Self::By(Vec::new())
+    }
+
+    pub(crate) fn keeps(&self, name: &str) -> bool {
+        match self {
+            Self::By(names) => names.iter().any(|kept| kept == name),
+            Self::Without(names) => name != METRIC_NAME && names.iter().all(|dropped| dropped != name),
+        }
+    }
+}
+
+fn sorted<S: Into<String>>(names: impl IntoIterator<Item = S>) -> Vec<String> {
+    names.into_iter().map(Into::into).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}
+
+/// The groups of a list of rows, numbered in order of first appearance.
+#[derive(Debug)]
+pub(crate) struct Groups {
+    /// For each item of the list.
+    pub(crate) group_of: Vec<u32>,
+    /// The table row of each group's first member.
+    pub(crate) first_rows: Vec<u32>,
+}
+
+impl Groups {
+    /// Groups `rows` by the labels whose names are `kept`, on dictionary codes alone.
+    pub(crate) fn of(table: &LabelTable, rows: &[u32], kept: impl Fn(&str) -> bool) -> Self {
+        let mut groups =
+            Self { group_of: vec![0; rows.len()], first_rows: rows.first().copied().into_iter().collect() };
+        for column in table.columns().iter().filter(|column| kept(&column.name)) {
+            if groups.len() == rows.len() {
+                break;
+            }
+            let values = column.dictionary.len();
+            let key = |group: u32, row: u32| group as usize * values + column.codes[row as usize] as usize;
+            if groups.len() * values <= 4 * rows.len() + 1024 {
+                let mut numbers = vec![u32::MAX; groups.len() * values];
+                groups.refine(rows, |group, row, next| {
+                    let number = &mut numbers[key(group, row)];
+                    if *number == u32::MAX {
+                        *number = next;
+                    }
+                    *number
+                });
+            } else {
+                let mut numbers = HashMap::new();
+                groups.refine(rows, |group, row, next| *numbers.entry(key(group, row)).or_insert(next));
+            }
+        }
+        groups
+    }
+
+    /// Renumbers each member by `number(its group, its row, the next unused number)`.
+    #[inline]
+    fn refine(&mut self, rows: &[u32], mut number: impl FnMut(u32, u32, u32) -> u32) {
+        self.first_rows.clear();
+        for (group, &row) in self.group_of.iter_mut().zip(rows) {
+            let next = self.first_rows.len() as u32;
+            *group = number(*group, row, next);
+            if *group == next {
+                self.first_rows.push(row);
+            }
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.first_rows.len()
+    }
+
+    /// The items of each group.
+    pub(crate) fn members(&self) -> Members {
+        Members::new(&self.group_of, self.len())
+    }
+}
+
+/// The positions at which each number occurs in a list.
+#[derive(Debug)]
+pub(crate) struct Members {
+    /// Group `g` is `positions[bounds[g]..bounds[g + 1]]`.
+    bounds: Vec<u32>,
+    positions: Vec<u32>,
+}
+
+impl Members {
+    /// A counting sort of `group_of`, whose numbers are below `groups`.
+    pub(crate) fn new(group_of: &[u32], groups: usize) -> Self {
+        let mut bounds = vec![0; groups + 2];
+        group_of.iter().for_each(|&group| bounds[group as usize + 2] += 1);
+        (2..bounds.len()).for_each(|group| bounds[group] += bounds[group - 1]);
+        let mut positions = vec![0; group_of.len()];
+        for (position, &group) in (0..).zip(group_of) {
+            let next = &mut bounds[group as usize + 1];
+            positions[*next as usize] = position;
+            *next += 1;
+        }
+        bounds.pop();
+        Self { bounds, positions }
+    }
+
+    #[inline]
+    pub(crate) fn of(&self, group: usize) -> &[u32] {
+        &self.positions[self.bounds[group] as usize..self.bounds[group + 1] as usize]
+    }
+
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &[u32]> {
+        (0..self.bounds.len() - 1).map(|group| self.of(group))
+    }
+}

@@ -1,0 +1,167 @@
+//! Selecting series by their labels.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{LabelTable, METRIC_NAME, Pattern};
+use crate::error::Result;
+
+/// A condition on one label. A missing label counts as the empty string.
+///
+/// ```
+/// let matcher = windrow::Matcher::regex("job", "api|web")?;
+/// assert!(matcher.matches("web") && !matcher.matches("webapp"));
+/// # Ok::<(), windrow::Error>(())
+/// ```
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Matcher {
+    label: String,
+    test: Test,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Test {
+    #[serde(rename = "=")]
+    Equal(String),
+    #[serde(rename = "!=")]
+    NotEqual(String),
+    #[serde(rename = "=~")]
+    Regex(Pattern),
+    #[serde(rename = "!~")]
+    NotRegex(Pattern),
+}
+
+impl Matcher {
+    /// `{__name__="name"}`
+    pub fn metric(name: impl Into<String>) -> Self {
+        Self::equal(METRIC_NAME, name)
+    }
+
+    /// `label="value"`
+    pub fn equal(label: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { label: label.into(), test: Test::Equal(value.into()) }
+    }
+
+    /// `label!="value"`
+    pub fn not_equal(label: impl Into<String>, value: impl Into<String>) -> Self {
+        Self { label: label.into(), test: Test::NotEqual(value.into()) }
+    }
+
+    /// `label=~"pattern"`, in RE2's syntax. It must match the whole value.
+    pub fn regex(label: impl Into<String>, pattern: &str) -> Result<Self> {
+        Ok(Self { label: label.into(), test: Test::Regex(Pattern::new(pattern)?) })
+    }
+
+    /// `label!~"pattern"`
+    pub fn not_regex(label: impl Into<String>, pattern: &str) -> Result<Self> {
+        Ok(Self { label: label.into(), test: Test::NotRegex(Pattern::new(pattern)?) })
+    }
+
+    /// The label's name.
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    /// `=`, `!=`, `=~` or `!~`.
+    pub const fn operator(&self) -> &'static str {
+        match self.test {
+            Test::Equal(_) => "=",
+            Test::NotEqual(_) => "!=",
+            Test::Regex(_) => "=~",
+            Test::NotRegex(_) => "!~",
+        }
+    }
+
+    /// The value or pattern.
+    pub fn value(&self) -> &str {
+        match &self.test {
+            Test::Equal(value) | Test::NotEqual(value) => value,
+            Test::Regex(pattern) | Test::NotRegex(pattern) => pattern.text(),
+        }
+    }
+
+    /// Whether a label with this value passes.
+    pub fn matches(&self, value: &str) -> bool {
+        match &self.test {
+            Test::Equal(wanted) => value == wanted,
+            Test::NotEqual(unwanted) => value != unwanted,
+            Test::Regex(pattern) => pattern.matches(value),
+            Test::NotRegex(pattern) => !pattern.matches(value),
+        }
+    }
+
+    /// The one metric that `matchers` select, if they name one.
+    pub(crate) fn metric_of(matchers: &[Self]) -> Option<&str> {
+        matchers
+            .iter()
+            .find(|matcher| matcher.label == METRIC_NAME && matcher.operator() == "=")
+            .map(Self::value)
+    }
+
+    /// Removes the `rows` of `table` that do not pass. Each distinct value is tested once.
+    pub(crate) fn retain(&self, table: &LabelTable, rows: &mut Vec<u32>) {
+        let Some(column) = table.column(&self.label) else {
+            return rows.truncate(if self.matches("") { rows.len() } else { 0 });
+        };
+        if let Test::Equal(value) | Test::NotEqual(value) = &self.test {
+            let (code, wanted) =
+                (column.dictionary.code(value).unwrap_or(u32::MAX), matches!(self.test, Test::Equal(_)));
+            if !column.codes.iter().fold(true, |all, &other| all & ((other == code) == wanted)) {
+                rows.retain(|&row| (column.codes[row as usize] == code) == wanted);
+            }
+            return;
+        }
+        let mut verdicts = vec![None; column.dictionary.len()];
+        rows.retain(|&row| {
+            *verdicts[column.codes[row as usize] as usize]
+                .get_or_insert_with(|| self.matches(column.value(row as usize)))
+        });
+    }
+
+    /// `matchers` as a selector.
+    pub(crate) fn format_all(matchers: &[Self]) -> String {
+        format_selector(matchers.iter().map(|matcher| (matcher.label(), matcher.operator(), matcher.value())))
+    }
+}
+
+impl fmt::Display for Matcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format_term(&self.label, self.operator(), self.value()))
+    }
+}
+
+/// Writes `(label, operator, value)` terms as a selector. Control characters are escaped, so the
+/// text is safe on a terminal.
+pub(crate) fn format_selector<'a>(terms: impl Iterator<Item = (&'a str, &'a str, &'a str)>) -> String {
+    let (mut name, mut rest) = ("", Vec::new());
+    for (label, operator, value) in terms {
+        if name.is_empty()
+            && (label, operator) == (METRIC_NAME, "=")
+            && is_identifier(&value.replace(':', "_"))
+        {
+            name = value;
+        } else {
+            rest.push(format_term(label, operator, value));
+        }
+    }
+    if rest.is_empty() && !name.is_empty() {
+        name.to_owned()
+    } else {
+        format!("{name}{{{}}}", rest.join(", "))
+    }
+}
+
+fn format_term(label: &str, operator: &str, value: &str) -> String {
+    if is_identifier(label) {
+        format!("{label}{operator}{value:?}")
+    } else {
+        format!("{label:?}{operator}{value:?}")
+    }
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}

@@ -1,0 +1,158 @@
+//! Regular expressions as Prometheus reads them: RE2 syntax, matching the whole value.
+
+use std::fmt;
+
+use regex::{Regex, RegexBuilder};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::limits::MAX_REGEX_BYTES;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Pattern {
+    text: String,
+    regex: Regex,
+}
+
+impl Pattern {
+    pub(crate) fn new(text: &str) -> Result<Self> {
+        let compile = |pattern: &str| {
+            RegexBuilder::new(pattern).octal(true).size_limit(MAX_REGEX_BYTES).build().map_err(|error| {
+                let message = error.to_string();
+                let reason =
+                    message.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
+                Error::Regex { pattern: text.chars().take(100).collect(), reason }
+            })
+        };
+        let translated = translate(text);
+        // Alone first, or `a)|(b` would close the anchoring group.
+        compile(&translated)?;
+        Ok(Self { text: text.to_owned(), regex: compile(&format!("^(?s:{translated})$"))? })
+    }
+
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub(crate) fn matches(&self, value: &str) -> bool {
+        self.regex.is_match(value)
+    }
+
+    /// `template` with `$1`, `${name}` and so on expanded, if the pattern matches `value`.
+    pub(crate) fn expand(&self, value: &str, template: &str) -> Option<String> {
+        let mut expanded = String::new();
+        self.regex.captures(value)?.expand(template, &mut expanded);
+        Some(expanded)
+    }
+}
+
+/// Rewrites what the `regex` crate reads differently from RE2.
+fn translate(re2: &str) -> String {
+    let (mut out, mut rest, mut in_class) = (String::new(), re2, false);
+    while let Some(next) = rest.chars().next() {
+        let taken;
+        (taken, rest) = rest.split_at(token_len(rest, next, in_class));
+        match taken {
+            // RE2's shorthand classes are ASCII.
+            r"\d" => out.push_str("[0-9]"),
+            r"\D" => out.push_str("[^0-9]"),
+            r"\w" => out.push_str("[0-9A-Za-z_]"),
+            r"\W" => out.push_str("[^0-9A-Za-z_]"),
+            r"\s" => out.push_str(r"[\t\n\f\r ]"),
+            r"\S" => out.push_str(r"[^\t\n\f\r ]"),
+            r"\b" | r"\B" => out.extend(["(?-u:", taken, ")"]),
+            r"\<" | r"\>" => out.push_str(&taken[1..]),
+            // In RE2 a class has no nested classes and no set operations.
+            "[" | "&" | "~" if in_class => out.extend(["\\", taken]),
+            "--" => out.push_str(r"-\-"),
+            "{" => out.push_str(r"\{"),
+            _ if taken.starts_with(r"\Q") => {
+                out.push_str(&regex::escape(taken[2..].strip_suffix(r"\E").unwrap_or(&taken[2..])))
+            }
+            _ => {
+                in_class = (in_class || taken.starts_with('[')) && taken != "]";
+                out.push_str(taken);
+            }
+        }
+    }
+    out
+}
+
+/// The length of the token that `rest` starts with.
+fn token_len(rest: &str, first: char, in_class: bool) -> usize {
+    let through = |end: &str| rest.find(end).map(|at| at + end.len());
+    let starts = |prefixes: &[&str]| {
+        prefixes.iter().find(|&prefix| rest.starts_with(prefix)).map(|prefix| prefix.len())
+    };
+    let len = match first {
+        '\\' if rest.starts_with(r"\Q") => through(r"\E").or(Some(rest.len())),
+        '\\' if starts(&[r"\p{", r"\P{", r"\x{"]).is_some() => through("}"),
+        '\\' => rest[1..].chars().next().map(|escaped| 1 + escaped.len_utf8()),
+        '[' if in_class => {
+            starts(&["[:"]).and_then(|_| rest.get(..rest.len().min(12))?.find(":]")).map(|at| at + 2)
+        }
+        '[' => starts(&["[^]", "[]"]),
+        '-' if in_class => starts(&["--"]),
+        '{' if !in_class => {
+            let bounds = rest[1..].find(|c: char| !c.is_ascii_digit() && c != ',').unwrap_or(0);
+            (rest[1..].starts_with(|c: char| c.is_ascii_digit()) && rest[1 + bounds..].starts_with('}'))
+                .then_some(bounds + 2)
+        }
+        _ => None,
+    };
+    len.unwrap_or(first.len_utf8())
+}
+
+impl fmt::Debug for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(f)
+    }
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        Self::new(&text)
+    }
+}
+
+impl From<Pattern> for String {
+    fn from(pattern: Pattern) -> Self {
+        pattern.text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Pattern;
+
+    #[test]
+    fn patterns_mean_what_they_do_in_re2() {
+        let cases = [
+            ("a|b", "ab", false),
+            ("a.b", "a\nb", true),
+            (r"\d+", "٣", false),
+            (r"[\d.]+", "1.5", true),
+            (r"/api/{id}", "/api/{id}", true),
+            ("a{2}", "aa", true),
+            (r"\Qa.b\E.", "a.bc", true),
+            (r"\Qa.b\E", "axb", false),
+            ("[a[b]", "[", true),
+            ("[a&&b]", "&", true),
+            ("[]a]+", "]a", true),
+            ("[[:alpha:]_]+", "a_b", true),
+            (r"\<a\>", "<a>", true),
+            (r"\p{Greek}", "λ", true),
+        ];
+        for (pattern, value, matches) in cases {
+            assert_eq!(Pattern::new(pattern).unwrap().matches(value), matches, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn a_pattern_cannot_escape_its_anchors() {
+        assert!(Pattern::new("a)|(b").is_err());
+    }
+}

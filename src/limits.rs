@@ -1,0 +1,31 @@
+//! The limits that keep a hostile query from exhausting its host. Each is far above real use.
+
+use crate::error::{Error, Result};
+
+/// Levels of parentheses, calls and signs in query text.
+pub const MAX_NESTING: usize = 128;
+
+/// Bytes of query text.
+pub const MAX_QUERY_BYTES: usize = 1 << 20;
+
+/// Nodes in a plan.
+pub const MAX_NODES: usize = 50_000;
+
+/// Evaluations of nodes in one run. Subqueries evaluate a shared node on several grids.
+pub const MAX_EVALUATIONS: usize = 200_000;
+
+/// Points on a grid, that of a subquery included.
+pub const MAX_POINTS: usize = 100_000_000;
+
+/// Bytes of a label's value that a query builds.
+pub const MAX_LABEL_BYTES: usize = 1 << 20;
+
+/// Bytes of a compiled regular expression.
+pub const MAX_REGEX_BYTES: usize = 16 << 20;
+
+/// Bytes of results and intermediate results at one time, unless the host sets another budget.
+pub const DEFAULT_MEMORY_BUDGET: usize = (8_usize << 20).saturating_mul(1 << 10);
+
+pub(crate) fn check(what: &'static str, found: usize, limit: usize) -> Result<()> {
+    if found <= limit { Ok(()) } else { Err(Error::Limit { what, limit }) }
+}

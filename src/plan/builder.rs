@@ -1,0 +1,300 @@
+//! Building a plan node by node.
+
+use std::collections::HashMap;
+
+use windrow_kernels::pointwise::{Math, Operator};
+use windrow_kernels::{Dialect, Function};
+
+use super::op::{
+    self, Aggregate, Binary, Finish, Histogram, HistogramFunction, Kind, Node, Op, Rollup, ValueType,
+};
+use super::{Aggregation, Duration, Float, Matching, Plan, Refresh, Selection, StateKind, validate, views};
+use crate::error::{Error, Result};
+use crate::labels::{Grouping, Matcher};
+use crate::limits;
+
+macro_rules! handles {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub struct $name(pub(crate) usize);
+    )*};
+}
+
+handles! {
+    /// A node that gives raw samples.
+    Scan,
+    /// A node that keeps a chain of tumbling panes.
+    Panes,
+    /// A node that gives each series' state over a stretch of time.
+    Segment,
+    /// A node that gives one number per point.
+    Scalar,
+    /// A node that gives series.
+    Vector,
+    /// A [`Scalar`] or a [`Vector`].
+    Operand,
+}
+
+impl From<Scalar> for Operand {
+    fn from(scalar: Scalar) -> Self {
+        Self(scalar.0)
+    }
+}
+
+impl From<Vector> for Operand {
+    fn from(vector: Vector) -> Self {
+        Self(vector.0)
+    }
+}
+
+/// Builds a [`Plan`]. Equal nodes become one, so queries share whatever they have in common.
+///
+/// For anything that has no method here, use [`expression`](Self::expression).
+///
+/// ```
+/// use windrow::plan::{Aggregation, PlanBuilder, Selection};
+/// use windrow::{Dialect, Function, Grouping, Matcher};
+///
+/// let mut builder = PlanBuilder::new(Dialect::PromQl);
+/// let scan = builder.scan([Matcher::metric("m")])?;
+/// let rate = builder.rollup(Function::Rate, scan, Selection::window(300_000), &[])?;
+/// let sum = builder.aggregate(Aggregation::Sum, Grouping::by(["job"]), rate, None)?;
+/// builder.root("sum by (job) (rate(m[5m]))", sum);
+/// let plan = builder.build()?;
+/// # Ok::<(), windrow::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct PlanBuilder {
+    pub(crate) dialect: Dialect,
+    pub(crate) lookback_ms: i64,
+    pub(crate) subquery_step_ms: i64,
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) kinds: Vec<Kind>,
+    /// Each node's position, by its `Debug` form, in which NaN equals NaN.
+    known: HashMap<String, usize>,
+    pub(crate) roots: Vec<usize>,
+    query_texts: Vec<String>,
+}
+
+impl PlanBuilder {
+    /// An empty plan, whose nodes will follow the rules of `dialect`.
+    pub fn new(dialect: Dialect) -> Self {
+        let (nodes, kinds, known, roots, query_texts) = Default::default();
+        Self {
+            dialect,
+            lookback_ms: 300_000,
+            subquery_step_ms: 60_000,
+            nodes,
+            kinds,
+            known,
+            roots,
+            query_texts,
+        }
+    }
+
+    /// How old a sample PromQL's instant selectors accept, in query text. Five minutes by default.
+    #[must_use]
+    pub fn lookback_ms(self, lookback_ms: i64) -> Self {
+        Self { lookback_ms, ..self }
+    }
+
+    /// The step of a PromQL subquery that names none. One minute by default.
+    #[must_use]
+    pub fn subquery_step_ms(self, subquery_step_ms: i64) -> Self {
+        Self { subquery_step_ms, ..self }
+    }
+
+    /// The raw samples of the series that pass all `matchers`.
+    pub fn scan(&mut self, matchers: impl IntoIterator<Item = Matcher>) -> Result<Scan> {
+        let mut matchers: Vec<Matcher> = matchers.into_iter().collect();
+        matchers
+            .sort_by(|a, b| (a.label(), a.operator(), a.value()).cmp(&(b.label(), b.operator(), b.value())));
+        self.add(Op::Scan { matchers }).map(Scan)
+    }
+
+    /// A constant.
+    pub fn number(&mut self, value: f64) -> Result<Scalar> {
+        self.add(Op::Number(Float(value))).map(Scalar)
+    }
+
+    /// A function of each series' windows. For PromQL's instant selector, the window is the lookback.
+    pub fn rollup(
+        &mut self,
+        function: Function,
+        input: Scan,
+        selection: Selection,
+        parameters: &[Scalar],
+    ) -> Result<Vector> {
+        self.add(Op::Rollup(Rollup::new(function, input.0, selection, positions(parameters)))).map(Vector)
+    }
+
+    /// The same over `input`, evaluated at the multiples of `step_ms`.
+    pub fn subquery(
+        &mut self,
+        function: Function,
+        input: Vector,
+        step_ms: i64,
+        selection: Selection,
+        parameters: &[Scalar],
+    ) -> Result<Vector> {
+        let selection = Selection { step: Some(Duration::Fixed(step_ms)), ..selection };
+        self.add(Op::Rollup(Rollup::new(function, input.0, selection, positions(parameters)))).map(Vector)
+    }
+
+    /// An aggregation across series. `parameter` is the number of `quantile`, `topk` and `bottomk`.
+    pub fn aggregate(
+        &mut self,
+        function: Aggregation,
+        grouping: Grouping,
+        input: Vector,
+        parameter: Option<Scalar>,
+    ) -> Result<Vector> {
+        let parameter = parameter.map(|parameter| parameter.0);
+        self.add(Op::Aggregate(Aggregate { function, input: input.0, grouping, parameter, label: None }))
+            .map(Vector)
+    }
+
+    /// Arithmetic, or a comparison that filters. At least one side must be a vector.
+    pub fn binary(
+        &mut self,
+        operator: Operator,
+        left: impl Into<Operand>,
+        right: impl Into<Operand>,
+        matching: Matching,
+    ) -> Result<Vector> {
+        let node = self.add(Op::Binary(Binary::new(operator, left.into().0, right.into().0, matching)))?;
+        self.as_vector(Operand(node))
+    }
+
+    /// A function of each value.
+    pub fn map(&mut self, function: Math, input: Vector, parameters: &[Scalar]) -> Result<Vector> {
+        self.add(Op::Map { function, input: input.0, parameters: positions(parameters), keep_name: false })
+            .map(Vector)
+    }
+
+    /// A quantile of classic histograms.
+    pub fn histogram_quantile(&mut self, quantile: Scalar, input: Vector) -> Result<Vector> {
+        let function = HistogramFunction::Quantile;
+        self.add(Op::Histogram(Histogram {
+            function,
+            input: input.0,
+            parameters: vec![quantile.0],
+            label: None,
+        }))
+        .map(Vector)
+    }
+
+    /// `operand` itself if it is a vector, else as one series without labels.
+    pub fn as_vector(&mut self, operand: Operand) -> Result<Vector> {
+        match self.kinds.get(operand.0) {
+            Some(Kind::Vector) => Ok(Vector(operand.0)),
+            _ => self.add(Op::ToVector { input: operand.0 }).map(Vector),
+        }
+    }
+
+    /// A view of tumbling panes, anchored at the epoch.
+    pub fn panes(&mut self, input: Scan, state: StateKind, width_ms: i64, refresh: Refresh) -> Result<Panes> {
+        self.add_node(Op::Panes { input: input.0, state, width_ms }, Some(refresh)).map(Panes)
+    }
+
+    /// The state of `(T − offset − window, T − offset]`, built from raw samples at query time.
+    pub fn segment(
+        &mut self,
+        input: Scan,
+        state: StateKind,
+        window_ms: i64,
+        offset_ms: i64,
+    ) -> Result<Segment> {
+        self.add(Op::Segment { input: input.0, state, window_ms, offset_ms }).map(Segment)
+    }
+
+    /// The same, merged from panes whose width divides the window and the offset.
+    pub fn merge_panes(&mut self, input: Panes, window_ms: i64, offset_ms: i64) -> Result<Segment> {
+        let Some(&Op::Panes { state, .. }) = self.nodes.get(input.0).map(|node| &node.op) else {
+            return Err(Error::plan(None, "the panes are not from this builder"));
+        };
+        self.add(Op::Segment { input: input.0, state, window_ms, offset_ms }).map(Segment)
+    }
+
+    /// A PromQL range function of the window that `segments` cover. They must abut, oldest first.
+    pub fn finish(
+        &mut self,
+        function: Function,
+        segments: &[Segment],
+        parameters: &[Scalar],
+    ) -> Result<Vector> {
+        let segments = segments.iter().map(|segment| segment.0).collect();
+        self.add(Op::Finish(Finish { function, segments, parameters: positions(parameters), grouping: None }))
+            .map(Vector)
+    }
+
+    /// Makes `node` a view that keeps its results from when they are first read.
+    pub fn materialize(&mut self, node: Vector) {
+        if let Some(node) = self.nodes.get_mut(node.0) {
+            node.refresh = Some(Refresh::OnFirstRead);
+        }
+    }
+
+    /// Keeps panes for at least `retention_ms`. By default a view keeps just what its readers reach.
+    pub fn retain(&mut self, panes: Panes, retention_ms: i64) {
+        if let Some(node) = self.nodes.get_mut(panes.0) {
+            node.retention_ms = node.retention_ms.max(Some(retention_ms));
+        }
+    }
+
+    /// Adds a query that `node` answers. `text` only describes it.
+    pub fn root(&mut self, text: impl Into<String>, node: impl Into<Operand>) {
+        self.roots.push(node.into().0);
+        self.query_texts.push(text.into());
+    }
+
+    /// Drops the nodes that no query needs, and gives each view its retention.
+    pub fn build(self) -> Result<Plan> {
+        if self.roots.iter().any(|&root| root >= self.nodes.len()) {
+            return Err(Error::plan(None, "a root is not from this builder"));
+        }
+        let is_needed = op::reachable(&self.nodes, self.roots.iter().copied());
+        let (mut nodes, mut moved_to) = (Vec::new(), Vec::new());
+        for (mut node, is_needed) in self.nodes.into_iter().zip(is_needed) {
+            moved_to.push(nodes.len());
+            if is_needed {
+                node.op.renumber_inputs(|input| moved_to[input]);
+                nodes.push(Node { id: nodes.len(), ..node });
+            }
+        }
+        let roots: Vec<usize> = self.roots.iter().map(|&root| moved_to[root]).collect();
+        for (reach, node) in views::query_time_reach(&nodes, &roots).into_iter().zip(&mut nodes) {
+            if node.refresh.is_some() {
+                node.retention_ms =
+                    node.retention_ms.max(Some(reach.and_then(views::Reach::ms).unwrap_or(0)));
+            }
+        }
+        Plan::new(nodes, roots, self.query_texts)
+    }
+
+    pub(crate) fn add(&mut self, op: Op) -> Result<usize> {
+        self.add_node(op, None)
+    }
+
+    fn add_node(&mut self, op: Op, refresh: Option<Refresh>) -> Result<usize> {
+        let key = format!("{:?}", (self.dialect, refresh, &op));
+        if let Some(&position) = self.known.get(&key) {
+            return Ok(position);
+        }
+        let id = self.nodes.len();
+        limits::check("plan nodes", id + 1, limits::MAX_NODES)?;
+        let node =
+            Node { id, value_type: ValueType::Float, dialect: self.dialect, refresh, retention_ms: None, op };
+        self.kinds.push(
+            validate::kind_of(&node, &self.nodes, &self.kinds).map_err(|reason| Error::plan(None, reason))?,
+        );
+        self.nodes.push(node);
+        self.known.insert(key, id);
+        Ok(id)
+    }
+}
+
+fn positions(scalars: &[Scalar]) -> Vec<usize> {
+    scalars.iter().map(|scalar| scalar.0).collect()
+}

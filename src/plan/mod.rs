@@ -1,0 +1,99 @@
+//! The plan: a DAG that answers queries, and what follows from it.
+//!
+//! Get one from query text with [`Plan::compile`], from a [`PlanBuilder`], or from a file.
+
+mod builder;
+mod duration;
+mod explain;
+mod file;
+mod op;
+mod validate;
+mod views;
+mod vocabulary;
+mod wire;
+
+pub use builder::{Operand, Panes, PlanBuilder, Scalar, Scan, Segment, Vector};
+pub(crate) use duration::{At, Duration, Seconds, truncate};
+pub(crate) use op::{
+    Aggregate, Binary, Check, Clock, Finish, Histogram, HistogramFunction, Kind, Node, Op, Relabel, Rollup,
+    SetOperator, SortKey,
+};
+pub use views::{RawRetention, Read, View};
+pub(crate) use vocabulary::Side;
+pub use vocabulary::{Aggregation, Matching, Refresh, Selection, StateKind};
+pub use windrow_kernels::pane::SummaryKind;
+pub use windrow_kernels::pointwise::{Math, Operator};
+pub(crate) use wire::Float;
+
+/// The version of the plan files that this release writes.
+pub const WIRE_VERSION: u32 = 1;
+
+/// A valid DAG, and the text of the query that each of its roots answers.
+///
+/// ```
+/// use windrow::{Dialect, Plan};
+///
+/// let plan = Plan::compile(Dialect::PromQl, ["rate(m[5m])", "rate(m[5m] offset 1h)"])?;
+/// assert_eq!(plan.raw_data_retention()[0].lookback_ms(), Some(65 * 60_000));
+/// assert_eq!(Plan::from_json(&plan.to_json())?.query_texts(), plan.query_texts());
+/// # Ok::<(), windrow::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// Inputs come before their readers, and are named by position.
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) kinds: Vec<Kind>,
+    pub(crate) roots: Vec<usize>,
+    query_texts: Vec<String>,
+}
+
+impl Plan {
+    /// The queries, in order. They describe the plan; only the DAG is evaluated.
+    pub fn query_texts(&self) -> &[String] {
+        &self.query_texts
+    }
+
+    /// Whether a query sorts or ranks its series, so that an instant result has a meaningful order.
+    pub fn is_ordered(&self, query: usize) -> bool {
+        let ranks = |op: &Op| match op {
+            Op::Aggregate(aggregate) => {
+                matches!(aggregate.function, Aggregation::Topk | Aggregation::Bottomk)
+            }
+            _ => matches!(op, Op::Sort { .. }),
+        };
+        let is_needed = op::reachable(&self.nodes, self.roots.get(query).copied());
+        self.nodes.iter().zip(is_needed).any(|(node, is_needed)| is_needed && ranks(&node.op))
+    }
+
+    /// The plan that answers only the query with this number.
+    pub fn only(&self, query: usize) -> crate::Result<Self> {
+        Ok(Self {
+            roots: vec![self.root(query)?],
+            query_texts: vec![self.query_texts[query].clone()],
+            ..self.clone()
+        })
+    }
+
+    pub(crate) fn root(&self, query: usize) -> crate::Result<usize> {
+        let missing = || {
+            crate::Error::plan(
+                None,
+                format!("it has {} queries, so none is number {query}", self.roots.len()),
+            )
+        };
+        self.roots.get(query).copied().ok_or_else(missing)
+    }
+
+    /// The scan that a node's first inputs lead to, if it reads raw samples or their states.
+    pub(crate) fn scan_of(&self, node: usize) -> Option<usize> {
+        op::scan_of(&self.nodes, node)
+    }
+
+    /// The matchers of a scan node.
+    pub(crate) fn matchers(&self, scan: usize) -> &[crate::Matcher] {
+        match &self.nodes[scan].op {
+            Op::Scan { matchers } => matchers,
+            _ => &[],
+        }
+    }
+}

@@ -1,0 +1,341 @@
+//! The nodes of a plan. Their serde form is the plan file, so a field never changes its meaning.
+
+use serde::{Deserialize, Serialize};
+use windrow_kernels::pointwise::{Math, Operator};
+use windrow_kernels::{Dialect, Function};
+
+use super::wire::{Float, by_name, is_default};
+use super::{Aggregation, Matching, Refresh, Selection, StateKind};
+use crate::labels::{Grouping, Matcher, Pattern};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Node {
+    /// What files and messages call it.
+    pub(crate) id: usize,
+    pub(crate) value_type: ValueType,
+    #[serde(default, with = "by_name", skip_serializing_if = "is_default")]
+    pub(crate) dialect: Dialect,
+    /// Makes it a materialized view.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) refresh: Option<Refresh>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) retention_ms: Option<i64>,
+    pub(crate) op: Op,
+}
+
+/// What flows out of a node. Native histograms would be a second type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ValueType {
+    #[default]
+    Float,
+}
+
+windrow_kernels::named_enum! {
+    /// The shape of a node's output.
+    pub(crate) enum Kind {
+        Samples = "raw samples", Panes = "panes", State = "a segment", Scalar = "a scalar", Vector = "a vector",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Op {
+    Scan {
+        matchers: Vec<Matcher>,
+    },
+    Number(Float),
+    Clock(#[serde(with = "by_name")] Clock),
+    Rollup(Rollup),
+    /// Tumbling panes `(k·width, (k+1)·width]` of a scan.
+    Panes {
+        input: usize,
+        state: StateKind,
+        width_ms: i64,
+    },
+    /// The state of `(T − offset − window, T − offset]`, from a scan or from panes.
+    Segment {
+        input: usize,
+        state: StateKind,
+        window_ms: i64,
+        offset_ms: i64,
+    },
+    Finish(Finish),
+    Aggregate(Aggregate),
+    Binary(Binary),
+    Set {
+        #[serde(with = "by_name")]
+        operator: SetOperator,
+        left: usize,
+        right: usize,
+        #[serde(default, skip_serializing_if = "is_default")]
+        matching: Matching,
+    },
+    Map {
+        #[serde(with = "by_name")]
+        function: Math,
+        input: usize,
+        #[serde(default, skip_serializing_if = "is_default")]
+        parameters: Vec<usize>,
+        #[serde(default, skip_serializing_if = "is_default")]
+        keep_name: bool,
+    },
+    Relabel {
+        input: usize,
+        label: String,
+        with: Relabel,
+    },
+    Histogram(Histogram),
+    Absent {
+        input: usize,
+        labels: Vec<(String, String)>,
+    },
+    Sort {
+        input: usize,
+        by: SortKey,
+        descending: bool,
+    },
+    /// The evaluation time wherever the input has a point.
+    Timestamp {
+        input: usize,
+    },
+    ToScalar {
+        input: usize,
+    },
+    ToVector {
+        input: usize,
+    },
+}
+
+windrow_kernels::named_enum! {
+    /// A scalar that comes from the grid.
+    pub(crate) enum Clock { Time = "time", Start = "start", End = "end", Range = "range", Step = "step", }
+}
+
+/// A function of each series' windows. Over a vector, it is a subquery.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Rollup {
+    #[serde(with = "by_name")]
+    pub(crate) function: Function,
+    pub(crate) input: usize,
+    pub(crate) selection: Selection,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) parameters: Vec<usize>,
+    /// The chosen output, or the functions of `aggr_over_time`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) outputs: Vec<String>,
+    /// The label that tells outputs apart, where the query names it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) label: Option<String>,
+    /// Keeps the metric name even if the function drops it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) keep_name: bool,
+}
+
+impl Rollup {
+    pub(crate) fn new(
+        function: Function,
+        input: usize,
+        selection: Selection,
+        parameters: Vec<usize>,
+    ) -> Self {
+        Self { function, input, selection, parameters, outputs: Vec::new(), label: None, keep_name: false }
+    }
+
+    /// Whether its window is PromQL's lookback.
+    pub(crate) fn is_instant(&self, dialect: Dialect) -> bool {
+        dialect == Dialect::PromQl && matches!(self.function, Function::InstantSelector | Function::Timestamp)
+    }
+
+    /// The kernel's settings that depend neither on the grid nor on other nodes. Times are in ticks.
+    pub(crate) fn kernel(
+        &self,
+        dialect: Dialect,
+        grid: windrow_kernels::Grid,
+        window: Option<i64>,
+    ) -> windrow_kernels::RollupBuilder {
+        let builder = windrow_kernels::Rollup::builder(dialect, self.function, grid);
+        let builder = self.outputs.iter().fold(builder, |builder, name| builder.output(name));
+        let builder =
+            self.selection.modifier.into_iter().fold(builder, |builder, modifier| builder.modifier(modifier));
+        match window {
+            Some(lookback) if self.is_instant(dialect) => builder.lookback(lookback),
+            Some(window) => builder.window(window),
+            None => builder,
+        }
+    }
+}
+
+/// A PromQL range function of segments that together cover its window, oldest first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Finish {
+    #[serde(with = "by_name")]
+    pub(crate) function: Function,
+    pub(crate) segments: Vec<usize>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) parameters: Vec<usize>,
+    /// For a quantile: pools the samples of all series in a group.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) grouping: Option<Grouping>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Aggregate {
+    #[serde(with = "by_name")]
+    pub(crate) function: Aggregation,
+    pub(crate) input: usize,
+    pub(crate) grouping: Grouping,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) parameter: Option<usize>,
+    /// The label of `count_values`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) label: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Binary {
+    #[serde(with = "by_name")]
+    pub(crate) operator: Operator,
+    pub(crate) left: usize,
+    pub(crate) right: usize,
+    #[serde(default, rename = "bool", skip_serializing_if = "is_default")]
+    pub(crate) returns_bool: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) matching: Matching,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) keep_name: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) check: Option<Check>,
+}
+
+impl Binary {
+    pub(crate) fn new(operator: Operator, left: usize, right: usize, matching: Matching) -> Self {
+        Self { operator, left, right, returns_bool: false, matching, keep_name: false, check: None }
+    }
+
+    pub(crate) const fn filters(&self) -> bool {
+        self.operator.is_comparison() && !self.returns_bool
+    }
+}
+
+/// What makes an imported plan's division fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Check {
+    /// An operand or a result that is not finite.
+    Finite,
+    /// That, or a result that is zero or subnormal.
+    Normal,
+}
+
+windrow_kernels::named_enum! {
+    /// An operator that chooses points by their labels.
+    pub(crate) enum SetOperator {
+        And = "and", Or = "or", Unless = "unless", If = "if", IfNot = "ifnot", Default = "default",
+    }
+}
+
+/// Where a label's new value comes from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Relabel {
+    Replace { source: String, pattern: Pattern, replacement: String },
+    Join { sources: Vec<String>, separator: String },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Histogram {
+    #[serde(with = "by_name")]
+    pub(crate) function: HistogramFunction,
+    pub(crate) input: usize,
+    pub(crate) parameters: Vec<usize>,
+    /// The label of `histogram_quantiles`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) label: Option<String>,
+}
+
+windrow_kernels::named_enum! {
+    /// A function of classic histograms.
+    pub(crate) enum HistogramFunction {
+        Quantile = "histogram_quantile", Quantiles = "histogram_quantiles", Fraction = "histogram_fraction",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum SortKey {
+    Value,
+    Labels(Vec<String>),
+}
+
+/// Collects references to an op's inputs, shared or mutable as `$op` is.
+macro_rules! inputs {
+    ($op:expr) => {
+        match $op {
+            Op::Scan { .. } | Op::Number(_) | Op::Clock(_) => Vec::new(),
+            Op::Rollup(Rollup { input, parameters, .. })
+            | Op::Map { input, parameters, .. }
+            | Op::Histogram(Histogram { input, parameters, .. }) => {
+                std::iter::once(input).chain(parameters).collect()
+            }
+            Op::Finish(Finish { segments, parameters, .. }) => {
+                IntoIterator::into_iter(segments).chain(parameters).collect()
+            }
+            Op::Aggregate(Aggregate { input, parameter, .. }) => {
+                std::iter::once(input).chain(parameter).collect()
+            }
+            Op::Binary(Binary { left, right, .. }) | Op::Set { left, right, .. } => vec![left, right],
+            Op::Panes { input, .. }
+            | Op::Segment { input, .. }
+            | Op::Relabel { input, .. }
+            | Op::Absent { input, .. }
+            | Op::Sort { input, .. }
+            | Op::Timestamp { input }
+            | Op::ToScalar { input }
+            | Op::ToVector { input } => vec![input],
+        }
+    };
+}
+
+impl Op {
+    /// Series first, then parameters.
+    pub(crate) fn inputs(&self) -> Vec<usize> {
+        let inputs: Vec<&usize> = inputs!(self);
+        inputs.into_iter().copied().collect()
+    }
+
+    pub(crate) fn renumber_inputs(&mut self, number: impl Fn(usize) -> usize) {
+        let inputs: Vec<&mut usize> = inputs!(self);
+        inputs.into_iter().for_each(|input| *input = number(*input));
+    }
+}
+
+/// Whether each node is one of `roots` or feeds one. Inputs must precede their readers.
+pub(crate) fn reachable(nodes: &[Node], roots: impl IntoIterator<Item = usize>) -> Vec<bool> {
+    let mut is_needed = vec![false; nodes.len()];
+    roots.into_iter().for_each(|root| is_needed[root] = true);
+    for (position, node) in nodes.iter().enumerate().rev() {
+        if is_needed[position] {
+            node.op.inputs().into_iter().for_each(|input| is_needed[input] = true);
+        }
+    }
+    is_needed
+}
+
+pub(super) fn scan_of(nodes: &[Node], mut node: usize) -> Option<usize> {
+    loop {
+        node = match &nodes[node].op {
+            Op::Scan { .. } => return Some(node),
+            Op::Rollup(rollup) if matches!(nodes[rollup.input].op, Op::Scan { .. }) => rollup.input,
+            Op::Panes { input, .. } | Op::Segment { input, .. } => *input,
+            Op::Finish(finish) => *finish.segments.first()?,
+            _ => return None,
+        };
+    }
+}

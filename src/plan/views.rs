@@ -1,0 +1,248 @@
+//! What follows from the DAG: its materialized views, and how much raw data it needs.
+
+use std::collections::BTreeMap;
+
+use windrow_kernels::Dialect;
+
+use super::op::{Node, Op, Rollup};
+use super::{Plan, Refresh, StateKind};
+use crate::labels::Matcher;
+
+const FIVE_MINUTES_MS: i64 = 300_000;
+
+/// How far before the evaluation time something is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reach {
+    Bounded(i64),
+    Unbounded,
+}
+
+impl Reach {
+    fn plus(self, ms: Option<i64>) -> Self {
+        self.ms().zip(ms).and_then(|(a, b)| a.checked_add(b)).map_or(Self::Unbounded, Self::Bounded)
+    }
+
+    /// `None` if it is unbounded. A negative offset reads nothing of the past.
+    pub(crate) fn ms(self) -> Option<i64> {
+        match self {
+            Self::Bounded(ms) => Some(ms.max(0)),
+            Self::Unbounded => None,
+        }
+    }
+}
+
+/// How far before its own evaluation time a node reads its first input. `None` is unbounded.
+fn lookback(node: &Node, nodes: &[Node]) -> Option<i64> {
+    match &node.op {
+        Op::Rollup(rollup) => {
+            rollup_lookback(rollup, node.dialect, !matches!(nodes[rollup.input].op, Op::Scan { .. }))
+        }
+        Op::Segment { window_ms, offset_ms, .. } => window_ms.checked_add(*offset_ms),
+        _ => Some(0),
+    }
+}
+
+fn rollup_lookback(rollup: &Rollup, dialect: Dialect, is_subquery: bool) -> Option<i64> {
+    let selection = &rollup.selection;
+    if selection.at.is_some() {
+        return None;
+    }
+    let fixed = |duration: &Option<super::Duration>, default| {
+        duration.as_ref().map_or(Some(default), super::Duration::fixed)
+    };
+    let (window, offset) = (fixed(&selection.window, 0)?, selection.offset.fixed()?);
+    let seen = match dialect {
+        Dialect::PromQl if rollup.is_instant(dialect) || selection.modifier.is_none() => window,
+        Dialect::PromQl => window.checked_add(selection.lookback_ms.unwrap_or(FIVE_MINUTES_MS))?,
+        // MetricsQL as rules evaluate it, with a step of five minutes. Its inner grid starts up to
+        // two steps early, and there each step stands in for those five minutes.
+        _ if is_subquery => window
+            .checked_add(fixed(&selection.step, FIVE_MINUTES_MS)?.checked_mul(3)?)?
+            .checked_add(FIVE_MINUTES_MS)?,
+        // Its range includes its start, hence the extra millisecond.
+        _ => window.max(FIVE_MINUTES_MS).checked_add(FIVE_MINUTES_MS + 1)?,
+    };
+    seen.checked_add(offset)
+}
+
+/// Walks down from `starts` and gives each node's reach. It goes no further than nodes that `stop`.
+fn reach_below(
+    nodes: &[Node],
+    starts: impl IntoIterator<Item = (usize, Reach)>,
+    stop: impl Fn(&Node) -> bool,
+) -> BTreeMap<usize, Reach> {
+    let (mut pending, mut reached) = (BTreeMap::new(), BTreeMap::new());
+    let raise = |pending: &mut BTreeMap<usize, Reach>, (node, reach): (usize, Reach)| {
+        pending.entry(node).and_modify(|known: &mut Reach| *known = reach.max(*known)).or_insert(reach);
+    };
+    starts.into_iter().for_each(|start| raise(&mut pending, start));
+    while let Some((node, reach)) = pending.pop_last() {
+        reached.insert(node, reach);
+        if !stop(&nodes[node]) {
+            input_reach(nodes, node, reach).for_each(|input| raise(&mut pending, input));
+        }
+    }
+    reached
+}
+
+fn input_reach(nodes: &[Node], node: usize, reach: Reach) -> impl Iterator<Item = (usize, Reach)> {
+    let series_reach = reach.plus(lookback(&nodes[node], nodes));
+    nodes[node]
+        .op
+        .inputs()
+        .into_iter()
+        .enumerate()
+        .map(move |(nth, input)| (input, if nth == 0 { series_reach } else { reach }))
+}
+
+/// How far back each node is read at query time, if it is.
+pub(crate) fn query_time_reach(nodes: &[Node], roots: &[usize]) -> Vec<Option<Reach>> {
+    let starts = roots.iter().map(|&root| (root, Reach::Bounded(0)));
+    let reached = reach_below(nodes, starts, |node| node.refresh == Some(Refresh::AtIngestion));
+    (0..nodes.len()).map(|node| reached.get(&node).copied()).collect()
+}
+
+/// A node whose results are kept between evaluations.
+#[derive(Clone, Debug)]
+pub struct View {
+    node: usize,
+    refresh: Refresh,
+    retention_ms: i64,
+    panes: Option<(i64, StateKind)>,
+    coverage: Vec<Vec<Matcher>>,
+    reads: Vec<Read>,
+}
+
+impl View {
+    /// The node's id.
+    pub const fn node(&self) -> usize {
+        self.node
+    }
+
+    /// When it is computed.
+    pub const fn refresh(&self) -> Refresh {
+        self.refresh
+    }
+
+    /// How far before the newest evaluation time it stays readable.
+    pub const fn retention_ms(&self) -> i64 {
+        self.retention_ms
+    }
+
+    /// The width of its panes, if it is a pane chain.
+    pub fn pane_ms(&self) -> Option<i64> {
+        self.panes.map(|(width, _)| width)
+    }
+
+    /// What its panes remember, if it is a pane chain.
+    pub fn state(&self) -> Option<StateKind> {
+        self.panes.map(|(_, state)| state)
+    }
+
+    /// The series that it is computed from: those that pass all matchers of any one list.
+    pub fn coverage(&self) -> &[Vec<Matcher>] {
+        &self.coverage
+    }
+
+    /// The nearest views and scans below it.
+    pub fn reads(&self) -> &[Read] {
+        &self.reads
+    }
+}
+
+/// A view or a scan that a [`View`] reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Read {
+    node: usize,
+    is_raw: bool,
+    reach_ms: Option<i64>,
+}
+
+impl Read {
+    /// The id of the node that is read.
+    pub const fn node(&self) -> usize {
+        self.node
+    }
+
+    /// Whether it is a scan.
+    pub const fn is_raw(&self) -> bool {
+        self.is_raw
+    }
+
+    /// How far before the time being computed. `None` is unbounded.
+    pub const fn reach_ms(&self) -> Option<i64> {
+        self.reach_ms
+    }
+}
+
+/// How much of one source must stay readable as raw samples.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RawRetention {
+    metric: Option<String>,
+    lookback_ms: Option<i64>,
+}
+
+impl RawRetention {
+    /// The metric; or `None`, for the scans that name none and so may read any.
+    pub fn metric(&self) -> Option<&str> {
+        self.metric.as_deref()
+    }
+
+    /// How far before the evaluation time. `None` is unbounded.
+    pub const fn lookback_ms(&self) -> Option<i64> {
+        self.lookback_ms
+    }
+}
+
+impl Plan {
+    /// The materialized views, each after those that it reads.
+    pub fn materialized_views(&self) -> Vec<View> {
+        let views = self.nodes.iter().enumerate().filter_map(|(position, node)| {
+            let panes = match node.op {
+                Op::Panes { state, width_ms, .. } => Some((width_ms, state)),
+                _ => None,
+            };
+            let (refresh, retention_ms) = node.refresh.zip(node.retention_ms)?;
+            let inputs =
+                || input_reach(&self.nodes, position, Reach::Bounded(panes.map_or(0, |(width, _)| width)));
+            let is_scan = |below: &usize| matches!(self.nodes[*below].op, Op::Scan { .. });
+            let nearest = reach_below(&self.nodes, inputs(), |below| below.refresh.is_some()).into_iter();
+            let reads = nearest.filter(|(below, _)| is_scan(below) || self.nodes[*below].refresh.is_some());
+            let reads = reads.map(|(below, reach)| Read {
+                node: self.nodes[below].id,
+                is_raw: is_scan(&below),
+                reach_ms: reach.ms(),
+            });
+            let scans = reach_below(&self.nodes, inputs(), |_| false).into_keys().filter(is_scan);
+            let coverage = scans.map(|scan| self.matchers(scan).to_vec()).collect();
+            Some(View { node: node.id, refresh, retention_ms, panes, coverage, reads: reads.collect() })
+        });
+        views.collect()
+    }
+
+    /// The longest lookback of each source that is read at query time, sorted by metric. A source
+    /// that only feeds views at ingestion is absent.
+    ///
+    /// MetricsQL is taken to run in its per-point mode; a longer step sees that much further.
+    pub fn raw_data_retention(&self) -> Vec<RawRetention> {
+        let mut longest = BTreeMap::new();
+        for (scan, reach) in self.query_time_scans() {
+            let known = longest.entry(Matcher::metric_of(self.matchers(scan))).or_insert(reach);
+            *known = reach.max(*known);
+        }
+        longest
+            .into_iter()
+            .map(|(metric, reach)| RawRetention {
+                metric: metric.map(str::to_owned),
+                lookback_ms: reach.ms(),
+            })
+            .collect()
+    }
+
+    pub(crate) fn query_time_scans(&self) -> impl Iterator<Item = (usize, Reach)> {
+        let reached = query_time_reach(&self.nodes, &self.roots).into_iter().enumerate();
+        reached.filter_map(|(node, reach)| {
+            matches!(self.nodes[node].op, Op::Scan { .. }).then_some(node).zip(reach)
+        })
+    }
+}

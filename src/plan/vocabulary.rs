@@ -1,0 +1,146 @@
+//! The settings of nodes that a host names when it builds a plan.
+
+use serde::{Deserialize, Serialize};
+use windrow_kernels::Modifier;
+use windrow_kernels::pane::SummaryKind;
+use windrow_kernels::reduce::Reducer;
+
+use super::wire::{Float, by_name, is_default};
+use super::{At, Duration};
+use crate::labels::Grouping;
+
+windrow_kernels::named_enum! {
+    /// An aggregation across series.
+    pub enum Aggregation {
+        Sum = "sum", Avg = "avg", Min = "min", Max = "max", Count = "count", Group = "group",
+        Stddev = "stddev", Stdvar = "stdvar", Quantile = "quantile", Topk = "topk", Bottomk = "bottomk",
+        CountValues = "count_values", Sum2 = "sum2", Geomean = "geomean", Median = "median", Any = "any",
+    }
+}
+
+impl Aggregation {
+    /// The accumulator, if it can be folded series by series.
+    pub(crate) fn reducer(self) -> Option<Reducer> {
+        Reducer::from_name(self.name())
+    }
+
+    pub(crate) const fn takes_number(self) -> bool {
+        matches!(self, Self::Quantile | Self::Topk | Self::Bottomk)
+    }
+
+    pub(crate) const fn is_metricsql_only(self) -> bool {
+        matches!(self, Self::Sum2 | Self::Geomean | Self::Median | Self::Any)
+    }
+}
+
+/// Which samples a rollup reads: the part of `m[5m] offset 1h` after the `m`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[must_use]
+pub struct Selection {
+    /// For PromQL's instant selector and `timestamp`, the lookback.
+    #[serde(rename = "window_ms", skip_serializing_if = "is_default")]
+    pub(crate) window: Option<Duration>,
+    #[serde(rename = "offset_ms", skip_serializing_if = "is_default")]
+    pub(crate) offset: Duration,
+    #[serde(rename = "at_ms", skip_serializing_if = "is_default")]
+    pub(crate) at: Option<At>,
+    /// A subquery's step. MetricsQL may leave it to the step in force.
+    #[serde(rename = "step_ms", skip_serializing_if = "is_default")]
+    pub(crate) step: Option<Duration>,
+    #[serde(with = "by_name", skip_serializing_if = "is_default")]
+    pub(crate) modifier: Option<Modifier>,
+    /// How far beyond the window an extended selector looks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) lookback_ms: Option<i64>,
+}
+
+impl Selection {
+    /// The last `ms` milliseconds.
+    pub fn window(ms: i64) -> Self {
+        Self { window: Some(Duration::Fixed(ms)), ..Self::default() }
+    }
+
+    /// Moves it `ms` back.
+    pub fn offset(self, ms: i64) -> Self {
+        Self { offset: Duration::Fixed(ms), ..self }
+    }
+
+    /// Pins it to a time.
+    pub fn at(self, time_ms: i64) -> Self {
+        Self { at: Some(At::Time(time_ms)), ..self }
+    }
+}
+
+/// The side of an operator on which several series may share a partner.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Side {
+    Left,
+    Right,
+}
+
+/// How an operator pairs series. By default, one to one by all labels but the name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[must_use]
+pub struct Matching {
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) key: Option<Grouping>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) many: Option<Side>,
+    /// The labels that results take from the side that is not `many`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) include: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) fill_left: Option<Float>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) fill_right: Option<Float>,
+}
+
+impl Matching {
+    /// `on (…)` or `ignoring (…)`.
+    pub fn key(key: Grouping) -> Self {
+        Self { key: Some(key), ..Self::default() }
+    }
+
+    /// `group_left (include…)`
+    pub fn group_left(self, include: Vec<String>) -> Self {
+        Self { many: Some(Side::Left), include, ..self }
+    }
+
+    /// `group_right (include…)`
+    pub fn group_right(self, include: Vec<String>) -> Self {
+        Self { many: Some(Side::Right), include, ..self }
+    }
+
+    /// Whether a label is part of the key.
+    pub(crate) fn is_key(&self, name: &str) -> bool {
+        self.key.as_ref().map_or(name != crate::labels::METRIC_NAME, |key| key.keeps(name))
+    }
+}
+
+/// When a materialized view is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Refresh {
+    /// As samples arrive.
+    AtIngestion,
+    /// When a query first needs it.
+    OnFirstRead,
+}
+
+/// What a pane or a segment remembers of its samples.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum StateKind {
+    /// Enough to answer some functions exactly.
+    Exact(#[serde(with = "by_name")] SummaryKind),
+    /// Quantiles within this relative error.
+    #[serde(rename = "ddsketch")]
+    DdSketch(f64),
+    /// Quantiles within a rank error that falls as this size grows. Randomised.
+    Kll(u16),
+}

@@ -1,0 +1,21 @@
+//! Series in columns: the input of a query, and its result.
+
+#[cfg(feature = "arrow2")]
+pub mod arrow2_0_18;
+#[cfg(feature = "arrow_60")]
+pub mod arrow_60;
+mod builder;
+mod duplicates;
+mod matrix;
+mod set;
+mod source;
+#[cfg(any(feature = "arrow_60", feature = "arrow2"))]
+mod table;
+
+pub use builder::{ColumnsId, SeriesId, SeriesSetBuilder};
+pub use duplicates::Duplicates;
+pub use matrix::Matrix;
+pub(crate) use matrix::RowsMut;
+pub use set::SeriesSet;
+pub(crate) use set::{SampleCopy, SetReader};
+pub use source::{Batches, ScanRequest, Source};

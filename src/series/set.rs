@@ -1,0 +1,292 @@
+//! A set of series, whose samples stay where the host put them.
+
+use std::fmt;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Arc;
+
+use windrow_kernels::{Facts, Samples, TimeUnit};
+
+use super::SeriesSetBuilder;
+use crate::error::Result;
+use crate::labels::{LabelTable, Labels, Matcher};
+
+/// A pair of columns that someone else may own.
+#[derive(Clone)]
+pub(super) struct Columns {
+    pub(super) timestamps: Arc<dyn AsRef<[i64]> + Send + Sync>,
+    pub(super) values: Arc<dyn AsRef<[f64]> + Send + Sync>,
+}
+
+impl Columns {
+    pub(super) fn slices(&self) -> (&[i64], &[f64]) {
+        ((*self.timestamps).as_ref(), (*self.values).as_ref())
+    }
+}
+
+/// Consecutive rows of one pair of columns.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Run {
+    pub(super) start: usize,
+    pub(super) len: u32,
+    pub(super) columns: u32,
+}
+
+impl Run {
+    #[inline]
+    pub(super) fn rows(self) -> Range<usize> {
+        self.start..self.start + self.len as usize
+    }
+}
+
+/// Where one series' samples are. It has at least one.
+#[derive(Clone, Debug)]
+pub(super) struct Entry {
+    pub(super) run: Run,
+    /// Its further runs, if it spans batches or nulls interrupt it.
+    pub(super) more_runs: Range<u32>,
+    pub(super) len: u32,
+    pub(super) facts: Facts,
+}
+
+pub(super) struct Content {
+    pub(super) labels: LabelTable,
+    pub(super) unit: TimeUnit,
+    pub(super) columns: Vec<Columns>,
+    pub(super) entries: Vec<Entry>,
+    /// The first and last timestamp of each series.
+    pub(super) spans: Vec<(i64, i64)>,
+    /// The same, of them all.
+    pub(super) span: Option<(i64, i64)>,
+    pub(super) sample_count: usize,
+    pub(super) more_runs: Vec<Run>,
+}
+
+/// Series with distinct labels, each in time order. Cloning it is cheap.
+///
+/// ```
+/// use windrow::{SeriesSet, TimeUnit};
+///
+/// let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
+/// let series = builder.series([("__name__", "up"), ("job", "api")])?;
+/// builder.extend(series, &[0, 15_000], &[1.0, 0.0])?;
+/// let set = builder.build()?;
+/// assert_eq!(set.labels(0).unwrap().to_string(), r#"up{job="api"}"#);
+/// # Ok::<(), windrow::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct SeriesSet(pub(super) Arc<Content>);
+
+impl SeriesSet {
+    /// Starts a set whose timestamps count in `unit`.
+    pub fn builder(unit: TimeUnit) -> SeriesSetBuilder {
+        SeriesSetBuilder::new(unit)
+    }
+
+    /// The union of `sets`, in the finest of their units. Series with equal labels become one.
+    pub fn merge(sets: &[Self]) -> Result<Self> {
+        if let [only] = sets {
+            return Ok(only.clone());
+        }
+        let mut builder = Self::builder(sets.iter().map(Self::unit).max().unwrap_or_default());
+        sets.iter().try_for_each(|set| builder.append(set))?;
+        builder.build()
+    }
+
+    /// The number of series.
+    pub fn len(&self) -> usize {
+        self.0.entries.len()
+    }
+
+    /// Whether there is no series.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The number of samples in all series.
+    pub fn sample_count(&self) -> usize {
+        self.0.sample_count
+    }
+
+    /// The unit of the timestamps.
+    pub fn unit(&self) -> TimeUnit {
+        self.0.unit
+    }
+
+    /// The least range of whole milliseconds that holds every sample.
+    pub fn span_ms(&self) -> Option<RangeInclusive<i64>> {
+        let per_ms = self.unit().per_millisecond();
+        self.0.span.map(|(first, last)| {
+            first.div_euclid(per_ms)..=last.div_euclid(per_ms) + i64::from(last % per_ms != 0)
+        })
+    }
+
+    /// The labels of a series.
+    pub fn labels(&self, series: usize) -> Option<Labels<'_>> {
+        (series < self.len()).then(|| self.0.labels.row(series))
+    }
+
+    /// The samples of a series, as the runs in which they are stored.
+    pub fn runs(&self, series: usize) -> impl Iterator<Item = Samples<'_>> {
+        self.0.entries.get(series).into_iter().flat_map(move |entry| {
+            self.runs_of(entry).filter_map(move |run| {
+                let (timestamps, values) = self.0.columns[run.columns as usize].slices();
+                Samples::with_facts(
+                    timestamps.get(run.rows())?,
+                    values.get(run.rows())?,
+                    self.unit(),
+                    entry.facts,
+                )
+                .ok()
+            })
+        })
+    }
+
+    pub(super) fn runs_of(&self, entry: &Entry) -> impl Iterator<Item = Run> {
+        let more = &self.0.more_runs[entry.more_runs.start as usize..entry.more_runs.end as usize];
+        std::iter::once(entry.run).chain(more.iter().copied())
+    }
+
+    pub(crate) fn label_table(&self) -> &LabelTable {
+        &self.0.labels
+    }
+
+    /// Whether a series has a sample at `times`.
+    pub(crate) fn has_sample(&self, series: u32, times: &RangeInclusive<i64>) -> bool {
+        let (first, last) = self.0.spans[series as usize];
+        let has_one_inside = || {
+            self.runs(series as usize)
+                .any(|run| !run.between(times.start().saturating_sub(1), *times.end()).is_empty())
+        };
+        times.contains(&first) || times.contains(&last) || has_one_inside()
+    }
+
+    /// Those of `series` that pass `matchers` and whose span meets `times`.
+    pub(crate) fn select(
+        &self,
+        series: Range<usize>,
+        matchers: &[Matcher],
+        times: &RangeInclusive<i64>,
+    ) -> Vec<u32> {
+        let mut rows: Vec<u32> = (series.start as u32..series.end as u32).collect();
+        matchers.iter().for_each(|matcher| matcher.retain(&self.0.labels, &mut rows));
+        if !self.0.span.is_none_or(|(first, last)| times.contains(&first) && times.contains(&last)) {
+            let (start, end, mut kept) = (*times.start(), *times.end(), 0);
+            for position in 0..rows.len() {
+                let (first, last) = self.0.spans[rows[position] as usize];
+                rows[kept] = rows[position];
+                kept += usize::from((first <= end) & (start <= last));
+            }
+            rows.truncate(kept);
+        }
+        rows
+    }
+
+    pub(crate) fn reader(&self) -> SetReader<'_> {
+        SetReader { set: self, columns: self.0.columns.iter().map(Columns::slices).collect() }
+    }
+}
+
+impl fmt::Debug for SeriesSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SeriesSet")
+            .field("series", &self.len())
+            .field("span_ms", &self.span_ms())
+            .finish_non_exhaustive()
+    }
+}
+
+/// A set whose columns have been resolved to slices.
+pub(crate) struct SetReader<'a> {
+    pub(crate) set: &'a SeriesSet,
+    columns: Vec<(&'a [i64], &'a [f64])>,
+}
+
+impl<'a> SetReader<'a> {
+    #[inline]
+    pub(crate) fn len(&self, series: u32) -> usize {
+        self.set.0.entries[series as usize].len as usize
+    }
+
+    #[inline]
+    fn first_run(&self, series: u32) -> Result<Samples<'a>, windrow_kernels::Error> {
+        let entry = &self.set.0.entries[series as usize];
+        let (timestamps, values) = self.columns[entry.run.columns as usize];
+        Samples::with_facts(
+            &timestamps[entry.run.rows()],
+            &values[entry.run.rows()],
+            self.set.unit(),
+            entry.facts,
+        )
+    }
+
+    #[inline]
+    pub(crate) fn prefetch(&self, series: u32) {
+        self.first_run(series).iter().for_each(Samples::prefetch);
+    }
+
+    /// At least the samples of a series at `times`, in one piece. Several runs are joined in `copy`.
+    #[inline]
+    pub(crate) fn samples<'b>(
+        &self,
+        series: u32,
+        times: &RangeInclusive<i64>,
+        copy: &'b mut SampleCopy,
+    ) -> Result<Samples<'b>>
+    where
+        'a: 'b,
+    {
+        let entry = &self.set.0.entries[series as usize];
+        if entry.more_runs.is_empty() {
+            return Ok(self.first_run(series)?);
+        }
+        copy.clear();
+        for run in self.set.runs(series as usize) {
+            copy.extend(&run.between(times.start().saturating_sub(1), *times.end()));
+        }
+        Ok(Samples::with_facts(&copy.timestamps, &copy.values, self.set.unit(), entry.facts)?)
+    }
+}
+
+/// Samples that we own.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SampleCopy {
+    pub(crate) timestamps: Vec<i64>,
+    pub(crate) values: Vec<f64>,
+}
+
+impl SampleCopy {
+    pub(crate) fn clear(&mut self) {
+        self.timestamps.clear();
+        self.values.clear();
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, timestamp: i64, value: f64) {
+        self.timestamps.push(timestamp);
+        self.values.push(value);
+    }
+
+    pub(crate) fn extend(&mut self, samples: &Samples<'_>) {
+        self.extend_from_slices(samples.timestamps(), samples.values());
+    }
+
+    pub(crate) fn extend_from_slices(&mut self, timestamps: &[i64], values: &[f64]) {
+        self.timestamps.extend_from_slice(timestamps);
+        self.values.extend_from_slice(values);
+    }
+
+    /// Sorts by time. Samples at one time keep their order.
+    pub(crate) fn sort(&mut self) {
+        if !self.timestamps.is_sorted() {
+            let mut pairs: Vec<(i64, f64)> =
+                self.timestamps.iter().copied().zip(self.values.iter().copied()).collect();
+            pairs.sort_by_key(|&(timestamp, _)| timestamp);
+            (self.timestamps, self.values) = pairs.into_iter().unzip();
+        }
+    }
+
+    /// Validates the samples.
+    pub(crate) fn samples(&self, unit: TimeUnit) -> Result<Samples<'_>> {
+        Ok(Samples::new(&self.timestamps, &self.values, unit)?)
+    }
+}
