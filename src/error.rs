@@ -22,6 +22,18 @@ pub enum Error {
     #[error("invalid plan: {}{reason}", node.map(|node| format!("node {node}: ")).unwrap_or_default())]
     Plan { node: Option<usize>, reason: String },
 
+    /// A workload that cannot be planned, because of the query with this number.
+    #[error("query {query}: {reason}")]
+    Workload { query: usize, reason: String },
+
+    /// The ingestion runtime does not hold what an evaluation needs.
+    #[error(transparent)]
+    Unavailable(#[from] crate::stream::Unavailable),
+
+    /// Saved runtime state that cannot be restored, and why.
+    #[error("the saved state is refused: {0}")]
+    SavedState(String),
+
     /// Something that exists elsewhere, but not here. The text names it.
     #[error("{0} is not supported")]
     Unsupported(String),

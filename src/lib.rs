@@ -3,6 +3,7 @@
 //! Put series in a [`SeriesSet`] or behind a [`Source`], compile queries to a [`Plan`], and run it
 //! with an [`Executor`], which has an example. For one rollup on plain slices, use the [`kernels`].
 
+mod atomic;
 mod compile;
 mod error;
 mod exec;
@@ -13,9 +14,10 @@ pub mod limits;
 pub mod plan;
 mod series;
 mod spelling;
+pub mod stream;
 pub mod time;
 
-pub use compile::SyntaxError;
+pub use compile::{SyntaxError, workload};
 pub use error::{Error, Result};
 pub use exec::{Answer, Cancellation, Executor, Statistics};
 pub use labels::{Grouping, Labels, METRIC_NAME, Matcher};

@@ -17,6 +17,12 @@ pub const MAX_EVALUATIONS: usize = 200_000;
 /// Points on a grid, that of a subquery included.
 pub const MAX_POINTS: usize = 100_000_000;
 
+/// Panes that a workload's chain keeps for one series. A common divisor can be a millisecond.
+pub const MAX_PANES_PER_CHAIN: i64 = 100_000;
+
+/// Views on one path through a plan that the ingestion runtime installs.
+pub const MAX_VIEW_DEPTH: usize = 32;
+
 /// Bytes of a label's value that a query builds.
 pub const MAX_LABEL_BYTES: usize = 1 << 20;
 

@@ -18,6 +18,21 @@ pub(super) struct Report {
     pub(super) statistics: Statistics,
 }
 
+impl Report {
+    pub(super) fn add(&mut self, other: Self) {
+        let (ours, theirs) = (&mut self.statistics, other.statistics);
+        self.warnings.extend(other.warnings);
+        ours.scans += theirs.scans;
+        ours.series += theirs.series;
+        ours.samples += theirs.samples;
+        ours.segments += theirs.segments;
+        theirs
+            .node_times
+            .into_iter()
+            .for_each(|(node, time)| *ours.node_times.entry(node).or_default() += time);
+    }
+}
+
 impl Answer {
     /// One result per query that was run. Series without points are left out.
     pub fn results(&self) -> &[Matrix] {

@@ -23,11 +23,19 @@ pub(super) const MOST_TASK_WORK: usize = 1 << 19;
 
 /// Results that the ingestion runtime has stored.
 pub(crate) trait Views: Sync {
-    /// Whether [`read`](Self::read) answers for this node, in place of its inputs.
-    fn serves(&self, node: usize) -> bool;
+    /// Whether [`read`](Self::read) answers for this node, in place of its inputs. A view that
+    /// `is_refreshing` is not answered from its own results.
+    fn serves(&self, node: usize, is_refreshing: bool) -> bool;
 
     /// `parameters` are those of a node that finishes segments.
-    fn read(&self, context: &Context<'_>, node: usize, grid: Grid, parameters: &[&Matrix]) -> Result<Matrix>;
+    fn read(
+        &self,
+        context: &Context<'_>,
+        node: usize,
+        grid: Grid,
+        parameters: &[&Matrix],
+        is_refreshing: bool,
+    ) -> Result<Matrix>;
 }
 
 #[derive(Clone)]
@@ -38,8 +46,8 @@ pub(crate) struct Context<'a> {
     pub(crate) views: Option<&'a dyn Views>,
     /// The whole query's grid.
     pub(super) query: Grid,
-    pub(super) is_instant: bool,
     pub(super) mode: Mode,
+    can_stop: bool,
     shared: Arc<Shared>,
 }
 
@@ -57,14 +65,19 @@ impl<'a> Context<'a> {
             source,
             views: None,
             query,
-            is_instant: false,
             mode: executor.mode,
+            can_stop: true,
             shared: Arc::default(),
         }
     }
 
-    pub(super) fn as_instant(&self) -> Self {
-        Self { is_instant: true, ..self.clone() }
+    pub(crate) fn duplicates(&self) -> crate::Duplicates {
+        self.executor.duplicates
+    }
+
+    /// For work that must not end halfway.
+    pub(crate) fn without_stops(&self) -> Self {
+        Self { can_stop: false, ..self.clone() }
     }
 
     pub(super) fn backend(&self) -> Backend {
@@ -78,7 +91,7 @@ impl<'a> Context<'a> {
     /// What `step()` and `1i` mean to a node that is evaluated on `grid`.
     pub(super) fn step_ms(&self, dialect: Dialect, grid: Grid) -> i64 {
         match dialect {
-            Dialect::PromQl if self.is_instant => 0,
+            Dialect::PromQl if self.query.start() == self.query.end() => 0,
             Dialect::PromQl => self.query.step(),
             _ if self.mode == Mode::PerPoint => INSTANT_STEP_MS,
             _ => grid.step(),
@@ -87,7 +100,7 @@ impl<'a> Context<'a> {
 
     /// Fails if the run was cancelled or is past its deadline.
     pub(crate) fn check(&self) -> Result<()> {
-        self.executor.stop.check()
+        if self.can_stop { self.executor.stop.check() } else { Ok(()) }
     }
 
     pub(super) fn warn(&self, warning: impl Into<String>) {
@@ -100,6 +113,12 @@ impl<'a> Context<'a> {
 
     pub(super) fn record_time(&self, node: usize, time: Duration) {
         self.record(|statistics| *statistics.node_times.entry(self.plan.nodes[node].id).or_default() += time);
+    }
+
+    /// Takes over the warnings and statistics of another run, and gives its results.
+    pub(crate) fn absorb(&self, answer: super::Answer) -> Vec<Matrix> {
+        lock(&self.shared.report).add(answer.report);
+        answer.results
     }
 
     pub(super) fn take_report(&self) -> Report {

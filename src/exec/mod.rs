@@ -13,13 +13,18 @@ mod schedule;
 #[cfg_attr(not(feature = "sketches"), path = "no_sketch.rs")]
 mod sketch;
 mod state;
+mod stitch;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 pub use answer::{Answer, Statistics};
-pub(crate) use context::Context;
+pub(crate) use context::{Context, Views};
+pub(crate) use pool::lock;
+pub(crate) use read::{Finished, Finisher};
+pub(crate) use state::State;
+pub(crate) use stitch::Stitcher;
 use windrow_kernels::{Backend, Grid, Mode};
 
 use self::pool::Pool;
@@ -128,9 +133,9 @@ impl Executor {
         Context::new(self, plan, source, grid).answer(&plan.roots)
     }
 
-    /// Answers every query of `plan` as an instant query.
+    /// Answers every query of `plan` as an instant query, whose step in MetricsQL is five minutes.
     pub fn run_instant(&self, plan: &Plan, source: &dyn Source, time_ms: i64) -> Result<Answer> {
-        Context::new(self, plan, source, instant_grid(time_ms)?).as_instant().answer(&plan.roots)
+        self.run(plan, source, instant_grid(time_ms)?)
     }
 }
 

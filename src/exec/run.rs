@@ -6,9 +6,8 @@ use std::time::Instant;
 use windrow_kernels::{Dialect, Grid, Mode};
 
 use super::schedule::{Method, Schedule, Task};
-use super::{Answer, Context, instant_grid, ops, read};
+use super::{Answer, Context, Stitcher, instant_grid, ops, read};
 use crate::error::{Error, Result};
-use crate::labels::LabelIndex;
 use crate::series::Matrix;
 
 /// The results of the tasks that are done and still needed.
@@ -45,7 +44,11 @@ impl Context<'_> {
             Error::Kernel(windrow_kernels::Error::Interrupted) => self.check().err().unwrap_or(error),
             _ => error,
         };
-        let mut results = self.evaluate(roots, self.query, None).map_err(explain)?;
+        self.conclude(self.evaluate(roots, self.query, None).map_err(explain)?, roots)
+    }
+
+    /// Makes an answer of the results of `roots`.
+    pub(crate) fn conclude(&self, mut results: Vec<Matrix>, roots: &[usize]) -> Result<Answer> {
         for (matrix, &root) in results.iter_mut().zip(roots) {
             matrix.remove_empty_rows();
             if self.plan.nodes[root].dialect == Dialect::MetricsQl {
@@ -55,14 +58,14 @@ impl Context<'_> {
         Ok(Answer { results, report: self.take_report() })
     }
 
-    /// The results of `roots` on `grid`. `unstored` is computed even if it is a view.
+    /// The results of `roots` on `grid`. `refreshing` is computed even if it is a view.
     pub(crate) fn evaluate(
         &self,
         roots: &[usize],
         grid: Grid,
-        unstored: Option<usize>,
+        refreshing: Option<usize>,
     ) -> Result<Vec<Matrix>> {
-        let schedule = Schedule::new(self, roots, grid, unstored)?;
+        let schedule = Schedule::new(self, roots, grid, refreshing)?;
         let tasks = &schedule.tasks;
         let (mut results, outer_bytes) =
             (Results { slots: vec![None; tasks.len()], bytes: 0 }, self.bytes_in_use());
@@ -96,9 +99,13 @@ impl Context<'_> {
     fn compute(&self, task: &Task, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
         match (task.method, self.views) {
             (Method::EachPoint, _) => self.each_point(task),
-            (Method::Stored, Some(views)) => {
-                views.read(self, task.node, task.grid, &inputs.iter().map(Arc::as_ref).collect::<Vec<_>>())
-            }
+            (Method::Stored { is_refreshing }, Some(views)) => views.read(
+                self,
+                task.node,
+                task.grid,
+                &inputs.iter().map(Arc::as_ref).collect::<Vec<_>>(),
+                is_refreshing,
+            ),
             _ => ops::compute(self, task.node, task.grid, inputs),
         }
     }
@@ -109,33 +116,14 @@ impl Context<'_> {
     }
 
     fn each_point(&self, task: &Task) -> Result<Matrix> {
-        let (mut labels, mut cells, mut last_point) = (LabelIndex::default(), Vec::new(), Vec::new());
+        let (mut stitcher, mut instant) = (Stitcher::default(), self.clone());
         for (point, time) in task.grid.times().enumerate() {
-            let mut instant = self.as_instant();
             (instant.query, instant.mode) = (instant_grid(time)?, Mode::Range);
             let bytes = self.bytes_in_use();
-            for result in instant.evaluate(&[task.node], instant.query, Some(task.node))? {
-                self.set_bytes_in_use(bytes);
-                self.reserve(result.len(), size_of::<(u32, usize, f64)>())?;
-                for (series, value) in
-                    result.iter().filter_map(|(series, points)| Some((series, points.get(0)?)))
-                {
-                    let row = labels.intern(series.iter());
-                    last_point.resize(labels.len(), usize::MAX);
-                    if std::mem::replace(&mut last_point[row as usize], point) == point {
-                        return Err(Error::DuplicateSeries { labels: series.to_string() });
-                    }
-                    cells.push((row, point, value));
-                }
-            }
+            let results = instant.evaluate(&[task.node], instant.query, Some(task.node))?;
+            self.set_bytes_in_use(bytes);
+            results.iter().try_for_each(|result| stitcher.add(self, point, result, 0))?;
         }
-        if self.plan.kinds[task.node] == crate::plan::Kind::Scalar {
-            labels.intern(std::iter::empty());
-        }
-        let mut matrix = self.matrix(labels.into_table(), task.grid)?;
-        cells
-            .into_iter()
-            .for_each(|(row, point, value)| matrix.row_mut(row as usize).set(point, Some(value)));
-        Ok(matrix)
+        stitcher.finish(self, task.node, task.grid)
     }
 }

@@ -30,7 +30,7 @@ pub(super) enum Method {
     /// Works on the matrices of its inputs.
     Compute,
     /// Asks the ingestion runtime.
-    Stored,
+    Stored { is_refreshing: bool },
     /// Runs as an instant query at each point.
     EachPoint,
 }
@@ -55,12 +55,12 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    /// `unstored` is a view that is being refreshed, and so must be computed.
+    /// `refreshing` is a view that is being refreshed, and so must be computed.
     pub(super) fn new(
         context: &Context<'_>,
         roots: &[usize],
         grid: Grid,
-        unstored: Option<usize>,
+        refreshing: Option<usize>,
     ) -> Result<Self> {
         let mut schedule =
             Self { tasks: Vec::new(), order: Vec::new(), roots: Vec::new(), pending: BTreeMap::new() };
@@ -68,11 +68,18 @@ impl Schedule {
         let needs_instants =
             if context.mode == Mode::PerPoint { depends_on_range(context.plan) } else { Vec::new() };
         while let Some(((node, _), task)) = schedule.pending.pop_last() {
-            let is_stored = unstored != Some(node) && context.views.is_some_and(|views| views.serves(node));
-            if !is_stored && needs_instants.get(node) == Some(&true) {
+            let is_refreshing = refreshing == Some(node);
+            let is_stored = context.views.is_some_and(|views| views.serves(node, is_refreshing));
+            let is_cached = is_stored && !is_refreshing && context.plan.nodes[node].refresh.is_some();
+            if !is_cached && needs_instants.get(node) == Some(&true) {
                 schedule.tasks[task].method = Method::EachPoint;
             } else {
-                schedule.expand(context, task, is_stored)?;
+                schedule.expand(
+                    context,
+                    task,
+                    is_stored.then_some(Method::Stored { is_refreshing }),
+                    is_cached,
+                )?;
             }
             schedule.order.push(task);
         }
@@ -107,13 +114,20 @@ impl Schedule {
         limits::check("node evaluations", self.tasks.len(), MAX_EVALUATIONS).map(|()| task)
     }
 
-    fn expand(&mut self, context: &Context<'_>, task: usize, is_stored: bool) -> Result<()> {
+    fn expand(
+        &mut self,
+        context: &Context<'_>,
+        task: usize,
+        stored: Option<Method>,
+        is_cached: bool,
+    ) -> Result<()> {
         let (position, grid) = (self.tasks[task].node, self.tasks[task].grid);
         let node = &context.plan.nodes[position];
         let (method, inputs) = match (&node.op, context.plan.scan_of(position)) {
-            (Op::Finish(finish), _) if is_stored => (Method::Stored, finish.parameters.clone()),
-            _ if is_stored => (Method::Stored, Vec::new()),
-            (Op::Finish(finish), Some(scan)) => (Method::Read(Origin::Scan(scan)), finish.parameters.clone()),
+            _ if is_cached => (Method::Stored { is_refreshing: false }, Vec::new()),
+            (Op::Finish(finish), Some(scan)) => {
+                (stored.unwrap_or(Method::Read(Origin::Scan(scan))), finish.parameters.clone())
+            }
             (Op::Rollup(rollup), Some(scan)) => (Method::Read(Origin::Scan(scan)), rollup.parameters.clone()),
             (Op::Rollup(rollup), None) => {
                 let inner = subquery_grid(context, rollup, node.dialect, grid)?

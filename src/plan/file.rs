@@ -56,6 +56,11 @@ impl Plan {
         Self::new(ordered.collect(), roots.collect::<Result<_>>()?, query_texts)
     }
 
+    /// Writes the plan file to a temporary name, and renames it to `path`.
+    pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
+        crate::atomic::write(path.as_ref(), self.to_json().as_bytes())
+    }
+
     /// The plan file, with a node on each line.
     pub fn to_json(&self) -> String {
         fn json(value: &impl Serialize) -> String {

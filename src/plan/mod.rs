@@ -14,6 +14,7 @@ mod wire;
 
 pub use builder::{Operand, Panes, PlanBuilder, Scalar, Scan, Segment, Vector};
 pub(crate) use duration::{At, Duration, Seconds, truncate};
+pub(crate) use file::{dependency_order, malformed, wire_version};
 pub(crate) use op::{
     Aggregate, Binary, Check, Clock, Finish, Histogram, HistogramFunction, Kind, Node, Op, Relabel, Rollup,
     SetOperator, SortKey,
@@ -61,8 +62,24 @@ impl Plan {
             }
             _ => matches!(op, Op::Sort { .. }),
         };
-        let is_needed = op::reachable(&self.nodes, self.roots.get(query).copied());
-        self.nodes.iter().zip(is_needed).any(|(node, is_needed)| is_needed && ranks(&node.op))
+        self.roots
+            .get(query)
+            .is_some_and(|&root| self.nodes_below(root).into_iter().any(|node| ranks(&self.nodes[node].op)))
+    }
+
+    /// `node` and all that feed it, inputs first.
+    pub(crate) fn nodes_below(&self, node: usize) -> Vec<usize> {
+        (0..)
+            .zip(op::reachable(&self.nodes[..=node], [node]))
+            .filter_map(|(node, feeds)| feeds.then_some(node))
+            .collect()
+    }
+
+    /// The nodes that some query needs, inputs first.
+    pub(crate) fn needed_nodes(&self) -> impl Iterator<Item = usize> + use<> {
+        (0..)
+            .zip(op::reachable(&self.nodes, self.roots.iter().copied()))
+            .filter_map(|(node, feeds)| feeds.then_some(node))
     }
 
     /// The plan that answers only the query with this number.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use windrow_kernels::Dialect;
+use windrow_kernels::{Dialect, Function, Modifier};
 
 use super::op::{Node, Op, Rollup};
 use super::{Plan, Refresh, StateKind};
@@ -63,6 +63,21 @@ fn rollup_lookback(rollup: &Rollup, dialect: Dialect, is_subquery: bool) -> Opti
         _ => window.max(FIVE_MINUTES_MS).checked_add(FIVE_MINUTES_MS + 1)?,
     };
     seen.checked_add(offset)
+}
+
+fn rollup_lookahead(rollup: &Rollup, dialect: Dialect, is_subquery: bool) -> i64 {
+    let selection = &rollup.selection;
+    let step = selection.step.as_ref().and_then(super::Duration::fixed).unwrap_or(FIVE_MINUTES_MS);
+    let reasons = [
+        (selection.modifier == Some(Modifier::Smoothed), selection.lookback_ms.unwrap_or(FIVE_MINUTES_MS)),
+        (rollup.function == Function::RollupCandlestick, FIVE_MINUTES_MS),
+        (is_subquery && dialect == Dialect::MetricsQl, step.saturating_mul(2)),
+    ];
+    let start = selection.offset.fixed().unwrap_or(0).saturating_neg();
+    reasons
+        .into_iter()
+        .filter(|&(applies, _)| applies)
+        .fold(start, |ahead, (_, more)| ahead.saturating_add(more))
 }
 
 /// Walks down from `starts` and gives each node's reach. It goes no further than nodes that `stop`.
@@ -237,6 +252,41 @@ impl Plan {
                 lookback_ms: reach.ms(),
             })
             .collect()
+    }
+
+    /// How far after its evaluation time a query may read, through negative offsets and the like.
+    pub(crate) fn lookahead_ms(&self) -> i64 {
+        self.longest_path(|node| {
+            let ahead = match &node.op {
+                Op::Segment { offset_ms, .. } => offset_ms.saturating_neg(),
+                Op::Rollup(rollup) => {
+                    rollup_lookahead(rollup, node.dialect, self.kinds[rollup.input] == super::Kind::Vector)
+                }
+                _ => 0,
+            };
+            ahead.max(0)
+        })
+    }
+
+    /// The most views on one path through the DAG.
+    pub(crate) fn view_depth(&self) -> usize {
+        self.longest_path(|node| i64::from(node.refresh.is_some())) as usize
+    }
+
+    fn longest_path(&self, length: impl Fn(&Node) -> i64) -> i64 {
+        let mut longest: Vec<i64> = Vec::with_capacity(self.nodes.len());
+        for node in &self.nodes {
+            longest.push(
+                node.op
+                    .inputs()
+                    .into_iter()
+                    .map(|input| longest[input])
+                    .max()
+                    .unwrap_or(0)
+                    .saturating_add(length(node)),
+            );
+        }
+        self.roots.iter().map(|&root| longest[root]).max().unwrap_or(0)
     }
 
     pub(crate) fn query_time_scans(&self) -> impl Iterator<Item = (usize, Reach)> {

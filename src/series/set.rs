@@ -150,6 +150,28 @@ impl SeriesSet {
         &self.0.labels
     }
 
+    pub(crate) fn first_timestamp(&self, series: usize) -> i64 {
+        self.0.spans[series].0
+    }
+
+    pub(crate) fn facts(&self, series: usize) -> Facts {
+        self.0.entries[series].facts
+    }
+
+    /// A copy of the samples with `after < t ≤ until`.
+    pub(crate) fn between(&self, after: i64, until: i64) -> Result<Self> {
+        let mut builder = Self::builder(self.unit());
+        for series in
+            self.select(0..self.len(), &[], &(after..=until)).into_iter().map(|series| series as usize)
+        {
+            let id = builder.sorted_series(self.0.labels.row(series).iter());
+            self.runs(series)
+                .map(|run| run.between(after, until))
+                .try_for_each(|run| builder.extend(id, run.timestamps(), run.values()))?;
+        }
+        builder.build()
+    }
+
     /// Whether a series has a sample at `times`.
     pub(crate) fn has_sample(&self, series: u32, times: &RangeInclusive<i64>) -> bool {
         let (first, last) = self.0.spans[series as usize];

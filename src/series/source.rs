@@ -9,6 +9,7 @@ use crate::labels::Matcher;
 /// What a scan node asks of a [`Source`].
 #[derive(Clone, Debug)]
 pub struct ScanRequest<'a> {
+    pub(crate) node: usize,
     pub(crate) matchers: &'a [Matcher],
     pub(crate) times_ms: RangeInclusive<i64>,
 }

@@ -4,7 +4,7 @@
 
 use super::rank::{rank, rank_near};
 use super::scatter;
-use crate::simd::{LANES, Lanes, Ticks};
+use crate::simd::{LANES, Lanes, Ticks, per_lane};
 
 /// Positions among the samples are fixed-point numbers with this many fractional bits.
 const FRACTION: u32 = 32;
@@ -84,14 +84,14 @@ fn follow_in_lockstep<V: Lanes>(
     let befores = timestamps[found..].as_chunks::<LANES>().0;
     let afters = timestamps[found + 1..].as_chunks::<LANES>().0;
     let mut times = Ticks::<V>::splat(time.wrapping_add(step)) + Ticks::ramp(step);
-    let mut guesses = [1, 2, 3, 4].map(|ahead| found as u32 + ahead);
+    let mut guesses = per_lane(|lane| (found + 1 + lane) as u32);
     let mut done = 0;
     for ((slots, before), after) in ranks.as_chunks_mut::<LANES>().0.iter_mut().zip(befores).zip(afters) {
         if !(times.lt(Ticks::load(after, 0)) & !times.lt(Ticks::load(before, 0))).all() {
             break;
         }
         *slots = guesses;
-        guesses = guesses.map(|guess| guess + LANES as u32);
+        guesses = per_lane(|lane| guesses[lane] + LANES as u32);
         times = times + Ticks::splat(step.wrapping_mul(LANES as i64));
         done += LANES;
     }

@@ -107,8 +107,8 @@ fn add_by_panes<V: Lanes>(windows: &Windows<'_>, panes: &mut PaneBuffers, totals
         Columns::of(windows.samples.values),
         panes,
         #[inline(always)]
-        |point, [dropped, ..]: [V; 4]| {
-            let total = V::load(totals, point) + dropped;
+        |point, [sum, error, ..]: [V; 5]| {
+            let total = Pairs::added_to(V::load(totals, point), [sum, error]);
             totals[point..point + LANES].copy_from_slice(&total.to_array());
         },
     )

@@ -3,7 +3,7 @@
 
 use super::Chain;
 use super::quad::Position;
-use crate::simd::{Lanes, Ticks};
+use crate::simd::{Lanes, Ticks, per_lane};
 
 /// `rate` and `deriv_fast`.
 #[inline(always)]
@@ -48,11 +48,11 @@ pub(crate) fn irate<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
     let mut in_window = quad.holds(2);
     if quad.samples.facts.has_duplicates() {
         let times = quad.time(quad.last()).to_array();
-        let older = [0, 1, 2, 3].map(|lane| {
+        let older = per_lane(|lane| {
             let window = &quad.samples.timestamps[quad.starts[lane] as usize..quad.ends[lane] as usize];
             crate::asof::rank(window, times[lane].wrapping_sub(1)) as u32
         });
-        earlier = Position::scattered([0, 1, 2, 3].map(|lane| quad.starts[lane] + older[lane])).previous();
+        earlier = Position::scattered(per_lane(|lane| quad.starts[lane] + older[lane])).previous();
         in_window = V::from_counts(older).gt(V::zero());
     }
     let slope =

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use crate::asof::Windows;
 use crate::points::PointsMut;
 use crate::samples::Samples;
-use crate::simd::{LANES, Lanes, Ticks, vectorized};
+use crate::simd::{LANES, Lanes, Ticks, per_lane, vectorized};
 use crate::time::TimeUnit;
 
 /// One sample of each of four windows. It may lie outside the series, and then reads as junk
@@ -25,12 +25,12 @@ impl Position {
 
     #[inline(always)]
     pub(crate) fn next(self) -> Self {
-        Self { indices: self.indices.map(|index| index.wrapping_add(1)), ..self }
+        Self { indices: per_lane(|lane| self.indices[lane].wrapping_add(1)), ..self }
     }
 
     #[inline(always)]
     pub(crate) fn previous(self) -> Self {
-        Self { indices: self.indices.map(|index| index.wrapping_sub(1)), ..self }
+        Self { indices: per_lane(|lane| self.indices[lane].wrapping_sub(1)), ..self }
     }
 
     #[inline(always)]
@@ -164,7 +164,7 @@ impl<V: Lanes> Quad<'_, V> {
     #[inline(always)]
     pub(crate) fn count(&self) -> V {
         let (starts, ends) = (self.starts, self.ends);
-        V::from_counts([0, 1, 2, 3].map(|lane| ends[lane].wrapping_sub(starts[lane])))
+        V::from_counts(per_lane(|lane| ends[lane].wrapping_sub(starts[lane])))
     }
 
     /// The mask of the windows with at least `samples` samples.
@@ -194,7 +194,7 @@ impl<V: Lanes> Quad<'_, V> {
             return V::mask(true);
         }
         let len = self.samples.len() as u32;
-        V::from_counts(position.indices.map(|index| index.min(len))).lt(V::splat(f64::from(len)))
+        V::from_counts(per_lane(|lane| position.indices[lane].min(len))).lt(V::splat(f64::from(len)))
     }
 
     #[inline(always)]

@@ -192,7 +192,7 @@ pub(crate) fn duration<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
 /// `ascent_over_time` and `descent_over_time`. The terms are positive, so they overflow in any order.
 pub(crate) fn travel<V: Lanes>(run: &mut Evaluation<'_, V>, term: impl PairTerm) -> Result<()> {
     let neighbours = run.neighbours();
-    merged!(run, Pairs(term), |quad, [total, first, ..]| {
+    merged!(run, Pairs(term), |quad, [total, _, first, ..]| {
         let chain = Chain::new(quad, neighbours, None);
         chain.or_zero_after_previous(
             Pairs(term).term(chain.before(), first, chain.has_previous()) + total + V::zero(),

@@ -12,7 +12,7 @@ use super::states::LaneState;
 use crate::asof::Windows;
 use crate::buffer::VectorBuffer;
 use crate::error::Result;
-use crate::simd::{LANES, Lanes, inlined, vectorized};
+use crate::simd::{LANES, Lanes, inlined, per_lane, vectorized};
 
 #[derive(Debug, Default)]
 pub(crate) struct PaneBuffers {
@@ -53,13 +53,13 @@ fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
         return Ok(states);
     }
     let cuts = Cuts::new(windows, &mut buffers.cuts);
-    let per_lane = cuts.panes().div_ceil(LANES * cuts.stride).next_multiple_of(LANES);
-    let slid = per_lane.min(windows.padded_len());
-    let (built, needed) = (per_lane * cuts.stride, (slid - 1) * cuts.stride + cuts.span);
+    let rows_per_lane = cuts.panes().div_ceil(LANES * cuts.stride).next_multiple_of(LANES);
+    let slid = rows_per_lane.min(windows.padded_len());
+    let (built, needed) = (rows_per_lane * cuts.stride, (slid - 1) * cuts.stride + cuts.span);
     let panes = buffers.panes.room(built.max(needed));
     vectorized!(V, build_panes(state, &cuts, columns, &mut panes[..built], windows))?;
     vectorized!(V, continue_into_next_lane::<V, S, N>(panes, built));
-    let states = buffers.merged.room(per_lane);
+    let states = buffers.merged.room(rows_per_lane);
     vectorized!(V, slide_lanes(state, panes, &cuts, slid, states));
     Ok(&states[..quads])
 }
@@ -91,7 +91,7 @@ fn build_panes<V: Lanes, S: LaneState<N>, const N: usize>(
     windows: &Windows<'_>,
 ) -> Result<()> {
     let rows = panes.len();
-    let starts_of = inlined!(|row: usize| [0, 1, 2, 3].map(|lane| cuts.start(lane * rows + row)));
+    let starts_of = inlined!(|row: usize| per_lane(|lane| cuts.start(lane * rows + row)));
     let mut starts = starts_of(0);
     for (row, pane) in panes.iter_mut().enumerate() {
         let ends = starts_of(row + 1);

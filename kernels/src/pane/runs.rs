@@ -3,7 +3,7 @@
 use super::states::{LaneState, Sample};
 use crate::error::Result;
 use crate::interrupt::Meter;
-use crate::simd::{LANES, Lanes, inlined, vectorized};
+use crate::simd::{LANES, Lanes, inlined, per_lane, vectorized};
 
 /// What states are built from: a value per sample and, for some states, a time.
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ const SHORT_RUN: u32 = 64;
 impl<'a> Runs<'a> {
     #[inline(always)]
     pub(super) fn new(columns: Columns<'a>, starts: [u32; LANES], ends: [u32; LANES]) -> Self {
-        Self { columns, starts, lens: [0, 1, 2, 3].map(|lane| ends[lane] - starts[lane]) }
+        Self { columns, starts, lens: per_lane(|lane| ends[lane] - starts[lane]) }
     }
 
     #[inline(always)]
@@ -55,7 +55,7 @@ impl<'a> Runs<'a> {
 
     #[inline(always)]
     fn nth<V: Lanes>(&self, nth: u32, timed: bool) -> Sample<V> {
-        let indices = self.starts.map(|start| start + nth);
+        let indices = per_lane(|lane| self.starts[lane] + nth);
         Sample {
             value: V::gather(self.columns.values, indices),
             time: if timed { V::gather(self.columns.times.unwrap_or_default(), indices) } else { V::zero() },
@@ -117,7 +117,7 @@ impl<'a> Runs<'a> {
             let mut quarters = S::empty::<V>();
             for done in (0..quarter).step_by(SHORT_RUN as usize) {
                 meter.charge(LANES * SHORT_RUN as usize)?;
-                let cut = |within: u32| [0, 1, 2, 3].map(|nth| end.min(start + nth * quarter + within));
+                let cut = |within: u32| per_lane(|nth| end.min(start + nth as u32 * quarter + within));
                 let runs = Self::new(self.columns, cut(done), cut(quarter.min(done + SHORT_RUN)));
                 quarters = state.merge(quarters, state.build(runs));
             }

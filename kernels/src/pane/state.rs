@@ -130,6 +130,13 @@ impl<S: PaneState> Pane<S> {
         Ok(())
     }
 
+    /// The merge of `panes`, in their order.
+    #[inline]
+    pub fn merge_all(prototype: &S, panes: &[Self]) -> Result<Self> {
+        let mut merged = Self::new(prototype);
+        panes.iter().try_for_each(|pane| merged.merge(pane)).map(|()| merged)
+    }
+
     /// The result for the `window` that this pane covers, or `None` if it is empty.
     pub fn finish(&self, window: Span) -> Option<f64> {
         self.times.and_then(|_| self.state.finish(window))

@@ -5,7 +5,7 @@ use crate::asof::Windows;
 use crate::buffer::room;
 use crate::error::Result;
 use crate::interrupt::POLL_INTERVAL;
-use crate::simd::{LANES, Lanes, vectorized};
+use crate::simd::{LANES, Lanes, per_lane, vectorized};
 
 /// For each pattern of four bits, how many are set up to and including each.
 static RUNNING_COUNTS: [[u32; LANES]; 16] = {
@@ -40,7 +40,7 @@ impl<'a> Tally<'a> {
             counts[..2].copy_from_slice(&[0, total]);
             let mut count = crate::simd::inlined!(|earlier: V, later: V| {
                 let bits = marks(earlier, later).bits();
-                let running = RUNNING_COUNTS[bits as usize % 16].map(|count| total + count);
+                let running = per_lane(|lane| total + RUNNING_COUNTS[bits as usize % 16][lane]);
                 total += bits.count_ones();
                 running
             });
@@ -76,6 +76,6 @@ impl<'a> Tally<'a> {
     /// [`Self::between`] in each lane.
     #[inline(always)]
     pub(crate) fn count<V: Lanes>(self, from: [u32; LANES], until: [u32; LANES]) -> V {
-        V::from_counts([0, 1, 2, 3].map(|lane| self.between(from[lane] as usize, until[lane] as usize)))
+        V::from_counts(per_lane(|lane| self.between(from[lane] as usize, until[lane] as usize)))
     }
 }

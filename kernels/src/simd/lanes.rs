@@ -7,6 +7,12 @@ use bytemuck::{Pod, cast};
 /// The number of logical lanes, on every back end.
 pub(crate) const LANES: usize = 4;
 
+/// One value per lane. Unlike `array::map`, this is always inlined.
+#[inline(always)]
+pub(crate) fn per_lane<T>(mut lane: impl FnMut(usize) -> T) -> [T; LANES] {
+    [lane(0), lane(1), lane(2), lane(3)]
+}
+
 /// Lane-wise arithmetic on any number of floats.
 ///
 /// A comparison gives a mask of the same type: all ones where it holds, and zero elsewhere.
@@ -162,8 +168,8 @@ pub(crate) trait Lanes: Floats + Pod {
     }
 
     #[inline(always)]
-    fn from_fn(mut lane: impl FnMut(usize) -> f64) -> Self {
-        Self::new([lane(0), lane(1), lane(2), lane(3)])
+    fn from_fn(lane: impl FnMut(usize) -> f64) -> Self {
+        Self::new(per_lane(lane))
     }
 
     /// The mask whose lanes are the low four `bits`.

@@ -10,7 +10,7 @@ pub(crate) mod portable;
 mod scalar;
 mod ticks;
 
-pub(crate) use lanes::{Floats, LANES, Lanes};
+pub(crate) use lanes::{Floats, LANES, Lanes, per_lane};
 pub(crate) use scalar::Scalar;
 pub(crate) use ticks::Ticks;
 

@@ -4,7 +4,7 @@ use std::ops::Not;
 
 use super::lanes::{Floats, operators};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Scalar(pub(crate) f64);
 
 operators! { Scalar, |a, b|

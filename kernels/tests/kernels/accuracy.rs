@@ -59,6 +59,14 @@ fn finite_values_never_average_to_infinity() {
 }
 
 #[test]
+fn a_huge_first_value_does_not_swallow_later_resets() {
+    let values: Vec<f64> = [1e18].into_iter().chain([0.0, 10.0].repeat(40)).chain([0.0]).collect();
+    for got in every_way(Function::Increase, &values) {
+        approx::assert_relative_eq!(got, 400.0 * 82.0 / 81.0, max_relative = 1e-15);
+    }
+}
+
+#[test]
 fn a_spike_leaves_no_trace() {
     for function in [Function::SumOverTime, Function::StddevOverTime, Function::Deriv, Function::Increase] {
         let rollup = Rollup::builder(Dialect::PromQl, function, Grid::new(1000, 90_000, 2000).unwrap());

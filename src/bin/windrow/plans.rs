@@ -1,22 +1,121 @@
-use clap::Args;
+//! `windrow plan`, `windrow explain` and `windrow run`
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use serde_json::Value;
+use windrow::workload::{Report, Workload};
+use windrow::{Error, Plan, Result};
+
+use crate::arguments::{Engine, Input, Output};
+use crate::print;
+use crate::range::Range;
+
+/// Reads a plan file, an ASAPPlanner plan file or a workload, told apart by their content.
+fn load(path: &Path) -> Result<(Plan, Report)> {
+    let text = std::fs::read_to_string(path)
+        .map_err(|cause| Error::Io { place: path.display().to_string(), cause })?;
+    let text = text.trim_start_matches('\u{feff}');
+    // A workload may be written in JSON too, but has no DAG.
+    let is_plan =
+        text.trim_start().starts_with('{') && (text.contains("\"wire_version\"") || text.contains("\"dag\""));
+    if is_plan {
+        Ok((Plan::from_any_json(text)?, Report::default()))
+    } else {
+        Workload::from_yaml(text)?.plan()
+    }
+}
+
 #[derive(Args)]
-pub struct Compile {}
-#[derive(Args)]
-pub struct Explain {}
-#[derive(Args)]
-pub struct Run {}
+pub struct Compile {
+    /// A workload in YAML, or an ASAPPlanner plan file
+    workload: PathBuf,
+    /// Where to write the plan [default: standard output]
+    #[arg(short, long, value_name = "PLAN")]
+    output: Option<PathBuf>,
+}
+
 impl Compile {
-    pub fn run(&self) -> windrow::Result<()> {
-        Ok(())
+    pub fn run(&self) -> Result<()> {
+        let (plan, _) = load(&self.workload)?;
+        match &self.output {
+            Some(path) => plan.save(path),
+            None => print(plan.to_json()),
+        }
     }
 }
+
+#[derive(Args)]
+pub struct Explain {
+    /// A plan file, an ASAPPlanner plan file or a workload
+    plan: PathBuf,
+    /// How to show it
+    #[arg(long, default_value = "table")]
+    format: Explanation,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Explanation {
+    /// A tree per query
+    #[value(alias = "tree")]
+    Table,
+    Json,
+    /// For Graphviz
+    Dot,
+}
+
 impl Explain {
-    pub fn run(&self) -> windrow::Result<()> {
-        Ok(())
+    pub fn run(&self) -> Result<()> {
+        let (plan, report) = load(&self.plan)?;
+        match self.format {
+            Explanation::Table => print(format_args!("{plan}{report}")),
+            Explanation::Dot => print(plan.explain_dot()),
+            Explanation::Json => {
+                let [mut explained, layout] = [plan.explain_json(), report.to_json()]
+                    .map(|json| json.parse::<Value>().unwrap_or_default());
+                explained["layout"] = layout;
+                print(format_args!("{explained}\n"))
+            }
+        }
     }
 }
+
+#[derive(Args)]
+pub struct Run {
+    /// A plan file, an ASAPPlanner plan file or a workload
+    plan: PathBuf,
+    /// Only the query with this number, counted from 0
+    #[arg(long, value_name = "I")]
+    query: Option<usize>,
+    /// Feed the files through the ingestion runtime, which keeps only what the plan says to keep
+    #[arg(long)]
+    stream: bool,
+    #[command(flatten)]
+    range: Range,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    engine: Engine,
+}
+
 impl Run {
-    pub fn run(&self) -> windrow::Result<()> {
-        Ok(())
+    pub fn run(&self) -> Result<()> {
+        let (whole, _) = load(&self.plan)?;
+        let plan = self.query.map_or_else(|| Ok(whole.clone()), |query| whole.only(query))?;
+        self.engine.run(|executor| {
+            let series = self.input.load()?;
+            let answer = match self.stream {
+                true => windrow::stream::replay(&executor, &plan, &series, self.range.grid(&series)?)?,
+                false => self.range.run(&executor, &plan, None, &series)?,
+            };
+            self.output.report(&answer);
+            self.output.write(
+                &plan,
+                &(0..plan.query_texts().len()).collect::<Vec<_>>(),
+                answer.into_results(),
+            )
+        })
     }
 }

@@ -13,7 +13,7 @@ use std::time::Instant;
 
 pub(super) use fold::{Fold, Folds};
 pub(super) use kernel::{finish_as_rollup, subquery_grid};
-pub(crate) use segments::Finisher;
+pub(crate) use segments::{Finished, Finisher};
 use windrow_kernels::{Class, Dialect, TimeUnit};
 
 use self::batch::Batch;

@@ -16,7 +16,7 @@ pub(super) fn scan(
     times_ms: RangeInclusive<i64>,
     read: &mut dyn FnMut(&Batch<'_>, bool) -> Result<()>,
 ) -> Result<()> {
-    let request = ScanRequest { matchers: context.plan.matchers(scan), times_ms };
+    let request = ScanRequest { node: scan, matchers: context.plan.matchers(scan), times_ms };
     let mut batches = context.source.scan(&request)?;
     context.record(|statistics| statistics.scans += 1);
     let mut read_series = |set: &SeriesSet, series: std::ops::Range<usize>, is_only: bool| {

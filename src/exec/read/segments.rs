@@ -88,10 +88,10 @@ impl Finisher {
     }
 
     /// Finishes one series, given for each segment its state at every point.
-    pub(crate) fn series(&self, segments: &[&[Pane<State>]], unit: TimeUnit) -> Result<Finished> {
+    pub(crate) fn series(&self, segments: &[impl AsRef<[Pane<State>]>], unit: TimeUnit) -> Result<Finished> {
         let whole = |point: usize| -> Result<std::borrow::Cow<'_, Pane<State>>> {
-            let mut whole = std::borrow::Cow::Borrowed(&segments[0][point]);
-            segments[1..].iter().try_for_each(|later| whole.to_mut().merge(&later[point]))?;
+            let mut whole = std::borrow::Cow::Borrowed(&segments[0].as_ref()[point]);
+            segments[1..].iter().try_for_each(|later| whole.to_mut().merge(&later.as_ref()[point]))?;
             Ok(whole)
         };
         if self.grouping.is_some() {

@@ -1,6 +1,7 @@
 //! Sums over neighbouring samples. A pane keeps its ends, for the pair that straddles two panes.
 
-use super::{LaneState, Sample};
+use super::sum::two_sum;
+use super::{LaneState, Sample, Sum, Value};
 use crate::simd::Floats;
 
 /// What two neighbouring values add to the sum.
@@ -27,9 +28,9 @@ macro_rules! pair_terms {
 pair_terms! {
     /// What a counter lost in a reset.
     Dropped: |earlier, later| (earlier, later.lt(earlier));
-    /// One for each reset.
+    /// A reset.
     Fell: |earlier, later| (V::one(), later.lt(earlier));
-    /// One for each change, where NaN equals NaN.
+    /// A change, where NaN equals NaN.
     Changed: |earlier, later| (V::one(), !(later.eq(earlier) | (later.is_nan() & earlier.is_nan())));
     Rise: |earlier, later| (later - earlier, later.gt(earlier));
     Fall: |earlier, later| (earlier - later, later.lt(earlier));
@@ -49,7 +50,7 @@ impl PairTerm for GapUpTo {
 /// Adding it changes nothing, not even the sign of a zero.
 const NOTHING: f64 = -0.0;
 
-/// `[sum, first value, last value, the mask of having a sample]`
+/// `[sum, its rounding error, first value, last value, the mask of having a sample]`
 #[derive(Clone, Copy)]
 pub(crate) struct Pairs<T>(pub(crate) T);
 
@@ -62,26 +63,41 @@ impl<T: PairTerm> Pairs<T> {
     }
 }
 
-impl<T: PairTerm> LaneState<4> for Pairs<T> {
+impl Pairs<Dropped> {
+    /// `start` plus the sum. The error comes last, so a counter that falls from a huge first value
+    /// does not swallow the drops after it.
     #[inline(always)]
-    fn empty<V: Floats>() -> [V; 4] {
-        [V::splat(NOTHING), V::zero(), V::zero(), V::mask(false)]
+    pub(crate) fn added_to<V: Floats>(start: V, [sum, error]: [V; 2]) -> V {
+        (start + sum) + (error.is_finite() & !error.eq(V::zero())).select(error, V::splat(NOTHING))
+    }
+}
+
+impl<T: PairTerm> LaneState<5> for Pairs<T> {
+    #[inline(always)]
+    fn empty<V: Floats>() -> [V; 5] {
+        [V::splat(NOTHING), V::zero(), V::zero(), V::zero(), V::mask(false)]
     }
 
     #[inline(always)]
-    fn push<V: Floats>(self, state: [V; 4], Sample { value, active, .. }: Sample<V>) -> [V; 4] {
-        self.merge(state, [V::splat(NOTHING), value, value, active])
+    fn push<V: Floats>(
+        self,
+        [sum, error, first, last, filled]: [V; 5],
+        Sample { value, active, .. }: Sample<V>,
+    ) -> [V; 5] {
+        let (sum, lost) = two_sum(sum, self.term(last, value, filled & active));
+        [sum, error + lost, filled.select(first, value), active.select(value, last), filled | active]
     }
 
     #[inline(always)]
-    fn merge<V: Floats>(self, [sum, first, last, filled]: [V; 4], later: [V; 4]) -> [V; 4] {
-        let [later_sum, later_first, later_last, later_filled] = later;
-        [
-            sum + self.term(last, later_first, filled & later_filled) + later_sum,
-            filled.select(first, later_first),
-            later_filled.select(later_last, last),
-            filled | later_filled,
-        ]
+    fn merge<V: Floats>(
+        self,
+        earlier: [V; 5],
+        [later_sum, later_error, first, last, filled]: [V; 5],
+    ) -> [V; 5] {
+        let [sum, error, first, earlier_last, either_filled] =
+            self.push(earlier, Sample { value: first, time: V::zero(), active: filled });
+        let [sum, error] = Sum(Value).merge([sum, error], [later_sum, later_error]);
+        [sum, error, first, filled.select(last, earlier_last), either_filled]
     }
 }
 

@@ -4,14 +4,16 @@ mod read;
 mod words;
 
 use super::common::Timeline;
+use super::runs::{Columns, Runs};
 use super::states::{
-    Changed, Dropped, Fell, Greatest, LaneState, Least, Line, Mean, Pairs, Sample, Side, Variance,
+    Changed, Fell, Greatest, LaneState, Least, Line, Mean, PairTerm, Sample, Side, Sum, Value, Variance,
 };
 use super::{PaneState, Span};
 use crate::error::{Error, Result};
 use crate::function::Function;
+use crate::interrupt::Meter;
 use crate::samples::Samples;
-use crate::simd::{Floats, Scalar};
+use crate::simd::{Backend, Floats, LANES, Lanes, Scalar, dispatch, vectorized};
 use crate::time::TimeUnit;
 
 crate::named_enum! {
@@ -77,8 +79,7 @@ enum State {
     /// The least and the greatest, once there is a sample.
     Extremes(Option<[Timed; 2]>),
     Variance([Scalar; 4]),
-    /// The changes, and the resets.
-    Changes([Scalar; 4], [Scalar; 4]),
+    Changes(Option<Changes>),
     /// Its times count from the first sample's, which is given with its unit.
     Line(Option<(i64, TimeUnit)>, [Scalar; 7]),
     Values(Vec<f64>),
@@ -87,8 +88,8 @@ enum State {
 #[derive(Clone, Copy, Debug, Default)]
 struct Edges {
     count: u64,
-    /// The sum of what the counter lost in resets.
-    dropped: f64,
+    /// The sum of what the counter lost in resets, and its rounding error.
+    dropped: [Scalar; 2],
     first: Timed,
     second_last: Timed,
     last: Timed,
@@ -102,7 +103,8 @@ impl Edges {
         };
         let sample = |at: usize| Timed { time: run.timestamps[at], value: run.values[at] };
         let drops = run.values.windows(2).filter(|pair| pair[1] < pair[0]);
-        let dropped = drops.fold(-0.0, |dropped, pair| dropped + pair[0]);
+        let dropped =
+            drops.fold(NO_DROP, |dropped, pair| Sum(Value).merge(dropped, [Scalar(pair[0]), Scalar::zero()]));
         Self {
             count: run.len() as u64,
             dropped,
@@ -117,14 +119,38 @@ impl Edges {
         if self.count == 0 {
             *self = *later;
         } else if later.count > 0 {
-            let between =
-                Pairs(Dropped).term(Scalar(self.last.value), Scalar(later.first.value), Scalar::mask(true));
-            self.dropped = self.dropped + between.0 + later.dropped;
+            if later.first.value < self.last.value {
+                self.dropped = Sum(Value).merge(self.dropped, [Scalar(self.last.value), Scalar::zero()]);
+            }
+            self.dropped = Sum(Value).merge(self.dropped, later.dropped);
             self.second_last = if later.count > 1 { later.second_last } else { self.last };
             self.last = later.last;
             self.count = self.count.saturating_add(later.count);
         }
     }
+}
+
+/// Adding it changes nothing, not even the sign of a zero.
+const NO_DROP: [Scalar; 2] = [Scalar(-0.0), Scalar(0.0)];
+
+#[derive(Clone, Copy, Debug)]
+struct Changes {
+    changes: f64,
+    resets: f64,
+    first: f64,
+    last: f64,
+}
+
+fn merge_changes(earlier: Option<Changes>, later: Changes) -> Option<Changes> {
+    Some(earlier.map_or(later, |Changes { changes, resets, first, last }| {
+        let between = |(one, counts): (Scalar, Scalar)| (one & counts).0;
+        Changes {
+            changes: changes + between(Changed.of(Scalar(last), Scalar(later.first))) + later.changes,
+            resets: resets + between(Fell.of(Scalar(last), Scalar(later.first))) + later.resets,
+            first,
+            last: later.last,
+        }
+    }))
 }
 
 fn merge_extremes(earlier: Option<[Timed; 2]>, later: [Timed; 2]) -> Option<[Timed; 2]> {
@@ -145,12 +171,28 @@ fn push_all<S: LaneState<N>, const N: usize>(
     run: &Samples<'_>,
     time: impl Fn(i64) -> f64,
 ) {
+    if !S::TIMED && run.len() >= LONG_RUN {
+        *state = rules.merge(*state, build_in_lanes(rules, run.values));
+        return;
+    }
     *state = run.timestamps.iter().zip(run.values).fold(*state, |state, (&timestamp, &value)| {
         rules.push(
             state,
             Sample { value: Scalar(value), time: Scalar(time(timestamp)), active: Scalar::mask(true) },
         )
     });
+}
+
+/// From this length on, a run is worth spreading over vector lanes.
+const LONG_RUN: usize = 64;
+
+#[inline(never)]
+fn build_in_lanes<S: LaneState<N>, const N: usize>(rules: S, values: &[f64]) -> [Scalar; N] {
+    let run = Runs::new(Columns::of(values), [0; LANES], [values.len() as u32, 0, 0, 0]);
+    dispatch!(Backend::detect(), V => {
+        let built = vectorized!(V, run.build::<V, S, N>(rules, &Meter::new(None)));
+        built.map_or_else(|_| S::empty(), |fields| fields.map(|field| Scalar(field.to_array()[0])))
+    })
 }
 
 impl Summary {
@@ -162,7 +204,7 @@ impl Summary {
             SummaryKind::Sum => State::Sum(Mean::empty()),
             SummaryKind::Extremes => State::Extremes(None),
             SummaryKind::Variance => State::Variance(Variance::empty()),
-            SummaryKind::Changes => State::Changes(Pairs::<Changed>::empty(), Pairs::<Fell>::empty()),
+            SummaryKind::Changes => State::Changes(None),
             SummaryKind::Line => State::Line(None, Line::empty()),
             SummaryKind::Values => State::Values(Vec::new()),
         })
@@ -201,9 +243,14 @@ impl PaneState for Summary {
                 *extremes = samples.fold(*extremes, merge_extremes);
             }
             State::Variance(state) => push_all(Variance, state, &run, untimed),
-            State::Changes(changes, resets) => {
-                push_all(Pairs(Changed), changes, &run, untimed);
-                push_all(Pairs(Fell), resets, &run, untimed);
+            State::Changes(changes) => {
+                let samples = run.values.iter().map(|&value| Changes {
+                    changes: 0.0,
+                    resets: 0.0,
+                    first: value,
+                    last: value,
+                });
+                *changes = samples.fold(*changes, merge_changes);
             }
             State::Line(origin, state) => {
                 if let Some(&first) = run.timestamps.first() {
@@ -224,9 +271,8 @@ impl PaneState for Summary {
                 *extremes = later.iter().copied().fold(*extremes, merge_extremes)
             }
             (State::Variance(state), State::Variance(later)) => *state = Variance.merge(*state, *later),
-            (State::Changes(changes, resets), State::Changes(later_changes, later_resets)) => {
-                *changes = Pairs(Changed).merge(*changes, *later_changes);
-                *resets = Pairs(Fell).merge(*resets, *later_resets);
+            (State::Changes(changes), State::Changes(later)) => {
+                *changes = later.iter().copied().fold(*changes, merge_changes)
             }
             (State::Line(origin, state), State::Line(later_origin, later)) => {
                 if let Some((later_origin, unit)) = *later_origin {

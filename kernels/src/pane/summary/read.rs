@@ -8,7 +8,7 @@ use crate::function::Function::{self, *};
 use crate::holistic::{mad_of, quantile_of, smooth_promql};
 use crate::pane::Span;
 use crate::pane::common::Timeline;
-use crate::pane::states::{Line, Mean, Variance};
+use crate::pane::states::{Line, Mean, Pairs, Variance};
 use crate::simd::{Floats, Scalar};
 
 impl Summary {
@@ -43,8 +43,8 @@ impl Summary {
                 at_least(1.0, state[0], Variance::variance(state))
             }
             (&State::Variance(state), _, []) => at_least(1.0, state[0], Variance::variance(state).sqrt()),
-            (&State::Changes([count, .., filled], _), Changes, [])
-            | (&State::Changes(_, [count, .., filled]), _, []) => filled.any().then_some(count.0 + 0.0),
+            (State::Changes(counts), Changes, []) => counts.map(|counts| counts.changes),
+            (State::Changes(counts), _, []) => counts.map(|counts| counts.resets),
             (&State::Line(origin, state), Deriv, []) | (&State::Line(origin, state), PredictLinear, [_]) => {
                 origin.and_then(|(origin, unit)| {
                     let (timeline, slope) = (Timeline::at(origin, unit), Line::slope(state));
@@ -80,7 +80,7 @@ impl Edges {
             gaps: Scalar(count as f64 - 1.0),
         };
         let change = Scalar(last.value - first.value);
-        let increase = change + Scalar(dropped);
+        let increase = Pairs::added_to(change, dropped);
         let counter_factor = || extent().counter_factor(Scalar(first.value), increase);
         let Scalar(value) = match function {
             _ if count == 0 => return None,

@@ -1,6 +1,6 @@
 //! A summary as 64-bit words. Saved state holds these, so a layout never changes.
 
-use super::{Edges, State, Summary, SummaryKind, Timed};
+use super::{Changes, Edges, State, Summary, SummaryKind, Timed};
 use crate::error::{Error, Result};
 use crate::simd::Scalar;
 use crate::time::TimeUnit;
@@ -16,14 +16,19 @@ impl Summary {
         };
         match &self.0 {
             State::Edges(edges) => [
-                vec![edges.count, edges.dropped.to_bits()],
+                vec![edges.count],
+                floats(&edges.dropped),
                 timed(&[edges.first, edges.second_last, edges.last]),
             ]
             .concat(),
             State::Sum(state) => floats(state),
             State::Extremes(extremes) => timed(extremes.as_slice().as_flattened()),
             State::Variance(state) => floats(state),
-            State::Changes(changes, resets) => floats([*changes, *resets].as_flattened()),
+            State::Changes(counts) => counts
+                .iter()
+                .flat_map(|counts| [counts.changes, counts.resets, counts.first, counts.last])
+                .map(f64::to_bits)
+                .collect(),
             State::Line(Some((origin, unit)), state) => {
                 [vec![*origin as u64, unit.per_millisecond() as u64], floats(state)].concat()
             }
@@ -36,10 +41,12 @@ impl Summary {
     pub fn from_words(kind: SummaryKind, words: &[u64]) -> Result<Self> {
         let timed = |time: u64, value: u64| Timed { time: time as i64, value: f64::from_bits(value) };
         Ok(Self(match (kind, words) {
-            (SummaryKind::Extremes | SummaryKind::Line, []) => return Ok(Self::new(kind)),
-            (SummaryKind::Edges, &[count, dropped, t1, v1, t2, v2, t3, v3]) => {
+            (SummaryKind::Extremes | SummaryKind::Changes | SummaryKind::Line, []) => {
+                return Ok(Self::new(kind));
+            }
+            (SummaryKind::Edges, &[count, dropped, error, t1, v1, t2, v2, t3, v3]) => {
                 let (first, second_last, last) = (timed(t1, v1), timed(t2, v2), timed(t3, v3));
-                State::Edges(Edges { count, dropped: f64::from_bits(dropped), first, second_last, last })
+                State::Edges(Edges { count, dropped: floats(&[dropped, error])?, first, second_last, last })
             }
             (SummaryKind::Sum, _) => State::Sum(floats(words)?),
             (SummaryKind::Extremes, &[t1, v1, t2, v2]) => {
@@ -47,8 +54,8 @@ impl Summary {
             }
             (SummaryKind::Variance, _) => State::Variance(floats(words)?),
             (SummaryKind::Changes, _) => {
-                let (changes, resets) = words.split_at(words.len() / 2);
-                State::Changes(floats(changes)?, floats(resets)?)
+                let [changes, resets, first, last] = floats(words)?.map(|field| field.0);
+                State::Changes(Some(Changes { changes, resets, first, last }))
             }
             (SummaryKind::Line, &[origin, per_millisecond, ref state @ ..]) => {
                 let unit = UNITS.into_iter().find(|unit| unit.per_millisecond() as u64 == per_millisecond);

@@ -1,0 +1,127 @@
+//! ASAPPlanner's plan files, wire versions 15 and 16.
+//!
+//! The planner changes its format without raising the version, so everything is dispatched on the
+//! names found, and an unknown one is refused by name.
+
+mod expression;
+mod file;
+mod measure;
+mod rows;
+mod summary;
+mod values;
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use windrow_kernels::Dialect;
+
+use self::file::{File, Json, Node};
+use self::rows::Rows;
+use crate::error::{Error, Result};
+use crate::plan::{Operand, Plan, PlanBuilder, Vector, dependency_order, malformed, wire_version};
+
+impl Plan {
+    /// Compiles one of ASAPPlanner's plan files. Its DAG is translated; the query texts only
+    /// describe it.
+    pub fn from_planner_json(json: &str) -> Result<Self> {
+        match wire_version(json)? {
+            Some(15 | 16) => {}
+            Some(version) => return Err(Error::Unsupported(format!("ASAPPlanner wire version {version}"))),
+            None => {
+                return Err(Error::Unsupported(
+                    "an ASAPPlanner plan without `wire_version` (version 10 or older)".to_owned(),
+                ));
+            }
+        }
+        let File { dag, query_texts, .. } = serde_json::from_str(json).map_err(malformed)?;
+        if !dag.scalar_roots.is_empty() {
+            return Err(Error::Unsupported("`scalar_roots`".to_owned()));
+        }
+        if dag.roots.len() != query_texts.len() {
+            return Err(Error::plan(
+                None,
+                format!("it has {} roots but {} query texts", dag.roots.len(), query_texts.len()),
+            ));
+        }
+        let links: Vec<_> = dag.nodes.iter().map(|node| (node.id, node.inputs())).collect();
+        let mut translator = Translator { builder: PlanBuilder::new(Dialect::PromQl), done: HashMap::new() };
+        for node in dependency_order(&links)?.into_iter().map(|position| &dag.nodes[position]) {
+            let rows = translator.translate(node).map_err(|error| match error {
+                Error::Plan { reason, .. } => Error::plan(node.id, reason),
+                _ => error,
+            })?;
+            translator.done.insert(node.id, (node, rows));
+        }
+        for (&root, text) in dag.roots.iter().zip(query_texts) {
+            let node = translator.input(Json::new(&Value::from(root), "roots"))?.1.clone().into_vector()?;
+            translator.builder.root(text, Operand(node));
+        }
+        translator.builder.build()
+    }
+
+    /// Reads a plan file of ours or of ASAPPlanner's, told apart by their content.
+    pub fn from_any_json(json: &str) -> Result<Self> {
+        let document: Value = serde_json::from_str(json).map_err(malformed)?;
+        let is_planners =
+            document["dag"].get("edges").is_some() || document["dag"].get("schema_version").is_some();
+        if is_planners { Self::from_planner_json(json) } else { Self::from_json(json) }
+    }
+}
+
+struct Translator<'a> {
+    builder: PlanBuilder,
+    /// By the planner's ids.
+    done: HashMap<usize, (&'a Node, Rows)>,
+}
+
+impl<'a> Translator<'a> {
+    fn translate(&mut self, node: &'a Node) -> Result<Rows> {
+        let (name, operator) = node.operator()?;
+        let rows = match name {
+            "Scan" => self.scan(operator),
+            "TimeShift" => self.time_shift(operator),
+            "TimeRange" => self.time_range(operator, operator.get("child")?),
+            // Reading only the narrowest level covers the same samples.
+            "TimeRangeCover" => self.time_range(
+                operator,
+                operator.get("levels")?.items()?.pop().ok_or_else(|| operator.invalid())?,
+            ),
+            "PromqlSubquery" => self.subquery(operator),
+            "SummaryAgg" => self.summary(node, operator),
+            "SummaryTumblingWindowChain" | "PaneChain" => self.chain(node, operator),
+            "SummaryMergeWindows" => self.wider_chain(node, operator),
+            "SummaryMerge" => self.merge(operator),
+            "FinalizeExactAccumulator" => self.finalize(operator),
+            "SummaryEstimate" => self.estimate(operator),
+            "Aggregate" => self.aggregate(operator),
+            "BinaryOp" => self.binary(operator),
+            "Project" => self.project(node, operator),
+            "Filter" => self.filter(operator),
+            "Sort" => self.sort(operator),
+            "Limit" => self.limit(operator),
+            _ => Err(unsupported("operator", name)),
+        }?;
+        if let (Rows::Values(vector), true) = (&rows, node.is_stored()) {
+            self.builder.materialize(Vector(*vector));
+            self.builder.nodes[*vector].retention_ms =
+                self.builder.nodes[*vector].retention_ms.max(node.retention_ms);
+        }
+        Ok(rows)
+    }
+
+    /// The node with this id, and what it gives.
+    fn input(&self, id: Json<'_>) -> Result<(&'a Node, &Rows)> {
+        let (node, rows) = self.done.get(&id.position()?).ok_or_else(|| id.invalid())?;
+        Ok((node, rows))
+    }
+
+    /// The input that `operator` calls `key`, which must give values.
+    fn vector(&self, operator: Json<'_>, key: &'static str) -> Result<(&'a Node, usize)> {
+        let (node, rows) = self.input(operator.get(key)?)?;
+        Ok((node, rows.clone().into_vector()?))
+    }
+}
+
+fn unsupported(what: &str, name: &str) -> Error {
+    Error::Unsupported(format!("ASAPPlanner's {what} {name:?}"))
+}

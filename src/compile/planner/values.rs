@@ -1,0 +1,131 @@
+//! The operators on finished values.
+
+use super::expression::{Scope, operator_named};
+use super::file::{IDENTITY, Json, Node};
+use super::rows::Rows;
+use super::{Translator, unsupported};
+use crate::error::Result;
+use crate::labels::Grouping;
+use crate::plan::{Aggregation, Binary, Check, Matching, Op, SetOperator, SortKey};
+
+impl Translator<'_> {
+    pub(super) fn binary(&mut self, operator: Json<'_>) -> Result<Rows> {
+        let settings = operator.only(&["operator", "return_bool", "lhs", "rhs"])?.get("operator")?;
+        settings.only(&["checked_relative_division", "checked_finite_division", "kind", "vector_match"])?;
+        let (left, right) = (self.vector(operator, "lhs")?.1, self.vector(operator, "rhs")?.1);
+        let matching = settings.optional("vector_match").map_or(Ok(Matching::default()), matching)?;
+        let (family, name) = settings.get("kind")?.variant()?;
+        let op = match (family, name.text()?) {
+            ("Set", name) => {
+                let operator = SetOperator::from_name(&name.to_lowercase())
+                    .ok_or_else(|| unsupported("set operator", name))?;
+                Op::Set { operator, left, right, matching }
+            }
+            ("Arithmetic" | "Compare" | "CompareBool", name) => {
+                let (relative, finite) =
+                    (settings.flag("checked_relative_division")?, settings.flag("checked_finite_division")?);
+                let check = relative.then_some(Check::Normal).or(finite.then_some(Check::Finite));
+                let returns_bool = family == "CompareBool" || operator.flag("return_bool")?;
+                Op::Binary(Binary {
+                    returns_bool,
+                    check,
+                    ..Binary::new(operator_named(name)?, left, right, matching)
+                })
+            }
+            _ => return Err(unsupported("binary operator", family)),
+        };
+        self.builder.add(op).map(Rows::Values)
+    }
+
+    /// It may compute the value, but must pass the labels on as they are.
+    pub(super) fn project(&mut self, node: &Node, operator: Json<'_>) -> Result<Rows> {
+        let (child, input) = self.vector(operator.only(&["cols", "child"])?, "child")?;
+        let (columns, mut result) = (operator.get("cols")?.items()?, None);
+        for (column, field) in columns.iter().zip(node.fields()) {
+            let expression = column.get("expr")?;
+            let passes_through = || {
+                let source = expression.optional("Column").map(|column| child.field(column)).transpose()?;
+                let drops_name = field.name == IDENTITY
+                    && expression.value["FunctionCall"]["name"] == "promql_drop_metric_name";
+                Ok::<_, crate::Error>(drops_name || source.is_some_and(|source| source.name == field.name))
+            };
+            if field.is_value() && result.is_none() {
+                result = Some(self.vector_expression(Scope { child, input }, expression)?);
+            } else if !field.is_of_type(&["timestamp"]) && !passes_through()? {
+                return Err(unsupported("projection that computes the column", &field.name));
+            }
+        }
+        result
+            .filter(|_| columns.len() == node.fields().len())
+            .map(Rows::Values)
+            .ok_or_else(|| unsupported("projection", "without one value column"))
+    }
+
+    pub(super) fn filter(&mut self, operator: Json<'_>) -> Result<Rows> {
+        let (child, input) = self.vector(operator.only(&["pred", "child"])?, "child")?;
+        let comparison = self.comparison(Scope { child, input }, operator.get("pred")?)?;
+        let is_scalar = |node: usize| self.builder.kinds[node] == crate::plan::Kind::Scalar;
+        let keeps_input =
+            comparison.left == input || (is_scalar(comparison.left) && comparison.right == input);
+        let passing = self.builder.add(Op::Binary(comparison))?;
+        if keeps_input {
+            return Ok(Rows::Values(passing));
+        }
+        self.builder
+            .add(Op::Set {
+                operator: SetOperator::And,
+                left: input,
+                right: passing,
+                matching: Matching::default(),
+            })
+            .map(Rows::Values)
+    }
+
+    pub(super) fn sort(&mut self, operator: Json<'_>) -> Result<Rows> {
+        let (child, input) = self.vector(operator.only(&["keys", "partition_by", "child"])?, "child")?;
+        let keys = operator.get("keys")?.items()?;
+        let columns = keys.iter().map(|key| key.get("expr")?.get("Column")).collect::<Result<Vec<_>>>()?;
+        let by = match columns[..] {
+            [column] if child.field(column)?.is_value() => SortKey::Value,
+            _ => SortKey::Labels(
+                columns.iter().map(|&column| Ok(child.label(column)?.to_owned())).collect::<Result<_>>()?,
+            ),
+        };
+        let descending = !keys.first().ok_or_else(|| operator.invalid())?.flag("ascending")?;
+        self.builder.add(Op::Sort { input, by, descending }).map(Rows::Values)
+    }
+
+    /// After a sort by value, it is `topk` or `bottomk`.
+    pub(super) fn limit(&mut self, operator: Json<'_>) -> Result<Rows> {
+        let (child, sorted) =
+            self.vector(operator.only(&["n", "offset", "partition_by", "child"])?, "child")?;
+        let skipped = operator.optional("offset").map_or(Ok(0), Json::position)?;
+        let (&Op::Sort { input, by: SortKey::Value, descending }, 0) =
+            (&self.builder.nodes[sorted].op, skipped)
+        else {
+            return Err(unsupported("Limit", "with an offset, or without a Sort by value below it"));
+        };
+        let grouping = operator
+            .optional("partition_by")
+            .map_or(Ok(Grouping::all()), |columns| child.grouping(columns))?;
+        let function = if descending { Aggregation::Topk } else { Aggregation::Bottomk };
+        self.across(function, &grouping, input, Some(operator.get("n")?.number()?)).map(Rows::Values)
+    }
+}
+
+fn matching(settings: Json<'_>) -> Result<Matching> {
+    let labels: Vec<String> = settings.only(&["kind", "labels", "grouping"])?.get("labels")?.parse()?;
+    let matching = match settings.get("kind")?.text()? {
+        "On" => Matching::key(Grouping::by(labels)),
+        "Ignoring" => Matching::key(Grouping::without(labels)),
+        kind => return Err(unsupported("vector matching", kind)),
+    };
+    let Some(grouping) = settings.optional("grouping") else {
+        return Ok(matching);
+    };
+    match (grouping.get("side")?.text()?, grouping.get("labels")?.parse()?) {
+        ("Left", include) => Ok(matching.group_left(include)),
+        ("Right", include) => Ok(matching.group_right(include)),
+        (side, _) => Err(unsupported("group side", side)),
+    }
+}

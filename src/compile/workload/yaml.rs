@@ -1,0 +1,56 @@
+//! Workload files.
+
+use serde::Deserialize;
+use windrow_kernels::Dialect;
+
+use super::{Query, Workload, refused};
+use crate::error::{Error, Result};
+use crate::time::parse_duration;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    dialect: Option<String>,
+    keep_raw_data: Option<bool>,
+    scrape_interval: Option<String>,
+    queries: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    expr: String,
+    every: Option<String>,
+    phase: Option<String>,
+    error: Option<f64>,
+}
+
+fn duration(key: &str, text: Option<String>) -> Result<Option<i64>, String> {
+    text.map(|text| {
+        parse_duration(&text).ok_or_else(|| format!("`{key}` must be a duration such as 15s, not {text:?}"))
+    })
+    .transpose()
+}
+
+impl Workload {
+    /// Reads a workload file. An unknown key is refused by name.
+    pub fn from_yaml(yaml: &str) -> Result<Self> {
+        let invalid = |reason: String| Error::input("workload", reason);
+        let file: File = serde_saphyr::from_str(yaml).map_err(|error| invalid(error.to_string()))?;
+        let name = file.dialect.as_deref().unwrap_or(Dialect::PromQl.name());
+        let dialect = Dialect::from_name(name).ok_or_else(|| invalid(format!("unknown dialect {name:?}")))?;
+        let mut workload = Self::new(dialect).keep_raw_data(file.keep_raw_data.unwrap_or(true));
+        if let Some(interval) = duration("scrape_interval", file.scrape_interval).map_err(invalid)? {
+            workload = workload.scrape_interval_ms(interval);
+        }
+        file.queries.into_iter().enumerate().try_fold(
+            workload,
+            |workload, (number, Entry { expr, every, phase, error })| {
+                let every_ms = duration("every", every).map_err(|reason| refused(number, reason))?;
+                let phase_ms =
+                    duration("phase", phase).map_err(|reason| refused(number, reason))?.unwrap_or(0);
+                Ok(workload.query(Query { text: expr, every_ms, phase_ms, error }))
+            },
+        )
+    }
+}

@@ -1,0 +1,199 @@
+//! One view's tumbling panes, for every series.
+
+use windrow_kernels::pane::{Pane, merge_sliding};
+use windrow_kernels::{Grid, Samples};
+
+use super::series::{SeriesStore, Slot};
+use super::{Clock, Reason, Unavailable};
+use crate::error::{Error, Result};
+use crate::exec::{Context, State};
+use crate::plan::{Op, Plan, Refresh, StateKind};
+use crate::series::{Duplicates, SampleCopy};
+use crate::time::align_up;
+
+/// A series' panes that hold a sample, oldest first. Pane `k` is `((k − 1)·width, k·width]`.
+#[derive(Debug, Default)]
+pub(super) struct Panes {
+    pub(super) numbers: Vec<i64>,
+    pub(super) states: Vec<Pane<State>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Chain {
+    id: usize,
+    pub(super) scan: usize,
+    pub(super) kind: StateKind,
+    pub(super) refresh: Refresh,
+    width_ms: i64,
+    retention_ms: Option<i64>,
+    empty: State,
+    /// The panes hold every sample from `complete_from_ms` up to tick `built_until`.
+    pub(super) complete_from_ms: i64,
+    pub(super) built_until: i64,
+    pub(super) by_slot: Vec<Panes>,
+}
+
+impl Chain {
+    pub(super) fn new(plan: &Plan, position: usize, start_ms: i64) -> Result<Self> {
+        let node = &plan.nodes[position];
+        let (&Op::Panes { input: scan, state: kind, width_ms }, Some(refresh)) = (&node.op, node.refresh)
+        else {
+            return Err(Error::plan(node.id, "it is not a pane chain"));
+        };
+        let (id, retention_ms, empty) = (node.id, node.retention_ms, State::new(kind)?);
+        Ok(Self {
+            id,
+            scan,
+            kind,
+            refresh,
+            width_ms,
+            retention_ms,
+            empty,
+            complete_from_ms: start_ms,
+            built_until: i64::MIN,
+            by_slot: Vec::new(),
+        })
+    }
+
+    pub(super) fn pane_count(&self) -> usize {
+        self.by_slot.iter().map(|panes| panes.numbers.len()).sum()
+    }
+
+    pub(super) fn holds(&self, slot: usize) -> bool {
+        self.by_slot.get(slot).is_some_and(|panes| !panes.numbers.is_empty())
+    }
+
+    /// Adds the closed samples that it does not hold yet, and evicts expired panes.
+    pub(super) fn update(
+        &mut self,
+        context: &Context<'_>,
+        series: &SeriesStore,
+        clock: &Clock,
+        builds: bool,
+    ) -> Result<()> {
+        let (after, until) = (self.built_until, if builds { clock.closed_ticks() } else { self.built_until });
+        let (width, duplicates) = (clock.ticks(self.width_ms), context.duplicates());
+        let newest_expired = clock.horizon(self.retention_ms).div_euclid(self.width_ms);
+        self.by_slot.resize_with(series.len(), Panes::default);
+        let chunk = context.chunk_len(series.len(), 4 * series.sample_count() + 64 * series.len());
+        let chunks = self.by_slot.chunks_mut(chunk).zip(series.slots.chunks(chunk)).collect();
+        context.for_each(chunks, |(by_slot, slots): (&mut [Panes], &[Slot])| {
+            let mut settled = SampleCopy::default();
+            for (panes, slot) in
+                by_slot.iter_mut().zip(slots).filter(|(_, slot)| slot.scans.contains(&self.scan))
+            {
+                panes.evict(newest_expired);
+                let fresh = slot.samples(clock.unit())?.between(after, until);
+                panes.add(&self.empty, without_duplicates(fresh, duplicates, &mut settled)?, width)?;
+            }
+            Ok(())
+        })?;
+        self.built_until = until;
+        Ok(())
+    }
+
+    /// Before it is built on a read: what the raw samples no longer hold is lost to it too.
+    pub(super) fn skip_to(&mut self, raw_horizon_ms: i64, clock: &Clock) {
+        if self.built_until < clock.ticks(raw_horizon_ms) && clock.start < raw_horizon_ms {
+            self.by_slot.clear();
+            self.complete_from_ms = align_up(raw_horizon_ms, self.width_ms).unwrap_or(i64::MAX);
+            self.built_until = clock.ticks(self.complete_from_ms);
+        }
+    }
+
+    /// Fails unless the windows that end at `ends` are made of whole panes that are all here.
+    pub(super) fn check(&self, ends: Grid, window_ms: i64, clock: &Clock) -> Result<(), Unavailable> {
+        let (first, last) =
+            (ends.start().saturating_sub(window_ms), ends.times().next_back().unwrap_or(ends.start()));
+        let (time_ms, reason) = match ends.times().take(2).find(|end| end % self.width_ms != 0) {
+            Some(end) => (end, Reason::OffBoundary),
+            None if Some(last) > clock.closed => (last, Reason::NotClosed),
+            None if first < clock.start => (first, Reason::NeverBuilt),
+            None if first
+                < clock
+                    .horizon(self.retention_ms)
+                    .max(self.complete_from_ms)
+                    .saturating_sub(self.width_ms - 1) =>
+            {
+                (first, Reason::Evicted)
+            }
+            None => return Ok(()),
+        };
+        Err(Unavailable { node: self.id, pane_ms: Some(self.width_ms), time_ms, reason })
+    }
+
+    /// Writes a series' state for each of the [checked](Self::check) windows to `out`.
+    pub(super) fn windows(
+        &self,
+        slot: usize,
+        ends: Grid,
+        window_ms: i64,
+        out: &mut Vec<Pane<State>>,
+    ) -> Result<()> {
+        let none = Panes::default();
+        let Panes { numbers, states } = self.by_slot.get(slot).unwrap_or(&none);
+        let count = window_ms / self.width_ms;
+        let range = |end: i64| {
+            let last = end / self.width_ms;
+            numbers.partition_point(|&number| number <= last - count)
+                ..numbers.partition_point(|&number| number <= last)
+        };
+        out.clear();
+        // Sliding copies each pane and merges it twice, which pays only for windows that overlap much.
+        if ends.points() < 4 || window_ms / 6 < ends.step() {
+            for window in ends.times().map(range) {
+                out.push(Pane::merge_all(&self.empty, &states[window])?);
+            }
+            return Ok(());
+        }
+        let (first, end) = (range(ends.start()).start, range(ends.end()).end);
+        let windows: Vec<_> =
+            ends.times().map(range).map(|window| window.start - first..window.end - first).collect();
+        Ok(merge_sliding(&self.empty, states[first..end].to_vec(), &windows, |_, pane| out.push(pane))?)
+    }
+}
+
+impl Panes {
+    /// Adds samples that follow all it holds, in panes of `width` ticks.
+    #[inline]
+    fn add(&mut self, empty: &State, mut samples: Samples<'_>, width: i64) -> Result<()> {
+        while let Some(&first) = samples.timestamps().first() {
+            let number = first.div_euclid(width) + i64::from(first.rem_euclid(width) != 0);
+            let end = number.saturating_mul(width);
+            let run;
+            (run, samples) = samples
+                .split_at(samples.timestamps().iter().take_while(|&&timestamp| timestamp <= end).count());
+            if self.numbers.last() != Some(&number) {
+                self.numbers.push(number);
+                self.states.push(Pane::new(empty));
+            }
+            self.states.last_mut().map_or(Ok(()), |pane| pane.add(run))?;
+        }
+        Ok(())
+    }
+
+    /// Drops the panes up to a number, once they are enough to be worth moving the rest.
+    fn evict(&mut self, newest_expired: i64) {
+        let expired = self.numbers.partition_point(|&number| number <= newest_expired);
+        if expired > self.numbers.len() / 8 {
+            self.numbers.drain(..expired);
+            self.states.drain(..expired);
+        }
+    }
+}
+
+/// One sample per timestamp. Conflicts were refused when they were pushed.
+pub(super) fn without_duplicates<'a>(
+    samples: Samples<'a>,
+    policy: Duplicates,
+    settled: &'a mut SampleCopy,
+) -> Result<Samples<'a>> {
+    if !samples.facts().has_duplicates() {
+        return Ok(samples);
+    }
+    let policy = if policy == Duplicates::Refuse { Duplicates::First } else { policy };
+    policy
+        .settle(&samples, settled)
+        .map_err(|timestamp| windrow_kernels::Error::DuplicateTimestamp { timestamp })?;
+    settled.samples(samples.unit())
+}

@@ -1,0 +1,158 @@
+//! Taking samples, and moving the watermark.
+
+use windrow_kernels::{Grid, Samples};
+
+use super::Runtime;
+use super::series::{Slot, retain_live};
+use crate::error::{Error, Result};
+use crate::exec::{Context, lock};
+use crate::plan::Refresh;
+use crate::series::{Duplicates, SampleCopy, SeriesSet};
+
+/// Where one series of a batch goes.
+enum Destination {
+    Known(usize),
+    New(Slot),
+    /// No scan selects it.
+    Nowhere,
+}
+
+impl Runtime {
+    /// Takes a batch, whose series and samples may be in any order, and returns the samples that
+    /// came too late. Series that the plan does not read are ignored.
+    ///
+    /// If the batch is refused, nothing has changed.
+    pub fn push(&mut self, batch: &SeriesSet) -> Result<SeriesSet> {
+        if batch.unit() != self.clock.unit() && !batch.is_empty() {
+            return Err(windrow_kernels::Error::UnitMismatch.into());
+        }
+        // Once checked, a batch goes in whole: a cancellation must not stop it halfway.
+        let context = Context::new(&self.executor, &self.plan, batch, Grid::new(0, 0, 1)?).without_stops();
+        let closed = self.clock.closed_ticks();
+        let chunk = context.chunk_len(batch.len(), batch.sample_count() + 256 * batch.len());
+        let checked = context.map((0..batch.len()).step_by(chunk).collect(), |first| {
+            (first..batch.len().min(first + chunk))
+                .map(|series| self.check(batch, series))
+                .collect::<Result<Vec<_>>>()
+        })?;
+
+        let (mut late, mut arrivals) = (SeriesSet::builder(batch.unit()), Vec::with_capacity(batch.len()));
+        for (series, destination) in checked.into_iter().flatten().enumerate() {
+            let labels = batch.label_table().row(series);
+            let slot = match destination {
+                Destination::Known(slot) => slot,
+                Destination::New(slot) => self.series.insert(labels, slot),
+                Destination::Nowhere => continue,
+            };
+            arrivals.push((slot, series));
+            for (run, _) in batch
+                .runs(series)
+                .filter(|_| batch.first_timestamp(series) <= closed)
+                .map(|run| split_late(&run, closed))
+            {
+                let id = late.sorted_series(labels.iter());
+                late.extend(id, run.timestamps(), run.values())?;
+            }
+        }
+        arrivals.sort_unstable();
+        let (mut slots, mut taken) = (&mut self.series.slots[..], 0);
+        let tasks = arrivals.chunks(chunk).map(|arrivals| {
+            let (first, end) = (taken, arrivals[arrivals.len() - 1].0 + 1);
+            taken = end;
+            (slots.split_off_mut(..end - first).unwrap_or_default(), first, arrivals)
+        });
+        context.for_each(tasks.collect(), |(slots, first, arrivals)| {
+            arrivals.iter().try_for_each(|&(slot, series)| {
+                batch.runs(series).try_for_each(|run| slots[slot - first].add(&split_late(&run, closed).1))
+            })
+        })?;
+        let late = late.build()?;
+        self.late_samples += late.sample_count() as u64;
+        Ok(late)
+    }
+
+    /// Finds a series' slot, and refuses samples that conflict with each other or with those held.
+    fn check(&self, batch: &SeriesSet, series: usize) -> Result<Destination> {
+        let labels = batch.label_table().row(series);
+        let destination = match self.series.labels.find(labels.iter()) {
+            Some(slot) => Destination::Known(slot as usize),
+            None => self.series.slot_for(labels).map_or(Destination::Nowhere, Destination::New),
+        };
+        let slot = match &destination {
+            Destination::Known(slot) => &self.series.slots[*slot],
+            Destination::New(slot) => slot,
+            Destination::Nowhere => return Ok(destination),
+        };
+        let (closed, unit) = (self.clock.closed_ticks(), batch.unit());
+        let may_conflict = slot.raw.timestamps.last() >= Some(&batch.first_timestamp(series))
+            || batch.facts(series).has_duplicates();
+        if may_conflict && slot.is_read_by_promql && self.executor.duplicates == Duplicates::Refuse {
+            let mut open = SampleCopy::default();
+            std::iter::once(slot.samples(unit)?)
+                .chain(batch.runs(series))
+                .for_each(|run| open.extend(&split_late(&run, closed).1));
+            open.sort();
+            Duplicates::Refuse.settle(&open.samples(unit)?, &mut SampleCopy::default()).map_err(|time| {
+                Error::ConflictingSamples {
+                    series: labels.to_string(),
+                    time_ms: time.div_euclid(unit.per_millisecond()),
+                }
+            })?;
+        }
+        Ok(destination)
+    }
+
+    /// Moves the watermark forwards, which closes panes. A watermark that is not later does nothing.
+    ///
+    /// Every time that this call closes can be evaluated until the next call. What only earlier
+    /// evaluations would read is evicted, and so are series that have nothing left.
+    pub fn advance(&mut self, watermark_ms: i64) -> Result<()> {
+        let closed = watermark_ms.saturating_sub(self.clock.lateness);
+        if closed < self.clock.start || Some(closed) <= self.clock.closed {
+            return Ok(());
+        }
+        closed.checked_mul(self.clock.ticks_per_ms).ok_or(crate::error::TIME_OVERFLOW)?;
+        if let Some(previous) = self.clock.closed.replace(closed) {
+            self.clock.oldest_evaluation = previous.saturating_sub(self.plan.lookahead_ms());
+        }
+        let (clock, nothing) = (self.clock, SeriesSet::builder(self.clock.unit()).build()?);
+        let context = Context::new(&self.executor, &self.plan, &nothing, Grid::new(0, 0, 1)?).without_stops();
+        for mut chain in self.chains.values().map(lock) {
+            let builds = chain.refresh == Refresh::AtIngestion;
+            chain.update(&context, &self.series, &clock, builds)?;
+        }
+        for (&node, cache) in &self.caches {
+            lock(cache).evict(clock.horizon(self.plan.nodes[node].retention_ms));
+        }
+        let chunk = context.chunk_len(self.series.len(), 16 * self.series.len());
+        context.for_each(self.series.slots.chunks_mut(chunk).collect(), |slots| {
+            for slot in slots {
+                slot.evict(match slot.retention_ms {
+                    Some(0) => clock.closed_ticks().saturating_add(1),
+                    retention => clock.ticks(clock.horizon(retention)),
+                });
+            }
+            Ok(())
+        })?;
+        self.forget_ended_series();
+        Ok(())
+    }
+
+    /// Renumbering is linear in the series, so it waits until a quarter of them have ended.
+    fn forget_ended_series(&mut self) {
+        let mut live: Vec<bool> = self.series.slots.iter().map(|slot| !slot.raw.values.is_empty()).collect();
+        for chain in self.chains.values().map(lock) {
+            live.iter_mut().enumerate().for_each(|(slot, live)| *live |= chain.holds(slot));
+        }
+        if live.iter().filter(|&&live| !live).count() > live.len() / 4 {
+            self.series.compact(&live);
+            self.chains.values().for_each(|chain| retain_live(&mut lock(chain).by_slot, &live));
+        }
+    }
+}
+
+/// The samples up to the `closed` tick, and the rest.
+#[inline]
+fn split_late<'a>(run: &Samples<'a>, closed: i64) -> (Samples<'a>, Samples<'a>) {
+    run.split_at(run.len() - run.between(closed, i64::MAX).len())
+}

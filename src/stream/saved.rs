@@ -1,0 +1,212 @@
+//! Saved state. docs/streaming.md describes the file; the structs here are its version 1, in
+//! postcard's encoding, so they never change.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use windrow_kernels::Grid;
+use windrow_kernels::pane::Pane;
+
+use super::chain::{Chain, Panes};
+use super::{Clock, Runtime};
+use crate::error::{Error, Result};
+use crate::exec::{Executor, State, lock};
+use crate::labels::{LabelTable, Labels};
+use crate::plan::Plan;
+use crate::series::{Matrix, SampleCopy};
+
+const MAGIC: &[u8; 8] = b"WINDROWS";
+const VERSION: u32 = 1;
+const VALUE_TYPE: &str = "float";
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    value_type: String,
+    /// As a plan file.
+    plan: String,
+    clock: Clock,
+    late_samples: u64,
+    series: Vec<SavedSeries>,
+    /// Both in the order of their nodes.
+    chains: Vec<SavedChain>,
+    caches: Vec<Vec<SavedColumn>>,
+}
+
+type SavedLabels = Vec<(String, String)>;
+
+#[derive(Serialize, Deserialize)]
+struct SavedSeries {
+    labels: SavedLabels,
+    timestamps: Vec<i64>,
+    values: Vec<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedChain {
+    complete_from_ms: i64,
+    built_until: i64,
+    by_slot: Vec<Vec<SavedPane>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedPane {
+    number: i64,
+    times: Option<(i64, i64)>,
+    state: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedColumn {
+    time_ms: i64,
+    points: Vec<(SavedLabels, f64)>,
+}
+
+fn refused(reason: impl Into<String>) -> Error {
+    Error::SavedState(reason.into())
+}
+
+fn damaged() -> Error {
+    refused("it is damaged or cut short")
+}
+
+fn owned(labels: Labels<'_>) -> SavedLabels {
+    labels.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
+fn table<'a>(rows: impl Iterator<Item = &'a SavedLabels>) -> LabelTable {
+    let mut table = LabelTable::default();
+    rows.for_each(|labels| table.push(labels.iter().map(|(name, value)| (name.as_str(), value.as_str()))));
+    table
+}
+
+impl Runtime {
+    /// Writes the state to `path`: to a temporary name first, so that a crash leaves the old file.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        crate::atomic::write(path.as_ref(), &self.to_bytes()?)
+    }
+
+    /// The runtime that was [saved](Self::save) to `path`, which must have had this `plan`.
+    pub fn restore(path: impl AsRef<Path>, plan: Plan, executor: Executor) -> Result<Self> {
+        let bytes = std::fs::read(&path).map_err(|cause| Error::io(path.as_ref().display(), cause))?;
+        Self::from_bytes(&bytes, plan, executor)
+    }
+
+    /// The content of the file that [`save`](Self::save) writes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let series = self.series.slots.iter().enumerate().map(|(position, slot)| SavedSeries {
+            labels: owned(self.series.labels.table().row(position)),
+            timestamps: slot.raw.timestamps.clone(),
+            values: slot.raw.values.clone(),
+        });
+        let caches = self.caches.values().map(lock).map(|cache| {
+            let columns = cache.0.iter().map(|(&time_ms, (matrix, column))| {
+                let points =
+                    matrix.iter().filter_map(|(labels, points)| Some((owned(labels), points.get(*column)?)));
+                SavedColumn { time_ms, points: points.collect() }
+            });
+            columns.collect()
+        });
+        let saved = Saved {
+            value_type: VALUE_TYPE.to_owned(),
+            plan: self.plan.to_json(),
+            clock: self.clock,
+            late_samples: self.late_samples,
+            series: series.collect(),
+            chains: self.chains.values().map(|chain| save_chain(&lock(chain))).collect::<Result<_>>()?,
+            caches: caches.collect(),
+        };
+        let header = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
+        let mut bytes = postcard::to_extend(&saved, header).map_err(|error| refused(error.to_string()))?;
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        Ok(bytes)
+    }
+
+    /// [`restore`](Self::restore) from memory.
+    pub fn from_bytes(bytes: &[u8], plan: Plan, executor: Executor) -> Result<Self> {
+        let saved = decode(bytes)?;
+        if Plan::from_json(&saved.plan)?.to_json() != plan.to_json() {
+            return Err(refused("it belongs to another plan"));
+        }
+        let mut runtime = super::RuntimeBuilder { plan, executor, clock: saved.clock }.build()?;
+        let unit = runtime.clock.unit();
+        if (saved.chains.len(), saved.caches.len(), saved.clock.ticks_per_ms)
+            != (runtime.chains.len(), runtime.caches.len(), unit.per_millisecond())
+        {
+            return Err(damaged());
+        }
+        runtime.late_samples = saved.late_samples;
+        let labels = table(saved.series.iter().map(|series| &series.labels));
+        for (position, SavedSeries { timestamps, values, .. }) in saved.series.into_iter().enumerate() {
+            let mut slot = runtime.series.slot_for(labels.row(position)).ok_or_else(damaged)?;
+            slot.raw = SampleCopy { timestamps, values };
+            slot.facts = slot.raw.samples(unit).map_err(|_| damaged())?.facts();
+            if runtime.series.insert(labels.row(position), slot) != position {
+                return Err(damaged());
+            }
+        }
+        for (chain, saved) in runtime.chains.values().zip(saved.chains) {
+            restore_chain(&mut lock(chain), saved, runtime.series.len()).ok_or_else(damaged)?;
+        }
+        for (cache, columns) in runtime.caches.values().zip(saved.caches) {
+            for SavedColumn { time_ms, points } in columns {
+                let mut matrix = Matrix::new(
+                    table(points.iter().map(|(labels, _)| labels)),
+                    Grid::new(time_ms, time_ms, 1)?,
+                    Vec::new(),
+                );
+                matrix.all_rows_mut().zip(points).for_each(|(mut out, (_, value))| out.set(0, Some(value)));
+                lock(cache).insert(matrix);
+            }
+        }
+        Ok(runtime)
+    }
+}
+
+fn decode(bytes: &[u8]) -> Result<Saved> {
+    let rest = bytes.strip_prefix(MAGIC).ok_or_else(|| refused("it is not a windrow state file"))?;
+    let (version, rest) = rest.split_first_chunk().ok_or_else(damaged)?;
+    if u32::from_le_bytes(*version) != VERSION {
+        return Err(refused(format!(
+            "it has version {}, and this release reads version {VERSION}",
+            u32::from_le_bytes(*version)
+        )));
+    }
+    let (body, checksum) = rest.split_last_chunk().ok_or_else(damaged)?;
+    if crc32fast::hash(&bytes[..bytes.len() - checksum.len()]) != u32::from_le_bytes(*checksum) {
+        return Err(damaged());
+    }
+    let saved: Saved = postcard::from_bytes(body).map_err(|_| damaged())?;
+    if saved.value_type == VALUE_TYPE {
+        Ok(saved)
+    } else {
+        Err(refused(format!("it holds values of type {:?}", saved.value_type)))
+    }
+}
+
+fn save_chain(chain: &Chain) -> Result<SavedChain> {
+    let save_pane = |(&number, pane): (&i64, &Pane<State>)| {
+        Ok(SavedPane { number, times: pane.times(), state: pane.state().to_bytes()? })
+    };
+    let by_slot =
+        chain.by_slot.iter().map(|panes| panes.numbers.iter().zip(&panes.states).map(save_pane).collect());
+    Ok(SavedChain {
+        complete_from_ms: chain.complete_from_ms,
+        built_until: chain.built_until,
+        by_slot: by_slot.collect::<Result<_>>()?,
+    })
+}
+
+fn restore_chain(chain: &mut Chain, saved: SavedChain, slots: usize) -> Option<()> {
+    (chain.complete_from_ms, chain.built_until) = (saved.complete_from_ms, saved.built_until);
+    for panes in saved.by_slot {
+        let states = panes
+            .iter()
+            .map(|pane| Some(Pane::from_parts(State::from_bytes(chain.kind, &pane.state)?, pane.times)));
+        let panes = Panes {
+            states: states.collect::<Option<_>>()?,
+            numbers: panes.iter().map(|pane| pane.number).collect(),
+        };
+        chain.by_slot.push(Some(panes).filter(|panes| panes.numbers.is_sorted())?);
+    }
+    (chain.by_slot.len() <= slots).then_some(())
+}

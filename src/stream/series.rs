@@ -1,0 +1,127 @@
+//! The series that the runtime knows, and their raw samples.
+
+use windrow_kernels::{Dialect, Facts, Samples, TimeUnit};
+
+use crate::error::Result;
+use crate::labels::{LabelIndex, Labels, Matcher};
+use crate::plan::{Op, Plan};
+use crate::series::SampleCopy;
+
+/// A scan of the plan.
+#[derive(Debug)]
+pub(super) struct Wanted {
+    pub(super) node: usize,
+    matchers: Vec<Matcher>,
+    is_promql: bool,
+    /// How long its raw samples are kept: zero if only views read them, `None` for ever.
+    pub(super) retention_ms: Option<i64>,
+}
+
+/// A *slot* is a series' position here and in every chain.
+#[derive(Debug)]
+pub(super) struct SeriesStore {
+    pub(super) scans: Vec<Wanted>,
+    pub(super) labels: LabelIndex,
+    pub(super) slots: Vec<Slot>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Slot {
+    /// The scan nodes that select it.
+    pub(super) scans: Box<[usize]>,
+    pub(super) retention_ms: Option<i64>,
+    pub(super) is_read_by_promql: bool,
+    /// In time order.
+    pub(super) raw: SampleCopy,
+    pub(super) facts: Facts,
+}
+
+impl Slot {
+    #[inline]
+    pub(super) fn samples(&self, unit: TimeUnit) -> Result<Samples<'_>> {
+        Ok(Samples::with_facts(&self.raw.timestamps, &self.raw.values, unit, self.facts)?)
+    }
+
+    /// Adds samples of any age. Those at one time stay in order of arrival.
+    pub(super) fn add(&mut self, run: &Samples<'_>) -> Result<()> {
+        let follows = run.timestamps().first().is_none_or(|first| self.raw.timestamps.last() < Some(first));
+        self.raw.extend(run);
+        if follows {
+            self.facts = self.facts.joined(run.facts(), false);
+        } else {
+            self.raw.sort();
+            self.facts = self.raw.samples(run.unit())?.facts();
+        }
+        Ok(())
+    }
+
+    /// Drops the samples before `time`, once they are enough to be worth moving the rest.
+    pub(super) fn evict(&mut self, time: i64) {
+        let (old, len) =
+            (self.raw.timestamps.partition_point(|&timestamp| timestamp < time), self.raw.timestamps.len());
+        if old == len {
+            self.raw.clear();
+            self.facts = Facts::default();
+        } else if old > len / 8 {
+            self.raw.timestamps.drain(..old);
+            self.raw.values.drain(..old);
+        }
+    }
+}
+
+impl SeriesStore {
+    pub(super) fn new(plan: &Plan) -> Self {
+        let reach: std::collections::HashMap<_, _> = plan.query_time_scans().collect();
+        let scans =
+            plan.needed_nodes().filter(|&node| matches!(plan.nodes[node].op, Op::Scan { .. })).map(|node| {
+                Wanted {
+                    node,
+                    matchers: plan.matchers(node).to_vec(),
+                    is_promql: plan.nodes[node].dialect == Dialect::PromQl,
+                    retention_ms: reach.get(&node).map_or(Some(0), |reach| reach.ms()),
+                }
+            });
+        Self { scans: scans.collect(), labels: LabelIndex::default(), slots: Vec::new() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    pub(super) fn sample_count(&self) -> usize {
+        self.slots.iter().map(|slot| slot.raw.values.len()).sum()
+    }
+
+    /// An empty slot for a series, or `None` if no scan selects it.
+    pub(super) fn slot_for(&self, labels: Labels<'_>) -> Option<Slot> {
+        let selects =
+            |scan: &&Wanted| scan.matchers.iter().all(|matcher| matcher.matches(labels.get(matcher.label())));
+        let scans: Vec<&Wanted> = self.scans.iter().filter(selects).collect();
+        (!scans.is_empty()).then(|| Slot {
+            scans: scans.iter().map(|scan| scan.node).collect(),
+            retention_ms: scans.iter().try_fold(0, |longest, scan| Some(scan.retention_ms?.max(longest))),
+            is_read_by_promql: scans.iter().any(|scan| scan.is_promql),
+            ..Slot::default()
+        })
+    }
+
+    /// Adds a series that is not here yet.
+    pub(super) fn insert(&mut self, labels: Labels<'_>, slot: Slot) -> usize {
+        self.slots.push(slot);
+        self.labels.intern(labels.iter()) as usize
+    }
+
+    /// Keeps the slots that are `live`, in their order, with dictionaries of only their labels.
+    pub(super) fn compact(&mut self, live: &[bool]) {
+        let old = std::mem::take(&mut self.labels);
+        for row in (0..live.len()).filter(|&row| live[row]) {
+            self.labels.intern(old.table().row(row).iter());
+        }
+        retain_live(&mut self.slots, live);
+    }
+}
+
+pub(super) fn retain_live<T>(by_slot: &mut Vec<T>, live: &[bool]) {
+    let mut live = live.iter();
+    by_slot.retain(|_| live.next() == Some(&true));
+}
