@@ -38,6 +38,7 @@ mod rollup;
 mod samples;
 mod simd;
 mod time;
+mod upcoming;
 
 pub use error::{Error, Result};
 pub use function::{Argument, Class, Cost, Dialect, Function, Signature};

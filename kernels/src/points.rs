@@ -158,7 +158,7 @@ impl<'a> PointsMut<'a> {
         Ok(())
     }
 
-    /// Writes four cleared points from `point` on, a multiple of four.
+    /// Writes four cleared points from `point` on.
     #[inline(always)]
     pub(crate) fn store<V: Lanes>(&mut self, point: usize, values: V, valid: V) {
         let mut bits = u64::from(valid.bits());
@@ -172,12 +172,17 @@ impl<'a> PointsMut<'a> {
             }
         }
         self.validity[point / WORD] |= bits << (point % WORD);
+        if point % WORD > WORD - LANES
+            && let Some(next) = self.validity.get_mut(point / WORD + 1)
+        {
+            *next |= bits >> (WORD - point % WORD);
+        }
     }
 
-    /// Removes the NaN values from `points`, which start at a multiple of four.
+    /// Removes the NaN values from `points`.
     #[inline(always)]
     pub(crate) fn remove_nans<V: Lanes>(&mut self, points: std::ops::Range<usize>) {
-        for point in points.step_by(LANES) {
+        for point in (points.start - points.start % LANES..points.end).step_by(LANES) {
             let nans = V::load_padded(self.values, point, 0.0).is_nan();
             if nans.any() {
                 self.validity[point / WORD] &= !(u64::from(nans.bits()) << (point % WORD));

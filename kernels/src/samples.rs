@@ -20,14 +20,14 @@ pub(crate) const HUGE: f64 = 1e140;
 
 /// What validation found in a series. It holds for any query, and for any part of the series.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Facts(u8);
+pub struct Facts(u32);
 
 impl Facts {
-    const DUPLICATES: u8 = 1;
-    const MARKERS: u8 = 2;
-    const NANS: u8 = 4;
-    const INFINITIES: u8 = 8;
-    const HUGE_VALUES: u8 = 16;
+    const DUPLICATES: u32 = 1;
+    const MARKERS: u32 = 2;
+    const NANS: u32 = 4;
+    const INFINITIES: u32 = 8;
+    const HUGE_VALUES: u32 = 16;
 
     /// Whether two samples may share a timestamp.
     pub const fn has_duplicates(self) -> bool {
@@ -134,7 +134,7 @@ impl<'a> Samples<'a> {
     ///
     /// Not here. But if the columns are not in order, or `facts` came from other samples, the
     /// kernels may give wrong answers or panic. They never read out of bounds.
-    #[inline]
+    #[inline(always)]
     pub fn with_facts(
         timestamps: &'a [i64],
         values: &'a [f64],
@@ -178,22 +178,8 @@ impl<'a> Samples<'a> {
         self.values.is_empty()
     }
 
-    /// Starts to load the first samples into the cache. Call it a few series ahead when short
-    /// series are not read in the order of memory.
-    #[inline]
-    pub fn prefetch(&self) {
-        /// Four cache lines of each column. The processor finds the rest of a long series itself.
-        const POSITIONS: [usize; 4] = [0, 8, 16, 24];
-        if let Some(last) = self.len().checked_sub(1) {
-            for position in POSITIONS {
-                crate::simd::prefetch(&self.timestamps[position.min(last)]);
-                crate::simd::prefetch(&self.values[position.min(last)]);
-            }
-        }
-    }
-
     /// The samples with `after < t ≤ until`.
-    #[inline]
+    #[inline(always)]
     #[must_use]
     pub fn between(&self, after: i64, until: i64) -> Self {
         let end = crate::asof::rank(self.timestamps, until);
@@ -207,7 +193,7 @@ impl<'a> Samples<'a> {
         (self.slice(0..count), self.slice(count..self.len()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn slice(&self, range: Range<usize>) -> Self {
         Self { timestamps: &self.timestamps[range.clone()], values: &self.values[range], ..*self }
     }
@@ -230,9 +216,9 @@ impl<'a> Samples<'a> {
     }
 
     /// These samples less the unwanted ones, copied to `buffer` only if there may be any.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn without(self, unwanted: Unwanted, buffer: &'a mut SampleBuffer) -> Self {
-        let facts = unwanted as u8;
+        let facts = unwanted as u32;
         if self.facts.0 & facts == 0 {
             return self;
         }
@@ -247,7 +233,7 @@ impl<'a> Samples<'a> {
 
 /// The samples that a function does not see.
 #[derive(Clone, Copy)]
-#[repr(u8)]
+#[repr(u32)]
 pub(crate) enum Unwanted {
     Nothing = 0,
     Markers = Facts::MARKERS,

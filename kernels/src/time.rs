@@ -5,6 +5,8 @@ use crate::error::{Error, Result, expect_positive};
 /// What one tick of a timestamp or duration stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[allow(missing_docs, reason = "the names say it all")]
+// As wide as `Facts`, so that `Samples` has no padding to be copied byte by byte.
+#[repr(u32)]
 pub enum TimeUnit {
     #[default]
     Milliseconds,

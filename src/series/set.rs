@@ -229,8 +229,8 @@ impl<'a> SetReader<'a> {
         self.set.0.entries[series as usize].len as usize
     }
 
-    #[inline]
-    fn first_run(&self, series: u32) -> Result<Samples<'a>, windrow_kernels::Error> {
+    #[inline(always)]
+    pub(crate) fn first_run(&self, series: u32) -> Result<Samples<'a>, windrow_kernels::Error> {
         let entry = &self.set.0.entries[series as usize];
         let (timestamps, values) = self.columns[entry.run.columns as usize];
         Samples::with_facts(
@@ -241,13 +241,8 @@ impl<'a> SetReader<'a> {
         )
     }
 
-    #[inline]
-    pub(crate) fn prefetch(&self, series: u32) {
-        self.first_run(series).iter().for_each(Samples::prefetch);
-    }
-
     /// At least the samples of a series at `times`, in one piece. Several runs are joined in `copy`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn samples<'b>(
         &self,
         series: u32,

@@ -50,7 +50,9 @@ pub(super) fn rank_all<V: Lanes>(timestamps: &[i64], first: i64, step: i64, rank
 }
 
 /// Writes ranks for as long as predictions hold, and leaves `position` at the one that failed.
-#[inline(always)]
+///
+/// Inlined, its few variables would be spilled for the sake of its caller's many.
+#[inline(never)]
 fn follow(
     timestamps: &[i64],
     position: &mut u64,
@@ -59,16 +61,20 @@ fn follow(
     step: i64,
     ranks: &mut [u32],
 ) -> usize {
-    for (done, slot) in ranks.iter_mut().enumerate() {
-        *position += stride;
-        time += step;
-        let guess = (*position >> FRACTION) as usize;
-        match timestamps.get(guess.wrapping_sub(1)..guess + 1) {
-            Some(&[before, after]) if before <= time && time < after => *slot = guess as u32,
-            _ => return done,
+    let (befores, afters) = (&timestamps[..timestamps.len() - 1], &timestamps[1..]);
+    // One sample back, so that it counts among `befores`.
+    let (mut at, mut done) = (position.wrapping_sub(ONE), 0);
+    while done < ranks.len() {
+        (at, time) = (at.wrapping_add(stride), time + step);
+        let before = (at >> FRACTION) as usize;
+        if before >= befores.len() || befores[before] > time || afters[before] <= time {
+            break;
         }
+        ranks[done] = before as u32 + 1;
+        done += 1;
     }
-    ranks.len()
+    *position = at.wrapping_add(ONE);
+    done
 }
 
 /// [`follow`] for one sample a step, where four checks are two contiguous loads.

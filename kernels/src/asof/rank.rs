@@ -11,6 +11,7 @@ pub(crate) fn rank(timestamps: &[i64], time: i64) -> usize {
 }
 
 /// Scrapes are regular, so the proportional position is usually within a cache line of the answer.
+#[inline(never)]
 fn interpolate(timestamps: &[i64], first: i64, last: i64, time: i64) -> usize {
     let share = time.abs_diff(first) as f64 / last.abs_diff(first) as f64;
     rank_near(timestamps, time, (share * (timestamps.len() - 1) as f64) as usize + 1)

@@ -8,6 +8,7 @@ use crate::interrupt::Meter;
 use crate::points::PointsMut;
 use crate::samples::Samples;
 use crate::simd::LANES;
+use crate::upcoming::Upcoming;
 
 /// The windows of one series over a stretch of the grid.
 #[derive(Clone, Copy)]
@@ -16,9 +17,10 @@ pub(crate) struct Windows<'a> {
     pub(crate) edges: Edges,
     /// As [`Search`](super::Search) lays them out.
     pub(crate) ranks: &'a [u32],
-    /// Where the first window's result goes in the output: a multiple of four.
+    /// Where the first window's result goes in the output.
     pub(crate) slot: usize,
     pub(crate) meter: &'a Meter<'a>,
+    pub(crate) upcoming: Upcoming,
 }
 
 impl<'a> Windows<'a> {

@@ -19,11 +19,16 @@ pub(crate) fn increase<V: Lanes>(
     let corrected = drops.totals::<V>(windows, panes, |changes| {
         vectorized!(
             V,
-            QuadReader::<V>::new(windows).for_each(inlined!(|quad: &Quad<'_, V>| {
-                changes[quad.point..quad.point + LANES].copy_from_slice(&change(quad).to_array());
-            }))
+            QuadReader::<V>::new(windows).for_each(
+                Default::default(),
+                inlined!(|quad: &Quad<'_, V>| {
+                    changes[quad.point..quad.point + LANES].copy_from_slice(&change(quad).to_array());
+                })
+            )
         );
     })?;
+    // A brief series is mostly its start and end, where the shortcut fails unpredictably.
+    let is_brief = windows.len() <= 4 * LANES;
     let divisor = per_second.then(|| windows.samples.unit.seconds(windows.edges.width));
     windows.map(
         out,
@@ -32,7 +37,12 @@ pub(crate) fn increase<V: Lanes>(
                 Some(changes) => V::load(changes, quad.point),
                 None => change(quad),
             };
-            let factor = Extent::of(quad).counter_factor(quad.value(quad.first()), change);
+            let (extent, first) = (Extent::of(quad), quad.value(quad.first()));
+            let factor = if is_brief {
+                extent.exact_counter_factor(first, change)
+            } else {
+                extent.counter_factor(first, change)
+            };
             let factor = match divisor {
                 Some(seconds) => factor / V::splat(seconds),
                 None => factor,
@@ -125,9 +135,14 @@ impl<V: Floats> Extent<V> {
         if (self.is_clearly_covered() & (clearly_above_zero | !rising)).all() {
             return self.factor();
         }
+        self.exact_counter_factor(first, change)
+    }
+
+    #[inline(always)]
+    fn exact_counter_factor(self, first: V, change: V) -> V {
         let limited = self.limited_to_gap();
         let to_zero = self.span * (first / change);
-        let clamped = rising & first.ge(V::zero()) & to_zero.lt(limited.lead);
+        let clamped = change.gt(V::zero()) & first.ge(V::zero()) & to_zero.lt(limited.lead);
         Self { lead: clamped.select(to_zero, limited.lead), ..limited }.factor()
     }
 

@@ -5,8 +5,9 @@ use std::marker::PhantomData;
 use crate::asof::Windows;
 use crate::points::PointsMut;
 use crate::samples::Samples;
-use crate::simd::{LANES, Lanes, Ticks, per_lane, vectorized};
+use crate::simd::{LANES, Lanes, Ticks, inlined, per_lane, vectorized};
 use crate::time::TimeUnit;
+use crate::upcoming::Upcoming;
 
 /// One sample of each of four windows. It may lie outside the series, and then reads as junk
 /// that the formula must mask.
@@ -93,23 +94,66 @@ impl<'a, V: Lanes> QuadReader<'a, V> {
     #[inline(always)]
     fn quad(&self, point: usize, starts: [u32; LANES], ends: [u32; LANES], end: Ticks<V>) -> Quad<'a, V> {
         let start = end - Ticks::splat(self.width);
-        Quad { samples: self.samples, point, starts, ends, start, end, lockstep: false, clock: self.clock }
+        Quad { samples: self.samples, point, starts, ends, start, end, lockstep: None, clock: self.clock }
     }
 
-    /// Calls `visit` on every quad. It is compiled twice: once for quads whose samples are
+    /// Calls `visit` on every quad. It is compiled twice: once for runs of quads whose samples are
     /// neighbours, as they are when the step is the scrape interval.
     #[inline(always)]
-    pub(crate) fn for_each(self, mut visit: impl FnMut(&Quad<'a, V>)) {
-        let mut end = Ticks::splat(self.first_end) + Ticks::ramp(self.step);
-        for (index, (&starts, &ends)) in self.starts.iter().zip(self.ends).enumerate() {
-            let quad = self.quad(index * LANES, starts, ends, end);
-            if quad.is_in_lockstep() {
-                visit(&Quad { lockstep: true, ..quad });
-            } else {
-                visit(&quad);
+    pub(crate) fn for_each(self, upcoming: Upcoming, mut visit: impl FnMut(&Quad<'a, V>)) {
+        let mut loader = upcoming.over(self.starts.len());
+        let (mut end, stride) = (
+            Ticks::splat(self.first_end) + Ticks::ramp(self.step),
+            Ticks::splat(self.step.wrapping_mul(LANES as i64)),
+        );
+        let mut index = 0;
+        while let (Some(&starts), Some(&ends)) = (self.starts.get(index), self.ends.get(index)) {
+            let run = self.lockstep_run(index);
+            for nth in 0..run as u32 {
+                let moved = inlined!(|first: u32| per_lane(|lane| first + nth * LANES as u32 + lane as u32));
+                let quad = self.quad(index * LANES, moved(starts[0]), moved(ends[0]), end);
+                visit(&Quad {
+                    lockstep: Some(ends[0] - starts[0]),
+                    clock: Clock { small_spans: true, ..self.clock },
+                    ..quad
+                });
+                (index, end) = (index + 1, end + stride);
+                loader.step();
             }
-            end = end + Ticks::splat(self.step.wrapping_mul(LANES as i64));
+            if run == 0 {
+                visit(&self.quad(index * LANES, starts, ends, end));
+                (index, end) = (index + 1, end + stride);
+                loader.step();
+            }
         }
+    }
+
+    /// For how many quads from `index` on each window is the one before it moved by a sample,
+    /// holds at least two, and has a neighbour on both sides.
+    #[inline(always)]
+    fn lockstep_run(&self, index: usize) -> usize {
+        let ([start, ..], [end, .., last_end]) = (self.starts[index], self.ends[index]);
+        if last_end.wrapping_sub(end) != 3 || start == 0 || end < start + 2 || !self.clock.small_spans {
+            return 0;
+        }
+        let room = self.samples.len().saturating_sub(end as usize) / LANES;
+        // Two ranks to a word: as vectors, the compiler would compare them through memory.
+        let words = |ranks: [u32; LANES]| bytemuck::cast::<_, [u64; 2]>(ranks);
+        let ([a, b], [c, d]) =
+            (words(per_lane(|lane| start + lane as u32)), words(per_lane(|lane| end + lane as u32)));
+        let (mut run, mut moved) = (0, 0);
+        for (&starts, &ends) in self.starts[index..].iter().zip(&self.ends[index..]).take(room) {
+            let (starts, ends) = (words(starts), words(ends));
+            if starts[0] != a + moved
+                || starts[1] != b + moved
+                || ends[0] != c + moved
+                || ends[1] != d + moved
+            {
+                break;
+            }
+            (run, moved) = (run + 1, moved + words([LANES as u32; LANES])[0]);
+        }
+        run
     }
 }
 
@@ -118,8 +162,10 @@ impl<'a> Windows<'a> {
     #[inline(always)]
     pub(crate) fn map<V: Lanes>(&self, out: &mut PointsMut<'_>, formula: impl Fn(&Quad<'a, V>) -> (V, V)) {
         vectorized!(V, {
-            let (mut out, slot) = (out.reborrow(), self.slot);
+            // Owned here, what the formula captures can stay in registers while results are stored.
+            let (mut out, slot, formula) = (out.reborrow(), self.slot, formula);
             QuadReader::new(self).for_each(
+                self.upcoming,
                 #[inline(always)]
                 |quad| {
                     let (values, valid) = formula(quad);
@@ -141,28 +187,17 @@ pub(crate) struct Quad<'a, V> {
     /// The windows are `(start, end]`.
     pub(crate) start: Ticks<V>,
     pub(crate) end: Ticks<V>,
-    lockstep: bool,
+    /// The samples in each, if they are in a lockstep run.
+    lockstep: Option<u32>,
     clock: Clock,
 }
 
 impl<V: Lanes> Quad<'_, V> {
-    /// Whether each window is the one before it moved by a sample, holds at least two, and has a
-    /// neighbour on both sides.
-    #[inline(always)]
-    fn is_in_lockstep(&self) -> bool {
-        let consecutive = |ranks: [u32; LANES]| {
-            let [low, high]: [u64; 2] = bytemuck::cast(ranks);
-            (high.wrapping_sub(low) == bytemuck::cast([2_u32, 2])) & (ranks[1].wrapping_sub(ranks[0]) == 1)
-        };
-        consecutive(self.ends)
-            && consecutive(self.starts)
-            && self.starts[0] > 0
-            && self.starts[0] + 2 <= self.ends[0]
-            && self.ends[0] as usize + LANES <= self.samples.len()
-    }
-
     #[inline(always)]
     pub(crate) fn count(&self) -> V {
+        if let Some(count) = self.lockstep {
+            return V::splat(f64::from(count));
+        }
         let (starts, ends) = (self.starts, self.ends);
         V::from_counts(per_lane(|lane| ends[lane].wrapping_sub(starts[lane])))
     }
@@ -170,7 +205,7 @@ impl<V: Lanes> Quad<'_, V> {
     /// The mask of the windows with at least `samples` samples.
     #[inline(always)]
     pub(crate) fn holds(&self, samples: u32) -> V {
-        if self.lockstep && samples <= 2 {
+        if self.lockstep.is_some() && samples <= 2 {
             V::mask(true)
         } else {
             self.count().ge(V::splat(f64::from(samples)))
@@ -179,12 +214,12 @@ impl<V: Lanes> Quad<'_, V> {
 
     #[inline(always)]
     pub(crate) fn first(&self) -> Position {
-        Position { indices: self.starts, consecutive: self.lockstep }
+        Position { indices: self.starts, consecutive: self.lockstep.is_some() }
     }
 
     #[inline(always)]
     pub(crate) fn last(&self) -> Position {
-        Position { indices: self.ends, consecutive: self.lockstep }.previous()
+        Position { indices: self.ends, consecutive: self.lockstep.is_some() }.previous()
     }
 
     /// The mask of the positions that are samples of the series.

@@ -50,7 +50,7 @@ fn count_classes<V: Lanes>(
     class_of: impl Fn(f64) -> Option<u64>,
     label_of: impl Fn(u64) -> String,
 ) -> Result<()> {
-    let edges = series.frame.edges;
+    let edges = series.edges;
     let samples = series.samples.between(edges.start(0), edges.last_end());
     let classes = samples
         .values

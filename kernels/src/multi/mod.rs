@@ -79,7 +79,7 @@ fn evaluate_frame<V: Lanes>(
         return Ok(());
     }
     scratch.piece.search.forget();
-    let series = Series::prepare::<V>(rollup, frame, samples, &mut scratch.series, meter)?;
+    let series = Series::prepare::<V>(rollup, &frame, samples, &mut scratch.series, meter)?;
     let settings = &rollup.settings;
     let mut run =
         Outputs { row: PointsBuffer::new(frame.edges.points), scratch: &mut scratch.piece, meter, emit };
@@ -135,9 +135,9 @@ impl Outputs<'_, '_> {
     /// A candle covers `[T − W, T)`: the window less its last tick, led by a previous sample that
     /// lies exactly on its start.
     fn candle<V: Lanes>(&mut self, series: &Series<'_>, function: Function, label: &str) -> Result<()> {
-        let (edges, samples) = (series.frame.edges, series.samples);
+        let (edges, samples) = (series.edges, series.samples);
         let mut open_ended = *series;
-        open_ended.frame.edges = Edges::new(edges.end(0) - 1, edges.step, edges.width - 1, edges.points);
+        open_ended.edges = Edges::new(edges.end(0) - 1, edges.step, edges.width - 1, edges.points);
         let mut out = self.row.as_points_mut();
         open_ended.evaluate::<V>(function, out.reborrow(), self.scratch, self.meter)?;
         for point in 0..edges.points {

@@ -42,10 +42,18 @@ impl<'a> Cuts<'a> {
         self.cuts.len() - 1
     }
 
-    /// Where a pane starts. Those past the last are empty.
+    /// The positions of a pane's samples.
+    pub(super) fn samples(&self, pane: usize) -> Range<usize> {
+        self.cuts[pane] as usize..self.cuts[pane + 1] as usize
+    }
+
+    /// The cuts, with empty panes added to make this many.
     #[inline(always)]
-    pub(super) fn start(&self, pane: usize) -> u32 {
-        self.cuts[pane.min(self.panes())]
+    pub(super) fn padded<'b>(&self, panes: usize, buffer: &'b mut Vec<u32>) -> &'b [u32] {
+        buffer.clear();
+        buffer.extend_from_slice(self.cuts);
+        buffer.resize(panes + 1, self.cuts[self.panes()]);
+        buffer
     }
 
     /// The panes of each of the first `points` windows.

@@ -16,7 +16,8 @@ use crate::simd::{LANES, Lanes, inlined, per_lane, vectorized};
 
 #[derive(Debug, Default)]
 pub(crate) struct PaneBuffers {
-    pub(super) cuts: Vec<u32>,
+    cuts: Vec<u32>,
+    padded_cuts: Vec<u32>,
     panes: VectorBuffer,
     merged: VectorBuffer,
 }
@@ -28,10 +29,11 @@ pub(crate) fn roll<V: Lanes, S: LaneState<N>, const N: usize>(
     windows: &Windows<'_>,
     columns: Columns<'_>,
     buffers: &mut PaneBuffers,
-    mut finish: impl FnMut(usize, [V; N]),
+    finish: impl FnMut(usize, [V; N]),
 ) -> Result<()> {
     let states = window_states::<V, S, N>(state, windows, columns, buffers)?;
     vectorized!(V, {
+        let mut finish = finish;
         for (quad, state) in states.iter().enumerate() {
             finish(quad * LANES, *state);
         }
@@ -56,8 +58,9 @@ fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
     let rows_per_lane = cuts.panes().div_ceil(LANES * cuts.stride).next_multiple_of(LANES);
     let slid = rows_per_lane.min(windows.padded_len());
     let (built, needed) = (rows_per_lane * cuts.stride, (slid - 1) * cuts.stride + cuts.span);
+    let padded_cuts = cuts.padded(LANES * built, &mut buffers.padded_cuts);
     let panes = buffers.panes.room(built.max(needed));
-    vectorized!(V, build_panes(state, &cuts, columns, &mut panes[..built], windows))?;
+    vectorized!(V, build_panes(state, padded_cuts, columns, &mut panes[..built], windows))?;
     vectorized!(V, continue_into_next_lane::<V, S, N>(panes, built));
     let states = buffers.merged.room(rows_per_lane);
     vectorized!(V, slide_lanes(state, panes, &cuts, slid, states));
@@ -85,18 +88,22 @@ fn build_windows<V: Lanes, S: LaneState<N>, const N: usize>(
 #[inline(always)]
 fn build_panes<V: Lanes, S: LaneState<N>, const N: usize>(
     state: S,
-    cuts: &Cuts<'_>,
+    cuts: &[u32],
     columns: Columns<'_>,
     panes: &mut [[V; N]],
     windows: &Windows<'_>,
 ) -> Result<()> {
-    let rows = panes.len();
-    let starts_of = inlined!(|row: usize| per_lane(|lane| cuts.start(lane * rows + row)));
-    let mut starts = starts_of(0);
+    let (rows, mut loader) = (panes.len(), windows.upcoming.over(panes.len()));
+    let lanes = per_lane(|lane| &cuts[lane * rows..][..=rows]);
     for (row, pane) in panes.iter_mut().enumerate() {
-        let ends = starts_of(row + 1);
-        *pane = Runs::new(columns, starts, ends).build(state, windows.meter)?;
-        starts = ends;
+        let (starts, ends) = (per_lane(|lane| lanes[lane][row]), per_lane(|lane| lanes[lane][row + 1]));
+        // A step of four scrapes is common enough to get a loop of known length.
+        *pane = if (0..LANES).fold(true, |all, lane| all & (ends[lane] - starts[lane] == LANES as u32)) {
+            state.build(Runs::new(columns, starts, per_lane(|lane| starts[lane] + LANES as u32)))
+        } else {
+            Runs::new(columns, starts, ends).build(state, windows.meter)?
+        };
+        loader.step();
     }
     Ok(())
 }

@@ -99,7 +99,8 @@ impl<'a> Runs<'a> {
         if (a | b | c | d) < SHORT_RUN {
             Ok(state.build(self))
         } else {
-            vectorized!(V, self.build_long(state, meter))
+            let [first, second, third, fourth] = self.starts;
+            long_runs(state, self.columns, [first, second, third, fourth], [a, b, c, d], meter)
         }
     }
 
@@ -128,6 +129,18 @@ impl<'a> Runs<'a> {
         }
         Ok(built)
     }
+}
+
+/// Takes the runs apart, so that the common, short case never has to put them in memory.
+#[inline(never)]
+fn long_runs<V: Lanes, S: LaneState<N>, const N: usize>(
+    state: S,
+    columns: Columns<'_>,
+    starts: [u32; LANES],
+    lens: [u32; LANES],
+    meter: &Meter<'_>,
+) -> Result<[V; N]> {
+    vectorized!(V, Runs { columns, starts, lens }.build_long(state, meter))
 }
 
 /// The merge of the four lanes' states in order, in every lane.

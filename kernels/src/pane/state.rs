@@ -192,12 +192,15 @@ pub fn window_panes<S: PaneState>(
     let (mut search, mut cut_buffer) = (Search::default(), Vec::new());
     let ranks = dispatch!(Backend::detect(), V => search.run::<V>(samples.timestamps, edges));
     let meter = Meter::new(None);
-    let cuts = Cuts::new(&Windows { samples, edges, ranks, slot: 0, meter: &meter }, &mut cut_buffer);
+    let cuts = Cuts::new(
+        &Windows { samples, edges, ranks, slot: 0, meter: &meter, upcoming: Default::default() },
+        &mut cut_buffer,
+    );
     let mut panes = vec![Pane::new(prototype); cuts.panes()];
     for (index, pane) in panes.iter_mut().enumerate() {
         let is_between_windows = cuts.span < cuts.stride && index % cuts.stride != 0;
         if !is_between_windows {
-            pane.add(samples.slice(cuts.start(index) as usize..cuts.start(index + 1) as usize))?;
+            pane.add(samples.slice(cuts.samples(index)))?;
         }
     }
     merge_sliding(prototype, panes, &cuts.windows(grid.points()).collect::<Vec<_>>(), emit)

@@ -19,7 +19,7 @@ static RUNNING_COUNTS: [[u32; LANES]; 16] = {
     counts
 };
 
-/// How many marked samples precede each position.
+/// How many marked samples precede each position, up to one past the end.
 #[derive(Clone, Copy)]
 pub(crate) struct Tally<'a>(&'a [u32]);
 
@@ -59,7 +59,8 @@ impl<'a> Tally<'a> {
             }
             Ok(())
         })?;
-        Ok(Self(&counts[..=values.len()]))
+        counts[values.len() + 1] = counts[values.len()];
+        Ok(Self(&counts[..values.len() + 2]))
     }
 
     pub(crate) fn total(self) -> u32 {
@@ -69,8 +70,7 @@ impl<'a> Tally<'a> {
     /// The marked samples from `from` up to `until`, or junk if that range is reversed.
     #[inline(always)]
     pub(crate) fn between(self, from: usize, until: usize) -> u32 {
-        let before = |position: usize| self.0[position.min(self.0.len() - 1)];
-        before(until).wrapping_sub(before(from))
+        self.0[until].wrapping_sub(self.0[from])
     }
 
     /// [`Self::between`] in each lane.

@@ -40,7 +40,7 @@ impl<'a, V: Lanes> Evaluation<'a, V> {
 
     #[inline(always)]
     pub(crate) fn frame(&self) -> &'a Frame {
-        &self.series.frame
+        self.series.frame
     }
 
     #[inline(always)]

@@ -135,7 +135,7 @@ impl Rollup {
             return Ok(vec![Part { work: Work::Whole(self, samples), out }]);
         }
         let series = dispatch!(self.settings.backend, V => {
-            Series::prepare::<V>(self, self.frame, samples, &mut scratch.series, &self.meter())
+            Series::prepare::<V>(self, &self.frame, samples, &mut scratch.series, &self.meter())
         })?;
         let pieces = series.pieces(out);
         Ok(pieces.map(|(first, out)| Part { work: Work::Piece(series, first), out }).collect())
@@ -212,7 +212,7 @@ impl Rollup {
                 return self.evaluate_instants::<V>(samples, out, scratch);
             }
             let meter = self.meter();
-            let mut series = Series::prepare::<V>(self, self.frame, samples, &mut scratch.series, &meter)?;
+            let mut series = Series::prepare::<V>(self, &self.frame, samples, &mut scratch.series, &meter)?;
             series.host_windows = host_windows.as_ref();
             series.evaluate::<V>(self.signature.function(), out, &mut scratch.piece, &meter)
         })
@@ -241,8 +241,8 @@ impl Rollup {
         for point in 0..self.grid().points() {
             if point == 0 || self.instants_differ() {
                 scratch.piece.search.forget();
-                let series =
-                    Series::prepare::<V>(self, self.instant(point), samples, &mut scratch.series, &meter)?;
+                let frame = self.instant(point);
+                let series = Series::prepare::<V>(self, &frame, samples, &mut scratch.series, &meter)?;
                 let out = PointsMut { values: &mut value, validity: &mut validity };
                 series.evaluate::<V>(self.signature.function(), out, &mut scratch.piece, &meter)?;
             }

@@ -4,7 +4,8 @@ use crate::asof::Search;
 use crate::edge::{DropBuffers, Resets};
 use crate::holistic::SlidingOrder;
 use crate::pane::PaneBuffers;
-use crate::samples::SampleBuffer;
+use crate::samples::{SampleBuffer, Samples};
+use crate::upcoming::Upcoming;
 
 /// Working memory that evaluations reuse. Keep one per thread.
 ///
@@ -21,6 +22,13 @@ impl Scratch {
     pub fn new() -> Self {
         Self::default()
     }
+
+    /// Says which series follows the one that is evaluated next, which then loads it into the
+    /// cache as it computes. This only affects speed.
+    #[inline]
+    pub fn expect(&mut self, following: &Samples<'_>) {
+        self.piece.next_series = Upcoming::of(following);
+    }
 }
 
 /// For what is prepared once per series.
@@ -35,6 +43,7 @@ pub(crate) struct SeriesScratch {
 pub(crate) struct PieceScratch {
     pub(super) filtered: SampleBuffer,
     pub(crate) search: Search,
+    pub(super) next_series: Upcoming,
     pub(super) resets: Resets,
     pub(super) buffers: Buffers,
 }

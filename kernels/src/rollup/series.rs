@@ -12,6 +12,7 @@ use crate::interrupt::Meter;
 use crate::points::{PointsMut, WORD};
 use crate::samples::{SampleBuffer, Samples, Unwanted};
 use crate::simd::{LANES, Lanes};
+use crate::upcoming::Upcoming;
 
 /// A piece has at most this many points and about this many samples, so that its working set
 /// stays in the second-level cache, and one long series gives threads work to share.
@@ -25,7 +26,9 @@ const PIECE_WINDOWS: usize = 8;
 #[derive(Clone, Copy)]
 pub(crate) struct Series<'a> {
     pub(crate) rollup: &'a Rollup,
-    pub(crate) frame: Frame,
+    pub(crate) frame: &'a Frame,
+    /// The frame's, unless this series widens the window.
+    pub(crate) edges: Edges,
     pub(crate) samples: Samples<'a>,
     pub(crate) neighbours: Neighbours,
     /// Replaces the rollup's first parameter.
@@ -37,7 +40,7 @@ impl<'a> Series<'a> {
     #[inline(always)]
     pub(crate) fn prepare<V: Lanes>(
         rollup: &'a Rollup,
-        frame: Frame,
+        frame: &'a Frame,
         samples: Samples<'a>,
         scratch: &'a mut SeriesScratch,
         meter: &Meter<'_>,
@@ -45,7 +48,15 @@ impl<'a> Series<'a> {
         let horizon = frame.per_point.then_some(frame.horizon);
         let neighbours =
             Neighbours { gap_limit: frame.nominal_step, horizon, corrected: rollup.removes_resets };
-        let mut series = Self { rollup, frame, samples, neighbours, parameter: None, host_windows: None };
+        let mut series = Self {
+            rollup,
+            frame,
+            edges: frame.edges,
+            samples,
+            neighbours,
+            parameter: None,
+            host_windows: None,
+        };
         if series.is_metricsql_range() {
             series.prepare_metricsql::<V>(scratch, meter)?;
         } else {
@@ -55,6 +66,7 @@ impl<'a> Series<'a> {
     }
 
     /// The gap limit and the reset corrections come from all visible samples, whatever the pieces.
+    #[inline(always)]
     fn prepare_metricsql<V: Lanes>(
         &mut self,
         scratch: &'a mut SeriesScratch,
@@ -71,7 +83,7 @@ impl<'a> Series<'a> {
         }
         if rollup.settings.window.is_none() && rollup.signature.widens_window() {
             let width = frame.nominal_step.max(self.neighbours.gap_limit);
-            self.frame.edges = Edges::new(frame.edges.end(0), frame.edges.step, width, frame.edges.points);
+            self.edges = Edges::new(frame.edges.end(0), frame.edges.step, width, frame.edges.points);
         }
         Ok(())
     }
@@ -103,7 +115,7 @@ impl<'a> Series<'a> {
         &self,
         out: PointsMut<'o>,
     ) -> impl Iterator<Item = (usize, PointsMut<'o>)> + use<'o> {
-        let edges = self.frame.edges;
+        let edges = self.edges;
         let mut len = PIECE_POINTS;
         if self.samples.len() > PIECE_SAMPLES {
             len = len.min(edges.points.div_ceil(self.samples.len() / PIECE_SAMPLES));
@@ -147,18 +159,22 @@ impl<'a> Series<'a> {
         meter: &Meter<'_>,
     ) -> Result<()> {
         out.clear();
-        let edges = self.frame.edges.slice(first..first + out.values.len());
+        let edges = self.edges.slice(first..first + out.values.len());
         let samples = self.piece_samples(edges, &mut scratch.filtered)?;
         meter.charge(edges.points + samples.len() / 16)?;
         let (Some(&oldest), Some(&newest)) = (samples.timestamps.first(), samples.timestamps.last()) else {
             return Ok(());
         };
+        let upcoming = match first + edges.points < self.edges.points {
+            true => Upcoming::of(&self.samples.between(newest, i64::MAX)).limited(samples.len()),
+            false => std::mem::take(&mut scratch.next_series).limited(2 * samples.len()),
+        };
         let live = edges.meeting(oldest, newest);
         if live.is_empty() {
             return Ok(());
         }
-        let slot = live.start - live.start % LANES;
-        let edges = edges.slice(slot..live.end.next_multiple_of(LANES).min(edges.points));
+        let slot = live.start;
+        let edges = edges.slice(slot..edges.points.min(slot + live.len().next_multiple_of(LANES)));
         let ranks = match self
             .host_windows
             .and_then(|host| host.within(samples.timestamps, edges.width, first + slot))
@@ -166,7 +182,7 @@ impl<'a> Series<'a> {
             Some(bounds) => scratch.search.adopt(edges, bounds),
             None => scratch.search.run::<V>(samples.timestamps, edges),
         };
-        let windows = Windows { samples, edges, ranks, slot, meter };
+        let windows = Windows { samples, edges, ranks, slot, meter, upcoming };
         let mut evaluation = Evaluation::<V>::new(self, first + slot, &windows, out, &mut scratch.buffers);
         match self.rollup.settings.dialect {
             Dialect::PromQl => promql::evaluate(function, &mut evaluation),
@@ -192,8 +208,7 @@ impl<'a> Series<'a> {
             );
             return Ok(self.samples.slice(start.saturating_sub(1)..self.samples.len().min(end + 1)));
         }
-        let visible =
-            if edges.points == self.frame.edges.points { self.samples } else { self.visible_from(edges) };
+        let visible = if edges.points == self.edges.points { self.samples } else { self.visible_from(edges) };
         if self.rollup.settings.dialect == Dialect::PromQl {
             visible.expect_distinct_timestamps()?;
         }

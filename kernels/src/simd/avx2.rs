@@ -26,9 +26,9 @@ fn with_features<R>(body: impl FnOnce() -> R) -> R {
 }
 
 #[inline(always)]
-pub(super) fn prefetch<T>(value: &T) {
-    // SAFETY: every x86-64 processor has this instruction, and it cannot fault.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(value).cast()) }
+pub(super) fn prefetch(address: usize) {
+    // SAFETY: every x86-64 processor has this instruction, and no address makes it fault.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(address)) }
 }
 
 /// Wraps a call that reads no memory and needs nothing but this module's processor features.

@@ -60,11 +60,11 @@ impl Default for Backend {
     }
 }
 
-/// Asks for the cache line that holds `value`, where stable Rust can.
+/// Asks for the cache line at an address, where stable Rust can.
 #[inline(always)]
-pub(crate) fn prefetch<T>(_value: &T) {
+pub(crate) fn prefetch(_address: usize) {
     #[cfg(target_arch = "x86_64")]
-    avx2::prefetch(_value);
+    avx2::prefetch(_address);
 }
 
 /// Evaluates `$body` with `$lanes` naming the vector type of `$backend`.

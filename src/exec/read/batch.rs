@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use windrow_kernels::{Dialect, Samples, TimeUnit};
+use windrow_kernels::{Dialect, Samples, Scratch, TimeUnit};
 
 use crate::error::{Error, Result};
 use crate::exec::Context;
@@ -68,14 +68,14 @@ impl<'a> Batch<'a> {
     }
 
     #[inline]
-    pub(super) fn prefetch(&self, row: u32) {
+    pub(super) fn expect(&self, row: u32, scratch: &mut Scratch) {
         if let Content::Raw(reader, _) = &self.content {
-            reader.prefetch(row);
+            reader.first_run(row).iter().for_each(|samples| scratch.expect(samples));
         }
     }
 
     /// A series as `dialect` reads it, to be evaluated at this many `points`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn samples<'b>(
         &'b self,
         context: &Context<'_>,

@@ -16,8 +16,10 @@ use crate::series::{Matrix, RowsMut};
 /// which stays in the last-level cache.
 const WAVE_POINTS: usize = 1 << 20;
 
-/// How many series ahead a fold asks for memory.
-const PREFETCH_DISTANCE: usize = 4;
+/// How many series ahead to ask for memory: a short series is done before the next has arrived.
+fn prefetch_distance(work_each: usize) -> usize {
+    if work_each < 256 { 3 } else { 1 }
+}
 
 pub(super) struct Rollups(Vec<Unit>);
 
@@ -91,7 +93,10 @@ impl Rollups {
             rows.chunks(chunk).map(|rows| (rows, split_off())).collect(),
             |(rows, mut outputs)| {
                 context.pool().with_worker(|worker| {
-                    rows.iter().try_for_each(|&row| {
+                    rows.iter().enumerate().try_for_each(|(nth, &row)| {
+                        rows.get(nth + 1)
+                            .into_iter()
+                            .for_each(|&next| batch.expect(next, &mut worker.scratch));
                         let samples = batch.samples(context, row, dialect, points, &mut worker.copies)?;
                         let mut outputs =
                             outputs.iter_mut().filter_map(|(rollup, out)| Some((*rollup, out.next()?)));
@@ -147,6 +152,7 @@ impl Unit {
     ) -> Result<()> {
         let (kernel, points) = (&self.kernel, self.kernel.grid.points());
         let work_each = batch.sample_count / batch.rows.len() + points;
+        let distance = prefetch_distance(work_each);
         let series =
             super::fold::Series { labels: batch.labels, rows, keeps: &|name| kernel.keeps(name), work_each };
         self.folds[0].1.add(context, &series, is_only, &|members, accumulator, worker| {
@@ -154,8 +160,8 @@ impl Unit {
                 worker.row = PointsBuffer::new(points);
             }
             for (nth, &member) in members.iter().enumerate() {
-                if let Some(&ahead) = members.get(nth + PREFETCH_DISTANCE) {
-                    batch.prefetch(rows[ahead as usize]);
+                if let Some(&ahead) = members.get(nth + distance) {
+                    batch.expect(rows[ahead as usize], &mut worker.scratch);
                 }
                 let samples = batch.samples(
                     context,

@@ -1,0 +1,98 @@
+//! The Arrow adapters copy no samples, in either direction.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int8Type};
+use arrow_array::*;
+use windrow::*;
+
+use crate::support::*;
+
+/// Two series of 40 samples. The value of row 20 is null.
+fn columns() -> (Vec<&'static str>, Vec<i64>, Vec<Option<f64>>) {
+    let rows = || 0..80_i64;
+    let jobs = rows().map(|row| if row < 40 { "a" } else { "b" });
+    (
+        jobs.collect(),
+        rows().map(|row| row % 40 * 1_000_000).collect(),
+        rows().map(|row| (row != 20).then_some(row as f64)).collect(),
+    )
+}
+
+fn counts(set: &SeriesSet) -> Matrix {
+    Executor::new()
+        .run(&promql(r#"count_over_time({job!=""}[30s])"#), set, grid(-1_000, 39_000, 40_000))
+        .unwrap()
+        .into_results()
+        .remove(0)
+}
+
+#[test]
+fn arrow_rs_series_span_batches_and_skip_nulls() {
+    let (jobs, timestamps, values) = columns();
+    let values = Float64Array::from(values);
+    let batch = RecordBatch::try_from_iter([
+        ("job", Arc::new(jobs.into_iter().collect::<DictionaryArray<Int8Type>>()) as ArrayRef),
+        ("timestamp", Arc::new(TimestampMicrosecondArray::from(timestamps))),
+        ("value", Arc::new(values.clone())),
+    ])
+    .unwrap();
+    let set = arrow_60::series_set(&[batch.slice(0, 60), batch.slice(60, 20)]).unwrap();
+    assert_eq!((set.len(), set.sample_count()), (2, 79));
+    assert!(
+        (0..2)
+            .flat_map(|series| set.runs(series))
+            .all(|run| values.values().as_ptr_range().contains(&run.values().as_ptr()))
+    );
+
+    let result = counts(&set);
+    let address = result.get(0).unwrap().1.values().as_ptr();
+    let batch = arrow_60::record_batch(result).unwrap();
+    let points = batch["value"].as_fixed_size_list().values().as_primitive::<Float64Type>();
+    assert_eq!(points.iter().collect::<Vec<_>>(), [None, Some(29.0), None, Some(30.0)]);
+    assert_eq!(points.values().as_ptr(), address);
+}
+
+#[test]
+fn a_column_of_the_wrong_type_is_named() {
+    let column = || Arc::new(Int64Array::from(vec![1])) as ArrayRef;
+    let batch = RecordBatch::try_from_iter([("timestamp", column()), ("value", column())]).unwrap();
+    assert_eq!(
+        arrow_60::series_set([&batch]).unwrap_err().to_string(),
+        r#"column "value": expected Float64, found Int64"#
+    );
+}
+
+#[cfg(feature = "arrow2")]
+#[test]
+fn arrow2_gives_the_same() {
+    use arrow2::array::{FixedSizeListArray, Float64Array, Int64Array, Utf8Array};
+    use arrow2::datatypes::{DataType, Field, Schema, TimeUnit};
+
+    let (jobs, timestamps, values) = columns();
+    let values = Float64Array::from(values);
+    let timestamps = Int64Array::from_vec(timestamps).to(DataType::Timestamp(TimeUnit::Microsecond, None));
+    let arrays = vec![Utf8Array::<i32>::from_slice(jobs).boxed(), timestamps.boxed(), values.clone().boxed()];
+    let fields = ["job", "timestamp", "value"]
+        .into_iter()
+        .zip(&arrays)
+        .map(|(name, array)| Field::new(name, array.data_type().clone(), true));
+    let set = arrow2_0_18::series_set(
+        &Schema::from(fields.collect::<Vec<_>>()),
+        [&arrow2::chunk::Chunk::new(arrays.clone())],
+    )
+    .unwrap();
+    assert!(
+        (0..2)
+            .flat_map(|series| set.runs(series))
+            .all(|run| values.values().as_ptr_range().contains(&run.values().as_ptr()))
+    );
+
+    let (_, chunk) = arrow2_0_18::chunk(counts(&set)).unwrap();
+    let points = chunk[1].as_any().downcast_ref::<FixedSizeListArray>().unwrap().values();
+    assert_eq!(
+        points.as_any().downcast_ref(),
+        Some(&Float64Array::from([None, Some(29.0), None, Some(30.0)]))
+    );
+}

@@ -1,0 +1,71 @@
+//! Hostile queries get typed refusals.
+
+use windrow::*;
+
+use crate::support::*;
+
+fn outcome(query: &str, grid: Grid) -> Result<Answer> {
+    Executor::new().run(&Plan::compile(Dialect::PromQl, [query])?, &set(&counters(2, 9)), grid)
+}
+
+#[test]
+fn what_is_too_large_is_refused() {
+    let doubling = (0..20)
+        .fold("m".to_owned(), |inner, _| format!(r#"label_join({inner}, "job", "", "job", "job", "job")"#));
+    let hostile = [
+        format!("{}m{}", "(".repeat(100_000), ")".repeat(100_000)),
+        format!("{}m", "-".repeat(100_000)),
+        format!("m{}", "^m".repeat(100_000)),
+        format!("m{}", "+m".repeat(100_000)),
+        format!("m[1{}]", "+step()".repeat(100_000)),
+        "m".repeat(2 << 20),
+        "max_over_time(max_over_time(m[100y:1ms])[100y:1ms])".to_owned(),
+        doubling,
+    ];
+    for query in hostile {
+        assert!(matches!(outcome(&query, grid(0, 0, 1)), Err(Error::Limit { .. })), "{query:.60}");
+    }
+    assert!(matches!(outcome("m", grid(0, 1_000_000_000_000, 1)), Err(Error::Limit { .. })));
+    assert!(matches!(outcome(r#"m{job=~"((a{1000}){1000}){1000}"}"#, grid(0, 0, 1)), Err(Error::Syntax(_))));
+}
+
+#[test]
+fn what_is_large_but_real_is_answered() {
+    let nested =
+        format!("{}m{}", "abs(".repeat(limits::MAX_NESTING - 1), ")".repeat(limits::MAX_NESTING - 1));
+    for query in [nested, format!("m{}", "+m".repeat(5_000))] {
+        assert_eq!(outcome(&query, grid(9_000, 9_000, 1)).unwrap().results()[0].len(), 2);
+    }
+}
+
+#[test]
+fn times_at_the_ends_of_i64_never_panic() {
+    let queries = [
+        "m",
+        "rate(m[290000000y])",
+        "m offset -290000000y",
+        "m @ -9223372036854000",
+        "max_over_time(m[1m:1s] offset 290000000y)",
+        "time()",
+    ];
+    for dialect in [Dialect::PromQl, Dialect::MetricsQl] {
+        for (query, time) in queries
+            .into_iter()
+            .flat_map(|query| [i64::MIN, i64::MIN + 9, 0, i64::MAX - 9, i64::MAX].map(|time| (query, time)))
+        {
+            let (plan, data) = (Plan::compile(dialect, [query]).unwrap(), set(&counters(2, 9)));
+            for outcome in [
+                Executor::new().run_instant(&plan, &data, time),
+                stream::replay(&Executor::new(), &plan, &data, grid(time, time, 1)),
+            ] {
+                let is_refused_for_time = |error: &Error| {
+                    matches!(error, Error::Kernel(kernels::Error::TimeOverflow) | Error::Unavailable(_))
+                };
+                assert!(
+                    outcome.as_ref().err().is_none_or(is_refused_for_time),
+                    "{query} at {time}: {outcome:?}"
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! The library, through its public API.
+
+mod arrow;
+mod conformance;
+mod executor;
+mod function_table;
+mod limits;
+mod naive;
+mod planner;
+mod plans;
+mod random_plans;
+mod stream;
+mod support;
+mod syntax;
+mod workloads;

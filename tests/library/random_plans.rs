@@ -1,0 +1,135 @@
+//! Random queries against the naive evaluator, through a plan file, and in any batches.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use windrow::Function::*;
+use windrow::*;
+
+use crate::naive::{self, Expr};
+use crate::support::*;
+
+/// The functions whose results on the test's values are exact, so that they can be compared on.
+const EXACT: &[Function] =
+    &[SumOverTime, MaxOverTime, MinOverTime, CountOverTime, LastOverTime, Changes, Idelta, QuantileOverTime];
+
+fn expression() -> impl Strategy<Value = Expr> {
+    let (window, offset) =
+        (|| select(&[10_000_i64, 45_000, 120_000][..]), || select(&[0_i64, 0, 20_000, -7_500][..]));
+    let leaf = (select([EXACT, &[InstantSelector; 4]].concat()), select(&["m", "n"][..]), window(), offset())
+        .prop_map(|(function, metric, window, offset)| Expr::Rollup { function, metric, window, offset });
+    leaf.prop_recursive(3, 8, 2, move |inner| {
+        let inner = inner.prop_map(Box::new);
+        prop_oneof![
+            (select(EXACT), inner.clone(), window(), select(&[15_000_i64, 40_000][..]), offset()).prop_map(
+                |(function, inner, window, step, offset)| Expr::Subquery {
+                    function,
+                    inner,
+                    window,
+                    step,
+                    offset
+                }
+            ),
+            (
+                select(&["sum", "min", "max", "count"][..]),
+                any::<bool>(),
+                select(&["job", "i"][..]),
+                inner.clone()
+            )
+                .prop_map(|(name, by, label, inner)| Expr::Aggregate { name, by, label, inner }),
+            (select(&["+", "*", ">", "> bool"][..]), inner.clone(), select(&[0.5, 2.0, 20.0][..]))
+                .prop_map(|(operator, inner, number)| Expr::WithNumber { operator, inner, number }),
+            (
+                select(&["+", ">", "> bool", "and", "or", "unless"][..]),
+                prop::bool::weighted(0.3),
+                inner.clone(),
+                inner
+            )
+                .prop_map(|(operator, on_job, left, right)| Expr::Binary {
+                    operator,
+                    on_job,
+                    left,
+                    right
+                }),
+        ]
+    })
+}
+
+/// A source that yields its samples in batches of these sizes, cutting series anywhere.
+pub struct Batched(pub Vec<SeriesSet>);
+
+impl Batched {
+    pub fn new(data: &[Series], sizes: &[usize]) -> Self {
+        let rows: Vec<Series> = data
+            .iter()
+            .flat_map(|series| {
+                series
+                    .samples
+                    .iter()
+                    .map(|&sample| Series { labels: series.labels.clone(), samples: vec![sample] })
+            })
+            .collect();
+        let mut rest = &rows[..];
+        Self(
+            sizes
+                .iter()
+                .cycle()
+                .map_while(|&size| {
+                    rest.split_off(..size.min(rest.len())).filter(|rows| !rows.is_empty()).map(set)
+                })
+                .collect(),
+        )
+    }
+}
+
+impl Source for Batched {
+    fn scan(&self, _: &ScanRequest<'_>) -> Result<Batches<'_>> {
+        Ok(Box::new(self.0.iter().cloned().map(Ok)))
+    }
+}
+
+proptest! {
+    #![proptest_config(config(200))]
+
+    #[test]
+    fn plans_agree_with_the_naive_evaluator(
+        queries in prop::collection::vec(expression(), 1..4),
+        data in random_series(),
+        (start, points, step) in (0..500_000_i64, 0..8_i64, select(&[5_000_i64, 37_000][..])),
+        sizes in prop::collection::vec(1..90_usize, 1..4),
+    ) {
+        let grid = grid(start, start + points * step, step);
+        let compiled = Plan::compile(Dialect::PromQl, queries.iter().map(Expr::to_string)).unwrap();
+        let plan = Plan::from_json(&compiled.to_json()).unwrap();
+        prop_assert_eq!(plan.to_json(), compiled.to_json());
+
+        let want: Option<Vec<Table>> = queries.iter().map(|query| naive::evaluate(query, &data, grid)).collect();
+        match (Executor::new().run(&plan, &set(&data), grid), want) {
+            (Ok(answer), Some(want)) => {
+                let got: Vec<Table> = answer.results().iter().map(table).collect();
+                got.iter().zip(&want).for_each(|(got, want)| assert_close(got, want));
+                prop_assert_eq!(exact(&run(&plan, &Batched::new(&data, &sizes), grid)), exact(&got));
+            }
+            (Ok(_), None) => prop_assert!(false, "it should fail"),
+            // A subquery runs on one grid for all points, and so may meet a conflict that no point's window holds.
+            (Err(error), want) => {
+                prop_assert!(matches!(error, Error::Matching { .. } | Error::DuplicateSeries { .. }), "{error}");
+                prop_assert!(want.is_none() || plan.query_texts().iter().any(|text| text.contains(':')), "{error}");
+            }
+        }
+    }
+
+    #[test]
+    fn per_point_metricsql_is_a_row_of_instant_queries(data in random_series(), query in select(&[
+        "rate(m)", "sum(increase(m[40s])) by (job)", "(m > 25) default 0", "m / on (job, i) n", "max_over_time(rate(m)[2m:20s])", "m * 1i",
+    ][..])) {
+        let (plan, data, grid) = (Plan::compile(Dialect::MetricsQl, [query]).unwrap(), set(&data), grid(0, 900_000, 110_000));
+        let got = Executor::new().mode(Mode::PerPoint).run(&plan, &data, grid).unwrap();
+        let mut want = Table::new();
+        for (point, time) in grid.times().enumerate() {
+            for (labels, value) in table(&Executor::new().run_instant(&plan, &data, time).unwrap().results()[0]) {
+                want.entry(labels).or_insert_with(|| vec![None; grid.points()])[point] = value[0];
+            }
+        }
+        assert_close(&table(&got.results()[0]), &want);
+    }
+}

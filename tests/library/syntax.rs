@@ -1,0 +1,74 @@
+//! What the parser accepts, and how it refuses the rest.
+
+use windrow::*;
+
+use crate::support::*;
+
+fn refusal(dialect: Dialect, query: &str) -> String {
+    Plan::compile(dialect, [query]).unwrap_err().to_string()
+}
+
+#[test]
+fn an_error_points_at_its_place() {
+    let message = refusal(Dialect::PromQl, "sum(\n  rtae(m[5m]))");
+    assert_eq!(
+        message,
+        "unknown function rtae; did you mean rate? (line 2, column 3)\n    rtae(m[5m]))\n    ^^^^"
+    );
+}
+
+#[test]
+fn what_is_not_supported_is_refused_by_name() {
+    let cases = [
+        (Dialect::PromQl, "limitk(1, m)", "limitk is not supported"),
+        (Dialect::PromQl, "limit_ratio by (a) (0.1, m)", "limit_ratio is not supported"),
+        (Dialect::PromQl, "info(m)", "info is not supported"),
+        (Dialect::PromQl, "histogram_count(m)", "native histograms"),
+        (Dialect::PromQl, "lag(m[1m])", "in the metricsql dialect"),
+        (Dialect::PromQl, "rate(m)", "expected a range"),
+        (Dialect::PromQl, "m[5m]", "found a range"),
+        (Dialect::PromQl, "m offset NaN", "expected a duration"),
+        (Dialect::PromQl, r#"{job=""}"#, "rejects the empty string"),
+        (Dialect::PromQl, r#"m{a=~"\d"}"#, "double the backslash"),
+        (Dialect::PromQl, "irate(m[1m] anchored)", "does not accept an anchored"),
+        (Dialect::MetricsQl, "WITH (f = m) f", "WITH templates"),
+        (Dialect::MetricsQl, "sum(m) limit 3", "`limit` is not supported"),
+        (Dialect::MetricsQl, "round(m)", "round is not supported"),
+    ];
+    for (dialect, query, reason) in cases {
+        assert!(refusal(dialect, query).contains(reason), "{query}: {}", refusal(dialect, query));
+    }
+}
+
+#[test]
+fn names_may_be_quoted_and_lines_commented() {
+    let data = set(&[series("http.requests région=ü", [(0, 4.0)])]);
+    let query = "sum by (\"région\") ( # per region\n {\"http.requests\", \"région\"='\\u00fc'} )";
+    assert_eq!(
+        run(&promql(query), &data, grid(0, 0, 1))[0],
+        Table::from([(series("région=ü", []).labels, vec![Some(4.0)])])
+    );
+}
+
+#[test]
+fn the_lookback_and_the_subquery_step_are_settings() {
+    let mut builder = plan::PlanBuilder::new(Dialect::PromQl).lookback_ms(25_000).subquery_step_ms(10_000);
+    builder.query("count_over_time(m[1m:])").unwrap();
+    let counts =
+        run(&builder.build().unwrap(), &set(&[series("m", [(10_000, 1.0)])]), grid(60_000, 60_000, 1));
+    assert_eq!(counts[0].values().next().unwrap(), &[Some(3.0)]);
+}
+
+#[test]
+fn no_prefix_of_a_query_panics() {
+    let query = r#"sum by (é) (rate(m{a=~"é\x41", 'b'!=`c`}[1h5m:step()] offset -(1+2) @ 1e3)) > bool on (a) group_left (b) fill(-0x1F) n # é"#;
+    for dialect in [Dialect::PromQl, Dialect::MetricsQl] {
+        for (end, _) in query.char_indices() {
+            let outcome = Plan::compile(dialect, [&query[..end]]);
+            assert!(
+                outcome.as_ref().err().is_none_or(|error| error.to_string().contains('^')),
+                "{outcome:?}"
+            );
+        }
+    }
+}
