@@ -26,6 +26,15 @@ pub const MAX_REGEX_BYTES: usize = 16 << 20;
 /// Bytes of results and intermediate results at one time, unless the host sets another budget.
 pub const DEFAULT_MEMORY_BUDGET: usize = (8_usize << 20).saturating_mul(1 << 10);
 
+/// Bytes of a row of CSV, or of a line that holds one sample.
+pub const MAX_LINE_BYTES: usize = 16 << 20;
+
+/// Bytes of a file after unpacking it, and of a pipe.
+pub const MAX_UNPACKED_BYTES: u64 = 64 << 30;
+
+/// Levels of folders below one that is read.
+pub const MAX_FOLDER_DEPTH: usize = 32;
+
 pub(crate) fn check(what: &'static str, found: usize, limit: usize) -> Result<()> {
     if found <= limit { Ok(()) } else { Err(Error::Limit { what, limit }) }
 }

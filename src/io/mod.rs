@@ -1,7 +1,8 @@
 //! Reading series from files, and writing results.
 
+mod formula;
 mod read;
 mod write;
 
-pub use read::{Loaded, Reader};
-pub use write::{Format, write};
+pub use read::{DateOrder, DecimalMark, EpochUnit, FileReport, Loaded, Reader};
+pub use write::{Format, Writer, plot, write_file};

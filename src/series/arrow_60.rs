@@ -111,7 +111,8 @@ fn wrong_type(name: &str, array: &ArrayRef, expected: &str) -> Error {
     )
 }
 
-fn label_column(array: &dyn Array) -> Option<Box<dyn LabelColumn + '_>> {
+/// `None` unless `array` holds strings, or a dictionary of them.
+pub(crate) fn label_column(array: &dyn Array) -> Option<Box<dyn LabelColumn + '_>> {
     downcast_dictionary_array! {
         array => Some(Box::new(Encoded { array, values: label_column(array.values())? })),
         DataType::Utf8 => Some(Box::new(Strings(array.as_string::<i32>()))),
@@ -123,7 +124,7 @@ fn label_column(array: &dyn Array) -> Option<Box<dyn LabelColumn + '_>> {
 
 struct Strings<'a, A>(&'a A);
 
-impl<'a, A> LabelColumn for Strings<'a, A>
+impl<'a, A: Sync> LabelColumn for Strings<'a, A>
 where
     &'a A: ArrayAccessor<Item = &'a str>,
 {

@@ -100,7 +100,12 @@ impl SeriesSetBuilder {
 
     /// The series with these labels, in any order. It is added if it is new.
     pub fn series<'a>(&mut self, labels: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<SeriesId> {
-        let mut labels: Vec<_> = labels.into_iter().filter(|(_, value)| !value.is_empty()).collect();
+        self.series_of(&mut labels.into_iter().collect())
+    }
+
+    /// [`Self::series`] for a list that the caller reuses.
+    pub(crate) fn series_of(&mut self, labels: &mut Vec<(&str, &str)>) -> Result<SeriesId> {
+        labels.retain(|(_, value)| !value.is_empty());
         labels.sort_unstable();
         labels.dedup();
         if let Some(pair) = labels.windows(2).find(|pair| pair[0].0 == pair[1].0) {
@@ -109,7 +114,7 @@ impl SeriesSetBuilder {
                 "one series has two values for it",
             ));
         }
-        Ok(self.sorted_series(labels.into_iter()))
+        Ok(self.sorted_series(labels.iter().copied()))
     }
 
     /// [`Self::series`] for labels that are sorted, distinct and not empty.
@@ -245,6 +250,25 @@ impl SeriesSetBuilder {
             sample_count,
             more_runs,
         })))
+    }
+}
+
+#[cfg(feature = "io")]
+impl SeriesSetBuilder {
+    pub(crate) fn unit(&self) -> TimeUnit {
+        self.unit
+    }
+
+    /// Changes to a finer unit. Only copied samples can follow, so none may have been shared.
+    pub(crate) fn refine(&mut self, unit: TimeUnit) -> Result<()> {
+        if unit < self.unit || !self.columns.is_empty() {
+            return Err(windrow_kernels::Error::UnitMismatch.into());
+        }
+        let scale = unit.per_millisecond() / std::mem::replace(&mut self.unit, unit).per_millisecond();
+        for timestamp in self.series.iter_mut().flat_map(|pending| &mut pending.copies.timestamps) {
+            *timestamp = timestamp.checked_mul(scale).ok_or(TIME_OVERFLOW)?;
+        }
+        Ok(())
     }
 }
 

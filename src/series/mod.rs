@@ -10,7 +10,7 @@ mod matrix;
 mod set;
 mod source;
 #[cfg(any(feature = "arrow_60", feature = "arrow2"))]
-mod table;
+pub(crate) mod table;
 
 pub use builder::{ColumnsId, SeriesId, SeriesSetBuilder};
 pub use duplicates::Duplicates;

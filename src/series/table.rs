@@ -9,7 +9,7 @@ pub(super) const TIMESTAMP: &str = "timestamp";
 pub(super) const VALUE: &str = "value";
 
 /// A column of label values, however it is encoded.
-pub(super) trait LabelColumn {
+pub(crate) trait LabelColumn: Sync {
     /// Empty for a null.
     fn value(&self, row: usize) -> &str;
 
@@ -40,22 +40,31 @@ pub(super) fn add_rows(
     if let Some(pair) = labels.windows(2).find(|pair| pair[0].0 == pair[1].0) {
         return Err(Error::input(format_args!("column {:?}", pair[0].0), "there are two of that name"));
     }
-    let mut run_ends = vec![0; labels.len()];
-    for Range { mut start, end } in valid {
-        while start < end {
-            for (run_end, (_, column)) in
-                run_ends.iter_mut().zip(&labels).filter(|(run_end, _)| **run_end <= start)
-            {
-                *run_end = column.run_end(start..end);
-            }
-            let until = run_ends.iter().copied().fold(end, usize::min);
-            let values = labels.iter().map(|(name, column)| (*name, column.value(start)));
-            let series = builder.sorted_series(values.filter(|(_, value)| !value.is_empty()));
-            builder.share(series, columns, start..until)?;
-            start = until;
-        }
+    for rows in runs(&labels, |(_, column), rows| column.run_end(rows), valid) {
+        let values = labels.iter().map(|(name, column)| (*name, column.value(rows.start)));
+        let series = builder.sorted_series(values.filter(|(_, value)| !value.is_empty()));
+        builder.share(series, columns, rows)?;
     }
     Ok(())
+}
+
+/// Cuts the `valid` stretches of rows wherever one of `columns` changes.
+pub(crate) fn runs<C>(
+    columns: &[C],
+    run_end: impl Fn(&C, Range<usize>) -> usize,
+    mut valid: impl Iterator<Item = Range<usize>>,
+) -> impl Iterator<Item = Range<usize>> {
+    let (mut run_ends, mut rest) = (vec![0; columns.len()], 0..0);
+    std::iter::from_fn(move || {
+        while rest.is_empty() {
+            rest = valid.next()?;
+        }
+        for (end, column) in run_ends.iter_mut().zip(columns).filter(|(end, _)| **end <= rest.start) {
+            *end = run_end(column, rest.clone());
+        }
+        let until = run_ends.iter().copied().fold(rest.end, usize::min);
+        Some(std::mem::replace(&mut rest.start, until)..until)
+    })
 }
 
 /// A result's label column: its name, its dictionary, and a key or none per series.

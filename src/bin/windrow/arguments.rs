@@ -1,16 +1,14 @@
 //! The flags that several commands share.
 
-use std::io::{BufWriter, Write};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use windrow::io::{Format, Reader};
 use windrow::plan::PlanBuilder;
-use windrow::{Answer, Backend, Dialect, Duplicates, Error, Executor, Mode, Plan, Result, SeriesSet};
+use windrow::{Backend, Dialect, Duplicates, Error, Executor, Mode, Plan, Result};
 
-use crate::tell;
+pub use crate::input::Input;
+pub use crate::output::Output;
 
 pub fn duration(text: &str) -> Result<i64, &'static str> {
     windrow::time::parse_duration(text)
@@ -35,6 +33,15 @@ pub fn bytes(text: &str) -> Result<usize, &'static str> {
     let base: f64 = if unit.contains('I') { 1024.0 } else { 1000.0 };
     size.map(|(number, power)| (number * base.powi(power as i32)) as usize)
         .ok_or("expected a size such as 512MB or 2GiB")
+}
+
+/// Accepts the name of one of `all`.
+pub fn one_of<T: Copy + Send + Sync>(
+    all: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(all.iter().copied().map(name))
+        .try_map(move |text| all.iter().copied().find(|&value| name(value) == text).ok_or("unknown name"))
 }
 
 pub fn dialect() -> impl TypedValueParser<Value = Dialect> {
@@ -64,25 +71,6 @@ impl Expression {
             PlanBuilder::new(self.dialect).lookback_ms(self.lookback).subquery_step_ms(self.subquery_step);
         builder.query(&self.text)?;
         builder.build()
-    }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Input")]
-pub struct Input {
-    /// Files of samples; their formats are found from their content
-    #[arg(value_name = "FILE", required = true, help_heading = "Arguments")]
-    files: Vec<PathBuf>,
-    /// Read the NaNs of a promtool dump as values, not as staleness markers
-    #[arg(long)]
-    keep_nan: bool,
-}
-
-impl Input {
-    pub fn load(&self) -> Result<SeriesSet> {
-        let loaded = Reader::new().keep_nan(self.keep_nan).read(&self.files)?;
-        loaded.notes.iter().for_each(|note| tell("note", note));
-        Ok(loaded.series)
     }
 }
 
@@ -134,57 +122,5 @@ pub fn backend() -> Backend {
         Backend::portable()
     } else {
         Backend::detect()
-    }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Output")]
-pub struct Output {
-    /// How to write the result
-    #[arg(long, default_value = "table", value_parser = format())]
-    format: Format,
-    /// Also show how much was read, and the time of each node
-    #[arg(long)]
-    stats: bool,
-}
-
-fn format() -> impl TypedValueParser<Value = Format> {
-    PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name()))
-        .map(|name| Format::from_name(&name).unwrap_or(Format::Table))
-}
-
-impl Output {
-    /// Shows the warnings and, if asked, the statistics.
-    pub fn report(&self, answer: &Answer) {
-        answer.warnings().for_each(|warning| tell("warning", warning));
-        if self.stats {
-            let statistics = answer.statistics();
-            tell(
-                "stats",
-                format_args!(
-                    "{} series, {} samples, {} scans",
-                    statistics.series(),
-                    statistics.samples(),
-                    statistics.scans()
-                ),
-            );
-            statistics
-                .node_times()
-                .for_each(|(node, time)| tell("stats", format_args!("node #{node}: {time:.1?}")));
-        }
-    }
-
-    /// Writes the `results` of the plan's `queries`.
-    pub fn write(&self, plan: &Plan, queries: &[usize], mut results: Vec<windrow::Matrix>) -> Result<()> {
-        for (&query, matrix) in queries.iter().zip(&mut results) {
-            if matrix.grid().points() > 1 || !plan.is_ordered(query) {
-                matrix.sort_by_labels();
-            }
-        }
-        let titled: Vec<_> =
-            queries.iter().map(|&query| plan.query_texts()[query].as_str()).zip(&results).collect();
-        let mut out = BufWriter::new(std::io::stdout().lock());
-        windrow::io::write(self.format, &titled, &mut out)?;
-        out.flush().map_err(|cause| Error::Io { place: "standard output".to_owned(), cause })
     }
 }

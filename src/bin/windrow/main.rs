@@ -2,6 +2,9 @@
 
 mod arguments;
 mod bench;
+mod input;
+mod inspect;
+mod output;
 mod plans;
 mod query;
 mod range;
@@ -9,7 +12,7 @@ mod range;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use windrow::Error;
 
 /// PromQL and MetricsQL over files of samples
@@ -32,6 +35,13 @@ enum Command {
     Explain(plans::Explain),
     /// Run a plan
     Run(plans::Run),
+    /// Show how files are read, and what is in them
+    Inspect(inspect::Inspect),
+    /// Print the completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -41,6 +51,8 @@ fn main() -> ExitCode {
         Command::Plan(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Run(command) => command.run(),
+        Command::Inspect(command) => command.run(),
+        Command::Completions { shell } => completions(shell),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -51,6 +63,13 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> windrow::Result<()> {
+    // The generator would panic on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "windrow", &mut script);
+    print(String::from_utf8_lossy(&script))
 }
 
 /// The flag that helps with an error.

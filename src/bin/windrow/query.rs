@@ -23,8 +23,9 @@ pub struct Query {
 impl Query {
     pub fn run(&self) -> Result<()> {
         let plan = self.expression.compile()?;
+        self.output.format();
         self.engine.run(|executor| {
-            let answer = self.range.run(&executor, &plan, None, &self.input.load()?)?;
+            let answer = self.input.answer(&executor, &plan, None, &self.range)?;
             self.output.report(&answer);
             self.output.write(&plan, &[0], answer.into_results())
         })

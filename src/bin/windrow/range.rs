@@ -1,7 +1,10 @@
 //! The times to evaluate.
 
+use std::ops::RangeInclusive;
+use std::sync::mpsc;
+
 use clap::Args;
-use windrow::{Answer, Executor, Grid, Plan, Result, SeriesSet};
+use windrow::{Answer, Batches, Executor, Grid, Plan, Result, ScanRequest, SeriesSet, Source};
 
 use crate::arguments::{positive_duration, time};
 
@@ -30,8 +33,12 @@ pub struct Range {
 
 impl Range {
     pub fn grid(&self, series: &SeriesSet) -> Result<Grid> {
-        let (first, last) =
-            series.span_ms().map_or((None, None), |span| (Some(*span.start()), Some(*span.end())));
+        self.grid_over(series.span_ms())
+    }
+
+    /// The grid for data of this span.
+    pub fn grid_over(&self, span_ms: Option<RangeInclusive<i64>>) -> Result<Grid> {
+        let (first, last) = span_ms.map_or((None, None), |span| (Some(*span.start()), Some(*span.end())));
         let (start, end) = (self.time.or(self.start), self.time.or(self.end));
         // A default never lies on the wrong side of a bound that was given.
         let start = start.or(first.into_iter().chain(end).min()).unwrap_or(0);
@@ -48,11 +55,39 @@ impl Range {
         series: &SeriesSet,
     ) -> Result<Answer> {
         let only = query.map(|query| plan.only(query)).transpose()?;
-        let plan = only.as_ref().unwrap_or(plan);
+        self.run_on(executor, only.as_ref().unwrap_or(plan), series, self.grid(series)?)
+    }
+
+    /// Runs `plan` on a grid that this range gave.
+    pub fn run_on(
+        &self,
+        executor: &Executor,
+        plan: &Plan,
+        source: &dyn Source,
+        grid: Grid,
+    ) -> Result<Answer> {
         match self.time {
-            Some(time) => executor.run_instant(plan, series, time),
-            None => executor.run(plan, series, self.grid(series)?),
+            Some(time) => executor.run_instant(plan, source, time),
+            None => executor.run(plan, source, grid),
         }
+    }
+
+    /// The times of the samples that `plan` reads, unless they depend on the data's span.
+    pub fn needed_times_ms(&self, executor: &Executor, plan: &Plan) -> Option<RangeInclusive<i64>> {
+        self.time.or(self.start.and(self.end))?;
+        let (sender, requests) = mpsc::channel();
+        self.run_on(executor, plan, &Probe(sender), self.grid_over(None).ok()?).ok()?;
+        requests.try_iter().reduce(|all, one| *all.start().min(one.start())..=*all.end().max(one.end()))
+    }
+}
+
+/// A source without series, which tells the times that it is asked for.
+struct Probe(mpsc::Sender<RangeInclusive<i64>>);
+
+impl Source for Probe {
+    fn scan(&self, request: &ScanRequest<'_>) -> Result<Batches<'_>> {
+        let _ = self.0.send(request.times_ms());
+        Ok(Box::new(std::iter::empty()))
     }
 }
 

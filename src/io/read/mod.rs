@@ -1,34 +1,75 @@
-//! Finding a file's format, and reading it.
+//! Reading series from files.
+//!
+//! A file becomes bytes, and its content picks the format. The table formats share the roles of
+//! columns (`layout`) and the spellings of numbers and times (`cells`).
 
-mod arrow_ipc;
-mod dump;
-mod json_lines;
+mod arrow;
+mod bytes;
+mod cells;
+mod csv;
+mod exposition;
+mod file;
+mod json;
+mod layout;
+mod loaded;
 mod mapping;
+mod no_match;
+mod paths;
+mod sink;
+mod text;
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::fmt;
+use std::ops::RangeInclusive;
 use std::path::Path;
+use std::sync::Arc;
 
-use windrow_kernels::TimeUnit;
+use jiff::tz::TimeZone;
+use rayon::prelude::*;
+
+pub use cells::{DateOrder, DecimalMark, EpochUnit};
+use file::{Progress, Reading};
+pub(super) use layout::label_header;
+pub use loaded::{FileReport, Loaded};
 
 use crate::error::{Error, Result};
-use crate::series::{SeriesSet, SeriesSetBuilder};
+use crate::labels::Matcher;
+use crate::plan::{Op, Plan};
 
 /// Reads series from files, whose formats it finds from their content.
+///
+/// Large files are mapped into memory, and must not change while their series are in use.
+///
+/// ```no_run
+/// let loaded = windrow::io::Reader::new().time_zone("Europe/Berlin")?.read(["export.csv"])?;
+/// println!("{} series", loaded.series.len());
+/// # Ok::<(), windrow::Error>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Reader {
     keep_nan: bool,
+    time_column: Option<String>,
+    value_column: Option<String>,
+    name_column: Option<String>,
+    label_columns: Vec<String>,
+    ignored_columns: Vec<String>,
+    epoch_unit: Option<EpochUnit>,
+    zone: Option<TimeZone>,
+    date_order: Option<DateOrder>,
+    decimal_mark: Option<DecimalMark>,
+    /// A series is needed if it passes all matchers of one selector.
+    selectors: Option<Vec<Vec<Matcher>>>,
+    times_ms: Option<RangeInclusive<i64>>,
+    observer: Option<Observer>,
 }
 
-/// What a [`Reader`] read.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Loaded {
-    /// The series of all files.
-    pub series: SeriesSet,
-    /// What the user should know about how they were read.
-    pub notes: Vec<String>,
+#[derive(Clone)]
+struct Observer(Arc<dyn Fn(f64) + Send + Sync>);
+
+impl fmt::Debug for Observer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Observer")
+    }
 }
 
 impl Reader {
@@ -40,63 +81,97 @@ impl Reader {
     /// Reads the NaNs of a `promtool tsdb dump` as values. By default they are staleness markers,
     /// which the dump prints the same way.
     pub fn keep_nan(self, keep_nan: bool) -> Self {
-        Self { keep_nan }
+        Self { keep_nan, ..self }
     }
 
-    /// Reads and merges `paths`.
+    /// Names the column of a table that holds the times.
+    pub fn time_column(self, name: impl Into<String>) -> Self {
+        Self { time_column: Some(name.into()), ..self }
+    }
+
+    /// Names the column that holds the values. Other numeric columns are then labels.
+    pub fn value_column(self, name: impl Into<String>) -> Self {
+        Self { value_column: Some(name.into()), ..self }
+    }
+
+    /// Names the column that holds the metrics' names.
+    pub fn name_column(self, name: impl Into<String>) -> Self {
+        Self { name_column: Some(name.into()), ..self }
+    }
+
+    /// Adds a column that is a label, whatever its name and type suggest.
+    pub fn label_column(mut self, name: impl Into<String>) -> Self {
+        self.label_columns.push(name.into());
+        self
+    }
+
+    /// Adds a column that is not read.
+    pub fn ignore_column(mut self, name: impl Into<String>) -> Self {
+        self.ignored_columns.push(name.into());
+        self
+    }
+
+    /// What times written as numbers count. By default the format or their magnitude tells.
+    pub fn epoch_unit(self, unit: EpochUnit) -> Self {
+        Self { epoch_unit: Some(unit), ..self }
+    }
+
+    /// The zone of times that name none, such as `Europe/Berlin` or `+02:00`. The default is UTC.
+    pub fn time_zone(self, zone: &str) -> Result<Self> {
+        let parsed = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(zone);
+        let unknown = |_| {
+            Error::input(format_args!("time zone {zone:?}"), "expected one such as Europe/Berlin or +02:00")
+        };
+        Ok(Self { zone: Some(parsed.map_err(unknown)?), ..self })
+    }
+
+    /// How to read a date such as `01/02/2024`. By default another date in the file must prove it.
+    pub fn date_order(self, order: DateOrder) -> Self {
+        Self { date_order: Some(order), ..self }
+    }
+
+    /// How to read a number such as `1,234`. By default another number in the file must prove it.
+    pub fn decimal_mark(self, mark: DecimalMark) -> Self {
+        Self { decimal_mark: Some(mark), ..self }
+    }
+
+    /// Lets the reader skip series that neither `plan` nor a plan given earlier selects.
+    pub fn needed_by(mut self, plan: &Plan) -> Self {
+        let scans = plan.nodes.iter().filter_map(|node| match &node.op {
+            Op::Scan { matchers } => Some(matchers.to_vec()),
+            _ => None,
+        });
+        self.selectors.get_or_insert_default().extend(scans);
+        self
+    }
+
+    /// Lets the reader skip samples outside these times.
+    pub fn needed_times_ms(self, times: RangeInclusive<i64>) -> Self {
+        Self { times_ms: Some(times), ..self }
+    }
+
+    /// Tells `observer`, from any thread, the share of the input that has been read, from 0 to 1.
+    pub fn on_progress(self, observer: impl Fn(f64) + Send + Sync + 'static) -> Self {
+        Self { observer: Some(Observer(Arc::new(observer))), ..self }
+    }
+
+    /// Reads and merges `paths`: files, folders, or `-` for standard input.
     pub fn read<P: AsRef<Path>>(&self, paths: impl IntoIterator<Item = P>) -> Result<Loaded> {
-        let mut notes = Vec::new();
-        let sets = paths
-            .into_iter()
-            .map(|path| self.read_file(path.as_ref(), &mut notes))
-            .collect::<Result<Vec<_>>>()?;
-        Ok(Loaded { series: SeriesSet::merge(&sets)?, notes })
-    }
-
-    fn read_file(&self, path: &Path, notes: &mut Vec<String>) -> Result<SeriesSet> {
-        let name = path.display().to_string();
-        let mut input = BufReader::new(File::open(path).map_err(|cause| Error::io(&name, cause))?);
-        let start = input.fill_buf().map_err(|cause| Error::io(&name, cause))?;
-        if start.starts_with(arrow_ipc::MAGIC) {
-            return arrow_ipc::read(&name, input.get_ref());
+        let (mut files, mut notes) = (Vec::new(), Vec::new());
+        for path in paths {
+            let found = paths::files_at(path.as_ref())?;
+            if found.is_empty() {
+                notes.push(format!("{} has no files", paths::name_of(path.as_ref())));
+            }
+            files.extend(found);
         }
-        match start.trim_ascii_start() {
-            [] => {
-                notes.push(format!("{name} is empty"));
-                SeriesSet::builder(TimeUnit::Milliseconds).build()
-            }
-            [b'{', rest @ ..] if rest.trim_ascii_start().starts_with(b"\"") => {
-                read_lines(&name, input, json_lines::read_line)
-            }
-            [b'{', ..] => {
-                let mut dump = dump::Dump::new(self.keep_nan);
-                let series = read_lines(&name, input, |line, builder| dump.read_line(line, builder))?;
-                notes.extend(dump.note(&name));
-                Ok(series)
-            }
-            _ => Err(Error::input(
-                name,
-                "this is not Arrow IPC, VictoriaMetrics JSON lines or a promtool dump",
-            )),
-        }
+        let progress = Progress::new(files.iter().map(|file| file.size).sum(), self.observer.clone());
+        let parts = in_order(files.par_iter().map(|file| Reading::new(self, file, &progress).read()))?;
+        Loaded::merge(parts, notes)
     }
 }
 
-/// Reads a format that has one record a line. A refusal gets the line's number.
-fn read_lines(
-    name: &str,
-    mut input: BufReader<impl Read>,
-    mut read_line: impl FnMut(&str, &mut SeriesSetBuilder) -> Result<(), String>,
-) -> Result<SeriesSet> {
-    let (mut builder, mut line) = (SeriesSet::builder(TimeUnit::Milliseconds), String::new());
-    for number in 1.. {
-        line.clear();
-        let place = || format!("{name}, line {number}");
-        match input.read_line(&mut line).map_err(|cause| Error::io(place(), cause))? {
-            0 => break,
-            _ if line.trim().is_empty() => {}
-            _ => read_line(line.trim(), &mut builder).map_err(|reason| Error::input(place(), reason))?,
-        }
-    }
-    builder.build()
+/// Collects parallel work. Of several errors it returns the first, whichever thread found it.
+fn in_order<T: Send, E: Send>(work: impl ParallelIterator<Item = Result<T, E>>) -> Result<Vec<T>, E> {
+    work.collect::<Vec<_>>().into_iter().collect()
 }

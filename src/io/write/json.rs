@@ -1,33 +1,58 @@
-//! The body of Prometheus's `/api/v1/query_range`, on one line.
+//! The body of Prometheus's `/api/v1/query_range`, and VictoriaMetrics's export format.
 
-use std::collections::BTreeMap;
 use std::io::{Result, Write};
 
+use serde::Serializer as _;
+use windrow_kernels::is_stale_marker;
 use windrow_kernels::pointwise::format_plain;
 
-use crate::series::Matrix;
+use super::rows::Row;
 use crate::time::format_seconds;
 
-pub(super) fn write(matrix: &Matrix, out: &mut dyn Write) -> Result<()> {
-    let times: Vec<String> = matrix
-        .grid()
-        .times()
-        .take(if matrix.is_empty() { 0 } else { usize::MAX })
-        .map(format_seconds)
-        .collect();
-    out.write_all(br#"{"status":"success","data":{"resultType":"matrix","result":["#)?;
-    for (nth, (labels, points)) in matrix.iter().enumerate() {
-        write!(out, r#"{}{{"metric":"#, comma(nth))?;
-        serde_json::to_writer(&mut *out, &labels.iter().collect::<BTreeMap<_, _>>())?;
-        out.write_all(br#","values":["#)?;
-        for (nth, (point, value)) in points.present().enumerate() {
-            write!(out, r#"{}[{},"{}"]"#, comma(nth), times[point], format_plain(value))?;
-        }
-        out.write_all(b"]}")?;
-    }
-    out.write_all(b"]}}\n")
+pub(super) fn write_reply(rows: &[Row<'_>], out: &mut dyn Write) -> Result<()> {
+    out.write_all(br#"{"status":"success","data":{"resultType":"matrix","result":"#)?;
+    write_list(rows.iter(), out, |row, out| {
+        open_series(row, out)?;
+        write_list(row.live_samples(), out, |(time, value), out| {
+            write!(out, r#"[{},"{}"]"#, format_seconds(time), format_plain(value))
+        })?;
+        out.write_all(b"}")
+    })?;
+    out.write_all(b"}}\n")
 }
 
-fn comma(nth: usize) -> &'static str {
-    if nth == 0 { "" } else { "," }
+pub(super) fn write_lines(rows: &[Row<'_>], out: &mut dyn Write) -> Result<()> {
+    rows.iter().try_for_each(|row| {
+        open_series(row, out)?;
+        write_list(row.samples(), out, |(_, value), out| match value {
+            f64::INFINITY => out.write_all(br#""Infinity""#),
+            f64::NEG_INFINITY => out.write_all(br#""-Infinity""#),
+            _ if is_stale_marker(value) => out.write_all(b"null"),
+            _ if value.is_nan() => out.write_all(br#""NaN""#),
+            _ => Ok(serde_json::to_writer(out, &value)?),
+        })?;
+        out.write_all(br#","timestamps":"#)?;
+        write_list(row.samples(), out, |(time, _), out| write!(out, "{time}"))?;
+        out.write_all(b"}\n")
+    })
+}
+
+/// Writes a series up to its list of values.
+fn open_series(row: &Row<'_>, out: &mut dyn Write) -> Result<()> {
+    out.write_all(br#"{"metric":"#)?;
+    serde_json::Serializer::new(&mut *out).collect_map(row.labels.iter().copied())?;
+    out.write_all(br#","values":"#)
+}
+
+fn write_list<T>(
+    items: impl Iterator<Item = T>,
+    out: &mut dyn Write,
+    write_item: impl Fn(T, &mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    out.write_all(b"[")?;
+    for (nth, item) in items.enumerate() {
+        out.write_all(if nth == 0 { b"" } else { b"," })?;
+        write_item(item, out)?;
+    }
+    out.write_all(b"]")
 }

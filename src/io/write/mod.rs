@@ -1,25 +1,124 @@
 //! Writing results.
 
+mod arrow;
+mod csv;
+mod file;
 mod json;
+mod openmetrics;
+mod plot;
+mod rows;
 mod table;
 
 use std::io::Write;
+use std::path::Path;
+
+pub use file::write_file;
+pub use plot::plot;
+use rows::Row;
 
 use crate::error::{Error, Result};
-use crate::series::Matrix;
+use crate::series::{Matrix, SeriesSet};
 
 windrow_kernels::named_enum! {
     /// A way to write results.
     pub enum Format {
-        Table = "table", Json = "json",
+        Table = "table", Json = "json", JsonLines = "jsonl", Csv = "csv", Arrow = "arrow", Parquet = "parquet",
+        OpenMetrics = "openmetrics",
     }
 }
 
-/// Writes the `results` of some queries, each with its text.
-pub fn write(format: Format, results: &[(&str, &Matrix)], out: &mut dyn Write) -> Result<()> {
-    let written = match format {
-        Format::Table => table::write(results, out),
-        Format::Json => results.iter().try_for_each(|(_, matrix)| json::write(matrix, out)),
-    };
-    written.map_err(|cause| Error::io("output", cause))
+impl Format {
+    /// The usual extension of a file's name, without the dot.
+    pub const fn extension(self) -> &'static str {
+        match self {
+            Self::Table => "txt",
+            Self::OpenMetrics => "om",
+            other => other.name(),
+        }
+    }
+
+    /// The format that the extension of `path` stands for.
+    pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
+        match &*path.as_ref().extension()?.to_str()?.to_lowercase() {
+            "ndjson" => Some(Self::JsonLines),
+            "feather" | "ipc" => Some(Self::Arrow),
+            other => {
+                Self::ALL.iter().copied().find(|format| [format.extension(), format.name()].contains(&other))
+            }
+        }
+    }
+}
+
+/// Writes results or samples in one format.
+///
+/// ```
+/// use windrow::io::{Format, Writer};
+/// use windrow::{SeriesSet, TimeUnit};
+///
+/// let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
+/// let series = builder.series([("job", "api")])?;
+/// builder.push(series, 1_500, 0.25)?;
+/// let mut text = Vec::new();
+/// Writer::new(Format::OpenMetrics).name("load").write_series(&builder.build()?, &mut text)?;
+/// assert_eq!(text, b"# TYPE load unknown\nload{job=\"api\"} 0.25 1.5\n# EOF\n");
+/// # Ok::<(), windrow::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Writer {
+    format: Format,
+    name: Option<String>,
+}
+
+impl Writer {
+    /// A writer of `format`.
+    pub fn new(format: Format) -> Self {
+        Self { format, name: None }
+    }
+
+    /// The metric name for series that have none, which OpenMetrics needs. The table ignores it.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()).filter(|name| !name.is_empty()), ..self }
+    }
+
+    /// Writes the `results` of some queries, each with its text.
+    ///
+    /// The table and JSON keep several results apart. The other formats add a label `query`.
+    pub fn write(&self, results: &[(&str, &Matrix)], out: &mut (dyn Write + Send)) -> Result<()> {
+        let name = self.name.as_deref();
+        match self.format {
+            Format::Table => table::write(results, out).map_err(failed),
+            Format::Json => results
+                .chunks(1)
+                .try_for_each(|result| self.write_rows(&rows::of_results(result, name, ""), out)),
+            _ => self.write_rows(&rows::of_results(results, name, &rows::query_label(results)), out),
+        }
+    }
+
+    /// Writes samples, whose times must be whole milliseconds, in any format but the table.
+    ///
+    /// Arrow, Parquet and JSON lines keep staleness markers. The other formats leave them out.
+    pub fn write_series(&self, series: &SeriesSet, out: &mut (dyn Write + Send)) -> Result<()> {
+        self.write_rows(&rows::of_set(series, self.name.as_deref())?, out)
+    }
+
+    fn write_rows(&self, rows: &[Row<'_>], out: &mut (dyn Write + Send)) -> Result<()> {
+        let written = match self.format {
+            Format::Table => return Err(Error::Unsupported("a table of raw samples".to_owned())),
+            Format::Json => json::write_reply(rows, out),
+            Format::JsonLines => json::write_lines(rows, out),
+            Format::Csv => csv::write(rows, out),
+            Format::Arrow => arrow::write_ipc(rows, out),
+            Format::Parquet => arrow::write_parquet(rows, out),
+            Format::OpenMetrics => openmetrics::write(&openmetrics::families(rows)?, out),
+        };
+        written.map_err(failed)
+    }
+}
+
+/// Stands for the destination in an error, until someone who knows it names it.
+const OUTPUT: &str = "output";
+
+fn failed(cause: std::io::Error) -> Error {
+    Error::io(OUTPUT, cause)
 }

@@ -1,0 +1,91 @@
+//! `windrow inspect`
+
+use std::collections::BTreeMap;
+
+use clap::Args;
+use windrow::time::{format_duration, format_time};
+use windrow::{METRIC_NAME, Result, SeriesSet};
+
+use crate::arguments::Input;
+use crate::print;
+
+/// The gaps per series that go into the scrape interval.
+const SAMPLED_GAPS: usize = 100;
+
+#[derive(Args)]
+pub struct Inspect {
+    #[command(flatten)]
+    input: Input,
+}
+
+#[derive(Default)]
+struct Metric {
+    series: usize,
+    samples: usize,
+    gaps_ms: Vec<i64>,
+}
+
+impl Inspect {
+    pub fn run(&self) -> Result<()> {
+        let loaded = self.input.read(self.input.reader()?)?;
+        for file in &loaded.files {
+            print(format_args!("{}: {}\n", file.name, file.format))?;
+            let columns: Vec<_> = file.columns.iter().map(|(name, role)| (printable(name), role)).collect();
+            let width =
+                columns.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(MOST_PADDING);
+            columns.iter().try_for_each(|(name, role)| print(format_args!("  {name:width$}  {role}\n")))?;
+        }
+        let Some(span) = loaded.span_ms else { return print("\nno series\n") };
+        let metrics = metrics(&loaded.series);
+        let width = metrics
+            .keys()
+            .map(|name| name.chars().count())
+            .fold("metric".len(), usize::max)
+            .min(MOST_PADDING);
+        print(format_args!(
+            "\n{:width$}  {:>8}  {:>11}  {:>8}\n",
+            "metric", "series", "samples", "interval"
+        ))?;
+        let count = metrics.len();
+        for (name, Metric { series, samples, gaps_ms }) in metrics {
+            print(format_args!("{name:width$}  {series:8}  {samples:11}  {:>8}\n", interval(gaps_ms)))?;
+        }
+        print(format_args!(
+            "{count} metrics, {} series, {} samples, {} to {}\n",
+            loaded.series.len(),
+            loaded.series.sample_count(),
+            format_time(*span.start()),
+            format_time(*span.end())
+        ))
+    }
+}
+
+const MOST_PADDING: usize = 100;
+
+fn metrics(set: &SeriesSet) -> BTreeMap<String, Metric> {
+    let mut metrics = BTreeMap::<&str, Metric>::new();
+    for (series, labels) in (0..).map_while(|series| Some((series, set.labels(series)?))) {
+        let metric = metrics.entry(labels.get(METRIC_NAME)).or_default();
+        metric.series += 1;
+        metric.samples += set.runs(series).map(|run| run.len()).sum::<usize>();
+        let times = || set.runs(series).flat_map(|run| run.timestamps());
+        let gaps =
+            times().zip(times().skip(1)).map(|(a, b)| b.saturating_sub(*a) / set.unit().per_millisecond());
+        metric.gaps_ms.extend(gaps.filter(|&gap| gap > 0).take(SAMPLED_GAPS));
+    }
+    metrics.into_iter().map(|(name, metric)| (printable(name), metric)).collect()
+}
+
+/// The median gap, as whole seconds if it is within the usual jitter of them.
+fn interval(mut gaps_ms: Vec<i64>) -> String {
+    gaps_ms.sort_unstable();
+    gaps_ms.get(gaps_ms.len() / 2).map_or_else(String::new, |&median| {
+        let round = median.saturating_add(500) / 1_000 * 1_000;
+        format_duration(if (round - median).abs() <= median / 100 { round } else { median })
+    })
+}
+
+/// Quotes text that is empty or could steer a terminal.
+fn printable(text: &str) -> String {
+    if text.is_empty() || text.contains(char::is_control) { format!("{text:?}") } else { text.to_owned() }
+}

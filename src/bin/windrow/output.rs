@@ -1,0 +1,104 @@
+//! Where results go, and in which format.
+
+use std::io::{BufWriter, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use clap::error::ErrorKind;
+use windrow::io::{Format, Writer, plot, write_file};
+use windrow::{Answer, Error, Matrix, Plan, Result};
+
+use crate::arguments::one_of;
+use crate::tell;
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// How to write the result [default: from the extension of PATH, or table]
+    #[arg(long, value_parser = one_of(Format::ALL, Format::name))]
+    format: Option<Format>,
+    /// Write to this file, not to standard output
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
+    /// The metric name for series that have none
+    #[arg(long)]
+    name: Option<String>,
+    /// Also draw the result, as SVG
+    #[arg(long, value_name = "FILE.svg", value_parser = svg_path)]
+    plot: Option<PathBuf>,
+    /// Also show how much was read, and the time of each node
+    #[arg(long)]
+    stats: bool,
+}
+
+fn svg_path(text: &str) -> Result<PathBuf, &'static str> {
+    let is_svg = Path::new(text).extension().is_none_or(|extension| extension.eq_ignore_ascii_case("svg"));
+    if is_svg { Ok(text.into()) } else { Err("plots are SVG, so the name must end in .svg") }
+}
+
+impl Output {
+    fn path(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|&path| path != Path::new("-"))
+    }
+
+    /// Ends the command if the flags make no sense, so call it before any long work.
+    pub fn format(&self) -> Format {
+        let misused = |reason: &str| clap::Error::raw(ErrorKind::InvalidValue, format!("{reason}\n")).exit();
+        let format =
+            self.format.unwrap_or_else(|| match self.path().filter(|path| path.extension().is_some()) {
+                Some(path) => Format::of_path(path).unwrap_or_else(|| {
+                    misused("the extension of --output names no format; choose one with --format")
+                }),
+                None => Format::Table,
+            });
+        if matches!(format, Format::Arrow | Format::Parquet)
+            && self.path().is_none()
+            && std::io::stdout().is_terminal()
+        {
+            misused("this format is not text; give a file with --output, or a pipe");
+        }
+        format
+    }
+
+    /// Shows the warnings and, if asked, the statistics.
+    pub fn report(&self, answer: &Answer) {
+        answer.warnings().for_each(|warning| tell("warning", warning));
+        if self.stats {
+            let statistics = answer.statistics();
+            tell(
+                "stats",
+                format_args!(
+                    "{} series, {} samples, {} scans",
+                    statistics.series(),
+                    statistics.samples(),
+                    statistics.scans()
+                ),
+            );
+            statistics
+                .node_times()
+                .for_each(|(node, time)| tell("stats", format_args!("node #{node}: {time:.1?}")));
+        }
+    }
+
+    /// Writes the `results` of the plan's `queries`.
+    pub fn write(&self, plan: &Plan, queries: &[usize], mut results: Vec<Matrix>) -> Result<()> {
+        for (&query, matrix) in queries.iter().zip(&mut results) {
+            if matrix.grid().points() > 1 || !plan.is_ordered(query) {
+                matrix.sort_by_labels();
+            }
+        }
+        let titled: Vec<_> =
+            queries.iter().map(|&query| plan.query_texts()[query].as_str()).zip(&results).collect();
+        // The plot comes first, since a closed pipe ends the command.
+        if let Some(path) = &self.plot {
+            write_file(path, |out| plot(&titled, out))?;
+        }
+        let writer = self.name.iter().fold(Writer::new(self.format()), Writer::name);
+        if let Some(path) = self.path() {
+            return write_file(path, |out| writer.write(&titled, out));
+        }
+        let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout());
+        writer.write(&titled, &mut out)?;
+        out.flush().map_err(|cause| Error::Io { place: "standard output".to_owned(), cause })
+    }
+}

@@ -1,0 +1,124 @@
+//! Columns of one label, and columns of many: maps and structs.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
+use arrow_buffer::ArrowNativeType;
+use arrow_schema::DataType;
+
+use super::Refusal;
+use super::numbers::{texts, unreadable};
+use crate::series::arrow_60::label_column;
+use crate::series::table::LabelColumn;
+
+/// A column whose cells are lists of items.
+pub(super) struct Lists {
+    pub(super) items: ArrayRef,
+    /// The items of each row. A null has none.
+    pub(super) rows: Vec<Range<usize>>,
+}
+
+impl Lists {
+    pub(super) fn of(array: &dyn Array) -> Option<Self> {
+        fn between<O: ArrowNativeType>(offsets: &[O]) -> Vec<Range<usize>> {
+            offsets.windows(2).map(|pair| pair[0].as_usize()..pair[1].as_usize()).collect()
+        }
+        let (items, mut rows): (ArrayRef, _) = match array.data_type() {
+            DataType::List(_) => {
+                (array.as_list::<i32>().values().clone(), between(array.as_list::<i32>().offsets()))
+            }
+            DataType::LargeList(_) => {
+                (array.as_list::<i64>().values().clone(), between(array.as_list::<i64>().offsets()))
+            }
+            DataType::Map(..) => {
+                (Arc::new(array.as_map().entries().clone()), between(array.as_map().offsets()))
+            }
+            DataType::FixedSizeList(_, len) => {
+                let len = usize::try_from(*len).ok()?;
+                let rows = (0..array.len()).map(|row| row * len..(row + 1) * len);
+                (array.as_fixed_size_list().values().clone(), rows.collect())
+            }
+            _ => return None,
+        };
+        (0..array.len()).filter(|&row| array.is_null(row)).for_each(|row| rows[row] = 0..0);
+        Some(Self { items, rows })
+    }
+}
+
+/// A label column whose cells have become strings.
+pub(super) enum Spelled {
+    One { name: String, values: ArrayRef },
+    Map { rows: Vec<Range<usize>>, names: ArrayRef, values: ArrayRef },
+}
+
+impl Spelled {
+    /// A struct gives a column per field. Polars keeps a map as a list of structs.
+    pub(super) fn of(name: &str, array: &ArrayRef) -> Result<Vec<Self>, Refusal> {
+        if let Some(fields) = array.as_struct_opt() {
+            // Other structs, such as native histograms, are not labels.
+            let is_text =
+                |column: &ArrayRef| label_column(column).is_some() || column.data_type().is_integer();
+            if !fields.columns().iter().all(|column| is_text(column) || column.data_type().is_null()) {
+                return Err(unreadable(array));
+            }
+            let (fields, columns) = fields.flatten();
+            let one = |(field, column): (&arrow_schema::FieldRef, _)| {
+                Ok(Self::One { name: field.name().clone(), values: texts(column)? })
+            };
+            return fields.iter().zip(&columns).map(one).collect();
+        }
+        let Some(Lists { items, rows }) = Lists::of(array) else {
+            return Ok(vec![Self::One { name: name.to_owned(), values: texts(array)? }]);
+        };
+        let spell = |array| texts(array).map_err(|(_, reason)| (None, reason));
+        match items.as_struct_opt().map(|entries| entries.columns()) {
+            Some([names, values]) if label_column(names).is_some() => {
+                Ok(vec![Self::Map { rows, names: spell(names)?, values: spell(values)? }])
+            }
+            _ => Err(unreadable(array)),
+        }
+    }
+
+    pub(super) fn cells(&self) -> Option<Cells<'_>> {
+        Some(match self {
+            Self::One { name, values } => Cells::One(name, label_column(values)?),
+            Self::Map { rows, names, values } => {
+                Cells::Map(rows, [label_column(names)?, label_column(values)?])
+            }
+        })
+    }
+}
+
+/// Access to a [`Spelled`] column.
+pub(super) enum Cells<'a> {
+    One(&'a str, Box<dyn LabelColumn + 'a>),
+    Map(&'a [Range<usize>], [Box<dyn LabelColumn + 'a>; 2]),
+}
+
+impl Cells<'_> {
+    /// Adds the labels of `row`.
+    #[inline]
+    pub(super) fn add<'a>(&'a self, row: usize, labels: &mut Vec<(&'a str, &'a str)>) {
+        match self {
+            Self::One(name, values) => labels.push((name, values.value(row))),
+            Self::Map(rows, [names, values]) => {
+                labels.extend(rows[row].clone().map(|item| (names.value(item), values.value(item))));
+            }
+        }
+    }
+
+    /// As [`LabelColumn::run_end`].
+    #[inline]
+    pub(super) fn run_end(&self, within: Range<usize>) -> usize {
+        match self {
+            Self::One(_, values) => values.run_end(within),
+            Self::Map(rows, [names, values]) => {
+                let entries =
+                    |row: usize| rows[row].clone().map(|item| (names.value(item), values.value(item)));
+                within.clone().find(|&row| !entries(row).eq(entries(within.start))).unwrap_or(within.end)
+            }
+        }
+    }
+}

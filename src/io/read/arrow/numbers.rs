@@ -1,0 +1,85 @@
+//! Arrays of any numeric type, as floats or as text.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{Array, ArrayRef, Float64Array, StringArray, downcast_integer_array};
+use arrow_schema::DataType;
+use windrow_kernels::pointwise::format_plain;
+
+use super::Refusal;
+use crate::io::Reader;
+use crate::io::read::cells::{DecimalMark, Numbers};
+use crate::series::arrow_60::label_column;
+
+/// The values in `array`. Floats of 64 bits are not copied.
+pub(super) fn floats(array: &ArrayRef, options: &Reader) -> Result<Float64Array, Refusal> {
+    Ok(downcast_integer_array! {
+        array => array.unary(|whole| whole as f64),
+        DataType::Float64 => array.as_primitive().clone(),
+        DataType::Float32 => array.as_primitive::<Float32Type>().unary(f64::from),
+        DataType::Float16 => array.as_primitive::<Float16Type>().unary(f64::from),
+        // Through its digits, a decimal becomes the nearest float.
+        _ => with_cells(array, |cell, survey| {
+            let numbers = Numbers::new(options.decimal_mark, DecimalMark::Point, survey);
+            (0..array.len()).map(|row| numbers.parse(cell(row)).map_err(|reason| (Some(row), reason))).collect()
+        })?,
+    })
+}
+
+/// Gives `read` the text of each row of `array`, and a survey of them all.
+pub(super) fn with_cells<T>(
+    array: &ArrayRef,
+    read: impl for<'a> FnOnce(&dyn Fn(usize) -> &'a str, crate::io::read::cells::Survey<'a>) -> Result<T, Refusal>,
+) -> Result<T, Refusal> {
+    let texts = texts(array)?;
+    let cells = label_column(&texts).ok_or_else(|| unreadable(array))?;
+    let survey = |visit: &mut dyn FnMut(&str) -> bool| {
+        (0..texts.len()).any(|row| visit(cells.value(row)));
+    };
+    read(&|row| cells.value(row), &survey)
+}
+
+pub(super) fn unreadable(array: &dyn Array) -> Refusal {
+    (
+        None,
+        format!("its type {} cannot be read in this role; --ignore-column leaves it out", array.data_type()),
+    )
+}
+
+/// `array` as strings, or as a dictionary of them.
+pub(super) fn texts(array: &ArrayRef) -> Result<ArrayRef, Refusal> {
+    let spelled = |spell: &dyn Fn(usize) -> String| -> ArrayRef {
+        Arc::new((0..array.len()).map(|row| array.is_valid(row).then(|| spell(row))).collect::<StringArray>())
+    };
+    let utf8 = |cells: &mut dyn Iterator<Item = Option<&[u8]>>| -> Result<ArrayRef, Refusal> {
+        let decode = |(row, cell): (usize, Option<_>)| {
+            cell.map(str::from_utf8).transpose().map_err(|_| (Some(row), "the text is not UTF-8".to_owned()))
+        };
+        Ok(Arc::new(cells.enumerate().map(decode).collect::<Result<StringArray, _>>()?))
+    };
+    Ok(downcast_integer_array! {
+        array => spelled(&|row| array.value(row).to_string()),
+        DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => Arc::clone(array),
+        DataType::Dictionary(..) => {
+            let dictionary = array.as_any_dictionary();
+            dictionary.with_values(texts(dictionary.values()).map_err(|(_, reason)| (None, reason))?)
+        }
+        DataType::Null => Arc::new(StringArray::new_null(array.len())),
+        DataType::Boolean => spelled(&|row| array.as_boolean().value(row).to_string()),
+        DataType::Float64 => spelled(&|row| format_plain(array.as_primitive::<Float64Type>().value(row))),
+        DataType::Float32 => spelled(&|row| {
+            let number = array.as_primitive::<Float32Type>().value(row);
+            if number.is_finite() { number.to_string() } else { format_plain(number.into()) }
+        }),
+        DataType::Decimal32(..) => spelled(&|row| array.as_primitive::<Decimal32Type>().value_as_string(row)),
+        DataType::Decimal64(..) => spelled(&|row| array.as_primitive::<Decimal64Type>().value_as_string(row)),
+        DataType::Decimal128(..) => spelled(&|row| array.as_primitive::<Decimal128Type>().value_as_string(row)),
+        DataType::Decimal256(..) => spelled(&|row| array.as_primitive::<Decimal256Type>().value_as_string(row)),
+        DataType::Binary => utf8(&mut array.as_binary::<i32>().iter())?,
+        DataType::LargeBinary => utf8(&mut array.as_binary::<i64>().iter())?,
+        DataType::BinaryView => utf8(&mut array.as_binary_view().iter())?,
+        _ => return Err(unreadable(array)),
+    })
+}

@@ -1,0 +1,140 @@
+//! Parquet, decoded a column chunk per thread.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use arrow_buffer::Buffer;
+use arrow_schema::{ArrowError, DataType, FieldRef, Schema};
+use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
+use rayon::prelude::*;
+
+use super::decoded;
+use super::pruning::{Part, needed_parts};
+use super::table::Table;
+use crate::error::Result;
+use crate::io::read::file::Reading;
+use crate::io::read::in_order;
+use crate::series::SeriesSet;
+
+/// Large, since a series that spans batches is joined again by every query.
+const BATCH_ROWS: usize = 1 << 20;
+
+/// Row groups per thread that are decoded before their labels are read and freed.
+const GROUPS_PER_THREAD: usize = 2;
+
+struct File {
+    content: Bytes,
+    metadata: ArrowReaderMetadata,
+}
+
+pub(super) fn read(reading: &mut Reading<'_>, content: &Buffer) -> Result<SeriesSet> {
+    reading.found("Parquet");
+    let content = Bytes::from(content.clone());
+    let metadata = decoded(reading, || ArrowReaderMetadata::load(&content, ArrowReaderOptions::new()))?;
+    let file = File { content, metadata: with_dictionaries(metadata) };
+    let Some(sample) = decoded(reading, || file.first_row())? else {
+        return SeriesSet::merge(&[]);
+    };
+    let mut table = Table::new(reading, &sample)?;
+    let (parts, skipped_ms) = decoded(reading, || {
+        Ok::<_, ArrowError>(needed_parts(reading.options, &file.metadata, &table.layout))
+    })?;
+    reading.skipped_ms = skipped_ms;
+    for window in parts.chunks(GROUPS_PER_THREAD * rayon::current_num_threads()) {
+        let groups = in_order(window.par_iter().map(|part| {
+            in_order(
+                part.columns.par_iter().map(|&column| decoded(reading, || file.chunk(part.group, column))),
+            )
+        }))?;
+        for (part, chunks) in window.iter().zip(groups) {
+            add_group(reading, &mut table, part, &chunks, sample.num_columns())?;
+            reading.advance(1, parts.len());
+        }
+    }
+    table.finish(reading)
+}
+
+fn add_group(
+    reading: &Reading<'_>,
+    table: &mut Table,
+    part: &Part,
+    chunks: &[Vec<ArrayRef>],
+    width: usize,
+) -> Result<()> {
+    let batch_rows = |nth: usize| (part.rows - nth * BATCH_ROWS).min(BATCH_ROWS);
+    let batches = 0..part.rows.div_ceil(BATCH_ROWS);
+    if !chunks.iter().all(|arrays| arrays.iter().map(|array| array.len()).eq(batches.clone().map(batch_rows)))
+    {
+        return Err(reading
+            .refuse(format_args!("the file is damaged: row group {} has the wrong length", part.group)));
+    }
+    batches.into_iter().try_for_each(|nth| {
+        let mut columns = vec![None; width];
+        part.columns
+            .iter()
+            .zip(chunks)
+            .for_each(|(&column, arrays)| columns[column] = Some(arrays[nth].clone()));
+        table.add(reading, &columns, part.first_row.saturating_add(nth * BATCH_ROWS))
+    })
+}
+
+/// Asks for strings as dictionaries, which is how they are stored, and whose keys compare fast.
+fn with_dictionaries(metadata: ArrowReaderMetadata) -> ArrowReaderMetadata {
+    let encoded = |field: &FieldRef| {
+        let values = match field.data_type() {
+            DataType::Dictionary(_, values) => values,
+            other => other,
+        };
+        let dictionary = DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
+        if values.is_string() {
+            Arc::new(field.as_ref().clone().with_data_type(dictionary))
+        } else {
+            field.clone()
+        }
+    };
+    let schema = Schema::new(metadata.schema().fields().iter().map(encoded).collect::<Vec<_>>());
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(schema));
+    ArrowReaderMetadata::try_new(Arc::clone(metadata.metadata()), options).unwrap_or(metadata)
+}
+
+impl File {
+    fn reader(&self, columns: impl IntoIterator<Item = usize>) -> ParquetRecordBatchReaderBuilder<Bytes> {
+        ParquetRecordBatchReaderBuilder::new_with_metadata(self.content.clone(), self.metadata.clone())
+            .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), columns))
+    }
+
+    /// The first row's texts, and nulls in the other columns. `None` if there is no row.
+    fn first_row(&self) -> Result<Option<RecordBatch>, ArrowError> {
+        let Some(group) =
+            self.metadata.metadata().row_groups().iter().position(|group| group.num_rows() != 0)
+        else {
+            return Ok(None);
+        };
+        let columns = self.metadata.schema().fields().iter().enumerate().map(|(column, field)| {
+            let first = match field.data_type() {
+                DataType::Dictionary(..) => self
+                    .reader([column])
+                    .with_row_groups(vec![group])
+                    .with_batch_size(1)
+                    .build()?
+                    .next()
+                    .transpose()?,
+                _ => None,
+            };
+            let null = || arrow_array::new_null_array(field.data_type(), 1);
+            Ok((field.name(), first.map_or_else(null, |batch| batch.column(0).clone())))
+        });
+        RecordBatch::try_from_iter(columns.collect::<Result<Vec<_>, ArrowError>>()?).map(Some)
+    }
+
+    fn chunk(&self, group: usize, column: usize) -> Result<Vec<ArrayRef>, ArrowError> {
+        let rows = usize::try_from(self.metadata.metadata().row_group(group).num_rows()).unwrap_or(0);
+        let batches =
+            self.reader([column]).with_row_groups(vec![group]).with_batch_size(rows.clamp(1, BATCH_ROWS));
+        batches.build()?.map(|batch| Ok(batch?.column(0).clone())).collect()
+    }
+}

@@ -1,0 +1,143 @@
+//! Which row groups and columns of a Parquet file are needed, from its statistics.
+
+use std::ops::RangeInclusive;
+
+use arrow_array::Array;
+use arrow_schema::DataType;
+use parquet::arrow::arrow_reader::ArrowReaderMetadata;
+use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
+use parquet::file::metadata::RowGroupMetaData;
+use parquet::file::statistics::Statistics;
+
+use super::times::ticks;
+use crate::io::Reader;
+use crate::io::read::layout::{Layout, Pairs};
+use crate::io::read::loaded::joined;
+use crate::labels::Matcher;
+
+/// The columns to read of one row group.
+pub(super) struct Part {
+    pub(super) group: usize,
+    pub(super) first_row: usize,
+    pub(super) rows: usize,
+    pub(super) columns: Vec<usize>,
+}
+
+/// What to read, and the span of the samples that this leaves out.
+///
+/// The span sets a query's default times, so only samples whose span is known are left out.
+pub(super) fn needed_parts(
+    options: &Reader,
+    metadata: &ArrowReaderMetadata,
+    layout: &Layout,
+) -> (Vec<Part>, Option<RangeInclusive<i64>>) {
+    let is_selective = options.selectors.is_some() || options.times_ms.is_some();
+    let (mut parts, mut skipped_ms, mut first_row) = (Vec::new(), None, 0_usize);
+    let mut leaves = vec![None; metadata.schema().fields().len()];
+    for leaf in 0..metadata.parquet_schema().num_columns() {
+        let root = metadata.parquet_schema().get_column_root_idx(leaf);
+        leaves[root] = (!metadata.schema().field(root).data_type().is_nested()).then_some(leaf);
+    }
+    for (index, group) in metadata.metadata().row_groups().iter().enumerate() {
+        let rows = usize::try_from(group.num_rows()).unwrap_or(usize::MAX);
+        let group = Group { options, metadata, layout, group, leaves: &leaves };
+        let mut values: Vec<_> = layout.values.iter().collect();
+        if let Some(span) = is_selective.then(|| group.span_ms()).flatten() {
+            let is_timely =
+                |times: &RangeInclusive<i64>| times.start() <= span.end() && span.start() <= times.end();
+            values.retain(|(_, labels)| {
+                options.times_ms.as_ref().is_none_or(is_timely) && group.may_be_selected(labels)
+            });
+            if values.len() < layout.values.len() {
+                skipped_ms = joined(skipped_ms, Some(span));
+            }
+        }
+        if !values.is_empty() {
+            let (values, labels) =
+                (values.iter().map(|value| value.0), layout.labels.iter().map(|label| label.0));
+            parts.push(Part {
+                group: index,
+                first_row,
+                rows,
+                columns: values.chain([layout.time]).chain(labels).collect(),
+            });
+        }
+        first_row = first_row.saturating_add(rows);
+    }
+    (parts, skipped_ms)
+}
+
+struct Group<'a> {
+    options: &'a Reader,
+    metadata: &'a ArrowReaderMetadata,
+    layout: &'a Layout,
+    group: &'a RowGroupMetaData,
+    /// Where each column that is not nested is among Parquet's.
+    leaves: &'a [Option<usize>],
+}
+
+impl Group<'_> {
+    fn data_type(&self, column: usize) -> &DataType {
+        self.metadata.schema().field(column).data_type()
+    }
+
+    fn statistics(&self, column: usize) -> Option<&Statistics> {
+        self.group.columns().get(self.leaves[column]?)?.statistics()
+    }
+
+    fn is_full(&self, column: usize) -> bool {
+        self.statistics(column).and_then(Statistics::null_count_opt) == Some(0)
+    }
+
+    /// The span of the samples, if it is that of the times: every row must hold one.
+    fn span_ms(&self) -> Option<RangeInclusive<i64>> {
+        let has_samples =
+            |&(column, _): &(usize, Pairs)| self.data_type(column).is_numeric() && self.is_full(column);
+        let time = self.metadata.schema().field(self.layout.time);
+        // Text does not sort as its times do.
+        let is_ordered = time.data_type().is_temporal() || time.data_type().is_numeric();
+        if !is_ordered || !self.layout.values.iter().any(has_samples) {
+            return None;
+        }
+        let converter =
+            StatisticsConverter::try_new(time.name(), self.metadata.schema(), self.metadata.parquet_schema())
+                .ok()?;
+        let [first, last] = [converter.row_group_mins([self.group]), converter.row_group_maxes([self.group])]
+            .map(|bound| {
+                let times = ticks(&bound.ok()?, self.options, self.layout.epoch_unit).ok()?;
+                times.ticks.is_valid(0).then(|| (times.ticks.value(0), times.unit.per_millisecond()))
+            });
+        let ((first, first_per_ms), (last, per_ms)) = first.zip(last)?;
+        Some(first.div_euclid(first_per_ms)..=last.div_euclid(per_ms) + i64::from(last % per_ms != 0))
+    }
+
+    /// Whether a selector may match a series in the column of values that has these `constants`.
+    fn may_be_selected(&self, constants: &Pairs) -> bool {
+        let may_match = |matcher: &Matcher| match constants.iter().find(|(name, _)| name == matcher.label()) {
+            Some((_, value)) if !value.is_empty() => matcher.matches(value),
+            _ => self.may_match(matcher).unwrap_or(true),
+        };
+        let selectors = self.options.selectors.as_ref();
+        selectors.is_none_or(|selectors| selectors.iter().any(|matchers| matchers.iter().all(may_match)))
+    }
+
+    /// `None` if the statistics do not tell.
+    fn may_match(&self, matcher: &Matcher) -> Option<bool> {
+        let &(column, _) = self.layout.labels.iter().find(|(_, name)| name == matcher.label())?;
+        let is_text = matches!(self.data_type(column), DataType::Dictionary(_, values) if values.is_string());
+        // Old writers compared bytes with a sign.
+        let statistics = self.statistics(column).filter(|found| is_text && !found.is_min_max_deprecated())?;
+        let (least, greatest) = (statistics.min_bytes_opt()?, statistics.max_bytes_opt()?);
+        if !self.is_full(column) || least.is_empty() {
+            // Where the cell is blank, a map may still give the label.
+            let has_map = self.layout.labels.iter().any(|&(other, _)| self.leaves[other].is_none());
+            if has_map || matcher.matches("") {
+                return None;
+            }
+        }
+        if matcher.operator() == "=" {
+            return Some((least..=greatest).contains(&matcher.value().as_bytes()));
+        }
+        (least == greatest).then_some(matcher.matches(str::from_utf8(least).ok()?))
+    }
+}

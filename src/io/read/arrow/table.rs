@@ -1,0 +1,195 @@
+//! Turning batches of arrays into series.
+
+use std::ops::Range;
+
+use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch};
+use arrow_buffer::NullBuffer;
+use arrow_schema::DataType;
+use windrow_kernels::TimeUnit;
+
+use super::Refusal;
+use super::labels::{Cells, Lists, Spelled};
+use super::numbers::floats;
+use super::times::ticks;
+use crate::error::{Error, Result};
+use crate::io::read::cells::{BEFORE_1973_MS, is_date};
+use crate::io::read::file::Reading;
+use crate::io::read::layout::{Kind, Layout, Pairs};
+use crate::io::read::text::quoted;
+use crate::series::arrow_60::label_column;
+use crate::series::table::runs;
+use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder};
+
+pub(super) struct Table {
+    pub(super) layout: Layout,
+    names: Vec<String>,
+    builder: SeriesSetBuilder,
+    /// The batches before the unit of time last changed, which it can if times are text.
+    earlier: Vec<SeriesSet>,
+    is_unit_guessed: bool,
+    timeless: usize,
+}
+
+fn kind_of(data_type: &DataType) -> Kind {
+    match data_type {
+        DataType::Timestamp(..) | DataType::Date32 | DataType::Date64 => Kind::Date,
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            kind_of(item.data_type())
+        }
+        DataType::Null => Kind::Empty,
+        other if other.is_numeric() => Kind::Number,
+        _ => Kind::Other,
+    }
+}
+
+impl Table {
+    /// A table like `sample`, whose first row shows which texts are dates.
+    pub(super) fn new(reading: &mut Reading<'_>, sample: &RecordBatch) -> Result<Self> {
+        let names: Vec<&str> =
+            sample.schema_ref().fields().iter().map(|field| field.name().as_str()).collect();
+        let kind = |array: &ArrayRef| match label_column(array) {
+            Some(cells) if !array.is_empty() && is_date(cells.value(0)) => Kind::Date,
+            _ => kind_of(array.data_type()),
+        };
+        let layout = Layout::find(reading, &names, &sample.columns().iter().map(kind).collect::<Vec<_>>())?;
+        let (names, builder) =
+            (names.into_iter().map(str::to_owned).collect(), SeriesSet::builder(TimeUnit::default()));
+        Ok(Self { layout, names, builder, earlier: Vec::new(), is_unit_guessed: false, timeless: 0 })
+    }
+
+    /// Adds a batch that starts at the file's `first_row`. A column that was not read is `None`.
+    pub(super) fn add(
+        &mut self,
+        reading: &Reading<'_>,
+        columns: &[Option<ArrayRef>],
+        first_row: usize,
+    ) -> Result<()> {
+        let place = |row: Option<usize>| {
+            let row = row.map(|row| format!(", row {}", first_row.saturating_add(row + 1)));
+            format!("{}{}", reading.file.name, row.unwrap_or_default())
+        };
+        let refuse = |column: usize, lists: Option<&Lists>, (item, reason): Refusal| {
+            let row = lists.map_or(item, |lists| {
+                lists.rows.iter().position(|items| item.is_some_and(|at| items.contains(&at)))
+            });
+            Error::input(place(row), format_args!("column {}: {reason}", quoted(&self.names[column])))
+        };
+        let Some(times) = &columns[self.layout.time] else { return Ok(()) };
+        let time_lists = Lists::of(times);
+        let times = ticks(
+            time_lists.as_ref().map_or(times, |lists| &lists.items),
+            reading.options,
+            self.layout.epoch_unit,
+        )
+        .map_err(|refusal| refuse(self.layout.time, time_lists.as_ref(), refusal))?;
+        self.is_unit_guessed |= times.is_guessed;
+        self.timeless += times.ticks.null_count();
+        if times.unit != self.builder.unit() {
+            let earlier = std::mem::replace(&mut self.builder, SeriesSet::builder(times.unit)).build()?;
+            self.earlier.extend(Some(earlier).filter(|set| !set.is_empty()));
+        }
+        let mut spelled = Vec::new();
+        for (column, name) in &self.layout.labels {
+            let Some(array) = &columns[*column] else { continue };
+            spelled.extend(Spelled::of(name, array).map_err(|refusal| refuse(*column, None, refusal))?);
+        }
+        let cells: Vec<Cells<'_>> = spelled.iter().filter_map(Spelled::cells).collect();
+        for (column, constants) in &self.layout.values {
+            let Some(values) = &columns[*column] else { continue };
+            let lists = Lists::of(values);
+            let values = floats(lists.as_ref().map_or(values, |lists| &lists.items), reading.options)
+                .map_err(|refusal| refuse(*column, lists.as_ref(), refusal))?;
+            let mut samples =
+                Samples { builder: &mut self.builder, cells: &cells, constants, labels: Vec::new() };
+            let added = match (&time_lists, &lists) {
+                (None, None) => samples.add_rows(&times.ticks, &values),
+                (Some(time_lists), Some(lists)) => {
+                    samples.add_lists((&times.ticks, time_lists), (&values, lists))
+                }
+                _ => Err((None, "times and values must both be lists, or neither".to_owned())),
+            };
+            added.map_err(|refusal| refuse(*column, None, refusal))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn finish(mut self, reading: &mut Reading<'_>) -> Result<SeriesSet> {
+        self.earlier.push(self.builder.build()?);
+        let series = SeriesSet::merge(&self.earlier)?;
+        if self.timeless > 0 {
+            reading.note(format_args!("skipped {} rows that have no time", self.timeless));
+        }
+        if self.is_unit_guessed {
+            reading.doubt_epochs(&series, BEFORE_1973_MS);
+        }
+        self.layout.review(reading, &series);
+        Ok(series)
+    }
+}
+
+/// One column of values on its way into the builder.
+struct Samples<'a, 'b> {
+    builder: &'b mut SeriesSetBuilder,
+    cells: &'a [Cells<'a>],
+    constants: &'a Pairs,
+    labels: Vec<(&'a str, &'a str)>,
+}
+
+fn at(row: usize) -> impl Fn(Error) -> Refusal {
+    move |error| (Some(row), error.to_string())
+}
+
+impl Samples<'_, '_> {
+    #[inline]
+    fn series(&mut self, row: usize) -> Result<SeriesId, Refusal> {
+        self.labels.clear();
+        self.cells.iter().for_each(|cells| cells.add(row, &mut self.labels));
+        self.labels.extend(self.constants.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        self.builder.series_of(&mut self.labels).map_err(at(row))
+    }
+
+    /// A row per sample.
+    fn add_rows(&mut self, times: &Int64Array, values: &Float64Array) -> Result<(), Refusal> {
+        let columns = self.builder.columns(times.values().clone(), values.values().clone()).map_err(at(0))?;
+        let valid = match NullBuffer::union(times.nulls(), values.nulls()) {
+            Some(nulls) => nulls.valid_slices().map(|(start, end)| start..end).collect(),
+            None => Vec::from_iter(std::iter::once(0..times.len())),
+        };
+        let cells = self.cells;
+        for rows in runs(cells, Cells::run_end, valid.into_iter()) {
+            let (series, refusal) = (self.series(rows.start)?, at(rows.start));
+            self.builder.share(series, columns, rows).map_err(refusal)?;
+        }
+        Ok(())
+    }
+
+    /// A row per series.
+    fn add_lists(
+        &mut self,
+        times: (&Int64Array, &Lists),
+        values: (&Float64Array, &Lists),
+    ) -> Result<(), Refusal> {
+        let ((times, time_lists), (values, value_lists)) = (times, values);
+        let is_shareable = times.len() == values.len() && times.null_count() + values.null_count() == 0;
+        let columns =
+            is_shareable.then(|| self.builder.columns(times.values().clone(), values.values().clone()));
+        let columns = columns.transpose().map_err(at(0))?;
+        for (row, (when, what)) in time_lists.rows.iter().zip(&value_lists.rows).enumerate() {
+            if when.len() != what.len() && !what.is_empty() {
+                return Err((Some(row), format!("it has {} values for {} times", what.len(), when.len())));
+            }
+            let series = self.series(row)?;
+            let added = match columns.filter(|_| when == what) {
+                Some(columns) => self.builder.share(series, columns, when.clone()),
+                None => Range::clone(when)
+                    .zip(what.clone())
+                    .filter(|&(time, value)| times.is_valid(time) && values.is_valid(value))
+                    .try_for_each(|(time, value)| {
+                        self.builder.push(series, times.value(time), values.value(value))
+                    }),
+            };
+            added.map_err(at(row))?;
+        }
+        Ok(())
+    }
+}

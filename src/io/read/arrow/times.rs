@@ -1,0 +1,130 @@
+//! Arrays of times, of any type.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Date32Type, Float64Type, Int32Type, Int64Type, UInt32Type};
+use arrow_array::{Array, ArrayRef, Int64Array};
+use arrow_buffer::ScalarBuffer;
+use arrow_schema::{DataType, TimeUnit as ArrowUnit};
+use windrow_kernels::TimeUnit;
+
+use super::Refusal;
+use super::numbers::with_cells;
+use crate::io::Reader;
+use crate::io::read::cells::{Count, EpochUnit, Instant, Times, in_zone};
+
+const DAY_SECONDS: i64 = 86_400;
+
+pub(super) struct Ticks {
+    pub(super) ticks: Int64Array,
+    pub(super) unit: TimeUnit,
+    /// Whether the unit was taken from the magnitude of a number.
+    pub(super) is_guessed: bool,
+}
+
+/// The times in `array`. Integers of 64 bits in milliseconds or finer are not copied.
+pub(super) fn ticks(
+    array: &ArrayRef,
+    options: &Reader,
+    declared: Option<EpochUnit>,
+) -> Result<Ticks, Refusal> {
+    let integers = || {
+        let data = array.to_data();
+        let counts = ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len());
+        Int64Array::new(counts, array.nulls().cloned())
+    };
+    let wall_clock = |counts: Int64Array, unit| match &options.zone {
+        None => of_integers(counts, Some(unit)),
+        Some(zone) => of_instants(counts.len(), false, |row| {
+            counts
+                .is_valid(row)
+                .then(|| in_zone(Count::from(counts.value(row)).instant(unit)?, zone))
+                .transpose()
+        }),
+    };
+    match array.data_type() {
+        DataType::Timestamp(unit, Some(_)) => of_integers(integers(), Some(epoch_unit(*unit))),
+        DataType::Timestamp(unit, None) => wall_clock(integers(), epoch_unit(*unit)),
+        DataType::Date64 => wall_clock(integers(), EpochUnit::Milliseconds),
+        DataType::Date32 => {
+            let seconds = array.as_primitive::<Date32Type>().unary(|days| i64::from(days) * DAY_SECONDS);
+            wall_clock(seconds, EpochUnit::Seconds)
+        }
+        DataType::Int64 => of_integers(array.as_primitive::<Int64Type>().clone(), declared),
+        DataType::Int32 => of_integers(array.as_primitive::<Int32Type>().unary(i64::from), declared),
+        DataType::UInt32 => of_integers(array.as_primitive::<UInt32Type>().unary(i64::from), declared),
+        DataType::Float64 => {
+            let floats = array.as_primitive::<Float64Type>();
+            let count = |row| Some(floats.value(row)).filter(|time| floats.is_valid(row) && !time.is_nan());
+            let count = |row| count(row).map(|time| Count::from_float(time).unwrap_or(i64::MAX.into()));
+            of_counts(array.len(), count, unit_of(array.len(), count, declared)?, declared.is_none())
+        }
+        DataType::Float32 | DataType::Float16 => {
+            Err((None, "floats this small cannot hold times exactly".to_owned()))
+        }
+        _ => with_cells(array, |cell, survey| {
+            let times = Times::new(options, declared, survey);
+            let ticks = of_instants(array.len(), false, |row| times.parse(cell(row)))?;
+            Ok(Ticks { is_guessed: times.has_guessed(), ..ticks })
+        }),
+    }
+}
+
+fn epoch_unit(unit: ArrowUnit) -> EpochUnit {
+    match unit {
+        ArrowUnit::Second => EpochUnit::Seconds,
+        ArrowUnit::Millisecond => EpochUnit::Milliseconds,
+        ArrowUnit::Microsecond => EpochUnit::Microseconds,
+        ArrowUnit::Nanosecond => EpochUnit::Nanoseconds,
+    }
+}
+
+/// The declared unit, or the one that the magnitudes of all counts agree on.
+fn unit_of(
+    len: usize,
+    count: impl Fn(usize) -> Option<Count>,
+    declared: Option<EpochUnit>,
+) -> Result<EpochUnit, Refusal> {
+    let mut counts = (0..len).filter_map(|row| Some((row, count(row)?)));
+    let (None, Some((row, first))) = (declared, counts.next()) else {
+        return Ok(declared.unwrap_or(EpochUnit::Milliseconds));
+    };
+    let unit = first.column_unit().map_err(|reason| (Some(row), reason))?;
+    counts.try_for_each(|(row, count)| count.expect_unit(unit).map_err(|reason| (Some(row), reason)))?;
+    Ok(unit)
+}
+
+fn of_integers(ticks: Int64Array, declared: Option<EpochUnit>) -> Result<Ticks, Refusal> {
+    let (count, is_guessed) =
+        (|row| ticks.is_valid(row).then(|| ticks.value(row).into()), declared.is_none());
+    let unit = match unit_of(ticks.len(), count, declared)? {
+        EpochUnit::Seconds => return of_counts(ticks.len(), count, EpochUnit::Seconds, is_guessed),
+        EpochUnit::Milliseconds => TimeUnit::Milliseconds,
+        EpochUnit::Microseconds => TimeUnit::Microseconds,
+        EpochUnit::Nanoseconds => TimeUnit::Nanoseconds,
+    };
+    Ok(Ticks { ticks, unit, is_guessed })
+}
+
+fn of_counts(
+    len: usize,
+    count: impl Fn(usize) -> Option<Count>,
+    unit: EpochUnit,
+    is_guessed: bool,
+) -> Result<Ticks, Refusal> {
+    of_instants(len, is_guessed, |row| count(row).map(|count| count.instant(unit)).transpose())
+}
+
+fn of_instants(
+    len: usize,
+    is_guessed: bool,
+    instant: impl Fn(usize) -> Result<Option<Instant>, String>,
+) -> Result<Ticks, Refusal> {
+    let instants = (0..len).map(|row| instant(row).map_err(|reason| (Some(row), reason)));
+    let instants = instants.collect::<Result<Vec<_>, _>>()?;
+    let unit = instants.iter().flatten().map(|time| time.unit()).max().unwrap_or_default();
+    let ticks = instants.iter().enumerate().map(|(row, time)| {
+        time.map(|time| time.ticks(unit).ok_or_else(|| (Some(row), "the time is out of range".to_owned())))
+            .transpose()
+    });
+    Ok(Ticks { ticks: ticks.collect::<Result<_, _>>()?, unit, is_guessed })
+}

@@ -1,0 +1,67 @@
+//! Getting a file's content as one buffer, unpacked.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read};
+use std::path::Path;
+
+use arrow_buffer::Buffer;
+use tempfile::{SpooledData, SpooledTempFile};
+
+use super::mapping::map;
+use crate::limits::MAX_UNPACKED_BYTES;
+
+/// Smaller files are read, since a process may hold only some 65,000 mappings.
+const LEAST_MAPPED_BYTES: u64 = 1 << 16;
+
+/// More than this goes to a temporary file, whose pages the system can evict.
+const MOST_SPOOLED_IN_MEMORY: usize = 64 << 20;
+
+/// The content of a file, or of standard input.
+pub(super) fn open(path: Option<&Path>) -> io::Result<Buffer> {
+    let Some(path) = path else {
+        return spool(io::stdin().lock());
+    };
+    let file = File::open(path)?;
+    let metadata = file.metadata()?;
+    if metadata.is_file() && metadata.len() >= LEAST_MAPPED_BYTES { map(&file) } else { spool(file) }
+}
+
+/// The name of the compression and the content, if `bytes` are compressed.
+pub(super) fn unpack(bytes: &[u8]) -> Option<(&'static str, io::Result<Buffer>)> {
+    match bytes {
+        [0x1f, 0x8b, ..] => Some(("gzip", spool(flate2::bufread::MultiGzDecoder::new(bytes)))),
+        // The second is a skippable frame, with which parallel compressors start.
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            Some(("zstd", zstd::Decoder::with_buffer(bytes).and_then(spool)))
+        }
+        _ => None,
+    }
+}
+
+/// What `bytes` are, if that is a well-known format that holds no series as it is.
+pub(super) fn foreign_format(bytes: &[u8]) -> Option<&'static str> {
+    const KNOWN: [(usize, &[u8], &str); 7] = [
+        (0, b"PK\x03\x04", "a zip archive or a workbook; unpack it, or save it as CSV"),
+        (0, b"\xd0\xcf\x11\xe0", "a workbook; save it as CSV"),
+        (0, b"\xfd7zXZ", "compressed with xz; unpack it first"),
+        (4, b"1AY&SY", "compressed with bzip2; unpack it first"),
+        (0, b"\x1f\x8b", "compressed twice; unpack it first"),
+        (0, b"\xba\xaa\xd7\x00", "part of a Prometheus block; export it with promtool tsdb dump"),
+        (257, b"ustar\0", "a tar archive; unpack it first"),
+    ];
+    let is_at = |offset: usize, magic: &[u8]| bytes.get(offset..).is_some_and(|rest| rest.starts_with(magic));
+    KNOWN.iter().find(|(offset, magic, _)| is_at(*offset, magic)).map(|&(_, _, what)| what)
+}
+
+/// All that `input` gives.
+pub(super) fn spool(input: impl Read) -> io::Result<Buffer> {
+    let mut spooled = BufWriter::with_capacity(1 << 16, SpooledTempFile::new(MOST_SPOOLED_IN_MEMORY));
+    if io::copy(&mut input.take(MAX_UNPACKED_BYTES + 1), &mut spooled)? > MAX_UNPACKED_BYTES {
+        let reason = format!("it has more than {} GiB, the limit for a stream", MAX_UNPACKED_BYTES >> 30);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
+    }
+    match spooled.into_inner()?.into_inner() {
+        SpooledData::InMemory(cursor) => Ok(Buffer::from_vec(cursor.into_inner())),
+        SpooledData::OnDisk(file) => map(&file),
+    }
+}

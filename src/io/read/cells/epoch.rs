@@ -1,0 +1,165 @@
+//! Times that are numbers.
+
+use std::ops::Range;
+
+use windrow_kernels::TimeUnit;
+
+windrow_kernels::named_enum! {
+    /// What a number counts since 1970.
+    pub enum EpochUnit {
+        Seconds = "s", Milliseconds = "ms", Microseconds = "us", Nanoseconds = "ns",
+    }
+}
+
+/// Where the seconds of this century land if they are taken for milliseconds.
+pub(in crate::io) const SECONDS_AS_MILLISECONDS: Range<i64> = 946_684_800..4_102_444_800;
+
+/// Times this early have no telling magnitude.
+pub(in crate::io) const BEFORE_1973_MS: Range<i64> = i64::MIN..100_000_000_000;
+
+const BILLION: u32 = 1_000_000_000;
+
+/// A time, to the nanosecond.
+#[derive(Clone, Copy)]
+pub(in crate::io) struct Instant {
+    ms: i64,
+    nanos: u32,
+}
+
+impl Instant {
+    /// The coarsest unit that holds it.
+    #[inline]
+    pub(in crate::io) fn unit(self) -> TimeUnit {
+        match self.nanos {
+            0 => TimeUnit::Milliseconds,
+            nanos if nanos % 1_000 == 0 => TimeUnit::Microseconds,
+            _ => TimeUnit::Nanoseconds,
+        }
+    }
+
+    #[inline]
+    pub(in crate::io) fn ticks(self, unit: TimeUnit) -> Option<i64> {
+        let per_ms = unit.per_millisecond();
+        self.ms.checked_mul(per_ms)?.checked_add(i64::from(self.nanos) * per_ms / 1_000_000)
+    }
+
+    pub(super) fn timestamp(self) -> Result<jiff::Timestamp, jiff::Error> {
+        jiff::Timestamp::from_millisecond(self.ms)?
+            .checked_add(jiff::SignedDuration::from_nanos(self.nanos.into()))
+    }
+}
+
+impl From<jiff::Timestamp> for Instant {
+    #[inline]
+    fn from(time: jiff::Timestamp) -> Self {
+        let nanos = time.subsec_nanosecond();
+        let ms = time.as_second() * 1_000 + i64::from(nanos.div_euclid(1_000_000));
+        Self { ms, nanos: nanos.rem_euclid(1_000_000).unsigned_abs() }
+    }
+}
+
+/// A number of some unit: its floor, and the rest.
+#[derive(Clone, Copy)]
+pub(in crate::io) struct Count {
+    pub(in crate::io) whole: i64,
+    billionths: u32,
+}
+
+impl From<i64> for Count {
+    fn from(whole: i64) -> Self {
+        Self { whole, billionths: 0 }
+    }
+}
+
+impl Count {
+    /// Reads a plain decimal exactly, to nine places.
+    #[inline]
+    pub(in crate::io) fn parse(text: &str) -> Option<Self> {
+        let digits = text.bytes().skip(1).take_while(u8::is_ascii_digit).count() + 1;
+        let (whole, rest) = text.split_at_checked(digits)?;
+        if rest.is_empty() {
+            return whole.parse::<i64>().ok().map(Self::from);
+        }
+        let fraction =
+            rest.strip_prefix('.').filter(|rest| rest.bytes().all(|byte| byte.is_ascii_digit()))?;
+        let places = fraction.bytes().chain(std::iter::repeat(b'0')).take(9);
+        let billionths = places.fold(0, |sum, digit| sum * 10 + u32::from(digit - b'0'));
+        let whole: i64 = whole.parse().ok()?;
+        if text.starts_with('-') && billionths > 0 {
+            return Some(Self { whole: whole.checked_sub(1)?, billionths: BILLION - billionths });
+        }
+        Some(Self { whole, billionths })
+    }
+
+    /// Rounds to the places that a float of this size holds, so that `….667` stays 667 ms.
+    pub(in crate::io) fn from_float(number: f64) -> Option<Self> {
+        let parts = if number.abs() < 1e11 { 1_000_000 } else { 1_000 };
+        let (floor, rest) = (number.floor(), ((number - number.floor()) * f64::from(parts)).round() as u32);
+        (number.abs() < 9e18).then(|| Self {
+            whole: floor as i64 + i64::from(rest / parts),
+            billionths: rest % parts * (BILLION / parts),
+        })
+    }
+
+    pub(in crate::io) fn has_fraction(self) -> bool {
+        self.billionths > 0
+    }
+
+    #[inline]
+    pub(in crate::io) fn instant(self, unit: EpochUnit) -> Result<Instant, String> {
+        let Self { whole, billionths } = self;
+        let (ms, nanos) = match unit {
+            EpochUnit::Seconds => {
+                let ms =
+                    whole.checked_mul(1_000).and_then(|ms| ms.checked_add((billionths / 1_000_000).into()));
+                (ms.ok_or_else(|| format!("{whole} seconds are out of range"))?, billionths % 1_000_000)
+            }
+            EpochUnit::Milliseconds => (whole, billionths / 1_000),
+            EpochUnit::Microseconds => {
+                (whole.div_euclid(1_000), whole.rem_euclid(1_000) as u32 * 1_000 + billionths / 1_000_000)
+            }
+            EpochUnit::Nanoseconds => (whole.div_euclid(1_000_000), whole.rem_euclid(1_000_000) as u32),
+        };
+        Ok(Instant { ms, nanos })
+    }
+
+    /// The unit in which this is a time from 1973 to 2286. Smaller numbers are seconds.
+    #[inline]
+    fn magnitude(self) -> Option<EpochUnit> {
+        match self.whole.unsigned_abs().checked_ilog10().unwrap_or(0) {
+            ..=9 => Some(EpochUnit::Seconds),
+            11 | 12 => Some(EpochUnit::Milliseconds),
+            14 | 15 => Some(EpochUnit::Microseconds),
+            17.. => Some(EpochUnit::Nanoseconds),
+            _ => None,
+        }
+    }
+
+    /// The unit of a column that starts with this number.
+    pub(in crate::io) fn column_unit(self) -> Result<EpochUnit, String> {
+        let doubt = match self.whole {
+            30_000..60_000 => "may be a spreadsheet's count of days",
+            19_700_101..21_000_000 => "may be a date without separators",
+            _ => match self.magnitude() {
+                Some(unit) => return Ok(unit),
+                None => "is not a likely time in any unit",
+            },
+        };
+        Err(format!(
+            "{} {doubt}; write dates as 2024-01-31, or say what it counts with --time-unit",
+            self.whole
+        ))
+    }
+
+    /// Refuses a number whose magnitude is not that of its column.
+    #[inline]
+    pub(in crate::io) fn expect_unit(self, unit: EpochUnit) -> Result<(), String> {
+        if self.magnitude() == Some(unit) {
+            return Ok(());
+        }
+        Err(format!(
+            "{} does not count {unit} as the first time does; --time-unit sets one unit for all",
+            self.whole
+        ))
+    }
+}

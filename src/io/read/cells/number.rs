@@ -1,0 +1,116 @@
+//! A column of values in text.
+
+use std::sync::OnceLock;
+
+use super::{Survey, first_proof};
+use crate::io::read::text::quoted;
+
+windrow_kernels::named_enum! {
+    /// What comes before a number's fraction. The other mark may group its digits.
+    pub enum DecimalMark {
+        Point = "point", Comma = "comma",
+    }
+}
+
+/// What tools write for no value.
+const MISSING: [&str; 11] = ["", "-", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "undefined", "\\n"];
+
+pub(in crate::io) fn is_missing(cell: &str) -> bool {
+    MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
+}
+
+/// Whether `cell` is a number, or one with a unit, which must not pass for a label.
+pub(in crate::io) fn is_quantity(cell: &str) -> bool {
+    let bare = cell.trim_start_matches(['$', '€', '£']).trim_end_matches(['%', '€']);
+    let before_unit =
+        cell.rsplit_once(' ').filter(|(_, unit)| unit.chars().count() <= 5).map(|(number, _)| number);
+    [Some(bare.trim()), before_unit].into_iter().flatten().any(|text| readings(text) != [None, None])
+}
+
+pub(in crate::io) struct Numbers<'a> {
+    survey: Survey<'a>,
+    mark: OnceLock<Option<DecimalMark>>,
+    /// The mark that the file's separator suggests.
+    usual: DecimalMark,
+}
+
+impl<'a> Numbers<'a> {
+    pub(in crate::io) fn new(mark: Option<DecimalMark>, usual: DecimalMark, survey: Survey<'a>) -> Self {
+        Self { survey, mark: mark.map_or_else(OnceLock::new, |mark| Some(mark).into()), usual }
+    }
+
+    /// `None` is a cell without a value.
+    #[inline]
+    pub(in crate::io) fn parse(&self, cell: &str) -> Result<Option<f64>, String> {
+        match cell.parse() {
+            Ok(number) if self.mark.get() == Some(&Some(DecimalMark::Point)) || !cell.contains('.') => {
+                Ok(Some(number))
+            }
+            _ if cell.is_empty() => Ok(None),
+            _ => self.parse_spelled(cell.trim()),
+        }
+    }
+
+    fn parse_spelled(&self, cell: &str) -> Result<Option<f64>, String> {
+        let [with_point, with_comma] = readings(cell);
+        if with_point.map(f64::to_bits) == with_comma.map(f64::to_bits) {
+            return match (with_point, &*cell.to_lowercase()) {
+                (Some(number), _) => Ok(Some(number)),
+                (_, "true") => Ok(Some(1.0)),
+                (_, "false") => Ok(Some(0.0)),
+                _ if is_missing(cell) => Ok(None),
+                _ if is_quantity(cell) => {
+                    Err(format!("{} has a unit; export the values unformatted", quoted(cell)))
+                }
+                _ => Err(format!("{} is not a number", quoted(cell))),
+            };
+        }
+        let written = if cell.contains(',') { DecimalMark::Comma } else { DecimalMark::Point };
+        let proven = *self.mark.get_or_init(|| first_proof(self.survey, proven_mark));
+        let mark = proven.or((written == self.usual).then_some(written)).ok_or_else(|| {
+            format!(
+                "the {written} in {} may mark decimals or thousands; name the decimal mark with --decimal",
+                quoted(cell)
+            )
+        })?;
+        let number = if mark == DecimalMark::Point { with_point } else { with_comma };
+        number.map(Some).ok_or_else(|| {
+            format!("{} is not a number with a decimal {mark}, as the others are", quoted(cell))
+        })
+    }
+}
+
+fn proven_mark(cell: &str) -> Option<DecimalMark> {
+    match readings(cell) {
+        [Some(_), None] => Some(DecimalMark::Point),
+        [None, Some(_)] => Some(DecimalMark::Comma),
+        _ => None,
+    }
+}
+
+/// The number with a decimal point, and with a decimal comma.
+fn readings(cell: &str) -> [Option<f64>; 2] {
+    [DecimalMark::Point, DecimalMark::Comma].map(|mark| ungrouped(cell, mark)?.parse().ok())
+}
+
+/// `cell` as Rust spells it. `None` if its digits are not grouped in threes.
+pub(super) fn ungrouped(cell: &str, mark: DecimalMark) -> Option<String> {
+    let (decimal, grouping) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
+    let bracketed = || cell.strip_prefix('(')?.strip_suffix(')');
+    let negative = cell.strip_prefix(['-', '−']).or_else(bracketed).or_else(|| cell.strip_suffix('-'));
+    let (sign, digits) =
+        negative.map_or(("", cell.strip_prefix('+').unwrap_or(cell)), |digits| ("-", digits));
+    let (whole, fraction) = digits.split_at(digits.find(decimal).unwrap_or(digits.len()));
+    let groups: Vec<_> = whole.split([grouping, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
+    if let [first, rest @ ..] = &groups[..]
+        && !rest.is_empty()
+    {
+        let are_digits = groups.iter().all(|group| group.bytes().all(|byte| byte.is_ascii_digit()));
+        let is_leading = (1..=3).contains(&first.len()) && !first.starts_with('0');
+        if !are_digits || !is_leading || rest.iter().any(|group| group.len() != 3) {
+            return None;
+        }
+    }
+    let whole = if whole == "∞" { "inf".to_owned() } else { groups.concat() };
+    Some(format!("{sign}{whole}{}", fraction.replacen(decimal, ".", 1)))
+}

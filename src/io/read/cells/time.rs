@@ -1,0 +1,92 @@
+//! A column of times in text.
+
+use std::sync::OnceLock;
+
+use super::number::ungrouped;
+use super::{Count, DateOrder, DecimalMark, EpochUnit, Instant, Survey, date, first_proof, is_missing};
+use crate::io::Reader;
+use crate::io::read::text::quoted;
+
+/// With fewer digits than this, a time with an exponent has lost its seconds.
+const LEAST_EXACT_DIGITS: usize = 10;
+
+pub(in crate::io) struct Times<'a> {
+    options: &'a Reader,
+    declared_unit: Option<EpochUnit>,
+    survey: Survey<'a>,
+    guessed_unit: OnceLock<Result<EpochUnit, String>>,
+    order: OnceLock<Option<DateOrder>>,
+}
+
+impl<'a> Times<'a> {
+    pub(in crate::io) fn new(
+        options: &'a Reader,
+        declared_unit: Option<EpochUnit>,
+        survey: Survey<'a>,
+    ) -> Self {
+        Self { options, declared_unit, survey, guessed_unit: OnceLock::new(), order: OnceLock::new() }
+    }
+
+    /// Whether `cell` has the look of a time.
+    pub(in crate::io) fn is_time(cell: &str) -> bool {
+        count_of(cell).is_some() || date::is_date(cell)
+    }
+
+    /// Whether a unit was taken from the magnitude of a number.
+    pub(in crate::io) fn has_guessed(&self) -> bool {
+        self.guessed_unit.get().is_some()
+    }
+
+    /// `None` is a cell without a time.
+    #[inline]
+    pub(in crate::io) fn parse(&self, cell: &str) -> Result<Option<Instant>, String> {
+        if let Some(count) = Count::parse(cell) {
+            return self.count(count).map(Some);
+        }
+        let order = || {
+            let proven = || *self.order.get_or_init(|| first_proof(self.survey, date::proven_order));
+            self.options.date_order.or_else(proven)
+        };
+        date::parse(cell, self.options.zone.as_ref(), order)
+            .map(Some)
+            .or_else(|reason| self.odd(cell, reason))
+    }
+
+    #[cold]
+    fn odd(&self, cell: &str, reason: String) -> Result<Option<Instant>, String> {
+        if cell.trim() != cell {
+            return self.parse(cell.trim());
+        }
+        if is_missing(cell) {
+            return Ok(None);
+        }
+        let count = count_of(cell).ok_or(reason)?;
+        let is_rounded = |(digits, _): (&str, &str)| {
+            digits.bytes().filter(u8::is_ascii_digit).count() < LEAST_EXACT_DIGITS
+        };
+        if self.declared_unit.is_none() && cell.split_once(['e', 'E']).is_some_and(is_rounded) {
+            return Err(format!(
+                "{} may have lost digits in a spreadsheet; --time-unit accepts it",
+                quoted(cell)
+            ));
+        }
+        self.count(count).map(Some)
+    }
+
+    #[inline]
+    fn count(&self, count: Count) -> Result<Instant, String> {
+        if let Some(unit) = self.declared_unit {
+            return count.instant(unit);
+        }
+        let guess = || first_proof(self.survey, count_of).unwrap_or(count).column_unit();
+        let unit = *self.guessed_unit.get_or_init(guess).as_ref().map_err(String::clone)?;
+        count.expect_unit(unit)?;
+        count.instant(unit)
+    }
+}
+
+/// A time has too many digits for one mark to be mistaken for the other.
+fn count_of(cell: &str) -> Option<Count> {
+    let plain = ungrouped(cell, DecimalMark::Point).or_else(|| ungrouped(cell, DecimalMark::Comma))?;
+    Count::parse(&plain).or_else(|| Count::from_float(plain.parse().ok()?))
+}

@@ -1,0 +1,134 @@
+//! Finding the header and the separator, below any title.
+
+use csv::StringRecord;
+
+use super::records::{Piece, record_len};
+use crate::error::Result;
+use crate::io::Reader;
+use crate::io::read::cells::{Times, is_date, is_quantity};
+use crate::io::read::file::Reading;
+use crate::io::read::layout::named_time;
+use crate::io::read::text::{line_at, lines, quoted};
+use crate::limits::MAX_LINE_BYTES;
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+const MOST_TITLE_LINES: usize = 100;
+
+/// The lines below a header that are searched for a time.
+const LOOKAHEAD_LINES: usize = 8;
+
+/// The rows in which InfluxDB describes the next header.
+const ANNOTATIONS: [&str; 3] = ["#group", "#datatype", "#default"];
+
+pub(super) struct Header {
+    pub(super) names: Vec<String>,
+    /// The columns up to the last one with a name. Every row must have them.
+    pub(super) width: usize,
+    pub(super) separator: u8,
+    start: usize,
+    /// The offset at which the rows start.
+    pub(super) end: usize,
+}
+
+/// How sure it is that a line is the header.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Evidence {
+    SeveralNames,
+    AboveDates,
+    NamesTime,
+    NamesTimeAboveTimes,
+}
+
+impl Header {
+    pub(super) fn find(reading: &mut Reading<'_>, text: &str) -> Result<Self> {
+        let first = lines(text).next().map_or("", |(_, line)| line);
+        let separators = match first.trim_matches('"').as_bytes() {
+            [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, ..] if separator.is_ascii() => {
+                vec![*separator]
+            }
+            _ => SEPARATORS.to_vec(),
+        };
+        let mut best: Option<(Evidence, Self)> = None;
+        for (start, _) in lines(text).take(MOST_TITLE_LINES) {
+            let candidates = separators.iter().filter_map(|&separator| Self::at(text, start, separator));
+            let weighed = candidates.map(|header| (header.evidence(text, reading.options), header));
+            let strongest = weighed.max_by_key(|(evidence, header)| (*evidence, header.width));
+            if strongest.as_ref().map(|found| found.0) > best.as_ref().map(|found| found.0) {
+                best = strongest;
+            }
+            if best.as_ref().is_some_and(|found| found.0 == Evidence::NamesTimeAboveTimes) {
+                break;
+            }
+        }
+        let (_, header) = best.ok_or_else(|| {
+            let start = quoted(first);
+            reading.refuse(format_args!(
+                "this is no known format, nor a table with a header; it starts with {start}"
+            ))
+        })?;
+        let is_title = |line: &str| !line.starts_with('#') && !line.trim_matches('"').starts_with("sep=");
+        if lines(&text[..header.start]).any(|(_, line)| is_title(line)) {
+            let line = line_at(text.as_bytes(), header.start);
+            reading.note(format_args!("took line {line} as the header, and skipped what is above it"));
+        }
+        Ok(header)
+    }
+
+    /// The line at `start` as a header, unless it has one cell, or a time or only numbers.
+    fn at(text: &str, start: usize, separator: u8) -> Option<Self> {
+        let rest = &text.as_bytes()[start..];
+        let line = Some(&rest[..record_len(rest)]).filter(|line| line.len() <= MAX_LINE_BYTES)?;
+        let mut names = Vec::new();
+        let read = Piece::new(line, separator).visit(|record| {
+            names = record.iter().map(str::to_owned).collect();
+            Ok(true)
+        });
+        read.ok()?;
+        let width = names.iter().rposition(|name| !name.is_empty())? + 1;
+        let is_data = names.iter().any(|name| is_date(name)) || names.iter().all(|name| is_quantity(name));
+        (width > 1 && !is_data && !ANNOTATIONS.contains(&&*names[0])).then(|| Self {
+            names,
+            width,
+            separator,
+            start,
+            end: start + line.len(),
+        })
+    }
+
+    fn evidence(&self, text: &str, options: &Reader) -> Evidence {
+        let below = &text[self.end..];
+        let len = lines(below).nth(LOOKAHEAD_LINES).map_or(below.len(), |(offset, _)| offset);
+        let time = named_time(&self.names.iter().map(String::as_str).collect::<Vec<_>>(), options);
+        let mut evidence = if time.is_some() { Evidence::NamesTime } else { Evidence::SeveralNames };
+        self.visit_rows(&[Piece::new(&below.as_bytes()[..len], self.separator)], |row| {
+            match time.and_then(|column| row.get(column)) {
+                Some("") => return false,
+                Some(cell) if Times::is_time(cell) => evidence = Evidence::NamesTimeAboveTimes,
+                None if time.is_none() && row.len() == self.names.len() && row.iter().any(is_date) => {
+                    evidence = Evidence::AboveDates;
+                }
+                _ => {}
+            }
+            true
+        });
+        evidence
+    }
+
+    /// Whether a record is blank, a comment, or the header again, as in files that were joined.
+    pub(super) fn is_filler(&self, record: &StringRecord) -> bool {
+        let first = record.get(0).unwrap_or_default();
+        let cells = record.iter().map(|cell| cell.trim_start_matches('\u{feff}'));
+        record.as_slice().trim().is_empty()
+            || first.starts_with('#') && (record.len() == 1 || ANNOTATIONS.contains(&first))
+            || cells.eq(self.names.iter().map(String::as_str))
+    }
+
+    /// Shows `visit` each row until it returns true. Reading the rows will report any bad one.
+    pub(super) fn visit_rows(&self, pieces: &[Piece<'_>], mut visit: impl FnMut(&StringRecord) -> bool) {
+        for piece in pieces {
+            if piece.visit(|record| Ok(!self.is_filler(record) && visit(record))) != Ok(false) {
+                break;
+            }
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! CSV and TSV, as programs write them and as spreadsheets save them.
+
+mod header;
+mod records;
+mod rows;
+
+use rayon::prelude::*;
+
+use self::header::Header;
+use self::records::Piece;
+use self::rows::Table;
+use super::cells::{BEFORE_1973_MS, DecimalMark, Numbers, Times, is_date, is_missing, is_quantity};
+use super::file::Reading;
+use super::in_order;
+use super::layout::{Kind, Layout, has_named_value};
+use crate::error::Result;
+use crate::series::SeriesSet;
+
+/// The rows that decide whether a column holds numbers.
+const SAMPLED_ROWS: usize = 1_000;
+
+pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<SeriesSet> {
+    let header = Header::find(reading, text)?;
+    reading.found(match header.separator {
+        b',' => "CSV".to_owned(),
+        b'\t' => "TSV".to_owned(),
+        other => format!("CSV separated by {:?}", char::from(other)),
+    });
+    let pieces = records::pieces(text, header.end, header.separator);
+    let names: Vec<&str> = header.names.iter().map(String::as_str).collect();
+    let kinds = kinds(&header, &pieces, has_named_value(&names, reading.options));
+    let layout = Layout::find(reading, &names, &kinds)?;
+
+    let survey = |columns: &[usize], visit: &mut dyn FnMut(&str) -> bool| {
+        header
+            .visit_rows(&pieces, |row| columns.iter().filter_map(|&column| row.get(column)).any(&mut *visit));
+    };
+    let value_columns: Vec<usize> = layout.values.iter().map(|&(column, _)| column).collect();
+    let survey_times = |visit: &mut dyn FnMut(&str) -> bool| survey(&[layout.time], visit);
+    let survey_values = |visit: &mut dyn FnMut(&str) -> bool| survey(&value_columns, visit);
+    let usual_mark = if header.separator == b';' { DecimalMark::Comma } else { DecimalMark::Point };
+    let table = Table {
+        header: &header,
+        layout: &layout,
+        times: Times::new(reading.options, layout.epoch_unit, &survey_times),
+        numbers: Numbers::new(reading.options.decimal_mark, usual_mark, &survey_values),
+    };
+    let parts = in_order(pieces.par_iter().map(|piece| {
+        let rows = table.read(piece).map_err(|(line, reason)| {
+            reading.refuse_line(super::text::line_at(text.as_bytes(), piece.offset) + line, reason)
+        })?;
+        reading.advance(piece.len(), text.len());
+        rows.sink.builder.build().map(|series| (series, rows.timeless))
+    }))?;
+
+    let (sets, timeless): (Vec<_>, Vec<usize>) = parts.into_iter().unzip();
+    let (series, timeless) = (SeriesSet::merge(&sets)?, timeless.iter().sum::<usize>());
+    if timeless > 0 {
+        reading.note(format_args!("skipped {timeless} rows that have no time"));
+    }
+    if table.times.has_guessed() {
+        reading.doubt_epochs(&series, BEFORE_1973_MS);
+    }
+    layout.review(reading, &series);
+    Ok(series)
+}
+
+/// What most cells of each column are, so that one bad cell is refused and does not change a role.
+fn kinds(header: &Header, pieces: &[Piece<'_>], has_value: bool) -> Vec<Kind> {
+    const KINDS: [Kind; 3] = [Kind::Other, Kind::Date, Kind::Number];
+    let (mut votes, mut rows) = (vec![[0; KINDS.len()]; header.names.len()], 0);
+    header.visit_rows(pieces, |row| {
+        rows += 1;
+        for (cell, votes) in row.iter().zip(&mut votes) {
+            if (rows <= SAMPLED_ROWS || *votes == [0; KINDS.len()]) && !is_missing(cell) {
+                votes[if is_quantity(cell) { 2 } else { usize::from(is_date(cell)) }] += 1;
+            }
+        }
+        // In a wide table, a series may start late.
+        rows >= SAMPLED_ROWS && (has_value || !votes[..header.width].contains(&[0; KINDS.len()]))
+    });
+    let winner = |votes: [usize; KINDS.len()]| {
+        votes.into_iter().zip(KINDS).filter(|&(count, _)| count > 0).max_by_key(|&(count, _)| count)
+    };
+    votes.into_iter().map(|votes| winner(votes).map_or(Kind::Empty, |(_, kind)| kind)).collect()
+}

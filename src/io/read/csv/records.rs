@@ -1,0 +1,125 @@
+//! Cutting text into pieces that threads read on their own, and those into records.
+
+use std::borrow::Cow;
+
+use csv::{ReaderBuilder, StringRecord};
+
+use crate::io::read::text::{line_at, line_end};
+use crate::limits::MAX_LINE_BYTES;
+
+const PIECE_BYTES: usize = 8 << 20;
+
+/// Whole records.
+pub(super) struct Piece<'a> {
+    pub(super) offset: usize,
+    text: &'a [u8],
+    separator: u8,
+}
+
+/// The lines before a refused record in its piece, and the reason.
+pub(super) type Refusal = (usize, String);
+
+/// Cuts `text`, from `offset` on, at line ends that no quotes enclose.
+pub(super) fn pieces(text: &str, mut offset: usize, separator: u8) -> Vec<Piece<'_>> {
+    let (text, mut pieces) = (text.as_bytes(), Vec::new());
+    let newline = line_end(text);
+    while offset < text.len() {
+        let rest = &text[offset..];
+        let least = rest.len().min(PIECE_BYTES);
+        let mut is_quoted = has_odd_quotes(&rest[..least]);
+        let end = memchr::memchr2_iter(b'"', newline, &rest[least..]).find(|&at| {
+            is_quoted ^= rest[least + at] == b'"';
+            rest[least + at] == newline && !is_quoted
+        });
+        let len = end.map_or(rest.len(), |at| least + at + 1);
+        pieces.push(Piece { offset, text: &rest[..len], separator });
+        offset += len;
+    }
+    pieces
+}
+
+fn has_odd_quotes(text: &[u8]) -> bool {
+    memchr::memchr_iter(b'"', text).count() % 2 == 1
+}
+
+/// The length of the first record of `text`, with its line end.
+pub(super) fn record_len(text: &[u8]) -> usize {
+    let mut is_quoted = false;
+    let end = memchr::memchr3_iter(b'"', b'\n', b'\r', text).find(|&at| {
+        is_quoted ^= text[at] == b'"';
+        text[at] != b'"' && !is_quoted
+    });
+    end.map_or(text.len(), |at| at + 1)
+}
+
+impl<'a> Piece<'a> {
+    pub(super) fn new(text: &'a [u8], separator: u8) -> Self {
+        Self { offset: 0, text, separator }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.text.len()
+    }
+
+    /// Shows `visit` each record until it returns true, and says whether it did.
+    pub(super) fn visit(
+        &self,
+        mut visit: impl FnMut(&StringRecord) -> Result<bool, String>,
+    ) -> Result<bool, Refusal> {
+        let text = self.unpadded();
+        let mut reader = ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .delimiter(self.separator)
+            .from_reader(&*text);
+        let mut record = StringRecord::new();
+        loop {
+            let start = reader.position().byte() as usize;
+            let refusal = |reason: String| {
+                let blank = text[start..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+                (line_at(&text, start + blank) - 1, reason)
+            };
+            if !reader.read_record(&mut record).map_err(|error| refusal(error.to_string()))? {
+                return Ok(false);
+            }
+            let end = reader.position().byte() as usize;
+            if end == text.len() && has_odd_quotes(&text[start..]) && record.as_slice().contains(['\n', '\r'])
+            {
+                return Err(refusal("a quote is not closed".to_owned()));
+            }
+            if record.as_slice().len() > MAX_LINE_BYTES {
+                return Err(refusal(format!("the row is longer than the limit of {MAX_LINE_BYTES} bytes")));
+            }
+            if visit(&record).map_err(refusal)? {
+                return Ok(true);
+            }
+        }
+    }
+
+    /// The text without spaces around cells. A parser would keep them, and miss a quote after them.
+    fn unpadded(&self) -> Cow<'a, [u8]> {
+        let Self { text, separator, .. } = *self;
+        let is_edge =
+            |byte: Option<&u8>| byte.is_none_or(|&byte| byte == separator || matches!(byte, b'\n' | b'\r'));
+        let tab = if separator == b'\t' { b' ' } else { b'\t' };
+        let is_at_edge = |at: usize| is_edge(text.get(at.wrapping_sub(1))) || is_edge(text.get(at + 1));
+        if !memchr::memchr2_iter(b' ', tab, text).any(is_at_edge) {
+            return text.into();
+        }
+        let (mut kept, mut rest) = (Vec::with_capacity(text.len()), text);
+        let is_padding = |byte: &&u8| **byte == b' ' || **byte == tab;
+        while !rest.is_empty() {
+            rest = &rest[rest.iter().take_while(is_padding).count()..];
+            let mut quoted = 0;
+            // A doubled quote closes one stretch and opens the next.
+            while rest.get(quoted) == Some(&b'"') {
+                quoted = memchr::memchr(b'"', &rest[quoted + 1..]).map_or(rest.len(), |at| quoted + at + 2);
+            }
+            let end = quoted + rest[quoted..].iter().take_while(|byte| !is_edge(Some(byte))).count();
+            kept.extend(&rest[..end - rest[quoted..end].iter().rev().take_while(is_padding).count()]);
+            kept.extend(rest.get(end));
+            rest = rest.get(end + 1..).unwrap_or_default();
+        }
+        kept.into()
+    }
+}

@@ -1,0 +1,101 @@
+//! Turning rows into samples.
+
+use csv::StringRecord;
+use hashbrown::HashMap;
+
+use super::header::Header;
+use super::records::{Piece, Refusal};
+use crate::io::formula;
+use crate::io::read::cells::{Numbers, Times};
+use crate::io::read::layout::Layout;
+use crate::io::read::sink::Sink;
+use crate::io::read::text::quoted;
+use crate::series::SeriesId;
+
+/// What all pieces of a file share.
+pub(super) struct Table<'a> {
+    pub(super) header: &'a Header,
+    pub(super) layout: &'a Layout,
+    pub(super) times: Times<'a>,
+    pub(super) numbers: Numbers<'a>,
+}
+
+/// The samples of one piece.
+pub(super) struct Rows {
+    pub(super) sink: Sink,
+    pub(super) timeless: usize,
+    /// For each set of label cells, a series per column of values.
+    series: Vec<SeriesId>,
+    /// Where in `series` a set of label cells starts.
+    known: HashMap<Vec<u8>, usize>,
+    key: Vec<u8>,
+}
+
+impl Table<'_> {
+    pub(super) fn read(&self, piece: &Piece<'_>) -> Result<Rows, Refusal> {
+        let (timeless, series, known, key) = Default::default();
+        let mut rows = Rows { sink: Sink::new(), timeless, series, known, key };
+        piece.visit(|record| match self.read_row(record, &mut rows) {
+            Err(reason) if !self.header.is_filler(record) => Err(reason),
+            _ => Ok(false),
+        })?;
+        Ok(rows)
+    }
+
+    #[inline]
+    fn read_row(&self, record: &StringRecord, rows: &mut Rows) -> Result<(), String> {
+        let Header { names, width, .. } = self.header;
+        if record.len() != names.len() {
+            let has_extra = record.iter().skip(names.len()).any(|cell| !cell.is_empty());
+            if record.len() < *width || has_extra {
+                return Err(format!("the row has {} cells, and the header {width}", record.len()));
+            }
+        }
+        let cell = |column: usize| record.get(column).unwrap_or_default();
+        let in_column =
+            |column: usize, reason: String| format!("column {}: {reason}", quoted(&names[column]));
+        let time =
+            self.times.parse(cell(self.layout.time)).map_err(|reason| in_column(self.layout.time, reason))?;
+        let Some(time) = time else {
+            let has_value = self.layout.values.iter().any(|&(column, _)| !cell(column).is_empty());
+            rows.timeless += usize::from(has_value && !self.header.is_filler(record));
+            return Ok(());
+        };
+        let first = self.first_series(record, rows)?;
+        for (&(column, _), &series) in self.layout.values.iter().zip(&rows.series[first..]) {
+            if let Some(value) =
+                self.numbers.parse(cell(column)).map_err(|reason| in_column(column, reason))?
+            {
+                rows.sink.push(series, time, value)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Where the row's series start in `rows.series`.
+    #[inline]
+    fn first_series(&self, record: &StringRecord, rows: &mut Rows) -> Result<usize, String> {
+        let cells = self
+            .layout
+            .labels
+            .iter()
+            .map(|(column, name)| (name.as_str(), record.get(*column).unwrap_or_default()));
+        rows.key.clear();
+        for (_, cell) in cells.clone() {
+            rows.key.extend_from_slice(cell.as_bytes());
+            // No UTF-8 has this byte.
+            rows.key.push(0xff);
+        }
+        if let Some(&first) = rows.known.get(&rows.key) {
+            return Ok(first);
+        }
+        let first = rows.series.len();
+        for (_, constants) in &self.layout.values {
+            let labels = cells.clone().map(|(name, cell)| (name, formula::unguarded(cell)));
+            let labels = labels.chain(constants.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+            rows.series.push(rows.sink.builder.series(labels).map_err(|error| error.to_string())?);
+        }
+        rows.known.insert(rows.key.clone(), first);
+        Ok(first)
+    }
+}

@@ -1,0 +1,211 @@
+//! The replies of Prometheus's query API, and VictoriaMetrics's export of an object per series.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::de::{self, IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use windrow_kernels::STALE_MARKER;
+
+use super::cells::{Count, EpochUnit, SECONDS_AS_MILLISECONDS};
+use super::file::Reading;
+use super::sink::Sink;
+use super::text::quoted;
+use crate::error::Result;
+use crate::series::SeriesSet;
+
+/// A dump and the exposition formats may start with a brace too, but no colon follows their name.
+pub(super) fn is_json(text: &str) -> bool {
+    static START: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"\A\s*(\[\s*[{\]]|\{\s*"([^"\\]|\\.)*"\s*:)"#).ok());
+    START.as_ref().is_some_and(|start| start.is_match(text))
+}
+
+/// A reply, its data or a series. People keep any of the three.
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "a series")]
+struct Object {
+    error: Option<String>,
+    warnings: Vec<String>,
+    #[serde(rename = "isPartial")]
+    is_partial: bool,
+    data: Option<Box<Object>>,
+    result: Option<Vec<Object>>,
+    metric: Option<BTreeMap<String, Option<String>>>,
+    timestamps: Option<Vec<Item>>,
+    values: Option<Vec<Item>>,
+    value: Option<Item>,
+    histograms: Vec<IgnoredAny>,
+    histogram: Option<IgnoredAny>,
+}
+
+enum Item {
+    Integer(i64),
+    Float(f64),
+    Null,
+    /// The API's `[time, "value"]`.
+    Sample(Count, f64),
+}
+
+impl Item {
+    fn time(&self) -> Option<Count> {
+        match *self {
+            Self::Integer(whole) => Some(whole.into()),
+            Self::Float(number) => Count::from_float(number),
+            _ => None,
+        }
+    }
+
+    fn value(&self) -> Option<f64> {
+        match *self {
+            Self::Integer(whole) => Some(whole as f64),
+            Self::Float(number) => Some(number),
+            Self::Null => Some(STALE_MARKER),
+            Self::Sample(..) => None,
+        }
+    }
+}
+
+struct ItemVisitor;
+
+impl<'de> Visitor<'de> for ItemVisitor {
+    type Value = Item;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a number, or a time and a value")
+    }
+
+    fn visit_i64<E>(self, whole: i64) -> Result<Item, E> {
+        Ok(Item::Integer(whole))
+    }
+
+    fn visit_u64<E>(self, whole: u64) -> Result<Item, E> {
+        Ok(whole.try_into().map_or(Item::Float(whole as f64), Item::Integer))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Item, E> {
+        Ok(Item::Float(number))
+    }
+
+    fn visit_unit<E>(self) -> Result<Item, E> {
+        Ok(Item::Null)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Item, E> {
+        let number = text.trim().parse().map(Item::Float);
+        number.map_err(|_| E::custom(format_args!("{} is not a number", quoted(text))))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Item, A::Error> {
+        let time = items.next_element::<Item>()?.and_then(|time| time.time());
+        let value = items.next_element::<Item>()?.and_then(|value| value.value());
+        let sample = time.zip(value).map(|(time, value)| Item::Sample(time, value));
+        sample.ok_or_else(|| de::Error::custom("expected a time and a value"))
+    }
+}
+
+impl<'de> Deserialize<'de> for Item {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ItemVisitor)
+    }
+}
+
+struct Collector {
+    sink: Sink,
+    unit: Option<EpochUnit>,
+    is_export: bool,
+    histograms: usize,
+    warnings: Vec<String>,
+}
+
+pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<SeriesSet> {
+    let unit = reading.options.epoch_unit;
+    let mut collector =
+        Collector { sink: Sink::new(), unit, is_export: false, histograms: 0, warnings: vec![] };
+    if text.trim_start().starts_with('[') {
+        each_document(reading, text, |list: Vec<Object>| collector.add_all(list))?;
+    } else {
+        each_document(reading, text, |object| collector.add(object))?;
+    }
+    reading.found(if collector.is_export { "VictoriaMetrics JSON lines" } else { "Prometheus API JSON" });
+    reading.note_histograms(collector.histograms);
+    collector
+        .warnings
+        .iter()
+        .for_each(|warning| reading.note(format_args!("the server warned: {warning:?}")));
+    let series = collector.sink.builder.build()?;
+    reading.doubt_epochs(&series, SECONDS_AS_MILLISECONDS);
+    Ok(series)
+}
+
+fn each_document<'a, T: Deserialize<'a>>(
+    reading: &Reading<'_>,
+    text: &'a str,
+    mut add: impl FnMut(T) -> Result<(), String>,
+) -> Result<()> {
+    let mut documents = serde_json::Deserializer::from_str(text).into_iter();
+    loop {
+        let start = text.len() - text.as_bytes()[documents.byte_offset()..].trim_ascii_start().len();
+        let Some(document) = documents.next() else { return Ok(()) };
+        let document = document.map_err(|error| {
+            let reason = error.to_string().replace(&format!(" at line {} ", error.line()), " at ");
+            reading.refuse_line(error.line(), format_args!("invalid JSON: {reason}"))
+        })?;
+        add(document).map_err(|reason| reading.refuse_at(text.as_bytes(), start, reason))?;
+        reading.advance(documents.byte_offset() - start, text.len());
+    }
+}
+
+impl Collector {
+    fn add_all(&mut self, objects: Vec<Object>) -> Result<(), String> {
+        (1..)
+            .zip(objects)
+            .try_for_each(|(nth, object)| self.add(object).map_err(|why| format!("series {nth}: {why}")))
+    }
+
+    fn add(&mut self, mut object: Object) -> Result<(), String> {
+        self.warnings.append(&mut object.warnings);
+        self.warnings.extend(object.is_partial.then(|| "the reply is partial".to_owned()));
+        match (object.metric.take(), object.data.take(), object.result.take(), &object.error) {
+            (Some(metric), ..) => self.add_series(metric, object),
+            (_, _, _, Some(error)) => Err(format!("the reply is an error: {error:?}")),
+            (_, Some(data), ..) => self.add(*data),
+            (_, _, Some(result), _) => self.add_all(result),
+            _ => Err(r#"expected a series with "metric", or a reply with "data" and "result""#.to_owned()),
+        }
+    }
+
+    fn add_series(&mut self, metric: BTreeMap<String, Option<String>>, object: Object) -> Result<(), String> {
+        let labels: Vec<_> = metric.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+        let series = self.sink.series(&labels)?;
+        let histograms = object.histograms.len() + usize::from(object.histogram.is_some());
+        self.histograms += histograms;
+        if object.values.is_none() && object.value.is_none() && histograms == 0 {
+            return Err(r#"the series has no "values""#.to_owned());
+        }
+        let values = object.values.unwrap_or_default();
+        let Some(timestamps) = object.timestamps else {
+            return values.iter().chain(&object.value).try_for_each(|item| match *item {
+                Item::Sample(time, value) => {
+                    self.sink.push(series, time.instant(self.unit.unwrap_or(EpochUnit::Seconds))?, value)
+                }
+                _ => Err(r#"the series has no "timestamps""#.to_owned()),
+            });
+        };
+        self.is_export = true;
+        if timestamps.len() != values.len() {
+            return Err(format!(
+                "the series has {} timestamps and {} values",
+                timestamps.len(),
+                values.len()
+            ));
+        }
+        timestamps.iter().zip(&values).try_for_each(|(time, value)| {
+            let (time, value) =
+                time.time().zip(value.value()).ok_or("a timestamp or a value is not a number")?;
+            self.sink.push(series, time.instant(self.unit.unwrap_or(EpochUnit::Milliseconds))?, value)
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! Why a query found nothing in the files.
+
+use std::collections::BTreeSet;
+
+use windrow_kernels::Grid;
+
+use super::Loaded;
+use crate::labels::{METRIC_NAME, Matcher};
+use crate::plan::{Op, Plan};
+use crate::spelling::nearest;
+use crate::time::format_time;
+
+const MOST_LISTED: usize = 5;
+
+impl Loaded {
+    /// The likely reasons why `plan` has an empty result on `grid`: selectors that match no series,
+    /// or times that the data does not cover. It knows only the series that were not skipped.
+    pub fn why_empty(&self, plan: &Plan, grid: Grid) -> Vec<String> {
+        let scans = plan.nodes.iter().filter_map(|node| match &node.op {
+            Op::Scan { matchers } => Some(matchers),
+            _ => None,
+        });
+        let reasons: BTreeSet<_> = scans.filter_map(|matchers| self.why_not(matchers, grid)).collect();
+        reasons.into_iter().collect()
+    }
+
+    fn why_not(&self, matchers: &[Matcher], grid: Grid) -> Option<String> {
+        if self.series.is_empty() {
+            return Some("the input has no series".to_owned());
+        }
+        let (table, selector) = (self.series.label_table(), Matcher::format_all(matchers));
+        let mut name_first: Vec<_> = matchers.iter().collect();
+        name_first.sort_by_key(|matcher| matcher.label() != METRIC_NAME);
+        let mut rows = table.all_rows();
+        for matcher in name_first {
+            let candidates = rows.clone();
+            matcher.retain(table, &mut rows);
+            if rows.is_empty() {
+                let values = candidates.iter().map(|&row| table.row(row as usize).get(matcher.label()));
+                let values = values.filter(|value| !value.is_empty()).collect();
+                return Some(format!("no series matches {selector}: {}", alternatives(matcher, &values)));
+            }
+        }
+        let runs = rows.iter().flat_map(|&row| self.series.runs(row as usize));
+        let (first, last) = runs
+            .filter_map(|run| Some((*run.timestamps().first()?, *run.timestamps().last()?)))
+            .reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)))?;
+        let [first, last] = [first, last].map(|ticks| ticks.div_euclid(self.series.unit().per_millisecond()));
+        let [from, to, start, end] = [first, last, grid.start(), grid.end()].map(format_time);
+        (last < grid.start() || grid.end() < first).then(|| {
+            format!("{selector} has samples from {from} to {to}, and the query is from {start} to {end}")
+        })
+    }
+}
+
+/// What the series that came as far as `matcher` have instead.
+fn alternatives(matcher: &Matcher, values: &BTreeSet<&str>) -> String {
+    let label = matcher.label();
+    let what = if label == METRIC_NAME { "metrics".to_owned() } else { format!("values of {label:?}") };
+    let quoted =
+        |values: Vec<&str>| values.iter().map(|value| format!("{value:?}")).collect::<Vec<_>>().join(", ");
+    let close = nearest(matcher.value(), values.iter().copied().filter(|&value| value != matcher.value()));
+    if values.is_empty() {
+        format!("none has the label {label:?}")
+    } else if close.is_empty() || values.len() == 1 {
+        let more = if values.len() > MOST_LISTED { ", …" } else { "" };
+        format!("the {what} are {}{more}", quoted(values.iter().copied().take(MOST_LISTED).collect()))
+    } else {
+        format!("the nearest {what} are {}", quoted(close))
+    }
+}

@@ -1,0 +1,37 @@
+//! Collecting the samples of text, whose finest time is not known in advance.
+
+use windrow_kernels::TimeUnit;
+
+use super::cells::Instant;
+use crate::error::{Result, TIME_OVERFLOW};
+use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder};
+
+/// A builder in the coarsest unit that holds every time so far.
+pub(super) struct Sink {
+    pub(super) builder: SeriesSetBuilder,
+}
+
+impl Sink {
+    pub(super) fn new() -> Self {
+        Self { builder: SeriesSet::builder(TimeUnit::Milliseconds) }
+    }
+
+    pub(super) fn series(&mut self, labels: &[(String, String)]) -> Result<SeriesId, String> {
+        let labels = labels.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        self.builder.series(labels).map_err(|error| error.to_string())
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, series: SeriesId, time: Instant, value: f64) -> Result<(), String> {
+        self.try_push(series, time, value).map_err(|error| error.to_string())
+    }
+
+    #[inline]
+    fn try_push(&mut self, series: SeriesId, time: Instant, value: f64) -> Result<()> {
+        if time.unit() > self.builder.unit() {
+            self.builder.refine(time.unit())?;
+        }
+        let Some(ticks) = time.ticks(self.builder.unit()) else { return Err(TIME_OVERFLOW) };
+        self.builder.push(series, ticks, value)
+    }
+}

@@ -1,0 +1,47 @@
+//! Encodings and lines of the text formats.
+
+use std::io::{self, Read};
+
+use arrow_buffer::Buffer;
+use encoding_rs_io::DecodeReaderBytes;
+
+use super::bytes::spool;
+
+/// The content in UTF-8, if `bytes` are UTF-16.
+pub(super) fn from_utf16(bytes: &[u8]) -> Option<io::Result<Buffer>> {
+    let missing_mark: &[u8] = match bytes {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => &[],
+        [1..=0x7f, 0, 1..=0x7f, 0, ..] => &[0xff, 0xfe],
+        [0, 1..=0x7f, 0, 1..=0x7f, ..] => &[0xfe, 0xff],
+        _ => return None,
+    };
+    Some(spool(DecodeReaderBytes::new(missing_mark.chain(bytes))))
+}
+
+/// The byte that ends lines: a carriage return only in text that has no line feed.
+pub(super) fn line_end(text: &[u8]) -> u8 {
+    if memchr::memchr(b'\n', text).is_some() { b'\n' } else { b'\r' }
+}
+
+/// Each line that is not blank, trimmed, with the offset at which it starts.
+pub(super) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> + Clone {
+    let all = text.split_inclusive(char::from(line_end(text.as_bytes()))).scan(0, |offset, line| {
+        // Joined files have a byte-order mark each.
+        Some((std::mem::replace(offset, *offset + line.len()), line.trim_start_matches('\u{feff}').trim()))
+    });
+    all.filter(|(_, line)| !line.is_empty())
+}
+
+/// The number of the line that holds `offset`.
+pub(super) fn line_at(text: &[u8], offset: usize) -> usize {
+    memchr::memchr_iter(line_end(text), &text[..offset.min(text.len())]).count() + 1
+}
+
+/// A user's text for a message: quoted, escaped, and cut if it is long.
+pub(super) fn quoted(text: &str) -> String {
+    const MOST_CHARS: usize = 60;
+    match text.char_indices().nth(MOST_CHARS) {
+        Some((cut, _)) => format!("{:?}…", &text[..cut]),
+        None => format!("{text:?}"),
+    }
+}

@@ -1,0 +1,43 @@
+//! Writing a file so that it is either whole or as it was.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use super::OUTPUT;
+use crate::error::{Error, Result};
+
+/// Lets `write` fill a temporary file, and renames that to `path` if it succeeds.
+///
+/// A device or a pipe is written directly, and a symbolic link is followed.
+pub fn write_file(
+    path: impl AsRef<Path>,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
+) -> Result<()> {
+    let path = path.as_ref();
+    let failed = |cause| Error::io(path.display(), cause);
+    let fill = |file: &File| {
+        let mut out = BufWriter::with_capacity(1 << 16, file);
+        write(&mut out).map_err(|error| match error {
+            Error::Io { place, cause } if place == OUTPUT => failed(cause),
+            other => other,
+        })?;
+        out.flush().map_err(failed)
+    };
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        return fill(&File::create(path).map_err(failed)?);
+    }
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    // Its name is hidden, so reading the folder skips it. `create_new` gives it the usual permissions.
+    let temporary = tempfile::Builder::new()
+        .prefix(".windrow")
+        .make_in(target.parent().unwrap_or(path), |path| File::create_new(path));
+    let temporary = temporary.map_err(failed)?;
+    if let Some(metadata) = existing {
+        temporary.as_file().set_permissions(metadata.permissions()).map_err(failed)?;
+    }
+    fill(temporary.as_file())?;
+    temporary.as_file().sync_all().map_err(failed)?;
+    temporary.persist(target).map(drop).map_err(|error| failed(error.error))
+}

@@ -1,0 +1,187 @@
+//! A line chart in SVG.
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::ops::Range;
+
+use plotters::prelude::*;
+use windrow_kernels::pointwise::format_compact;
+use windrow_kernels::{Grid, Points};
+
+use super::failed;
+use crate::error::Result;
+use crate::series::Matrix;
+use crate::time::{align_up, format_seconds, format_time};
+
+const WIDTH: u32 = 960;
+const CHART_HEIGHT: u32 = 400;
+const LEGEND_LINE: u32 = 18;
+const MARGIN: u32 = 72;
+const FONT: &str = "sans-serif";
+const MOST_CHARS: usize = 120;
+
+/// More lines than this cannot be told apart, and make a file that viewers choke on.
+const MOST_LINES: usize = 200;
+
+/// Okabe and Ito's colours for colour-blind readers, without yellow, and three more.
+const COLOURS: [RGBColor; 10] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+    RGBColor(86, 180, 233),
+    RGBColor(0, 0, 0),
+    RGBColor(136, 34, 85),
+    RGBColor(153, 153, 51),
+    RGBColor(102, 68, 187),
+];
+
+/// For the series that the legend has no colour for.
+const GREY: RGBColor = RGBColor(190, 190, 190);
+
+const DAY_S: i64 = 86_400;
+const TICKS_S: [i64; 16] =
+    [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1_800, 3_600, 10_800, 21_600, 43_200, DAY_S];
+const MOST_TICKS: i64 = 8;
+
+/// Draws the `results` of some queries, each with its text, as an SVG chart.
+///
+/// The first ten series have a colour and a line in the legend, and up to 200 are drawn.
+pub fn plot(results: &[(&str, &Matrix)], out: &mut dyn Write) -> Result<()> {
+    let mut svg = String::new();
+    draw(results, &mut svg).map_err(|error| failed(io::Error::other(error.to_string())))?;
+    out.write_all(svg.as_bytes()).map_err(failed)
+}
+
+fn draw(results: &[(&str, &Matrix)], svg: &mut String) -> Result<(), Box<dyn Error>> {
+    let all = results.iter().flat_map(|&(query, matrix)| {
+        matrix.iter().map(move |(labels, points)| {
+            let name = if results.len() > 1 { format!("{query}  {labels}") } else { labels.to_string() };
+            (name, stretches(matrix.grid(), points))
+        })
+    });
+    let lines: Vec<_> = all.take(MOST_LINES).collect();
+    let total: usize = results.iter().map(|(_, matrix)| matrix.len()).sum();
+    let mut legend: Vec<_> =
+        lines.iter().zip(COLOURS).map(|((name, _), colour)| (printable(name), colour)).collect();
+    match (lines.len() - legend.len(), total - lines.len()) {
+        (0, _) => {}
+        (grey, 0) => legend.push((format!("{grey} more series"), GREY)),
+        (grey, hidden) => legend.push((format!("{grey} more series, and {hidden} that are not drawn"), GREY)),
+    }
+    let root = SVGBackend::with_string(svg, (WIDTH, CHART_HEIGHT + LEGEND_LINE * (legend.len() as u32 + 1)))
+        .into_drawing_area();
+    root.fill(&WHITE)?;
+    let (above, below) = root.split_vertically(CHART_HEIGHT);
+
+    let times = time_range(results);
+    let (ticks, tick_format) = time_ticks(&times);
+    let values =
+        value_range(lines.iter().flat_map(|(_, stretches)| stretches.iter().flatten()).map(|point| point.1));
+    let title =
+        if let [(query, _)] = results { printable(query) } else { format!("{} queries", results.len()) };
+    let mut chart = ChartBuilder::on(&above)
+        .caption(title, (FONT, 18))
+        .margin(12)
+        .margin_right(40)
+        .x_label_area_size(44)
+        .y_label_area_size(MARGIN)
+        .build_cartesian_2d(times.clone().with_key_points(ticks), values)?;
+    let tick_label = |&ms: &i64| {
+        jiff::Timestamp::from_millisecond(ms)
+            .map_or_else(|_| format_seconds(ms), |time| time.strftime(tick_format).to_string())
+    };
+    chart
+        .configure_mesh()
+        .max_light_lines(0)
+        .bold_line_style(RGBColor(230, 230, 230))
+        .label_style((FONT, 14))
+        .x_label_formatter(&tick_label)
+        .y_label_formatter(&|value| format_compact(format!("{value:.7e}").parse().unwrap_or(*value)))
+        .x_desc(format!("UTC, from {}", format_time(times.start)))
+        .draw()?;
+    // Grey lines go underneath.
+    for (nth, (_, stretches)) in lines.iter().enumerate().rev() {
+        let colour = COLOURS.get(nth).unwrap_or(&GREY);
+        for stretch in stretches {
+            match stretch[..] {
+                [point] => chart.draw_series([Circle::new(point, 2, colour.filled())])?,
+                _ => chart.draw_series(LineSeries::new(stretch.iter().copied(), colour.stroke_width(2)))?,
+            };
+        }
+    }
+    for (nth, (name, colour)) in (0..).zip(legend) {
+        let (x, y) = (MARGIN as i32 + 12, nth * LEGEND_LINE as i32);
+        below.draw(&Rectangle::new([(x, y + 4), (x + 18, y + 8)], colour.filled()))?;
+        below.draw(&Text::new(name, (x + 26, y), (FONT, 15)))?;
+    }
+    Ok(root.present()?)
+}
+
+/// The unbroken stretches of finite points. Of the points in one pixel, the extremes are kept.
+fn stretches(grid: Grid, points: Points<'_>) -> Vec<Vec<(i64, f64)>> {
+    // Beyond this, the height of the axis would overflow.
+    const LARGEST: f64 = 1e300;
+    let finite: Vec<_> = points.present().filter(|(_, value)| value.is_finite()).collect();
+    let per_pixel = points.len().div_ceil(WIDTH as usize).max(1);
+    let thinned = |stretch: &[(usize, f64)]| {
+        let extremes = stretch.chunks(per_pixel).flat_map(|pixel| {
+            let by_value = |a: &&(usize, f64), b: &&(usize, f64)| a.1.total_cmp(&b.1);
+            let mut pair: Vec<_> =
+                pixel.iter().min_by(by_value).into_iter().chain(pixel.iter().max_by(by_value)).collect();
+            pair.sort_by_key(|point| point.0);
+            pair.dedup();
+            pair
+        });
+        extremes
+            .filter_map(|&(point, value)| Some((grid.time(point)?, value.clamp(-LARGEST, LARGEST))))
+            .collect()
+    };
+    finite.chunk_by(|a, b| b.0 - a.0 <= per_pixel).map(thinned).collect()
+}
+
+fn time_range(results: &[(&str, &Matrix)]) -> Range<i64> {
+    // Beyond this, the width of the axis would overflow.
+    const FARTHEST: i64 = i64::MAX / 4;
+    let grids = || results.iter().map(|(_, matrix)| matrix.grid());
+    let [start, end] = [grids().map(|grid| grid.start()).min(), grids().map(|grid| grid.end()).max()]
+        .map(|time| time.unwrap_or(0).clamp(-FARTHEST, FARTHEST));
+    if start < end { start..end } else { start - 1_000..end + 1_000 }
+}
+
+/// Round times, and how to write them.
+fn time_ticks(times: &Range<i64>) -> (Vec<i64>, &'static str) {
+    let span_s = (times.end - times.start) / 1_000;
+    let least = span_s / MOST_TICKS + 1;
+    let step_s = TICKS_S.into_iter().find(|&step| step >= least).unwrap_or((least / DAY_S + 1) * DAY_S);
+    let ticks =
+        std::iter::successors(align_up(times.start, step_s * 1_000), |tick| tick.checked_add(step_s * 1_000));
+    let format = match step_s {
+        ..60 => "%H:%M:%S",
+        DAY_S.. => "%Y-%m-%d",
+        _ if span_s < DAY_S => "%H:%M",
+        _ => "%b %d %H:%M",
+    };
+    (ticks.take_while(|&tick| tick <= times.end).collect(), format)
+}
+
+fn value_range(values: impl Iterator<Item = f64>) -> Range<f64> {
+    let extremes = values.map(|value| (value, value)).reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)));
+    let (low, high) = extremes.unwrap_or((0.0, 0.0));
+    let size = low.abs().max(high.abs());
+    let padding = match high - low {
+        _ if size < 1e-100 => 1.0,
+        // Rounding noise on a constant is not a trend.
+        height if height < 1e-7 * size => 0.1 * size,
+        height => 0.04 * height,
+    };
+    low - padding..high + padding
+}
+
+/// `text` without what XML forbids, and cut to the width of the chart. The back end escapes the rest.
+fn printable(text: &str) -> String {
+    let allowed = |c: char| if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') { ' ' } else { c };
+    let cut = text.chars().nth(MOST_CHARS).map(|_| '…');
+    text.chars().take(MOST_CHARS).map(allowed).chain(cut).collect()
+}
