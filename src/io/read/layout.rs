@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::Reader;
-use super::cells::EpochUnit;
+use super::cells::{EpochUnit, is_date};
 use super::exposition::parse_series;
 use super::file::Reading;
 use super::text::quoted;
@@ -128,8 +128,10 @@ pub(in crate::io) fn label_header(name: &str, has_metric_names: bool) -> Cow<'_,
             || is_among(name, &VALUE_NAMES)
             || is_unnamed(name)
             || may_be_metric_name(name) && !has_metric_names
+            || name.eq_ignore_ascii_case(METRIC_NAME)
+            || is_date(name)
             || name.starts_with(LABEL_PREFIX)
-            || !name.starts_with(|c: char| c.is_alphanumeric() || c == '_'));
+            || !name.starts_with(|c: char| c.is_alphabetic() || c == '_'));
     if has_other_role { format!("{LABEL_PREFIX}{name}").into() } else { name.into() }
 }
 

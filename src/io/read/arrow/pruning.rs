@@ -13,7 +13,7 @@ use super::times::ticks;
 use crate::io::Reader;
 use crate::io::read::layout::{Layout, Pairs};
 use crate::io::read::loaded::joined;
-use crate::labels::Matcher;
+use crate::labels::{METRIC_NAME, Matcher};
 
 /// The columns to read of one row group.
 pub(super) struct Part {
@@ -85,6 +85,11 @@ impl Group<'_> {
         self.group.columns().get(self.leaves[column]?)?.statistics()
     }
 
+    /// Whether a column may hold labels of any name.
+    fn has_map(&self) -> bool {
+        self.layout.labels.iter().any(|&(column, _)| self.leaves[column].is_none())
+    }
+
     fn is_full(&self, column: usize) -> bool {
         self.statistics(column).and_then(Statistics::null_count_opt) == Some(0)
     }
@@ -114,6 +119,7 @@ impl Group<'_> {
     /// Whether a selector may match a series in the column of values that has these `constants`.
     fn may_be_selected(&self, constants: &Pairs) -> bool {
         let may_match = |matcher: &Matcher| match constants.iter().find(|(name, _)| name == matcher.label()) {
+            Some((name, _)) if name == METRIC_NAME && self.has_map() => true,
             Some((_, value)) if !value.is_empty() => matcher.matches(value),
             _ => self.may_match(matcher).unwrap_or(true),
         };
@@ -130,8 +136,7 @@ impl Group<'_> {
         let (least, greatest) = (statistics.min_bytes_opt()?, statistics.max_bytes_opt()?);
         if !self.is_full(column) || least.is_empty() {
             // Where the cell is blank, a map may still give the label.
-            let has_map = self.layout.labels.iter().any(|&(other, _)| self.leaves[other].is_none());
-            if has_map || matcher.matches("") {
+            if self.has_map() || matcher.matches("") {
                 return None;
             }
         }

@@ -1,7 +1,5 @@
 //! Turning batches of arrays into series.
 
-use std::ops::Range;
-
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch};
 use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
@@ -16,6 +14,7 @@ use crate::io::read::cells::{BEFORE_1973_MS, is_date};
 use crate::io::read::file::Reading;
 use crate::io::read::layout::{Kind, Layout, Pairs};
 use crate::io::read::text::quoted;
+use crate::labels::METRIC_NAME;
 use crate::series::arrow_60::label_column;
 use crate::series::table::runs;
 use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder};
@@ -99,8 +98,13 @@ impl Table {
             let lists = Lists::of(values);
             let values = floats(lists.as_ref().map_or(values, |lists| &lists.items), reading.options)
                 .map_err(|refusal| refuse(*column, lists.as_ref(), refusal))?;
-            let mut samples =
-                Samples { builder: &mut self.builder, cells: &cells, constants, labels: Vec::new() };
+            let mut samples = Samples {
+                builder: &mut self.builder,
+                cells: &cells,
+                constants,
+                is_only: self.layout.values.len() == 1,
+                labels: Vec::new(),
+            };
             let added = match (&time_lists, &lists) {
                 (None, None) => samples.add_rows(&times.ticks, &values),
                 (Some(time_lists), Some(lists)) => {
@@ -132,6 +136,7 @@ struct Samples<'a, 'b> {
     builder: &'b mut SeriesSetBuilder,
     cells: &'a [Cells<'a>],
     constants: &'a Pairs,
+    is_only: bool,
     labels: Vec<(&'a str, &'a str)>,
 }
 
@@ -144,7 +149,11 @@ impl Samples<'_, '_> {
     fn series(&mut self, row: usize) -> Result<SeriesId, Refusal> {
         self.labels.clear();
         self.cells.iter().for_each(|cells| cells.add(row, &mut self.labels));
-        self.labels.extend(self.constants.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        // A name in a map is better than the header of the only column of values.
+        let is_named =
+            self.is_only && self.labels.iter().any(|&(name, value)| name == METRIC_NAME && !value.is_empty());
+        let constants = self.constants.iter().filter(|(name, _)| !is_named || name != METRIC_NAME);
+        self.labels.extend(constants.map(|(name, value)| (name.as_str(), value.as_str())));
         self.builder.series_of(&mut self.labels).map_err(at(row))
     }
 
@@ -181,7 +190,8 @@ impl Samples<'_, '_> {
             let series = self.series(row)?;
             let added = match columns.filter(|_| when == what) {
                 Some(columns) => self.builder.share(series, columns, when.clone()),
-                None => Range::clone(when)
+                None => when
+                    .clone()
                     .zip(what.clone())
                     .filter(|&(time, value)| times.is_valid(time) && values.is_valid(value))
                     .try_for_each(|(time, value)| {
