@@ -4,6 +4,7 @@ Usage: python benches/load.py target/release/windrow [--folder DIR]
 
 The data is a week of 70 counters, scraped every 15 s, and then ten weeks of them.
 The files take 3 GB. Each load runs in a new process, and the best of several counts.
+Polars leaves the CSV's times as text, which is several times faster than parsing them.
 """
 
 import argparse
@@ -25,8 +26,7 @@ POLARS = """
 import json, sys, time
 import polars as pl
 path, started = sys.argv[1], time.perf_counter()
-is_csv = path.endswith("csv")
-frame = pl.read_csv(path, try_parse_dates=True) if is_csv else pl.read_parquet(path)
+frame = pl.read_csv(path) if path.endswith("csv") else pl.read_parquet(path)
 print(json.dumps({"load_ms": (time.perf_counter() - started) * 1e3}))
 """
 

@@ -155,7 +155,7 @@ fn inspect_shows_format_roles_and_content() {
 
 metric    series      samples  interval
 load           1            3       15s
-1 metrics, 1 series, 3 samples, 2024-01-31T12:00:00Z to 2024-01-31T12:00:30Z
+1 metric, 1 series, 3 samples, 2024-01-31T12:00:00Z to 2024-01-31T12:00:30Z
 ";
     assert_eq!(windrow(&["inspect", "-"], gzip(TABLE.as_bytes())).out, expected);
 }

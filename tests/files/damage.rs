@@ -43,4 +43,6 @@ fn binary_files_that_are_cut_short_are_refused() {
             assert_refused(&file[..len], &["cut short"]);
         }
     }
+    let stream = fs::read(fixtures().join("pyarrow.arrows")).unwrap();
+    assert_noted(&stream[..stream.len() - 8], &["no end marker"]);
 }

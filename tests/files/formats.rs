@@ -89,6 +89,10 @@ fn bad_lines_are_refused_by_number() {
     assert_refused(r#"{"status":"error","error":"too many samples"}"#, &["too many samples"]);
     assert_refused(r#"{"time":1,"value":2}"#, &["\"metric\""]);
     assert_refused("Dear reader\n", &["no known format"]);
+    assert_refused(
+        "// saved\n{\"metric\":{},\"values\":[]}",
+        &["no known format", "starts with \"// saved\""],
+    );
     assert_refused(b"PK\x03\x04", &["save it as CSV"]);
     let long = format!("up{{a=\"{}\"}} 1 5\n", "x".repeat(windrow::limits::MAX_LINE_BYTES));
     assert_refused(long, &["line 1", "longer than the limit"]);

@@ -93,6 +93,22 @@ fn types_of_values_and_labels() {
 }
 
 #[test]
+fn the_decimal_mark_is_only_for_text() {
+    let decimals = array(Decimal128Array::from(vec![1_234]).with_precision_and_scale(9, 3).unwrap());
+    let reader = Reader::new().decimal_mark(windrow::io::DecimalMark::Comma);
+    assert_eq!(series_with(reader, ipc([("time", seconds(&[0])), ("up", decimals)])), ["up 1.234@0"]);
+}
+
+#[test]
+fn a_name_in_a_map_is_not_skipped_for_its_header() {
+    let reader = Reader::new().needed_by(&Plan::compile(Dialect::PromQl, ["up"]).unwrap());
+    let labels =
+        array(StructArray::try_from(vec![("__name__", array(StringArray::from(vec!["up"])))]).unwrap());
+    let table = parquet([("labels", labels), ("time", seconds(&[0])), ("value", floats(&[1.0]))]);
+    assert_eq!(series_with(reader, table), ["up 1@0"]);
+}
+
+#[test]
 fn lists_may_have_gaps_but_not_different_lengths() {
     let table = |values: Vec<Option<Vec<Option<f64>>>>| {
         let times = vec![Some([NOON_MS + 1_000, NOON_MS].map(Some)); 2];

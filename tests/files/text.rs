@@ -179,6 +179,7 @@ fn spellings_of_numbers() {
     for (cell, value) in [
         ("1,234.5", "1234.5"),
         ("1 234,5", "1234.5"),
+        ("1\u{a0}234,567", "1234.567"),
         ("1'234'567", "1234567"),
         ("1.234.567", "1234567"),
         ("−2", "-2"),
@@ -229,6 +230,16 @@ fn numeric_columns_beside_the_value_are_labels_as_written() {
         "time,value,max\n1706702400,1,2\n1706702401,1,3\n1706702402,1,4\n",
         &["\"max\"", "--ignore-column"],
     );
+}
+
+#[test]
+fn columns_that_only_look_like_values_or_labels() {
+    assert_eq!(series("time,host,up\n1706702400,192.168.100.101,1\n"), [r#"up{host="192.168.100.101"} 1@0"#]);
+    assert_noted(
+        "time,up,delay\n1706702400,1,5ms\n1706702401,1,6ms\n1706702402,1,7ms\n",
+        &["\"delay\" is no label"],
+    );
+    assert_noted("time,,up\n1706702400,5,1\n", &["skipped column 2"]);
 }
 
 #[test]

@@ -12,6 +12,9 @@ use crate::print;
 /// The gaps per series that go into the scrape interval.
 const SAMPLED_GAPS: usize = 100;
 
+/// A longer name overflows its column.
+const MOST_PADDING: usize = 100;
+
 #[derive(Args)]
 pub struct Inspect {
     #[command(flatten)]
@@ -51,7 +54,8 @@ impl Inspect {
             print(format_args!("{name:width$}  {series:8}  {samples:11}  {:>8}\n", interval(gaps_ms)))?;
         }
         print(format_args!(
-            "{count} metrics, {} series, {} samples, {} to {}\n",
+            "{count} metric{}, {} series, {} samples, {} to {}\n",
+            if count == 1 { "" } else { "s" },
             loaded.series.len(),
             loaded.series.sample_count(),
             format_time(*span.start()),
@@ -59,8 +63,6 @@ impl Inspect {
         ))
     }
 }
-
-const MOST_PADDING: usize = 100;
 
 fn metrics(set: &SeriesSet) -> BTreeMap<String, Metric> {
     let mut metrics = BTreeMap::<&str, Metric>::new();

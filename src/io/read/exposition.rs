@@ -33,8 +33,8 @@ pub(super) fn flavour_of(text: &str) -> Option<Flavour> {
     let mut fields = rest.split_ascii_whitespace();
     let has_value = fields.next().is_some_and(|value| value.starts_with('{') || value.parse::<f64>().is_ok());
     let time = fields.next().and_then(count_of);
-    let is_sample =
-        has_value && (series.ends_with('}') || time.is_some() && series.chars().all(is_name_char));
+    let has_name = series.split('{').next().is_some_and(|name| name.trim_end().chars().all(is_name_char));
+    let is_sample = has_name && has_value && (series.ends_with('}') || time.is_some());
     if !has_metadata && !is_sample {
         return None;
     }

@@ -70,7 +70,6 @@ pub(super) struct Layout {
     pub(super) values: Vec<(usize, Pairs)>,
     /// Whether no column is named as the value, so that every numeric one is.
     is_wide: bool,
-    numeric_label: Option<String>,
 }
 
 fn simplified(name: &str) -> String {
@@ -233,6 +232,13 @@ impl Layout {
         }
         let value = if layout.has_metric_names() { "value" } else { "values of the metric it names" };
         layout.values.iter().for_each(|&(column, _)| roles[column] = value);
+        let is_lost = |&column: &usize| {
+            roles[column] == "ignored" && names[column].is_empty() && kinds[column] == Kind::Number
+        };
+        // The first may number the rows.
+        for column in (1..names.len()).filter(is_lost) {
+            reading.note(format_args!("skipped column {}, which has numbers but no name", column + 1));
+        }
         reading.columns =
             names.iter().zip(roles).map(|(&name, role)| (name.to_owned(), role.to_owned())).collect();
         Ok(layout)
@@ -281,8 +287,7 @@ impl Layout {
                 free.listed()
             ));
         }
-        let numeric_label =
-            free.columns.iter().find(|&&at| kinds[at] == Kind::Number).map(|&at| quoted(names[at]));
+
         let label_name = |column: usize| match names[column] {
             "" => format!("column_{}", column + 1),
             name => name.strip_prefix(LABEL_PREFIX).unwrap_or(name).to_owned(),
@@ -298,7 +303,6 @@ impl Layout {
             labels,
             values: values.into_iter().map(header_labels).collect(),
             is_wide: value.is_none(),
-            numeric_label,
         })
     }
 
@@ -306,7 +310,7 @@ impl Layout {
         self.labels.iter().any(|(_, name)| name == METRIC_NAME)
     }
 
-    /// Notes the signs that a numeric column got the wrong role.
+    /// Notes the signs that a column got the wrong role.
     pub(super) fn review(&self, reading: &mut Reading<'_>, series: &SeriesSet) {
         let repeats_times =
             || (0..series.len()).flat_map(|one| series.runs(one)).any(|run| run.facts().has_duplicates());
@@ -315,10 +319,14 @@ impl Layout {
                 "rows repeat a time; if a numeric column is a label, use --label-column or --value-column",
             );
         }
-        let is_scattered = series.len() > 2 && 2 * series.len() > series.sample_count();
-        if let Some(column) = self.numeric_label.as_ref().filter(|_| is_scattered) {
+        let is_scattered = series.len() > 2
+            && 4 * series.len() > 3 * series.sample_count()
+            && series.span_ms().is_some_and(|span| span.start() < span.end());
+        let most_varied = series.label_table().columns().iter().max_by_key(|label| label.dictionary.len());
+        if let Some(label) = most_varied.filter(|label| is_scattered && &*label.name != METRIC_NAME) {
+            let label = quoted(&label.name);
             reading.note(format_args!(
-                "most series have one sample; if a numeric column such as {column} is no label, use --ignore-column"
+                "most series have one sample; if {label} is no label, use --ignore-column"
             ));
         }
     }

@@ -26,9 +26,9 @@ pub(super) fn write(rows: &[Row<'_>], out: &mut dyn Write) -> Result<()> {
     Ok(())
 }
 
-/// A cell and its comma. Quotes also keep spaces, and the separators of other locales, as text.
+/// A cell and its comma. Quotes also keep spaces, byte-order marks and other separators as text.
 fn cell(text: &str) -> String {
-    if text.contains([',', '"', '\n', '\r', ';', '\t', '|']) || text.trim() != text {
+    if text.contains([',', '"', '\n', '\r', ';', '\t', '|', '\u{feff}']) || text.trim() != text {
         format!("\"{}\",", text.replace('"', "\"\""))
     } else {
         format!("{text},")

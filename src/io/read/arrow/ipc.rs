@@ -15,6 +15,8 @@ use crate::error::Result;
 use crate::io::read::file::Reading;
 use crate::series::SeriesSet;
 
+const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
+
 pub(super) fn read_file(reading: &mut Reading<'_>, content: &Buffer) -> Result<SeriesSet> {
     reading.found("Arrow IPC file");
     let batches = decoded(reading, || decode_file(content))?;
@@ -24,6 +26,9 @@ pub(super) fn read_file(reading: &mut Reading<'_>, content: &Buffer) -> Result<S
 pub(super) fn read_stream(reading: &mut Reading<'_>, content: &Buffer) -> Result<SeriesSet> {
     reading.found("Arrow IPC stream");
     let batches = decoded(reading, || decode_stream(content.clone()))?;
+    if !content.ends_with(&END_OF_STREAM) {
+        reading.note("the stream has no end marker, so it may be cut short");
+    }
     series_of(reading, &batches)
 }
 

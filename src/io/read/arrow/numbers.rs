@@ -10,28 +10,29 @@ use windrow_kernels::pointwise::format_plain;
 
 use super::Refusal;
 use crate::io::Reader;
-use crate::io::read::cells::{DecimalMark, Numbers};
+use crate::io::read::cells::{DecimalMark, Numbers, Survey};
 use crate::series::arrow_60::label_column;
 
 /// The values in `array`. Floats of 64 bits are not copied.
 pub(super) fn floats(array: &ArrayRef, options: &Reader) -> Result<Float64Array, Refusal> {
     Ok(downcast_integer_array! {
-        array => array.unary(|whole| whole as f64),
-        DataType::Float64 => array.as_primitive().clone(),
-        DataType::Float32 => array.as_primitive::<Float32Type>().unary(f64::from),
-        DataType::Float16 => array.as_primitive::<Float16Type>().unary(f64::from),
-        // Through its digits, a decimal becomes the nearest float.
-        _ => with_cells(array, |cell, survey| {
-            let numbers = Numbers::new(options.decimal_mark, DecimalMark::Point, survey);
-            (0..array.len()).map(|row| numbers.parse(cell(row)).map_err(|reason| (Some(row), reason))).collect()
-        })?,
-    })
+            array => array.unary(|whole| whole as f64),
+            DataType::Float64 => array.as_primitive().clone(),
+            DataType::Float32 => array.as_primitive::<Float32Type>().unary(f64::from),
+            DataType::Float16 => array.as_primitive::<Float16Type>().unary(f64::from),
+            // Through its digits, a decimal becomes the nearest float.
+            _ => with_cells(array, |cell, survey| {
+                let mark = if array.data_type().is_numeric() { Some(DecimalMark::Point) } else { options.decimal_mark };
+    let numbers = Numbers::new(mark, DecimalMark::Point, survey);
+                (0..array.len()).map(|row| numbers.parse(cell(row)).map_err(|reason| (Some(row), reason))).collect()
+            })?,
+        })
 }
 
 /// Gives `read` the text of each row of `array`, and a survey of them all.
 pub(super) fn with_cells<T>(
     array: &ArrayRef,
-    read: impl for<'a> FnOnce(&dyn Fn(usize) -> &'a str, crate::io::read::cells::Survey<'a>) -> Result<T, Refusal>,
+    read: impl for<'a> FnOnce(&dyn Fn(usize) -> &'a str, Survey<'a>) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
     let texts = texts(array)?;
     let cells = label_column(&texts).ok_or_else(|| unreadable(array))?;

@@ -35,6 +35,13 @@ pub(super) fn read(reading: &mut Reading<'_>, content: &Buffer) -> Result<Series
     reading.found("Parquet");
     let content = Bytes::from(content.clone());
     let metadata = decoded(reading, || ArrowReaderMetadata::load(&content, ArrowReaderOptions::new()))?;
+    // The decoder would panic on these.
+    let mut chunks = metadata.metadata().row_groups().iter().flat_map(|group| group.columns());
+    if chunks.any(|chunk| {
+        chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()) < 0 || chunk.compressed_size() < 0
+    }) {
+        return Err(reading.refuse("the file is damaged: a column has a negative place or size"));
+    }
     let file = File { content, metadata: with_dictionaries(metadata) };
     let Some(sample) = decoded(reading, || file.first_row())? else {
         return SeriesSet::merge(&[]);

@@ -1,5 +1,6 @@
 //! A column of values in text.
 
+use std::net::Ipv4Addr;
 use std::sync::OnceLock;
 
 use super::{Survey, first_proof};
@@ -24,7 +25,10 @@ pub(in crate::io) fn is_quantity(cell: &str) -> bool {
     let bare = cell.trim_start_matches(['$', '€', '£']).trim_end_matches(['%', '€']);
     let before_unit =
         cell.rsplit_once(' ').filter(|(_, unit)| unit.chars().count() <= 5).map(|(number, _)| number);
-    [Some(bare.trim()), before_unit].into_iter().flatten().any(|text| readings(text) != [None, None])
+    let has_number =
+        [Some(bare.trim()), before_unit].into_iter().flatten().any(|text| readings(text) != [None, None]);
+    // An address can look like a number with its thousands marked.
+    has_number && cell.parse::<Ipv4Addr>().is_err()
 }
 
 pub(in crate::io) struct Numbers<'a> {
@@ -42,10 +46,10 @@ impl<'a> Numbers<'a> {
     /// `None` is a cell without a value.
     #[inline]
     pub(in crate::io) fn parse(&self, cell: &str) -> Result<Option<f64>, String> {
+        let has_points =
+            || self.mark.get().is_some_and(|proven| proven.unwrap_or(self.usual) == DecimalMark::Point);
         match cell.parse() {
-            Ok(number) if self.mark.get() == Some(&Some(DecimalMark::Point)) || !cell.contains('.') => {
-                Ok(Some(number))
-            }
+            Ok(number) if has_points() || !cell.contains('.') => Ok(Some(number)),
             _ if cell.is_empty() => Ok(None),
             _ => self.parse_spelled(cell.trim()),
         }
@@ -101,7 +105,8 @@ pub(super) fn ungrouped(cell: &str, mark: DecimalMark) -> Option<String> {
     let (sign, digits) =
         negative.map_or(("", cell.strip_prefix('+').unwrap_or(cell)), |digits| ("-", digits));
     let (whole, fraction) = digits.split_at(digits.find(decimal).unwrap_or(digits.len()));
-    let groups: Vec<_> = whole.split([grouping, ' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
+    let separator = whole.chars().find(|c| [' ', '\u{a0}', '\u{202f}', '\'', '’'].contains(c));
+    let groups: Vec<_> = whole.split(separator.unwrap_or(grouping)).collect();
     if let [first, rest @ ..] = &groups[..]
         && !rest.is_empty()
     {

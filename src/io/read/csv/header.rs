@@ -60,10 +60,15 @@ impl Header {
                 break;
             }
         }
-        let (_, header) = best.ok_or_else(|| {
+        // Commas somewhere in a text do not make it a table.
+        let is_table = |(evidence, header): &(Evidence, Self)| {
+            *evidence > Evidence::SeveralNames
+                || text[..header.start].trim().is_empty() && !first.contains('{')
+        };
+        let (_, header) = best.filter(is_table).ok_or_else(|| {
             let start = quoted(first);
             reading.refuse(format_args!(
-                "this is no known format, nor a table with a header; it starts with {start}"
+                "this is no known format, nor a table with a time column (--time-column names one); it starts with {start}"
             ))
         })?;
         let is_title = |line: &str| !line.starts_with('#') && !line.trim_matches('"').starts_with("sep=");
