@@ -1,19 +1,53 @@
-//! Writing a file so that a crash leaves either the old one or the new one.
+//! Writing a file so that it is either whole or as it was.
 
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use crate::error::{Error, Result};
 
+/// The place in an error of a writer that does not know where its bytes go.
+pub(crate) const OUTPUT: &str = "output";
+
+/// [`write_file`] with all the content at once.
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let write = || {
-        // Made as any new file is, so that it has the usual permissions.
-        let mut file = tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
-        file.write_all(bytes).and_then(|()| file.as_file().sync_all())?;
-        file.persist(path)?;
-        // The new name is durable only once its folder is, on systems that can open a folder.
-        std::fs::File::open(folder).map_or(Ok(()), |folder| folder.sync_all())
+    write_file(path, |out| out.write_all(bytes).map_err(|cause| Error::io(OUTPUT, cause)))
+}
+
+/// Lets `write` fill a temporary file, and renames that to `path` if it succeeds.
+///
+/// A device or a pipe is written directly, and a symbolic link is followed.
+pub fn write_file(
+    path: impl AsRef<Path>,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
+) -> Result<()> {
+    let path = path.as_ref();
+    let failed = |cause| Error::io(path.display(), cause);
+    let fill = |file: &File| {
+        let mut out = BufWriter::with_capacity(1 << 16, file);
+        write(&mut out).map_err(|error| match error {
+            Error::Io { place, cause } if place == OUTPUT => failed(cause),
+            other => other,
+        })?;
+        out.flush().map_err(failed)
     };
-    write().map_err(|cause| Error::io(path.display(), cause))
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        return fill(&File::create(path).map_err(failed)?);
+    }
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    // Its name is hidden, so reading the folder skips it. `create_new` gives it the usual permissions.
+    let temporary = tempfile::Builder::new()
+        .prefix(".windrow")
+        .make_in(target.parent().unwrap_or(path), |path| File::create_new(path));
+    let temporary = temporary.map_err(failed)?;
+    if let Some(metadata) = existing {
+        temporary.as_file().set_permissions(metadata.permissions()).map_err(failed)?;
+    }
+    fill(temporary.as_file())?;
+    temporary.as_file().sync_all().map_err(failed)?;
+    temporary.persist(&target).map_err(|error| failed(error.error))?;
+    // The new name is durable only once its folder is, on systems that can open a folder.
+    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    File::open(folder).map_or(Ok(()), |folder| folder.sync_all()).map_err(failed)
 }

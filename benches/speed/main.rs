@@ -55,13 +55,13 @@ fn promql<'a>(queries: impl IntoIterator<Item = &'a str>) -> Plan {
 }
 
 fn main() {
-    let quick = Criterion::default()
-        .sample_size(10)
-        .warm_up_time(Duration::from_millis(50))
-        .measurement_time(Duration::from_millis(200));
-    let mut suite = Suite(quick.nresamples(2_000).configure_from_args());
     // Hosts call from inside their pool, and so does the command.
     rayon::scope(|_| {
+        let quick = Criterion::default()
+            .sample_size(10)
+            .warm_up_time(Duration::from_millis(50))
+            .measurement_time(Duration::from_millis(200));
+        let mut suite = Suite(quick.nresamples(2_000).configure_from_args());
         for group in [rows::bench, windows::bench, variations::bench, streaming::bench] {
             group(&mut suite);
         }

@@ -161,12 +161,12 @@ impl<S: LaneState<N>, const N: usize> Rules<S, N> {
                 }
                 continue;
             }
-            for quad in valid.trailing_zeros() as usize / LANES
-                ..(WORD - valid.leading_zeros() as usize).div_ceil(LANES)
-            {
+            let quads =
+                states.iter_mut().enumerate().take((WORD - valid.leading_zeros() as usize).div_ceil(LANES));
+            for (quad, state) in quads.skip(valid.trailing_zeros() as usize / LANES) {
                 let (value, active) =
                     (V::load_padded(values, quad * LANES, 0.0), V::from_bits(valid >> (quad * LANES)));
-                states[quad] = self.0.push(states[quad], Sample { value, time: V::zero(), active });
+                *state = self.0.push(*state, Sample { value, time: V::zero(), active });
             }
         }
     }

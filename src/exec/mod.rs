@@ -22,7 +22,7 @@ use std::time::Instant;
 pub use answer::{Answer, Statistics};
 pub(crate) use context::{Context, Views};
 pub(crate) use pool::lock;
-pub(crate) use read::{Finished, Finisher};
+pub(crate) use read::Finisher;
 pub(crate) use state::State;
 pub(crate) use stitch::Stitcher;
 use windrow_kernels::{Backend, Grid, Mode};

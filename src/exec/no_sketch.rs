@@ -15,8 +15,8 @@ impl Sketch {
         None
     }
 
-    pub(super) fn empty(&self) -> Self {
-        *self
+    pub(super) fn empty(&self) -> Box<Self> {
+        match *self {}
     }
 
     pub(super) fn add(&mut self, _: f64) {

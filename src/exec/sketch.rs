@@ -42,13 +42,13 @@ impl Sketch {
         Ok(Self { specials: [0; 3], finite: finite.map_err(|error| Error::plan(None, error.to_string()))? })
     }
 
-    pub(super) fn empty(&self) -> Self {
+    pub(super) fn empty(&self) -> Box<Self> {
         let mut finite = self.finite.clone();
         match &mut finite {
             Finite::Relative(sketch) => sketch.reset(),
             Finite::Ranked(sketch) => sketch.reset(),
         }
-        Self { specials: [0; 3], finite }
+        Box::new(Self { specials: [0; 3], finite })
     }
 
     pub(super) fn add(&mut self, value: f64) {

@@ -62,7 +62,7 @@ impl PaneState for State {
     fn empty(&self) -> Self {
         match self {
             Self::Exact(summary) => Self::Exact(summary.empty()),
-            Self::Sketch(sketch) => Self::Sketch(Box::new(sketch.empty())),
+            Self::Sketch(sketch) => Self::Sketch(sketch.empty()),
         }
     }
 

@@ -126,6 +126,7 @@ impl SeriesSet {
     }
 
     /// The samples of a series, as the runs in which they are stored.
+    #[inline]
     pub fn runs(&self, series: usize) -> impl Iterator<Item = Samples<'_>> {
         self.0.entries.get(series).into_iter().flat_map(move |entry| {
             self.runs_of(entry).filter_map(move |run| {

@@ -1,8 +1,9 @@
 //! One view's tumbling panes, for every series.
 
-use windrow_kernels::pane::{Pane, merge_sliding};
+use windrow_kernels::pane::{Pane, SummaryKind};
 use windrow_kernels::{Grid, Samples};
 
+use super::panes::Panes;
 use super::series::{SeriesStore, Slot};
 use super::{Clock, Reason, Unavailable};
 use crate::error::{Error, Result};
@@ -10,13 +11,6 @@ use crate::exec::{Context, State};
 use crate::plan::{Op, Plan, Refresh, StateKind};
 use crate::series::{Duplicates, SampleCopy};
 use crate::time::align_up;
-
-/// A series' panes that hold a sample, oldest first. Pane `k` is `((k − 1)·width, k·width]`.
-#[derive(Debug, Default)]
-pub(super) struct Panes {
-    pub(super) numbers: Vec<i64>,
-    pub(super) states: Vec<Pane<State>>,
-}
 
 #[derive(Debug)]
 pub(super) struct Chain {
@@ -56,11 +50,11 @@ impl Chain {
     }
 
     pub(super) fn pane_count(&self) -> usize {
-        self.by_slot.iter().map(|panes| panes.numbers.len()).sum()
+        self.by_slot.iter().map(|panes| panes.len()).sum()
     }
 
     pub(super) fn holds(&self, slot: usize) -> bool {
-        self.by_slot.get(slot).is_some_and(|panes| !panes.numbers.is_empty())
+        self.by_slot.get(slot).is_some_and(|panes| panes.len() > 0)
     }
 
     /// Adds the closed samples that it does not hold yet, and evicts expired panes.
@@ -74,6 +68,7 @@ impl Chain {
         let (after, until) = (self.built_until, if builds { clock.closed_ticks() } else { self.built_until });
         let (width, duplicates) = (clock.ticks(self.width_ms), context.duplicates());
         let newest_expired = clock.horizon(self.retention_ms).div_euclid(self.width_ms);
+        let has_blocks = self.has_blocks();
         self.by_slot.resize_with(series.len(), Panes::default);
         let chunk = context.chunk_len(series.len(), 4 * series.sample_count() + 64 * series.len());
         let chunks = self.by_slot.chunks_mut(chunk).zip(series.slots.chunks(chunk)).collect();
@@ -85,6 +80,9 @@ impl Chain {
                 panes.evict(newest_expired);
                 let fresh = slot.samples(clock.unit())?.between(after, until);
                 panes.add(&self.empty, without_duplicates(fresh, duplicates, &mut settled)?, width)?;
+                if has_blocks {
+                    panes.merge_blocks(&self.empty, until.div_euclid(width))?;
+                }
             }
             Ok(())
         })?;
@@ -130,55 +128,34 @@ impl Chain {
         window_ms: i64,
         out: &mut Vec<Pane<State>>,
     ) -> Result<()> {
-        let none = Panes::default();
-        let Panes { numbers, states } = self.by_slot.get(slot).unwrap_or(&none);
-        let count = window_ms / self.width_ms;
-        let range = |end: i64| {
-            let last = end / self.width_ms;
-            numbers.partition_point(|&number| number <= last - count)
-                ..numbers.partition_point(|&number| number <= last)
-        };
         out.clear();
+        let Some(panes) = self.by_slot.get(slot) else {
+            out.resize(ends.points(), Pane::new(&self.empty));
+            return Ok(());
+        };
+        let numbers = |end: i64| end / self.width_ms - window_ms / self.width_ms + 1..end / self.width_ms + 1;
         // Sliding copies each pane and merges it twice, which pays only for windows that overlap much.
         if ends.points() < 4 || window_ms / 6 < ends.step() {
-            for window in ends.times().map(range) {
-                out.push(Pane::merge_all(&self.empty, &states[window])?);
-            }
-            return Ok(());
+            return ends
+                .times()
+                .try_for_each(|end| panes.merge(&self.empty, numbers(end)).map(|merged| out.push(merged)));
         }
-        let (first, end) = (range(ends.start()).start, range(ends.end()).end);
-        let windows: Vec<_> =
-            ends.times().map(range).map(|window| window.start - first..window.end - first).collect();
-        Ok(merge_sliding(&self.empty, states[first..end].to_vec(), &windows, |_, pane| out.push(pane))?)
-    }
-}
-
-impl Panes {
-    /// Adds samples that follow all it holds, in panes of `width` ticks.
-    #[inline]
-    fn add(&mut self, empty: &State, mut samples: Samples<'_>, width: i64) -> Result<()> {
-        while let Some(&first) = samples.timestamps().first() {
-            let number = first.div_euclid(width) + i64::from(first.rem_euclid(width) != 0);
-            let end = number.saturating_mul(width);
-            let run;
-            (run, samples) = samples
-                .split_at(samples.timestamps().iter().take_while(|&&timestamp| timestamp <= end).count());
-            if self.numbers.last() != Some(&number) {
-                self.numbers.push(number);
-                self.states.push(Pane::new(empty));
-            }
-            self.states.last_mut().map_or(Ok(()), |pane| pane.add(run))?;
-        }
-        Ok(())
+        panes.slide(&self.empty, &ends.times().map(numbers).collect::<Vec<_>>(), out)
     }
 
-    /// Drops the panes up to a number, once they are enough to be worth moving the rest.
-    fn evict(&mut self, newest_expired: i64) {
-        let expired = self.numbers.partition_point(|&number| number <= newest_expired);
-        if expired > self.numbers.len() / 8 {
-            self.numbers.drain(..expired);
-            self.states.drain(..expired);
+    /// Brings back the blocks of restored `panes`, which are not saved.
+    pub(super) fn merge_blocks(&self, panes: &mut Panes, clock: &Clock) -> Result<()> {
+        if self.has_blocks() {
+            panes.merge_blocks(&self.empty, self.built_until.div_euclid(clock.ticks(self.width_ms)))
+        } else {
+            Ok(())
         }
+    }
+
+    /// Whether panes are also kept merged in blocks. Blocks of values would only double them.
+    fn has_blocks(&self) -> bool {
+        self.kind != StateKind::Exact(SummaryKind::Values)
+            && self.retention_ms.unwrap_or(0) / self.width_ms >= 4 * Panes::BLOCK
     }
 }
 

@@ -12,7 +12,7 @@ use crate::series::{Duplicates, SampleCopy, SeriesSet};
 /// Where one series of a batch goes.
 enum Destination {
     Known(usize),
-    New(Slot),
+    New(Box<Slot>),
     /// No scan selects it.
     Nowhere,
 }
@@ -31,8 +31,9 @@ impl Runtime {
         let closed = self.clock.closed_ticks();
         let chunk = context.chunk_len(batch.len(), batch.sample_count() + 256 * batch.len());
         let checked = context.map((0..batch.len()).step_by(chunk).collect(), |first| {
+            let mut likely_slot = 0;
             (first..batch.len().min(first + chunk))
-                .map(|series| self.check(batch, series))
+                .map(|series| self.check(batch, series, &mut likely_slot))
                 .collect::<Result<Vec<_>>>()
         })?;
 
@@ -41,15 +42,14 @@ impl Runtime {
             let labels = batch.label_table().row(series);
             let slot = match destination {
                 Destination::Known(slot) => slot,
-                Destination::New(slot) => self.series.insert(labels, slot),
+                Destination::New(slot) => self.series.insert(labels, *slot),
                 Destination::Nowhere => continue,
             };
             arrivals.push((slot, series));
-            for (run, _) in batch
-                .runs(series)
-                .filter(|_| batch.first_timestamp(series) <= closed)
-                .map(|run| split_late(&run, closed))
-            {
+            if batch.first_timestamp(series) > closed {
+                continue;
+            }
+            for (run, _) in batch.runs(series).map(|run| split_late(&run, closed)) {
                 let id = late.sorted_series(labels.iter());
                 late.extend(id, run.timestamps(), run.values())?;
             }
@@ -72,11 +72,18 @@ impl Runtime {
     }
 
     /// Finds a series' slot, and refuses samples that conflict with each other or with those held.
-    fn check(&self, batch: &SeriesSet, series: usize) -> Result<Destination> {
+    ///
+    /// Batches tend to list their series in one order, so the slot after the last is tried first.
+    fn check(&self, batch: &SeriesSet, series: usize, likely_slot: &mut u32) -> Result<Destination> {
         let labels = batch.label_table().row(series);
-        let destination = match self.series.labels.find(labels.iter()) {
+        let index = &self.series.labels;
+        let found = Some(*likely_slot)
+            .filter(|&slot| index.holds_at(slot, labels))
+            .or_else(|| index.find(labels.iter()));
+        *likely_slot = found.map_or(*likely_slot, |slot| slot + 1);
+        let destination = match found {
             Some(slot) => Destination::Known(slot as usize),
-            None => self.series.slot_for(labels).map_or(Destination::Nowhere, Destination::New),
+            None => self.series.slot_for(labels).map(Box::new).map_or(Destination::Nowhere, Destination::New),
         };
         let slot = match &destination {
             Destination::Known(slot) => &self.series.slots[*slot],

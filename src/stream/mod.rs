@@ -28,6 +28,7 @@
 mod cache;
 mod chain;
 mod ingest;
+mod panes;
 mod read;
 mod replay;
 mod saved;

@@ -9,8 +9,8 @@ use super::cache::Cache;
 use super::chain::{Chain, without_duplicates};
 use super::{Reason, Runtime, Unavailable};
 use crate::error::Result;
-use crate::exec::{Context, Finished, Finisher, State, Views, lock};
-use crate::plan::{Op, Refresh};
+use crate::exec::{Context, Finisher, State, Views, lock};
+use crate::plan::{Op, Refresh, StateKind};
 use crate::series::{Batches, Matrix, SampleCopy, ScanRequest, SeriesSet, Source};
 
 /// Raw series are copied out this many samples at a time.
@@ -89,27 +89,19 @@ impl Reader<'_> {
             segments.push(Windows { chain, ends, window_ms });
         }
 
-        let slots: Vec<u32> = self.slots_of(scan).collect();
-        for wave in slots.chunks((BATCH_SAMPLES / grid.points()).max(1)) {
-            let chunk = context.chunk_len(wave.len(), wave.len() * (256 + 32 * grid.points()));
-            let finished = context.map(wave.chunks(chunk).collect(), |slots| {
-                let mut states = vec![Vec::new(); segments.len()];
-                let finish = |&slot: &u32| {
-                    segments.iter().zip(&mut states).try_for_each(|(segment, states)| {
-                        self.states(&finisher, segment, slot as usize, states)
-                    })?;
-                    finisher.series(&states, clock.unit())
-                };
-                slots.iter().map(finish).collect::<Result<Vec<Finished>>>()
-            })?;
-            finisher.add(context, series.labels.table(), wave, finished.into_iter().flatten().collect())?;
-        }
+        let (slots, kind): (Vec<u32>, _) = (self.slots_of(scan).collect(), finisher.kind);
+        finisher.add_each(context, series.labels.table(), &slots, clock.unit(), |slot, states| {
+            segments
+                .iter()
+                .zip(states)
+                .try_for_each(|(segment, states)| self.states(kind, segment, slot as usize, states))
+        })?;
         finisher.finish(context)
     }
 
     fn states(
         &self,
-        finisher: &Finisher,
+        kind: StateKind,
         windows: &Windows<'_>,
         slot: usize,
         out: &mut Vec<Pane<State>>,
@@ -122,9 +114,7 @@ impl Reader<'_> {
         let samples = without_duplicates(raw, self.0.executor.duplicates, &mut settled)?;
         let ends = Grid::new(clock.ticks(ends.start()), clock.ticks(ends.end()), clock.ticks(ends.step()))?;
         out.clear();
-        Ok(window_panes(&State::new(finisher.kind)?, samples, ends, clock.ticks(window_ms), |_, pane| {
-            out.push(pane)
-        })?)
+        Ok(window_panes(&State::new(kind)?, samples, ends, clock.ticks(window_ms), |_, pane| out.push(pane))?)
     }
 }
 

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use windrow_kernels::Grid;
 use windrow_kernels::pane::Pane;
 
-use super::chain::{Chain, Panes};
+use super::chain::Chain;
+use super::panes::Panes;
 use super::{Clock, Runtime};
 use crate::error::{Error, Result};
 use crate::exec::{Executor, State, lock};
@@ -145,7 +146,8 @@ impl Runtime {
             }
         }
         for (chain, saved) in runtime.chains.values().zip(saved.chains) {
-            restore_chain(&mut lock(chain), saved, runtime.series.len()).ok_or_else(damaged)?;
+            restore_chain(&mut lock(chain), saved, runtime.series.len(), &runtime.clock)
+                .ok_or_else(damaged)?;
         }
         for (cache, columns) in runtime.caches.values().zip(saved.caches) {
             for SavedColumn { time_ms, points } in columns {
@@ -184,11 +186,10 @@ fn decode(bytes: &[u8]) -> Result<Saved> {
 }
 
 fn save_chain(chain: &Chain) -> Result<SavedChain> {
-    let save_pane = |(&number, pane): (&i64, &Pane<State>)| {
+    let save_pane = |(number, pane): (i64, &Pane<State>)| {
         Ok(SavedPane { number, times: pane.times(), state: pane.state().to_bytes()? })
     };
-    let by_slot =
-        chain.by_slot.iter().map(|panes| panes.numbers.iter().zip(&panes.states).map(save_pane).collect());
+    let by_slot = chain.by_slot.iter().map(|panes| panes.iter().map(save_pane).collect());
     Ok(SavedChain {
         complete_from_ms: chain.complete_from_ms,
         built_until: chain.built_until,
@@ -196,17 +197,15 @@ fn save_chain(chain: &Chain) -> Result<SavedChain> {
     })
 }
 
-fn restore_chain(chain: &mut Chain, saved: SavedChain, slots: usize) -> Option<()> {
+fn restore_chain(chain: &mut Chain, saved: SavedChain, slots: usize, clock: &Clock) -> Option<()> {
     (chain.complete_from_ms, chain.built_until) = (saved.complete_from_ms, saved.built_until);
     for panes in saved.by_slot {
-        let states = panes
-            .iter()
-            .map(|pane| Some(Pane::from_parts(State::from_bytes(chain.kind, &pane.state)?, pane.times)));
-        let panes = Panes {
-            states: states.collect::<Option<_>>()?,
-            numbers: panes.iter().map(|pane| pane.number).collect(),
-        };
-        chain.by_slot.push(Some(panes).filter(|panes| panes.numbers.is_sorted())?);
+        let panes = panes.iter().map(|pane| {
+            Some((pane.number, Pane::from_parts(State::from_bytes(chain.kind, &pane.state)?, pane.times)))
+        });
+        let mut panes = Panes::from_sorted(panes.collect::<Option<_>>()?)?;
+        chain.merge_blocks(&mut panes, clock).ok()?;
+        chain.by_slot.push(panes);
     }
     (chain.by_slot.len() <= slots).then_some(())
 }

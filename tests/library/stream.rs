@@ -246,7 +246,7 @@ fn reader() -> impl Strategy<Value = (Expr, i64, i64)> {
     let rollup = (
         select(functions),
         select(&["m", "n"][..]),
-        select(&[20_000_i64, 45_000, 120_000][..]),
+        select(&[20_000_i64, 45_000, 120_000, 400_000][..]),
         select(&[0_i64, 0, 15_000, -10_000][..]),
     )
         .prop_map(|(function, metric, window, offset)| Expr::Rollup { function, metric, window, offset });

@@ -42,7 +42,7 @@ pub(crate) fn holt_winters<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> 
     let factors = [run.parameter(0), run.parameter(1)];
     run.walk(|window| {
         let [smoothing, trend] = factors.map(|factor| factor.get(window.point));
-        if smoothing < 0.0 || smoothing > 1.0 || trend < 0.0 || trend > 1.0 {
+        if [smoothing, trend].iter().any(|factor| !factor.is_nan() && !(0.0..=1.0).contains(factor)) {
             return f64::NAN;
         }
         match neighbours.previous(windows, window) {

@@ -77,8 +77,9 @@ fn build_windows<V: Lanes, S: LaneState<N>, const N: usize>(
 ) -> Result<()> {
     let bounds = windows.starts().as_chunks().0.iter().zip(windows.ends().as_chunks().0);
     for (quad, (built, (&starts, &(mut ends)))) in states.iter_mut().zip(bounds).enumerate() {
-        for padding in (windows.len() - quad * LANES).min(LANES)..LANES {
-            ends[padding] = starts[padding];
+        let used = windows.len() - quad * LANES;
+        if used < LANES {
+            ends[used..].copy_from_slice(&starts[used..]);
         }
         *built = Runs::new(columns, starts, ends).build(state, windows.meter)?;
     }

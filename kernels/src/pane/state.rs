@@ -82,6 +82,7 @@ pub struct Pane<S> {
 
 impl<S: PaneState> Pane<S> {
     /// An empty pane with the settings of `prototype`.
+    #[inline]
     pub fn new(prototype: &S) -> Self {
         Self { state: prototype.empty(), times: None }
     }
@@ -121,6 +122,7 @@ impl<S: PaneState> Pane<S> {
 
     /// Adds a later pane. They may share their boundary timestamp. Any more is an
     /// [`Error::Overlap`], since the step back in time would look like a counter reset.
+    #[inline]
     pub fn merge(&mut self, later: &Self) -> Result<()> {
         if let Some((first, last)) = later.times {
             let times = self.times_until(first, last)?;
@@ -130,18 +132,12 @@ impl<S: PaneState> Pane<S> {
         Ok(())
     }
 
-    /// The merge of `panes`, in their order.
-    #[inline]
-    pub fn merge_all(prototype: &S, panes: &[Self]) -> Result<Self> {
-        let mut merged = Self::new(prototype);
-        panes.iter().try_for_each(|pane| merged.merge(pane)).map(|()| merged)
-    }
-
     /// The result for the `window` that this pane covers, or `None` if it is empty.
     pub fn finish(&self, window: Span) -> Option<f64> {
         self.times.and_then(|_| self.state.finish(window))
     }
 
+    #[inline]
     fn times_until(&self, later_start: i64, later_end: i64) -> Result<(i64, i64)> {
         match self.times {
             Some((_, earlier_end)) if later_start < earlier_end => {

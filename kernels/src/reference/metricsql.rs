@@ -169,7 +169,8 @@ fn whole(function: Function, seen: &Seen<'_>, chain: &[Sample], parameters: &[f6
             let ordered: Vec<f64> = ordered.filter(|value| !value.is_nan()).collect();
             ordered.chunk_by(f64::eq).rev().max_by_key(|run| run.len())?[0]
         }
-        HoltWinters if parameters.iter().any(|&factor| factor < 0.0 || factor > 1.0) => return None,
+        HoltWinters if parameters.iter().any(|&factor| factor < 0.0) => return None,
+        HoltWinters if parameters.iter().any(|&factor| factor > 1.0) => return None,
         HoltWinters => smoothed_level(&chain_values, parameters[0], parameters[1]),
         _ => return None,
     })

@@ -14,10 +14,10 @@ pub(super) fn gap_limit<V: Lanes>(timestamps: &[i64], step: i64, unit: TimeUnit)
     let interval = if measured > 0 { measured } else { (step / unit.per_millisecond()).max(1) };
     let limit = match interval {
         ..=2_000 => 5 * interval,
-        ..=4_000 => 3 * interval,
-        ..=8_000 => 2 * interval,
-        ..=16_000 => interval + interval / 2,
-        ..=32_000 => interval + interval / 4,
+        2_001..=4_000 => 3 * interval,
+        4_001..=8_000 => 2 * interval,
+        8_001..=16_000 => interval + interval / 2,
+        16_001..=32_000 => interval + interval / 4,
         _ => interval + interval / 8,
     };
     limit * unit.per_millisecond()

@@ -7,7 +7,9 @@ use serde_json::Value;
 use windrow::workload::{Report, Workload};
 use windrow::{Error, Plan, Result};
 
-use crate::arguments::{Engine, Input, Output};
+use crate::arguments::Engine;
+use crate::input::Input;
+use crate::output::Output;
 use crate::print;
 use crate::range::Range;
 
@@ -104,11 +106,13 @@ impl Run {
     pub fn run(&self) -> Result<()> {
         let (whole, _) = load(&self.plan)?;
         let plan = self.query.map_or_else(|| Ok(whole.clone()), |query| whole.only(query))?;
+        self.output.format();
         self.engine.run(|executor| {
-            let series = self.input.load()?;
-            let answer = match self.stream {
-                true => windrow::stream::replay(&executor, &plan, &series, self.range.grid(&series)?)?,
-                false => self.range.run(&executor, &plan, None, &series)?,
+            let answer = if self.stream {
+                let series = self.input.load()?;
+                windrow::stream::replay(&executor, &plan, &series, self.range.grid(&series)?)?
+            } else {
+                self.input.answer(&executor, &plan, None, &self.range)?
             };
             self.output.report(&answer);
             self.output.write(

@@ -1,10 +1,11 @@
 //! Functions of segments: each segment's states are built once, and merged for each reader.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use windrow_kernels::pane::{Pane, PaneState, Span, window_panes};
-use windrow_kernels::{Dialect, Function, Grid, PointsBuffer, TimeUnit};
+use windrow_kernels::{Dialect, Function, Grid, PointsBuffer, PointsMut, TimeUnit};
 
 use super::Reader;
 use super::batch::Batch;
@@ -27,6 +28,8 @@ pub(crate) struct Finisher {
     /// Point after point.
     parameters: Vec<Vec<f64>>,
     grouping: Option<Grouping>,
+    /// Whether dropping the metric name can give two series the same labels.
+    may_collide: bool,
     groups: LabelIndex,
     /// For each group and point, if samples are pooled.
     pools: Vec<Vec<State>>,
@@ -34,7 +37,7 @@ pub(crate) struct Finisher {
 }
 
 /// What one series gives: results, or states for its group's pool.
-pub(crate) enum Finished {
+enum Finished {
     Points(PointsBuffer),
     States(Vec<Pane<State>>),
 }
@@ -68,6 +71,11 @@ impl Finisher {
         let parameters =
             (0..grid.points()).map(|point| numbers.iter().map(|numbers| numbers[point]).collect()).collect();
         let (function, grouping, kind) = (finish.function, finish.grouping.clone(), kinds[0]);
+        let may_collide = context
+            .plan
+            .scan_of(node)
+            .and_then(|scan| crate::Matcher::metric_of(context.plan.matchers(scan)))
+            .is_none();
         let (groups, pools) = Default::default();
         Ok(Self {
             function,
@@ -77,6 +85,7 @@ impl Finisher {
             reach,
             parameters,
             grouping,
+            may_collide,
             groups,
             pools,
             rows: Matrix::empty(grid),
@@ -87,24 +96,66 @@ impl Finisher {
         self.grid.start() - self.reach.0..=self.grid.end() - self.reach.1
     }
 
-    /// Finishes one series, given for each segment its state at every point.
-    pub(crate) fn series(&self, segments: &[impl AsRef<[Pane<State>]>], unit: TimeUnit) -> Result<Finished> {
-        let whole = |point: usize| -> Result<std::borrow::Cow<'_, Pane<State>>> {
-            let mut whole = std::borrow::Cow::Borrowed(&segments[0].as_ref()[point]);
-            segments[1..].iter().try_for_each(|later| whole.to_mut().merge(&later.as_ref()[point]))?;
-            Ok(whole)
-        };
+    /// Adds a row for each of `rows` of `labels`, and has `states` put each one's segments in its
+    /// second argument. It is [`series`](Self::series) and [`add`](Self::add) without their copies.
+    pub(crate) fn add_each(
+        &mut self,
+        context: &Context<'_>,
+        labels: &LabelTable,
+        rows: &[u32],
+        unit: TimeUnit,
+        states: impl Fn(u32, &mut [Vec<Pane<State>>]) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let chunk = context.chunk_len(rows.len(), rows.len().saturating_mul(96 + 32 * self.grid.points()));
+        let mut segments = vec![Vec::new(); self.segments.len()];
         if self.grouping.is_some() {
-            return (0..self.grid.points())
-                .map(|point| Ok(whole(point)?.into_owned()))
-                .collect::<Result<_>>()
-                .map(Finished::States);
+            return rows.iter().try_for_each(|&row| {
+                states(row, &mut segments).and(context.check())?;
+                self.add(context, labels, &[row], vec![self.series(&segments, unit)?])
+            });
+        }
+        let mut matrix = std::mem::replace(&mut self.rows, Matrix::empty(self.grid));
+        let mut out = context.append_rows(&mut matrix, self.result_labels(labels, rows))?;
+        context.for_each(
+            rows.chunks(chunk).map(|rows| (rows, out.split_off(chunk))).collect(),
+            |(rows, out)| {
+                let mut segments = segments.clone();
+                rows.iter().zip(out).try_for_each(|(&row, out)| {
+                    states(row, &mut segments).and_then(|()| self.write(&segments, unit, out))
+                })
+            },
+        )?;
+        self.rows = matrix;
+        Ok(())
+    }
+
+    /// Finishes one series, given for each segment its state at every point.
+    fn series(&self, segments: &[impl AsRef<[Pane<State>]>], unit: TimeUnit) -> Result<Finished> {
+        if self.grouping.is_some() {
+            let states = (0..self.grid.points()).map(|point| Ok(whole(segments, point)?.into_owned()));
+            return states.collect::<Result<_>>().map(Finished::States);
         }
         let mut points = PointsBuffer::new(self.grid.points());
-        for point in 0..self.grid.points() {
-            points.as_points_mut().set(point, self.read(whole(point)?.state(), point, unit)?);
-        }
-        Ok(Finished::Points(points))
+        self.write(segments, unit, points.as_points_mut()).map(|()| Finished::Points(points))
+    }
+
+    fn write(
+        &self,
+        segments: &[impl AsRef<[Pane<State>]>],
+        unit: TimeUnit,
+        mut out: PointsMut<'_>,
+    ) -> Result<()> {
+        (0..self.grid.points()).try_for_each(|point| {
+            self.read(whole(segments, point)?.state(), point, unit).map(|value| out.set(point, value))
+        })
+    }
+
+    fn result_labels(&self, labels: &LabelTable, rows: &[u32]) -> LabelTable {
+        let keeps_name =
+            Dialect::PromQl.signature(self.function).is_some_and(|signature| signature.keeps_name());
+        labels.take(rows, |name| {
+            (keeps_name || name != METRIC_NAME) && self.grouping.as_ref().is_none_or(|by| by.keeps(name))
+        })
     }
 
     #[inline]
@@ -116,18 +167,14 @@ impl Finisher {
     }
 
     /// Takes what the series in `rows` of `labels` gave.
-    pub(crate) fn add(
+    fn add(
         &mut self,
         context: &Context<'_>,
         labels: &LabelTable,
         rows: &[u32],
         finished: Vec<Finished>,
     ) -> Result<()> {
-        let keeps_name =
-            Dialect::PromQl.signature(self.function).is_some_and(|signature| signature.keeps_name());
-        let labels = labels.take(rows, |name| {
-            (keeps_name || name != METRIC_NAME) && self.grouping.as_ref().is_none_or(|by| by.keeps(name))
-        });
+        let labels = self.result_labels(labels, rows);
         if self.grouping.is_none() {
             return context.append_rows(&mut self.rows, labels)?.zip(finished).try_for_each(
                 |(mut out, finished)| match finished {
@@ -162,8 +209,19 @@ impl Finisher {
             })?;
         }
         self.rows.remove_empty_rows();
-        ops::refuse_equal_labels(&self.rows.labels).map(|()| self.rows)
+        if self.may_collide {
+            ops::refuse_equal_labels(&self.rows.labels)?;
+        }
+        Ok(self.rows)
     }
+}
+
+/// The merge of all segments at one point.
+#[inline]
+fn whole(segments: &[impl AsRef<[Pane<State>]>], point: usize) -> Result<Cow<'_, Pane<State>>> {
+    let mut whole = Cow::Borrowed(&segments[0].as_ref()[point]);
+    segments[1..].iter().try_for_each(|later| whole.to_mut().merge(&later.as_ref()[point]))?;
+    Ok(whole)
 }
 
 /// The finish tasks of one scan.

@@ -46,7 +46,7 @@ impl Variance {
     /// NaN if any value is NaN or infinite.
     #[inline(always)]
     pub(crate) fn variance<V: Floats>([count, _, offset, squares]: [V; 4]) -> V {
-        squares / count + (offset - offset)
+        squares / count + zero_if_finite(offset)
     }
 }
 
@@ -108,7 +108,7 @@ impl Line {
     /// Per unit of time. NaN if any value is NaN or infinite.
     #[inline(always)]
     pub(crate) fn slope<V: Floats>([.., value_offset, spread, products]: [V; 7]) -> V {
-        products / spread + (value_offset - value_offset)
+        products / spread + zero_if_finite(value_offset)
     }
 
     /// The value at `time` of the line with this `slope` through the samples' centre.
@@ -178,4 +178,11 @@ impl LaneState<7> for Line {
             products - times * offset,
         ]
     }
+}
+
+/// NaN otherwise.
+#[inline(always)]
+#[allow(clippy::eq_op, reason = "that is the test")]
+fn zero_if_finite<V: Floats>(value: V) -> V {
+    value - value
 }

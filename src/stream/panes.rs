@@ -1,0 +1,154 @@
+//! One series' panes in one chain.
+
+use std::ops::Range;
+
+use windrow_kernels::Samples;
+use windrow_kernels::pane::{Pane, merge_sliding};
+
+use crate::error::Result;
+use crate::exec::State;
+
+/// The panes that hold a sample. Pane `k` is `((k − 1)·width, k·width]`.
+#[derive(Debug, Default)]
+pub(super) struct Panes {
+    panes: Level,
+    /// For long windows. Block `b` is the merge of the closed panes from `b·BLOCK` up to the next.
+    blocks: Level,
+    /// The blocks before this one have been merged.
+    open_block: Option<i64>,
+}
+
+/// States by ascending number.
+#[derive(Debug, Default)]
+struct Level {
+    numbers: Vec<i64>,
+    states: Vec<Pane<State>>,
+}
+
+impl Level {
+    /// How many states have a lower number. Without gaps in the series, that needs no search.
+    #[inline]
+    fn rank(&self, number: i64) -> usize {
+        match *self.numbers {
+            [first, .., last] if last.abs_diff(first) as usize == self.numbers.len() - 1 => {
+                number.saturating_sub(first).clamp(0, self.numbers.len() as i64) as usize
+            }
+            _ => self.numbers.partition_point(|&held| held < number),
+        }
+    }
+
+    #[inline]
+    fn merge_into(&self, merged: &mut Pane<State>, numbers: Range<i64>) -> Result<()> {
+        Ok(self.states[self.rank(numbers.start)..self.rank(numbers.end)]
+            .iter()
+            .try_for_each(|state| merged.merge(state))?)
+    }
+
+    /// Drops the states before a number, once they are enough to be worth moving the rest.
+    fn evict(&mut self, oldest_kept: i64) {
+        let expired = self.rank(oldest_kept);
+        if expired > self.numbers.len() / 8 {
+            self.numbers.drain(..expired);
+            self.states.drain(..expired);
+        }
+    }
+}
+
+impl Panes {
+    pub(super) const BLOCK: i64 = 8;
+
+    /// `None` unless the numbers ascend.
+    pub(super) fn from_sorted(panes: Vec<(i64, Pane<State>)>) -> Option<Self> {
+        let (numbers, states): (Vec<i64>, _) = panes.into_iter().unzip();
+        numbers
+            .is_sorted_by(|a, b| a < b)
+            .then(|| Self { panes: Level { numbers, states }, ..Self::default() })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.panes.numbers.len()
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = (i64, &Pane<State>)> {
+        self.panes.numbers.iter().copied().zip(&self.panes.states)
+    }
+
+    /// Adds samples that follow all it holds, in panes of `width` ticks.
+    #[inline]
+    pub(super) fn add(&mut self, empty: &State, mut samples: Samples<'_>, width: i64) -> Result<()> {
+        let Level { numbers, states } = &mut self.panes;
+        let mut last = numbers.last().copied();
+        while let Some(&first) = samples.timestamps().first() {
+            // Usually it is the next pane, which needs no division.
+            let is_in = |&number: &i64| {
+                number
+                    .checked_mul(width)
+                    .is_some_and(|end| first <= end && end.abs_diff(first) < width.unsigned_abs())
+            };
+            let next = last.and_then(|last| last.checked_add(1)).filter(is_in);
+            let number =
+                next.unwrap_or_else(|| first.div_euclid(width) + i64::from(first.rem_euclid(width) != 0));
+            let end = number.saturating_mul(width);
+            let run;
+            (run, samples) = samples
+                .split_at(samples.timestamps().iter().take_while(|&&timestamp| timestamp <= end).count());
+            if last.replace(number) != Some(number) {
+                numbers.push(number);
+                states.push(Pane::new(empty));
+            }
+            states.last_mut().map_or(Ok(()), |pane| pane.add(run))?;
+        }
+        Ok(())
+    }
+
+    /// Merges the blocks that have become complete, given the number of the newest closed pane.
+    pub(super) fn merge_blocks(&mut self, empty: &State, newest_closed: i64) -> Result<()> {
+        let open_block = newest_closed.saturating_add(1).div_euclid(Self::BLOCK);
+        let unmerged =
+            self.open_block.replace(open_block).map_or(0, |block| self.panes.rank(block * Self::BLOCK));
+        let complete = &self.panes.numbers[unmerged..self.panes.rank(open_block * Self::BLOCK).max(unmerged)];
+        for numbers in complete.chunk_by(|a, b| a.div_euclid(Self::BLOCK) == b.div_euclid(Self::BLOCK)) {
+            let (block, mut merged) = (numbers[0].div_euclid(Self::BLOCK), Pane::new(empty));
+            self.panes.merge_into(&mut merged, block * Self::BLOCK..(block + 1) * Self::BLOCK)?;
+            self.blocks.numbers.push(block);
+            self.blocks.states.push(merged);
+        }
+        Ok(())
+    }
+
+    pub(super) fn evict(&mut self, newest_expired: i64) {
+        self.panes.evict(newest_expired.saturating_add(1));
+        self.blocks.evict(newest_expired.div_euclid(Self::BLOCK));
+    }
+
+    /// The merge of the panes with these `numbers`, through whole blocks where it has them.
+    #[inline]
+    pub(super) fn merge(&self, empty: &State, numbers: Range<i64>) -> Result<Pane<State>> {
+        let first_block = numbers.start.div_euclid(Self::BLOCK) + i64::from(numbers.start % Self::BLOCK != 0);
+        let blocks =
+            first_block..numbers.end.div_euclid(Self::BLOCK).min(self.open_block.unwrap_or(i64::MIN));
+        let mut merged = Pane::new(empty);
+        if blocks.is_empty() {
+            return self.panes.merge_into(&mut merged, numbers).map(|()| merged);
+        }
+        self.panes.merge_into(&mut merged, numbers.start..blocks.start * Self::BLOCK)?;
+        self.blocks.merge_into(&mut merged, blocks.clone())?;
+        self.panes.merge_into(&mut merged, blocks.end * Self::BLOCK..numbers.end).map(|()| merged)
+    }
+
+    /// The merge of each of `windows`, which are ranges of numbers that move forwards.
+    pub(super) fn slide(
+        &self,
+        empty: &State,
+        windows: &[Range<i64>],
+        out: &mut Vec<Pane<State>>,
+    ) -> Result<()> {
+        let first = windows.first().map_or(0, |window| self.panes.rank(window.start));
+        let windows: Vec<_> = windows
+            .iter()
+            .map(|window| self.panes.rank(window.start) - first..self.panes.rank(window.end) - first)
+            .collect();
+        let states = self.panes.states[first..][..windows.last().map_or(0, |window| window.end)].to_vec();
+        Ok(merge_sliding(empty, states, &windows, |_, pane| out.push(pane))?)
+    }
+}
