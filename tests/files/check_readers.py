@@ -3,6 +3,9 @@
 Usage: python tests/files/check_readers.py target/debug/windrow
 """
 
+# pandas and pyarrow ship without types.
+# mypy: disable-error-code="import-untyped"
+
 import json
 import subprocess
 import sys

@@ -85,7 +85,7 @@ fn bad_lines_are_refused_by_number() {
         "\n{\"metric\":{},\"values\":[1],\"timestamps\":[]}",
         &["line 2", "0 timestamps and 1 values"],
     );
-    assert_refused("{\"metric\":{},\n\"values\":[1,]}", &["line 2", "invalid JSON"]);
+    assert_refused("{\"metric\":{},\n\"values\":[NaN]}", &["line 2", "invalid JSON", "NaN"]);
     assert_refused(r#"{"status":"error","error":"too many samples"}"#, &["too many samples"]);
     assert_refused(r#"{"time":1,"value":2}"#, &["\"metric\""]);
     assert_refused("Dear reader\n", &["no known format"]);

@@ -5,6 +5,9 @@ Usage: python tests/files/make_fixtures.py
 `libraries.rs` knows the samples. Every file in `fixtures/` must read as them.
 """
 
+# pandas and pyarrow ship without types.
+# mypy: disable-error-code="import-untyped"
+
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path

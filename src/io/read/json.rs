@@ -151,7 +151,10 @@ fn each_document<'a, T: Deserialize<'a>>(
         let Some(document) = documents.next() else { return Ok(()) };
         let document = document.map_err(|error| {
             let reason = error.to_string().replace(&format!(" at line {} ", error.line()), " at ");
-            reading.refuse_line(error.line(), format_args!("invalid JSON: {reason}"))
+            let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+            let rest = line.get(error.column().saturating_sub(1)..).filter(|_| error.is_syntax());
+            let found = rest.map(|rest| format!(", before {}", quoted(rest))).unwrap_or_default();
+            reading.refuse_line(error.line(), format_args!("invalid JSON: {reason}{found}"))
         })?;
         add(document).map_err(|reason| reading.refuse_at(text.as_bytes(), start, reason))?;
         reading.advance(documents.byte_offset() - start, text.len());

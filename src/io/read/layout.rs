@@ -201,7 +201,8 @@ impl Unassigned<'_> {
     }
 
     fn take_metric_name(&mut self, has_value: bool) -> Result<Option<usize>, String> {
-        let tests: [&dyn Fn(&str, Kind) -> bool; 3] = [
+        type Test<'a> = &'a dyn Fn(&str, Kind) -> bool;
+        let tests: [Test<'_>; 3] = [
             &|name, _| name.eq_ignore_ascii_case(METRIC_NAME),
             &|name, kind| kind != Kind::Number && (name == "_field" || is_among(name, &METRIC_NAMES)),
             // Beside columns that are named for their metrics, `name` is a label.
