@@ -106,6 +106,9 @@ impl SeriesSetBuilder {
     /// [`Self::series`] for a list that the caller reuses.
     pub(crate) fn series_of(&mut self, labels: &mut Vec<(&str, &str)>) -> Result<SeriesId> {
         labels.retain(|(_, value)| !value.is_empty());
+        if labels.is_sorted_by(|a, b| a.0 < b.0) {
+            return Ok(self.sorted_series(labels.iter().copied()));
+        }
         labels.sort_unstable();
         labels.dedup();
         if let Some(pair) = labels.windows(2).find(|pair| pair[0].0 == pair[1].0) {

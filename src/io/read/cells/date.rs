@@ -46,6 +46,8 @@ static SPELLING: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 
 fn spelled(text: &str) -> Option<Captures<'_>> {
+    // Every date has two separators. Most labels do not, which saves compiling the pattern.
+    text.bytes().filter(|byte| !byte.is_ascii_alphanumeric()).nth(1)?;
     SPELLING.as_ref()?.captures(text)
 }
 
