@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
+use tempfile::NamedTempFile;
+
 use crate::error::{Error, Result};
 
 /// The place in an error of a writer that does not know where its bytes go.
@@ -23,17 +25,9 @@ pub fn write_file(
 ) -> Result<()> {
     let path = path.as_ref();
     let failed = |cause| Error::io(path.display(), cause);
-    let fill = |file: &File| {
-        let mut out = BufWriter::with_capacity(1 << 16, file);
-        write(&mut out).map_err(|error| match error {
-            Error::Io { place, cause } if place == OUTPUT => failed(cause),
-            other => other,
-        })?;
-        out.flush().map_err(failed)
-    };
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return fill(&File::create(path).map_err(failed)?);
+        return fill(&File::create(path).map_err(failed)?, path, write);
     }
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     // Its name is hidden, so reading the folder skips it. `create_new` gives it the usual permissions.
@@ -44,10 +38,48 @@ pub fn write_file(
     if let Some(metadata) = existing {
         temporary.as_file().set_permissions(metadata.permissions()).map_err(failed)?;
     }
-    fill(temporary.as_file())?;
-    temporary.as_file().sync_all().map_err(failed)?;
-    temporary.persist(&target).map_err(|error| failed(error.error))?;
+    fill(temporary.as_file(), path, write)?;
+    persist(temporary, &target).map_err(failed)
+}
+
+/// [`write_file`] through a fixed temporary name, so that the next try replaces what a killed one left.
+#[cfg(feature = "backfill")]
+pub(crate) fn write_resumable(
+    path: &Path,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
+) -> Result<()> {
+    let failed = |cause| Error::io(path.display(), cause);
+    let name = hidden_beside(path, "partial");
+    let file = File::options().write(true).create(true).truncate(false).open(&name).map_err(failed)?;
+    if let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
+        return Err(failed(std::io::Error::other("another process is writing it")));
+    }
+    let temporary = NamedTempFile::from_parts(file, tempfile::TempPath::try_from_path(name).map_err(failed)?);
+    temporary.as_file().set_len(0).map_err(failed)?;
+    fill(temporary.as_file(), path, write)?;
+    persist(temporary, path).map_err(failed)
+}
+
+/// `.name.extension`, in the folder of `path`.
+#[cfg(feature = "backfill")]
+pub(crate) fn hidden_beside(path: &Path, extension: &str) -> std::path::PathBuf {
+    path.with_file_name(format!(".{}.{extension}", path.file_name().unwrap_or_default().display()))
+}
+
+/// Errors name `path`.
+fn fill(file: &File, path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, file);
+    write(&mut out).map_err(|error| match error {
+        Error::Io { place, cause } if place == OUTPUT => Error::io(path.display(), cause),
+        other => other,
+    })?;
+    out.flush().map_err(|cause| Error::io(path.display(), cause))
+}
+
+fn persist(temporary: NamedTempFile, target: &Path) -> std::io::Result<()> {
+    temporary.as_file().sync_all()?;
+    temporary.persist(target)?;
     // The new name is durable only once its folder is, on systems that can open a folder.
     let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    File::open(folder).map_or(Ok(()), |folder| folder.sync_all()).map_err(failed)
+    File::open(folder).map_or(Ok(()), |folder| folder.sync_all())
 }

@@ -34,6 +34,16 @@ pub enum Error {
     #[error("the saved state is refused: {0}")]
     SavedState(String),
 
+    /// The recording rules that are refused.
+    #[cfg(feature = "backfill")]
+    #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
+    Rules(Vec<crate::backfill::RuleError>),
+
+    /// A backfill's folder holds other work, which is left as it is.
+    #[cfg(feature = "backfill")]
+    #[error("cannot go on in {}: {reason}", folder.display())]
+    Resume { folder: std::path::PathBuf, reason: String },
+
     /// Something that exists elsewhere, but not here. The text names it.
     #[error("{0} is not supported")]
     Unsupported(String),

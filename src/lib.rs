@@ -4,6 +4,8 @@
 //! with an [`Executor`], which has an example. For one rollup on plain slices, use the [`kernels`].
 
 mod atomic;
+#[cfg(feature = "backfill")]
+pub mod backfill;
 mod compile;
 mod error;
 mod exec;
@@ -16,6 +18,8 @@ mod series;
 mod spelling;
 pub mod stream;
 pub mod time;
+#[cfg(any(feature = "backfill", feature = "workloads"))]
+mod yaml;
 
 pub use compile::{SyntaxError, workload};
 pub use error::{Error, Result};

@@ -41,6 +41,9 @@ pub const MAX_UNPACKED_BYTES: u64 = 64 << 30;
 /// Levels of folders below one that is read.
 pub const MAX_FOLDER_DEPTH: usize = 32;
 
+/// Chunks of a backfill, with those of its warm-up. At two hours each, they cover 45 years.
+pub const MAX_CHUNKS: usize = 200_000;
+
 pub(crate) fn check(what: &'static str, found: usize, limit: usize) -> Result<()> {
     if found <= limit { Ok(()) } else { Err(Error::Limit { what, limit }) }
 }

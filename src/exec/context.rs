@@ -100,7 +100,7 @@ impl<'a> Context<'a> {
 
     /// Fails if the run was cancelled or is past its deadline.
     pub(crate) fn check(&self) -> Result<()> {
-        if self.can_stop { self.executor.stop.check() } else { Ok(()) }
+        if self.can_stop { self.executor.check() } else { Ok(()) }
     }
 
     pub(super) fn warn(&self, warning: impl Into<String>) {
@@ -199,7 +199,7 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn threads(&self) -> usize {
-        if self.executor.is_sequential { 1 } else { rayon::current_num_threads() }
+        self.executor.threads()
     }
 
     /// How many of `items`, which together are this much `work`, make one task.

@@ -26,6 +26,8 @@ pub(crate) use read::Finisher;
 pub(crate) use state::State;
 pub(crate) use stitch::Stitcher;
 use windrow_kernels::{Backend, Grid, Mode};
+#[cfg(feature = "backfill")]
+pub(crate) use {ops::merge_equal_labels, schedule::depends_on_range};
 
 use self::pool::Pool;
 use crate::error::{Error, Result};
@@ -34,7 +36,7 @@ use crate::plan::Plan;
 use crate::series::{Duplicates, Matrix, Source};
 
 /// MetricsQL's step in an instant query.
-const INSTANT_STEP_MS: i64 = 300_000;
+pub(crate) const INSTANT_STEP_MS: i64 = 300_000;
 
 /// Runs plans, on the rayon pool that it is called in.
 ///
@@ -63,7 +65,7 @@ pub struct Executor {
     mode: Mode,
     pub(crate) duplicates: Duplicates,
     is_sequential: bool,
-    memory_budget: usize,
+    pub(crate) memory_budget: usize,
     stop: Stop,
     pool: Arc<Pool>,
 }
@@ -137,9 +139,18 @@ impl Executor {
     pub fn run_instant(&self, plan: &Plan, source: &dyn Source, time_ms: i64) -> Result<Answer> {
         self.run(plan, source, instant_grid(time_ms)?)
     }
+
+    pub(crate) fn threads(&self) -> usize {
+        if self.is_sequential { 1 } else { rayon::current_num_threads() }
+    }
+
+    /// Fails once it is cancelled or past its deadline.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.stop.check()
+    }
 }
 
-fn instant_grid(time_ms: i64) -> Result<Grid> {
+pub(crate) fn instant_grid(time_ms: i64) -> Result<Grid> {
     Ok(Grid::new(time_ms, time_ms, INSTANT_STEP_MS)?)
 }
 

@@ -172,7 +172,7 @@ impl Task {
 
 /// For each node, whether its points would differ if each were a query of its own, in a way that
 /// the kernels' per-point mode does not cover.
-pub(super) fn depends_on_range(plan: &Plan) -> Vec<bool> {
+pub(crate) fn depends_on_range(plan: &Plan) -> Vec<bool> {
     // A subquery's nodes see the outer query's bounds, so that dependence passes upwards.
     let mut uses_bounds: Vec<bool> = Vec::with_capacity(plan.nodes.len());
     for node in &plan.nodes {

@@ -20,6 +20,8 @@ pub(crate) use op::{
     SetOperator, SortKey,
 };
 pub use views::{RawRetention, Read, View};
+#[cfg(feature = "backfill")]
+pub(crate) use views::{rollup_lookahead, rollup_lookback};
 pub(crate) use vocabulary::Side;
 pub use vocabulary::{Aggregation, Matching, Refresh, Selection, StateKind};
 pub use windrow_kernels::pane::SummaryKind;

@@ -310,7 +310,8 @@ impl Op {
         inputs.into_iter().copied().collect()
     }
 
-    pub(crate) fn renumber_inputs(&mut self, number: impl Fn(usize) -> usize) {
+    /// Calls `number` in the order of [`inputs`](Self::inputs).
+    pub(crate) fn renumber_inputs(&mut self, mut number: impl FnMut(usize) -> usize) {
         let inputs: Vec<&mut usize> = inputs!(self);
         inputs.into_iter().for_each(|input| *input = number(*input));
     }

@@ -42,7 +42,7 @@ fn lookback(node: &Node, nodes: &[Node]) -> Option<i64> {
     }
 }
 
-fn rollup_lookback(rollup: &Rollup, dialect: Dialect, is_subquery: bool) -> Option<i64> {
+pub(crate) fn rollup_lookback(rollup: &Rollup, dialect: Dialect, is_subquery: bool) -> Option<i64> {
     let selection = &rollup.selection;
     if selection.at.is_some() {
         return None;
@@ -65,7 +65,7 @@ fn rollup_lookback(rollup: &Rollup, dialect: Dialect, is_subquery: bool) -> Opti
     seen.checked_add(offset)
 }
 
-fn rollup_lookahead(rollup: &Rollup, dialect: Dialect, is_subquery: bool) -> i64 {
+pub(crate) fn rollup_lookahead(rollup: &Rollup, dialect: Dialect, is_subquery: bool) -> i64 {
     let selection = &rollup.selection;
     let step = selection.step.as_ref().and_then(super::Duration::fixed).unwrap_or(FIVE_MINUTES_MS);
     let reasons = [

@@ -22,6 +22,16 @@ pub enum Duplicates {
 }
 
 impl Duplicates {
+    #[cfg(feature = "backfill")]
+    pub(crate) const fn name(self) -> &'static str {
+        match self {
+            Self::Refuse => "refuse",
+            Self::First => "first",
+            Self::Last => "last",
+            Self::Max => "max",
+        }
+    }
+
     /// Copies `samples` with one per timestamp, or returns the timestamp of a refused conflict.
     pub(crate) fn settle(self, samples: &Samples<'_>, out: &mut SampleCopy) -> Result<(), i64> {
         out.clear();

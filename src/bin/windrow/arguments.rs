@@ -54,21 +54,27 @@ pub struct Expression {
     /// The query
     #[arg(value_name = "EXPR")]
     text: String,
+    #[command(flatten)]
+    language: Language,
+}
+
+#[derive(Args)]
+pub struct Language {
     /// Whose rules apply
     #[arg(long, default_value = "promql", value_parser = dialect())]
-    dialect: Dialect,
+    pub dialect: Dialect,
     /// How old a sample PromQL's instant selectors accept
     #[arg(long, value_name = "D", default_value = "5m", value_parser = positive_duration)]
-    lookback: i64,
+    pub lookback: i64,
     /// The step of a PromQL subquery that names none
     #[arg(long, value_name = "D", default_value = "1m", value_parser = positive_duration)]
-    subquery_step: i64,
+    pub subquery_step: i64,
 }
 
 impl Expression {
     pub fn compile(&self) -> Result<Plan> {
-        let mut builder =
-            PlanBuilder::new(self.dialect).lookback_ms(self.lookback).subquery_step_ms(self.subquery_step);
+        let Language { dialect, lookback, subquery_step } = self.language;
+        let mut builder = PlanBuilder::new(dialect).lookback_ms(lookback).subquery_step_ms(subquery_step);
         builder.query(&self.text)?;
         builder.build()
     }
@@ -100,7 +106,7 @@ pub struct Engine {
 
 impl Engine {
     /// Runs `work` on a pool of the chosen size.
-    pub fn run(&self, work: impl FnOnce(Executor) -> Result<()> + Send) -> Result<()> {
+    pub fn run<T: Send>(&self, work: impl FnOnce(Executor) -> Result<T> + Send) -> Result<T> {
         let duplicates = match self.duplicates {
             None => Duplicates::Refuse,
             Some(Winner::First) => Duplicates::First,

@@ -1,20 +1,17 @@
 //! The files to read, and how to read them.
 
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::fs::File;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use windrow::io::{DateOrder, DecimalMark, EpochUnit, Loaded, Reader};
-use windrow::{Answer, Executor, Matrix, Plan, Result, SeriesSet};
+use windrow::{Answer, Error, Executor, Matrix, Plan, Result, SeriesSet};
 
 use crate::arguments::one_of;
+use crate::progress::progress;
 use crate::range::Range;
 use crate::tell;
-
-/// A load that is done sooner shows no progress.
-const PATIENCE: Duration = Duration::from_millis(500);
-const PROGRESS_STEPS: u64 = 1_000;
 
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
@@ -52,6 +49,9 @@ pub struct Input {
     /// Read the NaNs of a promtool dump as values, not as staleness markers
     #[arg(long)]
     keep_nan: bool,
+    /// Copy files in place of mapping them, if they may change while they are read
+    #[arg(long)]
+    no_map: bool,
 }
 
 fn zone(text: &str) -> Result<String> {
@@ -59,9 +59,14 @@ fn zone(text: &str) -> Result<String> {
 }
 
 impl Input {
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
+    }
+
     /// A reader with the settings of the flags.
     pub fn reader(&self) -> Result<Reader> {
-        let mut reader = Reader::new().keep_nan(self.keep_nan);
+        let mut reader =
+            Reader::new().keep_nan(self.keep_nan).copy_files(self.no_map).on_progress(progress("reading"));
         reader = self.time_column.iter().fold(reader, Reader::time_column);
         reader = self.value_column.iter().fold(reader, Reader::value_column);
         reader = self.name_column.iter().fold(reader, Reader::name_column);
@@ -75,7 +80,7 @@ impl Input {
 
     /// Reads the files, and shows the notes.
     pub fn read(&self, reader: Reader) -> Result<Loaded> {
-        let loaded = with_progress(reader).read(&self.files)?;
+        let loaded = reader.read(&self.files)?;
         loaded.notes.iter().for_each(|note| tell("note", note));
         Ok(loaded)
     }
@@ -105,7 +110,7 @@ impl Input {
             if loaded.is_partial && !reasons.is_empty() {
                 // The true reason may lie in what was skipped. A pipe cannot be read again.
                 let is_repeatable = self.files.iter().all(|path| path.is_file() || path.is_dir());
-                let whole = is_repeatable.then(|| with_progress(self.reader().ok()?).read(&self.files).ok());
+                let whole = is_repeatable.then(|| self.reader().ok()?.read(&self.files).ok());
                 reasons = whole.flatten().map(|whole| whole.why_empty(plan, grid)).unwrap_or_default();
             }
             if reasons.is_empty() && answer.results().iter().all(Matrix::is_empty) {
@@ -120,15 +125,9 @@ impl Input {
     }
 }
 
-/// The bar draws only on a terminal, and is cleared when the reader is dropped.
-fn with_progress(reader: Reader) -> Reader {
-    let style = ProgressStyle::with_template("reading {wide_bar} {percent:>3}% {elapsed}");
-    let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = ProgressBar::new(PROGRESS_STEPS).with_style(style).with_finish(ProgressFinish::AndClear);
-    let started = Instant::now();
-    reader.on_progress(move |share| {
-        if started.elapsed() > PATIENCE {
-            bar.set_position((share * PROGRESS_STEPS as f64) as u64);
-        }
-    })
+/// A rule file, a workload or a plan, in UTF-8 or with a byte-order mark in UTF-16.
+pub fn read_text(path: &Path) -> Result<String> {
+    let decoded = |file| DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+    let text = File::open(path).and_then(|file| std::io::read_to_string(decoded(file)));
+    text.map_err(|cause| Error::Io { place: path.display().to_string(), cause })
 }

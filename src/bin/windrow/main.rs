@@ -1,11 +1,13 @@
 //! The `windrow` command: arguments and presentation. The library does the work.
 
 mod arguments;
+mod backfill;
 mod bench;
 mod input;
 mod inspect;
 mod output;
 mod plans;
+mod progress;
 mod query;
 mod range;
 
@@ -35,6 +37,8 @@ enum Command {
     Explain(plans::Explain),
     /// Run a plan
     Run(plans::Run),
+    /// Recompute recording rules over a long range
+    Backfill(backfill::Backfill),
     /// Show how files are read, and what is in them
     Inspect(inspect::Inspect),
     /// Print the completion script for a shell
@@ -51,12 +55,20 @@ fn main() -> ExitCode {
         Command::Plan(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Run(command) => command.run(),
+        Command::Backfill(command) => match command.run() {
+            Ok(false) => return ExitCode::FAILURE,
+            outcome => outcome.map(drop),
+        },
         Command::Inspect(command) => command.run(),
         Command::Completions { shell } => completions(shell),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(Error::Rules(errors)) => {
+            errors.iter().for_each(|error| tell("error", error));
+            ExitCode::FAILURE
+        }
         Err(error) => {
             tell("error", &error);
             hint(&error).into_iter().for_each(|hint| tell("note", hint));
@@ -76,7 +88,10 @@ fn completions(shell: clap_complete::Shell) -> windrow::Result<()> {
 fn hint(error: &Error) -> Option<&'static str> {
     match error {
         Error::ConflictingSamples { .. } => Some("--duplicates first, last or max settles it"),
-        Error::Memory { .. } => Some("--memory raises the budget, and a longer --step needs less"),
+        Error::Memory { .. } => {
+            Some("--memory raises the budget, and a longer --step or a shorter --chunk needs less")
+        }
+        Error::Resume { .. } => Some("repeat the first command to resume, or choose another folder"),
         _ => None,
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use serde_json::Value;
 use windrow::workload::{Report, Workload};
-use windrow::{Error, Plan, Result};
+use windrow::{Plan, Result};
 
 use crate::arguments::Engine;
 use crate::input::Input;
@@ -15,9 +15,7 @@ use crate::range::Range;
 
 /// Reads a plan file, an ASAPPlanner plan file or a workload, told apart by their content.
 fn load(path: &Path) -> Result<(Plan, Report)> {
-    let text = std::fs::read_to_string(path)
-        .map_err(|cause| Error::Io { place: path.display().to_string(), cause })?;
-    let text = text.trim_start_matches('\u{feff}');
+    let text = &crate::input::read_text(path)?;
     // A workload may be written in JSON too, but has no DAG.
     let is_plan =
         text.trim_start().starts_with('{') && (text.contains("\"wire_version\"") || text.contains("\"dag\""));

@@ -36,7 +36,9 @@ impl Workload {
     /// Reads a workload file. An unknown key is refused by name.
     pub fn from_yaml(yaml: &str) -> Result<Self> {
         let invalid = |reason: String| Error::input("workload", reason);
-        let file: File = serde_saphyr::from_str(yaml).map_err(|error| invalid(error.to_string()))?;
+        let documents: Vec<File> = crate::yaml::documents(yaml).map_err(invalid)?;
+        let [file] =
+            documents.try_into().map_err(|_| invalid("expected one document, with `queries`".to_owned()))?;
         let name = file.dialect.as_deref().unwrap_or(Dialect::PromQl.name());
         let dialect = Dialect::from_name(name).ok_or_else(|| invalid(format!("unknown dialect {name:?}")))?;
         let mut workload = Self::new(dialect).keep_raw_data(file.keep_raw_data.unwrap_or(true));

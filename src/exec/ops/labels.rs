@@ -17,7 +17,7 @@ pub(in crate::exec) fn refuse_equal_labels(labels: &LabelTable) -> Result<()> {
 }
 
 /// Makes one series of those with equal labels, and fails if two have a value at the same point.
-pub(in crate::exec) fn merge_equal_labels(matrix: &mut Matrix) -> Result<()> {
+pub(crate) fn merge_equal_labels(matrix: &mut Matrix) -> Result<()> {
     let groups = Groups::of(&matrix.labels, &matrix.labels.all_rows(), |_| true);
     let first_of = |row: usize| groups.first_rows[groups.group_of[row] as usize] as usize;
     for row in (0..matrix.len()).filter(|&row| first_of(row) != row) {

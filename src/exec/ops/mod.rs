@@ -13,7 +13,8 @@ mod values;
 
 use std::sync::Arc;
 
-pub(super) use labels::{merge_equal_labels, refuse_equal_labels};
+pub(crate) use labels::merge_equal_labels;
+pub(super) use labels::refuse_equal_labels;
 use windrow_kernels::{Dialect, Grid};
 
 use super::Context;

@@ -7,32 +7,38 @@ use std::path::Path;
 use arrow_buffer::Buffer;
 use tempfile::{SpooledData, SpooledTempFile};
 
-use super::mapping::map;
+use super::mapping::{Pager, map};
 use crate::limits::MAX_UNPACKED_BYTES;
 
 /// Smaller files are read, since a process may hold only some 65,000 mappings.
 const LEAST_MAPPED_BYTES: u64 = 1 << 16;
 
 /// More than this goes to a temporary file, whose pages the system can evict.
-const MOST_SPOOLED_IN_MEMORY: usize = 64 << 20;
+const MOST_SPOOLED_IN_MEMORY: usize = 16 << 20;
 
-/// The content of a file, or of standard input.
-pub(super) fn open(path: Option<&Path>) -> io::Result<Buffer> {
+pub(super) type Content = (Buffer, Pager);
+
+/// The content of a file, or of standard input. A file that `may_change` is copied.
+pub(super) fn open(path: Option<&Path>, may_change: bool) -> io::Result<Content> {
     let Some(path) = path else {
         return spool(io::stdin().lock());
     };
     let file = File::open(path)?;
     let metadata = file.metadata()?;
-    if metadata.is_file() && metadata.len() >= LEAST_MAPPED_BYTES { map(&file) } else { spool(file) }
+    if !may_change && metadata.is_file() && metadata.len() >= LEAST_MAPPED_BYTES {
+        map(&file)
+    } else {
+        spool(file)
+    }
 }
 
 /// The name of the compression and the content, if `bytes` are compressed.
-pub(super) fn unpack(bytes: &[u8]) -> Option<(&'static str, io::Result<Buffer>)> {
+pub(super) fn unpack(bytes: &[u8], pager: &Pager) -> Option<(&'static str, io::Result<Content>)> {
     match bytes {
-        [0x1f, 0x8b, ..] => Some(("gzip", spool(flate2::bufread::MultiGzDecoder::new(bytes)))),
+        [0x1f, 0x8b, ..] => Some(("gzip", spool(flate2::read::MultiGzDecoder::new(pager.reader(bytes))))),
         // The second is a skippable frame, with which parallel compressors start.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            Some(("zstd", zstd::Decoder::with_buffer(bytes).and_then(spool)))
+            Some(("zstd", zstd::Decoder::new(pager.reader(bytes)).and_then(spool)))
         }
         _ => None,
     }
@@ -54,14 +60,14 @@ pub(super) fn foreign_format(bytes: &[u8]) -> Option<&'static str> {
 }
 
 /// All that `input` gives.
-pub(super) fn spool(input: impl Read) -> io::Result<Buffer> {
+pub(super) fn spool(input: impl Read) -> io::Result<Content> {
     let mut spooled = BufWriter::with_capacity(1 << 16, SpooledTempFile::new(MOST_SPOOLED_IN_MEMORY));
     if io::copy(&mut input.take(MAX_UNPACKED_BYTES + 1), &mut spooled)? > MAX_UNPACKED_BYTES {
         let reason = format!("it has more than {} GiB, the limit for a stream", MAX_UNPACKED_BYTES >> 30);
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
     }
     match spooled.into_inner()?.into_inner() {
-        SpooledData::InMemory(cursor) => Ok(Buffer::from_vec(cursor.into_inner())),
+        SpooledData::InMemory(cursor) => Ok((Buffer::from_vec(cursor.into_inner()), Pager::default())),
         SpooledData::OnDisk(file) => map(&file),
     }
 }

@@ -38,8 +38,9 @@ pub(super) fn flavour_of(text: &str) -> Option<Flavour> {
     if !has_metadata && !is_sample {
         return None;
     }
-    let has_end = memchr::memmem::rfind_iter(text.as_bytes(), "# EOF")
-        .any(|at| at == 0 || matches!(text.as_bytes()[at - 1], b'\n' | b'\r'));
+    let tail = &text.as_bytes()[text.len().saturating_sub(PROGRESS_BYTES)..];
+    let has_end =
+        memchr::memmem::rfind_iter(tail, "# EOF").any(|at| at == 0 || matches!(tail[at - 1], b'\n' | b'\r'));
     Some(if has_end {
         Flavour::OpenMetrics
     } else if !has_metadata && series.starts_with('{') && !starts_with_quoted_name(series) {
@@ -124,6 +125,9 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> R
         Parser { sink: Sink::new(), unit, is_nan_a_marker, known, last, time_digits, markers, histograms };
     let mut reported = 0;
     for (offset, line) in lines(text).filter(|(_, line)| !line.starts_with('#')) {
+        if parser.sink.pass_on_piece(reading, text, offset)? {
+            (parser.known, parser.last) = Default::default();
+        }
         parser.read_line(line).map_err(|reason| reading.refuse_at(text.as_bytes(), offset, reason))?;
         if offset - reported > PROGRESS_BYTES {
             reading.advance(offset - std::mem::replace(&mut reported, offset), text.len());

@@ -2,15 +2,19 @@
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow_buffer::Buffer;
 use windrow_kernels::TimeUnit;
 
+use super::bytes::Content;
 use super::loaded::joined;
+use super::mapping::Pager;
 use super::paths::InputFile;
 use super::{FileReport, Loaded, Observer, Reader, arrow, bytes, csv, exposition, json, text};
 use crate::error::{Error, Result};
+use crate::exec::lock;
 use crate::series::SeriesSet;
 use crate::time::format_time;
 
@@ -27,6 +31,15 @@ impl Progress {
     }
 }
 
+/// Takes series piece by piece, so that no file is ever in memory as a whole.
+#[derive(Clone, Copy)]
+pub(crate) struct Outlet<'a> {
+    /// About how much text, or how much of columns, makes a piece.
+    pub(crate) piece_bytes: usize,
+    /// Gets a file's number, a place in the file and a piece, from any thread.
+    pub(crate) take: &'a (dyn Fn(usize, usize, SeriesSet) -> Result<()> + Sync),
+}
+
 /// One file that is being read.
 pub(super) struct Reading<'a> {
     pub(super) options: &'a Reader,
@@ -39,55 +52,111 @@ pub(super) struct Reading<'a> {
     pub(super) columns: Vec<(String, String)>,
     /// The times of the samples that were not needed.
     pub(super) skipped_ms: Option<RangeInclusive<i64>>,
+    /// With the file's number.
+    outlet: Option<(Outlet<'a>, usize)>,
+    /// The times of the samples that went to the outlet.
+    passed_ms: Mutex<Option<RangeInclusive<i64>>>,
+    /// Does nothing if there is no outlet, since the samples may then stay in the file.
+    pub(super) pager: Pager,
+    checksum: String,
 }
 
 impl<'a> Reading<'a> {
-    pub(super) fn new(options: &'a Reader, file: &'a InputFile, progress: &'a Progress) -> Self {
-        let (counted, formats, notes, columns, skipped_ms) = Default::default();
-        Self { options, file, progress, counted, formats, notes, columns, skipped_ms }
+    pub(super) fn new(
+        options: &'a Reader,
+        file: &'a InputFile,
+        progress: &'a Progress,
+        outlet: Option<(Outlet<'a>, usize)>,
+    ) -> Self {
+        let (counted, formats, notes, columns, skipped_ms, passed_ms, pager, checksum) = Default::default();
+        Self {
+            options,
+            file,
+            progress,
+            counted,
+            formats,
+            notes,
+            columns,
+            skipped_ms,
+            outlet,
+            passed_ms,
+            pager,
+            checksum,
+        }
     }
 
     pub(super) fn read(mut self) -> Result<Loaded> {
         let series = self.series()?;
+        let series = self.pass_on(usize::MAX, series)?;
+        let span_ms = joined(series.span_ms(), lock(&self.passed_ms).take());
+        if span_ms.is_none() && self.skipped_ms.is_none() {
+            self.note("it has no samples");
+        }
         self.advance(1, 1);
         self.formats.reverse();
         let report = FileReport {
             name: self.file.name.clone(),
             format: self.formats.join(", "),
             columns: self.columns,
+            checksum: self.checksum,
         };
-        let (is_partial, span_ms) = (self.skipped_ms.is_some(), joined(series.span_ms(), self.skipped_ms));
+        let (is_partial, span_ms) = (self.skipped_ms.is_some(), joined(span_ms, self.skipped_ms));
         Ok(Loaded { series, notes: self.notes, files: vec![report], span_ms, is_partial })
     }
 
     fn series(&mut self) -> Result<SeriesSet> {
-        let mut content =
-            bytes::open(self.file.path.as_deref()).map_err(|cause| Error::io(&self.file.name, cause))?;
-        if let Some((compression, unpacked)) = bytes::unpack(&content) {
+        let opened = bytes::open(self.file.path.as_deref(), self.options.copies_files);
+        let mut content = self.adopt(opened.map_err(|cause| Error::io(&self.file.name, cause))?);
+        if self.outlet.is_some() {
+            let mut hasher = crc32fast::Hasher::new();
+            self.file
+                .partition
+                .iter()
+                .for_each(|(name, value)| hasher.update(format!("{name}={value}/").as_bytes()));
+            self.pager.strides(&content).for_each(|stride| hasher.update(stride));
+            self.checksum = format!("{}:{:08x}", content.len(), hasher.finalize());
+        }
+        if let Some((compression, unpacked)) = bytes::unpack(&content, &self.pager) {
             content = self.unwrapped(compression, unpacked)?;
         }
         if let Some(what) = bytes::foreign_format(&content) {
             return Err(self.refuse(format_args!("this is {what}")));
         }
-        let series = match arrow::reader_of(&content) {
-            Some(read) => read(self, &content)?,
-            None => self.text(content)?,
-        };
-        if series.is_empty() && self.skipped_ms.is_none() {
-            self.note("it has no samples");
+        match arrow::reader_of(&content) {
+            Some(read) => read(self, &content),
+            None => self.text(content),
         }
-        Ok(series)
+    }
+
+    fn adopt(&mut self, (bytes, pager): Content) -> Buffer {
+        self.pager = self.outlet.map(|_| pager).unwrap_or_default();
+        bytes
+    }
+
+    /// The size from which a format should [`pass_on`](Self::pass_on) what it has read.
+    pub(super) fn piece_bytes(&self) -> Option<usize> {
+        self.outlet.map(|(outlet, _)| outlet.piece_bytes)
+    }
+
+    /// Gives the outlet what was read at `place`. Returns it if there is none, and else nothing.
+    pub(super) fn pass_on(&self, place: usize, series: SeriesSet) -> Result<SeriesSet> {
+        let Some((outlet, file)) = self.outlet else { return Ok(series) };
+        {
+            let mut passed_ms = lock(&self.passed_ms);
+            *passed_ms = joined(passed_ms.take(), series.span_ms());
+        }
+        (outlet.take)(file, place, series).and_then(|()| SeriesSet::merge(&[]))
     }
 
     fn text(&mut self, mut content: Buffer) -> Result<SeriesSet> {
-        if let Some(decoded) = text::from_utf16(&content) {
+        if let Some(decoded) = text::from_utf16(&content, &self.pager) {
             content = self.unwrapped("UTF-16", decoded)?;
         }
-        let text = str::from_utf8(&content).map_err(|error| {
+        let text = self.pager.text(&content).map_err(|offset| {
             if content.iter().take(1 << 10).any(|&byte| byte == 0) {
                 return self.refuse("this is neither text, Arrow nor Parquet");
             }
-            self.refuse_at(&content, error.valid_up_to(), "the text is not UTF-8; save it as UTF-8 or UTF-16")
+            self.refuse_at(&content, offset, "the text is not UTF-8; save it as UTF-8 or UTF-16")
         })?;
         let text = text.trim_start_matches('\u{feff}');
         if text.trim_start().is_empty() {
@@ -102,9 +171,11 @@ impl<'a> Reading<'a> {
         }
     }
 
-    fn unwrapped(&mut self, wrapping: &str, content: std::io::Result<Buffer>) -> Result<Buffer> {
+    fn unwrapped(&mut self, wrapping: &str, content: std::io::Result<Content>) -> Result<Buffer> {
         self.found(wrapping);
-        content.map_err(|cause| self.refuse(format_args!("reading {wrapping} failed: {cause}")))
+        let content =
+            content.map_err(|cause| self.refuse(format_args!("reading {wrapping} failed: {cause}")))?;
+        Ok(self.adopt(content))
     }
 
     /// Records the format.

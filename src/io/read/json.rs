@@ -125,9 +125,9 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<SeriesSet> {
     let mut collector =
         Collector { sink: Sink::new(), unit, is_export: false, histograms: 0, warnings: vec![] };
     if text.trim_start().starts_with('[') {
-        each_document(reading, text, |list: Vec<Object>| collector.add_all(list))?;
+        collector.each_document(reading, text, Collector::add_all)?;
     } else {
-        each_document(reading, text, |object| collector.add(object))?;
+        collector.each_document(reading, text, Collector::add)?;
     }
     reading.found(if collector.is_export { "VictoriaMetrics JSON lines" } else { "Prometheus API JSON" });
     reading.note_histograms(collector.histograms);
@@ -140,28 +140,30 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<SeriesSet> {
     Ok(series)
 }
 
-fn each_document<'a, T: Deserialize<'a>>(
-    reading: &Reading<'_>,
-    text: &'a str,
-    mut add: impl FnMut(T) -> Result<(), String>,
-) -> Result<()> {
-    let mut documents = serde_json::Deserializer::from_str(text).into_iter();
-    loop {
-        let start = text.len() - text.as_bytes()[documents.byte_offset()..].trim_ascii_start().len();
-        let Some(document) = documents.next() else { return Ok(()) };
-        let document = document.map_err(|error| {
-            let reason = error.to_string().replace(&format!(" at line {} ", error.line()), " at ");
-            let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
-            let rest = line.get(error.column().saturating_sub(1)..).filter(|_| error.is_syntax());
-            let found = rest.map(|rest| format!(", before {}", quoted(rest))).unwrap_or_default();
-            reading.refuse_line(error.line(), format_args!("invalid JSON: {reason}{found}"))
-        })?;
-        add(document).map_err(|reason| reading.refuse_at(text.as_bytes(), start, reason))?;
-        reading.advance(documents.byte_offset() - start, text.len());
-    }
-}
-
 impl Collector {
+    fn each_document<'a, T: Deserialize<'a>>(
+        &mut self,
+        reading: &Reading<'_>,
+        text: &'a str,
+        add: fn(&mut Self, T) -> Result<(), String>,
+    ) -> Result<()> {
+        let mut documents = serde_json::Deserializer::from_str(text).into_iter();
+        loop {
+            let start = text.len() - text.as_bytes()[documents.byte_offset()..].trim_ascii_start().len();
+            let Some(document) = documents.next() else { return Ok(()) };
+            let document = document.map_err(|error| {
+                let reason = error.to_string().replace(&format!(" at line {} ", error.line()), " at ");
+                let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+                let rest = line.get(error.column().saturating_sub(1)..).filter(|_| error.is_syntax());
+                let found = rest.map(|rest| format!(", before {}", quoted(rest))).unwrap_or_default();
+                reading.refuse_line(error.line(), format_args!("invalid JSON: {reason}{found}"))
+            })?;
+            self.sink.pass_on_piece(reading, text, start)?;
+            add(self, document).map_err(|reason| reading.refuse_at(text.as_bytes(), start, reason))?;
+            reading.advance(documents.byte_offset() - start, text.len());
+        }
+    }
+
     fn add_all(&mut self, objects: Vec<Object>) -> Result<(), String> {
         (1..)
             .zip(objects)

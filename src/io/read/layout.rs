@@ -60,6 +60,7 @@ pub(super) enum Kind {
 
 pub(super) type Pairs = Vec<(String, String)>;
 
+#[derive(Clone)]
 pub(super) struct Layout {
     pub(super) time: usize,
     /// What the time column counts, if the user or its name says so.

@@ -31,6 +31,9 @@ pub struct FileReport {
     pub format: String,
     /// The name and the role of each column, if it is a table.
     pub columns: Vec<(String, String)>,
+    /// Its length and CRC-32, if it was read to an outlet.
+    #[cfg_attr(not(feature = "backfill"), allow(dead_code))]
+    pub(crate) checksum: String,
 }
 
 impl Loaded {

@@ -27,9 +27,12 @@ use jiff::tz::TimeZone;
 use rayon::prelude::*;
 
 pub use cells::{DateOrder, DecimalMark, EpochUnit};
+pub(crate) use file::Outlet;
 use file::{Progress, Reading};
 pub(super) use layout::label_header;
 pub use loaded::{FileReport, Loaded};
+#[cfg(feature = "backfill")]
+pub(crate) use paths::MANIFEST_NAME;
 
 use crate::error::{Error, Result};
 use crate::labels::Matcher;
@@ -37,7 +40,8 @@ use crate::plan::{Op, Plan};
 
 /// Reads series from files, whose formats it finds from their content.
 ///
-/// Large files are mapped into memory, and must not change while their series are in use.
+/// Large files are mapped into memory, and must not change while their series are in use; see
+/// [`copy_files`](Self::copy_files).
 ///
 /// ```no_run
 /// let loaded = windrow::io::Reader::new().time_zone("Europe/Berlin")?.read(["export.csv"])?;
@@ -48,6 +52,7 @@ use crate::plan::{Op, Plan};
 #[must_use]
 pub struct Reader {
     keep_nan: bool,
+    copies_files: bool,
     time_column: Option<String>,
     value_column: Option<String>,
     name_column: Option<String>,
@@ -82,6 +87,14 @@ impl Reader {
     /// which the dump prints the same way.
     pub fn keep_nan(self, keep_nan: bool) -> Self {
         Self { keep_nan, ..self }
+    }
+
+    /// Copies files, large ones to a temporary file, in place of mapping them.
+    ///
+    /// If a mapped file is changed, results may be wrong, and if it is shortened, the system kills
+    /// the process. Replacing it by a rename does no harm.
+    pub fn copy_files(self, copies_files: bool) -> Self {
+        Self { copies_files, ..self }
     }
 
     /// Names the column of a table that holds the times.
@@ -136,12 +149,16 @@ impl Reader {
     }
 
     /// Lets the reader skip series that neither `plan` nor a plan given earlier selects.
-    pub fn needed_by(mut self, plan: &Plan) -> Self {
+    pub fn needed_by(self, plan: &Plan) -> Self {
         let scans = plan.nodes.iter().filter_map(|node| match &node.op {
             Op::Scan { matchers } => Some(matchers.to_vec()),
             _ => None,
         });
-        self.selectors.get_or_insert_default().extend(scans);
+        self.needed_by_selectors(scans)
+    }
+
+    pub(crate) fn needed_by_selectors(mut self, selectors: impl Iterator<Item = Vec<Matcher>>) -> Self {
+        self.selectors.get_or_insert_default().extend(selectors);
         self
     }
 
@@ -157,6 +174,15 @@ impl Reader {
 
     /// Reads and merges `paths`: files, folders, or `-` for standard input.
     pub fn read<P: AsRef<Path>>(&self, paths: impl IntoIterator<Item = P>) -> Result<Loaded> {
+        self.read_to(paths, None)
+    }
+
+    /// With an `outlet`, the result has no series.
+    pub(crate) fn read_to<P: AsRef<Path>>(
+        &self,
+        paths: impl IntoIterator<Item = P>,
+        outlet: Option<Outlet<'_>>,
+    ) -> Result<Loaded> {
         let (mut files, mut notes) = (Vec::new(), Vec::new());
         for path in paths {
             let found = paths::files_at(path.as_ref())?;
@@ -166,8 +192,29 @@ impl Reader {
             files.extend(found);
         }
         let progress = Progress::new(files.iter().map(|file| file.size).sum(), self.observer.clone());
-        let parts = in_order(files.par_iter().map(|file| Reading::new(self, file, &progress).read()))?;
-        Loaded::merge(parts, notes)
+        let read = |(number, file)| Reading::new(self, file, &progress, outlet.zip(Some(number))).read();
+        Loaded::merge(in_order(files.par_iter().enumerate().map(read))?, notes)
+    }
+
+    /// The settings that change what is read and are not the default, by the names of their flags.
+    #[cfg(feature = "backfill")]
+    pub(crate) fn settings(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let list = |names: &[String]| (!names.is_empty()).then(|| names.join("\n"));
+        let zone =
+            |zone| jiff::fmt::temporal::DateTimePrinter::new().time_zone_to_string(zone).unwrap_or_default();
+        let settings = [
+            ("keep-nan", self.keep_nan.then(|| true.to_string())),
+            ("time-column", self.time_column.clone()),
+            ("value-column", self.value_column.clone()),
+            ("name-column", self.name_column.clone()),
+            ("label-column", list(&self.label_columns)),
+            ("ignore-column", list(&self.ignored_columns)),
+            ("time-unit", self.epoch_unit.map(|unit| unit.to_string())),
+            ("time-zone", self.zone.as_ref().map(zone)),
+            ("date-order", self.date_order.map(|order| order.to_string())),
+            ("decimal", self.decimal_mark.map(|mark| mark.to_string())),
+        ];
+        settings.into_iter().filter_map(|(name, value)| Some((name, value?)))
     }
 }
 

@@ -10,6 +10,9 @@ use crate::limits::MAX_FOLDER_DEPTH;
 const TIME_PARTITIONS: [&str; 9] = ["year", "month", "week", "day", "hour", "minute", "date", "dt", "ds"];
 const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
+/// A backfill's manifest. Like other tools, we skip it when we read its folder.
+pub(crate) const MANIFEST_NAME: &str = "_manifest";
+
 pub(super) struct InputFile {
     /// `None` is standard input.
     pub(super) path: Option<PathBuf>,
@@ -62,7 +65,8 @@ fn walk(path: &Path, partition: &[(String, String)], depth: usize, files: &mut V
 
 /// Hidden files, and what Spark and Dask put beside a table.
 fn is_bookkeeping(name: &str) -> bool {
-    name.starts_with('.') || matches!(name, "_SUCCESS" | "_metadata" | "_common_metadata" | "_temporary")
+    name.starts_with('.')
+        || matches!(name, "_SUCCESS" | "_metadata" | "_common_metadata" | "_temporary" | MANIFEST_NAME)
 }
 
 fn partition_of(folder: &Path) -> Option<(String, String)> {

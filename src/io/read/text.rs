@@ -2,20 +2,20 @@
 
 use std::io::{self, Read};
 
-use arrow_buffer::Buffer;
 use encoding_rs_io::DecodeReaderBytes;
 
-use super::bytes::spool;
+use super::bytes::{Content, spool};
+use super::mapping::Pager;
 
 /// The content in UTF-8, if `bytes` are UTF-16.
-pub(super) fn from_utf16(bytes: &[u8]) -> Option<io::Result<Buffer>> {
+pub(super) fn from_utf16(bytes: &[u8], pager: &Pager) -> Option<io::Result<Content>> {
     let missing_mark: &[u8] = match bytes {
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => &[],
         [1..=0x7f, 0, 1..=0x7f, 0, ..] => &[0xff, 0xfe],
         [0, 1..=0x7f, 0, 1..=0x7f, ..] => &[0xfe, 0xff],
         _ => return None,
     };
-    Some(spool(DecodeReaderBytes::new(missing_mark.chain(bytes))))
+    Some(spool(DecodeReaderBytes::new(missing_mark.chain(pager.reader(bytes)))))
 }
 
 /// The byte that ends lines: a carriage return only in text that has no line feed.

@@ -17,50 +17,74 @@ use crate::series::SeriesSet;
 
 const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
 
+/// A batch, and the bytes that it was decoded from.
+type Decoded = Result<(RecordBatch, Buffer), ArrowError>;
+
 pub(super) fn read_file(reading: &mut Reading<'_>, content: &Buffer) -> Result<SeriesSet> {
     reading.found("Arrow IPC file");
     let batches = decoded(reading, || decode_file(content))?;
-    series_of(reading, &batches)
+    series_of(reading, batches, content.len())
 }
 
 pub(super) fn read_stream(reading: &mut Reading<'_>, content: &Buffer) -> Result<SeriesSet> {
     reading.found("Arrow IPC stream");
-    let batches = decoded(reading, || decode_stream(content.clone()))?;
+    let series = series_of(reading, decode_stream(content.clone()), content.len())?;
     if !content.ends_with(&END_OF_STREAM) {
         reading.note("the stream has no end marker, so it may be cut short");
     }
-    series_of(reading, &batches)
+    Ok(series)
 }
 
-fn series_of(reading: &mut Reading<'_>, batches: &[RecordBatch]) -> Result<SeriesSet> {
-    let Some(first) = batches.iter().find(|batch| batch.num_rows() > 0) else {
-        return SeriesSet::merge(&[]);
-    };
-    let (mut table, mut row) = (Table::new(reading, first)?, 0);
-    for batch in batches {
-        table.add(reading, &batch.columns().iter().cloned().map(Some).collect::<Vec<_>>(), row)?;
-        reading.advance(1, batches.len());
-        row += batch.num_rows();
+fn series_of(
+    reading: &mut Reading<'_>,
+    mut batches: impl Iterator<Item = Decoded>,
+    len: usize,
+) -> Result<SeriesSet> {
+    let (mut table, mut row) = (None, 0);
+    while let Some((batch, bytes)) = decoded(reading, || batches.next().transpose())? {
+        let rows = batch.num_rows();
+        let pieces = reading
+            .piece_bytes()
+            .map_or(1, |piece| batch.get_array_memory_size().min(8 * bytes.len()) / piece + 1);
+        for first in (0..rows).step_by(rows.div_ceil(pieces).max(1)) {
+            let piece = batch.slice(first, rows.div_ceil(pieces).min(rows - first));
+            let table = match &mut table {
+                Some(table) => table,
+                None => table.insert(Table::new(reading, &piece)?),
+            };
+            table.pass_on(reading, row)?;
+            table.add(reading, &piece.columns().iter().cloned().map(Some).collect::<Vec<_>>(), row)?;
+            reading.pager.release(&bytes);
+            row += piece.num_rows();
+        }
+        reading.advance(bytes.len(), len);
     }
-    table.finish(reading)
+    table.map_or_else(|| SeriesSet::merge(&[]), |table| table.finish(reading))
 }
 
-fn decode_stream(mut rest: Buffer) -> Result<Vec<RecordBatch>, ArrowError> {
-    let (mut decoder, mut batches) = (StreamDecoder::new(), Vec::new());
-    while !rest.is_empty() {
-        batches.extend(decoder.decode(&mut rest)?);
-    }
-    decoder.finish().map(|()| batches)
+fn decode_stream(mut rest: Buffer) -> impl Iterator<Item = Decoded> {
+    let mut decoder = StreamDecoder::new();
+    std::iter::from_fn(move || {
+        let before = rest.clone();
+        while !rest.is_empty() {
+            if let Some(batch) = decoder.decode(&mut rest).transpose() {
+                return Some(
+                    batch.map(|batch| (batch, before.slice_with_length(0, before.len() - rest.len()))),
+                );
+            }
+        }
+        decoder.finish().err().map(Err)
+    })
 }
 
-fn decode_file(bytes: &Buffer) -> Result<Vec<RecordBatch>, ArrowError> {
+fn decode_file(bytes: &Buffer) -> Result<impl Iterator<Item = Decoded>, ArrowError> {
     let damaged = || ArrowError::IpcError("its footer is missing or wrong".to_owned());
     let (body, trailer) = bytes.split_last_chunk().ok_or_else(damaged)?;
     let footer_start = body.len().checked_sub(read_footer_length(*trailer)?).ok_or_else(damaged)?;
     let footer = arrow_ipc::root_as_footer(&body[footer_start..]).map_err(|_| damaged())?;
     let mut decoder =
         FileDecoder::new(Arc::new(try_fb_to_schema(footer.schema().ok_or_else(damaged)?)?), footer.version());
-    let content = |block: &Block| {
+    let content = move |block: &Block| {
         let start = usize::try_from(block.offset()).ok()?;
         let len =
             usize::try_from(block.bodyLength()).ok()?.checked_add(block.metaDataLength().try_into().ok()?)?;
@@ -70,12 +94,8 @@ fn decode_file(bytes: &Buffer) -> Result<Vec<RecordBatch>, ArrowError> {
         decoder.read_dictionary(block, &content(block).ok_or_else(damaged)?)?;
     }
     let blocks = footer.recordBatches().into_iter().flatten();
-    blocks
-        .filter_map(|block| {
-            content(block)
-                .ok_or_else(damaged)
-                .and_then(|content| decoder.read_record_batch(block, &content))
-                .transpose()
-        })
-        .collect()
+    Ok(blocks.filter_map(move |block| {
+        let decode = |content: Buffer| Ok(decoder.read_record_batch(block, &content)?.zip(Some(content)));
+        content(block).ok_or_else(damaged).and_then(decode).transpose()
+    }))
 }

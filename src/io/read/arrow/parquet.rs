@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use super::decoded;
 use super::pruning::{Part, needed_parts};
 use super::table::Table;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::io::read::file::Reading;
 use crate::io::read::in_order;
 use crate::series::SeriesSet;
@@ -51,6 +51,15 @@ pub(super) fn read(reading: &mut Reading<'_>, content: &Buffer) -> Result<Series
         Ok::<_, ArrowError>(needed_parts(reading.options, &file.metadata, &table.layout))
     })?;
     reading.skipped_ms = skipped_ms;
+    if let Some(piece_bytes) = reading.piece_bytes() {
+        let forks = in_order(parts.par_iter().map(|part| {
+            let fork = file.pass_on_group(reading, table.fork(), part, piece_bytes);
+            reading.advance(1, parts.len());
+            fork
+        }))?;
+        forks.into_iter().try_for_each(|fork| table.join(fork))?;
+        return table.finish(reading);
+    }
     for window in parts.chunks(GROUPS_PER_THREAD * rayon::current_num_threads()) {
         let groups = in_order(window.par_iter().map(|part| {
             in_order(
@@ -76,8 +85,7 @@ fn add_group(
     let batches = 0..part.rows.div_ceil(BATCH_ROWS);
     if !chunks.iter().all(|arrays| arrays.iter().map(|array| array.len()).eq(batches.clone().map(batch_rows)))
     {
-        return Err(reading
-            .refuse(format_args!("the file is damaged: row group {} has the wrong length", part.group)));
+        return Err(wrong_length(reading, part));
     }
     batches.into_iter().try_for_each(|nth| {
         let mut columns = vec![None; width];
@@ -87,6 +95,10 @@ fn add_group(
             .for_each(|(&column, arrays)| columns[column] = Some(arrays[nth].clone()));
         table.add(reading, &columns, part.first_row.saturating_add(nth * BATCH_ROWS))
     })
+}
+
+fn wrong_length(reading: &Reading<'_>, part: &Part) -> Error {
+    reading.refuse(format_args!("the file is damaged: row group {} has the wrong length", part.group))
 }
 
 /// Asks for strings as dictionaries, which is how they are stored, and whose keys compare fast.
@@ -136,6 +148,40 @@ impl File {
             Ok((field.name(), first.map_or_else(null, |batch| batch.column(0).clone())))
         });
         RecordBatch::try_from_iter(columns.collect::<Result<Vec<_>, ArrowError>>()?).map(Some)
+    }
+
+    /// Reads a row group a piece at a time, on one thread.
+    fn pass_on_group(
+        &self,
+        reading: &Reading<'_>,
+        mut table: Table,
+        part: &Part,
+        piece_bytes: usize,
+    ) -> Result<Table> {
+        let chunks = self.metadata.metadata().row_group(part.group).columns();
+        // Lists have more cells than rows.
+        let cells = chunks.iter().map(|chunk| chunk.num_values().max(0) as f64).sum::<f64>().max(1.0);
+        let rows = part.rows as f64 * (piece_bytes / size_of::<f64>()) as f64 / cells;
+        let reader = self.reader(part.columns.iter().copied()).with_row_groups(vec![part.group]);
+        let mut batches =
+            decoded(reading, || reader.with_batch_size((rows as usize).clamp(1, BATCH_ROWS)).build())?;
+        let (mut positions, mut row) = (part.columns.clone(), part.first_row);
+        positions.sort_unstable();
+        while let Some(batch) = decoded(reading, || batches.next().transpose())? {
+            let mut columns = vec![None; self.metadata.schema().fields().len()];
+            positions
+                .iter()
+                .zip(batch.columns())
+                .for_each(|(&column, array)| columns[column] = Some(array.clone()));
+            table.add(reading, &columns, row)?;
+            table.pass_on(reading, row)?;
+            row = row.saturating_add(batch.num_rows());
+            for (start, len) in chunks.iter().map(|chunk| chunk.byte_range()) {
+                let bytes = self.content.get(start as usize..start.saturating_add(len) as usize);
+                reading.pager.release(bytes.unwrap_or_default());
+            }
+        }
+        if row - part.first_row == part.rows { Ok(table) } else { Err(wrong_length(reading, part)) }
     }
 
     fn chunk(&self, group: usize, column: usize) -> Result<Vec<ArrayRef>, ArrowError> {

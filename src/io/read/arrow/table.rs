@@ -117,9 +117,35 @@ impl Table {
         Ok(())
     }
 
+    /// A table of the same columns, without rows.
+    pub(super) fn fork(&self) -> Self {
+        let (layout, names, builder) =
+            (self.layout.clone(), self.names.clone(), SeriesSet::builder(self.builder.unit()));
+        Self { layout, names, builder, earlier: Vec::new(), is_unit_guessed: false, timeless: 0 }
+    }
+
+    /// Takes over the rows that a fork has left, and its counts.
+    pub(super) fn join(&mut self, mut fork: Self) -> Result<()> {
+        self.earlier.extend(Some(fork.take_series()?).filter(|set| !set.is_empty()));
+        self.is_unit_guessed |= fork.is_unit_guessed;
+        self.timeless += fork.timeless;
+        Ok(())
+    }
+
+    /// If there is an outlet, gives it the rows so far. A later call must have a later `row`.
+    pub(super) fn pass_on(&mut self, reading: &Reading<'_>, row: usize) -> Result<()> {
+        reading.piece_bytes().map_or(Ok(()), |_| reading.pass_on(row, self.take_series()?).map(drop))
+    }
+
+    fn take_series(&mut self) -> Result<SeriesSet> {
+        let empty = SeriesSet::builder(self.builder.unit());
+        let newest = std::mem::replace(&mut self.builder, empty).build()?;
+        self.earlier.extend(Some(newest).filter(|set| !set.is_empty()));
+        SeriesSet::merge(&std::mem::take(&mut self.earlier))
+    }
+
     pub(super) fn finish(mut self, reading: &mut Reading<'_>) -> Result<SeriesSet> {
-        self.earlier.push(self.builder.build()?);
-        let series = SeriesSet::merge(&self.earlier)?;
+        let series = self.take_series()?;
         if self.timeless > 0 {
             reading.note(format_args!("skipped {} rows that have no time", self.timeless));
         }

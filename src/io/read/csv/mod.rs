@@ -26,7 +26,8 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<SeriesSet> {
         b'\t' => "TSV".to_owned(),
         other => format!("CSV separated by {:?}", char::from(other)),
     });
-    let pieces = records::pieces(text, header.end, header.separator);
+    let (pager, bytes_each) = (reading.pager.clone(), reading.piece_bytes().unwrap_or(records::PIECE_BYTES));
+    let pieces = records::pieces(text, header.end, header.separator, bytes_each, &pager);
     let names: Vec<&str> = header.names.iter().map(String::as_str).collect();
     let kinds = kinds(&header, &pieces, has_named_value(&names, reading.options));
     let layout = Layout::find(reading, &names, &kinds)?;
@@ -50,7 +51,11 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<SeriesSet> {
             reading.refuse_line(super::text::line_at(text.as_bytes(), piece.offset) + line, reason)
         })?;
         reading.advance(piece.len(), text.len());
-        rows.sink.builder.build().map(|series| (series, rows.timeless))
+        let series = rows.sink.builder.build()?;
+        // The last piece stays, for the notes below to judge by.
+        let is_last = piece.offset + piece.len() == text.len();
+        if is_last { Ok(series) } else { reading.pass_on(piece.offset, series) }
+            .map(|kept| (kept, rows.timeless))
     }))?;
 
     let (sets, timeless): (Vec<_>, Vec<usize>) = parts.into_iter().unzip();

@@ -4,35 +4,44 @@ use std::borrow::Cow;
 
 use csv::{ReaderBuilder, StringRecord};
 
+use crate::io::read::mapping::Pager;
 use crate::io::read::text::{line_at, line_end};
 use crate::limits::MAX_LINE_BYTES;
 
-const PIECE_BYTES: usize = 8 << 20;
+pub(super) const PIECE_BYTES: usize = 8 << 20;
 
 /// Whole records.
 pub(super) struct Piece<'a> {
     pub(super) offset: usize,
     text: &'a [u8],
     separator: u8,
+    pager: Option<&'a Pager>,
 }
 
 /// The lines before a refused record in its piece, and the reason.
 pub(super) type Refusal = (usize, String);
 
 /// Cuts `text`, from `offset` on, at line ends that no quotes enclose.
-pub(super) fn pieces(text: &str, mut offset: usize, separator: u8) -> Vec<Piece<'_>> {
+pub(super) fn pieces<'a>(
+    text: &'a str,
+    mut offset: usize,
+    separator: u8,
+    bytes_each: usize,
+    pager: &'a Pager,
+) -> Vec<Piece<'a>> {
     let (text, mut pieces) = (text.as_bytes(), Vec::new());
     let newline = line_end(text);
     while offset < text.len() {
         let rest = &text[offset..];
-        let least = rest.len().min(PIECE_BYTES);
+        let least = rest.len().min(bytes_each);
         let mut is_quoted = has_odd_quotes(&rest[..least]);
         let end = memchr::memchr2_iter(b'"', newline, &rest[least..]).find(|&at| {
             is_quoted ^= rest[least + at] == b'"';
             rest[least + at] == newline && !is_quoted
         });
         let len = end.map_or(rest.len(), |at| least + at + 1);
-        pieces.push(Piece { offset, text: &rest[..len], separator });
+        pieces.push(Piece { offset, text: &rest[..len], separator, pager: Some(pager) });
+        pager.release(&rest[..len]);
         offset += len;
     }
     pieces
@@ -54,7 +63,7 @@ pub(super) fn record_len(text: &[u8]) -> usize {
 
 impl<'a> Piece<'a> {
     pub(super) fn new(text: &'a [u8], separator: u8) -> Self {
-        Self { offset: 0, text, separator }
+        Self { offset: 0, text, separator, pager: None }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -80,6 +89,7 @@ impl<'a> Piece<'a> {
                 (line_at(&text, start + blank) - 1, reason)
             };
             if !reader.read_record(&mut record).map_err(|error| refusal(error.to_string()))? {
+                self.pager.iter().for_each(|pager| pager.release(self.text));
                 return Ok(false);
             }
             let end = reader.position().byte() as usize;

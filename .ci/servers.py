@@ -1,0 +1,63 @@
+"""Prometheus and VictoriaMetrics on 127.0.0.1, for as long as a `with` block lasts."""
+
+from __future__ import annotations
+
+import json
+import socket
+import subprocess
+import time
+import urllib.error
+import urllib.parse
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+STARTUP_SECONDS = 120
+# A proxy from the environment cannot reach this machine's loopback.
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def fetch(url: str, body: bytes | None = None) -> bytes:
+    with DIRECT.open(url, body, timeout=120) as reply:
+        return bytes(reply.read())
+
+
+def query(url: str, path: str, **parameters: object) -> Any:
+    return json.loads(fetch(f"{url}{path}?{urllib.parse.urlencode(parameters)}"))["data"]["result"]
+
+
+@contextmanager
+def _serve(command: Callable[[str], list[str]], ready: str, folder: Path) -> Iterator[str]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    log_path = folder.with_suffix(".log")
+    with log_path.open("wb") as log, subprocess.Popen(command(address), stdout=log, stderr=log) as server:
+        try:
+            deadline = time.monotonic() + STARTUP_SECONDS
+            while True:
+                try:
+                    fetch(f"http://{address}{ready}")
+                    break
+                except (urllib.error.URLError, ConnectionError):
+                    if server.poll() is not None or time.monotonic() > deadline:
+                        raise RuntimeError(f"the server did not start:\n{log_path.read_text()}") from None
+                    time.sleep(0.1)
+            yield f"http://{address}"
+        finally:
+            server.terminate()
+
+
+def prometheus(folder: Path) -> AbstractContextManager[str]:
+    config = folder.with_suffix(".yml")
+    config.write_text("{}")
+    flags = [f"--config.file={config}", f"--storage.tsdb.path={folder}", "--storage.tsdb.retention.time=100y"]
+    flags.append("--web.enable-remote-write-receiver")
+    return _serve(lambda at: ["prometheus", *flags, f"--web.listen-address={at}"], "/-/ready", folder)
+
+
+def victoria_metrics(folder: Path) -> AbstractContextManager[str]:
+    flags = [f"-storageDataPath={folder}", "-retentionPeriod=100y", "-search.disableCache"]
+    return _serve(lambda at: ["victoria-metrics", *flags, f"-httpListenAddr={at}"], "/health", folder)

@@ -1,0 +1,53 @@
+//! Sharing the memory budget between threads.
+
+use rayon::prelude::*;
+
+use crate::error::{Error, Result};
+use crate::exec::Executor;
+
+/// Less than this is not worth a task of its own; threads then share a task.
+const LEAST_TASK_BYTES: usize = 32 << 20;
+
+#[derive(Clone, Copy)]
+pub(super) struct Budget {
+    pub(super) bytes: usize,
+    /// How many tasks run side by side.
+    pub(super) tasks: usize,
+}
+
+impl Budget {
+    pub(super) fn of(executor: &Executor) -> Self {
+        let bytes = executor.memory_budget;
+        Self { bytes, tasks: executor.threads().min(bytes / LEAST_TASK_BYTES).max(1) }
+    }
+
+    pub(super) fn bytes_each(self) -> usize {
+        self.bytes / self.tasks
+    }
+
+    /// Gives `work` each item and its bytes. If those are too few, it gets all, and runs alone.
+    pub(super) fn map<T: Sync, R: Send>(
+        self,
+        items: &[T],
+        work: impl Fn(&T, usize) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        items.chunks(self.tasks).flat_map(|together| self.each(together, &work)).collect()
+    }
+
+    /// The same for no more items than tasks, with a result for each.
+    pub(super) fn each<T: Sync, R: Send>(
+        self,
+        items: &[T],
+        work: impl Fn(&T, usize) -> Result<R> + Sync,
+    ) -> Vec<Result<R>> {
+        if let [only] = items {
+            return vec![work(only, self.bytes)];
+        }
+        let tried: Vec<_> = items.par_iter().map(|item| work(item, self.bytes_each())).collect();
+        let settled = items.iter().zip(tried).map(|(item, result)| match result {
+            Err(Error::Memory { .. }) => work(item, self.bytes),
+            other => other,
+        });
+        settled.collect()
+    }
+}

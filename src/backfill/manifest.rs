@@ -1,0 +1,172 @@
+//! The manifest: a line of JSON with all that decides the output, then one for each finished chunk.
+//!
+//! Lines are only ever added, under a lock, so shards can share a folder. A line that was cut short
+//! counts for nothing. The serde forms here are the stored format.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::rules::Definition;
+use crate::error::{Error, Result};
+use crate::io::MANIFEST_NAME;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Job {
+    pub(super) chunk_ms: i64,
+    pub(super) start_ms: i64,
+    pub(super) end_ms: i64,
+    /// Of the evaluation, the reader and the output, by name.
+    pub(super) settings: BTreeMap<String, String>,
+    pub(super) rules: Vec<Definition>,
+    /// A checksum of each file.
+    pub(super) input: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header<T> {
+    windrow_backfill: u32,
+    #[serde(flatten)]
+    job: T,
+}
+
+/// A finished chunk.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Chunk {
+    pub(super) start_ms: i64,
+    #[serde(flatten)]
+    pub(super) written: Written,
+    pub(super) rules: Vec<Tally>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Written {
+    pub(super) bytes: u64,
+    pub(super) markers_left_out: usize,
+    pub(super) values_left_out: usize,
+    /// Values that lost to an earlier rule's for the same series and time.
+    pub(super) conflicts: usize,
+}
+
+/// What one rule gave in one chunk.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Tally {
+    pub(super) series: usize,
+    pub(super) points: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) failure: Option<String>,
+}
+
+pub(super) struct Manifest {
+    path: PathBuf,
+    /// `None` until a run has begun.
+    pub(super) job: Option<Job>,
+    pub(super) chunks: BTreeMap<i64, Chunk>,
+}
+
+impl Manifest {
+    pub(super) fn open(folder: &Path) -> Result<Self> {
+        let mut manifest = Self { path: folder.join(MANIFEST_NAME), job: None, chunks: BTreeMap::new() };
+        match std::fs::read(&manifest.path) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {}
+            content => manifest.parse(&content.map_err(|cause| manifest.failed(cause))?)?,
+        }
+        Ok(manifest)
+    }
+
+    fn failed(&self, cause: std::io::Error) -> Error {
+        Error::io(self.path.display(), cause)
+    }
+
+    fn refuse(&self, reason: impl std::fmt::Display) -> Error {
+        Error::Resume {
+            folder: self.path.parent().unwrap_or(&self.path).to_owned(),
+            reason: reason.to_string(),
+        }
+    }
+
+    fn parse(&mut self, content: &[u8]) -> Result<()> {
+        let mut lines = content.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
+        let Some(header) = lines.next() else { return Ok(()) };
+        let damaged = |error| self.refuse(format_args!("its manifest is damaged: {error}"));
+        let version = serde_json::from_slice::<Header<()>>(header).map_err(damaged)?.windrow_backfill;
+        if version != VERSION {
+            return Err(self.refuse(format_args!(
+                "its manifest has version {version}, and this release reads {VERSION}"
+            )));
+        }
+        let job = serde_json::from_slice::<Header<Job>>(header).map_err(damaged)?.job;
+        let chunks: Vec<Chunk> =
+            lines.map(serde_json::from_slice).collect::<Result<_, _>>().map_err(damaged)?;
+        if job.chunk_ms <= 0 || chunks.iter().any(|chunk| chunk.rules.len() != job.rules.len()) {
+            return Err(self.refuse("its manifest is damaged"));
+        }
+        (self.job, self.chunks) =
+            (Some(job), chunks.into_iter().map(|chunk| (chunk.start_ms, chunk)).collect());
+        Ok(())
+    }
+
+    /// Refuses to go on with another job than the one that was begun.
+    pub(super) fn expect(&self, job: &Job) -> Result<()> {
+        let Some(begun) = &self.job else { return Ok(()) };
+        let mut names = begun.settings.keys().chain(job.settings.keys());
+        let setting = names.find(|&name| begun.settings.get(name) != job.settings.get(name));
+        let differences = [
+            (begun.rules != job.rules, "other rules".to_owned()),
+            (begun.input != job.input, "other input".to_owned()),
+            ((begun.start_ms, begun.end_ms) != (job.start_ms, job.end_ms), "another range".to_owned()),
+            (begun.chunk_ms != job.chunk_ms, "another chunk length".to_owned()),
+            (setting.is_some(), format!("another setting of {}", setting.map_or("", String::as_str))),
+        ];
+        let difference = differences.into_iter().find(|(differs, _)| *differs);
+        difference.map_or(Ok(()), |(_, what)| Err(self.refuse(format_args!("it was begun with {what}"))))
+    }
+
+    /// Records `job`, unless it has been begun.
+    pub(super) fn begin(&mut self, job: Job) -> Result<()> {
+        let (mut file, mut content) = (self.lock().map_err(|cause| self.failed(cause))?, Vec::new());
+        file.rewind().and_then(|()| file.read_to_end(&mut content)).map_err(|cause| self.failed(cause))?;
+        self.parse(&content)?;
+        if self.job.is_none() {
+            add_line(&file, &Header { windrow_backfill: VERSION, job: &job })
+                .map_err(|cause| self.failed(cause))?;
+        }
+        self.expect(&job).map(|()| self.job = Some(job))
+    }
+
+    pub(super) fn finish(&mut self, chunk: Chunk) -> Result<()> {
+        if self.chunks.get(&chunk.start_ms) != Some(&chunk) {
+            self.lock().and_then(|file| add_line(&file, &chunk)).map_err(|cause| self.failed(cause))?;
+            self.chunks.insert(chunk.start_ms, chunk);
+        }
+        Ok(())
+    }
+
+    /// The file, locked until it is closed, without any line that was cut short.
+    fn lock(&self) -> std::io::Result<File> {
+        let mut file =
+            File::options().read(true).write(true).create(true).truncate(false).open(&self.path)?;
+        file.lock()?;
+        let mut last = [b'\n'];
+        if file.seek(std::io::SeekFrom::End(0))? > 0 {
+            file.seek_relative(-1).and_then(|()| file.read_exact(&mut last))?;
+        }
+        if last != *b"\n" {
+            let mut content = Vec::new();
+            file.rewind().and_then(|()| file.read_to_end(&mut content))?;
+            file.set_len(memchr::memrchr(b'\n', &content).map_or(0, |end| end as u64 + 1))?;
+        }
+        Ok(file)
+    }
+}
+
+fn add_line(mut file: &File, line: &impl Serialize) -> std::io::Result<()> {
+    let mut line = serde_json::to_vec(line)?;
+    line.push(b'\n');
+    file.seek(std::io::SeekFrom::End(0)).and_then(|_| file.write_all(&line)).and_then(|()| file.sync_all())
+}

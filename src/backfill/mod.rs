@@ -1,0 +1,246 @@
+//! Recomputing recording rules over a long range, in parallel and in bounded memory.
+//!
+//! `rules`, `graph`, `lift` and `program` turn rule files into stages. `input` copies what those read
+//! to a `store` on disk. `run` goes through the chunks in time order: `stages` evaluates what the
+//! next ones need, `output` writes them, and the `manifest` records them.
+
+mod budget;
+mod clock;
+mod evaluate;
+mod graph;
+mod input;
+mod lift;
+mod manifest;
+mod output;
+mod program;
+mod reach;
+mod record;
+#[cfg(feature = "remote-write")]
+mod remote;
+mod rules;
+mod run;
+mod source;
+mod stages;
+mod store;
+mod summary;
+
+use std::path::Path;
+use std::sync::Arc;
+
+#[cfg(feature = "remote-write")]
+pub use remote::RemoteWrite;
+pub use rules::RuleError;
+pub use summary::{RuleSummary, Summary};
+use windrow_kernels::{Dialect, Mode};
+
+use self::graph::Recorders;
+use self::rules::Rules;
+use crate::error::{Error, Result};
+use crate::exec::Executor;
+use crate::io::{Format, Reader};
+use crate::plan::{Plan, PlanBuilder};
+
+/// The length of Prometheus's blocks, so that a file becomes one block.
+const DEFAULT_CHUNK_MS: i64 = 7_200_000;
+
+/// A backfill's rules and settings.
+///
+/// ```
+/// use windrow::Dialect;
+/// use windrow::backfill::Backfill;
+///
+/// let rules = "
+/// groups:
+///   - name: node
+///     rules:
+///       - record: mode:cpu:rate1m
+///         expr: sum by (mode) (rate(node_cpu_seconds_total[1m]))";
+/// let folder = tempfile::tempdir()?;
+/// let backfill = Backfill::new(Dialect::PromQl).rules("node.yaml", rules);
+/// let summary = backfill.run(["examples/node.dump.txt"], folder.path())?;
+/// assert!(summary.is_complete() && summary.rules[0].series == 4);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Backfill {
+    /// It has no nodes, only the settings of query text.
+    compiler: PlanBuilder,
+    /// Each one's name and content.
+    files: Vec<(String, String)>,
+    interval_ms: i64,
+    phase_ms: i64,
+    start_ms: Option<i64>,
+    end_ms: Option<i64>,
+    chunk_ms: Option<i64>,
+    shard: (usize, usize),
+    format: Format,
+    is_lossless: bool,
+    reader: Reader,
+    executor: Executor,
+    #[cfg(feature = "remote-write")]
+    remote: Option<RemoteWrite>,
+    observer: Arc<dyn Fn(f64) + Send + Sync>,
+}
+
+impl Backfill {
+    /// A backfill of rules in `dialect`, with the default settings.
+    pub fn new(dialect: Dialect) -> Self {
+        Self {
+            compiler: PlanBuilder::new(dialect),
+            files: Vec::new(),
+            interval_ms: 60_000,
+            phase_ms: 0,
+            start_ms: None,
+            end_ms: None,
+            chunk_ms: None,
+            shard: (0, 1),
+            format: Format::Parquet,
+            is_lossless: false,
+            reader: Reader::new(),
+            executor: Executor::new().mode(Mode::PerPoint),
+            #[cfg(feature = "remote-write")]
+            remote: None,
+            observer: Arc::new(|_| ()),
+        }
+    }
+
+    /// Adds a rule file's content. Messages call it `name`.
+    pub fn rules(mut self, name: impl Into<String>, yaml: impl Into<String>) -> Self {
+        self.files.push((name.into(), yaml.into()));
+        self
+    }
+
+    /// The interval of groups that name none. One minute by default.
+    pub fn interval_ms(self, interval_ms: i64) -> Self {
+        Self { interval_ms, ..self }
+    }
+
+    /// Evaluates each group this much after the multiples of its interval.
+    pub fn phase_ms(self, phase_ms: i64) -> Self {
+        Self { phase_ms, ..self }
+    }
+
+    /// See [`PlanBuilder::lookback_ms`].
+    pub fn lookback_ms(self, lookback_ms: i64) -> Self {
+        Self { compiler: self.compiler.lookback_ms(lookback_ms), ..self }
+    }
+
+    /// See [`PlanBuilder::subquery_step_ms`].
+    pub fn subquery_step_ms(self, subquery_step_ms: i64) -> Self {
+        Self { compiler: self.compiler.subquery_step_ms(subquery_step_ms), ..self }
+    }
+
+    /// The first time that may be written. By default the input's first.
+    pub fn start_ms(self, start_ms: i64) -> Self {
+        Self { start_ms: Some(start_ms), ..self }
+    }
+
+    /// The last time that may be written. By default the input's last.
+    pub fn end_ms(self, end_ms: i64) -> Self {
+        Self { end_ms: Some(end_ms), ..self }
+    }
+
+    /// The length of a chunk. By default the one that the folder was begun with, or two hours.
+    pub fn chunk_ms(self, chunk_ms: i64) -> Self {
+        Self { chunk_ms: Some(chunk_ms), ..self }
+    }
+
+    /// Does only part `index`, from 0, of `count` consecutive parts of the chunks.
+    pub fn shard(self, index: usize, count: usize) -> Self {
+        Self { shard: (index, count), ..self }
+    }
+
+    /// The format of the files: any but the table. Parquet by default.
+    pub fn format(self, format: Format) -> Self {
+        Self { format, ..self }
+    }
+
+    /// Has JSON lines keep markers and values that are not finite, for which VictoriaMetrics 1.79
+    /// would drop the whole line.
+    pub fn lossless(self, is_lossless: bool) -> Self {
+        Self { is_lossless, ..self }
+    }
+
+    /// How to read the input.
+    pub fn reader(self, reader: Reader) -> Self {
+        Self { reader, ..self }
+    }
+
+    /// How to evaluate. Its memory budget is that of the whole backfill, and its mode is ignored.
+    pub fn executor(self, executor: Executor) -> Self {
+        Self { executor: executor.mode(Mode::PerPoint), ..self }
+    }
+
+    /// Also sends each chunk to a database.
+    #[cfg(feature = "remote-write")]
+    pub fn remote_write(self, remote: RemoteWrite) -> Self {
+        Self { remote: Some(remote), ..self }
+    }
+
+    /// Tells `observer` the share of the evaluation that is done, from 0 to 1. It begins once the
+    /// input is read, whose progress the [`Reader`] tells.
+    pub fn on_progress(self, observer: impl Fn(f64) + Send + Sync + 'static) -> Self {
+        Self { observer: Arc::new(observer), ..self }
+    }
+
+    /// Checks every rule, as [`run`](Self::run) does first. [`Error::Rules`] has all that are refused.
+    pub fn check(&self) -> Result<()> {
+        self.compile().map(drop)
+    }
+
+    /// Evaluates the rules on `paths`, and writes a file per chunk and a manifest to `folder`. If
+    /// that holds part of the same backfill, it does the rest.
+    ///
+    /// A rule that fails while it runs is no error here; see [`Summary::is_complete`].
+    pub fn run<P: AsRef<Path>>(
+        &self,
+        paths: impl IntoIterator<Item = P>,
+        folder: impl AsRef<Path>,
+    ) -> Result<Summary> {
+        let (rules, plan) = self.compile()?;
+        run::run(self, rules, &plan, paths, folder.as_ref())
+    }
+
+    /// The rules, and a plan whose query `i` is the expression of rule `i`.
+    fn compile(&self) -> Result<(Rules, Plan)> {
+        let wrong_setting = [
+            (self.interval_ms <= 0, "the interval must be more than zero"),
+            (self.chunk_ms.is_some_and(|ms| ms <= 0), "the chunk length must be more than zero"),
+            (self.shard.0 >= self.shard.1, "the shard must be less than the number of shards"),
+            (self.format == Format::Table, "it cannot write a table; choose another format"),
+        ];
+        if let Some((_, reason)) = wrong_setting.into_iter().find(|&(is_wrong, _)| is_wrong) {
+            return Err(Error::input("backfill", reason));
+        }
+        let (mut rules, mut builder) = (Rules::default(), self.compiler.clone());
+        self.files.iter().for_each(|(name, yaml)| rules.read(name, yaml, self.interval_ms, self.phase_ms));
+        rules.rules.retain(|rule| {
+            builder
+                .query(&rule.definition.expr)
+                .map_err(|error| rules.errors.push(rule.refuse(error)))
+                .is_ok()
+        });
+        if rules.rules.is_empty() && rules.errors.is_empty() {
+            return Err(Error::input("backfill", "the rule files have no recording rule"));
+        }
+        if rules.rules.is_empty() {
+            return Err(Error::Rules(rules.errors));
+        }
+        let plan = builder.build()?;
+        for (rule, &root) in rules.rules.iter().zip(&plan.roots) {
+            rules.errors.extend(reach::scans(&plan, root).err().map(|error| rule.refuse(error)));
+        }
+        rules.errors.extend(Recorders::new(&rules.rules, &plan).cycles());
+        if rules.errors.is_empty() { Ok((rules, plan)) } else { Err(Error::Rules(rules.errors)) }
+    }
+}
+
+impl std::fmt::Debug for Backfill {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Backfill")
+            .field("start_ms", &self.start_ms)
+            .field("end_ms", &self.end_ms)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,74 @@
+//! Writing a chunk's file.
+
+use std::path::{Path, PathBuf};
+
+use windrow_kernels::{TimeUnit, is_stale_marker};
+
+use super::clock::Period;
+use super::manifest::Written;
+use super::store::{Origin, Store};
+use crate::atomic;
+use crate::error::{Error, Result};
+use crate::io::{Format, Writer};
+use crate::series::SeriesSet;
+use crate::time::format_time;
+
+/// What a sample takes while its chunk is written: two copies, and the writer's columns.
+const BYTES_PER_SAMPLE: usize = 48;
+
+pub(super) struct Output<'a> {
+    pub(super) folder: &'a Path,
+    pub(super) format: Format,
+    pub(super) is_lossless: bool,
+    pub(super) chunk_ms: i64,
+}
+
+impl Output<'_> {
+    /// Named for the time at which the whole chunk starts, so that names sort as times do.
+    pub(super) fn path(&self, chunk: Period) -> PathBuf {
+        let start = Period::slot(chunk.first.div_euclid(self.chunk_ms), self.chunk_ms).first;
+        self.folder.join(format!("{}.{}", format_time(start).replace(':', ""), self.format.extension()))
+    }
+
+    /// The rules' samples in `chunk`, and how many values lost to an earlier rule's.
+    pub(super) fn read(&self, store: &Store, chunk: Period, budget: usize) -> Result<(SeriesSet, usize)> {
+        let is_output = |origin| matches!(origin, Origin::Unit(_, true)).then_some(Period::ALL);
+        let selected = store.select(&[], chunk, is_output)?;
+        let needed = selected.sample_count().saturating_mul(BYTES_PER_SAMPLE);
+        if needed > budget {
+            return Err(Error::Memory { needed, budget });
+        }
+        selected.load(selected.all())
+    }
+
+    pub(super) fn write(&self, store: &Store, chunk: Period, budget: usize) -> Result<Written> {
+        let (series, conflicts) = self.read(store, chunk, budget)?;
+        let mut written = Written { conflicts, ..Written::default() };
+        let (path, kept) = (self.path(chunk), self.writable(&series, &mut written)?);
+        atomic::write_resumable(&path, |out| Writer::new(self.format).write_series(&kept, out))?;
+        written.bytes = path.metadata().map_err(|cause| Error::io(path.display(), cause))?.len();
+        Ok(written)
+    }
+
+    /// Leaves out, and counts, what the format or the database that imports it cannot take.
+    fn writable(&self, series: &SeriesSet, written: &mut Written) -> Result<SeriesSet> {
+        let (keeps_markers, keeps_nan) = match self.format {
+            Format::Arrow | Format::Parquet => return Ok(series.clone()),
+            Format::JsonLines => (self.is_lossless, self.is_lossless),
+            _ => (false, true),
+        };
+        let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
+        for row in 0..series.len() {
+            let id = builder.sorted_series(series.label_table().row(row).iter());
+            for (&time, &value) in series.runs(row).flat_map(|run| run.timestamps().iter().zip(run.values()))
+            {
+                match value {
+                    _ if is_stale_marker(value) && !keeps_markers => written.markers_left_out += 1,
+                    _ if value.is_nan() && !keeps_nan => written.values_left_out += 1,
+                    _ => builder.push(id, time / series.unit().per_millisecond(), value)?,
+                }
+            }
+        }
+        builder.build()
+    }
+}

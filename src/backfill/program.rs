@@ -1,0 +1,215 @@
+//! Rules as stages, and the times of each stage that some output needs.
+
+use std::collections::BTreeMap;
+
+use windrow_kernels::Dialect;
+
+use super::clock::{Cadence, Period};
+use super::graph::Recorders;
+use super::lift::{LONG_CHUNKS, Lifter};
+use super::reach::{self, Reach};
+use super::rules::Rule;
+use crate::error::Result;
+use crate::plan::Plan;
+
+/// An expression that is evaluated and stored. The first ones are the rules; the others are lifted.
+pub(super) struct Unit {
+    pub(super) root: usize,
+    pub(super) cadence: Cadence,
+    pub(super) reads: Vec<Read>,
+    pub(super) method: Method,
+    /// One more than that of any unit it reads.
+    level: usize,
+}
+
+pub(super) struct Read {
+    pub(super) scan: usize,
+    pub(super) reach: Reach,
+    /// The units whose output the scan may match.
+    pub(super) units: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Method {
+    /// A chunk at a time.
+    Chunks,
+    /// It looks ahead at other rules, and must see them only up to each point.
+    Points,
+    /// A long rollup of `scan`: this many chunks at a time, a few series at a time.
+    Spans { scan: usize, chunks: i64 },
+}
+
+/// Units that are evaluated together, sharing scans and subexpressions.
+pub(super) struct Stage {
+    pub(super) units: Vec<usize>,
+    pub(super) cadence: Cadence,
+    pub(super) method: Method,
+}
+
+pub(super) struct Program {
+    pub(super) plan: Plan,
+    pub(super) units: Vec<Unit>,
+    /// Each after those that it reads.
+    pub(super) stages: Vec<Stage>,
+    /// The lifted unit that a scan reads. Other scans read the input and the rules.
+    pub(super) lifted_by_scan: BTreeMap<usize, usize>,
+    pub(super) chunk_ms: i64,
+    rule_count: usize,
+}
+
+/// The times at which each unit is evaluated in the whole backfill, whichever shard does it.
+pub(super) struct Extents {
+    pub(super) output: Period,
+    pub(super) units: Vec<Option<Period>>,
+}
+
+/// What some output needs.
+pub(super) struct Demand {
+    /// For each stage, whole pieces.
+    pub(super) stages: Vec<Option<Period>>,
+    pub(super) input: Option<Period>,
+}
+
+impl Program {
+    /// Query `i` of `plan` is the expression of rule `i`. The rules must have no cycle.
+    pub(super) fn new(rules: &[Rule], plan: &Plan, dialect: Dialect, chunk_ms: i64) -> Result<Self> {
+        let (recorders, mut lifter) = (Recorders::new(rules, plan), Lifter::new(plan, dialect, chunk_ms));
+        let unit = |root, cadence, method| Unit { root, cadence, reads: Vec::new(), method, level: 0 };
+        let mut units = Vec::new();
+        for (rule, &root) in rules.iter().zip(&plan.roots) {
+            let looks_ahead = reach::scans(plan, root)?
+                .into_iter()
+                .any(|(scan, reach)| reach.looks_ahead() && !recorders.of(plan.matchers(scan)).is_empty());
+            let root = lifter.rule(root, (!looks_ahead).then(|| rule.cadence()))?;
+            units.push(unit(root, rule.cadence(), if looks_ahead { Method::Points } else { Method::Chunks }));
+        }
+        let (plan, lifted) = lifter.finish()?;
+        let lifted_by_scan: BTreeMap<_, _> =
+            lifted.iter().map(|lifted| lifted.scan).zip(rules.len()..).collect();
+        units.extend(lifted.iter().map(|lifted| {
+            let spans = plan.scan_of(lifted.root).zip(lifted.window_ms);
+            let spans =
+                spans.map(|(scan, window)| Method::Spans { scan, chunks: (window - 1) / chunk_ms + 1 });
+            unit(lifted.root, lifted.cadence, spans.unwrap_or(Method::Chunks))
+        }));
+        for unit in &mut units {
+            let read = |(scan, reach)| {
+                let lifted = lifted_by_scan.get(&scan).map(|&unit| vec![unit]);
+                Read { scan, reach, units: lifted.unwrap_or_else(|| recorders.of(plan.matchers(scan))) }
+            };
+            unit.reads = reach::scans(&plan, unit.root)?.into_iter().map(read).collect();
+        }
+        set_levels(&mut units);
+        let mut program =
+            Self { plan, units, stages: Vec::new(), lifted_by_scan, chunk_ms, rule_count: rules.len() };
+        program.stages = program.group();
+        Ok(program)
+    }
+
+    pub(super) fn is_rule(&self, unit: usize) -> bool {
+        unit < self.rule_count
+    }
+
+    fn group(&self) -> Vec<Stage> {
+        let (extents, mut stages) = (self.extents(Period::at(0), |_| false), BTreeMap::<_, Vec<_>>::new());
+        for (number, unit) in self.units.iter().enumerate() {
+            // A shard or a resumed run should not evaluate every rule for the sake of one's long warm-up.
+            let is_read_long = extents.units[number]
+                .is_some_and(|extent| extent.first < self.chunk_ms.saturating_mul(-LONG_CHUNKS));
+            stages.entry((unit.level, unit.cadence, unit.method, is_read_long)).or_default().push(number);
+        }
+        stages.into_iter().map(|((_, cadence, method, _), units)| Stage { units, cadence, method }).collect()
+    }
+
+    /// A rule that `has_stand_in` is not evaluated before the `output`.
+    pub(super) fn extents(&self, output: Period, has_stand_in: impl Fn(usize) -> bool) -> Extents {
+        let mut units: Vec<_> =
+            (0..self.units.len()).map(|unit| self.is_rule(unit).then_some(output)).collect();
+        let mut order: Vec<usize> = (0..units.len()).collect();
+        order.sort_by_key(|&unit| std::cmp::Reverse(self.units[unit].level));
+        for unit in order {
+            if self.is_rule(unit) && has_stand_in(unit) {
+                units[unit] = Some(output);
+            }
+            if let Some(times) = units[unit] {
+                self.needs(unit, times).for_each(|(read, times)| times.add_to(&mut units[read]));
+            }
+        }
+        Extents { output, units }
+    }
+
+    /// The units that `unit` reads to evaluate `times`, and when they must have been evaluated.
+    pub(super) fn needs(&self, unit: usize, times: Period) -> impl Iterator<Item = (usize, Period)> {
+        self.units[unit].reads.iter().flat_map(move |read| {
+            read.units.iter().filter_map(move |&other| {
+                let seen = read.reach.of(times);
+                if !self.is_rule(other) {
+                    return Some((other, seen));
+                }
+                let last = if self.units[unit].method == Method::Points { times.last } else { seen.last };
+                let seen = Period::new(seen.first, seen.last.min(last))?;
+                // A marker follows from the evaluation before it.
+
+                Some((other, seen.starting_earlier(self.units[other].cadence.step)))
+            })
+        })
+    }
+
+    /// What must be evaluated and read to write `times`. Later times never need anything earlier.
+    pub(super) fn demand(&self, extents: &Extents, times: Period) -> Demand {
+        let own =
+            |unit: usize| self.is_rule(unit).then(|| times.starting_earlier(self.units[unit].cadence.step));
+        let mut units: Vec<_> = (0..self.units.len()).map(own).collect();
+        let mut demand = Demand { stages: vec![None; self.stages.len()], input: None };
+        for (stage, demanded) in self.stages.iter().zip(&mut demand.stages).rev() {
+            let wanted = stage.units.iter().filter_map(|&unit| units[unit]?.overlap(extents.units[unit]?));
+            let Some(wanted) = wanted.reduce(Period::hull) else { continue };
+            let piece_at = |time| self.piece_at(stage, extents, time);
+            let pieces = *demanded.insert(piece_at(wanted.first).hull(piece_at(wanted.last)));
+            for &unit in &stage.units {
+                let Some(times) = extents.units[unit].and_then(|extent| extent.overlap(pieces)) else {
+                    continue;
+                };
+                self.needs(unit, times).for_each(|(read, times)| times.add_to(&mut units[read]));
+                let raw = self.units[unit]
+                    .reads
+                    .iter()
+                    .filter(|read| !self.lifted_by_scan.contains_key(&read.scan));
+                raw.for_each(|read| read.reach.of(times).add_to(&mut demand.input));
+            }
+        }
+        demand
+    }
+
+    /// For progress: the milliseconds of all its units that a stage evaluates at `times`.
+    pub(super) fn work(&self, stage: &Stage, extents: &Extents, times: Period) -> f64 {
+        let evaluated = stage.units.iter().filter_map(|&unit| extents.units[unit]?.overlap(times));
+        evaluated.map(|times| times.last.abs_diff(times.first) as f64).sum()
+    }
+
+    /// The *piece* that holds `time`: what a stage evaluates at once. Since pieces depend only on the
+    /// rules, the range and the chunk length, every run computes the same bits.
+    pub(super) fn piece_at(&self, stage: &Stage, extents: &Extents, time: i64) -> Period {
+        let width = match stage.method {
+            Method::Spans { chunks, .. } => self.chunk_ms.saturating_mul(chunks),
+            _ => self.chunk_ms,
+        };
+        let (slot, start) = (Period::slot(time.div_euclid(width), width), extents.output.first);
+        if time < start {
+            Period { last: slot.last.min(start - 1), ..slot }
+        } else {
+            Period { first: slot.first.max(start), ..slot }
+        }
+    }
+}
+
+fn set_levels(units: &mut [Unit]) {
+    let mut is_settled = false;
+    while !std::mem::replace(&mut is_settled, true) {
+        for unit in 0..units.len() {
+            let read = units[unit].reads.iter().flat_map(|read| &read.units);
+            let level = read.map(|&other| units[other].level + 1).max().unwrap_or(0);
+            is_settled &= std::mem::replace(&mut units[unit].level, level) == level;
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Adding samples to a store.
+
+use std::collections::BTreeMap;
+
+use windrow_kernels::TimeUnit;
+
+use super::{Block, Origin, Spill, Store};
+use crate::error::Result;
+use crate::exec::lock;
+
+/// How many samples an appender holds before it writes them.
+const BUFFERED_SAMPLES: usize = 1 << 18;
+
+/// Collects samples of one origin into blocks. They are stored once it is flushed.
+pub(in crate::backfill) struct Appender<'a> {
+    store: &'a Store,
+    spill: &'a Spill,
+    origin: Origin,
+    unit: TimeUnit,
+    /// For each bucket, a block's samples and its directory.
+    open: BTreeMap<i64, (Vec<u64>, Vec<u64>)>,
+    samples: usize,
+}
+
+impl Store {
+    pub(in crate::backfill) fn appender<'a>(
+        &'a self,
+        spill: &'a Spill,
+        origin: Origin,
+        unit: TimeUnit,
+    ) -> Appender<'a> {
+        self.refine(unit);
+        Appender { store: self, spill, origin, unit, open: BTreeMap::new(), samples: 0 }
+    }
+}
+
+impl Appender<'_> {
+    /// Adds samples in time order.
+    pub(in crate::backfill) fn push(
+        &mut self,
+        series: u32,
+        mut timestamps: &[i64],
+        mut values: &[f64],
+    ) -> Result<()> {
+        let (per_ms, bucket_ms) = (self.unit.per_millisecond(), self.store.bucket_ms);
+        while let Some(&first) = timestamps.first() {
+            let bucket = first.div_euclid(per_ms).div_euclid(bucket_ms);
+            let end = (i128::from(bucket) + 1) * i128::from(bucket_ms) * i128::from(per_ms);
+            let len =
+                timestamps.partition_point(|&timestamp| i128::from(timestamp) < end).min(BUFFERED_SAMPLES);
+            let (words, directory) = self.open.entry(bucket).or_default();
+            words.extend_from_slice(bytemuck::cast_slice(&timestamps[..len]));
+            words.extend_from_slice(bytemuck::cast_slice(&values[..len]));
+            directory.push(u64::from(series) << 32 | len as u64);
+            (timestamps, values) = (&timestamps[len..], &values[len..]);
+            self.samples += len;
+        }
+        if self.samples >= BUFFERED_SAMPLES { self.flush() } else { Ok(()) }
+    }
+
+    pub(in crate::backfill) fn flush(&mut self) -> Result<()> {
+        self.samples = 0;
+        for (bucket, (mut words, directory)) in std::mem::take(&mut self.open) {
+            let (samples, runs) = (words.len() / 2, directory.len());
+            let series = directory.iter().map(|&entry| (entry >> 32) as u32);
+            let series =
+                series.fold((u32::MAX, 0), |(least, greatest), one| (least.min(one), greatest.max(one)));
+            words.extend(directory);
+            let extent = self.spill.append(&words)?;
+            let block = Block { origin: self.origin, unit: self.unit, extent, samples, runs, series };
+            lock(&self.store.content).buckets.entry(bucket).or_default().push(block);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,81 @@
+//! What a backfill reports at its end.
+
+use super::manifest::Chunk;
+use super::rules::Rule;
+
+/// What a shard's chunks hold, those of earlier runs included.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Summary {
+    /// One for each recording rule, in the order of the files.
+    pub rules: Vec<RuleSummary>,
+    /// How many chunks the shard has.
+    pub chunks: usize,
+    /// How many of them an earlier run had finished.
+    pub resumed_chunks: usize,
+    /// Staleness markers that the files leave out.
+    pub markers_left_out: usize,
+    /// Values that are not finite, and that JSON lines leave out unless they are lossless.
+    pub values_left_out: usize,
+    /// Values that were dropped, since an earlier rule has another for the same series and time.
+    pub conflicts: usize,
+    /// What the user should know about the rules, the input and the queries.
+    pub notes: Vec<String>,
+}
+
+/// What one rule gave.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RuleSummary {
+    /// The name of its file.
+    pub file: String,
+    /// Its group.
+    pub group: String,
+    /// The name that it records.
+    pub record: String,
+    /// The most series that it has in one chunk.
+    pub series: usize,
+    /// Its samples, without markers.
+    pub points: usize,
+    /// In how many chunks it failed, and so has no samples.
+    pub failed_chunks: usize,
+    /// Why it failed in the first of those.
+    pub failure: Option<String>,
+}
+
+impl Summary {
+    /// Whether no rule failed.
+    pub fn is_complete(&self) -> bool {
+        self.rules.iter().all(|rule| rule.failure.is_none())
+    }
+
+    pub(super) fn of(rules: &[Rule], chunks: &[&Chunk]) -> Self {
+        let summaries = rules.iter().enumerate().map(|(number, rule)| {
+            let tallies = || chunks.iter().map(|chunk| &chunk.rules[number]);
+            let failures = || tallies().filter_map(|tally| tally.failure.as_ref());
+            RuleSummary {
+                file: rule.file.clone(),
+                group: rule.group.clone(),
+                record: rule.definition.record.clone(),
+                series: tallies().map(|tally| tally.series).max().unwrap_or(0),
+                points: total(tallies().map(|tally| tally.points)),
+                failed_chunks: failures().count(),
+                failure: failures().next().cloned(),
+            }
+        });
+        let written = || chunks.iter().map(|chunk| chunk.written);
+        Self {
+            rules: summaries.collect(),
+            chunks: chunks.len(),
+            markers_left_out: total(written().map(|written| written.markers_left_out)),
+            values_left_out: total(written().map(|written| written.values_left_out)),
+            conflicts: total(written().map(|written| written.conflicts)),
+            ..Self::default()
+        }
+    }
+}
+
+/// The counts come from a file.
+fn total(counts: impl Iterator<Item = usize>) -> usize {
+    counts.fold(0, usize::saturating_add)
+}

@@ -1,0 +1,191 @@
+//! `windrow backfill`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use windrow::backfill::{Backfill as Job, RemoteWrite, Summary};
+use windrow::io::Format;
+use windrow::{Error, Result};
+
+use crate::arguments::{Engine, Input, Language, duration, one_of, positive_duration, time};
+use crate::input::read_text;
+use crate::progress::progress;
+use crate::{print, tell};
+
+const FORMATS: [Format; 6] =
+    [Format::Parquet, Format::Arrow, Format::OpenMetrics, Format::JsonLines, Format::Csv, Format::Json];
+
+#[derive(Args)]
+#[command(mut_arg("per_point", |arg| arg.hide(true)))]
+#[command(mut_arg("memory", |arg| arg.help("The most memory that samples and results may take")))]
+pub struct Backfill {
+    /// A rule file of Prometheus or vmalert, or a PrometheusRule manifest; may be repeated
+    #[arg(long, value_name = "YAML", required = true)]
+    rules: Vec<PathBuf>,
+    #[command(flatten)]
+    language: Language,
+    #[command(flatten)]
+    times: Times,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    engine: Engine,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Time")]
+struct Times {
+    /// The first time: RFC 3339, a date, or Unix seconds [default: the data's first]
+    #[arg(long, value_name = "T", value_parser = time, allow_negative_numbers = true)]
+    start: Option<i64>,
+    /// The last time, included [default: the data's last]
+    #[arg(long, value_name = "T", value_parser = time, allow_negative_numbers = true)]
+    end: Option<i64>,
+    /// The interval of groups that name none
+    #[arg(long, value_name = "D", default_value = "1m", value_parser = positive_duration)]
+    interval: i64,
+    /// Evaluate this much after the multiples of each interval
+    #[arg(long, value_name = "D", default_value = "0s", value_parser = duration)]
+    phase: i64,
+    /// The time that one file covers [default: 2h, or what DIR was begun with]
+    #[arg(long, value_name = "D", value_parser = positive_duration)]
+    chunk: Option<i64>,
+    /// Do only part I of N; count from 0 or from 1, since part N is part 0
+    #[arg(long, value_name = "I/N", default_value = "0/1", value_parser = shard)]
+    shard: (usize, usize),
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+struct Output {
+    /// The folder for the files and the manifest; the same command resumes there
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+    /// The format of the files
+    #[arg(long, default_value = "parquet", value_parser = one_of(&FORMATS, Format::name))]
+    format: Format,
+    /// Have JSON lines keep markers, NaN and infinities, which VictoriaMetrics 1.79 cannot import
+    #[arg(long)]
+    lossless: bool,
+    /// Also send the samples here, by remote write 1.0
+    #[arg(long, value_name = "URL")]
+    remote_write: Option<String>,
+    /// A header for remote write, such as 'Authorization: Bearer …'; may be repeated
+    #[arg(long, value_name = "HEADER", env = "WINDROW_REMOTE_HEADER", hide_env_values = true)]
+    remote_header: Vec<String>,
+}
+
+fn shard(text: &str) -> Result<(usize, usize), &'static str> {
+    let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+    let (index, count): (usize, usize) = numbers
+        .filter(|&(index, count)| index <= count && count > 0)
+        .ok_or("expected a part and the number of parts, such as 2/8")?;
+    Ok((index % count, count))
+}
+
+impl Backfill {
+    /// Says whether no rule failed.
+    pub fn run(&self) -> Result<bool> {
+        let Self { language, times, output, .. } = self;
+        let mut job = Job::new(language.dialect)
+            .lookback_ms(language.lookback)
+            .subquery_step_ms(language.subquery_step)
+            .interval_ms(times.interval)
+            .phase_ms(times.phase)
+            .shard(times.shard.0, times.shard.1)
+            .format(output.format)
+            .lossless(output.lossless)
+            .reader(self.input.reader()?)
+            .on_progress(progress("evaluating"));
+        job = times.start.into_iter().fold(job, Job::start_ms);
+        job = times.end.into_iter().fold(job, Job::end_ms);
+        job = times.chunk.into_iter().fold(job, Job::chunk_ms);
+        job = output.remote()?.into_iter().fold(job, Job::remote_write);
+        for path in &self.rules {
+            job = job.rules(path.display().to_string(), read_text(path)?);
+        }
+        let summary =
+            self.engine.run(|executor| job.executor(executor).run(self.input.files(), &output.output))?;
+        // The files are written, so a closed pipe must not hide a failure.
+        let printed = print(table(&summary));
+        report(&summary, output.format);
+        if summary.is_complete() { printed.map(|()| true) } else { Ok(false) }
+    }
+}
+
+impl Output {
+    /// These are not parsed by clap, whose messages would repeat the credentials.
+    fn remote(&self) -> Result<Option<RemoteWrite>> {
+        let with_header = |remote: RemoteWrite, header: &String| {
+            let (name, value) = header.split_once(':').ok_or_else(|| Error::Input {
+                place: "--remote-header".to_owned(),
+                reason: "expected a name, a colon and a value".to_owned(),
+            })?;
+            remote.header(name.trim(), value.trim())
+        };
+        let remote = |url| self.remote_header.iter().try_fold(RemoteWrite::new(url)?, with_header);
+        self.remote_write.as_deref().map(remote).transpose()
+    }
+}
+
+fn table(summary: &Summary) -> String {
+    let rows = summary.rules.iter().map(|rule| {
+        format!(
+            "{:>8} {:>12}  {} ({})\n",
+            rule.series,
+            rule.points,
+            rule.record.escape_debug(),
+            rule.group.escape_debug()
+        )
+    });
+    let (chunks, resumed) = (summary.chunks, summary.resumed_chunks);
+    let rows: String = rows.collect();
+    format!(
+        "{:>8} {:>12}  rule (group)\n{rows}chunks: {} written, {resumed} finished before\n",
+        "series",
+        "points",
+        chunks - resumed
+    )
+}
+
+fn report(summary: &Summary, format: Format) {
+    summary.notes.iter().for_each(|note| tell("note", note));
+    let (markers, values) = (summary.markers_left_out, summary.values_left_out);
+    if format == Format::JsonLines && markers + values > 0 {
+        tell(
+            "note",
+            format_args!(
+                "left out {markers} staleness markers and {values} NaN or infinite values, which VictoriaMetrics cannot import; --lossless keeps them"
+            ),
+        );
+    } else if markers > 0 {
+        tell("note", format_args!("left out {markers} staleness markers, which {format} cannot hold"));
+    }
+    if summary.conflicts > 0 {
+        tell(
+            "warning",
+            format_args!(
+                "dropped {} values for which an earlier rule has another at the same series and time",
+                summary.conflicts
+            ),
+        );
+    }
+    for rule in &summary.rules {
+        let name = format!("{}, group {:?}, rule {:?}", rule.file, rule.group, rule.record);
+        match &rule.failure {
+            Some(reason) => tell(
+                "error",
+                format_args!(
+                    "{name} failed in {} of {} chunks: {reason}",
+                    rule.failed_chunks, summary.chunks
+                ),
+            ),
+            None if rule.points == 0 && summary.chunks > 0 => {
+                tell("warning", format_args!("{name} gave no points"))
+            }
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Markers, warm-up, rules that share a name, failures and what each format keeps.
+
+use windrow::io::Format;
+use windrow::{Cancellation, Error, Executor};
+
+use crate::support::*;
+
+#[test]
+fn a_marker_falls_on_the_first_time_of_the_next_chunk() {
+    let site = Site::new(&Data::from([minutely("m", 0..30)]));
+    let (summary, found) = site.run(&backfill(&group(&[("low", "m < 10 > 7")]), 0, 29), "out");
+    assert_eq!(by_minute(&found, "low"), [(8, Some(8.0)), (9, Some(9.0)), (10, None)]);
+    assert_eq!((summary.chunks, summary.rules[0].series, summary.rules[0].points), (3, 1, 2));
+}
+
+#[test]
+fn input_of_a_recorded_name_stands_in_for_the_warm_up_and_is_then_ignored() {
+    let rules = group(&[("total", "sum_over_time(one[4m])"), ("one", "vector(1)")]);
+    let (_, evaluated) = Site::new(&Data::new()).run(&backfill(&rules, 20, 20), "out");
+    assert_eq!(by_minute(&evaluated, "total"), [(20, Some(4.0))]);
+
+    let (summary, found) =
+        Site::new(&Data::from([minutely("one", 0..30)])).run(&backfill(&rules, 20, 21), "out");
+    assert_eq!(
+        by_minute(&found, "total"),
+        [(20, Some(17.0 + 18.0 + 19.0 + 1.0)), (21, Some(18.0 + 19.0 + 2.0))]
+    );
+    assert_eq!(by_minute(&found, "one"), [(20, Some(1.0)), (21, Some(1.0))]);
+    assert!(summary.notes.iter().any(|note| note.contains("\"one\"") && note.contains("stand in")));
+
+    let (summary, found) =
+        Site::new(&Data::from([minutely("one", 20..30)])).run(&backfill(&rules, 20, 20), "out");
+    assert_eq!(found, evaluated);
+    assert!(summary.notes.iter().any(|note| note.contains("ignored") && !note.contains("stand in")));
+}
+
+#[test]
+fn rules_may_take_turns_at_one_series_and_the_first_wins_a_conflict() {
+    let site = Site::new(&Data::from([minutely("m", 0..5)]));
+    let rules = group(&[("x", "m < 2"), ("x", "-(m >= 2)"), ("x", "100 * (m == 4)"), ("twice", "2 * x")]);
+    let (summary, found) = site.run(&backfill(&rules, 0, 4), "out");
+    let expected = |factor: f64| {
+        (0..).zip([0.0, 1.0, -2.0, -3.0, -4.0].map(|value| Some(factor * value))).collect::<Vec<_>>()
+    };
+    assert_eq!((by_minute(&found, "x"), by_minute(&found, "twice")), (expected(1.0), expected(2.0)));
+    assert_eq!(summary.conflicts, 1);
+}
+
+#[test]
+fn series_whose_labels_become_equal_may_follow_each_other() {
+    let site = Site::new(&Data::from([minutely("a,job=x", 0..2), minutely("b,job=x", 2..4)]));
+    let (summary, found) =
+        site.run(&backfill(&group(&[("x", r#"max_over_time({__name__=~"a|b"}[1m])"#)]), 0, 3), "out");
+    assert!(summary.is_complete());
+    assert_eq!(
+        by_minute(&found, "x,job=x"),
+        (0..4).map(|minute| (minute, Some(minute as f64))).collect::<Vec<_>>()
+    );
+}
+
+#[test]
+fn a_failure_stops_only_the_rule_and_its_readers_and_only_where_it_reaches() {
+    let site = Site::new(&Data::from([
+        minutely("m", 0..90),
+        minutely("n,twin=a", 0..90),
+        minutely("n,twin=b", [12]),
+    ]));
+    let rules = group(&[("bad", "m + on () n"), ("good", "m"), ("long", "max_over_time(bad[25m])")]);
+    let (summary, found) = site.run(&backfill(&rules, 0, 69), "out");
+    let chunks = |name| {
+        let mut chunks: Vec<_> = by_minute(&found, name).iter().map(|sample| sample.0 / 10).collect();
+        chunks.dedup();
+        chunks
+    };
+    assert_eq!(
+        [chunks("bad"), chunks("good"), chunks("long")],
+        [vec![0, 2, 3, 4, 5, 6], (0..7).collect(), vec![0, 5, 6]]
+    );
+    assert!(summary.rules[0].failure.as_ref().unwrap().starts_with("at 2023-11-15T00:12:00Z"));
+    assert!(summary.rules[2].failure.as_ref().unwrap().starts_with("it depends on \"bad\""));
+
+    // The second run does nothing, and still knows.
+    for _ in 0..2 {
+        let (status, printed) = finish(site.command(&rules, "-o command --chunk 10m"));
+        assert_eq!(status, Some(1));
+        assert!(printed.contains("rule \"bad\" failed in 1 of 9 chunks"), "{printed}");
+    }
+}
+
+#[test]
+fn a_groups_limit_and_a_rules_labels_can_fail_it() {
+    let site = Site::new(&Data::from([minutely("m,job=a", 0..5), minutely("m,job=b", 3..5)]));
+    let rules = "groups:
+      - {name: a, limit: 1, rules: [{record: many, expr: m}]}
+      - {name: b, rules: [{record: same, expr: m, labels: {job: c}}]}";
+    let (summary, found) = site.run(&backfill(rules, 0, 4), "out");
+    let [many, same] = [0, 1].map(|rule| summary.rules[rule].failure.clone().unwrap());
+    assert!(
+        many.contains("00:03:00Z") && many.contains("limit of 1") && same.contains("more than one series")
+    );
+    assert!(found.is_empty());
+}
+
+#[test]
+fn each_format_keeps_what_its_readers_take() {
+    let site = Site::new(&Data::from([minutely("m", 0..4)]));
+    let job = backfill(&group(&[("x", "(m < 2) / m")]), 0, 3);
+    let formats = [
+        (Format::Parquet, false, (0, 0)),
+        (Format::JsonLines, true, (0, 0)),
+        (Format::JsonLines, false, (1, 1)),
+        (Format::OpenMetrics, false, (1, 0)),
+        (Format::Csv, false, (1, 0)),
+    ];
+    for (nth, (format, is_lossless, (markers, values))) in formats.into_iter().enumerate() {
+        let (summary, found) = site.run(&job.clone().format(format).lossless(is_lossless), &nth.to_string());
+        assert_eq!((summary.markers_left_out, summary.values_left_out), (markers, values), "{format}");
+        let expected = &[(0, Some(f64::NAN)), (1, Some(1.0)), (2, None)][values..3 - markers];
+        assert_eq!(format!("{:?}", by_minute(&found, "x")), format!("{expected:?}"), "{format}");
+    }
+}
+
+#[test]
+fn the_command_sums_up_each_rule_and_warns_of_one_without_points() {
+    let site = Site::new(&Data::from([minutely("m,job=a", 0..5), minutely("m,job=b", 0..5)]));
+    let (status, printed) = finish(site.command(&group(&[("copy", "m"), ("none", "typo")]), "-o out"));
+    assert_eq!(status, Some(0));
+    assert!(printed.lines().any(|line| line.split_whitespace().eq(["2", "10", "copy", "(g)"])), "{printed}");
+    assert!(printed.contains("warning: rules.yaml, group \"g\", rule \"none\" gave no points"));
+    assert!(files(&site.path("out")).keys().eq(["2023-11-15T000000Z.parquet", "_manifest"]));
+}
+
+#[test]
+fn limits_and_cancellation_end_the_run() {
+    let (site, rules) = (Site::new(&Data::from([minutely("m", 0..5)])), group(&[("x", "m")]));
+    let with = |executor| site.try_run(&backfill(&rules, 0, 4).executor(executor), "out");
+    assert!(matches!(with(Executor::new().memory_budget(10)), Err(Error::Memory { .. })));
+    let cancellation = Cancellation::new();
+    cancellation.cancel();
+    assert!(matches!(with(Executor::new().cancellation(cancellation)), Err(Error::Cancelled)));
+    assert_eq!(with(Executor::new()).unwrap().rules[0].points, 5);
+
+    let endless = backfill(&rules, 0, 4).start_ms(i64::MIN).end_ms(i64::MAX);
+    let centuries = backfill(&group(&[("x", "m"), ("y", "max_over_time(x[200y])")]), 0, 4);
+    for job in [endless, centuries] {
+        assert!(matches!(site.try_run(&job, "other"), Err(Error::Limit { .. })));
+    }
+}

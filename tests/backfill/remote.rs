@@ -1,0 +1,97 @@
+//! Remote write, against a server that replies from a script.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpListener;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use windrow::backfill::RemoteWrite;
+use windrow::kernels::STALE_MARKER;
+
+use crate::support::*;
+
+/// The head and the unpacked body of each request.
+type Requests = Vec<(String, Vec<u8>)>;
+
+/// Replies once with each status and text. Status 0 closes the connection without a reply.
+fn serve(script: &'static [(u16, &'static str)]) -> (String, JoinHandle<Requests>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://me:hunter%402@{}/write?token=sesame", listener.local_addr().unwrap());
+    let reply = move |&(status, text): &(u16, &str)| {
+        let mut stream = BufReader::new(listener.accept().unwrap().0);
+        let head: Vec<_> =
+            stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+        let len = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
+        let mut body = vec![0; len.parse().unwrap()];
+        stream.read_exact(&mut body).unwrap();
+        if status > 0 {
+            let reply = format!(
+                "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{text}",
+                text.len()
+            );
+            stream.get_mut().write_all(reply.as_bytes()).unwrap();
+        }
+        (head.join("\n"), snap::raw::Decoder::new().decompress_vec(&body).unwrap())
+    };
+    (url, std::thread::spawn(move || script.iter().map(reply).collect()))
+}
+
+fn site() -> Site {
+    Site::new(&Data::from([minutely("m", 0..100)]))
+}
+
+/// One chunk, which takes two requests. The second has the marker.
+fn job(url: &str) -> windrow::backfill::Backfill {
+    let remote = RemoteWrite::new(url).unwrap().retries(2, Duration::from_millis(1));
+    backfill(&group(&[("x", "m < 40")]), 0, 59).chunk_ms(HOUR).remote_write(remote)
+}
+
+#[test]
+fn busy_servers_are_asked_again_and_markers_are_sent() {
+    let (url, server) = serve(&[(503, ""), (429, ""), (204, ""), (200, "")]);
+    let site = site();
+    site.try_run(&job(&url), "out").unwrap();
+    let requests = server.join().unwrap();
+    assert!(requests[0] == requests[1] && requests[1] == requests[2]);
+    let has_marker = |body: &[u8]| body.windows(8).any(|bytes| bytes == STALE_MARKER.to_le_bytes());
+    assert!(!has_marker(&requests[2].1) && has_marker(&requests[3].1));
+    let head = &requests[0].0;
+    assert!(
+        head.starts_with("POST /write?token=sesame ")
+            && head.contains("authorization: Basic bWU6aHVudGVyQDI=")
+    );
+    assert!(files(&site.path("out")).keys().eq(["2023-11-15T000000Z.arrow", "_manifest"]));
+}
+
+#[test]
+fn a_resumed_run_sends_the_rest_and_only_a_request_in_doubt_may_be_a_repeat() {
+    const REPEAT: (u16, &str) = (400, "out of order sample");
+    let (url, server) = serve(&[REPEAT, REPEAT, (204, ""), (0, ""), (500, ""), (500, ""), REPEAT]);
+    let site = site();
+    for cause in ["out of order", "out of order", "replied 500"] {
+        assert!(site.try_run(&job(&url), "out").unwrap_err().to_string().contains(cause));
+    }
+    assert_eq!(site.try_run(&job(&url), "out").unwrap().resumed_chunks, 0);
+    let requests = server.join().unwrap();
+    assert!(requests[6] == requests[3] && requests[3] != requests[2]);
+    assert_eq!(site.try_run(&job(&url), "out").unwrap().resumed_chunks, 1);
+}
+
+#[test]
+fn credentials_are_never_printed_or_stored() {
+    let (url, server) = serve(&[(401, "bad hunter@2, sesame, bWU6aHVudGVyQDI= and t0ken")]);
+    let (site, mut printed) = (site(), format!("{:?}", RemoteWrite::new(&url)));
+    for url in [url, "me:hunter@2".to_owned(), "http://me:hunter/2@127.0.0.1/".to_owned()] {
+        let mut command = site.command(&group(&[("x", "m")]), &format!("-o out --remote-write {url}"));
+        command.env("WINDROW_REMOTE_HEADER", "X-Key: t0ken");
+        let (status, text) = finish(command);
+        assert_eq!(status, Some(1));
+        printed += &text;
+    }
+    assert!(server.join().unwrap()[0].0.contains("x-key: t0ken") && printed.contains("401"));
+    printed += &std::fs::read_to_string(site.path("out/_manifest")).unwrap();
+    assert!(
+        !["hunter", "sesame", "bWU6", "t0ken"].iter().any(|secret| printed.contains(secret)),
+        "{printed}"
+    );
+}
