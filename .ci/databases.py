@@ -108,8 +108,8 @@ def check(windrow: str, work: Path) -> list[bool]:
 
     files = backfill("lossless", "--format=jsonl", "--lossless")
     ours = from_lines(line for file in files for line in file.read_text().splitlines())
-    values, finite = only(ours, lambda _: True), only(ours, math.isfinite)
-    verdicts = [len(finite) < len(values) < len(ours)]
+    values, numbers = only(ours, lambda _: True), only(ours, lambda value: not math.isnan(value))
+    verdicts = [len(only(ours, math.isfinite)) < len(numbers) < len(values) < len(ours)]
 
     for file in backfill("openmetrics", "--format=openmetrics"):
         command = ["promtool", "tsdb", "create-blocks-from", "openmetrics", "--quiet", str(file), "blocks"]
@@ -126,12 +126,12 @@ def check(windrow: str, work: Path) -> list[bool]:
     with victoria_metrics(work / "imported") as url:
         for file in backfill("lines", "--format=jsonl"):
             fetch(f"{url}/api/v1/import", file.read_bytes())
-        verdicts.append(agrees("VictoriaMetrics, JSON lines", flushed(url, len(finite)), finite, 1e-11))
+        verdicts.append(agrees("VictoriaMetrics, JSON lines", flushed(url, len(numbers)), numbers, 1e-11))
 
     with victoria_metrics(work / "written") as url:
         backfill("to-victoria-metrics", f"--remote-write={url}/api/v1/write")
-        found = only(flushed(url, len(only(ours, lambda value: not math.isnan(value)))), math.isfinite)
-        verdicts.append(agrees("VictoriaMetrics, remote write", found, finite, 1e-11))
+        found = flushed(url, len(numbers))
+        verdicts.append(agrees("VictoriaMetrics, remote write", found, numbers, 1e-11))
         gaps = [{at: v for at, v in side.items() if "out:gaps" in at[0]} for side in (evaluated(url), values)]
         verdicts.append(agrees("VictoriaMetrics, remote write, markers", gaps[0], gaps[1], 1e-11))
     return verdicts

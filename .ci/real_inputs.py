@@ -1,6 +1,6 @@
-"""Check the command against the real rule files and planner files in the shared folder.
+"""Check the command against the real captures, rule files and planner files in the shared folder.
 
-    real_inputs.py BINARY SHARED
+real_inputs.py BINARY SHARED
 """
 
 from __future__ import annotations
@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import yaml
@@ -39,8 +40,36 @@ def off_boundary_failures(shared: Path) -> list[str]:
     return [f"{plan.name} off the minute: exit {streamed.returncode}: {streamed.stderr}"]
 
 
+def capture_failures(shared: Path) -> list[str]:
+    """The three forms of one capture give the same range functions."""
+    failures = []
+    for function in ("rate", "irate", "avg_over_time", "changes", "deriv", "count_over_time"):
+        query = ["query", f"{function}(node_cpu_seconds_total[1m])", "--format=json", "--step=15s"]
+        query += ["--start=1798168980", "--end=1798170300"]
+        forms = ("node.dump.txt", "node.api.json", "node.jsonl")
+        answers = {windrow(*query, shared / "real" / form).stdout for form in forms}
+        if len(answers) != 1 or '"values"' not in answers.pop():
+            failures.append(f"{function} differs between the forms of the capture")
+    return failures
+
+
+def backfill_failures(real: Path) -> list[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        rules = [f"--rules={real}/rules/{name}.yaml" for name in ("node-exporter", "kube-prometheus")]
+        flags = ["--start=1798168980", "--end=1798170300", "--interval=15s", "--format=jsonl", "--lossless"]
+        runs = [
+            windrow("backfill", *rules, *flags, "-o", f"{folder}/a", real / "node.dump.txt"),
+            windrow("backfill", f"--rules={real}/rules/control-plane.yaml", "-o", f"{folder}/b", real / "node.jsonl"),
+        ]
+        compare = [real / "same_series.py", real / "node.backfill.jsonl", *Path(folder).glob("a/*.jsonl")]
+        runs.append(subprocess.run([sys.executable, *compare], capture_output=True, text=True, check=False))
+    return [f"backfill: {run.stdout}{run.stderr}" for run in runs if run.returncode != 0]
+
+
 def main() -> int:
-    failures = rule_failures(Path(sys.argv[2])) + off_boundary_failures(Path(sys.argv[2]))
+    shared = Path(sys.argv[2])
+    failures = rule_failures(shared) + off_boundary_failures(shared) + capture_failures(shared)
+    failures += backfill_failures(shared / "real")
     print(*failures, f"{len(failures)} failed", sep="\n")
     return 1 if failures else 0
 

@@ -35,6 +35,12 @@ pub const DEFAULT_MEMORY_BUDGET: usize = (8_usize << 20).saturating_mul(1 << 10)
 /// Bytes of a row of CSV, or of a line that holds one sample.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 
+/// Bytes of one JSON document: a reply of the API, or one line of an export.
+pub const MAX_JSON_BYTES: usize = 512 << 20;
+
+/// How many times its size a compressed file may unpack to, beyond the first 256 MiB.
+pub const MAX_UNPACK_RATIO: u64 = 500;
+
 /// Bytes of a file after unpacking it, and of a pipe.
 pub const MAX_UNPACKED_BYTES: u64 = 64 << 30;
 

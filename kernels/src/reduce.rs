@@ -7,6 +7,7 @@ use crate::pane::states::{
     Count, Extreme, Greatest, LaneState, Least, Mean, Sample, Square, Sum, Value, Variance,
 };
 use crate::points::{Points, PointsMut, WORD, validity_words};
+pub use crate::rollup::Fold;
 use crate::simd::{Backend, Floats, LANES, Lanes, dispatch, inlined, vectorized};
 
 crate::named_enum! {
@@ -107,6 +108,21 @@ impl Accumulator {
         Ok(())
     }
 
+    pub(crate) const fn points(&self) -> usize {
+        self.points
+    }
+
+    /// Adds each stretch of `packed` as a series. A vector of points must lie before and after each.
+    pub(crate) fn add_stretches(&mut self, packed: Points<'_>, stretches: &[Stretch]) {
+        let quads = self.points.div_ceil(LANES);
+        with_state!(self, V, |rules, _| {
+            let states = self.states.room(quads);
+            for &stretch in stretches {
+                rules.add_stretch::<V>(states, &mut self.present, packed, stretch);
+            }
+        });
+    }
+
     /// Adds all the series of another accumulator with the same settings.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         expect_len("points", self.points, other.points)?;
@@ -134,6 +150,14 @@ impl Accumulator {
         });
         Ok(())
     }
+}
+
+/// The `len` points of one series that are packed at `from`, and belong at `to`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stretch {
+    pub(crate) from: usize,
+    pub(crate) to: usize,
+    pub(crate) len: usize,
 }
 
 /// A lane state, with its size in its type.
@@ -168,6 +192,31 @@ impl<S: LaneState<N>, const N: usize> Rules<S, N> {
                     (V::load_padded(values, quad * LANES, 0.0), V::from_bits(valid >> (quad * LANES)));
                 *state = self.0.push(*state, Sample { value, time: V::zero(), active });
             }
+        }
+    }
+
+    #[inline(always)]
+    fn add_stretch<V: Lanes>(
+        self,
+        states: &mut [[V; N]],
+        present: &mut [u64],
+        packed: Points<'_>,
+        stretch: Stretch,
+    ) {
+        let Stretch { from, to, len } = stretch;
+        let word = |index: usize| u128::from(packed.validity.get(index).copied().unwrap_or(0));
+        let valid =
+            ((word(from / WORD + 1) << WORD | word(from / WORD)) >> (from % WORD)) as u64 & ((1 << len) - 1);
+        let placed = u128::from(valid) << (to % WORD);
+        present[to / WORD] |= placed as u64;
+        present[(to + len - 1) / WORD] |= (placed >> WORD) as u64;
+        let (mut valid, values) =
+            (valid << (to % LANES), packed.values[from - to % LANES..].as_chunks::<LANES>().0);
+        for (state, &value) in states[to / LANES..(to + len).div_ceil(LANES)].iter_mut().zip(values) {
+            *state = self
+                .0
+                .push(*state, Sample { value: V::new(value), time: V::zero(), active: V::from_bits(valid) });
+            valid >>= LANES;
         }
     }
 

@@ -36,6 +36,12 @@ impl Upcoming {
         Self { bytes: self.bytes.min(samples * size_of::<f64>() + CACHE_LINE), ..self }
     }
 
+    /// Asks for all of them now.
+    #[inline(always)]
+    pub(crate) fn load(self) {
+        Loader { upcoming: self, stride: self.bytes, done: 0 }.step();
+    }
+
     /// Spreads the loads over a loop of this many `steps`.
     #[inline(always)]
     pub(crate) fn over(self, steps: usize) -> Loader {

@@ -48,7 +48,7 @@ pub(super) struct Chunk {
 pub(super) struct Written {
     pub(super) bytes: u64,
     pub(super) markers_left_out: usize,
-    pub(super) values_left_out: usize,
+    pub(super) nans_left_out: usize,
     /// Values that lost to an earlier rule's for the same series and time.
     pub(super) conflicts: usize,
 }

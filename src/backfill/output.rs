@@ -45,7 +45,9 @@ impl Output<'_> {
         let (series, conflicts) = self.read(store, chunk, budget)?;
         let mut written = Written { conflicts, ..Written::default() };
         let (path, kept) = (self.path(chunk), self.writable(&series, &mut written)?);
-        atomic::write_resumable(&path, |out| Writer::new(self.format).write_series(&kept, out))?;
+        let writer = Writer::new(self.format);
+        let writer = if self.is_lossless { writer } else { writer.without_strings() };
+        atomic::write_resumable(&path, |out| writer.write_series(&kept, out))?;
         written.bytes = path.metadata().map_err(|cause| Error::io(path.display(), cause))?.len();
         Ok(written)
     }
@@ -64,7 +66,7 @@ impl Output<'_> {
             {
                 match value {
                     _ if is_stale_marker(value) && !keeps_markers => written.markers_left_out += 1,
-                    _ if value.is_nan() && !keeps_nan => written.values_left_out += 1,
+                    _ if value.is_nan() && !keeps_nan => written.nans_left_out += 1,
                     _ => builder.push(id, time / series.unit().per_millisecond(), value)?,
                 }
             }

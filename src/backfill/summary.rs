@@ -15,8 +15,8 @@ pub struct Summary {
     pub resumed_chunks: usize,
     /// Staleness markers that the files leave out.
     pub markers_left_out: usize,
-    /// Values that are not finite, and that JSON lines leave out unless they are lossless.
-    pub values_left_out: usize,
+    /// NaN values, which JSON lines leave out unless they are lossless.
+    pub nans_left_out: usize,
     /// Values that were dropped, since an earlier rule has another for the same series and time.
     pub conflicts: usize,
     /// What the user should know about the rules, the input and the queries.
@@ -68,7 +68,7 @@ impl Summary {
             rules: summaries.collect(),
             chunks: chunks.len(),
             markers_left_out: total(written().map(|written| written.markers_left_out)),
-            values_left_out: total(written().map(|written| written.values_left_out)),
+            nans_left_out: total(written().map(|written| written.nans_left_out)),
             conflicts: total(written().map(|written| written.conflicts)),
             ..Self::default()
         }

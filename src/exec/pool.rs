@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use windrow_kernels::Scratch;
 use windrow_kernels::reduce::Accumulator;
-use windrow_kernels::{PointsBuffer, Scratch};
 
 use crate::series::SampleCopy;
 
@@ -30,7 +30,6 @@ pub(super) struct Pool {
 pub(crate) struct Worker {
     pub(super) scratch: Scratch,
     pub(super) copies: Copies,
-    pub(super) row: PointsBuffer,
     pub(super) accumulators: Vec<Accumulator>,
 }
 

@@ -114,7 +114,7 @@ fn each_format_keeps_what_its_readers_take() {
     ];
     for (nth, (format, is_lossless, (markers, values))) in formats.into_iter().enumerate() {
         let (summary, found) = site.run(&job.clone().format(format).lossless(is_lossless), &nth.to_string());
-        assert_eq!((summary.markers_left_out, summary.values_left_out), (markers, values), "{format}");
+        assert_eq!((summary.markers_left_out, summary.nans_left_out), (markers, values), "{format}");
         let expected = &[(0, Some(f64::NAN)), (1, Some(1.0)), (2, None)][values..3 - markers];
         assert_eq!(format!("{:?}", by_minute(&found, "x")), format!("{expected:?}"), "{format}");
     }
@@ -145,4 +145,14 @@ fn limits_and_cancellation_end_the_run() {
     for job in [endless, centuries] {
         assert!(matches!(site.try_run(&job, "other"), Err(Error::Limit { .. })));
     }
+}
+
+#[test]
+fn json_lines_spell_infinity_as_a_number_that_reads_back() {
+    let site = Site::new(&Data::from([minutely("m,note=+Inf", 1..4)]));
+    let (_, found) =
+        site.run(&backfill(&group(&[("x", "(m - 1.5) / 0")]), 1, 2).format(Format::JsonLines), "out");
+    assert_eq!(by_minute(&found, "x,note=+Inf"), [(1, Some(f64::NEG_INFINITY)), (2, Some(f64::INFINITY))]);
+    let text = std::fs::read_to_string(site.path("out/2023-11-15T000000Z.jsonl")).unwrap();
+    assert!(text.contains("[-1e999,1e999]"));
 }

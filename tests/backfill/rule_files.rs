@@ -90,3 +90,16 @@ fn cycles_are_named_and_only_real_ones() {
         r#"groups: [{name: g, rules: [{record: x, expr: 'x{verb="read"}', labels: {verb: all}}]}]"#;
     assert!(refusals(by_label).is_empty());
 }
+
+#[test]
+fn aliases_that_multiply_are_refused() {
+    let levels = (1..12)
+        .map(|level| format!("l{level}: &l{level} [{}]\n", vec![format!("*l{}", level - 1); 9].join(",")));
+    let bomb = format!("l0: &l0 [x]\n{}groups: []\n", levels.collect::<String>());
+    assert!(
+        refusals(&bomb)[0].contains("budget") || refusals(&bomb)[0].contains("limit"),
+        "{:?}",
+        refusals(&bomb)
+    );
+    assert!(windrow::workload::Workload::from_yaml(&bomb).is_err());
+}

@@ -69,3 +69,18 @@ fn times_at_the_ends_of_i64_never_panic() {
         }
     }
 }
+
+#[test]
+fn sharing_that_doubles_at_each_level_costs_only_its_nodes() {
+    let mut builder = plan::PlanBuilder::new(Dialect::PromQl);
+    let mut node = builder.expression("m").unwrap();
+    for _ in 0..200 {
+        node = builder.binary(plan::Operator::Add, node, node, plan::Matching::default()).unwrap().into();
+    }
+    builder.root("doubled", node);
+    let plan = Plan::from_json(&builder.build().unwrap().to_json()).unwrap();
+    assert!(plan.to_string().len() < 1 << 20 && plan.explain_dot().len() < 1 << 20);
+    assert_eq!(plan.raw_data_retention().len(), 1);
+    let answer = Executor::new().run_instant(&plan, &set(&counters(2, 9)), 9_000).unwrap();
+    assert_eq!(answer.results()[0].len(), 2);
+}

@@ -25,6 +25,9 @@ impl DropBuffers {
         panes: &mut PaneBuffers,
         start: impl FnOnce(&mut [f64]),
     ) -> Result<Option<&[f64]>> {
+        if windows.is_packed {
+            return Ok(None);
+        }
         let listed = vectorized!(V, list_drops::<V>(windows, &mut self.positions))?;
         if listed && self.positions.is_empty() {
             return Ok(None);

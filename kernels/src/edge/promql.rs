@@ -28,7 +28,7 @@ pub(crate) fn increase<V: Lanes>(
         );
     })?;
     // A brief series is mostly its start and end, where the shortcut fails unpredictably.
-    let is_brief = windows.len() <= 4 * LANES;
+    let is_brief = windows.is_packed || windows.len() <= 4 * LANES;
     let divisor = per_second.then(|| windows.samples.unit.seconds(windows.edges.width));
     windows.map(
         out,

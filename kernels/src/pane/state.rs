@@ -186,10 +186,18 @@ pub fn window_panes<S: PaneState>(
         .without(Unwanted::Markers, &mut buffer);
     let edges = Edges::new(grid.start(), grid.step(), window, grid.points());
     let (mut search, mut cut_buffer) = (Search::default(), Vec::new());
-    let ranks = dispatch!(Backend::detect(), V => search.run::<V>(samples.timestamps, edges));
+    let ranks = dispatch!(Backend::detect(), V => search.run::<V>(samples.timestamps, edges, false));
     let meter = Meter::new(None);
     let cuts = Cuts::new(
-        &Windows { samples, edges, ranks, slot: 0, meter: &meter, upcoming: Default::default() },
+        &Windows {
+            samples,
+            edges,
+            ranks,
+            slot: 0,
+            meter: &meter,
+            upcoming: Default::default(),
+            is_packed: false,
+        },
         &mut cut_buffer,
     );
     let mut panes = vec![Pane::new(prototype); cuts.panes()];

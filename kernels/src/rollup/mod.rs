@@ -5,6 +5,7 @@
 
 mod builder;
 mod evaluation;
+mod fold;
 mod frame;
 mod gap_limit;
 mod host_windows;
@@ -18,6 +19,7 @@ use std::ops::{ControlFlow, RangeInclusive};
 
 pub use builder::{Mode, Modifier, RollupBuilder};
 pub(crate) use evaluation::Evaluation;
+pub use fold::Fold;
 pub(crate) use frame::Frame;
 pub use parameter::Parameter;
 pub(crate) use parameter::Scalars;

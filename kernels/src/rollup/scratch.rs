@@ -15,6 +15,7 @@ use crate::upcoming::Upcoming;
 pub struct Scratch {
     pub(crate) series: SeriesScratch,
     pub(crate) piece: PieceScratch,
+    pub(super) pack: super::fold::Pack,
 }
 
 impl Scratch {

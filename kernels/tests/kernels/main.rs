@@ -4,6 +4,7 @@ mod accuracy;
 mod agreement;
 mod bounds;
 mod cases;
+mod check;
 mod panes;
 mod reduce;
 mod refusals;

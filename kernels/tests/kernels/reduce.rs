@@ -5,7 +5,7 @@ use windrow_kernels::reduce::{Accumulator, Reducer};
 use windrow_kernels::*;
 
 use crate::bounds::Seen;
-use crate::cases::{Series, bits, config};
+use crate::cases::{Series, bits, config, query, series};
 
 const TWINS: [(Reducer, Function); 10] = [
     (Reducer::Sum, Function::SumOverTime),
@@ -67,6 +67,42 @@ proptest! {
                     prop_assert!(bound.holds(got, want) || got == want, "{reducer}: got {got:?}, want {want:?}");
                 }
             }
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(config(300))]
+
+    /// The series are moved to various times, and repeated so that they fill several packs.
+    #[test]
+    fn a_fold_has_the_bits_of_adding_each_result(
+        all in prop::collection::vec((series(false), -40..40_i64, any::<bool>()), 1..8),
+        query in query(),
+        (reducer, _) in prop::sample::select(&TWINS[..]),
+        function in prop::sample::select(Function::ALL).prop_filter("PromQL", |&function| Dialect::PromQl.signature(function).is_some_and(|known| known.class() == Class::Edge)),
+    ) {
+        let unit = all[0].0.unit;
+        let all: Vec<Series> = all.into_iter().map(|(Series { timestamps, mut values, unit: own }, shift, rises)| {
+            let moved = |ticks: i64| (ticks / own.per_millisecond() + shift * 7_500) * unit.per_millisecond();
+            if rises {
+                values.sort_by(f64::total_cmp);
+            }
+            Series { timestamps: timestamps.into_iter().map(moved).collect(), values, unit }
+        }).collect();
+        for backend in [Backend::detect(), Backend::portable()] {
+            let rollup = query.builder(Dialect::PromQl, function, unit).backend(backend).build().unwrap();
+            let (points, scratch) = (rollup.grid().points(), &mut Scratch::new());
+            let [mut each, mut folded] = [(); 2].map(|()| Accumulator::new(reducer, Dialect::PromQl, points, backend));
+            let (mut fold, mut out) = (rollup.fold(&mut folded, scratch), PointsBuffer::new(points));
+            for series in all.iter().cycle().take(12 * all.len()) {
+                fold.add(series.samples()).unwrap();
+                rollup.evaluate(series.samples(), out.as_points_mut(), &mut Scratch::new()).unwrap();
+                each.add(out.as_points()).unwrap();
+            }
+            fold.finish().unwrap();
+            let [each, folded] = [each, folded].map(|sum| sum.finish(out.as_points_mut()).map(|()| out.to_vec()).unwrap());
+            prop_assert_eq!(bits(&folded), bits(&each));
         }
     }
 }

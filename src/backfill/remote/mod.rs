@@ -9,6 +9,7 @@ use std::time::Duration;
 use base64::Engine as _;
 use ureq::http::header::AUTHORIZATION;
 use ureq::http::{HeaderName, HeaderValue, Uri};
+use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::error::{Error, Result};
 use crate::exec::Executor;
@@ -68,7 +69,11 @@ impl RemoteWrite {
         // A redirect could carry the headers to another host.
         let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0);
         let mut remote = Self {
-            agent: config.timeout_global(Some(TIMEOUT)).build().into(),
+            agent: config
+                .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+                .timeout_global(Some(TIMEOUT))
+                .build()
+                .into(),
             url: uri.query().map_or_else(|| public_url.clone(), |query| format!("{public_url}?{query}")),
             public_url,
             headers: Vec::new(),

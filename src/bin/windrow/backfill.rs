@@ -66,7 +66,7 @@ struct Output {
     /// The format of the files
     #[arg(long, default_value = "parquet", value_parser = one_of(&FORMATS, Format::name))]
     format: Format,
-    /// Have JSON lines keep markers, NaN and infinities, which VictoriaMetrics 1.79 cannot import
+    /// Have JSON lines keep markers and NaN, which VictoriaMetrics 1.79 cannot import
     #[arg(long)]
     lossless: bool,
     /// Also send the samples here, by remote write 1.0
@@ -152,12 +152,12 @@ fn table(summary: &Summary) -> String {
 
 fn report(summary: &Summary, format: Format) {
     summary.notes.iter().for_each(|note| tell("note", note));
-    let (markers, values) = (summary.markers_left_out, summary.values_left_out);
+    let (markers, values) = (summary.markers_left_out, summary.nans_left_out);
     if format == Format::JsonLines && markers + values > 0 {
         tell(
             "note",
             format_args!(
-                "left out {markers} staleness markers and {values} NaN or infinite values, which VictoriaMetrics cannot import; --lossless keeps them"
+                "left out {markers} staleness markers and {values} NaN values, which VictoriaMetrics cannot import; --lossless keeps them"
             ),
         );
     } else if markers > 0 {

@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use windrow::io::{DateOrder, DecimalMark, EpochUnit, Loaded, Reader};
 use windrow::{Answer, Error, Executor, Matrix, Plan, Result, SeriesSet};
 
-use crate::arguments::one_of;
+use crate::arguments::{bytes, one_of};
 use crate::progress::progress;
 use crate::range::Range;
 use crate::tell;
@@ -52,6 +52,9 @@ pub struct Input {
     /// Copy files in place of mapping them, if they may change while they are read
     #[arg(long)]
     no_map: bool,
+    /// The most that a Parquet or compressed Arrow file may decode to
+    #[arg(long, value_name = "SIZE", default_value = "8GiB", value_parser = bytes)]
+    input_memory: usize,
 }
 
 fn zone(text: &str) -> Result<String> {
@@ -65,8 +68,11 @@ impl Input {
 
     /// A reader with the settings of the flags.
     pub fn reader(&self) -> Result<Reader> {
-        let mut reader =
-            Reader::new().keep_nan(self.keep_nan).copy_files(self.no_map).on_progress(progress("reading"));
+        let mut reader = Reader::new()
+            .keep_nan(self.keep_nan)
+            .copy_files(self.no_map)
+            .memory_budget(self.input_memory)
+            .on_progress(progress("reading"));
         reader = self.time_column.iter().fold(reader, Reader::time_column);
         reader = self.value_column.iter().fold(reader, Reader::value_column);
         reader = self.name_column.iter().fold(reader, Reader::name_column);

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use windrow_kernels::{Dialect, Samples, Scratch, TimeUnit};
+use windrow_kernels::{Dialect, Samples, TimeUnit};
 
 use crate::error::{Error, Result};
 use crate::exec::Context;
@@ -67,10 +67,12 @@ impl<'a> Batch<'a> {
         }
     }
 
+    /// Where a raw series starts in memory, to ask for it in time.
     #[inline]
-    pub(super) fn expect(&self, row: u32, scratch: &mut Scratch) {
-        if let Content::Raw(reader, _) = &self.content {
-            reader.first_run(row).iter().for_each(|samples| scratch.expect(samples));
+    pub(super) fn first_run(&self, row: u32) -> Option<Samples<'a>> {
+        match &self.content {
+            Content::Raw(reader, _) => reader.first_run(row).ok(),
+            Content::Points(_) => None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Single-output rollups over the same series, and the aggregations folded into them.
 
-use windrow_kernels::{Dialect, PointsBuffer, PointsMut, Rollup, Samples, Scratch};
+use windrow_kernels::{Dialect, PointsMut, Rollup, Samples, Scratch};
 
 use super::batch::Batch;
 use super::kernel::Kernel;
@@ -18,7 +18,7 @@ const WAVE_POINTS: usize = 1 << 20;
 
 /// How many series ahead to ask for memory: a short series is done before the next has arrived.
 fn prefetch_distance(work_each: usize) -> usize {
-    if work_each < 256 { 3 } else { 1 }
+    if work_each < 256 { 6 } else { 1 }
 }
 
 pub(super) struct Rollups(Vec<Unit>);
@@ -94,9 +94,8 @@ impl Rollups {
             |(rows, mut outputs)| {
                 context.pool().with_worker(|worker| {
                     rows.iter().enumerate().try_for_each(|(nth, &row)| {
-                        rows.get(nth + 1)
-                            .into_iter()
-                            .for_each(|&next| batch.expect(next, &mut worker.scratch));
+                        let next = rows.get(nth + 1).and_then(|&next| batch.first_run(next));
+                        next.iter().for_each(|next| worker.scratch.expect(next));
                         let samples = batch.samples(context, row, dialect, points, &mut worker.copies)?;
                         let mut outputs =
                             outputs.iter_mut().filter_map(|(rollup, out)| Some((*rollup, out.next()?)));
@@ -156,13 +155,11 @@ impl Unit {
         let series =
             super::fold::Series { labels: batch.labels, rows, keeps: &|name| kernel.keeps(name), work_each };
         self.folds[0].1.add(context, &series, is_only, &|members, accumulator, worker| {
-            if worker.row.as_points().len() != points {
-                worker.row = PointsBuffer::new(points);
-            }
+            let mut fold = kernel.rollup.fold(accumulator, &mut worker.scratch);
             for (nth, &member) in members.iter().enumerate() {
-                if let Some(&ahead) = members.get(nth + distance) {
-                    batch.expect(rows[ahead as usize], &mut worker.scratch);
-                }
+                let ahead =
+                    members.get(nth + distance).and_then(|&ahead| batch.first_run(rows[ahead as usize]));
+                ahead.iter().for_each(|ahead| fold.expect(ahead));
                 let samples = batch.samples(
                     context,
                     rows[member as usize],
@@ -171,19 +168,14 @@ impl Unit {
                     &mut worker.copies,
                 )?;
                 if is_long(context, &samples, points) {
-                    evaluate_in_parts(
-                        context,
-                        &kernel.rollup,
-                        samples,
-                        worker.row.as_points_mut(),
-                        &mut worker.scratch,
-                    )?;
+                    fold.add_with(|rollup, out, scratch| {
+                        evaluate_in_parts(context, rollup, samples, out, scratch)
+                    })?;
                 } else {
-                    kernel.rollup.evaluate(samples, worker.row.as_points_mut(), &mut worker.scratch)?;
+                    fold.add(samples)?;
                 }
-                accumulator.add(worker.row.as_points())?;
             }
-            Ok(())
+            Ok(fold.finish()?)
         })
     }
 }

@@ -1,5 +1,6 @@
 //! Getting a file's content as one buffer, unpacked.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufWriter, Read};
 use std::path::Path;
@@ -8,7 +9,7 @@ use arrow_buffer::Buffer;
 use tempfile::{SpooledData, SpooledTempFile};
 
 use super::mapping::{Pager, map};
-use crate::limits::MAX_UNPACKED_BYTES;
+use crate::limits::{MAX_UNPACK_RATIO, MAX_UNPACKED_BYTES};
 
 /// Smaller files are read, since a process may hold only some 65,000 mappings.
 const LEAST_MAPPED_BYTES: u64 = 1 << 16;
@@ -18,29 +19,75 @@ const MOST_SPOOLED_IN_MEMORY: usize = 16 << 20;
 
 pub(super) type Content = (Buffer, Pager);
 
+/// Up to here, a file may unpack to any multiple of its size.
+const ALWAYS_UNPACKED_BYTES: u64 = 256 << 20;
+
+/// The name of a compression, and what unpacking it gave.
+pub(super) type Unpacked = (&'static str, io::Result<Content>);
+
+pub(super) enum Opened {
+    Stored(Content),
+    /// A pipe is unpacked as it comes, since it may have no end.
+    Unpacked(Unpacked),
+}
+
 /// The content of a file, or of standard input. A file that `may_change` is copied.
-pub(super) fn open(path: Option<&Path>, may_change: bool) -> io::Result<Content> {
+pub(super) fn open(path: Option<&Path>, may_change: bool) -> io::Result<Opened> {
     let Some(path) = path else {
-        return spool(io::stdin().lock());
+        return open_pipe(io::stdin().lock());
     };
     let file = File::open(path)?;
-    let metadata = file.metadata()?;
-    if !may_change && metadata.is_file() && metadata.len() >= LEAST_MAPPED_BYTES {
-        map(&file)
-    } else {
-        spool(file)
+    match file.metadata()? {
+        metadata if !metadata.is_file() => open_pipe(file),
+        metadata if may_change || metadata.len() < LEAST_MAPPED_BYTES => spool(file).map(Opened::Stored),
+        _ => map(&file).map(Opened::Stored),
     }
 }
 
-/// The name of the compression and the content, if `bytes` are compressed.
-pub(super) fn unpack(bytes: &[u8], pager: &Pager) -> Option<(&'static str, io::Result<Content>)> {
-    match bytes {
-        [0x1f, 0x8b, ..] => Some(("gzip", spool(flate2::read::MultiGzDecoder::new(pager.reader(bytes))))),
+fn open_pipe(mut pipe: impl Read) -> io::Result<Opened> {
+    let mut start = Vec::new();
+    pipe.by_ref().take(4).read_to_end(&mut start)?;
+    let mut whole = start.as_slice().chain(pipe);
+    unpack(&start, &mut whole)
+        .map_or_else(|| spool(whole).map(Opened::Stored), |unpacked| Ok(Opened::Unpacked(unpacked)))
+}
+
+/// Unpacks `input`, if the bytes at its `start` say that it is compressed.
+pub(super) fn unpack(start: &[u8], input: impl Read) -> Option<Unpacked> {
+    let packed = Cell::new(0);
+    let input = Watched(input, 0, |total| {
+        packed.set(total);
+        Ok(())
+    });
+    let spool_within_ratio = |unpacked: &mut dyn Read| {
+        spool(Watched(unpacked, 0, |total| {
+            if total <= ALWAYS_UNPACKED_BYTES + MAX_UNPACK_RATIO * packed.get() {
+                return Ok(());
+            }
+            let reason = format!(
+                "it grows more than {MAX_UNPACK_RATIO} times, the limit; unpack it first if that is meant"
+            );
+            Err(io::Error::new(io::ErrorKind::FileTooLarge, reason))
+        }))
+    };
+    match start {
+        [0x1f, 0x8b, ..] => Some(("gzip", spool_within_ratio(&mut flate2::read::MultiGzDecoder::new(input)))),
         // The second is a skippable frame, with which parallel compressors start.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            Some(("zstd", zstd::Decoder::new(pager.reader(bytes)).and_then(spool)))
+            Some(("zstd", zstd::Decoder::new(input).and_then(|mut decoder| spool_within_ratio(&mut decoder))))
         }
         _ => None,
+    }
+}
+
+/// A reader, how many bytes it has given, and a check of that number.
+struct Watched<R, F>(R, u64, F);
+
+impl<R: Read, F: Fn(u64) -> io::Result<()>> Read for Watched<R, F> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        let len = self.0.read(out)?;
+        self.1 += len as u64;
+        self.2(self.1).map(|()| len)
     }
 }
 

@@ -8,13 +8,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arrow_buffer::Buffer;
 use windrow_kernels::TimeUnit;
 
-use super::bytes::Content;
+use super::bytes::{Content, Opened};
 use super::loaded::joined;
 use super::mapping::Pager;
 use super::paths::InputFile;
 use super::{FileReport, Loaded, Observer, Reader, arrow, bytes, csv, exposition, json, text};
 use crate::error::{Error, Result};
 use crate::exec::lock;
+use crate::limits::DEFAULT_MEMORY_BUDGET;
 use crate::series::SeriesSet;
 use crate::time::format_time;
 
@@ -106,7 +107,10 @@ impl<'a> Reading<'a> {
 
     fn series(&mut self) -> Result<SeriesSet> {
         let opened = bytes::open(self.file.path.as_deref(), self.options.copies_files);
-        let mut content = self.adopt(opened.map_err(|cause| Error::io(&self.file.name, cause))?);
+        let (mut content, may_be_packed) = match opened.map_err(|cause| Error::io(&self.file.name, cause))? {
+            Opened::Stored(content) => (self.adopt(content), true),
+            Opened::Unpacked((compression, content)) => (self.unwrapped(compression, content)?, false),
+        };
         if self.outlet.is_some() {
             let mut hasher = crc32fast::Hasher::new();
             self.file
@@ -116,7 +120,8 @@ impl<'a> Reading<'a> {
             self.pager.strides(&content).for_each(|stride| hasher.update(stride));
             self.checksum = format!("{}:{:08x}", content.len(), hasher.finalize());
         }
-        if let Some((compression, unpacked)) = bytes::unpack(&content, &self.pager) {
+        let unpacked = may_be_packed.then(|| bytes::unpack(&content, self.pager.reader(&content))).flatten();
+        if let Some((compression, unpacked)) = unpacked {
             content = self.unwrapped(compression, unpacked)?;
         }
         if let Some(what) = bytes::foreign_format(&content) {
@@ -176,6 +181,20 @@ impl<'a> Reading<'a> {
         let content =
             content.map_err(|cause| self.refuse(format_args!("reading {wrapping} failed: {cause}")))?;
         Ok(self.adopt(content))
+    }
+
+    /// Fails unless this many bytes of decoded columns may be held at once.
+    pub(super) fn expect_room(&self, needed: u64) -> Result<()> {
+        let (needed, budget) = (
+            needed.try_into().unwrap_or(usize::MAX),
+            self.options.memory_budget.unwrap_or(DEFAULT_MEMORY_BUDGET),
+        );
+        if needed <= budget {
+            return Ok(());
+        }
+        Err(self.refuse(format_args!(
+            "it decodes to {needed} bytes, and the limit is {budget}; --input-memory raises that"
+        )))
     }
 
     /// Records the format.

@@ -5,15 +5,16 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde::de::{self, IgnoredAny, SeqAccess, Visitor};
+use serde::de::{self, DeserializeOwned, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use windrow_kernels::STALE_MARKER;
 
 use super::cells::{Count, EpochUnit, SECONDS_AS_MILLISECONDS};
 use super::file::Reading;
 use super::sink::Sink;
-use super::text::quoted;
-use crate::error::Result;
+use super::text::{line_at, quoted};
+use crate::error::{Error, Result};
+use crate::limits::MAX_JSON_BYTES;
 use crate::series::SeriesSet;
 
 /// A dump and the exposition formats may start with a brace too, but no colon follows their name.
@@ -140,27 +141,59 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<SeriesSet> {
     Ok(series)
 }
 
+/// The first line and its length, if it is JSON but for numbers such as `+Inf`, which VictoriaMetrics
+/// 1.79 exports, and `1e999`, which it imports.
+fn with_bare_numbers<T: DeserializeOwned>(text: &str) -> Option<(T, usize)> {
+    static TOKEN: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#""((?:[^"\\]|\\.)*)"|([+-]?(?:Inf(?:inity)?|1e999)|NaN)"#).ok());
+    let line = text.lines().next()?;
+    Some((serde_json::from_str(&TOKEN.as_ref()?.replace_all(line, r#""$1$2""#)).ok()?, line.len()))
+}
+
+/// `error` is about the document at `start`.
+fn refusal(reading: &Reading<'_>, text: &str, start: usize, error: &serde_json::Error) -> Error {
+    let reason = error.to_string().replace(&format!(" at line {} ", error.line()), " at ");
+    let lines_before = error.line().saturating_sub(1);
+    let line = text[start..].lines().nth(lines_before).unwrap_or_default();
+    let rest = line.get(error.column().saturating_sub(1)..).filter(|_| error.is_syntax());
+    let found = rest.map(|rest| format!(", before {}", quoted(rest))).unwrap_or_default();
+    let line = line_at(text.as_bytes(), start) + lines_before;
+    reading.refuse_line(line, format_args!("invalid JSON: {reason}{found}"))
+}
+
 impl Collector {
-    fn each_document<'a, T: Deserialize<'a>>(
+    fn each_document<T: DeserializeOwned>(
         &mut self,
         reading: &Reading<'_>,
-        text: &'a str,
+        text: &str,
         add: fn(&mut Self, T) -> Result<(), String>,
     ) -> Result<()> {
-        let mut documents = serde_json::Deserializer::from_str(text).into_iter();
+        let mut end = 0;
         loop {
-            let start = text.len() - text.as_bytes()[documents.byte_offset()..].trim_ascii_start().len();
+            let start = text.len() - text.as_bytes()[end..].trim_ascii_start().len();
+            let rest = &text[start..text.floor_char_boundary(start.saturating_add(MAX_JSON_BYTES))];
+            let is_cut = start + rest.len() < text.len();
+            let too_long = || {
+                reading.refuse_at(
+                    text.as_bytes(),
+                    start,
+                    format_args!("the document is longer than the limit of {MAX_JSON_BYTES} bytes"),
+                )
+            };
+            if is_cut && memchr::memchr2(b'\n', b'\r', rest.as_bytes()).is_none() {
+                return Err(too_long());
+            }
+            let mut documents = serde_json::Deserializer::from_str(rest).into_iter();
             let Some(document) = documents.next() else { return Ok(()) };
-            let document = document.map_err(|error| {
-                let reason = error.to_string().replace(&format!(" at line {} ", error.line()), " at ");
-                let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
-                let rest = line.get(error.column().saturating_sub(1)..).filter(|_| error.is_syntax());
-                let found = rest.map(|rest| format!(", before {}", quoted(rest))).unwrap_or_default();
-                reading.refuse_line(error.line(), format_args!("invalid JSON: {reason}{found}"))
-            })?;
+            let (document, len) = match document {
+                Ok(document) => (document, documents.byte_offset()),
+                Err(error) if error.is_eof() && is_cut => return Err(too_long()),
+                Err(error) => with_bare_numbers(rest).ok_or_else(|| refusal(reading, text, start, &error))?,
+            };
             self.sink.pass_on_piece(reading, text, start)?;
             add(self, document).map_err(|reason| reading.refuse_at(text.as_bytes(), start, reason))?;
-            reading.advance(documents.byte_offset() - start, text.len());
+            reading.advance(len, text.len());
+            end = start + len;
         }
     }
 

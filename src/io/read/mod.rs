@@ -53,6 +53,7 @@ use crate::plan::{Op, Plan};
 pub struct Reader {
     keep_nan: bool,
     copies_files: bool,
+    memory_budget: Option<usize>,
     time_column: Option<String>,
     value_column: Option<String>,
     name_column: Option<String>,
@@ -95,6 +96,12 @@ impl Reader {
     /// the process. Replacing it by a rename does no harm.
     pub fn copy_files(self, copies_files: bool) -> Self {
         Self { copies_files, ..self }
+    }
+
+    /// Refuses a Parquet or compressed Arrow file whose needed samples decode to more than `bytes`,
+    /// before decoding them. By default [`DEFAULT_MEMORY_BUDGET`](crate::limits::DEFAULT_MEMORY_BUDGET).
+    pub fn memory_budget(self, bytes: usize) -> Self {
+        Self { memory_budget: Some(bytes), ..self }
     }
 
     /// Names the column of a table that holds the times.

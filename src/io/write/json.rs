@@ -21,12 +21,13 @@ pub(super) fn write_reply(rows: &[Row<'_>], out: &mut dyn Write) -> Result<()> {
     out.write_all(b"}}\n")
 }
 
-pub(super) fn write_lines(rows: &[Row<'_>], out: &mut dyn Write) -> Result<()> {
+/// `infinity` is the spelling of that, with a minus and without.
+pub(super) fn write_lines(rows: &[Row<'_>], infinity: [&str; 2], out: &mut dyn Write) -> Result<()> {
     rows.iter().try_for_each(|row| {
         open_series(row, out)?;
         write_list(row.samples(), out, |(_, value), out| match value {
-            f64::INFINITY => out.write_all(br#""Infinity""#),
-            f64::NEG_INFINITY => out.write_all(br#""-Infinity""#),
+            f64::INFINITY => out.write_all(infinity[1].as_bytes()),
+            f64::NEG_INFINITY => out.write_all(infinity[0].as_bytes()),
             _ if is_stale_marker(value) => out.write_all(b"null"),
             _ if value.is_nan() => out.write_all(br#""NaN""#),
             _ => Ok(serde_json::to_writer(out, &value)?),

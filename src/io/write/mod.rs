@@ -68,17 +68,24 @@ impl Format {
 pub struct Writer {
     format: Format,
     name: Option<String>,
+    infinity: [&'static str; 2],
 }
 
 impl Writer {
     /// A writer of `format`.
     pub fn new(format: Format) -> Self {
-        Self { format, name: None }
+        Self { format, name: None, infinity: [r#""-Infinity""#, r#""Infinity""#] }
     }
 
     /// The metric name for series that have none, which OpenMetrics needs. The table ignores it.
     pub fn name(self, name: impl Into<String>) -> Self {
         Self { name: Some(name.into()).filter(|name| !name.is_empty()), ..self }
+    }
+
+    /// Has JSON lines spell infinity as a number. VictoriaMetrics 1.79 drops a line that holds a string.
+    #[cfg(feature = "backfill")]
+    pub(crate) fn without_strings(self) -> Self {
+        Self { infinity: ["-1e999", "1e999"], ..self }
     }
 
     /// Writes the `results` of some queries, each with its text.
@@ -106,7 +113,7 @@ impl Writer {
         let written = match self.format {
             Format::Table => return Err(Error::Unsupported("a table of raw samples".to_owned())),
             Format::Json => json::write_reply(rows, out),
-            Format::JsonLines => json::write_lines(rows, out),
+            Format::JsonLines => json::write_lines(rows, self.infinity, out),
             Format::Csv => csv::write(rows, out),
             Format::Arrow => arrow::write_ipc(rows, out),
             Format::Parquet => arrow::write_parquet(rows, out),

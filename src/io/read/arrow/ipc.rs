@@ -22,17 +22,46 @@ type Decoded = Result<(RecordBatch, Buffer), ArrowError>;
 
 pub(super) fn read_file(reading: &mut Reading<'_>, content: &Buffer) -> Result<SeriesSet> {
     reading.found("Arrow IPC file");
+    let blocks = footer_of(content)
+        .into_iter()
+        .flat_map(|(footer, _)| footer.dictionaries().into_iter().chain(footer.recordBatches()).flatten());
+    expect_room(
+        reading,
+        blocks.filter_map(|block| Some(measure(content.get(block.offset() as usize..)?)?.0)),
+    )?;
     let batches = decoded(reading, || decode_file(content))?;
     series_of(reading, batches, content.len())
 }
 
 pub(super) fn read_stream(reading: &mut Reading<'_>, content: &Buffer) -> Result<SeriesSet> {
     reading.found("Arrow IPC stream");
+    let messages = std::iter::successors(measure(content), |(_, rest)| measure(rest));
+    expect_room(reading, messages.map(|(unpacked, _)| unpacked))?;
     let series = series_of(reading, decode_stream(content.clone()), content.len())?;
     if !content.ends_with(&END_OF_STREAM) {
         reading.note("the stream has no end marker, so it may be cut short");
     }
     Ok(series)
+}
+
+/// What the message at the start of `bytes` says that it unpacks to, and the bytes after it.
+fn measure(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    let (len, rest) = bytes.strip_prefix(&END_OF_STREAM[..4]).unwrap_or(bytes).split_first_chunk()?;
+    let message = arrow_ipc::root_as_message(rest).ok()?;
+    let body = rest.get(u32::from_le_bytes(*len) as usize..)?;
+    let batch = message.header_as_record_batch().or_else(|| message.header_as_dictionary_batch()?.data());
+    let buffers = batch.filter(|batch| batch.compression().is_some()).and_then(|batch| batch.buffers());
+    let lens = buffers.iter().flatten().filter(|buffer| buffer.length() > 0).filter_map(|buffer| {
+        i64::from_le_bytes(*body.get(buffer.offset() as usize..)?.first_chunk()?).try_into().ok()
+    });
+    Some((lens.fold(0, u64::saturating_add), body.get(message.bodyLength() as usize..).unwrap_or_default()))
+}
+
+/// The decoder allocates what a message says. With an outlet, only one is held at a time.
+fn expect_room(reading: &Reading<'_>, unpacked: impl Iterator<Item = u64>) -> Result<()> {
+    reading.expect_room(
+        unpacked.fold(0, if reading.piece_bytes().is_some() { u64::max } else { u64::saturating_add }),
+    )
 }
 
 fn series_of(
@@ -77,11 +106,16 @@ fn decode_stream(mut rest: Buffer) -> impl Iterator<Item = Decoded> {
     })
 }
 
+/// With its offset.
+fn footer_of(bytes: &[u8]) -> Option<(arrow_ipc::Footer<'_>, usize)> {
+    let (body, trailer) = bytes.split_last_chunk()?;
+    let start = body.len().checked_sub(read_footer_length(*trailer).ok()?)?;
+    Some((arrow_ipc::root_as_footer(&body[start..]).ok()?, start))
+}
+
 fn decode_file(bytes: &Buffer) -> Result<impl Iterator<Item = Decoded>, ArrowError> {
     let damaged = || ArrowError::IpcError("its footer is missing or wrong".to_owned());
-    let (body, trailer) = bytes.split_last_chunk().ok_or_else(damaged)?;
-    let footer_start = body.len().checked_sub(read_footer_length(*trailer)?).ok_or_else(damaged)?;
-    let footer = arrow_ipc::root_as_footer(&body[footer_start..]).map_err(|_| damaged())?;
+    let (footer, footer_start) = footer_of(bytes).ok_or_else(damaged)?;
     let mut decoder =
         FileDecoder::new(Arc::new(try_fb_to_schema(footer.schema().ok_or_else(damaged)?)?), footer.version());
     let content = move |block: &Block| {

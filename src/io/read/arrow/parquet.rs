@@ -60,6 +60,12 @@ pub(super) fn read(reading: &mut Reading<'_>, content: &Buffer) -> Result<Series
         forks.into_iter().try_for_each(|fork| table.join(fork))?;
         return table.finish(reading);
     }
+    let cells = parts.iter().map(|part| {
+        let columns =
+            part.columns.iter().filter(|&column| table.layout.labels.iter().all(|label| label.0 != *column));
+        file.longest_column(part).saturating_mul(columns.count() as u64)
+    });
+    reading.expect_room(cells.fold(0, u64::saturating_add).saturating_mul(size_of::<f64>() as u64))?;
     for window in parts.chunks(GROUPS_PER_THREAD * rayon::current_num_threads()) {
         let groups = in_order(window.par_iter().map(|part| {
             in_order(
@@ -150,6 +156,12 @@ impl File {
         RecordBatch::try_from_iter(columns.collect::<Result<Vec<_>, ArrowError>>()?).map(Some)
     }
 
+    /// Lists have more cells than rows.
+    fn longest_column(&self, part: &Part) -> u64 {
+        let chunks = self.metadata.metadata().row_group(part.group).columns().iter();
+        chunks.map(|chunk| chunk.num_values().unsigned_abs()).fold(part.rows as u64, u64::max)
+    }
+
     /// Reads a row group a piece at a time, on one thread.
     fn pass_on_group(
         &self,
@@ -159,8 +171,7 @@ impl File {
         piece_bytes: usize,
     ) -> Result<Table> {
         let chunks = self.metadata.metadata().row_group(part.group).columns();
-        // Lists have more cells than rows.
-        let cells = chunks.iter().map(|chunk| chunk.num_values().max(0) as f64).sum::<f64>().max(1.0);
+        let cells = self.longest_column(part).max(1) as f64 * part.columns.len() as f64;
         let rows = part.rows as f64 * (piece_bytes / size_of::<f64>()) as f64 / cells;
         let reader = self.reader(part.columns.iter().copied()).with_row_groups(vec![part.group]);
         let mut batches =

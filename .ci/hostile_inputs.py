@@ -1,0 +1,91 @@
+"""Check that the command refuses inputs that are too large, under a cap on memory and time.
+
+    python3 .ci/hostile_inputs.py path/to/windrow
+
+The tests hold the limits that small inputs reach. These need large files, or a process of their own.
+"""
+
+from __future__ import annotations
+
+import gzip
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+HEAP_BYTES = 1 << 30
+CPU_SECONDS = 30
+MEBIBYTE = 1 << 20
+
+# What is tried, the arguments, and a word that the refusal must hold.
+Case = tuple[str, list[str], str]
+
+
+def cap() -> None:
+    resource.setrlimit(resource.RLIMIT_DATA, (HEAP_BYTES, HEAP_BYTES))
+    resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
+
+
+def queries(folder: Path) -> Iterator[Case]:
+    data = folder / "data"
+    data.write_text("m 1 1700000000\n# EOF\n")
+    for what, expr, word in (
+        ("deep nesting", "(" * 100_000 + "m" + ")" * 100_000, "limit"),
+        ("a long sum", "m" + "+m" * 100_000, "limit"),
+        ("grids that multiply", "max_over_time(max_over_time(m[1y:1ms])[1y:1ms])", "limit"),
+        ("a huge regular expression", 'm{a=~"((a{1000}){1000}){1000}"}', "regular expression"),
+        ("a window beyond i64", "rate(m[292000000y] offset 292000000y)", "overflow"),
+    ):
+        (folder / "workload").write_text(json.dumps({"queries": [{"expr": expr}]}))
+        yield what, ["run", str(folder / "workload"), str(data)], word
+    yield "10^12 points", ["query", "m", str(data), "--start=0", "--end=1000000000", "--step=1ms"], "limit"
+
+
+def files(folder: Path) -> Iterator[Case]:
+    path = folder / "input"
+    query = ["query", "m", str(path)]
+    for what, start, word in (
+        ("plain", b"", "no known format"),
+        ("OpenMetrics", b'm 1 1700000000\nm{a="', "limit"),
+        ("CSV", b"time,job,value\n1700000000,a,1\n1700000001,", "limit"),
+        ("JSON", b'{"metric":{"a":"', "limit"),
+    ):
+        with path.open("wb") as out:
+            out.writelines([start, *[b"a" * MEBIBYTE] * 1_024])
+        yield f"a line of a gigabyte, {what}", query, word
+
+    path.write_bytes(gzip.compress(bytes(64 * MEBIBYTE)) * 2_000)
+    yield "gzip of 125 GiB", query, "limit"
+    zeros = pa.repeat(0, MEBIBYTE)
+    batch = pa.record_batch({"timestamp": zeros.cast(pa.timestamp("ms")), "m": zeros.cast(pa.float64())})
+    with pa.ipc.new_file(path, batch.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as ipc:
+        for _ in range(100):
+            ipc.write(batch)
+    yield "Arrow of 1.6 GB", [*query, "--input-memory=500MB"], "limit"
+    pq.write_table(pa.Table.from_batches([batch] * 100), path)
+    yield "Parquet of 1.6 GB", [*query, "--input-memory=500MB"], "limit"
+
+
+def is_refused(case: Case) -> bool:
+    what, arguments, word = case
+    command = [sys.argv[1], *arguments, "--threads=2"]
+    run = subprocess.run(command, capture_output=True, text=True, check=False, preexec_fn=cap)
+    is_ok = run.returncode == 1 and word in run.stderr
+    print(f"{'ok  ' if is_ok else 'FAIL'} {what}: exit {run.returncode}, {run.stderr[:130]!r}", flush=True)
+    return is_ok
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        verdicts = [is_refused(case) for cases in (queries, files) for case in cases(Path(folder))]
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

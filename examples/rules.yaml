@@ -1,0 +1,8 @@
+groups:
+  - name: node
+    interval: 15s
+    rules:
+      - record: mode:node_cpu:rate1m
+        expr: sum by (mode) (rate(node_cpu_seconds_total[1m]))
+      - record: node_cpu:busy:ratio
+        expr: sum(mode:node_cpu:rate1m{mode!="idle"}) / sum(mode:node_cpu:rate1m)

@@ -1,0 +1,5 @@
+#![no_main]
+
+use windrow_fuzz::plans;
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| plans::workload(data));

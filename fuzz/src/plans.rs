@@ -1,0 +1,73 @@
+//! Every way to get a plan, and everything that can be done with one.
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+use windrow::stream::Runtime;
+use windrow::workload::Workload;
+use windrow::{Dialect, Executor, Grid, Plan, SeriesSet, TimeUnit};
+
+fn series(first_ms: i64) -> SeriesSet {
+    let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
+    for (name, job, le) in [("m", "a", "1"), ("m", "a", "+Inf"), ("m", "b", ""), ("n", "a", "")] {
+        let series = builder.series([("__name__", name), ("job", job), ("le", le)]).unwrap();
+        (0..12).for_each(|nth| builder.push(series, first_ms + nth * 15_000, (nth % 7) as f64).unwrap());
+    }
+    builder.build().unwrap()
+}
+
+/// Short of time and memory, so that a plan that is merely large is refused like any other.
+pub fn executor() -> Executor {
+    Executor::new().sequential().memory_budget(1 << 20).deadline(Instant::now() + Duration::from_millis(200))
+}
+
+fn exercise(plan: &Plan) {
+    static SERIES: LazyLock<SeriesSet> = LazyLock::new(|| series(0));
+    let json = plan.to_json();
+    assert_eq!(Plan::from_json(&json).unwrap().to_json(), json);
+    let _ = (plan.to_string(), plan.explain_json(), plan.explain_dot());
+    let grid = Grid::new(60_000, 240_000, 60_000).unwrap();
+    let _ = executor().run(plan, &*SERIES, grid);
+    let _ = windrow::stream::replay(&executor(), plan, &SERIES, grid);
+}
+
+fn text(data: &[u8]) -> &str {
+    data.utf8_chunks().next().map_or("", |chunk| chunk.valid())
+}
+
+pub fn query(data: &[u8]) {
+    for dialect in [Dialect::PromQl, Dialect::MetricsQl] {
+        let _ = Plan::compile(dialect, [text(data)])
+            .map(|plan| exercise(&plan))
+            .map_err(|error| error.to_string());
+    }
+}
+
+pub fn plan_file(data: &[u8]) {
+    Plan::from_json(text(data)).iter().for_each(exercise);
+}
+
+pub fn planner_file(data: &[u8]) {
+    Plan::from_planner_json(text(data)).iter().for_each(exercise);
+}
+
+pub fn workload(data: &[u8]) {
+    if let Ok((plan, report)) = Workload::from_yaml(text(data)).and_then(|workload| workload.plan()) {
+        let _ = (report.to_string(), report.to_json());
+        exercise(&plan);
+    }
+}
+
+/// It gets a valid checksum and the plan that it names, or nothing beyond those checks would be reached.
+pub fn saved_state(data: &[u8]) {
+    let Some((body, _)) = data.split_last_chunk::<4>() else { return };
+    let named = body.get(12..).and_then(|fields| postcard::take_from_bytes::<(&str, &str)>(fields).ok());
+    let Some(plan) = named.and_then(|((_, plan), _)| Plan::from_json(plan).ok()) else { return };
+    let bytes = [body, &crc32fast::hash(body).to_le_bytes()].concat();
+    let Ok(mut runtime) = Runtime::from_bytes(&bytes, plan, executor()) else { return };
+    for time in [180_000, 240_000, 600_000] {
+        let _ = (runtime.push(&series(time)), runtime.advance(time), runtime.usage());
+        (0..runtime.plan().query_texts().len()).for_each(|query| drop(runtime.evaluate_at(query, time)));
+    }
+    let _ = runtime.to_bytes();
+}
