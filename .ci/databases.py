@@ -130,7 +130,8 @@ def check(windrow: str, work: Path) -> list[bool]:
 
     with victoria_metrics(work / "written") as url:
         backfill("to-victoria-metrics", f"--remote-write={url}/api/v1/write")
-        found = flushed(url, len(numbers))
+        # A range selector shows its markers as NaN.
+        found = only(flushed(url, len(numbers) + len(ours) - len(values)), lambda value: not math.isnan(value))
         verdicts.append(agrees("VictoriaMetrics, remote write", found, numbers, 1e-11))
         gaps = [{at: v for at, v in side.items() if "out:gaps" in at[0]} for side in (evaluated(url), values)]
         verdicts.append(agrees("VictoriaMetrics, remote write, markers", gaps[0], gaps[1], 1e-11))

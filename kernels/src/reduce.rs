@@ -112,13 +112,19 @@ impl Accumulator {
         self.points
     }
 
-    /// Adds each stretch of `packed` as a series. A vector of points must lie before and after each.
-    pub(crate) fn add_stretches(&mut self, packed: Points<'_>, stretches: &[Stretch]) {
-        let quads = self.points.div_ceil(LANES);
+    /// Adds each stretch as a series. `packed` has each quad's values, and the mask of those that exist.
+    pub(crate) fn add_stretches(&mut self, packed: &VectorBuffer, stretches: &[Stretch]) {
+        let (quads, present) = (self.points.div_ceil(LANES), &mut self.present[..]);
+        let len = stretches.last().map_or(0, |last| last.from + last.to.len());
         with_state!(self, V, |rules, _| {
-            let states = self.states.room(quads);
-            for &stretch in stretches {
-                rules.add_stretch::<V>(states, &mut self.present, packed, stretch);
+            let (states, packed) = (self.states.room(quads), packed.states::<V, 2>(len));
+            for Stretch { from, to } in stretches {
+                for ((quad, state), &[value, active]) in
+                    to.clone().zip(&mut states[to.clone()]).zip(&packed[*from..])
+                {
+                    *state = rules.0.push(*state, Sample { value, time: V::zero(), active });
+                    present[quad * LANES / WORD] |= u64::from(active.bits()) << (quad * LANES % WORD);
+                }
             }
         });
     }
@@ -152,12 +158,11 @@ impl Accumulator {
     }
 }
 
-/// The `len` points of one series that are packed at `from`, and belong at `to`.
-#[derive(Clone, Copy, Debug)]
+/// The quads of one series that are packed from `from` on, and belong at `to`.
+#[derive(Clone, Debug)]
 pub(crate) struct Stretch {
     pub(crate) from: usize,
-    pub(crate) to: usize,
-    pub(crate) len: usize,
+    pub(crate) to: std::ops::Range<usize>,
 }
 
 /// A lane state, with its size in its type.
@@ -192,31 +197,6 @@ impl<S: LaneState<N>, const N: usize> Rules<S, N> {
                     (V::load_padded(values, quad * LANES, 0.0), V::from_bits(valid >> (quad * LANES)));
                 *state = self.0.push(*state, Sample { value, time: V::zero(), active });
             }
-        }
-    }
-
-    #[inline(always)]
-    fn add_stretch<V: Lanes>(
-        self,
-        states: &mut [[V; N]],
-        present: &mut [u64],
-        packed: Points<'_>,
-        stretch: Stretch,
-    ) {
-        let Stretch { from, to, len } = stretch;
-        let word = |index: usize| u128::from(packed.validity.get(index).copied().unwrap_or(0));
-        let valid =
-            ((word(from / WORD + 1) << WORD | word(from / WORD)) >> (from % WORD)) as u64 & ((1 << len) - 1);
-        let placed = u128::from(valid) << (to % WORD);
-        present[to / WORD] |= placed as u64;
-        present[(to + len - 1) / WORD] |= (placed >> WORD) as u64;
-        let (mut valid, values) =
-            (valid << (to % LANES), packed.values[from - to % LANES..].as_chunks::<LANES>().0);
-        for (state, &value) in states[to / LANES..(to + len).div_ceil(LANES)].iter_mut().zip(values) {
-            *state = self
-                .0
-                .push(*state, Sample { value: V::new(value), time: V::zero(), active: V::from_bits(valid) });
-            valid >>= LANES;
         }
     }
 

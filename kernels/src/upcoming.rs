@@ -36,12 +36,6 @@ impl Upcoming {
         Self { bytes: self.bytes.min(samples * size_of::<f64>() + CACHE_LINE), ..self }
     }
 
-    /// Asks for all of them now.
-    #[inline(always)]
-    pub(crate) fn load(self) {
-        Loader { upcoming: self, stride: self.bytes, done: 0 }.step();
-    }
-
     /// Spreads the loads over a loop of this many `steps`.
     #[inline(always)]
     pub(crate) fn over(self, steps: usize) -> Loader {
@@ -49,6 +43,27 @@ impl Upcoming {
             .find(|lines| lines * steps * CACHE_LINE >= self.bytes - self.bytes / 16)
             .unwrap_or(0);
         Loader { upcoming: self, stride: lines * CACHE_LINE, done: 0 }
+    }
+}
+
+/// The addresses of one column of a short series.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Lines(usize, usize);
+
+impl Lines {
+    #[inline(always)]
+    pub(crate) fn of<T>(column: &[T]) -> Self {
+        let std::ops::Range { start, end } = column.as_ptr_range();
+        Self(start.addr() / CACHE_LINE * CACHE_LINE, end.addr())
+    }
+
+    #[inline(always)]
+    pub(crate) fn load(self) {
+        let Self(mut line, end) = self;
+        while line < end {
+            prefetch(line);
+            line += CACHE_LINE;
+        }
     }
 }
 

@@ -58,7 +58,7 @@ impl State {
 }
 
 impl PaneState for State {
-    #[inline]
+    #[inline(always)]
     fn empty(&self) -> Self {
         match self {
             Self::Exact(summary) => Self::Exact(summary.empty()),
@@ -66,7 +66,7 @@ impl PaneState for State {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, run: Samples<'_>) {
         match self {
             Self::Exact(summary) => summary.add(run),
@@ -74,7 +74,7 @@ impl PaneState for State {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn merge(&mut self, later: &Self) -> windrow_kernels::Result<()> {
         match (self, later) {
             (Self::Exact(summary), Self::Exact(later)) => summary.merge(later),

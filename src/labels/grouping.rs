@@ -100,7 +100,14 @@ impl Groups {
 
     /// The items of each group.
     pub(crate) fn members(&self) -> Members {
-        Members::new(&self.group_of, self.len())
+        self.members_in(0..self.group_of.len())
+    }
+
+    /// The same for some of the `items`.
+    pub(crate) fn members_in(&self, items: std::ops::Range<usize>) -> Members {
+        let mut members = Members::new(&self.group_of[items.clone()], self.len());
+        members.positions.iter_mut().for_each(|position| *position += items.start as u32);
+        members
     }
 }
 

@@ -33,11 +33,6 @@ impl LabelIndex {
         self.find_hashed(self.hash(labels.clone()), labels)
     }
 
-    /// Whether `row` exists and has `labels`.
-    pub(crate) fn holds_at(&self, row: u32, labels: super::Labels<'_>) -> bool {
-        (row as usize) < self.len() && self.table.row(row as usize).iter().eq(labels.iter())
-    }
-
     /// [`find`](Self::find), adding a row if there is none.
     pub(crate) fn intern<'a>(&mut self, labels: impl Iterator<Item = (&'a str, &'a str)> + Clone) -> u32 {
         let hash = self.hash(labels.clone());

@@ -123,6 +123,17 @@ impl LabelTable {
         &mut self.columns[position]
     }
 
+    /// A test of whether a row of this table exists, and has the labels of a row of `other`.
+    pub(crate) fn comparer<'a>(&'a self, other: &'a Self) -> impl Fn(usize, usize) -> bool + Sync + 'a {
+        let ours = self.columns.iter().map(|column| (Some(column), other.column(&column.name)));
+        let only_theirs = other.columns.iter().filter(|column| self.column(&column.name).is_none());
+        let pairs: Vec<_> = ours.chain(only_theirs.map(|column| (None, Some(column)))).collect();
+        let value = |column: Option<&'a Column>, row| column.map_or("", |column| column.value(row));
+        move |row, their_row| {
+            row < self.len && pairs.iter().all(|&(ours, theirs)| value(ours, row) == value(theirs, their_row))
+        }
+    }
+
     /// Every row's number.
     pub(crate) fn all_rows(&self) -> Vec<u32> {
         (0..self.len as u32).collect()

@@ -155,6 +155,10 @@ impl SeriesSet {
         self.0.spans[series].0
     }
 
+    pub(crate) fn last_timestamp(&self, series: usize) -> i64 {
+        self.0.spans[series].1
+    }
+
     pub(crate) fn facts(&self, series: usize) -> Facts {
         self.0.entries[series].facts
     }

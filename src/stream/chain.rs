@@ -70,7 +70,10 @@ impl Chain {
         let newest_expired = clock.horizon(self.retention_ms).div_euclid(self.width_ms);
         let has_blocks = self.has_blocks();
         self.by_slot.resize_with(series.len(), Panes::default);
-        let chunk = context.chunk_len(series.len(), 4 * series.sample_count() + 64 * series.len());
+        let chunk = context.chunk_len(
+            series.len(),
+            256 * series.len() + series.held.as_ref().map_or(0, |batch| 4 * batch.sample_count()),
+        );
         let chunks = self.by_slot.chunks_mut(chunk).zip(series.slots.chunks(chunk)).collect();
         context.for_each(chunks, |(by_slot, slots): (&mut [Panes], &[Slot])| {
             let mut settled = SampleCopy::default();
@@ -80,6 +83,9 @@ impl Chain {
                 panes.evict(newest_expired);
                 let fresh = slot.samples(clock.unit())?.between(after, until);
                 panes.add(&self.empty, without_duplicates(fresh, duplicates, &mut settled)?, width)?;
+                series
+                    .held_runs(slot)
+                    .try_for_each(|run| panes.add(&self.empty, run.between(after, until), width))?;
                 if has_blocks {
                     panes.merge_blocks(&self.empty, until.div_euclid(width))?;
                 }

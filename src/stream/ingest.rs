@@ -21,23 +21,33 @@ impl Runtime {
     /// Takes a batch, whose series and samples may be in any order, and returns the samples that
     /// came too late. Series that the plan does not read are ignored.
     ///
-    /// If the batch is refused, nothing has changed.
+    /// If the batch is refused, nothing has changed. Otherwise its memory may stay in use until the
+    /// next push or advance.
     pub fn push(&mut self, batch: &SeriesSet) -> Result<SeriesSet> {
         if batch.unit() != self.clock.unit() && !batch.is_empty() {
             return Err(windrow_kernels::Error::UnitMismatch.into());
         }
         // Once checked, a batch goes in whole: a cancellation must not stop it halfway.
         let context = Context::new(&self.executor, &self.plan, batch, Grid::new(0, 0, 1)?).without_stops();
+        if self.series.held.is_some() {
+            self.series.settle(&context, |_| i64::MIN)?;
+        }
         let closed = self.clock.closed_ticks();
         let chunk = context.chunk_len(batch.len(), batch.sample_count() + 256 * batch.len());
         let checked = context.map((0..batch.len()).step_by(chunk).collect(), |first| {
-            let mut likely_slot = 0;
-            (first..batch.len().min(first + chunk))
-                .map(|series| self.check(batch, series, &mut likely_slot))
-                .collect::<Result<Vec<_>>>()
+            let (index, labels) = (&self.series.labels, batch.label_table());
+            // Batches tend to list their series in one order, so the slot after the last is tried first.
+            let (is_same, mut likely) = (index.table().comparer(labels), 0);
+            let destinations = (first..batch.len().min(first + chunk)).map(|series| {
+                let slot = Some(likely).filter(|&slot| is_same(slot, series));
+                let slot = slot.or_else(|| index.find(labels.row(series).iter()).map(|slot| slot as usize));
+                likely = slot.map_or(likely, |slot| slot + 1);
+                self.check(batch, series, slot)
+            });
+            destinations.collect::<Result<Vec<_>>>()
         })?;
 
-        let (mut late, mut arrivals) = (SeriesSet::builder(batch.unit()), Vec::with_capacity(batch.len()));
+        let (mut late, mut arrivals) = (SeriesSet::builder(batch.unit()), Vec::new());
         for (series, destination) in checked.into_iter().flatten().enumerate() {
             let labels = batch.label_table().row(series);
             let slot = match destination {
@@ -45,11 +55,19 @@ impl Runtime {
                 Destination::New(slot) => self.series.insert(labels, *slot),
                 Destination::Nowhere => continue,
             };
-            arrivals.push((slot, series));
-            if batch.first_timestamp(series) > closed {
+            let (first, known) = (batch.first_timestamp(series), &mut self.series.slots[slot]);
+            if first > closed
+                && known.raw.timestamps.last() < Some(&first)
+                && !batch.facts(series).has_duplicates()
+            {
+                known.held = Some(series as u32);
+                self.series.held.get_or_insert_with(|| batch.clone());
                 continue;
             }
-            for (run, _) in batch.runs(series).map(|run| split_late(&run, closed)) {
+            arrivals.push((slot, series));
+            for (run, _) in
+                batch.runs(series).map(|run| split_late(&run, closed)).filter(|(run, _)| !run.is_empty())
+            {
                 let id = late.sorted_series(labels.iter());
                 late.extend(id, run.timestamps(), run.values())?;
             }
@@ -71,18 +89,11 @@ impl Runtime {
         Ok(late)
     }
 
-    /// Finds a series' slot, and refuses samples that conflict with each other or with those held.
-    ///
-    /// Batches tend to list their series in one order, so the slot after the last is tried first.
-    fn check(&self, batch: &SeriesSet, series: usize, likely_slot: &mut u32) -> Result<Destination> {
+    /// Refuses samples that conflict with each other, or with those held in the series' `slot`.
+    fn check(&self, batch: &SeriesSet, series: usize, slot: Option<usize>) -> Result<Destination> {
         let labels = batch.label_table().row(series);
-        let index = &self.series.labels;
-        let found = Some(*likely_slot)
-            .filter(|&slot| index.holds_at(slot, labels))
-            .or_else(|| index.find(labels.iter()));
-        *likely_slot = found.map_or(*likely_slot, |slot| slot + 1);
-        let destination = match found {
-            Some(slot) => Destination::Known(slot as usize),
+        let destination = match slot {
+            Some(slot) => Destination::Known(slot),
             None => self.series.slot_for(labels).map(Box::new).map_or(Destination::Nowhere, Destination::New),
         };
         let slot = match &destination {
@@ -131,15 +142,9 @@ impl Runtime {
         for (&node, cache) in &self.caches {
             lock(cache).evict(clock.horizon(self.plan.nodes[node].retention_ms));
         }
-        let chunk = context.chunk_len(self.series.len(), 16 * self.series.len());
-        context.for_each(self.series.slots.chunks_mut(chunk).collect(), |slots| {
-            for slot in slots {
-                slot.evict(match slot.retention_ms {
-                    Some(0) => clock.closed_ticks().saturating_add(1),
-                    retention => clock.ticks(clock.horizon(retention)),
-                });
-            }
-            Ok(())
+        self.series.settle(&context, |slot| match slot.retention_ms {
+            Some(0) => clock.closed_ticks().saturating_add(1),
+            retention => clock.ticks(clock.horizon(retention)),
         })?;
         self.forget_ended_series();
         Ok(())

@@ -94,7 +94,8 @@ impl Panes {
                 .split_at(samples.timestamps().iter().take_while(|&&timestamp| timestamp <= end).count());
             if last.replace(number) != Some(number) {
                 numbers.push(number);
-                states.push(Pane::new(empty));
+                // Made in place: a copy would wait for the stores that made it.
+                states.extend(std::iter::once_with(|| Pane::new(empty)));
             }
             states.last_mut().map_or(Ok(()), |pane| pane.add(run))?;
         }

@@ -94,10 +94,10 @@ impl Runtime {
 
     /// The content of the file that [`save`](Self::save) writes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let series = self.series.slots.iter().enumerate().map(|(position, slot)| SavedSeries {
-            labels: owned(self.series.labels.table().row(position)),
-            timestamps: slot.raw.timestamps.clone(),
-            values: slot.raw.values.clone(),
+        let series = self.series.slots.iter().enumerate().map(|(position, slot)| {
+            let (labels, mut raw) = (owned(self.series.labels.table().row(position)), slot.raw.clone());
+            self.series.held_runs(slot).for_each(|run| raw.extend(&run));
+            SavedSeries { labels, timestamps: raw.timestamps, values: raw.values }
         });
         let caches = self.caches.values().map(lock).map(|cache| {
             let columns = cache.0.iter().map(|(&time_ms, (matrix, column))| {

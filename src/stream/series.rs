@@ -3,9 +3,10 @@
 use windrow_kernels::{Dialect, Facts, Samples, TimeUnit};
 
 use crate::error::Result;
+use crate::exec::Context;
 use crate::labels::{LabelIndex, Labels, Matcher};
 use crate::plan::{Op, Plan};
-use crate::series::SampleCopy;
+use crate::series::{SampleCopy, SeriesSet};
 
 /// A scan of the plan.
 #[derive(Debug)]
@@ -23,6 +24,9 @@ pub(super) struct SeriesStore {
     pub(super) scans: Vec<Wanted>,
     pub(super) labels: LabelIndex,
     pub(super) slots: Vec<Slot>,
+    /// The last batch, until the next push or advance. Most of its samples then go straight into
+    /// panes, so copying them first would double the work.
+    pub(super) held: Option<SeriesSet>,
 }
 
 #[derive(Debug, Default)]
@@ -34,6 +38,8 @@ pub(super) struct Slot {
     /// In time order.
     pub(super) raw: SampleCopy,
     pub(super) facts: Facts,
+    /// Its series in the held batch, whose samples are all open and follow `raw`.
+    pub(super) held: Option<u32>,
 }
 
 impl Slot {
@@ -56,7 +62,7 @@ impl Slot {
     }
 
     /// Drops the samples before `time`, once they are enough to be worth moving the rest.
-    pub(super) fn evict(&mut self, time: i64) {
+    fn evict(&mut self, time: i64) {
         let (old, len) =
             (self.raw.timestamps.partition_point(|&timestamp| timestamp < time), self.raw.timestamps.len());
         if old == len {
@@ -81,7 +87,7 @@ impl SeriesStore {
                     retention_ms: reach.get(&node).map_or(Some(0), |reach| reach.ms()),
                 }
             });
-        Self { scans: scans.collect(), labels: LabelIndex::default(), slots: Vec::new() }
+        Self { scans: scans.collect(), labels: LabelIndex::default(), slots: Vec::new(), held: None }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -89,7 +95,35 @@ impl SeriesStore {
     }
 
     pub(super) fn sample_count(&self) -> usize {
-        self.slots.iter().map(|slot| slot.raw.values.len()).sum()
+        let held = |slot| self.held_runs(slot).map(|run| run.len()).sum::<usize>();
+        self.slots.iter().map(|slot| slot.raw.values.len() + held(slot)).sum()
+    }
+
+    /// The samples of a slot that follow its `raw` ones.
+    #[inline]
+    pub(super) fn held_runs(&self, slot: &Slot) -> impl Iterator<Item = Samples<'_>> + use<'_> {
+        self.held.as_ref().zip(slot.held).into_iter().flat_map(|(batch, series)| batch.runs(series as usize))
+    }
+
+    /// Lets go of the held batch, and of each slot's samples before the tick that it is `kept_from`.
+    pub(super) fn settle(
+        &mut self,
+        context: &Context<'_>,
+        kept_from: impl Fn(&Slot) -> i64 + Sync,
+    ) -> Result<()> {
+        let (held, chunk) = (self.held.take(), context.chunk_len(self.len(), 32 * self.len()));
+        context.for_each(self.slots.chunks_mut(chunk).collect(), |slots| {
+            slots.iter_mut().try_for_each(|slot| {
+                let from = kept_from(slot);
+                slot.evict(from);
+                let Some((batch, series)) = held.as_ref().zip(slot.held.take()) else { return Ok(()) };
+                if batch.last_timestamp(series as usize) < from {
+                    return Ok(());
+                }
+                let kept = |run: &Samples<'_>| run.timestamps().partition_point(|&time| time < from);
+                batch.runs(series as usize).try_for_each(|run| slot.add(&run.split_at(kept(&run)).1))
+            })
+        })
     }
 
     /// An empty slot for a series, or `None` if no scan selects it.

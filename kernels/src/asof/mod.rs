@@ -38,18 +38,17 @@ impl Search {
     }
 
     #[inline]
-    pub(crate) fn run<V: Lanes>(&mut self, timestamps: &[i64], edges: Edges, is_irregular: bool) -> &[u32] {
-        let scatters = is_irregular || timestamps.len() <= SHORT_SERIES;
+    pub(crate) fn run<V: Lanes>(&mut self, timestamps: &[i64], edges: Edges) -> &[u32] {
         let key = Some((edges, timestamps.as_ptr().addr(), timestamps.len()));
         let known = std::mem::replace(&mut self.searched, key) == key;
         padded(&mut self.ranks, edges, |ranks| {
             if known {
             } else if edges.shift() < edges.points {
-                rank_all::<V>(timestamps, edges.start(0), edges.step, scatters, ranks);
+                rank_all::<V>(timestamps, edges.start(0), edges.step, ranks);
             } else {
                 let (starts, ends) = ranks.split_at_mut(edges.points);
-                rank_all::<V>(timestamps, edges.start(0), edges.step, scatters, starts);
-                rank_all::<V>(timestamps, edges.end(0), edges.step, scatters, ends);
+                rank_all::<V>(timestamps, edges.start(0), edges.step, starts);
+                rank_all::<V>(timestamps, edges.end(0), edges.step, ends);
             }
         })
     }
@@ -78,10 +77,10 @@ fn padded(buffer: &mut Vec<u32>, edges: Edges, fill: impl FnOnce(&mut [u32])) ->
 
 /// Writes the rank of each time `first + i·step`.
 #[inline]
-fn rank_all<V: Lanes>(timestamps: &[i64], first: i64, step: i64, scatters: bool, ranks: &mut [u32]) {
+fn rank_all<V: Lanes>(timestamps: &[i64], first: i64, step: i64, ranks: &mut [u32]) {
     if let [only] = ranks {
         *only = rank(timestamps, first) as u32;
-    } else if scatters && scatter::fits(timestamps, first, step, ranks.len()) {
+    } else if timestamps.len() <= SHORT_SERIES && scatter::fits(timestamps, first, step, ranks.len()) {
         vectorized!(V, scatter::rank_all::<V>(timestamps, 0, first, step, ranks));
     } else {
         vectorized!(V, predict::rank_all::<V>(timestamps, first, step, ranks));

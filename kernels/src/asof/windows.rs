@@ -21,8 +21,6 @@ pub(crate) struct Windows<'a> {
     pub(crate) slot: usize,
     pub(crate) meter: &'a Meter<'a>,
     pub(crate) upcoming: Upcoming,
-    /// They are short series end to end. A counter then falls only between two, which no window sees.
-    pub(crate) is_packed: bool,
 }
 
 impl<'a> Windows<'a> {

@@ -15,6 +15,12 @@ pub(crate) struct DropBuffers {
     totals: Vec<f64>,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Totals<'a> {
+    pub(super) by_window: &'a [f64],
+    pub(super) has_many_drops: bool,
+}
+
 impl DropBuffers {
     /// One total per window: what `start` writes, plus the window's drops, oldest first. `None`
     /// if the series has no drop, and then `start` is not called.
@@ -24,10 +30,7 @@ impl DropBuffers {
         windows: &Windows<'_>,
         panes: &mut PaneBuffers,
         start: impl FnOnce(&mut [f64]),
-    ) -> Result<Option<&[f64]>> {
-        if windows.is_packed {
-            return Ok(None);
-        }
+    ) -> Result<Option<Totals<'_>>> {
         let listed = vectorized!(V, list_drops::<V>(windows, &mut self.positions))?;
         if listed && self.positions.is_empty() {
             return Ok(None);
@@ -39,7 +42,7 @@ impl DropBuffers {
         } else {
             add_by_panes::<V>(windows, panes, totals)?;
         }
-        Ok(Some(totals))
+        Ok(Some(Totals { by_window: totals, has_many_drops: !listed }))
     }
 }
 
@@ -81,11 +84,15 @@ fn list_drops<V: Lanes>(windows: &Windows<'_>, positions: &mut Vec<u32>) -> Resu
 #[inline(never)]
 fn list_block(windows: &Windows<'_>, pairs: std::ops::Range<usize>, positions: &mut Vec<u32>) -> bool {
     let values = windows.samples.values;
+    let scanned = pairs.end;
     positions.extend(pairs.filter(|&pair| values[pair + 1] < values[pair]).map(|pair| pair as u32 + 1));
     // Rough cycles: a listed drop finds its windows and adds to each; panes read everything again.
     let listed_cost = positions.len() * (32 + windows.edges.steps_per_window() / LANES);
+    // After this many drops, the rest of the series is taken to have as many, so as to give up early.
+    let share = if positions.len() < 32 { 1.0 } else { scanned as f64 / values.len() as f64 };
     // Near overflow the order of additions matters, and only the list keeps Prometheus's.
-    listed_cost <= values.len() + 4 * windows.len() || windows.samples.facts.has_huge_values()
+    listed_cost as f64 <= (values.len() + 4 * windows.len()) as f64 * share
+        || windows.samples.facts.has_huge_values()
 }
 
 #[inline(always)]

@@ -39,7 +39,7 @@ impl Boundaries<'_> {
                 [first, ..] => {
                     let last = window.values[window.values.len() - 1];
                     dropped(left, first)
-                        + inner.map_or(0.0, |totals| totals[window.point])
+                        + inner.map_or(0.0, |totals| totals.by_window[window.point])
                         + dropped(last, right)
                 }
             };

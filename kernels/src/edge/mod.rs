@@ -5,6 +5,7 @@ mod counter;
 mod drops;
 pub(crate) mod extended;
 pub(crate) mod metricsql;
+pub(crate) mod pack;
 pub(crate) mod promql;
 mod quad;
 mod range_fold;

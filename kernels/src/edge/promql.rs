@@ -27,8 +27,9 @@ pub(crate) fn increase<V: Lanes>(
             )
         );
     })?;
-    // A brief series is mostly its start and end, where the shortcut fails unpredictably.
-    let is_brief = windows.is_packed || windows.len() <= 4 * LANES;
+    // The shortcut fails unpredictably near resets, and near the ends that make up a brief series.
+    let is_rough = windows.len() <= 4 * LANES || corrected.is_some_and(|totals| totals.has_many_drops);
+    let corrected = corrected.map(|totals| totals.by_window);
     let divisor = per_second.then(|| windows.samples.unit.seconds(windows.edges.width));
     windows.map(
         out,
@@ -38,7 +39,7 @@ pub(crate) fn increase<V: Lanes>(
                 None => change(quad),
             };
             let (extent, first) = (Extent::of(quad), quad.value(quad.first()));
-            let factor = if is_brief {
+            let factor = if is_rough {
                 extent.exact_counter_factor(first, change)
             } else {
                 extent.counter_factor(first, change)
@@ -139,7 +140,7 @@ impl<V: Floats> Extent<V> {
     }
 
     #[inline(always)]
-    fn exact_counter_factor(self, first: V, change: V) -> V {
+    pub(super) fn exact_counter_factor(self, first: V, change: V) -> V {
         let limited = self.limited_to_gap();
         let to_zero = self.span * (first / change);
         let clamped = change.gt(V::zero()) & first.ge(V::zero()) & to_zero.lt(limited.lead);

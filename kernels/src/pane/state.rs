@@ -108,11 +108,18 @@ impl<S: PaneState> Pane<S> {
     }
 
     /// Adds later samples, less their staleness markers.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, run: Samples<'_>) -> Result<()> {
-        if run.facts.has_markers() {
-            return self.add(run.without(Unwanted::Markers, &mut SampleBuffer::default()));
-        }
+        if run.facts.has_markers() { self.add_filtered(run) } else { self.add_live(run) }
+    }
+
+    #[inline(never)]
+    fn add_filtered(&mut self, run: Samples<'_>) -> Result<()> {
+        self.add_live(run.without(Unwanted::Markers, &mut SampleBuffer::default()))
+    }
+
+    #[inline(always)]
+    fn add_live(&mut self, run: Samples<'_>) -> Result<()> {
         if let (Some(&first), Some(&last)) = (run.timestamps.first(), run.timestamps.last()) {
             self.times = Some(self.times_until(first, last)?);
             self.state.add(run);
@@ -122,7 +129,7 @@ impl<S: PaneState> Pane<S> {
 
     /// Adds a later pane. They may share their boundary timestamp. Any more is an
     /// [`Error::Overlap`], since the step back in time would look like a counter reset.
-    #[inline]
+    #[inline(always)]
     pub fn merge(&mut self, later: &Self) -> Result<()> {
         if let Some((first, last)) = later.times {
             let times = self.times_until(first, last)?;
@@ -186,18 +193,10 @@ pub fn window_panes<S: PaneState>(
         .without(Unwanted::Markers, &mut buffer);
     let edges = Edges::new(grid.start(), grid.step(), window, grid.points());
     let (mut search, mut cut_buffer) = (Search::default(), Vec::new());
-    let ranks = dispatch!(Backend::detect(), V => search.run::<V>(samples.timestamps, edges, false));
+    let ranks = dispatch!(Backend::detect(), V => search.run::<V>(samples.timestamps, edges));
     let meter = Meter::new(None);
     let cuts = Cuts::new(
-        &Windows {
-            samples,
-            edges,
-            ranks,
-            slot: 0,
-            meter: &meter,
-            upcoming: Default::default(),
-            is_packed: false,
-        },
+        &Windows { samples, edges, ranks, slot: 0, meter: &meter, upcoming: Default::default() },
         &mut cut_buffer,
     );
     let mut panes = vec![Pane::new(prototype); cuts.panes()];

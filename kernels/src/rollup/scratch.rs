@@ -1,6 +1,8 @@
 //! The working memory of the kernels.
 
+use crate::PointsBuffer;
 use crate::asof::Search;
+use crate::edge::pack::Pack;
 use crate::edge::{DropBuffers, Resets};
 use crate::holistic::SlidingOrder;
 use crate::pane::PaneBuffers;
@@ -15,7 +17,9 @@ use crate::upcoming::Upcoming;
 pub struct Scratch {
     pub(crate) series: SeriesScratch,
     pub(crate) piece: PieceScratch,
-    pub(super) pack: super::fold::Pack,
+    pub(super) pack: Box<Pack>,
+    /// One series' results, on their way to an accumulator.
+    pub(super) row: PointsBuffer,
 }
 
 impl Scratch {

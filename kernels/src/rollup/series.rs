@@ -34,32 +34,9 @@ pub(crate) struct Series<'a> {
     /// Replaces the rollup's first parameter.
     pub(crate) parameter: Option<f64>,
     pub(super) host_windows: Option<&'a HostWindows<'a>>,
-    is_packed: bool,
 }
 
 impl<'a> Series<'a> {
-    #[inline(always)]
-    fn new(rollup: &'a Rollup, frame: &'a Frame, samples: Samples<'a>) -> Self {
-        let horizon = frame.per_point.then_some(frame.horizon);
-        let neighbours =
-            Neighbours { gap_limit: frame.nominal_step, horizon, corrected: rollup.removes_resets };
-        Self {
-            rollup,
-            frame,
-            edges: frame.edges,
-            samples,
-            neighbours,
-            parameter: None,
-            host_windows: None,
-            is_packed: false,
-        }
-    }
-
-    /// Short series that lie end to end, on `edges` of their own.
-    pub(super) fn packed(rollup: &'a Rollup, edges: Edges, samples: Samples<'a>) -> Self {
-        Self { edges, is_packed: true, ..Self::new(rollup, &rollup.frame, samples) }
-    }
-
     #[inline(always)]
     pub(crate) fn prepare<V: Lanes>(
         rollup: &'a Rollup,
@@ -68,7 +45,18 @@ impl<'a> Series<'a> {
         scratch: &'a mut SeriesScratch,
         meter: &Meter<'_>,
     ) -> Result<Self> {
-        let mut series = Self::new(rollup, frame, samples);
+        let horizon = frame.per_point.then_some(frame.horizon);
+        let neighbours =
+            Neighbours { gap_limit: frame.nominal_step, horizon, corrected: rollup.removes_resets };
+        let mut series = Self {
+            rollup,
+            frame,
+            edges: frame.edges,
+            samples,
+            neighbours,
+            parameter: None,
+            host_windows: None,
+        };
         if series.is_metricsql_range() {
             series.prepare_metricsql::<V>(scratch, meter)?;
         } else {
@@ -85,7 +73,7 @@ impl<'a> Series<'a> {
         meter: &Meter<'_>,
     ) -> Result<()> {
         let Self { rollup, frame, .. } = *self;
-        self.samples = frame.visible(&self.samples).without(self.rollup.unwanted(), &mut scratch.filtered);
+        self.samples = frame.visible(&self.samples).without(self.unwanted(), &mut scratch.filtered);
         if rollup.removes_resets {
             self.samples = remove_resets::<V>(self.samples, &mut scratch.corrected, meter)?;
         }
@@ -103,6 +91,17 @@ impl<'a> Series<'a> {
     #[inline(always)]
     fn is_metricsql_range(&self) -> bool {
         self.rollup.settings.dialect == Dialect::MetricsQl && !self.frame.per_point
+    }
+
+    #[inline(always)]
+    fn unwanted(&self) -> Unwanted {
+        let (settings, sees_markers) = (&self.rollup.settings, self.rollup.signature.sees_markers());
+        match settings.dialect {
+            Dialect::PromQl if sees_markers && settings.modifier.is_none() => Unwanted::Nothing,
+            Dialect::PromQl => Unwanted::Markers,
+            Dialect::MetricsQl if sees_markers => Unwanted::Nans,
+            Dialect::MetricsQl => Unwanted::MarkersAndNans,
+        }
     }
 
     #[inline(always)]
@@ -181,9 +180,9 @@ impl<'a> Series<'a> {
             .and_then(|host| host.within(samples.timestamps, edges.width, first + slot))
         {
             Some(bounds) => scratch.search.adopt(edges, bounds),
-            None => scratch.search.run::<V>(samples.timestamps, edges, self.is_packed),
+            None => scratch.search.run::<V>(samples.timestamps, edges),
         };
-        let windows = Windows { samples, edges, ranks, slot, meter, upcoming, is_packed: self.is_packed };
+        let windows = Windows { samples, edges, ranks, slot, meter, upcoming };
         let mut evaluation = Evaluation::<V>::new(self, first + slot, &windows, out, &mut scratch.buffers);
         match self.rollup.settings.dialect {
             Dialect::PromQl => promql::evaluate(function, &mut evaluation),
@@ -213,7 +212,7 @@ impl<'a> Series<'a> {
         if self.rollup.settings.dialect == Dialect::PromQl {
             visible.expect_distinct_timestamps()?;
         }
-        Ok(visible.without(self.rollup.unwanted(), buffer))
+        Ok(visible.without(self.unwanted(), buffer))
     }
 
     /// The values of a parameter, from a point of the frame on.
@@ -222,19 +221,6 @@ impl<'a> Series<'a> {
         match self.parameter {
             Some(value) => Scalars::Constant(value),
             None => self.rollup.settings.parameters[index].starting_at(self.frame.first_point + point),
-        }
-    }
-}
-
-impl Rollup {
-    #[inline(always)]
-    pub(super) fn unwanted(&self) -> Unwanted {
-        let (settings, sees_markers) = (&self.settings, self.signature.sees_markers());
-        match settings.dialect {
-            Dialect::PromQl if sees_markers && settings.modifier.is_none() => Unwanted::Nothing,
-            Dialect::PromQl => Unwanted::Markers,
-            Dialect::MetricsQl if sees_markers => Unwanted::Nans,
-            Dialect::MetricsQl => Unwanted::MarkersAndNans,
         }
     }
 }

@@ -5,7 +5,7 @@ use windrow_kernels::reduce::{Accumulator, Reducer};
 use windrow_kernels::*;
 
 use crate::bounds::Seen;
-use crate::cases::{Series, bits, config, query, series};
+use crate::cases::{Query, Series, bits, config, query, series};
 
 const TWINS: [(Reducer, Function); 10] = [
     (Reducer::Sum, Function::SumOverTime),
@@ -72,7 +72,7 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(config(300))]
+    #![proptest_config(config(600))]
 
     /// The series are moved to various times, and repeated so that they fill several packs.
     #[test]
@@ -80,9 +80,10 @@ proptest! {
         all in prop::collection::vec((series(false), -40..40_i64, any::<bool>()), 1..8),
         query in query(),
         (reducer, _) in prop::sample::select(&TWINS[..]),
-        function in prop::sample::select(Function::ALL).prop_filter("PromQL", |&function| Dialect::PromQl.signature(function).is_some_and(|known| known.class() == Class::Edge)),
+        function in prop::sample::select(&[Function::Rate, Function::Increase, Function::Delta][..]),
+        steps in prop::option::weighted(0.8, 1..50_i64),
     ) {
-        let unit = all[0].0.unit;
+        let (unit, query) = (all[0].0.unit, Query { window: steps.map_or(query.window, |steps| steps * query.step), ..query });
         let all: Vec<Series> = all.into_iter().map(|(Series { timestamps, mut values, unit: own }, shift, rises)| {
             let moved = |ticks: i64| (ticks / own.per_millisecond() + shift * 7_500) * unit.per_millisecond();
             if rises {

@@ -3,6 +3,8 @@
 //! A group's members are added in *blocks*, and the blocks are merged in order. Where a block
 //! starts depends only on the members' ordinals, so threads and batches cannot change the bits.
 
+use std::ops::{Range, RangeInclusive};
+
 use windrow_kernels::reduce::{Accumulator, Reducer};
 use windrow_kernels::{Class, Dialect, Function, Grid};
 
@@ -16,6 +18,14 @@ use crate::series::{Matrix, RowsMut};
 
 /// The most blocks of one group that are computed side by side.
 const BLOCKS_PER_ROUND: usize = 64;
+
+/// Less work than this, in samples and points, makes a series short.
+pub(super) const SHORT_WORK: usize = 256;
+
+/// Short series of a few groups share their pages. Taken this many at a time, a page's address is
+/// translated once, and not once for each group.
+const NEIGHBOURS: usize = 1 << 14;
+const FEW_GROUPS: RangeInclusive<usize> = 2..=256;
 
 /// The ordinal after the block that holds `ordinal`. Blocks start small, to give a few series
 /// several threads, and grow, so that many series need few merges.
@@ -151,20 +161,25 @@ impl Fold {
         let is_key = |name: &str| self.grouping.keeps(name) && (series.keeps)(name);
         let found = Groups::of(series.labels, series.rows, is_key);
         let keys = series.labels.take(&found.first_rows, is_key);
+        let (shape, work_each, len) = (self.shape, series.work_each, series.rows.len());
         let pass =
-            Pass { context, shape: self.shape, feed, members: found.members(), work_each: series.work_each };
+            |part: Range<usize>| Pass { context, shape, feed, members: found.members_in(part), work_each };
+        let at_once =
+            if work_each < SHORT_WORK && FEW_GROUPS.contains(&found.len()) { NEIGHBOURS } else { len.max(1) };
         let accumulator_bytes = self.shape.grid.points() * Accumulator::BYTES_PER_POINT;
-        if is_all {
+        if is_all && len <= at_once {
             context.reserve(2 * context.threads().min(series.rows.len()), accumulator_bytes)?;
             let result = self.result.insert(context.matrix(keys, self.shape.grid)?);
-            return pass.run(None, Some(result.all_rows_mut()));
+            return pass(0..len).run(None, Some(result.all_rows_mut()));
         }
         let ids: Vec<usize> =
             (0..keys.len()).map(|key| self.labels.intern(keys.row(key).iter()) as usize).collect();
         context.reserve(2 * (self.labels.len() - self.groups.len()), accumulator_bytes)?;
         self.groups.resize_with(self.labels.len(), Group::default);
         let mut touched: Vec<Group> = ids.iter().map(|&id| std::mem::take(&mut self.groups[id])).collect();
-        pass.run(Some(&mut touched), None)?;
+        (0..len)
+            .step_by(at_once)
+            .try_for_each(|first| pass(first..len.min(first + at_once)).run(Some(&mut touched), None))?;
         ids.into_iter().zip(touched).for_each(|(id, group)| self.groups[id] = group);
         Ok(())
     }

@@ -18,7 +18,7 @@ const WAVE_POINTS: usize = 1 << 20;
 
 /// How many series ahead to ask for memory: a short series is done before the next has arrived.
 fn prefetch_distance(work_each: usize) -> usize {
-    if work_each < 256 { 6 } else { 1 }
+    if work_each < super::fold::SHORT_WORK { 16 } else { 1 }
 }
 
 pub(super) struct Rollups(Vec<Unit>);

@@ -96,7 +96,7 @@ struct Edges {
 }
 
 impl Edges {
-    #[inline]
+    #[inline(always)]
     fn of(run: &Samples<'_>) -> Self {
         let Some(last) = run.len().checked_sub(1) else {
             return Self::default();
@@ -114,7 +114,7 @@ impl Edges {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn merge(&mut self, later: &Self) {
         if self.count == 0 {
             *self = *later;
@@ -197,7 +197,7 @@ fn build_in_lanes<S: LaneState<N>, const N: usize>(rules: S, values: &[f64]) -> 
 
 impl Summary {
     /// A summary of no samples.
-    #[inline]
+    #[inline(always)]
     pub fn new(kind: SummaryKind) -> Self {
         Self(match kind {
             SummaryKind::Edges => State::Edges(Edges::default()),
@@ -226,12 +226,13 @@ impl Summary {
 }
 
 impl PaneState for Summary {
-    #[inline]
+    #[inline(always)]
     fn empty(&self) -> Self {
         Self::new(self.kind())
     }
 
-    #[inline]
+    // Panes of a few samples are common, and a call would cost more than adding them.
+    #[inline(always)]
     fn add(&mut self, run: Samples<'_>) {
         let untimed = |_| 0.0;
         match &mut self.0 {
@@ -262,7 +263,7 @@ impl PaneState for Summary {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn merge(&mut self, later: &Self) -> Result<()> {
         match (&mut self.0, &later.0) {
             (State::Edges(edges), State::Edges(later)) => edges.merge(later),

@@ -75,7 +75,10 @@ impl<'a> Piece<'a> {
         &self,
         mut visit: impl FnMut(&StringRecord) -> Result<bool, String>,
     ) -> Result<bool, Refusal> {
-        let text = self.unpadded();
+        // A piece is longer than this only if its last record is too long.
+        let whole_records =
+            Self { text: &self.text[..self.len().min(PIECE_BYTES + MAX_LINE_BYTES)], ..*self };
+        let (text, is_cut) = (whole_records.unpadded(), whole_records.len() < self.len());
         let mut reader = ReaderBuilder::new()
             .has_headers(false)
             .flexible(true)
@@ -88,7 +91,7 @@ impl<'a> Piece<'a> {
                 let blank = text[start..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
                 (line_at(&text, start + blank) - 1, reason)
             };
-            if !reader.read_record(&mut record).map_err(|error| refusal(error.to_string()))? {
+            if !reader.read_record(&mut record).map_err(|error| refusal(error.to_string()))? && !is_cut {
                 self.pager.iter().for_each(|pager| pager.release(self.text));
                 return Ok(false);
             }
@@ -97,7 +100,7 @@ impl<'a> Piece<'a> {
             {
                 return Err(refusal("a quote is not closed".to_owned()));
             }
-            if record.as_slice().len() > MAX_LINE_BYTES {
+            if end - start > MAX_LINE_BYTES || (is_cut && end == text.len()) {
                 return Err(refusal(format!("the row is longer than the limit of {MAX_LINE_BYTES} bytes")));
             }
             if visit(&record).map_err(refusal)? {
