@@ -26,7 +26,7 @@ def plain(markup: str) -> str:
 
 
 def lines(page: str) -> Iterator[str]:
-    yield from map(plain, DECLARATION.findall(page))
+    yield from map(plain, DECLARATION.findall(page)[:1])
     own, _, automatic = page.partition(BLANKETS)[0].partition(AUTO_TRAITS)
     for level, header in HEADER.findall(own):
         text = plain(header)

@@ -21,6 +21,11 @@ impl Budget {
         Self { bytes, tasks: executor.threads().min(bytes / LEAST_TASK_BYTES).max(1) }
     }
 
+    /// The length of Prometheus's blocks, halved up to three times for a small budget.
+    pub(super) fn chunk_ms(self) -> i64 {
+        7_200_000 >> [256, 128, 64].iter().filter(|&&megabytes| self.bytes < megabytes * 1_000_000).count()
+    }
+
     pub(super) fn bytes_each(self) -> usize {
         self.bytes / self.tasks
     }

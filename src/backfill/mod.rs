@@ -40,9 +40,6 @@ use crate::exec::Executor;
 use crate::io::{Format, Reader};
 use crate::plan::{Plan, PlanBuilder};
 
-/// The length of Prometheus's blocks, so that a file becomes one block.
-const DEFAULT_CHUNK_MS: i64 = 7_200_000;
-
 /// A backfill's rules and settings.
 ///
 /// ```
@@ -141,7 +138,8 @@ impl Backfill {
         Self { end_ms: Some(end_ms), ..self }
     }
 
-    /// The length of a chunk. By default the one that the folder was begun with, or two hours.
+    /// The length of a chunk. By default the one that the folder was begun with; or else two hours, and
+    /// less if the memory budget is below 256 MB.
     pub fn chunk_ms(self, chunk_ms: i64) -> Self {
         Self { chunk_ms: Some(chunk_ms), ..self }
     }

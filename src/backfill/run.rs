@@ -13,7 +13,7 @@ use super::program::{Extents, Program};
 use super::rules::{Rule, Rules};
 use super::source::Stores;
 use super::stages::Stages;
-use super::{Backfill, DEFAULT_CHUNK_MS, Summary};
+use super::{Backfill, Summary};
 use crate::error::{Error, Result};
 use crate::exec::lock;
 use crate::limits::{self, MAX_CHUNKS};
@@ -37,9 +37,9 @@ pub(super) fn run<P: AsRef<Path>>(
     paths: impl IntoIterator<Item = P>,
     folder: &Path,
 ) -> Result<Summary> {
-    let manifest = Manifest::open(folder)?;
+    let (manifest, budget) = (Manifest::open(folder)?, Budget::of(&backfill.executor));
     let chunk_ms =
-        backfill.chunk_ms.or(manifest.job.as_ref().map(|job| job.chunk_ms)).unwrap_or(DEFAULT_CHUNK_MS);
+        backfill.chunk_ms.or(manifest.job.as_ref().map(|job| job.chunk_ms)).unwrap_or(budget.chunk_ms());
     let program = Program::new(&rules, plan, backfill.compiler.dialect, chunk_ms)?;
     let (stores, format, is_lossless) = (Stores::new(&program), backfill.format, backfill.is_lossless);
     let output = Output { folder, format, is_lossless, chunk_ms };
@@ -53,8 +53,7 @@ pub(super) fn run<P: AsRef<Path>>(
     }
     let start = backfill.start_ms.unwrap_or(i64::MIN);
     let wanted = Wanted { program: &program, rules: &rules, times: run.input_times()?, start };
-    let input =
-        input::copy(backfill.reader.clone(), paths, &wanted, &stores.shared, Budget::of(&backfill.executor))?;
+    let input = input::copy(backfill.reader.clone(), paths, &wanted, &stores.shared, budget)?;
     let range = run.range(input.loaded.span_ms.as_ref())?;
     let (extents, chunks) = (run.extents(range, &input)?, run.chunks(range));
     run.begin(range, &chunks, input)?;

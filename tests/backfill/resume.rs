@@ -126,3 +126,12 @@ fn shards_may_count_from_zero_or_from_one() {
     assert!(files(&site.path("a")) == whole && files(&site.path("b")) == whole);
     assert_eq!(finish(site.command(&rules(), "-o c --shard 3/2")).0, Some(2));
 }
+
+#[test]
+fn little_memory_shortens_the_chunks_of_a_new_folder_only() {
+    let site = Site::new(&Data::from([minutely("m", 0..120)]));
+    for (flags, chunks) in [("-o a", 1), ("-o a --memory 9MB", 1), ("-o b --memory 9MB", 8), ("-o b", 8)] {
+        assert_eq!(finish(site.command(&rules(), flags)).0, Some(0));
+        assert_eq!(files(&site.path(&flags[3..4])).len(), chunks + 1);
+    }
+}

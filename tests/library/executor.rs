@@ -30,6 +30,14 @@ fn results_have_the_same_bits_for_any_threads_batches_and_back_end() {
 }
 
 #[test]
+fn many_short_series_fold_to_the_bits_of_their_kept_rates() {
+    let (data, grid) = (set(&counters(40_000, 7)), grid(0, 60_000, 10_000));
+    let folded = run(&promql("sum by (job) (rate(m[20s]))"), &data, grid);
+    assert_eq!(exact(&folded), exact(&run(&promql("sum by (job) (1 * rate(m[20s]))"), &data, grid)));
+    assert!(folded[0].len() > 1);
+}
+
+#[test]
 fn threads_share_one_long_series_without_changing_it() {
     let (data, plan) = (
         set(&counters(1, 600_000)),

@@ -49,7 +49,7 @@ struct Times {
     /// Evaluate this much after the multiples of each interval
     #[arg(long, value_name = "D", default_value = "0s", value_parser = duration)]
     phase: i64,
-    /// The time that one file covers [default: 2h, or what DIR was begun with]
+    /// The time that one file covers [default: what DIR was begun with, or 2h; less below 256MB of --memory]
     #[arg(long, value_name = "D", value_parser = positive_duration)]
     chunk: Option<i64>,
     /// Do only part I of N; count from 0 or from 1, since part N is part 0
