@@ -1,0 +1,84 @@
+//! Arrow data in.
+
+use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
+use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
+use arrow_array::{Array, RecordBatch, StructArray};
+use arrow_schema::DataType;
+use windrow::SeriesSet;
+
+use crate::pointer::{create, exclusive, free};
+use crate::status::{Result, WindrowStatus};
+
+/// Validated series, for any number of runs.
+pub struct WindrowSeries(pub(crate) SeriesSet);
+
+/// Reads a stream of record batches to its end. They have a row per sample, in any order.
+///
+/// `timestamp` is a timestamp column in milliseconds or finer, or int64 milliseconds; `value` is
+/// float64; every other column is a label, as strings or a dictionary of them. A row with a null
+/// timestamp or value is no sample.
+///
+/// The stream is released, even on failure. Samples that are in order are not copied, so a batch may
+/// stay unreleased until `windrow_series_free`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn windrow_series_from_stream(
+    stream: *mut FFI_ArrowArrayStream,
+    out: *mut *mut WindrowSeries,
+) -> WindrowStatus {
+    // SAFETY: the crate's contract covers both pointers. Arrow's structs may be moved.
+    unsafe {
+        let stream = take("stream", stream, FFI_ArrowArrayStream::empty());
+        create(out, || {
+            let stream = stream?;
+            if stream.release().is_none() || stream.get_schema().is_none() || stream.get_next().is_none() {
+                return Err(WindrowStatus::Argument.because("`stream` is released or lacks a callback"));
+            }
+            series(&RecordBatchStreamReader::try_new(stream)?.collect::<std::result::Result<Vec<_>, _>>()?)
+        })
+    }
+}
+
+/// The same for one record batch, which is a struct array. Both structs are moved, even on failure.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn windrow_series_from_array(
+    array: *mut FFI_ArrowArray,
+    schema: *mut FFI_ArrowSchema,
+    out: *mut *mut WindrowSeries,
+) -> WindrowStatus {
+    // SAFETY: the crate's contract covers the three pointers, and says that the schema is the array's.
+    unsafe {
+        let array = take("array", array, FFI_ArrowArray::empty());
+        let schema = take("schema", schema, FFI_ArrowSchema::empty());
+        create(out, || {
+            let (array, schema) = (array?, schema?);
+            if array.is_released() || schema.release().is_none() {
+                return Err(WindrowStatus::Argument.because("`array` or `schema` is released"));
+            }
+            let rows = from_ffi(array, &schema)?;
+            if !matches!(rows.data_type(), DataType::Struct(_)) || rows.null_count() > 0 {
+                return Err(WindrowStatus::Input.because("`array` must be a struct array without null rows"));
+            }
+            rows.validate()?;
+            series(&[StructArray::from(rows).into()])
+        })
+    }
+}
+
+/// Frees series, and releases the batches that they hold.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn windrow_series_free(series: *mut WindrowSeries) {
+    // SAFETY: the crate's contract covers the handle.
+    unsafe { free(series) }
+}
+
+/// Moves an Arrow struct out of the caller's memory, for which the crate's contract must hold.
+unsafe fn take<T>(name: &str, pointer: *mut T, released: T) -> Result<T> {
+    // SAFETY: the same contract.
+    Ok(std::mem::replace(unsafe { exclusive(name, pointer) }?, released))
+}
+
+fn series(batches: &[RecordBatch]) -> Result<WindrowSeries> {
+    // Importing checks no content, and safe code relies on offsets, keys and UTF-8.
+    batches.iter().flat_map(RecordBatch::columns).try_for_each(|column| column.to_data().validate_full())?;
+    Ok(WindrowSeries(windrow::arrow_60::series_set(batches)?))
+}
