@@ -1,0 +1,85 @@
+//! A Ballista executor that knows windrow's functions.
+
+mod server;
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use ballista_core::registry::BallistaFunctionRegistry;
+use ballista_core::utils::default_config_producer;
+use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
+use clap::Parser;
+
+/// A Ballista executor that knows windrow's functions.
+#[derive(Parser)]
+#[command(name = "windrow-executor", version)]
+struct Arguments {
+    /// The address to listen on. Whoever reaches it can run any query
+    #[arg(long, default_value_t = Ipv4Addr::LOCALHOST.into())]
+    bind_host: IpAddr,
+
+    /// The port that serves results
+    #[arg(long, default_value_t = 50051)]
+    bind_port: u16,
+
+    /// The port that takes tasks
+    #[arg(long, default_value_t = 50052)]
+    bind_grpc_port: u16,
+
+    /// The name by which others reach this machine [default: the address that the scheduler sees]
+    #[arg(long)]
+    external_host: Option<String>,
+
+    /// The scheduler's name or address. It must be running
+    #[arg(long, default_value = "127.0.0.1")]
+    scheduler_host: String,
+
+    /// The scheduler's port
+    #[arg(long, default_value_t = 50050)]
+    scheduler_port: u16,
+
+    /// How many partitions to work on at once [default: one per core]
+    #[arg(long)]
+    vcores: Option<NonZeroUsize>,
+
+    /// The memory that tasks may hold before they spill [default: 70% of the machine's]
+    #[arg(long)]
+    memory_pool_bytes: Option<u64>,
+
+    /// The folder for shuffled and spilled data [default: a temporary one]
+    #[arg(long)]
+    work_dir: Option<String>,
+
+    /// How often to tell the scheduler that this executor lives
+    #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..))]
+    heartbeat_seconds: u64,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    server::run(async {
+        let defaults = ExecutorProcessConfig::default();
+        let functions = BallistaFunctionRegistry::from(&server::session(default_config_producer())?);
+        let config = ExecutorProcessConfig {
+            // Ballista appends the port to it.
+            bind_host: match arguments.bind_host {
+                IpAddr::V4(address) => address.to_string(),
+                IpAddr::V6(address) => format!("[{address}]"),
+            },
+            port: arguments.bind_port,
+            grpc_port: arguments.bind_grpc_port,
+            external_host: arguments.external_host,
+            scheduler_host: arguments.scheduler_host,
+            scheduler_port: arguments.scheduler_port,
+            vcores: arguments.vcores.map_or(defaults.vcores, usize::from),
+            memory_pool_size: arguments.memory_pool_bytes,
+            work_dir: arguments.work_dir,
+            executor_heartbeat_interval_seconds: arguments.heartbeat_seconds,
+            override_function_registry: Some(Arc::new(functions)),
+            ..defaults
+        };
+        start_executor_process(Arc::new(config)).await
+    })
+}

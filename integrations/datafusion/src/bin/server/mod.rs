@@ -1,0 +1,32 @@
+//! What the scheduler and the executor share.
+
+use std::process::ExitCode;
+
+use ballista_core::error::Result;
+use ballista_core::utils::default_session_builder;
+use datafusion::execution::SessionState;
+use datafusion::prelude::{SessionConfig, SessionContext};
+
+/// Decoding and planning recurse deeply, so Ballista's own scheduler has stacks of this size too.
+const STACK_BYTES: usize = 32 << 20;
+
+/// Ballista's session, with windrow's functions.
+pub fn session(config: SessionConfig) -> datafusion::error::Result<SessionState> {
+    let context = SessionContext::new_with_state(default_session_builder(config)?);
+    windrow_datafusion::register(&context);
+    Ok(context.state())
+}
+
+/// Runs `server` to its end, logging to standard error as `RUST_LOG` says.
+pub fn run(server: impl Future<Output = Result<()>>) -> ExitCode {
+    env_logger::init_from_env(env_logger::Env::new().default_filter_or("info"));
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(server)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,154 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{
+    ArrayRef, AsArray, Float64Array, RecordBatch, StringArray, TimestampMillisecondArray,
+};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{DataType, Float64Type, TimestampMillisecondType};
+use datafusion::datasource::MemTable;
+use datafusion::error::Result;
+use datafusion::prelude::{SessionConfig, SessionContext};
+use windrow::kernels::{Rollup, RollupBuilder, STALE_MARKER, Samples, reference};
+use windrow::{Dialect, Function, Grid, TimeUnit};
+
+pub const GRID: &str = "600000, 7200000, '5m'";
+
+/// Values by series and time.
+pub type Points = BTreeMap<(String, i64), f64>;
+
+pub struct Series {
+    pub op: &'static str,
+    pub instance: String,
+    pub timestamps: Vec<i64>,
+    pub values: Vec<f64>,
+}
+
+pub fn grid() -> Grid {
+    Grid::new(600_000, 7_200_000, 300_000).unwrap()
+}
+
+pub fn rollup(dialect: Dialect, function: Function) -> RollupBuilder {
+    Rollup::builder(dialect, function, grid())
+}
+
+/// Counters that outlast the grid, with jitter, gaps, resets and staleness markers.
+pub fn fleet(count: usize) -> Vec<Series> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let series = |index: usize| {
+        let (mut timestamps, mut values, mut total) = (Vec::new(), Vec::new(), 0.0);
+        for scrape in (0..520).filter(|scrape| !(index * 20..index * 20 + 30).contains(scrape)) {
+            total = if random.u8(..100) == 0 { 0.0 } else { total + random.f64() * 10.0 };
+            timestamps.push(scrape as i64 * 15_000 + random.i64(0..100));
+            values.push(if random.u8(..200) == 0 { STALE_MARKER } else { total });
+        }
+        Series {
+            op: ["get", "list", "put"][index % 3],
+            instance: format!("host-{index}"),
+            timestamps,
+            values,
+        }
+    };
+    (0..count).map(series).collect()
+}
+
+/// A row per sample, in random order.
+pub fn shuffled(fleet: &[Series], batch_rows: usize, seed: u64) -> Vec<RecordBatch> {
+    let mut rows: Vec<_> =
+        fleet.iter().flat_map(|series| (0..series.values.len()).map(move |row| (series, row))).collect();
+    fastrand::Rng::with_seed(seed).shuffle(&mut rows);
+    let batch = |rows: &[(&Series, usize)]| {
+        let timestamps = rows.iter().map(|&(series, row)| series.timestamps[row]);
+        RecordBatch::try_from_iter([
+            ("op", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| row.0.op))) as ArrayRef),
+            ("instance", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| &row.0.instance)))),
+            ("timestamp", Arc::new(TimestampMillisecondArray::from_iter_values(timestamps))),
+            (
+                "value",
+                Arc::new(Float64Array::from_iter_values(
+                    rows.iter().map(|&(series, row)| series.values[row]),
+                )),
+            ),
+        ])
+    };
+    rows.chunks(batch_rows).map(|rows| batch(rows).unwrap()).collect()
+}
+
+pub fn empty_session(config: SessionConfig) -> SessionContext {
+    let context = SessionContext::new_with_config(config);
+    windrow_datafusion::register(&context);
+    context
+}
+
+/// Registers `fleet` as table `m`, shuffled over `partitions`.
+pub fn add_table(context: &SessionContext, fleet: &[Series], partitions: usize) {
+    let batches = shuffled(fleet, 300, partitions as u64);
+    let share = |first| batches.iter().skip(first).step_by(partitions).cloned().collect();
+    let table = MemTable::try_new(batches[0].schema(), (0..partitions).map(share).collect());
+    context.register_table("m", Arc::new(table.unwrap())).unwrap();
+}
+
+pub fn session(fleet: &[Series], partitions: usize) -> SessionContext {
+    let context = empty_session(SessionConfig::new().with_target_partitions(partitions).with_batch_size(100));
+    add_table(&context, fleet, partitions);
+    context
+}
+
+/// The aggregate with these arguments, for each instance and output.
+pub fn per_instance(call: &str) -> String {
+    format!(
+        "SELECT concat(instance, point.label), point.timestamp, point.value
+         FROM (SELECT instance, unnest({call}) AS point FROM m GROUP BY op, instance)"
+    )
+}
+
+/// Runs `sql`, whose columns are a series, a time and a value.
+pub async fn points(context: &SessionContext, sql: &str) -> Result<Points> {
+    let mut points = Points::new();
+    for batch in context.sql(sql).await?.collect().await? {
+        let series = cast(batch.column(0), &DataType::Utf8)?;
+        let times = batch.column(1).as_primitive::<TimestampMillisecondType>();
+        let values = batch.column(2).as_primitive::<Float64Type>();
+        for ((series, time), value) in series.as_string::<i32>().iter().zip(times).zip(values) {
+            let key = (series.unwrap_or_default().to_owned(), time.unwrap());
+            assert_eq!(points.insert(key, value.unwrap()), None, "a point came twice");
+        }
+    }
+    Ok(points)
+}
+
+/// What the naive evaluator gives, under each series' `name` and the output's label. Series of one
+/// name are summed.
+pub fn expected(fleet: &[Series], rollup: RollupBuilder, name: impl Fn(&Series) -> &str) -> Points {
+    let (rollup, mut points) = (rollup.build().unwrap(), Points::new());
+    for series in fleet {
+        let samples = Samples::new(&series.timestamps, &series.values, TimeUnit::Milliseconds).unwrap();
+        for (label, values) in reference::evaluate_outputs(&rollup, samples).unwrap() {
+            let name = format!("{}{}", name(series), label.unwrap_or_default());
+            for (time, value) in rollup.grid().times().zip(values) {
+                if let Some(value) = value {
+                    *points.entry((name.clone(), time)).or_default() += value;
+                }
+            }
+        }
+    }
+    points
+}
+
+pub fn expected_rates(fleet: &[Series], name: impl Fn(&Series) -> &str) -> Points {
+    expected(fleet, rollup(Dialect::PromQl, Function::Rate).window(3_600_000), name)
+}
+
+#[track_caller]
+pub fn assert_close(found: &Points, expected: &Points, case: &str) {
+    assert!(found.keys().eq(expected.keys()), "{case}: {} points for {}", found.len(), expected.len());
+    for ((key, a), b) in found.iter().zip(expected.values()) {
+        let is_close = a == b || (a.is_nan() && b.is_nan()) || (a - b).abs() <= 1e-9 * b.abs().max(1e-3);
+        assert!(is_close, "{case}: {a} for {b} at {key:?}");
+    }
+}
+
+pub async fn assert_refused(context: &SessionContext, sql: &str, reason: &str) {
+    let error = async { context.sql(sql).await?.collect().await }.await.expect_err(sql).to_string();
+    assert!(error.contains(reason), "{sql}: {error}");
+}
