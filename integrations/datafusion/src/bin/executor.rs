@@ -24,10 +24,6 @@ struct Arguments {
     #[arg(long, default_value_t = 50051)]
     bind_port: u16,
 
-    /// The port that takes tasks
-    #[arg(long, default_value_t = 50052)]
-    bind_grpc_port: u16,
-
     /// The name by which others reach this machine [default: the address that the scheduler sees]
     #[arg(long)]
     external_host: Option<String>,
@@ -51,10 +47,6 @@ struct Arguments {
     /// The folder for shuffled and spilled data [default: a temporary one]
     #[arg(long)]
     work_dir: Option<String>,
-
-    /// How often to tell the scheduler that this executor lives
-    #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..))]
-    heartbeat_seconds: u64,
 }
 
 fn main() -> ExitCode {
@@ -69,14 +61,13 @@ fn main() -> ExitCode {
                 IpAddr::V6(address) => format!("[{address}]"),
             },
             port: arguments.bind_port,
-            grpc_port: arguments.bind_grpc_port,
             external_host: arguments.external_host,
             scheduler_host: arguments.scheduler_host,
             scheduler_port: arguments.scheduler_port,
             vcores: arguments.vcores.map_or(defaults.vcores, usize::from),
             memory_pool_size: arguments.memory_pool_bytes,
             work_dir: arguments.work_dir,
-            executor_heartbeat_interval_seconds: arguments.heartbeat_seconds,
+            task_scheduling_policy: server::SCHEDULING,
             override_function_registry: Some(Arc::new(functions)),
             ..defaults
         };

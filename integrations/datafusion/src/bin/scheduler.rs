@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use ballista_scheduler::cluster::BallistaCluster;
-use ballista_scheduler::config::{SchedulerConfig, TaskDistributionPolicy};
+use ballista_scheduler::config::SchedulerConfig;
 use ballista_scheduler::scheduler_process::start_server;
 use clap::Parser;
 
@@ -23,12 +23,8 @@ struct Arguments {
     #[arg(long, default_value_t = 50050)]
     bind_port: u16,
 
-    /// The name by which executors reach this machine
-    #[arg(long, default_value = "127.0.0.1")]
-    external_host: String,
-
-    /// An executor that is silent for this long is dead, and its tasks run again
-    #[arg(long, default_value_t = 180, value_parser = clap::value_parser!(u64).range(2..))]
+    /// An executor that is silent for this long is dead, and its tasks run again. A busy one reports every 5 s
+    #[arg(long, default_value_t = 180, value_parser = clap::value_parser!(u64).range(10..))]
     executor_timeout_seconds: u64,
 }
 
@@ -37,12 +33,10 @@ fn main() -> ExitCode {
     let config = SchedulerConfig {
         bind_host: arguments.bind_host.to_string(),
         bind_port: arguments.bind_port,
-        external_host: arguments.external_host,
         executor_timeout_seconds: arguments.executor_timeout_seconds,
         no_executors_grace_period_seconds: arguments.executor_timeout_seconds,
         expire_dead_executor_interval_seconds: arguments.executor_timeout_seconds.div_ceil(12),
-        // Samples are held until the end of a task, so tasks should not crowd on one machine.
-        task_distribution: TaskDistributionPolicy::RoundRobin,
+        scheduling_policy: server::SCHEDULING,
         override_session_builder: Some(Arc::new(server::session)),
         ..SchedulerConfig::default()
     };

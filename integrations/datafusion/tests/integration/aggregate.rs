@@ -109,6 +109,15 @@ async fn it_needs_no_group_by() {
     assert_eq!(points(&context, &sql("WHERE op = 'none'")).await.unwrap(), Points::new());
 }
 
+#[tokio::test]
+async fn a_growing_window_frame_keeps_its_samples() {
+    let sql = "SELECT CAST(t AS VARCHAR), points[1]['timestamp'], points[1]['value'] FROM (
+        SELECT t, promql_rollup(t, v, 'sum_over_time', '1m', 100, 100, '1m') OVER (ORDER BY t) AS points
+        FROM (VALUES (1, 1), (2, 2), (3, 4)) AS samples(t, v))";
+    let sums = points(&empty_session(SessionConfig::new()), sql).await.unwrap();
+    assert_eq!(sums.into_values().collect::<Vec<_>>(), [1.0, 3.0, 7.0]);
+}
+
 fn over_rows(dialect: &str, function: &str, rows: &str) -> String {
     format!(
         "SELECT '', point.timestamp, point.value FROM (

@@ -53,10 +53,15 @@ async fn two_executors_give_the_answer_of_one_machine() {
     let remote = client(&cluster, &folder).await;
     let local = with_folder(SessionContext::new(), &folder).await;
 
-    let sums = timeout(PATIENCE, points(&remote, &summed_rates())).await.unwrap().unwrap();
-    assert!(cluster.executors.iter().all(Executor::has_worked));
-    assert_close(&sums, &points(&local, &summed_rates()).await.unwrap(), "one machine");
-    assert_close(&sums, &expected_rates(&fleet, |series| series.op), "the reference");
+    let alone = points(&local, &summed_rates()).await.unwrap();
+    assert_close(&alone, &expected_rates(&fleet, |series| series.op), "the reference");
+    let until_both_have_worked = async {
+        // On a busy machine, one executor may take every task of a run.
+        while !cluster.executors.iter().all(Executor::has_worked) {
+            assert_close(&points(&remote, &summed_rates()).await.unwrap(), &alone, "one machine");
+        }
+    };
+    timeout(PATIENCE, until_both_have_worked).await.unwrap();
 
     let call = format!("metricsql_rollup(timestamp, value, 'quantiles_over_time', '1h', {GRID}, 0.5, 0.9)");
     let quantiles = timeout(PATIENCE, points(&remote, &per_instance(&call))).await.unwrap().unwrap();
@@ -68,20 +73,24 @@ async fn two_executors_give_the_answer_of_one_machine() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_killed_executor_never_leaves_a_partial_answer() {
     let fleet = fleet(300);
-    let (folder, mut cluster) = (parquet_folder(&fleet), Cluster::start(5).await);
-    let (remote, sql) = (client(&cluster, &folder).await, summed_rates());
+    let (folder, sql) = (parquet_folder(&fleet), summed_rates());
+    // While files are read; and while series are rolled up, when finished work is lost too.
+    for stage in [1, 2] {
+        let mut cluster = Cluster::start(10).await;
+        let remote = client(&cluster, &folder).await;
+        let mut query = std::pin::pin!(points(&remote, &sql));
+        let first_there = || cluster.executors.iter().position(|executor| executor.has_reached(stage));
+        let victim = tokio::select! {
+            biased;
+            victim = until(first_there) => victim,
+            answer = &mut query => panic!("the query ended before stage {stage}: {answer:?}"),
+        };
+        cluster.executors[victim].server.kill();
 
-    let mut query = std::pin::pin!(points(&remote, &sql));
-    tokio::select! {
-        biased;
-        () = until(|| cluster.executors.iter().any(Executor::has_worked)) => {}
-        answer = &mut query => panic!("the query ended before an executor wrote anything: {answer:?}"),
-    }
-    cluster.executors.iter_mut().find(|executor| executor.has_worked()).unwrap().server.kill();
-
-    match timeout(PATIENCE, query).await.expect("the query hangs") {
-        Ok(sums) => assert_close(&sums, &expected_rates(&fleet, |series| series.op), "after the kill"),
-        Err(error) => println!("the query failed, as it may: {error}"),
+        match timeout(PATIENCE, query).await.expect("the query hangs") {
+            Ok(sums) => assert_close(&sums, &expected_rates(&fleet, |series| series.op), "after the kill"),
+            Err(error) => println!("after a kill in stage {stage} the query failed, as it may: {error}"),
+        }
     }
 }
 
@@ -91,7 +100,7 @@ async fn servers_listen_on_loopback_only() {
     let cluster = Cluster::start(180).await;
     let sockets = std::fs::read_to_string("/proc/net/tcp").unwrap();
     let servers = cluster.executors.iter().map(|executor| &executor.server).chain([&cluster.scheduler]);
-    for port in servers.flat_map(|server| server.ports()) {
+    for port in servers.map(|server| server.port) {
         let listening = format!("{:08X}:{port:04X} 00000000:0000 0A", u32::from_ne_bytes([127, 0, 0, 1]));
         assert!(sockets.contains(&listening), "port {port}");
     }

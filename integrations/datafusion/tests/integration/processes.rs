@@ -1,5 +1,6 @@
 //! A scheduler and two executors, as processes on loopback.
 
+use std::fs::DirEntry;
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
 use std::path::Path;
@@ -24,60 +25,69 @@ pub struct Executor {
 
 pub struct Server {
     process: Child,
-    /// Bound but not listening: the server can share them, and the system gives them to no one else.
-    ports: Vec<TcpSocket>,
+    pub port: u16,
+    /// Bound but not listening: the server can share the port, and the system gives it to no one else.
+    _reservation: TcpSocket,
 }
 
 impl Cluster {
     pub async fn start(executor_timeout_seconds: u64) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_windrow-scheduler"));
         command.arg(format!("--executor-timeout-seconds={executor_timeout_seconds}"));
-        let scheduler = Server::start(command, &["--bind-port"]);
-        let port = scheduler.ports()[0];
-        until(|| readiness(port).is_ok()).await;
+        let scheduler = Server::start(command);
+        let port = scheduler.port;
+        until(|| readiness(port).ok()).await;
 
         let executors = [(); 2].map(|()| {
             let (mut command, work_dir) =
                 (Command::new(env!("CARGO_BIN_EXE_windrow-executor")), TempDir::new().unwrap());
-            command.args(["--vcores=1", "--heartbeat-seconds=1", &format!("--scheduler-port={port}")]);
+            command.args(["--vcores=1", &format!("--scheduler-port={port}")]);
             command.arg("--work-dir").arg(work_dir.path());
-            Executor { server: Server::start(command, &["--bind-port", "--bind-grpc-port"]), work_dir }
+            Executor { server: Server::start(command), work_dir }
         });
-        until(|| readiness(port).is_ok_and(|answer| answer.contains("ready: 2 executors"))).await;
-        for port in executors.iter().flat_map(|executor| executor.server.ports()) {
-            until(|| TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok()).await;
+        until(|| readiness(port).ok().filter(|answer| answer.contains("ready: 2 executors"))).await;
+        for port in executors.iter().map(|executor| executor.server.port) {
+            until(|| TcpStream::connect((Ipv4Addr::LOCALHOST, port)).ok()).await;
         }
         Self { executors, scheduler }
     }
 
     pub fn url(&self) -> String {
-        format!("df://127.0.0.1:{}", self.scheduler.ports()[0])
+        format!("df://127.0.0.1:{}", self.scheduler.port)
     }
 }
 
 impl Executor {
-    /// Whether a task has made its job's folder here.
+    /// The folders that tasks have made here, one per job.
+    fn jobs(&self) -> impl Iterator<Item = DirEntry> {
+        let is_job = |entry: &DirEntry| !entry.file_name().to_string_lossy().starts_with("datafusion-");
+        entries(self.work_dir.path()).filter(is_job)
+    }
+
     pub fn has_worked(&self) -> bool {
-        let is_job = |path: &Path| path.is_dir() && !path.to_string_lossy().contains("/datafusion-");
-        self.work_dir.path().read_dir().unwrap().any(|entry| is_job(&entry.unwrap().path()))
+        self.jobs().next().is_some()
+    }
+
+    /// Whether it has begun to write the output of this stage or a later one.
+    pub fn has_reached(&self, stage: u32) -> bool {
+        let number = |entry: DirEntry| entry.file_name().to_str()?.parse::<u32>().ok();
+        self.jobs().any(|job| entries(&job.path()).filter_map(number).any(|written| written >= stage))
     }
 }
 
-impl Server {
-    fn start(mut command: Command, port_flags: &[&str]) -> Self {
-        let mut reserve = |flag: &&str| {
-            let socket = TcpSocket::new_v4().unwrap();
-            socket.bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
-            socket.set_reuseaddr(true).unwrap();
-            command.arg(format!("{flag}={}", socket.local_addr().unwrap().port()));
-            socket
-        };
-        let ports = port_flags.iter().map(&mut reserve).collect();
-        Self { process: command.env("RUST_LOG", "error").spawn().unwrap(), ports }
-    }
+/// None, if the executor has just removed the folder.
+fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    folder.read_dir().into_iter().flatten().flatten()
+}
 
-    pub fn ports(&self) -> Vec<u16> {
-        self.ports.iter().map(|socket| socket.local_addr().unwrap().port()).collect()
+impl Server {
+    fn start(mut command: Command) -> Self {
+        let reservation = TcpSocket::new_v4().unwrap();
+        reservation.bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
+        reservation.set_reuseaddr(true).unwrap();
+        let port = reservation.local_addr().unwrap().port();
+        let process = command.arg(format!("--bind-port={port}")).env("RUST_LOG", "error").spawn().unwrap();
+        Self { process, port, _reservation: reservation }
     }
 
     pub fn kill(&mut self) {
@@ -99,9 +109,12 @@ fn readiness(port: u16) -> std::io::Result<String> {
     Ok(answer)
 }
 
-pub async fn until(condition: impl Fn() -> bool) {
+pub async fn until<T>(attempt: impl Fn() -> Option<T>) -> T {
     let started = Instant::now();
-    while !condition() {
+    loop {
+        if let Some(success) = attempt() {
+            return success;
+        }
         assert!(started.elapsed() < PATIENCE, "the cluster does not get on");
         tokio::time::sleep(Duration::from_millis(2)).await;
     }

@@ -2,7 +2,9 @@
 
 use std::process::ExitCode;
 
+use ballista_core::config::TaskSchedulingPolicy;
 use ballista_core::error::Result;
+use ballista_core::extension::SessionConfigExt;
 use ballista_core::utils::default_session_builder;
 use datafusion::execution::SessionState;
 use datafusion::prelude::{SessionConfig, SessionContext};
@@ -10,8 +12,14 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 /// Decoding and planning recurse deeply, so Ballista's own scheduler has stacks of this size too.
 const STACK_BYTES: usize = 32 << 20;
 
+/// When it pushes tasks, Ballista 55 never gets back the cores of those that it cancels because
+/// another executor died, and queries hang. An executor that pulls counts its own cores.
+pub const SCHEDULING: TaskSchedulingPolicy = TaskSchedulingPolicy::PullStaged;
+
 /// Ballista's session, with windrow's functions.
 pub fn session(config: SessionConfig) -> datafusion::error::Result<SessionState> {
+    // The adaptive planner says that it does not cover the loss of an executor.
+    let config = config.with_ballista_adaptive_query_planner(false);
     let context = SessionContext::new_with_state(default_session_builder(config)?);
     windrow_datafusion::register(&context);
     Ok(context.state())
