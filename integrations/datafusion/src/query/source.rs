@@ -49,11 +49,8 @@ impl TableSource<'_> {
             let reservation = MemoryConsumer::new("windrow samples").register(self.task.memory_pool());
             reservation.try_grow(lists.ranges().map(|rows| rows.len() * size_of::<(i64, f64)>()).sum())?;
             let values = Reserved { values: lists.values.clone(), _reservation: reservation };
-            batches.push((
-                builder.columns(lists.timestamps.clone(), values).map_err(from_windrow)?,
-                lists,
-                batch,
-            ));
+            let columns = builder.columns(lists.timestamps.clone(), values).map_err(from_windrow)?;
+            batches.push((columns, lists, batch));
         }
 
         let mut series = Vec::new();
@@ -65,10 +62,8 @@ impl TableSource<'_> {
         // In one order, sums across series have the same bits for any partitioning.
         series.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         for (labels, columns, samples) in series {
-            builder
-                .series(labels)
-                .and_then(|id| builder.share(id, columns, samples))
-                .map_err(from_windrow)?;
+            let id = builder.series(labels).map_err(from_windrow)?;
+            builder.share(id, columns, samples).map_err(from_windrow)?;
         }
         builder.build().map_err(from_windrow)
     }
