@@ -17,7 +17,7 @@ fn scrapes(minute: i64) -> Result<SeriesSet> {
 }
 
 fn main() -> Result<()> {
-    let rule = Query::new("sum by (job) (rate(requests[5m]))").every(MINUTE_MS);
+    let rule = Query::new("sum by (job) (rate(requests[5m]))").every_ms(MINUTE_MS);
     let (plan, _costs) = Workload::new(Dialect::PromQl).keep_raw_data(false).query(rule).plan()?;
     let mut runtime = Runtime::builder(plan.clone(), 0).build()?;
 

@@ -128,7 +128,8 @@ pub fn slice(set: &SeriesSet, after: i64, until: i64, instance_suffix: &str) -> 
 /// A runtime for one query that is asked every minute, without raw data.
 pub fn minutely_runtime(query: &str) -> windrow::stream::Runtime {
     use windrow::workload::{Query, Workload};
-    let workload =
-        Workload::new(windrow::Dialect::PromQl).keep_raw_data(false).query(Query::new(query).every(MINUTE));
+    let workload = Workload::new(windrow::Dialect::PromQl)
+        .keep_raw_data(false)
+        .query(Query::new(query).every_ms(MINUTE));
     windrow::stream::Runtime::builder(workload.plan().unwrap().0, EPOCH - DAY).build().unwrap()
 }

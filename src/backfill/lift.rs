@@ -157,7 +157,7 @@ impl<'a> Lifter<'a> {
             if self.dialect == Dialect::PromQl { Function::MaxOverTime } else { Function::SumOverTime };
         self.new.add(Op::Rollup(Rollup {
             keep_name,
-            ..Rollup::new(function, scan, Selection::window(1), vec![])
+            ..Rollup::new(function, scan, Selection::window_ms(1), vec![])
         }))
     }
 

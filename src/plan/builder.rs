@@ -58,7 +58,7 @@ impl From<Vector> for Operand {
 ///
 /// let mut builder = PlanBuilder::new(Dialect::PromQl);
 /// let scan = builder.scan([Matcher::metric("m")])?;
-/// let rate = builder.rollup(Function::Rate, scan, Selection::window(300_000), &[])?;
+/// let rate = builder.rollup(Function::Rate, scan, Selection::window_ms(300_000), &[])?;
 /// let sum = builder.aggregate(Aggregation::Sum, Grouping::by(["job"]), rate, None)?;
 /// builder.root("sum by (job) (rate(m[5m]))", sum);
 /// let plan = builder.build()?;

@@ -101,7 +101,7 @@ impl Plan {
                 .join(" "),
             Op::Panes { state, width_ms, .. } => format!("panes of {}: {state}", format_duration(*width_ms)),
             Op::Segment { state, window_ms, offset_ms, .. } => {
-                format!("segment{}: {state}", Selection::window(*window_ms).offset(*offset_ms))
+                format!("segment{}: {state}", Selection::window_ms(*window_ms).offset_ms(*offset_ms))
             }
             Op::Finish(finish) => format!(
                 "{}{}",

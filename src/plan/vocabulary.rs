@@ -57,17 +57,17 @@ pub struct Selection {
 
 impl Selection {
     /// The last `ms` milliseconds.
-    pub fn window(ms: i64) -> Self {
+    pub fn window_ms(ms: i64) -> Self {
         Self { window: Some(Duration::Fixed(ms)), ..Self::default() }
     }
 
     /// Moves it `ms` back.
-    pub fn offset(self, ms: i64) -> Self {
+    pub fn offset_ms(self, ms: i64) -> Self {
         Self { offset: Duration::Fixed(ms), ..self }
     }
 
     /// Pins it to a time.
-    pub fn at(self, time_ms: i64) -> Self {
+    pub fn at_ms(self, time_ms: i64) -> Self {
         Self { at: Some(At::Time(time_ms)), ..self }
     }
 }

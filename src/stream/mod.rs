@@ -10,7 +10,7 @@
 //! use windrow::{Dialect, SeriesSet, TimeUnit};
 //!
 //! let workload = Workload::new(Dialect::PromQl).keep_raw_data(false);
-//! let (plan, _report) = workload.query(Query::new("sum_over_time(m[1m])").every(60_000)).plan()?;
+//! let (plan, _report) = workload.query(Query::new("sum_over_time(m[1m])").every_ms(60_000)).plan()?;
 //! let mut runtime = Runtime::builder(plan, 0).build()?;
 //!
 //! let mut batch = SeriesSet::builder(TimeUnit::Milliseconds);

@@ -15,6 +15,22 @@ const POINTS_PER_ADVANCE: usize = 32;
 ///
 /// Time before and after the samples is empty. Each point is evaluated once the watermark has
 /// passed it, before anything that it reads is evicted.
+///
+/// ```
+/// use windrow::workload::{Query, Workload};
+/// use windrow::{Dialect, Executor, Grid, SeriesSet, TimeUnit};
+///
+/// let workload = Workload::new(Dialect::PromQl).query(Query::new("sum_over_time(m[1m])").every_ms(60_000));
+/// let (plan, _) = workload.keep_raw_data(false).plan()?;
+/// let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
+/// let series = builder.series([("__name__", "m")])?;
+/// builder.extend(series, &[30_000, 60_000], &[1.0, 2.0])?;
+///
+/// let grid = Grid::new(60_000, 60_000, 60_000)?;
+/// let answer = windrow::stream::replay(&Executor::new(), &plan, &builder.build()?, grid)?;
+/// assert_eq!(answer.results()[0].get(0).unwrap().1.get(0), Some(3.0));
+/// # Ok::<(), windrow::Error>(())
+/// ```
 pub fn replay(executor: &Executor, plan: &Plan, series: &SeriesSet, grid: Grid) -> Result<Answer> {
     crate::limits::check("points on a grid", grid.points(), crate::limits::MAX_POINTS)?;
     let mut runtime =

@@ -81,7 +81,7 @@ fn views_come_in_dependency_order_with_what_they_read() {
     let sums = builder.finish(Function::SumOverTime, &[segment], &[]).unwrap();
     builder.materialize(sums);
     let peak =
-        builder.subquery(Function::MaxOverTime, sums, 10_000, Selection::window(300_000), &[]).unwrap();
+        builder.subquery(Function::MaxOverTime, sums, 10_000, Selection::window_ms(300_000), &[]).unwrap();
     builder.root("max_over_time(sum_over_time(m[1m])[5m:10s])", peak);
     let plan = builder.build().unwrap();
 

@@ -20,7 +20,7 @@ fn plan_of(keep_raw_data: bool, queries: impl IntoIterator<Item = Query>) -> Pla
 }
 
 fn minutely(query: &str) -> Plan {
-    plan_of(false, [Query::new(query).every(60_000)])
+    plan_of(false, [Query::new(query).every_ms(60_000)])
 }
 
 /// The samples of `data` whose times pass `test`.
@@ -52,7 +52,7 @@ fn queries_every_10_and_15_seconds_are_right_at_each_evaluation() {
     let readers: Vec<(&Expr, i64)> =
         queries.iter().flat_map(|query| [(query, 10_000), (query, 15_000)]).collect();
     let plan =
-        plan_of(false, readers.iter().map(|(query, every)| Query::new(query.to_string()).every(*every)));
+        plan_of(false, readers.iter().map(|(query, every)| Query::new(query.to_string()).every_ms(*every)));
     let (data, mut runtime) = (counters(6, 60), Runtime::builder(plan, 0).build().unwrap());
     for now in (0..=180_000).step_by(5_000) {
         runtime.push(&part(&data, |time| now - 5_000 < time && time <= now)).unwrap();
@@ -275,7 +275,7 @@ proptest! {
         (keep_raw_data, lateness) in (any::<bool>(), select(&[0_i64, 32_000][..])),
         steps in prop::collection::vec((1..170_000_i64, prop::bool::weighted(0.3)), 12),
     ) {
-        let plan = plan_of(keep_raw_data, readers.iter().map(|(query, every, phase)| Query::new(query.to_string()).every(*every).phase(*phase)));
+        let plan = plan_of(keep_raw_data, readers.iter().map(|(query, every, phase)| Query::new(query.to_string()).every_ms(*every).phase_ms(*phase)));
         let mut runtime = Runtime::builder(plan.clone(), -1_000_000).lateness_ms(lateness).build().unwrap();
         let (arrival, mut watermark) = (|time: i64| time + (time * 7 + 3) % (lateness + 1), -1);
         for (length, restores) in steps {

@@ -21,12 +21,12 @@ fn widths(plan: &Plan) -> Vec<i64> {
 
 #[test]
 fn a_chain_is_eligible_only_if_it_lines_up_with_every_reader() {
-    let [ten, fifteen] = [10_000, 15_000].map(|every| Query::new("rate(m[1m])").every(every));
+    let [ten, fifteen] = [10_000, 15_000].map(|every| Query::new("rate(m[1m])").every_ms(every));
     assert!(!ten.lines_up_with(15_000) && fifteen.lines_up_with(15_000));
     assert!(ten.lines_up_with(5_000) && fifteen.lines_up_with(5_000));
-    assert!(!fifteen.phase(1_000).lines_up_with(5_000));
+    assert!(!fifteen.phase_ms(1_000).lines_up_with(5_000));
     assert_eq!(
-        widths(&without_raw_data([Query::new("rate(m[50s] offset 15s)").every(20_000)]).unwrap()),
+        widths(&without_raw_data([Query::new("rate(m[50s] offset 15s)").every_ms(20_000)]).unwrap()),
         [5_000]
     );
 }
@@ -35,8 +35,8 @@ fn a_chain_is_eligible_only_if_it_lines_up_with_every_reader() {
 fn cost_decides_between_a_shared_chain_and_own_ones() {
     let plan = |window: &str| {
         without_raw_data([
-            Query::new("rate(m[1m])").every(60_000),
-            Query::new(format!("rate(m[{window}])")).every(120_000),
+            Query::new("rate(m[1m])").every_ms(60_000),
+            Query::new(format!("rate(m[{window}])")).every_ms(120_000),
         ])
         .unwrap()
     };
@@ -48,10 +48,10 @@ fn cost_decides_between_a_shared_chain_and_own_ones() {
 fn what_needs_raw_data_is_refused_by_name_where_none_is_kept() {
     let cases = [
         (Query::new("rate(m[1m])"), "without `every`"),
-        (Query::new("m").every(1_000), "instant_selector"),
-        (Query::new("rate(m[1m] smoothed)").every(1_000), "rate[1m] smoothed depends on samples outside"),
-        (Query::new("rate(m[1m] @ 5)").every(1_000), "pinned"),
-        (Query::new("rate(m[1h])").every(1_001), "over 100000 panes of 1ms"),
+        (Query::new("m").every_ms(1_000), "instant_selector"),
+        (Query::new("rate(m[1m] smoothed)").every_ms(1_000), "rate[1m] smoothed depends on samples outside"),
+        (Query::new("rate(m[1m] @ 5)").every_ms(1_000), "pinned"),
+        (Query::new("rate(m[1h])").every_ms(1_001), "over 100000 panes of 1ms"),
     ];
     for (query, reason) in cases {
         let error = without_raw_data([query]).unwrap_err().to_string();
@@ -62,7 +62,7 @@ fn what_needs_raw_data_is_refused_by_name_where_none_is_kept() {
 #[test]
 fn a_shared_sketch_is_sized_for_its_strictest_reader() {
     let query = |quantile, error| {
-        Query::new(format!("quantile_over_time({quantile}, m[1m])")).every(20_000).error(error)
+        Query::new(format!("quantile_over_time({quantile}, m[1m])")).every_ms(20_000).error(error)
     };
     let (plan, data, grid) = (
         without_raw_data([query(0.5, 0.05), query(0.9, 0.01)]).unwrap(),

@@ -125,7 +125,7 @@ impl Translator<'_> {
             .map(Json::duration_ms)
             .transpose()?;
         let step = Some(Duration::Fixed(step.unwrap_or(self.builder.subquery_step_ms)));
-        let selection = Selection { step, ..Selection::window(operator.get("range")?.duration_ms()?) };
+        let selection = Selection { step, ..Selection::window_ms(operator.get("range")?.duration_ms()?) };
         Ok(Rows::Window(Stretch { input: self.vector(operator, "child")?.1, selection, summary: None }))
     }
 

@@ -6,8 +6,8 @@
 //!
 //! let (plan, report) = Workload::new(Dialect::PromQl)
 //!     .keep_raw_data(false)
-//!     .query(Query::new("rate(m[1m])").every(10_000))
-//!     .query(Query::new("rate(m[1m])").every(15_000))
+//!     .query(Query::new("rate(m[1m])").every_ms(10_000))
+//!     .query(Query::new("rate(m[1m])").every_ms(15_000))
 //!     .plan()?;
 //! assert!(plan.raw_data_retention().is_empty());
 //! println!("{report}");
@@ -58,12 +58,12 @@ impl Query {
     }
 
     /// It is asked only at the multiples of `every_ms` from the epoch, plus the phase.
-    pub fn every(self, every_ms: i64) -> Self {
+    pub fn every_ms(self, every_ms: i64) -> Self {
         Self { every_ms: Some(every_ms), ..self }
     }
 
     /// Shifts those times.
-    pub fn phase(self, phase_ms: i64) -> Self {
+    pub fn phase_ms(self, phase_ms: i64) -> Self {
         Self { phase_ms, ..self }
     }
 

@@ -88,7 +88,7 @@ pub(in crate::exec) fn finish_as_rollup(plan: &Plan, finish: &Finish) -> Option<
         let merges_it = |op: &Op| matches!(op, Op::Finish(other) if other.segments.len() > 1 && other.segments.contains(&segment));
         plan.scan_of(segment) == Some(input) && plan.nodes.iter().any(|node| merges_it(&node.op))
     };
-    let selection = Selection::window(window_ms).offset(offset_ms);
+    let selection = Selection::window_ms(window_ms).offset_ms(offset_ms);
     Some(Rollup::new(finish.function, plan.scan_of(segment)?, selection, finish.parameters.clone()))
         .filter(|_| !is_shared_at_query_time())
 }

@@ -48,6 +48,17 @@ const MOST_TICKS: i64 = 8;
 /// Draws the `results` of some queries, each with its text, as an SVG chart.
 ///
 /// The first ten series have a colour and a line in the legend, and up to 200 are drawn.
+///
+/// ```
+/// use windrow::{Dialect, Executor, Grid, Plan, SeriesSet};
+///
+/// let plan = Plan::compile(Dialect::PromQl, ["sqrt(vector(time()))"])?;
+/// let answer = Executor::new().run(&plan, &SeriesSet::merge(&[])?, Grid::new(0, 600_000, 10_000)?)?;
+/// let mut svg = Vec::new();
+/// windrow::io::plot(&[("A root", &answer.results()[0])], &mut svg)?;
+/// assert!(svg.starts_with(b"<svg"));
+/// # Ok::<(), windrow::Error>(())
+/// ```
 pub fn plot(results: &[(&str, &Matrix)], out: &mut dyn Write) -> Result<()> {
     let mut svg = String::new();
     draw(results, &mut svg).map_err(|error| failed(io::Error::other(error.to_string())))?;
