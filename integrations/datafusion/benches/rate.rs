@@ -50,9 +50,8 @@ async fn main() -> Result<()> {
         let order = if is_declared_sorted { "declared" } else { "unknown" };
         let speedup = plain.div_duration_f64(aggregate);
         let verdict = if speedup < LEAST_SPEEDUP { " (below the target)" } else { "" };
-        println!(
-            "| {partitions} | {order} | {plain:.0?} | {aggregate:.0?} | {table_function:.0?} | {speedup:.1}{verdict} |"
-        );
+        let times = [plain, aggregate, table_function].map(|time| format!("{} ms", time.as_millis()));
+        println!("| {partitions} | {order} | {} | {speedup:.1}{verdict} |", times.join(" | "));
     }
     Ok(())
 }
