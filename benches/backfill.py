@@ -2,7 +2,7 @@
 
     PYTHONPATH=.ci python3 benches/backfill.py path/to/windrow FOLDER
 
-It keeps its data in FOLDER, about 1 GB, and needs prometheus and promtool on the PATH.
+It keeps its data in FOLDER, about 1.5 GB, and needs prometheus, promtool and GNU time on the PATH.
 Exits 1 if a target is missed.
 """
 
@@ -117,13 +117,14 @@ def main() -> int:
         command = [windrow, "backfill", f"--rules={rules}", *span, f"--output={output}", *flags]
         return measure([*command, str(parquet(folder, days))], output)
 
-    seconds, resident = ours(30, "--memory=512MB")
-    print(f"30 days: {seconds:.1f} s, {resident:.0f} MB resident (under 1000)", flush=True)
     with prometheus(blocks(folder)) as url:
         flags = [f"--url={url}", f"--start={START}", f"--end={START + DAY - 1}", f"--output-dir={output}"]
         theirs, _ = measure(["promtool", "tsdb", "create-blocks-from", "rules", "-q", *flags, str(rules)], output)
     day = sorted(ours(1)[0] for _ in range(5))[2]
-    print(f"1 day: {day:.2f} s, promtool {theirs:.1f} s, {theirs / day:.0f} times (at least 50)")
+    print(f"1 day: {day:.2f} s, promtool {theirs:.1f} s, {theirs / day:.0f} times (at least 50)", flush=True)
+    # This comes last, since the disk is busy with its files for a while.
+    seconds, resident = ours(30, "--memory=512MB")
+    print(f"30 days: {seconds:.1f} s, {resident:.0f} MB resident (under 1000)")
     return 0 if resident < 1_000 and theirs >= 50 * day else 1
 
 

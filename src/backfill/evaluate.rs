@@ -7,7 +7,7 @@ use super::clock::Period;
 use super::program::{Method, Program, Stage};
 use super::record::{Stored, store_points, with_rule_labels};
 use super::rules::Rule;
-use super::source::{PieceSource, Stores, affordable_samples, batch_size};
+use super::source::{PieceSource, Stores, batch_size};
 use super::store::{Origin, Spill};
 use crate::error::{Error, Result};
 use crate::exec::{Context, Executor, Stitcher, instant_grid, lock};
@@ -115,8 +115,7 @@ impl Evaluator<'_> {
             seen.reduce(Period::hull).unwrap_or(Period::ALL),
             i64::MAX,
         )?;
-        let size = batch_size(&selected, budget.bytes_each())
-            .max(affordable_samples(budget.bytes_each()).min(1 << 22));
+        let size = batch_size(&selected, budget.bytes_each());
         let batches = selected.batches(size, grid.points().saturating_mul(piece.units.len()));
         let failures = budget.map(&batches, |batch, bytes| {
             let (series, _) = selected.load(batch.clone())?;

@@ -17,7 +17,7 @@ const SMALL_BATCH: usize = 1 << 19;
 const FEW_BATCHES: usize = 64;
 
 /// How many samples of a source may be in memory, given the bytes for its whole evaluation.
-pub(super) fn affordable_samples(budget: usize) -> usize {
+fn affordable_samples(budget: usize) -> usize {
     budget / 8 / size_of::<(i64, f64)>()
 }
 

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::plan::StateKind;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Sketch {}
 
 impl Sketch {

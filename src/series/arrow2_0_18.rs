@@ -85,7 +85,7 @@ pub fn series_set<'a>(
 }
 
 /// A row per series: a dictionary column per label, and `value`, a fixed-size list with an item
-/// per grid point. The values are not copied.
+/// per grid point. The values are not copied. A label named `value` gets the column `label:value`.
 pub fn chunk(matrix: Matrix) -> Result<(Schema, Chunk<Box<dyn Array>>)> {
     let convert = |matrix: Matrix| -> arrow2::error::Result<_> {
         let mut columns = Vec::new();

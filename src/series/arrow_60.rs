@@ -79,7 +79,8 @@ pub fn series_set<'a>(batches: impl IntoIterator<Item = &'a RecordBatch>) -> Res
 }
 
 /// A row per series: a dictionary column per label, and `value`, a fixed-size list with an item
-/// per grid point that is null where there is no point. The values are not copied.
+/// per grid point that is null where there is no point. The values are not copied. A label named
+/// `value` gets the column `label:value`.
 pub fn record_batch(matrix: Matrix) -> Result<RecordBatch> {
     let convert = |matrix: Matrix| -> Result<RecordBatch, ArrowError> {
         let mut columns = Vec::new();
@@ -146,10 +147,16 @@ impl<K: ArrowDictionaryKeyType> LabelColumn for Encoded<'_, K> {
     fn run_end(&self, rows: Range<usize>) -> usize {
         match self.array.nulls() {
             None => key_run_end(self.array.keys().values(), rows),
-            Some(_) => rows
-                .clone()
-                .find(|&row| self.array.key(row) != self.array.key(rows.start))
-                .unwrap_or(rows.end),
+            // The key of a null may be anything.
+            Some(nulls) if nulls.is_null(rows.start) => {
+                let rest = nulls.inner().slice(rows.start, rows.len());
+                rows.start + rest.set_indices().next().unwrap_or(rows.len())
+            }
+            Some(nulls) => {
+                let end = key_run_end(self.array.keys().values(), rows.clone());
+                let same = nulls.inner().slice(rows.start, end - rows.start);
+                rows.start + same.set_slices().next().map_or(1, |(_, len)| len)
+            }
         }
     }
 }

@@ -88,7 +88,11 @@ impl Matrix {
                 })
             });
             let keys = keys.collect();
-            LabelKeys { name: &column.name, values, keys }
+            LabelKeys {
+                name: if &*column.name == VALUE { "label:value" } else { &column.name },
+                values,
+                keys,
+            }
         })
     }
 

@@ -96,3 +96,11 @@ fn arrow2_gives_the_same() {
         Some(&Float64Array::from([None, Some(29.0), None, Some(30.0)]))
     );
 }
+
+#[test]
+fn a_label_named_value_does_not_hide_the_values() {
+    let plan = promql(r#"count_values("value", m)"#);
+    let answer = Executor::new().run_instant(&plan, &set(&counters(1, 2)), 5_000).unwrap();
+    let schema = arrow_60::record_batch(answer.into_results().remove(0)).unwrap().schema();
+    assert!(schema.fields().iter().map(|field| field.name()).eq(["label:value", "value"]));
+}

@@ -39,6 +39,8 @@ struct Block {
     runs: usize,
     /// The least and the greatest series in it.
     series: (u32, u32),
+    /// The time of its last sample, rounded down.
+    last_ms: i64,
 }
 
 pub(super) struct Store {

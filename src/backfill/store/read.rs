@@ -51,7 +51,9 @@ impl Store {
             let mut blocks = Vec::new();
             for (_, bucket) in content.buckets.range_mut(times.slots(self.bucket_ms)) {
                 bucket.sort_by_key(|block| block.origin);
-                let wanted = |block: &Block| visible(block.origin)?.overlap(times);
+                let wanted = |block: &Block| {
+                    visible(block.origin)?.overlap(times).filter(|times| times.first <= block.last_ms)
+                };
                 blocks.extend(
                     bucket.iter().filter_map(|block| wanted(block).map(|times| (block.clone(), times))),
                 );

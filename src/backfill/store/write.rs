@@ -17,8 +17,8 @@ pub(in crate::backfill) struct Appender<'a> {
     spill: &'a Spill,
     origin: Origin,
     unit: TimeUnit,
-    /// For each bucket, a block's samples and its directory.
-    open: BTreeMap<i64, (Vec<u64>, Vec<u64>)>,
+    /// For each bucket, a block's samples, its directory and its last timestamp.
+    open: BTreeMap<i64, (Vec<u64>, Vec<u64>, Option<i64>)>,
     samples: usize,
 }
 
@@ -48,7 +48,8 @@ impl Appender<'_> {
             let end = (i128::from(bucket) + 1) * i128::from(bucket_ms) * i128::from(per_ms);
             let len =
                 timestamps.partition_point(|&timestamp| i128::from(timestamp) < end).min(BUFFERED_SAMPLES);
-            let (words, directory) = self.open.entry(bucket).or_default();
+            let (words, directory, last) = self.open.entry(bucket).or_default();
+            *last = Some(timestamps[len - 1]).max(*last);
             words.extend_from_slice(bytemuck::cast_slice(&timestamps[..len]));
             words.extend_from_slice(bytemuck::cast_slice(&values[..len]));
             directory.push(u64::from(series) << 32 | len as u64);
@@ -60,14 +61,16 @@ impl Appender<'_> {
 
     pub(in crate::backfill) fn flush(&mut self) -> Result<()> {
         self.samples = 0;
-        for (bucket, (mut words, directory)) in std::mem::take(&mut self.open) {
+        for (bucket, (mut words, directory, last)) in std::mem::take(&mut self.open) {
             let (samples, runs) = (words.len() / 2, directory.len());
             let series = directory.iter().map(|&entry| (entry >> 32) as u32);
             let series =
                 series.fold((u32::MAX, 0), |(least, greatest), one| (least.min(one), greatest.max(one)));
             words.extend(directory);
             let extent = self.spill.append(&words)?;
-            let block = Block { origin: self.origin, unit: self.unit, extent, samples, runs, series };
+            let last_ms = last.unwrap_or(i64::MAX).div_euclid(self.unit.per_millisecond());
+            let block =
+                Block { origin: self.origin, unit: self.unit, extent, samples, runs, series, last_ms };
             lock(&self.store.content).buckets.entry(bucket).or_default().push(block);
         }
         Ok(())
