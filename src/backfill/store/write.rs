@@ -17,9 +17,16 @@ pub(in crate::backfill) struct Appender<'a> {
     spill: &'a Spill,
     origin: Origin,
     unit: TimeUnit,
-    /// For each bucket, a block's samples, its directory and its last timestamp.
-    open: BTreeMap<i64, (Vec<u64>, Vec<u64>, Option<i64>)>,
+    /// By bucket.
+    open: BTreeMap<i64, OpenBlock>,
     samples: usize,
+}
+
+#[derive(Default)]
+struct OpenBlock {
+    words: Vec<u64>,
+    directory: Vec<u64>,
+    last: Option<i64>,
 }
 
 impl Store {
@@ -48,7 +55,7 @@ impl Appender<'_> {
             let end = (i128::from(bucket) + 1) * i128::from(bucket_ms) * i128::from(per_ms);
             let len =
                 timestamps.partition_point(|&timestamp| i128::from(timestamp) < end).min(BUFFERED_SAMPLES);
-            let (words, directory, last) = self.open.entry(bucket).or_default();
+            let OpenBlock { words, directory, last } = self.open.entry(bucket).or_default();
             *last = Some(timestamps[len - 1]).max(*last);
             words.extend_from_slice(bytemuck::cast_slice(&timestamps[..len]));
             words.extend_from_slice(bytemuck::cast_slice(&values[..len]));
@@ -61,7 +68,7 @@ impl Appender<'_> {
 
     pub(in crate::backfill) fn flush(&mut self) -> Result<()> {
         self.samples = 0;
-        for (bucket, (mut words, directory, last)) in std::mem::take(&mut self.open) {
+        for (bucket, OpenBlock { mut words, directory, last }) in std::mem::take(&mut self.open) {
             let (samples, runs) = (words.len() / 2, directory.len());
             let series = directory.iter().map(|&entry| (entry >> 32) as u32);
             let series =
