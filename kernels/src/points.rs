@@ -179,6 +179,13 @@ impl<'a> PointsMut<'a> {
         }
     }
 
+    /// A writer of the cleared points from `point` on.
+    #[inline(always)]
+    pub(crate) fn quads_from(&mut self, point: usize) -> QuadWriter<'_> {
+        let (values, validity) = (&mut self.values[point..], &mut self.validity[point / WORD..]);
+        QuadWriter { values, validity, bits: 0, filled: point % WORD }
+    }
+
     /// Removes the NaN values from `points`.
     #[inline(always)]
     pub(crate) fn remove_nans<V: Lanes>(&mut self, points: std::ops::Range<usize>) {
@@ -195,6 +202,51 @@ impl<'a> PointsMut<'a> {
     pub(crate) fn into_chunks(self, len: usize) -> impl Iterator<Item = PointsMut<'a>> {
         let chunks = self.values.chunks_mut(len).zip(self.validity.chunks_mut(len / WORD));
         chunks.map(|(values, validity)| PointsMut { values, validity })
+    }
+}
+
+/// Writes points four at a time, and holds back their bits until it has a word of them.
+pub(crate) struct QuadWriter<'a> {
+    /// From the next point on, and from its word.
+    values: &'a mut [f64],
+    validity: &'a mut [u64],
+    bits: u64,
+    filled: usize,
+}
+
+impl QuadWriter<'_> {
+    /// Lanes past the last point are dropped.
+    #[inline(always)]
+    pub(crate) fn push<V: Lanes>(&mut self, values: V, valid: V) {
+        let (mut bits, slots) = (u64::from(valid.bits()), std::mem::take(&mut self.values));
+        if slots.len() >= LANES {
+            let (quad, rest) = slots.split_at_mut(LANES);
+            quad.copy_from_slice(&values.to_array());
+            self.values = rest;
+        } else {
+            std::hint::cold_path();
+            bits &= (1 << slots.len()) - 1;
+            slots.iter_mut().zip(values.to_array()).for_each(|(slot, value)| *slot = value);
+        }
+        self.bits |= bits << self.filled;
+        self.filled += LANES;
+        if self.filled >= WORD {
+            self.flush();
+            self.filled -= WORD;
+            self.bits = bits >> (LANES - self.filled);
+        }
+    }
+
+    #[inline(always)]
+    fn flush(&mut self) {
+        if let Some(word) = self.validity.split_off_first_mut() {
+            *word |= self.bits;
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn finish(mut self) {
+        self.flush();
     }
 }
 

@@ -28,6 +28,7 @@ pub(super) struct Pool {
 /// What one thread needs to evaluate series.
 #[derive(Debug, Default)]
 pub(crate) struct Worker {
+    thread: Option<usize>,
     pub(super) scratch: Scratch,
     pub(super) copies: Copies,
     pub(super) accumulators: Vec<Accumulator>,
@@ -63,7 +64,15 @@ impl Pool {
     }
 
     pub(super) fn with_worker<R>(&self, work: impl FnOnce(&mut Worker) -> R) -> R {
-        let mut worker = lock(&self.workers).pop().unwrap_or_default();
+        let thread = rayon::current_thread_index();
+        let idle = {
+            // The one that this thread used last is still in its core's cache.
+            let mut workers = lock(&self.workers);
+            let own = workers.iter().rposition(|worker| worker.thread == thread);
+            own.or(workers.len().checked_sub(1)).map(|position| workers.remove(position))
+        };
+        let mut worker = idle.unwrap_or_default();
+        worker.thread = thread;
         let result = work(&mut worker);
         lock(&self.workers).push(worker);
         result

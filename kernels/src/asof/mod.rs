@@ -11,6 +11,7 @@ mod windows;
 
 pub(crate) use edges::Edges;
 pub(crate) use rank::rank;
+pub(crate) use scatter::carry_forward;
 pub(crate) use windows::{Window, Windows};
 
 use crate::buffer::room;

@@ -42,9 +42,20 @@ pub(super) fn rank_all<V: Lanes>(
     if !rest.is_empty() {
         mark(Ticks(V::gather(rest, [0, 1, 2, 3])), quads.len() * LANES, rest.len());
     }
-    let mut highest = skipped as u32;
-    for rank in ranks {
-        highest = highest.max(*rank);
-        *rank = highest;
+    carry_forward::<V>(ranks, skipped as u32);
+}
+
+/// Gives each time that no sample has marked the rank before it, and the first ones `rank`.
+#[inline(always)]
+pub(crate) fn carry_forward<V: Lanes>(ranks: &mut [u32], rank: u32) {
+    let ((quads, rest), mut before) = (ranks.as_chunks_mut(), [rank; LANES]);
+    for quad in quads {
+        before = V::running_max(*quad, before);
+        *quad = before;
+    }
+    let mut rank = before[LANES - 1];
+    for marked in rest {
+        rank = rank.max(*marked);
+        *marked = rank;
     }
 }

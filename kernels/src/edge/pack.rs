@@ -5,7 +5,7 @@
 //! The buffers have fixed sizes, so that a mask does for a bounds check.
 
 use super::promql::Extent;
-use crate::asof::Edges;
+use crate::asof::{Edges, carry_forward};
 use crate::buffer::VectorBuffer;
 use crate::reduce::Stretch;
 use crate::simd::{LANES, Lanes, Ticks, inlined, per_lane};
@@ -73,7 +73,8 @@ impl Pack {
         if len < 2 {
             return true;
         }
-        let Some((first, lead, points)) = place(edges, timestamps[0], timestamps[len - 1]) else {
+        let per_tick = 1.0 / edges.step as f64;
+        let Some((first, lead, points)) = place(edges, per_tick, timestamps[0], timestamps[len - 1]) else {
             return false;
         };
         // Vectors of the pack's grid are those of the real one.
@@ -85,7 +86,7 @@ impl Pack {
         }
         let origin =
             Ticks::splat(timestamps[0].wrapping_sub((self.points as i64 + skipped) * edges.step + lead));
-        let (per_tick, half, before) = (V::splat(1.0 / edges.step as f64), V::splat(0.5), self.samples);
+        let (per_tick, half, before) = (V::splat(per_tick), V::splat(0.5), self.samples);
         let mut copy = inlined!(|at: usize, ticks: Ticks<V>, quad: V, lanes: usize| {
             let (times, at) = ((ticks - origin).small_to_floats(), (before + at) % ROOM + 1);
             self.times[at..at + LANES].copy_from_slice(&times.to_array());
@@ -120,11 +121,7 @@ impl Pack {
     /// Writes the results: `increase`, divided by the window if it is `per_second`.
     #[inline(always)]
     pub(crate) fn evaluate<V: Lanes>(&mut self, edges: Edges, unit: TimeUnit, per_second: bool) {
-        let mut highest = 0;
-        for rank in &mut self.ranks[MOST_POINTS..self.points] {
-            highest = highest.max(*rank);
-            *rank = highest;
-        }
+        carry_forward::<V>(&mut self.ranks[MOST_POINTS..self.points], 0);
         let (ticks_per_second, per_tick) = (unit.per_second(), unit.per_tick());
         let seconds = inlined!(|ticks: V| ticks.div_power_of_ten(ticks_per_second, per_tick));
         let (step, width) = (edges.step as f64, V::splat(edges.width as f64));
@@ -161,10 +158,10 @@ fn gather<V: Lanes>(column: &[f64; ROOM + LANES], ranks: &[u32; LANES], offset: 
 /// The first point whose window would end at or after the `oldest` sample if the grid had no ends, the
 /// time from that end to the sample, and how many points pass before the `newest` has left the windows.
 #[inline(always)]
-fn place(edges: Edges, oldest: i64, newest: i64) -> Option<(i64, i64, usize)> {
+fn place(edges: Edges, per_tick: f64, oldest: i64, newest: i64) -> Option<(i64, i64, usize)> {
     let before_grid = edges.end(0).checked_sub(oldest).filter(|ticks| ticks.unsigned_abs() < 1 << 62)?;
     let (first, lead) = (-before_grid.div_euclid(edges.step), -before_grid.rem_euclid(edges.step));
     let seen = newest.checked_sub(oldest)?.checked_add(lead + edges.width)?;
-    (seen <= MOST_POINTS as i64 * edges.step)
-        .then(|| (first, lead, (seen as u64).div_ceil(edges.step as u64) as usize))
+    let points = ((seen as f64 - 0.5) * per_tick) as i32 as usize;
+    (seen <= MOST_POINTS as i64 * edges.step).then(|| (first, lead, points + 1))
 }

@@ -14,14 +14,14 @@ use crate::upcoming::Upcoming;
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
     pub(crate) indices: [u32; LANES],
-    /// The four samples exist and are neighbours, so one load reads them.
-    consecutive: bool,
+    /// Set if the four samples exist and are this far apart, so that one check serves them all.
+    stride: Option<u32>,
 }
 
 impl Position {
     #[inline(always)]
     pub(crate) fn scattered(indices: [u32; LANES]) -> Self {
-        Self { indices, consecutive: false }
+        Self { indices, stride: None }
     }
 
     #[inline(always)]
@@ -36,10 +36,10 @@ impl Position {
 
     #[inline(always)]
     fn read<V: Lanes, T: bytemuck::Pod>(self, column: &[T]) -> V {
-        if self.consecutive {
-            V::load(column, self.indices[0] as usize)
-        } else {
-            V::gather(column, self.indices)
+        match self.stride {
+            Some(1) => V::load(column, self.indices[0] as usize),
+            Some(stride) => V::load_strided(column, self.indices[0], stride),
+            None => V::gather(column, self.indices),
         }
     }
 }
@@ -97,61 +97,66 @@ impl<'a, V: Lanes> QuadReader<'a, V> {
         Quad { samples: self.samples, point, starts, ends, start, end, lockstep: None, clock: self.clock }
     }
 
-    /// Calls `visit` on every quad. It is compiled twice: once for runs of quads whose samples are
-    /// neighbours, as they are when the step is the scrape interval.
+    /// Calls `visit` on every quad. It is compiled twice: once for runs of quads in
+    /// lockstep, as they are when the step is a whole number of scrapes.
     #[inline(always)]
     pub(crate) fn for_each(self, upcoming: Upcoming, mut visit: impl FnMut(&Quad<'a, V>)) {
         let mut loader = upcoming.over(self.starts.len());
-        let (mut end, stride) = (
+        let (mut end, four_steps) = (
             Ticks::splat(self.first_end) + Ticks::ramp(self.step),
             Ticks::splat(self.step.wrapping_mul(LANES as i64)),
         );
         let mut index = 0;
         while let (Some(&starts), Some(&ends)) = (self.starts.get(index), self.ends.get(index)) {
-            let run = self.lockstep_run(index);
+            let stride = ends[1].wrapping_sub(ends[0]);
+            let run = self.lockstep_run(index, stride);
             for nth in 0..run as u32 {
-                let moved = inlined!(|first: u32| per_lane(|lane| first + nth * LANES as u32 + lane as u32));
+                let moved = inlined!(|first: u32| per_lane(
+                    |lane| first + (nth * LANES as u32 + lane as u32) * stride
+                ));
                 let quad = self.quad(index * LANES, moved(starts[0]), moved(ends[0]), end);
                 visit(&Quad {
-                    lockstep: Some(ends[0] - starts[0]),
+                    lockstep: Some(Lockstep { samples: ends[0] - starts[0], stride }),
                     clock: Clock { small_spans: true, ..self.clock },
                     ..quad
                 });
-                (index, end) = (index + 1, end + stride);
+                (index, end) = (index + 1, end + four_steps);
                 loader.step();
             }
             if run == 0 {
                 visit(&self.quad(index * LANES, starts, ends, end));
-                (index, end) = (index + 1, end + stride);
+                (index, end) = (index + 1, end + four_steps);
                 loader.step();
             }
         }
     }
 
-    /// For how many quads from `index` on each window is the one before it moved by a sample,
+    /// For how many quads from `index` on each window is the one before it moved by `stride` samples,
     /// holds at least two, and has a neighbour on both sides.
     #[inline(always)]
-    fn lockstep_run(&self, index: usize) -> usize {
+    fn lockstep_run(&self, index: usize, stride: u32) -> usize {
         let ([start, ..], [end, .., last_end]) = (self.starts[index], self.ends[index]);
-        if last_end.wrapping_sub(end) != 3 || start == 0 || end < start + 2 || !self.clock.small_spans {
+        let is_even = stride > 0 && u64::from(last_end) == u64::from(end) + 3 * u64::from(stride);
+        if !is_even || start == 0 || end < start + 2 || !self.clock.small_spans {
             return 0;
         }
-        let room = self.samples.len().saturating_sub(end as usize) / LANES;
         // Two ranks to a word: as vectors, the compiler would compare them through memory.
         let words = |ranks: [u32; LANES]| bytemuck::cast::<_, [u64; 2]>(ranks);
-        let ([a, b], [c, d]) =
-            (words(per_lane(|lane| start + lane as u32)), words(per_lane(|lane| end + lane as u32)));
+        let spaced = |first: u32| per_lane(|lane| first + lane as u32 * stride);
+        let ([a, b], [c, d]) = (words(spaced(start)), words(spaced(end)));
         let (mut run, mut moved) = (0, 0);
-        for (&starts, &ends) in self.starts[index..].iter().zip(&self.ends[index..]).take(room) {
-            let (starts, ends) = (words(starts), words(ends));
-            if starts[0] != a + moved
-                || starts[1] != b + moved
-                || ends[0] != c + moved
-                || ends[1] != d + moved
+        for (&starts, &ends) in self.starts[index..].iter().zip(&self.ends[index..]) {
+            let (is_last, starts, ends) =
+                (ends[LANES - 1] as usize >= self.samples.len(), words(starts), words(ends));
+            if is_last
+                || starts[0] != a.wrapping_add(moved)
+                || starts[1] != b.wrapping_add(moved)
+                || ends[0] != c.wrapping_add(moved)
+                || ends[1] != d.wrapping_add(moved)
             {
                 break;
             }
-            (run, moved) = (run + 1, moved + words([LANES as u32; LANES])[0]);
+            (run, moved) = (run + 1, moved.wrapping_add(words([LANES as u32 * stride; LANES])[0]));
         }
         run
     }
@@ -163,15 +168,16 @@ impl<'a> Windows<'a> {
     pub(crate) fn map<V: Lanes>(&self, out: &mut PointsMut<'_>, formula: impl Fn(&Quad<'a, V>) -> (V, V)) {
         vectorized!(V, {
             // Owned here, what the formula captures can stay in registers while results are stored.
-            let (mut out, slot, formula) = (out.reborrow(), self.slot, formula);
+            let (mut out, formula) = (out.quads_from(self.slot), formula);
             QuadReader::new(self).for_each(
                 self.upcoming,
                 #[inline(always)]
                 |quad| {
                     let (values, valid) = formula(quad);
-                    out.store(slot + quad.point, values, valid);
+                    out.push(values, valid);
                 },
             );
+            out.finish();
         });
     }
 }
@@ -187,16 +193,22 @@ pub(crate) struct Quad<'a, V> {
     /// The windows are `(start, end]`.
     pub(crate) start: Ticks<V>,
     pub(crate) end: Ticks<V>,
-    /// The samples in each, if they are in a lockstep run.
-    lockstep: Option<u32>,
+    lockstep: Option<Lockstep>,
     clock: Clock,
+}
+
+/// Windows that each hold as many `samples`, and lie `stride` samples after the one before.
+#[derive(Clone, Copy)]
+struct Lockstep {
+    samples: u32,
+    stride: u32,
 }
 
 impl<V: Lanes> Quad<'_, V> {
     #[inline(always)]
     pub(crate) fn count(&self) -> V {
-        if let Some(count) = self.lockstep {
-            return V::splat(f64::from(count));
+        if let Some(lockstep) = self.lockstep {
+            return V::splat(f64::from(lockstep.samples));
         }
         let (starts, ends) = (self.starts, self.ends);
         V::from_counts(per_lane(|lane| ends[lane].wrapping_sub(starts[lane])))
@@ -214,18 +226,18 @@ impl<V: Lanes> Quad<'_, V> {
 
     #[inline(always)]
     pub(crate) fn first(&self) -> Position {
-        Position { indices: self.starts, consecutive: self.lockstep.is_some() }
+        Position { indices: self.starts, stride: self.lockstep.map(|lockstep| lockstep.stride) }
     }
 
     #[inline(always)]
     pub(crate) fn last(&self) -> Position {
-        Position { indices: self.ends, consecutive: self.lockstep.is_some() }.previous()
+        Position { indices: self.ends, stride: self.lockstep.map(|lockstep| lockstep.stride) }.previous()
     }
 
     /// The mask of the positions that are samples of the series.
     #[inline(always)]
     pub(crate) fn exists(&self, position: Position) -> V {
-        if position.consecutive {
+        if position.stride.is_some() {
             return V::mask(true);
         }
         let len = self.samples.len() as u32;

@@ -164,6 +164,15 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
+    fn running_max(counts: [u32; LANES], before: [u32; LANES]) -> [u32; LANES] {
+        supported!({
+            let pairs = _mm_max_epu32(cast(counts), _mm_slli_si128::<4>(cast(counts)));
+            let all = _mm_max_epu32(pairs, _mm_slli_si128::<8>(pairs));
+            cast(_mm_max_epu32(all, _mm_shuffle_epi32::<0xff>(cast(before))))
+        })
+    }
+
+    #[inline(always)]
     fn from_counts(counts: [u32; LANES]) -> Self {
         Self(supported!(_mm256_cvtepi32_pd(cast(counts))))
     }

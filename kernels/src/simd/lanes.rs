@@ -131,6 +131,16 @@ pub(crate) trait Lanes: Floats + Pod {
         Self::new([f64::from(a as i32), f64::from(b as i32), f64::from(c as i32), f64::from(d as i32)])
     }
 
+    /// Raises each count to the highest of those before it, and to the last of `before`.
+    #[inline(always)]
+    fn running_max(counts: [u32; LANES], before: [u32; LANES]) -> [u32; LANES] {
+        let mut floor = before[LANES - 1];
+        per_lane(|lane| {
+            floor = std::hint::select_unpredictable(counts[lane] > floor, counts[lane], floor);
+            floor
+        })
+    }
+
     #[inline(always)]
     fn new(lanes: [f64; LANES]) -> Self {
         cast(lanes)
@@ -165,6 +175,14 @@ pub(crate) trait Lanes: Floats + Pod {
             return Self::zero();
         };
         Self::from_fn(|lane| cast(column[(indices[lane] as usize).min(last)]))
+    }
+
+    /// Every `stride`th value from `at` on.
+    #[inline(always)]
+    fn load_strided<T: Pod>(column: &[T], at: u32, stride: u32) -> Self {
+        let (at, stride) = (at as usize, stride as usize);
+        let span = &column[at..][..(LANES - 1) * stride + 1];
+        Self::from_fn(|lane| cast(span[lane * stride]))
     }
 
     #[inline(always)]
