@@ -3,7 +3,7 @@
 //! Implementing the state is all it takes. The search, the panes and the sliding merge are the
 //! library's, so the cost does not grow with the window.
 
-use windrow::kernels::pane::{PaneState, Span, roll_up};
+use windrow::kernels::pane::{PaneRollup, PaneState, Span, roll_up};
 use windrow::kernels::{Grid, PointsBuffer, Result, Samples, TimeUnit};
 
 /// A pane keeps its first and last time, for the gap between two panes.
@@ -39,7 +39,9 @@ impl PaneState for LongestGap {
         *self = self.then(*later);
         Ok(())
     }
+}
 
+impl PaneRollup for LongestGap {
     fn finish(&self, window: Span) -> Option<f64> {
         Some(window.unit.seconds(self.longest))
     }

@@ -19,12 +19,29 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 /// Lets `write` fill a temporary file, and renames that to `path` if it succeeds.
 ///
 /// A device or a pipe is written directly, and a symbolic link is followed.
+///
+/// ```
+/// # #[cfg(feature = "io")] {
+/// use windrow::io::{Format, Reader, Writer, write_file};
+///
+/// let (series, folder) = (Reader::new().read(["examples/node.dump.txt"])?.series, tempfile::tempdir()?);
+/// write_file(folder.path().join("node.parquet"), |out| Writer::new(Format::Parquet).write_series(&series, out))?;
+/// # }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn write_file(
     path: impl AsRef<Path>,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
 ) -> Result<()> {
     let path = path.as_ref();
     let failed = |cause| Error::io(path.display(), cause);
+    // These lead to whatever the shell has opened, which a rename would take away from it.
+    if ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
+        .iter()
+        .any(|stream| path.starts_with(stream))
+    {
+        return fill(&File::options().append(true).open(path).map_err(failed)?, path, write);
+    }
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
         return fill(&File::create(path).map_err(failed)?, path, write);

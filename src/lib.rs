@@ -17,14 +17,15 @@ pub mod plan;
 mod series;
 mod spelling;
 pub mod stream;
+mod sync;
 pub mod time;
 #[cfg(any(feature = "backfill", feature = "workloads"))]
 mod yaml;
 
-pub use compile::{SyntaxError, workload};
-pub use error::{Error, Result};
+pub use compile::workload;
+pub use error::{Error, Result, SyntaxError};
 pub use exec::{Answer, Cancellation, Executor, Statistics};
-pub use labels::{Grouping, Labels, METRIC_NAME, Matcher};
+pub use labels::{Grouping, Labels, METRIC_NAME, MatchOperator, Matcher};
 pub use plan::Plan;
 #[cfg(feature = "arrow_60")]
 pub use series::arrow_60;

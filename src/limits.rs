@@ -1,4 +1,6 @@
 //! The limits that keep a hostile query from exhausting its host. Each is far above real use.
+//!
+//! A later release may raise them.
 
 use crate::error::{Error, Result};
 
@@ -15,7 +17,7 @@ pub const MAX_NODES: usize = 50_000;
 pub const MAX_EVALUATIONS: usize = 200_000;
 
 /// Points on a grid, that of a subquery included.
-pub const MAX_POINTS: usize = 100_000_000;
+pub const MAX_POINTS: usize = windrow_kernels::Rollup::MAX_POINTS;
 
 /// Panes that a workload's chain keeps for one series. A common divisor can be a millisecond.
 pub const MAX_PANES_PER_CHAIN: i64 = 100_000;
@@ -28,6 +30,9 @@ pub const MAX_LABEL_BYTES: usize = 1 << 20;
 
 /// Bytes of a compiled regular expression.
 pub const MAX_REGEX_BYTES: usize = 16 << 20;
+
+/// Bytes of all the regular expressions that are compiled for one plan, each rounded up.
+pub const MAX_PLAN_REGEX_BYTES: usize = 128 << 20;
 
 /// Bytes of results and intermediate results at one time, unless the host sets another budget.
 pub const DEFAULT_MEMORY_BUDGET: usize = (8_usize << 20).saturating_mul(1 << 10);

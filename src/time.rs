@@ -83,7 +83,7 @@ pub fn format_time(ms: i64) -> String {
 }
 
 /// Writes milliseconds as exact decimal seconds.
-pub fn format_seconds(ms: i64) -> String {
+pub(crate) fn format_seconds(ms: i64) -> String {
     let (sign, magnitude) = (if ms < 0 { "-" } else { "" }, ms.unsigned_abs());
     match magnitude % 1_000 {
         0 => format!("{sign}{}", magnitude / 1_000),

@@ -16,6 +16,8 @@ pub enum Error {
     Length { what: &'static str, expected: usize, found: usize },
     /// One series has more than [`Samples::MAX_LEN`](crate::Samples::MAX_LEN) samples.
     TooManySamples { found: usize },
+    /// A grid has more than [`Rollup::MAX_POINTS`](crate::Rollup::MAX_POINTS) points.
+    TooManyPoints { found: usize },
     /// A step, window or lookback, named by `what`, is zero or negative.
     NotPositive { what: &'static str, found: i64 },
     /// The grid ends before it starts.
@@ -24,7 +26,7 @@ pub enum Error {
     TimeOverflow,
     /// PromQL was given two samples at this timestamp.
     DuplicateTimestamp { timestamp: i64 },
-    /// The samples and the rollup count time in different units.
+    /// Samples, a rollup or panes count time in different units.
     UnitMismatch,
     /// The function does not exist in the dialect, or does not take a setting it was given.
     Unsupported { function: &'static str, reason: &'static str },
@@ -52,6 +54,9 @@ impl fmt::Display for Error {
             Self::TooManySamples { found } => {
                 write!(f, "a series has {found} samples, above the limit of {}", crate::Samples::MAX_LEN)
             }
+            Self::TooManyPoints { found } => {
+                write!(f, "a grid has {found} points, above the limit of {}", crate::Rollup::MAX_POINTS)
+            }
             Self::NotPositive { what, found } => write!(f, "the {what} must be positive, not {found}"),
             Self::EndBeforeStart { start, end } => {
                 write!(f, "the end ({end}) is before the start ({start})")
@@ -60,7 +65,7 @@ impl fmt::Display for Error {
             Self::DuplicateTimestamp { timestamp } => {
                 write!(f, "PromQL allows one sample per timestamp, and {timestamp} has more")
             }
-            Self::UnitMismatch => f.write_str("the samples and the rollup use different time units"),
+            Self::UnitMismatch => f.write_str("the samples are not in the expected unit of time"),
             Self::Unsupported { function, reason } => write!(f, "{function} {reason}"),
             Self::Parameter { name, requirement, found } => {
                 write!(f, "the {name} must be {requirement}, not {found}")

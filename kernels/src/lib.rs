@@ -1,7 +1,7 @@
 //! SIMD kernels for PromQL and MetricsQL rollups: slices in, slices out.
 //!
 //! Validate a series once as [`Samples`], describe a query as a [`Rollup`], and evaluate it into
-//! your own memory. The kernels start no thread, and allocate only to grow a [`Scratch`].
+//! your own memory. The kernels start no thread, and keep their working memory in a [`Scratch`].
 //!
 //! ```
 //! use windrow_kernels::{Dialect, Function, Grid, PointsBuffer, Rollup, Samples, Scratch, TimeUnit};
@@ -23,27 +23,33 @@ mod asof;
 mod buffer;
 mod edge;
 mod error;
+mod evaluation;
 mod function;
 mod holistic;
 mod interrupt;
-mod multi;
+mod mergeable;
 mod named;
 pub mod pane;
+mod parameter;
 mod points;
 #[doc(hidden)]
 pub mod pointwise;
+mod rank;
 pub mod reduce;
 pub mod reference;
 mod rollup;
 mod samples;
 mod simd;
+mod sliding_order;
+pub mod summary;
 mod time;
 mod upcoming;
 
 pub use error::{Error, Result};
 pub use function::{Argument, Class, Cost, Dialect, Function, Signature};
+pub use parameter::Parameter;
 pub use points::{Points, PointsBuffer, PointsMut, validity_words};
-pub use rollup::{Mode, Modifier, Parameter, Part, Rollup, RollupBuilder, Scratch};
+pub use rollup::{Fold, Mode, Modifier, Part, Rollup, RollupBuilder, Scratch};
 pub use samples::{Facts, STALE_MARKER, Samples, is_stale_marker};
 pub use simd::Backend;
 pub use time::{Grid, TimeUnit};

@@ -49,7 +49,8 @@ impl<'a> Points<'a> {
     /// Whether any point has a value.
     #[inline]
     pub fn any(&self) -> bool {
-        self.validity.iter().any(|&word| word != 0)
+        // The bits past the last point may be set.
+        set_bits(self.validity).next().is_some_and(|first| first < self.len())
     }
 
     /// The value at a point, if it has one.

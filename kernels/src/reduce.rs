@@ -7,7 +7,7 @@ use crate::pane::states::{
     Count, Extreme, Greatest, LaneState, Least, Mean, Sample, Square, Sum, Value, Variance,
 };
 use crate::points::{Points, PointsMut, WORD, validity_words};
-pub use crate::rollup::Fold;
+
 use crate::simd::{Backend, Floats, LANES, Lanes, dispatch, inlined, vectorized};
 
 crate::named_enum! {
@@ -99,12 +99,18 @@ impl Accumulator {
         with_state!(self, V, |rules, _| self.states.room(quads).fill(rules.empty::<V>()));
     }
 
-    /// Adds one series.
+    /// Adds one series. In MetricsQL, NaN is no point.
     #[inline]
     pub fn add(&mut self, series: Points<'_>) -> Result<()> {
         expect_len("points", self.points, series.len())?;
         let quads = self.points.div_ceil(LANES);
-        with_state!(self, V, |rules, _| rules.add::<V>(self.states.room(quads), &mut self.present, series));
+        let skips_nan = self.dialect == Dialect::MetricsQl;
+        with_state!(self, V, |rules, _| rules.add::<V>(
+            self.states.room(quads),
+            &mut self.present,
+            series,
+            skips_nan
+        ));
         Ok(())
     }
 
@@ -132,8 +138,9 @@ impl Accumulator {
     /// Adds all the series of another accumulator with the same settings.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         expect_len("points", self.points, other.points)?;
-        if self.reducer != other.reducer {
-            return Err(Error::InvalidSummary);
+        if (self.reducer, self.dialect) != (other.reducer, other.dialect) {
+            let reason = "cannot merge an accumulator with other settings";
+            return Err(Error::Unsupported { function: self.reducer.name(), reason });
         }
         self.present.iter_mut().zip(&other.present).for_each(|(word, other)| *word |= other);
         let quads = self.points.div_ceil(LANES);
@@ -176,10 +183,13 @@ impl<S: LaneState<N>, const N: usize> Rules<S, N> {
     }
 
     #[inline(always)]
-    fn add<V: Lanes>(self, states: &mut [[V; N]], present: &mut [u64], series: Points<'_>) {
+    fn add<V: Lanes>(self, states: &mut [[V; N]], present: &mut [u64], series: Points<'_>, skips_nan: bool) {
         let words = states.chunks_mut(WORD / LANES).zip(series.values.chunks(WORD)).zip(series.validity);
         for (((states, values), &valid), present) in words.zip(present) {
-            let valid = valid & (u64::MAX >> (WORD - values.len()));
+            let mut valid = valid & (u64::MAX >> (WORD - values.len()));
+            if skips_nan && valid != 0 {
+                valid &= !nan_bits::<V>(values);
+            }
             *present |= valid;
             if valid == u64::MAX {
                 for (state, values) in states.iter_mut().zip(values.as_chunks::<LANES>().0) {
@@ -206,6 +216,15 @@ impl<S: LaneState<N>, const N: usize> Rules<S, N> {
             *state = self.0.merge(*state, other);
         }
     }
+}
+
+#[inline(always)]
+fn nan_bits<V: Lanes>(values: &[f64]) -> u64 {
+    let mut bits = 0;
+    for at in (0..values.len()).step_by(LANES) {
+        bits |= u64::from(V::load_padded(values, at, 0.0).is_nan().bits()) << at;
+    }
+    bits
 }
 
 #[inline(always)]

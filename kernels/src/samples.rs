@@ -182,8 +182,8 @@ impl<'a> Samples<'a> {
     #[inline(always)]
     #[must_use]
     pub fn between(&self, after: i64, until: i64) -> Self {
-        let end = crate::asof::rank(self.timestamps, until);
-        self.slice(crate::asof::rank(&self.timestamps[..end], after)..end)
+        let end = crate::rank::rank(self.timestamps, until);
+        self.slice(crate::rank::rank(&self.timestamps[..end], after)..end)
     }
 
     /// The first `count` samples, or all if there are fewer; and the rest.

@@ -2,11 +2,15 @@
 
 use crate::error::{Error, Result, expect_positive};
 
+/// The most points that a kernel evaluates, and so may allocate for.
+pub(crate) const MAX_POINTS: usize = 100_000_000;
+
 /// What one tick of a timestamp or duration stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[allow(missing_docs, reason = "the names say it all")]
 // As wide as `Facts`, so that `Samples` has no padding to be copied byte by byte.
 #[repr(u32)]
+#[non_exhaustive]
 pub enum TimeUnit {
     #[default]
     Milliseconds,
@@ -75,6 +79,10 @@ pub struct Grid {
 }
 
 impl Grid {
+    pub(crate) fn expect_few_points(&self) -> Result<()> {
+        if self.points() <= MAX_POINTS { Ok(()) } else { Err(Error::TooManyPoints { found: self.points() }) }
+    }
+
     /// Both ends are included. `end` need not lie on the grid; MetricsQL sees samples up to it.
     ///
     /// For an instant query, pass `start == end`. Its step still matters to MetricsQL.

@@ -10,8 +10,9 @@ use super::rules::Rule;
 use super::source::{PieceSource, Stores, batch_size};
 use super::store::{Origin, Spill};
 use crate::error::{Error, Result};
-use crate::exec::{Context, Executor, Stitcher, instant_grid, lock};
+use crate::exec::{Context, Executor, Stitcher, instant_grid};
 use crate::series::{Matrix, Source};
+use crate::sync::lock;
 use crate::time::format_time;
 
 /// What a unit gave, or why it failed.
@@ -106,15 +107,8 @@ impl Evaluator<'_> {
         budget: Budget,
     ) -> Result<Vec<Outcome<Stored>>> {
         let Some(grid) = grid_of(stage, &piece.units) else { return Ok(Vec::new()) };
-        let seen = piece.units.iter().flat_map(|&(unit, times)| {
-            self.program.units[unit].reads.iter().map(move |read| read.reach.of(times))
-        });
-        let selected = self.stores.select(
-            self.program,
-            scan,
-            seen.reduce(Period::hull).unwrap_or(Period::ALL),
-            i64::MAX,
-        )?;
+        let selected =
+            PieceSource::new(self.stores, self.program, &piece.units, budget.bytes).select(scan)?;
         let size = batch_size(&selected, budget.bytes_each());
         let batches = selected.batches(size, grid.points().saturating_mul(piece.units.len()));
         let failures = budget.map(&batches, |batch, bytes| {

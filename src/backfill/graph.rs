@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::rules::{Rule, RuleError};
+use super::rules::Rule;
+use crate::error::RuleError;
 use crate::labels::{METRIC_NAME, Matcher};
 use crate::plan::{Op, Plan};
 

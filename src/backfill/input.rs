@@ -8,13 +8,14 @@ use super::budget::Budget;
 use super::clock::Period;
 use super::program::Program;
 use super::rules::Rule;
+use super::stand_in::StandIn;
 use super::store::{Origin, Spill, Store};
 use crate::error::Result;
-use crate::exec::lock;
 use crate::io::{Loaded, Outlet, Reader};
 use crate::labels::{METRIC_NAME, Matcher};
 use crate::plan::Op;
 use crate::series::SeriesSet;
+use crate::sync::lock;
 
 /// The most memory that a byte of a piece takes while it is parsed and copied.
 const PIECE_EXPANSION: usize = 8;
@@ -22,8 +23,8 @@ const PIECE_EXPANSION: usize = 8;
 pub(super) struct Input {
     /// All but the series.
     pub(super) loaded: Loaded,
-    /// The recorded names that the input has, each with its last time before the start, if any.
-    pub(super) recorded: BTreeMap<String, Option<i64>>,
+    /// The recorded names that the input has.
+    pub(super) recorded: BTreeMap<String, StandIn>,
 }
 
 /// What to copy.
@@ -51,7 +52,7 @@ pub(super) fn copy<P: AsRef<Path>>(
         _ => None,
     });
     let selectors: Vec<_> = scans.chain(names.iter().map(|&name| vec![Matcher::metric(name)])).collect();
-    let (spill, recorded) = (Spill::default(), Mutex::new(BTreeMap::new()));
+    let (spill, recorded) = (Spill::default(), Mutex::new(BTreeMap::<String, StandIn>::new()));
     let take = |file: usize, place: usize, set: SeriesSet| {
         let (labels, per_ms) = (set.label_table(), set.unit().per_millisecond());
         let mut appender = store.appender(&spill, Origin::Input(file, place), set.unit());
@@ -64,17 +65,15 @@ pub(super) fn copy<P: AsRef<Path>>(
         for (&row, series) in rows.iter().zip(store.number(labels, rows.iter().map(|&row| row as usize))) {
             let name = names.get(labels.row(row as usize).get(METRIC_NAME));
             let until = name.map_or(i64::MAX, |_| wanted.start.saturating_mul(per_ms).saturating_sub(1));
-            let mut last = None;
+            let mut span = None;
             for run in set.runs(row as usize) {
                 let run = run.between(ticks.start().saturating_sub(1), until.min(*ticks.end()));
-                last = last.max(run.timestamps().last().map(|ticks| ticks.div_euclid(per_ms)));
+                let ends = run.timestamps().first().into_iter().chain(run.timestamps().last());
+                ends.for_each(|ticks| Period::at(ticks.div_euclid(per_ms)).add_to(&mut span));
                 appender.push(series, run.timestamps(), run.values())?;
             }
             if let Some(&name) = name {
-                lock(&recorded)
-                    .entry(name.to_owned())
-                    .and_modify(|known| *known = last.max(*known))
-                    .or_insert(last);
+                lock(&recorded).entry(name.to_owned()).or_default().add(series, span);
             }
         }
         appender.flush()

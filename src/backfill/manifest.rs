@@ -1,4 +1,5 @@
 //! The manifest: a line of JSON with all that decides the output, then one for each finished chunk.
+//! A later line for a chunk replaces an earlier one.
 //!
 //! Lines are only ever added, under a lock, so shards can share a folder. A line that was cut short
 //! counts for nothing. The serde forms here are the stored format.
@@ -42,6 +43,15 @@ pub(super) struct Chunk {
     #[serde(flatten)]
     pub(super) written: Written,
     pub(super) rules: Vec<Tally>,
+    /// The databases that have it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) sent: Vec<Sent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Sent {
+    pub(super) to: String,
+    pub(super) doubtful_requests: usize,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -92,7 +102,10 @@ impl Manifest {
 
     fn parse(&mut self, content: &[u8]) -> Result<()> {
         let mut lines = content.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
-        let Some(header) = lines.next() else { return Ok(()) };
+        let Some(header) = lines.next() else {
+            (self.job, self.chunks) = Default::default();
+            return Ok(());
+        };
         let damaged = |error| self.refuse(format_args!("its manifest is damaged: {error}"));
         let version = serde_json::from_slice::<Header<()>>(header).map_err(damaged)?.windrow_backfill;
         if version != VERSION {

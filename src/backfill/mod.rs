@@ -21,15 +21,16 @@ mod rules;
 mod run;
 mod source;
 mod stages;
+mod stand_in;
 mod store;
 mod summary;
 
 use std::path::Path;
 use std::sync::Arc;
 
+pub use crate::error::RuleError;
 #[cfg(feature = "remote-write")]
 pub use remote::RemoteWrite;
-pub use rules::RuleError;
 pub use summary::{RuleSummary, Summary};
 use windrow_kernels::{Dialect, Mode};
 
@@ -55,7 +56,7 @@ use crate::plan::{Plan, PlanBuilder};
 /// let folder = tempfile::tempdir()?;
 /// let backfill = Backfill::new(Dialect::PromQl).rules("node.yaml", rules);
 /// let summary = backfill.run(["examples/node.dump.txt"], folder.path())?;
-/// assert!(summary.is_complete() && summary.rules[0].series == 4);
+/// assert!(!summary.has_failures() && summary.rules[0].most_series == 4);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
@@ -78,6 +79,7 @@ pub struct Backfill {
     #[cfg(feature = "remote-write")]
     remote: Option<RemoteWrite>,
     observer: Arc<dyn Fn(f64) + Send + Sync>,
+    listener: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
 impl Backfill {
@@ -99,6 +101,7 @@ impl Backfill {
             #[cfg(feature = "remote-write")]
             remote: None,
             observer: Arc::new(|_| ()),
+            listener: Arc::new(|_| ()),
         }
     }
 
@@ -165,11 +168,12 @@ impl Backfill {
     }
 
     /// How to evaluate. Its memory budget is that of the whole backfill, and its mode is ignored.
+    /// The input is read on the current rayon pool, even if the executor is sequential.
     pub fn executor(self, executor: Executor) -> Self {
         Self { executor: executor.mode(Mode::PerPoint), ..self }
     }
 
-    /// Also sends each chunk to a database.
+    /// Also sends each chunk to a database, unless an earlier run has sent it there.
     #[cfg(feature = "remote-write")]
     pub fn remote_write(self, remote: RemoteWrite) -> Self {
         Self { remote: Some(remote), ..self }
@@ -181,6 +185,12 @@ impl Backfill {
         Self { observer: Arc::new(observer), ..self }
     }
 
+    /// Tells `listener` each of the [`Summary::notes`] as it arises: those about the rules and the
+    /// input before anything is written.
+    pub fn on_note(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { listener: Arc::new(listener), ..self }
+    }
+
     /// Checks every rule, as [`run`](Self::run) does first. [`Error::Rules`] has all that are refused.
     pub fn check(&self) -> Result<()> {
         self.compile().map(drop)
@@ -189,7 +199,7 @@ impl Backfill {
     /// Evaluates the rules on `paths`, and writes a file per chunk and a manifest to `folder`. If
     /// that holds part of the same backfill, it does the rest.
     ///
-    /// A rule that fails while it runs is no error here; see [`Summary::is_complete`].
+    /// A rule that fails while it runs is no error here; see [`Summary::has_failures`].
     pub fn run<P: AsRef<Path>>(
         &self,
         paths: impl IntoIterator<Item = P>,

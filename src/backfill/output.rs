@@ -31,7 +31,7 @@ impl Output<'_> {
     }
 
     /// The rules' samples in `chunk`, and how many values lost to an earlier rule's.
-    pub(super) fn read(&self, store: &Store, chunk: Period, budget: usize) -> Result<(SeriesSet, usize)> {
+    fn read(&self, store: &Store, chunk: Period, budget: usize) -> Result<(SeriesSet, usize)> {
         let is_output = |origin| matches!(origin, Origin::Unit(_, true)).then_some(Period::ALL);
         let selected = store.select(&[], chunk, is_output)?;
         let needed = selected.sample_count().saturating_mul(BYTES_PER_SAMPLE);
@@ -41,7 +41,8 @@ impl Output<'_> {
         selected.load(selected.all())
     }
 
-    pub(super) fn write(&self, store: &Store, chunk: Period, budget: usize) -> Result<Written> {
+    /// Also gives the samples, with all that the file leaves out.
+    pub(super) fn write(&self, store: &Store, chunk: Period, budget: usize) -> Result<(Written, SeriesSet)> {
         let (series, conflicts) = self.read(store, chunk, budget)?;
         let mut written = Written { conflicts, ..Written::default() };
         let (path, kept) = (self.path(chunk), self.writable(&series, &mut written)?);
@@ -49,7 +50,7 @@ impl Output<'_> {
         let writer = if self.is_lossless { writer } else { writer.without_strings() };
         atomic::write_resumable(&path, |out| writer.write_series(&kept, out))?;
         written.bytes = path.metadata().map_err(|cause| Error::io(path.display(), cause))?.len();
-        Ok(written)
+        Ok((written, series))
     }
 
     /// Leaves out, and counts, what the format or the database that imports it cannot take.

@@ -6,8 +6,7 @@ use windrow_kernels::Dialect;
 
 use super::clock::Period;
 use crate::error::{Result, TIME_OVERFLOW};
-use crate::exec::INSTANT_STEP_MS;
-use crate::plan::{At, Duration, Kind, Op, Plan, Rollup, rollup_lookahead, rollup_lookback};
+use crate::plan::{At, Duration, INSTANT_STEP_MS, Kind, Op, Plan, Rollup, rollup_lookahead, rollup_lookback};
 
 /// When a node is evaluated or read.
 #[derive(Clone, Copy, Debug, Default)]

@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::clock::Cadence;
+use crate::error::RuleError;
 use crate::labels::METRIC_NAME;
 use crate::time::parse_duration;
 
@@ -23,31 +24,9 @@ const HARMLESS_GROUP_KEYS: [&str; 10] = [
     "source_tenants",
     "tenant",
 ];
+const NO_GROUPS: &str = "a document has neither `groups` nor `spec.groups`";
 const HARMLESS_RULE_KEYS: [&str; 2] = ["debug", "update_entries_limit"];
 const HARMLESS_PARAMS: [&str; 3] = ["nocache", "deny_partial_response", "denyPartialResponse"];
-
-/// A rule, or a whole file or group, that is refused.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct RuleError {
-    /// The name of the file.
-    pub file: String,
-    /// The group, unless the whole file is refused.
-    pub group: Option<String>,
-    /// The name that the rule records, unless the whole group is refused.
-    pub record: Option<String>,
-    /// The cause.
-    pub reason: String,
-}
-
-impl fmt::Display for RuleError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.file)?;
-        self.group.iter().try_for_each(|group| write!(f, ", group {group:?}"))?;
-        self.record.iter().try_for_each(|record| write!(f, ", rule {record:?}"))?;
-        write!(f, ": {}", self.reason)
-    }
-}
 
 /// A recording rule.
 #[derive(Clone, Debug)]
@@ -90,21 +69,23 @@ impl Rule {
 /// A rule file, a manifest, its `spec`, or a list of manifests.
 #[derive(Deserialize)]
 struct Document {
+    kind: Option<String>,
     groups: Option<Vec<Group>>,
     spec: Option<Box<Document>>,
     items: Option<Vec<Document>>,
 }
 
 impl Document {
-    /// `None` if it has no key that holds groups.
-    fn into_groups(self) -> Option<Vec<Group>> {
-        let inner = self.spec.map(|spec| *spec).into_iter().chain(self.items.into_iter().flatten());
-        joined(inner.filter_map(Self::into_groups).chain(self.groups))
+    /// Moves its groups to `groups`, and the kinds of manifests that are not rules to `skipped`.
+    fn take(self, groups: &mut Vec<Group>, skipped: &mut Vec<String>) -> Result<(), String> {
+        match (self.groups.or(self.spec.and_then(|spec| spec.groups)), self.items, self.kind) {
+            (Some(own), ..) => groups.extend(own),
+            (None, Some(items), _) => items.into_iter().try_for_each(|item| item.take(groups, skipped))?,
+            (None, None, Some(kind)) if !kind.ends_with("Rule") => skipped.push(kind),
+            _ => return Err(NO_GROUPS.to_owned()),
+        }
+        Ok(())
     }
-}
-
-fn joined(lists: impl Iterator<Item = Vec<Group>>) -> Option<Vec<Group>> {
-    lists.reduce(|all, more| all.into_iter().chain(more).collect())
 }
 
 type LabelMap = Option<BTreeMap<String, Option<String>>>;
@@ -152,10 +133,11 @@ impl Rules {
             record: record.map(str::to_owned),
             reason,
         };
-        let groups = groups_of(yaml).unwrap_or_else(|reason| {
+        let (groups, kinds) = groups_of(yaml).unwrap_or_else(|reason| {
             self.errors.push(refusal(None, None, reason));
-            Vec::new()
+            Default::default()
         });
+        self.notes.extend(kinds.iter().map(|kind| format!("{file}: skipped a manifest of kind {kind:?}")));
         let mut alerts = 0;
         for group in &groups {
             let name = group.name.as_deref().unwrap_or_default();
@@ -183,13 +165,12 @@ impl Rules {
     }
 }
 
-fn groups_of(yaml: &str) -> Result<Vec<Group>, String> {
+/// With the kinds of the other manifests in the file.
+fn groups_of(yaml: &str) -> Result<(Vec<Group>, Vec<String>), String> {
+    let (mut groups, mut skipped) = (Vec::new(), Vec::new());
     let documents: Vec<Document> = crate::yaml::documents(yaml)?;
-    if documents.is_empty() {
-        return Ok(Vec::new());
-    }
-    joined(documents.into_iter().filter_map(Document::into_groups))
-        .ok_or_else(|| "it has neither `groups` nor `spec.groups`".to_owned())
+    documents.into_iter().try_for_each(|document| document.take(&mut groups, &mut skipped))?;
+    if groups.is_empty() && !skipped.is_empty() { Err(NO_GROUPS.to_owned()) } else { Ok((groups, skipped)) }
 }
 
 /// Generated manifests write an empty text for what is absent.

@@ -13,11 +13,13 @@ use super::program::{Extents, Program};
 use super::rules::{Rule, Rules};
 use super::source::Stores;
 use super::stages::Stages;
-use super::{Backfill, Summary};
+use super::{Backfill, Summary, stand_in};
 use crate::error::{Error, Result};
-use crate::exec::lock;
+use crate::io::Format;
 use crate::limits::{self, MAX_CHUNKS};
 use crate::plan::Plan;
+use crate::series::SeriesSet;
+use crate::sync::lock;
 use crate::time::format_time;
 
 struct Run<'a> {
@@ -37,28 +39,52 @@ pub(super) fn run<P: AsRef<Path>>(
     paths: impl IntoIterator<Item = P>,
     folder: &Path,
 ) -> Result<Summary> {
+    let paths: Vec<P> = paths.into_iter().collect();
+    paths.iter().try_for_each(|path| expect_outside(folder, path.as_ref()))?;
     let (manifest, budget) = (Manifest::open(folder)?, Budget::of(&backfill.executor));
     let chunk_ms =
         backfill.chunk_ms.or(manifest.job.as_ref().map(|job| job.chunk_ms)).unwrap_or(budget.chunk_ms());
     let program = Program::new(&rules, plan, backfill.compiler.dialect, chunk_ms)?;
-    let (stores, format, is_lossless) = (Stores::new(&program), backfill.format, backfill.is_lossless);
-    let output = Output { folder, format, is_lossless, chunk_ms };
-    let mut run =
-        Run { backfill, rules: &rules, program: &program, stores: &stores, output, manifest, notes };
+    let (stores, format) = (Stores::new(&program), backfill.format);
+    let output =
+        Output { folder, format, is_lossless: backfill.is_lossless && format == Format::JsonLines, chunk_ms };
+    let mut run = Run {
+        backfill,
+        rules: &rules,
+        program: &program,
+        stores: &stores,
+        output,
+        manifest,
+        notes: Vec::new(),
+    };
+    notes.into_iter().for_each(|note| run.note(note));
 
     // All but the input can be compared before that is read.
     if let Some(begun) = &run.manifest.job {
         let range = (backfill.start_ms.unwrap_or(begun.start_ms), backfill.end_ms.unwrap_or(begun.end_ms));
         run.manifest.expect(&run.job(range, begun.input.clone()))?;
     }
-    let start = backfill.start_ms.unwrap_or(i64::MIN);
-    let wanted = Wanted { program: &program, rules: &rules, times: run.input_times()?, start };
-    let input = input::copy(backfill.reader.clone(), paths, &wanted, &stores.shared, budget)?;
-    let range = run.range(input.loaded.span_ms.as_ref())?;
-    let (extents, chunks) = (run.extents(range, &input)?, run.chunks(range));
-    run.begin(range, &chunks, input)?;
+    // Unless the range is given, all input is needed to find it.
+    let given = backfill.start_ms.and(backfill.end_ms).map(|_| run.range(None)).transpose()?;
+    let planned = given.map(|range| run.plan(range)).transpose()?;
+    let times = planned.as_ref().map_or(Some(Period::ALL), |planned| planned.input);
+    let wanted =
+        Wanted { program: &program, rules: &rules, times, start: backfill.start_ms.unwrap_or(i64::MIN) };
+    let Input { loaded, recorded } =
+        input::copy(backfill.reader.clone(), paths, &wanted, &stores.shared, budget)?;
+    loaded.notes.into_iter().for_each(|note| run.note(note));
 
+    let range = run.range(loaded.span_ms.as_ref())?;
+    let replaced =
+        stand_in::take_over(recorded, &rules, &run.extents(range)?, &stores.shared, |note| run.note(note))?;
+    let extents = program.extents(range, |rule| replaced.contains(&rules[rule].definition.record));
+    let chunks = run.chunks(range);
+    run.begin(range, &chunks, loaded.files.into_iter().map(|file| file.checksum).collect())?;
     let pending = run.pending(&chunks);
+    if planned.is_some_and(|planned| !planned.has_all(&pending)) {
+        let reason = "a finished chunk was removed while the input was read".to_owned();
+        return Err(Error::Resume { folder: folder.to_owned(), reason });
+    }
     run.write(&extents, &pending)?;
     let finished: Vec<_> = chunks.iter().map(|chunk| &run.manifest.chunks[&chunk.first]).collect();
     Ok(Summary {
@@ -66,6 +92,31 @@ pub(super) fn run<P: AsRef<Path>>(
         notes: run.notes,
         ..Summary::of(&rules, &finished)
     })
+}
+
+/// The next run would read its own output, and so could never resume.
+fn expect_outside(folder: &Path, input: &Path) -> Result<()> {
+    let existing = std::path::absolute(folder)
+        .ok()
+        .and_then(|folder| folder.ancestors().find_map(|path| path.canonicalize().ok()));
+    match existing.zip(input.canonicalize().ok()) {
+        Some((existing, whole)) if existing.starts_with(&whole) => {
+            Err(Error::input(input.display(), "the output folder must not lie within an input folder"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// What is left to do before the input is read, and the times of the input that this needs.
+struct Planned {
+    chunks: Vec<Period>,
+    input: Option<Period>,
+}
+
+impl Planned {
+    fn has_all(&self, chunks: &[Period]) -> bool {
+        chunks.iter().all(|chunk| self.chunks.binary_search_by_key(&chunk.first, |own| own.first).is_ok())
+    }
 }
 
 impl Run<'_> {
@@ -77,12 +128,10 @@ impl Run<'_> {
             ("subquery-step", backfill.compiler.subquery_step_ms.to_string()),
             ("duplicates", backfill.executor.duplicates.name().to_owned()),
             ("format", backfill.format.name().to_owned()),
-            ("lossless", backfill.is_lossless.to_string()),
+            ("lossless", self.output.is_lossless.to_string()),
         ];
         let settings = settings.into_iter().chain(backfill.reader.settings());
-        #[cfg(feature = "remote-write")]
-        let settings =
-            settings.chain(backfill.remote.iter().map(|remote| ("remote-write", remote.to_string())));
+
         let settings: BTreeMap<_, _> = settings.map(|(name, value)| (name.to_owned(), value)).collect();
         let rules = self.rules.iter().map(|rule| rule.definition.clone()).collect();
         Job { chunk_ms: self.output.chunk_ms, start_ms, end_ms, settings, rules, input }
@@ -102,44 +151,32 @@ impl Run<'_> {
         })
     }
 
-    /// The times of the input that this run needs. Unless the range is given, that is all.
-    fn input_times(&self) -> Result<Option<Period>> {
-        if self.backfill.start_ms.and(self.backfill.end_ms).is_none() {
-            return Ok(Some(Period::ALL));
-        }
-        let range = self.range(None)?;
-        let extents = self.checked(self.program.extents(range, |_| false))?;
-        let Some(pending) = self.pending(&self.chunks(range)).into_iter().reduce(Period::hull) else {
-            return Ok(None);
-        };
-        let demand = self.program.demand(&extents, pending);
-        // Whether input stands in for a warm-up must not depend on how much of that a run needs.
-        let is_warming_up = demand.stages.iter().flatten().any(|times| times.first < range.first);
-        let warm_up = extents.units.iter().flatten().copied().filter(|_| is_warming_up);
-        let warm_up = warm_up.map(|extent| Period::at(extent.first).hull(Period::at(range.first)));
-        Ok(demand.input.into_iter().chain(warm_up).reduce(Period::hull))
+    fn plan(&self, range: Period) -> Result<Planned> {
+        let extents = self.extents(range)?;
+        let chunks = self.pending(&self.chunks(range));
+        let input = chunks.iter().copied().reduce(Period::hull).and_then(|pending| {
+            let demand = self.program.demand(&extents, pending);
+            // Whether input stands in for a warm-up must not depend on how much of that a run needs.
+            let is_warming_up = demand.stages.iter().flatten().any(|times| times.first < range.first);
+            let warm_up = extents.units.iter().flatten().copied().filter(|_| is_warming_up);
+            let warm_up = warm_up.map(|extent| Period::at(extent.first).hull(Period::at(range.first)));
+            demand.input.into_iter().chain(warm_up).reduce(Period::hull)
+        });
+        Ok(Planned { chunks, input })
     }
 
-    fn checked(&self, extents: Extents) -> Result<Extents> {
+    /// With every rule's whole warm-up.
+    fn extents(&self, range: Period) -> Result<Extents> {
+        let extents = self.program.extents(range, |_| false);
         let whole = extents.units.iter().flatten().copied().fold(extents.output, Period::hull);
         let chunks = whole.last.abs_diff(whole.first) / self.output.chunk_ms as u64;
         limits::check("chunks, with the warm-up", chunks.try_into().unwrap_or(usize::MAX), MAX_CHUNKS)
             .map(|()| extents)
     }
 
-    fn extents(&mut self, range: Period, input: &Input) -> Result<Extents> {
-        let (evaluated, mut needed_from) = (self.program.extents(range, |_| false), BTreeMap::new());
-        for (rule, extent) in self.rules.iter().zip(evaluated.units) {
-            let from = needed_from.entry(rule.definition.record.as_str()).or_insert(range.first);
-            *from = extent.map_or(*from, |extent| extent.first.min(*from));
-        }
-        let stands_in =
-            |name: &str| input.recorded.get(name).is_some_and(|&last| last >= Some(needed_from[name]));
-        self.notes.extend(input.recorded.keys().map(|name| {
-            let before = if stands_in(name) { " stand in for the warm-up, and" } else { "" };
-            format!("a rule records {name:?}, so the input's series of that name{before} are ignored from the start on")
-        }));
-        self.checked(self.program.extents(range, |rule| stands_in(&self.rules[rule].definition.record)))
+    fn note(&mut self, note: String) {
+        (self.backfill.listener)(&note);
+        self.notes.push(note);
     }
 
     /// This shard's.
@@ -153,12 +190,15 @@ impl Run<'_> {
     fn pending(&self, chunks: &[Period]) -> Vec<Period> {
         let is_finished = |&chunk: &Period| {
             let size = || self.output.path(chunk).metadata().ok().map(|file| file.len());
-            self.manifest.chunks.get(&chunk.first).is_some_and(|known| Some(known.written.bytes) == size())
+            self.manifest
+                .chunks
+                .get(&chunk.first)
+                .is_some_and(|known| Some(known.written.bytes) == size() && self.is_delivered(known))
         };
         chunks.iter().copied().filter(|chunk| !is_finished(chunk)).collect()
     }
 
-    fn begin(&mut self, range: Period, chunks: &[Period], input: Input) -> Result<()> {
+    fn begin(&mut self, range: Period, chunks: &[Period], checksums: Vec<String>) -> Result<()> {
         let folder = self.output.folder;
         let foreign = chunks.iter().map(|&chunk| self.output.path(chunk)).find(|path| path.exists());
         // Another run may have begun while the input was read.
@@ -167,8 +207,7 @@ impl Run<'_> {
             return Err(Error::Resume { folder: folder.to_owned(), reason });
         }
         std::fs::create_dir_all(folder).map_err(|cause| Error::io(folder.display(), cause))?;
-        self.notes.extend(input.loaded.notes);
-        let checksums = input.loaded.files.into_iter().map(|file| file.checksum).collect();
+
         self.manifest.begin(self.job((range.first, range.last), checksums))
     }
 
@@ -195,24 +234,54 @@ impl Run<'_> {
             stages.prepare(times, &mut advance)?;
             let files = budget.each(wave, |&chunk, bytes| self.output.write(&stores.shared, chunk, bytes));
             for (&chunk, written) in wave.iter().zip(files) {
-                let written = written?;
-                #[cfg(feature = "remote-write")]
-                if let Some(remote) = &backfill.remote {
-                    let (series, _) = self.output.read(&stores.shared, chunk, budget.bytes)?;
-                    remote.send(&series, &self.output.path(chunk), &backfill.executor)?;
-                }
-                self.manifest.finish(Chunk {
-                    start_ms: chunk.first,
-                    written,
-                    rules: stages.take_tallies(chunk),
-                })?;
-                #[cfg(feature = "remote-write")]
-                super::remote::forget(&self.output.path(chunk));
+                let (written, series) = written?;
+                let sent = self
+                    .manifest
+                    .chunks
+                    .get(&chunk.first)
+                    .map(|known| known.sent.clone())
+                    .unwrap_or_default();
+                let finished =
+                    Chunk { start_ms: chunk.first, written, rules: stages.take_tallies(chunk), sent };
+                self.deliver(chunk, finished, &series)?;
             }
             advance(writing(times));
         }
         advance(total);
-        self.notes.extend(std::mem::take(&mut *lock(&stages.evaluator.warnings)));
+        std::mem::take(&mut *lock(&stages.evaluator.warnings))
+            .into_iter()
+            .for_each(|warning| self.note(warning));
         Ok(())
+    }
+}
+
+#[cfg(feature = "remote-write")]
+impl Run<'_> {
+    fn is_delivered(&self, chunk: &Chunk) -> bool {
+        self.backfill
+            .remote
+            .iter()
+            .all(|remote| chunk.sent.iter().any(|sent| sent.to == remote.destination()))
+    }
+
+    /// Sends a written chunk if that is due, and records it as finished.
+    fn deliver(&mut self, times: Period, mut chunk: Chunk, series: &SeriesSet) -> Result<()> {
+        let Some(remote) = self.backfill.remote.as_ref().filter(|_| !self.is_delivered(&chunk)) else {
+            return self.manifest.finish(chunk);
+        };
+        let path = self.output.path(times);
+        chunk.sent.push(remote.send(series, &path, &self.backfill.executor)?);
+        self.manifest.finish(chunk).map(|()| super::remote::forget(&path))
+    }
+}
+
+#[cfg(not(feature = "remote-write"))]
+impl Run<'_> {
+    fn is_delivered(&self, _: &Chunk) -> bool {
+        true
+    }
+
+    fn deliver(&mut self, _: Period, chunk: Chunk, _: &SeriesSet) -> Result<()> {
+        self.manifest.finish(chunk)
     }
 }

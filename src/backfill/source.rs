@@ -7,8 +7,8 @@ use super::clock::Period;
 use super::program::Program;
 use super::store::{Origin, Selected, Store};
 use crate::error::Result;
-use crate::exec::lock;
 use crate::series::{Batches, ScanRequest, SeriesSet, Source};
+use crate::sync::lock;
 
 /// Batches of about this many samples reuse their memory, and stay in the last-level cache.
 const SMALL_BATCH: usize = 1 << 19;
@@ -43,21 +43,6 @@ impl Stores {
 
     pub(super) fn of(&self, unit: usize) -> &Store {
         self.lifted.get(&unit).unwrap_or(&self.shared)
-    }
-
-    /// What a scan gives at `times`, if the rules have run only `until` then.
-    pub(super) fn select(
-        &self,
-        program: &Program,
-        scan: usize,
-        times: Period,
-        until: i64,
-    ) -> Result<Selected> {
-        let store = program.lifted_by_scan.get(&scan).map_or(&self.shared, |&unit| self.of(unit));
-        store.select(program.plan.matchers(scan), times, |origin| match origin {
-            Origin::Input(..) => Some(Period::ALL),
-            Origin::Unit(..) => Some(Period { last: until, ..Period::ALL }),
-        })
     }
 }
 
@@ -95,6 +80,15 @@ impl<'a> PieceSource<'a> {
     pub(super) fn until(self, time: i64) -> Self {
         Self { until: time, ..self }
     }
+
+    pub(super) fn select(&self, scan: usize) -> Result<Selected> {
+        let Self { stores, program, until, .. } = *self;
+        let store = program.lifted_by_scan.get(&scan).map_or(&stores.shared, |&unit| stores.of(unit));
+        store.select(program.plan.matchers(scan), self.times[&scan], |origin| match origin {
+            Origin::Input(..) => Some(Period::ALL),
+            Origin::Unit(..) => Some(Period { last: until, ..Period::ALL }),
+        })
+    }
 }
 
 impl Source for PieceSource<'_> {
@@ -108,8 +102,7 @@ impl Source for PieceSource<'_> {
         if let Some(Some(kept)) = earlier {
             return Ok(Box::new(std::iter::once(Ok(kept))));
         }
-        let selected =
-            self.stores.select(self.program, request.node, self.times[&request.node], self.until)?;
+        let selected = self.select(request.node)?;
         if earlier.is_some() && kept_samples + selected.sample_count() <= affordable_samples(self.budget) {
             let (set, _) = selected.load(selected.all())?;
             lock(&self.seen).insert(request.node, Some(set.clone()));

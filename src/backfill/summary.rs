@@ -19,6 +19,9 @@ pub struct Summary {
     pub nans_left_out: usize,
     /// Values that were dropped, since an earlier rule has another for the same series and time.
     pub conflicts: usize,
+    /// Remote writes that were repeated after a broken connection or a kill, and then refused as out of
+    /// order. The database has their samples if it stored the first try, which it does not tell.
+    pub doubtful_requests: usize,
     /// What the user should know about the rules, the input and the queries.
     pub notes: Vec<String>,
 }
@@ -34,7 +37,7 @@ pub struct RuleSummary {
     /// The name that it records.
     pub record: String,
     /// The most series that it has in one chunk.
-    pub series: usize,
+    pub most_series: usize,
     /// Its samples, without markers.
     pub points: usize,
     /// In how many chunks it failed, and so has no samples.
@@ -44,9 +47,9 @@ pub struct RuleSummary {
 }
 
 impl Summary {
-    /// Whether no rule failed.
-    pub fn is_complete(&self) -> bool {
-        self.rules.iter().all(|rule| rule.failure.is_none())
+    /// Whether a rule failed.
+    pub fn has_failures(&self) -> bool {
+        self.rules.iter().any(|rule| rule.failure.is_some())
     }
 
     pub(super) fn of(rules: &[Rule], chunks: &[&Chunk]) -> Self {
@@ -57,7 +60,7 @@ impl Summary {
                 file: rule.file.clone(),
                 group: rule.group.clone(),
                 record: rule.definition.record.clone(),
-                series: tallies().map(|tally| tally.series).max().unwrap_or(0),
+                most_series: tallies().map(|tally| tally.series).max().unwrap_or(0),
                 points: total(tallies().map(|tally| tally.points)),
                 failed_chunks: failures().count(),
                 failure: failures().next().cloned(),
@@ -70,6 +73,9 @@ impl Summary {
             markers_left_out: total(written().map(|written| written.markers_left_out)),
             nans_left_out: total(written().map(|written| written.nans_left_out)),
             conflicts: total(written().map(|written| written.conflicts)),
+            doubtful_requests: total(
+                chunks.iter().flat_map(|chunk| &chunk.sent).map(|sent| sent.doubtful_requests),
+            ),
             ..Self::default()
         }
     }

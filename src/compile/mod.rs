@@ -4,6 +4,5 @@ mod planner;
 mod text;
 pub mod workload;
 
-pub use text::SyntaxError;
 #[cfg(feature = "io")]
 pub(crate) use text::parse_labels;

@@ -7,13 +7,14 @@ use std::time::Duration;
 use rayon::prelude::*;
 use windrow_kernels::{Backend, Dialect, Grid, Mode, PointsMut};
 
+use super::Executor;
 use super::answer::{Report, Statistics};
-use super::pool::{Pool, lock};
-use super::{Executor, INSTANT_STEP_MS};
+use super::pool::Pool;
 use crate::error::{Error, Result};
 use crate::labels::LabelTable;
-use crate::plan::Plan;
+use crate::plan::{INSTANT_STEP_MS, Plan};
 use crate::series::{Matrix, RowsMut, Source};
+use crate::sync::lock;
 
 /// Less work than this, in samples or points, is not worth handing to another thread.
 const LEAST_TASK_WORK: usize = 1 << 14;

@@ -5,6 +5,7 @@
 
 mod answer;
 mod context;
+mod fold;
 mod ops;
 mod pool;
 mod read;
@@ -21,7 +22,7 @@ use std::time::Instant;
 
 pub use answer::{Answer, Statistics};
 pub(crate) use context::{Context, Views};
-pub(crate) use pool::lock;
+
 pub(crate) use read::Finisher;
 pub(crate) use state::State;
 pub(crate) use stitch::Stitcher;
@@ -32,17 +33,14 @@ pub(crate) use {ops::merge_equal_labels, schedule::depends_on_range};
 use self::pool::Pool;
 use crate::error::{Error, Result};
 use crate::limits::DEFAULT_MEMORY_BUDGET;
-use crate::plan::Plan;
+use crate::plan::{INSTANT_STEP_MS, Plan};
 use crate::series::{Duplicates, Matrix, Source};
-
-/// MetricsQL's step in an instant query.
-pub(crate) const INSTANT_STEP_MS: i64 = 300_000;
 
 /// Runs plans, on the rayon pool that it is called in.
 ///
 /// It keeps working memory between runs. Clones share that memory, so clone one executor to give
 /// a query settings of its own. For one order of series, results have the same bits whatever the
-/// threads, the back end and the batches.
+/// threads, the back end and the batches; only KLL sketches are randomised.
 ///
 /// ```
 /// use windrow::{Dialect, Executor, Grid, Plan, SeriesSet, TimeUnit};
@@ -120,9 +118,10 @@ impl Executor {
 
     /// Gives the executor memory for the values of a result of about this length.
     ///
-    /// Writing to fresh memory can take longer than the rollup, since every page faults.
+    /// Writing to fresh memory can take longer than the rollup, since every page faults. The executor
+    /// keeps no more idle memory for results than its budget.
     pub fn supply(&self, buffer: Vec<f64>) {
-        self.pool.give_buffer(buffer);
+        self.pool.give_buffer(buffer, self.memory_budget);
     }
 
     /// [`supply`](Self::supply) with the memory of a result that is no longer needed.

@@ -1,21 +1,17 @@
 //! Working memory that outlives a run.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use windrow_kernels::Scratch;
 use windrow_kernels::reduce::Accumulator;
 
 use crate::series::SampleCopy;
+use crate::sync::lock;
 
 /// The most idle buffers and accumulators that are kept.
 const MAX_BUFFERS: usize = 16;
 const MAX_ACCUMULATORS: usize = 256;
-
-/// Nothing behind our locks is left half-changed by a panic, so poisoning is ignored.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 #[derive(Debug, Default)]
 pub(super) struct Pool {
@@ -55,11 +51,16 @@ impl Pool {
         best.and_then(|position| buffers.remove(position)).unwrap_or_else(|| vec![0.0; len])
     }
 
-    pub(super) fn give_buffer(&self, buffer: Vec<f64>) {
-        if !buffer.is_empty() {
-            let mut buffers = lock(&self.buffers);
+    /// Keeps the newest buffers, up to `most_bytes` of them.
+    pub(super) fn give_buffer(&self, buffer: Vec<f64>, most_bytes: usize) {
+        if !buffer.is_empty() && size_of_val(&buffer[..]) <= most_bytes {
+            let (mut buffers, mut held) = (lock(&self.buffers), 0);
             buffers.push_front(buffer);
             buffers.truncate(MAX_BUFFERS);
+            buffers.retain(|buffer| {
+                held += size_of_val(&buffer[..]);
+                held <= most_bytes
+            });
         }
     }
 

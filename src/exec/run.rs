@@ -32,8 +32,10 @@ impl Results {
     }
 
     fn put(&mut self, task: usize, matrix: Matrix, uses: usize) {
-        self.bytes += matrix.bytes();
-        self.slots[task] = Some((Arc::new(matrix), uses));
+        if uses > 0 {
+            self.bytes += matrix.bytes();
+            self.slots[task] = Some((Arc::new(matrix), uses));
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use super::Context;
 use super::read::{finish_as_rollup, subquery_grid};
 use crate::error::Result;
 use crate::limits::{self, MAX_EVALUATIONS, MAX_POINTS};
-use crate::plan::{At, Clock, Kind, Node, Op, Plan};
+use crate::plan::{Aggregation, At, Clock, Kind, Node, Op, Plan};
 
 pub(super) struct Task {
     pub(super) node: usize,
@@ -65,13 +65,19 @@ impl Schedule {
         let mut schedule =
             Self { tasks: Vec::new(), order: Vec::new(), roots: Vec::new(), pending: BTreeMap::new() };
         schedule.roots = roots.iter().map(|&root| schedule.demand(root, grid)).collect::<Result<_>>()?;
-        let needs_instants =
-            if context.mode == Mode::PerPoint { depends_on_range(context.plan) } else { Vec::new() };
+        let is_per_point = context.mode == Mode::PerPoint;
+        let depends_on_range =
+            if is_per_point || context.views.is_some() { depends_on_range(context.plan) } else { Vec::new() };
         while let Some(((node, _), task)) = schedule.pending.pop_last() {
-            let is_refreshing = refreshing == Some(node);
+            let depends_on_range = depends_on_range.get(node) == Some(&true);
+            // A view keeps the answers of instant queries, which a subquery's points need not be.
+            let is_instant = is_per_point
+                || schedule.tasks[task].grid == context.query
+                || (context.plan.nodes[node].dialect == Dialect::PromQl && !depends_on_range);
+            let is_refreshing = refreshing == Some(node) || !is_instant;
             let is_stored = context.views.is_some_and(|views| views.serves(node, is_refreshing));
             let is_cached = is_stored && !is_refreshing && context.plan.nodes[node].refresh.is_some();
-            if !is_cached && needs_instants.get(node) == Some(&true) {
+            if !is_cached && is_per_point && depends_on_range {
                 schedule.tasks[task].method = Method::EachPoint;
             } else {
                 schedule.expand(
@@ -183,6 +189,7 @@ pub(crate) fn depends_on_range(plan: &Plan) -> Vec<bool> {
         Op::Binary(binary) => {
             [binary.left, binary.right].iter().all(|&side| plan.kinds[side] == Kind::Vector)
         }
+        Op::Aggregate(aggregate) => aggregate.function == Aggregation::Any,
         op => matches!(op, Op::Set { .. } | Op::Histogram(_) | Op::ToScalar { .. }),
     };
     plan.nodes

@@ -1,6 +1,7 @@
 //! The state of a pane or a segment: an exact summary, or a sketch.
 
-use windrow_kernels::pane::{PaneState, Span, Summary};
+use windrow_kernels::pane::{PaneState, Span};
+use windrow_kernels::summary::Summary;
 use windrow_kernels::{Function, Samples};
 
 use super::sketch::Sketch;
@@ -82,13 +83,6 @@ impl PaneState for State {
                 sketch.merge(later).ok_or(windrow_kernels::Error::InvalidSummary)
             }
             _ => Err(windrow_kernels::Error::InvalidSummary),
-        }
-    }
-
-    fn finish(&self, window: Span) -> Option<f64> {
-        match self {
-            Self::Exact(summary) => summary.finish(window),
-            Self::Sketch(sketch) => sketch.quantile(0.5),
         }
     }
 }

@@ -3,7 +3,7 @@
 use windrow_kernels::Grid;
 
 use super::Context;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::labels::LabelIndex;
 use crate::plan::Kind;
 use crate::series::Matrix;
@@ -11,8 +11,8 @@ use crate::series::Matrix;
 #[derive(Default)]
 pub(crate) struct Stitcher {
     labels: LabelIndex,
-    /// Each row's points, in order.
-    rows: Vec<Vec<(usize, f64)>>,
+    /// The rows of each of those, and their points in order. MetricsQL lets labels repeat until the end.
+    rows: Vec<Vec<Vec<(usize, f64)>>>,
 }
 
 impl Stitcher {
@@ -46,21 +46,26 @@ impl Stitcher {
             }
             let row = self.labels.intern(labels.iter()) as usize;
             self.rows.resize_with(self.labels.len(), Vec::new);
-            if self.rows[row].last().is_some_and(|&(last, _)| last >= point) {
-                return Err(Error::DuplicateSeries { labels: labels.to_string() });
+            match self.rows[row].iter_mut().find(|row| row.last().is_some_and(|&(last, _)| last < point)) {
+                Some(row) => row.extend(cells),
+                None => self.rows[row].push(cells.collect()),
             }
-            self.rows[row].extend(cells);
         }
         Ok(())
     }
 
     /// The result of `node` on `grid`.
     pub(crate) fn finish(mut self, context: &Context<'_>, node: usize, grid: Grid) -> Result<Matrix> {
-        if context.plan.kinds[node] == Kind::Scalar {
+        if context.plan.kinds[node] == Kind::Scalar && self.rows.is_empty() {
             self.labels.intern(std::iter::empty());
+            self.rows.push(vec![Vec::new()]);
         }
-        let mut matrix = context.matrix(self.labels.into_table(), grid)?;
-        for (mut out, cells) in matrix.all_rows_mut().zip(self.rows) {
+        let labels: Vec<u32> = (0..)
+            .zip(&self.rows)
+            .flat_map(|(labels, rows)| std::iter::repeat_n(labels, rows.len()))
+            .collect();
+        let mut matrix = context.matrix(self.labels.table().take(&labels, |_| true), grid)?;
+        for (mut out, cells) in matrix.all_rows_mut().zip(self.rows.into_iter().flatten()) {
             cells.into_iter().for_each(|(point, value)| out.set(point, Some(value)));
         }
         Ok(matrix)

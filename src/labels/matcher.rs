@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{LabelTable, METRIC_NAME, Pattern};
+use super::{LabelTable, METRIC_NAME, Pattern, PatternBudget};
 use crate::error::Result;
 
 /// A condition on one label. A missing label counts as the empty string.
@@ -31,6 +31,13 @@ enum Test {
     Regex(Pattern),
     #[serde(rename = "!~")]
     NotRegex(Pattern),
+}
+
+windrow_kernels::named_enum! {
+    /// How a [`Matcher`] compares.
+    pub enum MatchOperator {
+        Equal = "=", NotEqual = "!=", Regex = "=~", NotRegex = "!~",
+    }
 }
 
 impl Matcher {
@@ -64,13 +71,24 @@ impl Matcher {
         &self.label
     }
 
-    /// `=`, `!=`, `=~` or `!~`.
-    pub const fn operator(&self) -> &'static str {
+    /// How it compares.
+    pub const fn operator(&self) -> MatchOperator {
         match self.test {
-            Test::Equal(_) => "=",
-            Test::NotEqual(_) => "!=",
-            Test::Regex(_) => "=~",
-            Test::NotRegex(_) => "!~",
+            Test::Equal(_) => MatchOperator::Equal,
+            Test::NotEqual(_) => MatchOperator::NotEqual,
+            Test::Regex(_) => MatchOperator::Regex,
+            Test::NotRegex(_) => MatchOperator::NotRegex,
+        }
+    }
+
+    pub(crate) const fn is_equality(&self) -> bool {
+        matches!(self.test, Test::Equal(_))
+    }
+
+    pub(crate) fn count_towards(&self, budget: &mut PatternBudget) -> Result<()> {
+        match &self.test {
+            Test::Regex(pattern) | Test::NotRegex(pattern) => budget.count(pattern),
+            Test::Equal(_) | Test::NotEqual(_) => Ok(()),
         }
     }
 
@@ -94,10 +112,7 @@ impl Matcher {
 
     /// The one metric that `matchers` select, if they name one.
     pub(crate) fn metric_of(matchers: &[Self]) -> Option<&str> {
-        matchers
-            .iter()
-            .find(|matcher| matcher.label == METRIC_NAME && matcher.operator() == "=")
-            .map(Self::value)
+        matchers.iter().find(|matcher| matcher.label == METRIC_NAME && matcher.is_equality()).map(Self::value)
     }
 
     /// Removes the `rows` of `table` that do not pass. Each distinct value is tested once.
@@ -122,13 +137,15 @@ impl Matcher {
 
     /// `matchers` as a selector.
     pub(crate) fn format_all(matchers: &[Self]) -> String {
-        format_selector(matchers.iter().map(|matcher| (matcher.label(), matcher.operator(), matcher.value())))
+        format_selector(
+            matchers.iter().map(|matcher| (matcher.label(), matcher.operator().name(), matcher.value())),
+        )
     }
 }
 
 impl fmt::Display for Matcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format_term(&self.label, self.operator(), self.value()))
+        f.write_str(&format_term(&self.label, self.operator().name(), self.value()))
     }
 }
 
@@ -154,11 +171,19 @@ pub(crate) fn format_selector<'a>(terms: impl Iterator<Item = (&'a str, &'a str,
 }
 
 fn format_term(label: &str, operator: &str, value: &str) -> String {
-    if is_identifier(label) {
-        format!("{label}{operator}{value:?}")
-    } else {
-        format!("{label:?}{operator}{value:?}")
-    }
+    let label = if is_identifier(label) { label.to_owned() } else { quoted(label) };
+    format!("{label}{operator}{}", quoted(value))
+}
+
+/// A PromQL string, which has Go's escapes.
+fn quoted(text: &str) -> String {
+    let turns_text_around = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let escaped = text.chars().map(|c| match c {
+        '"' | '\\' | '\n' | '\r' | '\t' => c.escape_default().to_string(),
+        _ if c.is_control() || turns_text_around(c) => format!("\\u{:04x}", u32::from(c)),
+        _ => c.to_string(),
+    });
+    format!("\"{}\"", escaped.collect::<String>())
 }
 
 fn is_identifier(name: &str) -> bool {

@@ -12,9 +12,9 @@ use std::fmt;
 pub use grouping::Grouping;
 pub(crate) use grouping::{Groups, Members};
 pub(crate) use index::LabelIndex;
-pub use matcher::Matcher;
 pub(crate) use matcher::format_selector;
-pub(crate) use pattern::Pattern;
+pub use matcher::{MatchOperator, Matcher};
+pub(crate) use pattern::{Pattern, PatternBudget};
 pub(crate) use table::LabelTable;
 
 /// The label that holds a metric's name.

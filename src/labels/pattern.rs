@@ -6,29 +6,52 @@ use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::limits::MAX_REGEX_BYTES;
+use crate::limits::{self, MAX_PLAN_REGEX_BYTES, MAX_REGEX_BYTES};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct Pattern {
     text: String,
     regex: Regex,
+    /// At least its compiled size.
+    bytes: usize,
+}
+
+/// Counts the patterns of one plan. A few characters can compile to megabytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct PatternBudget(usize);
+
+impl PatternBudget {
+    pub(crate) fn count(&mut self, pattern: &Pattern) -> Result<()> {
+        self.0 += pattern.bytes;
+        limits::check("bytes of compiled regular expressions", self.0, MAX_PLAN_REGEX_BYTES)
+    }
 }
 
 impl Pattern {
     pub(crate) fn new(text: &str) -> Result<Self> {
-        let compile = |pattern: &str| {
-            RegexBuilder::new(pattern).octal(true).size_limit(MAX_REGEX_BYTES).build().map_err(|error| {
-                let message = error.to_string();
-                let reason =
-                    message.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
-                Error::Regex { pattern: text.chars().take(100).collect(), reason }
-            })
+        let refuse = |error: regex::Error| {
+            let message = error.to_string();
+            let reason = message.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
+            Error::Regex { pattern: text.chars().take(100).collect(), reason }
         };
+        let compile =
+            |pattern: &str, bytes: usize| RegexBuilder::new(pattern).octal(true).size_limit(bytes).build();
         let translated = translate(text);
         // Alone first, or `a)|(b` would close the anchoring group.
-        compile(&translated)?;
-        Ok(Self { text: text.to_owned(), regex: compile(&format!("^(?s:{translated})$"))? })
+        if let Err(error @ regex::Error::Syntax(_)) = compile(&translated, 0) {
+            return Err(refuse(error));
+        }
+        // The crate does not tell a size, only whether a limit suffices.
+        let (anchored, mut bytes) = (format!("^(?s:{translated})$"), MAX_REGEX_BYTES >> 12);
+        loop {
+            match compile(&anchored, bytes) {
+                Err(regex::Error::CompiledTooBig(_)) if bytes < MAX_REGEX_BYTES => bytes *= 8,
+                compiled => {
+                    return Ok(Self { text: text.to_owned(), regex: compiled.map_err(refuse)?, bytes });
+                }
+            }
+        }
     }
 
     pub(crate) fn text(&self) -> &str {

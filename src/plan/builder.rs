@@ -10,7 +10,7 @@ use super::op::{
 };
 use super::{Aggregation, Duration, Float, Matching, Plan, Refresh, Selection, StateKind, validate, views};
 use crate::error::{Error, Result};
-use crate::labels::{Grouping, Matcher};
+use crate::labels::{Grouping, Matcher, PatternBudget};
 use crate::limits;
 
 macro_rules! handles {
@@ -50,7 +50,8 @@ impl From<Vector> for Operand {
 
 /// Builds a [`Plan`]. Equal nodes become one, so queries share whatever they have in common.
 ///
-/// For anything that has no method here, use [`expression`](Self::expression).
+/// The methods here cover the common nodes, and [`expression`](Self::expression) adds any from query text.
+/// That is the only way to functions that take a string or build labels, such as `count_values`.
 ///
 /// ```
 /// use windrow::plan::{Aggregation, PlanBuilder, Selection};
@@ -75,21 +76,23 @@ pub struct PlanBuilder {
     known: HashMap<String, usize>,
     pub(crate) roots: Vec<usize>,
     query_texts: Vec<String>,
+    pub(crate) patterns: PatternBudget,
 }
 
 impl PlanBuilder {
     /// An empty plan, whose nodes will follow the rules of `dialect`.
     pub fn new(dialect: Dialect) -> Self {
-        let (nodes, kinds, known, roots, query_texts) = Default::default();
+        let (nodes, kinds, known, roots, query_texts, patterns) = Default::default();
         Self {
             dialect,
-            lookback_ms: 300_000,
+            lookback_ms: views::DEFAULT_LOOKBACK_MS,
             subquery_step_ms: 60_000,
             nodes,
             kinds,
             known,
             roots,
             query_texts,
+            patterns,
         }
     }
 
@@ -108,8 +111,9 @@ impl PlanBuilder {
     /// The raw samples of the series that pass all `matchers`.
     pub fn scan(&mut self, matchers: impl IntoIterator<Item = Matcher>) -> Result<Scan> {
         let mut matchers: Vec<Matcher> = matchers.into_iter().collect();
-        matchers
-            .sort_by(|a, b| (a.label(), a.operator(), a.value()).cmp(&(b.label(), b.operator(), b.value())));
+        matchers.sort_by(|a, b| {
+            (a.label(), a.operator().name(), a.value()).cmp(&(b.label(), b.operator().name(), b.value()))
+        });
         self.add(Op::Scan { matchers }).map(Scan)
     }
 
@@ -164,7 +168,7 @@ impl PlanBuilder {
         matching: Matching,
     ) -> Result<Vector> {
         let node = self.add(Op::Binary(Binary::new(operator, left.into().0, right.into().0, matching)))?;
-        self.as_vector(Operand(node))
+        self.to_vector(Operand(node))
     }
 
     /// A function of each value.
@@ -186,10 +190,18 @@ impl PlanBuilder {
     }
 
     /// `operand` itself if it is a vector, else as one series without labels.
-    pub fn as_vector(&mut self, operand: Operand) -> Result<Vector> {
+    pub fn to_vector(&mut self, operand: Operand) -> Result<Vector> {
         match self.kinds.get(operand.0) {
             Some(Kind::Vector) => Ok(Vector(operand.0)),
             _ => self.add(Op::ToVector { input: operand.0 }).map(Vector),
+        }
+    }
+
+    /// `operand` itself if it is a scalar, else the value of its only series, as `scalar` gives it.
+    pub fn to_scalar(&mut self, operand: Operand) -> Result<Scalar> {
+        match self.kinds.get(operand.0) {
+            Some(Kind::Scalar) => Ok(Scalar(operand.0)),
+            _ => self.add(Op::ToScalar { input: operand.0 }).map(Scalar),
         }
     }
 
@@ -218,7 +230,7 @@ impl PlanBuilder {
     }
 
     /// A PromQL range function of the window that `segments` cover. They must abut, oldest first.
-    pub fn finish(
+    pub fn finish_segments(
         &mut self,
         function: Function,
         segments: &[Segment],

@@ -3,10 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::op::Node;
 use super::{Plan, WIRE_VERSION};
 use crate::error::{Error, Result};
+use crate::labels::{Pattern, PatternBudget};
 use crate::limits;
 
 #[derive(Serialize, Deserialize)]
@@ -39,6 +41,7 @@ impl Plan {
             Some(version) => return Err(Error::Unsupported(format!("plan wire version {version}"))),
             None => return Err(Error::plan(None, "it has no `wire_version`")),
         }
+        count_patterns(&serde_json::from_str(json).map_err(malformed)?, &mut PatternBudget::default())?;
         let File { dag: Dag { nodes, roots }, query_texts, .. } =
             serde_json::from_str(json).map_err(malformed)?;
         let links: Vec<_> = nodes.iter().map(|node| (node.id, node.op.inputs())).collect();
@@ -75,6 +78,18 @@ impl Plan {
         format!(
             "{{\"wire_version\":{WIRE_VERSION},\n \"dag\":{{\"nodes\":[{nodes}],\n  \"roots\":{roots}}},\n \"query_texts\":{texts}}}\n"
         )
+    }
+}
+
+/// Reading the nodes compiles their regular expressions, and has no place to count them.
+fn count_patterns(json: &Value, budget: &mut PatternBudget) -> Result<()> {
+    match json {
+        Value::Array(items) => items.iter().try_for_each(|item| count_patterns(item, budget)),
+        Value::Object(fields) => fields.iter().try_for_each(|(name, value)| match (name.as_str(), value) {
+            ("=~" | "!~" | "pattern", Value::String(text)) => budget.count(&Pattern::new(text)?),
+            _ => count_patterns(value, budget),
+        }),
+        _ => Ok(()),
     }
 }
 

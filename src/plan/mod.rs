@@ -19,13 +19,14 @@ pub(crate) use op::{
     Aggregate, Binary, Check, Clock, Finish, Histogram, HistogramFunction, Kind, Node, Op, Relabel, Rollup,
     SetOperator, SortKey,
 };
+pub(crate) use views::{INSTANT_STEP_MS, PREVIOUS_SAMPLE_MS};
 pub use views::{RawRetention, Read, View};
 #[cfg(feature = "backfill")]
 pub(crate) use views::{rollup_lookahead, rollup_lookback};
 pub(crate) use vocabulary::Side;
 pub use vocabulary::{Aggregation, Matching, Refresh, Selection, StateKind};
-pub use windrow_kernels::pane::SummaryKind;
 pub use windrow_kernels::pointwise::{Math, Operator};
+pub use windrow_kernels::summary::SummaryKind;
 pub(crate) use wire::Float;
 
 /// The version of the plan files that this release writes.

@@ -1,6 +1,6 @@
 //! What makes nodes a plan: input types, settings that fit, and retention that covers its readers.
 
-use windrow_kernels::pane::SummaryKind;
+use windrow_kernels::summary::SummaryKind;
 use windrow_kernels::{Argument, Dialect, Function, Grid};
 
 use super::op::{Finish, HistogramFunction, Kind, Node, Op, Rollup, SetOperator, scan_of};

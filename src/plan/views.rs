@@ -8,7 +8,14 @@ use super::op::{Node, Op, Rollup};
 use super::{Plan, Refresh, StateKind};
 use crate::labels::Matcher;
 
-const FIVE_MINUTES_MS: i64 = 300_000;
+/// How old a sample PromQL's instant selectors accept, unless the plan says otherwise.
+pub(super) const DEFAULT_LOOKBACK_MS: i64 = 300_000;
+
+/// MetricsQL's step in an instant query.
+pub(crate) const INSTANT_STEP_MS: i64 = 300_000;
+
+/// How far before a window MetricsQL looks for the previous sample.
+pub(crate) const PREVIOUS_SAMPLE_MS: i64 = 300_000;
 
 /// How far before the evaluation time something is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,24 +60,27 @@ pub(crate) fn rollup_lookback(rollup: &Rollup, dialect: Dialect, is_subquery: bo
     let (window, offset) = (fixed(&selection.window, 0)?, selection.offset.fixed()?);
     let seen = match dialect {
         Dialect::PromQl if rollup.is_instant(dialect) || selection.modifier.is_none() => window,
-        Dialect::PromQl => window.checked_add(selection.lookback_ms.unwrap_or(FIVE_MINUTES_MS))?,
+        Dialect::PromQl => window.checked_add(selection.lookback_ms.unwrap_or(DEFAULT_LOOKBACK_MS))?,
         // MetricsQL as rules evaluate it, with a step of five minutes. Its inner grid starts up to
         // two steps early, and there each step stands in for those five minutes.
         _ if is_subquery => window
-            .checked_add(fixed(&selection.step, FIVE_MINUTES_MS)?.checked_mul(3)?)?
-            .checked_add(FIVE_MINUTES_MS)?,
+            .checked_add(fixed(&selection.step, INSTANT_STEP_MS)?.checked_mul(3)?)?
+            .checked_add(PREVIOUS_SAMPLE_MS)?,
         // Its range includes its start, hence the extra millisecond.
-        _ => window.max(FIVE_MINUTES_MS).checked_add(FIVE_MINUTES_MS + 1)?,
+        _ => window.max(INSTANT_STEP_MS).checked_add(PREVIOUS_SAMPLE_MS + 1)?,
     };
     seen.checked_add(offset)
 }
 
 pub(crate) fn rollup_lookahead(rollup: &Rollup, dialect: Dialect, is_subquery: bool) -> i64 {
     let selection = &rollup.selection;
-    let step = selection.step.as_ref().and_then(super::Duration::fixed).unwrap_or(FIVE_MINUTES_MS);
+    let step = selection.step.as_ref().and_then(super::Duration::fixed).unwrap_or(INSTANT_STEP_MS);
     let reasons = [
-        (selection.modifier == Some(Modifier::Smoothed), selection.lookback_ms.unwrap_or(FIVE_MINUTES_MS)),
-        (rollup.function == Function::RollupCandlestick, FIVE_MINUTES_MS),
+        (
+            selection.modifier == Some(Modifier::Smoothed),
+            selection.lookback_ms.unwrap_or(DEFAULT_LOOKBACK_MS),
+        ),
+        (rollup.function == Function::RollupCandlestick, INSTANT_STEP_MS),
         (is_subquery && dialect == Dialect::MetricsQl, step.saturating_mul(2)),
     ];
     let start = selection.offset.fixed().unwrap_or(0).saturating_neg();
@@ -212,7 +222,8 @@ impl RawRetention {
 impl Plan {
     /// The materialized views, each after those that it reads.
     pub fn materialized_views(&self) -> Vec<View> {
-        let views = self.nodes.iter().enumerate().filter_map(|(position, node)| {
+        let views = self.needed_nodes().filter_map(|position| {
+            let node = &self.nodes[position];
             let panes = match node.op {
                 Op::Panes { state, width_ms, .. } => Some((width_ms, state)),
                 _ => None,

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use windrow_kernels::Modifier;
-use windrow_kernels::pane::SummaryKind;
 use windrow_kernels::reduce::Reducer;
+use windrow_kernels::summary::SummaryKind;
 
 use super::wire::{Float, by_name, is_default};
 use super::{At, Duration};

@@ -2,8 +2,8 @@
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use windrow_kernels::pane::SummaryKind;
 use windrow_kernels::pointwise::{Math, Operator, format_plain};
+use windrow_kernels::summary::SummaryKind;
 use windrow_kernels::{Dialect, Function, Modifier};
 
 use super::Aggregation;

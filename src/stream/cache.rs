@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex};
 use windrow_kernels::Grid;
 
 use crate::error::Result;
-use crate::exec::{Context, Stitcher, lock};
+use crate::exec::{Context, Stitcher};
 use crate::series::Matrix;
+use crate::sync::lock;
 
 /// For each time that was read: the matrix that holds it, and its point there.
 #[derive(Debug, Default)]

@@ -1,6 +1,7 @@
 //! One view's tumbling panes, for every series.
 
-use windrow_kernels::pane::{Pane, SummaryKind};
+use windrow_kernels::pane::Pane;
+use windrow_kernels::summary::SummaryKind;
 use windrow_kernels::{Grid, Samples};
 
 use super::panes::Panes;

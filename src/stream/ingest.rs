@@ -5,9 +5,10 @@ use windrow_kernels::{Grid, Samples};
 use super::Runtime;
 use super::series::{Slot, retain_live};
 use crate::error::{Error, Result};
-use crate::exec::{Context, lock};
+use crate::exec::Context;
 use crate::plan::Refresh;
 use crate::series::{Duplicates, SampleCopy, SeriesSet};
+use crate::sync::lock;
 
 /// Where one series of a batch goes.
 enum Destination {

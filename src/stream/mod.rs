@@ -33,13 +33,12 @@ mod read;
 mod replay;
 mod saved;
 mod series;
-mod unavailable;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+pub use crate::error::{Reason, Unavailable};
 pub use replay::replay;
-pub use unavailable::{Reason, Unavailable};
 use windrow_kernels::{Grid, Mode, TimeUnit};
 
 use self::cache::Cache;
@@ -63,7 +62,7 @@ pub struct Runtime {
     late_samples: u64,
 }
 
-/// Where the stream is in time, in milliseconds.
+/// Where the stream is in time, in milliseconds. Saved state holds it, so its fields never change.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 struct Clock {
     /// Every sample from here on is pushed.
@@ -120,6 +119,7 @@ impl RuntimeBuilder {
     }
 
     /// The threads, limits and policy on duplicates to work with. Its mode is always per point.
+    /// For one query's deadline or cancellation, see [`Runtime::evaluate_with`].
     pub fn executor(self, executor: Executor) -> Self {
         Self { executor, ..self }
     }
@@ -181,7 +181,13 @@ impl Runtime {
     ///
     /// A time that the stored data cannot answer exactly is [`Error::Unavailable`].
     pub fn evaluate(&self, query: usize, grid: Grid) -> Result<Answer> {
-        self.answer(&[self.plan.root(query)?], grid)
+        self.evaluate_with(&self.executor, query, grid)
+    }
+
+    /// The same with the threads, budget, deadline and cancellation of another `executor`.
+    pub fn evaluate_with(&self, executor: &Executor, query: usize, grid: Grid) -> Result<Answer> {
+        let executor = executor.clone().mode(Mode::PerPoint).duplicates(self.executor.duplicates);
+        self.answer(&executor, &[self.plan.root(query)?], grid)
     }
 
     /// The same at one time.
@@ -189,16 +195,16 @@ impl Runtime {
         self.evaluate(query, Grid::new(time_ms, time_ms, 1)?)
     }
 
-    fn answer(&self, roots: &[usize], grid: Grid) -> Result<Answer> {
+    fn answer(&self, executor: &Executor, roots: &[usize], grid: Grid) -> Result<Answer> {
         let reader = read::Reader(self);
-        let mut context = Context::new(&self.executor, &self.plan, &reader, grid);
+        let mut context = Context::new(executor, &self.plan, &reader, grid);
         context.views = Some(&reader);
         context.answer(roots)
     }
 
     /// What it holds now.
     pub fn usage(&self) -> Usage {
-        let panes = self.chains.values().map(|chain| crate::exec::lock(chain).pane_count()).sum();
+        let panes = self.chains.values().map(|chain| crate::sync::lock(chain).pane_count()).sum();
         Usage {
             series: self.series.len(),
             raw_samples: self.series.sample_count(),

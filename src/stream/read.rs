@@ -9,9 +9,10 @@ use super::cache::Cache;
 use super::chain::{Chain, without_duplicates};
 use super::{Reason, Runtime, Unavailable};
 use crate::error::Result;
-use crate::exec::{Context, Finisher, State, Views, lock};
+use crate::exec::{Context, Finisher, State, Views};
 use crate::plan::{Op, Refresh, StateKind};
 use crate::series::{Batches, Matrix, SampleCopy, ScanRequest, SeriesSet, Source};
+use crate::sync::lock;
 
 /// Raw series are copied out this many samples at a time.
 const BATCH_SAMPLES: usize = 1 << 20;

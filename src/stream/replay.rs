@@ -43,9 +43,11 @@ pub fn replay(executor: &Executor, plan: &Plan, series: &SeriesSet, grid: Grid) 
         let watermark = stretch.end().checked_add(plan.lookahead_ms()).ok_or(TIME_OVERFLOW)?;
         runtime.push(&series.between(runtime.clock.closed_ticks(), runtime.clock.ticks(watermark))?)?;
         runtime.advance(watermark)?;
-        for (stitcher, result) in
-            stitchers.iter_mut().zip(context.absorb(runtime.answer(&plan.roots, stretch)?))
-        {
+        for (stitcher, result) in stitchers.iter_mut().zip(context.absorb(runtime.answer(
+            &runtime.executor,
+            &plan.roots,
+            stretch,
+        )?)) {
             stitcher.add_columns(&context, first, &result, 0..stretch.points())?;
         }
     }

@@ -1,4 +1,4 @@
-//! Saved state. docs/streaming.md describes the file; the structs here are its version 1, in
+//! Saved state. docs/streaming.md describes the file; the structs here and `Clock` are its version 1, in
 //! postcard's encoding, so they never change.
 
 use std::path::Path;
@@ -11,10 +11,11 @@ use super::chain::Chain;
 use super::panes::Panes;
 use super::{Clock, Runtime};
 use crate::error::{Error, Result};
-use crate::exec::{Executor, State, lock};
+use crate::exec::{Executor, State};
 use crate::labels::{LabelTable, Labels};
 use crate::plan::Plan;
 use crate::series::{Matrix, SampleCopy};
+use crate::sync::lock;
 
 const MAGIC: &[u8; 8] = b"WINDROWS";
 const VERSION: u32 = 1;
@@ -87,9 +88,32 @@ impl Runtime {
     }
 
     /// The runtime that was [saved](Self::save) to `path`, which must have had this `plan`.
+    ///
+    /// A later release may compile the same workload to another plan, so keep the plan file or use
+    /// [`saved_plan`](Self::saved_plan).
+    ///
+    /// ```
+    /// use windrow::stream::Runtime;
+    /// use windrow::{Dialect, Executor, Plan};
+    ///
+    /// let folder = tempfile::tempdir()?;
+    /// let (path, plan) = (folder.path().join("state"), Plan::compile(Dialect::PromQl, ["up"])?);
+    /// let mut runtime = Runtime::builder(plan, 0).build()?;
+    /// runtime.advance(60_000)?;
+    /// runtime.save(&path)?;
+    ///
+    /// let plan = Runtime::saved_plan(&std::fs::read(&path)?)?;
+    /// assert_eq!(Runtime::restore(&path, plan, Executor::new())?.closed_ms(), Some(60_000));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn restore(path: impl AsRef<Path>, plan: Plan, executor: Executor) -> Result<Self> {
         let bytes = std::fs::read(&path).map_err(|cause| Error::io(path.as_ref().display(), cause))?;
         Self::from_bytes(&bytes, plan, executor)
+    }
+
+    /// The plan that saved state belongs to.
+    pub fn saved_plan(bytes: &[u8]) -> Result<Plan> {
+        Plan::from_json(&decode(bytes)?.plan)
     }
 
     /// The content of the file that [`save`](Self::save) writes.
@@ -187,7 +211,11 @@ fn decode(bytes: &[u8]) -> Result<Saved> {
 
 fn save_chain(chain: &Chain) -> Result<SavedChain> {
     let save_pane = |(number, pane): (i64, &Pane<State>)| {
-        Ok(SavedPane { number, times: pane.times(), state: pane.state().to_bytes()? })
+        Ok(SavedPane {
+            number,
+            times: pane.times().map(|(first, last, _)| (first, last)),
+            state: pane.state().to_bytes()?,
+        })
     };
     let by_slot = chain.by_slot.iter().map(|panes| panes.iter().map(save_pane).collect());
     Ok(SavedChain {
@@ -201,7 +229,8 @@ fn restore_chain(chain: &mut Chain, saved: SavedChain, slots: usize, clock: &Clo
     (chain.complete_from_ms, chain.built_until) = (saved.complete_from_ms, saved.built_until);
     for panes in saved.by_slot {
         let panes = panes.iter().map(|pane| {
-            Some((pane.number, Pane::from_parts(State::from_bytes(chain.kind, &pane.state)?, pane.times)))
+            let times = pane.times.map(|(first, last)| (first, last, clock.unit()));
+            Some((pane.number, Pane::from_parts(State::from_bytes(chain.kind, &pane.state)?, times)))
         });
         let mut panes = Panes::from_sorted(panes.collect::<Option<_>>()?)?;
         chain.merge_blocks(&mut panes, clock).ok()?;

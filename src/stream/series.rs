@@ -84,7 +84,8 @@ impl SeriesStore {
                     node,
                     matchers: plan.matchers(node).to_vec(),
                     is_promql: plan.nodes[node].dialect == Dialect::PromQl,
-                    retention_ms: reach.get(&node).map_or(Some(0), |reach| reach.ms()),
+                    // A query that only looks ahead still reads samples that are closed.
+                    retention_ms: reach.get(&node).map_or(Some(0), |reach| reach.ms().map(|ms| ms.max(1))),
                 }
             });
         Self { scans: scans.collect(), labels: LabelIndex::default(), slots: Vec::new(), held: None }

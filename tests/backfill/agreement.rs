@@ -102,7 +102,7 @@ fn random_rules_equal_the_naive_backfill_and_shards_give_the_same_bytes() {
         let (backfill, site) = (backfill.chunk_ms(chunk).format(Format::Arrow), Site::new(&data));
 
         let (summary, found) = site.run(&backfill, "whole");
-        assert!(summary.is_complete(), "{case}{summary:?}");
+        assert!(!summary.has_failures(), "{case}{summary:?}");
         assert_close(&found, &naive::backfill(dialect, &rules, data, EPOCH - 70 * MINUTE, start, end), &case);
 
         let shards = rng.usize(2..=3);

@@ -10,7 +10,7 @@ fn a_marker_falls_on_the_first_time_of_the_next_chunk() {
     let site = Site::new(&Data::from([minutely("m", 0..30)]));
     let (summary, found) = site.run(&backfill(&group(&[("low", "m < 10 > 7")]), 0, 29), "out");
     assert_eq!(by_minute(&found, "low"), [(8, Some(8.0)), (9, Some(9.0)), (10, None)]);
-    assert_eq!((summary.chunks, summary.rules[0].series, summary.rules[0].points), (3, 1, 2));
+    assert_eq!((summary.chunks, summary.rules[0].most_series, summary.rules[0].points), (3, 1, 2));
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn series_whose_labels_become_equal_may_follow_each_other() {
     let site = Site::new(&Data::from([minutely("a,job=x", 0..2), minutely("b,job=x", 2..4)]));
     let (summary, found) =
         site.run(&backfill(&group(&[("x", r#"max_over_time({__name__=~"a|b"}[1m])"#)]), 0, 3), "out");
-    assert!(summary.is_complete());
+    assert!(!summary.has_failures());
     assert_eq!(
         by_minute(&found, "x,job=x"),
         (0..4).map(|minute| (minute, Some(minute as f64))).collect::<Vec<_>>()
@@ -155,4 +155,21 @@ fn json_lines_spell_infinity_as_a_number_that_reads_back() {
     assert_eq!(by_minute(&found, "x,note=+Inf"), [(1, Some(f64::NEG_INFINITY)), (2, Some(f64::INFINITY))]);
     let text = std::fs::read_to_string(site.path("out/2023-11-15T000000Z.jsonl")).unwrap();
     assert!(text.contains("[-1e999,1e999]"));
+}
+
+#[test]
+fn a_stand_in_with_other_labels_ends_where_the_rule_takes_over() {
+    let site = Site::new(&Data::from([minutely("m", 0..30), minutely("a,replica=0", 15..30)]));
+    let rules = group(&[("a", "m"), ("b", "count(a)"), ("c", "count_over_time(a[1h])")]);
+    let (summary, found) = site.run(&backfill(&rules, 20, 21), "out");
+    assert_eq!(by_minute(&found, "b"), [(20, Some(1.0)), (21, Some(1.0))]);
+    assert!(by_minute(&found, "a,replica=0").is_empty());
+    assert!(summary.notes.iter().any(|note| note.contains("only from 2023-11-15T00:15:00Z")));
+}
+
+#[test]
+fn notes_are_told_even_if_the_run_then_fails() {
+    let site = Site::new(&Data::from([minutely("m", 0..5), minutely("x", 0..5)]));
+    let (status, printed) = finish(site.command(&group(&[("x", "m")]), "-o out --memory 10"));
+    assert!(status == Some(1) && printed.contains("are ignored from the start on"), "{printed}");
 }

@@ -39,3 +39,41 @@ fn pieces_keep_their_order_and_their_finest_unit() {
         assert_eq!(by_minute(&found, "x"), [(0, Some(value)), (1, Some(value)), (2, Some(3.0))]);
     }
 }
+
+#[test]
+fn csv_is_cut_only_between_rows() {
+    let disks = ["5\" disk", "\"two\nlines\"", " \"a \"\"b\"\"\n\"", "plain"];
+    let rows = (0..2_000).map(|nth| format!("{},{},1\n", EPOCH / SECOND + nth, disks[nth as usize % 7 % 4]));
+    let site = Site::new(&Data::new());
+    std::fs::write(site.path("input"), format!("time,disk,m\n{}", rows.collect::<String>())).unwrap();
+    let job = backfill(&group(&[("x", "sum(count_over_time(m[1h]))"), ("y", "count(m)")]), 34, 34);
+    let (_, found) = site.run(&job.executor(Executor::new().memory_budget(200_000)), "out");
+    assert_eq!([by_minute(&found, "x"), by_minute(&found, "y")], [[(34, Some(2_000.0))], [(34, Some(4.0))]]);
+}
+
+#[test]
+fn small_row_groups_are_joined_in_their_order() {
+    let site = Site::new(&Data::new());
+    let group_of = |value: i64| {
+        let times = (0..40).map(|nth| EPOCH + (value / 2 + nth) * MINUTE);
+        let columns: [(_, arrow_array::ArrayRef); 2] = [
+            ("time", std::sync::Arc::new(arrow_array::Int64Array::from_iter_values(times))),
+            ("m", std::sync::Arc::new(arrow_array::Float64Array::from(vec![value as f64; 40]))),
+        ];
+        arrow_array::RecordBatch::try_from_iter(columns).unwrap()
+    };
+    let file = std::fs::File::create(site.path("input")).unwrap();
+    let mut writer = parquet::arrow::ArrowWriter::try_new(file, group_of(0).schema(), None).unwrap();
+    (0..100).for_each(|value| writer.write(&group_of(value)).and_then(|()| writer.flush()).unwrap());
+    writer.close().unwrap();
+    for bytes in [100_000, 100_000_000] {
+        let executor = Executor::new().memory_budget(bytes).duplicates(Duplicates::Last);
+        let (_, found) =
+            site.run(&backfill(&group(&[("x", "m")]), 0, 49).executor(executor), &bytes.to_string());
+        assert!(
+            by_minute(&found, "x")
+                .into_iter()
+                .eq((0..50).map(|minute| (minute, Some((2 * minute + 1) as f64))))
+        );
+    }
+}

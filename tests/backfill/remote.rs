@@ -71,7 +71,8 @@ fn a_resumed_run_sends_the_rest_and_only_a_request_in_doubt_may_be_a_repeat() {
     for cause in ["out of order", "out of order", "replied 500"] {
         assert!(site.try_run(&job(&url), "out").unwrap_err().to_string().contains(cause));
     }
-    assert_eq!(site.try_run(&job(&url), "out").unwrap().resumed_chunks, 0);
+    let summary = site.try_run(&job(&url), "out").unwrap();
+    assert_eq!((summary.resumed_chunks, summary.doubtful_requests), (0, 1));
     let requests = server.join().unwrap();
     assert!(requests[6] == requests[3] && requests[3] != requests[2]);
     assert_eq!(site.try_run(&job(&url), "out").unwrap().resumed_chunks, 1);
@@ -94,4 +95,40 @@ fn credentials_are_never_printed_or_stored() {
         !["hunter", "sesame", "bWU6", "t0ken"].iter().any(|secret| printed.contains(secret)),
         "{printed}"
     );
+}
+
+#[test]
+fn written_chunks_are_sent_once_to_each_tenant() {
+    let (url, server) = serve(&[(204, ""); 4]);
+    let (site, plain) = (site(), backfill(&group(&[("x", "m < 40")]), 0, 59).chunk_ms(HOUR));
+    site.run(&plain, "out");
+    for (tenant, token, resumed) in [("a", "old", 0), ("a", "new", 1), ("b", "new", 0), ("a", "new", 1)] {
+        let remote = RemoteWrite::new(&url).unwrap().header("X-Scope-OrgID", tenant).unwrap();
+        let job = plain.clone().remote_write(remote.header("X-Key", token).unwrap());
+        assert_eq!(site.try_run(&job, "out").unwrap().resumed_chunks, resumed);
+    }
+    assert!(server.join().unwrap()[2].0.contains("x-scope-orgid: b"));
+}
+
+#[test]
+fn what_another_job_had_sent_does_not_count() {
+    let (url, server) = serve(&[(204, ""), (400, "no"), (204, ""), (204, "")]);
+    let site = site();
+    site.try_run(&job(&url), "out").unwrap_err();
+    // As `rm out/*` does, this leaves the hidden note.
+    for name in ["_manifest", "2023-11-15T000000Z.arrow"] {
+        std::fs::remove_file(site.path("out").join(name)).unwrap();
+    }
+    let other = backfill(&group(&[("y", "m < 40")]), 0, 59).chunk_ms(HOUR);
+    site.try_run(&other.remote_write(RemoteWrite::new(&url).unwrap()), "out").unwrap();
+    let requests = server.join().unwrap();
+    assert_eq!([requests[2].1.len(), requests[3].1.len()], [requests[0].1.len(), requests[1].1.len()]);
+}
+
+#[test]
+fn a_short_secret_is_struck_without_garbling_the_reply() {
+    let (url, _server) = serve(&[(400, "sample at 1700 is too old for key 0")]);
+    let remote = RemoteWrite::new(&url).unwrap().header("X-Key", "0").unwrap();
+    let error = site().try_run(&job(&url).remote_write(remote), "out").unwrap_err();
+    assert!(error.to_string().ends_with("sample at 1700 is too old for key …"), "{error}");
 }

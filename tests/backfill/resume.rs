@@ -135,3 +135,21 @@ fn little_memory_shortens_the_chunks_of_a_new_folder_only() {
         assert_eq!(files(&site.path(&flags[3..4])).len(), chunks + 1);
     }
 }
+
+#[test]
+fn a_chunk_that_is_removed_while_the_input_is_read_is_not_written_from_nothing() {
+    let (site, job) = (Site::new(&data()), backfill(&rules(), 100, 139));
+    site.run(&job, "out");
+    let (whole, first) = (files(&site.path("out")), site.path("out/2023-11-15T014000Z.arrow"));
+    let remover = Reader::new().on_progress(move |_| drop(std::fs::remove_file(&first)));
+    assert!(matches!(site.try_run(&job.clone().reader(remover), "out"), Err(Error::Resume { .. })));
+    site.run(&job, "out");
+    assert!(files(&site.path("out")) == whole);
+}
+
+#[test]
+fn an_output_folder_within_the_input_is_refused() {
+    let site = Site::new(&data());
+    let error = backfill(&rules(), 100, 139).run([site.path("")], site.path("new/out")).unwrap_err();
+    assert!(error.to_string().contains("within an input folder") && !site.path("new").exists());
+}

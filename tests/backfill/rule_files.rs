@@ -41,7 +41,11 @@ groups:
         [1, 3, 5].map(|minute| (minute, Some(minute as f64)))
     );
     assert_eq!(by_minute(&found, "y"), [(2, Some(7.0)), (5, Some(7.0))]);
-    assert_eq!((found.len(), &*summary.notes), (2, &["rules.yaml: skipped 1 alerting rules".to_owned()][..]));
+    assert_eq!(found.len(), 2);
+    assert_eq!(
+        summary.notes,
+        [r#"rules.yaml: skipped a manifest of kind "ConfigMap""#, "rules.yaml: skipped 1 alerting rules"]
+    );
 }
 
 #[test]
@@ -102,4 +106,15 @@ fn aliases_that_multiply_are_refused() {
         refusals(&bomb)
     );
     assert!(windrow::workload::Workload::from_yaml(&bomb).is_err());
+}
+
+#[test]
+fn no_document_is_dropped_without_a_word() {
+    let (site, good) = (Site::new(&Data::from([minutely("m", 0..5)])), group(&[("x", "m")]));
+    let (summary, _) = site.run(&backfill(&format!("{good}\n---\nkind: ConfigMap"), 0, 4), "out");
+    assert!(summary.notes.iter().any(|note| note.contains("ConfigMap")));
+    for bad in ["group: []", "{kind: PrometheusRule, spec: {group: []}}"] {
+        let error = backfill(&format!("{good}\n---\n{bad}"), 0, 4).check().unwrap_err();
+        assert!(error.to_string().contains("neither `groups`"), "{error}");
+    }
 }

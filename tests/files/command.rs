@@ -62,8 +62,8 @@ fn labels_stay_text() {
     );
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("plot.svg");
-    assert_has(&query("m", &["--plot", path.to_str().unwrap()], input).out, &[r#"d="\u{1b}[2J<b>""#]);
-    assert_has(&fs::read_to_string(path).unwrap(), &[r"\u{1b}[2J&lt;b&gt;"]);
+    assert_has(&query("m", &["--plot", path.to_str().unwrap()], input).out, &[r#"d="\u001b[2J<b>""#]);
+    assert_has(&fs::read_to_string(path).unwrap(), &[r"\u001b[2J&lt;b&gt;"]);
     assert_has(&windrow(&["inspect", "-"], "time,\x1b[2J\n1706702400,1\n").out, &[r#""\u{1b}[2J""#]);
 }
 
@@ -163,4 +163,38 @@ load           1            3       15s
 #[test]
 fn completions_know_the_flags() {
     assert_has(&windrow(&["completions", "bash"], "").out, &["inspect", "--time-column", "openmetrics"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn standard_output_by_name_is_added_to_and_not_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    let (log, input) = (folder.path().join("log"), folder.path().join("input"));
+    fs::write(&log, "earlier\n").and(fs::write(&input, TABLE)).unwrap();
+    let mut command =
+        command(&["query", "load", input.to_str().unwrap(), "--format", "csv", "-o", "/dev/stdout"]);
+    assert!(command.stdout(fs::File::options().append(true).open(&log).unwrap()).status().unwrap().success());
+    assert_has(&fs::read_to_string(log).unwrap(), &["earlier\n", "api"]);
+}
+
+#[test]
+fn a_report_goes_to_a_file_in_the_format_of_its_extension() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("report.json");
+    let outcome = windrow(&["bench", "load", "-", "--runs", "1", "-o", path.to_str().unwrap()], TABLE);
+    assert_eq!((outcome.status, &*outcome.out), (Some(0), ""));
+    assert_has(&fs::read_to_string(path).unwrap(), &[r#""median_ms":"#]);
+}
+
+#[test]
+fn a_file_has_its_partitions_labels_however_it_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("zone=a/year=2024/part.csv");
+    fs::create_dir_all(file.parent().unwrap()).and(fs::write(&file, TABLE)).unwrap();
+    for path in [folder.path(), &file] {
+        assert_has(
+            &listing(&Reader::new().read([path]).unwrap().series)[0],
+            &[r#"load{job="api", zone="a"}"#],
+        );
+    }
 }

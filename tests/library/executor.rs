@@ -210,3 +210,47 @@ fn doubtful_queries_get_warnings() {
         assert!(answer.warnings().any(|text| text.contains(warning)), "{query}");
     }
 }
+
+#[test]
+fn a_subquery_without_series_folds_to_nothing() {
+    let plan = promql("sum(last_over_time(nothing[5m:1m]))");
+    assert_eq!(run(&plan, &set(&counters(2, 9)), grid(0, 60_000, 60_000)), [Table::new()]);
+}
+
+#[test]
+fn a_renamed_metric_collides_with_itself_only_within_one_query() {
+    let data = set(&[series("old", [(0, 1.0)]), series("new", [(60_000, 2.0)])]);
+    for query in [r#"max_over_time({__name__=~".+"}[1m])"#, r#"sum(max_over_time({__name__=~".+"}[1m]))"#] {
+        let answer = |mode| Executor::new().mode(mode).run(&promql(query), &data, grid(0, 60_000, 60_000));
+        assert!(matches!(answer(Mode::Range), Err(Error::DuplicateSeries { .. })));
+        assert!(table(&answer(Mode::PerPoint).unwrap().results()[0]).values().eq([&[Some(1.0), Some(2.0)]]));
+    }
+}
+
+#[test]
+fn a_source_is_not_asked_for_the_time_between_distant_windows() {
+    struct Asked(std::sync::Mutex<Vec<std::ops::RangeInclusive<i64>>>);
+    impl Source for Asked {
+        fn scan(&self, request: &ScanRequest<'_>) -> Result<Batches<'_>> {
+            self.0.lock().unwrap().push(request.times_ms());
+            Ok(Box::new(std::iter::empty()))
+        }
+    }
+    let asked = Asked(Default::default());
+    run(&promql("m - m offset 1m - m offset 1d"), &asked, grid(0, 0, 1));
+    assert_eq!(*asked.0.lock().unwrap(), [-86_700_000..=-86_400_000, -360_000..=0]);
+}
+
+#[test]
+fn a_scalar_without_a_value_is_still_a_scalar() {
+    let json = promql("clamp(vector(5), 5, 2) + 2").to_json();
+    let mut file: serde_json::Value = serde_json::from_str(&json).unwrap();
+    let map = file["dag"]["nodes"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .find_map(|node| node["op"].get_mut("map"))
+        .unwrap();
+    map["input"] = map["parameters"][0].clone();
+    assert_eq!(run(&Plan::from_json(&file.to_string()).unwrap(), &set(&[]), grid(0, 0, 1)), [Table::new()]);
+}

@@ -84,3 +84,15 @@ fn sharing_that_doubles_at_each_level_costs_only_its_nodes() {
     let answer = Executor::new().run_instant(&plan, &set(&counters(2, 9)), 9_000).unwrap();
     assert_eq!(answer.results()[0].len(), 2);
 }
+
+#[test]
+fn regular_expressions_have_a_limit_in_all() {
+    let large = r#"a=~"(.{100}){25}""#;
+    let refusal = Plan::compile(Dialect::PromQl, [format!("m{{{}}}", [large; 1_000].join(","))]);
+    assert!(matches!(refusal, Err(Error::Limit { .. })), "{refusal:?}");
+
+    let mut file: serde_json::Value = promql(&format!("{{{large}}}")).to_json().parse().unwrap();
+    let matchers = &mut file["dag"]["nodes"][0]["op"]["scan"]["matchers"];
+    *matchers = vec![matchers[0].clone(); 1_000].into();
+    assert!(matches!(Plan::from_json(&file.to_string()), Err(Error::Limit { .. })));
+}

@@ -78,7 +78,7 @@ fn views_come_in_dependency_order_with_what_they_read() {
     let panes =
         builder.panes(scan, StateKind::Exact(SummaryKind::Sum), 10_000, Refresh::AtIngestion).unwrap();
     let segment = builder.merge_panes(panes, 60_000, 0).unwrap();
-    let sums = builder.finish(Function::SumOverTime, &[segment], &[]).unwrap();
+    let sums = builder.finish_segments(Function::SumOverTime, &[segment], &[]).unwrap();
     builder.materialize(sums);
     let peak =
         builder.subquery(Function::MaxOverTime, sums, 10_000, Selection::window_ms(300_000), &[]).unwrap();

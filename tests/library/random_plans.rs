@@ -102,6 +102,9 @@ proptest! {
         let plan = Plan::from_json(&compiled.to_json()).unwrap();
         prop_assert_eq!(plan.to_json(), compiled.to_json());
 
+        let on_nothing: Option<Vec<Table>> = Executor::new().run(&plan, &set(&[]), grid).ok().map(|answer| answer.results().iter().map(table).collect());
+        prop_assert_eq!(exact(&on_nothing.unwrap_or_default()), exact(&queries.iter().map(|query| naive::evaluate(query, &[], grid)).collect::<Option<Vec<_>>>().unwrap_or_default()));
+
         let want: Option<Vec<Table>> = queries.iter().map(|query| naive::evaluate(query, &data, grid)).collect();
         match (Executor::new().run(&plan, &set(&data), grid), want) {
             (Ok(answer), Some(want)) => {
@@ -121,6 +124,7 @@ proptest! {
     #[test]
     fn per_point_metricsql_is_a_row_of_instant_queries(data in random_series(), query in select(&[
         "rate(m)", "sum(increase(m[40s])) by (job)", "(m > 25) default 0", "m / on (job, i) n", "max_over_time(rate(m)[2m:20s])", "m * 1i",
+        "any(m > 25)", r#"sum(sum_over_time({job="a"}[2m:20s]) * 1)"#, "sum(rate(nothing[5m:1m]))",
     ][..])) {
         let (plan, data, grid) = (Plan::compile(Dialect::MetricsQl, [query]).unwrap(), set(&data), grid(0, 900_000, 110_000));
         let got = Executor::new().mode(Mode::PerPoint).run(&plan, &data, grid).unwrap();

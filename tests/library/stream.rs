@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use windrow::plan::*;
-use windrow::stream::{Reason, Runtime};
+use windrow::stream::{Reason, Runtime, replay};
 use windrow::workload::{Query, Workload};
 use windrow::*;
 
@@ -170,7 +170,7 @@ fn plan_with_every_view() -> Plan {
             .and_then(|panes| builder.merge_panes(panes, 60_000, 0))
             .unwrap();
         let result = builder
-            .finish(
+            .finish_segments(
                 function,
                 &[segment],
                 if function == Function::QuantileOverTime { std::slice::from_ref(&half) } else { &[] },
@@ -178,7 +178,7 @@ fn plan_with_every_view() -> Plan {
             .unwrap();
         builder.root(text, result);
     }
-    let total = builder.expression("sum(m)").and_then(|total| builder.as_vector(total)).unwrap();
+    let total = builder.expression("sum(m)").and_then(|total| builder.to_vector(total)).unwrap();
     builder.materialize(total);
     builder.query("max_over_time(sum(m)[1m:20s])").unwrap();
     builder.build().unwrap()
@@ -295,4 +295,38 @@ proptest! {
             }
         }
     }
+}
+
+#[test]
+fn a_query_that_only_looks_ahead_still_has_its_samples() {
+    let (data, grid) = (set(&counters(2, 150)), grid(60_000, 240_000, 60_000));
+    for query in ["sum_over_time(m[1m] offset -1m)", "m offset -5m"] {
+        let answer = replay(&Executor::new(), &promql(query), &data, grid).unwrap();
+        assert_close(&table(&answer.results()[0]), &run(&promql(query), &data, grid)[0]);
+    }
+}
+
+#[test]
+fn a_subquery_does_not_change_what_a_view_keeps() {
+    let mut builder = PlanBuilder::new(Dialect::MetricsQl);
+    let count = builder.expression("count_over_time(m)").and_then(|count| builder.to_vector(count)).unwrap();
+    builder.materialize(count);
+    builder.query("max_over_time(count_over_time(m)[2m:1m])").unwrap();
+    builder.root("count", count);
+    builder.query("count_over_time(m[1h])").unwrap();
+    let (plan, data, grid) =
+        (builder.build().unwrap(), set(&counters(2, 300)), grid(600_000, 900_000, 60_000));
+    let want = Executor::new().mode(Mode::PerPoint).run(&plan, &data, grid).unwrap();
+    let got = replay(&Executor::new(), &plan, &data, grid).unwrap();
+    got.results().iter().zip(want.results()).for_each(|(got, want)| assert_close(&table(got), &table(want)));
+}
+
+#[test]
+fn one_read_can_be_cancelled_and_leave_the_next_alone() {
+    let (mut runtime, cancellation) =
+        (Runtime::builder(promql("m"), -300_000).build().unwrap(), Cancellation::new());
+    runtime.advance(0).unwrap();
+    cancellation.cancel();
+    let cancelled = runtime.evaluate_with(&Executor::new().cancellation(cancellation), 0, grid(0, 0, 1));
+    assert!(matches!(cancelled, Err(Error::Cancelled)) && runtime.evaluate_at(0, 0).is_ok());
 }

@@ -72,3 +72,18 @@ fn no_prefix_of_a_query_panics() {
         }
     }
 }
+
+#[test]
+fn a_metric_may_be_named_like_an_aggregation_that_we_lack() {
+    assert!(Plan::compile(Dialect::PromQl, ["limit_bytes / (2)"]).is_ok());
+}
+
+#[test]
+fn a_matcher_prints_as_text_that_parses_to_it() {
+    let value = "हिन्दी \"'\\ \n\u{1b}\u{202e}";
+    let query = format!("m{{{}}}", Matcher::equal("a b", value));
+    assert!(query.contains("हिन्दी") && !query.contains(['\u{1b}', '\u{202e}']));
+    let mut data = series("m", [(0, 1.0)]);
+    data.labels.insert("a b".into(), value.into());
+    assert_eq!(run(&promql(&query), &set(&[data]), grid(0, 0, 1))[0].len(), 1);
+}

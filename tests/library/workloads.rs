@@ -22,9 +22,13 @@ fn widths(plan: &Plan) -> Vec<i64> {
 #[test]
 fn a_chain_is_eligible_only_if_it_lines_up_with_every_reader() {
     let [ten, fifteen] = [10_000, 15_000].map(|every| Query::new("rate(m[1m])").every_ms(every));
-    assert!(!ten.lines_up_with(15_000) && fifteen.lines_up_with(15_000));
-    assert!(ten.lines_up_with(5_000) && fifteen.lines_up_with(5_000));
-    assert!(!fifteen.phase_ms(1_000).lines_up_with(5_000));
+    let shifted = fifteen.clone().phase_ms(1_000);
+    for (queries, grain) in
+        [(vec![ten.clone()], 10_000), (vec![fifteen.clone()], 15_000), (vec![shifted], 1_000)]
+    {
+        assert_eq!(widths(&without_raw_data(queries).unwrap()), [grain]);
+    }
+    assert!(widths(&without_raw_data([ten, fifteen]).unwrap()).iter().any(|width| 10_000 % width == 0));
     assert_eq!(
         widths(&without_raw_data([Query::new("rate(m[50s] offset 15s)").every_ms(20_000)]).unwrap()),
         [5_000]

@@ -5,7 +5,7 @@ use datafusion::common::{Result, ScalarValue, plan_datafusion_err};
 use windrow::Grid;
 use windrow::time::{parse_duration, parse_time};
 
-use crate::error::from_windrow;
+use crate::error::bad_argument;
 
 const DAY_MS: i64 = 86_400_000;
 const NANOSECONDS_PER_MS: i64 = 1_000_000;
@@ -52,9 +52,9 @@ fn duration(name: &str, argument: &ScalarValue) -> Result<i64> {
 /// In milliseconds.
 pub(crate) fn grid(start: &ScalarValue, end: &ScalarValue, step: &ScalarValue) -> Result<Grid> {
     let grid = Grid::new(time("start", start)?, time("end", end)?, duration("step", step)?);
-    match grid.map_err(from_windrow)? {
+    match grid.map_err(bad_argument)? {
         grid if grid.points() <= windrow::limits::MAX_POINTS => Ok(grid),
-        _ => Err(from_windrow(windrow::Error::Limit { what: "points", limit: windrow::limits::MAX_POINTS })),
+        _ => Err(bad_argument(windrow::Error::Limit { what: "points", limit: windrow::limits::MAX_POINTS })),
     }
 }
 

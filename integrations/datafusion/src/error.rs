@@ -11,3 +11,8 @@ pub(crate) fn from_windrow(error: impl Into<Error>) -> DataFusionError {
         error => DataFusionError::External(Box::new(error)),
     }
 }
+
+/// For what is refused while a query is planned, which hosts report as the user's mistake.
+pub(crate) fn bad_argument(error: impl Into<Error>) -> DataFusionError {
+    DataFusionError::Plan(error.into().to_string())
+}

@@ -5,16 +5,17 @@
 
 mod edges;
 mod predict;
-mod rank;
+
 mod scatter;
 mod windows;
 
 pub(crate) use edges::Edges;
-pub(crate) use rank::rank;
+
 pub(crate) use scatter::carry_forward;
 pub(crate) use windows::{Window, Windows};
 
 use crate::buffer::room;
+use crate::rank::rank;
 use crate::simd::{LANES, Lanes, vectorized};
 
 /// Up to this many samples, measuring the scrape interval costs more than it saves.

@@ -2,8 +2,8 @@
 //!
 //! A check that passes is a predicted branch, so the loads of many checks are in flight at once.
 
-use super::rank::{rank, rank_near};
 use super::scatter;
+use crate::rank::{rank, rank_near};
 use crate::simd::{LANES, Lanes, Ticks, per_lane};
 
 /// Positions among the samples are fixed-point numbers with this many fractional bits.

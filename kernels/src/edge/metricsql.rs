@@ -50,7 +50,7 @@ pub(crate) fn irate<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
         let times = quad.time(quad.last()).to_array();
         let older = per_lane(|lane| {
             let window = &quad.samples.timestamps[quad.starts[lane] as usize..quad.ends[lane] as usize];
-            crate::asof::rank(window, times[lane].wrapping_sub(1)) as u32
+            crate::rank::rank(window, times[lane].wrapping_sub(1)) as u32
         });
         earlier = Position::scattered(per_lane(|lane| quad.starts[lane] + older[lane])).previous();
         in_window = V::from_counts(older).gt(V::zero());

@@ -16,7 +16,16 @@ pub enum Dialect {
     MetricsQl,
 }
 
+impl std::fmt::Display for Dialect {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
 impl Dialect {
+    /// Every dialect.
+    pub const ALL: &'static [Self] = &[Self::PromQl, Self::MetricsQl];
+
     /// `"promql"` or `"metricsql"`.
     pub const fn name(self) -> &'static str {
         match self {
@@ -27,7 +36,7 @@ impl Dialect {
 
     /// The dialect of that [`name`](Self::name).
     pub fn from_name(name: &str) -> Option<Self> {
-        [Self::PromQl, Self::MetricsQl].into_iter().find(|dialect| dialect.name() == name)
+        Self::ALL.iter().copied().find(|dialect| dialect.name() == name)
     }
 
     /// The dialect's rollup functions.

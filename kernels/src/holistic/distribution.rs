@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use super::order::SlidingOrder;
 use super::quantile::{in_order, on_copies, quantile_by_rank, quantile_of};
 use crate::asof::Window;
 use crate::error::Result;
+use crate::evaluation::Evaluation;
 use crate::function::Dialect;
-use crate::rollup::Evaluation;
 use crate::simd::{Lanes, inlined};
+use crate::sliding_order::SlidingOrder;
 
 /// The median absolute deviation of `values`, which it overwrites.
 pub(crate) fn mad_of(values: &mut [f64], dialect: Dialect) -> f64 {
@@ -22,7 +22,7 @@ pub(crate) fn mad_of(values: &mut [f64], dialect: Dialect) -> f64 {
 }
 
 pub(crate) fn mad<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let (facts, dialect) = (run.windows.samples.facts, run.rollup().settings.dialect);
+    let (facts, dialect) = (run.windows.samples.facts, run.query.dialect);
     if facts.has_nans() || facts.has_infinities() || !run.windows.edges.overlap() {
         return on_copies(run, |_, copy| Some(mad_of(copy, dialect)));
     }
@@ -108,7 +108,7 @@ pub(crate) fn distinct<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
 }
 
 pub(crate) fn mode<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let (windows, neighbours) = (run.windows, run.neighbours());
+    let (windows, neighbours) = (run.windows, run.query.neighbours);
     windows.each(&mut run.out, |window| neighbours.previous(windows, window));
     let mut interrupted = Ok(());
     in_order(run, |window, order| {

@@ -1,11 +1,11 @@
 //! Rollups that need all of a window's values.
 
 mod distribution;
-mod order;
+
 mod quantile;
 mod smoothing;
 
 pub(crate) use distribution::{distinct, mad, mad_of, mode, outlier_iqr};
-pub(crate) use order::SlidingOrder;
+
 pub(crate) use quantile::{Rank, quantile, quantile_by_rank, quantile_of};
 pub(crate) use smoothing::{double_exponential_smoothing, holt_winters, smooth_promql};

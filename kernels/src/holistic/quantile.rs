@@ -1,13 +1,13 @@
 //! Exact quantiles, interpolated between the two nearest ranks.
 
-use super::order::{SlidingOrder, sort_key};
 use crate::asof::Window;
 use crate::error::Result;
+use crate::evaluation::{Evaluation, merged};
 use crate::function::Dialect;
-use crate::pane::merged;
 use crate::pane::states::{Greatest, Least, Side, Top};
-use crate::rollup::{Evaluation, Scalars};
+use crate::parameter::Scalars;
 use crate::simd::{Floats, Lanes, Scalar, inlined, vectorized};
+use crate::sliding_order::{SlidingOrder, sort_key};
 
 /// Where a quantile in `[0, 1]` lies among `count` sorted values.
 #[derive(Clone, Copy)]
@@ -68,7 +68,7 @@ pub(crate) fn quantile<V: Lanes>(run: &mut Evaluation<'_, V>, quantiles: Scalars
     {
         return done;
     }
-    let dialect = run.rollup().settings.dialect;
+    let dialect = run.query.dialect;
     if !run.windows.edges.overlap() || (has_nans && dialect == Dialect::MetricsQl) {
         return on_copies(run, |window, copy| Some(quantile_of(copy, quantiles.get(window.point), dialect)));
     }

@@ -1,7 +1,7 @@
 //! Double exponential smoothing, a recurrence over the whole window.
 
 use crate::error::{Error, Result};
-use crate::rollup::Evaluation;
+use crate::evaluation::Evaluation;
 use crate::simd::Lanes;
 
 /// The level after `first` and the `rest`.
@@ -38,7 +38,7 @@ pub(crate) fn double_exponential_smoothing<V: Lanes>(run: &mut Evaluation<'_, V>
 }
 
 pub(crate) fn holt_winters<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let (windows, neighbours) = (run.windows, run.neighbours());
+    let (windows, neighbours) = (run.windows, run.query.neighbours);
     let factors = [run.parameter(0), run.parameter(1)];
     run.walk(|window| {
         let [smoothing, trend] = factors.map(|factor| factor.get(window.point));

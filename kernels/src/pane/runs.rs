@@ -38,7 +38,7 @@ const SHORT_RUN: u32 = 64;
 
 impl<'a> Runs<'a> {
     #[inline(always)]
-    pub(super) fn new(columns: Columns<'a>, starts: [u32; LANES], ends: [u32; LANES]) -> Self {
+    pub(crate) fn new(columns: Columns<'a>, starts: [u32; LANES], ends: [u32; LANES]) -> Self {
         Self { columns, starts, lens: per_lane(|lane| ends[lane] - starts[lane]) }
     }
 
@@ -90,7 +90,7 @@ impl<'a> Runs<'a> {
 
     /// The state of each run.
     #[inline(always)]
-    pub(super) fn build<V: Lanes, S: LaneState<N>, const N: usize>(
+    pub(crate) fn build<V: Lanes, S: LaneState<N>, const N: usize>(
         self,
         state: S,
         meter: &Meter<'_>,

@@ -18,7 +18,7 @@ use crate::time::{Grid, TimeUnit};
 /// order must give the state of the whole series.
 ///
 /// ```
-/// use windrow_kernels::pane::{PaneState, Span, roll_up};
+/// use windrow_kernels::pane::{PaneRollup, PaneState, Span, roll_up};
 /// use windrow_kernels::{Grid, PointsBuffer, Result, Samples, TimeUnit};
 ///
 /// /// How many samples are negative.
@@ -36,6 +36,9 @@ use crate::time::{Grid, TimeUnit};
 ///         self.0 += later.0;
 ///         Ok(())
 ///     }
+/// }
+///
+/// impl PaneRollup for Negatives {
 ///     fn finish(&self, _window: Span) -> Option<f64> {
 ///         Some(self.0 as f64)
 ///     }
@@ -56,14 +59,17 @@ pub trait PaneState: Clone {
 
     /// Adds a state whose samples follow all those added so far.
     fn merge(&mut self, later: &Self) -> Result<()>;
+}
 
+/// A state that gives one result, and so is a rollup. [`PaneState`] has an example.
+pub trait PaneRollup: PaneState {
     /// The result for the `window` that this state covers. It holds at least one sample.
     fn finish(&self, window: Span) -> Option<f64>;
 }
 
 /// The time `(start, end]` of a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(clippy::exhaustive_structs, reason = "an interval has no more to it")]
+#[non_exhaustive]
 pub struct Span {
     /// Excluded.
     pub start: i64,
@@ -73,11 +79,18 @@ pub struct Span {
     pub unit: TimeUnit,
 }
 
+impl Span {
+    /// `(start, end]`, in `unit`.
+    pub const fn new(start: i64, end: i64, unit: TimeUnit) -> Self {
+        Self { start, end, unit }
+    }
+}
+
 /// A state with the times of its first and last sample, which keep merges in time order.
 #[derive(Clone, Debug)]
 pub struct Pane<S> {
     state: S,
-    times: Option<(i64, i64)>,
+    times: Option<(i64, i64, TimeUnit)>,
 }
 
 impl<S: PaneState> Pane<S> {
@@ -93,12 +106,12 @@ impl<S: PaneState> Pane<S> {
     }
 
     /// A pane that was taken apart by [`state`](Self::state) and [`times`](Self::times).
-    pub const fn from_parts(state: S, times: Option<(i64, i64)>) -> Self {
+    pub const fn from_parts(state: S, times: Option<(i64, i64, TimeUnit)>) -> Self {
         Self { state, times }
     }
 
-    /// The timestamps of its first and last sample.
-    pub const fn times(&self) -> Option<(i64, i64)> {
+    /// The timestamps of its first and last sample, and their unit.
+    pub const fn times(&self) -> Option<(i64, i64, TimeUnit)> {
         self.times
     }
 
@@ -121,7 +134,7 @@ impl<S: PaneState> Pane<S> {
     #[inline(always)]
     fn add_live(&mut self, run: Samples<'_>) -> Result<()> {
         if let (Some(&first), Some(&last)) = (run.timestamps.first(), run.timestamps.last()) {
-            self.times = Some(self.times_until(first, last)?);
+            self.times = Some(self.times_until((first, last, run.unit))?);
             self.state.add(run);
         }
         Ok(())
@@ -131,8 +144,8 @@ impl<S: PaneState> Pane<S> {
     /// [`Error::Overlap`], since the step back in time would look like a counter reset.
     #[inline(always)]
     pub fn merge(&mut self, later: &Self) -> Result<()> {
-        if let Some((first, last)) = later.times {
-            let times = self.times_until(first, last)?;
+        if let Some(times) = later.times {
+            let times = self.times_until(times)?;
             self.state.merge(&later.state)?;
             self.times = Some(times);
         }
@@ -140,18 +153,23 @@ impl<S: PaneState> Pane<S> {
     }
 
     /// The result for the `window` that this pane covers, or `None` if it is empty.
-    pub fn finish(&self, window: Span) -> Option<f64> {
+    pub fn finish(&self, window: Span) -> Option<f64>
+    where
+        S: PaneRollup,
+    {
         self.times.and_then(|_| self.state.finish(window))
     }
 
     #[inline]
-    fn times_until(&self, later_start: i64, later_end: i64) -> Result<(i64, i64)> {
+    fn times_until(&self, later: (i64, i64, TimeUnit)) -> Result<(i64, i64, TimeUnit)> {
+        let (later_start, later_end, later_unit) = later;
         match self.times {
-            Some((_, earlier_end)) if later_start < earlier_end => {
+            Some((.., unit)) if unit != later_unit => Err(Error::UnitMismatch),
+            Some((_, earlier_end, _)) if later_start < earlier_end => {
                 Err(Error::Overlap { earlier_end, later_start })
             }
-            Some((start, _)) => Ok((start, later_end)),
-            None => Ok((later_start, later_end)),
+            Some((start, ..)) => Ok((start, later_end, later_unit)),
+            None => Ok(later),
         }
     }
 }
@@ -159,6 +177,22 @@ impl<S: PaneState> Pane<S> {
 /// Gives `emit` the merge of each of `windows`, in amortised constant merges for each.
 ///
 /// The windows are ranges of `panes`; neither their starts nor their ends may decrease.
+///
+/// ```
+/// use windrow_kernels::pane::{Pane, merge_sliding};
+/// use windrow_kernels::summary::{Summary, SummaryKind};
+/// use windrow_kernels::{Samples, TimeUnit::Milliseconds};
+///
+/// let empty = Summary::new(SummaryKind::Sum);
+/// let mut panes = vec![Pane::new(&empty); 3];
+/// for (pane, time) in panes.iter_mut().zip([10, 20, 30]) {
+///     pane.add(Samples::new(&[time], &[1.0], Milliseconds)?)?;
+/// }
+/// let mut times = Vec::new();
+/// merge_sliding(&empty, panes, &[0..2, 1..3], |_, window| times.extend(window.times()))?;
+/// assert_eq!(times, [(10, 20, Milliseconds), (20, 30, Milliseconds)]);
+/// # Ok::<(), windrow_kernels::Error>(())
+/// ```
 pub fn merge_sliding<S: PaneState>(
     prototype: &S,
     mut panes: Vec<Pane<S>>,
@@ -184,6 +218,7 @@ pub fn window_panes<S: PaneState>(
     window: i64,
     emit: impl FnMut(usize, Pane<S>),
 ) -> Result<()> {
+    grid.expect_few_points()?;
     expect_positive("window", window)?;
     let earliest =
         grid.start().checked_sub(window).filter(|&earliest| grid.end().checked_sub(earliest).is_some());
@@ -211,7 +246,7 @@ pub fn window_panes<S: PaneState>(
 
 /// Evaluates the rollup that `prototype` is a state of, over `(T − window, T]` at each point of
 /// `grid`. See [`PaneState`] for an example.
-pub fn roll_up<S: PaneState>(
+pub fn roll_up<S: PaneRollup>(
     prototype: &S,
     samples: Samples<'_>,
     grid: Grid,

@@ -22,6 +22,7 @@ crate::named_enum! {
 
 impl Math {
     /// How many numbers it takes after the value.
+    #[doc(hidden)]
     pub const fn parameters(self) -> usize {
         match self {
             Self::Clamp => 2,
@@ -31,6 +32,7 @@ impl Math {
     }
 
     /// Whether it reads its value as a time, which a query may leave out.
+    #[doc(hidden)]
     pub const fn is_calendar(self) -> bool {
         use Math::*;
         matches!(self, DayOfMonth | DayOfWeek | DayOfYear | DaysInMonth | Hour | Minute | Month | Year)

@@ -1,6 +1,7 @@
 //! The arithmetic of the rest of a query: operators, math, histograms and ranking at one point.
 //!
-//! This module serves the `windrow` crate, which pins this one's version. It is not a stable API.
+//! This module serves the `windrow` crate, which pins this one's version. It is not a stable API,
+//! but for the names of [`Math`] and [`Operator`], which that crate exports.
 
 mod calendar;
 mod histogram;

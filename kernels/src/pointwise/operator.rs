@@ -24,6 +24,7 @@ impl Operator {
 
     /// The result for two values; 0 or 1 for a comparison.
     #[inline]
+    #[doc(hidden)]
     pub fn apply(self, left: f64, right: f64) -> f64 {
         match self {
             Self::Modulo => left % right,

@@ -1,4 +1,5 @@
-//! The naive evaluator: one window at a time, with no code shared with the fast paths.
+//! The naive evaluator: one window at a time, with no search or formula shared with the fast paths.
+//! It does share the function table, the reach of a rollup, and the spelling of numbers in labels.
 //!
 //! It is slow, and public so that a host can test its integration against it.
 //!

@@ -99,6 +99,13 @@ fn gap_limit(samples: &[Sample], step: i64, per_millisecond: i64) -> i64 {
         0 => (step / per_millisecond).max(1),
         measured => measured,
     };
-    let bands = [(2_000, 5 * s), (4_000, 3 * s), (8_000, 2 * s), (16_000, s + s / 2), (32_000, s + s / 4)];
-    bands.into_iter().find(|&(up_to, _)| s <= up_to).map_or(s + s / 8, |(_, limit)| limit) * per_millisecond
+    let limit = match s {
+        ..=2_000 => 5 * s,
+        2_001..=4_000 => 3 * s,
+        4_001..=8_000 => 2 * s,
+        8_001..=16_000 => s + s / 2,
+        16_001..=32_000 => s + s / 4,
+        _ => s + s / 8,
+    };
+    limit * per_millisecond
 }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Frame, Parameter, Rollup};
+use super::{Frame, Rollup};
 use crate::error::{Error, Result, expect_len, expect_positive};
 use crate::function::{Argument, Class, Dialect, Function, Signature};
 use crate::interrupt::Interrupt;
+use crate::parameter::Parameter;
 use crate::simd::Backend;
 use crate::time::{Grid, TimeUnit};
 
@@ -139,6 +140,7 @@ impl RollupBuilder {
     pub fn build(self) -> Result<Rollup> {
         let signature =
             self.dialect.signature(self.function).ok_or(self.unsupported("is not in this dialect"))?;
+        self.grid.expect_few_points()?;
         self.check_window()?;
         self.check_modifier()?;
         self.check_parameters(signature)?;
@@ -162,6 +164,9 @@ impl RollupBuilder {
         expect_positive("lookback", self.lookback_or_default())?;
         let is_instant = matches!(self.function, Function::InstantSelector | Function::Timestamp);
         match (self.dialect, self.window) {
+            (Dialect::MetricsQl, _) if self.lookback.is_some() => {
+                Err(self.unsupported("takes no lookback in MetricsQL"))
+            }
             (Dialect::PromQl, Some(_)) if is_instant => Err(self.unsupported("takes no window")),
             (Dialect::PromQl, None) if !is_instant => Err(self.unsupported("needs a window")),
             (_, Some(window)) => expect_positive("window", window).map(drop),
@@ -201,9 +206,9 @@ impl RollupBuilder {
         } else if arguments.contains(&Argument::Output) {
             let (known, reason) = match self.function {
                 Function::RollupCandlestick => {
-                    (&crate::multi::CANDLE[..], "gives only \"open\", \"close\", \"low\" and \"high\"")
+                    (&super::multi::CANDLE[..], "gives only \"open\", \"close\", \"low\" and \"high\"")
                 }
-                _ => (&crate::multi::SUMMARY[..], "gives only \"min\", \"max\" and \"avg\""),
+                _ => (&super::multi::SUMMARY[..], "gives only \"min\", \"max\" and \"avg\""),
             };
             let is_known = |name: &String| known.iter().any(|(known, _)| known == name);
             (self.outputs.len() > 1 || !self.outputs.iter().all(is_known)).then_some(reason)

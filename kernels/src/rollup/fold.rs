@@ -4,7 +4,7 @@ use super::{Rollup, Scratch};
 use crate::edge::pack::{self, Pack};
 use crate::error::Result;
 use crate::function::{Dialect, Function};
-use crate::points::{PointsBuffer, PointsMut};
+use crate::points::PointsMut;
 use crate::reduce::Accumulator;
 use crate::samples::{Samples, Unwanted};
 use crate::simd::{dispatch, vectorized};
@@ -55,12 +55,12 @@ impl Rollup {
 }
 
 impl Fold<'_> {
-    /// Names a series that will be added soon, as [`Scratch::expect`] does: the next one, or the
+    /// Names a series that will be added soon, as [`Scratch::prefetch`] does: the next one, or the
     /// sixteenth from here if series are short.
     #[inline(always)]
-    pub fn expect(&mut self, following: &Samples<'_>) {
+    pub fn prefetch(&mut self, following: &Samples<'_>) {
         if !self.can_pack || following.len() > pack::MOST_SAMPLES {
-            return self.scratch.expect(following);
+            return self.scratch.prefetch(following);
         }
         let queue = &mut self.scratch.pack.following;
         if queue.len() > 2 * pack::SERIES {
@@ -89,10 +89,8 @@ impl Fold<'_> {
         if !self.scratch.pack.stretches.is_empty() {
             self.flush();
         }
-        let (mut row, points) = (std::mem::take(&mut self.scratch.row), self.rollup.grid().points());
-        if row.as_points().len() != points {
-            row = PointsBuffer::new(points);
-        }
+        let mut row = self.scratch.take_row(self.rollup.grid().points());
+        row.as_points_mut().clear();
         evaluate(self.rollup, row.as_points_mut(), self.scratch)?;
         self.accumulator.add(row.as_points())?;
         self.scratch.row = row;

@@ -2,9 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Mode, Modifier, Rollup, RollupBuilder, Scalars};
+use super::{Mode, Modifier, Rollup, RollupBuilder};
 use crate::asof::Edges;
 use crate::function::{Dialect, Function, Signature};
+use crate::parameter::Scalars;
 use crate::samples::Samples;
 
 /// The grid after `offset` and `@`, or one point of it.

@@ -1,8 +1,9 @@
 //! Windows that the host has found itself.
 
 use super::Rollup;
-use crate::asof::{Edges, rank};
+use crate::asof::Edges;
 use crate::error::{Error, Result, expect_len};
+use crate::rank::rank;
 
 /// An `(offset, length)` per grid point, known to be the samples of its window.
 pub(crate) struct HostWindows<'a> {

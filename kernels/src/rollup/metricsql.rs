@@ -1,24 +1,27 @@
 //! Which formula computes each MetricsQL function.
 
-use super::{Evaluation, Scalars};
+use super::RollupBuilder;
 use crate::edge::{self, Chain, Quad, metricsql as formulas};
 use crate::error::Result;
+use crate::evaluation::Evaluation;
 use crate::function::Function::{self, *};
 use crate::holistic;
+use crate::mergeable::walk::Move;
+use crate::mergeable::{common, counting, metricsql as mergeable};
 use crate::pane::states::Comparison::{Eq, Gt, Le, Ne};
 use crate::pane::states::{Fall, Greatest, Least, Rise, Square, Value};
-use crate::pane::walk::Move;
-use crate::pane::{common, counting, metricsql as pane};
+use crate::parameter::Scalars;
 use crate::simd::{Lanes, vectorized};
 
 /// `resets` is given in the per-point mode, where the values are not corrected yet.
 #[inline(never)]
 pub(super) fn evaluate<V: Lanes>(
+    settings: &RollupBuilder,
     function: Function,
     run: &mut Evaluation<'_, V>,
     resets: Option<&edge::Resets>,
 ) -> Result<()> {
-    let neighbours = run.neighbours();
+    let neighbours = run.query.neighbours;
     macro_rules! edge {
         (|$chain:ident| $formula:expr) => {
             run.edge(
@@ -53,34 +56,34 @@ pub(super) fn evaluate<V: Lanes>(
         Lifetime => edge!(|chain| formulas::lifetime(chain)),
         ScrapeInterval => edge!(|chain| formulas::scrape_interval(chain)),
 
-        SumOverTime => pane::sum(run, Value, 1.0),
-        Sum2OverTime => pane::sum(run, Square, 1.0),
-        RateOverSum => pane::sum(run, Value, run.window_seconds()),
-        AvgOverTime => pane::mean(run),
-        GeomeanOverTime => pane::geomean(run),
+        SumOverTime => mergeable::sum(run, Value, 1.0),
+        Sum2OverTime => mergeable::sum(run, Square, 1.0),
+        RateOverSum => mergeable::sum(run, Value, run.window_seconds()),
+        AvgOverTime => mergeable::mean(run),
+        GeomeanOverTime => mergeable::geomean(run),
         MinOverTime => common::extreme(run, Least),
         MaxOverTime => common::extreme(run, Greatest),
-        RangeOverTime => pane::range(run),
+        RangeOverTime => mergeable::range(run),
         TminOverTime => common::time_of_extreme(run, Least),
         TmaxOverTime => common::time_of_extreme(run, Greatest),
         StdvarOverTime | StddevOverTime => common::variance(run, function == StddevOverTime),
-        ZscoreOverTime => pane::zscore(run),
+        ZscoreOverTime => mergeable::zscore(run),
         CountEqOverTime | ShareEqOverTime => counting::matching(run, Eq, function == ShareEqOverTime),
         CountGtOverTime | ShareGtOverTime => counting::matching(run, Gt, function == ShareGtOverTime),
         CountLeOverTime | ShareLeOverTime => counting::matching(run, Le, function == ShareLeOverTime),
         CountNeOverTime => counting::matching(run, Ne, false),
-        SumEqOverTime => pane::sum_matching(run, Eq),
-        SumGtOverTime => pane::sum_matching(run, Gt),
-        SumLeOverTime => pane::sum_matching(run, Le),
+        SumEqOverTime => mergeable::sum_matching(run, Eq),
+        SumGtOverTime => mergeable::sum_matching(run, Gt),
+        SumLeOverTime => mergeable::sum_matching(run, Le),
         StaleSamplesOverTime => counting::markers(run),
-        HoeffdingBoundLower => pane::hoeffding_bound(run, -1.0),
-        HoeffdingBoundUpper => pane::hoeffding_bound(run, 1.0),
-        Deriv => pane::line(run, None),
-        PredictLinear => pane::line(run, Some(run.parameter(0))),
-        DurationOverTime => pane::duration(run),
-        AscentOverTime => pane::travel(run, Rise),
-        DescentOverTime => pane::travel(run, Fall),
-        Integrate => pane::integrate(run),
+        HoeffdingBoundLower => mergeable::hoeffding_bound(run, -1.0),
+        HoeffdingBoundUpper => mergeable::hoeffding_bound(run, 1.0),
+        Deriv => mergeable::line(run, None),
+        PredictLinear => mergeable::line(run, Some(run.parameter(0))),
+        DurationOverTime => mergeable::duration(run),
+        AscentOverTime => mergeable::travel(run, Rise),
+        DescentOverTime => mergeable::travel(run, Fall),
+        Integrate => mergeable::integrate(run),
         TlastChangeOverTime => counting::last_change(run),
         Changes => counting::moves(run, Move::Any, counting::Origin::Before),
         ChangesPrometheus => counting::moves(run, Move::Any, counting::Origin::First),
@@ -94,7 +97,7 @@ pub(super) fn evaluate<V: Lanes>(
         DistinctOverTime => holistic::distinct(run),
         ModeOverTime => holistic::mode(run),
         HoltWinters => holistic::holt_winters(run),
-        _ => Err(run.rollup().settings.unsupported("is not in this dialect")),
+        _ => Err(settings.unsupported("is not in this dialect")),
     }?;
     let slot = run.windows.slot;
     vectorized!(V, run.out.remove_nans::<V>(slot..slot + run.windows.len()));

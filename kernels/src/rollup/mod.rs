@@ -4,13 +4,14 @@
 //! pieces, and `promql` and `metricsql` pick each function's formula.
 
 mod builder;
-mod evaluation;
+
 mod fold;
 mod frame;
 mod gap_limit;
 mod host_windows;
 mod metricsql;
-mod parameter;
+
+mod multi;
 mod promql;
 mod scratch;
 mod series;
@@ -18,13 +19,12 @@ mod series;
 use std::ops::{ControlFlow, RangeInclusive};
 
 pub use builder::{Mode, Modifier, RollupBuilder};
-pub(crate) use evaluation::Evaluation;
+
 pub use fold::Fold;
 pub(crate) use frame::Frame;
-pub use parameter::Parameter;
-pub(crate) use parameter::Scalars;
+
+pub(crate) use scratch::PieceScratch;
 pub use scratch::Scratch;
-pub(crate) use scratch::{Buffers, PieceScratch};
 pub(crate) use series::Series;
 
 use self::host_windows::HostWindows;
@@ -34,7 +34,7 @@ use crate::interrupt::Meter;
 use crate::points::{Points, PointsMut};
 use crate::samples::Samples;
 use crate::simd::{Lanes, dispatch};
-use crate::time::Grid;
+use crate::time::{Grid, MAX_POINTS, TimeUnit};
 
 /// One rollup function on one grid, checked and ready for any number of series.
 ///
@@ -51,6 +51,9 @@ pub struct Rollup {
 }
 
 impl Rollup {
+    /// The most points on its grid.
+    pub const MAX_POINTS: usize = MAX_POINTS;
+
     /// Starts to describe `function` on `grid`.
     pub fn builder(dialect: Dialect, function: Function, grid: Grid) -> RollupBuilder {
         RollupBuilder::new(dialect, function, grid)
@@ -59,6 +62,11 @@ impl Rollup {
     /// The times of the results.
     pub const fn grid(&self) -> Grid {
         self.settings.grid
+    }
+
+    /// The unit of the grid and the samples.
+    pub const fn unit(&self) -> TimeUnit {
+        self.settings.unit
     }
 
     /// The function's row in the function table.
@@ -79,6 +87,18 @@ impl Rollup {
     }
 
     /// Evaluates several rollups of one series. Neighbours with equal windows share one search.
+    ///
+    /// ```
+    /// # use windrow_kernels::*;
+    /// let samples = Samples::new(&[10, 20], &[1.0, 3.0], TimeUnit::Milliseconds)?;
+    /// let rollup = |function| Rollup::builder(Dialect::PromQl, function, Grid::new(20, 20, 1)?).window(20).build();
+    /// let (min, max) = (rollup(Function::MinOverTime)?, rollup(Function::MaxOverTime)?);
+    /// let (mut least, mut greatest) = (PointsBuffer::new(1), PointsBuffer::new(1));
+    /// let both = [(&min, least.as_points_mut()), (&max, greatest.as_points_mut())];
+    /// Rollup::evaluate_together(samples, both, &mut Scratch::new())?;
+    /// assert_eq!([least.to_vec(), greatest.to_vec()], [[Some(1.0)], [Some(3.0)]]);
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn evaluate_together<'a>(
         samples: Samples<'_>,
         rollups: impl IntoIterator<Item = (&'a Self, PointsMut<'a>)>,
@@ -126,6 +146,22 @@ impl Rollup {
     ///
     /// The cuts depend only on the series and the grid, and [`evaluate`](Self::evaluate) makes the
     /// same ones, so the results have the same bits.
+    ///
+    /// ```
+    /// # use windrow_kernels::*;
+    /// let timestamps: Vec<i64> = (0..10_000).collect();
+    /// let samples = Samples::new(&timestamps, &[1.0; 10_000], TimeUnit::Milliseconds)?;
+    /// let sum = Rollup::builder(Dialect::PromQl, Function::SumOverTime, Grid::new(0, 9_999, 1)?).window(5).build()?;
+    /// let (mut out, mut scratch) = (PointsBuffer::new(10_000), Scratch::new());
+    /// let parts = sum.split(samples, out.as_points_mut(), &mut scratch)?;
+    /// std::thread::scope(|threads| {
+    ///     for part in parts {
+    ///         threads.spawn(|| part.evaluate(&mut Scratch::new()).unwrap());
+    ///     }
+    /// });
+    /// assert_eq!(out.as_points().get(9_999), Some(5.0));
+    /// # Ok::<(), Error>(())
+    /// ```
     pub fn split<'a>(
         &'a self,
         samples: Samples<'a>,
@@ -145,7 +181,7 @@ impl Rollup {
 
     /// Evaluates any function, and gives each output series that has a point to `emit`, with the
     /// value of its [label](Signature::output_label). This is the only way to evaluate the
-    /// multi-output functions. If `emit` breaks, the result is [`Error::Interrupted`].
+    /// multi-output functions, whose outputs come in no promised order. If `emit` breaks, the result is [`Error::Interrupted`].
     ///
     /// ```
     /// # use std::ops::ControlFlow;
@@ -176,11 +212,12 @@ impl Rollup {
                 false => Ok(()),
             };
         if self.signature.class() == Class::MultiOutput {
-            return dispatch!(self.settings.backend, V => crate::multi::evaluate::<V>(self, samples, scratch, &mut emit));
+            return dispatch!(self.settings.backend, V => multi::evaluate::<V>(self, samples, scratch, &mut emit));
         }
-        let mut only = crate::PointsBuffer::new(self.grid().points());
+        let mut only = scratch.take_row(self.grid().points());
         self.evaluate(samples, only.as_points_mut(), scratch)?;
-        emit(None, only.as_points())
+        scratch.row = only;
+        emit(None, scratch.row.as_points())
     }
 
     #[inline]

@@ -1,17 +1,22 @@
 //! Which formula computes each PromQL function.
 
-use super::{Evaluation, Modifier};
+use super::{Modifier, RollupBuilder};
 use crate::edge::extended::Boundaries;
 use crate::edge::{Quad, promql as edge};
 use crate::error::Result;
+use crate::evaluation::Evaluation;
 use crate::function::Function::{self, *};
 use crate::holistic;
+use crate::mergeable::{common, promql as mergeable};
 use crate::pane::states::{Changed, Fell, Greatest, Least};
-use crate::pane::{common, promql as pane};
 use crate::simd::Lanes;
 
 #[inline(always)]
-pub(super) fn evaluate<V: Lanes>(function: Function, run: &mut Evaluation<'_, V>) -> Result<()> {
+pub(super) fn evaluate<V: Lanes>(
+    settings: &RollupBuilder,
+    function: Function,
+    run: &mut Evaluation<'_, V>,
+) -> Result<()> {
     macro_rules! edge {
         (|$quad:ident| $formula:expr) => {
             run.edge(
@@ -20,8 +25,8 @@ pub(super) fn evaluate<V: Lanes>(function: Function, run: &mut Evaluation<'_, V>
             )
         };
     }
-    if let Some(modifier) = run.rollup().settings.modifier {
-        return extended(function, modifier, run);
+    if let Some(modifier) = settings.modifier {
+        return extended(function, modifier, settings.lookback_or_default(), run);
     }
     match function {
         Rate | Increase => {
@@ -46,31 +51,35 @@ pub(super) fn evaluate<V: Lanes>(function: Function, run: &mut Evaluation<'_, V>
         CountOverTime => edge!(|quad| (quad.count(), quad.holds(1))),
         PresentOverTime => edge!(|quad| (V::one(), quad.holds(1))),
 
-        SumOverTime => pane::sum(run),
-        AvgOverTime => pane::mean(run),
+        SumOverTime => mergeable::sum(run),
+        AvgOverTime => mergeable::mean(run),
         MinOverTime => common::extreme(run, Least),
         MaxOverTime => common::extreme(run, Greatest),
         TsOfMinOverTime => common::time_of_extreme(run, Least),
         TsOfMaxOverTime => common::time_of_extreme(run, Greatest),
         StdvarOverTime | StddevOverTime => common::variance(run, function == StddevOverTime),
-        Changes => pane::count_pairs(run, Changed, None),
-        Resets => pane::count_pairs(run, Fell, None),
-        Deriv => pane::deriv(run),
-        PredictLinear => pane::predict_linear(run),
+        Changes => mergeable::count_pairs(run, Changed, None),
+        Resets => mergeable::count_pairs(run, Fell, None),
+        Deriv => mergeable::deriv(run),
+        PredictLinear => mergeable::predict_linear(run),
 
         QuantileOverTime => holistic::quantile(run, run.parameter(0)),
         MadOverTime => holistic::mad(run),
         DoubleExponentialSmoothing => holistic::double_exponential_smoothing(run),
-        _ => Err(run.rollup().settings.unsupported("is not in this dialect")),
+        _ => Err(settings.unsupported("is not in this dialect")),
     }
 }
 
-fn extended<V: Lanes>(function: Function, modifier: Modifier, run: &mut Evaluation<'_, V>) -> Result<()> {
-    let lookback = run.rollup().settings.lookback_or_default();
+fn extended<V: Lanes>(
+    function: Function,
+    modifier: Modifier,
+    lookback: i64,
+    run: &mut Evaluation<'_, V>,
+) -> Result<()> {
     let boundaries = Boundaries { windows: run.windows, lookback, smoothed: modifier == Modifier::Smoothed };
     match function {
-        Changes => pane::count_pairs(run, Changed, Some(boundaries)),
-        Resets => pane::count_pairs(run, Fell, Some(boundaries)),
+        Changes => mergeable::count_pairs(run, Changed, Some(boundaries)),
+        Resets => mergeable::count_pairs(run, Fell, Some(boundaries)),
         InstantSelector => {
             boundaries.instant(&mut run.out);
             Ok(())

@@ -1,11 +1,10 @@
 //! The working memory of the kernels.
 
-use crate::PointsBuffer;
 use crate::asof::Search;
+use crate::edge::Resets;
 use crate::edge::pack::Pack;
-use crate::edge::{DropBuffers, Resets};
-use crate::holistic::SlidingOrder;
-use crate::pane::PaneBuffers;
+use crate::evaluation::Buffers;
+use crate::points::PointsBuffer;
 use crate::samples::{SampleBuffer, Samples};
 use crate::upcoming::Upcoming;
 
@@ -18,12 +17,12 @@ pub struct Scratch {
     pub(crate) series: SeriesScratch,
     pub(crate) piece: PieceScratch,
     pub(super) pack: Box<Pack>,
-    /// One series' results, on their way to an accumulator.
+    /// One series' results, on their way to an accumulator or a callback.
     pub(super) row: PointsBuffer,
 }
 
 impl Scratch {
-    /// Allocates nothing until it is used.
+    /// It starts at about 20 KB.
     pub fn new() -> Self {
         Self::default()
     }
@@ -31,8 +30,15 @@ impl Scratch {
     /// Says which series follows the one that is evaluated next, which then loads it into the
     /// cache as it computes. This only affects speed.
     #[inline]
-    pub fn expect(&mut self, following: &Samples<'_>) {
+    pub fn prefetch(&mut self, following: &Samples<'_>) {
         self.piece.next_series = Upcoming::of(following);
+    }
+
+    /// The row, with room for this many `points`. Its content is undefined.
+    #[inline]
+    pub(super) fn take_row(&mut self, points: usize) -> PointsBuffer {
+        let row = std::mem::take(&mut self.row);
+        if row.as_points().len() == points { row } else { PointsBuffer::new(points) }
     }
 }
 
@@ -51,15 +57,4 @@ pub(crate) struct PieceScratch {
     pub(super) next_series: Upcoming,
     pub(super) resets: Resets,
     pub(super) buffers: Buffers,
-}
-
-/// For the formulas.
-#[derive(Debug, Default)]
-pub(crate) struct Buffers {
-    pub(crate) drops: DropBuffers,
-    pub(crate) panes: PaneBuffers,
-    pub(crate) order: SlidingOrder,
-    /// A number per sample, derived or copied.
-    pub(crate) column: Vec<f64>,
-    pub(crate) counts: Vec<u32>,
 }

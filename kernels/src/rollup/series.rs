@@ -3,13 +3,16 @@
 use super::gap_limit::gap_limit;
 use super::host_windows::HostWindows;
 use super::scratch::SeriesScratch;
-use super::{Evaluation, Frame, PieceScratch, Rollup, Scalars, metricsql, promql};
-use crate::asof::{Edges, Windows, rank};
+use super::{Frame, PieceScratch, Rollup, metricsql, promql};
+use crate::asof::{Edges, Windows};
 use crate::edge::{Neighbours, remove_resets};
 use crate::error::Result;
+use crate::evaluation::{Evaluation, Query};
 use crate::function::{Dialect, Function};
 use crate::interrupt::Meter;
+use crate::parameter::Parameter;
 use crate::points::{PointsMut, WORD};
+use crate::rank::rank;
 use crate::samples::{SampleBuffer, Samples, Unwanted};
 use crate::simd::{LANES, Lanes};
 use crate::upcoming::Upcoming;
@@ -31,8 +34,8 @@ pub(crate) struct Series<'a> {
     pub(crate) edges: Edges,
     pub(crate) samples: Samples<'a>,
     pub(crate) neighbours: Neighbours,
-    /// Replaces the rollup's first parameter.
-    pub(crate) parameter: Option<f64>,
+    /// The rollup's, unless this is one of several outputs.
+    pub(crate) parameters: &'a [Parameter],
     pub(super) host_windows: Option<&'a HostWindows<'a>>,
 }
 
@@ -54,13 +57,16 @@ impl<'a> Series<'a> {
             edges: frame.edges,
             samples,
             neighbours,
-            parameter: None,
+            parameters: &rollup.settings.parameters,
             host_windows: None,
         };
         if series.is_metricsql_range() {
             series.prepare_metricsql::<V>(scratch, meter)?;
         } else {
             series.samples = series.visible_from(frame.edges);
+        }
+        if rollup.settings.dialect == Dialect::PromQl {
+            series.samples.expect_distinct_timestamps()?;
         }
         Ok(series)
     }
@@ -160,7 +166,7 @@ impl<'a> Series<'a> {
     ) -> Result<()> {
         out.clear();
         let edges = self.edges.slice(first..first + out.values.len());
-        let samples = self.piece_samples(edges, &mut scratch.filtered)?;
+        let samples = self.piece_samples(edges, &mut scratch.filtered);
         meter.charge(edges.points + samples.len() / 16)?;
         let (Some(&oldest), Some(&newest)) = (samples.timestamps.first(), samples.timestamps.last()) else {
             return Ok(());
@@ -183,21 +189,29 @@ impl<'a> Series<'a> {
             None => scratch.search.run::<V>(samples.timestamps, edges),
         };
         let windows = Windows { samples, edges, ranks, slot, meter, upcoming };
-        let mut evaluation = Evaluation::<V>::new(self, first + slot, &windows, out, &mut scratch.buffers);
-        match self.rollup.settings.dialect {
-            Dialect::PromQl => promql::evaluate(function, &mut evaluation),
+        let settings = &self.rollup.settings;
+        let query = Query {
+            dialect: settings.dialect,
+            neighbours: self.neighbours,
+            origin_shift: self.frame.origin_shift,
+            parameters: self.parameters,
+            first_point: self.frame.first_point + first + slot,
+        };
+        let mut evaluation = Evaluation::<V>::new(query, &windows, out, &mut scratch.buffers);
+        match settings.dialect {
+            Dialect::PromQl => promql::evaluate(settings, function, &mut evaluation),
             Dialect::MetricsQl => {
                 let corrects_each_point = self.frame.per_point && self.rollup.removes_resets;
                 let resets =
                     if corrects_each_point { scratch.resets.find::<V>(&samples, meter)? } else { None };
-                metricsql::evaluate(function, &mut evaluation, resets)
+                metricsql::evaluate(settings, function, &mut evaluation, resets)
             }
         }
     }
 
     /// The samples that the windows at `edges` can see.
     #[inline(always)]
-    fn piece_samples<'b>(&self, edges: Edges, buffer: &'b mut SampleBuffer) -> Result<Samples<'b>>
+    fn piece_samples<'b>(&self, edges: Edges, buffer: &'b mut SampleBuffer) -> Samples<'b>
     where
         'a: 'b,
     {
@@ -206,21 +220,10 @@ impl<'a> Series<'a> {
                 rank(self.samples.timestamps, edges.start(0)),
                 rank(self.samples.timestamps, edges.last_end()),
             );
-            return Ok(self.samples.slice(start.saturating_sub(1)..self.samples.len().min(end + 1)));
+            return self.samples.slice(start.saturating_sub(1)..self.samples.len().min(end + 1));
         }
         let visible = if edges.points == self.edges.points { self.samples } else { self.visible_from(edges) };
-        if self.rollup.settings.dialect == Dialect::PromQl {
-            visible.expect_distinct_timestamps()?;
-        }
-        Ok(visible.without(self.unwanted(), buffer))
-    }
 
-    /// The values of a parameter, from a point of the frame on.
-    #[inline]
-    pub(super) fn parameter(&self, index: usize, point: usize) -> Scalars<'a> {
-        match self.parameter {
-            Some(value) => Scalars::Constant(value),
-            None => self.rollup.settings.parameters[index].starting_at(self.frame.first_point + point),
-        }
+        visible.without(self.unwanted(), buffer)
     }
 }

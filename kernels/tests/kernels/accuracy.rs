@@ -1,6 +1,7 @@
 //! Sums that only careful arithmetic gets right, wherever the panes are cut.
 
-use windrow_kernels::pane::{Pane, Span, Summary, SummaryKind};
+use windrow_kernels::pane::{Pane, Span};
+use windrow_kernels::summary::{Summary, SummaryKind};
 use windrow_kernels::*;
 
 use crate::cases::{Series, evaluate};
@@ -19,7 +20,7 @@ fn every_way(function: Function, values: &[f64]) -> Vec<f64> {
         let (mut earlier, mut later, runs) =
             (Pane::new(&empty), Pane::new(&empty), series.samples().split_at(cut));
         earlier.add(runs.0).and(later.add(runs.1)).and(earlier.merge(&later)).unwrap();
-        earlier.state().read(function, &[], Span { start: 0, end, unit: series.unit }, end).unwrap()
+        earlier.state().read(function, &[], Span::new(0, end, series.unit), end).unwrap()
     });
     by_grid.chain(by_summary).map(Option::unwrap).collect()
 }
@@ -78,6 +79,21 @@ fn a_spike_leaves_no_trace() {
         };
         for spike in [1e100, f64::INFINITY, f64::NAN] {
             assert_eq!(after(spike), after(0.2), "{function}");
+        }
+    }
+}
+
+#[test]
+fn a_huge_value_changes_no_window_but_its_own() {
+    let values: Vec<f64> = [0.0, 1e16, 1.0, -1e16, 0.1, 0.7, 1e9, 0.3].into();
+    let (tame, huge) = (Series::regular(&values), Series::regular(&[&[1e200], &values[1..]].concat()));
+    let grid = Grid::new(tame.timestamps[3], tame.timestamps[7], 1000).unwrap();
+    for &dialect in Dialect::ALL {
+        for function in [Function::SumOverTime, Function::AvgOverTime, Function::StdvarOverTime] {
+            let rollup = Rollup::builder(dialect, function, grid).window(3000).build().unwrap();
+            let [tame, huge] = [&tame, &huge]
+                .map(|series| evaluate(&rollup, series.samples(), &mut Scratch::new()).unwrap());
+            assert_eq!(tame, huge, "{dialect} {function}");
         }
     }
 }

@@ -178,12 +178,13 @@ impl Query {
         if let Some(at) = self.at {
             builder = builder.at(at * per_ms);
         }
+        let varying = |index| {
+            self.parameters.iter().copied().cycle().skip(index).take(grid.points()).collect::<Vec<_>>()
+        };
         let arguments = dialect.signature(function).unwrap().arguments().iter().enumerate();
         arguments.fold(builder, |builder, (index, argument)| match argument {
-            Argument::Scalar => builder.parameter(
-                self.parameters.iter().copied().cycle().skip(index).take(grid.points()).collect::<Vec<_>>(),
-            ),
-            Argument::Scalars => builder.parameter(self.parameters[0]).parameter(0.75),
+            Argument::Scalar => builder.parameter(varying(index)),
+            Argument::Scalars => builder.parameter(varying(0)).parameter(0.75),
             Argument::Functions => ["rate", "max_over_time", "iqr_over_time", "absent_over_time"]
                 .into_iter()
                 .fold(builder, RollupBuilder::output),

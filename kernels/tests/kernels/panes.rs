@@ -2,6 +2,7 @@
 
 use proptest::prelude::*;
 use windrow_kernels::pane::*;
+use windrow_kernels::summary::*;
 use windrow_kernels::*;
 
 use crate::bounds::Seen;
@@ -20,13 +21,36 @@ fn overflows(kind: SummaryKind, series: &Series) -> bool {
         && series.values.iter().any(|value| value.is_finite() && value.abs() > 1e140)
 }
 
+#[derive(Clone)]
+struct Reading(Summary, Function);
+
+impl PaneState for Reading {
+    fn empty(&self) -> Self {
+        Self(self.0.empty(), self.1)
+    }
+
+    fn add(&mut self, run: Samples<'_>) {
+        self.0.add(run);
+    }
+
+    fn merge(&mut self, later: &Self) -> Result<()> {
+        self.0.merge(&later.0)
+    }
+}
+
+impl PaneRollup for Reading {
+    fn finish(&self, window: Span) -> Option<f64> {
+        self.0.read(self.1, &[], window, window.end).unwrap()
+    }
+}
+
 proptest! {
     #![proptest_config(config(150))]
 
     #[test]
     fn cutting_anywhere_gives_the_uncut_answer(series in series(false), cuts in prop::collection::vec(0..90_usize, 0..6)) {
         let (Some(first), Some(last)) = (series.timestamps.first(), series.timestamps.last()) else { return Ok(()) };
-        let window = Span { start: first - 1000, end: last + 1000, unit: series.unit };
+        let window = Span::new(first - 1000, last + 1000, series.unit);
         let seen = Seen::between(&series, window.start, window.end, window.end);
         for (function, kind, parameters) in range_functions().filter(|(_, kind, _)| !overflows(*kind, &series)) {
             let (mut merged, mut rest) = (Pane::new(&Summary::new(kind)), series.samples());
@@ -53,7 +77,7 @@ proptest! {
         let (grid, window) = (query.grid(series.unit), query.window * series.unit.per_millisecond());
         for (kind, function) in [(SummaryKind::Changes, Function::Changes), (SummaryKind::Values, Function::MadOverTime)] {
             let mut out = PointsBuffer::new(grid.points());
-            roll_up(&Summary::new(kind), series.samples(), grid, window, out.as_points_mut()).unwrap();
+            roll_up(&Reading(Summary::new(kind), function), series.samples(), grid, window, out.as_points_mut()).unwrap();
             let want = reference::evaluate(&query.builder(Dialect::PromQl, function, series.unit).build().unwrap(), series.samples());
             prop_assert_eq!(crate::cases::bits(&out.to_vec()), crate::cases::bits(&want.unwrap()));
         }
@@ -69,7 +93,11 @@ fn overlapping_panes_are_an_error_and_not_a_reset() {
     };
     let mut earlier = pane(&[10, 20]);
     assert_eq!(earlier.merge(&pane(&[19, 30])), Err(Error::Overlap { earlier_end: 20, later_start: 19 }));
-    assert_eq!(earlier.times(), Some((10, 20)));
+    assert_eq!(earlier.times(), Some((10, 20, TimeUnit::Milliseconds)));
+    assert_eq!(
+        earlier.add(Samples::new(&[99], &[1.0], TimeUnit::Nanoseconds).unwrap()),
+        Err(Error::UnitMismatch)
+    );
     assert_eq!(earlier.merge(&pane(&[20, 30])), Ok(()));
 }
 

@@ -107,3 +107,31 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn nan_is_no_point_in_metricsql() {
+    for (reducer, want) in [(Reducer::Sum, 3.0), (Reducer::Count, 1.0)] {
+        let (mut all, mut out) =
+            (Accumulator::new(reducer, Dialect::MetricsQl, 2, Backend::detect()), PointsBuffer::new(2));
+        for series in [[Some(f64::NAN); 2], [Some(3.0), None]] {
+            all.add(PointsBuffer::from_iter(series).as_points()).unwrap();
+        }
+        all.finish(out.as_points_mut()).unwrap();
+        assert_eq!(out.to_vec(), [Some(want), None]);
+        assert!(all.merge(&Accumulator::new(reducer, Dialect::PromQl, 2, Backend::detect())).is_err());
+    }
+}
+
+#[test]
+fn a_series_that_the_host_computes_starts_without_points() {
+    let grid = Grid::new(10, 10, 1).unwrap();
+    let rollup = Rollup::builder(Dialect::PromQl, Function::LastOverTime, grid).window(5).build().unwrap();
+    let (mut sum, mut scratch) =
+        (Accumulator::new(Reducer::Sum, Dialect::PromQl, 1, Backend::detect()), Scratch::new());
+    let (mut fold, mut out) = (rollup.fold(&mut sum, &mut scratch), PointsBuffer::new(1));
+    fold.add(Samples::new(&[10], &[3.0], TimeUnit::Milliseconds).unwrap()).unwrap();
+    fold.add_with(|_, _, _| Ok::<_, Error>(())).unwrap();
+    fold.finish().unwrap();
+    sum.finish(out.as_points_mut()).unwrap();
+    assert_eq!(out.to_vec(), [Some(3.0)]);
+}

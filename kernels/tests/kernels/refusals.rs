@@ -23,6 +23,7 @@ fn grids_must_advance_and_fit() {
     assert!(matches!(Grid::new(0, 10, -1), Err(Error::NotPositive { .. })));
     assert!(matches!(Grid::new(10, 0, 1), Err(Error::EndBeforeStart { .. })));
     assert_eq!(Grid::new(i64::MIN, i64::MAX, 1), Err(Error::TimeOverflow));
+    assert!(matches!(rate(Grid::new(0, 1 << 60, 1).unwrap()).build(), Err(Error::TooManyPoints { .. })));
     assert_eq!(rate(Grid::new(i64::MIN, i64::MIN, 1).unwrap()).build().unwrap_err(), Error::TimeOverflow);
 }
 
@@ -33,6 +34,7 @@ fn settings_must_suit_the_function() {
         rate(grid).window(0),
         rate(grid).parameter(1.0),
         rate(grid).output("max"),
+        Rollup::builder(Dialect::MetricsQl, Function::Rate, grid).lookback(5),
         Rollup::builder(Dialect::PromQl, Function::Rate, grid),
         Rollup::builder(Dialect::PromQl, Function::Lag, grid).window(1),
         Rollup::builder(Dialect::PromQl, Function::Irate, grid).window(1).modifier(Modifier::Anchored),
@@ -62,6 +64,23 @@ fn buffers_units_and_host_windows_must_match() {
         let result = rollup.evaluate_windows(series.samples(), &[window], out.as_points_mut(), scratch);
         assert_eq!(result, Err(Error::WrongWindow { point: 0 }));
     }
+}
+
+#[test]
+fn promql_refuses_equal_timestamps_even_between_two_pieces() {
+    let rollup = rate(Grid::new(0, 40_960, 10).unwrap()).window(2).build().unwrap();
+    for timestamp in [5, 40_955] {
+        let series = Series { timestamps: vec![timestamp; 2], values: vec![1.0, 2.0], unit: MS };
+        assert_eq!(
+            evaluate(&rollup, series.samples(), &mut Scratch::new()),
+            Err(Error::DuplicateTimestamp { timestamp })
+        );
+    }
+}
+
+#[test]
+fn bits_past_the_last_point_are_no_points() {
+    assert!(!Points::new(&[1.0], &[0b10]).unwrap().any());
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! Sending chunks to a database, by Prometheus's remote write 1.0.
 
 mod message;
+mod note;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use base64::Engine as _;
@@ -11,6 +12,9 @@ use ureq::http::header::AUTHORIZATION;
 use ureq::http::{HeaderName, HeaderValue, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 
+use self::note::Note;
+pub(super) use self::note::forget;
+use super::manifest::Sent;
 use crate::error::{Error, Result};
 use crate::exec::Executor;
 use crate::series::SeriesSet;
@@ -18,6 +22,13 @@ use crate::series::SeriesSet;
 const TIMEOUT: Duration = Duration::from_secs(60);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const SHOWN_REPLY_CHARS: usize = 300;
+
+/// A shorter secret is struck from a reply only as a whole word, since it may be part of any.
+const LONG_SECRET_BYTES: usize = 6;
+
+/// The headers and parameters that say where samples go. Any other may be a credential.
+const TENANT_KEYS: [&str; 6] =
+    ["x-scope-orgid", "thanos-tenant", "accountid", "projectid", "db", "extra_label"];
 
 /// Where to send samples. Its messages and its `Debug` form never show credentials.
 ///
@@ -33,6 +44,8 @@ pub struct RemoteWrite {
     /// Without the user and the query.
     public_url: String,
     url: String,
+    /// The public URL, and what names a tenant there.
+    destination: String,
     headers: Vec<(HeaderName, HeaderValue)>,
     /// To be struck from what the server replies.
     secrets: Vec<String>,
@@ -43,7 +56,7 @@ pub struct RemoteWrite {
 /// Why a request did not get through.
 enum Refusal {
     /// The server saw the request, and stored none or only part of it.
-    Final { status: u16, reason: String },
+    Final { is_about_repeats: bool, reason: String },
     /// It may or may not have been stored.
     Passing { wait: Option<Duration>, reason: String },
 }
@@ -75,17 +88,19 @@ impl RemoteWrite {
                 .build()
                 .into(),
             url: uri.query().map_or_else(|| public_url.clone(), |query| format!("{public_url}?{query}")),
+            destination: public_url.clone(),
             public_url,
             headers: Vec::new(),
-            secrets: uri
-                .query()
-                .iter()
-                .flat_map(|query| query.split('&'))
-                .filter_map(|pair| Some(pair.split_once('=')?.1.to_owned()))
-                .collect(),
+            secrets: Vec::new(),
             retries: 10,
             first_wait: Duration::from_millis(100),
         };
+        let parameters = uri
+            .query()
+            .into_iter()
+            .flat_map(|query| query.split('&'))
+            .filter_map(|pair| pair.split_once('='));
+        parameters.for_each(|(name, value)| remote.classify(name, value));
         let Some(user) = user else { return Ok(remote) };
         let (name, password) = user.split_once(':').unwrap_or((user, ""));
         let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -102,8 +117,19 @@ impl RemoteWrite {
     pub fn header(mut self, name: &str, value: &str) -> Result<Self> {
         let invalid = || Error::input("remote write", "a header has a character that HTTP does not allow");
         self.headers.push((name.parse().map_err(|_| invalid())?, value.parse().map_err(|_| invalid())?));
-        self.secrets.extend(value.split_whitespace().last().map(str::to_owned));
+        self.classify(name, value);
         Ok(self)
+    }
+
+    fn classify(&mut self, name: &str, value: &str) {
+        match TENANT_KEYS.iter().find(|key| key.eq_ignore_ascii_case(name)) {
+            Some(key) => self.destination += &format!(" {key}={value}"),
+            None => self.secrets.extend(value.split_whitespace().last().map(str::to_owned)),
+        }
+    }
+
+    pub(super) fn destination(&self) -> &str {
+        &self.destination
     }
 
     /// How often a request is repeated after a 5xx, a 429 or a broken connection. Each wait is twice
@@ -114,35 +140,26 @@ impl RemoteWrite {
 
     /// Sends the series of the chunk whose file is `chunk`, or those that a killed run had not sent.
     ///
-    /// Prometheus refuses samples that it has already. So a note beside the file counts the requests
-    /// that were begun, and only one that may have been stored is allowed that refusal.
-    pub(super) fn send(&self, series: &SeriesSet, chunk: &Path, executor: &Executor) -> Result<()> {
-        let path = note_path(chunk);
-        let note = |sent: usize, is_next_in_doubt: bool| {
-            let text = format!("{sent} {is_next_in_doubt}");
-            crate::atomic::write_resumable(&path, |out| {
-                out.write_all(text.as_bytes()).map_err(|cause| Error::io(path.display(), cause))
-            })
-        };
-        let earlier = std::fs::read_to_string(&path).ok().and_then(|text| {
-            let (sent, is_next_in_doubt) = text.split_once(' ')?;
-            sent.parse::<usize>().ok().zip(is_next_in_doubt.parse().ok())
-        });
-        let (sent, mut is_in_doubt) = earlier.unwrap_or((0, false));
-        for (number, request) in message::requests(series).enumerate().skip(sent) {
+    /// Prometheus refuses samples that it has already. Only a request that may have been stored is
+    /// allowed that refusal.
+    pub(super) fn send(&self, series: &SeriesSet, chunk: &Path, executor: &Executor) -> Result<Sent> {
+        let mut note = Note::of(chunk, &self.destination, series);
+        for request in message::requests(series).skip(note.sent_requests) {
             let body =
                 snap::raw::Encoder::new().compress_vec(&request).map_err(|error| self.failed(error))?;
-            note(number, true)?;
-            match self.post_patiently(&body, &mut is_in_doubt, executor)? {
+            Note { is_next_in_doubt: true, ..note }.save(chunk)?;
+            match self.post_patiently(&body, &mut note.is_next_in_doubt, executor)? {
                 None => {}
-                Some(Refusal::Final { status: 400, reason }) if is_in_doubt && is_about_repeats(&reason) => {}
+                Some(Refusal::Final { is_about_repeats: true, .. }) if note.is_next_in_doubt => {
+                    note.doubtful_requests += 1
+                }
                 Some(Refusal::Final { reason, .. } | Refusal::Passing { reason, .. }) => {
-                    return note(number, is_in_doubt).and(Err(self.failed(reason)));
+                    return note.save(chunk).and(Err(self.failed(reason)));
                 }
             }
-            is_in_doubt = false;
+            (note.sent_requests, note.is_next_in_doubt) = (note.sent_requests + 1, false);
         }
-        Ok(())
+        Ok(Sent { to: self.destination.clone(), doubtful_requests: note.doubtful_requests })
     }
 
     fn post_patiently(
@@ -193,14 +210,16 @@ impl RemoteWrite {
         match status.as_u16() {
             200..300 => None,
             429 | 500.. => Some(Refusal::Passing { wait: seconds.map(Duration::from_secs), reason }),
-            status => Some(Refusal::Final { status, reason }),
+            status => {
+                Some(Refusal::Final { is_about_repeats: status == 400 && is_about_repeats(&text), reason })
+            }
         }
     }
 
     fn without_secrets(&self, text: &str) -> String {
         let mut secrets: Vec<_> = self.secrets.iter().filter(|secret| !secret.is_empty()).collect();
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        let text = secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, "…"));
+        let text = secrets.into_iter().fold(text.to_owned(), |text, secret| strike(&text, secret));
         text.trim().chars().take(SHOWN_REPLY_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
     }
 
@@ -213,14 +232,16 @@ fn is_about_repeats(reason: &str) -> bool {
     ["out of order", "out-of-order", "duplicate sample"].iter().any(|words| reason.contains(words))
 }
 
-fn note_path(chunk: &Path) -> PathBuf {
-    crate::atomic::hidden_beside(chunk, "sent")
-}
-
-/// Removes the note of a chunk that the manifest has as finished.
-pub(super) fn forget(chunk: &Path) {
-    // A note that stays does no harm.
-    let _ = std::fs::remove_file(note_path(chunk));
+fn strike(text: &str, secret: &str) -> String {
+    if secret.len() >= LONG_SECRET_BYTES || !secret.chars().all(char::is_alphanumeric) {
+        return text.replace(secret, "…");
+    }
+    let words = text.split_inclusive(|c: char| !c.is_alphanumeric());
+    let struck = words.map(|word| match word.strip_prefix(secret) {
+        Some(rest) if !rest.starts_with(char::is_alphanumeric) => format!("…{rest}"),
+        _ => word.to_owned(),
+    });
+    struck.collect()
 }
 
 impl fmt::Display for RemoteWrite {

@@ -17,8 +17,8 @@ use windrow_kernels::TimeUnit;
 pub(super) use write::Appender;
 
 use super::clock::Period;
-use crate::exec::lock;
 use crate::labels::{LabelIndex, LabelTable};
+use crate::sync::lock;
 
 /// Where samples come from. Those of one series and time are read in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

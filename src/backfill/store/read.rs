@@ -8,9 +8,9 @@ use windrow_kernels::{TimeUnit, is_stale_marker};
 use super::{Block, Origin, Store};
 use crate::backfill::clock::Period;
 use crate::error::{Result, TIME_OVERFLOW};
-use crate::exec::lock;
 use crate::labels::{LabelTable, Matcher};
 use crate::series::{Duplicates, SampleCopy, SeriesSet};
+use crate::sync::lock;
 
 /// Runs are read together if no more words than this lie between them.
 const MOST_SKIPPED_WORDS: usize = 1 << 10;

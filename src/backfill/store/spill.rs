@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use positioned_io::{RandomAccessFile, ReadAt, WriteAt};
 
 use crate::error::{Error, Result};
-use crate::exec::lock;
+use crate::sync::lock;
 
 const WORD_BYTES: u64 = size_of::<u64>() as u64;
 

@@ -6,7 +6,7 @@ use windrow_kernels::TimeUnit;
 
 use super::{Block, Origin, Spill, Store};
 use crate::error::Result;
-use crate::exec::lock;
+use crate::sync::lock;
 
 /// How many samples an appender holds before it writes them.
 const BUFFERED_SAMPLES: usize = 1 << 18;

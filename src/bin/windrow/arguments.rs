@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use windrow::plan::PlanBuilder;
-use windrow::{Backend, Dialect, Duplicates, Error, Executor, Mode, Plan, Result};
+use windrow::{Backend, Dialect, Duplicates, Error, Executor, Plan, Result};
 
 pub use crate::input::Input;
 pub use crate::output::Output;
@@ -44,11 +44,6 @@ pub fn one_of<T: Copy + Send + Sync>(
         .try_map(move |text| all.iter().copied().find(|&value| name(value) == text).ok_or("unknown name"))
 }
 
-pub fn dialect() -> impl TypedValueParser<Value = Dialect> {
-    PossibleValuesParser::new(["promql", "metricsql"])
-        .map(|name| Dialect::from_name(&name).unwrap_or_default())
-}
-
 #[derive(Args)]
 pub struct Expression {
     /// The query
@@ -61,7 +56,7 @@ pub struct Expression {
 #[derive(Args)]
 pub struct Language {
     /// Whose rules apply
-    #[arg(long, default_value = "promql", value_parser = dialect())]
+    #[arg(long, default_value = "promql", value_parser = one_of(Dialect::ALL, Dialect::name))]
     pub dialect: Dialect,
     /// How old a sample PromQL's instant selectors accept
     #[arg(long, value_name = "D", default_value = "5m", value_parser = positive_duration)]
@@ -93,9 +88,7 @@ pub struct Engine {
     /// How many threads to use [default: every core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
-    /// Evaluate each point as its own instant query, as rules are
-    #[arg(long)]
-    per_point: bool,
+
     /// Which of two values at one time PromQL keeps [default: refuse them]
     #[arg(long, value_name = "WHICH")]
     duplicates: Option<Winner>,
@@ -113,9 +106,8 @@ impl Engine {
             Some(Winner::Last) => Duplicates::Last,
             Some(Winner::Max) => Duplicates::Max,
         };
-        let mode = if self.per_point { Mode::PerPoint } else { Mode::Range };
-        let executor =
-            Executor::new().backend(backend()).mode(mode).duplicates(duplicates).memory_budget(self.memory);
+
+        let executor = Executor::new().backend(backend()).duplicates(duplicates).memory_budget(self.memory);
         let pool =
             rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, NonZeroUsize::get)).build();
         pool.map_err(|error| Error::Io { place: "threads".to_owned(), cause: std::io::Error::other(error) })?

@@ -16,7 +16,6 @@ const FORMATS: [Format; 6] =
     [Format::Parquet, Format::Arrow, Format::OpenMetrics, Format::JsonLines, Format::Csv, Format::Json];
 
 #[derive(Args)]
-#[command(mut_arg("per_point", |arg| arg.hide(true)))]
 #[command(mut_arg("memory", |arg| arg.help("The most memory that samples and results may take")))]
 pub struct Backfill {
     /// A rule file of Prometheus or vmalert, or a PrometheusRule manifest; may be repeated
@@ -52,7 +51,7 @@ struct Times {
     /// The time that one file covers [default: what DIR was begun with, or 2h; less below 256MB of --memory]
     #[arg(long, value_name = "D", value_parser = positive_duration)]
     chunk: Option<i64>,
-    /// Do only part I of N; count from 0 or from 1, since part N is part 0
+    /// Do only part I of N; part 0 is the earliest, and N is another name for it
     #[arg(long, value_name = "I/N", default_value = "0/1", value_parser = shard)]
     shard: (usize, usize),
 }
@@ -98,6 +97,7 @@ impl Backfill {
             .format(output.format)
             .lossless(output.lossless)
             .reader(self.input.reader()?)
+            .on_note(|note| tell("note", note))
             .on_progress(progress("evaluating"));
         job = times.start.into_iter().fold(job, Job::start_ms);
         job = times.end.into_iter().fold(job, Job::end_ms);
@@ -111,7 +111,7 @@ impl Backfill {
         // The files are written, so a closed pipe must not hide a failure.
         let printed = print(table(&summary));
         report(&summary, output.format);
-        if summary.is_complete() { printed.map(|()| true) } else { Ok(false) }
+        if summary.has_failures() { Ok(false) } else { printed.map(|()| true) }
     }
 }
 
@@ -134,7 +134,7 @@ fn table(summary: &Summary) -> String {
     let rows = summary.rules.iter().map(|rule| {
         format!(
             "{:>8} {:>12}  {} ({})\n",
-            rule.series,
+            rule.most_series,
             rule.points,
             rule.record.escape_debug(),
             rule.group.escape_debug()
@@ -151,7 +151,6 @@ fn table(summary: &Summary) -> String {
 }
 
 fn report(summary: &Summary, format: Format) {
-    summary.notes.iter().for_each(|note| tell("note", note));
     let (markers, values) = (summary.markers_left_out, summary.nans_left_out);
     if format == Format::JsonLines && markers + values > 0 {
         tell(
@@ -169,6 +168,15 @@ fn report(summary: &Summary, format: Format) {
             format_args!(
                 "dropped {} values for which an earlier rule has another at the same series and time",
                 summary.conflicts
+            ),
+        );
+    }
+    if summary.doubtful_requests > 0 {
+        let count = summary.doubtful_requests;
+        tell(
+            "warning",
+            format_args!(
+                "{count} repeated requests were refused as out of order; if their first try was lost, so are their samples"
             ),
         );
     }

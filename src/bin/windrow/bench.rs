@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use windrow::{Matrix, Result};
 
 use crate::arguments::{Engine, Expression, Input, backend};
-use crate::print;
+use crate::output::TextOutput;
 use crate::range::Range;
 
 #[derive(Args)]
@@ -17,9 +17,11 @@ pub struct Bench {
     /// How many runs to time, after a first one
     #[arg(long, value_name = "N", default_value = "15")]
     runs: NonZeroUsize,
-    /// How to write the report
-    #[arg(long, default_value = "table")]
-    format: Report,
+    /// How to write the report [default: from the extension of PATH, or table]
+    #[arg(long)]
+    format: Option<Report>,
+    #[command(flatten)]
+    output: TextOutput,
     #[command(flatten)]
     range: Range,
     #[command(flatten)]
@@ -42,7 +44,7 @@ impl Bench {
             let (mut results, mut times) = (Vec::new(), Vec::new());
             for _ in 0..=self.runs.get() {
                 results.into_iter().for_each(|result| executor.recycle(result));
-                let (answer, ms) = timed(|| self.range.run(&executor, &plan, None, &series))?;
+                let (answer, ms) = timed(|| self.range.run(&executor, &plan, &series, self.range.grid(&series)?))?;
                 results = answer.into_results();
                 times.push(ms);
             }
@@ -50,12 +52,12 @@ impl Bench {
             times.sort_by(f64::total_cmp);
             let (median_ms, (points, sum)) = (times[times.len() / 2], checksum(&results));
             let (simd, threads) = (backend().name(), rayon::current_num_threads());
-            match self.format {
-                Report::Json => print(format_args!(
+            match self.output.format(self.format).unwrap_or(Report::Table) {
+                Report::Json => self.output.write(format_args!(
                     "{}\n",
                     serde_json::json!({"load_ms": load_ms, "first_ms": first_ms, "median_ms": median_ms, "points": points, "sum": sum, "simd": simd, "threads": threads})
                 )),
-                Report::Table => print(format_args!(
+                Report::Table => self.output.write(format_args!(
                     "load    {load_ms:10.2} ms  {} series, {} samples\nfirst   {first_ms:10.2} ms\nmedian  {median_ms:10.2} ms  {} runs, {threads} threads, {simd}\nresult  {points:10} points, sum {sum}\n",
                     series.len(), series.sample_count(), times.len()
                 )),

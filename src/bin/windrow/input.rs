@@ -96,21 +96,13 @@ impl Input {
         Ok(self.read(self.reader()?)?.series)
     }
 
-    /// Runs one query of `plan`, or all, on what it needs of the files, and notes why a result is empty.
-    pub fn answer(
-        &self,
-        executor: &Executor,
-        plan: &Plan,
-        query: Option<usize>,
-        range: &Range,
-    ) -> Result<Answer> {
-        let only = query.map(|query| plan.only(query)).transpose()?;
-        let plan = only.as_ref().unwrap_or(plan);
+    /// Runs `plan` on what it needs of the files, and notes why a result is empty.
+    pub fn answer(&self, executor: &Executor, plan: &Plan, range: &Range) -> Result<Answer> {
         let times = range.needed_times_ms(executor, plan);
         let loaded =
             self.read(times.into_iter().fold(self.reader()?.needed_by(plan), Reader::needed_times_ms))?;
         let grid = range.grid_over(loaded.span_ms.clone())?;
-        let answer = range.run_on(executor, plan, &loaded.series, grid)?;
+        let answer = range.run(executor, plan, &loaded.series, grid)?;
         if answer.results().iter().any(Matrix::is_empty) {
             let mut reasons = loaded.why_empty(plan, grid);
             if loaded.is_partial && !reasons.is_empty() {

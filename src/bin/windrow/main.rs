@@ -88,10 +88,10 @@ fn completions(shell: clap_complete::Shell) -> windrow::Result<()> {
 fn hint(error: &Error) -> Option<&'static str> {
     match error {
         Error::ConflictingSamples { .. } => Some("--duplicates first, last or max settles it"),
-        Error::Memory { .. } => {
-            Some("--memory raises the budget, and a longer --step or a shorter --chunk needs less")
-        }
-        Error::Resume { .. } => Some("repeat the first command to resume, or choose another folder"),
+        Error::Memory { .. } => Some(
+            "--memory raises the budget; a query needs less with a longer --step, and a new backfill with a shorter --chunk",
+        ),
+        Error::Resume { .. } => Some("repeat the first command to resume, or begin again in an empty folder"),
         _ => None,
     }
 }

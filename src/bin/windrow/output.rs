@@ -1,15 +1,16 @@
 //! Where results go, and in which format.
 
+use std::fmt::Display;
 use std::io::{BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use clap::Args;
 use clap::error::ErrorKind;
+use clap::{Args, ValueEnum};
 use windrow::io::{Format, Writer, plot, write_file};
 use windrow::{Answer, Error, Matrix, Plan, Result};
 
 use crate::arguments::one_of;
-use crate::tell;
+use crate::{print, tell};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -29,6 +30,30 @@ pub struct Output {
     /// Also show how much was read, and the time of each node
     #[arg(long)]
     stats: bool,
+}
+
+/// For the commands whose result is a text.
+#[derive(Args)]
+pub struct TextOutput {
+    /// Write to this file, not to standard output
+    #[arg(short, long, value_name = "PATH")]
+    output: Option<PathBuf>,
+}
+
+impl TextOutput {
+    pub fn write(&self, text: impl Display) -> Result<()> {
+        let Some(path) = self.output.as_deref().filter(|&path| path != Path::new("-")) else {
+            return print(text);
+        };
+        write_file(path, |out| {
+            write!(out, "{text}").map_err(|cause| Error::Io { place: path.display().to_string(), cause })
+        })
+    }
+
+    /// The format that is `given`, or that the file's extension names.
+    pub fn format<F: ValueEnum>(&self, given: Option<F>) -> Option<F> {
+        given.or_else(|| F::from_str(self.output.as_deref()?.extension()?.to_str()?, true).ok())
+    }
 }
 
 fn svg_path(text: &str) -> Result<PathBuf, &'static str> {
@@ -80,15 +105,14 @@ impl Output {
         }
     }
 
-    /// Writes the `results` of the plan's `queries`.
-    pub fn write(&self, plan: &Plan, queries: &[usize], mut results: Vec<Matrix>) -> Result<()> {
-        for (&query, matrix) in queries.iter().zip(&mut results) {
+    /// Writes the `results` of the plan's queries.
+    pub fn write(&self, plan: &Plan, mut results: Vec<Matrix>) -> Result<()> {
+        for (query, matrix) in results.iter_mut().enumerate() {
             if matrix.grid().points() > 1 || !plan.is_ordered(query) {
                 matrix.sort_by_labels();
             }
         }
-        let titled: Vec<_> =
-            queries.iter().map(|&query| plan.query_texts()[query].as_str()).zip(&results).collect();
+        let titled: Vec<_> = plan.query_texts().iter().map(String::as_str).zip(&results).collect();
         // The plot comes first, since a closed pipe ends the command.
         if let Some(path) = &self.plot {
             write_file(path, |out| plot(&titled, out))?;

@@ -9,8 +9,7 @@ use windrow::{Plan, Result};
 
 use crate::arguments::Engine;
 use crate::input::Input;
-use crate::output::Output;
-use crate::print;
+use crate::output::{Output, TextOutput};
 use crate::range::Range;
 
 /// Reads a plan file, an ASAPPlanner plan file or a workload, told apart by their content.
@@ -30,18 +29,14 @@ fn load(path: &Path) -> Result<(Plan, Report)> {
 pub struct Compile {
     /// A workload in YAML, or an ASAPPlanner plan file
     workload: PathBuf,
-    /// Where to write the plan [default: standard output]
-    #[arg(short, long, value_name = "PLAN")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: TextOutput,
 }
 
 impl Compile {
     pub fn run(&self) -> Result<()> {
         let (plan, _) = load(&self.workload)?;
-        match &self.output {
-            Some(path) => plan.save(path),
-            None => print(plan.to_json()),
-        }
+        self.output.write(plan.to_json())
     }
 }
 
@@ -49,9 +44,11 @@ impl Compile {
 pub struct Explain {
     /// A plan file, an ASAPPlanner plan file or a workload
     plan: PathBuf,
-    /// How to show it
-    #[arg(long, default_value = "table")]
-    format: Explanation,
+    /// How to show it [default: from the extension of PATH, or table]
+    #[arg(long)]
+    format: Option<Explanation>,
+    #[command(flatten)]
+    output: TextOutput,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -67,14 +64,14 @@ enum Explanation {
 impl Explain {
     pub fn run(&self) -> Result<()> {
         let (plan, report) = load(&self.plan)?;
-        match self.format {
-            Explanation::Table => print(format_args!("{plan}{report}")),
-            Explanation::Dot => print(plan.explain_dot()),
+        match self.output.format(self.format).unwrap_or(Explanation::Table) {
+            Explanation::Table => self.output.write(format_args!("{plan}{report}")),
+            Explanation::Dot => self.output.write(plan.explain_dot()),
             Explanation::Json => {
                 let [mut explained, layout] = [plan.explain_json(), report.to_json()]
                     .map(|json| json.parse::<Value>().unwrap_or_default());
                 explained["layout"] = layout;
-                print(format_args!("{explained}\n"))
+                self.output.write(format_args!("{explained}\n"))
             }
         }
     }
@@ -110,14 +107,10 @@ impl Run {
                 let series = self.input.load()?;
                 windrow::stream::replay(&executor, &plan, &series, self.range.grid(&series)?)?
             } else {
-                self.input.answer(&executor, &plan, None, &self.range)?
+                self.input.answer(&executor, &plan, &self.range)?
             };
             self.output.report(&answer);
-            self.output.write(
-                &plan,
-                &(0..plan.query_texts().len()).collect::<Vec<_>>(),
-                answer.into_results(),
-            )
+            self.output.write(&plan, answer.into_results())
         })
     }
 }

@@ -25,9 +25,9 @@ impl Query {
         let plan = self.expression.compile()?;
         self.output.format();
         self.engine.run(|executor| {
-            let answer = self.input.answer(&executor, &plan, None, &self.range)?;
+            let answer = self.input.answer(&executor, &plan, &self.range)?;
             self.output.report(&answer);
-            self.output.write(&plan, &[0], answer.into_results())
+            self.output.write(&plan, answer.into_results())
         })
     }
 }

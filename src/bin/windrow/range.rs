@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::mpsc;
 
 use clap::Args;
-use windrow::{Answer, Batches, Executor, Grid, Plan, Result, ScanRequest, SeriesSet, Source};
+use windrow::{Answer, Batches, Executor, Grid, Mode, Plan, Result, ScanRequest, SeriesSet, Source};
 
 use crate::arguments::{positive_duration, time};
 
@@ -29,6 +29,9 @@ pub struct Range {
     /// Evaluate at this one time, and keep the order of sort and topk
     #[arg(long, value_name = "T", value_parser = time, allow_negative_numbers = true, conflicts_with_all = ["start", "end", "step"])]
     time: Option<i64>,
+    /// Evaluate each point as its own instant query, as rules are
+    #[arg(long)]
+    per_point: bool,
 }
 
 impl Range {
@@ -46,26 +49,9 @@ impl Range {
         Ok(Grid::new(start, end, self.step.unwrap_or_else(|| round_step(end.saturating_sub(start))))?)
     }
 
-    /// Runs one query of `plan`, or all.
-    pub fn run(
-        &self,
-        executor: &Executor,
-        plan: &Plan,
-        query: Option<usize>,
-        series: &SeriesSet,
-    ) -> Result<Answer> {
-        let only = query.map(|query| plan.only(query)).transpose()?;
-        self.run_on(executor, only.as_ref().unwrap_or(plan), series, self.grid(series)?)
-    }
-
     /// Runs `plan` on a grid that this range gave.
-    pub fn run_on(
-        &self,
-        executor: &Executor,
-        plan: &Plan,
-        source: &dyn Source,
-        grid: Grid,
-    ) -> Result<Answer> {
+    pub fn run(&self, executor: &Executor, plan: &Plan, source: &dyn Source, grid: Grid) -> Result<Answer> {
+        let executor = executor.clone().mode(if self.per_point { Mode::PerPoint } else { Mode::Range });
         match self.time {
             Some(time) => executor.run_instant(plan, source, time),
             None => executor.run(plan, source, grid),
@@ -76,7 +62,7 @@ impl Range {
     pub fn needed_times_ms(&self, executor: &Executor, plan: &Plan) -> Option<RangeInclusive<i64>> {
         self.time.or(self.start.and(self.end))?;
         let (sender, requests) = mpsc::channel();
-        self.run_on(executor, plan, &Probe(sender), self.grid_over(None).ok()?).ok()?;
+        self.run(executor, plan, &Probe(sender), self.grid_over(None).ok()?).ok()?;
         requests.try_iter().reduce(|all, one| *all.start().min(one.start())..=*all.end().max(one.end()))
     }
 }

@@ -1,7 +1,7 @@
 //! The `Aggregate` operator: a range function per series, or an aggregation across them.
 
 use windrow_kernels::Function;
-use windrow_kernels::pane::SummaryKind;
+use windrow_kernels::summary::SummaryKind;
 
 use super::file::Json;
 use super::rows::{Rows, Stretch};

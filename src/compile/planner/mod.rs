@@ -60,6 +60,14 @@ impl Plan {
     }
 
     /// Reads a plan file of ours or of ASAPPlanner's, told apart by their content.
+    ///
+    /// ```
+    /// use windrow::{Dialect, Plan};
+    ///
+    /// let file = Plan::compile(Dialect::PromQl, ["sum(up)"])?.to_json();
+    /// assert_eq!(Plan::from_any_json(&file)?.query_texts(), ["sum(up)"]);
+    /// # Ok::<(), windrow::Error>(())
+    /// ```
     pub fn from_any_json(json: &str) -> Result<Self> {
         let document: Value = serde_json::from_str(json).map_err(malformed)?;
         let is_planners =

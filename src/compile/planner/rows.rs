@@ -62,13 +62,15 @@ impl Translator<'_> {
                 .get("name")?
                 .text()?;
             let value = right.get("Literal")?.get("Utf8")?.text()?;
-            matchers.push(match operator {
+            let matcher = match operator {
                 "Eq" => Matcher::equal(label, value),
                 "Ne" => Matcher::not_equal(label, value),
                 "Regex" => Matcher::regex(label, value)?,
                 "NotRegex" => Matcher::not_regex(label, value)?,
                 _ => return Err(unsupported("label comparison", operator)),
-            });
+            };
+            matcher.count_towards(&mut self.builder.patterns)?;
+            matchers.push(matcher);
         }
         Ok(Rows::Timeline(Stretch {
             input: self.builder.scan(matchers)?.0,

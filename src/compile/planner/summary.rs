@@ -1,7 +1,7 @@
 //! The operators that build, merge and read state.
 
 use windrow_kernels::Function;
-use windrow_kernels::pane::SummaryKind;
+use windrow_kernels::summary::SummaryKind;
 
 use super::file::{Json, Node};
 use super::rows::{Rows, Stretch};

@@ -2,9 +2,9 @@
 
 use windrow_kernels::{Dialect, Function};
 
-use super::error::Span;
 use super::parser::Parser;
 use super::term::{Form, Term};
+use crate::error::Span;
 use crate::error::{Error, Result};
 use crate::labels::{Grouping, Pattern};
 use crate::plan::{
@@ -227,6 +227,7 @@ impl Parser<'_> {
                 let mut text = || self.text(arguments.next(self)?);
                 let (label, replacement, source, pattern) = (text()?, text()?, text()?, text()?);
                 let pattern = self.locate(&arguments.span, Pattern::new(&pattern))?;
+                self.builder.patterns.count(&pattern)?;
                 Op::Relabel { input, label, with: Relabel::Replace { source, pattern, replacement } }
             }
             _ => Op::Sort { input, by: SortKey::Labels(self.texts(arguments)?), descending },

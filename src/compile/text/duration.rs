@@ -1,10 +1,10 @@
 //! Durations in brackets and offsets, and the times of `@`.
 
-use super::error::Span;
 use super::lexer::Token;
 use super::operator::{Infix, POWER};
 use super::parser::Parser;
 use crate::error::Result;
+use crate::error::Span;
 use crate::plan::{At, Duration, Float, Operator, Seconds, truncate};
 
 /// Operators in one duration expression. It keeps their tree shallow enough for a plan file.

@@ -1,11 +1,11 @@
 //! Expressions: precedence, signs, and what an operand starts with.
 
-use super::error::Span;
 use super::lexer::Token;
 use super::operator::POWER;
 use super::parser::Parser;
 use super::term::{Form, Term};
 use crate::error::Result;
+use crate::error::Span;
 use crate::plan::{Aggregation, Binary, Clock, Float, Kind, Matching, Math, Op, Operator};
 
 impl Parser<'_> {
@@ -59,7 +59,8 @@ impl Parser<'_> {
 
     fn primary(&mut self) -> Result<Term> {
         let start = self.here();
-        let is_call = self.is_ahead(1, "(");
+        let (is_call, is_grouped) =
+            (self.is_ahead(1, "("), self.is_ahead(1, "by") || self.is_ahead(1, "without"));
         let form = match *self.peek() {
             Token::Symbol("(") => self.parenthesised()?,
             Token::Symbol("{") => self.selector()?,
@@ -67,10 +68,10 @@ impl Parser<'_> {
                 return Err(self.error(&start, "WITH templates are not supported"));
             }
             Token::Word(word) => match self.aggregation_named(word) {
-                Some(function) if is_call || self.is_ahead(1, "by") || self.is_ahead(1, "without") => {
-                    self.aggregate(function)?
+                Some(function) if is_call || is_grouped => self.aggregate(function)?,
+                _ if is_call || (is_grouped && matches!(word, "limitk" | "limit_ratio")) => {
+                    self.call(word)?
                 }
-                _ if is_call || (word.starts_with("limit") && self.is_ahead(2, "(")) => self.call(word)?,
                 _ if word.eq_ignore_ascii_case("inf") || word.eq_ignore_ascii_case("nan") => {
                     self.literal()?
                 }

@@ -2,8 +2,8 @@
 
 use windrow_kernels::Dialect;
 
-use super::error::{Span, SyntaxError};
 use crate::error::Result;
+use crate::error::{Span, SyntaxError};
 use crate::time::unit_ms;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,7 +5,7 @@
 
 mod call;
 mod duration;
-mod error;
+
 mod grammar;
 mod lexer;
 mod operator;
@@ -14,7 +14,6 @@ mod rollup;
 mod selector;
 mod term;
 
-pub use error::SyntaxError;
 use windrow_kernels::Dialect;
 
 use self::parser::Parser;

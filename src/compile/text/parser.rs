@@ -2,9 +2,9 @@
 
 use windrow_kernels::Dialect;
 
-use super::error::{Span, SyntaxError};
 use super::lexer::{Token, tokenize};
 use crate::error::{Error, Result};
+use crate::error::{Span, SyntaxError};
 use crate::limits::MAX_NESTING;
 use crate::plan::{Op, PlanBuilder};
 

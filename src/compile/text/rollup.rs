@@ -59,7 +59,7 @@ impl Parser<'_> {
     pub(super) fn absent(&self, input: usize, matchers: Option<Vec<Matcher>>) -> Op {
         let (mut labels, mut pinned) = (std::collections::BTreeMap::new(), std::collections::HashSet::new());
         for matcher in matchers.iter().flatten().filter(|matcher| matcher.label() != METRIC_NAME) {
-            let is_equality = matcher.operator() == "=";
+            let is_equality = matcher.is_equality();
             if is_equality && (pinned.insert(matcher.label()) || !self.is_promql()) {
                 labels.insert(matcher.label().to_owned(), matcher.value().to_owned());
             } else if self.is_promql() {

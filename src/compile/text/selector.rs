@@ -40,7 +40,7 @@ impl Parser<'_> {
     pub(super) fn whole_label_set(mut self) -> Result<Vec<(String, String)>> {
         self.expect("{")?;
         let (start, matchers) = (self.here(), self.list("}", Self::matcher)?);
-        if *self.peek() != Token::End || matchers.iter().any(|matcher| matcher.operator() != "=") {
+        if *self.peek() != Token::End || matchers.iter().any(|matcher| !matcher.is_equality()) {
             return Err(self.error(&self.since(&start), "expected only labels"));
         }
         Ok(matchers.iter().map(|matcher| (matcher.label().to_owned(), matcher.value().to_owned())).collect())
@@ -69,7 +69,8 @@ impl Parser<'_> {
             "=~" => Matcher::regex(label, &value),
             _ => Matcher::not_regex(label, &value),
         };
-        self.locate(&span, matcher)
+        let matcher = self.locate(&span, matcher)?;
+        matcher.count_towards(&mut self.builder.patterns).map(|()| matcher)
     }
 
     pub(super) fn label_name(&mut self) -> Result<String> {

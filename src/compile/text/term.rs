@@ -2,9 +2,9 @@
 
 use windrow_kernels::Function;
 
-use super::error::Span;
 use super::parser::Parser;
 use crate::error::Result;
+use crate::error::Span;
 use crate::labels::Matcher;
 use crate::plan::{Duration, Kind, Op, Rollup, Selection};
 

@@ -72,11 +72,6 @@ impl Query {
         Self { error: Some(error), ..self }
     }
 
-    /// Whether panes of `width_ms`, anchored at the epoch, end at every time that it is asked.
-    pub fn lines_up_with(&self, width_ms: i64) -> bool {
-        width_ms > 0 && self.grain().is_some_and(|grain| grain % width_ms == 0)
-    }
-
     /// The greatest duration that divides every time that it is asked.
     fn grain(&self) -> Option<i64> {
         self.every_ms.map(|every| gcd(every, self.phase_ms))
@@ -195,7 +190,7 @@ impl Workload {
                             }
                         };
                         builder
-                            .finish(
+                            .finish_segments(
                                 rollup.function,
                                 &segments,
                                 &rollup.parameters.iter().copied().map(Scalar).collect::<Vec<_>>(),

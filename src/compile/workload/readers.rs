@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use windrow_kernels::pane::SummaryKind;
+use windrow_kernels::summary::SummaryKind;
 use windrow_kernels::{Dialect, Function};
 
 use super::{Workload, gcd, refused};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use windrow_kernels::pane::SummaryKind;
+use windrow_kernels::summary::SummaryKind;
 
 use super::cost::{ADD_SAMPLE, MERGE, NEW_PANE};
 use super::readers::Reader;

@@ -34,6 +34,13 @@ fn duration(key: &str, text: Option<String>) -> Result<Option<i64>, String> {
 
 impl Workload {
     /// Reads a workload file. An unknown key is refused by name.
+    ///
+    /// ```
+    /// let yaml = "{keep_raw_data: false, queries: [{expr: 'rate(m[5m])', every: 1m}]}";
+    /// let (plan, _report) = windrow::workload::Workload::from_yaml(yaml)?.plan()?;
+    /// assert_eq!(plan.materialized_views().len(), 1);
+    /// # Ok::<(), windrow::Error>(())
+    /// ```
     pub fn from_yaml(yaml: &str) -> Result<Self> {
         let invalid = |reason: String| Error::input("workload", reason);
         let documents: Vec<File> = crate::yaml::documents(yaml).map_err(invalid)?;

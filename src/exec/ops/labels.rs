@@ -2,8 +2,11 @@
 
 use std::borrow::Cow;
 
+use windrow_kernels::Mode;
+
 use super::Step;
 use crate::error::{Error, Result};
+use crate::exec::Context;
 use crate::labels::{Groups, LabelTable, METRIC_NAME};
 use crate::plan::Relabel;
 use crate::series::Matrix;
@@ -13,6 +16,15 @@ pub(in crate::exec) fn refuse_equal_labels(labels: &LabelTable) -> Result<()> {
     match (0..).zip(&groups.group_of).find(|&(row, &group)| groups.first_rows[group as usize] != row) {
         Some((row, _)) => Err(Error::DuplicateSeries { labels: labels.row(row as usize).to_string() }),
         None => Ok(()),
+    }
+}
+
+/// PromQL's range functions refuse equal labels anywhere in a query, which may be one point.
+pub(in crate::exec) fn settle_range_labels(context: &Context<'_>, matrix: &mut Matrix) -> Result<()> {
+    if context.mode == Mode::PerPoint {
+        merge_equal_labels(matrix)
+    } else {
+        refuse_equal_labels(&matrix.labels)
     }
 }
 

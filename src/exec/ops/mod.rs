@@ -14,13 +14,13 @@ mod values;
 use std::sync::Arc;
 
 pub(crate) use labels::merge_equal_labels;
-pub(super) use labels::refuse_equal_labels;
+pub(super) use labels::{refuse_equal_labels, settle_range_labels};
 use windrow_kernels::{Dialect, Grid};
 
 use super::Context;
-use super::read::Fold;
+use super::fold::Fold;
 use crate::error::{Error, Result};
-use crate::plan::Op;
+use crate::plan::{Kind, Op};
 use crate::series::Matrix;
 
 /// What an operator knows beside its inputs.
@@ -44,7 +44,7 @@ pub(super) fn compute(
     grid: Grid,
     inputs: Vec<Arc<Matrix>>,
 ) -> Result<Matrix> {
-    let node = &context.plan.nodes[node];
+    let (node, kind) = (&context.plan.nodes[node], context.plan.kinds[node]);
     let step = Step { context, dialect: node.dialect, grid };
     let mut inputs = inputs.into_iter();
     let Some(input) = inputs.next() else {
@@ -69,8 +69,8 @@ pub(super) fn compute(
         Op::ToScalar { .. } => values::to_scalar(step, &input),
         _ => Err(Error::plan(node.id, "it cannot be computed from matrices")),
     }?;
-    // MetricsQL tells a series that is all holes from one that is absent.
-    if step.is_promql() {
+    // MetricsQL tells a series that is all holes from one that is absent. A scalar always has its row.
+    if step.is_promql() && kind != Kind::Scalar {
         result.remove_empty_rows();
     }
     rest.into_iter().chain([input]).for_each(|input| context.recycle(input));

@@ -4,11 +4,12 @@ use std::ops::RangeInclusive;
 
 use windrow_kernels::{Dialect, Function, Grid, Parameter, Signature, TimeUnit};
 
+use super::to_ticks;
 use crate::error::{Result, TIME_OVERFLOW};
 use crate::exec::schedule::Task;
 use crate::exec::{Context, ops};
 use crate::labels::METRIC_NAME;
-use crate::plan::{At, Duration, Finish, Op, Plan, Rollup, Selection, StateKind};
+use crate::plan::{At, Duration, Finish, Op, PREVIOUS_SAMPLE_MS, Plan, Rollup, Selection, StateKind};
 use crate::series::Matrix;
 use crate::time::{align_down, align_up};
 
@@ -66,7 +67,7 @@ pub(in crate::exec) fn subquery_grid(
         }
         let ahead = if rollup.function == Function::RollupCandlestick { grid.step() } else { 0 };
         let (start, end) = (
-            start.checked_add(ahead)?.checked_sub(step)?.checked_sub(300_000)?,
+            start.checked_add(ahead)?.checked_sub(step)?.checked_sub(PREVIOUS_SAMPLE_MS)?,
             moved(grid.end())?.checked_add(ahead)?,
         );
         align_down(start, step).zip(align_up(end.checked_add(step)?, step))
@@ -172,7 +173,7 @@ fn build(
     inner_grid: Option<Grid>,
     unit: TimeUnit,
 ) -> Result<windrow_kernels::Rollup> {
-    let ticks = |ms: i64| ms.checked_mul(unit.per_millisecond()).ok_or(TIME_OVERFLOW);
+    let ticks = |ms: i64| to_ticks(ms, unit);
     let grid = Grid::new(ticks(grid.start())?, ticks(grid.end())?, ticks(grid.step())?)?;
     let mut builder = op
         .kernel(dialect, grid, times.window.map(ticks).transpose()?)

@@ -1,7 +1,7 @@
-//! The tasks that go through series one by one. Those with one origin share a pass over it.
+//! The tasks that go through series one by one. Those with one origin and near times share a pass.
 
 mod batch;
-mod fold;
+mod folds;
 mod kernel;
 mod outputs;
 mod rollups;
@@ -9,9 +9,9 @@ mod scan;
 mod segments;
 
 use std::ops::RangeInclusive;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-pub(super) use fold::{Fold, Folds};
+pub(super) use folds::Folds;
 pub(super) use kernel::{finish_as_rollup, subquery_grid};
 pub(crate) use segments::Finisher;
 use windrow_kernels::{Class, Dialect, TimeUnit};
@@ -21,7 +21,7 @@ use self::kernel::Kernel;
 use super::Context;
 use super::run::Results;
 use super::schedule::{Origin, Task};
-use crate::error::Result;
+use crate::error::{Result, TIME_OVERFLOW};
 use crate::series::Matrix;
 
 /// Some tasks that take every batch of a pass.
@@ -57,30 +57,34 @@ pub(super) fn read(
     }
     let reaches =
         kernels.iter().map(Kernel::reach_ms).chain(finishers.iter().map(|(_, finisher)| finisher.reach_ms()));
-    let times_ms = union(reaches);
-    let mut readers = readers(context, kernels, finishers, tasks, folds);
-
-    let (started, mut reading) = (Instant::now(), std::time::Duration::ZERO);
-    let mut read_batch = |batch: &Batch<'_>, is_only: bool| {
-        let started = Instant::now();
-        readers
-            .iter_mut()
-            .try_for_each(|reader| reader.read(context, batch, is_only))
-            .map(|()| reading += started.elapsed())
-    };
-    match (origin, subquery) {
-        (Origin::Scan(scan), _) => {
+    let (mut done, mut reading) = (Vec::new(), Duration::ZERO);
+    for times_ms in stretches(reaches.collect()) {
+        let kernels = kernels.extract_if(.., |kernel| times_ms.contains(kernel.reach_ms().start()));
+        let finishers =
+            finishers.extract_if(.., |(_, finisher)| times_ms.contains(finisher.reach_ms().start()));
+        let mut readers = readers(context, kernels.collect(), finishers.collect(), tasks, folds);
+        let (started, read_before) = (Instant::now(), reading);
+        let mut read_batch = |batch: &Batch<'_>, is_only: bool| {
+            let started = Instant::now();
+            readers
+                .iter_mut()
+                .try_for_each(|reader| reader.read(context, batch, is_only))
+                .map(|()| reading += started.elapsed())
+        };
+        if let Origin::Scan(scan) = origin {
             scan::scan(context, scan, times_ms, &mut read_batch)?;
-            context.record_time(scan, started.elapsed().saturating_sub(reading));
+            context.record_time(scan, started.elapsed().saturating_sub(reading - read_before));
+        } else if let Some(matrix) = subquery.filter(|matrix| !matrix.is_empty()) {
+            read_batch(&Batch::of_points(matrix), true)?;
         }
-        (_, Some(matrix)) => read_batch(&Batch::of_points(matrix), true)?,
-        (_, None) => {}
+        let finishing = Instant::now();
+        readers
+            .into_iter()
+            .try_for_each(|reader| reader.finish(context).map(|results| done.extend(results)))?;
+        reading += finishing.elapsed();
     }
-    let finishing = Instant::now();
-    let done = readers.into_iter().map(|reader| reader.finish(context)).collect::<Result<Vec<_>>>()?;
-    let share = (reading + finishing.elapsed()) / step.len() as u32;
-    step.iter().for_each(|&task| context.record_time(tasks[task].node, share));
-    Ok(done.into_iter().flatten().collect())
+    step.iter().for_each(|&task| context.record_time(tasks[task].node, reading / step.len() as u32));
+    Ok(done)
 }
 
 fn readers(
@@ -113,10 +117,22 @@ fn readers(
     readers
 }
 
-fn union(ranges: impl Iterator<Item = RangeInclusive<i64>>) -> RangeInclusive<i64> {
-    let (start, end) = ranges
-        .fold((i64::MAX, i64::MIN), |(start, end), range| (start.min(*range.start()), end.max(*range.end())));
-    start..=end
+/// Joins the `reaches` that are worth one pass. `m - m offset 1y` must not ask for the year between.
+fn stretches(mut reaches: Vec<RangeInclusive<i64>>) -> Vec<RangeInclusive<i64>> {
+    reaches.sort_by_key(|reach| *reach.start());
+    let len = |times: &RangeInclusive<i64>| times.end().saturating_sub(*times.start());
+    reaches.dedup_by(|later, joined| {
+        let is_near = later.start().saturating_sub(*joined.end()) <= len(joined).saturating_add(len(later));
+        if is_near {
+            *joined = *joined.start()..=*joined.end().max(later.end());
+        }
+        is_near
+    });
+    reaches
+}
+
+fn to_ticks(ms: i64, unit: TimeUnit) -> Result<i64> {
+    ms.checked_mul(unit.per_millisecond()).ok_or(TIME_OVERFLOW)
 }
 
 fn in_ticks(times_ms: &RangeInclusive<i64>, unit: TimeUnit) -> RangeInclusive<i64> {

@@ -1,15 +1,16 @@
 //! Single-output rollups over the same series, and the aggregations folded into them.
 
-use windrow_kernels::{Dialect, PointsMut, Rollup, Samples, Scratch};
+use windrow_kernels::{Dialect, Mode, PointsMut, Rollup, Samples, Scratch};
 
 use super::batch::Batch;
 use super::kernel::Kernel;
-use super::{Fold, Folds, Reader};
+use super::{Folds, Reader};
 use crate::error::{Error, Result};
 use crate::exec::context::MOST_TASK_WORK;
+use crate::exec::fold::{Fold, SHORT_WORK, Series};
 use crate::exec::schedule::Task;
 use crate::exec::{Context, ops};
-use crate::labels::{LabelIndex, LabelTable, Matcher};
+use crate::labels::{LabelIndex, LabelTable, METRIC_NAME, Matcher};
 use crate::series::{Matrix, RowsMut};
 
 /// When several folds share a rollup, its results pass through a buffer of about this many points,
@@ -18,7 +19,7 @@ const WAVE_POINTS: usize = 1 << 20;
 
 /// How many series ahead to ask for memory: a short series is done before the next has arrived.
 fn prefetch_distance(work_each: usize) -> usize {
-    if work_each < super::fold::SHORT_WORK { 16 } else { 1 }
+    if work_each < SHORT_WORK { 16 } else { 1 }
 }
 
 pub(super) struct Rollups(Vec<Unit>);
@@ -47,6 +48,10 @@ impl Rollups {
         kernels.sort_by_key(|kernel| (kernel.grid.start(), kernel.grid.step(), kernel.times));
         let units = kernels.into_iter().map(|kernel| {
             let has_one_name = Matcher::metric_of(context.plan.matchers(kernel.op.input)).is_some();
+            let may_collide =
+                kernel.dialect == Dialect::PromQl && !has_one_name && !kernel.keeps(METRIC_NAME);
+            // Only the whole result tells whether equal labels meet at one point.
+            let is_compared = may_collide && context.mode == Mode::PerPoint;
             Unit {
                 folds: folds
                     .of(kernel.task)
@@ -54,10 +59,8 @@ impl Rollups {
                     .filter_map(|&task| Some((task, Fold::of(context.plan, &tasks[task])?)))
                     .collect(),
                 rows: Matrix::empty(kernel.grid),
-                is_kept: tasks[kernel.task].uses > folds.of(kernel.task).len(),
-                may_collide: kernel.dialect == Dialect::PromQl
-                    && !has_one_name
-                    && !kernel.keeps(crate::labels::METRIC_NAME),
+                is_kept: is_compared || tasks[kernel.task].uses > folds.of(kernel.task).len(),
+                may_collide,
                 seen: LabelIndex::default(),
                 kernel,
             }
@@ -95,7 +98,7 @@ impl Rollups {
                 context.pool().with_worker(|worker| {
                     rows.iter().enumerate().try_for_each(|(nth, &row)| {
                         let next = rows.get(nth + 1).and_then(|&next| batch.first_run(next));
-                        next.iter().for_each(|next| worker.scratch.expect(next));
+                        next.iter().for_each(|next| worker.scratch.prefetch(next));
                         let samples = batch.samples(context, row, dialect, points, &mut worker.copies)?;
                         let mut outputs =
                             outputs.iter_mut().filter_map(|(rollup, out)| Some((*rollup, out.next()?)));
@@ -127,7 +130,7 @@ impl Unit {
             }
         }
         self.folds.iter_mut().try_for_each(|(_, fold)| {
-            let series = super::fold::Series {
+            let series = Series {
                 labels: batch.labels,
                 rows,
                 keeps: &|name| kernel.keeps(name),
@@ -152,14 +155,13 @@ impl Unit {
         let (kernel, points) = (&self.kernel, self.kernel.grid.points());
         let work_each = batch.sample_count / batch.rows.len() + points;
         let distance = prefetch_distance(work_each);
-        let series =
-            super::fold::Series { labels: batch.labels, rows, keeps: &|name| kernel.keeps(name), work_each };
+        let series = Series { labels: batch.labels, rows, keeps: &|name| kernel.keeps(name), work_each };
         self.folds[0].1.add(context, &series, is_only, &|members, accumulator, worker| {
             let mut fold = kernel.rollup.fold(accumulator, &mut worker.scratch);
             for (nth, &member) in members.iter().enumerate() {
                 let ahead =
                     members.get(nth + distance).and_then(|&ahead| batch.first_run(rows[ahead as usize]));
-                ahead.iter().for_each(|ahead| fold.expect(ahead));
+                ahead.iter().for_each(|ahead| fold.prefetch(ahead));
                 let samples = batch.samples(
                     context,
                     rows[member as usize],
@@ -212,7 +214,7 @@ impl Reader for Rollups {
             }
             match may_collide {
                 true if kernel.op.is_instant(kernel.dialect) => ops::merge_equal_labels(&mut rows)?,
-                true => ops::refuse_equal_labels(&rows.labels)?,
+                true => ops::settle_range_labels(context, &mut rows)?,
                 false => {}
             }
             results.push((kernel.task, rows));

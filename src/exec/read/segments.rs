@@ -7,8 +7,8 @@ use std::ops::RangeInclusive;
 use windrow_kernels::pane::{Pane, PaneState, Span, window_panes};
 use windrow_kernels::{Dialect, Function, Grid, PointsBuffer, PointsMut, TimeUnit};
 
-use super::Reader;
 use super::batch::Batch;
+use super::{Reader, to_ticks};
 use crate::error::{Error, Result, TIME_OVERFLOW};
 use crate::exec::state::State;
 use crate::exec::{Context, ops};
@@ -96,8 +96,7 @@ impl Finisher {
         self.grid.start() - self.reach.0..=self.grid.end() - self.reach.1
     }
 
-    /// Adds a row for each of `rows` of `labels`, and has `states` put each one's segments in its
-    /// second argument. It is [`series`](Self::series) and [`add`](Self::add) without their copies.
+    /// Adds a row for each of `rows` of `labels`. `states` fills in a series' state for each segment and point.
     pub(crate) fn add_each(
         &mut self,
         context: &Context<'_>,
@@ -161,8 +160,8 @@ impl Finisher {
     #[inline]
     fn read(&self, state: &State, point: usize, unit: TimeUnit) -> Result<Option<f64>> {
         let time = self.grid.start() + point as i64 * self.grid.step();
-        let ticks = |ms: i64| ms.checked_mul(unit.per_millisecond()).ok_or(TIME_OVERFLOW);
-        let window = Span { start: ticks(time - self.reach.0)?, end: ticks(time - self.reach.1)?, unit };
+        let ticks = |ms: i64| to_ticks(ms, unit);
+        let window = Span::new(ticks(time - self.reach.0)?, ticks(time - self.reach.1)?, unit);
         state.read(self.function, &self.parameters[point], window, ticks(time)?)
     }
 
@@ -210,7 +209,7 @@ impl Finisher {
         }
         self.rows.remove_empty_rows();
         if self.may_collide {
-            ops::refuse_equal_labels(&self.rows.labels)?;
+            ops::settle_range_labels(context, &mut self.rows)?;
         }
         Ok(self.rows)
     }
@@ -252,7 +251,7 @@ impl Segments {
 
     /// What one series gives each finisher.
     fn series(&self, context: &Context<'_>, samples: windrow_kernels::Samples<'_>) -> Result<Vec<Finished>> {
-        let ticks = |ms: i64| ms.checked_mul(samples.unit().per_millisecond()).ok_or(TIME_OVERFLOW);
+        let ticks = |ms: i64| to_ticks(ms, samples.unit());
         let built = self.builds.iter().map(|&(kind, window, offset, grid)| {
             context.check()?;
             let ends =

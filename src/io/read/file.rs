@@ -14,9 +14,9 @@ use super::mapping::Pager;
 use super::paths::InputFile;
 use super::{FileReport, Loaded, Observer, Reader, arrow, bytes, csv, exposition, json, text};
 use crate::error::{Error, Result};
-use crate::exec::lock;
 use crate::limits::DEFAULT_MEMORY_BUDGET;
 use crate::series::SeriesSet;
+use crate::sync::lock;
 use crate::time::format_time;
 
 /// How much of all files has been read.

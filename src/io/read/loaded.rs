@@ -51,10 +51,16 @@ impl Loaded {
     }
 }
 
-/// The least span that holds both.
+/// The least range that holds them all.
+pub(super) fn hull<T: Copy + Ord>(
+    ranges: impl IntoIterator<Item = RangeInclusive<T>>,
+) -> Option<RangeInclusive<T>> {
+    ranges.into_iter().reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()))
+}
+
 pub(super) fn joined(
     a: Option<RangeInclusive<i64>>,
     b: Option<RangeInclusive<i64>>,
 ) -> Option<RangeInclusive<i64>> {
-    a.into_iter().chain(b).reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()))
+    hull(a.into_iter().chain(b))
 }

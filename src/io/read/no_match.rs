@@ -15,6 +15,7 @@ const MOST_LISTED: usize = 5;
 impl Loaded {
     /// The likely reasons why `plan` has an empty result on `grid`: selectors that match no series,
     /// or times that the data does not cover. It knows only the series that were not skipped.
+    #[doc(hidden)]
     pub fn why_empty(&self, plan: &Plan, grid: Grid) -> Vec<String> {
         let scans = plan.nodes.iter().filter_map(|node| match &node.op {
             Op::Scan { matchers } => Some(matchers),

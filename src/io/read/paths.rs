@@ -39,7 +39,10 @@ pub(super) fn files_at(path: &Path) -> Result<Vec<InputFile>> {
         }]);
     }
     let mut files = Vec::new();
-    walk(path, &[], 0, &mut files)?;
+    // A shell's `table/*/*.csv` must give the labels that `table` does.
+    let mut partition: Vec<_> = path.ancestors().skip(1).filter_map(partition_of).collect();
+    partition.reverse();
+    walk(path, &partition, 0, &mut files)?;
     Ok(files)
 }
 

@@ -13,7 +13,7 @@ use windrow::{Dialect, Function, Grid, TimeUnit};
 use super::points::RollUp;
 use super::time_unit;
 use crate::arguments;
-use crate::error::from_windrow;
+use crate::error::bad_argument;
 
 pub(super) const USAGE: &str = "(timestamp, value, function, range, start, end, step [, argument...])";
 pub(super) const LEAST_CONSTANTS: usize = 5;
@@ -30,7 +30,7 @@ pub(super) fn read(dialect: Dialect, call: &AccumulatorArgs<'_>) -> Result<RollU
     let grid =
         Grid::new(ticks(grid_ms.start(), unit)?, ticks(grid_ms.end(), unit)?, ticks(grid_ms.step(), unit)?);
 
-    let mut builder = Rollup::builder(dialect, function, grid.map_err(from_windrow)?).unit(unit);
+    let mut builder = Rollup::builder(dialect, function, grid.map_err(bad_argument)?).unit(unit);
     builder = with_range(builder, arguments::text("range", range)?, unit)?;
     for argument in rest {
         builder = match argument.try_as_str().flatten() {
@@ -38,7 +38,7 @@ pub(super) fn read(dialect: Dialect, call: &AccumulatorArgs<'_>) -> Result<RollU
             None => builder.parameter(arguments::number("rollup's parameter", argument)?),
         };
     }
-    Ok(RollUp { rollup: builder.build().map_err(from_windrow)?, dialect, unit, grid_ms })
+    Ok(RollUp { rollup: builder.build().map_err(bad_argument)?, dialect, unit, grid_ms })
 }
 
 fn constant(argument: &Arc<dyn PhysicalExpr>) -> Result<&ScalarValue> {
@@ -72,5 +72,5 @@ fn with_range(mut builder: RollupBuilder, range: &str, unit: TimeUnit) -> Result
 }
 
 fn ticks(ms: i64, unit: TimeUnit) -> Result<i64> {
-    ms.checked_mul(unit.per_millisecond()).ok_or_else(|| from_windrow(kernels::Error::TimeOverflow))
+    ms.checked_mul(unit.per_millisecond()).ok_or_else(|| bad_argument(kernels::Error::TimeOverflow))
 }

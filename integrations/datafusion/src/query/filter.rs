@@ -12,7 +12,7 @@ use datafusion::logical_expr::{
     ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 use datafusion::prelude::{Expr, lit};
-use windrow::Matcher;
+use windrow::{MatchOperator, Matcher};
 
 /// Keeps at least the rows whose `column`, of type `time_type`, is within `times_ms`.
 pub(super) fn times(column: Expr, time_type: &DataType, times_ms: RangeInclusive<i64>) -> Expr {
@@ -34,10 +34,12 @@ pub(super) fn times(column: Expr, time_type: &DataType, times_ms: RangeInclusive
 pub(super) fn label(column: Expr, matcher: &Matcher) -> Expr {
     let (value, tested) = (matcher.value(), column.clone());
     let is_list_of_words = value.chars().all(|c| c.is_alphanumeric() || "|_-:/".contains(c));
+    let words = || value.split('|').map(lit).collect();
     let test = match matcher.operator() {
-        "=" => tested.eq(lit(value)),
-        "!=" => tested.not_eq(lit(value)),
-        operator if is_list_of_words => tested.in_list(value.split('|').map(lit).collect(), operator == "!~"),
+        MatchOperator::Equal => tested.eq(lit(value)),
+        MatchOperator::NotEqual => tested.not_eq(lit(value)),
+        MatchOperator::Regex if is_list_of_words => tested.in_list(words(), false),
+        MatchOperator::NotRegex if is_list_of_words => tested.in_list(words(), true),
         _ => ScalarUDF::from(Matches::new(matcher.clone())).call(vec![tested]),
     };
     if matcher.matches("") { test.or(column.is_null()) } else { test }

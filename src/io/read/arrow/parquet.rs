@@ -18,6 +18,7 @@ use super::table::Table;
 use crate::error::{Error, Result};
 use crate::io::read::file::Reading;
 use crate::io::read::in_order;
+use crate::io::read::loaded::hull;
 use crate::series::SeriesSet;
 
 /// Large, since a series that spans batches is joined again by every query.
@@ -52,9 +53,11 @@ pub(super) fn read(reading: &mut Reading<'_>, content: &Buffer) -> Result<Series
     })?;
     reading.skipped_ms = skipped_ms;
     if let Some(piece_bytes) = reading.piece_bytes() {
-        let forks = in_order(parts.par_iter().map(|part| {
-            let fork = file.pass_on_group(reading, table.fork(), part, piece_bytes);
-            reading.advance(1, parts.len());
+        let pieces = file.pieces(&parts, piece_bytes);
+        let forks = in_order(pieces.par_iter().enumerate().map(|(nth, piece)| {
+            // The file's last rows stay, so that the table has series to judge it by.
+            let fork = file.pass_on(reading, table.fork(), piece, piece_bytes, nth + 1 == pieces.len());
+            reading.advance(piece.len(), parts.len());
             fork
         }))?;
         forks.into_iter().try_for_each(|fork| table.join(fork))?;
@@ -162,37 +165,70 @@ impl File {
         chunks.map(|chunk| chunk.num_values().unsigned_abs()).fold(part.rows as u64, u64::max)
     }
 
-    /// Reads a row group a piece at a time, on one thread.
-    fn pass_on_group(
+    fn decoded_bytes(&self, part: &Part) -> f64 {
+        self.longest_column(part).max(1) as f64 * (part.columns.len() * size_of::<f64>()) as f64
+    }
+
+    /// Joins small row groups, each of which would cost the outlet as much as a large one.
+    fn pieces<'p>(&self, mut parts: &'p [Part], piece_bytes: usize) -> Vec<&'p [Part]> {
+        let next = || {
+            let mut bytes = 0.0;
+            let fitting = parts.iter().take_while(|part| {
+                bytes += self.decoded_bytes(part);
+                bytes <= piece_bytes as f64
+            });
+            let len = fitting.count().max(1);
+            parts.split_off(..len)
+        };
+        std::iter::from_fn(next).collect()
+    }
+
+    /// Reads some small row groups, or a large one a batch at a time, on one thread.
+    fn pass_on(
         &self,
         reading: &Reading<'_>,
         mut table: Table,
-        part: &Part,
+        parts: &[Part],
         piece_bytes: usize,
+        keeps_last: bool,
     ) -> Result<Table> {
-        let chunks = self.metadata.metadata().row_group(part.group).columns();
-        let cells = self.longest_column(part).max(1) as f64 * part.columns.len() as f64;
-        let rows = part.rows as f64 * (piece_bytes / size_of::<f64>()) as f64 / cells;
-        let reader = self.reader(part.columns.iter().copied()).with_row_groups(vec![part.group]);
-        let mut batches =
-            decoded(reading, || reader.with_batch_size((rows as usize).clamp(1, BATCH_ROWS)).build())?;
-        let (mut positions, mut row) = (part.columns.clone(), part.first_row);
-        positions.sort_unstable();
-        while let Some(batch) = decoded(reading, || batches.next().transpose())? {
-            let mut columns = vec![None; self.metadata.schema().fields().len()];
-            positions
-                .iter()
-                .zip(batch.columns())
-                .for_each(|(&column, array)| columns[column] = Some(array.clone()));
-            table.add(reading, &columns, row)?;
-            table.pass_on(reading, row)?;
-            row = row.saturating_add(batch.num_rows());
-            for (start, len) in chunks.iter().map(|chunk| chunk.byte_range()) {
-                let bytes = self.content.get(start as usize..start.saturating_add(len) as usize);
-                reading.pager.release(bytes.unwrap_or_default());
+        let mut place = parts[0].first_row;
+        for part in parts {
+            let rows = part.rows as f64 * piece_bytes as f64 / self.decoded_bytes(part);
+            let reader = self.reader(part.columns.iter().copied()).with_row_groups(vec![part.group]);
+            let mut batches =
+                decoded(reading, || reader.with_batch_size((rows as usize).clamp(1, BATCH_ROWS)).build())?;
+            let (mut positions, mut row) = (part.columns.clone(), part.first_row);
+            positions.sort_unstable();
+            while let Some(batch) = decoded(reading, || batches.next().transpose())? {
+                if row > part.first_row {
+                    table.pass_on(reading, std::mem::replace(&mut place, row))?;
+                    self.release(reading, parts);
+                }
+                let mut columns = vec![None; self.metadata.schema().fields().len()];
+                positions
+                    .iter()
+                    .zip(batch.columns())
+                    .for_each(|(&column, array)| columns[column] = Some(array.clone()));
+                table.add(reading, &columns, row)?;
+                row = row.saturating_add(batch.num_rows());
+            }
+            if row - part.first_row != part.rows {
+                return Err(wrong_length(reading, part));
             }
         }
-        if row - part.first_row == part.rows { Ok(table) } else { Err(wrong_length(reading, part)) }
+        self.release(reading, parts);
+        if keeps_last { Ok(table) } else { table.pass_on(reading, place).map(|()| table) }
+    }
+
+    /// Lets go of the pages from the first of these row groups to the last.
+    fn release(&self, reading: &Reading<'_>, parts: &[Part]) {
+        let chunks = parts.iter().flat_map(|part| self.metadata.metadata().row_group(part.group).columns());
+        let ranges =
+            chunks.map(|chunk| chunk.byte_range()).map(|(start, len)| start..=start.saturating_add(len));
+        let bytes =
+            hull(ranges).and_then(|range| self.content.get(*range.start() as usize..*range.end() as usize));
+        reading.pager.release(bytes.unwrap_or_default());
     }
 
     fn chunk(&self, group: usize, column: usize) -> Result<Vec<ArrayRef>, ArrowError> {

@@ -140,7 +140,7 @@ impl Group<'_> {
                 return None;
             }
         }
-        if matcher.operator() == "=" {
+        if matcher.is_equality() {
             return Some((least..=greatest).contains(&matcher.value().as_bytes()));
         }
         (least == greatest).then_some(matcher.matches(str::from_utf8(least).ok()?))

@@ -33,18 +33,32 @@ pub(super) fn pieces<'a>(
     let newline = line_end(text);
     while offset < text.len() {
         let rest = &text[offset..];
-        let least = rest.len().min(bytes_each);
-        let mut is_quoted = has_odd_quotes(&rest[..least]);
-        let end = memchr::memchr2_iter(b'"', newline, &rest[least..]).find(|&at| {
-            is_quoted ^= rest[least + at] == b'"';
-            rest[least + at] == newline && !is_quoted
-        });
-        let len = end.map_or(rest.len(), |at| least + at + 1);
+        let len = piece_len(rest, bytes_each, separator, newline);
         pieces.push(Piece { offset, text: &rest[..len], separator, pager: Some(pager) });
         pager.release(&rest[..len]);
         offset += len;
     }
     pieces
+}
+
+/// The length of the records of `text` that start within its first `least` bytes.
+fn piece_len(text: &[u8], least: usize, separator: u8, newline: u8) -> usize {
+    let find = |byte: u8, from: usize| memchr::memchr(byte, text.get(from..)?).map(|at| from + at);
+    // As for the parser, a quote in the middle of a cell, as in `5" disk`, opens nothing.
+    let opens = |quote: usize| {
+        let before = text[..quote].iter().rfind(|&&byte| byte == separator || !matches!(byte, b' ' | b'\t'));
+        before.is_none_or(|&byte| byte == separator || matches!(byte, b'\n' | b'\r'))
+    };
+    let line_end = |from: usize| find(newline, from).map_or(text.len(), |at| at + 1);
+    let (mut end, mut from, mut closed) = (line_end(least), 0, None);
+    while let Some(quote) = memchr::memchr(b'"', &text[from..end]).map(|at| from + at) {
+        from = quote + 1;
+        if closed == Some(quote) || opens(quote) {
+            from = find(b'"', from).map_or(text.len(), |at| at + 1);
+            (closed, end) = (Some(from), if from >= end { line_end(from) } else { end });
+        }
+    }
+    end
 }
 
 fn has_odd_quotes(text: &[u8]) -> bool {

@@ -1,17 +1,17 @@
 //! The mergeable functions that the dialects share.
 
-use super::states::{Extreme, Side, TimedExtreme, Variance};
-use super::{merged, walk};
+use super::walk;
 use crate::asof::Windows;
 use crate::edge::{Position, Quad};
 use crate::error::Result;
+use crate::evaluation::{Evaluation, merged};
 use crate::function::Dialect;
-use crate::rollup::Evaluation;
+use crate::pane::states::{Extreme, Side, TimedExtreme, Variance};
 use crate::simd::{Lanes, Ticks};
 
 /// Whether a NaN that comes first in a window is its extreme, as in MetricsQL.
 pub(super) fn leading_nan_wins<V: Lanes>(run: &Evaluation<'_, V>) -> bool {
-    run.rollup().settings.dialect == Dialect::MetricsQl && run.windows.samples.facts.has_nans()
+    run.query.dialect == Dialect::MetricsQl && run.windows.samples.facts.has_nans()
 }
 
 /// The mask of the windows that start with a NaN, if that `matters`.
@@ -42,20 +42,15 @@ pub(crate) fn time_of_extreme<V: Lanes>(run: &mut Evaluation<'_, V>, side: impl 
 
 /// The variance, or its `root`. In MetricsQL that of one value is 0, even if it is infinite.
 pub(crate) fn variance<V: Lanes>(run: &mut Evaluation<'_, V>, root: bool) -> Result<()> {
-    let is_promql = run.rollup().settings.dialect == Dialect::PromQl;
-    if run.windows.samples.facts.has_huge_values() {
-        return run.walk(|window| {
-            let variance = if is_promql || window.values.len() > 1 {
-                walk::variance(window.values, is_promql)
-            } else {
-                0.0
-            };
-            if root { variance.sqrt() } else { variance }
-        });
-    }
+    let is_promql = run.query.dialect == Dialect::PromQl;
     merged!(run, Variance, |quad, state| {
         let variance = Variance::variance(state) & (V::mask(is_promql) | quad.holds(2));
         (if root { variance.sqrt() } else { variance }, quad.holds(1))
+    })?;
+    run.walk_huge(|window| {
+        let variance =
+            if is_promql || window.values.len() > 1 { walk::variance(window.values, is_promql) } else { 0.0 };
+        if root { variance.sqrt() } else { variance }
     })
 }
 
@@ -63,11 +58,11 @@ pub(crate) fn variance<V: Lanes>(run: &mut Evaluation<'_, V>, root: bool) -> Res
 ///
 /// The scale is a power of two, so differences of times stay exact.
 #[derive(Clone, Copy)]
-pub(super) struct Timeline {
+pub(crate) struct Timeline {
     origin: i64,
     per_tick: f64,
     /// Timeline units in a second.
-    pub(super) per_second: f64,
+    pub(crate) per_second: f64,
 }
 
 impl Timeline {
@@ -75,18 +70,18 @@ impl Timeline {
         Self::at(windows.edges.end(0), windows.samples.unit)
     }
 
-    pub(super) fn at(origin: i64, unit: crate::TimeUnit) -> Self {
+    pub(crate) fn at(origin: i64, unit: crate::TimeUnit) -> Self {
         let per_tick = 1.0 / (unit.per_second() as u64).next_power_of_two() as f64;
         Self { origin, per_tick, per_second: unit.per_second() * per_tick }
     }
 
     #[inline(always)]
-    pub(super) fn time(self, timestamp: i64) -> f64 {
+    pub(crate) fn time(self, timestamp: i64) -> f64 {
         self.duration(timestamp.wrapping_sub(self.origin) as f64)
     }
 
     #[inline(always)]
-    pub(super) fn duration(self, ticks: f64) -> f64 {
+    pub(crate) fn duration(self, ticks: f64) -> f64 {
         ticks * self.per_tick
     }
 

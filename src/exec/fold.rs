@@ -6,13 +6,13 @@
 use std::ops::{Range, RangeInclusive};
 
 use windrow_kernels::reduce::{Accumulator, Reducer};
-use windrow_kernels::{Class, Dialect, Function, Grid};
+use windrow_kernels::{Dialect, Grid};
 
+use super::Context;
+use super::pool::Worker;
+use super::schedule::Task;
 use crate::error::Result;
-use crate::exec::Context;
-use crate::exec::pool::Worker;
-use crate::exec::schedule::{Method, Task};
-use crate::labels::{Grouping, Groups, LabelIndex, LabelTable, Matcher, Members};
+use crate::labels::{Grouping, Groups, LabelIndex, LabelTable, Members};
 use crate::plan::{Op, Plan};
 use crate::series::{Matrix, RowsMut};
 
@@ -34,64 +34,20 @@ fn block_end(ordinal: usize) -> usize {
     (ordinal / len + 1) * len
 }
 
-/// Which aggregations are folded into which rollups.
-pub(in crate::exec) struct Folds {
-    by_rollup: Vec<Vec<usize>>,
-    is_folded: Vec<bool>,
-}
-
-impl Folds {
-    pub(in crate::exec) fn find(plan: &Plan, tasks: &[Task]) -> Self {
-        let mut folds =
-            Self { by_rollup: vec![Vec::new(); tasks.len()], is_folded: vec![false; tasks.len()] };
-        for (position, task) in tasks.iter().enumerate() {
-            if task.method == Method::Compute
-                && Fold::of(plan, task).is_some()
-                && can_feed(plan, &tasks[task.inputs[0]])
-            {
-                folds.by_rollup[task.inputs[0]].push(position);
-                folds.is_folded[position] = true;
-            }
-        }
-        folds
-    }
-
-    pub(in crate::exec) fn of(&self, rollup: usize) -> &[usize] {
-        &self.by_rollup[rollup]
-    }
-
-    pub(in crate::exec) fn is_folded(&self, task: usize) -> bool {
-        self.is_folded[task]
-    }
-}
-
-fn can_feed(plan: &Plan, task: &Task) -> bool {
-    let dialect = plan.nodes[task.node].dialect;
-    task.rollup(plan).filter(|_| task.origin().is_some()).is_some_and(|rollup| {
-        // Series that `timestamp` gives equal labels are compared point by point, so all are needed.
-        let may_merge = rollup.function == Function::Timestamp
-            && Matcher::metric_of(plan.matchers(rollup.input)).is_none();
-        !may_merge
-            && dialect
-                .signature(rollup.function)
-                .is_some_and(|signature| signature.class() != Class::MultiOutput)
-    })
-}
-
 /// Series to add. A *member* is a position in `rows`.
-pub(in crate::exec) struct Series<'a> {
-    pub(in crate::exec) labels: &'a LabelTable,
-    pub(in crate::exec) rows: &'a [u32],
+pub(super) struct Series<'a> {
+    pub(super) labels: &'a LabelTable,
+    pub(super) rows: &'a [u32],
     /// Whether the series that are added still have a label.
-    pub(in crate::exec) keeps: &'a dyn Fn(&str) -> bool,
+    pub(super) keeps: &'a dyn Fn(&str) -> bool,
     /// Samples and points to get through for one series.
-    pub(in crate::exec) work_each: usize,
+    pub(super) work_each: usize,
 }
 
 /// Adds the given members to an accumulator, in order.
-pub(in crate::exec) type Feed<'a> = dyn Fn(&[u32], &mut Accumulator, &mut Worker) -> Result<()> + Sync + 'a;
+pub(super) type Feed<'a> = dyn Fn(&[u32], &mut Accumulator, &mut Worker) -> Result<()> + Sync + 'a;
 
-pub(in crate::exec) struct Fold {
+pub(super) struct Fold {
     shape: Shape,
     grouping: Grouping,
     labels: LabelIndex,
@@ -118,11 +74,11 @@ struct Group {
 
 impl Fold {
     /// `None` unless the task is an aggregation that can be folded.
-    pub(in crate::exec) fn of(plan: &Plan, task: &Task) -> Option<Self> {
+    pub(super) fn of(plan: &Plan, task: &Task) -> Option<Self> {
         Self::new(&plan.nodes[task.node].op, plan.nodes[task.node].dialect, task.grid)
     }
 
-    pub(in crate::exec) fn new(op: &Op, dialect: Dialect, grid: Grid) -> Option<Self> {
+    pub(super) fn new(op: &Op, dialect: Dialect, grid: Grid) -> Option<Self> {
         let Op::Aggregate(aggregate) = op else {
             return None;
         };
@@ -137,7 +93,7 @@ impl Fold {
     }
 
     /// Aggregates a whole matrix.
-    pub(in crate::exec) fn matrix(mut self, context: &Context<'_>, input: &Matrix) -> Result<Matrix> {
+    pub(super) fn matrix(mut self, context: &Context<'_>, input: &Matrix) -> Result<Matrix> {
         let series = Series {
             labels: &input.labels,
             rows: &input.labels.all_rows(),
@@ -151,7 +107,7 @@ impl Fold {
     }
 
     /// `is_all` says that no other series come before or after.
-    pub(in crate::exec) fn add(
+    pub(super) fn add(
         &mut self,
         context: &Context<'_>,
         series: &Series<'_>,
@@ -184,7 +140,7 @@ impl Fold {
         Ok(())
     }
 
-    pub(in crate::exec) fn finish(self, context: &Context<'_>) -> Result<Matrix> {
+    pub(super) fn finish(self, context: &Context<'_>) -> Result<Matrix> {
         if let Some(result) = self.result {
             return Ok(result);
         }

@@ -3,15 +3,15 @@
 mod read;
 mod words;
 
-use super::common::Timeline;
-use super::runs::{Columns, Runs};
-use super::states::{
-    Changed, Fell, Greatest, LaneState, Least, Line, Mean, PairTerm, Sample, Side, Sum, Value, Variance,
-};
-use super::{PaneState, Span};
+use crate::mergeable::common::Timeline;
+
 use crate::error::{Error, Result};
 use crate::function::Function;
 use crate::interrupt::Meter;
+use crate::pane::states::{
+    Changed, Fell, Greatest, LaneState, Least, Line, Mean, PairTerm, Sample, Side, Sum, Value, Variance,
+};
+use crate::pane::{Columns, PaneState, Runs};
 use crate::samples::Samples;
 use crate::simd::{Backend, Floats, LANES, Lanes, Scalar, dispatch, vectorized};
 use crate::time::TimeUnit;
@@ -49,8 +49,11 @@ impl SummaryKind {
 
 /// The [`PaneState`] of PromQL's range functions. [`read`](Self::read) answers any of its kind.
 ///
+/// PromQL has one sample per timestamp. A summary does not check that, and takes all as they come.
+///
 /// ```
-/// use windrow_kernels::pane::{Pane, Span, Summary, SummaryKind};
+/// use windrow_kernels::pane::{Pane, Span};
+/// use windrow_kernels::summary::{Summary, SummaryKind};
 /// use windrow_kernels::{Function, Samples, TimeUnit::Milliseconds};
 ///
 /// let empty = Summary::new(SummaryKind::Edges);
@@ -59,7 +62,7 @@ impl SummaryKind {
 /// next.add(Samples::new(&[20, 30], &[1.0, 3.0], Milliseconds)?)?;
 /// pane.merge(&next)?; // The reset between the panes is not lost.
 ///
-/// let window = Span { start: 0, end: 30, unit: Milliseconds };
+/// let window = Span::new(0, 30, Milliseconds);
 /// assert_eq!(pane.state().read(Function::Increase, &[], window, 30)?, Some(5.0));
 /// # Ok::<(), windrow_kernels::Error>(())
 /// ```
@@ -288,20 +291,5 @@ impl PaneState for Summary {
             _ => return Err(Error::InvalidSummary),
         }
         Ok(())
-    }
-
-    /// By kind: `increase`, `sum_over_time`, `max_over_time`, `stdvar_over_time`, `changes`,
-    /// `deriv` or `mad_over_time`.
-    fn finish(&self, window: Span) -> Option<f64> {
-        let function = match self.kind() {
-            SummaryKind::Edges => Function::Increase,
-            SummaryKind::Sum => Function::SumOverTime,
-            SummaryKind::Extremes => Function::MaxOverTime,
-            SummaryKind::Variance => Function::StdvarOverTime,
-            SummaryKind::Changes => Function::Changes,
-            SummaryKind::Line => Function::Deriv,
-            SummaryKind::Values => Function::MadOverTime,
-        };
-        self.read(function, &[], window, window.end).ok().flatten()
     }
 }

@@ -1,6 +1,15 @@
 //! Everything that the library refuses or fails with.
 
-use crate::compile::SyntaxError;
+#[cfg(feature = "backfill")]
+mod rule;
+mod syntax;
+mod unavailable;
+
+#[cfg(feature = "backfill")]
+pub use rule::RuleError;
+pub(crate) use syntax::Span;
+pub use syntax::SyntaxError;
+pub use unavailable::{Reason, Unavailable};
 
 /// A result with the library's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -28,7 +37,7 @@ pub enum Error {
 
     /// The ingestion runtime does not hold what an evaluation needs.
     #[error(transparent)]
-    Unavailable(#[from] crate::stream::Unavailable),
+    Unavailable(#[from] Unavailable),
 
     /// Saved runtime state that cannot be restored, and why.
     #[error("the saved state is refused: {0}")]
@@ -37,7 +46,7 @@ pub enum Error {
     /// The recording rules that are refused.
     #[cfg(feature = "backfill")]
     #[error("{}", .0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))]
-    Rules(Vec<crate::backfill::RuleError>),
+    Rules(Vec<RuleError>),
 
     /// A backfill's folder holds other work, which is left as it is.
     #[cfg(feature = "backfill")]

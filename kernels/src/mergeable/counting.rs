@@ -1,13 +1,14 @@
 //! MetricsQL's functions that count samples or moves.
 
-use super::states::Comparison;
 use super::tally::Tally;
 use super::walk::{self, Move, TINY_MOVE};
 use crate::asof::Window;
 use crate::buffer::room;
 use crate::edge::Chain;
 use crate::error::Result;
-use crate::rollup::{Evaluation, Scalars};
+use crate::evaluation::Evaluation;
+use crate::pane::states::Comparison;
+use crate::parameter::Scalars;
 use crate::simd::{Floats, Lanes, Scalar, inlined};
 
 /// How many values pass a comparison; or which `share` of them.
@@ -64,7 +65,7 @@ pub(crate) enum Origin {
 }
 
 pub(crate) fn moves<V: Lanes>(run: &mut Evaluation<'_, V>, counted: Move, origin: Origin) -> Result<()> {
-    let (windows, neighbours) = (run.windows, run.neighbours());
+    let (windows, neighbours) = (run.windows, run.query.neighbours);
     let tally = Tally::new(
         windows,
         &mut run.buffers.counts,
@@ -120,7 +121,7 @@ pub(crate) fn moves<V: Lanes>(run: &mut Evaluation<'_, V>, counted: Move, origin
 }
 
 pub(crate) fn last_change<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let (windows, neighbours) = (run.windows, run.neighbours());
+    let (windows, neighbours) = (run.windows, run.query.neighbours);
     let samples = windows.samples;
     let run_starts = room(&mut run.buffers.counts, samples.len());
     let (mut run_start, mut earlier) = (0, f64::NAN);

@@ -2,19 +2,42 @@
 
 use std::marker::PhantomData;
 
-use super::{Buffers, Frame, Rollup, Scalars, Series};
 use crate::asof::{Window, Windows};
-use crate::edge::{Neighbours, Quad, QuadReader};
+use crate::edge::{DropBuffers, Neighbours, Quad, QuadReader};
 use crate::error::Result;
+use crate::function::Dialect;
 use crate::pane::states::LaneState;
 use crate::pane::{self, Columns, PaneBuffers};
+use crate::parameter::{Parameter, Scalars};
 use crate::points::PointsMut;
 use crate::simd::{Lanes, vectorized};
+use crate::sliding_order::SlidingOrder;
+
+/// The formulas' working memory.
+#[derive(Debug, Default)]
+pub(crate) struct Buffers {
+    pub(crate) drops: DropBuffers,
+    pub(crate) panes: PaneBuffers,
+    pub(crate) order: SlidingOrder,
+    /// A number per sample, derived or copied.
+    pub(crate) column: Vec<f64>,
+    pub(crate) counts: Vec<u32>,
+}
+
+/// What formulas know of the query.
+#[derive(Clone, Copy)]
+pub(crate) struct Query<'a> {
+    pub(crate) dialect: Dialect,
+    pub(crate) neighbours: Neighbours,
+    /// From a window's end to its evaluation time, in ticks.
+    pub(crate) origin_shift: f64,
+    pub(crate) parameters: &'a [Parameter],
+    /// The first window's point on the grid.
+    pub(crate) first_point: usize,
+}
 
 pub(crate) struct Evaluation<'a, V> {
-    series: &'a Series<'a>,
-    /// The first window's point in the frame.
-    first_point: usize,
+    pub(crate) query: Query<'a>,
     pub(crate) windows: &'a Windows<'a>,
     pub(crate) out: PointsMut<'a>,
     pub(crate) buffers: &'a mut Buffers,
@@ -23,34 +46,18 @@ pub(crate) struct Evaluation<'a, V> {
 
 impl<'a, V: Lanes> Evaluation<'a, V> {
     #[inline(always)]
-    pub(super) fn new(
-        series: &'a Series<'a>,
-        first_point: usize,
+    pub(crate) fn new(
+        query: Query<'a>,
         windows: &'a Windows<'a>,
         out: PointsMut<'a>,
         buffers: &'a mut Buffers,
     ) -> Self {
-        Self { series, first_point, windows, out, buffers, lanes: PhantomData }
-    }
-
-    #[inline(always)]
-    pub(crate) fn rollup(&self) -> &'a Rollup {
-        self.series.rollup
-    }
-
-    #[inline(always)]
-    pub(crate) fn frame(&self) -> &'a Frame {
-        self.series.frame
-    }
-
-    #[inline(always)]
-    pub(crate) fn neighbours(&self) -> Neighbours {
-        self.series.neighbours
+        Self { query, windows, out, buffers, lanes: PhantomData }
     }
 
     #[inline(always)]
     pub(crate) fn parameter(&self, index: usize) -> Scalars<'a> {
-        self.series.parameter(index, self.first_point)
+        self.query.parameters[index].starting_at(self.query.first_point)
     }
 
     #[inline(always)]
@@ -125,3 +132,13 @@ fn finish_merged<'a, V: Lanes, S: LaneState<N>, const N: usize>(
         },
     )
 }
+
+/// `run.merged(state, |quad, state| …)`, with the closure inlined as vector code needs.
+macro_rules! merged {
+    ($run:expr, $state:expr, $(with $derived:expr,)? |$quad:ident, $merged:pat_param| $finish:expr) => {
+        merged!(@call $run, $state, $($derived)?; #[inline(always)] move |$quad, $merged| $finish)
+    };
+    (@call $run:expr, $state:expr, ; $finish:expr) => { $run.merged($state, $finish) };
+    (@call $run:expr, $state:expr, $derived:expr; $finish:expr) => { $run.merged_with($state, $derived, $finish) };
+}
+pub(crate) use merged;

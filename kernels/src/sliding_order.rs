@@ -16,7 +16,7 @@ const WINDOWS_PER_SORT: usize = 4;
 
 /// A word of the bit set, and the number of members before it.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Cursor {
+pub(crate) struct Cursor {
     word: usize,
     below: usize,
 }
@@ -31,12 +31,12 @@ pub(crate) struct SlidingOrder {
     sorted: Vec<f64>,
     ranks: Vec<u32>,
     members: Vec<u64>,
-    pub(super) cursor: Cursor,
+    pub(crate) cursor: Cursor,
 }
 
 /// An integer that orders as the float does, with every NaN first.
 #[inline(always)]
-pub(super) fn sort_key(value: f64) -> u64 {
+pub(crate) fn sort_key(value: f64) -> u64 {
     let bits = value.to_bits();
     let key = bits ^ (((bits as i64) >> 63) as u64 | 1 << 63);
     if value.is_nan() { 0 } else { key }
@@ -44,13 +44,13 @@ pub(super) fn sort_key(value: f64) -> u64 {
 
 impl SlidingOrder {
     /// Must be called before the first window of other values.
-    pub(super) fn reset(&mut self) {
+    pub(crate) fn reset(&mut self) {
         self.sorted_range = 0..0;
     }
 
     /// Moves to a non-empty `window`, which starts and ends no earlier than the last.
     #[inline(always)]
-    pub(super) fn advance(
+    pub(crate) fn advance(
         &mut self,
         values: &[f64],
         window: Range<usize>,
@@ -114,7 +114,7 @@ impl SlidingOrder {
 
     /// The window's value of rank `nth`, found from `cursor`, which is left there.
     #[inline(always)]
-    pub(super) fn nth(&self, cursor: &mut Cursor, nth: usize) -> f64 {
+    pub(crate) fn nth(&self, cursor: &mut Cursor, nth: usize) -> f64 {
         let count = |word: usize| self.members[word].count_ones() as usize;
         while cursor.below > nth {
             cursor.word -= 1;
@@ -128,7 +128,7 @@ impl SlidingOrder {
     }
 
     /// The window's values in order.
-    pub(super) fn iter(&self) -> impl Iterator<Item = f64> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = f64> {
         set_bits(&self.members).map(|rank| self.sorted[rank])
     }
 }

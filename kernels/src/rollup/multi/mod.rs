@@ -5,12 +5,13 @@ mod rewrite;
 
 use std::collections::BTreeMap;
 
-use crate::asof::{Edges, rank};
+use crate::asof::Edges;
 use crate::error::Result;
 use crate::function::Function;
 use crate::interrupt::Meter;
 use crate::points::{Points, PointsBuffer};
 use crate::pointwise::format_compact;
+use crate::rank::rank;
 use crate::rollup::{Frame, PieceScratch, Rollup, Scratch, Series};
 use crate::samples::Samples;
 use crate::simd::Lanes;
@@ -40,7 +41,8 @@ pub(crate) fn evaluate<V: Lanes>(
     if !rollup.needs_instants(&samples) {
         return evaluate_frame::<V>(rollup, rollup.frame, samples, scratch, &meter, emit);
     }
-    let mut outputs: BTreeMap<Option<String>, Vec<(usize, f64)>> = BTreeMap::new();
+    // By label, and by how often an instant has given that label before.
+    let mut outputs = BTreeMap::<(Option<String>, usize), Vec<(usize, f64)>>::new();
     let instants = if rollup.instants_differ() { points } else { 1 };
     for point in 0..instants {
         evaluate_frame::<V>(
@@ -50,16 +52,17 @@ pub(crate) fn evaluate<V: Lanes>(
             scratch,
             &meter,
             &mut |label, result| {
-                outputs
-                    .entry(label.map(str::to_owned))
-                    .or_default()
-                    .extend(result.get(0).map(|value| (point, value)));
+                let mut key = (label.map(str::to_owned), 0);
+                while outputs.get(&key).and_then(|values| values.last()).is_some_and(|last| last.0 == point) {
+                    key.1 += 1;
+                }
+                outputs.entry(key).or_default().extend(result.get(0).map(|value| (point, value)));
                 Ok(())
             },
         )?;
     }
     let mut row = PointsBuffer::new(points);
-    outputs.iter().try_for_each(|(label, values)| {
+    outputs.iter().try_for_each(|((label, _), values)| {
         let mut out = row.as_points_mut();
         out.fill_with(|_| values.first().filter(|_| instants == 1).map(|&(_, value)| value));
         values.iter().for_each(|&(point, value)| out.set(point, Some(value)));
@@ -89,9 +92,9 @@ fn evaluate_frame<V: Lanes>(
             .aggregated_functions()
             .try_for_each(|(name, signature)| run.output::<V>(&series, signature.function(), Some(name))),
         Function::QuantilesOverTime => settings.parameters.iter().try_for_each(|quantiles| {
-            let quantile = quantiles.starting_at(0).get(0);
-            let mut series = series;
-            series.parameter = Some(quantile);
+            let quantile = quantiles.starting_at(frame.first_point).get(0);
+            let (parameters, mut series) = ([quantile.into()], series);
+            series.parameters = &parameters;
             run.output::<V>(&series, Function::QuantileOverTime, Some(&format_compact(quantile)))
         }),
         Function::CountValuesOverTime => classes::count_values::<V>(&series, &mut run),

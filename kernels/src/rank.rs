@@ -19,7 +19,7 @@ fn interpolate(timestamps: &[i64], first: i64, last: i64, time: i64) -> usize {
 
 /// [`rank`], in time logarithmic in the distance from `guess` to the answer.
 #[inline]
-pub(super) fn rank_near(timestamps: &[i64], time: i64, guess: usize) -> usize {
+pub(crate) fn rank_near(timestamps: &[i64], time: i64, guess: usize) -> usize {
     let guess = guess.min(timestamps.len());
     let (mut low, mut high, mut stride) = (guess, guess, 1);
     while high < timestamps.len() && timestamps[high] <= time {

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::error::Error;
+use super::Error;
 
 /// Bytes of query text.
-pub(super) type Span = Range<usize>;
+pub(crate) type Span = Range<usize>;
 
 /// Query text that does not parse or make sense. It displays the place under a caret.
 #[derive(Clone, Debug)]
@@ -20,7 +20,7 @@ pub struct SyntaxError {
 }
 
 impl SyntaxError {
-    pub(super) fn at(text: &str, span: Span, message: impl Into<String>) -> Error {
+    pub(crate) fn at(text: &str, span: Span, message: impl Into<String>) -> Error {
         const CONTEXT: usize = 60;
         let (before, after) = text.split_at_checked(span.start).unwrap_or((text, ""));
         let (line, before) =

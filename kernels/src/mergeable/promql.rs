@@ -1,19 +1,17 @@
 //! PromQL's own mergeable functions.
 
 use super::common::Timeline;
-use super::states::{Line, Mean, PairTerm, Sum, Value};
 use super::tally::Tally;
-use super::{merged, walk};
+use super::walk;
 use crate::edge::extended::Boundaries;
 use crate::error::Result;
-use crate::rollup::Evaluation;
+use crate::evaluation::{Evaluation, merged};
+use crate::pane::states::{Line, Mean, PairTerm, Sum, Value};
 use crate::simd::{Lanes, inlined};
 
 pub(crate) fn sum<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    if run.windows.samples.facts.has_huge_values() {
-        return run.walk(|window| walk::compensated_sum(window.values));
-    }
-    merged!(run, Sum(Value), |quad, state| (Sum::total(state), quad.holds(1)))
+    merged!(run, Sum(Value), |quad, state| (Sum::total(state), quad.holds(1)))?;
+    run.walk_huge(|window| walk::compensated_sum(window.values))
 }
 
 pub(crate) fn mean<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
@@ -58,7 +56,7 @@ pub(crate) fn deriv<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
 
 pub(crate) fn predict_linear<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
     let (timeline, seconds_ahead) = (Timeline::new(run.windows), run.parameter(0));
-    let origin_shift = timeline.duration(run.frame().origin_shift);
+    let origin_shift = timeline.duration(run.query.origin_shift);
     merged!(run, Line, with | _, time | timeline.time(time), |quad, state| {
         let slope = Line::slope(state);
         let now = Line::at(state, slope, timeline.times(quad.end) + V::splat(origin_shift));

@@ -29,7 +29,7 @@ impl From<Vec<f64>> for Parameter {
 }
 
 impl Parameter {
-    pub(super) fn check_len(&self, points: usize) -> Result<()> {
+    pub(crate) fn check_len(&self, points: usize) -> Result<()> {
         self.per_point.as_ref().map_or(Ok(()), |values| expect_len("parameter values", points, values.len()))
     }
 

@@ -6,8 +6,8 @@ use crate::error::{Error, Result};
 use crate::function::Dialect::PromQl;
 use crate::function::Function::{self, *};
 use crate::holistic::{mad_of, quantile_of, smooth_promql};
+use crate::mergeable::common::Timeline;
 use crate::pane::Span;
-use crate::pane::common::Timeline;
 use crate::pane::states::{Line, Mean, Pairs, Variance};
 use crate::simd::{Floats, Scalar};
 

@@ -1,15 +1,16 @@
 //! MetricsQL's own mergeable functions, but for those that count.
 
 use super::common::{Timeline, leading_nan, leading_nan_wins};
-use super::states::{
-    Comparison, GapUpTo, Integral, Line, Matching, PairTerm, Pairs, Product, Spread, Sum, SumAndSpread, Term,
-    Value, Variance,
-};
-use super::{merged, walk};
+use super::walk;
 use crate::asof::{Window, Windows};
 use crate::edge::{Chain, metricsql as edge};
 use crate::error::Result;
-use crate::rollup::{Evaluation, Scalars};
+use crate::evaluation::{Evaluation, merged};
+use crate::pane::states::{
+    Comparison, GapUpTo, Integral, Line, Matching, PairTerm, Pairs, Product, Spread, Sum, SumAndSpread, Term,
+    Value, Variance,
+};
+use crate::parameter::Scalars;
 use crate::simd::{Floats, Lanes, Scalar};
 
 fn sum_of(values: &[f64], term: impl Term) -> f64 {
@@ -21,10 +22,8 @@ fn mean_of(values: &[f64]) -> f64 {
 }
 
 pub(crate) fn sum<V: Lanes>(run: &mut Evaluation<'_, V>, term: impl Term, divisor: f64) -> Result<()> {
-    if run.windows.samples.facts.has_huge_values() {
-        return run.walk(|window| sum_of(window.values, term) / divisor);
-    }
-    merged!(run, Sum(term), |quad, state| (Sum::total(state) / V::splat(divisor), quad.holds(1)))
+    merged!(run, Sum(term), |quad, state| (Sum::total(state) / V::splat(divisor), quad.holds(1)))?;
+    run.walk_huge(|window| sum_of(window.values, term) / divisor)
 }
 
 pub(crate) fn sum_matching<V: Lanes>(run: &mut Evaluation<'_, V>, comparison: Comparison) -> Result<()> {
@@ -37,10 +36,8 @@ pub(crate) fn sum_matching<V: Lanes>(run: &mut Evaluation<'_, V>, comparison: Co
 }
 
 pub(crate) fn mean<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    if run.windows.samples.facts.has_huge_values() {
-        return run.walk(|window| mean_of(window.values));
-    }
-    merged!(run, Sum(Value), |quad, state| (Sum::total(state) / quad.count(), quad.holds(1)))
+    merged!(run, Sum(Value), |quad, state| (Sum::total(state) / quad.count(), quad.holds(1)))?;
+    run.walk_huge(|window| mean_of(window.values))
 }
 
 pub(crate) fn geomean<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
@@ -67,7 +64,7 @@ pub(crate) fn range<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
 }
 
 pub(crate) fn zscore<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let neighbours = run.neighbours();
+    let neighbours = run.query.neighbours;
     merged!(run, Variance, |quad, state| {
         let chain = Chain::new(quad, neighbours, None);
         let (interval, has_interval) = edge::scrape_interval(&chain);
@@ -75,15 +72,10 @@ pub(crate) fn zscore<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
         let score = standard_score((chain.last() - pivot) - mean_offset, Variance::variance(state));
         (score, has_interval & edge::lag(&chain).0.le(interval))
     })?;
-    let is_huge = run.windows.samples.facts.has_huge_values();
-    run.windows.walk_where(
-        &mut run.out,
-        |_, merged| is_huge && merged.is_some(),
-        |window| {
-            let deviation = window.values.last()? - mean_of(window.values);
-            Some(standard_score(Scalar(deviation), Scalar(walk::variance(window.values, false))).0)
-        },
-    )
+    run.walk_huge(|window| {
+        let deviation = window.values[window.values.len() - 1] - mean_of(window.values);
+        standard_score(Scalar(deviation), Scalar(walk::variance(window.values, false))).0
+    })
 }
 
 #[inline(always)]
@@ -95,17 +87,6 @@ fn standard_score<V: Floats>(deviation: V, variance: V) -> V {
 pub(crate) fn hoeffding_bound<V: Lanes>(run: &mut Evaluation<'_, V>, sign: f64) -> Result<()> {
     let confidences = run.parameter(0);
     let surprise = |confidence: f64| (1.0 / (1.0 - confidence)).ln();
-    if run.windows.samples.facts.has_huge_values() {
-        return run.walk(|window| {
-            let (least, greatest) =
-                window.values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(least, greatest), &value| {
-                    (value.min(least), value.max(greatest))
-                });
-            let confidence = confidences.get(window.point);
-            let inputs = [greatest - least, window.values.len() as f64, confidence, surprise(confidence)];
-            mean_of(window.values) + sign * hoeffding(inputs.map(Scalar)).0
-        });
-    }
     let constant_surprise = surprise(confidences.get(0));
     merged!(run, SumAndSpread, |quad, [sum, error, least, greatest]| {
         let confidence = confidences.load::<V>(quad.point);
@@ -115,6 +96,15 @@ pub(crate) fn hoeffding_bound<V: Lanes>(run: &mut Evaluation<'_, V>, sign: f64) 
         };
         let bound = hoeffding([greatest - least, quad.count(), confidence, surprises]);
         (Sum::total([sum, error]) / quad.count() + V::splat(sign) * bound, quad.holds(1))
+    })?;
+    run.walk_huge(|window| {
+        let (least, greatest) =
+            window.values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(least, greatest), &value| {
+                (value.min(least), value.max(greatest))
+            });
+        let confidence = confidences.get(window.point);
+        let inputs = [greatest - least, window.values.len() as f64, confidence, surprise(confidence)];
+        mean_of(window.values) + sign * hoeffding(inputs.map(Scalar)).0
     })
 }
 
@@ -191,7 +181,7 @@ pub(crate) fn duration<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
 
 /// `ascent_over_time` and `descent_over_time`. The terms are positive, so they overflow in any order.
 pub(crate) fn travel<V: Lanes>(run: &mut Evaluation<'_, V>, term: impl PairTerm) -> Result<()> {
-    let neighbours = run.neighbours();
+    let neighbours = run.query.neighbours;
     merged!(run, Pairs(term), |quad, [total, _, first, ..]| {
         let chain = Chain::new(quad, neighbours, None);
         chain.or_zero_after_previous(
@@ -201,7 +191,7 @@ pub(crate) fn travel<V: Lanes>(run: &mut Evaluation<'_, V>, term: impl PairTerm)
 }
 
 pub(crate) fn integrate<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let (neighbours, timeline) = (run.neighbours(), Timeline::new(run.windows));
+    let (neighbours, timeline) = (run.query.neighbours, Timeline::new(run.windows));
     merged!(run, Integral, with | _, time | timeline.time(time), |quad, [area, .., last, filled]| {
         let chain = Chain::new(quad, neighbours, None);
         let first_time = crate::simd::Ticks(filled.select(quad.time(quad.first()).0, quad.end.0));

@@ -1,0 +1,29 @@
+//! Windows that may overflow, where the order of operations decides the dialect's answer.
+
+use super::tally::Tally;
+use crate::asof::{Window, Windows};
+use crate::error::Result;
+use crate::evaluation::Evaluation;
+use crate::samples::HUGE;
+use crate::simd::{Lanes, inlined};
+
+impl<'a, V: Lanes> Evaluation<'a, V> {
+    /// Replaces the results of the windows that hold a huge value. The others keep their bits.
+    #[inline(always)]
+    pub(super) fn walk_huge(&mut self, mut formula: impl FnMut(&Window<'a>) -> f64) -> Result<()> {
+        if !self.windows.samples.facts.has_huge_values() {
+            return Ok(());
+        }
+        let huge = count_huge::<V>(self.windows, &mut self.buffers.counts)?;
+        self.windows.walk_where(
+            &mut self.out,
+            |window, merged| merged.is_some() && huge.between(window.range.start, window.range.end) > 0,
+            |window| Some(formula(window)),
+        )
+    }
+}
+
+#[inline(never)]
+fn count_huge<'a, V: Lanes>(windows: &Windows<'_>, buffer: &'a mut Vec<u32>) -> Result<Tally<'a>> {
+    Tally::new(windows, buffer, inlined!(|_, value: V| value.is_finite() & value.abs().gt(V::splat(HUGE))))
+}

@@ -1,0 +1,67 @@
+//! Input series of a recorded name, which replace the warm-up of the rules that record it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use windrow_kernels::{STALE_MARKER, TimeUnit};
+
+use super::clock::Period;
+use super::program::Extents;
+use super::rules::Rule;
+use super::store::{Origin, Spill, Store};
+use crate::error::Result;
+use crate::time::format_time;
+
+/// What the input has of one recorded name, before the start.
+#[derive(Default)]
+pub(super) struct StandIn {
+    series: BTreeSet<u32>,
+    span: Option<Period>,
+}
+
+impl StandIn {
+    pub(super) fn add(&mut self, series: u32, span: Option<Period>) {
+        if let Some(span) = span {
+            self.series.insert(series);
+            span.add_to(&mut self.span);
+        }
+    }
+}
+
+/// The names whose warm-up the input replaces, given the `extents` if it replaced none.
+///
+/// Their series end where the rules take over. Without a marker there, a reader would count a series
+/// with other labels, such as an export's `replica`, beside the rule's own.
+pub(super) fn take_over(
+    recorded: BTreeMap<String, StandIn>,
+    rules: &[Rule],
+    extents: &Extents,
+    store: &Store,
+    mut note: impl FnMut(String),
+) -> Result<BTreeSet<String>> {
+    let (spill, mut replaced) = (Spill::default(), BTreeSet::new());
+    let mut markers = store.appender(&spill, Origin::Input(usize::MAX, 0), TimeUnit::Milliseconds);
+    for (name, StandIn { series, span }) in recorded {
+        let recorders =
+            || rules.iter().zip(&extents.units).filter(|(rule, _)| rule.definition.record == name);
+        let needed_from = recorders()
+            .flat_map(|(_, extent)| extent)
+            .fold(extents.output.first, |from, extent| from.min(extent.first));
+        let subject = format!("a rule records {name:?}, so the input's series of that name");
+        let Some(span) = span.filter(|span| span.last >= needed_from) else {
+            note(format!("{subject} are ignored from the start on"));
+            continue;
+        };
+        note(format!("{subject} stand in for the warm-up, and are ignored from the start on"));
+        let longest_step = recorders().map(|(rule, _)| rule.cadence().step).max().unwrap_or(0);
+        if span.starting_earlier(longest_step.saturating_mul(2)).first > needed_from {
+            let (first, needed) = (format_time(span.first), format_time(needed_from));
+            note(format!("the input has {name:?} only from {first}, and rules read it from {needed}"));
+        }
+        let evaluations = recorders().filter_map(|(rule, _)| rule.cadence().trim(extents.output));
+        if let Some(time) = evaluations.map(|times| times.first).min() {
+            series.into_iter().try_for_each(|series| markers.push(series, &[time], &[STALE_MARKER]))?;
+        }
+        replaced.insert(name);
+    }
+    markers.flush().map(|()| replaced)
+}
