@@ -27,7 +27,9 @@ fn exercise(plan: &Plan) {
     assert_eq!(Plan::from_json(&json).unwrap().to_json(), json);
     let _ = (plan.to_string(), plan.explain_json(), plan.explain_dot());
     let grid = Grid::new(60_000, 240_000, 60_000).unwrap();
-    let _ = executor().run(plan, &*SERIES, grid);
+    for series in [&*SERIES, &SeriesSet::merge(&[]).unwrap()] {
+        let _ = executor().run(plan, series, grid);
+    }
     let _ = windrow::stream::replay(&executor(), plan, &SERIES, grid);
 }
 
@@ -61,9 +63,8 @@ pub fn workload(data: &[u8]) {
 /// It gets a valid checksum and the plan that it names, or nothing beyond those checks would be reached.
 pub fn saved_state(data: &[u8]) {
     let Some((body, _)) = data.split_last_chunk::<4>() else { return };
-    let named = body.get(12..).and_then(|fields| postcard::take_from_bytes::<(&str, &str)>(fields).ok());
-    let Some(plan) = named.and_then(|((_, plan), _)| Plan::from_json(plan).ok()) else { return };
     let bytes = [body, &crc32fast::hash(body).to_le_bytes()].concat();
+    let Ok(plan) = Runtime::saved_plan(&bytes) else { return };
     let Ok(mut runtime) = Runtime::from_bytes(&bytes, plan, executor()) else { return };
     for time in [180_000, 240_000, 600_000] {
         let _ = (runtime.push(&series(time)), runtime.advance(time), runtime.usage());

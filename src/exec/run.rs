@@ -54,7 +54,7 @@ impl Context<'_> {
         for (matrix, &root) in results.iter_mut().zip(roots) {
             matrix.remove_empty_rows();
             if self.plan.nodes[root].dialect == Dialect::MetricsQl {
-                ops::refuse_equal_labels(&matrix.labels)?;
+                ops::expect_distinct_labels(self, matrix)?;
             }
         }
         Ok(Answer { results, report: self.take_report() })

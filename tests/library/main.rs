@@ -2,6 +2,7 @@
 
 mod arrow;
 mod conformance;
+mod consistency;
 mod executor;
 mod function_table;
 mod limits;

@@ -120,20 +120,4 @@ proptest! {
             }
         }
     }
-
-    #[test]
-    fn per_point_metricsql_is_a_row_of_instant_queries(data in random_series(), query in select(&[
-        "rate(m)", "sum(increase(m[40s])) by (job)", "(m > 25) default 0", "m / on (job, i) n", "max_over_time(rate(m)[2m:20s])", "m * 1i",
-        "any(m > 25)", r#"sum(sum_over_time({job="a"}[2m:20s]) * 1)"#, "sum(rate(nothing[5m:1m]))",
-    ][..])) {
-        let (plan, data, grid) = (Plan::compile(Dialect::MetricsQl, [query]).unwrap(), set(&data), grid(0, 900_000, 110_000));
-        let got = Executor::new().mode(Mode::PerPoint).run(&plan, &data, grid).unwrap();
-        let mut want = Table::new();
-        for (point, time) in grid.times().enumerate() {
-            for (labels, value) in table(&Executor::new().run_instant(&plan, &data, time).unwrap().results()[0]) {
-                want.entry(labels).or_insert_with(|| vec![None; grid.points()])[point] = value[0];
-            }
-        }
-        assert_close(&table(&got.results()[0]), &want);
-    }
 }

@@ -11,7 +11,7 @@ use crate::labels::{Groups, LabelTable, METRIC_NAME};
 use crate::plan::Relabel;
 use crate::series::Matrix;
 
-pub(in crate::exec) fn refuse_equal_labels(labels: &LabelTable) -> Result<()> {
+fn refuse_equal_labels(labels: &LabelTable) -> Result<()> {
     let groups = Groups::of(labels, &labels.all_rows(), |_| true);
     match (0..).zip(&groups.group_of).find(|&(row, &group)| groups.first_rows[group as usize] != row) {
         Some((row, _)) => Err(Error::DuplicateSeries { labels: labels.row(row as usize).to_string() }),
@@ -19,8 +19,8 @@ pub(in crate::exec) fn refuse_equal_labels(labels: &LabelTable) -> Result<()> {
     }
 }
 
-/// PromQL's range functions refuse equal labels anywhere in a query, which may be one point.
-pub(in crate::exec) fn settle_range_labels(context: &Context<'_>, matrix: &mut Matrix) -> Result<()> {
+/// Refuses equal labels anywhere in one query, which in the per-point mode is one point.
+pub(in crate::exec) fn expect_distinct_labels(context: &Context<'_>, matrix: &mut Matrix) -> Result<()> {
     if context.mode == Mode::PerPoint {
         merge_equal_labels(matrix)
     } else {

@@ -13,8 +13,8 @@ mod values;
 
 use std::sync::Arc;
 
+pub(super) use labels::expect_distinct_labels;
 pub(crate) use labels::merge_equal_labels;
-pub(super) use labels::{refuse_equal_labels, settle_range_labels};
 use windrow_kernels::{Dialect, Grid};
 
 use super::Context;

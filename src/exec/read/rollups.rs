@@ -214,7 +214,7 @@ impl Reader for Rollups {
             }
             match may_collide {
                 true if kernel.op.is_instant(kernel.dialect) => ops::merge_equal_labels(&mut rows)?,
-                true => ops::settle_range_labels(context, &mut rows)?,
+                true => ops::expect_distinct_labels(context, &mut rows)?,
                 false => {}
             }
             results.push((kernel.task, rows));

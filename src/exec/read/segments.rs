@@ -209,7 +209,7 @@ impl Finisher {
         }
         self.rows.remove_empty_rows();
         if self.may_collide {
-            ops::settle_range_labels(context, &mut self.rows)?;
+            ops::expect_distinct_labels(context, &mut self.rows)?;
         }
         Ok(self.rows)
     }

@@ -1,0 +1,123 @@
+//! Random query text of both dialects gives one answer, however it is evaluated.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use windrow::*;
+
+use crate::support::*;
+
+const SELECTORS: [&str; 6] = ["m", "n", r#"{job="a"}"#, r#"m{i="1"}"#, "nothing", r#"{__name__=~"m|n"}"#];
+const MODIFIERS: [&str; 8] = ["", "", "", " offset 30s", " offset -2m", " offset 9m", " @ 200", " @ end()"];
+
+/// Only functions that round alike in any order, since the result may be compared or ranked.
+const ROLLUPS: [&str; 9] = [
+    "sum_over_time",
+    "count_over_time",
+    "max_over_time",
+    "last_over_time",
+    "changes",
+    "idelta",
+    "delta",
+    "absent_over_time",
+    "present_over_time",
+];
+
+/// `A` and `B` stand for operands.
+const SHARED: [&str; 27] = [
+    "sum(A)",
+    "max by (job) (A)",
+    "count without (i) (A)",
+    "quantile(0.5, A)",
+    "count(topk(2, A))",
+    r#"count_values("v", A)"#,
+    "A + B",
+    "A > B",
+    "A > bool 20",
+    "A > 20",
+    "A * on (job) group_left () B",
+    "A - ignoring (i) B",
+    "A and B",
+    "A or B",
+    "A unless on (job) B",
+    "A + scalar(B)",
+    "A + time()",
+    "vector(scalar(A))",
+    "-A",
+    "abs(A)",
+    "clamp(A, 10, scalar(B))",
+    "absent(A)",
+    "timestamp(A)",
+    "sort_desc(A)",
+    r#"label_replace(A, "i", "x", "job", "a")"#,
+    r#"label_join(A, "job", "", "i")"#,
+    r#"histogram_quantile(0.5, label_replace(A, "le", "$1", "i", "(.*)"))"#,
+];
+const METRICSQL: [&str; 9] = [
+    "A default B",
+    "A if B",
+    "A ifnot B",
+    "A default 1",
+    "any(A)",
+    "rollup(A)",
+    "increase(A)",
+    "abs(A) keep_metric_names",
+    "A + 1i",
+];
+
+fn text(dialect: Dialect) -> impl Strategy<Value = String> {
+    let leaf =
+        (select(&SELECTORS[..]), select(&MODIFIERS[..]), prop::option::of((select(&ROLLUPS[..]), 20..200)));
+    let leaf = leaf.prop_map(|(selector, modifier, rollup)| match rollup {
+        Some((function, seconds)) => format!("{function}({selector}[{seconds}s]{modifier})"),
+        None => format!("{selector}{modifier}"),
+    });
+    let own = if dialect == Dialect::MetricsQl { &METRICSQL[..] } else { &[] };
+    leaf.prop_recursive(3, 8, 2, move |inner| {
+        let filled = (select([&SHARED, own].concat()), inner.clone(), inner.clone())
+            .prop_map(|(form, a, b)| form.replace('A', &format!("({a})")).replace('B', &format!("({b})")));
+        let subquery = (select(&ROLLUPS[..]), inner, 5..90, select(&MODIFIERS[..])).prop_map(
+            |(function, inner, step, modifier)| format!("{function}(({inner})[1m:{step}s]{modifier})"),
+        );
+        prop_oneof![5 => filled, 1 => subquery]
+    })
+}
+
+fn instants(plan: &Plan, data: &SeriesSet, grid: Grid) -> Result<Table> {
+    let mut all = Table::new();
+    for (point, time) in grid.times().enumerate() {
+        for (labels, value) in table(&Executor::new().run_instant(plan, data, time)?.results()[0]) {
+            all.entry(labels).or_insert_with(|| vec![None; grid.points()])[point] = value[0];
+        }
+    }
+    Ok(all)
+}
+
+proptest! {
+    #![proptest_config(config(2_000))]
+
+    #[test]
+    fn per_point_mode_and_the_runtime_give_a_row_of_instant_queries(
+        (dialect, query) in select(Dialect::ALL).prop_flat_map(|dialect| (Just(dialect), text(dialect))),
+        data in random_series(),
+        (start, step) in (0..300_000_i64, select(&[20_000_i64, 170_000][..])),
+    ) {
+        let (plan, data, grid) = (Plan::compile(dialect, [&query]).unwrap(), set(&data), grid(start, start + 4 * step, step));
+        let is_conflict = |error: &Error| matches!(error, Error::Matching { .. } | Error::DuplicateSeries { .. });
+        for source in [&data, &set(&[])] {
+            prop_assert!(Executor::new().run(&plan, source, grid).err().is_none_or(|error| is_conflict(&error)));
+        }
+        let want = instants(&plan, &data, grid);
+        let per_point = Executor::new().mode(Mode::PerPoint).run(&plan, &data, grid);
+        for got in [per_point, stream::replay(&Executor::new(), &plan, &data, grid)] {
+            match (got, &want) {
+                (Ok(got), Ok(want)) => assert_close(&table(&got.results()[0]), want),
+                // Within a PromQL subquery too, equal labels conflict only if they meet at a point.
+                (Ok(_), Err(error)) => prop_assert!(dialect == Dialect::PromQl && query.contains(':') && matches!(error, Error::DuplicateSeries { .. }), "{error}"),
+                // A stream cannot answer before it has got to a pinned time.
+                (Err(Error::Unavailable(missing)), _) if query.contains("@ 200") => prop_assert_eq!(missing.reason, stream::Reason::NotClosed),
+                // A subquery runs on one grid for all points, and so may meet a conflict that no point's window holds.
+                (Err(error), _) => prop_assert!(is_conflict(&error) && (want.is_err() || query.contains(':')), "{error}"),
+            }
+        }
+    }
+}
