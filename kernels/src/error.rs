@@ -2,6 +2,12 @@
 
 use std::fmt;
 
+/// Positions are 32 bits wide, which halves their traffic.
+pub(crate) const MAX_SAMPLES: usize = 2_000_000_000;
+
+/// Some kernels allocate for every point.
+pub(crate) const MAX_POINTS: usize = 100_000_000;
+
 /// A result with the kernels' [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -52,10 +58,10 @@ impl fmt::Display for Error {
                 write!(f, "expected {expected} {what}, found {found}")
             }
             Self::TooManySamples { found } => {
-                write!(f, "a series has {found} samples, above the limit of {}", crate::Samples::MAX_LEN)
+                write!(f, "a series has {found} samples, above the limit of {MAX_SAMPLES}")
             }
             Self::TooManyPoints { found } => {
-                write!(f, "a grid has {found} points, above the limit of {}", crate::Rollup::MAX_POINTS)
+                write!(f, "a grid has {found} points, above the limit of {MAX_POINTS}")
             }
             Self::NotPositive { what, found } => write!(f, "the {what} must be positive, not {found}"),
             Self::EndBeforeStart { start, end } => {

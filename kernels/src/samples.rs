@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::error::{Error, Result, expect_len};
+use crate::error::{Error, MAX_SAMPLES, Result, expect_len};
 use crate::simd::{Backend, dispatch, vectorized};
 use crate::time::TimeUnit;
 
@@ -116,8 +116,8 @@ pub struct Samples<'a> {
 }
 
 impl<'a> Samples<'a> {
-    /// The most samples in one series. Positions are 32 bits wide, which halves their traffic.
-    pub const MAX_LEN: usize = 2_000_000_000;
+    /// The most samples in one series.
+    pub const MAX_LEN: usize = MAX_SAMPLES;
 
     /// Reads both columns once, to check their order and to record the facts.
     pub fn new(timestamps: &'a [i64], values: &'a [f64], unit: TimeUnit) -> Result<Self> {

@@ -1,9 +1,6 @@
 //! Time units and step grids.
 
-use crate::error::{Error, Result, expect_positive};
-
-/// The most points that a kernel evaluates, and so may allocate for.
-pub(crate) const MAX_POINTS: usize = 100_000_000;
+use crate::error::{Error, MAX_POINTS, Result, expect_positive};
 
 /// What one tick of a timestamp or duration stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -88,7 +88,7 @@ impl Binary {
 
     /// Combines one point.
     #[inline]
-    pub fn apply_once(&self, left: Option<f64>, right: Option<f64>) -> Option<f64> {
+    fn apply_once(&self, left: Option<f64>, right: Option<f64>) -> Option<f64> {
         left.or(right)?;
         let (left, right) = (left.or(self.fill[0])?, right.or(self.fill[1])?);
         let mut result = self.operator.apply(left, right);

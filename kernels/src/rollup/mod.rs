@@ -28,13 +28,13 @@ pub use scratch::Scratch;
 pub(crate) use series::Series;
 
 use self::host_windows::HostWindows;
-use crate::error::{Error, Result, expect_len};
+use crate::error::{Error, MAX_POINTS, Result, expect_len};
 use crate::function::{Class, Dialect, Function, Signature};
 use crate::interrupt::Meter;
 use crate::points::{Points, PointsMut};
 use crate::samples::Samples;
 use crate::simd::{Lanes, dispatch};
-use crate::time::{Grid, MAX_POINTS, TimeUnit};
+use crate::time::{Grid, TimeUnit};
 
 /// One rollup function on one grid, checked and ready for any number of series.
 ///
