@@ -36,15 +36,17 @@ pub fn write_file(
     let path = path.as_ref();
     let failed = |cause| Error::io(path.display(), cause);
     // These lead to whatever the shell has opened, which a rename would take away from it.
-    if ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"]
-        .iter()
-        .any(|stream| path.starts_with(stream))
-    {
-        return fill(&File::options().append(true).open(path).map_err(failed)?, path, write);
+    match path.to_str() {
+        Some("/dev/stdout" | "/dev/fd/1" | "/proc/self/fd/1") => return fill(std::io::stdout(), path, write),
+        Some("/dev/stderr" | "/dev/fd/2" | "/proc/self/fd/2") => return fill(std::io::stderr(), path, write),
+        _ if path.starts_with("/dev/fd") || path.starts_with("/proc/self/fd") => {
+            return fill(File::options().append(true).open(path).map_err(failed)?, path, write);
+        }
+        _ => {}
     }
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return fill(&File::create(path).map_err(failed)?, path, write);
+        return fill(File::create(path).map_err(failed)?, path, write);
     }
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     // Its name is hidden, so reading the folder skips it. `create_new` gives it the usual permissions.
@@ -84,7 +86,11 @@ pub(crate) fn hidden_beside(path: &Path, extension: &str) -> std::path::PathBuf 
 }
 
 /// Errors name `path`.
-fn fill(file: &File, path: &Path, write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>) -> Result<()> {
+fn fill(
+    file: impl Write + Send,
+    path: &Path,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
+) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, file);
     write(&mut out).map_err(|error| match error {
         Error::Io { place, cause } if place == OUTPUT => Error::io(path.display(), cause),

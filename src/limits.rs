@@ -31,7 +31,7 @@ pub const MAX_LABEL_BYTES: usize = 1 << 20;
 /// Bytes of a compiled regular expression.
 pub const MAX_REGEX_BYTES: usize = 16 << 20;
 
-/// Bytes of all the regular expressions that are compiled for one plan, each rounded up.
+/// Bytes of the distinct regular expressions of one plan, each rounded up to 4 KiB times a power of four.
 pub const MAX_PLAN_REGEX_BYTES: usize = 128 << 20;
 
 /// Bytes of results and intermediate results at one time, unless the host sets another budget.

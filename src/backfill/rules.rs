@@ -81,7 +81,7 @@ impl Document {
         match (self.groups.or(self.spec.and_then(|spec| spec.groups)), self.items, self.kind) {
             (Some(own), ..) => groups.extend(own),
             (None, Some(items), _) => items.into_iter().try_for_each(|item| item.take(groups, skipped))?,
-            (None, None, Some(kind)) if !kind.ends_with("Rule") => skipped.push(kind),
+            (None, None, Some(kind)) if !matches!(&*kind, "PrometheusRule" | "VMRule") => skipped.push(kind),
             _ => return Err(NO_GROUPS.to_owned()),
         }
         Ok(())

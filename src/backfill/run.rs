@@ -85,6 +85,13 @@ pub(super) fn run<P: AsRef<Path>>(
         let reason = "a finished chunk was removed while the input was read".to_owned();
         return Err(Error::Resume { folder: folder.to_owned(), reason });
     }
+    #[cfg(feature = "remote-write")]
+    if let Some(remote) = backfill.remote.as_ref().filter(|_| pending.len() < chunks.len()) {
+        run.note(format!(
+            "{} chunks were sent to {remote} before, and are not sent again",
+            chunks.len() - pending.len()
+        ));
+    }
     run.write(&extents, &pending)?;
     let finished: Vec<_> = chunks.iter().map(|chunk| &run.manifest.chunks[&chunk.first]).collect();
     Ok(Summary {

@@ -16,6 +16,9 @@ const SMALL_BATCH: usize = 1 << 19;
 /// But every batch reads the blocks' directories, so there should be no more batches than this.
 const FEW_BATCHES: usize = 64;
 
+/// A scan that is asked for this often is evaluated point by point, so it is kept if it fits.
+const MANY_REQUESTS: usize = 4;
+
 /// How many samples of a source may be in memory, given the bytes for its whole evaluation.
 fn affordable_samples(budget: usize) -> usize {
     budget / 8 / size_of::<(i64, f64)>()
@@ -46,16 +49,15 @@ impl Stores {
     }
 }
 
-/// Gives each scan the same samples whatever is asked of it and whatever else the stores hold.
+/// Gives each request the same samples, whatever was asked before and whatever else the stores hold.
 pub(super) struct PieceSource<'a> {
     stores: &'a Stores,
     program: &'a Program,
     times: BTreeMap<usize, Period>,
     until: i64,
     budget: usize,
-    /// The scans that were asked for. What is evaluated point by point asks again and again, so the
-    /// second answer is kept if it fits.
-    seen: Mutex<BTreeMap<usize, Option<SeriesSet>>>,
+    /// By scan: how often it was asked for, and all its samples if they are kept.
+    seen: Mutex<BTreeMap<usize, (usize, Option<SeriesSet>)>>,
 }
 
 impl<'a> PieceSource<'a> {
@@ -81,10 +83,30 @@ impl<'a> PieceSource<'a> {
         Self { until: time, ..self }
     }
 
+    /// All that its units read of a scan.
     pub(super) fn select(&self, scan: usize) -> Result<Selected> {
+        self.select_at(scan, self.times[&scan])
+    }
+
+    /// Counts a request, and gives all of the scan's samples if they are kept.
+    fn kept(&self, scan: usize) -> Result<Option<SeriesSet>> {
+        let mut seen = lock(&self.seen);
+        let held: usize = seen.values().flat_map(|(_, kept)| kept).map(SeriesSet::sample_count).sum();
+        let (requests, kept) = seen.entry(scan).or_default();
+        *requests += 1;
+        if *requests == MANY_REQUESTS {
+            let selected = self.select(scan)?;
+            if held + selected.sample_count() <= affordable_samples(self.budget) {
+                *kept = Some(selected.load(selected.all())?.0);
+            }
+        }
+        Ok(kept.clone())
+    }
+
+    fn select_at(&self, scan: usize, times: Period) -> Result<Selected> {
         let Self { stores, program, until, .. } = *self;
         let store = program.lifted_by_scan.get(&scan).map_or(&stores.shared, |&unit| stores.of(unit));
-        store.select(program.plan.matchers(scan), self.times[&scan], |origin| match origin {
+        store.select(program.plan.matchers(scan), times, |origin| match origin {
             Origin::Input(..) => Some(Period::ALL),
             Origin::Unit(..) => Some(Period { last: until, ..Period::ALL }),
         })
@@ -93,21 +115,17 @@ impl<'a> PieceSource<'a> {
 
 impl Source for PieceSource<'_> {
     fn scan(&self, request: &ScanRequest<'_>) -> Result<Batches<'_>> {
-        let (earlier, kept_samples) = {
-            let mut seen = lock(&self.seen);
-            let earlier = seen.get(&request.node).cloned();
-            seen.entry(request.node).or_default();
-            (earlier, seen.values().flatten().map(SeriesSet::sample_count).sum::<usize>())
+        let asked = Period::new(*request.times_ms.start(), *request.times_ms.end());
+        let Some(times) = asked.and_then(|asked| asked.overlap(self.times[&request.node])) else {
+            return Ok(Box::new(std::iter::empty()));
         };
-        if let Some(Some(kept)) = earlier {
-            return Ok(Box::new(std::iter::once(Ok(kept))));
+        if let Some(kept) = self.kept(request.node)? {
+            let ticks = |ms: i64| ms.saturating_mul(kept.unit().per_millisecond());
+            return Ok(Box::new(std::iter::once(
+                kept.between(ticks(times.first).saturating_sub(1), ticks(times.last)),
+            )));
         }
-        let selected = self.select(request.node)?;
-        if earlier.is_some() && kept_samples + selected.sample_count() <= affordable_samples(self.budget) {
-            let (set, _) = selected.load(selected.all())?;
-            lock(&self.seen).insert(request.node, Some(set.clone()));
-            return Ok(Box::new(std::iter::once(Ok(set))));
-        }
+        let selected = self.select_at(request.node, times)?;
         let batches = selected.batches(batch_size(&selected, self.budget), 0);
         Ok(Box::new(batches.into_iter().map(move |batch| Ok(selected.load(batch)?.0))))
     }

@@ -14,14 +14,15 @@ use crate::time::format_time;
 /// What the input has of one recorded name, before the start.
 #[derive(Default)]
 pub(super) struct StandIn {
-    series: BTreeSet<u32>,
+    /// Each with the time of its last sample.
+    series: BTreeMap<u32, i64>,
     span: Option<Period>,
 }
 
 impl StandIn {
     pub(super) fn add(&mut self, series: u32, span: Option<Period>) {
         if let Some(span) = span {
-            self.series.insert(series);
+            self.series.entry(series).and_modify(|last| *last = span.last.max(*last)).or_insert(span.last);
             span.add_to(&mut self.span);
         }
     }
@@ -57,9 +58,13 @@ pub(super) fn take_over(
             let (first, needed) = (format_time(span.first), format_time(needed_from));
             note(format!("the input has {name:?} only from {first}, and rules read it from {needed}"));
         }
-        let evaluations = recorders().filter_map(|(rule, _)| rule.cadence().trim(extents.output));
-        if let Some(time) = evaluations.map(|times| times.first).min() {
-            series.into_iter().try_for_each(|series| markers.push(series, &[time], &[STALE_MARKER]))?;
+        // If the rules begin at different times, nothing tells whose a series is, and so when it ends.
+        let firsts: BTreeSet<_> =
+            recorders().map(|(rule, _)| Some(rule.cadence().trim(extents.output)?.first)).collect();
+        if let [Some(time)] = Vec::from_iter(firsts)[..] {
+            // Which older series were copied depends on the shard.
+            let mut current = series.into_iter().filter(|&(_, last)| last >= needed_from);
+            current.try_for_each(|(series, _)| markers.push(series, &[time], &[STALE_MARKER]))?;
         }
         replaced.insert(name);
     }

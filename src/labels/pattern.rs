@@ -1,35 +1,60 @@
 //! Regular expressions as Prometheus reads them: RE2 syntax, matching the whole value.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::{Arc, Mutex, Weak};
 
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::limits::{self, MAX_PLAN_REGEX_BYTES, MAX_REGEX_BYTES};
+use crate::sync::lock;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub(crate) struct Pattern {
+pub(crate) struct Pattern(Arc<Compiled>);
+
+struct Compiled {
     text: String,
     regex: Regex,
-    /// At least its compiled size.
+    /// At least its size, and less than four times that.
     bytes: usize,
 }
 
-/// Counts the patterns of one plan. A few characters can compile to megabytes.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct PatternBudget(usize);
+/// The patterns that are in use. Rules repeat theirs, and one can compile to megabytes.
+static IN_USE: Mutex<BTreeMap<String, Weak<Compiled>>> = Mutex::new(BTreeMap::new());
 
-impl PatternBudget {
-    pub(crate) fn count(&mut self, pattern: &Pattern) -> Result<()> {
-        self.0 += pattern.bytes;
-        limits::check("bytes of compiled regular expressions", self.0, MAX_PLAN_REGEX_BYTES)
+impl Drop for Compiled {
+    fn drop(&mut self) {
+        lock(&IN_USE).remove(&self.text);
     }
 }
 
-impl Pattern {
-    pub(crate) fn new(text: &str) -> Result<Self> {
+/// Counts the distinct patterns of one plan.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PatternBudget {
+    counted: BTreeMap<String, Pattern>,
+    bytes: usize,
+}
+
+impl PatternBudget {
+    pub(crate) fn count(&mut self, pattern: &Pattern) -> Result<()> {
+        if !self.counted.contains_key(pattern.text()) {
+            limits::check(
+                "bytes of compiled regular expressions",
+                self.bytes + pattern.0.bytes,
+                MAX_PLAN_REGEX_BYTES,
+            )?;
+            self.bytes += pattern.0.bytes;
+            self.counted.insert(pattern.text().to_owned(), pattern.clone());
+        }
+        Ok(())
+    }
+}
+
+impl Compiled {
+    fn new(text: &str) -> Result<Self> {
         let refuse = |error: regex::Error| {
             let message = error.to_string();
             let reason = message.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
@@ -46,26 +71,37 @@ impl Pattern {
         let (anchored, mut bytes) = (format!("^(?s:{translated})$"), MAX_REGEX_BYTES >> 12);
         loop {
             match compile(&anchored, bytes) {
-                Err(regex::Error::CompiledTooBig(_)) if bytes < MAX_REGEX_BYTES => bytes *= 8,
+                Err(regex::Error::CompiledTooBig(_)) if bytes < MAX_REGEX_BYTES => bytes *= 4,
                 compiled => {
                     return Ok(Self { text: text.to_owned(), regex: compiled.map_err(refuse)?, bytes });
                 }
             }
         }
     }
+}
+
+impl Pattern {
+    pub(crate) fn new(text: &str) -> Result<Self> {
+        if let Some(known) = lock(&IN_USE).get(text).and_then(Weak::upgrade) {
+            return Ok(Self(known));
+        }
+        let compiled = Arc::new(Compiled::new(text)?);
+        lock(&IN_USE).insert(text.to_owned(), Arc::downgrade(&compiled));
+        Ok(Self(compiled))
+    }
 
     pub(crate) fn text(&self) -> &str {
-        &self.text
+        &self.0.text
     }
 
     pub(crate) fn matches(&self, value: &str) -> bool {
-        self.regex.is_match(value)
+        self.0.regex.is_match(value)
     }
 
     /// `template` with `$1`, `${name}` and so on expanded, if the pattern matches `value`.
     pub(crate) fn expand(&self, value: &str, template: &str) -> Option<String> {
         let mut expanded = String::new();
-        self.regex.captures(value)?.expand(template, &mut expanded);
+        self.0.regex.captures(value)?.expand(template, &mut expanded);
         Some(expanded)
     }
 }
@@ -129,7 +165,7 @@ fn token_len(rest: &str, first: char, in_class: bool) -> usize {
 
 impl fmt::Debug for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.text.fmt(f)
+        self.text().fmt(f)
     }
 }
 
@@ -143,7 +179,7 @@ impl TryFrom<String> for Pattern {
 
 impl From<Pattern> for String {
     fn from(pattern: Pattern) -> Self {
-        pattern.text
+        pattern.text().to_owned()
     }
 }
 

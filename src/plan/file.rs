@@ -41,7 +41,8 @@ impl Plan {
             Some(version) => return Err(Error::Unsupported(format!("plan wire version {version}"))),
             None => return Err(Error::plan(None, "it has no `wire_version`")),
         }
-        count_patterns(&serde_json::from_str(json).map_err(malformed)?, &mut PatternBudget::default())?;
+        let mut patterns = PatternBudget::default();
+        count_patterns(&serde_json::from_str(json).map_err(malformed)?, &mut patterns)?;
         let File { dag: Dag { nodes, roots }, query_texts, .. } =
             serde_json::from_str(json).map_err(malformed)?;
         let links: Vec<_> = nodes.iter().map(|node| (node.id, node.op.inputs())).collect();
@@ -81,7 +82,7 @@ impl Plan {
     }
 }
 
-/// Reading the nodes compiles their regular expressions, and has no place to count them.
+/// Reading the nodes has no place to count their regular expressions, so they are compiled beforehand.
 fn count_patterns(json: &Value, budget: &mut PatternBudget) -> Result<()> {
     match json {
         Value::Array(items) => items.iter().try_for_each(|item| count_patterns(item, budget)),

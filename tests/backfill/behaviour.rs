@@ -173,3 +173,30 @@ fn notes_are_told_even_if_the_run_then_fails() {
     let (status, printed) = finish(site.command(&group(&[("x", "m")]), "-o out --memory 10"));
     assert!(status == Some(1) && printed.contains("are ignored from the start on"), "{printed}");
 }
+
+#[test]
+fn a_stand_in_lasts_until_the_slowest_rule_of_its_name_takes_over() {
+    let series = ["m,k=a", "m,k=b", "r,k=a", "r,k=b"];
+    let site = Site::new(&series.into_iter().map(|series| minutely(series, 0..30)).collect());
+    let rules = r#"groups:
+      - {name: fast, rules: [{record: r, expr: 'm{k="a"}'}, {record: s, expr: count(r)}]}
+      - {name: slow, interval: 4m, rules: [{record: r, expr: 'm{k="b"}'}]}"#;
+    let (_, found) = site.run(&backfill(rules, 21, 25), "out");
+    assert!(by_minute(&found, "s").into_iter().eq((21..=25).map(|minute| (minute, Some(2.0)))));
+}
+
+#[test]
+fn an_old_series_of_a_recorded_name_is_the_same_to_every_shard() {
+    let site =
+        Site::new(&Data::from([minutely("m", 0..400), minutely("r", 290..300), minutely("r,k=gone", [5])]));
+    let rules = group(&[("r", "m"), ("markers", "stale_samples_over_time(r[1h])"), ("old", "m offset 5h")]);
+    for flags in ["-o whole", "-o parts --shard 0/2", "-o parts --shard 1/2"] {
+        let range =
+            format!("--start {} --end {}", (EPOCH + 5 * HOUR) / SECOND, (EPOCH + 6 * HOUR) / SECOND - 1);
+        assert_eq!(
+            finish(site.command(&rules, &format!("{flags} {range} --chunk 30m --dialect metricsql"))).0,
+            Some(0)
+        );
+    }
+    assert!(files(&site.path("parts")) == files(&site.path("whole")));
+}

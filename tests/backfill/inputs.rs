@@ -43,9 +43,10 @@ fn pieces_keep_their_order_and_their_finest_unit() {
 #[test]
 fn csv_is_cut_only_between_rows() {
     let disks = ["5\" disk", "\"two\nlines\"", " \"a \"\"b\"\"\n\"", "plain"];
-    let rows = (0..2_000).map(|nth| format!("{},{},1\n", EPOCH / SECOND + nth, disks[nth as usize % 7 % 4]));
+    let rows =
+        (0..2_000).map(|nth| format!("{},3\" bay,{},1\n", EPOCH / SECOND + nth, disks[nth as usize % 7 % 4]));
     let site = Site::new(&Data::new());
-    std::fs::write(site.path("input"), format!("time,disk,m\n{}", rows.collect::<String>())).unwrap();
+    std::fs::write(site.path("input"), format!("time,1\" bay,disk,m\n{}", rows.collect::<String>())).unwrap();
     let job = backfill(&group(&[("x", "sum(count_over_time(m[1h]))"), ("y", "count(m)")]), 34, 34);
     let (_, found) = site.run(&job.executor(Executor::new().memory_budget(200_000)), "out");
     assert_eq!([by_minute(&found, "x"), by_minute(&found, "y")], [[(34, Some(2_000.0))], [(34, Some(4.0))]]);

@@ -99,7 +99,7 @@ fn credentials_are_never_printed_or_stored() {
 
 #[test]
 fn written_chunks_are_sent_once_to_each_tenant() {
-    let (url, server) = serve(&[(204, ""); 4]);
+    let (url, server) = serve(&[(204, ""); 6]);
     let (site, plain) = (site(), backfill(&group(&[("x", "m < 40")]), 0, 59).chunk_ms(HOUR));
     site.run(&plain, "out");
     for (tenant, token, resumed) in [("a", "old", 0), ("a", "new", 1), ("b", "new", 0), ("a", "new", 1)] {
@@ -107,6 +107,8 @@ fn written_chunks_are_sent_once_to_each_tenant() {
         let job = plain.clone().remote_write(remote.header("X-Key", token).unwrap());
         assert_eq!(site.try_run(&job, "out").unwrap().resumed_chunks, resumed);
     }
+    let other_user = RemoteWrite::new(&url.replace("//me:", "//you:")).unwrap().header("X-Scope-OrgID", "a");
+    assert_eq!(site.try_run(&plain.remote_write(other_user.unwrap()), "out").unwrap().resumed_chunks, 0);
     assert!(server.join().unwrap()[2].0.contains("x-scope-orgid: b"));
 }
 

@@ -111,8 +111,8 @@ fn aliases_that_multiply_are_refused() {
 #[test]
 fn no_document_is_dropped_without_a_word() {
     let (site, good) = (Site::new(&Data::from([minutely("m", 0..5)])), group(&[("x", "m")]));
-    let (summary, _) = site.run(&backfill(&format!("{good}\n---\nkind: ConfigMap"), 0, 4), "out");
-    assert!(summary.notes.iter().any(|note| note.contains("ConfigMap")));
+    let (summary, _) = site.run(&backfill(&format!("{good}\n---\nkind: DestinationRule"), 0, 4), "out");
+    assert!(summary.notes.iter().any(|note| note.contains("DestinationRule")));
     for bad in ["group: []", "{kind: PrometheusRule, spec: {group: []}}"] {
         let error = backfill(&format!("{good}\n---\n{bad}"), 0, 4).check().unwrap_err();
         assert!(error.to_string().contains("neither `groups`"), "{error}");

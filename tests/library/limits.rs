@@ -86,13 +86,19 @@ fn sharing_that_doubles_at_each_level_costs_only_its_nodes() {
 }
 
 #[test]
-fn regular_expressions_have_a_limit_in_all() {
-    let large = r#"a=~"(.{100}){25}""#;
-    let refusal = Plan::compile(Dialect::PromQl, [format!("m{{{}}}", [large; 1_000].join(","))]);
-    assert!(matches!(refusal, Err(Error::Limit { .. })), "{refusal:?}");
+fn regular_expressions_have_a_limit_in_all_and_equal_ones_count_once() {
+    let selector = |kinds: usize| {
+        let matchers: Vec<_> =
+            (0..200).map(|nth| format!(r#"a=~"(.{{100}}){{25}}{}""#, nth % kinds)).collect();
+        format!("m{{{}}}", matchers.join(","))
+    };
+    assert!(matches!(Plan::compile(Dialect::PromQl, [selector(200)]), Err(Error::Limit { .. })));
 
-    let mut file: serde_json::Value = promql(&format!("{{{large}}}")).to_json().parse().unwrap();
-    let matchers = &mut file["dag"]["nodes"][0]["op"]["scan"]["matchers"];
-    *matchers = vec![matchers[0].clone(); 1_000].into();
-    assert!(matches!(Plan::from_json(&file.to_string()), Err(Error::Limit { .. })));
+    let json = promql(&selector(1)).to_json();
+    assert!(Plan::from_json(&json).is_ok());
+    let distinct = json
+        .split_inclusive("{25}")
+        .zip(0..)
+        .map(|(part, nth)| part.replace("{25}", &format!("{{25}}{nth}")));
+    assert!(matches!(Plan::from_json(&distinct.collect::<String>()), Err(Error::Limit { .. })));
 }

@@ -33,7 +33,6 @@ fn what_is_not_supported_is_refused_by_name() {
         (Dialect::PromQl, "irate(m[1m] anchored)", "does not accept an anchored"),
         (Dialect::MetricsQl, "WITH (f = m) f", "WITH templates"),
         (Dialect::MetricsQl, "sum(m) limit 3", "`limit` is not supported"),
-        (Dialect::MetricsQl, "round(m)", "round is not supported"),
     ];
     for (dialect, query, reason) in cases {
         assert!(refusal(dialect, query).contains(reason), "{query}: {}", refusal(dialect, query));
@@ -86,4 +85,14 @@ fn a_matcher_prints_as_text_that_parses_to_it() {
     let mut data = series("m", [(0, 1.0)]);
     data.labels.insert("a b".into(), value.into());
     assert_eq!(run(&promql(&query), &set(&[data]), grid(0, 0, 1))[0].len(), 1);
+}
+
+#[test]
+fn metricsql_rounds_halves_away_from_zero_and_keeps_the_name() {
+    let data = set(&[series("m", [(0, -2.5), (1_000, 2.5), (2_000, 0.26)])]);
+    for (query, want) in [("round(m)", [-3.0, 3.0, 0.0]), ("round(m, 0.1)", [-2.5, 2.5, 0.3])] {
+        let plan = Plan::compile(Dialect::MetricsQl, [query]).unwrap();
+        let want = Table::from([(series("m", []).labels, want.map(Some).to_vec())]);
+        assert_eq!(run(&plan, &data, grid(0, 2_000, 1_000)), [want]);
+    }
 }

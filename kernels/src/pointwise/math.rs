@@ -112,7 +112,7 @@ impl Math {
         }
     }
 
-    /// MetricsQL ignores a bound that is missing.
+    /// MetricsQL ignores a bound that is missing, and rounds in its own way.
     #[inline]
     fn of_metricsql(self, value: f64, first: f64, second: f64) -> f64 {
         match self {
@@ -120,9 +120,24 @@ impl Math {
             Self::Clamp | Self::ClampMin if value < first => first,
             Self::ClampMax if value > first => first,
             Self::Clamp | Self::ClampMin | Self::ClampMax => value,
+            Self::Round => round_away_from_zero(value, first),
             _ => self.of(value, first, second),
         }
     }
+}
+
+/// The nearest multiple of `unit`, with no more decimal places than `unit` has in twelve digits.
+fn round_away_from_zero(value: f64, unit: f64) -> f64 {
+    let is_whole = |scaled: f64| (scaled - scaled.round()).abs() <= scaled.abs() * 1e-12;
+    let first_digit = (-unit.abs().log10().floor()).clamp(-300.0, 290.0) as i32;
+    let power = |places: i32| if places < 0 { 1.0 / 10_f64.powi(-places) } else { 10_f64.powi(places) };
+    let scale = power(
+        (first_digit..first_digit + 12)
+            .find(|&places| is_whole(unit * power(places)))
+            .unwrap_or(first_digit + 11),
+    );
+    let beyond = value + (unit / 2.0).copysign(value);
+    ((beyond - beyond % unit) * scale).trunc() / scale
 }
 
 /// Go's `math.Max`: +∞ wins even over NaN.

@@ -3,6 +3,7 @@
 mod message;
 mod note;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 use std::time::Duration;
@@ -44,8 +45,8 @@ pub struct RemoteWrite {
     /// Without the user and the query.
     public_url: String,
     url: String,
-    /// The public URL, and what names a tenant there.
-    destination: String,
+    /// What names a tenant at that URL.
+    tenant: BTreeSet<String>,
     headers: Vec<(HeaderName, HeaderValue)>,
     /// To be struck from what the server replies.
     secrets: Vec<String>,
@@ -88,7 +89,7 @@ impl RemoteWrite {
                 .build()
                 .into(),
             url: uri.query().map_or_else(|| public_url.clone(), |query| format!("{public_url}?{query}")),
-            destination: public_url.clone(),
+            tenant: BTreeSet::new(),
             public_url,
             headers: Vec::new(),
             secrets: Vec::new(),
@@ -105,6 +106,7 @@ impl RemoteWrite {
         let (name, password) = user.split_once(':').unwrap_or((user, ""));
         let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
         remote.secrets.extend([password.to_owned(), decoded(password), decoded(name)]);
+        remote.tenant.insert(format!("user-crc32={:08x}", crc32fast::hash(decoded(name).as_bytes())));
         let token = base64::engine::general_purpose::STANDARD.encode(format!(
             "{}:{}",
             decoded(name),
@@ -123,13 +125,14 @@ impl RemoteWrite {
 
     fn classify(&mut self, name: &str, value: &str) {
         match TENANT_KEYS.iter().find(|key| key.eq_ignore_ascii_case(name)) {
-            Some(key) => self.destination += &format!(" {key}={value}"),
+            Some(key) => drop(self.tenant.insert(format!("{key}={value}"))),
             None => self.secrets.extend(value.split_whitespace().last().map(str::to_owned)),
         }
     }
 
-    pub(super) fn destination(&self) -> &str {
-        &self.destination
+    /// The database's name in the manifest.
+    pub(super) fn destination(&self) -> String {
+        self.tenant.iter().fold(self.public_url.clone(), |name, part| format!("{name} {part}"))
     }
 
     /// How often a request is repeated after a 5xx, a 429 or a broken connection. Each wait is twice
@@ -143,7 +146,7 @@ impl RemoteWrite {
     /// Prometheus refuses samples that it has already. Only a request that may have been stored is
     /// allowed that refusal.
     pub(super) fn send(&self, series: &SeriesSet, chunk: &Path, executor: &Executor) -> Result<Sent> {
-        let mut note = Note::of(chunk, &self.destination, series);
+        let mut note = Note::of(chunk, &self.destination(), series);
         for request in message::requests(series).skip(note.sent_requests) {
             let body =
                 snap::raw::Encoder::new().compress_vec(&request).map_err(|error| self.failed(error))?;
@@ -159,7 +162,7 @@ impl RemoteWrite {
             }
             (note.sent_requests, note.is_next_in_doubt) = (note.sent_requests + 1, false);
         }
-        Ok(Sent { to: self.destination.clone(), doubtful_requests: note.doubtful_requests })
+        Ok(Sent { to: self.destination(), doubtful_requests: note.doubtful_requests })
     }
 
     fn post_patiently(

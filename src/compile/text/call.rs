@@ -62,10 +62,8 @@ fn function_names(dialect: Dialect) -> impl Iterator<Item = &'static str> {
         .iter()
         .map(|signature| signature.function())
         .filter(|&function| function != Function::InstantSelector);
-    // MetricsQL rounds in a way of its own, which no specification here covers.
-    let math = Math::ALL
-        .iter()
-        .filter(move |&&function| function != Math::Negate && (is_promql || function != Math::Round));
+
+    let math = Math::ALL.iter().filter(|&&function| function != Math::Negate);
     let clocks = Clock::ALL.iter().filter(move |&&clock| is_promql || clock != Clock::Range);
     let others = SHARED_FUNCTIONS.into_iter().chain(PROMQL_FUNCTIONS.into_iter().filter(move |_| is_promql));
     rollups
@@ -176,7 +174,10 @@ impl Parser<'_> {
             _ => self.scalars(arguments, function.parameters())?,
         };
         let keep_name = !self.is_promql()
-            && matches!(function, Math::Ceil | Math::Floor | Math::Clamp | Math::ClampMin | Math::ClampMax);
+            && matches!(
+                function,
+                Math::Ceil | Math::Floor | Math::Round | Math::Clamp | Math::ClampMin | Math::ClampMax
+            );
         Ok(Op::Map { function, input, parameters, keep_name })
     }
 

@@ -40,7 +40,8 @@ pub(super) fn files_at(path: &Path) -> Result<Vec<InputFile>> {
     }
     let mut files = Vec::new();
     // A shell's `table/*/*.csv` must give the labels that `table` does.
-    let mut partition: Vec<_> = path.ancestors().skip(1).filter_map(partition_of).collect();
+    let mut partition: Vec<_> =
+        path.ancestors().take_while(|path| !path.ends_with("..")).skip(1).filter_map(partition_of).collect();
     partition.reverse();
     walk(path, &partition, 0, &mut files)?;
     Ok(files)

@@ -33,7 +33,7 @@ pub(super) fn pieces<'a>(
     let newline = line_end(text);
     while offset < text.len() {
         let rest = &text[offset..];
-        let len = piece_len(rest, bytes_each, separator, newline);
+        let (len, _) = records_len(rest, bytes_each, &[separator], [newline; 2]);
         pieces.push(Piece { offset, text: &rest[..len], separator, pager: Some(pager) });
         pager.release(&rest[..len]);
         offset += len;
@@ -41,38 +41,34 @@ pub(super) fn pieces<'a>(
     pieces
 }
 
-/// The length of the records of `text` that start within its first `least` bytes.
-fn piece_len(text: &[u8], least: usize, separator: u8, newline: u8) -> usize {
-    let find = |byte: u8, from: usize| memchr::memchr(byte, text.get(from..)?).map(|at| from + at);
+/// The length of the records of `text` that start within its first `least` bytes, and whether a
+/// quote in them is never closed.
+fn records_len(text: &[u8], least: usize, separators: &[u8], [newline, other]: [u8; 2]) -> (usize, bool) {
     // As for the parser, a quote in the middle of a cell, as in `5" disk`, opens nothing.
     let opens = |quote: usize| {
-        let before = text[..quote].iter().rfind(|&&byte| byte == separator || !matches!(byte, b' ' | b'\t'));
-        before.is_none_or(|&byte| byte == separator || matches!(byte, b'\n' | b'\r'))
+        let before =
+            text[..quote].iter().rfind(|byte| separators.contains(byte) || !matches!(byte, b' ' | b'\t'));
+        before.is_none_or(|byte| separators.contains(byte) || matches!(byte, b'\n' | b'\r'))
     };
-    let line_end = |from: usize| find(newline, from).map_or(text.len(), |at| at + 1);
+    let line_end = |from: usize| {
+        let found = text.get(from..).and_then(|rest| memchr::memchr2(newline, other, rest));
+        found.map_or(text.len(), |at| from + at + 1)
+    };
     let (mut end, mut from, mut closed) = (line_end(least), 0, None);
     while let Some(quote) = memchr::memchr(b'"', &text[from..end]).map(|at| from + at) {
         from = quote + 1;
         if closed == Some(quote) || opens(quote) {
-            from = find(b'"', from).map_or(text.len(), |at| at + 1);
+            let Some(inside) = memchr::memchr(b'"', &text[from..]) else { return (text.len(), true) };
+            from += inside + 1;
             (closed, end) = (Some(from), if from >= end { line_end(from) } else { end });
         }
     }
-    end
+    (end, false)
 }
 
-fn has_odd_quotes(text: &[u8]) -> bool {
-    memchr::memchr_iter(b'"', text).count() % 2 == 1
-}
-
-/// The length of the first record of `text`, with its line end.
+/// The length of the first record of `text`, with its line end, whichever separator it has.
 pub(super) fn record_len(text: &[u8]) -> usize {
-    let mut is_quoted = false;
-    let end = memchr::memchr3_iter(b'"', b'\n', b'\r', text).find(|&at| {
-        is_quoted ^= text[at] == b'"';
-        text[at] != b'"' && !is_quoted
-    });
-    end.map_or(text.len(), |at| at + 1)
+    records_len(text, 0, b",;\t|", *b"\n\r").0
 }
 
 impl<'a> Piece<'a> {
@@ -110,8 +106,8 @@ impl<'a> Piece<'a> {
                 return Ok(false);
             }
             let end = reader.position().byte() as usize;
-            if end == text.len() && has_odd_quotes(&text[start..]) && record.as_slice().contains(['\n', '\r'])
-            {
+            let is_open = || records_len(&text[start..], usize::MAX, &[self.separator], *b"\n\r").1;
+            if end == text.len() && is_open() && record.as_slice().contains(['\n', '\r']) {
                 return Err(refusal("a quote is not closed".to_owned()));
             }
             if end - start > MAX_LINE_BYTES || (is_cut && end == text.len()) {
