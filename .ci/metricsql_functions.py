@@ -1,4 +1,4 @@
-"""Compare the MetricsQL functions that have no conformance cases with a running VictoriaMetrics.
+"""Compare what MetricsQL's conformance cases leave out with a running VictoriaMetrics.
 
     python3 .ci/metricsql_functions.py path/to/windrow
 
@@ -37,6 +37,17 @@ QUERIES = [
     'count_values("v", floor(m)) by (job)',
     'count_values("job", floor(m))',
     'any(m{i="0"}) by (job)',
+    'count_values("job", floor(m)) without (job)',
+    'absent(nothing{a="1"})',
+    'absent(nothing{a="1"} offset 1m)',
+    'absent_over_time(nothing{a="1"}[1m])',
+    'label_replace(m, "x", "$1é-${1}é", "job", "(.*)")',
+    "m offset 3m-1m",
+    'sum(m{job="a"} > 99 or m{job="b"}) by (job) default 0',
+    "median(m > 99) by (job) default 0",
+    "count(m > 99) by (job) default 0",
+    "sum(delta(m[1s]) > 99) default 1",
+    'scalar(sum(m{job="a"} > 99 or m{job="b"}) by (job))',
     "sort(m)",
     "sort_desc(m)",
 ]

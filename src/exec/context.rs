@@ -47,7 +47,7 @@ pub(crate) struct Context<'a> {
     pub(crate) views: Option<&'a dyn Views>,
     /// The whole query's grid.
     pub(super) query: Grid,
-    pub(super) mode: Mode,
+    pub(crate) mode: Mode,
     can_stop: bool,
     shared: Arc<Shared>,
 }
@@ -104,7 +104,7 @@ impl<'a> Context<'a> {
         if self.can_stop { self.executor.check() } else { Ok(()) }
     }
 
-    pub(super) fn warn(&self, warning: impl Into<String>) {
+    pub(crate) fn warn(&self, warning: impl Into<String>) {
         lock(&self.shared.report).warnings.insert(warning.into());
     }
 

@@ -23,12 +23,13 @@ use std::time::Instant;
 pub use answer::{Answer, Statistics};
 pub(crate) use context::{Context, Views};
 
+#[cfg(feature = "backfill")]
+pub(crate) use ops::merge_equal_labels;
 pub(crate) use read::Finisher;
+pub(crate) use schedule::depends_on_range;
 pub(crate) use state::State;
 pub(crate) use stitch::Stitcher;
 use windrow_kernels::{Backend, Grid, Mode};
-#[cfg(feature = "backfill")]
-pub(crate) use {ops::merge_equal_labels, schedule::depends_on_range};
 
 use self::pool::Pool;
 use crate::error::{Error, Result};

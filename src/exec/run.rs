@@ -83,9 +83,12 @@ impl Context<'_> {
                 step.iter()
                     .flat_map(|&task| tasks[task].needs())
                     .for_each(|input| self.recycle(results.take(input)));
-                done.into_iter().for_each(|(task, matrix)| {
-                    results.put(task, matrix, tasks[task].uses - folds.of(task).len())
-                });
+                for (task, mut matrix) in done {
+                    if folds.is_folded(task) {
+                        ops::drop_absent_series(self.plan, tasks[task].node, &mut matrix);
+                    }
+                    results.put(task, matrix, tasks[task].uses - folds.of(task).len());
+                }
             } else {
                 let (task, started) = (&tasks[step[0]], Instant::now());
                 let matrix =

@@ -1,5 +1,6 @@
 //! Regular expressions as Prometheus reads them: RE2 syntax, matching the whole value.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, Weak};
@@ -101,9 +102,26 @@ impl Pattern {
     /// `template` with `$1`, `${name}` and so on expanded, if the pattern matches `value`.
     pub(crate) fn expand(&self, value: &str, template: &str) -> Option<String> {
         let mut expanded = String::new();
-        self.0.regex.captures(value)?.expand(template, &mut expanded);
+        self.0.regex.captures(value)?.expand(&with_braces(template), &mut expanded);
         Some(expanded)
     }
+}
+
+/// Encloses each name in a template, since to Go a name has any letters, and to the `regex` crate only ASCII.
+fn with_braces(template: &str) -> Cow<'_, str> {
+    if template.is_ascii() {
+        return template.into();
+    }
+    let enclose = |text: &str| {
+        let (name, rest) =
+            text.split_at(text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len()));
+        if name.is_empty() { format!("${rest}") } else { format!("${{{name}}}{rest}") }
+    };
+    let stretches = template.split("$$").map(|stretch| {
+        let mut parts = stretch.split('$');
+        parts.next().map(str::to_owned).into_iter().chain(parts.map(enclose)).collect::<String>()
+    });
+    stretches.collect::<Vec<_>>().join("$$").into()
 }
 
 /// Rewrites what the `regex` crate reads differently from RE2.

@@ -201,7 +201,7 @@ impl PlanBuilder {
     pub fn to_scalar(&mut self, operand: Operand) -> Result<Scalar> {
         match self.kinds.get(operand.0) {
             Some(Kind::Scalar) => Ok(Scalar(operand.0)),
-            _ => self.add(Op::ToScalar { input: operand.0 }).map(Scalar),
+            _ => self.add(Op::ToScalar { input: operand.0, exactly_one: false }).map(Scalar),
         }
     }
 

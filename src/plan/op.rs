@@ -102,6 +102,9 @@ pub(crate) enum Op {
     },
     ToScalar {
         input: usize,
+        /// Fails unless there is one series, as a MetricsQL argument that must be a number does.
+        #[serde(default, skip_serializing_if = "is_default")]
+        exactly_one: bool,
     },
     ToVector {
         input: usize,
@@ -297,7 +300,7 @@ macro_rules! inputs {
             | Op::Absent { input, .. }
             | Op::Sort { input, .. }
             | Op::Timestamp { input }
-            | Op::ToScalar { input }
+            | Op::ToScalar { input, .. }
             | Op::ToVector { input } => vec![input],
         }
     };

@@ -170,7 +170,7 @@ pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[Kind]) -> Verdict<Ki
         Op::Absent { input, .. } | Op::Sort { input, .. } | Op::Timestamp { input } => {
             expect(*input, &[Vector])
         }
-        Op::ToScalar { input } => expect(*input, &[Vector]).map(|_| Scalar),
+        Op::ToScalar { input, .. } => expect(*input, &[Vector]).map(|_| Scalar),
         Op::ToVector { input } => expect(*input, &[Scalar]).map(|_| Vector),
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use windrow_kernels::{Dialect, Function, Modifier};
 
 use super::op::{Node, Op, Rollup};
-use super::{Plan, Refresh, StateKind};
+use super::{At, Plan, Refresh, Selection, StateKind};
 use crate::labels::Matcher;
 
 /// How old a sample PromQL's instant selectors accept, unless the plan says otherwise.
@@ -83,7 +83,8 @@ pub(crate) fn rollup_lookahead(rollup: &Rollup, dialect: Dialect, is_subquery: b
         (rollup.function == Function::RollupCandlestick, INSTANT_STEP_MS),
         (is_subquery && dialect == Dialect::MetricsQl, step.saturating_mul(2)),
     ];
-    let start = selection.offset.fixed().unwrap_or(0).saturating_neg();
+    let step_ms = if dialect == Dialect::PromQl { 0 } else { INSTANT_STEP_MS };
+    let start = selection.offset.resolve(step_ms, 0).unwrap_or(0).saturating_neg();
     reasons
         .into_iter()
         .filter(|&(applies, _)| applies)
@@ -277,6 +278,15 @@ impl Plan {
             };
             ahead.max(0)
         })
+    }
+
+    /// The latest time that an `@` names.
+    pub(crate) fn pinned_ms(&self) -> Option<i64> {
+        let pinned = self.needed_nodes().filter_map(|node| match &self.nodes[node].op {
+            Op::Rollup(Rollup { selection: Selection { at: Some(At::Time(ms)), .. }, .. }) => Some(*ms),
+            _ => None,
+        });
+        pinned.max()
     }
 
     /// The most views on one path through the DAG.

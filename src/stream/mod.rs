@@ -45,7 +45,7 @@ use self::cache::Cache;
 use self::chain::Chain;
 use self::series::SeriesStore;
 use crate::error::{Error, Result};
-use crate::exec::{Answer, Context, Executor};
+use crate::exec::{Answer, Executor};
 use crate::limits;
 use crate::plan::{Op, Plan};
 
@@ -187,19 +187,12 @@ impl Runtime {
     /// The same with the threads, budget, deadline and cancellation of another `executor`.
     pub fn evaluate_with(&self, executor: &Executor, query: usize, grid: Grid) -> Result<Answer> {
         let executor = executor.clone().mode(Mode::PerPoint).duplicates(self.executor.duplicates);
-        self.answer(&executor, &[self.plan.root(query)?], grid)
+        read::Reader(self, None).answer(&executor, &[self.plan.root(query)?], grid)
     }
 
     /// The same at one time.
     pub fn evaluate_at(&self, query: usize, time_ms: i64) -> Result<Answer> {
         self.evaluate(query, Grid::new(time_ms, time_ms, 1)?)
-    }
-
-    fn answer(&self, executor: &Executor, roots: &[usize], grid: Grid) -> Result<Answer> {
-        let reader = read::Reader(self);
-        let mut context = Context::new(executor, &self.plan, &reader, grid);
-        context.views = Some(&reader);
-        context.answer(roots)
     }
 
     /// What it holds now.

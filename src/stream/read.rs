@@ -9,7 +9,7 @@ use super::cache::Cache;
 use super::chain::{Chain, without_duplicates};
 use super::{Reason, Runtime, Unavailable};
 use crate::error::Result;
-use crate::exec::{Context, Finisher, State, Views};
+use crate::exec::{Answer, Context, Executor, Finisher, State, Views};
 use crate::plan::{Op, Refresh, StateKind};
 use crate::series::{Batches, Matrix, SampleCopy, ScanRequest, SeriesSet, Source};
 use crate::sync::lock;
@@ -17,7 +17,8 @@ use crate::sync::lock;
 /// Raw series are copied out this many samples at a time.
 const BATCH_SAMPLES: usize = 1 << 20;
 
-pub(super) struct Reader<'a>(pub(super) &'a Runtime);
+/// With its slots in the order to read them in, unless that is the order of their arrival.
+pub(super) struct Reader<'a>(pub(super) &'a Runtime, pub(super) Option<&'a [u32]>);
 
 /// One segment of a finish node on a grid.
 struct Windows<'a> {
@@ -28,6 +29,12 @@ struct Windows<'a> {
 }
 
 impl Reader<'_> {
+    pub(super) fn answer(&self, executor: &Executor, roots: &[usize], grid: Grid) -> Result<Answer> {
+        let mut context = Context::new(executor, &self.0.plan, self, grid);
+        context.views = Some(self);
+        context.answer(roots)
+    }
+
     fn raw_horizon(&self, scan: usize) -> i64 {
         let wanted = self.0.series.scans.iter().find(|wanted| wanted.node == scan);
         self.0.clock.horizon(wanted.and_then(|wanted| wanted.retention_ms))
@@ -50,10 +57,9 @@ impl Reader<'_> {
     }
 
     fn slots_of(&self, scan: usize) -> impl Iterator<Item = u32> + use<'_> {
-        (0..)
-            .zip(&self.0.series.slots)
-            .filter(move |(_, slot)| slot.scans.contains(&scan))
-            .map(|(position, _)| position)
+        let slots = &self.0.series.slots;
+        let ordered = (0..slots.len()).map(|nth| self.1.map_or(nth as u32, |order| order[nth]));
+        ordered.filter(move |&slot| slots[slot as usize].scans.contains(&scan))
     }
 
     fn finish(

@@ -1,20 +1,21 @@
 //! Feeding stored samples through the runtime as if they were arriving.
 
-use windrow_kernels::Grid;
+use windrow_kernels::{Dialect, Grid, Mode};
 
 use super::Runtime;
+use super::read::Reader;
 use crate::error::{Result, TIME_OVERFLOW};
-use crate::exec::{Answer, Context, Executor, Stitcher};
+use crate::exec::{Answer, Context, Executor, Stitcher, depends_on_range};
 use crate::plan::Plan;
 use crate::series::SeriesSet;
 
 /// How many points the watermark passes at a time.
-const POINTS_PER_ADVANCE: usize = 32;
+const POINTS_PER_ADVANCE: i64 = 32;
 
 /// Answers every query of `plan` on `grid` from a [`Runtime`] that is given `series` in time order.
 ///
 /// Time before and after the samples is empty. Each point is evaluated once the watermark has
-/// passed it, before anything that it reads is evicted.
+/// passed it, before anything that it reads is evicted. The answer is that of [`Mode::PerPoint`].
 ///
 /// ```
 /// use windrow::workload::{Query, Workload};
@@ -37,21 +38,34 @@ pub fn replay(executor: &Executor, plan: &Plan, series: &SeriesSet, grid: Grid) 
         Runtime::builder(plan.clone(), i64::MIN).unit(series.unit()).executor(executor.clone()).build()?;
     let context = Context::new(executor, plan, series, grid);
     let mut stitchers: Vec<Stitcher> = plan.roots.iter().map(|_| Stitcher::default()).collect();
-    let time_of = |point: usize| grid.time(point.min(grid.points() - 1)).ok_or(TIME_OVERFLOW);
-    for first in (0..grid.points()).step_by(POINTS_PER_ADVANCE) {
-        let stretch = Grid::new(time_of(first)?, time_of(first + POINTS_PER_ADVANCE - 1)?, grid.step())?;
-        let watermark = stretch.end().checked_add(plan.lookahead_ms()).ok_or(TIME_OVERFLOW)?;
+    if context.mode == Mode::Range && grid.points() > 1 && is_changed_by_mode(plan) {
+        context.warn(
+            "a stream answers each point as its own instant query, so this may differ from the range query",
+        );
+    }
+    let (pinned, mut first) = (plan.pinned_ms().unwrap_or(i64::MIN), 0);
+    while let Some(start) = grid.time(first) {
+        // No point can be answered before the stream has got to a time that `@` names.
+        let end = start.saturating_add(grid.step().saturating_mul(POINTS_PER_ADVANCE - 1)).max(pinned);
+        let stretch = Grid::new(start, end.min(grid.end()), grid.step())?;
+        let watermark = stretch.end().max(pinned).checked_add(plan.lookahead_ms()).ok_or(TIME_OVERFLOW)?;
         runtime.push(&series.between(runtime.clock.closed_ticks(), runtime.clock.ticks(watermark))?)?;
         runtime.advance(watermark)?;
-        for (stitcher, result) in stitchers.iter_mut().zip(context.absorb(runtime.answer(
-            &runtime.executor,
-            &plan.roots,
-            stretch,
-        )?)) {
+        // Ties go to the first series, so the order is that of a query on all the samples.
+        let slot_of = |row| runtime.series.labels.find(series.label_table().row(row).iter());
+        let order: Vec<u32> = (0..series.len()).filter_map(slot_of).collect();
+        let answer = Reader(&runtime, Some(&order)).answer(&runtime.executor, &plan.roots, stretch)?;
+        for (stitcher, result) in stitchers.iter_mut().zip(context.absorb(answer)) {
             stitcher.add_columns(&context, first, &result, 0..stretch.points())?;
         }
+        first += stretch.points();
     }
     let results =
         stitchers.into_iter().zip(&plan.roots).map(|(stitcher, &root)| stitcher.finish(&context, root, grid));
     context.conclude(results.collect::<Result<_>>()?, &plan.roots)
+}
+
+fn is_changed_by_mode(plan: &Plan) -> bool {
+    let depends_on_range = depends_on_range(plan);
+    plan.needed_nodes().any(|node| depends_on_range[node] || plan.nodes[node].dialect == Dialect::MetricsQl)
 }

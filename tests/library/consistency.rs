@@ -113,8 +113,6 @@ proptest! {
                 (Ok(got), Ok(want)) => assert_close(&table(&got.results()[0]), want),
                 // Within a PromQL subquery too, equal labels conflict only if they meet at a point.
                 (Ok(_), Err(error)) => prop_assert!(dialect == Dialect::PromQl && query.contains(':') && matches!(error, Error::DuplicateSeries { .. }), "{error}"),
-                // A stream cannot answer before it has got to a pinned time.
-                (Err(Error::Unavailable(missing)), _) if query.contains("@ 200") => prop_assert_eq!(missing.reason, stream::Reason::NotClosed),
                 // A subquery runs on one grid for all points, and so may meet a conflict that no point's window holds.
                 (Err(error), _) => prop_assert!(is_conflict(&error) && (want.is_err() || query.contains(':')), "{error}"),
             }

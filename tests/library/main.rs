@@ -3,6 +3,7 @@
 mod arrow;
 mod conformance;
 mod consistency;
+mod corners;
 mod executor;
 mod function_table;
 mod limits;

@@ -234,6 +234,7 @@ fn a_checked_division_fails_on_a_zero_divisor() {
 
 #[test]
 fn other_operators_and_versions_are_refused_by_name() {
+    let key = |ascending: bool| json!({"expr": {"Column": 2}, "ascending": ascending});
     let refusals = [
         (constructed(&[json!({"SummarySubtract": {"child": 0}})]), "SummarySubtract"),
         (constructed(&[range(0, 60, "range"), state(1, "HLL", json!("PerEntity"), None)]), "HLL"),
@@ -247,6 +248,13 @@ fn other_operators_and_versions_are_refused_by_name() {
         (constructed(&[range(0, 60, "instant")]).replace("promql\"", "sql\""), "sql"),
         (constructed(&[range(0, 60, "instant")]).replace("\"kind\"", "\"stride\":2,\"kind\""), "stride"),
         (constructed(&[range(0, 60, "instant")]).replace(":16", ":14"), "version 14"),
+        (
+            constructed(&[
+                range(0, 60, "instant"),
+                json!({"Sort": {"child": 1, "keys": [key(true), key(false)]}}),
+            ]),
+            "two directions",
+        ),
         (json!({"queries": [], "dag": {"schema_version": 10}}).to_string(), "version 10"),
     ];
     for (json, name) in refusals {
@@ -256,4 +264,20 @@ fn other_operators_and_versions_are_refused_by_name() {
             "{name}: {error}"
         );
     }
+}
+
+#[test]
+fn a_projection_can_drop_the_name_alone() {
+    let plan =
+        Plan::from_any_json(&constructed(&[range(0, 300, "instant"), project(1, json!({"Column": 1}))]))
+            .unwrap();
+    let (data, grid) = (set(&counters(2, 9)), grid(30_000, 30_000, 1));
+    assert_eq!(run(&plan, &data, grid), run(&promql("m * 1"), &data, grid));
+}
+
+#[test]
+fn only_a_counter_has_a_counter_readout() {
+    let readout = json!({"FinalizeExactAccumulator": {"child": 2, "counter_readout": "Rate"}});
+    let file = constructed(&[range(0, 60, "range"), state(1, "Sum", json!("PerEntity"), None), readout]);
+    assert!(Plan::from_any_json(&file).unwrap_err().to_string().contains("does not fit the state"));
 }

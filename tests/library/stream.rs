@@ -330,3 +330,24 @@ fn one_read_can_be_cancelled_and_leave_the_next_alone() {
     let cancelled = runtime.evaluate_with(&Executor::new().cancellation(cancellation), 0, grid(0, 0, 1));
     assert!(matches!(cancelled, Err(Error::Cancelled)) && runtime.evaluate_at(0, 0).is_ok());
 }
+
+#[test]
+fn a_replay_breaks_ties_and_looks_ahead_as_a_query_does() {
+    let data =
+        set(&[series("m job=a", [(1_980_000, 1.0)]), series("m job=b", [(60_000, 1.0), (1_980_000, 1.0)])]);
+    let (grid, executor) = (grid(60_000, 2_400_000, 60_000), Executor::new().mode(Mode::PerPoint));
+    for query in ["topk(1, m)", "m @ 2000", "m @ 9000", "m offset -1i"] {
+        let plan = Plan::compile(Dialect::MetricsQl, [query]).unwrap();
+        let [got, want] =
+            [replay(&executor, &plan, &data, grid), executor.run(&plan, &data, grid)].map(Result::unwrap);
+        assert_eq!(table(&got.results()[0]), table(&want.results()[0]), "{query}");
+    }
+}
+
+#[test]
+fn a_replay_warns_if_a_range_query_may_differ() {
+    let warns = |query| {
+        replay(&Executor::new(), &promql(query), &set(&[]), grid(0, 9, 1)).unwrap().warnings().count()
+    };
+    assert_eq!([warns("m @ end()"), warns("m")], [1, 0]);
+}

@@ -16,8 +16,8 @@ use crate::range::Range;
 fn load(path: &Path) -> Result<(Plan, Report)> {
     let text = &crate::input::read_text(path)?;
     // A workload may be written in JSON too, but has no DAG.
-    let is_plan =
-        text.trim_start().starts_with('{') && (text.contains("\"wire_version\"") || text.contains("\"dag\""));
+    let has_key = |key: &str| text.split(key).skip(1).any(|after| after.trim_start().starts_with(':'));
+    let is_plan = text.trim_start().starts_with('{') && (has_key("\"wire_version\"") || has_key("\"dag\""));
     if is_plan {
         Ok((Plan::from_any_json(text)?, Report::default()))
     } else {
@@ -84,7 +84,7 @@ pub struct Run {
     /// Only the query with this number, counted from 0
     #[arg(long, value_name = "I")]
     query: Option<usize>,
-    /// Feed the files through the ingestion runtime, which keeps only what the plan says to keep
+    /// Feed the files through the ingestion runtime, which keeps only what the plan says to keep; implies --per-point
     #[arg(long)]
     stream: bool,
     #[command(flatten)]
@@ -105,7 +105,12 @@ impl Run {
         self.engine.run(|executor| {
             let answer = if self.stream {
                 let series = self.input.load()?;
-                windrow::stream::replay(&executor, &plan, &series, self.range.grid(&series)?)?
+                windrow::stream::replay(
+                    &self.range.executor(&executor),
+                    &plan,
+                    &series,
+                    self.range.grid(&series)?,
+                )?
             } else {
                 self.input.answer(&executor, &plan, &self.range)?
             };

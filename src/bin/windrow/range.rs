@@ -49,9 +49,14 @@ impl Range {
         Ok(Grid::new(start, end, self.step.unwrap_or_else(|| round_step(end.saturating_sub(start))))?)
     }
 
+    /// `executor`, in the mode of the flags.
+    pub fn executor(&self, executor: &Executor) -> Executor {
+        executor.clone().mode(if self.per_point { Mode::PerPoint } else { Mode::Range })
+    }
+
     /// Runs `plan` on a grid that this range gave.
     pub fn run(&self, executor: &Executor, plan: &Plan, source: &dyn Source, grid: Grid) -> Result<Answer> {
-        let executor = executor.clone().mode(if self.per_point { Mode::PerPoint } else { Mode::Range });
+        let executor = self.executor(executor);
         match self.time {
             Some(time) => executor.run_instant(plan, source, time),
             None => executor.run(plan, source, grid),

@@ -74,7 +74,9 @@ impl Translator<'_> {
             }
             "Literal" => Op::Number(crate::plan::Float(content.variant()?.1.number()?)),
             "EvalTimestamp" => Op::Clock(Clock::Time),
-            "PromqlScalarFromVector" => Op::ToScalar { input: self.input(content)?.1.clone().into_vector()? },
+            "PromqlScalarFromVector" => {
+                Op::ToScalar { input: self.input(content)?.1.clone().into_vector()?, exactly_one: false }
+            }
             "Arithmetic" => Op::Binary(self.operation(scope, content)?),
             "Negative" => {
                 expect_promql(content)?;

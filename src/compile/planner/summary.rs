@@ -176,9 +176,11 @@ impl Translator<'_> {
 
     fn read(&mut self, input: Json<'_>, readout: Option<Function>, quantile: Option<f64>) -> Result<Rows> {
         let function_of = |summary: &Summary| {
+            let is_counter = matches!(summary.function, None | Some(Function::Rate | Function::Increase));
             let function = readout
                 .or(summary.function)
-                .filter(|&function| (function == Function::QuantileOverTime) == quantile.is_some());
+                .filter(|&function| (function == Function::QuantileOverTime) == quantile.is_some())
+                .filter(|_| is_counter || readout.is_none());
             function.ok_or_else(|| Error::plan(None, "its readout does not fit the state"))
         };
         match self.state(input)? {

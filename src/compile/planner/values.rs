@@ -6,7 +6,7 @@ use super::rows::Rows;
 use super::{Translator, unsupported};
 use crate::error::Result;
 use crate::labels::Grouping;
-use crate::plan::{Aggregation, Binary, Check, Matching, Op, SetOperator, SortKey};
+use crate::plan::{Aggregation, Binary, Check, Matching, Op, Operator, SetOperator, SortKey};
 
 impl Translator<'_> {
     pub(super) fn binary(&mut self, operator: Json<'_>) -> Result<Rows> {
@@ -40,20 +40,37 @@ impl Translator<'_> {
     /// It may compute the value, but must pass the labels on as they are.
     pub(super) fn project(&mut self, node: &Node, operator: Json<'_>) -> Result<Rows> {
         let (child, input) = self.vector(operator.only(&["cols", "child"])?, "child")?;
-        let (columns, mut result) = (operator.get("cols")?.items()?, None);
+        let (columns, mut result, mut drops_name) = (operator.get("cols")?.items()?, None, false);
+        let has = |name: &str| node.fields().iter().any(|field| field.name == name);
+        let mut labels = child.fields().iter().filter(|field| field.is_of_type(&["utf8"]));
+        if let Some(dropped) = labels.find(|field| !has(&field.name) && !has(IDENTITY)) {
+            return Err(unsupported("projection that drops the column", &dropped.name));
+        }
         for (column, field) in columns.iter().zip(node.fields()) {
             let expression = column.get("expr")?;
+            let is_without_name = field.name == IDENTITY
+                && expression.value["FunctionCall"]["name"] == "promql_drop_metric_name";
+            drops_name |= is_without_name;
             let passes_through = || {
                 let source = expression.optional("Column").map(|column| child.field(column)).transpose()?;
-                let drops_name = field.name == IDENTITY
-                    && expression.value["FunctionCall"]["name"] == "promql_drop_metric_name";
-                Ok::<_, crate::Error>(drops_name || source.is_some_and(|source| source.name == field.name))
+                Ok::<_, crate::Error>(
+                    is_without_name || source.is_some_and(|source| source.name == field.name),
+                )
             };
             if field.is_value() && result.is_none() {
                 result = Some(self.vector_expression(Scope { child, input }, expression)?);
             } else if !field.is_of_type(&["timestamp"]) && !passes_through()? {
                 return Err(unsupported("projection that computes the column", &field.name));
             }
+        }
+        if drops_name && result == Some(input) {
+            let one = self.builder.number(1.0)?.0;
+            result = Some(self.builder.add(Op::Binary(Binary::new(
+                Operator::Multiply,
+                input,
+                one,
+                Matching::default(),
+            )))?);
         }
         result
             .filter(|_| columns.len() == node.fields().len())
@@ -92,6 +109,9 @@ impl Translator<'_> {
             ),
         };
         let descending = !keys.first().ok_or_else(|| operator.invalid())?.flag("ascending")?;
+        if keys.iter().any(|key| key.flag("ascending").is_ok_and(|ascending| ascending == descending)) {
+            return Err(unsupported("Sort", "in two directions"));
+        }
         self.builder.add(Op::Sort { input, by, descending }).map(Rows::Values)
     }
 

@@ -113,7 +113,12 @@ impl Parser<'_> {
 
     fn arguments(&mut self, name: &str, start: &Span) -> Result<Arguments> {
         self.expect("(")?;
-        let terms = self.list(")", |parser| parser.expression(0))?.into_iter();
+        let argument = |parser: &mut Self| {
+            let term = parser.expression(0)?;
+            let is_trailing = parser.is_promql() && parser.is_ahead(0, ",") && parser.is_ahead(1, ")");
+            if is_trailing { Err(parser.unexpected("`)`")) } else { Ok(term) }
+        };
+        let terms = self.list(")", argument)?.into_iter();
         Ok(Arguments { name: name.to_owned(), span: self.since(start), terms })
     }
 
@@ -207,12 +212,16 @@ impl Parser<'_> {
         if name == "vector" && self.is_promql() {
             return Ok(Op::ToVector { input: self.scalar(first)? });
         }
-        let matchers =
-            if let Form::Selected(selected) = &first.form { selected.matchers.clone() } else { None };
+        let matchers = match &first.form {
+            Form::Selected(selected) if self.is_promql() || selected.selection == Default::default() => {
+                selected.matchers.clone()
+            }
+            _ => None,
+        };
         let (input, descending) = (self.vector(first)?, name.ends_with("_desc"));
         Ok(match name {
             "vector" => self.builder.nodes[input].op.clone(),
-            "scalar" => Op::ToScalar { input },
+            "scalar" => Op::ToScalar { input, exactly_one: false },
             "absent" => self.absent(input, matchers),
             "sort" | "sort_desc" => Op::Sort { input, by: SortKey::Value, descending },
             "label_join" => {

@@ -26,7 +26,9 @@ impl Parser<'_> {
             {
                 let modifiers = parser.operator_modifiers()?;
                 let right = parser.expression(if precedence == POWER { POWER } else { precedence + 1 })?;
-                left = parser.combine(infix, modifiers, left, right)?;
+                left = parser
+                    .combine(infix, modifiers, left, right)
+                    .and_then(|term| parser.keep_metric_names(term))?;
             }
             Ok(left)
         })
@@ -36,7 +38,10 @@ impl Parser<'_> {
         let start = self.here();
         let negates = self.eat("-");
         if !negates && !self.eat("+") {
+            let is_function = matches!(*self.peek(), Token::Word(word) if self.is_ahead(1, "(") && self.aggregation_named(word).is_none());
+            let takes_keyword = is_function || self.is_ahead(0, "(");
             let primary = self.primary()?;
+            let primary = if takes_keyword { self.keep_metric_names(primary)? } else { primary };
             return self.postfixes(primary);
         }
         let operand = self.expression(POWER)?;
@@ -132,8 +137,11 @@ impl Parser<'_> {
         Ok(inner.form)
     }
 
-    /// MetricsQL's `keep_metric_names`, after a function or a parenthesised operator.
-    pub(super) fn keep_metric_names(&mut self, term: Term) -> Result<Term> {
+    /// MetricsQL's `keep_metric_names`, if it follows this function or operator.
+    fn keep_metric_names(&mut self, term: Term) -> Result<Term> {
+        if self.is_promql() || !self.eat("keep_metric_names") {
+            return Ok(term);
+        }
         let span = term.span.clone();
         let node = self.node(term)?;
         let mut op = self.builder.nodes[node].op.clone();

@@ -84,6 +84,18 @@ fn numeral(rest: &str, is_promql: bool) -> Lexed {
     if !is_hex && word.ends_with(['e', 'E']) && rest[word.len()..].starts_with(['+', '-']) {
         word = &rest[..word.len() + 1 + prefix(&rest[word.len() + 1..], belongs).len()];
     }
+    // To MetricsQL, `1m-50s` is one duration.
+    while !is_promql
+        && !is_hex
+        && let Some(after) = rest[word.len()..].strip_prefix('-')
+    {
+        let part = prefix(after, belongs);
+        let last = word.rsplit('-').next().unwrap_or(word);
+        if [last, part].iter().any(|part| part.is_empty() || duration(part, false).is_none()) {
+            break;
+        }
+        word = &rest[..word.len() + 1 + part.len()];
+    }
     let digits = word.replace('_', "");
     // Like Go, both engines read a whole number with a leading zero as octal.
     let radix = if is_hex { Some((16, 2)) } else { digits.starts_with('0').then_some((8, 1)) };
@@ -98,14 +110,18 @@ fn numeral(rest: &str, is_promql: bool) -> Lexed {
         .ok_or_else(|| ("this is neither a number nor a duration".to_owned(), word.len()))
 }
 
-/// PromQL wants whole numbers of ever smaller units. MetricsQL takes any, and steps.
+/// PromQL wants whole numbers of ever smaller units. MetricsQL takes any, and steps, and
+/// subtracts all that follows a minus.
 fn duration(mut rest: &str, is_promql: bool) -> Option<Token<'static>> {
-    let (mut ms, mut steps, mut last_unit) = (0.0, 0.0, i64::MAX);
+    let (mut ms, mut steps, mut last_unit, mut sign) = (0.0, 0.0, i64::MAX, 1.0);
     while !rest.is_empty() {
+        if let Some(after) = rest.strip_prefix('-').filter(|_| !is_promql) {
+            (rest, sign) = (after, -1.0);
+        }
         let number = prefix(rest, |c| c.is_ascii_digit() || (c == '.' && !is_promql));
         let unit = prefix(&rest[number.len()..], |c| c.is_ascii_alphabetic());
         rest = &rest[number.len() + unit.len()..];
-        let number: f64 = number.parse().ok()?;
+        let number = sign * number.parse::<f64>().ok()?;
         if unit == "i" && !is_promql {
             steps += number;
             continue;

@@ -41,8 +41,9 @@ impl Parser<'_> {
         if rollup.function != Function::AbsentOverTime {
             return Ok(Op::Rollup(rollup));
         }
-        let input =
-            self.add(&arguments.span, Op::Rollup(Rollup { function: Function::PresentOverTime, ..rollup }))?;
+        // With their names, series of several metrics cannot collide.
+        let present = Rollup { function: Function::PresentOverTime, keep_name: true, ..rollup };
+        let input = self.add(&arguments.span, Op::Rollup(present))?;
         Ok(self.absent(input, matchers))
     }
 

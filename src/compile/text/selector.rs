@@ -92,9 +92,6 @@ impl Parser<'_> {
                 self.brackets(term)?
             } else if self.is_ahead(0, "offset") || self.is_ahead(0, "@") || is_extended {
                 self.modifier(term)?
-            } else if !self.is_promql() && self.eat("keep_metric_names") {
-                term = self.keep_metric_names(term)?;
-                continue;
             } else {
                 return Ok(term);
             };

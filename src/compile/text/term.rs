@@ -102,7 +102,7 @@ impl Parser<'_> {
             kind if kind == wanted => Ok(input),
             kind if self.is_promql() => Err(self.error(&span, format!("expected {wanted}, found {kind}"))),
             Kind::Scalar => self.add(&span, Op::ToVector { input }),
-            _ => self.add(&span, Op::ToScalar { input }),
+            _ => self.add(&span, Op::ToScalar { input, exactly_one: true }),
         }
     }
 

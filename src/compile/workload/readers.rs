@@ -104,7 +104,7 @@ pub(super) fn find(workload: &Workload, plan: &Plan) -> Result<Vec<Reader>> {
                 window_ms,
                 offset_ms,
                 pane_ms: times.grain.map(|grain| gcd(grain, gcd(window_ms, offset_ms))),
-                reach_ms: times.behind.saturating_add(window_ms + offset_ms),
+                reach_ms: times.behind.saturating_add(window_ms + offset_ms.max(0)),
                 evaluations: times.per_hour,
                 error: query
                     .error

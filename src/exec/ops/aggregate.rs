@@ -138,7 +138,7 @@ fn best(step: Step<'_>, members: &Members, input: &Matrix, counts: &[f64], large
 
 fn count_values(step: Step<'_>, grouping: &Grouping, label: &str, input: &Matrix) -> Result<Matrix> {
     let is_key = |name: &str| grouping.keeps(name) && name != label;
-    let shows_value = matches!(grouping, Grouping::By(_)) || grouping.keeps(label);
+    let shows_value = matches!(grouping, Grouping::By(_)) || grouping.keeps(label) || !step.is_promql();
     let groups = Groups::of(&input.labels, &input.labels.all_rows(), is_key);
     let (mut rows, mut counts) = (HashMap::new(), Vec::<(u32, f64, Vec<f64>)>::new());
     for (row, &group) in groups.group_of.iter().enumerate() {

@@ -3,7 +3,7 @@
 use windrow_kernels::pointwise::{Bucket, format_compact, histogram_fraction, histogram_quantile};
 
 use super::{Step, numbers, warn_of_bad_quantile};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::labels::{Groups, METRIC_NAME};
 use crate::plan::{Histogram, HistogramFunction};
 use crate::series::Matrix;
@@ -16,6 +16,9 @@ pub(super) fn histogram(
     input: &Matrix,
     parameters: &[&Matrix],
 ) -> Result<Matrix> {
+    if !step.is_promql() && input.iter().any(|(labels, _)| !labels.get("vmrange").is_empty()) {
+        return Err(Error::Unsupported(format!("{} of `vmrange` buckets", histogram.function)));
+    }
     let bound_of = |row: u32| {
         input.labels.row(row as usize).get(BOUND).parse::<f64>().ok().filter(|bound| !bound.is_nan())
     };

@@ -1,5 +1,7 @@
 //! What the operators between two vectors share: keys, and the labels of a result.
 
+use windrow_kernels::Dialect;
+
 use crate::labels::{Groups, LabelIndex, Labels, METRIC_NAME, Members};
 use crate::plan::{Binary, Matching};
 use crate::series::Matrix;
@@ -34,6 +36,7 @@ impl Keys {
 
 /// The sorted labels of a result, from those of the `many` side's series and its partner.
 pub(super) fn result_labels<'a>(
+    dialect: Dialect,
     binary: &'a Binary,
     many: Labels<'a>,
     one: Labels<'a>,
@@ -42,14 +45,17 @@ pub(super) fn result_labels<'a>(
     let is_kept = |name: &str| match (name, key) {
         _ if include.iter().any(|included| included == name) => false,
         (METRIC_NAME, _) if !binary.filters() && !binary.keep_name => false,
+        (METRIC_NAME, Some(crate::Grouping::By(_))) if binary.keep_name => true,
         (METRIC_NAME, Some(crate::Grouping::Without(ignored))) => {
             grouped.is_some() || ignored.iter().all(|ignored| ignored != name)
         }
         (_, Some(key)) => grouped.is_some() || key.keeps(name),
         (_, None) => true,
     };
-    let included =
-        include.iter().map(|name| (name.as_str(), one.get(name))).filter(|(_, value)| !value.is_empty());
+    let included = include
+        .iter()
+        .filter(|&name| name != METRIC_NAME || !binary.returns_bool || dialect != Dialect::PromQl);
+    let included = included.map(|name| (name.as_str(), one.get(name))).filter(|(_, value)| !value.is_empty());
     let mut labels: Vec<_> = many.iter().filter(|(name, _)| is_kept(name)).chain(included).collect();
     labels.sort_unstable();
     labels.dedup();

@@ -42,6 +42,7 @@ pub(super) fn combine(
         for rows in many.chunks(if matching.many.is_some() { 1 } else { many.len().max(1) }) {
             let labels_with = |partner: u32| {
                 result_labels(
+                    step.dialect,
                     binary,
                     sides[0].labels.row(rows[0] as usize),
                     sides[1].labels.row(partner as usize),

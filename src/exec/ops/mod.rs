@@ -20,7 +20,7 @@ use windrow_kernels::{Dialect, Grid};
 use super::Context;
 use super::fold::Fold;
 use crate::error::{Error, Result};
-use crate::plan::{Kind, Op};
+use crate::plan::{Aggregation, Kind, Op, Plan};
 use crate::series::Matrix;
 
 /// What an operator knows beside its inputs.
@@ -44,7 +44,7 @@ pub(super) fn compute(
     grid: Grid,
     inputs: Vec<Arc<Matrix>>,
 ) -> Result<Matrix> {
-    let (node, kind) = (&context.plan.nodes[node], context.plan.kinds[node]);
+    let (position, node) = (node, &context.plan.nodes[node]);
     let step = Step { context, dialect: node.dialect, grid };
     let mut inputs = inputs.into_iter();
     let Some(input) = inputs.next() else {
@@ -66,15 +66,35 @@ pub(super) fn compute(
         Op::Histogram(histogram) => histogram::histogram(step, histogram, &input, &others),
         Op::Absent { labels, .. } => values::absent(step, labels, &input),
         Op::Timestamp { .. } => values::timestamp(step, &input),
+        Op::ToScalar { exactly_one: true, .. } if input.len() != 1 => {
+            Err(Error::Value(format!("an argument must be a number, but has {} series", input.len())))
+        }
         Op::ToScalar { .. } => values::to_scalar(step, &input),
         _ => Err(Error::plan(node.id, "it cannot be computed from matrices")),
     }?;
-    // MetricsQL tells a series that is all holes from one that is absent. A scalar always has its row.
-    if step.is_promql() && kind != Kind::Scalar {
-        result.remove_empty_rows();
-    }
+    drop_absent_series(context.plan, position, &mut result);
     rest.into_iter().chain([input]).for_each(|input| context.recycle(input));
     Ok(result)
+}
+
+/// Removes the series of a node's result that have no point, unless the dialect keeps them.
+///
+/// MetricsQL tells a series that is all holes from one that is absent. Only its aggregations drop
+/// such series, but for those that it folds while it reads raw samples.
+pub(super) fn drop_absent_series(plan: &Plan, position: usize, result: &mut Matrix) {
+    use Aggregation::*;
+    let drops = match (plan.nodes[position].dialect, &plan.nodes[position].op) {
+        (Dialect::PromQl, _) => plan.kinds[position] != Kind::Scalar,
+        (_, Op::Aggregate(aggregate)) => {
+            let is_folded =
+                matches!(aggregate.function, Sum | Min | Max | Avg | Count | Sum2 | Geomean | Group | Any);
+            !is_folded || plan.scan_of(aggregate.input).is_none()
+        }
+        _ => false,
+    };
+    if drops {
+        result.remove_empty_rows();
+    }
 }
 
 /// A scalar's value at each point. A hole is NaN.

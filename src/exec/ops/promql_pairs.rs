@@ -50,7 +50,7 @@ pub(super) fn combine(
         let [many, one] = [0, 1].map(|side| {
             pair.rows[side].map_or(key_labels(pair.key), |row| sides[side].labels.row(row as usize))
         });
-        labels.push(result_labels(binary, many, one));
+        labels.push(result_labels(step.dialect, binary, many, one));
     }
     refuse_repeated_matches(&pairs, &labels, matching.many.is_some(), &keys)?;
 
