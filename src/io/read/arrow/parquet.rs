@@ -97,7 +97,7 @@ fn add_group(
         return Err(wrong_length(reading, part));
     }
     batches.into_iter().try_for_each(|nth| {
-        let mut columns = vec![None; width];
+        let mut columns = part.constant_columns(width, batch_rows(nth));
         part.columns
             .iter()
             .zip(chunks)
@@ -166,7 +166,8 @@ impl File {
     }
 
     fn decoded_bytes(&self, part: &Part) -> f64 {
-        self.longest_column(part).max(1) as f64 * (part.columns.len() * size_of::<f64>()) as f64
+        self.longest_column(part).max(1) as f64
+            * ((part.columns.len() + part.constants.len()) * size_of::<f64>()) as f64
     }
 
     /// Joins small row groups, each of which would cost the outlet as much as a large one.
@@ -205,7 +206,8 @@ impl File {
                     table.pass_on(reading, std::mem::replace(&mut place, row))?;
                     self.release(reading, parts);
                 }
-                let mut columns = vec![None; self.metadata.schema().fields().len()];
+                let mut columns =
+                    part.constant_columns(self.metadata.schema().fields().len(), batch.num_rows());
                 positions
                     .iter()
                     .zip(batch.columns())

@@ -1,8 +1,9 @@
 //! Which row groups and columns of a Parquet file are needed, from its statistics.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use arrow_array::Array;
+use arrow_array::{Array, ArrayRef, DictionaryArray, Int32Array, StringArray};
 use arrow_schema::DataType;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
@@ -21,6 +22,20 @@ pub(super) struct Part {
     pub(super) first_row: usize,
     pub(super) rows: usize,
     pub(super) columns: Vec<usize>,
+    /// The labels that have one text in all rows, and so need no decoding.
+    pub(super) constants: Vec<(usize, String)>,
+}
+
+impl Part {
+    /// A table's columns for this many `rows`, with only the constant ones filled in.
+    pub(super) fn constant_columns(&self, width: usize, rows: usize) -> Vec<Option<ArrayRef>> {
+        let (mut columns, keys) = (vec![None; width], Int32Array::from(vec![0; rows]));
+        for (column, text) in &self.constants {
+            let texts = Arc::new(StringArray::from(vec![text.as_str()]));
+            columns[*column] = Some(Arc::new(DictionaryArray::new(keys.clone(), texts)) as ArrayRef);
+        }
+        columns
+    }
 }
 
 /// What to read, and the span of the samples that this leaves out.
@@ -53,14 +68,15 @@ pub(super) fn needed_parts(
             }
         }
         if !values.is_empty() {
-            let (values, labels) =
-                (values.iter().map(|value| value.0), layout.labels.iter().map(|label| label.0));
-            parts.push(Part {
-                group: index,
-                first_row,
-                rows,
-                columns: values.chain([layout.time]).chain(labels).collect(),
-            });
+            let mut columns: Vec<_> = values.iter().map(|value| value.0).chain([layout.time]).collect();
+            let mut constants = Vec::new();
+            for &(column, _) in &layout.labels {
+                match group.only_text(column) {
+                    Some(text) => constants.push((column, text.to_owned())),
+                    None => columns.push(column),
+                }
+            }
+            parts.push(Part { group: index, first_row, rows, columns, constants });
         }
         first_row = first_row.saturating_add(rows);
     }
@@ -127,13 +143,26 @@ impl Group<'_> {
         selectors.is_none_or(|selectors| selectors.iter().any(|matchers| matchers.iter().all(may_match)))
     }
 
-    /// `None` if the statistics do not tell.
-    fn may_match(&self, matcher: &Matcher) -> Option<bool> {
-        let &(column, _) = self.layout.labels.iter().find(|(_, name)| name == matcher.label())?;
+    /// The least and the greatest text in a column.
+    fn text_bounds(&self, column: usize) -> Option<(&[u8], &[u8])> {
         let is_text = matches!(self.data_type(column), DataType::Dictionary(_, values) if values.is_string());
         // Old writers compared bytes with a sign.
         let statistics = self.statistics(column).filter(|found| is_text && !found.is_min_max_deprecated())?;
-        let (least, greatest) = (statistics.min_bytes_opt()?, statistics.max_bytes_opt()?);
+        statistics.min_bytes_opt().zip(statistics.max_bytes_opt())
+    }
+
+    /// The text that every row has in a column, if there is one.
+    fn only_text(&self, column: usize) -> Option<&str> {
+        let is_exact =
+            self.statistics(column).is_some_and(|found| found.min_is_exact() && found.max_is_exact());
+        let (least, greatest) = self.text_bounds(column).filter(|_| is_exact && self.is_full(column))?;
+        str::from_utf8(least).ok().filter(|_| least == greatest)
+    }
+
+    /// `None` if the statistics do not tell.
+    fn may_match(&self, matcher: &Matcher) -> Option<bool> {
+        let &(column, _) = self.layout.labels.iter().find(|(_, name)| name == matcher.label())?;
+        let (least, greatest) = self.text_bounds(column)?;
         if !self.is_full(column) || least.is_empty() {
             // Where the cell is blank, a map may still give the label.
             if self.has_map() || matcher.matches("") {
