@@ -23,7 +23,7 @@ use windrow::{Dialect, Grid, Plan};
 use self::run::QueryRun;
 use self::table::SampleTable;
 use crate::arguments;
-use crate::error::bad_argument;
+use crate::error::from_windrow;
 
 /// `promql` or `metricsql`.
 #[derive(Debug)]
@@ -42,7 +42,7 @@ impl TableFunctionImpl for QueryFunction {
                 return plan_err!("{name} takes (table, query, start, end, step) or (table, query, time)");
             }
         };
-        let plan = Plan::compile(self.0, [arguments::text("query", text)?]).map_err(bad_argument)?;
+        let plan = Plan::compile(self.0, [arguments::text("query", text)?]).map_err(from_windrow)?;
         Ok(Arc::new(Query { table: arguments::text("table", table)?.into(), plan: Arc::new(plan), times }))
     }
 }
