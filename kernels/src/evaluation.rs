@@ -10,8 +10,9 @@ use crate::pane::states::LaneState;
 use crate::pane::{self, Columns, PaneBuffers};
 use crate::parameter::{Parameter, Scalars};
 use crate::points::PointsMut;
-use crate::simd::{Lanes, vectorized};
+use crate::simd::{LANES, Lanes, vectorized};
 use crate::sliding_order::SlidingOrder;
+use crate::upcoming::Phase;
 
 /// The formulas' working memory.
 #[derive(Debug, Default)]
@@ -119,18 +120,18 @@ fn finish_merged<'a, V: Lanes, S: LaneState<N>, const N: usize>(
     out: &mut PointsMut<'_>,
     finish: impl Fn(&Quad<'a, V>, [V; N]) -> (V, V),
 ) -> Result<()> {
-    let (quads, slot, mut out) = (QuadReader::<V>::new(windows), windows.slot, out.reborrow());
-    pane::roll(
-        state,
-        windows,
-        columns,
-        panes,
-        #[inline(always)]
-        move |point, merged| {
-            let (values, valid) = finish(&quads.at(point), merged);
-            out.store(slot + point, values, valid);
-        },
-    )
+    let states = pane::window_states::<V, S, N>(state, windows, columns, panes)?;
+    vectorized!(V, {
+        let (quads, mut out, finish) = (QuadReader::<V>::new(windows), out.quads_from(windows.slot), finish);
+        let mut loader = windows.upcoming.take(Phase::Formula, states.len());
+        for (quad, &merged) in states.iter().enumerate() {
+            let (values, valid) = finish(&quads.at(quad * LANES), merged);
+            out.push(values, valid);
+            loader.step();
+        }
+        out.finish();
+    });
+    Ok(())
 }
 
 /// `run.merged(state, |quad, state| …)`, with the closure inlined as vector code needs.

@@ -24,6 +24,7 @@ mod buffer;
 mod edge;
 mod error;
 mod evaluation;
+mod filter;
 mod function;
 mod holistic;
 mod interrupt;

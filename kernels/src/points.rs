@@ -159,27 +159,6 @@ impl<'a> PointsMut<'a> {
         Ok(())
     }
 
-    /// Writes four cleared points from `point` on.
-    #[inline(always)]
-    pub(crate) fn store<V: Lanes>(&mut self, point: usize, values: V, valid: V) {
-        let mut bits = u64::from(valid.bits());
-        if let Some(slots) = self.values.get_mut(point..point + LANES) {
-            slots.copy_from_slice(&values.to_array());
-        } else {
-            let slots = &mut self.values[point..];
-            bits &= (1 << slots.len()) - 1;
-            for (slot, value) in slots.iter_mut().zip(values.to_array()) {
-                *slot = value;
-            }
-        }
-        self.validity[point / WORD] |= bits << (point % WORD);
-        if point % WORD > WORD - LANES
-            && let Some(next) = self.validity.get_mut(point / WORD + 1)
-        {
-            *next |= bits >> (WORD - point % WORD);
-        }
-    }
-
     /// A writer of the cleared points from `point` on.
     #[inline(always)]
     pub(crate) fn quads_from(&mut self, point: usize) -> QuadWriter<'_> {

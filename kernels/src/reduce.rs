@@ -155,11 +155,13 @@ impl Accumulator {
         out.clear();
         let nan_is_a_value = self.dialect == Dialect::PromQl;
         with_state!(self, V, |_rules, finish| {
+            let mut out = out.quads_from(0);
             for (quad, &state) in self.states.states(self.points.div_ceil(LANES)).iter().enumerate() {
                 let (point, values) = (quad * LANES, finish(state));
                 let present = V::from_bits(self.present[point / WORD] >> (point % WORD));
-                out.store(point, values, present & (V::mask(nan_is_a_value) | !values.is_nan()));
+                out.push(values, present & (V::mask(nan_is_a_value) | !values.is_nan()));
             }
+            out.finish();
         });
         Ok(())
     }

@@ -20,12 +20,12 @@ pub(crate) const HUGE: f64 = 1e140;
 
 /// What validation found in a series. It holds for any query, and for any part of the series.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Facts(u32);
+pub struct Facts(pub(crate) u32);
 
 impl Facts {
     const DUPLICATES: u32 = 1;
-    const MARKERS: u32 = 2;
-    const NANS: u32 = 4;
+    pub(crate) const MARKERS: u32 = 2;
+    pub(crate) const NANS: u32 = 4;
     const INFINITIES: u32 = 8;
     const HUGE_VALUES: u32 = 16;
 
@@ -213,53 +213,5 @@ impl<'a> Samples<'a> {
             return Err(Error::DuplicateTimestamp { timestamp: pair[0] });
         }
         Ok(())
-    }
-
-    /// These samples less the unwanted ones, copied to `buffer` only if there may be any.
-    #[inline(always)]
-    pub(crate) fn without(self, unwanted: Unwanted, buffer: &'a mut SampleBuffer) -> Self {
-        let facts = unwanted as u32;
-        if self.facts.0 & facts == 0 {
-            return self;
-        }
-        let (timestamps, values) = match unwanted {
-            Unwanted::Nothing | Unwanted::Markers => buffer.filter(&self, |value| !is_stale_marker(value)),
-            Unwanted::Nans => buffer.filter(&self, |value| !value.is_nan() | is_stale_marker(value)),
-            Unwanted::MarkersAndNans => buffer.filter(&self, |value| !value.is_nan()),
-        };
-        Self { timestamps, values, unit: self.unit, facts: Facts(self.facts.0 & !facts) }
-    }
-}
-
-/// The samples that a function does not see.
-#[derive(Clone, Copy)]
-#[repr(u32)]
-pub(crate) enum Unwanted {
-    Nothing = 0,
-    Markers = Facts::MARKERS,
-    Nans = Facts::NANS,
-    MarkersAndNans = Facts::MARKERS | Facts::NANS,
-}
-
-/// Room for a filtered copy of a series.
-#[derive(Debug, Default)]
-pub(crate) struct SampleBuffer {
-    timestamps: Vec<i64>,
-    values: Vec<f64>,
-}
-
-impl SampleBuffer {
-    /// Writes every sample and advances past the kept ones, so that no branch can be mispredicted.
-    #[inline(never)]
-    fn filter(&mut self, samples: &Samples<'_>, keep: impl Fn(f64) -> bool) -> (&[i64], &[f64]) {
-        let timestamps = crate::buffer::room(&mut self.timestamps, samples.len());
-        let values = crate::buffer::room(&mut self.values, samples.len());
-        let mut kept = 0;
-        for (&timestamp, &value) in samples.timestamps.iter().zip(samples.values) {
-            timestamps[kept] = timestamp;
-            values[kept] = value;
-            kept += usize::from(keep(value));
-        }
-        (&timestamps[..kept], &values[..kept])
     }
 }

@@ -1,15 +1,14 @@
 //! Loading the next samples while the current ones are computed on.
 //!
-//! A series is searched and scanned, which waits on memory, and then computed on, which leaves
-//! memory idle. Asking for the next series during the second phase overlaps the two.
+//! Reading a series waits on memory, and computing on it leaves memory idle. So each phase of the
+//! computation asks for a share of the next series, a few lines at a time.
+
+use std::cell::Cell;
 
 use crate::samples::Samples;
 use crate::simd::prefetch;
 
 const CACHE_LINE: usize = 64;
-
-/// Beyond this many lines of a column for four points, the search skips most timestamps.
-const MOST_LINES_PER_STEP: usize = 4;
 
 /// The addresses of samples that will be read soon. They are never dereferenced.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,15 +34,6 @@ impl Upcoming {
     pub(crate) fn limited(self, samples: usize) -> Self {
         Self { bytes: self.bytes.min(samples * size_of::<f64>() + CACHE_LINE), ..self }
     }
-
-    /// Spreads the loads over a loop of this many `steps`.
-    #[inline(always)]
-    pub(crate) fn over(self, steps: usize) -> Loader {
-        let lines = (1..=MOST_LINES_PER_STEP)
-            .find(|lines| lines * steps * CACHE_LINE >= self.bytes - self.bytes / 16)
-            .unwrap_or(0);
-        Loader { upcoming: self, stride: lines * CACHE_LINE, done: 0 }
-    }
 }
 
 /// The addresses of one column of a short series.
@@ -67,20 +57,56 @@ impl Lines {
     }
 }
 
+/// The phases in their order. Each takes on this many eighths of the loads that are left, which is
+/// about its share of the time that is left.
+#[derive(Clone, Copy)]
+pub(crate) enum Phase {
+    Search = 1,
+    DropScan = 2,
+    Summaries = 4,
+    Slide = 5,
+    Formula = 8,
+}
+
+/// The loads that no phase has taken on yet.
+#[derive(Debug, Default)]
+pub(crate) struct Pending(Cell<Upcoming>);
+
+impl Pending {
+    pub(crate) fn new(upcoming: Upcoming) -> Self {
+        Self(Cell::new(upcoming))
+    }
+
+    /// Spreads the loads of a `phase` over its loop of this many `steps`.
+    #[inline(always)]
+    pub(crate) fn take(&self, phase: Phase, steps: usize) -> Loader {
+        let Upcoming { timestamps, values, bytes } = self.0.get();
+        let stride = if bytes == 0 { 0 } else { (bytes * phase as usize / 8).div_ceil(steps.max(1)) };
+        let taken = bytes.min(stride * steps);
+        self.0.set(Upcoming { timestamps: timestamps + taken, values: values + taken, bytes: bytes - taken });
+        Loader { next: timestamps, stride, to_values: values.wrapping_sub(timestamps) }
+    }
+}
+
+/// Asks for `stride` more bytes of both columns at each step.
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Loader {
-    upcoming: Upcoming,
+    next: usize,
+
     stride: usize,
-    done: usize,
+    to_values: usize,
 }
 
 impl Loader {
+    /// Every step asks for equally many lines, even if for some twice, so that its branch is predicted.
     #[inline(always)]
     pub(crate) fn step(&mut self) {
-        let until = self.upcoming.bytes.min(self.done + self.stride);
-        while self.done < until {
-            prefetch(self.upcoming.timestamps + self.done);
-            prefetch(self.upcoming.values + self.done);
-            self.done += CACHE_LINE;
+        let mut line = self.next;
+        self.next += self.stride;
+        while line < self.next {
+            prefetch(line);
+            prefetch(line.wrapping_add(self.to_values));
+            line += CACHE_LINE;
         }
     }
 }

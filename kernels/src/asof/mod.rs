@@ -5,18 +5,19 @@
 
 mod edges;
 mod predict;
-
+mod progression;
 mod scatter;
 mod windows;
 
 pub(crate) use edges::Edges;
-
+pub(crate) use progression::progression;
 pub(crate) use scatter::carry_forward;
 pub(crate) use windows::{Window, Windows};
 
 use crate::buffer::room;
 use crate::rank::rank;
 use crate::simd::{LANES, Lanes, vectorized};
+use crate::upcoming::{Pending, Phase};
 
 /// Up to this many samples, measuring the scrape interval costs more than it saves.
 const SHORT_SERIES: usize = 64;
@@ -40,17 +41,17 @@ impl Search {
     }
 
     #[inline]
-    pub(crate) fn run<V: Lanes>(&mut self, timestamps: &[i64], edges: Edges) -> &[u32] {
+    pub(crate) fn run<V: Lanes>(&mut self, timestamps: &[i64], edges: Edges, upcoming: &Pending) -> &[u32] {
         let key = Some((edges, timestamps.as_ptr().addr(), timestamps.len()));
         let known = std::mem::replace(&mut self.searched, key) == key;
         padded(&mut self.ranks, edges, |ranks| {
             if known {
             } else if edges.shift() < edges.points {
-                rank_all::<V>(timestamps, edges.start(0), edges.step, ranks);
+                rank_all::<V>(timestamps, edges.start(0), edges.step, ranks, upcoming);
             } else {
                 let (starts, ends) = ranks.split_at_mut(edges.points);
-                rank_all::<V>(timestamps, edges.start(0), edges.step, starts);
-                rank_all::<V>(timestamps, edges.end(0), edges.step, ends);
+                rank_all::<V>(timestamps, edges.start(0), edges.step, starts, upcoming);
+                rank_all::<V>(timestamps, edges.end(0), edges.step, ends, upcoming);
             }
         })
     }
@@ -79,12 +80,13 @@ fn padded(buffer: &mut Vec<u32>, edges: Edges, fill: impl FnOnce(&mut [u32])) ->
 
 /// Writes the rank of each time `first + i·step`.
 #[inline]
-fn rank_all<V: Lanes>(timestamps: &[i64], first: i64, step: i64, ranks: &mut [u32]) {
+fn rank_all<V: Lanes>(timestamps: &[i64], first: i64, step: i64, ranks: &mut [u32], upcoming: &Pending) {
     if let [only] = ranks {
         *only = rank(timestamps, first) as u32;
     } else if timestamps.len() <= SHORT_SERIES && scatter::fits(timestamps, first, step, ranks.len()) {
         vectorized!(V, scatter::rank_all::<V>(timestamps, 0, first, step, ranks));
     } else {
-        vectorized!(V, predict::rank_all::<V>(timestamps, first, step, ranks));
+        let loader = upcoming.take(Phase::Search, ranks.len() / LANES);
+        vectorized!(V, predict::rank_all::<V>(timestamps, first, step, ranks, loader));
     }
 }

@@ -2,19 +2,31 @@
 //!
 //! A check that passes is a predicted branch, so the loads of many checks are in flight at once.
 
+use bytemuck::cast;
+
 use super::scatter;
 use crate::rank::{rank, rank_near};
-use crate::simd::{LANES, Lanes, Ticks, per_lane};
+use crate::simd::{LANES, Lanes, Ticks};
+use crate::upcoming::Loader;
 
 /// Positions among the samples are fixed-point numbers with this many fractional bits.
 const FRACTION: u32 = 32;
 const ONE: u64 = 1 << FRACTION;
 
-/// Scattering reads every timestamp. Above this many a step, searching after each miss is cheaper.
-const SCATTER_DENSITY: u64 = 16 * ONE;
+/// From this many samples a step on, only whole blocks of them are scattered.
+const DENSE: u64 = 6 * ONE;
+
+/// Scattering passes over all timestamps. Above this many a step, searching after each miss is cheaper.
+const SCATTER_DENSITY: u64 = 128 * ONE;
 
 #[inline(always)]
-pub(super) fn rank_all<V: Lanes>(timestamps: &[i64], first: i64, step: i64, ranks: &mut [u32]) {
+pub(super) fn rank_all<V: Lanes>(
+    timestamps: &[i64],
+    first: i64,
+    step: i64,
+    ranks: &mut [u32],
+    mut loader: Loader,
+) {
     let time_of = |point: usize| first.wrapping_add((point as i64).wrapping_mul(step));
     let pace = Pace::measure(timestamps, step);
     let mut found = rank(timestamps, first);
@@ -29,11 +41,30 @@ pub(super) fn rank_all<V: Lanes>(timestamps: &[i64], first: i64, step: i64, rank
         }
         let time = time_of(done - 1);
         let mut position = pace.position(timestamps, found, time);
-        done += if pace.stride == ONE {
-            follow_in_lockstep::<V>(timestamps, &mut position, time, step, &mut ranks[done..])
-        } else {
-            follow(timestamps, &mut position, pace.stride, time, step, &mut ranks[done..])
+        let rest = &mut ranks[done..];
+        let checked = match (pace.stride / ONE, pace.stride % ONE) {
+            (1, 0) => follow_in_lockstep::<V>(&timestamps[found..], found, 1, time, step, rest, &mut loader),
+            (stride @ 2.., 0) => follow_in_lockstep::<V>(
+                &timestamps[found..],
+                found,
+                stride as u32,
+                time,
+                step,
+                rest,
+                &mut loader,
+            ),
+            _ => 0,
         };
+        position += checked as u64 * pace.stride;
+        done += checked
+            + follow(
+                timestamps,
+                &mut position,
+                pace.stride,
+                time + checked as i64 * step,
+                step,
+                &mut rest[checked..],
+            );
         if done == ranks.len() {
             return;
         }
@@ -43,7 +74,10 @@ pub(super) fn rank_all<V: Lanes>(timestamps: &[i64], first: i64, step: i64, rank
         if misses > 8 + done / 8 && pace.stride <= SCATTER_DENSITY {
             let rest = &timestamps[found..rank(timestamps, time_of(ranks.len() - 1))];
             if scatter::fits(rest, time, step, ranks.len() - done) {
-                return scatter::rank_all::<V>(rest, found, time, step, &mut ranks[done..]);
+                return match pace.stride {
+                    ..DENSE => scatter::rank_all::<V>(rest, found, time, step, &mut ranks[done..]),
+                    _ => scatter::rank_all_dense::<V>(rest, found, time, step, &mut ranks[done..]),
+                };
             }
         }
     }
@@ -77,32 +111,42 @@ fn follow(
     done
 }
 
-/// [`follow`] for one sample a step, where four checks are two contiguous loads.
+/// [`follow`] for a whole number of samples a step, four checks at a time. `later` are the timestamps
+/// from rank `found` on.
 #[inline(always)]
 fn follow_in_lockstep<V: Lanes>(
-    timestamps: &[i64],
-    position: &mut u64,
+    later: &[i64],
+    found: usize,
+    stride: u32,
     time: i64,
     step: i64,
     ranks: &mut [u32],
+    loader: &mut Loader,
 ) -> usize {
-    let found = (*position >> FRACTION) as usize;
-    let befores = timestamps[found..].as_chunks::<LANES>().0;
-    let afters = timestamps[found + 1..].as_chunks::<LANES>().0;
+    let (mut later, span) = (&later[later.len().min(stride as usize - 1)..], LANES * stride as usize);
     let mut times = Ticks::<V>::splat(time.wrapping_add(step)) + Ticks::ramp(step);
-    let mut guesses = per_lane(|lane| (found + 1 + lane) as u32);
-    let mut done = 0;
-    for ((slots, before), after) in ranks.as_chunks_mut::<LANES>().0.iter_mut().zip(befores).zip(afters) {
-        if !(times.lt(Ticks::load(after, 0)) & !times.lt(Ticks::load(before, 0))).all() {
+    // Two ranks to a lane, which keeps the compiler from storing them one by one.
+    let guess = |nth: usize| (found as u32).wrapping_add(stride.wrapping_mul(nth as u32 + 1));
+    let mut guesses = V::from_fn(|lane| cast([guess(2 * lane), guess(2 * lane + 1)]));
+    let (mut done, mut loading) = (0, *loader);
+    for slots in ranks.as_chunks_mut::<LANES>().0 {
+        let Some(around) = later.get(..=span) else { break };
+        let [before, after] = if stride == 1 {
+            [V::load(around, 0), V::load(around, 1)]
+        } else {
+            V::load_pairs(around, stride)
+        };
+        if !(times.lt(Ticks(after)) & !times.lt(Ticks(before))).all() {
             break;
         }
-        *slots = guesses;
-        guesses = per_lane(|lane| guesses[lane] + LANES as u32);
+        *slots = cast::<_, [[u32; LANES]; 2]>(guesses)[0];
+        guesses = guesses.add_integers(V::splat(cast([span as u32; 2])));
         times = times + Ticks::splat(step.wrapping_mul(LANES as i64));
-        done += LANES;
+        (later, done) = (&later[span..], done + LANES);
+        loading.step();
     }
-    *position += done as u64 * ONE;
-    done + follow(timestamps, position, ONE, time + done as i64 * step, step, &mut ranks[done..])
+    *loader = loading;
+    done
 }
 
 /// How fast samples arrive, gaps aside.

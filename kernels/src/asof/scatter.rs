@@ -1,6 +1,7 @@
 //! Ranks in a short or irregular series: each sample computes its step, with no branch to miss.
 
-use crate::simd::{LANES, Lanes, Ticks};
+use crate::rank::rank;
+use crate::simd::{LANES, Lanes, Ticks, inlined};
 
 /// Below this distance, multiplying by a rounded `1 / step` errs by less than half a tick.
 const EXACT_SPAN: u64 = 1 << 49;
@@ -22,25 +23,64 @@ pub(super) fn rank_all<V: Lanes>(
     step: i64,
     ranks: &mut [u32],
 ) {
+    rank_blocks::<V, 1>(timestamps.as_chunks().0, skipped, first, step, ranks);
+}
+
+/// [`rank_all`] for many samples a step: it finds each time's block, and then counts within that.
+#[inline(always)]
+pub(super) fn rank_all_dense<V: Lanes>(
+    timestamps: &[i64],
+    skipped: usize,
+    first: i64,
+    step: i64,
+    ranks: &mut [u32],
+) {
+    const BLOCK: usize = 4 * LANES;
+    let (blocks, rest) = timestamps.as_chunks::<BLOCK>();
+    rank_blocks::<V, BLOCK>(blocks, 0, first, step, ranks);
+    for (point, found) in ranks.iter_mut().enumerate() {
+        let (time, whole_blocks) = (first + point as i64 * step, *found as usize);
+        let within = match blocks.get(whole_blocks) {
+            Some(block) => {
+                let later =
+                    inlined!(|at: usize| Ticks::<V>::splat(time).lt(Ticks::load(block, at)).bits() << at);
+                (later(0) | later(LANES) | later(2 * LANES) | later(3 * LANES)).trailing_zeros() as usize
+            }
+            None => rank(rest, time),
+        };
+        *found = (skipped + whole_blocks * BLOCK + within) as u32;
+    }
+}
+
+/// For each time, `skipped` plus the number of blocks that end at or before it.
+#[inline(always)]
+fn rank_blocks<V: Lanes, const BLOCK: usize>(
+    blocks: &[[i64; BLOCK]],
+    skipped: usize,
+    first: i64,
+    step: i64,
+    ranks: &mut [u32],
+) {
     let per_tick = V::splat(1.0 / step as f64);
     let half = V::splat(0.5);
     ranks.fill(0);
-    // A sample counts from the first time at or after it. Later samples overwrite earlier ones.
-    let mut mark = crate::simd::inlined!(|times: Ticks<V>, at: usize, lanes: usize| {
-        let distance = (times - Ticks::splat(first)).small_to_floats();
+    // A block counts from the first time at or after its end. Later blocks overwrite earlier ones.
+    let mut mark = inlined!(|quad: &[[i64; BLOCK]], at: usize| {
+        let ends = Ticks::<V>::from_fn(|lane| quad[lane.min(quad.len() - 1)][BLOCK - 1]);
+        let distance = (ends - Ticks::splat(first)).small_to_floats();
         let points = Ticks::round(((distance - half) * per_tick + half).max(V::zero()));
-        for (lane, point) in points.to_array().into_iter().enumerate().take(lanes) {
+        for (lane, point) in points.to_array().into_iter().enumerate().take(quad.len()) {
             if let Some(rank) = ranks.get_mut(point as usize) {
                 *rank = (skipped + at + lane + 1) as u32;
             }
         }
     });
-    let (quads, rest) = timestamps.as_chunks::<LANES>();
+    let (quads, rest) = blocks.as_chunks::<LANES>();
     for (index, quad) in quads.iter().enumerate() {
-        mark(Ticks::load(quad, 0), index * LANES, LANES);
+        mark(quad, index * LANES);
     }
     if !rest.is_empty() {
-        mark(Ticks(V::gather(rest, [0, 1, 2, 3])), quads.len() * LANES, rest.len());
+        mark(rest, quads.len() * LANES);
     }
     carry_forward::<V>(ranks, skipped as u32);
 }

@@ -8,7 +8,7 @@ use crate::interrupt::Meter;
 use crate::points::PointsMut;
 use crate::samples::Samples;
 use crate::simd::LANES;
-use crate::upcoming::Upcoming;
+use crate::upcoming::Pending;
 
 /// The windows of one series over a stretch of the grid.
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub(crate) struct Windows<'a> {
     /// Where the first window's result goes in the output.
     pub(crate) slot: usize,
     pub(crate) meter: &'a Meter<'a>,
-    pub(crate) upcoming: Upcoming,
+    pub(crate) upcoming: &'a Pending,
 }
 
 impl<'a> Windows<'a> {

@@ -7,6 +7,7 @@ use crate::interrupt::POLL_INTERVAL;
 use crate::pane::states::{Dropped, Pairs};
 use crate::pane::{self, Columns, PaneBuffers};
 use crate::simd::{LANES, Lanes, vectorized};
+use crate::upcoming::Phase;
 
 #[derive(Debug, Default)]
 pub(crate) struct DropBuffers {
@@ -57,7 +58,7 @@ fn list_drops<V: Lanes>(windows: &Windows<'_>, positions: &mut Vec<u32>) -> Resu
     let Some(pairs) = values.len().checked_sub(1) else {
         return Ok(true);
     };
-    let mut from = 0;
+    let (mut from, mut loader) = (0, windows.upcoming.take(Phase::DropScan, pairs / BLOCK));
     while from < pairs {
         let until = pairs.min(from + POLL_INTERVAL);
         windows.meter.charge(until - from)?;
@@ -76,6 +77,7 @@ fn list_drops<V: Lanes>(windows: &Windows<'_>, positions: &mut Vec<u32>) -> Resu
                 return Ok(false);
             }
             from += BLOCK;
+            loader.step();
         }
     }
     Ok(true)
@@ -111,15 +113,12 @@ fn add_listed(windows: &Windows<'_>, positions: &[u32], totals: &mut [f64]) -> R
 }
 
 fn add_by_panes<V: Lanes>(windows: &Windows<'_>, panes: &mut PaneBuffers, totals: &mut [f64]) -> Result<()> {
-    pane::roll(
-        Pairs(Dropped),
-        windows,
-        Columns::of(windows.samples.values),
-        panes,
-        #[inline(always)]
-        |point, [sum, error, ..]: [V; 5]| {
-            let total = Pairs::added_to(V::load(totals, point), [sum, error]);
-            totals[point..point + LANES].copy_from_slice(&total.to_array());
-        },
-    )
+    let values = Columns::of(windows.samples.values);
+    let states = pane::window_states::<V, _, 5>(Pairs(Dropped), windows, values, panes)?;
+    vectorized!(V, {
+        for (total, &[sum, error, ..]) in totals.as_chunks_mut().0.iter_mut().zip(states) {
+            *total = Pairs::added_to(V::new(*total), [sum, error]).to_array();
+        }
+    });
+    Ok(())
 }

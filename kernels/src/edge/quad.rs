@@ -2,45 +2,86 @@
 
 use std::marker::PhantomData;
 
-use crate::asof::Windows;
+use crate::asof::{Windows, progression};
 use crate::points::PointsMut;
 use crate::samples::Samples;
 use crate::simd::{LANES, Lanes, Ticks, inlined, per_lane, vectorized};
 use crate::time::TimeUnit;
-use crate::upcoming::Upcoming;
+use crate::upcoming::{Loader, Phase};
 
 /// One sample of each of four windows. It may lie outside the series, and then reads as junk
 /// that the formula must mask.
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
     pub(crate) indices: [u32; LANES],
-    /// Set if the four samples exist and are this far apart, so that one check serves them all.
-    stride: Option<u32>,
+    /// In lockstep, the first lane's sample is at this offset in the quad's [span](Lockstep::span).
+    in_span: Option<(Lockstep, usize)>,
 }
 
 impl Position {
     #[inline(always)]
     pub(crate) fn scattered(indices: [u32; LANES]) -> Self {
-        Self { indices, stride: None }
+        Self { indices, in_span: None }
     }
 
     #[inline(always)]
     pub(crate) fn next(self) -> Self {
-        Self { indices: per_lane(|lane| self.indices[lane].wrapping_add(1)), ..self }
+        self.moved(1)
     }
 
     #[inline(always)]
     pub(crate) fn previous(self) -> Self {
-        Self { indices: per_lane(|lane| self.indices[lane].wrapping_sub(1)), ..self }
+        self.moved(-1)
+    }
+
+    #[inline(always)]
+    fn moved(self, samples: i32) -> Self {
+        Self {
+            indices: per_lane(|lane| self.indices[lane].wrapping_add_signed(samples)),
+            in_span: self.in_span.map(|(span, offset)| (span, offset.wrapping_add_signed(samples as isize))),
+        }
+    }
+
+    /// Its entries in a `column` that has one for each of them.
+    #[inline(always)]
+    pub(crate) fn entries<T: Copy>(self, column: &[T]) -> [T; LANES] {
+        match self.in_span {
+            Some((lockstep, offset)) => {
+                let span = lockstep.span(column);
+                per_lane(|lane| span[offset + lane * lockstep.stride as usize])
+            }
+            None => per_lane(|lane| column[self.indices[lane] as usize]),
+        }
     }
 
     #[inline(always)]
     fn read<V: Lanes, T: bytemuck::Pod>(self, column: &[T]) -> V {
-        match self.stride {
-            Some(1) => V::load(column, self.indices[0] as usize),
-            Some(stride) => V::load_strided(column, self.indices[0], stride),
+        match self.in_span {
+            Some((lockstep, offset)) if lockstep.stride == 1 => V::load(lockstep.span(column), offset),
+            Some(_) => V::load(&self.entries(column), 0),
             None => V::gather(column, self.indices),
         }
+    }
+}
+
+/// Four windows that hold equally many samples, and each lie `stride` samples after the one before.
+#[derive(Clone, Copy)]
+struct Lockstep {
+    /// The sample before the first window.
+    before: u32,
+    /// The samples between a window's first and last.
+    inner: u32,
+    stride: u32,
+}
+
+impl Lockstep {
+    /// From the sample before the windows to the one after them. The compiler sees that every
+    /// position lies within it, so one bounds check serves a whole formula.
+    #[inline(always)]
+    fn span<T>(self, column: &[T]) -> &[T] {
+        let (from, len) =
+            (self.before as usize, self.inner as usize + 4 + (LANES - 1) * self.stride as usize);
+        &column[from..from + len]
     }
 }
 
@@ -100,8 +141,7 @@ impl<'a, V: Lanes> QuadReader<'a, V> {
     /// Calls `visit` on every quad. It is compiled twice: once for runs of quads in
     /// lockstep, as they are when the step is a whole number of scrapes.
     #[inline(always)]
-    pub(crate) fn for_each(self, upcoming: Upcoming, mut visit: impl FnMut(&Quad<'a, V>)) {
-        let mut loader = upcoming.over(self.starts.len());
+    pub(crate) fn for_each(self, mut loader: Loader, mut visit: impl FnMut(&Quad<'a, V>)) {
         let (mut end, four_steps) = (
             Ticks::splat(self.first_end) + Ticks::ramp(self.step),
             Ticks::splat(self.step.wrapping_mul(LANES as i64)),
@@ -116,7 +156,11 @@ impl<'a, V: Lanes> QuadReader<'a, V> {
                 ));
                 let quad = self.quad(index * LANES, moved(starts[0]), moved(ends[0]), end);
                 visit(&Quad {
-                    lockstep: Some(Lockstep { samples: ends[0] - starts[0], stride }),
+                    lockstep: Some(Lockstep {
+                        before: quad.starts[0] - 1,
+                        inner: ends[0] - starts[0] - 2,
+                        stride,
+                    }),
                     clock: Clock { small_spans: true, ..self.clock },
                     ..quad
                 });
@@ -140,25 +184,11 @@ impl<'a, V: Lanes> QuadReader<'a, V> {
         if !is_even || start == 0 || end < start + 2 || !self.clock.small_spans {
             return 0;
         }
-        // Two ranks to a word: as vectors, the compiler would compare them through memory.
-        let words = |ranks: [u32; LANES]| bytemuck::cast::<_, [u64; 2]>(ranks);
-        let spaced = |first: u32| per_lane(|lane| first + lane as u32 * stride);
-        let ([a, b], [c, d]) = (words(spaced(start)), words(spaced(end)));
-        let (mut run, mut moved) = (0, 0);
-        for (&starts, &ends) in self.starts[index..].iter().zip(&self.ends[index..]) {
-            let (is_last, starts, ends) =
-                (ends[LANES - 1] as usize >= self.samples.len(), words(starts), words(ends));
-            if is_last
-                || starts[0] != a.wrapping_add(moved)
-                || starts[1] != b.wrapping_add(moved)
-                || ends[0] != c.wrapping_add(moved)
-                || ends[1] != d.wrapping_add(moved)
-            {
-                break;
-            }
-            (run, moved) = (run + 1, moved.wrapping_add(words([LANES as u32 * stride; LANES])[0]));
-        }
-        run
+
+        let ranks = [self.starts[index..].as_flattened(), self.ends[index..].as_flattened()];
+        let run = (progression::<V, 2>(ranks, stride) + 1) / LANES;
+        let last_ends = self.ends[index..index + run].last();
+        run - usize::from(last_ends.is_some_and(|ends| ends[LANES - 1] as usize == self.samples.len()))
     }
 }
 
@@ -170,7 +200,7 @@ impl<'a> Windows<'a> {
             // Owned here, what the formula captures can stay in registers while results are stored.
             let (mut out, formula) = (out.quads_from(self.slot), formula);
             QuadReader::new(self).for_each(
-                self.upcoming,
+                self.upcoming.take(Phase::Formula, self.len().div_ceil(LANES)),
                 #[inline(always)]
                 |quad| {
                     let (values, valid) = formula(quad);
@@ -197,18 +227,11 @@ pub(crate) struct Quad<'a, V> {
     clock: Clock,
 }
 
-/// Windows that each hold as many `samples`, and lie `stride` samples after the one before.
-#[derive(Clone, Copy)]
-struct Lockstep {
-    samples: u32,
-    stride: u32,
-}
-
 impl<V: Lanes> Quad<'_, V> {
     #[inline(always)]
     pub(crate) fn count(&self) -> V {
         if let Some(lockstep) = self.lockstep {
-            return V::splat(f64::from(lockstep.samples));
+            return V::splat(f64::from(lockstep.inner + 2));
         }
         let (starts, ends) = (self.starts, self.ends);
         V::from_counts(per_lane(|lane| ends[lane].wrapping_sub(starts[lane])))
@@ -226,18 +249,19 @@ impl<V: Lanes> Quad<'_, V> {
 
     #[inline(always)]
     pub(crate) fn first(&self) -> Position {
-        Position { indices: self.starts, stride: self.lockstep.map(|lockstep| lockstep.stride) }
+        Position { indices: self.starts, in_span: self.lockstep.map(|lockstep| (lockstep, 1)) }
     }
 
     #[inline(always)]
     pub(crate) fn last(&self) -> Position {
-        Position { indices: self.ends, stride: self.lockstep.map(|lockstep| lockstep.stride) }.previous()
+        let in_span = self.lockstep.map(|lockstep| (lockstep, lockstep.inner as usize + 3));
+        Position { indices: self.ends, in_span }.previous()
     }
 
     /// The mask of the positions that are samples of the series.
     #[inline(always)]
     pub(crate) fn exists(&self, position: Position) -> V {
-        if position.stride.is_some() {
+        if position.in_span.is_some() {
             return V::mask(true);
         }
         let len = self.samples.len() as u32;

@@ -46,7 +46,7 @@ fn count<V: Lanes>(run: &mut Evaluation<'_, V>, share: bool, counts: impl Fn(V) 
         &mut run.out,
         #[inline(always)]
         move |quad| {
-            let count = tally.count::<V>(quad.starts, quad.ends);
+            let count = tally.count::<V>(quad.first(), quad.last().next());
             (if share { count / quad.count() } else { count }, quad.holds(1))
         },
     );
@@ -80,8 +80,8 @@ pub(crate) fn moves<V: Lanes>(run: &mut Evaluation<'_, V>, counted: Move, origin
         #[inline(always)]
         move |quad| {
             let chain = Chain::<V>::new(quad, neighbours, None);
-            let inside = tally.count::<V>(quad.first().next().indices, quad.ends);
-            let entering = tally.count::<V>(quad.starts, quad.first().next().indices);
+            let inside = tally.count::<V>(quad.first().next(), quad.last().next());
+            let entering = tally.count::<V>(quad.first(), quad.first().next());
             match origin {
                 Origin::First => (inside, quad.holds(1)),
                 Origin::Previous => chain.or_zero_after_previous(inside + (entering & chain.has_previous())),

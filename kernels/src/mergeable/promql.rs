@@ -41,7 +41,7 @@ pub(crate) fn count_pairs<V: Lanes>(
         None => run.windows.map(
             &mut run.out,
             #[inline(always)]
-            move |quad| (tally.count::<V>(quad.first().next().indices, quad.ends), quad.holds(1)),
+            move |quad| (tally.count::<V>(quad.first().next(), quad.last().next()), quad.holds(1)),
         ),
     }
     Ok(())

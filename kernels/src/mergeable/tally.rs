@@ -3,17 +3,22 @@
 
 use crate::asof::Windows;
 use crate::buffer::room;
+use crate::edge::Position;
 use crate::error::Result;
 use crate::interrupt::POLL_INTERVAL;
-use crate::simd::{LANES, Lanes, per_lane, vectorized};
+use crate::simd::{LANES, Lanes, inlined, per_lane, vectorized};
+use crate::upcoming::Phase;
 
-/// For each pattern of four bits, how many are set up to and including each.
-static RUNNING_COUNTS: [[u32; LANES]; 16] = {
-    let mut counts = [[0; LANES]; 16];
+/// Samples are marked this many at a time.
+const BLOCK: usize = 4 * LANES;
+
+/// For each byte, how many of its bits are set up to and including each.
+static RUNNING_COUNTS: [[u8; 8]; 256] = {
+    let mut counts = [[0; 8]; 256];
     let mut at = 0;
-    while at < 16 * LANES {
-        let (bits, lane) = (at / LANES, at % LANES);
-        counts[bits][lane] = (bits & ((2 << lane) - 1)).count_ones();
+    while at < 256 * 8 {
+        let (byte, bit) = (at / 8, at % 8);
+        counts[byte][bit] = (byte & ((2 << bit) - 1)).count_ones() as u8;
         at += 1;
     }
     counts
@@ -33,30 +38,33 @@ impl<'a> Tally<'a> {
         marks: impl Fn(V, V) -> V,
     ) -> Result<Self> {
         let values = windows.samples.values;
-        let counts = room(buffer, values.len() + 1 + LANES);
+        let counts = room(buffer, values.len() + 2 + BLOCK);
         vectorized!(V, {
             let first = V::gather(values, [0; LANES]);
             let mut total = marks(first, first).bits() & 1;
             counts[..2].copy_from_slice(&[0, total]);
-            let mut count = crate::simd::inlined!(|earlier: V, later: V| {
-                let bits = marks(earlier, later).bits();
-                let running = per_lane(|lane| total + RUNNING_COUNTS[bits as usize % 16][lane]);
-                total += bits.count_ones();
-                running
+            let mut count = inlined!(|block: &[f64], running: &mut [u32; BLOCK]| {
+                let quad = inlined!(|at: usize| marks(V::load(block, at), V::load(block, at + 1)).bits());
+                for (half, running) in running.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+                    let byte = quad(8 * half) | quad(8 * half + LANES) << LANES;
+                    *running = V::add_bytes(total, RUNNING_COUNTS[byte as usize % 256]);
+                    total += byte.count_ones();
+                }
             });
-            let laters = values.get(1..).unwrap_or_default().as_chunks::<LANES>().0;
-            let (whole, rest) = counts[2..].as_chunks_mut::<LANES>().0.split_at_mut(laters.len());
-            let mut quads = whole.iter_mut().zip(values.as_chunks::<LANES>().0).zip(laters);
-            while quads.len() > 0 {
-                windows.meter.charge(POLL_INTERVAL.min(quads.len() * LANES))?;
-                for ((running, earlier), later) in quads.by_ref().take(POLL_INTERVAL / LANES) {
-                    *running = count(V::load(earlier, 0), V::load(later, 0));
+            let blocks = values.len().saturating_sub(1) / BLOCK;
+            let (whole, rest) = counts[2..].as_chunks_mut().0.split_at_mut(blocks);
+            let (mut loader, mut later) = (windows.upcoming.take(Phase::Summaries, blocks), values);
+            for polled in whole.chunks_mut(POLL_INTERVAL / BLOCK) {
+                windows.meter.charge(polled.len() * BLOCK)?;
+                for running in polled {
+                    count(&later[..=BLOCK], running);
+                    later = &later[BLOCK..];
+                    loader.step();
                 }
             }
-            if let Some(running) = rest.first_mut() {
-                let at = laters.len() * LANES;
-                *running = count(V::load_padded(values, at, 0.0), V::load_padded(values, at + 1, 0.0));
-            }
+            let mut padded = [0.0; BLOCK + 1];
+            padded[..later.len()].copy_from_slice(later);
+            count(&padded, &mut rest[0]);
             Ok(())
         })?;
         counts[values.len() + 1] = counts[values.len()];
@@ -75,7 +83,8 @@ impl<'a> Tally<'a> {
 
     /// [`Self::between`] in each lane.
     #[inline(always)]
-    pub(crate) fn count<V: Lanes>(self, from: [u32; LANES], until: [u32; LANES]) -> V {
-        V::from_counts(per_lane(|lane| self.between(from[lane] as usize, until[lane] as usize)))
+    pub(crate) fn count<V: Lanes>(self, from: Position, until: Position) -> V {
+        let (from, until) = (from.entries(self.0), until.entries(self.0));
+        V::from_counts(per_lane(|lane| until[lane].wrapping_sub(from[lane])))
     }
 }

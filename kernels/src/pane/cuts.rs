@@ -55,11 +55,10 @@ impl<'a> Cuts<'a> {
         buffer.resize(panes + 1, self.cuts[self.panes()]);
         buffer
     }
+}
 
-    /// The panes of each of the first `points` windows.
-    #[inline(always)]
-    pub(super) fn windows(&self, points: usize) -> impl Iterator<Item = Range<usize>> + use<> {
-        let Self { stride, span, .. } = *self;
-        (0..points).map(move |point| stride * point..stride * point + span)
-    }
+/// The panes of each of the first `points` windows, given the `stride` and `span` of some [`Cuts`].
+#[inline(always)]
+pub(super) fn window_ranges(stride: usize, span: usize, points: usize) -> impl Iterator<Item = Range<usize>> {
+    (0..points).map(move |point| stride * point..stride * point + span)
 }

@@ -15,6 +15,6 @@ mod slide;
 mod state;
 pub(crate) mod states;
 
-pub(crate) use roll::{PaneBuffers, roll};
+pub(crate) use roll::{PaneBuffers, window_states};
 pub(crate) use runs::{Columns, Runs};
 pub use state::{Pane, PaneRollup, PaneState, Span, merge_sliding, roll_up, window_panes};

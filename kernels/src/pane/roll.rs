@@ -4,15 +4,17 @@
 //! Each holds a quarter of the series, and all four slide in step.
 
 use std::convert::Infallible;
+use std::ops::Range;
 
-use super::cuts::Cuts;
-use super::runs::{Columns, Runs};
+use super::cuts::{Cuts, window_ranges};
+use super::runs::{Blocks, Columns, Runs};
 use super::slide::slide;
 use super::states::LaneState;
-use crate::asof::Windows;
+use crate::asof::{Windows, progression};
 use crate::buffer::VectorBuffer;
 use crate::error::Result;
 use crate::simd::{LANES, Lanes, inlined, per_lane, vectorized};
+use crate::upcoming::{Loader, Phase};
 
 #[derive(Debug, Default)]
 pub(crate) struct PaneBuffers {
@@ -22,27 +24,8 @@ pub(crate) struct PaneBuffers {
     merged: VectorBuffer,
 }
 
-/// Calls `finish` with the states of the four windows from each multiple of four, in any order.
-#[inline(always)]
-pub(crate) fn roll<V: Lanes, S: LaneState<N>, const N: usize>(
-    state: S,
-    windows: &Windows<'_>,
-    columns: Columns<'_>,
-    buffers: &mut PaneBuffers,
-    finish: impl FnMut(usize, [V; N]),
-) -> Result<()> {
-    let states = window_states::<V, S, N>(state, windows, columns, buffers)?;
-    vectorized!(V, {
-        let mut finish = finish;
-        for (quad, state) in states.iter().enumerate() {
-            finish(quad * LANES, *state);
-        }
-    });
-    Ok(())
-}
-
 /// The states of all windows, in order.
-fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
+pub(crate) fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
     state: S,
     windows: &Windows<'_>,
     columns: Columns<'_>,
@@ -63,7 +46,14 @@ fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
     vectorized!(V, build_panes(state, padded_cuts, columns, &mut panes[..built], windows))?;
     vectorized!(V, continue_into_next_lane::<V, S, N>(panes, built));
     let states = buffers.merged.room(rows_per_lane);
-    vectorized!(V, slide_lanes(state, panes, &cuts, slid, states));
+    let loader = windows.upcoming.take(Phase::Slide, slid / LANES);
+    // A stride that the compiler knows makes for a tighter loop.
+    match cuts.stride {
+        1 => vectorized!(V, slide_lanes(state, panes, window_ranges(1, cuts.span, slid), states, loader)),
+        stride => {
+            vectorized!(V, slide_lanes(state, panes, window_ranges(stride, cuts.span, slid), states, loader))
+        }
+    }
     Ok(&states[..quads])
 }
 
@@ -94,17 +84,25 @@ fn build_panes<V: Lanes, S: LaneState<N>, const N: usize>(
     panes: &mut [[V; N]],
     windows: &Windows<'_>,
 ) -> Result<()> {
-    let (rows, mut loader) = (panes.len(), windows.upcoming.over(panes.len()));
+    let (rows, mut loader) = (panes.len(), windows.upcoming.take(Phase::Summaries, panes.len()));
     let lanes = per_lane(|lane| &cuts[lane * rows..][..=rows]);
-    for (row, pane) in panes.iter_mut().enumerate() {
-        let (starts, ends) = (per_lane(|lane| lanes[lane][row]), per_lane(|lane| lanes[lane][row + 1]));
+    let mut row = 0;
+    while row < rows {
         // A step of four scrapes is common enough to get a loop of known length.
-        *pane = if (0..LANES).fold(true, |all, lane| all & (ends[lane] - starts[lane] == LANES as u32)) {
-            state.build(Runs::new(columns, starts, per_lane(|lane| starts[lane] + LANES as u32)))
-        } else {
-            Runs::new(columns, starts, ends).build(state, windows.meter)?
-        };
-        loader.step();
+        let even = progression::<V, LANES>(per_lane(|lane| &lanes[lane][row..]), LANES as u32);
+        let blocks = Blocks::new(columns, per_lane(|lane| lanes[lane][row]), even);
+        for (nth, pane) in panes[row..row + even].iter_mut().enumerate() {
+            *pane = blocks.build(state, nth);
+            loader.step();
+        }
+        // Looking for even panes again at once would cost irregular series too much.
+        let uneven = row + even..rows.min(row + even + 2 * LANES + 1);
+        for row in uneven.clone() {
+            let (starts, ends) = (per_lane(|lane| lanes[lane][row]), per_lane(|lane| lanes[lane][row + 1]));
+            panes[row] = Runs::new(columns, starts, ends).build(state, windows.meter)?;
+            loader.step();
+        }
+        row = uneven.end;
     }
     Ok(())
 }
@@ -121,25 +119,26 @@ fn continue_into_next_lane<V: Lanes, S: LaneState<N>, const N: usize>(panes: &mu
     }
 }
 
-/// Slides `slid` windows in each lane, and transposes their states into the order of the grid.
+/// Slides the `windows` in each lane, and transposes their states into the order of the grid.
 #[inline(always)]
 fn slide_lanes<V: Lanes, S: LaneState<N>, const N: usize>(
     state: S,
     panes: &mut [[V; N]],
-    cuts: &Cuts<'_>,
-    slid: usize,
+    windows: impl Iterator<Item = Range<usize>>,
     states: &mut [[V; N]],
+    mut loader: Loader,
 ) {
     let quads_per_lane = states.len() / LANES;
     let mut rows = [S::empty::<V>(); LANES];
     let Ok(()) = slide(
         panes,
-        cuts.windows(slid),
+        windows,
         &S::empty(),
         inlined!(|earlier: [V; N], later: &[V; N]| Ok::<_, Infallible>(state.merge(earlier, *later))),
         inlined!(|row: usize, merged: [V; N]| {
             rows[row % LANES] = merged;
             if row % LANES == LANES - 1 {
+                loader.step();
                 for field in 0..N {
                     let quads =
                         V::transpose([rows[0][field], rows[1][field], rows[2][field], rows[3][field]]);

@@ -131,6 +131,34 @@ impl<'a> Runs<'a> {
     }
 }
 
+/// In each lane, consecutive runs of four samples.
+pub(super) struct Blocks<'a> {
+    values: [&'a [[f64; LANES]]; LANES],
+    times: [&'a [[f64; LANES]]; LANES],
+}
+
+impl<'a> Blocks<'a> {
+    /// This many `runs` from each of `starts` on.
+    #[inline(always)]
+    pub(super) fn new(columns: Columns<'a>, starts: [u32; LANES], runs: usize) -> Self {
+        let cut = |column: &'a [f64]| per_lane(|lane| &column[starts[lane] as usize..].as_chunks().0[..runs]);
+        Self { values: cut(columns.values), times: cut(columns.times.unwrap_or(columns.values)) }
+    }
+
+    /// The state of each lane's `nth` run. The copies stay in registers, and need no bounds checks.
+    #[inline(always)]
+    pub(super) fn build<V: Lanes, S: LaneState<N>, const N: usize>(&self, state: S, nth: usize) -> [V; N] {
+        let values = per_lane(|lane| self.values[lane][nth]);
+        let times = if S::TIMED { per_lane(|lane| self.times[lane][nth]) } else { values };
+        let columns = Columns::timed(values.as_flattened(), times.as_flattened());
+        state.build(Runs {
+            columns,
+            starts: per_lane(|lane| (lane * LANES) as u32),
+            lens: [LANES as u32; LANES],
+        })
+    }
+}
+
 /// Takes the runs apart, so that the common, short case never has to put them in memory.
 #[inline(never)]
 fn long_runs<V: Lanes, S: LaneState<N>, const N: usize>(

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use super::cuts::Cuts;
+use super::cuts::{Cuts, window_ranges};
 use super::slide::slide;
 use crate::asof::{Edges, Search, Windows};
 use crate::error::{Error, Result, expect_len, expect_positive};
+use crate::filter::{SampleBuffer, Unwanted};
 use crate::interrupt::Meter;
 use crate::points::PointsMut;
-use crate::samples::{SampleBuffer, Samples, Unwanted};
+use crate::samples::Samples;
 use crate::simd::{Backend, dispatch};
 use crate::time::{Grid, TimeUnit};
 
@@ -128,7 +129,7 @@ impl<S: PaneState> Pane<S> {
 
     #[inline(never)]
     fn add_filtered(&mut self, run: Samples<'_>) -> Result<()> {
-        self.add_live(run.without(Unwanted::Markers, &mut SampleBuffer::default()))
+        self.add_live(run.without(Unwanted::Markers, Backend::detect(), &mut SampleBuffer::default()))
     }
 
     #[inline(always)]
@@ -223,17 +224,18 @@ pub fn window_panes<S: PaneState>(
     let earliest =
         grid.start().checked_sub(window).filter(|&earliest| grid.end().checked_sub(earliest).is_some());
     let mut buffer = SampleBuffer::default();
-    let samples = samples
-        .between(earliest.ok_or(Error::TimeOverflow)?, grid.end())
-        .without(Unwanted::Markers, &mut buffer);
+    let samples = samples.between(earliest.ok_or(Error::TimeOverflow)?, grid.end()).without(
+        Unwanted::Markers,
+        Backend::detect(),
+        &mut buffer,
+    );
     let edges = Edges::new(grid.start(), grid.step(), window, grid.points());
     let (mut search, mut cut_buffer) = (Search::default(), Vec::new());
-    let ranks = dispatch!(Backend::detect(), V => search.run::<V>(samples.timestamps, edges));
-    let meter = Meter::new(None);
-    let cuts = Cuts::new(
-        &Windows { samples, edges, ranks, slot: 0, meter: &meter, upcoming: Default::default() },
-        &mut cut_buffer,
-    );
+    let ranks =
+        dispatch!(Backend::detect(), V => search.run::<V>(samples.timestamps, edges, &Default::default()));
+    let (meter, upcoming) = (Meter::new(None), &Default::default());
+    let cuts =
+        Cuts::new(&Windows { samples, edges, ranks, slot: 0, meter: &meter, upcoming }, &mut cut_buffer);
     let mut panes = vec![Pane::new(prototype); cuts.panes()];
     for (index, pane) in panes.iter_mut().enumerate() {
         let is_between_windows = cuts.span < cuts.stride && index % cuts.stride != 0;
@@ -241,7 +243,8 @@ pub fn window_panes<S: PaneState>(
             pane.add(samples.slice(cuts.samples(index)))?;
         }
     }
-    merge_sliding(prototype, panes, &cuts.windows(grid.points()).collect::<Vec<_>>(), emit)
+    let windows: Vec<_> = window_ranges(cuts.stride, cuts.span, grid.points()).collect();
+    merge_sliding(prototype, panes, &windows, emit)
 }
 
 /// Evaluates the rollup that `prototype` is a state of, over `(T − window, T]` at each point of

@@ -101,6 +101,7 @@ impl Binary {
     #[inline(always)]
     fn apply_in_lanes<V: Lanes>(&self, left: Points<'_>, right: Points<'_>, mut out: PointsMut<'_>) {
         out.clear();
+        let mut out = out.quads_from(0);
         for point in (0..left.len()).step_by(LANES) {
             let (a, b) = (V::load_padded(left.values, point, 0.0), V::load_padded(right.values, point, 0.0));
             let mut valid =
@@ -109,7 +110,8 @@ impl Binary {
             if self.filters {
                 (valid, result) = (valid & result.eq(V::one()), if self.keeps_right { b } else { a });
             }
-            out.store(point, result, valid & (V::mask(self.dialect == Dialect::PromQl) | !result.is_nan()));
+            out.push(result, valid & (V::mask(self.dialect == Dialect::PromQl) | !result.is_nan()));
         }
+        out.finish();
     }
 }

@@ -3,10 +3,11 @@
 use super::{Rollup, Scratch};
 use crate::edge::pack::{self, Pack};
 use crate::error::Result;
+use crate::filter::Unwanted;
 use crate::function::{Dialect, Function};
 use crate::points::PointsMut;
 use crate::reduce::Accumulator;
-use crate::samples::{Samples, Unwanted};
+use crate::samples::Samples;
 use crate::simd::{dispatch, vectorized};
 use crate::upcoming::Lines;
 
@@ -107,7 +108,8 @@ impl Fold<'_> {
     fn pack(&mut self, timestamps: &[i64], values: &[f64], facts: crate::Facts) -> bool {
         let (rollup, Scratch { pack, series, .. }) = (self.rollup, &mut *self.scratch);
         let samples = Samples { timestamps, values, unit: rollup.settings.unit, facts };
-        let Samples { timestamps, values, .. } = samples.without(Unwanted::Markers, &mut series.filtered);
+        let Samples { timestamps, values, .. } =
+            samples.without(Unwanted::Markers, rollup.settings.backend, &mut series.filtered);
         let edges = &rollup.frame.edges;
         let is_taken = dispatch!(rollup.settings.backend, V => vectorized!(V, pack.add::<V>(timestamps, values, *edges)));
         if pack.stretches.len() == pack::SERIES {

@@ -8,7 +8,7 @@ use crate::evaluation::Evaluation;
 use crate::function::Function::{self, *};
 use crate::holistic;
 use crate::mergeable::{common, promql as mergeable};
-use crate::pane::states::{Changed, Fell, Greatest, Least};
+use crate::pane::states::{Changed, Differs, Fell, Greatest, Least};
 use crate::simd::Lanes;
 
 #[inline(always)]
@@ -58,7 +58,8 @@ pub(super) fn evaluate<V: Lanes>(
         TsOfMinOverTime => common::time_of_extreme(run, Least),
         TsOfMaxOverTime => common::time_of_extreme(run, Greatest),
         StdvarOverTime | StddevOverTime => common::variance(run, function == StddevOverTime),
-        Changes => mergeable::count_pairs(run, Changed, None),
+        Changes if run.windows.samples.facts.has_nans() => mergeable::count_pairs(run, Changed, None),
+        Changes => mergeable::count_pairs(run, Differs, None),
         Resets => mergeable::count_pairs(run, Fell, None),
         Deriv => mergeable::deriv(run),
         PredictLinear => mergeable::predict_linear(run),

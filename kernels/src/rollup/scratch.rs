@@ -4,8 +4,9 @@ use crate::asof::Search;
 use crate::edge::Resets;
 use crate::edge::pack::Pack;
 use crate::evaluation::Buffers;
+use crate::filter::SampleBuffer;
 use crate::points::PointsBuffer;
-use crate::samples::{SampleBuffer, Samples};
+use crate::samples::Samples;
 use crate::upcoming::Upcoming;
 
 /// Working memory that evaluations reuse. Keep one per thread.

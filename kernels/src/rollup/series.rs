@@ -8,14 +8,15 @@ use crate::asof::{Edges, Windows};
 use crate::edge::{Neighbours, remove_resets};
 use crate::error::Result;
 use crate::evaluation::{Evaluation, Query};
+use crate::filter::{SampleBuffer, Unwanted};
 use crate::function::{Dialect, Function};
 use crate::interrupt::Meter;
 use crate::parameter::Parameter;
 use crate::points::{PointsMut, WORD};
 use crate::rank::rank;
-use crate::samples::{SampleBuffer, Samples, Unwanted};
+use crate::samples::Samples;
 use crate::simd::{LANES, Lanes};
-use crate::upcoming::Upcoming;
+use crate::upcoming::{Pending, Upcoming};
 
 /// A piece has at most this many points and about this many samples, so that its working set
 /// stays in the second-level cache, and one long series gives threads work to share.
@@ -24,6 +25,9 @@ const PIECE_SAMPLES: usize = 1 << 16;
 
 /// But it spans at least this many windows, since each piece reads one window twice.
 const PIECE_WINDOWS: usize = 8;
+
+/// With more samples a point, most timestamps are never read, so none are loaded ahead.
+const PRELOADED_PER_POINT: usize = 8;
 
 /// A series with everything decided that depends on the whole query.
 #[derive(Clone, Copy)]
@@ -79,7 +83,11 @@ impl<'a> Series<'a> {
         meter: &Meter<'_>,
     ) -> Result<()> {
         let Self { rollup, frame, .. } = *self;
-        self.samples = frame.visible(&self.samples).without(self.unwanted(), &mut scratch.filtered);
+        self.samples = frame.visible(&self.samples).without(
+            self.unwanted(),
+            rollup.settings.backend,
+            &mut scratch.filtered,
+        );
         if rollup.removes_resets {
             self.samples = remove_resets::<V>(self.samples, &mut scratch.corrected, meter)?;
         }
@@ -171,10 +179,13 @@ impl<'a> Series<'a> {
         let (Some(&oldest), Some(&newest)) = (samples.timestamps.first(), samples.timestamps.last()) else {
             return Ok(());
         };
-        let upcoming = match first + edges.points < self.edges.points {
-            true => Upcoming::of(&self.samples.between(newest, i64::MAX)).limited(samples.len()),
-            false => std::mem::take(&mut scratch.next_series).limited(2 * samples.len()),
-        };
+        let upcoming = &Pending::new(if samples.len() > PRELOADED_PER_POINT * (edges.points + 8) {
+            Upcoming::default()
+        } else if first + edges.points < self.edges.points {
+            Upcoming::of(&self.samples.between(newest, i64::MAX)).limited(samples.len())
+        } else {
+            std::mem::take(&mut scratch.next_series).limited(2 * samples.len())
+        });
         let live = edges.meeting(oldest, newest);
         if live.is_empty() {
             return Ok(());
@@ -186,7 +197,7 @@ impl<'a> Series<'a> {
             .and_then(|host| host.within(samples.timestamps, edges.width, first + slot))
         {
             Some(bounds) => scratch.search.adopt(edges, bounds),
-            None => scratch.search.run::<V>(samples.timestamps, edges),
+            None => scratch.search.run::<V>(samples.timestamps, edges, upcoming),
         };
         let windows = Windows { samples, edges, ranks, slot, meter, upcoming };
         let settings = &self.rollup.settings;
@@ -224,6 +235,6 @@ impl<'a> Series<'a> {
         }
         let visible = if edges.points == self.edges.points { self.samples } else { self.visible_from(edges) };
 
-        visible.without(self.unwanted(), buffer)
+        visible.without(self.unwanted(), self.rollup.settings.backend, buffer)
     }
 }

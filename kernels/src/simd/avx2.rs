@@ -10,7 +10,7 @@ use std::ops::Not;
 
 use bytemuck::{Pod, Zeroable, cast};
 
-use super::lanes::{Floats, LANES, Lanes, operators};
+use super::lanes::{COMPRESSIONS, Floats, LANES, Lanes, operators};
 
 pub(super) fn is_supported() -> bool {
     is_x86_feature_detected!("avx2")
@@ -130,8 +130,26 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
+    fn eq_integers(self, other: Self) -> Self {
+        cast(supported!(_mm256_cmpeq_epi64(cast(self), cast(other))))
+    }
+
+    #[inline(always)]
+    fn compress(self, bits: u32) -> Self {
+        cast(supported!(_mm256_permutevar8x32_epi32(cast(self), cast(COMPRESSIONS[bits as usize % 16]))))
+    }
+
+    #[inline(always)]
     fn is_negative_integer(self) -> Self {
         cast(supported!(_mm256_cmpgt_epi64(_mm256_setzero_si256(), cast(self))))
+    }
+
+    #[inline(always)]
+    fn unzip([a, b, c, d]: [[f64; 2]; LANES]) -> [Self; 2] {
+        supported!({
+            let (ac, bd) = (_mm256_set_m128d(cast(c), cast(a)), _mm256_set_m128d(cast(d), cast(b)));
+            [Self(_mm256_unpacklo_pd(ac, bd)), Self(_mm256_unpackhi_pd(ac, bd))]
+        })
     }
 
     #[inline(always)]
@@ -161,6 +179,12 @@ impl Lanes for Avx2 {
             let remainder = _mm256_fnmadd_pd(estimate.0, Self::splat(divisor).0, self.0);
             Self(_mm256_fmadd_pd(remainder, reciprocal.0, estimate.0))
         })
+    }
+
+    #[inline(always)]
+    fn add_bytes(base: u32, bytes: [u8; 8]) -> [u32; 8] {
+        let bytes = cast([bytes, [0; 8]]);
+        cast(supported!(_mm256_add_epi32(_mm256_set1_epi32(base as i32), _mm256_cvtepu8_epi32(bytes))))
     }
 
     #[inline(always)]

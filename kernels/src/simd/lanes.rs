@@ -131,6 +131,12 @@ pub(crate) trait Lanes: Floats + Pod {
         Self::new([f64::from(a as i32), f64::from(b as i32), f64::from(c as i32), f64::from(d as i32)])
     }
 
+    /// `base` plus each of the `bytes`.
+    #[inline(always)]
+    fn add_bytes(base: u32, bytes: [u8; 8]) -> [u32; 8] {
+        bytes.map(|byte| base + u32::from(byte))
+    }
+
     /// Raises each count to the highest of those before it, and to the last of `before`.
     #[inline(always)]
     fn running_max(counts: [u32; LANES], before: [u32; LANES]) -> [u32; LANES] {
@@ -140,6 +146,16 @@ pub(crate) trait Lanes: Floats + Pod {
             floor
         })
     }
+
+    /// The lanes of the low four `bits` that are set, moved to the front.
+    #[inline(always)]
+    fn compress(self, bits: u32) -> Self {
+        let (lanes, halves) = (self.to_array(), &COMPRESSIONS[bits as usize % 16]);
+        Self::from_fn(|lane| lanes[halves[2 * lane] as usize / 2 % LANES])
+    }
+
+    /// The mask of the lanes that are equal when read as `i64`.
+    fn eq_integers(self, other: Self) -> Self;
 
     #[inline(always)]
     fn new(lanes: [f64; LANES]) -> Self {
@@ -177,12 +193,20 @@ pub(crate) trait Lanes: Floats + Pod {
         Self::from_fn(|lane| cast(column[(indices[lane] as usize).min(last)]))
     }
 
-    /// Every `stride`th value from `at` on.
+    /// Every `stride`th value, and the one after each.
     #[inline(always)]
-    fn load_strided<T: Pod>(column: &[T], at: u32, stride: u32) -> Self {
-        let (at, stride) = (at as usize, stride as usize);
-        let span = &column[at..][..(LANES - 1) * stride + 1];
-        Self::from_fn(|lane| cast(span[lane * stride]))
+    fn load_pairs<T: Pod>(column: &[T], stride: u32) -> [Self; 2] {
+        let span = &column[..(LANES - 1) * stride as usize + 2];
+        let pairs = per_lane(|lane| -> [f64; 2] {
+            cast([span[lane * stride as usize], span[lane * stride as usize + 1]])
+        });
+        Self::unzip(pairs)
+    }
+
+    /// The first of each pair, and the second.
+    #[inline(always)]
+    fn unzip(pairs: [[f64; 2]; LANES]) -> [Self; 2] {
+        [Self::from_fn(|lane| pairs[lane][0]), Self::from_fn(|lane| pairs[lane][1])]
     }
 
     #[inline(always)]
@@ -206,6 +230,19 @@ static MASKS: [[u64; LANES]; 16] = {
         at += 1;
     }
     masks
+};
+
+/// For each pattern of four bits, the 32-bit halves of the lanes that are set.
+pub(super) static COMPRESSIONS: [[u32; 2 * LANES]; 16] = {
+    let mut halves = [[0; 2 * LANES]; 16];
+    let mut at = 0;
+    while at < 16 * 2 * LANES {
+        let (bits, half) = (at / (2 * LANES), at % (2 * LANES));
+        let kept_before = (bits & ((1 << (half / 2)) - 1)).count_ones() as usize;
+        halves[bits][2 * kept_before + half % 2] = half as u32;
+        at += 1;
+    }
+    halves
 };
 
 /// Implements the binary operators of a one-field vector type, each from an expression.

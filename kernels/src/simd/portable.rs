@@ -97,6 +97,11 @@ impl Lanes for Portable {
     }
 
     #[inline(always)]
+    fn eq_integers(self, other: Self) -> Self {
+        cast(self.integers().simd_eq(other.integers()))
+    }
+
+    #[inline(always)]
     fn is_negative_integer(self) -> Self {
         cast(self.integers().is_negative())
     }

@@ -29,6 +29,11 @@ impl<V: Lanes> Ticks<V> {
     }
 
     #[inline(always)]
+    pub(crate) fn from_fn(lane: impl FnMut(usize) -> i64) -> Self {
+        Self(cast(super::per_lane(lane)))
+    }
+
+    #[inline(always)]
     pub(crate) fn load(column: &[i64], at: usize) -> Self {
         Self(V::load(column, at))
     }

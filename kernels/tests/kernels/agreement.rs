@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use windrow_kernels::*;
 
-use crate::cases::{EPOCH_MS, Query, Series, bits, config, evaluate, query, series};
+use crate::cases::{EPOCH_MS, Query, Series, bits, config, evaluate, query, series, steady};
 use crate::check::check;
 
 fn check_class(dialect: Dialect, class: Class, query: &Query, series: &Series) {
@@ -90,6 +90,17 @@ proptest! {
             rollup.evaluate_windows(samples, &windows, together.as_points_mut(), scratch).unwrap();
             prop_assert_eq!(&bits(&together.to_vec()), &alone);
         }
+    }
+}
+
+proptest! {
+    #![proptest_config(config(60))]
+
+    #[test]
+    fn long_series_at_a_steady_pace((query, series) in steady(), metricsql: bool) {
+        let dialect = if metricsql { Dialect::MetricsQl } else { Dialect::PromQl };
+        check_class(dialect, Class::Edge, &query, &series);
+        check_class(dialect, Class::Mergeable, &query, &series);
     }
 }
 

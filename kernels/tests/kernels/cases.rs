@@ -154,6 +154,31 @@ pub fn query() -> impl Strategy<Value = Query> {
         )
 }
 
+/// A long series whose step is a whole number of scrapes, which the kernels take in long even
+/// stretches. Rare gaps interrupt those, and random arrivals prevent them.
+pub fn steady() -> impl Strategy<Value = (Query, Series)> {
+    const SCRAPE: i64 = 15_000;
+    let pace = (select(&[1_i64, 1, 2, 3, 4, 4, 4, 7, 40][..]), select(&[1_i64, 4, 5, 20, 61][..]));
+    let arrivals = (select(&[0, 2][..]), prop::bool::weighted(0.25), -3 * SCRAPE..3 * SCRAPE);
+    let draws = (600..2_500_usize)
+        .prop_flat_map(|len| (prop::collection::vec((0..1_000, 0..2 * SCRAPE), len), values(len)));
+    (query(), pace, arrivals, draws).prop_map(
+        |(query, (stride, quarter_steps), (gaps, is_random, phase), (draws, values))| {
+            let mut due = EPOCH_MS;
+            let times = draws.iter().map(|&(pauses, amount)| {
+                due += if is_random { 1 + amount } else { SCRAPE } * if pauses < gaps { 9 } else { 1 };
+                if is_random { due } else { due + amount % 20 }
+            });
+            let (step, points) = (stride * SCRAPE, values.len() as i64 / stride + 9);
+            let (start, window) = (EPOCH_MS + phase, step * quarter_steps / 4);
+            (
+                Query { start, step, points, window, at: None, ..query },
+                Series { timestamps: times.collect(), values, unit: TimeUnit::Milliseconds },
+            )
+        },
+    )
+}
+
 impl Query {
     pub fn grid(&self, unit: TimeUnit) -> Grid {
         let end = self.start + (self.points - 1) * self.step + self.overhang * self.step / 1000;

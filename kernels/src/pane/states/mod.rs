@@ -9,7 +9,7 @@ mod top;
 
 pub(crate) use extreme::{Extreme, Greatest, Least, Side, Spread, TimedExtreme};
 pub(crate) use moments::{Line, Variance};
-pub(crate) use pairs::{Changed, Dropped, Fall, Fell, GapUpTo, Integral, PairTerm, Pairs, Rise};
+pub(crate) use pairs::{Changed, Differs, Dropped, Fall, Fell, GapUpTo, Integral, PairTerm, Pairs, Rise};
 pub(crate) use product::Product;
 pub(crate) use sum::{Comparison, Count, Matching, Mean, Square, Sum, SumAndSpread, Term, Value};
 pub(crate) use top::Top;

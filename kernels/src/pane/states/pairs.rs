@@ -32,6 +32,8 @@ pair_terms! {
     Fell: |earlier, later| (V::one(), later.lt(earlier));
     /// A change, where NaN equals NaN.
     Changed: |earlier, later| (V::one(), !(later.eq(earlier) | (later.is_nan() & earlier.is_nan())));
+    /// The same where there is no NaN, in fewer operations.
+    Differs: |earlier, later| (V::one(), !later.eq(earlier));
     Rise: |earlier, later| (later - earlier, later.gt(earlier));
     Fall: |earlier, later| (earlier - later, later.lt(earlier));
 }

@@ -60,7 +60,7 @@ fn count_classes<V: Lanes>(
     let mut members: Vec<(u64, u32)> = classes.collect();
     members.sort_unstable();
     outputs.scratch.search.forget();
-    let ranks = outputs.scratch.search.run::<V>(samples.timestamps, edges);
+    let ranks = outputs.scratch.search.run::<V>(samples.timestamps, edges, &Default::default());
     for class in members.chunk_by(|a, b| a.0 == b.0) {
         outputs.meter.charge(class.len() + edges.points)?;
         let (mut left, mut entered) = (0, 0);
