@@ -169,11 +169,9 @@ impl<'a> PointsMut<'a> {
     /// Removes the NaN values from `points`.
     #[inline(always)]
     pub(crate) fn remove_nans<V: Lanes>(&mut self, points: std::ops::Range<usize>) {
-        for point in (points.start - points.start % LANES..points.end).step_by(LANES) {
-            let nans = V::load_padded(self.values, point, 0.0).is_nan();
-            if nans.any() {
-                self.validity[point / WORD] &= !(u64::from(nans.bits()) << (point % WORD));
-            }
+        for word in points.start / WORD..points.end.div_ceil(WORD) {
+            let (from, until) = (points.start.max(word * WORD), points.end.min((word + 1) * WORD));
+            self.validity[word] &= !(nan_bits::<V>(&self.values[from..until]) << (from % WORD));
         }
     }
 
@@ -183,6 +181,16 @@ impl<'a> PointsMut<'a> {
         let chunks = self.values.chunks_mut(len).zip(self.validity.chunks_mut(len / WORD));
         chunks.map(|(values, validity)| PointsMut { values, validity })
     }
+}
+
+/// A bit for each NaN among at most a word of `values`.
+#[inline(always)]
+pub(crate) fn nan_bits<V: Lanes>(values: &[f64]) -> u64 {
+    let mut bits = 0;
+    for at in (0..values.len()).step_by(LANES) {
+        bits |= u64::from(V::load_padded(values, at, 0.0).is_nan().bits()) << at;
+    }
+    bits
 }
 
 /// Writes points four at a time, and holds back their bits until it has a word of them.

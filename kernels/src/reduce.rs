@@ -6,7 +6,7 @@ use crate::function::Dialect;
 use crate::pane::states::{
     Count, Extreme, Greatest, LaneState, Least, Mean, Sample, Square, Sum, Value, Variance,
 };
-use crate::points::{Points, PointsMut, WORD, validity_words};
+use crate::points::{Points, PointsMut, WORD, nan_bits, validity_words};
 
 use crate::simd::{Backend, Floats, LANES, Lanes, dispatch, inlined, vectorized};
 
@@ -218,15 +218,6 @@ impl<S: LaneState<N>, const N: usize> Rules<S, N> {
             *state = self.0.merge(*state, other);
         }
     }
-}
-
-#[inline(always)]
-fn nan_bits<V: Lanes>(values: &[f64]) -> u64 {
-    let mut bits = 0;
-    for at in (0..values.len()).step_by(LANES) {
-        bits |= u64::from(V::load_padded(values, at, 0.0).is_nan().bits()) << at;
-    }
-    bits
 }
 
 #[inline(always)]

@@ -123,7 +123,8 @@ fn follow_in_lockstep<V: Lanes>(
     ranks: &mut [u32],
     loader: &mut Loader,
 ) -> usize {
-    let (mut later, span) = (&later[later.len().min(stride as usize - 1)..], LANES * stride as usize);
+    let (mut later, span) =
+        (&later[later.len().min(stride as usize - 1)..], LANES.saturating_mul(stride as usize));
     let mut times = Ticks::<V>::splat(time.wrapping_add(step)) + Ticks::ramp(step);
     // Two ranks to a lane, which keeps the compiler from storing them one by one.
     let guess = |nth: usize| (found as u32).wrapping_add(stride.wrapping_mul(nth as u32 + 1));

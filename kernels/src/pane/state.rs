@@ -9,7 +9,7 @@ use crate::error::{Error, Result, expect_len, expect_positive};
 use crate::filter::{SampleBuffer, Unwanted};
 use crate::interrupt::Meter;
 use crate::points::PointsMut;
-use crate::samples::Samples;
+use crate::samples::{Facts, Samples};
 use crate::simd::{Backend, dispatch};
 use crate::time::{Grid, TimeUnit};
 
@@ -124,11 +124,24 @@ impl<S: PaneState> Pane<S> {
     /// Adds later samples, less their staleness markers.
     #[inline(always)]
     pub fn add(&mut self, run: Samples<'_>) -> Result<()> {
-        if run.facts.has_markers() { self.add_filtered(run) } else { self.add_live(run) }
+        let Samples { timestamps, values, unit, facts } = run;
+        if facts.has_markers() {
+            self.add_filtered(timestamps, values, unit, facts)
+        } else {
+            self.add_live(run)
+        }
     }
 
+    /// Takes the run in parts, so that the common case never has to put it in memory.
     #[inline(never)]
-    fn add_filtered(&mut self, run: Samples<'_>) -> Result<()> {
+    fn add_filtered(
+        &mut self,
+        timestamps: &[i64],
+        values: &[f64],
+        unit: TimeUnit,
+        facts: Facts,
+    ) -> Result<()> {
+        let run = Samples { timestamps, values, unit, facts };
         self.add_live(run.without(Unwanted::Markers, Backend::detect(), &mut SampleBuffer::default()))
     }
 

@@ -42,7 +42,7 @@ pub struct TextOutput {
 
 impl TextOutput {
     pub fn write(&self, text: impl Display) -> Result<()> {
-        let Some(path) = self.output.as_deref().filter(|&path| path != Path::new("-")) else {
+        let Some(path) = file_path(&self.output) else {
             return print(text);
         };
         write_file(path, |out| {
@@ -56,6 +56,11 @@ impl TextOutput {
     }
 }
 
+/// `None` for standard output.
+fn file_path(output: &Option<PathBuf>) -> Option<&Path> {
+    output.as_deref().filter(|&path| path != Path::new("-"))
+}
+
 fn svg_path(text: &str) -> Result<PathBuf, &'static str> {
     let is_svg = Path::new(text).extension().is_none_or(|extension| extension.eq_ignore_ascii_case("svg"));
     if is_svg { Ok(text.into()) } else { Err("plots are SVG, so the name must end in .svg") }
@@ -63,7 +68,7 @@ fn svg_path(text: &str) -> Result<PathBuf, &'static str> {
 
 impl Output {
     fn path(&self) -> Option<&Path> {
-        self.output.as_deref().filter(|&path| path != Path::new("-"))
+        file_path(&self.output)
     }
 
     /// Ends the command if the flags make no sense, so call it before any long work.

@@ -1,0 +1,78 @@
+//! Which chunks a run has to write, and which input they need.
+
+use super::Run;
+use crate::backfill::clock::Period;
+use crate::backfill::program::Extents;
+use crate::error::{Error, Result};
+use crate::limits::{self, MAX_CHUNKS};
+use crate::time::format_time;
+
+/// What is left to do before the input is read, and the times of the input that this needs.
+pub(super) struct Planned {
+    chunks: Vec<Period>,
+    pub(super) input: Option<Period>,
+}
+
+impl Planned {
+    pub(super) fn has_all(&self, chunks: &[Period]) -> bool {
+        chunks.iter().all(|chunk| self.chunks.binary_search_by_key(&chunk.first, |own| own.first).is_ok())
+    }
+}
+
+impl Run<'_> {
+    /// The times to write, given those of the input.
+    pub(super) fn range(&self, span_ms: Option<&std::ops::RangeInclusive<i64>>) -> Result<Period> {
+        let start = self.backfill.start_ms.or(span_ms.map(|span| *span.start()));
+        let end = self.backfill.end_ms.or(span_ms.map(|span| *span.end()));
+        let no_range = || Error::input("backfill", "the input has no samples, so it gives no range");
+        let (start, end) = start.zip(end).ok_or_else(no_range)?;
+        Period::new(start, end).ok_or_else(|| {
+            Error::input(
+                "backfill",
+                format_args!("the end, {}, is before the start, {}", format_time(end), format_time(start)),
+            )
+        })
+    }
+
+    pub(super) fn plan(&self, range: Period) -> Result<Planned> {
+        let extents = self.extents(range)?;
+        let chunks = self.pending(&self.chunks(range));
+        let input = chunks.iter().copied().reduce(Period::hull).and_then(|pending| {
+            let demand = self.program.demand(&extents, pending);
+            // Whether input stands in for a warm-up must not depend on how much of that a run needs.
+            let is_warming_up = demand.stages.iter().flatten().any(|times| times.first < range.first);
+            let warm_up = extents.units.iter().flatten().copied().filter(|_| is_warming_up);
+            let warm_up = warm_up.map(|extent| Period::at(extent.first).hull(Period::at(range.first)));
+            demand.input.into_iter().chain(warm_up).reduce(Period::hull)
+        });
+        Ok(Planned { chunks, input })
+    }
+
+    /// With every rule's whole warm-up.
+    pub(super) fn extents(&self, range: Period) -> Result<Extents> {
+        let extents = self.program.extents(range, |_| false);
+        let whole = extents.units.iter().flatten().copied().fold(extents.output, Period::hull);
+        let chunks = whole.last.abs_diff(whole.first) / self.output.chunk_ms as u64;
+        limits::check("chunks, with the warm-up", chunks.try_into().unwrap_or(usize::MAX), MAX_CHUNKS)
+            .map(|()| extents)
+    }
+
+    /// This shard's.
+    pub(super) fn chunks(&self, range: Period) -> Vec<Period> {
+        let (chunks, (shard, shards)) =
+            (range.cut(self.output.chunk_ms).collect::<Vec<_>>(), self.backfill.shard);
+        let bound = |shard: usize| (chunks.len() as u128 * shard as u128).div_ceil(shards as u128) as usize;
+        chunks[bound(shard)..bound(shard + 1)].to_vec()
+    }
+
+    pub(super) fn pending(&self, chunks: &[Period]) -> Vec<Period> {
+        let is_finished = |&chunk: &Period| {
+            let size = || self.output.path(chunk).metadata().ok().map(|file| file.len());
+            self.manifest
+                .chunks
+                .get(&chunk.first)
+                .is_some_and(|known| Some(known.written.bytes) == size() && self.is_delivered(known))
+        };
+        chunks.iter().copied().filter(|chunk| !is_finished(chunk)).collect()
+    }
+}

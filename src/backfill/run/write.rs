@@ -1,0 +1,88 @@
+//! Evaluating chunks in waves, and delivering each.
+
+use super::Run;
+use crate::backfill::budget::Budget;
+use crate::backfill::clock::Period;
+use crate::backfill::evaluate::Evaluator;
+use crate::backfill::manifest::Chunk;
+use crate::backfill::program::Extents;
+use crate::backfill::stages::Stages;
+use crate::error::Result;
+use crate::series::SeriesSet;
+use crate::sync::lock;
+
+impl Run<'_> {
+    pub(super) fn write(&mut self, extents: &Extents, chunks: &[Period]) -> Result<()> {
+        let Self { backfill, rules, program, stores, .. } = *self;
+        let evaluator =
+            Evaluator { rules, program, stores, executor: &backfill.executor, warnings: Default::default() };
+        let (mut stages, budget) = (Stages::new(evaluator, extents), Budget::of(&backfill.executor));
+        let Some(all) = chunks.iter().copied().reduce(Period::hull) else { return Ok(()) };
+        // Writing a rule's samples is taken to cost what evaluating it does.
+        let writing = |times: Period| times.last.abs_diff(times.first) as f64 * rules.len() as f64;
+        let demanded = program.stages.iter().zip(program.demand(extents, all).stages);
+        let evaluating: f64 =
+            demanded.filter_map(|(stage, times)| Some(program.work(stage, extents, times?))).sum();
+        let (total, mut done) = (evaluating + writing(all), 0.0);
+        let mut advance = |work: f64| {
+            done += work;
+            (backfill.observer)((done / total.max(1.0)).min(1.0));
+        };
+        advance(0.0);
+        let neighbours = chunks.chunk_by(|earlier, later| earlier.last + 1 == later.first);
+        for wave in neighbours.flat_map(|neighbours| neighbours.chunks(budget.tasks)) {
+            let times = wave[0].hull(wave[wave.len() - 1]);
+            stages.prepare(times, &mut advance)?;
+            let files = budget.each(wave, |&chunk, bytes| self.output.write(&stores.shared, chunk, bytes));
+            for (&chunk, written) in wave.iter().zip(files) {
+                let (written, series) = written?;
+                let sent = self
+                    .manifest
+                    .chunks
+                    .get(&chunk.first)
+                    .map(|known| known.sent.clone())
+                    .unwrap_or_default();
+                let finished =
+                    Chunk { start_ms: chunk.first, written, rules: stages.take_tallies(chunk), sent };
+                self.deliver(chunk, finished, &series)?;
+            }
+            advance(writing(times));
+        }
+        advance(total);
+        std::mem::take(&mut *lock(&stages.evaluator.warnings))
+            .into_iter()
+            .for_each(|warning| self.note(warning));
+        Ok(())
+    }
+}
+
+#[cfg(feature = "remote-write")]
+impl Run<'_> {
+    pub(super) fn is_delivered(&self, chunk: &Chunk) -> bool {
+        self.backfill
+            .remote
+            .iter()
+            .all(|remote| chunk.sent.iter().any(|sent| sent.to == remote.destination()))
+    }
+
+    /// Sends a written chunk if that is due, and records it as finished.
+    fn deliver(&mut self, times: Period, mut chunk: Chunk, series: &SeriesSet) -> Result<()> {
+        let Some(remote) = self.backfill.remote.as_ref().filter(|_| !self.is_delivered(&chunk)) else {
+            return self.manifest.finish(chunk);
+        };
+        let path = self.output.path(times);
+        chunk.sent.push(remote.send(series, &path, &self.backfill.executor)?);
+        self.manifest.finish(chunk).map(|()| crate::backfill::remote::forget(&path))
+    }
+}
+
+#[cfg(not(feature = "remote-write"))]
+impl Run<'_> {
+    pub(super) fn is_delivered(&self, _: &Chunk) -> bool {
+        true
+    }
+
+    fn deliver(&mut self, _: Period, chunk: Chunk, _: &SeriesSet) -> Result<()> {
+        self.manifest.finish(chunk)
+    }
+}
