@@ -32,7 +32,8 @@ use arrow2::datatypes::{self, DataType, Field, Schema};
 use arrow2::types::Offset;
 use windrow_kernels::TimeUnit;
 
-use super::table::{LabelColumn, TIMESTAMP, VALUE, add_rows, key_run_end};
+use super::label_runs::{LabelColumn, key_run_end};
+use super::table::{TIMESTAMP, VALUE, add_rows};
 use super::{Matrix, SeriesSet};
 use crate::error::{Error, Result};
 

@@ -4,13 +4,17 @@
 pub mod arrow2_0_18;
 #[cfg(feature = "arrow_60")]
 pub mod arrow_60;
+#[cfg(any(feature = "arrow_60", feature = "io"))]
+pub(crate) mod arrow_labels;
 mod builder;
 mod duplicates;
+#[cfg(any(feature = "arrow_60", feature = "arrow2", feature = "io"))]
+pub(crate) mod label_runs;
 mod matrix;
 mod set;
 mod source;
 #[cfg(any(feature = "arrow_60", feature = "arrow2"))]
-pub(crate) mod table;
+mod table;
 
 pub use builder::{ColumnsId, SeriesId, SeriesSetBuilder};
 pub use duplicates::Duplicates;

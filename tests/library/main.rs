@@ -1,5 +1,6 @@
 //! The library, through its public API.
 
+#[cfg(feature = "arrow_60")]
 mod arrow;
 mod conformance;
 mod consistency;

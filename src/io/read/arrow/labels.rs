@@ -10,8 +10,8 @@ use arrow_schema::DataType;
 
 use super::Refusal;
 use super::numbers::{texts, unreadable};
-use crate::series::arrow_60::label_column;
-use crate::series::table::LabelColumn;
+use crate::series::arrow_labels::label_column;
+use crate::series::label_runs::LabelColumn;
 
 /// A column whose cells are lists of items.
 pub(super) struct Lists {

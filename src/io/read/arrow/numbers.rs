@@ -11,7 +11,7 @@ use windrow_kernels::pointwise::format_plain;
 use super::Refusal;
 use crate::io::Reader;
 use crate::io::read::cells::{DecimalMark, Numbers, Survey};
-use crate::series::arrow_60::label_column;
+use crate::series::arrow_labels::label_column;
 
 /// The values in `array`. Floats of 64 bits are not copied.
 pub(super) fn floats(array: &ArrayRef, options: &Reader) -> Result<Float64Array, Refusal> {

@@ -15,8 +15,8 @@ use crate::io::read::file::Reading;
 use crate::io::read::layout::{Kind, Layout, Pairs};
 use crate::io::read::text::quoted;
 use crate::labels::METRIC_NAME;
-use crate::series::arrow_60::label_column;
-use crate::series::table::runs;
+use crate::series::arrow_labels::label_column;
+use crate::series::label_runs::runs;
 use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder};
 
 pub(super) struct Table {

@@ -1,0 +1,43 @@
+//! Finding the runs of rows in which no label changes.
+
+use std::ops::Range;
+
+/// A column of label values, however it is encoded.
+pub(crate) trait LabelColumn: Sync {
+    /// Empty for a null.
+    fn value(&self, row: usize) -> &str;
+
+    /// The end of a stretch of `rows`, at least one, that all have the first one's value.
+    fn run_end(&self, rows: Range<usize>) -> usize {
+        let first = self.value(rows.start);
+        rows.clone().find(|&row| self.value(row) != first).unwrap_or(rows.end)
+    }
+}
+
+/// [`LabelColumn::run_end`] for dictionary keys without nulls. Whole blocks compare as vectors.
+pub(super) fn key_run_end<K: Copy + PartialEq>(keys: &[K], rows: Range<usize>) -> usize {
+    const BLOCK: usize = 32;
+    let (first, keys) = (keys[rows.start], &keys[rows.clone()]);
+    let is_uniform = |block: &&[K; BLOCK]| block.iter().fold(true, |same, &key| same & (key == first));
+    let uniform = keys.as_chunks::<BLOCK>().0.iter().take_while(is_uniform).count() * BLOCK;
+    rows.start + uniform + keys[uniform..].iter().take_while(|&&key| key == first).count()
+}
+
+/// Cuts the `valid` stretches of rows wherever one of `columns` changes.
+pub(crate) fn runs<C>(
+    columns: &[C],
+    run_end: impl Fn(&C, Range<usize>) -> usize,
+    mut valid: impl Iterator<Item = Range<usize>>,
+) -> impl Iterator<Item = Range<usize>> {
+    let (mut run_ends, mut rest) = (vec![0; columns.len()], 0..0);
+    std::iter::from_fn(move || {
+        while rest.is_empty() {
+            rest = valid.next()?;
+        }
+        for (end, column) in run_ends.iter_mut().zip(columns).filter(|(end, _)| **end <= rest.start) {
+            *end = run_end(column, rest.clone());
+        }
+        let until = run_ends.iter().copied().fold(rest.end, usize::min);
+        Some(std::mem::replace(&mut rest.start, until)..until)
+    })
+}
