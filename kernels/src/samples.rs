@@ -19,6 +19,9 @@ pub fn is_stale_marker(value: f64) -> bool {
 pub(crate) const HUGE: f64 = 1e140;
 
 /// What validation found in a series. It holds for any query, and for any part of the series.
+///
+/// The default is the facts of no samples. It claims more than the methods here tell, so take the facts
+/// of any others from [`Samples::new`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Facts(pub(crate) u32);
 

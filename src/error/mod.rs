@@ -29,10 +29,12 @@ pub enum Error {
 
     /// A plan that is not valid, because of `node` if there is one.
     #[error("invalid plan: {}{reason}", node.map(|node| format!("node {node}: ")).unwrap_or_default())]
+    #[non_exhaustive]
     Plan { node: Option<usize>, reason: String },
 
     /// A workload that cannot be planned, because of the query with this number.
     #[error("query {query}: {reason}")]
+    #[non_exhaustive]
     Workload { query: usize, reason: String },
 
     /// The ingestion runtime does not hold what an evaluation needs.
@@ -51,6 +53,7 @@ pub enum Error {
     /// A backfill's folder holds other work, which is left as it is.
     #[cfg(feature = "backfill")]
     #[error("cannot go on in {}: {reason}", folder.display())]
+    #[non_exhaustive]
     Resume { folder: std::path::PathBuf, reason: String },
 
     /// Something that exists elsewhere, but not here. The text names it.
@@ -59,22 +62,27 @@ pub enum Error {
 
     /// A regular expression that is invalid or too large.
     #[error("invalid regular expression {pattern:?}: {reason}")]
+    #[non_exhaustive]
     Regex { pattern: String, reason: String },
 
     /// Series that cannot be read. `place` is a file with its line or row, or a column.
     #[error("{place}: {reason}")]
+    #[non_exhaustive]
     Input { place: String, reason: String },
 
     /// PromQL met two different values of one series at one time, given in milliseconds.
     #[error("{series} has two values at {}", crate::time::format_time(*time_ms))]
+    #[non_exhaustive]
     ConflictingSamples { series: String, time_ms: i64 },
 
     /// Two series of one result have the same labels.
     #[error("the result has more than one series {labels}")]
+    #[non_exhaustive]
     DuplicateSeries { labels: String },
 
     /// The two sides of an operator do not match as the query says they do.
     #[error("{reason}: {labels}")]
+    #[non_exhaustive]
     Matching { reason: &'static str, labels: String },
 
     /// A value on which the query must fail.
@@ -117,7 +125,8 @@ impl Error {
         Self::Plan { node: node.into(), reason: reason.into() }
     }
 
-    pub(crate) fn input(place: impl std::fmt::Display, reason: impl std::fmt::Display) -> Self {
+    /// An [`Error::Input`].
+    pub fn input(place: impl std::fmt::Display, reason: impl std::fmt::Display) -> Self {
         Self::Input { place: place.to_string(), reason: reason.to_string() }
     }
 

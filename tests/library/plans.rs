@@ -20,6 +20,17 @@ fn a_version_1_file_opens_and_answers_its_queries() {
 }
 
 #[test]
+fn a_version_1_file_of_metricsql_opens_and_answers_its_queries() {
+    let stored = std::fs::read_to_string(project_file("tests/fixtures/plan-v1-metricsql.json")).unwrap();
+    let (plan, data, grid) =
+        (Plan::from_json(&stored).unwrap(), set(&counters(6, 200)), grid(600_000, 900_000, 60_000));
+    assert_eq!(plan.to_json(), stored);
+    let want = run(&Plan::compile(Dialect::MetricsQl, plan.query_texts()).unwrap(), &data, grid);
+    assert!(want.iter().all(|table| !table.is_empty()));
+    run(&plan, &data, grid).iter().zip(&want).for_each(|(got, want)| assert_close(got, want));
+}
+
+#[test]
 fn what_a_file_must_not_hold_is_refused_by_name() {
     let edits = [
         (r#""wire_version":1"#, r#""wire_version":2"#, "wire version 2"),
