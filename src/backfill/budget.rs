@@ -16,14 +16,18 @@ pub(super) struct Budget {
 }
 
 impl Budget {
+    /// The length of Prometheus's blocks.
+    pub(super) const USUAL_CHUNK_MS: i64 = 7_200_000;
+
     pub(super) fn of(executor: &Executor) -> Self {
         let bytes = executor.memory_budget;
         Self { bytes, tasks: executor.threads().min(bytes / LEAST_TASK_BYTES).max(1) }
     }
 
-    /// The length of Prometheus's blocks, halved up to three times for a small budget.
+    /// The usual length, halved up to three times for a small budget.
     pub(super) fn chunk_ms(self) -> i64 {
-        7_200_000 >> [256, 128, 64].iter().filter(|&&megabytes| self.bytes < megabytes * 1_000_000).count()
+        Self::USUAL_CHUNK_MS
+            >> [256, 128, 64].iter().filter(|&&megabytes| self.bytes < megabytes * 1_000_000).count()
     }
 
     pub(super) fn bytes_each(self) -> usize {

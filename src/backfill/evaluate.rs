@@ -5,7 +5,7 @@ use windrow_kernels::{Grid, TimeUnit};
 use super::budget::Budget;
 use super::clock::Period;
 use super::program::{Method, Program, Stage};
-use super::record::{Stored, store_points, with_rule_labels};
+use super::record::{Failures, Stored, store_points, with_rule_labels};
 use super::rules::Rule;
 use super::source::{PieceSource, Stores, batch_size};
 use super::store::{Origin, Spill};
@@ -73,28 +73,32 @@ impl Evaluator<'_> {
             _ => outcome(self.together(&piece.units, &source, grid, bytes))?.ok(),
         };
         drop(source);
-        let results: Vec<_> = match together {
-            Some(results) => results.into_iter().map(Ok).collect(),
-            None => {
-                let (mut results, mut held) = (Vec::new(), 0);
-                for &unit in &piece.units {
-                    results.push(self.alone(stage, unit, bytes.saturating_sub(2 * held))?);
-                    held += results.iter().last().into_iter().flatten().map(Matrix::bytes).sum::<usize>();
-                }
-                results
-            }
-        };
-        let stored = piece.units.iter().zip(results).map(|(&(unit, _), result)| {
-            let labelled = match self.rules.get(unit) {
-                Some(rule) => result.and_then(|matrix| with_rule_labels(matrix, &rule.definition)),
-                None => result,
-            };
-            Ok(match labelled {
-                Ok(matrix) => Ok(self.store(unit, spill, piece, &matrix)?),
-                Err(reason) => Err(reason),
-            })
+        let labelled = together.into_iter().flatten().zip(&piece.units);
+        let mut whole: Vec<_> =
+            labelled.map(|(matrix, &(unit, _))| self.labelled(unit, matrix).ok()).collect();
+        whole.resize_with(piece.units.len(), || None);
+        let mut held: usize = whole.iter().flatten().map(Matrix::bytes).sum();
+        // Nothing is stored before all are evaluated, since a piece that runs out of memory is tried again.
+        let mut results = Vec::new();
+        for (&unit, whole) in piece.units.iter().zip(whole) {
+            results.push(match whole {
+                Some(matrix) => Ok((matrix, Failures::default())),
+                None => (self.alone(stage, unit, bytes.saturating_sub(2 * held))?)
+                    .inspect(|(matrix, _)| held += matrix.bytes()),
+            });
+        }
+        let stored = piece.units.iter().zip(results).map(|(&(unit, _), result)| match result {
+            Ok((matrix, failures)) => self.store(unit, spill, piece, &matrix, failures).map(Ok),
+            Err(reason) => Ok(Err(reason)),
         });
         stored.collect()
+    }
+
+    fn labelled(&self, unit: usize, matrix: Matrix) -> Outcome<Matrix> {
+        match self.rules.get(unit) {
+            Some(rule) => with_rule_labels(matrix, &rule.definition),
+            None => Ok(matrix),
+        }
     }
 
     /// All of a long piece would not fit, and its rollups need only one series at a time.
@@ -116,10 +120,9 @@ impl Evaluator<'_> {
             let each = piece.units.chunks(1).map(|unit| outcome(self.together(unit, &series, grid, bytes)));
             let results = each.collect::<Result<Vec<_>>>()?;
             let failures = piece.units.iter().zip(results).map(|(&(unit, _), result)| {
-                result
-                    .iter()
-                    .flatten()
-                    .try_for_each(|matrix| self.store(unit, spill, piece, matrix).map(drop))?;
+                result.iter().flatten().try_for_each(|matrix| {
+                    self.store(unit, spill, piece, matrix, Failures::default()).map(drop)
+                })?;
                 Ok(result.err())
             });
             failures.collect::<Result<Vec<_>>>()
@@ -130,10 +133,17 @@ impl Evaluator<'_> {
             .collect())
     }
 
-    fn store(&self, unit: usize, spill: &Spill, piece: &Piece, matrix: &Matrix) -> Result<Stored> {
+    fn store(
+        &self,
+        unit: usize,
+        spill: &Spill,
+        piece: &Piece,
+        matrix: &Matrix,
+        failures: Failures,
+    ) -> Result<Stored> {
         let (store, origin) = (self.stores.of(unit), Origin::Unit(unit, piece.is_output));
         let appender = store.appender(spill, origin, TimeUnit::Milliseconds);
-        store_points(matrix, store, appender, self.program.is_rule(unit))
+        store_points(matrix, failures, store, appender, self.program.is_rule(unit))
     }
 
     fn together(
@@ -151,28 +161,44 @@ impl Evaluator<'_> {
         Ok(answer.into_results())
     }
 
-    /// A range fails where no instant query would, if series with equal labels follow each other.
-    /// So a failure is confirmed point by point, which also finds its time.
-    fn alone(&self, stage: &Stage, unit: (usize, Period), bytes: usize) -> Result<Outcome<Matrix>> {
+    /// A range fails as a whole, and also where no instant query would, if series with equal labels
+    /// follow each other. So after a failure it goes point by point, and a rule loses only those that fail.
+    fn alone(
+        &self,
+        stage: &Stage,
+        unit: (usize, Period),
+        bytes: usize,
+    ) -> Result<Outcome<(Matrix, Failures)>> {
         let Some(grid) = stage.cadence.grid(unit.1) else { return Ok(Err("it has no time".to_owned())) };
         let source_at = |times| PieceSource::new(self.stores, self.program, &[(unit.0, times)], bytes);
+        let evaluate = |source: &PieceSource<'_>, grid, bytes| -> Result<Outcome<Matrix>> {
+            let results = outcome(self.together(&[unit], source, grid, bytes))?;
+            Ok(results.and_then(|mut results| self.labelled(unit.0, results.remove(0))))
+        };
         let (whole, looks_ahead) = (source_at(unit.1), stage.method == Method::Points);
-        if !looks_ahead && let Ok(mut results) = outcome(self.together(&[unit], &whole, grid, bytes))? {
-            return Ok(Ok(results.remove(0)));
+        if !looks_ahead && let Ok(matrix) = evaluate(&whole, grid, bytes)? {
+            return Ok(Ok((matrix, Failures::default())));
         }
         let executor = self.executor.clone().memory_budget(bytes / 4);
-        let (context, mut stitcher) =
-            (Context::new(&executor, &self.program.plan, &whole, grid), Stitcher::default());
+        let context = Context::new(&executor, &self.program.plan, &whole, grid);
+        let (mut stitcher, mut failures) = (Stitcher::default(), Failures::default());
         for (point, time) in grid.times().enumerate() {
             let own = looks_ahead.then(|| source_at(Period::at(time)).until(time));
-            let results =
-                self.together(&[unit], own.as_ref().unwrap_or(&whole), instant_grid(time)?, bytes / 2);
-            let added = results.and_then(|results| stitcher.add(&context, point, &results[0], 0));
-            if let Err(reason) = outcome(added)? {
-                return Ok(Err(format!("at {}: {reason}", format_time(time))));
+            match evaluate(own.as_ref().unwrap_or(&whole), instant_grid(time)?, bytes / 2)? {
+                Ok(matrix) => stitcher.add(&context, point, &matrix, 0)?,
+                Err(reason) => {
+                    failures.points.push(point);
+                    let first =
+                        failures.first.get_or_insert_with(|| format!("at {}: {reason}", format_time(time)));
+                    // A hole in a lifted unit would change its readers' answers unnoticed.
+                    if !self.program.is_rule(unit.0) || failures.points.len() == grid.points() {
+                        return Ok(Err(first.clone()));
+                    }
+                }
             }
         }
-        outcome(stitcher.finish(&context, self.program.units[unit.0].root, grid))
+        let stitched = outcome(stitcher.finish(&context, self.program.units[unit.0].root, grid))?;
+        Ok(stitched.map(|matrix| (matrix, failures)))
     }
 }
 

@@ -68,8 +68,17 @@ pub(super) struct Written {
 pub(super) struct Tally {
     pub(super) series: usize,
     pub(super) points: usize,
+    pub(super) failed_evaluations: usize,
+    /// Of the first of those.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) failure: Option<String>,
+}
+
+impl Tally {
+    pub(super) fn add_failures(&mut self, evaluations: usize, first: Option<String>) {
+        self.failed_evaluations += evaluations;
+        self.failure = self.failure.take().or(first);
+    }
 }
 
 pub(super) struct Manifest {

@@ -9,7 +9,15 @@ use crate::error::Result;
 use crate::exec::merge_equal_labels;
 use crate::labels::METRIC_NAME;
 use crate::series::{Matrix, SampleCopy};
-use crate::time::format_time;
+
+/// The evaluations of a piece that failed, while others did not.
+#[derive(Default)]
+pub(super) struct Failures {
+    /// In order.
+    pub(super) points: Vec<usize>,
+    /// The time and the reason of the first.
+    pub(super) first: Option<String>,
+}
 
 /// What was stored of a piece.
 #[derive(Default)]
@@ -17,18 +25,21 @@ pub(super) struct Stored {
     pub(super) grid: Option<Grid>,
     pub(super) series: usize,
     pub(super) points: usize,
-    /// The series that have a point at its first and at its last time, in order.
-    pub(super) at_first: Vec<u32>,
-    pub(super) at_last: Vec<u32>,
+    pub(super) failures: Failures,
+    /// The time of its first evaluation that succeeded.
+    first_time: i64,
+    /// The series that have a point at that, and at the last such, in order.
+    at_first: Vec<u32>,
+    at_last: Vec<u32>,
 }
 
 impl Stored {
-    /// The time at which `next` starts, and the series that need a marker there.
+    /// The first time at which `next` has a result, and the series that need a marker there.
     pub(super) fn ended_by(&self, next: &Self) -> Option<(i64, Vec<u32>)> {
-        let (grid, time) = (self.grid?, next.grid?.start());
+        let (grid, next_start) = (self.grid?, next.grid?.start());
         let ended =
             self.at_last.iter().copied().filter(|series| next.at_first.binary_search(series).is_err());
-        (grid.end().checked_add(grid.step()) == Some(time)).then(|| (time, ended.collect()))
+        (grid.end().checked_add(grid.step()) == Some(next_start)).then(|| (next.first_time, ended.collect()))
     }
 }
 
@@ -40,31 +51,32 @@ pub(super) fn with_rule_labels(mut matrix: Matrix, rule: &Definition) -> Outcome
     merge_equal_labels(&mut matrix).map_err(|error| format!("with the rule's name and labels, {error}"))?;
     if let Some(limit) = rule.limit.filter(|&limit| matrix.len() > limit) {
         let series_at = |point| matrix.iter().filter(|(_, points)| points.get(point).is_some()).count();
-        if let Some((_, time)) =
-            matrix.grid().times().enumerate().find(|&(point, _)| series_at(point) > limit)
-        {
-            return Err(format!(
-                "at {}: it has more series than the group's limit of {limit}",
-                format_time(time)
-            ));
+        if (0..matrix.grid().points()).any(|point| series_at(point) > limit) {
+            return Err(format!("it has more series than the group's limit of {limit}"));
         }
     }
     Ok(matrix)
 }
 
 /// Stores every series' points and, if it `has_markers`, one after each run of them but the last.
+/// As in Prometheus, a failed evaluation ends no series.
 pub(super) fn store_points(
     matrix: &Matrix,
+    failures: Failures,
     store: &Store,
     mut appender: Appender<'_>,
     has_markers: bool,
 ) -> Result<Stored> {
     let (grid, mut samples) = (matrix.grid(), SampleCopy::default());
-    let mut stored = Stored { grid: Some(grid), series: matrix.len(), ..Stored::default() };
+    let succeeded: Vec<_> =
+        grid.times().enumerate().filter(|(point, _)| failures.points.binary_search(point).is_err()).collect();
+    let (first_point, first_time) = succeeded.first().copied().unwrap_or_default();
+    let mut stored =
+        Stored { grid: Some(grid), series: matrix.len(), failures, first_time, ..Stored::default() };
     for (row, series) in store.number(&matrix.labels, 0..matrix.len()).into_iter().enumerate() {
         let (points, mut is_live) = (matrix.row(row), false);
         samples.clear();
-        for (time, point) in grid.times().zip(points.iter()) {
+        for (time, point) in succeeded.iter().map(|&(point, time)| (time, points.get(point))) {
             match (point, std::mem::replace(&mut is_live, point.is_some())) {
                 (Some(value), _) => samples.push(time, value),
                 (None, true) if has_markers => samples.push(time, STALE_MARKER),
@@ -73,7 +85,7 @@ pub(super) fn store_points(
             stored.points += usize::from(is_live);
         }
         appender.push(series, &samples.timestamps, &samples.values)?;
-        stored.at_first.extend(points.get(0).map(|_| series));
+        stored.at_first.extend(points.get(first_point).map(|_| series));
         stored.at_last.extend(is_live.then_some(series));
     }
     stored.at_first.sort_unstable();

@@ -13,7 +13,7 @@ use super::record::Stored;
 use super::store::{Origin, Spill};
 use crate::error::Result;
 
-/// Times at which a unit has no result.
+/// A whole piece in which a unit has no result, so that its readers have none either.
 #[derive(Clone)]
 struct Failure {
     times: Period,
@@ -78,16 +78,19 @@ impl<'a> Stages<'a> {
     pub(super) fn take_tallies(&mut self, chunk: Period) -> Vec<Tally> {
         let (rules, slot) = (self.evaluator.rules, chunk.first.div_euclid(self.evaluator.program.chunk_ms));
         let tally = |rule: usize| {
-            let failure = self.failure_of(rule, chunk).map(|failure| match failure.rule {
-                Some(first) if first != rule => {
-                    format!(
+            let mut tally = self.tallies.remove(&(slot, rule)).unwrap_or_default();
+            if let Some(failure) = self.failure_of(rule, chunk) {
+                let reason = match failure.rule.filter(|&first| first != rule) {
+                    Some(first) => format!(
                         "it depends on {:?}, which failed: {}",
                         rules[first].definition.record, failure.reason
-                    )
-                }
-                _ => failure.reason.clone(),
-            });
-            Tally { failure, ..self.tallies.remove(&(slot, rule)).unwrap_or_default() }
+                    ),
+                    None => failure.reason.clone(),
+                };
+                let evaluations = rules[rule].cadence().grid(chunk).map_or(0, |grid| grid.points());
+                tally.add_failures(evaluations, Some(reason));
+            }
+            tally
         };
         (0..rules.len()).map(tally).collect()
     }
@@ -153,9 +156,12 @@ impl<'a> Stages<'a> {
             ended.into_iter().try_for_each(|series| appender.push(series, &[time], &[STALE_MARKER]))?;
             appender.flush()?;
         }
+        // Failures in the warm-up count with the first chunk.
+        let tally =
+            self.tallies.entry((times.first.max(start).div_euclid(program.chunk_ms), unit)).or_default();
+        tally.add_failures(stored.failures.points.len(), stored.failures.first.clone());
         if times.first >= start {
-            let tally = Tally { series: stored.series, points: stored.points, failure: None };
-            self.tallies.insert((times.first.div_euclid(program.chunk_ms), unit), tally);
+            (tally.series, tally.points) = (stored.series, stored.points);
         }
         self.latest[unit] = stored;
         Ok(())

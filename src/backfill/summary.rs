@@ -40,9 +40,9 @@ pub struct RuleSummary {
     pub most_series: usize,
     /// Its samples, without markers.
     pub points: usize,
-    /// In how many chunks it failed, and so has no samples.
-    pub failed_chunks: usize,
-    /// Why it failed in the first of those.
+    /// How many of its evaluations failed, and so gave no samples.
+    pub failed_evaluations: usize,
+    /// Why the first of those failed.
     pub failure: Option<String>,
 }
 
@@ -55,15 +55,15 @@ impl Summary {
     pub(super) fn of(rules: &[Rule], chunks: &[&Chunk]) -> Self {
         let summaries = rules.iter().enumerate().map(|(number, rule)| {
             let tallies = || chunks.iter().map(|chunk| &chunk.rules[number]);
-            let failures = || tallies().filter_map(|tally| tally.failure.as_ref());
+
             RuleSummary {
                 file: rule.file.clone(),
                 group: rule.group.clone(),
                 record: rule.definition.record.clone(),
                 most_series: tallies().map(|tally| tally.series).max().unwrap_or(0),
                 points: total(tallies().map(|tally| tally.points)),
-                failed_chunks: failures().count(),
-                failure: failures().next().cloned(),
+                failed_evaluations: total(tallies().map(|tally| tally.failed_evaluations)),
+                failure: tallies().find_map(|tally| tally.failure.clone()),
             }
         });
         let written = || chunks.iter().map(|chunk| chunk.written);

@@ -58,12 +58,49 @@ fn series_whose_labels_become_equal_may_follow_each_other() {
     );
 }
 
+/// `n` has a twin for five minutes from `twin_from`, in which joining it fails. One `m` lasts until minute 7.
+fn failing_join(twin_from: i64) -> (Site, String) {
+    let site = Site::new(&Data::from([
+        minutely("m,job=ends", 0..4),
+        minutely("m,job=stays", 0..30),
+        minutely("n,twin=a", 0..30),
+        minutely("n,twin=b", [twin_from]),
+    ]));
+    (site, group(&[("bad", "m + on () group_left n"), ("seen", "count_over_time(bad[25m])")]))
+}
+
 #[test]
-fn a_failure_stops_only_the_rule_and_its_readers_and_only_where_it_reaches() {
+fn a_failed_evaluation_loses_only_its_own_samples_and_ends_no_series() {
+    // Within a chunk of 30 minutes, and across two of ten, which two shards evaluate.
+    let (site, rules) = failing_join(7);
+    let (summary, found) = site.run(&backfill(&rules, 0, 19).chunk_ms(30 * MINUTE), "whole");
+    let points = |minutes: Vec<i64>| minutes.into_iter().map(|minute| (minute, Some(2.0 * minute as f64)));
+    assert_eq!(by_minute(&found, "bad,job=stays"), Vec::from_iter(points((0..7).chain(12..20).collect())));
+    assert_eq!(by_minute(&found, "bad,job=ends")[6..], [(6, Some(9.0)), (12, None)]);
+    assert_eq!(by_minute(&found, "seen,job=stays")[19], (19, Some(15.0)));
+    assert_eq!([0, 1].map(|rule| summary.rules[rule].failed_evaluations), [5, 0]);
+    assert!(summary.rules[0].failure.as_ref().unwrap().starts_with("at 2023-11-15T00:07:00Z"));
+
+    let shard = |index| site.run(&backfill(&rules, 0, 19).shard(index, 2), "shards");
+    let ((later, _), (earlier, both)) = (shard(1), shard(0));
+    assert_eq!([earlier, later].map(|summary| summary.rules[0].failed_evaluations), [3, 2]);
+    assert_eq!(format!("{both:?}"), format!("{found:?}"));
+}
+
+#[test]
+fn a_failure_in_the_warm_up_is_reported() {
+    let (site, rules) = failing_join(2);
+    let (summary, found) = site.run(&backfill(&rules, 20, 20), "out");
+    assert_eq!((summary.rules[0].failed_evaluations, summary.has_failures()), (5, true));
+    assert_eq!(by_minute(&found, "seen,job=stays"), [(20, Some(16.0))]);
+}
+
+#[test]
+fn a_failure_throughout_a_chunk_also_stops_the_readers_that_it_reaches() {
     let site = Site::new(&Data::from([
         minutely("m", 0..90),
         minutely("n,twin=a", 0..90),
-        minutely("n,twin=b", [12]),
+        minutely("n,twin=b", [10, 15]),
     ]));
     let rules = group(&[("bad", "m + on () n"), ("good", "m"), ("long", "max_over_time(bad[25m])")]);
     let (summary, found) = site.run(&backfill(&rules, 0, 69), "out");
@@ -76,14 +113,14 @@ fn a_failure_stops_only_the_rule_and_its_readers_and_only_where_it_reaches() {
         [chunks("bad"), chunks("good"), chunks("long")],
         [vec![0, 2, 3, 4, 5, 6], (0..7).collect(), vec![0, 5, 6]]
     );
-    assert!(summary.rules[0].failure.as_ref().unwrap().starts_with("at 2023-11-15T00:12:00Z"));
+    assert!(summary.rules[0].failure.as_ref().unwrap().starts_with("at 2023-11-15T00:10:00Z"));
     assert!(summary.rules[2].failure.as_ref().unwrap().starts_with("it depends on \"bad\""));
 
     // The second run does nothing, and still knows.
     for _ in 0..2 {
         let (status, printed) = finish(site.command(&rules, "-o command --chunk 10m"));
         assert_eq!(status, Some(1));
-        assert!(printed.contains("rule \"bad\" failed in 1 of 9 chunks"), "{printed}");
+        assert!(printed.contains("rule \"bad\" failed at 10 of its evaluations"), "{printed}");
     }
 }
 
@@ -98,7 +135,30 @@ fn a_groups_limit_and_a_rules_labels_can_fail_it() {
     assert!(
         many.contains("00:03:00Z") && many.contains("limit of 1") && same.contains("more than one series")
     );
-    assert!(found.is_empty());
+    let before_the_second_series: Vec<_> = (0..3).map(|minute| (minute, Some(minute as f64))).collect();
+    assert_eq!(by_minute(&found, "many,job=a"), before_the_second_series);
+    assert_eq!((by_minute(&found, "same,job=c"), found.len()), (before_the_second_series, 2));
+}
+
+#[test]
+fn notes_tell_what_the_output_lacks() {
+    let site = Site::new(&Data::from([minutely("m", 0..240)]));
+    let rules = group(&[("x", "count_over_time(m[1h])")]);
+    let notes = |job, folder| site.run(&job, folder).0.notes.join("\n");
+    assert!(notes(backfill(&rules, 10, 20), "early").contains("the input begins at 2023-11-15T00:00:00Z"));
+    assert_eq!(notes(backfill(&rules, 60, 70), "late"), "");
+    assert!(
+        notes(backfill(&rules, 60, 89).shard(1, 2), "part").starts_with("shard 1/2 has 1 of 3 chunks of 10m")
+    );
+    let (_, printed) = finish(site.command(&rules, "-o small --shard 0/2 --memory 200MB"));
+    assert!(printed.contains("chunks of 1h") && printed.contains("the same chunk length"), "{printed}");
+}
+
+#[test]
+fn milliseconds_given_as_seconds_are_refused() {
+    let flags = "-o out --start 1700006400000 --end 1700010000000";
+    let (status, printed) = finish(Site::new(&Data::new()).command(&group(&[("x", "m")]), flags));
+    assert!(status == Some(1) && printed.contains("is it in milliseconds?"), "{printed}");
 }
 
 #[test]

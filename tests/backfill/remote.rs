@@ -84,12 +84,15 @@ fn credentials_are_never_printed_or_stored() {
     let (site, mut printed) = (site(), format!("{:?}", RemoteWrite::new(&url)));
     for url in [url, "me:hunter@2".to_owned(), "http://me:hunter/2@127.0.0.1/".to_owned()] {
         let mut command = site.command(&group(&[("x", "m")]), &format!("-o out --remote-write {url}"));
-        command.env("WINDROW_REMOTE_HEADER", "X-Key: t0ken");
+        command.env("WINDROW_REMOTE_HEADER", "X-Key: t0ken").args(["--remote-header", "X-Scope-OrgID: a"]);
         let (status, text) = finish(command);
         assert_eq!(status, Some(1));
         printed += &text;
     }
-    assert!(server.join().unwrap()[0].0.contains("x-key: t0ken") && printed.contains("401"));
+    let headers = server.join().unwrap().remove(0).0;
+    assert!(
+        headers.contains("x-key: t0ken") && headers.contains("x-scope-orgid: a") && printed.contains("401")
+    );
     printed += &std::fs::read_to_string(site.path("out/_manifest")).unwrap();
     assert!(
         !["hunter", "sesame", "bWU6", "t0ken"].iter().any(|secret| printed.contains(secret)),

@@ -97,13 +97,14 @@ fn a_failed_write_is_a_clear_error_that_loses_no_chunk() {
     assert!(files(&site.path("out")) == files(&site.path("whole")));
 }
 
-/// Run with `WRITE_FIXTURE` set to make the fixture of a new version.
+/// Run with `WRITE_FIXTURE` set to make the fixture of a new version, and add a `sent` entry to it.
 #[test]
 fn a_stored_manifest_of_version_1_resumes() {
     let fixtures = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
     let (site, fixture) = (Site::new(&Data::new()), fixtures.join("backfill-v1"));
     std::fs::write(site.path("input"), "m 1 1700006400\nm 2 1700007000\n# EOF\n").unwrap();
-    let job = backfill(&group(&[("x", "m")]), 0, 19).format(Format::JsonLines);
+    let failing = "m + on () (m or label_replace(m, 'twin', 'b', '', ''))";
+    let job = backfill(&group(&[("x", "m"), ("failing", failing)]), 0, 19).format(Format::JsonLines);
     if std::env::var_os("WRITE_FIXTURE").is_some() {
         job.clone().shard(0, 2).run([site.path("input")], &fixture).unwrap();
     }
@@ -113,6 +114,7 @@ fn a_stored_manifest_of_version_1_resumes() {
         .for_each(|(name, bytes)| std::fs::write(site.path("out").join(name), bytes).unwrap());
     let (summary, found) = site.run(&job, "out");
     assert_eq!((summary.resumed_chunks, summary.rules[0].points, by_minute(&found, "x").len()), (1, 10, 10));
+    assert_eq!((summary.rules[1].failed_evaluations, summary.doubtful_requests), (10, 1));
 }
 
 #[test]

@@ -77,6 +77,7 @@ pub(super) fn run<P: AsRef<Path>>(
     let extents = program.extents(range, |rule| replaced.contains(&rules[rule].definition.record));
     let chunks = run.chunks(range);
     run.begin(range, &chunks, loaded.files.into_iter().map(|file| file.checksum).collect())?;
+    run.note_limits(&extents, &chunks, loaded.span_ms.map(|span| *span.start()));
     let pending = run.pending(&chunks);
     if planned.is_some_and(|planned| !planned.has_all(&pending)) {
         let reason = "a finished chunk was removed while the input was read".to_owned();

@@ -1,11 +1,17 @@
 //! Which chunks a run has to write, and which input they need.
 
 use super::Run;
+use crate::backfill::budget::Budget;
 use crate::backfill::clock::Period;
 use crate::backfill::program::Extents;
 use crate::error::{Error, Result};
 use crate::limits::{self, MAX_CHUNKS};
-use crate::time::format_time;
+use crate::time::{format_duration, format_time};
+
+const YEAR_10000_MS: i64 = 253_402_300_800_000;
+
+/// Every run without a start reads a few minutes before its input, which is not worth a note.
+const USUAL_REACH_MS: i64 = 15 * 60_000;
 
 /// What is left to do before the input is read, and the times of the input that this needs.
 pub(super) struct Planned {
@@ -26,6 +32,11 @@ impl Run<'_> {
         let end = self.backfill.end_ms.or(span_ms.map(|span| *span.end()));
         let no_range = || Error::input("backfill", "the input has no samples, so it gives no range");
         let (start, end) = start.zip(end).ok_or_else(no_range)?;
+        if start >= YEAR_10000_MS {
+            let reason =
+                format_args!("the start, {} s, is after the year 9999; is it in milliseconds?", start / 1000);
+            return Err(Error::input("backfill", reason));
+        }
         Period::new(start, end).ok_or_else(|| {
             Error::input(
                 "backfill",
@@ -63,6 +74,34 @@ impl Run<'_> {
             (range.cut(self.output.chunk_ms).collect::<Vec<_>>(), self.backfill.shard);
         let bound = |shard: usize| (chunks.len() as u128 * shard as u128).div_ceil(shards as u128) as usize;
         chunks[bound(shard)..bound(shard + 1)].to_vec()
+    }
+
+    /// Tells of what the output will lack: the chunks of other shards, and windows from before the input.
+    pub(super) fn note_limits(&mut self, extents: &Extents, chunks: &[Period], input_from: Option<i64>) {
+        let Some(times) = chunks.iter().copied().reduce(Period::hull) else { return };
+        let ((shard, shards), chunk_ms) = (self.backfill.shard, self.output.chunk_ms);
+        if shards > 1 {
+            let (all, [first, last]) =
+                (extents.output.cut(chunk_ms).count(), [times.first, times.last].map(format_time));
+            let advice = match self.backfill.chunk_ms {
+                None if chunk_ms != Budget::USUAL_CHUNK_MS => {
+                    "; every shard needs the same chunk length, whose default follows the memory"
+                }
+                _ => "",
+            };
+            let (own, length) = (chunks.len(), format_duration(chunk_ms));
+            self.note(format!(
+                "shard {shard}/{shards} has {own} of {all} chunks of {length}, from {first} to {last}{advice}"
+            ));
+        }
+        if let Some((read, input_from)) = self.program.demand(extents, times).input.zip(input_from)
+            && read.first.saturating_add(USUAL_REACH_MS) < input_from
+        {
+            let [read, input] = [read.first, input_from].map(format_time);
+            self.note(format!(
+                "the rules read from {read} and the input begins at {input}, so early windows are incomplete"
+            ));
+        }
     }
 
     pub(super) fn pending(&self, chunks: &[Period]) -> Vec<Period> {

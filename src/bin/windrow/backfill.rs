@@ -12,6 +12,8 @@ use crate::input::read_text;
 use crate::progress::progress;
 use crate::{print, tell};
 
+const HEADER_VARIABLE: &str = "WINDROW_REMOTE_HEADER";
+
 const FORMATS: [Format; 6] =
     [Format::Parquet, Format::Arrow, Format::OpenMetrics, Format::JsonLines, Format::Csv, Format::Json];
 
@@ -71,8 +73,8 @@ struct Output {
     /// Also send the samples here, by remote write 1.0
     #[arg(long, value_name = "URL")]
     remote_write: Option<String>,
-    /// A header for remote write, such as 'Authorization: Bearer …'; may be repeated
-    #[arg(long, value_name = "HEADER", env = "WINDROW_REMOTE_HEADER", hide_env_values = true)]
+    /// A header for remote write, such as 'Authorization: Bearer …'; may be repeated, and adds to $WINDROW_REMOTE_HEADER
+    #[arg(long, value_name = "HEADER", requires = "remote_write")]
     remote_header: Vec<String>,
 }
 
@@ -118,14 +120,16 @@ impl Backfill {
 impl Output {
     /// These are not parsed by clap, whose messages would repeat the credentials.
     fn remote(&self) -> Result<Option<RemoteWrite>> {
-        let with_header = |remote: RemoteWrite, header: &String| {
-            let (name, value) = header.split_once(':').ok_or_else(|| Error::Input {
-                place: "--remote-header".to_owned(),
-                reason: "expected a name, a colon and a value".to_owned(),
-            })?;
+        let variable = std::env::var_os(HEADER_VARIABLE).filter(|header| !header.is_empty());
+        let from_variable = variable.iter().map(|header| (HEADER_VARIABLE, header.to_str()));
+        let mut headers =
+            from_variable.chain(self.remote_header.iter().map(|header| ("--remote-header", Some(&**header))));
+        let with_header = |remote: RemoteWrite, (place, header): (&str, Option<&str>)| {
+            let (name, value) = (header.and_then(|header| header.split_once(':')))
+                .ok_or_else(|| Error::input(place, "expected a name, a colon and a value"))?;
             remote.header(name.trim(), value.trim())
         };
-        let remote = |url| self.remote_header.iter().try_fold(RemoteWrite::new(url)?, with_header);
+        let remote = |url| headers.try_fold(RemoteWrite::new(url)?, with_header);
         self.remote_write.as_deref().map(remote).transpose()
     }
 }
@@ -185,10 +189,7 @@ fn report(summary: &Summary, format: Format) {
         match &rule.failure {
             Some(reason) => tell(
                 "error",
-                format_args!(
-                    "{name} failed in {} of {} chunks: {reason}",
-                    rule.failed_chunks, summary.chunks
-                ),
+                format_args!("{name} failed at {} of its evaluations: {reason}", rule.failed_evaluations),
             ),
             None if rule.points == 0 && summary.chunks > 0 => {
                 tell("warning", format_args!("{name} gave no points"))
