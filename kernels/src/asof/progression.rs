@@ -7,15 +7,15 @@ use crate::simd::{LANES, Lanes, inlined};
 /// The ranks in one vector, two to a lane.
 const RANKS: usize = 2 * LANES;
 
-/// How many times in a row the next rank is `stride` more, in all of the `lists`.
+/// How many times in a row the next rank is its list's stride more, in all of the `lists`.
 #[inline(always)]
-pub(crate) fn progression<V: Lanes, const N: usize>(lists: [&[u32]; N], stride: u32) -> usize {
+pub(crate) fn progression<V: Lanes, const N: usize>(lists: [&[u32]; N], strides: [u32; N]) -> usize {
     let len = lists.iter().fold(usize::MAX, |len, list| len.min(list.len()));
     let load = inlined!(|ranks: &[u32]| pod_read_unaligned::<V>(cast_slice(&ranks[..RANKS])));
     let mut done = 0;
     while done + RANKS < len {
         let mut even = V::mask(true);
-        for list in lists {
+        for (list, stride) in lists.into_iter().zip(strides) {
             let ranks = &list[..len][done..=done + RANKS];
             even =
                 even & load(&ranks[1..]).sub_integers(load(ranks)).eq_integers(V::splat(cast([stride; 2])));
@@ -25,7 +25,9 @@ pub(crate) fn progression<V: Lanes, const N: usize>(lists: [&[u32]; N], stride: 
         }
         done += RANKS;
     }
-    while done + 1 < len && lists.iter().all(|list| list[done + 1].wrapping_sub(list[done]) == stride) {
+    while done + 1 < len
+        && (0..N).all(|nth| lists[nth][done + 1].wrapping_sub(lists[nth][done]) == strides[nth])
+    {
         done += 1;
     }
     done

@@ -186,7 +186,7 @@ impl<'a, V: Lanes> QuadReader<'a, V> {
         }
 
         let ranks = [self.starts[index..].as_flattened(), self.ends[index..].as_flattened()];
-        let run = (progression::<V, 2>(ranks, stride) + 1) / LANES;
+        let run = (progression::<V, 2>(ranks, [stride; 2]) + 1) / LANES;
         let last_ends = self.ends[index..index + run].last();
         run - usize::from(last_ends.is_some_and(|ends| ends[LANES - 1] as usize == self.samples.len()))
     }

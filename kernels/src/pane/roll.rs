@@ -88,12 +88,23 @@ fn build_panes<V: Lanes, S: LaneState<N>, const N: usize>(
     let lanes = per_lane(|lane| &cuts[lane * rows..][..=rows]);
     let mut row = 0;
     while row < rows {
-        // A step of four scrapes is common enough to get a loop of known length.
-        let even = progression::<V, LANES>(per_lane(|lane| &lanes[lane][row..]), LANES as u32);
-        let blocks = Blocks::new(columns, per_lane(|lane| lanes[lane][row]), even);
-        for (nth, pane) in panes[row..row + even].iter_mut().enumerate() {
-            *pane = blocks.build(state, nth);
-            loader.step();
+        // A step of four scrapes is common enough to get a loop of known length. A lane may also be
+        // empty, as the first is for a window's length, and then it reads along with a full one.
+        let starts = per_lane(|lane| lanes[lane][row]);
+        let lens = per_lane(|lane| if lanes[lane][row + 1] == starts[lane] { 0 } else { LANES as u32 });
+        let mut even = 0;
+        if let Some(full) = lens.iter().position(|&len| len > 0) {
+            even = progression::<V, LANES>(per_lane(|lane| &lanes[lane][row..]), lens);
+            let blocks =
+                Blocks::new(columns, per_lane(|lane| starts[if lens[lane] > 0 { lane } else { full }]), even);
+            let (is_full, empty) = (V::from_counts(lens).gt(V::zero()), S::empty::<V>());
+            for (nth, pane) in panes[row..row + even].iter_mut().enumerate() {
+                let built: [V; N] = blocks.build(state, nth);
+                for field in 0..N {
+                    pane[field] = is_full.select(built[field], empty[field]);
+                }
+                loader.step();
+            }
         }
         // Looking for even panes again at once would cost irregular series too much.
         let uneven = row + even..rows.min(row + even + 2 * LANES + 1);

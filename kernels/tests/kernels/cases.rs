@@ -158,7 +158,7 @@ pub fn query() -> impl Strategy<Value = Query> {
 /// stretches. Rare gaps interrupt those, and random arrivals prevent them.
 pub fn steady() -> impl Strategy<Value = (Query, Series)> {
     const SCRAPE: i64 = 15_000;
-    let pace = (select(&[1_i64, 1, 2, 3, 4, 4, 4, 7, 40][..]), select(&[1_i64, 4, 5, 20, 61][..]));
+    let pace = (select(&[1_i64, 1, 2, 3, 4, 4, 4, 7, 40][..]), select(&[1_i64, 4, 5, 20, 61, 160][..]));
     let arrivals = (select(&[0, 2][..]), prop::bool::weighted(0.25), -3 * SCRAPE..3 * SCRAPE);
     let draws = (600..2_500_usize)
         .prop_flat_map(|len| (prop::collection::vec((0..1_000, 0..2 * SCRAPE), len), values(len)));
