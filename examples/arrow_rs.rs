@@ -1,4 +1,5 @@
 //! A query from an arrow-rs record batch to another. Neither the samples nor the result is copied.
+//! Run it with `--features arrow_60`.
 
 use std::sync::Arc;
 
