@@ -48,6 +48,8 @@ QUERIES = [
     "count(m > 99) by (job) default 0",
     "sum(delta(m[1s]) > 99) default 1",
     'scalar(sum(m{job="a"} > 99 or m{job="b"}) by (job))',
+    *(f"{left} < m" for left in ("-2", "(1 + 1)", "(1 < 2)", "pi()", "-pi()", "2s", "vector(2)", "scalar(2)")),
+    *(f"{left} > {right}" for left in ("5", "time()") for right in ("m", "2", "pi()", "2s")),
     "sort(m)",
     "sort_desc(m)",
 ]
@@ -73,7 +75,7 @@ def main() -> int:
         stored = fetch(f"{url}/api/v1/export?match[]=m")
         for text in QUERIES:
             flags = ["--dialect=metricsql", "--format=json", f"--start={START}", f"--end={END}", f"--step={STEP}"]
-            reply = subprocess.check_output([sys.argv[1], "query", *flags, text, "-"], input=stored)
+            reply = subprocess.check_output([sys.argv[1], "query", *flags, "--", text, "-"], input=stored)
             ours = from_matrix(json.loads(reply)["data"]["result"])
             theirs = from_matrix(query(url, "/api/v1/query_range", query=text, start=START, end=END, step=STEP))
             failures += not agrees(text, ours, theirs, 1e-12)

@@ -43,6 +43,9 @@ fn metricsql_answers() {
         ("(m + on (job) n) keep_metric_names", r#"m{job="a"} 12"#),
         ("n * 2 keep_metric_names", r#"n{job="a"} 10"#),
         ("n offset 1m-50s", r#"n{job="a"} 4"#),
+        ("-(1 + 1) < n", r#"n{job="a"} 5"#),
+        ("2s < n", r#"n{job="a"} 2"#),
+        ("3 > 2s", "{} 2"),
         (r#"count_values("job", n) without (job)"#, r#"{job="5"} 1"#),
         (r#"absent(nothing{a="1"} offset 1m)"#, "{} 1"),
     ] {

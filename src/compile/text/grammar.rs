@@ -45,9 +45,10 @@ impl Parser<'_> {
             return self.postfixes(primary);
         }
         let operand = self.expression(POWER)?;
+        let is_number = operand.is_number();
         let (input, span) = (self.node(operand)?, self.since(&start));
         let op = match self.constant(input) {
-            _ if !negates => return Ok(Term { form: Form::Node(input), span }),
+            _ if !negates => return Ok(Term::result(input, is_number, span)),
             Some(number) => Op::Number(Float(-number)),
             None if self.is_promql() => {
                 Op::Map { function: Math::Negate, input, parameters: Vec::new(), keep_name: false }
@@ -59,7 +60,7 @@ impl Parser<'_> {
                 Matching::default(),
             )),
         };
-        Ok(Term { form: Form::Node(self.add(&span, op)?), span })
+        Ok(Term::result(self.add(&span, op)?, is_number, span))
     }
 
     fn primary(&mut self) -> Result<Term> {
@@ -95,23 +96,25 @@ impl Parser<'_> {
 
     fn literal(&mut self) -> Result<Form> {
         let span = self.here();
-        let node = match self.advance() {
+        let value = match self.advance() {
             Token::Text(text) => return Ok(Form::Text(text)),
-            Token::Number(number) => self.number(&span, number)?,
-            Token::Duration(ms, 0.0) => self.number(&span, ms / 1e3)?,
-            Token::Duration(ms, steps) => {
-                let (steps, step) = (self.number(&span, steps)?, self.add(&span, Op::Clock(Clock::Step))?);
-                let stepped = self.add(
-                    &span,
-                    Op::Binary(Binary::new(Operator::Multiply, steps, step, Matching::default())),
-                )?;
-                let fixed = self.number(&span, ms / 1e3)?;
-                self.add(&span, Op::Binary(Binary::new(Operator::Add, stepped, fixed, Matching::default())))?
-            }
-            Token::Word(word) if word.eq_ignore_ascii_case("inf") => self.number(&span, f64::INFINITY)?,
-            _ => self.number(&span, f64::NAN)?,
+            Token::Duration(ms, steps) => return self.duration_in_seconds(&span, ms, steps).map(Form::Node),
+            Token::Number(number) => number,
+            Token::Word(word) if word.eq_ignore_ascii_case("inf") => f64::INFINITY,
+            _ => f64::NAN,
         };
-        Ok(Form::Node(node))
+        self.number(&span, value).map(Form::Number)
+    }
+
+    fn duration_in_seconds(&mut self, span: &Span, ms: f64, steps: f64) -> Result<usize> {
+        if steps == 0.0 {
+            return self.number(span, ms / 1e3);
+        }
+        let (steps, step) = (self.number(span, steps)?, self.add(span, Op::Clock(Clock::Step))?);
+        let stepped =
+            self.add(span, Op::Binary(Binary::new(Operator::Multiply, steps, step, Matching::default())))?;
+        let fixed = self.number(span, ms / 1e3)?;
+        self.add(span, Op::Binary(Binary::new(Operator::Add, stepped, fixed, Matching::default())))
     }
 
     pub(super) fn number(&mut self, span: &Span, value: f64) -> Result<usize> {

@@ -2,10 +2,10 @@
 
 use super::lexer::Token;
 use super::parser::Parser;
-use super::term::{Form, Term};
+use super::term::Term;
 use crate::error::Result;
 use crate::labels::Grouping;
-use crate::plan::{Binary, Float, Kind, Matching, Op, Operator, SetOperator, Side};
+use crate::plan::{Binary, Clock, Float, Kind, Matching, Op, Operator, SetOperator, Side};
 
 /// The precedence of `^`, the only operator that binds tighter than a sign, and to the right.
 pub(super) const POWER: u8 = 8;
@@ -102,6 +102,7 @@ impl Parser<'_> {
     ) -> Result<Term> {
         let span = left.span.start..right.span.end;
         let Modifiers { returns_bool, matching } = modifiers;
+        let are_numbers = [left.is_number(), right.is_number()];
         let op = match infix {
             Infix::Set(_) if returns_bool => {
                 return Err(self.error(&span, "`bool` applies only to comparisons"));
@@ -120,10 +121,10 @@ impl Parser<'_> {
                     returns_bool,
                     ..Binary::new(operator, self.node(left)?, self.node(right)?, matching)
                 };
-                self.simplified(binary)
+                self.simplified(self.oriented(binary, are_numbers))
             }
         };
-        Ok(Term { form: Form::Node(self.add(&span, op)?), span })
+        Ok(Term::result(self.add(&span, op)?, are_numbers == [true; 2], span))
     }
 
     fn simplified(&self, mut binary: Binary) -> Op {
@@ -142,14 +143,16 @@ impl Parser<'_> {
         if let (Some(left), Some(right)) = (foldable(binary.left), foldable(binary.right)) {
             return Op::Number(Float(binary.operator.apply(left, right)));
         }
-        // MetricsQL reads `2 < m` as `m > 2`, and so keeps the series' values.
-        let is_literal = |node: usize| {
-            matches!(self.builder.nodes[node].op, Op::Number(_) | Op::Clock(crate::plan::Clock::Time))
-        };
+        Op::Binary(binary)
+    }
+
+    /// MetricsQL reads `2 < m` and `time() < m` from the right, and so keeps the series' values.
+    fn oriented(&self, mut binary: Binary, [left_is_number, right_is_number]: [bool; 2]) -> Binary {
+        let left_is_time = matches!(self.builder.nodes[binary.left].op, Op::Clock(Clock::Time));
         if !self.is_promql()
             && binary.operator.is_comparison()
-            && is_literal(binary.left)
-            && self.constant(binary.right).is_none()
+            && (left_is_number || left_is_time)
+            && !right_is_number
         {
             (binary.left, binary.right) = (binary.right, binary.left);
             binary.operator = match binary.operator {
@@ -160,6 +163,6 @@ impl Parser<'_> {
                 symmetric => symmetric,
             };
         }
-        Op::Binary(binary)
+        binary
     }
 }

@@ -16,11 +16,24 @@ pub(super) struct Term {
 pub(super) enum Form {
     /// A scalar or a vector.
     Node(usize),
+    /// Nothing but numbers and operators, which MetricsQL tells apart from `pi()` and `1m`.
+    Number(usize),
     /// It may still become the argument of a rollup.
     Selected(Box<Selected>),
     Text(String),
     /// MetricsQL's `("a", "b")`.
     Texts(Vec<String>),
+}
+
+impl Term {
+    /// The result of an operator, which is a number if its operands are.
+    pub(super) fn result(node: usize, of_numbers: bool, span: Span) -> Self {
+        Self { form: if of_numbers { Form::Number(node) } else { Form::Node(node) }, span }
+    }
+
+    pub(super) fn is_number(&self) -> bool {
+        matches!(self.form, Form::Number(_))
+    }
 }
 
 /// A selector or subquery with its modifiers.
@@ -53,7 +66,7 @@ impl Parser<'_> {
     /// The term as a scalar or vector.
     pub(super) fn node(&mut self, term: Term) -> Result<usize> {
         match term.form {
-            Form::Node(node) => Ok(node),
+            Form::Node(node) | Form::Number(node) => Ok(node),
             Form::Selected(selected) if self.is_promql() && selected.has_brackets => Err(self.error(
                 &term.span,
                 "expected a scalar or a vector, found a range; pass it to a function such as rate",
