@@ -78,7 +78,16 @@ impl Parser<'_> {
         let start = self.here();
         self.advance();
         let leading = self.grouping(["by", "without"])?;
-        let mut arguments = self.arguments(function.name(), &start)?;
+        let arguments = self.arguments(function.name(), &start)?;
+        self.aggregate_of(function, leading, arguments)
+    }
+
+    fn aggregate_of(
+        &mut self,
+        function: Aggregation,
+        leading: Option<Grouping>,
+        mut arguments: Arguments,
+    ) -> Result<Form> {
         let grouping = if leading.is_some() { leading } else { self.grouping(["by", "without"])? }
             .unwrap_or(Grouping::all());
         if !self.is_promql() && self.is_ahead(0, "limit") {
@@ -100,7 +109,12 @@ impl Parser<'_> {
             return Err(self.unknown_function(name));
         }
         self.advance();
-        let mut arguments = self.arguments(name, &start)?;
+        let arguments = self.arguments(name, &start)?;
+        self.call_of(name, arguments)
+    }
+
+    fn call_of(&mut self, name: &str, mut arguments: Arguments) -> Result<Form> {
+        let dialect = self.builder.dialect;
         let signature = Function::from_name(name).and_then(|function| dialect.signature(function));
         let op = match (signature, Math::from_name(name)) {
             _ if name == "timestamp" && self.is_promql() => self.timestamp(arguments.next(self)?)?,

@@ -19,19 +19,17 @@ impl Parser<'_> {
 
     /// An expression whose operators bind at least as tightly as `least`.
     pub(super) fn expression(&mut self, least: u8) -> Result<Term> {
-        self.nested(|parser| {
-            let mut left = parser.signed()?;
-            while let Some((infix, precedence)) =
-                parser.infix().filter(|&(_, precedence)| precedence >= least)
-            {
-                let modifiers = parser.operator_modifiers()?;
-                let right = parser.expression(if precedence == POWER { POWER } else { precedence + 1 })?;
-                left = parser
-                    .combine(infix, modifiers, left, right)
-                    .and_then(|term| parser.keep_metric_names(term))?;
-            }
-            Ok(left)
-        })
+        self.nested(|parser| parser.signed().and_then(|first| parser.operators_after(first, least)))
+    }
+
+    fn operators_after(&mut self, mut left: Term, least: u8) -> Result<Term> {
+        while let Some((infix, precedence)) = self.infix().filter(|&(_, precedence)| precedence >= least) {
+            let modifiers = self.operator_modifiers()?;
+            let right = self.expression(if precedence == POWER { POWER } else { precedence + 1 })?;
+            left =
+                self.combine(infix, modifiers, left, right).and_then(|term| self.keep_metric_names(term))?;
+        }
+        Ok(left)
     }
 
     fn signed(&mut self) -> Result<Term> {
@@ -45,8 +43,12 @@ impl Parser<'_> {
             return self.postfixes(primary);
         }
         let operand = self.expression(POWER)?;
+        self.with_sign(operand, negates, &start)
+    }
+
+    fn with_sign(&mut self, operand: Term, negates: bool, start: &Span) -> Result<Term> {
         let is_number = operand.is_number();
-        let (input, span) = (self.node(operand)?, self.since(&start));
+        let (input, span) = (self.node(operand)?, self.since(start));
         let op = match self.constant(input) {
             _ if !negates => return Ok(Term::result(input, is_number, span)),
             Some(number) => Op::Number(Float(-number)),
@@ -68,25 +70,21 @@ impl Parser<'_> {
         let (is_call, is_grouped) =
             (self.is_ahead(1, "("), self.is_ahead(1, "by") || self.is_ahead(1, "without"));
         let form = match *self.peek() {
-            Token::Symbol("(") => self.parenthesised()?,
-            Token::Symbol("{") => self.selector()?,
+            Token::Symbol("(") => self.parenthesised(),
+            Token::Symbol("{") => self.selector(),
             Token::Word(word) if is_call && word.eq_ignore_ascii_case("with") => {
-                return Err(self.error(&start, "WITH templates are not supported"));
+                Err(self.error(&start, "WITH templates are not supported"))
             }
             Token::Word(word) => match self.aggregation_named(word) {
-                Some(function) if is_call || is_grouped => self.aggregate(function)?,
-                _ if is_call || (is_grouped && matches!(word, "limitk" | "limit_ratio")) => {
-                    self.call(word)?
-                }
-                _ if word.eq_ignore_ascii_case("inf") || word.eq_ignore_ascii_case("nan") => {
-                    self.literal()?
-                }
-                _ => self.selector()?,
+                Some(function) if is_call || is_grouped => self.aggregate(function),
+                _ if is_call || (is_grouped && matches!(word, "limitk" | "limit_ratio")) => self.call(word),
+                _ if word.eq_ignore_ascii_case("inf") || word.eq_ignore_ascii_case("nan") => self.literal(),
+                _ => self.selector(),
             },
-            Token::Number(_) | Token::Duration(..) | Token::Text(_) => self.literal()?,
-            _ => return Err(self.unexpected("an expression")),
+            Token::Number(_) | Token::Duration(..) | Token::Text(_) => self.literal(),
+            _ => Err(self.unexpected("an expression")),
         };
-        Ok(Term { form, span: self.since(&start) })
+        form.map(|form| Term { form, span: self.since(&start) })
     }
 
     fn aggregation_named(&self, word: &str) -> Option<Aggregation> {

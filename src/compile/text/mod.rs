@@ -1,7 +1,9 @@
 //! Query text, in both dialects.
 //!
 //! The parser adds nodes to the plan as it goes. With no syntax tree in between, a long chain of
-//! operators needs no recursion, and only nesting has to be limited.
+//! operators needs no recursion, and only nesting has to be limited. The functions that recurse
+//! leave the building of nodes to others: in a host's debug build their frames would otherwise be
+//! too large for the deepest nesting to fit a thread's usual stack of 2 MiB.
 
 mod call;
 mod duration;
