@@ -9,6 +9,7 @@ mod executor;
 mod function_table;
 mod limits;
 mod naive;
+mod naive_metricsql;
 mod planner;
 mod plans;
 mod random_plans;

@@ -33,6 +33,14 @@ fn part(data: &[Series], test: impl Fn(i64) -> bool) -> SeriesSet {
         .collect::<Vec<_>>())
 }
 
+/// Holds a read of the only query to what the samples of `data` give.
+#[track_caller]
+fn assert_reads_right(runtime: &Runtime, data: &[Series], time: i64) {
+    let want = &run(&promql(&runtime.plan().query_texts()[0]), &set(data), grid(time, time, 1))[0];
+    assert_eq!(want.len(), data.len());
+    assert_close(&table(&runtime.evaluate_at(0, time).unwrap().results()[0]), want);
+}
+
 fn reason(outcome: Result<Answer>) -> Reason {
     match outcome {
         Err(Error::Unavailable(unavailable)) => unavailable.reason,
@@ -73,9 +81,10 @@ fn queries_every_10_and_15_seconds_are_right_at_each_evaluation() {
 #[test]
 fn what_is_not_stored_is_an_error_that_names_node_width_and_time() {
     let mut runtime = Runtime::builder(minutely("rate(m[2m])"), 30_000).build().unwrap();
-    runtime.push(&set(&counters(2, 200))).unwrap();
+    let data = counters(2, 200);
+    runtime.push(&set(&data)).unwrap();
     runtime.advance(200_000).unwrap();
-    assert!(runtime.evaluate_at(0, 180_000).is_ok());
+    assert_reads_right(&runtime, &data, 180_000);
     let error = runtime.evaluate_at(0, 190_000).unwrap_err().to_string();
     assert_eq!(
         error,
@@ -85,7 +94,7 @@ fn what_is_not_stored_is_an_error_that_names_node_width_and_time() {
     assert_eq!(reason(runtime.evaluate_at(0, 240_000)), Reason::NotClosed);
     assert_eq!(reason(runtime.evaluate_at(0, 120_000)), Reason::NeverBuilt);
     runtime.advance(600_000).and(runtime.advance(660_000)).unwrap();
-    assert!(runtime.evaluate_at(0, 600_000).is_ok());
+    assert_reads_right(&runtime, &data, 600_000);
     assert_eq!(reason(runtime.evaluate_at(0, 540_000)), Reason::Evicted);
 }
 
@@ -100,7 +109,7 @@ fn raw_samples_are_kept_as_long_as_the_plan_says() {
             .unwrap();
         assert!(runtime.usage().raw_samples <= 17);
     }
-    assert!(runtime.evaluate_at(0, 3_985_123).is_ok());
+    assert_reads_right(&runtime, &data, 3_985_123);
     assert_eq!(reason(runtime.evaluate_at(0, 3_900_000)), Reason::Evicted);
     assert_eq!(reason(runtime.evaluate_at(0, 3_990_001)), Reason::NotClosed);
 }

@@ -1,10 +1,11 @@
 //! Series, results and their comparison, for all tests.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::{RngSeed, TestRunner};
 use windrow::*;
 
 pub type LabelSet = BTreeMap<String, String>;
@@ -18,6 +19,32 @@ pub fn config(cases: u32) -> ProptestConfig {
         failure_persistence: None,
         ..ProptestConfig::default()
     }
+}
+
+/// How often each outcome of a property occurred.
+#[derive(Debug, Default)]
+pub struct Outcomes(BTreeMap<&'static str, u32>);
+
+impl Outcomes {
+    pub fn share(&self, outcome: &str) -> f64 {
+        f64::from(self.0.get(outcome).copied().unwrap_or(0)) / f64::from(self.0.values().sum::<u32>())
+    }
+}
+
+/// Runs a property that names its outcome, so that a test can require that most cases compared something.
+pub fn count_outcomes<S: Strategy>(
+    cases: u32,
+    inputs: S,
+    property: impl Fn(S::Value) -> &'static str,
+) -> Outcomes {
+    let outcomes = RefCell::new(Outcomes::default());
+    let run = TestRunner::new(config(cases)).run(&inputs, |input| {
+        let outcome = property(input);
+        *outcomes.borrow_mut().0.entry(outcome).or_default() += 1;
+        Ok(())
+    });
+    run.unwrap_or_else(|failure| panic!("{failure}"));
+    outcomes.into_inner()
 }
 
 pub fn project_file(path: &str) -> PathBuf {

@@ -1,6 +1,8 @@
 //! Every function agrees with the reference, and every way of evaluating gives the same bits.
 
 use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
 use windrow_kernels::*;
 
 use crate::cases::{EPOCH_MS, Query, Series, bits, config, evaluate, query, series, steady};
@@ -102,6 +104,21 @@ proptest! {
         check_class(dialect, Class::Edge, &query, &series);
         check_class(dialect, Class::Mergeable, &query, &series);
     }
+}
+
+/// It is the only function of which some values are excused.
+#[test]
+fn rounding_decides_few_z_scores() {
+    let mut runner = TestRunner::new(config(300));
+    let (mut values, mut undecided) = (0, 0);
+    for _ in 0..runner.config().cases {
+        let (query, series) = (query(), series(true)).new_tree(&mut runner).unwrap().current();
+        let counts =
+            check(Dialect::MetricsQl, Function::ZscoreOverTime, None, &query, &series, &mut Scratch::new());
+        values += counts.values;
+        undecided += counts.undecided;
+    }
+    assert!(50 * undecided < values, "{undecided} of {values} values are undecided");
 }
 
 /// Long enough for several pieces, whichever of the samples or the points are many.

@@ -17,14 +17,14 @@ pub enum Bound {
     Within(f64),
     /// The squares are within this.
     SquaresWithin(f64),
-    /// Rounding decides the reference's answer.
+    /// Rounding decides the reference's value, though not whether there is one.
     Undecided,
 }
 
 impl Bound {
     pub fn holds(&self, got: Option<f64>, want: Option<f64>) -> bool {
         match (self, got, want) {
-            (Self::Undecided, ..) | (_, None, None) => true,
+            (Self::Undecided, Some(_), Some(_)) | (_, None, None) => true,
             (_, Some(got), Some(want))
                 if got.to_bits() == want.to_bits() || (got.is_nan() && want.is_nan()) =>
             {

@@ -17,6 +17,13 @@ pub fn outputs(rollup: &Rollup, samples: Samples<'_>, scratch: &mut Scratch) -> 
     Ok(outputs)
 }
 
+/// How many points of a check had a value, and how many of those values were excused as undecided.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub values: usize,
+    pub undecided: usize,
+}
+
 pub fn check(
     dialect: Dialect,
     function: Function,
@@ -24,7 +31,8 @@ pub fn check(
     query: &Query,
     series: &Series,
     scratch: &mut Scratch,
-) {
+) -> Counts {
+    let mut counts = Counts::default();
     let builder =
         modifier.into_iter().fold(query.builder(dialect, function, series.unit), RollupBuilder::modifier);
     let (rollup, portable) =
@@ -33,7 +41,10 @@ pub fn check(
     let (got, want) =
         match (outputs(&rollup, samples, scratch), reference::evaluate_outputs(&rollup, samples)) {
             (Ok(got), Ok(want)) => (got, want),
-            (got, want) => return assert_eq!(got.map(drop), want.map(drop), "{function}"),
+            (got, want) => {
+                assert_eq!(got.map(drop), want.map(drop), "{function}");
+                return counts;
+            }
         };
     let same = outputs(&portable, samples, scratch).unwrap();
     assert!(
@@ -47,6 +58,7 @@ pub fn check(
         for point in 0..rollup.grid().points() {
             let [got, want] =
                 [&got, &want].map(|outputs| outputs.get(label).and_then(|points| points[point]));
+            counts.values += usize::from(want.is_some());
             if Bound::Exact.holds(got, want) {
                 continue;
             }
@@ -56,8 +68,10 @@ pub fn check(
                     .bound(dialect, query.mode, function, window, want),
             };
             assert!(bound.holds(got, want), "{function} {label:?} at {point}: got {got:?}, want {want:?}");
+            counts.undecided += usize::from(matches!(bound, Bound::Undecided));
         }
     }
+    counts
 }
 
 /// The `rollup_*` functions average rewritten values, whose extremes they also give.

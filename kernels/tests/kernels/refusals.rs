@@ -30,20 +30,30 @@ fn grids_must_advance_and_fit() {
 #[test]
 fn settings_must_suit_the_function() {
     let grid = Grid::new(0, 10, 1).unwrap();
-    let refused = [
-        rate(grid).window(0),
-        rate(grid).parameter(1.0),
-        rate(grid).output("max"),
-        Rollup::builder(Dialect::MetricsQl, Function::Rate, grid).lookback(5),
-        Rollup::builder(Dialect::PromQl, Function::Rate, grid),
-        Rollup::builder(Dialect::PromQl, Function::Lag, grid).window(1),
-        Rollup::builder(Dialect::PromQl, Function::Irate, grid).window(1).modifier(Modifier::Anchored),
-        Rollup::builder(Dialect::PromQl, Function::QuantileOverTime, grid).window(1).parameter(vec![0.5]),
-        Rollup::builder(Dialect::MetricsQl, Function::Rollup, grid).output("open"),
-        Rollup::builder(Dialect::MetricsQl, Function::AggrOverTime, grid).output("quantile_over_time"),
+    let promql = |function| Rollup::builder(Dialect::PromQl, function, grid);
+    let metricsql = |function| Rollup::builder(Dialect::MetricsQl, function, grid);
+    let refusal = |builder: RollupBuilder| builder.build().unwrap_err();
+
+    assert_eq!(refusal(rate(grid).window(0)), Error::NotPositive { what: "window", found: 0 });
+    assert_eq!(
+        refusal(rate(grid).parameter(1.0)),
+        Error::Length { what: "parameters", expected: 0, found: 1 }
+    );
+    let too_few_values = promql(Function::QuantileOverTime).window(1).parameter(vec![0.5]);
+    assert!(matches!(refusal(too_few_values), Error::Length { expected: 11, found: 1, .. }));
+
+    let unsupported = [
+        (rate(grid).output("max"), "has no outputs"),
+        (metricsql(Function::Rate).lookback(5), "takes no lookback"),
+        (promql(Function::Rate), "needs a window"),
+        (promql(Function::Lag).window(1), "is not in this dialect"),
+        (promql(Function::Irate).window(1).modifier(Modifier::Anchored), "anchored"),
+        (metricsql(Function::Rollup).output("open"), "gives only"),
+        (metricsql(Function::AggrOverTime).output("quantile_over_time"), "no parameter"),
     ];
-    for builder in refused {
-        assert!(builder.clone().build().is_err(), "{builder:?}");
+    for (builder, words) in unsupported {
+        let error = refusal(builder);
+        assert!(matches!(error, Error::Unsupported { reason, .. } if reason.contains(words)), "{error}");
     }
 }
 
