@@ -2,8 +2,11 @@
 
 mod agreement;
 mod behaviour;
+#[cfg(target_os = "linux")]
+mod https;
 mod inputs;
 mod naive;
+mod receiver;
 mod remote;
 mod resume;
 mod rule_files;

@@ -1,40 +1,12 @@
 //! Remote write, against a server that replies from a script.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use windrow::backfill::RemoteWrite;
 use windrow::kernels::STALE_MARKER;
 
+use crate::receiver::serve;
 use crate::support::*;
-
-/// The head and the unpacked body of each request.
-type Requests = Vec<(String, Vec<u8>)>;
-
-/// Replies once with each status and text. Status 0 closes the connection without a reply.
-fn serve(script: &'static [(u16, &'static str)]) -> (String, JoinHandle<Requests>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://me:hunter%402@{}/write?token=sesame", listener.local_addr().unwrap());
-    let reply = move |&(status, text): &(u16, &str)| {
-        let mut stream = BufReader::new(listener.accept().unwrap().0);
-        let head: Vec<_> =
-            stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-        let len = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
-        let mut body = vec![0; len.parse().unwrap()];
-        stream.read_exact(&mut body).unwrap();
-        if status > 0 {
-            let reply = format!(
-                "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{text}",
-                text.len()
-            );
-            stream.get_mut().write_all(reply.as_bytes()).unwrap();
-        }
-        (head.join("\n"), snap::raw::Decoder::new().decompress_vec(&body).unwrap())
-    };
-    (url, std::thread::spawn(move || script.iter().map(reply).collect()))
-}
 
 fn site() -> Site {
     Site::new(&Data::from([minutely("m", 0..100)]))
@@ -54,8 +26,8 @@ fn busy_servers_are_asked_again_and_markers_are_sent() {
     let requests = server.join().unwrap();
     assert!(requests[0] == requests[1] && requests[1] == requests[2]);
     let has_marker = |body: &[u8]| body.windows(8).any(|bytes| bytes == STALE_MARKER.to_le_bytes());
-    assert!(!has_marker(&requests[2].1) && has_marker(&requests[3].1));
-    let head = &requests[0].0;
+    assert!(!has_marker(&requests[2].body) && has_marker(&requests[3].body));
+    let head = &requests[0].head;
     assert!(
         head.starts_with("POST /write?token=sesame ")
             && head.contains("authorization: Basic bWU6aHVudGVyQDI=")
@@ -89,7 +61,7 @@ fn credentials_are_never_printed_or_stored() {
         assert_eq!(status, Some(1));
         printed += &text;
     }
-    let headers = server.join().unwrap().remove(0).0;
+    let headers = server.join().unwrap().remove(0).head;
     assert!(
         headers.contains("x-key: t0ken") && headers.contains("x-scope-orgid: a") && printed.contains("401")
     );
@@ -112,7 +84,7 @@ fn written_chunks_are_sent_once_to_each_tenant() {
     }
     let other_user = RemoteWrite::new(&url.replace("//me:", "//you:")).unwrap().header("X-Scope-OrgID", "a");
     assert_eq!(site.try_run(&plain.remote_write(other_user.unwrap()), "out").unwrap().resumed_chunks, 0);
-    assert!(server.join().unwrap()[2].0.contains("x-scope-orgid: b"));
+    assert!(server.join().unwrap()[2].head.contains("x-scope-orgid: b"));
 }
 
 #[test]
@@ -127,7 +99,10 @@ fn what_another_job_had_sent_does_not_count() {
     let other = backfill(&group(&[("y", "m < 40")]), 0, 59).chunk_ms(HOUR);
     site.try_run(&other.remote_write(RemoteWrite::new(&url).unwrap()), "out").unwrap();
     let requests = server.join().unwrap();
-    assert_eq!([requests[2].1.len(), requests[3].1.len()], [requests[0].1.len(), requests[1].1.len()]);
+    assert_eq!(
+        [requests[2].body.len(), requests[3].body.len()],
+        [requests[0].body.len(), requests[1].body.len()]
+    );
 }
 
 #[test]

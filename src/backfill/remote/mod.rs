@@ -6,9 +6,11 @@ mod note;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine as _;
+use rustls::crypto::CryptoProvider;
 use ureq::http::header::AUTHORIZATION;
 use ureq::http::{HeaderName, HeaderValue, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
@@ -80,14 +82,14 @@ impl RemoteWrite {
             return Err(invalid());
         }
         let public_url = format!("{scheme}://{host}{}", uri.path());
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(cryptography())
+            .build();
         // A redirect could carry the headers to another host.
         let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0);
         let mut remote = Self {
-            agent: config
-                .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-                .timeout_global(Some(TIMEOUT))
-                .build()
-                .into(),
+            agent: config.tls_config(tls).timeout_global(Some(TIMEOUT)).build().into(),
             url: uri.query().map_or_else(|| public_url.clone(), |query| format!("{public_url}?{query}")),
             tenant: BTreeSet::new(),
             public_url,
@@ -229,6 +231,13 @@ impl RemoteWrite {
     fn failed(&self, reason: impl fmt::Display) -> Error {
         Error::io(self, std::io::Error::other(reason.to_string()))
     }
+}
+
+/// The provider that the host has installed for the process, or else ring, which builds in a sixth of
+/// aws-lc's time. A host that needs post-quantum key exchange installs aws-lc.
+#[allow(deprecated, reason = "rustls deprecates ring for its lack of post-quantum algorithms")]
+fn cryptography() -> Arc<CryptoProvider> {
+    CryptoProvider::get_default().cloned().unwrap_or_else(|| rustls::crypto::ring::default_provider().into())
 }
 
 fn is_about_repeats(reason: &str) -> bool {
