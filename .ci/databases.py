@@ -92,6 +92,16 @@ def flushed(url: str, count: int) -> Samples:
     return found
 
 
+def dumped(windrow: str, url: str, data: Path) -> Samples:
+    """The samples of a running Prometheus, exported as the manual says. A dump makes a marker of each NaN."""
+    snapshot = data / "snapshots" / json.loads(fetch(f"{url}/api/v1/admin/tsdb/snapshot", b""))["data"]["name"]
+    (snapshot / "wal").mkdir(exist_ok=True)
+    dump = subprocess.run(["promtool", "tsdb", "dump", snapshot], check=True, capture_output=True).stdout
+    flags = [f"--start={START}", f"--end={END}", "--step=1m", "--format=json"]
+    reply = subprocess.run([windrow, "query", SELECTOR, "-", *flags], input=dump, check=True, capture_output=True)
+    return from_matrix(json.loads(reply.stdout)["data"]["result"])
+
+
 def check(windrow: str, work: Path) -> list[bool]:
     lines = (
         f'm{{job="j{series % 2}",instance="i{series}"}} {(second - START) * (series + 1) / 7} {second}\n'
@@ -103,7 +113,8 @@ def check(windrow: str, work: Path) -> list[bool]:
 
     def backfill(folder: str, *flags: str) -> list[Path]:
         command = [windrow, "backfill", "--rules", "rules.yaml", f"--start={START}", f"--end={END}"]
-        subprocess.run([*command, "-o", folder, *flags, "input.om"], cwd=work, check=True, stdout=subprocess.DEVNULL)
+        command += ["-o", folder, *flags, "input.om"]
+        subprocess.run(command, cwd=work, check=True, capture_output=True, text=True)
         return sorted((work / folder).glob("2*"))
 
     files = backfill("lossless", "--format=jsonl", "--lossless")
@@ -121,6 +132,15 @@ def check(windrow: str, work: Path) -> list[bool]:
         backfill("to-prometheus", f"--remote-write={url}/api/v1/write")
         verdicts.append(agrees("Prometheus, remote write", stored(url), values, 0))
         verdicts.append(agrees("Prometheus, remote write, markers", evaluated(url), values, 0))
+        verdicts.append(agrees("Prometheus, dump of a snapshot", dumped(windrow, url, work / "head"), numbers, 0))
+
+        # The server has newer samples now, so it refuses the first hours.
+        try:
+            backfill("too-late", f"--remote-write={url}/api/v1/write")
+            verdicts.append(False)
+        except subprocess.CalledProcessError as refusal:
+            print(refusal.stderr)
+            verdicts.append(refusal.returncode == 1 and "out_of_order_time_window" in refusal.stderr)
 
     # VictoriaMetrics keeps about twelve digits, and drops NaN.
     with victoria_metrics(work / "imported") as url:

@@ -49,16 +49,50 @@ pub fn write_file(
         return fill(File::create(path).map_err(failed)?, path, write);
     }
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    // Its name is hidden, so reading the folder skips it. `create_new` gives it the usual permissions.
-    let temporary = tempfile::Builder::new()
-        .prefix(".windrow")
-        .make_in(target.parent().unwrap_or(path), |path| File::create_new(path));
-    let temporary = temporary.map_err(failed)?;
-    if let Some(metadata) = existing {
-        temporary.as_file().set_permissions(metadata.permissions()).map_err(failed)?;
+    let folder = folder_of(&target);
+    let fill_file = |file: &File| {
+        if let Some(metadata) = existing {
+            file.set_permissions(metadata.permissions()).map_err(failed)?;
+        }
+        fill(file, path, write)?;
+        file.sync_all().map_err(failed)
+    };
+    // The name is hidden, so reading the folder skips it.
+    let mut names = tempfile::Builder::new();
+    names.prefix(".windrow");
+    #[cfg(target_os = "linux")]
+    if let Some(file) = unnamed::create(folder) {
+        fill_file(&file)?;
+        let named = names.make_in(folder, |name| unnamed::link(&file, name));
+        return named.and_then(|named| persist(named, &target)).map_err(failed);
     }
-    fill(temporary.as_file(), path, write)?;
-    persist(temporary, &target).map_err(failed)
+    // `create_new` gives it the usual permissions.
+    let named = names.make_in(folder, |name| File::create_new(name)).map_err(failed)?;
+    fill_file(named.as_file())?;
+    persist(named, &target).map_err(failed)
+}
+
+/// Files that get a name only when they are whole, so that a process that is killed leaves nothing.
+#[cfg(target_os = "linux")]
+mod unnamed {
+    use std::fs::File;
+    use std::os::fd::AsRawFd;
+    use std::path::Path;
+
+    use rustix::fs::{AtFlags, CWD, OFlags};
+
+    const OPEN_FILES: &str = "/proc/self/fd";
+
+    /// `None` if the file system has no such files, or if one could not be named later.
+    pub(super) fn create(folder: &Path) -> Option<File> {
+        let file = rustix::fs::open(folder, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, 0o666.into());
+        file.ok().filter(|_| Path::new(OPEN_FILES).is_dir()).map(File::from)
+    }
+
+    pub(super) fn link(file: &File, name: &Path) -> std::io::Result<()> {
+        let handle = format!("{OPEN_FILES}/{}", file.as_raw_fd());
+        Ok(rustix::fs::linkat(CWD, handle, CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+    }
 }
 
 /// [`write_file`] through a fixed temporary name, so that the next try replaces what a killed one left.
@@ -76,7 +110,7 @@ pub(crate) fn write_resumable(
     let temporary = NamedTempFile::from_parts(file, tempfile::TempPath::try_from_path(name).map_err(failed)?);
     temporary.as_file().set_len(0).map_err(failed)?;
     fill(temporary.as_file(), path, write)?;
-    persist(temporary, path).map_err(failed)
+    temporary.as_file().sync_all().and_then(|()| persist(temporary, path)).map_err(failed)
 }
 
 /// `.name.extension`, in the folder of `path`.
@@ -99,10 +133,13 @@ fn fill(
     out.flush().map_err(|cause| Error::io(path.display(), cause))
 }
 
-fn persist(temporary: NamedTempFile, target: &Path) -> std::io::Result<()> {
-    temporary.as_file().sync_all()?;
-    temporary.persist(target)?;
+/// Renames a file whose content is on the disk.
+fn persist<F>(temporary: NamedTempFile<F>, target: &Path) -> std::io::Result<()> {
+    temporary.persist(target).map_err(|failure| failure.error)?;
     // The new name is durable only once its folder is, on systems that can open a folder.
-    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    File::open(folder).map_or(Ok(()), |folder| folder.sync_all())
+    File::open(folder_of(target)).map_or(Ok(()), |folder| folder.sync_all())
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -14,6 +14,7 @@ pub mod io;
 mod labels;
 pub mod limits;
 pub mod plan;
+mod printable;
 mod series;
 mod spelling;
 pub mod stream;

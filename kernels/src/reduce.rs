@@ -7,6 +7,7 @@ use crate::pane::states::{
     Count, Extreme, Greatest, LaneState, Least, Mean, Sample, Square, Sum, Value, Variance,
 };
 use crate::points::{Points, PointsMut, WORD, nan_bits, validity_words};
+use crate::rollup::Mode;
 
 use crate::simd::{Backend, Floats, LANES, Lanes, dispatch, inlined, vectorized};
 
@@ -35,7 +36,10 @@ macro_rules! with_state {
                 vectorized!($lanes, $body)
             }};
         }
-        let single_is_zero = $accumulator.dialect == Dialect::MetricsQl;
+        // In MetricsQL the variance of a group of one series is 0, even of an infinity. In a larger
+        // group an infinity gives no point, even where the other series have none.
+        let single_is_zero = $accumulator.dialect == Dialect::MetricsQl
+            && ($accumulator.mode == Mode::PerPoint || $accumulator.members <= 1);
         dispatch!($accumulator.backend, $lanes => match $accumulator.reducer {
             Reducer::Sum => arm!(Sum(Value), 2, |state: [$lanes; 2]| Sum::total(state)),
             Reducer::Sum2 => arm!(Sum(Square), 2, |state: [$lanes; 2]| Sum::total(state)),
@@ -76,6 +80,9 @@ pub struct Accumulator {
     points: usize,
     states: VectorBuffer,
     present: Vec<u64>,
+    mode: Mode,
+    /// How many series with a point have been added. Only MetricsQL's variance counts them.
+    members: usize,
 }
 
 impl Accumulator {
@@ -84,8 +91,16 @@ impl Accumulator {
 
     /// The aggregate of no series.
     pub fn new(reducer: Reducer, dialect: Dialect, points: usize, backend: Backend) -> Self {
-        let mut accumulator =
-            Self { reducer, dialect, backend, points, states: VectorBuffer::default(), present: Vec::new() };
+        let mut accumulator = Self {
+            reducer,
+            dialect,
+            backend,
+            points,
+            states: VectorBuffer::default(),
+            present: Vec::new(),
+            mode: Mode::Range,
+            members: 0,
+        };
         accumulator.reset(reducer, dialect, points, backend);
         accumulator
     }
@@ -93,10 +108,18 @@ impl Accumulator {
     /// [`new`](Self::new), in this accumulator's memory.
     pub fn reset(&mut self, reducer: Reducer, dialect: Dialect, points: usize, backend: Backend) {
         (self.reducer, self.dialect, self.points, self.backend) = (reducer, dialect, points, backend);
+        self.mode = Mode::Range;
+        self.members = 0;
         self.present.clear();
         self.present.resize(validity_words(points), 0);
         let quads = self.points.div_ceil(LANES);
         with_state!(self, V, |rules, _| self.states.room(quads).fill(rules.empty::<V>()));
+    }
+
+    /// With [`Mode::PerPoint`], each point is aggregated as if it were the only one. That matters only
+    /// to MetricsQL's variance of an infinity. The default is [`Mode::Range`].
+    pub fn set_mode(&mut self, mode: Mode) {
+        self.mode = mode;
     }
 
     /// Adds one series. In MetricsQL, NaN is no point.
@@ -105,6 +128,9 @@ impl Accumulator {
         expect_len("points", self.points, series.len())?;
         let quads = self.points.div_ceil(LANES);
         let skips_nan = self.dialect == Dialect::MetricsQl;
+        if skips_nan && matches!(self.reducer, Reducer::Stddev | Reducer::Stdvar) {
+            self.members += usize::from(series.present().any(|(_, value)| !value.is_nan()));
+        }
         with_state!(self, V, |rules, _| rules.add::<V>(
             self.states.room(quads),
             &mut self.present,
@@ -142,6 +168,7 @@ impl Accumulator {
             let reason = "cannot merge an accumulator with other settings";
             return Err(Error::Unsupported { function: self.reducer.name(), reason });
         }
+        self.members += other.members;
         self.present.iter_mut().zip(&other.present).for_each(|(word, other)| *word |= other);
         let quads = self.points.div_ceil(LANES);
         with_state!(self, V, |rules, _| rules

@@ -46,6 +46,49 @@ pub(super) struct Chunk {
     /// The databases that have it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) sent: Vec<Sent>,
+    /// The databases that lack some of it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) unsent: Vec<Unsent>,
+}
+
+#[cfg(feature = "remote-write")]
+impl Chunk {
+    pub(super) fn is_sent_to(&self, destination: &str) -> bool {
+        self.sent.iter().any(|sent| sent.to == destination)
+    }
+
+    pub(super) fn progress_to(&self, destination: &str) -> Option<&Progress> {
+        self.unsent.iter().find(|unsent| unsent.to == destination).map(|unsent| &unsent.progress)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Unsent {
+    pub(super) to: String,
+    pub(super) progress: Progress,
+}
+
+/// How far the sending of a chunk to one database has got. Its requests are numbered from 0.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Progress {
+    /// Of the destination and all requests, so that the progress of other work counts for nothing.
+    pub(super) checksum: u32,
+    /// How many requests have been answered, the refused ones included.
+    pub(super) sent_requests: usize,
+    pub(super) doubtful_requests: usize,
+    /// Whether the database may have stored the next request.
+    pub(super) is_next_in_doubt: bool,
+    #[serde(default)]
+    pub(super) last_accepted: Option<usize>,
+    #[serde(default)]
+    pub(super) refused: BTreeMap<usize, Refusal>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Refusal {
+    /// Whether the database may have stored some of the request all the same.
+    pub(super) may_be_stored: bool,
+    pub(super) reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -78,6 +78,8 @@ pub struct Backfill {
     executor: Executor,
     #[cfg(feature = "remote-write")]
     remote: Option<RemoteWrite>,
+    #[cfg(feature = "remote-write")]
+    summarises_refusals: bool,
     observer: Arc<dyn Fn(f64) + Send + Sync>,
     listener: Arc<dyn Fn(&str) + Send + Sync>,
 }
@@ -100,6 +102,8 @@ impl Backfill {
             executor: Executor::new().mode(Mode::PerPoint),
             #[cfg(feature = "remote-write")]
             remote: None,
+            #[cfg(feature = "remote-write")]
+            summarises_refusals: false,
             observer: Arc::new(|_| ()),
             listener: Arc::new(|_| ()),
         }
@@ -174,9 +178,18 @@ impl Backfill {
     }
 
     /// Also sends each chunk to a database, unless an earlier run has sent it there.
+    ///
+    /// After a refused request the run goes on with the others, and fails at its end. The next run
+    /// tries the refused ones again.
     #[cfg(feature = "remote-write")]
     pub fn remote_write(self, remote: RemoteWrite) -> Self {
         Self { remote: Some(remote), ..self }
+    }
+
+    /// Has a run that reaches its end tell of refused requests in [`Summary::refusal`], in place of failing.
+    #[cfg(feature = "remote-write")]
+    pub fn summarise_refusals(self, summarises_refusals: bool) -> Self {
+        Self { summarises_refusals, ..self }
     }
 
     /// Tells `observer` the share of the evaluation that is done, from 0 to 1. It begins once the
@@ -186,7 +199,7 @@ impl Backfill {
     }
 
     /// Tells `listener` each of the [`Summary::notes`] as it arises: those about the rules and the
-    /// input before anything is written.
+    /// input before anything is written. It also hears of each retry of a remote write.
     pub fn on_note(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
         Self { listener: Arc::new(listener), ..self }
     }

@@ -19,9 +19,16 @@ pub struct Summary {
     pub nans_left_out: usize,
     /// Values that were dropped, since an earlier rule has another for the same series and time.
     pub conflicts: usize,
-    /// Remote writes that were repeated after a broken connection or a kill, and then refused as out of
-    /// order. The database has their samples if it stored the first try, which it does not tell.
+    /// Remote writes that were repeated after a try that may have been stored, and then refused as out of
+    /// order. The database has their samples if it stored that try, which it does not tell.
     pub doubtful_requests: usize,
+    /// Remote writes that the database refused. Unless the backfill summarises those, they fail the run.
+    pub refused_requests: usize,
+    /// What to tell the user of those.
+    pub refusal: Option<String>,
+    /// Set if importing the files can make a database lose data; see
+    /// [`Format::import_warning`](crate::io::Format::import_warning).
+    pub import_warning: Option<String>,
     /// What the user should know about the rules, the input and the queries.
     pub notes: Vec<String>,
 }
@@ -73,9 +80,10 @@ impl Summary {
             markers_left_out: total(written().map(|written| written.markers_left_out)),
             nans_left_out: total(written().map(|written| written.nans_left_out)),
             conflicts: total(written().map(|written| written.conflicts)),
-            doubtful_requests: total(
-                chunks.iter().flat_map(|chunk| &chunk.sent).map(|sent| sent.doubtful_requests),
-            ),
+            doubtful_requests: total(chunks.iter().flat_map(|chunk| {
+                let unsent = chunk.unsent.iter().map(|unsent| unsent.progress.doubtful_requests);
+                chunk.sent.iter().map(|sent| sent.doubtful_requests).chain(unsent)
+            })),
             ..Self::default()
         }
     }

@@ -3,6 +3,3 @@
 mod planner;
 mod text;
 pub mod workload;
-
-#[cfg(feature = "io")]
-pub(crate) use text::parse_labels;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::Error;
+use crate::printable::is_unprintable;
 
 /// Bytes of query text.
 pub(crate) type Span = Range<usize>;
@@ -26,7 +27,7 @@ impl SyntaxError {
         let (line, before) =
             (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or_default());
         let column = before.chars().count() + 1;
-        let shown = |c: char| if c.is_control() { ' ' } else { c };
+        let shown = |c: char| if is_unprintable(c) { ' ' } else { c };
         let before = before.chars().skip(column.saturating_sub(CONTEXT)).map(shown).collect();
         let after = after.chars().take_while(|&c| c != '\n').take(CONTEXT).map(shown).collect();
         Error::Syntax(Self { message: message.into(), span, excerpt: (before, after), line, column })

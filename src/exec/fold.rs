@@ -282,6 +282,7 @@ impl Pass<'_> {
                 None => Accumulator::new(reducer, dialect, grid.points(), backend),
             }
         });
+        block.set_mode(self.context.mode);
         (self.feed)(members, &mut block, worker).map(|()| block)
     }
 }

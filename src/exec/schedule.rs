@@ -8,7 +8,7 @@ use super::Context;
 use super::read::{finish_as_rollup, subquery_grid};
 use crate::error::Result;
 use crate::limits::{self, MAX_EVALUATIONS, MAX_POINTS};
-use crate::plan::{Aggregation, At, Clock, Kind, Node, Op, Plan};
+use crate::plan::{Aggregation, At, Clock, Kind, Math, Node, Op, Operator, Plan};
 
 pub(super) struct Task {
     pub(super) node: usize,
@@ -187,9 +187,14 @@ pub(crate) fn depends_on_range(plan: &Plan) -> Vec<bool> {
     let pairs_whole_series = |node: &Node| match &node.op {
         Op::Rollup(rollup) => plan.kinds[rollup.input] == Kind::Vector,
         Op::Binary(binary) => {
-            [binary.left, binary.right].iter().all(|&side| plan.kinds[side] == Kind::Vector)
+            // `1 ^ m` and `pi() != m` have a value at the holes of a series that exists.
+            let reads_holes =
+                matches!(binary.operator, Operator::Power | Operator::NotEqual) || binary.returns_bool;
+            plan.kinds[binary.right] == Kind::Vector
+                && (reads_holes || plan.kinds[binary.left] == Kind::Vector)
         }
         Op::Aggregate(aggregate) => aggregate.function == Aggregation::Any,
+        Op::Map { function, .. } => *function == Math::Sgn,
         op => matches!(op, Op::Set { .. } | Op::Histogram(_) | Op::ToScalar { .. }),
     };
     plan.nodes

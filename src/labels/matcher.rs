@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{LabelTable, METRIC_NAME, Pattern, PatternBudget};
 use crate::error::Result;
+use crate::printable::is_unprintable;
 
 /// A condition on one label. A missing label counts as the empty string.
 ///
@@ -177,10 +178,9 @@ fn format_term(label: &str, operator: &str, value: &str) -> String {
 
 /// A PromQL string, which has Go's escapes.
 fn quoted(text: &str) -> String {
-    let turns_text_around = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let escaped = text.chars().map(|c| match c {
         '"' | '\\' | '\n' | '\r' | '\t' => c.escape_default().to_string(),
-        _ if c.is_control() || turns_text_around(c) => format!("\\u{:04x}", u32::from(c)),
+        _ if is_unprintable(c) => format!("\\u{:04x}", u32::from(c)),
         _ => c.to_string(),
     });
     format!("\"{}\"", escaped.collect::<String>())

@@ -1,24 +1,37 @@
 //! Labels, stored as one dictionary-encoded column per name.
 
 mod dictionary;
+mod escapes;
 mod grouping;
 mod index;
 mod matcher;
 mod pattern;
+mod re2;
 mod table;
 
 use std::fmt;
 
+use windrow_kernels::Dialect;
+
+pub(crate) use escapes::read_go_escape;
 pub use grouping::Grouping;
 pub(crate) use grouping::{Groups, Members};
 pub(crate) use index::LabelIndex;
 pub(crate) use matcher::format_selector;
 pub use matcher::{MatchOperator, Matcher};
 pub(crate) use pattern::{Pattern, PatternBudget};
-pub(crate) use table::LabelTable;
+pub(crate) use table::{Column, LabelTable};
 
 /// The label that holds a metric's name.
 pub const METRIC_NAME: &str = "__name__";
+
+/// The labels in which Prometheus keeps a metric's type and unit.
+pub(crate) const TYPE_AND_UNIT: [&str; 2] = ["__type__", "__unit__"];
+
+/// Whether a function or operator that drops the metric name drops this label.
+pub(crate) fn goes_with_name(dialect: Dialect, label: &str) -> bool {
+    label == METRIC_NAME || dialect == Dialect::PromQl && TYPE_AND_UNIT.contains(&label)
+}
 
 /// The labels of one series. A label whose value is empty does not exist.
 #[derive(Clone, Copy)]

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
+use super::re2::translate;
 use crate::error::{Error, Result};
 use crate::limits::{self, MAX_PLAN_REGEX_BYTES, MAX_REGEX_BYTES};
 use crate::sync::lock;
@@ -124,63 +125,6 @@ fn with_braces(template: &str) -> Cow<'_, str> {
     stretches.collect::<Vec<_>>().join("$$").into()
 }
 
-/// Rewrites what the `regex` crate reads differently from RE2.
-fn translate(re2: &str) -> String {
-    let (mut out, mut rest, mut in_class) = (String::new(), re2, false);
-    while let Some(next) = rest.chars().next() {
-        let taken;
-        (taken, rest) = rest.split_at(token_len(rest, next, in_class));
-        match taken {
-            // RE2's shorthand classes are ASCII.
-            r"\d" => out.push_str("[0-9]"),
-            r"\D" => out.push_str("[^0-9]"),
-            r"\w" => out.push_str("[0-9A-Za-z_]"),
-            r"\W" => out.push_str("[^0-9A-Za-z_]"),
-            r"\s" => out.push_str(r"[\t\n\f\r ]"),
-            r"\S" => out.push_str(r"[^\t\n\f\r ]"),
-            r"\b" | r"\B" => out.extend(["(?-u:", taken, ")"]),
-            r"\<" | r"\>" => out.push_str(&taken[1..]),
-            // In RE2 a class has no nested classes and no set operations.
-            "[" | "&" | "~" if in_class => out.extend(["\\", taken]),
-            "--" => out.push_str(r"-\-"),
-            "{" => out.push_str(r"\{"),
-            _ if taken.starts_with(r"\Q") => {
-                out.push_str(&regex::escape(taken[2..].strip_suffix(r"\E").unwrap_or(&taken[2..])))
-            }
-            _ => {
-                in_class = (in_class || taken.starts_with('[')) && taken != "]";
-                out.push_str(taken);
-            }
-        }
-    }
-    out
-}
-
-/// The length of the token that `rest` starts with.
-fn token_len(rest: &str, first: char, in_class: bool) -> usize {
-    let through = |end: &str| rest.find(end).map(|at| at + end.len());
-    let starts = |prefixes: &[&str]| {
-        prefixes.iter().find(|&prefix| rest.starts_with(prefix)).map(|prefix| prefix.len())
-    };
-    let len = match first {
-        '\\' if rest.starts_with(r"\Q") => through(r"\E").or(Some(rest.len())),
-        '\\' if starts(&[r"\p{", r"\P{", r"\x{"]).is_some() => through("}"),
-        '\\' => rest[1..].chars().next().map(|escaped| 1 + escaped.len_utf8()),
-        '[' if in_class => {
-            starts(&["[:"]).and_then(|_| rest.get(..rest.len().min(12))?.find(":]")).map(|at| at + 2)
-        }
-        '[' => starts(&["[^]", "[]"]),
-        '-' if in_class => starts(&["--"]),
-        '{' if !in_class => {
-            let bounds = rest[1..].find(|c: char| !c.is_ascii_digit() && c != ',').unwrap_or(0);
-            (rest[1..].starts_with(|c: char| c.is_ascii_digit()) && rest[1 + bounds..].starts_with('}'))
-                .then_some(bounds + 2)
-        }
-        _ => None,
-    };
-    len.unwrap_or(first.len_utf8())
-}
-
 impl fmt::Debug for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.text().fmt(f)
@@ -222,6 +166,16 @@ mod tests {
             ("[[:alpha:]_]+", "a_b", true),
             (r"\<a\>", "<a>", true),
             (r"\p{Greek}", "λ", true),
+            ("[--/]+", "-./", true),
+            ("[+--]+", "+,-", true),
+            ("[]-a]+", "]^a", true),
+            ("[^]-a]", "_", false),
+            ("[Z-[]+", "Z[", true),
+            ("[a-c-e]+", "b-e", true),
+            ("[a-c-e]", "d", false),
+            (r"[\d-z]+", "1-z", true),
+            (r"[\x41-\x43-]+", "B-", true),
+            ("[a~~b^]+", "~^", true),
         ];
         for (pattern, value, matches) in cases {
             assert_eq!(Pattern::new(pattern).unwrap().matches(value), matches, "{pattern}");

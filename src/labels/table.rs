@@ -69,9 +69,14 @@ impl LabelTable {
         Self { len: rows.len(), columns: columns.collect() }
     }
 
-    /// Removes a label from every row, and returns its column.
-    pub(crate) fn remove(&mut self, name: &str) -> Option<Column> {
-        self.position(name).ok().map(|position| self.columns.remove(position))
+    /// Removes the labels whose names are `dropped` from every row, and returns their columns.
+    pub(crate) fn remove(&mut self, dropped: impl Fn(&str) -> bool) -> Vec<Column> {
+        self.columns.extract_if(.., |column| dropped(&column.name)).collect()
+    }
+
+    /// The columns of the metrics' types and units, if any series has one.
+    pub(crate) fn type_and_unit(&self) -> impl Iterator<Item = &Column> {
+        super::TYPE_AND_UNIT.iter().filter_map(|name| self.column(name))
     }
 
     /// Replaces a label with one value per row.

@@ -8,6 +8,7 @@ use windrow_kernels::pointwise::format_plain;
 use super::op::{Op, Relabel, SortKey};
 use super::{Duration, Matching, Plan, Refresh, Selection, Side, StateKind};
 use crate::labels::{Grouping, Matcher};
+use crate::printable::is_unprintable;
 use crate::time::format_duration;
 
 /// Deeper nodes are indented no further, which keeps the tree's size linear in the plan's.
@@ -193,7 +194,7 @@ impl fmt::Display for Plan {
 
 /// `text` on one line, without control characters.
 fn printable(text: &str) -> String {
-    text.split(|c: char| c.is_control() || c.is_whitespace())
+    text.split(|c: char| is_unprintable(c) || c.is_whitespace())
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()
         .join(" ")

@@ -24,7 +24,7 @@ pub(crate) struct Node {
     pub(crate) op: Op,
 }
 
-/// What flows out of a node. Native histograms would be a second type.
+/// What flows out of a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ValueType {

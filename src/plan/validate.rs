@@ -190,7 +190,7 @@ fn check_matching(matching: &Matching, is_promql: bool) -> Verdict {
     )?;
     ensure(
         is_promql || (matching.fill_left.is_none() && matching.fill_right.is_none()),
-        "MetricsQL has no `fill`",
+        "`fill` is not supported in MetricsQL",
     )?;
     let is_on = |name: &String| matches!(&matching.key, Some(crate::Grouping::By(on)) if on.contains(name));
     ensure(

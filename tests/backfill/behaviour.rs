@@ -260,3 +260,29 @@ fn an_old_series_of_a_recorded_name_is_the_same_to_every_shard() {
     }
     assert!(files(&site.path("parts")) == files(&site.path("whole")));
 }
+
+#[test]
+fn openmetrics_that_reaches_into_prometheuss_head_block_comes_with_a_warning() {
+    use windrow::io::Format;
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64;
+    let site = Site::new(&Data::from([minutely("m", 0..10)]));
+    let cases = [
+        (Format::OpenMetrics, -4, false),
+        (Format::OpenMetrics, -2, true),
+        (Format::OpenMetrics, 1, true),
+        (Format::Arrow, 0, false),
+    ];
+    for (nth, (format, hours, is_risky)) in cases.into_iter().enumerate() {
+        let end = now + hours * HOUR;
+        let job =
+            backfill(&group(&[("x", "vector(1)")]), 0, 0).format(format).start_ms(end - HOUR).end_ms(end);
+        // A run that finds everything written must warn too.
+        for _ in 0..2 {
+            let warning = site.try_run(&job, &nth.to_string()).unwrap().import_warning;
+            assert_eq!(
+                warning.is_some_and(|text| text.contains("head block") && text.contains("--end")),
+                is_risky
+            );
+        }
+    }
+}

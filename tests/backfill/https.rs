@@ -4,7 +4,7 @@
 
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use rustls::{ServerConfig, ServerConnection, Stream, SupportedProtocolVersion};
 
@@ -33,7 +33,6 @@ fn backfill_to(site: &Site, listener: &TcpListener, authority: &str) -> Command 
     let flags = format!("-o out --remote-write https://{}/write", listener.local_addr().unwrap());
     let mut command = site.command(&group(&[("recorded", "m")]), &flags);
     command.env("SSL_CERT_FILE", fixture(authority)).env_remove("SSL_CERT_DIR").env("no_proxy", "*");
-    command.stdout(Stdio::null()).stderr(Stdio::null());
     command
 }
 
@@ -42,11 +41,11 @@ fn samples_reach_a_trusted_server() {
     for version in [&rustls::version::TLS12, &rustls::version::TLS13] {
         let site = Site::new(&Data::from([minutely("m", 0..10)]));
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mut command = backfill_to(&site, &listener, "authority.pem");
+        let command = backfill_to(&site, &listener, "authority.pem");
         let receiver = std::thread::spawn(move || {
-            answer(Stream::new(&mut server(version), &mut listener.accept().unwrap().0), (204, ""))
+            answer(Stream::new(&mut server(version), &mut listener.accept().unwrap().0), "", (204, ""))
         });
-        assert!(command.status().unwrap().success());
+        assert_eq!(finish(command).0, Some(0));
         let request = receiver.join().unwrap();
         assert!(request.head.starts_with("POST /write "));
         assert!(String::from_utf8_lossy(&request.body).contains("recorded"));
@@ -57,9 +56,10 @@ fn samples_reach_a_trusted_server() {
 fn a_server_of_an_unknown_authority_gets_nothing() {
     let site = Site::new(&Data::from([minutely("m", 0..10)]));
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut child = backfill_to(&site, &listener, "stranger.pem").spawn().unwrap();
-    let handshake = server(&rustls::version::TLS13).complete_io(&mut listener.accept().unwrap().0);
-    child.kill().unwrap();
-    child.wait().unwrap();
-    assert_eq!(handshake.unwrap_err().kind(), std::io::ErrorKind::UnexpectedEof);
+    let command = backfill_to(&site, &listener, "stranger.pem");
+    let handshake =
+        std::thread::spawn(move || server(&rustls::version::TLS13).complete_io(&mut listener.accept()?.0));
+    let (status, text) = finish(command);
+    assert!(status == Some(1) && text.contains("UnknownIssuer") && !text.contains("retry"), "{text}");
+    assert!(handshake.join().unwrap().is_err());
 }

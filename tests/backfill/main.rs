@@ -7,6 +7,7 @@ mod https;
 mod inputs;
 mod naive;
 mod receiver;
+mod refusals;
 mod remote;
 mod resume;
 mod rule_files;

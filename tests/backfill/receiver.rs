@@ -14,8 +14,8 @@ pub struct Request {
     pub body: Vec<u8>,
 }
 
-/// Reads one request from `stream`, and replies to it.
-pub fn answer(stream: impl Read + Write, (status, text): Reply) -> Request {
+/// Reads one request from `stream`, and replies to it. Each of the further `headers` has its line end.
+pub fn answer(stream: impl Read + Write, headers: &str, (status, text): Reply) -> Request {
     let mut stream = BufReader::new(stream);
     let head: Vec<_> =
         stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
@@ -24,8 +24,9 @@ pub fn answer(stream: impl Read + Write, (status, text): Reply) -> Request {
     stream.read_exact(&mut body).unwrap();
     if status > 0 {
         let len = text.len();
-        let reply =
-            format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {len}\r\n\r\n{text}");
+        let reply = format!(
+            "HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}content-length: {len}\r\n\r\n{text}"
+        );
         stream.get_mut().write_all(reply.as_bytes()).unwrap();
     }
     Request { head: head.join("\n"), body: snap::raw::Decoder::new().decompress_vec(&body).unwrap() }
@@ -33,10 +34,15 @@ pub fn answer(stream: impl Read + Write, (status, text): Reply) -> Request {
 
 /// Answers one request with each reply of `script`. Gives a URL with credentials, and in the end the requests.
 pub fn serve(script: &[Reply]) -> (String, JoinHandle<Vec<Request>>) {
+    serve_with("", script)
+}
+
+pub fn serve_with(headers: &str, script: &[Reply]) -> (String, JoinHandle<Vec<Request>>) {
+    let headers = headers.to_owned();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://me:hunter%402@{}/write?token=sesame", listener.local_addr().unwrap());
     let script = script.to_vec();
     let answer_all =
-        move || script.iter().map(|&reply| answer(listener.accept().unwrap().0, reply)).collect();
+        move || script.iter().map(|&reply| answer(listener.accept().unwrap().0, &headers, reply)).collect();
     (url, std::thread::spawn(answer_all))
 }

@@ -1,5 +1,7 @@
 //! Remote write, against a server that replies from a script.
 
+use std::io::Read;
+use std::process::Stdio;
 use std::time::Duration;
 
 use windrow::backfill::RemoteWrite;
@@ -36,18 +38,41 @@ fn busy_servers_are_asked_again_and_markers_are_sent() {
 }
 
 #[test]
-fn a_resumed_run_sends_the_rest_and_only_a_request_in_doubt_may_be_a_repeat() {
-    const REPEAT: (u16, &str) = (400, "out of order sample");
-    let (url, server) = serve(&[REPEAT, REPEAT, (204, ""), (0, ""), (500, ""), (500, ""), REPEAT]);
+fn after_an_outage_the_next_run_sends_the_rest() {
+    let (url, server) = serve(&[(204, ""), (0, ""), (503, ""), (503, ""), (400, "out of order sample")]);
     let site = site();
-    for cause in ["out of order", "out of order", "replied 500"] {
-        assert!(site.try_run(&job(&url), "out").unwrap_err().to_string().contains(cause));
-    }
+    assert!(site.try_run(&job(&url), "out").unwrap_err().to_string().contains("replied 503"));
     let summary = site.try_run(&job(&url), "out").unwrap();
     assert_eq!((summary.resumed_chunks, summary.doubtful_requests), (0, 1));
     let requests = server.join().unwrap();
-    assert!(requests[6] == requests[3] && requests[3] != requests[2]);
+    assert!(requests[4] == requests[1] && requests[1] != requests[0]);
     assert_eq!(site.try_run(&job(&url), "out").unwrap().resumed_chunks, 1);
+}
+
+#[test]
+fn proxies_are_chosen_as_curl_chooses_them() {
+    let ignored = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY"].map(|name| (name, "", false));
+    let used =
+        [("http_proxy", "", true), ("ALL_PROXY", "example.org", true), ("all_proxy", "127.0.0.0/8", false)];
+    for (name, exempt, is_used) in ignored.into_iter().chain(used) {
+        let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let (url, server) = serve(if is_used { &[] } else { &[(204, "")] });
+        let site = Site::new(&Data::from([minutely("m", 0..10)]));
+        let mut command = site.command(&group(&[("x", "m")]), &format!("-o out --remote-write {url}"));
+        command
+            .env_clear()
+            .env(name, format!("http://{}", proxy.local_addr().unwrap()))
+            .env("NO_PROXY", exempt);
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        if is_used {
+            let mut method = [0; 7];
+            proxy.accept().unwrap().0.read_exact(&mut method).unwrap();
+            child.kill().unwrap();
+            assert_eq!(&method, b"CONNECT");
+        }
+        assert_eq!(child.wait().unwrap().success(), !is_used, "{name}");
+        assert_eq!(server.join().unwrap().len(), usize::from(!is_used));
+    }
 }
 
 #[test]
@@ -92,7 +117,11 @@ fn what_another_job_had_sent_does_not_count() {
     let (url, server) = serve(&[(204, ""), (400, "no"), (204, ""), (204, "")]);
     let site = site();
     site.try_run(&job(&url), "out").unwrap_err();
-    // As `rm out/*` does, this leaves the hidden note.
+    // A kill leaves the progress in a hidden file, and `rm out/*` does not remove that.
+    let manifest = std::fs::read_to_string(site.path("out/_manifest")).unwrap();
+    let chunk: serde_json::Value = serde_json::from_str(manifest.lines().last().unwrap()).unwrap();
+    let progress = chunk["unsent"][0]["progress"].to_string();
+    std::fs::write(site.path("out/.2023-11-15T000000Z.arrow.sent"), progress).unwrap();
     for name in ["_manifest", "2023-11-15T000000Z.arrow"] {
         std::fs::remove_file(site.path("out").join(name)).unwrap();
     }
@@ -107,8 +136,8 @@ fn what_another_job_had_sent_does_not_count() {
 
 #[test]
 fn a_short_secret_is_struck_without_garbling_the_reply() {
-    let (url, _server) = serve(&[(400, "sample at 1700 is too old for key 0")]);
+    let (url, _server) = serve(&[(401, "sample at 1700 is not for key 0")]);
     let remote = RemoteWrite::new(&url).unwrap().header("X-Key", "0").unwrap();
     let error = site().try_run(&job(&url).remote_write(remote), "out").unwrap_err();
-    assert!(error.to_string().ends_with("sample at 1700 is too old for key …"), "{error}");
+    assert!(error.to_string().ends_with("sample at 1700 is not for key …"), "{error}");
 }

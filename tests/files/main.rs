@@ -2,6 +2,8 @@
 
 mod command;
 mod damage;
+mod defaults;
+mod exports;
 mod formats;
 mod libraries;
 mod round_trip;

@@ -133,6 +133,14 @@ def with_pandas(table: pa.Table) -> None:
     wide.to_parquet(FOLDER / "pandas-wide.parquet")
 
 
+def with_checksums() -> None:
+    """For `tables.rs`, which damages it. Each number is stored once, as it is."""
+    table = pa.table({"timestamp": [1_706_702_400_000, 1_706_702_415_000], "value": [1.5, 2.5]})
+    plain: dict[str, Any] = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    pyarrow.parquet.write_table(table, FOLDER.with_name("checksums.parquet"), write_page_checksum=True, **plain)
+
+
 if __name__ == "__main__":
+    with_checksums()
     for write in (with_pyarrow, with_polars, with_duckdb, with_pandas):
         write(long_table())

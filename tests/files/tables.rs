@@ -222,3 +222,66 @@ proptest::proptest! {
         proptest::prop_assert_eq!(with, without);
     }
 }
+
+#[test]
+fn dictionaries_and_runs_may_encode_any_column() {
+    use arrow_array::types::{Int16Type, Int32Type};
+    let dictionary = |values| array(DictionaryArray::<Int8Type>::new(Int8Array::from(vec![0, 1, 1]), values));
+    let runs = |values: ArrayRef| array(RunArray::<Int32Type>::try_new(&vec![1, 3].into(), &values).unwrap());
+    let sliced_runs = |values: ArrayRef| {
+        array(RunArray::<Int16Type>::try_new(&vec![3, 9].into(), &values).unwrap().slice(2, 3))
+    };
+    let encodings: [&dyn Fn(ArrayRef) -> ArrayRef; 3] = [&dictionary, &runs, &sliced_runs];
+    let times = [
+        array(TimestampSecondArray::from(vec![NOON_S, NOON_S + 15])),
+        array(Int64Array::from(vec![NOON_MS, NOON_MS + 15_000])),
+        array(StringArray::from(vec!["2024-01-31T12:00:00Z", "2024-01-31T12:00:15Z"])),
+    ];
+    for encoded in encodings {
+        for time in &times {
+            let content = ipc([
+                ("time", encoded(time.clone())),
+                ("site", encoded(array(StringArray::from(vec!["a", "b"])))),
+                ("row", array(StringArray::from(vec!["x", "x", "y"]))),
+                ("heat", encoded(array(Float64Array::from(vec![1.5, windrow::kernels::STALE_MARKER])))),
+            ]);
+            let want = [
+                r#"heat{row="x", site="a"} 1.5@0"#,
+                r#"heat{row="x", site="b"} stale@15"#,
+                r#"heat{row="y", site="b"} stale@15"#,
+            ];
+            assert_eq!(series(content), want);
+        }
+    }
+}
+
+#[test]
+fn a_page_that_does_not_match_its_checksum_is_refused() {
+    let sound = std::fs::read(fixtures().with_file_name("checksums.parquet")).unwrap();
+    assert_eq!(series(&sound), ["value 1.5@0 2.5@15"]);
+    for bytes in [1.5_f64.to_le_bytes(), 2.5_f64.to_le_bytes(), NOON_MS.to_le_bytes()] {
+        let mut changed = sound.clone();
+        changed[sound.windows(8).position(|found| found == bytes).unwrap() + 1] ^= 1;
+        assert_refused(changed, &["damaged", "CRC"]);
+    }
+}
+
+#[test]
+fn another_byte_order_is_refused() {
+    use arrow_ipc::{Endianness, Message, MessageArgs, MessageHeader, MetadataVersion, Schema, SchemaArgs};
+    // No Arrow library writes another order than its machine's, so this builds the schema by hand.
+    let mut builder = flatbuffers::FlatBufferBuilder::new();
+    let endianness = if cfg!(target_endian = "little") { Endianness::Big } else { Endianness::Little };
+    let header =
+        Some(Schema::create(&mut builder, &SchemaArgs { endianness, ..Default::default() }).as_union_value());
+    let message = MessageArgs {
+        version: MetadataVersion::V5,
+        header_type: MessageHeader::Schema,
+        header,
+        ..Default::default()
+    };
+    let message = Message::create(&mut builder, &message);
+    builder.finish(message, None);
+    let message = builder.finished_data();
+    assert_refused([&[0xff; 4], &(message.len() as u32).to_le_bytes(), message].concat(), &["byte order"]);
+}

@@ -236,8 +236,8 @@ fn numeric_columns_beside_the_value_are_labels_as_written() {
 fn columns_that_only_look_like_values_or_labels() {
     assert_eq!(series("time,host,up\n1706702400,192.168.100.101,1\n"), [r#"up{host="192.168.100.101"} 1@0"#]);
     assert_noted(
-        "time,up,delay\n1706702400,1,5ms\n1706702401,1,6ms\n1706702402,1,7ms\n",
-        &["\"delay\" is no label"],
+        "time,up,trace\n1706702400,1,a5\n1706702401,1,b6\n1706702402,1,c7\n",
+        &["\"trace\" is no label"],
     );
     assert_noted("time,,up\n1706702400,5,1\n", &["skipped column 2"]);
 }

@@ -52,7 +52,12 @@ const SHARED: [&str; 27] = [
     r#"label_join(A, "job", "", "i")"#,
     r#"histogram_quantile(0.5, label_replace(A, "le", "$1", "i", "(.*)"))"#,
 ];
-const METRICSQL: [&str; 9] = [
+const METRICSQL: [&str; 14] = [
+    "sgn(A)",
+    "1 ^ A",
+    "pi() != A",
+    "(A or B) default 1",
+    "rollup(A) default 1",
     "A default B",
     "A if B",
     "A ifnot B",

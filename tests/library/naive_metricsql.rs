@@ -132,6 +132,7 @@ fn evaluate(expr: &Expr, data: &[Series], grid: Grid) -> Option<Vec<Row>> {
             let is_filtered = matches!(**right, Expr::Binary { operator, .. } if is_comparison(operator));
             match operator {
                 "and" | "if" | "unless" | "ifnot" | "default" => Some(choose(operator, matching, sides)),
+                "or" => Some(either(matching, sides)),
                 _ => calculate(operator, matching, sides, is_filtered),
             }
         }
@@ -168,6 +169,26 @@ fn choose(operator: &str, matching: Matching, [left, right]: [Vec<Row>; 2]) -> V
             operator == "default" || matches!(operator, "unless" | "ifnot") && partners.is_empty();
         if stays_when_empty || has_value(&row) {
             result.push(row);
+        }
+    }
+    result
+}
+
+/// `or`: the left side, and the points of the right side at which its key has none on the left.
+fn either(matching: Matching, [left, right]: [Vec<Row>; 2]) -> Vec<Row> {
+    let mut result: Vec<Row> = left.iter().filter(|row| has_value(row)).cloned().collect();
+    for mut row in right {
+        let partners: Vec<_> =
+            left.iter().filter(|other| key(&other.0, matching) == key(&row.0, matching)).collect();
+        for (point, value) in row.1.iter_mut().enumerate() {
+            if partners.iter().any(|partner| !partner.1[point].is_nan()) {
+                *value = f64::NAN;
+            }
+        }
+        match result.iter_mut().find(|kept| kept.0 == row.0).filter(|_| !partners.is_empty()) {
+            Some(twin) => *twin = merged(&[twin.clone(), row]).unwrap(),
+            None if partners.is_empty() || has_value(&row) => result.push(row),
+            None => {}
         }
     }
     result
@@ -246,7 +267,7 @@ fn answer(expr: &Expr, data: &[Series], grid: Grid) -> Option<Table> {
 
 fn expr() -> impl Strategy<Value = Expr> {
     const CALCULATING: &[&str] = &["+", "-", ">", "> bool", "!="];
-    const CHOOSING: &[&str] = &["and", "if", "unless", "ifnot", "default"];
+    const CHOOSING: &[&str] = &["and", "or", "if", "unless", "ifnot", "default"];
     let job = prop::option::of(select(&["a", "b"][..]));
     let last = (select(&["m", "n"][..]), job).prop_map(|(metric, job)| Expr::Last { metric, job });
     last.prop_recursive(3, 8, 2, |inner| {

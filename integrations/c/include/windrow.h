@@ -287,7 +287,7 @@ void windrow_scratch_free(struct WindrowScratch *scratch);
 //
 // `timestamp` is a timestamp column in milliseconds or finer, or int64 milliseconds; `value` is
 // float64; every other column is a label, as strings or a dictionary of them. A row with a null
-// timestamp or value is no sample.
+// timestamp or value is no sample. A row that is itself null is refused.
 //
 // The stream is released, even on failure. Samples that are in order are not copied, so a batch may
 // stay unreleased until `windrow_series_free`.

@@ -1,9 +1,9 @@
 //! Arrow data in.
 
+use arrow_array::cast::AsArray;
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi};
-use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
-use arrow_array::{Array, RecordBatch, StructArray};
-use arrow_schema::DataType;
+use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
+use arrow_array::{Array, ArrayRef, RecordBatch, make_array};
 use windrow::SeriesSet;
 
 use crate::pointer::{create, exclusive, free};
@@ -16,7 +16,7 @@ pub struct WindrowSeries(pub(crate) SeriesSet);
 ///
 /// `timestamp` is a timestamp column in milliseconds or finer, or int64 milliseconds; `value` is
 /// float64; every other column is a label, as strings or a dictionary of them. A row with a null
-/// timestamp or value is no sample.
+/// timestamp or value is no sample. A row that is itself null is refused.
 ///
 /// The stream is released, even on failure. Samples that are in order are not copied, so a batch may
 /// stay unreleased until `windrow_series_free`.
@@ -33,7 +33,9 @@ pub unsafe extern "C" fn windrow_series_from_stream(
             if stream.release().is_none() || stream.get_schema().is_none() || stream.get_next().is_none() {
                 return Err(WindrowStatus::Argument.because("`stream` is released or lacks a callback"));
             }
-            series(&RecordBatchStreamReader::try_new(stream)?.collect::<std::result::Result<Vec<_>, _>>()?)
+            // Arrow's reader of record batches would silently read a null row as its columns have it.
+            let batches = ArrayStreamReader::try_new(stream)?.map(|rows| batch("`stream`", &rows?));
+            series(&batches.collect::<Result<Vec<_>>>()?)
         })
     }
 }
@@ -55,11 +57,8 @@ pub unsafe extern "C" fn windrow_series_from_array(
                 return Err(WindrowStatus::Argument.because("`array` or `schema` is released"));
             }
             let rows = from_ffi(array, &schema)?;
-            if !matches!(rows.data_type(), DataType::Struct(_)) || rows.null_count() > 0 {
-                return Err(WindrowStatus::Input.because("`array` must be a struct array without null rows"));
-            }
             rows.validate()?;
-            series(&[StructArray::from(rows).into()])
+            series(&[batch("`array`", &make_array(rows))?])
         })
     }
 }
@@ -75,6 +74,19 @@ pub unsafe extern "C" fn windrow_series_free(series: *mut WindrowSeries) {
 unsafe fn take<T>(name: &str, pointer: *mut T, released: T) -> Result<T> {
     // SAFETY: the same contract.
     Ok(std::mem::replace(unsafe { exclusive(name, pointer) }?, released))
+}
+
+fn batch(argument: &str, rows: &ArrayRef) -> Result<RecordBatch> {
+    match rows.as_struct_opt() {
+        Some(rows) if rows.null_count() == 0 => {
+            rows.to_data().validate()?;
+            Ok(rows.into())
+        }
+        _ => {
+            Err(WindrowStatus::Input
+                .because(format!("{argument} must hold a struct array without null rows")))
+        }
+    }
 }
 
 fn series(batches: &[RecordBatch]) -> Result<WindrowSeries> {

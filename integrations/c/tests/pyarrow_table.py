@@ -60,6 +60,16 @@ def run(plan, table):
     return result.to_pylist(), text
 
 
+def refusal(table):
+    plan = compiled(PROMQL, "m")
+    try:
+        run(plan, table)
+    except ValueError as error:
+        library.windrow_plan_free(plan)
+        return str(error)
+    raise AssertionError("the table was read")
+
+
 def samples(strings, unit):
     """Three counters, out of order and in sliced batches, with a row that is no sample."""
     rows = [
@@ -101,7 +111,11 @@ def main():
     plan = {"wire_version": 1, "dag": {"nodes": [node], "roots": [0]}, "query_texts": ["7"]}
     assert run(create("plan_from_json", json.dumps(plan).encode()), table) == ([{"value": [7.0, 7.0]}], None)
 
-    del table
+    rows = table.combine_chunks().to_struct_array().chunk(0)
+    masked = pa.StructArray.from_arrays(rows.flatten(), table.column_names, mask=pa.array([False] * 6 + [True]))
+    assert "null rows" in refusal(pa.chunked_array([rows, masked]))
+
+    del table, rows, masked
     assert pa.total_allocated_bytes() == allocated, "a batch was not released"
 
 

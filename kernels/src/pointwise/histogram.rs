@@ -56,12 +56,27 @@ fn promql_quantile(quantile: f64, buckets: &mut [Bucket]) -> f64 {
         return f64::NAN;
     }
     let rank = quantile * total.count;
-    match finite.iter().chain([&highest_finite]).position(|bucket| bucket.count >= rank) {
+    match first_to_reach(rank, &buckets[..=finite.len()]) {
         None => highest_finite.bound,
         Some(0) if buckets[0].bound <= 0.0 => buckets[0].bound,
         Some(0) => interpolate(ORIGIN, buckets[0], rank),
         Some(found) => interpolate(buckets[found - 1], buckets[found], rank),
     }
+}
+
+/// The first bucket whose count reaches `rank`, by bisection. A NaN leaves the counts out of order, and
+/// then the answer depends on which buckets are looked at, so these are the ones that Prometheus takes.
+fn first_to_reach(rank: f64, buckets: &[Bucket]) -> Option<usize> {
+    let mut candidates = 0..buckets.len();
+    while !candidates.is_empty() {
+        let middle = candidates.start.midpoint(candidates.end);
+        if buckets[middle].count >= rank {
+            candidates.end = middle;
+        } else {
+            candidates.start = middle + 1;
+        }
+    }
+    (candidates.start < buckets.len()).then_some(candidates.start)
 }
 
 fn metricsql_quantile(quantile: f64, out_of_range: Option<f64>, buckets: &mut [Bucket]) -> f64 {

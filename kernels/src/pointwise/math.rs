@@ -53,7 +53,10 @@ impl Math {
             parameters.get(index).and_then(|row| row.get(point)).unwrap_or(f64::NAN)
         };
         out.fill_with(|point| {
-            let (value, first, second) = (input.get(point)?, parameter(0, point), parameter(1, point));
+            // MetricsQL's sign of a hole is 0.
+            let at_hole = (self == Self::Sgn && dialect == Dialect::MetricsQl).then_some(0.0);
+            let (value, first, second) =
+                (input.get(point).or(at_hole)?, parameter(0, point), parameter(1, point));
             match dialect {
                 Dialect::PromQl => {
                     (self != Self::Clamp || !second.lt(&first)).then(|| self.of(value, first, second))
@@ -120,6 +123,7 @@ impl Math {
             Self::Clamp | Self::ClampMin if value < first => first,
             Self::ClampMax if value > first => first,
             Self::Clamp | Self::ClampMin | Self::ClampMax => value,
+            Self::Sgn => f64::from(value > 0.0) - f64::from(value < 0.0),
             Self::Round => round_away_from_zero(value, first),
             _ => self.of(value, first, second),
         }

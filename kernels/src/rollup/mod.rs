@@ -31,7 +31,7 @@ use self::host_windows::HostWindows;
 use crate::error::{Error, MAX_POINTS, Result, expect_len};
 use crate::function::{Class, Dialect, Function, Signature};
 use crate::interrupt::Meter;
-use crate::points::{Points, PointsMut};
+use crate::points::{Points, PointsBuffer, PointsMut};
 use crate::samples::Samples;
 use crate::simd::{Lanes, dispatch};
 use crate::time::{Grid, TimeUnit};
@@ -218,6 +218,28 @@ impl Rollup {
         self.evaluate(samples, only.as_points_mut(), scratch)?;
         scratch.row = only;
         emit(None, scratch.row.as_points())
+    }
+
+    /// [`evaluate_outputs`](Self::evaluate_outputs), and then the outputs that MetricsQL lists for every
+    /// series although they have no point. Its operator `default` can fill those.
+    #[doc(hidden)]
+    pub fn list_outputs(
+        &self,
+        samples: Samples<'_>,
+        scratch: &mut Scratch,
+        mut emit: impl FnMut(Option<&str>, Points<'_>) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut empty = multi::listed_outputs(self);
+        self.evaluate_outputs(samples, scratch, |label, points| {
+            empty.retain(|&listed| listed != label);
+            emit(label, points)
+        })?;
+        for label in empty {
+            if emit(label, PointsBuffer::new(self.grid().points()).as_points()).is_break() {
+                return Err(Error::Interrupted);
+            }
+        }
+        Ok(())
     }
 
     #[inline]

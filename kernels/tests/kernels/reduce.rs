@@ -50,6 +50,13 @@ fn fold(
     out.to_vec()
 }
 
+/// Where MetricsQL's aggregation differs from its rollup: among several series, a lone infinity gives no point.
+fn has_no_variance(reducer: Reducer, rows: &[Vec<Option<f64>>], point: usize) -> bool {
+    let members = rows.iter().filter(|row| row.iter().flatten().any(|value| !value.is_nan())).count();
+    let has_infinity = rows.iter().any(|row| row[point].is_some_and(f64::is_infinite));
+    matches!(reducer, Reducer::Stddev | Reducer::Stdvar) && members > 1 && has_infinity
+}
+
 proptest! {
     #![proptest_config(config(40))]
 
@@ -62,7 +69,10 @@ proptest! {
                 let rollup = Rollup::builder(dialect, function, Grid::new(9000, 9000, 1).unwrap()).window(9000).build().unwrap();
                 for (point, got) in got.into_iter().enumerate() {
                     let column = Series::regular(&rows.iter().filter_map(|row| row[point]).collect::<Vec<_>>());
-                    let want = reference::evaluate(&rollup, column.samples()).unwrap()[0];
+                    let mut want = reference::evaluate(&rollup, column.samples()).unwrap()[0];
+                    if dialect == Dialect::MetricsQl && has_no_variance(reducer, &rows, point) {
+                        want = None;
+                    }
                     let bound = Seen::between(&column, 0, 9000, 9000).bound(dialect, Mode::Range, function, 9.0, want);
                     prop_assert!(bound.holds(got, want) || got == want, "{reducer}: got {got:?}, want {want:?}");
                 }

@@ -1,11 +1,14 @@
 //! Sending chunks to a database, by Prometheus's remote write 1.0.
 
 mod message;
-mod note;
+mod progress;
+mod proxy;
+mod reply;
+mod secrets;
+mod upload;
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,19 +18,12 @@ use ureq::http::header::AUTHORIZATION;
 use ureq::http::{HeaderName, HeaderValue, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
 
-use self::note::Note;
-pub(super) use self::note::forget;
-use super::manifest::Sent;
+use self::reply::Reply;
+use self::secrets::without_secrets;
+pub(super) use self::upload::Upload;
 use crate::error::{Error, Result};
-use crate::exec::Executor;
-use crate::series::SeriesSet;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
-const SHOWN_REPLY_CHARS: usize = 300;
-
-/// A shorter secret is struck from a reply only as a whole word, since it may be part of any.
-const LONG_SECRET_BYTES: usize = 6;
 
 /// The headers and parameters that say where samples go. Any other may be a credential.
 const TENANT_KEYS: [&str; 6] =
@@ -56,16 +52,10 @@ pub struct RemoteWrite {
     first_wait: Duration,
 }
 
-/// Why a request did not get through.
-enum Refusal {
-    /// The server saw the request, and stored none or only part of it.
-    Final { is_about_repeats: bool, reason: String },
-    /// It may or may not have been stored.
-    Passing { wait: Option<Duration>, reason: String },
-}
-
 impl RemoteWrite {
     /// An `http` or `https` URL. A user and password in it are sent as basic authentication.
+    ///
+    /// The proxy is the one that curl would take from the environment.
     pub fn new(url: &str) -> Result<Self> {
         let invalid =
             || Error::input("remote write", "expected a URL such as http://127.0.0.1:9090/api/v1/write");
@@ -86,10 +76,11 @@ impl RemoteWrite {
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(cryptography())
             .build();
+        let proxy = proxy::from_environment(scheme, uri.host().unwrap_or_default())?;
         // A redirect could carry the headers to another host.
         let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0);
         let mut remote = Self {
-            agent: config.tls_config(tls).timeout_global(Some(TIMEOUT)).build().into(),
+            agent: config.tls_config(tls).proxy(proxy).timeout_global(Some(TIMEOUT)).build().into(),
             url: uri.query().map_or_else(|| public_url.clone(), |query| format!("{public_url}?{query}")),
             tenant: BTreeSet::new(),
             public_url,
@@ -138,97 +129,29 @@ impl RemoteWrite {
     }
 
     /// How often a request is repeated after a 5xx, a 429 or a broken connection. Each wait is twice
-    /// the last, up to a minute. By default ten times, from 100 ms.
+    /// the last, up to a minute, or as long as `Retry-After` says. By default ten times, from 100 ms.
     pub fn retries(self, retries: u32, first_wait: Duration) -> Self {
         Self { retries, first_wait, ..self }
     }
 
-    /// Sends the series of the chunk whose file is `chunk`, or those that a killed run had not sent.
-    ///
-    /// Prometheus refuses samples that it has already. Only a request that may have been stored is
-    /// allowed that refusal.
-    pub(super) fn send(&self, series: &SeriesSet, chunk: &Path, executor: &Executor) -> Result<Sent> {
-        let mut note = Note::of(chunk, &self.destination(), series);
-        for request in message::requests(series).skip(note.sent_requests) {
-            let body =
-                snap::raw::Encoder::new().compress_vec(&request).map_err(|error| self.failed(error))?;
-            Note { is_next_in_doubt: true, ..note }.save(chunk)?;
-            match self.post_patiently(&body, &mut note.is_next_in_doubt, executor)? {
-                None => {}
-                Some(Refusal::Final { is_about_repeats: true, .. }) if note.is_next_in_doubt => {
-                    note.doubtful_requests += 1
-                }
-                Some(Refusal::Final { reason, .. } | Refusal::Passing { reason, .. }) => {
-                    return note.save(chunk).and(Err(self.failed(reason)));
-                }
-            }
-            (note.sent_requests, note.is_next_in_doubt) = (note.sent_requests + 1, false);
-        }
-        Ok(Sent { to: self.destination(), doubtful_requests: note.doubtful_requests })
-    }
-
-    fn post_patiently(
-        &self,
-        body: &[u8],
-        is_in_doubt: &mut bool,
-        executor: &Executor,
-    ) -> Result<Option<Refusal>> {
-        let (mut retries, mut next_wait) = (0..self.retries, self.first_wait);
-        loop {
-            executor.check()?;
-            match self.post(body, is_in_doubt) {
-                Some(Refusal::Passing { wait, .. }) if retries.next().is_some() => {
-                    std::thread::sleep(wait.unwrap_or_default().max(next_wait).min(LONGEST_WAIT));
-                    next_wait = next_wait.saturating_mul(2);
-                }
-                other => return Ok(other),
-            }
-        }
-    }
-
-    fn post(&self, body: &[u8], is_in_doubt: &mut bool) -> Option<Refusal> {
+    fn post(&self, body: &[u8]) -> Reply {
         let request = (self.agent.post(&self.url))
             .header("Content-Encoding", "snappy")
             .header("Content-Type", "application/x-protobuf")
             .header("User-Agent", concat!("windrow/", env!("CARGO_PKG_VERSION")))
             .header("X-Prometheus-Remote-Write-Version", "0.1.0");
         let request = self.headers.iter().fold(request, |request, (name, value)| request.header(name, value));
-        let mut reply = match request.send(body) {
-            Ok(reply) => reply,
-            Err(error) => {
-                let was_not_sent = matches!(
-                    &error,
-                    ureq::Error::HostNotFound | ureq::Error::ConnectionFailed
-                ) || matches!(&error, ureq::Error::Io(cause) if cause.kind() == std::io::ErrorKind::ConnectionRefused);
-                *is_in_doubt |= !was_not_sent;
-                return Some(Refusal::Passing {
-                    wait: None,
-                    reason: self.without_secrets(&error.to_string()),
-                });
+        match request.send(body) {
+            Ok(mut reply) => {
+                let text = reply.body_mut().read_to_string().unwrap_or_default();
+                let shown = without_secrets(&text, &self.secrets);
+                Reply::of_response(reply.status().as_u16(), reply.headers(), &text, &shown)
             }
-        };
-        let (status, text) = (reply.status(), reply.body_mut().read_to_string().unwrap_or_default());
-        let reason = format!("the server replied {status}: {}", self.without_secrets(&text));
-        // A gateway may have passed the request on before it gave up.
-        *is_in_doubt |= matches!(status.as_u16(), 502 | 504);
-        let seconds = reply.headers().get("Retry-After").and_then(|value| value.to_str().ok()?.parse().ok());
-        match status.as_u16() {
-            200..300 => None,
-            429 | 500.. => Some(Refusal::Passing { wait: seconds.map(Duration::from_secs), reason }),
-            status => {
-                Some(Refusal::Final { is_about_repeats: status == 400 && is_about_repeats(&text), reason })
-            }
+            Err(error) => Reply::of_error(&error, without_secrets(&error.to_string(), &self.secrets)),
         }
     }
 
-    fn without_secrets(&self, text: &str) -> String {
-        let mut secrets: Vec<_> = self.secrets.iter().filter(|secret| !secret.is_empty()).collect();
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        let text = secrets.into_iter().fold(text.to_owned(), |text, secret| strike(&text, secret));
-        text.trim().chars().take(SHOWN_REPLY_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
-    }
-
-    fn failed(&self, reason: impl fmt::Display) -> Error {
+    pub(super) fn failed(&self, reason: impl fmt::Display) -> Error {
         Error::io(self, std::io::Error::other(reason.to_string()))
     }
 }
@@ -238,22 +161,6 @@ impl RemoteWrite {
 #[allow(deprecated, reason = "rustls deprecates ring for its lack of post-quantum algorithms")]
 fn cryptography() -> Arc<CryptoProvider> {
     CryptoProvider::get_default().cloned().unwrap_or_else(|| rustls::crypto::ring::default_provider().into())
-}
-
-fn is_about_repeats(reason: &str) -> bool {
-    ["out of order", "out-of-order", "duplicate sample"].iter().any(|words| reason.contains(words))
-}
-
-fn strike(text: &str, secret: &str) -> String {
-    if secret.len() >= LONG_SECRET_BYTES || !secret.chars().all(char::is_alphanumeric) {
-        return text.replace(secret, "…");
-    }
-    let words = text.split_inclusive(|c: char| !c.is_alphanumeric());
-    let struck = words.map(|word| match word.strip_prefix(secret) {
-        Some(rest) if !rest.starts_with(char::is_alphanumeric) => format!("…{rest}"),
-        _ => word.to_owned(),
-    });
-    struck.collect()
 }
 
 impl fmt::Display for RemoteWrite {

@@ -1,5 +1,7 @@
 //! One run: finding what is left to do, reading the input, and going through the chunks.
 
+#[cfg_attr(not(feature = "remote-write"), path = "no_delivery.rs")]
+mod delivery;
 mod schedule;
 mod write;
 
@@ -92,11 +94,13 @@ pub(super) fn run<P: AsRef<Path>>(
     }
     run.write(&extents, &pending)?;
     let finished: Vec<_> = chunks.iter().map(|chunk| &run.manifest.chunks[&chunk.first]).collect();
-    Ok(Summary {
+    let summary = Summary {
         resumed_chunks: chunks.len() - pending.len(),
         notes: run.notes,
+        import_warning: chunks.last().and_then(|chunk| format.import_warning(chunk.last)),
         ..Summary::of(&rules, &finished)
-    })
+    };
+    delivery::conclude(backfill, &finished, summary)
 }
 
 /// The next run would read its own output, and so could never resume.

@@ -1,6 +1,6 @@
 //! Which chunks a run has to write, and which input they need.
 
-use super::Run;
+use super::{Run, delivery};
 use crate::backfill::budget::Budget;
 use crate::backfill::clock::Period;
 use crate::backfill::program::Extents;
@@ -32,10 +32,14 @@ impl Run<'_> {
         let end = self.backfill.end_ms.or(span_ms.map(|span| *span.end()));
         let no_range = || Error::input("backfill", "the input has no samples, so it gives no range");
         let (start, end) = start.zip(end).ok_or_else(no_range)?;
-        if start >= YEAR_10000_MS {
-            let reason =
-                format_args!("the start, {} s, is after the year 9999; is it in milliseconds?", start / 1000);
-            return Err(Error::input("backfill", reason));
+        for (bound, ms) in [("start", start), ("end", end)] {
+            if (YEAR_10000_MS..1000 * YEAR_10000_MS).contains(&ms) || start >= YEAR_10000_MS {
+                let reason = format_args!(
+                    "the {bound}, {} s, is after the year 9999; is it in milliseconds?",
+                    ms / 1000
+                );
+                return Err(Error::input("backfill", reason));
+            }
         }
         Period::new(start, end).ok_or_else(|| {
             Error::input(
@@ -107,10 +111,9 @@ impl Run<'_> {
     pub(super) fn pending(&self, chunks: &[Period]) -> Vec<Period> {
         let is_finished = |&chunk: &Period| {
             let size = || self.output.path(chunk).metadata().ok().map(|file| file.len());
-            self.manifest
-                .chunks
-                .get(&chunk.first)
-                .is_some_and(|known| Some(known.written.bytes) == size() && self.is_delivered(known))
+            self.manifest.chunks.get(&chunk.first).is_some_and(|known| {
+                Some(known.written.bytes) == size() && delivery::is_delivered(self.backfill, known)
+            })
         };
         chunks.iter().copied().filter(|chunk| !is_finished(chunk)).collect()
     }

@@ -1,6 +1,7 @@
 //! Evaluating chunks in waves, and delivering each.
 
 use super::Run;
+use super::delivery::Delivery;
 use crate::backfill::budget::Budget;
 use crate::backfill::clock::Period;
 use crate::backfill::evaluate::Evaluator;
@@ -8,7 +9,6 @@ use crate::backfill::manifest::Chunk;
 use crate::backfill::program::Extents;
 use crate::backfill::stages::Stages;
 use crate::error::Result;
-use crate::series::SeriesSet;
 use crate::sync::lock;
 
 impl Run<'_> {
@@ -29,6 +29,7 @@ impl Run<'_> {
             (backfill.observer)((done / total.max(1.0)).min(1.0));
         };
         advance(0.0);
+        let mut delivery = Delivery::new(backfill, &self.manifest);
         let neighbours = chunks.chunk_by(|earlier, later| earlier.last + 1 == later.first);
         for wave in neighbours.flat_map(|neighbours| neighbours.chunks(budget.tasks)) {
             let times = wave[0].hull(wave[wave.len() - 1]);
@@ -36,15 +37,11 @@ impl Run<'_> {
             let files = budget.each(wave, |&chunk, bytes| self.output.write(&stores.shared, chunk, bytes));
             for (&chunk, written) in wave.iter().zip(files) {
                 let (written, series) = written?;
-                let sent = self
-                    .manifest
-                    .chunks
-                    .get(&chunk.first)
-                    .map(|known| known.sent.clone())
-                    .unwrap_or_default();
-                let finished =
-                    Chunk { start_ms: chunk.first, written, rules: stages.take_tallies(chunk), sent };
-                self.deliver(chunk, finished, &series)?;
+                let known = self.manifest.chunks.get(&chunk.first).cloned();
+                let (sent, unsent) = known.map(|known| (known.sent, known.unsent)).unwrap_or_default();
+                let rules = stages.take_tallies(chunk);
+                let finished = Chunk { start_ms: chunk.first, written, rules, sent, unsent };
+                delivery.deliver(finished, &self.output.path(chunk), &series, &mut self.manifest)?;
             }
             advance(writing(times));
         }
@@ -53,36 +50,5 @@ impl Run<'_> {
             .into_iter()
             .for_each(|warning| self.note(warning));
         Ok(())
-    }
-}
-
-#[cfg(feature = "remote-write")]
-impl Run<'_> {
-    pub(super) fn is_delivered(&self, chunk: &Chunk) -> bool {
-        self.backfill
-            .remote
-            .iter()
-            .all(|remote| chunk.sent.iter().any(|sent| sent.to == remote.destination()))
-    }
-
-    /// Sends a written chunk if that is due, and records it as finished.
-    fn deliver(&mut self, times: Period, mut chunk: Chunk, series: &SeriesSet) -> Result<()> {
-        let Some(remote) = self.backfill.remote.as_ref().filter(|_| !self.is_delivered(&chunk)) else {
-            return self.manifest.finish(chunk);
-        };
-        let path = self.output.path(times);
-        chunk.sent.push(remote.send(series, &path, &self.backfill.executor)?);
-        self.manifest.finish(chunk).map(|()| crate::backfill::remote::forget(&path))
-    }
-}
-
-#[cfg(not(feature = "remote-write"))]
-impl Run<'_> {
-    pub(super) fn is_delivered(&self, _: &Chunk) -> bool {
-        true
-    }
-
-    fn deliver(&mut self, _: Period, chunk: Chunk, _: &SeriesSet) -> Result<()> {
-        self.manifest.finish(chunk)
     }
 }

@@ -87,7 +87,7 @@ fn shard(text: &str) -> Result<(usize, usize), &'static str> {
 }
 
 impl Backfill {
-    /// Says whether no rule failed.
+    /// Says whether no rule failed and no request was refused.
     pub fn run(&self) -> Result<bool> {
         let Self { language, times, output, .. } = self;
         let mut job = Job::new(language.dialect)
@@ -98,6 +98,7 @@ impl Backfill {
             .shard(times.shard.0, times.shard.1)
             .format(output.format)
             .lossless(output.lossless)
+            .summarise_refusals(true)
             .reader(self.input.reader()?)
             .on_note(|note| tell("note", note))
             .on_progress(progress("evaluating"));
@@ -113,7 +114,7 @@ impl Backfill {
         // The files are written, so a closed pipe must not hide a failure.
         let printed = print(table(&summary));
         report(&summary, output.format);
-        if summary.has_failures() { Ok(false) } else { printed.map(|()| true) }
+        if summary.has_failures() || summary.refusal.is_some() { Ok(false) } else { printed.map(|()| true) }
     }
 }
 
@@ -196,5 +197,12 @@ fn report(summary: &Summary, format: Format) {
             }
             None => {}
         }
+    }
+    if let Some(refusal) = &summary.refusal {
+        tell("error", refusal);
+    }
+    // This comes last, where it is hardest to miss.
+    if let Some(warning) = &summary.import_warning {
+        tell("warning", warning);
     }
 }

@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use windrow::io::{DateOrder, DecimalMark, EpochUnit, Loaded, Reader};
-use windrow::{Answer, Error, Executor, Matrix, Plan, Result, SeriesSet};
+use windrow::{Answer, Error, Executor, Grid, Matrix, Plan, Result, SeriesSet};
 
 use crate::arguments::{bytes, one_of};
 use crate::progress::progress;
 use crate::range::Range;
 use crate::tell;
+
+/// The most that files may decode to if they are to be read again, only to explain an empty result.
+const SECOND_READING_BYTES: usize = 4 << 20;
 
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
@@ -28,10 +31,10 @@ pub struct Input {
     /// The column of metric names
     #[arg(long, value_name = "NAME")]
     name_column: Option<String>,
-    /// A column that is a label; may be repeated
+    /// A column or a partition of folders that is a label; may be repeated
     #[arg(long, value_name = "NAME")]
     label_column: Vec<String>,
-    /// A column to leave out; may be repeated
+    /// A column or a partition to leave out; may be repeated
     #[arg(long, value_name = "NAME")]
     ignore_column: Vec<String>,
     /// What times that are numbers count [default: from the format, or their magnitude]
@@ -46,7 +49,7 @@ pub struct Input {
     /// The decimal mark, for numbers such as 1,234
     #[arg(long, value_name = "MARK", value_parser = one_of(DecimalMark::ALL, DecimalMark::name))]
     decimal: Option<DecimalMark>,
-    /// Read the NaNs of a promtool dump as values, not as staleness markers
+    /// Read the NaNs of promtool's dumps as values, not as staleness markers
     #[arg(long)]
     keep_nan: bool,
     /// Copy files in place of mapping them, if they may change while they are read
@@ -103,23 +106,41 @@ impl Input {
             self.read(times.into_iter().fold(self.reader()?.needed_by(plan), Reader::needed_times_ms))?;
         let grid = range.grid_over(loaded.span_ms.clone())?;
         let answer = range.run(executor, plan, &loaded.series, grid)?;
+        let has_selected = answer.statistics().series() > 0;
+        let blind_spots = if has_selected { range.blind_spots(grid, &loaded.series) } else { Vec::new() };
+        for note in &blind_spots {
+            tell("note", note);
+        }
         if answer.results().iter().any(Matrix::is_empty) {
-            let mut reasons = loaded.why_empty(plan, grid);
-            if loaded.is_partial && !reasons.is_empty() {
-                // The true reason may lie in what was skipped. A pipe cannot be read again.
-                let is_repeatable = self.files.iter().all(|path| path.is_file() || path.is_dir());
-                let whole = is_repeatable.then(|| self.reader().ok()?.read(&self.files).ok());
-                reasons = whole.flatten().map(|whole| whole.why_empty(plan, grid)).unwrap_or_default();
-            }
+            let mut reasons = self.why_empty(&loaded, plan, grid);
             if reasons.is_empty() && answer.results().iter().all(Matrix::is_empty) {
                 reasons.push(match answer.statistics().series() {
                     0 => "no series has samples at the times that the query reads".to_owned(),
+                    series if !blind_spots.is_empty() => {
+                        format!("{series} series were selected, but gave no value at these {} points", grid.points())
+                    }
                     series => format!("{series} series were selected, but a filter, a match or too short a window left no point"),
                 });
             }
-            reasons.iter().for_each(|reason| tell("note", reason));
+            for reason in &reasons {
+                tell("note", reason);
+            }
         }
         Ok(answer)
+    }
+
+    /// The nearest names lie in what the reader skipped, so small files are read again, whole.
+    fn why_empty(&self, loaded: &Loaded, plan: &Plan, grid: Grid) -> Vec<String> {
+        let reasons = loaded.why_empty(plan, grid);
+        // A pipe cannot be read again, and only Parquet tells what it decodes to before that is done.
+        let is_repeatable = self.files.iter().all(|path| path.is_file() || path.is_dir())
+            && loaded.files.iter().all(|file| file.format == "Parquet");
+        if reasons.is_empty() || !loaded.is_partial || !is_repeatable {
+            return reasons;
+        }
+        let bytes_each = SECOND_READING_BYTES / loaded.files.len();
+        let whole = self.reader().and_then(|reader| reader.memory_budget(bytes_each).read(&self.files));
+        whole.map_or(reasons, |whole| whole.why_empty(plan, grid))
     }
 }
 

@@ -7,6 +7,7 @@ use windrow::time::{format_duration, format_time};
 use windrow::{METRIC_NAME, Result, SeriesSet};
 
 use crate::arguments::Input;
+use crate::interval::{gaps_ms, scrape_interval_ms};
 use crate::print;
 
 /// The gaps per series that go into the scrape interval.
@@ -50,8 +51,9 @@ impl Inspect {
             "metric", "series", "samples", "interval"
         ))?;
         let count = metrics.len();
-        for (name, Metric { series, samples, gaps_ms }) in metrics {
-            print(format_args!("{name:width$}  {series:8}  {samples:11}  {:>8}\n", interval(gaps_ms)))?;
+        for (name, Metric { series, samples, mut gaps_ms }) in metrics {
+            let interval = scrape_interval_ms(&mut gaps_ms).map(format_duration).unwrap_or_default();
+            print(format_args!("{name:width$}  {series:8}  {samples:11}  {interval:>8}\n"))?;
         }
         print(format_args!(
             "{count} metric{}, {} series, {} samples, {} to {}\n",
@@ -70,24 +72,14 @@ fn metrics(set: &SeriesSet) -> BTreeMap<String, Metric> {
         let metric = metrics.entry(labels.get(METRIC_NAME)).or_default();
         metric.series += 1;
         metric.samples += set.runs(series).map(|run| run.len()).sum::<usize>();
-        let times = || set.runs(series).flat_map(|run| run.timestamps());
-        let gaps =
-            times().zip(times().skip(1)).map(|(a, b)| b.saturating_sub(*a) / set.unit().per_millisecond());
-        metric.gaps_ms.extend(gaps.filter(|&gap| gap > 0).take(SAMPLED_GAPS));
+        metric.gaps_ms.extend(gaps_ms(set, series).take(SAMPLED_GAPS));
     }
     metrics.into_iter().map(|(name, metric)| (printable(name), metric)).collect()
 }
 
-/// The median gap, as whole seconds if it is within the usual jitter of them.
-fn interval(mut gaps_ms: Vec<i64>) -> String {
-    gaps_ms.sort_unstable();
-    gaps_ms.get(gaps_ms.len() / 2).map_or_else(String::new, |&median| {
-        let round = median.saturating_add(500) / 1_000 * 1_000;
-        format_duration(if (round - median).abs() <= median / 100 { round } else { median })
-    })
-}
-
-/// Quotes text that is empty or could steer a terminal.
+/// Quotes text that is empty, or could steer a terminal or turn the line around.
 fn printable(text: &str) -> String {
-    if text.is_empty() || text.contains(char::is_control) { format!("{text:?}") } else { text.to_owned() }
+    // Rust escapes all that is not printable, and else only quotes and backslashes.
+    let is_unprintable = |c: char| c.escape_debug().len() > 1 && !matches!(c, '"' | '\'' | '\\');
+    if text.is_empty() || text.contains(is_unprintable) { format!("{text:?}") } else { text.to_owned() }
 }

@@ -5,6 +5,7 @@ mod backfill;
 mod bench;
 mod input;
 mod inspect;
+mod interval;
 mod output;
 mod plans;
 mod progress;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::error::ErrorKind;
 use clap::{Args, ValueEnum};
 use windrow::io::{Format, Writer, plot, write_file};
-use windrow::{Answer, Error, Matrix, Plan, Result};
+use windrow::{Answer, Error, METRIC_NAME, Matrix, Plan, Result};
 
 use crate::arguments::one_of;
 use crate::{print, tell};
@@ -110,6 +110,30 @@ impl Output {
         }
     }
 
+    fn warn_about_importing(&self, results: &[Matrix]) {
+        let format = self.format();
+        let last_times = results.iter().flat_map(|matrix| {
+            matrix.iter().filter_map(|(_, points)| matrix.grid().time(points.present().last()?.0))
+        });
+        if format == Format::OpenMetrics
+            && let Some(warning) = last_times.max().and_then(|end| format.import_warning(end))
+        {
+            tell("warning", warning);
+        }
+        if format == Format::JsonLines && self.name.is_none() {
+            let all = results.iter().flat_map(Matrix::iter);
+            let nameless = all.filter(|(labels, _)| labels.get(METRIC_NAME).is_empty()).count();
+            if nameless > 0 {
+                tell(
+                    "note",
+                    format_args!(
+                        "{nameless} series have no metric name, which VictoriaMetrics needs; --name gives one"
+                    ),
+                );
+            }
+        }
+    }
+
     /// Writes the `results` of the plan's queries.
     pub fn write(&self, plan: &Plan, mut results: Vec<Matrix>) -> Result<()> {
         for (query, matrix) in results.iter_mut().enumerate() {
@@ -122,6 +146,7 @@ impl Output {
         if let Some(path) = &self.plot {
             write_file(path, |out| plot(&titled, out))?;
         }
+        self.warn_about_importing(&results);
         let writer = self.name.iter().fold(Writer::new(self.format()), Writer::name);
         if let Some(path) = self.path() {
             return write_file(path, |out| writer.write(&titled, out));

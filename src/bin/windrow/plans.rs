@@ -105,12 +105,11 @@ impl Run {
         self.engine.run(|executor| {
             let answer = if self.stream {
                 let series = self.input.load()?;
-                windrow::stream::replay(
-                    &self.range.executor(&executor),
-                    &plan,
-                    &series,
-                    self.range.grid(&series)?,
-                )?
+                let grid = self.range.grid(&series)?;
+                for note in self.range.blind_spots(grid, &series) {
+                    crate::tell("note", note);
+                }
+                windrow::stream::replay(&self.range.executor(&executor), &plan, &series, grid)?
             } else {
                 self.input.answer(&executor, &plan, &self.range)?
             };

@@ -4,20 +4,23 @@ use std::ops::RangeInclusive;
 use std::sync::mpsc;
 
 use clap::Args;
-use windrow::{Answer, Batches, Executor, Grid, Mode, Plan, Result, ScanRequest, SeriesSet, Source};
+use windrow::time::{format_duration, format_time};
+use windrow::{Answer, Batches, Error, Executor, Grid, Mode, Plan, Result, ScanRequest, SeriesSet, Source};
 
 use crate::arguments::{positive_duration, time};
+use crate::interval::shortest_interval_ms;
 
 /// Without `--step`, the first of these that gives at most [`DEFAULT_POINTS`] points.
 const ROUND_STEPS_S: [i64; 15] =
     [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1_800, 3_600, 10_800, 21_600, 43_200];
 const DEFAULT_POINTS: i64 = 250;
+const YEAR_10000_MS: i64 = 253_402_300_800_000;
 const DAY_MS: i64 = 86_400_000;
 
 #[derive(Args)]
 #[command(next_help_heading = "Time")]
 pub struct Range {
-    /// The first time: RFC 3339, a date, or Unix seconds [default: the data's first]
+    /// The first time: RFC 3339, a date, or Unix seconds [default: the data's first; without --step, up to a step later, so that a point lies on the end]
     #[arg(long, value_name = "T", value_parser = time, allow_negative_numbers = true)]
     start: Option<i64>,
     /// The last time, included [default: the data's last]
@@ -41,12 +44,50 @@ impl Range {
 
     /// The grid for data of this span.
     pub fn grid_over(&self, span_ms: Option<RangeInclusive<i64>>) -> Result<Grid> {
-        let (first, last) = span_ms.map_or((None, None), |span| (Some(*span.start()), Some(*span.end())));
-        let (start, end) = (self.time.or(self.start), self.time.or(self.end));
+        let first = span_ms.as_ref().map(|span| *span.start());
+        let last = span_ms.as_ref().map(|span| *span.end());
+        let given_start = self.time.or(self.start);
+        let given_end = self.time.or(self.end);
+        if let Some(given) = given_start.max(given_end).filter(|&given| given >= YEAR_10000_MS)
+            && last.is_some_and(|last| last < YEAR_10000_MS)
+        {
+            let reason = "that is after the year 9999; times are in seconds, so is it in milliseconds?";
+            return Err(Error::input(format_args!("the time {}", given / 1_000), reason));
+        }
         // A default never lies on the wrong side of a bound that was given.
-        let start = start.or(first.into_iter().chain(end).min()).unwrap_or(0);
-        let end = end.or(last.max(Some(start))).unwrap_or(start);
-        Ok(Grid::new(start, end, self.step.unwrap_or_else(|| round_step(end.saturating_sub(start))))?)
+        let mut start = given_start.or(first.into_iter().chain(given_end).min()).unwrap_or(0);
+        let end = given_end.or(last.max(Some(start))).unwrap_or(start);
+        let span = end.saturating_sub(start);
+        let step = self.step.unwrap_or_else(|| round_step(span));
+        if given_start.is_none() && self.step.is_none() {
+            // The latest samples matter most, so the points count back from the end.
+            start += span % step;
+        }
+        Ok(Grid::new(start, end, step)?)
+    }
+
+    /// What the defaults of `grid` leave unseen of `series`.
+    pub fn blind_spots(&self, grid: Grid, series: &SeriesSet) -> Vec<String> {
+        let mut notes = Vec::new();
+        if self.step.is_none()
+            && grid.points() > 1
+            && let Some(interval) =
+                shortest_interval_ms(series).filter(|&interval| interval < grid.step() / 2)
+        {
+            let [step, interval] = [grid.step(), interval].map(format_duration);
+            notes.push(format!(
+                "the default step is {step}, so what happens between two points may not show; \
+                 --step {interval} is as fine as the samples"
+            ));
+        }
+        let last_point = grid.times().next_back().unwrap_or(grid.end());
+        if self.end.is_none() && last_point < grid.end() {
+            let [point, sample] = [last_point, grid.end()].map(format_time);
+            notes.push(format!(
+                "the last point is at {point}, and so misses the last samples, up to {sample}"
+            ));
+        }
+        notes
     }
 
     /// `executor`, in the mode of the flags.

@@ -1,9 +1,10 @@
 //! Calls of functions and aggregations.
 
-use windrow_kernels::{Dialect, Function};
+use windrow_kernels::{Dialect, Function, Modifier};
 
 use super::parser::Parser;
 use super::term::{Form, Term};
+use super::unsupported::{NATIVE_HISTOGRAM_FUNCTIONS, is_lacking, lists};
 use crate::error::Span;
 use crate::error::{Error, Result};
 use crate::labels::{Grouping, Pattern};
@@ -26,10 +27,6 @@ const SHARED_FUNCTIONS: [&str; 9] = [
 ];
 const PROMQL_FUNCTIONS: [&str; 6] =
     ["histogram_fraction", "histogram_quantiles", "max_of", "min_of", "sort_by_label", "sort_by_label_desc"];
-
-const NATIVE_HISTOGRAM_FUNCTIONS: [&str; 5] =
-    ["histogram_avg", "histogram_count", "histogram_stddev", "histogram_stdvar", "histogram_sum"];
-const UNSUPPORTED_FUNCTIONS: [&str; 3] = ["info", "limit_ratio", "limitk"];
 
 /// The arguments of a call, taken one by one.
 pub(super) struct Arguments {
@@ -97,6 +94,11 @@ impl Parser<'_> {
         let label =
             (function == Aggregation::CountValues).then(|| self.text(arguments.next(self)?)).transpose()?;
         let input = self.vector(arguments.next(self)?)?;
+        if !self.is_promql() && parameter.is_none() && label.is_none() && arguments.remaining() > 0 {
+            return Err(
+                self.error(&arguments.span, format!("{function} of several arguments is not supported"))
+            );
+        }
         self.finish_call(Op::Aggregate(Aggregate { function, input, grouping, parameter, label }), arguments)
     }
 
@@ -151,12 +153,17 @@ impl Parser<'_> {
         let aggregations =
             Aggregation::ALL.iter().filter(|function| !self.is_promql() || !function.is_metricsql_only());
         let known = function_names(self.builder.dialect).chain(aggregations.map(|function| function.name()));
-        let message = if NATIVE_HISTOGRAM_FUNCTIONS.contains(&name) {
+        let message = if self.is_promql() && lists(NATIVE_HISTOGRAM_FUNCTIONS, name) {
             format!("{name} is not supported: it needs native histograms")
-        } else if UNSUPPORTED_FUNCTIONS.contains(&name) {
+        } else if is_lacking(self.builder.dialect, name) {
             format!("{name} is not supported")
         } else if function_names(other).any(|known| known == name) || Aggregation::from_name(name).is_some() {
             format!("{name} is not supported in {this}, but it is in the {} dialect", other.name())
+        } else if is_lacking(other, name) {
+            format!(
+                "{name} is not supported: it belongs to the {} dialect, of which windrow lacks it",
+                other.name()
+            )
         } else {
             let hint =
                 crate::spelling::nearest(name, known).first().map(|near| format!("; did you mean {near}?"));
@@ -172,7 +179,11 @@ impl Parser<'_> {
     fn timestamp(&mut self, term: Term) -> Result<Op> {
         let span = term.span.clone();
         match term.form {
-            Form::Selected(selected) if !selected.has_brackets && selected.selection.modifier.is_none() => {
+            Form::Selected(mut selected)
+                if !selected.has_brackets && selected.selection.modifier != Some(Modifier::Anchored) =>
+            {
+                // A smoothed selector has no sample of its own, so Prometheus takes the plain one's time.
+                selected.selection.modifier = None;
                 let node = self.instant(Function::Timestamp, *selected, &span)?;
                 Ok(self.builder.nodes[node].op.clone())
             }
@@ -271,6 +282,11 @@ impl Parser<'_> {
         }
         let parameters =
             self.scalars(arguments, if function == HistogramFunction::Fraction { 2 } else { 1 })?;
-        Ok(Histogram { function, input: self.vector(arguments.next(self)?)?, parameters, label: None })
+        let input = self.vector(arguments.next(self)?)?;
+        if !self.is_promql() && arguments.remaining() == 1 {
+            return Err(self
+                .error(&arguments.span, format!("{function} with a label for its bounds is not supported")));
+        }
+        Ok(Histogram { function, input, parameters, label: None })
     }
 }

@@ -1,9 +1,10 @@
 //! Expressions: precedence, signs, and what an operand starts with.
 
 use super::lexer::Token;
-use super::operator::POWER;
+use super::operator::{POWER, PRODUCT};
 use super::parser::Parser;
 use super::term::{Form, Term};
+use super::unsupported::is_lacking;
 use crate::error::Result;
 use crate::error::Span;
 use crate::plan::{Aggregation, Binary, Clock, Float, Kind, Matching, Math, Op, Operator};
@@ -19,7 +20,7 @@ impl Parser<'_> {
 
     /// An expression whose operators bind at least as tightly as `least`.
     pub(super) fn expression(&mut self, least: u8) -> Result<Term> {
-        self.nested(|parser| parser.signed().and_then(|first| parser.operators_after(first, least)))
+        self.nested(|parser| parser.signed(least).and_then(|first| parser.operators_after(first, least)))
     }
 
     fn operators_after(&mut self, mut left: Term, least: u8) -> Result<Term> {
@@ -32,7 +33,8 @@ impl Parser<'_> {
         Ok(left)
     }
 
-    fn signed(&mut self) -> Result<Term> {
+    /// An operand, with its sign, within an expression whose operators bind as tightly as `least`.
+    fn signed(&mut self, least: u8) -> Result<Term> {
         let start = self.here();
         let negates = self.eat("-");
         if !negates && !self.eat("+") {
@@ -42,7 +44,9 @@ impl Parser<'_> {
             let primary = if takes_keyword { self.keep_metric_names(primary)? } else { primary };
             return self.postfixes(primary);
         }
-        let operand = self.expression(POWER)?;
+        // To MetricsQL a minus is `0 -`, so `-a * b` is `0 - (a * b)`.
+        let operand =
+            self.expression(if negates && !self.is_promql() { least.max(PRODUCT) } else { POWER })?;
         self.with_sign(operand, negates, &start)
     }
 
@@ -51,6 +55,7 @@ impl Parser<'_> {
         let (input, span) = (self.node(operand)?, self.since(start));
         let op = match self.constant(input) {
             _ if !negates => return Ok(Term::result(input, is_number, span)),
+            Some(number) if !self.is_promql() => Op::Number(Float(0.0 - number)),
             Some(number) => Op::Number(Float(-number)),
             None if self.is_promql() => {
                 Op::Map { function: Math::Negate, input, parameters: Vec::new(), keep_name: false }
@@ -77,7 +82,11 @@ impl Parser<'_> {
             }
             Token::Word(word) => match self.aggregation_named(word) {
                 Some(function) if is_call || is_grouped => self.aggregate(function),
-                _ if is_call || (is_grouped && matches!(word, "limitk" | "limit_ratio")) => self.call(word),
+                _ if is_call
+                    || (is_grouped && is_lacking(self.builder.dialect, &word.to_ascii_lowercase())) =>
+                {
+                    self.call(word)
+                }
                 _ if word.eq_ignore_ascii_case("inf") || word.eq_ignore_ascii_case("nan") => self.literal(),
                 _ => self.selector(),
             },

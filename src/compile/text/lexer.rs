@@ -4,6 +4,7 @@ use windrow_kernels::Dialect;
 
 use crate::error::Result;
 use crate::error::{Span, SyntaxError};
+use crate::labels::read_go_escape;
 use crate::time::unit_ms;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -148,7 +149,7 @@ fn string(rest: &str, quote: char) -> Lexed {
                 return Ok((Token::Text(text), read + 1));
             }
             '\\' if quote != '`' => {
-                1 + escape(&tail[1..], &mut bytes).ok_or((
+                1 + read_go_escape(&tail[1..], &mut bytes).ok_or((
                     "this string has an unknown escape; in a regular expression, double the backslash"
                         .to_owned(),
                     read + 1,
@@ -161,24 +162,4 @@ fn string(rest: &str, quote: char) -> Lexed {
         };
         tail = &tail[len..];
     }
-}
-
-/// Reads one of Go's escapes, less its backslash, and returns its length.
-fn escape(tail: &str, bytes: &mut Vec<u8>) -> Option<usize> {
-    let code = |digits: Span, radix| {
-        u32::from_str_radix(tail.get(digits).filter(|digits| !digits.starts_with('+'))?, radix).ok()
-    };
-    let (byte, len) = match *tail.as_bytes().first()? {
-        quoted @ (b'\\' | b'"' | b'\'') => (quoted, 1),
-        b'0'..=b'7' => (code(0..3, 8)?.try_into().ok()?, 3),
-        b'x' => (code(1..3, 16)? as u8, 3),
-        letter @ (b'u' | b'U') => {
-            let len = if letter == b'u' { 5 } else { 9 };
-            bytes.extend(char::from_u32(code(1..len, 16)?)?.to_string().bytes());
-            return Some(len);
-        }
-        letter => (7 + b"abtnvfr".iter().position(|&known| known == letter)? as u8, 1),
-    };
-    bytes.push(byte);
-    Some(len)
 }

@@ -6,8 +6,8 @@
 //! too large for the deepest nesting to fit a thread's usual stack of 2 MiB.
 
 mod call;
+mod constant;
 mod duration;
-
 mod grammar;
 mod lexer;
 mod operator;
@@ -15,6 +15,7 @@ mod parser;
 mod rollup;
 mod selector;
 mod term;
+mod unsupported;
 
 use windrow_kernels::Dialect;
 
@@ -45,10 +46,4 @@ impl PlanBuilder {
         limits::check("bytes of query text", text.len(), limits::MAX_QUERY_BYTES)?;
         Parser::new(text, self)?.whole_query().map(Operand)
     }
-}
-
-/// The labels of a series that is written as a selector, such as `{__name__="up", job="api"}`.
-#[cfg(feature = "io")]
-pub(crate) fn parse_labels(text: &str) -> Result<Vec<(String, String)>> {
-    Parser::new(text, &mut PlanBuilder::new(Dialect::PromQl))?.whole_label_set()
 }

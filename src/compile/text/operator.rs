@@ -1,5 +1,6 @@
 //! Binary operators and their modifiers.
 
+use super::constant;
 use super::lexer::Token;
 use super::parser::Parser;
 use super::term::Term;
@@ -9,6 +10,9 @@ use crate::plan::{Binary, Clock, Float, Kind, Matching, Op, Operator, SetOperato
 
 /// The precedence of `^`, the only operator that binds tighter than a sign, and to the right.
 pub(super) const POWER: u8 = 8;
+
+/// The precedence of `*`, `/`, `%` and `atan2`.
+pub(super) const PRODUCT: u8 = 7;
 
 #[derive(Clone, Copy)]
 pub(super) enum Infix {
@@ -41,7 +45,7 @@ impl Parser<'_> {
         let operator = Operator::from_name(&name)?;
         let precedence = match operator {
             Operator::Power => POWER,
-            Operator::Multiply | Operator::Divide | Operator::Modulo | Operator::Atan2 => 7,
+            Operator::Multiply | Operator::Divide | Operator::Modulo | Operator::Atan2 => PRODUCT,
             Operator::Add | Operator::Subtract => 6,
             _ if operator.is_comparison() => 5,
             _ => return None,
@@ -59,6 +63,9 @@ impl Parser<'_> {
         for (keyword, side) in [("group_left", Side::Left), ("group_right", Side::Right)] {
             if matching.key.is_some() && matching.many.is_none() && self.eat(keyword) {
                 matching.many = Some(side);
+                if !self.is_promql() && self.is_ahead(0, "(") && self.is_ahead(1, "*") {
+                    return Err(self.error(&self.here(), format!("{keyword}(*) is not supported")));
+                }
                 matching.include = if self.is_ahead(0, "(") { self.label_names()? } else { Vec::new() };
             }
         }
@@ -103,10 +110,19 @@ impl Parser<'_> {
         let span = left.span.start..right.span.end;
         let Modifiers { returns_bool, matching } = modifiers;
         let are_numbers = [left.is_number(), right.is_number()];
+        if returns_bool && !matches!(infix, Infix::Values(operator) if operator.is_comparison()) {
+            return Err(self.error(&span, "`bool` applies only to comparisons"));
+        }
+        if !self.is_promql()
+            && let (Some(left), Some(right)) = (self.written_number(&left), self.written_number(&right))
+        {
+            let value = match infix {
+                Infix::Values(operator) => constant::calculate(operator, returns_bool, left, right),
+                Infix::Set(operator) => constant::choose(operator, left, right),
+            };
+            return Ok(Term::result(self.number(&span, value)?, true, span));
+        }
         let op = match infix {
-            Infix::Set(_) if returns_bool => {
-                return Err(self.error(&span, "`bool` applies only to comparisons"));
-            }
             Infix::Set(operator) => {
                 Op::Set { operator, left: self.vector(left)?, right: self.vector(right)?, matching }
             }

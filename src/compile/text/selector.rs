@@ -36,16 +36,6 @@ impl Parser<'_> {
         Ok(Form::Selected(Selected::new(self.locate(&self.since(&start), scan)?.0, Some(matchers))))
     }
 
-    #[cfg(feature = "io")]
-    pub(super) fn whole_label_set(mut self) -> Result<Vec<(String, String)>> {
-        self.expect("{")?;
-        let (start, matchers) = (self.here(), self.list("}", Self::matcher)?);
-        if *self.peek() != Token::End || matchers.iter().any(|matcher| !matcher.is_equality()) {
-            return Err(self.error(&self.since(&start), "expected only labels"));
-        }
-        Ok(matchers.iter().map(|matcher| (matcher.label().to_owned(), matcher.value().to_owned())).collect())
-    }
-
     fn matcher(&mut self) -> Result<Matcher> {
         let is_quoted = matches!(self.peek(), Token::Text(_));
         let label = self.label_name()?;
@@ -63,10 +53,15 @@ impl Parser<'_> {
         if !self.is_promql() && self.is_ahead(0, "or") {
             return Err(self.error(&self.here(), "`or` between label filters is not supported"));
         }
+        if !self.is_promql() && label == "__graphite__" {
+            return Err(self.error(&span, "Graphite selectors are not supported"));
+        }
         let matcher = match operator {
             "=" => Ok(Matcher::equal(label, value)),
             "!=" => Ok(Matcher::not_equal(label, value)),
             "=~" => Matcher::regex(label, &value),
+            // Spelled exactly so, MetricsQL selects the series that lack the label.
+            _ if !self.is_promql() && value == ".*" => Matcher::not_regex(label, ".+"),
             _ => Matcher::not_regex(label, &value),
         };
         let matcher = self.locate(&span, matcher)?;
@@ -114,6 +109,10 @@ impl Parser<'_> {
                 && !selected.is_closed
                 && selected.selection.at.is_none()
         };
+        let bare_scan = match &term.form {
+            Form::Selected(selected) if is_subquery && is_bare_selector(selected) => Some(selected.input),
+            _ => None,
+        };
         let mut selected = match term.form {
             Form::Selected(selected) if !is_subquery && is_bare_selector(&selected) => selected,
             _ if !is_subquery && self.is_promql() => {
@@ -133,6 +132,7 @@ impl Parser<'_> {
         (selected.selection.window, selected.selection.step) =
             (written(window), written(step).or(default_step));
         selected.has_brackets = true;
+        selected.bare_scan = bare_scan;
         Ok(selected)
     }
 

@@ -42,6 +42,8 @@ pub(super) struct Selected {
     /// A selector's, as written.
     pub(super) matchers: Option<Vec<Matcher>>,
     pub(super) selection: Selection,
+    /// For a subquery directly over a selector, as in `m[5m:1m]`, the scan of that selector.
+    pub(super) bare_scan: Option<usize>,
     pub(super) has_brackets: bool,
     pub(super) has_offset: bool,
     /// Parentheses closed it, so later modifiers are not its own.
@@ -55,6 +57,7 @@ impl Selected {
             input,
             matchers,
             selection,
+            bare_scan: None,
             has_brackets: false,
             has_offset: false,
             is_closed: false,
@@ -74,15 +77,16 @@ impl Parser<'_> {
             Form::Selected(selected) if self.is_promql() => {
                 self.instant(Function::InstantSelector, *selected, &term.span)
             }
-            Form::Selected(selected) => self.add(
-                &term.span,
-                Op::Rollup(Rollup::new(
-                    Function::DefaultRollup,
-                    selected.input,
-                    selected.selection,
-                    Vec::new(),
-                )),
-            ),
+            Form::Selected(mut selected) => {
+                // To MetricsQL, `m[w:s]` is a subquery only as the argument of a rollup. Here it is `m[w]`.
+                if let Some(scan) = selected.bare_scan {
+                    selected.input = scan;
+                    selected.selection.step = None;
+                }
+                let rollup =
+                    Rollup::new(Function::DefaultRollup, selected.input, selected.selection, Vec::new());
+                self.add(&term.span, Op::Rollup(rollup))
+            }
             Form::Text(_) | Form::Texts(_) => {
                 Err(self.error(&term.span, "expected a scalar or a vector, found a string"))
             }
@@ -123,6 +127,14 @@ impl Parser<'_> {
         match term.form {
             Form::Text(text) => Ok(text),
             _ => Err(self.error(&term.span, "expected a string")),
+        }
+    }
+
+    /// The value of a term that is nothing but written numbers.
+    pub(super) fn written_number(&self, term: &Term) -> Option<f64> {
+        match term.form {
+            Form::Number(node) => self.constant(node),
+            _ => None,
         }
     }
 

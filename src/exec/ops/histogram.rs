@@ -4,7 +4,7 @@ use windrow_kernels::pointwise::{Bucket, format_compact, histogram_fraction, his
 
 use super::{Step, numbers, warn_of_bad_quantile};
 use crate::error::{Error, Result};
-use crate::labels::{Groups, METRIC_NAME};
+use crate::labels::{Groups, METRIC_NAME, goes_with_name};
 use crate::plan::{Histogram, HistogramFunction};
 use crate::series::Matrix;
 
@@ -46,7 +46,7 @@ pub(super) fn histogram(
     step.context.fits(groups.len().saturating_mul(variants.len()), Matrix::bytes_per_row(step.grid))?;
     let origins: Vec<u32> =
         groups.first_rows.iter().flat_map(|&row| std::iter::repeat_n(row, variants.len())).collect();
-    let mut labels = input.labels.take(&origins, |name| name != BOUND && name != METRIC_NAME);
+    let mut labels = input.labels.take(&origins, |name| name != BOUND && !goes_with_name(step.dialect, name));
     if let Some(label) = &histogram.label {
         labels.set(
             label,

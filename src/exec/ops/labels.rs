@@ -7,7 +7,7 @@ use windrow_kernels::Mode;
 use super::Step;
 use crate::error::{Error, Result};
 use crate::exec::Context;
-use crate::labels::{Groups, LabelTable, METRIC_NAME};
+use crate::labels::{Groups, LabelTable, goes_with_name};
 use crate::plan::Relabel;
 use crate::series::Matrix;
 
@@ -55,7 +55,8 @@ impl Step<'_> {
 }
 
 pub(super) fn drop_name(step: Step<'_>, mut matrix: Matrix) -> Result<Matrix> {
-    let told_series_apart = matrix.labels.remove(METRIC_NAME).is_some_and(|names| !names.is_constant());
+    let dropped = matrix.labels.remove(|label| goes_with_name(step.dialect, label));
+    let told_series_apart = dropped.iter().any(|column| !column.is_constant());
     if told_series_apart { step.settle_labels(matrix) } else { Ok(matrix) }
 }
 

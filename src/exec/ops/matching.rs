@@ -2,7 +2,7 @@
 
 use windrow_kernels::Dialect;
 
-use crate::labels::{Groups, LabelIndex, Labels, METRIC_NAME, Members};
+use crate::labels::{Groups, LabelIndex, Labels, METRIC_NAME, Members, goes_with_name};
 use crate::plan::{Binary, Matching};
 use crate::series::Matrix;
 
@@ -44,7 +44,7 @@ pub(super) fn result_labels<'a>(
     let Matching { key, many: grouped, include, .. } = &binary.matching;
     let is_kept = |name: &str| match (name, key) {
         _ if include.iter().any(|included| included == name) => false,
-        (METRIC_NAME, _) if !binary.filters() && !binary.keep_name => false,
+        _ if goes_with_name(dialect, name) && !binary.filters() && !binary.keep_name => false,
         (METRIC_NAME, Some(crate::Grouping::By(_))) if binary.keep_name => true,
         (METRIC_NAME, Some(crate::Grouping::Without(ignored))) => {
             grouped.is_some() || ignored.iter().all(|ignored| ignored != name)
@@ -54,7 +54,7 @@ pub(super) fn result_labels<'a>(
     };
     let included = include
         .iter()
-        .filter(|&name| name != METRIC_NAME || !binary.returns_bool || dialect != Dialect::PromQl);
+        .filter(|&name| !goes_with_name(dialect, name) || !binary.returns_bool || dialect != Dialect::PromQl);
     let included = included.map(|name| (name.as_str(), one.get(name))).filter(|(_, value)| !value.is_empty());
     let mut labels: Vec<_> = many.iter().filter(|(name, _)| is_kept(name)).chain(included).collect();
     labels.sort_unstable();

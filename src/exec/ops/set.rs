@@ -59,7 +59,11 @@ fn or(step: Step<'_>, keys: &Keys, left: &Matrix, right: &Matrix) -> Result<Matr
         out.retain(present[keys.of[1][row] as usize].iter().map(|word| !word));
         Ok(())
     })?;
-    result.remove_empty_rows();
+    // MetricsQL keeps an empty series of the right side, unless the left side has its key.
+    let has_no_partner = |right_row: usize| keys.members[0].of(keys.of[1][right_row] as usize).is_empty();
+    result.retain(|row, points| {
+        points.any() || !step.is_promql() && row.checked_sub(left.len()).is_some_and(has_no_partner)
+    });
     // MetricsQL lets a side hold equal labels already. Only the two sides' series are merged then.
     let is_distinct = |side: &Matrix| {
         let mut index = LabelIndex::default();

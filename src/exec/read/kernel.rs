@@ -8,7 +8,7 @@ use super::to_ticks;
 use crate::error::{Result, TIME_OVERFLOW};
 use crate::exec::schedule::Task;
 use crate::exec::{Context, ops};
-use crate::labels::METRIC_NAME;
+use crate::labels::goes_with_name;
 use crate::plan::{At, Duration, Finish, Op, PREVIOUS_SAMPLE_MS, Plan, Rollup, Selection, StateKind};
 use crate::series::Matrix;
 use crate::time::{align_down, align_up};
@@ -158,7 +158,7 @@ impl Kernel {
 
     /// Whether results have a label of the series that they come from.
     pub(super) fn keeps(&self, name: &str) -> bool {
-        name != METRIC_NAME || self.op.keep_name || self.signature().keeps_name()
+        !goes_with_name(self.dialect, name) || self.op.keep_name || self.signature().keeps_name()
     }
 }
 

@@ -30,7 +30,7 @@ impl Outputs {
             rows.iter().try_for_each(|&row| {
                 let samples =
                     batch.samples(context, row, kernel.dialect, kernel.grid.points(), &mut worker.copies)?;
-                Ok(kernel.rollup.evaluate_outputs(samples, &mut worker.scratch, |label, points| {
+                Ok(kernel.rollup.list_outputs(samples, &mut worker.scratch, |label, points| {
                     reserved = context.reserve(1, Matrix::bytes_per_row(kernel.grid));
                     outputs.push((row, label.map(str::to_owned), points.iter().collect()));
                     if reserved.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
@@ -46,8 +46,9 @@ impl Reader for Outputs {
         self.kernel.set_unit(context, batch.unit)?;
         let chunk =
             context.chunk_len(batch.rows.len(), batch.sample_count + batch.rows.len() * self.rows.points());
+        let seen = batch.rows_seen(&self.kernel.rollup.reach());
         let outputs =
-            context.map(batch.rows.chunks(chunk).collect(), |rows| self.evaluate(context, batch, rows))?;
+            context.map(seen.chunks(chunk).collect(), |rows| self.evaluate(context, batch, rows))?;
         let outputs: Vec<Output> = outputs.into_iter().flatten().collect();
         let origins: Vec<u32> = outputs.iter().map(|output| output.0).collect();
         let mut labels = batch.labels.take(&origins, |name| self.kernel.keeps(name));

@@ -10,7 +10,7 @@ use crate::exec::context::MOST_TASK_WORK;
 use crate::exec::fold::{Fold, SHORT_WORK, Series};
 use crate::exec::schedule::Task;
 use crate::exec::{Context, ops};
-use crate::labels::{LabelIndex, LabelTable, METRIC_NAME, Matcher};
+use crate::labels::{Column, LabelIndex, LabelTable, METRIC_NAME, Matcher};
 use crate::series::{Matrix, RowsMut};
 
 /// When several folds share a rollup, its results pass through a buffer of about this many points,
@@ -117,6 +117,25 @@ impl Rollups {
 }
 
 impl Unit {
+    /// Series of one name can still collide, if only their type or unit tells them apart.
+    fn note_types(&mut self, context: &Context<'_>, batch: &Batch<'_>, is_only: bool) {
+        let kernel = &self.kernel;
+        let may_differ = |column: &Column| {
+            let code = |&row: &u32| column.codes[row as usize];
+            !kernel.keeps(&column.name)
+                && (!is_only || batch.rows.iter().any(|row| code(row) != code(&batch.rows[0])))
+        };
+        if self.may_collide || !batch.labels.type_and_unit().any(may_differ) {
+            return;
+        }
+        self.may_collide = true;
+        // Only the whole result tells whether equal labels meet at one point.
+        if !self.is_kept && (context.mode == Mode::PerPoint || kernel.op.is_instant(kernel.dialect)) {
+            self.is_kept = true;
+            self.rows = Matrix::empty(kernel.grid);
+        }
+    }
+
     fn fold_wave(&mut self, context: &Context<'_>, batch: &Batch<'_>, rows: &[u32]) -> Result<()> {
         let (kernel, matrix) = (&self.kernel, &self.rows);
         let first = if self.is_kept { matrix.len() - rows.len() } else { 0 };
@@ -184,7 +203,10 @@ impl Unit {
 
 impl Reader for Rollups {
     fn read(&mut self, context: &Context<'_>, batch: &Batch<'_>, is_only: bool) -> Result<()> {
-        self.0.iter_mut().try_for_each(|unit| unit.kernel.set_unit(context, batch.unit))?;
+        for unit in &mut self.0 {
+            unit.kernel.set_unit(context, batch.unit)?;
+            unit.note_types(context, batch, is_only);
+        }
         let seen = (self.0[0].kernel.dialect == Dialect::MetricsQl)
             .then(|| batch.rows_seen(&self.0[0].kernel.rollup.reach()));
         let rows = seen.as_deref().unwrap_or(&batch.rows);

@@ -12,7 +12,7 @@ use super::{Reader, to_ticks};
 use crate::error::{Error, Result, TIME_OVERFLOW};
 use crate::exec::state::State;
 use crate::exec::{Context, ops};
-use crate::labels::{Grouping, LabelIndex, LabelTable, METRIC_NAME};
+use crate::labels::{Grouping, LabelIndex, LabelTable, goes_with_name};
 use crate::plan::{Op, StateKind};
 use crate::series::Matrix;
 
@@ -149,11 +149,13 @@ impl Finisher {
         })
     }
 
-    fn result_labels(&self, labels: &LabelTable, rows: &[u32]) -> LabelTable {
+    fn result_labels(&mut self, labels: &LabelTable, rows: &[u32]) -> LabelTable {
+        self.may_collide |= labels.type_and_unit().next().is_some();
         let keeps_name =
             Dialect::PromQl.signature(self.function).is_some_and(|signature| signature.keeps_name());
         labels.take(rows, |name| {
-            (keeps_name || name != METRIC_NAME) && self.grouping.as_ref().is_none_or(|by| by.keeps(name))
+            (keeps_name || !goes_with_name(Dialect::PromQl, name))
+                && self.grouping.as_ref().is_none_or(|by| by.keeps(name))
         })
     }
 

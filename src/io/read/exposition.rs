@@ -1,18 +1,23 @@
-//! Text with a sample a line: OpenMetrics, Prometheus's own, and `promtool tsdb dump`.
+//! Text with a sample a line: OpenMetrics, Prometheus's own, and the dumps of promtool and mimirtool.
+
+use std::cell::LazyCell;
 
 use hashbrown::HashMap;
 use windrow_kernels::STALE_MARKER;
 
 use super::cells::{Count, EpochUnit, SECONDS_AS_MILLISECONDS};
 use super::file::Reading;
+use super::label_set::{self, Escapes, is_name_char};
 use super::sink::Sink;
 use super::text::{lines, quoted};
 use crate::error::Result;
-use crate::labels::METRIC_NAME;
 use crate::limits::MAX_LINE_BYTES;
 use crate::series::{SeriesId, SeriesSet};
 
 const PROGRESS_BYTES: usize = 1 << 22;
+
+/// What mimirtool puts after a staleness marker. promtool prints a marker as it does any NaN.
+const MARKER_COMMENT: &str = " # StaleNaN";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Flavour {
@@ -24,16 +29,14 @@ pub(super) enum Flavour {
 }
 
 pub(super) fn flavour_of(text: &str) -> Option<Flavour> {
-    let is_metadata =
-        |line: &str| line.starts_with("# TYPE ") || line.starts_with("# HELP ") || line == "# EOF";
-    let mut comments = lines(text).map(|(_, line)| line).take_while(|line| line.starts_with('#'));
-    let has_metadata = comments.any(is_metadata);
-    let first = lines(text).map(|(_, line)| line).find(|line| !line.starts_with('#')).unwrap_or_default();
-    let (series, rest) = split_series(first).unwrap_or_default();
+    let has_metadata = has_metadata(text);
+    let (series, rest) = first_sample(text);
     let mut fields = rest.split_ascii_whitespace();
     let has_value = fields.next().is_some_and(|value| value.starts_with('{') || value.parse::<f64>().is_ok());
     let time = fields.next().and_then(count_of);
     let has_name = series.split('{').next().is_some_and(|name| name.trim_end().chars().all(is_name_char));
+    // A row of a table, such as `2024-01-31 12:00 5`, starts with a date.
+    let has_name = has_name && (series.ends_with('}') || !series.contains(['-', '/']));
     let is_sample = has_name && has_value && (series.ends_with('}') || time.is_some());
     if !has_metadata && !is_sample {
         return None;
@@ -52,14 +55,28 @@ pub(super) fn flavour_of(text: &str) -> Option<Flavour> {
     })
 }
 
+fn has_metadata(text: &str) -> bool {
+    let mut comments = lines(text).map(|(_, line)| line).take_while(|line| line.starts_with('#'));
+    comments.any(|line| line.starts_with("# TYPE ") || line.starts_with("# HELP ") || line == "# EOF")
+}
+
+/// The series of the first line that is no comment, and the rest of that line.
+fn first_sample(text: &str) -> (&str, &str) {
+    let first = lines(text).map(|(_, line)| line).find(|line| !line.starts_with('#'));
+    first.and_then(split_series).unwrap_or_default()
+}
+
+/// Whether OpenMetrics comes from `promtool tsdb dump-openmetrics`, which writes no metadata, and times
+/// with three decimals.
+fn is_dumped(text: &str) -> bool {
+    let time = first_sample(text).1.split_ascii_whitespace().nth(1);
+    !has_metadata(text) && time.and_then(|time| time.split_once('.')).is_some_and(|(_, ms)| ms.len() == 3)
+}
+
 /// `{"my.metric", …}`, which a dump never has.
 fn starts_with_quoted_name(series: &str) -> bool {
     let after_name = series.strip_prefix("{\"").and_then(|rest| rest.split_once('"'));
     after_name.is_some_and(|(_, rest)| rest.starts_with([',', '}']))
-}
-
-fn is_name_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | ':' | '.')
 }
 
 /// Splits a line after its name and labels.
@@ -79,21 +96,6 @@ fn split_series(line: &str) -> Option<(&str, &str)> {
     Some(line.split_at(end + 1))
 }
 
-/// The labels of `name`, `name{…}` or `{…}`.
-pub(super) fn parse_series(text: &str) -> Result<Vec<(String, String)>, String> {
-    let (name, braces) = text.split_at(text.find('{').unwrap_or(text.len()));
-    let name = name.trim_end();
-    if !name.chars().all(is_name_char) {
-        return Err(format!("{} is not a metric's name", quoted(name)));
-    }
-    let mut labels = match braces {
-        "" => Vec::new(),
-        _ => crate::compile::parse_labels(braces).map_err(|error| error.to_string())?,
-    };
-    labels.extend((!name.is_empty()).then(|| (METRIC_NAME.to_owned(), name.to_owned())));
-    Ok(labels)
-}
-
 fn count_of(text: &str) -> Option<Count> {
     Count::parse(text).or_else(|| Count::from_float(text.parse().ok()?))
 }
@@ -101,28 +103,44 @@ fn count_of(text: &str) -> Option<Count> {
 struct Parser<'a> {
     sink: Sink,
     unit: EpochUnit,
-    is_nan_a_marker: bool,
+    escapes: Escapes,
+    is_nan_a_marker: &'a dyn Fn() -> bool,
     /// Series by their text. Most lines repeat the last one's.
     known: HashMap<&'a str, SeriesId>,
     last: Option<(&'a str, SeriesId)>,
     /// The whole digits of the last two times, to notice a file that was cut within one.
     time_digits: [usize; 2],
-    markers: usize,
+    /// The NaNs that have no comment to say what they are.
+    nans: usize,
     histograms: usize,
 }
 
 pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> Result<SeriesSet> {
-    let (format, unit) = match flavour {
-        Flavour::OpenMetrics | Flavour::UnfinishedOpenMetrics => ("OpenMetrics", EpochUnit::Seconds),
-        Flavour::Prometheus => ("Prometheus text", EpochUnit::Milliseconds),
-        Flavour::Dump => ("promtool dump", EpochUnit::Milliseconds),
+    let is_open_metrics = matches!(flavour, Flavour::OpenMetrics | Flavour::UnfinishedOpenMetrics);
+    let is_dump = flavour == Flavour::Dump || is_open_metrics && is_dumped(text);
+    let (format, unit) = match (is_open_metrics, is_dump) {
+        (true, false) => ("OpenMetrics", EpochUnit::Seconds),
+        (true, true) => ("promtool dump in OpenMetrics", EpochUnit::Seconds),
+        (false, false) => ("Prometheus text", EpochUnit::Milliseconds),
+        (false, true) => ("promtool dump", EpochUnit::Milliseconds),
     };
     reading.found(format);
-    let (known, last, time_digits, markers, histograms) = Default::default();
-    let unit = reading.options.epoch_unit.unwrap_or(unit);
-    let is_nan_a_marker = flavour == Flavour::Dump && !reading.options.keep_nan;
-    let mut parser =
-        Parser { sink: Sink::new(), unit, is_nan_a_marker, known, last, time_digits, markers, histograms };
+    let pager = reading.pager.clone();
+    let may_hide_markers = is_dump && !reading.options.keep_nan;
+    // The search takes a pass over the file, so it waits for the first NaN.
+    let is_nan_a_marker =
+        LazyCell::new(|| may_hide_markers && !pager.contains(text.as_bytes(), MARKER_COMMENT));
+    let mut parser = Parser {
+        sink: Sink::new(),
+        unit: reading.options.epoch_unit.unwrap_or(unit),
+        escapes: if is_dump { Escapes::Go } else { Escapes::Exposition },
+        is_nan_a_marker: &|| *is_nan_a_marker,
+        known: HashMap::new(),
+        last: None,
+        time_digits: [0; 2],
+        nans: 0,
+        histograms: 0,
+    };
     let mut reported = 0;
     for (offset, line) in lines(text).filter(|(_, line)| !line.starts_with('#')) {
         if parser.sink.pass_on_piece(reading, text, offset)? {
@@ -142,10 +160,14 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> R
         reading
             .note("read the times as seconds, as in OpenMetrics; it has no `# EOF`, so it may be cut short");
     }
-    if parser.markers > 0 {
+    let nans = parser.nans;
+    if nans > 0 && *is_nan_a_marker {
         reading.note(format_args!(
-            "read {} NaN values as staleness markers, which a dump prints as NaN; --keep-nan keeps them",
-            parser.markers
+            "read {nans} NaN values as staleness markers, which a dump prints as NaN; --keep-nan keeps them"
+        ));
+    } else if nans > 0 && is_open_metrics && !is_dump && !has_metadata(text) && !reading.options.keep_nan {
+        reading.note(format_args!(
+            "read {nans} NaN values as values; in a database's dump they may be staleness markers"
         ));
     }
     reading.note_histograms(parser.histograms);
@@ -173,8 +195,12 @@ impl<'a> Parser<'a> {
         if let Some(extra) = fields.next() {
             return Err(format!("unexpected {} after the timestamp", quoted(extra)));
         }
-        if value.is_nan() && self.is_nan_a_marker {
-            (value, self.markers) = (STALE_MARKER, self.markers + 1);
+        if value.is_nan() {
+            let is_commented = rest.ends_with(MARKER_COMMENT);
+            self.nans += usize::from(!is_commented);
+            if is_commented || (self.is_nan_a_marker)() {
+                value = STALE_MARKER;
+            }
         }
         self.time_digits = [self.time_digits[1], time.find('.').unwrap_or(time.len())];
         let time = count_of(time).ok_or_else(|| format!("{} is not a timestamp", quoted(time)))?;
@@ -192,7 +218,7 @@ impl<'a> Parser<'a> {
         let series = match self.known.get(text) {
             Some(&series) => series,
             None => {
-                let series = self.sink.series(&parse_series(text)?)?;
+                let series = self.sink.series(&label_set::parse(text, self.escapes)?)?;
                 *self.known.entry(text).or_insert(series)
             }
         };

@@ -11,6 +11,7 @@ use windrow_kernels::TimeUnit;
 use super::bytes::{Content, Opened};
 use super::loaded::joined;
 use super::mapping::Pager;
+use super::partition::Partition;
 use super::paths::InputFile;
 use super::{FileReport, Loaded, Observer, Reader, arrow, bytes, csv, exposition, json, text};
 use crate::error::{Error, Result};
@@ -116,7 +117,7 @@ impl<'a> Reading<'a> {
             self.file
                 .partition
                 .iter()
-                .for_each(|(name, value)| hasher.update(format!("{name}={value}/").as_bytes()));
+                .for_each(|Partition { name, value }| hasher.update(format!("{name}={value}/").as_bytes()));
             self.pager.strides(&content).for_each(|stride| hasher.update(stride));
             self.checksum = format!("{}:{:08x}", content.len(), hasher.finalize());
         }

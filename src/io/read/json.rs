@@ -150,8 +150,29 @@ fn with_bare_numbers<T: DeserializeOwned>(text: &str) -> Option<(T, usize)> {
     Some((serde_json::from_str(&TOKEN.as_ref()?.replace_all(line, r#""$1$2""#)).ok()?, line.len()))
 }
 
+/// What a reply, or its data, says that it holds.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ResultType {
+    result_type: Option<String>,
+    data: Option<Box<ResultType>>,
+}
+
+impl ResultType {
+    fn get(&self) -> Option<&str> {
+        self.result_type.as_deref().or_else(|| self.data.as_ref()?.get())
+    }
+}
+
 /// `error` is about the document at `start`.
 fn refusal(reading: &Reading<'_>, text: &str, start: usize, error: &serde_json::Error) -> Error {
+    let reply = serde_json::Deserializer::from_str(&text[start..]).into_iter::<ResultType>().next();
+    if let Some(kind @ ("scalar" | "string")) = reply.and_then(Result::ok).as_ref().and_then(ResultType::get)
+    {
+        let reason =
+            format_args!("the reply holds a {kind}, and no series; export a range query of a selector");
+        return reading.refuse_at(text.as_bytes(), start, reason);
+    }
     let reason = error.to_string().replace(&format!(" at line {} ", error.line()), " at ");
     let lines_before = error.line().saturating_sub(1);
     let line = text[start..].lines().nth(lines_before).unwrap_or_default();

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 
 use super::Reader;
 use super::cells::{EpochUnit, is_date};
-use super::exposition::parse_series;
 use super::file::Reading;
+use super::label_set::{self, Escapes};
+use super::partition::Partition;
 use super::text::quoted;
 use crate::error::Result;
 use crate::labels::METRIC_NAME;
-use crate::series::SeriesSet;
 
 // The usual names, best first, as `simplified` spells them.
 const TIME_NAMES: [&str; 12] = [
@@ -30,8 +30,8 @@ const TIME_NAMES: [&str; 12] = [
 const VALUE_NAMES: [&str; 4] = ["value", "values", "val", "metricvalue"];
 const METRIC_NAMES: [&str; 2] = ["metricname", "metric"];
 
-/// What may follow the name of a time column, as in `time_ms` or `Time (UTC)`.
-const TIME_SUFFIXES: [(&str, Option<EpochUnit>); 9] = [
+/// What may follow the name of a time column, as in `time_ms`, `Time (UTC)` or `__timestamp__:unix_ms`.
+const TIME_SUFFIXES: [(&str, Option<EpochUnit>); 13] = [
     ("", None),
     ("utc", None),
     ("s", Some(EpochUnit::Seconds)),
@@ -41,6 +41,10 @@ const TIME_SUFFIXES: [(&str, Option<EpochUnit>); 9] = [
     ("millis", Some(EpochUnit::Milliseconds)),
     ("us", Some(EpochUnit::Microseconds)),
     ("ns", Some(EpochUnit::Nanoseconds)),
+    ("unixs", Some(EpochUnit::Seconds)),
+    ("unixms", Some(EpochUnit::Milliseconds)),
+    ("unixns", Some(EpochUnit::Nanoseconds)),
+    ("rfc3339", None),
 ];
 
 /// The columns in which InfluxDB's Flux describes its query, beside `_time`.
@@ -55,6 +59,8 @@ pub(super) enum Kind {
     Date,
     Number,
     Empty,
+    /// Nothing but words such as `NA`, which stand for no value but may also be a label's.
+    Missing,
     Other,
 }
 
@@ -70,7 +76,11 @@ pub(super) struct Layout {
     /// Each column of values, and the labels that its header and the file's folders give it.
     pub(super) values: Vec<(usize, Pairs)>,
     /// Whether no column is named as the value, so that every numeric one is.
-    is_wide: bool,
+    pub(super) is_wide: bool,
+    /// The labels of a wide table that are labels only because their cells are not plain numbers.
+    pub(super) assumed_labels: Vec<String>,
+    /// If the times are numbers and a column of dates was passed over: how to ask the user to choose.
+    pub(super) choice_of_times: Option<String>,
 }
 
 fn simplified(name: &str) -> String {
@@ -152,6 +162,10 @@ impl Unassigned<'_> {
         )
     }
 
+    fn choice(&self, [a, b]: [usize; 2], flag: &str) -> String {
+        format!("choose between columns {} and {} with {flag}", quoted(self.names[a]), quoted(self.names[b]))
+    }
+
     fn take_named(&mut self, wanted: &str) -> Result<usize, String> {
         let column = position_of(self.names, wanted);
         let column =
@@ -166,11 +180,7 @@ impl Unassigned<'_> {
     /// The column that passes `test`. Two are refused, with the `flag` that settles it.
     fn take_only(&mut self, flag: &str, test: impl Fn(&str, Kind) -> bool) -> Result<Option<usize>, String> {
         match self.take_all(test)[..] {
-            [a, b, ..] => Err(format!(
-                "choose between columns {} and {} with {flag}",
-                quoted(self.names[a]),
-                quoted(self.names[b])
-            )),
+            [a, b, ..] => Err(self.choice([a, b], flag)),
             ref found => Ok(found.first().copied()),
         }
     }
@@ -186,11 +196,7 @@ impl Unassigned<'_> {
                 .filter(|_| self.kinds[column] != Kind::Date && simplified(self.names[column]) != "timestamp")
             {
                 Some(&other) if time_rank(self.names[other]).is_none() && self.names[column] != "_time" => {
-                    Err(format!(
-                        "choose between columns {} and {} with --time-column",
-                        quoted(self.names[column]),
-                        quoted(self.names[other])
-                    ))
+                    Err(self.choice([column, other], "--time-column"))
                 }
                 _ => Ok(column),
             };
@@ -216,10 +222,12 @@ impl Unassigned<'_> {
 impl Layout {
     /// Finds the roles, and records them in `reading`.
     pub(super) fn find(reading: &mut Reading<'_>, names: &[&str], kinds: &[Kind]) -> Result<Self> {
-        let mut layout =
-            Self::assign(reading.options, names, kinds).map_err(|reason| reading.refuse(reason))?;
+        let mut layout = Self::assign(&without_partitions(reading, names), names, kinds)
+            .map_err(|reason| reading.refuse(reason))?;
         let has_column = |name: &str| names.contains(&name);
-        for (name, value) in reading.file.partition.iter().filter(|(name, _)| !has_column(name)) {
+        let partitions =
+            reading.file.partition.iter().filter(|partition| partition.is_label(reading.options));
+        for Partition { name, value } in partitions.filter(|partition| !has_column(&partition.name)) {
             let is_name = may_be_metric_name(name) && !layout.is_wide && !layout.has_metric_names();
             let name = if is_name { METRIC_NAME } else { name };
             for (_, labels) in &mut layout.values {
@@ -240,6 +248,15 @@ impl Layout {
         // The first may number the rows.
         for column in (1..names.len()).filter(is_lost) {
             reading.note(format_args!("skipped column {}, which has numbers but no name", column + 1));
+        }
+        let missing =
+            layout.values.iter().filter(|&&(column, _)| layout.is_wide && kinds[column] == Kind::Missing);
+        let missing: Vec<_> = missing.map(|&(column, _)| quoted(names[column])).take(12).collect();
+        if !missing.is_empty() {
+            let columns = missing.join(", ");
+            reading.note(format_args!(
+                "found only words for no value in {columns}; for a label, use --label-column"
+            ));
         }
         reading.columns =
             names.iter().zip(roles).map(|(&name, role)| (name.to_owned(), role.to_owned())).collect();
@@ -262,6 +279,11 @@ impl Layout {
         labels.extend(free.take_all(|name, _| name.starts_with(LABEL_PREFIX)));
 
         let time = time.map_or_else(|| free.take_time(options), Ok)?;
+        let dates = free.columns.iter().copied().find(|&column| kinds[column] == Kind::Date);
+        let is_chosen_by_name = options.time_column.is_none() && options.epoch_unit.is_none();
+        let choice_of_times = dates
+            .filter(|_| is_chosen_by_name && kinds[time] != Kind::Date)
+            .map(|dates| free.choice([time, dates], "--time-column"));
         // A second spelling of the time would make each row a series.
         free.take_all(|name, kind| {
             kind == Kind::Date && time_rank(name).is_some()
@@ -281,7 +303,7 @@ impl Layout {
         let values = match value {
             Some(column) => vec![column],
             None if name.is_some() => Vec::new(),
-            None => free.take_all(|_, kind| matches!(kind, Kind::Number | Kind::Empty)),
+            None => free.take_all(|_, kind| matches!(kind, Kind::Number | Kind::Empty | Kind::Missing)),
         };
         if values.is_empty() {
             return Err(format!(
@@ -294,6 +316,8 @@ impl Layout {
             "" => format!("column_{}", column + 1),
             name => name.strip_prefix(LABEL_PREFIX).unwrap_or(name).to_owned(),
         };
+        let assumed_labels =
+            free.columns.iter().filter(|_| value.is_none()).map(|&column| label_name(column)).collect();
         let labels = labels.into_iter().chain(free.columns).map(|column| (column, label_name(column)));
         let mut labels: Vec<_> = labels.chain(name.map(|column| (column, METRIC_NAME.to_owned()))).collect();
         labels.sort_by(|a, b| a.1.cmp(&b.1));
@@ -305,37 +329,30 @@ impl Layout {
             labels,
             values: values.into_iter().map(header_labels).collect(),
             is_wide: value.is_none(),
+            assumed_labels,
+            choice_of_times,
         })
     }
 
     fn has_metric_names(&self) -> bool {
         self.labels.iter().any(|(_, name)| name == METRIC_NAME)
     }
+}
 
-    /// Notes the signs that a column got the wrong role.
-    pub(super) fn review(&self, reading: &mut Reading<'_>, series: &SeriesSet) {
-        let repeats_times =
-            || (0..series.len()).flat_map(|one| series.runs(one)).any(|run| run.facts().has_duplicates());
-        if self.is_wide && self.values.len() > 1 && repeats_times() {
-            reading.note(
-                "rows repeat a time; if a numeric column is a label, use --label-column or --value-column",
-            );
-        }
-        let is_scattered = series.len() > 2
-            && 4 * series.len() > 3 * series.sample_count()
-            && series.span_ms().is_some_and(|span| span.start() < span.end());
-        let most_varied = series.label_table().columns().iter().max_by_key(|label| label.dictionary.len());
-        if let Some(label) = most_varied.filter(|label| is_scattered && &*label.name != METRIC_NAME) {
-            let label = quoted(&label.name);
-            reading.note(format_args!(
-                "most series have one sample; if {label} is no label, use --ignore-column"
-            ));
-        }
-    }
+/// The reader's settings without those that name a partition of the file, and none of its columns.
+fn without_partitions(reading: &Reading<'_>, names: &[&str]) -> Reader {
+    let is_partition = |name: &String| {
+        position_of(names, name).is_none()
+            && reading.file.partition.iter().any(|partition| partition.name == *name)
+    };
+    let mut options = reading.options.clone();
+    options.label_columns.retain(|name| !is_partition(name));
+    options.ignored_columns.retain(|name| !is_partition(name));
+    options
 }
 
 /// Grafana heads a column with its series. Any other header is a metric's name.
 fn series_of_header(header: &str) -> Pairs {
-    let series = header.ends_with('}').then(|| parse_series(header).ok()).flatten();
+    let series = header.ends_with('}').then(|| label_set::parse(header, Escapes::Go).ok()).flatten();
     series.unwrap_or_else(|| vec![(METRIC_NAME.to_owned(), header.to_owned())])
 }

@@ -57,6 +57,16 @@ impl Pager {
         Strides { strides: self.strides(bytes), rest: &[] }
     }
 
+    /// Whether `bytes` hold `needle` anywhere.
+    pub(super) fn contains(&self, bytes: &[u8], needle: &str) -> bool {
+        (0..bytes.len()).step_by(STRIDE_BYTES).any(|start| {
+            let stride = &bytes[start..bytes.len().min(start + STRIDE_BYTES + needle.len())];
+            let is_found = memchr::memmem::find(stride, needle.as_bytes()).is_some();
+            self.release(stride);
+            is_found
+        })
+    }
+
     /// `bytes` as text, or the offset at which they are not UTF-8.
     pub(super) fn text<'a>(&self, bytes: &'a [u8]) -> Result<&'a str, usize> {
         let mut valid = 0;

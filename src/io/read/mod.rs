@@ -10,14 +10,18 @@ mod csv;
 mod exposition;
 mod file;
 mod json;
+mod label_set;
 mod layout;
 mod loaded;
 mod mapping;
 mod no_match;
+mod partition;
 mod paths;
+mod review;
 mod sink;
 mod text;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::Path;
@@ -84,8 +88,8 @@ impl Reader {
         Self::default()
     }
 
-    /// Reads the NaNs of a `promtool tsdb dump` as values. By default they are staleness markers,
-    /// which the dump prints the same way.
+    /// Reads the NaNs of a `promtool tsdb dump` or `dump-openmetrics` as values. By default they are
+    /// staleness markers, which a dump prints the same way.
     pub fn keep_nan(self, keep_nan: bool) -> Self {
         Self { keep_nan, ..self }
     }
@@ -119,13 +123,13 @@ impl Reader {
         Self { name_column: Some(name.into()), ..self }
     }
 
-    /// Adds a column that is a label, whatever its name and type suggest.
+    /// Adds a column, or a partition of a table's folders, that is a label, whatever its name and type suggest.
     pub fn label_column(mut self, name: impl Into<String>) -> Self {
         self.label_columns.push(name.into());
         self
     }
 
-    /// Adds a column that is not read.
+    /// Adds a column or a partition that is not read.
     pub fn ignore_column(mut self, name: impl Into<String>) -> Self {
         self.ignored_columns.push(name.into());
         self
@@ -192,12 +196,14 @@ impl Reader {
     ) -> Result<Loaded> {
         let (mut files, mut notes) = (Vec::new(), Vec::new());
         for path in paths {
-            let found = paths::files_at(path.as_ref())?;
+            let found = paths::files_at(path.as_ref(), &mut notes)?;
             if found.is_empty() {
                 notes.push(format!("{} has no files", paths::name_of(path.as_ref())));
             }
             files.extend(found);
         }
+        let partitions = files.iter().flat_map(|file| &file.partition);
+        notes.extend(partitions.filter_map(|partition| partition.doubt(self)).collect::<BTreeSet<_>>());
         let progress = Progress::new(files.iter().map(|file| file.size).sum(), self.observer.clone());
         let read = |(number, file)| Reading::new(self, file, &progress, outlet.zip(Some(number))).read();
         Loaded::merge(in_order(files.par_iter().enumerate().map(read))?, notes)

@@ -14,7 +14,7 @@ const MOST_LISTED: usize = 5;
 
 impl Loaded {
     /// The likely reasons why `plan` has an empty result on `grid`: selectors that match no series,
-    /// or times that the data does not cover. It knows only the series that were not skipped.
+    /// or times that the data does not cover. It says less if series were skipped.
     #[doc(hidden)]
     pub fn why_empty(&self, plan: &Plan, grid: Grid) -> Vec<String> {
         let scans = plan.nodes.iter().filter_map(|node| match &node.op {
@@ -26,7 +26,7 @@ impl Loaded {
     }
 
     fn why_not(&self, matchers: &[Matcher], grid: Grid) -> Option<String> {
-        if self.series.is_empty() {
+        if self.series.is_empty() && !self.is_partial {
             return Some("the input has no series".to_owned());
         }
         let (table, selector) = (self.series.label_table(), Matcher::format_all(matchers));
@@ -36,6 +36,9 @@ impl Loaded {
         for matcher in name_first {
             let candidates = rows.clone();
             matcher.retain(table, &mut rows);
+            if rows.is_empty() && self.is_partial {
+                return Some(format!("no series matches {selector} at the times that the query reads"));
+            }
             if rows.is_empty() {
                 let values = candidates.iter().map(|&row| table.row(row as usize).get(matcher.label()));
                 let values = values.filter(|value| !value.is_empty()).collect();
@@ -48,7 +51,7 @@ impl Loaded {
             .reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)))?;
         let [first, last] = [first, last].map(|ticks| ticks.div_euclid(self.series.unit().per_millisecond()));
         let [from, to, start, end] = [first, last, grid.start(), grid.end()].map(format_time);
-        (last < grid.start() || grid.end() < first).then(|| {
+        (!self.is_partial && (last < grid.start() || grid.end() < first)).then(|| {
             format!("{selector} has samples from {from} to {to}, and the query is from {start} to {end}")
         })
     }

@@ -3,12 +3,21 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::partition::Partition;
 use crate::error::{Error, Result};
 use crate::limits::MAX_FOLDER_DEPTH;
+use crate::printable::is_unprintable;
 
-/// Partitions by these split a series in time, so they are not its labels.
-const TIME_PARTITIONS: [&str; 9] = ["year", "month", "week", "day", "hour", "minute", "date", "dt", "ds"];
-const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+/// What Spark, Databricks and Dask put beside a table starts with one of these.
+const BOOKKEEPING: [&str; 7] = [
+    "_SUCCESS",
+    "_committed_",
+    "_started_",
+    "_metadata",
+    "_common_metadata",
+    "_temporary",
+    "_spark_metadata",
+];
 
 /// A backfill's manifest. Like other tools, we skip it when we read its folder.
 pub(crate) const MANIFEST_NAME: &str = "_manifest";
@@ -20,16 +29,16 @@ pub(super) struct InputFile {
     /// At least 1, since it weighs the file's progress.
     pub(super) size: u64,
     /// The `name=value` folders that it lies in: columns that a partitioned table leaves out.
-    pub(super) partition: Vec<(String, String)>,
+    pub(super) partition: Vec<Partition>,
 }
 
 /// A path that is safe on a terminal.
 pub(super) fn name_of(path: &Path) -> String {
-    path.display().to_string().replace(char::is_control, "\u{fffd}")
+    path.display().to_string().replace(is_unprintable, "\u{fffd}")
 }
 
-/// The file at `path`, or those below it in the order of their names.
-pub(super) fn files_at(path: &Path) -> Result<Vec<InputFile>> {
+/// The file at `path`, or those below it in the order of their names. `notes` gets what was passed over.
+pub(super) fn files_at(path: &Path, notes: &mut Vec<String>) -> Result<Vec<InputFile>> {
     if path == Path::new("-") {
         return Ok(vec![InputFile {
             path: None,
@@ -38,58 +47,65 @@ pub(super) fn files_at(path: &Path) -> Result<Vec<InputFile>> {
             partition: vec![],
         }]);
     }
-    let mut files = Vec::new();
     // A shell's `table/*/*.csv` must give the labels that `table` does.
     let mut partition: Vec<_> =
-        path.ancestors().take_while(|path| !path.ends_with("..")).skip(1).filter_map(partition_of).collect();
+        path.ancestors().take_while(|path| !path.ends_with("..")).skip(1).filter_map(Partition::of).collect();
     partition.reverse();
-    walk(path, &partition, 0, &mut files)?;
-    Ok(files)
+    let mut walk = Walk { files: Vec::new(), notes };
+    walk.visit(path, &partition, 0)?;
+    Ok(walk.files)
 }
 
-fn walk(path: &Path, partition: &[(String, String)], depth: usize, files: &mut Vec<InputFile>) -> Result<()> {
-    let name = name_of(path);
-    let failed = |cause| Error::io(&name, cause);
-    let metadata = fs::metadata(path).map_err(failed)?;
-    if !metadata.is_dir() {
-        let (path, size, partition) = (Some(path.to_owned()), metadata.len().max(1), partition.to_vec());
-        files.push(InputFile { path, name, size, partition });
-        return Ok(());
-    }
-    if depth == MAX_FOLDER_DEPTH {
-        return Err(Error::input(name, format_args!("folders nest more than {MAX_FOLDER_DEPTH} deep")));
-    }
-    let partition: Vec<_> = partition.iter().cloned().chain(partition_of(path)).collect();
-    let entries = fs::read_dir(path).map_err(failed)?.map(|entry| Ok(entry?.file_name()));
-    let mut entries = entries.collect::<std::io::Result<Vec<_>>>().map_err(failed)?;
-    entries.retain(|entry| !is_bookkeeping(&entry.to_string_lossy()));
-    entries.sort();
-    entries.iter().try_for_each(|entry| walk(&path.join(entry), &partition, depth + 1, files))
+struct Walk<'a> {
+    files: Vec<InputFile>,
+    notes: &'a mut Vec<String>,
 }
 
-/// Hidden files, and what Spark and Dask put beside a table.
+impl Walk<'_> {
+    fn visit(&mut self, path: &Path, partition: &[Partition], depth: usize) -> Result<()> {
+        let name = name_of(path);
+        let failed = |cause| Error::io(&name, cause);
+        let metadata = fs::metadata(path).map_err(failed)?;
+        if !metadata.is_dir() {
+            let size = metadata.len().max(1);
+            self.files.push(InputFile {
+                path: Some(path.to_owned()),
+                name,
+                size,
+                partition: partition.to_vec(),
+            });
+            return Ok(());
+        }
+        if depth == MAX_FOLDER_DEPTH {
+            return Err(Error::input(name, format_args!("folders nest more than {MAX_FOLDER_DEPTH} deep")));
+        }
+        if path.join("_delta_log").is_dir() {
+            return Err(Error::input(
+                name,
+                "this is a Delta table, whose files may hold deleted rows; export it first",
+            ));
+        }
+        let partition: Vec<_> = partition.iter().cloned().chain(Partition::of(path)).collect();
+        let entries = fs::read_dir(path).map_err(failed)?.map(|entry| Ok(entry?.file_name()));
+        let mut entries = entries.collect::<std::io::Result<Vec<_>>>().map_err(failed)?;
+        entries.sort();
+        for entry in entries {
+            let entry_path = path.join(&entry);
+            match entry.to_string_lossy() {
+                entry if is_bookkeeping(&entry) => {}
+                entry if entry.starts_with('_') && !entry.contains('.') && entry_path.is_file() => {
+                    let name = name_of(&entry_path);
+                    self.notes.push(format!("{name}: skipped as a side file; to read it, give its own path"));
+                }
+                _ => self.visit(&entry_path, &partition, depth + 1)?,
+            }
+        }
+        Ok(())
+    }
+}
+
 fn is_bookkeeping(name: &str) -> bool {
     name.starts_with('.')
-        || matches!(name, "_SUCCESS" | "_metadata" | "_common_metadata" | "_temporary" | MANIFEST_NAME)
-}
-
-fn partition_of(folder: &Path) -> Option<(String, String)> {
-    let (name, value) = folder.file_name()?.to_str()?.split_once('=')?;
-    let is_label = !name.is_empty() && !TIME_PARTITIONS.contains(&&*name.to_lowercase());
-    (is_label && value != NULL_PARTITION).then(|| (percent_decoded(name), percent_decoded(value)))
-}
-
-fn percent_decoded(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        match piece
-            .split_at_checked(2)
-            .and_then(|(hex, rest)| Some((u8::from_str_radix(hex, 16).ok()?, rest)))
-        {
-            Some((byte, rest)) => bytes.extend(std::iter::once(byte).chain(rest.bytes())),
-            None => bytes.extend(std::iter::once(b'%').chain(piece.bytes())),
-        }
-    }
-    String::from_utf8(bytes).unwrap_or_else(|_| text.to_owned())
+        || name == MANIFEST_NAME
+        || BOOKKEEPING.iter().any(|prefix| name.starts_with(prefix))
 }

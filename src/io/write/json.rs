@@ -9,6 +9,12 @@ use windrow_kernels::pointwise::format_plain;
 use super::rows::Row;
 use crate::time::format_seconds;
 
+/// VictoriaMetrics skips a longer line, unless its `-import.maxLineLen` is raised.
+const MAX_IMPORTED_LINE_BYTES: usize = 10 << 20;
+
+/// The longest value, the longest timestamp, and a comma for each.
+const MAX_SAMPLE_BYTES: usize = 24 + 20 + 2;
+
 pub(super) fn write_reply(rows: &[Row<'_>], out: &mut dyn Write) -> Result<()> {
     out.write_all(br#"{"status":"success","data":{"resultType":"matrix","result":"#)?;
     write_list(rows.iter(), out, |row, out| {
@@ -21,21 +27,37 @@ pub(super) fn write_reply(rows: &[Row<'_>], out: &mut dyn Write) -> Result<()> {
     out.write_all(b"}}\n")
 }
 
-/// `infinity` is the spelling of that, with a minus and without.
+/// `infinity` is the spelling of that, with a minus and without. A long series takes several lines.
 pub(super) fn write_lines(rows: &[Row<'_>], infinity: [&str; 2], out: &mut dyn Write) -> Result<()> {
-    rows.iter().try_for_each(|row| {
-        open_series(row, out)?;
-        write_list(row.samples(), out, |(_, value), out| match value {
-            f64::INFINITY => out.write_all(infinity[1].as_bytes()),
-            f64::NEG_INFINITY => out.write_all(infinity[0].as_bytes()),
-            _ if is_stale_marker(value) => out.write_all(b"null"),
-            _ if value.is_nan() => out.write_all(br#""NaN""#),
-            _ => Ok(serde_json::to_writer(out, &value)?),
-        })?;
-        out.write_all(br#","timestamps":"#)?;
-        write_list(row.samples(), out, |(time, _), out| write!(out, "{time}"))?;
-        out.write_all(b"}\n")
-    })
+    let mut opening = Vec::new();
+    let mut line = Vec::new();
+    for row in rows {
+        opening.clear();
+        open_series(row, &mut opening)?;
+        // One sample's worth is left for the line's keys and brackets.
+        let room = MAX_IMPORTED_LINE_BYTES.saturating_sub(opening.len()) / MAX_SAMPLE_BYTES;
+        let mut samples = row.samples().peekable();
+        while samples.peek().is_some() {
+            line.clear();
+            line.extend(samples.by_ref().take(room.max(2) - 1));
+            out.write_all(&opening)?;
+            write_samples(&line, infinity, out)?;
+        }
+    }
+    Ok(())
+}
+
+fn write_samples(samples: &[(i64, f64)], infinity: [&str; 2], out: &mut dyn Write) -> Result<()> {
+    write_list(samples.iter(), out, |&(_, value), out| match value {
+        f64::INFINITY => out.write_all(infinity[1].as_bytes()),
+        f64::NEG_INFINITY => out.write_all(infinity[0].as_bytes()),
+        _ if is_stale_marker(value) => out.write_all(b"null"),
+        _ if value.is_nan() => out.write_all(br#""NaN""#),
+        _ => Ok(serde_json::to_writer(out, &value)?),
+    })?;
+    out.write_all(br#","timestamps":"#)?;
+    write_list(samples.iter(), out, |(time, _), out| write!(out, "{time}"))?;
+    out.write_all(b"}\n")
 }
 
 /// Writes a series up to its list of values.

@@ -3,6 +3,7 @@
 mod arrow;
 mod csv;
 mod json;
+mod legend;
 mod openmetrics;
 mod plot;
 mod rows;
@@ -18,6 +19,7 @@ use rows::Row;
 
 use crate::error::{Error, Result};
 use crate::series::{Matrix, SeriesSet};
+use crate::time::format_time;
 
 windrow_kernels::named_enum! {
     /// A way to write results.
@@ -35,6 +37,23 @@ impl Format {
             Self::OpenMetrics => "om",
             other => other.name(),
         }
+    }
+
+    /// A warning if importing a file of this format, whose samples end at `end_ms`, can make a database lose data.
+    ///
+    /// OpenMetrics becomes blocks of Prometheus. At its next start, Prometheus drops whatever its log has
+    /// from before the end of the newest block, and that log holds up to three hours.
+    pub fn import_warning(self, end_ms: i64) -> Option<String> {
+        const HEAD_MS: i64 = 3 * 3_600_000;
+        let safe_ms = (jiff::Timestamp::now().as_millisecond() - HEAD_MS) / 60_000 * 60_000;
+        (self == Self::OpenMetrics && end_ms > safe_ms).then(|| {
+            let [end, safe] = [end_ms, safe_ms].map(format_time);
+            format!(
+                "do not import this into Prometheus: it ends at {end}, less than three hours ago or in the future. \
+                 Its blocks would overlap the head block, and at the next restart Prometheus would drop the \
+                 samples of ALL series that only its head has, up to that time. --end {safe} or earlier is safe"
+            )
+        })
     }
 
     /// The format that the extension of `path` stands for.

@@ -9,6 +9,7 @@ use windrow_kernels::pointwise::format_compact;
 use windrow_kernels::{Grid, Points};
 
 use super::failed;
+use super::legend::{self, printable};
 use crate::error::Result;
 use crate::series::Matrix;
 use crate::time::{align_up, format_seconds, format_time};
@@ -18,7 +19,6 @@ const CHART_HEIGHT: u32 = 400;
 const LEGEND_LINE: u32 = 18;
 const MARGIN: u32 = 72;
 const FONT: &str = "sans-serif";
-const MOST_CHARS: usize = 120;
 
 /// More lines than this cannot be told apart, and make a file that viewers choke on.
 const MOST_LINES: usize = 200;
@@ -68,14 +68,14 @@ pub fn plot(results: &[(&str, &Matrix)], out: &mut dyn Write) -> Result<()> {
 fn draw(results: &[(&str, &Matrix)], svg: &mut String) -> Result<(), Box<dyn Error>> {
     let all = results.iter().flat_map(|&(query, matrix)| {
         matrix.iter().map(move |(labels, points)| {
-            let name = if results.len() > 1 { format!("{query}  {labels}") } else { labels.to_string() };
-            (name, stretches(matrix.grid(), points))
+            let title = if results.len() > 1 { format!("{query}  ") } else { String::new() };
+            ((title, labels), stretches(matrix.grid(), points))
         })
     });
     let lines: Vec<_> = all.take(MOST_LINES).collect();
     let total: usize = results.iter().map(|(_, matrix)| matrix.len()).sum();
-    let mut legend: Vec<_> =
-        lines.iter().zip(COLOURS).map(|((name, _), colour)| (printable(name), colour)).collect();
+    let coloured: Vec<_> = lines.iter().take(COLOURS.len()).map(|(series, _)| series.clone()).collect();
+    let mut legend: Vec<_> = legend::names(&coloured).into_iter().zip(COLOURS).collect();
     match (lines.len() - legend.len(), total - lines.len()) {
         (0, _) => {}
         (grey, 0) => legend.push((format!("{grey} more series"), GREY)),
@@ -188,11 +188,4 @@ fn value_range(values: impl Iterator<Item = f64>) -> Range<f64> {
         height => 0.04 * height,
     };
     low - padding..high + padding
-}
-
-/// `text` without what XML forbids, and cut to the width of the chart. The back end escapes the rest.
-fn printable(text: &str) -> String {
-    let allowed = |c: char| if c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}') { ' ' } else { c };
-    let cut = text.chars().nth(MOST_CHARS).map(|_| '…');
-    text.chars().take(MOST_CHARS).map(allowed).chain(cut).collect()
 }

@@ -5,6 +5,7 @@ use std::io::{Result, Write};
 use windrow_kernels::Points;
 use windrow_kernels::pointwise::format_compact;
 
+use crate::printable::is_unprintable;
 use crate::series::Matrix;
 use crate::time::{format_duration, format_time};
 
@@ -14,7 +15,7 @@ const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
 pub(super) fn write(results: &[(&str, &Matrix)], out: &mut dyn Write) -> Result<()> {
     for (nth, (query, matrix)) in results.iter().enumerate() {
         if results.len() > 1 {
-            writeln!(out, "{}{}", if nth > 0 { "\n" } else { "" }, query.replace(char::is_control, " "))?;
+            writeln!(out, "{}{}", if nth > 0 { "\n" } else { "" }, query.replace(is_unprintable, " "))?;
         }
         write_one(matrix, out)?;
     }

@@ -31,6 +31,22 @@ pub(crate) const CANDLE: [(&str, Function); 4] = [
 /// Takes an output's label value and its points.
 pub(crate) type Emit<'a> = dyn FnMut(Option<&str>, Points<'_>) -> Result<()> + 'a;
 
+/// The labels of the outputs that every series has, with or without points.
+pub(crate) fn listed_outputs(rollup: &Rollup) -> Vec<Option<&str>> {
+    let chosen = &rollup.settings.outputs;
+    match rollup.settings.function {
+        Function::QuantilesOverTime | Function::CountValuesOverTime | Function::HistogramOverTime => {
+            Vec::new()
+        }
+        Function::RollupCandlestick if chosen.is_empty() => CANDLE.map(|(name, _)| Some(name)).to_vec(),
+        Function::RollupCandlestick | Function::AggrOverTime => {
+            chosen.iter().map(|name| Some(&**name)).collect()
+        }
+        _ if chosen.is_empty() => SUMMARY.map(|(name, _)| Some(name)).to_vec(),
+        _ => vec![None],
+    }
+}
+
 pub(crate) fn evaluate<V: Lanes>(
     rollup: &Rollup,
     samples: Samples<'_>,

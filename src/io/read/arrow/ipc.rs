@@ -22,6 +22,7 @@ type Decoded = Result<(RecordBatch, Buffer), ArrowError>;
 
 pub(super) fn read_file(reading: &mut Reading<'_>, content: &Buffer) -> Result<SeriesSet> {
     reading.found("Arrow IPC file");
+    expect_our_byte_order(reading, footer_of(content).and_then(|(footer, _)| footer.schema()))?;
     let blocks = footer_of(content)
         .into_iter()
         .flat_map(|(footer, _)| footer.dictionaries().into_iter().chain(footer.recordBatches()).flatten());
@@ -35,6 +36,9 @@ pub(super) fn read_file(reading: &mut Reading<'_>, content: &Buffer) -> Result<S
 
 pub(super) fn read_stream(reading: &mut Reading<'_>, content: &Buffer) -> Result<SeriesSet> {
     reading.found("Arrow IPC stream");
+    // A stream's first message is its schema, after a marker and a length.
+    let first = content.get(8..).and_then(|message| arrow_ipc::root_as_message(message).ok());
+    expect_our_byte_order(reading, first.and_then(|message| message.header_as_schema()))?;
     let messages = std::iter::successors(measure(content), |(_, rest)| measure(rest));
     expect_room(reading, messages.map(|(unpacked, _)| unpacked))?;
     let series = series_of(reading, decode_stream(content.clone()), content.len())?;
@@ -42,6 +46,16 @@ pub(super) fn read_stream(reading: &mut Reading<'_>, content: &Buffer) -> Result
         reading.note("the stream has no end marker, so it may be cut short");
     }
     Ok(series)
+}
+
+/// The decoder does not swap bytes, and would read every number wrongly.
+fn expect_our_byte_order(reading: &Reading<'_>, schema: Option<arrow_ipc::Schema<'_>>) -> Result<()> {
+    if schema.is_some_and(|schema| !schema.endianness().equals_to_target_endianness()) {
+        return Err(
+            reading.refuse("it was written with another byte order (endianness); convert it to Parquet")
+        );
+    }
+    Ok(())
 }
 
 /// What the message at the start of `bytes` says that it unpacks to, and the bytes after it.

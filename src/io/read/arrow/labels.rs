@@ -9,6 +9,7 @@ use arrow_buffer::ArrowNativeType;
 use arrow_schema::DataType;
 
 use super::Refusal;
+use super::encoded::as_dictionary;
 use super::numbers::{texts, unreadable};
 use crate::series::arrow_labels::label_column;
 use crate::series::label_runs::LabelColumn;
@@ -47,6 +48,11 @@ impl Lists {
     }
 }
 
+/// In any encoding.
+fn holds_strings(array: &ArrayRef) -> bool {
+    label_column(as_dictionary(array).as_ref().unwrap_or(array)).is_some()
+}
+
 /// A label column whose cells have become strings.
 pub(super) enum Spelled {
     One { name: String, values: ArrayRef },
@@ -58,8 +64,7 @@ impl Spelled {
     pub(super) fn of(name: &str, array: &ArrayRef) -> Result<Vec<Self>, Refusal> {
         if let Some(fields) = array.as_struct_opt() {
             // Other structs, such as native histograms, are not labels.
-            let is_text =
-                |column: &ArrayRef| label_column(column).is_some() || column.data_type().is_integer();
+            let is_text = |column: &ArrayRef| holds_strings(column) || column.data_type().is_integer();
             if !fields.columns().iter().all(|column| is_text(column) || column.data_type().is_null()) {
                 return Err(unreadable(array));
             }
@@ -74,7 +79,7 @@ impl Spelled {
         };
         let spell = |array| texts(array).map_err(|(_, reason)| (None, reason));
         match items.as_struct_opt().map(|entries| entries.columns()) {
-            Some([names, values]) if label_column(names).is_some() => {
+            Some([names, values]) if holds_strings(names) => {
                 Ok(vec![Self::Map { rows, names: spell(names)?, values: spell(values)? }])
             }
             _ => Err(unreadable(array)),

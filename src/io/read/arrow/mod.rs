@@ -1,5 +1,6 @@
 //! The formats that decode to Arrow arrays.
 
+mod encoded;
 mod ipc;
 mod labels;
 mod numbers;
@@ -14,6 +15,7 @@ use arrow_buffer::Buffer;
 
 use super::file::Reading;
 use crate::error::Result;
+use crate::printable::is_unprintable;
 use crate::series::SeriesSet;
 
 type Read = fn(&mut Reading<'_>, &Buffer) -> Result<SeriesSet>;
@@ -40,8 +42,7 @@ fn decoded<T, E: std::fmt::Display>(
     match catch_unwind(AssertUnwindSafe(decode)) {
         Ok(Ok(decoded)) => Ok(decoded),
         Ok(Err(error)) => {
-            Err(reading
-                .refuse(format_args!("{DAMAGED}: {}", error.to_string().replace(char::is_control, " "))))
+            Err(reading.refuse(format_args!("{DAMAGED}: {}", error.to_string().replace(is_unprintable, " "))))
         }
         Err(_) => Err(reading.refuse(DAMAGED)),
     }

@@ -9,12 +9,18 @@ use arrow_schema::DataType;
 use windrow_kernels::pointwise::format_plain;
 
 use super::Refusal;
+use super::encoded::{as_dictionary, look_up};
 use crate::io::Reader;
 use crate::io::read::cells::{DecimalMark, Numbers, Survey};
 use crate::series::arrow_labels::label_column;
 
 /// The values in `array`. Floats of 64 bits are not copied.
 pub(super) fn floats(array: &ArrayRef, options: &Reader) -> Result<Float64Array, Refusal> {
+    if let Some(dictionary) = as_dictionary(array).filter(|array| label_column(array).is_none()) {
+        let values =
+            floats(dictionary.as_any_dictionary().values(), options).map_err(|(_, reason)| (None, reason))?;
+        return Ok(look_up(&dictionary, &values));
+    }
     Ok(downcast_integer_array! {
             array => array.unary(|whole| whole as f64),
             DataType::Float64 => array.as_primitive().clone(),
@@ -63,8 +69,9 @@ pub(super) fn texts(array: &ArrayRef) -> Result<ArrayRef, Refusal> {
     Ok(downcast_integer_array! {
         array => spelled(&|row| array.value(row).to_string()),
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => Arc::clone(array),
-        DataType::Dictionary(..) => {
-            let dictionary = array.as_any_dictionary();
+        DataType::Dictionary(..) | DataType::RunEndEncoded(..) => {
+            let encoded = as_dictionary(array).ok_or_else(|| unreadable(array))?;
+            let dictionary = encoded.as_any_dictionary();
             dictionary.with_values(texts(dictionary.values()).map_err(|(_, reason)| (None, reason))?)
         }
         DataType::Null => Arc::new(StringArray::new_null(array.len())),

@@ -6,6 +6,7 @@ use arrow_schema::DataType;
 use windrow_kernels::TimeUnit;
 
 use super::Refusal;
+use super::encoded::as_dictionary;
 use super::labels::{Cells, Lists, Spelled};
 use super::numbers::floats;
 use super::times::ticks;
@@ -13,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::io::read::cells::{BEFORE_1973_MS, is_date};
 use crate::io::read::file::Reading;
 use crate::io::read::layout::{Kind, Layout, Pairs};
+use crate::io::read::review::review;
 use crate::io::read::text::quoted;
 use crate::labels::METRIC_NAME;
 use crate::series::arrow_labels::label_column;
@@ -35,6 +37,9 @@ fn kind_of(data_type: &DataType) -> Kind {
         DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
             kind_of(item.data_type())
         }
+        DataType::RunEndEncoded(_, values) => kind_of(values.data_type()),
+        // A dictionary of integers is a category, as pandas writes one.
+        DataType::Dictionary(_, values) if !values.is_integer() => kind_of(values),
         DataType::Null => Kind::Empty,
         other if other.is_numeric() => Kind::Number,
         _ => Kind::Other,
@@ -46,7 +51,7 @@ impl Table {
     pub(super) fn new(reading: &mut Reading<'_>, sample: &RecordBatch) -> Result<Self> {
         let names: Vec<&str> =
             sample.schema_ref().fields().iter().map(|field| field.name().as_str()).collect();
-        let kind = |array: &ArrayRef| match label_column(array) {
+        let kind = |array: &ArrayRef| match label_column(as_dictionary(array).as_ref().unwrap_or(array)) {
             Some(cells) if !array.is_empty() && is_date(cells.value(0)) => Kind::Date,
             _ => kind_of(array.data_type()),
         };
@@ -152,7 +157,7 @@ impl Table {
         if self.is_unit_guessed {
             reading.doubt_epochs(&series, BEFORE_1973_MS);
         }
-        self.layout.review(reading, &series);
+        review(reading, &self.layout, &series)?;
         Ok(series)
     }
 }

@@ -8,9 +8,11 @@ use arrow_schema::{DataType, TimeUnit as ArrowUnit};
 use windrow_kernels::TimeUnit;
 
 use super::Refusal;
+use super::encoded::{as_dictionary, look_up};
 use super::numbers::with_cells;
 use crate::io::Reader;
 use crate::io::read::cells::{Count, EpochUnit, Instant, Times, in_zone};
+use crate::series::arrow_labels::label_column;
 
 const DAY_SECONDS: i64 = 86_400;
 
@@ -27,6 +29,12 @@ pub(super) fn ticks(
     options: &Reader,
     declared: Option<EpochUnit>,
 ) -> Result<Ticks, Refusal> {
+    // Text is read row by row as it is, since the first row that proves a spelling counts.
+    if let Some(dictionary) = as_dictionary(array).filter(|array| label_column(array).is_none()) {
+        let values = dictionary.as_any_dictionary().values();
+        let times = ticks(values, options, declared).map_err(|(_, reason)| (None, reason))?;
+        return Ok(Ticks { ticks: look_up(&dictionary, &times.ticks), ..times });
+    }
     let integers = || {
         let data = array.to_data();
         let counts = ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len());
@@ -88,7 +96,9 @@ fn unit_of(
     let (None, Some((row, first))) = (declared, counts.next()) else {
         return Ok(declared.unwrap_or(EpochUnit::Milliseconds));
     };
-    let unit = first.column_unit().map_err(|reason| (Some(row), reason))?;
+    let unit = first
+        .column_unit(|| counts.clone().all(|(_, count)| count.spells_a_date()))
+        .map_err(|reason| (Some(row), reason))?;
     counts.try_for_each(|(row, count)| count.expect_unit(unit).map_err(|reason| (Some(row), reason)))?;
     Ok(unit)
 }

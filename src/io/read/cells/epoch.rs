@@ -135,11 +135,28 @@ impl Count {
         }
     }
 
-    /// The unit of a column that starts with this number.
-    pub(in crate::io) fn column_unit(self) -> Result<EpochUnit, String> {
+    /// Whether its digits spell a date and a time of day, as those of 2026010210 and 202601021059 do.
+    pub(in crate::io) fn spells_a_date(self) -> bool {
+        let digits = self.whole.to_string();
+        let padded = match digits.len() {
+            _ if self.has_fraction() => return false,
+            10 | 12 if digits.starts_with("20") => format!("{digits:0<14}"),
+            // The year has two digits, and there are seconds.
+            12 => format!("20{digits}"),
+            _ => return false,
+        };
+        jiff::civil::DateTime::strptime("%Y%m%d%H%M%S", padded).is_ok()
+    }
+
+    /// The unit of a column that starts with this number. `all_spell_dates` asks the rest of the column.
+    pub(in crate::io) fn column_unit(
+        self,
+        all_spell_dates: impl FnOnce() -> bool,
+    ) -> Result<EpochUnit, String> {
         let doubt = match self.whole {
             30_000..60_000 => "may be a spreadsheet's count of days",
             19_700_101..21_000_000 => "may be a date without separators",
+            _ if self.spells_a_date() && all_spell_dates() => "may be a date and time without separators",
             _ => match self.magnitude() {
                 Some(unit) => return Ok(unit),
                 None => "is not a likely time in any unit",

@@ -43,6 +43,11 @@ impl<'a> Numbers<'a> {
         Self { survey, mark: mark.map_or_else(OnceLock::new, |mark| Some(mark).into()), usual }
     }
 
+    /// Whether a number such as `1,250` was read with a decimal comma, though no other number proves that.
+    pub(in crate::io) fn has_assumed_a_comma(&self) -> bool {
+        self.usual == DecimalMark::Comma && self.mark.get() == Some(&None)
+    }
+
     /// `None` is a cell without a value.
     #[inline]
     pub(in crate::io) fn parse(&self, cell: &str) -> Result<Option<f64>, String> {

@@ -78,7 +78,9 @@ impl<'a> Times<'a> {
         if let Some(unit) = self.declared_unit {
             return count.instant(unit);
         }
-        let guess = || first_proof(self.survey, count_of).unwrap_or(count).column_unit();
+        let is_no_date = |cell: &str| count_of(cell).filter(|count| !count.spells_a_date());
+        let all_spell_dates = || first_proof(self.survey, is_no_date).is_none();
+        let guess = || first_proof(self.survey, count_of).unwrap_or(count).column_unit(all_spell_dates);
         let unit = *self.guessed_unit.get_or_init(guess).as_ref().map_err(String::clone)?;
         count.expect_unit(unit)?;
         count.instant(unit)

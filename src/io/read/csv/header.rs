@@ -25,7 +25,8 @@ pub(super) struct Header {
     /// The columns up to the last one with a name. Every row must have them.
     pub(super) width: usize,
     pub(super) separator: u8,
-    start: usize,
+    /// The offset of its line.
+    pub(super) start: usize,
     /// The offset at which the rows start.
     pub(super) end: usize,
 }
@@ -77,6 +78,25 @@ impl Header {
             reading.note(format_args!("took line {line} as the header, and skipped what is above it"));
         }
         Ok(header)
+    }
+
+    /// InfluxDB's Flux puts several tables in one file, and a new header above one that has other columns.
+    pub(super) fn of_next_table(&self, text: &str) -> Option<Self> {
+        let is_flux = |header: &Self| {
+            header.names.iter().filter(|name| !name.is_empty()).take(2).eq(["result", "table"])
+        };
+        if !is_flux(self) {
+            return None;
+        }
+        let candidates = lines(&text[self.end..]).filter(|(_, line)| line.contains("table"));
+        let mut headers =
+            candidates.filter_map(|(offset, _)| Self::at(text, self.end + offset, self.separator));
+        headers.find(|next| is_flux(next) && next.names != self.names)
+    }
+
+    /// Whether it has the names that VictoriaMetrics's export gives its columns.
+    pub(super) fn is_victoria_metrics(&self) -> bool {
+        self.names.iter().any(|name| name == "__value__")
     }
 
     /// The line at `start` as a header, unless it has one cell, or a time or only numbers.

@@ -13,6 +13,7 @@ use super::cells::{BEFORE_1973_MS, DecimalMark, Numbers, Times, is_date, is_miss
 use super::file::Reading;
 use super::in_order;
 use super::layout::{Kind, Layout, has_named_value};
+use super::review::review;
 use crate::error::Result;
 use crate::series::SeriesSet;
 
@@ -26,10 +27,25 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<SeriesSet> {
         b'\t' => "TSV".to_owned(),
         other => format!("CSV separated by {:?}", char::from(other)),
     });
+    let mut tables = Vec::new();
+    let mut next = Some(header);
+    while let Some(header) = next {
+        next = header.of_next_table(text);
+        let end = next.as_ref().map_or(text.len(), |next| next.start);
+        tables.push(read_table(reading, &header, text, end)?);
+    }
+    SeriesSet::merge(&tables)
+}
+
+/// Reads the rows of `text` from `header` up to the offset `end`.
+fn read_table(reading: &mut Reading<'_>, header: &Header, text: &str, end: usize) -> Result<SeriesSet> {
     let (pager, bytes_each) = (reading.pager.clone(), reading.piece_bytes().unwrap_or(records::PIECE_BYTES));
-    let pieces = records::pieces(text, header.end, header.separator, bytes_each, &pager);
+    let mut pieces = records::pieces(&text[..end], header.end, header.separator, bytes_each, &pager);
+    for piece in &mut pieces {
+        piece.may_have_escapes = header.is_victoria_metrics();
+    }
     let names: Vec<&str> = header.names.iter().map(String::as_str).collect();
-    let kinds = kinds(&header, &pieces, has_named_value(&names, reading.options));
+    let kinds = kinds(header, &pieces, has_named_value(&names, reading.options));
     let layout = Layout::find(reading, &names, &kinds)?;
 
     let survey = |columns: &[usize], visit: &mut dyn FnMut(&str) -> bool| {
@@ -41,7 +57,7 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<SeriesSet> {
     let survey_values = |visit: &mut dyn FnMut(&str) -> bool| survey(&value_columns, visit);
     let usual_mark = if header.separator == b';' { DecimalMark::Comma } else { DecimalMark::Point };
     let table = Table {
-        header: &header,
+        header,
         layout: &layout,
         times: Times::new(reading.options, layout.epoch_unit, &survey_times),
         numbers: Numbers::new(reading.options.decimal_mark, usual_mark, &survey_values),
@@ -53,7 +69,7 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<SeriesSet> {
         reading.advance(piece.len(), text.len());
         let series = rows.sink.builder.build()?;
         // The last piece stays, for the notes below to judge by.
-        let is_last = piece.offset + piece.len() == text.len();
+        let is_last = piece.offset + piece.len() == end;
         if is_last { Ok(series) } else { reading.pass_on(piece.offset, series) }
             .map(|kept| (kept, rows.timeless))
     }))?;
@@ -66,7 +82,12 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<SeriesSet> {
     if table.times.has_guessed() {
         reading.doubt_epochs(&series, BEFORE_1973_MS);
     }
-    layout.review(reading, &series);
+    if table.numbers.has_assumed_a_comma() {
+        reading.note(
+            "read the comma in numbers such as 1,250 as a decimal mark; for thousands, use --decimal point",
+        );
+    }
+    review(reading, &layout, &series)?;
     Ok(series)
 }
 
@@ -74,9 +95,11 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<SeriesSet> {
 fn kinds(header: &Header, pieces: &[Piece<'_>], has_value: bool) -> Vec<Kind> {
     const KINDS: [Kind; 3] = [Kind::Other, Kind::Date, Kind::Number];
     let (mut votes, mut rows) = (vec![[0; KINDS.len()]; header.names.len()], 0);
+    let mut has_text = vec![false; header.names.len()];
     header.visit_rows(pieces, |row| {
         rows += 1;
-        for (cell, votes) in row.iter().zip(&mut votes) {
+        for ((cell, votes), has_text) in row.iter().zip(&mut votes).zip(&mut has_text) {
+            *has_text |= !cell.is_empty();
             if (rows <= SAMPLED_ROWS || *votes == [0; KINDS.len()]) && !is_missing(cell) {
                 votes[if is_quantity(cell) { 2 } else { usize::from(is_date(cell)) }] += 1;
             }
@@ -87,5 +110,10 @@ fn kinds(header: &Header, pieces: &[Piece<'_>], has_value: bool) -> Vec<Kind> {
     let winner = |votes: [usize; KINDS.len()]| {
         votes.into_iter().zip(KINDS).filter(|&(count, _)| count > 0).max_by_key(|&(count, _)| count)
     };
-    votes.into_iter().map(|votes| winner(votes).map_or(Kind::Empty, |(_, kind)| kind)).collect()
+    let kinds = votes.into_iter().zip(has_text).map(|(votes, has_text)| match winner(votes) {
+        Some((_, kind)) => kind,
+        None if has_text => Kind::Missing,
+        None => Kind::Empty,
+    });
+    kinds.collect()
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use csv::{ReaderBuilder, StringRecord};
 
 use crate::io::read::mapping::Pager;
-use crate::io::read::text::{line_at, line_end};
+use crate::io::read::text::{line_at, line_end, quoted};
 use crate::limits::MAX_LINE_BYTES;
 
 pub(super) const PIECE_BYTES: usize = 8 << 20;
@@ -16,6 +16,8 @@ pub(super) struct Piece<'a> {
     text: &'a [u8],
     separator: u8,
     pager: Option<&'a Pager>,
+    /// Whether the program that wrote it is known to use backslash escapes between quotes.
+    pub(super) may_have_escapes: bool,
 }
 
 /// The lines before a refused record in its piece, and the reason.
@@ -34,7 +36,13 @@ pub(super) fn pieces<'a>(
     while offset < text.len() {
         let rest = &text[offset..];
         let (len, _) = records_len(rest, bytes_each, &[separator], [newline; 2]);
-        pieces.push(Piece { offset, text: &rest[..len], separator, pager: Some(pager) });
+        pieces.push(Piece {
+            offset,
+            text: &rest[..len],
+            separator,
+            pager: Some(pager),
+            may_have_escapes: false,
+        });
         pager.release(&rest[..len]);
         offset += len;
     }
@@ -73,7 +81,7 @@ pub(super) fn record_len(text: &[u8]) -> usize {
 
 impl<'a> Piece<'a> {
     pub(super) fn new(text: &'a [u8], separator: u8) -> Self {
-        Self { offset: 0, text, separator, pager: None }
+        Self { offset: 0, text, separator, pager: None, may_have_escapes: false }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -95,6 +103,7 @@ impl<'a> Piece<'a> {
             .delimiter(self.separator)
             .from_reader(&*text);
         let mut record = StringRecord::new();
+        let has_backslashes = memchr::memchr(b'\\', &text).is_some();
         loop {
             let start = reader.position().byte() as usize;
             let refusal = |reason: String| {
@@ -113,10 +122,26 @@ impl<'a> Piece<'a> {
             if end - start > MAX_LINE_BYTES || (is_cut && end == text.len()) {
                 return Err(refusal(format!("the row is longer than the limit of {MAX_LINE_BYTES} bytes")));
             }
+            if has_backslashes && let Some(cell) = self.cell_with_escapes(&text[start..end], &record) {
+                return Err(refusal(format!(
+                    "the cell {} seems to have backslash escapes, which CSV does not; export JSON lines instead",
+                    quoted(cell)
+                )));
+            }
             if visit(&record).map_err(refusal)? {
                 return Ok(true);
             }
         }
+    }
+
+    /// A cell of `record` whose backslashes are, or may be, escapes. VictoriaMetrics writes `"say \"hi\""`.
+    fn cell_with_escapes<'r>(&self, written: &[u8], record: &'r StringRecord) -> Option<&'r str> {
+        let is_written = |text: &str| memchr::memmem::find(written, text.as_bytes()).is_some();
+        record.iter().filter(|cell| cell.contains('\\')).find(|cell| {
+            let is_quoted_as_in_csv = is_written(&format!("\"{}\"", cell.replace('"', "\"\"")));
+            // A cell that stands in the line neither quoted nor bare was garbled by a stray quote.
+            if is_quoted_as_in_csv { self.may_have_escapes } else { !is_written(cell) }
+        })
     }
 
     /// The text without spaces around cells. A parser would keep them, and miss a quote after them.

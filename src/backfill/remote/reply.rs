@@ -1,0 +1,98 @@
+//! What a server's reply means for a request. The servers agree on little, so the text counts too.
+
+use std::io::ErrorKind;
+use std::time::{Duration, SystemTime};
+
+use ureq::http::HeaderMap;
+
+const TOO_OLD_ADVICE: &str = "the server takes such old samples only within its out-of-order window: \
+    out_of_order_time_window in Prometheus and Mimir, --tsdb.out-of-order.time-window in Thanos";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Verdict {
+    Stored,
+    /// The server has these samples, or newer ones of their series.
+    Repeat,
+    /// It refused some series. Mimir then stores the others, and Prometheus may not.
+    BadSeries,
+    /// It refused the request for another reason, which may hold for every request.
+    Refused,
+    /// It failed, perhaps only on this request. A repeat may succeed.
+    Failed,
+    /// It is down or busy. A repeat may succeed, and no other request would fare better.
+    Unavailable,
+    /// The URL, the credentials or the certificate are wrong, so no request can succeed.
+    Misdirected,
+}
+
+pub(super) struct Reply {
+    pub(super) verdict: Verdict,
+    /// Whether the server may have stored some of the samples all the same.
+    pub(super) may_be_stored: bool,
+    /// How long the server asks us to wait before a repeat.
+    pub(super) wait: Duration,
+    /// For the user, without secrets.
+    pub(super) reason: String,
+}
+
+impl Reply {
+    /// `shown` is the server's `text` as it may be printed.
+    pub(super) fn of_response(status: u16, headers: &HeaderMap, text: &str, shown: &str) -> Self {
+        let text = text.to_lowercase().replace(['-', '_'], " ");
+        let says = |words: &[&str]| words.iter().any(|word| text.contains(word));
+        let is_too_old = says(&["out of bounds", "too old"]) && !says(&["future"]);
+        let is_out_of_order = says(&["out of order"]);
+        let verdict = match status {
+            200..=299 => Verdict::Stored,
+            ..=399 | 401 | 403..=405 | 407 | 415 | 501 | 505 => Verdict::Misdirected,
+            408 | 429 | 502..=504 => Verdict::Unavailable,
+            // Prometheus 2.42 answers a sample that is too old with a 500.
+            _ if is_too_old => Verdict::Refused,
+            500.. => Verdict::Failed,
+            _ if says(&["future"]) => Verdict::Refused,
+            _ if is_out_of_order || says(&["duplicate sample", "duplicate timestamp"]) => Verdict::Repeat,
+            _ if says(&["label"]) => Verdict::BadSeries,
+            // Thanos
+            409 => Verdict::Repeat,
+            _ if says(&["series", "metric"]) => Verdict::BadSeries,
+            _ => Verdict::Refused,
+        };
+        let mut reason = format!("the server replied {status}: {shown}");
+        if is_too_old || is_out_of_order {
+            reason = format!("{reason}; {TOO_OLD_ADVICE}");
+        }
+        let may_be_stored = !is_too_old && (status >= 500 || verdict == Verdict::BadSeries);
+        Self { verdict, may_be_stored, wait: retry_after(headers).unwrap_or_default(), reason }
+    }
+
+    /// For a request that got no reply. `reason` is the error as it may be printed.
+    pub(super) fn of_error(error: &ureq::Error, reason: String) -> Self {
+        let (verdict, may_be_stored) = match error {
+            ureq::Error::Io(cause) if is_about_the_certificate(cause) => (Verdict::Misdirected, false),
+            ureq::Error::Rustls(_) | ureq::Error::Tls(_) => (Verdict::Misdirected, false),
+            ureq::Error::Io(cause) => (Verdict::Unavailable, cause.kind() != ErrorKind::ConnectionRefused),
+            ureq::Error::HostNotFound
+            | ureq::Error::ConnectionFailed
+            | ureq::Error::ConnectProxyFailed(_) => (Verdict::Unavailable, false),
+            _ => (Verdict::Unavailable, true),
+        };
+        Self { verdict, may_be_stored, wait: Duration::ZERO, reason }
+    }
+}
+
+fn is_about_the_certificate(error: &std::io::Error) -> bool {
+    matches!(
+        error.get_ref().and_then(|cause| cause.downcast_ref()),
+        Some(rustls::Error::InvalidCertificate(_))
+    )
+}
+
+/// `Retry-After` is seconds or a date. A date counts from the server's own clock, if it tells that.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let date = |name: &str| httpdate::parse_http_date(header(name)?).ok();
+    match header("Retry-After")?.parse() {
+        Ok(seconds) => Some(Duration::from_secs(seconds)),
+        Err(_) => date("Retry-After")?.duration_since(date("Date").unwrap_or_else(SystemTime::now)).ok(),
+    }
+}

@@ -1,0 +1,55 @@
+//! Finishing a written chunk: sending it to the database, if there is one, and recording it.
+
+use std::path::Path;
+
+use crate::backfill::manifest::{Chunk, Manifest};
+use crate::backfill::remote::Upload;
+use crate::backfill::{Backfill, Summary};
+use crate::error::Result;
+use crate::series::SeriesSet;
+
+pub(super) struct Delivery<'a>(Option<Upload<'a>>);
+
+impl<'a> Delivery<'a> {
+    pub(super) fn new(backfill: &'a Backfill, manifest: &Manifest) -> Self {
+        let Backfill { remote, executor, listener, .. } = backfill;
+        Self(remote.as_ref().map(|remote| Upload::new(remote, manifest, executor, &**listener)))
+    }
+
+    pub(super) fn deliver(
+        &mut self,
+        chunk: Chunk,
+        path: &Path,
+        series: &SeriesSet,
+        manifest: &mut Manifest,
+    ) -> Result<()> {
+        match &mut self.0 {
+            Some(upload) => upload.send(chunk, path, series, manifest),
+            None => manifest.finish(chunk),
+        }
+    }
+}
+
+pub(super) fn is_delivered(backfill: &Backfill, chunk: &Chunk) -> bool {
+    backfill.remote.as_ref().is_none_or(|remote| chunk.is_sent_to(&remote.destination()))
+}
+
+/// Adds what the database has refused of `chunks` to `summary`, or fails because of it.
+pub(super) fn conclude(backfill: &Backfill, chunks: &[&Chunk], mut summary: Summary) -> Result<Summary> {
+    let Some(remote) = &backfill.remote else { return Ok(summary) };
+    let destination = remote.destination();
+    let unsent = || chunks.iter().filter_map(|chunk| chunk.progress_to(&destination));
+    let refusals = || unsent().flat_map(|progress| progress.refused.values());
+    let Some(first) = refusals().next() else { return Ok(summary) };
+    let count = refusals().count();
+    let error = remote.failed(format_args!(
+        "{count} of the requests were refused, and the same command tries those again; for the first, {}",
+        first.reason
+    ));
+    if !backfill.summarises_refusals {
+        return Err(error);
+    }
+    summary.refused_requests = count;
+    summary.refusal = Some(error.to_string());
+    Ok(summary)
+}

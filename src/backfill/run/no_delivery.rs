@@ -1,0 +1,34 @@
+//! Stands in for `delivery` when the `remote-write` feature is off: a written chunk is finished.
+
+use std::path::Path;
+
+use crate::backfill::manifest::{Chunk, Manifest};
+use crate::backfill::{Backfill, Summary};
+use crate::error::Result;
+use crate::series::SeriesSet;
+
+pub(super) struct Delivery;
+
+impl Delivery {
+    pub(super) fn new(_: &Backfill, _: &Manifest) -> Self {
+        Self
+    }
+
+    pub(super) fn deliver(
+        &mut self,
+        chunk: Chunk,
+        _: &Path,
+        _: &SeriesSet,
+        manifest: &mut Manifest,
+    ) -> Result<()> {
+        manifest.finish(chunk)
+    }
+}
+
+pub(super) fn is_delivered(_: &Backfill, _: &Chunk) -> bool {
+    true
+}
+
+pub(super) fn conclude(_: &Backfill, _: &[&Chunk], summary: Summary) -> Result<Summary> {
+    Ok(summary)
+}

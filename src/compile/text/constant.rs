@@ -1,0 +1,31 @@
+//! MetricsQL's operators between two written numbers, which are applied before the query runs and
+//! have rules of their own for NaN.
+
+use crate::plan::{Operator, SetOperator};
+
+pub(super) fn calculate(operator: Operator, returns_bool: bool, left: f64, right: f64) -> f64 {
+    let holds = match operator {
+        // Here NaN equals itself.
+        Operator::Equal | Operator::NotEqual if left.is_nan() && right.is_nan() => {
+            operator == Operator::Equal
+        }
+        Operator::Power if left.is_nan() => return f64::NAN,
+        _ if operator.is_comparison() => operator.apply(left, right) == 1.0,
+        _ => return operator.apply(left, right),
+    };
+    match (returns_bool, holds) {
+        (true, _) => f64::from(holds),
+        (false, true) => left,
+        (false, false) => f64::NAN,
+    }
+}
+
+pub(super) fn choose(operator: SetOperator, left: f64, right: f64) -> f64 {
+    match operator {
+        SetOperator::Or | SetOperator::Default if left.is_nan() => right,
+        SetOperator::Or | SetOperator::Default => left,
+        SetOperator::And | SetOperator::If if !right.is_nan() => left,
+        SetOperator::IfNot if right.is_nan() => left,
+        SetOperator::And | SetOperator::If | SetOperator::IfNot | SetOperator::Unless => f64::NAN,
+    }
+}

@@ -1,0 +1,79 @@
+//! Signs, in the series that a table gave, that one of its columns got the wrong role.
+
+use std::sync::LazyLock;
+
+use hashbrown::HashMap;
+use regex::Regex;
+
+use super::cells::BEFORE_1973_MS;
+use super::file::Reading;
+use super::layout::Layout;
+use super::text::quoted;
+use crate::error::Result;
+use crate::labels::{Column, Groups, METRIC_NAME};
+use crate::series::SeriesSet;
+
+/// Refuses what could be read in two ways, and notes what is only unlikely.
+pub(super) fn review(reading: &mut Reading<'_>, layout: &Layout, series: &SeriesSet) -> Result<()> {
+    let starts_early = series.span_ms().is_some_and(|span| BEFORE_1973_MS.contains(span.start()));
+    if let Some(choice) = layout.choice_of_times.as_ref().filter(|_| starts_early) {
+        return Err(
+            reading.refuse(format_args!("the times are so small that they may be durations; {choice}"))
+        );
+    }
+    for name in &layout.assumed_labels {
+        if series.label_table().column(name).is_some_and(|label| holds_measurements(series, label)) {
+            return Err(reading.refuse(format_args!(
+                "column {} has numbers with a unit; export them unformatted, or use --label-column or --ignore-column",
+                quoted(name)
+            )));
+        }
+    }
+    let repeats_times =
+        || (0..series.len()).flat_map(|one| series.runs(one)).any(|run| run.facts().has_duplicates());
+    if layout.is_wide && layout.values.len() > 1 && repeats_times() {
+        reading
+            .note("rows repeat a time; if a numeric column is a label, use --label-column or --value-column");
+    }
+    let is_scattered = series.len() > 2
+        && 4 * series.len() > 3 * series.sample_count()
+        && series.span_ms().is_some_and(|span| span.start() < span.end());
+    let most_varied = series.label_table().columns().iter().max_by_key(|label| label.dictionary.len());
+    if let Some(label) = most_varied.filter(|label| is_scattered && &*label.name != METRIC_NAME) {
+        let label = quoted(&label.name);
+        reading
+            .note(format_args!("most series have one sample; if {label} is no label, use --ignore-column"));
+    }
+    Ok(())
+}
+
+/// Whether a label is really a measurement such as `12ms`, whose every change would begin a new series.
+///
+/// A true label, such as a window of `1m` or `5m`, shows itself by having two values at one time.
+fn holds_measurements(series: &SeriesSet, label: &Column) -> bool {
+    let values = label.dictionary.len() as u32 - 1;
+    let with_unit = (1..=values).filter(|&code| has_unit(label.dictionary.value(code))).count();
+    values > 1 && 2 * with_unit > values as usize && !has_two_values_at_once(series, label)
+}
+
+fn has_unit(cell: &str) -> bool {
+    static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r"\A[-+<>~$€£]?(?:[0-9]+[dhm] ?)*[0-9][0-9.,]*\s?[a-zA-Zµμ°%][^0-9]*\z").ok()
+    });
+    // Most labels start with a letter, which saves compiling the pattern. `5xx` is a class of statuses.
+    !cell.starts_with(char::is_alphabetic)
+        && !cell.ends_with("xx")
+        && PATTERN.as_ref().is_some_and(|pattern| pattern.is_match(cell))
+}
+
+fn has_two_values_at_once(series: &SeriesSet, label: &Column) -> bool {
+    let table = series.label_table();
+    let siblings = Groups::of(table, &table.all_rows(), |name| name != &*label.name).members();
+    siblings.iter().any(|rows| {
+        let mut row_at = HashMap::new();
+        rows.iter().any(|&row| {
+            let mut times = series.runs(row as usize).flat_map(|run| run.timestamps());
+            times.any(|&time| *row_at.entry(time).or_insert(row) != row)
+        })
+    })
+}
