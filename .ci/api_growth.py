@@ -44,7 +44,8 @@ def promises(line: str) -> Iterator[str]:
 
 
 def parse(listing: str) -> set[tuple[str, str]]:
-    found, item = set(), ""
+    found: set[tuple[str, str]] = set()
+    item = ""
     for line in filter(None, listing.splitlines()):
         if line.startswith(" "):
             found.update((item, promise) for promise in promises(line.strip()))

@@ -10,11 +10,10 @@ import json
 import subprocess
 import sys
 import tempfile
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import tomllib
 
 
 def manifest(folder: Path) -> dict[str, Any]:
