@@ -111,7 +111,8 @@ proptest! {
 fn rounding_decides_few_z_scores() {
     let mut runner = TestRunner::new(config(300));
     let (mut values, mut undecided) = (0, 0);
-    for _ in 0..runner.config().cases {
+    // A share of fewer cases would say nothing.
+    for _ in 0..runner.config().cases.max(300) {
         let (query, series) = (query(), series(true)).new_tree(&mut runner).unwrap().current();
         let counts =
             check(Dialect::MetricsQl, Function::ZscoreOverTime, None, &query, &series, &mut Scratch::new());
