@@ -38,7 +38,11 @@ def promises(line: str) -> Iterator[str]:
         yield from (f"{head} has {method}" for method in methods)
     elif "#[non_exhaustive]" in head or PRIVATE_FIELDS in body:
         yield head
-        yield from (f"{head} has {member}" for member in members(body))
+        for member in members(body):
+            # A variant that is marked so may get more fields, just as a struct may.
+            variant = re.fullmatch(r"(#\[non_exhaustive\] \w+) \{ (.*) \}", member)
+            parts = [f"{variant[1]} with {field}" for field in members(variant[2])] if variant else [member]
+            yield from (f"{head} has {part}" for part in parts)
     else:
         yield line
 

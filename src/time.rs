@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use windrow_kernels::{Error, TimeUnit};
+
 const UNITS: [(&str, i64); 7] = [
     ("y", 31_536_000_000),
     ("w", 604_800_000),
@@ -99,4 +101,9 @@ pub(crate) fn align_up(time: i64, step: i64) -> Option<i64> {
 /// The greatest multiple of `step` that is at or before `time`.
 pub(crate) fn align_down(time: i64, step: i64) -> Option<i64> {
     time.checked_sub(time.rem_euclid(step))
+}
+
+/// Milliseconds in another unit.
+pub(crate) fn to_ticks(ms: i64, unit: TimeUnit) -> Result<i64, Error> {
+    ms.checked_mul(unit.per_millisecond()).ok_or(Error::TimeOverflow)
 }

@@ -3,12 +3,10 @@
 use crate::buffer::VectorBuffer;
 use crate::error::{Error, Result, expect_len};
 use crate::function::Dialect;
-use crate::pane::states::{
-    Count, Extreme, Greatest, LaneState, Least, Mean, Sample, Square, Sum, Value, Variance,
-};
+use crate::pane::Sample;
+use crate::pane::states::{Count, Extreme, Greatest, LaneState, Least, Mean, Square, Sum, Value, Variance};
 use crate::points::{Points, PointsMut, WORD, nan_bits, validity_words};
 use crate::rollup::Mode;
-
 use crate::simd::{Backend, Floats, LANES, Lanes, dispatch, inlined, vectorized};
 
 crate::named_enum! {
@@ -129,7 +127,8 @@ impl Accumulator {
         let quads = self.points.div_ceil(LANES);
         let skips_nan = self.dialect == Dialect::MetricsQl;
         if skips_nan && matches!(self.reducer, Reducer::Stddev | Reducer::Stdvar) {
-            self.members += usize::from(series.present().any(|(_, value)| !value.is_nan()));
+            let has_point = series.present().any(|(_, value)| !value.is_nan());
+            self.members = self.members.saturating_add(usize::from(has_point));
         }
         with_state!(self, V, |rules, _| rules.add::<V>(
             self.states.room(quads),
@@ -168,12 +167,49 @@ impl Accumulator {
             let reason = "cannot merge an accumulator with other settings";
             return Err(Error::Unsupported { function: self.reducer.name(), reason });
         }
-        self.members += other.members;
+        self.members = self.members.saturating_add(other.members);
         self.present.iter_mut().zip(&other.present).for_each(|(word, other)| *word |= other);
         let quads = self.points.div_ceil(LANES);
         with_state!(self, V, |rules, _| rules
             .merge::<V>(self.states.room(quads), other.states.states(quads)));
         Ok(())
+    }
+
+    /// The state as numbers, to store or to send. Their meaning is the same in every release and on
+    /// every back end.
+    pub fn to_words(&self) -> Vec<u64> {
+        let mut words = vec![self.members as u64, u64::from(self.mode == Mode::PerPoint)];
+        words.extend(&self.present);
+        words.extend(self.states.floats(self.vectors()).iter().map(|float| float.to_bits()));
+        words
+    }
+
+    /// Replaces the state with the [`to_words`](Self::to_words) of an accumulator with the same settings.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] if the number of words does not fit this reducer and number of points.
+    pub fn set_words(&mut self, words: &[u64]) -> Result<()> {
+        let vectors = self.vectors();
+        expect_len("words of an accumulator", 2 + self.present.len() + vectors * LANES, words.len())?;
+        let (present, states) = words[2..].split_at(self.present.len());
+        self.members = usize::try_from(words[0]).unwrap_or(usize::MAX);
+        self.mode = if words[1] == 0 { Mode::Range } else { Mode::PerPoint };
+        self.present.copy_from_slice(present);
+        // No bit may be set beyond the last point.
+        if let (Some(last), used @ 1..) = (self.present.last_mut(), self.points % 64) {
+            *last &= (1 << used) - 1;
+        }
+        for (float, &word) in self.states.floats_mut(vectors).iter_mut().zip(states) {
+            *float = f64::from_bits(word);
+        }
+        Ok(())
+    }
+
+    /// How many vectors the states of all points fill.
+    fn vectors(&self) -> usize {
+        let per_state = with_state!(self, V, |rules, _| rules.empty::<V>().len());
+        self.points.div_ceil(LANES) * per_state
     }
 
     /// Writes the aggregate. A point where no series had one has none.

@@ -21,7 +21,7 @@ impl Budget {
 
     pub(super) fn of(executor: &Executor) -> Self {
         let bytes = executor.memory_budget;
-        Self { bytes, tasks: executor.threads().min(bytes / LEAST_TASK_BYTES).max(1) }
+        Self { bytes, tasks: executor.workers.threads().min(bytes / LEAST_TASK_BYTES).max(1) }
     }
 
     /// The usual length, halved up to three times for a small budget.

@@ -3,27 +3,23 @@
 use windrow_kernels::{Grid, TimeUnit};
 
 use super::budget::Budget;
-use super::clock::Period;
 use super::program::{Method, Program, Stage};
-use super::record::{Failures, Stored, store_points, with_rule_labels};
+use super::record::{Failures, Outcome, Stored, store_points, with_rule_labels};
 use super::rules::Rule;
 use super::source::{PieceSource, Stores, batch_size};
 use super::store::{Origin, Spill};
 use crate::error::{Error, Result};
-use crate::exec::{Context, Executor, Stitcher, instant_grid};
-use crate::series::{Matrix, Source};
+use crate::exec::{Executor, Inputs, Scanner, Stitcher};
+use crate::period::Period;
+use crate::plan::reach::instant_grid;
+use crate::series::Matrix;
 use crate::sync::lock;
 use crate::time::format_time;
-
-/// What a unit gave, or why it failed.
-pub(super) type Outcome<T> = std::result::Result<T, String>;
 
 /// Tells a unit's own failure from one that must end the run, since another run might not have it.
 fn outcome<T>(result: Result<T>) -> Result<Outcome<T>> {
     match result {
-        Err(error @ (Error::Io { .. } | Error::Memory { .. } | Error::Cancelled | Error::Deadline)) => {
-            Err(error)
-        }
+        Err(error) if error.is_fatal() => Err(error),
         other => Ok(other.map_err(|error| error.to_string())),
     }
 }
@@ -149,14 +145,14 @@ impl Evaluator<'_> {
     fn together(
         &self,
         units: &[(usize, Period)],
-        source: &dyn Source,
+        source: &dyn Scanner,
         grid: Grid,
         bytes: usize,
     ) -> Result<Vec<Matrix>> {
         // The rest is for the source, and for what the executor does not count.
         let executor = self.executor.clone().memory_budget(bytes / 2);
         let roots: Vec<usize> = units.iter().map(|&(unit, _)| self.program.units[unit].root).collect();
-        let answer = Context::new(&executor, &self.program.plan, source, grid).answer(&roots)?;
+        let answer = executor.run_nodes(&self.program.plan, &roots, Inputs::new(source), grid)?;
         lock(&self.warnings).extend(answer.warnings().map(str::to_owned));
         Ok(answer.into_results())
     }
@@ -180,24 +176,25 @@ impl Evaluator<'_> {
             return Ok(Ok((matrix, Failures::default())));
         }
         let executor = self.executor.clone().memory_budget(bytes / 4);
-        let context = Context::new(&executor, &self.program.plan, &whole, grid);
-        let (mut stitcher, mut failures) = (Stitcher::default(), Failures::default());
-        for (point, time) in grid.times().enumerate() {
+        let mut failures = Failures::default();
+        let mut instant = |point: usize, time: i64| {
             let own = looks_ahead.then(|| source_at(Period::at(time)).until(time));
-            match evaluate(own.as_ref().unwrap_or(&whole), instant_grid(time)?, bytes / 2)? {
-                Ok(matrix) => stitcher.add(&context, point, &matrix, 0)?,
-                Err(reason) => {
-                    failures.points.push(point);
-                    let first =
-                        failures.first.get_or_insert_with(|| format!("at {}: {reason}", format_time(time)));
-                    // A hole in a lifted unit would change its readers' answers unnoticed.
-                    if !self.program.is_rule(unit.0) || failures.points.len() == grid.points() {
-                        return Ok(Err(first.clone()));
-                    }
-                }
+            let reason = match evaluate(own.as_ref().unwrap_or(&whole), instant_grid(time)?, bytes / 2)? {
+                Ok(matrix) => return Ok(Some(matrix)),
+                Err(reason) => reason,
+            };
+            failures.points.push(point);
+            let first = failures.first.get_or_insert_with(|| format!("at {}: {reason}", format_time(time)));
+            // A hole in a lifted unit would change its readers' answers unnoticed.
+            if !self.program.is_rule(unit.0) || failures.points.len() == grid.points() {
+                return Err(Error::Value(first.clone()));
             }
-        }
-        let stitched = outcome(stitcher.finish(&context, self.program.units[unit.0].root, grid))?;
+            Ok(None)
+        };
+        let root = self.program.units[unit.0].root;
+        let stitched = outcome(executor.with_context(&self.program.plan, grid, |context| {
+            Stitcher::each_point(context, root, grid, &mut instant)
+        }))?;
         Ok(stitched.map(|matrix| (matrix, failures)))
     }
 }

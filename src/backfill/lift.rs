@@ -5,23 +5,20 @@
 //! subquery is lifted too, which makes the subquery such a rollup. A selector with a distant offset
 //! gets a scan of its own, so that the time between is not read.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use windrow_kernels::{Dialect, Function};
 
 use super::clock::Cadence;
 use crate::error::Result;
-use crate::exec::depends_on_range;
-use crate::labels::Matcher;
+use crate::plan::lower::depends_on_range;
 use crate::plan::{At, Duration, Kind, Op, Operand, Plan, PlanBuilder, Rollup, Selection};
 
 /// A window or an offset of more chunks than this is long.
 pub(super) const LONG_CHUNKS: i64 = 2;
 
-/// No series has this label. Matchers on it keep equal scans apart.
-const TAG: &str = "\0";
-
-/// An expression whose points are stored, and read by `scan`.
+/// An expression whose points are stored, and read through the stored node `scan`.
 pub(super) struct Lifted {
     pub(super) root: usize,
     pub(super) cadence: Cadence,
@@ -46,6 +43,8 @@ pub(super) struct Lifter<'a> {
     is_evaluated_alone: Vec<bool>,
     new: PlanBuilder,
     moved: BTreeMap<(usize, Place), usize>,
+    /// The copy of each scan for each distance from the rule's time.
+    scans: BTreeMap<(usize, Option<i64>, i64), usize>,
     lifted: Vec<Lifted>,
 }
 
@@ -58,6 +57,7 @@ impl<'a> Lifter<'a> {
             is_evaluated_alone: depends_on_range(old),
             new: PlanBuilder::new(dialect),
             moved: BTreeMap::new(),
+            scans: BTreeMap::new(),
             lifted: Vec::new(),
         }
     }
@@ -109,12 +109,12 @@ impl<'a> Lifter<'a> {
         let mut copies = inputs.iter().map(|input| self.moved[input]);
         op.renumber_inputs(|old| copies.next().unwrap_or(old));
         match op {
-            Op::Scan { mut matchers } => {
-                let distance = (place.shift.0, place.shift.1 / self.long_ms);
-                matchers.extend(
-                    (distance != (None, 0)).then(|| Matcher::not_equal(TAG, format!("{distance:?}"))),
-                );
-                self.new.add(Op::Scan { matchers })
+            scan @ Op::Scan { .. } => {
+                let (pin, offset) = place.shift;
+                match self.scans.entry((node, pin, offset / self.long_ms)) {
+                    Entry::Occupied(known) => Ok(*known.get()),
+                    Entry::Vacant(new) => Ok(*new.insert(self.new.add_distinct(scan)?)),
+                }
             }
             Op::Rollup(rollup) if !self.is_evaluated_alone[node] => {
                 let window = rollup.selection.window.as_ref().and_then(Duration::fixed);
@@ -147,11 +147,9 @@ impl<'a> Lifter<'a> {
             return self.new.add(Op::Rollup(rollup));
         }
         // The name is stored, since it may tell series apart, and dropped when the points are read.
-        let keep_name = rollup.keep_name
-            || self.dialect.signature(rollup.function).is_some_and(|known| known.keeps_name());
+        let keep_name = rollup.keeps_name(self.dialect);
         let root = self.new.add(Op::Rollup(Rollup { keep_name: true, ..rollup }))?;
-        let scan =
-            self.lift(root, cadence, Some(window_ms), Matcher::metric_of(self.old.matchers(series)))?;
+        let scan = self.lift(root, cadence, Some(window_ms), self.old.metric_of(series))?;
         // Both give a lone sample as it is, and drop the name.
         let function =
             if self.dialect == Dialect::PromQl { Function::MaxOverTime } else { Function::SumOverTime };
@@ -161,7 +159,7 @@ impl<'a> Lifter<'a> {
         }))
     }
 
-    /// Returns the scan that reads the points of `root`, which all have the name `metric` if that is given.
+    /// Returns the node that gives the points of `root`, which all have the name `metric` if that is given.
     fn lift(
         &mut self,
         root: usize,
@@ -169,16 +167,14 @@ impl<'a> Lifter<'a> {
         window_ms: Option<i64>,
         metric: Option<&str>,
     ) -> Result<usize> {
-        let tag = Matcher::not_equal(TAG, format!("{root} {cadence:?} {}", window_ms.is_some()));
-        let matchers = metric.map(Matcher::metric).into_iter().chain([tag]).collect();
-        // PromQL refuses a scan that selects every series. A scan's dialect has no other effect.
-        self.new.dialect = Dialect::MetricsQl;
-        let scan = self.new.add(Op::Scan { matchers })?;
-        self.new.dialect = self.dialect;
-        if self.lifted.iter().all(|known| known.scan != scan) {
-            self.new.root("", Operand(root));
-            self.lifted.push(Lifted { root, cadence, scan, window_ms });
+        let is_same =
+            |known: &&Lifted| (known.root, known.cadence, known.window_ms) == (root, cadence, window_ms);
+        if let Some(known) = self.lifted.iter().find(is_same) {
+            return Ok(known.scan);
         }
+        let scan = self.new.add(Op::Stored { id: self.lifted.len(), metric: metric.map(str::to_owned) })?;
+        self.new.root("", Operand(root));
+        self.lifted.push(Lifted { root, cadence, scan, window_ms });
         Ok(scan)
     }
 }

@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::rules::Definition;
 use crate::error::{Error, Result};
-use crate::io::MANIFEST_NAME;
+
+/// Readers of tables, ours included, take a file of this name for a side file and skip it.
+const MANIFEST_NAME: &str = "_manifest";
 
 const VERSION: u32 = 1;
 

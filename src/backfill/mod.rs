@@ -13,12 +13,12 @@ mod lift;
 mod manifest;
 mod output;
 mod program;
-mod reach;
 mod record;
 #[cfg(feature = "remote-write")]
 mod remote;
 mod rules;
 mod run;
+mod settings;
 mod source;
 mod stages;
 mod stand_in;
@@ -26,184 +26,20 @@ mod store;
 mod summary;
 
 use std::path::Path;
-use std::sync::Arc;
 
 pub use crate::error::RuleError;
 #[cfg(feature = "remote-write")]
 pub use remote::RemoteWrite;
+pub use settings::Backfill;
 pub use summary::{RuleSummary, Summary};
-use windrow_kernels::{Dialect, Mode};
 
 use self::graph::Recorders;
 use self::rules::Rules;
 use crate::error::{Error, Result};
-use crate::exec::Executor;
-use crate::io::{Format, Reader};
-use crate::plan::{Plan, PlanBuilder};
-
-/// A backfill's rules and settings.
-///
-/// ```
-/// use windrow::Dialect;
-/// use windrow::backfill::Backfill;
-///
-/// let rules = "
-/// groups:
-///   - name: node
-///     rules:
-///       - record: mode:cpu:rate1m
-///         expr: sum by (mode) (rate(node_cpu_seconds_total[1m]))";
-/// let folder = tempfile::tempdir()?;
-/// let backfill = Backfill::new(Dialect::PromQl).rules("node.yaml", rules);
-/// let summary = backfill.run(["examples/node.dump.txt"], folder.path())?;
-/// assert!(!summary.has_failures() && summary.rules[0].most_series == 4);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
-#[derive(Clone)]
-#[must_use]
-pub struct Backfill {
-    /// It has no nodes, only the settings of query text.
-    compiler: PlanBuilder,
-    /// Each one's name and content.
-    files: Vec<(String, String)>,
-    interval_ms: i64,
-    phase_ms: i64,
-    start_ms: Option<i64>,
-    end_ms: Option<i64>,
-    chunk_ms: Option<i64>,
-    shard: (usize, usize),
-    format: Format,
-    is_lossless: bool,
-    reader: Reader,
-    executor: Executor,
-    #[cfg(feature = "remote-write")]
-    remote: Option<RemoteWrite>,
-    #[cfg(feature = "remote-write")]
-    summarises_refusals: bool,
-    observer: Arc<dyn Fn(f64) + Send + Sync>,
-    listener: Arc<dyn Fn(&str) + Send + Sync>,
-}
+use crate::io::Format;
+use crate::plan::Plan;
 
 impl Backfill {
-    /// A backfill of rules in `dialect`, with the default settings.
-    pub fn new(dialect: Dialect) -> Self {
-        Self {
-            compiler: PlanBuilder::new(dialect),
-            files: Vec::new(),
-            interval_ms: 60_000,
-            phase_ms: 0,
-            start_ms: None,
-            end_ms: None,
-            chunk_ms: None,
-            shard: (0, 1),
-            format: Format::Parquet,
-            is_lossless: false,
-            reader: Reader::new(),
-            executor: Executor::new().mode(Mode::PerPoint),
-            #[cfg(feature = "remote-write")]
-            remote: None,
-            #[cfg(feature = "remote-write")]
-            summarises_refusals: false,
-            observer: Arc::new(|_| ()),
-            listener: Arc::new(|_| ()),
-        }
-    }
-
-    /// Adds a rule file's content. Messages call it `name`.
-    pub fn rules(mut self, name: impl Into<String>, yaml: impl Into<String>) -> Self {
-        self.files.push((name.into(), yaml.into()));
-        self
-    }
-
-    /// The interval of groups that name none. One minute by default.
-    pub fn interval_ms(self, interval_ms: i64) -> Self {
-        Self { interval_ms, ..self }
-    }
-
-    /// Evaluates each group this much after the multiples of its interval.
-    pub fn phase_ms(self, phase_ms: i64) -> Self {
-        Self { phase_ms, ..self }
-    }
-
-    /// See [`PlanBuilder::lookback_ms`].
-    pub fn lookback_ms(self, lookback_ms: i64) -> Self {
-        Self { compiler: self.compiler.lookback_ms(lookback_ms), ..self }
-    }
-
-    /// See [`PlanBuilder::subquery_step_ms`].
-    pub fn subquery_step_ms(self, subquery_step_ms: i64) -> Self {
-        Self { compiler: self.compiler.subquery_step_ms(subquery_step_ms), ..self }
-    }
-
-    /// The first time that may be written. By default the input's first.
-    pub fn start_ms(self, start_ms: i64) -> Self {
-        Self { start_ms: Some(start_ms), ..self }
-    }
-
-    /// The last time that may be written. By default the input's last.
-    pub fn end_ms(self, end_ms: i64) -> Self {
-        Self { end_ms: Some(end_ms), ..self }
-    }
-
-    /// The length of a chunk. By default the one that the folder was begun with; or else two hours, and
-    /// less if the memory budget is below 256 MB.
-    pub fn chunk_ms(self, chunk_ms: i64) -> Self {
-        Self { chunk_ms: Some(chunk_ms), ..self }
-    }
-
-    /// Does only part `index`, from 0, of `count` consecutive parts of the chunks.
-    pub fn shard(self, index: usize, count: usize) -> Self {
-        Self { shard: (index, count), ..self }
-    }
-
-    /// The format of the files: any but the table. Parquet by default.
-    pub fn format(self, format: Format) -> Self {
-        Self { format, ..self }
-    }
-
-    /// Has JSON lines keep markers and NaN, for which VictoriaMetrics 1.79 would drop the whole line.
-    pub fn lossless(self, is_lossless: bool) -> Self {
-        Self { is_lossless, ..self }
-    }
-
-    /// How to read the input.
-    pub fn reader(self, reader: Reader) -> Self {
-        Self { reader, ..self }
-    }
-
-    /// How to evaluate. Its memory budget is that of the whole backfill, and its mode is ignored.
-    /// The input is read on the current rayon pool, even if the executor is sequential.
-    pub fn executor(self, executor: Executor) -> Self {
-        Self { executor: executor.mode(Mode::PerPoint), ..self }
-    }
-
-    /// Also sends each chunk to a database, unless an earlier run has sent it there.
-    ///
-    /// After a refused request the run goes on with the others, and fails at its end. The next run
-    /// tries the refused ones again.
-    #[cfg(feature = "remote-write")]
-    pub fn remote_write(self, remote: RemoteWrite) -> Self {
-        Self { remote: Some(remote), ..self }
-    }
-
-    /// Has a run that reaches its end tell of refused requests in [`Summary::refusal`], in place of failing.
-    #[cfg(feature = "remote-write")]
-    pub fn summarise_refusals(self, summarises_refusals: bool) -> Self {
-        Self { summarises_refusals, ..self }
-    }
-
-    /// Tells `observer` the share of the evaluation that is done, from 0 to 1. It begins once the
-    /// input is read, whose progress the [`Reader`] tells.
-    pub fn on_progress(self, observer: impl Fn(f64) + Send + Sync + 'static) -> Self {
-        Self { observer: Arc::new(observer), ..self }
-    }
-
-    /// Tells `listener` each of the [`Summary::notes`] as it arises: those about the rules and the
-    /// input before anything is written. It also hears of each retry of a remote write.
-    pub fn on_note(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { listener: Arc::new(listener), ..self }
-    }
-
     /// Checks every rule, as [`run`](Self::run) does first. [`Error::Rules`] has all that are refused.
     pub fn check(&self) -> Result<()> {
         self.compile().map(drop)
@@ -249,18 +85,11 @@ impl Backfill {
         }
         let plan = builder.build()?;
         for (rule, &root) in rules.rules.iter().zip(&plan.roots) {
-            rules.errors.extend(reach::scans(&plan, root).err().map(|error| rule.refuse(error)));
+            rules
+                .errors
+                .extend(crate::plan::reach::instant_scans(&plan, root).err().map(|error| rule.refuse(error)));
         }
         rules.errors.extend(Recorders::new(&rules.rules, &plan).cycles());
         if rules.errors.is_empty() { Ok((rules, plan)) } else { Err(Error::Rules(rules.errors)) }
-    }
-}
-
-impl std::fmt::Debug for Backfill {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Backfill")
-            .field("start_ms", &self.start_ms)
-            .field("end_ms", &self.end_ms)
-            .finish_non_exhaustive()
     }
 }

@@ -4,17 +4,20 @@ use std::path::{Path, PathBuf};
 
 use windrow_kernels::{TimeUnit, is_stale_marker};
 
-use super::clock::Period;
 use super::manifest::Written;
 use super::store::{Origin, Store};
 use crate::atomic;
 use crate::error::{Error, Result};
-use crate::io::{Format, Writer};
+use crate::io::write::{Format, QUOTED_INFINITY, Writer};
+use crate::period::Period;
 use crate::series::SeriesSet;
 use crate::time::format_time;
 
 /// What a sample takes while its chunk is written: two copies, and the writer's columns.
 const BYTES_PER_SAMPLE: usize = 48;
+
+/// Infinity as numbers in JSON lines. VictoriaMetrics 1.79 drops a line that holds a string.
+const NUMERIC_INFINITY: [&str; 2] = ["-1e999", "1e999"];
 
 pub(super) struct Output<'a> {
     pub(super) folder: &'a Path,
@@ -46,8 +49,8 @@ impl Output<'_> {
         let (series, conflicts) = self.read(store, chunk, budget)?;
         let mut written = Written { conflicts, ..Written::default() };
         let (path, kept) = (self.path(chunk), self.writable(&series, &mut written)?);
-        let writer = Writer::new(self.format);
-        let writer = if self.is_lossless { writer } else { writer.without_strings() };
+        let infinity = if self.is_lossless { QUOTED_INFINITY } else { NUMERIC_INFINITY };
+        let writer = Writer::with_infinity(self.format, infinity);
         atomic::write_resumable(&path, |out| writer.write_series(&kept, out))?;
         written.bytes = path.metadata().map_err(|cause| Error::io(path.display(), cause))?.len();
         Ok((written, series))

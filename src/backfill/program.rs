@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use windrow_kernels::Dialect;
 
-use super::clock::{Cadence, Period};
+use super::clock::Cadence;
 use super::graph::Recorders;
 use super::lift::{LONG_CHUNKS, Lifter};
-use super::reach::{self, Reach};
 use super::rules::Rule;
 use crate::error::Result;
+use crate::period::Period;
 use crate::plan::Plan;
+use crate::plan::reach::{InstantReach, instant_scans};
 
 /// An expression that is evaluated and stored. The first ones are the rules; the others are lifted.
 pub(super) struct Unit {
@@ -24,7 +25,7 @@ pub(super) struct Unit {
 
 pub(super) struct Read {
     pub(super) scan: usize,
-    pub(super) reach: Reach,
+    pub(super) reach: InstantReach,
     /// The units whose output the scan may match.
     pub(super) units: Vec<usize>,
 }
@@ -77,7 +78,7 @@ impl Program {
         let unit = |root, cadence, method| Unit { root, cadence, reads: Vec::new(), method, level: 0 };
         let mut units = Vec::new();
         for (rule, &root) in rules.iter().zip(&plan.roots) {
-            let looks_ahead = reach::scans(plan, root)?
+            let looks_ahead = instant_scans(plan, root)?
                 .into_iter()
                 .any(|(scan, reach)| reach.looks_ahead() && !recorders.of(plan.matchers(scan)).is_empty());
             let root = lifter.rule(root, (!looks_ahead).then(|| rule.cadence()))?;
@@ -97,7 +98,7 @@ impl Program {
                 let lifted = lifted_by_scan.get(&scan).map(|&unit| vec![unit]);
                 Read { scan, reach, units: lifted.unwrap_or_else(|| recorders.of(plan.matchers(scan))) }
             };
-            unit.reads = reach::scans(&plan, unit.root)?.into_iter().map(read).collect();
+            unit.reads = instant_scans(&plan, unit.root)?.into_iter().map(read).collect();
         }
         set_levels(&mut units);
         let mut program =

@@ -2,13 +2,14 @@
 
 use windrow_kernels::{Grid, STALE_MARKER};
 
-use super::evaluate::Outcome;
 use super::rules::Definition;
 use super::store::{Appender, Store};
 use crate::error::Result;
-use crate::exec::merge_equal_labels;
 use crate::labels::METRIC_NAME;
 use crate::series::{Matrix, SampleCopy};
+
+/// What a unit gave, or why it failed.
+pub(super) type Outcome<T> = std::result::Result<T, String>;
 
 /// The evaluations of a piece that failed, while others did not.
 #[derive(Default)]
@@ -48,7 +49,7 @@ pub(super) fn with_rule_labels(mut matrix: Matrix, rule: &Definition) -> Outcome
     for (name, value) in labels.chain([(METRIC_NAME, &rule.record)]) {
         matrix.labels.set(name, std::iter::repeat_n(value, rows));
     }
-    merge_equal_labels(&mut matrix).map_err(|error| format!("with the rule's name and labels, {error}"))?;
+    matrix.merge_equal_labels().map_err(|error| format!("with the rule's name and labels, {error}"))?;
     if let Some(limit) = rule.limit.filter(|&limit| matrix.len() > limit) {
         let series_at = |point| matrix.iter().filter(|(_, points)| points.get(point).is_some()).count();
         if (0..matrix.grid().points()).any(|point| series_at(point) > limit) {

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::clock::Period;
 use super::program::Program;
 use super::store::{Origin, Selected, Store};
 use crate::error::Result;
-use crate::series::{Batches, ScanRequest, SeriesSet, Source};
+use crate::exec::{Scanned, Scanner};
+use crate::period::Period;
+use crate::series::SeriesSet;
+use crate::storage::{Batches, ScanRequest};
 use crate::sync::lock;
 
 /// Batches of about this many samples reuse their memory, and stay in the last-level cache.
@@ -111,22 +113,27 @@ impl<'a> PieceSource<'a> {
             Origin::Unit(..) => Some(Period { last: until, ..Period::ALL }),
         })
     }
-}
 
-impl Source for PieceSource<'_> {
-    fn scan(&self, request: &ScanRequest<'_>) -> Result<Batches<'_>> {
-        let asked = Period::new(*request.times_ms.start(), *request.times_ms.end());
-        let Some(times) = asked.and_then(|asked| asked.overlap(self.times[&request.node])) else {
+    fn batches(&self, scan: usize, request: &ScanRequest<'_>) -> Result<Batches<'_>> {
+        let (first, last) = request.times_ms().into_inner();
+        let asked = Period::new(first, last);
+        let Some(times) = asked.and_then(|asked| asked.overlap(self.times[&scan])) else {
             return Ok(Box::new(std::iter::empty()));
         };
-        if let Some(kept) = self.kept(request.node)? {
+        if let Some(kept) = self.kept(scan)? {
             let ticks = |ms: i64| ms.saturating_mul(kept.unit().per_millisecond());
             return Ok(Box::new(std::iter::once(
                 kept.between(ticks(times.first).saturating_sub(1), ticks(times.last)),
             )));
         }
-        let selected = self.select_at(request.node, times)?;
+        let selected = self.select_at(scan, times)?;
         let batches = selected.batches(batch_size(&selected, self.budget), 0);
         Ok(Box::new(batches.into_iter().map(move |batch| Ok(selected.load(batch)?.0))))
+    }
+}
+
+impl Scanner for PieceSource<'_> {
+    fn scan(&self, node: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
+        self.batches(node, request).map(Scanned::OwnBatches)
     }
 }

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use windrow_kernels::{STALE_MARKER, TimeUnit};
 
 use super::budget::Budget;
-use super::clock::Period;
-use super::evaluate::{Evaluator, Outcome, Piece};
+use super::evaluate::{Evaluator, Piece};
 use super::manifest::Tally;
 use super::program::{Demand, Extents, Method};
+use super::record::Outcome;
 use super::record::Stored;
 use super::store::{Origin, Spill};
 use crate::error::Result;
+use crate::period::Period;
 
 /// A whole piece in which a unit has no result, so that its readers have none either.
 #[derive(Clone)]

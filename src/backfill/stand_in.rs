@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use windrow_kernels::{STALE_MARKER, TimeUnit};
 
-use super::clock::Period;
 use super::program::Extents;
 use super::rules::Rule;
 use super::store::{Origin, Spill, Store};
 use crate::error::Result;
+use crate::period::Period;
 use crate::time::format_time;
 
 /// What the input has of one recorded name, before the start.

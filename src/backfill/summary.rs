@@ -2,6 +2,7 @@
 
 use super::manifest::Chunk;
 use super::rules::Rule;
+use crate::error::Message;
 
 /// What a shard's chunks hold, those of earlier runs included.
 #[derive(Clone, Debug, Default)]
@@ -29,6 +30,8 @@ pub struct Summary {
     /// Set if importing the files can make a database lose data; see
     /// [`Format::import_warning`](crate::io::Format::import_warning).
     pub import_warning: Option<String>,
+    /// The import warning as a [`Message`], which tells the setting that it names.
+    pub import_message: Option<Message>,
     /// What the user should know about the rules, the input and the queries.
     pub notes: Vec<String>,
 }

@@ -1,10 +1,14 @@
 //! Everything that the library refuses or fails with.
 
+mod kind;
+mod message;
 #[cfg(feature = "backfill")]
 mod rule;
 mod syntax;
 mod unavailable;
 
+pub use kind::ErrorKind;
+pub use message::{Message, Setting};
 #[cfg(feature = "backfill")]
 pub use rule::RuleError;
 pub(crate) use syntax::Span;
@@ -66,9 +70,11 @@ pub enum Error {
     Regex { pattern: String, reason: String },
 
     /// Series that cannot be read. `place` is a file with its line or row, or a column.
+    ///
+    /// If the reason names settings that would help, `hint` is the reason with those typed.
     #[error("{place}: {reason}")]
     #[non_exhaustive]
-    Input { place: String, reason: String },
+    Input { place: String, reason: String, hint: Option<Message> },
 
     /// PromQL met two different values of one series at one time, given in milliseconds.
     #[error("{series} has two values at {}", crate::time::format_time(*time_ms))]
@@ -121,17 +127,92 @@ impl From<windrow_kernels::Error> for Error {
 }
 
 impl Error {
+    /// The class of this error, from which a host can choose a status code or a remedy.
+    ///
+    /// ```
+    /// use windrow::{Dialect, ErrorKind, Plan};
+    ///
+    /// let error = Plan::compile(Dialect::PromQl, ["rate(up"]).unwrap_err();
+    /// assert_eq!(error.kind(), ErrorKind::Query);
+    /// ```
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Kernel(error) => ErrorKind::of_kernel(error),
+            Self::Syntax(_) | Self::Plan { .. } | Self::Workload { .. } | Self::Regex { .. } => {
+                ErrorKind::Query
+            }
+            #[cfg(feature = "backfill")]
+            Self::Rules(_) => ErrorKind::Query,
+            Self::Unsupported(_) => ErrorKind::Unsupported,
+            Self::Input { .. } | Self::ConflictingSamples { .. } => ErrorKind::Input,
+            Self::DuplicateSeries { .. } | Self::Matching { .. } | Self::Value(_) => ErrorKind::Evaluation,
+            Self::Limit { .. } => ErrorKind::Limit,
+            Self::Memory { .. } => ErrorKind::Memory,
+            Self::Cancelled | Self::Deadline => ErrorKind::Stopped,
+            Self::Unavailable(_) => ErrorKind::Unavailable,
+            Self::SavedState(_) => ErrorKind::StoredState,
+            #[cfg(feature = "backfill")]
+            Self::Resume { .. } => ErrorKind::StoredState,
+            Self::Io { .. } => ErrorKind::Io,
+            Self::Source(_) => ErrorKind::Source,
+        }
+    }
+
+    /// What this error displays, as a [`Message`] that tells which settings it names.
+    pub fn message(&self) -> Message {
+        match self {
+            Self::Input { place, hint: Some(hint), .. } => {
+                Message::from(format!("{place}: ")).and(hint.clone())
+            }
+            _ => self.to_string().into(),
+        }
+    }
+
+    /// Whether another run of the same query on the same data might not meet this error. Such an error
+    /// must end a backfill, where any other is recorded as a rule's failure.
+    #[cfg(feature = "backfill")]
+    pub(crate) fn is_fatal(&self) -> bool {
+        match self.kind() {
+            ErrorKind::Io | ErrorKind::Source | ErrorKind::Memory | ErrorKind::Stopped => true,
+            ErrorKind::Query
+            | ErrorKind::Unsupported
+            | ErrorKind::Input
+            | ErrorKind::Evaluation
+            | ErrorKind::Limit
+            | ErrorKind::Unavailable
+            | ErrorKind::StoredState => false,
+        }
+    }
+
     pub(crate) fn plan(node: impl Into<Option<usize>>, reason: impl Into<String>) -> Self {
         Self::Plan { node: node.into(), reason: reason.into() }
     }
 
     /// An [`Error::Input`].
     pub fn input(place: impl std::fmt::Display, reason: impl std::fmt::Display) -> Self {
-        Self::Input { place: place.to_string(), reason: reason.to_string() }
+        Self::Input { place: place.to_string(), reason: reason.to_string(), hint: None }
+    }
+
+    /// An [`Error::Input`] whose reason may name settings.
+    #[cfg_attr(not(feature = "io"), allow(dead_code, reason = "only files have settings to name"))]
+    pub(crate) fn hinted_input(place: impl std::fmt::Display, reason: Message) -> Self {
+        let names_a_setting = reason.settings().next().is_some();
+        Self::Input {
+            place: place.to_string(),
+            reason: reason.to_string(),
+            hint: names_a_setting.then_some(reason),
+        }
     }
 
     pub(crate) fn io(place: impl std::fmt::Display, cause: std::io::Error) -> Self {
         Self::Io { place: place.to_string(), cause }
+    }
+}
+
+impl SyntaxError {
+    /// An [`Error::Syntax`] about the bytes `span` of the query `text`.
+    pub(crate) fn at(text: &str, span: Span, message: impl Into<String>) -> Error {
+        Error::Syntax(Self::new(text, span, message.into()))
     }
 }
 

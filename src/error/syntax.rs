@@ -3,7 +3,6 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::Error;
 use crate::printable::is_unprintable;
 
 /// Bytes of query text.
@@ -21,7 +20,7 @@ pub struct SyntaxError {
 }
 
 impl SyntaxError {
-    pub(crate) fn at(text: &str, span: Span, message: impl Into<String>) -> Error {
+    pub(super) fn new(text: &str, span: Span, message: String) -> Self {
         const CONTEXT: usize = 60;
         let (before, after) = text.split_at_checked(span.start).unwrap_or((text, ""));
         let (line, before) =
@@ -30,7 +29,7 @@ impl SyntaxError {
         let shown = |c: char| if is_unprintable(c) { ' ' } else { c };
         let before = before.chars().skip(column.saturating_sub(CONTEXT)).map(shown).collect();
         let after = after.chars().take_while(|&c| c != '\n').take(CONTEXT).map(shown).collect();
-        Error::Syntax(Self { message: message.into(), span, excerpt: (before, after), line, column })
+        Self { message, span, excerpt: (before, after), line, column }
     }
 
     /// What is wrong, without the place.

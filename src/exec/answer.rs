@@ -1,35 +1,80 @@
 //! What a run returns.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::time::Duration;
 
+use super::warning::{Warning, WarningKind};
 use crate::series::Matrix;
+use crate::sync::lock;
 
 /// The results of a run, with its warnings and statistics.
 #[derive(Clone, Debug)]
 pub struct Answer {
     pub(super) results: Vec<Matrix>,
-    pub(super) report: Report,
+    pub(super) findings: Findings,
 }
 
+/// The warnings and statistics of a run.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Report {
-    pub(super) warnings: BTreeSet<String>,
+pub(super) struct Findings {
+    /// Sorted by their messages, each of which occurs once.
+    pub(super) warnings: Vec<Warning>,
     pub(super) statistics: Statistics,
 }
 
-impl Report {
+impl Findings {
+    pub(super) fn warn(&mut self, warning: Warning) {
+        if let Err(position) = self.warnings.binary_search_by_key(&warning.message(), Warning::message) {
+            self.warnings.insert(position, warning);
+        }
+    }
+
     pub(super) fn add(&mut self, other: Self) {
-        let (ours, theirs) = (&mut self.statistics, other.statistics);
-        self.warnings.extend(other.warnings);
-        ours.scans += theirs.scans;
-        ours.series += theirs.series;
-        ours.samples += theirs.samples;
-        ours.segments += theirs.segments;
-        theirs
-            .node_times
-            .into_iter()
-            .for_each(|(node, time)| *ours.node_times.entry(node).or_default() += time);
+        for warning in other.warnings {
+            self.warn(warning);
+        }
+        let ours = &mut self.statistics;
+        let theirs = other.statistics;
+        ours.scans = ours.scans.saturating_add(theirs.scans);
+        ours.series = ours.series.saturating_add(theirs.series);
+        ours.samples = ours.samples.saturating_add(theirs.samples);
+        ours.segments = ours.segments.saturating_add(theirs.segments);
+        for (node, time) in theirs.node_times {
+            ours.add_time(node, time);
+        }
+    }
+}
+
+/// The findings of a run that is going on. Its threads share it.
+#[derive(Default)]
+pub(crate) struct Report(Mutex<Findings>);
+
+impl Report {
+    pub(crate) fn warn(&self, kind: WarningKind, message: impl Into<String>) {
+        lock(&self.0).warn(Warning::new(kind, message));
+    }
+
+    pub(super) fn count(&self, update: impl FnOnce(&mut Statistics)) {
+        update(&mut lock(&self.0).statistics);
+    }
+
+    pub(super) fn add_time(&self, node_id: usize, time: Duration) {
+        self.count(|statistics| statistics.add_time(node_id, time));
+    }
+
+    pub(super) fn add(&self, findings: Findings) {
+        lock(&self.0).add(findings);
+    }
+
+    /// Takes over the warnings and statistics of another run, and gives its results.
+    pub(crate) fn absorb(&self, answer: Answer) -> Vec<Matrix> {
+        self.add(answer.findings);
+        answer.results
+    }
+
+    pub(super) fn take(&self) -> Findings {
+        std::mem::take(&mut lock(&self.0))
     }
 }
 
@@ -39,19 +84,24 @@ impl Answer {
         &self.results
     }
 
-    /// The same, owned.
+    /// The [results](Self::results), owned.
     pub fn into_results(self) -> Vec<Matrix> {
         self.results
     }
 
     /// What was probably a mistake, though it did not fail the query.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
-        self.report.warnings.iter().map(String::as_str)
+        self.findings.warnings.iter().map(Warning::message)
+    }
+
+    /// The [warnings](Self::warnings), each with its kind.
+    pub fn typed_warnings(&self) -> &[Warning] {
+        &self.findings.warnings
     }
 
     /// How much was read, and where the time went.
     pub fn statistics(&self) -> &Statistics {
-        &self.report.statistics
+        &self.findings.statistics
     }
 }
 
@@ -66,6 +116,11 @@ pub struct Statistics {
 }
 
 impl Statistics {
+    fn add_time(&mut self, node_id: usize, time: Duration) {
+        let total = self.node_times.entry(node_id).or_default();
+        *total = total.saturating_add(time);
+    }
+
     /// How often the source was scanned.
     pub fn scans(&self) -> usize {
         self.scans
@@ -76,7 +131,7 @@ impl Statistics {
         self.series
     }
 
-    /// The samples that the source gave for those series. An edge rollup reads few of them.
+    /// The samples of the selected series at the times that the scans asked for. An edge rollup reads few of them.
     pub fn samples(&self) -> usize {
         self.samples
     }

@@ -2,18 +2,24 @@
 //!
 //! A group's members are added in *blocks*, and the blocks are merged in order. Where a block
 //! starts depends only on the members' ordinals, so threads and batches cannot change the bits.
+//!
+//! ```text
+//! members   0 1 2 3 | 4 5 6 7 | 8 9        A batch may end anywhere, here after 9.
+//! blocks    [  a   ] [  b    ] [ open      Threads build a and b side by side.
+//! total      a, then b merged into it      The next batch goes on with the open block.
+//! ```
 
 use std::ops::{Range, RangeInclusive};
 
 use windrow_kernels::reduce::{Accumulator, Reducer};
 use windrow_kernels::{Dialect, Grid};
 
-use super::Context;
-use super::pool::Worker;
-use super::schedule::Task;
+use super::context::Context;
+use super::resources::Worker;
+use super::totals::Totals;
 use crate::error::Result;
 use crate::labels::{Grouping, Groups, LabelIndex, LabelTable, Members};
-use crate::plan::{Op, Plan};
+use crate::plan::Op;
 use crate::series::{Matrix, RowsMut};
 
 /// The most blocks of one group that are computed side by side.
@@ -73,11 +79,7 @@ struct Group {
 }
 
 impl Fold {
-    /// `None` unless the task is an aggregation that can be folded.
-    pub(super) fn of(plan: &Plan, task: &Task) -> Option<Self> {
-        Self::new(&plan.nodes[task.node].op, plan.nodes[task.node].dialect, task.grid)
-    }
-
+    /// `None` unless `op` is an aggregation that can be folded.
     pub(super) fn new(op: &Op, dialect: Dialect, grid: Grid) -> Option<Self> {
         let Op::Aggregate(aggregate) = op else {
             return None;
@@ -93,7 +95,7 @@ impl Fold {
     }
 
     /// Aggregates a whole matrix.
-    pub(super) fn matrix(mut self, context: &Context<'_>, input: &Matrix) -> Result<Matrix> {
+    pub(super) fn matrix(mut self, context: Context<'_>, input: &Matrix) -> Result<Matrix> {
         let series = Series {
             labels: &input.labels,
             rows: &input.labels.all_rows(),
@@ -109,7 +111,7 @@ impl Fold {
     /// `is_all` says that no other series come before or after.
     pub(super) fn add(
         &mut self,
-        context: &Context<'_>,
+        context: Context<'_>,
         series: &Series<'_>,
         is_all: bool,
         feed: &Feed<'_>,
@@ -118,40 +120,51 @@ impl Fold {
         let found = Groups::of(series.labels, series.rows, is_key);
         let keys = series.labels.take(&found.first_rows, is_key);
         let (shape, work_each, len) = (self.shape, series.work_each, series.rows.len());
-        let pass =
-            |part: Range<usize>| Pass { context, shape, feed, members: found.members_in(part), work_each };
+        let addition = |part: Range<usize>| Addition {
+            context,
+            shape,
+            feed,
+            members: found.members_in(part),
+            work_each,
+        };
         let at_once =
             if work_each < SHORT_WORK && FEW_GROUPS.contains(&found.len()) { NEIGHBOURS } else { len.max(1) };
         let accumulator_bytes = self.shape.grid.points() * Accumulator::BYTES_PER_POINT;
         if is_all && len <= at_once {
-            context.reserve(2 * context.threads().min(series.rows.len()), accumulator_bytes)?;
+            context
+                .memory
+                .reserve(2 * context.workers.threads().min(series.rows.len()), accumulator_bytes)?;
             let result = self.result.insert(context.matrix(keys, self.shape.grid)?);
-            return pass(0..len).run(None, Some(result.all_rows_mut()));
+            return addition(0..len).run(None, Some(result.all_rows_mut()));
         }
         let ids: Vec<usize> =
             (0..keys.len()).map(|key| self.labels.intern(keys.row(key).iter()) as usize).collect();
-        context.reserve(2 * (self.labels.len() - self.groups.len()), accumulator_bytes)?;
+        context.memory.reserve(2 * (self.labels.len() - self.groups.len()), accumulator_bytes)?;
         self.groups.resize_with(self.labels.len(), Group::default);
         let mut touched: Vec<Group> = ids.iter().map(|&id| std::mem::take(&mut self.groups[id])).collect();
         (0..len)
             .step_by(at_once)
-            .try_for_each(|first| pass(first..len.min(first + at_once)).run(Some(&mut touched), None))?;
+            .try_for_each(|first| addition(first..len.min(first + at_once)).run(Some(&mut touched), None))?;
         ids.into_iter().zip(touched).for_each(|(id, group)| self.groups[id] = group);
         Ok(())
     }
 
-    pub(super) fn finish(self, context: &Context<'_>) -> Result<Matrix> {
-        if let Some(result) = self.result {
-            return Ok(result);
+    pub(super) fn finish(mut self, context: Context<'_>) -> Result<Matrix> {
+        match self.result.take() {
+            Some(result) => Ok(result),
+            None => self.into_totals()?.finish(context),
         }
-        let mut result = context.matrix(self.labels.into_table(), self.shape.grid)?;
-        let mut idle = Vec::new();
-        self.groups
-            .into_iter()
-            .zip(result.all_rows_mut())
-            .try_for_each(|(group, out)| group.finish(out, &mut idle))?;
-        context.pool().give_accumulators(idle.into_iter());
-        Ok(result)
+    }
+
+    /// The state of each group. No series may have been added with `is_all`.
+    pub(super) fn into_totals(self) -> Result<Totals> {
+        let Shape { reducer, dialect, grid } = self.shape;
+        let mut accumulators = Vec::with_capacity(self.groups.len());
+        for mut group in self.groups {
+            group.close_block(&mut Vec::new())?;
+            accumulators.extend(group.total);
+        }
+        Ok(Totals { reducer, dialect, grid, labels: self.labels, accumulators })
     }
 }
 
@@ -190,19 +203,19 @@ impl Group {
 }
 
 /// Adding one lot of series to their groups.
-struct Pass<'a> {
-    context: &'a Context<'a>,
+struct Addition<'a> {
+    context: Context<'a>,
     shape: Shape,
     feed: &'a Feed<'a>,
     members: Members,
     work_each: usize,
 }
 
-impl Pass<'_> {
+impl Addition<'_> {
     /// Groups continue from their `states` if those are given, and are finished to `out` if that is.
     fn run(&self, mut states: Option<&mut [Group]>, mut out: Option<RowsMut<'_>>) -> Result<()> {
         let series = self.members.iter().map(<[u32]>::len).sum::<usize>();
-        let task_len = self.context.chunk_len(series, series.saturating_mul(self.work_each));
+        let task_len = self.context.workers.chunk_len(series, series.saturating_mul(self.work_each));
         let (mut tasks, mut first, mut held) = (Vec::new(), 0, 0);
         for (group, members) in self.members.iter().enumerate() {
             held += members.len();
@@ -216,13 +229,13 @@ impl Pass<'_> {
                 (first, held) = (group + 1, 0);
             }
         }
-        self.context.for_each(tasks, |(groups, states, mut out)| {
+        self.context.workers.for_each(tasks, |(groups, states, mut out)| {
             let mut states = states.into_iter().flatten();
-            self.context.pool().with_worker(|worker| {
+            self.context.workers.pool().with_worker(|worker| {
                 for members in groups.map(|group| self.members.of(group)) {
                     let mut fresh = Group::default();
                     let group = states.next().unwrap_or(&mut fresh);
-                    if members.len() > task_len && self.context.threads() > 1 {
+                    if members.len() > task_len && self.context.workers.threads() > 1 {
                         self.add_in_parallel(group, members)?;
                     } else {
                         self.add_in_turn(group, members, worker)?;
@@ -232,7 +245,7 @@ impl Pass<'_> {
                         .map_or(Ok(()), |out| fresh.finish(out, &mut worker.accumulators))?;
                 }
                 let surplus = worker.accumulators.len().min(2)..;
-                self.context.pool().give_accumulators(worker.accumulators.drain(surplus));
+                self.context.workers.pool().give_accumulators(worker.accumulators.drain(surplus));
                 Ok(())
             })
         })
@@ -248,20 +261,21 @@ impl Pass<'_> {
 
     fn add_in_parallel(&self, group: &mut Group, members: &[u32]) -> Result<()> {
         let per_round =
-            BLOCKS_PER_ROUND.min(4 * self.context.threads() + (1 << 18) / self.shape.grid.points());
+            BLOCKS_PER_ROUND.min(4 * self.context.workers.threads() + (1 << 18) / self.shape.grid.points());
         self.context
+            .memory
             .fits(per_round.min(members.len()), self.shape.grid.points() * Accumulator::BYTES_PER_POINT)?;
         for round in group.blocks(members).collect::<Vec<_>>().chunks(per_round) {
             let tasks = round.iter().map(|&members| (group.open.take(), members)).collect();
-            let blocks = self.context.map(tasks, |(open, members)| {
-                self.context.pool().with_worker(|worker| self.build_block(open, members, worker))
+            let blocks = self.context.workers.map(tasks, |(open, members)| {
+                self.context.workers.pool().with_worker(|worker| self.build_block(open, members, worker))
             })?;
             let mut idle = Vec::new();
             blocks
                 .into_iter()
                 .zip(round)
                 .try_for_each(|(block, members)| group.take_block(block, members.len(), &mut idle))?;
-            self.context.pool().give_accumulators(idle.into_iter());
+            self.context.workers.pool().give_accumulators(idle.into_iter());
         }
         Ok(())
     }
@@ -272,9 +286,10 @@ impl Pass<'_> {
         members: &[u32],
         worker: &mut Worker,
     ) -> Result<Accumulator> {
-        let (Shape { reducer, dialect, grid }, backend) = (self.shape, self.context.backend());
+        let Shape { reducer, dialect, grid } = self.shape;
+        let backend = self.context.backend;
         let mut block = open.unwrap_or_else(|| {
-            match worker.accumulators.pop().or_else(|| self.context.pool().take_accumulator()) {
+            match worker.accumulators.pop().or_else(|| self.context.workers.pool().take_accumulator()) {
                 Some(mut idle) => {
                     idle.reset(reducer, dialect, grid.points(), backend);
                     idle
@@ -282,7 +297,7 @@ impl Pass<'_> {
                 None => Accumulator::new(reducer, dialect, grid.points(), backend),
             }
         });
-        block.set_mode(self.context.mode);
+        block.set_mode(self.context.query.mode);
         (self.feed)(members, &mut block, worker).map(|()| block)
     }
 }

@@ -3,132 +3,177 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use windrow_kernels::{Dialect, Grid, Mode};
+use windrow_kernels::{Dialect, Grid};
 
-use super::schedule::{Method, Schedule, Task};
-use super::{Answer, Context, Stitcher, instant_grid, ops, read};
-use crate::error::{Error, Result};
+use super::answer::Answer;
+use super::context::Context;
+use super::inputs::Inputs;
+use super::ops;
+use super::read::{self, Finishers, Output};
+use super::results::Results;
+use super::stitch::Stitcher;
+use crate::error::Result;
+use crate::plan::lower::{Action, Lowering, Pass, Schedule, Step, Stored};
+use crate::plan::reach::Query;
 use crate::series::Matrix;
 
-/// The results of the tasks that are done and still needed.
-pub(super) struct Results {
-    /// Each with the number of uses left.
-    slots: Vec<Option<(Arc<Matrix>, usize)>>,
-    bytes: usize,
+/// The results of `nodes` on `grid`. The node `to_compute` is computed even if its results are stored.
+pub(super) fn evaluate(
+    context: Context<'_>,
+    inputs: Inputs<'_>,
+    nodes: &[usize],
+    grid: Grid,
+    to_compute: Option<usize>,
+) -> Result<Vec<Matrix>> {
+    let lowering = Lowering::new(context.plan, context.query);
+    let schedule = match inputs.stored {
+        Some(steps) => {
+            let stored = |node, is_instant| steps.stored(node, is_instant && to_compute != Some(node));
+            lowering.with_stored(&stored).lower(nodes, grid)?
+        }
+        None => lowering.lower(nodes, grid)?,
+    };
+    let mut run = Run::new(context, inputs, &schedule);
+    for action in &schedule.actions {
+        run.perform(action)?;
+    }
+    run.into_results()
 }
 
-impl Results {
-    pub(super) fn get(&self, task: usize) -> &Arc<Matrix> {
-        &self.slots[task].as_ref().expect("the schedule puts a task after its inputs").0
-    }
-
-    /// Takes one use. The last leaves the matrix to the taker alone.
-    fn take(&mut self, task: usize) -> Arc<Matrix> {
-        let matrix = Arc::clone(self.get(task));
-        self.slots[task] =
-            self.slots[task].take().filter(|&(_, uses)| uses > 1).map(|(matrix, uses)| (matrix, uses - 1));
-        self.bytes -= if self.slots[task].is_none() { matrix.bytes() } else { 0 };
-        matrix
-    }
-
-    fn put(&mut self, task: usize, matrix: Matrix, uses: usize) {
-        if uses > 0 {
-            self.bytes += matrix.bytes();
-            self.slots[task] = Some((Arc::new(matrix), uses));
+/// Makes an answer of the results of the nodes `roots`.
+pub(crate) fn conclude(context: Context<'_>, mut results: Vec<Matrix>, roots: &[usize]) -> Result<Answer> {
+    for (matrix, &root) in results.iter_mut().zip(roots) {
+        matrix.remove_empty_rows();
+        if context.plan.nodes[root].dialect == Dialect::MetricsQl {
+            ops::expect_distinct_labels(context, matrix)?;
         }
     }
+    Ok(Answer { results, findings: context.report.take() })
 }
 
-impl Context<'_> {
-    pub(crate) fn answer(&self, roots: &[usize]) -> Result<Answer> {
-        // A kernel says only that it was interrupted; the context knows why.
-        let explain = |error| match error {
-            Error::Kernel(windrow_kernels::Error::Interrupted) => self.check().err().unwrap_or(error),
-            _ => error,
-        };
-        self.conclude(self.evaluate(roots, self.query, None).map_err(explain)?, roots)
+/// A schedule that is partly done.
+pub(super) struct Run<'a> {
+    context: Context<'a>,
+    inputs: Inputs<'a>,
+    schedule: &'a Schedule,
+    results: Results<'a>,
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn new(context: Context<'a>, inputs: Inputs<'a>, schedule: &'a Schedule) -> Self {
+        Self { context, inputs, schedule, results: Results::new(schedule.steps.len()) }
     }
 
-    /// Makes an answer of the results of `roots`.
-    pub(crate) fn conclude(&self, mut results: Vec<Matrix>, roots: &[usize]) -> Result<Answer> {
-        for (matrix, &root) in results.iter_mut().zip(roots) {
-            matrix.remove_empty_rows();
-            if self.plan.nodes[root].dialect == Dialect::MetricsQl {
-                ops::expect_distinct_labels(self, matrix)?;
+    /// Does the next action of the schedule.
+    pub(super) fn perform(&mut self, action: &Action) -> Result<()> {
+        let inputs = self.inputs;
+        match *action {
+            Action::Read(ref pass) => {
+                let memory = self.context.memory.another();
+                let context = Context { memory: &memory, ..self.context };
+                let outputs = self.read(context, pass, false)?;
+                self.take_outputs(context, pass, outputs)
             }
+            Action::Compute(step) => self.compute(step, |context, step, operands| {
+                ops::compute(context, step.node, step.grid, operands)
+            }),
+            Action::EachPoint(step) => {
+                self.compute(step, |context, step, _| each_point(context, inputs, step))
+            }
+            Action::Stored(step, stored) => self.compute(step, |context, step, parameters| match stored {
+                Stored::Results => stored_results(context, inputs, step),
+                Stored::States => finish_stored_states(context, inputs, step, &parameters),
+            }),
         }
-        Ok(Answer { results, report: self.take_report() })
     }
 
-    /// The results of `roots` on `grid`. `refreshing` is computed even if it is a view.
-    pub(crate) fn evaluate(
+    /// Goes through the series of a pass. If other series `will_follow`, aggregations are left open.
+    pub(super) fn read(
         &self,
-        roots: &[usize],
-        grid: Grid,
-        refreshing: Option<usize>,
-    ) -> Result<Vec<Matrix>> {
-        let schedule = Schedule::new(self, roots, grid, refreshing)?;
-        let tasks = &schedule.tasks;
-        let (mut results, outer_bytes) =
-            (Results { slots: vec![None; tasks.len()], bytes: 0 }, self.bytes_in_use());
-        let folds = read::Folds::find(self.plan, tasks);
-        let read_together = |&a: &usize, &b: &usize| {
-            tasks[a].origin().is_some()
-                && (tasks[a].stage, tasks[a].method) == (tasks[b].stage, tasks[b].method)
-        };
-        for step in schedule.order.chunk_by(read_together).filter(|step| !folds.is_folded(step[0])) {
-            self.check()?;
-            if let Some(origin) = tasks[step[0]].origin() {
-                let done = read::read(self, origin, step, tasks, &folds, &results)?;
-                step.iter()
-                    .flat_map(|&task| tasks[task].needs())
-                    .for_each(|input| self.recycle(results.take(input)));
-                for (task, mut matrix) in done {
-                    if folds.is_folded(task) {
-                        ops::drop_absent_series(self.plan, tasks[task].node, &mut matrix);
-                    }
-                    results.put(task, matrix, tasks[task].uses - folds.of(task).len());
-                }
-            } else {
-                let (task, started) = (&tasks[step[0]], Instant::now());
-                let matrix =
-                    self.compute(task, task.inputs.iter().map(|&input| results.take(input)).collect())?;
-                results.put(step[0], matrix, task.uses);
-                self.record_time(task.node, started.elapsed());
-            }
-            self.set_bytes_in_use(outer_bytes + results.bytes);
-        }
-        schedule.roots.iter().map(|&root| self.own(results.take(root))).collect()
+        context: Context<'_>,
+        pass: &Pass,
+        will_follow: bool,
+    ) -> Result<Vec<(usize, Output)>> {
+        context.workers.check()?;
+        read::read(context, self.inputs.scanner, pass, &self.schedule.steps, &self.results, will_follow)
     }
 
-    fn compute(&self, task: &Task, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
-        match (task.method, self.views) {
-            (Method::EachPoint, _) => self.each_point(task),
-            (Method::Stored { is_refreshing }, Some(views)) => views.read(
-                self,
-                task.node,
-                task.grid,
-                &inputs.iter().map(Arc::as_ref).collect::<Vec<_>>(),
-                is_refreshing,
-            ),
-            _ => ops::compute(self, task.node, task.grid, inputs),
+    /// Ends a pass: `outputs` become the results of their steps.
+    pub(super) fn take_outputs(
+        &mut self,
+        context: Context<'_>,
+        pass: &Pass,
+        outputs: Vec<(usize, Output)>,
+    ) -> Result<()> {
+        let steps = &self.schedule.steps;
+        let mut finished = Vec::new();
+        for (step, output) in outputs {
+            finished.push((step, output.finish(context, &steps[step])?));
         }
+        for input in pass.steps.iter().flat_map(|&step| steps[step].needs()) {
+            context.recycle(self.results.take(input, context.memory));
+        }
+        for (step, matrix) in finished {
+            self.results.put(step, matrix, steps[step].uses, self.context.memory.another());
+        }
+        Ok(())
     }
 
-    /// Gives a matrix's memory back, if nobody else holds it.
-    pub(super) fn recycle(&self, shared: Arc<Matrix>) {
-        Arc::into_inner(shared).into_iter().for_each(|matrix| self.executor.recycle(matrix));
+    /// Gives `work` the results of a step's inputs, and keeps what it returns.
+    fn compute(
+        &mut self,
+        position: usize,
+        work: impl FnOnce(Context<'_>, &Step, Vec<Arc<Matrix>>) -> Result<Matrix>,
+    ) -> Result<()> {
+        self.context.workers.check()?;
+        let started = Instant::now();
+        let step = &self.schedule.steps[position];
+        let memory = self.context.memory.another();
+        let operands = step.inputs.iter().map(|&input| self.results.take(input, &memory)).collect();
+        let matrix = work(Context { memory: &memory, ..self.context }, step, operands)?;
+        self.results.put(position, matrix, step.uses, self.context.memory.another());
+        self.context.report.add_time(self.context.plan.nodes[step.node].id, started.elapsed());
+        Ok(())
     }
 
-    fn each_point(&self, task: &Task) -> Result<Matrix> {
-        let (mut stitcher, mut instant) = (Stitcher::default(), self.clone());
-        for (point, time) in task.grid.times().enumerate() {
-            (instant.query, instant.mode) = (instant_grid(time)?, Mode::Range);
-            let bytes = self.bytes_in_use();
-            let results = instant.evaluate(&[task.node], instant.query, Some(task.node))?;
-            self.set_bytes_in_use(bytes);
-            results.iter().try_for_each(|result| stitcher.add(self, point, result, 0))?;
-        }
-        stitcher.finish(self, task.node, task.grid)
+    /// The results of the roots, once every action is done.
+    pub(super) fn into_results(mut self) -> Result<Vec<Matrix>> {
+        let context = self.context;
+        self.schedule.roots.iter().map(|&root| context.own(self.results.take(root, context.memory))).collect()
     }
+}
+
+/// The result of `node`, which is computed even if its results are stored.
+fn compute_node(context: Context<'_>, inputs: Inputs<'_>, node: usize, grid: Grid) -> Result<Matrix> {
+    Ok(evaluate(context, inputs, &[node], grid, Some(node))?.remove(0))
+}
+
+fn each_point(context: Context<'_>, inputs: Inputs<'_>, step: &Step) -> Result<Matrix> {
+    Stitcher::each_point(context, step.node, step.grid, |_, time| {
+        let query = Query::instant(time)?;
+        let memory = context.memory.another();
+        compute_node(Context { query, memory: &memory, ..context }, inputs, step.node, query.grid).map(Some)
+    })
+}
+
+fn stored_results(context: Context<'_>, inputs: Inputs<'_>, step: &Step) -> Result<Matrix> {
+    let compute = |grid| compute_node(context, inputs, step.node, grid);
+    match inputs.stored {
+        Some(stored) => stored.results(context, step.node, step.grid, &compute),
+        None => compute(step.grid),
+    }
+}
+
+fn finish_stored_states(
+    context: Context<'_>,
+    inputs: Inputs<'_>,
+    step: &Step,
+    parameters: &[Arc<Matrix>],
+) -> Result<Matrix> {
+    let mut finishers = Finishers::default();
+    finishers.push(context, step, &parameters.iter().map(Arc::as_ref).collect::<Vec<_>>())?;
+    if let Some(stored) = inputs.stored {
+        stored.add_states(context, step.node, &mut finishers)?;
+    }
+    finishers.into_outputs(context)?.remove(0).finish(context, step)
 }

@@ -1,8 +1,10 @@
 //! Putting one matrix together from the columns of others.
 
+use std::ops::Range;
+
 use windrow_kernels::Grid;
 
-use super::Context;
+use super::context::Context;
 use crate::error::Result;
 use crate::labels::LabelIndex;
 use crate::plan::Kind;
@@ -16,26 +18,32 @@ pub(crate) struct Stitcher {
 }
 
 impl Stitcher {
-    /// Takes `column` of `matrix` as the result at `point`, which follows those taken so far.
-    pub(crate) fn add(
-        &mut self,
-        context: &Context<'_>,
-        point: usize,
-        matrix: &Matrix,
-        column: usize,
-    ) -> Result<()> {
-        self.add_columns(context, point, matrix, column..column + 1)
+    /// The result of `node` on `grid`, from its `instant` result at each point and time. A point for
+    /// which that gives `None` stays empty.
+    pub(crate) fn each_point(
+        context: Context<'_>,
+        node: usize,
+        grid: Grid,
+        mut instant: impl FnMut(usize, i64) -> Result<Option<Matrix>>,
+    ) -> Result<Matrix> {
+        let mut stitcher = Self::default();
+        for (point, time) in grid.times().enumerate() {
+            if let Some(result) = instant(point, time)? {
+                stitcher.add(context, point, &result, 0..1)?;
+            }
+        }
+        stitcher.finish(context, node, grid)
     }
 
-    /// The same for consecutive columns.
-    pub(crate) fn add_columns(
+    /// Takes `columns` of `matrix` as the results from `point` on, which follows those taken so far.
+    pub(crate) fn add(
         &mut self,
-        context: &Context<'_>,
+        context: Context<'_>,
         point: usize,
         matrix: &Matrix,
-        columns: std::ops::Range<usize>,
+        columns: Range<usize>,
     ) -> Result<()> {
-        context.reserve(matrix.len().saturating_mul(columns.len()), size_of::<(usize, f64)>())?;
+        context.memory.reserve(matrix.len().saturating_mul(columns.len()), size_of::<(usize, f64)>())?;
         for (labels, points) in matrix.iter() {
             let mut cells = (point..)
                 .zip(columns.clone())
@@ -55,7 +63,7 @@ impl Stitcher {
     }
 
     /// The result of `node` on `grid`.
-    pub(crate) fn finish(mut self, context: &Context<'_>, node: usize, grid: Grid) -> Result<Matrix> {
+    pub(crate) fn finish(mut self, context: Context<'_>, node: usize, grid: Grid) -> Result<Matrix> {
         if context.plan.kinds[node] == Kind::Scalar && self.rows.is_empty() {
             self.labels.intern(std::iter::empty());
             self.rows.push(vec![Vec::new()]);

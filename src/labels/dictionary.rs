@@ -35,23 +35,29 @@ impl Dictionary {
         &self.text[self.bounds[code as usize]..self.bounds[code as usize + 1]]
     }
 
+    #[inline]
     pub(crate) fn code(&self, value: &str) -> Option<u32> {
         if value.is_empty() {
             return Some(0);
         }
-        self.codes.find(self.hasher.hash_one(value), |&code| self.value(code) == value).copied()
+        let bytes =
+            |code: u32| &self.text.as_bytes()[self.bounds[code as usize]..self.bounds[code as usize + 1]];
+        self.codes.find(self.hasher.hash_one(value), |&code| bytes(code) == value.as_bytes()).copied()
     }
 
+    #[inline]
     pub(crate) fn intern(&mut self, value: &str) -> u32 {
-        self.code(value).unwrap_or_else(|| {
-            let code = self.len() as u32;
-            self.text.push_str(value);
-            self.bounds.push(self.text.len());
-            let hash = |&code: &u32| {
-                self.hasher.hash_one(&self.text[self.bounds[code as usize]..self.bounds[code as usize + 1]])
-            };
-            self.codes.insert_unique(hash(&code), code, hash);
-            code
-        })
+        self.code(value).unwrap_or_else(|| self.insert(value))
+    }
+
+    fn insert(&mut self, value: &str) -> u32 {
+        let code = self.len() as u32;
+        self.text.push_str(value);
+        self.bounds.push(self.text.len());
+        let hash = |&code: &u32| {
+            self.hasher.hash_one(&self.text[self.bounds[code as usize]..self.bounds[code as usize + 1]])
+        };
+        self.codes.insert_unique(hash(&code), code, hash);
+        code
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{LabelTable, METRIC_NAME};
 
 /// Which labels identify a group, or match the two sides of an operator.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Grouping {
@@ -96,6 +96,12 @@ impl Groups {
 
     pub(crate) fn len(&self) -> usize {
         self.first_rows.len()
+    }
+
+    /// The first row of `table` that has the labels of an earlier one.
+    pub(crate) fn first_repeat(table: &LabelTable) -> Option<usize> {
+        let groups = Self::of(table, &table.all_rows(), |_| true);
+        (0..table.len()).find(|&row| groups.first_rows[groups.group_of[row] as usize] as usize != row)
     }
 
     /// The items of each group.

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, Weak};
 
 use regex::{Regex, RegexBuilder};
@@ -123,6 +124,21 @@ fn with_braces(template: &str) -> Cow<'_, str> {
         parts.next().map(str::to_owned).into_iter().chain(parts.map(enclose)).collect::<String>()
     });
     stretches.collect::<Vec<_>>().join("$$").into()
+}
+
+/// Patterns are equal if their texts are, since the text decides all else.
+impl PartialEq for Pattern {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text()
+    }
+}
+
+impl Eq for Pattern {}
+
+impl Hash for Pattern {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.text().hash(state);
+    }
 }
 
 impl fmt::Debug for Pattern {

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::Labels;
 use super::dictionary::Dictionary;
 
 /// One label across all rows.
@@ -39,12 +38,20 @@ impl LabelTable {
         Self { len, columns: Vec::new() }
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.len
+    /// `len` rows of `columns`, which have distinct names.
+    pub(super) fn from_columns(len: usize, mut columns: Vec<Column>) -> Self {
+        columns.sort_by(|a, b| a.name.cmp(&b.name));
+        Self { len, columns }
     }
 
-    pub(crate) fn row(&self, row: usize) -> Labels<'_> {
-        Labels { table: self, row }
+    /// Whether two rows have the same labels.
+    #[inline]
+    pub(crate) fn rows_are_equal(&self, a: u32, b: u32) -> bool {
+        self.columns.iter().all(|column| column.codes[a as usize] == column.codes[b as usize])
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
     }
 
     pub(crate) fn columns(&self) -> &[Column] {
@@ -108,8 +115,15 @@ impl LabelTable {
             let ours = self.column_mut(&theirs.name);
             if Arc::ptr_eq(&ours.dictionary, &theirs.dictionary) {
                 ours.codes.extend(&theirs.codes);
+                continue;
+            }
+            let dictionary = Arc::make_mut(&mut ours.dictionary);
+            // Where values repeat, each is looked up once.
+            if theirs.dictionary.len() < other.len {
+                let values = (0..theirs.dictionary.len() as u32).map(|code| theirs.dictionary.value(code));
+                let our_codes: Vec<u32> = values.map(|value| dictionary.intern(value)).collect();
+                ours.codes.extend(theirs.codes.iter().map(|&code| our_codes[code as usize]));
             } else {
-                let dictionary = Arc::make_mut(&mut ours.dictionary);
                 ours.codes.extend((0..other.len).map(|row| dictionary.intern(theirs.value(row))));
             }
         }

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use windrow_kernels::pointwise::{Math, Operator};
 use windrow_kernels::{Dialect, Function};
 
-use super::op::{
-    self, Aggregate, Binary, Finish, Histogram, HistogramFunction, Kind, Node, Op, Rollup, ValueType,
-};
-use super::{Aggregation, Duration, Float, Matching, Plan, Refresh, Selection, StateKind, validate, views};
+use super::functions::HistogramFunction;
+use super::key::NodeKey;
+use super::op::{self, Aggregate, Binary, Finish, Histogram, Kind, Node, Op, Rollup, ValueType};
+use super::{Aggregation, Duration, Float, Matching, Plan, Refresh, Selection, StateKind, reach, validate};
 use crate::error::{Error, Result};
 use crate::labels::{Grouping, Matcher, PatternBudget};
 use crate::limits;
@@ -72,8 +72,8 @@ pub struct PlanBuilder {
     pub(crate) subquery_step_ms: i64,
     pub(crate) nodes: Vec<Node>,
     pub(crate) kinds: Vec<Kind>,
-    /// Each node's position, by its `Debug` form, in which NaN equals NaN.
-    known: HashMap<String, usize>,
+    /// The position of each node that may be shared.
+    known: HashMap<NodeKey, usize>,
     pub(crate) roots: Vec<usize>,
     query_texts: Vec<String>,
     pub(crate) patterns: PatternBudget,
@@ -82,17 +82,16 @@ pub struct PlanBuilder {
 impl PlanBuilder {
     /// An empty plan, whose nodes will follow the rules of `dialect`.
     pub fn new(dialect: Dialect) -> Self {
-        let (nodes, kinds, known, roots, query_texts, patterns) = Default::default();
         Self {
             dialect,
-            lookback_ms: views::DEFAULT_LOOKBACK_MS,
+            lookback_ms: reach::DEFAULT_LOOKBACK_MS,
             subquery_step_ms: 60_000,
-            nodes,
-            kinds,
-            known,
-            roots,
-            query_texts,
-            patterns,
+            nodes: Vec::new(),
+            kinds: Vec::new(),
+            known: HashMap::new(),
+            roots: Vec::new(),
+            query_texts: Vec::new(),
+            patterns: PatternBudget::default(),
         }
     }
 
@@ -276,33 +275,47 @@ impl PlanBuilder {
             }
         }
         let roots: Vec<usize> = self.roots.iter().map(|&root| moved_to[root]).collect();
-        for (reach, node) in views::query_time_reach(&nodes, &roots).into_iter().zip(&mut nodes) {
+        for (reach, node) in reach::query_time_reach(&nodes, &roots).into_iter().zip(&mut nodes) {
             if node.refresh.is_some() {
                 node.retention_ms =
-                    node.retention_ms.max(Some(reach.and_then(views::Reach::ms).unwrap_or(0)));
+                    node.retention_ms.max(Some(reach.and_then(reach::Reach::ms).unwrap_or(0)));
             }
         }
         Plan::new(nodes, roots, self.query_texts)
     }
 
+    /// The position of the node that computes `op`, which is added unless an equal one exists.
     pub(crate) fn add(&mut self, op: Op) -> Result<usize> {
         self.add_node(op, None)
     }
 
+    /// Adds a node that is shared with no equal one, whether that was added before or is added
+    /// later. Two scans that are apart can be read over different times.
+    #[cfg(feature = "backfill")]
+    pub(crate) fn add_distinct(&mut self, op: Op) -> Result<usize> {
+        self.push(op, None)
+    }
+
     fn add_node(&mut self, op: Op, refresh: Option<Refresh>) -> Result<usize> {
-        let key = format!("{:?}", (self.dialect, refresh, &op));
+        let key = NodeKey::new(self.dialect, refresh, &op);
         if let Some(&position) = self.known.get(&key) {
             return Ok(position);
         }
+        let position = self.push(op, refresh)?;
+        self.known.insert(key, position);
+        Ok(position)
+    }
+
+    /// Validates a node and appends it.
+    fn push(&mut self, op: Op, refresh: Option<Refresh>) -> Result<usize> {
         let id = self.nodes.len();
         limits::check("plan nodes", id + 1, limits::MAX_NODES)?;
         let node =
             Node { id, value_type: ValueType::Float, dialect: self.dialect, refresh, retention_ms: None, op };
-        self.kinds.push(
-            validate::kind_of(&node, &self.nodes, &self.kinds).map_err(|reason| Error::plan(None, reason))?,
-        );
+        let kind =
+            validate::kind_of(&node, &self.nodes, &self.kinds).map_err(|reason| Error::plan(None, reason))?;
+        self.kinds.push(kind);
         self.nodes.push(node);
-        self.known.insert(key, id);
         Ok(id)
     }
 }

@@ -93,6 +93,8 @@ impl Plan {
         let node = &self.nodes[position];
         let text = match &node.op {
             Op::Scan { matchers } => format!("scan {}", Matcher::format_all(matchers)),
+            Op::Stored { id, metric: Some(metric) } => format!("stored samples {id} of {metric}"),
+            Op::Stored { id, metric: None } => format!("stored samples {id}"),
             Op::Number(number) => format_plain(number.0),
             Op::Clock(clock) => format!("{clock}()"),
             Op::Rollup(rollup) => [format!("{}{}", rollup.function, rollup.selection)]

@@ -5,11 +5,14 @@ use std::collections::{BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Plan;
 use super::op::Node;
-use super::{Plan, WIRE_VERSION};
 use crate::error::{Error, Result};
 use crate::labels::{Pattern, PatternBudget};
 use crate::limits;
+
+/// The version of the plan files that this release writes.
+pub const WIRE_VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

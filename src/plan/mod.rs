@@ -6,7 +6,11 @@ mod builder;
 mod duration;
 mod explain;
 mod file;
+mod functions;
+mod key;
+pub(crate) mod lower;
 mod op;
+pub(crate) mod reach;
 mod validate;
 mod views;
 mod vocabulary;
@@ -14,23 +18,22 @@ mod wire;
 
 pub use builder::{Operand, Panes, PlanBuilder, Scalar, Scan, Segment, Vector};
 pub(crate) use duration::{At, Duration, Seconds, truncate};
+pub use file::WIRE_VERSION;
 pub(crate) use file::{dependency_order, malformed, wire_version};
+pub use functions::Aggregation;
+pub(crate) use functions::{Argument, Clock, HistogramFunction, Transform};
 pub(crate) use op::{
-    Aggregate, Binary, Check, Clock, Finish, Histogram, HistogramFunction, Kind, Node, Op, Relabel, Rollup,
-    SetOperator, SortKey,
+    Aggregate, Binary, Check, Finish, Histogram, Kind, Node, Op, Relabel, Rollup, SetOperator, SortKey,
 };
-pub(crate) use views::{INSTANT_STEP_MS, PREVIOUS_SAMPLE_MS};
+pub use reach::ScanReach;
 pub use views::{RawRetention, Read, View};
-#[cfg(feature = "backfill")]
-pub(crate) use views::{rollup_lookahead, rollup_lookback};
 pub(crate) use vocabulary::Side;
-pub use vocabulary::{Aggregation, Matching, Refresh, Selection, StateKind};
+pub use vocabulary::{Matching, Refresh, Selection, StateKind};
 pub use windrow_kernels::pointwise::{Math, Operator};
 pub use windrow_kernels::summary::SummaryKind;
 pub(crate) use wire::Float;
 
-/// The version of the plan files that this release writes.
-pub const WIRE_VERSION: u32 = 1;
+use windrow_kernels::Dialect;
 
 /// A valid DAG, and the text of the query that each of its roots answers.
 ///
@@ -60,9 +63,7 @@ impl Plan {
     /// Whether a query sorts or ranks its series, so that an instant result has a meaningful order.
     pub fn is_ordered(&self, query: usize) -> bool {
         let ranks = |op: &Op| match op {
-            Op::Aggregate(aggregate) => {
-                matches!(aggregate.function, Aggregation::Topk | Aggregation::Bottomk)
-            }
+            Op::Aggregate(aggregate) => aggregate.function.row().ranks,
             _ => matches!(op, Op::Sort { .. }),
         };
         self.roots
@@ -104,16 +105,30 @@ impl Plan {
         self.roots.get(query).copied().ok_or_else(missing)
     }
 
-    /// The scan that a node's first inputs lead to, if it reads raw samples or their states.
+    /// The scan or stored node that a node's first inputs lead to, if it reads raw samples or their states.
     pub(crate) fn scan_of(&self, node: usize) -> Option<usize> {
         op::scan_of(&self.nodes, node)
     }
 
-    /// The matchers of a scan node.
+    /// The matchers of a scan node. Any other node, a stored one included, has none.
     pub(crate) fn matchers(&self, scan: usize) -> &[crate::Matcher] {
         match &self.nodes[scan].op {
             Op::Scan { matchers } => matchers,
             _ => &[],
         }
+    }
+
+    /// The metric name of all series that a scan or a stored node gives, if it names one.
+    pub(crate) fn metric_of(&self, scan: usize) -> Option<&str> {
+        match &self.nodes[scan].op {
+            Op::Scan { matchers } => crate::Matcher::metric_of(matchers),
+            Op::Stored { metric, .. } => metric.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Whether `rollup` drops the names of series that may differ in nothing else, which PromQL refuses.
+    pub(crate) fn may_collide(&self, rollup: &Rollup, dialect: Dialect) -> bool {
+        dialect == Dialect::PromQl && self.metric_of(rollup.input).is_none() && !rollup.keeps_name(dialect)
     }
 }

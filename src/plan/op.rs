@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use windrow_kernels::pointwise::{Math, Operator};
 use windrow_kernels::{Dialect, Function};
 
-use super::wire::{Float, by_name, is_default};
-use super::{Aggregation, Matching, Refresh, Selection, StateKind};
+use super::functions::{Aggregation, Clock, HistogramFunction, Transform};
+use super::vocabulary::{Matching, Refresh, Selection, StateKind};
+use super::wire::{Float, by_name, is_default, named};
 use crate::labels::{Grouping, Matcher, Pattern};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -109,11 +110,15 @@ pub(crate) enum Op {
     ToVector {
         input: usize,
     },
-}
-
-windrow_kernels::named_enum! {
-    /// A scalar that comes from the grid.
-    pub(crate) enum Clock { Time = "time", Start = "start", End = "end", Range = "range", Step = "step", }
+    /// Samples that the caller has stored under `id`, all of which have the name `metric` if that
+    /// is given. The id means nothing to anyone else, so no file can hold this node, and a plan
+    /// that has one must not be written or handed to a host.
+    #[serde(skip)]
+    #[cfg_attr(not(feature = "backfill"), allow(dead_code, reason = "only a backfill stores samples"))]
+    Stored {
+        id: usize,
+        metric: Option<String>,
+    },
 }
 
 /// A function of each series' windows. Over a vector, it is a subquery.
@@ -145,6 +150,11 @@ impl Rollup {
         parameters: Vec<usize>,
     ) -> Self {
         Self { function, input, selection, parameters, outputs: Vec::new(), label: None, keep_name: false }
+    }
+
+    /// Whether its results have the metric name of their series.
+    pub(crate) fn keeps_name(&self, dialect: Dialect) -> bool {
+        self.keep_name || dialect.signature(self.function).is_some_and(|signature| signature.keeps_name())
     }
 
     /// Whether its window is PromQL's lookback.
@@ -227,7 +237,7 @@ impl Binary {
 }
 
 /// What makes an imported plan's division fail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Check {
     /// An operand or a result that is not finite.
@@ -243,15 +253,19 @@ windrow_kernels::named_enum! {
     }
 }
 
+named! {
+    SetOperator: "set operator",
+}
+
 /// Where a label's new value comes from.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Relabel {
     Replace { source: String, pattern: Pattern, replacement: String },
     Join { sources: Vec<String>, separator: String },
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Histogram {
     #[serde(with = "by_name")]
@@ -263,14 +277,7 @@ pub(crate) struct Histogram {
     pub(crate) label: Option<String>,
 }
 
-windrow_kernels::named_enum! {
-    /// A function of classic histograms.
-    pub(crate) enum HistogramFunction {
-        Quantile = "histogram_quantile", Quantiles = "histogram_quantiles", Fraction = "histogram_fraction",
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum SortKey {
     Value,
@@ -281,7 +288,7 @@ pub(crate) enum SortKey {
 macro_rules! inputs {
     ($op:expr) => {
         match $op {
-            Op::Scan { .. } | Op::Number(_) | Op::Clock(_) => Vec::new(),
+            Op::Scan { .. } | Op::Stored { .. } | Op::Number(_) | Op::Clock(_) => Vec::new(),
             Op::Rollup(Rollup { input, parameters, .. })
             | Op::Map { input, parameters, .. }
             | Op::Histogram(Histogram { input, parameters, .. }) => {
@@ -307,6 +314,11 @@ macro_rules! inputs {
 }
 
 impl Op {
+    /// Whether it is a leaf that gives raw samples.
+    pub(crate) const fn gives_samples(&self) -> bool {
+        matches!(self, Self::Scan { .. } | Self::Stored { .. })
+    }
+
     /// Series first, then parameters.
     pub(crate) fn inputs(&self) -> Vec<usize> {
         let inputs: Vec<&usize> = inputs!(self);
@@ -317,6 +329,40 @@ impl Op {
     pub(crate) fn renumber_inputs(&mut self, mut number: impl FnMut(usize) -> usize) {
         let inputs: Vec<&mut usize> = inputs!(self);
         inputs.into_iter().for_each(|input| *input = number(*input));
+    }
+}
+
+impl Transform {
+    /// The transform that a node applies to its input, if it is such a node.
+    ///
+    /// No node gives a clock, `pi`, `min_of` or `max_of`: the first two have no input, and the
+    /// others compile to binary operators.
+    pub(crate) fn of(op: &Op) -> Option<Self> {
+        match op {
+            Op::Map { function, .. } => Some(Self::Math(*function)),
+            Op::Histogram(histogram) => Some(Self::Histogram(histogram.function)),
+            Op::Absent { .. } => Some(Self::Absent),
+            Op::Relabel { with: Relabel::Join { .. }, .. } => Some(Self::LabelJoin),
+            Op::Relabel { with: Relabel::Replace { .. }, .. } => Some(Self::LabelReplace),
+            Op::Sort { by: SortKey::Value, descending: false, .. } => Some(Self::Sort),
+            Op::Sort { by: SortKey::Value, descending: true, .. } => Some(Self::SortDesc),
+            Op::Sort { by: SortKey::Labels(_), descending: false, .. } => Some(Self::SortByLabel),
+            Op::Sort { by: SortKey::Labels(_), descending: true, .. } => Some(Self::SortByLabelDesc),
+            Op::Timestamp { .. } => Some(Self::Timestamp),
+            Op::ToScalar { .. } => Some(Self::Scalar),
+            Op::ToVector { .. } => Some(Self::Vector),
+            Op::Scan { .. }
+            | Op::Stored { .. }
+            | Op::Number(_)
+            | Op::Clock(_)
+            | Op::Rollup(_)
+            | Op::Panes { .. }
+            | Op::Segment { .. }
+            | Op::Finish(_)
+            | Op::Aggregate(_)
+            | Op::Binary(_)
+            | Op::Set { .. } => None,
+        }
     }
 }
 
@@ -335,8 +381,8 @@ pub(crate) fn reachable(nodes: &[Node], roots: impl IntoIterator<Item = usize>) 
 pub(super) fn scan_of(nodes: &[Node], mut node: usize) -> Option<usize> {
     loop {
         node = match &nodes[node].op {
-            Op::Scan { .. } => return Some(node),
-            Op::Rollup(rollup) if matches!(nodes[rollup.input].op, Op::Scan { .. }) => rollup.input,
+            Op::Scan { .. } | Op::Stored { .. } => return Some(node),
+            Op::Rollup(rollup) if nodes[rollup.input].op.gives_samples() => rollup.input,
             Op::Panes { input, .. } | Op::Segment { input, .. } => *input,
             Op::Finish(finish) => *finish.segments.first()?,
             _ => return None,

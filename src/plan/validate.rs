@@ -1,10 +1,10 @@
 //! What makes nodes a plan: input types, settings that fit, and retention that covers its readers.
 
 use windrow_kernels::summary::SummaryKind;
-use windrow_kernels::{Argument, Dialect, Function, Grid};
+use windrow_kernels::{Dialect, Function, Grid};
 
-use super::op::{Finish, HistogramFunction, Kind, Node, Op, Rollup, SetOperator, scan_of};
-use super::{Aggregation, Matching, Plan, Refresh, StateKind, views};
+use super::op::{Finish, Kind, Node, Op, Rollup, SetOperator, scan_of};
+use super::{Argument, HistogramFunction, Matching, Plan, Refresh, StateKind, reach};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::time::format_duration;
@@ -36,14 +36,14 @@ impl Plan {
                 format!("a root must be a scalar or a vector, not {}", kinds[root]),
             ));
         }
-        for ((node, &kind), reach) in nodes.iter().zip(&kinds).zip(views::query_time_reach(&nodes, &roots)) {
+        for ((node, &kind), reach) in nodes.iter().zip(&kinds).zip(reach::query_time_reach(&nodes, &roots)) {
             check_view(node, kind, reach).map_err(|reason| Error::plan(node.id, reason))?;
         }
         Ok(Self { nodes, kinds, roots, query_texts })
     }
 }
 
-fn check_view(node: &Node, kind: Kind, reach: Option<views::Reach>) -> Verdict {
+fn check_view(node: &Node, kind: Kind, reach: Option<reach::Reach>) -> Verdict {
     let Some(refresh) = node.refresh else {
         ensure(kind != Kind::Panes, "panes are a view, and need `refresh`")?;
         return ensure(node.retention_ms.is_none(), "only a view has `retention_ms`");
@@ -56,14 +56,14 @@ fn check_view(node: &Node, kind: Kind, reach: Option<views::Reach>) -> Verdict {
         (Kind::Panes, _) | (Kind::Vector | Kind::Scalar, Refresh::OnFirstRead) => {}
         _ => return Err(format!("{kind} cannot be a view that is refreshed this way")),
     }
-    match reach.unwrap_or(views::Reach::Bounded(0)) {
-        views::Reach::Unbounded => Err("a view cannot be read arbitrarily far back".to_owned()),
-        views::Reach::Bounded(reach) if reach > retention => Err(format!(
+    match reach.unwrap_or(reach::Reach::Bounded(0)) {
+        reach::Reach::Unbounded => Err("a view cannot be read arbitrarily far back".to_owned()),
+        reach::Reach::Bounded(reach) if reach > retention => Err(format!(
             "it keeps {} but is read {} back",
             format_duration(retention),
             format_duration(reach)
         )),
-        views::Reach::Bounded(_) => Ok(()),
+        reach::Reach::Bounded(_) => Ok(()),
     }
 }
 
@@ -83,6 +83,7 @@ pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[Kind]) -> Verdict<Ki
             ensure(is_selective || !is_promql, "a selector needs a matcher that rejects the empty string")
                 .map(|()| Samples)
         }
+        Op::Stored { .. } => Ok(Samples),
         Op::Number(_) | Op::Clock(_) => Ok(Scalar),
         Op::Rollup(rollup) => {
             scalars(&rollup.parameters)?;
@@ -114,13 +115,13 @@ pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[Kind]) -> Verdict<Ki
             scalars(&finish.parameters).and_then(|()| check_finish(finish, nodes)).map(|()| Vector)
         }
         Op::Aggregate(aggregate) => {
-            let function = aggregate.function;
-            ensure(!is_promql || !function.is_metricsql_only(), "PromQL has no such aggregation")?;
+            let row = aggregate.function.row();
+            ensure(row.dialects.contains(node.dialect), "PromQL has no such aggregation")?;
             ensure(
-                aggregate.parameter.is_some() == function.takes_number(),
+                aggregate.parameter.is_some() == row.arguments.contains(&Argument::Scalar),
                 "the aggregation has the wrong number of parameters",
             )?;
-            check_label(aggregate.label.as_deref(), function == Aggregation::CountValues)?;
+            check_label(aggregate.label.as_deref(), row.arguments.contains(&Argument::Label))?;
             scalars(aggregate.parameter.as_slice()).and(expect(aggregate.input, &[Vector]))
         }
         Op::Binary(binary) => {
@@ -225,7 +226,7 @@ fn check_rollup(rollup: &Rollup, dialect: Dialect, is_subquery: bool) -> Verdict
             .build()
     });
     let signature = kernel.map_err(|error| error.to_string())?.signature();
-    check_label(rollup.label.as_deref(), signature.arguments().contains(&Argument::Label))
+    check_label(rollup.label.as_deref(), signature.arguments().contains(&windrow_kernels::Argument::Label))
 }
 
 fn check_state(state: StateKind) -> Verdict {

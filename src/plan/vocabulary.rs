@@ -2,36 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use windrow_kernels::Modifier;
-use windrow_kernels::reduce::Reducer;
 use windrow_kernels::summary::SummaryKind;
 
 use super::wire::{Float, by_name, is_default};
 use super::{At, Duration};
 use crate::labels::Grouping;
-
-windrow_kernels::named_enum! {
-    /// An aggregation across series.
-    pub enum Aggregation {
-        Sum = "sum", Avg = "avg", Min = "min", Max = "max", Count = "count", Group = "group",
-        Stddev = "stddev", Stdvar = "stdvar", Quantile = "quantile", Topk = "topk", Bottomk = "bottomk",
-        CountValues = "count_values", Sum2 = "sum2", Geomean = "geomean", Median = "median", Any = "any",
-    }
-}
-
-impl Aggregation {
-    /// The accumulator, if it can be folded series by series.
-    pub(crate) fn reducer(self) -> Option<Reducer> {
-        Reducer::from_name(self.name())
-    }
-
-    pub(crate) const fn takes_number(self) -> bool {
-        matches!(self, Self::Quantile | Self::Topk | Self::Bottomk)
-    }
-
-    pub(crate) const fn is_metricsql_only(self) -> bool {
-        matches!(self, Self::Sum2 | Self::Geomean | Self::Median | Self::Any)
-    }
-}
 
 /// Which samples a rollup reads: the part of `m[5m] offset 1h` after the `m`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -73,7 +48,7 @@ impl Selection {
 }
 
 /// The side of an operator on which several series may share a partner.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Side {
     Left,

@@ -6,8 +6,7 @@ use windrow_kernels::pointwise::{Math, Operator, format_plain};
 use windrow_kernels::summary::SummaryKind;
 use windrow_kernels::{Dialect, Function, Modifier};
 
-use super::Aggregation;
-use super::op::{Clock, HistogramFunction, SetOperator};
+use super::functions::{Aggregation, Clock, HistogramFunction};
 
 /// A number, or `"NaN"`, `"+Inf"` or `"-Inf"`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,9 +43,10 @@ pub(crate) trait Named: Sized {
     fn of_name(name: &str) -> Option<Self>;
 }
 
+/// Implements [`Named`] for enums of `named_enum!`, each with what messages call it.
 macro_rules! named {
     ($($type:ty: $what:literal,)*) => {$(
-        impl Named for $type {
+        impl $crate::plan::wire::Named for $type {
             const WHAT: &str = $what;
 
             fn to_name(&self) -> Option<&'static str> {
@@ -59,6 +59,7 @@ macro_rules! named {
         }
     )*};
 }
+pub(super) use named;
 
 named! {
     Aggregation: "aggregation",
@@ -69,7 +70,6 @@ named! {
     Math: "function",
     Modifier: "modifier",
     Operator: "operator",
-    SetOperator: "set operator",
     SummaryKind: "summary",
 }
 

@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use windrow_kernels::{Facts, Samples, TimeUnit};
 
 use super::SeriesSet;
-use super::set::{Columns, Content, Entry, Run, SampleCopy};
+use super::copy::SampleCopy;
+use super::set::{Columns, Content, Entry, Run};
 use crate::error::{Error, Result, TIME_OVERFLOW};
 use crate::labels::LabelIndex;
 
@@ -18,11 +20,21 @@ const OWN_COPY: u32 = u32::MAX;
 
 /// A series in a [`SeriesSetBuilder`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SeriesId(u32);
+pub struct SeriesId(Id);
 
 /// A pair of columns in a [`SeriesSetBuilder`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ColumnsId(u32);
+pub struct ColumnsId(Id);
+
+/// A position in the builder that has this number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Id {
+    builder: u32,
+    position: u32,
+}
+
+/// Numbers the builders, so that each can refuse the ids of another.
+static NEXT_BUILDER: AtomicU32 = AtomicU32::new(0);
 
 /// Builds a [`SeriesSet`]. Samples may come in any order; each series is sorted stably.
 ///
@@ -40,6 +52,7 @@ pub struct ColumnsId(u32);
 /// # Ok::<(), windrow::Error>(())
 /// ```
 pub struct SeriesSetBuilder {
+    number: u32,
     unit: TimeUnit,
     labels: LabelIndex,
     columns: Vec<Columns>,
@@ -95,7 +108,15 @@ fn foreign_id() -> Error {
 
 impl SeriesSetBuilder {
     pub(super) fn new(unit: TimeUnit) -> Self {
-        Self { unit, labels: LabelIndex::default(), columns: Vec::new(), series: Vec::new() }
+        let number = NEXT_BUILDER.fetch_add(1, Ordering::Relaxed);
+        Self { number, unit, labels: LabelIndex::default(), columns: Vec::new(), series: Vec::new() }
+    }
+
+    /// The position of a series of this builder.
+    #[inline]
+    fn row_of(&self, SeriesId(series): SeriesId) -> Result<usize> {
+        let is_own = series.builder == self.number && (series.position as usize) < self.series.len();
+        if is_own { Ok(series.position as usize) } else { Err(foreign_id()) }
     }
 
     /// The series with these labels, in any order. It is added if it is new.
@@ -127,24 +148,22 @@ impl SeriesSetBuilder {
     ) -> SeriesId {
         let row = self.labels.intern(labels);
         self.series.resize_with(self.labels.len(), Pending::default);
-        SeriesId(row)
+        SeriesId(Id { builder: self.number, position: row })
     }
 
     /// Copies one sample.
     #[inline]
     pub fn push(&mut self, series: SeriesId, timestamp: i64, value: f64) -> Result<()> {
-        self.series.get_mut(series.0 as usize).ok_or_else(foreign_id)?.copies.push(timestamp, value);
+        let row = self.row_of(series)?;
+        self.series[row].copies.push(timestamp, value);
         Ok(())
     }
 
     /// Copies samples.
     pub fn extend(&mut self, series: SeriesId, timestamps: &[i64], values: &[f64]) -> Result<()> {
         expect_pairs(timestamps, values)?;
-        self.series
-            .get_mut(series.0 as usize)
-            .ok_or_else(foreign_id)?
-            .copies
-            .extend_from_slices(timestamps, values);
+        let row = self.row_of(series)?;
+        self.series[row].copies.extend_from_slices(timestamps, values);
         Ok(())
     }
 
@@ -157,20 +176,23 @@ impl SeriesSetBuilder {
     ) -> Result<ColumnsId> {
         expect_pairs(timestamps.as_ref(), values.as_ref())?;
         self.columns.push(Columns { timestamps: Arc::new(timestamps), values: Arc::new(values) });
-        Ok(ColumnsId(self.columns.len() as u32 - 1))
+        Ok(ColumnsId(Id { builder: self.number, position: self.columns.len() as u32 - 1 }))
     }
 
     /// Adds `rows` of `columns` to a series without copying them, unless they need sorting.
     pub fn share(&mut self, series: SeriesId, columns: ColumnsId, rows: Range<usize>) -> Result<()> {
-        let pending = self.series.get_mut(series.0 as usize).ok_or_else(foreign_id)?;
-        let (timestamps, values) = self.columns.get(columns.0 as usize).ok_or_else(foreign_id)?.slices();
+        let row = self.row_of(series)?;
+        let pending = &mut self.series[row];
+        let ColumnsId(columns) = columns;
+        let shared = self.columns.get(columns.position as usize).filter(|_| columns.builder == self.number);
+        let (timestamps, values) = shared.ok_or_else(foreign_id)?.slices();
         let timestamps = timestamps.get(rows.clone()).ok_or_else(foreign_id)?;
         if rows.len() < LEAST_SHARED_RUN && !pending.runs.is_empty() {
             pending.copies.extend_from_slices(timestamps, &values[rows]);
             return Ok(());
         }
         pending.cover_copies()?;
-        pending.add_run(columns.0, rows)
+        pending.add_run(columns.position, rows)
     }
 
     /// Adds every series of `set`, whose unit must be this one or coarser.
@@ -187,7 +209,9 @@ impl SeriesSetBuilder {
             let series = self.sorted_series(set.0.labels.row(row).iter());
             if scale == 1 {
                 set.runs_of(entry).try_for_each(|run| {
-                    self.share(series, ColumnsId(first_columns + run.columns), run.rows())
+                    let columns =
+                        ColumnsId(Id { builder: self.number, position: first_columns + run.columns });
+                    self.share(series, columns, run.rows())
                 })?;
                 continue;
             }
@@ -202,7 +226,7 @@ impl SeriesSetBuilder {
 
     /// Validates every series, once for all queries. Series without samples are left out.
     pub fn build(self) -> Result<SeriesSet> {
-        let Self { unit, labels, mut columns, series } = self;
+        let Self { unit, labels, mut columns, series, .. } = self;
         let (mut rows, mut entries, mut spans, mut more_runs) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let mut small_copies = SampleCopy::default();

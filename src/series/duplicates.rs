@@ -1,12 +1,16 @@
 //! Settling samples that share a timestamp, which PromQL does not allow.
 
-use windrow_kernels::{Samples, is_stale_marker};
+use std::fmt::Display;
+
+use windrow_kernels::{Samples, TimeUnit, is_stale_marker};
 
 use super::SampleCopy;
+use crate::error::Error;
 
-/// What PromQL does with different values of one series at one time.
+/// What to do with different values of one series at one time. Identical samples count once.
 ///
-/// Identical samples always count once. MetricsQL keeps every sample.
+/// The policy of a [`Storage`](crate::storage::Storage) holds in both dialects. That of an
+/// [`Executor`](crate::Executor::duplicates) holds in PromQL, since MetricsQL can read every sample.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Duplicates {
@@ -35,6 +39,16 @@ impl Duplicates {
     /// Copies `samples` with one per timestamp, or returns the timestamp of a refused conflict.
     pub(crate) fn settle(self, samples: &Samples<'_>, out: &mut SampleCopy) -> Result<(), i64> {
         out.clear();
+        self.append(samples, out)
+    }
+
+    /// Like [`settle`](Self::settle), but adds to `out`, whose last sample may not be later than the first of `samples`.
+    #[inline]
+    pub(crate) fn append(self, samples: &Samples<'_>, out: &mut SampleCopy) -> Result<(), i64> {
+        if !samples.facts().has_duplicates() && out.timestamps.last() != samples.timestamps().first() {
+            out.extend(samples);
+            return Ok(());
+        }
         for (&timestamp, &value) in samples.timestamps().iter().zip(samples.values()) {
             match out.values.last_mut() {
                 Some(kept) if out.timestamps.last() == Some(&timestamp) => {
@@ -46,7 +60,8 @@ impl Duplicates {
         Ok(())
     }
 
-    pub(crate) fn choose(self, earlier: f64, later: f64) -> Option<f64> {
+    /// The value to keep of two at one time, or `None` if this policy refuses them.
+    pub fn choose(self, earlier: f64, later: f64) -> Option<f64> {
         let is_same = earlier == later
             || (earlier.is_nan() && later.is_nan() && is_stale_marker(earlier) == is_stale_marker(later));
         match self {
@@ -60,4 +75,9 @@ impl Duplicates {
             }),
         }
     }
+}
+
+/// The error for a conflict in `series` at `time`, which is in `unit`.
+pub(crate) fn conflict_error(series: impl Display, time: i64, unit: TimeUnit) -> Error {
+    Error::ConflictingSamples { series: series.to_string(), time_ms: time.div_euclid(unit.per_millisecond()) }
 }

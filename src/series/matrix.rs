@@ -3,9 +3,10 @@
 use std::fmt;
 use std::ops::Range;
 
-use windrow_kernels::{Grid, Points, PointsMut, validity_words};
+use windrow_kernels::{Grid, Points, PointsBuffer, PointsMut, validity_words};
 
-use crate::labels::{LabelTable, Labels};
+use crate::error::{Error, Result};
+use crate::labels::{Groups, LabelTable, Labels, TableBuilder};
 
 /// Series on a grid in milliseconds: labels, and a value or none at each point.
 ///
@@ -21,7 +22,65 @@ pub struct Matrix {
 
 const FITS: &str = "a row has the validity words of its length";
 
+/// Builds a [`Matrix`] from results that were computed or stored elsewhere.
+///
+/// ```
+/// use windrow::kernels::PointsBuffer;
+/// use windrow::{Grid, Matrix};
+///
+/// let mut builder = Matrix::builder(Grid::new(0, 60_000, 60_000)?);
+/// builder.push([("job", "api")], PointsBuffer::from_iter([Some(1.5), None]).as_points())?;
+/// let matrix = builder.build();
+/// assert_eq!(matrix.get(0).unwrap().1.get(0), Some(1.5));
+/// # Ok::<(), windrow::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct MatrixBuilder {
+    labels: TableBuilder,
+    grid: Grid,
+    values: Vec<f64>,
+    validity: Vec<u64>,
+}
+
+impl MatrixBuilder {
+    /// Adds a series. Its labels may come in any order.
+    ///
+    /// # Errors
+    ///
+    /// If `points` does not have the length of the grid, or a label has two values. Nothing is added then.
+    pub fn push<'a>(
+        &mut self,
+        labels: impl IntoIterator<Item = (&'a str, &'a str)>,
+        points: Points<'_>,
+    ) -> Result<()> {
+        let mut row = PointsBuffer::new(self.grid.points());
+        row.as_points_mut().copy_from(points)?;
+        self.labels.push(labels)?;
+        self.values.extend(row.as_points().values());
+        self.validity.extend(row.as_points().validity());
+        Ok(())
+    }
+
+    /// The series, in the order in which they were added.
+    pub fn build(self) -> Matrix {
+        Matrix { labels: self.labels.finish(), grid: self.grid, values: self.values, validity: self.validity }
+    }
+}
+
 impl Matrix {
+    /// Starts a matrix on `grid`, which is in milliseconds.
+    pub fn builder(grid: Grid) -> MatrixBuilder {
+        MatrixBuilder { labels: TableBuilder::default(), grid, values: Vec::new(), validity: Vec::new() }
+    }
+
+    /// Adds the rows of a matrix on the same grid.
+    pub(crate) fn append(&mut self, other: &Self) {
+        self.values.truncate(self.len() * self.points());
+        self.values.extend(&other.values[..other.len() * other.points()]);
+        self.validity.extend(&other.validity);
+        self.labels.append(other.labels.clone());
+    }
+
     /// Rows without points, in memory that may hold anything.
     pub(crate) fn new(labels: LabelTable, grid: Grid, values: Vec<f64>) -> Self {
         let mut matrix = Self { labels: LabelTable::default(), grid, values, validity: Vec::new() };
@@ -155,6 +214,22 @@ impl Matrix {
 
     pub(crate) fn remove_empty_rows(&mut self) {
         self.retain(|_, points| points.any());
+    }
+
+    /// Makes one series of those with equal labels, and fails if two have a value at the same point.
+    pub(crate) fn merge_equal_labels(&mut self) -> Result<()> {
+        let groups = Groups::of(&self.labels, &self.labels.all_rows(), |_| true);
+        let first_of = |row: usize| groups.first_rows[groups.group_of[row] as usize] as usize;
+        for row in (0..self.len()).filter(|&row| first_of(row) != row) {
+            for (point, value) in self.row(row).present().collect::<Vec<_>>() {
+                if self.row(first_of(row)).get(point).is_some() {
+                    return Err(Error::DuplicateSeries { labels: self.labels.row(row).to_string() });
+                }
+                self.row_mut(first_of(row)).set(point, Some(value));
+            }
+        }
+        self.retain(|row, _| first_of(row) == row);
+        Ok(())
     }
 
     /// Puts row `order[i]` at `i`, in place. `order` is a permutation.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use windrow_kernels::{Facts, Samples, TimeUnit};
 
-use super::SeriesSetBuilder;
+use super::copy::{SampleCopy, samples_at};
 use crate::error::Result;
 use crate::labels::{LabelTable, Labels, Matcher};
 
@@ -77,21 +77,6 @@ pub(super) struct Content {
 pub struct SeriesSet(pub(super) Arc<Content>);
 
 impl SeriesSet {
-    /// Starts a set whose timestamps count in `unit`.
-    pub fn builder(unit: TimeUnit) -> SeriesSetBuilder {
-        SeriesSetBuilder::new(unit)
-    }
-
-    /// The union of `sets`, in the finest of their units. Series with equal labels become one.
-    pub fn merge(sets: &[Self]) -> Result<Self> {
-        if let [only] = sets {
-            return Ok(only.clone());
-        }
-        let mut builder = Self::builder(sets.iter().map(Self::unit).max().unwrap_or_default());
-        sets.iter().try_for_each(|set| builder.append(set))?;
-        builder.build()
-    }
-
     /// The number of series.
     pub fn len(&self) -> usize {
         self.0.entries.len()
@@ -163,28 +148,16 @@ impl SeriesSet {
         self.0.entries[series].facts
     }
 
-    /// A copy of the samples with `after < t ≤ until`.
-    pub(crate) fn between(&self, after: i64, until: i64) -> Result<Self> {
-        let mut builder = Self::builder(self.unit());
-        for series in
-            self.select(0..self.len(), &[], &(after..=until)).into_iter().map(|series| series as usize)
-        {
-            let id = builder.sorted_series(self.0.labels.row(series).iter());
-            self.runs(series)
-                .map(|run| run.between(after, until))
-                .try_for_each(|run| builder.extend(id, run.timestamps(), run.values()))?;
-        }
-        builder.build()
-    }
-
     /// Whether a series has a sample at `times`.
     pub(crate) fn has_sample(&self, series: u32, times: &RangeInclusive<i64>) -> bool {
         let (first, last) = self.0.spans[series as usize];
-        let has_one_inside = || {
-            self.runs(series as usize)
-                .any(|run| !run.between(times.start().saturating_sub(1), *times.end()).is_empty())
-        };
+        let has_one_inside = || self.runs(series as usize).any(|run| !samples_at(&run, times).is_empty());
         times.contains(&first) || times.contains(&last) || has_one_inside()
+    }
+
+    /// Whether every sample lies at `times`.
+    pub(crate) fn lies_within(&self, times: &RangeInclusive<i64>) -> bool {
+        self.0.span.is_none_or(|(first, last)| times.contains(&first) && times.contains(&last))
     }
 
     /// Those of `series` that pass `matchers` and whose span meets `times`.
@@ -196,7 +169,7 @@ impl SeriesSet {
     ) -> Vec<u32> {
         let mut rows: Vec<u32> = (series.start as u32..series.end as u32).collect();
         matchers.iter().for_each(|matcher| matcher.retain(&self.0.labels, &mut rows));
-        if !self.0.span.is_none_or(|(first, last)| times.contains(&first) && times.contains(&last)) {
+        if !self.lies_within(times) {
             let (start, end, mut kept) = (*times.start(), *times.end(), 0);
             for position in 0..rows.len() {
                 let (first, last) = self.0.spans[rows[position] as usize];
@@ -229,6 +202,7 @@ pub(crate) struct SetReader<'a> {
 }
 
 impl<'a> SetReader<'a> {
+    /// How many samples a series has.
     #[inline]
     pub(crate) fn len(&self, series: u32) -> usize {
         self.set.0.entries[series as usize].len as usize
@@ -263,52 +237,8 @@ impl<'a> SetReader<'a> {
         }
         copy.clear();
         for run in self.set.runs(series as usize) {
-            copy.extend(&run.between(times.start().saturating_sub(1), *times.end()));
+            copy.extend(&samples_at(&run, times));
         }
         Ok(Samples::with_facts(&copy.timestamps, &copy.values, self.set.unit(), entry.facts)?)
-    }
-}
-
-/// Samples that we own.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct SampleCopy {
-    pub(crate) timestamps: Vec<i64>,
-    pub(crate) values: Vec<f64>,
-}
-
-impl SampleCopy {
-    pub(crate) fn clear(&mut self) {
-        self.timestamps.clear();
-        self.values.clear();
-    }
-
-    #[inline]
-    pub(crate) fn push(&mut self, timestamp: i64, value: f64) {
-        self.timestamps.push(timestamp);
-        self.values.push(value);
-    }
-
-    pub(crate) fn extend(&mut self, samples: &Samples<'_>) {
-        self.extend_from_slices(samples.timestamps(), samples.values());
-    }
-
-    pub(crate) fn extend_from_slices(&mut self, timestamps: &[i64], values: &[f64]) {
-        self.timestamps.extend_from_slice(timestamps);
-        self.values.extend_from_slice(values);
-    }
-
-    /// Sorts by time. Samples at one time keep their order.
-    pub(crate) fn sort(&mut self) {
-        if !self.timestamps.is_sorted() {
-            let mut pairs: Vec<(i64, f64)> =
-                self.timestamps.iter().copied().zip(self.values.iter().copied()).collect();
-            pairs.sort_by_key(|&(timestamp, _)| timestamp);
-            (self.timestamps, self.values) = pairs.into_iter().unzip();
-        }
-    }
-
-    /// Validates the samples.
-    pub(crate) fn samples(&self, unit: TimeUnit) -> Result<Samples<'_>> {
-        Ok(Samples::new(&self.timestamps, &self.values, unit)?)
     }
 }

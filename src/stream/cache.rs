@@ -29,24 +29,22 @@ impl Cache {
     /// The node's results on `grid`. Those that are not kept yet are computed and kept.
     pub(super) fn read(
         cache: &Mutex<Self>,
-        context: &Context<'_>,
+        context: Context<'_>,
         node: usize,
         grid: Grid,
+        compute: &dyn Fn(Grid) -> Result<Matrix>,
     ) -> Result<Matrix> {
         let missing: Vec<i64> = grid.times().filter(|time| !lock(cache).0.contains_key(time)).collect();
         for stretch in missing.chunk_by(|earlier, later| later - earlier == grid.step()) {
-            let stretch = Grid::new(stretch[0], stretch[stretch.len() - 1], grid.step())?;
-            context
-                .evaluate(&[node], stretch, Some(node))?
-                .into_iter()
-                .for_each(|matrix| lock(cache).insert(matrix));
+            let matrix = compute(Grid::new(stretch[0], stretch[stretch.len() - 1], grid.step())?)?;
+            lock(cache).insert(matrix);
         }
-        let (cache, mut stitcher) = (lock(cache), Stitcher::default());
+        let cache = lock(cache);
+        let mut stitcher = Stitcher::default();
         for (point, time) in grid.times().enumerate() {
-            cache
-                .0
-                .get(&time)
-                .map_or(Ok(()), |(matrix, column)| stitcher.add(context, point, matrix, *column))?;
+            if let Some((matrix, column)) = cache.0.get(&time) {
+                stitcher.add(context, point, matrix, *column..column + 1)?;
+            }
         }
         stitcher.finish(context, node, grid)
     }

@@ -4,11 +4,11 @@ use windrow_kernels::pane::Pane;
 use windrow_kernels::summary::SummaryKind;
 use windrow_kernels::{Grid, Samples};
 
+use super::clock::Clock;
 use super::panes::Panes;
 use super::series::{SeriesStore, Slot};
-use super::{Clock, Reason, Unavailable};
-use crate::error::{Error, Result};
-use crate::exec::{Context, State};
+use crate::error::{Error, Reason, Result, Unavailable};
+use crate::exec::{State, Workers};
 use crate::plan::{Op, Plan, Refresh, StateKind};
 use crate::series::{Duplicates, SampleCopy};
 use crate::time::align_up;
@@ -61,22 +61,23 @@ impl Chain {
     /// Adds the closed samples that it does not hold yet, and evicts expired panes.
     pub(super) fn update(
         &mut self,
-        context: &Context<'_>,
+        workers: &Workers,
+        duplicates: Duplicates,
         series: &SeriesStore,
         clock: &Clock,
         builds: bool,
     ) -> Result<()> {
         let (after, until) = (self.built_until, if builds { clock.closed_ticks() } else { self.built_until });
-        let (width, duplicates) = (clock.ticks(self.width_ms), context.duplicates());
+        let width = clock.ticks(self.width_ms);
         let newest_expired = clock.horizon(self.retention_ms).div_euclid(self.width_ms);
         let has_blocks = self.has_blocks();
         self.by_slot.resize_with(series.len(), Panes::default);
-        let chunk = context.chunk_len(
+        let chunk = workers.chunk_len(
             series.len(),
             256 * series.len() + series.held.as_ref().map_or(0, |batch| 4 * batch.sample_count()),
         );
         let chunks = self.by_slot.chunks_mut(chunk).zip(series.slots.chunks(chunk)).collect();
-        context.for_each(chunks, |(by_slot, slots): (&mut [Panes], &[Slot])| {
+        workers.for_each(chunks, |(by_slot, slots): (&mut [Panes], &[Slot])| {
             let mut settled = SampleCopy::default();
             for (panes, slot) in
                 by_slot.iter_mut().zip(slots).filter(|(_, slot)| slot.scans.contains(&self.scan))

@@ -1,13 +1,12 @@
 //! Taking samples, and moving the watermark.
 
-use windrow_kernels::{Grid, Samples};
+use windrow_kernels::Samples;
 
 use super::Runtime;
 use super::series::{Slot, retain_live};
-use crate::error::{Error, Result};
-use crate::exec::Context;
+use crate::error::Result;
 use crate::plan::Refresh;
-use crate::series::{Duplicates, SampleCopy, SeriesSet};
+use crate::series::{Duplicates, SampleCopy, SeriesSet, conflict_error};
 use crate::sync::lock;
 
 /// Where one series of a batch goes.
@@ -29,13 +28,13 @@ impl Runtime {
             return Err(windrow_kernels::Error::UnitMismatch.into());
         }
         // Once checked, a batch goes in whole: a cancellation must not stop it halfway.
-        let context = Context::new(&self.executor, &self.plan, batch, Grid::new(0, 0, 1)?).without_stops();
+        let workers = self.executor.workers.without_stops();
         if self.series.held.is_some() {
-            self.series.settle(&context, |_| i64::MIN)?;
+            self.series.settle(&workers, |_| i64::MIN)?;
         }
         let closed = self.clock.closed_ticks();
-        let chunk = context.chunk_len(batch.len(), batch.sample_count() + 256 * batch.len());
-        let checked = context.map((0..batch.len()).step_by(chunk).collect(), |first| {
+        let chunk = workers.chunk_len(batch.len(), batch.sample_count() + 256 * batch.len());
+        let checked = workers.map((0..batch.len()).step_by(chunk).collect(), |first| {
             let (index, labels) = (&self.series.labels, batch.label_table());
             // Batches tend to list their series in one order, so the slot after the last is tried first.
             let (is_same, mut likely) = (index.table().comparer(labels), 0);
@@ -80,7 +79,7 @@ impl Runtime {
             taken = end;
             (slots.split_off_mut(..end - first).unwrap_or_default(), first, arrivals)
         });
-        context.for_each(tasks.collect(), |(slots, first, arrivals)| {
+        workers.for_each(tasks.collect(), |(slots, first, arrivals)| {
             arrivals.iter().try_for_each(|&(slot, series)| {
                 batch.runs(series).try_for_each(|run| slots[slot - first].add(&split_late(&run, closed).1))
             })
@@ -111,12 +110,9 @@ impl Runtime {
                 .chain(batch.runs(series))
                 .for_each(|run| open.extend(&split_late(&run, closed).1));
             open.sort();
-            Duplicates::Refuse.settle(&open.samples(unit)?, &mut SampleCopy::default()).map_err(|time| {
-                Error::ConflictingSamples {
-                    series: labels.to_string(),
-                    time_ms: time.div_euclid(unit.per_millisecond()),
-                }
-            })?;
+            Duplicates::Refuse
+                .settle(&open.samples(unit)?, &mut SampleCopy::default())
+                .map_err(|time| conflict_error(labels, time, unit))?;
         }
         Ok(destination)
     }
@@ -134,16 +130,16 @@ impl Runtime {
         if let Some(previous) = self.clock.closed.replace(closed) {
             self.clock.oldest_evaluation = previous.saturating_sub(self.plan.lookahead_ms());
         }
-        let (clock, nothing) = (self.clock, SeriesSet::builder(self.clock.unit()).build()?);
-        let context = Context::new(&self.executor, &self.plan, &nothing, Grid::new(0, 0, 1)?).without_stops();
+        let clock = self.clock;
+        let workers = self.executor.workers.without_stops();
         for mut chain in self.chains.values().map(lock) {
             let builds = chain.refresh == Refresh::AtIngestion;
-            chain.update(&context, &self.series, &clock, builds)?;
+            chain.update(&workers, self.executor.duplicates, &self.series, &clock, builds)?;
         }
         for (&node, cache) in &self.caches {
             lock(cache).evict(clock.horizon(self.plan.nodes[node].retention_ms));
         }
-        self.series.settle(&context, |slot| match slot.retention_ms {
+        self.series.settle(&workers, |slot| match slot.retention_ms {
             Some(0) => clock.closed_ticks().saturating_add(1),
             retention => clock.ticks(clock.horizon(retention)),
         })?;

@@ -1,171 +1,190 @@
 //! The runtime's data as the executor reads it. Whatever is not wholly there is an error.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::MutexGuard;
 
-use windrow_kernels::Grid;
-use windrow_kernels::pane::{Pane, window_panes};
+use windrow_kernels::{Grid, Mode};
 
+use super::Runtime;
 use super::cache::Cache;
 use super::chain::{Chain, without_duplicates};
-use super::{Reason, Runtime, Unavailable};
-use crate::error::Result;
-use crate::exec::{Answer, Context, Executor, Finisher, State, Views};
-use crate::plan::{Op, Refresh, StateKind};
-use crate::series::{Batches, Matrix, SampleCopy, ScanRequest, SeriesSet, Source};
+use crate::error::{Reason, Result, Unavailable};
+use crate::exec::{Answer, Context, Executor, Finishers, Inputs, Scanned, Scanner, StoredSteps};
+use crate::plan::lower::Stored;
+use crate::plan::{Op, Refresh};
+use crate::series::{Matrix, SampleCopy, SeriesSet, samples_at};
+use crate::storage::ScanRequest;
 use crate::sync::lock;
 
 /// Raw series are copied out this many samples at a time.
 const BATCH_SAMPLES: usize = 1 << 20;
 
-/// With its slots in the order to read them in, unless that is the order of their arrival.
-pub(super) struct Reader<'a>(pub(super) &'a Runtime, pub(super) Option<&'a [u32]>);
+impl Runtime {
+    /// Answers the query with this number at each point of `grid`, as its own instant query.
+    ///
+    /// A time that the stored data cannot answer exactly is [`Error::Unavailable`](crate::Error::Unavailable).
+    pub fn evaluate(&self, query: usize, grid: Grid) -> Result<Answer> {
+        self.evaluate_with(&self.executor, query, grid)
+    }
 
-/// One segment of a finish node on a grid.
-struct Windows<'a> {
-    /// `None` if it is built from raw samples.
-    chain: Option<&'a Chain>,
-    ends: Grid,
-    window_ms: i64,
+    /// The same with the threads, budget, deadline and cancellation of another `executor`.
+    pub fn evaluate_with(&self, executor: &Executor, query: usize, grid: Grid) -> Result<Answer> {
+        let executor = executor.clone().mode(Mode::PerPoint).duplicates(self.executor.duplicates);
+        Reader { runtime: self, order: None }.answer(&executor, &[self.plan.root(query)?], grid)
+    }
+
+    /// The same at one time.
+    pub fn evaluate_at(&self, query: usize, time_ms: i64) -> Result<Answer> {
+        self.evaluate(query, Grid::new(time_ms, time_ms, 1)?)
+    }
+}
+
+pub(super) struct Reader<'a> {
+    pub(super) runtime: &'a Runtime,
+    /// The slots in the order to read them in, unless that is the order of their arrival.
+    pub(super) order: Option<&'a [u32]>,
 }
 
 impl Reader<'_> {
     pub(super) fn answer(&self, executor: &Executor, roots: &[usize], grid: Grid) -> Result<Answer> {
-        let mut context = Context::new(executor, &self.0.plan, self, grid);
-        context.views = Some(self);
-        context.answer(roots)
+        executor.run_nodes(&self.runtime.plan, roots, Inputs::new(self).with_stored(self), grid)
     }
 
     fn raw_horizon(&self, scan: usize) -> i64 {
-        let wanted = self.0.series.scans.iter().find(|wanted| wanted.node == scan);
-        self.0.clock.horizon(wanted.and_then(|wanted| wanted.retention_ms))
+        let wanted = self.runtime.series.scans.iter().find(|wanted| wanted.node == scan);
+        self.runtime.clock.horizon(wanted.and_then(|wanted| wanted.retention_ms))
     }
 
     fn check_raw(&self, scan: usize, times_ms: &RangeInclusive<i64>) -> Result<(), Unavailable> {
-        let (clock, first, last) = (&self.0.clock, *times_ms.start(), *times_ms.end());
+        let (clock, first, last) = (&self.runtime.clock, *times_ms.start(), *times_ms.end());
         let (time_ms, reason) = match () {
             () if Some(last) > clock.closed => (last, Reason::NotClosed),
             () if first < clock.start => (first, Reason::NeverBuilt),
             () if first < self.raw_horizon(scan) => (first, Reason::Evicted),
             () => return Ok(()),
         };
-        Err(Unavailable { node: self.0.plan.nodes[scan].id, pane_ms: None, time_ms, reason })
+        Err(Unavailable { node: self.runtime.plan.nodes[scan].id, pane_ms: None, time_ms, reason })
     }
 
     /// The chain that a segment node reads, if any.
     fn chain_of(&self, segment: usize) -> Option<usize> {
-        self.0.plan.nodes[segment].op.inputs().into_iter().find(|input| self.0.chains.contains_key(input))
+        self.runtime.plan.nodes[segment]
+            .op
+            .inputs()
+            .into_iter()
+            .find(|input| self.runtime.chains.contains_key(input))
     }
 
     fn slots_of(&self, scan: usize) -> impl Iterator<Item = u32> + use<'_> {
-        let slots = &self.0.series.slots;
-        let ordered = (0..slots.len()).map(|nth| self.1.map_or(nth as u32, |order| order[nth]));
+        let slots = &self.runtime.series.slots;
+        let ordered = (0..slots.len()).map(|nth| self.order.map_or(nth as u32, |order| order[nth]));
         ordered.filter(move |&slot| slots[slot as usize].scans.contains(&scan))
     }
 
-    fn finish(
+    /// Locks the `needed` chains, in the order of their nodes, and builds those that wait for a read.
+    fn lock_chains(
         &self,
-        context: &Context<'_>,
-        node: usize,
-        grid: Grid,
-        parameters: &[&Matrix],
-    ) -> Result<Matrix> {
-        let Runtime { plan, clock, series, chains, .. } = self.0;
-        let (mut finisher, scan) =
-            (Finisher::new(context, node, grid, parameters)?, plan.scan_of(node).unwrap_or(node));
-        let needed: Vec<Option<usize>> =
-            finisher.segments.iter().map(|&(segment, ..)| self.chain_of(segment)).collect();
-        // Chains are locked in the order of their nodes, and refreshed first if they wait for a read.
-        let mut locked = std::collections::BTreeMap::new();
-        for (&position, chain) in chains.iter().filter(|&(&position, _)| needed.contains(&Some(position))) {
-            let chain = locked.entry(position).or_insert_with(|| lock(chain));
+        context: Context<'_>,
+        needed: &[Option<usize>],
+    ) -> Result<BTreeMap<usize, MutexGuard<'_, Chain>>> {
+        let Runtime { clock, series, chains, .. } = self.runtime;
+        let mut locked = BTreeMap::new();
+        for (&node, chain) in chains.iter().filter(|&(&node, _)| needed.contains(&Some(node))) {
+            let mut chain = lock(chain);
             if chain.refresh == Refresh::OnFirstRead && chain.built_until < clock.closed_ticks() {
-                chain.skip_to(self.raw_horizon(scan), clock);
-                chain.update(&context.without_stops(), series, clock, true)?;
+                let horizon = self.raw_horizon(chain.scan);
+                chain.skip_to(horizon, clock);
+                chain.update(&context.workers.without_stops(), context.duplicates, series, clock, true)?;
             }
+            locked.insert(node, chain);
         }
-        let mut segments = Vec::new();
-        for (&(_, window_ms, offset_ms), chain) in finisher.segments.iter().zip(needed) {
-            let (first, last) =
-                (grid.start() - offset_ms, grid.times().next_back().unwrap_or(grid.start()) - offset_ms);
-            let (chain, ends) =
-                (chain.map(|position| &*locked[&position]), Grid::new(first, last, grid.step())?);
-            chain.map_or_else(
-                || self.check_raw(scan, &(first - window_ms..=last)),
-                |chain| chain.check(ends, window_ms, clock),
-            )?;
-            segments.push(Windows { chain, ends, window_ms });
-        }
-
-        let (slots, kind): (Vec<u32>, _) = (self.slots_of(scan).collect(), finisher.kind);
-        finisher.add_each(context, series.labels.table(), &slots, clock.unit(), |slot, states| {
-            segments
-                .iter()
-                .zip(states)
-                .try_for_each(|(segment, states)| self.states(kind, segment, slot as usize, states))
-        })?;
-        finisher.finish(context)
+        Ok(locked)
     }
 
-    fn states(
-        &self,
-        kind: StateKind,
-        windows: &Windows<'_>,
-        slot: usize,
-        out: &mut Vec<Pane<State>>,
-    ) -> Result<()> {
-        let (&Windows { chain, ends, window_ms }, clock) = (windows, &self.0.clock);
-        if let Some(chain) = chain {
-            return chain.windows(slot, ends, window_ms, out);
+    /// Copies series out of `slots` until a batch is full.
+    fn copy_batch(&self, slots: impl Iterator<Item = u32>, times: &RangeInclusive<i64>) -> Result<SeriesSet> {
+        let Runtime { clock, series, .. } = self.runtime;
+        let mut batch = SeriesSet::builder(clock.unit());
+        let mut copied = 0;
+        for slot in slots {
+            let samples = samples_at(&series.slots[slot as usize].samples(clock.unit())?, times);
+            let id = batch.sorted_series(series.labels.table().row(slot as usize).iter());
+            batch.extend(id, samples.timestamps(), samples.values())?;
+            copied += samples.len();
+            if copied >= BATCH_SAMPLES {
+                break;
+            }
         }
-        let (mut settled, raw) = (SampleCopy::default(), self.0.series.slots[slot].samples(clock.unit())?);
-        let samples = without_duplicates(raw, self.0.executor.duplicates, &mut settled)?;
-        let ends = Grid::new(clock.ticks(ends.start()), clock.ticks(ends.end()), clock.ticks(ends.step()))?;
-        out.clear();
-        Ok(window_panes(&State::new(kind)?, samples, ends, clock.ticks(window_ms), |_, pane| out.push(pane))?)
+        batch.build()
     }
 }
 
-impl Views for Reader<'_> {
-    fn serves(&self, node: usize, is_refreshing: bool) -> bool {
-        let reads_panes = matches!(&self.0.plan.nodes[node].op, Op::Finish(finish) if finish.segments.iter().any(|&segment| self.chain_of(segment).is_some()));
-        reads_panes || (!is_refreshing && self.0.caches.contains_key(&node))
+impl StoredSteps for Reader<'_> {
+    fn stored(&self, node: usize, takes_results: bool) -> Option<Stored> {
+        if takes_results && self.runtime.caches.contains_key(&node) {
+            return Some(Stored::Results);
+        }
+        let Op::Finish(finish) = &self.runtime.plan.nodes[node].op else {
+            return None;
+        };
+        finish.segments.iter().any(|&segment| self.chain_of(segment).is_some()).then_some(Stored::States)
     }
 
-    fn read(
+    fn results(
         &self,
-        context: &Context<'_>,
+        context: Context<'_>,
         node: usize,
         grid: Grid,
-        parameters: &[&Matrix],
-        is_refreshing: bool,
+        compute: &dyn Fn(Grid) -> Result<Matrix>,
     ) -> Result<Matrix> {
-        match self.0.caches.get(&node).filter(|_| !is_refreshing) {
-            Some(cache) => Cache::read(cache, context, node, grid),
-            None => self.finish(context, node, grid, parameters),
+        match self.runtime.caches.get(&node) {
+            Some(cache) => Cache::read(cache, context, node, grid, compute),
+            None => compute(grid),
         }
+    }
+
+    fn add_states(&self, context: Context<'_>, node: usize, finishers: &mut Finishers) -> Result<()> {
+        let Runtime { plan, clock, series, .. } = self.runtime;
+        let scan = plan.scan_of(node).unwrap_or(node);
+        let needed: Vec<_> = finishers.segments().iter().map(|segment| self.chain_of(segment.node)).collect();
+        let locked = self.lock_chains(context, &needed)?;
+        // A segment without a chain is built from raw samples.
+        let chains: Vec<Option<&Chain>> =
+            needed.iter().map(|node| node.map(|node| &*locked[&node])).collect();
+        for (segment, chain) in finishers.segments().iter().zip(&chains) {
+            match chain {
+                Some(chain) => chain.check(segment.ends, segment.window_ms, clock)?,
+                None => {
+                    self.check_raw(scan, &(segment.ends.start() - segment.window_ms..=segment.ends.end()))?
+                }
+            }
+        }
+        let slots: Vec<u32> = self.slots_of(scan).collect();
+        finishers.add(context, series.labels.table(), &slots, clock.unit(), 0, |slot, segments, states| {
+            let mut settled = SampleCopy::default();
+            for ((segment, chain), out) in segments.iter().zip(&chains).zip(states) {
+                if let Some(chain) = chain {
+                    chain.windows(slot as usize, segment.ends, segment.window_ms, out)?;
+                } else {
+                    let raw = series.slots[slot as usize].samples(clock.unit())?;
+                    segment.build(without_duplicates(raw, context.duplicates, &mut settled)?, out)?;
+                }
+            }
+            Ok(())
+        })
     }
 }
 
-impl Source for Reader<'_> {
-    fn scan(&self, request: &ScanRequest<'_>) -> Result<Batches<'_>> {
-        self.check_raw(request.node, &request.times_ms)?;
-        let Runtime { clock, series, .. } = self.0;
-        let (after, until) =
-            (clock.ticks(*request.times_ms.start()).saturating_sub(1), clock.ticks(*request.times_ms.end()));
-        let mut slots = self.slots_of(request.node).peekable();
-        let mut next_batch = move || -> Result<Option<SeriesSet>> {
-            let (mut batch, mut copied) = (SeriesSet::builder(clock.unit()), 0);
-            if slots.peek().is_none() {
-                return Ok(None);
-            }
-            while let Some(slot) = slots.next_if(|_| copied < BATCH_SAMPLES) {
-                let samples = series.slots[slot as usize].samples(clock.unit())?.between(after, until);
-                let id = batch.sorted_series(series.labels.table().row(slot as usize).iter());
-                batch.extend(id, samples.timestamps(), samples.values())?;
-                copied += samples.len();
-            }
-            batch.build().map(Some)
-        };
-        Ok(Box::new(std::iter::from_fn(move || next_batch().transpose())))
+impl Scanner for Reader<'_> {
+    fn scan(&self, node: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
+        self.check_raw(node, &request.times_ms())?;
+        let times = request.times(self.runtime.clock.unit());
+        let mut slots = self.slots_of(node).peekable();
+        let batches = std::iter::from_fn(move || {
+            slots.peek()?;
+            Some(self.copy_batch(&mut slots, &times))
+        });
+        Ok(Scanned::OwnBatches(Box::new(batches)))
     }
 }

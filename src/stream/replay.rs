@@ -5,8 +5,9 @@ use windrow_kernels::{Dialect, Grid, Mode};
 use super::Runtime;
 use super::read::Reader;
 use crate::error::{Result, TIME_OVERFLOW};
-use crate::exec::{Answer, Context, Executor, Stitcher, depends_on_range};
+use crate::exec::{Answer, Context, Executor, Stitcher, WarningKind, conclude};
 use crate::plan::Plan;
+use crate::plan::lower::depends_on_range;
 use crate::series::SeriesSet;
 
 /// How many points the watermark passes at a time.
@@ -34,12 +35,19 @@ const POINTS_PER_ADVANCE: i64 = 32;
 /// ```
 pub fn replay(executor: &Executor, plan: &Plan, series: &SeriesSet, grid: Grid) -> Result<Answer> {
     crate::limits::check("points on a grid", grid.points(), crate::limits::MAX_POINTS)?;
-    let mut runtime =
+    let runtime =
         Runtime::builder(plan.clone(), i64::MIN).unit(series.unit()).executor(executor.clone()).build()?;
-    let context = Context::new(executor, plan, series, grid);
+    executor.with_context(plan, grid, |context| feed(context, runtime, series))
+}
+
+/// Pushes `series` a stretch of points at a time, and evaluates each stretch as soon as it is closed.
+fn feed(context: Context<'_>, mut runtime: Runtime, series: &SeriesSet) -> Result<Answer> {
+    let plan = context.plan;
+    let grid = context.query.grid;
     let mut stitchers: Vec<Stitcher> = plan.roots.iter().map(|_| Stitcher::default()).collect();
-    if context.mode == Mode::Range && grid.points() > 1 && is_changed_by_mode(plan) {
-        context.warn(
+    if context.query.mode == Mode::Range && grid.points() > 1 && is_changed_by_mode(plan) {
+        context.report.warn(
+            WarningKind::EvaluatedPerPoint,
             "a stream answers each point as its own instant query, so this may differ from the range query",
         );
     }
@@ -54,15 +62,19 @@ pub fn replay(executor: &Executor, plan: &Plan, series: &SeriesSet, grid: Grid) 
         // Ties go to the first series, so the order is that of a query on all the samples.
         let slot_of = |row| runtime.series.labels.find(series.label_table().row(row).iter());
         let order: Vec<u32> = (0..series.len()).filter_map(slot_of).collect();
-        let answer = Reader(&runtime, Some(&order)).answer(&runtime.executor, &plan.roots, stretch)?;
-        for (stitcher, result) in stitchers.iter_mut().zip(context.absorb(answer)) {
-            stitcher.add_columns(&context, first, &result, 0..stretch.points())?;
+        let answer = Reader { runtime: &runtime, order: Some(&order) }.answer(
+            &runtime.executor,
+            &plan.roots,
+            stretch,
+        )?;
+        for (stitcher, result) in stitchers.iter_mut().zip(context.report.absorb(answer)) {
+            stitcher.add(context, first, &result, 0..stretch.points())?;
         }
         first += stretch.points();
     }
     let results =
-        stitchers.into_iter().zip(&plan.roots).map(|(stitcher, &root)| stitcher.finish(&context, root, grid));
-    context.conclude(results.collect::<Result<_>>()?, &plan.roots)
+        stitchers.into_iter().zip(&plan.roots).map(|(stitcher, &root)| stitcher.finish(context, root, grid));
+    conclude(context, results.collect::<Result<_>>()?, &plan.roots)
 }
 
 fn is_changed_by_mode(plan: &Plan) -> bool {

@@ -7,18 +7,19 @@ use serde::{Deserialize, Serialize};
 use windrow_kernels::Grid;
 use windrow_kernels::pane::Pane;
 
+use super::Runtime;
 use super::chain::Chain;
+use super::clock::Clock;
 use super::panes::Panes;
-use super::{Clock, Runtime};
+use crate::envelope::{DAMAGED, Envelope};
 use crate::error::{Error, Result};
 use crate::exec::{Executor, State};
-use crate::labels::{LabelTable, Labels};
+use crate::labels::LabelTable;
 use crate::plan::Plan;
 use crate::series::{Matrix, SampleCopy};
 use crate::sync::lock;
 
-const MAGIC: &[u8; 8] = b"WINDROWS";
-const VERSION: u32 = 1;
+const FORMAT: Envelope = Envelope { name: "windrow state file", magic: b"WINDROWS", version: 1 };
 const VALUE_TYPE: &str = "float";
 
 #[derive(Serialize, Deserialize)]
@@ -68,11 +69,7 @@ fn refused(reason: impl Into<String>) -> Error {
 }
 
 fn damaged() -> Error {
-    refused("it is damaged or cut short")
-}
-
-fn owned(labels: Labels<'_>) -> SavedLabels {
-    labels.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    refused(DAMAGED)
 }
 
 fn table<'a>(rows: impl Iterator<Item = &'a SavedLabels>) -> LabelTable {
@@ -119,14 +116,15 @@ impl Runtime {
     /// The content of the file that [`save`](Self::save) writes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let series = self.series.slots.iter().enumerate().map(|(position, slot)| {
-            let (labels, mut raw) = (owned(self.series.labels.table().row(position)), slot.raw.clone());
+            let (labels, mut raw) = (self.series.labels.table().row(position).to_pairs(), slot.raw.clone());
             self.series.held_runs(slot).for_each(|run| raw.extend(&run));
             SavedSeries { labels, timestamps: raw.timestamps, values: raw.values }
         });
         let caches = self.caches.values().map(lock).map(|cache| {
             let columns = cache.0.iter().map(|(&time_ms, (matrix, column))| {
-                let points =
-                    matrix.iter().filter_map(|(labels, points)| Some((owned(labels), points.get(*column)?)));
+                let points = matrix
+                    .iter()
+                    .filter_map(|(labels, points)| Some((labels.to_pairs(), points.get(*column)?)));
                 SavedColumn { time_ms, points: points.collect() }
             });
             columns.collect()
@@ -140,10 +138,7 @@ impl Runtime {
             chains: self.chains.values().map(|chain| save_chain(&lock(chain))).collect::<Result<_>>()?,
             caches: caches.collect(),
         };
-        let header = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
-        let mut bytes = postcard::to_extend(&saved, header).map_err(|error| refused(error.to_string()))?;
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        Ok(bytes)
+        FORMAT.seal(&saved).map_err(refused)
     }
 
     /// [`restore`](Self::restore) from memory.
@@ -189,19 +184,7 @@ impl Runtime {
 }
 
 fn decode(bytes: &[u8]) -> Result<Saved> {
-    let rest = bytes.strip_prefix(MAGIC).ok_or_else(|| refused("it is not a windrow state file"))?;
-    let (version, rest) = rest.split_first_chunk().ok_or_else(damaged)?;
-    if u32::from_le_bytes(*version) != VERSION {
-        return Err(refused(format!(
-            "it has version {}, and this release reads version {VERSION}",
-            u32::from_le_bytes(*version)
-        )));
-    }
-    let (body, checksum) = rest.split_last_chunk().ok_or_else(damaged)?;
-    if crc32fast::hash(&bytes[..bytes.len() - checksum.len()]) != u32::from_le_bytes(*checksum) {
-        return Err(damaged());
-    }
-    let saved: Saved = postcard::from_bytes(body).map_err(|_| damaged())?;
+    let saved: Saved = FORMAT.open(bytes).map_err(refused)?;
     if saved.value_type == VALUE_TYPE {
         Ok(saved)
     } else {

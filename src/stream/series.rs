@@ -3,7 +3,7 @@
 use windrow_kernels::{Dialect, Facts, Samples, TimeUnit};
 
 use crate::error::Result;
-use crate::exec::Context;
+use crate::exec::Workers;
 use crate::labels::{LabelIndex, Labels, Matcher};
 use crate::plan::{Op, Plan};
 use crate::series::{SampleCopy, SeriesSet};
@@ -109,11 +109,11 @@ impl SeriesStore {
     /// Lets go of the held batch, and of each slot's samples before the tick that it is `kept_from`.
     pub(super) fn settle(
         &mut self,
-        context: &Context<'_>,
+        workers: &Workers,
         kept_from: impl Fn(&Slot) -> i64 + Sync,
     ) -> Result<()> {
-        let (held, chunk) = (self.held.take(), context.chunk_len(self.len(), 32 * self.len()));
-        context.for_each(self.slots.chunks_mut(chunk).collect(), |slots| {
+        let (held, chunk) = (self.held.take(), workers.chunk_len(self.len(), 32 * self.len()));
+        workers.for_each(self.slots.chunks_mut(chunk).collect(), |slots| {
             slots.iter_mut().try_for_each(|slot| {
                 let from = kept_from(slot);
                 slot.evict(from);

@@ -1,7 +1,7 @@
 //! Markers, warm-up, rules that share a name, failures and what each format keeps.
 
 use windrow::io::Format;
-use windrow::{Cancellation, Error, Executor};
+use windrow::{Cancellation, Error, Executor, Setting};
 
 use crate::support::*;
 
@@ -278,11 +278,19 @@ fn openmetrics_that_reaches_into_prometheuss_head_block_comes_with_a_warning() {
             backfill(&group(&[("x", "vector(1)")]), 0, 0).format(format).start_ms(end - HOUR).end_ms(end);
         // A run that finds everything written must warn too.
         for _ in 0..2 {
-            let warning = site.try_run(&job, &nth.to_string()).unwrap().import_warning;
+            let summary = site.try_run(&job, &nth.to_string()).unwrap();
+            assert_eq!(summary.import_warning.is_some_and(|text| text.contains("head block")), is_risky);
             assert_eq!(
-                warning.is_some_and(|text| text.contains("head block") && text.contains("--end")),
+                summary.import_message.is_some_and(|message| message.settings().eq([Setting::End])),
                 is_risky
             );
         }
+        let flags = format!(
+            "-o command{nth} --format {format} --start {} --end {}",
+            (end - HOUR) / SECOND,
+            end / SECOND
+        );
+        let (_, printed) = finish(site.command(&group(&[("x", "vector(1)")]), &flags));
+        assert_eq!(printed.contains("head block") && printed.contains(". --end 2"), is_risky, "{printed}");
     }
 }

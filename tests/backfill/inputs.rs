@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use windrow::io::Format;
-use windrow::{Duplicates, Executor};
+use windrow::io::{DateOrder, DecimalMark, EpochUnit, Format, Reader};
+use windrow::{Duplicates, ErrorKind, Executor, Setting};
 
 use crate::support::*;
 
@@ -77,4 +77,82 @@ fn small_row_groups_are_joined_in_their_order() {
                 .eq((0..50).map(|minute| (minute, Some((2 * minute + 1) as f64))))
         );
     }
+}
+
+#[test]
+fn the_tables_of_one_file_keep_their_order() {
+    let table = |columns: &str, value: i64| {
+        let rows =
+            (0..400).map(|second| format!(",_result,0,{},{value},m{columns}\n", EPOCH / SECOND + second));
+        rows.collect::<String>()
+    };
+    let header = ",result,table,_time,_value,_field";
+    let text = format!("{header}\n{}\n{header},host\n{}", table("", 1), table(",", 2));
+    let site = Site::new(&Data::new());
+    std::fs::write(site.path("input"), text).unwrap();
+    for bytes in [60_000, 100_000_000] {
+        let executor = Executor::new().memory_budget(bytes).duplicates(Duplicates::Last);
+        let job = backfill(&group(&[("x", "min_over_time(m[10m])")]), 7, 7).executor(executor);
+        assert_eq!(by_minute(&site.run(&job, &bytes.to_string()).1, "x"), [(7, Some(2.0))]);
+    }
+}
+
+#[test]
+fn the_manifest_spells_checksums_and_the_readers_settings_as_version_1_does() {
+    let site = Site::new(&Data::new());
+    let content = "t,v,n,a,b,c\n1700006400,1,m,x,y,z\n";
+    std::fs::create_dir(site.path("job=api")).unwrap();
+    std::fs::write(site.path("job=api/0.csv"), content).unwrap();
+    let reader = Reader::new()
+        .keep_nan(true)
+        .time_column("t")
+        .value_column("v")
+        .name_column("n")
+        .label_column("a")
+        .label_column("b")
+        .ignore_column("c")
+        .epoch_unit(EpochUnit::Seconds)
+        .date_order(DateOrder::DayFirst)
+        .decimal_mark(DecimalMark::Point)
+        .time_zone("+02:00")
+        .unwrap();
+    let job = backfill(&group(&[("x", "m")]), 0, 0);
+    job.clone().reader(reader).run([site.path("job=api")], site.path("out")).unwrap();
+
+    let manifest = std::fs::read_to_string(site.path("out/_manifest")).unwrap();
+    let header: serde_json::Value = manifest.lines().next().unwrap().parse().unwrap();
+    let checksum = crc32fast::hash(format!("job=api/{content}").as_bytes());
+    assert_eq!(header["input"], serde_json::json!([format!("{}:{checksum:08x}", content.len())]));
+    for (name, value) in [
+        ("keep-nan", "true"),
+        ("time-column", "t"),
+        ("value-column", "v"),
+        ("name-column", "n"),
+        ("label-column", "a\nb"),
+        ("ignore-column", "c"),
+        ("time-unit", "s"),
+        ("date-order", "dmy"),
+        ("decimal", "point"),
+        ("time-zone", "+02:00"),
+    ] {
+        assert_eq!(header["settings"][name], value, "{name}");
+    }
+    let with_other_settings = job.run([site.path("job=api")], site.path("out"));
+    assert_eq!(with_other_settings.unwrap_err().kind(), ErrorKind::StoredState);
+    // The reader passes over the manifest without a word.
+    assert_eq!(Reader::new().read([site.path("out")]).unwrap().notes, [""; 0]);
+}
+
+#[test]
+fn notes_about_the_input_name_a_setting_and_the_command_its_flag() {
+    let site = Site::new(&Data::new());
+    std::fs::write(site.path("input"), format!("{{__name__=\"m\"}} NaN {EPOCH}\n")).unwrap();
+    let rules = group(&[("x", "m")]);
+    let (sender, messages) = std::sync::mpsc::channel();
+    let job = backfill(&rules, 0, 0).on_message(move |message| sender.send(message.clone()).unwrap());
+    let summary = site.try_run(&job, "out").unwrap();
+    assert!(messages.try_iter().any(|message| message.settings().eq([Setting::KeepNan])));
+    assert!(summary.notes.iter().any(|note| note.ends_with("`Reader::keep_nan` keeps them")));
+    let (_, printed) = finish(site.command(&rules, "-o command"));
+    assert!(printed.contains("; --keep-nan keeps them"), "{printed}");
 }

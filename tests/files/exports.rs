@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use windrow::io::{DecimalMark, EpochUnit, Format, Loaded, Reader, Writer};
-use windrow::{Result, SeriesSet, TimeUnit};
+use windrow::{Result, SeriesSet, Setting, TimeUnit};
 
 use crate::support::*;
 
@@ -12,7 +12,7 @@ fn a_dump_in_openmetrics_has_its_markers_and_its_bare_names() {
     let dump = "up{a.b=\"1\", c=\"\\t\"} 1 1706702400.000\nup{a.b=\"1\", c=\"\\t\"} NaN 1706702430.000\n";
     for content in [format!("{dump}# EOF\n"), dump.replace('\n', "\r\n")] {
         assert_eq!(series(&content), [r#"up{"a.b"="1", c="\t"} 1@0 stale@30"#]);
-        assert_noted(&content, &["1 NaN values as staleness markers", "--keep-nan"]);
+        assert_noted_with_hint(&content, &["1 NaN values as staleness markers"], Setting::KeepNan);
         assert_has(&series_with(Reader::new().keep_nan(true), &content)[0], &["NaN@30"]);
     }
     assert_eq!(
@@ -100,9 +100,10 @@ fn times_that_spell_dates_are_refused() {
     for [first, second] in
         [["2026010210", "2026010211"], ["202601021059", "202601021100"], ["260102105900", "260102110000"]]
     {
-        assert_refused(
+        assert_refused_with_hint(
             format!("time,value\n{first},1\n{second},2\n"),
-            &[first, "without separators", "--time-unit"],
+            &[first, "without separators"],
+            Setting::EpochUnit,
         );
     }
     // One time that is no date proves that they are seconds.
@@ -114,9 +115,10 @@ fn times_that_spell_dates_are_refused() {
 #[test]
 fn small_numbers_beside_dates_may_be_durations() {
     for header in ["date,time", "datetime,timestamp", "ds,ts"] {
-        assert_refused(
+        assert_refused_with_hint(
             format!("{header},bytes\n2024-01-31 12:00:00,0.25,100\n"),
-            &["durations", "--time-column"],
+            &["durations"],
+            Setting::TimeColumn,
         );
     }
     let content = "date,time,bytes\n2024-01-31 12:00:00,0.25,100\n";
@@ -147,7 +149,7 @@ fn measurements_with_units_do_not_become_labels() {
 fn what_has_two_readings_and_a_usual_one_is_noted() {
     for word in ["NA", "None", "-"] {
         let content = format!("time,region,load\n1706702400,{word},1\n");
-        assert_noted(&content, &["\"region\"", "--label-column"]);
+        assert_noted_with_hint(&content, &["\"region\""], Setting::LabelColumn);
         assert_eq!(
             series_with(Reader::new().label_column("region"), &content),
             [format!("load{{region=\"{word}\"}} 1@0")]
@@ -199,10 +201,9 @@ fn partitions_by_time_split_no_series() {
         assert_eq!(read_folder(Reader::new().label_column(name), &paths).unwrap().series.len(), 2);
     }
     let paths = ["p=2024-01/0.csv", "p=2024-02/0.csv"];
-    assert_has(
-        &read_folder(Reader::new(), &paths).unwrap().notes[0],
-        &["\"p\" are a label", "--ignore-column"],
-    );
+    let loaded = read_folder(Reader::new(), &paths).unwrap();
+    assert_has(&loaded.notes[0], &["\"p\" are a label"]);
+    assert!(loaded.messages[0].settings().eq([Setting::IgnoreColumn]));
     assert_eq!(
         listing(&read_folder(Reader::new().ignore_column("p"), &paths).unwrap().series),
         ["up 1@0 1@15"]

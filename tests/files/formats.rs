@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use windrow::Setting;
 use windrow::io::{EpochUnit, Reader};
 
 use crate::support::*;
@@ -58,9 +59,9 @@ fn only_a_dump_prints_markers_as_nan() {
 fn seconds_are_not_silently_taken_for_milliseconds() {
     assert_eq!(series("up 1 1706702400\n"), ["up 1@0"]);
     assert_noted("up 1 1706702400\n", &["as seconds", "# EOF"]);
-    assert_noted("up 1 1706702400000\n# EOF\n", &["--time-unit"]);
+    assert_noted_with_hint("up 1 1706702400000\n# EOF\n", &[], Setting::EpochUnit);
     let export = r#"{"metric":{"__name__":"up"},"values":[1],"timestamps":[1706702400]}"#;
-    assert_noted(export, &["1970-01-20", "--time-unit"]);
+    assert_noted_with_hint(export, &["1970-01-20"], Setting::EpochUnit);
     assert_eq!(series_with(Reader::new().epoch_unit(EpochUnit::Seconds), export), ["up 1@0"]);
 }
 

@@ -3,6 +3,7 @@
 mod command;
 mod damage;
 mod defaults;
+mod errors;
 mod exports;
 mod formats;
 mod libraries;

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use proptest::test_runner::{Config, RngSeed};
 use windrow::io::{Loaded, Reader};
 use windrow::kernels::is_stale_marker;
-use windrow::{Error, Result, SeriesSet};
+use windrow::{Error, Result, SeriesSet, Setting};
 
 /// 2024-01-31T12:00:00Z. [`listing`] counts from it.
 pub const NOON_MS: i64 = 1_706_702_400_000;
@@ -72,6 +72,51 @@ pub fn assert_refused(content: impl AsRef<[u8]>, parts: &[&str]) {
 #[track_caller]
 pub fn assert_noted(content: impl AsRef<[u8]>, parts: &[&str]) {
     assert_has(&read_with(&Reader::new(), content).unwrap().notes.join("\n"), parts);
+}
+
+/// What the command must call a setting.
+pub fn flag(setting: Setting) -> &'static str {
+    match setting {
+        Setting::TimeColumn => "--time-column",
+        Setting::ValueColumn => "--value-column",
+        Setting::NameColumn => "--name-column",
+        Setting::LabelColumn => "--label-column",
+        Setting::IgnoreColumn => "--ignore-column",
+        Setting::EpochUnit => "--time-unit",
+        Setting::DateOrder => "--date-order",
+        Setting::DecimalMark => "--decimal",
+        Setting::KeepNan => "--keep-nan",
+        other => panic!("no test expects {other:?} of a file"),
+    }
+}
+
+/// The library refuses `content` and hints at `setting`, and the command names its flag.
+#[track_caller]
+pub fn assert_refused_with_hint(content: impl AsRef<[u8]>, parts: &[&str], setting: Setting) {
+    assert_refused(&content, parts);
+    let error = read_with(&Reader::new(), &content).unwrap_err();
+    assert!(error.message().settings().any(|named| named == setting), "{error:?}");
+    assert_eq!(error.message().to_string(), error.to_string());
+    assert_worded(&error.to_string(), content.as_ref(), parts, setting);
+}
+
+/// The library notes something about `content` and hints at `setting`, and the command names its flag.
+#[track_caller]
+pub fn assert_noted_with_hint(content: impl AsRef<[u8]>, parts: &[&str], setting: Setting) {
+    assert_noted(&content, parts);
+    let loaded = read_with(&Reader::new(), &content).unwrap();
+    let mut named = loaded.messages.iter().flat_map(|note| note.settings());
+    assert!(named.any(|named| named == setting), "{:?}", loaded.messages);
+    assert_worded(&loaded.notes.join("\n"), content.as_ref(), parts, setting);
+}
+
+/// The library's `text` and the command's message about `content` each have their own name for `setting`.
+#[track_caller]
+fn assert_worded(text: &str, content: &[u8], parts: &[&str], setting: Setting) {
+    assert!(text.contains(&setting.to_string()) && !text.contains("--"), "{text}");
+    let told = windrow(&["inspect", "-"], content).err;
+    assert_has(&told, parts);
+    assert!(told.contains(flag(setting)) && !told.contains("Reader::"), "{told}");
 }
 
 pub fn gzip(content: &[u8]) -> Vec<u8> {

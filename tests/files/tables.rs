@@ -7,7 +7,7 @@ use arrow_array::*;
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use windrow::io::Reader;
-use windrow::{Dialect, Plan};
+use windrow::{Dialect, Plan, Setting};
 
 use crate::support::*;
 
@@ -131,7 +131,7 @@ fn refusals_name_the_row_and_the_column() {
     );
     let histogram = array(StructArray::try_from(vec![("sum", floats(&[1.5]))]).unwrap());
     let table = ipc([("time", seconds(&[0])), ("value", floats(&[1.0])), ("histogram", histogram)]);
-    assert_refused(&table, &["column \"histogram\"", "--ignore-column"]);
+    assert_refused_with_hint(&table, &["column \"histogram\""], Setting::IgnoreColumn);
     assert_eq!(series_with(Reader::new().ignore_column("histogram"), table), ["value 1@0"]);
 }
 

@@ -1,5 +1,6 @@
 //! Tables as people save them.
 
+use windrow::Setting;
 use windrow::io::{DateOrder, DecimalMark, EpochUnit, Reader};
 
 use crate::support::*;
@@ -90,7 +91,7 @@ fn broken_rows_are_refused() {
     assert_refused(format!("{CLEAN}Total,,1235.75\n"), &["line 4", "not a time"]);
     assert_refused("time,up,job\n1706702400,1,\"a\n1706702415,1,b\n", &["line 2", "quote"]);
     assert_refused("time,a,a\n1706702400,1,2\n", &["two columns"]);
-    assert_refused("when,up\nnoon,1\n", &["--time-column"]);
+    assert_refused_with_hint("when,up\nnoon,1\n", &[], Setting::TimeColumn);
 }
 
 #[test]
@@ -126,7 +127,7 @@ fn doubtful_times_are_refused() {
     for (time, reason) in [
         ("45322.5", "spreadsheet"),
         ("20240131", "date without separators"),
-        ("20240131120000", "--time-unit"),
+        ("20240131120000", "not a likely time"),
         ("1.7067E+12", "lost digits"),
         ("31/01/24 12:00", "four digits"),
         ("2024-02-30", "no day 30"),
@@ -135,13 +136,14 @@ fn doubtful_times_are_refused() {
     ] {
         assert_refused(format!("time,up\n{time},1\n"), &["column \"time\"", reason]);
     }
+    assert_refused_with_hint("time,up\n20240131120000,1\n", &["column \"time\""], Setting::EpochUnit);
 }
 
 #[test]
 fn small_numbers_are_seconds_unless_something_says_otherwise() {
     let in_ms = series("time_ms,up\n15000,1\n");
     assert_eq!(series("time,up\n15,1\n"), in_ms);
-    assert_noted("time,up\n15,1\n", &["1970-01-01T00:00:15Z", "--time-unit"]);
+    assert_noted_with_hint("time,up\n15,1\n", &["1970-01-01T00:00:15Z"], Setting::EpochUnit);
     assert_eq!(
         series_with(Reader::new().epoch_unit(EpochUnit::Microseconds), "time,up\n15000000,1\n"),
         in_ms
@@ -151,7 +153,11 @@ fn small_numbers_are_seconds_unless_something_says_otherwise() {
 #[test]
 fn a_date_is_day_first_only_if_something_says_so() {
     let table = "time,up\n01/02/2024 12:00,1\n";
-    assert_refused(table, &["line 2", "\"01/02/2024 12:00\"", "day-first or month-first", "--date-order"]);
+    assert_refused_with_hint(
+        table,
+        &["line 2", "\"01/02/2024 12:00\"", "day-first or month-first"],
+        Setting::DateOrder,
+    );
     assert_eq!(series_with(Reader::new().date_order(DateOrder::DayFirst), table), ["up 1@86400"]);
     assert_eq!(series_with(Reader::new().date_order(DateOrder::MonthFirst), table), ["up 1@-2505600"]);
     assert_eq!(series(format!("{table}31/01/2024 12:00,2\n")), ["up 2@0 1@86400"]);
@@ -200,8 +206,8 @@ fn spellings_of_numbers() {
 #[test]
 fn a_mark_before_three_digits_needs_proof() {
     let table = "time,up\n1706702400,\"1,234\"\n";
-    assert_refused(table, &["line 2", "\"1,234\"", "--decimal"]);
-    assert_refused("time;up\n1706702400;1.234\n", &["--decimal"]);
+    assert_refused_with_hint(table, &["line 2", "\"1,234\""], Setting::DecimalMark);
+    assert_refused_with_hint("time;up\n1706702400;1.234\n", &[], Setting::DecimalMark);
     assert_eq!(series_with(Reader::new().decimal_mark(DecimalMark::Comma), table), ["up 1.234@0"]);
     assert_eq!(series(format!("{table}1706702401,0.5\n")), ["up 1234@0 0.5@1"]);
     assert_eq!(series("time;up\n1706702400;1.234\n1706702401;0,5\n"), ["up 1234@0 0.5@1"]);
@@ -225,10 +231,11 @@ fn numeric_columns_beside_the_value_are_labels_as_written() {
     assert_eq!(series_with(reader().value_column("busy"), table), [r#"busy{cpu="00"} 3@0"#]);
     assert_eq!(series_with(reader().label_column("cpu"), table), [r#"busy{cpu="00"} 3@0"#]);
     assert_eq!(series_with(reader().name_column("cpu"), table), [r#"{__name__="00"} 3@0"#]);
-    assert_noted("time,cpu,busy\n1706702400,0,3\n1706702400,1,4\n", &["--label-column"]);
-    assert_noted(
+    assert_noted_with_hint("time,cpu,busy\n1706702400,0,3\n1706702400,1,4\n", &[], Setting::LabelColumn);
+    assert_noted_with_hint(
         "time,value,max\n1706702400,1,2\n1706702401,1,3\n1706702402,1,4\n",
-        &["\"max\"", "--ignore-column"],
+        &["\"max\""],
+        Setting::IgnoreColumn,
     );
 }
 
@@ -267,4 +274,11 @@ fn a_large_file_is_cut_between_rows_and_keeps_its_line_numbers() {
     let loaded = read_with(&Reader::new(), &table).unwrap();
     assert_eq!((loaded.series.len(), loaded.series.sample_count()), (2, 10_001));
     assert_refused(table + "soon,a,1,2\n", &[&format!("line {}:", 501 * rows + 2)]);
+}
+
+#[test]
+fn blanks_around_a_quoted_header_are_no_part_of_its_series() {
+    let table = "time,\" up{job=\"\"a\"\"} \",\"load \"\n2024-01-31 12:00:00,1,2\n";
+    assert_eq!(series(table), series("time,\"up{job=\"\"a\"\"}\",load\n2024-01-31 12:00:00,1,2\n"));
+    assert!(series(table).iter().any(|series| series.starts_with(r#"up{job="a"} 1@"#)));
 }

@@ -72,7 +72,7 @@ fn queries_share_a_scan_that_asks_for_just_their_range() {
     let answer = Executor::new().run(&plan, &source, grid(200_000, 300_000, 50_000)).unwrap();
     assert_eq!(*source.1.lock().unwrap(), [r#"__name__="m" job="a" 70000..=300000"#]);
     let statistics = answer.statistics();
-    assert_eq!((statistics.scans(), statistics.series(), statistics.samples()), (1, 2, 200));
+    assert_eq!((statistics.scans(), statistics.series(), statistics.samples()), (1, 2, 47 + 46));
     assert!(statistics.node_times().count() >= 3);
 }
 

@@ -29,24 +29,49 @@ const SHORT_SERIES: usize = 64;
 #[derive(Debug, Default)]
 pub(crate) struct Search {
     ranks: Vec<u32>,
-    /// The edges last searched, and the address and length of the timestamps.
-    searched: Option<(Edges, usize, usize)>,
+    /// What `ranks` holds, if it may be used again.
+    searched: Option<Searched>,
+    last_ticket: u64,
+}
+
+/// Lets several functions of one series share a search. Without a ticket, each searches for itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Ticket(u64);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Searched {
+    ticket: Ticket,
+    edges: Edges,
+    /// With `len`, the part of the ticket's series that was searched.
+    first_timestamp: Option<i64>,
+    len: usize,
 }
 
 impl Search {
-    /// Must be called whenever the same address may hold other timestamps.
+    /// A ticket for one series. Equal times must mean equal samples in all searches that show it.
     #[inline]
-    pub(crate) fn forget(&mut self) {
-        self.searched = None;
+    pub(crate) fn new_ticket(&mut self) -> Ticket {
+        self.last_ticket += 1;
+        Ticket(self.last_ticket)
     }
 
     #[inline]
-    pub(crate) fn run<V: Lanes>(&mut self, timestamps: &[i64], edges: Edges, upcoming: &Pending) -> &[u32] {
-        let key = Some((edges, timestamps.as_ptr().addr(), timestamps.len()));
-        let known = std::mem::replace(&mut self.searched, key) == key;
+    pub(crate) fn run<V: Lanes>(
+        &mut self,
+        timestamps: &[i64],
+        edges: Edges,
+        ticket: Option<Ticket>,
+        upcoming: &Pending,
+    ) -> &[u32] {
+        let first_timestamp = timestamps.first().copied();
+        let wanted = ticket.map(|ticket| Searched { ticket, edges, first_timestamp, len: timestamps.len() });
+        let is_known = wanted.is_some() && self.searched == wanted;
+        self.searched = wanted;
         padded(&mut self.ranks, edges, |ranks| {
-            if known {
-            } else if edges.shift() < edges.points {
+            if is_known {
+                return;
+            }
+            if edges.shift() < edges.points {
                 rank_all::<V>(timestamps, edges.start(0), edges.step, ranks, upcoming);
             } else {
                 let (starts, ends) = ranks.split_at_mut(edges.points);
@@ -58,7 +83,7 @@ impl Search {
 
     /// Takes the ranks of each window's start and end from `bounds` in place of searching.
     pub(crate) fn adopt(&mut self, edges: Edges, bounds: impl Fn(usize) -> (u32, u32)) -> &[u32] {
-        self.forget();
+        self.searched = None;
         padded(&mut self.ranks, edges, |ranks| {
             for point in 0..edges.points {
                 (ranks[point], ranks[edges.shift() + point]) = bounds(point);

@@ -3,7 +3,9 @@
 mod chain;
 mod counter;
 mod drops;
+mod ends;
 pub(crate) mod extended;
+mod extent;
 pub(crate) mod metricsql;
 pub(crate) mod pack;
 pub(crate) mod promql;
@@ -13,4 +15,6 @@ mod range_fold;
 pub(crate) use chain::{Chain, Neighbours};
 pub(crate) use counter::{Resets, remove_resets};
 pub(crate) use drops::DropBuffers;
+pub(crate) use ends::{End, WindowEnds};
+pub(crate) use extent::{Extent, Shortcut};
 pub(crate) use quad::{Position, Quad, QuadReader};

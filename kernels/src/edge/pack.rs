@@ -4,7 +4,7 @@
 //! whole steps to lie end to end, the series share no window, and each phase is one loop over them all.
 //! The buffers have fixed sizes, so that a mask does for a bounds check.
 
-use super::promql::Extent;
+use super::{Extent, Shortcut};
 use crate::asof::{Edges, carry_forward};
 use crate::buffer::VectorBuffer;
 use crate::reduce::Stretch;
@@ -125,7 +125,8 @@ impl Pack {
         let (ticks_per_second, per_tick) = (unit.per_second(), unit.per_tick());
         let seconds = inlined!(|ticks: V| ticks.div_power_of_ten(ticks_per_second, per_tick));
         let (step, width) = (edges.step as f64, V::splat(edges.width as f64));
-        let divisor = V::splat(if per_second { unit.seconds(edges.width) } else { 1.0 });
+        // Dividing by one changes no bit, and keeps a branch out of the loop.
+        let divisor = Some(if per_second { unit.seconds(edges.width) } else { 1.0 });
         let starts = self.ranks[MOST_POINTS - (edges.width / edges.step) as usize..].as_chunks::<LANES>().0;
         let ends = self.ranks[MOST_POINTS..self.points].as_chunks::<LANES>().0;
         let (mut end, mut following) =
@@ -141,8 +142,8 @@ impl Pack {
                 trail: seconds(end - newest),
                 gaps: V::from_counts(*ends) - V::from_counts(*starts) - V::one(),
             };
-            let factor = extent.exact_counter_factor(first(&self.values), change) / divisor;
-            *result = [change * factor, extent.gaps.gt(V::zero())];
+            let increase = extent.increase(first(&self.values), change, divisor, Shortcut::Skip);
+            *result = [increase, extent.gaps.gt(V::zero())];
             end = end + V::splat(LANES as f64 * step);
             following.next().into_iter().for_each(|column| column.load());
         }

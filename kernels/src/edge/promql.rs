@@ -1,6 +1,8 @@
-//! PromQL's edge formulas. Each gives four values and the mask of those that exist.
+//! PromQL's edge formulas. Each gives a value for every lane, and the mask of those that exist.
+//!
+//! They are written over [`WindowEnds`], so that raw samples and summaries share them.
 
-use super::{DropBuffers, Quad, QuadReader};
+use super::{DropBuffers, End, Quad, QuadReader, Shortcut, WindowEnds};
 use crate::asof::Windows;
 use crate::error::Result;
 use crate::pane::PaneBuffers;
@@ -8,7 +10,7 @@ use crate::points::PointsMut;
 use crate::samples::is_stale_marker;
 use crate::simd::{Floats, LANES, Lanes, inlined, vectorized};
 
-/// `rate` if `per_second`, else `increase`.
+/// `rate` if `per_second`, else `increase`, of all `windows` of a series.
 pub(crate) fn increase<V: Lanes>(
     windows: &Windows<'_>,
     per_second: bool,
@@ -29,8 +31,9 @@ pub(crate) fn increase<V: Lanes>(
     })?;
     // The shortcut fails unpredictably near resets, and near the ends that make up a brief series.
     let is_rough = windows.len() <= 4 * LANES || corrected.is_some_and(|totals| totals.has_many_drops);
+    let shortcut = if is_rough { Shortcut::Skip } else { Shortcut::Try };
     let corrected = corrected.map(|totals| totals.by_window);
-    let divisor = per_second.then(|| windows.samples.unit.seconds(windows.edges.width));
+    let window_seconds = per_second.then(|| windows.samples.unit.seconds(windows.edges.width));
     windows.map(
         out,
         inlined!(move |quad: &Quad<'_, V>| {
@@ -38,48 +41,70 @@ pub(crate) fn increase<V: Lanes>(
                 Some(changes) => V::load(changes, quad.point),
                 None => change(quad),
             };
-            let (extent, first) = (Extent::of(quad), quad.value(quad.first()));
-            let factor = if is_rough {
-                extent.exact_counter_factor(first, change)
-            } else {
-                extent.counter_factor(first, change)
-            };
-            let factor = match divisor {
-                Some(seconds) => factor / V::splat(seconds),
-                None => factor,
-            };
-            (change * factor, quad.holds(2))
+            extrapolated(quad, change, window_seconds, shortcut)
         }),
     );
     Ok(())
 }
 
+/// The last value less the first, with no regard for resets.
 #[inline(always)]
-pub(crate) fn delta<V: Lanes>(quad: &Quad<'_, V>) -> (V, V) {
-    (change(quad) * Extent::of(quad).gauge_factor(), quad.holds(2))
+pub(crate) fn change<V: Floats>(window: &impl WindowEnds<V>) -> V {
+    window.value_of(End::Last) - window.value_of(End::First)
+}
+
+/// `increase`, or `rate` if there are `window_seconds`. The `change` must include what resets took away.
+#[inline(always)]
+pub(crate) fn extrapolated<V: Floats>(
+    window: &impl WindowEnds<V>,
+    change: V,
+    window_seconds: Option<f64>,
+    shortcut: Shortcut,
+) -> (V, V) {
+    let increase = window.extent().increase(window.value_of(End::First), change, window_seconds, shortcut);
+    (increase, window.holds(2))
 }
 
 #[inline(always)]
-fn change<V: Lanes>(quad: &Quad<'_, V>) -> V {
-    quad.value(quad.last()) - quad.value(quad.first())
+pub(crate) fn delta<V: Floats>(window: &impl WindowEnds<V>) -> (V, V) {
+    let change = change(window);
+    (window.extent().delta(change), window.holds(2))
 }
 
 #[inline(always)]
-pub(crate) fn idelta<V: Lanes>(quad: &Quad<'_, V>) -> (V, V) {
-    (quad.value(quad.last()) - quad.value(quad.last().previous()), quad.holds(2))
+pub(crate) fn idelta<V: Floats>(window: &impl WindowEnds<V>) -> (V, V) {
+    (window.value_of(End::Last) - window.value_of(End::SecondLast), window.holds(2))
 }
 
 #[inline(always)]
-pub(crate) fn irate<V: Lanes>(quad: &Quad<'_, V>) -> (V, V) {
-    let (earlier, last) = (quad.last().previous(), quad.last());
-    let rise = counter_step(quad.value(earlier), quad.value(last));
-    (rise / quad.seconds(quad.time(earlier), quad.time(last)), quad.holds(2))
+pub(crate) fn irate<V: Floats>(window: &impl WindowEnds<V>) -> (V, V) {
+    let earlier = window.value_of(End::SecondLast);
+    let last = window.value_of(End::Last);
+    // A counter that fell was reset, and has risen from zero.
+    let rise = last.lt(earlier).select(last, last - earlier);
+    (rise / window.last_gap(), window.holds(2))
 }
 
-/// What a counter gained between two neighbouring samples.
+/// `first_over_time` and `last_over_time`.
 #[inline(always)]
-pub(crate) fn counter_step<V: Floats>(earlier: V, later: V) -> V {
-    later.lt(earlier).select(later, later - earlier)
+pub(crate) fn value<V: Floats>(window: &impl WindowEnds<V>, sample: End) -> (V, V) {
+    (window.value_of(sample), window.holds(1))
+}
+
+/// `ts_of_first_over_time` and `ts_of_last_over_time`.
+#[inline(always)]
+pub(crate) fn timestamp<V: Floats>(window: &impl WindowEnds<V>, sample: End) -> (V, V) {
+    (window.timestamp_of(sample), window.holds(1))
+}
+
+#[inline(always)]
+pub(crate) fn count<V: Floats>(window: &impl WindowEnds<V>) -> (V, V) {
+    (window.count(), window.holds(1))
+}
+
+#[inline(always)]
+pub(crate) fn present<V: Floats>(window: &impl WindowEnds<V>) -> (V, V) {
+    (V::one(), window.holds(1))
 }
 
 /// The mask of the windows whose newest sample exists and is no staleness marker.
@@ -91,81 +116,4 @@ pub(crate) fn is_live<V: Lanes>(quad: &Quad<'_, V>) -> V {
     }
     let newest = newest.to_array();
     quad.holds(1) & V::from_fn(|lane| f64::from(is_stale_marker(newest[lane]))).eq(V::zero())
-}
-
-/// How much of a window its samples cover, in seconds.
-#[derive(Clone, Copy)]
-pub(crate) struct Extent<V> {
-    /// From the window's start to the first sample.
-    pub(crate) lead: V,
-    /// From the first sample to the last.
-    pub(crate) span: V,
-    /// From the last sample to the window's end.
-    pub(crate) trail: V,
-    /// One less than the number of samples.
-    pub(crate) gaps: V,
-}
-
-impl<V: Lanes> Extent<V> {
-    #[inline(always)]
-    fn of(quad: &Quad<'_, V>) -> Self {
-        let (first, last) = (quad.time(quad.first()), quad.time(quad.last()));
-        Self {
-            lead: quad.seconds(quad.start, first),
-            span: quad.seconds(first, last),
-            trail: quad.seconds(last, quad.end),
-            gaps: quad.count() - V::one(),
-        }
-    }
-}
-
-// The exact rules need three divisions. Most windows are clearly unaffected by them, which a
-// product with a margin of 1% proves, and then one division gives the same bits.
-impl<V: Floats> Extent<V> {
-    /// What a gauge's change is multiplied by to extend it to the window.
-    #[inline(always)]
-    pub(crate) fn gauge_factor(self) -> V {
-        if self.is_clearly_covered().all() { self.factor() } else { self.limited_to_gap().factor() }
-    }
-
-    /// The same for a counter, which is not extended back beyond zero.
-    #[inline(always)]
-    pub(crate) fn counter_factor(self, first: V, change: V) -> V {
-        let rising = change.gt(V::zero());
-        let clearly_above_zero = (first * self.span).gt(change * (self.lead * V::splat(1.01)));
-        if (self.is_clearly_covered() & (clearly_above_zero | !rising)).all() {
-            return self.factor();
-        }
-        self.exact_counter_factor(first, change)
-    }
-
-    #[inline(always)]
-    pub(super) fn exact_counter_factor(self, first: V, change: V) -> V {
-        let limited = self.limited_to_gap();
-        let to_zero = self.span * (first / change);
-        let clamped = change.gt(V::zero()) & first.ge(V::zero()) & to_zero.lt(limited.lead);
-        Self { lead: clamped.select(to_zero, limited.lead), ..limited }.factor()
-    }
-
-    #[inline(always)]
-    fn is_clearly_covered(self) -> V {
-        (self.lead.max(self.trail) * self.gaps).lt(self.span * V::splat(1.09))
-    }
-
-    /// A series that starts or ends well inside the window is extended by only half a gap.
-    #[inline(always)]
-    fn limited_to_gap(self) -> Self {
-        let gap = self.span / self.gaps;
-        let (threshold, half) = (gap * V::splat(1.1), gap * V::splat(0.5));
-        Self {
-            lead: self.lead.ge(threshold).select(half, self.lead),
-            trail: self.trail.ge(threshold).select(half, self.trail),
-            ..self
-        }
-    }
-
-    #[inline(always)]
-    fn factor(self) -> V {
-        (self.span + self.lead + self.trail) / self.span
-    }
 }

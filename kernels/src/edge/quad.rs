@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use super::{End, Extent, WindowEnds};
 use crate::asof::{Windows, progression};
 use crate::points::PointsMut;
 use crate::samples::Samples;
@@ -288,6 +289,54 @@ impl<V: Lanes> Quad<'_, V> {
     #[inline(always)]
     pub(crate) fn timestamp(&self, position: Position) -> V {
         self.clock.seconds(self.time(position), self.clock.small_times)
+    }
+
+    #[inline(always)]
+    fn position(&self, sample: End) -> Position {
+        match sample {
+            End::First => self.first(),
+            End::SecondLast => self.last().previous(),
+            End::Last => self.last(),
+        }
+    }
+}
+
+impl<V: Lanes> WindowEnds<V> for Quad<'_, V> {
+    #[inline(always)]
+    fn count(&self) -> V {
+        Quad::count(self)
+    }
+
+    #[inline(always)]
+    fn holds(&self, samples: u32) -> V {
+        Quad::holds(self, samples)
+    }
+
+    #[inline(always)]
+    fn value_of(&self, sample: End) -> V {
+        self.value(self.position(sample))
+    }
+
+    #[inline(always)]
+    fn timestamp_of(&self, sample: End) -> V {
+        self.timestamp(self.position(sample))
+    }
+
+    #[inline(always)]
+    fn last_gap(&self) -> V {
+        self.seconds(self.time(self.last().previous()), self.time(self.last()))
+    }
+
+    #[inline(always)]
+    fn extent(&self) -> Extent<V> {
+        let first = self.time(self.first());
+        let last = self.time(self.last());
+        Extent {
+            lead: self.seconds(self.start, first),
+            span: self.seconds(first, last),
+            trail: self.seconds(last, self.end),
+            gaps: self.count() - V::one(),
+        }
     }
 }
 

@@ -2,18 +2,8 @@
 
 use super::Argument::{Functions, Label, Output, Scalar, Scalars, Series};
 use super::Function::*;
+use super::signature::{A, K, L, R, S};
 use super::{Argument, Class, Cost, Function, Signature};
-
-/// **K**eeps the metric name.
-pub(super) const K: u8 = 1;
-/// **L**ooks five minutes further back.
-pub(super) const L: u8 = 2;
-/// **R**emoves counter resets first.
-pub(super) const R: u8 = 4;
-/// **A**djusts a missing window to the series' gap limit.
-pub(super) const A: u8 = 8;
-/// **S**ees staleness markers.
-pub(super) const S: u8 = 16;
 
 pub(super) const PROMQL: &[Signature] = &[
     edge(InstantSelector, K | S),
@@ -129,6 +119,14 @@ pub(super) const METRICSQL: &[Signature] = &[
     multi(CountValuesOverTime, 0).takes(&[Label, Series]).costs(Cost::Logarithmic),
     multi(HistogramOverTime, 0),
 ];
+
+/// The outputs of `rollup` and its five variants.
+pub(crate) const SUMMARY: [(&str, Function); 3] =
+    [("min", MinOverTime), ("max", MaxOverTime), ("avg", AvgOverTime)];
+
+/// The outputs of `rollup_candlestick`.
+pub(crate) const CANDLE: [(&str, Function); 4] =
+    [("open", FirstOverTime), ("close", LastOverTime), ("low", MinOverTime), ("high", MaxOverTime)];
 
 const fn edge(function: Function, flags: u8) -> Signature {
     Signature { function, class: Class::Edge, cost: Cost::Constant, arguments: &[Series], flags }

@@ -8,6 +8,7 @@
 //! [`roll_up`]. To keep panes yourself, wrap their states in [`Pane`] and merge them with
 //! [`merge_sliding`]. [`Summary`](crate::summary::Summary) is the state of PromQL's functions.
 
+mod build;
 mod cuts;
 mod roll;
 mod runs;
@@ -16,5 +17,5 @@ mod state;
 pub(crate) mod states;
 
 pub(crate) use roll::{PaneBuffers, window_states};
-pub(crate) use runs::{Columns, Runs};
+pub(crate) use runs::{Columns, Runs, Sample};
 pub use state::{Pane, PaneRollup, PaneState, Span, merge_sliding, roll_up, window_panes};

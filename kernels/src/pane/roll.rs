@@ -6,8 +6,9 @@
 use std::convert::Infallible;
 use std::ops::Range;
 
+use super::build::Blocks;
 use super::cuts::{Cuts, window_ranges};
-use super::runs::{Blocks, Columns, Runs};
+use super::runs::{Columns, Runs};
 use super::slide::slide;
 use super::states::LaneState;
 use crate::asof::{Windows, progression};

@@ -1,15 +1,22 @@
-//! Building four panes at once, one in each lane.
+//! Reading four runs of samples at once, one in each lane.
 
-use super::states::{LaneState, Sample};
-use crate::error::Result;
-use crate::interrupt::Meter;
-use crate::simd::{LANES, Lanes, inlined, per_lane, vectorized};
+use crate::simd::{LANES, Lanes, inlined, per_lane};
+
+/// One sample in each lane.
+#[derive(Clone, Copy)]
+pub(crate) struct Sample<V> {
+    pub(crate) value: V,
+    /// In whatever unit the state's user chose.
+    pub(crate) time: V,
+    /// The mask of the lanes that have a sample. The others hold junk.
+    pub(crate) active: V,
+}
 
 /// What states are built from: a value per sample and, for some states, a time.
 #[derive(Clone, Copy)]
 pub(crate) struct Columns<'a> {
-    values: &'a [f64],
-    times: Option<&'a [f64]>,
+    pub(super) values: &'a [f64],
+    pub(super) times: Option<&'a [f64]>,
 }
 
 impl<'a> Columns<'a> {
@@ -27,14 +34,10 @@ impl<'a> Columns<'a> {
 /// Four runs of samples. Each lane sees its own run in order, as a scalar loop would.
 #[derive(Clone, Copy)]
 pub(crate) struct Runs<'a> {
-    columns: Columns<'a>,
-    starts: [u32; LANES],
-    lens: [u32; LANES],
+    pub(super) columns: Columns<'a>,
+    pub(super) starts: [u32; LANES],
+    pub(super) lens: [u32; LANES],
 }
-
-/// Runs are built this many samples at a time. That bounds the error of the states that sum
-/// around a pivot, and longer runs are worth spreading over the lanes.
-const SHORT_RUN: u32 = 64;
 
 impl<'a> Runs<'a> {
     #[inline(always)]
@@ -87,100 +90,4 @@ impl<'a> Runs<'a> {
         }
         state
     }
-
-    /// The state of each run.
-    #[inline(always)]
-    pub(crate) fn build<V: Lanes, S: LaneState<N>, const N: usize>(
-        self,
-        state: S,
-        meter: &Meter<'_>,
-    ) -> Result<[V; N]> {
-        let [a, b, c, d] = self.lens;
-        if (a | b | c | d) < SHORT_RUN {
-            Ok(state.build(self))
-        } else {
-            let [first, second, third, fourth] = self.starts;
-            long_runs(state, self.columns, [first, second, third, fourth], [a, b, c, d], meter)
-        }
-    }
-
-    /// Long runs are seldom equally long, so each in turn is cut in four to keep all lanes busy.
-    #[inline(always)]
-    fn build_long<V: Lanes, S: LaneState<N>, const N: usize>(
-        self,
-        state: S,
-        meter: &Meter<'_>,
-    ) -> Result<[V; N]> {
-        let mut built = S::empty::<V>();
-        for lane in (0..LANES).filter(|&lane| self.lens[lane] > 0) {
-            let (start, end) = (self.starts[lane], self.starts[lane] + self.lens[lane]);
-            let quarter = self.lens[lane].div_ceil(LANES as u32);
-            let mut quarters = S::empty::<V>();
-            for done in (0..quarter).step_by(SHORT_RUN as usize) {
-                meter.charge(LANES * SHORT_RUN as usize)?;
-                let cut = |within: u32| per_lane(|nth| end.min(start + nth as u32 * quarter + within));
-                let runs = Self::new(self.columns, cut(done), cut(quarter.min(done + SHORT_RUN)));
-                quarters = state.merge(quarters, state.build(runs));
-            }
-            let whole = merge_lanes(state, quarters);
-            for field in 0..N {
-                built[field] = V::from_bits(1 << lane).select(whole[field], built[field]);
-            }
-        }
-        Ok(built)
-    }
-}
-
-/// In each lane, consecutive runs of four samples.
-pub(super) struct Blocks<'a> {
-    values: [&'a [[f64; LANES]]; LANES],
-    times: [&'a [[f64; LANES]]; LANES],
-}
-
-impl<'a> Blocks<'a> {
-    /// This many `runs` from each of `starts` on.
-    #[inline(always)]
-    pub(super) fn new(columns: Columns<'a>, starts: [u32; LANES], runs: usize) -> Self {
-        let cut = |column: &'a [f64]| per_lane(|lane| &column[starts[lane] as usize..].as_chunks().0[..runs]);
-        Self { values: cut(columns.values), times: cut(columns.times.unwrap_or(columns.values)) }
-    }
-
-    /// The state of each lane's `nth` run. The copies stay in registers, and need no bounds checks.
-    #[inline(always)]
-    pub(super) fn build<V: Lanes, S: LaneState<N>, const N: usize>(&self, state: S, nth: usize) -> [V; N] {
-        let values = per_lane(|lane| self.values[lane][nth]);
-        let times = if S::TIMED { per_lane(|lane| self.times[lane][nth]) } else { values };
-        let columns = Columns::timed(values.as_flattened(), times.as_flattened());
-        state.build(Runs {
-            columns,
-            starts: per_lane(|lane| (lane * LANES) as u32),
-            lens: [LANES as u32; LANES],
-        })
-    }
-}
-
-/// Takes the runs apart, so that the common, short case never has to put them in memory.
-#[inline(never)]
-fn long_runs<V: Lanes, S: LaneState<N>, const N: usize>(
-    state: S,
-    columns: Columns<'_>,
-    starts: [u32; LANES],
-    lens: [u32; LANES],
-    meter: &Meter<'_>,
-) -> Result<[V; N]> {
-    vectorized!(V, Runs { columns, starts, lens }.build_long(state, meter))
-}
-
-/// The merge of the four lanes' states in order, in every lane.
-#[inline(always)]
-fn merge_lanes<V: Lanes, S: LaneState<N>, const N: usize>(state: S, states: [V; N]) -> [V; N] {
-    let mut merged = S::empty();
-    for lane in 0..LANES {
-        let mut one = states;
-        for field in &mut one {
-            *field = V::splat(field.to_array()[lane]);
-        }
-        merged = state.merge(merged, one);
-    }
-    merged
 }

@@ -244,8 +244,7 @@ pub fn window_panes<S: PaneState>(
     );
     let edges = Edges::new(grid.start(), grid.step(), window, grid.points());
     let (mut search, mut cut_buffer) = (Search::default(), Vec::new());
-    let ranks =
-        dispatch!(Backend::detect(), V => search.run::<V>(samples.timestamps, edges, &Default::default()));
+    let ranks = dispatch!(Backend::detect(), V => search.run::<V>(samples.timestamps, edges, None, &Default::default()));
     let (meter, upcoming) = (Meter::new(None), &Default::default());
     let cuts =
         Cuts::new(&Windows { samples, edges, ranks, slot: 0, meter: &meter, upcoming }, &mut cut_buffer);

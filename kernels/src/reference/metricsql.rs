@@ -1,7 +1,7 @@
 //! MetricsQL's single-output functions, one window at a time.
 
+use super::inputs::{Sample, values_of};
 use super::statistics::{self, plain_sum, smoothed_level, sorted};
-use super::{Sample, values_of};
 use crate::function::Function::{self, *};
 use crate::samples::is_stale_marker;
 use crate::time::TimeUnit;

@@ -12,6 +12,7 @@
 //! # Ok::<(), windrow_kernels::Error>(())
 //! ```
 
+mod inputs;
 mod metricsql;
 mod outputs;
 mod promql;
@@ -20,13 +21,11 @@ mod statistics;
 
 use std::collections::BTreeMap;
 
+use self::inputs::{Sample, parameters};
 use crate::error::{Error, Result};
 use crate::function::{Class, Dialect};
 use crate::rollup::Rollup;
 use crate::samples::Samples;
-
-/// A timestamp and its value.
-type Sample = (i64, f64);
 
 /// The value of each output's label, and its points.
 pub type Outputs = BTreeMap<Option<String>, Vec<Option<f64>>>;
@@ -62,17 +61,4 @@ pub fn evaluate_outputs(rollup: &Rollup, samples: Samples<'_>) -> Result<Outputs
         Dialect::MetricsQl => query::evaluate(rollup, &samples, &mut record),
     }
     Ok(outputs)
-}
-
-fn parameters(rollup: &Rollup, point: usize) -> Vec<f64> {
-    rollup.settings.parameters.iter().map(|parameter| parameter.starting_at(0).get(point)).collect()
-}
-
-fn between(samples: &[Sample], after: i64, until: i64) -> &[Sample] {
-    &samples[samples.partition_point(|&(time, _)| time <= after)
-        ..samples.partition_point(|&(time, _)| time <= until)]
-}
-
-fn values_of(samples: &[Sample]) -> Vec<f64> {
-    samples.iter().map(|&(_, value)| value).collect()
 }

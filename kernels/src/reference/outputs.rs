@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::inputs::{Sample, values_of};
 use super::metricsql::{Seen, evaluate, extremes, quantile};
-use super::{Sample, values_of};
 use crate::function::Function::{self, *};
 use crate::pointwise::{format_compact, go_exponent};
 use crate::rollup::Rollup;

@@ -1,7 +1,7 @@
 //! PromQL, one window at a time.
 
+use super::inputs::{Sample, between, values_of};
 use super::statistics::{add, compensated_sum, quantile, smoothed_level};
-use super::{Sample, between, values_of};
 use crate::error::{Error, Result};
 use crate::function::Function::{self, *};
 use crate::rollup::{Modifier, Rollup};

@@ -1,8 +1,9 @@
 //! A MetricsQL query: which samples it sees, how they are prepared, and each point's window.
 
+use super::inputs::{Sample, between, parameters, values_of};
 use super::metricsql::Seen;
+use super::outputs;
 use super::statistics::quantile;
-use super::{Sample, between, outputs, parameters};
 use crate::function::Function;
 use crate::rollup::{Mode, Rollup};
 use crate::samples::is_stale_marker;
@@ -80,7 +81,7 @@ fn query(
 }
 
 fn remove_resets(samples: &mut [Sample]) {
-    let raw = super::values_of(samples);
+    let raw = values_of(samples);
     let mut correction = 0.0;
     for k in 0..samples.len() {
         if k > 0 && raw[k] - raw[k - 1] < 0.0 {

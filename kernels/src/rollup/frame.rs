@@ -2,10 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Mode, Modifier, Rollup, RollupBuilder};
+use super::{Mode, Modifier, RollupBuilder};
 use crate::asof::Edges;
 use crate::function::{Dialect, Function, Signature};
-use crate::parameter::Scalars;
 use crate::samples::Samples;
 
 /// The grid after `offset` and `@`, or one point of it.
@@ -98,33 +97,15 @@ impl Frame {
     pub(crate) fn visible<'a>(&self, samples: &Samples<'a>) -> Samples<'a> {
         samples.between(self.visible.0 - 1, self.visible.1)
     }
-}
 
-impl Rollup {
-    /// The frame of an instant query for one grid point.
-    pub(crate) fn instant(&self, point: usize) -> Frame {
-        let frame = Frame { per_point: false, first_point: point, ..self.frame };
-        if self.settings.at.is_some() {
-            return Frame {
-                origin_shift: frame.origin_shift + point as f64 * self.grid().step() as f64,
-                ..frame
-            };
+    /// The frame of an instant query for one `point` of the grid in `settings`.
+    pub(super) fn instant(self, settings: &RollupBuilder, point: usize) -> Self {
+        let frame = Self { per_point: false, first_point: point, ..self };
+        if settings.at.is_some() {
+            let origin_shift = frame.origin_shift + point as f64 * settings.grid.step() as f64;
+            return Self { origin_shift, ..frame };
         }
         let edges = frame.edges.slice(point..point + 1);
-        Frame { edges, visible: (edges.end(0) - frame.horizon, edges.end(0)), ..frame }
-    }
-
-    /// Whether the instants can have different results. MetricsQL's `@` copies one result.
-    pub(crate) fn instants_differ(&self) -> bool {
-        let settings = &self.settings;
-        let varies = settings
-            .parameters
-            .iter()
-            .any(|parameter| matches!(parameter.starting_at(0), Scalars::PerPoint(_)));
-        match settings.dialect {
-            _ if settings.at.is_none() => true,
-            Dialect::PromQl => varies || settings.function == Function::PredictLinear,
-            Dialect::MetricsQl => varies && self.frame.per_point,
-        }
+        Self { edges, visible: (edges.end(0) - frame.horizon, edges.end(0)), ..frame }
     }
 }

@@ -1,89 +1,46 @@
 //! A rollup over a grid: its settings, and the way from a series to its results.
 //!
-//! `frame` says which times are evaluated, `series` prepares the samples and cuts the grid into
-//! pieces, and `promql` and `metricsql` pick each function's formula.
+//! `builder` turns settings into a `checked` rollup, whose ways to evaluate a series are here. `frame`
+//! says which times are evaluated, `series` prepares the samples and cuts the grid into pieces, and
+//! `promql` and `metricsql` pick each function's formula.
 
 mod builder;
-
+mod checked;
 mod fold;
 mod frame;
 mod gap_limit;
 mod host_windows;
 mod metricsql;
-
 mod multi;
 mod promql;
 mod scratch;
 mod series;
+mod tile;
 
-use std::ops::{ControlFlow, RangeInclusive};
+use std::ops::ControlFlow;
 
 pub use builder::{Mode, Modifier, RollupBuilder};
-
+pub use checked::Rollup;
 pub use fold::Fold;
 pub(crate) use frame::Frame;
-
 pub(crate) use scratch::PieceScratch;
 pub use scratch::Scratch;
 pub(crate) use series::Series;
+pub use tile::Tile;
 
 use self::host_windows::HostWindows;
-use crate::error::{Error, MAX_POINTS, Result, expect_len};
-use crate::function::{Class, Dialect, Function, Signature};
-use crate::interrupt::Meter;
+use crate::asof::Ticket;
+use crate::error::{Error, Result, expect_len};
+use crate::function::{Class, Function};
 use crate::points::{Points, PointsBuffer, PointsMut};
 use crate::samples::Samples;
 use crate::simd::{Lanes, dispatch};
-use crate::time::{Grid, TimeUnit};
-
-/// One rollup function on one grid, checked and ready for any number of series.
-///
-/// See the [crate's example](crate).
-#[derive(Clone, Debug)]
-pub struct Rollup {
-    pub(crate) settings: RollupBuilder,
-    pub(crate) signature: &'static Signature,
-    /// The whole grid; or, with `@`, its one instant.
-    pub(crate) frame: Frame,
-    reach: RangeInclusive<i64>,
-    /// Whether the function, or one that it aggregates, has MetricsQL remove counter resets.
-    removes_resets: bool,
-}
 
 impl Rollup {
-    /// The most points on its grid.
-    pub const MAX_POINTS: usize = MAX_POINTS;
-
-    /// Starts to describe `function` on `grid`.
-    pub fn builder(dialect: Dialect, function: Function, grid: Grid) -> RollupBuilder {
-        RollupBuilder::new(dialect, function, grid)
-    }
-
-    /// The times of the results.
-    pub const fn grid(&self) -> Grid {
-        self.settings.grid
-    }
-
-    /// The unit of the grid and the samples.
-    pub const fn unit(&self) -> TimeUnit {
-        self.settings.unit
-    }
-
-    /// The function's row in the function table.
-    pub const fn signature(&self) -> &'static Signature {
-        self.signature
-    }
-
-    /// The timestamps that can affect a result. A host need not read any others.
-    pub fn reach(&self) -> RangeInclusive<i64> {
-        self.reach.clone()
-    }
-
     /// Rolls up one series into `out`, which must have the grid's length.
     #[inline]
     pub fn evaluate(&self, samples: Samples<'_>, out: PointsMut<'_>, scratch: &mut Scratch) -> Result<()> {
-        scratch.piece.search.forget();
-        self.evaluate_with(samples, None, out, scratch)
+        self.evaluate_with(samples, None, None, out, scratch)
     }
 
     /// Evaluates several rollups of one series. Neighbours with equal windows share one search.
@@ -104,13 +61,12 @@ impl Rollup {
         rollups: impl IntoIterator<Item = (&'a Self, PointsMut<'a>)>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        // Filtered copies of different samples would lie at one address.
-        let is_filtered = samples.facts.has_markers() || samples.facts.has_nans();
-        for (index, (rollup, out)) in rollups.into_iter().enumerate() {
-            if index == 0 || is_filtered {
-                scratch.piece.search.forget();
-            }
-            rollup.evaluate_with(samples, None, out, scratch)?;
+        // Each function leaves out markers and NaNs by its own rule, and so may search other samples.
+        let facts = samples.facts;
+        let can_share = !facts.has_markers() && !facts.has_nans() && !facts.has_duplicates();
+        let ticket = can_share.then(|| scratch.piece.search.new_ticket());
+        for (rollup, out) in rollups {
+            rollup.evaluate_with(samples, None, ticket, out, scratch)?;
         }
         Ok(())
     }
@@ -138,8 +94,8 @@ impl Rollup {
         out: PointsMut<'_>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        scratch.piece.search.forget();
-        self.evaluate_with(samples, Some(HostWindows::new(self, samples.timestamps, windows)?), out, scratch)
+        let windows = HostWindows::new(self, samples.timestamps, windows)?;
+        self.evaluate_with(samples, Some(windows), None, out, scratch)
     }
 
     /// Cuts the evaluation of one long series into parts that threads can share.
@@ -180,7 +136,7 @@ impl Rollup {
     }
 
     /// Evaluates any function, and gives each output series that has a point to `emit`, with the
-    /// value of its [label](Signature::output_label). This is the only way to evaluate the
+    /// value of its [label](crate::Signature::output_label). This is the only way to evaluate the
     /// multi-output functions, whose outputs come in no promised order. If `emit` breaks, the result is [`Error::Interrupted`].
     ///
     /// ```
@@ -243,11 +199,6 @@ impl Rollup {
     }
 
     #[inline]
-    pub(crate) fn meter(&self) -> Meter<'_> {
-        Meter::new(self.settings.interrupt.as_ref())
-    }
-
-    #[inline]
     fn check(&self, samples: &Samples<'_>, out: &PointsMut<'_>) -> Result<()> {
         if samples.unit != self.settings.unit {
             return Err(Error::UnitMismatch);
@@ -264,6 +215,7 @@ impl Rollup {
         &self,
         samples: Samples<'_>,
         host_windows: Option<HostWindows<'_>>,
+        ticket: Option<Ticket>,
         out: PointsMut<'_>,
         scratch: &mut Scratch,
     ) -> Result<()> {
@@ -275,19 +227,9 @@ impl Rollup {
             let meter = self.meter();
             let mut series = Series::prepare::<V>(self, &self.frame, samples, &mut scratch.series, &meter)?;
             series.host_windows = host_windows.as_ref();
+            series.ticket = ticket;
             series.evaluate::<V>(self.signature.function(), out, &mut scratch.piece, &meter)
         })
-    }
-
-    /// Whether each point must be evaluated as a query of its own.
-    #[inline]
-    pub(crate) fn needs_instants(&self, samples: &Samples<'_>) -> bool {
-        // Corrections by infinite amounts, and rewritten values, depend on all that a point sees.
-        let depends_on_horizon = || {
-            let extreme = samples.facts.has_infinities() || samples.facts.has_huge_values();
-            self.signature.class() == Class::MultiOutput || (self.removes_resets && extreme)
-        };
-        self.settings.at.is_some() || (self.frame.per_point && depends_on_horizon())
     }
 
     fn evaluate_instants<V: Lanes>(
@@ -301,7 +243,6 @@ impl Rollup {
         out.clear();
         for point in 0..self.grid().points() {
             if point == 0 || self.instants_differ() {
-                scratch.piece.search.forget();
                 let frame = self.instant(point);
                 let series = Series::prepare::<V>(self, &frame, samples, &mut scratch.series, &meter)?;
                 let out = PointsMut { values: &mut value, validity: &mut validity };
@@ -330,7 +271,6 @@ impl Part<'_> {
         match self.work {
             Work::Whole(rollup, samples) => rollup.evaluate(samples, self.out, scratch),
             Work::Piece(series, first) => dispatch!(series.rollup.settings.backend, V => {
-                scratch.piece.search.forget();
                 let (function, meter) = (series.rollup.signature.function(), series.rollup.meter());
                 series.evaluate_piece::<V>(function, first, self.out, &mut scratch.piece, &meter)
             }),

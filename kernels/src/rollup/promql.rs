@@ -2,7 +2,7 @@
 
 use super::{Modifier, RollupBuilder};
 use crate::edge::extended::Boundaries;
-use crate::edge::{Quad, promql as edge};
+use crate::edge::{End, Quad, promql as edge};
 use crate::error::Result;
 use crate::evaluation::Evaluation;
 use crate::function::Function::{self, *};
@@ -44,12 +44,12 @@ pub(super) fn evaluate<V: Lanes>(
         Idelta => edge!(|quad| edge::idelta(quad)),
         InstantSelector => edge!(|quad| (quad.value(quad.last()), edge::is_live(quad))),
         Timestamp => edge!(|quad| (quad.timestamp(quad.last()), edge::is_live(quad))),
-        TsOfFirstOverTime => edge!(|quad| (quad.timestamp(quad.first()), quad.holds(1))),
-        TsOfLastOverTime => edge!(|quad| (quad.timestamp(quad.last()), quad.holds(1))),
-        FirstOverTime => edge!(|quad| (quad.value(quad.first()), quad.holds(1))),
-        LastOverTime => edge!(|quad| (quad.value(quad.last()), quad.holds(1))),
-        CountOverTime => edge!(|quad| (quad.count(), quad.holds(1))),
-        PresentOverTime => edge!(|quad| (V::one(), quad.holds(1))),
+        TsOfFirstOverTime => edge!(|quad| edge::timestamp(quad, End::First)),
+        TsOfLastOverTime => edge!(|quad| edge::timestamp(quad, End::Last)),
+        FirstOverTime => edge!(|quad| edge::value(quad, End::First)),
+        LastOverTime => edge!(|quad| edge::value(quad, End::Last)),
+        CountOverTime => edge!(|quad| edge::count(quad)),
+        PresentOverTime => edge!(|quad| edge::present(quad)),
 
         SumOverTime => mergeable::sum(run),
         AvgOverTime => mergeable::mean(run),

@@ -4,7 +4,7 @@ use super::gap_limit::gap_limit;
 use super::host_windows::HostWindows;
 use super::scratch::SeriesScratch;
 use super::{Frame, PieceScratch, Rollup, metricsql, promql};
-use crate::asof::{Edges, Windows};
+use crate::asof::{Edges, Ticket, Windows};
 use crate::edge::{Neighbours, remove_resets};
 use crate::error::Result;
 use crate::evaluation::{Evaluation, Query};
@@ -29,6 +29,16 @@ const PIECE_WINDOWS: usize = 8;
 /// With more samples a point, most timestamps are never read, so none are loaded ahead.
 const PRELOADED_PER_POINT: usize = 8;
 
+/// How many points make a piece, for a series with this many visible `samples`.
+#[inline(always)]
+pub(super) fn piece_len(edges: Edges, samples: usize) -> usize {
+    let mut len = PIECE_POINTS;
+    if samples > PIECE_SAMPLES {
+        len = len.min(edges.points.div_ceil(samples / PIECE_SAMPLES));
+    }
+    len.max(edges.steps_per_window().saturating_mul(PIECE_WINDOWS)).next_multiple_of(WORD)
+}
+
 /// A series with everything decided that depends on the whole query.
 #[derive(Clone, Copy)]
 pub(crate) struct Series<'a> {
@@ -41,6 +51,8 @@ pub(crate) struct Series<'a> {
     /// The rollup's, unless this is one of several outputs.
     pub(crate) parameters: &'a [Parameter],
     pub(super) host_windows: Option<&'a HostWindows<'a>>,
+    /// Set where other functions of the same samples may have the same windows.
+    pub(super) ticket: Option<Ticket>,
 }
 
 impl<'a> Series<'a> {
@@ -63,6 +75,7 @@ impl<'a> Series<'a> {
             neighbours,
             parameters: &rollup.settings.parameters,
             host_windows: None,
+            ticket: None,
         };
         if series.is_metricsql_range() {
             series.prepare_metricsql::<V>(scratch, meter)?;
@@ -129,12 +142,7 @@ impl<'a> Series<'a> {
         &self,
         out: PointsMut<'o>,
     ) -> impl Iterator<Item = (usize, PointsMut<'o>)> + use<'o> {
-        let edges = self.edges;
-        let mut len = PIECE_POINTS;
-        if self.samples.len() > PIECE_SAMPLES {
-            len = len.min(edges.points.div_ceil(self.samples.len() / PIECE_SAMPLES));
-        }
-        let len = len.max(edges.steps_per_window().saturating_mul(PIECE_WINDOWS)).next_multiple_of(WORD);
+        let len = piece_len(self.edges, self.samples.len());
         out.into_chunks(len).enumerate().map(move |(index, out)| (index * len, out))
     }
 
@@ -197,7 +205,7 @@ impl<'a> Series<'a> {
             .and_then(|host| host.within(samples.timestamps, edges.width, first + slot))
         {
             Some(bounds) => scratch.search.adopt(edges, bounds),
-            None => scratch.search.run::<V>(samples.timestamps, edges, upcoming),
+            None => scratch.search.run::<V>(samples.timestamps, edges, self.ticket, upcoming),
         };
         let windows = Windows { samples, edges, ranks, slot, meter, upcoming };
         let settings = &self.rollup.settings;

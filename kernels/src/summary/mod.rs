@@ -1,51 +1,21 @@
 //! Pane states for PromQL's range functions, to keep in place of raw samples.
 
+mod kind;
 mod read;
 mod words;
 
-use crate::mergeable::common::Timeline;
+pub use kind::SummaryKind;
 
 use crate::error::{Error, Result};
-use crate::function::Function;
 use crate::interrupt::Meter;
+use crate::mergeable::common::Timeline;
 use crate::pane::states::{
-    Changed, Fell, Greatest, LaneState, Least, Line, Mean, PairTerm, Sample, Side, Sum, Value, Variance,
+    Changed, Fell, Greatest, LaneState, Least, Line, Mean, PairTerm, Side, Sum, Value, Variance,
 };
-use crate::pane::{Columns, PaneState, Runs};
+use crate::pane::{Columns, PaneState, Runs, Sample};
 use crate::samples::Samples;
 use crate::simd::{Backend, Floats, LANES, Lanes, Scalar, dispatch, vectorized};
 use crate::time::TimeUnit;
-
-crate::named_enum! {
-    /// What a [`Summary`] remembers, and so which functions it answers.
-    pub enum SummaryKind {
-        Edges = "edges",
-        Sum = "sum",
-        Extremes = "extremes",
-        Variance = "variance",
-        Changes = "changes",
-        Line = "line",
-        Values = "values",
-    }
-}
-
-impl SummaryKind {
-    /// The kind that answers a PromQL range function.
-    pub fn of(function: Function) -> Option<Self> {
-        use Function::*;
-        Some(match function {
-            Rate | Increase | Delta | Irate | Idelta | FirstOverTime | LastOverTime | TsOfFirstOverTime
-            | TsOfLastOverTime | CountOverTime | PresentOverTime => Self::Edges,
-            SumOverTime | AvgOverTime => Self::Sum,
-            MinOverTime | MaxOverTime | TsOfMinOverTime | TsOfMaxOverTime => Self::Extremes,
-            StddevOverTime | StdvarOverTime => Self::Variance,
-            Changes | Resets => Self::Changes,
-            Deriv | PredictLinear => Self::Line,
-            QuantileOverTime | MadOverTime | DoubleExponentialSmoothing => Self::Values,
-            _ => return None,
-        })
-    }
-}
 
 /// The [`PaneState`] of PromQL's range functions. [`read`](Self::read) answers any of its kind.
 ///

@@ -1,10 +1,11 @@
-//! From a summary to a function's result.
+//! From a summary to a function's result, by the formulas that the rollups of raw samples use.
 
-use super::{Edges, State, Summary, SummaryKind};
-use crate::edge::promql::{Extent, counter_step};
+use super::kind::{Formula, OfChanges, OfEdges, OfExtremes, OfLine, OfSum, OfValues, OfVariance};
+use super::{Edges, State, Summary, Timed};
+use crate::edge::{End, Extent, Shortcut, WindowEnds, promql as edge};
 use crate::error::{Error, Result};
 use crate::function::Dialect::PromQl;
-use crate::function::Function::{self, *};
+use crate::function::Function;
 use crate::holistic::{mad_of, quantile_of, smooth_promql};
 use crate::mergeable::common::Timeline;
 use crate::pane::Span;
@@ -15,6 +16,11 @@ impl Summary {
     /// The result of a PromQL `function` on the `window` that this summary covers.
     ///
     /// `time` is the evaluation time, which `predict_linear` counts from whatever the offset.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unsupported`] if the function needs [another kind](super::SummaryKind::of) of summary, or
+    /// another number of `parameters`. [`Error::Parameter`] if a smoothing factor is out of range.
     #[inline]
     pub fn read(
         &self,
@@ -24,82 +30,168 @@ impl Summary {
         time: i64,
     ) -> Result<Option<f64>> {
         let refused = |reason| Error::Unsupported { function: function.name(), reason };
-        if SummaryKind::of(function) != Some(self.kind()) {
+        let Some(formula) = Formula::of(function).filter(|formula| formula.kind() == self.kind()) else {
             return Err(refused("cannot be read from this kind of summary"));
-        }
-        let at_least = |least: f64, count: Scalar, value: Scalar| (count.0 >= least).then_some(value.0);
-        let seconds = |time| window.unit.seconds(time);
-        Ok(match (&self.0, function, parameters) {
-            (State::Edges(edges), _, []) => edges.read(function, window),
-            (&State::Sum(state), SumOverTime, []) => at_least(1.0, state[0], Mean::total(state)),
-            (&State::Sum(state), _, []) => at_least(1.0, state[0], Mean::mean(state)),
-            (State::Extremes(extremes), _, []) => extremes.map(|[least, greatest]| match function {
-                MinOverTime => least.value,
-                MaxOverTime => greatest.value,
-                TsOfMinOverTime => seconds(least.time),
-                _ => seconds(greatest.time),
-            }),
-            (&State::Variance(state), StdvarOverTime, []) => {
-                at_least(1.0, state[0], Variance::variance(state))
+        };
+        let wrong_parameters = || refused("was given the wrong number of parameters");
+        Ok(match (&self.0, formula, parameters) {
+            (State::Edges(edges), Formula::Edges(formula), []) => Ends { edges, window }.read(formula),
+            (&State::Sum(state), Formula::Sum(formula), []) => {
+                let value = match formula {
+                    OfSum::Total => Mean::total(state),
+                    OfSum::Mean => Mean::mean(state),
+                };
+                at_least(1.0, state[0], value)
             }
-            (&State::Variance(state), _, []) => at_least(1.0, state[0], Variance::variance(state).sqrt()),
-            (State::Changes(counts), Changes, []) => counts.map(|counts| counts.changes),
-            (State::Changes(counts), _, []) => counts.map(|counts| counts.resets),
-            (&State::Line(origin, state), Deriv, []) | (&State::Line(origin, state), PredictLinear, [_]) => {
+            (State::Extremes(extremes), Formula::Extremes(formula), []) => {
+                extremes.map(|[least, greatest]| match formula {
+                    OfExtremes::Min => least.value,
+                    OfExtremes::Max => greatest.value,
+                    OfExtremes::TimeOfMin => window.unit.seconds(least.time),
+                    OfExtremes::TimeOfMax => window.unit.seconds(greatest.time),
+                })
+            }
+            (&State::Variance(state), Formula::Variance(formula), []) => {
+                let value = match formula {
+                    OfVariance::Stdvar => Variance::variance(state),
+                    OfVariance::Stddev => Variance::variance(state).sqrt(),
+                };
+                at_least(1.0, state[0], value)
+            }
+            (State::Changes(counts), Formula::Changes(formula), []) => counts.map(|counts| match formula {
+                OfChanges::Changes => counts.changes,
+                OfChanges::Resets => counts.resets,
+            }),
+            (&State::Line(origin, state), Formula::Line(formula), _) => {
+                let seconds_ahead = match (formula, parameters) {
+                    (OfLine::Deriv, []) => None,
+                    (OfLine::PredictLinear, &[seconds]) => Some(seconds),
+                    (OfLine::Deriv | OfLine::PredictLinear, _) => return Err(wrong_parameters()),
+                };
                 origin.and_then(|(origin, unit)| {
-                    let (timeline, slope) = (Timeline::at(origin, unit), Line::slope(state));
-                    let per_second = slope * Scalar(timeline.per_second);
-                    let predict = |&ahead| {
-                        per_second * Scalar(ahead) + Line::at(state, slope, Scalar(timeline.time(time)))
-                    };
-                    at_least(2.0, state[0], parameters.first().map_or(per_second, predict))
+                    read_line(state, Timeline::at(origin, unit), time, seconds_ahead)
                 })
             }
             (State::Values(values), ..) if values.is_empty() => None,
-            (State::Values(values), QuantileOverTime, &[quantile]) => {
-                Some(quantile_of(&mut values.clone(), quantile, PromQl))
-            }
-            (State::Values(values), MadOverTime, []) => Some(mad_of(&mut values.clone(), PromQl)),
-            (State::Values(values), DoubleExponentialSmoothing, &[smoothing, trend]) => {
-                smooth_promql(values, smoothing, trend)?
-            }
-            _ => return Err(refused("was given the wrong number of parameters")),
+            (State::Values(values), Formula::Values(formula), _) => match (formula, parameters) {
+                (OfValues::Quantile, &[quantile]) => Some(quantile_of(&mut values.clone(), quantile, PromQl)),
+                (OfValues::Mad, []) => Some(mad_of(&mut values.clone(), PromQl)),
+                (OfValues::DoubleExponentialSmoothing, &[smoothing, trend]) => {
+                    smooth_promql(values, smoothing, trend)?
+                }
+                (OfValues::Quantile | OfValues::Mad | OfValues::DoubleExponentialSmoothing, _) => {
+                    return Err(wrong_parameters());
+                }
+            },
+            // The kinds agree, so only the parameters can have failed to match.
+            _ => return Err(wrong_parameters()),
         })
     }
 }
 
-impl Edges {
+/// The `value`, if the `count` of samples is at least `least`.
+#[inline]
+fn at_least(least: f64, count: Scalar, value: Scalar) -> Option<f64> {
+    (count.0 >= least).then_some(value.0)
+}
+
+/// The fitted line's value `seconds_ahead` of `time`; or without those, its slope per second.
+#[inline]
+fn read_line(state: [Scalar; 7], timeline: Timeline, time: i64, seconds_ahead: Option<f64>) -> Option<f64> {
+    let slope = Line::slope(state);
+    let per_second = slope * Scalar(timeline.per_second);
+    let value = match seconds_ahead {
+        Some(seconds) => per_second * Scalar(seconds) + Line::at(state, slope, Scalar(timeline.time(time))),
+        None => per_second,
+    };
+    at_least(2.0, state[0], value)
+}
+
+/// A summary's samples at the ends of the window that it covers.
+struct Ends<'a> {
+    edges: &'a Edges,
+    window: Span,
+}
+
+impl Ends<'_> {
     #[inline]
-    fn read(&self, function: Function, window: Span) -> Option<f64> {
-        let Self { count, first, second_last, last, dropped } = *self;
-        let seconds = |from: i64, until: i64| Scalar(window.unit.seconds(until.wrapping_sub(from)));
-        let extent = || Extent {
-            lead: seconds(window.start, first.time),
-            span: seconds(first.time, last.time),
-            trail: seconds(last.time, window.end),
-            gaps: Scalar(count as f64 - 1.0),
+    fn read(&self, formula: OfEdges) -> Option<f64> {
+        // The formulas would mask this too, but only after their divisions.
+        if self.edges.count == 0 {
+            return None;
+        }
+        let (value, exists) = match formula {
+            OfEdges::Rate => self.extrapolated(Some(self.seconds(self.window.start, self.window.end).0)),
+            OfEdges::Increase => self.extrapolated(None),
+            OfEdges::Delta => edge::delta(self),
+            OfEdges::Irate => edge::irate(self),
+            OfEdges::Idelta => edge::idelta(self),
+            OfEdges::First => edge::value(self, End::First),
+            OfEdges::Last => edge::value(self, End::Last),
+            OfEdges::TimeOfFirst => edge::timestamp(self, End::First),
+            OfEdges::TimeOfLast => edge::timestamp(self, End::Last),
+            OfEdges::Count => edge::count(self),
+            OfEdges::Present => edge::present(self),
         };
-        let change = Scalar(last.value - first.value);
-        let increase = Pairs::added_to(change, dropped);
-        let counter_factor = || extent().counter_factor(Scalar(first.value), increase);
-        let Scalar(value) = match function {
-            _ if count == 0 => return None,
-            FirstOverTime => Scalar(first.value),
-            LastOverTime => Scalar(last.value),
-            TsOfFirstOverTime => seconds(0, first.time),
-            TsOfLastOverTime => seconds(0, last.time),
-            CountOverTime => Scalar(count as f64),
-            PresentOverTime => Scalar::one(),
-            _ if count == 1 => return None,
-            Rate => increase * (counter_factor() / seconds(window.start, window.end)),
-            Increase => increase * counter_factor(),
-            Delta => change * extent().gauge_factor(),
-            Irate => {
-                counter_step(Scalar(second_last.value), Scalar(last.value))
-                    / seconds(second_last.time, last.time)
-            }
-            _ => Scalar(last.value - second_last.value),
-        };
-        Some(value)
+        exists.any().then_some(value.0)
+    }
+
+    /// `increase`, or `rate` if there are `window_seconds`.
+    #[inline(always)]
+    fn extrapolated(&self, window_seconds: Option<f64>) -> (Scalar, Scalar) {
+        let change = Pairs::added_to(edge::change(self), self.edges.dropped);
+        edge::extrapolated(self, change, window_seconds, Shortcut::Try)
+    }
+
+    #[inline(always)]
+    fn sample(&self, sample: End) -> Timed {
+        match sample {
+            End::First => self.edges.first,
+            End::SecondLast => self.edges.second_last,
+            End::Last => self.edges.last,
+        }
+    }
+
+    #[inline(always)]
+    fn seconds(&self, from: i64, until: i64) -> Scalar {
+        Scalar(self.window.unit.seconds(until.wrapping_sub(from)))
+    }
+}
+
+impl WindowEnds<Scalar> for Ends<'_> {
+    #[inline(always)]
+    fn count(&self) -> Scalar {
+        Scalar(self.edges.count as f64)
+    }
+
+    #[inline(always)]
+    fn holds(&self, samples: u32) -> Scalar {
+        Scalar::mask(self.edges.count >= u64::from(samples))
+    }
+
+    #[inline(always)]
+    fn value_of(&self, sample: End) -> Scalar {
+        Scalar(self.sample(sample).value)
+    }
+
+    #[inline(always)]
+    fn timestamp_of(&self, sample: End) -> Scalar {
+        self.seconds(0, self.sample(sample).time)
+    }
+
+    #[inline(always)]
+    fn last_gap(&self) -> Scalar {
+        self.seconds(self.edges.second_last.time, self.edges.last.time)
+    }
+
+    #[inline(always)]
+    fn extent(&self) -> Extent<Scalar> {
+        let Edges { first, last, .. } = self.edges;
+        Extent {
+            lead: self.seconds(self.window.start, first.time),
+            span: self.seconds(first.time, last.time),
+            trail: self.seconds(last.time, self.window.end),
+            gaps: self.count() - Scalar::one(),
+        }
     }
 }

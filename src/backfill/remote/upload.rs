@@ -7,10 +7,11 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use super::client::RemoteWrite;
 use super::reply::{Reply, Verdict};
-use super::{RemoteWrite, message, progress};
+use super::{message, progress};
 use crate::backfill::manifest::{Chunk, Manifest, Progress, Refusal, Sent, Unsent};
-use crate::error::Result;
+use crate::error::{Message, Result};
 use crate::exec::Executor;
 use crate::series::SeriesSet;
 
@@ -30,7 +31,7 @@ pub(in crate::backfill) struct Upload<'a> {
     remote: &'a RemoteWrite,
     executor: &'a Executor,
     /// Tells the user what is going on.
-    announce: &'a dyn Fn(&str),
+    announce: &'a dyn Fn(&Message),
     /// The start of the latest chunk of which an earlier run had a request accepted.
     latest_accepted_ms: Option<i64>,
     refusals_in_a_row: usize,
@@ -42,7 +43,7 @@ impl<'a> Upload<'a> {
         remote: &'a RemoteWrite,
         manifest: &Manifest,
         executor: &'a Executor,
-        announce: &'a dyn Fn(&str),
+        announce: &'a dyn Fn(&Message),
     ) -> Self {
         let to = remote.destination();
         let has_accepted = |chunk: &&Chunk| match chunk.progress_to(&to) {
@@ -130,7 +131,8 @@ impl<'a> Upload<'a> {
     /// Fails once everything seems to be refused.
     fn count_refusal(&mut self, reply: &Reply, was_refused: bool) -> Result<()> {
         if !std::mem::replace(&mut self.has_announced_a_refusal, true) {
-            (self.announce)(&format!("{}: {}; going on with the other requests", self.remote, reply.reason));
+            let note = format!("{}: {}; going on with the other requests", self.remote, reply.reason);
+            (self.announce)(&note.into());
         }
         self.refusals_in_a_row += match reply.verdict {
             // Counting these would stop every later run at the same place.
@@ -162,10 +164,8 @@ impl<'a> Upload<'a> {
             }
             retry += 1;
             let wait = reply.wait.min(LONGEST_RETRY_AFTER).max(backoff.min(LONGEST_BACKOFF));
-            (self.announce)(&format!(
-                "{}: {}; retry {retry} of {retries} in {wait:.1?}",
-                self.remote, reply.reason
-            ));
+            let note = format!("{}: {}; retry {retry} of {retries} in {wait:.1?}", self.remote, reply.reason);
+            (self.announce)(&note.into());
             let until = Instant::now() + wait;
             while let Some(left) = until.checked_duration_since(Instant::now()) {
                 self.executor.check()?;

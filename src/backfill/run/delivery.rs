@@ -4,7 +4,8 @@ use std::path::Path;
 
 use crate::backfill::manifest::{Chunk, Manifest};
 use crate::backfill::remote::Upload;
-use crate::backfill::{Backfill, Summary};
+use crate::backfill::settings::Backfill;
+use crate::backfill::summary::Summary;
 use crate::error::Result;
 use crate::series::SeriesSet;
 

@@ -3,33 +3,26 @@
 #[cfg_attr(not(feature = "remote-write"), path = "no_delivery.rs")]
 mod delivery;
 mod schedule;
+mod state;
 mod write;
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
+use self::state::Run;
 use super::budget::Budget;
-use super::clock::Period;
 use super::input::{self, Input, Wanted};
-use super::manifest::{Job, Manifest};
+use super::manifest::Manifest;
 use super::output::Output;
 use super::program::Program;
-use super::rules::{Rule, Rules};
+use super::rules::Rules;
+use super::settings::Backfill;
 use super::source::Stores;
-use super::{Backfill, Summary, stand_in};
+use super::stand_in;
+use super::summary::Summary;
 use crate::error::{Error, Result};
 use crate::io::Format;
+use crate::period::Period;
 use crate::plan::Plan;
-
-struct Run<'a> {
-    backfill: &'a Backfill,
-    rules: &'a [Rule],
-    program: &'a Program,
-    stores: &'a Stores,
-    output: Output<'a>,
-    manifest: Manifest,
-    notes: Vec<String>,
-}
 
 pub(super) fn run<P: AsRef<Path>>(
     backfill: &Backfill,
@@ -69,17 +62,19 @@ pub(super) fn run<P: AsRef<Path>>(
     let times = planned.as_ref().map_or(Some(Period::ALL), |planned| planned.input);
     let wanted =
         Wanted { program: &program, rules: &rules, times, start: backfill.start_ms.unwrap_or(i64::MIN) };
-    let Input { loaded, recorded } =
+    let Input { report, checksums, recorded } =
         input::copy(backfill.reader.clone(), paths, &wanted, &stores.shared, budget)?;
-    loaded.notes.into_iter().for_each(|note| run.note(note));
+    for note in report.notes {
+        run.note(note);
+    }
 
-    let range = run.range(loaded.span_ms.as_ref())?;
+    let range = run.range(report.span_ms.as_ref())?;
     let replaced =
         stand_in::take_over(recorded, &rules, &run.extents(range)?, &stores.shared, |note| run.note(note))?;
     let extents = program.extents(range, |rule| replaced.contains(&rules[rule].definition.record));
     let chunks = run.chunks(range);
-    run.begin(range, &chunks, loaded.files.into_iter().map(|file| file.checksum).collect())?;
-    run.note_limits(&extents, &chunks, loaded.span_ms.map(|span| *span.start()));
+    run.begin(range, &chunks, checksums)?;
+    run.note_limits(&extents, &chunks, report.span_ms.map(|span| *span.start()));
     let pending = run.pending(&chunks);
     if planned.is_some_and(|planned| !planned.has_all(&pending)) {
         let reason = "a finished chunk was removed while the input was read".to_owned();
@@ -94,10 +89,12 @@ pub(super) fn run<P: AsRef<Path>>(
     }
     run.write(&extents, &pending)?;
     let finished: Vec<_> = chunks.iter().map(|chunk| &run.manifest.chunks[&chunk.first]).collect();
+    let import_message = chunks.last().and_then(|chunk| format.import_message(chunk.last));
     let summary = Summary {
         resumed_chunks: chunks.len() - pending.len(),
         notes: run.notes,
-        import_warning: chunks.last().and_then(|chunk| format.import_warning(chunk.last)),
+        import_warning: import_message.as_ref().map(ToString::to_string),
+        import_message,
         ..Summary::of(&rules, &finished)
     };
     delivery::conclude(backfill, &finished, summary)
@@ -113,42 +110,5 @@ fn expect_outside(folder: &Path, input: &Path) -> Result<()> {
             Err(Error::input(input.display(), "the output folder must not lie within an input folder"))
         }
         _ => Ok(()),
-    }
-}
-
-impl Run<'_> {
-    fn job(&self, (start_ms, end_ms): (i64, i64), input: Vec<String>) -> Job {
-        let backfill = self.backfill;
-        let settings = [
-            ("dialect", backfill.compiler.dialect.name().to_owned()),
-            ("lookback", backfill.compiler.lookback_ms.to_string()),
-            ("subquery-step", backfill.compiler.subquery_step_ms.to_string()),
-            ("duplicates", backfill.executor.duplicates.name().to_owned()),
-            ("format", backfill.format.name().to_owned()),
-            ("lossless", self.output.is_lossless.to_string()),
-        ];
-        let settings = settings.into_iter().chain(backfill.reader.settings());
-
-        let settings: BTreeMap<_, _> = settings.map(|(name, value)| (name.to_owned(), value)).collect();
-        let rules = self.rules.iter().map(|rule| rule.definition.clone()).collect();
-        Job { chunk_ms: self.output.chunk_ms, start_ms, end_ms, settings, rules, input }
-    }
-
-    fn note(&mut self, note: String) {
-        (self.backfill.listener)(&note);
-        self.notes.push(note);
-    }
-
-    fn begin(&mut self, range: Period, chunks: &[Period], checksums: Vec<String>) -> Result<()> {
-        let folder = self.output.folder;
-        let foreign = chunks.iter().map(|&chunk| self.output.path(chunk)).find(|path| path.exists());
-        // Another run may have begun while the input was read.
-        if let Some(path) = foreign.filter(|_| Manifest::open(folder).is_ok_and(|now| now.job.is_none())) {
-            let reason = format!("it has no manifest, and {} would be overwritten", path.display());
-            return Err(Error::Resume { folder: folder.to_owned(), reason });
-        }
-        std::fs::create_dir_all(folder).map_err(|cause| Error::io(folder.display(), cause))?;
-
-        self.manifest.begin(self.job((range.first, range.last), checksums))
     }
 }

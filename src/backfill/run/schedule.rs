@@ -1,11 +1,12 @@
 //! Which chunks a run has to write, and which input they need.
 
-use super::{Run, delivery};
+use super::delivery;
+use super::state::Run;
 use crate::backfill::budget::Budget;
-use crate::backfill::clock::Period;
 use crate::backfill::program::Extents;
 use crate::error::{Error, Result};
 use crate::limits::{self, MAX_CHUNKS};
+use crate::period::Period;
 use crate::time::{format_duration, format_time};
 
 const YEAR_10000_MS: i64 = 253_402_300_800_000;

@@ -1,14 +1,14 @@
 //! Evaluating chunks in waves, and delivering each.
 
-use super::Run;
 use super::delivery::Delivery;
+use super::state::Run;
 use crate::backfill::budget::Budget;
-use crate::backfill::clock::Period;
 use crate::backfill::evaluate::Evaluator;
 use crate::backfill::manifest::Chunk;
 use crate::backfill::program::Extents;
 use crate::backfill::stages::Stages;
 use crate::error::Result;
+use crate::period::Period;
 use crate::sync::lock;
 
 impl Run<'_> {

@@ -5,10 +5,10 @@ use std::ops::Range;
 use hashbrown::HashMap;
 use windrow_kernels::{TimeUnit, is_stale_marker};
 
-use super::{Block, Origin, Store};
-use crate::backfill::clock::Period;
+use super::blocks::{Block, Origin, Store};
 use crate::error::{Result, TIME_OVERFLOW};
 use crate::labels::{LabelTable, Matcher};
+use crate::period::Period;
 use crate::series::{Duplicates, SampleCopy, SeriesSet};
 use crate::sync::lock;
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use windrow_kernels::TimeUnit;
 
-use super::{Block, Origin, Spill, Store};
+use super::blocks::{Block, Origin, Store};
+use super::spill::Spill;
 use crate::error::Result;
 use crate::sync::lock;
 

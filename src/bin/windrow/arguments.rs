@@ -7,9 +7,6 @@ use clap::{Args, ValueEnum};
 use windrow::plan::PlanBuilder;
 use windrow::{Backend, Dialect, Duplicates, Error, Executor, Plan, Result};
 
-pub use crate::input::Input;
-pub use crate::output::Output;
-
 pub fn duration(text: &str) -> Result<i64, &'static str> {
     windrow::time::parse_duration(text)
         .ok_or("expected a duration such as 15s, 1h30m or 500ms, in whole milliseconds")

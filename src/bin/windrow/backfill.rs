@@ -7,10 +7,11 @@ use windrow::backfill::{Backfill as Job, RemoteWrite, Summary};
 use windrow::io::Format;
 use windrow::{Error, Result};
 
-use crate::arguments::{Engine, Input, Language, duration, one_of, positive_duration, time};
-use crate::input::read_text;
+use crate::arguments::{Engine, Language, duration, one_of, positive_duration, time};
+use crate::console::{print, tell};
+use crate::hints::with_flags;
+use crate::input::{Input, read_text};
 use crate::progress::progress;
-use crate::{print, tell};
 
 const HEADER_VARIABLE: &str = "WINDROW_REMOTE_HEADER";
 
@@ -100,7 +101,7 @@ impl Backfill {
             .lossless(output.lossless)
             .summarise_refusals(true)
             .reader(self.input.reader()?)
-            .on_note(|note| tell("note", note))
+            .on_message(|note| tell("note", with_flags(note)))
             .on_progress(progress("evaluating"));
         job = times.start.into_iter().fold(job, Job::start_ms);
         job = times.end.into_iter().fold(job, Job::end_ms);
@@ -202,7 +203,7 @@ fn report(summary: &Summary, format: Format) {
         tell("error", refusal);
     }
     // This comes last, where it is hardest to miss.
-    if let Some(warning) = &summary.import_warning {
-        tell("warning", warning);
+    if let Some(warning) = &summary.import_message {
+        tell("warning", with_flags(warning));
     }
 }

@@ -6,7 +6,8 @@ use std::time::Instant;
 use clap::{Args, ValueEnum};
 use windrow::{Matrix, Result};
 
-use crate::arguments::{Engine, Expression, Input, backend};
+use crate::arguments::{Engine, Expression, backend};
+use crate::input::Input;
 use crate::output::TextOutput;
 use crate::range::Range;
 

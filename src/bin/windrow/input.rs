@@ -9,9 +9,10 @@ use windrow::io::{DateOrder, DecimalMark, EpochUnit, Loaded, Reader};
 use windrow::{Answer, Error, Executor, Grid, Matrix, Plan, Result, SeriesSet};
 
 use crate::arguments::{bytes, one_of};
+use crate::console::tell;
+use crate::hints::with_flags;
 use crate::progress::progress;
 use crate::range::Range;
-use crate::tell;
 
 /// The most that files may decode to if they are to be read again, only to explain an empty result.
 const SECOND_READING_BYTES: usize = 4 << 20;
@@ -90,7 +91,9 @@ impl Input {
     /// Reads the files, and shows the notes.
     pub fn read(&self, reader: Reader) -> Result<Loaded> {
         let loaded = reader.read(&self.files)?;
-        loaded.notes.iter().for_each(|note| tell("note", note));
+        for note in &loaded.messages {
+            tell("note", with_flags(note));
+        }
         Ok(loaded)
     }
 
@@ -101,7 +104,7 @@ impl Input {
 
     /// Runs `plan` on what it needs of the files, and notes why a result is empty.
     pub fn answer(&self, executor: &Executor, plan: &Plan, range: &Range) -> Result<Answer> {
-        let times = range.needed_times_ms(executor, plan);
+        let times = range.needed_times_ms(plan);
         let loaded =
             self.read(times.into_iter().fold(self.reader()?.needed_by(plan), Reader::needed_times_ms))?;
         let grid = range.grid_over(loaded.span_ms.clone())?;

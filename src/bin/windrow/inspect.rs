@@ -6,9 +6,9 @@ use clap::Args;
 use windrow::time::{format_duration, format_time};
 use windrow::{METRIC_NAME, Result, SeriesSet};
 
-use crate::arguments::Input;
+use crate::console::print;
+use crate::input::Input;
 use crate::interval::{gaps_ms, scrape_interval_ms};
-use crate::print;
 
 /// The gaps per series that go into the scrape interval.
 const SAMPLED_GAPS: usize = 100;

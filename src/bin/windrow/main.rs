@@ -3,6 +3,8 @@
 mod arguments;
 mod backfill;
 mod bench;
+mod console;
+mod hints;
 mod input;
 mod inspect;
 mod interval;
@@ -17,6 +19,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use windrow::Error;
+
+use crate::console::{print, tell};
+use crate::hints::{remedy, with_flags};
 
 /// PromQL and MetricsQL over files of samples
 #[derive(Parser)]
@@ -71,8 +76,10 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
         Err(error) => {
-            tell("error", &error);
-            hint(&error).into_iter().for_each(|hint| tell("note", hint));
+            tell("error", with_flags(&error.message()));
+            if let Some(remedy) = remedy(&error) {
+                tell("note", remedy);
+            }
             ExitCode::FAILURE
         }
     }
@@ -83,29 +90,4 @@ fn completions(shell: clap_complete::Shell) -> windrow::Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "windrow", &mut script);
     print(String::from_utf8_lossy(&script))
-}
-
-/// The flag that helps with an error.
-fn hint(error: &Error) -> Option<&'static str> {
-    match error {
-        Error::ConflictingSamples { .. } => Some("--duplicates first, last or max settles it"),
-        Error::Memory { .. } => Some(
-            "--memory raises the budget; a query needs less with a longer --step, and a new backfill with a shorter --chunk",
-        ),
-        Error::Resume { .. } => Some("repeat the first command to resume, or begin again in an empty folder"),
-        _ => None,
-    }
-}
-
-/// Writes to standard error, and does not mind if that is closed.
-fn tell(kind: &str, message: impl std::fmt::Display) {
-    use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "{kind}: {message}");
-}
-
-/// Writes to standard output.
-fn print(text: impl std::fmt::Display) -> windrow::Result<()> {
-    use std::io::Write;
-    write!(std::io::stdout(), "{text}")
-        .map_err(|cause| Error::Io { place: "standard output".to_owned(), cause })
 }

@@ -10,7 +10,8 @@ use windrow::io::{Format, Writer, plot, write_file};
 use windrow::{Answer, Error, METRIC_NAME, Matrix, Plan, Result};
 
 use crate::arguments::one_of;
-use crate::{print, tell};
+use crate::console::{print, tell};
+use crate::hints::with_flags;
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -116,9 +117,9 @@ impl Output {
             matrix.iter().filter_map(|(_, points)| matrix.grid().time(points.present().last()?.0))
         });
         if format == Format::OpenMetrics
-            && let Some(warning) = last_times.max().and_then(|end| format.import_warning(end))
+            && let Some(warning) = last_times.max().and_then(|end| format.import_message(end))
         {
-            tell("warning", warning);
+            tell("warning", with_flags(&warning));
         }
         if format == Format::JsonLines && self.name.is_none() {
             let all = results.iter().flat_map(Matrix::iter);

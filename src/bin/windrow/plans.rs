@@ -8,6 +8,7 @@ use windrow::workload::{Report, Workload};
 use windrow::{Plan, Result};
 
 use crate::arguments::Engine;
+use crate::console::tell;
 use crate::input::Input;
 use crate::output::{Output, TextOutput};
 use crate::range::Range;
@@ -107,7 +108,7 @@ impl Run {
                 let series = self.input.load()?;
                 let grid = self.range.grid(&series)?;
                 for note in self.range.blind_spots(grid, &series) {
-                    crate::tell("note", note);
+                    tell("note", note);
                 }
                 windrow::stream::replay(&self.range.executor(&executor), &plan, &series, grid)?
             } else {

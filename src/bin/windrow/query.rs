@@ -3,7 +3,9 @@
 use clap::Args;
 use windrow::Result;
 
-use crate::arguments::{Engine, Expression, Input, Output};
+use crate::arguments::{Engine, Expression};
+use crate::input::Input;
+use crate::output::Output;
 use crate::range::Range;
 
 #[derive(Args)]

@@ -1,11 +1,11 @@
 //! The times to evaluate.
 
 use std::ops::RangeInclusive;
-use std::sync::mpsc;
 
 use clap::Args;
+use windrow::plan::ScanReach;
 use windrow::time::{format_duration, format_time};
-use windrow::{Answer, Batches, Error, Executor, Grid, Mode, Plan, Result, ScanRequest, SeriesSet, Source};
+use windrow::{Answer, Error, Executor, Grid, Mode, Plan, Result, SeriesSet, Source};
 
 use crate::arguments::{positive_duration, time};
 use crate::interval::shortest_interval_ms;
@@ -92,7 +92,7 @@ impl Range {
 
     /// `executor`, in the mode of the flags.
     pub fn executor(&self, executor: &Executor) -> Executor {
-        executor.clone().mode(if self.per_point { Mode::PerPoint } else { Mode::Range })
+        executor.clone().mode(self.mode())
     }
 
     /// Runs `plan` on a grid that this range gave.
@@ -105,21 +105,15 @@ impl Range {
     }
 
     /// The times of the samples that `plan` reads, unless they depend on the data's span.
-    pub fn needed_times_ms(&self, executor: &Executor, plan: &Plan) -> Option<RangeInclusive<i64>> {
+    pub fn needed_times_ms(&self, plan: &Plan) -> Option<RangeInclusive<i64>> {
         self.time.or(self.start.and(self.end))?;
-        let (sender, requests) = mpsc::channel();
-        self.run(executor, plan, &Probe(sender), self.grid_over(None).ok()?).ok()?;
-        requests.try_iter().reduce(|all, one| *all.start().min(one.start())..=*all.end().max(one.end()))
+        let scans = plan.scans(self.grid_over(None).ok()?, self.mode()).ok()?;
+        let times = scans.iter().map(ScanReach::times_ms);
+        times.reduce(|all, one| *all.start().min(one.start())..=*all.end().max(one.end()))
     }
-}
 
-/// A source without series, which tells the times that it is asked for.
-struct Probe(mpsc::Sender<RangeInclusive<i64>>);
-
-impl Source for Probe {
-    fn scan(&self, request: &ScanRequest<'_>) -> Result<Batches<'_>> {
-        let _ = self.0.send(request.times_ms());
-        Ok(Box::new(std::iter::empty()))
+    fn mode(&self) -> Mode {
+        if self.per_point { Mode::PerPoint } else { Mode::Range }
     }
 }
 

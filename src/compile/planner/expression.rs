@@ -1,7 +1,7 @@
 //! Expressions over a row's value, in projections and filters.
 
-use super::file::{Json, Node};
-use super::{Translator, unsupported};
+use super::file::{Json, Node, unsupported};
+use super::translator::Translator;
 use crate::error::Result;
 use crate::plan::{Binary, Clock, Kind, Matching, Math, Op, Operator};
 

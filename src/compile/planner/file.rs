@@ -4,7 +4,6 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::unsupported;
 use crate::error::{Error, Result};
 use crate::labels::Grouping;
 use crate::plan::Float;
@@ -217,4 +216,9 @@ impl<'a> Json<'a> {
         let ms = seconds.checked_mul(1_000).and_then(|ms| ms.checked_add(nanos / 1_000_000));
         ms.filter(|_| nanos % 1_000_000 == 0).ok_or_else(|| self.invalid())
     }
+}
+
+/// The refusal of something that the planner emits and windrow lacks.
+pub(super) fn unsupported(what: &str, name: &str) -> Error {
+    Error::Unsupported(format!("ASAPPlanner's {what} {name:?}"))
 }

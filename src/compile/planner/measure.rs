@@ -3,10 +3,9 @@
 use windrow_kernels::Function;
 use windrow_kernels::summary::SummaryKind;
 
-use super::file::Json;
-use super::rows::{Rows, Stretch};
-use super::summary::Summary;
-use super::{Translator, unsupported};
+use super::file::{Json, unsupported};
+use super::rows::{Rows, Stretch, Summary};
+use super::translator::Translator;
 use crate::error::{Error, Result};
 use crate::labels::Grouping;
 use crate::plan::{Aggregate, Aggregation, Matching, Op, Operator, Scalar, StateKind, Vector};
@@ -122,7 +121,11 @@ impl Translator<'_> {
     ) -> Result<usize> {
         let number = |key| measure.optional(key).map(Json::number).transpose();
         let grouping = grouping.unwrap_or(Grouping::Without(Vec::new()));
-        match (name, Aggregation::from_name(name).filter(|function| !function.is_metricsql_only())) {
+        match (
+            name,
+            Aggregation::from_name(name)
+                .filter(|function| function.row().dialects.contains(crate::Dialect::PromQl)),
+        ) {
             ("absent", _) => self.absent(measure, input),
             ("math" | "time_fn", _) => {
                 let function = measure.get("fn")?.text()?;

@@ -7,18 +7,18 @@ mod expression;
 mod file;
 mod measure;
 mod rows;
+mod samples;
 mod summary;
+mod translator;
 mod values;
 
-use std::collections::HashMap;
-
 use serde_json::Value;
-use windrow_kernels::Dialect;
 
-use self::file::{File, Json, Node};
+use self::file::{File, Json, Node, unsupported};
 use self::rows::Rows;
+use self::translator::Translator;
 use crate::error::{Error, Result};
-use crate::plan::{Operand, Plan, PlanBuilder, Vector, dependency_order, malformed, wire_version};
+use crate::plan::{Operand, Plan, Vector, dependency_order, malformed, wire_version};
 
 impl Plan {
     /// Compiles one of ASAPPlanner's plan files. Its DAG is translated; the query texts only
@@ -44,13 +44,13 @@ impl Plan {
             ));
         }
         let links: Vec<_> = dag.nodes.iter().map(|node| (node.id, node.inputs())).collect();
-        let mut translator = Translator { builder: PlanBuilder::new(Dialect::PromQl), done: HashMap::new() };
+        let mut translator = Translator::new();
         for node in dependency_order(&links)?.into_iter().map(|position| &dag.nodes[position]) {
             let rows = translator.translate(node).map_err(|error| match error {
                 Error::Plan { reason, .. } => Error::plan(node.id, reason),
                 _ => error,
             })?;
-            translator.done.insert(node.id, (node, rows));
+            translator.record(node, rows);
         }
         for (&root, text) in dag.roots.iter().zip(query_texts) {
             let node = translator.input(Json::new(&Value::from(root), "roots"))?.1.clone().into_vector()?;
@@ -74,12 +74,6 @@ impl Plan {
             document["dag"].get("edges").is_some() || document["dag"].get("schema_version").is_some();
         if is_planners { Self::from_planner_json(json) } else { Self::from_json(json) }
     }
-}
-
-struct Translator<'a> {
-    builder: PlanBuilder,
-    /// By the planner's ids.
-    done: HashMap<usize, (&'a Node, Rows)>,
 }
 
 impl<'a> Translator<'a> {
@@ -116,20 +110,4 @@ impl<'a> Translator<'a> {
         }
         Ok(rows)
     }
-
-    /// The node with this id, and what it gives.
-    fn input(&self, id: Json<'_>) -> Result<(&'a Node, &Rows)> {
-        let (node, rows) = self.done.get(&id.position()?).ok_or_else(|| id.invalid())?;
-        Ok((node, rows))
-    }
-
-    /// The input that `operator` calls `key`, which must give values.
-    fn vector(&self, operator: Json<'_>, key: &'static str) -> Result<(&'a Node, usize)> {
-        let (node, rows) = self.input(operator.get(key)?)?;
-        Ok((node, rows.clone().into_vector()?))
-    }
-}
-
-fn unsupported(what: &str, name: &str) -> Error {
-    Error::Unsupported(format!("ASAPPlanner's {what} {name:?}"))
 }

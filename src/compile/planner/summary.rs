@@ -3,21 +3,12 @@
 use windrow_kernels::Function;
 use windrow_kernels::summary::SummaryKind;
 
-use super::file::{Json, Node};
-use super::rows::{Rows, Stretch};
-use super::{Translator, unsupported};
+use super::file::{Json, Node, unsupported};
+use super::rows::{Rows, Stretch, Summary};
+use super::translator::Translator;
 use crate::error::{Error, Result};
 use crate::labels::Grouping;
 use crate::plan::{Aggregation, Duration, Finish, Kind, Op, Refresh, Scan, StateKind};
-
-/// What a state answers, and for which series together.
-#[derive(Clone, PartialEq)]
-pub(super) struct Summary {
-    /// `None` for a counter, whose readout names it.
-    pub(super) function: Option<Function>,
-    pub(super) state: StateKind,
-    pub(super) grouping: Option<Grouping>,
-}
 
 fn misplaced(what: &str) -> Error {
     Error::plan(None, format!("its input must be {what}"))

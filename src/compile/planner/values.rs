@@ -1,9 +1,9 @@
 //! The operators on finished values.
 
 use super::expression::{Scope, operator_named};
-use super::file::{IDENTITY, Json, Node};
+use super::file::{IDENTITY, Json, Node, unsupported};
 use super::rows::Rows;
-use super::{Translator, unsupported};
+use super::translator::Translator;
 use crate::error::Result;
 use crate::labels::Grouping;
 use crate::plan::{Aggregation, Binary, Check, Matching, Op, Operator, SetOperator, SortKey};

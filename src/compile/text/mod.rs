@@ -1,25 +1,23 @@
-//! Query text, in both dialects.
+//! From query text to plan nodes, in both dialects.
 //!
-//! The parser adds nodes to the plan as it goes. With no syntax tree in between, a long chain of
-//! operators needs no recursion, and only nesting has to be limited. The functions that recurse
-//! leave the building of nodes to others: in a host's debug build their frames would otherwise be
-//! too large for the deepest nesting to fit a thread's usual stack of 2 MiB.
+//! The text is parsed to a [syntax tree](super::syntax), whose expressions are then translated one by
+//! one. Types are checked here, and here the dialects' rules become ordinary nodes.
 
+mod arguments;
 mod call;
 mod constant;
-mod duration;
-mod grammar;
-mod lexer;
+mod operand;
 mod operator;
-mod parser;
 mod rollup;
 mod selector;
 mod term;
-mod unsupported;
+mod translator;
+mod walk;
 
 use windrow_kernels::Dialect;
 
-use self::parser::Parser;
+use self::translator::Translator;
+use super::syntax::{QueryText, parse};
 use crate::error::Result;
 use crate::limits;
 use crate::plan::{Operand, Plan, PlanBuilder};
@@ -44,6 +42,8 @@ impl PlanBuilder {
     /// Compiles `text` to a node.
     pub fn expression(&mut self, text: &str) -> Result<Operand> {
         limits::check("bytes of query text", text.len(), limits::MAX_QUERY_BYTES)?;
-        Parser::new(text, self)?.whole_query().map(Operand)
+        let query = QueryText(text);
+        let tree = parse(query, self.dialect)?;
+        Translator { query, builder: self }.translate(tree).map(Operand)
     }
 }

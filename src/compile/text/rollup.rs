@@ -2,14 +2,14 @@
 
 use windrow_kernels::{Argument, Function, Signature};
 
-use super::call::Arguments;
-use super::parser::Parser;
+use super::arguments::Arguments;
 use super::term::{Form, Selected, Term};
+use super::translator::Translator;
 use crate::error::Result;
 use crate::labels::{METRIC_NAME, Matcher};
 use crate::plan::{Op, Rollup, Selection};
 
-impl Parser<'_> {
+impl Translator<'_> {
     pub(super) fn rollup(&mut self, signature: &Signature, arguments: &mut Arguments) -> Result<Op> {
         let mut rollup = Rollup::new(signature.function(), 0, Selection::default(), Vec::new());
         let mut matchers = None;
@@ -51,7 +51,7 @@ impl Parser<'_> {
     fn range(&mut self, term: Term) -> Result<Box<Selected>> {
         match term.form {
             Form::Selected(selected) if selected.has_brackets || !self.is_promql() => Ok(selected),
-            _ if self.is_promql() => Err(self.error(&term.span, "expected a range, such as m[5m]")),
+            _ if self.is_promql() => Err(self.query.error(&term.span, "expected a range, such as m[5m]")),
             _ => Ok(Selected::new(self.vector(term)?, None)),
         }
     }

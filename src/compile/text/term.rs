@@ -1,10 +1,9 @@
-//! What has been parsed so far, and how it becomes a node once its use is known.
+//! A translated expression, and how it becomes a node once its use is known.
 
 use windrow_kernels::Function;
 
-use super::parser::Parser;
-use crate::error::Result;
-use crate::error::Span;
+use super::translator::Translator;
+use crate::error::{Result, Span};
 use crate::labels::Matcher;
 use crate::plan::{Duration, Kind, Op, Rollup, Selection};
 
@@ -25,12 +24,14 @@ pub(super) enum Form {
     Texts(Vec<String>),
 }
 
-impl Term {
+impl Form {
     /// The result of an operator, which is a number if its operands are.
-    pub(super) fn result(node: usize, of_numbers: bool, span: Span) -> Self {
-        Self { form: if of_numbers { Form::Number(node) } else { Form::Node(node) }, span }
+    pub(super) fn result(node: usize, of_numbers: bool) -> Self {
+        if of_numbers { Self::Number(node) } else { Self::Node(node) }
     }
+}
 
+impl Term {
     pub(super) fn is_number(&self) -> bool {
         matches!(self.form, Form::Number(_))
     }
@@ -65,12 +66,12 @@ impl Selected {
     }
 }
 
-impl Parser<'_> {
+impl Translator<'_> {
     /// The term as a scalar or vector.
     pub(super) fn node(&mut self, term: Term) -> Result<usize> {
         match term.form {
             Form::Node(node) | Form::Number(node) => Ok(node),
-            Form::Selected(selected) if self.is_promql() && selected.has_brackets => Err(self.error(
+            Form::Selected(selected) if self.is_promql() && selected.has_brackets => Err(self.query.error(
                 &term.span,
                 "expected a scalar or a vector, found a range; pass it to a function such as rate",
             )),
@@ -88,7 +89,7 @@ impl Parser<'_> {
                 self.add(&term.span, Op::Rollup(rollup))
             }
             Form::Text(_) | Form::Texts(_) => {
-                Err(self.error(&term.span, "expected a scalar or a vector, found a string"))
+                Err(self.query.error(&term.span, "expected a scalar or a vector, found a string"))
             }
         }
     }
@@ -117,7 +118,9 @@ impl Parser<'_> {
         let input = self.node(term)?;
         match self.builder.kinds[input] {
             kind if kind == wanted => Ok(input),
-            kind if self.is_promql() => Err(self.error(&span, format!("expected {wanted}, found {kind}"))),
+            kind if self.is_promql() => {
+                Err(self.query.error(&span, format!("expected {wanted}, found {kind}")))
+            }
             Kind::Scalar => self.add(&span, Op::ToVector { input }),
             _ => self.add(&span, Op::ToScalar { input, exactly_one: true }),
         }
@@ -126,7 +129,7 @@ impl Parser<'_> {
     pub(super) fn text(&self, term: Term) -> Result<String> {
         match term.form {
             Form::Text(text) => Ok(text),
-            _ => Err(self.error(&term.span, "expected a string")),
+            _ => Err(self.query.error(&term.span, "expected a string")),
         }
     }
 

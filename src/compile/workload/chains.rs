@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::cost::{ADD_SAMPLE, HOUR_MS, MERGE, NEW_PANE};
+use super::placement::Placement;
+use super::queries::{Workload, gcd, refused};
 use super::readers::Reader;
-use super::{Placement, Report, Workload, gcd, refused};
+use super::report::Report;
 use crate::error::Result;
 use crate::limits::MAX_PANES_PER_CHAIN;
 use crate::plan::{Plan, StateKind};

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use windrow_kernels::summary::SummaryKind;
 use windrow_kernels::{Dialect, Function};
 
-use super::{Workload, gcd, refused};
+use super::queries::{Workload, gcd, refused};
 use crate::error::Result;
 use crate::plan::{Duration, Op, Plan, Rollup};
 

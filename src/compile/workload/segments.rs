@@ -5,8 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use windrow_kernels::summary::SummaryKind;
 
 use super::cost::{ADD_SAMPLE, MERGE, NEW_PANE};
+use super::placement::Placement;
+use super::queries::{Workload, gcd};
 use super::readers::Reader;
-use super::{Placement, Report, Workload, gcd};
+use super::report::Report;
 use crate::plan::Plan;
 use crate::time::format_duration;
 

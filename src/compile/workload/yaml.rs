@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use windrow_kernels::Dialect;
 
-use super::{Query, Workload, refused};
+use super::queries::{Query, Workload, refused};
 use crate::error::{Error, Result};
 use crate::time::parse_duration;
 

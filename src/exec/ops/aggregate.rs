@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use windrow_kernels::pointwise::{format_plain, keep_best, quantile};
 
-use super::{Step, numbers, sort, warn_of_bad_quantile};
+use super::parameters::{numbers, warn_of_bad_quantile};
+use super::sort;
+use super::step::StepContext;
 use crate::error::{Error, Result};
 use crate::labels::{Grouping, Groups, Members};
 use crate::plan::{Aggregate, Aggregation};
@@ -15,48 +17,63 @@ use crate::series::Matrix;
 const WORD: usize = u64::BITS as usize;
 
 pub(super) fn aggregate(
-    step: Step<'_>,
+    step: StepContext<'_>,
     aggregate: &Aggregate,
     input: &Matrix,
     parameter: Option<&Matrix>,
 ) -> Result<Matrix> {
     let grouping = &aggregate.grouping;
-    if let Some(label) = &aggregate.label {
-        return count_values(step, grouping, label, input);
-    }
-    let groups = Groups::of(&input.labels, &input.labels.all_rows(), |name| grouping.keeps(name));
+    let groups = || Groups::of(&input.labels, &input.labels.all_rows(), |name| grouping.keeps(name));
     let parameters = parameter.map_or_else(|| vec![0.5; step.grid.points()], numbers);
     match aggregate.function {
         Aggregation::Topk | Aggregation::Bottomk => {
-            best(step, &groups.members(), input, &parameters, aggregate.function == Aggregation::Topk)
+            best(step, &groups().members(), input, &parameters, aggregate.function == Aggregation::Topk)
         }
         Aggregation::Any => {
-            let members = groups.members();
+            let members = groups().members();
             let chosen = members
                 .iter()
                 .filter_map(|members| members.iter().copied().find(|&row| input.row(row as usize).any()));
             step.take_rows(input, &chosen.collect::<Vec<_>>(), |_, _| {})
         }
-        _ => {
-            parameter.iter().for_each(|quantiles| warn_of_bad_quantile(step.context, quantiles));
+        Aggregation::CountValues => {
+            count_values(step, grouping, aggregate.label.as_deref().unwrap_or_default(), input)
+        }
+        Aggregation::Quantile | Aggregation::Median => {
+            let groups = groups();
+            if let Some(quantiles) = parameter {
+                warn_of_bad_quantile(step.context, quantiles);
+            }
             let mut result = step
                 .context
                 .matrix(input.labels.take(&groups.first_rows, |name| grouping.keeps(name)), step.grid)?;
             quantiles(step, &groups.members(), input, &parameters, &mut result).map(|()| result)
+        }
+        Aggregation::Sum
+        | Aggregation::Avg
+        | Aggregation::Min
+        | Aggregation::Max
+        | Aggregation::Count
+        | Aggregation::Group
+        | Aggregation::Stddev
+        | Aggregation::Stdvar
+        | Aggregation::Sum2
+        | Aggregation::Geomean => {
+            Err(Error::plan(None, format!("{} is folded series by series", aggregate.function)))
         }
     }
 }
 
 /// Runs `rank` on each group's members for each word of points. Results come by group, then word.
 fn by_word<R: Send>(
-    step: Step<'_>,
+    step: StepContext<'_>,
     members: &Members,
     rank: impl Fn(&[u32], Range<usize>) -> R + Sync,
 ) -> Result<Vec<R>> {
     let (points, rows) = (step.grid.points(), members.iter().map(<[u32]>::len).sum::<usize>());
     let (words, tiles) = (points.div_ceil(WORD), points.div_ceil(WORD) * members.iter().len());
-    let chunk = step.context.chunk_len(tiles, 4 * rows * points);
-    let ranked = step.context.map((0..tiles).step_by(chunk).collect(), |first| {
+    let chunk = step.context.workers.chunk_len(tiles, 4 * rows * points);
+    let ranked = step.context.workers.map((0..tiles).step_by(chunk).collect(), |first| {
         let rank_tile = |tile: usize| {
             rank(members.of(tile / words), tile % words * WORD..points.min((tile % words + 1) * WORD))
         };
@@ -74,13 +91,13 @@ fn column<'a>(
 }
 
 fn quantiles(
-    step: Step<'_>,
+    step: StepContext<'_>,
     members: &Members,
     input: &Matrix,
     quantiles: &[f64],
     result: &mut Matrix,
 ) -> Result<()> {
-    step.context.reserve(result.len() * result.points(), size_of::<Option<f64>>())?;
+    step.context.memory.reserve(result.len() * result.points(), size_of::<Option<f64>>())?;
     let tiles = by_word(step, members, |members, points| {
         let (rows, mut values): (Vec<_>, _) =
             (members.iter().map(|&row| input.row(row as usize)).collect(), Vec::new());
@@ -97,7 +114,13 @@ fn quantiles(
     Ok(())
 }
 
-fn best(step: Step<'_>, members: &Members, input: &Matrix, counts: &[f64], largest: bool) -> Result<Matrix> {
+fn best(
+    step: StepContext<'_>,
+    members: &Members,
+    input: &Matrix,
+    counts: &[f64],
+    largest: bool,
+) -> Result<Matrix> {
     let is_invalid = |count: &&f64| count.is_nan() || count.abs() >= i64::MAX as f64;
     if let Some(invalid) = counts
         .iter()
@@ -136,18 +159,18 @@ fn best(step: Step<'_>, members: &Members, input: &Matrix, counts: &[f64], large
     step.take_rows(input, &rows, |nth, out| out.retain(kept[nth].1.iter().copied()))
 }
 
-fn count_values(step: Step<'_>, grouping: &Grouping, label: &str, input: &Matrix) -> Result<Matrix> {
+fn count_values(step: StepContext<'_>, grouping: &Grouping, label: &str, input: &Matrix) -> Result<Matrix> {
     let is_key = |name: &str| grouping.keeps(name) && name != label;
     let shows_value = matches!(grouping, Grouping::By(_)) || grouping.keeps(label) || !step.is_promql();
     let groups = Groups::of(&input.labels, &input.labels.all_rows(), is_key);
     let (mut rows, mut counts) = (HashMap::new(), Vec::<(u32, f64, Vec<f64>)>::new());
     for (row, &group) in groups.group_of.iter().enumerate() {
-        step.context.check()?;
+        step.context.workers.check()?;
         for (point, value) in input.row(row).present() {
             let value = if value.is_nan() || !shows_value { f64::NAN } else { value };
             let output = *rows.entry((group, value.to_bits())).or_insert(counts.len());
             if output == counts.len() {
-                step.context.reserve(step.grid.points(), size_of::<f64>())?;
+                step.context.memory.reserve(step.grid.points(), size_of::<f64>())?;
                 counts.push((row as u32, value, vec![0.0; step.grid.points()]));
             }
             counts[output].2[point] += 1.0;
@@ -161,20 +184,4 @@ fn count_values(step: Step<'_>, grouping: &Grouping, label: &str, input: &Matrix
         out.fill_with(|point| Some(counts[row].2[point]).filter(|&count| count > 0.0));
         Ok(())
     })
-}
-
-impl Step<'_> {
-    /// Copies `rows` of `input`, and lets `adjust` change each, given its position in `rows`.
-    pub(super) fn take_rows(
-        self,
-        input: &Matrix,
-        rows: &[u32],
-        adjust: impl Fn(usize, &mut windrow_kernels::PointsMut<'_>) + Sync,
-    ) -> Result<Matrix> {
-        self.context.map_rows(input.labels.take(rows, |_| true), self.grid, |nth, mut out| {
-            out.copy_from(input.row(rows[nth] as usize))?;
-            adjust(nth, &mut out);
-            Ok(())
-        })
-    }
 }

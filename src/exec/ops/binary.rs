@@ -1,49 +1,28 @@
 //! Arithmetic and comparisons.
 
-use windrow_kernels::{Points, PointsMut, pointwise};
+use windrow_kernels::pointwise;
 
+use super::combiner::Combiner;
 use super::labels::drop_name;
-use super::{Step, metricsql_pairs, promql_pairs};
-use crate::error::{Error, Result};
-use crate::plan::{Binary, Check, Kind, Matching, Op, Operator};
+use super::step::StepContext;
+use super::{metricsql_pairs, promql_pairs};
+use crate::error::Result;
+use crate::plan::{Binary, Kind, Matching, Op, Operator};
 use crate::series::Matrix;
 
-/// How the points of two matched series are combined.
-#[derive(Clone, Copy)]
-pub(super) struct Combiner {
-    pub(super) kernel: pointwise::Binary,
-    check: Option<Check>,
-}
-
-impl Combiner {
-    pub(super) fn apply(&self, left: Points<'_>, right: Points<'_>, mut out: PointsMut<'_>) -> Result<()> {
-        self.kernel.apply(left, right, out.reborrow())?;
-        let Some(check) = self.check else {
-            return Ok(());
-        };
-        let fails = |&(point, result): &(usize, f64)| {
-            let is_finite =
-                [left.get(point), right.get(point), Some(result)].into_iter().flatten().all(f64::is_finite);
-            !is_finite || (check == Check::Normal && !result.is_normal())
-        };
-        match out.as_points().present().find(fails) {
-            Some((_, result)) => Err(Error::Value(format!(
-                "the plan's checked `{}` met a value out of range, and gave {result}",
-                self.kernel.operator
-            ))),
-            None => Ok(()),
-        }
-    }
-}
-
-pub(super) fn binary(step: Step<'_>, binary: &Binary, left: &Matrix, right: &Matrix) -> Result<Matrix> {
+pub(super) fn binary(
+    step: StepContext<'_>,
+    binary: &Binary,
+    left: &Matrix,
+    right: &Matrix,
+) -> Result<Matrix> {
     let plan = step.context.plan;
     let is_vector_comparison = |node: usize| matches!(&plan.nodes[node].op, Op::Binary(inner) if inner.operator.is_comparison() && plan.kinds[node] == Kind::Vector);
     // In MetricsQL a hole on the right is a NaN, which these operators do not just pass on.
     let reads_holes = binary.operator == Operator::Power
         || (binary.operator.is_comparison() && !is_vector_comparison(binary.right));
     let fill = [None, (!step.is_promql() && reads_holes).then_some(f64::NAN)];
-    let (operator, dialect, backend) = (binary.operator, step.dialect, step.context.backend());
+    let (operator, dialect, backend) = (binary.operator, step.dialect, step.context.backend);
     let kernel =
         pointwise::Binary { operator, dialect, filters: binary.filters(), keeps_right: false, fill, backend };
     let mut combiner = Combiner { kernel, check: binary.check };

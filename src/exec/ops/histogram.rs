@@ -2,8 +2,10 @@
 
 use windrow_kernels::pointwise::{Bucket, format_compact, histogram_fraction, histogram_quantile};
 
-use super::{Step, numbers, warn_of_bad_quantile};
+use super::parameters::{numbers, warn_of_bad_quantile};
+use super::step::StepContext;
 use crate::error::{Error, Result};
+use crate::exec::warning::WarningKind;
 use crate::labels::{Groups, METRIC_NAME, goes_with_name};
 use crate::plan::{Histogram, HistogramFunction};
 use crate::series::Matrix;
@@ -11,7 +13,7 @@ use crate::series::Matrix;
 const BOUND: &str = "le";
 
 pub(super) fn histogram(
-    step: Step<'_>,
+    step: StepContext<'_>,
     histogram: &Histogram,
     input: &Matrix,
     parameters: &[&Matrix],
@@ -25,10 +27,10 @@ pub(super) fn histogram(
     let mut buckets: Vec<(u32, f64)> =
         input.labels.all_rows().into_iter().filter_map(|row| Some((row, bound_of(row)?))).collect();
     if buckets.len() < input.len() {
-        step.context.warn(format!(
-            "{} ignored series whose `le` label is missing or not a number",
-            histogram.function
-        ));
+        step.context.report.warn(
+            WarningKind::InvalidBucketBound,
+            format!("{} ignored series whose `le` label is missing or not a number", histogram.function),
+        );
     }
     buckets.sort_by(|a, b| a.1.total_cmp(&b.1));
     let rows: Vec<u32> = buckets.iter().map(|&(row, _)| row).collect();
@@ -37,13 +39,16 @@ pub(super) fn histogram(
     let members = groups.members();
 
     let is_fraction = histogram.function == HistogramFunction::Fraction;
-    parameters
-        .iter()
-        .filter(|_| !is_fraction)
-        .for_each(|quantiles| warn_of_bad_quantile(step.context, quantiles));
+    if !is_fraction {
+        for quantiles in parameters {
+            warn_of_bad_quantile(step.context, quantiles);
+        }
+    }
     let parameters: Vec<Vec<f64>> = parameters.iter().map(|scalar| numbers(scalar)).collect();
     let variants = variants(histogram, &parameters);
-    step.context.fits(groups.len().saturating_mul(variants.len()), Matrix::bytes_per_row(step.grid))?;
+    step.context
+        .memory
+        .fits(groups.len().saturating_mul(variants.len()), Matrix::bytes_per_row(step.grid))?;
     let origins: Vec<u32> =
         groups.first_rows.iter().flat_map(|&row| std::iter::repeat_n(row, variants.len())).collect();
     let mut labels = input.labels.take(&origins, |name| name != BOUND && !goes_with_name(step.dialect, name));

@@ -2,10 +2,10 @@
 
 use windrow_kernels::{Points, PointsBuffer};
 
-use super::Step;
-use super::binary::Combiner;
+use super::combiner::Combiner;
 use super::matching::{Keys, result_labels};
 use super::promql_pairs::mismatch;
+use super::step::StepContext;
 use crate::error::Result;
 use crate::labels::{Grouping, LabelTable, METRIC_NAME};
 use crate::plan::{Binary, Side};
@@ -17,7 +17,7 @@ pub(super) fn takes_part(binary: &Binary, points: Points<'_>) -> bool {
 }
 
 pub(super) fn combine(
-    step: Step<'_>,
+    step: StepContext<'_>,
     binary: &Binary,
     combiner: Combiner,
     [left, right]: [&Matrix; 2],
@@ -52,8 +52,9 @@ pub(super) fn combine(
             partners.sort();
             for same in partners.chunk_by(|a, b| a.0 == b.0) {
                 step.context
+                    .memory
                     .fits(operands.len() + 1, Matrix::bytes_per_row(step.grid))
-                    .and(step.context.check())?;
+                    .and(step.context.workers.check())?;
                 labels.push(same[0].0.iter().copied());
                 operands.push([rows.to_vec(), same.iter().map(|&(_, partner)| partner).collect()]);
             }

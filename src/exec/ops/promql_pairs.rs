@@ -2,9 +2,9 @@
 
 use windrow_kernels::PointsBuffer;
 
-use super::Step;
-use super::binary::Combiner;
+use super::combiner::Combiner;
 use super::matching::{Keys, result_labels};
+use super::step::StepContext;
 use crate::error::{Error, Result};
 use crate::labels::{Groups, LabelTable, Labels};
 use crate::plan::{Binary, Side};
@@ -19,7 +19,7 @@ struct Pair {
 }
 
 pub(super) fn combine(
-    step: Step<'_>,
+    step: StepContext<'_>,
     binary: &Binary,
     mut combiner: Combiner,
     [left, right]: [&Matrix; 2],
@@ -69,15 +69,20 @@ pub(super) fn combine(
     step.settle_labels(result)
 }
 
-fn pairs(step: Step<'_>, sides: [&Matrix; 2], keys: &Keys, fills: [Option<f64>; 2]) -> Result<Vec<Pair>> {
+fn pairs(
+    step: StepContext<'_>,
+    sides: [&Matrix; 2],
+    keys: &Keys,
+    fills: [Option<f64>; 2],
+) -> Result<Vec<Pair>> {
     let mut pairs = Vec::new();
     let mut add = |rows: [Option<u32>; 2], key: u32, a: &[u64], b: &[u64], flip: u64| {
         let matched: Vec<u64> = a.iter().zip(b).map(|(a, b)| a & (b ^ flip)).collect();
         if matched.iter().any(|&word| word != 0) {
-            step.context.fits(pairs.len() + 1, Matrix::bytes_per_row(step.grid))?;
+            step.context.memory.fits(pairs.len() + 1, Matrix::bytes_per_row(step.grid))?;
             pairs.push(Pair { rows, key, matched });
         }
-        step.context.check()
+        step.context.workers.check()
     };
     let validity = |side: usize, row: u32| sides[side].row(row as usize).validity();
     for (row, &key) in (0..).zip(&keys.of[0]) {

@@ -1,15 +1,14 @@
 //! The operators that choose points by their labels.
 
-use super::Step;
-use super::labels::merge_equal_labels;
 use super::matching::Keys;
+use super::step::StepContext;
 use crate::error::Result;
 use crate::labels::LabelIndex;
 use crate::plan::{Matching, SetOperator};
 use crate::series::Matrix;
 
 pub(super) fn set(
-    step: Step<'_>,
+    step: StepContext<'_>,
     operator: SetOperator,
     matching: &Matching,
     left: &Matrix,
@@ -46,7 +45,7 @@ pub(super) fn set(
     Ok(result)
 }
 
-fn or(step: Step<'_>, keys: &Keys, left: &Matrix, right: &Matrix) -> Result<Matrix> {
+fn or(step: StepContext<'_>, keys: &Keys, left: &Matrix, right: &Matrix) -> Result<Matrix> {
     let present: Vec<Vec<u64>> =
         keys.members[0].iter().map(|rows| left.presence(rows.iter().copied())).collect();
     let mut labels = left.labels.clone();
@@ -70,7 +69,7 @@ fn or(step: Step<'_>, keys: &Keys, left: &Matrix, right: &Matrix) -> Result<Matr
         side.iter().enumerate().all(|(row, (labels, _))| index.intern(labels.iter()) as usize == row)
     };
     if step.is_promql() || (is_distinct(left) && is_distinct(right)) {
-        merge_equal_labels(&mut result)?;
+        result.merge_equal_labels()?;
     }
     Ok(result)
 }

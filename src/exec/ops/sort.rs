@@ -4,13 +4,14 @@ use std::cmp::Ordering;
 
 use windrow_kernels::pointwise::compare_for_ranking;
 
-use super::Step;
+use super::step::StepContext;
+use crate::exec::warning::WarningKind;
 use crate::plan::SortKey;
 use crate::series::Matrix;
 
-pub(super) fn sort(step: Step<'_>, mut matrix: Matrix, key: &SortKey, descending: bool) -> Matrix {
+pub(super) fn sort(step: StepContext<'_>, mut matrix: Matrix, key: &SortKey, descending: bool) -> Matrix {
     if step.grid.points() > 1 {
-        step.context.warn("sorting has no effect on a range query");
+        step.context.report.warn(WarningKind::SortInRangeQuery, "sorting has no effect on a range query");
         return matrix;
     }
     let mut order = matrix.labels.all_rows();

@@ -1,14 +1,16 @@
-//! Whole series to read: raw ones, or the points of a subquery.
+//! Whole series to read: of a set, of a storage, or the points of a subquery.
 
 use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use windrow_kernels::{Dialect, Samples, TimeUnit};
 
-use crate::error::{Error, Result};
-use crate::exec::Context;
-use crate::exec::pool::Copies;
+use crate::error::Result;
+use crate::exec::context::Context;
+use crate::exec::resources::Copies;
 use crate::labels::LabelTable;
-use crate::series::{Matrix, SeriesSet, SetReader};
+use crate::series::{Matrix, SeriesSet, SetReader, conflict_error, samples_at};
+use crate::storage::{Catalog, LongSeries, MergeBuffers};
 
 /// Samples between two checks for cancellation.
 const CHECK_INTERVAL: usize = 1 << 17;
@@ -18,100 +20,181 @@ pub(super) struct Batch<'a> {
     /// The rows of `labels` that were selected.
     pub(super) rows: Vec<u32>,
     pub(super) unit: TimeUnit,
-    /// The samples in those rows.
-    pub(super) sample_count: usize,
+    /// Whether no other batch comes before or after.
+    pub(super) is_only: bool,
+    /// About how many samples the selected series have, to share out the work.
+    size: usize,
     content: Content<'a>,
+    samples_read: AtomicUsize,
 }
 
 enum Content<'a> {
-    /// With the times that are wanted of it.
-    Raw(SetReader<'a>, RangeInclusive<i64>),
+    /// With the times that are wanted of it, unless all its samples are.
+    Set(SetReader<'a>, Option<RangeInclusive<i64>>),
+    Chunks(&'a Catalog<'a>),
     Points(&'a Matrix),
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn of_set(set: &'a SeriesSet, rows: Vec<u32>, times: RangeInclusive<i64>) -> Self {
+    pub(super) fn of_set(
+        set: &'a SeriesSet,
+        rows: Vec<u32>,
+        times: RangeInclusive<i64>,
+        is_only: bool,
+    ) -> Self {
         let reader = set.reader();
-        let sample_count = if rows.len() == set.len() {
-            set.sample_count()
-        } else {
-            rows.iter().map(|&row| reader.len(row)).sum()
-        };
-        Self {
-            labels: set.label_table(),
-            rows,
-            unit: set.unit(),
-            sample_count,
-            content: Content::Raw(reader, times),
-        }
+        let has_all_rows = rows.len() == set.len();
+        let size =
+            if has_all_rows { set.sample_count() } else { rows.iter().map(|&row| reader.len(row)).sum() };
+        let content = Content::Set(reader, (!set.lies_within(&times)).then_some(times));
+        let samples_read = AtomicUsize::new(0);
+        Self { labels: set.label_table(), rows, unit: set.unit(), is_only, size, content, samples_read }
+    }
+
+    pub(super) fn of_catalog(catalog: &'a Catalog<'a>) -> Self {
+        Self::of_all(catalog.labels(), catalog.unit(), catalog.listed_samples(), Content::Chunks(catalog))
     }
 
     pub(super) fn of_points(matrix: &'a Matrix) -> Self {
-        let (labels, sample_count) = (&matrix.labels, matrix.len() * matrix.points());
-        Self {
-            labels,
-            rows: labels.all_rows(),
-            unit: TimeUnit::Milliseconds,
-            sample_count,
-            content: Content::Points(matrix),
-        }
+        Self::of_all(
+            &matrix.labels,
+            TimeUnit::Milliseconds,
+            matrix.len() * matrix.points(),
+            Content::Points(matrix),
+        )
+    }
+
+    fn of_all(labels: &'a LabelTable, unit: TimeUnit, size: usize, content: Content<'a>) -> Self {
+        let samples_read = AtomicUsize::new(0);
+        Self { labels, rows: labels.all_rows(), unit, is_only: true, size, content, samples_read }
+    }
+
+    /// Whether `labels` has more than those that the query groups by.
+    pub(super) fn has_all_labels(&self) -> bool {
+        !matches!(self.content, Content::Chunks(catalog) if !catalog.has_all_labels())
+    }
+
+    /// About how many samples a series has.
+    pub(super) fn samples_each(&self) -> usize {
+        self.size / self.rows.len().max(1)
+    }
+
+    /// How many samples were read since the last call.
+    pub(super) fn take_samples_read(&self) -> usize {
+        self.samples_read.swap(0, Ordering::Relaxed)
+    }
+
+    pub(super) fn count_as_read(&self, samples: usize) {
+        self.samples_read.fetch_add(samples, Ordering::Relaxed);
     }
 
     /// The selected rows that have a sample at `times`. All of a subquery's series count.
-    pub(super) fn rows_seen(&self, times: &RangeInclusive<i64>) -> Vec<u32> {
-        match &self.content {
-            Content::Raw(reader, _) => {
-                self.rows.iter().copied().filter(|&row| reader.set.has_sample(row, times)).collect()
+    pub(super) fn rows_seen(&self, times: &RangeInclusive<i64>) -> Result<Vec<u32>> {
+        let mut rows = Vec::with_capacity(self.rows.len());
+        let mut buffers = MergeBuffers::default();
+        for &row in &self.rows {
+            let is_seen = match &self.content {
+                Content::Set(reader, _) => reader.set.has_sample(row, times),
+                Content::Chunks(catalog) => catalog.has_sample(row, times, &mut buffers)?,
+                Content::Points(_) => true,
+            };
+            if is_seen {
+                rows.push(row);
             }
-            Content::Points(_) => self.rows.clone(),
+        }
+        Ok(rows)
+    }
+
+    /// Brings the places of these series' chunks into the cache. A tight loop has many loads under
+    /// way at once, whereas between two short evaluations each would be waited for alone.
+    pub(super) fn load_places(&self, rows: impl Iterator<Item = u32>) {
+        if let Content::Chunks(catalog) = self.content {
+            catalog.load_places(rows);
         }
     }
 
-    /// Where a raw series starts in memory, to ask for it in time.
-    #[inline]
+    /// Where a series starts in the host's memory, to prefetch it.
+    #[inline(always)]
     pub(super) fn first_run(&self, row: u32) -> Option<Samples<'a>> {
         match &self.content {
-            Content::Raw(reader, _) => reader.first_run(row).ok(),
+            Content::Set(reader, _) => reader.first_run(row).ok(),
+            Content::Chunks(catalog) => catalog.first_run(row),
             Content::Points(_) => None,
         }
     }
 
-    /// A series as `dialect` reads it, to be evaluated at this many `points`.
-    #[inline(always)]
-    pub(super) fn samples<'b>(
+    /// Whether [`long_series`](Self::long_series) gives one for any row.
+    pub(super) fn has_long_series(&self) -> bool {
+        matches!(self.content, Content::Chunks(catalog) if catalog.has_long_series())
+    }
+
+    /// A series that has too many samples to be put together in one buffer.
+    pub(super) fn long_series(&self, row: u32) -> Option<LongSeries<'a>> {
+        match self.content {
+            Content::Chunks(catalog) => LongSeries::new(catalog, row),
+            Content::Set(..) | Content::Points(_) => None,
+        }
+    }
+
+    /// A cursor that reads series as `dialect` does, to evaluate them at this many `points`.
+    pub(super) fn cursor<'b>(
         &'b self,
-        context: &Context<'_>,
-        row: u32,
+        context: Context<'b>,
         dialect: Dialect,
         points: usize,
         copies: &'b mut Copies,
-    ) -> Result<Samples<'b>> {
-        let (samples, times) = match &self.content {
-            Content::Raw(reader, times) => (reader.samples(row, times, &mut copies.joined)?, times),
+    ) -> Cursor<'b> {
+        Cursor { batch: self, context, dialect, points, copies, samples_read: 0 }
+    }
+}
+
+/// One thread's way to the samples of a batch.
+pub(super) struct Cursor<'a> {
+    batch: &'a Batch<'a>,
+    context: Context<'a>,
+    dialect: Dialect,
+    points: usize,
+    copies: &'a mut Copies,
+    /// Added to the batch's count at the end, so that threads do not contend for it.
+    samples_read: usize,
+}
+
+impl Cursor<'_> {
+    /// The wanted samples of a series, in one piece.
+    #[inline(always)]
+    pub(super) fn samples(&mut self, row: u32) -> Result<Samples<'_>> {
+        let batch = self.batch;
+        let Copies { joined, settled, chunks, unchecked_work } = self.copies;
+        let samples = match &batch.content {
+            Content::Set(reader, None) => reader.samples(row, &(i64::MIN..=i64::MAX), joined)?,
+            Content::Set(reader, Some(times)) => samples_at(&reader.samples(row, times, joined)?, times),
+            Content::Chunks(catalog) => catalog.samples(row, chunks)?,
             Content::Points(matrix) => {
                 let grid = matrix.grid();
-                copies.joined.clear();
-                matrix.row(row as usize).present().for_each(|(point, value)| {
-                    copies.joined.push(grid.start() + point as i64 * grid.step(), value)
-                });
-                (copies.joined.samples(self.unit)?, &(i64::MIN..=i64::MAX))
+                joined.clear();
+                for (point, value) in matrix.row(row as usize).present() {
+                    joined.push(grid.start() + point as i64 * grid.step(), value);
+                }
+                joined.samples(batch.unit)?
             }
         };
-        copies.unchecked_work += samples.len() + points;
-        if copies.unchecked_work > CHECK_INTERVAL {
-            copies.unchecked_work = 0;
-            context.check()?;
+        self.samples_read += samples.len();
+        *unchecked_work += samples.len() + self.points;
+        if *unchecked_work > CHECK_INTERVAL {
+            *unchecked_work = 0;
+            self.context.workers.check()?;
         }
-        if dialect != Dialect::PromQl || !samples.facts().has_duplicates() {
+        if self.dialect != Dialect::PromQl || !samples.facts().has_duplicates() {
             return Ok(samples);
         }
-        let wanted = samples.between(times.start().saturating_sub(1), *times.end());
-        context.executor.duplicates.settle(&wanted, &mut copies.settled).map_err(|time| {
-            Error::ConflictingSamples {
-                series: self.labels.row(row as usize).to_string(),
-                time_ms: time.div_euclid(self.unit.per_millisecond()),
-            }
-        })?;
-        copies.settled.samples(self.unit)
+        let settling = self.context.duplicates.settle(&samples, settled);
+        settling.map_err(|time| conflict_error(batch.labels.row(row as usize), time, batch.unit))?;
+        settled.samples(batch.unit)
+    }
+}
+
+impl Drop for Cursor<'_> {
+    fn drop(&mut self) {
+        self.batch.count_as_read(self.samples_read);
     }
 }

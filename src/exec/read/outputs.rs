@@ -4,11 +4,12 @@ use std::ops::ControlFlow;
 
 use windrow_kernels::PointsBuffer;
 
-use super::Reader;
 use super::batch::Batch;
 use super::kernel::Kernel;
+use super::reader::{Output, Reader};
 use crate::error::Result;
-use crate::exec::Context;
+use crate::exec::context::Context;
+use crate::exec::resources::Worker;
 use crate::series::Matrix;
 
 pub(super) struct Outputs {
@@ -16,51 +17,76 @@ pub(super) struct Outputs {
     rows: Matrix,
 }
 
-/// The row that an output comes from, its label's value, and its points.
-type Output = (u32, Option<String>, PointsBuffer);
+/// One of the series that the rollup gives.
+struct OutputSeries {
+    /// The row of the batch that it comes from.
+    origin: u32,
+    /// The value of the label that tells it from the other outputs.
+    label: Option<String>,
+    points: PointsBuffer,
+}
 
 impl Outputs {
     pub(super) fn new(kernel: Kernel) -> Self {
         Self { rows: Matrix::empty(kernel.grid), kernel }
     }
 
-    fn evaluate(&self, context: &Context<'_>, batch: &Batch<'_>, rows: &[u32]) -> Result<Vec<Output>> {
-        let (kernel, mut outputs, mut reserved) = (&self.kernel, Vec::new(), Ok(()));
-        let evaluated = context.pool().with_worker(|worker| {
-            rows.iter().try_for_each(|&row| {
-                let samples =
-                    batch.samples(context, row, kernel.dialect, kernel.grid.points(), &mut worker.copies)?;
-                Ok(kernel.rollup.list_outputs(samples, &mut worker.scratch, |label, points| {
-                    reserved = context.reserve(1, Matrix::bytes_per_row(kernel.grid));
-                    outputs.push((row, label.map(str::to_owned), points.iter().collect()));
+    fn evaluate(
+        &self,
+        context: Context<'_>,
+        batch: &Batch<'_>,
+        rows: &[u32],
+        worker: &mut Worker,
+    ) -> Result<Vec<OutputSeries>> {
+        let kernel = &self.kernel;
+        let mut cursor = batch.cursor(context, kernel.dialect, kernel.grid.points(), &mut worker.copies);
+        let mut outputs = Vec::new();
+        for &origin in rows {
+            let mut reserved = Ok(());
+            let listed =
+                kernel.rollup.list_outputs(cursor.samples(origin)?, &mut worker.scratch, |label, points| {
+                    reserved = context.memory.reserve(1, Matrix::bytes_per_row(kernel.grid));
+                    outputs.push(OutputSeries {
+                        origin,
+                        label: label.map(str::to_owned),
+                        points: points.iter().collect(),
+                    });
                     if reserved.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-                })?)
-            })
-        });
-        reserved.and(evaluated).map(|()| outputs)
+                });
+            reserved?;
+            listed?;
+        }
+        Ok(outputs)
     }
 }
 
 impl Reader for Outputs {
-    fn read(&mut self, context: &Context<'_>, batch: &Batch<'_>, _: bool) -> Result<()> {
+    fn read(&mut self, context: Context<'_>, batch: &Batch<'_>) -> Result<()> {
         self.kernel.set_unit(context, batch.unit)?;
-        let chunk =
-            context.chunk_len(batch.rows.len(), batch.sample_count + batch.rows.len() * self.rows.points());
-        let seen = batch.rows_seen(&self.kernel.rollup.reach());
-        let outputs =
-            context.map(seen.chunks(chunk).collect(), |rows| self.evaluate(context, batch, rows))?;
-        let outputs: Vec<Output> = outputs.into_iter().flatten().collect();
-        let origins: Vec<u32> = outputs.iter().map(|output| output.0).collect();
+        let workers = context.workers;
+        let rows = batch.rows_seen(&self.kernel.rollup.reach())?;
+        let chunk = workers
+            .chunk_len(rows.len(), rows.len().saturating_mul(batch.samples_each() + self.rows.points()));
+        let outputs = workers.map(rows.chunks(chunk).collect(), |rows| {
+            workers.pool().with_worker(|worker| self.evaluate(context, batch, rows, worker))
+        })?;
+        let outputs: Vec<OutputSeries> = outputs.into_iter().flatten().collect();
+
+        let origins: Vec<u32> = outputs.iter().map(|output| output.origin).collect();
         let mut labels = batch.labels.take(&origins, |name| self.kernel.keeps(name));
-        let name = self.kernel.op.label.as_deref().or(self.kernel.signature().output_label());
-        if let Some(name) = name.filter(|_| outputs.iter().any(|output| output.1.is_some())) {
-            labels.set(name, outputs.iter().map(|output| output.1.as_deref().unwrap_or_default()));
+        let name = self.kernel.settings.op.label.as_deref().or(self.kernel.rollup.signature().output_label());
+        if let Some(name) = name
+            && outputs.iter().any(|output| output.label.is_some())
+        {
+            labels.set(name, outputs.iter().map(|output| output.label.as_deref().unwrap_or_default()));
         }
-        let rows = context.append_rows(&mut self.rows, labels)?;
-        rows.zip(&outputs).try_for_each(|(mut out, output)| Ok(out.copy_from(output.2.as_points())?))
+        for (mut out, output) in context.append_rows(&mut self.rows, labels)?.zip(&outputs) {
+            out.copy_from(output.points.as_points())?;
+        }
+        Ok(())
     }
 
-    fn finish(self: Box<Self>, _: &Context<'_>) -> Result<Vec<(usize, Matrix)>> {
-        Ok(vec![(self.kernel.task, self.rows)])
+    fn finish(self: Box<Self>, _: Context<'_>) -> Result<Vec<(usize, Output)>> {
+        Ok(vec![(self.kernel.step, Output::Rows { rows: self.rows, may_collide: false })])
     }
 }

@@ -1,87 +1,114 @@
-//! Reading a source as batches of whole series.
-
-use std::ops::RangeInclusive;
+//! Asking for the series of a scan node, and cutting them into batches.
 
 use super::batch::Batch;
-use super::in_ticks;
-use crate::error::{Error, Result};
-use crate::exec::Context;
-use crate::labels::LabelTable;
-use crate::series::{SampleCopy, ScanRequest, SeriesSet};
+use super::source::{ReadBatch, WholeSeries};
+use crate::error::Result;
+use crate::exec::context::Context;
+use crate::plan::lower::Pass;
+use crate::series::SeriesSet;
+use crate::storage::{Batches, Catalog, Listing, ScanRequest, Source, Storage};
 
-/// Gives `read` every selected series once, whole, and says if a batch is the only one.
+/// Many small shards share listings, since setting one up takes as long as adding a hundred series.
+const LISTINGS_PER_THREAD: usize = 8;
+
+/// Gives the samples of a plan's scan nodes.
+pub(crate) trait Scanner: Sync {
+    fn scan(&self, node: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>>;
+}
+
+/// The forms in which a [`Scanner`] can give series.
+pub(crate) enum Scanned<'a> {
+    Storage(&'a dyn Storage),
+    /// A host's batches, which are checked for a series that occurs twice.
+    HostBatches(Batches<'a>),
+    /// Batches that are known to hold each series once.
+    OwnBatches(Batches<'a>),
+}
+
+impl Scanner for &dyn Source {
+    fn scan(&self, _: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
+        match self.as_storage() {
+            Some(storage) => Ok(Scanned::Storage(storage)),
+            None => Source::scan(*self, request).map(Scanned::HostBatches),
+        }
+    }
+}
+
+impl Scanner for SeriesSet {
+    fn scan(&self, _: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
+        Source::scan(self, request).map(Scanned::OwnBatches)
+    }
+}
+
+/// Gives `read` every series of the scan `node` once, whole.
 pub(super) fn scan(
-    context: &Context<'_>,
-    scan: usize,
-    times_ms: RangeInclusive<i64>,
-    read: &mut dyn FnMut(&Batch<'_>, bool) -> Result<()>,
+    context: Context<'_>,
+    scanner: &dyn Scanner,
+    node: usize,
+    pass: &Pass,
+    read: ReadBatch<'_>,
 ) -> Result<()> {
-    let request = ScanRequest { node: scan, matchers: context.plan.matchers(scan), times_ms };
-    let mut batches = context.source.scan(&request)?;
-    context.record(|statistics| statistics.scans += 1);
-    let mut read_series = |set: &SeriesSet, series: std::ops::Range<usize>, is_only: bool| {
-        let times = in_ticks(&request.times_ms, set.unit());
-        let batch = Batch::of_set(set, set.select(series, request.matchers, &times), times);
-        context.record(|statistics| {
-            statistics.series += batch.rows.len();
-            statistics.samples += batch.sample_count;
+    let matchers = context.plan.matchers(node);
+    let request = ScanRequest::new(matchers, pass.times_ms.clone()).with_stop(context.workers.stop.clone());
+    let scanned = scanner.scan(node, &request)?;
+    context.report.count(|statistics| statistics.scans += 1);
+    let mut count_and_read = |batch: Batch<'_>| {
+        let series = batch.rows.len();
+        let samples = if series == 0 { 0 } else { read(batch)? };
+        context.report.count(|statistics| {
+            statistics.series += series;
+            statistics.samples += samples;
         });
-        if batch.rows.is_empty() { Ok(()) } else { read(&batch, is_only) }
+        Ok(samples)
     };
-
-    let (mut held, mut unit): (Option<Held>, _) = (None, None);
-    while let Some(set) = batches.next().transpose()? {
-        context.check()?;
-        let (is_first, is_last) = (unit.is_none(), batches.size_hint().1 == Some(0));
-        if set.is_empty() {
-            continue;
+    match scanned {
+        Scanned::Storage(storage) => {
+            let catalog = catalog(context, storage, request, pass.labels.as_deref())?;
+            count_and_read(Batch::of_catalog(&catalog)).map(drop)
         }
-        if *unit.get_or_insert(set.unit()) != set.unit() {
-            return Err(Error::input("source", "its batches have different time units"));
+        Scanned::HostBatches(batches) => {
+            WholeSeries::new(context, &request, &mut count_and_read).checked().read(batches)
         }
-        let mut whole = 0..set.len();
-        if let Some(held) =
-            held.as_mut().filter(|held| held.labels.row(0).iter().eq(set.label_table().row(0).iter()))
-        {
-            held.extend(context, &set, 0)?;
-            whole.start = 1;
-        }
-        if whole.is_empty() {
-            continue;
-        }
-        if let Some(held) = held.take() {
-            read_series(&held.into_set(set.unit())?, 0..1, false)?;
-        }
-        whole.end -= usize::from(!is_last);
-        read_series(&set, whole.clone(), is_first && is_last)?;
-        if !is_last {
-            let labels = set.label_table().take(&[whole.end as u32], |_| true);
-            let is_wanted =
-                request.matchers.iter().all(|matcher| matcher.matches(labels.row(0).get(matcher.label())));
-            held = is_wanted.then(|| Held { labels, samples: SampleCopy::default() });
-            held.iter_mut().try_for_each(|held| held.extend(context, &set, whole.end))?;
+        Scanned::OwnBatches(batches) => {
+            WholeSeries::new(context, &request, &mut count_and_read).read(batches)
         }
     }
-    held.zip(unit).map_or(Ok(()), |(held, unit)| read_series(&held.into_set(unit)?, 0..1, false))
 }
 
-/// A batch's last series, which the next batch may continue.
-struct Held {
-    labels: LabelTable,
-    samples: SampleCopy,
+/// Lists the series of a storage. The query reads only `labels` of them, if those are given.
+fn catalog<'a>(
+    context: Context<'_>,
+    storage: &'a dyn Storage,
+    request: ScanRequest<'_>,
+    labels: Option<&[String]>,
+) -> Result<Catalog<'a>> {
+    let Some(labels) = labels else {
+        return list(context, storage, &request);
+    };
+    let unapplied = request.matchers().iter().filter(|matcher| !storage.applies(matcher));
+    let names = labels.iter().map(String::as_str).chain(unapplied.map(|matcher| matcher.label()));
+    let catalog = list(context, storage, &request.clone().with_labels(names))?;
+    // Series that differ only in their type or unit collide, and only all their labels tell if they do.
+    if catalog.has_all_labels() || catalog.labels().type_and_unit().all(|column| column.is_constant()) {
+        return Ok(catalog);
+    }
+    list(context, storage, &request)
 }
 
-impl Held {
-    fn extend(&mut self, context: &Context<'_>, set: &SeriesSet, series: usize) -> Result<()> {
-        set.runs(series).for_each(|run| self.samples.extend(&run));
-        context.fits(self.samples.values.len(), size_of::<(i64, f64)>())
-    }
-
-    fn into_set(self, unit: windrow_kernels::TimeUnit) -> Result<SeriesSet> {
-        let mut builder = SeriesSet::builder(unit);
-        let (series, len) = (builder.sorted_series(self.labels.row(0).iter()), self.samples.values.len());
-        let columns = builder.columns(self.samples.timestamps, self.samples.values)?;
-        builder.share(series, columns, 0..len)?;
-        builder.build()
-    }
+fn list<'a>(
+    context: Context<'_>,
+    storage: &'a dyn Storage,
+    request: &ScanRequest<'_>,
+) -> Result<Catalog<'a>> {
+    let shards: Vec<usize> = (0..storage.shards()).collect();
+    let per_task = shards.len().div_ceil(LISTINGS_PER_THREAD * context.workers.threads()).max(1);
+    let listings = context.workers.map(shards.chunks(per_task).collect(), |shards| {
+        let mut listing = Listing::new(request, storage.unit());
+        for &shard in shards {
+            request.check()?;
+            storage.list(shard, request, &mut listing)?;
+        }
+        Ok(listing)
+    })?;
+    Catalog::join(storage, request, listings)
 }

@@ -6,13 +6,13 @@ use hashbrown::HashMap;
 use windrow_kernels::STALE_MARKER;
 
 use super::cells::{Count, EpochUnit, SECONDS_AS_MILLISECONDS};
-use super::file::Reading;
-use super::label_set::{self, Escapes, is_name_char};
-use super::sink::Sink;
+use super::piece::PieceBuilder;
+use super::reading::Reading;
 use super::text::{lines, quoted};
-use crate::error::Result;
+use crate::error::{Message, Result, Setting};
+use crate::labels::label_set::{self, Escapes, Malformed, is_name_char};
 use crate::limits::MAX_LINE_BYTES;
-use crate::series::{SeriesId, SeriesSet};
+use crate::series::SeriesId;
 
 const PROGRESS_BYTES: usize = 1 << 22;
 
@@ -101,7 +101,7 @@ fn count_of(text: &str) -> Option<Count> {
 }
 
 struct Parser<'a> {
-    sink: Sink,
+    piece: PieceBuilder,
     unit: EpochUnit,
     escapes: Escapes,
     is_nan_a_marker: &'a dyn Fn() -> bool,
@@ -115,7 +115,7 @@ struct Parser<'a> {
     histograms: usize,
 }
 
-pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> Result<SeriesSet> {
+pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> Result<()> {
     let is_open_metrics = matches!(flavour, Flavour::OpenMetrics | Flavour::UnfinishedOpenMetrics);
     let is_dump = flavour == Flavour::Dump || is_open_metrics && is_dumped(text);
     let (format, unit) = match (is_open_metrics, is_dump) {
@@ -131,7 +131,7 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> R
     let is_nan_a_marker =
         LazyCell::new(|| may_hide_markers && !pager.contains(text.as_bytes(), MARKER_COMMENT));
     let mut parser = Parser {
-        sink: Sink::new(),
+        piece: PieceBuilder::new(0),
         unit: reading.options.epoch_unit.unwrap_or(unit),
         escapes: if is_dump { Escapes::Go } else { Escapes::Exposition },
         is_nan_a_marker: &|| *is_nan_a_marker,
@@ -143,8 +143,9 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> R
     };
     let mut reported = 0;
     for (offset, line) in lines(text).filter(|(_, line)| !line.starts_with('#')) {
-        if parser.sink.pass_on_piece(reading, text, offset)? {
-            (parser.known, parser.last) = Default::default();
+        if parser.piece.cut_if_full(reading, text, offset)? {
+            parser.known = HashMap::new();
+            parser.last = None;
         }
         parser.read_line(line).map_err(|reason| reading.refuse_at(text.as_bytes(), offset, reason))?;
         if offset - reported > PROGRESS_BYTES {
@@ -162,18 +163,27 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> R
     }
     let nans = parser.nans;
     if nans > 0 && *is_nan_a_marker {
-        reading.note(format_args!(
-            "read {nans} NaN values as staleness markers, which a dump prints as NaN; --keep-nan keeps them"
-        ));
+        let note = format!("read {nans} NaN values as staleness markers, which a dump prints as NaN; ");
+        reading.note(Message::naming(note, Setting::KeepNan).and(" keeps them"));
     } else if nans > 0 && is_open_metrics && !is_dump && !has_metadata(text) && !reading.options.keep_nan {
-        reading.note(format_args!(
+        reading.note(format!(
             "read {nans} NaN values as values; in a database's dump they may be staleness markers"
         ));
     }
     reading.note_histograms(parser.histograms);
-    let series = parser.sink.builder.build()?;
+    let series = parser.piece.write_last(reading)?;
     reading.doubt_epochs(&series, SECONDS_AS_MILLISECONDS);
-    Ok(series)
+    Ok(())
+}
+
+/// Says what is wrong with the labels of a line.
+fn describe(malformed: Malformed<'_>) -> String {
+    match malformed {
+        Malformed::MetricName(name) => format!("{} is not a metric's name", quoted(name)),
+        Malformed::Unexpected { expected, rest } => format!("expected {expected}, found {}", quoted(rest)),
+        Malformed::OpenString => "a string has no end".to_owned(),
+        Malformed::NotUtf8 => "a string is not valid UTF-8".to_owned(),
+    }
 }
 
 impl<'a> Parser<'a> {
@@ -204,7 +214,7 @@ impl<'a> Parser<'a> {
         }
         self.time_digits = [self.time_digits[1], time.find('.').unwrap_or(time.len())];
         let time = count_of(time).ok_or_else(|| format!("{} is not a timestamp", quoted(time)))?;
-        self.sink.push(series, time.instant(self.unit)?, value)
+        self.piece.push(series, time.instant(self.unit)?, value)
     }
 
     /// The line's series, and the rest of it.
@@ -218,7 +228,8 @@ impl<'a> Parser<'a> {
         let series = match self.known.get(text) {
             Some(&series) => series,
             None => {
-                let series = self.sink.series(&label_set::parse(text, self.escapes)?)?;
+                let labels = label_set::parse(text, self.escapes).map_err(describe)?;
+                let series = self.piece.series(labels.iter().map(|(name, value)| (&**name, &**value)))?;
                 *self.known.entry(text).or_insert(series)
             }
         };

@@ -10,12 +10,11 @@ use serde::{Deserialize, Deserializer};
 use windrow_kernels::STALE_MARKER;
 
 use super::cells::{Count, EpochUnit, SECONDS_AS_MILLISECONDS};
-use super::file::Reading;
-use super::sink::Sink;
+use super::piece::PieceBuilder;
+use super::reading::Reading;
 use super::text::{line_at, quoted};
 use crate::error::{Error, Result};
 use crate::limits::MAX_JSON_BYTES;
-use crate::series::SeriesSet;
 
 /// A dump and the exposition formats may start with a brace too, but no colon follows their name.
 pub(super) fn is_json(text: &str) -> bool {
@@ -113,32 +112,35 @@ impl<'de> Deserialize<'de> for Item {
     }
 }
 
-struct Collector {
-    sink: Sink,
+struct Parser {
+    piece: PieceBuilder,
     unit: Option<EpochUnit>,
     is_export: bool,
     histograms: usize,
     warnings: Vec<String>,
 }
 
-pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<SeriesSet> {
-    let unit = reading.options.epoch_unit;
-    let mut collector =
-        Collector { sink: Sink::new(), unit, is_export: false, histograms: 0, warnings: vec![] };
+pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<()> {
+    let mut parser = Parser {
+        piece: PieceBuilder::new(0),
+        unit: reading.options.epoch_unit,
+        is_export: false,
+        histograms: 0,
+        warnings: Vec::new(),
+    };
     if text.trim_start().starts_with('[') {
-        collector.each_document(reading, text, Collector::add_all)?;
+        parser.each_document(reading, text, Parser::add_all)?;
     } else {
-        collector.each_document(reading, text, Collector::add)?;
+        parser.each_document(reading, text, Parser::add)?;
     }
-    reading.found(if collector.is_export { "VictoriaMetrics JSON lines" } else { "Prometheus API JSON" });
-    reading.note_histograms(collector.histograms);
-    collector
-        .warnings
-        .iter()
-        .for_each(|warning| reading.note(format_args!("the server warned: {warning:?}")));
-    let series = collector.sink.builder.build()?;
+    reading.found(if parser.is_export { "VictoriaMetrics JSON lines" } else { "Prometheus API JSON" });
+    reading.note_histograms(parser.histograms);
+    for warning in &parser.warnings {
+        reading.note(format!("the server warned: {warning:?}"));
+    }
+    let series = parser.piece.write_last(reading)?;
     reading.doubt_epochs(&series, SECONDS_AS_MILLISECONDS);
-    Ok(series)
+    Ok(())
 }
 
 /// The first line and its length, if it is JSON but for numbers such as `+Inf`, which VictoriaMetrics
@@ -169,8 +171,7 @@ fn refusal(reading: &Reading<'_>, text: &str, start: usize, error: &serde_json::
     let reply = serde_json::Deserializer::from_str(&text[start..]).into_iter::<ResultType>().next();
     if let Some(kind @ ("scalar" | "string")) = reply.and_then(Result::ok).as_ref().and_then(ResultType::get)
     {
-        let reason =
-            format_args!("the reply holds a {kind}, and no series; export a range query of a selector");
+        let reason = format!("the reply holds a {kind}, and no series; export a range query of a selector");
         return reading.refuse_at(text.as_bytes(), start, reason);
     }
     let reason = error.to_string().replace(&format!(" at line {} ", error.line()), " at ");
@@ -179,10 +180,10 @@ fn refusal(reading: &Reading<'_>, text: &str, start: usize, error: &serde_json::
     let rest = line.get(error.column().saturating_sub(1)..).filter(|_| error.is_syntax());
     let found = rest.map(|rest| format!(", before {}", quoted(rest))).unwrap_or_default();
     let line = line_at(text.as_bytes(), start) + lines_before;
-    reading.refuse_line(line, format_args!("invalid JSON: {reason}{found}"))
+    reading.refuse_line(line, format!("invalid JSON: {reason}{found}"))
 }
 
-impl Collector {
+impl Parser {
     fn each_document<T: DeserializeOwned>(
         &mut self,
         reading: &Reading<'_>,
@@ -198,7 +199,7 @@ impl Collector {
                 reading.refuse_at(
                     text.as_bytes(),
                     start,
-                    format_args!("the document is longer than the limit of {MAX_JSON_BYTES} bytes"),
+                    format!("the document is longer than the limit of {MAX_JSON_BYTES} bytes"),
                 )
             };
             if is_cut && memchr::memchr2(b'\n', b'\r', rest.as_bytes()).is_none() {
@@ -211,7 +212,7 @@ impl Collector {
                 Err(error) if error.is_eof() && is_cut => return Err(too_long()),
                 Err(error) => with_bare_numbers(rest).ok_or_else(|| refusal(reading, text, start, &error))?,
             };
-            self.sink.pass_on_piece(reading, text, start)?;
+            self.piece.cut_if_full(reading, text, start)?;
             add(self, document).map_err(|reason| reading.refuse_at(text.as_bytes(), start, reason))?;
             reading.advance(len, text.len());
             end = start + len;
@@ -237,8 +238,8 @@ impl Collector {
     }
 
     fn add_series(&mut self, metric: BTreeMap<String, Option<String>>, object: Object) -> Result<(), String> {
-        let labels: Vec<_> = metric.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
-        let series = self.sink.series(&labels)?;
+        let labels = metric.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)));
+        let series = self.piece.series(labels)?;
         let histograms = object.histograms.len() + usize::from(object.histogram.is_some());
         self.histograms += histograms;
         if object.values.is_none() && object.value.is_none() && histograms == 0 {
@@ -248,7 +249,7 @@ impl Collector {
         let Some(timestamps) = object.timestamps else {
             return values.iter().chain(&object.value).try_for_each(|item| match *item {
                 Item::Sample(time, value) => {
-                    self.sink.push(series, time.instant(self.unit.unwrap_or(EpochUnit::Seconds))?, value)
+                    self.piece.push(series, time.instant(self.unit.unwrap_or(EpochUnit::Seconds))?, value)
                 }
                 _ => Err(r#"the series has no "timestamps""#.to_owned()),
             });
@@ -264,7 +265,7 @@ impl Collector {
         timestamps.iter().zip(&values).try_for_each(|(time, value)| {
             let (time, value) =
                 time.time().zip(value.value()).ok_or("a timestamp or a value is not a number")?;
-            self.sink.push(series, time.instant(self.unit.unwrap_or(EpochUnit::Milliseconds))?, value)
+            self.piece.push(series, time.instant(self.unit.unwrap_or(EpochUnit::Milliseconds))?, value)
         })
     }
 }

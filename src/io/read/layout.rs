@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use super::Reader;
 use super::cells::{EpochUnit, is_date};
-use super::file::Reading;
-use super::label_set::{self, Escapes};
+use super::options::Options;
 use super::partition::Partition;
+use super::reading::Reading;
 use super::text::quoted;
-use crate::error::Result;
+use crate::error::{Message, Result, Setting};
 use crate::labels::METRIC_NAME;
+use crate::labels::label_set::{self, Escapes};
 
 // The usual names, best first, as `simplified` spells them.
 const TIME_NAMES: [&str; 12] = [
@@ -80,7 +80,7 @@ pub(super) struct Layout {
     /// The labels of a wide table that are labels only because their cells are not plain numbers.
     pub(super) assumed_labels: Vec<String>,
     /// If the times are numbers and a column of dates was passed over: how to ask the user to choose.
-    pub(super) choice_of_times: Option<String>,
+    pub(super) choice_of_times: Option<Message>,
 }
 
 fn simplified(name: &str) -> String {
@@ -105,7 +105,7 @@ fn position_of(names: &[&str], wanted: &str) -> Option<usize> {
 }
 
 /// The column that the options or its name make the time.
-pub(super) fn named_time(names: &[&str], options: &Reader) -> Option<usize> {
+pub(super) fn named_time(names: &[&str], options: &Options) -> Option<usize> {
     if let Some(wanted) = &options.time_column {
         return position_of(names, wanted);
     }
@@ -114,7 +114,7 @@ pub(super) fn named_time(names: &[&str], options: &Reader) -> Option<usize> {
 }
 
 /// Whether a column is the value by its name, so that the kinds of the others hardly matter.
-pub(super) fn has_named_value(names: &[&str], options: &Reader) -> bool {
+pub(super) fn has_named_value(names: &[&str], options: &Options) -> bool {
     options.value_column.is_some() || names.iter().any(|name| is_among(name, &VALUE_NAMES))
 }
 
@@ -162,8 +162,10 @@ impl Unassigned<'_> {
         )
     }
 
-    fn choice(&self, [a, b]: [usize; 2], flag: &str) -> String {
-        format!("choose between columns {} and {} with {flag}", quoted(self.names[a]), quoted(self.names[b]))
+    fn choice(&self, [a, b]: [usize; 2], setting: Setting) -> Message {
+        let choice =
+            format!("choose between columns {} and {} with ", quoted(self.names[a]), quoted(self.names[b]));
+        Message::naming(choice, setting)
     }
 
     fn take_named(&mut self, wanted: &str) -> Result<usize, String> {
@@ -177,15 +179,19 @@ impl Unassigned<'_> {
         self.columns.extract_if(.., |&column| test(self.names[column], self.kinds[column])).collect()
     }
 
-    /// The column that passes `test`. Two are refused, with the `flag` that settles it.
-    fn take_only(&mut self, flag: &str, test: impl Fn(&str, Kind) -> bool) -> Result<Option<usize>, String> {
+    /// The column that passes `test`. Two are refused, with the `setting` that settles it.
+    fn take_only(
+        &mut self,
+        setting: Setting,
+        test: impl Fn(&str, Kind) -> bool,
+    ) -> Result<Option<usize>, Message> {
         match self.take_all(test)[..] {
-            [a, b, ..] => Err(self.choice([a, b], flag)),
+            [a, b, ..] => Err(self.choice([a, b], setting)),
             ref found => Ok(found.first().copied()),
         }
     }
 
-    fn take_time(&mut self, options: &Reader) -> Result<usize, String> {
+    fn take_time(&mut self, options: &Options) -> Result<usize, Message> {
         let free: Vec<_> = (0..self.names.len())
             .map(|at| if self.columns.contains(&at) { self.names[at] } else { "" })
             .collect();
@@ -196,18 +202,20 @@ impl Unassigned<'_> {
                 .filter(|_| self.kinds[column] != Kind::Date && simplified(self.names[column]) != "timestamp")
             {
                 Some(&other) if time_rank(self.names[other]).is_none() && self.names[column] != "_time" => {
-                    Err(self.choice([column, other], "--time-column"))
+                    Err(self.choice([column, other], Setting::TimeColumn))
                 }
                 _ => Ok(column),
             };
         }
-        let dates = self.take_only("--time-column", |_, kind| kind == Kind::Date)?;
+        let dates = self.take_only(Setting::TimeColumn, |_, kind| kind == Kind::Date)?;
         dates.ok_or_else(|| {
-            format!("no column holds times, so name one with --time-column; {}", self.listed())
+            Message::naming("no column holds times, so name one with ", Setting::TimeColumn)
+                .and("; ")
+                .and(self.listed())
         })
     }
 
-    fn take_metric_name(&mut self, has_value: bool) -> Result<Option<usize>, String> {
+    fn take_metric_name(&mut self, has_value: bool) -> Result<Option<usize>, Message> {
         type Test<'a> = &'a dyn Fn(&str, Kind) -> bool;
         let tests: [Test<'_>; 3] = [
             &|name, _| name.eq_ignore_ascii_case(METRIC_NAME),
@@ -215,7 +223,7 @@ impl Unassigned<'_> {
             // Beside columns that are named for their metrics, `name` is a label.
             &|name, _| has_value && may_be_metric_name(name),
         ];
-        tests.iter().find_map(|test| self.take_only("--name-column", test).transpose()).transpose()
+        tests.iter().find_map(|test| self.take_only(Setting::NameColumn, test).transpose()).transpose()
     }
 }
 
@@ -247,26 +255,25 @@ impl Layout {
         };
         // The first may number the rows.
         for column in (1..names.len()).filter(is_lost) {
-            reading.note(format_args!("skipped column {}, which has numbers but no name", column + 1));
+            reading.note(format!("skipped column {}, which has numbers but no name", column + 1));
         }
         let missing =
             layout.values.iter().filter(|&&(column, _)| layout.is_wide && kinds[column] == Kind::Missing);
         let missing: Vec<_> = missing.map(|&(column, _)| quoted(names[column])).take(12).collect();
         if !missing.is_empty() {
             let columns = missing.join(", ");
-            reading.note(format_args!(
-                "found only words for no value in {columns}; for a label, use --label-column"
-            ));
+            let note = format!("found only words for no value in {columns}; for a label, use ");
+            reading.note(Message::naming(note, Setting::LabelColumn));
         }
         reading.columns =
             names.iter().zip(roles).map(|(&name, role)| (name.to_owned(), role.to_owned())).collect();
         Ok(layout)
     }
 
-    fn assign(options: &Reader, names: &[&str], kinds: &[Kind]) -> Result<Self, String> {
+    fn assign(options: &Options, names: &[&str], kinds: &[Kind]) -> Result<Self, Message> {
         let mut seen = BTreeSet::new();
         if let Some(name) = names.iter().find(|name| !is_unnamed(name) && !seen.insert(**name)) {
-            return Err(format!("two columns are named {}", quoted(name)));
+            return Err(format!("two columns are named {}", quoted(name)).into());
         }
         let mut free = Unassigned { names, kinds, columns: (0..names.len()).collect() };
         let mut take =
@@ -283,14 +290,14 @@ impl Layout {
         let is_chosen_by_name = options.time_column.is_none() && options.epoch_unit.is_none();
         let choice_of_times = dates
             .filter(|_| is_chosen_by_name && kinds[time] != Kind::Date)
-            .map(|dates| free.choice([time, dates], "--time-column"));
+            .map(|dates| free.choice([time, dates], Setting::TimeColumn));
         // A second spelling of the time would make each row a series.
         free.take_all(|name, kind| {
             kind == Kind::Date && time_rank(name).is_some()
                 || names[time] == "_time" && FLUX_COLUMNS.contains(&name)
         });
         if value.is_none() {
-            value = free.take_only("--value-column", |name, _| is_among(name, &VALUE_NAMES))?;
+            value = free.take_only(Setting::ValueColumn, |name, _| is_among(name, &VALUE_NAMES))?;
         }
         // Text without a header still tells series apart, so only numbers are left out.
         free.take_all(|name, kind| is_unnamed(name) && kind != Kind::Other);
@@ -298,7 +305,7 @@ impl Layout {
             name = free.take_metric_name(value.is_some())?;
         }
         if value.is_none() && name.is_some() {
-            value = free.take_only("--value-column", |_, kind| kind == Kind::Number)?;
+            value = free.take_only(Setting::ValueColumn, |_, kind| kind == Kind::Number)?;
         }
         let values = match value {
             Some(column) => vec![column],
@@ -306,10 +313,8 @@ impl Layout {
             None => free.take_all(|_, kind| matches!(kind, Kind::Number | Kind::Empty | Kind::Missing)),
         };
         if values.is_empty() {
-            return Err(format!(
-                "no column holds numbers, so name one with --value-column; {}",
-                free.listed()
-            ));
+            let reason = Message::naming("no column holds numbers, so name one with ", Setting::ValueColumn);
+            return Err(reason.and("; ").and(free.listed()));
         }
 
         let label_name = |column: usize| match names[column] {
@@ -340,7 +345,7 @@ impl Layout {
 }
 
 /// The reader's settings without those that name a partition of the file, and none of its columns.
-fn without_partitions(reading: &Reading<'_>, names: &[&str]) -> Reader {
+fn without_partitions(reading: &Reading<'_>, names: &[&str]) -> Options {
     let is_partition = |name: &String| {
         position_of(names, name).is_none()
             && reading.file.partition.iter().any(|partition| partition.name == *name)
@@ -353,6 +358,7 @@ fn without_partitions(reading: &Reading<'_>, names: &[&str]) -> Reader {
 
 /// Grafana heads a column with its series. Any other header is a metric's name.
 fn series_of_header(header: &str) -> Pairs {
+    let header = header.trim();
     let series = header.ends_with('}').then(|| label_set::parse(header, Escapes::Go).ok()).flatten();
     series.unwrap_or_else(|| vec![(METRIC_NAME.to_owned(), header.to_owned())])
 }

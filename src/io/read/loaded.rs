@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::error::Result;
+use crate::error::Message;
 use crate::series::SeriesSet;
 
 /// What a [`Reader`](super::Reader) read.
@@ -13,6 +13,8 @@ pub struct Loaded {
     pub series: SeriesSet,
     /// What the user should know about how they were read.
     pub notes: Vec<String>,
+    /// The notes as [`Message`]s, which tell the settings that they name.
+    pub messages: Vec<Message>,
     /// How each file was read.
     pub files: Vec<FileReport>,
     /// The times of the first and the last sample, skipped ones included.
@@ -31,23 +33,37 @@ pub struct FileReport {
     pub format: String,
     /// The name and the role of each column, if it is a table.
     pub columns: Vec<(String, String)>,
-    /// Its length and CRC-32, if it was read to an outlet.
-    #[cfg_attr(not(feature = "backfill"), allow(dead_code))]
-    pub(crate) checksum: String,
+}
+
+/// All that reading gives beside the samples, which go to a sink. The fields are those of [`Loaded`].
+#[derive(Default)]
+pub(crate) struct Report {
+    pub(crate) notes: Vec<Message>,
+    pub(crate) files: Vec<FileReport>,
+    pub(crate) span_ms: Option<RangeInclusive<i64>>,
+    pub(crate) is_partial: bool,
+}
+
+impl Report {
+    /// Adds the report on files that come `later` in the input.
+    pub(super) fn append(&mut self, later: Self) {
+        self.notes.extend(later.notes);
+        self.files.extend(later.files);
+        self.span_ms = joined(self.span_ms.take(), later.span_ms);
+        self.is_partial |= later.is_partial;
+    }
 }
 
 impl Loaded {
-    pub(super) fn merge(parts: Vec<Self>, mut notes: Vec<String>) -> Result<Self> {
-        let sets: Vec<_> =
-            parts.iter().map(|part| part.series.clone()).filter(|set| !set.is_empty()).collect();
-        let (mut files, mut span_ms, mut is_partial) = (Vec::new(), None, false);
-        for part in parts {
-            notes.extend(part.notes);
-            files.extend(part.files);
-            span_ms = joined(span_ms, part.span_ms);
-            is_partial |= part.is_partial;
+    pub(super) fn new(series: SeriesSet, report: Report) -> Self {
+        Self {
+            series,
+            notes: report.notes.iter().map(Message::to_string).collect(),
+            messages: report.notes,
+            files: report.files,
+            span_ms: report.span_ms,
+            is_partial: report.is_partial,
         }
-        Ok(Self { series: SeriesSet::merge(&sets)?, notes, files, span_ms, is_partial })
     }
 }
 

@@ -1,42 +1,55 @@
 //! Reading series from files.
 //!
-//! A file becomes bytes, and its content picks the format. The table formats share the roles of
-//! columns (`layout`) and the spellings of numbers and times (`cells`).
+//! ```text
+//! Reader ─▶ detect ─▶ exposition, json, csv, arrow ─▶ Reading ─▶ Sink
+//! ```
+//!
+//! The reader lists the files. `detect` unpacks each one, and picks a format by its content. The format
+//! cuts the samples into pieces, and gives those, its notes and its refusals to the file's `Reading`,
+//! which passes the pieces to a [`Sink`]. Loading is the sink that collects them.
+//!
+//! The table formats share the roles of columns (`layout`) and the spellings of numbers and times (`cells`).
 
 mod arrow;
 mod bytes;
 mod cells;
+mod collect;
 mod csv;
+mod detect;
 mod exposition;
-mod file;
 mod json;
-mod label_set;
 mod layout;
 mod loaded;
 mod mapping;
 mod no_match;
+mod options;
+mod parallel;
 mod partition;
 mod paths;
+mod piece;
+mod progress;
+mod reading;
 mod review;
-mod sink;
+pub(crate) mod sink;
 mod text;
 
-use std::collections::BTreeSet;
-use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
-use jiff::tz::TimeZone;
 use rayon::prelude::*;
 
 pub use cells::{DateOrder, DecimalMark, EpochUnit};
-pub(crate) use file::Outlet;
-use file::{Progress, Reading};
+use collect::Collector;
 pub(super) use layout::label_header;
+pub(crate) use loaded::Report;
 pub use loaded::{FileReport, Loaded};
-#[cfg(feature = "backfill")]
-pub(crate) use paths::MANIFEST_NAME;
+use options::Options;
+use parallel::in_order;
+pub(crate) use partition::Partition;
+use progress::{Observer, Progress};
+use reading::Reading;
+use sink::Sink;
 
 use crate::error::{Error, Result};
 use crate::labels::Matcher;
@@ -55,31 +68,8 @@ use crate::plan::{Op, Plan};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Reader {
-    keep_nan: bool,
-    copies_files: bool,
-    memory_budget: Option<usize>,
-    time_column: Option<String>,
-    value_column: Option<String>,
-    name_column: Option<String>,
-    label_columns: Vec<String>,
-    ignored_columns: Vec<String>,
-    epoch_unit: Option<EpochUnit>,
-    zone: Option<TimeZone>,
-    date_order: Option<DateOrder>,
-    decimal_mark: Option<DecimalMark>,
-    /// A series is needed if it passes all matchers of one selector.
-    selectors: Option<Vec<Vec<Matcher>>>,
-    times_ms: Option<RangeInclusive<i64>>,
+    pub(crate) options: Options,
     observer: Option<Observer>,
-}
-
-#[derive(Clone)]
-struct Observer(Arc<dyn Fn(f64) + Send + Sync>);
-
-impl fmt::Debug for Observer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Observer")
-    }
 }
 
 impl Reader {
@@ -90,73 +80,83 @@ impl Reader {
 
     /// Reads the NaNs of a `promtool tsdb dump` or `dump-openmetrics` as values. By default they are
     /// staleness markers, which a dump prints the same way.
-    pub fn keep_nan(self, keep_nan: bool) -> Self {
-        Self { keep_nan, ..self }
+    pub fn keep_nan(mut self, keep_nan: bool) -> Self {
+        self.options.keep_nan = keep_nan;
+        self
     }
 
     /// Copies files, large ones to a temporary file, in place of mapping them.
     ///
     /// If a mapped file is changed, results may be wrong, and if it is shortened, the system kills
     /// the process. Replacing it by a rename does no harm.
-    pub fn copy_files(self, copies_files: bool) -> Self {
-        Self { copies_files, ..self }
+    pub fn copy_files(mut self, copies_files: bool) -> Self {
+        self.options.copies_files = copies_files;
+        self
     }
 
     /// Refuses a Parquet or compressed Arrow file whose needed samples decode to more than `bytes`,
     /// before decoding them. By default [`DEFAULT_MEMORY_BUDGET`](crate::limits::DEFAULT_MEMORY_BUDGET).
-    pub fn memory_budget(self, bytes: usize) -> Self {
-        Self { memory_budget: Some(bytes), ..self }
+    pub fn memory_budget(mut self, bytes: usize) -> Self {
+        self.options.memory_budget = Some(bytes);
+        self
     }
 
     /// Names the column of a table that holds the times.
-    pub fn time_column(self, name: impl Into<String>) -> Self {
-        Self { time_column: Some(name.into()), ..self }
+    pub fn time_column(mut self, name: impl Into<String>) -> Self {
+        self.options.time_column = Some(name.into());
+        self
     }
 
     /// Names the column that holds the values. Other numeric columns are then labels.
-    pub fn value_column(self, name: impl Into<String>) -> Self {
-        Self { value_column: Some(name.into()), ..self }
+    pub fn value_column(mut self, name: impl Into<String>) -> Self {
+        self.options.value_column = Some(name.into());
+        self
     }
 
     /// Names the column that holds the metrics' names.
-    pub fn name_column(self, name: impl Into<String>) -> Self {
-        Self { name_column: Some(name.into()), ..self }
+    pub fn name_column(mut self, name: impl Into<String>) -> Self {
+        self.options.name_column = Some(name.into());
+        self
     }
 
     /// Adds a column, or a partition of a table's folders, that is a label, whatever its name and type suggest.
     pub fn label_column(mut self, name: impl Into<String>) -> Self {
-        self.label_columns.push(name.into());
+        self.options.label_columns.push(name.into());
         self
     }
 
     /// Adds a column or a partition that is not read.
     pub fn ignore_column(mut self, name: impl Into<String>) -> Self {
-        self.ignored_columns.push(name.into());
+        self.options.ignored_columns.push(name.into());
         self
     }
 
     /// What times written as numbers count. By default the format or their magnitude tells.
-    pub fn epoch_unit(self, unit: EpochUnit) -> Self {
-        Self { epoch_unit: Some(unit), ..self }
+    pub fn epoch_unit(mut self, unit: EpochUnit) -> Self {
+        self.options.epoch_unit = Some(unit);
+        self
     }
 
     /// The zone of times that name none, such as `Europe/Berlin` or `+02:00`. The default is UTC.
-    pub fn time_zone(self, zone: &str) -> Result<Self> {
+    pub fn time_zone(mut self, zone: &str) -> Result<Self> {
         let parsed = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(zone);
         let unknown = |_| {
             Error::input(format_args!("time zone {zone:?}"), "expected one such as Europe/Berlin or +02:00")
         };
-        Ok(Self { zone: Some(parsed.map_err(unknown)?), ..self })
+        self.options.zone = Some(parsed.map_err(unknown)?);
+        Ok(self)
     }
 
     /// How to read a date such as `01/02/2024`. By default another date in the file must prove it.
-    pub fn date_order(self, order: DateOrder) -> Self {
-        Self { date_order: Some(order), ..self }
+    pub fn date_order(mut self, order: DateOrder) -> Self {
+        self.options.date_order = Some(order);
+        self
     }
 
     /// How to read a number such as `1,234`. By default another number in the file must prove it.
-    pub fn decimal_mark(self, mark: DecimalMark) -> Self {
-        Self { decimal_mark: Some(mark), ..self }
+    pub fn decimal_mark(mut self, mark: DecimalMark) -> Self {
+        self.options.decimal_mark = Some(mark);
+        self
     }
 
     /// Lets the reader skip series that neither `plan` nor a plan given earlier selects.
@@ -169,13 +169,14 @@ impl Reader {
     }
 
     pub(crate) fn needed_by_selectors(mut self, selectors: impl Iterator<Item = Vec<Matcher>>) -> Self {
-        self.selectors.get_or_insert_default().extend(selectors);
+        self.options.selectors.get_or_insert_default().extend(selectors);
         self
     }
 
     /// Lets the reader skip samples outside these times.
-    pub fn needed_times_ms(self, times: RangeInclusive<i64>) -> Self {
-        Self { times_ms: Some(times), ..self }
+    pub fn needed_times_ms(mut self, times: RangeInclusive<i64>) -> Self {
+        self.options.times_ms = Some(times);
+        self
     }
 
     /// Tells `observer`, from any thread, the share of the input that has been read, from 0 to 1.
@@ -184,54 +185,44 @@ impl Reader {
     }
 
     /// Reads and merges `paths`: files, folders, or `-` for standard input.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`] if a path cannot be read. [`Error::Input`] if a file is damaged, has no known format
+    /// or can be read in two ways; [`Error::message`] then tells which settings would help.
     pub fn read<P: AsRef<Path>>(&self, paths: impl IntoIterator<Item = P>) -> Result<Loaded> {
-        self.read_to(paths, None)
+        let collector = Collector::default();
+        let report = self.read_to(paths, &collector)?;
+        Ok(Loaded::new(collector.finish()?, report))
     }
 
-    /// With an `outlet`, the result has no series.
+    /// Reads `paths`, several files at a time, and writes their samples to `sink`.
     pub(crate) fn read_to<P: AsRef<Path>>(
         &self,
         paths: impl IntoIterator<Item = P>,
-        outlet: Option<Outlet<'_>>,
-    ) -> Result<Loaded> {
-        let (mut files, mut notes) = (Vec::new(), Vec::new());
+        sink: &dyn Sink,
+    ) -> Result<Report> {
+        let mut files = Vec::new();
+        let mut report = Report::default();
         for path in paths {
-            let found = paths::files_at(path.as_ref(), &mut notes)?;
+            let found = paths::files_at(path.as_ref(), &mut report.notes)?;
             if found.is_empty() {
-                notes.push(format!("{} has no files", paths::name_of(path.as_ref())));
+                report.notes.push(format!("{} has no files", paths::name_of(path.as_ref())).into());
             }
             files.extend(found);
         }
         let partitions = files.iter().flat_map(|file| &file.partition);
-        notes.extend(partitions.filter_map(|partition| partition.doubt(self)).collect::<BTreeSet<_>>());
+        report.notes.extend(Partition::doubts(partitions, &self.options));
+
         let progress = Progress::new(files.iter().map(|file| file.size).sum(), self.observer.clone());
-        let read = |(number, file)| Reading::new(self, file, &progress, outlet.zip(Some(number))).read();
-        Loaded::merge(in_order(files.par_iter().enumerate().map(read))?, notes)
+        let read = |(number, file)| {
+            let mut reading = Reading::new(&self.options, file, number, sink, &progress);
+            detect::read(&mut reading)?;
+            Ok::<_, Error>(reading.finish())
+        };
+        for of_file in in_order(files.par_iter().enumerate().map(read))? {
+            report.append(of_file);
+        }
+        Ok(report)
     }
-
-    /// The settings that change what is read and are not the default, by the names of their flags.
-    #[cfg(feature = "backfill")]
-    pub(crate) fn settings(&self) -> impl Iterator<Item = (&'static str, String)> {
-        let list = |names: &[String]| (!names.is_empty()).then(|| names.join("\n"));
-        let zone =
-            |zone| jiff::fmt::temporal::DateTimePrinter::new().time_zone_to_string(zone).unwrap_or_default();
-        let settings = [
-            ("keep-nan", self.keep_nan.then(|| true.to_string())),
-            ("time-column", self.time_column.clone()),
-            ("value-column", self.value_column.clone()),
-            ("name-column", self.name_column.clone()),
-            ("label-column", list(&self.label_columns)),
-            ("ignore-column", list(&self.ignored_columns)),
-            ("time-unit", self.epoch_unit.map(|unit| unit.to_string())),
-            ("time-zone", self.zone.as_ref().map(zone)),
-            ("date-order", self.date_order.map(|order| order.to_string())),
-            ("decimal", self.decimal_mark.map(|mark| mark.to_string())),
-        ];
-        settings.into_iter().filter_map(|(name, value)| Some((name, value?)))
-    }
-}
-
-/// Collects parallel work. Of several errors it returns the first, whichever thread found it.
-fn in_order<T: Send, E: Send>(work: impl ParallelIterator<Item = Result<T, E>>) -> Result<Vec<T>, E> {
-    work.collect::<Vec<_>>().into_iter().collect()
 }

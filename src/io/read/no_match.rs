@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use windrow_kernels::Grid;
 
-use super::Loaded;
+use super::loaded::Loaded;
 use crate::labels::{METRIC_NAME, Matcher};
 use crate::plan::{Op, Plan};
 use crate::spelling::nearest;

@@ -1,19 +1,22 @@
 //! Folders named `name=value`, in which a partitioned table keeps one of its columns.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::Reader;
 use super::cells::is_date;
+use super::options::Options;
 use super::text::quoted;
+use crate::error::{Message, Setting};
 
 /// Partitions by these split a series in time, so they are never its labels.
 const TIME_NAMES: [&str; 9] = ["year", "month", "week", "day", "hour", "minute", "date", "dt", "ds"];
 const NULL_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
 
+/// A folder named `name=value`.
 #[derive(Clone)]
-pub(super) struct Partition {
-    pub(super) name: String,
-    pub(super) value: String,
+pub(crate) struct Partition {
+    pub(crate) name: String,
+    pub(crate) value: String,
 }
 
 impl Partition {
@@ -39,28 +42,34 @@ impl Partition {
         is_time_word && self.value.starts_with(|c: char| c.is_ascii_digit())
     }
 
-    pub(super) fn is_label(&self, options: &Reader) -> bool {
+    pub(super) fn is_label(&self, options: &Options) -> bool {
         options.label_columns.contains(&self.name)
             || !options.ignored_columns.contains(&self.name) && !self.names_a_time()
     }
 
-    /// What to tell the user if it may be a time or a label, and no setting says which.
-    pub(super) fn doubt(&self, options: &Reader) -> Option<String> {
-        let name = quoted(&self.name);
+    /// What to tell the user of those `partitions` that may be a time or a label: a note for each name.
+    pub(super) fn doubts<'a>(partitions: impl Iterator<Item = &'a Self>, options: &Options) -> Vec<Message> {
+        let doubts = partitions.filter_map(|partition| partition.doubt(options));
+        let by_text: BTreeMap<String, Message> = doubts.map(|doubt| (doubt.to_string(), doubt)).collect();
+        by_text.into_values().collect()
+    }
+
+    /// A note if it may be a time or a label, and no setting says which.
+    fn doubt(&self, options: &Options) -> Option<Message> {
         if options.label_columns.contains(&self.name) || options.ignored_columns.contains(&self.name) {
-            None
-        } else if self.names_a_time() {
-            Some(format!(
-                "took the folders {name} to split the table by time; --label-column makes them a label"
-            ))
-        } else {
-            // A month is a date but for its day.
-            (is_date(&self.value) || is_date(&format!("{}-01", self.value)) || is_date(self.value.get(..10)?))
-                .then(|| {
-                    format!(
-                        "the folders {name} are a label; if they split the table by time, use --ignore-column"
-                    )
-                })
+            return None;
         }
+        let name = quoted(&self.name);
+        if self.names_a_time() {
+            let doubt = format!("took the folders {name} to split the table by time; ");
+            return Some(Message::naming(doubt, Setting::LabelColumn).and(" makes them a label"));
+        }
+        // A month is a date but for its day.
+        let may_be_time =
+            is_date(&self.value) || is_date(&format!("{}-01", self.value)) || is_date(self.value.get(..10)?);
+        may_be_time.then(|| {
+            let doubt = format!("the folders {name} are a label; if they split the table by time, use ");
+            Message::naming(doubt, Setting::IgnoreColumn)
+        })
     }
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::partition::Partition;
-use crate::error::{Error, Result};
+use crate::error::{Error, Message, Result};
 use crate::limits::MAX_FOLDER_DEPTH;
 use crate::printable::is_unprintable;
 
@@ -18,9 +18,6 @@ const BOOKKEEPING: [&str; 7] = [
     "_temporary",
     "_spark_metadata",
 ];
-
-/// A backfill's manifest. Like other tools, we skip it when we read its folder.
-pub(crate) const MANIFEST_NAME: &str = "_manifest";
 
 pub(super) struct InputFile {
     /// `None` is standard input.
@@ -38,7 +35,7 @@ pub(super) fn name_of(path: &Path) -> String {
 }
 
 /// The file at `path`, or those below it in the order of their names. `notes` gets what was passed over.
-pub(super) fn files_at(path: &Path, notes: &mut Vec<String>) -> Result<Vec<InputFile>> {
+pub(super) fn files_at(path: &Path, notes: &mut Vec<Message>) -> Result<Vec<InputFile>> {
     if path == Path::new("-") {
         return Ok(vec![InputFile {
             path: None,
@@ -58,7 +55,7 @@ pub(super) fn files_at(path: &Path, notes: &mut Vec<String>) -> Result<Vec<Input
 
 struct Walk<'a> {
     files: Vec<InputFile>,
-    notes: &'a mut Vec<String>,
+    notes: &'a mut Vec<Message>,
 }
 
 impl Walk<'_> {
@@ -95,7 +92,9 @@ impl Walk<'_> {
                 entry if is_bookkeeping(&entry) => {}
                 entry if entry.starts_with('_') && !entry.contains('.') && entry_path.is_file() => {
                     let name = name_of(&entry_path);
-                    self.notes.push(format!("{name}: skipped as a side file; to read it, give its own path"));
+                    self.notes.push(
+                        format!("{name}: skipped as a side file; to read it, give its own path").into(),
+                    );
                 }
                 _ => self.visit(&entry_path, &partition, depth + 1)?,
             }
@@ -104,8 +103,7 @@ impl Walk<'_> {
     }
 }
 
+/// Whether a file is hidden, or describes the table in its folder and holds none of its rows.
 fn is_bookkeeping(name: &str) -> bool {
-    name.starts_with('.')
-        || name == MANIFEST_NAME
-        || BOOKKEEPING.iter().any(|prefix| name.starts_with(prefix))
+    name.starts_with('.') || name == "_manifest" || BOOKKEEPING.iter().any(|prefix| name.starts_with(prefix))
 }

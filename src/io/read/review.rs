@@ -6,10 +6,10 @@ use hashbrown::HashMap;
 use regex::Regex;
 
 use super::cells::BEFORE_1973_MS;
-use super::file::Reading;
 use super::layout::Layout;
+use super::reading::Reading;
 use super::text::quoted;
-use crate::error::Result;
+use crate::error::{Message, Result, Setting};
 use crate::labels::{Column, Groups, METRIC_NAME};
 use crate::series::SeriesSet;
 
@@ -17,32 +17,31 @@ use crate::series::SeriesSet;
 pub(super) fn review(reading: &mut Reading<'_>, layout: &Layout, series: &SeriesSet) -> Result<()> {
     let starts_early = series.span_ms().is_some_and(|span| BEFORE_1973_MS.contains(span.start()));
     if let Some(choice) = layout.choice_of_times.as_ref().filter(|_| starts_early) {
-        return Err(
-            reading.refuse(format_args!("the times are so small that they may be durations; {choice}"))
-        );
+        let doubt = Message::from("the times are so small that they may be durations; ");
+        return Err(reading.refuse(doubt.and(choice.clone())));
     }
     for name in &layout.assumed_labels {
         if series.label_table().column(name).is_some_and(|label| holds_measurements(series, label)) {
-            return Err(reading.refuse(format_args!(
-                "column {} has numbers with a unit; export them unformatted, or use --label-column or --ignore-column",
-                quoted(name)
-            )));
+            let reason =
+                format!("column {} has numbers with a unit; export them unformatted, or use ", quoted(name));
+            let reason = Message::naming(reason, Setting::LabelColumn);
+            return Err(reading.refuse(reason.and(Message::naming(" or ", Setting::IgnoreColumn))));
         }
     }
     let repeats_times =
         || (0..series.len()).flat_map(|one| series.runs(one)).any(|run| run.facts().has_duplicates());
     if layout.is_wide && layout.values.len() > 1 && repeats_times() {
-        reading
-            .note("rows repeat a time; if a numeric column is a label, use --label-column or --value-column");
+        let note =
+            Message::naming("rows repeat a time; if a numeric column is a label, use ", Setting::LabelColumn);
+        reading.note(note.and(Message::naming(" or ", Setting::ValueColumn)));
     }
     let is_scattered = series.len() > 2
         && 4 * series.len() > 3 * series.sample_count()
         && series.span_ms().is_some_and(|span| span.start() < span.end());
     let most_varied = series.label_table().columns().iter().max_by_key(|label| label.dictionary.len());
     if let Some(label) = most_varied.filter(|label| is_scattered && &*label.name != METRIC_NAME) {
-        let label = quoted(&label.name);
-        reading
-            .note(format_args!("most series have one sample; if {label} is no label, use --ignore-column"));
+        let note = format!("most series have one sample; if {} is no label, use ", quoted(&label.name));
+        reading.note(Message::naming(note, Setting::IgnoreColumn));
     }
     Ok(())
 }

@@ -1,52 +1,49 @@
-//! Collecting the samples of text, whose finest time is not known in advance.
+//! Where every format writes the samples that it reads.
+//!
+//! A *piece* is the series of one stretch of a file. A series may have samples in many pieces, in any
+//! order of time. Pieces arrive from several threads, so only their [`Place`] tells their order.
+//!
+//! A *table* is the pieces that were read by the same rules. Most files are one table; an export of
+//! InfluxDB's Flux has one for each header. A format writes a table's last piece after all its others,
+//! and ends the table before it begins the file's next one.
 
-use windrow_kernels::TimeUnit;
+use super::partition::Partition;
+use crate::error::Result;
+use crate::series::SeriesSet;
 
-use super::cells::Instant;
-use super::file::Reading;
-use crate::error::{Result, TIME_OVERFLOW};
-use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder};
-
-/// A builder in the coarsest unit that holds every time so far.
-pub(super) struct Sink {
-    pub(super) builder: SeriesSetBuilder,
-    /// The offset in the text from which it has the samples.
-    start: usize,
+/// Where a piece starts in the input. Samples of one series and time count in the order of their places.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Place {
+    /// The number of the file, among all that are read.
+    pub(crate) file: usize,
+    /// The number of a byte in text, and of a row in Arrow and Parquet.
+    pub(crate) offset: usize,
 }
 
-impl Sink {
-    pub(super) fn new() -> Self {
-        Self { builder: SeriesSet::builder(TimeUnit::Milliseconds), start: 0 }
+/// Takes the pieces of the input, from any thread.
+pub(crate) trait Sink: Sync {
+    /// About how many bytes of text, or of decoded columns, a piece may be made from. Each thread works
+    /// on a piece of its own, so this bounds the memory of reading. Pieces may be smaller.
+    fn piece_bytes(&self) -> usize;
+
+    /// Whether pieces stay in memory once they are written.
+    ///
+    /// If so, all that a file decodes to counts against the reader's memory budget. If not, the pages of
+    /// a mapped file are given back to the system as the reader passes them.
+    fn keeps_pieces(&self) -> bool;
+
+    /// Shows a file before its first piece: its number, the partitions that it lies in, and its bytes in
+    /// order. Those are read only if the sink asks for them. A pipe has been unpacked, and a file has not.
+    fn begin_file(&self, _file: usize, _partitions: &[Partition], _content: &mut dyn Iterator<Item = &[u8]>) {
     }
 
-    /// Passes on the samples of `text` before `offset` if they make a piece, and says whether they
-    /// did. The ids of its series are then void.
-    #[inline]
-    pub(super) fn pass_on_piece(&mut self, reading: &Reading<'_>, text: &str, offset: usize) -> Result<bool> {
-        if reading.piece_bytes().is_none_or(|bytes| offset - self.start < bytes) {
-            return Ok(false);
-        }
-        let Self { builder, start } = std::mem::replace(self, Self { start: offset, ..Self::new() });
-        reading.pager.release(&text.as_bytes()[start..offset]);
-        reading.pass_on(start, builder.build()?).map(|_| true)
-    }
+    /// Takes a piece that is not the last of its table. It may be empty.
+    fn write(&self, place: Place, piece: SeriesSet) -> Result<()>;
 
-    pub(super) fn series(&mut self, labels: &[(String, String)]) -> Result<SeriesId, String> {
-        let labels = labels.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        self.builder.series(labels).map_err(|error| error.to_string())
-    }
-
-    #[inline]
-    pub(super) fn push(&mut self, series: SeriesId, time: Instant, value: f64) -> Result<(), String> {
-        self.try_push(series, time, value).map_err(|error| error.to_string())
-    }
-
-    #[inline]
-    fn try_push(&mut self, series: SeriesId, time: Instant, value: f64) -> Result<()> {
-        if time.unit() > self.builder.unit() {
-            self.builder.refine(time.unit())?;
-        }
-        let Some(ticks) = time.ticks(self.builder.unit()) else { return Err(TIME_OVERFLOW) };
-        self.builder.push(series, ticks, value)
+    /// Takes the last piece of a table, and returns as much of the table as is still in memory. The
+    /// reader searches that for signs of a column that got the wrong role or unit.
+    fn write_last(&self, place: Place, piece: SeriesSet) -> Result<SeriesSet> {
+        self.write(place, piece.clone())?;
+        Ok(piece)
     }
 }

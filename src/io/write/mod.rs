@@ -17,9 +17,12 @@ pub use crate::atomic::write_file;
 pub use plot::plot;
 use rows::Row;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Message, Result, Setting};
 use crate::series::{Matrix, SeriesSet};
 use crate::time::format_time;
+
+/// Negative and positive infinity as VictoriaMetrics exports them in JSON lines.
+pub(crate) const QUOTED_INFINITY: [&str; 2] = [r#""-Infinity""#, r#""Infinity""#];
 
 windrow_kernels::named_enum! {
     /// A way to write results.
@@ -44,15 +47,21 @@ impl Format {
     /// OpenMetrics becomes blocks of Prometheus. At its next start, Prometheus drops whatever its log has
     /// from before the end of the newest block, and that log holds up to three hours.
     pub fn import_warning(self, end_ms: i64) -> Option<String> {
+        self.import_message(end_ms).map(|warning| warning.to_string())
+    }
+
+    /// The [`import_warning`](Self::import_warning) as a [`Message`], which tells the setting that it names.
+    pub fn import_message(self, end_ms: i64) -> Option<Message> {
         const HEAD_MS: i64 = 3 * 3_600_000;
         let safe_ms = (jiff::Timestamp::now().as_millisecond() - HEAD_MS) / 60_000 * 60_000;
         (self == Self::OpenMetrics && end_ms > safe_ms).then(|| {
             let [end, safe] = [end_ms, safe_ms].map(format_time);
-            format!(
+            let danger = format!(
                 "do not import this into Prometheus: it ends at {end}, less than three hours ago or in the future. \
                  Its blocks would overlap the head block, and at the next restart Prometheus would drop the \
-                 samples of ALL series that only its head has, up to that time. --end {safe} or earlier is safe"
-            )
+                 samples of ALL series that only its head has, up to that time. "
+            );
+            Message::suggesting(danger, Setting::End, safe).and(" or earlier is safe")
         })
     }
 
@@ -93,18 +102,17 @@ pub struct Writer {
 impl Writer {
     /// A writer of `format`.
     pub fn new(format: Format) -> Self {
-        Self { format, name: None, infinity: [r#""-Infinity""#, r#""Infinity""#] }
+        Self::with_infinity(format, QUOTED_INFINITY)
+    }
+
+    /// A writer of `format` whose JSON lines spell negative and positive infinity as given.
+    pub(crate) fn with_infinity(format: Format, infinity: [&'static str; 2]) -> Self {
+        Self { format, name: None, infinity }
     }
 
     /// The metric name for series that have none, which OpenMetrics needs. The table ignores it.
     pub fn name(self, name: impl Into<String>) -> Self {
         Self { name: Some(name.into()).filter(|name| !name.is_empty()), ..self }
-    }
-
-    /// Has JSON lines spell infinity as a number. VictoriaMetrics 1.79 drops a line that holds a string.
-    #[cfg(feature = "backfill")]
-    pub(crate) fn without_strings(self) -> Self {
-        Self { infinity: ["-1e999", "1e999"], ..self }
     }
 
     /// Writes the `results` of some queries, each with its text.

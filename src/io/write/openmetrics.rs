@@ -5,9 +5,9 @@ use std::io::{self, Write};
 
 use windrow_kernels::pointwise::format_compact;
 
-use super::OUTPUT;
 use super::rows::Row;
-use crate::error::{Error, Result};
+use crate::atomic::OUTPUT;
+use crate::error::{Error, Message, Result, Setting};
 use crate::labels::METRIC_NAME;
 use crate::time::format_seconds;
 
@@ -17,8 +17,10 @@ type Families<'a> = BTreeMap<&'a str, Vec<&'a Row<'a>>>;
 pub(super) fn families<'a>(rows: &'a [Row<'a>]) -> Result<Families<'a>> {
     let mut families = Families::new();
     for row in rows {
-        let nameless =
-            || Error::input(OUTPUT, "OpenMetrics needs a name for every series; give one with --name");
+        let nameless = || {
+            let reason = "OpenMetrics needs a name for every series; give one with ";
+            Error::hinted_input(OUTPUT, Message::naming(reason, Setting::OutputName))
+        };
         families.entry(row.label(METRIC_NAME).ok_or_else(nameless)?).or_default().push(row);
     }
     Ok(families)

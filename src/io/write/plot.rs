@@ -1,6 +1,5 @@
 //! A line chart in SVG.
 
-use std::error::Error;
 use std::io::{self, Write};
 use std::ops::Range;
 
@@ -8,9 +7,9 @@ use plotters::prelude::*;
 use windrow_kernels::pointwise::format_compact;
 use windrow_kernels::{Grid, Points};
 
-use super::failed;
 use super::legend::{self, printable};
-use crate::error::Result;
+use crate::atomic::OUTPUT;
+use crate::error::{Error, Result};
 use crate::series::Matrix;
 use crate::time::{align_up, format_seconds, format_time};
 
@@ -60,12 +59,13 @@ const MOST_TICKS: i64 = 8;
 /// # Ok::<(), windrow::Error>(())
 /// ```
 pub fn plot(results: &[(&str, &Matrix)], out: &mut dyn Write) -> Result<()> {
+    let failed = |cause| Error::io(OUTPUT, cause);
     let mut svg = String::new();
     draw(results, &mut svg).map_err(|error| failed(io::Error::other(error.to_string())))?;
     out.write_all(svg.as_bytes()).map_err(failed)
 }
 
-fn draw(results: &[(&str, &Matrix)], svg: &mut String) -> Result<(), Box<dyn Error>> {
+fn draw(results: &[(&str, &Matrix)], svg: &mut String) -> Result<(), Box<dyn std::error::Error>> {
     let all = results.iter().flat_map(|&(query, matrix)| {
         matrix.iter().map(move |(labels, points)| {
             let title = if results.len() > 1 { format!("{query}  ") } else { String::new() };

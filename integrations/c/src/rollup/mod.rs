@@ -5,7 +5,6 @@ mod options;
 use std::ffi::{c_char, c_void};
 use std::ops::ControlFlow;
 
-use windrow::TimeUnit;
 use windrow::kernels::{PointsMut, Rollup, Samples, Scratch, validity_words};
 
 use self::options::WindrowRollupOptions;
@@ -15,7 +14,6 @@ use crate::status::{Result, WindrowStatus, c_string, guard};
 /// One rollup function on one grid, ready for any number of series.
 pub struct WindrowRollup {
     rollup: Rollup,
-    unit: TimeUnit,
 }
 
 /// Working memory that evaluations reuse. Keep one per thread.
@@ -40,7 +38,7 @@ pub unsafe extern "C" fn windrow_rollup_new(
     out: *mut *mut WindrowRollup,
 ) -> WindrowStatus {
     // SAFETY: the crate's contract covers both pointers, and those in the options.
-    unsafe { create(out, || pointer::options(options)?.build()) }
+    unsafe { create(out, || Ok(WindrowRollup { rollup: pointer::options(options)?.build()? })) }
 }
 
 /// The number of points on the rollup's grid.
@@ -132,7 +130,7 @@ impl WindrowRollup {
         // SAFETY: by the crate's contract, both have `count` values.
         let (timestamps, values) =
             unsafe { (slice("timestamps", timestamps, count)?, slice("values", values, count)?) };
-        Ok(Samples::new(timestamps, values, self.unit)?)
+        Ok(Samples::new(timestamps, values, self.rollup.unit())?)
     }
 }
 

@@ -6,7 +6,6 @@ use windrow::kernels::Rollup;
 use windrow::limits::MAX_POINTS;
 use windrow::{Function, Grid};
 
-use super::WindrowRollup;
 use crate::cancellation::WindrowCancellation;
 use crate::constants;
 use crate::pointer::{optional, slice, text, texts};
@@ -55,7 +54,7 @@ pub struct WindrowRollupOptions {
 
 impl WindrowRollupOptions {
     /// The crate's contract must hold for the fields.
-    pub(super) unsafe fn build(&self) -> Result<WindrowRollup> {
+    pub(super) unsafe fn build(&self) -> Result<Rollup> {
         // SAFETY: the crate's contract covers these pointers, and nothing borrowed is kept.
         let (name, at, parameters, outputs, cancellation) = unsafe {
             (
@@ -92,6 +91,6 @@ impl WindrowRollupOptions {
         }
         builder = parameters.iter().fold(builder, |builder, &parameter| builder.parameter(parameter));
         builder = outputs.into_iter().fold(builder, |builder, output| builder.output(output));
-        Ok(WindrowRollup { rollup: builder.build()?, unit })
+        Ok(builder.build()?)
     }
 }

@@ -46,7 +46,8 @@ fn constant(argument: &Arc<dyn PhysicalExpr>) -> Result<&ScalarValue> {
     literal.ok_or_else(|| plan_datafusion_err!("a rollup's settings must be constants, unlike {argument}"))
 }
 
-/// Applies `[window] [anchored | smoothed] [offset duration] [@ time]`.
+/// Applies `[window] [anchored | smoothed] [offset duration] [@ time]`. The query parser cannot
+/// read this, since SQL users may also write `1.5h`, or a date after the `@`.
 fn with_range(mut builder: RollupBuilder, range: &str, unit: TimeUnit) -> Result<RollupBuilder> {
     let invalid = || plan_datafusion_err!("the range must be like '5m' or '5m offset 1h', not {range:?}");
     let signed_duration = |text: &str| match text.strip_prefix('-') {

@@ -1,6 +1,6 @@
 //! The samples of one group.
 
-use windrow::kernels::is_stale_marker;
+use windrow::Duplicates;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct GroupSamples {
@@ -32,8 +32,7 @@ impl GroupSamples {
 
     /// Counts identical samples once, as PromQL does. They must be sorted.
     pub(super) fn remove_repeats(&mut self) {
-        let is_same =
-            |a: f64, b: f64| a == b || (a.is_nan() && b.is_nan() && is_stale_marker(a) == is_stale_marker(b));
+        let is_same = |a: f64, b: f64| Duplicates::Refuse.choose(a, b).is_some();
         if !self.timestamps.is_sorted_by(|earlier, later| earlier < later) {
             self.rewrite(|samples| samples.dedup_by(|a, b| a.0 == b.0 && is_same(a.1, b.1)));
         }

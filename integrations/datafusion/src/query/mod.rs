@@ -18,9 +18,9 @@ use datafusion::common::{Result, ScalarValue, TableReference, plan_datafusion_er
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::streaming::StreamingTableExec;
-use windrow::{Dialect, Grid, Plan};
+use windrow::{Dialect, Plan};
 
-use self::run::QueryRun;
+use self::run::{QueryRun, Times};
 use self::table::SampleTable;
 use crate::arguments;
 use crate::error::from_windrow;
@@ -51,13 +51,6 @@ fn constant(argument: &Expr) -> Result<&ScalarValue> {
     argument
         .as_literal()
         .ok_or_else(|| plan_datafusion_err!("arguments must be constants, unlike {argument}"))
-}
-
-/// In milliseconds.
-#[derive(Clone, Copy, Debug)]
-enum Times {
-    Instant(i64),
-    Range(Grid),
 }
 
 #[derive(Debug)]

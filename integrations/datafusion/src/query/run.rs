@@ -11,12 +11,19 @@ use datafusion::physical_plan::stream::{RecordBatchReceiverStreamBuilder, Record
 use datafusion::physical_plan::streaming::PartitionStream;
 use futures::StreamExt;
 use tokio::sync::mpsc::Sender;
-use windrow::{Cancellation, Executor, Plan};
+use windrow::{Cancellation, Executor, Grid, Plan};
 
 use super::source::TableSource;
 use super::table::SampleTable;
-use super::{Times, rows};
+use super::rows;
 use crate::error::from_windrow;
+
+/// In milliseconds.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Times {
+    Instant(i64),
+    Range(Grid),
+}
 
 #[derive(Clone, Debug)]
 pub(super) struct QueryRun {

@@ -1,6 +1,7 @@
 //! Minima and maxima. NaN values are skipped, and an extreme is NaN only if there is no other.
 
-use super::{LaneState, Sample};
+use super::LaneState;
+use crate::pane::runs::Sample;
 use crate::simd::Floats;
 
 /// Which end of the order is wanted.

@@ -4,8 +4,8 @@
 //! exact when values are close, so constants give exactly zero and a large mean costs no digits.
 //! Short runs are summed around their pivot, and merged by the formula of Chan, Golub and LeVeque.
 
-use super::{LaneState, Sample};
-use crate::pane::runs::Runs;
+use super::LaneState;
+use crate::pane::runs::{Runs, Sample};
 use crate::simd::{Floats, Lanes, inlined};
 
 /// The sizes of two states that are merged.

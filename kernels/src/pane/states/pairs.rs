@@ -1,7 +1,8 @@
 //! Sums over neighbouring samples. A pane keeps its ends, for the pair that straddles two panes.
 
 use super::sum::two_sum;
-use super::{LaneState, Sample, Sum, Value};
+use super::{LaneState, Sum, Value};
+use crate::pane::runs::Sample;
 use crate::simd::Floats;
 
 /// What two neighbouring values add to the sum.

@@ -1,6 +1,7 @@
 //! The product of the values, with bounds that tell whether the order of factors matters.
 
-use super::{LaneState, Sample};
+use super::LaneState;
+use crate::pane::runs::Sample;
 use crate::simd::Floats;
 
 /// `[product, that of the magnitudes above 1, that of the non-zero magnitudes below 1]`

@@ -1,6 +1,7 @@
 //! Counts, compensated sums and means.
 
-use super::{LaneState, Sample, Spread};
+use super::{LaneState, Spread};
+use crate::pane::runs::Sample;
 use crate::samples::HUGE;
 use crate::simd::Floats;
 

@@ -1,6 +1,7 @@
 //! The few most extreme values, which answer a quantile near either end.
 
-use super::{LaneState, Sample, Side};
+use super::{LaneState, Side};
+use crate::pane::runs::Sample;
 use crate::simd::Floats;
 
 /// The `N` best values, best first, padded with the worst. `N` is a power of two; no value is NaN.

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::Outputs;
+use super::outputs::Outputs;
 use crate::error::Result;
 use crate::pointwise::{format_compact, go_exponent};
 use crate::rollup::Series;
@@ -59,8 +59,7 @@ fn count_classes<V: Lanes>(
         .filter_map(|(&value, position)| Some((class_of(value)?, position)));
     let mut members: Vec<(u64, u32)> = classes.collect();
     members.sort_unstable();
-    outputs.scratch.search.forget();
-    let ranks = outputs.scratch.search.run::<V>(samples.timestamps, edges, &Default::default());
+    let ranks = outputs.scratch.search.run::<V>(samples.timestamps, edges, None, &Default::default());
     for class in members.chunk_by(|a, b| a.0 == b.0) {
         outputs.meter.charge(class.len() + edges.points)?;
         let (mut left, mut entered) = (0, 0);

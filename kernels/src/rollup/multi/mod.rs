@@ -1,35 +1,20 @@
 //! MetricsQL's functions that give several series for one.
 
 mod classes;
+mod outputs;
 mod rewrite;
 
 use std::collections::BTreeMap;
 
-use crate::asof::Edges;
+use self::outputs::{Emit, Outputs};
 use crate::error::Result;
-use crate::function::Function;
+use crate::function::{CANDLE, Function, SUMMARY};
 use crate::interrupt::Meter;
-use crate::points::{Points, PointsBuffer};
+use crate::points::PointsBuffer;
 use crate::pointwise::format_compact;
-use crate::rank::rank;
-use crate::rollup::{Frame, PieceScratch, Rollup, Scratch, Series};
+use crate::rollup::{Frame, Rollup, Scratch, Series};
 use crate::samples::Samples;
 use crate::simd::Lanes;
-
-/// The outputs of `rollup` and its five variants.
-pub(crate) const SUMMARY: [(&str, Function); 3] =
-    [("min", Function::MinOverTime), ("max", Function::MaxOverTime), ("avg", Function::AvgOverTime)];
-
-/// The outputs of `rollup_candlestick`.
-pub(crate) const CANDLE: [(&str, Function); 4] = [
-    ("open", Function::FirstOverTime),
-    ("close", Function::LastOverTime),
-    ("low", Function::MinOverTime),
-    ("high", Function::MaxOverTime),
-];
-
-/// Takes an output's label value and its points.
-pub(crate) type Emit<'a> = dyn FnMut(Option<&str>, Points<'_>) -> Result<()> + 'a;
 
 /// The labels of the outputs that every series has, with or without points.
 pub(crate) fn listed_outputs(rollup: &Rollup) -> Vec<Option<&str>> {
@@ -97,8 +82,8 @@ fn evaluate_frame<V: Lanes>(
     if frame.visible(&samples).is_empty() {
         return Ok(());
     }
-    scratch.piece.search.forget();
-    let series = Series::prepare::<V>(rollup, &frame, samples, &mut scratch.series, meter)?;
+    let mut series = Series::prepare::<V>(rollup, &frame, samples, &mut scratch.series, meter)?;
+    series.ticket = Some(scratch.piece.search.new_ticket());
     let settings = &rollup.settings;
     let mut run =
         Outputs { row: PointsBuffer::new(frame.edges.points), scratch: &mut scratch.piece, meter, emit };
@@ -129,49 +114,5 @@ fn evaluate_frame<V: Lanes>(
                 run.output::<V>(&series, function, settings.outputs.is_empty().then_some(name))
             })
         }
-    }
-}
-
-/// Where the outputs of one frame are computed, one after another.
-struct Outputs<'a, 'e> {
-    row: PointsBuffer,
-    scratch: &'a mut PieceScratch,
-    meter: &'a Meter<'a>,
-    emit: &'a mut Emit<'e>,
-}
-
-impl Outputs<'_, '_> {
-    fn output<V: Lanes>(
-        &mut self,
-        series: &Series<'_>,
-        function: Function,
-        label: Option<&str>,
-    ) -> Result<()> {
-        series.evaluate::<V>(function, self.row.as_points_mut(), self.scratch, self.meter)?;
-        (self.emit)(label, self.row.as_points())
-    }
-
-    /// A candle covers `[T − W, T)`: the window less its last tick, led by a previous sample that
-    /// lies exactly on its start.
-    fn candle<V: Lanes>(&mut self, series: &Series<'_>, function: Function, label: &str) -> Result<()> {
-        let (edges, samples) = (series.edges, series.samples);
-        let mut open_ended = *series;
-        open_ended.edges = Edges::new(edges.end(0) - 1, edges.step, edges.width - 1, edges.points);
-        let mut out = self.row.as_points_mut();
-        open_ended.evaluate::<V>(function, out.reborrow(), self.scratch, self.meter)?;
-        for point in 0..edges.points {
-            let first = rank(samples.timestamps, edges.start(point));
-            if first == 0 || first == samples.len() || samples.timestamps[first - 1] != edges.start(point) {
-                continue;
-            }
-            let lead = samples.values[first - 1];
-            let stands = |&value: &f64| match function {
-                Function::MinOverTime => value < lead,
-                Function::MaxOverTime => value > lead,
-                _ => function == Function::LastOverTime,
-            };
-            out.set(point, out.as_points().get(point).filter(stands).or(Some(lead)));
-        }
-        (self.emit)(Some(label), self.row.as_points())
     }
 }

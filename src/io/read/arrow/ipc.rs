@@ -9,18 +9,17 @@ use arrow_ipc::convert::try_fb_to_schema;
 use arrow_ipc::reader::{FileDecoder, StreamDecoder, read_footer_length};
 use arrow_schema::ArrowError;
 
-use super::decoded;
+use super::refusal::decoded;
 use super::table::Table;
 use crate::error::Result;
-use crate::io::read::file::Reading;
-use crate::series::SeriesSet;
+use crate::io::read::reading::Reading;
 
 const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
 
 /// A batch, and the bytes that it was decoded from.
 type Decoded = Result<(RecordBatch, Buffer), ArrowError>;
 
-pub(super) fn read_file(reading: &mut Reading<'_>, content: &Buffer) -> Result<SeriesSet> {
+pub(in crate::io::read) fn read_file(reading: &mut Reading<'_>, content: &Buffer) -> Result<()> {
     reading.found("Arrow IPC file");
     expect_our_byte_order(reading, footer_of(content).and_then(|(footer, _)| footer.schema()))?;
     let blocks = footer_of(content)
@@ -31,21 +30,21 @@ pub(super) fn read_file(reading: &mut Reading<'_>, content: &Buffer) -> Result<S
         blocks.filter_map(|block| Some(measure(content.get(block.offset() as usize..)?)?.0)),
     )?;
     let batches = decoded(reading, || decode_file(content))?;
-    series_of(reading, batches, content.len())
+    read_batches(reading, batches, content.len())
 }
 
-pub(super) fn read_stream(reading: &mut Reading<'_>, content: &Buffer) -> Result<SeriesSet> {
+pub(in crate::io::read) fn read_stream(reading: &mut Reading<'_>, content: &Buffer) -> Result<()> {
     reading.found("Arrow IPC stream");
     // A stream's first message is its schema, after a marker and a length.
     let first = content.get(8..).and_then(|message| arrow_ipc::root_as_message(message).ok());
     expect_our_byte_order(reading, first.and_then(|message| message.header_as_schema()))?;
     let messages = std::iter::successors(measure(content), |(_, rest)| measure(rest));
     expect_room(reading, messages.map(|(unpacked, _)| unpacked))?;
-    let series = series_of(reading, decode_stream(content.clone()), content.len())?;
+    read_batches(reading, decode_stream(content.clone()), content.len())?;
     if !content.ends_with(&END_OF_STREAM) {
         reading.note("the stream has no end marker, so it may be cut short");
     }
-    Ok(series)
+    Ok(())
 }
 
 /// The decoder does not swap bytes, and would read every number wrongly.
@@ -71,38 +70,57 @@ fn measure(bytes: &[u8]) -> Option<(u64, &[u8])> {
     Some((lens.fold(0, u64::saturating_add), body.get(message.bodyLength() as usize..).unwrap_or_default()))
 }
 
-/// The decoder allocates what a message says. With an outlet, only one is held at a time.
+/// Checks what each message says that it unpacks to, since the decoder allocates that much unseen.
 fn expect_room(reading: &Reading<'_>, unpacked: impl Iterator<Item = u64>) -> Result<()> {
-    reading.expect_room(
-        unpacked.fold(0, if reading.piece_bytes().is_some() { u64::max } else { u64::saturating_add }),
-    )
+    let mut total = 0_u64;
+    let mut largest = 0;
+    for bytes in unpacked {
+        total = total.saturating_add(bytes);
+        largest = largest.max(bytes);
+    }
+    reading.expect_room_to_keep(total)?;
+    reading.expect_room_to_decode(largest)
 }
 
-fn series_of(
+/// Writes the `batches` of a file of `len` bytes. Small ones share a piece, and a large one is sliced.
+fn read_batches(
     reading: &mut Reading<'_>,
     mut batches: impl Iterator<Item = Decoded>,
     len: usize,
-) -> Result<SeriesSet> {
-    let (mut table, mut row) = (None, 0);
-    while let Some((batch, bytes)) = decoded(reading, || batches.next().transpose())? {
+) -> Result<()> {
+    let mut table = None;
+    let mut row = 0;
+    // How many bytes the open piece holds at most, and the parts of the file that they come from.
+    let mut held_bytes = 0_usize;
+    let mut held_messages: Vec<Buffer> = Vec::new();
+    while let Some((batch, message)) = decoded(reading, || batches.next().transpose())? {
         let rows = batch.num_rows();
-        let pieces = reading
-            .piece_bytes()
-            .map_or(1, |piece| batch.get_array_memory_size().min(8 * bytes.len()) / piece + 1);
-        for first in (0..rows).step_by(rows.div_ceil(pieces).max(1)) {
-            let piece = batch.slice(first, rows.div_ceil(pieces).min(rows - first));
+        // This is an upper bound, since it counts all of any buffer that the batch shares, even the file's.
+        let bytes = batch.get_array_memory_size();
+        // The size of the message keeps a shared buffer from cutting a small batch into single rows.
+        let slices = bytes.min(message.len().saturating_mul(8)) / reading.piece_bytes + 1;
+        let slice_rows = rows.div_ceil(slices).max(1);
+        for first in (0..rows).step_by(slice_rows) {
+            let slice = batch.slice(first, slice_rows.min(rows - first));
             let table = match &mut table {
                 Some(table) => table,
-                None => table.insert(Table::new(reading, &piece)?),
+                None => table.insert(Table::new(reading, &slice)?),
             };
-            table.pass_on(reading, row)?;
-            table.add(reading, &piece.columns().iter().cloned().map(Some).collect::<Vec<_>>(), row)?;
-            reading.pager.release(&bytes);
-            row += piece.num_rows();
+            if held_bytes.saturating_add(bytes) > reading.piece_bytes {
+                table.write_piece(reading)?;
+                for message in held_messages.drain(..) {
+                    reading.pager.release(&message);
+                }
+                held_bytes = 0;
+            }
+            table.add(reading, &slice.columns().iter().cloned().map(Some).collect::<Vec<_>>(), row)?;
+            held_bytes = held_bytes.saturating_add(bytes);
+            held_messages.push(message.clone());
+            row += slice.num_rows();
         }
-        reading.advance(bytes.len(), len);
+        reading.advance(message.len(), len);
     }
-    table.map_or_else(|| SeriesSet::merge(&[]), |table| table.finish(reading))
+    table.map_or(Ok(()), |table| table.finish(reading))
 }
 
 fn decode_stream(mut rest: Buffer) -> impl Iterator<Item = Decoded> {

@@ -8,9 +8,9 @@ use arrow_array::{Array, ArrayRef};
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::DataType;
 
-use super::Refusal;
 use super::encoded::as_dictionary;
 use super::numbers::{texts, unreadable};
+use super::refusal::Refusal;
 use crate::series::arrow_labels::label_column;
 use crate::series::label_runs::LabelColumn;
 

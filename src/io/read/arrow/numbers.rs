@@ -8,14 +8,15 @@ use arrow_array::{Array, ArrayRef, Float64Array, StringArray, downcast_integer_a
 use arrow_schema::DataType;
 use windrow_kernels::pointwise::format_plain;
 
-use super::Refusal;
 use super::encoded::{as_dictionary, look_up};
-use crate::io::Reader;
+use super::refusal::Refusal;
+use crate::error::{Message, Setting};
 use crate::io::read::cells::{DecimalMark, Numbers, Survey};
+use crate::io::read::options::Options;
 use crate::series::arrow_labels::label_column;
 
 /// The values in `array`. Floats of 64 bits are not copied.
-pub(super) fn floats(array: &ArrayRef, options: &Reader) -> Result<Float64Array, Refusal> {
+pub(super) fn floats(array: &ArrayRef, options: &Options) -> Result<Float64Array, Refusal> {
     if let Some(dictionary) = as_dictionary(array).filter(|array| label_column(array).is_none()) {
         let values =
             floats(dictionary.as_any_dictionary().values(), options).map_err(|(_, reason)| (None, reason))?;
@@ -49,10 +50,8 @@ pub(super) fn with_cells<T>(
 }
 
 pub(super) fn unreadable(array: &dyn Array) -> Refusal {
-    (
-        None,
-        format!("its type {} cannot be read in this role; --ignore-column leaves it out", array.data_type()),
-    )
+    let reason = format!("its type {} cannot be read in this role; ", array.data_type());
+    (None, Message::naming(reason, Setting::IgnoreColumn).and(" leaves it out"))
 }
 
 /// `array` as strings, or as a dictionary of them.
@@ -62,7 +61,7 @@ pub(super) fn texts(array: &ArrayRef) -> Result<ArrayRef, Refusal> {
     };
     let utf8 = |cells: &mut dyn Iterator<Item = Option<&[u8]>>| -> Result<ArrayRef, Refusal> {
         let decode = |(row, cell): (usize, Option<_>)| {
-            cell.map(str::from_utf8).transpose().map_err(|_| (Some(row), "the text is not UTF-8".to_owned()))
+            cell.map(str::from_utf8).transpose().map_err(|_| (Some(row), "the text is not UTF-8".into()))
         };
         Ok(Arc::new(cells.enumerate().map(decode).collect::<Result<StringArray, _>>()?))
     };

@@ -11,9 +11,9 @@ use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
 
 use super::times::ticks;
-use crate::io::Reader;
 use crate::io::read::layout::{Layout, Pairs};
 use crate::io::read::loaded::joined;
+use crate::io::read::options::Options;
 use crate::labels::{METRIC_NAME, Matcher};
 
 /// The columns to read of one row group.
@@ -42,7 +42,7 @@ impl Part {
 ///
 /// The span sets a query's default times, so only samples whose span is known are left out.
 pub(super) fn needed_parts(
-    options: &Reader,
+    options: &Options,
     metadata: &ArrowReaderMetadata,
     layout: &Layout,
 ) -> (Vec<Part>, Option<RangeInclusive<i64>>) {
@@ -84,7 +84,7 @@ pub(super) fn needed_parts(
 }
 
 struct Group<'a> {
-    options: &'a Reader,
+    options: &'a Options,
     metadata: &'a ArrowReaderMetadata,
     layout: &'a Layout,
     group: &'a RowGroupMetaData,

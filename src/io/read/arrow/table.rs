@@ -5,15 +5,15 @@ use arrow_buffer::NullBuffer;
 use arrow_schema::DataType;
 use windrow_kernels::TimeUnit;
 
-use super::Refusal;
 use super::encoded::as_dictionary;
 use super::labels::{Cells, Lists, Spelled};
 use super::numbers::floats;
+use super::refusal::Refusal;
 use super::times::ticks;
-use crate::error::{Error, Result};
+use crate::error::{Error, Message, Result};
 use crate::io::read::cells::{BEFORE_1973_MS, is_date};
-use crate::io::read::file::Reading;
 use crate::io::read::layout::{Kind, Layout, Pairs};
+use crate::io::read::reading::Reading;
 use crate::io::read::review::review;
 use crate::io::read::text::quoted;
 use crate::labels::METRIC_NAME;
@@ -21,12 +21,15 @@ use crate::series::arrow_labels::label_column;
 use crate::series::label_runs::runs;
 use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder};
 
+/// The roles of a file's columns, and the rows that have not been written to the sink yet.
 pub(super) struct Table {
     pub(super) layout: Layout,
     names: Vec<String>,
     builder: SeriesSetBuilder,
     /// The batches before the unit of time last changed, which it can if times are text.
     earlier: Vec<SeriesSet>,
+    /// The row of the file at which the next piece starts. `None` until a batch is added to it.
+    first_unwritten_row: Option<usize>,
     is_unit_guessed: bool,
     timeless: usize,
 }
@@ -56,9 +59,19 @@ impl Table {
             _ => kind_of(array.data_type()),
         };
         let layout = Layout::find(reading, &names, &sample.columns().iter().map(kind).collect::<Vec<_>>())?;
-        let (names, builder) =
-            (names.into_iter().map(str::to_owned).collect(), SeriesSet::builder(TimeUnit::default()));
-        Ok(Self { layout, names, builder, earlier: Vec::new(), is_unit_guessed: false, timeless: 0 })
+        Ok(Self::empty(layout, names.into_iter().map(str::to_owned).collect()))
+    }
+
+    fn empty(layout: Layout, names: Vec<String>) -> Self {
+        Self {
+            layout,
+            names,
+            builder: SeriesSet::builder(TimeUnit::default()),
+            earlier: Vec::new(),
+            first_unwritten_row: None,
+            is_unit_guessed: false,
+            timeless: 0,
+        }
     }
 
     /// Adds a batch that starts at the file's `first_row`. A column that was not read is `None`.
@@ -68,6 +81,7 @@ impl Table {
         columns: &[Option<ArrayRef>],
         first_row: usize,
     ) -> Result<()> {
+        self.first_unwritten_row.get_or_insert(first_row);
         let place = |row: Option<usize>| {
             let row = row.map(|row| format!(", row {}", first_row.saturating_add(row + 1)));
             format!("{}{}", reading.file.name, row.unwrap_or_default())
@@ -76,7 +90,8 @@ impl Table {
             let row = lists.map_or(item, |lists| {
                 lists.rows.iter().position(|items| item.is_some_and(|at| items.contains(&at)))
             });
-            Error::input(place(row), format_args!("column {}: {reason}", quoted(&self.names[column])))
+            let column = Message::from(format!("column {}: ", quoted(&self.names[column])));
+            Error::hinted_input(place(row), column.and(reason))
         };
         let Some(times) = &columns[self.layout.time] else { return Ok(()) };
         let time_lists = Lists::of(times);
@@ -115,31 +130,33 @@ impl Table {
                 (Some(time_lists), Some(lists)) => {
                     samples.add_lists((&times.ticks, time_lists), (&values, lists))
                 }
-                _ => Err((None, "times and values must both be lists, or neither".to_owned())),
+                _ => Err((None, "times and values must both be lists, or neither".into())),
             };
             added.map_err(|refusal| refuse(*column, None, refusal))?;
         }
         Ok(())
     }
 
-    /// A table of the same columns, without rows.
+    /// A table of the same columns, without rows, for another thread to fill.
     pub(super) fn fork(&self) -> Self {
-        let (layout, names, builder) =
-            (self.layout.clone(), self.names.clone(), SeriesSet::builder(self.builder.unit()));
-        Self { layout, names, builder, earlier: Vec::new(), is_unit_guessed: false, timeless: 0 }
+        Self::empty(self.layout.clone(), self.names.clone())
     }
 
-    /// Takes over the rows that a fork has left, and its counts.
+    /// Takes over the counts of a fork, and the rows that it has not written.
     pub(super) fn join(&mut self, mut fork: Self) -> Result<()> {
         self.earlier.extend(Some(fork.take_series()?).filter(|set| !set.is_empty()));
+        self.first_unwritten_row = self.first_unwritten_row.or(fork.first_unwritten_row);
         self.is_unit_guessed |= fork.is_unit_guessed;
         self.timeless += fork.timeless;
         Ok(())
     }
 
-    /// If there is an outlet, gives it the rows so far. A later call must have a later `row`.
-    pub(super) fn pass_on(&mut self, reading: &Reading<'_>, row: usize) -> Result<()> {
-        reading.piece_bytes().map_or(Ok(()), |_| reading.pass_on(row, self.take_series()?).map(drop))
+    /// Writes the rows that were added since the last piece, if there are any, as the next one.
+    pub(super) fn write_piece(&mut self, reading: &Reading<'_>) -> Result<()> {
+        match self.first_unwritten_row.take() {
+            Some(row) => reading.write(row, self.take_series()?),
+            None => Ok(()),
+        }
     }
 
     fn take_series(&mut self) -> Result<SeriesSet> {
@@ -149,16 +166,17 @@ impl Table {
         SeriesSet::merge(&std::mem::take(&mut self.earlier))
     }
 
-    pub(super) fn finish(mut self, reading: &mut Reading<'_>) -> Result<SeriesSet> {
-        let series = self.take_series()?;
+    /// Writes the last piece, and notes or refuses what is doubtful about the table.
+    pub(super) fn finish(mut self, reading: &mut Reading<'_>) -> Result<()> {
+        let last_piece = self.take_series()?;
+        let series = reading.write_last(self.first_unwritten_row.unwrap_or(usize::MAX), last_piece)?;
         if self.timeless > 0 {
-            reading.note(format_args!("skipped {} rows that have no time", self.timeless));
+            reading.note(format!("skipped {} rows that have no time", self.timeless));
         }
         if self.is_unit_guessed {
             reading.doubt_epochs(&series, BEFORE_1973_MS);
         }
-        review(reading, &self.layout, &series)?;
-        Ok(series)
+        review(reading, &self.layout, &series)
     }
 }
 
@@ -172,7 +190,7 @@ struct Samples<'a, 'b> {
 }
 
 fn at(row: usize) -> impl Fn(Error) -> Refusal {
-    move |error| (Some(row), error.to_string())
+    move |error| (Some(row), error.to_string().into())
 }
 
 impl Samples<'_, '_> {
@@ -216,7 +234,10 @@ impl Samples<'_, '_> {
         let columns = columns.transpose().map_err(at(0))?;
         for (row, (when, what)) in time_lists.rows.iter().zip(&value_lists.rows).enumerate() {
             if when.len() != what.len() && !what.is_empty() {
-                return Err((Some(row), format!("it has {} values for {} times", what.len(), when.len())));
+                return Err((
+                    Some(row),
+                    format!("it has {} values for {} times", what.len(), when.len()).into(),
+                ));
             }
             let series = self.series(row)?;
             let added = match columns.filter(|_| when == what) {

@@ -7,11 +7,12 @@ use arrow_buffer::ScalarBuffer;
 use arrow_schema::{DataType, TimeUnit as ArrowUnit};
 use windrow_kernels::TimeUnit;
 
-use super::Refusal;
 use super::encoded::{as_dictionary, look_up};
 use super::numbers::with_cells;
-use crate::io::Reader;
+use super::refusal::Refusal;
+use crate::error::Message;
 use crate::io::read::cells::{Count, EpochUnit, Instant, Times, in_zone};
+use crate::io::read::options::Options;
 use crate::series::arrow_labels::label_column;
 
 const DAY_SECONDS: i64 = 86_400;
@@ -26,7 +27,7 @@ pub(super) struct Ticks {
 /// The times in `array`. Integers of 64 bits in milliseconds or finer are not copied.
 pub(super) fn ticks(
     array: &ArrayRef,
-    options: &Reader,
+    options: &Options,
     declared: Option<EpochUnit>,
 ) -> Result<Ticks, Refusal> {
     // Text is read row by row as it is, since the first row that proves a spelling counts.
@@ -67,7 +68,7 @@ pub(super) fn ticks(
             of_counts(array.len(), count, unit_of(array.len(), count, declared)?, declared.is_none())
         }
         DataType::Float32 | DataType::Float16 => {
-            Err((None, "floats this small cannot hold times exactly".to_owned()))
+            Err((None, "floats this small cannot hold times exactly".into()))
         }
         _ => with_cells(array, |cell, survey| {
             let times = Times::new(options, declared, survey);
@@ -124,16 +125,16 @@ fn of_counts(
     of_instants(len, is_guessed, |row| count(row).map(|count| count.instant(unit)).transpose())
 }
 
-fn of_instants(
+fn of_instants<E: Into<Message>>(
     len: usize,
     is_guessed: bool,
-    instant: impl Fn(usize) -> Result<Option<Instant>, String>,
+    instant: impl Fn(usize) -> Result<Option<Instant>, E>,
 ) -> Result<Ticks, Refusal> {
-    let instants = (0..len).map(|row| instant(row).map_err(|reason| (Some(row), reason)));
+    let instants = (0..len).map(|row| instant(row).map_err(|reason| (Some(row), reason.into())));
     let instants = instants.collect::<Result<Vec<_>, _>>()?;
     let unit = instants.iter().flatten().map(|time| time.unit()).max().unwrap_or_default();
     let ticks = instants.iter().enumerate().map(|(row, time)| {
-        time.map(|time| time.ticks(unit).ok_or_else(|| (Some(row), "the time is out of range".to_owned())))
+        time.map(|time| time.ticks(unit).ok_or_else(|| (Some(row), "the time is out of range".into())))
             .transpose()
     });
     Ok(Ticks { ticks: ticks.collect::<Result<_, _>>()?, unit, is_guessed })

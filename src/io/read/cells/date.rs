@@ -7,7 +7,8 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 use regex::{Captures, Regex};
 
-use super::Instant;
+use super::epoch::Instant;
+use crate::error::{Message, Setting};
 use crate::io::read::text::quoted;
 
 windrow_kernels::named_enum! {
@@ -73,14 +74,14 @@ pub(super) fn parse(
     text: &str,
     zone: Option<&TimeZone>,
     order: impl FnOnce() -> Option<DateOrder>,
-) -> Result<Instant, String> {
+) -> Result<Instant, Message> {
     if let Ok(pieces) = Pieces::parse(text) {
         let civil = pieces.date().to_datetime(pieces.time().unwrap_or(Time::midnight()));
         if let Some(offset) = pieces.to_numeric_offset() {
-            return at_offset(civil, offset);
+            return Ok(at_offset(civil, offset)?);
         }
         let named = pieces.to_time_zone().map_err(|error| error.to_string())?;
-        return local(civil, named.as_ref().or(zone));
+        return Ok(local(civil, named.as_ref().or(zone))?);
     }
     let invalid =
         || format!("{} is not a time; expected one such as 2024-01-31 23:59:00+01:00", quoted(text));
@@ -89,7 +90,7 @@ pub(super) fn parse(
     let is_number = |part: &str| part.starts_with(|c: char| c.is_ascii_digit());
     let (year, month, day) = match (is_number(a), is_number(b)) {
         (true, _) if a.len() == 4 => (a, b, c),
-        _ if c.len() != 4 => return Err(format!("{} has no year of four digits", quoted(text))),
+        _ if c.len() != 4 => return Err(format!("{} has no year of four digits", quoted(text)).into()),
         (false, _) => (c, a, b),
         (_, false) => (c, b, a),
         _ if a.parse::<u8>() == b.parse() => (c, a, b),
@@ -97,10 +98,8 @@ pub(super) fn parse(
             Some(DateOrder::DayFirst) => (c, b, a),
             Some(DateOrder::MonthFirst) => (c, a, b),
             None => {
-                return Err(format!(
-                    "{} may be day-first or month-first; say which with --date-order",
-                    quoted(text)
-                ));
+                let reason = format!("{} may be day-first or month-first; say which with ", quoted(text));
+                return Err(Message::naming(reason, Setting::DateOrder));
             }
         },
     };
@@ -108,11 +107,12 @@ pub(super) fn parse(
     let no_date = || format!("{} is not a date: there is no day {day} of month {month}", quoted(text));
     let civil = date().ok_or_else(no_date)?.to_datetime(time_of(&parts).ok_or_else(invalid)?);
     if parts.name("sign").or(parts.name("utc")).is_none() {
-        return local(civil, zone);
+        return Ok(local(civil, zone)?);
     }
     let sign = if parts.name("sign").is_some_and(|sign| sign.as_str() == "-") { -1 } else { 1 };
     let minutes = i32::from(field(&parts, "hours")) * 60 + i32::from(field(&parts, "minutes"));
-    at_offset(civil, Offset::from_seconds(sign * minutes * 60).map_err(|_| invalid())?)
+    let offset = Offset::from_seconds(sign * minutes * 60).map_err(|_| invalid())?;
+    Ok(at_offset(civil, offset)?)
 }
 
 fn month_of(text: &str) -> Option<i8> {

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use windrow_kernels::TimeUnit;
 
+use crate::error::{Message, Setting};
+
 windrow_kernels::named_enum! {
     /// What a number counts since 1970.
     pub enum EpochUnit {
@@ -152,7 +154,7 @@ impl Count {
     pub(in crate::io) fn column_unit(
         self,
         all_spell_dates: impl FnOnce() -> bool,
-    ) -> Result<EpochUnit, String> {
+    ) -> Result<EpochUnit, Message> {
         let doubt = match self.whole {
             30_000..60_000 => "may be a spreadsheet's count of days",
             19_700_101..21_000_000 => "may be a date without separators",
@@ -162,21 +164,23 @@ impl Count {
                 None => "is not a likely time in any unit",
             },
         };
-        Err(format!(
-            "{} {doubt}; write dates as 2024-01-31, or say what it counts with --time-unit",
-            self.whole
-        ))
+        let reason =
+            format!("{} {doubt}; write dates as 2024-01-31, or say what it counts with ", self.whole);
+        Err(Message::naming(reason, Setting::EpochUnit))
     }
 
     /// Refuses a number whose magnitude is not that of its column.
     #[inline]
-    pub(in crate::io) fn expect_unit(self, unit: EpochUnit) -> Result<(), String> {
+    pub(in crate::io) fn expect_unit(self, unit: EpochUnit) -> Result<(), Message> {
         if self.magnitude() == Some(unit) {
             return Ok(());
         }
-        Err(format!(
-            "{} does not count {unit} as the first time does; --time-unit sets one unit for all",
-            self.whole
-        ))
+        Err(self.of_another_unit(unit))
+    }
+
+    #[cold]
+    fn of_another_unit(self, unit: EpochUnit) -> Message {
+        let reason = format!("{} does not count {unit} as the first time does; ", self.whole);
+        Message::naming(reason, Setting::EpochUnit).and(" sets one unit for all")
     }
 }

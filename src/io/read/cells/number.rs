@@ -3,7 +3,8 @@
 use std::net::Ipv4Addr;
 use std::sync::OnceLock;
 
-use super::{Survey, first_proof};
+use super::survey::{Survey, first_proof};
+use crate::error::{Message, Setting};
 use crate::io::read::text::quoted;
 
 windrow_kernels::named_enum! {
@@ -50,7 +51,7 @@ impl<'a> Numbers<'a> {
 
     /// `None` is a cell without a value.
     #[inline]
-    pub(in crate::io) fn parse(&self, cell: &str) -> Result<Option<f64>, String> {
+    pub(in crate::io) fn parse(&self, cell: &str) -> Result<Option<f64>, Message> {
         let has_points =
             || self.mark.get().is_some_and(|proven| proven.unwrap_or(self.usual) == DecimalMark::Point);
         match cell.parse() {
@@ -60,7 +61,7 @@ impl<'a> Numbers<'a> {
         }
     }
 
-    fn parse_spelled(&self, cell: &str) -> Result<Option<f64>, String> {
+    fn parse_spelled(&self, cell: &str) -> Result<Option<f64>, Message> {
         let [with_point, with_comma] = readings(cell);
         if with_point.map(f64::to_bits) == with_comma.map(f64::to_bits) {
             return match (with_point, &*cell.to_lowercase()) {
@@ -69,22 +70,20 @@ impl<'a> Numbers<'a> {
                 (_, "false") => Ok(Some(0.0)),
                 _ if is_missing(cell) => Ok(None),
                 _ if is_quantity(cell) => {
-                    Err(format!("{} has a unit; export the values unformatted", quoted(cell)))
+                    Err(format!("{} has a unit; export the values unformatted", quoted(cell)).into())
                 }
-                _ => Err(format!("{} is not a number", quoted(cell))),
+                _ => Err(format!("{} is not a number", quoted(cell)).into()),
             };
         }
         let written = if cell.contains(',') { DecimalMark::Comma } else { DecimalMark::Point };
         let proven = *self.mark.get_or_init(|| first_proof(self.survey, proven_mark));
         let mark = proven.or((written == self.usual).then_some(written)).ok_or_else(|| {
-            format!(
-                "the {written} in {} may mark decimals or thousands; name the decimal mark with --decimal",
-                quoted(cell)
-            )
+            let doubt = format!("the {written} in {} may mark decimals or thousands", quoted(cell));
+            Message::naming(format!("{doubt}; name the decimal mark with "), Setting::DecimalMark)
         })?;
         let number = if mark == DecimalMark::Point { with_point } else { with_comma };
         number.map(Some).ok_or_else(|| {
-            format!("{} is not a number with a decimal {mark}, as the others are", quoted(cell))
+            format!("{} is not a number with a decimal {mark}, as the others are", quoted(cell)).into()
         })
     }
 }

@@ -2,25 +2,28 @@
 
 use std::sync::OnceLock;
 
-use super::number::ungrouped;
-use super::{Count, DateOrder, DecimalMark, EpochUnit, Instant, Survey, date, first_proof, is_missing};
-use crate::io::Reader;
+use super::date::{self, DateOrder};
+use super::epoch::{Count, EpochUnit, Instant};
+use super::number::{DecimalMark, is_missing, ungrouped};
+use super::survey::{Survey, first_proof};
+use crate::error::{Message, Setting};
+use crate::io::read::options::Options;
 use crate::io::read::text::quoted;
 
 /// With fewer digits than this, a time with an exponent has lost its seconds.
 const LEAST_EXACT_DIGITS: usize = 10;
 
 pub(in crate::io) struct Times<'a> {
-    options: &'a Reader,
+    options: &'a Options,
     declared_unit: Option<EpochUnit>,
     survey: Survey<'a>,
-    guessed_unit: OnceLock<Result<EpochUnit, String>>,
+    guessed_unit: OnceLock<Result<EpochUnit, Message>>,
     order: OnceLock<Option<DateOrder>>,
 }
 
 impl<'a> Times<'a> {
     pub(in crate::io) fn new(
-        options: &'a Reader,
+        options: &'a Options,
         declared_unit: Option<EpochUnit>,
         survey: Survey<'a>,
     ) -> Self {
@@ -39,7 +42,7 @@ impl<'a> Times<'a> {
 
     /// `None` is a cell without a time.
     #[inline]
-    pub(in crate::io) fn parse(&self, cell: &str) -> Result<Option<Instant>, String> {
+    pub(in crate::io) fn parse(&self, cell: &str) -> Result<Option<Instant>, Message> {
         if let Some(count) = Count::parse(cell) {
             return self.count(count).map(Some);
         }
@@ -53,7 +56,7 @@ impl<'a> Times<'a> {
     }
 
     #[cold]
-    fn odd(&self, cell: &str, reason: String) -> Result<Option<Instant>, String> {
+    fn odd(&self, cell: &str, reason: Message) -> Result<Option<Instant>, Message> {
         if cell.trim() != cell {
             return self.parse(cell.trim());
         }
@@ -65,25 +68,23 @@ impl<'a> Times<'a> {
             digits.bytes().filter(u8::is_ascii_digit).count() < LEAST_EXACT_DIGITS
         };
         if self.declared_unit.is_none() && cell.split_once(['e', 'E']).is_some_and(is_rounded) {
-            return Err(format!(
-                "{} may have lost digits in a spreadsheet; --time-unit accepts it",
-                quoted(cell)
-            ));
+            let reason = format!("{} may have lost digits in a spreadsheet; ", quoted(cell));
+            return Err(Message::naming(reason, Setting::EpochUnit).and(" accepts it"));
         }
         self.count(count).map(Some)
     }
 
     #[inline]
-    fn count(&self, count: Count) -> Result<Instant, String> {
+    fn count(&self, count: Count) -> Result<Instant, Message> {
         if let Some(unit) = self.declared_unit {
-            return count.instant(unit);
+            return Ok(count.instant(unit)?);
         }
         let is_no_date = |cell: &str| count_of(cell).filter(|count| !count.spells_a_date());
         let all_spell_dates = || first_proof(self.survey, is_no_date).is_none();
         let guess = || first_proof(self.survey, count_of).unwrap_or(count).column_unit(all_spell_dates);
-        let unit = *self.guessed_unit.get_or_init(guess).as_ref().map_err(String::clone)?;
+        let unit = *self.guessed_unit.get_or_init(guess).as_ref().map_err(Message::clone)?;
         count.expect_unit(unit)?;
-        count.instant(unit)
+        Ok(count.instant(unit)?)
     }
 }
 

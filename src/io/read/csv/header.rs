@@ -3,11 +3,11 @@
 use csv::StringRecord;
 
 use super::records::{Piece, record_len};
-use crate::error::Result;
-use crate::io::Reader;
+use crate::error::{Message, Result, Setting};
 use crate::io::read::cells::{Times, is_date, is_quantity};
-use crate::io::read::file::Reading;
 use crate::io::read::layout::named_time;
+use crate::io::read::options::Options;
+use crate::io::read::reading::Reading;
 use crate::io::read::text::{line_at, lines, quoted};
 use crate::limits::MAX_LINE_BYTES;
 
@@ -67,15 +67,16 @@ impl Header {
                 || text[..header.start].trim().is_empty() && !first.contains('{')
         };
         let (_, header) = best.filter(is_table).ok_or_else(|| {
-            let start = quoted(first);
-            reading.refuse(format_args!(
-                "this is no known format, nor a table with a time column (--time-column names one); it starts with {start}"
-            ))
+            let reason = Message::naming(
+                "this is no known format, nor a table with a time column (",
+                Setting::TimeColumn,
+            );
+            reading.refuse(reason.and(format!(" names one); it starts with {}", quoted(first))))
         })?;
         let is_title = |line: &str| !line.starts_with('#') && !line.trim_matches('"').starts_with("sep=");
         if lines(&text[..header.start]).any(|(_, line)| is_title(line)) {
             let line = line_at(text.as_bytes(), header.start);
-            reading.note(format_args!("took line {line} as the header, and skipped what is above it"));
+            reading.note(format!("took line {line} as the header, and skipped what is above it"));
         }
         Ok(header)
     }
@@ -120,7 +121,7 @@ impl Header {
         })
     }
 
-    fn evidence(&self, text: &str, options: &Reader) -> Evidence {
+    fn evidence(&self, text: &str, options: &Options) -> Evidence {
         let below = &text[self.end..];
         let len = lines(below).nth(LOOKAHEAD_LINES).map_or(below.len(), |(offset, _)| offset);
         let time = named_time(&self.names.iter().map(String::as_str).collect::<Vec<_>>(), options);
@@ -151,7 +152,8 @@ impl Header {
     /// Shows `visit` each row until it returns true. Reading the rows will report any bad one.
     pub(super) fn visit_rows(&self, pieces: &[Piece<'_>], mut visit: impl FnMut(&StringRecord) -> bool) {
         for piece in pieces {
-            if piece.visit(|record| Ok(!self.is_filler(record) && visit(record))) != Ok(false) {
+            let visited = piece.visit(|record| Ok(!self.is_filler(record) && visit(record)));
+            if !matches!(visited, Ok(false)) {
                 break;
             }
         }

@@ -10,36 +10,36 @@ use self::header::Header;
 use self::records::Piece;
 use self::rows::Table;
 use super::cells::{BEFORE_1973_MS, DecimalMark, Numbers, Times, is_date, is_missing, is_quantity};
-use super::file::Reading;
-use super::in_order;
 use super::layout::{Kind, Layout, has_named_value};
+use super::parallel::in_order;
+use super::reading::Reading;
 use super::review::review;
-use crate::error::Result;
-use crate::series::SeriesSet;
+use super::text::line_at;
+use crate::error::{Message, Result, Setting};
 
 /// The rows that decide whether a column holds numbers.
 const SAMPLED_ROWS: usize = 1_000;
 
-pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<SeriesSet> {
+pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<()> {
     let header = Header::find(reading, text)?;
     reading.found(match header.separator {
         b',' => "CSV".to_owned(),
         b'\t' => "TSV".to_owned(),
         other => format!("CSV separated by {:?}", char::from(other)),
     });
-    let mut tables = Vec::new();
     let mut next = Some(header);
     while let Some(header) = next {
         next = header.of_next_table(text);
         let end = next.as_ref().map_or(text.len(), |next| next.start);
-        tables.push(read_table(reading, &header, text, end)?);
+        read_table(reading, &header, text, end)?;
     }
-    SeriesSet::merge(&tables)
+    Ok(())
 }
 
 /// Reads the rows of `text` from `header` up to the offset `end`.
-fn read_table(reading: &mut Reading<'_>, header: &Header, text: &str, end: usize) -> Result<SeriesSet> {
-    let (pager, bytes_each) = (reading.pager.clone(), reading.piece_bytes().unwrap_or(records::PIECE_BYTES));
+fn read_table(reading: &mut Reading<'_>, header: &Header, text: &str, end: usize) -> Result<()> {
+    let pager = reading.pager.clone();
+    let bytes_each = reading.piece_bytes.min(records::PIECE_BYTES);
     let mut pieces = records::pieces(&text[..end], header.end, header.separator, bytes_each, &pager);
     for piece in &mut pieces {
         piece.may_have_escapes = header.is_victoria_metrics();
@@ -62,33 +62,35 @@ fn read_table(reading: &mut Reading<'_>, header: &Header, text: &str, end: usize
         times: Times::new(reading.options, layout.epoch_unit, &survey_times),
         numbers: Numbers::new(reading.options.decimal_mark, usual_mark, &survey_values),
     };
-    let parts = in_order(pieces.par_iter().map(|piece| {
+    let outcomes = in_order(pieces.par_iter().enumerate().map(|(nth, piece)| -> Result<_> {
         let rows = table.read(piece).map_err(|(line, reason)| {
-            reading.refuse_line(super::text::line_at(text.as_bytes(), piece.offset) + line, reason)
+            reading.refuse_line(line_at(text.as_bytes(), piece.offset) + line, reason)
         })?;
         reading.advance(piece.len(), text.len());
-        let series = rows.sink.builder.build()?;
-        // The last piece stays, for the notes below to judge by.
-        let is_last = piece.offset + piece.len() == end;
-        if is_last { Ok(series) } else { reading.pass_on(piece.offset, series) }
-            .map(|kept| (kept, rows.timeless))
+        let series = rows.samples.build()?;
+        // The last piece is read beside the others, but must be written after them.
+        if nth + 1 == pieces.len() {
+            return Ok((rows.timeless, Some((piece.offset, series))));
+        }
+        reading.write(piece.offset, series)?;
+        Ok((rows.timeless, None))
     }))?;
+    let timeless: usize = outcomes.iter().map(|(timeless, _)| timeless).sum();
+    // A header without rows has no piece, and leaves nothing to review.
+    let Some((offset, last_piece)) = outcomes.into_iter().find_map(|(_, last)| last) else { return Ok(()) };
+    let series = reading.write_last(offset, last_piece)?;
 
-    let (sets, timeless): (Vec<_>, Vec<usize>) = parts.into_iter().unzip();
-    let (series, timeless) = (SeriesSet::merge(&sets)?, timeless.iter().sum::<usize>());
     if timeless > 0 {
-        reading.note(format_args!("skipped {timeless} rows that have no time"));
+        reading.note(format!("skipped {timeless} rows that have no time"));
     }
     if table.times.has_guessed() {
         reading.doubt_epochs(&series, BEFORE_1973_MS);
     }
     if table.numbers.has_assumed_a_comma() {
-        reading.note(
-            "read the comma in numbers such as 1,250 as a decimal mark; for thousands, use --decimal point",
-        );
+        let note = "read the comma in numbers such as 1,250 as a decimal mark; for thousands, use ";
+        reading.note(Message::suggesting(note, Setting::DecimalMark, DecimalMark::Point));
     }
-    review(reading, &layout, &series)?;
-    Ok(series)
+    review(reading, &layout, &series)
 }
 
 /// What most cells of each column are, so that one bad cell is refused and does not change a role.

@@ -4,10 +4,12 @@ use std::borrow::Cow;
 
 use csv::{ReaderBuilder, StringRecord};
 
+use crate::error::Message;
 use crate::io::read::mapping::Pager;
 use crate::io::read::text::{line_at, line_end, quoted};
 use crate::limits::MAX_LINE_BYTES;
 
+/// The most text that one thread reads at a time, however much the sink would take.
 pub(super) const PIECE_BYTES: usize = 8 << 20;
 
 /// Whole records.
@@ -21,7 +23,7 @@ pub(super) struct Piece<'a> {
 }
 
 /// The lines before a refused record in its piece, and the reason.
-pub(super) type Refusal = (usize, String);
+pub(super) type Refusal = (usize, Message);
 
 /// Cuts `text`, from `offset` on, at line ends that no quotes enclose.
 pub(super) fn pieces<'a>(
@@ -91,7 +93,7 @@ impl<'a> Piece<'a> {
     /// Shows `visit` each record until it returns true, and says whether it did.
     pub(super) fn visit(
         &self,
-        mut visit: impl FnMut(&StringRecord) -> Result<bool, String>,
+        mut visit: impl FnMut(&StringRecord) -> Result<bool, Message>,
     ) -> Result<bool, Refusal> {
         // A piece is longer than this only if its last record is too long.
         let whole_records =
@@ -106,27 +108,31 @@ impl<'a> Piece<'a> {
         let has_backslashes = memchr::memchr(b'\\', &text).is_some();
         loop {
             let start = reader.position().byte() as usize;
-            let refusal = |reason: String| {
+            let refusal = |reason: Message| {
                 let blank = text[start..].iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
                 (line_at(&text, start + blank) - 1, reason)
             };
-            if !reader.read_record(&mut record).map_err(|error| refusal(error.to_string()))? && !is_cut {
+            if !reader.read_record(&mut record).map_err(|error| refusal(error.to_string().into()))? && !is_cut
+            {
                 self.pager.iter().for_each(|pager| pager.release(self.text));
                 return Ok(false);
             }
             let end = reader.position().byte() as usize;
             let is_open = || records_len(&text[start..], usize::MAX, &[self.separator], *b"\n\r").1;
             if end == text.len() && is_open() && record.as_slice().contains(['\n', '\r']) {
-                return Err(refusal("a quote is not closed".to_owned()));
+                return Err(refusal("a quote is not closed".into()));
             }
             if end - start > MAX_LINE_BYTES || (is_cut && end == text.len()) {
-                return Err(refusal(format!("the row is longer than the limit of {MAX_LINE_BYTES} bytes")));
+                return Err(refusal(
+                    format!("the row is longer than the limit of {MAX_LINE_BYTES} bytes").into(),
+                ));
             }
             if has_backslashes && let Some(cell) = self.cell_with_escapes(&text[start..end], &record) {
-                return Err(refusal(format!(
+                let reason = format!(
                     "the cell {} seems to have backslash escapes, which CSV does not; export JSON lines instead",
                     quoted(cell)
-                )));
+                );
+                return Err(refusal(reason.into()));
             }
             if visit(&record).map_err(refusal)? {
                 return Ok(true);

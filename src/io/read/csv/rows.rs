@@ -5,10 +5,11 @@ use hashbrown::HashMap;
 
 use super::header::Header;
 use super::records::{Piece, Refusal};
+use crate::error::Message;
 use crate::io::formula;
 use crate::io::read::cells::{Numbers, Times};
 use crate::io::read::layout::Layout;
-use crate::io::read::sink::Sink;
+use crate::io::read::piece::PieceBuilder;
 use crate::io::read::text::quoted;
 use crate::series::SeriesId;
 
@@ -22,7 +23,7 @@ pub(super) struct Table<'a> {
 
 /// The samples of one piece.
 pub(super) struct Rows {
-    pub(super) sink: Sink,
+    pub(super) samples: PieceBuilder,
     pub(super) timeless: usize,
     /// For each set of label cells, a series per column of values.
     series: Vec<SeriesId>,
@@ -33,8 +34,13 @@ pub(super) struct Rows {
 
 impl Table<'_> {
     pub(super) fn read(&self, piece: &Piece<'_>) -> Result<Rows, Refusal> {
-        let (timeless, series, known, key) = Default::default();
-        let mut rows = Rows { sink: Sink::new(), timeless, series, known, key };
+        let mut rows = Rows {
+            samples: PieceBuilder::new(piece.offset),
+            timeless: 0,
+            series: Vec::new(),
+            known: HashMap::new(),
+            key: Vec::new(),
+        };
         piece.visit(|record| match self.read_row(record, &mut rows) {
             Err(reason) if !self.header.is_filler(record) => Err(reason),
             _ => Ok(false),
@@ -43,17 +49,18 @@ impl Table<'_> {
     }
 
     #[inline]
-    fn read_row(&self, record: &StringRecord, rows: &mut Rows) -> Result<(), String> {
+    fn read_row(&self, record: &StringRecord, rows: &mut Rows) -> Result<(), Message> {
         let Header { names, width, .. } = self.header;
         if record.len() != names.len() {
             let has_extra = record.iter().skip(names.len()).any(|cell| !cell.is_empty());
             if record.len() < *width || has_extra {
-                return Err(format!("the row has {} cells, and the header {width}", record.len()));
+                return Err(format!("the row has {} cells, and the header {width}", record.len()).into());
             }
         }
         let cell = |column: usize| record.get(column).unwrap_or_default();
-        let in_column =
-            |column: usize, reason: String| format!("column {}: {reason}", quoted(&names[column]));
+        let in_column = |column: usize, reason: Message| {
+            Message::from(format!("column {}: ", quoted(&names[column]))).and(reason)
+        };
         let time =
             self.times.parse(cell(self.layout.time)).map_err(|reason| in_column(self.layout.time, reason))?;
         let Some(time) = time else {
@@ -66,7 +73,7 @@ impl Table<'_> {
             if let Some(value) =
                 self.numbers.parse(cell(column)).map_err(|reason| in_column(column, reason))?
             {
-                rows.sink.push(series, time, value)?;
+                rows.samples.push(series, time, value)?;
             }
         }
         Ok(())
@@ -93,7 +100,7 @@ impl Table<'_> {
         for (_, constants) in &self.layout.values {
             let labels = cells.clone().map(|(name, cell)| (name, formula::unguarded(cell)));
             let labels = labels.chain(constants.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-            rows.series.push(rows.sink.builder.series(labels).map_err(|error| error.to_string())?);
+            rows.series.push(rows.samples.series(labels)?);
         }
         rows.known.insert(rows.key.clone(), first);
         Ok(first)

@@ -1,0 +1,36 @@
+//! What PromQL's edge formulas read of a window, wherever its samples are kept.
+
+use super::Extent;
+use crate::simd::Floats;
+
+/// A sample at an end of a window.
+#[derive(Clone, Copy)]
+pub(crate) enum End {
+    First,
+    SecondLast,
+    Last,
+}
+
+/// The ends of one window in each lane of `V`: four windows of raw samples, or the one of a summary.
+///
+/// A sample that a window does not hold reads as junk, which a formula masks with [`holds`](Self::holds).
+/// Implementations inline every method, so that a formula loads only what it uses.
+pub(crate) trait WindowEnds<V: Floats> {
+    /// How many samples the window holds.
+    fn count(&self) -> V;
+
+    /// The mask of the windows with at least `samples` samples.
+    fn holds(&self, samples: u32) -> V;
+
+    /// The value of a sample.
+    fn value_of(&self, sample: End) -> V;
+
+    /// The time of a sample, in seconds since the epoch.
+    fn timestamp_of(&self, sample: End) -> V;
+
+    /// The seconds from the second last sample to the last.
+    fn last_gap(&self) -> V;
+
+    /// How much of the window its samples cover.
+    fn extent(&self) -> Extent<V>;
+}

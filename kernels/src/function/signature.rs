@@ -1,0 +1,125 @@
+//! What the function table says about one function.
+
+use super::Function;
+
+/// How much of a window a function needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Class {
+    /// The samples at and next to its ends.
+    Edge,
+    /// A small state, merged from panes.
+    Mergeable,
+    /// All its values.
+    Holistic,
+    /// As one of the others, but it gives several series for one.
+    MultiOutput,
+}
+
+/// One argument of a function, as a query writes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Argument {
+    /// The series to roll up.
+    Series,
+    /// A number, which may differ from point to point.
+    Scalar,
+    /// One or more numbers.
+    Scalars,
+    /// The name of the label that tells the outputs apart.
+    Label,
+    /// Optionally, the one output to give.
+    Output,
+    /// The names of other rollup functions.
+    Functions,
+}
+
+/// What a point costs, beyond reading each sample once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cost {
+    /// Nothing that grows with the window.
+    Constant,
+    /// Each sample is sorted among those of a few windows.
+    Logarithmic,
+    /// The window is read again at each point.
+    Linear,
+}
+
+/// **K**eeps the metric name.
+pub(super) const K: u8 = 1;
+/// **L**ooks five minutes further back.
+pub(super) const L: u8 = 2;
+/// **R**emoves counter resets first.
+pub(super) const R: u8 = 4;
+/// **A**djusts a missing window to the series' gap limit.
+pub(super) const A: u8 = 8;
+/// **S**ees staleness markers.
+pub(super) const S: u8 = 16;
+
+/// A row of the function table.
+#[derive(Debug)]
+pub struct Signature {
+    pub(super) function: Function,
+    pub(super) class: Class,
+    pub(super) cost: Cost,
+    pub(super) arguments: &'static [Argument],
+    pub(super) flags: u8,
+}
+
+impl Signature {
+    /// The function described.
+    pub const fn function(&self) -> Function {
+        self.function
+    }
+
+    /// How much of a window it needs.
+    pub const fn class(&self) -> Class {
+        self.class
+    }
+
+    /// What a point costs.
+    pub const fn cost(&self) -> Cost {
+        self.cost
+    }
+
+    /// Its arguments, in the order of a query.
+    pub const fn arguments(&self) -> &'static [Argument] {
+        self.arguments
+    }
+
+    /// Whether results keep `__name__`.
+    pub const fn keeps_name(&self) -> bool {
+        self.flags & K != 0
+    }
+
+    /// The label that tells a multi-output function's series apart, unless the query names it.
+    pub const fn output_label(&self) -> Option<&'static str> {
+        match (self.class, self.function, self.arguments) {
+            (_, _, [Argument::Label, ..]) => None,
+            (_, Function::HistogramOverTime, _) => Some("vmrange"),
+            (Class::MultiOutput, ..) => Some("rollup"),
+            _ => None,
+        }
+    }
+
+    /// MetricsQL: whether five more minutes of samples are visible.
+    pub(crate) const fn looks_further_back(&self) -> bool {
+        self.flags & L != 0
+    }
+
+    /// MetricsQL: whether counter resets are removed first.
+    pub(crate) const fn removes_resets(&self) -> bool {
+        self.flags & R != 0
+    }
+
+    /// MetricsQL: whether a window that was left out grows to the series' gap limit.
+    pub(crate) const fn widens_window(&self) -> bool {
+        self.flags & A != 0
+    }
+
+    /// Whether staleness markers are samples to it.
+    pub(crate) const fn sees_markers(&self) -> bool {
+        self.flags & S != 0
+    }
+}

@@ -1,0 +1,22 @@
+//! The rules that every built-in state has.
+
+use crate::pane::runs::{Runs, Sample};
+use crate::simd::{Floats, Lanes, inlined};
+
+/// How a state of `N` numbers is built and merged. `self` holds its parameters.
+pub(crate) trait LaneState<const N: usize>: Copy {
+    /// Whether it reads [`Sample::time`].
+    const TIMED: bool = false;
+
+    fn empty<V: Floats>() -> [V; N];
+
+    fn push<V: Floats>(self, state: [V; N], sample: Sample<V>) -> [V; N];
+
+    fn merge<V: Floats>(self, earlier: [V; N], later: [V; N]) -> [V; N];
+
+    /// The states of four short runs.
+    #[inline(always)]
+    fn build<V: Lanes>(self, runs: Runs<'_>) -> [V; N] {
+        runs.fold(Self::TIMED, Self::empty(), inlined!(|state, sample| self.push(state, sample)))
+    }
+}

@@ -1,0 +1,82 @@
+//! From settings to a rollup that has been checked.
+
+use super::settings::aggregated_function;
+use super::{Modifier, RollupBuilder};
+use crate::error::{Error, Result, expect_len, expect_positive};
+use crate::function::{Argument, CANDLE, Dialect, Function, SUMMARY, Signature};
+use crate::rollup::{Frame, Rollup};
+
+impl RollupBuilder {
+    /// Checks the settings against the function table and the range of 64-bit time.
+    pub fn build(self) -> Result<Rollup> {
+        let signature =
+            self.dialect.signature(self.function).ok_or(self.unsupported("is not in this dialect"))?;
+        self.grid.expect_few_points()?;
+        self.check_window()?;
+        self.check_modifier()?;
+        self.check_parameters(signature)?;
+        self.check_outputs(signature)?;
+        let (frame, reach) = Frame::new(&self, signature).ok_or(Error::TimeOverflow)?;
+        let removes_resets = signature.removes_resets()
+            || self.aggregated_functions().any(|(_, inner)| inner.removes_resets());
+        Ok(Rollup { settings: self, signature, frame, reach, removes_resets })
+    }
+
+    fn check_window(&self) -> Result<()> {
+        expect_positive("lookback", self.lookback_or_default())?;
+        let is_instant = matches!(self.function, Function::InstantSelector | Function::Timestamp);
+        match (self.dialect, self.window) {
+            (Dialect::MetricsQl, _) if self.lookback.is_some() => {
+                Err(self.unsupported("takes no lookback in MetricsQL"))
+            }
+            (Dialect::PromQl, Some(_)) if is_instant => Err(self.unsupported("takes no window")),
+            (Dialect::PromQl, None) if !is_instant => Err(self.unsupported("needs a window")),
+            (_, Some(window)) => expect_positive("window", window).map(drop),
+            (_, None) => Ok(()),
+        }
+    }
+
+    fn check_modifier(&self) -> Result<()> {
+        use Function::{Changes, Delta, Increase, InstantSelector, Rate, Resets};
+        match (self.dialect, self.modifier, self.function) {
+            (_, None, _)
+            | (Dialect::PromQl, Some(Modifier::Anchored), Rate | Increase | Delta | Changes | Resets)
+            | (Dialect::PromQl, Some(Modifier::Smoothed), Rate | Increase | Delta | InstantSelector) => {
+                Ok(())
+            }
+            (_, Some(Modifier::Anchored), _) => Err(self.unsupported("does not accept an anchored selector")),
+            (_, Some(Modifier::Smoothed), _) => Err(self.unsupported("does not accept a smoothed selector")),
+        }
+    }
+
+    fn check_parameters(&self, signature: &Signature) -> Result<()> {
+        let arguments = signature.arguments();
+        let expected = match arguments.contains(&Argument::Scalars) {
+            true => self.parameters.len().max(1),
+            false => arguments.iter().filter(|&&argument| argument == Argument::Scalar).count(),
+        };
+        expect_len("parameters", expected, self.parameters.len())?;
+        self.parameters.iter().try_for_each(|parameter| parameter.check_len(self.grid.points()))
+    }
+
+    fn check_outputs(&self, signature: &Signature) -> Result<()> {
+        let arguments = signature.arguments();
+        let reason = if arguments.contains(&Argument::Functions) {
+            let all_known = self.outputs.iter().all(|name| aggregated_function(name).is_some());
+            (self.outputs.is_empty() || !all_known)
+                .then_some("takes the names of rollup functions that have no parameter")
+        } else if arguments.contains(&Argument::Output) {
+            let (known, reason) = match self.function {
+                Function::RollupCandlestick => {
+                    (&CANDLE[..], "gives only \"open\", \"close\", \"low\" and \"high\"")
+                }
+                _ => (&SUMMARY[..], "gives only \"min\", \"max\" and \"avg\""),
+            };
+            let is_known = |name: &String| known.iter().any(|(known, _)| known == name);
+            (self.outputs.len() > 1 || !self.outputs.iter().all(is_known)).then_some(reason)
+        } else {
+            (!self.outputs.is_empty()).then_some("has no outputs to choose from")
+        };
+        reason.map_or(Ok(()), |reason| Err(self.unsupported(reason)))
+    }
+}

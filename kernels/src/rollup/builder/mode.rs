@@ -1,0 +1,21 @@
+//! The settings that choose among the rules of a dialect.
+
+/// How MetricsQL, whose answers depend on the query's range, treats a grid. PromQL ignores it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Mode {
+    /// As VictoriaMetrics's range query.
+    #[default]
+    Range,
+    /// Each point as its instant query with a step of five minutes, which is how rules are
+    /// evaluated. No point depends on the rest of the grid.
+    PerPoint,
+}
+
+crate::named_enum! {
+    /// PromQL's extended range selectors.
+    pub enum Modifier {
+        Anchored = "anchored",
+        Smoothed = "smoothed",
+    }
+}

@@ -1,0 +1,89 @@
+//! Calls of functions and aggregations, whose names are looked up in their tables.
+
+use windrow_kernels::{Dialect, Function};
+
+use super::parser::Parser;
+use super::tree::{Callee, Expression, Id};
+use super::unsupported::{NATIVE_HISTOGRAM_FUNCTIONS, is_lacking, lists};
+use crate::error::{Error, Result};
+use crate::labels::Grouping;
+use crate::plan::{Aggregation, Transform};
+
+/// The functions that a query in `dialect` can call. PromQL's `timestamp` is in both tables, and
+/// the transform comes first.
+fn callees(dialect: Dialect) -> impl Iterator<Item = Callee> {
+    let transforms = Transform::all().filter(move |transform| transform.row().dialects.contains(dialect));
+    let rollups =
+        dialect.functions().iter().filter(|signature| signature.function() != Function::InstantSelector);
+    transforms.map(Callee::Transform).chain(rollups.map(Callee::Rollup))
+}
+
+impl Parser<'_> {
+    pub(super) fn aggregation_named(&self, word: &str) -> Option<Aggregation> {
+        Aggregation::from_name(&word.to_ascii_lowercase())
+            .filter(|function| function.row().dialects.contains(self.dialect))
+    }
+
+    pub(super) fn aggregate(&mut self, function: Aggregation) -> Result<Expression> {
+        self.advance();
+        let mut grouping = self.grouping(["by", "without"])?;
+        let arguments = self.arguments()?;
+        if grouping.is_none() {
+            grouping = self.grouping(["by", "without"])?;
+        }
+        if !self.is_promql() && self.is_ahead(0, "limit") {
+            return Err(self.query.error(&self.here(), "`limit` is not supported"));
+        }
+        Ok(Expression::Aggregate { function, grouping: grouping.unwrap_or(Grouping::all()), arguments })
+    }
+
+    pub(super) fn call(&mut self, written: &str) -> Result<Expression> {
+        let lowercase = written.to_ascii_lowercase();
+        let ignores_case = !self.is_promql() || matches!(&*lowercase, "start" | "end" | "step" | "range");
+        let name = if ignores_case { &lowercase } else { written };
+        let callee = callees(self.dialect)
+            .find(|known| known.name() == name)
+            .ok_or_else(|| self.unknown_function(name))?;
+        self.advance();
+        Ok(Expression::Call { callee, arguments: self.arguments()? })
+    }
+
+    fn arguments(&mut self) -> Result<Vec<Id>> {
+        self.expect("(")?;
+        self.list(")", |parser| {
+            let argument = parser.expression(0)?;
+            let is_trailing = parser.is_promql() && parser.is_ahead(0, ",") && parser.is_ahead(1, ")");
+            if is_trailing { Err(parser.unexpected("`)`")) } else { Ok(argument) }
+        })
+    }
+
+    fn unknown_function(&self, name: &str) -> Error {
+        let (this, other) =
+            if self.is_promql() { ("PromQL", Dialect::MetricsQl) } else { ("MetricsQL", Dialect::PromQl) };
+        let aggregations =
+            Aggregation::ALL.iter().filter(|function| function.row().dialects.contains(self.dialect));
+        let known =
+            callees(self.dialect).map(Callee::name).chain(aggregations.map(|function| function.name()));
+        let message = if self.is_promql() && lists(NATIVE_HISTOGRAM_FUNCTIONS, name) {
+            format!("{name} is not supported: it needs native histograms")
+        } else if is_lacking(self.dialect, name) {
+            format!("{name} is not supported")
+        } else if callees(other).any(|known| known.name() == name) || Aggregation::from_name(name).is_some() {
+            format!("{name} is not supported in {this}, but it is in the {} dialect", other.name())
+        } else if is_lacking(other, name) {
+            format!(
+                "{name} is not supported: it belongs to the {} dialect, of which windrow lacks it",
+                other.name()
+            )
+        } else {
+            let hint =
+                crate::spelling::nearest(name, known).first().map(|near| format!("; did you mean {near}?"));
+            format!(
+                "unknown function {}{}",
+                name.chars().take(80).collect::<String>(),
+                hint.unwrap_or_default()
+            )
+        };
+        self.query.error(&self.here(), message)
+    }
+}

@@ -1,0 +1,18 @@
+//! From query text to a syntax tree, in both dialects. Nothing here knows the type of an expression.
+//!
+//! The parser recurses only into what is nested, so a long chain of operators costs no stack.
+
+mod call;
+mod duration;
+mod grammar;
+mod lexer;
+mod operator;
+mod parser;
+mod query_text;
+mod selector;
+mod tree;
+mod unsupported;
+
+pub(super) use grammar::parse;
+pub(super) use query_text::QueryText;
+pub(super) use tree::{Brackets, Callee, Expression, Filter, Id, Infix, OperatorModifiers, Postfix, Tree};

@@ -1,0 +1,76 @@
+//! What can be done to one operand: a sign, parentheses and `keep_metric_names`. Also durations as numbers.
+
+use super::term::{Form, Term};
+use super::translator::Translator;
+use crate::error::{Result, Span};
+use crate::plan::{Binary, Clock, Float, Kind, Matching, Math, Op, Operator, Rollup, Selection, Transform};
+
+impl Translator<'_> {
+    pub(super) fn signed(&mut self, operand: Term, negates: bool, span: &Span) -> Result<Form> {
+        let is_number = operand.is_number();
+        let input = self.node(operand)?;
+        let op = match self.constant(input) {
+            _ if !negates => return Ok(Form::result(input, is_number)),
+            Some(number) if !self.is_promql() => Op::Number(Float(0.0 - number)),
+            Some(number) => Op::Number(Float(-number)),
+            None if self.is_promql() => {
+                Op::Map { function: Math::Negate, input, parameters: Vec::new(), keep_name: false }
+            }
+            None => Op::Binary(Binary::new(
+                Operator::Subtract,
+                self.number(span, 0.0)?,
+                input,
+                Matching::default(),
+            )),
+        };
+        Ok(Form::result(self.add(span, op)?, is_number))
+    }
+
+    pub(super) fn duration_in_seconds(&mut self, span: &Span, ms: f64, steps: f64) -> Result<usize> {
+        if steps == 0.0 {
+            return self.number(span, ms / 1e3);
+        }
+        let (steps, step) = (self.number(span, steps)?, self.add(span, Op::Clock(Clock::Step))?);
+        let stepped =
+            self.add(span, Op::Binary(Binary::new(Operator::Multiply, steps, step, Matching::default())))?;
+        let fixed = self.number(span, ms / 1e3)?;
+        self.add(span, Op::Binary(Binary::new(Operator::Add, stepped, fixed, Matching::default())))
+    }
+
+    pub(super) fn parenthesised(&self, mut inner: Term) -> Form {
+        if let Form::Selected(selected) = &mut inner.form {
+            // To MetricsQL, a bare selector in parentheses is still one.
+            selected.is_closed =
+                self.is_promql() || selected.selection != Selection::default() || selected.has_brackets;
+        }
+        inner.form
+    }
+
+    pub(super) fn list(&self, items: Vec<Term>) -> Result<Form> {
+        if let Some(first) = items.first().filter(|first| !matches!(first.form, Form::Text(_))) {
+            return Err(self.query.error(&first.span, "a union of series is not supported"));
+        }
+        items.into_iter().map(|term| self.text(term)).collect::<Result<_>>().map(Form::Texts)
+    }
+
+    pub(super) fn keep_metric_names(&mut self, term: Term) -> Result<Form> {
+        let span = term.span.clone();
+        let node = self.node(term)?;
+        let mut op = self.builder.nodes[node].op.clone();
+        let keeps_already = Transform::of(&op)
+            .is_some_and(|transform| transform.row().keeps_name.contains(self.builder.dialect));
+        match &mut op {
+            _ if self.builder.kinds[node] == Kind::Scalar => {}
+            Op::Rollup(Rollup { keep_name, .. })
+            | Op::Binary(Binary { keep_name, .. })
+            | Op::Map { keep_name, .. } => {
+                *keep_name = true;
+            }
+            // Its result has no name to keep.
+            Op::Absent { .. } => {}
+            _ if keeps_already => {}
+            _ => return Err(self.query.error(&span, "keep_metric_names is not supported here")),
+        }
+        self.add(&span, op).map(Form::Node)
+    }
+}

@@ -1,0 +1,27 @@
+//! The translator's way into the plan.
+
+use windrow_kernels::Dialect;
+
+use crate::compile::syntax::QueryText;
+use crate::error::{Result, Span};
+use crate::plan::{Float, Op, PlanBuilder};
+
+pub(super) struct Translator<'a> {
+    pub(super) query: QueryText<'a>,
+    pub(super) builder: &'a mut PlanBuilder,
+}
+
+impl Translator<'_> {
+    pub(super) fn is_promql(&self) -> bool {
+        self.builder.dialect == Dialect::PromQl
+    }
+
+    /// Adds a node for the text at `span`.
+    pub(super) fn add(&mut self, span: &Span, op: Op) -> Result<usize> {
+        self.query.locate(span, self.builder.add(op))
+    }
+
+    pub(super) fn number(&mut self, span: &Span, value: f64) -> Result<usize> {
+        self.add(span, Op::Number(Float(value)))
+    }
+}

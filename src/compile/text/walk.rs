@@ -1,0 +1,85 @@
+//! Going through a syntax tree, operands first.
+
+use super::arguments::Arguments;
+use super::term::{Form, Term};
+use super::translator::Translator;
+use crate::compile::syntax::{Expression, Id, OperatorModifiers, Tree};
+use crate::error::{Result, Span};
+use crate::plan::{Float, Matching};
+
+/// The translation of each expression so far, until the expression that it is an operand of takes it.
+#[derive(Default)]
+struct Terms(Vec<Option<Term>>);
+
+impl Terms {
+    fn take(&mut self, id: Id) -> Term {
+        self.0[id.0].take().expect("an expression is the operand of one other, which comes later")
+    }
+
+    fn take_all(&mut self, ids: Vec<Id>) -> Vec<Term> {
+        ids.into_iter().map(|id| self.take(id)).collect()
+    }
+}
+
+impl Translator<'_> {
+    /// The node that answers a query.
+    pub(super) fn translate(&mut self, tree: Tree) -> Result<usize> {
+        let root = Id(tree.len() - 1);
+        let mut terms = Terms::default();
+        for (expression, span) in tree {
+            let form = self.form_of(expression, &span, &mut terms)?;
+            terms.0.push(Some(Term { form, span }));
+        }
+        self.node(terms.take(root))
+    }
+
+    fn form_of(&mut self, expression: Expression, span: &Span, terms: &mut Terms) -> Result<Form> {
+        match expression {
+            Expression::Number(value) => self.number(span, value).map(Form::Number),
+            Expression::Duration { ms, steps } => self.duration_in_seconds(span, ms, steps).map(Form::Node),
+            Expression::Text(text) => Ok(Form::Text(text)),
+            Expression::Selector(filters) => self.selector(filters, span).map(Form::Selected),
+            Expression::Parenthesised(inner) => Ok(self.parenthesised(terms.take(inner))),
+            Expression::List(items) => self.list(terms.take_all(items)),
+            Expression::Signed { negates, operand } => self.signed(terms.take(operand), negates, span),
+            Expression::Binary { infix, modifiers, left, right } => {
+                let returns_bool = modifiers.returns_bool;
+                let matching = self.matching(*modifiers, terms)?;
+                self.combine(infix, returns_bool, matching, terms.take(left), terms.take(right))
+            }
+            Expression::Call { callee, arguments } => {
+                self.call(callee, Arguments::new(callee.name(), span, terms.take_all(arguments)))
+            }
+            Expression::Aggregate { function, grouping, arguments } => self.aggregate(
+                function,
+                grouping,
+                Arguments::new(function.name(), span, terms.take_all(arguments)),
+            ),
+            Expression::KeepNames(operand) => self.keep_metric_names(terms.take(operand)),
+            Expression::Brackets(operand, brackets) => {
+                self.brackets(terms.take(operand), brackets).map(Form::Selected)
+            }
+            Expression::Postfix(operand, postfix, keyword) => {
+                self.postfix(terms.take(operand), postfix, &keyword).map(Form::Selected)
+            }
+        }
+    }
+
+    /// How an operator matches series, with its fill values put in.
+    fn matching(&mut self, modifiers: OperatorModifiers, terms: &mut Terms) -> Result<Matching> {
+        let mut matching = modifiers.matching;
+        for fill in modifiers.fills {
+            let term = terms.take(fill.value);
+            let span = term.span.clone();
+            let node = self.node(term)?;
+            let value = self.constant(node).ok_or_else(|| self.query.error(&span, "expected a number"))?;
+            if fill.left {
+                matching.fill_left = Some(Float(value));
+            }
+            if fill.right {
+                matching.fill_right = Some(Float(value));
+            }
+        }
+        Ok(matching)
+    }
+}

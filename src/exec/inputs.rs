@@ -1,0 +1,45 @@
+//! What a run asks of its caller.
+
+use windrow_kernels::Grid;
+
+use super::context::Context;
+use super::read::{Finishers, Scanner};
+use crate::error::Result;
+use crate::plan::lower::Stored;
+use crate::series::Matrix;
+
+/// Where a run gets series, and results that it need not compute.
+#[derive(Clone, Copy)]
+pub(crate) struct Inputs<'a> {
+    pub(super) scanner: &'a dyn Scanner,
+    pub(super) stored: Option<&'a dyn StoredSteps>,
+}
+
+impl<'a> Inputs<'a> {
+    pub(crate) fn new(scanner: &'a dyn Scanner) -> Self {
+        Self { scanner, stored: None }
+    }
+
+    pub(crate) fn with_stored(self, stored: &'a dyn StoredSteps) -> Self {
+        Self { stored: Some(stored), ..self }
+    }
+}
+
+/// Results and states that the caller keeps for some nodes.
+pub(crate) trait StoredSteps: Sync {
+    /// What is stored for a node. Stored results are those of instant queries, so they may be
+    /// offered only if the node `takes_results`.
+    fn stored(&self, node: usize, takes_results: bool) -> Option<Stored>;
+
+    /// The results of a node that has [`Stored::Results`]. `compute` gives those that are missing.
+    fn results(
+        &self,
+        context: Context<'_>,
+        node: usize,
+        grid: Grid,
+        compute: &dyn Fn(Grid) -> Result<Matrix>,
+    ) -> Result<Matrix>;
+
+    /// Gives `finishers` every series of a node that has [`Stored::States`].
+    fn add_states(&self, context: Context<'_>, node: usize, finishers: &mut Finishers) -> Result<()>;
+}

@@ -1,0 +1,79 @@
+//! Which operator computes each node.
+
+use std::sync::Arc;
+
+use windrow_kernels::{Dialect, Grid};
+
+use super::step::StepContext;
+use super::{aggregate, binary, histogram, labels, set, sort, values};
+use crate::error::{Error, Result};
+use crate::exec::context::Context;
+use crate::exec::fold::Fold;
+use crate::plan::{Kind, Op, Plan};
+use crate::series::Matrix;
+
+/// The result of the node at `position`, given those of its inputs.
+pub(crate) fn compute(
+    context: Context<'_>,
+    position: usize,
+    grid: Grid,
+    inputs: Vec<Arc<Matrix>>,
+) -> Result<Matrix> {
+    let node = &context.plan.nodes[position];
+    let step = StepContext { context, dialect: node.dialect, grid };
+    let mut inputs = inputs.into_iter();
+    let Some(input) = inputs.next() else {
+        return values::scalar(step, &node.op);
+    };
+    let rest: Vec<Arc<Matrix>> = inputs.collect();
+    let others: Vec<&Matrix> = rest.iter().map(Arc::as_ref).collect();
+    let mut result = match &node.op {
+        Op::Relabel { label, with, .. } => return labels::relabel(step, context.own(input)?, label, with),
+        Op::Sort { by, descending, .. } => return Ok(sort::sort(step, context.own(input)?, by, *descending)),
+        Op::ToVector { .. } => return context.own(input),
+        Op::Aggregate(aggregate) => match Fold::new(&node.op, node.dialect, grid) {
+            Some(fold) => fold.matrix(context, &input),
+            None => aggregate::aggregate(step, aggregate, &input, others.first().copied()),
+        },
+        Op::Binary(binary) => binary::binary(step, binary, &input, others[0]),
+        Op::Set { operator, matching, .. } => set::set(step, *operator, matching, &input, others[0]),
+        Op::Map { function, keep_name, .. } => values::map(step, *function, *keep_name, &input, &others),
+        Op::Histogram(histogram) => histogram::histogram(step, histogram, &input, &others),
+        Op::Absent { labels, .. } => values::absent(step, labels, &input),
+        Op::Timestamp { .. } => values::timestamp(step, &input),
+        Op::ToScalar { exactly_one: true, .. } if input.len() != 1 => {
+            Err(Error::Value(format!("an argument must be a number, but has {} series", input.len())))
+        }
+        Op::ToScalar { .. } => values::to_scalar(step, &input),
+        Op::Scan { .. }
+        | Op::Stored { .. }
+        | Op::Number(_)
+        | Op::Clock(_)
+        | Op::Rollup(_)
+        | Op::Panes { .. }
+        | Op::Segment { .. }
+        | Op::Finish(_) => Err(Error::plan(node.id, "it cannot be computed from matrices")),
+    }?;
+    drop_absent_series(context.plan, position, &mut result);
+    for input in rest.into_iter().chain([input]) {
+        context.recycle(input);
+    }
+    Ok(result)
+}
+
+/// Removes the series of a node's result that have no point, unless the dialect keeps them.
+///
+/// MetricsQL tells a series that is all holes from one that is absent. Only its aggregations drop
+/// such series, but for those that it folds while it reads raw samples.
+pub(crate) fn drop_absent_series(plan: &Plan, position: usize, result: &mut Matrix) {
+    let drops = match (plan.nodes[position].dialect, &plan.nodes[position].op) {
+        (Dialect::PromQl, _) => plan.kinds[position] != Kind::Scalar,
+        (_, Op::Aggregate(aggregate)) => {
+            !aggregate.function.row().keeps_empty_groups || plan.scan_of(aggregate.input).is_none()
+        }
+        _ => false,
+    };
+    if drops {
+        result.remove_empty_rows();
+    }
+}

@@ -1,0 +1,17 @@
+//! The numbers that functions take beside their series.
+
+use crate::exec::context::Context;
+use crate::exec::warning::WarningKind;
+use crate::series::Matrix;
+
+/// A scalar's value at each point. A hole is NaN.
+pub(crate) fn numbers(scalar: &Matrix) -> Vec<f64> {
+    scalar.row(0).iter().map(|point| point.unwrap_or(f64::NAN)).collect()
+}
+
+pub(crate) fn warn_of_bad_quantile(context: Context<'_>, quantiles: &Matrix) {
+    if let Some((_, bad)) = quantiles.row(0).present().find(|(_, quantile)| !(0.0..=1.0).contains(quantile)) {
+        let message = format!("a quantile should be between 0 and 1, but one is {bad}");
+        context.report.warn(WarningKind::QuantileOutOfRange, message);
+    }
+}

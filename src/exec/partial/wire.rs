@@ -1,0 +1,198 @@
+//! A partial as bytes. docs/storage.md describes them. The structs here are version 1, in postcard's
+//! encoding, so they never change.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use windrow_kernels::reduce::{Accumulator, Reducer};
+use windrow_kernels::{Backend, Dialect, Grid, Mode, Points};
+
+use super::state::{Part, Partial, StepKey, refused};
+use crate::envelope::{DAMAGED, Envelope};
+use crate::error::{Error, Result};
+use crate::exec::answer::{Findings, Statistics};
+use crate::exec::totals::Totals;
+use crate::exec::warning::{Warning, WarningKind};
+use crate::labels::{LabelIndex, TableBuilder};
+use crate::limits::{self, MAX_POINTS};
+use crate::plan::Plan;
+use crate::plan::reach::Query;
+use crate::series::Matrix;
+
+const FORMAT: Envelope = Envelope { name: "partial result of windrow", magic: b"WINDROWP", version: 1 };
+
+#[derive(Serialize, Deserialize)]
+struct Wire {
+    /// As a plan file.
+    plan: String,
+    grid: [i64; 3],
+    is_per_point: bool,
+    parts: Vec<WirePart>,
+    /// The name of each kind, and the message.
+    warnings: Vec<(String, String)>,
+    /// Scans, series, samples and segments.
+    counts: [usize; 4],
+    node_microseconds: Vec<(usize, u64)>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct WirePart {
+    node_id: usize,
+    grid: [i64; 3],
+    content: Content,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Content {
+    Rows(Vec<Row>),
+    Totals { reducer: String, dialect: String, groups: Vec<Group> },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Row {
+    labels: Vec<(String, String)>,
+    /// A bit per point.
+    validity: Vec<u64>,
+    /// Zero where there is no point.
+    values: Vec<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Group {
+    labels: Vec<(String, String)>,
+    /// The bits of [`Accumulator::to_words`]. Postcard writes a float in 8 bytes, and an integer in up to 10.
+    words: Vec<f64>,
+}
+
+impl Partial {
+    /// The partial in a versioned form with a checksum, to send to the node that merges.
+    ///
+    /// # Errors
+    ///
+    /// If the encoder fails, which no partial is known to cause.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let Findings { warnings, statistics } = &self.findings;
+        let grid = self.query.grid;
+        let microseconds = |time: Duration| u64::try_from(time.as_micros()).unwrap_or(u64::MAX);
+        let parts = self.parts.iter().map(|(key, part)| WirePart {
+            node_id: key.node_id,
+            grid: key.grid,
+            content: write_part(part),
+        });
+        let wire = Wire {
+            plan: self.plan.clone(),
+            grid: [grid.start(), grid.end(), grid.step()],
+            is_per_point: self.query.mode == Mode::PerPoint,
+            parts: parts.collect(),
+            warnings: warnings
+                .iter()
+                .map(|warning| (warning.kind().name().to_owned(), warning.to_string()))
+                .collect(),
+            counts: [statistics.scans, statistics.series, statistics.samples, statistics.segments],
+            node_microseconds: statistics
+                .node_times()
+                .map(|(node, time)| (node, microseconds(time)))
+                .collect(),
+        };
+        FORMAT.seal(&wire).map_err(refused)
+    }
+
+    /// The partial that gave these [bytes](Self::to_bytes).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Input`] if they are damaged, or of a version that this release does not know.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let wire: Wire = FORMAT.open(bytes).map_err(refused)?;
+        read_partial(wire).map_err(|cause| refused(format_args!("{DAMAGED} ({cause})")))
+    }
+}
+
+fn write_part(part: &Part) -> Content {
+    match part {
+        Part::Rows(rows) => {
+            let rows = rows.iter().map(|(labels, points)| Row {
+                labels: labels.to_pairs(),
+                validity: points.validity().to_vec(),
+                values: points.iter().map(Option::unwrap_or_default).collect(),
+            });
+            Content::Rows(rows.collect())
+        }
+        Part::Totals(totals) => {
+            let groups = totals.accumulators.iter().enumerate().map(|(row, accumulator)| Group {
+                labels: totals.labels.table().row(row).to_pairs(),
+                words: accumulator.to_words().into_iter().map(f64::from_bits).collect(),
+            });
+            let reducer = totals.reducer.name().to_owned();
+            Content::Totals { reducer, dialect: totals.dialect.name().to_owned(), groups: groups.collect() }
+        }
+    }
+}
+
+fn read_partial(wire: Wire) -> Result<Partial> {
+    let mut parts = std::collections::BTreeMap::new();
+    for WirePart { node_id, grid, content } in wire.parts {
+        let grid = read_grid(grid)?;
+        let part = match content {
+            Content::Rows(rows) => Part::Rows(read_rows(grid, &rows)?),
+            Content::Totals { reducer, dialect, groups } => {
+                let reducer = Reducer::from_name(&reducer).ok_or_else(|| unknown(&reducer))?;
+                let dialect = Dialect::from_name(&dialect).ok_or_else(|| unknown(&dialect))?;
+                Part::Totals(Box::new(read_totals(reducer, dialect, grid, &groups)?))
+            }
+        };
+        parts.insert(StepKey::new(node_id, grid), part);
+    }
+
+    let [scans, series, samples, segments] = wire.counts;
+    let node_times =
+        wire.node_microseconds.into_iter().map(|(node, time)| (node, Duration::from_micros(time)));
+    let statistics = Statistics { scans, series, samples, segments, node_times: node_times.collect() };
+    let mut findings = Findings { warnings: Vec::new(), statistics };
+    for (kind, message) in wire.warnings {
+        findings.warn(Warning::new(WarningKind::from_name(&kind).ok_or_else(|| unknown(&kind))?, message));
+    }
+
+    let mode = if wire.is_per_point { Mode::PerPoint } else { Mode::Range };
+    // Written anew, so that it equals this release's text of the same plan.
+    let plan = Plan::from_json(&wire.plan)?.to_json();
+    Ok(Partial { plan, query: Query { grid: read_grid(wire.grid)?, mode }, parts, findings })
+}
+
+fn read_grid([start, end, step]: [i64; 3]) -> Result<Grid> {
+    let grid = Grid::new(start, end, step)?;
+    limits::check("points on a grid", grid.points(), MAX_POINTS)?;
+    Ok(grid)
+}
+
+fn read_rows(grid: Grid, rows: &[Row]) -> Result<Matrix> {
+    let mut matrix = Matrix::builder(grid);
+    for row in rows {
+        matrix.push(borrowed(&row.labels), Points::new(&row.values, &row.validity)?)?;
+    }
+    Ok(matrix.build())
+}
+
+fn read_totals(reducer: Reducer, dialect: Dialect, grid: Grid, groups: &[Group]) -> Result<Totals> {
+    let mut labels = TableBuilder::default();
+    for group in groups {
+        labels.push(borrowed(&group.labels))?;
+    }
+    let labels = labels.finish();
+    let mut totals =
+        Totals { reducer, dialect, grid, labels: LabelIndex::default(), accumulators: Vec::new() };
+    for (row, group) in groups.iter().enumerate() {
+        let mut accumulator = Accumulator::new(reducer, dialect, grid.points(), Backend::default());
+        accumulator.set_words(&group.words.iter().map(|word| word.to_bits()).collect::<Vec<_>>())?;
+        totals.add(labels.row(row), accumulator)?;
+    }
+    Ok(totals)
+}
+
+fn borrowed(labels: &[(String, String)]) -> impl Iterator<Item = (&str, &str)> {
+    labels.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+}
+
+fn unknown(name: &str) -> Error {
+    Error::Value(format!("{name:?} is not known"))
+}

@@ -1,0 +1,60 @@
+//! What takes the series of a pass, and what it gives.
+
+use windrow_kernels::Dialect;
+
+use super::batch::Batch;
+use crate::error::Result;
+use crate::exec::context::Context;
+use crate::exec::fold::Fold;
+use crate::exec::ops;
+use crate::exec::totals::Totals;
+use crate::plan::lower::Step;
+use crate::series::Matrix;
+
+/// Some steps that take every batch of a pass.
+pub(super) trait Reader {
+    fn read(&mut self, context: Context<'_>, batch: &Batch<'_>) -> Result<()>;
+
+    /// The output of each step whose result is needed.
+    fn finish(self: Box<Self>, context: Context<'_>) -> Result<Vec<(usize, Output)>>;
+}
+
+/// What a step has made of the series so far. The outputs of other series can still be added.
+pub(in crate::exec) enum Output {
+    /// A row per series. If they `may_collide`, two may have the same labels.
+    Rows { rows: Matrix, may_collide: bool },
+    /// An aggregation of a pass of this run.
+    Fold(Box<Fold>),
+    /// An aggregation that was merged from other runs.
+    Totals(Box<Totals>),
+}
+
+impl Output {
+    /// The result of `step`, once all its series are in.
+    pub(in crate::exec) fn finish(self, context: Context<'_>, step: &Step) -> Result<Matrix> {
+        let mut groups = match self {
+            Self::Rows { rows, may_collide } => return finish_rows(context, step, rows, may_collide),
+            Self::Fold(fold) => fold.finish(context)?,
+            Self::Totals(totals) => totals.finish(context)?,
+        };
+        ops::drop_absent_series(context.plan, step.node, &mut groups);
+        Ok(groups)
+    }
+}
+
+fn finish_rows(context: Context<'_>, step: &Step, mut rows: Matrix, may_collide: bool) -> Result<Matrix> {
+    // MetricsQL keeps series without points, and looks for equal labels only in a query's result.
+    if context.plan.nodes[step.node].dialect == Dialect::MetricsQl {
+        return Ok(rows);
+    }
+    rows.remove_empty_rows();
+    if !may_collide {
+        return Ok(rows);
+    }
+    if step.rollup(context.plan).is_some_and(|rollup| rollup.is_instant(Dialect::PromQl)) {
+        rows.merge_equal_labels()?;
+    } else {
+        ops::expect_distinct_labels(context, &mut rows)?;
+    }
+    Ok(rows)
+}

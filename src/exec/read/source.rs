@@ -1,0 +1,168 @@
+//! Reading the batches of a [`Source`](crate::Source) as whole series.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::ops::Range;
+
+use hashbrown::{DefaultHashBuilder, HashSet};
+use windrow_kernels::TimeUnit;
+
+use super::batch::Batch;
+use crate::error::{Error, Result};
+use crate::exec::context::Context;
+use crate::labels::{LabelTable, Labels};
+use crate::series::{SampleCopy, SeriesSet};
+use crate::storage::{Batches, ScanRequest};
+
+/// Takes a batch, and tells how many of its samples it has read.
+pub(super) type ReadBatch<'a> = &'a mut dyn FnMut(Batch<'_>) -> Result<usize>;
+
+/// Passes batches on, but holds the last series of each back, since the next may continue it.
+pub(super) struct WholeSeries<'a> {
+    context: Context<'a>,
+    request: &'a ScanRequest<'a>,
+    read: ReadBatch<'a>,
+    held: Option<HeldSeries>,
+    /// The series so far, if repeats are looked for.
+    seen: Option<SeenSeries>,
+}
+
+impl<'a> WholeSeries<'a> {
+    pub(super) fn new(context: Context<'a>, request: &'a ScanRequest<'a>, read: ReadBatch<'a>) -> Self {
+        Self { context, request, read, held: None, seen: None }
+    }
+
+    /// Makes it refuse a series that comes a second time, which an aggregation would count twice.
+    pub(super) fn checked(self) -> Self {
+        Self { seen: Some(SeenSeries::default()), ..self }
+    }
+
+    pub(super) fn read(mut self, mut batches: Batches<'_>) -> Result<()> {
+        let mut unit = None;
+        let mut has_ended = false;
+        while let Some(set) = batches.next().transpose()? {
+            self.context.workers.check()?;
+            if set.is_empty() {
+                continue;
+            }
+            if has_ended {
+                return Err(Error::input(
+                    "source",
+                    "it gave a batch after its `size_hint` said that none was left",
+                ));
+            }
+            // An iterator that knows its length saves copying the last series.
+            has_ended = batches.size_hint().1 == Some(0);
+            let is_first = unit.is_none();
+            if *unit.get_or_insert(set.unit()) != set.unit() {
+                return Err(Error::input("source", "its batches have different time units"));
+            }
+            if is_first && has_ended {
+                self.pass_on(&set, 0..set.len(), true)?;
+            } else {
+                self.take(&set, has_ended)?;
+            }
+        }
+        self.release()
+    }
+
+    /// Takes one of several batches.
+    fn take(&mut self, set: &SeriesSet, is_last: bool) -> Result<()> {
+        let labels = set.label_table();
+        let mut whole = 0..set.len();
+        if let Some(held) = &mut self.held
+            && held.labels.row(0).iter().eq(labels.row(0).iter())
+        {
+            held.extend(self.context, set, 0)?;
+            whole.start = 1;
+        }
+        if whole.is_empty() {
+            return Ok(());
+        }
+        self.release()?;
+        if is_last {
+            return self.pass_on(set, whole, false);
+        }
+        let last = whole.end - 1;
+        self.pass_on(set, whole.start..last, false)?;
+        if self
+            .request
+            .matchers()
+            .iter()
+            .all(|matcher| matcher.matches(labels.row(last).get(matcher.label())))
+        {
+            let labels = labels.take(&[last as u32], |_| true);
+            let held =
+                self.held.insert(HeldSeries { labels, unit: set.unit(), samples: SampleCopy::default() });
+            held.extend(self.context, set, last)?;
+        }
+        Ok(())
+    }
+
+    fn release(&mut self) -> Result<()> {
+        match self.held.take() {
+            Some(held) => self.pass_on(&held.into_set()?, 0..1, false),
+            None => Ok(()),
+        }
+    }
+
+    fn pass_on(&mut self, set: &SeriesSet, series: Range<usize>, is_only: bool) -> Result<()> {
+        let times = self.request.times(set.unit());
+        let rows = set.select(series, self.request.matchers(), &times);
+        if !is_only && let Some(seen) = &mut self.seen {
+            for &row in &rows {
+                seen.insert(set.label_table().row(row as usize))?;
+            }
+        }
+        (self.read)(Batch::of_set(set, rows, times, is_only)).map(drop)
+    }
+}
+
+/// A batch's last series, which the next batch may continue.
+struct HeldSeries {
+    labels: LabelTable,
+    unit: TimeUnit,
+    samples: SampleCopy,
+}
+
+impl HeldSeries {
+    fn extend(&mut self, context: Context<'_>, set: &SeriesSet, series: usize) -> Result<()> {
+        for run in set.runs(series) {
+            self.samples.extend(&run);
+        }
+        context.memory.fits(self.samples.values.len(), size_of::<(i64, f64)>())
+    }
+
+    fn into_set(self) -> Result<SeriesSet> {
+        let mut builder = SeriesSet::builder(self.unit);
+        let series = builder.sorted_series(self.labels.row(0).iter());
+        let rows = 0..self.samples.values.len();
+        let columns = builder.columns(self.samples.timestamps, self.samples.values)?;
+        builder.share(series, columns, rows)?;
+        builder.build()
+    }
+}
+
+/// Remembers series by two hashes of their labels. One alone would collide among billions of series.
+#[derive(Default)]
+struct SeenSeries {
+    hashers: [DefaultHashBuilder; 2],
+    hashes: HashSet<[u64; 2]>,
+}
+
+impl SeenSeries {
+    fn insert(&mut self, labels: Labels<'_>) -> Result<()> {
+        let mut hashers = self.hashers.each_ref().map(BuildHasher::build_hasher);
+        for label in labels.iter() {
+            for hasher in &mut hashers {
+                label.hash(hasher);
+            }
+        }
+        if self.hashes.insert(hashers.map(|hasher| hasher.finish())) {
+            return Ok(());
+        }
+        let reason = format_args!(
+            "{labels} is in two batches; for series that are split by time, implement `Storage`"
+        );
+        Err(Error::input("source", reason))
+    }
+}

@@ -1,0 +1,93 @@
+//! Working memory that outlives a run.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+
+use windrow_kernels::Scratch;
+use windrow_kernels::reduce::Accumulator;
+
+use crate::series::SampleCopy;
+use crate::storage::MergeBuffers;
+use crate::sync::lock;
+
+/// The most idle buffers and accumulators that are kept.
+const MAX_BUFFERS: usize = 16;
+const MAX_ACCUMULATORS: usize = 256;
+
+#[derive(Debug, Default)]
+pub(crate) struct Pool {
+    buffers: Mutex<VecDeque<Vec<f64>>>,
+    #[allow(clippy::vec_box, reason = "workers move in and out often, and are large")]
+    workers: Mutex<Vec<Box<Worker>>>,
+    accumulators: Mutex<Vec<Accumulator>>,
+}
+
+/// What one thread needs to evaluate series.
+#[derive(Debug, Default)]
+pub(crate) struct Worker {
+    thread: Option<usize>,
+    pub(crate) scratch: Scratch,
+    pub(crate) copies: Copies,
+    pub(crate) accumulators: Vec<Accumulator>,
+}
+
+/// Room for a series that cannot be read in place.
+#[derive(Debug, Default)]
+pub(crate) struct Copies {
+    pub(crate) joined: SampleCopy,
+    pub(crate) settled: SampleCopy,
+    pub(crate) chunks: MergeBuffers,
+    /// Samples and points since the last check for cancellation.
+    pub(crate) unchecked_work: usize,
+}
+
+impl Pool {
+    /// At least `len` values, of any content.
+    pub(crate) fn take_buffer(&self, len: usize) -> Vec<f64> {
+        let mut buffers = lock(&self.buffers);
+        let fitting = buffers
+            .iter()
+            .enumerate()
+            .filter(|(_, buffer)| (len..=len.saturating_mul(2)).contains(&buffer.len()));
+        let best = fitting.min_by_key(|(_, buffer)| buffer.len()).map(|(position, _)| position);
+        best.and_then(|position| buffers.remove(position)).unwrap_or_else(|| vec![0.0; len])
+    }
+
+    /// Keeps the newest buffers, up to `most_bytes` of them.
+    pub(crate) fn give_buffer(&self, buffer: Vec<f64>, most_bytes: usize) {
+        if !buffer.is_empty() && size_of_val(&buffer[..]) <= most_bytes {
+            let (mut buffers, mut held) = (lock(&self.buffers), 0);
+            buffers.push_front(buffer);
+            buffers.truncate(MAX_BUFFERS);
+            buffers.retain(|buffer| {
+                held += size_of_val(&buffer[..]);
+                held <= most_bytes
+            });
+        }
+    }
+
+    pub(crate) fn with_worker<R>(&self, work: impl FnOnce(&mut Worker) -> R) -> R {
+        let thread = rayon::current_thread_index();
+        let idle = {
+            // The one that this thread used last is still in its core's cache.
+            let mut workers = lock(&self.workers);
+            let own = workers.iter().rposition(|worker| worker.thread == thread);
+            own.or(workers.len().checked_sub(1)).map(|position| workers.remove(position))
+        };
+        let mut worker = idle.unwrap_or_default();
+        worker.thread = thread;
+        let result = work(&mut worker);
+        lock(&self.workers).push(worker);
+        result
+    }
+
+    pub(crate) fn take_accumulator(&self) -> Option<Accumulator> {
+        lock(&self.accumulators).pop()
+    }
+
+    pub(crate) fn give_accumulators(&self, idle: impl Iterator<Item = Accumulator>) {
+        let mut accumulators = lock(&self.accumulators);
+        let room = MAX_ACCUMULATORS - accumulators.len();
+        accumulators.extend(idle.take(room));
+    }
+}

@@ -1,0 +1,68 @@
+//! Building pieces from the samples of text, whose finest time is not known in advance.
+
+use windrow_kernels::TimeUnit;
+
+use super::cells::Instant;
+use super::reading::Reading;
+use crate::error::{Result, TIME_OVERFLOW};
+use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder};
+
+/// One piece of a text, in the coarsest unit that holds every time so far.
+pub(super) struct PieceBuilder {
+    builder: SeriesSetBuilder,
+    /// The offset in the text at which the piece starts.
+    start: usize,
+}
+
+impl PieceBuilder {
+    /// An empty piece that starts at the offset `start`.
+    pub(super) fn new(start: usize) -> Self {
+        Self { builder: SeriesSet::builder(TimeUnit::Milliseconds), start }
+    }
+
+    /// If the piece is full at `offset` of `text`, writes it and begins the next one there.
+    ///
+    /// Says whether it did. The ids of its series are then void.
+    #[inline]
+    pub(super) fn cut_if_full(&mut self, reading: &Reading<'_>, text: &str, offset: usize) -> Result<bool> {
+        if offset - self.start < reading.piece_bytes {
+            return Ok(false);
+        }
+        reading.pager.release(&text.as_bytes()[self.start..offset]);
+        let full = std::mem::replace(self, Self::new(offset));
+        reading.write(full.start, full.build()?)?;
+        Ok(true)
+    }
+
+    /// The samples, as series.
+    pub(super) fn build(self) -> Result<SeriesSet> {
+        self.builder.build()
+    }
+
+    /// Writes the last piece of a table, and returns as much of the table as is still in memory.
+    pub(super) fn write_last(self, reading: &Reading<'_>) -> Result<SeriesSet> {
+        reading.write_last(self.start, self.build()?)
+    }
+
+    /// The series with these labels, which is added if it is new.
+    pub(super) fn series<'a>(
+        &mut self,
+        labels: impl Iterator<Item = (&'a str, &'a str)>,
+    ) -> Result<SeriesId, String> {
+        self.builder.series(labels).map_err(|error| error.to_string())
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, series: SeriesId, time: Instant, value: f64) -> Result<(), String> {
+        self.try_push(series, time, value).map_err(|error| error.to_string())
+    }
+
+    #[inline]
+    fn try_push(&mut self, series: SeriesId, time: Instant, value: f64) -> Result<()> {
+        if time.unit() > self.builder.unit() {
+            self.builder.refine(time.unit())?;
+        }
+        let Some(ticks) = time.ticks(self.builder.unit()) else { return Err(TIME_OVERFLOW) };
+        self.builder.push(series, ticks, value)
+    }
+}

@@ -1,0 +1,185 @@
+//! What a format is given to read one file: the settings, the way to the sink, and a place for its notes.
+
+use std::fmt::Display;
+use std::ops::{Range, RangeInclusive};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow_buffer::Buffer;
+
+use super::bytes::Content;
+use super::loaded::{FileReport, Report, joined};
+use super::mapping::Pager;
+use super::options::Options;
+use super::paths::InputFile;
+use super::progress::Progress;
+use super::sink::{Place, Sink};
+use super::text::line_at;
+use crate::error::{Error, Message, Result, Setting};
+use crate::limits::DEFAULT_MEMORY_BUDGET;
+use crate::series::SeriesSet;
+use crate::sync::lock;
+use crate::time::format_time;
+
+/// One file that is being read. It knows no format.
+pub(super) struct Reading<'a> {
+    pub(super) options: &'a Options,
+    pub(super) file: &'a InputFile,
+    /// The file's number among all that are read.
+    number: usize,
+    sink: &'a dyn Sink,
+    /// The sink's [`piece_bytes`](Sink::piece_bytes), which text formats consult at every line.
+    pub(super) piece_bytes: usize,
+    /// Gives back the pages that a format has passed. It does nothing if the sink may still point into them.
+    pub(super) pager: Pager,
+    progress: &'a Progress,
+    /// How many of the file's bytes have been reported as read.
+    counted: AtomicU64,
+    /// From the outside in, such as gzip, UTF-16, CSV.
+    formats: Vec<String>,
+    notes: Vec<Message>,
+    /// The name and the role of each column, if the file is a table.
+    pub(super) columns: Vec<(String, String)>,
+    /// The times of the samples that were not needed.
+    pub(super) skipped_ms: Option<RangeInclusive<i64>>,
+    /// The times of the samples that went to the sink.
+    written_ms: Mutex<Option<RangeInclusive<i64>>>,
+}
+
+impl<'a> Reading<'a> {
+    pub(super) fn new(
+        options: &'a Options,
+        file: &'a InputFile,
+        number: usize,
+        sink: &'a dyn Sink,
+        progress: &'a Progress,
+    ) -> Self {
+        Self {
+            options,
+            file,
+            number,
+            sink,
+            piece_bytes: sink.piece_bytes(),
+            pager: Pager::default(),
+            progress,
+            counted: AtomicU64::new(0),
+            formats: Vec::new(),
+            notes: Vec::new(),
+            columns: Vec::new(),
+            skipped_ms: None,
+            written_ms: Mutex::new(None),
+        }
+    }
+
+    /// Makes `content` the bytes that are being read: the file's own, or what those unpack to.
+    pub(super) fn adopt(&mut self, content: Content) -> Buffer {
+        let (bytes, pager) = content;
+        if !self.sink.keeps_pieces() {
+            self.pager = pager;
+        }
+        bytes
+    }
+
+    /// Shows the sink the file's `content`, before any piece.
+    pub(super) fn begin(&self, content: &[u8]) {
+        self.sink.begin_file(self.number, &self.file.partition, &mut self.pager.strides(content));
+    }
+
+    /// Writes the piece that starts at `offset`, which is not the last of its table.
+    pub(super) fn write(&self, offset: usize, piece: SeriesSet) -> Result<()> {
+        self.add_span(&piece);
+        self.sink.write(Place { file: self.number, offset }, piece)
+    }
+
+    /// Writes the last piece of a table, and returns as much of the table as is still in memory.
+    pub(super) fn write_last(&self, offset: usize, piece: SeriesSet) -> Result<SeriesSet> {
+        self.add_span(&piece);
+        self.sink.write_last(Place { file: self.number, offset }, piece)
+    }
+
+    fn add_span(&self, piece: &SeriesSet) {
+        let mut written_ms = lock(&self.written_ms);
+        *written_ms = joined(written_ms.take(), piece.span_ms());
+    }
+
+    /// Fails unless the budget allows for decoding this many bytes at once.
+    pub(super) fn expect_room_to_decode(&self, bytes: u64) -> Result<()> {
+        let needed = usize::try_from(bytes).unwrap_or(usize::MAX);
+        let budget = self.options.memory_budget.unwrap_or(DEFAULT_MEMORY_BUDGET);
+        if needed <= budget {
+            return Ok(());
+        }
+        let reason = format!("it decodes to {needed} bytes, and the limit is {budget}; ");
+        Err(self.refuse(Message::naming(reason, Setting::InputMemory).and(" raises that")))
+    }
+
+    /// Fails if the sink would keep the `bytes` that the whole file decodes to, and they exceed the budget.
+    pub(super) fn expect_room_to_keep(&self, bytes: u64) -> Result<()> {
+        if self.sink.keeps_pieces() { self.expect_room_to_decode(bytes) } else { Ok(()) }
+    }
+
+    /// Reports that a further `part` of the file's `whole` has been read.
+    pub(super) fn advance(&self, part: usize, whole: usize) {
+        let share = (self.file.size as f64 * part as f64 / whole.max(1) as f64) as u64;
+        let counted = self.counted.fetch_add(share, Ordering::Relaxed);
+        self.progress.advance(share.min(self.file.size.saturating_sub(counted)));
+    }
+
+    /// Records a format, a compression or an encoding that the file has.
+    pub(super) fn found(&mut self, format: impl Display) {
+        self.formats.push(format.to_string());
+    }
+
+    /// Records something that the user should know about how the file was read.
+    pub(super) fn note(&mut self, note: impl Into<Message>) {
+        self.notes.push(Message::from(format!("{}: ", self.file.name)).and(note));
+    }
+
+    pub(super) fn note_histograms(&mut self, count: usize) {
+        if count > 0 {
+            self.note(format!("skipped {count} native histogram samples, which are not supported"));
+        }
+    }
+
+    /// Notes times that were numbers and came out at `unlikely_ms`, or thousands of years ahead.
+    pub(super) fn doubt_epochs(&mut self, series: &SeriesSet, unlikely_ms: Range<i64>) {
+        let Some(start) = series.span_ms().map(|span| *span.start()) else { return };
+        let is_unlikely = unlikely_ms.contains(&start) || start >= 100_000_000_000_000;
+        if is_unlikely && self.options.epoch_unit.is_none() {
+            let doubt = format!("the times start at {}; if not, ", format_time(start));
+            self.note(Message::naming(doubt, Setting::EpochUnit).and(" says what they count"));
+        }
+    }
+
+    /// Refuses the file as a whole.
+    pub(super) fn refuse(&self, reason: impl Into<Message>) -> Error {
+        Error::hinted_input(&self.file.name, reason.into())
+    }
+
+    /// Refuses the line with this number, counted from 1.
+    pub(super) fn refuse_line(&self, line: usize, reason: impl Into<Message>) -> Error {
+        Error::hinted_input(format_args!("{}, line {line}", self.file.name), reason.into())
+    }
+
+    /// Refuses the line of `text` that holds `offset`.
+    pub(super) fn refuse_at(&self, text: &[u8], offset: usize, reason: impl Into<Message>) -> Error {
+        self.refuse_line(line_at(text, offset), reason)
+    }
+
+    /// What there is to tell about the file, once it has been read.
+    pub(super) fn finish(mut self) -> Report {
+        let is_partial = self.skipped_ms.is_some();
+        let span_ms = joined(lock(&self.written_ms).take(), self.skipped_ms.take());
+        if span_ms.is_none() {
+            self.note("it has no samples");
+        }
+        self.advance(1, 1);
+        self.formats.reverse();
+        let file = FileReport {
+            name: self.file.name.clone(),
+            format: self.formats.join(", "),
+            columns: self.columns,
+        };
+        Report { notes: self.notes, files: vec![file], span_ms, is_partial }
+    }
+}

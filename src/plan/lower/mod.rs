@@ -1,0 +1,22 @@
+//! Lowering: from a plan and a grid to the steps of a run. It is a pure function, and reads no series.
+//!
+//! A *step* is a node on a grid. A node that subqueries evaluate on several grids has several steps.
+//! Steps that read series are gathered in *passes*, each of which goes through its series once.
+//!
+//! ```text
+//! sum(rate(m[5m])) / max(avg_over_time(m[5m]))
+//!
+//! Read     one scan of m:  rate ─▶ folded into sum
+//!                          avg_over_time ─▶ folded into max
+//! Compute  sum / max
+//! ```
+
+mod folds;
+mod passes;
+mod range;
+mod schedule;
+mod steps;
+
+pub(crate) use range::depends_on_range;
+pub(crate) use schedule::{Action, Origin, Pass, Schedule, Step, Stored};
+pub(crate) use steps::Lowering;

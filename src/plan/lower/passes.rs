@@ -1,0 +1,94 @@
+//! Putting steps in order, and gathering those that read the same series.
+
+use std::ops::RangeInclusive;
+
+use windrow_kernels::Dialect;
+
+use super::schedule::{Action, Method, Origin, Pass, Step};
+use crate::error::Result;
+use crate::labels::{Grouping, TYPE_AND_UNIT};
+use crate::plan::reach::{Query, Timing, finish_times};
+use crate::plan::{Aggregate, Op, Plan};
+
+/// `order` has every step after its inputs.
+pub(super) fn actions(
+    plan: &Plan,
+    query: Query,
+    steps: &[Step],
+    mut order: Vec<usize>,
+) -> Result<Vec<Action>> {
+    // Steps of one stage and origin do not wait for each other. They go before the others of their stage.
+    let place = |step: usize| (steps[step].stage, steps[step].origin().is_none(), steps[step].origin());
+    order.sort_by_key(|&step| place(step));
+    let mut actions = Vec::new();
+    for together in order.chunk_by(|&a, &b| steps[a].origin().is_some() && place(a) == place(b)) {
+        let step = together[0];
+        match steps[step].method {
+            Method::Read(origin) => {
+                actions.extend(passes(plan, query, steps, origin, together)?.into_iter().map(Action::Read));
+            }
+            Method::Compute => actions.push(Action::Compute(step)),
+            Method::Folded => {}
+            Method::Stored(stored) => actions.push(Action::Stored(step, stored)),
+            Method::EachPoint => actions.push(Action::EachPoint(step)),
+        }
+    }
+    Ok(actions)
+}
+
+/// One pass for each stretch of time that `readers` need. `m - m offset 1y` must not ask for the year between.
+fn passes(plan: &Plan, query: Query, steps: &[Step], origin: Origin, readers: &[usize]) -> Result<Vec<Pass>> {
+    let mut passes = Vec::new();
+    for &reader in readers {
+        let times_ms = times_read(plan, query, &steps[reader])?;
+        passes.push(Pass { origin, steps: vec![reader], times_ms, labels: None });
+    }
+    passes.sort_by_key(|pass| *pass.times_ms.start());
+    let len = |times: &RangeInclusive<i64>| times.end().saturating_sub(*times.start());
+    passes.dedup_by(|later, joined| {
+        let gap = later.times_ms.start().saturating_sub(*joined.times_ms.end());
+        let is_near = gap <= len(&joined.times_ms).saturating_add(len(&later.times_ms));
+        if is_near {
+            joined.times_ms = *joined.times_ms.start()..=*joined.times_ms.end().max(later.times_ms.end());
+            joined.steps.append(&mut later.steps);
+        }
+        is_near
+    });
+    for pass in &mut passes {
+        pass.labels = labels_read(plan, steps, &pass.steps);
+    }
+    Ok(passes)
+}
+
+fn times_read(plan: &Plan, query: Query, step: &Step) -> Result<RangeInclusive<i64>> {
+    let node = &plan.nodes[step.node];
+    match (step.rollup(plan), &node.op) {
+        (Some(rollup), _) => Timing::new(query, &rollup.selection, node.dialect, step.grid)?.times(&rollup),
+        (None, Op::Finish(finish)) => finish_times(&plan.nodes, finish, step.grid),
+        (None, _) => Ok(step.grid.start()..=step.grid.end()),
+    }
+}
+
+/// The labels that `readers` group by, if all their series go into such groups and nowhere else.
+fn labels_read(plan: &Plan, steps: &[Step], readers: &[usize]) -> Option<Vec<String>> {
+    let mut labels = Vec::new();
+    for reader in readers.iter().map(|&reader| &steps[reader]) {
+        let dialect = plan.nodes[reader.node].dialect;
+        if reader.uses > 0 || plan.may_collide(&reader.rollup(plan)?, dialect) {
+            return None;
+        }
+        // They tell whether series of one name may collide after all.
+        if dialect == Dialect::PromQl {
+            labels.extend(TYPE_AND_UNIT.map(str::to_owned));
+        }
+        for &fold in &reader.folds {
+            match &plan.nodes[steps[fold].node].op {
+                Op::Aggregate(Aggregate { grouping: Grouping::By(names), .. }) => {
+                    labels.extend_from_slice(names)
+                }
+                _ => return None,
+            }
+        }
+    }
+    Some(labels)
+}

@@ -1,0 +1,144 @@
+//! The times that one node reads, once the query's grid is known.
+
+use std::ops::RangeInclusive;
+
+use windrow_kernels::{Dialect, Function, Grid, Mode, RollupBuilder, TimeUnit};
+
+use super::{INSTANT_STEP_MS, PREVIOUS_SAMPLE_MS};
+use crate::error::{Result, TIME_OVERFLOW};
+use crate::plan::{At, Duration, Finish, Node, Op, Rollup, Selection};
+use crate::time::{align_down, align_up, to_ticks};
+
+/// The times that a whole query is asked for. Within a subquery, nodes have grids of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Query {
+    pub(crate) grid: Grid,
+    pub(crate) mode: Mode,
+}
+
+impl Query {
+    pub(crate) fn instant(time_ms: i64) -> Result<Self> {
+        Ok(Self { grid: instant_grid(time_ms)?, mode: Mode::Range })
+    }
+
+    /// What `step()` and `1i` mean to a node that is evaluated on `grid`.
+    pub(crate) fn step_ms(self, dialect: Dialect, grid: Grid) -> i64 {
+        match dialect {
+            Dialect::PromQl if self.grid.start() == self.grid.end() => 0,
+            Dialect::PromQl => self.grid.step(),
+            _ if self.mode == Mode::PerPoint => INSTANT_STEP_MS,
+            _ => grid.step(),
+        }
+    }
+
+    /// The grid whose ends `start()` and `end()` are to a node that is evaluated on `grid`.
+    pub(crate) fn bounds(self, dialect: Dialect, grid: Grid) -> Grid {
+        if dialect == Dialect::PromQl { self.grid } else { grid }
+    }
+}
+
+pub(crate) fn instant_grid(time_ms: i64) -> Result<Grid> {
+    Ok(Grid::new(time_ms, time_ms, INSTANT_STEP_MS)?)
+}
+
+/// A rollup's [`Selection`] on a grid, with the query's step and bounds put in. All is in milliseconds.
+#[derive(Clone, Copy)]
+pub(crate) struct Timing {
+    pub(crate) dialect: Dialect,
+    pub(crate) grid: Grid,
+    mode: Mode,
+    window: Option<i64>,
+    offset: i64,
+    at: Option<i64>,
+    /// That of a subquery.
+    step: i64,
+}
+
+impl Timing {
+    pub(crate) fn new(query: Query, selection: &Selection, dialect: Dialect, grid: Grid) -> Result<Self> {
+        let step_ms = query.step_ms(dialect, grid);
+        let resolve = |duration: &Duration| duration.resolve(step_ms, query.grid.end() - query.grid.start());
+        // To MetricsQL, zero is the same as nothing.
+        let written = |duration: &Option<Duration>| -> Result<Option<i64>> {
+            let ms = duration.as_ref().map(resolve).transpose()?;
+            Ok(ms.filter(|&ms| dialect == Dialect::PromQl || ms != 0))
+        };
+        let at = selection.at.map(|at| match at {
+            At::Start => query.bounds(dialect, grid).start(),
+            At::End => query.bounds(dialect, grid).end(),
+            At::Time(ms) => ms,
+        });
+        Ok(Self {
+            dialect,
+            grid,
+            mode: query.mode,
+            window: written(&selection.window)?,
+            offset: resolve(&selection.offset)?,
+            at,
+            step: written(&selection.step)?.unwrap_or(step_ms),
+        })
+    }
+
+    /// Sorting by this puts rollups with equal windows side by side.
+    pub(crate) fn windows_key(&self) -> impl Ord + use<> {
+        (self.grid.start(), self.grid.step(), self.window, self.offset, self.at)
+    }
+
+    /// The kernel of `rollup` for samples in `unit`, still without its parameters.
+    pub(crate) fn kernel(&self, rollup: &Rollup, unit: TimeUnit) -> Result<RollupBuilder> {
+        let ticks = |ms: i64| to_ticks(ms, unit);
+        let grid = Grid::new(ticks(self.grid.start())?, ticks(self.grid.end())?, ticks(self.grid.step())?)?;
+        let window = self.window.map(ticks).transpose()?;
+        let mut kernel = rollup.kernel(self.dialect, grid, window).unit(unit).mode(self.mode);
+        kernel = kernel.offset(ticks(self.offset)?);
+        if let Some(at) = self.at {
+            kernel = kernel.at(ticks(at)?);
+        }
+        if let Some(lookback) = rollup.selection.lookback_ms.filter(|_| !rollup.is_instant(self.dialect)) {
+            kernel = kernel.lookback(ticks(lookback)?);
+        }
+        Ok(kernel)
+    }
+
+    /// The times of the raw samples that can affect `rollup`. The kernel knows them.
+    pub(crate) fn times(&self, rollup: &Rollup) -> Result<RangeInclusive<i64>> {
+        let mut kernel = self.kernel(rollup, TimeUnit::Milliseconds)?;
+        for _ in &rollup.parameters {
+            kernel = kernel.parameter(0.0);
+        }
+        let (start, end) = kernel.build()?.reach().into_inner();
+        // A PromQL window is open at its start, and samples in finer units may lie just after that.
+        Ok(start - i64::from(self.dialect == Dialect::PromQl)..=end)
+    }
+}
+
+/// The grid that a subquery evaluates its input on. `None` if that has no point.
+pub(crate) fn subquery_grid(rollup: &Rollup, timing: Timing) -> Result<Option<Grid>> {
+    let Timing { dialect, grid, window, offset, at, step, .. } = timing;
+    Grid::new(0, 0, step)?;
+    let bounds = || {
+        let moved = |time: i64| at.unwrap_or(time).checked_sub(offset);
+        let start = moved(grid.start())?.checked_sub(window.unwrap_or(0))?;
+        if dialect == Dialect::PromQl {
+            let end = moved(grid.times().next_back()?)?;
+            return align_up(start.checked_add(1)?, step).zip(align_down(end, step));
+        }
+        let ahead = if rollup.function == Function::RollupCandlestick { grid.step() } else { 0 };
+        let start = start.checked_add(ahead)?.checked_sub(step)?.checked_sub(PREVIOUS_SAMPLE_MS)?;
+        let end = moved(grid.end())?.checked_add(ahead)?.checked_add(step)?;
+        align_down(start, step).zip(align_up(end, step))
+    };
+    let (start, end) = bounds().ok_or(TIME_OVERFLOW)?;
+    Ok((start <= end).then(|| Grid::new(start, end, step)).transpose()?)
+}
+
+/// The times of the samples in all segments of `finish`, on `grid`.
+pub(crate) fn finish_times(nodes: &[Node], finish: &Finish, grid: Grid) -> Result<RangeInclusive<i64>> {
+    let segments = finish.segments.iter().filter_map(|&segment| match nodes[segment].op {
+        Op::Segment { window_ms, offset_ms, .. } => Some((window_ms + offset_ms, offset_ms)),
+        _ => None,
+    });
+    let (oldest, newest) = segments.reduce(|all, later| (all.0, later.1)).unwrap_or_default();
+    let times = grid.start().checked_sub(oldest).zip(grid.end().checked_sub(newest));
+    times.map(|(start, end)| start..=end).ok_or(TIME_OVERFLOW)
+}

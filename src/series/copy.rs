@@ -1,0 +1,57 @@
+//! Samples that we own, and cutting those that we borrow.
+
+use std::ops::RangeInclusive;
+
+use windrow_kernels::{Samples, TimeUnit};
+
+use crate::error::Result;
+
+/// Those of `samples` that lie at `times`.
+#[inline]
+pub(crate) fn samples_at<'a>(samples: &Samples<'a>, times: &RangeInclusive<i64>) -> Samples<'a> {
+    samples.between(times.start().saturating_sub(1), *times.end())
+}
+
+/// Samples that we own.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SampleCopy {
+    pub(crate) timestamps: Vec<i64>,
+    pub(crate) values: Vec<f64>,
+}
+
+impl SampleCopy {
+    pub(crate) fn clear(&mut self) {
+        self.timestamps.clear();
+        self.values.clear();
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, timestamp: i64, value: f64) {
+        self.timestamps.push(timestamp);
+        self.values.push(value);
+    }
+
+    pub(crate) fn extend(&mut self, samples: &Samples<'_>) {
+        self.extend_from_slices(samples.timestamps(), samples.values());
+    }
+
+    pub(crate) fn extend_from_slices(&mut self, timestamps: &[i64], values: &[f64]) {
+        self.timestamps.extend_from_slice(timestamps);
+        self.values.extend_from_slice(values);
+    }
+
+    /// Sorts by time. Samples at one time keep their order.
+    pub(crate) fn sort(&mut self) {
+        if !self.timestamps.is_sorted() {
+            let mut pairs: Vec<(i64, f64)> =
+                self.timestamps.iter().copied().zip(self.values.iter().copied()).collect();
+            pairs.sort_by_key(|&(timestamp, _)| timestamp);
+            (self.timestamps, self.values) = pairs.into_iter().unzip();
+        }
+    }
+
+    /// Validates the samples.
+    pub(crate) fn samples(&self, unit: TimeUnit) -> Result<Samples<'_>> {
+        Ok(Samples::new(&self.timestamps, &self.values, unit)?)
+    }
+}

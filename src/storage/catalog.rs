@@ -1,0 +1,241 @@
+//! The series of one scan, each with its chunks from all shards.
+
+use std::ops::{Range, RangeInclusive};
+
+use windrow_kernels::{Samples, TimeUnit};
+
+use super::Storage;
+use super::chunk::{Chunk, Place};
+use super::joined::{Joined, Key};
+use super::listing::Listing;
+use super::merge::{Failure, Merge, MergeBuffers};
+use super::request::ScanRequest;
+use crate::error::{Error, Result};
+use crate::labels::{Groups, LabelTable};
+use crate::series::{Duplicates, conflict_error, samples_at};
+
+/// A series with more samples than this is not put together in one buffer, if that can be avoided.
+pub(super) const LONG_SERIES: usize = 1 << 18;
+
+/// The joined listings of a storage. A *row* is a series that passes the matchers.
+pub(crate) struct Catalog<'a> {
+    labels: LabelTable,
+    /// The id of each row, if the rows have only the labels that the request names.
+    ids: Option<Vec<u64>>,
+    /// Those of each listing.
+    chunks: Vec<Vec<Chunk<'a>>>,
+    /// For each row: the chunks of its first entry, and which of `later_entries` are its own.
+    rows: Vec<(Entry, Range<u32>)>,
+    later_entries: Vec<Entry>,
+    unit: TimeUnit,
+    duplicates: Duplicates,
+    /// Those of the request, in the storage's unit.
+    times: RangeInclusive<i64>,
+    /// The samples in all chunks, before they are merged.
+    listed_samples: usize,
+    has_long_series: bool,
+}
+
+/// The chunks that a series was listed with at one time.
+struct Entry {
+    listing: u32,
+    chunks: Range<u32>,
+}
+
+impl<'a> Catalog<'a> {
+    /// Joins `listings`, which are in the order of their shards.
+    pub(crate) fn join(
+        storage: &dyn Storage,
+        request: &ScanRequest<'_>,
+        listings: Vec<Listing<'a>>,
+    ) -> Result<Self> {
+        let mut joined = Joined::new(listings)?;
+        for matcher in request.matchers().iter().filter(|matcher| !storage.applies(matcher)) {
+            joined.retain(matcher);
+        }
+        joined.sort();
+
+        let mut label_rows = Vec::with_capacity(joined.keys.len());
+        let mut ids = Vec::with_capacity(joined.keys.len());
+        let mut rows = Vec::with_capacity(joined.keys.len());
+        let mut later_entries = Vec::with_capacity(joined.keys.len());
+        let (mut listed_samples, mut longest) = (0, 0);
+        let entry = |key: Key| Entry { listing: key.listing, chunks: joined.entry(key).chunks.clone() };
+        for series in joined.series() {
+            let first = series[0];
+            let start = later_entries.len() as u32;
+            let mut samples = joined.entry(first).samples as usize;
+            for &later in &series[1..] {
+                joined.check_labels(first, later)?;
+                later_entries.push(entry(later));
+                samples += joined.entry(later).samples as usize;
+            }
+            label_rows.push(first.row);
+            ids.push(first.id);
+            rows.push((entry(first), start..later_entries.len() as u32));
+            listed_samples += samples;
+            longest = samples.max(longest);
+        }
+
+        let labels = joined.labels.take(&label_rows, |_| true);
+        if joined.has_ids
+            && request.labels().is_none()
+            && let Some(row) = Groups::first_repeat(&labels)
+        {
+            return Err(Error::input("storage", format_args!("two ids have the labels {}", labels.row(row))));
+        }
+        Ok(Self {
+            labels,
+            ids: (joined.has_ids && request.labels().is_some()).then_some(ids),
+            chunks: joined.chunks,
+            rows,
+            later_entries,
+            unit: storage.unit(),
+            duplicates: storage.duplicates(),
+            times: request.times(storage.unit()),
+            listed_samples,
+            has_long_series: longest > LONG_SERIES,
+        })
+    }
+
+    pub(crate) fn labels(&self) -> &LabelTable {
+        &self.labels
+    }
+
+    pub(crate) fn has_all_labels(&self) -> bool {
+        self.ids.is_none()
+    }
+
+    pub(crate) fn unit(&self) -> TimeUnit {
+        self.unit
+    }
+
+    pub(crate) fn listed_samples(&self) -> usize {
+        self.listed_samples
+    }
+
+    pub(crate) fn has_long_series(&self) -> bool {
+        self.has_long_series
+    }
+
+    #[inline]
+    pub(super) fn chunk(&self, place: Place) -> &Chunk<'a> {
+        place.among(&self.chunks)
+    }
+
+    /// The places of a series' chunks, in the order in which they were listed.
+    #[inline]
+    pub(super) fn places(&self, row: u32) -> impl Iterator<Item = Place> {
+        let (first, later) = &self.rows[row as usize];
+        let entries =
+            std::iter::once(first).chain(&self.later_entries[later.start as usize..later.end as usize]);
+        entries
+            .flat_map(|entry| entry.chunks.clone().map(|position| Place { listing: entry.listing, position }))
+    }
+
+    /// The first chunk of a series, and its second if it has one.
+    #[inline(always)]
+    fn first_chunks(&self, row: u32) -> (&Chunk<'a>, Option<&Chunk<'a>>) {
+        let nth = |entry: &Entry, nth: u32| {
+            self.chunk(Place { listing: entry.listing, position: entry.chunks.start + nth })
+        };
+        let (first, later) = &self.rows[row as usize];
+        if first.chunks.len() > 1 {
+            return (nth(first, 0), Some(nth(first, 1)));
+        }
+        (nth(first, 0), (!later.is_empty()).then(|| nth(&self.later_entries[later.start as usize], 0)))
+    }
+
+    /// Reads where the first chunks of `rows` are, only to have that in the cache.
+    pub(crate) fn load_places(&self, rows: impl Iterator<Item = u32>) {
+        let read = |chunk: &Chunk<'_>| chunk.first ^ chunk.len() as i64;
+        for (first, second) in rows.map(|row| self.first_chunks(row)) {
+            std::hint::black_box((read(first), second.map(read)));
+        }
+    }
+
+    /// The first chunk of a series that will be read soon, for the kernels to prefetch. The second is
+    /// prefetched here, and the others while they are merged.
+    #[inline(always)]
+    pub(crate) fn first_run(&self, row: u32) -> Option<Samples<'a>> {
+        let (first, second) = self.first_chunks(row);
+        if let Some(second) = second.and_then(Chunk::in_memory) {
+            second.prefetch();
+        }
+        first.in_memory()
+    }
+
+    /// The samples of a series, if they can be read in place.
+    #[inline(always)]
+    pub(super) fn in_place(&self, row: u32) -> Option<Samples<'a>> {
+        match self.first_chunks(row) {
+            (only, None) => only.in_memory().filter(|samples| !samples.facts().has_duplicates()),
+            (_, Some(_)) => None,
+        }
+    }
+
+    /// The requested samples of a series, one per time.
+    #[inline(always)]
+    pub(crate) fn samples<'b>(&'b self, row: u32, buffers: &'b mut MergeBuffers) -> Result<Samples<'b>> {
+        if let Some(samples) = self.in_place(row) {
+            return Ok(samples);
+        }
+        self.order_chunks(row, &mut buffers.order);
+        self.merge(row, &self.times, buffers)
+    }
+
+    /// Fills `order` with the places of a series' chunks, by their first times.
+    pub(super) fn order_chunks(&self, row: u32, order: &mut Vec<Place>) {
+        order.clear();
+        self.places(row).for_each(|place| order.push(place));
+        if !order.is_sorted_by_key(|&place| self.chunk(place).first) {
+            order.sort_by_key(|&place| self.chunk(place).first);
+        }
+    }
+
+    /// The samples that a series has at `times` in its chunks at `buffers.order`.
+    pub(super) fn merge<'b>(
+        &self,
+        row: u32,
+        times: &RangeInclusive<i64>,
+        buffers: &'b mut MergeBuffers,
+    ) -> Result<Samples<'b>> {
+        let merge = Merge { chunks: &self.chunks, times, unit: self.unit, duplicates: self.duplicates };
+        merge.run(buffers).map_err(|failure| match failure {
+            Failure::Other(error) => *error,
+            Failure::Conflict(time) => conflict_error(self.describe(row), time, self.unit),
+        })
+    }
+
+    /// Whether a series has a sample at `times`.
+    pub(crate) fn has_sample(
+        &self,
+        row: u32,
+        times: &RangeInclusive<i64>,
+        buffers: &mut MergeBuffers,
+    ) -> Result<bool> {
+        for place in self.places(row).filter(|&place| self.chunk(place).meets(times)) {
+            let samples = match self.chunk(place).in_memory() {
+                Some(samples) => samples_at(&samples, times),
+                // Only decoding tells, since a chunk's listed times may be wider than its samples.
+                None => {
+                    buffers.order.clear();
+                    buffers.order.push(place);
+                    self.merge(row, times, buffers)?
+                }
+            };
+            if !samples.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn describe(&self, row: u32) -> String {
+        let labels = self.labels.row(row as usize);
+        match &self.ids {
+            Some(ids) => format!("series {} {labels}", ids[row as usize]),
+            None => labels.to_string(),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! A stretch of one series, in the host's memory or in the host's encoding.
+
+use std::fmt;
+use std::ops::{Range, RangeInclusive};
+
+use windrow_kernels::{Samples, TimeUnit};
+
+use crate::error::{Error, Result};
+use crate::series::SampleCopy;
+
+/// Samples of one series, in time order. Chunks may have any length, and may overlap.
+#[derive(Clone, Copy)]
+pub struct Chunk<'a> {
+    pub(super) content: Content<'a>,
+    /// No sample is before `first`, or after `last`.
+    pub(super) first: i64,
+    pub(super) last: i64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Content<'a> {
+    Borrowed(Samples<'a>),
+    Encoded { decoder: &'a dyn Decoder, key: u64, len: u32 },
+}
+
+impl<'a> Chunk<'a> {
+    /// Samples that lie in memory as columns.
+    ///
+    /// [`Samples::new`] reads the columns to validate them. To do that once, and not in each query,
+    /// keep the chunk's [`facts`](Samples::facts) and use [`Samples::with_facts`].
+    #[inline]
+    pub fn borrowed(samples: Samples<'a>) -> Self {
+        let first = samples.timestamps().first().copied().unwrap_or(i64::MAX);
+        let last = samples.timestamps().last().copied().unwrap_or(i64::MIN);
+        Self { content: Content::Borrowed(samples), first, last }
+    }
+
+    /// [`borrowed`](Self::borrowed), for a host whose index knows that the samples lie within `times`.
+    /// The columns are then not read before their series is evaluated, which saves a cache miss or a
+    /// page fault for each chunk.
+    #[inline]
+    pub fn borrowed_within(samples: Samples<'a>, times: RangeInclusive<i64>) -> Self {
+        let (first, last) = times.into_inner();
+        Self { content: Content::Borrowed(samples), first, last }
+    }
+
+    /// Samples that `decoder` gives for `key`, when and if they are needed.
+    ///
+    /// All of them must lie within `times`, in the storage's unit. `len` is about how many there are;
+    /// it serves to share out the work, and for the statistics.
+    #[inline]
+    pub fn encoded(decoder: &'a dyn Decoder, key: u64, times: RangeInclusive<i64>, len: usize) -> Self {
+        let (first, last) = times.into_inner();
+        let len = u32::try_from(len).unwrap_or(u32::MAX);
+        Self { content: Content::Encoded { decoder, key, len }, first, last }
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        match self.content {
+            Content::Borrowed(samples) => samples.len(),
+            Content::Encoded { len, .. } => len as usize,
+        }
+    }
+
+    /// Whether it may have a sample at `times`.
+    #[inline]
+    pub(super) fn meets(&self, times: &RangeInclusive<i64>) -> bool {
+        self.first <= *times.end() && *times.start() <= self.last
+    }
+
+    #[inline]
+    pub(super) fn lies_within(&self, times: &RangeInclusive<i64>) -> bool {
+        *times.start() <= self.first && self.last <= *times.end()
+    }
+
+    /// Whether `samples` lie within the times that it was listed with.
+    #[inline]
+    pub(super) fn spans(&self, samples: Samples<'_>) -> bool {
+        Chunk::borrowed(samples).lies_within(&(self.first..=self.last))
+    }
+
+    /// Its samples, unless they are encoded.
+    #[inline]
+    pub(super) fn in_memory(&self) -> Option<Samples<'a>> {
+        match self.content {
+            Content::Borrowed(samples) => Some(samples),
+            Content::Encoded { .. } => None,
+        }
+    }
+}
+
+impl fmt::Debug for Chunk<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Chunk").field("span", &(self.first..=self.last)).field("len", &self.len()).finish()
+    }
+}
+
+/// Where a chunk is among those of all listings. Of two samples at one time, the lower place comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    pub(super) listing: u32,
+    pub(super) position: u32,
+}
+
+impl Place {
+    #[inline(always)]
+    pub(super) fn among<'b, 'a>(self, listings: &'b [Vec<Chunk<'a>>]) -> &'b Chunk<'a> {
+        &listings[self.listing as usize][self.position as usize]
+    }
+}
+
+/// Reads and decodes [encoded](Chunk::encoded) chunks. It is called from the threads that evaluate.
+pub trait Decoder: Sync {
+    /// Adds the samples of the chunk `key` to `out`, in time order. Those outside `times`, which are
+    /// in the storage's unit, may be left out.
+    fn decode(&self, key: u64, times: RangeInclusive<i64>, out: &mut ChunkBuffer) -> Result<()>;
+}
+
+/// Takes the samples that a [`Decoder`] gives. Its memory is used again for the next chunk.
+#[derive(Debug, Default)]
+pub struct ChunkBuffer(pub(super) SampleCopy);
+
+impl ChunkBuffer {
+    /// Validates `rows`, which the decoder gave for the chunk `key`.
+    pub(super) fn samples(&self, rows: Range<usize>, unit: TimeUnit, key: u64) -> Result<Samples<'_>> {
+        let refused = |reason: &dyn fmt::Display| Error::input(format_args!("chunk {key}"), reason);
+        let columns = self.0.timestamps.get(rows.clone()).zip(self.0.values.get(rows));
+        let (timestamps, values) = columns.ok_or_else(|| refused(&"its decoder replaced the buffer"))?;
+        Samples::new(timestamps, values, unit).map_err(|error| refused(&error))
+    }
+
+    /// Adds one sample.
+    #[inline]
+    pub fn push(&mut self, timestamp: i64, value: f64) {
+        self.0.push(timestamp, value);
+    }
+
+    /// Adds samples.
+    ///
+    /// # Errors
+    ///
+    /// If there are not as many values as timestamps.
+    #[inline]
+    pub fn extend(&mut self, timestamps: &[i64], values: &[f64]) -> Result<()> {
+        self.0.extend(&Samples::with_facts(timestamps, values, Default::default(), Default::default())?);
+        Ok(())
+    }
+}

@@ -1,0 +1,163 @@
+//! Merging the chunks of one series into one run, with one sample per time.
+//!
+//! Chunks are taken in order of their first times. Most overlap no other, and are simply appended.
+//! Those that do form a *cluster*, whose samples are [interleaved](super::interleave).
+//!
+//! ```text
+//! chunks    [  a  ][  b  ]      [  d  ]
+//!                      [  c  ]
+//! clusters  [  a  ][  b, c   ]  [  d  ]
+//! ```
+
+use std::ops::{Range, RangeInclusive};
+
+use windrow_kernels::{Facts, Samples, TimeUnit};
+
+use super::chunk::{Chunk, ChunkBuffer, Content, Place};
+use super::interleave::{interleave, interleave_pair};
+use crate::error::{Error, Result};
+use crate::series::{Duplicates, SampleCopy, samples_at};
+
+/// Copying a chunk waits on memory, so the one that is this far ahead is asked for meanwhile.
+const PREFETCH_DISTANCE: usize = 2;
+
+/// The memory that a thread uses again for each series.
+#[derive(Debug, Default)]
+pub(crate) struct MergeBuffers {
+    /// The places of the chunks to merge, by their first times.
+    pub(super) order: Vec<Place>,
+    /// The encoded chunks of one cluster.
+    decoded: ChunkBuffer,
+    merged: SampleCopy,
+}
+
+/// Why chunks could not be merged.
+pub(super) enum Failure {
+    /// The policy refuses the two values at this time.
+    Conflict(i64),
+    Other(Box<Error>),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Other(Box::new(error))
+    }
+}
+
+/// The merge of one series at some times.
+pub(super) struct Merge<'a> {
+    /// Those of each listing.
+    pub(super) chunks: &'a [Vec<Chunk<'a>>],
+    pub(super) times: &'a RangeInclusive<i64>,
+    pub(super) unit: TimeUnit,
+    pub(super) duplicates: Duplicates,
+}
+
+impl<'a> Merge<'a> {
+    /// The samples of the chunks at `buffers.order`.
+    pub(super) fn run<'b>(&self, buffers: &'b mut MergeBuffers) -> Result<Samples<'b>, Failure> {
+        let MergeBuffers { order, decoded, merged } = buffers;
+        merged.clear();
+        let mut facts = Facts::default();
+        let mut rest = &mut order[..];
+        while !rest.is_empty() {
+            let len = self.cluster_len(rest);
+            for &ahead in rest.iter().skip(PREFETCH_DISTANCE).take(len) {
+                if let Some(samples) = ahead.among(self.chunks).in_memory() {
+                    samples.prefetch();
+                }
+            }
+            let (cluster, later) = rest.split_at_mut(len);
+            decoded.0.clear();
+            facts = facts.joined(self.append_cluster(cluster, decoded, merged)?, false);
+            rest = later;
+        }
+        // The facts of the chunks hold for their merge, except that duplicates are gone.
+        if facts.has_duplicates() {
+            return Ok(merged.samples(self.unit)?);
+        }
+        Ok(Samples::with_facts(&merged.timestamps, &merged.values, self.unit, facts).map_err(Error::from)?)
+    }
+
+    /// How many of the chunks at `order` are joined to the first by overlaps.
+    #[inline]
+    fn cluster_len(&self, order: &[Place]) -> usize {
+        let mut last = i64::MIN;
+        for (nth, &place) in order.iter().enumerate() {
+            let chunk = place.among(self.chunks);
+            if nth > 0 && chunk.first > last {
+                return nth;
+            }
+            last = last.max(chunk.last);
+        }
+        order.len()
+    }
+
+    /// Adds the samples of a cluster to `out`, and returns the facts of its chunks.
+    #[inline]
+    fn append_cluster(
+        &self,
+        cluster: &mut [Place],
+        decoded: &mut ChunkBuffer,
+        out: &mut SampleCopy,
+    ) -> Result<Facts, Failure> {
+        match *cluster {
+            [only] => {
+                let rows = self.decode(only, decoded)?;
+                let samples = self.samples(only, decoded, rows)?;
+                self.duplicates.append(&samples, out).map_err(Failure::Conflict)?;
+                Ok(samples.facts())
+            }
+            // This is how neighbouring files overlap, and it needs no heap.
+            [one, other] => {
+                let [earlier, later] = [one.min(other), one.max(other)];
+                let earlier_rows = self.decode(earlier, decoded)?;
+                let later_rows = self.decode(later, decoded)?;
+                let earlier = self.samples(earlier, decoded, earlier_rows)?;
+                let later = self.samples(later, decoded, later_rows)?;
+                interleave_pair(earlier, later, self.duplicates, out).map_err(Failure::Conflict)?;
+                Ok(earlier.facts().joined(later.facts(), false))
+            }
+            _ => {
+                cluster.sort_unstable();
+                let rows =
+                    cluster.iter().map(|&chunk| self.decode(chunk, decoded)).collect::<Result<Vec<_>>>()?;
+                let runs = cluster.iter().zip(rows).map(|(&chunk, rows)| self.samples(chunk, decoded, rows));
+                let mut runs = runs.collect::<Result<Vec<_>>>()?;
+                let facts = runs.iter().fold(Facts::default(), |facts, run| facts.joined(run.facts(), false));
+                interleave(&mut runs, self.duplicates, out).map_err(Failure::Conflict)?;
+                Ok(facts)
+            }
+        }
+    }
+
+    /// Adds a chunk to `decoded` if it is encoded, and returns its rows there.
+    #[inline(always)]
+    fn decode(&self, place: Place, decoded: &mut ChunkBuffer) -> Result<Range<usize>> {
+        let start = decoded.0.values.len();
+        if let Content::Encoded { decoder, key, .. } = place.among(self.chunks).content {
+            decoder.decode(key, self.times.clone(), decoded)?;
+        }
+        Ok(start..decoded.0.values.len())
+    }
+
+    /// The wanted samples of a chunk. If it was encoded, they are among `rows` of `decoded`.
+    #[inline(always)]
+    fn samples<'b>(&self, place: Place, decoded: &'b ChunkBuffer, rows: Range<usize>) -> Result<Samples<'b>>
+    where
+        'a: 'b,
+    {
+        let chunk = place.among(self.chunks);
+        let samples = match chunk.content {
+            Content::Borrowed(samples) => samples,
+            Content::Encoded { key, .. } => decoded.samples(rows, self.unit, key)?,
+        };
+        if !chunk.spans(samples) {
+            return Err(Error::input(
+                "storage",
+                "a chunk has a sample outside the times with which it was listed",
+            ));
+        }
+        Ok(if chunk.lies_within(self.times) { samples } else { samples_at(&samples, self.times) })
+    }
+}
