@@ -1,91 +1,10 @@
 //! Random query text of both dialects gives one answer, however it is evaluated.
 
-use proptest::prelude::*;
 use proptest::sample::select;
 use windrow::*;
 
+use crate::random_queries::query;
 use crate::support::*;
-
-const SELECTORS: [&str; 6] = ["m", "n", r#"{job="a"}"#, r#"m{i="1"}"#, "nothing", r#"{__name__=~"m|n"}"#];
-const MODIFIERS: [&str; 8] = ["", "", "", " offset 30s", " offset -2m", " offset 9m", " @ 200", " @ end()"];
-
-/// Only functions that round alike in any order, since the result may be compared or ranked.
-const ROLLUPS: [&str; 9] = [
-    "sum_over_time",
-    "count_over_time",
-    "max_over_time",
-    "last_over_time",
-    "changes",
-    "idelta",
-    "delta",
-    "absent_over_time",
-    "present_over_time",
-];
-
-/// `A` and `B` stand for operands.
-const SHARED: [&str; 27] = [
-    "sum(A)",
-    "max by (job) (A)",
-    "count without (i) (A)",
-    "quantile(0.5, A)",
-    "count(topk(2, A))",
-    r#"count_values("v", A)"#,
-    "A + B",
-    "A > B",
-    "A > bool 20",
-    "A > 20",
-    "A * on (job) group_left () B",
-    "A - ignoring (i) B",
-    "A and B",
-    "A or B",
-    "A unless on (job) B",
-    "A + scalar(B)",
-    "A + time()",
-    "vector(scalar(A))",
-    "-A",
-    "abs(A)",
-    "clamp(A, 10, scalar(B))",
-    "absent(A)",
-    "timestamp(A)",
-    "sort_desc(A)",
-    r#"label_replace(A, "i", "x", "job", "a")"#,
-    r#"label_join(A, "job", "", "i")"#,
-    r#"histogram_quantile(0.5, label_replace(A, "le", "$1", "i", "(.*)"))"#,
-];
-const METRICSQL: [&str; 14] = [
-    "sgn(A)",
-    "1 ^ A",
-    "pi() != A",
-    "(A or B) default 1",
-    "rollup(A) default 1",
-    "A default B",
-    "A if B",
-    "A ifnot B",
-    "A default 1",
-    "any(A)",
-    "rollup(A)",
-    "increase(A)",
-    "abs(A) keep_metric_names",
-    "A + 1i",
-];
-
-fn text(dialect: Dialect) -> impl Strategy<Value = String> {
-    let leaf =
-        (select(&SELECTORS[..]), select(&MODIFIERS[..]), prop::option::of((select(&ROLLUPS[..]), 20..200)));
-    let leaf = leaf.prop_map(|(selector, modifier, rollup)| match rollup {
-        Some((function, seconds)) => format!("{function}({selector}[{seconds}s]{modifier})"),
-        None => format!("{selector}{modifier}"),
-    });
-    let own = if dialect == Dialect::MetricsQl { &METRICSQL[..] } else { &[] };
-    leaf.prop_recursive(3, 8, 2, move |inner| {
-        let filled = (select([&SHARED, own].concat()), inner.clone(), inner.clone())
-            .prop_map(|(form, a, b)| form.replace('A', &format!("({a})")).replace('B', &format!("({b})")));
-        let subquery = (select(&ROLLUPS[..]), inner, 5..90, select(&MODIFIERS[..])).prop_map(
-            |(function, inner, step, modifier)| format!("{function}(({inner})[1m:{step}s]{modifier})"),
-        );
-        prop_oneof![5 => filled, 1 => subquery]
-    })
-}
 
 fn instants(plan: &Plan, data: &SeriesSet, grid: Grid) -> Result<Table> {
     let mut all = Table::new();
@@ -101,7 +20,7 @@ fn is_conflict(error: &Error) -> bool {
     matches!(error, Error::Matching { .. } | Error::DuplicateSeries { .. })
 }
 
-/// The inner expression and the step of each subquery that [`text`] wrote.
+/// The inner expression and the step of each subquery that [`query`] wrote.
 fn subqueries(query: &str) -> impl Iterator<Item = (&str, i64)> {
     query.match_indices("[1m:").map(|(end, opening)| {
         let mut depth = 0;
@@ -157,8 +76,7 @@ fn compare(dialect: Dialect, query: &str, data: &SeriesSet, grid: Grid) -> &'sta
 
 #[test]
 fn per_point_mode_and_the_runtime_give_a_row_of_instant_queries() {
-    let query = select(Dialect::ALL).prop_flat_map(|dialect| (Just(dialect), text(dialect)));
-    let inputs = (query, random_series(), 0..300_000_i64, select(&[20_000_i64, 170_000][..]));
+    let inputs = (query(), random_series(), 0..300_000_i64, select(&[20_000_i64, 170_000][..]));
     let outcomes = count_outcomes(2_000, inputs, |((dialect, query), data, start, step)| {
         compare(dialect, &query, &set(&data), grid(start, start + 4 * step, step))
     });

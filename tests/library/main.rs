@@ -1,7 +1,9 @@
 //! The library, through its public API.
 
+mod architecture;
 #[cfg(feature = "arrow_60")]
 mod arrow;
+mod chunks;
 mod conformance;
 mod consistency;
 mod corners;
@@ -10,9 +12,13 @@ mod function_table;
 mod limits;
 mod naive;
 mod naive_metricsql;
+mod partials;
 mod planner;
 mod plans;
 mod random_plans;
+mod random_queries;
+mod sources;
+mod storage;
 mod stream;
 mod support;
 mod syntax;

@@ -141,3 +141,16 @@ pub fn assert_close(got: &Table, want: &Table) {
 pub fn exact(tables: &[Table]) -> String {
     format!("{tables:?}")
 }
+
+/// [`random_series`] in the order of their labels, with values whose sums round.
+pub fn rounding_series() -> impl Strategy<Value = Vec<Series>> {
+    random_series().prop_map(|mut all| {
+        for (_, value) in
+            all.iter_mut().flat_map(|series| &mut series.samples).filter(|(_, value)| !value.is_nan())
+        {
+            *value *= 0.37;
+        }
+        all.sort_by(|a, b| a.labels.cmp(&b.labels));
+        all
+    })
+}
