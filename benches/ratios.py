@@ -52,6 +52,14 @@ def variations(times: Times) -> Iterator[Ratio]:
         yield f"portable / detected: {row}", times[f"portable/{row}"] / ms, 3
 
 
+def storage(times: Times) -> Iterator[Ratio]:
+    members = group(times, "storage")
+    for key, ms in members.items():
+        shape, batch = key.split()
+        if batch != "resident":
+            yield f"storage in batches of {batch} / resident: {shape}", ms / members[f"{shape} resident"], 2
+
+
 def pairs(times: Times) -> Iterator[Ratio]:
     apart = sum(ms for key, ms in group(times, "five").items() if key.startswith("apart"))
     times = {**times, "five/apart": apart}
@@ -68,7 +76,7 @@ def pairs(times: Times) -> Iterator[Ratio]:
 
 def main() -> int:
     times = load(Path(sys.argv[1] if len(sys.argv) > 1 else "target/criterion"))
-    ratios = [*windows(times), *variations(times), *pairs(times)]
+    ratios = [*windows(times), *variations(times), *storage(times), *pairs(times)]
     for what, ratio, most in ratios:
         print(f"{'ok  ' if ratio <= most else 'MISS'} {ratio:6.2f} (at most {most:.3g})  {what}")
     missed = sum(ratio > most for _, ratio, most in ratios)

@@ -3,6 +3,7 @@
 #[path = "../data/mod.rs"]
 mod data;
 mod rows;
+mod storage;
 mod streaming;
 mod variations;
 mod windows;
@@ -62,7 +63,7 @@ fn main() {
             .warm_up_time(Duration::from_millis(50))
             .measurement_time(Duration::from_millis(200));
         let mut suite = Suite(quick.nresamples(2_000).configure_from_args());
-        for group in [rows::bench, windows::bench, variations::bench, streaming::bench] {
+        for group in [rows::bench, windows::bench, variations::bench, storage::bench, streaming::bench] {
             group(&mut suite);
         }
     });
