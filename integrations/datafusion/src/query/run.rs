@@ -13,9 +13,9 @@ use futures::StreamExt;
 use tokio::sync::mpsc::Sender;
 use windrow::{Cancellation, Executor, Grid, Plan};
 
+use super::rows;
 use super::source::TableSource;
 use super::table::SampleTable;
-use super::rows;
 use crate::error::from_windrow;
 
 /// In milliseconds.
