@@ -37,9 +37,17 @@ pub(crate) struct Catalog<'a> {
 }
 
 /// The chunks that a series was listed with at one time.
+#[derive(Clone, Copy)]
 struct Entry {
-    listing: u32,
-    chunks: Range<u32>,
+    first_chunk: Place,
+    chunk_count: u32,
+}
+
+impl Entry {
+    #[inline(always)]
+    fn place(self, nth: u32) -> Place {
+        Place { position: self.first_chunk.position + nth, ..self.first_chunk }
+    }
 }
 
 impl<'a> Catalog<'a> {
@@ -60,7 +68,10 @@ impl<'a> Catalog<'a> {
         let mut rows = Vec::with_capacity(joined.keys.len());
         let mut later_entries = Vec::with_capacity(joined.keys.len());
         let (mut listed_samples, mut longest) = (0, 0);
-        let entry = |key: Key| Entry { listing: key.listing, chunks: joined.entry(key).chunks.clone() };
+        let entry = |key: Key| {
+            let Range { start, end } = joined.entry(key).chunks;
+            Entry { first_chunk: Place { listing: key.listing, position: start }, chunk_count: end - start }
+        };
         for series in joined.series() {
             let first = series[0];
             let start = later_entries.len() as u32;
@@ -129,18 +140,15 @@ impl<'a> Catalog<'a> {
         let (first, later) = &self.rows[row as usize];
         let entries =
             std::iter::once(first).chain(&self.later_entries[later.start as usize..later.end as usize]);
-        entries
-            .flat_map(|entry| entry.chunks.clone().map(|position| Place { listing: entry.listing, position }))
+        entries.flat_map(|entry| (0..entry.chunk_count).map(|nth| entry.place(nth)))
     }
 
     /// The first chunk of a series, and its second if it has one.
     #[inline(always)]
     fn first_chunks(&self, row: u32) -> (&Chunk<'a>, Option<&Chunk<'a>>) {
-        let nth = |entry: &Entry, nth: u32| {
-            self.chunk(Place { listing: entry.listing, position: entry.chunks.start + nth })
-        };
+        let nth = |entry: &Entry, nth: u32| self.chunk(entry.place(nth));
         let (first, later) = &self.rows[row as usize];
-        if first.chunks.len() > 1 {
+        if first.chunk_count > 1 {
             return (nth(first, 0), Some(nth(first, 1)));
         }
         (nth(first, 0), (!later.is_empty()).then(|| nth(&self.later_entries[later.start as usize], 0)))
