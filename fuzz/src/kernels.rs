@@ -107,13 +107,14 @@ fn check_any_bits(
         .filter(|&&argument| argument == Argument::Scalar);
     let builder = Rollup::builder(dialect, function, grid).unit(unit).window(window).offset(offset);
     let builder = scalars.fold(builder, |builder, _| builder.parameter(parameter));
-    let [detected, portable] = [Backend::detect(), Backend::portable()].map(|backend| {
+    let outcomes = Backend::supported().map(|backend| {
         let rollup = builder.clone().backend(backend).build()?;
         let outputs = check::outputs(&rollup, series.samples(), &mut Scratch::new())?;
         check_fold(&rollup, dialect, series.samples());
         Ok::<Vec<_>, Error>(outputs.into_iter().map(|(label, points)| (label, bits(&points))).collect())
     });
-    assert_eq!(detected, portable, "{function}");
+    let outcomes: Vec<_> = outcomes.collect();
+    assert!(outcomes.iter().all(|outcome| *outcome == outcomes[0]), "{function}: {outcomes:?}");
     Ok(())
 }
 

@@ -26,19 +26,4 @@ impl VectorBuffer {
     pub(crate) fn room<V: Lanes, const N: usize>(&mut self, len: usize) -> &mut [[V; N]] {
         bytemuck::cast_slice_mut(room(&mut self.0, len * N)).as_chunks_mut().0
     }
-
-    /// The lanes of the first `vectors`, which `room` must have made.
-    pub(crate) fn floats(&self, vectors: usize) -> &[f64] {
-        bytemuck::cast_slice(&self.0[..vectors])
-    }
-
-    pub(crate) fn floats_mut(&mut self, vectors: usize) -> &mut [f64] {
-        bytemuck::cast_slice_mut(room(&mut self.0, vectors))
-    }
-
-    /// The first `len` states, which `room` must have made.
-    #[inline(always)]
-    pub(crate) fn states<V: Lanes, const N: usize>(&self, len: usize) -> &[[V; N]] {
-        bytemuck::cast_slice(&self.0[..len * N]).as_chunks().0
-    }
 }

@@ -46,6 +46,9 @@ pub enum Error {
     InvalidSummary,
     /// The host's interrupt check asked to stop.
     Interrupted,
+    /// The `len` points from `first` on are no [span](crate::Rollup::span) of the grid, or not one that
+    /// holds all the results of a series.
+    WrongSpan { first: usize, len: usize },
 }
 
 impl fmt::Display for Error {
@@ -81,6 +84,9 @@ impl fmt::Display for Error {
             }
             Self::Overlap { earlier_end, later_start } => {
                 write!(f, "panes overlap: one ends at {earlier_end} and the next starts at {later_start}")
+            }
+            Self::WrongSpan { first, len } => {
+                write!(f, "the {len} points from point {first} on are not a span that holds the series")
             }
             Self::InvalidSummary => f.write_str("the summary is damaged or of another kind"),
             Self::Interrupted => f.write_str("the evaluation was interrupted"),

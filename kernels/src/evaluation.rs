@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 
 use crate::asof::{Window, Windows};
-use crate::edge::{DropBuffers, Neighbours, Quad, QuadReader};
+use crate::edge::rate::{Known, RateBuffers};
+use crate::edge::{Neighbours, Quad, QuadReader};
 use crate::error::Result;
 use crate::function::Dialect;
 use crate::pane::states::LaneState;
@@ -17,7 +18,7 @@ use crate::upcoming::Phase;
 /// The formulas' working memory.
 #[derive(Debug, Default)]
 pub(crate) struct Buffers {
-    pub(crate) drops: DropBuffers,
+    pub(crate) rate: RateBuffers,
     pub(crate) panes: PaneBuffers,
     pub(crate) order: SlidingOrder,
     /// A number per sample, derived or copied.
@@ -35,6 +36,7 @@ pub(crate) struct Query<'a> {
     pub(crate) parameters: &'a [Parameter],
     /// The first window's point on the grid.
     pub(crate) first_point: usize,
+    pub(crate) known: Known<'a>,
 }
 
 pub(crate) struct Evaluation<'a, V> {

@@ -1,8 +1,9 @@
 //! Leaving out the samples that a function does not see.
 
 use crate::buffer::room;
-use crate::samples::{Facts, STALE_MARKER, Samples};
-use crate::simd::{Backend, Floats, LANES, Lanes, Ticks, dispatch, inlined, per_lane, vectorized};
+use crate::points::{WORD, low_bits, nan_bits};
+use crate::samples::{Facts, STALE_MARKER, Samples, is_stale_marker};
+use crate::simd::{Backend, Mask, Vector, WIDEST, dispatch_widest};
 
 /// The kinds of NaN to leave out.
 #[derive(Clone, Copy)]
@@ -15,7 +16,7 @@ pub(crate) enum Unwanted {
 }
 
 impl<'a> Samples<'a> {
-    /// These samples less the unwanted ones, copied to `buffer` only if there may be any.
+    /// These samples less the unwanted ones, copied to `buffer` only if that cannot be avoided.
     #[inline(always)]
     pub(crate) fn without(self, unwanted: Unwanted, backend: Backend, buffer: &'a mut SampleBuffer) -> Self {
         let found = Facts(self.facts.0 & unwanted as u32);
@@ -35,34 +36,58 @@ pub(crate) struct SampleBuffer {
 }
 
 impl SampleBuffer {
-    /// Writes whole vectors and advances past their kept lanes, so that no branch can be mispredicted.
     #[inline(never)]
-    fn filter(
-        &mut self,
-        timestamps: &[i64],
-        values: &[f64],
+    fn filter<'a>(
+        &'a mut self,
+        timestamps: &'a [i64],
+        values: &'a [f64],
         unwanted: Facts,
         backend: Backend,
-    ) -> (&[i64], &[f64]) {
-        let kept_times = room(&mut self.timestamps, values.len() + LANES);
-        let kept_values = room(&mut self.values, values.len() + LANES);
-        let kept = dispatch!(backend, V => vectorized!(V, {
-            let (markers, nans, mut kept) = (V::mask(unwanted.has_markers()), V::mask(unwanted.has_nans()), 0);
-            let mut copy = inlined!(|times: V, quad: V, lanes: usize| {
-                let is_unwanted = quad.eq_integers(V::splat(STALE_MARKER)).select(markers, nans & quad.is_nan());
-                let bits = !is_unwanted.bits() & ((1 << lanes) - 1);
-                kept_times[kept..kept + LANES].copy_from_slice(&Ticks(times.compress(bits)).to_array());
-                kept_values[kept..kept + LANES].copy_from_slice(&quad.compress(bits).to_array());
-                kept += bits.count_ones() as usize;
-            });
-            let ((time_quads, last_times), (quads, last)) = (timestamps.as_chunks::<LANES>(), values.as_chunks());
-            for (times, &quad) in time_quads.iter().zip(quads) {
-                copy(V::load(times, 0), V::new(quad), LANES);
-            }
-            let lanes = per_lane(|lane| lane as u32);
-            copy(V::gather(last_times, lanes), V::gather(last, lanes), last.len());
-            kept
-        }));
-        (&kept_times[..kept], &kept_values[..kept])
+    ) -> (&'a [i64], &'a [f64]) {
+        // Most series that have a marker have only the one that ends them. Without a copy, their
+        // timestamps can still be shared.
+        if let [earlier @ .., last] = values
+            && !dispatch_widest!(backend, V => has_nan::<V>(earlier))
+        {
+            let is_unwanted = if is_stale_marker(*last) {
+                unwanted.has_markers()
+            } else {
+                last.is_nan() && unwanted.has_nans()
+            };
+            let kept = values.len() - usize::from(is_unwanted);
+            return (&timestamps[..kept], &values[..kept]);
+        }
+        let kept = dispatch_widest!(backend, V => self.copy::<V>(timestamps, values, unwanted));
+        (&self.timestamps[..kept], &self.values[..kept])
     }
+
+    /// Writes whole vectors and advances past their kept lanes, so that no branch can be mispredicted.
+    #[inline(always)]
+    fn copy<V: Vector>(&mut self, timestamps: &[i64], values: &[f64], unwanted: Facts) -> usize {
+        let kept_times = room(&mut self.timestamps, values.len() + WIDEST);
+        let kept_values = room(&mut self.values, values.len() + WIDEST);
+        let timestamps = &timestamps[..values.len()];
+        let mut kept = 0;
+        for at in (0..values.len()).step_by(V::WIDTH) {
+            let vector = V::load_padded(values, at, 0.0);
+            let is_marker = vector.eq_integers(V::splat(STALE_MARKER));
+            let is_unwanted = (is_marker & V::mask(unwanted.has_markers()))
+                | (!is_marker & vector.is_nan() & V::mask(unwanted.has_nans()));
+            let bits = (!is_unwanted).bits() & low_bits(values.len() - at) as u32;
+            V::load_padded(timestamps, at, 0).compress(bits).store(kept_times, kept);
+            vector.compress(bits).store(kept_values, kept);
+            kept += bits.count_ones() as usize;
+        }
+        kept
+    }
+}
+
+#[inline(always)]
+fn has_nan<V: Vector>(values: &[f64]) -> bool {
+    for values in values.chunks(WORD) {
+        if nan_bits::<V>(values) != 0 {
+            return true;
+        }
+    }
+    false
 }

@@ -50,7 +50,7 @@ pub use error::{Error, Result};
 pub use function::{Argument, Class, Cost, Dialect, Function, Signature};
 pub use parameter::Parameter;
 pub use points::{Points, PointsBuffer, PointsMut, validity_words};
-pub use rollup::{Fold, Mode, Modifier, Part, Rollup, RollupBuilder, Scratch, Tile};
+pub use rollup::{Fold, Mode, Modifier, Part, Rollup, RollupBuilder, Scratch, SharedWindows, Tile};
 pub use samples::{Facts, STALE_MARKER, Samples, is_stale_marker};
 pub use simd::Backend;
 pub use time::{Grid, TimeUnit};

@@ -3,14 +3,33 @@
 //! Bit `i % 64` of word `i / 64` says whether point `i` exists, as in Arrow. The value of a point
 //! that does not exist is unspecified.
 
-use crate::error::{Result, expect_len};
-use crate::simd::{LANES, Lanes};
+use std::ops::Range;
+
+use crate::error::{Error, Result, expect_len};
+use crate::simd::{LANES, Lanes, Mask, Vector};
 
 pub(crate) const WORD: usize = u64::BITS as usize;
 
 /// The number of validity words that `points` points need.
 pub const fn validity_words(points: usize) -> usize {
     points.div_ceil(WORD)
+}
+
+/// The word whose lowest `count` bits are set.
+#[inline(always)]
+pub(crate) const fn low_bits(count: usize) -> u64 {
+    if count >= WORD { u64::MAX } else { (1 << count) - 1 }
+}
+
+/// Fails unless `len` points from `first` on are a *span* of a grid of this many `points`: they lie on
+/// the grid, and start where a validity word does.
+#[inline]
+pub(crate) fn expect_span(first: usize, len: usize, points: usize) -> Result<()> {
+    if first.is_multiple_of(WORD) && first <= points && len <= points - first {
+        Ok(())
+    } else {
+        Err(Error::WrongSpan { first, len })
+    }
 }
 
 /// The positions of the set bits of `words`, in order.
@@ -70,6 +89,14 @@ impl<'a> Points<'a> {
     pub fn present(&self) -> impl Iterator<Item = (usize, f64)> + use<'a> {
         let values = self.values;
         set_bits(self.validity).map_while(move |point| Some((point, *values.get(point)?)))
+    }
+
+    /// The validity of `count` points from `point` on, which are at most a word of them.
+    #[inline(always)]
+    pub(crate) fn bits(&self, point: usize, count: usize) -> u64 {
+        let word = |index: usize| u128::from(self.validity.get(index).copied().unwrap_or(0));
+        let both = word(point / WORD) | word(point / WORD + 1) << WORD;
+        (both >> (point % WORD)) as u64 & low_bits(count)
     }
 
     /// The values, unspecified where the validity bit is clear.
@@ -159,6 +186,33 @@ impl<'a> PointsMut<'a> {
         Ok(())
     }
 
+    /// Marks the points of `bits` as existing, counted from `point`.
+    #[inline(always)]
+    pub(crate) fn set_bits(&mut self, point: usize, bits: u64) {
+        let both = u128::from(bits) << (point % WORD);
+        self.validity[point / WORD] |= both as u64;
+        if let Some(next) = self.validity.get_mut(point / WORD + 1) {
+            *next |= (both >> WORD) as u64;
+        }
+    }
+
+    /// Marks all of `points` as existing.
+    #[inline(always)]
+    pub(crate) fn set_all(&mut self, points: Range<usize>) {
+        for word in points.start / WORD..points.end.div_ceil(WORD) {
+            let before = points.start.saturating_sub(word * WORD);
+            self.validity[word] |= low_bits(points.end - word * WORD) & !low_bits(before);
+        }
+    }
+
+    /// Splits off the first `len` points. That must be a multiple of 64, or all of them.
+    #[inline]
+    pub(crate) fn split_off(&mut self, len: usize) -> Self {
+        let values = self.values.split_off_mut(..len).unwrap_or_default();
+        let validity = self.validity.split_off_mut(..validity_words(len)).unwrap_or_default();
+        Self { values, validity }
+    }
+
     /// A writer of the cleared points from `point` on.
     #[inline(always)]
     pub(crate) fn quads_from(&mut self, point: usize) -> QuadWriter<'_> {
@@ -168,7 +222,7 @@ impl<'a> PointsMut<'a> {
 
     /// Removes the NaN values from `points`.
     #[inline(always)]
-    pub(crate) fn remove_nans<V: Lanes>(&mut self, points: std::ops::Range<usize>) {
+    pub(crate) fn remove_nans<V: Lanes>(&mut self, points: Range<usize>) {
         for word in points.start / WORD..points.end.div_ceil(WORD) {
             let (from, until) = (points.start.max(word * WORD), points.end.min((word + 1) * WORD));
             self.validity[word] &= !(nan_bits::<V>(&self.values[from..until]) << (from % WORD));
@@ -185,9 +239,9 @@ impl<'a> PointsMut<'a> {
 
 /// A bit for each NaN among at most a word of `values`.
 #[inline(always)]
-pub(crate) fn nan_bits<V: Lanes>(values: &[f64]) -> u64 {
+pub(crate) fn nan_bits<V: Vector>(values: &[f64]) -> u64 {
     let mut bits = 0;
-    for at in (0..values.len()).step_by(LANES) {
+    for at in (0..values.len()).step_by(V::WIDTH) {
         bits |= u64::from(V::load_padded(values, at, 0.0).is_nan().bits()) << at;
     }
     bits
@@ -261,6 +315,15 @@ impl PointsBuffer {
     #[inline]
     pub fn as_points_mut(&mut self) -> PointsMut<'_> {
         PointsMut { values: &mut self.values, validity: &mut self.validity }
+    }
+
+    /// The first `len` points, grown if need be. They hold whatever they held before.
+    #[inline]
+    pub(crate) fn room(&mut self, len: usize) -> PointsMut<'_> {
+        PointsMut {
+            values: crate::buffer::room(&mut self.values, len),
+            validity: crate::buffer::room(&mut self.validity, validity_words(len)),
+        }
     }
 
     /// Every point, in order.

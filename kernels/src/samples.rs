@@ -151,6 +151,16 @@ impl<'a> Samples<'a> {
         Ok(Self { timestamps, values, unit, facts })
     }
 
+    /// Other values at the same timestamps. It reads only the values.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] unless there is one value per timestamp.
+    pub fn with_other_values(&self, values: &'a [f64]) -> Result<Self> {
+        expect_len("values, one per timestamp", self.len(), values.len())?;
+        Ok(dispatch!(Backend::detect(), V => vectorized!(V, self.with_values(values))))
+    }
+
     /// The timestamps, in order.
     pub const fn timestamps(&self) -> &'a [i64] {
         self.timestamps
@@ -202,6 +212,7 @@ impl<'a> Samples<'a> {
     }
 
     /// The same timestamps with values that a kernel derived.
+    #[inline(always)]
     pub(crate) fn with_values(&self, values: &'a [f64]) -> Self {
         let facts = Facts::of_values(values).joined(Facts::default(), self.facts.has_duplicates());
         Self { values, facts, ..*self }

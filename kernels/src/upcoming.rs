@@ -29,6 +29,13 @@ impl Upcoming {
         }
     }
 
+    /// For samples whose timestamps will not be read. The halves of the values stand in for the two columns.
+    #[inline]
+    pub(crate) fn values_only(self) -> Self {
+        let half = self.bytes.div_ceil(2);
+        Self { timestamps: self.values + half, values: self.values, bytes: half }
+    }
+
     /// No more than `samples` of them.
     #[inline]
     pub(crate) fn limited(self, samples: usize) -> Self {
@@ -36,24 +43,14 @@ impl Upcoming {
     }
 }
 
-/// The addresses of one column of a short series.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Lines(usize, usize);
-
-impl Lines {
-    #[inline(always)]
-    pub(crate) fn of<T>(column: &[T]) -> Self {
-        let std::ops::Range { start, end } = column.as_ptr_range();
-        Self(start.addr() / CACHE_LINE * CACHE_LINE, end.addr())
-    }
-
-    #[inline(always)]
-    pub(crate) fn load(self) {
-        let Self(mut line, end) = self;
-        while line < end {
-            prefetch(line);
-            line += CACHE_LINE;
-        }
+/// Asks for all cache lines of a short column at once.
+#[inline(always)]
+fn prefetch_column<T>(column: &[T]) {
+    let std::ops::Range { start, end } = column.as_ptr_range();
+    let mut line = start.addr() / CACHE_LINE * CACHE_LINE;
+    while line < end.addr() {
+        prefetch(line);
+        line += CACHE_LINE;
     }
 }
 
@@ -63,20 +60,33 @@ impl Samples<'_> {
     #[inline]
     pub fn prefetch(&self) {
         let head = self.split_at(256).0;
-        Lines::of(head.timestamps).load();
-        Lines::of(head.values).load();
+        prefetch_column(head.timestamps);
+        prefetch_column(head.values);
     }
 }
 
-/// The phases in their order. Each takes on this many eighths of the loads that are left, which is
-/// about its share of the time that is left.
+/// The phases of an evaluation, in their order.
 #[derive(Clone, Copy)]
 pub(crate) enum Phase {
-    Search = 1,
-    DropScan = 2,
-    Summaries = 4,
-    Slide = 5,
-    Formula = 8,
+    Search,
+    DropScan,
+    Summaries,
+    Slide,
+    Formula,
+}
+
+impl Phase {
+    /// Its share of the loads that are left, which is about its share of the time that is left.
+    #[inline(always)]
+    const fn eighths(self) -> usize {
+        match self {
+            Self::Search => 1,
+            Self::DropScan => 2,
+            Self::Summaries => 4,
+            Self::Slide => 5,
+            Self::Formula => 8,
+        }
+    }
 }
 
 /// The loads that no phase has taken on yet.
@@ -92,7 +102,7 @@ impl Pending {
     #[inline(always)]
     pub(crate) fn take(&self, phase: Phase, steps: usize) -> Loader {
         let Upcoming { timestamps, values, bytes } = self.0.get();
-        let stride = if bytes == 0 { 0 } else { (bytes * phase as usize / 8).div_ceil(steps.max(1)) };
+        let stride = if bytes == 0 { 0 } else { (bytes * phase.eighths() / 8).div_ceil(steps.max(1)) };
         let taken = bytes.min(stride * steps);
         self.0.set(Upcoming { timestamps: timestamps + taken, values: values + taken, bytes: bytes - taken });
         Loader { next: timestamps, stride, to_values: values.wrapping_sub(timestamps) }
@@ -103,12 +113,23 @@ impl Pending {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Loader {
     next: usize,
-
     stride: usize,
     to_values: usize,
 }
 
 impl Loader {
+    /// The loader for a loop that takes this many `steps` at once.
+    #[inline(always)]
+    pub(crate) fn in_steps_of(self, steps: usize) -> Self {
+        Self { stride: self.stride * steps, ..self }
+    }
+
+    /// Goes on from where a copy has got to.
+    #[inline(always)]
+    pub(crate) fn catch_up(&mut self, copy: Self) {
+        self.next = copy.next;
+    }
+
     /// Every step asks for equally many lines, even if for some twice, so that its branch is predicted.
     #[inline(always)]
     pub(crate) fn step(&mut self) {

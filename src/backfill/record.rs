@@ -51,7 +51,7 @@ pub(super) fn with_rule_labels(mut matrix: Matrix, rule: &Definition) -> Outcome
     }
     matrix.merge_equal_labels().map_err(|error| format!("with the rule's name and labels, {error}"))?;
     if let Some(limit) = rule.limit.filter(|&limit| matrix.len() > limit) {
-        let series_at = |point| matrix.iter().filter(|(_, points)| points.get(point).is_some()).count();
+        let series_at = |point| matrix.rows().filter(|row| row.get(point).is_some()).count();
         if (0..matrix.grid().points()).any(|point| series_at(point) > limit) {
             return Err(format!("it has more series than the group's limit of {limit}"));
         }
@@ -77,7 +77,13 @@ pub(super) fn store_points(
     for (row, series) in store.number(&matrix.labels, 0..matrix.len()).into_iter().enumerate() {
         let (points, mut is_live) = (matrix.row(row), false);
         samples.clear();
-        for (time, point) in succeeded.iter().map(|&(point, time)| (time, points.get(point))) {
+        // The series' span, and the evaluation after it that ends the series.
+        let [from, until] = [points.span().points().start, points.span().points().end]
+            .map(|edge| succeeded.partition_point(|&(point, _)| point < edge));
+        for (time, point) in succeeded[from..succeeded.len().min(until + 1)]
+            .iter()
+            .map(|&(point, time)| (time, points.get(point)))
+        {
             match (point, std::mem::replace(&mut is_live, point.is_some())) {
                 (Some(value), _) => samples.push(time, value),
                 (None, true) if has_markers => samples.push(time, STALE_MARKER),

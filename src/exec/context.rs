@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use windrow_kernels::{Backend, Grid, PointsMut};
+use windrow_kernels::{Backend, Grid};
 
 use super::answer::Report;
 use super::resources::{Account, Workers};
@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::labels::LabelTable;
 use crate::plan::Plan;
 use crate::plan::reach::Query;
-use crate::series::{Duplicates, Matrix, RowsMut};
+use crate::series::{Duplicates, Layout, Matrix, RowMut, RowsMut, Span};
 
 /// The parts of a run that a step may use. It holds no series: those are given to the step.
 #[derive(Clone, Copy)]
@@ -26,39 +26,46 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// Rows without points.
-    pub(super) fn matrix(&self, labels: LabelTable, grid: Grid) -> Result<Matrix> {
-        self.memory.reserve(labels.len(), Matrix::bytes_per_row(grid))?;
-        let values = self.workers.pool().take_buffer(labels.len() * grid.points());
-        Ok(Matrix::new(labels, grid, values))
+    /// Rows without points, each with room for at least its span.
+    pub(super) fn matrix(&self, labels: LabelTable, grid: Grid, spans: &[Span]) -> Result<Matrix> {
+        let layout = Layout::new(spans, grid.points());
+        self.memory.reserve(1, layout.bytes())?;
+        let values = self.workers.pool().take_buffer(layout.values());
+        Ok(Matrix::new(labels, grid, layout, values))
     }
 
-    /// Adds rows without points to `matrix`, and returns them.
+    /// Rows of the whole grid, without points.
+    pub(super) fn dense_matrix(&self, labels: LabelTable, grid: Grid) -> Result<Matrix> {
+        let spans = vec![Span::of(0..grid.points()); labels.len()];
+        self.matrix(labels, grid, &spans)
+    }
+
+    /// Adds such rows to `matrix`, and returns them.
     pub(super) fn append_rows<'m>(&self, matrix: &'m mut Matrix, labels: LabelTable) -> Result<RowsMut<'m>> {
-        let first = matrix.len();
-        if first == 0 {
-            *matrix = self.matrix(labels, matrix.grid())?;
-        } else {
-            self.memory.reserve(labels.len(), Matrix::bytes_per_row(matrix.grid()))?;
-            matrix.append_rows(labels);
+        if matrix.is_empty() {
+            *matrix = self.dense_matrix(labels, matrix.grid())?;
+            return Ok(matrix.all_rows_mut());
         }
-        Ok(matrix.rows_mut(first..matrix.len()))
+        self.memory.reserve(labels.len(), Matrix::bytes_per_row(matrix.grid()))?;
+        Ok(matrix.append_rows(labels))
     }
 
-    /// A matrix whose rows `write` fills in parallel.
+    /// A matrix whose rows `write` fills in parallel. It gets each row with just its `span`.
     pub(super) fn map_rows(
         &self,
         labels: LabelTable,
         grid: Grid,
-        write: impl Fn(usize, PointsMut<'_>) -> Result<()> + Sync,
+        span: impl Fn(usize) -> Span,
+        write: impl Fn(usize, RowMut<'_>) -> Result<()> + Sync,
     ) -> Result<Matrix> {
-        let mut matrix = self.matrix(labels, grid)?;
-        let chunk = self.workers.chunk_len(matrix.len(), matrix.len() * grid.points());
+        let spans: Vec<Span> = (0..labels.len()).map(span).collect();
+        let mut matrix = self.matrix(labels, grid, &spans)?;
+        let chunk = self.workers.chunk_len(matrix.len(), matrix.len() * matrix.points_each());
         let firsts = (0..matrix.len()).step_by(chunk);
         let mut rows = matrix.all_rows_mut();
         let tasks = firsts.map(|first| (first, rows.split_off(chunk))).collect();
         self.workers.for_each(tasks, |(first, rows)| {
-            (first..).zip(rows).try_for_each(|(row, out)| write(row, out))
+            (first..).zip(rows).try_for_each(|(row, mut out)| write(row, out.within(spans[row])))
         })?;
         Ok(matrix)
     }
@@ -66,9 +73,15 @@ impl Context<'_> {
     /// The matrix to change: itself if no other step holds it, else a copy.
     pub(super) fn own(&self, shared: Arc<Matrix>) -> Result<Matrix> {
         Arc::try_unwrap(shared).or_else(|shared| {
-            self.map_rows(shared.labels.clone(), shared.grid(), |row, mut out| {
-                Ok(out.copy_from(shared.row(row))?)
-            })
+            self.map_rows(
+                shared.labels.clone(),
+                shared.grid(),
+                |row| shared.row(row).span(),
+                |row, mut out| {
+                    out.copy_from(shared.row(row));
+                    Ok(())
+                },
+            )
         })
     }
 

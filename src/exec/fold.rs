@@ -9,7 +9,7 @@
 //! total      a, then b merged into it      The next batch goes on with the open block.
 //! ```
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 use windrow_kernels::reduce::{Accumulator, Reducer};
 use windrow_kernels::{Dialect, Grid};
@@ -20,18 +20,19 @@ use super::totals::Totals;
 use crate::error::Result;
 use crate::labels::{Grouping, Groups, LabelIndex, LabelTable, Members};
 use crate::plan::Op;
-use crate::series::{Matrix, RowsMut};
+use crate::series::{Matrix, RowMut, RowsMut, Span};
 
 /// The most blocks of one group that are computed side by side.
 const BLOCKS_PER_ROUND: usize = 64;
 
-/// Less work than this, in samples and points, makes a series short.
-pub(super) const SHORT_WORK: usize = 256;
+/// Series that are neighbours in memory are mostly in different groups, so going through one group after
+/// another would visit each page once per group. They are therefore added in lots of this many, provided
+/// that the states of all groups have so few points that they stay in the cache from lot to lot.
+const LOT_SERIES: usize = 1 << 14;
+const CACHED_POINTS: usize = 1 << 16;
 
-/// Short series of a few groups share their pages. Taken this many at a time, a page's address is
-/// translated once, and not once for each group.
-const NEIGHBOURS: usize = 1 << 14;
-const FEW_GROUPS: RangeInclusive<usize> = 2..=256;
+/// A result with more points is worth finding the span of each group for.
+const LARGE_RESULT: usize = 1 << 20;
 
 /// The ordinal after the block that holds `ordinal`. Blocks start small, to give a few series
 /// several threads, and grow, so that many series need few merges.
@@ -46,6 +47,8 @@ pub(super) struct Series<'a> {
     pub(super) rows: &'a [u32],
     /// Whether the series that are added still have a label.
     pub(super) keeps: &'a dyn Fn(&str) -> bool,
+    /// Where a member may have points.
+    pub(super) span: &'a dyn Fn(u32) -> Span,
     /// Samples and points to get through for one series.
     pub(super) work_each: usize,
 }
@@ -96,16 +99,25 @@ impl Fold {
 
     /// Aggregates a whole matrix.
     pub(super) fn matrix(mut self, context: Context<'_>, input: &Matrix) -> Result<Matrix> {
+        self.add_matrix(context, input, true)?;
+        self.finish(context)
+    }
+
+    /// [`add`](Self::add) for the rows of a matrix.
+    pub(super) fn add_matrix(&mut self, context: Context<'_>, input: &Matrix, is_all: bool) -> Result<()> {
         let series = Series {
             labels: &input.labels,
             rows: &input.labels.all_rows(),
             keeps: &|_| true,
-            work_each: input.points(),
+            span: &|member| input.row(member as usize).span(),
+            work_each: input.points_each(),
         };
-        self.add(context, &series, true, &|members, accumulator, _| {
-            members.iter().try_for_each(|&member| Ok(accumulator.add(input.row(member as usize))?))
-        })?;
-        self.finish(context)
+        self.add(context, &series, is_all, &|members, accumulator, _| {
+            for row in input.rows_at(members) {
+                accumulator.add_span(row.span().start(), row.points())?;
+            }
+            Ok(())
+        })
     }
 
     /// `is_all` says that no other series come before or after.
@@ -127,15 +139,22 @@ impl Fold {
             members: found.members_in(part),
             work_each,
         };
-        let at_once =
-            if work_each < SHORT_WORK && FEW_GROUPS.contains(&found.len()) { NEIGHBOURS } else { len.max(1) };
+        let result_points = found.len().saturating_mul(shape.grid.points());
+        let at_once = if result_points <= CACHED_POINTS { LOT_SERIES } else { len.max(1) };
         let accumulator_bytes = self.shape.grid.points() * Accumulator::BYTES_PER_POINT;
         if is_all && len <= at_once {
             context
                 .memory
                 .reserve(2 * context.workers.threads().min(series.rows.len()), accumulator_bytes)?;
-            let result = self.result.insert(context.matrix(keys, self.shape.grid)?);
-            return addition(0..len).run(None, Some(result.all_rows_mut()));
+            let addition = addition(0..len);
+            let result = if result_points > LARGE_RESULT {
+                let span =
+                    |members: &[u32]| Span::around(members.iter().map(|&member| (series.span)(member)));
+                context.matrix(keys, shape.grid, &addition.members.iter().map(span).collect::<Vec<_>>())?
+            } else {
+                context.dense_matrix(keys, shape.grid)?
+            };
+            return addition.run(None, Some(self.result.insert(result).all_rows_mut()));
         }
         let ids: Vec<usize> =
             (0..keys.len()).map(|key| self.labels.intern(keys.row(key).iter()) as usize).collect();
@@ -186,9 +205,11 @@ impl Group {
         Ok(())
     }
 
-    fn finish(mut self, out: windrow_kernels::PointsMut<'_>, idle: &mut Vec<Accumulator>) -> Result<()> {
+    fn finish(mut self, out: RowMut<'_>, idle: &mut Vec<Accumulator>) -> Result<()> {
         self.close_block(idle)?;
-        Ok(self.total.map_or(Ok(()), |total| total.finish(out).map(|()| idle.push(total)))?)
+        Ok(self.total.map_or(Ok(()), |total| {
+            total.finish_span(out.span().start(), out.into_points()).map(|()| idle.push(total))
+        })?)
     }
 
     /// Cuts its next `members` at the ends of blocks.

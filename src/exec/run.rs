@@ -12,8 +12,8 @@ use super::ops;
 use super::read::{self, Finishers, Output};
 use super::results::Results;
 use super::stitch::Stitcher;
-use crate::error::Result;
-use crate::plan::lower::{Action, Lowering, Pass, Schedule, Step, Stored};
+use crate::error::{Error, Result};
+use crate::plan::lower::{Action, Folding, Lowering, Pass, Schedule, Step, Stored};
 use crate::plan::reach::Query;
 use crate::series::Matrix;
 
@@ -25,19 +25,30 @@ pub(super) fn evaluate(
     grid: Grid,
     to_compute: Option<usize>,
 ) -> Result<Vec<Matrix>> {
-    let lowering = Lowering::new(context.plan, context.query);
-    let schedule = match inputs.stored {
-        Some(steps) => {
-            let stored = |node, is_instant| steps.stored(node, is_instant && to_compute != Some(node));
-            lowering.with_stored(&stored).lower(nodes, grid)?
+    let lower = |folding| {
+        let lowering = Lowering::new(context.plan, context.query).with_folding(folding);
+        match inputs.stored {
+            Some(steps) => {
+                let stored = |node, is_instant| steps.stored(node, is_instant && to_compute != Some(node));
+                lowering.with_stored(&stored).lower(nodes, grid)
+            }
+            None => lowering.lower(nodes, grid),
         }
-        None => lowering.lower(nodes, grid)?,
     };
-    let mut run = Run::new(context, inputs, &schedule);
-    for action in &schedule.actions {
-        run.perform(action)?;
+    let mut schedule = lower(Folding::Fused)?;
+    loop {
+        let mut run = Run::new(context, inputs, &schedule);
+        let failure = schedule.actions.iter().find_map(|action| Some((action, run.perform(action).err()?)));
+        match failure {
+            None => return run.into_results(),
+            // Fused steps fail on labels that only might conflict.
+            Some((Action::Read(pass), Error::DuplicateSeries { .. } | Error::Matching { .. }))
+                if schedule.is_fused(context.plan, pass) => {}
+            Some((_, error)) => return Err(error),
+        }
+        drop(run);
+        schedule = lower(Folding::Direct)?;
     }
-    run.into_results()
 }
 
 /// Makes an answer of the results of the nodes `roots`.

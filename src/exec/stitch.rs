@@ -8,7 +8,7 @@ use super::context::Context;
 use crate::error::Result;
 use crate::labels::LabelIndex;
 use crate::plan::Kind;
-use crate::series::Matrix;
+use crate::series::{Matrix, Span};
 
 #[derive(Default)]
 pub(crate) struct Stitcher {
@@ -44,7 +44,7 @@ impl Stitcher {
         columns: Range<usize>,
     ) -> Result<()> {
         context.memory.reserve(matrix.len().saturating_mul(columns.len()), size_of::<(usize, f64)>())?;
-        for (labels, points) in matrix.iter() {
+        for (nth, points) in matrix.rows().enumerate() {
             let mut cells = (point..)
                 .zip(columns.clone())
                 .filter_map(|(point, column)| Some((point, points.get(column)?)))
@@ -52,7 +52,7 @@ impl Stitcher {
             if cells.peek().is_none() {
                 continue;
             }
-            let row = self.labels.intern(labels.iter()) as usize;
+            let row = self.labels.intern(matrix.labels.row(nth).iter()) as usize;
             self.rows.resize_with(self.labels.len(), Vec::new);
             match self.rows[row].iter_mut().find(|row| row.last().is_some_and(|&(last, _)| last < point)) {
                 Some(row) => row.extend(cells),
@@ -72,7 +72,12 @@ impl Stitcher {
             .zip(&self.rows)
             .flat_map(|(labels, rows)| std::iter::repeat_n(labels, rows.len()))
             .collect();
-        let mut matrix = context.matrix(self.labels.table().take(&labels, |_| true), grid)?;
+        let span = |cells: &Vec<(usize, f64)>| match (cells.first(), cells.last()) {
+            (Some(first), Some(last)) => Span::of(first.0..last.0 + 1),
+            _ => Span::default(),
+        };
+        let spans: Vec<Span> = self.rows.iter().flatten().map(span).collect();
+        let mut matrix = context.matrix(self.labels.table().take(&labels, |_| true), grid, &spans)?;
         for (mut out, cells) in matrix.all_rows_mut().zip(self.rows.into_iter().flatten()) {
             cells.into_iter().for_each(|(point, value)| out.set(point, Some(value)));
         }

@@ -38,9 +38,9 @@ impl Totals {
     }
 
     pub(super) fn finish(self, context: Context<'_>) -> Result<Matrix> {
-        let mut result = context.matrix(self.labels.into_table(), self.grid)?;
+        let mut result = context.dense_matrix(self.labels.into_table(), self.grid)?;
         for (accumulator, out) in self.accumulators.iter().zip(result.all_rows_mut()) {
-            accumulator.finish(out)?;
+            accumulator.finish(out.into_points())?;
         }
         context.workers.pool().give_accumulators(self.accumulators.into_iter());
         Ok(result)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::dictionary::Dictionary;
+use super::rare::{MOST_COLUMNS, RareLabels};
 use super::table::{Column, LabelTable};
 use crate::error::{Error, Result};
 
@@ -14,6 +15,7 @@ pub(crate) struct TableBuilder {
     len: usize,
     columns: Vec<OpenColumn>,
     positions: HashMap<Arc<str>, usize>,
+    rare: Option<RareLabels>,
 }
 
 #[derive(Debug)]
@@ -40,12 +42,16 @@ impl TableBuilder {
     ) -> Result<()> {
         // Most rows name their labels in the order of the first, which saves looking the names up.
         let mut expected = 0;
+        let mut rare = Vec::new();
         for (name, value) in labels.into_iter().filter(|(_, value)| !value.is_empty()) {
             let is_expected = self.columns.get(expected).is_some_and(|column| *column.name == *name);
             if !is_expected && !kept(name) {
                 continue;
             }
-            let position = if is_expected { expected } else { self.position_of(name) };
+            let Some(position) = (if is_expected { Some(expected) } else { self.position_of(name) }) else {
+                rare.push((name, value));
+                continue;
+            };
             expected = position + 1;
 
             let column = &mut self.columns[position];
@@ -57,18 +63,30 @@ impl TableBuilder {
                 return Err(self.refuse_row(name));
             }
         }
+        if !rare.is_empty() {
+            rare.sort_unstable();
+            rare.dedup();
+            if let Some(pair) = rare.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+                return Err(self.refuse_row(pair[0].0));
+            }
+            self.rare.get_or_insert_default().push_row(self.len, &rare);
+        }
         self.len += 1;
         Ok(())
     }
 
-    fn position_of(&mut self, name: &str) -> usize {
+    /// The column of a label, which is added if there is room for it.
+    fn position_of(&mut self, name: &str) -> Option<usize> {
         if let Some(&position) = self.positions.get(name) {
-            return position;
+            return Some(position);
+        }
+        if self.columns.len() == MOST_COLUMNS {
+            return None;
         }
         let name: Arc<str> = name.into();
         self.positions.insert(Arc::clone(&name), self.columns.len());
         self.columns.push(OpenColumn { name, dictionary: Dictionary::default(), codes: Vec::new() });
-        self.columns.len() - 1
+        Some(self.columns.len() - 1)
     }
 
     #[cold]
@@ -84,6 +102,6 @@ impl TableBuilder {
             codes.resize(self.len, 0);
             Column { name, dictionary: Arc::new(dictionary), codes }
         });
-        LabelTable::from_columns(self.len, columns.collect())
+        LabelTable::from_parts(self.len, columns.collect(), self.rare)
     }
 }

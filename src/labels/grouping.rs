@@ -78,6 +78,13 @@ impl Groups {
                 groups.refine(rows, |group, row, next| *numbers.entry(key(group, row)).or_insert(next));
             }
         }
+        if let Some(rare) = table.rare().filter(|_| groups.len() < rows.len()) {
+            let mut numbers = HashMap::new();
+            groups.refine(rows, |group, row, next| {
+                let labels = rare.row(row as usize).iter().filter(|&&label| kept(rare.text(label).0));
+                *numbers.entry((group, labels.collect::<Vec<_>>())).or_insert(next)
+            });
+        }
         groups
     }
 

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use super::LabelTable;
+use super::{Groups, LabelTable};
 
 /// A table in which each label set occurs once, and can be found by its strings.
 #[derive(Clone, Debug, Default)]
@@ -44,6 +44,16 @@ impl LabelIndex {
         })
     }
 
+    /// [`intern`](Self::intern) for each row of `table`, with only the labels whose names are `kept`.
+    pub(crate) fn intern_rows(&mut self, table: &LabelTable, kept: impl Fn(&str) -> bool) -> Vec<u32> {
+        by_distinct_row(table, kept, |keys, key| self.intern(keys.labels(key)))
+    }
+
+    /// The same for [`find`](Self::find).
+    pub(crate) fn find_rows(&self, table: &LabelTable, kept: impl Fn(&str) -> bool) -> Vec<Option<u32>> {
+        by_distinct_row(table, kept, |keys, key| self.find(keys.labels(key)))
+    }
+
     fn hash<'a>(&self, labels: impl Iterator<Item = (&'a str, &'a str)>) -> u64 {
         labels.fold(0, |hash: u64, label| hash.wrapping_add(self.hasher.hash_one(label)))
     }
@@ -59,4 +69,16 @@ impl LabelIndex {
         };
         self.rows.find(hash, |&(known, row)| known == hash && is_same(row)).map(|&(_, row)| row)
     }
+}
+
+/// `look_up` of each row's `kept` labels. Codes find the distinct ones, and only those are read as strings.
+fn by_distinct_row<T: Copy>(
+    table: &LabelTable,
+    kept: impl Fn(&str) -> bool,
+    mut look_up: impl FnMut(&LabelTable, usize) -> T,
+) -> Vec<T> {
+    let groups = Groups::of(table, &table.all_rows(), &kept);
+    let keys = table.take(&groups.first_rows, kept);
+    let found: Vec<T> = (0..keys.len()).map(|key| look_up(&keys, key)).collect();
+    groups.group_of.iter().map(|&group| found[group as usize]).collect()
 }

@@ -1,4 +1,4 @@
-//! Labels, stored as one dictionary-encoded column per name.
+//! Labels, stored as one dictionary-encoded column per name, and row by row where there are too many names.
 
 mod builder;
 mod dictionary;
@@ -10,6 +10,7 @@ pub(crate) mod label_set;
 mod matcher;
 mod names;
 mod pattern;
+mod rare;
 mod re2;
 mod row;
 mod table;

@@ -63,8 +63,12 @@ impl Compiled {
             let reason = message.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
             Error::Regex { pattern: text.chars().take(100).collect(), reason }
         };
-        let compile =
-            |pattern: &str, bytes: usize| RegexBuilder::new(pattern).octal(true).size_limit(bytes).build();
+        // The automaton's cache must grow with the pattern, or thousands of alternatives fall back to a
+        // search that tries each of them. Only the states that values reach take memory.
+        let compile = |pattern: &str, bytes: usize| {
+            let cache_bytes = (4 * bytes).max(2 << 20);
+            RegexBuilder::new(pattern).octal(true).size_limit(bytes).dfa_size_limit(cache_bytes).build()
+        };
         let translated = translate(text);
         // Alone first, or `a)|(b` would close the anchoring group.
         if let Err(error @ regex::Error::Syntax(_)) = compile(&translated, 0) {

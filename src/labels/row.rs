@@ -20,14 +20,12 @@ impl LabelTable {
 impl<'a> Labels<'a> {
     /// The value of a label, or `""`.
     pub fn get(&self, name: &str) -> &'a str {
-        self.table.column(name).map_or("", |column| column.value(self.row))
+        self.table.value(self.row, name)
     }
 
     /// The names and values, sorted by name.
     pub fn iter(&self) -> impl Iterator<Item = (&'a str, &'a str)> + Clone + use<'a> {
-        let row = self.row;
-        let present = self.table.columns().iter().filter(move |column| column.codes[row] != 0);
-        present.map(move |column| (&*column.name, column.value(row)))
+        self.table.labels(self.row)
     }
 
     /// A copy, as stored formats hold it.

@@ -234,6 +234,12 @@ impl Binary {
     pub(crate) const fn filters(&self) -> bool {
         self.operator.is_comparison() && !self.returns_bool
     }
+
+    /// Whether in MetricsQL, where a hole is a NaN, it can give a point at a hole of its right side,
+    /// as `1 ^ m` and `pi() != m` do.
+    pub(crate) const fn reads_holes(&self) -> bool {
+        matches!(self.operator, Operator::Power | Operator::NotEqual) || self.returns_bool
+    }
 }
 
 /// What makes an imported plan's division fail.

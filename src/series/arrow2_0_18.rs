@@ -88,6 +88,7 @@ pub fn series_set<'a>(
 /// A row per series: a dictionary column per label, and `value`, a fixed-size list with an item
 /// per grid point. The values are not copied. A label named `value` gets the column `label:value`.
 pub fn chunk(matrix: Matrix) -> Result<(Schema, Chunk<Box<dyn Array>>)> {
+    matrix.expect_room_for_all_points()?;
     let convert = |matrix: Matrix| -> arrow2::error::Result<_> {
         let mut columns = Vec::new();
         for label in matrix.label_keys() {

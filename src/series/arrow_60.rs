@@ -78,9 +78,11 @@ pub fn series_set<'a>(batches: impl IntoIterator<Item = &'a RecordBatch>) -> Res
 }
 
 /// A row per series: a dictionary column per label, and `value`, a fixed-size list with an item
-/// per grid point that is null where there is no point. The values are not copied. A label named
+/// per grid point that is null where there is no point. The values are not copied, unless series
+/// are short-lived, were dropped or were sorted. A label named
 /// `value` gets the column `label:value`.
 pub fn record_batch(matrix: Matrix) -> Result<RecordBatch> {
+    matrix.expect_room_for_all_points()?;
     let convert = |matrix: Matrix| -> Result<RecordBatch, ArrowError> {
         let mut columns = Vec::new();
         for label in matrix.label_keys() {

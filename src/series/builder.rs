@@ -9,6 +9,7 @@ use windrow_kernels::{Facts, Samples, TimeUnit};
 use super::SeriesSet;
 use super::copy::SampleCopy;
 use super::set::{Columns, Content, Entry, Run};
+use super::shared::Sharing;
 use crate::error::{Error, Result, TIME_OVERFLOW};
 use crate::labels::LabelIndex;
 
@@ -267,6 +268,11 @@ impl SeriesSetBuilder {
         let span = spans.iter().copied().reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)));
         let labels = labels.table().take(&rows, |_| true);
         let sample_count = entries.iter().map(|entry| entry.len as usize).sum();
+        let sharing = Sharing::by_content(entries.len(), |series| {
+            let Entry { run, more_runs, facts, .. } = &entries[series as usize];
+            let is_plain = more_runs.is_empty() && !facts.has_duplicates();
+            if is_plain { &columns[run.columns as usize].slices().0[run.rows()] } else { &[] }
+        });
         Ok(SeriesSet(Arc::new(Content {
             labels,
             unit,
@@ -276,6 +282,7 @@ impl SeriesSetBuilder {
             span,
             sample_count,
             more_runs,
+            sharing,
         })))
     }
 }

@@ -22,10 +22,16 @@ impl SeriesSet {
     }
 
     /// A copy of the samples with `after < t ≤ until`.
+    #[cfg(feature = "backfill")]
     pub(crate) fn between(&self, after: i64, until: i64) -> Result<Self> {
+        self.rows_between(&self.select(0..self.len(), &[], &(after..=until)), after, until)
+    }
+
+    /// A copy of the samples of `rows` with `after < t ≤ until`.
+    pub(crate) fn rows_between(&self, rows: &[u32], after: i64, until: i64) -> Result<Self> {
         let mut builder = Self::builder(self.unit());
         for series in
-            self.select(0..self.len(), &[], &(after..=until)).into_iter().map(|series| series as usize)
+            rows.iter().map(|&row| row as usize).filter(|&series| self.last_timestamp(series) > after)
         {
             let id = builder.sorted_series(self.0.labels.row(series).iter());
             self.runs(series)

@@ -7,21 +7,30 @@ pub mod arrow_60;
 #[cfg(any(feature = "arrow_60", feature = "io"))]
 pub(crate) mod arrow_labels;
 mod builder;
+mod cells;
 mod combine;
 mod copy;
 mod duplicates;
 #[cfg(any(feature = "arrow_60", feature = "arrow2", feature = "io"))]
 pub(crate) mod label_runs;
 mod matrix;
+mod presence;
+mod row;
 mod set;
+mod shared;
+mod span;
 #[cfg(any(feature = "arrow_60", feature = "arrow2"))]
 mod table;
 
 pub use builder::{ColumnsId, SeriesId, SeriesSetBuilder};
+pub(crate) use cells::{Layout, RowsMut};
 pub(crate) use copy::{SampleCopy, samples_at};
 pub use duplicates::Duplicates;
 pub(crate) use duplicates::conflict_error;
-pub(crate) use matrix::RowsMut;
 pub use matrix::{Matrix, MatrixBuilder};
+pub(crate) use presence::Presence;
+pub(crate) use row::{Row, RowBuffer, RowMut};
 pub use set::SeriesSet;
 pub(crate) use set::SetReader;
+pub(crate) use shared::Sharing;
+pub(crate) use span::{Span, WORD};

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use windrow_kernels::{Facts, Samples, TimeUnit};
 
 use super::copy::{SampleCopy, samples_at};
+use super::shared::Sharing;
 use crate::error::Result;
 use crate::labels::{LabelTable, Labels, Matcher};
 
@@ -59,9 +60,14 @@ pub(super) struct Content {
     pub(super) span: Option<(i64, i64)>,
     pub(super) sample_count: usize,
     pub(super) more_runs: Vec<Run>,
+    /// Only series in one run share their timestamps.
+    pub(super) sharing: Sharing,
 }
 
 /// Series with distinct labels, each in time order. Cloning it is cheap.
+///
+/// Series with the same timestamps, or with a stretch of another's, are found when the set is built.
+/// A query then searches their windows once.
 ///
 /// ```
 /// use windrow::{SeriesSet, TimeUnit};
@@ -182,7 +188,14 @@ impl SeriesSet {
     }
 
     pub(crate) fn reader(&self) -> SetReader<'_> {
-        SetReader { set: self, columns: self.0.columns.iter().map(Columns::slices).collect() }
+        let columns: Vec<_> = self.0.columns.iter().map(Columns::slices).collect();
+        let shared = self.0.sharing.owners.iter().map(|&owner| self.0.entries[owner as usize].run);
+        let shared = shared.map(|run| &columns[run.columns as usize].0[run.rows()]).collect();
+        SetReader { set: self, columns, shared }
+    }
+
+    pub(crate) fn sharing(&self) -> &Sharing {
+        &self.0.sharing
     }
 }
 
@@ -199,6 +212,8 @@ impl fmt::Debug for SeriesSet {
 pub(crate) struct SetReader<'a> {
     pub(crate) set: &'a SeriesSet,
     columns: Vec<(&'a [i64], &'a [f64])>,
+    /// The columns of timestamps that several series have.
+    shared: Vec<&'a [i64]>,
 }
 
 impl<'a> SetReader<'a> {
@@ -212,12 +227,13 @@ impl<'a> SetReader<'a> {
     pub(crate) fn first_run(&self, series: u32) -> Result<Samples<'a>, windrow_kernels::Error> {
         let entry = &self.set.0.entries[series as usize];
         let (timestamps, values) = self.columns[entry.run.columns as usize];
-        Samples::with_facts(
-            &timestamps[entry.run.rows()],
-            &values[entry.run.rows()],
-            self.set.unit(),
-            entry.facts,
-        )
+        let timestamps = match self.set.0.sharing.of(series) {
+            Some(share) => {
+                &self.shared[share.column as usize][share.skipped as usize..][..entry.run.len as usize]
+            }
+            None => &timestamps[entry.run.rows()],
+        };
+        Samples::with_facts(timestamps, &values[entry.run.rows()], self.set.unit(), entry.facts)
     }
 
     /// At least the samples of a series at `times`, in one piece. Several runs are joined in `copy`.

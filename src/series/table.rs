@@ -38,23 +38,28 @@ pub(super) struct LabelKeys<'a> {
 impl Matrix {
     /// The label columns, with dictionaries of only the values in use.
     pub(super) fn label_keys(&self) -> impl Iterator<Item = LabelKeys<'_>> {
-        self.labels.columns().iter().map(|column| {
-            let (mut values, mut key_of) = (Vec::new(), hashbrown::HashMap::new());
-            let keys = column.codes.iter().map(|&code| {
-                (code != 0).then(|| {
-                    *key_of.entry(code).or_insert_with(|| {
-                        values.push(column.dictionary.value(code));
+        self.labels.names().into_iter().map(|name| {
+            let mut values = Vec::new();
+            let mut key_of = hashbrown::HashMap::new();
+            let keys = self.labels.all_rows().into_iter().map(|row| {
+                let value = self.labels.row(row as usize).get(name);
+                (!value.is_empty()).then(|| {
+                    *key_of.entry(value).or_insert_with(|| {
+                        values.push(value);
                         values.len() as i32 - 1
                     })
                 })
             });
             let keys = keys.collect();
-            LabelKeys {
-                name: if &*column.name == VALUE { "label:value" } else { &column.name },
-                values,
-                keys,
-            }
+            LabelKeys { name: if name == VALUE { "label:value" } else { name }, values, keys }
         })
+    }
+
+    /// Fails if a value for every series and point would be too much to allocate.
+    pub(super) fn expect_room_for_all_points(&self) -> Result<()> {
+        let needed = self.len().saturating_mul(Self::bytes_per_row(self.grid()));
+        let budget = self.bytes().max(crate::limits::DEFAULT_MEMORY_BUDGET);
+        if needed <= budget { Ok(()) } else { Err(Error::Memory { needed, budget }) }
     }
 
     /// The validity of all points, series after series.

@@ -143,6 +143,17 @@ impl<'a> Catalog<'a> {
         entries.flat_map(|entry| (0..entry.chunk_count).map(|nth| entry.place(nth)))
     }
 
+    /// The times within which a series has its samples, and about how many those are.
+    pub(crate) fn extent(&self, row: u32) -> (RangeInclusive<i64>, usize) {
+        let (mut first, mut last, mut samples) = (i64::MAX, i64::MIN, 0);
+        for chunk in self.places(row).map(|place| self.chunk(place)) {
+            first = first.min(chunk.first);
+            last = last.max(chunk.last);
+            samples += chunk.len();
+        }
+        (first..=last, samples)
+    }
+
     /// The first chunk of a series, and its second if it has one.
     #[inline(always)]
     fn first_chunks(&self, row: u32) -> (&Chunk<'a>, Option<&Chunk<'a>>) {
@@ -175,7 +186,7 @@ impl<'a> Catalog<'a> {
 
     /// The samples of a series, if they can be read in place.
     #[inline(always)]
-    pub(super) fn in_place(&self, row: u32) -> Option<Samples<'a>> {
+    pub(crate) fn in_place(&self, row: u32) -> Option<Samples<'a>> {
         match self.first_chunks(row) {
             (only, None) => only.in_memory().filter(|samples| !samples.facts().has_duplicates()),
             (_, Some(_)) => None,

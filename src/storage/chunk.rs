@@ -28,6 +28,8 @@ impl<'a> Chunk<'a> {
     ///
     /// [`Samples::new`] reads the columns to validate them. To do that once, and not in each query,
     /// keep the chunk's [`facts`](Samples::facts) and use [`Samples::with_facts`].
+    ///
+    /// Series that each have one such chunk share their search if their timestamps lie in the same memory.
     #[inline]
     pub fn borrowed(samples: Samples<'a>) -> Self {
         let first = samples.timestamps().first().copied().unwrap_or(i64::MAX);

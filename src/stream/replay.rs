@@ -1,5 +1,7 @@
 //! Feeding stored samples through the runtime as if they were arriving.
 
+use std::cmp::Reverse;
+
 use windrow_kernels::{Dialect, Grid, Mode};
 
 use super::Runtime;
@@ -52,16 +54,29 @@ fn feed(context: Context<'_>, mut runtime: Runtime, series: &SeriesSet) -> Resul
         );
     }
     let (pinned, mut first) = (plan.pinned_ms().unwrap_or(i64::MIN), 0);
+    // Only the series that have begun and that the runtime still holds cost time at each stretch.
+    let mut waiting = series.label_table().all_rows();
+    waiting.sort_by_key(|&row| Reverse(series.first_timestamp(row as usize)));
+    let mut current = Vec::new();
     while let Some(start) = grid.time(first) {
         // No point can be answered before the stream has got to a time that `@` names.
         let end = start.saturating_add(grid.step().saturating_mul(POINTS_PER_ADVANCE - 1)).max(pinned);
         let stretch = Grid::new(start, end.min(grid.end()), grid.step())?;
         let watermark = stretch.end().max(pinned).checked_add(plan.lookahead_ms()).ok_or(TIME_OVERFLOW)?;
-        runtime.push(&series.between(runtime.clock.closed_ticks(), runtime.clock.ticks(watermark))?)?;
-        runtime.advance(watermark)?;
+        let until = runtime.clock.ticks(watermark);
+        while let Some(row) = waiting.pop_if(|&mut row| series.first_timestamp(row as usize) <= until) {
+            current.push(row);
+        }
         // Ties go to the first series, so the order is that of a query on all the samples.
-        let slot_of = |row| runtime.series.labels.find(series.label_table().row(row).iter());
-        let order: Vec<u32> = (0..series.len()).filter_map(slot_of).collect();
+        current.sort();
+        runtime.push(&series.rows_between(&current, runtime.clock.closed_ticks(), until)?)?;
+        runtime.advance(watermark)?;
+        let mut order = Vec::with_capacity(current.len());
+        current.retain(|&row| {
+            let slot = runtime.series.labels.find(series.label_table().row(row as usize).iter());
+            order.extend(slot);
+            slot.is_some() || series.last_timestamp(row as usize) > until
+        });
         let answer = Reader { runtime: &runtime, order: Some(&order) }.answer(
             &runtime.executor,
             &plan.roots,

@@ -170,12 +170,11 @@ impl Runtime {
         }
         for (cache, columns) in runtime.caches.values().zip(saved.caches) {
             for SavedColumn { time_ms, points } in columns {
-                let mut matrix = Matrix::new(
-                    table(points.iter().map(|(labels, _)| labels)),
-                    Grid::new(time_ms, time_ms, 1)?,
-                    Vec::new(),
-                );
-                matrix.all_rows_mut().zip(points).for_each(|(mut out, (_, value))| out.set(0, Some(value)));
+                let mut matrix = Matrix::empty(Grid::new(time_ms, time_ms, 1)?);
+                let rows = matrix.append_rows(table(points.iter().map(|(labels, _)| labels)));
+                for (mut out, (_, value)) in rows.zip(points) {
+                    out.set(0, Some(value));
+                }
                 lock(cache).insert(matrix);
             }
         }

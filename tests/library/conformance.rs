@@ -65,12 +65,14 @@ fn check(dialect: Dialect, backend: Backend) {
 
 #[test]
 fn promql_gives_the_answers_of_prometheus() {
-    check(Dialect::PromQl, Backend::detect());
-    check(Dialect::PromQl, Backend::portable());
+    for backend in Backend::supported() {
+        check(Dialect::PromQl, backend);
+    }
 }
 
 #[test]
 fn metricsql_gives_the_answers_of_victoriametrics() {
-    check(Dialect::MetricsQl, Backend::detect());
-    check(Dialect::MetricsQl, Backend::portable());
+    for backend in Backend::supported() {
+        check(Dialect::MetricsQl, backend);
+    }
 }

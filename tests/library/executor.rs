@@ -20,7 +20,9 @@ fn results_have_the_same_bits_for_any_threads_batches_and_back_end() {
             exact(&executor.run(&plan, source, grid).unwrap().results().iter().map(table).collect::<Vec<_>>())
         };
         let want = with(Executor::new().sequential(), &set(&data));
-        assert_eq!(with(Executor::new().backend(Backend::portable()), &set(&data)), want);
+        for backend in Backend::supported() {
+            assert_eq!(with(Executor::new().backend(backend), &set(&data)), want);
+        }
         for threads in [1, 2, 7] {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
             assert_eq!(pool.install(|| with(Executor::new(), &set(&data))), want);
@@ -33,7 +35,7 @@ fn results_have_the_same_bits_for_any_threads_batches_and_back_end() {
 fn many_short_series_fold_to_the_bits_of_their_kept_rates() {
     let (data, grid) = (set(&counters(40_000, 7)), grid(0, 60_000, 10_000));
     let folded = run(&promql("sum by (job) (rate(m[20s]))"), &data, grid);
-    assert_eq!(exact(&folded), exact(&run(&promql("sum by (job) (1 * rate(m[20s]))"), &data, grid)));
+    assert_eq!(exact(&folded), exact(&run(&promql("sum by (job) (sort(rate(m[20s])))"), &data, grid)));
     assert!(folded[0].len() > 1);
 }
 

@@ -297,19 +297,29 @@ fn expr() -> impl Strategy<Value = Expr> {
     })
 }
 
+fn compare(expr: &Expr, data: &[Series], grid: Grid) -> &'static str {
+    let plan = Plan::compile(Dialect::MetricsQl, [expr.to_string()]).unwrap();
+    match (Executor::new().run(&plan, &set(data), grid), answer(expr, data, grid)) {
+        (Ok(got), Some(want)) => {
+            assert_eq!(table(&got.results()[0]), want, "{expr}");
+            if want.is_empty() { "empty" } else { "compared" }
+        }
+        (Err(Error::Matching { .. } | Error::DuplicateSeries { .. }), None) => "refused",
+        (got, want) => panic!("{expr}: got {got:?}, want {want:?}"),
+    }
+}
+
 #[test]
 fn operators_give_what_the_naive_evaluator_does() {
     let outcomes = count_outcomes(1_500, (expr(), random_series(), 0..500_000_i64), |(expr, data, start)| {
-        let grid = grid(start, start + 120_000, 20_000);
-        let plan = Plan::compile(Dialect::MetricsQl, [expr.to_string()]).unwrap();
-        match (Executor::new().run(&plan, &set(&data), grid), answer(&expr, &data, grid)) {
-            (Ok(got), Some(want)) => {
-                assert_eq!(table(&got.results()[0]), want, "{expr}");
-                if want.is_empty() { "empty" } else { "compared" }
-            }
-            (Err(Error::Matching { .. } | Error::DuplicateSeries { .. }), None) => "refused",
-            (got, want) => panic!("{expr}: got {got:?}, want {want:?}"),
-        }
+        compare(&expr, &data, grid(start, start + 120_000, 20_000))
     });
     assert!(outcomes.share("compared") > 0.5 && outcomes.share("refused") > 0.0, "{outcomes:?}");
+}
+
+#[test]
+fn so_they_do_on_short_lived_series() {
+    let outcomes =
+        count_outcomes(300, (expr(), short_lived_series()), |(expr, data)| compare(&expr, &data, hour()));
+    assert!(outcomes.share("compared") > 0.4, "{outcomes:?}");
 }

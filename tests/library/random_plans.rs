@@ -121,3 +121,24 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn plans_of_short_lived_series_agree_with_the_naive_evaluator() {
+    let outcomes = count_outcomes(250, (expression(), short_lived_series()), |(query, data)| {
+        match (
+            Executor::new().run(&promql(&query.to_string()), &set(&data), hour()),
+            naive::evaluate(&query, &data, hour()),
+        ) {
+            (Ok(got), Some(want)) => {
+                assert_close(&table(&got.results()[0]), &want);
+                if want.is_empty() { "empty" } else { "compared" }
+            }
+            (Ok(_), None) => panic!("{query} should fail"),
+            (Err(error), want) => {
+                assert!(want.is_none() || query.to_string().contains(':'), "{query}: {error}");
+                "refused"
+            }
+        }
+    });
+    assert!(outcomes.share("compared") > 0.5, "{outcomes:?}");
+}

@@ -154,3 +154,22 @@ pub fn rounding_series() -> impl Strategy<Value = Vec<Series>> {
         all
     })
 }
+
+/// The series of [`random_series`], each moved to a stretch of its own within an hour.
+pub fn short_lived_series() -> impl Strategy<Value = Vec<Series>> {
+    (random_series(), prop::collection::vec(prop_oneof![Just(40_i64), 0..100_i64], 6)).prop_map(
+        |(mut all, delays)| {
+            for (series, delay) in all.iter_mut().zip(delays) {
+                for (time, _) in &mut series.samples {
+                    *time += delay * 30_000;
+                }
+            }
+            all
+        },
+    )
+}
+
+/// Five validity words of points, over the hour of [`short_lived_series`].
+pub fn hour() -> Grid {
+    grid(0, 3_900_000, 13_000)
+}

@@ -61,6 +61,11 @@ impl Edges {
         Self { first_end: self.end(points.start), points: points.len(), ..*self }
     }
 
+    /// The same ends, with windows of another `width`.
+    pub(crate) fn widened(&self, width: i64) -> Self {
+        Self::new(self.first_end, self.step, width, self.points)
+    }
+
     /// The points whose windows meet the time from `first` to `last`.
     #[inline(always)]
     pub(crate) fn meeting(&self, first: i64, last: i64) -> Range<usize> {

@@ -11,12 +11,14 @@ mod windows;
 
 pub(crate) use edges::Edges;
 pub(crate) use progression::progression;
-pub(crate) use scatter::carry_forward;
+pub(crate) use scatter::EXACT_SPAN;
 pub(crate) use windows::{Window, Windows};
+
+use std::ops::Range;
 
 use crate::buffer::room;
 use crate::rank::rank;
-use crate::simd::{LANES, Lanes, vectorized};
+use crate::simd::{Backend, LANES, Lanes, WIDEST, dispatch, vectorized};
 use crate::upcoming::{Pending, Phase};
 
 /// Up to this many samples, measuring the scrape interval costs more than it saves.
@@ -62,22 +64,52 @@ impl Search {
         edges: Edges,
         ticket: Option<Ticket>,
         upcoming: &Pending,
+        backend: Backend,
     ) -> &[u32] {
         let first_timestamp = timestamps.first().copied();
         let wanted = ticket.map(|ticket| Searched { ticket, edges, first_timestamp, len: timestamps.len() });
         let is_known = wanted.is_some() && self.searched == wanted;
         self.searched = wanted;
         padded(&mut self.ranks, edges, |ranks| {
-            if is_known {
-                return;
+            if !is_known {
+                rank_edges(edges, ranks, |first, ranks| {
+                    rank_all::<V>(timestamps, first, edges.step, ranks, upcoming, backend);
+                });
             }
-            if edges.shift() < edges.points {
-                rank_all::<V>(timestamps, edges.start(0), edges.step, ranks, upcoming);
-            } else {
-                let (starts, ends) = ranks.split_at_mut(edges.points);
-                rank_all::<V>(timestamps, edges.start(0), edges.step, starts, upcoming);
-                rank_all::<V>(timestamps, edges.end(0), edges.step, ends, upcoming);
-            }
+        })
+    }
+
+    /// [`run`](Self::run) for timestamps that follow no one pace. They and the edges must be near zero.
+    pub(crate) fn scatter(&mut self, timestamps: &[i64], edges: Edges, backend: Backend) -> &[u32] {
+        self.searched = None;
+        padded(&mut self.ranks, edges, |ranks| {
+            rank_edges(edges, ranks, |first, ranks| {
+                scatter::rank_all(timestamps, 0, first, edges.step, ranks, backend)
+            });
+        })
+    }
+
+    /// The ranks among the samples at `part` of a column, from the `starts` and `ends` of the same
+    /// windows in the whole column. Where those run out, the windows lie after all samples.
+    pub(crate) fn narrow(
+        &mut self,
+        edges: Edges,
+        [starts, ends]: [&[u32]; 2],
+        part: Range<usize>,
+        backend: Backend,
+    ) -> &[u32] {
+        self.searched = None;
+        let (skipped, len) = (part.start as u32, part.len() as u32);
+        padded(&mut self.ranks, edges, |ranks| {
+            dispatch!(backend, V => vectorized!(V, {
+                for (from, known) in [(0, starts), (edges.shift(), ends)] {
+                    let ranks = &mut ranks[from..from + edges.points];
+                    for (rank, whole) in ranks.iter_mut().zip(known) {
+                        *rank = whole.saturating_sub(skipped).min(len);
+                    }
+                    ranks[known.len().min(edges.points)..].fill(len);
+                }
+            }));
         })
     }
 
@@ -92,26 +124,45 @@ impl Search {
     }
 }
 
-/// Lets `fill` write the ranks, then repeats the last so that four can be read from anywhere.
+/// Lets `fill` write the ranks, then repeats the last so that a vector can be read from anywhere.
 #[inline(always)]
 fn padded(buffer: &mut Vec<u32>, edges: Edges, fill: impl FnOnce(&mut [u32])) -> &[u32] {
     let len = edges.shift() + edges.points;
-    let ranks = room(buffer, len + LANES);
+    let ranks = room(buffer, len + WIDEST);
     fill(&mut ranks[..len]);
     let last = ranks[len - 1];
-    ranks[len..].copy_from_slice(&[last; LANES]);
+    ranks[len..].copy_from_slice(&[last; WIDEST]);
     ranks
+}
+
+/// Lays out the ranks of all starts and ends. `rank_from` ranks times that are a step apart.
+#[inline(always)]
+fn rank_edges(edges: Edges, ranks: &mut [u32], mut rank_from: impl FnMut(i64, &mut [u32])) {
+    if edges.shift() < edges.points {
+        rank_from(edges.start(0), ranks);
+    } else {
+        let (starts, ends) = ranks.split_at_mut(edges.points);
+        rank_from(edges.start(0), starts);
+        rank_from(edges.end(0), ends);
+    }
 }
 
 /// Writes the rank of each time `first + i·step`.
 #[inline]
-fn rank_all<V: Lanes>(timestamps: &[i64], first: i64, step: i64, ranks: &mut [u32], upcoming: &Pending) {
+fn rank_all<V: Lanes>(
+    timestamps: &[i64],
+    first: i64,
+    step: i64,
+    ranks: &mut [u32],
+    upcoming: &Pending,
+    backend: Backend,
+) {
     if let [only] = ranks {
         *only = rank(timestamps, first) as u32;
     } else if timestamps.len() <= SHORT_SERIES && scatter::fits(timestamps, first, step, ranks.len()) {
-        vectorized!(V, scatter::rank_all::<V>(timestamps, 0, first, step, ranks));
+        scatter::rank_all(timestamps, 0, first, step, ranks, backend);
     } else {
         let loader = upcoming.take(Phase::Search, ranks.len() / LANES);
-        vectorized!(V, predict::rank_all::<V>(timestamps, first, step, ranks, loader));
+        vectorized!(V, predict::rank_all::<V>(timestamps, first, step, ranks, loader, backend));
     }
 }

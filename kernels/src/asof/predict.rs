@@ -6,7 +6,7 @@ use bytemuck::cast;
 
 use super::scatter;
 use crate::rank::{rank, rank_near};
-use crate::simd::{LANES, Lanes, Ticks};
+use crate::simd::{Backend, LANES, Lanes, Mask, Ticks, Vector, dispatch_widest, inlined};
 use crate::upcoming::Loader;
 
 /// Positions among the samples are fixed-point numbers with this many fractional bits.
@@ -26,6 +26,7 @@ pub(super) fn rank_all<V: Lanes>(
     step: i64,
     ranks: &mut [u32],
     mut loader: Loader,
+    backend: Backend,
 ) {
     let time_of = |point: usize| first.wrapping_add((point as i64).wrapping_mul(step));
     let pace = Pace::measure(timestamps, step);
@@ -43,7 +44,6 @@ pub(super) fn rank_all<V: Lanes>(
         let mut position = pace.position(timestamps, found, time);
         let rest = &mut ranks[done..];
         let checked = match (pace.stride / ONE, pace.stride % ONE) {
-            (1, 0) => follow_in_lockstep::<V>(&timestamps[found..], found, 1, time, step, rest, &mut loader),
             (stride @ 2.., 0) => follow_in_lockstep::<V>(
                 &timestamps[found..],
                 found,
@@ -53,6 +53,9 @@ pub(super) fn rank_all<V: Lanes>(
                 rest,
                 &mut loader,
             ),
+            (..4, _) => {
+                follow_closely(timestamps, position, pace.stride, (time, step), rest, &mut loader, backend)
+            }
             _ => 0,
         };
         position += checked as u64 * pace.stride;
@@ -75,8 +78,8 @@ pub(super) fn rank_all<V: Lanes>(
             let rest = &timestamps[found..rank(timestamps, time_of(ranks.len() - 1))];
             if scatter::fits(rest, time, step, ranks.len() - done) {
                 return match pace.stride {
-                    ..DENSE => scatter::rank_all::<V>(rest, found, time, step, &mut ranks[done..]),
-                    _ => scatter::rank_all_dense::<V>(rest, found, time, step, &mut ranks[done..]),
+                    ..DENSE => scatter::rank_all(rest, found, time, step, &mut ranks[done..], backend),
+                    _ => scatter::rank_all_dense::<V>(rest, found, time, step, &mut ranks[done..], backend),
                 };
             }
         }
@@ -111,6 +114,49 @@ fn follow(
     done
 }
 
+/// [`follow`] for a few samples a step, a whole vector of checks at a time.
+#[inline(never)]
+fn follow_closely(
+    timestamps: &[i64],
+    position: u64,
+    stride: u64,
+    (time, step): (i64, i64),
+    ranks: &mut [u32],
+    loader: &mut Loader,
+    backend: Backend,
+) -> usize {
+    dispatch_widest!(backend, V => {
+        // Each lane is one step ahead of the one before.
+        let sequence = inlined!(|start: i64, step: i64| Ticks::<V>::splat(start.wrapping_add(step)) + Ticks::ramp(step));
+        let advance = inlined!(|step: i64| Ticks::<V>::splat(step.wrapping_mul(V::WIDTH as i64)));
+        let mut times = sequence(time, step);
+        let mut positions = sequence(position as i64, stride as i64);
+        let mut loading = loader.in_steps_of(V::WIDTH / LANES);
+        let mut done = 0;
+        for guesses in ranks.chunks_exact_mut(V::WIDTH) {
+            positions.0.store_upper_halves(guesses);
+            let [before, after] = if stride == ONE {
+                let from = (position >> FRACTION) as usize + done;
+                let Some(around) = timestamps.get(from..=from + V::WIDTH) else { break };
+                [V::load(around, 0), V::load(around, 1)]
+            } else {
+                // A guess outside the series reads one sample twice, and fails.
+                let pick = inlined!(|back: u32| V::pick(timestamps, V::picks(guesses, back, timestamps.len())));
+                [pick(1), pick(0)]
+            };
+            if !(times.lt(Ticks(after)) & !times.lt(Ticks(before))).all() {
+                break;
+            }
+            times = times + advance(step);
+            positions = positions + advance(stride as i64);
+            done += V::WIDTH;
+            loading.step();
+        }
+        loader.catch_up(loading);
+        done
+    })
+}
+
 /// [`follow`] for a whole number of samples a step, four checks at a time. `later` are the timestamps
 /// from rank `found` on.
 #[inline(always)]
@@ -132,11 +178,7 @@ fn follow_in_lockstep<V: Lanes>(
     let (mut done, mut loading) = (0, *loader);
     for slots in ranks.as_chunks_mut::<LANES>().0 {
         let Some(around) = later.get(..=span) else { break };
-        let [before, after] = if stride == 1 {
-            [V::load(around, 0), V::load(around, 1)]
-        } else {
-            V::load_pairs(around, stride)
-        };
+        let [before, after] = V::load_pairs(around, stride);
         if !(times.lt(Ticks(after)) & !times.lt(Ticks(before))).all() {
             break;
         }

@@ -1,10 +1,12 @@
 //! Ranks in a short or irregular series: each sample computes its step, with no branch to miss.
 
 use crate::rank::rank;
-use crate::simd::{LANES, Lanes, Ticks, inlined};
+use crate::simd::{
+    Backend, LANES, Lanes, Numbers, Ticks, Vector, dispatch, dispatch_widest, inlined, vectorized,
+};
 
 /// Below this distance, multiplying by a rounded `1 / step` errs by less than half a tick.
-const EXACT_SPAN: u64 = 1 << 49;
+pub(crate) const EXACT_SPAN: u64 = 1 << 49;
 
 #[inline(always)]
 pub(super) fn fits(timestamps: &[i64], first: i64, step: i64, points: usize) -> bool {
@@ -15,15 +17,16 @@ pub(super) fn fits(timestamps: &[i64], first: i64, step: i64, points: usize) -> 
 }
 
 /// Ranks the times `first + i·step` among `timestamps`, which `skipped` earlier samples precede.
-#[inline(always)]
-pub(super) fn rank_all<V: Lanes>(
+#[inline(never)]
+pub(super) fn rank_all(
     timestamps: &[i64],
     skipped: usize,
     first: i64,
     step: i64,
     ranks: &mut [u32],
+    backend: Backend,
 ) {
-    rank_blocks::<V, 1>(timestamps.as_chunks().0, skipped, first, step, ranks);
+    rank_blocks::<1>(timestamps.as_chunks().0, skipped, first, step, ranks, backend);
 }
 
 /// [`rank_all`] for many samples a step: it finds each time's block, and then counts within that.
@@ -34,10 +37,11 @@ pub(super) fn rank_all_dense<V: Lanes>(
     first: i64,
     step: i64,
     ranks: &mut [u32],
+    backend: Backend,
 ) {
     const BLOCK: usize = 4 * LANES;
     let (blocks, rest) = timestamps.as_chunks::<BLOCK>();
-    rank_blocks::<V, BLOCK>(blocks, 0, first, step, ranks);
+    rank_blocks::<BLOCK>(blocks, 0, first, step, ranks, backend);
     for (point, found) in ranks.iter_mut().enumerate() {
         let (time, whole_blocks) = (first + point as i64 * step, *found as usize);
         let within = match blocks.get(whole_blocks) {
@@ -54,40 +58,48 @@ pub(super) fn rank_all_dense<V: Lanes>(
 
 /// For each time, `skipped` plus the number of blocks that end at or before it.
 #[inline(always)]
-fn rank_blocks<V: Lanes, const BLOCK: usize>(
+fn rank_blocks<const BLOCK: usize>(
     blocks: &[[i64; BLOCK]],
     skipped: usize,
     first: i64,
     step: i64,
     ranks: &mut [u32],
+    backend: Backend,
 ) {
-    let per_tick = V::splat(1.0 / step as f64);
-    let half = V::splat(0.5);
+    /// The points of this many blocks are computed in vectors, and then marked one by one.
+    const BATCH: usize = 64;
+
     ranks.fill(0);
-    // A block counts from the first time at or after its end. Later blocks overwrite earlier ones.
-    let mut mark = inlined!(|quad: &[[i64; BLOCK]], at: usize| {
-        let ends = Ticks::<V>::from_fn(|lane| quad[lane.min(quad.len() - 1)][BLOCK - 1]);
-        let distance = (ends - Ticks::splat(first)).small_to_floats();
-        let points = Ticks::round(((distance - half) * per_tick + half).max(V::zero()));
-        for (lane, point) in points.to_array().into_iter().enumerate().take(quad.len()) {
-            if let Some(rank) = ranks.get_mut(point as usize) {
-                *rank = (skipped + at + lane + 1) as u32;
+    dispatch_widest!(backend, V => {
+        let per_tick = V::splat(1.0 / step as f64);
+        let half = V::splat(0.5);
+        let mut points = [0_i64; BATCH];
+        let mut rank = skipped as u32;
+        for blocks in blocks.chunks(BATCH) {
+            for at in (0..blocks.len()).step_by(V::WIDTH) {
+                let ends = if BLOCK == 1 {
+                    Ticks(V::load_padded(blocks.as_flattened(), at, first))
+                } else {
+                    Ticks::from_fn(|lane| blocks[(at + lane).min(blocks.len() - 1)][BLOCK - 1])
+                };
+                let distance = (ends - Ticks::splat(first)).small_to_floats();
+                Ticks::round(((distance - half) * per_tick + half).max(V::zero())).0.store(&mut points, at);
+            }
+            // A block counts from the first time at or after its end. Later blocks overwrite earlier ones.
+            for &point in &points[..blocks.len()] {
+                rank += 1;
+                if let Some(slot) = ranks.get_mut(point as usize) {
+                    *slot = rank;
+                }
             }
         }
     });
-    let (quads, rest) = blocks.as_chunks::<LANES>();
-    for (index, quad) in quads.iter().enumerate() {
-        mark(quad, index * LANES);
-    }
-    if !rest.is_empty() {
-        mark(rest, quads.len() * LANES);
-    }
-    carry_forward::<V>(ranks, skipped as u32);
+    dispatch!(backend, V => vectorized!(V, carry_forward::<V>(ranks, skipped as u32)));
 }
 
 /// Gives each time that no sample has marked the rank before it, and the first ones `rank`.
 #[inline(always)]
-pub(crate) fn carry_forward<V: Lanes>(ranks: &mut [u32], rank: u32) {
+fn carry_forward<V: Lanes>(ranks: &mut [u32], rank: u32) {
     let ((quads, rest), mut before) = (ranks.as_chunks_mut(), [rank; LANES]);
     for quad in quads {
         before = V::running_max(*quad, before);

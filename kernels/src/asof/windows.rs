@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::interrupt::Meter;
 use crate::points::PointsMut;
 use crate::samples::Samples;
-use crate::simd::LANES;
+use crate::simd::{Backend, LANES};
 use crate::upcoming::Pending;
 
 /// The windows of one series over a stretch of the grid.
@@ -21,6 +21,7 @@ pub(crate) struct Windows<'a> {
     pub(crate) slot: usize,
     pub(crate) meter: &'a Meter<'a>,
     pub(crate) upcoming: &'a Pending,
+    pub(crate) backend: Backend,
 }
 
 impl<'a> Windows<'a> {
@@ -45,6 +46,19 @@ impl<'a> Windows<'a> {
     #[inline(always)]
     pub(crate) fn ends(&self) -> &'a [u32] {
         &self.ranks[self.edges.shift()..][..self.padded_len()]
+    }
+
+    /// The starts from a window on. The widest vector can be read there, though lanes past the last
+    /// window hold junk.
+    #[inline(always)]
+    pub(crate) fn starts_from(&self, point: usize) -> &'a [u32] {
+        &self.ranks[point..]
+    }
+
+    /// The same for the ends. Past the last window, its end is repeated.
+    #[inline(always)]
+    pub(crate) fn ends_from(&self, point: usize) -> &'a [u32] {
+        &self.ranks[self.edges.shift() + point..]
     }
 
     #[inline(always)]

@@ -6,119 +6,159 @@ use crate::error::Result;
 use crate::interrupt::POLL_INTERVAL;
 use crate::pane::states::{Dropped, Pairs};
 use crate::pane::{self, Columns, PaneBuffers};
-use crate::simd::{LANES, Lanes, vectorized};
+use crate::simd::{LANES, Lanes, Mask, Scalar, Vector, dispatch_widest};
 use crate::upcoming::Phase;
+
+/// Drops are rare, so one branch covers this many pairs of samples.
+const BLOCK: usize = 32;
 
 #[derive(Debug, Default)]
 pub(crate) struct DropBuffers {
-    /// The position of the lower sample of each drop.
-    positions: Vec<u32>,
+    listed: Vec<Drop>,
+    sums: Vec<f64>,
+    errors: Vec<f64>,
     totals: Vec<f64>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Drop {
+    /// That of the lower sample.
+    pub(super) position: u32,
+    /// The value before it.
+    pub(super) lost: f64,
+}
+
+/// The drops of one series.
 #[derive(Clone, Copy)]
-pub(super) struct Totals<'a> {
-    pub(super) by_window: &'a [f64],
-    pub(super) has_many_drops: bool,
+pub(super) enum Drops<'a> {
+    /// Oldest first. A window adds them one by one, as Prometheus does.
+    Listed(&'a [Drop]),
+    /// For each window, the sum of its drops and the rounding error of that.
+    Summed(&'a [f64], &'a [f64]),
 }
 
 impl DropBuffers {
-    /// One total per window: what `start` writes, plus the window's drops, oldest first. `None`
-    /// if the series has no drop, and then `start` is not called.
     #[inline(always)]
+    pub(super) fn find<V: Lanes>(
+        &mut self,
+        windows: &Windows<'_>,
+        panes: &mut PaneBuffers,
+    ) -> Result<Drops<'_>> {
+        if list_drops(windows, &mut self.listed)? {
+            return Ok(Drops::Listed(&self.listed));
+        }
+        let values = Columns::of(windows.samples.values);
+        let states = pane::window_states::<V, _, 5>(Pairs(Dropped), windows, values, panes)?;
+        let sums = room(&mut self.sums, windows.padded_len());
+        let errors = room(&mut self.errors, windows.padded_len());
+        for (quad, &[sum, error, ..]) in states.iter().enumerate() {
+            sum.store(sums, quad * LANES);
+            error.store(errors, quad * LANES);
+        }
+        Ok(Drops::Summed(sums, errors))
+    }
+
+    /// What each window lost in all its drops.
     pub(super) fn totals<V: Lanes>(
         &mut self,
         windows: &Windows<'_>,
         panes: &mut PaneBuffers,
-        start: impl FnOnce(&mut [f64]),
-    ) -> Result<Option<Totals<'_>>> {
-        let listed = vectorized!(V, list_drops::<V>(windows, &mut self.positions))?;
-        if listed && self.positions.is_empty() {
-            return Ok(None);
+    ) -> Result<&[f64]> {
+        let mut totals = std::mem::take(&mut self.totals);
+        totals.clear();
+        totals.resize(windows.len(), 0.0);
+        match self.find::<V>(windows, panes)? {
+            Drops::Listed(drops) => add_listed(windows, drops, &mut totals)?,
+            Drops::Summed(sums, errors) => {
+                for (total, (&sum, &error)) in totals.iter_mut().zip(sums.iter().zip(errors)) {
+                    *total = Pairs::added_to(Scalar(*total), [Scalar(sum), Scalar(error)]).0;
+                }
+            }
         }
-        let totals = room(&mut self.totals, windows.padded_len());
-        start(totals);
-        if listed {
-            vectorized!(V, add_listed(windows, &self.positions, totals))?;
-        } else {
-            add_by_panes::<V>(windows, panes, totals)?;
-        }
-        Ok(Some(Totals { by_window: totals, has_many_drops: !listed }))
+        self.totals = totals;
+        Ok(&self.totals)
     }
 }
 
 /// Lists the drops, or gives up once there are so many that merging panes is cheaper.
-#[inline(always)]
-fn list_drops<V: Lanes>(windows: &Windows<'_>, positions: &mut Vec<u32>) -> Result<bool> {
-    /// Drops are rare, so one branch covers this many pairs.
-    const BLOCK: usize = 4 * LANES;
-
+#[inline(never)]
+fn list_drops(windows: &Windows<'_>, drops: &mut Vec<Drop>) -> Result<bool> {
     let values = windows.samples.values;
-    positions.clear();
-    let Some(pairs) = values.len().checked_sub(1) else {
-        return Ok(true);
-    };
-    let (mut from, mut loader) = (0, windows.upcoming.take(Phase::DropScan, pairs / BLOCK));
-    while from < pairs {
-        let until = pairs.min(from + POLL_INTERVAL);
-        windows.meter.charge(until - from)?;
-        while from < until {
-            // The last block overlaps the one before it, which spares a scalar tail.
-            let block = from.min(pairs.saturating_sub(BLOCK));
-            let may_drop = values[block..].first_chunk::<{ BLOCK + 1 }>().is_none_or(
-                #[inline(always)]
-                |block| {
-                    let drops =
-                        crate::simd::inlined!(|at: usize| V::load(block, at + 1).lt(V::load(block, at)));
-                    ((drops(0) | drops(LANES)) | (drops(2 * LANES) | drops(3 * LANES))).any()
-                },
-            );
-            if may_drop && !list_block(windows, from..pairs.min(from + BLOCK), positions) {
+    let pairs = values.len().saturating_sub(1);
+    drops.clear();
+    dispatch_widest!(windows.backend, V => {
+        let mut loader = windows.upcoming.take(Phase::DropScan, pairs / BLOCK);
+        for from in (0..pairs).step_by(BLOCK) {
+            loader.step();
+            if from % POLL_INTERVAL == POLL_INTERVAL - BLOCK {
+                windows.meter.charge(POLL_INTERVAL)?;
+            }
+            let mut bits = match values[from..].first_chunk::<{ BLOCK + 1 }>() {
+                Some(block) if !falls::<V>(block) => continue,
+                Some(block) => drop_bits::<V>(block),
+                None => drop_bits::<V>(&values[from..]),
+            };
+            while bits != 0 {
+                let pair = from + bits.trailing_zeros() as usize;
+                drops.push(Drop { position: pair as u32 + 1, lost: values[pair] });
+                bits &= bits - 1;
+            }
+            if !is_worth_listing(windows, drops.len(), pairs.min(from + BLOCK)) {
                 return Ok(false);
             }
-            from += BLOCK;
-            loader.step();
         }
-    }
-    Ok(true)
+        Ok(true)
+    })
 }
 
-#[inline(never)]
-fn list_block(windows: &Windows<'_>, pairs: std::ops::Range<usize>, positions: &mut Vec<u32>) -> bool {
-    let values = windows.samples.values;
-    let scanned = pairs.end;
-    positions.extend(pairs.filter(|&pair| values[pair + 1] < values[pair]).map(|pair| pair as u32 + 1));
-    // Rough cycles: a listed drop finds its windows and adds to each; panes read everything again.
-    let listed_cost = positions.len() * (32 + windows.edges.steps_per_window() / LANES);
+/// Whether any value is below the one before it.
+#[inline(always)]
+pub(crate) fn falls<V: Vector>(values: &[f64]) -> bool {
+    let mut falls = V::mask(false);
+    for at in (0..values.len().saturating_sub(1)).step_by(V::WIDTH) {
+        falls = falls | falls_at::<V>(values, at);
+    }
+    falls.any()
+}
+
+/// A bit for each pair of neighbours that is a drop, among at most a block of them.
+#[inline(always)]
+fn drop_bits<V: Vector>(values: &[f64]) -> u32 {
+    let mut bits = 0;
+    for at in (0..values.len().saturating_sub(1)).step_by(V::WIDTH) {
+        bits |= falls_at::<V>(values, at).bits() << at;
+    }
+    bits
+}
+
+#[inline(always)]
+fn falls_at<V: Vector>(values: &[f64], at: usize) -> V::Mask {
+    V::load_padded(values, at + 1, f64::NAN).lt(V::load_padded(values, at, f64::NAN))
+}
+
+/// Whether listing is cheaper than panes, given the `drops` among the first `scanned` pairs.
+#[inline(always)]
+fn is_worth_listing(windows: &Windows<'_>, drops: usize, scanned: usize) -> bool {
+    let samples = windows.samples.len();
+    // Rough cycles: a listed drop is added to each of its windows; panes read everything again.
+    let listed_cost = drops.saturating_mul(8 + windows.edges.steps_per_window() / 2);
+    let pane_cost = 3 * (samples + 4 * windows.len());
     // After this many drops, the rest of the series is taken to have as many, so as to give up early.
-    let share = if positions.len() < 32 { 1.0 } else { scanned as f64 / values.len() as f64 };
+    let seen = if drops < 32 { samples } else { scanned };
     // Near overflow the order of additions matters, and only the list keeps Prometheus's.
-    listed_cost as f64 <= (values.len() + 4 * windows.len()) as f64 * share
+    listed_cost as u128 * samples as u128 <= pane_cost as u128 * seen as u128
         || windows.samples.facts.has_huge_values()
 }
 
-#[inline(always)]
-fn add_listed(windows: &Windows<'_>, positions: &[u32], totals: &mut [f64]) -> Result<()> {
+fn add_listed(windows: &Windows<'_>, drops: &[Drop], totals: &mut [f64]) -> Result<()> {
     let (starts, ends) = (&windows.starts()[..windows.len()], &windows.ends()[..windows.len()]);
-    for &position in positions {
+    for &Drop { position, lost } in drops {
         let from = ends.partition_point(|&end| end <= position);
         let until = starts.partition_point(|&start| start < position);
-        let dropped = windows.samples.values[position as usize - 1];
         windows.meter.charge(until.saturating_sub(from))?;
         for total in totals.get_mut(from..until).unwrap_or_default() {
-            *total += dropped;
+            *total += lost;
         }
     }
-    Ok(())
-}
-
-fn add_by_panes<V: Lanes>(windows: &Windows<'_>, panes: &mut PaneBuffers, totals: &mut [f64]) -> Result<()> {
-    let values = Columns::of(windows.samples.values);
-    let states = pane::window_states::<V, _, 5>(Pairs(Dropped), windows, values, panes)?;
-    vectorized!(V, {
-        for (total, &[sum, error, ..]) in totals.as_chunks_mut().0.iter_mut().zip(states) {
-            *total = Pairs::added_to(V::new(*total), [sum, error]).to_array();
-        }
-    });
     Ok(())
 }

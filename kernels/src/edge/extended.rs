@@ -29,8 +29,7 @@ impl Boundaries<'_> {
         panes: &mut PaneBuffers,
         out: &mut PointsMut<'_>,
     ) -> Result<()> {
-        let inner =
-            if counter { drops.totals::<V>(self.windows, panes, |totals| totals.fill(0.0))? } else { None };
+        let inner = if counter { Some(drops.totals::<V>(self.windows, panes)?) } else { None };
         let dropped = |earlier: f64, later: f64| if counter && later < earlier { earlier } else { 0.0 };
         self.windows.each(out, |window| {
             let (left, right) = self.values(window, counter)?;
@@ -39,7 +38,7 @@ impl Boundaries<'_> {
                 [first, ..] => {
                     let last = window.values[window.values.len() - 1];
                     dropped(left, first)
-                        + inner.map_or(0.0, |totals| totals.by_window[window.point])
+                        + inner.map_or(0.0, |totals| totals[window.point])
                         + dropped(last, right)
                 }
             };

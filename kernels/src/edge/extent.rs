@@ -5,11 +5,12 @@
 //!   (── lead ──●───●───● span ●───●───●─ trail ─]
 //! ```
 //!
-//! The change is multiplied by `(lead + span + trail) / span`, where the lead and the trail have limits.
-//! Those need three divisions. Most windows are clearly unaffected by them, which a product with a margin
-//! of 1% proves, and then one division gives the same bits. That is the *shortcut*.
+//! The change is multiplied by a *factor*, `(lead + span + trail) / span`. The lead and the trail are
+//! limited to about one gap between samples, and a counter's lead also to where it would have been zero.
+//! Each limit needs a division. Most windows are clearly unaffected by it, which a product with a margin
+//! of 1% proves, and then leaving it out gives the same bits.
 
-use crate::simd::Floats;
+use crate::simd::{Mask, Numbers};
 
 /// How much of a window its samples cover, in seconds.
 #[derive(Clone, Copy)]
@@ -24,67 +25,36 @@ pub(crate) struct Extent<V> {
     pub(crate) gaps: V,
 }
 
-/// Whether to look for windows that need no limit. The results have the same bits either way.
-#[derive(Clone, Copy)]
-pub(crate) enum Shortcut {
-    Try,
-    /// For windows where it would fail unpredictably, and its branch would cost more than it saves.
-    Skip,
-}
-
-impl<V: Floats> Extent<V> {
-    /// `delta`: the `change` of a gauge, extended to the window.
+impl<V: Numbers> Extent<V> {
+    /// The factor of a gauge, and of a counter that [stays above zero](stays_above_zero). It depends
+    /// on the timestamps alone.
     #[inline(always)]
-    pub(crate) fn delta(self, change: V) -> V {
-        change * if self.is_clearly_covered().all() { self.factor() } else { self.limited_to_gap().factor() }
+    pub(crate) fn factor(self) -> V {
+        self.limited_to_gap().unlimited_factor()
     }
 
-    /// `increase`: the `change` of a counter that starts at `first`, extended to the window, but not back
-    /// beyond zero. The change must include what resets took away.
-    ///
-    /// With the `window_seconds` to divide by, this is `rate`.
+    /// The factor of a counter that starts at `first`. Its `change` must include what resets took away.
     #[inline(always)]
-    pub(crate) fn increase(self, first: V, change: V, window_seconds: Option<f64>, shortcut: Shortcut) -> V {
-        let factor = match shortcut {
-            Shortcut::Try => self.counter_factor(first, change),
-            Shortcut::Skip => self.exact_counter_factor(first, change),
-        };
-        // Prometheus divides the factor, and dividing the product would round differently.
-        let factor = match window_seconds {
-            Some(seconds) => factor / V::splat(seconds),
-            None => factor,
-        };
-        change * factor
-    }
-
-    #[inline(always)]
-    fn counter_factor(self, first: V, change: V) -> V {
-        let rising = change.gt(V::zero());
-        let clearly_above_zero = (first * self.span).gt(change * (self.lead * V::splat(1.01)));
-        if (self.is_clearly_covered() & (clearly_above_zero | !rising)).all() {
-            return self.factor();
+    pub(crate) fn counter_factor(self, first: V, change: V) -> V {
+        let mut limited = self.limited_to_gap();
+        if !stays_above_zero(first, change, self.gaps).all() {
+            let to_zero = self.span * (first / change);
+            let is_clamped = change.gt(V::zero()) & first.ge(V::zero()) & to_zero.lt(limited.lead);
+            limited.lead = is_clamped.select(to_zero, limited.lead);
         }
-        self.exact_counter_factor(first, change)
-    }
-
-    #[inline(always)]
-    fn exact_counter_factor(self, first: V, change: V) -> V {
-        let limited = self.limited_to_gap();
-        let to_zero = self.span * (first / change);
-        let clamped = change.gt(V::zero()) & first.ge(V::zero()) & to_zero.lt(limited.lead);
-        Self { lead: clamped.select(to_zero, limited.lead), ..limited }.factor()
-    }
-
-    #[inline(always)]
-    fn is_clearly_covered(self) -> V {
-        (self.lead.max(self.trail) * self.gaps).lt(self.span * V::splat(1.09))
+        limited.unlimited_factor()
     }
 
     /// A series that starts or ends well inside the window is extended by only half a gap.
     #[inline(always)]
     fn limited_to_gap(self) -> Self {
+        let is_clearly_covered = (self.lead.max(self.trail) * self.gaps).lt(self.span * V::splat(1.09));
+        if is_clearly_covered.all() {
+            return self;
+        }
         let gap = self.span / self.gaps;
-        let (threshold, half) = (gap * V::splat(1.1), gap * V::splat(0.5));
+        let threshold = gap * V::splat(1.1);
+        let half = gap * V::splat(0.5);
         Self {
             lead: self.lead.ge(threshold).select(half, self.lead),
             trail: self.trail.ge(threshold).select(half, self.trail),
@@ -93,7 +63,41 @@ impl<V: Floats> Extent<V> {
     }
 
     #[inline(always)]
-    fn factor(self) -> V {
+    fn unlimited_factor(self) -> V {
         (self.span + self.lead + self.trail) / self.span
+    }
+}
+
+/// Where a counter clearly does not reach zero within its lead, which is less than 1.1 gaps; or where
+/// that does not matter, since the window has no result.
+#[inline(always)]
+pub(crate) fn stays_above_zero<V: Numbers>(first: V, change: V, gaps: V) -> V::Mask {
+    (first * gaps).gt(change * V::splat(1.12)) | !change.gt(V::zero()) | gaps.lt(V::one())
+}
+
+/// What a factor is divided by: the seconds of the window for `rate`, and one otherwise.
+///
+/// Prometheus divides the factor, and dividing its product with the change would round differently.
+#[derive(Clone, Copy)]
+pub(crate) struct Divisor {
+    value: f64,
+    reciprocal: f64,
+    /// Whether it has few enough significant bits for [`Numbers::div_short`], as whole seconds do.
+    is_short: bool,
+}
+
+impl Divisor {
+    #[inline(always)]
+    pub(crate) fn new(value: f64) -> Self {
+        Self { value, reciprocal: 1.0 / value, is_short: value.to_bits().trailing_zeros() >= 32 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn divide<V: Numbers>(self, factor: V) -> V {
+        if self.is_short {
+            factor.div_short(self.value, self.reciprocal)
+        } else {
+            factor / V::splat(self.value)
+        }
     }
 }

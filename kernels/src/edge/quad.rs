@@ -2,12 +2,12 @@
 
 use std::marker::PhantomData;
 
+use super::clock::Clock;
 use super::{End, Extent, WindowEnds};
 use crate::asof::{Windows, progression};
 use crate::points::PointsMut;
 use crate::samples::Samples;
 use crate::simd::{LANES, Lanes, Ticks, inlined, per_lane, vectorized};
-use crate::time::TimeUnit;
 use crate::upcoming::{Loader, Phase};
 
 /// One sample of each of four windows. It may lie outside the series, and then reads as junk
@@ -105,17 +105,7 @@ impl<'a, V: Lanes> QuadReader<'a, V> {
         let Windows { mut samples, edges, .. } = *windows;
         // Equal lengths that the compiler can see let one bounds check serve both columns.
         samples.values = &samples.values[..samples.timestamps.len()];
-        let small = Ticks::<V>::SMALL.unsigned_abs();
-        let is_small = |time: Option<&i64>| time.is_none_or(|time| time.unsigned_abs() < small);
-        let clock = Clock {
-            unit: samples.unit,
-            per_second: samples.unit.per_second(),
-            per_tick: samples.unit.per_tick(),
-            // MetricsQL's previous sample may lie before the window, but not before the series.
-            small_spans: edges.width.unsigned_abs() < small
-                && samples.timestamps.first().is_none_or(|&first| first.abs_diff(edges.last_end()) < small),
-            small_times: is_small(samples.timestamps.first()) && is_small(samples.timestamps.last()),
-        };
+        let clock = Clock::new(windows);
         let (starts, ends) = (windows.starts().as_chunks().0, windows.ends().as_chunks().0);
         let (first_end, step, width) = (edges.end(0), edges.step, edges.width);
         Self { samples, starts, ends, first_end, step, width, clock, lanes: PhantomData }
@@ -162,7 +152,7 @@ impl<'a, V: Lanes> QuadReader<'a, V> {
                         inner: ends[0] - starts[0] - 2,
                         stride,
                     }),
-                    clock: Clock { small_spans: true, ..self.clock },
+                    clock: self.clock.with_small_spans(),
                     ..quad
                 });
                 (index, end) = (index + 1, end + four_steps);
@@ -182,7 +172,7 @@ impl<'a, V: Lanes> QuadReader<'a, V> {
     fn lockstep_run(&self, index: usize, stride: u32) -> usize {
         let ([start, ..], [end, .., last_end]) = (self.starts[index], self.ends[index]);
         let is_even = stride > 0 && u64::from(last_end) == u64::from(end) + 3 * u64::from(stride);
-        if !is_even || start == 0 || end < start + 2 || !self.clock.small_spans {
+        if !is_even || start == 0 || end < start + 2 || !self.clock.has_small_spans() {
             return 0;
         }
 
@@ -282,13 +272,13 @@ impl<V: Lanes> Quad<'_, V> {
     /// The seconds from `earlier` to `later`, both in the window or just before it.
     #[inline(always)]
     pub(crate) fn seconds(&self, earlier: Ticks<V>, later: Ticks<V>) -> V {
-        self.clock.seconds(later - earlier, self.clock.small_spans)
+        self.clock.duration(later - earlier)
     }
 
     /// A sample's time in seconds since the epoch.
     #[inline(always)]
     pub(crate) fn timestamp(&self, position: Position) -> V {
-        self.clock.seconds(self.time(position), self.clock.small_times)
+        self.clock.timestamp(self.time(position))
     }
 
     #[inline(always)]
@@ -338,31 +328,4 @@ impl<V: Lanes> WindowEnds<V> for Quad<'_, V> {
             gaps: self.count() - V::one(),
         }
     }
-}
-
-/// Converts ticks to seconds, with the bits of [`TimeUnit::seconds`].
-#[derive(Clone, Copy)]
-struct Clock {
-    unit: TimeUnit,
-    per_second: f64,
-    per_tick: f64,
-    small_spans: bool,
-    small_times: bool,
-}
-
-impl Clock {
-    #[inline(always)]
-    fn seconds<V: Lanes>(&self, ticks: Ticks<V>, small: bool) -> V {
-        if small {
-            ticks.small_to_floats().div_power_of_ten(self.per_second, self.per_tick)
-        } else {
-            V::new(large_seconds(ticks.to_array(), self.unit))
-        }
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn large_seconds(ticks: [i64; LANES], unit: TimeUnit) -> [f64; LANES] {
-    ticks.map(|ticks| unit.seconds(ticks))
 }

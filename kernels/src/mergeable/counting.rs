@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::evaluation::Evaluation;
 use crate::pane::states::Comparison;
 use crate::parameter::Scalars;
-use crate::simd::{Floats, Lanes, Scalar, inlined};
+use crate::simd::{Lanes, Mask, Scalar, inlined};
 
 /// How many values pass a comparison; or which `share` of them.
 pub(crate) fn matching<V: Lanes>(

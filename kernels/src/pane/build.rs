@@ -54,13 +54,13 @@ impl Runs<'_> {
     }
 }
 
-/// In each lane, consecutive runs of four samples.
-pub(super) struct Blocks<'a> {
-    values: [&'a [[f64; LANES]]; LANES],
-    times: [&'a [[f64; LANES]]; LANES],
+/// In each lane, consecutive runs of `LEN` samples.
+pub(super) struct Blocks<'a, const LEN: usize> {
+    values: [&'a [[f64; LEN]]; LANES],
+    times: [&'a [[f64; LEN]]; LANES],
 }
 
-impl<'a> Blocks<'a> {
+impl<'a, const LEN: usize> Blocks<'a, LEN> {
     /// This many `runs` from each of `starts` on.
     #[inline(always)]
     pub(super) fn new(columns: Columns<'a>, starts: [u32; LANES], runs: usize) -> Self {
@@ -74,11 +74,7 @@ impl<'a> Blocks<'a> {
         let values = per_lane(|lane| self.values[lane][nth]);
         let times = if S::TIMED { per_lane(|lane| self.times[lane][nth]) } else { values };
         let columns = Columns::timed(values.as_flattened(), times.as_flattened());
-        state.build(Runs {
-            columns,
-            starts: per_lane(|lane| (lane * LANES) as u32),
-            lens: [LANES as u32; LANES],
-        })
+        state.build(Runs { columns, starts: per_lane(|lane| (lane * LEN) as u32), lens: [LEN as u32; LANES] })
     }
 }
 

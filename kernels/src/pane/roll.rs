@@ -89,24 +89,15 @@ fn build_panes<V: Lanes, S: LaneState<N>, const N: usize>(
     let lanes = per_lane(|lane| &cuts[lane * rows..][..=rows]);
     let mut row = 0;
     while row < rows {
-        // A step of four scrapes is common enough to get a loop of known length. A lane may also be
-        // empty, as the first is for a window's length, and then it reads along with a full one.
-        let starts = per_lane(|lane| lanes[lane][row]);
-        let lens = per_lane(|lane| if lanes[lane][row + 1] == starts[lane] { 0 } else { LANES as u32 });
-        let mut even = 0;
-        if let Some(full) = lens.iter().position(|&len| len > 0) {
-            even = progression::<V, LANES>(per_lane(|lane| &lanes[lane][row..]), lens);
-            let blocks =
-                Blocks::new(columns, per_lane(|lane| starts[if lens[lane] > 0 { lane } else { full }]), even);
-            let (is_full, empty) = (V::from_counts(lens).gt(V::zero()), S::empty::<V>());
-            for (nth, pane) in panes[row..row + even].iter_mut().enumerate() {
-                let built: [V; N] = blocks.build(state, nth);
-                for field in 0..N {
-                    pane[field] = is_full.select(built[field], empty[field]);
-                }
-                loader.step();
-            }
-        }
+        // Steps of one, two or four scrapes are common enough to get loops of a known length.
+        let longest = lanes.iter().fold(0, |longest, cuts| longest.max(cuts[row + 1] - cuts[row]));
+        let (cuts, rest) = (per_lane(|lane| &lanes[lane][row..]), &mut panes[row..]);
+        let even = match longest {
+            1 => build_even::<V, S, N, 1>(state, cuts, columns, rest, &mut loader),
+            2 => build_even::<V, S, N, 2>(state, cuts, columns, rest, &mut loader),
+            4 => build_even::<V, S, N, 4>(state, cuts, columns, rest, &mut loader),
+            _ => 0,
+        };
         // Looking for even panes again at once would cost irregular series too much.
         let uneven = row + even..rows.min(row + even + 2 * LANES + 1);
         for row in uneven.clone() {
@@ -117,6 +108,34 @@ fn build_panes<V: Lanes, S: LaneState<N>, const N: usize>(
         row = uneven.end;
     }
     Ok(())
+}
+
+/// Builds panes for as long as each lane's `cuts` are `LEN` samples apart, and returns how many.
+///
+/// A lane may also be empty, as the first is for a window's length. It then reads along with a full one.
+#[inline(always)]
+fn build_even<V: Lanes, S: LaneState<N>, const N: usize, const LEN: usize>(
+    state: S,
+    cuts: [&[u32]; LANES],
+    columns: Columns<'_>,
+    panes: &mut [[V; N]],
+    loader: &mut Loader,
+) -> usize {
+    let lens = per_lane(|lane| if cuts[lane][1] == cuts[lane][0] { 0 } else { LEN as u32 });
+    let full = lens.iter().position(|&len| len > 0).unwrap_or(0);
+    let even = progression::<V, LANES>(cuts, lens);
+    let starts = per_lane(|lane| cuts[if lens[lane] > 0 { lane } else { full }][0]);
+    let blocks = Blocks::<LEN>::new(columns, starts, even);
+    let is_full = V::from_counts(lens).gt(V::zero());
+    let empty = S::empty::<V>();
+    for (nth, pane) in panes[..even].iter_mut().enumerate() {
+        let built: [V; N] = blocks.build(state, nth);
+        for field in 0..N {
+            pane[field] = is_full.select(built[field], empty[field]);
+        }
+        loader.step();
+    }
+    even
 }
 
 /// A lane's last windows reach into the next lane's first panes, so those are copied over.

@@ -1,15 +1,15 @@
 //! Reading four runs of samples at once, one in each lane.
 
-use crate::simd::{LANES, Lanes, inlined, per_lane};
+use crate::simd::{LANES, Lanes, Numbers, inlined, per_lane};
 
 /// One sample in each lane.
 #[derive(Clone, Copy)]
-pub(crate) struct Sample<V> {
+pub(crate) struct Sample<V: Numbers> {
     pub(crate) value: V,
     /// In whatever unit the state's user chose.
     pub(crate) time: V,
     /// The mask of the lanes that have a sample. The others hold junk.
-    pub(crate) active: V,
+    pub(crate) active: V::Mask,
 }
 
 /// What states are built from: a value per sample and, for some states, a time.

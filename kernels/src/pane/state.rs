@@ -244,10 +244,13 @@ pub fn window_panes<S: PaneState>(
     );
     let edges = Edges::new(grid.start(), grid.step(), window, grid.points());
     let (mut search, mut cut_buffer) = (Search::default(), Vec::new());
-    let ranks = dispatch!(Backend::detect(), V => search.run::<V>(samples.timestamps, edges, None, &Default::default()));
+    let backend = Backend::detect();
+    let ranks = dispatch!(backend, V => search.run::<V>(samples.timestamps, edges, None, &Default::default(), backend));
     let (meter, upcoming) = (Meter::new(None), &Default::default());
-    let cuts =
-        Cuts::new(&Windows { samples, edges, ranks, slot: 0, meter: &meter, upcoming }, &mut cut_buffer);
+    let cuts = Cuts::new(
+        &Windows { samples, edges, ranks, slot: 0, meter: &meter, upcoming, backend },
+        &mut cut_buffer,
+    );
     let mut panes = vec![Pane::new(prototype); cuts.panes()];
     for (index, pane) in panes.iter_mut().enumerate() {
         let is_between_windows = cuts.span < cuts.stride && index % cuts.stride != 0;

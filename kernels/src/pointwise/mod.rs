@@ -5,14 +5,16 @@
 
 mod calendar;
 mod histogram;
+mod histogram_vectors;
 mod math;
 mod number;
 mod operator;
 mod ranking;
 
 pub use histogram::{Bucket, histogram_fraction, histogram_quantile};
+pub use histogram_vectors::BucketColumns;
 pub use math::Math;
 pub(crate) use number::go_exponent;
 pub use number::{format_compact, format_plain};
 pub use operator::{Binary, Operator};
-pub use ranking::{compare_for_ranking, keep_best, quantile, quantile_by_rank};
+pub use ranking::{Best, compare_for_ranking, quantile, quantile_by_rank};

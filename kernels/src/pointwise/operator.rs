@@ -3,8 +3,8 @@
 use super::math::{greater, lesser};
 use crate::error::{Result, expect_len};
 use crate::function::Dialect;
-use crate::points::{Points, PointsMut, WORD};
-use crate::simd::{Backend, Floats, LANES, Lanes, Scalar, dispatch, vectorized};
+use crate::points::{Points, PointsMut, WORD, low_bits};
+use crate::simd::{Backend, Mask, Numbers, Scalar, Vector, dispatch_widest};
 
 crate::named_enum! {
     /// An operator that combines two values.
@@ -38,18 +38,18 @@ impl Operator {
 
     /// `None` if the operator has no vector form.
     #[inline(always)]
-    fn in_lanes<V: Floats>(self, left: V, right: V) -> Option<V> {
+    fn in_lanes<V: Numbers>(self, left: V, right: V) -> Option<V> {
         Some(match self {
             Self::Add => left + right,
             Self::Subtract => left - right,
             Self::Multiply => left * right,
             Self::Divide => left / right,
-            Self::Equal => V::one() & left.eq(right),
-            Self::NotEqual => V::one() & !left.eq(right),
-            Self::Less => V::one() & left.lt(right),
-            Self::LessOrEqual => V::one() & left.le(right),
-            Self::Greater => V::one() & left.gt(right),
-            Self::GreaterOrEqual => V::one() & left.ge(right),
+            Self::Equal => V::one().keep(left.eq(right)),
+            Self::NotEqual => V::one().keep(!left.eq(right)),
+            Self::Less => V::one().keep(left.lt(right)),
+            Self::LessOrEqual => V::one().keep(left.le(right)),
+            Self::Greater => V::one().keep(left.gt(right)),
+            Self::GreaterOrEqual => V::one().keep(left.ge(right)),
             Self::Modulo | Self::Power | Self::Atan2 | Self::MinOf | Self::MaxOf => return None,
         })
     }
@@ -79,7 +79,18 @@ impl Binary {
         expect_len("left points", out.values.len(), left.len())?;
         expect_len("right points", out.values.len(), right.len())?;
         if self.fill == [None; 2] && self.operator.in_lanes(Scalar::zero(), Scalar::zero()).is_some() {
-            dispatch!(self.backend, V => vectorized!(V, self.apply_in_lanes::<V>(left, right, out)));
+            // Each operator gets a loop of its own, which has no branch on it.
+            macro_rules! loops {
+                ($($name:ident)*) => {
+                    match self.operator {
+                        $(Operator::$name => dispatch_widest!(self.backend, V => {
+                            Self { operator: Operator::$name, ..*self }.apply_in_lanes::<V>(left, right, out)
+                        }),)*
+                        Operator::Modulo | Operator::Power | Operator::Atan2 | Operator::MinOf | Operator::MaxOf => {}
+                    }
+                };
+            }
+            loops!(Add Subtract Multiply Divide Equal NotEqual Less LessOrEqual Greater GreaterOrEqual);
         } else {
             out.fill_with(|point| self.apply_once(left.get(point), right.get(point)));
         }
@@ -99,19 +110,44 @@ impl Binary {
     }
 
     #[inline(always)]
-    fn apply_in_lanes<V: Lanes>(&self, left: Points<'_>, right: Points<'_>, mut out: PointsMut<'_>) {
-        out.clear();
-        let mut out = out.quads_from(0);
-        for point in (0..left.len()).step_by(LANES) {
-            let (a, b) = (V::load_padded(left.values, point, 0.0), V::load_padded(right.values, point, 0.0));
-            let mut valid =
-                V::from_bits((left.validity[point / WORD] & right.validity[point / WORD]) >> (point % WORD));
-            let mut result = self.operator.in_lanes(a, b).unwrap_or(a);
-            if self.filters {
-                (valid, result) = (valid & result.eq(V::one()), if self.keeps_right { b } else { a });
+    fn apply_in_lanes<V: Vector>(self, left: Points<'_>, right: Points<'_>, out: PointsMut<'_>) {
+        let inputs = left.values.chunks(WORD).zip(right.values.chunks(WORD));
+        let validity = left.validity.iter().zip(right.validity).zip(out.validity);
+        for (((left, right), results), ((left_valid, right_valid), valid)) in
+            inputs.zip(out.values.chunks_mut(WORD)).zip(validity)
+        {
+            *valid = left_valid & right_valid & low_bits(results.len());
+            if *valid == 0 {
+                continue;
             }
-            out.push(result, valid & (V::mask(self.dialect == Dialect::PromQl) | !result.is_nan()));
+            // A length that the compiler knows spares the loop its bounds checks.
+            *valid &= if results.len() == WORD {
+                self.apply_to_word::<V>(&left[..WORD], &right[..WORD], &mut results[..WORD])
+            } else {
+                self.apply_to_word::<V>(left, right, results)
+            };
         }
-        out.finish();
+    }
+
+    /// Combines up to a word of points, and returns the bits of the results that count.
+    #[inline(always)]
+    fn apply_to_word<V: Vector>(self, left: &[f64], right: &[f64], results: &mut [f64]) -> u64 {
+        let filters = self.filters && self.operator.is_comparison();
+        let mut kept = 0;
+        for at in (0..results.len()).step_by(V::WIDTH) {
+            let (a, b) = (V::load_padded(left, at, 0.0), V::load_padded(right, at, 0.0));
+            let mut result = self.operator.in_lanes(a, b).unwrap_or(a);
+            let mut counts = V::mask(true);
+            if filters {
+                counts = result.eq(V::one());
+                result = if self.keeps_right { b } else { a };
+            }
+            if self.dialect != Dialect::PromQl {
+                counts = counts & !result.is_nan();
+            }
+            result.store_clipped(results, at);
+            kept |= u64::from(counts.bits()) << at;
+        }
+        kept
     }
 }

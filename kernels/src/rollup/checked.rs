@@ -1,13 +1,17 @@
 //! A rollup whose settings have been checked, and what follows from them for every series.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
+use super::gap_limit::most_gap_limit;
 use super::{Frame, RollupBuilder};
 use crate::error::MAX_POINTS;
+use crate::filter::Unwanted;
 use crate::function::{Class, Dialect, Function, Signature};
 use crate::interrupt::Meter;
 use crate::parameter::Scalars;
+use crate::points::WORD;
 use crate::samples::Samples;
+use crate::simd::LANES;
 use crate::time::{Grid, TimeUnit};
 
 /// One rollup function on one grid, checked and ready for any number of series.
@@ -51,6 +55,56 @@ impl Rollup {
     /// The timestamps that can affect a result. A host need not read any others.
     pub fn reach(&self) -> RangeInclusive<i64> {
         self.reach.clone()
+    }
+
+    /// The *span* of a series that has samples only at the times `lifetime`: a range of points outside
+    /// which it has no result. A span starts at a multiple of 64, as a validity word does.
+    ///
+    /// With [`evaluate_span`](Self::evaluate_span), a short-lived series costs time and memory for its
+    /// own points, however long the grid is.
+    #[inline]
+    pub fn span(&self, lifetime: RangeInclusive<i64>) -> Range<usize> {
+        let (oldest, newest) = lifetime.into_inner();
+        let mut edges = self.frame.edges;
+        if self.settings.at.is_some() || self.signature.function() == Function::AbsentOverTime {
+            return 0..self.grid().points();
+        }
+        if self.widens_window() && !self.frame.is_instant {
+            let visible = newest.min(*self.reach.end()).saturating_sub(oldest.max(*self.reach.start()));
+            let longest_interval = visible.max(self.frame.nominal_step);
+            edges = edges.widened(most_gap_limit(longest_interval, self.settings.unit));
+        }
+        let live = edges.meeting(oldest, newest);
+        if live.is_empty() || oldest > newest {
+            return 0..0;
+        }
+        // Formulas write whole vectors.
+        live.start / WORD * WORD..edges.points.min(live.end + LANES - 1)
+    }
+
+    /// The span of these `samples`.
+    #[inline]
+    pub(super) fn span_of(&self, samples: &Samples<'_>) -> Range<usize> {
+        let oldest = samples.timestamps.first().copied().unwrap_or(i64::MAX);
+        self.span(oldest..=samples.timestamps.last().copied().unwrap_or(i64::MIN))
+    }
+
+    /// Whether MetricsQL widens its window to each series' gap limit.
+    #[inline]
+    pub(super) fn widens_window(&self) -> bool {
+        self.settings.window.is_none() && self.signature.widens_window()
+    }
+
+    /// The samples that its function does not see.
+    #[inline(always)]
+    pub(super) fn unwanted(&self) -> Unwanted {
+        let sees_markers = self.signature.sees_markers();
+        match self.settings.dialect {
+            Dialect::PromQl if sees_markers && self.settings.modifier.is_none() => Unwanted::Nothing,
+            Dialect::PromQl => Unwanted::Markers,
+            Dialect::MetricsQl if sees_markers => Unwanted::Nans,
+            Dialect::MetricsQl => Unwanted::MarkersAndNans,
+        }
     }
 
     #[inline]

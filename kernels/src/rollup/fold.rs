@@ -1,20 +1,18 @@
 //! Aggregating a rollup across series.
 
-use super::{Rollup, Scratch};
-use crate::edge::pack::{self, Pack};
-use crate::error::Result;
-use crate::filter::Unwanted;
-use crate::function::{Dialect, Function};
+use super::pack::{self, Packing};
+use super::{Rollup, Scratch, SharedWindows};
+use crate::error::{Result, expect_len};
+use crate::function::Dialect;
 use crate::points::PointsMut;
 use crate::reduce::Accumulator;
 use crate::samples::Samples;
-use crate::simd::{dispatch, vectorized};
-use crate::upcoming::Lines;
+use crate::simd::dispatch_widest;
 
 /// Adds a rollup of one series after another to an accumulator.
 ///
 /// The result has the bits of [`Rollup::evaluate`] and [`Accumulator::add`] on each series, and is
-/// faster for rates of short series. It is complete only after [`finish`](Self::finish).
+/// faster for short series. It is complete only after [`finish`](Self::finish).
 ///
 /// ```
 /// use windrow_kernels::reduce::{Accumulator, Reducer};
@@ -39,46 +37,86 @@ pub struct Fold<'a> {
     rollup: &'a Rollup,
     accumulator: &'a mut Accumulator,
     scratch: &'a mut Scratch,
-    can_pack: bool,
+    packing: Option<Packing>,
 }
 
 impl Rollup {
     /// Starts adding this rollup of some series to `accumulator`.
     pub fn fold<'a>(&'a self, accumulator: &'a mut Accumulator, scratch: &'a mut Scratch) -> Fold<'a> {
-        let (settings, points) = (&self.settings, self.grid().points());
-        let can_pack = matches!(settings.function, Function::Rate | Function::Increase)
-            && (settings.dialect, settings.modifier, settings.at) == (Dialect::PromQl, None, None)
-            && Pack::suits(self.frame.edges)
-            && accumulator.points() == points;
+        let suits =
+            accumulator.points() == self.grid().points() && accumulator.dialect() == self.settings.dialect;
         scratch.pack.clear();
-        Fold { rollup: self, accumulator, scratch, can_pack }
+        Fold { rollup: self, accumulator, scratch, packing: Packing::of(self).filter(|_| suits) }
     }
 }
 
 impl Fold<'_> {
-    /// Names a series that will be added soon, as [`Scratch::prefetch`] does: the next one, or the
-    /// sixteenth from here if series are short.
+    /// Names a series that will be added soon, as [`Scratch::prefetch`] does. If series are short, name
+    /// one that is several ahead, since each is done before the next could arrive.
     #[inline(always)]
     pub fn prefetch(&mut self, following: &Samples<'_>) {
-        if !self.can_pack || following.len() > pack::MOST_SAMPLES {
-            return self.scratch.prefetch(following);
+        if following.len() > pack::MOST_SAMPLES {
+            self.scratch.prefetch(following);
+        } else {
+            following.prefetch();
         }
-        let queue = &mut self.scratch.pack.following;
-        if queue.len() > 2 * pack::SERIES {
-            queue.drain(..).for_each(Lines::load);
-        }
-        queue.extend([Lines::of(following.timestamps), Lines::of(following.values)]);
     }
 
     /// Adds one series.
     #[inline(always)]
     pub fn add(&mut self, samples: Samples<'_>) -> Result<()> {
-        let is_short = self.can_pack && samples.len() <= pack::MOST_SAMPLES;
-        let is_valid = samples.unit == self.rollup.settings.unit && !samples.facts.has_duplicates();
-        if is_short && is_valid && self.pack(samples.timestamps, samples.values, samples.facts) {
-            return Ok(());
+        self.add_in(None, samples)
+    }
+
+    /// [`add`](Self::add) for a series that has the timestamps of `windows`, which must be those of this rollup.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Rollup::evaluate`].
+    #[inline]
+    pub fn add_shared(&mut self, windows: &SharedWindows<'_>, samples: Samples<'_>) -> Result<()> {
+        self.add_in(Some(windows), samples)
+    }
+
+    #[inline(always)]
+    fn add_in(&mut self, windows: Option<&SharedWindows<'_>>, samples: Samples<'_>) -> Result<()> {
+        if samples.len() > pack::MOST_SAMPLES || !self.pack(samples) {
+            return self.add_alone(windows, samples);
         }
-        self.add_with(|rollup, out, scratch| rollup.evaluate(samples, out, scratch))
+        if self.scratch.pack.is_full() { self.flush() } else { Ok(()) }
+    }
+
+    /// Says whether the pack took the series.
+    #[inline(always)]
+    fn pack(&mut self, mut samples: Samples<'_>) -> bool {
+        let rollup = self.rollup;
+        let Some(packing) = &self.packing else {
+            return false;
+        };
+        if samples.unit != rollup.settings.unit || samples.facts.has_duplicates() {
+            return false;
+        }
+        let Scratch { pack, series, .. } = &mut *self.scratch;
+        if rollup.settings.dialect == Dialect::MetricsQl {
+            samples = rollup.frame.visible(&samples);
+        }
+        let samples = samples.without(rollup.unwanted(), rollup.settings.backend, &mut series.filtered);
+        dispatch_widest!(rollup.settings.backend, V => pack.add::<V>(packing, samples))
+    }
+
+    fn add_alone(&mut self, windows: Option<&SharedWindows<'_>>, samples: Samples<'_>) -> Result<()> {
+        self.flush()?;
+        expect_len("points", self.accumulator.points(), self.rollup.grid().points())?;
+        let span = self.rollup.span_of(&samples);
+        let mut row = std::mem::take(&mut self.scratch.span);
+        let mut out = row.room(span.len());
+        match windows {
+            Some(windows) => windows.evaluate_span(samples, span.start, out.reborrow(), self.scratch)?,
+            None => self.rollup.evaluate_span(samples, span.start, out.reborrow(), self.scratch)?,
+        }
+        self.accumulator.add_span(span.start, out.as_points())?;
+        self.scratch.span = row;
+        Ok(())
     }
 
     /// Adds one series that `evaluate` computes, for instance in [parts](Rollup::split).
@@ -87,9 +125,7 @@ impl Fold<'_> {
         &mut self,
         evaluate: impl FnOnce(&Rollup, PointsMut<'_>, &mut Scratch) -> Result<(), E>,
     ) -> Result<(), E> {
-        if !self.scratch.pack.stretches.is_empty() {
-            self.flush();
-        }
+        self.flush()?;
         let mut row = self.scratch.take_row(self.rollup.grid().points());
         row.as_points_mut().clear();
         evaluate(self.rollup, row.as_points_mut(), self.scratch)?;
@@ -100,32 +136,16 @@ impl Fold<'_> {
 
     /// Adds the series that are still held back.
     pub fn finish(mut self) -> Result<()> {
-        self.flush();
-        Ok(())
+        self.flush()
     }
 
-    /// Says whether it took the series, which comes in parts so that it stays in registers.
-    fn pack(&mut self, timestamps: &[i64], values: &[f64], facts: crate::Facts) -> bool {
-        let (rollup, Scratch { pack, series, .. }) = (self.rollup, &mut *self.scratch);
-        let samples = Samples { timestamps, values, unit: rollup.settings.unit, facts };
-        let Samples { timestamps, values, .. } =
-            samples.without(Unwanted::Markers, rollup.settings.backend, &mut series.filtered);
-        let edges = &rollup.frame.edges;
-        let is_taken = dispatch!(rollup.settings.backend, V => vectorized!(V, pack.add::<V>(timestamps, values, *edges)));
-        if pack.stretches.len() == pack::SERIES {
-            self.flush();
+    #[inline]
+    fn flush(&mut self) -> Result<()> {
+        let Scratch { pack, piece, .. } = &mut *self.scratch;
+        if pack.is_empty() {
+            Ok(())
+        } else {
+            pack.flush(self.rollup, self.accumulator, &mut piece.search, &mut piece.buffers)
         }
-        is_taken
-    }
-
-    fn flush(&mut self) {
-        let (settings, edges, pack) =
-            (&self.rollup.settings, self.rollup.frame.edges, &mut self.scratch.pack);
-        if !pack.stretches.is_empty() {
-            let per_second = settings.function == Function::Rate;
-            dispatch!(settings.backend, V => vectorized!(V, pack.evaluate::<V>(edges, settings.unit, per_second)));
-            self.accumulator.add_stretches(&pack.results, &pack.stretches);
-        }
-        pack.clear();
     }
 }

@@ -1,7 +1,8 @@
 //! MetricsQL's gap limit: how long a series may pause before its last sample stops counting.
 
 use crate::holistic::Rank;
-use crate::simd::{LANES, Lanes, Scalar, vectorized};
+use crate::points::low_bits;
+use crate::simd::{LANES, Lanes, Mask, Scalar, Ticks, Vector, vectorized};
 use crate::time::TimeUnit;
 
 /// The scrape interval is estimated from this many of the last gaps.
@@ -21,6 +22,30 @@ pub(super) fn gap_limit<V: Lanes>(timestamps: &[i64], step: i64, unit: TimeUnit)
         _ => interval + interval / 8,
     };
     limit * unit.per_millisecond()
+}
+
+/// No less than the limit of any series whose scrape interval is at most `interval` ticks.
+pub(super) fn most_gap_limit(interval: i64, unit: TimeUnit) -> i64 {
+    interval + interval / 8 + 10_000 * unit.per_millisecond()
+}
+
+/// Whether the samples come so evenly that no gap between two reaches the limit, whatever that is.
+///
+/// The limit is at least an eighth above the scrape interval, which is at least the shortest gap.
+#[inline(always)]
+pub(super) fn is_never_reached<V: Vector>(timestamps: &[i64], unit: TimeUnit) -> bool {
+    let &[first, second, ..] = timestamps else {
+        return true;
+    };
+    let gap = second - first;
+    let [least, most] = [Ticks::<V>::splat(gap - gap / 32), Ticks::splat(gap + gap / 32)];
+    let mut uneven = 0;
+    for at in (0..timestamps.len() - 1).step_by(V::WIDTH) {
+        let gaps = Ticks(V::load_padded(timestamps, at + 1, 0)) - Ticks(V::load_padded(timestamps, at, 0));
+        uneven |= u64::from((gaps.lt(least) | most.lt(gaps)).bits()) & low_bits(timestamps.len() - 1 - at);
+    }
+    // The interval is rounded to milliseconds.
+    uneven == 0 && gap >= 100 * unit.per_millisecond()
 }
 
 /// The 0.6 quantile of the gaps. Comparing every pair is faster than sorting so few.
@@ -43,7 +68,7 @@ fn scrape_interval_ms<V: Lanes>(timestamps: &[i64], unit: TimeUnit) -> i64 {
     let nth_ms = crate::simd::inlined!(|nth: Scalar| {
         let mut least = V::splat(f64::INFINITY);
         for (quad, &tally) in not_above.iter().enumerate() {
-            let is_at_least_nth = crate::simd::Ticks(tally).small_to_floats().gt(V::splat(nth.0));
+            let is_at_least_nth = Ticks(tally).small_to_floats().gt(V::splat(nth.0));
             least = is_at_least_nth.select(V::load(&gaps, quad * LANES).min(least), least);
         }
         let [a, b, c, d] = least.to_array();

@@ -6,15 +6,18 @@
 
 mod builder;
 mod checked;
+mod column;
 mod fold;
 mod frame;
 mod gap_limit;
 mod host_windows;
 mod metricsql;
 mod multi;
+mod pack;
 mod promql;
 mod scratch;
 mod series;
+mod shared;
 mod tile;
 
 use std::ops::ControlFlow;
@@ -26,13 +29,14 @@ pub(crate) use frame::Frame;
 pub(crate) use scratch::PieceScratch;
 pub use scratch::Scratch;
 pub(crate) use series::Series;
+pub use shared::SharedWindows;
 pub use tile::Tile;
 
 use self::host_windows::HostWindows;
-use crate::asof::Ticket;
+use self::series::{Piece, Ranks};
 use crate::error::{Error, Result, expect_len};
 use crate::function::{Class, Function};
-use crate::points::{Points, PointsBuffer, PointsMut};
+use crate::points::{Points, PointsBuffer, PointsMut, expect_span};
 use crate::samples::Samples;
 use crate::simd::{Lanes, dispatch};
 
@@ -40,7 +44,37 @@ impl Rollup {
     /// Rolls up one series into `out`, which must have the grid's length.
     #[inline]
     pub fn evaluate(&self, samples: Samples<'_>, out: PointsMut<'_>, scratch: &mut Scratch) -> Result<()> {
-        self.evaluate_with(samples, None, None, out, scratch)
+        self.check(&samples, &out)?;
+        self.evaluate_with(samples, Ranks::Searched(None), 0, out, scratch)
+    }
+
+    /// [`evaluate`](Self::evaluate) into the [`span`](Self::span) of the series, or a wider one. `out`
+    /// holds the points from `first` on.
+    ///
+    /// ```
+    /// # use windrow_kernels::*;
+    /// let samples = Samples::new(&[700, 701], &[1.0, 3.0], TimeUnit::Milliseconds)?;
+    /// let idelta = Rollup::builder(Dialect::PromQl, Function::Idelta, Grid::new(0, 99_999, 1)?).window(2).build()?;
+    /// let span = idelta.span(700..=701);
+    /// let mut out = PointsBuffer::new(span.len());
+    /// idelta.evaluate_span(samples, span.start, out.as_points_mut(), &mut Scratch::new())?;
+    /// assert!(span.len() < 100);
+    /// assert_eq!(out.as_points().get(701 - span.start), Some(2.0));
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for `evaluate`; and [`Error::WrongSpan`] if the points are no span, or leave out a result.
+    #[inline]
+    pub fn evaluate_span(
+        &self,
+        samples: Samples<'_>,
+        first: usize,
+        out: PointsMut<'_>,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        self.evaluate_with(samples, Ranks::Searched(None), first, out, scratch)
     }
 
     /// Evaluates several rollups of one series. Neighbours with equal windows share one search.
@@ -61,12 +95,24 @@ impl Rollup {
         rollups: impl IntoIterator<Item = (&'a Self, PointsMut<'a>)>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        // Each function leaves out markers and NaNs by its own rule, and so may search other samples.
-        let facts = samples.facts;
-        let can_share = !facts.has_markers() && !facts.has_nans() && !facts.has_duplicates();
-        let ticket = can_share.then(|| scratch.piece.search.new_ticket());
+        let ranks = one_search(&samples, scratch);
         for (rollup, out) in rollups {
-            rollup.evaluate_with(samples, None, ticket, out, scratch)?;
+            rollup.check(&samples, &out)?;
+            rollup.evaluate_with(samples, ranks, 0, out, scratch)?;
+        }
+        Ok(())
+    }
+
+    /// [`evaluate_together`](Self::evaluate_together) into spans, each given with its first point.
+    #[doc(hidden)]
+    pub fn evaluate_spans<'a>(
+        samples: Samples<'_>,
+        rollups: impl IntoIterator<Item = (&'a Self, usize, PointsMut<'a>)>,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let ranks = one_search(&samples, scratch);
+        for (rollup, first, out) in rollups {
+            rollup.evaluate_with(samples, ranks, first, out, scratch)?;
         }
         Ok(())
     }
@@ -95,7 +141,8 @@ impl Rollup {
         scratch: &mut Scratch,
     ) -> Result<()> {
         let windows = HostWindows::new(self, samples.timestamps, windows)?;
-        self.evaluate_with(samples, Some(windows), None, out, scratch)
+        self.check(&samples, &out)?;
+        self.evaluate_with(samples, Ranks::Host(&windows), 0, out, scratch)
     }
 
     /// Cuts the evaluation of one long series into parts that threads can share.
@@ -131,8 +178,12 @@ impl Rollup {
         let series = dispatch!(self.settings.backend, V => {
             Series::prepare::<V>(self, &self.frame, samples, &mut scratch.series, &self.meter())
         })?;
-        let pieces = series.pieces(out);
-        Ok(pieces.map(|(first, out)| Part { work: Work::Piece(series, first), out }).collect())
+        let mut rest = out;
+        let parts = series.pieces(0..self.grid().points()).map(|piece| {
+            let out = rest.split_off(piece.points.len());
+            Part { work: Work::Piece(series, piece), out }
+        });
+        Ok(parts.collect())
     }
 
     /// Evaluates any function, and gives each output series that has a point to `emit`, with the
@@ -200,6 +251,12 @@ impl Rollup {
 
     #[inline]
     fn check(&self, samples: &Samples<'_>, out: &PointsMut<'_>) -> Result<()> {
+        self.check_series(samples)?;
+        expect_len("output points", self.grid().points(), out.values.len())
+    }
+
+    #[inline]
+    fn check_series(&self, samples: &Samples<'_>) -> Result<()> {
         if samples.unit != self.settings.unit {
             return Err(Error::UnitMismatch);
         }
@@ -208,50 +265,68 @@ impl Rollup {
                 .settings
                 .unsupported("has several outputs, which only `evaluate_outputs` gives"));
         }
-        expect_len("output points", self.grid().points(), out.values.len())
+        Ok(())
     }
 
+    /// Evaluates the points from `first` on.
     fn evaluate_with(
         &self,
         samples: Samples<'_>,
-        host_windows: Option<HostWindows<'_>>,
-        ticket: Option<Ticket>,
+        ranks: Ranks<'_>,
+        first: usize,
         out: PointsMut<'_>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        self.check(&samples, &out)?;
+        let len = out.values.len();
+        self.check_series(&samples)?;
+        expect_span(first, len, self.grid().points())?;
+        if len < self.grid().points() {
+            let needed = self.span_of(&samples);
+            if !needed.is_empty() && (needed.start < first || first + len < needed.end) {
+                return Err(Error::WrongSpan { first, len });
+            }
+        }
         dispatch!(self.settings.backend, V => {
             if self.needs_instants(&samples) {
-                return self.evaluate_instants::<V>(samples, out, scratch);
+                return self.evaluate_instants::<V>(samples, first, out, scratch);
             }
             let meter = self.meter();
             let mut series = Series::prepare::<V>(self, &self.frame, samples, &mut scratch.series, &meter)?;
-            series.host_windows = host_windows.as_ref();
-            series.ticket = ticket;
-            series.evaluate::<V>(self.signature.function(), out, &mut scratch.piece, &meter)
+            series.ranks = ranks;
+            series.evaluate::<V>(self.signature.function(), first, out, &mut scratch.piece, &meter)
         })
     }
 
     fn evaluate_instants<V: Lanes>(
         &self,
         samples: Samples<'_>,
+        first: usize,
         mut out: PointsMut<'_>,
         scratch: &mut Scratch,
     ) -> Result<()> {
         let meter = self.meter();
         let (mut value, mut validity) = ([0.0], [0]);
         out.clear();
-        for point in 0..self.grid().points() {
-            if point == 0 || self.instants_differ() {
-                let frame = self.instant(point);
+        for slot in 0..out.values.len() {
+            if slot == 0 || self.instants_differ() {
+                let frame = self.instant(first + slot);
                 let series = Series::prepare::<V>(self, &frame, samples, &mut scratch.series, &meter)?;
                 let out = PointsMut { values: &mut value, validity: &mut validity };
-                series.evaluate::<V>(self.signature.function(), out, &mut scratch.piece, &meter)?;
+                series.evaluate::<V>(self.signature.function(), 0, out, &mut scratch.piece, &meter)?;
             }
-            out.set(point, Points { values: &value, validity: &validity }.get(0));
+            out.set(slot, Points { values: &value, validity: &validity }.get(0));
         }
         Ok(())
     }
+}
+
+/// Lets the rollups of one series share a search, where they all see the same samples.
+#[inline]
+fn one_search(samples: &Samples<'_>, scratch: &mut Scratch) -> Ranks<'static> {
+    // Each function leaves out markers and NaNs by its own rule.
+    let facts = samples.facts;
+    let can_share = !facts.has_markers() && !facts.has_nans() && !facts.has_duplicates();
+    Ranks::Searched(can_share.then(|| scratch.piece.search.new_ticket()))
 }
 
 /// A stretch of one series' results, from [`Rollup::split`].
@@ -262,7 +337,7 @@ pub struct Part<'a> {
 
 enum Work<'a> {
     Whole(&'a Rollup, Samples<'a>),
-    Piece(Series<'a>, usize),
+    Piece(Series<'a>, Piece),
 }
 
 impl Part<'_> {
@@ -270,9 +345,9 @@ impl Part<'_> {
     pub fn evaluate(self, scratch: &mut Scratch) -> Result<()> {
         match self.work {
             Work::Whole(rollup, samples) => rollup.evaluate(samples, self.out, scratch),
-            Work::Piece(series, first) => dispatch!(series.rollup.settings.backend, V => {
+            Work::Piece(series, piece) => dispatch!(series.rollup.settings.backend, V => {
                 let (function, meter) = (series.rollup.signature.function(), series.rollup.meter());
-                series.evaluate_piece::<V>(function, first, self.out, &mut scratch.piece, &meter)
+                series.evaluate_piece::<V>(function, piece, self.out, &mut scratch.piece, &meter)
             }),
         }
     }

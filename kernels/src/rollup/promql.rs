@@ -2,16 +2,16 @@
 
 use super::{Modifier, RollupBuilder};
 use crate::edge::extended::Boundaries;
-use crate::edge::{End, Quad, promql as edge};
+use crate::edge::{End, Quad, promql as edge, rate};
 use crate::error::Result;
-use crate::evaluation::Evaluation;
+use crate::evaluation::{Buffers, Evaluation};
 use crate::function::Function::{self, *};
 use crate::holistic;
 use crate::mergeable::{common, promql as mergeable};
 use crate::pane::states::{Changed, Differs, Fell, Greatest, Least};
 use crate::simd::Lanes;
 
-#[inline(always)]
+#[inline(never)]
 pub(super) fn evaluate<V: Lanes>(
     settings: &RollupBuilder,
     function: Function,
@@ -29,17 +29,10 @@ pub(super) fn evaluate<V: Lanes>(
         return extended(function, modifier, settings.lookback_or_default(), run);
     }
     match function {
-        Rate | Increase => {
-            let buffers = &mut *run.buffers;
-            edge::increase::<V>(
-                run.windows,
-                function == Rate,
-                &mut buffers.drops,
-                &mut buffers.panes,
-                &mut run.out,
-            )
+        Rate | Increase | Delta => {
+            let Buffers { rate: buffers, panes, .. } = run.buffers;
+            rate::evaluate::<V>(function, run.windows, run.query.known, buffers, panes, &mut run.out)
         }
-        Delta => edge!(|quad| edge::delta(quad)),
         Irate => edge!(|quad| edge::irate(quad)),
         Idelta => edge!(|quad| edge::idelta(quad)),
         InstantSelector => edge!(|quad| (quad.value(quad.last()), edge::is_live(quad))),
@@ -90,7 +83,7 @@ fn extended<V: Lanes>(
             boundaries.change::<V>(
                 function != Delta,
                 divisor,
-                &mut run.buffers.drops,
+                &mut run.buffers.rate.drops,
                 &mut run.buffers.panes,
                 &mut run.out,
             )

@@ -1,8 +1,8 @@
 //! The working memory of the kernels.
 
+use super::pack::Pack;
 use crate::asof::Search;
 use crate::edge::Resets;
-use crate::edge::pack::Pack;
 use crate::evaluation::Buffers;
 use crate::filter::SampleBuffer;
 use crate::points::PointsBuffer;
@@ -20,10 +20,12 @@ pub struct Scratch {
     pub(super) pack: Box<Pack>,
     /// One series' results, on their way to an accumulator or a callback.
     pub(super) row: PointsBuffer,
+    /// The same for a span of any length.
+    pub(super) span: PointsBuffer,
 }
 
 impl Scratch {
-    /// It starts at about 20 KB.
+    /// It starts at about 10 KB.
     pub fn new() -> Self {
         Self::default()
     }

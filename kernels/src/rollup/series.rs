@@ -1,14 +1,17 @@
 //! One series on its way to a formula: what is visible, in which pieces, and where the windows are.
 
+use std::ops::Range;
+
+use super::column::SearchedColumn;
 use super::gap_limit::gap_limit;
 use super::host_windows::HostWindows;
 use super::scratch::SeriesScratch;
 use super::{Frame, PieceScratch, Rollup, metricsql, promql};
-use crate::asof::{Edges, Ticket, Windows};
+use crate::asof::{Edges, Search, Ticket, Windows};
+use crate::edge::rate::Known;
 use crate::edge::{Neighbours, remove_resets};
 use crate::error::Result;
 use crate::evaluation::{Evaluation, Query};
-use crate::filter::{SampleBuffer, Unwanted};
 use crate::function::{Dialect, Function};
 use crate::interrupt::Meter;
 use crate::parameter::Parameter;
@@ -50,9 +53,25 @@ pub(crate) struct Series<'a> {
     pub(crate) neighbours: Neighbours,
     /// The rollup's, unless this is one of several outputs.
     pub(crate) parameters: &'a [Parameter],
-    pub(super) host_windows: Option<&'a HostWindows<'a>>,
-    /// Set where other functions of the same samples may have the same windows.
-    pub(super) ticket: Option<Ticket>,
+    pub(super) ranks: Ranks<'a>,
+}
+
+/// Where the ranks of a series' windows come from. Where that fails, they are searched.
+#[derive(Clone, Copy)]
+pub(super) enum Ranks<'a> {
+    /// With a ticket where other functions of the same samples may have the same windows.
+    Searched(Option<Ticket>),
+    Host(&'a HostWindows<'a>),
+    Shared(&'a SearchedColumn<'a>),
+}
+
+/// A stretch of the grid that is evaluated at once. Its cuts decide how sums round, so they depend only
+/// on the series and the grid.
+#[derive(Clone, Debug)]
+pub(super) struct Piece {
+    pub(super) points: Range<usize>,
+    /// The point at which its output starts. The output may leave out points that have no value.
+    pub(super) out_first: usize,
 }
 
 impl<'a> Series<'a> {
@@ -64,55 +83,61 @@ impl<'a> Series<'a> {
         scratch: &'a mut SeriesScratch,
         meter: &Meter<'_>,
     ) -> Result<Self> {
+        let mut series = Self::visible(rollup, frame, samples);
+        if rollup.settings.dialect == Dialect::PromQl {
+            series.samples.expect_distinct_timestamps()?;
+        }
+        // The gap limit and the reset corrections come from all visible samples, whatever the pieces.
+        if series.is_metricsql_range() {
+            series.samples =
+                series.samples.without(rollup.unwanted(), rollup.settings.backend, &mut scratch.filtered);
+            if rollup.removes_resets {
+                series.samples = remove_resets::<V>(series.samples, &mut scratch.corrected, meter)?;
+            }
+        }
+        series.measure_gaps::<V>();
+        Ok(series)
+    }
+
+    /// The part of `samples` that the query sees, as it is.
+    #[inline(always)]
+    pub(super) fn visible(rollup: &'a Rollup, frame: &'a Frame, samples: Samples<'a>) -> Self {
         let horizon = frame.per_point.then_some(frame.horizon);
-        let neighbours =
-            Neighbours { gap_limit: frame.nominal_step, horizon, corrected: rollup.removes_resets };
         let mut series = Self {
             rollup,
             frame,
             edges: frame.edges,
             samples,
-            neighbours,
+            neighbours: Neighbours {
+                gap_limit: frame.nominal_step,
+                horizon,
+                corrected: rollup.removes_resets,
+            },
             parameters: &rollup.settings.parameters,
-            host_windows: None,
-            ticket: None,
+            ranks: Ranks::Searched(None),
         };
-        if series.is_metricsql_range() {
-            series.prepare_metricsql::<V>(scratch, meter)?;
+        series.samples = if series.is_metricsql_range() {
+            frame.visible(&samples)
         } else {
-            series.samples = series.visible_from(frame.edges);
-        }
-        if rollup.settings.dialect == Dialect::PromQl {
-            series.samples.expect_distinct_timestamps()?;
-        }
-        Ok(series)
+            series.visible_from(frame.edges)
+        };
+        series
     }
 
-    /// The gap limit and the reset corrections come from all visible samples, whatever the pieces.
+    /// Sets MetricsQL's gap limit, and widens a window that was left out to it.
     #[inline(always)]
-    fn prepare_metricsql<V: Lanes>(
-        &mut self,
-        scratch: &'a mut SeriesScratch,
-        meter: &Meter<'_>,
-    ) -> Result<()> {
+    pub(super) fn measure_gaps<V: Lanes>(&mut self) {
         let Self { rollup, frame, .. } = *self;
-        self.samples = frame.visible(&self.samples).without(
-            self.unwanted(),
-            rollup.settings.backend,
-            &mut scratch.filtered,
-        );
-        if rollup.removes_resets {
-            self.samples = remove_resets::<V>(self.samples, &mut scratch.corrected, meter)?;
+        if !self.is_metricsql_range() {
+            return;
         }
         if !frame.is_instant {
             self.neighbours.gap_limit =
                 gap_limit::<V>(self.samples.timestamps, frame.nominal_step, self.samples.unit);
         }
-        if rollup.settings.window.is_none() && rollup.signature.widens_window() {
-            let width = frame.nominal_step.max(self.neighbours.gap_limit);
-            self.edges = Edges::new(frame.edges.end(0), frame.edges.step, width, frame.edges.points);
+        if rollup.widens_window() {
+            self.edges = frame.edges.widened(frame.nominal_step.max(self.neighbours.gap_limit));
         }
-        Ok(())
     }
 
     #[inline(always)]
@@ -121,48 +146,41 @@ impl<'a> Series<'a> {
     }
 
     #[inline(always)]
-    fn unwanted(&self) -> Unwanted {
-        let (settings, sees_markers) = (&self.rollup.settings, self.rollup.signature.sees_markers());
-        match settings.dialect {
-            Dialect::PromQl if sees_markers && settings.modifier.is_none() => Unwanted::Nothing,
-            Dialect::PromQl => Unwanted::Markers,
-            Dialect::MetricsQl if sees_markers => Unwanted::Nans,
-            Dialect::MetricsQl => Unwanted::MarkersAndNans,
-        }
-    }
-
-    #[inline(always)]
     fn visible_from(&self, edges: Edges) -> Samples<'a> {
         self.samples.between(edges.end(0) - self.frame.horizon - 1, edges.last_end() + self.frame.lookahead)
     }
 
-    /// Each piece's first point and output.
+    /// The pieces that meet a `span` of the grid.
     #[inline(always)]
-    pub(super) fn pieces<'o>(
-        &self,
-        out: PointsMut<'o>,
-    ) -> impl Iterator<Item = (usize, PointsMut<'o>)> + use<'o> {
-        let len = piece_len(self.edges, self.samples.len());
-        out.into_chunks(len).enumerate().map(move |(index, out)| (index * len, out))
+    pub(super) fn pieces(&self, span: Range<usize>) -> impl Iterator<Item = Piece> + use<> {
+        let points = self.edges.points;
+        let is_one = points <= PIECE_POINTS && self.samples.len() <= PIECE_SAMPLES;
+        let len = if is_one { PIECE_POINTS } else { piece_len(self.edges, self.samples.len()) };
+        let mut first = if is_one { 0 } else { span.start / len * len };
+        std::iter::from_fn(move || {
+            let piece = Piece { points: first..points.min(first + len), out_first: first.max(span.start) };
+            first += len;
+            (piece.out_first < span.end).then_some(piece)
+        })
     }
 
-    /// Evaluates a single-output `function`, which need not be the rollup's own.
+    /// Evaluates a single-output `function`, which need not be the rollup's own. `out` starts at point `first`.
     #[inline(always)]
     pub(crate) fn evaluate<V: Lanes>(
         &self,
         function: Function,
+        first: usize,
         mut out: PointsMut<'_>,
         scratch: &mut PieceScratch,
         meter: &Meter<'_>,
     ) -> Result<()> {
         let is_absent = function == Function::AbsentOverTime;
         let function = if is_absent { Function::PresentOverTime } else { function };
-        if out.values.len() <= PIECE_POINTS && self.samples.len() <= PIECE_SAMPLES {
-            self.evaluate_piece::<V>(function, 0, out.reborrow(), scratch, meter)?;
-        } else {
-            for (first, out) in self.pieces(out.reborrow()) {
-                self.evaluate_piece::<V>(function, first, out, scratch, meter)?;
-            }
+        let end = first + out.values.len();
+        let mut rest = out.reborrow();
+        for piece in self.pieces(first..end) {
+            let out = rest.split_off(piece.points.end.min(end) - piece.out_first);
+            self.evaluate_piece::<V>(function, piece, out, scratch, meter)?;
         }
         if is_absent {
             for point in 0..out.values.len() {
@@ -175,46 +193,34 @@ impl<'a> Series<'a> {
     pub(super) fn evaluate_piece<V: Lanes>(
         &self,
         function: Function,
-        first: usize,
+        piece: Piece,
         mut out: PointsMut<'_>,
         scratch: &mut PieceScratch,
         meter: &Meter<'_>,
     ) -> Result<()> {
         out.clear();
-        let edges = self.edges.slice(first..first + out.values.len());
-        let samples = self.piece_samples(edges, &mut scratch.filtered);
-        meter.charge(edges.points + samples.len() / 16)?;
-        let (Some(&oldest), Some(&newest)) = (samples.timestamps.first(), samples.timestamps.last()) else {
-            return Ok(());
-        };
-        let upcoming = &Pending::new(if samples.len() > PRELOADED_PER_POINT * (edges.points + 8) {
-            Upcoming::default()
-        } else if first + edges.points < self.edges.points {
-            Upcoming::of(&self.samples.between(newest, i64::MAX)).limited(samples.len())
-        } else {
-            std::mem::take(&mut scratch.next_series).limited(2 * samples.len())
-        });
-        let live = edges.meeting(oldest, newest);
-        if live.is_empty() {
-            return Ok(());
-        }
-        let slot = live.start;
-        let edges = edges.slice(slot..edges.points.min(slot + live.len().next_multiple_of(LANES)));
-        let ranks = match self
-            .host_windows
-            .and_then(|host| host.within(samples.timestamps, edges.width, first + slot))
-        {
-            Some(bounds) => scratch.search.adopt(edges, bounds),
-            None => scratch.search.run::<V>(samples.timestamps, edges, self.ticket, upcoming),
-        };
-        let windows = Windows { samples, edges, ranks, slot, meter, upcoming };
         let settings = &self.rollup.settings;
+        let mut samples = self.seen_from(&piece.points);
+        if !self.is_metricsql_range() {
+            samples = samples.without(self.rollup.unwanted(), settings.backend, &mut scratch.filtered);
+        }
+        meter.charge(out.values.len() + samples.len() / 16)?;
+        let Some(live) = self.live_points(&piece.points, &samples) else {
+            return Ok(());
+        };
+        let upcoming = &Pending::new(self.upcoming(&piece.points, &samples, &mut scratch.next_series));
+        let edges = self.edges.slice(live.clone());
+        let (ranks, known) =
+            self.rank::<V>(&samples, &piece.points, live.start, edges, &mut scratch.search, upcoming);
+        let slot = live.start - piece.out_first;
+        let windows = Windows { samples, edges, ranks, slot, meter, upcoming, backend: settings.backend };
         let query = Query {
             dialect: settings.dialect,
             neighbours: self.neighbours,
             origin_shift: self.frame.origin_shift,
             parameters: self.parameters,
-            first_point: self.frame.first_point + first + slot,
+            first_point: self.frame.first_point + live.start,
+            known,
         };
         let mut evaluation = Evaluation::<V>::new(query, &windows, out, &mut scratch.buffers);
         match settings.dialect {
@@ -228,21 +234,72 @@ impl<'a> Series<'a> {
         }
     }
 
-    /// The samples that the windows at `edges` can see.
+    /// The samples that the windows at `points` can see, markers among them.
     #[inline(always)]
-    fn piece_samples<'b>(&self, edges: Edges, buffer: &'b mut SampleBuffer) -> Samples<'b>
+    pub(super) fn seen_from(&self, points: &Range<usize>) -> Samples<'a> {
+        let edges = self.edges.slice(points.clone());
+        if self.is_metricsql_range() {
+            let start = rank(self.samples.timestamps, edges.start(0));
+            let end = rank(self.samples.timestamps, edges.last_end());
+            return self.samples.slice(start.saturating_sub(1)..self.samples.len().min(end + 1));
+        }
+        if edges.points == self.edges.points { self.samples } else { self.visible_from(edges) }
+    }
+
+    /// Those of a piece's `points` whose windows meet its `samples`, and the next ones up to a whole
+    /// number of vectors. `None` if there are none.
+    #[inline(always)]
+    pub(super) fn live_points(&self, points: &Range<usize>, samples: &Samples<'_>) -> Option<Range<usize>> {
+        let (&oldest, &newest) = samples.timestamps.first().zip(samples.timestamps.last())?;
+        let live = self.edges.slice(points.clone()).meeting(oldest, newest);
+        let first = points.start + live.start;
+        (!live.is_empty()).then(|| first..points.end.min(first + live.len().next_multiple_of(LANES)))
+    }
+
+    /// What to load while a piece is computed: the next piece, or else the next series.
+    #[inline(always)]
+    fn upcoming(&self, points: &Range<usize>, samples: &Samples<'_>, next_series: &mut Upcoming) -> Upcoming {
+        let later = samples.timestamps.last().map(|&newest| self.samples.between(newest, i64::MAX));
+        let upcoming = match later {
+            _ if samples.len() > PRELOADED_PER_POINT * (points.len() + 8) => Upcoming::default(),
+            Some(later) if points.end < self.edges.points && !later.is_empty() => {
+                Upcoming::of(&later).limited(samples.len())
+            }
+            _ => std::mem::take(next_series).limited(4 * samples.len()),
+        };
+        // The next series most likely shares its timestamps too.
+        if matches!(self.ranks, Ranks::Shared(_)) { upcoming.values_only() } else { upcoming }
+    }
+
+    /// The ranks of the windows at `edges`, which start at point `first` in the piece of `points`.
+    #[inline(always)]
+    fn rank<'b, V: Lanes>(
+        &self,
+        samples: &Samples<'_>,
+        points: &Range<usize>,
+        first: usize,
+        edges: Edges,
+        search: &'b mut Search,
+        upcoming: &Pending,
+    ) -> (&'b [u32], Known<'b>)
     where
         'a: 'b,
     {
-        if self.is_metricsql_range() {
-            let (start, end) = (
-                rank(self.samples.timestamps, edges.start(0)),
-                rank(self.samples.timestamps, edges.last_end()),
-            );
-            return self.samples.slice(start.saturating_sub(1)..self.samples.len().min(end + 1));
+        let backend = self.rollup.settings.backend;
+        let mut ticket = None;
+        match self.ranks {
+            Ranks::Searched(shared) => ticket = shared,
+            Ranks::Host(host) => {
+                if let Some(bounds) = host.within(samples.timestamps, edges.width, first) {
+                    return (search.adopt(edges, bounds), Known::Nothing);
+                }
+            }
+            Ranks::Shared(column) => {
+                if let Some((piece, part)) = column.find(samples.timestamps, points, edges) {
+                    return piece.windows_of(part, first, edges, search, backend);
+                }
+            }
         }
-        let visible = if edges.points == self.edges.points { self.samples } else { self.visible_from(edges) };
-
-        visible.without(self.unwanted(), self.rollup.settings.backend, buffer)
+        (search.run::<V>(samples.timestamps, edges, ticket, upcoming, backend), Known::Nothing)
     }
 }

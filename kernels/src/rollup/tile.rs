@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::series::piece_len;
+use super::series::{Piece, piece_len};
 use super::{Rollup, Scratch, Series};
 use crate::error::{Error, Result, expect_len};
 use crate::function::{Class, Dialect, Function};
@@ -81,7 +81,8 @@ impl Tile<'_> {
         let meter = rollup.meter();
         dispatch!(rollup.settings.backend, V => {
             let series = Series::prepare::<V>(rollup, &rollup.frame, samples, &mut scratch.series, &meter)?;
-            series.evaluate_piece::<V>(rollup.signature.function(), first, out, &mut scratch.piece, &meter)
+            let piece = Piece { points: first..first + out.values.len(), out_first: first };
+            series.evaluate_piece::<V>(rollup.signature.function(), piece, out, &mut scratch.piece, &meter)
         })
     }
 }

@@ -1,7 +1,7 @@
 //! The AVX2 back end.
 //!
 //! Each intrinsic here needs the features that [`is_supported`] checks. [`Avx2`] is named only
-//! by `dispatch!`, for a `Backend` that passed that check, so none runs without them.
+//! by the dispatching macros, for a `Backend` that passed that check, so none runs without them.
 
 #![allow(unsafe_code)]
 
@@ -10,7 +10,9 @@ use std::ops::Not;
 
 use bytemuck::{Pod, Zeroable, cast};
 
-use super::lanes::{COMPRESSIONS, Floats, LANES, Lanes, operators};
+use super::lanes::{COMPRESSIONS, LANES, Lanes, MASKS, four_lanes, per_lane};
+use super::numbers::{Mask, Numbers, mask_lane, operators, own_masks};
+use super::vector::Vector;
 
 pub(super) fn is_supported() -> bool {
     is_x86_feature_detected!("avx2")
@@ -31,13 +33,14 @@ pub(super) fn prefetch(address: usize) {
     unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(address)) }
 }
 
-/// Wraps a call that reads no memory and needs nothing but this module's processor features.
+/// Wraps a call that reads no memory and needs nothing but its module's processor features.
 macro_rules! supported {
     ($call:expr) => {
-        // SAFETY: the features are present, as the module's comment explains.
+        // SAFETY: the features are present, as the comment of the calling module explains.
         unsafe { $call }
     };
 }
+pub(super) use supported;
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -66,7 +69,26 @@ impl Not for Avx2 {
     }
 }
 
-impl Floats for Avx2 {
+impl Mask<Self> for Avx2 {
+    #[inline(always)]
+    fn everywhere(set: bool) -> Self {
+        Self::splat(mask_lane(set))
+    }
+
+    #[inline(always)]
+    fn select(self, chosen: Self, otherwise: Self) -> Self {
+        Self(supported!(_mm256_blendv_pd(otherwise.0, chosen.0, self.0)))
+    }
+
+    #[inline(always)]
+    fn bits(self) -> u32 {
+        supported!(_mm256_movemask_pd(self.0)) as u32
+    }
+}
+
+impl Numbers for Avx2 {
+    own_masks!();
+
     #[inline(always)]
     fn splat(value: f64) -> Self {
         Self(supported!(_mm256_set1_pd(value)))
@@ -93,13 +115,13 @@ impl Floats for Avx2 {
     }
 
     #[inline(always)]
-    fn select(self, chosen: Self, otherwise: Self) -> Self {
-        Self(supported!(_mm256_blendv_pd(otherwise.0, chosen.0, self.0)))
-    }
-
-    #[inline(always)]
-    fn bits(self) -> u32 {
-        supported!(_mm256_movemask_pd(self.0)) as u32
+    fn div_short(self, divisor: f64, reciprocal: f64) -> Self {
+        let reciprocal = Self::splat(reciprocal);
+        let estimate = self * reciprocal;
+        supported!({
+            let remainder = _mm256_fnmadd_pd(estimate.0, Self::splat(divisor).0, self.0);
+            Self(_mm256_fmadd_pd(remainder, reciprocal.0, estimate.0))
+        })
     }
 
     #[inline(always)]
@@ -113,7 +135,9 @@ impl Floats for Avx2 {
     }
 }
 
-impl Lanes for Avx2 {
+impl Vector for Avx2 {
+    four_lanes!();
+
     #[inline(always)]
     fn vectorize<R>(body: impl FnOnce() -> R) -> R {
         supported!(with_features(body))
@@ -140,10 +164,19 @@ impl Lanes for Avx2 {
     }
 
     #[inline(always)]
-    fn is_negative_integer(self) -> Self {
-        cast(supported!(_mm256_cmpgt_epi64(_mm256_setzero_si256(), cast(self))))
+    fn lt_integers(self, other: Self) -> Self {
+        cast(supported!(_mm256_cmpgt_epi64(cast(other), cast(self))))
     }
 
+    #[inline(always)]
+    fn store_upper_halves(self, out: &mut [u32]) {
+        let order = cast([1_u32, 3, 5, 7, 1, 3, 5, 7]);
+        let halves: [u32; 2 * LANES] = cast(supported!(_mm256_permutevar8x32_epi32(cast(self), order)));
+        out[..LANES].copy_from_slice(&halves[..LANES]);
+    }
+}
+
+impl Lanes for Avx2 {
     #[inline(always)]
     fn unzip([a, b, c, d]: [[f64; 2]; LANES]) -> [Self; 2] {
         supported!({
@@ -165,19 +198,6 @@ impl Lanes for Avx2 {
                 Self(_mm256_unpacklo_pd(high_ac, high_bd)),
                 Self(_mm256_unpackhi_pd(high_ac, high_bd)),
             ]
-        })
-    }
-
-    /// Multiplies by the reciprocal, then corrects by the exact remainder. The divisor has at
-    /// most 21 significant bits, so a quotient is at least 2⁻²² ulp from a rounding boundary,
-    /// while the corrected one is off by less than 2⁻⁵⁰ ulp: both round the same way.
-    #[inline(always)]
-    fn div_power_of_ten(self, divisor: f64, reciprocal: f64) -> Self {
-        let reciprocal = Self::splat(reciprocal);
-        let estimate = self * reciprocal;
-        supported!({
-            let remainder = _mm256_fnmadd_pd(estimate.0, Self::splat(divisor).0, self.0);
-            Self(_mm256_fmadd_pd(remainder, reciprocal.0, estimate.0))
         })
     }
 

@@ -1,18 +1,25 @@
 //! The vector operations that the kernels are written in, and the choice of a back end.
 //!
-//! Every operation is exactly rounded and works on four logical lanes, so all back ends give
-//! the same bits.
+//! Every operation is exactly rounded. Algorithms whose lanes share a sum are written over [`Lanes`],
+//! which has four on every back end. Loops in which each lane stands alone are written over
+//! [`Vector`], and get eight with AVX-512. So all back ends give the same bits.
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx2;
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod avx512;
 mod lanes;
+mod numbers;
 pub(crate) mod portable;
 mod scalar;
 mod ticks;
+mod vector;
 
-pub(crate) use lanes::{Floats, LANES, Lanes, per_lane};
+pub(crate) use lanes::{LANES, Lanes, per_lane};
+pub(crate) use numbers::{Floats, Mask, Numbers};
 pub(crate) use scalar::Scalar;
 pub(crate) use ticks::Ticks;
+pub(crate) use vector::{Vector, WIDEST};
 
 /// The instruction set that the kernels run on. It changes their speed, never their answers.
 ///
@@ -20,37 +27,71 @@ pub(crate) use ticks::Ticks;
 /// use windrow_kernels::Backend;
 ///
 /// assert_eq!(Backend::portable().name(), "portable");
-/// println!("this machine runs {}", Backend::detect().name());
+/// assert_eq!(Backend::supported().last(), Some(Backend::detect()));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Backend {
-    /// Set only by `detect`: the AVX2 back end's soundness rests on that.
-    avx2: bool,
+    /// Never above what `detect` found: the soundness of the x86 back ends rests on that.
+    level: Level,
+}
+
+/// A processor that has one of these has those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Level {
+    Portable,
+    Avx2,
+    Avx512,
 }
 
 impl Backend {
     /// The fastest back end that this processor supports.
     pub fn detect() -> Self {
         #[cfg(target_arch = "x86_64")]
-        let avx2 = avx2::is_supported();
+        {
+            static LEVEL: std::sync::LazyLock<Level> = std::sync::LazyLock::new(|| {
+                if avx512::is_supported() {
+                    Level::Avx512
+                } else if avx2::is_supported() {
+                    Level::Avx2
+                } else {
+                    Level::Portable
+                }
+            });
+            Self { level: *LEVEL }
+        }
         #[cfg(not(target_arch = "x86_64"))]
-        let avx2 = false;
-        Self { avx2 }
+        Self::portable()
     }
 
     /// The back end that runs everywhere.
     pub const fn portable() -> Self {
-        Self { avx2: false }
+        Self { level: Level::Portable }
     }
 
-    /// `"avx2"` or `"portable"`.
+    /// Every back end that this processor supports, from the portable one to the fastest.
+    pub fn supported() -> impl Iterator<Item = Self> {
+        let highest = Self::detect().level;
+        let levels = [Level::Portable, Level::Avx2, Level::Avx512].into_iter();
+        levels.filter(move |&level| level <= highest).map(|level| Self { level })
+    }
+
+    /// `"avx512"`, `"avx2"` or `"portable"`.
     pub const fn name(self) -> &'static str {
-        if self.avx2 { "avx2" } else { "portable" }
+        match self.level {
+            Level::Portable => "portable",
+            Level::Avx2 => "avx2",
+            Level::Avx512 => "avx512",
+        }
     }
 
     #[cfg(target_arch = "x86_64")]
-    pub(crate) const fn is_avx2(self) -> bool {
-        self.avx2
+    pub(crate) const fn has_avx2(self) -> bool {
+        !matches!(self.level, Level::Portable)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) const fn has_avx512(self) -> bool {
+        matches!(self.level, Level::Avx512)
     }
 }
 
@@ -67,14 +108,14 @@ pub(crate) fn prefetch(_address: usize) {
     avx2::prefetch(_address);
 }
 
-/// Evaluates `$body` with `$lanes` naming the vector type of `$backend`.
+/// Evaluates `$body` with `$lanes` naming the [`Lanes`] type of `$backend`.
 ///
 /// This is the only place that names the AVX2 type.
 macro_rules! dispatch {
     ($backend:expr, $lanes:ident => $body:expr) => {
         match $backend {
             #[cfg(target_arch = "x86_64")]
-            backend if backend.is_avx2() => {
+            backend if backend.has_avx2() => {
                 type $lanes = $crate::simd::avx2::Avx2;
                 $body
             }
@@ -87,12 +128,29 @@ macro_rules! dispatch {
 }
 pub(crate) use dispatch;
 
+/// Compiles `$body` as [`vectorized`] does, with `$vector` naming the widest [`Vector`] of `$backend`.
+///
+/// This is the only place that names the AVX-512 type.
+macro_rules! dispatch_widest {
+    ($backend:expr, $vector:ident => $body:expr) => {
+        match $backend {
+            #[cfg(target_arch = "x86_64")]
+            backend if backend.has_avx512() => {
+                type $vector = $crate::simd::avx512::Avx512;
+                $crate::simd::vectorized!($vector, $body)
+            }
+            backend => $crate::simd::dispatch!(backend, $vector => $crate::simd::vectorized!($vector, $body)),
+        }
+    };
+}
+pub(crate) use dispatch_widest;
+
 /// Compiles `$body` as a function of its own, with the instructions of `$lanes` enabled.
 ///
 /// Whatever it calls on vectors must be inlined into it, or it loses those instructions.
 macro_rules! vectorized {
     ($lanes:ty, $body:expr) => {
-        <$lanes as $crate::simd::Lanes>::vectorize(
+        <$lanes as $crate::simd::Vector>::vectorize(
             #[inline(always)]
             || $body,
         )

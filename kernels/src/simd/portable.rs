@@ -7,7 +7,9 @@ use std::ops::Not;
 use bytemuck::{Pod, Zeroable, cast};
 use wide::{f64x4, i64x4};
 
-use super::lanes::{Floats, LANES, Lanes, operators};
+use super::lanes::{COMPRESSIONS, LANES, Lanes, MASKS, four_lanes, per_lane};
+use super::numbers::{Mask, Numbers, mask_lane, operators, own_masks};
+use super::vector::Vector;
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -43,7 +45,9 @@ impl Portable {
     }
 }
 
-impl Floats for Portable {
+impl Numbers for Portable {
+    own_masks!();
+
     #[inline(always)]
     fn splat(value: f64) -> Self {
         Self(f64x4::splat(value))
@@ -68,6 +72,13 @@ impl Floats for Portable {
     fn sqrt(self) -> Self {
         Self(self.0.sqrt())
     }
+}
+
+impl Mask<Self> for Portable {
+    #[inline(always)]
+    fn everywhere(set: bool) -> Self {
+        Self::splat(mask_lane(set))
+    }
 
     #[inline(always)]
     fn select(self, chosen: Self, otherwise: Self) -> Self {
@@ -80,7 +91,9 @@ impl Floats for Portable {
     }
 }
 
-impl Lanes for Portable {
+impl Vector for Portable {
+    four_lanes!();
+
     #[inline(never)]
     fn vectorize<R>(body: impl FnOnce() -> R) -> R {
         body()
@@ -102,10 +115,18 @@ impl Lanes for Portable {
     }
 
     #[inline(always)]
-    fn is_negative_integer(self) -> Self {
-        cast(self.integers().is_negative())
+    fn lt_integers(self, other: Self) -> Self {
+        cast((self.integers() - other.integers()).is_negative())
     }
 
+    #[inline(always)]
+    fn compress(self, bits: u32) -> Self {
+        let (lanes, halves) = (self.to_array(), &COMPRESSIONS[bits as usize % 16]);
+        Self::from_fn(|lane| lanes[halves[2 * lane] as usize / 2 % LANES])
+    }
+}
+
+impl Lanes for Portable {
     #[inline(always)]
     fn transpose(rows: [Self; LANES]) -> [Self; LANES] {
         cast(f64x4::transpose(cast(rows)))

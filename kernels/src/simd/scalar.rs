@@ -2,7 +2,7 @@
 
 use std::ops::Not;
 
-use super::lanes::{Floats, operators};
+use super::numbers::{Mask, Numbers, mask_lane, operators, own_masks};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Scalar(pub(crate) f64);
@@ -25,7 +25,9 @@ impl Not for Scalar {
     }
 }
 
-impl Floats for Scalar {
+impl Numbers for Scalar {
+    own_masks!();
+
     #[inline(always)]
     fn splat(value: f64) -> Self {
         Self(value)
@@ -49,6 +51,13 @@ impl Floats for Scalar {
     #[inline(always)]
     fn sqrt(self) -> Self {
         Self(self.0.sqrt())
+    }
+}
+
+impl Mask<Self> for Scalar {
+    #[inline(always)]
+    fn everywhere(set: bool) -> Self {
+        Self(mask_lane(set))
     }
 
     #[inline(always)]

@@ -1,36 +1,31 @@
-//! Four timestamps or durations.
+//! A vector of timestamps or durations.
 
 use std::ops::{Add, Sub};
 
 use bytemuck::cast;
 
-use super::{LANES, Lanes};
+use super::vector::INTEGER_BAND;
+use super::{LANES, Lanes, Vector};
 
-/// 1.5 × 2⁵². In its neighbourhood, consecutive bit patterns are consecutive integers.
-const INTEGER_BAND: f64 = 6_755_399_441_055_744.0;
-
-/// Four `i64`, held in the bits of a vector. Arithmetic wraps.
+/// An `i64` in each lane of a vector. Arithmetic wraps.
 #[derive(Clone, Copy)]
 pub(crate) struct Ticks<V>(pub(crate) V);
 
-impl<V: Lanes> Ticks<V> {
-    /// Magnitudes below this convert with [`Self::small_to_floats`].
-    pub(crate) const SMALL: i64 = 1 << 51;
-
+impl<V: Vector> Ticks<V> {
     #[inline(always)]
     pub(crate) fn splat(ticks: i64) -> Self {
         Self(V::splat(cast(ticks)))
     }
 
-    /// `0, step, 2·step, 3·step`.
+    /// `0, step, 2·step`, and so on.
     #[inline(always)]
     pub(crate) fn ramp(step: i64) -> Self {
-        Self(cast([0, step, step.wrapping_mul(2), step.wrapping_mul(3)]))
+        Self::from_fn(|lane| step.wrapping_mul(lane as i64))
     }
 
     #[inline(always)]
-    pub(crate) fn from_fn(lane: impl FnMut(usize) -> i64) -> Self {
-        Self(cast(super::per_lane(lane)))
+    pub(crate) fn from_fn(mut lane: impl FnMut(usize) -> i64) -> Self {
+        Self(V::from_fn(|nth| cast(lane(nth))))
     }
 
     #[inline(always)]
@@ -38,22 +33,16 @@ impl<V: Lanes> Ticks<V> {
         Self(V::load(column, at))
     }
 
-    #[inline(always)]
-    pub(crate) fn to_array(self) -> [i64; LANES] {
-        cast(self.0)
-    }
-
     /// The mask of the lanes that are less. The difference must fit in an `i64`.
     #[inline(always)]
-    pub(crate) fn lt(self, other: Self) -> V {
-        (self - other).0.is_negative_integer()
+    pub(crate) fn lt(self, other: Self) -> V::Mask {
+        self.0.lt_integers(other.0)
     }
 
-    /// Converts exactly, in two instructions: AVX2 has none for 64-bit integers.
+    /// Converts magnitudes below 2⁵¹.
     #[inline(always)]
     pub(crate) fn small_to_floats(self) -> V {
-        let band = V::splat(INTEGER_BAND);
-        self.0.add_integers(band) - band
+        self.0.small_integers_to_floats()
     }
 
     /// The integers nearest to small `floats`.
@@ -64,7 +53,14 @@ impl<V: Lanes> Ticks<V> {
     }
 }
 
-impl<V: Lanes> Add for Ticks<V> {
+impl<V: Lanes> Ticks<V> {
+    #[inline(always)]
+    pub(crate) fn to_array(self) -> [i64; LANES] {
+        cast(self.0)
+    }
+}
+
+impl<V: Vector> Add for Ticks<V> {
     type Output = Self;
 
     #[inline(always)]
@@ -73,7 +69,7 @@ impl<V: Lanes> Add for Ticks<V> {
     }
 }
 
-impl<V: Lanes> Sub for Ticks<V> {
+impl<V: Vector> Sub for Ticks<V> {
     type Output = Self;
 
     #[inline(always)]

@@ -14,7 +14,7 @@ use crate::pane::states::{
 };
 use crate::pane::{Columns, PaneState, Runs, Sample};
 use crate::samples::Samples;
-use crate::simd::{Backend, Floats, LANES, Lanes, Scalar, dispatch, vectorized};
+use crate::simd::{Backend, LANES, Lanes, Mask, Numbers, Scalar, dispatch, vectorized};
 use crate::time::TimeUnit;
 
 /// The [`PaneState`] of PromQL's range functions. [`read`](Self::read) answers any of its kind.

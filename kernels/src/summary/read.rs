@@ -2,7 +2,7 @@
 
 use super::kind::{Formula, OfChanges, OfEdges, OfExtremes, OfLine, OfSum, OfValues, OfVariance};
 use super::{Edges, State, Summary, Timed};
-use crate::edge::{End, Extent, Shortcut, WindowEnds, promql as edge};
+use crate::edge::{Divisor, End, Extent, WindowEnds, promql as edge};
 use crate::error::{Error, Result};
 use crate::function::Dialect::PromQl;
 use crate::function::Function;
@@ -10,7 +10,7 @@ use crate::holistic::{mad_of, quantile_of, smooth_promql};
 use crate::mergeable::common::Timeline;
 use crate::pane::Span;
 use crate::pane::states::{Line, Mean, Pairs, Variance};
-use crate::simd::{Floats, Scalar};
+use crate::simd::{Mask, Numbers, Scalar};
 
 impl Summary {
     /// The result of a PromQL `function` on the `window` that this summary covers.
@@ -140,7 +140,7 @@ impl Ends<'_> {
     #[inline(always)]
     fn extrapolated(&self, window_seconds: Option<f64>) -> (Scalar, Scalar) {
         let change = Pairs::added_to(edge::change(self), self.edges.dropped);
-        edge::extrapolated(self, change, window_seconds, Shortcut::Try)
+        edge::extrapolated(self, change, Divisor::new(window_seconds.unwrap_or(1.0)))
     }
 
     #[inline(always)]

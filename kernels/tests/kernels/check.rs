@@ -1,4 +1,4 @@
-//! One function on one series, against the reference and on both back ends. The fuzz targets use it too.
+//! One function on one series, against the reference and on every back end. The fuzz targets use it too.
 
 use std::ops::ControlFlow;
 
@@ -35,8 +35,7 @@ pub fn check(
     let mut counts = Counts::default();
     let builder =
         modifier.into_iter().fold(query.builder(dialect, function, series.unit), RollupBuilder::modifier);
-    let (rollup, portable) =
-        (builder.clone().build().unwrap(), builder.backend(Backend::portable()).build().unwrap());
+    let rollup = builder.clone().build().unwrap();
     let samples = series.samples();
     let (got, want) =
         match (outputs(&rollup, samples, scratch), reference::evaluate_outputs(&rollup, samples)) {
@@ -46,11 +45,13 @@ pub fn check(
                 return counts;
             }
         };
-    let same = outputs(&portable, samples, scratch).unwrap();
-    assert!(
-        got.values().map(|points| bits(points)).eq(same.values().map(|points| bits(points))),
-        "{function} by back end"
-    );
+    for backend in Backend::supported().filter(|&backend| backend != Backend::detect()) {
+        let same = outputs(&builder.clone().backend(backend).build().unwrap(), samples, scratch).unwrap();
+        assert!(
+            got.values().map(|points| bits(points)).eq(same.values().map(|points| bits(points))),
+            "{function} on {backend:?}"
+        );
+    }
 
     let window =
         if query.has_window(dialect, function) { query.window } else { query.step.min(300_000) } as f64 / 1e3;

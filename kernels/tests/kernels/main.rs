@@ -6,5 +6,7 @@ mod bounds;
 mod cases;
 mod check;
 mod panes;
+mod pointwise;
 mod reduce;
 mod refusals;
+mod shared;

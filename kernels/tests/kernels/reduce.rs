@@ -1,6 +1,7 @@
 //! An aggregation across series is its `_over_time` function across the series' values.
 
 use proptest::prelude::*;
+use proptest::sample::select;
 use windrow_kernels::reduce::{Accumulator, Reducer};
 use windrow_kernels::*;
 
@@ -21,8 +22,9 @@ const TWINS: [(Reducer, Function); 10] = [
 ];
 
 fn rows() -> impl Strategy<Value = Vec<Vec<Option<f64>>>> {
-    let value = prop_oneof![30 => -1e3..1e3_f64, 1 => prop::sample::select(&[f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0][..])];
-    (1..150_usize, prop::sample::select(&[0.1, 0.9, 0.9999][..])).prop_flat_map(move |(points, density)| {
+    let value =
+        prop_oneof![30 => -1e3..1e3_f64, 1 => select(&[f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0][..])];
+    (1..150_usize, select(&[0.1, 0.9, 0.9999][..])).prop_flat_map(move |(points, density)| {
         prop::collection::vec(
             prop::collection::vec(prop::option::weighted(density, value.clone()), points),
             1..7,
@@ -65,7 +67,9 @@ proptest! {
         for dialect in [Dialect::PromQl, Dialect::MetricsQl] {
             for (reducer, function) in TWINS.into_iter().filter(|&(_, function)| dialect.signature(function).is_some()) {
                 let got = fold(reducer, dialect, &rows, cut, Backend::detect());
-                prop_assert_eq!(bits(&got), bits(&fold(reducer, dialect, &rows, cut, Backend::portable())));
+                for backend in Backend::supported() {
+                    prop_assert_eq!(bits(&got), bits(&fold(reducer, dialect, &rows, cut, backend)));
+                }
                 let rollup = Rollup::builder(dialect, function, Grid::new(9000, 9000, 1).unwrap()).window(9000).build().unwrap();
                 for (point, got) in got.into_iter().enumerate() {
                     let column = Series::regular(&rows.iter().filter_map(|row| row[point]).collect::<Vec<_>>());
@@ -81,16 +85,25 @@ proptest! {
     }
 }
 
+/// The counter functions, which have the most rules for packs, come up most often.
+fn edge_function() -> impl Strategy<Value = (Dialect, Function)> {
+    select(Dialect::ALL).prop_flat_map(|dialect| {
+        let edge = dialect.functions().iter().filter(|signature| signature.class() == Class::Edge);
+        let functions: Vec<Function> = edge.map(Signature::function).collect();
+        (Just(dialect), prop_oneof![select(&[Function::Rate, Function::Increase][..]), select(functions)])
+    })
+}
+
 proptest! {
-    #![proptest_config(config(600))]
+    #![proptest_config(config(1_000))]
 
     /// The series are moved to various times, and repeated so that they fill several packs.
     #[test]
     fn a_fold_has_the_bits_of_adding_each_result(
         all in prop::collection::vec((series(false), -40..40_i64, any::<bool>()), 1..8),
         query in query(),
-        (reducer, _) in prop::sample::select(&TWINS[..]),
-        function in prop::sample::select(&[Function::Rate, Function::Increase, Function::Delta][..]),
+        (reducer, _) in select(&TWINS[..]),
+        (dialect, function) in edge_function(),
         steps in prop::option::weighted(0.8, 1..50_i64),
     ) {
         let (unit, query) = (all[0].0.unit, Query { window: steps.map_or(query.window, |steps| steps * query.step), ..query });
@@ -101,10 +114,10 @@ proptest! {
             }
             Series { timestamps: timestamps.into_iter().map(moved).collect(), values, unit }
         }).collect();
-        for backend in [Backend::detect(), Backend::portable()] {
-            let rollup = query.builder(Dialect::PromQl, function, unit).backend(backend).build().unwrap();
+        for backend in Backend::supported() {
+            let rollup = query.builder(dialect, function, unit).backend(backend).build().unwrap();
             let (points, scratch) = (rollup.grid().points(), &mut Scratch::new());
-            let [mut each, mut folded] = [(); 2].map(|()| Accumulator::new(reducer, Dialect::PromQl, points, backend));
+            let [mut each, mut folded] = [(); 2].map(|()| Accumulator::new(reducer, dialect, points, backend));
             let (mut fold, mut out) = (rollup.fold(&mut folded, scratch), PointsBuffer::new(points));
             for series in all.iter().cycle().take(12 * all.len()) {
                 fold.add(series.samples()).unwrap();

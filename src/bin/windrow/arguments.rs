@@ -112,10 +112,8 @@ impl Engine {
     }
 }
 
+/// The back end that `WINDROW_SIMD` names if the processor has it, and else the fastest.
 pub fn backend() -> Backend {
-    if std::env::var_os("WINDROW_SIMD").is_some_and(|name| name == "portable") {
-        Backend::portable()
-    } else {
-        Backend::detect()
-    }
+    let wanted = std::env::var_os("WINDROW_SIMD").unwrap_or_default();
+    Backend::supported().find(|backend| wanted == backend.name()).unwrap_or_default()
 }

@@ -1,19 +1,73 @@
 //! Applying an operator to the points of two series.
 
-use windrow_kernels::{Points, PointsMut, pointwise};
+use windrow_kernels::pointwise;
 
+use super::step::StepContext;
 use crate::error::{Error, Result};
-use crate::plan::Check;
+use crate::labels::LabelTable;
+use crate::plan::{Binary, Check, Kind, Op};
+use crate::series::{Matrix, Row, RowBuffer, RowMut, Span};
 
 /// How the points of two matched series are combined.
 #[derive(Clone, Copy)]
-pub(super) struct Combiner {
+pub(in crate::exec) struct Combiner {
     pub(super) kernel: pointwise::Binary,
-    pub(super) check: Option<Check>,
+    check: Option<Check>,
 }
 
 impl Combiner {
-    pub(super) fn apply(&self, left: Points<'_>, right: Points<'_>, mut out: PointsMut<'_>) -> Result<()> {
+    pub(in crate::exec) fn new(step: StepContext<'_>, binary: &Binary) -> Self {
+        let plan = step.context.plan;
+        // In MetricsQL, the holes that a comparison of vectors leaves are no NaNs to the next comparison.
+        let follows_comparison = binary.operator.is_comparison()
+            && plan.kinds[binary.right] == Kind::Vector
+            && matches!(&plan.nodes[binary.right].op, Op::Binary(inner) if inner.operator.is_comparison());
+        let reads_holes = !step.is_promql() && binary.reads_holes() && !follows_comparison;
+        let kernel = pointwise::Binary {
+            operator: binary.operator,
+            dialect: step.dialect,
+            filters: binary.filters(),
+            keeps_right: step.is_promql() && plan.kinds[binary.left] == Kind::Scalar,
+            fill: [None, reads_holes.then_some(f64::NAN)],
+            backend: step.context.backend,
+        };
+        Self { kernel, check: binary.check }
+    }
+
+    /// Where the result of two rows with these spans may have points.
+    #[inline]
+    pub(in crate::exec) fn span(&self, left: Span, right: Span) -> Span {
+        match self.kernel.fill {
+            [None, None] => left.intersection(right),
+            [None, Some(_)] => left,
+            [Some(_), None] => right,
+            [Some(_), Some(_)] => left.hull(right),
+        }
+    }
+
+    /// A row for each of `labels`, from its left and right `operands`.
+    pub(super) fn map_rows<'a>(
+        &self,
+        step: StepContext<'_>,
+        labels: LabelTable,
+        operands: impl Fn(usize) -> [Row<'a>; 2] + Sync,
+    ) -> Result<Matrix> {
+        let span = |row| {
+            let [left, right] = operands(row);
+            self.span(left.span(), right.span())
+        };
+        step.context.map_rows(labels, step.grid, span, |row, out| {
+            let [left, right] = operands(row);
+            self.apply(left, right, out)
+        })
+    }
+
+    /// Writes the result at the span of `out`.
+    pub(in crate::exec) fn apply(&self, left: Row<'_>, right: Row<'_>, out: RowMut<'_>) -> Result<()> {
+        let [left_copy, right_copy] = &mut <[RowBuffer; 2]>::default();
+        let left = left.on(out.span(), left_copy);
+        let right = right.on(out.span(), right_copy);
+        let mut out = out.into_points();
         self.kernel.apply(left, right, out.reborrow())?;
         let Some(check) = self.check else {
             return Ok(());

@@ -9,7 +9,7 @@ use super::{aggregate, binary, histogram, labels, set, sort, values};
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
 use crate::exec::fold::Fold;
-use crate::plan::{Kind, Op, Plan};
+use crate::plan::{Aggregation, Kind, Op, Plan};
 use crate::series::Matrix;
 
 /// The result of the node at `position`, given those of its inputs.
@@ -20,7 +20,7 @@ pub(crate) fn compute(
     inputs: Vec<Arc<Matrix>>,
 ) -> Result<Matrix> {
     let node = &context.plan.nodes[position];
-    let step = StepContext { context, dialect: node.dialect, grid };
+    let step = StepContext::new(context, position, grid);
     let mut inputs = inputs.into_iter();
     let Some(input) = inputs.next() else {
         return values::scalar(step, &node.op);
@@ -33,7 +33,13 @@ pub(crate) fn compute(
         Op::ToVector { .. } => return context.own(input),
         Op::Aggregate(aggregate) => match Fold::new(&node.op, node.dialect, grid) {
             Some(fold) => fold.matrix(context, &input),
-            None => aggregate::aggregate(step, aggregate, &input, others.first().copied()),
+            None if aggregate.function == Aggregation::Any => {
+                aggregate::any(step, &aggregate.grouping, &input)
+            }
+            None => {
+                let mut collector = aggregate::collector(step, aggregate, others.first().copied())?;
+                collector.add(step, &input).and_then(|()| collector.finish(step))
+            }
         },
         Op::Binary(binary) => binary::binary(step, binary, &input, others[0]),
         Op::Set { operator, matching, .. } => set::set(step, *operator, matching, &input, others[0]),

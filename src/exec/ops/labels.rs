@@ -7,7 +7,7 @@ use windrow_kernels::Mode;
 use super::step::StepContext;
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
-use crate::labels::{Groups, goes_with_name};
+use crate::labels::{Groups, LabelTable, goes_with_name};
 use crate::plan::Relabel;
 use crate::series::Matrix;
 
@@ -33,8 +33,7 @@ impl StepContext<'_> {
 }
 
 pub(super) fn drop_name(step: StepContext<'_>, mut matrix: Matrix) -> Result<Matrix> {
-    let dropped = matrix.labels.remove(|label| goes_with_name(step.dialect, label));
-    let told_series_apart = dropped.iter().any(|column| !column.is_constant());
+    let told_series_apart = matrix.labels.remove(|label| goes_with_name(step.dialect, label));
     if told_series_apart { step.settle_labels(matrix) } else { Ok(matrix) }
 }
 
@@ -44,13 +43,29 @@ pub(super) fn relabel(
     label: &str,
     with: &Relabel,
 ) -> Result<Matrix> {
-    let old = matrix.labels.clone();
-    let mut values = Vec::with_capacity(old.len());
-    for labels in (0..old.len()).map(|row| old.row(row)) {
+    let told_series_apart = set_label(step.context, &mut matrix.labels, label, with)?;
+    if told_series_apart { step.settle_labels(matrix) } else { Ok(matrix) }
+}
+
+/// Gives each row of `table` its new `label`. Returns whether two rows may have become equal.
+pub(in crate::exec) fn set_label(
+    context: Context<'_>,
+    table: &mut LabelTable,
+    label: &str,
+    with: &Relabel,
+) -> Result<bool> {
+    let is_read = |name: &str| match with {
+        Relabel::Replace { source, .. } => name == source || name == label,
+        Relabel::Join { sources, .. } => sources.iter().any(|source| source == name),
+    };
+    // The new value is made once for all rows that agree in what it is made of.
+    let groups = Groups::of(table, &table.all_rows(), is_read);
+    let mut values = Vec::with_capacity(groups.len());
+    for labels in groups.first_rows.iter().map(|&row| table.row(row as usize)) {
         // Nested calls can double a value at each level, so its most is counted before it is built.
         values.push(match with {
             Relabel::Replace { source, pattern, replacement } => {
-                step.context.memory.reserve(
+                context.memory.reserve(
                     1,
                     replacement.len().saturating_add(
                         replacement.matches('$').count().saturating_mul(labels.get(source).len()),
@@ -62,15 +77,16 @@ pub(super) fn relabel(
             }
             Relabel::Join { sources, separator } => {
                 let parts: Vec<&str> = sources.iter().map(|source| labels.get(source)).collect();
-                parts
-                    .iter()
-                    .try_for_each(|part| step.context.memory.reserve(1, part.len() + separator.len()))?;
+                parts.iter().try_for_each(|part| context.memory.reserve(1, part.len() + separator.len()))?;
                 Cow::Owned(parts.join(separator))
             }
         });
         let len = values.last().map_or(0, |value| value.len());
         crate::limits::check("bytes in a label's value", len, crate::limits::MAX_LABEL_BYTES)?;
     }
-    matrix.labels.set(label, values.into_iter());
-    step.settle_labels(matrix)
+    let mut by_group = LabelTable::blank(groups.len());
+    by_group.set(label, values.into_iter());
+    let told_series_apart = table.varies_in(|name| name == label);
+    table.copy_label(label, &by_group, &groups.group_of);
+    Ok(told_series_apart)
 }

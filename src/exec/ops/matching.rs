@@ -2,9 +2,10 @@
 
 use windrow_kernels::Dialect;
 
-use crate::labels::{Groups, LabelIndex, Labels, METRIC_NAME, Members, goes_with_name};
+use crate::error::Error;
+use crate::labels::{LabelIndex, LabelTable, Labels, METRIC_NAME, Members, goes_with_name};
 use crate::plan::{Binary, Matching};
-use crate::series::Matrix;
+use crate::series::{Matrix, Presence, Span};
 
 /// The rows of two sides, by their matching key.
 pub(super) struct Keys {
@@ -17,13 +18,7 @@ pub(super) struct Keys {
 impl Keys {
     pub(super) fn new(sides: [&Matrix; 2], is_key: impl Fn(&str) -> bool + Copy) -> Self {
         let mut labels = LabelIndex::default();
-        let of = sides.map(|side| {
-            // Codes find the distinct keys; only those are compared as strings with the other side.
-            let groups = Groups::of(&side.labels, &side.labels.all_rows(), is_key);
-            let keys = side.labels.take(&groups.first_rows, is_key);
-            let numbers: Vec<u32> = (0..keys.len()).map(|key| labels.intern(keys.row(key).iter())).collect();
-            groups.group_of.iter().map(|&group| numbers[group as usize]).collect::<Vec<_>>()
-        });
+        let of = sides.map(|side| labels.intern_rows(&side.labels, is_key));
         let members = [0, 1].map(|side| Members::new(&of[side], labels.len()));
         Self { labels, of, members }
     }
@@ -34,30 +29,78 @@ impl Keys {
     }
 }
 
-/// The sorted labels of a result, from those of the `many` side's series and its partner.
-pub(super) fn result_labels<'a>(
-    dialect: Dialect,
-    binary: &'a Binary,
-    many: Labels<'a>,
-    one: Labels<'a>,
-) -> Vec<(&'a str, &'a str)> {
-    let Matching { key, many: grouped, include, .. } = &binary.matching;
-    let is_kept = |name: &str| match (name, key) {
-        _ if include.iter().any(|included| included == name) => false,
-        _ if goes_with_name(dialect, name) && !binary.filters() && !binary.keep_name => false,
-        (METRIC_NAME, Some(crate::Grouping::By(_))) if binary.keep_name => true,
-        (METRIC_NAME, Some(crate::Grouping::Without(ignored))) => {
-            grouped.is_some() || ignored.iter().all(|ignored| ignored != name)
+/// Where the labels of a result come from: its series on the *many* side, or that one's partner.
+#[derive(Clone, Copy)]
+pub(in crate::exec) struct ResultLabels<'a> {
+    pub(in crate::exec) dialect: Dialect,
+    pub(in crate::exec) binary: &'a Binary,
+}
+
+impl<'a> ResultLabels<'a> {
+    /// Whether a result has this label of its series on the many side.
+    pub(in crate::exec) fn keeps(self, name: &str) -> bool {
+        let Self { dialect, binary } = self;
+        let Matching { key, many: grouped, include, .. } = &binary.matching;
+        match (name, key) {
+            _ if include.iter().any(|included| included == name) => false,
+            _ if goes_with_name(dialect, name) && !binary.filters() && !binary.keep_name => false,
+            (METRIC_NAME, Some(crate::Grouping::By(_))) if binary.keep_name => true,
+            (METRIC_NAME, Some(crate::Grouping::Without(ignored))) => {
+                grouped.is_some() || ignored.iter().all(|ignored| ignored != name)
+            }
+            (_, Some(key)) => grouped.is_some() || key.keeps(name),
+            (_, None) => true,
         }
-        (_, Some(key)) => grouped.is_some() || key.keeps(name),
-        (_, None) => true,
-    };
-    let included = include
-        .iter()
-        .filter(|&name| !goes_with_name(dialect, name) || !binary.returns_bool || dialect != Dialect::PromQl);
-    let included = included.map(|name| (name.as_str(), one.get(name))).filter(|(_, value)| !value.is_empty());
-    let mut labels: Vec<_> = many.iter().filter(|(name, _)| is_kept(name)).chain(included).collect();
-    labels.sort_unstable();
-    labels.dedup();
-    labels
+    }
+
+    /// The labels that it takes from the partner.
+    pub(in crate::exec) fn included(self) -> impl Iterator<Item = &'a str> {
+        let Self { dialect, binary } = self;
+        let drops_name = binary.returns_bool && dialect == Dialect::PromQl;
+        binary
+            .matching
+            .include
+            .iter()
+            .map(String::as_str)
+            .filter(move |name| !(drops_name && goes_with_name(dialect, name)))
+    }
+
+    /// The sorted labels of one result.
+    pub(super) fn of_pair(self, many: Labels<'a>, one: Labels<'a>) -> Vec<(&'a str, &'a str)> {
+        let included =
+            self.included().map(|name| (name, one.get(name))).filter(|(_, value)| !value.is_empty());
+        let mut labels: Vec<_> = many.iter().filter(|(name, _)| self.keeps(name)).chain(included).collect();
+        labels.sort_unstable();
+        labels.dedup();
+        labels
+    }
+
+    /// The labels of many results, each from a row of either table.
+    pub(in crate::exec) fn of_pairs(
+        self,
+        [many, one]: [&LabelTable; 2],
+        [many_rows, one_rows]: [&[u32]; 2],
+    ) -> LabelTable {
+        let mut labels = many.take(many_rows, |name| self.keeps(name));
+        for name in self.included() {
+            labels.copy_label(name, one, one_rows);
+        }
+        labels
+    }
+}
+
+/// Whether two `sets` of points share one that is `checked`. A set is its span, and its words by their numbers.
+pub(in crate::exec) fn overlap<W: Fn(usize) -> u64>(
+    sets: impl ExactSizeIterator<Item = (Span, W)> + Clone,
+    checked: impl Fn(usize) -> u64,
+) -> bool {
+    if sets.len() < 2 {
+        return false;
+    }
+    let mut seen = Presence::from_fn(Span::around(sets.clone().map(|(span, _)| span)), |_| 0);
+    sets.into_iter().any(|(span, words)| seen.add(span, words, &checked))
+}
+
+pub(in crate::exec) fn mismatch(reason: &'static str, labels: Labels<'_>) -> Error {
+    Error::Matching { reason, labels: labels.to_string() }
 }

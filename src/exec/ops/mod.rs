@@ -15,6 +15,12 @@ mod sort;
 mod step;
 mod values;
 
+pub(super) use aggregate::{Collector, collector};
+pub(super) use combiner::Combiner;
 pub(super) use compute::{compute, drop_absent_series};
-pub(super) use labels::expect_distinct_labels;
+pub(super) use labels::{expect_distinct_labels, set_label};
+pub(super) use matching::{ResultLabels, mismatch, overlap};
 pub(super) use parameters::{numbers, warn_of_bad_quantile};
+pub(super) use set::Filter;
+pub(super) use step::StepContext;
+pub(super) use values::map_row;

@@ -6,7 +6,8 @@ use crate::series::Matrix;
 
 /// A scalar's value at each point. A hole is NaN.
 pub(crate) fn numbers(scalar: &Matrix) -> Vec<f64> {
-    scalar.row(0).iter().map(|point| point.unwrap_or(f64::NAN)).collect()
+    let row = scalar.row(0);
+    (0..scalar.points()).map(|point| row.get(point).unwrap_or(f64::NAN)).collect()
 }
 
 pub(crate) fn warn_of_bad_quantile(context: Context<'_>, quantiles: &Matrix) {

@@ -1,27 +1,25 @@
 //! PromQL's matching of two vectors. It is decided point by point, 64 points to a word.
 
-use windrow_kernels::PointsBuffer;
-
 use super::combiner::Combiner;
-use super::matching::{Keys, result_labels};
+use super::matching::{Keys, ResultLabels, mismatch, overlap};
 use super::step::StepContext;
-use crate::error::{Error, Result};
-use crate::labels::{Groups, LabelTable, Labels};
+use crate::error::Result;
+use crate::labels::{Groups, LabelTable, Members};
 use crate::plan::{Binary, Side};
-use crate::series::Matrix;
+use crate::series::{Matrix, Presence, Row, Span};
 
 /// A row of the *many* side and one of the *one* side. A missing row is filled in.
 struct Pair {
     rows: [Option<u32>; 2],
     key: u32,
     /// The points at which they are matched.
-    matched: Vec<u64>,
+    matched: Presence,
 }
 
 pub(super) fn combine(
     step: StepContext<'_>,
     binary: &Binary,
-    mut combiner: Combiner,
+    combiner: Combiner,
     [left, right]: [&Matrix; 2],
 ) -> Result<Matrix> {
     let matching = &binary.matching;
@@ -29,44 +27,47 @@ pub(super) fn combine(
     let sides = if is_swapped { [right, left] } else { [left, right] };
     let fills = [matching.fill_left, matching.fill_right].map(|fill| fill.map(|fill| fill.0));
     let keys = Keys::new(sides, |name| matching.is_key(name));
-    let key_labels = |key: u32| keys.labels.table().row(key as usize);
+    refuse_repeated_partners(sides, &keys, fills != [None; 2])?;
+    let pairs = pairs(step, sides, &keys, fills)?;
+    let labels = labels(ResultLabels { dialect: step.dialect, binary }, sides, &keys, &pairs);
+    refuse_repeated_matches(&pairs, &labels, matching.many.is_some(), &keys)?;
 
-    let checked = if fills == [None; 2] {
-        sides[0].presence(sides[0].labels.all_rows())
-    } else {
-        vec![u64::MAX; left.words()]
-    };
-    for (key, rows) in (0..).zip(keys.members[1].iter()) {
-        if overlap(rows.iter().map(|&row| sides[1].row(row as usize).validity()), &checked) {
+    let mut filling = combiner;
+    filling.kernel.fill = if is_swapped { [fills[1], fills[0]] } else { fills };
+    let result = step.context.map_rows(
+        labels,
+        step.grid,
+        |nth| pairs[nth].matched.span(),
+        |nth, mut out| {
+            let Pair { rows, matched, .. } = &pairs[nth];
+            let [many, one] =
+                [0, 1].map(|side| rows[side].map_or(Row::default(), |row| sides[side].row(row as usize)));
+            let (left, right) = if is_swapped { (one, many) } else { (many, one) };
+            if rows.contains(&None) { filling } else { combiner }.apply(
+                left,
+                right,
+                out.within(matched.span()),
+            )?;
+            out.retain(|word| matched.word(word));
+            Ok(())
+        },
+    )?;
+    step.settle_labels(result)
+}
+
+/// The one side may have only one series per key, at each point where there is something to match.
+fn refuse_repeated_partners([many, one]: [&Matrix; 2], keys: &Keys, is_filled: bool) -> Result<()> {
+    let present = Presence::of(many.rows());
+    for (key, rows) in keys.members[1].iter().enumerate() {
+        let partners = one.rows_at(rows).map(|row| (row.span(), move |word| row.word(word)));
+        if overlap(partners, |word| if is_filled { u64::MAX } else { present.word(word) }) {
             return Err(mismatch(
                 "the side that must have one series per match has several",
-                key_labels(key),
+                keys.labels.table().row(key),
             ));
         }
     }
-    let pairs = pairs(step, sides, &keys, fills)?;
-    let mut labels = LabelTable::default();
-    for pair in &pairs {
-        let [many, one] = [0, 1].map(|side| {
-            pair.rows[side].map_or(key_labels(pair.key), |row| sides[side].labels.row(row as usize))
-        });
-        labels.push(result_labels(step.dialect, binary, many, one));
-    }
-    refuse_repeated_matches(&pairs, &labels, matching.many.is_some(), &keys)?;
-
-    let nothing = PointsBuffer::new(step.grid.points());
-    let both_present = combiner;
-    combiner.kernel.fill = if is_swapped { [fills[1], fills[0]] } else { fills };
-    let result = step.context.map_rows(labels, step.grid, |nth, mut out| {
-        let Pair { rows, matched, .. } = &pairs[nth];
-        let [many, one] =
-            [0, 1].map(|side| rows[side].map_or(nothing.as_points(), |row| sides[side].row(row as usize)));
-        let (left, right) = if is_swapped { (one, many) } else { (many, one) };
-        if rows.contains(&None) { combiner } else { both_present }.apply(left, right, out.reborrow())?;
-        out.retain(matched.iter().copied());
-        Ok(())
-    })?;
-    step.settle_labels(result)
+    Ok(())
 }
 
 fn pairs(
@@ -76,35 +77,48 @@ fn pairs(
     fills: [Option<f64>; 2],
 ) -> Result<Vec<Pair>> {
     let mut pairs = Vec::new();
-    let mut add = |rows: [Option<u32>; 2], key: u32, a: &[u64], b: &[u64], flip: u64| {
-        let matched: Vec<u64> = a.iter().zip(b).map(|(a, b)| a & (b ^ flip)).collect();
-        if matched.iter().any(|&word| word != 0) {
-            step.context.memory.fits(pairs.len() + 1, Matrix::bytes_per_row(step.grid))?;
+    let mut bytes = 0;
+    let mut add = |rows: [Option<u32>; 2], key: u32, span: Span, word: &dyn Fn(usize) -> u64| {
+        let matched = Presence::from_fn(span, word);
+        if matched.any() {
+            bytes += Matrix::bytes_of_span(span);
+            step.context.memory.fits(1, bytes)?;
             pairs.push(Pair { rows, key, matched });
         }
         step.context.workers.check()
     };
-    let validity = |side: usize, row: u32| sides[side].row(row as usize).validity();
-    for (row, &key) in (0..).zip(&keys.of[0]) {
+    for ((row, many), &key) in (0..).zip(sides[0].rows()).zip(&keys.of[0]) {
         for &partner in keys.partners(row as usize) {
-            add([Some(row), Some(partner)], key, validity(0, row), validity(1, partner), 0)?;
+            let one = sides[1].row(partner as usize);
+            let span = many.span().intersection(one.span());
+            add([Some(row), Some(partner)], key, span, &|word| many.word(word) & one.word(word))?;
         }
     }
     for (missing, present) in [(1, 0), (0, 1)].into_iter().filter(|&(missing, _)| fills[missing].is_some()) {
         for (key, rows) in (0..).zip(keys.members[present].iter()) {
-            let partnered = sides[missing].presence(keys.members[missing].of(key as usize).iter().copied());
-            for &row in rows {
-                add(
-                    [0, 1].map(|side| (side == present).then_some(row)),
-                    key,
-                    validity(present, row),
-                    &partnered,
-                    u64::MAX,
-                )?;
+            let partnered = Presence::of(sides[missing].rows_at(keys.members[missing].of(key as usize)));
+            for (&row, alone) in rows.iter().zip(sides[present].rows_at(rows)) {
+                let rows = [0, 1].map(|side| (side == present).then_some(row));
+                add(rows, key, alone.span(), &|word| alone.word(word) & !partnered.word(word))?;
             }
         }
     }
     Ok(pairs)
+}
+
+/// The labels of each pair's result. A missing row has the labels of its key.
+fn labels(result: ResultLabels<'_>, sides: [&Matrix; 2], keys: &Keys, pairs: &[Pair]) -> LabelTable {
+    let [many, one] = [0, 1].map(|side| {
+        let mut table = sides[side].labels.clone();
+        let first_key = table.len() as u32;
+        if pairs.iter().any(|pair| pair.rows[side].is_none()) {
+            table.append(keys.labels.table().clone());
+        }
+        let rows: Vec<u32> =
+            pairs.iter().map(|pair| pair.rows[side].unwrap_or(first_key + pair.key)).collect();
+        (table, rows)
+    });
+    result.of_pairs([&many.0, &one.0], [&many.1, &one.1])
 }
 
 /// At one point, a key may match once; or, with a group modifier, once per set of result labels.
@@ -114,29 +128,15 @@ fn refuse_repeated_matches(pairs: &[Pair], labels: &LabelTable, is_grouped: bool
     } else {
         let key_of: Vec<u32> = pairs.iter().map(|pair| pair.key).collect();
         (
-            crate::labels::Members::new(&key_of, keys.labels.len()),
+            Members::new(&key_of, keys.labels.len()),
             "several series match one; that needs group_left or group_right",
         )
     };
-    let everywhere = vec![u64::MAX; pairs.first().map_or(0, |pair| pair.matched.len())];
-    let repeated = rivals
-        .iter()
-        .find(|rivals| overlap(rivals.iter().map(|&nth| &pairs[nth as usize].matched[..]), &everywhere));
-    repeated.map_or(Ok(()), |rivals| Err(mismatch(reason, labels.row(rivals[0] as usize))))
-}
-
-/// Whether two of `masks` share a point that is `checked`.
-fn overlap<'a>(masks: impl ExactSizeIterator<Item = &'a [u64]>, checked: &[u64]) -> bool {
-    if masks.len() < 2 {
-        return false;
+    for rivals in rivals.iter() {
+        let matched = rivals.iter().map(|&nth| &pairs[nth as usize].matched);
+        if overlap(matched.map(|points| (points.span(), |word| points.word(word))), |_| u64::MAX) {
+            return Err(mismatch(reason, labels.row(rivals[0] as usize)));
+        }
     }
-    let mut seen = vec![0; checked.len()];
-    masks.into_iter().any(|mask| {
-        let mut words = seen.iter_mut().zip(mask).zip(checked);
-        words.any(|((seen, word), checked)| std::mem::replace(seen, *seen | word) & word & checked != 0)
-    })
-}
-
-pub(super) fn mismatch(reason: &'static str, labels: Labels<'_>) -> Error {
-    Error::Matching { reason, labels: labels.to_string() }
+    Ok(())
 }

@@ -3,9 +3,65 @@
 use super::matching::Keys;
 use super::step::StepContext;
 use crate::error::Result;
-use crate::labels::LabelIndex;
+use crate::labels::{Groups, LabelIndex, LabelTable, Members};
 use crate::plan::{Matching, SetOperator};
-use crate::series::Matrix;
+use crate::series::{Matrix, Presence, Row, RowMut, Span};
+
+/// The series of a right side by their keys.
+struct Partners {
+    keys: LabelIndex,
+    rows: Members,
+    /// Whether the side is a single series without labels, which some operators match with every series.
+    matches_all: bool,
+}
+
+impl Partners {
+    fn new(operator: SetOperator, matching: &Matching, right: &Matrix) -> Self {
+        let mut keys = LabelIndex::default();
+        let key_of = keys.intern_rows(&right.labels, |name| matching.is_key(name));
+        let takes_scalar = !matches!(operator, SetOperator::And | SetOperator::Unless);
+        let matches_all = takes_scalar && right.len() == 1 && right.labels.row(0).iter().next().is_none();
+        Self { rows: Members::new(&key_of, keys.len()), keys, matches_all }
+    }
+
+    /// The key of each row of the left side, if it has a partner.
+    fn keys_of(&self, matching: &Matching, left: &LabelTable) -> Vec<Option<u32>> {
+        if self.matches_all {
+            return vec![Some(0); left.len()];
+        }
+        self.keys.find_rows(left, |name| matching.is_key(name))
+    }
+}
+
+/// `and`, `unless`, `if` or `ifnot`, with its right side.
+pub(in crate::exec) struct Filter {
+    partners: Partners,
+    /// For each key, where it has a point.
+    present: Vec<Presence>,
+    /// Whether points are kept where the right side has none.
+    is_negated: bool,
+}
+
+impl Filter {
+    pub(in crate::exec) fn new(operator: SetOperator, matching: &Matching, right: &Matrix) -> Self {
+        let partners = Partners::new(operator, matching, right);
+        let present = partners.rows.iter().map(|rows| Presence::of(right.rows_at(rows))).collect();
+        Self { partners, present, is_negated: !matches!(operator, SetOperator::And | SetOperator::If) }
+    }
+
+    /// The key of each row of the left side, if it has a partner.
+    pub(in crate::exec) fn keys_of(&self, matching: &Matching, left: &LabelTable) -> Vec<Option<u32>> {
+        self.partners.keys_of(matching, left)
+    }
+
+    /// Removes the points that do not pass from a row with this `key`.
+    #[inline]
+    pub(in crate::exec) fn apply(&self, key: Option<u32>, row: &mut RowMut<'_>) {
+        let flip = if self.is_negated { u64::MAX } else { 0 };
+        let present = key.map(|key| &self.present[key as usize]);
+        row.retain(|word| present.map_or(0, |present| present.word(word)) ^ flip);
+    }
+}
 
 pub(super) fn set(
     step: StepContext<'_>,
@@ -14,60 +70,62 @@ pub(super) fn set(
     left: &Matrix,
     right: &Matrix,
 ) -> Result<Matrix> {
-    let keys = Keys::new([left, right], |name| matching.is_key(name));
-    if operator == SetOperator::Or {
-        return or(step, &keys, left, right);
+    match operator {
+        SetOperator::Or => or(step, &Keys::new([left, right], |name| matching.is_key(name)), left, right),
+        SetOperator::Default => default(step, matching, left, right),
+        SetOperator::And | SetOperator::Unless | SetOperator::If | SetOperator::IfNot => {
+            let filter = Filter::new(operator, matching, right);
+            let keys = filter.keys_of(matching, &left.labels);
+            let mut result =
+                step.take_rows(left, &left.labels.all_rows(), |row, out| filter.apply(keys[row], out))?;
+            result.retain(|row, points| points.any() || (filter.is_negated && keys[row].is_none()));
+            Ok(result)
+        }
     }
-    if operator == SetOperator::Default && left.is_empty() {
+}
+
+fn default(step: StepContext<'_>, matching: &Matching, left: &Matrix, right: &Matrix) -> Result<Matrix> {
+    if left.is_empty() {
         return step.take_rows(right, &right.labels.all_rows(), |_, _| {});
     }
-    let takes_scalar = !matches!(operator, SetOperator::And | SetOperator::Unless);
-    let scalar =
-        (takes_scalar && right.len() == 1 && right.labels.row(0).iter().next().is_none()).then_some(&[0][..]);
-    let partners = |key: usize| scalar.unwrap_or(keys.members[1].of(key));
-    if operator == SetOperator::Default {
-        return step.take_rows(left, &left.labels.all_rows(), |row, out| {
-            for (point, value) in partners(keys.of[0][row] as usize)
-                .iter()
-                .flat_map(|&partner| right.row(partner as usize).present())
-            {
-                out.set(point, out.as_points().get(point).or(Some(value)));
-            }
-        });
-    }
-    let present: Vec<Vec<u64>> =
-        (0..keys.labels.len()).map(|key| right.presence(partners(key).iter().copied())).collect();
-    let flip = if matches!(operator, SetOperator::And | SetOperator::If) { 0 } else { u64::MAX };
-    let mut result = step.take_rows(left, &left.labels.all_rows(), |row, out| {
-        out.retain(present[keys.of[0][row] as usize].iter().map(|word| word ^ flip));
-    })?;
-    result.retain(|row, points| points.any() || (flip != 0 && partners(keys.of[0][row] as usize).is_empty()));
-    Ok(result)
+    let partners = Partners::new(SetOperator::Default, matching, right);
+    let keys = partners.keys_of(matching, &left.labels);
+    let stand_ins = |row: usize| right.rows_at(keys[row].map_or(&[], |key| partners.rows.of(key as usize)));
+    let span = |row| Span::around(stand_ins(row).map(Row::span)).hull(left.row(row).span());
+    step.context.map_rows(left.labels.clone(), step.grid, span, |row, mut out| {
+        out.copy_from(left.row(row));
+        for (point, value) in stand_ins(row).flat_map(Row::present) {
+            out.set(point, out.row().get(point).or(Some(value)));
+        }
+        Ok(())
+    })
 }
 
 fn or(step: StepContext<'_>, keys: &Keys, left: &Matrix, right: &Matrix) -> Result<Matrix> {
-    let present: Vec<Vec<u64>> =
-        keys.members[0].iter().map(|rows| left.presence(rows.iter().copied())).collect();
+    let present: Vec<Presence> =
+        keys.members[0].iter().map(|rows| Presence::of(left.rows_at(rows))).collect();
     let mut labels = left.labels.clone();
     labels.append(right.labels.clone());
-    let mut result = step.context.map_rows(labels, step.grid, |row, mut out| {
-        let Some(row) = row.checked_sub(left.len()) else {
-            return Ok(out.copy_from(left.row(row))?);
-        };
-        out.copy_from(right.row(row))?;
-        out.retain(present[keys.of[1][row] as usize].iter().map(|word| !word));
-        Ok(())
-    })?;
+    let source = |row: usize| row.checked_sub(left.len()).map_or_else(|| left.row(row), |row| right.row(row));
+    let mut result = step.context.map_rows(
+        labels,
+        step.grid,
+        |row| source(row).span(),
+        |row, mut out| {
+            out.copy_from(source(row));
+            if let Some(row) = row.checked_sub(left.len()) {
+                out.retain(|word| !present[keys.of[1][row] as usize].word(word));
+            }
+            Ok(())
+        },
+    )?;
     // MetricsQL keeps an empty series of the right side, unless the left side has its key.
     let has_no_partner = |right_row: usize| keys.members[0].of(keys.of[1][right_row] as usize).is_empty();
     result.retain(|row, points| {
         points.any() || !step.is_promql() && row.checked_sub(left.len()).is_some_and(has_no_partner)
     });
     // MetricsQL lets a side hold equal labels already. Only the two sides' series are merged then.
-    let is_distinct = |side: &Matrix| {
-        let mut index = LabelIndex::default();
-        side.iter().enumerate().all(|(row, (labels, _))| index.intern(labels.iter()) as usize == row)
-    };
+    let is_distinct = |side: &Matrix| Groups::first_repeat(&side.labels).is_none();
     if step.is_promql() || (is_distinct(left) && is_distinct(right)) {
         result.merge_equal_labels()?;
     }

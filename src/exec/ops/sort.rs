@@ -23,12 +23,12 @@ pub(super) fn sort(step: StepContext<'_>, mut matrix: Matrix, key: &SortKey, des
             by_name.find(|order| order.is_ne()).unwrap_or_else(|| a.iter().cmp(b.iter()))
         }),
     }
-    matrix.reorder(&order);
+    matrix.select(&order);
     matrix
 }
 
 /// Compares two rows at the first point.
-pub(super) fn by_value(matrix: &Matrix, a: u32, b: u32, descending: bool) -> Ordering {
+fn by_value(matrix: &Matrix, a: u32, b: u32, descending: bool) -> Ordering {
     let [a, b] = [a, b].map(|row| matrix.row(row as usize).get(0).unwrap_or(f64::NAN));
     compare_for_ranking(a, b, descending)
 }

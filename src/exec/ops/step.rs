@@ -1,21 +1,26 @@
 //! What an operator knows beside its inputs.
 
-use windrow_kernels::{Dialect, Grid, PointsMut};
+use windrow_kernels::{Dialect, Grid};
 
 use crate::error::Result;
 use crate::exec::context::Context;
-use crate::series::Matrix;
+use crate::series::{Matrix, RowMut};
 
 /// The run's context, with the dialect and the grid of the step that is computed.
 #[derive(Clone, Copy)]
-pub(super) struct StepContext<'a> {
-    pub(super) context: Context<'a>,
-    pub(super) dialect: Dialect,
-    pub(super) grid: Grid,
+pub(in crate::exec) struct StepContext<'a> {
+    pub(in crate::exec) context: Context<'a>,
+    pub(in crate::exec) dialect: Dialect,
+    pub(in crate::exec) grid: Grid,
 }
 
-impl StepContext<'_> {
-    pub(super) fn is_promql(&self) -> bool {
+impl<'a> StepContext<'a> {
+    /// For the node at `position`, on `grid`.
+    pub(in crate::exec) fn new(context: Context<'a>, position: usize, grid: Grid) -> Self {
+        Self { context, dialect: context.plan.nodes[position].dialect, grid }
+    }
+
+    pub(in crate::exec) fn is_promql(&self) -> bool {
         self.dialect == Dialect::PromQl
     }
 
@@ -24,12 +29,18 @@ impl StepContext<'_> {
         self,
         input: &Matrix,
         rows: &[u32],
-        adjust: impl Fn(usize, &mut PointsMut<'_>) + Sync,
+        adjust: impl Fn(usize, &mut RowMut<'_>) + Sync,
     ) -> Result<Matrix> {
-        self.context.map_rows(input.labels.take(rows, |_| true), self.grid, |nth, mut out| {
-            out.copy_from(input.row(rows[nth] as usize))?;
-            adjust(nth, &mut out);
-            Ok(())
-        })
+        let source = |nth: usize| input.row(rows[nth] as usize);
+        self.context.map_rows(
+            input.labels.take(rows, |_| true),
+            self.grid,
+            |nth| source(nth).span(),
+            |nth, mut out| {
+                out.copy_from(source(nth));
+                adjust(nth, &mut out);
+                Ok(())
+            },
+        )
     }
 }

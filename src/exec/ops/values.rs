@@ -1,19 +1,23 @@
 //! Operators that compute each value from those at the same point.
 
-use windrow_kernels::{Points, TimeUnit};
+use std::borrow::Borrow;
+
+use windrow_kernels::{Dialect, Points, TimeUnit};
 
 use super::labels::drop_name;
 use super::step::StepContext;
 use crate::error::Result;
 use crate::labels::LabelTable;
 use crate::plan::{Clock, Math, Op};
-use crate::series::Matrix;
+use crate::series::{Matrix, Presence, Row, RowBuffer, RowMut, WORD};
 
 impl StepContext<'_> {
     /// One series with these `labels`.
     pub(super) fn single(self, labels: LabelTable, value: impl Fn(usize) -> Option<f64>) -> Result<Matrix> {
-        let mut matrix = self.context.matrix(labels, self.grid)?;
-        matrix.row_mut(0).fill_with(|point| value(point).filter(|value| self.is_promql() || !value.is_nan()));
+        let mut matrix = self.context.dense_matrix(labels, self.grid)?;
+        for mut out in matrix.all_rows_mut() {
+            out.fill_with(|point| value(point).filter(|value| self.is_promql() || !value.is_nan()));
+        }
         Ok(matrix)
     }
 
@@ -43,34 +47,57 @@ pub(super) fn map(
     input: &Matrix,
     parameters: &[&Matrix],
 ) -> Result<Matrix> {
-    let parameters: Vec<Points<'_>> = parameters.iter().map(|scalar| scalar.row(0)).collect();
-    let apply = |row, out: windrow_kernels::PointsMut<'_>| {
-        Ok(function.apply(step.dialect, input.row(row), &parameters, out)?)
-    };
-    let result = step.context.map_rows(input.labels.clone(), step.grid, apply)?;
+    // MetricsQL's sign of a hole is 0.
+    let fills_holes = function == Math::Sgn && !step.is_promql();
+    let span = |row| if fills_holes { input.whole_span() } else { input.row(row).span() };
+    let result = step.context.map_rows(input.labels.clone(), step.grid, span, |row, out| {
+        map_row(function, step.dialect, input.row(row), parameters, out)
+    })?;
     if keep_name { Ok(result) } else { drop_name(step, result) }
 }
 
+/// Writes a function of `input` at the span of `out`. No function has more than two `parameters`.
+pub(in crate::exec) fn map_row(
+    function: Math,
+    dialect: Dialect,
+    input: Row<'_>,
+    parameters: &[impl Borrow<Matrix>],
+    out: RowMut<'_>,
+) -> Result<()> {
+    let span = out.span();
+    let [input_copy, parameter_copies @ ..] = &mut <[RowBuffer; 3]>::default();
+    let parameters: Vec<Points<'_>> = parameters
+        .iter()
+        .zip(parameter_copies)
+        .map(|(scalar, copy)| scalar.borrow().row(0).on(span, copy))
+        .collect();
+    Ok(function.apply(dialect, input.on(span, input_copy), &parameters, out.into_points())?)
+}
+
 pub(super) fn timestamp(step: StepContext<'_>, input: &Matrix) -> Result<Matrix> {
-    let result = step.context.map_rows(input.labels.clone(), step.grid, |row, mut out| {
-        out.fill_with(|point| input.row(row).get(point).and(step.seconds(point)));
-        Ok(())
-    })?;
+    let result = step.context.map_rows(
+        input.labels.clone(),
+        step.grid,
+        |row| input.row(row).span(),
+        |row, mut out| {
+            out.fill_with(|point| input.row(row).get(point).and(step.seconds(point)));
+            Ok(())
+        },
+    )?;
     drop_name(step, result)
 }
 
 pub(super) fn absent(step: StepContext<'_>, labels: &[(String, String)], input: &Matrix) -> Result<Matrix> {
     let mut table = LabelTable::default();
     table.push(labels.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-    let mut result = step.single(table, |_| Some(1.0))?;
-    result.row_mut(0).retain(input.presence(input.labels.all_rows()).into_iter().map(|present| !present));
-    Ok(result)
+    let present = Presence::of(input.rows());
+    step.single(table, |point| (present.word(point / WORD) >> (point % WORD) & 1 == 0).then_some(1.0))
 }
 
 /// The value where there is exactly one series: at that point in PromQL, and at all in MetricsQL.
 pub(super) fn to_scalar(step: StepContext<'_>, input: &Matrix) -> Result<Matrix> {
     let mut found = vec![(0, f64::NAN); step.grid.points()];
-    for (_, points) in input.iter().filter(|_| step.is_promql() || input.len() == 1) {
+    for points in input.rows().filter(|_| step.is_promql() || input.len() == 1) {
         points.present().for_each(|(point, value)| found[point] = (found[point].0 + 1, value));
     }
     step.single(LabelTable::blank(1), |point| {

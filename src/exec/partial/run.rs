@@ -12,7 +12,7 @@ use crate::exec::executor::Executor;
 use crate::exec::inputs::Inputs;
 use crate::exec::read::Output;
 use crate::exec::run::{Run, conclude};
-use crate::plan::lower::{Action, Lowering, Origin, Pass, Schedule, Step};
+use crate::plan::lower::{Action, Folding, Lowering, Origin, Pass, Schedule, Step};
 use crate::plan::{Finish, Op, Plan};
 use crate::series::SeriesSet;
 use crate::storage::Source;
@@ -85,7 +85,9 @@ impl Executor {
 /// The schedule of the query, if all its scans can be done first.
 fn lower(context: Context<'_>) -> Result<Schedule> {
     let plan = context.plan;
-    let schedule = Lowering::new(plan, context.query).distributed().lower(&plan.roots, context.query.grid)?;
+    let schedule = Lowering::new(plan, context.query)
+        .with_folding(Folding::Distributed)
+        .lower(&plan.roots, context.query.grid)?;
     let unsupported = |what: &str| Err(Error::Unsupported(format!("in a partial run, {what}")));
     for action in &schedule.actions {
         if let Action::EachPoint(step) = *action
@@ -121,7 +123,10 @@ fn scanning_pass(action: &Action) -> Option<&Pass> {
 fn needed_steps(schedule: &Schedule, pass: &Pass) -> impl Iterator<Item = usize> {
     pass.steps.iter().flat_map(|&position| {
         let step = &schedule.steps[position];
-        (step.uses > 0).then_some(position).into_iter().chain(step.folds.iter().copied())
+        (step.uses > 0)
+            .then_some(position)
+            .into_iter()
+            .chain(step.folds.iter().map(|chain| chain.aggregation))
     })
 }
 

@@ -1,5 +1,6 @@
 //! Whole series to read: of a set, of a storage, or the points of a subquery.
 
+use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -9,7 +10,7 @@ use crate::error::Result;
 use crate::exec::context::Context;
 use crate::exec::resources::Copies;
 use crate::labels::LabelTable;
-use crate::series::{Matrix, SeriesSet, SetReader, conflict_error, samples_at};
+use crate::series::{Matrix, SeriesSet, SetReader, Sharing, conflict_error, samples_at};
 use crate::storage::{Catalog, LongSeries, MergeBuffers};
 
 /// Samples between two checks for cancellation.
@@ -59,7 +60,7 @@ impl<'a> Batch<'a> {
         Self::of_all(
             &matrix.labels,
             TimeUnit::Milliseconds,
-            matrix.len() * matrix.points(),
+            matrix.len() * matrix.points_each(),
             Content::Points(matrix),
         )
     }
@@ -103,6 +104,33 @@ impl<'a> Batch<'a> {
             }
         }
         Ok(rows)
+    }
+
+    /// The times within which a series has its samples, and about how many those are.
+    #[inline]
+    pub(super) fn extent(&self, row: u32) -> (RangeInclusive<i64>, usize) {
+        match &self.content {
+            Content::Set(reader, _) => {
+                let series = row as usize;
+                (reader.set.first_timestamp(series)..=reader.set.last_timestamp(series), reader.len(row))
+            }
+            Content::Chunks(catalog) => catalog.extent(row),
+            Content::Points(matrix) => {
+                let span = matrix.row(row as usize).span();
+                (span.times(matrix.grid()), span.len())
+            }
+        }
+    }
+
+    /// Which series have the same timestamps. A storage declares that by lending the same memory.
+    pub(super) fn sharing(&self) -> Cow<'a, Sharing> {
+        match &self.content {
+            Content::Set(reader, _) => Cow::Borrowed(reader.set.sharing()),
+            Content::Chunks(catalog) => Cow::Owned(Sharing::by_address(self.labels.len(), |row| {
+                catalog.in_place(row).map_or(&[], |samples| samples.timestamps())
+            })),
+            Content::Points(_) => Cow::default(),
+        }
     }
 
     /// Brings the places of these series' chunks into the cache. A tight loop has many loads under
@@ -169,14 +197,7 @@ impl Cursor<'_> {
             Content::Set(reader, None) => reader.samples(row, &(i64::MIN..=i64::MAX), joined)?,
             Content::Set(reader, Some(times)) => samples_at(&reader.samples(row, times, joined)?, times),
             Content::Chunks(catalog) => catalog.samples(row, chunks)?,
-            Content::Points(matrix) => {
-                let grid = matrix.grid();
-                joined.clear();
-                for (point, value) in matrix.row(row as usize).present() {
-                    joined.push(grid.start() + point as i64 * grid.step(), value);
-                }
-                joined.samples(batch.unit)?
-            }
+            Content::Points(matrix) => matrix.row(row as usize).to_samples(matrix.grid(), joined)?,
         };
         self.samples_read += samples.len();
         *unchecked_work += samples.len() + self.points;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use windrow_kernels::pane::{Pane, PaneState, Span};
-use windrow_kernels::{Dialect, Function, Grid, PointsMut, TimeUnit};
+use windrow_kernels::{Dialect, Function, Grid, TimeUnit};
 
 use super::reader::Output;
 use crate::error::Result;
@@ -12,7 +12,7 @@ use crate::exec::context::Context;
 use crate::exec::state::State;
 use crate::labels::{Grouping, LabelIndex, LabelTable, goes_with_name};
 use crate::plan::StateKind;
-use crate::series::{Matrix, RowsMut};
+use crate::series::{Matrix, RowMut, RowsMut};
 use crate::time::to_ticks;
 
 /// One series' state in one segment, at each point.
@@ -31,12 +31,7 @@ pub(super) struct Formula {
 }
 
 impl Formula {
-    pub(super) fn write(
-        &self,
-        states: &[SegmentStates],
-        unit: TimeUnit,
-        mut out: PointsMut<'_>,
-    ) -> Result<()> {
+    pub(super) fn write(&self, states: &[SegmentStates], unit: TimeUnit, mut out: RowMut<'_>) -> Result<()> {
         for point in 0..self.grid.points() {
             out.set(point, self.read(self.whole_window(states, point)?.state(), point, unit)?);
         }
@@ -132,12 +127,18 @@ impl Finisher {
     pub(super) fn into_output(self, context: Context<'_>) -> Result<Output> {
         let Self { formula, pools, mut rows, may_collide } = self;
         if let Some(Pools { groups, states, .. }) = pools {
-            rows = context.map_rows(groups.into_table(), formula.grid, |group, mut out| {
-                for (point, state) in states[group].iter().enumerate() {
-                    out.set(point, formula.read(state, point, TimeUnit::Milliseconds)?);
-                }
-                Ok(())
-            })?;
+            let span = rows.whole_span();
+            rows = context.map_rows(
+                groups.into_table(),
+                formula.grid,
+                |_| span,
+                |group, mut out| {
+                    for (point, state) in states[group].iter().enumerate() {
+                        out.set(point, formula.read(state, point, TimeUnit::Milliseconds)?);
+                    }
+                    Ok(())
+                },
+            )?;
         }
         Ok(Output::Rows { rows, may_collide })
     }

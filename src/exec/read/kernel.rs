@@ -36,7 +36,7 @@ impl Kernel {
         step: &Step,
         op: Rollup,
         parameters: &[&Matrix],
-        subquery: Option<&Matrix>,
+        subquery_grid: Option<Grid>,
     ) -> Result<Self> {
         if let (Function::QuantileOverTime, [quantiles]) = (op.function, parameters) {
             ops::warn_of_bad_quantile(context, quantiles);
@@ -45,7 +45,7 @@ impl Kernel {
         let settings = Settings {
             timing: Timing::new(context.query, &op.selection, dialect, step.grid)?,
             parameters: parameters.iter().map(|scalar| ops::numbers(scalar).into()).collect(),
-            subquery_grid: subquery.map(Matrix::grid),
+            subquery_grid,
             op,
         };
         let rollup = settings.build(context, TimeUnit::Milliseconds)?;

@@ -4,14 +4,18 @@
 //! In a `pass`, a `scan` cuts its series into batches, and each `reader` takes every `batch`.
 
 mod batch;
+mod evaluator;
 mod finisher;
+mod fused;
 mod kernel;
 mod long_series;
+mod outlet;
 mod outputs;
 mod pass;
 mod reader;
 mod rollups;
 mod scan;
+mod seen;
 mod segments;
 mod source;
 

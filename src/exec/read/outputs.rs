@@ -10,7 +10,7 @@ use super::reader::{Output, Reader};
 use crate::error::Result;
 use crate::exec::context::Context;
 use crate::exec::resources::Worker;
-use crate::series::Matrix;
+use crate::series::{Matrix, Row};
 
 pub(super) struct Outputs {
     kernel: Kernel,
@@ -81,7 +81,7 @@ impl Reader for Outputs {
             labels.set(name, outputs.iter().map(|output| output.label.as_deref().unwrap_or_default()));
         }
         for (mut out, output) in context.append_rows(&mut self.rows, labels)?.zip(&outputs) {
-            out.copy_from(output.points.as_points())?;
+            out.copy_from(Row::whole(output.points.as_points()));
         }
         Ok(())
     }

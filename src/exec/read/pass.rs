@@ -85,7 +85,7 @@ fn readers(
             finishing_steps.push(position);
             continue;
         };
-        let kernel = Kernel::new(context, position, step, rollup, &parameters, subquery)?;
+        let kernel = Kernel::new(context, position, step, rollup, &parameters, subquery.map(Matrix::grid))?;
         if kernel.rollup.signature().class() == Class::MultiOutput {
             readers.push(Box::new(Outputs::new(kernel)));
         } else {
@@ -94,7 +94,7 @@ fn readers(
         }
     }
     for kernels in kernels_by_time_range.into_values() {
-        readers.push(Box::new(Rollups::new(context, kernels, steps)));
+        readers.push(Box::new(Rollups::new(context, kernels, steps, results)?));
     }
     if !finishing_steps.is_empty() {
         readers.push(Box::new(Segments::new(context, finishers, finishing_steps)));

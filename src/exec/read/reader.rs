@@ -20,6 +20,7 @@ pub(super) trait Reader {
 }
 
 /// What a step has made of the series so far. The outputs of other series can still be added.
+#[allow(clippy::large_enum_variant, reason = "a pass has only a few")]
 pub(in crate::exec) enum Output {
     /// A row per series. If they `may_collide`, two may have the same labels.
     Rows { rows: Matrix, may_collide: bool },

@@ -1,15 +1,14 @@
 //! Reading the batches of a [`Source`](crate::Source) as whole series.
 
-use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Range;
 
-use hashbrown::{DefaultHashBuilder, HashSet};
 use windrow_kernels::TimeUnit;
 
 use super::batch::Batch;
+use super::seen::SeenSeries;
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
-use crate::labels::{LabelTable, Labels};
+use crate::labels::LabelTable;
 use crate::series::{SampleCopy, SeriesSet};
 use crate::storage::{Batches, ScanRequest};
 
@@ -109,8 +108,12 @@ impl<'a> WholeSeries<'a> {
         let times = self.request.times(set.unit());
         let rows = set.select(series, self.request.matchers(), &times);
         if !is_only && let Some(seen) = &mut self.seen {
-            for &row in &rows {
-                seen.insert(set.label_table().row(row as usize))?;
+            let mut labels = rows.iter().map(|&row| set.label_table().row(row as usize));
+            if let Some(labels) = labels.find(|&labels| !seen.insert(labels)) {
+                let reason = format_args!(
+                    "{labels} is in two batches; for series that are split by time, implement `Storage`"
+                );
+                return Err(Error::input("source", reason));
             }
         }
         (self.read)(Batch::of_set(set, rows, times, is_only)).map(drop)
@@ -139,30 +142,5 @@ impl HeldSeries {
         let columns = builder.columns(self.samples.timestamps, self.samples.values)?;
         builder.share(series, columns, rows)?;
         builder.build()
-    }
-}
-
-/// Remembers series by two hashes of their labels. One alone would collide among billions of series.
-#[derive(Default)]
-struct SeenSeries {
-    hashers: [DefaultHashBuilder; 2],
-    hashes: HashSet<[u64; 2]>,
-}
-
-impl SeenSeries {
-    fn insert(&mut self, labels: Labels<'_>) -> Result<()> {
-        let mut hashers = self.hashers.each_ref().map(BuildHasher::build_hasher);
-        for label in labels.iter() {
-            for hasher in &mut hashers {
-                label.hash(hasher);
-            }
-        }
-        if self.hashes.insert(hashers.map(|hasher| hasher.finish())) {
-            return Ok(());
-        }
-        let reason = format_args!(
-            "{labels} is in two batches; for series that are split by time, implement `Storage`"
-        );
-        Err(Error::input("source", reason))
     }
 }

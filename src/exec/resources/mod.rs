@@ -5,6 +5,6 @@ mod pool;
 mod workers;
 
 pub(super) use budget::{Account, Budget};
-pub(super) use pool::{Copies, Worker};
+pub(super) use pool::{Copies, Rows, Worker};
 pub(super) use workers::MOST_TASK_WORK;
 pub(crate) use workers::Workers;

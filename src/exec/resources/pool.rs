@@ -6,7 +6,8 @@ use std::sync::Mutex;
 use windrow_kernels::Scratch;
 use windrow_kernels::reduce::Accumulator;
 
-use crate::series::SampleCopy;
+use crate::error::Result;
+use crate::series::{Row, RowBuffer, RowMut, SampleCopy, Span};
 use crate::storage::MergeBuffers;
 use crate::sync::lock;
 
@@ -27,8 +28,35 @@ pub(crate) struct Pool {
 pub(crate) struct Worker {
     thread: Option<usize>,
     pub(crate) scratch: Scratch,
+    /// For finding shared windows while a fold holds the other.
+    pub(crate) search_scratch: Scratch,
     pub(crate) copies: Copies,
     pub(crate) accumulators: Vec<Accumulator>,
+    pub(crate) rows: Rows,
+}
+
+/// Room for a series on its way through fused steps.
+#[derive(Debug, Default)]
+pub(crate) struct Rows {
+    /// The series as far as it has come.
+    pub(crate) current: RowBuffer,
+    spare: RowBuffer,
+    /// Its points as samples, for a subquery.
+    pub(crate) samples: SampleCopy,
+}
+
+impl Rows {
+    /// Replaces the current row with what `write` makes of it in `span`.
+    #[inline]
+    pub(crate) fn replace(
+        &mut self,
+        span: Span,
+        write: impl FnOnce(Row<'_>, RowMut<'_>) -> Result<()>,
+    ) -> Result<()> {
+        write(self.current.row(), self.spare.reset(span))?;
+        std::mem::swap(&mut self.current, &mut self.spare);
+        Ok(())
+    }
 }
 
 /// Room for a series that cannot be read in place.

@@ -21,7 +21,7 @@ pub(super) fn review(reading: &mut Reading<'_>, layout: &Layout, series: &Series
         return Err(reading.refuse(doubt.and(choice.clone())));
     }
     for name in &layout.assumed_labels {
-        if series.label_table().column(name).is_some_and(|label| holds_measurements(series, label)) {
+        if series.label_table().column(name).is_some_and(|label| holds_measurements(series, &label)) {
             let reason =
                 format!("column {} has numbers with a unit; export them unformatted, or use ", quoted(name));
             let reason = Message::naming(reason, Setting::LabelColumn);

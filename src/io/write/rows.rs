@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use windrow_kernels::{Grid, Points, is_stale_marker};
+use windrow_kernels::{Grid, is_stale_marker};
 
 use crate::error::{Error, Result};
 use crate::io::read::label_header;
 use crate::labels::{Labels, METRIC_NAME};
-use crate::series::{Matrix, SeriesSet};
+use crate::series::{self, Matrix, SeriesSet};
 
 /// One series.
 pub(super) struct Row<'a> {
@@ -17,7 +17,7 @@ pub(super) struct Row<'a> {
 }
 
 enum Origin<'a> {
-    Result(Grid, Points<'a>),
+    Result(Grid, series::Row<'a>),
     Set(&'a SeriesSet, usize),
 }
 
@@ -73,9 +73,10 @@ pub(super) fn of_results<'a>(
 ) -> Vec<Row<'a>> {
     let rows = results.iter().flat_map(|&(query, matrix)| {
         let extra = (results.len() > 1).then_some((query_label, query));
-        matrix
-            .iter()
-            .map(move |(labels, points)| Row::new(labels, name, extra, Origin::Result(matrix.grid(), points)))
+        let rows = matrix.rows().enumerate();
+        rows.map(move |(nth, row)| {
+            Row::new(matrix.labels.row(nth), name, extra, Origin::Result(matrix.grid(), row))
+        })
     });
     rows.collect()
 }

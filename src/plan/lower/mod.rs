@@ -4,9 +4,9 @@
 //! Steps that read series are gathered in *passes*, each of which goes through its series once.
 //!
 //! ```text
-//! sum(rate(m[5m])) / max(avg_over_time(m[5m]))
+//! sum(rate(m[5m]) * 60) / max(avg_over_time(m[5m]))
 //!
-//! Read     one scan of m:  rate ─▶ folded into sum
+//! Read     one scan of m:  rate ─▶ * 60 ─▶ folded into sum
 //!                          avg_over_time ─▶ folded into max
 //! Compute  sum / max
 //! ```
@@ -17,6 +17,7 @@ mod range;
 mod schedule;
 mod steps;
 
+pub(crate) use folds::Folding;
 pub(crate) use range::depends_on_range;
-pub(crate) use schedule::{Action, Origin, Pass, Schedule, Step, Stored};
+pub(crate) use schedule::{Action, Chain, Link, Origin, Pass, Schedule, Step, Stored};
 pub(crate) use steps::Lowering;

@@ -4,11 +4,11 @@ use std::ops::RangeInclusive;
 
 use windrow_kernels::Dialect;
 
-use super::schedule::{Action, Method, Origin, Pass, Step};
+use super::schedule::{Action, Link, Method, Origin, Pass, Step};
 use crate::error::Result;
 use crate::labels::{Grouping, TYPE_AND_UNIT};
 use crate::plan::reach::{Query, Timing, finish_times};
-use crate::plan::{Aggregate, Op, Plan};
+use crate::plan::{Aggregate, Kind, Op, Plan};
 
 /// `order` has every step after its inputs.
 pub(super) fn actions(
@@ -81,10 +81,21 @@ fn labels_read(plan: &Plan, steps: &[Step], readers: &[usize]) -> Option<Vec<Str
         if dialect == Dialect::PromQl {
             labels.extend(TYPE_AND_UNIT.map(str::to_owned));
         }
-        for &fold in &reader.folds {
-            match &plan.nodes[steps[fold].node].op {
-                Op::Aggregate(Aggregate { grouping: Grouping::By(names), .. }) => {
-                    labels.extend_from_slice(names)
+        let has_one_name = plan.scan_of(reader.node).and_then(|scan| plan.metric_of(scan)).is_some();
+        for chain in &reader.folds {
+            // At most the name is dropped on the way, so series stay distinct whatever their other labels.
+            let ignores_labels = |link: &Link| match &plan.nodes[steps[link.step].node].op {
+                Op::Binary(binary) => {
+                    [binary.left, binary.right].iter().any(|&side| plan.kinds[side] == Kind::Scalar)
+                }
+                op => matches!(op, Op::Map { .. } | Op::Rollup(_)),
+            };
+            match &plan.nodes[steps[chain.aggregation].node].op {
+                Op::Aggregate(Aggregate { function, grouping: Grouping::By(names), .. })
+                    if function.reducer().is_some()
+                        && chain.links.iter().all(|link| has_one_name && ignores_labels(link)) =>
+                {
+                    labels.extend_from_slice(names);
                 }
                 _ => return None,
             }

@@ -2,7 +2,7 @@
 
 use windrow_kernels::Dialect;
 
-use crate::plan::{At, Clock, Duration, Kind, Node, Op, Operator, Plan, Rollup, Transform};
+use crate::plan::{At, Clock, Duration, Kind, Node, Op, Plan, Rollup, Transform};
 
 /// For each node, whether its points would differ if each were a query of its own, in a way that
 /// the kernels' per-point mode does not cover.
@@ -23,11 +23,8 @@ fn sees_whole_series(plan: &Plan, op: &Op) -> bool {
     match op {
         Op::Rollup(rollup) => plan.kinds[rollup.input] == Kind::Vector,
         Op::Binary(binary) => {
-            // `1 ^ m` and `pi() != m` have a value at the holes of a series that exists.
-            let reads_holes =
-                matches!(binary.operator, Operator::Power | Operator::NotEqual) || binary.returns_bool;
             plan.kinds[binary.right] == Kind::Vector
-                && (reads_holes || plan.kinds[binary.left] == Kind::Vector)
+                && (binary.reads_holes() || plan.kinds[binary.left] == Kind::Vector)
         }
         Op::Set { .. } => true,
         Op::Aggregate(aggregate) => aggregate.function.row().depends_on_range,

@@ -14,6 +14,17 @@ pub(crate) struct Schedule {
     pub(crate) roots: Vec<usize>,
 }
 
+impl Schedule {
+    /// Whether `pass` does more than add the series of its rollups to accumulators as they are.
+    pub(crate) fn is_fused(&self, plan: &Plan, pass: &Pass) -> bool {
+        pass.steps.iter().flat_map(|&step| &self.steps[step].folds).any(|chain| {
+            let op = &plan.nodes[self.steps[chain.aggregation].node].op;
+            !chain.links.is_empty()
+                || matches!(op, Op::Aggregate(aggregate) if aggregate.function.reducer().is_none())
+        })
+    }
+}
+
 /// A node on a grid.
 pub(crate) struct Step {
     pub(crate) node: usize,
@@ -22,18 +33,41 @@ pub(crate) struct Step {
     /// The steps whose results it takes: its operands, or the parameters of a step that reads series.
     pub(crate) inputs: Vec<usize>,
     /// The aggregations that take its series one by one, as they are produced.
-    pub(crate) folds: Vec<usize>,
+    pub(crate) folds: Vec<Chain>,
     /// How many queries and other steps take its whole result.
     pub(crate) uses: usize,
     /// The most passes that must follow each other to get its result.
     pub(crate) stage: usize,
 }
 
+/// The way of a rollup's series into an aggregation.
+pub(crate) struct Chain {
+    /// The steps that each series goes through, in order.
+    pub(crate) links: Vec<Link>,
+    pub(crate) aggregation: usize,
+    /// The other inputs of all those steps. Their whole results are there before the pass starts.
+    pub(crate) side_inputs: Vec<usize>,
+}
+
+/// A step that is fused into a pass.
+pub(crate) struct Link {
+    pub(crate) step: usize,
+    /// Which of its inputs the series are, unless they are its subquery.
+    pub(crate) operand: Option<usize>,
+}
+
+impl Link {
+    /// The inputs of its `step` that are whole results.
+    pub(crate) fn other_inputs(&self, step: &Step) -> impl Iterator<Item = usize> {
+        step.inputs.iter().enumerate().filter(|&(nth, _)| Some(nth) != self.operand).map(|(_, &input)| input)
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Method {
     Read(Origin),
     Compute,
-    /// An aggregation that the pass of its input computes.
+    /// Part of a [`Chain`], which the pass of its rollup computes.
     Folded,
     Stored(Stored),
     EachPoint,
@@ -88,10 +122,11 @@ impl Step {
         }
     }
 
-    /// Its inputs, and its subquery.
+    /// Its inputs, its subquery, and the side inputs of its folds.
     pub(crate) fn needs(&self) -> impl Iterator<Item = usize> {
         let subquery = if let Method::Read(Origin::Subquery(step)) = self.method { Some(step) } else { None };
-        self.inputs.iter().copied().chain(subquery)
+        let side_inputs = self.folds.iter().flat_map(|chain| &chain.side_inputs);
+        self.inputs.iter().chain(side_inputs).copied().chain(subquery)
     }
 
     /// The rollup that a step of a pass evaluates, unless it builds segments.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use windrow_kernels::{Dialect, Grid, Mode};
 
-use super::folds::fold_aggregations;
+use super::folds::{Folding, fold_aggregations};
 use super::passes::actions;
 use super::range::depends_on_range;
 use super::schedule::{Method, Origin, Schedule, Step, Stored};
@@ -20,7 +20,7 @@ pub(crate) struct Lowering<'a> {
     plan: &'a Plan,
     query: Query,
     stored: Option<StoredFor<'a>>,
-    is_distributed: bool,
+    folding: Folding,
     steps: Vec<Step>,
     /// The steps whose inputs are not known yet, by node and grid.
     pending: BTreeMap<(usize, [i64; 3]), usize>,
@@ -28,16 +28,22 @@ pub(crate) struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     pub(crate) fn new(plan: &'a Plan, query: Query) -> Self {
-        Self { plan, query, stored: None, is_distributed: false, steps: Vec::new(), pending: BTreeMap::new() }
+        Self {
+            plan,
+            query,
+            stored: None,
+            folding: Folding::Fused,
+            steps: Vec::new(),
+            pending: BTreeMap::new(),
+        }
     }
 
     pub(crate) fn with_stored(self, stored: StoredFor<'a>) -> Self {
         Self { stored: Some(stored), ..self }
     }
 
-    /// For series that lie on several nodes, none of which can see whether two of them collide.
-    pub(crate) fn distributed(self) -> Self {
-        Self { is_distributed: true, ..self }
+    pub(crate) fn with_folding(self, folding: Folding) -> Self {
+        Self { folding, ..self }
     }
 
     /// The schedule that gives the results of the nodes `roots` on `grid`.
@@ -54,11 +60,7 @@ impl<'a> Lowering<'a> {
         order.reverse();
 
         let mut steps = self.steps;
-        for &step in &order {
-            let below = steps[step].needs().map(|input| steps[input].stage).max().unwrap_or(0);
-            steps[step].stage = below + usize::from(steps[step].origin().is_some());
-        }
-        fold_aggregations(self.plan, &mut steps, self.is_distributed);
+        fold_aggregations(self.plan, &mut steps, &order, self.folding);
         let actions = actions(self.plan, self.query, &steps, order)?;
         Ok(Schedule { steps, actions, roots })
     }

@@ -2,7 +2,7 @@
 
 use super::LaneState;
 use crate::pane::runs::Sample;
-use crate::simd::Floats;
+use crate::simd::{Mask, Numbers};
 
 /// Which end of the order is wanted.
 pub(crate) trait Side: Copy {
@@ -10,11 +10,11 @@ pub(crate) trait Side: Copy {
     const WORST: f64;
 
     /// `challenger` if it is strictly better, else `holder`.
-    fn better<V: Floats>(challenger: V, holder: V) -> V;
+    fn better<V: Numbers>(challenger: V, holder: V) -> V;
 
-    fn worse<V: Floats>(challenger: V, holder: V) -> V;
+    fn worse<V: Numbers>(challenger: V, holder: V) -> V;
 
-    fn ties_or_beats<V: Floats>(challenger: V, holder: V) -> V;
+    fn ties_or_beats<V: Numbers>(challenger: V, holder: V) -> V::Mask;
 }
 
 #[derive(Clone, Copy)]
@@ -24,17 +24,17 @@ impl Side for Greatest {
     const WORST: f64 = f64::NEG_INFINITY;
 
     #[inline(always)]
-    fn better<V: Floats>(challenger: V, holder: V) -> V {
+    fn better<V: Numbers>(challenger: V, holder: V) -> V {
         challenger.max(holder)
     }
 
     #[inline(always)]
-    fn worse<V: Floats>(challenger: V, holder: V) -> V {
+    fn worse<V: Numbers>(challenger: V, holder: V) -> V {
         challenger.min(holder)
     }
 
     #[inline(always)]
-    fn ties_or_beats<V: Floats>(challenger: V, holder: V) -> V {
+    fn ties_or_beats<V: Numbers>(challenger: V, holder: V) -> V::Mask {
         challenger.ge(holder)
     }
 }
@@ -46,17 +46,17 @@ impl Side for Least {
     const WORST: f64 = f64::INFINITY;
 
     #[inline(always)]
-    fn better<V: Floats>(challenger: V, holder: V) -> V {
+    fn better<V: Numbers>(challenger: V, holder: V) -> V {
         challenger.min(holder)
     }
 
     #[inline(always)]
-    fn worse<V: Floats>(challenger: V, holder: V) -> V {
+    fn worse<V: Numbers>(challenger: V, holder: V) -> V {
         challenger.max(holder)
     }
 
     #[inline(always)]
-    fn ties_or_beats<V: Floats>(challenger: V, holder: V) -> V {
+    fn ties_or_beats<V: Numbers>(challenger: V, holder: V) -> V::Mask {
         challenger.le(holder)
     }
 }
@@ -67,17 +67,17 @@ pub(crate) struct Extreme<S>(pub(crate) S);
 
 impl<S: Side> LaneState<1> for Extreme<S> {
     #[inline(always)]
-    fn empty<V: Floats>() -> [V; 1] {
+    fn empty<V: Numbers>() -> [V; 1] {
         [V::splat(f64::NAN)]
     }
 
     #[inline(always)]
-    fn push<V: Floats>(self, state: [V; 1], sample: Sample<V>) -> [V; 1] {
+    fn push<V: Numbers>(self, state: [V; 1], sample: Sample<V>) -> [V; 1] {
         self.merge(state, [sample.active.select(sample.value, V::splat(f64::NAN))])
     }
 
     #[inline(always)]
-    fn merge<V: Floats>(self, [earlier]: [V; 1], [later]: [V; 1]) -> [V; 1] {
+    fn merge<V: Numbers>(self, [earlier]: [V; 1], [later]: [V; 1]) -> [V; 1] {
         [earlier.is_nan().select(later, S::better(later, earlier))]
     }
 }
@@ -88,17 +88,17 @@ pub(crate) struct Spread;
 
 impl LaneState<2> for Spread {
     #[inline(always)]
-    fn empty<V: Floats>() -> [V; 2] {
+    fn empty<V: Numbers>() -> [V; 2] {
         [V::splat(f64::NAN); 2]
     }
 
     #[inline(always)]
-    fn push<V: Floats>(self, [least, greatest]: [V; 2], sample: Sample<V>) -> [V; 2] {
+    fn push<V: Numbers>(self, [least, greatest]: [V; 2], sample: Sample<V>) -> [V; 2] {
         [Extreme(Least).push([least], sample)[0], Extreme(Greatest).push([greatest], sample)[0]]
     }
 
     #[inline(always)]
-    fn merge<V: Floats>(self, a: [V; 2], b: [V; 2]) -> [V; 2] {
+    fn merge<V: Numbers>(self, a: [V; 2], b: [V; 2]) -> [V; 2] {
         [Extreme(Least).merge([a[0]], [b[0]])[0], Extreme(Greatest).merge([a[1]], [b[1]])[0]]
     }
 }
@@ -111,18 +111,18 @@ impl<S: Side> LaneState<2> for TimedExtreme<S> {
     const TIMED: bool = true;
 
     #[inline(always)]
-    fn empty<V: Floats>() -> [V; 2] {
+    fn empty<V: Numbers>() -> [V; 2] {
         [V::splat(f64::NAN); 2]
     }
 
     #[inline(always)]
-    fn push<V: Floats>(self, [value, time]: [V; 2], sample: Sample<V>) -> [V; 2] {
+    fn push<V: Numbers>(self, [value, time]: [V; 2], sample: Sample<V>) -> [V; 2] {
         let wins = (S::ties_or_beats(sample.value, value) | value.is_nan()) & sample.active;
         [wins.select(sample.value, value), wins.select(sample.time, time)]
     }
 
     #[inline(always)]
-    fn merge<V: Floats>(self, earlier: [V; 2], [value, time]: [V; 2]) -> [V; 2] {
+    fn merge<V: Numbers>(self, earlier: [V; 2], [value, time]: [V; 2]) -> [V; 2] {
         self.push(earlier, Sample { value, time, active: !time.is_nan() })
     }
 }

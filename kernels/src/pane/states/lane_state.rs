@@ -1,18 +1,18 @@
 //! The rules that every built-in state has.
 
 use crate::pane::runs::{Runs, Sample};
-use crate::simd::{Floats, Lanes, inlined};
+use crate::simd::{Lanes, Numbers, inlined};
 
 /// How a state of `N` numbers is built and merged. `self` holds its parameters.
 pub(crate) trait LaneState<const N: usize>: Copy {
     /// Whether it reads [`Sample::time`].
     const TIMED: bool = false;
 
-    fn empty<V: Floats>() -> [V; N];
+    fn empty<V: Numbers>() -> [V; N];
 
-    fn push<V: Floats>(self, state: [V; N], sample: Sample<V>) -> [V; N];
+    fn push<V: Numbers>(self, state: [V; N], sample: Sample<V>) -> [V; N];
 
-    fn merge<V: Floats>(self, earlier: [V; N], later: [V; N]) -> [V; N];
+    fn merge<V: Numbers>(self, earlier: [V; N], later: [V; N]) -> [V; N];
 
     /// The states of four short runs.
     #[inline(always)]

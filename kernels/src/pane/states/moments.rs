@@ -6,7 +6,7 @@
 
 use super::LaneState;
 use crate::pane::runs::{Runs, Sample};
-use crate::simd::{Floats, Lanes, inlined};
+use crate::simd::{Lanes, Mask, Numbers, inlined};
 
 /// The sizes of two states that are merged.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ struct Weights<V> {
     share: V,
 }
 
-impl<V: Floats> Weights<V> {
+impl<V: Numbers> Weights<V> {
     #[inline(always)]
     fn new(earlier: V, later: V) -> Self {
         Self { earlier, later, share: later / (earlier + later).max(V::one()) }
@@ -27,7 +27,7 @@ impl<V: Floats> Weights<V> {
     #[inline(always)]
     fn merge_means(self, [pivot, offset]: [V; 2], [later_pivot, later_offset]: [V; 2]) -> ([V; 2], V) {
         let pivot = self.earlier.gt(V::zero()).select(pivot, later_pivot);
-        let distance = ((later_pivot - pivot) + (later_offset - offset)) & self.later.gt(V::zero());
+        let distance = ((later_pivot - pivot) + (later_offset - offset)).keep(self.later.gt(V::zero()));
         ([pivot, offset + distance * self.share], distance)
     }
 
@@ -45,24 +45,24 @@ pub(crate) struct Variance;
 impl Variance {
     /// NaN if any value is NaN or infinite.
     #[inline(always)]
-    pub(crate) fn variance<V: Floats>([count, _, offset, squares]: [V; 4]) -> V {
+    pub(crate) fn variance<V: Numbers>([count, _, offset, squares]: [V; 4]) -> V {
         squares / count + zero_if_finite(offset)
     }
 }
 
 impl LaneState<4> for Variance {
     #[inline(always)]
-    fn empty<V: Floats>() -> [V; 4] {
+    fn empty<V: Numbers>() -> [V; 4] {
         [V::zero(); 4]
     }
 
     #[inline(always)]
-    fn push<V: Floats>(self, state: [V; 4], Sample { value, active, .. }: Sample<V>) -> [V; 4] {
-        self.merge(state, [V::one() & active, value & active, V::zero(), V::zero()])
+    fn push<V: Numbers>(self, state: [V; 4], Sample { value, active, .. }: Sample<V>) -> [V; 4] {
+        self.merge(state, [V::one().keep(active), value.keep(active), V::zero(), V::zero()])
     }
 
     #[inline(always)]
-    fn merge<V: Floats>(self, a: [V; 4], b: [V; 4]) -> [V; 4] {
+    fn merge<V: Numbers>(self, a: [V; 4], b: [V; 4]) -> [V; 4] {
         let weights = Weights::new(a[0], b[0]);
         let ([pivot, offset], distance) = weights.merge_means([a[1], a[2]], [b[1], b[2]]);
         [a[0] + b[0], pivot, offset, a[3] + b[3] + weights.between(distance, distance)]
@@ -94,26 +94,26 @@ pub(crate) struct Line;
 impl Line {
     /// The sum of the times' squared deviations.
     #[inline(always)]
-    pub(crate) fn time_spread<V: Floats>(state: [V; 7]) -> V {
+    pub(crate) fn time_spread<V: Numbers>(state: [V; 7]) -> V {
         state[5]
     }
 
     /// The state of the same values, each `delay` later.
     #[inline(always)]
-    pub(crate) fn delayed<V: Floats>(mut state: [V; 7], delay: V) -> [V; 7] {
+    pub(crate) fn delayed<V: Numbers>(mut state: [V; 7], delay: V) -> [V; 7] {
         state[1] = state[1] + delay;
         state
     }
 
     /// Per unit of time. NaN if any value is NaN or infinite.
     #[inline(always)]
-    pub(crate) fn slope<V: Floats>([.., value_offset, spread, products]: [V; 7]) -> V {
+    pub(crate) fn slope<V: Numbers>([.., value_offset, spread, products]: [V; 7]) -> V {
         products / spread + zero_if_finite(value_offset)
     }
 
     /// The value at `time` of the line with this `slope` through the samples' centre.
     #[inline(always)]
-    pub(crate) fn at<V: Floats>(
+    pub(crate) fn at<V: Numbers>(
         [_, time_pivot, time_offset, pivot, offset, ..]: [V; 7],
         slope: V,
         time: V,
@@ -126,18 +126,21 @@ impl LaneState<7> for Line {
     const TIMED: bool = true;
 
     #[inline(always)]
-    fn empty<V: Floats>() -> [V; 7] {
+    fn empty<V: Numbers>() -> [V; 7] {
         [V::zero(); 7]
     }
 
     #[inline(always)]
-    fn push<V: Floats>(self, state: [V; 7], Sample { value, time, active }: Sample<V>) -> [V; 7] {
+    fn push<V: Numbers>(self, state: [V; 7], Sample { value, time, active }: Sample<V>) -> [V; 7] {
         let zero = V::zero();
-        self.merge(state, [V::one() & active, time & active, zero, value & active, zero, zero, zero])
+        self.merge(
+            state,
+            [V::one().keep(active), time.keep(active), zero, value.keep(active), zero, zero, zero],
+        )
     }
 
     #[inline(always)]
-    fn merge<V: Floats>(self, a: [V; 7], b: [V; 7]) -> [V; 7] {
+    fn merge<V: Numbers>(self, a: [V; 7], b: [V; 7]) -> [V; 7] {
         let weights = Weights::new(a[0], b[0]);
         let ([time_pivot, time_offset], elapsed) = weights.merge_means([a[1], a[2]], [b[1], b[2]]);
         let ([pivot, offset], rise) = weights.merge_means([a[3], a[4]], [b[3], b[4]]);
@@ -183,6 +186,6 @@ impl LaneState<7> for Line {
 /// NaN otherwise.
 #[inline(always)]
 #[allow(clippy::eq_op, reason = "that is the test")]
-fn zero_if_finite<V: Floats>(value: V) -> V {
+fn zero_if_finite<V: Numbers>(value: V) -> V {
     value - value
 }

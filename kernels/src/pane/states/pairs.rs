@@ -3,12 +3,12 @@
 use super::sum::two_sum;
 use super::{LaneState, Sum, Value};
 use crate::pane::runs::Sample;
-use crate::simd::Floats;
+use crate::simd::{Mask, Numbers};
 
 /// What two neighbouring values add to the sum.
 pub(crate) trait PairTerm: Copy {
     /// The term, and the mask of where it counts.
-    fn of<V: Floats>(self, earlier: V, later: V) -> (V, V);
+    fn of<V: Numbers>(self, earlier: V, later: V) -> (V, V::Mask);
 }
 
 macro_rules! pair_terms {
@@ -19,7 +19,7 @@ macro_rules! pair_terms {
 
         impl PairTerm for $name {
             #[inline(always)]
-            fn of<V: Floats>(self, $earlier: V, $later: V) -> (V, V) {
+            fn of<V: Numbers>(self, $earlier: V, $later: V) -> (V, V::Mask) {
                 $term
             }
         }
@@ -45,7 +45,7 @@ pub(crate) struct GapUpTo(pub(crate) f64);
 
 impl PairTerm for GapUpTo {
     #[inline(always)]
-    fn of<V: Floats>(self, earlier: V, later: V) -> (V, V) {
+    fn of<V: Numbers>(self, earlier: V, later: V) -> (V, V::Mask) {
         (later - earlier, (later - earlier).le(V::splat(self.0)))
     }
 }
@@ -60,7 +60,7 @@ pub(crate) struct Pairs<T>(pub(crate) T);
 impl<T: PairTerm> Pairs<T> {
     /// The pair's term where it counts and both values `exist`.
     #[inline(always)]
-    pub(crate) fn term<V: Floats>(self, earlier: V, later: V, exist: V) -> V {
+    pub(crate) fn term<V: Numbers>(self, earlier: V, later: V, exist: V::Mask) -> V {
         let (term, counts) = self.0.of(earlier, later);
         (counts & exist).select(term, V::splat(NOTHING))
     }
@@ -70,33 +70,41 @@ impl Pairs<Dropped> {
     /// `start` plus the sum. The error comes last, so a counter that falls from a huge first value
     /// does not swallow the drops after it.
     #[inline(always)]
-    pub(crate) fn added_to<V: Floats>(start: V, [sum, error]: [V; 2]) -> V {
+    pub(crate) fn added_to<V: Numbers>(start: V, [sum, error]: [V; 2]) -> V {
         (start + sum) + (error.is_finite() & !error.eq(V::zero())).select(error, V::splat(NOTHING))
     }
 }
 
 impl<T: PairTerm> LaneState<5> for Pairs<T> {
     #[inline(always)]
-    fn empty<V: Floats>() -> [V; 5] {
-        [V::splat(NOTHING), V::zero(), V::zero(), V::zero(), V::mask(false)]
+    fn empty<V: Numbers>() -> [V; 5] {
+        [V::splat(NOTHING), V::zero(), V::zero(), V::zero(), V::from_mask(V::mask(false))]
     }
 
     #[inline(always)]
-    fn push<V: Floats>(
+    fn push<V: Numbers>(
         self,
         [sum, error, first, last, filled]: [V; 5],
         Sample { value, active, .. }: Sample<V>,
     ) -> [V; 5] {
+        let filled = filled.to_mask();
         let (sum, lost) = two_sum(sum, self.term(last, value, filled & active));
-        [sum, error + lost, filled.select(first, value), active.select(value, last), filled | active]
+        [
+            sum,
+            error + lost,
+            filled.select(first, value),
+            active.select(value, last),
+            V::from_mask(filled | active),
+        ]
     }
 
     #[inline(always)]
-    fn merge<V: Floats>(
+    fn merge<V: Numbers>(
         self,
         earlier: [V; 5],
         [later_sum, later_error, first, last, filled]: [V; 5],
     ) -> [V; 5] {
+        let filled = filled.to_mask();
         let [sum, error, first, earlier_last, either_filled] =
             self.push(earlier, Sample { value: first, time: V::zero(), active: filled });
         let [sum, error] = Sum(Value).merge([sum, error], [later_sum, later_error]);
@@ -112,24 +120,25 @@ impl LaneState<5> for Integral {
     const TIMED: bool = true;
 
     #[inline(always)]
-    fn empty<V: Floats>() -> [V; 5] {
+    fn empty<V: Numbers>() -> [V; 5] {
         [V::zero(); 5]
     }
 
     #[inline(always)]
-    fn push<V: Floats>(self, state: [V; 5], Sample { value, time, active }: Sample<V>) -> [V; 5] {
-        self.merge(state, [V::zero(), time, time, value, active])
+    fn push<V: Numbers>(self, state: [V; 5], Sample { value, time, active }: Sample<V>) -> [V; 5] {
+        self.merge(state, [V::zero(), time, time, value, V::from_mask(active)])
     }
 
     #[inline(always)]
-    fn merge<V: Floats>(self, [area, from, until, last, filled]: [V; 5], later: [V; 5]) -> [V; 5] {
+    fn merge<V: Numbers>(self, [area, from, until, last, filled]: [V; 5], later: [V; 5]) -> [V; 5] {
         let [later_area, later_from, later_until, later_last, later_filled] = later;
+        let (filled, later_filled) = (filled.to_mask(), later_filled.to_mask());
         [
-            area + ((last * (later_from - until)) & filled & later_filled) + later_area,
+            area + (last * (later_from - until)).keep(filled & later_filled) + later_area,
             filled.select(from, later_from),
             later_filled.select(later_until, until),
             later_filled.select(later_last, last),
-            filled | later_filled,
+            V::from_mask(filled | later_filled),
         ]
     }
 }

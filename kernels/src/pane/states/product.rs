@@ -2,7 +2,7 @@
 
 use super::LaneState;
 use crate::pane::runs::Sample;
-use crate::simd::Floats;
+use crate::simd::{Mask, Numbers};
 
 /// `[product, that of the magnitudes above 1, that of the non-zero magnitudes below 1]`
 #[derive(Clone, Copy)]
@@ -12,7 +12,7 @@ impl Product {
     /// The mask of the products that multiplying from left to right gives too, up to rounding:
     /// no partial product leaves the normal range, or they only grow.
     #[inline(always)]
-    pub(crate) fn is_order_free<V: Floats>([product, growth, shrinkage]: [V; 3]) -> V {
+    pub(crate) fn is_order_free<V: Numbers>([product, growth, shrinkage]: [V; 3]) -> V::Mask {
         let in_range = growth.lt(V::splat(1e300)) & shrinkage.gt(V::splat(1e-300));
         in_range | (shrinkage.eq(V::one()) & product.abs().ge(V::one()))
     }
@@ -20,19 +20,19 @@ impl Product {
 
 impl LaneState<3> for Product {
     #[inline(always)]
-    fn empty<V: Floats>() -> [V; 3] {
+    fn empty<V: Numbers>() -> [V; 3] {
         [V::one(); 3]
     }
 
     #[inline(always)]
-    fn push<V: Floats>(self, state: [V; 3], sample: Sample<V>) -> [V; 3] {
+    fn push<V: Numbers>(self, state: [V; 3], sample: Sample<V>) -> [V; 3] {
         let factor = sample.active.select(sample.value, V::one());
         let magnitude = factor.eq(V::zero()).select(V::one(), factor.abs());
         self.merge(state, [factor, magnitude.max(V::one()), magnitude.min(V::one())])
     }
 
     #[inline(always)]
-    fn merge<V: Floats>(self, a: [V; 3], b: [V; 3]) -> [V; 3] {
+    fn merge<V: Numbers>(self, a: [V; 3], b: [V; 3]) -> [V; 3] {
         [a[0] * b[0], a[1] * b[1], a[2] * b[2]]
     }
 }

@@ -3,7 +3,7 @@
 use super::{LaneState, Spread};
 use crate::pane::runs::Sample;
 use crate::samples::HUGE;
-use crate::simd::Floats;
+use crate::simd::{Mask, Numbers};
 
 /// `[count]`
 #[derive(Clone, Copy)]
@@ -11,24 +11,24 @@ pub(crate) struct Count;
 
 impl LaneState<1> for Count {
     #[inline(always)]
-    fn empty<V: Floats>() -> [V; 1] {
+    fn empty<V: Numbers>() -> [V; 1] {
         [V::zero()]
     }
 
     #[inline(always)]
-    fn push<V: Floats>(self, [count]: [V; 1], sample: Sample<V>) -> [V; 1] {
-        [count + (V::one() & sample.active)]
+    fn push<V: Numbers>(self, [count]: [V; 1], sample: Sample<V>) -> [V; 1] {
+        [count + V::one().keep(sample.active)]
     }
 
     #[inline(always)]
-    fn merge<V: Floats>(self, [earlier]: [V; 1], [later]: [V; 1]) -> [V; 1] {
+    fn merge<V: Numbers>(self, [earlier]: [V; 1], [later]: [V; 1]) -> [V; 1] {
         [earlier + later]
     }
 }
 
 /// What a value adds to a [`Sum`].
 pub(crate) trait Term: Copy {
-    fn of<V: Floats>(self, value: V) -> V;
+    fn of<V: Numbers>(self, value: V) -> V;
 }
 
 /// The value itself.
@@ -37,7 +37,7 @@ pub(crate) struct Value;
 
 impl Term for Value {
     #[inline(always)]
-    fn of<V: Floats>(self, value: V) -> V {
+    fn of<V: Numbers>(self, value: V) -> V {
         value
     }
 }
@@ -47,7 +47,7 @@ pub(crate) struct Square;
 
 impl Term for Square {
     #[inline(always)]
-    fn of<V: Floats>(self, value: V) -> V {
+    fn of<V: Numbers>(self, value: V) -> V {
         value * value
     }
 }
@@ -63,7 +63,7 @@ pub(crate) enum Comparison {
 
 impl Comparison {
     #[inline(always)]
-    pub(crate) fn holds<V: Floats>(self, value: V, threshold: V) -> V {
+    pub(crate) fn holds<V: Numbers>(self, value: V, threshold: V) -> V::Mask {
         match self {
             Self::Eq => value.eq(threshold),
             Self::Ne => !value.eq(threshold),
@@ -79,8 +79,8 @@ pub(crate) struct Matching(pub(crate) Comparison, pub(crate) f64);
 
 impl Term for Matching {
     #[inline(always)]
-    fn of<V: Floats>(self, value: V) -> V {
-        value & self.0.holds(value, V::splat(self.1))
+    fn of<V: Numbers>(self, value: V) -> V {
+        value.keep(self.0.holds(value, V::splat(self.1)))
     }
 }
 
@@ -90,7 +90,7 @@ pub(crate) struct Sum<T>(pub(crate) T);
 
 /// The rounded sum and what rounding lost, exactly (Knuth's TwoSum).
 #[inline(always)]
-pub(super) fn two_sum<V: Floats>(a: V, b: V) -> (V, V) {
+pub(super) fn two_sum<V: Numbers>(a: V, b: V) -> (V, V) {
     let sum = a + b;
     let from_b = sum - a;
     (sum, (a - (sum - from_b)) + (b - from_b))
@@ -98,18 +98,18 @@ pub(super) fn two_sum<V: Floats>(a: V, b: V) -> (V, V) {
 
 impl<T: Term> LaneState<2> for Sum<T> {
     #[inline(always)]
-    fn empty<V: Floats>() -> [V; 2] {
+    fn empty<V: Numbers>() -> [V; 2] {
         [V::zero(); 2]
     }
 
     #[inline(always)]
-    fn push<V: Floats>(self, [sum, error]: [V; 2], sample: Sample<V>) -> [V; 2] {
-        let (sum, lost) = two_sum(sum, self.0.of(sample.value) & sample.active);
+    fn push<V: Numbers>(self, [sum, error]: [V; 2], sample: Sample<V>) -> [V; 2] {
+        let (sum, lost) = two_sum(sum, self.0.of(sample.value).keep(sample.active));
         [sum, error + lost]
     }
 
     #[inline(always)]
-    fn merge<V: Floats>(self, [earlier, earlier_error]: [V; 2], [later, later_error]: [V; 2]) -> [V; 2] {
+    fn merge<V: Numbers>(self, [earlier, earlier_error]: [V; 2], [later, later_error]: [V; 2]) -> [V; 2] {
         let (sum, lost) = two_sum(earlier, later);
         [sum, earlier_error + later_error + lost]
     }
@@ -118,17 +118,17 @@ impl<T: Term> LaneState<2> for Sum<T> {
 impl Sum<Value> {
     /// An infinite sum has no meaningful error.
     #[inline(always)]
-    pub(crate) fn total<V: Floats>([sum, error]: [V; 2]) -> V {
-        sum + (error & error.is_finite())
+    pub(crate) fn total<V: Numbers>([sum, error]: [V; 2]) -> V {
+        sum + error.keep(error.is_finite())
     }
 
     /// Divides the rounded total and its remainder apart, so that the mean does not depend on
     /// where the panes were cut.
     #[inline(always)]
-    pub(crate) fn mean<V: Floats>([sum, error]: [V; 2], count: V) -> V {
+    pub(crate) fn mean<V: Numbers>([sum, error]: [V; 2], count: V) -> V {
         let total = Self::total([sum, error]);
         let remainder = error - (total - sum);
-        total / count + (remainder & remainder.is_finite()) / count
+        total / count + remainder.keep(remainder.is_finite()) / count
     }
 }
 
@@ -142,7 +142,7 @@ impl Mean {
     const SCALE: f64 = 18_446_744_073_709_551_616.0;
 
     #[inline(always)]
-    pub(crate) fn mean<V: Floats>([count, sum, error, scaled, scaled_error]: [V; 5]) -> V {
+    pub(crate) fn mean<V: Numbers>([count, sum, error, scaled, scaled_error]: [V; 5]) -> V {
         let huge = Sum::mean([scaled, scaled_error], count) * V::splat(Self::SCALE);
         // Rounding may lift the mean of the very largest floats over the edge.
         let limit = V::splat(f64::MAX);
@@ -151,19 +151,19 @@ impl Mean {
     }
 
     #[inline(always)]
-    pub(crate) fn total<V: Floats>([_, sum, error, scaled, scaled_error]: [V; 5]) -> V {
+    pub(crate) fn total<V: Numbers>([_, sum, error, scaled, scaled_error]: [V; 5]) -> V {
         Sum::total([sum, error]) + Sum::total([scaled, scaled_error]) * V::splat(Self::SCALE)
     }
 }
 
 impl LaneState<5> for Mean {
     #[inline(always)]
-    fn empty<V: Floats>() -> [V; 5] {
+    fn empty<V: Numbers>() -> [V; 5] {
         [V::zero(); 5]
     }
 
     #[inline(always)]
-    fn push<V: Floats>(
+    fn push<V: Numbers>(
         self,
         [count, sum, error, mut scaled, mut scaled_error]: [V; 5],
         sample: Sample<V>,
@@ -179,7 +179,7 @@ impl LaneState<5> for Mean {
     }
 
     #[inline(always)]
-    fn merge<V: Floats>(self, a: [V; 5], b: [V; 5]) -> [V; 5] {
+    fn merge<V: Numbers>(self, a: [V; 5], b: [V; 5]) -> [V; 5] {
         let [sum, error] = Sum(Value).merge([a[1], a[2]], [b[1], b[2]]);
         let [scaled, scaled_error] = Sum(Value).merge([a[3], a[4]], [b[3], b[4]]);
         [a[0] + b[0], sum, error, scaled, scaled_error]
@@ -192,17 +192,17 @@ pub(crate) struct SumAndSpread;
 
 impl LaneState<4> for SumAndSpread {
     #[inline(always)]
-    fn empty<V: Floats>() -> [V; 4] {
+    fn empty<V: Numbers>() -> [V; 4] {
         join(Sum::<Value>::empty(), Spread::empty())
     }
 
     #[inline(always)]
-    fn push<V: Floats>(self, [sum, error, least, greatest]: [V; 4], sample: Sample<V>) -> [V; 4] {
+    fn push<V: Numbers>(self, [sum, error, least, greatest]: [V; 4], sample: Sample<V>) -> [V; 4] {
         join(Sum(Value).push([sum, error], sample), Spread.push([least, greatest], sample))
     }
 
     #[inline(always)]
-    fn merge<V: Floats>(self, a: [V; 4], b: [V; 4]) -> [V; 4] {
+    fn merge<V: Numbers>(self, a: [V; 4], b: [V; 4]) -> [V; 4] {
         join(Sum(Value).merge([a[0], a[1]], [b[0], b[1]]), Spread.merge([a[2], a[3]], [b[2], b[3]]))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{LaneState, Side};
 use crate::pane::runs::Sample;
-use crate::simd::Floats;
+use crate::simd::{Mask, Numbers};
 
 /// The `N` best values, best first, padded with the worst. `N` is a power of two; no value is NaN.
 #[derive(Clone, Copy)]
@@ -10,13 +10,13 @@ pub(crate) struct Top<S>(pub(crate) S);
 
 impl<S: Side, const N: usize> LaneState<N> for Top<S> {
     #[inline(always)]
-    fn empty<V: Floats>() -> [V; N] {
+    fn empty<V: Numbers>() -> [V; N] {
         [V::splat(S::WORST); N]
     }
 
     /// Each place keeps its value, takes the new one, or takes that of the place above.
     #[inline(always)]
-    fn push<V: Floats>(self, mut top: [V; N], sample: Sample<V>) -> [V; N] {
+    fn push<V: Numbers>(self, mut top: [V; N], sample: Sample<V>) -> [V; N] {
         let value = sample.active.select(sample.value, V::splat(S::WORST));
         for place in (1..N).rev() {
             top[place] = S::better(S::worse(value, top[place - 1]), top[place]);
@@ -28,7 +28,7 @@ impl<S: Side, const N: usize> LaneState<N> for Top<S> {
     /// A bitonic merge: pairing one list with the other reversed keeps the best `N`, in an order
     /// that `log N` rounds of exchanges sort.
     #[inline(always)]
-    fn merge<V: Floats>(self, mut top: [V; N], later: [V; N]) -> [V; N] {
+    fn merge<V: Numbers>(self, mut top: [V; N], later: [V; N]) -> [V; N] {
         for place in 0..N {
             top[place] = S::better(later[N - 1 - place], top[place]);
         }

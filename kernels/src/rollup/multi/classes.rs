@@ -59,7 +59,13 @@ fn count_classes<V: Lanes>(
         .filter_map(|(&value, position)| Some((class_of(value)?, position)));
     let mut members: Vec<(u64, u32)> = classes.collect();
     members.sort_unstable();
-    let ranks = outputs.scratch.search.run::<V>(samples.timestamps, edges, None, &Default::default());
+    let ranks = outputs.scratch.search.run::<V>(
+        samples.timestamps,
+        edges,
+        None,
+        &Default::default(),
+        series.rollup.settings.backend,
+    );
     for class in members.chunk_by(|a, b| a.0 == b.0) {
         outputs.meter.charge(class.len() + edges.points)?;
         let (mut left, mut entered) = (0, 0);

@@ -12,6 +12,7 @@ use crate::function::{CANDLE, Function, SUMMARY};
 use crate::interrupt::Meter;
 use crate::points::PointsBuffer;
 use crate::pointwise::format_compact;
+use crate::rollup::series::Ranks;
 use crate::rollup::{Frame, Rollup, Scratch, Series};
 use crate::samples::Samples;
 use crate::simd::Lanes;
@@ -83,7 +84,7 @@ fn evaluate_frame<V: Lanes>(
         return Ok(());
     }
     let mut series = Series::prepare::<V>(rollup, &frame, samples, &mut scratch.series, meter)?;
-    series.ticket = Some(scratch.piece.search.new_ticket());
+    series.ranks = Ranks::Searched(Some(scratch.piece.search.new_ticket()));
     let settings = &rollup.settings;
     let mut run =
         Outputs { row: PointsBuffer::new(frame.edges.points), scratch: &mut scratch.piece, meter, emit };

@@ -27,7 +27,7 @@ impl Outputs<'_, '_> {
         function: Function,
         label: Option<&str>,
     ) -> Result<()> {
-        series.evaluate::<V>(function, self.row.as_points_mut(), self.scratch, self.meter)?;
+        series.evaluate::<V>(function, 0, self.row.as_points_mut(), self.scratch, self.meter)?;
         (self.emit)(label, self.row.as_points())
     }
 
@@ -43,7 +43,7 @@ impl Outputs<'_, '_> {
         let mut open_ended = *series;
         open_ended.edges = Edges::new(edges.end(0) - 1, edges.step, edges.width - 1, edges.points);
         let mut out = self.row.as_points_mut();
-        open_ended.evaluate::<V>(function, out.reborrow(), self.scratch, self.meter)?;
+        open_ended.evaluate::<V>(function, 0, out.reborrow(), self.scratch, self.meter)?;
         for point in 0..edges.points {
             let first = rank(samples.timestamps, edges.start(point));
             if first == 0 || first == samples.len() || samples.timestamps[first - 1] != edges.start(point) {

@@ -1,0 +1,91 @@
+//! PromQL's `histogram_quantile` of one classic histogram at many points, a point to a lane.
+
+use crate::buffer::room;
+use crate::points::low_bits;
+use crate::simd::{Backend, Mask, Vector, dispatch_widest};
+
+/// A histogram whose buckets all have a count at the points that matter.
+#[derive(Clone, Copy, Debug)]
+#[allow(clippy::exhaustive_structs, reason = "not a stable API")]
+pub struct BucketColumns<'a> {
+    /// The upper bound of each bucket, in order.
+    pub bounds: &'a [f64],
+    /// The counts of each bucket at up to 64 points.
+    pub counts: &'a [&'a [f64]],
+}
+
+impl BucketColumns<'_> {
+    /// Writes the `quantiles` of up to 64 points to `out`, and returns the bits of the points that are
+    /// done. Those have the bits of [`histogram_quantile`](super::histogram_quantile), to which the
+    /// odd ones are left: counts that are not finite, equal bounds, or a quantile outside 0 to 1.
+    pub fn quantiles(
+        self,
+        backend: Backend,
+        quantiles: &[f64],
+        out: &mut [f64],
+        scratch: &mut Vec<f64>,
+    ) -> u64 {
+        let is_regular = matches!(self.bounds, [_, .., f64::INFINITY])
+            && self.bounds.is_sorted_by(|a, b| a < b)
+            && self.bounds.len() == self.counts.len();
+        if !is_regular {
+            return 0;
+        }
+        dispatch_widest!(backend, V => {
+            let repaired = room(scratch, self.bounds.len() * V::WIDTH);
+            let mut done = 0;
+            for at in (0..out.len().min(64)).step_by(V::WIDTH) {
+                let is_finite = self.repair::<V>(at, repaired);
+                let (results, is_in_range) = self.interpolate(V::load_padded(quantiles, at, 0.0), repaired);
+                results.store_clipped(out, at);
+                done |= u64::from((is_finite & is_in_range).bits()) << at;
+            }
+            done & low_bits(out.len())
+        })
+    }
+
+    /// Writes a vector of each bucket's counts from point `at` on, raised where they fall from one
+    /// bucket to the next, and levelled where they differ only by rounding. Returns where all are finite.
+    #[inline(always)]
+    fn repair<V: Vector>(self, at: usize, repaired: &mut [f64]) -> V::Mask {
+        let mut below = V::load_padded(self.counts[0], at, 0.0);
+        let mut is_finite = V::mask(true);
+        for (counts, slot) in self.counts.iter().zip(repaired.chunks_exact_mut(V::WIDTH)) {
+            let count = V::load_padded(counts, at, 0.0);
+            let distance = (count - below).abs();
+            let size = count.abs() + below.abs();
+            let mut is_replaced = count.lt(below);
+            if (distance.gt(V::zero()) & distance.lt(size * V::splat(1e-11))).any() {
+                is_replaced = is_replaced | (distance / size).lt(V::splat(1e-12));
+            }
+            is_finite = is_finite & size.is_finite();
+            below = is_replaced.select(below, count);
+            below.store(slot, 0);
+        }
+        is_finite
+    }
+
+    /// The results, and where the `quantile` is between 0 and 1.
+    #[inline(always)]
+    fn interpolate<V: Vector>(self, quantile: V, repaired: &[f64]) -> (V, V::Mask) {
+        let last = self.bounds.len() - 1;
+        let total = V::load(repaired, last * V::WIDTH);
+        let rank = quantile * total;
+        // The bucket that holds the rank, and the one below it. They move up while the rank is higher.
+        let mut lower = [V::zero(); 2];
+        let mut upper = [V::splat(self.bounds[0]), V::load(repaired, 0)];
+        let is_in_first = !upper[1].lt(rank);
+        let mut is_higher = V::mask(false);
+        for (&bound, counts) in self.bounds.iter().zip(repaired.chunks_exact(V::WIDTH)).skip(1) {
+            is_higher = upper[1].lt(rank);
+            lower = [is_higher.select(upper[0], lower[0]), is_higher.select(upper[1], lower[1])];
+            upper =
+                [is_higher.select(V::splat(bound), upper[0]), is_higher.select(V::load(counts, 0), upper[1])];
+        }
+        let inside = lower[0] + (upper[0] - lower[0]) * ((rank - lower[1]) / (upper[1] - lower[1]));
+        let result = (is_in_first & V::mask(self.bounds[0] <= 0.0)).select(upper[0], inside);
+        let result = is_higher.select(lower[0], result);
+        let result = total.eq(V::zero()).select(V::splat(f64::NAN), result);
+        (result, quantile.ge(V::zero()) & quantile.le(V::one()))
+    }
+}

@@ -1,0 +1,319 @@
+//! Aggregations across series, folded one series at a time.
+
+mod states;
+
+use self::states::{CountedProduct, Line, Rules, geomean, variance};
+use crate::error::{Error, Result, expect_len};
+use crate::function::Dialect;
+use crate::pane::states::{Count, Extreme, Greatest, Least, Mean, Square, Sum, Value, Variance};
+use crate::points::{Points, PointsMut, WORD, expect_span, low_bits, nan_bits, set_bits, validity_words};
+use crate::rollup::Mode;
+use crate::simd::{Backend, LANES, Mask, Numbers, Vector, WIDEST, dispatch_widest, inlined};
+
+crate::named_enum! {
+    /// An aggregation that needs only a small state per point.
+    pub enum Reducer {
+        Sum = "sum",
+        Avg = "avg",
+        Min = "min",
+        Max = "max",
+        Count = "count",
+        Group = "group",
+        Stddev = "stddev",
+        Stdvar = "stdvar",
+        Sum2 = "sum2",
+        Geomean = "geomean",
+    }
+}
+
+/// Evaluates `$body` with `$rules` bound to the rules of the accumulator's state, and `$finish` to its formula.
+macro_rules! with_rules {
+    ($accumulator:expr, $vector:ident, |$rules:ident, $finish:pat_param| $body:expr) => {{
+        macro_rules! arm {
+                    ($state:expr, $n:literal, $formula:expr) => {
+                        dispatch_widest!($accumulator.backend, $vector => {
+                            let ($rules, $finish) = (Rules::<_, $n>($state), inlined!($formula));
+                            $body
+                        })
+                    };
+                }
+        // In MetricsQL the variance of a group of one series is 0, even of an infinity. In a larger
+        // group an infinity gives no point, even where the other series have none.
+        let single_is_zero = $accumulator.dialect == Dialect::MetricsQl
+            && ($accumulator.mode == Mode::PerPoint || $accumulator.members <= 1);
+        match $accumulator.reducer {
+            Reducer::Sum => arm!(Sum(Value), 2, |state: [$vector; 2]| Sum::total(state)),
+            Reducer::Sum2 => arm!(Sum(Square), 2, |state: [$vector; 2]| Sum::total(state)),
+            Reducer::Avg => arm!(Mean, 5, |state: [$vector; 5]| Mean::mean(state)),
+            Reducer::Min => arm!(Extreme(Least), 1, |[least]: [$vector; 1]| least),
+            Reducer::Max => arm!(Extreme(Greatest), 1, |[greatest]: [$vector; 1]| greatest),
+            Reducer::Count => arm!(Count, 1, |[count]: [$vector; 1]| count),
+            Reducer::Group => arm!(Count, 1, |_: [$vector; 1]| $vector::one()),
+            Reducer::Stdvar => arm!(Variance, 4, |state: [$vector; 4]| variance(state, single_is_zero)),
+            Reducer::Stddev => {
+                arm!(Variance, 4, |state: [$vector; 4]| variance(state, single_is_zero).sqrt())
+            }
+            Reducer::Geomean => arm!(CountedProduct, 2, |state: [$vector; 2]| geomean(state)),
+        }
+    }};
+}
+
+/// The aggregate of one group of series, at every point of a grid.
+///
+/// The bits of the result depend on the order of additions and merges, and on nothing else.
+///
+/// ```
+/// use windrow_kernels::reduce::{Accumulator, Reducer};
+/// use windrow_kernels::{Backend, Dialect, PointsBuffer};
+///
+/// let mut sum = Accumulator::new(Reducer::Sum, Dialect::PromQl, 3, Backend::detect());
+/// sum.add(PointsBuffer::from_iter([Some(1.0), Some(2.0), None]).as_points())?;
+/// sum.add(PointsBuffer::from_iter([Some(4.0), None, None]).as_points())?;
+///
+/// let mut out = PointsBuffer::new(3);
+/// sum.finish(out.as_points_mut())?;
+/// assert_eq!(out.to_vec(), [Some(5.0), Some(2.0), None]);
+/// # Ok::<(), windrow_kernels::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Accumulator {
+    reducer: Reducer,
+    dialect: Dialect,
+    backend: Backend,
+    points: usize,
+    /// For each eight points, a line per number of their state.
+    lines: Vec<Line>,
+    /// The points at which a series has been added. Where a word is zero, the states are empty, so
+    /// the work of short-lived series does not grow with the grid.
+    present: Vec<u64>,
+    mode: Mode,
+    /// How many series with a point have been added. Only MetricsQL's variance counts them.
+    members: usize,
+}
+
+/// One series among packed results: `len` points from `from` on, which belong at point `to`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stretch {
+    pub(crate) from: usize,
+    pub(crate) to: usize,
+    pub(crate) len: usize,
+}
+
+impl Stretch {
+    /// The most points of a stretch. Wherever it starts in a vector, its bits fit in a word.
+    pub(crate) const MOST_POINTS: usize = WORD - WIDEST;
+}
+
+impl Accumulator {
+    /// The most bytes that an accumulator takes per point.
+    pub const BYTES_PER_POINT: usize = 41;
+
+    /// The aggregate of no series.
+    pub fn new(reducer: Reducer, dialect: Dialect, points: usize, backend: Backend) -> Self {
+        let mut accumulator = Self {
+            reducer,
+            dialect,
+            backend,
+            points: 0,
+            lines: Vec::new(),
+            present: Vec::new(),
+            mode: Mode::Range,
+            members: 0,
+        };
+        accumulator.reset(reducer, dialect, points, backend);
+        accumulator
+    }
+
+    /// [`new`](Self::new), in this accumulator's memory.
+    pub fn reset(&mut self, reducer: Reducer, dialect: Dialect, points: usize, backend: Backend) {
+        if (self.reducer, self.points) != (reducer, points) {
+            self.reducer = reducer;
+            self.points = points;
+            self.lines.resize(points.div_ceil(WIDEST) * self.numbers_per_state(), Line::default());
+            self.present.clear();
+            self.present.resize(validity_words(points), u64::MAX);
+        }
+        self.dialect = dialect;
+        self.backend = backend;
+        self.mode = Mode::Range;
+        self.members = 0;
+        with_rules!(self, V, |rules, _| {
+            for (states, present) in rules.by_word_mut(&mut self.lines).zip(&mut self.present) {
+                if std::mem::take(present) != 0 {
+                    rules.clear::<V>(states);
+                }
+            }
+        });
+    }
+
+    /// With [`Mode::PerPoint`], each point is aggregated as if it were the only one. That matters only
+    /// to MetricsQL's variance of an infinity. The default is [`Mode::Range`].
+    pub fn set_mode(&mut self, mode: Mode) {
+        self.mode = mode;
+    }
+
+    /// Adds one series. In MetricsQL, NaN is no point.
+    #[inline]
+    pub fn add(&mut self, series: Points<'_>) -> Result<()> {
+        expect_len("points", self.points, series.len())?;
+        self.add_span(0, series)
+    }
+
+    /// [`add`](Self::add) for a series that has points only in a [span](crate::Rollup::span) of the
+    /// grid, which starts at point `first`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongSpan`] unless the points lie on the grid and `first` is a multiple of 64.
+    pub fn add_span(&mut self, first: usize, series: Points<'_>) -> Result<()> {
+        expect_span(first, series.len(), self.points)?;
+        let skips_nan = self.dialect == Dialect::MetricsQl;
+        let has_point = with_rules!(self, V, |rules, _| {
+            let mut any_valid = 0;
+            let words = series.values.chunks(WORD).zip(series.validity);
+            let states = rules.by_word_mut(&mut self.lines).zip(&mut self.present).skip(first / WORD);
+            for ((values, &valid), (states, present)) in words.zip(states) {
+                let mut valid = valid & low_bits(values.len());
+                if skips_nan && valid != 0 {
+                    valid &= !nan_bits::<V>(values);
+                }
+                *present |= valid;
+                any_valid |= valid;
+                rules.add::<V>(states, values, valid);
+            }
+            any_valid != 0
+        });
+        self.count_members(usize::from(has_point));
+        Ok(())
+    }
+
+    #[inline]
+    fn count_members(&mut self, members: usize) {
+        if self.dialect == Dialect::MetricsQl && matches!(self.reducer, Reducer::Stddev | Reducer::Stdvar) {
+            self.members = self.members.saturating_add(members);
+        }
+    }
+
+    pub(crate) const fn points(&self) -> usize {
+        self.points
+    }
+
+    pub(crate) const fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// Adds each stretch of `packed` as a series. None starts within the first eight points, and in
+    /// MetricsQL none has a NaN.
+    pub(crate) fn add_stretches(&mut self, packed: Points<'_>, stretches: &[Stretch]) {
+        let members = with_rules!(self, V, |rules, _| {
+            let mut members = 0;
+            let states = rules.by_line_mut(&mut self.lines);
+            let mut present = PointsMut { values: &mut [], validity: &mut self.present };
+            for &Stretch { from, to, len } in stretches {
+                let valid = packed.bits(from, len);
+                let lane = to % WIDEST;
+                rules.add_some::<V>(&mut states[to / WIDEST..], &packed.values[from - lane..], valid << lane);
+                present.set_bits(to, valid);
+                members += usize::from(valid != 0);
+            }
+            members
+        });
+        self.count_members(members);
+    }
+
+    /// Adds all the series of another accumulator with the same settings.
+    pub fn merge(&mut self, other: &Self) -> Result<()> {
+        expect_len("points", self.points, other.points)?;
+        if (self.reducer, self.dialect) != (other.reducer, other.dialect) {
+            let reason = "cannot merge an accumulator with other settings";
+            return Err(Error::Unsupported { function: self.reducer.name(), reason });
+        }
+        self.members = self.members.saturating_add(other.members);
+        with_rules!(self, V, |rules, _| {
+            let ours = rules.by_word_mut(&mut self.lines).zip(&mut self.present);
+            let theirs = rules.by_word(&other.lines).zip(&other.present);
+            for ((states, present), (their_states, &their_present)) in ours.zip(theirs) {
+                if their_present != 0 {
+                    *present |= their_present;
+                    rules.merge::<V>(states, their_states);
+                }
+            }
+        });
+        Ok(())
+    }
+
+    /// The state as numbers, to store or to send. Their meaning is the same in every release and on
+    /// every back end.
+    pub fn to_words(&self) -> Vec<u64> {
+        let numbers = self.numbers_per_state();
+        let mut words = vec![self.members as u64, u64::from(self.mode == Mode::PerPoint)];
+        words.extend(&self.present);
+        // For each four points, each number of their states.
+        for point in (0..self.points).step_by(LANES) {
+            for line in &self.lines[point / WIDEST * numbers..][..numbers] {
+                words.extend(line.0[point % WIDEST..][..LANES].iter().map(|number| number.to_bits()));
+            }
+        }
+        words
+    }
+
+    /// Replaces the state with the [`to_words`](Self::to_words) of an accumulator with the same settings.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] if the number of words does not fit this reducer and number of points.
+    pub fn set_words(&mut self, words: &[u64]) -> Result<()> {
+        let numbers = self.numbers_per_state();
+        expect_len(
+            "words of an accumulator",
+            2 + self.present.len() + self.points.next_multiple_of(LANES) * numbers,
+            words.len(),
+        )?;
+        self.reset(self.reducer, self.dialect, self.points, self.backend);
+        let (present, states) = words[2..].split_at(self.present.len());
+        self.members = usize::try_from(words[0]).unwrap_or(usize::MAX);
+        self.mode = if words[1] == 0 { Mode::Range } else { Mode::PerPoint };
+        for point in set_bits(present).take_while(|&point| point < self.points) {
+            self.present[point / WORD] |= 1 << (point % WORD);
+            let lines = &mut self.lines[point / WIDEST * numbers..][..numbers];
+            for (line, quad) in lines.iter_mut().zip(states[point / LANES * LANES * numbers..].chunks(LANES))
+            {
+                line.0[point % WIDEST] = f64::from_bits(quad[point % LANES]);
+            }
+        }
+        Ok(())
+    }
+
+    fn numbers_per_state(&self) -> usize {
+        with_rules!(self, V, |rules, _| rules.numbers())
+    }
+
+    /// Writes the aggregate. A point where no series had one has none.
+    pub fn finish(&self, out: PointsMut<'_>) -> Result<()> {
+        expect_len("output points", self.points, out.values.len())?;
+        self.finish_span(0, out)
+    }
+
+    /// [`finish`](Self::finish) for the points from `first` on.
+    ///
+    /// # Errors
+    ///
+    /// As for [`add_span`](Self::add_span).
+    pub fn finish_span(&self, first: usize, out: PointsMut<'_>) -> Result<()> {
+        expect_span(first, out.values.len(), self.points)?;
+        let nan_is_a_value = self.dialect == Dialect::PromQl;
+        with_rules!(self, V, |rules, finish| {
+            let states = rules.by_word(&self.lines).zip(&self.present).skip(first / WORD);
+            let words = out.values.chunks_mut(WORD).zip(&mut *out.validity);
+            for ((values, valid), (states, &present)) in words.zip(states) {
+                *valid = present & low_bits(values.len());
+                for at in (0..if present == 0 { 0 } else { values.len() }).step_by(V::WIDTH) {
+                    let results = finish(rules.load::<V>(&states[at / WIDEST], at % WIDEST));
+                    results.store_clipped(values, at);
+                    *valid &= !(u64::from((results.is_nan() & V::mask(!nan_is_a_value)).bits()) << at);
+                }
+            }
+        });
+        Ok(())
+    }
+}

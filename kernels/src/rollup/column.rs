@@ -1,0 +1,74 @@
+//! The searched windows of one column of timestamps, for all series that have it or a part of it.
+
+use std::ops::Range;
+
+use crate::asof::{Edges, Search};
+use crate::edge::rate::{Factors, Known};
+use crate::simd::Backend;
+
+#[derive(Debug)]
+pub(super) struct SearchedColumn<'a> {
+    /// In order. Those without a sample are left out.
+    pub(super) pieces: Vec<SearchedPiece<'a>>,
+}
+
+#[derive(Debug)]
+pub(super) struct SearchedPiece<'a> {
+    pub(super) points: Range<usize>,
+    /// Those that the piece sees.
+    pub(super) timestamps: &'a [i64],
+    /// The point of the first window that was searched.
+    pub(super) first: usize,
+    pub(super) edges: Edges,
+    /// As [`Search`] lays them out.
+    pub(super) ranks: Vec<u32>,
+    /// For the functions that extrapolate.
+    pub(super) factors: Option<Factors>,
+}
+
+impl SearchedColumn<'_> {
+    /// The piece that has these `points` and windows, and where `timestamps` lie among its own.
+    ///
+    /// The column is borrowed, so timestamps that lie in its memory are its timestamps.
+    #[inline]
+    pub(super) fn find(
+        &self,
+        timestamps: &[i64],
+        points: &Range<usize>,
+        edges: Edges,
+    ) -> Option<(&SearchedPiece<'_>, Range<usize>)> {
+        let piece =
+            self.pieces.get(self.pieces.partition_point(|piece| piece.points.start < points.start))?;
+        let skipped = piece.timestamps.element_offset(timestamps.first()?)?;
+        let part = skipped..skipped + timestamps.len();
+        let fits =
+            piece.points == *points && piece.edges.width == edges.width && part.end <= piece.timestamps.len();
+        fits.then_some((piece, part))
+    }
+}
+
+impl SearchedPiece<'_> {
+    /// The ranks of the windows at `edges`, from point `first` on, for a series that has `part` of the timestamps.
+    #[inline]
+    pub(super) fn windows_of<'a>(
+        &'a self,
+        part: Range<usize>,
+        first: usize,
+        edges: Edges,
+        search: &'a mut Search,
+        backend: Backend,
+    ) -> (&'a [u32], Known<'a>) {
+        if part.len() == self.timestamps.len() {
+            return (&self.ranks, self.factors.as_ref().map_or(Known::Nothing, Known::Column));
+        }
+        let skipped = (first - self.first).min(self.edges.points);
+        let starts = &self.ranks[..self.edges.points][skipped..];
+        let ends = &self.ranks[self.edges.shift()..][..self.edges.points][skipped..];
+        let known = self.factors.as_ref().map_or(Known::Nothing, |column| {
+            let first_whole = starts.partition_point(|&start| (start as usize) < part.start);
+            let after_whole = ends.partition_point(|&end| end as usize <= part.end);
+            Known::Part { column, skipped, whole: (first_whole, after_whole) }
+        });
+        (search.narrow(edges, [starts, ends], part, backend), known)
+    }
+}

@@ -1,0 +1,142 @@
+//! Many value columns on one set of windows.
+
+use super::column::{SearchedColumn, SearchedPiece};
+use super::series::Ranks;
+use super::{Rollup, Scratch, Series};
+use crate::asof::Windows;
+use crate::edge::rate::{self, Factors};
+use crate::error::{Error, Result, expect_len};
+use crate::function::Dialect;
+use crate::points::PointsMut;
+use crate::samples::{Facts, Samples};
+use crate::simd::dispatch;
+use crate::upcoming::Pending;
+
+/// The windows of a rollup over one column of timestamps.
+///
+/// All series of one scrape target have the same timestamps. Where each window starts and ends, and
+/// by how much `rate` extrapolates it, is then found once, and a series costs little more than
+/// reading its values. The results have the bits of [`Rollup::evaluate`].
+///
+/// A series gains if its timestamps are the column's own memory, or any stretch of that. Other series
+/// are searched as usual, and so are those with a marker anywhere but at their end.
+///
+/// ```
+/// use windrow_kernels::{Dialect, Function, Grid, PointsBuffer, Rollup, Samples, Scratch, TimeUnit};
+///
+/// let timestamps = [15_000, 30_000, 45_000, 60_000];
+/// let requests = Samples::new(&timestamps, &[130.0, 160.0, 190.0, 220.0], TimeUnit::Milliseconds)?;
+/// let errors = requests.with_other_values(&[10.0, 10.0, 13.0, 16.0])?;
+///
+/// let grid = Grid::new(60_000, 60_000, 1)?;
+/// let increase = Rollup::builder(Dialect::PromQl, Function::Increase, grid).window(60_000).build()?;
+/// let (mut out, mut scratch) = (PointsBuffer::new(1), Scratch::new());
+/// let windows = increase.share_windows(requests, &mut scratch)?;
+/// for (series, expected) in [(requests, 120.0), (errors, 8.0)] {
+///     windows.evaluate(series, out.as_points_mut(), &mut scratch)?;
+///     assert_eq!(out.to_vec(), [Some(expected)]);
+/// }
+/// # Ok::<(), windrow_kernels::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct SharedWindows<'a> {
+    rollup: &'a Rollup,
+    column: SearchedColumn<'a>,
+}
+
+impl Rollup {
+    /// Finds the windows in the timestamps of `column`, whose values are not read.
+    ///
+    /// # Errors
+    ///
+    /// If the column is in another unit, or the search is interrupted.
+    pub fn share_windows<'a>(
+        &'a self,
+        column: Samples<'a>,
+        scratch: &mut Scratch,
+    ) -> Result<SharedWindows<'a>> {
+        if column.unit != self.settings.unit {
+            return Err(Error::UnitMismatch);
+        }
+        let mut pieces = Vec::new();
+        // `@` has a single window, and duplicates are refused or rare.
+        if self.settings.at.is_none() && !column.facts.has_duplicates() {
+            self.search_pieces(Samples { facts: Facts::default(), ..column }, scratch, &mut pieces)?;
+        }
+        Ok(SharedWindows { rollup: self, column: SearchedColumn { pieces } })
+    }
+
+    fn search_pieces<'a>(
+        &'a self,
+        column: Samples<'a>,
+        scratch: &mut Scratch,
+        pieces: &mut Vec<SearchedPiece<'a>>,
+    ) -> Result<()> {
+        let settings = &self.settings;
+        let backend = settings.backend;
+        let extrapolates = settings.dialect == Dialect::PromQl
+            && settings.modifier.is_none()
+            && rate::serves(settings.function);
+        let meter = &self.meter();
+        let upcoming = &Pending::default();
+        let mut series = Series::visible(self, &self.frame, column);
+        dispatch!(backend, V => series.measure_gaps::<V>());
+        for piece in series.pieces(0..self.grid().points()) {
+            let samples = series.seen_from(&piece.points);
+            let Some(live) = series.live_points(&piece.points, &samples) else { continue };
+            meter.charge(live.len())?;
+            let edges = series.edges.slice(live.clone());
+            let search = &mut scratch.piece.search;
+            let ranks =
+                dispatch!(backend, V => search.run::<V>(samples.timestamps, edges, None, upcoming, backend));
+            let windows = Windows { samples, edges, ranks, slot: 0, meter, upcoming, backend };
+            pieces.push(SearchedPiece {
+                points: piece.points,
+                timestamps: samples.timestamps,
+                first: live.start,
+                edges,
+                ranks: ranks.to_vec(),
+                factors: extrapolates.then(|| Factors::new(settings.function, &windows)).transpose()?,
+            });
+        }
+        Ok(())
+    }
+}
+
+impl SharedWindows<'_> {
+    /// As [`Rollup::evaluate`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`Rollup::evaluate`].
+    pub fn evaluate(&self, samples: Samples<'_>, out: PointsMut<'_>, scratch: &mut Scratch) -> Result<()> {
+        expect_len("output points", self.rollup.grid().points(), out.values.len())?;
+        self.rollup.evaluate_with(samples, Ranks::Shared(&self.column), 0, out, scratch)
+    }
+
+    /// As [`Rollup::evaluate_span`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`Rollup::evaluate_span`].
+    #[inline]
+    pub fn evaluate_span(
+        &self,
+        samples: Samples<'_>,
+        first: usize,
+        out: PointsMut<'_>,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        self.rollup.evaluate_with(samples, Ranks::Shared(&self.column), first, out, scratch)
+    }
+
+    /// About how much memory it holds: up to 16 bytes for each point in the column's lifetime.
+    pub fn bytes(&self) -> usize {
+        let of_piece = |piece: &SearchedPiece<'_>| {
+            size_of_val(piece)
+                + size_of_val(&piece.ranks[..])
+                + piece.factors.as_ref().map_or(0, Factors::bytes)
+        };
+        self.column.pieces.iter().map(of_piece).sum()
+    }
+}

@@ -1,0 +1,106 @@
+//! The vector forms of what is computed across series, against their plain forms.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use windrow_kernels::pointwise::*;
+use windrow_kernels::*;
+
+use crate::cases::{bits, config};
+
+/// Steps from one bucket's count to the next. Some fall, and some are only rounding.
+fn increment() -> impl Strategy<Value = f64> {
+    prop_oneof![20 => 0.0..50.0_f64, 10 => Just(0.0), 3 => select(&[-3.0, 1e-13, 2e-10][..]), 1 => select(&[f64::NAN, f64::INFINITY][..])]
+}
+
+fn value() -> impl Strategy<Value = Option<f64>> {
+    prop::option::weighted(
+        0.8,
+        prop_oneof![10 => (-5..6).prop_map(f64::from), 1 => select(&[f64::NAN, f64::INFINITY][..])],
+    )
+}
+
+/// This many columns of one length, up to `most_points`.
+fn columns<S: Strategy>(
+    count: std::ops::Range<usize>,
+    most_points: usize,
+    cell: fn() -> S,
+) -> impl Strategy<Value = Vec<Vec<S::Value>>> {
+    (1..=most_points).prop_flat_map(move |points| {
+        prop::collection::vec(prop::collection::vec(cell(), points), count.clone())
+    })
+}
+
+proptest! {
+    #![proptest_config(config(200))]
+
+    #[test]
+    fn histogram_quantiles_in_vectors_have_the_bits_of_single_ones(
+        mut counts in columns(2..7, 64, increment),
+        lowest in select(&[-2.0, 0.0, 0.25][..]),
+        quantile in select(&[0.0, 0.3, 0.99, 1.0][..]),
+    ) {
+        for bucket in 1..counts.len() {
+            counts[bucket] = counts[bucket].iter().zip(&counts[bucket - 1]).map(|(more, below)| below + more).collect();
+        }
+        let bounds: Vec<f64> = (1..counts.len()).map(|nth| lowest + (nth - 1) as f64 * 0.7).chain([f64::INFINITY]).collect();
+        let counts: Vec<&[f64]> = counts.iter().map(Vec::as_slice).collect();
+        let points = counts[0].len();
+        for backend in Backend::supported() {
+            let mut out = vec![0.0; points];
+            let done = BucketColumns { bounds: &bounds, counts: &counts }.quantiles(backend, &vec![quantile; points], &mut out, &mut Vec::new());
+            for point in 0..points {
+                let mut buckets: Vec<_> = bounds.iter().zip(&counts).map(|(&bound, counts)| Bucket { bound, count: counts[point] }).collect();
+                let is_finite = buckets.iter().all(|bucket| bucket.count.is_finite());
+                let want = is_finite.then(|| histogram_quantile(Dialect::PromQl, quantile, &mut buckets));
+                prop_assert_eq!(bits(&[(done >> point & 1 == 1).then_some(out[point])]), bits(&[want]));
+            }
+        }
+    }
+
+    #[test]
+    fn the_best_series_are_the_first_of_a_stable_sort(rows in columns(1..30, 64, value), count in 0..6_usize, largest: bool) {
+        let points = rows[0].len();
+        let mut want = Vec::new();
+        for point in 0..points {
+            let mut column: Vec<_> = (0_u32..).zip(&rows).filter_map(|(series, row)| Some((series, row[point]?))).collect();
+            column.sort_by(|a, b| compare_for_ranking(a.1, b.1, largest));
+            want.extend(column.iter().take(count).map(|&(series, _)| (point, series)));
+        }
+        want.sort_unstable();
+        for backend in Backend::supported() {
+            let mut best = Best::new(&vec![count as f64; points], largest);
+            for (series, row) in (0..).zip(&rows) {
+                let row: PointsBuffer = row.iter().copied().collect();
+                best.add(backend, series, row.as_points().values(), row.as_points().validity()[0]);
+            }
+            let mut got: Vec<_> = best.finish().map(|(point, _, series)| (point, series)).collect();
+            got.sort_unstable();
+            prop_assert_eq!(&got, &want);
+        }
+    }
+
+    #[test]
+    fn operators_in_vectors_give_what_they_do_point_by_point(
+        sides in columns(2..3, 150, value),
+        operator in select(Operator::ALL),
+        dialect in select(Dialect::ALL),
+        (filters, keeps_right) in any::<(bool, bool)>(),
+    ) {
+        let filters = filters && operator.is_comparison();
+        let want = sides[0].iter().zip(&sides[1]).map(|(&left, &right)| {
+            let mut result = operator.apply(left?, right?);
+            if filters {
+                result = if keeps_right { right } else { left }.filter(|_| result == 1.0)?;
+            }
+            Some(result).filter(|result| dialect == Dialect::PromQl || !result.is_nan())
+        });
+        let want: Vec<_> = want.collect();
+        let [left, right] = [0, 1].map(|side| PointsBuffer::from_iter(sides[side].iter().copied()));
+        for backend in Backend::supported() {
+            let mut out: PointsBuffer = want.iter().map(|_| Some(-7.0)).collect();
+            let binary = Binary { operator, dialect, filters, keeps_right, fill: [None; 2], backend };
+            binary.apply(left.as_points(), right.as_points(), out.as_points_mut()).unwrap();
+            prop_assert_eq!(bits(&out.to_vec()), bits(&want));
+        }
+    }
+}

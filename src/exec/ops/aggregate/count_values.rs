@@ -1,0 +1,85 @@
+//! `count_values`. It keeps a count for each point of its result, and nothing of its input.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use windrow_kernels::pointwise::format_plain;
+
+use super::collector::Collector;
+use crate::error::Result;
+use crate::exec::ops::step::StepContext;
+use crate::labels::{Grouping, LabelIndex};
+use crate::series::{Matrix, Span};
+
+/// About what the maps take for each point of the result.
+const POINT_BYTES: usize = 32;
+
+pub(super) struct ValueCounts {
+    grouping: Grouping,
+    label: String,
+    /// Whether results are told apart by their value. `without` can drop its label again.
+    shows_value: bool,
+    groups: LabelIndex,
+    /// The group, the value and the span of each result.
+    results: Vec<(u32, f64, Span)>,
+    /// Positions in `results`, by group and the bits of the value.
+    positions: HashMap<(u32, u64), u32>,
+    /// By result and point.
+    counts: HashMap<(u32, u32), u32>,
+}
+
+impl ValueCounts {
+    pub(super) fn new(step: StepContext<'_>, grouping: Grouping, label: String) -> Self {
+        Self {
+            shows_value: matches!(grouping, Grouping::By(_)) || grouping.keeps(&label) || !step.is_promql(),
+            grouping,
+            label,
+            groups: LabelIndex::default(),
+            results: Vec::new(),
+            positions: HashMap::new(),
+            counts: HashMap::new(),
+        }
+    }
+
+    fn count(&mut self, group: u32, point: usize, value: f64) {
+        let value = if value.is_nan() || !self.shows_value { f64::NAN } else { value };
+        let result = *self.positions.entry((group, value.to_bits())).or_insert_with(|| {
+            self.results.push((group, value, Span::default()));
+            self.results.len() as u32 - 1
+        });
+        let (_, _, span) = &mut self.results[result as usize];
+        *span = span.hull(Span::of(point..point + 1));
+        *self.counts.entry((result, point as u32)).or_default() += 1;
+    }
+}
+
+impl Collector for ValueCounts {
+    fn add(&mut self, step: StepContext<'_>, input: &Arc<Matrix>) -> Result<()> {
+        let group_of =
+            self.groups.intern_rows(&input.labels, |name| self.grouping.keeps(name) && name != self.label);
+        for (row, group) in input.rows().zip(group_of) {
+            step.context.workers.check()?;
+            let known = self.counts.len();
+            for (point, value) in row.present() {
+                self.count(group, point, value);
+            }
+            step.context.memory.reserve(self.counts.len() - known, POINT_BYTES)?;
+        }
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, step: StepContext<'_>) -> Result<Matrix> {
+        let (groups, spans): (Vec<u32>, Vec<Span>) =
+            self.results.iter().map(|&(group, _, span)| (group, span)).unzip();
+        let mut labels = self.groups.table().take(&groups, |_| true);
+        if self.shows_value {
+            labels.set(&self.label, self.results.iter().map(|&(_, value, _)| format_plain(value)));
+        }
+        let mut matrix = step.context.matrix(labels, step.grid, &spans)?;
+        let mut rows: Vec<_> = matrix.all_rows_mut().collect();
+        for ((result, point), count) in self.counts {
+            rows[result as usize].set(point as usize, Some(f64::from(count)));
+        }
+        Ok(matrix)
+    }
+}

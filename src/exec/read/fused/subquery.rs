@@ -1,0 +1,39 @@
+//! A rollup of a series' own points.
+
+use windrow_kernels::{Grid, Scratch};
+
+use super::stage::{Matches, Routing, Stage};
+use crate::error::Result;
+use crate::exec::context::Context;
+use crate::exec::read::kernel::Kernel;
+use crate::exec::resources::Rows;
+use crate::series::Span;
+
+pub(super) struct Subquery {
+    pub(super) kernel: Kernel,
+    /// That of the points that it reads.
+    pub(super) inner: Grid,
+}
+
+impl Stage for Subquery {
+    fn route(&mut self, _: Context<'_>, routing: &mut Routing) -> Result<Matches> {
+        routing.remove(|name| !self.kernel.keeps(name));
+        Ok(Matches::default())
+    }
+
+    fn span(&self, span: Span, _: Option<u32>) -> Span {
+        Span::of(self.kernel.rollup.span(span.times(self.inner)))
+    }
+
+    fn apply(&self, rows: &mut Rows, _: Option<u32>, scratch: &mut Scratch) -> Result<()> {
+        let input = rows.current.row();
+        let span = self.span(input.span(), None);
+        let samples = input.to_samples(self.inner, &mut rows.samples)?;
+        Ok(self.kernel.rollup.evaluate_span(
+            samples,
+            span.start(),
+            rows.current.reset(span).into_points(),
+            scratch,
+        )?)
+    }
+}
