@@ -16,6 +16,9 @@ Times = dict[str, float]
 # What is compared, the ratio, and the most that it may be.
 Ratio = tuple[str, float, float]
 
+# Real data often has these shapes, so they are held to a tighter target than the other variations.
+COMMON_VARIATIONS = {("churn", "metricsql"), ("fleet", "odd-step"), ("fleet", "markers"), ("fleet", "resets")}
+
 
 def load(folder: Path) -> Times:
     times = {}
@@ -46,7 +49,8 @@ def variations(times: Times) -> Iterator[Ratio]:
     for key, ms in members.items():
         if " " in key:
             family, name, size = key.split()
-            yield f"per sample and point: {name} / {family}", ms / float(size) / members[family], 3
+            most = 2 if (family, name) in COMMON_VARIATIONS else 3
+            yield f"per sample and point: {name} / {family}", ms / float(size) / members[family], most
     for row, ms in group(times, "rows").items():
         yield f"two threads / one: {row}", ms / times[f"one-thread/{row}"], 1 / 1.6
         yield f"portable / detected: {row}", times[f"portable/{row}"] / ms, 3
@@ -68,6 +72,7 @@ def pairs(times: Times) -> Iterator[Ratio]:
         ("scale/samples", "scale/base", 12),
         ("five/together", "five/apart", 0.5),
         ("ingest/push-and-advance", "ingest/batch-evaluation", 4),
+        ("replay/long-window", "replay/batch-evaluation", 4),
         ("hour/panes", "hour/raw", 0.1),
     ):
         if top in times and times.get(bottom):

@@ -2,7 +2,8 @@
 
 use std::cell::LazyCell;
 
-use windrow::{Grid, SeriesSet};
+use windrow::stream::replay;
+use windrow::{Executor, Grid, SeriesSet};
 
 use crate::data::*;
 use crate::{Suite, dataset};
@@ -28,6 +29,13 @@ pub fn bench(suite: &mut Suite) {
             });
         });
     }
+
+    let (query, churn) = ("sum by (op) (rate(m[1h]))", dataset(CHURN));
+    suite.query("replay/batch-evaluation", query, &churn, CHURN.grid(MINUTE));
+    suite.time("replay/long-window", |bencher| {
+        let (runtime, series) = (minutely_runtime(query), &*churn);
+        bencher.iter(|| replay(&Executor::new(), runtime.plan(), series, CHURN.grid(MINUTE)).unwrap());
+    });
 
     let (query, end) = ("sum_over_time(m[1h])", EPOCH + HOUR);
     let seconds =

@@ -36,10 +36,27 @@ impl Upcoming {
         Self { timestamps: self.values + half, values: self.values, bytes: half }
     }
 
+    /// For samples of which `others` will be read in place of the timestamps.
+    #[inline]
+    pub(crate) fn values_with(self, others: &[f64]) -> Self {
+        Self { timestamps: others.as_ptr().addr(), ..self }
+    }
+
     /// No more than `samples` of them.
     #[inline]
     pub(crate) fn limited(self, samples: usize) -> Self {
         Self { bytes: self.bytes.min(samples * size_of::<f64>() + CACHE_LINE), ..self }
+    }
+}
+
+/// Asks for the cache lines at both ends of a column.
+#[inline(always)]
+pub(crate) fn prefetch_ends<T>(column: &[T]) {
+    let std::ops::Range { start, end } = column.as_ptr_range();
+    for address in
+        [start.addr(), start.addr() + CACHE_LINE, end.addr() - 1, end.addr().wrapping_sub(CACHE_LINE)]
+    {
+        prefetch(address);
     }
 }
 

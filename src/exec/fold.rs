@@ -53,8 +53,27 @@ pub(super) struct Series<'a> {
     pub(super) work_each: usize,
 }
 
-/// Adds the given members to an accumulator, in order.
-pub(super) type Feed<'a> = dyn Fn(&[u32], &mut Accumulator, &mut Worker) -> Result<()> + Sync + 'a;
+/// The members of one block.
+#[derive(Clone, Copy)]
+pub(super) struct Block<'a> {
+    /// They, and then the later members of their group, which are worth loading ahead.
+    onward: &'a [u32],
+    len: usize,
+}
+
+impl<'a> Block<'a> {
+    pub(super) fn members(self) -> &'a [u32] {
+        &self.onward[..self.len]
+    }
+
+    /// The members, and up to this many `more` that follow them.
+    pub(super) fn with_next(self, more: usize) -> &'a [u32] {
+        &self.onward[..self.onward.len().min(self.len + more)]
+    }
+}
+
+/// Adds the members of a block to an accumulator, in order.
+pub(super) type Feed<'a> = dyn Fn(Block<'_>, &mut Accumulator, &mut Worker) -> Result<()> + Sync + 'a;
 
 pub(super) struct Fold {
     shape: Shape,
@@ -112,8 +131,8 @@ impl Fold {
             span: &|member| input.row(member as usize).span(),
             work_each: input.points_each(),
         };
-        self.add(context, &series, is_all, &|members, accumulator, _| {
-            for row in input.rows_at(members) {
+        self.add(context, &series, is_all, &|block, accumulator, _| {
+            for row in input.rows_at(block.members()) {
                 accumulator.add_span(row.span().start(), row.points())?;
             }
             Ok(())
@@ -213,12 +232,13 @@ impl Group {
     }
 
     /// Cuts its next `members` at the ends of blocks.
-    fn blocks<'m>(&self, mut members: &'m [u32]) -> impl Iterator<Item = &'m [u32]> + use<'m> {
+    fn blocks<'m>(&self, mut members: &'m [u32]) -> impl Iterator<Item = Block<'m>> + use<'m> {
         let mut ordinal = self.members;
         std::iter::from_fn(move || {
-            let block = members.split_off(..members.len().min(block_end(ordinal) - ordinal))?;
-            ordinal += block.len();
-            (!block.is_empty()).then_some(block)
+            let block = Block { onward: members, len: members.len().min(block_end(ordinal) - ordinal) };
+            members = &members[block.len..];
+            ordinal += block.len;
+            (block.len > 0).then_some(block)
         })
     }
 }
@@ -273,9 +293,9 @@ impl Addition<'_> {
     }
 
     fn add_in_turn(&self, group: &mut Group, members: &[u32], worker: &mut Worker) -> Result<()> {
-        for members in group.blocks(members) {
-            let block = self.build_block(group.open.take(), members, worker)?;
-            group.take_block(block, members.len(), &mut worker.accumulators)?;
+        for block in group.blocks(members) {
+            let built = self.build_block(group.open.take(), block, worker)?;
+            group.take_block(built, block.len, &mut worker.accumulators)?;
         }
         Ok(())
     }
@@ -287,15 +307,15 @@ impl Addition<'_> {
             .memory
             .fits(per_round.min(members.len()), self.shape.grid.points() * Accumulator::BYTES_PER_POINT)?;
         for round in group.blocks(members).collect::<Vec<_>>().chunks(per_round) {
-            let tasks = round.iter().map(|&members| (group.open.take(), members)).collect();
-            let blocks = self.context.workers.map(tasks, |(open, members)| {
-                self.context.workers.pool().with_worker(|worker| self.build_block(open, members, worker))
+            let tasks = round.iter().map(|&block| (group.open.take(), block)).collect();
+            let blocks = self.context.workers.map(tasks, |(open, block)| {
+                self.context.workers.pool().with_worker(|worker| self.build_block(open, block, worker))
             })?;
             let mut idle = Vec::new();
             blocks
                 .into_iter()
                 .zip(round)
-                .try_for_each(|(block, members)| group.take_block(block, members.len(), &mut idle))?;
+                .try_for_each(|(built, block)| group.take_block(built, block.len, &mut idle))?;
             self.context.workers.pool().give_accumulators(idle.into_iter());
         }
         Ok(())
@@ -304,12 +324,12 @@ impl Addition<'_> {
     fn build_block(
         &self,
         open: Option<Accumulator>,
-        members: &[u32],
+        block: Block<'_>,
         worker: &mut Worker,
     ) -> Result<Accumulator> {
         let Shape { reducer, dialect, grid } = self.shape;
         let backend = self.context.backend;
-        let mut block = open.unwrap_or_else(|| {
+        let mut built = open.unwrap_or_else(|| {
             match worker.accumulators.pop().or_else(|| self.context.workers.pool().take_accumulator()) {
                 Some(mut idle) => {
                     idle.reset(reducer, dialect, grid.points(), backend);
@@ -318,7 +338,7 @@ impl Addition<'_> {
                 None => Accumulator::new(reducer, dialect, grid.points(), backend),
             }
         });
-        block.set_mode(self.context.query.mode);
-        (self.feed)(members, &mut block, worker).map(|()| block)
+        built.set_mode(self.context.query.mode);
+        (self.feed)(block, &mut built, worker).map(|()| built)
     }
 }

@@ -223,6 +223,14 @@ impl<'a> SetReader<'a> {
         self.set.0.entries[series as usize].len as usize
     }
 
+    /// Reads where these series are, only to have that in the cache.
+    pub(crate) fn load_places(&self, series: impl Iterator<Item = u32>) {
+        for entry in series.map(|series| &self.set.0.entries[series as usize]) {
+            // An entry may lie across two cache lines.
+            std::hint::black_box(entry.run.start ^ entry.len as usize);
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn first_run(&self, series: u32) -> Result<Samples<'a>, windrow_kernels::Error> {
         let entry = &self.set.0.entries[series as usize];

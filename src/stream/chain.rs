@@ -79,9 +79,13 @@ impl Chain {
         let chunks = self.by_slot.chunks_mut(chunk).zip(series.slots.chunks(chunk)).collect();
         workers.for_each(chunks, |(by_slot, slots): (&mut [Panes], &[Slot])| {
             let mut settled = SampleCopy::default();
-            for (panes, slot) in
-                by_slot.iter_mut().zip(slots).filter(|(_, slot)| slot.scans.contains(&self.scan))
-            {
+            for (nth, (panes, slot)) in by_slot.iter_mut().zip(slots).enumerate() {
+                if !slot.scans.contains(&self.scan) {
+                    continue;
+                }
+                if let Some(following) = slots.get(nth + 1).and_then(|next| series.held_runs(next).next()) {
+                    following.prefetch();
+                }
                 panes.evict(newest_expired);
                 let fresh = slot.samples(clock.unit())?.between(after, until);
                 panes.add(&self.empty, without_duplicates(fresh, duplicates, &mut settled)?, width)?;
@@ -141,14 +145,16 @@ impl Chain {
             out.resize(ends.points(), Pane::new(&self.empty));
             return Ok(());
         };
-        let numbers = |end: i64| end / self.width_ms - window_ms / self.width_ms + 1..end / self.width_ms + 1;
+        // Counted in panes, which spares each window its divisions.
+        let [first_end, step, window] = [ends.start(), ends.step(), window_ms].map(|ms| ms / self.width_ms);
+        let newest = (0..ends.points() as i64).map(|point| first_end + point * step);
+        let mut windows = newest.map(|newest| newest - window + 1..newest + 1);
         // Sliding copies each pane and merges it twice, which pays only for windows that overlap much.
         if ends.points() < 4 || window_ms / 6 < ends.step() {
-            return ends
-                .times()
-                .try_for_each(|end| panes.merge(&self.empty, numbers(end)).map(|merged| out.push(merged)));
+            return windows
+                .try_for_each(|window| panes.merge(&self.empty, window).map(|merged| out.push(merged)));
         }
-        panes.slide(&self.empty, &ends.times().map(numbers).collect::<Vec<_>>(), out)
+        panes.slide(&self.empty, windows, out)
     }
 
     /// Brings back the blocks of restored `panes`, which are not saved.

@@ -1,5 +1,6 @@
 //! One series' panes in one chain.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use windrow_kernels::Samples;
@@ -22,7 +23,9 @@ pub(super) struct Panes {
 #[derive(Debug, Default)]
 struct Level {
     numbers: Vec<i64>,
-    states: Vec<Pane<State>>,
+    /// A ring with little room to spare: a new state takes the place of one that has just been evicted,
+    /// which is still in the cache.
+    states: VecDeque<Pane<State>>,
 }
 
 impl Level {
@@ -39,9 +42,19 @@ impl Level {
 
     #[inline]
     fn merge_into(&self, merged: &mut Pane<State>, numbers: Range<i64>) -> Result<()> {
-        Ok(self.states[self.rank(numbers.start)..self.rank(numbers.end)]
-            .iter()
-            .try_for_each(|state| merged.merge(state))?)
+        let mut states = self.states.range(self.rank(numbers.start)..self.rank(numbers.end));
+        Ok(states.try_for_each(|state| merged.merge(state))?)
+    }
+
+    /// Adds an empty state after all others.
+    #[inline]
+    fn open(&mut self, number: i64, empty: &State) {
+        if self.states.len() == self.states.capacity() {
+            self.states.reserve_exact(self.states.len() / 8 + 2);
+        }
+        self.numbers.push(number);
+        // Made in place: a copy would wait for the stores that made it.
+        self.states.extend(std::iter::once_with(|| Pane::new(empty)));
     }
 
     /// Drops the states before a number, once they are enough to be worth moving the rest.
@@ -76,8 +89,7 @@ impl Panes {
     /// Adds samples that follow all it holds, in panes of `width` ticks.
     #[inline]
     pub(super) fn add(&mut self, empty: &State, mut samples: Samples<'_>, width: i64) -> Result<()> {
-        let Level { numbers, states } = &mut self.panes;
-        let mut last = numbers.last().copied();
+        let mut last = self.panes.numbers.last().copied();
         while let Some(&first) = samples.timestamps().first() {
             // Usually it is the next pane, which needs no division.
             let is_in = |&number: &i64| {
@@ -93,11 +105,9 @@ impl Panes {
             (run, samples) = samples
                 .split_at(samples.timestamps().iter().take_while(|&&timestamp| timestamp <= end).count());
             if last.replace(number) != Some(number) {
-                numbers.push(number);
-                // Made in place: a copy would wait for the stores that made it.
-                states.extend(std::iter::once_with(|| Pane::new(empty)));
+                self.panes.open(number, empty);
             }
-            states.last_mut().map_or(Ok(()), |pane| pane.add(run))?;
+            self.panes.states.back_mut().map_or(Ok(()), |pane| pane.add(run))?;
         }
         Ok(())
     }
@@ -112,7 +122,7 @@ impl Panes {
             let (block, mut merged) = (numbers[0].div_euclid(Self::BLOCK), Pane::new(empty));
             self.panes.merge_into(&mut merged, block * Self::BLOCK..(block + 1) * Self::BLOCK)?;
             self.blocks.numbers.push(block);
-            self.blocks.states.push(merged);
+            self.blocks.states.push_back(merged);
         }
         Ok(())
     }
@@ -141,15 +151,29 @@ impl Panes {
     pub(super) fn slide(
         &self,
         empty: &State,
-        windows: &[Range<i64>],
+        windows: impl Iterator<Item = Range<i64>>,
         out: &mut Vec<Pane<State>>,
     ) -> Result<()> {
-        let first = windows.first().map_or(0, |window| self.panes.rank(window.start));
-        let windows: Vec<_> = windows
-            .iter()
-            .map(|window| self.panes.rank(window.start) - first..self.panes.rank(window.end) - first)
-            .collect();
-        let states = self.panes.states[first..][..windows.last().map_or(0, |window| window.end)].to_vec();
-        Ok(merge_sliding(empty, states, &windows, |_, pane| out.push(pane))?)
+        // A long window holds all panes of a short-lived series at many points in a row. They are merged once.
+        let (mut distinct, mut repeats) = (Vec::<Range<usize>>::new(), Vec::new());
+        for window in windows {
+            let held = self.panes.rank(window.start)..self.panes.rank(window.end);
+            match repeats.last_mut() {
+                Some(repeats) if distinct.last() == Some(&held) => *repeats += 1,
+                _ => {
+                    distinct.push(held);
+                    repeats.push(1);
+                }
+            }
+        }
+        let (Some(first), Some(last)) = (distinct.first(), distinct.last()) else {
+            return Ok(());
+        };
+        let read = first.start..last.end;
+        for window in &mut distinct {
+            *window = window.start - read.start..window.end - read.start;
+        }
+        let states = self.panes.states.range(read).cloned().collect();
+        Ok(merge_sliding(empty, states, &distinct, |nth, pane| out.resize(out.len() + repeats[nth], pane))?)
     }
 }

@@ -75,7 +75,7 @@ fn rank_blocks<const BLOCK: usize>(
         let half = V::splat(0.5);
         let mut points = [0_i64; BATCH];
         let mut rank = skipped as u32;
-        for blocks in blocks.chunks(BATCH) {
+        'marking: for blocks in blocks.chunks(BATCH) {
             for at in (0..blocks.len()).step_by(V::WIDTH) {
                 let ends = if BLOCK == 1 {
                     Ticks(V::load_padded(blocks.as_flattened(), at, first))
@@ -87,10 +87,9 @@ fn rank_blocks<const BLOCK: usize>(
             }
             // A block counts from the first time at or after its end. Later blocks overwrite earlier ones.
             for &point in &points[..blocks.len()] {
+                let Some(slot) = ranks.get_mut(point as usize) else { break 'marking };
                 rank += 1;
-                if let Some(slot) = ranks.get_mut(point as usize) {
-                    *slot = rank;
-                }
+                *slot = rank;
             }
         }
     });

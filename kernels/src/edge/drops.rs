@@ -28,6 +28,19 @@ pub(super) struct Drop {
     pub(super) lost: f64,
 }
 
+impl Drop {
+    /// Those of `drops` that come after a sample. Few come before it.
+    #[inline(always)]
+    pub(super) fn after(mut drops: &[Self], sample: u32) -> &[Self] {
+        while let [drop, later @ ..] = drops
+            && drop.position <= sample
+        {
+            drops = later;
+        }
+        drops
+    }
+}
+
 /// The drops of one series.
 #[derive(Clone, Copy)]
 pub(super) enum Drops<'a> {

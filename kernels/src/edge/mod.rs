@@ -1,5 +1,6 @@
 //! Rollups that need only the samples at and next to a window's ends.
 
+mod blocks;
 mod chain;
 mod clock;
 mod counter;

@@ -6,6 +6,7 @@ use crate::edge::{Position, Quad};
 use crate::error::Result;
 use crate::evaluation::{Evaluation, merged};
 use crate::function::Dialect;
+use crate::pane;
 use crate::pane::states::{Extreme, Side, TimedExtreme, Variance};
 use crate::simd::{Lanes, Ticks};
 
@@ -20,7 +21,11 @@ pub(super) fn leading_nan<V: Lanes>(quad: &Quad<'_, V>, matters: bool) -> V {
     if matters { quad.value(quad.first()).is_nan() } else { V::mask(false) }
 }
 
-pub(crate) fn extreme<V: Lanes>(run: &mut Evaluation<'_, V>, side: impl Side) -> Result<()> {
+pub(crate) fn extreme<V: Lanes, S: Side>(run: &mut Evaluation<'_, V>, side: S) -> Result<()> {
+    if pane::suits_extremes(run.windows) {
+        pane::extremes::<S>(run.windows, &mut run.buffers.panes, &mut run.out);
+        return Ok(());
+    }
     let nan_wins = leading_nan_wins(run);
     merged!(run, Extreme(side), |quad, [extreme]| (extreme, quad.holds(1) & !leading_nan(quad, nan_wins)))
 }

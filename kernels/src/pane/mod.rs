@@ -10,12 +10,14 @@
 
 mod build;
 mod cuts;
+mod extremes;
 mod roll;
 mod runs;
 mod slide;
 mod state;
 pub(crate) mod states;
 
+pub(crate) use extremes::{extremes, suits_extremes};
 pub(crate) use roll::{PaneBuffers, window_states};
 pub(crate) use runs::{Columns, Runs, Sample};
 pub use state::{Pane, PaneRollup, PaneState, Span, merge_sliding, roll_up, window_panes};

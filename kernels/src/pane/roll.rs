@@ -19,8 +19,9 @@ use crate::upcoming::{Loader, Phase};
 
 #[derive(Debug, Default)]
 pub(crate) struct PaneBuffers {
-    cuts: Vec<u32>,
-    padded_cuts: Vec<u32>,
+    pub(super) cuts: Vec<u32>,
+    pub(super) padded_cuts: Vec<u32>,
+    pub(super) extremes: Vec<f64>,
     panes: VectorBuffer,
     merged: VectorBuffer,
 }

@@ -9,6 +9,7 @@ mod histogram_vectors;
 mod math;
 mod number;
 mod operator;
+mod quantiles;
 mod ranking;
 
 pub use histogram::{Bucket, histogram_fraction, histogram_quantile};
@@ -17,4 +18,5 @@ pub use math::Math;
 pub(crate) use number::go_exponent;
 pub use number::{format_compact, format_plain};
 pub use operator::{Binary, Operator};
+pub use quantiles::Quantiles;
 pub use ranking::{Best, compare_for_ranking, quantile, quantile_by_rank};

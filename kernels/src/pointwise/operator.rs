@@ -3,7 +3,7 @@
 use super::math::{greater, lesser};
 use crate::error::{Result, expect_len};
 use crate::function::Dialect;
-use crate::points::{Points, PointsMut, WORD, low_bits};
+use crate::points::{Points, PointsMut, WORD, low_bits, nan_bits};
 use crate::simd::{Backend, Mask, Numbers, Scalar, Vector, dispatch_widest};
 
 crate::named_enum! {
@@ -126,6 +126,9 @@ impl Binary {
             } else {
                 self.apply_to_word::<V>(left, right, results)
             };
+            if self.dialect != Dialect::PromQl {
+                *valid &= !nan_bits::<V>(results);
+            }
         }
     }
 
@@ -141,9 +144,6 @@ impl Binary {
             if filters {
                 counts = result.eq(V::one());
                 result = if self.keeps_right { b } else { a };
-            }
-            if self.dialect != Dialect::PromQl {
-                counts = counts & !result.is_nan();
             }
             result.store_clipped(results, at);
             kept |= u64::from(counts.bits()) << at;

@@ -27,16 +27,17 @@ crate::named_enum! {
 }
 
 /// Evaluates `$body` with `$rules` bound to the rules of the accumulator's state, and `$finish` to its formula.
+#[rustfmt::skip] // It indents the inner macro further on each run.
 macro_rules! with_rules {
     ($accumulator:expr, $vector:ident, |$rules:ident, $finish:pat_param| $body:expr) => {{
         macro_rules! arm {
-                    ($state:expr, $n:literal, $formula:expr) => {
-                        dispatch_widest!($accumulator.backend, $vector => {
-                            let ($rules, $finish) = (Rules::<_, $n>($state), inlined!($formula));
-                            $body
-                        })
-                    };
-                }
+            ($state:expr, $n:literal, $formula:expr) => {
+                dispatch_widest!($accumulator.backend, $vector => {
+                    let ($rules, $finish) = (Rules::<_, $n>($state), inlined!($formula));
+                    $body
+                })
+            };
+        }
         // In MetricsQL the variance of a group of one series is 0, even of an infinity. In a larger
         // group an infinity gives no point, even where the other series have none.
         let single_is_zero = $accumulator.dialect == Dialect::MetricsQl

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use crate::asof::{Edges, Search};
 use crate::edge::rate::{Factors, Known};
+use crate::samples::Samples;
 use crate::simd::Backend;
+use crate::upcoming::{Upcoming, prefetch_ends};
 
 #[derive(Debug)]
 pub(super) struct SearchedColumn<'a> {
@@ -27,6 +29,20 @@ pub(super) struct SearchedPiece<'a> {
 }
 
 impl SearchedColumn<'_> {
+    /// What is left to load for a series with these windows, after asking for what is read first.
+    #[inline]
+    pub(super) fn upcoming(&self, samples: &Samples<'_>) -> Upcoming {
+        prefetch_ends(samples.timestamps);
+        let [piece] = &self.pieces[..] else {
+            return Upcoming::of(samples).values_only();
+        };
+        prefetch_ends(&piece.ranks);
+        piece
+            .factors
+            .as_ref()
+            .map_or(Upcoming::of(samples).values_only(), |factors| factors.upcoming(samples))
+    }
+
     /// The piece that has these `points` and windows, and where `timestamps` lie among its own.
     ///
     /// The column is borrowed, so timestamps that lie in its memory are its timestamps.

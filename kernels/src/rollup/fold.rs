@@ -62,6 +62,16 @@ impl Fold<'_> {
         }
     }
 
+    /// [`prefetch`](Self::prefetch) for a series that has the timestamps of `windows`.
+    #[inline]
+    pub fn prefetch_shared(&mut self, windows: &SharedWindows<'_>, following: &Samples<'_>) {
+        if following.len() > pack::MOST_SAMPLES {
+            windows.prefetch(following, self.scratch);
+        } else {
+            following.prefetch();
+        }
+    }
+
     /// Adds one series.
     #[inline(always)]
     pub fn add(&mut self, samples: Samples<'_>) -> Result<()> {

@@ -260,15 +260,14 @@ impl<'a> Series<'a> {
     #[inline(always)]
     fn upcoming(&self, points: &Range<usize>, samples: &Samples<'_>, next_series: &mut Upcoming) -> Upcoming {
         let later = samples.timestamps.last().map(|&newest| self.samples.between(newest, i64::MAX));
-        let upcoming = match later {
+        match later {
             _ if samples.len() > PRELOADED_PER_POINT * (points.len() + 8) => Upcoming::default(),
             Some(later) if points.end < self.edges.points && !later.is_empty() => {
-                Upcoming::of(&later).limited(samples.len())
+                let upcoming = Upcoming::of(&later).limited(samples.len());
+                if matches!(self.ranks, Ranks::Shared(_)) { upcoming.values_only() } else { upcoming }
             }
             _ => std::mem::take(next_series).limited(4 * samples.len()),
-        };
-        // The next series most likely shares its timestamps too.
-        if matches!(self.ranks, Ranks::Shared(_)) { upcoming.values_only() } else { upcoming }
+        }
     }
 
     /// The ranks of the windows at `edges`, which start at point `first` in the piece of `points`.

@@ -130,6 +130,12 @@ impl SharedWindows<'_> {
         self.rollup.evaluate_with(samples, Ranks::Shared(&self.column), first, out, scratch)
     }
 
+    /// As [`Scratch::prefetch`], for a series that has these windows. They are loaded in place of its timestamps.
+    #[inline]
+    pub fn prefetch(&self, following: &Samples<'_>, scratch: &mut Scratch) {
+        scratch.piece.next_series = self.column.upcoming(following);
+    }
+
     /// About how much memory it holds: up to 16 bytes for each point in the column's lifetime.
     pub fn bytes(&self) -> usize {
         let of_piece = |piece: &SearchedPiece<'_>| {

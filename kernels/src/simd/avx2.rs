@@ -169,6 +169,15 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
+    fn deinterleave(self, next: Self) -> [Self; 2] {
+        const SWAP_MIDDLE: i32 = 0b11_01_10_00;
+        supported!([
+            Self(_mm256_permute4x64_pd::<SWAP_MIDDLE>(_mm256_unpacklo_pd(self.0, next.0))),
+            Self(_mm256_permute4x64_pd::<SWAP_MIDDLE>(_mm256_unpackhi_pd(self.0, next.0))),
+        ])
+    }
+
+    #[inline(always)]
     fn store_upper_halves(self, out: &mut [u32]) {
         let order = cast([1_u32, 3, 5, 7, 1, 3, 5, 7]);
         let halves: [u32; 2 * LANES] = cast(supported!(_mm256_permutevar8x32_epi32(cast(self), order)));

@@ -258,6 +258,14 @@ impl Vector for Avx512 {
     }
 
     #[inline(always)]
+    fn deinterleave(self, next: Self) -> [Self; 2] {
+        supported!([
+            Self(_mm512_permutex2var_pd(self.0, cast([0_i64, 2, 4, 6, 8, 10, 12, 14]), next.0)),
+            Self(_mm512_permutex2var_pd(self.0, cast([1_i64, 3, 5, 7, 9, 11, 13, 15]), next.0)),
+        ])
+    }
+
+    #[inline(always)]
     fn small_integers_to_floats(self) -> Self {
         Self(supported!(_mm512_cvtepi64_pd(self.integers())))
     }

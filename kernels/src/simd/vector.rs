@@ -52,6 +52,14 @@ pub(crate) trait Vector: Numbers + Pod {
     /// The entries of a column of the length that the `picks` were made for.
     fn pick<T: Pod>(column: &[T], picks: Self::Picks) -> Self;
 
+    /// The even lanes of this vector and then of the `next`, and their odd lanes.
+    #[inline(always)]
+    fn deinterleave(self, next: Self) -> [Self; 2] {
+        let both = [self, next];
+        let lanes: &[f64] = cast_slice(&both);
+        [Self::from_fn(|lane| lanes[2 * lane]), Self::from_fn(|lane| lanes[2 * lane + 1])]
+    }
+
     /// Converts integers of a magnitude below 2⁵¹.
     #[inline(always)]
     fn small_integers_to_floats(self) -> Self {

@@ -80,6 +80,29 @@ proptest! {
     }
 
     #[test]
+    fn quantiles_across_series_have_the_bits_of_single_ones(
+        mut rows in prop_oneof![8 => columns(1..70, 64, value), 1 => columns(250..262, 20, value)],
+        stand_in in select(&[f64::NAN, -0.0, 0.5, f64::NEG_INFINITY][..]),
+        quantiles in prop::collection::vec(select(&[-1.0, 0.0, 0.3, 0.5, 0.9, 1.0, f64::NAN][..]), 64),
+        dialect in select(Dialect::ALL),
+    ) {
+        rows.iter_mut().flatten().flatten().filter(|value| value.is_nan()).for_each(|value| *value = stand_in);
+        let want = (0..rows[0].len()).map(|point| {
+            let mut column: Vec<f64> = rows.iter().filter_map(|row| row[point]).collect();
+            let found = (!column.is_empty()).then(|| quantile(&mut column, quantiles[point], dialect));
+            found.filter(|found| dialect == Dialect::PromQl || !found.is_nan())
+        });
+        let want: Vec<_> = want.collect();
+        let rows: Vec<PointsBuffer> = rows.into_iter().map(PointsBuffer::from_iter).collect();
+        let series: Vec<_> = rows.iter().map(|row| (row.as_points().values(), row.as_points().validity()[0])).collect();
+        for backend in Backend::supported() {
+            let mut out: PointsBuffer = want.iter().map(|_| Some(-7.0)).collect();
+            Quantiles::default().of_series(backend, dialect, &series, &quantiles, out.as_points_mut());
+            prop_assert_eq!(bits(&out.to_vec()), bits(&want));
+        }
+    }
+
+    #[test]
     fn operators_in_vectors_give_what_they_do_point_by_point(
         sides in columns(2..3, 150, value),
         operator in select(Operator::ALL),

@@ -133,11 +133,12 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// Brings the places of these series' chunks into the cache. A tight loop has many loads under
-    /// way at once, whereas between two short evaluations each would be waited for alone.
+    /// Reads where these series are, only to have that in the cache.
     pub(super) fn load_places(&self, rows: impl Iterator<Item = u32>) {
-        if let Content::Chunks(catalog) = self.content {
-            catalog.load_places(rows);
+        match &self.content {
+            Content::Set(reader, _) => reader.load_places(rows),
+            Content::Chunks(catalog) => catalog.load_places(rows),
+            Content::Points(_) => {}
         }
     }
 

@@ -12,6 +12,7 @@ use super::kernel::Kernel;
 use super::long_series::{evaluate_in_parts, evaluate_in_tiles, is_long};
 use crate::error::Result;
 use crate::exec::context::Context;
+use crate::exec::fold::Block;
 use crate::exec::resources::{MOST_TASK_WORK, Worker};
 use crate::series::{RowMut, Sharing, Span};
 
@@ -24,7 +25,7 @@ const MOST_SHARED_BYTES: usize = 64 << 20;
 
 /// A series with fewer samples is done before the next has arrived, so memory is asked for further ahead.
 const SHORT_SERIES: usize = 64;
-const SHORT_PREFETCH_DISTANCE: usize = 8;
+const SHORT_PREFETCH_DISTANCE: usize = 16;
 
 pub(super) struct Evaluator<'a> {
     context: Context<'a>,
@@ -83,26 +84,49 @@ impl<'a> Evaluator<'a> {
         windows.get_or_init(search).as_ref()
     }
 
-    /// Evaluates each of `rows` and adds it to `accumulator` while it is in the cache.
+    /// The windows that a series shares, if another has already needed them.
+    #[inline]
+    fn found_windows(&self, row: u32) -> Option<&SharedWindows<'a>> {
+        self.columns[self.sharing.of(row)?.column as usize].1.get()?.as_ref()
+    }
+
+    /// Brings the places of these series and of their windows into the cache. A tight loop has many loads
+    /// under way at once, whereas between two short evaluations each would be waited for alone.
+    pub(super) fn load_places(&self, rows: impl Iterator<Item = u32> + Clone) {
+        self.batch.load_places(rows.clone());
+        if !self.columns.is_empty() {
+            for windows in rows.filter_map(|row| self.found_windows(row)) {
+                std::hint::black_box(windows.bytes());
+            }
+        }
+    }
+
+    /// Evaluates the `rows` of a block's members, and adds each to `accumulator` while it is in the cache.
     pub(super) fn fold(
         &self,
-        rows: impl Iterator<Item = u32> + Clone,
+        block: Block<'_>,
+        rows: &[u32],
         accumulator: &mut Accumulator,
         worker: &mut Worker,
     ) -> Result<()> {
         let Self { context, batch, kernel, .. } = *self;
         let workers = context.workers;
-        let is_short = batch.samples_each() < SHORT_SERIES;
-        if is_short {
-            batch.load_places(rows.clone());
-        }
-        let mut ahead = rows.clone().skip(if is_short { SHORT_PREFETCH_DISTANCE } else { 1 });
+        let distance = if batch.samples_each() < SHORT_SERIES { SHORT_PREFETCH_DISTANCE } else { 1 };
+        let row_of = |&member: &u32| rows[member as usize];
+        let onward = block.with_next(distance).iter().map(row_of);
+        self.load_places(onward.clone());
+        let mut ahead = onward.skip(distance);
         let uses_tiles = batch.has_long_series() && kernel.rollup.has_tiles();
         let mut cursor = batch.cursor(context, kernel.dialect, kernel.grid.points(), &mut worker.copies);
         let mut fold = kernel.rollup.fold(accumulator, &mut worker.scratch);
-        for row in rows {
-            if let Some(following) = ahead.next().and_then(|ahead| batch.first_run(ahead)) {
-                fold.prefetch(&following);
+        for row in block.members().iter().map(row_of) {
+            if let Some(ahead) = ahead.next()
+                && let Some(following) = batch.first_run(ahead)
+            {
+                match self.found_windows(ahead) {
+                    Some(windows) => fold.prefetch_shared(windows, &following),
+                    None => fold.prefetch(&following),
+                }
             }
             if uses_tiles && let Some(series) = batch.long_series(row) {
                 fold.add_with(|rollup, out, _| {
@@ -160,7 +184,10 @@ pub(super) fn write_row<'o>(
 ) -> Result<()> {
     let Evaluator { context, batch, .. } = evaluators[0];
     if let Some(following) = batch.first_run(next) {
-        scratch.prefetch(&following);
+        match evaluators[0].found_windows(next) {
+            Some(windows) => windows.prefetch(&following, scratch),
+            None => scratch.prefetch(&following),
+        }
     }
     let outputs = evaluators.iter().zip(outputs);
     if batch.has_long_series()

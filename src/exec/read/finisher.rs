@@ -33,7 +33,8 @@ pub(super) struct Formula {
 impl Formula {
     pub(super) fn write(&self, states: &[SegmentStates], unit: TimeUnit, mut out: RowMut<'_>) -> Result<()> {
         for point in 0..self.grid.points() {
-            out.set(point, self.read(self.whole_window(states, point)?.state(), point, unit)?);
+            let window = self.whole_window(states, point)?;
+            out.set(point, if window.is_empty() { None } else { self.read(window.state(), point, unit)? });
         }
         Ok(())
     }

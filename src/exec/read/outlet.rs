@@ -98,8 +98,8 @@ impl Outlet {
             let span = &|member: u32| evaluator.span(rows[member as usize]);
             let series =
                 Series { labels: batch.labels, rows, keeps: &|name| kernel.keeps(name), span, work_each };
-            return fold.add(context, &series, batch.is_only, &|members, accumulator, worker| {
-                evaluator.fold(members.iter().map(|&member| rows[member as usize]), accumulator, worker)
+            return fold.add(context, &series, batch.is_only, &|block, accumulator, worker| {
+                evaluator.fold(block, rows, accumulator, worker)
             });
         };
         let row_of = |result: u32| rows[route.sources[result as usize] as usize];
@@ -111,12 +111,14 @@ impl Outlet {
             span,
             work_each,
         };
-        fold.add(context, &series, batch.is_only, &|results, accumulator, worker| {
+        fold.add(context, &series, batch.is_only, &|block, accumulator, worker| {
+            let onward = block.with_next(1);
+            evaluator.load_places(onward.iter().map(|&result| row_of(result)));
             let Worker { scratch, copies, rows: buffers, .. } = worker;
             let mut cursor = batch.cursor(context, kernel.dialect, kernel.grid.points(), copies);
-            for (nth, &result) in results.iter().enumerate() {
+            for (nth, &result) in block.members().iter().enumerate() {
                 let row = row_of(result);
-                let next = results.get(nth + 1).map_or(row, |&next| row_of(next));
+                let next = onward.get(nth + 1).map_or(row, |&next| row_of(next));
                 let out = std::iter::once(buffers.current.reset(evaluator.span(row)));
                 write_row(std::slice::from_ref(evaluator), [row, next], out, &mut cursor, scratch)?;
                 pipeline.apply(route, result as usize, buffers, scratch)?;

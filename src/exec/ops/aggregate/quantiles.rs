@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use windrow_kernels::pointwise::quantile;
+use windrow_kernels::pointwise;
 
 use super::collector::Collector;
 use super::tiles::Tiles;
@@ -26,32 +26,22 @@ impl Quantiles {
         Self { grouping, quantiles, groups: LabelIndex::default(), inputs: Vec::new(), group_of: Vec::new() }
     }
 
-    /// The results of one tile. `columns` is room for the values of each of its points.
+    /// The results of one tile.
     fn of_tile(
         &self,
         step: StepContext<'_>,
         rows: &[Row<'_>],
         tiles: &Tiles,
         tile: usize,
-        columns: &mut [Vec<f64>],
+        kernel: &mut pointwise::Quantiles,
     ) -> RowBuffer {
         let (group, word) = tiles.places[tile];
         let span = tiles.spans[group as usize].in_word(word);
-        for row in tiles.rows(tile).map(|row| rows[row as usize]) {
-            let valid = row.word(word);
-            for (slot, (column, &value)) in columns.iter_mut().zip(row.within(span).values()).enumerate() {
-                if valid >> slot & 1 == 1 {
-                    column.push(value);
-                }
-            }
-        }
+        let rows = tiles.rows(tile).map(|row| rows[row as usize]);
+        let series: Vec<_> = rows.map(|row| (row.within(span).values(), row.word(word))).collect();
         let mut results = RowBuffer::default();
-        results.reset(span).fill_with(|point| {
-            let values = &mut columns[point % WORD];
-            let found = (!values.is_empty()).then(|| quantile(values, self.quantiles[point], step.dialect));
-            values.clear();
-            found.filter(|found| step.is_promql() || !found.is_nan())
-        });
+        let out = results.reset(span).into_points();
+        kernel.of_series(step.context.backend, step.dialect, &series, &self.quantiles[span.start()..], out);
         results
     }
 }
@@ -77,9 +67,9 @@ impl Collector for Quantiles {
         let count = tiles.places.len();
         let chunk = context.workers.chunk_len(count, 4 * tiles.entries() * WORD.min(step.grid.points()));
         let parts = context.workers.map((0..count).step_by(chunk).collect(), |first| {
-            let mut columns = vec![Vec::new(); WORD];
+            let mut kernel = pointwise::Quantiles::default();
             let parts = (first..count.min(first + chunk))
-                .map(|tile| self.of_tile(step, &rows, &tiles, tile, &mut columns));
+                .map(|tile| self.of_tile(step, &rows, &tiles, tile, &mut kernel));
             Ok(parts.collect::<Vec<_>>())
         })?;
         let mut parts = parts.iter().flatten();

@@ -1,0 +1,147 @@
+//! Minima and maxima of windows with short panes, the widest vector of neighbours at a time.
+//!
+//! An extreme does not mind a sample that is counted twice. So no sliding merge is needed: each pass
+//! merges every entry with three later ones, until it covers a whole window.
+//!
+//! ```text
+//! a window of 10 panes      pass 1: entries 0, 1, 2 and 3    entry 0 covers panes 0 to 3
+//!                           pass 2: entries 0, 4, 6 and 6    entry 0 covers panes 0 to 9
+//! ```
+
+use std::cell::Cell;
+
+use super::cuts::Cuts;
+use super::roll::PaneBuffers;
+use super::states::Side;
+use crate::asof::Windows;
+use crate::buffer::room;
+use crate::points::{PointsMut, WORD, low_bits};
+use crate::simd::{Mask, Vector, WIDEST, dispatch_widest, inlined};
+use crate::upcoming::{Loader, Phase};
+
+/// With more samples a step, building the panes is most of the work, and four long runs at a time are faster.
+const MOST_SAMPLES_PER_STEP: usize = 5;
+
+/// Whether [`extremes`] serves these windows.
+pub(crate) fn suits_extremes(windows: &Windows<'_>) -> bool {
+    let steps = windows.len() + windows.edges.steps_per_window();
+    windows.edges.overlap()
+        && windows.samples.len() <= MOST_SAMPLES_PER_STEP * steps
+        && !windows.samples.facts.has_nans()
+}
+
+/// Writes the extreme of each window that has a sample. Of equal values, it is the first.
+#[inline(never)]
+pub(crate) fn extremes<S: Side>(windows: &Windows<'_>, buffers: &mut PaneBuffers, out: &mut PointsMut<'_>) {
+    let cuts = Cuts::new(windows, &mut buffers.cuts);
+    let panes = cuts.panes();
+    let padded_cuts = cuts.padded(panes + WIDEST, &mut buffers.padded_cuts);
+    let entries = room(&mut buffers.extremes, panes + 3 * WIDEST);
+    let values = windows.samples.values;
+    // Each loop is compiled on its own, so that it has the registers to itself.
+    dispatch_widest!(windows.backend, V => {
+        let mut loader = windows.upcoming.take(Phase::Summaries, panes.div_ceil(WIDEST));
+        let blocks = entries.as_chunks_mut::<WIDEST>().0.iter_mut().zip(padded_cuts.array_windows().step_by(WIDEST));
+        for (entries, cuts) in blocks {
+            of_panes::<V, S>(values, cuts, entries);
+            loader.step();
+        }
+    });
+    dispatch_widest!(windows.backend, V => {
+        let passes = cuts.span.ilog(4) as usize + 1;
+        let loader = windows.upcoming.take(Phase::Formula, passes * panes.div_ceil(WIDEST));
+        widen::<V, S>(entries, panes, cuts.span, loader);
+        write(windows, entries, cuts.stride, out);
+    });
+}
+
+/// Writes the extreme of each pane between the `cuts`, or the worst value if it is empty.
+#[inline(always)]
+fn of_panes<V: Vector, S: Side>(values: &[f64], cuts: &[u32; WIDEST + 1], entries: &mut [f64; WIDEST]) {
+    let run = &values[cuts[0] as usize..cuts[WIDEST] as usize];
+    let len = run.len() / WIDEST;
+    let differences = cuts.iter().zip(&cuts[1..]).map(|(start, end)| (end - start) ^ len as u32);
+    let are_even = differences.fold(0, |all, difference| all | difference) == 0;
+    let of_pairs = inlined!(|first: V, second: V| {
+        let [earlier, later] = first.deinterleave(second);
+        S::better(later, earlier)
+    });
+    for pane in (0..WIDEST).step_by(V::WIDTH) {
+        let nth = inlined!(|len: usize, vector: usize| V::load(
+            &run[..len * WIDEST],
+            len * pane + vector * V::WIDTH
+        ));
+        let best = match len {
+            1 if are_even => nth(1, 0),
+            2 if are_even => of_pairs(nth(2, 0), nth(2, 1)),
+            4 if are_even => of_pairs(of_pairs(nth(4, 0), nth(4, 1)), of_pairs(nth(4, 2), nth(4, 3))),
+            _ => of_any_panes::<V, S>(values, &cuts[pane..]),
+        };
+        best.store(entries, pane);
+    }
+}
+
+#[inline(always)]
+fn of_any_panes<V: Vector, S: Side>(values: &[f64], cuts: &[u32]) -> V {
+    let lens = V::load_counts(&cuts[1..]) - V::load_counts(cuts);
+    let mut best = V::splat(S::WORST);
+    for nth in 0.. {
+        let has_more = lens.gt(V::splat(nth as f64));
+        if !has_more.any() {
+            break;
+        }
+        let value = V::pick(&values[nth..], V::picks(cuts, 0, values.len() - nth));
+        best = has_more.select(S::better(value, best), best);
+    }
+    best
+}
+
+/// Makes each of the first `entries` cover `span` of the `panes`, if as many follow it.
+#[inline(always)]
+fn widen<V: Vector, S: Side>(entries: &mut [f64], panes: usize, span: usize, mut loader: Loader) {
+    // A pass reads ahead of where it writes. Cells let it do so without bounds checks.
+    let entries = Cell::from_mut(entries).as_slice_of_cells();
+    let from = |first: usize| entries[first..].as_chunks::<WIDEST>().0.iter();
+    let read = inlined!(|cells: &[Cell<f64>; WIDEST], at: usize| V::from_fn(|lane| cells[at + lane].get()));
+    let mut covered = 1;
+    while covered < span {
+        let widened = span.min(4 * covered);
+        let furthest = widened - covered;
+        let earlier = from(0).zip(from(furthest.min(covered)));
+        let later = from(furthest.min(2 * covered)).zip(from(furthest));
+        for ((first, second), (third, fourth)) in earlier.zip(later).take((panes - widened) / WIDEST + 1) {
+            let mut merged = [0.0; WIDEST];
+            for at in (0..WIDEST).step_by(V::WIDTH) {
+                let earlier = S::better(read(second, at), read(first, at));
+                let later = S::better(read(fourth, at), read(third, at));
+                S::better(later, earlier).store(&mut merged, at);
+            }
+            first.iter().zip(merged).for_each(|(entry, value)| entry.set(value));
+            loader.step();
+        }
+        covered = widened;
+    }
+}
+
+/// Window `i` has its result in entry `stride·i`.
+#[inline(always)]
+fn write(windows: &Windows<'_>, entries: &[f64], stride: usize, out: &mut PointsMut<'_>) {
+    let results = &mut out.values[windows.slot..][..windows.len()];
+    if stride == 1 {
+        results.copy_from_slice(&entries[..windows.len()]);
+    } else {
+        for (result, &entry) in results.iter_mut().zip(entries.iter().step_by(stride)) {
+            *result = entry;
+        }
+    }
+    let (starts, ends) = (&windows.starts()[..windows.len()], &windows.ends()[..windows.len()]);
+    for (word, (starts, ends)) in starts.chunks(WORD).zip(ends.chunks(WORD)).enumerate() {
+        let filled = starts.iter().zip(ends).map(|(start, end)| start != end);
+        let valid = if filled.clone().fold(true, |all, is_filled| all & is_filled) {
+            low_bits(starts.len())
+        } else {
+            filled.rev().fold(0, |bits, is_filled| bits << 1 | u64::from(is_filled))
+        };
+        out.set_bits(windows.slot + word * WORD, valid);
+    }
+}
