@@ -64,7 +64,8 @@ def compare(windrow: str, path: Path, url: str, row: Row) -> bool:
     query = row.query
     grid = {"start": EPOCH_MS // 1000, "end": (EPOCH_MS + row.span_ms) // 1000, "step": row.step_ms // 1000}
     request = f"{url}/api/v1/query_range?{urllib.parse.urlencode({'query': query, **grid})}"
-    flags = ["--dialect=metricsql", "--format=json", *(f"--{key}={value}" for key, value in grid.items()), query, path]
+    flags = ["--dialect=metricsql", "--format=json", *(f"--{key}={value}" for key, value in grid.items())]
+    flags += [query, str(path)]
 
     def theirs() -> bytes:
         return fetch(request)
