@@ -1,6 +1,5 @@
 //! One series' panes in one chain.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use windrow_kernels::Samples;
@@ -23,9 +22,7 @@ pub(super) struct Panes {
 #[derive(Debug, Default)]
 struct Level {
     numbers: Vec<i64>,
-    /// A ring with little room to spare: a new state takes the place of one that has just been evicted,
-    /// which is still in the cache.
-    states: VecDeque<Pane<State>>,
+    states: Vec<Pane<State>>,
 }
 
 impl Level {
@@ -42,16 +39,13 @@ impl Level {
 
     #[inline]
     fn merge_into(&self, merged: &mut Pane<State>, numbers: Range<i64>) -> Result<()> {
-        let mut states = self.states.range(self.rank(numbers.start)..self.rank(numbers.end));
+        let mut states = self.states[self.rank(numbers.start)..self.rank(numbers.end)].iter();
         Ok(states.try_for_each(|state| merged.merge(state))?)
     }
 
     /// Adds an empty state after all others.
     #[inline]
     fn open(&mut self, number: i64, empty: &State) {
-        if self.states.len() == self.states.capacity() {
-            self.states.reserve_exact(self.states.len() / 8 + 2);
-        }
         self.numbers.push(number);
         // Made in place: a copy would wait for the stores that made it.
         self.states.extend(std::iter::once_with(|| Pane::new(empty)));
@@ -107,7 +101,7 @@ impl Panes {
             if last.replace(number) != Some(number) {
                 self.panes.open(number, empty);
             }
-            self.panes.states.back_mut().map_or(Ok(()), |pane| pane.add(run))?;
+            self.panes.states.last_mut().map_or(Ok(()), |pane| pane.add(run))?;
         }
         Ok(())
     }
@@ -122,7 +116,7 @@ impl Panes {
             let (block, mut merged) = (numbers[0].div_euclid(Self::BLOCK), Pane::new(empty));
             self.panes.merge_into(&mut merged, block * Self::BLOCK..(block + 1) * Self::BLOCK)?;
             self.blocks.numbers.push(block);
-            self.blocks.states.push_back(merged);
+            self.blocks.states.push(merged);
         }
         Ok(())
     }
@@ -173,7 +167,7 @@ impl Panes {
         for window in &mut distinct {
             *window = window.start - read.start..window.end - read.start;
         }
-        let states = self.panes.states.range(read).cloned().collect();
+        let states = self.panes.states[read].to_vec();
         Ok(merge_sliding(empty, states, &distinct, |nth, pane| out.resize(out.len() + repeats[nth], pane))?)
     }
 }
