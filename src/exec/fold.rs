@@ -56,7 +56,7 @@ pub(super) struct Series<'a> {
 /// The members of one block.
 #[derive(Clone, Copy)]
 pub(super) struct Block<'a> {
-    /// They, and then the later members of their group, which are worth loading ahead.
+    /// The group's members from this block on. The first `len` are the block's; the rest can be loaded ahead.
     onward: &'a [u32],
     len: usize,
 }

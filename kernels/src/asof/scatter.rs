@@ -87,6 +87,7 @@ fn rank_blocks<const BLOCK: usize>(
             }
             // A block counts from the first time at or after its end. Later blocks overwrite earlier ones.
             for &point in &points[..blocks.len()] {
+                // Blocks are in time order, so after one that ends past the last time, all do.
                 let Some(slot) = ranks.get_mut(point as usize) else { break 'marking };
                 rank += 1;
                 *slot = rank;

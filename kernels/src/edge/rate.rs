@@ -66,7 +66,7 @@ impl Factors {
         Ok(column)
     }
 
-    /// Adds the factors to the loads of a series that has these windows. Only its values are read beside them.
+    /// What to load for a series with these windows: its values, and the factors if they are about as many.
     #[inline]
     pub(crate) fn upcoming(&self, samples: &Samples<'_>) -> Upcoming {
         prefetch_ends(&self.even_runs);

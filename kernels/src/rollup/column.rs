@@ -29,18 +29,17 @@ pub(super) struct SearchedPiece<'a> {
 }
 
 impl SearchedColumn<'_> {
-    /// What is left to load for a series with these windows, after asking for what is read first.
+    /// Prefetches what a series with these windows reads first, and gives the rest to load for it.
     #[inline]
     pub(super) fn upcoming(&self, samples: &Samples<'_>) -> Upcoming {
         prefetch_ends(samples.timestamps);
-        let [piece] = &self.pieces[..] else {
-            return Upcoming::of(samples).values_only();
-        };
-        prefetch_ends(&piece.ranks);
-        piece
-            .factors
-            .as_ref()
-            .map_or(Upcoming::of(samples).values_only(), |factors| factors.upcoming(samples))
+        if let [piece] = &self.pieces[..] {
+            prefetch_ends(&piece.ranks);
+            if let Some(factors) = &piece.factors {
+                return factors.upcoming(samples);
+            }
+        }
+        Upcoming::of(samples).values_only()
     }
 
     /// The piece that has these `points` and windows, and where `timestamps` lie among its own.

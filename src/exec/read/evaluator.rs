@@ -96,6 +96,7 @@ impl<'a> Evaluator<'a> {
         self.batch.load_places(rows.clone());
         if !self.columns.is_empty() {
             for windows in rows.filter_map(|row| self.found_windows(row)) {
+                // Counting the bytes reads where the ranks and the factors are.
                 std::hint::black_box(windows.bytes());
             }
         }
