@@ -158,9 +158,39 @@ def check(windrow: str, work: Path) -> list[bool]:
     return verdicts
 
 
+def check_histograms(windrow: str, work: Path) -> bool:
+    """Sends a series of histograms that ends, begins again, and then has floats. Reads it back as a reply."""
+    minutes = [*range(20), *range(40, 70)]
+    shape = {"schema": 2, "zero_threshold": 0.001, "positive_spans": [[-1, 1], [3, 1]], "negative_spans": [[2, 1]]}
+    values: list[object] = [
+        {**shape, "count": 7 * m, "sum": m / 3, "zero_count": m, "positive_counts": [m, 2 * m], "negative_counts": [3 * m]}
+        for m in minutes[:-10]
+    ]
+    series = {"metric": {"__name__": "h"}, "timestamps": [(START + 60 * m) * 1_000 for m in minutes]}
+    (work / "histograms.jsonl").write_text(json.dumps({**series, "values": values + minutes[-10:]}))
+    (work / "histograms.yaml").write_text('groups: [{name: test, rules: [{record: out, expr: "h / 4"}]}]')
+    grid = {"start": START, "end": START + 70 * 60}
+    times = [f"--{name}={second}" for name, second in grid.items()]
+
+    def answer(expression: str, path: str) -> Any:
+        command = [windrow, "query", expression, path, *times, "--step=1m", "--format=json"]
+        return json.loads(subprocess.run(command, cwd=work, check=True, capture_output=True).stdout)["data"]["result"]
+
+    with prometheus(work / "histograms") as url:
+        command = [windrow, "backfill", "--rules=histograms.yaml", *times, f"--remote-write={url}/api/v1/write"]
+        subprocess.run([*command, "-o", "sent", "histograms.jsonl"], cwd=work, check=True, capture_output=True)
+        theirs = query(url, "/api/v1/query_range", query="out", step=60, **grid)
+    (work / "reply.json").write_text(json.dumps(theirs))
+    quantile = "histogram_quantile(0.9, sum_over_time(out[1m]))"
+    is_same = theirs == answer("out", "sent") and answer(quantile, "reply.json") == answer(quantile, "sent")
+    print(f"{'ok  ' if is_same else 'FAIL'} Prometheus, remote write of {len(theirs[0]['histograms'])} histograms")
+    return is_same
+
+
 def main() -> int:
+    windrow = str(Path(sys.argv[1]).resolve())
     with tempfile.TemporaryDirectory() as work:
-        return 0 if all(check(str(Path(sys.argv[1]).resolve()), Path(work))) else 1
+        return 0 if all([*check(windrow, Path(work)), check_histograms(windrow, Path(work))]) else 1
 
 
 if __name__ == "__main__":

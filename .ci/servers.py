@@ -54,7 +54,7 @@ def prometheus(folder: Path) -> AbstractContextManager[str]:
     config = folder.with_suffix(".yml")
     config.write_text("{}")
     flags = [f"--config.file={config}", f"--storage.tsdb.path={folder}", "--storage.tsdb.retention.time=100y"]
-    flags += ["--web.enable-remote-write-receiver", "--web.enable-admin-api"]
+    flags += ["--web.enable-remote-write-receiver", "--web.enable-admin-api", "--enable-feature=native-histograms"]
     return _serve(lambda at: ["prometheus", *flags, f"--web.listen-address={at}"], "/-/ready", folder)
 
 

@@ -37,7 +37,9 @@ pub use plan::Plan;
 pub use series::arrow_60;
 #[cfg(feature = "arrow2")]
 pub use series::arrow2_0_18;
-pub use series::{ColumnsId, Duplicates, Matrix, MatrixBuilder, SeriesId, SeriesSet, SeriesSetBuilder};
+pub use series::{
+    ColumnsId, Duplicates, Matrix, MatrixBuilder, NativeHistogram, SeriesId, SeriesSet, SeriesSetBuilder,
+};
 pub use stop::Cancellation;
 pub use storage::request::ScanRequest;
 pub use storage::source::{Batches, Source};

@@ -19,6 +19,10 @@ pub const MAX_EVALUATIONS: usize = 200_000;
 /// Points on a grid, that of a subquery included.
 pub const MAX_POINTS: usize = windrow_kernels::Rollup::MAX_POINTS;
 
+/// Buckets that one native histogram of the input lists, and its custom bounds. A result may have more,
+/// and all count against the memory budget.
+pub const MAX_BUCKETS: usize = windrow_kernels::histogram::Layout::MAX_BUCKETS;
+
 /// Panes that a workload's chain keeps for one series. A common divisor can be a millisecond.
 pub const MAX_PANES_PER_CHAIN: i64 = 100_000;
 

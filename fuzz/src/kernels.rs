@@ -31,7 +31,7 @@ fn try_check(input: &mut Unstructured<'_>, classes: &[Class]) -> Result<()> {
     Ok(())
 }
 
-fn query(input: &mut Unstructured<'_>) -> Result<Query> {
+pub(crate) fn query(input: &mut Unstructured<'_>) -> Result<Query> {
     let mut duration = |most: i64| Ok(input.int_in_range(1..=most)? * input.choose(&[15_000, 1_000, 1])?);
     let (start, step, window, offset, at) =
         (duration(200)?, duration(60)?, duration(250)?, duration(8)?, duration(60)?);

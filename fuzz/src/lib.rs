@@ -1,6 +1,7 @@
 //! What the fuzz targets do with their bytes. A refusal is fine; a panic or a wrong answer is a finding.
 
 pub mod files;
+pub mod histograms;
 pub mod kernels;
 pub mod plans;
 
@@ -12,3 +13,7 @@ mod bounds;
 mod cases;
 #[path = "../../kernels/tests/kernels/check.rs"]
 mod check;
+#[path = "../../kernels/tests/kernels/mixed_cases.rs"]
+mod mixed_cases;
+#[path = "../../kernels/tests/kernels/mixed_check.rs"]
+mod mixed_check;

@@ -7,18 +7,29 @@ use windrow::stream::Runtime;
 use windrow::workload::Workload;
 use windrow::{Dialect, Executor, Grid, Plan, SeriesSet, TimeUnit};
 
+use crate::mixed_cases::mixed_series;
+
 fn series(first_ms: i64) -> SeriesSet {
     let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
     for (name, job, le) in [("m", "a", "1"), ("m", "a", "+Inf"), ("m", "b", ""), ("n", "a", "")] {
         let series = builder.series([("__name__", name), ("job", job), ("le", le)]).unwrap();
         (0..12).for_each(|nth| builder.push(series, first_ms + nth * 15_000, (nth % 7) as f64).unwrap());
     }
+    let histograms = builder.series([("__name__", "m"), ("job", "c")]).unwrap();
+    let bytes: Vec<u8> = [0xff, 0x0f, 3].into_iter().chain((0..24).map(|nth| nth * 7)).collect();
+    builder
+        .extend_mixed(histograms, mixed_series(&bytes, first_ms).samples(TimeUnit::Milliseconds).unwrap())
+        .unwrap();
     builder.build().unwrap()
 }
 
 /// Short of time and memory, so that a plan that is merely large is refused like any other.
 pub fn executor() -> Executor {
-    Executor::new().sequential().memory_budget(1 << 20).deadline(Instant::now() + Duration::from_millis(200))
+    Executor::new()
+        .sequential()
+        .start_timestamps(true)
+        .memory_budget(1 << 20)
+        .deadline(Instant::now() + Duration::from_millis(200))
 }
 
 fn exercise(plan: &Plan) {

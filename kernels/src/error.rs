@@ -8,6 +8,9 @@ pub(crate) const MAX_SAMPLES: usize = 2_000_000_000;
 /// Some kernels allocate for every point.
 pub(crate) const MAX_POINTS: usize = 100_000_000;
 
+/// Real histograms have a few hundred at most. A result's are limited only by memory.
+pub(crate) const MAX_BUCKETS: usize = 1 << 16;
+
 /// A result with the kernels' [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -49,6 +52,12 @@ pub enum Error {
     /// The `len` points from `first` on are no [span](crate::Rollup::span) of the grid, or not one that
     /// holds all the results of a series.
     WrongSpan { first: usize, len: usize },
+    /// The fields of a native histogram contradict each other, or one is out of range.
+    InvalidHistogram { reason: &'static str },
+    /// A histogram has more than [`Layout::MAX_BUCKETS`](crate::histogram::Layout::MAX_BUCKETS) buckets.
+    TooManyBuckets { found: usize },
+    /// Histograms need at least this many bytes, which is above [their limit](crate::mixed::HistogramPoints::set_limit).
+    OverLimit { needed: usize },
 }
 
 impl fmt::Display for Error {
@@ -88,6 +97,11 @@ impl fmt::Display for Error {
             Self::WrongSpan { first, len } => {
                 write!(f, "the {len} points from point {first} on are not a span that holds the series")
             }
+            Self::InvalidHistogram { reason } => f.write_str(reason),
+            Self::TooManyBuckets { found } => {
+                write!(f, "it has {found} buckets, above the limit of {MAX_BUCKETS}")
+            }
+            Self::OverLimit { needed } => write!(f, "the histograms need {needed} bytes, above their limit"),
             Self::InvalidSummary => f.write_str("the summary is damaged or of another kind"),
             Self::Interrupted => f.write_str("the evaluation was interrupted"),
         }

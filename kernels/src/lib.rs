@@ -2,6 +2,7 @@
 //!
 //! Validate a series once as [`Samples`], describe a query as a [`Rollup`], and evaluate it into
 //! your own memory. The kernels start no thread, and keep their working memory in a [`Scratch`].
+//! For native histograms and start times, see [`mixed`].
 //!
 //! ```
 //! use windrow_kernels::{Dialect, Function, Grid, PointsBuffer, Rollup, Samples, Scratch, TimeUnit};
@@ -26,9 +27,11 @@ mod error;
 mod evaluation;
 mod filter;
 mod function;
+pub mod histogram;
 mod holistic;
 mod interrupt;
 mod mergeable;
+pub mod mixed;
 mod named;
 pub mod pane;
 mod parameter;
@@ -45,6 +48,7 @@ mod sliding_order;
 pub mod summary;
 mod time;
 mod upcoming;
+mod words;
 
 pub use error::{Error, Result};
 pub use function::{Argument, Class, Cost, Dialect, Function, Signature};

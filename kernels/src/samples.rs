@@ -69,7 +69,7 @@ impl Facts {
     }
 
     #[inline(always)]
-    fn of_values(values: &[f64]) -> Self {
+    pub(crate) fn of_values(values: &[f64]) -> Self {
         if values.iter().fold(true, |tame, value| tame & (value.abs() <= HUGE)) {
             return Self(0);
         }

@@ -4,7 +4,7 @@ use windrow_kernels::{Grid, TimeUnit};
 
 use super::budget::Budget;
 use super::program::{Method, Program, Stage};
-use super::record::{Failures, Outcome, Stored, store_points, with_rule_labels};
+use super::record::{Failures, Outcome, Role, Stored, store_points, with_rule_labels};
 use super::rules::Rule;
 use super::source::{PieceSource, Stores, batch_size};
 use super::store::{Origin, Spill};
@@ -139,7 +139,12 @@ impl Evaluator<'_> {
     ) -> Result<Stored> {
         let (store, origin) = (self.stores.of(unit), Origin::Unit(unit, piece.is_output));
         let appender = store.appender(spill, origin, TimeUnit::Milliseconds);
-        store_points(matrix, failures, store, appender, self.program.is_rule(unit))
+        let role = match self.program.units[unit].method {
+            _ if self.program.is_rule(unit) => Role::Rule,
+            Method::Spans { .. } => Role::Rollup,
+            _ => Role::Subquery,
+        };
+        store_points(matrix, failures, store, appender, role)
     }
 
     fn together(

@@ -40,6 +40,8 @@ pub(super) struct Wanted<'a> {
     pub(super) times: Option<Period>,
     /// From here on, recorded names come from the rules alone.
     pub(super) start: i64,
+    /// Whether the samples' start times are.
+    pub(super) has_starts: bool,
 }
 
 /// Reads `paths`, and adds the `wanted` samples to `store`.
@@ -134,12 +136,13 @@ impl Sink for StoreSink<'_> {
                 None => i64::MAX,
             };
             let mut span = None;
-            for run in piece.runs(row as usize) {
+            for run in piece.mixed_runs(row as usize) {
                 let run = run.between(ticks.start().saturating_sub(1), until.min(*ticks.end()));
                 for end in run.timestamps().first().into_iter().chain(run.timestamps().last()) {
                     Period::at(end.div_euclid(per_ms)).add_to(&mut span);
                 }
-                appender.push(series, run.timestamps(), run.values())?;
+                appender
+                    .push_mixed(series, if self.wanted.has_starts { run } else { run.without_starts() })?;
             }
             if let Some(&name) = recorded_name {
                 lock(&self.recorded).entry(name.to_owned()).or_default().add(series, span);

@@ -150,11 +150,12 @@ impl<'a> Lifter<'a> {
         let keep_name = rollup.keeps_name(self.dialect);
         let root = self.new.add(Op::Rollup(Rollup { keep_name: true, ..rollup }))?;
         let scan = self.lift(root, cadence, Some(window_ms), self.old.metric_of(series))?;
-        // Both give a lone sample as it is, and drop the name.
+        // Both give a lone sample as it is.
         let function =
-            if self.dialect == Dialect::PromQl { Function::MaxOverTime } else { Function::SumOverTime };
+            if self.dialect == Dialect::PromQl { Function::LastOverTime } else { Function::SumOverTime };
         self.new.add(Op::Rollup(Rollup {
             keep_name,
+            drop_name: !keep_name,
             ..Rollup::new(function, scan, Selection::window_ms(1), vec![])
         }))
     }

@@ -104,8 +104,14 @@ pub(super) struct Written {
     pub(super) bytes: u64,
     pub(super) markers_left_out: usize,
     pub(super) nans_left_out: usize,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(super) histograms_left_out: usize,
     /// Values that lost to an earlier rule's for the same series and time.
     pub(super) conflicts: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// What one rule gave in one chunk.

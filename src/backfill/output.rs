@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use windrow_kernels::{TimeUnit, is_stale_marker};
+use windrow_kernels::TimeUnit;
+use windrow_kernels::histogram::Value;
+use windrow_kernels::mixed::MixedSample;
 
 use super::manifest::Written;
 use super::store::{Origin, Store};
@@ -58,20 +60,23 @@ impl Output<'_> {
 
     /// Leaves out, and counts, what the format or the database that imports it cannot take.
     fn writable(&self, series: &SeriesSet, written: &mut Written) -> Result<SeriesSet> {
-        let (keeps_markers, keeps_nan) = match self.format {
+        let (keeps_markers, keeps_nan, keeps_histograms) = match self.format {
             Format::Arrow | Format::Parquet => return Ok(series.clone()),
-            Format::JsonLines => (self.is_lossless, self.is_lossless),
-            _ => (false, true),
+            Format::JsonLines => (self.is_lossless, self.is_lossless, self.is_lossless),
+            other => (false, true, other.holds_histograms()),
         };
         let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
         for row in 0..series.len() {
             let id = builder.sorted_series(series.label_table().row(row).iter());
-            for (&time, &value) in series.runs(row).flat_map(|run| run.timestamps().iter().zip(run.values()))
-            {
-                match value {
-                    _ if is_stale_marker(value) && !keeps_markers => written.markers_left_out += 1,
-                    _ if value.is_nan() && !keeps_nan => written.nans_left_out += 1,
-                    _ => builder.push(id, time / series.unit().per_millisecond(), value)?,
+            for sample in series.mixed_runs(row).flat_map(|run| run.iter()) {
+                match sample.value {
+                    _ if sample.is_marker() && !keeps_markers => written.markers_left_out += 1,
+                    Value::Float(value) if value.is_nan() && !keeps_nan => written.nans_left_out += 1,
+                    Value::Histogram(_) if !keeps_histograms => written.histograms_left_out += 1,
+                    value => builder.push_sample(
+                        id,
+                        MixedSample::new(sample.time / series.unit().per_millisecond(), value),
+                    )?,
                 }
             }
         }

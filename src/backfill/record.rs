@@ -1,6 +1,8 @@
 //! From a result to a rule's samples: its labels, and markers where its series end.
 
-use windrow_kernels::{Grid, STALE_MARKER};
+use windrow_kernels::histogram::Value;
+use windrow_kernels::mixed::{MixedBuffer, MixedSample};
+use windrow_kernels::{Grid, STALE_MARKER, TimeUnit};
 
 use super::rules::Definition;
 use super::store::{Appender, Store};
@@ -51,7 +53,7 @@ pub(super) fn with_rule_labels(mut matrix: Matrix, rule: &Definition) -> Outcome
     }
     matrix.merge_equal_labels().map_err(|error| format!("with the rule's name and labels, {error}"))?;
     if let Some(limit) = rule.limit.filter(|&limit| matrix.len() > limit) {
-        let series_at = |point| matrix.rows().filter(|row| row.get(point).is_some()).count();
+        let series_at = |point| matrix.mixed_rows().filter(|row| row.get(point).is_some()).count();
         if (0..matrix.grid().points()).any(|point| series_at(point) > limit) {
             return Err(format!("it has more series than the group's limit of {limit}"));
         }
@@ -59,24 +61,41 @@ pub(super) fn with_rule_labels(mut matrix: Matrix, rule: &Definition) -> Outcome
     Ok(matrix)
 }
 
-/// Stores every series' points and, if it `has_markers`, one after each run of them but the last.
+/// What some points are for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    /// A rule's output, which gets staleness markers.
+    Rule,
+    /// The samples of a subquery.
+    Subquery,
+    /// A rollup that is read back point by point, and so keeps the reset hints of its histograms.
+    Rollup,
+}
+
+/// Stores every series' points and, for a rule, a marker after each run of them but the last.
 /// As in Prometheus, a failed evaluation ends no series.
 pub(super) fn store_points(
     matrix: &Matrix,
     failures: Failures,
     store: &Store,
     mut appender: Appender<'_>,
-    has_markers: bool,
+    role: Role,
 ) -> Result<Stored> {
-    let (grid, mut samples) = (matrix.grid(), SampleCopy::default());
+    let (grid, mut floats, mut mixed) = (matrix.grid(), SampleCopy::default(), MixedBuffer::new());
     let succeeded: Vec<_> =
         grid.times().enumerate().filter(|(point, _)| failures.points.binary_search(point).is_err()).collect();
     let (first_point, first_time) = succeeded.first().copied().unwrap_or_default();
     let mut stored =
         Stored { grid: Some(grid), series: matrix.len(), failures, first_time, ..Stored::default() };
     for (row, series) in store.number(&matrix.labels, 0..matrix.len()).into_iter().enumerate() {
-        let (points, mut is_live) = (matrix.row(row), false);
-        samples.clear();
+        let (points, mut is_live) = (matrix.mixed_row(row), false);
+        floats.clear();
+        mixed.clear();
+        let mut push = |time, value| match value {
+            Value::Float(value) if !points.has_histograms() => floats.push(time, value),
+            _ if role == Role::Rollup => mixed.push(MixedSample::new(time, value)),
+            _ => mixed.push(MixedSample::new(time, value).detached()),
+        };
         // The series' span, and the evaluation after it that ends the series.
         let [from, until] = [points.span().points().start, points.span().points().end]
             .map(|edge| succeeded.partition_point(|&(point, _)| point < edge));
@@ -85,13 +104,14 @@ pub(super) fn store_points(
             .map(|&(point, time)| (time, points.get(point)))
         {
             match (point, std::mem::replace(&mut is_live, point.is_some())) {
-                (Some(value), _) => samples.push(time, value),
-                (None, true) if has_markers => samples.push(time, STALE_MARKER),
+                (Some(value), _) => push(time, value),
+                (None, true) if role == Role::Rule => push(time, Value::Float(STALE_MARKER)),
                 (None, _) => {}
             }
             stored.points += usize::from(is_live);
         }
-        appender.push(series, &samples.timestamps, &samples.values)?;
+        appender.push(series, &floats.timestamps, &floats.values)?;
+        appender.push_mixed(series, mixed.samples(TimeUnit::Milliseconds)?)?;
         stored.at_first.extend(points.get(first_point).map(|_| series));
         stored.at_last.extend(is_live.then_some(series));
     }

@@ -131,7 +131,7 @@ impl Backfill {
         Self { format, ..self }
     }
 
-    /// Has JSON lines keep markers and NaN, for which VictoriaMetrics 1.79 would drop the whole line.
+    /// Has JSON lines keep markers, NaN and native histograms, for which VictoriaMetrics 1.79 would drop the whole line.
     pub fn lossless(self, is_lossless: bool) -> Self {
         Self { is_lossless, ..self }
     }

@@ -21,9 +21,11 @@ const FEW_BATCHES: usize = 64;
 /// A scan that is asked for this often is evaluated point by point, so it is kept if it fits.
 const MANY_REQUESTS: usize = 4;
 
+const SAMPLE_BYTES: usize = size_of::<(i64, f64)>();
+
 /// How many samples of a source may be in memory, given the bytes for its whole evaluation.
 fn affordable_samples(budget: usize) -> usize {
-    budget / 8 / size_of::<(i64, f64)>()
+    budget / 8 / SAMPLE_BYTES
 }
 
 pub(super) fn batch_size(selected: &Selected, budget: usize) -> usize {
@@ -93,7 +95,8 @@ impl<'a> PieceSource<'a> {
     /// Counts a request, and gives all of the scan's samples if they are kept.
     fn kept(&self, scan: usize) -> Result<Option<SeriesSet>> {
         let mut seen = lock(&self.seen);
-        let held: usize = seen.values().flat_map(|(_, kept)| kept).map(SeriesSet::sample_count).sum();
+        let bytes = |set: &SeriesSet| (0..set.len()).map(|series| set.bytes_of(series)).sum::<usize>();
+        let held = seen.values().flat_map(|(_, kept)| kept).map(bytes).sum::<usize>() / SAMPLE_BYTES;
         let (requests, kept) = seen.entry(scan).or_default();
         *requests += 1;
         if *requests == MANY_REQUESTS {

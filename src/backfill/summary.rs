@@ -18,6 +18,8 @@ pub struct Summary {
     pub markers_left_out: usize,
     /// NaN values, which JSON lines leave out unless they are lossless.
     pub nans_left_out: usize,
+    /// Native histograms, which only Arrow, Parquet, the API's JSON and lossless JSON lines keep.
+    pub histograms_left_out: usize,
     /// Values that were dropped, since an earlier rule has another for the same series and time.
     pub conflicts: usize,
     /// Remote writes that were repeated after a try that may have been stored, and then refused as out of
@@ -82,6 +84,7 @@ impl Summary {
             chunks: chunks.len(),
             markers_left_out: total(written().map(|written| written.markers_left_out)),
             nans_left_out: total(written().map(|written| written.nans_left_out)),
+            histograms_left_out: total(written().map(|written| written.histograms_left_out)),
             conflicts: total(written().map(|written| written.conflicts)),
             doubtful_requests: total(chunks.iter().flat_map(|chunk| {
                 let unsent = chunk.unsent.iter().map(|unsent| unsent.progress.doubtful_requests);

@@ -40,9 +40,12 @@ impl ErrorKind {
             | Kernel::DuplicateTimestamp { .. }
             | Kernel::UnitMismatch
             | Kernel::WrongWindow { .. }
+            | Kernel::InvalidHistogram { .. }
             | Kernel::Overlap { .. } => Self::Input,
             Kernel::Parameter { .. } => Self::Evaluation,
             Kernel::TooManySamples { .. } | Kernel::TooManyPoints { .. } => Self::Limit,
+            Kernel::TooManyBuckets { .. } => Self::Limit,
+            Kernel::OverLimit { .. } => Self::Memory,
             Kernel::InvalidSummary => Self::StoredState,
             Kernel::Interrupted => Self::Stopped,
             // The enum is another crate's and may grow, so the compiler demands this arm.

@@ -81,6 +81,15 @@ pub enum Error {
     #[non_exhaustive]
     ConflictingSamples { series: String, time_ms: i64 },
 
+    /// A native histogram is not valid, or has too many buckets. `place` is its file and line or row, if it has one.
+    #[error(
+        "{}{series} has an invalid histogram at {}: {cause}",
+        place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default(),
+        crate::time::format_time(*time_ms)
+    )]
+    #[non_exhaustive]
+    InvalidHistogram { place: Option<String>, series: String, time_ms: i64, cause: windrow_kernels::Error },
+
     /// Two series of one result have the same labels.
     #[error("the result has more than one series {labels}")]
     #[non_exhaustive]
@@ -145,6 +154,7 @@ impl Error {
             Self::Rules(_) => ErrorKind::Query,
             Self::Unsupported(_) => ErrorKind::Unsupported,
             Self::Input { .. } | Self::ConflictingSamples { .. } => ErrorKind::Input,
+            Self::InvalidHistogram { cause, .. } => ErrorKind::of_kernel(cause),
             Self::DuplicateSeries { .. } | Self::Matching { .. } | Self::Value(_) => ErrorKind::Evaluation,
             Self::Limit { .. } => ErrorKind::Limit,
             Self::Memory { .. } => ErrorKind::Memory,
@@ -201,6 +211,17 @@ impl Error {
             place: place.to_string(),
             reason: reason.to_string(),
             hint: names_a_setting.then_some(reason),
+        }
+    }
+
+    /// Says where an error about one sample lies in the input.
+    #[cfg(any(feature = "io", feature = "arrow_60"))]
+    pub(crate) fn at_place(self, place: String) -> Self {
+        match self {
+            Self::InvalidHistogram { series, time_ms, cause, .. } => {
+                Self::InvalidHistogram { place: Some(place), series, time_ms, cause }
+            }
+            _ => Self::input(place, self),
         }
     }
 

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use windrow_kernels::histogram::Notes;
+
 use super::warning::{Warning, WarningKind};
 use crate::series::Matrix;
 use crate::sync::lock;
@@ -53,6 +55,18 @@ pub(crate) struct Report(Mutex<Findings>);
 impl Report {
     pub(crate) fn warn(&self, kind: WarningKind, message: impl Into<String>) {
         lock(&self.0).warn(Warning::new(kind, message));
+    }
+
+    /// Warns of what the kernels remarked.
+    #[inline]
+    pub(crate) fn note(&self, notes: impl Into<Notes>) {
+        let notes = notes.into();
+        if !notes.is_empty() {
+            let findings = &mut lock(&self.0);
+            for note in notes.iter() {
+                findings.warn(note.into());
+            }
+        }
     }
 
     pub(super) fn count(&self, update: impl FnOnce(&mut Statistics)) {

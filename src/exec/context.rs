@@ -5,12 +5,13 @@ use std::sync::Arc;
 use windrow_kernels::{Backend, Grid};
 
 use super::answer::Report;
+use super::histograms::{HistogramRoom, HistogramRows};
 use super::resources::{Account, Workers};
 use crate::error::Result;
 use crate::labels::LabelTable;
 use crate::plan::Plan;
 use crate::plan::reach::Query;
-use crate::series::{Duplicates, Layout, Matrix, RowMut, RowsMut, Span};
+use crate::series::{Duplicates, Layout, Matrix, MixedRowMut, RowMut, RowsMut, Span};
 
 /// The parts of a run that a step may use. It holds no series: those are given to the step.
 #[derive(Clone, Copy)]
@@ -19,6 +20,8 @@ pub(crate) struct Context<'a> {
     pub(crate) query: Query,
     pub(super) backend: Backend,
     pub(crate) duplicates: Duplicates,
+    /// Whether samples' start times count.
+    pub(crate) uses_starts: bool,
     pub(crate) workers: &'a Workers,
     /// What is reserved here is given back when the step ends.
     pub(crate) memory: &'a Account<'a>,
@@ -58,22 +61,45 @@ impl Context<'_> {
         span: impl Fn(usize) -> Span,
         write: impl Fn(usize, RowMut<'_>) -> Result<()> + Sync,
     ) -> Result<Matrix> {
+        self.map_mixed_rows(labels, grid, span, |row, out| write(row, out.floats))
+    }
+
+    /// The same for rows that may have histograms.
+    pub(super) fn map_mixed_rows(
+        &self,
+        labels: LabelTable,
+        grid: Grid,
+        span: impl Fn(usize) -> Span,
+        write: impl Fn(usize, MixedRowMut<'_>) -> Result<()> + Sync,
+    ) -> Result<Matrix> {
         let spans: Vec<Span> = (0..labels.len()).map(span).collect();
         let mut matrix = self.matrix(labels, grid, &spans)?;
         let chunk = self.workers.chunk_len(matrix.len(), matrix.len() * matrix.points_each());
         let firsts = (0..matrix.len()).step_by(chunk);
         let mut rows = matrix.all_rows_mut();
         let tasks = firsts.map(|first| (first, rows.split_off(chunk))).collect();
+        let histograms = HistogramRows::default();
         self.workers.for_each(tasks, |(first, rows)| {
-            (first..).zip(rows).try_for_each(|(row, mut out)| write(row, out.within(spans[row])))
+            let mut room = self.histogram_room();
+            for (row, mut out) in (first..).zip(rows) {
+                write(row, room.row(out.within(spans[row])))?;
+                histograms.add(self.memory, row, &room.points)?;
+            }
+            self.report.note(room.calculator.notes);
+            Ok(())
         })?;
+        histograms.give_to(&mut matrix);
         Ok(matrix)
+    }
+
+    pub(super) fn histogram_room(&self) -> HistogramRoom {
+        HistogramRoom::new(self.memory, self.backend)
     }
 
     /// The matrix to change: itself if no other step holds it, else a copy.
     pub(super) fn own(&self, shared: Arc<Matrix>) -> Result<Matrix> {
         Arc::try_unwrap(shared).or_else(|shared| {
-            self.map_rows(
+            let mut copy = self.map_rows(
                 shared.labels.clone(),
                 shared.grid(),
                 |row| shared.row(row).span(),
@@ -81,7 +107,9 @@ impl Context<'_> {
                     out.copy_from(shared.row(row));
                     Ok(())
                 },
-            )
+            )?;
+            copy.share_histograms(&shared);
+            Ok(copy)
         })
     }
 

@@ -43,6 +43,7 @@ pub struct Executor {
     backend: Backend,
     pub(super) mode: Mode,
     pub(crate) duplicates: Duplicates,
+    pub(crate) uses_starts: bool,
     pub(crate) memory_budget: usize,
     pub(crate) workers: Workers,
 }
@@ -60,6 +61,7 @@ impl Executor {
             backend: Backend::default(),
             mode: Mode::default(),
             duplicates: Duplicates::default(),
+            uses_starts: false,
             memory_budget: DEFAULT_MEMORY_BUDGET,
             workers: Workers::default(),
         }
@@ -79,6 +81,12 @@ impl Executor {
     /// [`Storage`](crate::storage::Storage::duplicates) has its own policy.
     pub fn duplicates(self, duplicates: Duplicates) -> Self {
         Self { duplicates, ..self }
+    }
+
+    /// Uses the samples' start times, as Prometheus does with its feature `use-start-timestamps`. They
+    /// show `rate`, `increase`, `irate` and `resets` the restarts that the values hide. Off by default.
+    pub fn start_timestamps(self, uses_starts: bool) -> Self {
+        Self { uses_starts, ..self }
     }
 
     /// Does all work on the calling thread, and starts no other.
@@ -162,15 +170,21 @@ impl Executor {
             query: Query { grid, mode: self.mode },
             backend: self.backend,
             duplicates: self.duplicates,
+            uses_starts: self.uses_starts,
             workers: &self.workers,
             memory: &budget.open_account(),
             report: &Report::default(),
         });
-        // A kernel says only that it was interrupted; the workers know why.
-        if let Err(Error::Kernel(windrow_kernels::Error::Interrupted)) = outcome {
-            self.check()?;
+        match outcome {
+            // A kernel says only that it was interrupted; the workers know why.
+            Err(Error::Kernel(windrow_kernels::Error::Interrupted)) => self.check().and(outcome),
+            // Its limit was what the budget had left.
+            Err(Error::Kernel(windrow_kernels::Error::OverLimit { needed })) => {
+                let budget = self.memory_budget;
+                Err(Error::Memory { needed: needed.max(budget.saturating_add(1)), budget })
+            }
+            _ => outcome,
         }
-        outcome
     }
 
     /// Fails once it is cancelled or past its deadline.

@@ -14,13 +14,15 @@ use std::ops::Range;
 use windrow_kernels::reduce::{Accumulator, Reducer};
 use windrow_kernels::{Dialect, Grid};
 
+use super::accumulate::{add_row, finish_row};
 use super::context::Context;
+use super::histograms::HistogramRows;
 use super::resources::Worker;
 use super::totals::Totals;
 use crate::error::Result;
 use crate::labels::{Grouping, Groups, LabelIndex, LabelTable, Members};
 use crate::plan::Op;
-use crate::series::{Matrix, RowMut, RowsMut, Span};
+use crate::series::{Matrix, RowsMut, Span};
 
 /// The most blocks of one group that are computed side by side.
 const BLOCKS_PER_ROUND: usize = 64;
@@ -98,6 +100,8 @@ struct Group {
     total: Option<Accumulator>,
     /// The one that is not.
     open: Option<Accumulator>,
+    /// The most that the histograms of both have taken, which is counted in the budget.
+    histogram_bytes: usize,
 }
 
 impl Fold {
@@ -128,14 +132,11 @@ impl Fold {
             labels: &input.labels,
             rows: &input.labels.all_rows(),
             keeps: &|_| true,
-            span: &|member| input.row(member as usize).span(),
+            span: &|member| input.mixed_row(member as usize).span(),
             work_each: input.points_each(),
         };
         self.add(context, &series, is_all, &|block, accumulator, _| {
-            for row in input.rows_at(block.members()) {
-                accumulator.add_span(row.span().start(), row.points())?;
-            }
-            Ok(())
+            input.mixed_rows_at(block.members()).try_for_each(|row| add_row(context, accumulator, row))
         })
     }
 
@@ -157,6 +158,7 @@ impl Fold {
             feed,
             members: found.members_in(part),
             work_each,
+            histograms: HistogramRows::default(),
         };
         let result_points = found.len().saturating_mul(shape.grid.points());
         let at_once = if result_points <= CACHED_POINTS { LOT_SERIES } else { len.max(1) };
@@ -173,7 +175,10 @@ impl Fold {
             } else {
                 context.dense_matrix(keys, shape.grid)?
             };
-            return addition.run(None, Some(self.result.insert(result).all_rows_mut()));
+            let result = self.result.insert(result);
+            addition.run(None, Some(result.all_rows_mut()))?;
+            addition.histograms.give_to(result);
+            return Ok(());
         }
         let ids: Vec<usize> =
             (0..keys.len()).map(|key| self.labels.intern(keys.row(key).iter()) as usize).collect();
@@ -224,11 +229,14 @@ impl Group {
         Ok(())
     }
 
-    fn finish(mut self, out: RowMut<'_>, idle: &mut Vec<Accumulator>) -> Result<()> {
-        self.close_block(idle)?;
-        Ok(self.total.map_or(Ok(()), |total| {
-            total.finish_span(out.span().start(), out.into_points()).map(|()| idle.push(total))
-        })?)
+    /// Counts what its histograms have grown by. Only the buckets tell how much those take.
+    #[inline]
+    fn count_histograms(&mut self, context: Context<'_>) -> Result<()> {
+        let bytes: usize = self.total.iter().chain(&self.open).map(Accumulator::histogram_bytes).sum();
+        if bytes > self.histogram_bytes {
+            context.memory.reserve(1, bytes - std::mem::replace(&mut self.histogram_bytes, bytes))?;
+        }
+        Ok(())
     }
 
     /// Cuts its next `members` at the ends of blocks.
@@ -250,6 +258,8 @@ struct Addition<'a> {
     feed: &'a Feed<'a>,
     members: Members,
     work_each: usize,
+    /// Those of the groups that it finishes.
+    histograms: HistogramRows,
 }
 
 impl Addition<'_> {
@@ -273,7 +283,7 @@ impl Addition<'_> {
         self.context.workers.for_each(tasks, |(groups, states, mut out)| {
             let mut states = states.into_iter().flatten();
             self.context.workers.pool().with_worker(|worker| {
-                for members in groups.map(|group| self.members.of(group)) {
+                for (row, members) in groups.map(|group| (group, self.members.of(group))) {
                     let mut fresh = Group::default();
                     let group = states.next().unwrap_or(&mut fresh);
                     if members.len() > task_len && self.context.workers.threads() > 1 {
@@ -281,9 +291,12 @@ impl Addition<'_> {
                     } else {
                         self.add_in_turn(group, members, worker)?;
                     }
-                    out.as_mut()
-                        .and_then(Iterator::next)
-                        .map_or(Ok(()), |out| fresh.finish(out, &mut worker.accumulators))?;
+                    let Some(out) = out.as_mut().and_then(Iterator::next) else { continue };
+                    fresh.close_block(&mut worker.accumulators)?;
+                    if let Some(total) = fresh.total {
+                        finish_row(self.context, &total, (row, out), &self.histograms)?;
+                        worker.accumulators.push(total);
+                    }
                 }
                 let surplus = worker.accumulators.len().min(2)..;
                 self.context.workers.pool().give_accumulators(worker.accumulators.drain(surplus));
@@ -296,6 +309,7 @@ impl Addition<'_> {
         for block in group.blocks(members) {
             let built = self.build_block(group.open.take(), block, worker)?;
             group.take_block(built, block.len, &mut worker.accumulators)?;
+            group.count_histograms(self.context)?;
         }
         Ok(())
     }
@@ -308,8 +322,14 @@ impl Addition<'_> {
             .fits(per_round.min(members.len()), self.shape.grid.points() * Accumulator::BYTES_PER_POINT)?;
         for round in group.blocks(members).collect::<Vec<_>>().chunks(per_round) {
             let tasks = round.iter().map(|&block| (group.open.take(), block)).collect();
+            let round_memory = self.context.memory.another();
             let blocks = self.context.workers.map(tasks, |(open, block)| {
-                self.context.workers.pool().with_worker(|worker| self.build_block(open, block, worker))
+                let built = self
+                    .context
+                    .workers
+                    .pool()
+                    .with_worker(|worker| self.build_block(open, block, worker))?;
+                round_memory.reserve(1, built.histogram_bytes()).map(|()| built)
             })?;
             let mut idle = Vec::new();
             blocks
@@ -317,6 +337,8 @@ impl Addition<'_> {
                 .zip(round)
                 .try_for_each(|(built, block)| group.take_block(built, block.len, &mut idle))?;
             self.context.workers.pool().give_accumulators(idle.into_iter());
+            drop(round_memory);
+            group.count_histograms(self.context)?;
         }
         Ok(())
     }

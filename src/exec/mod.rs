@@ -10,10 +10,12 @@
 //! | `ops` | Steps that work on whole matrices |
 //! | `resources` | Threads, the memory budget, and memory that is used again |
 
+mod accumulate;
 mod answer;
 mod context;
 mod executor;
 mod fold;
+mod histograms;
 mod inputs;
 mod ops;
 mod partial;
@@ -36,6 +38,6 @@ pub use partial::Partial;
 pub(crate) use read::{Finishers, Scanned, Scanner};
 pub(crate) use resources::Workers;
 pub(crate) use run::conclude;
-pub(crate) use state::State;
+pub(crate) use state::{State, pane_of};
 pub(crate) use stitch::Stitcher;
 pub use warning::{Warning, WarningKind};

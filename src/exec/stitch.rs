@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use windrow_kernels::Grid;
+use windrow_kernels::histogram::Value;
+use windrow_kernels::mixed::HistogramPoints;
 
 use super::context::Context;
 use crate::error::Result;
@@ -13,8 +15,28 @@ use crate::series::{Matrix, Span};
 #[derive(Default)]
 pub(crate) struct Stitcher {
     labels: LabelIndex,
-    /// The rows of each of those, and their points in order. MetricsQL lets labels repeat until the end.
-    rows: Vec<Vec<Vec<(usize, f64)>>>,
+    /// The rows of each of those. MetricsQL lets labels repeat until the end.
+    rows: Vec<Vec<Cells>>,
+}
+
+/// The points of one row, in order.
+#[derive(Default)]
+struct Cells {
+    floats: Vec<(usize, f64)>,
+    histograms: HistogramPoints,
+    /// From the first to the one after the last.
+    points: Range<usize>,
+}
+
+impl Cells {
+    fn push(&mut self, point: usize, value: Value<'_>) -> Result<()> {
+        match value {
+            Value::Float(value) => self.floats.push((point, value)),
+            Value::Histogram(histogram) => self.histograms.push(point, histogram)?,
+        }
+        self.points = if self.points.is_empty() { point } else { self.points.start }..point + 1;
+        Ok(())
+    }
 }
 
 impl Stitcher {
@@ -44,7 +66,7 @@ impl Stitcher {
         columns: Range<usize>,
     ) -> Result<()> {
         context.memory.reserve(matrix.len().saturating_mul(columns.len()), size_of::<(usize, f64)>())?;
-        for (nth, points) in matrix.rows().enumerate() {
+        for (nth, points) in matrix.mixed_rows().enumerate() {
             let mut cells = (point..)
                 .zip(columns.clone())
                 .filter_map(|(point, column)| Some((point, points.get(column)?)))
@@ -54,9 +76,13 @@ impl Stitcher {
             }
             let row = self.labels.intern(matrix.labels.row(nth).iter()) as usize;
             self.rows.resize_with(self.labels.len(), Vec::new);
-            match self.rows[row].iter_mut().find(|row| row.last().is_some_and(|&(last, _)| last < point)) {
-                Some(row) => row.extend(cells),
-                None => self.rows[row].push(cells.collect()),
+            let rows = &mut self.rows[row];
+            let free = rows.iter().position(|row| row.points.end <= point).unwrap_or(rows.len());
+            rows.resize_with(rows.len().max(free + 1), Cells::default);
+            let held = rows[free].histograms.bytes();
+            cells.try_for_each(|(point, value)| rows[free].push(point, value))?;
+            if points.has_histograms() {
+                context.memory.reserve(1, rows[free].histograms.bytes() - held)?;
             }
         }
         Ok(())
@@ -66,20 +92,20 @@ impl Stitcher {
     pub(crate) fn finish(mut self, context: Context<'_>, node: usize, grid: Grid) -> Result<Matrix> {
         if context.plan.kinds[node] == Kind::Scalar && self.rows.is_empty() {
             self.labels.intern(std::iter::empty());
-            self.rows.push(vec![Vec::new()]);
+            self.rows.push(vec![Cells::default()]);
         }
         let labels: Vec<u32> = (0..)
             .zip(&self.rows)
             .flat_map(|(labels, rows)| std::iter::repeat_n(labels, rows.len()))
             .collect();
-        let span = |cells: &Vec<(usize, f64)>| match (cells.first(), cells.last()) {
-            (Some(first), Some(last)) => Span::of(first.0..last.0 + 1),
-            _ => Span::default(),
-        };
-        let spans: Vec<Span> = self.rows.iter().flatten().map(span).collect();
+        let spans: Vec<Span> =
+            self.rows.iter().flatten().map(|cells| Span::of(cells.points.clone())).collect();
         let mut matrix = context.matrix(self.labels.table().take(&labels, |_| true), grid, &spans)?;
-        for (mut out, cells) in matrix.all_rows_mut().zip(self.rows.into_iter().flatten()) {
-            cells.into_iter().for_each(|(point, value)| out.set(point, Some(value)));
+        for (mut out, cells) in matrix.all_rows_mut().zip(self.rows.iter().flatten()) {
+            cells.floats.iter().for_each(|&(point, value)| out.set(point, Some(value)));
+        }
+        for (row, cells) in self.rows.into_iter().flatten().enumerate() {
+            matrix.set_histograms(row, cells.histograms);
         }
         Ok(matrix)
     }

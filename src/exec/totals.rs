@@ -3,7 +3,9 @@
 use windrow_kernels::reduce::{Accumulator, Reducer};
 use windrow_kernels::{Dialect, Grid};
 
+use super::accumulate::finish_row;
 use super::context::Context;
+use super::histograms::HistogramRows;
 use crate::error::Result;
 use crate::labels::{LabelIndex, Labels};
 use crate::series::Matrix;
@@ -39,9 +41,11 @@ impl Totals {
 
     pub(super) fn finish(self, context: Context<'_>) -> Result<Matrix> {
         let mut result = context.dense_matrix(self.labels.into_table(), self.grid)?;
-        for (accumulator, out) in self.accumulators.iter().zip(result.all_rows_mut()) {
-            accumulator.finish(out.into_points())?;
+        let histograms = HistogramRows::default();
+        for (accumulator, out) in self.accumulators.iter().zip(result.all_rows_mut().enumerate()) {
+            finish_row(context, accumulator, out, &histograms)?;
         }
+        histograms.give_to(&mut result);
         context.workers.pool().give_accumulators(self.accumulators.into_iter());
         Ok(result)
     }

@@ -70,6 +70,7 @@ pub struct PlanBuilder {
     pub(crate) dialect: Dialect,
     pub(crate) lookback_ms: i64,
     pub(crate) subquery_step_ms: i64,
+    pub(crate) takes_any_result_type: bool,
     pub(crate) nodes: Vec<Node>,
     pub(crate) kinds: Vec<Kind>,
     /// The position of each node that may be shared.
@@ -86,6 +87,7 @@ impl PlanBuilder {
             dialect,
             lookback_ms: reach::DEFAULT_LOOKBACK_MS,
             subquery_step_ms: 60_000,
+            takes_any_result_type: false,
             nodes: Vec::new(),
             kinds: Vec::new(),
             known: HashMap::new(),
@@ -105,6 +107,30 @@ impl PlanBuilder {
     #[must_use]
     pub fn subquery_step_ms(self, subquery_step_ms: i64) -> Self {
         Self { subquery_step_ms, ..self }
+    }
+
+    /// Also accepts a range or a string as a whole PromQL query, as Prometheus does in an instant query.
+    ///
+    /// Such a result has no series on a grid, so the host must look at [`Matrix::as_range`](crate::Matrix::as_range)
+    /// and [`Matrix::as_text`](crate::Matrix::as_text). That is why it is off by default.
+    ///
+    /// ```
+    /// use windrow::plan::PlanBuilder;
+    /// use windrow::{Dialect, Executor, SeriesSet, TimeUnit};
+    ///
+    /// let mut series = SeriesSet::builder(TimeUnit::Milliseconds);
+    /// let up = series.series([("__name__", "up")])?;
+    /// series.extend(up, &[10_000, 40_000, 70_000], &[1.0, 0.0, 1.0])?;
+    ///
+    /// let mut builder = PlanBuilder::new(Dialect::PromQl).any_result_type(true);
+    /// builder.query("up[1m]")?;
+    /// let answer = Executor::new().run_instant(&builder.build()?, &series.build()?, 75_000)?;
+    /// assert_eq!(answer.results()[0].as_range().unwrap().sample_count(), 2);
+    /// # Ok::<(), windrow::Error>(())
+    /// ```
+    #[must_use]
+    pub fn any_result_type(self, takes_any_result_type: bool) -> Self {
+        Self { takes_any_result_type, ..self }
     }
 
     /// The raw samples of the series that pass all `matchers`.
@@ -145,7 +171,7 @@ impl PlanBuilder {
         self.add(Op::Rollup(Rollup::new(function, input.0, selection, positions(parameters)))).map(Vector)
     }
 
-    /// An aggregation across series. `parameter` is the number of `quantile`, `topk` and `bottomk`.
+    /// An aggregation across series. `parameter` is the number of `quantile`, `topk` and the like.
     pub fn aggregate(
         &mut self,
         function: Aggregation,
@@ -176,7 +202,7 @@ impl PlanBuilder {
             .map(Vector)
     }
 
-    /// A quantile of classic histograms.
+    /// A quantile of native or classic histograms.
     pub fn histogram_quantile(&mut self, quantile: Scalar, input: Vector) -> Result<Vector> {
         let function = HistogramFunction::Quantile;
         self.add(Op::Histogram(Histogram {

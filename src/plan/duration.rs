@@ -44,6 +44,21 @@ impl Duration {
         }
     }
 
+    /// The sum of two PromQL durations.
+    pub(crate) fn plus(self, other: Self) -> Result<Self> {
+        let seconds = |duration: Self| match duration {
+            Self::Seconds(seconds) => Ok(seconds),
+            _ => Ok::<_, Error>(Seconds::Number(Float(duration.resolve(0, 0)? as f64 / 1e3))),
+        };
+        match (self, other) {
+            (Self::Fixed(0), only) | (only, Self::Fixed(0)) => Ok(only),
+            (Self::Fixed(a), Self::Fixed(b)) => a.checked_add(b).map(Self::Fixed).ok_or(TIME_OVERFLOW),
+            (a, b) => {
+                Ok(Self::Seconds(Seconds::Binary(Operator::Add, seconds(a)?.into(), seconds(b)?.into())))
+            }
+        }
+    }
+
     /// In milliseconds, given the query's step and length.
     pub(crate) fn resolve(&self, step_ms: i64, range_ms: i64) -> Result<i64> {
         match self {

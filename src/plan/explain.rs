@@ -96,6 +96,8 @@ impl Plan {
             Op::Stored { id, metric: Some(metric) } => format!("stored samples {id} of {metric}"),
             Op::Stored { id, metric: None } => format!("stored samples {id}"),
             Op::Number(number) => format_plain(number.0),
+            Op::Text(text) => format!("{text:?}"),
+            Op::Rollup(rollup) if rollup.raw => format!("samples{}", rollup.selection),
             Op::Clock(clock) => format!("{clock}()"),
             Op::Rollup(rollup) => [format!("{}{}", rollup.function, rollup.selection)]
                 .into_iter()
@@ -136,6 +138,7 @@ impl Plan {
                 format!("label_join {label} from {}", sources.join(", "))
             }
             Op::Histogram(histogram) => histogram.function.to_string(),
+            Op::Info(info) => format!("info {}", Matcher::format_all(&info.matchers)),
             Op::Absent { .. } => "absent".to_owned(),
             Op::Sort { by, descending, .. } => {
                 let key = if let SortKey::Labels(names) = by { names.join(", ") } else { "value".to_owned() };

@@ -13,7 +13,9 @@ use windrow_kernels::{Dialect, Function, Modifier};
 
 use super::duration::{At, Duration, Seconds};
 use super::functions::{Aggregation, Clock};
-use super::op::{Aggregate, Binary, Check, Finish, Histogram, Op, Relabel, Rollup, SetOperator, SortKey};
+use super::op::{
+    Aggregate, Binary, Check, Finish, Histogram, Info, Op, Relabel, Rollup, SetOperator, SortKey,
+};
 use super::vocabulary::{Matching, Refresh, Selection, Side, StateKind};
 use crate::labels::{Grouping, MatchOperator, Matcher};
 
@@ -36,8 +38,9 @@ impl NodeKey {
 enum OpKey {
     Scan(Vec<MatcherKey>),
     Number(Bits),
+    Text(String),
     Clock(Clock),
-    Rollup(Function, usize, SelectionKey, Vec<usize>, Vec<String>, Option<String>, bool),
+    Rollup(Function, usize, SelectionKey, Vec<usize>, Vec<String>, Option<String>, [bool; 3]),
     Panes(usize, StateKey, i64),
     Segment(usize, StateKey, i64, i64),
     Finish(Function, Vec<usize>, Vec<usize>, Option<GroupingKey>),
@@ -47,6 +50,7 @@ enum OpKey {
     Map(Math, usize, Vec<usize>, bool),
     Relabel(usize, String, Relabel),
     Histogram(Histogram),
+    Info([usize; 3], Vec<MatcherKey>),
     Absent(usize, Vec<(String, String)>),
     Sort(usize, SortKey, bool),
     Timestamp(usize),
@@ -60,10 +64,29 @@ impl OpKey {
         match op {
             Op::Scan { matchers } => Self::Scan(matchers.iter().map(MatcherKey::new).collect()),
             Op::Number(number) => Self::Number(Bits::new(number.0)),
+            Op::Text(text) => Self::Text(text),
             Op::Clock(clock) => Self::Clock(clock),
-            Op::Rollup(Rollup { function, input, selection, parameters, outputs, label, keep_name }) => {
+            Op::Rollup(Rollup {
+                function,
+                input,
+                selection,
+                parameters,
+                outputs,
+                label,
+                keep_name,
+                drop_name,
+                raw,
+            }) => {
                 let selection = SelectionKey::new(selection);
-                Self::Rollup(function, input, selection, parameters, outputs, label, keep_name)
+                Self::Rollup(
+                    function,
+                    input,
+                    selection,
+                    parameters,
+                    outputs,
+                    label,
+                    [keep_name, drop_name, raw],
+                )
             }
             Op::Panes { input, state, width_ms } => Self::Panes(input, StateKey::new(state), width_ms),
             Op::Segment { input, state, window_ms, offset_ms } => {
@@ -87,6 +110,9 @@ impl OpKey {
             }
             Op::Relabel { input, label, with } => Self::Relabel(input, label, with),
             Op::Histogram(histogram) => Self::Histogram(histogram),
+            Op::Info(Info { input, times, samples, matchers }) => {
+                Self::Info([input, times, samples], matchers.iter().map(MatcherKey::new).collect())
+            }
             Op::Absent { input, labels } => Self::Absent(input, labels),
             Op::Sort { input, by, descending } => Self::Sort(input, by, descending),
             Op::Timestamp { input } => Self::Timestamp(input),

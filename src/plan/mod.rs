@@ -23,7 +23,7 @@ pub(crate) use file::{dependency_order, malformed, wire_version};
 pub use functions::Aggregation;
 pub(crate) use functions::{Argument, Clock, HistogramFunction, Transform};
 pub(crate) use op::{
-    Aggregate, Binary, Check, Finish, Histogram, Kind, Node, Op, Relabel, Rollup, SetOperator, SortKey,
+    Aggregate, Binary, Check, Finish, Histogram, Info, Kind, Node, Op, Relabel, Rollup, SetOperator, SortKey,
 };
 pub use reach::ScanReach;
 pub use views::{RawRetention, Read, View};
@@ -69,6 +69,16 @@ impl Plan {
         self.roots
             .get(query)
             .is_some_and(|&root| self.nodes_below(root).into_iter().any(|node| ranks(&self.nodes[node].op)))
+    }
+
+    /// Whether `op` is a `limitk` of a sort. In an instant query it takes the series in that order.
+    pub(crate) fn limits_sorted_series(&self, op: &Op) -> bool {
+        matches!(op, Op::Aggregate(limit) if limit.function == Aggregation::Limitk && matches!(self.nodes[limit.input].op, Op::Sort { .. }))
+    }
+
+    /// Whether a query is a range or a string, and so gives no series on a grid.
+    pub(crate) fn has_other_types(&self) -> bool {
+        self.roots.iter().any(|&root| matches!(self.kinds[root], Kind::Range | Kind::Text))
     }
 
     /// `node` and all that feed it, inputs first.

@@ -25,7 +25,7 @@ pub(crate) struct Node {
     pub(crate) op: Op,
 }
 
-/// What flows out of a node.
+/// A fixed tag of the file's version 1. The type of a value belongs to each sample, and not to a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum ValueType {
@@ -37,6 +37,7 @@ windrow_kernels::named_enum! {
     /// The shape of a node's output.
     pub(crate) enum Kind {
         Samples = "raw samples", Panes = "panes", State = "a segment", Scalar = "a scalar", Vector = "a vector",
+        Range = "a range", Text = "a string",
     }
 }
 
@@ -47,6 +48,8 @@ pub(crate) enum Op {
         matchers: Vec<Matcher>,
     },
     Number(Float),
+    /// A string, as a whole instant query.
+    Text(String),
     Clock(#[serde(with = "by_name")] Clock),
     Rollup(Rollup),
     /// Tumbling panes `(k·width, (k+1)·width]` of a scan.
@@ -88,6 +91,7 @@ pub(crate) enum Op {
         with: Relabel,
     },
     Histogram(Histogram),
+    Info(Info),
     Absent {
         input: usize,
         labels: Vec<(String, String)>,
@@ -140,6 +144,12 @@ pub(crate) struct Rollup {
     /// Keeps the metric name even if the function drops it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) keep_name: bool,
+    /// Drops the metric name even if the function keeps it. Only a backfill does, and no file holds this.
+    #[serde(skip)]
+    pub(crate) drop_name: bool,
+    /// Gives the samples in the window of `last_over_time`, as a whole instant query.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) raw: bool,
 }
 
 impl Rollup {
@@ -149,17 +159,28 @@ impl Rollup {
         selection: Selection,
         parameters: Vec<usize>,
     ) -> Self {
-        Self { function, input, selection, parameters, outputs: Vec::new(), label: None, keep_name: false }
+        Self {
+            function,
+            input,
+            selection,
+            parameters,
+            outputs: Vec::new(),
+            label: None,
+            keep_name: false,
+            drop_name: false,
+            raw: false,
+        }
     }
 
     /// Whether its results have the metric name of their series.
     pub(crate) fn keeps_name(&self, dialect: Dialect) -> bool {
-        self.keep_name || dialect.signature(self.function).is_some_and(|signature| signature.keeps_name())
+        let function_keeps = dialect.signature(self.function).is_some_and(|signature| signature.keeps_name());
+        self.keep_name || (function_keeps && !self.drop_name)
     }
 
     /// Whether its window is PromQL's lookback.
     pub(crate) fn is_instant(&self, dialect: Dialect) -> bool {
-        dialect == Dialect::PromQl && matches!(self.function, Function::InstantSelector | Function::Timestamp)
+        dialect == Dialect::PromQl && self.function.takes_lookback()
     }
 
     /// The kernel's settings that depend neither on the grid nor on other nodes. Times are in ticks.
@@ -235,6 +256,11 @@ impl Binary {
         self.operator.is_comparison() && !self.returns_bool
     }
 
+    /// Whether its results have the metric name of their series.
+    pub(crate) const fn keeps_name(&self) -> bool {
+        self.filters() || self.operator.is_trim() || self.keep_name
+    }
+
     /// Whether in MetricsQL, where a hole is a NaN, it can give a point at a hole of its right side,
     /// as `1 ^ m` and `pi() != m` do.
     pub(crate) const fn reads_holes(&self) -> bool {
@@ -283,6 +309,18 @@ pub(crate) struct Histogram {
     pub(crate) label: Option<String>,
 }
 
+/// Adds the labels of info series to the series of `input`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Info {
+    pub(crate) input: usize,
+    /// The time of each info series' newest sample, and that sample. Both keep the name.
+    pub(crate) times: usize,
+    pub(crate) samples: usize,
+    /// What those series were selected by.
+    pub(crate) matchers: Vec<Matcher>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum SortKey {
@@ -294,7 +332,8 @@ pub(crate) enum SortKey {
 macro_rules! inputs {
     ($op:expr) => {
         match $op {
-            Op::Scan { .. } | Op::Stored { .. } | Op::Number(_) | Op::Clock(_) => Vec::new(),
+            Op::Scan { .. } | Op::Stored { .. } | Op::Number(_) | Op::Text(_) | Op::Clock(_) => Vec::new(),
+            Op::Info(Info { input, times, samples, .. }) => vec![input, times, samples],
             Op::Rollup(Rollup { input, parameters, .. })
             | Op::Map { input, parameters, .. }
             | Op::Histogram(Histogram { input, parameters, .. }) => {
@@ -348,6 +387,7 @@ impl Transform {
             Op::Map { function, .. } => Some(Self::Math(*function)),
             Op::Histogram(histogram) => Some(Self::Histogram(histogram.function)),
             Op::Absent { .. } => Some(Self::Absent),
+            Op::Info(_) => Some(Self::Info),
             Op::Relabel { with: Relabel::Join { .. }, .. } => Some(Self::LabelJoin),
             Op::Relabel { with: Relabel::Replace { .. }, .. } => Some(Self::LabelReplace),
             Op::Sort { by: SortKey::Value, descending: false, .. } => Some(Self::Sort),
@@ -360,6 +400,7 @@ impl Transform {
             Op::Scan { .. }
             | Op::Stored { .. }
             | Op::Number(_)
+            | Op::Text(_)
             | Op::Clock(_)
             | Op::Rollup(_)
             | Op::Panes { .. }

@@ -30,7 +30,9 @@ impl Plan {
         for node in &nodes {
             kinds.push(kind_of(node, &nodes, &kinds).map_err(|reason| Error::plan(node.id, reason))?);
         }
-        if let Some(&root) = roots.iter().find(|&&root| !matches!(kinds[root], Kind::Scalar | Kind::Vector)) {
+        if let Some(&root) =
+            roots.iter().find(|&&root| matches!(kinds[root], Kind::Samples | Kind::Panes | Kind::State))
+        {
             return Err(Error::plan(
                 nodes[root].id,
                 format!("a root must be a scalar or a vector, not {}", kinds[root]),
@@ -85,10 +87,13 @@ pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[Kind]) -> Verdict<Ki
         }
         Op::Stored { .. } => Ok(Samples),
         Op::Number(_) | Op::Clock(_) => Ok(Scalar),
+        Op::Text(_) => Ok(Kind::Text),
         Op::Rollup(rollup) => {
+            let is_range = is_promql && rollup.function == Function::LastOverTime;
+            ensure(is_range || !rollup.raw, "only PromQL's `last_over_time` can be `raw`")?;
             scalars(&rollup.parameters)?;
             check_rollup(rollup, node.dialect, expect(rollup.input, &[Samples, Vector])? == Vector)
-                .map(|()| Vector)
+                .map(|()| if rollup.raw { Kind::Range } else { Vector })
         }
         &Op::Panes { input, state, width_ms } => {
             expect(input, &[Samples])?;
@@ -116,7 +121,7 @@ pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[Kind]) -> Verdict<Ki
         }
         Op::Aggregate(aggregate) => {
             let row = aggregate.function.row();
-            ensure(row.dialects.contains(node.dialect), "PromQL has no such aggregation")?;
+            ensure(row.dialects.contains(node.dialect), "the dialect has no such aggregation")?;
             ensure(
                 aggregate.parameter.is_some() == row.arguments.contains(&Argument::Scalar),
                 "the aggregation has the wrong number of parameters",
@@ -138,6 +143,8 @@ pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[Kind]) -> Verdict<Ki
                 sides != [Scalar; 2] || !binary.filters() || !is_promql,
                 "comparing two scalars needs `bool`",
             )?;
+            ensure(is_promql || !binary.operator.is_trim(), "MetricsQL has no such operator")?;
+            ensure(sides != [Scalar; 2] || !binary.operator.is_trim(), "only histograms can be trimmed")?;
             check_matching(&binary.matching, is_promql)
                 .map(|()| if sides == [Scalar; 2] { Scalar } else { Vector })
         }
@@ -162,10 +169,21 @@ pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[Kind]) -> Verdict<Ki
                 HistogramFunction::Quantile => histogram.parameters.len() == 1,
                 HistogramFunction::Quantiles => !histogram.parameters.is_empty(),
                 HistogramFunction::Fraction => histogram.parameters.len() == 2 && is_promql,
+                HistogramFunction::Count
+                | HistogramFunction::Sum
+                | HistogramFunction::Avg
+                | HistogramFunction::Stddev
+                | HistogramFunction::Stdvar => histogram.parameters.is_empty() && is_promql,
             };
             ensure(fits, "the function has the wrong parameters or dialect")?;
             check_label(histogram.label.as_deref(), histogram.function == HistogramFunction::Quantiles)?;
             scalars(&histogram.parameters).and(expect(histogram.input, &[Vector]))
+        }
+        Op::Info(info) => {
+            ensure(is_promql, "MetricsQL has no such function")?;
+            expect(info.times, &[Vector])
+                .and(expect(info.samples, &[Vector]))
+                .and(expect(info.input, &[Vector]))
         }
         Op::Relabel { input, label, .. } => check_label(Some(label), true).and(expect(*input, &[Vector])),
         Op::Absent { input, .. } | Op::Sort { input, .. } | Op::Timestamp { input } => {

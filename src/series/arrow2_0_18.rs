@@ -88,6 +88,9 @@ pub fn series_set<'a>(
 /// A row per series: a dictionary column per label, and `value`, a fixed-size list with an item
 /// per grid point. The values are not copied. A label named `value` gets the column `label:value`.
 pub fn chunk(matrix: Matrix) -> Result<(Schema, Chunk<Box<dyn Array>>)> {
+    if matrix.has_histograms() {
+        return Err(Error::Unsupported("a result with native histograms in arrow2".to_owned()));
+    }
     matrix.expect_room_for_all_points()?;
     let convert = |matrix: Matrix| -> arrow2::error::Result<_> {
         let mut columns = Vec::new();

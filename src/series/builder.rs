@@ -4,10 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use windrow_kernels::{Facts, Samples, TimeUnit};
+use windrow_kernels::TimeUnit;
+use windrow_kernels::histogram::Value;
+use windrow_kernels::mixed::{MixedSample, MixedSamples};
 
 use super::SeriesSet;
 use super::copy::SampleCopy;
+use super::histogram::NativeHistogram;
+use super::pending::{OWN_COPY, Pending, Validated, push_scaled};
 use super::set::{Columns, Content, Entry, Run};
 use super::shared::Sharing;
 use crate::error::{Error, Result, TIME_OVERFLOW};
@@ -15,9 +19,6 @@ use crate::labels::LabelIndex;
 
 /// A further run shorter than this is copied: its bookkeeping would outweigh its samples.
 const LEAST_SHARED_RUN: usize = 16;
-
-/// Stands for a series' own copy where a run names its columns.
-const OWN_COPY: u32 = u32::MAX;
 
 /// A series in a [`SeriesSetBuilder`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,37 +59,6 @@ pub struct SeriesSetBuilder {
     labels: LabelIndex,
     columns: Vec<Columns>,
     series: Vec<Pending>,
-}
-
-/// One series' samples, in order of arrival: its runs, then the copies that no run covers yet.
-#[derive(Default)]
-struct Pending {
-    runs: Vec<Run>,
-    copies: SampleCopy,
-    covered_copies: usize,
-}
-
-impl Pending {
-    fn cover_copies(&mut self) -> Result<()> {
-        let rows = self.covered_copies..self.copies.values.len();
-        self.covered_copies = rows.end;
-        self.add_run(OWN_COPY, rows)
-    }
-
-    fn add_run(&mut self, columns: u32, rows: Range<usize>) -> Result<()> {
-        if !rows.is_empty() {
-            self.runs.push(Run { start: rows.start, len: checked_len(rows.len())?, columns });
-        }
-        Ok(())
-    }
-}
-
-fn checked_len(found: usize) -> Result<u32> {
-    if found > Samples::MAX_LEN {
-        Err(windrow_kernels::Error::TooManySamples { found }.into())
-    } else {
-        Ok(found as u32)
-    }
 }
 
 fn expect_pairs(timestamps: &[i64], values: &[f64]) -> Result<()> {
@@ -168,6 +138,66 @@ impl SeriesSetBuilder {
         Ok(())
     }
 
+    /// Copies one native histogram. Its counters began at `start`, or 0 if that is not known.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidHistogram`], and nothing is added then.
+    pub fn push_histogram(
+        &mut self,
+        series: SeriesId,
+        timestamp: i64,
+        start: i64,
+        histogram: &NativeHistogram,
+    ) -> Result<()> {
+        let labels = self.labels.table().row(self.row_of(series)?);
+        let histogram = histogram.validate(|| labels.to_string(), timestamp, self.unit)?;
+        self.push_sample(
+            series,
+            MixedSample::new(timestamp, Value::Histogram(histogram.view())).with_start(start),
+        )
+    }
+
+    /// The error for a histogram of a `series` that a file gives in a wrong form.
+    #[cfg(any(feature = "io", feature = "arrow_60"))]
+    pub(crate) fn invalid_histogram(
+        &self,
+        SeriesId(series): SeriesId,
+        time: i64,
+        reason: &'static str,
+    ) -> Error {
+        let labels = self.labels.table().row(series.position as usize).to_string();
+        super::histogram::invalid(
+            labels,
+            time,
+            self.unit,
+            windrow_kernels::Error::InvalidHistogram { reason },
+        )
+    }
+
+    /// Copies one sample of either type, with its start time.
+    pub fn push_sample(&mut self, series: SeriesId, sample: MixedSample<'_>) -> Result<()> {
+        if let (Value::Float(value), 0) = (sample.value, sample.start) {
+            return self.push(series, sample.time, value);
+        }
+        let row = self.row_of(series)?;
+        self.series[row].make_mixed(&self.columns)?.push(sample);
+        Ok(())
+    }
+
+    /// Copies samples that may be histograms or have start times, and are in this builder's unit.
+    pub fn extend_mixed(&mut self, series: SeriesId, samples: MixedSamples<'_>) -> Result<()> {
+        if samples.unit() != self.unit {
+            return Err(windrow_kernels::Error::UnitMismatch.into());
+        }
+        if let Some(floats) = samples.as_floats().filter(|_| !samples.has_starts()) {
+            return self.extend(series, floats.timestamps(), floats.values());
+        }
+        let row = self.row_of(series)?;
+        self.series[row].make_mixed(&self.columns)?.extend(samples);
+        Ok(())
+    }
+
     /// Takes a pair of columns for [`share`](Self::share): vectors, Arrow buffers, or any other
     /// owners of slices that do not change.
     pub fn columns(
@@ -208,6 +238,16 @@ impl SeriesSetBuilder {
         }
         for (row, entry) in set.0.entries.iter().enumerate() {
             let series = self.sorted_series(set.0.labels.row(row).iter());
+            if let Some(mixed) = set.mixed_buffer(row) {
+                let pending = &mut self.series[series.0.position as usize];
+                let own = pending.make_mixed(&self.columns)?;
+                if own.is_empty() && scale == 1 {
+                    pending.mixed = Some(Arc::clone(mixed));
+                } else {
+                    push_scaled(own, mixed.iter(), scale)?;
+                }
+                continue;
+            }
             if scale == 1 {
                 set.runs_of(entry).try_for_each(|run| {
                     let columns =
@@ -230,14 +270,18 @@ impl SeriesSetBuilder {
         let Self { unit, labels, mut columns, series, .. } = self;
         let (mut rows, mut entries, mut spans, mut more_runs) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut mixed = Vec::new();
         let mut small_copies = SampleCopy::default();
         let small_copies_id = columns.len() as u32;
         columns.push(owned(SampleCopy::default()));
         for (row, mut pending) in (0..).zip(series) {
-            pending.cover_copies()?;
-            let Some(Validated { facts, span, len }) = pending.validate_or_sort(&columns, unit)? else {
+            let Some(Validated { facts, span, len }) = pending.finish(&columns, unit)? else {
                 continue;
             };
+            if pending.mixed.is_some() {
+                mixed.resize(entries.len(), None);
+                mixed.push(pending.mixed);
+            }
             // Large copies keep their memory. Small ones are packed, to be read in one stream.
             let (id, start) = if pending.copies.values.len() < 1 << 12 {
                 small_copies.extend_from_slices(&pending.copies.timestamps, &pending.copies.values);
@@ -254,9 +298,9 @@ impl SeriesSetBuilder {
                 }
             };
             let first_more = more_runs.len() as u32;
-            more_runs.extend(pending.runs[1..].iter().map(placed));
+            more_runs.extend(pending.runs.iter().skip(1).map(placed));
             entries.push(Entry {
-                run: placed(&pending.runs[0]),
+                run: pending.runs.first().map_or(Run { start: 0, len: 0, columns: small_copies_id }, placed),
                 more_runs: first_more..more_runs.len() as u32,
                 len,
                 facts,
@@ -283,6 +327,7 @@ impl SeriesSetBuilder {
             sample_count,
             more_runs,
             sharing,
+            mixed,
         })))
     }
 }
@@ -302,6 +347,10 @@ impl SeriesSetBuilder {
         for timestamp in self.series.iter_mut().flat_map(|pending| &mut pending.copies.timestamps) {
             *timestamp = timestamp.checked_mul(scale).ok_or(TIME_OVERFLOW)?;
         }
+        for mixed in self.series.iter_mut().flat_map(|pending| &mut pending.mixed) {
+            let coarse = std::mem::take(mixed);
+            push_scaled(Arc::make_mut(mixed), coarse.iter(), scale)?;
+        }
         Ok(())
     }
 }
@@ -316,53 +365,4 @@ fn owned(mut copy: SampleCopy) -> Columns {
     copy.timestamps.shrink_to_fit();
     copy.values.shrink_to_fit();
     Columns { timestamps: Arc::new(copy.timestamps), values: Arc::new(copy.values) }
-}
-
-struct Validated {
-    facts: Facts,
-    span: (i64, i64),
-    len: u32,
-}
-
-impl Pending {
-    fn slices<'a>(&'a self, run: Run, columns: &'a [Columns]) -> (&'a [i64], &'a [f64]) {
-        let (timestamps, values) = match run.columns {
-            OWN_COPY => (&self.copies.timestamps[..], &self.copies.values[..]),
-            shared => columns[shared as usize].slices(),
-        };
-        (&timestamps[run.rows()], &values[run.rows()])
-    }
-
-    /// Leaves runs that are in time order. `None` if there is no sample.
-    fn validate_or_sort(&mut self, columns: &[Columns], unit: TimeUnit) -> Result<Option<Validated>> {
-        let len = checked_len(self.runs.iter().map(|run| run.len as usize).sum())?;
-        let is_fragmented =
-            self.runs.len() > 1 && self.runs.iter().any(|run| run.columns == OWN_COPY && 2 * run.len > len);
-        if let Some(validated) = self.validate(columns, unit, len).filter(|_| !is_fragmented) {
-            return Ok(Some(validated));
-        }
-        let mut sorted = SampleCopy::default();
-        for &run in &self.runs {
-            let (timestamps, values) = self.slices(run, columns);
-            sorted.extend_from_slices(timestamps, values);
-        }
-        sorted.sort();
-        *self = Self { copies: sorted, ..Self::default() };
-        self.cover_copies()?;
-        Ok(self.validate(columns, unit, len))
-    }
-
-    fn validate(&self, columns: &[Columns], unit: TimeUnit, len: u32) -> Option<Validated> {
-        self.runs.iter().try_fold(None, |so_far: Option<Validated>, &run| {
-            let (timestamps, values) = self.slices(run, columns);
-            let (facts, first, last) =
-                (Samples::new(timestamps, values, unit).ok()?.facts(), timestamps[0], *timestamps.last()?);
-            let Some(Validated { facts: earlier, span, .. }) = so_far else {
-                return Some(Some(Validated { facts, span: (first, last), len }));
-            };
-            (span.1 <= first).then(|| {
-                Some(Validated { facts: earlier.joined(facts, span.1 == first), span: (span.0, last), len })
-            })
-        })?
-    }
 }

@@ -117,6 +117,13 @@ impl Cells {
         self.validity.resize(self.size.next_word, 0);
     }
 
+    /// Adds a copy of `row`.
+    pub(super) fn push(&mut self, row: Row<'_>) {
+        for mut out in self.append(std::iter::once(row.span())) {
+            out.copy_from(row);
+        }
+    }
+
     /// Adds rows without points.
     pub(super) fn append(&mut self, spans: impl Iterator<Item = Span>) -> RowsMut<'_> {
         let first = self.places.len();

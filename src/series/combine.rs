@@ -34,9 +34,8 @@ impl SeriesSet {
             rows.iter().map(|&row| row as usize).filter(|&series| self.last_timestamp(series) > after)
         {
             let id = builder.sorted_series(self.0.labels.row(series).iter());
-            self.runs(series)
-                .map(|run| run.between(after, until))
-                .try_for_each(|run| builder.extend(id, run.timestamps(), run.values()))?;
+            self.mixed_runs(series)
+                .try_for_each(|run| builder.extend_mixed(id, run.between(after, until)))?;
         }
         builder.build()
     }

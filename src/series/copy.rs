@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use windrow_kernels::mixed::MixedSamples;
 use windrow_kernels::{Samples, TimeUnit};
 
 use crate::error::Result;
@@ -12,6 +13,11 @@ const SAMPLES_PER_LINE: usize = 8;
 /// Those of `samples` that lie at `times`.
 #[inline]
 pub(crate) fn samples_at<'a>(samples: &Samples<'a>, times: &RangeInclusive<i64>) -> Samples<'a> {
+    samples.between(times.start().saturating_sub(1), *times.end())
+}
+
+/// The same for a series with histograms or start times.
+pub(crate) fn mixed_at<'a>(samples: &MixedSamples<'a>, times: &RangeInclusive<i64>) -> MixedSamples<'a> {
     samples.between(times.start().saturating_sub(1), *times.end())
 }
 

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use windrow_kernels::histogram::Value;
+use windrow_kernels::mixed::{MixedBuffer, MixedSample, MixedSamples};
 use windrow_kernels::{Samples, TimeUnit, is_stale_marker};
 
 use super::SampleCopy;
@@ -21,7 +23,7 @@ pub enum Duplicates {
     First,
     /// Keep the one that came last.
     Last,
-    /// Keep the greatest.
+    /// Keep the greatest. Of a histogram, that is its count.
     Max,
 }
 
@@ -58,6 +60,54 @@ impl Duplicates {
             }
         }
         Ok(())
+    }
+
+    /// [`settle`](Self::settle) for a series with histograms or start times. It copies only if it must.
+    pub(crate) fn settle_mixed<'a>(
+        self,
+        samples: MixedSamples<'a>,
+        out: &'a mut MixedBuffer,
+    ) -> Result<MixedSamples<'a>, i64> {
+        if !samples.has_duplicates() {
+            return Ok(samples);
+        }
+        out.clear();
+        let mut rest = samples.iter().peekable();
+        while let Some(mut kept) = rest.next() {
+            while let Some(later) = rest.next_if(|later| later.time == kept.time) {
+                kept = self.choose_sample(kept, later).ok_or(later.time)?;
+            }
+            out.push(kept);
+        }
+        Ok(out.samples(samples.unit()).expect("some of a series' samples, in order, are a series"))
+    }
+
+    /// [`choose`](Self::choose) for samples of either type.
+    pub(crate) fn choose_sample<'a>(
+        self,
+        earlier: MixedSample<'a>,
+        later: MixedSample<'a>,
+    ) -> Option<MixedSample<'a>> {
+        // One copy of a sample may lack the start time or the hint. Their order must not decide which is kept.
+        let detail = |sample: MixedSample<'_>| {
+            (
+                sample.start != 0,
+                sample.start,
+                sample.value.histogram().map(|histogram| histogram.hint() as u8),
+            )
+        };
+        let tells_as_much = detail(earlier) >= detail(later);
+        let keeps_earlier = match (self, earlier.value, later.value) {
+            (Self::First, ..) => true,
+            (Self::Last, ..) => false,
+            (Self::Refuse, Value::Histogram(a), Value::Histogram(b)) if a == b => tells_as_much,
+            (Self::Max, a, b) | (_, a @ Value::Float(_), b @ Value::Float(_)) => {
+                let kept = self.choose(a.size(), b.size())?.to_bits();
+                kept == a.size().to_bits() && (kept != b.size().to_bits() || tells_as_much)
+            }
+            (Self::Refuse, ..) => return None,
+        };
+        Some(if keeps_earlier { earlier } else { later })
     }
 
     /// The value to keep of two at one time, or `None` if this policy refuses them.

@@ -5,15 +5,20 @@ pub mod arrow2_0_18;
 #[cfg(feature = "arrow_60")]
 pub mod arrow_60;
 #[cfg(any(feature = "arrow_60", feature = "io"))]
+pub(crate) mod arrow_histograms;
+#[cfg(any(feature = "arrow_60", feature = "io"))]
 pub(crate) mod arrow_labels;
 mod builder;
 mod cells;
 mod combine;
 mod copy;
 mod duplicates;
+mod histogram;
 #[cfg(any(feature = "arrow_60", feature = "arrow2", feature = "io"))]
 pub(crate) mod label_runs;
 mod matrix;
+mod mixed_row;
+mod pending;
 mod presence;
 mod row;
 mod set;
@@ -24,13 +29,18 @@ mod table;
 
 pub use builder::{ColumnsId, SeriesId, SeriesSetBuilder};
 pub(crate) use cells::{Layout, RowsMut};
-pub(crate) use copy::{SampleCopy, samples_at};
+pub(crate) use copy::{SampleCopy, mixed_at, samples_at};
 pub use duplicates::Duplicates;
 pub(crate) use duplicates::conflict_error;
+pub use histogram::NativeHistogram;
+pub(crate) use matrix::OtherType;
 pub use matrix::{Matrix, MatrixBuilder};
+pub(crate) use mixed_row::{MixedRow, MixedRowMut};
+#[cfg(feature = "backfill")]
+pub(crate) use pending::push_scaled;
 pub(crate) use presence::Presence;
 pub(crate) use row::{Row, RowBuffer, RowMut};
 pub use set::SeriesSet;
 pub(crate) use set::SetReader;
 pub(crate) use shared::Sharing;
-pub(crate) use span::{Span, WORD};
+pub(crate) use span::{Span, WORD, points_in};

@@ -4,9 +4,10 @@ use std::fmt;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
+use windrow_kernels::mixed::{MixedBuffer, MixedSamples};
 use windrow_kernels::{Facts, Samples, TimeUnit};
 
-use super::copy::{SampleCopy, samples_at};
+use super::copy::{SampleCopy, mixed_at, samples_at};
 use super::shared::Sharing;
 use crate::error::Result;
 use crate::labels::{LabelTable, Labels, Matcher};
@@ -39,7 +40,7 @@ impl Run {
     }
 }
 
-/// Where one series' samples are. It has at least one.
+/// Where one series' floats are. It has at least one sample, which may be a histogram.
 #[derive(Clone, Debug)]
 pub(super) struct Entry {
     pub(super) run: Run,
@@ -62,6 +63,8 @@ pub(super) struct Content {
     pub(super) more_runs: Vec<Run>,
     /// Only series in one run share their timestamps.
     pub(super) sharing: Sharing,
+    /// All samples of each series that has histograms or start times. The list ends with the last such.
+    pub(super) mixed: Vec<Option<Arc<MixedBuffer>>>,
 }
 
 /// Series with distinct labels, each in time order. Cloning it is cheap.
@@ -116,11 +119,12 @@ impl SeriesSet {
         (series < self.len()).then(|| self.0.labels.row(series))
     }
 
-    /// The samples of a series, as the runs in which they are stored.
+    /// The floats of a series, as the runs in which they are stored. For its histograms and start times,
+    /// see [`mixed_runs`](Self::mixed_runs).
     #[inline]
     pub fn runs(&self, series: usize) -> impl Iterator<Item = Samples<'_>> {
         self.0.entries.get(series).into_iter().flat_map(move |entry| {
-            self.runs_of(entry).filter_map(move |run| {
+            self.runs_of(entry).filter(|run| run.len > 0).filter_map(move |run| {
                 let (timestamps, values) = self.0.columns[run.columns as usize].slices();
                 Samples::with_facts(
                     timestamps.get(run.rows())?,
@@ -131,6 +135,44 @@ impl SeriesSet {
                 .ok()
             })
         })
+    }
+
+    /// All samples of a series, with its histograms and start times, as the runs in which they are stored.
+    pub fn mixed_runs(&self, series: usize) -> impl Iterator<Item = MixedSamples<'_>> {
+        let mixed = self.mixed(series);
+        mixed.into_iter().chain(self.runs(series).filter(move |_| mixed.is_none()).map(MixedSamples::new))
+    }
+
+    /// The samples of a series, if it has histograms or start times.
+    #[inline]
+    pub(crate) fn mixed(&self, series: usize) -> Option<MixedSamples<'_>> {
+        self.mixed_buffer(series)?.samples(self.unit()).ok()
+    }
+
+    /// Whether a series is more than its floats to a query that `uses_starts`, or to one that does not.
+    #[inline]
+    pub(crate) fn is_mixed(&self, series: usize, uses_starts: bool) -> bool {
+        let has_histograms = || {
+            let entry = &self.0.entries[series];
+            entry.run.len < entry.len
+        };
+        self.mixed_buffer(series).is_some() && (uses_starts || has_histograms())
+    }
+
+    /// About how much memory the samples of a series take.
+    pub(crate) fn bytes_of(&self, series: usize) -> usize {
+        let floats = self.0.entries[series].len as usize * size_of::<(i64, f64)>();
+        self.mixed_buffer(series).map_or(floats, |mixed| mixed.bytes())
+    }
+
+    /// Whether any series has histograms or start times.
+    pub(crate) fn has_mixed_series(&self) -> bool {
+        !self.0.mixed.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn mixed_buffer(&self, series: usize) -> Option<&Arc<MixedBuffer>> {
+        self.0.mixed.get(series)?.as_ref()
     }
 
     pub(super) fn runs_of(&self, entry: &Entry) -> impl Iterator<Item = Run> {
@@ -157,7 +199,7 @@ impl SeriesSet {
     /// Whether a series has a sample at `times`.
     pub(crate) fn has_sample(&self, series: u32, times: &RangeInclusive<i64>) -> bool {
         let (first, last) = self.0.spans[series as usize];
-        let has_one_inside = || self.runs(series as usize).any(|run| !samples_at(&run, times).is_empty());
+        let has_one_inside = || self.mixed_runs(series as usize).any(|run| !mixed_at(&run, times).is_empty());
         times.contains(&first) || times.contains(&last) || has_one_inside()
     }
 

@@ -7,6 +7,12 @@ use windrow_kernels::Grid;
 /// The points in a validity word.
 pub(crate) const WORD: usize = u64::BITS as usize;
 
+/// The points whose `bits` are set in the validity word of this number.
+pub(crate) fn points_in(word: usize, bits: u64) -> impl Iterator<Item = usize> {
+    let rests = std::iter::successors(Some(bits), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|&rest| rest != 0).map(move |rest| word * WORD + rest.trailing_zeros() as usize)
+}
+
 /// Points of a grid, from a multiple of [`WORD`] on. So the validity words of two rows always line up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Span {

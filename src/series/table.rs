@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::label_runs::{LabelColumn, runs};
-use super::{ColumnsId, Matrix, SeriesSetBuilder};
+use super::{ColumnsId, Matrix, SeriesId, SeriesSetBuilder};
 use crate::error::{Error, Result};
 
 pub(super) const TIMESTAMP: &str = "timestamp";
@@ -12,9 +12,19 @@ pub(super) const VALUE: &str = "value";
 /// Adds the `valid` stretches of rows in `columns` to the series that `labels` say they are of.
 pub(super) fn add_rows(
     builder: &mut SeriesSetBuilder,
-    mut labels: Vec<(&str, Box<dyn LabelColumn + '_>)>,
+    labels: Vec<(&str, Box<dyn LabelColumn + '_>)>,
     columns: ColumnsId,
     valid: impl Iterator<Item = Range<usize>>,
+) -> Result<()> {
+    each_run(builder, labels, valid, |builder, series, rows| builder.share(series, columns, rows))
+}
+
+/// Cuts the `valid` stretches of rows wherever a label changes, and shows `add` each run with its series.
+pub(super) fn each_run(
+    builder: &mut SeriesSetBuilder,
+    mut labels: Vec<(&str, Box<dyn LabelColumn + '_>)>,
+    valid: impl Iterator<Item = Range<usize>>,
+    add: impl Fn(&mut SeriesSetBuilder, SeriesId, Range<usize>) -> Result<()>,
 ) -> Result<()> {
     labels.sort_by_key(|&(name, _)| name);
     if let Some(pair) = labels.windows(2).find(|pair| pair[0].0 == pair[1].0) {
@@ -23,7 +33,7 @@ pub(super) fn add_rows(
     for rows in runs(&labels, |(_, column), rows| column.run_end(rows), valid) {
         let values = labels.iter().map(|(name, column)| (*name, column.value(rows.start)));
         let series = builder.sorted_series(values.filter(|(_, value)| !value.is_empty()));
-        builder.share(series, columns, rows)?;
+        add(builder, series, rows)?;
     }
     Ok(())
 }
@@ -55,8 +65,11 @@ impl Matrix {
         })
     }
 
-    /// Fails if a value for every series and point would be too much to allocate.
+    /// Fails unless it is series on a grid, and a value for every series and point can be allocated.
     pub(super) fn expect_room_for_all_points(&self) -> Result<()> {
+        if self.other_type.is_some() {
+            return Err(Error::Unsupported("a table of points from a range selector or a string".to_owned()));
+        }
         let needed = self.len().saturating_mul(Self::bytes_per_row(self.grid()));
         let budget = self.bytes().max(crate::limits::DEFAULT_MEMORY_BUDGET);
         if needed <= budget { Ok(()) } else { Err(Error::Memory { needed, budget }) }

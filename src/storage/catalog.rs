@@ -2,6 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use windrow_kernels::mixed::MixedSamples;
 use windrow_kernels::{Samples, TimeUnit};
 
 use super::Storage;
@@ -12,7 +13,7 @@ use super::merge::{Failure, Merge, MergeBuffers};
 use super::request::ScanRequest;
 use crate::error::{Error, Result};
 use crate::labels::{Groups, LabelTable};
-use crate::series::{Duplicates, conflict_error, samples_at};
+use crate::series::{Duplicates, conflict_error, mixed_at, samples_at};
 
 /// A series with more samples than this is not put together in one buffer, if that can be avoided.
 pub(super) const LONG_SERIES: usize = 1 << 18;
@@ -34,6 +35,7 @@ pub(crate) struct Catalog<'a> {
     /// The samples in all chunks, before they are merged.
     listed_samples: usize,
     has_long_series: bool,
+    has_mixed_chunks: bool,
 }
 
 /// The chunks that a series was listed with at one time.
@@ -57,6 +59,7 @@ impl<'a> Catalog<'a> {
         request: &ScanRequest<'_>,
         listings: Vec<Listing<'a>>,
     ) -> Result<Self> {
+        let has_mixed_chunks = listings.iter().any(|listing| listing.has_mixed_chunks);
         let mut joined = Joined::new(listings)?;
         for matcher in request.matchers().iter().filter(|matcher| !storage.applies(matcher)) {
             joined.retain(matcher);
@@ -106,6 +109,7 @@ impl<'a> Catalog<'a> {
             times: request.times(storage.unit()),
             listed_samples,
             has_long_series: longest > LONG_SERIES,
+            has_mixed_chunks,
         })
     }
 
@@ -127,6 +131,16 @@ impl<'a> Catalog<'a> {
 
     pub(crate) fn has_long_series(&self) -> bool {
         self.has_long_series
+    }
+
+    pub(crate) fn has_mixed_chunks(&self) -> bool {
+        self.has_mixed_chunks
+    }
+
+    /// Whether a series may have histograms or start times. It must then be read by [`mixed`](Self::mixed).
+    #[inline]
+    pub(crate) fn is_mixed(&self, row: u32) -> bool {
+        self.has_mixed_chunks && self.places(row).any(|place| self.chunk(place).is_mixed())
     }
 
     #[inline]
@@ -203,6 +217,15 @@ impl<'a> Catalog<'a> {
         self.merge(row, &self.times, buffers)
     }
 
+    /// The same for any series.
+    pub(crate) fn mixed<'b>(&'b self, row: u32, buffers: &'b mut MergeBuffers) -> Result<MixedSamples<'b>> {
+        if !self.is_mixed(row) {
+            return self.samples(row, buffers).map(MixedSamples::new);
+        }
+        self.order_chunks(row, &mut buffers.order);
+        self.merge_at(&self.times).run_mixed(buffers).map_err(|failure| self.error_of(row, failure))
+    }
+
     /// Fills `order` with the places of a series' chunks, by their first times.
     pub(super) fn order_chunks(&self, row: u32, order: &mut Vec<Place>) {
         order.clear();
@@ -219,11 +242,23 @@ impl<'a> Catalog<'a> {
         times: &RangeInclusive<i64>,
         buffers: &'b mut MergeBuffers,
     ) -> Result<Samples<'b>> {
-        let merge = Merge { chunks: &self.chunks, times, unit: self.unit, duplicates: self.duplicates };
-        merge.run(buffers).map_err(|failure| match failure {
-            Failure::Other(error) => *error,
+        self.merge_at(times).run(buffers).map_err(|failure| self.error_of(row, failure))
+    }
+
+    fn merge_at<'b>(&'b self, times: &'b RangeInclusive<i64>) -> Merge<'b> {
+        Merge { chunks: &self.chunks, times, unit: self.unit, duplicates: self.duplicates }
+    }
+
+    fn error_of(&self, row: u32, failure: Failure) -> Error {
+        match failure {
+            Failure::Other(mut error) => {
+                if let Error::InvalidHistogram { series, .. } = &mut *error {
+                    *series = self.describe(row);
+                }
+                *error
+            }
             Failure::Conflict(time) => conflict_error(self.describe(row), time, self.unit),
-        })
+        }
     }
 
     /// Whether a series has a sample at `times`.
@@ -233,6 +268,9 @@ impl<'a> Catalog<'a> {
         times: &RangeInclusive<i64>,
         buffers: &mut MergeBuffers,
     ) -> Result<bool> {
+        if self.is_mixed(row) {
+            return Ok(!mixed_at(&self.mixed(row, buffers)?, times).is_empty());
+        }
         for place in self.places(row).filter(|&place| self.chunk(place).meets(times)) {
             let samples = match self.chunk(place).in_memory() {
                 Some(samples) => samples_at(&samples, times),

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::ops::{Range, RangeInclusive};
 
+use windrow_kernels::histogram::Value;
+use windrow_kernels::mixed::{MixedBuffer, MixedSample};
 use windrow_kernels::{Samples, TimeUnit};
 
 use crate::error::{Error, Result};
-use crate::series::SampleCopy;
+use crate::series::{NativeHistogram, SampleCopy};
 
 /// Samples of one series, in time order. Chunks may have any length, and may overlap.
 #[derive(Clone, Copy)]
@@ -20,7 +22,8 @@ pub struct Chunk<'a> {
 #[derive(Clone, Copy)]
 pub(super) enum Content<'a> {
     Borrowed(Samples<'a>),
-    Encoded { decoder: &'a dyn Decoder, key: u64, len: u32 },
+    Mixed(&'a MixedBuffer),
+    Encoded { decoder: &'a dyn Decoder, key: u64, len: u32, is_mixed: bool },
 }
 
 impl<'a> Chunk<'a> {
@@ -54,13 +57,35 @@ impl<'a> Chunk<'a> {
     pub fn encoded(decoder: &'a dyn Decoder, key: u64, times: RangeInclusive<i64>, len: usize) -> Self {
         let (first, last) = times.into_inner();
         let len = u32::try_from(len).unwrap_or(u32::MAX);
-        Self { content: Content::Encoded { decoder, key, len }, first, last }
+        Self { content: Content::Encoded { decoder, key, len, is_mixed: false }, first, last }
+    }
+
+    /// Samples in memory that may be native histograms or have start times, in the storage's unit.
+    pub fn mixed(samples: &'a MixedBuffer) -> Self {
+        let first = samples.timestamps().first().copied().unwrap_or(i64::MAX);
+        let last = samples.timestamps().last().copied().unwrap_or(i64::MIN);
+        Self { content: Content::Mixed(samples), first, last }
+    }
+
+    /// [`encoded`](Self::encoded), for samples that may be native histograms or have start times.
+    pub fn encoded_mixed(decoder: &'a dyn Decoder, key: u64, times: RangeInclusive<i64>, len: usize) -> Self {
+        let mut chunk = Self::encoded(decoder, key, times, len);
+        if let Content::Encoded { is_mixed, .. } = &mut chunk.content {
+            *is_mixed = true;
+        }
+        chunk
+    }
+
+    #[inline]
+    pub(super) fn is_mixed(&self) -> bool {
+        matches!(self.content, Content::Mixed(_) | Content::Encoded { is_mixed: true, .. })
     }
 
     #[inline]
     pub(super) fn len(&self) -> usize {
         match self.content {
             Content::Borrowed(samples) => samples.len(),
+            Content::Mixed(samples) => samples.len(),
             Content::Encoded { len, .. } => len as usize,
         }
     }
@@ -76,20 +101,29 @@ impl<'a> Chunk<'a> {
         *times.start() <= self.first && self.last <= *times.end()
     }
 
-    /// Whether `samples` lie within the times that it was listed with.
+    /// Fails unless its sorted `timestamps` lie within the times that it was listed with.
     #[inline]
-    pub(super) fn spans(&self, samples: Samples<'_>) -> bool {
-        Chunk::borrowed(samples).lies_within(&(self.first..=self.last))
+    pub(super) fn expect_to_span(&self, timestamps: &[i64]) -> Result<()> {
+        match timestamps {
+            [first, ..] if *first < self.first => Err(outside_its_times()),
+            [.., last] if *last > self.last => Err(outside_its_times()),
+            _ => Ok(()),
+        }
     }
 
-    /// Its samples, unless they are encoded.
+    /// Its samples, if they are floats in memory.
     #[inline]
     pub(super) fn in_memory(&self) -> Option<Samples<'a>> {
         match self.content {
             Content::Borrowed(samples) => Some(samples),
-            Content::Encoded { .. } => None,
+            Content::Mixed(_) | Content::Encoded { .. } => None,
         }
     }
+}
+
+#[cold]
+fn outside_its_times() -> Error {
+    Error::input("storage", "a chunk has a sample outside the times with which it was listed")
 }
 
 impl fmt::Debug for Chunk<'_> {
@@ -121,13 +155,37 @@ pub trait Decoder: Sync {
 
 /// Takes the samples that a [`Decoder`] gives. Its memory is used again for the next chunk.
 #[derive(Debug, Default)]
-pub struct ChunkBuffer(pub(super) SampleCopy);
+pub struct ChunkBuffer {
+    pub(super) floats: SampleCopy,
+    /// The samples up to the last that is a histogram or has a start time. The `floats` follow these.
+    pub(super) mixed: MixedBuffer,
+    pub(super) unit: TimeUnit,
+}
 
 impl ChunkBuffer {
+    #[inline]
+    pub(super) fn clear(&mut self) {
+        self.floats.clear();
+        if !self.mixed.is_empty() {
+            self.mixed.clear();
+        }
+    }
+
+    /// All its samples, in one buffer.
+    pub(super) fn make_mixed(&mut self) -> &mut MixedBuffer {
+        for (time, value) in self.floats.timestamps.drain(..).zip(self.floats.values.drain(..)) {
+            self.mixed.push(MixedSample::new(time, Value::Float(value)));
+        }
+        &mut self.mixed
+    }
+
     /// Validates `rows`, which the decoder gave for the chunk `key`.
     pub(super) fn samples(&self, rows: Range<usize>, unit: TimeUnit, key: u64) -> Result<Samples<'_>> {
         let refused = |reason: &dyn fmt::Display| Error::input(format_args!("chunk {key}"), reason);
-        let columns = self.0.timestamps.get(rows.clone()).zip(self.0.values.get(rows));
+        if !self.mixed.is_empty() {
+            return Err(refused(&"it has histograms or start times, so list it with `Chunk::encoded_mixed`"));
+        }
+        let columns = self.floats.timestamps.get(rows.clone()).zip(self.floats.values.get(rows));
         let (timestamps, values) = columns.ok_or_else(|| refused(&"its decoder replaced the buffer"))?;
         Samples::new(timestamps, values, unit).map_err(|error| refused(&error))
     }
@@ -135,7 +193,23 @@ impl ChunkBuffer {
     /// Adds one sample.
     #[inline]
     pub fn push(&mut self, timestamp: i64, value: f64) {
-        self.0.push(timestamp, value);
+        self.floats.push(timestamp, value);
+    }
+
+    /// Adds one sample of either type, with its start time. Its chunk must be [mixed](Chunk::encoded_mixed).
+    pub fn push_sample(&mut self, sample: MixedSample<'_>) {
+        self.make_mixed().push(sample);
+    }
+
+    /// The same for a native histogram, whose counters began at `start`, or 0 if that is not known.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidHistogram`]. If the decoder returns it, the query's error names the series.
+    pub fn push_histogram(&mut self, timestamp: i64, start: i64, histogram: &NativeHistogram) -> Result<()> {
+        let histogram = histogram.validate(|| "a series".to_owned(), timestamp, self.unit)?;
+        self.push_sample(MixedSample::new(timestamp, Value::Histogram(histogram.view())).with_start(start));
+        Ok(())
     }
 
     /// Adds samples.
@@ -145,7 +219,7 @@ impl ChunkBuffer {
     /// If there are not as many values as timestamps.
     #[inline]
     pub fn extend(&mut self, timestamps: &[i64], values: &[f64]) -> Result<()> {
-        self.0.extend(&Samples::with_facts(timestamps, values, Default::default(), Default::default())?);
+        self.floats.extend(&Samples::with_facts(timestamps, values, Default::default(), Default::default())?);
         Ok(())
     }
 }

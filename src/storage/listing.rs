@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use windrow_kernels::TimeUnit;
 
-use super::chunk::Chunk;
+use super::chunk::{Chunk, Content};
 use super::request::ScanRequest;
 use crate::error::{Error, Result};
 use crate::labels::TableBuilder;
@@ -24,6 +24,7 @@ pub struct Listing<'a> {
     pub(super) entries: Vec<Entry>,
     pub(super) chunks: Vec<Chunk<'a>>,
     pub(super) entries_with_id: usize,
+    pub(super) has_mixed_chunks: bool,
 }
 
 /// One series as it was added once.
@@ -46,6 +47,7 @@ impl<'a> Listing<'a> {
             entries: Vec::new(),
             chunks: Vec::new(),
             entries_with_id: 0,
+            has_mixed_chunks: false,
         }
     }
 
@@ -110,6 +112,12 @@ impl<'a> Listing<'a> {
     fn add_chunks(&mut self, chunks: impl IntoIterator<Item = Chunk<'a>>) -> Result<Range<u32>> {
         let start = self.chunks.len();
         for chunk in chunks {
+            if let Content::Mixed(buffer) = chunk.content
+                && buffer.samples(self.unit)?.is_empty()
+            {
+                continue;
+            }
+            self.has_mixed_chunks |= chunk.is_mixed();
             match chunk.in_memory() {
                 Some(samples) if samples.unit() != self.unit => {
                     return Err(windrow_kernels::Error::UnitMismatch.into());

@@ -11,12 +11,13 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use windrow_kernels::mixed::{MixedBuffer, MixedSamples};
 use windrow_kernels::{Facts, Samples, TimeUnit};
 
 use super::chunk::{Chunk, ChunkBuffer, Content, Place};
 use super::interleave::{interleave, interleave_pair};
 use crate::error::{Error, Result};
-use crate::series::{Duplicates, SampleCopy, samples_at};
+use crate::series::{Duplicates, SampleCopy, mixed_at, samples_at};
 
 /// Copying a chunk waits on memory, so the one that is this far ahead is asked for meanwhile.
 const PREFETCH_DISTANCE: usize = 2;
@@ -29,6 +30,8 @@ pub(crate) struct MergeBuffers {
     /// The encoded chunks of one cluster.
     decoded: ChunkBuffer,
     merged: SampleCopy,
+    /// For a series with histograms or start times: all its samples, and those with one per time.
+    mixed: [MixedBuffer; 2],
 }
 
 /// Why chunks could not be merged.
@@ -56,7 +59,7 @@ pub(super) struct Merge<'a> {
 impl<'a> Merge<'a> {
     /// The samples of the chunks at `buffers.order`.
     pub(super) fn run<'b>(&self, buffers: &'b mut MergeBuffers) -> Result<Samples<'b>, Failure> {
-        let MergeBuffers { order, decoded, merged } = buffers;
+        let MergeBuffers { order, decoded, merged, .. } = buffers;
         merged.clear();
         let mut facts = Facts::default();
         let mut rest = &mut order[..];
@@ -68,7 +71,7 @@ impl<'a> Merge<'a> {
                 }
             }
             let (cluster, later) = rest.split_at_mut(len);
-            decoded.0.clear();
+            decoded.clear();
             facts = facts.joined(self.append_cluster(cluster, decoded, merged)?, false);
             rest = later;
         }
@@ -77,6 +80,52 @@ impl<'a> Merge<'a> {
             return Ok(merged.samples(self.unit)?);
         }
         Ok(Samples::with_facts(&merged.timestamps, &merged.values, self.unit, facts).map_err(Error::from)?)
+    }
+
+    /// The same for a series that has a mixed chunk. Each cluster is put in order by sorting.
+    pub(super) fn run_mixed<'b>(&self, buffers: &'b mut MergeBuffers) -> Result<MixedSamples<'b>, Failure>
+    where
+        'a: 'b,
+    {
+        let MergeBuffers { order, decoded, mixed: [all, settled], .. } = buffers;
+        decoded.unit = self.unit;
+        let samples = if let [only] = order[..] {
+            self.mixed_samples(only, decoded)?
+        } else {
+            all.clear();
+            let mut rest = &mut order[..];
+            while !rest.is_empty() {
+                let cluster;
+                (cluster, rest) = rest.split_at_mut(self.cluster_len(rest));
+                cluster.sort_unstable();
+                for &place in &*cluster {
+                    all.extend(self.mixed_samples(place, decoded)?);
+                }
+            }
+            all.sort();
+            all.samples(self.unit).map_err(Error::from)?
+        };
+        self.duplicates.settle_mixed(samples, settled).map_err(Failure::Conflict)
+    }
+
+    /// The wanted samples of a chunk of any kind.
+    fn mixed_samples<'b>(&self, place: Place, decoded: &'b mut ChunkBuffer) -> Result<MixedSamples<'b>>
+    where
+        'a: 'b,
+    {
+        let chunk = place.among(self.chunks);
+        let samples = match chunk.content {
+            Content::Borrowed(samples) => MixedSamples::new(samples),
+            Content::Mixed(buffer) => buffer.samples(self.unit)?,
+            Content::Encoded { decoder, key, .. } => {
+                decoded.clear();
+                decoder.decode(key, self.times.clone(), decoded)?;
+                let samples = decoded.make_mixed().samples(self.unit);
+                samples.map_err(|error| Error::input(format_args!("chunk {key}"), error))?
+            }
+        };
+        chunk.expect_to_span(samples.timestamps())?;
+        Ok(mixed_at(&samples, self.times))
     }
 
     /// How many of the chunks at `order` are joined to the first by overlaps.
@@ -134,11 +183,11 @@ impl<'a> Merge<'a> {
     /// Adds a chunk to `decoded` if it is encoded, and returns its rows there.
     #[inline(always)]
     fn decode(&self, place: Place, decoded: &mut ChunkBuffer) -> Result<Range<usize>> {
-        let start = decoded.0.values.len();
+        let start = decoded.floats.values.len();
         if let Content::Encoded { decoder, key, .. } = place.among(self.chunks).content {
             decoder.decode(key, self.times.clone(), decoded)?;
         }
-        Ok(start..decoded.0.values.len())
+        Ok(start..decoded.floats.values.len())
     }
 
     /// The wanted samples of a chunk. If it was encoded, they are among `rows` of `decoded`.
@@ -150,14 +199,10 @@ impl<'a> Merge<'a> {
         let chunk = place.among(self.chunks);
         let samples = match chunk.content {
             Content::Borrowed(samples) => samples,
+            Content::Mixed(_) => return Err(Error::input("storage", "a mixed chunk was read as floats")),
             Content::Encoded { key, .. } => decoded.samples(rows, self.unit, key)?,
         };
-        if !chunk.spans(samples) {
-            return Err(Error::input(
-                "storage",
-                "a chunk has a sample outside the times with which it was listed",
-            ));
-        }
+        chunk.expect_to_span(samples.timestamps())?;
         Ok(if chunk.lies_within(self.times) { samples } else { samples_at(&samples, self.times) })
     }
 }

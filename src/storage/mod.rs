@@ -43,6 +43,8 @@
 //! # Ok::<(), windrow::Error>(())
 //! ```
 //!
+//! Chunks of native histograms, or with start times, are [`Chunk::mixed`] or [`Chunk::encoded_mixed`].
+//!
 //! A host that can only stream whole series implements [`Source`] instead.
 
 mod catalog;

@@ -81,9 +81,9 @@ fn copy_batch(
     let mut batch = SeriesSet::builder(catalog.unit());
     let mut copied = 0;
     for row in rows {
-        let samples = catalog.samples(row, buffers)?;
+        let samples = catalog.mixed(row, buffers)?;
         let series = batch.sorted_series(catalog.labels().row(row as usize).iter());
-        batch.extend(series, samples.timestamps(), samples.values())?;
+        batch.extend_mixed(series, samples)?;
         copied += samples.len();
         if copied >= BATCH_SAMPLES {
             break;

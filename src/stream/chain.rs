@@ -1,5 +1,6 @@
 //! One view's tumbling panes, for every series.
 
+use windrow_kernels::mixed::{MixedBuffer, MixedSamples};
 use windrow_kernels::pane::Pane;
 use windrow_kernels::summary::SummaryKind;
 use windrow_kernels::{Grid, Samples};
@@ -87,8 +88,18 @@ impl Chain {
                     following.prefetch();
                 }
                 panes.evict(newest_expired);
-                let fresh = slot.samples(clock.unit())?.between(after, until);
-                panes.add(&self.empty, without_duplicates(fresh, duplicates, &mut settled)?, width)?;
+                if let Some(mixed) = &slot.mixed {
+                    let fresh = mixed.samples(clock.unit())?.between(after, until);
+                    let settled = &mut MixedBuffer::new();
+                    panes.add_mixed(
+                        &self.empty,
+                        mixed_without_duplicates(fresh, duplicates, settled)?,
+                        width,
+                    )?;
+                } else {
+                    let fresh = slot.samples(clock.unit())?.between(after, until);
+                    panes.add(&self.empty, without_duplicates(fresh, duplicates, &mut settled)?, width)?;
+                }
                 series
                     .held_runs(slot)
                     .try_for_each(|run| panes.add(&self.empty, run.between(after, until), width))?;
@@ -174,7 +185,7 @@ impl Chain {
 }
 
 /// One sample per timestamp. Conflicts were refused when they were pushed.
-pub(super) fn without_duplicates<'a>(
+fn without_duplicates<'a>(
     samples: Samples<'a>,
     policy: Duplicates,
     settled: &'a mut SampleCopy,
@@ -182,9 +193,23 @@ pub(super) fn without_duplicates<'a>(
     if !samples.facts().has_duplicates() {
         return Ok(samples);
     }
-    let policy = if policy == Duplicates::Refuse { Duplicates::First } else { policy };
-    policy
-        .settle(&samples, settled)
-        .map_err(|timestamp| windrow_kernels::Error::DuplicateTimestamp { timestamp })?;
+    lenient(policy).settle(&samples, settled).map_err(duplicate_error)?;
     settled.samples(samples.unit())
+}
+
+/// The same for any series.
+pub(super) fn mixed_without_duplicates<'a>(
+    samples: MixedSamples<'a>,
+    policy: Duplicates,
+    settled: &'a mut MixedBuffer,
+) -> Result<MixedSamples<'a>> {
+    lenient(policy).settle_mixed(samples, settled).map_err(duplicate_error)
+}
+
+fn lenient(policy: Duplicates) -> Duplicates {
+    if policy == Duplicates::Refuse { Duplicates::First } else { policy }
+}
+
+fn duplicate_error(timestamp: i64) -> Error {
+    windrow_kernels::Error::DuplicateTimestamp { timestamp }.into()
 }

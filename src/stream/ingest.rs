@@ -1,12 +1,12 @@
 //! Taking samples, and moving the watermark.
 
-use windrow_kernels::Samples;
+use windrow_kernels::mixed::MixedBuffer;
 
 use super::Runtime;
 use super::series::{Slot, retain_live};
 use crate::error::Result;
 use crate::plan::Refresh;
-use crate::series::{Duplicates, SampleCopy, SeriesSet, conflict_error};
+use crate::series::{Duplicates, SeriesSet, conflict_error};
 use crate::sync::lock;
 
 /// Where one series of a batch goes.
@@ -56,6 +56,18 @@ impl Runtime {
                 Destination::Nowhere => continue,
             };
             let (first, known) = (batch.first_timestamp(series), &mut self.series.slots[slot]);
+            let uses_starts = self.executor.uses_starts;
+            let is_mixed = known.mixed.is_some() || batch.is_mixed(series, uses_starts);
+            if first <= closed {
+                let id = late.sorted_series(labels.iter());
+                batch.mixed_runs(series).try_for_each(|run| late.extend_mixed(id, run.until(closed)))?;
+            }
+            if is_mixed {
+                for run in batch.mixed_runs(series).map(|run| run.between(closed, i64::MAX)) {
+                    known.add_mixed(if uses_starts { run } else { run.without_starts() });
+                }
+                continue;
+            }
             if first > closed
                 && known.raw.timestamps.last() < Some(&first)
                 && !batch.facts(series).has_duplicates()
@@ -65,12 +77,6 @@ impl Runtime {
                 continue;
             }
             arrivals.push((slot, series));
-            for (run, _) in
-                batch.runs(series).map(|run| split_late(&run, closed)).filter(|(run, _)| !run.is_empty())
-            {
-                let id = late.sorted_series(labels.iter());
-                late.extend(id, run.timestamps(), run.values())?;
-            }
         }
         arrivals.sort_unstable();
         let (mut slots, mut taken) = (&mut self.series.slots[..], 0);
@@ -81,7 +87,7 @@ impl Runtime {
         });
         workers.for_each(tasks.collect(), |(slots, first, arrivals)| {
             arrivals.iter().try_for_each(|&(slot, series)| {
-                batch.runs(series).try_for_each(|run| slots[slot - first].add(&split_late(&run, closed).1))
+                batch.runs(series).try_for_each(|run| slots[slot - first].add(&run.between(closed, i64::MAX)))
             })
         })?;
         let late = late.build()?;
@@ -102,16 +108,17 @@ impl Runtime {
             Destination::Nowhere => return Ok(destination),
         };
         let (closed, unit) = (self.clock.closed_ticks(), batch.unit());
-        let may_conflict = slot.raw.timestamps.last() >= Some(&batch.first_timestamp(series))
-            || batch.facts(series).has_duplicates();
+        let may_conflict = slot.timestamps().last() >= Some(&batch.first_timestamp(series))
+            || batch.facts(series).has_duplicates()
+            || batch.mixed(series).is_some_and(|samples| samples.has_duplicates());
         if may_conflict && slot.is_read_by_promql && self.executor.duplicates == Duplicates::Refuse {
-            let mut open = SampleCopy::default();
-            std::iter::once(slot.samples(unit)?)
-                .chain(batch.runs(series))
-                .for_each(|run| open.extend(&split_late(&run, closed).1));
+            let mut open = MixedBuffer::new();
+            for run in std::iter::once(slot.mixed_samples(unit)?).chain(batch.mixed_runs(series)) {
+                open.extend(run.between(closed, i64::MAX));
+            }
             open.sort();
             Duplicates::Refuse
-                .settle(&open.samples(unit)?, &mut SampleCopy::default())
+                .settle_mixed(open.samples(unit)?, &mut MixedBuffer::new())
                 .map_err(|time| conflict_error(labels, time, unit))?;
         }
         Ok(destination)
@@ -149,7 +156,8 @@ impl Runtime {
 
     /// Renumbering is linear in the series, so it waits until a quarter of them have ended.
     fn forget_ended_series(&mut self) {
-        let mut live: Vec<bool> = self.series.slots.iter().map(|slot| !slot.raw.values.is_empty()).collect();
+        let mut live: Vec<bool> =
+            self.series.slots.iter().map(|slot| !slot.timestamps().is_empty()).collect();
         for chain in self.chains.values().map(lock) {
             live.iter_mut().enumerate().for_each(|(slot, live)| *live |= chain.holds(slot));
         }
@@ -158,10 +166,4 @@ impl Runtime {
             self.chains.values().for_each(|chain| retain_live(&mut lock(chain).by_slot, &live));
         }
     }
-}
-
-/// The samples up to the `closed` tick, and the rest.
-#[inline]
-fn split_late<'a>(run: &Samples<'a>, closed: i64) -> (Samples<'a>, Samples<'a>) {
-    run.split_at(run.len() - run.between(closed, i64::MAX).len())
 }

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use windrow_kernels::Samples;
+use windrow_kernels::mixed::MixedSamples;
 use windrow_kernels::pane::{Pane, merge_sliding};
 
 use crate::error::Result;
-use crate::exec::State;
+use crate::exec::{State, pane_of};
 
 /// The panes that hold a sample. Pane `k` is `((k − 1)·width, k·width]`.
 #[derive(Debug, Default)]
@@ -16,6 +17,8 @@ pub(super) struct Panes {
     blocks: Level,
     /// The blocks before this one have been merged.
     open_block: Option<i64>,
+    /// Whether the series has had a histogram or a start time. All its states are mixed then.
+    pub(super) is_mixed: bool,
 }
 
 /// States by ascending number.
@@ -61,15 +64,21 @@ impl Level {
     }
 }
 
+fn pane_number(time: i64, width: i64) -> i64 {
+    time.div_euclid(width) + i64::from(time.rem_euclid(width) != 0)
+}
+
 impl Panes {
     pub(super) const BLOCK: i64 = 8;
 
     /// `None` unless the numbers ascend.
-    pub(super) fn from_sorted(panes: Vec<(i64, Pane<State>)>) -> Option<Self> {
+    pub(super) fn from_sorted(panes: Vec<(i64, Pane<State>)>, is_mixed: bool) -> Option<Self> {
         let (numbers, states): (Vec<i64>, _) = panes.into_iter().unzip();
-        numbers
-            .is_sorted_by(|a, b| a < b)
-            .then(|| Self { panes: Level { numbers, states }, ..Self::default() })
+        numbers.is_sorted_by(|a, b| a < b).then(|| Self {
+            panes: Level { numbers, states },
+            is_mixed,
+            ..Self::default()
+        })
     }
 
     pub(super) fn len(&self) -> usize {
@@ -92,8 +101,7 @@ impl Panes {
                     .is_some_and(|end| first <= end && end.abs_diff(first) < width.unsigned_abs())
             };
             let next = last.and_then(|last| last.checked_add(1)).filter(is_in);
-            let number =
-                next.unwrap_or_else(|| first.div_euclid(width) + i64::from(first.rem_euclid(width) != 0));
+            let number = next.unwrap_or_else(|| pane_number(first, width));
             let end = number.saturating_mul(width);
             let run;
             (run, samples) = samples
@@ -102,6 +110,35 @@ impl Panes {
                 self.panes.open(number, empty);
             }
             self.panes.states.last_mut().map_or(Ok(()), |pane| pane.add(run))?;
+        }
+        Ok(())
+    }
+
+    /// The same for a series that has histograms or start times.
+    pub(super) fn add_mixed(
+        &mut self,
+        empty: &State,
+        mut samples: MixedSamples<'_>,
+        width: i64,
+    ) -> Result<()> {
+        if !std::mem::replace(&mut self.is_mixed, true) {
+            for pane in self.panes.states.iter_mut().chain(&mut self.blocks.states) {
+                let last_time = pane.times().map_or(0, |(_, last, _)| last);
+                *pane = Pane::from_parts(pane.state().to_mixed(last_time), pane.times());
+            }
+        }
+        while let Some(&first) = samples.timestamps().first() {
+            let number = pane_number(first, width);
+            let end = number.saturating_mul(width);
+            let pane = pane_of(empty, samples.until(end));
+            samples = samples.between(end, i64::MAX);
+            match self.panes.states.last_mut() {
+                Some(open) if self.panes.numbers.last() == Some(&number) => open.merge(&pane)?,
+                _ => {
+                    self.panes.numbers.push(number);
+                    self.panes.states.push(pane);
+                }
+            }
         }
         Ok(())
     }

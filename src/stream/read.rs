@@ -4,16 +4,17 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::MutexGuard;
 
+use windrow_kernels::mixed::MixedBuffer;
 use windrow_kernels::{Grid, Mode};
 
 use super::Runtime;
 use super::cache::Cache;
-use super::chain::{Chain, without_duplicates};
+use super::chain::{Chain, mixed_without_duplicates};
 use crate::error::{Reason, Result, Unavailable};
 use crate::exec::{Answer, Context, Executor, Finishers, Inputs, Scanned, Scanner, StoredSteps};
 use crate::plan::lower::Stored;
 use crate::plan::{Op, Refresh};
-use crate::series::{Matrix, SampleCopy, SeriesSet, samples_at};
+use crate::series::{Matrix, SeriesSet, mixed_at};
 use crate::storage::ScanRequest;
 use crate::sync::lock;
 
@@ -31,6 +32,7 @@ impl Runtime {
     /// The same with the threads, budget, deadline and cancellation of another `executor`.
     pub fn evaluate_with(&self, executor: &Executor, query: usize, grid: Grid) -> Result<Answer> {
         let executor = executor.clone().mode(Mode::PerPoint).duplicates(self.executor.duplicates);
+        let executor = executor.start_timestamps(self.executor.uses_starts);
         Reader { runtime: self, order: None }.answer(&executor, &[self.plan.root(query)?], grid)
     }
 
@@ -108,9 +110,9 @@ impl Reader<'_> {
         let mut batch = SeriesSet::builder(clock.unit());
         let mut copied = 0;
         for slot in slots {
-            let samples = samples_at(&series.slots[slot as usize].samples(clock.unit())?, times);
+            let samples = mixed_at(&series.slots[slot as usize].mixed_samples(clock.unit())?, times);
             let id = batch.sorted_series(series.labels.table().row(slot as usize).iter());
-            batch.extend(id, samples.timestamps(), samples.values())?;
+            batch.extend_mixed(id, samples)?;
             copied += samples.len();
             if copied >= BATCH_SAMPLES {
                 break;
@@ -162,13 +164,13 @@ impl StoredSteps for Reader<'_> {
         }
         let slots: Vec<u32> = self.slots_of(scan).collect();
         finishers.add(context, series.labels.table(), &slots, clock.unit(), 0, |slot, segments, states| {
-            let mut settled = SampleCopy::default();
+            let mut settled = MixedBuffer::new();
             for ((segment, chain), out) in segments.iter().zip(&chains).zip(states) {
                 if let Some(chain) = chain {
                     chain.windows(slot as usize, segment.ends, segment.window_ms, out)?;
                 } else {
-                    let raw = series.slots[slot as usize].samples(clock.unit())?;
-                    segment.build(without_duplicates(raw, context.duplicates, &mut settled)?, out)?;
+                    let raw = series.slots[slot as usize].mixed_samples(clock.unit())?;
+                    segment.build(mixed_without_duplicates(raw, context.duplicates, &mut settled)?, out)?;
                 }
             }
             Ok(())

@@ -6,7 +6,7 @@ use windrow_kernels::{Dialect, Grid, Mode};
 
 use super::Runtime;
 use super::read::Reader;
-use crate::error::{Result, TIME_OVERFLOW};
+use crate::error::{Error, Result, TIME_OVERFLOW};
 use crate::exec::{Answer, Context, Executor, Stitcher, WarningKind, conclude};
 use crate::plan::Plan;
 use crate::plan::lower::depends_on_range;
@@ -37,6 +37,9 @@ const POINTS_PER_ADVANCE: i64 = 32;
 /// ```
 pub fn replay(executor: &Executor, plan: &Plan, series: &SeriesSet, grid: Grid) -> Result<Answer> {
     crate::limits::check("points on a grid", grid.points(), crate::limits::MAX_POINTS)?;
+    if plan.has_other_types() {
+        return Err(Error::Unsupported("in a replay, a query that is a range or a string".to_owned()));
+    }
     let runtime =
         Runtime::builder(plan.clone(), i64::MIN).unit(series.unit()).executor(executor.clone()).build()?;
     executor.with_context(plan, grid, |context| feed(context, runtime, series))

@@ -47,7 +47,7 @@ impl RuntimeBuilder {
         Self { clock: Clock { ticks_per_ms: unit.per_millisecond(), ..self.clock }, ..self }
     }
 
-    /// The threads, limits and policy on duplicates to work with. Its mode is always per point.
+    /// The threads, limits, policy on duplicates and use of start times to work with. Its mode is always per point.
     /// For one query's deadline or cancellation, see [`Runtime::evaluate_with`].
     pub fn executor(self, executor: Executor) -> Self {
         Self { executor, ..self }

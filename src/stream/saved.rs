@@ -1,17 +1,19 @@
-//! Saved state. docs/streaming.md describes the file; the structs here and `Clock` are its version 1, in
+//! Saved state. docs/streaming.md describes the file; the structs here and `Clock` are in
 //! postcard's encoding, so they never change.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use windrow_kernels::Grid;
+use windrow_kernels::mixed::{HistogramPoints, MixedBuffer};
 use windrow_kernels::pane::Pane;
 
 use super::Runtime;
 use super::chain::Chain;
 use super::clock::Clock;
 use super::panes::Panes;
-use crate::envelope::{DAMAGED, Envelope};
+use crate::envelope::{DAMAGED, Envelope, Words};
 use crate::error::{Error, Result};
 use crate::exec::{Executor, State};
 use crate::labels::LabelTable;
@@ -19,7 +21,7 @@ use crate::plan::Plan;
 use crate::series::{Matrix, SampleCopy};
 use crate::sync::lock;
 
-const FORMAT: Envelope = Envelope { name: "windrow state file", magic: b"WINDROWS", version: 1 };
+const FORMAT: Envelope = Envelope { name: "windrow state file", magic: b"WINDROWS" };
 const VALUE_TYPE: &str = "float";
 
 #[derive(Serialize, Deserialize)]
@@ -33,6 +35,17 @@ struct Saved {
     /// Both in the order of their nodes.
     chains: Vec<SavedChain>,
     caches: Vec<Vec<SavedColumn>>,
+}
+
+/// What version 2 adds.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+struct Extension {
+    /// The samples of each series that has had a histogram or a start time, by its slot.
+    series: BTreeMap<usize, Words>,
+    /// The number of a chain and a slot, where the panes' states are mixed.
+    mixed_panes: BTreeSet<(usize, usize)>,
+    /// The results that are histograms, by the number of their cache and their time.
+    results: BTreeMap<(usize, i64), Vec<(SavedLabels, Words)>>,
 }
 
 type SavedLabels = Vec<(String, String)>;
@@ -110,7 +123,7 @@ impl Runtime {
 
     /// The plan that saved state belongs to.
     pub fn saved_plan(bytes: &[u8]) -> Result<Plan> {
-        Plan::from_json(&decode(bytes)?.plan)
+        Plan::from_json(&decode(bytes)?.0.plan)
     }
 
     /// The content of the file that [`save`](Self::save) writes.
@@ -138,12 +151,38 @@ impl Runtime {
             chains: self.chains.values().map(|chain| save_chain(&lock(chain))).collect::<Result<_>>()?,
             caches: caches.collect(),
         };
-        FORMAT.seal(&saved).map_err(refused)
+        FORMAT.seal(&saved, &self.extension()?).map_err(refused)
+    }
+
+    fn extension(&self) -> Result<Extension> {
+        let mut extension = Extension::default();
+        for (position, slot) in self.series.slots.iter().enumerate().filter(|(_, slot)| slot.mixed.is_some())
+        {
+            extension.series.insert(position, Words::new(slot.mixed_samples(self.clock.unit())?.to_words()));
+        }
+        for (number, chain) in self.chains.values().map(lock).enumerate() {
+            let mixed = chain.by_slot.iter().enumerate().filter(|(_, panes)| panes.is_mixed);
+            extension.mixed_panes.extend(mixed.map(|(slot, _)| (number, slot)));
+        }
+        for (number, cache) in self.caches.values().map(lock).enumerate() {
+            for (&time_ms, (matrix, column)) in &cache.0 {
+                for (row, points) in matrix.mixed_rows().enumerate() {
+                    let Some(histogram) = points.histogram_points().and_then(|all| all.get(*column)) else {
+                        continue;
+                    };
+                    let mut only = HistogramPoints::new();
+                    only.push(0, histogram)?;
+                    let saved = (matrix.labels.row(row).to_pairs(), Words::new(only.to_words()));
+                    extension.results.entry((number, time_ms)).or_default().push(saved);
+                }
+            }
+        }
+        Ok(extension)
     }
 
     /// [`restore`](Self::restore) from memory.
     pub fn from_bytes(bytes: &[u8], plan: Plan, executor: Executor) -> Result<Self> {
-        let saved = decode(bytes)?;
+        let (saved, mut extension) = decode(bytes)?;
         if Plan::from_json(&saved.plan)?.to_json() != plan.to_json() {
             return Err(refused("it belongs to another plan"));
         }
@@ -160,20 +199,31 @@ impl Runtime {
             let mut slot = runtime.series.slot_for(labels.row(position)).ok_or_else(damaged)?;
             slot.raw = SampleCopy { timestamps, values };
             slot.facts = slot.raw.samples(unit).map_err(|_| damaged())?.facts();
+            if let Some(words) = extension.series.get(&position) {
+                let mixed = MixedBuffer::from_words(&words.to_vec()).map_err(|_| damaged())?;
+                slot.add_mixed(mixed.samples(unit).map_err(|_| damaged())?);
+            }
             if runtime.series.insert(labels.row(position), slot) != position {
                 return Err(damaged());
             }
         }
-        for (chain, saved) in runtime.chains.values().zip(saved.chains) {
-            restore_chain(&mut lock(chain), saved, runtime.series.len(), &runtime.clock)
+        for (number, (chain, saved)) in runtime.chains.values().zip(saved.chains).enumerate() {
+            let is_mixed = |slot| extension.mixed_panes.contains(&(number, slot));
+            restore_chain(&mut lock(chain), saved, is_mixed, runtime.series.len(), &runtime.clock)
                 .ok_or_else(damaged)?;
         }
-        for (cache, columns) in runtime.caches.values().zip(saved.caches) {
+        for (number, (cache, columns)) in runtime.caches.values().zip(saved.caches).enumerate() {
             for SavedColumn { time_ms, points } in columns {
                 let mut matrix = Matrix::empty(Grid::new(time_ms, time_ms, 1)?);
                 let rows = matrix.append_rows(table(points.iter().map(|(labels, _)| labels)));
                 for (mut out, (_, value)) in rows.zip(points) {
                     out.set(0, Some(value));
+                }
+                for (labels, words) in extension.results.remove(&(number, time_ms)).unwrap_or_default() {
+                    let histograms =
+                        HistogramPoints::from_words(&words.to_vec(), 1).map_err(|_| damaged())?;
+                    matrix.append_rows(table(std::iter::once(&labels)));
+                    matrix.set_histograms(matrix.len() - 1, histograms);
                 }
                 lock(cache).insert(matrix);
             }
@@ -182,10 +232,10 @@ impl Runtime {
     }
 }
 
-fn decode(bytes: &[u8]) -> Result<Saved> {
-    let saved: Saved = FORMAT.open(bytes).map_err(refused)?;
+fn decode(bytes: &[u8]) -> Result<(Saved, Extension)> {
+    let (saved, extension): (Saved, _) = FORMAT.open(bytes).map_err(refused)?;
     if saved.value_type == VALUE_TYPE {
-        Ok(saved)
+        Ok((saved, extension))
     } else {
         Err(refused(format!("it holds values of type {:?}", saved.value_type)))
     }
@@ -207,14 +257,23 @@ fn save_chain(chain: &Chain) -> Result<SavedChain> {
     })
 }
 
-fn restore_chain(chain: &mut Chain, saved: SavedChain, slots: usize, clock: &Clock) -> Option<()> {
+fn restore_chain(
+    chain: &mut Chain,
+    saved: SavedChain,
+    is_mixed: impl Fn(usize) -> bool,
+    slots: usize,
+    clock: &Clock,
+) -> Option<()> {
     (chain.complete_from_ms, chain.built_until) = (saved.complete_from_ms, saved.built_until);
-    for panes in saved.by_slot {
+    for (slot, panes) in saved.by_slot.into_iter().enumerate() {
         let panes = panes.iter().map(|pane| {
             let times = pane.times.map(|(first, last)| (first, last, clock.unit()));
-            Some((pane.number, Pane::from_parts(State::from_bytes(chain.kind, &pane.state)?, times)))
+            Some((
+                pane.number,
+                Pane::from_parts(State::from_bytes(chain.kind, is_mixed(slot), &pane.state)?, times),
+            ))
         });
-        let mut panes = Panes::from_sorted(panes.collect::<Option<_>>()?)?;
+        let mut panes = Panes::from_sorted(panes.collect::<Option<_>>()?, is_mixed(slot))?;
         chain.merge_blocks(&mut panes, clock).ok()?;
         chain.by_slot.push(panes);
     }

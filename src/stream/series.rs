@@ -1,5 +1,7 @@
 //! The series that the runtime knows, and their raw samples.
 
+use windrow_kernels::histogram::Value;
+use windrow_kernels::mixed::{MixedBuffer, MixedSample, MixedSamples};
 use windrow_kernels::{Dialect, Facts, Samples, TimeUnit};
 
 use crate::error::Result;
@@ -38,6 +40,8 @@ pub(super) struct Slot {
     /// In time order.
     pub(super) raw: SampleCopy,
     pub(super) facts: Facts,
+    /// Takes the place of `raw` from the series' first histogram or start time on. It is never held.
+    pub(super) mixed: Option<Box<MixedBuffer>>,
     /// Its series in the held batch, whose samples are all open and follow `raw`.
     pub(super) held: Option<u32>,
 }
@@ -46,6 +50,30 @@ impl Slot {
     #[inline]
     pub(super) fn samples(&self, unit: TimeUnit) -> Result<Samples<'_>> {
         Ok(Samples::with_facts(&self.raw.timestamps, &self.raw.values, unit, self.facts)?)
+    }
+
+    /// Its samples of both types.
+    pub(super) fn mixed_samples(&self, unit: TimeUnit) -> Result<MixedSamples<'_>> {
+        match &self.mixed {
+            Some(mixed) => Ok(mixed.samples(unit)?),
+            None => self.samples(unit).map(MixedSamples::new),
+        }
+    }
+
+    /// The times of its samples, but for those that are held.
+    pub(super) fn timestamps(&self) -> &[i64] {
+        self.mixed.as_ref().map_or(&self.raw.timestamps, |mixed| mixed.timestamps())
+    }
+
+    /// [`add`](Self::add) for samples that may be histograms or have start times.
+    pub(super) fn add_mixed(&mut self, run: MixedSamples<'_>) {
+        let mixed = self.mixed.get_or_insert_default();
+        let SampleCopy { timestamps, values } = std::mem::take(&mut self.raw);
+        for (time, value) in timestamps.into_iter().zip(values) {
+            mixed.push(MixedSample::new(time, Value::Float(value)));
+        }
+        mixed.extend(run);
+        mixed.sort();
     }
 
     /// Adds samples of any age. Those at one time stay in order of arrival.
@@ -63,6 +91,12 @@ impl Slot {
 
     /// Drops the samples before `time`, once they are enough to be worth moving the rest.
     fn evict(&mut self, time: i64) {
+        if let Some(mixed) = &mut self.mixed
+            && mixed.timestamps().partition_point(|&timestamp| timestamp < time) > mixed.len() / 4
+        {
+            let all = std::mem::take(&mut **mixed);
+            all.iter().filter(|sample| sample.time >= time).for_each(|sample| mixed.push(sample));
+        }
         let (old, len) =
             (self.raw.timestamps.partition_point(|&timestamp| timestamp < time), self.raw.timestamps.len());
         if old == len {
@@ -97,7 +131,7 @@ impl SeriesStore {
 
     pub(super) fn sample_count(&self) -> usize {
         let held = |slot| self.held_runs(slot).map(|run| run.len()).sum::<usize>();
-        self.slots.iter().map(|slot| slot.raw.values.len() + held(slot)).sum()
+        self.slots.iter().map(|slot| slot.timestamps().len() + held(slot)).sum()
     }
 
     /// The samples of a slot that follow its `raw` ones.

@@ -2,9 +2,13 @@
 
 mod agreement;
 mod behaviour;
+mod histograms;
 #[cfg(target_os = "linux")]
 mod https;
 mod inputs;
+#[allow(dead_code, reason = "the kernels' tests use the rest")]
+#[path = "../../kernels/tests/kernels/mixed_cases.rs"]
+mod mixed_cases;
 mod naive;
 mod receiver;
 mod refusals;

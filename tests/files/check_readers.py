@@ -1,4 +1,4 @@
-"""Check that pyarrow, Polars, DuckDB and pandas read what windrow writes.
+"""Check that pyarrow, Polars, DuckDB and pandas read what windrow writes, and that it reads their copies.
 
 Usage: python tests/files/check_readers.py target/debug/windrow
 """
@@ -64,6 +64,40 @@ def samples_of(table: pa.Table) -> list[Sample]:
     return sorted(zip(*(column.to_pylist() for column in columns), strict=True))
 
 
+def copy_with_duckdb(source: Path, target: Path) -> None:
+    duckdb.sql(f"COPY (FROM '{source}') TO '{target}' (FORMAT parquet)")
+
+
+COPIERS: dict[str, Callable[[Path, Path], None]] = {
+    "pyarrow": lambda source, target: pyarrow.feather.write_feather(
+        pa.Table.from_pylist(pyarrow.parquet.read_table(source).to_pylist()), target
+    ),
+    "Polars": lambda source, target: pl.read_parquet(source).write_ipc(target),
+    "DuckDB": copy_with_duckdb,
+    "pandas": lambda source, target: pd.read_parquet(source).to_parquet(target),
+}
+
+
+def check_histograms(windrow: str, folder: Path) -> int:
+    """Each library gives the struct column types of its own. Returns how many copies differ."""
+    histogram = {"schema": 1, "count": 3, "sum": 4.5, "reset_hint": "gauge"}
+    histogram |= {"positive_spans": [[-2, 2]], "positive_counts": [1, 2]}
+    line = {"metric": {"__name__": "h"}, "values": [histogram, 1.5, histogram]}
+    line |= {"timestamps": TIMES_MS, "start_timestamps": [START_MS - 1, 0, 0]}
+    lines, source, copy = (folder / name for name in ("h.jsonl", "h.parquet", "copy"))
+    lines.write_text(json.dumps(line))
+    query = [windrow, "query", "h[1m]", "--start-timestamps", f"--time={START_MS // 1000 + 9}"]
+    subprocess.run([*query, lines, "-o", source], check=True)
+    expected = subprocess.check_output([*query, lines, "--format=jsonl"])
+    failures = 0
+    for library, write in COPIERS.items():
+        write(source, copy)
+        found = subprocess.check_output([*query, copy, "--format=jsonl"])
+        failures += found != expected
+        print(f"{library:8} histograms", "ok" if found == expected else found)
+    return failures
+
+
 def main(windrow: str) -> int:
     lines = "\n".join(
         json.dumps(
@@ -89,6 +123,7 @@ def main(windrow: str) -> int:
             found = samples_of(read(path))
             failures += found != expected
             print(f"{library:8} {extension:8}", "ok" if found == expected else found)
+        failures += check_histograms(windrow, Path(folder))
     return 1 if failures else 0
 
 

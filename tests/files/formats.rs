@@ -66,13 +66,11 @@ fn seconds_are_not_silently_taken_for_milliseconds() {
 }
 
 #[test]
-fn native_histograms_are_counted_in_a_note() {
+fn native_histograms_in_text_are_counted_in_a_note() {
     let dump = format!("{{__name__=\"h\"}} {{count:3, sum:1.5, (0.5,1]:3}} 1706702400000\n{DUMP}");
     assert_eq!(series(&dump), UP);
     assert_noted(&dump, &["skipped 1 native histogram"]);
     assert_noted("h {count:3,sum:1.5} 1706702400\n# EOF\n", &["skipped 1 native histogram"]);
-    let reply = r#"{"data":{"result":[{"metric":{},"histograms":[[1,{"count":"3"}],[2,{"count":"4"}]]}]}}"#;
-    assert_noted(reply, &["skipped 2 native histogram"]);
     assert_refused("time,value\n1706702400,\"{count:3, sum:1.5}\"\n", &["line 2", "not a number"]);
 }
 

@@ -6,7 +6,11 @@ mod defaults;
 mod errors;
 mod exports;
 mod formats;
+mod histograms;
 mod libraries;
+#[allow(dead_code, reason = "the kernels' tests use the rest")]
+#[path = "../../kernels/tests/kernels/mixed_cases.rs"]
+mod mixed_cases;
 mod round_trip;
 mod support;
 mod tables;

@@ -104,3 +104,27 @@ fn a_label_named_value_does_not_hide_the_values() {
     let schema = arrow_60::record_batch(answer.into_results().remove(0)).unwrap().schema();
     assert!(schema.fields().iter().map(|field| field.name()).eq(["label:value", "value"]));
 }
+
+#[test]
+fn histograms_come_and_go_as_a_struct_column() {
+    let data = crate::mixed_support::mixed_set(&crate::mixed_support::histogram_counters(1));
+    let run = |set: &SeriesSet| Executor::new().run(&promql("m"), set, grid(0, 60_000, 30_000));
+    let result = arrow_60::record_batch(run(&data).unwrap().into_results().remove(0)).unwrap();
+    let [values, histograms] =
+        ["value", "histogram"].map(|name| result[name].as_fixed_size_list().values().clone());
+    assert_eq!((values.null_count(), histograms.null_count()), (3, 1));
+
+    let labels = [(METRIC_NAME, "m"), ("i", "0"), ("job", "0")]
+        .map(|(name, value)| (name, Arc::new(StringArray::from(vec![value; 3])) as ArrayRef));
+    let times = |times: Vec<i64>| Arc::new(Int64Array::from(times)) as ArrayRef;
+    let columns = [
+        ("timestamp", times(vec![0, 30_000, 60_000])),
+        ("start_timestamp", times(vec![-5; 3])),
+        ("value", values),
+        ("histogram", histograms),
+    ];
+    let set = arrow_60::series_set([&RecordBatch::try_from_iter(labels.into_iter().chain(columns)).unwrap()])
+        .unwrap();
+    assert_eq!(crate::mixed_support::assert_same(run(&set), run(&data)), "histograms");
+    assert!(set.mixed_runs(0).flat_map(|run| run.iter()).all(|sample| sample.start == -5));
+}

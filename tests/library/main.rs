@@ -10,8 +10,13 @@ mod corners;
 mod executor;
 mod function_table;
 mod fusion;
+mod histogram_paths;
+mod histograms;
 mod labels;
 mod limits;
+#[path = "../../kernels/tests/kernels/mixed_cases.rs"]
+mod mixed_cases;
+mod mixed_support;
 mod naive;
 mod naive_metricsql;
 mod partials;

@@ -96,11 +96,13 @@ pub fn random_series() -> impl Strategy<Value = Vec<Series>> {
         .prop_map(move |all| names.iter().zip(all).map(|(labels, samples)| series(labels, samples)).collect())
 }
 
+pub fn label_set(labels: Labels<'_>) -> LabelSet {
+    labels.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
 pub fn table(matrix: &Matrix) -> Table {
-    let labels =
-        |labels: Labels<'_>| labels.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
     let table: Table =
-        matrix.iter().map(|(series, points)| (labels(series), points.iter().collect())).collect();
+        matrix.iter().map(|(series, points)| (label_set(series), points.iter().collect())).collect();
     assert_eq!(table.len(), matrix.len(), "two series have the same labels");
     table
 }

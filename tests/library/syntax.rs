@@ -20,10 +20,7 @@ fn an_error_points_at_its_place() {
 #[test]
 fn what_is_not_supported_is_refused_by_name() {
     let cases = [
-        (Dialect::PromQl, "limitk(1, m)", "limitk is not supported"),
-        (Dialect::PromQl, "limit_ratio by (a) (0.1, m)", "limit_ratio is not supported"),
-        (Dialect::PromQl, "info(m)", "info is not supported"),
-        (Dialect::PromQl, "histogram_count(m)", "native histograms"),
+        (Dialect::PromQl, "info(m, n)", "expected"),
         (Dialect::PromQl, "lag(m[1m])", "in the metricsql dialect"),
         (Dialect::PromQl, "rate(m)", "expected a range"),
         (Dialect::PromQl, "m[5m]", "found a range"),

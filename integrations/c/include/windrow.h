@@ -191,6 +191,8 @@ uint32_t windrow_abi_version(void);
 // It has a row per series: a dictionary column per label, and then `value`, a fixed-size list with
 // an item per grid point that is null where there is no point. You release both structs, which may
 // outlive the answer. On failure neither is written.
+//
+// A result with native histograms also has `histogram`, a list of the same size whose items are structs.
 enum WindrowStatus windrow_answer_to_array(const struct WindrowAnswer *answer,
                                            size_t query,
                                            struct ArrowArray *out_array,
@@ -218,6 +220,9 @@ void windrow_cancellation_free(struct WindrowCancellation *cancellation);
 
 // Makes an executor that starts `threads` threads. With 0, runs work on the thread that calls them.
 enum WindrowStatus windrow_executor_new(size_t threads, struct WindrowExecutor **out);
+
+// Sets whether later runs use the samples' start times. By default they do not. No run may be under way.
+enum WindrowStatus windrow_executor_use_start_timestamps(struct WindrowExecutor *executor, bool uses);
 
 // Answers every query of `plan`. The answer borrows from no argument.
 enum WindrowStatus windrow_executor_run(const struct WindrowExecutor *executor,
@@ -288,6 +293,9 @@ void windrow_scratch_free(struct WindrowScratch *scratch);
 // `timestamp` is a timestamp column in milliseconds or finer, or int64 milliseconds; `value` is
 // float64; every other column is a label, as strings or a dictionary of them. A row with a null
 // timestamp or value is no sample. A row that is itself null is refused.
+//
+// Native histograms go in a struct column `histogram`, which docs/histograms.md describes, and start
+// times in a column `start_timestamp` of the same type as `timestamp`.
 //
 // The stream is released, even on failure. Samples that are in order are not copied, so a batch may
 // stay unreleased until `windrow_series_free`.

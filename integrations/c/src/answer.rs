@@ -35,6 +35,8 @@ impl WindrowAnswer {
 /// It has a row per series: a dictionary column per label, and then `value`, a fixed-size list with
 /// an item per grid point that is null where there is no point. You release both structs, which may
 /// outlive the answer. On failure neither is written.
+///
+/// A result with native histograms also has `histogram`, a list of the same size whose items are structs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn windrow_answer_to_array(
     answer: *const WindrowAnswer,

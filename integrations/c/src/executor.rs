@@ -10,9 +10,9 @@ use crate::answer::WindrowAnswer;
 use crate::cancellation::WindrowCancellation;
 use crate::constants;
 use crate::plan::WindrowPlan;
-use crate::pointer::{self, create, free, optional, shared};
+use crate::pointer::{self, create, exclusive, free, optional, shared};
 use crate::series::WindrowSeries;
-use crate::status::{Result, WindrowStatus};
+use crate::status::{Result, WindrowStatus, guard};
 
 const MAX_THREADS: usize = 4_096;
 
@@ -54,6 +54,20 @@ pub unsafe extern "C" fn windrow_executor_new(
 ) -> WindrowStatus {
     // SAFETY: the crate's contract covers `out`.
     unsafe { create(out, || WindrowExecutor::new(threads)) }
+}
+
+/// Sets whether later runs use the samples' start times. By default they do not. No run may be under way.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn windrow_executor_use_start_timestamps(
+    executor: *mut WindrowExecutor,
+    uses: bool,
+) -> WindrowStatus {
+    guard(|| {
+        // SAFETY: the crate's contract covers the handle.
+        let WindrowExecutor { executor, .. } = unsafe { exclusive("executor", executor) }?;
+        *executor = executor.clone().start_timestamps(uses);
+        Ok(())
+    })
 }
 
 /// Answers every query of `plan`. The answer borrows from no argument.

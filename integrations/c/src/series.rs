@@ -18,6 +18,9 @@ pub struct WindrowSeries(pub(crate) SeriesSet);
 /// float64; every other column is a label, as strings or a dictionary of them. A row with a null
 /// timestamp or value is no sample. A row that is itself null is refused.
 ///
+/// Native histograms go in a struct column `histogram`, which docs/histograms.md describes, and start
+/// times in a column `start_timestamp` of the same type as `timestamp`.
+///
 /// The stream is released, even on failure. Samples that are in order are not copied, so a batch may
 /// stay unreleased until `windrow_series_free`.
 #[unsafe(no_mangle)]

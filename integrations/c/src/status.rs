@@ -46,11 +46,13 @@ impl WindrowStatus {
 
 impl From<kernels::Error> for Failure {
     fn from(error: kernels::Error) -> Self {
-        use kernels::Error::{DuplicateTimestamp, Interrupted, Parameter, TooManySamples, Unsorted};
+        use kernels::Error::{
+            DuplicateTimestamp, Interrupted, OverLimit, Parameter, TooManyBuckets, TooManySamples, Unsorted,
+        };
         let status = match error {
             Unsorted { .. } | DuplicateTimestamp { .. } => WindrowStatus::Input,
             Parameter { .. } => WindrowStatus::Evaluation,
-            TooManySamples { .. } => WindrowStatus::Limit,
+            TooManySamples { .. } | TooManyBuckets { .. } | OverLimit { .. } => WindrowStatus::Limit,
             Interrupted => WindrowStatus::Cancelled,
             _ => WindrowStatus::Argument,
         };
@@ -65,7 +67,9 @@ impl From<Error> for Failure {
             Error::Syntax(_) | Error::Plan { .. } | Error::Unsupported(_) | Error::Regex { .. } => {
                 WindrowStatus::Query
             }
-            Error::Input { .. } | Error::ConflictingSamples { .. } => WindrowStatus::Input,
+            Error::Input { .. } | Error::InvalidHistogram { .. } | Error::ConflictingSamples { .. } => {
+                WindrowStatus::Input
+            }
             Error::Limit { .. } | Error::Memory { .. } => WindrowStatus::Limit,
             Error::Cancelled => WindrowStatus::Cancelled,
             Error::Deadline => WindrowStatus::Timeout,

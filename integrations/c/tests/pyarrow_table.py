@@ -41,11 +41,12 @@ def compiled(dialect, query):
     return create("plan_compile", dialect, c.byref(c.c_char_p(query.encode())), c.c_size_t(1))
 
 
-def run(plan, table):
+def run(plan, table, uses_starts=False):
     """The rows at 0 s and 60 s, and the first warning. It frees the plan."""
     capsule = table.__arrow_c_stream__()
     stream = c.c_void_p(c.pythonapi.PyCapsule_GetPointer(c.py_object(capsule), b"arrow_array_stream"))
     series, executor = create("series_from_stream", stream), create("executor_new", c.c_size_t(2))
+    call("executor_use_start_timestamps", executor, c.c_bool(uses_starts))
     options = RunOptions(size=c.sizeof(RunOptions), end_ms=60_000, step_ms=60_000)
     answer = create("executor_run", executor, plan, series, c.byref(options))
 
@@ -95,6 +96,21 @@ def samples(strings, unit):
     return pa.Table.from_batches(table.slice(1).to_batches(max_chunksize=3))
 
 
+def check_histograms():
+    """pyarrow infers wider integers and fewer fields than a result has."""
+    histogram = {"count": 4, "sum": 9.0, "positive_spans": [{"offset": 1, "length": 2}], "positive_counts": [1, 3]}
+    columns = {"__name__": ["h"], "timestamp": [60_000], "start_timestamp": [30_000], "value": pa.nulls(1, pa.float64())}
+    table, query = pa.table({**columns, "histogram": [histogram]}), "increase(h[1m])"
+    assert run(compiled(PROMQL, query), table) == ([], None)
+    (row,), _ = run(compiled(PROMQL, query), table, uses_starts=True)
+    assert row["value"] == [None, None] and row["histogram"][0] is None
+    assert {field: row["histogram"][1][field] for field in histogram} == histogram
+    assert "zeroCount" in refusal(pa.table({**columns, "histogram": [{**histogram, "zeroCount": 1}]}))
+    pairs = pa.table({**columns, "histogram": [{**histogram, "positive_spans": [[1, 2]]}]})
+    assert run(compiled(PROMQL, query), pairs, uses_starts=True) == ([row], None)
+    assert "h has an invalid histogram" in refusal(pa.table({**columns, "histogram": [{**histogram, "schema": 9}]}))
+
+
 def main():
     allocated = pa.total_allocated_bytes()
     sums = [{"job": "api", "value": [None, 180.0]}, {"job": None, "value": [None, 2.0]}]
@@ -115,6 +131,7 @@ def main():
     masked = pa.StructArray.from_arrays(rows.flatten(), table.column_names, mask=pa.array([False] * 6 + [True]))
     assert "null rows" in refusal(pa.chunked_array([rows, masked]))
 
+    check_histograms()
     del table, rows, masked
     assert pa.total_allocated_bytes() == allocated, "a batch was not released"
 

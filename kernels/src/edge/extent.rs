@@ -47,7 +47,7 @@ impl<V: Numbers> Extent<V> {
 
     /// A series that starts or ends well inside the window is extended by only half a gap.
     #[inline(always)]
-    fn limited_to_gap(self) -> Self {
+    pub(crate) fn limited_to_gap(self) -> Self {
         let is_clearly_covered = (self.lead.max(self.trail) * self.gaps).lt(self.span * V::splat(1.09));
         if is_clearly_covered.all() {
             return self;

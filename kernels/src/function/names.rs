@@ -91,5 +91,13 @@ crate::named_enum! {
         TsOfMaxOverTime = "ts_of_max_over_time",
         TsOfMinOverTime = "ts_of_min_over_time",
         ZscoreOverTime = "zscore_over_time",
+        StartTimestamp = "start_timestamp",
+    }
+}
+
+impl Function {
+    /// Whether in PromQL it reads a selector's newest sample, and so takes the lookback in place of a window.
+    pub const fn takes_lookback(self) -> bool {
+        matches!(self, Self::InstantSelector | Self::Timestamp | Self::StartTimestamp)
     }
 }

@@ -8,6 +8,7 @@ use super::{Argument, Class, Cost, Function, Signature};
 pub(super) const PROMQL: &[Signature] = &[
     edge(InstantSelector, K | S),
     edge(Timestamp, S),
+    edge(StartTimestamp, S),
     edge(Rate, 0),
     edge(Increase, 0),
     edge(Delta, 0),

@@ -20,4 +20,5 @@ pub(crate) mod states;
 pub(crate) use extremes::{extremes, suits_extremes};
 pub(crate) use roll::{PaneBuffers, window_states};
 pub(crate) use runs::{Columns, Runs, Sample};
+pub(crate) use slide::slide;
 pub use state::{Pane, PaneRollup, PaneState, Span, merge_sliding, roll_up, window_panes};

@@ -9,7 +9,7 @@ use std::ops::Range;
 /// a window starts beyond it. So a pane is merged twice whatever the window, and nothing that
 /// leaves a window is ever subtracted.
 #[inline(always)]
-pub(super) fn slide<S: Clone, E>(
+pub(crate) fn slide<S: Clone, E>(
     panes: &mut [S],
     windows: impl Iterator<Item = Range<usize>>,
     empty: &S,

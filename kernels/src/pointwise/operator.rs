@@ -12,6 +12,7 @@ crate::named_enum! {
         Add = "+", Subtract = "-", Multiply = "*", Divide = "/", Modulo = "%", Power = "^", Atan2 = "atan2",
         MinOf = "min_of", MaxOf = "max_of",
         Equal = "==", NotEqual = "!=", Less = "<", LessOrEqual = "<=", Greater = ">", GreaterOrEqual = ">=",
+        TrimUpper = "</", TrimLower = ">/",
     }
 }
 
@@ -20,6 +21,11 @@ impl Operator {
     pub const fn is_comparison(self) -> bool {
         use Operator::*;
         matches!(self, Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual)
+    }
+
+    /// Whether it cuts off a part of a native histogram. That gives nothing for a float.
+    pub const fn is_trim(self) -> bool {
+        matches!(self, Self::TrimUpper | Self::TrimLower)
     }
 
     /// The result for two values; 0 or 1 for a comparison.
@@ -51,6 +57,7 @@ impl Operator {
             Self::Greater => V::one().keep(left.gt(right)),
             Self::GreaterOrEqual => V::one().keep(left.ge(right)),
             Self::Modulo | Self::Power | Self::Atan2 | Self::MinOf | Self::MaxOf => return None,
+            Self::TrimUpper | Self::TrimLower => return None,
         })
     }
 }
@@ -78,7 +85,9 @@ impl Binary {
     pub fn apply(&self, left: Points<'_>, right: Points<'_>, mut out: PointsMut<'_>) -> Result<()> {
         expect_len("left points", out.values.len(), left.len())?;
         expect_len("right points", out.values.len(), right.len())?;
-        if self.fill == [None; 2] && self.operator.in_lanes(Scalar::zero(), Scalar::zero()).is_some() {
+        if self.operator.is_trim() {
+            out.clear();
+        } else if self.fill == [None; 2] && self.operator.in_lanes(Scalar::zero(), Scalar::zero()).is_some() {
             // Each operator gets a loop of its own, which has no branch on it.
             macro_rules! loops {
                 ($($name:ident)*) => {
@@ -87,6 +96,7 @@ impl Binary {
                             Self { operator: Operator::$name, ..*self }.apply_in_lanes::<V>(left, right, out)
                         }),)*
                         Operator::Modulo | Operator::Power | Operator::Atan2 | Operator::MinOf | Operator::MaxOf => {}
+                        Operator::TrimUpper | Operator::TrimLower => {}
                     }
                 };
             }

@@ -1,6 +1,8 @@
 //! Aggregations across series, folded one series at a time.
 
+mod histograms;
 mod states;
+mod totals;
 
 use self::states::{CountedProduct, Line, Rules, geomean, variance};
 use crate::error::{Error, Result, expect_len};
@@ -90,6 +92,8 @@ pub struct Accumulator {
     mode: Mode,
     /// How many series with a point have been added. Only MetricsQL's variance counts them.
     members: usize,
+    /// Set once a histogram has been added up.
+    histograms: Option<Box<totals::Totals>>,
 }
 
 /// One series among packed results: `len` points from `from` on, which belong at point `to`.
@@ -120,6 +124,7 @@ impl Accumulator {
             present: Vec::new(),
             mode: Mode::Range,
             members: 0,
+            histograms: None,
         };
         accumulator.reset(reducer, dialect, points, backend);
         accumulator
@@ -138,6 +143,7 @@ impl Accumulator {
         self.backend = backend;
         self.mode = Mode::Range;
         self.members = 0;
+        self.histograms = None;
         with_rules!(self, V, |rules, _| {
             for (states, present) in rules.by_word_mut(&mut self.lines).zip(&mut self.present) {
                 if std::mem::take(present) != 0 {
@@ -230,6 +236,7 @@ impl Accumulator {
             return Err(Error::Unsupported { function: self.reducer.name(), reason });
         }
         self.members = self.members.saturating_add(other.members);
+        self.merge_histograms(other);
         with_rules!(self, V, |rules, _| {
             let ours = rules.by_word_mut(&mut self.lines).zip(&mut self.present);
             let theirs = rules.by_word(&other.lines).zip(&other.present);
@@ -315,6 +322,11 @@ impl Accumulator {
                 }
             }
         });
+        if let Some(histograms) = &self.histograms {
+            for (word, valid) in (first / WORD..).zip(out.validity) {
+                *valid &= !histograms.word(word);
+            }
+        }
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! The naive evaluator: one window at a time, with no search or formula shared with the fast paths.
-//! It does share the function table, the reach of a rollup, and the spelling of numbers in labels.
+//! It does share the function table, the reach of a rollup, the bounds of exponential buckets, and the
+//! spelling of numbers in labels.
 //!
 //! It is slow, and public so that a host can test its integration against it.
 //!
@@ -12,8 +13,11 @@
 //! # Ok::<(), windrow_kernels::Error>(())
 //! ```
 
+mod extended;
+mod histogram;
 mod inputs;
 mod metricsql;
+mod mixed;
 mod outputs;
 mod promql;
 mod query;
@@ -21,9 +25,14 @@ mod statistics;
 
 use std::collections::BTreeMap;
 
+use self::histogram::Naive;
 use self::inputs::{Sample, parameters};
+use self::mixed::NaiveValue;
 use crate::error::{Error, Result};
 use crate::function::{Class, Dialect};
+use crate::histogram::{Histogram, HistogramBuf};
+use crate::mixed::MixedSamples;
+use crate::reduce::Reducer;
 use crate::rollup::Rollup;
 use crate::samples::Samples;
 
@@ -61,4 +70,41 @@ pub fn evaluate_outputs(rollup: &Rollup, samples: Samples<'_>) -> Result<Outputs
         Dialect::MetricsQl => query::evaluate(rollup, &samples, &mut record),
     }
     Ok(outputs)
+}
+
+/// The floats and the histograms of a series. No point has both.
+pub type MixedPoints = (Vec<Option<f64>>, Vec<Option<HistogramBuf>>);
+
+/// What [`Rollup::evaluate_mixed`] must give.
+pub fn evaluate_mixed(rollup: &Rollup, samples: MixedSamples<'_>) -> Result<MixedPoints> {
+    let unit = samples.unit();
+    let samples: Vec<mixed::Sample> = samples.iter().map(Into::into).collect();
+    if rollup.settings.dialect != Dialect::PromQl {
+        let (times, floats): (Vec<_>, Vec<_>) =
+            samples.iter().filter_map(|sample| Some((sample.time, sample.float()?))).unzip();
+        return Ok((
+            evaluate(rollup, Samples::new(&times, &floats, unit)?)?,
+            vec![None; rollup.grid().points()],
+        ));
+    }
+    if unit != rollup.settings.unit {
+        return Err(Error::UnitMismatch);
+    }
+    promql::refuse_duplicates(rollup, &samples.iter().map(|sample| (sample.time, 0.0)).collect::<Vec<_>>())?;
+    let points = rollup.grid().times().enumerate().map(|(point, time)| {
+        Ok(match mixed::evaluate(rollup, &samples, time, &parameters(rollup, point))? {
+            Some(NaiveValue::Float(value)) => (Some(value), None),
+            Some(NaiveValue::Histogram(histogram)) => (None, histogram.to_buf()),
+            None => (None, None),
+        })
+    });
+    points.collect()
+}
+
+/// What [`Accumulator::finish_histograms`](crate::reduce::Accumulator::finish_histograms) must give at a point
+/// where the series have these `histograms`, and no float.
+pub fn reduce_histograms(reducer: Reducer, histograms: &[Histogram<'_>]) -> Option<HistogramBuf> {
+    let terms: Vec<Naive> = histograms.iter().map(|&histogram| histogram.into()).collect();
+    let total = Naive::total(&terms.iter().collect::<Vec<_>>(), reducer == Reducer::Avg);
+    total.filter(|_| matches!(reducer, Reducer::Sum | Reducer::Avg))?.compacted().to_buf()
 }

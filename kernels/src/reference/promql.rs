@@ -1,7 +1,7 @@
 //! PromQL, one window at a time.
 
 use super::inputs::{Sample, between, values_of};
-use super::statistics::{add, compensated_sum, quantile, smoothed_level};
+use super::statistics::{add, compensated_sum, mean, quantile, smoothed_level};
 use crate::error::{Error, Result};
 use crate::function::Function::{self, *};
 use crate::rollup::{Modifier, Rollup};
@@ -16,12 +16,20 @@ pub(super) fn refuse_duplicates(rollup: &Rollup, samples: &[Sample]) -> Result<(
 
 /// The window `(start, end]` of the evaluation at `time`.
 #[derive(Clone, Copy)]
-struct Range {
-    start: i64,
-    end: i64,
+pub(super) struct Range {
+    pub(super) start: i64,
+    pub(super) end: i64,
     time: i64,
-    lookback: i64,
-    unit: TimeUnit,
+    pub(super) lookback: i64,
+    pub(super) unit: TimeUnit,
+}
+
+impl Range {
+    pub(super) fn at(rollup: &Rollup, time: i64) -> Self {
+        let settings = &rollup.settings;
+        let (end, lookback) = (settings.at.unwrap_or(time) - settings.offset, settings.lookback_or_default());
+        Self { start: end - settings.window.unwrap_or(lookback), end, time, lookback, unit: settings.unit }
+    }
 }
 
 pub(super) fn evaluate(
@@ -31,10 +39,8 @@ pub(super) fn evaluate(
     parameters: &[f64],
 ) -> Result<Option<f64>> {
     let settings = &rollup.settings;
-    let (function, lookback) = (settings.function, settings.lookback_or_default());
-    let end = settings.at.unwrap_or(time) - settings.offset;
-    let range =
-        Range { start: end - settings.window.unwrap_or(lookback), end, time, lookback, unit: settings.unit };
+    let (function, range) = (settings.function, Range::at(rollup, time));
+    let Range { end, lookback, .. } = range;
     let live = |after: i64, until: i64| -> Vec<Sample> {
         between(samples, after, until).iter().copied().filter(|&(_, value)| !is_stale_marker(value)).collect()
     };
@@ -42,11 +48,13 @@ pub(super) fn evaluate(
         let ahead = if modifier == Modifier::Smoothed { lookback } else { 0 };
         return Ok(extended(function, modifier, &live(range.start - lookback, end + ahead), range));
     }
-    if matches!(function, InstantSelector | Timestamp) {
+    if function.takes_lookback() {
         let newest = between(samples, range.start, end).last().filter(|&&(_, value)| !is_stale_marker(value));
-        return Ok(
-            newest.map(|&(time, value)| if function == Timestamp { range.unit.seconds(time) } else { value })
-        );
+        return Ok(newest.map(|&(time, value)| match function {
+            Timestamp => range.unit.seconds(time),
+            StartTimestamp => 0.0,
+            _ => value,
+        }));
     }
     let window = live(range.start, end);
     if window.is_empty() {
@@ -139,22 +147,6 @@ fn extrapolated(function: Function, window: &[Sample], range: Range) -> f64 {
     }
     let factor = (span + lead + trail) / span;
     change * if function == Rate { factor / seconds(range.end - range.start) } else { factor }
-}
-
-fn mean(values: &[f64]) -> f64 {
-    let mut sum = (0.0, 0.0);
-    for (seen, &value) in values.iter().enumerate() {
-        if seen > 0 && add(sum, value).0.is_infinite() {
-            let mut mean = (sum.0 / seen as f64, sum.1 / seen as f64);
-            for (seen, &value) in values.iter().enumerate().skip(seen) {
-                let (count, kept) = ((seen + 1) as f64, seen as f64 / (seen + 1) as f64);
-                mean = add((mean.0 * kept, mean.1 * kept), value / count);
-            }
-            return mean.0 + mean.1;
-        }
-        sum = add(sum, value);
-    }
-    sum.0 / values.len() as f64 + sum.1 / values.len() as f64
 }
 
 fn variance(values: &[f64]) -> f64 {

@@ -53,3 +53,19 @@ pub(super) fn smoothed_level(values: &[f64], alpha: f64, beta: f64) -> f64 {
     }
     level
 }
+
+pub(super) fn mean(values: &[f64]) -> f64 {
+    let mut sum = (0.0, 0.0);
+    for (seen, &value) in values.iter().enumerate() {
+        if seen > 0 && add(sum, value).0.is_infinite() {
+            let mut mean = (sum.0 / seen as f64, sum.1 / seen as f64);
+            for (seen, &value) in values.iter().enumerate().skip(seen) {
+                let (count, kept) = ((seen + 1) as f64, seen as f64 / (seen + 1) as f64);
+                mean = add((mean.0 * kept, mean.1 * kept), value / count);
+            }
+            return mean.0 + mean.1;
+        }
+        sum = add(sum, value);
+    }
+    sum.0 / values.len() as f64 + sum.1 / values.len() as f64
+}

@@ -4,6 +4,8 @@ use super::pack::{self, Packing};
 use super::{Rollup, Scratch, SharedWindows};
 use crate::error::{Result, expect_len};
 use crate::function::Dialect;
+use crate::histogram::Notes;
+use crate::mixed::{HistogramPoints, MixedSamples};
 use crate::points::PointsMut;
 use crate::reduce::Accumulator;
 use crate::samples::Samples;
@@ -115,15 +117,25 @@ impl Fold<'_> {
     }
 
     fn add_alone(&mut self, windows: Option<&SharedWindows<'_>>, samples: Samples<'_>) -> Result<()> {
+        self.add_in_span(&samples, |rollup, first, out, scratch| match windows {
+            Some(windows) => windows.evaluate_span(samples, first, out, scratch),
+            None => rollup.evaluate_span(samples, first, out, scratch),
+        })
+    }
+
+    /// Adds what `evaluate` writes to the span of `samples`, which starts at the point that it is given.
+    #[inline(always)]
+    fn add_in_span(
+        &mut self,
+        samples: &Samples<'_>,
+        evaluate: impl FnOnce(&Rollup, usize, PointsMut<'_>, &mut Scratch) -> Result<()>,
+    ) -> Result<()> {
         self.flush()?;
         expect_len("points", self.accumulator.points(), self.rollup.grid().points())?;
-        let span = self.rollup.span_of(&samples);
+        let span = self.rollup.span_of(samples);
         let mut row = std::mem::take(&mut self.scratch.span);
         let mut out = row.room(span.len());
-        match windows {
-            Some(windows) => windows.evaluate_span(samples, span.start, out.reborrow(), self.scratch)?,
-            None => self.rollup.evaluate_span(samples, span.start, out.reborrow(), self.scratch)?,
-        }
+        evaluate(self.rollup, span.start, out.reborrow(), self.scratch)?;
         self.accumulator.add_span(span.start, out.as_points())?;
         self.scratch.span = row;
         Ok(())
@@ -142,6 +154,29 @@ impl Fold<'_> {
         self.accumulator.add(row.as_points())?;
         self.scratch.row = row;
         Ok(())
+    }
+
+    /// Adds one series that has histograms or start times. `histograms` is working memory.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Rollup::evaluate_mixed`].
+    pub fn add_mixed(
+        &mut self,
+        samples: MixedSamples<'_>,
+        histograms: &mut HistogramPoints,
+    ) -> Result<Notes> {
+        let mut notes = Notes::default();
+        self.add_in_span(&samples.all, |rollup, first, out, scratch| {
+            rollup.evaluate_mixed_span(samples, first, out, histograms, scratch).map(|found| notes = found)
+        })?;
+        notes.extend(self.accumulator.add_histograms(histograms)?);
+        Ok(notes)
+    }
+
+    /// [`Accumulator::histogram_bytes`] so far.
+    pub fn histogram_bytes(&self) -> usize {
+        self.accumulator.histogram_bytes()
     }
 
     /// Adds the series that are still held back.

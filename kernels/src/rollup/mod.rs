@@ -2,7 +2,7 @@
 //!
 //! `builder` turns settings into a `checked` rollup, whose ways to evaluate a series are here. `frame`
 //! says which times are evaluated, `series` prepares the samples and cuts the grid into pieces, and
-//! `promql` and `metricsql` pick each function's formula.
+//! `promql` and `metricsql` pick each function's formula. `mixed` adds histograms and start times.
 
 mod builder;
 mod checked;
@@ -12,6 +12,7 @@ mod frame;
 mod gap_limit;
 mod host_windows;
 mod metricsql;
+mod mixed;
 mod multi;
 mod pack;
 mod promql;

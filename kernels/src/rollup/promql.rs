@@ -37,6 +37,8 @@ pub(super) fn evaluate<V: Lanes>(
         Idelta => edge!(|quad| edge::idelta(quad)),
         InstantSelector => edge!(|quad| (quad.value(quad.last()), edge::is_live(quad))),
         Timestamp => edge!(|quad| (quad.timestamp(quad.last()), edge::is_live(quad))),
+        // Plain samples have no start times.
+        StartTimestamp => edge!(|quad| (V::zero(), edge::is_live(quad))),
         TsOfFirstOverTime => edge!(|quad| edge::timestamp(quad, End::First)),
         TsOfLastOverTime => edge!(|quad| edge::timestamp(quad, End::Last)),
         FirstOverTime => edge!(|quad| edge::value(quad, End::First)),

@@ -1,5 +1,6 @@
 //! The working memory of the kernels.
 
+use super::mixed::MixedScratch;
 use super::pack::Pack;
 use crate::asof::Search;
 use crate::edge::Resets;
@@ -22,6 +23,8 @@ pub struct Scratch {
     pub(super) row: PointsBuffer,
     /// The same for a span of any length.
     pub(super) span: PointsBuffer,
+    /// Made for the first series that has histograms or start times.
+    pub(super) mixed: Option<Box<MixedScratch>>,
 }
 
 impl Scratch {

@@ -1,10 +1,14 @@
 //! Pane states for PromQL's range functions, to keep in place of raw samples.
 
 mod kind;
+mod mixed;
+mod neighbours;
 mod read;
 mod words;
 
 pub use kind::SummaryKind;
+#[doc(hidden)]
+pub use mixed::MixedSummary;
 
 use crate::error::{Error, Result};
 use crate::interrupt::Meter;
@@ -181,6 +185,17 @@ impl Summary {
             SummaryKind::Line => State::Line(None, Line::empty()),
             SummaryKind::Values => State::Values(Vec::new()),
         })
+    }
+
+    fn is_empty(&self) -> bool {
+        match &self.0 {
+            State::Edges(edges) => edges.count == 0,
+            State::Sum([count, ..]) | State::Variance([count, ..]) => count.0 == 0.0,
+            State::Extremes(extremes) => extremes.is_none(),
+            State::Changes(changes) => changes.is_none(),
+            State::Line(origin, _) => origin.is_none(),
+            State::Values(values) => values.is_empty(),
+        }
     }
 
     /// What it remembers.

@@ -188,7 +188,10 @@ impl Query {
 
     pub fn has_window(&self, dialect: Dialect, function: Function) -> bool {
         match dialect {
-            Dialect::PromQl => !matches!(function, Function::InstantSelector | Function::Timestamp),
+            Dialect::PromQl => !matches!(
+                function,
+                Function::InstantSelector | Function::Timestamp | Function::StartTimestamp
+            ),
             _ => !self.omits_window,
         }
     }

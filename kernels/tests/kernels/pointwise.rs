@@ -115,7 +115,8 @@ proptest! {
             if filters {
                 result = if keeps_right { right } else { left }.filter(|_| result == 1.0)?;
             }
-            Some(result).filter(|result| dialect == Dialect::PromQl || !result.is_nan())
+            // Only a histogram can be trimmed.
+            Some(result).filter(|result| !operator.is_trim() && (dialect == Dialect::PromQl || !result.is_nan()))
         });
         let want: Vec<_> = want.collect();
         let [left, right] = [0, 1].map(|side| PointsBuffer::from_iter(sides[side].iter().copied()));

@@ -1,13 +1,15 @@
 //! The requests of remote write 1.0.
 
 use prost::Message;
+use windrow_kernels::histogram::{ResetHint, Value};
 
-use crate::series::SeriesSet;
+use crate::series::{NativeHistogram, SeriesSet};
 
 /// Prometheus refuses a sample that is an hour older than its newest, so all series move on together.
 const SLICE_MS: i64 = 1_800_000;
 
-/// A request ends with the series that brings it to this many samples, or this many series.
+/// A request ends with the series that brings it to this many samples, or this many series. Each bucket
+/// of a histogram counts as a sample.
 const FULL_SAMPLES: usize = 20_000;
 const FULL_SERIES: usize = 2_000;
 
@@ -23,6 +25,8 @@ struct Series {
     labels: Vec<Label>,
     #[prost(message, repeated, tag = "2")]
     samples: Vec<Sample>,
+    #[prost(message, repeated, tag = "4")]
+    histograms: Vec<Histogram>,
 }
 
 #[derive(Message)]
@@ -42,34 +46,161 @@ struct Sample {
     timestamp: i64,
 }
 
+/// A float histogram. The receiver knows it for one by its `count`, which is therefore written even if 0.
+#[derive(Message)]
+struct Histogram {
+    #[prost(double, required, tag = "2")]
+    count: f64,
+    #[prost(double, required, tag = "3")]
+    sum: f64,
+    #[prost(sint32, tag = "4")]
+    schema: i32,
+    #[prost(double, tag = "5")]
+    zero_threshold: f64,
+    #[prost(double, required, tag = "7")]
+    zero_count: f64,
+    #[prost(message, repeated, tag = "8")]
+    negative_spans: Vec<Span>,
+    #[prost(double, repeated, tag = "10")]
+    negative_counts: Vec<f64>,
+    #[prost(message, repeated, tag = "11")]
+    positive_spans: Vec<Span>,
+    #[prost(double, repeated, tag = "13")]
+    positive_counts: Vec<f64>,
+    #[prost(int32, tag = "14")]
+    reset_hint: i32,
+    #[prost(int64, tag = "15")]
+    timestamp: i64,
+    #[prost(double, repeated, tag = "16")]
+    custom_values: Vec<f64>,
+}
+
+#[derive(Message)]
+struct Span {
+    #[prost(sint32, tag = "1")]
+    offset: i32,
+    #[prost(uint32, tag = "2")]
+    length: u32,
+}
+
+impl Histogram {
+    fn new(histogram: NativeHistogram, timestamp: i64) -> Self {
+        let spans = |spans: Vec<(i32, u32)>| {
+            spans.into_iter().map(|(offset, length)| Span { offset, length }).collect()
+        };
+        Self {
+            count: histogram.count,
+            sum: histogram.sum,
+            schema: histogram.schema,
+            zero_threshold: histogram.zero_threshold,
+            zero_count: histogram.zero_count,
+            negative_spans: spans(histogram.negative_spans),
+            negative_counts: histogram.negative_counts,
+            positive_spans: spans(histogram.positive_spans),
+            positive_counts: histogram.positive_counts,
+            reset_hint: match histogram.reset_hint {
+                ResetHint::Yes => 1,
+                ResetHint::No => 2,
+                ResetHint::Gauge => 3,
+                _ => 0,
+            },
+            timestamp,
+            custom_values: histogram.custom_values,
+        }
+    }
+}
+
+impl Series {
+    fn empty(set: &SeriesSet, row: usize) -> Self {
+        let labels = set
+            .label_table()
+            .row(row)
+            .iter()
+            .map(|(name, value)| Label { name: name.into(), value: value.into() });
+        Self { labels: labels.collect(), ..Self::default() }
+    }
+
+    fn weight(&self) -> usize {
+        let buckets =
+            |histogram: &Histogram| histogram.positive_counts.len() + histogram.negative_counts.len();
+        self.samples.len() + self.histograms.iter().map(|histogram| 1 + buckets(histogram)).sum::<usize>()
+    }
+
+    fn push(&mut self, value: Value<'_>, timestamp: i64) {
+        match value {
+            Value::Float(value) => self.samples.push(Sample { value, timestamp }),
+            Value::Histogram(histogram) => self.histograms.push(Histogram::new(histogram.into(), timestamp)),
+        }
+    }
+}
+
+/// The types of samples as a receiver sorts them. To Prometheus 2.42, a histogram without observations is
+/// of another type than the rest.
+#[derive(Clone, Copy, PartialEq)]
+enum Type {
+    Float,
+    EmptyHistogram,
+    Histogram,
+}
+
+impl Type {
+    fn of(value: Value<'_>) -> Self {
+        match value {
+            Value::Float(_) => Self::Float,
+            Value::Histogram(histogram) if histogram.count() > 0.0 || histogram.zero_count() > 0.0 => {
+                Self::Histogram
+            }
+            Value::Histogram(_) => Self::EmptyHistogram,
+        }
+    }
+}
+
 /// The bodies that carry `set`, before compression. Each series' samples come in time order.
+///
+/// Prometheus stores a request's samples type by type, and silently drops those that are then out of order.
+/// So a series goes on in a later request wherever its type changes.
 pub(super) fn requests(set: &SeriesSet) -> impl Iterator<Item = Vec<u8>> {
     let slices = set.span_ms().into_iter().flat_map(|span| span.step_by(SLICE_MS as usize));
     slices.flat_map(move |first| {
-        let mut all = (0..set.len()).filter_map(move |row| slice_of(set, row, first));
-        std::iter::from_fn(move || {
-            let (mut request, mut samples) = (WriteRequest::default(), 0);
-            while samples < FULL_SAMPLES
-                && request.series.len() < FULL_SERIES
-                && let Some(series) = all.next()
-            {
-                samples += series.samples.len();
-                request.series.push(series);
-            }
-            (samples > 0).then(|| request.encode_to_vec())
-        })
+        let rows = move |are_mixed| (0..set.len()).filter(move |&row| set.is_mixed(row, false) == are_mixed);
+        let floats = rows(false).flat_map(move |row| stretches(set, row, first));
+        let mut mixed: Vec<_> = rows(true).map(|row| stretches(set, row, first).into_iter()).collect();
+        let rounds = std::iter::from_fn(move || {
+            Some(mixed.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>())
+                .filter(|round| !round.is_empty())
+        });
+        packed(floats).chain(rounds.flat_map(|round| packed(round.into_iter())))
     })
 }
 
-fn slice_of(set: &SeriesSet, row: usize, first_ms: i64) -> Option<Series> {
+fn packed(mut all: impl Iterator<Item = Series>) -> impl Iterator<Item = Vec<u8>> {
+    std::iter::from_fn(move || {
+        let (mut request, mut samples) = (WriteRequest::default(), 0);
+        while samples < FULL_SAMPLES
+            && request.series.len() < FULL_SERIES
+            && let Some(series) = all.next()
+        {
+            samples += series.weight();
+            request.series.push(series);
+        }
+        (samples > 0).then(|| request.encode_to_vec())
+    })
+}
+
+/// The samples of a series in the slice from `first_ms` on, cut wherever their type changes.
+fn stretches(set: &SeriesSet, row: usize, first_ms: i64) -> Vec<Series> {
     let per_ms = set.unit().per_millisecond();
     let before = |ms: i64| ms.saturating_mul(per_ms).saturating_sub(1);
-    let runs =
-        set.runs(row).map(|run| run.between(before(first_ms), before(first_ms.saturating_add(SLICE_MS))));
-    let samples = runs.flat_map(|run| run.timestamps().iter().zip(run.values()));
-    let samples: Vec<_> =
-        samples.map(|(ticks, &value)| Sample { value, timestamp: ticks / per_ms }).collect();
-    let labels =
-        set.labels(row)?.iter().map(|(name, value)| Label { name: name.into(), value: value.into() });
-    (!samples.is_empty()).then(|| Series { labels: labels.collect(), samples })
+    let runs = set
+        .mixed_runs(row)
+        .map(|run| run.between(before(first_ms), before(first_ms.saturating_add(SLICE_MS))));
+    let samples: Vec<_> = runs.flat_map(|run| run.iter()).collect();
+    let stretches = samples.chunk_by(|a, b| Type::of(a.value) == Type::of(b.value)).map(|stretch| {
+        let mut series = Series::empty(set, row);
+        for sample in stretch {
+            series.push(sample.value, sample.time / per_ms);
+        }
+        series
+    });
+    stretches.collect()
 }

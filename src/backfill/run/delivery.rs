@@ -31,6 +31,13 @@ impl<'a> Delivery<'a> {
     }
 }
 
+/// What to tell the user if some of the delivered samples were native histograms.
+pub(super) fn histogram_note(backfill: &Backfill) -> Option<&'static str> {
+    backfill.remote.as_ref().map(|_| {
+        "native histograms were sent; remote write 1.0 does not tell if a database skips them, so query one"
+    })
+}
+
 pub(super) fn is_delivered(backfill: &Backfill, chunk: &Chunk) -> bool {
     backfill.remote.as_ref().is_none_or(|remote| chunk.is_sent_to(&remote.destination()))
 }

@@ -60,8 +60,13 @@ pub(super) fn run<P: AsRef<Path>>(
     let given = backfill.start_ms.and(backfill.end_ms).map(|_| run.range(None)).transpose()?;
     let planned = given.map(|range| run.plan(range)).transpose()?;
     let times = planned.as_ref().map_or(Some(Period::ALL), |planned| planned.input);
-    let wanted =
-        Wanted { program: &program, rules: &rules, times, start: backfill.start_ms.unwrap_or(i64::MIN) };
+    let wanted = Wanted {
+        program: &program,
+        rules: &rules,
+        times,
+        start: backfill.start_ms.unwrap_or(i64::MIN),
+        has_starts: backfill.executor.uses_starts,
+    };
     let Input { report, checksums, recorded } =
         input::copy(backfill.reader.clone(), paths, &wanted, &stores.shared, budget)?;
     for note in report.notes {

@@ -26,6 +26,10 @@ impl Delivery {
     }
 }
 
+pub(super) fn histogram_note(_: &Backfill) -> Option<&'static str> {
+    None
+}
+
 pub(super) fn is_delivered(_: &Backfill, _: &Chunk) -> bool {
     true
 }

@@ -34,7 +34,9 @@ impl Run<'_> {
             ("format", backfill.format.name().to_owned()),
             ("lossless", self.output.is_lossless.to_string()),
         ];
-        let settings = settings.into_iter().chain(reader_settings(&backfill.reader));
+        // It is left out when it is off, so that folders which do not mention it resume.
+        let starts = backfill.executor.uses_starts.then(|| ("start-timestamps", true.to_string()));
+        let settings = settings.into_iter().chain(starts).chain(reader_settings(&backfill.reader));
 
         let settings: BTreeMap<_, _> = settings.map(|(name, value)| (name.to_owned(), value)).collect();
         let rules = self.rules.iter().map(|rule| rule.definition.clone()).collect();

@@ -1,6 +1,6 @@
 //! Evaluating chunks in waves, and delivering each.
 
-use super::delivery::Delivery;
+use super::delivery::{Delivery, histogram_note};
 use super::state::Run;
 use crate::backfill::budget::Budget;
 use crate::backfill::evaluate::Evaluator;
@@ -30,6 +30,7 @@ impl Run<'_> {
         };
         advance(0.0);
         let mut delivery = Delivery::new(backfill, &self.manifest);
+        let mut has_histograms = false;
         let neighbours = chunks.chunk_by(|earlier, later| earlier.last + 1 == later.first);
         for wave in neighbours.flat_map(|neighbours| neighbours.chunks(budget.tasks)) {
             let times = wave[0].hull(wave[wave.len() - 1]);
@@ -37,6 +38,7 @@ impl Run<'_> {
             let files = budget.each(wave, |&chunk, bytes| self.output.write(&stores.shared, chunk, bytes));
             for (&chunk, written) in wave.iter().zip(files) {
                 let (written, series) = written?;
+                has_histograms |= series.has_mixed_series();
                 let known = self.manifest.chunks.get(&chunk.first).cloned();
                 let (sent, unsent) = known.map(|known| (known.sent, known.unsent)).unwrap_or_default();
                 let rules = stages.take_tallies(chunk);
@@ -46,6 +48,9 @@ impl Run<'_> {
             advance(writing(times));
         }
         advance(total);
+        if let Some(note) = histogram_note(backfill).filter(|_| has_histograms) {
+            self.note(note);
+        }
         std::mem::take(&mut *lock(&stages.evaluator.warnings))
             .into_iter()
             .for_each(|warning| self.note(warning));

@@ -24,8 +24,9 @@ pub(super) struct Block {
     pub(super) origin: Origin,
     pub(super) unit: TimeUnit,
     pub(super) extent: Extent,
-    /// How many samples and runs it holds.
-    pub(super) samples: usize,
+    pub(super) is_mixed: bool,
+    /// How many words its runs have, and how many runs those are.
+    pub(super) words: usize,
     pub(super) runs: usize,
     /// The least and the greatest series in it.
     pub(super) series: (u32, u32),

@@ -1,11 +1,13 @@
 //! Series on disk, to be read by labels and time.
 //!
-//! Time is cut into buckets, and a bucket holds blocks. A block is some runs, each the timestamps
-//! and then the values of one series, and after them a word per run with its series and length.
+//! Time is cut into buckets, and a bucket holds blocks. A block is some runs, each of one series, and
+//! after them a word per run with its series and its number of words. A run is timestamps and then values,
+//! except in a *mixed* block, whose runs have histograms or start times in the kernels' encoding.
 //! Memory holds only the labels and the places of the blocks.
 
 mod blocks;
 mod read;
+mod settle;
 mod spill;
 mod write;
 

@@ -1,15 +1,19 @@
 //! Reading a store in batches of whole series, in the order of their labels.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use windrow_kernels::{TimeUnit, is_stale_marker};
+use windrow_kernels::TimeUnit;
+use windrow_kernels::histogram::Value;
+use windrow_kernels::mixed::{MixedBuffer, MixedSample};
 
 use super::blocks::{Block, Origin, Store};
+use super::settle::{settle_floats, settle_mixed};
 use crate::error::{Result, TIME_OVERFLOW};
 use crate::labels::{LabelTable, Matcher};
 use crate::period::Period;
-use crate::series::{Duplicates, SampleCopy, SeriesSet};
+use crate::series::{SampleCopy, SeriesSet, push_scaled};
 use crate::sync::lock;
 
 /// Runs are read together if no more words than this lie between them.
@@ -21,8 +25,10 @@ pub(in crate::backfill) struct Selected {
     labels: LabelTable,
     /// The position of each series in `series`.
     positions: HashMap<u32, usize>,
-    /// How many samples each has at most.
+    /// How many samples each has at most. A histogram counts as the floats that would take its room.
     lens: Vec<usize>,
+    /// Whether each has a run in a mixed block.
+    is_mixed: Vec<bool>,
     /// Each with the times that are wanted of it.
     blocks: Vec<(Block, Period)>,
     unit: TimeUnit,
@@ -60,14 +66,26 @@ impl Store {
             }
             let (labels, positions) =
                 (table.take(&series, |_| true), series.iter().copied().zip(0..).collect());
-            Selected { series, labels, positions, lens: Vec::new(), blocks, unit: content.unit }
+            Selected {
+                series,
+                labels,
+                positions,
+                lens: Vec::new(),
+                is_mixed: Vec::new(),
+                blocks,
+                unit: content.unit,
+            }
         };
         let mut lens = vec![0; selected.series.len()];
-        selected.each_block(0..lens.len(), |_, _, runs| {
-            runs.iter().for_each(|(position, words)| lens[*position] += words.len() / 2);
+        let mut is_mixed = vec![false; lens.len()];
+        selected.each_block(0..lens.len(), |block, _, runs| {
+            for (position, words) in runs {
+                lens[*position] += words.len() / 2;
+                is_mixed[*position] |= block.is_mixed;
+            }
             Ok(())
         })?;
-        selected.lens = lens;
+        (selected.lens, selected.is_mixed) = (lens, is_mixed);
         Ok(selected)
     }
 }
@@ -97,10 +115,12 @@ impl Selected {
 
     /// The samples of a batch, and how many values of rules lost to an earlier rule's at their time.
     pub(in crate::backfill) fn load(&self, batch: Range<usize>) -> Result<(SeriesSet, usize)> {
-        let starts =
-            self.lens[batch.clone()].iter().scan(0, |end, len| Some(std::mem::replace(end, *end + len)));
+        let float_lens =
+            || batch.clone().map(|position| if self.is_mixed[position] { 0 } else { self.lens[position] });
+        let starts = float_lens().scan(0, |end, len| Some(std::mem::replace(end, *end + len)));
         let mut rows: Vec<Range<usize>> = starts.map(|start| start..start).collect();
-        let len = self.lens[batch.clone()].iter().sum();
+        let len = float_lens().sum();
+        let mut mixed: BTreeMap<usize, MixedBuffer> = BTreeMap::new();
         let mut all = SampleCopy { timestamps: vec![0; len], values: vec![0.0; len] };
         let (mut is_recorded, mut buffer) = (vec![false; batch.len()], Vec::new());
         self.each_block(batch.clone(), |block, times, runs| {
@@ -111,19 +131,33 @@ impl Selected {
                     let nth = position - batch.start;
                     is_recorded[nth] |= matches!(block.origin, Origin::Unit(..));
                     let run = &words[run.start - first..run.end - first];
-                    rows[nth].end += self.copy_run(run, block.unit, times, &mut all, rows[nth].end)?;
+                    if self.is_mixed[*position] {
+                        self.copy_mixed_run(run, block, times, mixed.entry(nth).or_default())?;
+                    } else {
+                        rows[nth].end += self.copy_run(run, block.unit, times, &mut all, rows[nth].end)?;
+                    }
                 }
             }
             Ok(())
         })?;
-        let recorded = rows.iter_mut().zip(is_recorded).filter(|(_, is_recorded)| *is_recorded);
-        let conflicts = recorded.map(|(rows, _)| settle_rules(&mut all, rows)).sum();
+        let mut conflicts = 0;
+        for nth in (0..batch.len()).filter(|&nth| is_recorded[nth]) {
+            conflicts +=
+                mixed.get_mut(&nth).map_or_else(|| settle_floats(&mut all, &mut rows[nth]), settle_mixed);
+        }
 
         let mut builder = SeriesSet::builder(self.unit);
         let columns = builder.columns(all.timestamps, all.values)?;
-        for (position, rows) in batch.zip(rows).filter(|(_, rows)| !rows.is_empty()) {
-            let series = builder.sorted_series(self.labels.row(position).iter());
-            builder.share(series, columns, rows)?;
+        for (nth, rows) in rows.into_iter().enumerate() {
+            let labels = self.labels.row(batch.start + nth);
+            if let Some(mut samples) = mixed.remove(&nth) {
+                samples.sort();
+                let series = builder.sorted_series(labels.iter());
+                builder.extend_mixed(series, samples.samples(self.unit)?)?;
+            } else if !rows.is_empty() {
+                let series = builder.sorted_series(labels.iter());
+                builder.share(series, columns, rows)?;
+            }
         }
         Ok((builder.build()?, conflicts))
     }
@@ -152,6 +186,20 @@ impl Selected {
         Ok(rows.len())
     }
 
+    /// Copies the samples of a `run` at `times`, for a series that has mixed runs.
+    fn copy_mixed_run(&self, run: &[u64], block: &Block, times: Period, out: &mut MixedBuffer) -> Result<()> {
+        let per_ms = block.unit.per_millisecond();
+        let ticks = times.first.saturating_mul(per_ms)..=times.last.saturating_mul(per_ms);
+        let is_wanted = |sample: &MixedSample<'_>| ticks.contains(&sample.time);
+        let scale = self.unit.per_millisecond() / per_ms;
+        if block.is_mixed {
+            return push_scaled(out, MixedBuffer::from_words(run)?.iter().filter(is_wanted), scale);
+        }
+        let (timestamps, values) = run.split_at(run.len() / 2);
+        let sample = |(&time, &bits)| MixedSample::new(time as i64, Value::Float(f64::from_bits(bits)));
+        push_scaled(out, timestamps.iter().zip(values).map(sample).filter(is_wanted), scale)
+    }
+
     /// Shows `visit` each block that may hold series of a batch, its wanted times, and their runs.
     fn each_block(
         &self,
@@ -166,11 +214,11 @@ impl Selected {
             if series.get(series.partition_point(|&one| one < least)).is_none_or(|&one| one > greatest) {
                 continue;
             }
-            let (directory, mut end) = (2 * block.samples..2 * block.samples + block.runs, 0);
+            let (directory, mut end) = (block.words..block.words + block.runs, 0);
             runs.clear();
             runs.extend(block.extent.read(directory, &mut buffer)?.iter().filter_map(|&entry| {
                 let start = end;
-                end += 2 * (entry as u32 as usize);
+                end += entry as u32 as usize;
                 let position =
                     self.positions.get(&((entry >> 32) as u32)).filter(|found| batch.contains(found))?;
                 Some((*position, start..end))
@@ -179,26 +227,4 @@ impl Selected {
         }
         Ok(())
     }
-}
-
-/// Leaves one sample per time in the `rows` of a series that several rules may record: the first that
-/// is no marker. Returns how many other values that drops.
-fn settle_rules(all: &mut SampleCopy, rows: &mut Range<usize>) -> usize {
-    let (timestamps, values) = (&mut all.timestamps[rows.clone()], &mut all.values[rows.clone()]);
-    if timestamps.is_sorted_by(|a, b| a < b) {
-        return 0;
-    }
-    let mut samples: Vec<_> = timestamps.iter().copied().zip(values.iter().copied()).collect();
-    samples.sort_by_key(|&(time, value)| (time, is_stale_marker(value)));
-    let mut conflicts = 0;
-    samples.dedup_by(|later, kept| {
-        let differs = !is_stale_marker(later.1) && Duplicates::Refuse.choose(kept.1, later.1).is_none();
-        conflicts += usize::from(later.0 == kept.0 && differs);
-        later.0 == kept.0
-    });
-    for (nth, &sample) in samples.iter().enumerate() {
-        (timestamps[nth], values[nth]) = sample;
-    }
-    rows.end = rows.start + samples.len();
-    conflicts
 }

@@ -3,14 +3,18 @@
 use std::collections::BTreeMap;
 
 use windrow_kernels::TimeUnit;
+use windrow_kernels::mixed::MixedSamples;
 
 use super::blocks::{Block, Origin, Store};
 use super::spill::Spill;
 use crate::error::Result;
 use crate::sync::lock;
 
-/// How many samples an appender holds before it writes them.
-const BUFFERED_SAMPLES: usize = 1 << 18;
+/// How many words an appender holds before it writes them.
+const BUFFERED_WORDS: usize = 1 << 19;
+
+/// A mixed run has no more samples than this, so that its words can be counted in 32 bits.
+const LONGEST_MIXED_RUN: usize = 1 << 12;
 
 /// Collects samples of one origin into blocks. They are stored once it is flushed.
 pub(in crate::backfill) struct Appender<'a> {
@@ -18,9 +22,9 @@ pub(in crate::backfill) struct Appender<'a> {
     spill: &'a Spill,
     origin: Origin,
     unit: TimeUnit,
-    /// By bucket.
-    open: BTreeMap<i64, OpenBlock>,
-    samples: usize,
+    /// By bucket, and by whether they are mixed.
+    open: BTreeMap<(i64, bool), OpenBlock>,
+    words: usize,
 }
 
 #[derive(Default)]
@@ -38,7 +42,7 @@ impl Store {
         unit: TimeUnit,
     ) -> Appender<'a> {
         self.refine(unit);
-        Appender { store: self, spill, origin, unit, open: BTreeMap::new(), samples: 0 }
+        Appender { store: self, spill, origin, unit, open: BTreeMap::new(), words: 0 }
     }
 }
 
@@ -50,35 +54,81 @@ impl Appender<'_> {
         mut timestamps: &[i64],
         mut values: &[f64],
     ) -> Result<()> {
-        let (per_ms, bucket_ms) = (self.unit.per_millisecond(), self.store.bucket_ms);
-        while let Some(&first) = timestamps.first() {
-            let bucket = first.div_euclid(per_ms).div_euclid(bucket_ms);
-            let end = (i128::from(bucket) + 1) * i128::from(bucket_ms) * i128::from(per_ms);
-            let len =
-                timestamps.partition_point(|&timestamp| i128::from(timestamp) < end).min(BUFFERED_SAMPLES);
-            let OpenBlock { words, directory, last } = self.open.entry(bucket).or_default();
-            *last = Some(timestamps[len - 1]).max(*last);
-            words.extend_from_slice(bytemuck::cast_slice(&timestamps[..len]));
-            words.extend_from_slice(bytemuck::cast_slice(&values[..len]));
-            directory.push(u64::from(series) << 32 | len as u64);
+        while !timestamps.is_empty() {
+            let len = self.in_first_bucket(timestamps).min(BUFFERED_WORDS / 2);
+            let words = [bytemuck::cast_slice(&timestamps[..len]), bytemuck::cast_slice(&values[..len])];
+            self.add_run(series, timestamps[len - 1], false, &words);
             (timestamps, values) = (&timestamps[len..], &values[len..]);
-            self.samples += len;
         }
-        if self.samples >= BUFFERED_SAMPLES { self.flush() } else { Ok(()) }
+        self.flush_if_full()
+    }
+
+    /// [`push`](Self::push) for samples that may be histograms or have start times.
+    pub(in crate::backfill) fn push_mixed(
+        &mut self,
+        series: u32,
+        mut samples: MixedSamples<'_>,
+    ) -> Result<()> {
+        if let Some(floats) = samples.as_floats().filter(|_| !samples.has_starts()) {
+            return self.push(series, floats.timestamps(), floats.values());
+        }
+        while !samples.is_empty() {
+            let last =
+                samples.timestamps()[self.in_first_bucket(samples.timestamps()).min(LONGEST_MIXED_RUN) - 1];
+            self.add_run(series, last, true, &[&samples.until(last).to_words()]);
+            samples = samples.between(last, i64::MAX);
+        }
+        self.flush_if_full()
+    }
+
+    fn bucket_of(&self, timestamp: i64) -> i64 {
+        timestamp.div_euclid(self.unit.per_millisecond()).div_euclid(self.store.bucket_ms)
+    }
+
+    /// How many `timestamps` lie in the bucket of the first.
+    fn in_first_bucket(&self, timestamps: &[i64]) -> usize {
+        let ticks_per_bucket = i128::from(self.store.bucket_ms) * i128::from(self.unit.per_millisecond());
+        let end = (i128::from(self.bucket_of(timestamps[0])) + 1) * ticks_per_bucket;
+        timestamps.partition_point(|&timestamp| i128::from(timestamp) < end)
+    }
+
+    /// Adds the run of these `parts`, whose samples lie in one bucket and end at `last_time`.
+    fn add_run(&mut self, series: u32, last_time: i64, is_mixed: bool, parts: &[&[u64]]) {
+        let OpenBlock { words, directory, last } =
+            self.open.entry((self.bucket_of(last_time), is_mixed)).or_default();
+        *last = Some(last_time).max(*last);
+        let len: usize = parts.iter().map(|part| part.len()).sum();
+        for part in parts {
+            words.extend_from_slice(part);
+        }
+        directory.push(u64::from(series) << 32 | len as u64);
+        self.words += len;
+    }
+
+    fn flush_if_full(&mut self) -> Result<()> {
+        if self.words >= BUFFERED_WORDS { self.flush() } else { Ok(()) }
     }
 
     pub(in crate::backfill) fn flush(&mut self) -> Result<()> {
-        self.samples = 0;
-        for (bucket, OpenBlock { mut words, directory, last }) in std::mem::take(&mut self.open) {
-            let (samples, runs) = (words.len() / 2, directory.len());
+        self.words = 0;
+        for ((bucket, is_mixed), OpenBlock { mut words, directory, last }) in std::mem::take(&mut self.open) {
+            let (run_words, runs) = (words.len(), directory.len());
             let series = directory.iter().map(|&entry| (entry >> 32) as u32);
             let series =
                 series.fold((u32::MAX, 0), |(least, greatest), one| (least.min(one), greatest.max(one)));
             words.extend(directory);
             let extent = self.spill.append(&words)?;
             let last_ms = last.unwrap_or(i64::MAX).div_euclid(self.unit.per_millisecond());
-            let block =
-                Block { origin: self.origin, unit: self.unit, extent, samples, runs, series, last_ms };
+            let block = Block {
+                origin: self.origin,
+                unit: self.unit,
+                extent,
+                is_mixed,
+                words: run_words,
+                runs,
+                series,
+                last_ms,
+            };
             lock(&self.store.content).buckets.entry(bucket).or_default().push(block);
         }
         Ok(())

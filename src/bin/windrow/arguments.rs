@@ -66,7 +66,10 @@ pub struct Language {
 impl Expression {
     pub fn compile(&self) -> Result<Plan> {
         let Language { dialect, lookback, subquery_step } = self.language;
-        let mut builder = PlanBuilder::new(dialect).lookback_ms(lookback).subquery_step_ms(subquery_step);
+        let mut builder = PlanBuilder::new(dialect)
+            .lookback_ms(lookback)
+            .subquery_step_ms(subquery_step)
+            .any_result_type(true);
         builder.query(&self.text)?;
         builder.build()
     }
@@ -89,6 +92,9 @@ pub struct Engine {
     /// Which of two values at one time PromQL keeps [default: refuse them]
     #[arg(long, value_name = "WHICH")]
     duplicates: Option<Winner>,
+    /// Use the samples' start times, to find resets and to count from where a counter began
+    #[arg(long)]
+    start_timestamps: bool,
     /// The most memory that results may take at one time
     #[arg(long, value_name = "SIZE", default_value = "8GiB", value_parser = bytes)]
     memory: usize,
@@ -104,7 +110,11 @@ impl Engine {
             Some(Winner::Max) => Duplicates::Max,
         };
 
-        let executor = Executor::new().backend(backend()).duplicates(duplicates).memory_budget(self.memory);
+        let executor = Executor::new()
+            .backend(backend())
+            .duplicates(duplicates)
+            .start_timestamps(self.start_timestamps)
+            .memory_budget(self.memory);
         let pool =
             rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, NonZeroUsize::get)).build();
         pool.map_err(|error| Error::Io { place: "threads".to_owned(), cause: std::io::Error::other(error) })?

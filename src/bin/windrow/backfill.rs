@@ -68,7 +68,7 @@ struct Output {
     /// The format of the files
     #[arg(long, default_value = "parquet", value_parser = one_of(&FORMATS, Format::name))]
     format: Format,
-    /// Have JSON lines keep markers and NaN, which VictoriaMetrics 1.79 cannot import
+    /// Have JSON lines keep markers, NaN and native histograms, which VictoriaMetrics 1.79 cannot import
     #[arg(long)]
     lossless: bool,
     /// Also send the samples here, by remote write 1.0
@@ -167,6 +167,19 @@ fn report(summary: &Summary, format: Format) {
         );
     } else if markers > 0 {
         tell("note", format_args!("left out {markers} staleness markers, which {format} cannot hold"));
+    }
+    if summary.histograms_left_out > 0 {
+        let remedy = match format {
+            Format::JsonLines => "VictoriaMetrics cannot import; --lossless keeps them".to_owned(),
+            _ => format!("{format} cannot hold; parquet, arrow and --remote-write take them"),
+        };
+        tell(
+            "warning",
+            format_args!(
+                "the files leave out {} native histograms, which {remedy}",
+                summary.histograms_left_out
+            ),
+        );
     }
     if summary.conflicts > 0 {
         tell(

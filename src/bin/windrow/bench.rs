@@ -72,12 +72,15 @@ fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
     work().map(|result| (result, started.elapsed().as_secs_f64() * 1e3))
 }
 
-/// The number and the sum of the finite values.
+/// The number and the sum of the finite values. A histogram stands for its count.
 fn checksum(results: &[Matrix]) -> (usize, f64) {
-    let values = results
-        .iter()
-        .flat_map(Matrix::iter)
-        .flat_map(|(_, points)| points.present())
-        .map(|(_, value)| value);
+    let values = results.iter().flat_map(|matrix| {
+        let floats = matrix.iter().flat_map(|(_, points)| points.present()).map(|(_, value)| value);
+        floats.chain(
+            (0..matrix.len())
+                .flat_map(|series| matrix.histograms(series))
+                .map(|(_, histogram)| histogram.count()),
+        )
+    });
     values.filter(|value| value.is_finite()).fold((0, 0.0), |(count, sum), value| (count + 1, sum + value))
 }

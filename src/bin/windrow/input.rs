@@ -110,19 +110,21 @@ impl Input {
         let grid = range.grid_over(loaded.span_ms.clone())?;
         let answer = range.run(executor, plan, &loaded.series, grid)?;
         let has_selected = answer.statistics().series() > 0;
-        let blind_spots = if has_selected { range.blind_spots(grid, &loaded.series) } else { Vec::new() };
+        let is_on_grid = answer.results().iter().all(|result| result.as_range().is_none());
+        let blind_spots =
+            if has_selected && is_on_grid { range.blind_spots(grid, &loaded.series) } else { Vec::new() };
         for note in &blind_spots {
             tell("note", note);
         }
-        if answer.results().iter().any(Matrix::is_empty) {
+        if answer.results().iter().any(is_empty) {
             let mut reasons = self.why_empty(&loaded, plan, grid);
-            if reasons.is_empty() && answer.results().iter().all(Matrix::is_empty) {
+            if reasons.is_empty() && answer.results().iter().all(is_empty) {
                 reasons.push(match answer.statistics().series() {
                     0 => "no series has samples at the times that the query reads".to_owned(),
                     series if !blind_spots.is_empty() => {
                         format!("{series} series were selected, but gave no value at these {} points", grid.points())
                     }
-                    series => format!("{series} series were selected, but a filter, a match or too short a window left no point"),
+                    series => format!("{series} series were selected, but a filter, a match, their type or too short a window left no point"),
                 });
             }
             for reason in &reasons {
@@ -145,6 +147,10 @@ impl Input {
         let whole = self.reader().and_then(|reader| reader.memory_budget(bytes_each).read(&self.files));
         whole.map_or(reasons, |whole| whole.why_empty(plan, grid))
     }
+}
+
+fn is_empty(result: &Matrix) -> bool {
+    result.is_empty() && result.as_range().is_none_or(SeriesSet::is_empty) && result.as_text().is_none()
 }
 
 /// A rule file, a workload or a plan, in UTF-8 or with a byte-order mark in UTF-16.

@@ -26,6 +26,8 @@ pub struct Inspect {
 struct Metric {
     series: usize,
     samples: usize,
+    has_histograms: bool,
+    has_starts: bool,
     gaps_ms: Vec<i64>,
 }
 
@@ -51,9 +53,13 @@ impl Inspect {
             "metric", "series", "samples", "interval"
         ))?;
         let count = metrics.len();
-        for (name, Metric { series, samples, mut gaps_ms }) in metrics {
+        for (name, Metric { series, samples, has_histograms, has_starts, mut gaps_ms }) in metrics {
             let interval = scrape_interval_ms(&mut gaps_ms).map(format_duration).unwrap_or_default();
-            print(format_args!("{name:width$}  {series:8}  {samples:11}  {interval:>8}\n"))?;
+            let histograms = if has_histograms { "  native histograms" } else { "" };
+            let starts = if has_starts { "  start times" } else { "" };
+            print(format_args!(
+                "{name:width$}  {series:8}  {samples:11}  {interval:>8}{histograms}{starts}\n"
+            ))?;
         }
         print(format_args!(
             "{count} metric{}, {} series, {} samples, {} to {}\n",
@@ -71,7 +77,11 @@ fn metrics(set: &SeriesSet) -> BTreeMap<String, Metric> {
     for (series, labels) in (0..).map_while(|series| Some((series, set.labels(series)?))) {
         let metric = metrics.entry(labels.get(METRIC_NAME)).or_default();
         metric.series += 1;
-        metric.samples += set.runs(series).map(|run| run.len()).sum::<usize>();
+        for run in set.mixed_runs(series) {
+            metric.samples += run.len();
+            metric.has_histograms |= run.has_histograms();
+            metric.has_starts |= run.has_starts();
+        }
         metric.gaps_ms.extend(gaps_ms(set, series).take(SAMPLED_GAPS));
     }
     metrics.into_iter().map(|(name, metric)| (printable(name), metric)).collect()

@@ -4,7 +4,7 @@ use windrow::SeriesSet;
 
 /// The times between one series' samples.
 pub fn gaps_ms(set: &SeriesSet, series: usize) -> impl Iterator<Item = i64> {
-    let times = move || set.runs(series).flat_map(|run| run.timestamps());
+    let times = move || set.mixed_runs(series).flat_map(|run| run.timestamps());
     let gaps = times().zip(times().skip(1)).map(|(a, b)| b.saturating_sub(*a) / set.unit().per_millisecond());
     gaps.filter(|&gap| gap > 0)
 }

@@ -93,7 +93,9 @@ impl Output {
 
     /// Shows the warnings and, if asked, the statistics.
     pub fn report(&self, answer: &Answer) {
-        answer.warnings().for_each(|warning| tell("warning", warning));
+        for warning in answer.typed_warnings() {
+            tell(if warning.kind().is_info() { "note" } else { "warning" }, warning);
+        }
         if self.stats {
             let statistics = answer.statistics();
             tell(

@@ -4,13 +4,13 @@ use windrow_kernels::{Dialect, Function};
 
 use super::parser::Parser;
 use super::tree::{Callee, Expression, Id};
-use super::unsupported::{NATIVE_HISTOGRAM_FUNCTIONS, is_lacking, lists};
+use super::unsupported::is_lacking;
 use crate::error::{Error, Result};
 use crate::labels::Grouping;
-use crate::plan::{Aggregation, Transform};
+use crate::plan::{Aggregation, Argument, Transform};
 
-/// The functions that a query in `dialect` can call. PromQL's `timestamp` is in both tables, and
-/// the transform comes first.
+/// The functions that a query in `dialect` can call. PromQL's `timestamp` and `start_timestamp` are in both
+/// tables, and the transform comes first.
 fn callees(dialect: Dialect) -> impl Iterator<Item = Callee> {
     let transforms = Transform::all().filter(move |transform| transform.row().dialects.contains(dialect));
     let rollups =
@@ -27,7 +27,7 @@ impl Parser<'_> {
     pub(super) fn aggregate(&mut self, function: Aggregation) -> Result<Expression> {
         self.advance();
         let mut grouping = self.grouping(["by", "without"])?;
-        let arguments = self.arguments()?;
+        let arguments = self.arguments(None)?;
         if grouping.is_none() {
             grouping = self.grouping(["by", "without"])?;
         }
@@ -45,13 +45,22 @@ impl Parser<'_> {
             .find(|known| known.name() == name)
             .ok_or_else(|| self.unknown_function(name))?;
         self.advance();
-        Ok(Expression::Call { callee, arguments: self.arguments()? })
+        let matchers_at = match callee {
+            Callee::Transform(transform) => {
+                transform.row().arguments.iter().position(|&one| one == Argument::Matchers)
+            }
+            Callee::Rollup(_) => None,
+        };
+        Ok(Expression::Call { callee, arguments: self.arguments(matchers_at)? })
     }
 
-    fn arguments(&mut self) -> Result<Vec<Id>> {
+    /// The one with the number `matchers_at` is label matchers, and no expression.
+    fn arguments(&mut self, matchers_at: Option<usize>) -> Result<Vec<Id>> {
         self.expect("(")?;
+        let mut numbers = 0..;
         self.list(")", |parser| {
-            let argument = parser.expression(0)?;
+            let argument =
+                if numbers.next() == matchers_at { parser.matchers()? } else { parser.expression(0)? };
             let is_trailing = parser.is_promql() && parser.is_ahead(0, ",") && parser.is_ahead(1, ")");
             if is_trailing { Err(parser.unexpected("`)`")) } else { Ok(argument) }
         })
@@ -64,9 +73,7 @@ impl Parser<'_> {
             Aggregation::ALL.iter().filter(|function| function.row().dialects.contains(self.dialect));
         let known =
             callees(self.dialect).map(Callee::name).chain(aggregations.map(|function| function.name()));
-        let message = if self.is_promql() && lists(NATIVE_HISTOGRAM_FUNCTIONS, name) {
-            format!("{name} is not supported: it needs native histograms")
-        } else if is_lacking(self.dialect, name) {
+        let message = if is_lacking(self.dialect, name) {
             format!("{name} is not supported")
         } else if callees(other).any(|known| known.name() == name) || Aggregation::from_name(name).is_some() {
             format!("{name} is not supported in {this}, but it is in the {} dialect", other.name())

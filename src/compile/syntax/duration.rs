@@ -93,7 +93,11 @@ impl Parser<'_> {
                 _ => parser.seconds_term(operators)?,
             };
             while let Some((Infix::Values(operator), precedence)) = parser.infix() {
-                if precedence < least || operator.is_comparison() || operator == Operator::Atan2 {
+                if precedence < least
+                    || operator.is_comparison()
+                    || operator.is_trim()
+                    || operator == Operator::Atan2
+                {
                     break;
                 }
                 parser.advance();

@@ -35,7 +35,7 @@ impl Parser<'_> {
             Operator::Power => POWER,
             Operator::Multiply | Operator::Divide | Operator::Modulo | Operator::Atan2 => PRODUCT,
             Operator::Add | Operator::Subtract => 6,
-            _ if operator.is_comparison() => 5,
+            _ if operator.is_comparison() || (operator.is_trim() && self.is_promql()) => 5,
             _ => return None,
         };
         Some((Infix::Values(operator), precedence))

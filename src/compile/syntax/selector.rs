@@ -29,6 +29,16 @@ impl Parser<'_> {
         Ok(Expression::Selector(filters))
     }
 
+    /// Braces that only hold conditions, and select nothing by themselves.
+    pub(super) fn matchers(&mut self) -> Result<Id> {
+        let start = self.here();
+        if !self.eat("{") {
+            return Err(self.unexpected("label matchers in braces, without a metric name before them"));
+        }
+        let filters = self.list("}", Self::filter)?;
+        Ok(self.push(Expression::Matchers(filters), &start))
+    }
+
     fn metric_filter(&self, value: String) -> Filter {
         Filter { label: METRIC_NAME.to_owned(), operator: MatchOperator::Equal, value, span: self.here() }
     }

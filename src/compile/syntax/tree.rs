@@ -29,6 +29,8 @@ pub(crate) enum Expression {
     Text(String),
     /// A metric name before the braces is the first filter.
     Selector(Vec<Filter>),
+    /// The second argument of `info`.
+    Matchers(Vec<Filter>),
     Parenthesised(Id),
     /// MetricsQL's `(a, b)`.
     List(Vec<Id>),

@@ -1,13 +1,7 @@
-//! The functions and aggregations that the real engines have and windrow lacks, so that a refusal
+//! The functions and aggregations that VictoriaMetrics has and windrow lacks, so that a refusal
 //! does not call them typos.
 
 use windrow_kernels::Dialect;
-
-/// Those of PromQL that need native histograms.
-pub(super) const NATIVE_HISTOGRAM_FUNCTIONS: &str =
-    "histogram_avg histogram_count histogram_stddev histogram_stdvar histogram_sum";
-
-const PROMQL: &str = "info limit_ratio limitk";
 
 const METRICSQL: &str = "
     alias range_median ru ttf union
@@ -25,15 +19,7 @@ const METRICSQL: &str = "
     distinct histogram limitk mad mode outliers_iqr outliers_mad outliersk quantiles share zscore
     bottomk_avg bottomk_last bottomk_max bottomk_median bottomk_min topk_avg topk_last topk_max topk_median topk_min";
 
-pub(super) fn lists(names: &str, name: &str) -> bool {
-    names.split_ascii_whitespace().any(|listed| listed == name)
-}
-
 /// Whether the engine of `dialect` has a function of this name that windrow lacks.
 pub(super) fn is_lacking(dialect: Dialect, name: &str) -> bool {
-    if dialect == Dialect::PromQl {
-        lists(PROMQL, name) || lists(NATIVE_HISTOGRAM_FUNCTIONS, name)
-    } else {
-        lists(METRICSQL, name)
-    }
+    dialect == Dialect::MetricsQl && METRICSQL.split_ascii_whitespace().any(|listed| listed == name)
 }

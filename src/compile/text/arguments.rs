@@ -77,6 +77,8 @@ impl Translator<'_> {
                 }
                 Argument::Label => operands.label = Some(self.text(arguments.next(self)?)?),
                 Argument::Text => operands.texts.push(self.text(arguments.next(self)?)?),
+                // `info` reads them itself.
+                Argument::Matchers => {}
                 Argument::Texts => {
                     while let Some(term) = arguments.optional() {
                         operands.texts.push(self.text(term)?);

@@ -9,7 +9,8 @@ use crate::compile::syntax::Callee;
 use crate::error::Result;
 use crate::labels::{Grouping, Pattern};
 use crate::plan::{
-    Aggregate, Aggregation, Binary, Float, Histogram, Matching, Op, Operator, Relabel, SortKey, Transform,
+    Aggregate, Aggregation, Binary, Float, Histogram, Matching, Op, Operator, Relabel, SetOperator, SortKey,
+    Transform,
 };
 
 impl Translator<'_> {
@@ -33,7 +34,13 @@ impl Translator<'_> {
     pub(super) fn call(&mut self, callee: Callee, mut arguments: Arguments) -> Result<Form> {
         let op = match callee {
             Callee::Rollup(signature) => self.rollup(signature, &mut arguments)?,
-            Callee::Transform(Transform::Timestamp) => self.timestamp(arguments.next(self)?)?,
+            Callee::Transform(Transform::Info) => self.info(&mut arguments)?,
+            Callee::Transform(Transform::Timestamp) => {
+                self.timestamp(Function::Timestamp, arguments.next(self)?)?
+            }
+            Callee::Transform(Transform::StartTimestamp) => {
+                self.timestamp(Function::StartTimestamp, arguments.next(self)?)?
+            }
             Callee::Transform(Transform::Vector) if !self.is_promql() => {
                 let input = self.vector(arguments.next(self)?)?;
                 self.builder.nodes[input].op.clone()
@@ -98,13 +105,18 @@ impl Translator<'_> {
             Transform::SortDesc => Op::Sort { input, by: SortKey::Value, descending: true },
             Transform::SortByLabel => Op::Sort { input, by: SortKey::Labels(texts), descending: false },
             Transform::SortByLabelDesc => Op::Sort { input, by: SortKey::Labels(texts), descending: true },
-            Transform::Timestamp => Op::Timestamp { input },
+            Transform::Info | Transform::StartTimestamp | Transform::Timestamp => {
+                return Err(self
+                    .query
+                    .error(&arguments.span, format!("{} reads its own arguments", row.name)));
+            }
             Transform::Vector => Op::ToVector { input: parameters[0] },
         })
     }
 
     /// Directly over an instant selector, `timestamp` gives the time of the sample, and not that of the point.
-    fn timestamp(&mut self, term: Term) -> Result<Op> {
+    /// Over anything else, `start_timestamp` gives nothing.
+    fn timestamp(&mut self, function: Function, term: Term) -> Result<Op> {
         let span = term.span.clone();
         match term.form {
             Form::Selected(mut selected)
@@ -112,10 +124,19 @@ impl Translator<'_> {
             {
                 // A smoothed selector has no sample of its own, so Prometheus takes the plain one's time.
                 selected.selection.modifier = None;
-                let node = self.instant(Function::Timestamp, *selected, &span)?;
+                let node = self.instant(function, *selected, &span)?;
                 Ok(self.builder.nodes[node].op.clone())
             }
-            _ => Ok(Op::Timestamp { input: self.vector(term)? }),
+            _ if function == Function::Timestamp => Ok(Op::Timestamp { input: self.vector(term)? }),
+            _ => {
+                let input = self.vector(term)?;
+                Ok(Op::Set {
+                    operator: SetOperator::Unless,
+                    left: input,
+                    right: input,
+                    matching: Matching::default(),
+                })
+            }
         }
     }
 }

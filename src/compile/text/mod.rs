@@ -6,10 +6,12 @@
 mod arguments;
 mod call;
 mod constant;
+mod info;
 mod operand;
 mod operator;
 mod rollup;
 mod selector;
+mod shift;
 mod term;
 mod translator;
 mod walk;

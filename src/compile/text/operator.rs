@@ -59,6 +59,7 @@ impl Translator<'_> {
             binary.matching.key = None;
         }
         let is_plain = !binary.operator.is_comparison()
+            && !binary.operator.is_trim()
             && !binary.returns_bool
             && binary.matching == Matching::default();
         // To MetricsQL a NaN is a hole, which has rules of its own.

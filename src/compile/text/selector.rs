@@ -9,7 +9,7 @@ use crate::plan::Duration;
 
 impl Translator<'_> {
     pub(super) fn selector(&mut self, filters: Vec<Filter>, span: &Span) -> Result<Box<Selected>> {
-        let matchers = filters.into_iter().map(|filter| self.matcher(filter)).collect::<Result<Vec<_>>>()?;
+        let matchers = self.matchers(filters)?;
         let scan = if matchers.is_empty() && !self.is_promql() {
             // To MetricsQL, `{}` is no series.
             self.builder.scan([Matcher::metric(""), Matcher::not_equal(METRIC_NAME, "")])
@@ -17,6 +17,10 @@ impl Translator<'_> {
             self.builder.scan(matchers.iter().cloned())
         };
         Ok(Selected::new(self.query.locate(span, scan)?.0, Some(matchers)))
+    }
+
+    pub(super) fn matchers(&mut self, filters: Vec<Filter>) -> Result<Vec<Matcher>> {
+        filters.into_iter().map(|filter| self.matcher(filter)).collect()
     }
 
     fn matcher(&mut self, filter: Filter) -> Result<Matcher> {

@@ -2,6 +2,7 @@
 
 use windrow_kernels::Function;
 
+use super::shift::Shift;
 use super::translator::Translator;
 use crate::error::{Result, Span};
 use crate::labels::Matcher;
@@ -10,6 +11,8 @@ use crate::plan::{Duration, Kind, Op, Rollup, Selection};
 pub(super) struct Term {
     pub(super) form: Form,
     pub(super) span: Span,
+    /// That of the first selector in it.
+    pub(super) shift: Option<Shift>,
 }
 
 pub(super) enum Form {
@@ -22,6 +25,8 @@ pub(super) enum Form {
     Text(String),
     /// MetricsQL's `("a", "b")`.
     Texts(Vec<String>),
+    /// The second argument of `info`.
+    Matchers(Vec<Matcher>),
 }
 
 impl Form {
@@ -67,6 +72,25 @@ impl Selected {
 }
 
 impl Translator<'_> {
+    /// The node that answers a whole query.
+    pub(super) fn root(&mut self, term: Term) -> Result<usize> {
+        let takes_any = self.builder.takes_any_result_type && self.is_promql();
+        match term.form {
+            Form::Selected(selected) if takes_any && selected.has_brackets => {
+                if let Some(modifier) = selected.selection.modifier {
+                    let reason =
+                        format!("a range that is {modifier} must be passed to a function such as rate");
+                    return Err(self.query.error(&term.span, reason));
+                }
+                let rollup =
+                    Rollup::new(Function::LastOverTime, selected.input, selected.selection, Vec::new());
+                self.add(&term.span, Op::Rollup(Rollup { raw: true, ..rollup }))
+            }
+            Form::Text(text) if takes_any => self.add(&term.span, Op::Text(text)),
+            _ => self.node(term),
+        }
+    }
+
     /// The term as a scalar or vector.
     pub(super) fn node(&mut self, term: Term) -> Result<usize> {
         match term.form {
@@ -88,7 +112,7 @@ impl Translator<'_> {
                     Rollup::new(Function::DefaultRollup, selected.input, selected.selection, Vec::new());
                 self.add(&term.span, Op::Rollup(rollup))
             }
-            Form::Text(_) | Form::Texts(_) => {
+            Form::Text(_) | Form::Texts(_) | Form::Matchers(_) => {
                 Err(self.query.error(&term.span, "expected a scalar or a vector, found a string"))
             }
         }

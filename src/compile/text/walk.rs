@@ -1,6 +1,7 @@
 //! Going through a syntax tree, operands first.
 
 use super::arguments::Arguments;
+use super::shift::{Shift, Shifting};
 use super::term::{Form, Term};
 use super::translator::Translator;
 use crate::compile::syntax::{Expression, Id, OperatorModifiers, Tree};
@@ -9,11 +10,18 @@ use crate::plan::{Float, Matching};
 
 /// The translation of each expression so far, until the expression that it is an operand of takes it.
 #[derive(Default)]
-struct Terms(Vec<Option<Term>>);
+struct Terms {
+    all: Vec<Option<Term>>,
+    /// Of the operands that the current expression has taken, the shift of the first that has one.
+    first_shift: Option<Shift>,
+}
 
 impl Terms {
     fn take(&mut self, id: Id) -> Term {
-        self.0[id.0].take().expect("an expression is the operand of one other, which comes later")
+        let term =
+            self.all[id.0].take().expect("an expression is the operand of one other, which comes later");
+        self.first_shift = self.first_shift.take().or_else(|| term.shift.clone());
+        term
     }
 
     fn take_all(&mut self, ids: Vec<Id>) -> Vec<Term> {
@@ -27,10 +35,12 @@ impl Translator<'_> {
         let root = Id(tree.len() - 1);
         let mut terms = Terms::default();
         for (expression, span) in tree {
+            let shifting = Shifting::of(&expression);
             let form = self.form_of(expression, &span, &mut terms)?;
-            terms.0.push(Some(Term { form, span }));
+            let shift = shifting.apply(terms.first_shift.take());
+            terms.all.push(Some(Term { form, span, shift }));
         }
-        self.node(terms.take(root))
+        self.root(terms.take(root))
     }
 
     fn form_of(&mut self, expression: Expression, span: &Span, terms: &mut Terms) -> Result<Form> {
@@ -39,6 +49,7 @@ impl Translator<'_> {
             Expression::Duration { ms, steps } => self.duration_in_seconds(span, ms, steps).map(Form::Node),
             Expression::Text(text) => Ok(Form::Text(text)),
             Expression::Selector(filters) => self.selector(filters, span).map(Form::Selected),
+            Expression::Matchers(filters) => self.matchers(filters).map(Form::Matchers),
             Expression::Parenthesised(inner) => Ok(self.parenthesised(terms.take(inner))),
             Expression::List(items) => self.list(terms.take_all(items)),
             Expression::Signed { negates, operand } => self.signed(terms.take(operand), negates, span),

@@ -28,16 +28,17 @@ pub(super) fn binary(
         return combine(step, binary, combiner, [left, right]);
     }
     let (scalar, vector) = if left_is_scalar { (left, right) } else { (right, left) };
-    let scalar = scalar.row((0..scalar.len()).find(|&row| scalar.row(row).any()).unwrap_or(0));
-    let operands = |row| if left_is_scalar { [scalar, vector.row(row)] } else { [vector.row(row), scalar] };
+    let scalar = scalar.mixed_row((0..scalar.len()).find(|&row| scalar.row(row).any()).unwrap_or(0));
+    let operands =
+        |row| if left_is_scalar { [scalar, vector.mixed_row(row)] } else { [vector.mixed_row(row), scalar] };
     let mut result = combiner.map_rows(step, vector.labels.clone(), operands)?;
     if !step.is_promql()
         && plan.kinds[if left_is_scalar { binary.right } else { binary.left }] == Kind::Vector
     {
-        let has_scalar = metricsql_pairs::takes_part(binary, scalar);
+        let has_scalar = metricsql_pairs::takes_part(binary, scalar.floats);
         result.retain(|row, _| has_scalar && metricsql_pairs::takes_part(binary, vector.row(row)));
     }
-    if binary.filters() || binary.keep_name { Ok(result) } else { drop_name(step, result) }
+    if binary.keeps_name() { Ok(result) } else { drop_name(step, result) }
 }
 
 fn is_unlabelled_single(side: &Matrix, binary: &Binary) -> bool {

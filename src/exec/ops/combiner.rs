@@ -1,12 +1,13 @@
 //! Applying an operator to the points of two series.
 
+use windrow_kernels::histogram::{Note, Value};
 use windrow_kernels::pointwise;
 
 use super::step::StepContext;
 use crate::error::{Error, Result};
 use crate::labels::LabelTable;
 use crate::plan::{Binary, Check, Kind, Op};
-use crate::series::{Matrix, Row, RowBuffer, RowMut, Span};
+use crate::series::{Matrix, MixedRow, MixedRowMut, Row, RowBuffer, RowMut, Span, points_in};
 
 /// How the points of two matched series are combined.
 #[derive(Clone, Copy)]
@@ -50,20 +51,65 @@ impl Combiner {
         &self,
         step: StepContext<'_>,
         labels: LabelTable,
-        operands: impl Fn(usize) -> [Row<'a>; 2] + Sync,
+        operands: impl Fn(usize) -> [MixedRow<'a>; 2] + Sync,
     ) -> Result<Matrix> {
         let span = |row| {
             let [left, right] = operands(row);
             self.span(left.span(), right.span())
         };
-        step.context.map_rows(labels, step.grid, span, |row, out| {
+        step.context.map_mixed_rows(labels, step.grid, span, |row, out| {
             let [left, right] = operands(row);
             self.apply(left, right, out)
         })
     }
 
     /// Writes the result at the span of `out`.
-    pub(in crate::exec) fn apply(&self, left: Row<'_>, right: Row<'_>, out: RowMut<'_>) -> Result<()> {
+    #[inline]
+    pub(in crate::exec) fn apply(
+        &self,
+        left: MixedRow<'_>,
+        right: MixedRow<'_>,
+        out: MixedRowMut<'_>,
+    ) -> Result<()> {
+        self.apply_where(left, right, |_| u64::MAX, out)
+    }
+
+    /// The same at the points whose bit is set in the `mask` of their word's number.
+    #[inline]
+    pub(super) fn apply_where(
+        &self,
+        left: MixedRow<'_>,
+        right: MixedRow<'_>,
+        mask: impl Fn(usize) -> u64,
+        mut out: MixedRowMut<'_>,
+    ) -> Result<()> {
+        let span = out.floats.span();
+        self.apply_to_floats(left.floats, right.floats, out.floats.within(span))?;
+        out.floats.retain(&mask);
+        let pointwise::Binary { operator, filters, fill, .. } = self.kernel;
+        if operator.is_trim()
+            && span.words().any(|word| left.floats.word(word) & right.floats.word(word) != 0)
+        {
+            out.calculator.notes.add(Note::InvalidOperands);
+        }
+        if !left.has_histograms() && !right.has_histograms() {
+            return Ok(());
+        }
+        for word in span.words() {
+            for point in
+                points_in(word, (left.histogram_word(word) | right.histogram_word(word)) & mask(word))
+            {
+                let left = left.get(point).or(fill[0].map(Value::Float));
+                let right = right.get(point).or(fill[1].map(Value::Float));
+                if let Some((left, right)) = left.zip(right) {
+                    out.set_with(point, |calculator| Ok(calculator.apply(operator, filters, left, right)))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn apply_to_floats(&self, left: Row<'_>, right: Row<'_>, out: RowMut<'_>) -> Result<()> {
         let [left_copy, right_copy] = &mut <[RowBuffer; 2]>::default();
         let left = left.on(out.span(), left_copy);
         let right = right.on(out.span(), right_copy);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use windrow_kernels::{Dialect, Grid};
 
 use super::step::StepContext;
-use super::{aggregate, binary, histogram, labels, set, sort, values};
+use super::{aggregate, binary, histogram, info, labels, native, set, sort, values};
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
 use crate::exec::fold::Fold;
@@ -36,6 +36,13 @@ pub(crate) fn compute(
             None if aggregate.function == Aggregation::Any => {
                 aggregate::any(step, &aggregate.grouping, &input)
             }
+            None if aggregate.function == Aggregation::Limitk => {
+                let is_sorted = grid.points() == 1 && context.plan.limits_sorted_series(&node.op);
+                aggregate::limitk(step, &aggregate.grouping, &input, others[0], is_sorted)
+            }
+            None if aggregate.function == Aggregation::LimitRatio => {
+                aggregate::limit_ratio(step, &input, others[0])
+            }
             None => {
                 let mut collector = aggregate::collector(step, aggregate, others.first().copied())?;
                 collector.add(step, &input).and_then(|()| collector.finish(step))
@@ -44,6 +51,10 @@ pub(crate) fn compute(
         Op::Binary(binary) => binary::binary(step, binary, &input, others[0]),
         Op::Set { operator, matching, .. } => set::set(step, *operator, matching, &input, others[0]),
         Op::Map { function, keep_name, .. } => values::map(step, *function, *keep_name, &input, &others),
+        Op::Histogram(histogram) if histogram.function.is_native_only() => {
+            native::summarise(step, histogram.function, &input)
+        }
+        Op::Info(op) => info::info(step, &op.matchers, &input, others[0], others[1]),
         Op::Histogram(histogram) => histogram::histogram(step, histogram, &input, &others),
         Op::Absent { labels, .. } => values::absent(step, labels, &input),
         Op::Timestamp { .. } => values::timestamp(step, &input),
@@ -54,6 +65,7 @@ pub(crate) fn compute(
         Op::Scan { .. }
         | Op::Stored { .. }
         | Op::Number(_)
+        | Op::Text(_)
         | Op::Clock(_)
         | Op::Rollup(_)
         | Op::Panes { .. }

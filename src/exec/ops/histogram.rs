@@ -1,5 +1,7 @@
-//! Functions of classic histograms, whose buckets are series with an `le` label.
+//! Quantiles and fractions of histograms: native ones, and classic ones, whose buckets are series with an
+//! `le` label.
 
+use windrow_kernels::histogram::Note;
 use windrow_kernels::pointwise::{
     Bucket, BucketColumns, format_compact, histogram_fraction, histogram_quantile,
 };
@@ -8,9 +10,9 @@ use super::parameters::{numbers, warn_of_bad_quantile};
 use super::step::StepContext;
 use crate::error::{Error, Result};
 use crate::exec::warning::WarningKind;
-use crate::labels::{Groups, METRIC_NAME, goes_with_name};
+use crate::labels::{Groups, LabelIndex, LabelTable, METRIC_NAME, goes_with_name};
 use crate::plan::{Histogram, HistogramFunction};
-use crate::series::{Matrix, Row, RowMut, Span, WORD};
+use crate::series::{Matrix, MixedRow, Presence, Row, RowMut, Span, WORD};
 
 const BOUND: &str = "le";
 
@@ -25,19 +27,6 @@ pub(super) fn histogram(
     {
         return Err(Error::Unsupported(format!("{} of `vmrange` buckets", histogram.function)));
     }
-    let mut buckets = buckets(input);
-    if buckets.len() < input.len() {
-        step.context.report.warn(
-            WarningKind::InvalidBucketBound,
-            format!("{} ignored series whose `le` label is missing or not a number", histogram.function),
-        );
-    }
-    buckets.sort_by(|a, b| a.1.total_cmp(&b.1));
-    let rows: Vec<u32> = buckets.iter().map(|&(row, _)| row).collect();
-    let groups =
-        Groups::of(&input.labels, &rows, |name| name != BOUND && (step.is_promql() || name != METRIC_NAME));
-    let members = groups.members();
-
     let is_fraction = histogram.function == HistogramFunction::Fraction;
     if !is_fraction {
         for quantiles in parameters {
@@ -46,40 +35,104 @@ pub(super) fn histogram(
     }
     let parameters: Vec<Vec<f64>> = parameters.iter().map(|scalar| numbers(scalar)).collect();
     let variants = variants(histogram, &parameters);
-    let buckets_of = |histogram: usize| members.of(histogram).iter().map(|&member| buckets[member as usize]);
-    let span_of =
-        |histogram| Span::around(buckets_of(histogram).map(|(row, _)| input.row(row as usize).span()));
-    let spans: Vec<Span> = (0..groups.len()).map(span_of).collect();
-    step.context.memory.fits(variants.len(), spans.iter().map(|&span| Matrix::bytes_of_span(span)).sum())?;
+    let (labels, sources) = sources(step, histogram.function, input);
+    step.context
+        .memory
+        .fits(variants.len(), sources.iter().map(|source| Matrix::bytes_of_span(source.span)).sum())?;
     let origins: Vec<u32> =
-        groups.first_rows.iter().flat_map(|&row| std::iter::repeat_n(row, variants.len())).collect();
-    let mut labels = input.labels.take(&origins, |name| name != BOUND && !goes_with_name(step.dialect, name));
+        labels.all_rows().into_iter().flat_map(|row| std::iter::repeat_n(row, variants.len())).collect();
+    let mut labels = labels.take(&origins, |name| !goes_with_name(step.dialect, name));
     if let Some(label) = &histogram.label {
-        labels.set(
-            label,
-            variants
-                .iter()
-                .filter_map(|&(_, quantile)| quantile.map(format_quantile))
-                .cycle()
-                .take(origins.len()),
-        );
+        let quantiles = variants.iter().filter_map(|&(_, quantile)| quantile.map(format_quantile));
+        labels.set(label, quantiles.cycle().take(origins.len()));
     }
 
-    let result = step.context.map_rows(
-        labels,
-        step.grid,
-        |row| spans[row / variants.len()],
-        |row, out| {
-            let (parameter, only) = variants[row % variants.len()];
-            let (counts, bounds) =
-                buckets_of(row / variants.len()).map(|(row, bound)| (input.row(row as usize), bound)).unzip();
-            let upper_limits = is_fraction.then(|| &parameters[1][..]);
-            Formula { step, counts, bounds, parameters: &parameters[parameter], upper_limits, only }
-                .write(out);
-            Ok(())
-        },
-    )?;
+    let span = |row: usize| sources[row / variants.len()].span;
+    let result = step.context.map_rows(labels, step.grid, span, |row, mut out| {
+        let (parameter, only) = variants[row % variants.len()];
+        let Source { counts, bounds, native, clashes, span } = &sources[row / variants.len()];
+        let upper_limits = is_fraction.then(|| &parameters[1][..]);
+        let formula =
+            Formula { step, counts, bounds, parameters: &parameters[parameter], upper_limits, only };
+        if counts.is_empty() {
+            formula.write_native(*native, &mut out);
+        } else {
+            formula.write(out.within(*span));
+        }
+        out.retain(|word| !clashes.word(word));
+        Ok(())
+    })?;
     step.settle_labels(result)
+}
+
+/// One histogram of the input, of either kind.
+#[derive(Default)]
+struct Source<'a> {
+    /// The buckets of a classic one, in the order of their bounds.
+    counts: Vec<Row<'a>>,
+    bounds: Vec<f64>,
+    native: MixedRow<'a>,
+    /// Where one of the other kind has the same labels, so that neither has a result.
+    clashes: Presence,
+    span: Span,
+}
+
+/// The classic histograms and then the native ones, with a row of labels for each.
+fn sources<'a>(
+    step: StepContext<'_>,
+    function: HistogramFunction,
+    input: &'a Matrix,
+) -> (LabelTable, Vec<Source<'a>>) {
+    let mut natives = input.labels.all_rows();
+    natives.retain(|&row| input.mixed_row(row as usize).has_histograms());
+    let mut buckets = buckets(input);
+    let has_floats = |row: usize| !input.mixed_row(row).has_histograms() || input.row(row).any();
+    buckets.retain(|&(row, _)| has_floats(row as usize));
+    if buckets.len() < (0..input.len()).filter(|&row| has_floats(row)).count() {
+        let message = format!("{function} ignored series whose `le` label is missing or not a number");
+        step.context.report.warn(WarningKind::InvalidBucketBound, message);
+    }
+    buckets.sort_by(|a, b| a.1.total_cmp(&b.1));
+    let rows: Vec<u32> = buckets.iter().map(|&(row, _)| row).collect();
+    let groups =
+        Groups::of(&input.labels, &rows, |name| name != BOUND && (step.is_promql() || name != METRIC_NAME));
+    let mut labels = input.labels.take(&groups.first_rows, |name| name != BOUND);
+    let mut sources = Vec::new();
+    for members in groups.members().iter() {
+        let members = members.iter().map(|&member| buckets[member as usize]);
+        let (counts, bounds): (Vec<_>, _) =
+            members.map(|(row, bound)| (input.row(row as usize), bound)).unzip();
+        let span = Span::around(counts.iter().map(|counts| counts.span()));
+        sources.push(Source { counts, bounds, span, ..Source::default() });
+    }
+    if natives.is_empty() {
+        return (labels, sources);
+    }
+
+    let native_labels = input.labels.take(&natives, |_| true);
+    let mut classics = LabelIndex::default();
+    for row in 0..labels.len() {
+        classics.intern(labels.row(row).iter());
+    }
+    for (&row, classic) in natives.iter().zip(classics.find_rows(&native_labels, |_| true)) {
+        let native = input.mixed_row(row as usize);
+        let mut source = Source { native, span: native.span(), ..Source::default() };
+        if let Some(classic) = classic.map(|classic| &mut sources[classic as usize]) {
+            let counted = Presence::of(classic.counts.iter().map(|&counts| counts.into()));
+            source.clashes =
+                Presence::from_fn(source.span, |word| native.histogram_word(word) & counted.word(word));
+            classic.clashes = source.clashes.clone();
+        }
+        if source.clashes.any() {
+            let message = format!(
+                "{function} gives no points where a native and a classic histogram have the same labels"
+            );
+            step.context.report.warn(WarningKind::NativeAndClassicHistograms, message);
+        }
+        sources.push(source);
+    }
+    labels.append(native_labels);
+    (labels, sources)
 }
 
 /// The rows that have a bound, each with it.
@@ -98,9 +151,8 @@ fn buckets(input: &Matrix) -> Vec<(u32, f64)> {
 /// One result of one histogram.
 struct Formula<'a> {
     step: StepContext<'a>,
-    /// The buckets, in the order of their bounds.
-    counts: Vec<Row<'a>>,
-    bounds: Vec<f64>,
+    counts: &'a [Row<'a>],
+    bounds: &'a [f64],
     /// At each point: the quantile, or the lower limit of a fraction.
     parameters: &'a [f64],
     /// Set for a fraction.
@@ -122,7 +174,7 @@ impl Formula<'_> {
                 columns.clear();
                 columns.extend(self.counts.iter().map(|counts| counts.within(part).values()));
                 let (values, validity) = out.within(part).into_slices();
-                let histogram = BucketColumns { bounds: &self.bounds, counts: &columns };
+                let histogram = BucketColumns { bounds: self.bounds, counts: &columns };
                 let quantiles = &self.parameters[part.points()];
                 validity[0] = complete
                     & histogram.quantiles(self.step.context.backend, quantiles, values, &mut scratch);
@@ -136,14 +188,32 @@ impl Formula<'_> {
         }
     }
 
+    fn write_native(&self, native: MixedRow<'_>, out: &mut RowMut<'_>) {
+        let mut has_nans = false;
+        for (point, histogram) in native.histograms() {
+            has_nans |= histogram.has_nan_observations();
+            let result = |parameter| match self.upper_limits {
+                Some(limits) => histogram.fraction(parameter, limits[point]),
+                None => histogram.quantile(parameter),
+            };
+            out.set(point, self.parameter(point).map(result));
+        }
+        if has_nans {
+            self.step.context.report.note(Note::NanObservations);
+        }
+    }
+
+    /// `None` where this result has no point.
+    fn parameter(&self, point: usize) -> Option<f64> {
+        let parameter = self.parameters[point];
+        self.only.is_none_or(|only| only.to_bits() == parameter.to_bits()).then_some(parameter)
+    }
+
     /// The result at a point where some bucket has a count.
     fn at(&self, point: usize, buckets: &mut Vec<Bucket>) -> Option<f64> {
-        let parameter = self.parameters[point];
-        if self.only.is_some_and(|only| only.to_bits() != parameter.to_bits()) {
-            return None;
-        }
+        let parameter = self.parameter(point)?;
         let hole = (!self.step.is_promql()).then_some(f64::NAN);
-        let series = self.counts.iter().zip(&self.bounds);
+        let series = self.counts.iter().zip(self.bounds);
         buckets.clear();
         buckets.extend(
             series.filter_map(|(counts, &bound)| Some(Bucket { bound, count: counts.get(point).or(hole)? })),

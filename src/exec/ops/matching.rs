@@ -43,7 +43,7 @@ impl<'a> ResultLabels<'a> {
         let Matching { key, many: grouped, include, .. } = &binary.matching;
         match (name, key) {
             _ if include.iter().any(|included| included == name) => false,
-            _ if goes_with_name(dialect, name) && !binary.filters() && !binary.keep_name => false,
+            _ if goes_with_name(dialect, name) && !binary.keeps_name() => false,
             (METRIC_NAME, Some(crate::Grouping::By(_))) if binary.keep_name => true,
             (METRIC_NAME, Some(crate::Grouping::Without(ignored))) => {
                 grouped.is_some() || ignored.iter().all(|ignored| ignored != name)

@@ -58,14 +58,14 @@ pub(super) fn combine(
             }
         }
     }
-    step.context.map_rows(
+    step.context.map_mixed_rows(
         labels,
         step.grid,
         |nth| spans[nth],
         |nth, out| {
             let [many_copy, one_copy] = &mut <[RowBuffer; 2]>::default();
-            let many = merged(sides[0], &operands[nth][0], many_copy)?;
-            let one = merged(sides[1], &operands[nth][1], one_copy)?;
+            let many = merged(sides[0], &operands[nth][0], many_copy)?.into();
+            let one = merged(sides[1], &operands[nth][1], one_copy)?.into();
             if is_swapped { combiner.apply(one, many, out) } else { combiner.apply(many, one, out) }
         },
     )

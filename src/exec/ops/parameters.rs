@@ -1,5 +1,8 @@
 //! The numbers that functions take beside their series.
 
+use windrow_kernels::pointwise::format_plain;
+
+use crate::error::{Error, Result};
 use crate::exec::context::Context;
 use crate::exec::warning::WarningKind;
 use crate::series::Matrix;
@@ -14,5 +17,16 @@ pub(crate) fn warn_of_bad_quantile(context: Context<'_>, quantiles: &Matrix) {
     if let Some((_, bad)) = quantiles.row(0).present().find(|(_, quantile)| !(0.0..=1.0).contains(quantile)) {
         let message = format!("a quantile should be between 0 and 1, but one is {bad}");
         context.report.warn(WarningKind::QuantileOutOfRange, message);
+    }
+}
+
+/// Fails unless the k of some `functions` is an integer at each point, once it is truncated.
+pub(super) fn expect_counts(functions: &str, counts: &[f64]) -> Result<()> {
+    match counts.iter().find(|count| count.is_nan() || count.abs() >= i64::MAX as f64) {
+        Some(&invalid) if !counts.iter().all(|&count| count < 1.0) => Err(Error::Value(format!(
+            "the k of {functions} must be a 64-bit integer, not {}",
+            format_plain(invalid)
+        ))),
+        _ => Ok(()),
     }
 }

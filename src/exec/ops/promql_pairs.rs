@@ -1,12 +1,14 @@
 //! PromQL's matching of two vectors. It is decided point by point, 64 points to a word.
 
+use windrow_kernels::histogram::{Notes, Value, why_dropped};
+
 use super::combiner::Combiner;
 use super::matching::{Keys, ResultLabels, mismatch, overlap};
 use super::step::StepContext;
 use crate::error::Result;
 use crate::labels::{Groups, LabelTable, Members};
 use crate::plan::{Binary, Side};
-use crate::series::{Matrix, Presence, Row, Span};
+use crate::series::{Matrix, MixedRow, Presence, Span, WORD, points_in};
 
 /// A row of the *many* side and one of the *one* side. A missing row is filled in.
 struct Pair {
@@ -28,28 +30,24 @@ pub(super) fn combine(
     let fills = [matching.fill_left, matching.fill_right].map(|fill| fill.map(|fill| fill.0));
     let keys = Keys::new(sides, |name| matching.is_key(name));
     refuse_repeated_partners(sides, &keys, fills != [None; 2])?;
-    let pairs = pairs(step, sides, &keys, fills)?;
+    let pairs = pairs(step, binary, sides, &keys, fills)?;
     let labels = labels(ResultLabels { dialect: step.dialect, binary }, sides, &keys, &pairs);
     refuse_repeated_matches(&pairs, &labels, matching.many.is_some(), &keys)?;
 
     let mut filling = combiner;
     filling.kernel.fill = if is_swapped { [fills[1], fills[0]] } else { fills };
-    let result = step.context.map_rows(
+    let result = step.context.map_mixed_rows(
         labels,
         step.grid,
         |nth| pairs[nth].matched.span(),
-        |nth, mut out| {
+        |nth, out| {
             let Pair { rows, matched, .. } = &pairs[nth];
-            let [many, one] =
-                [0, 1].map(|side| rows[side].map_or(Row::default(), |row| sides[side].row(row as usize)));
+            let [many, one] = [0, 1].map(|side| {
+                rows[side].map_or(MixedRow::default(), |row| sides[side].mixed_row(row as usize))
+            });
             let (left, right) = if is_swapped { (one, many) } else { (many, one) };
-            if rows.contains(&None) { filling } else { combiner }.apply(
-                left,
-                right,
-                out.within(matched.span()),
-            )?;
-            out.retain(|word| matched.word(word));
-            Ok(())
+            let combiner = if rows.contains(&None) { filling } else { combiner };
+            combiner.apply_where(left, right, |word| matched.word(word), out)
         },
     )?;
     step.settle_labels(result)
@@ -57,9 +55,9 @@ pub(super) fn combine(
 
 /// The one side may have only one series per key, at each point where there is something to match.
 fn refuse_repeated_partners([many, one]: [&Matrix; 2], keys: &Keys, is_filled: bool) -> Result<()> {
-    let present = Presence::of(many.rows());
+    let present = Presence::of(many.mixed_rows());
     for (key, rows) in keys.members[1].iter().enumerate() {
-        let partners = one.rows_at(rows).map(|row| (row.span(), move |word| row.word(word)));
+        let partners = one.mixed_rows_at(rows).map(|row| (row.span(), move |word| row.word(word)));
         if overlap(partners, |word| if is_filled { u64::MAX } else { present.word(word) }) {
             return Err(mismatch(
                 "the side that must have one series per match has several",
@@ -72,38 +70,76 @@ fn refuse_repeated_partners([many, one]: [&Matrix; 2], keys: &Keys, is_filled: b
 
 fn pairs(
     step: StepContext<'_>,
+    binary: &Binary,
     sides: [&Matrix; 2],
     keys: &Keys,
     fills: [Option<f64>; 2],
 ) -> Result<Vec<Pair>> {
     let mut pairs = Vec::new();
     let mut bytes = 0;
-    let mut add = |rows: [Option<u32>; 2], key: u32, span: Span, word: &dyn Fn(usize) -> u64| {
-        let matched = Presence::from_fn(span, word);
-        if matched.any() {
-            bytes += Matrix::bytes_of_span(span);
-            step.context.memory.fits(1, bytes)?;
-            pairs.push(Pair { rows, key, matched });
-        }
-        step.context.workers.check()
-    };
-    for ((row, many), &key) in (0..).zip(sides[0].rows()).zip(&keys.of[0]) {
+    let mut add =
+        |pairs: &mut Vec<Pair>, rows: [Option<u32>; 2], key: u32, span: Span, word: &dyn Fn(usize) -> u64| {
+            let operands = [0, 1].map(|side| rows[side].map(|row| sides[side].mixed_row(row as usize)));
+            let matched = without_dropped(step, binary, operands, Presence::from_fn(span, word));
+            if matched.any() {
+                bytes += Matrix::bytes_of_span(span);
+                step.context.memory.fits(1, bytes)?;
+                pairs.push(Pair { rows, key, matched });
+            }
+            step.context.workers.check()
+        };
+    for ((row, many), &key) in (0..).zip(sides[0].mixed_rows()).zip(&keys.of[0]) {
         for &partner in keys.partners(row as usize) {
-            let one = sides[1].row(partner as usize);
+            let one = sides[1].mixed_row(partner as usize);
             let span = many.span().intersection(one.span());
-            add([Some(row), Some(partner)], key, span, &|word| many.word(word) & one.word(word))?;
+            add(&mut pairs, [Some(row), Some(partner)], key, span, &|word| many.word(word) & one.word(word))?;
         }
     }
     for (missing, present) in [(1, 0), (0, 1)].into_iter().filter(|&(missing, _)| fills[missing].is_some()) {
+        let pairs_by_key =
+            Members::new(&pairs.iter().map(|pair| pair.key).collect::<Vec<_>>(), keys.labels.len());
         for (key, rows) in (0..).zip(keys.members[present].iter()) {
-            let partnered = Presence::of(sides[missing].rows_at(keys.members[missing].of(key as usize)));
-            for (&row, alone) in rows.iter().zip(sides[present].rows_at(rows)) {
+            // A series of the one side is alone unless it has been matched, and the others unless it is there.
+            let partnered = if present == 1 {
+                Presence::union(pairs_by_key.of(key as usize).iter().map(|&nth| &pairs[nth as usize].matched))
+            } else {
+                Presence::of(sides[missing].mixed_rows_at(keys.members[missing].of(key as usize)))
+            };
+            for (&row, alone) in rows.iter().zip(sides[present].mixed_rows_at(rows)) {
                 let rows = [0, 1].map(|side| (side == present).then_some(row));
-                add(rows, key, alone.span(), &|word| alone.word(word) & !partnered.word(word))?;
+                add(&mut pairs, rows, key, alone.span(), &|word| alone.word(word) & !partnered.word(word))?;
             }
         }
     }
     Ok(pairs)
+}
+
+/// Those of `points` at which the operator takes the types of its `operands`, the many side's first. The
+/// others count as not matched. An operand that is filled in is a float.
+fn without_dropped(
+    step: StepContext<'_>,
+    binary: &Binary,
+    operands: [Option<MixedRow<'_>>; 2],
+    points: Presence,
+) -> Presence {
+    let [many, one] = operands.map(Option::unwrap_or_default);
+    if !many.has_histograms() && !one.has_histograms() && !binary.operator.is_trim() {
+        return points;
+    }
+    let (left, right) = if binary.matching.many == Some(Side::Right) { (one, many) } else { (many, one) };
+    let mut notes = Notes::default();
+    let kept = Presence::from_fn(points.span(), |word| {
+        points_in(word, points.word(word)).fold(0, |kept, point| {
+            let [left, right] = [left, right].map(|row| row.get(point).unwrap_or(Value::Float(0.0)));
+            let Some(note) = why_dropped(binary.operator, left, right) else {
+                return kept | 1 << (point % WORD);
+            };
+            notes.add(note);
+            kept
+        })
+    });
+    step.context.report.note(notes);
+    kept
 }
 
 /// The labels of each pair's result. A missing row has the labels of its key.

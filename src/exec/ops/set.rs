@@ -5,7 +5,7 @@ use super::step::StepContext;
 use crate::error::Result;
 use crate::labels::{Groups, LabelIndex, LabelTable, Members};
 use crate::plan::{Matching, SetOperator};
-use crate::series::{Matrix, Presence, Row, RowMut, Span};
+use crate::series::{Matrix, MixedRow, Presence, Row, Span};
 
 /// The series of a right side by their keys.
 struct Partners {
@@ -45,7 +45,7 @@ pub(in crate::exec) struct Filter {
 impl Filter {
     pub(in crate::exec) fn new(operator: SetOperator, matching: &Matching, right: &Matrix) -> Self {
         let partners = Partners::new(operator, matching, right);
-        let present = partners.rows.iter().map(|rows| Presence::of(right.rows_at(rows))).collect();
+        let present = partners.rows.iter().map(|rows| Presence::of(right.mixed_rows_at(rows))).collect();
         Self { partners, present, is_negated: !matches!(operator, SetOperator::And | SetOperator::If) }
     }
 
@@ -54,12 +54,12 @@ impl Filter {
         self.partners.keys_of(matching, left)
     }
 
-    /// Removes the points that do not pass from a row with this `key`.
+    /// The points of a row with this `key` that pass, by the number of their word.
     #[inline]
-    pub(in crate::exec) fn apply(&self, key: Option<u32>, row: &mut RowMut<'_>) {
+    pub(in crate::exec) fn mask(&self, key: Option<u32>) -> impl Fn(usize) -> u64 {
         let flip = if self.is_negated { u64::MAX } else { 0 };
         let present = key.map(|key| &self.present[key as usize]);
-        row.retain(|word| present.map_or(0, |present| present.word(word)) ^ flip);
+        move |word| present.map_or(0, |present| present.word(word)) ^ flip
     }
 }
 
@@ -77,7 +77,7 @@ pub(super) fn set(
             let filter = Filter::new(operator, matching, right);
             let keys = filter.keys_of(matching, &left.labels);
             let mut result =
-                step.take_rows(left, &left.labels.all_rows(), |row, out| filter.apply(keys[row], out))?;
+                step.take_rows(left, &left.labels.all_rows(), |row, word| filter.mask(keys[row])(word))?;
             result.retain(|row, points| points.any() || (filter.is_negated && keys[row].is_none()));
             Ok(result)
         }
@@ -86,7 +86,7 @@ pub(super) fn set(
 
 fn default(step: StepContext<'_>, matching: &Matching, left: &Matrix, right: &Matrix) -> Result<Matrix> {
     if left.is_empty() {
-        return step.take_rows(right, &right.labels.all_rows(), |_, _| {});
+        return step.take_rows(right, &right.labels.all_rows(), |_, _| u64::MAX);
     }
     let partners = Partners::new(SetOperator::Default, matching, right);
     let keys = partners.keys_of(matching, &left.labels);
@@ -103,20 +103,21 @@ fn default(step: StepContext<'_>, matching: &Matching, left: &Matrix, right: &Ma
 
 fn or(step: StepContext<'_>, keys: &Keys, left: &Matrix, right: &Matrix) -> Result<Matrix> {
     let present: Vec<Presence> =
-        keys.members[0].iter().map(|rows| Presence::of(left.rows_at(rows))).collect();
+        keys.members[0].iter().map(|rows| Presence::of(left.mixed_rows_at(rows))).collect();
     let mut labels = left.labels.clone();
     labels.append(right.labels.clone());
-    let source = |row: usize| row.checked_sub(left.len()).map_or_else(|| left.row(row), |row| right.row(row));
-    let mut result = step.context.map_rows(
+    let source = |row: usize| -> MixedRow<'_> {
+        row.checked_sub(left.len()).map_or_else(|| left.mixed_row(row), |row| right.mixed_row(row))
+    };
+    let mut result = step.context.map_mixed_rows(
         labels,
         step.grid,
         |row| source(row).span(),
-        |row, mut out| {
-            out.copy_from(source(row));
-            if let Some(row) = row.checked_sub(left.len()) {
-                out.retain(|word| !present[keys.of[1][row] as usize].word(word));
+        |row, mut out| match row.checked_sub(left.len()) {
+            Some(of_right) => {
+                out.copy_where(source(row), |word| !present[keys.of[1][of_right] as usize].word(word))
             }
-            Ok(())
+            None => out.copy_from(source(row)),
         },
     )?;
     // MetricsQL keeps an empty series of the right side, unless the left side has its key.

@@ -10,6 +10,10 @@ use crate::plan::SortKey;
 use crate::series::Matrix;
 
 pub(super) fn sort(step: StepContext<'_>, mut matrix: Matrix, key: &SortKey, descending: bool) -> Matrix {
+    if *key == SortKey::Value && matrix.has_histograms() {
+        matrix.remove_histograms();
+        matrix.remove_empty_rows();
+    }
     if step.grid.points() > 1 {
         step.context.report.warn(WarningKind::SortInRangeQuery, "sorting has no effect on a range query");
         return matrix;

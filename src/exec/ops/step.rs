@@ -1,10 +1,11 @@
 //! What an operator knows beside its inputs.
 
+use windrow_kernels::histogram::Note;
 use windrow_kernels::{Dialect, Grid};
 
 use crate::error::Result;
 use crate::exec::context::Context;
-use crate::series::{Matrix, RowMut};
+use crate::series::Matrix;
 
 /// The run's context, with the dialect and the grid of the step that is computed.
 #[derive(Clone, Copy)]
@@ -24,23 +25,26 @@ impl<'a> StepContext<'a> {
         self.dialect == Dialect::PromQl
     }
 
-    /// Copies `rows` of `input`, and lets `adjust` change each, given its position in `rows`.
+    /// Says so if an `input` of which only the floats count has histograms.
+    pub(super) fn ignore_histograms(self, input: &Matrix) {
+        if input.has_histograms() {
+            self.context.report.note(Note::HistogramsIgnored);
+        }
+    }
+
+    /// Copies `rows` of `input`. Given a position in `rows` and the number of a word, `mask` tells which points.
     pub(super) fn take_rows(
         self,
         input: &Matrix,
         rows: &[u32],
-        adjust: impl Fn(usize, &mut RowMut<'_>) + Sync,
+        mask: impl Fn(usize, usize) -> u64 + Sync,
     ) -> Result<Matrix> {
-        let source = |nth: usize| input.row(rows[nth] as usize);
-        self.context.map_rows(
+        let source = |nth: usize| input.mixed_row(rows[nth] as usize);
+        self.context.map_mixed_rows(
             input.labels.take(rows, |_| true),
             self.grid,
             |nth| source(nth).span(),
-            |nth, mut out| {
-                out.copy_from(source(nth));
-                adjust(nth, &mut out);
-                Ok(())
-            },
+            |nth, mut out| out.copy_where(source(nth), |word| mask(nth, word)),
         )
     }
 }

@@ -9,7 +9,7 @@ use super::step::StepContext;
 use crate::error::Result;
 use crate::labels::LabelTable;
 use crate::plan::{Clock, Math, Op};
-use crate::series::{Matrix, Presence, Row, RowBuffer, RowMut, WORD};
+use crate::series::{Matrix, MixedRow, MixedRowMut, OtherType, Presence, RowBuffer};
 
 impl StepContext<'_> {
     /// One series with these `labels`.
@@ -28,6 +28,9 @@ impl StepContext<'_> {
 
 /// A node without inputs.
 pub(super) fn scalar(step: StepContext<'_>, op: &Op) -> Result<Matrix> {
+    if let Op::Text(text) = op {
+        return Ok(Matrix::of_other_type(step.grid, OtherType::Text(text.clone())));
+    }
     let bounds = step.context.query.bounds(step.dialect, step.grid);
     let seconds = |ms: i64| Some(TimeUnit::Milliseconds.seconds(ms));
     step.single(LabelTable::blank(1), |point| match op {
@@ -50,37 +53,43 @@ pub(super) fn map(
     // MetricsQL's sign of a hole is 0.
     let fills_holes = function == Math::Sgn && !step.is_promql();
     let span = |row| if fills_holes { input.whole_span() } else { input.row(row).span() };
-    let result = step.context.map_rows(input.labels.clone(), step.grid, span, |row, out| {
-        map_row(function, step.dialect, input.row(row), parameters, out)
+    let result = step.context.map_mixed_rows(input.labels.clone(), step.grid, span, |row, out| {
+        map_row(function, step.dialect, input.mixed_row(row), parameters, out)
     })?;
     if keep_name { Ok(result) } else { drop_name(step, result) }
 }
 
 /// Writes a function of `input` at the span of `out`. No function has more than two `parameters`.
+/// Only the minus sign takes histograms.
 pub(in crate::exec) fn map_row(
     function: Math,
     dialect: Dialect,
-    input: Row<'_>,
+    input: MixedRow<'_>,
     parameters: &[impl Borrow<Matrix>],
-    out: RowMut<'_>,
+    out: MixedRowMut<'_>,
 ) -> Result<()> {
-    let span = out.span();
+    if function == Math::Negate {
+        for (point, histogram) in input.histograms() {
+            out.histograms.push(point, out.calculator.negate(histogram))?;
+        }
+    }
+    let span = out.floats.span();
     let [input_copy, parameter_copies @ ..] = &mut <[RowBuffer; 3]>::default();
     let parameters: Vec<Points<'_>> = parameters
         .iter()
         .zip(parameter_copies)
         .map(|(scalar, copy)| scalar.borrow().row(0).on(span, copy))
         .collect();
-    Ok(function.apply(dialect, input.on(span, input_copy), &parameters, out.into_points())?)
+    Ok(function.apply(dialect, input.floats.on(span, input_copy), &parameters, out.floats.into_points())?)
 }
 
 pub(super) fn timestamp(step: StepContext<'_>, input: &Matrix) -> Result<Matrix> {
     let result = step.context.map_rows(
         input.labels.clone(),
         step.grid,
-        |row| input.row(row).span(),
+        |row| input.mixed_row(row).span(),
         |row, mut out| {
-            out.fill_with(|point| input.row(row).get(point).and(step.seconds(point)));
+            out.fill_with(|point| input.mixed_row(row).get(point).and(step.seconds(point)));
             Ok(())
         },
     )?;
@@ -90,8 +99,8 @@ pub(super) fn timestamp(step: StepContext<'_>, input: &Matrix) -> Result<Matrix>
 pub(super) fn absent(step: StepContext<'_>, labels: &[(String, String)], input: &Matrix) -> Result<Matrix> {
     let mut table = LabelTable::default();
     table.push(labels.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-    let present = Presence::of(input.rows());
-    step.single(table, |point| (present.word(point / WORD) >> (point % WORD) & 1 == 0).then_some(1.0))
+    let present = Presence::of(input.mixed_rows());
+    step.single(table, |point| (!present.has(point)).then_some(1.0))
 }
 
 /// The value where there is exactly one series: at that point in PromQL, and at all in MetricsQL.

@@ -89,6 +89,9 @@ fn lower(context: Context<'_>) -> Result<Schedule> {
         .with_folding(Folding::Distributed)
         .lower(&plan.roots, context.query.grid)?;
     let unsupported = |what: &str| Err(Error::Unsupported(format!("in a partial run, {what}")));
+    if plan.has_other_types() {
+        return unsupported("a query that is a range or a string");
+    }
     for action in &schedule.actions {
         if let Action::EachPoint(step) = *action
             && plan
@@ -153,7 +156,7 @@ fn read_parts(
                 if context.plan.nodes[step.node].dialect == Dialect::PromQl {
                     rows.remove_empty_rows();
                 }
-                Part::Rows(rows)
+                Part::Rows(Box::new(rows))
             }
             Output::Fold(fold) => Part::Totals(Box::new(fold.into_totals()?)),
             Output::Totals(totals) => Part::Totals(totals),
@@ -168,7 +171,7 @@ fn take_output(plan: &Plan, step: &Step, parts: &mut BTreeMap<StepKey, Part>) ->
     match (&node.op, parts.remove(&key(plan, step))) {
         // Looking for equal labels also finds a series that lay on two nodes.
         (Op::Rollup(_) | Op::Finish(_), Some(Part::Rows(rows))) => {
-            Ok(Output::Rows { rows, may_collide: true })
+            Ok(Output::Rows { rows: *rows, may_collide: true })
         }
         (Op::Aggregate(aggregate), Some(Part::Totals(totals)))
             if aggregate.function.reducer() == Some(totals.reducer) && node.dialect == totals.dialect =>

@@ -66,7 +66,7 @@ impl StepKey {
 /// The output of one step.
 #[derive(Clone, Debug)]
 pub(super) enum Part {
-    Rows(Matrix),
+    Rows(Box<Matrix>),
     Totals(Box<Totals>),
 }
 

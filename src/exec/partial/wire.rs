@@ -1,14 +1,16 @@
-//! A partial as bytes. docs/storage.md describes them. The structs here are version 1, in postcard's
+//! A partial as bytes. docs/storage.md describes them. The structs here are in postcard's
 //! encoding, so they never change.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use windrow_kernels::mixed::HistogramPoints;
 use windrow_kernels::reduce::{Accumulator, Reducer};
 use windrow_kernels::{Backend, Dialect, Grid, Mode, Points};
 
 use super::state::{Part, Partial, StepKey, refused};
-use crate::envelope::{DAMAGED, Envelope};
+use crate::envelope::{DAMAGED, Envelope, Words};
 use crate::error::{Error, Result};
 use crate::exec::answer::{Findings, Statistics};
 use crate::exec::totals::Totals;
@@ -19,7 +21,7 @@ use crate::plan::Plan;
 use crate::plan::reach::Query;
 use crate::series::Matrix;
 
-const FORMAT: Envelope = Envelope { name: "partial result of windrow", magic: b"WINDROWP", version: 1 };
+const FORMAT: Envelope = Envelope { name: "partial result of windrow", magic: b"WINDROWP" };
 
 #[derive(Serialize, Deserialize)]
 struct Wire {
@@ -34,6 +36,9 @@ struct Wire {
     counts: [usize; 4],
     node_microseconds: Vec<(usize, u64)>,
 }
+
+/// What version 2 adds: the histograms of each row or group that has some, by the numbers of its part and itself.
+type Extension = BTreeMap<(usize, usize), Words>;
 
 #[derive(Serialize, Deserialize)]
 struct WirePart {
@@ -94,7 +99,12 @@ impl Partial {
                 .map(|(node, time)| (node, microseconds(time)))
                 .collect(),
         };
-        FORMAT.seal(&wire).map_err(refused)
+        let mut extension = Extension::new();
+        for (number, part) in self.parts.values().enumerate() {
+            let rows = histogram_words(part).into_iter().enumerate().filter(|(_, words)| !words.is_empty());
+            extension.extend(rows.map(|(row, words)| ((number, row), Words::new(words))));
+        }
+        FORMAT.seal(&wire, &extension).map_err(refused)
     }
 
     /// The partial that gave these [bytes](Self::to_bytes).
@@ -103,8 +113,8 @@ impl Partial {
     ///
     /// [`Error::Input`] if they are damaged, or of a version that this release does not know.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let wire: Wire = FORMAT.open(bytes).map_err(refused)?;
-        read_partial(wire).map_err(|cause| refused(format_args!("{DAMAGED} ({cause})")))
+        let (wire, extension) = FORMAT.open(bytes).map_err(refused)?;
+        read_partial(wire, &extension).map_err(|cause| refused(format_args!("{DAMAGED} ({cause})")))
     }
 }
 
@@ -129,16 +139,31 @@ fn write_part(part: &Part) -> Content {
     }
 }
 
-fn read_partial(wire: Wire) -> Result<Partial> {
-    let mut parts = std::collections::BTreeMap::new();
-    for WirePart { node_id, grid, content } in wire.parts {
+/// Those of each row or group.
+fn histogram_words(part: &Part) -> Vec<Vec<u64>> {
+    match part {
+        Part::Rows(rows) => rows
+            .mixed_rows()
+            .map(|row| row.histogram_points().map_or(Vec::new(), HistogramPoints::to_words))
+            .collect(),
+        Part::Totals(totals) => totals.accumulators.iter().map(Accumulator::to_histogram_words).collect(),
+    }
+}
+
+/// The [`histogram_words`] of a row or a group.
+type HistogramsOf<'a> = &'a dyn Fn(usize) -> Vec<u64>;
+
+fn read_partial(wire: Wire, extension: &Extension) -> Result<Partial> {
+    let mut parts = BTreeMap::new();
+    for (number, WirePart { node_id, grid, content }) in wire.parts.into_iter().enumerate() {
+        let histograms = &|row| extension.get(&(number, row)).map_or(Vec::new(), Words::to_vec);
         let grid = read_grid(grid)?;
         let part = match content {
-            Content::Rows(rows) => Part::Rows(read_rows(grid, &rows)?),
+            Content::Rows(rows) => Part::Rows(Box::new(read_rows(grid, &rows, histograms)?)),
             Content::Totals { reducer, dialect, groups } => {
                 let reducer = Reducer::from_name(&reducer).ok_or_else(|| unknown(&reducer))?;
                 let dialect = Dialect::from_name(&dialect).ok_or_else(|| unknown(&dialect))?;
-                Part::Totals(Box::new(read_totals(reducer, dialect, grid, &groups)?))
+                Part::Totals(Box::new(read_totals(reducer, dialect, grid, &groups, histograms)?))
             }
         };
         parts.insert(StepKey::new(node_id, grid), part);
@@ -165,15 +190,22 @@ fn read_grid([start, end, step]: [i64; 3]) -> Result<Grid> {
     Ok(grid)
 }
 
-fn read_rows(grid: Grid, rows: &[Row]) -> Result<Matrix> {
+fn read_rows(grid: Grid, rows: &[Row], histograms: HistogramsOf<'_>) -> Result<Matrix> {
     let mut matrix = Matrix::builder(grid);
-    for row in rows {
-        matrix.push(borrowed(&row.labels), Points::new(&row.values, &row.validity)?)?;
+    for (number, row) in rows.iter().enumerate() {
+        let histograms = HistogramPoints::from_words(&histograms(number), grid.points())?;
+        matrix.push_mixed(borrowed(&row.labels), Points::new(&row.values, &row.validity)?, histograms)?;
     }
     Ok(matrix.build())
 }
 
-fn read_totals(reducer: Reducer, dialect: Dialect, grid: Grid, groups: &[Group]) -> Result<Totals> {
+fn read_totals(
+    reducer: Reducer,
+    dialect: Dialect,
+    grid: Grid,
+    groups: &[Group],
+    histograms: HistogramsOf<'_>,
+) -> Result<Totals> {
     let mut labels = TableBuilder::default();
     for group in groups {
         labels.push(borrowed(&group.labels))?;
@@ -184,6 +216,7 @@ fn read_totals(reducer: Reducer, dialect: Dialect, grid: Grid, groups: &[Group])
     for (row, group) in groups.iter().enumerate() {
         let mut accumulator = Accumulator::new(reducer, dialect, grid.points(), Backend::default());
         accumulator.set_words(&group.words.iter().map(|word| word.to_bits()).collect::<Vec<_>>())?;
+        accumulator.add_histogram_words(&histograms(row))?;
         totals.add(labels.row(row), accumulator)?;
     }
     Ok(totals)

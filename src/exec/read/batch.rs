@@ -4,13 +4,14 @@ use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use windrow_kernels::mixed::MixedSamples;
 use windrow_kernels::{Dialect, Samples, TimeUnit};
 
 use crate::error::Result;
 use crate::exec::context::Context;
 use crate::exec::resources::Copies;
 use crate::labels::LabelTable;
-use crate::series::{Matrix, SeriesSet, SetReader, Sharing, conflict_error, samples_at};
+use crate::series::{Matrix, SeriesSet, SetReader, Sharing, conflict_error, mixed_at, samples_at};
 use crate::storage::{Catalog, LongSeries, MergeBuffers};
 
 /// Samples between two checks for cancellation.
@@ -26,6 +27,8 @@ pub(super) struct Batch<'a> {
     /// About how many samples the selected series have, to share out the work.
     size: usize,
     content: Content<'a>,
+    /// Whether any series may have histograms or start times.
+    has_mixed_series: bool,
     samples_read: AtomicUsize,
 }
 
@@ -49,7 +52,16 @@ impl<'a> Batch<'a> {
             if has_all_rows { set.sample_count() } else { rows.iter().map(|&row| reader.len(row)).sum() };
         let content = Content::Set(reader, (!set.lies_within(&times)).then_some(times));
         let samples_read = AtomicUsize::new(0);
-        Self { labels: set.label_table(), rows, unit: set.unit(), is_only, size, content, samples_read }
+        Self {
+            labels: set.label_table(),
+            rows,
+            unit: set.unit(),
+            is_only,
+            size,
+            content,
+            has_mixed_series: set.has_mixed_series(),
+            samples_read,
+        }
     }
 
     pub(super) fn of_catalog(catalog: &'a Catalog<'a>) -> Self {
@@ -67,12 +79,37 @@ impl<'a> Batch<'a> {
 
     fn of_all(labels: &'a LabelTable, unit: TimeUnit, size: usize, content: Content<'a>) -> Self {
         let samples_read = AtomicUsize::new(0);
-        Self { labels, rows: labels.all_rows(), unit, is_only: true, size, content, samples_read }
+        let has_mixed_series = match content {
+            Content::Set(ref reader, _) => reader.set.has_mixed_series(),
+            Content::Chunks(catalog) => catalog.has_mixed_chunks(),
+            Content::Points(matrix) => matrix.has_histograms(),
+        };
+        Self {
+            labels,
+            rows: labels.all_rows(),
+            unit,
+            is_only: true,
+            size,
+            content,
+            has_mixed_series,
+            samples_read,
+        }
     }
 
     /// Whether `labels` has more than those that the query groups by.
     pub(super) fn has_all_labels(&self) -> bool {
         !matches!(self.content, Content::Chunks(catalog) if !catalog.has_all_labels())
+    }
+
+    /// Whether a series may be more than floats to a run, and so must be read by [`Cursor::mixed`].
+    #[inline]
+    pub(super) fn is_mixed(&self, context: Context<'_>, row: u32) -> bool {
+        self.has_mixed_series
+            && match &self.content {
+                Content::Set(reader, _) => reader.set.is_mixed(row as usize, context.uses_starts),
+                Content::Chunks(catalog) => catalog.is_mixed(row),
+                Content::Points(matrix) => matrix.mixed_row(row as usize).has_histograms(),
+            }
     }
 
     /// About how many samples a series has.
@@ -116,7 +153,7 @@ impl<'a> Batch<'a> {
             }
             Content::Chunks(catalog) => catalog.extent(row),
             Content::Points(matrix) => {
-                let span = matrix.row(row as usize).span();
+                let span = matrix.mixed_row(row as usize).span();
                 (span.times(matrix.grid()), span.len())
             }
         }
@@ -193,7 +230,7 @@ impl Cursor<'_> {
     #[inline(always)]
     pub(super) fn samples(&mut self, row: u32) -> Result<Samples<'_>> {
         let batch = self.batch;
-        let Copies { joined, settled, chunks, unchecked_work } = self.copies;
+        let Copies { joined, settled, chunks, unchecked_work, .. } = self.copies;
         let samples = match &batch.content {
             Content::Set(reader, None) => reader.samples(row, &(i64::MIN..=i64::MAX), joined)?,
             Content::Set(reader, Some(times)) => samples_at(&reader.samples(row, times, joined)?, times),
@@ -212,6 +249,31 @@ impl Cursor<'_> {
         let settling = self.context.duplicates.settle(&samples, settled);
         settling.map_err(|time| conflict_error(batch.labels.row(row as usize), time, batch.unit))?;
         settled.samples(batch.unit)
+    }
+
+    /// The same for any series, with its histograms and the start times that the run uses.
+    pub(super) fn mixed(&mut self, row: u32) -> Result<MixedSamples<'_>> {
+        let Self { batch, context, .. } = *self;
+        if !batch.is_mixed(context, row) {
+            return self.samples(row).map(MixedSamples::new);
+        }
+        context.workers.check()?;
+        let Copies { chunks, mixed: copy, .. } = self.copies;
+        let samples = match &batch.content {
+            Content::Set(reader, times) => {
+                let all = reader.set.mixed(row as usize).expect("a series that is mixed has such samples");
+                let wanted = times.as_ref().map_or(all, |times| mixed_at(&all, times));
+                let conflict = |time| conflict_error(batch.labels.row(row as usize), time, batch.unit);
+                match self.dialect {
+                    Dialect::PromQl => context.duplicates.settle_mixed(wanted, copy).map_err(conflict)?,
+                    _ => wanted,
+                }
+            }
+            Content::Chunks(catalog) => catalog.mixed(row, chunks)?,
+            Content::Points(matrix) => matrix.mixed_row(row as usize).to_samples(matrix.grid(), copy)?,
+        };
+        self.samples_read += samples.len();
+        Ok(if context.uses_starts { samples } else { samples.without_starts() })
     }
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use windrow_kernels::mixed::HistogramPoints;
 use windrow_kernels::reduce::Accumulator;
 use windrow_kernels::{Rollup, Samples, Scratch, SharedWindows};
 
@@ -26,6 +27,9 @@ const MOST_SHARED_BYTES: usize = 64 << 20;
 /// A series with fewer samples is done before the next has arrived, so memory is asked for further ahead.
 const SHORT_SERIES: usize = 64;
 const SHORT_PREFETCH_DISTANCE: usize = 16;
+
+/// A usual size, by which work is shared out.
+const NUMBERS_PER_HISTOGRAM: usize = 32;
 
 pub(super) struct Evaluator<'a> {
     context: Context<'a>,
@@ -62,7 +66,13 @@ impl<'a> Evaluator<'a> {
     /// Samples and points to get through for one series.
     pub(super) fn work_each(&self) -> usize {
         let sampled = self.batch.rows.iter().step_by(self.batch.rows.len() / 8 + 1);
-        self.batch.samples_each() + sampled.map(|&row| self.span(row).len()).max().unwrap_or(0)
+        self.batch.samples_each() + sampled.map(|&row| self.weight(row, self.span(row))).max().unwrap_or(0)
+    }
+
+    /// About how many numbers the results of a series in `span` are.
+    #[inline]
+    pub(super) fn weight(&self, row: u32, span: Span) -> usize {
+        span.len() * if self.batch.is_mixed(self.context, row) { NUMBERS_PER_HISTOGRAM } else { 1 }
     }
 
     /// The windows that a series shares with others, if that is worth it.
@@ -129,6 +139,12 @@ impl<'a> Evaluator<'a> {
                     None => fold.prefetch(&following),
                 }
             }
+            if batch.is_mixed(context, row) {
+                worker.histograms.set_limit(context.memory.room());
+                context.report.note(fold.add_mixed(cursor.mixed(row)?, &mut worker.histograms)?);
+                context.memory.fits(1, fold.histogram_bytes())?;
+                continue;
+            }
             if uses_tiles && let Some(series) = batch.long_series(row) {
                 fold.add_with(|rollup, out, _| {
                     evaluate_in_tiles(workers, rollup, &series, out)
@@ -175,11 +191,14 @@ impl<'a> Evaluator<'a> {
 
 /// Writes the results of one series for each evaluator, at its [span](Evaluator::span) or a wider one.
 /// All have the batch of the `cursor`. The `next` series is loaded meanwhile.
+///
+/// Each evaluator has its own `histograms`, which are replaced if the series is mixed, and else not touched.
 #[inline]
 pub(super) fn write_row<'o>(
     evaluators: &[Evaluator<'_>],
     [row, next]: [u32; 2],
     outputs: impl Iterator<Item = RowMut<'o>>,
+    histograms: &mut [HistogramPoints],
     cursor: &mut Cursor<'_>,
     scratch: &mut Scratch,
 ) -> Result<()> {
@@ -191,6 +210,21 @@ pub(super) fn write_row<'o>(
         }
     }
     let outputs = evaluators.iter().zip(outputs);
+    if batch.is_mixed(context, row) {
+        let samples = cursor.mixed(row)?;
+        for ((Evaluator { kernel, .. }, out), histograms) in outputs.zip(histograms) {
+            histograms.set_limit(context.memory.room());
+            let first = out.span().start();
+            context.report.note(kernel.rollup.evaluate_mixed_span(
+                samples,
+                first,
+                out.into_points(),
+                histograms,
+                scratch,
+            )?);
+        }
+        return Ok(());
+    }
     if batch.has_long_series()
         && evaluators.iter().all(|evaluator| evaluator.kernel.rollup.has_tiles())
         && let Some(series) = batch.long_series(row)

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use windrow_kernels::histogram::{Calculator, Value};
 use windrow_kernels::pane::{Pane, PaneState, Span};
 use windrow_kernels::{Dialect, Function, Grid, TimeUnit};
 
@@ -12,7 +13,7 @@ use crate::exec::context::Context;
 use crate::exec::state::State;
 use crate::labels::{Grouping, LabelIndex, LabelTable, goes_with_name};
 use crate::plan::StateKind;
-use crate::series::{Matrix, RowMut, RowsMut};
+use crate::series::{Matrix, MixedRowMut, RowsMut};
 use crate::time::to_ticks;
 
 /// One series' state in one segment, at each point.
@@ -31,10 +32,17 @@ pub(super) struct Formula {
 }
 
 impl Formula {
-    pub(super) fn write(&self, states: &[SegmentStates], unit: TimeUnit, mut out: RowMut<'_>) -> Result<()> {
+    pub(super) fn write(
+        &self,
+        states: &[SegmentStates],
+        unit: TimeUnit,
+        mut out: MixedRowMut<'_>,
+    ) -> Result<()> {
         for point in 0..self.grid.points() {
             let window = self.whole_window(states, point)?;
-            out.set(point, if window.is_empty() { None } else { self.read(window.state(), point, unit)? });
+            if !window.is_empty() {
+                out.set_with(point, |calculator| self.read(calculator, window.state(), point, unit))?;
+            }
         }
         Ok(())
     }
@@ -54,11 +62,17 @@ impl Formula {
     }
 
     #[inline]
-    fn read(&self, state: &State, point: usize, unit: TimeUnit) -> Result<Option<f64>> {
+    fn read<'a>(
+        &self,
+        calculator: &'a mut Calculator,
+        state: &'a State,
+        point: usize,
+        unit: TimeUnit,
+    ) -> Result<Option<Value<'a>>> {
         let time = self.grid.start() + point as i64 * self.grid.step();
         let ticks = |ms: i64| to_ticks(time + ms, unit);
         let window = Span::new(ticks(self.window.start)?, ticks(self.window.end)?, unit);
-        state.read(self.function, &self.parameters[point], window, ticks(0)?)
+        state.read(calculator, self.function, &self.parameters[point], window, ticks(0)?)
     }
 }
 
@@ -129,13 +143,15 @@ impl Finisher {
         let Self { formula, pools, mut rows, may_collide } = self;
         if let Some(Pools { groups, states, .. }) = pools {
             let span = rows.whole_span();
-            rows = context.map_rows(
+            rows = context.map_mixed_rows(
                 groups.into_table(),
                 formula.grid,
                 |_| span,
                 |group, mut out| {
                     for (point, state) in states[group].iter().enumerate() {
-                        out.set(point, formula.read(state, point, TimeUnit::Milliseconds)?);
+                        out.set_with(point, |calculator| {
+                            formula.read(calculator, state, point, TimeUnit::Milliseconds)
+                        })?;
                     }
                     Ok(())
                 },

@@ -12,6 +12,7 @@ mod long_series;
 mod outlet;
 mod outputs;
 mod pass;
+mod range;
 mod reader;
 mod rollups;
 mod scan;

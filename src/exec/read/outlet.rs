@@ -10,6 +10,7 @@ use super::fused::{Pipeline, Route};
 use super::kernel::Kernel;
 use super::reader::Output;
 use crate::error::{Error, Result};
+use crate::exec::accumulate::add_row;
 use crate::exec::context::Context;
 use crate::exec::fold::{Fold, Series};
 use crate::exec::ops::{self, Collector, StepContext};
@@ -115,16 +116,26 @@ impl Outlet {
             let onward = block.with_next(1);
             evaluator.load_places(onward.iter().map(|&result| row_of(result)));
             let Worker { scratch, copies, rows: buffers, .. } = worker;
+            buffers.prepare(context.memory, context.backend);
             let mut cursor = batch.cursor(context, kernel.dialect, kernel.grid.points(), copies);
             for (nth, &result) in block.members().iter().enumerate() {
                 let row = row_of(result);
                 let next = onward.get(nth + 1).map_or(row, |&next| row_of(next));
-                let out = std::iter::once(buffers.current.reset(evaluator.span(row)));
-                write_row(std::slice::from_ref(evaluator), [row, next], out, &mut cursor, scratch)?;
+                let out = buffers.reset(evaluator.span(row));
+                let (floats, histograms) =
+                    (std::iter::once(out.floats), std::slice::from_mut(out.histograms));
+                write_row(
+                    std::slice::from_ref(evaluator),
+                    [row, next],
+                    floats,
+                    histograms,
+                    &mut cursor,
+                    scratch,
+                )?;
                 pipeline.apply(route, result as usize, buffers, scratch)?;
-                let points = buffers.current.row();
-                accumulator.add_span(points.span().start(), points.points())?;
+                add_row(context, accumulator, buffers.current())?;
             }
+            context.report.note(buffers.notes());
             Ok(())
         })
     }
@@ -162,15 +173,16 @@ impl Outlet {
         let results = route.results_of(first..first + wave.len());
         let labels =
             route.labels.take(&results.clone().map(|result| result as u32).collect::<Vec<_>>(), |_| true);
-        let source = |nth: usize| wave.row(route.sources[results.start + nth] as usize - first);
+        let source = |nth: usize| wave.mixed_row(route.sources[results.start + nth] as usize - first);
         let pipeline = &self.pipeline;
         let span = |nth| pipeline.span(route, results.start + nth, source(nth).span());
-        context.map_rows(labels, self.grid, span, |nth, mut out| {
+        context.map_mixed_rows(labels, self.grid, span, |nth, mut out| {
             context.workers.pool().with_worker(|Worker { scratch, rows, .. }| {
-                rows.current.reset(source(nth).span()).copy_from(source(nth));
+                rows.prepare(context.memory, context.backend);
+                rows.reset(source(nth).span()).copy_from(source(nth))?;
                 pipeline.apply(route, results.start + nth, rows, scratch)?;
-                out.copy_from(rows.current.row());
-                Ok(())
+                context.report.note(rows.notes());
+                out.copy_from(rows.current())
             })
         })
     }

@@ -2,15 +2,16 @@
 
 use std::ops::ControlFlow;
 
-use windrow_kernels::PointsBuffer;
+use windrow_kernels::histogram::Note;
+use windrow_kernels::{PointsBuffer, Samples};
 
-use super::batch::Batch;
+use super::batch::{Batch, Cursor};
 use super::kernel::Kernel;
 use super::reader::{Output, Reader};
 use crate::error::Result;
 use crate::exec::context::Context;
 use crate::exec::resources::Worker;
-use crate::series::{Matrix, Row};
+use crate::series::{Matrix, Row, SampleCopy};
 
 pub(super) struct Outputs {
     kernel: Kernel,
@@ -41,23 +42,43 @@ impl Outputs {
         let kernel = &self.kernel;
         let mut cursor = batch.cursor(context, kernel.dialect, kernel.grid.points(), &mut worker.copies);
         let mut outputs = Vec::new();
+        let mut copy = SampleCopy::default();
         for &origin in rows {
             let mut reserved = Ok(());
-            let listed =
-                kernel.rollup.list_outputs(cursor.samples(origin)?, &mut worker.scratch, |label, points| {
-                    reserved = context.memory.reserve(1, Matrix::bytes_per_row(kernel.grid));
-                    outputs.push(OutputSeries {
-                        origin,
-                        label: label.map(str::to_owned),
-                        points: points.iter().collect(),
-                    });
-                    if reserved.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            let samples = floats(context, &mut cursor, origin, &mut copy)?;
+            let listed = kernel.rollup.list_outputs(samples, &mut worker.scratch, |label, points| {
+                reserved = context.memory.reserve(1, Matrix::bytes_per_row(kernel.grid));
+                outputs.push(OutputSeries {
+                    origin,
+                    label: label.map(str::to_owned),
+                    points: points.iter().collect(),
                 });
+                if reserved.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            });
             reserved?;
             listed?;
         }
         Ok(outputs)
     }
+}
+
+/// These rollups are MetricsQL's, which has no native histograms.
+fn floats<'a>(
+    context: Context<'_>,
+    cursor: &'a mut Cursor<'_>,
+    row: u32,
+    copy: &'a mut SampleCopy,
+) -> Result<Samples<'a>> {
+    let samples = cursor.mixed(row)?;
+    if let Some(floats) = samples.as_floats() {
+        return Ok(floats);
+    }
+    context.report.note(Note::HistogramsIgnored);
+    copy.clear();
+    for (time, value) in samples.iter().filter_map(|sample| Some((sample.time, sample.value.float()?))) {
+        copy.push(time, value);
+    }
+    copy.samples(samples.unit())
 }
 
 impl Reader for Outputs {

@@ -8,8 +8,9 @@ use windrow_kernels::{Class, Dialect};
 use super::batch::Batch;
 use super::kernel::Kernel;
 use super::outputs::Outputs;
+use super::range::RawRange;
 use super::reader::{Output, Reader};
-use super::rollups::Rollups;
+use super::rollups::{Rollups, is_idle};
 use super::scan::{Scanner, scan};
 use super::segments::{Finishers, Segments};
 use crate::error::Result;
@@ -88,6 +89,10 @@ fn readers(
         let kernel = Kernel::new(context, position, step, rollup, &parameters, subquery.map(Matrix::grid))?;
         if kernel.rollup.signature().class() == Class::MultiOutput {
             readers.push(Box::new(Outputs::new(kernel)));
+        } else if kernel.settings.op.raw {
+            readers.push(Box::new(RawRange::new(kernel)));
+        } else if is_idle(context, &kernel) {
+            readers.push(Box::new(Rollups::new(context, vec![kernel], steps, results)?));
         } else {
             let times = (kernel.dialect == Dialect::MetricsQl).then(|| kernel.rollup.reach().into_inner());
             kernels_by_time_range.entry(times).or_default().push(kernel);

@@ -6,7 +6,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use windrow_kernels::{Dialect, Mode};
+use windrow_kernels::mixed::HistogramPoints;
+use windrow_kernels::{Dialect, Function, Mode};
 
 use super::batch::Batch;
 use super::evaluator::{Evaluator, write_row};
@@ -16,6 +17,7 @@ use super::reader::{Output, Reader};
 use super::seen::SeenSeries;
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
+use crate::exec::histograms::HistogramRows;
 use crate::exec::results::Results;
 use crate::labels::Column;
 use crate::plan::lower::Step;
@@ -57,8 +59,16 @@ impl Rollups {
     }
 }
 
+/// Whether a rollup gives no points whatever the series. It must not share a reader with one that does.
+pub(super) fn is_idle(context: Context<'_>, kernel: &Kernel) -> bool {
+    kernel.settings.op.function == Function::StartTimestamp && !context.uses_starts
+}
+
 impl Reader for Rollups {
     fn read(&mut self, context: Context<'_>, batch: &Batch<'_>) -> Result<()> {
+        if self.kernels.iter().all(|kernel| is_idle(context, kernel)) {
+            return Ok(());
+        }
         for kernel in &mut self.kernels {
             kernel.set_unit(context, batch.unit)?;
         }
@@ -135,7 +145,10 @@ impl Waves<'_> {
         let least_end = first + self.context.workers.threads();
         let mut points = 0;
         let end = (first..self.rows.len()).find(|&nth| {
-            points += passing.iter().map(|spans| spans[nth].len() + 1).sum::<usize>();
+            points += passing
+                .iter()
+                .map(|spans| self.evaluators[0].weight(self.rows[nth], spans[nth]) + 1)
+                .sum::<usize>();
             points > WAVE_POINTS && nth >= least_end
         });
         end.unwrap_or(self.rows.len())
@@ -151,25 +164,43 @@ impl Waves<'_> {
             matrices.push(context.matrix(labels, kernel.grid, &spans[wave.clone()])?);
         }
         let points_each: usize = matrices.iter().map(Matrix::points_each).sum();
-        let chunk = context
-            .workers
-            .chunk_len(rows.len(), rows.len().saturating_mul(batch.samples_each() + points_each));
+        let chunk = context.workers.chunk_len(
+            rows.len(),
+            rows.len().saturating_mul(evaluators[0].work_each().max(batch.samples_each() + points_each)),
+        );
         let mut outputs: Vec<_> = matrices.iter_mut().map(Matrix::all_rows_mut).collect();
         let tasks = rows
             .chunks(chunk)
             .map(|rows| (rows, outputs.iter_mut().map(|out| out.split_off(chunk)).collect::<Vec<_>>()));
-        context.workers.for_each(tasks.collect(), |(rows, mut outputs)| {
+        let found: Vec<HistogramRows> = evaluators.iter().map(|_| HistogramRows::default()).collect();
+        context.workers.for_each(tasks.enumerate().collect(), |(task, (rows, mut outputs))| {
+            let mut histograms = vec![HistogramPoints::new(); evaluators.len()];
             context.workers.pool().with_worker(|worker| {
                 let mut cursor =
                     batch.cursor(context, evaluators[0].kernel.dialect, points_each, &mut worker.copies);
                 for (nth, &row) in rows.iter().enumerate() {
                     let next = rows.get(nth + 1).copied().unwrap_or(row);
                     let outputs = outputs.iter_mut().filter_map(Iterator::next);
-                    write_row(evaluators, [row, next], outputs, &mut cursor, &mut worker.scratch)?;
+                    write_row(
+                        evaluators,
+                        [row, next],
+                        outputs,
+                        &mut histograms,
+                        &mut cursor,
+                        &mut worker.scratch,
+                    )?;
+                    if batch.is_mixed(context, row) {
+                        for (found, histograms) in found.iter().zip(&histograms) {
+                            found.add(context.memory, task * chunk + nth, histograms)?;
+                        }
+                    }
                 }
                 Ok(())
             })
         })?;
+        for (found, matrix) in found.iter().zip(&mut matrices) {
+            found.give_to(matrix);
+        }
         Ok(matrices)
     }
 }
@@ -212,7 +243,7 @@ impl Uses {
     /// Takes the results of the batch's series from number `first` on.
     fn add_wave(&mut self, context: Context<'_>, wave: Matrix, first: usize) -> Result<()> {
         if self.may_collide && self.kept.is_none() {
-            let with_points = (0..wave.len()).filter(|&row| wave.row(row).any());
+            let with_points = (0..wave.len()).filter(|&row| wave.mixed_row(row).any());
             if let Some(labels) =
                 with_points.map(|row| wave.labels.row(row)).find(|&labels| !self.seen.insert(labels))
             {

@@ -2,16 +2,18 @@
 
 use std::collections::HashMap;
 
-use windrow_kernels::pane::{Pane, window_panes};
-use windrow_kernels::{Dialect, Function, Grid, Samples, TimeUnit};
+use windrow_kernels::mixed::MixedSamples;
+use windrow_kernels::pane::{Pane, merge_sliding, window_panes};
+use windrow_kernels::{Dialect, Function, Grid, TimeUnit};
 
 use super::batch::Batch;
 use super::finisher::{Finisher, Formula, Pools, SegmentStates};
 use super::reader::{Output, Reader};
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
+use crate::exec::histograms::{HistogramRoom, HistogramRows};
 use crate::exec::ops;
-use crate::exec::state::State;
+use crate::exec::state::{State, pane_of};
 use crate::labels::LabelTable;
 use crate::plan::lower::Step;
 use crate::plan::reach::finish_times;
@@ -37,13 +39,23 @@ pub(crate) struct Segment {
 
 impl Segment {
     /// Replaces `out` with the state of `samples` in each window.
-    pub(crate) fn build(&self, samples: Samples<'_>, out: &mut SegmentStates) -> Result<()> {
+    pub(crate) fn build(&self, samples: MixedSamples<'_>, out: &mut SegmentStates) -> Result<()> {
         let ticks = |ms: i64| to_ticks(ms, samples.unit());
         let ends = Grid::new(ticks(self.ends.start())?, ticks(self.ends.end())?, ticks(self.ends.step())?)?;
+        let window = ticks(self.window_ms)?;
+        let empty = State::new(self.kind)?;
         out.clear();
-        Ok(window_panes(&State::new(self.kind)?, samples, ends, ticks(self.window_ms)?, |_, pane| {
-            out.push(pane)
-        })?)
+        if let Some(floats) = samples.as_floats().filter(|_| !samples.has_starts()) {
+            return Ok(window_panes(&empty, floats, ends, window, |_, pane| out.push(pane))?);
+        }
+        let mut cuts: Vec<i64> = ends.times().flat_map(|end| [end.saturating_sub(window), end]).collect();
+        cuts.sort_unstable();
+        cuts.dedup();
+        let panes = cuts.windows(2).map(|cuts| pane_of(&empty, samples.between(cuts[0], cuts[1]))).collect();
+        let cut_at = |time: i64| cuts.partition_point(|&cut| cut < time);
+        let windows: Vec<_> =
+            ends.times().map(|end| cut_at(end.saturating_sub(window))..cut_at(end)).collect();
+        Ok(merge_sliding(&empty, panes, &windows, |_, pane| out.push(pane))?)
     }
 }
 
@@ -131,25 +143,30 @@ impl Finishers {
         let segments = &self.segments;
         for rows in rows.chunks(wave) {
             let chunk = workers.chunk_len(rows.len(), rows.len().saturating_mul(work_each));
+            let found: Vec<HistogramRows> = self.finishers.iter().map(|_| HistogramRows::default()).collect();
             let mut outputs = Vec::new();
-            for finisher in &mut self.finishers {
-                outputs.push(finisher.append_rows(context, labels, rows)?);
+            for (finisher, histograms) in self.finishers.iter_mut().zip(&found) {
+                let next_row = finisher.rows.len();
+                let (formula, rows) = finisher.append_rows(context, labels, rows)?;
+                outputs.push(Target { formula, rows, next_row, histograms });
             }
             let tasks = rows.chunks(chunk).map(|rows| {
-                let split = outputs
-                    .iter_mut()
-                    .map(|(formula, out)| (*formula, out.as_mut().map(|out| out.split_off(chunk))));
-                (rows, split.collect::<Vec<_>>())
+                (rows, outputs.iter_mut().map(|target| target.split_off(chunk)).collect::<Vec<_>>())
             });
             let unpooled = workers.map(tasks.collect(), |(rows, mut outputs)| {
                 let mut states = vec![Vec::new(); segments.len()];
                 let mut unpooled = Vec::new();
+                let mut room = context.histogram_room();
                 for &row in rows {
                     fill(row, segments, &mut states)?;
-                    finish_series(&mut outputs, row, &states, unit, &mut unpooled)?;
+                    finish_series(context, &mut outputs, row, &states, unit, &mut room, &mut unpooled)?;
                 }
+                context.report.note(room.calculator.notes);
                 Ok(unpooled)
             })?;
+            for (finisher, histograms) in self.finishers.iter_mut().zip(&found) {
+                histograms.give_to(&mut finisher.rows);
+            }
             for Unpooled { finisher, row, windows } in unpooled.into_iter().flatten() {
                 self.finishers[finisher].pool(context, labels, row, &windows)?;
             }
@@ -170,19 +187,42 @@ struct Unpooled {
     windows: SegmentStates,
 }
 
+/// Where one finisher's next results go.
+struct Target<'a> {
+    formula: &'a Formula,
+    /// `None` if it pools them.
+    rows: Option<RowsMut<'a>>,
+    next_row: usize,
+    histograms: &'a HistogramRows,
+}
+
+impl Target<'_> {
+    /// Splits off the first `rows`.
+    fn split_off(&mut self, rows: usize) -> Self {
+        let first = Self { rows: self.rows.as_mut().map(|all| all.split_off(rows)), ..*self };
+        self.next_row += rows;
+        first
+    }
+}
+
 /// Writes a series to the next row of each output. For a finisher that pools, it goes to `unpooled`.
 fn finish_series(
-    outputs: &mut [(&Formula, Option<RowsMut<'_>>)],
+    context: Context<'_>,
+    outputs: &mut [Target<'_>],
     row: u32,
     states: &[SegmentStates],
     unit: TimeUnit,
+    room: &mut HistogramRoom,
     unpooled: &mut Vec<Unpooled>,
 ) -> Result<()> {
-    for (finisher, (formula, out)) in outputs.iter_mut().enumerate() {
-        match out.as_mut().and_then(Iterator::next) {
-            Some(out) => formula.write(states, unit, out)?,
-            None => unpooled.push(Unpooled { finisher, row, windows: formula.windows(states)? }),
-        }
+    for (finisher, Target { formula, rows, next_row, histograms }) in outputs.iter_mut().enumerate() {
+        let Some(out) = rows.as_mut().and_then(Iterator::next) else {
+            unpooled.push(Unpooled { finisher, row, windows: formula.windows(states)? });
+            continue;
+        };
+        formula.write(states, unit, room.row(out))?;
+        histograms.add(context.memory, *next_row, &room.points)?;
+        *next_row += 1;
     }
     Ok(())
 }
@@ -205,7 +245,7 @@ impl Reader for Segments {
         let build = |row, segments: &[Segment], states: &mut [SegmentStates]| {
             context.workers.pool().with_worker(|worker| {
                 let mut cursor = batch.cursor(context, Dialect::PromQl, 0, &mut worker.copies);
-                let samples = cursor.samples(row)?;
+                let samples = cursor.mixed(row)?;
                 for (segment, states) in segments.iter().zip(states) {
                     context.workers.check()?;
                     segment.build(samples, states)?;

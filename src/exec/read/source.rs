@@ -2,14 +2,12 @@
 
 use std::ops::Range;
 
-use windrow_kernels::TimeUnit;
-
 use super::batch::Batch;
 use super::seen::SeenSeries;
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
 use crate::labels::LabelTable;
-use crate::series::{SampleCopy, SeriesSet};
+use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder};
 use crate::storage::{Batches, ScanRequest};
 
 /// Takes a batch, and tells how many of its samples it has read.
@@ -90,8 +88,7 @@ impl<'a> WholeSeries<'a> {
             .all(|matcher| matcher.matches(labels.row(last).get(matcher.label())))
         {
             let labels = labels.take(&[last as u32], |_| true);
-            let held =
-                self.held.insert(HeldSeries { labels, unit: set.unit(), samples: SampleCopy::default() });
+            let held = self.held.insert(HeldSeries::new(labels, set));
             held.extend(self.context, set, last)?;
         }
         Ok(())
@@ -99,7 +96,7 @@ impl<'a> WholeSeries<'a> {
 
     fn release(&mut self) -> Result<()> {
         match self.held.take() {
-            Some(held) => self.pass_on(&held.into_set()?, 0..1, false),
+            Some(held) => self.pass_on(&held.samples.build()?, 0..1, false),
             None => Ok(()),
         }
     }
@@ -123,24 +120,23 @@ impl<'a> WholeSeries<'a> {
 /// A batch's last series, which the next batch may continue.
 struct HeldSeries {
     labels: LabelTable,
-    unit: TimeUnit,
-    samples: SampleCopy,
+    samples: SeriesSetBuilder,
+    id: SeriesId,
+    bytes: usize,
 }
 
 impl HeldSeries {
-    fn extend(&mut self, context: Context<'_>, set: &SeriesSet, series: usize) -> Result<()> {
-        for run in set.runs(series) {
-            self.samples.extend(&run);
-        }
-        context.memory.fits(self.samples.values.len(), size_of::<(i64, f64)>())
+    fn new(labels: LabelTable, like: &SeriesSet) -> Self {
+        let mut samples = SeriesSet::builder(like.unit());
+        let id = samples.sorted_series(labels.row(0).iter());
+        Self { labels, samples, id, bytes: 0 }
     }
 
-    fn into_set(self) -> Result<SeriesSet> {
-        let mut builder = SeriesSet::builder(self.unit);
-        let series = builder.sorted_series(self.labels.row(0).iter());
-        let rows = 0..self.samples.values.len();
-        let columns = builder.columns(self.samples.timestamps, self.samples.values)?;
-        builder.share(series, columns, rows)?;
-        builder.build()
+    fn extend(&mut self, context: Context<'_>, set: &SeriesSet, series: usize) -> Result<()> {
+        for run in set.mixed_runs(series) {
+            self.samples.extend_mixed(self.id, run)?;
+        }
+        self.bytes += set.bytes_of(series);
+        context.memory.fits(1, self.bytes)
     }
 }

@@ -42,6 +42,11 @@ impl Account<'_> {
         self.budget.limit
     }
 
+    /// The bytes that are still free.
+    pub(crate) fn room(&self) -> usize {
+        self.budget.limit.saturating_sub(self.budget.in_use.load(Ordering::Relaxed))
+    }
+
     /// Counts memory that is about to be allocated, or fails if it does not fit.
     pub(crate) fn reserve(&self, items: usize, bytes_each: usize) -> Result<()> {
         let bytes = items.saturating_mul(bytes_each);

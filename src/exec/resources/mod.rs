@@ -2,9 +2,11 @@
 
 mod budget;
 mod pool;
+mod rows;
 mod workers;
 
 pub(super) use budget::{Account, Budget};
-pub(super) use pool::{Copies, Rows, Worker};
+pub(super) use pool::{Copies, Worker};
+pub(super) use rows::Rows;
 pub(super) use workers::MOST_TASK_WORK;
 pub(crate) use workers::Workers;

@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 
 use windrow_kernels::Scratch;
+use windrow_kernels::mixed::{HistogramPoints, MixedBuffer};
 use windrow_kernels::reduce::Accumulator;
 
-use crate::error::Result;
-use crate::series::{Row, RowBuffer, RowMut, SampleCopy, Span};
+use super::rows::Rows;
+use crate::series::SampleCopy;
 use crate::storage::MergeBuffers;
 use crate::sync::lock;
 
@@ -33,30 +34,8 @@ pub(crate) struct Worker {
     pub(crate) copies: Copies,
     pub(crate) accumulators: Vec<Accumulator>,
     pub(crate) rows: Rows,
-}
-
-/// Room for a series on its way through fused steps.
-#[derive(Debug, Default)]
-pub(crate) struct Rows {
-    /// The series as far as it has come.
-    pub(crate) current: RowBuffer,
-    spare: RowBuffer,
-    /// Its points as samples, for a subquery.
-    pub(crate) samples: SampleCopy,
-}
-
-impl Rows {
-    /// Replaces the current row with what `write` makes of it in `span`.
-    #[inline]
-    pub(crate) fn replace(
-        &mut self,
-        span: Span,
-        write: impl FnOnce(Row<'_>, RowMut<'_>) -> Result<()>,
-    ) -> Result<()> {
-        write(self.current.row(), self.spare.reset(span))?;
-        std::mem::swap(&mut self.current, &mut self.spare);
-        Ok(())
-    }
+    /// One series' results, on their way to an accumulator.
+    pub(crate) histograms: HistogramPoints,
 }
 
 /// Room for a series that cannot be read in place.
@@ -65,6 +44,8 @@ pub(crate) struct Copies {
     pub(crate) joined: SampleCopy,
     pub(crate) settled: SampleCopy,
     pub(crate) chunks: MergeBuffers,
+    /// Either of the first two, for a series with histograms or start times.
+    pub(crate) mixed: MixedBuffer,
     /// Samples and points since the last check for cancellation.
     pub(crate) unchecked_work: usize,
 }
@@ -116,6 +97,9 @@ impl Pool {
     pub(crate) fn give_accumulators(&self, idle: impl Iterator<Item = Accumulator>) {
         let mut accumulators = lock(&self.accumulators);
         let room = MAX_ACCUMULATORS - accumulators.len();
-        accumulators.extend(idle.take(room));
+        for mut accumulator in idle.take(room) {
+            accumulator.drop_histograms();
+            accumulators.push(accumulator);
+        }
     }
 }

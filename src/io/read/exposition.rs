@@ -170,7 +170,12 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> R
             "read {nans} NaN values as values; in a database's dump they may be staleness markers"
         ));
     }
-    reading.note_histograms(parser.histograms);
+    if parser.histograms > 0 {
+        let count = parser.histograms;
+        reading.note(format!(
+            "skipped {count} native histogram samples, which are read only from JSON, Arrow and Parquet"
+        ));
+    }
     let series = parser.piece.write_last(reading)?;
     reading.doubt_epochs(&series, SECONDS_AS_MILLISECONDS);
     Ok(())

@@ -11,6 +11,7 @@ use super::text::quoted;
 use crate::error::{Message, Result, Setting};
 use crate::labels::METRIC_NAME;
 use crate::labels::label_set::{self, Escapes};
+use crate::series::arrow_histograms::HISTOGRAM;
 
 // The usual names, best first, as `simplified` spells them.
 const TIME_NAMES: [&str; 12] = [
@@ -61,6 +62,7 @@ pub(super) enum Kind {
     Empty,
     /// Nothing but words such as `NA`, which stand for no value but may also be a label's.
     Missing,
+    Histogram,
     Other,
 }
 
@@ -75,6 +77,10 @@ pub(super) struct Layout {
     pub(super) labels: Vec<(usize, String)>,
     /// Each column of values, and the labels that its header and the file's folders give it.
     pub(super) values: Vec<(usize, Pairs)>,
+    /// The column of histograms that goes with the only column of values.
+    pub(super) histograms: Option<usize>,
+    /// The column of start times.
+    pub(super) starts: Option<usize>,
     /// Whether no column is named as the value, so that every numeric one is.
     pub(super) is_wide: bool,
     /// The labels of a wide table that are labels only because their cells are not plain numbers.
@@ -250,6 +256,7 @@ impl Layout {
         }
         let value = if layout.has_metric_names() { "value" } else { "values of the metric it names" };
         layout.values.iter().for_each(|&(column, _)| roles[column] = value);
+        layout.histograms.iter().for_each(|&column| roles[column] = "native histogram");
         let is_lost = |&column: &usize| {
             roles[column] == "ignored" && names[column].is_empty() && kinds[column] == Kind::Number
         };
@@ -299,18 +306,28 @@ impl Layout {
         if value.is_none() {
             value = free.take_only(Setting::ValueColumn, |name, _| is_among(name, &VALUE_NAMES))?;
         }
+        let mut histograms = free.take_only(Setting::ValueColumn, |name, kind| {
+            kind == Kind::Histogram && is_among(name, &[HISTOGRAM])
+        })?;
+        if let Some(both) = value.zip(histograms).filter(|&(value, _)| kinds[value] == Kind::Histogram) {
+            return Err(free.choice(both.into(), Setting::IgnoreColumn));
+        }
+        value = value.or_else(|| histograms.take());
         // Text without a header still tells series apart, so only numbers are left out.
         free.take_all(|name, kind| is_unnamed(name) && kind != Kind::Other);
         if name.is_none() {
             name = free.take_metric_name(value.is_some())?;
         }
         if value.is_none() && name.is_some() {
-            value = free.take_only(Setting::ValueColumn, |_, kind| kind == Kind::Number)?;
+            value = free
+                .take_only(Setting::ValueColumn, |_, kind| matches!(kind, Kind::Number | Kind::Histogram))?;
         }
         let values = match value {
             Some(column) => vec![column],
             None if name.is_some() => Vec::new(),
-            None => free.take_all(|_, kind| matches!(kind, Kind::Number | Kind::Empty | Kind::Missing)),
+            None => free.take_all(|_, kind| {
+                matches!(kind, Kind::Number | Kind::Empty | Kind::Missing | Kind::Histogram)
+            }),
         };
         if values.is_empty() {
             let reason = Message::naming("no column holds numbers, so name one with ", Setting::ValueColumn);
@@ -333,10 +350,21 @@ impl Layout {
             epoch_unit: options.epoch_unit.or_else(|| time_rank(names[time])?.1),
             labels,
             values: values.into_iter().map(header_labels).collect(),
+            histograms,
+            starts: None,
             is_wide: value.is_none(),
             assumed_labels,
             choice_of_times,
         })
+    }
+
+    /// Makes a `column` the start times, if it would otherwise be a label.
+    pub(super) fn use_as_starts(&mut self, reading: &mut Reading<'_>, column: usize) {
+        if let Some(position) = self.labels.iter().position(|&(label, _)| label == column) {
+            self.labels.remove(position);
+            self.starts = Some(column);
+            "start time".clone_into(&mut reading.columns[column].1);
+        }
     }
 
     fn has_metric_names(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::json::ShownSeries;
 use crate::error::Message;
 use crate::series::SeriesSet;
 
@@ -42,6 +43,14 @@ pub(crate) struct Report {
     pub(crate) files: Vec<FileReport>,
     pub(crate) span_ms: Option<RangeInclusive<i64>>,
     pub(crate) is_partial: bool,
+    pub(super) held_back: Vec<HeldBack>,
+}
+
+/// The histograms in a file of the API's replies, which go to the sink only once all files are read.
+pub(super) struct HeldBack {
+    pub(super) number: usize,
+    pub(super) name: String,
+    pub(super) series: Vec<ShownSeries>,
 }
 
 impl Report {
@@ -51,6 +60,7 @@ impl Report {
         self.files.extend(later.files);
         self.span_ms = joined(self.span_ms.take(), later.span_ms);
         self.is_partial |= later.is_partial;
+        self.held_back.extend(later.held_back);
     }
 }
 

@@ -223,6 +223,7 @@ impl Reader {
         for of_file in in_order(files.par_iter().enumerate().map(read))? {
             report.append(of_file);
         }
+        json::write_histograms(&std::mem::take(&mut report.held_back), sink)?;
         Ok(report)
     }
 }

@@ -45,7 +45,7 @@ impl Loaded {
                 return Some(format!("no series matches {selector}: {}", alternatives(matcher, &values)));
             }
         }
-        let runs = rows.iter().flat_map(|&row| self.series.runs(row as usize));
+        let runs = rows.iter().flat_map(|&row| self.series.mixed_runs(row as usize));
         let (first, last) = runs
             .filter_map(|run| Some((*run.timestamps().first()?, *run.timestamps().last()?)))
             .reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)))?;

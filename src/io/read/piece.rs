@@ -59,10 +59,26 @@ impl PieceBuilder {
 
     #[inline]
     fn try_push(&mut self, series: SeriesId, time: Instant, value: f64) -> Result<()> {
-        if time.unit() > self.builder.unit() {
-            self.builder.refine(time.unit())?;
-        }
-        let Some(ticks) = time.ticks(self.builder.unit()) else { return Err(TIME_OVERFLOW) };
+        let (ticks, _) = self.ticks(time, None)?;
         self.builder.push(series, ticks, value)
+    }
+
+    /// A sample's `time` and its `start`, or 0, in the unit of the [`builder`](Self::builder). That is first
+    /// made fine enough for both.
+    #[inline]
+    pub(super) fn ticks(&mut self, time: Instant, start: Option<Instant>) -> Result<(i64, i64)> {
+        let needed = start.map_or(time.unit(), |start| start.unit().max(time.unit()));
+        if needed > self.builder.unit() {
+            self.builder.refine(needed)?;
+        }
+        let unit = self.builder.unit();
+        let Some(ticks) = time.ticks(unit).zip(start.map_or(Some(0), |start| start.ticks(unit))) else {
+            return Err(TIME_OVERFLOW);
+        };
+        Ok(ticks)
+    }
+
+    pub(super) fn builder(&mut self) -> &mut SeriesSetBuilder {
+        &mut self.builder
     }
 }

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arrow_buffer::Buffer;
 
 use super::bytes::Content;
-use super::loaded::{FileReport, Report, joined};
+use super::json::ShownSeries;
+use super::loaded::{FileReport, HeldBack, Report, hull, joined};
 use super::mapping::Pager;
 use super::options::Options;
 use super::paths::InputFile;
@@ -44,6 +45,7 @@ pub(super) struct Reading<'a> {
     pub(super) skipped_ms: Option<RangeInclusive<i64>>,
     /// The times of the samples that went to the sink.
     written_ms: Mutex<Option<RangeInclusive<i64>>>,
+    held_back: Vec<HeldBack>,
 }
 
 impl<'a> Reading<'a> {
@@ -68,6 +70,7 @@ impl<'a> Reading<'a> {
             columns: Vec::new(),
             skipped_ms: None,
             written_ms: Mutex::new(None),
+            held_back: Vec::new(),
         }
     }
 
@@ -87,19 +90,27 @@ impl<'a> Reading<'a> {
 
     /// Writes the piece that starts at `offset`, which is not the last of its table.
     pub(super) fn write(&self, offset: usize, piece: SeriesSet) -> Result<()> {
-        self.add_span(&piece);
+        self.add_span(piece.span_ms());
         self.sink.write(Place { file: self.number, offset }, piece)
     }
 
     /// Writes the last piece of a table, and returns as much of the table as is still in memory.
     pub(super) fn write_last(&self, offset: usize, piece: SeriesSet) -> Result<SeriesSet> {
-        self.add_span(&piece);
+        self.add_span(piece.span_ms());
         self.sink.write_last(Place { file: self.number, offset }, piece)
     }
 
-    fn add_span(&self, piece: &SeriesSet) {
+    /// Takes histograms that the reader writes once it has seen all files.
+    pub(super) fn hold_back(&mut self, series: Vec<ShownSeries>) {
+        if !series.is_empty() {
+            self.add_span(hull(series.iter().flat_map(ShownSeries::times_ms).map(|time| time..=time)));
+            self.held_back.push(HeldBack { number: self.number, name: self.file.name.clone(), series });
+        }
+    }
+
+    fn add_span(&self, span_ms: Option<RangeInclusive<i64>>) {
         let mut written_ms = lock(&self.written_ms);
-        *written_ms = joined(written_ms.take(), piece.span_ms());
+        *written_ms = joined(written_ms.take(), span_ms);
     }
 
     /// Fails unless the budget allows for decoding this many bytes at once.
@@ -135,12 +146,6 @@ impl<'a> Reading<'a> {
         self.notes.push(Message::from(format!("{}: ", self.file.name)).and(note));
     }
 
-    pub(super) fn note_histograms(&mut self, count: usize) {
-        if count > 0 {
-            self.note(format!("skipped {count} native histogram samples, which are not supported"));
-        }
-    }
-
     /// Notes times that were numbers and came out at `unlikely_ms`, or thousands of years ahead.
     pub(super) fn doubt_epochs(&mut self, series: &SeriesSet, unlikely_ms: Range<i64>) {
         let Some(start) = series.span_ms().map(|span| *span.start()) else { return };
@@ -158,7 +163,11 @@ impl<'a> Reading<'a> {
 
     /// Refuses the line with this number, counted from 1.
     pub(super) fn refuse_line(&self, line: usize, reason: impl Into<Message>) -> Error {
-        Error::hinted_input(format_args!("{}, line {line}", self.file.name), reason.into())
+        Error::hinted_input(self.place_of_line(line), reason.into())
+    }
+
+    pub(super) fn place_of_line(&self, line: usize) -> String {
+        format!("{}, line {line}", self.file.name)
     }
 
     /// Refuses the line of `text` that holds `offset`.
@@ -180,6 +189,6 @@ impl<'a> Reading<'a> {
             format: self.formats.join(", "),
             columns: self.columns,
         };
-        Report { notes: self.notes, files: vec![file], span_ms, is_partial }
+        Report { notes: self.notes, files: vec![file], span_ms, is_partial, held_back: self.held_back }
     }
 }

@@ -12,6 +12,7 @@ use super::text::quoted;
 use crate::error::{Message, Result, Setting};
 use crate::labels::{Column, Groups, METRIC_NAME};
 use crate::series::SeriesSet;
+use crate::series::arrow_histograms::START_TIMESTAMP;
 
 /// Refuses what could be read in two ways, and notes what is only unlikely.
 pub(super) fn review(reading: &mut Reading<'_>, layout: &Layout, series: &SeriesSet) -> Result<()> {
@@ -28,8 +29,13 @@ pub(super) fn review(reading: &mut Reading<'_>, layout: &Layout, series: &Series
             return Err(reading.refuse(reason.and(Message::naming(" or ", Setting::IgnoreColumn))));
         }
     }
+    if reading.columns.iter().any(|(name, role)| name == START_TIMESTAMP && role == "label") {
+        reading.note(format!(
+            "{START_TIMESTAMP:?} is a label; start times need a timestamp type of Arrow or Parquet"
+        ));
+    }
     let repeats_times =
-        || (0..series.len()).flat_map(|one| series.runs(one)).any(|run| run.facts().has_duplicates());
+        || (0..series.len()).flat_map(|one| series.mixed_runs(one)).any(|run| run.has_duplicates());
     if layout.is_wide && layout.values.len() > 1 && repeats_times() {
         let note =
             Message::naming("rows repeat a time; if a numeric column is a label, use ", Setting::LabelColumn);
@@ -71,7 +77,7 @@ fn has_two_values_at_once(series: &SeriesSet, label: &Column) -> bool {
     siblings.iter().any(|rows| {
         let mut row_at = HashMap::new();
         rows.iter().any(|&row| {
-            let mut times = series.runs(row as usize).flat_map(|run| run.timestamps());
+            let mut times = series.mixed_runs(row as usize).flat_map(|run| run.timestamps());
             times.any(|&time| *row_at.entry(time).or_insert(row) != row)
         })
     })

@@ -1,4 +1,5 @@
-//! Arrow IPC and Parquet with a row per sample: the labels, `timestamp` and `value`.
+//! Arrow IPC and Parquet with a row per sample: the labels, `timestamp` and `value`. Only if some sample
+//! needs them, there are also `histogram` and `start_timestamp`.
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -6,17 +7,19 @@ use std::sync::Arc;
 
 use arrow_array::types::Int32Type;
 use arrow_array::{
-    ArrayRef, DictionaryArray, Float64Array, Int32Array, RecordBatch, TimestampMillisecondArray,
+    Array, ArrayRef, DictionaryArray, Float64Array, Int32Array, RecordBatch, TimestampMillisecondArray,
 };
 use arrow_ipc::writer::FileWriter;
 use arrow_schema::ArrowError;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::WriterProperties;
+use windrow_kernels::histogram::Value;
 
 use super::rows::{Row, label_columns};
+use crate::series::arrow_histograms::{HISTOGRAM, HistogramColumnBuilder, START_TIMESTAMP};
 
-/// A batch ends with the series that fills it, so that none is split.
+/// A batch ends with the series that fills it, so that none is split. Each bucket counts as a row.
 const BATCH_ROWS: usize = 1 << 20;
 
 type Failure = Box<dyn Error + Send + Sync>;
@@ -24,7 +27,7 @@ type Failure = Box<dyn Error + Send + Sync>;
 pub(super) fn write_ipc(rows: &[Row<'_>], out: &mut dyn Write) -> io::Result<()> {
     let mut write = || -> Result<(), Failure> {
         let table = Table::new(rows);
-        let mut writer = FileWriter::try_new(&mut *out, table.batch(&[], vec![], vec![])?.schema_ref())?;
+        let mut writer = FileWriter::try_new(&mut *out, table.batch(Samples::default())?.schema_ref())?;
         table.each_batch(|batch| Ok(writer.write(batch)?))?;
         Ok(writer.finish()?)
     };
@@ -38,7 +41,7 @@ pub(super) fn write_parquet(rows: &[Row<'_>], out: &mut (dyn Write + Send)) -> i
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
             // A dictionary may take a staleness marker and NaN for one value.
             .set_column_dictionary_enabled("value".into(), false);
-        let schema = table.batch(&[], vec![], vec![])?.schema();
+        let schema = table.batch(Samples::default())?.schema();
         let mut writer = ArrowWriter::try_new(&mut *out, schema, Some(properties.build()))?;
         table.each_batch(|batch| Ok(writer.write(batch)?))?;
         Ok(writer.close().map(drop)?)
@@ -57,29 +60,77 @@ struct Table<'a> {
     rows: &'a [Row<'a>],
     /// Each label's header, and its value per series. An IPC file has one dictionary for all batches.
     labels: Vec<(String, DictionaryArray<Int32Type>)>,
+    has_histograms: bool,
+    has_starts: bool,
+}
+
+/// The rows of one batch.
+#[derive(Default)]
+struct Samples {
+    series: Vec<usize>,
+    times: Vec<i64>,
+    values: Vec<f64>,
+    /// Ends with the last row that has a start time.
+    starts: Vec<Option<i64>>,
+    histograms: HistogramColumnBuilder,
+    buckets: usize,
+}
+
+impl Samples {
+    fn add(&mut self, series: usize, row: &Row<'_>) {
+        if row.has_histograms() || row.has_starts() {
+            for sample in row.samples() {
+                if let Value::Histogram(histogram) = sample.value {
+                    self.histograms.push(self.times.len(), histogram);
+                    self.buckets += histogram.layout().row_len();
+                }
+                if sample.start != 0 {
+                    self.starts.resize(self.times.len(), None);
+                    self.starts.push(Some(sample.start));
+                }
+                self.times.push(sample.time);
+                self.values.push(sample.value.float().unwrap_or(0.0));
+            }
+        } else {
+            for (time, value) in row.floats() {
+                self.times.push(time);
+                self.values.push(value);
+            }
+        }
+        self.series.resize(self.times.len(), series);
+    }
 }
 
 impl<'a> Table<'a> {
     fn new(rows: &'a [Row<'a>]) -> Self {
-        let column = |(name, header)| (header, rows.iter().map(|row| row.label(name)).collect());
-        Self { rows, labels: label_columns(rows).into_iter().map(column).collect() }
+        let has_histograms = rows.iter().any(Row::has_histograms);
+        let has_starts = rows.iter().any(Row::has_starts);
+        let column = |(name, header): (&str, String)| {
+            let is_taken = has_histograms && header == HISTOGRAM || has_starts && header == START_TIMESTAMP;
+            let header = if is_taken { format!("label:{header}") } else { header };
+            (header, rows.iter().map(|row| row.label(name)).collect())
+        };
+        Self {
+            rows,
+            labels: label_columns(rows).into_iter().map(column).collect(),
+            has_histograms,
+            has_starts,
+        }
     }
 
     fn each_batch(&self, mut write: impl FnMut(&RecordBatch) -> Result<(), Failure>) -> Result<(), Failure> {
-        let (mut series, mut samples) = (Vec::new(), (Vec::new(), Vec::new()));
+        let mut samples = Samples::default();
         for (nth, row) in self.rows.iter().enumerate() {
-            samples.extend(row.samples());
-            series.resize(samples.0.len(), nth);
-            if series.len() >= BATCH_ROWS || nth + 1 == self.rows.len() {
-                let (times, values) = std::mem::take(&mut samples);
-                write(&self.batch(&std::mem::take(&mut series), times, values)?)?;
+            samples.add(nth, row);
+            if samples.series.len() + samples.buckets >= BATCH_ROWS || nth + 1 == self.rows.len() {
+                write(&self.batch(std::mem::take(&mut samples))?)?;
             }
         }
         Ok(())
     }
 
-    /// Samples, each of one of `series`.
-    fn batch(&self, series: &[usize], times: Vec<i64>, values: Vec<f64>) -> Result<RecordBatch, ArrowError> {
+    fn batch(&self, samples: Samples) -> Result<RecordBatch, ArrowError> {
+        let Samples { series, times, values, mut starts, histograms, .. } = samples;
         let mut columns: Vec<(&str, ArrayRef, bool)> = Vec::new();
         for (header, per_series) in &self.labels {
             let keys: Int32Array =
@@ -95,7 +146,24 @@ impl<'a> Table<'a> {
             Arc::new(TimestampMillisecondArray::from(times).with_timezone("UTC")),
             false,
         ));
-        columns.push(("value", Arc::new(Float64Array::from(values)), false));
+        let histograms = self.has_histograms.then(|| histograms.finish(series.len())).transpose()?;
+        let is_float = histograms
+            .as_ref()
+            .map(|histograms| (0..series.len()).map(|row| histograms.is_null(row)).collect());
+        columns.push((
+            "value",
+            Arc::new(Float64Array::try_new(values.into(), is_float)?),
+            self.has_histograms,
+        ));
+        columns.extend(histograms.map(|histograms| (HISTOGRAM, Arc::new(histograms) as ArrayRef, true)));
+        if self.has_starts {
+            starts.resize(series.len(), None);
+            columns.push((
+                START_TIMESTAMP,
+                Arc::new(TimestampMillisecondArray::from(starts).with_timezone("UTC")),
+                true,
+            ));
+        }
         RecordBatch::try_from_iter_with_nullable(columns)
     }
 }

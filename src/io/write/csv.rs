@@ -13,7 +13,7 @@ pub(super) fn write(rows: &[Row<'_>], out: &mut dyn Write) -> Result<()> {
     for row in rows {
         let labels: String =
             columns.iter().map(|(name, _)| cell(&guarded(row.label(name).unwrap_or_default()))).collect();
-        for (ms, value) in row.live_samples() {
+        for (ms, value) in row.live_floats() {
             // Every cell of a column has one shape, since pandas takes the format from the first.
             match jiff::Timestamp::from_millisecond(ms) {
                 Ok(time) => write!(out, "{labels}{time:.3},")?,

@@ -1,73 +1,76 @@
-//! The body of Prometheus's `/api/v1/query_range`, and VictoriaMetrics's export format.
+//! The body of a reply of Prometheus's query API.
 
 use std::io::{Result, Write};
 
 use serde::Serializer as _;
-use windrow_kernels::is_stale_marker;
+use windrow_kernels::histogram::{Bucket, Histogram};
 use windrow_kernels::pointwise::format_plain;
 
 use super::rows::Row;
 use crate::time::format_seconds;
 
-/// VictoriaMetrics skips a longer line, unless its `-import.maxLineLen` is raised.
-const MAX_IMPORTED_LINE_BYTES: usize = 10 << 20;
-
-/// The longest value, the longest timestamp, and a comma for each.
-const MAX_SAMPLE_BYTES: usize = 24 + 20 + 2;
-
 pub(super) fn write_reply(rows: &[Row<'_>], out: &mut dyn Write) -> Result<()> {
     out.write_all(br#"{"status":"success","data":{"resultType":"matrix","result":"#)?;
     write_list(rows.iter(), out, |row, out| {
         open_series(row, out)?;
-        write_list(row.live_samples(), out, |(time, value), out| {
-            write!(out, r#"[{},"{}"]"#, format_seconds(time), format_plain(value))
-        })?;
+        if !row.has_histograms() || row.live_floats().next().is_some() {
+            out.write_all(br#","values":"#)?;
+            write_list(row.live_floats(), out, |(time, value), out| {
+                write!(out, r#"[{},"{}"]"#, format_seconds(time), format_plain(value))
+            })?;
+        }
+        if row.has_histograms() {
+            out.write_all(br#","histograms":"#)?;
+            let histograms =
+                row.samples().filter_map(|sample| Some((sample.time, sample.value.histogram()?)));
+            write_list(histograms, out, |(time, histogram), out| write_histogram(time, histogram, out))?;
+        }
         out.write_all(b"}")
     })?;
     out.write_all(b"}}\n")
 }
 
-/// `infinity` is the spelling of that, with a minus and without. A long series takes several lines.
-pub(super) fn write_lines(rows: &[Row<'_>], infinity: [&str; 2], out: &mut dyn Write) -> Result<()> {
-    let mut opening = Vec::new();
-    let mut line = Vec::new();
-    for row in rows {
-        opening.clear();
-        open_series(row, &mut opening)?;
-        // One sample's worth is left for the line's keys and brackets.
-        let room = MAX_IMPORTED_LINE_BYTES.saturating_sub(opening.len()) / MAX_SAMPLE_BYTES;
-        let mut samples = row.samples().peekable();
-        while samples.peek().is_some() {
-            line.clear();
-            line.extend(samples.by_ref().take(room.max(2) - 1));
-            out.write_all(&opening)?;
-            write_samples(&line, infinity, out)?;
-        }
+fn write_histogram(time: i64, histogram: Histogram<'_>, out: &mut dyn Write) -> Result<()> {
+    let [count, sum] = [histogram.count(), histogram.sum()].map(format_plain);
+    write!(out, r#"[{},{{"count":"{count}","sum":"{sum}""#, format_seconds(time))?;
+    if histogram.buckets().next().is_some() {
+        out.write_all(br#","buckets":"#)?;
+        write_list(histogram.buckets(), out, |bucket, out| {
+            let [lower, upper, count] = [bucket.lower, bucket.upper, bucket.count].map(format_plain);
+            write!(out, r#"[{},"{lower}","{upper}","{count}"]"#, boundary_rule(&bucket))
+        })?;
     }
-    Ok(())
+    out.write_all(b"}]")
 }
 
-fn write_samples(samples: &[(i64, f64)], infinity: [&str; 2], out: &mut dyn Write) -> Result<()> {
-    write_list(samples.iter(), out, |&(_, value), out| match value {
-        f64::INFINITY => out.write_all(infinity[1].as_bytes()),
-        f64::NEG_INFINITY => out.write_all(infinity[0].as_bytes()),
-        _ if is_stale_marker(value) => out.write_all(b"null"),
-        _ if value.is_nan() => out.write_all(br#""NaN""#),
-        _ => Ok(serde_json::to_writer(out, &value)?),
-    })?;
-    out.write_all(br#","timestamps":"#)?;
-    write_list(samples.iter(), out, |(time, _), out| write!(out, "{time}"))?;
-    out.write_all(b"}\n")
+/// The API's number for which bounds belong to a bucket.
+fn boundary_rule(bucket: &Bucket) -> u8 {
+    match (bucket.includes_lower, bucket.includes_upper) {
+        (false, true) => 0,
+        (true, false) => 1,
+        (false, false) => 2,
+        (true, true) => 3,
+    }
 }
 
-/// Writes a series up to its list of values.
-fn open_series(row: &Row<'_>, out: &mut dyn Write) -> Result<()> {
+/// The reply to an instant query that is a string.
+pub(super) fn write_string(time: i64, text: &str, out: &mut dyn Write) -> Result<()> {
+    write!(
+        out,
+        r#"{{"status":"success","data":{{"resultType":"string","result":[{},"#,
+        format_seconds(time)
+    )?;
+    serde_json::to_writer(&mut *out, text)?;
+    out.write_all(b"]}}\n")
+}
+
+/// Writes a series up to the end of its labels.
+pub(super) fn open_series(row: &Row<'_>, out: &mut dyn Write) -> Result<()> {
     out.write_all(br#"{"metric":"#)?;
-    serde_json::Serializer::new(&mut *out).collect_map(row.labels.iter().copied())?;
-    out.write_all(br#","values":"#)
+    Ok(serde_json::Serializer::new(out).collect_map(row.labels.iter().copied())?)
 }
 
-fn write_list<T>(
+pub(super) fn write_list<T>(
     items: impl Iterator<Item = T>,
     out: &mut dyn Write,
     write_item: impl Fn(T, &mut dyn Write) -> Result<()>,

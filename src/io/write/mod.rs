@@ -3,7 +3,9 @@
 mod arrow;
 mod csv;
 mod json;
+mod json_lines;
 mod legend;
+mod lines;
 mod openmetrics;
 mod plot;
 mod rows;
@@ -18,6 +20,7 @@ pub use plot::plot;
 use rows::Row;
 
 use crate::error::{Error, Message, Result, Setting};
+use crate::labels::format_selector;
 use crate::series::{Matrix, SeriesSet};
 use crate::time::format_time;
 
@@ -63,6 +66,11 @@ impl Format {
             );
             Message::suggesting(danger, Setting::End, safe).and(" or earlier is safe")
         })
+    }
+
+    /// Whether it can hold native histograms. The table shows some figures of each.
+    pub const fn holds_histograms(self) -> bool {
+        !matches!(self, Self::Csv | Self::OpenMetrics)
     }
 
     /// The format that the extension of `path` stands for.
@@ -118,29 +126,43 @@ impl Writer {
     /// Writes the `results` of some queries, each with its text.
     ///
     /// The table and JSON keep several results apart. The other formats add a label `query`.
+    ///
+    /// # Errors
+    ///
+    /// Nothing is written if there are native histograms, and the format cannot [hold](Format::holds_histograms) them.
     pub fn write(&self, results: &[(&str, &Matrix)], out: &mut (dyn Write + Send)) -> Result<()> {
         let name = self.name.as_deref();
         match self.format {
             Format::Table => table::write(results, out).map_err(failed),
-            Format::Json => results
-                .chunks(1)
-                .try_for_each(|result| self.write_rows(&rows::of_results(result, name, ""), out)),
-            _ => self.write_rows(&rows::of_results(results, name, &rows::query_label(results)), out),
+            Format::Json => results.iter().try_for_each(|&(query, matrix)| match matrix.as_text() {
+                Some(text) => json::write_string(matrix.grid().start(), text, out).map_err(failed),
+                None => self.write_rows(&rows::of_results(&[(query, matrix)], name, "")?, out),
+            }),
+            _ => self.write_rows(&rows::of_results(results, name, &rows::query_label(results))?, out),
         }
     }
 
     /// Writes samples, whose times must be whole milliseconds, in any format but the table.
     ///
-    /// Arrow, Parquet and JSON lines keep staleness markers. The other formats leave them out.
+    /// Arrow, Parquet and JSON lines keep staleness markers and start times. The other formats leave them out.
     pub fn write_series(&self, series: &SeriesSet, out: &mut (dyn Write + Send)) -> Result<()> {
-        self.write_rows(&rows::of_set(series, self.name.as_deref())?, out)
+        self.write_rows(&rows::of_set(series, self.name.as_deref(), None)?, out)
     }
 
     fn write_rows(&self, rows: &[Row<'_>], out: &mut (dyn Write + Send)) -> Result<()> {
+        if let Some(row) = rows.iter().find(|row| !self.format.holds_histograms() && row.has_histograms()) {
+            let series = format_selector(row.labels.iter().map(|&(name, value)| (name, "=", value)));
+            let reason = format!(
+                "{series} has native histograms, which {} cannot hold; write json, jsonl, arrow or parquet, or \
+                 ask for a number, such as histogram_quantile(0.99, …)",
+                self.format.name()
+            );
+            return Err(Error::input(OUTPUT, reason));
+        }
         let written = match self.format {
             Format::Table => return Err(Error::Unsupported("a table of raw samples".to_owned())),
             Format::Json => json::write_reply(rows, out),
-            Format::JsonLines => json::write_lines(rows, self.infinity, out),
+            Format::JsonLines => json_lines::write(rows, self.infinity, out),
             Format::Csv => csv::write(rows, out),
             Format::Arrow => arrow::write_ipc(rows, out),
             Format::Parquet => arrow::write_parquet(rows, out),

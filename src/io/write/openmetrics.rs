@@ -42,7 +42,7 @@ pub(super) fn write(families: &Families<'_>, out: &mut dyn Write) -> io::Result<
             });
             let labels = quoted_name.iter().cloned().chain(labels).collect::<Vec<_>>().join(",");
             let series = if labels.is_empty() { name.to_owned() } else { format!("{bare_name}{{{labels}}}") };
-            for (time, value) in row.live_samples() {
+            for (time, value) in row.live_floats() {
                 writeln!(out, "{series} {} {}", format_compact(value), format_seconds(time))?;
             }
         }

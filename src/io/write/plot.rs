@@ -4,10 +4,11 @@ use std::io::{self, Write};
 use std::ops::Range;
 
 use plotters::prelude::*;
+use windrow_kernels::Grid;
 use windrow_kernels::pointwise::format_compact;
-use windrow_kernels::{Grid, Points};
 
 use super::legend::{self, printable};
+use super::lines::{Figure, lines};
 use crate::atomic::OUTPUT;
 use crate::error::{Error, Result};
 use crate::series::Matrix;
@@ -39,6 +40,13 @@ const COLOURS: [RGBColor; 10] = [
 /// For the series that the legend has no colour for.
 const GREY: RGBColor = RGBColor(190, 190, 190);
 
+/// A series with histograms has a line for each of these.
+const FIGURES: [Figure; 3] = [
+    ("p50", |histogram| histogram.quantile(0.5)),
+    ("p90", |histogram| histogram.quantile(0.9)),
+    ("p99", |histogram| histogram.quantile(0.99)),
+];
+
 const DAY_S: i64 = 86_400;
 const TICKS_S: [i64; 16] =
     [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1_800, 3_600, 10_800, 21_600, 43_200, DAY_S];
@@ -46,7 +54,8 @@ const MOST_TICKS: i64 = 8;
 
 /// Draws the `results` of some queries, each with its text, as an SVG chart.
 ///
-/// The first ten series have a colour and a line in the legend, and up to 200 are drawn.
+/// The first ten series have a colour and a line in the legend, and up to 200 are drawn. Native histograms
+/// are drawn as their median and their 90th and 99th percentiles.
 ///
 /// ```
 /// use windrow::{Dialect, Executor, Grid, Plan, SeriesSet};
@@ -59,6 +68,9 @@ const MOST_TICKS: i64 = 8;
 /// # Ok::<(), windrow::Error>(())
 /// ```
 pub fn plot(results: &[(&str, &Matrix)], out: &mut dyn Write) -> Result<()> {
+    if results.iter().any(|(_, matrix)| matrix.other_type.is_some()) {
+        return Err(Error::Unsupported("a plot of a range selector or a string".to_owned()));
+    }
     let failed = |cause| Error::io(OUTPUT, cause);
     let mut svg = String::new();
     draw(results, &mut svg).map_err(|error| failed(io::Error::other(error.to_string())))?;
@@ -67,13 +79,15 @@ pub fn plot(results: &[(&str, &Matrix)], out: &mut dyn Write) -> Result<()> {
 
 fn draw(results: &[(&str, &Matrix)], svg: &mut String) -> Result<(), Box<dyn std::error::Error>> {
     let all = results.iter().flat_map(|&(query, matrix)| {
-        matrix.iter().map(move |(labels, points)| {
-            let title = if results.len() > 1 { format!("{query}  ") } else { String::new() };
-            ((title, labels), stretches(matrix.grid(), points))
+        lines(matrix, &FIGURES).map(move |line| {
+            let titles = [if results.len() > 1 { query } else { "" }, line.figure()];
+            let title: String =
+                titles.iter().filter(|title| !title.is_empty()).flat_map(|&title| [title, "  "]).collect();
+            ((title, line.labels), stretches(matrix.grid(), line.points()))
         })
     });
+    let total: usize = results.iter().map(|(_, matrix)| lines(matrix, &FIGURES).count()).sum();
     let lines: Vec<_> = all.take(MOST_LINES).collect();
-    let total: usize = results.iter().map(|(_, matrix)| matrix.len()).sum();
     let coloured: Vec<_> = lines.iter().take(COLOURS.len()).map(|(series, _)| series.clone()).collect();
     let mut legend: Vec<_> = legend::names(&coloured).into_iter().zip(COLOURS).collect();
     match (lines.len() - legend.len(), total - lines.len()) {
@@ -131,11 +145,11 @@ fn draw(results: &[(&str, &Matrix)], svg: &mut String) -> Result<(), Box<dyn std
 }
 
 /// The unbroken stretches of finite points. Of the points in one pixel, the extremes are kept.
-fn stretches(grid: Grid, points: Points<'_>) -> Vec<Vec<(i64, f64)>> {
+fn stretches(grid: Grid, points: Vec<(usize, f64)>) -> Vec<Vec<(i64, f64)>> {
     // Beyond this, the height of the axis would overflow.
     const LARGEST: f64 = 1e300;
-    let finite: Vec<_> = points.present().filter(|(_, value)| value.is_finite()).collect();
-    let per_pixel = points.len().div_ceil(WIDTH as usize).max(1);
+    let finite: Vec<_> = points.into_iter().filter(|(_, value)| value.is_finite()).collect();
+    let per_pixel = grid.points().div_ceil(WIDTH as usize).max(1);
     let thinned = |stretch: &[(usize, f64)]| {
         let extremes = stretch.chunks(per_pixel).flat_map(|pixel| {
             let by_value = |a: &&(usize, f64), b: &&(usize, f64)| a.1.total_cmp(&b.1);

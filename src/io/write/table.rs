@@ -2,54 +2,59 @@
 
 use std::io::{Result, Write};
 
-use windrow_kernels::Points;
+use windrow_kernels::histogram::Value;
 use windrow_kernels::pointwise::format_compact;
 
+use super::lines::{Figure, lines};
 use crate::printable::is_unprintable;
-use crate::series::Matrix;
+use crate::series::{Matrix, SeriesSet};
 use crate::time::{format_duration, format_time};
 
 const SPARKLINE_WIDTH: usize = 32;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+
+/// A series with histograms has a row for each of these.
+const FIGURES: [Figure; 3] = [
+    ("count", |histogram| histogram.count()),
+    ("sum", |histogram| histogram.sum()),
+    ("p99", |histogram| histogram.quantile(0.99)),
+];
 
 pub(super) fn write(results: &[(&str, &Matrix)], out: &mut dyn Write) -> Result<()> {
     for (nth, (query, matrix)) in results.iter().enumerate() {
         if results.len() > 1 {
             writeln!(out, "{}{}", if nth > 0 { "\n" } else { "" }, query.replace(is_unprintable, " "))?;
         }
-        write_one(matrix, out)?;
+        match (matrix.as_range(), matrix.as_text()) {
+            (Some(samples), _) => write_samples(samples, out)?,
+            (_, Some(text)) => writeln!(out, "{text:?}")?,
+            _ => write_points(matrix, out)?,
+        }
     }
     Ok(())
 }
 
-fn write_one(matrix: &Matrix, out: &mut dyn Write) -> Result<()> {
+fn write_points(matrix: &Matrix, out: &mut dyn Write) -> Result<()> {
     let (grid, is_range) = (matrix.grid(), matrix.grid().points() > 1);
-    let header = if is_range { &["series", "min", "max", "last", "trend"][..] } else { &["series", "value"] };
-    let mut rows = vec![header.iter().map(|&title| title.to_owned()).collect::<Vec<_>>()];
-    for (labels, points) in matrix.iter() {
-        let values = || points.present().map(|(_, value)| value);
+    let has_histograms = matrix.has_histograms();
+    let mut header = vec!["series"];
+    header.extend(has_histograms.then_some("histogram"));
+    header.extend(if is_range { &["min", "max", "last", "trend"][..] } else { &["value"] });
+    let rows = lines(matrix, &FIGURES).map(|line| {
+        let points = line.points();
+        let values = || points.iter().map(|&(_, value)| value);
         let [min, max, last] =
-            [values().reduce(f64::min), values().reduce(f64::max), values().last()].map(brief);
-        rows.push(if is_range {
-            vec![labels.to_string(), min, max, last, sparkline(points)]
+            [values().reduce(f64::min), values().reduce(f64::max), values().next_back()].map(brief);
+        let mut row = vec![line.labels.to_string()];
+        row.extend(has_histograms.then(|| line.figure().to_owned()));
+        row.extend(if is_range {
+            vec![min, max, last, sparkline(&points, grid.points())]
         } else {
-            vec![labels.to_string(), last]
+            vec![last]
         });
-    }
-    let widths: Vec<usize> = (0..header.len())
-        .map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0))
-        .collect();
-    for row in rows.iter().filter(|_| !matrix.is_empty()) {
-        let cells = row.iter().zip(&widths).zip(header).map(|((cell, &width), &title)| {
-            let padding = " ".repeat(width - cell.chars().count());
-            if matches!(title, "series" | "trend") {
-                format!("{cell}{padding}")
-            } else {
-                format!("{padding}{cell}")
-            }
-        });
-        writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
-    }
+        row
+    });
+    write_aligned(&header, rows.collect(), out)?;
     let (start, end, step) =
         (format_time(grid.start()), format_time(grid.end()), format_duration(grid.step()));
     if is_range {
@@ -57,6 +62,51 @@ fn write_one(matrix: &Matrix, out: &mut dyn Write) -> Result<()> {
     } else {
         writeln!(out, "{} series at {start}", matrix.len())
     }
+}
+
+/// The result of a range selector: a row per sample.
+fn write_samples(set: &SeriesSet, out: &mut dyn Write) -> Result<()> {
+    let mut rows = Vec::new();
+    for series in 0..set.len() {
+        let labels = set.label_table().row(series).to_string();
+        for sample in set.mixed_runs(series).flat_map(|run| run.iter()) {
+            let value = match sample.value {
+                Value::Float(value) => format_compact(value),
+                Value::Histogram(histogram) => FIGURES
+                    .map(|(name, figure)| format!("{name} {}", brief(Some(figure(histogram)))))
+                    .join(", "),
+            };
+            rows.push(vec![
+                labels.clone(),
+                format_time(sample.time.div_euclid(set.unit().per_millisecond())),
+                value,
+            ]);
+        }
+    }
+    write_aligned(&["series", "time", "value"], rows, out)?;
+    writeln!(out, "{} series, {} samples", set.len(), set.sample_count())
+}
+
+/// Writes nothing if there is no row.
+fn write_aligned(header: &[&str], mut rows: Vec<Vec<String>>, out: &mut dyn Write) -> Result<()> {
+    if !rows.is_empty() {
+        rows.insert(0, header.iter().map(|&title| title.to_owned()).collect());
+    }
+    let widths: Vec<usize> = (0..header.len())
+        .map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0))
+        .collect();
+    for row in &rows {
+        let cells = row.iter().zip(&widths).zip(header).map(|((cell, &width), &title)| {
+            let padding = " ".repeat(width - cell.chars().count());
+            if matches!(title, "series" | "histogram" | "time" | "trend") {
+                format!("{cell}{padding}")
+            } else {
+                format!("{padding}{cell}")
+            }
+        });
+        writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+    }
+    Ok(())
 }
 
 /// Five significant digits, or a whole number.
@@ -69,12 +119,13 @@ fn brief(value: Option<f64>) -> String {
 }
 
 /// The mean of each stretch of points, between the least and the greatest. A gap is a blank.
-fn sparkline(points: Points<'_>) -> String {
-    let width = points.len().min(SPARKLINE_WIDTH);
+fn sparkline(points: &[(usize, f64)], grid_points: usize) -> String {
+    let width = grid_points.min(SPARKLINE_WIDTH);
+    let first_in = |cell: usize| points.partition_point(|&(point, _)| point < cell * grid_points / width);
     let mean = |cell: usize| {
-        let stretch = cell * points.len() / width..(cell + 1) * points.len() / width;
+        let stretch = &points[first_in(cell)..first_in(cell + 1)];
         let finite: Vec<f64> =
-            stretch.filter_map(|point| points.get(point)).filter(|value| value.is_finite()).collect();
+            stretch.iter().map(|&(_, value)| value).filter(|value| value.is_finite()).collect();
         finite.iter().map(|value| value / finite.len() as f64).reduce(|sum, share| sum + share)
     };
     let means: Vec<Option<f64>> = (0..width).map(mean).collect();

@@ -11,6 +11,7 @@ windrow_kernels::named_enum! {
         Sum = "sum", Avg = "avg", Min = "min", Max = "max", Count = "count", Group = "group",
         Stddev = "stddev", Stdvar = "stdvar", Quantile = "quantile", Topk = "topk", Bottomk = "bottomk",
         CountValues = "count_values", Sum2 = "sum2", Geomean = "geomean", Median = "median", Any = "any",
+        Limitk = "limitk", LimitRatio = "limit_ratio",
     }
 }
 
@@ -24,6 +25,8 @@ pub(crate) struct AggregationRow {
     /// The accumulator, if series can be added to it one by one. Without one, the aggregation
     /// needs all series of a group at once.
     pub(crate) reducer: Option<Reducer>,
+    /// Whether it can choose only once it has all its series, so that they cannot be given to it in parts.
+    pub(crate) needs_whole_input: bool,
     /// Whether it ranks series, so that the order of an instant result has a meaning.
     pub(crate) ranks: bool,
     /// Whether, in MetricsQL, a point of the result depends on other points of the query's range,
@@ -54,7 +57,8 @@ impl Aggregation {
             Self::Sum2 => row.metricsql_only().reduces_with(Reducer::Sum2).keeping_empty_groups(),
             Self::Geomean => row.metricsql_only().reduces_with(Reducer::Geomean).keeping_empty_groups(),
             Self::Median => row.metricsql_only(),
-            Self::Any => row.metricsql_only().keeping_empty_groups().depending_on_range(),
+            Self::Any => row.metricsql_only().keeping_empty_groups().depending_on_range().choosing(),
+            Self::Limitk | Self::LimitRatio => row.takes(&[Scalar, Vector]).promql_only().choosing(),
         }
     }
 
@@ -71,6 +75,7 @@ impl AggregationRow {
             dialects: Dialects::Both,
             arguments: &[Vector],
             reducer: None,
+            needs_whole_input: false,
             ranks: false,
             depends_on_range: false,
             keeps_empty_groups: false,
@@ -79,6 +84,14 @@ impl AggregationRow {
 
     const fn metricsql_only(self) -> Self {
         Self { dialects: Dialects::MetricsQl, ..self }
+    }
+
+    const fn promql_only(self) -> Self {
+        Self { dialects: Dialects::PromQl, ..self }
+    }
+
+    const fn choosing(self) -> Self {
+        Self { needs_whole_input: true, ..self }
     }
 
     const fn takes(self, arguments: &'static [Argument]) -> Self {

@@ -42,4 +42,6 @@ pub(crate) enum Argument {
     Text,
     /// Any number of strings, up to the end of the call.
     Texts,
+    /// Label matchers in braces, or nothing.
+    Matchers,
 }

@@ -2,7 +2,9 @@
 
 use windrow_kernels::pointwise::Math;
 
-use super::columns::Argument::{self, Label, Scalar, ScalarOr, Scalars, Text, Texts, Vector, VectorOrTime};
+use super::columns::Argument::{
+    self, Label, Matchers, Scalar, ScalarOr, Scalars, Text, Texts, Vector, VectorOrTime,
+};
 use super::columns::Dialects::{self, Both, MetricsQl, Neither, PromQl};
 
 /// A function of the points of a grid, as opposed to raw samples or groups of series.
@@ -12,6 +14,7 @@ pub(crate) enum Transform {
     Histogram(HistogramFunction),
     Clock(Clock),
     Absent,
+    Info,
     LabelJoin,
     LabelReplace,
     MaxOf,
@@ -22,6 +25,7 @@ pub(crate) enum Transform {
     SortDesc,
     SortByLabel,
     SortByLabelDesc,
+    StartTimestamp,
     Timestamp,
     Vector,
 }
@@ -32,9 +36,18 @@ windrow_kernels::named_enum! {
 }
 
 windrow_kernels::named_enum! {
-    /// A function of classic histograms.
+    /// A function of histograms.
     pub(crate) enum HistogramFunction {
         Quantile = "histogram_quantile", Quantiles = "histogram_quantiles", Fraction = "histogram_fraction",
+        Count = "histogram_count", Sum = "histogram_sum", Avg = "histogram_avg",
+        Stddev = "histogram_stddev", Stdvar = "histogram_stdvar",
+    }
+}
+
+impl HistogramFunction {
+    /// Whether it reads no classic histograms, and so maps each series to one.
+    pub(crate) const fn is_native_only(self) -> bool {
+        !matches!(self, Self::Quantile | Self::Quantiles | Self::Fraction)
     }
 }
 
@@ -65,6 +78,7 @@ impl Transform {
             Self::Histogram(function) => histogram_row(function),
             Self::Clock(clock) => clock_row(clock),
             Self::Absent => row("absent", &[Vector]),
+            Self::Info => row("info", &[Vector, Matchers]).only_in(PromQl).keeping_name(PromQl),
             Self::LabelJoin => row("label_join", &[Vector, Label, Text, Texts]).keeping_name(Both),
             Self::LabelReplace => row("label_replace", &[Vector, Label, Text, Text, Text]).keeping_name(Both),
             Self::MaxOf => row("max_of", &[Scalar, Scalar]).only_in(PromQl),
@@ -77,6 +91,7 @@ impl Transform {
             Self::SortByLabelDesc => {
                 row("sort_by_label_desc", &[Vector, Texts]).only_in(PromQl).keeping_name(PromQl)
             }
+            Self::StartTimestamp => row("start_timestamp", &[Vector]).only_in(PromQl),
             // MetricsQL's function of this name is a rollup.
             Self::Timestamp => row("timestamp", &[Vector]).only_in(PromQl),
             // MetricsQL has no scalar type, so its `vector` gives any argument as it is.
@@ -88,6 +103,7 @@ impl Transform {
     pub(crate) fn all() -> impl Iterator<Item = Self> {
         let others = [
             Self::Absent,
+            Self::Info,
             Self::LabelJoin,
             Self::LabelReplace,
             Self::MaxOf,
@@ -98,6 +114,7 @@ impl Transform {
             Self::SortDesc,
             Self::SortByLabel,
             Self::SortByLabelDesc,
+            Self::StartTimestamp,
             Self::Timestamp,
             Self::Vector,
         ];
@@ -145,6 +162,11 @@ const fn histogram_row(function: HistogramFunction) -> TransformRow {
         HistogramFunction::Quantile => row(name, &[Scalar, Vector]),
         HistogramFunction::Quantiles => row(name, &[Vector, Label, Scalars]).only_in(PromQl),
         HistogramFunction::Fraction => row(name, &[Scalar, Scalar, Vector]).only_in(PromQl),
+        HistogramFunction::Count
+        | HistogramFunction::Sum
+        | HistogramFunction::Avg
+        | HistogramFunction::Stddev
+        | HistogramFunction::Stdvar => row(name, &[Vector]).only_in(PromQl),
     };
     // To MetricsQL a bucket is part of its histogram even where it has no point.
     row.depending_on_range()

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use windrow_kernels::{Class, Dialect, Function};
 
 use super::schedule::{Chain, Link, Method, Origin, Step};
-use crate::plan::{Aggregation, Kind, Math, Op, Plan, SetOperator, Side};
+use crate::plan::{Kind, Math, Op, Plan, SetOperator, Side};
 
 /// Which aggregations are moved into passes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,7 +50,7 @@ fn longest_chain(
         return None;
     };
     let takes_series = match folding {
-        Folding::Fused => aggregate.function != Aggregation::Any,
+        Folding::Fused => !aggregate.function.row().needs_whole_input,
         Folding::Direct | Folding::Distributed => aggregate.function.reducer().is_some(),
     };
     if steps[aggregation].method != Method::Compute || !takes_series {
@@ -104,7 +104,8 @@ fn can_feed(plan: &Plan, step: &Step, folding: Folding) -> bool {
         return false;
     };
     // Series that `timestamp` gives equal labels are compared point by point, so all are needed.
-    let may_merge = rollup.function == Function::Timestamp && plan.metric_of(rollup.input).is_none();
+    let may_merge = matches!(rollup.function, Function::Timestamp | Function::StartTimestamp)
+        && plan.metric_of(rollup.input).is_none();
     let must_meet = may_merge || (folding == Folding::Distributed && plan.may_collide(&rollup, dialect));
     !must_meet && has_one_output(dialect, rollup.function)
 }
@@ -126,6 +127,7 @@ fn flowing_input(plan: &Plan, step: &Step) -> Option<(usize, Option<usize>)> {
         }
         (Method::Compute, Op::Map { function, .. }) if is_promql || *function != Math::Sgn => 0,
         (Method::Compute, Op::Relabel { .. }) => 0,
+        (Method::Compute, Op::Histogram(histogram)) if histogram.function.is_native_only() => 0,
         (Method::Compute, Op::Set { operator, .. })
             if !matches!(operator, SetOperator::Or | SetOperator::Default) =>
         {

@@ -12,10 +12,11 @@ pub(crate) fn depends_on_range(plan: &Plan) -> Vec<bool> {
     for node in &plan.nodes {
         uses_bounds.push(names_bounds(node) || node.op.inputs().into_iter().any(|input| uses_bounds[input]));
     }
-    let nodes = plan.nodes.iter().zip(uses_bounds);
-    nodes
-        .map(|(node, uses)| uses || (node.dialect == Dialect::MetricsQl && sees_whole_series(plan, &node.op)))
-        .collect()
+    let differs = |node: &Node| match node.dialect {
+        Dialect::MetricsQl => sees_whole_series(plan, &node.op),
+        _ => plan.limits_sorted_series(&node.op),
+    };
+    plan.nodes.iter().zip(uses_bounds).map(|(node, uses)| uses || differs(node)).collect()
 }
 
 /// Whether in MetricsQL a point of `op` depends on its inputs' other points, or on which series exist.
@@ -31,6 +32,7 @@ fn sees_whole_series(plan: &Plan, op: &Op) -> bool {
         Op::Map { .. }
         | Op::Relabel { .. }
         | Op::Histogram(_)
+        | Op::Info(_)
         | Op::Absent { .. }
         | Op::Sort { .. }
         | Op::Timestamp { .. }
@@ -39,6 +41,7 @@ fn sees_whole_series(plan: &Plan, op: &Op) -> bool {
         Op::Scan { .. }
         | Op::Stored { .. }
         | Op::Number(_)
+        | Op::Text(_)
         | Op::Clock(_)
         | Op::Panes { .. }
         | Op::Segment { .. }

@@ -8,10 +8,10 @@ use super::folds::{Folding, fold_aggregations};
 use super::passes::actions;
 use super::range::depends_on_range;
 use super::schedule::{Method, Origin, Schedule, Step, Stored};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::limits::{self, MAX_EVALUATIONS, MAX_POINTS};
 use crate::plan::reach::{Query, Timing, subquery_grid};
-use crate::plan::{Op, Plan};
+use crate::plan::{Kind, Op, Plan};
 
 /// What is stored for a node. The flag says whether the answers of instant queries would serve.
 type StoredFor<'a> = &'a dyn Fn(usize, bool) -> Option<Stored>;
@@ -91,7 +91,15 @@ impl<'a> Lowering<'a> {
     fn expand(&mut self, step: usize, depends_on_range: bool) -> Result<()> {
         let Step { node: position, grid, .. } = self.steps[step];
         let node = &self.plan.nodes[position];
-        let is_per_point = self.query.mode == Mode::PerPoint;
+        let kind = self.plan.kinds[position];
+        let is_other_type = matches!(kind, Kind::Range | Kind::Text);
+        if is_other_type && grid.start() != grid.end() {
+            return Err(Error::plan(
+                node.id,
+                format!("the query gives {kind}, so it must be asked at one time, as an instant query"),
+            ));
+        }
+        let is_per_point = self.query.mode == Mode::PerPoint && !is_other_type;
         // The points of a subquery need not be the answers of instant queries.
         let is_instant =
             is_per_point || grid == self.query.grid || (node.dialect == Dialect::PromQl && !depends_on_range);

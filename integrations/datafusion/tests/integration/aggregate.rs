@@ -17,7 +17,10 @@ async fn every_rollup_equals_the_reference_on_shuffled_partitions() {
             let function = signature.function();
             let (mut rollup, mut range, mut rest) = (rollup(dialect, function), "", String::new());
             if dialect != Dialect::PromQl
-                || !matches!(function, Function::InstantSelector | Function::Timestamp)
+                || !matches!(
+                    function,
+                    Function::InstantSelector | Function::Timestamp | Function::StartTimestamp
+                )
             {
                 (rollup, range) = (rollup.window(420_000), "7m");
             }

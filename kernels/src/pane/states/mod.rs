@@ -13,5 +13,5 @@ pub(crate) use lane_state::LaneState;
 pub(crate) use moments::{Line, Variance};
 pub(crate) use pairs::{Changed, Differs, Dropped, Fall, Fell, GapUpTo, Integral, PairTerm, Pairs, Rise};
 pub(crate) use product::Product;
-pub(crate) use sum::{Comparison, Count, Matching, Mean, Square, Sum, SumAndSpread, Term, Value};
+pub(crate) use sum::{Comparison, Count, Matching, Mean, Square, Sum, SumAndSpread, Term, Value, two_sum};
 pub(crate) use top::Top;

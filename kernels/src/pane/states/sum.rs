@@ -90,7 +90,7 @@ pub(crate) struct Sum<T>(pub(crate) T);
 
 /// The rounded sum and what rounding lost, exactly (Knuth's TwoSum).
 #[inline(always)]
-pub(super) fn two_sum<V: Numbers>(a: V, b: V) -> (V, V) {
+pub(crate) fn two_sum<V: Numbers>(a: V, b: V) -> (V, V) {
     let sum = a + b;
     let from_b = sum - a;
     (sum, (a - (sum - from_b)) + (b - from_b))

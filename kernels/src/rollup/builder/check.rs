@@ -24,7 +24,7 @@ impl RollupBuilder {
 
     fn check_window(&self) -> Result<()> {
         expect_positive("lookback", self.lookback_or_default())?;
-        let is_instant = matches!(self.function, Function::InstantSelector | Function::Timestamp);
+        let is_instant = self.function.takes_lookback();
         match (self.dialect, self.window) {
             (Dialect::MetricsQl, _) if self.lookback.is_some() => {
                 Err(self.unsupported("takes no lookback in MetricsQL"))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use windrow_kernels::histogram::Value;
 use windrow_kernels::pointwise::format_plain;
 
 use super::collector::Collector;
@@ -14,6 +15,13 @@ use crate::series::{Matrix, Span};
 /// About what the maps take for each point of the result.
 const POINT_BYTES: usize = 32;
 
+/// What tells values apart: the bits of a float, or the text of a histogram.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Float(u64),
+    Histogram(Arc<str>),
+}
+
 pub(super) struct ValueCounts {
     grouping: Grouping,
     label: String,
@@ -21,9 +29,9 @@ pub(super) struct ValueCounts {
     shows_value: bool,
     groups: LabelIndex,
     /// The group, the value and the span of each result.
-    results: Vec<(u32, f64, Span)>,
-    /// Positions in `results`, by group and the bits of the value.
-    positions: HashMap<(u32, u64), u32>,
+    results: Vec<(u32, Key, Span)>,
+    /// Positions in `results`, by group and value.
+    positions: HashMap<(u32, Key), u32>,
     /// By result and point.
     counts: HashMap<(u32, u32), u32>,
 }
@@ -41,10 +49,14 @@ impl ValueCounts {
         }
     }
 
-    fn count(&mut self, group: u32, point: usize, value: f64) {
-        let value = if value.is_nan() || !self.shows_value { f64::NAN } else { value };
-        let result = *self.positions.entry((group, value.to_bits())).or_insert_with(|| {
-            self.results.push((group, value, Span::default()));
+    fn count(&mut self, group: u32, point: usize, value: Value<'_>) {
+        let key = match value {
+            Value::Float(value) if self.shows_value && !value.is_nan() => Key::Float(value.to_bits()),
+            Value::Histogram(histogram) if self.shows_value => Key::Histogram(histogram.to_string().into()),
+            _ => Key::Float(f64::NAN.to_bits()),
+        };
+        let result = *self.positions.entry((group, key)).or_insert_with_key(|(_, key)| {
+            self.results.push((group, key.clone(), Span::default()));
             self.results.len() as u32 - 1
         });
         let (_, _, span) = &mut self.results[result as usize];
@@ -57,13 +69,17 @@ impl Collector for ValueCounts {
     fn add(&mut self, step: StepContext<'_>, input: &Arc<Matrix>) -> Result<()> {
         let group_of =
             self.groups.intern_rows(&input.labels, |name| self.grouping.keeps(name) && name != self.label);
-        for (row, group) in input.rows().zip(group_of) {
+        for (row, group) in input.mixed_rows().zip(group_of) {
             step.context.workers.check()?;
             let known = self.counts.len();
             for (point, value) in row.present() {
                 self.count(group, point, value);
             }
             step.context.memory.reserve(self.counts.len() - known, POINT_BYTES)?;
+            // A bucket's text is about six times its count.
+            step.context
+                .memory
+                .reserve(6, row.histogram_points().map_or(0, |histograms| histograms.bytes()))?;
         }
         Ok(())
     }
@@ -73,7 +89,11 @@ impl Collector for ValueCounts {
             self.results.iter().map(|&(group, _, span)| (group, span)).unzip();
         let mut labels = self.groups.table().take(&groups, |_| true);
         if self.shows_value {
-            labels.set(&self.label, self.results.iter().map(|&(_, value, _)| format_plain(value)));
+            let texts = self.results.iter().map(|(_, key, _)| match key {
+                Key::Float(bits) => format_plain(f64::from_bits(*bits)),
+                Key::Histogram(text) => text.to_string(),
+            });
+            labels.set(&self.label, texts);
         }
         let mut matrix = step.context.matrix(labels, step.grid, &spans)?;
         let mut rows: Vec<_> = matrix.all_rows_mut().collect();

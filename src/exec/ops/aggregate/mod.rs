@@ -1,13 +1,15 @@
-//! The aggregations that have no accumulator. All but `any` take their series a few at a time.
+//! The aggregations that have no accumulator. Most take their series a few at a time.
 
 mod collector;
 mod count_values;
+mod limit;
 mod quantiles;
 mod ranking;
 mod tiles;
 
 pub(in crate::exec) use self::collector::Collector;
 use self::count_values::ValueCounts;
+pub(super) use self::limit::{limit_ratio, limitk};
 use self::quantiles::Quantiles;
 use self::ranking::Ranking;
 use super::parameters::{numbers, warn_of_bad_quantile};
@@ -39,6 +41,8 @@ pub(in crate::exec) fn collector(
             Box::new(Quantiles::new(grouping, parameters))
         }
         Aggregation::Any
+        | Aggregation::Limitk
+        | Aggregation::LimitRatio
         | Aggregation::Sum
         | Aggregation::Avg
         | Aggregation::Min
@@ -60,5 +64,5 @@ pub(super) fn any(step: StepContext<'_>, grouping: &Grouping, input: &Matrix) ->
     let chosen = members
         .iter()
         .filter_map(|members| members.iter().copied().find(|&row| input.row(row as usize).any()));
-    step.take_rows(input, &chosen.collect::<Vec<_>>(), |_, _| {})
+    step.take_rows(input, &chosen.collect::<Vec<_>>(), |_, _| u64::MAX)
 }

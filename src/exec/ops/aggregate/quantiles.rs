@@ -47,7 +47,8 @@ impl Quantiles {
 }
 
 impl Collector for Quantiles {
-    fn add(&mut self, _: StepContext<'_>, rows: &Arc<Matrix>) -> Result<()> {
+    fn add(&mut self, step: StepContext<'_>, rows: &Arc<Matrix>) -> Result<()> {
+        step.ignore_histograms(rows);
         self.group_of.extend(self.groups.intern_rows(&rows.labels, |name| self.grouping.keeps(name)));
         self.inputs.push(Arc::clone(rows));
         Ok(())

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use windrow_kernels::pointwise::{Best, compare_for_ranking, format_plain};
+use windrow_kernels::pointwise::{Best, compare_for_ranking};
 
 use super::collector::Collector;
 use super::tiles::Tiles;
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::exec::ops::parameters::expect_counts;
 use crate::exec::ops::step::StepContext;
 use crate::labels::{Grouping, LabelIndex, LabelTable, Members};
 use crate::series::{Matrix, Row, Span, WORD};
@@ -35,13 +36,8 @@ impl Ranking {
         counts: Vec<f64>,
         largest_first: bool,
     ) -> Result<Self> {
-        let invalid = counts.iter().find(|count| count.is_nan() || count.abs() >= i64::MAX as f64);
-        if let Some(&invalid) =
-            invalid.filter(|_| step.is_promql() && !counts.iter().all(|&count| count < 1.0))
-        {
-            let reason =
-                format!("the k of topk and bottomk must be a 64-bit integer, not {}", format_plain(invalid));
-            return Err(Error::Value(reason));
+        if step.is_promql() {
+            expect_counts("topk and bottomk", &counts)?;
         }
         Ok(Self {
             grouping,
@@ -77,6 +73,7 @@ impl Ranking {
 
 impl Collector for Ranking {
     fn add(&mut self, step: StepContext<'_>, input: &Arc<Matrix>) -> Result<()> {
+        step.ignore_histograms(input);
         let first_series = self.labels.len() as u32;
         let group_of = self.groups.intern_rows(&input.labels, |name| self.grouping.keeps(name));
         let rows: Vec<Row<'_>> = input.rows().collect();

@@ -49,7 +49,7 @@ impl Join {
         }
         let partners = Members::new(&key_of, keys.len());
         for (key, rows) in partners.iter().enumerate() {
-            let points = one.rows_at(rows).map(|row| (row.span(), move |word| row.word(word)));
+            let points = one.mixed_rows_at(rows).map(|row| (row.span(), move |word| row.word(word)));
             if rows.len() > MOST_PARTNERS || overlap(points, |_| u64::MAX) {
                 return Err(mismatch(NOT_FUSED, keys.table().row(key)));
             }
@@ -93,12 +93,13 @@ impl Stage for Join {
     }
 
     fn span(&self, span: Span, partner: Option<u32>) -> Span {
-        partner.map_or(Span::default(), |partner| span.intersection(self.one.row(partner as usize).span()))
+        partner
+            .map_or(Span::default(), |partner| span.intersection(self.one.mixed_row(partner as usize).span()))
     }
 
     fn apply(&self, rows: &mut Rows, partner: Option<u32>, _: &mut Scratch) -> Result<()> {
-        let one = partner.map(|partner| self.one.row(partner as usize)).unwrap_or_default();
-        rows.replace(self.span(rows.current.row().span(), partner), |many, out| {
+        let one = partner.map(|partner| self.one.mixed_row(partner as usize)).unwrap_or_default();
+        rows.replace(self.span(rows.current().span(), partner), |many, out| {
             if self.binary.matching.many == Some(Side::Right) {
                 self.combiner.apply(one, many, out)
             } else {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use windrow_kernels::{Dialect, Scratch};
 
 use super::join::Join;
-use super::pointwise::{Filtered, Map, SetLabel, WithScalar};
+use super::pointwise::{Filtered, Map, OfHistogram, SetLabel, WithScalar};
 use super::stage::{Matches, Routing, Stage};
 use super::subquery::Subquery;
 use crate::error::{Error, Result};
@@ -163,6 +163,7 @@ fn stage(
         (&Op::Map { function, keep_name, .. }, _) => {
             Box::new(Map { dialect, function, parameters: others, keeps_name: keep_name })
         }
+        (Op::Histogram(histogram), []) => Box::new(OfHistogram(histogram.function)),
         (Op::Relabel { label, with, .. }, _) => {
             Box::new(SetLabel { label: label.clone(), with: with.clone() })
         }
@@ -180,7 +181,7 @@ fn stage(
             combiner: Combiner::new(step_context, binary),
             scalar: Arc::clone(scalar),
             scalar_is_left: link.operand == Some(1),
-            keeps_name: binary.filters() || binary.keep_name,
+            keeps_name: binary.keeps_name(),
         }),
         (Op::Rollup(rollup), _) => {
             let parameters: Vec<&Matrix> = others.iter().map(Arc::as_ref).collect();

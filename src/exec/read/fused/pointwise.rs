@@ -10,7 +10,7 @@ use crate::exec::context::Context;
 use crate::exec::ops::{self, Combiner, Filter};
 use crate::exec::resources::Rows;
 use crate::labels::goes_with_name;
-use crate::plan::{Matching, Math, Relabel};
+use crate::plan::{HistogramFunction, Matching, Math, Relabel};
 use crate::series::Matrix;
 
 /// A function of each value.
@@ -28,8 +28,25 @@ impl Stage for Map {
     }
 
     fn apply(&self, rows: &mut Rows, _: Option<u32>, _: &mut Scratch) -> Result<()> {
-        rows.replace(rows.current.row().span(), |input, out| {
+        rows.replace(rows.current().span(), |input, out| {
             ops::map_row(self.function, self.dialect, input, &self.parameters, out)
+        })
+    }
+}
+
+/// A function of each native histogram.
+pub(super) struct OfHistogram(pub(super) HistogramFunction);
+
+impl Stage for OfHistogram {
+    fn route(&mut self, _: Context<'_>, routing: &mut Routing) -> Result<Matches> {
+        routing.remove(|name| goes_with_name(Dialect::PromQl, name));
+        Ok(Matches::default())
+    }
+
+    fn apply(&self, rows: &mut Rows, _: Option<u32>, _: &mut Scratch) -> Result<()> {
+        rows.replace(rows.current().span(), |input, out| {
+            ops::summarise_row(self.0, input, out.floats);
+            Ok(())
         })
     }
 }
@@ -50,8 +67,8 @@ impl Stage for WithScalar {
     }
 
     fn apply(&self, rows: &mut Rows, _: Option<u32>, _: &mut Scratch) -> Result<()> {
-        let scalar = self.scalar.row(0);
-        rows.replace(rows.current.row().span(), |input, out| {
+        let scalar = self.scalar.mixed_row(0);
+        rows.replace(rows.current().span(), |input, out| {
             if self.scalar_is_left {
                 self.combiner.apply(scalar, input, out)
             } else {
@@ -90,7 +107,11 @@ impl Stage for Filtered {
     }
 
     fn apply(&self, rows: &mut Rows, key: Option<u32>, _: &mut Scratch) -> Result<()> {
-        self.filter.apply(key, &mut rows.current.row_mut());
+        let passes = self.filter.mask(key);
+        if rows.current().has_histograms() {
+            return rows.replace(rows.current().span(), |input, mut out| out.copy_where(input, passes));
+        }
+        rows.current_floats().retain(passes);
         Ok(())
     }
 }

@@ -26,14 +26,6 @@ impl Stage for Subquery {
     }
 
     fn apply(&self, rows: &mut Rows, _: Option<u32>, scratch: &mut Scratch) -> Result<()> {
-        let input = rows.current.row();
-        let span = self.span(input.span(), None);
-        let samples = input.to_samples(self.inner, &mut rows.samples)?;
-        Ok(self.kernel.rollup.evaluate_span(
-            samples,
-            span.start(),
-            rows.current.reset(span).into_points(),
-            scratch,
-        )?)
+        rows.roll_up(&self.kernel.rollup, self.inner, self.span(rows.current().span(), None), scratch)
     }
 }

@@ -8,5 +8,6 @@ pub(super) mod parquet;
 mod pruning;
 mod refusal;
 mod row_group;
+mod samples;
 mod table;
 mod times;

@@ -69,6 +69,7 @@ pub(super) fn needed_parts(
         }
         if !values.is_empty() {
             let mut columns: Vec<_> = values.iter().map(|value| value.0).chain([layout.time]).collect();
+            columns.extend(layout.histograms.into_iter().chain(layout.starts));
             let mut constants = Vec::new();
             for &(column, _) in &layout.labels {
                 match group.only_text(column) {

@@ -1,7 +1,6 @@
 //! Turning batches of arrays into series.
 
-use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch};
-use arrow_buffer::NullBuffer;
+use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::DataType;
 use windrow_kernels::TimeUnit;
 
@@ -9,17 +8,17 @@ use super::encoded::as_dictionary;
 use super::labels::{Cells, Lists, Spelled};
 use super::numbers::floats;
 use super::refusal::Refusal;
+use super::samples::Samples;
 use super::times::ticks;
 use crate::error::{Error, Message, Result};
 use crate::io::read::cells::{BEFORE_1973_MS, is_date};
-use crate::io::read::layout::{Kind, Layout, Pairs};
+use crate::io::read::layout::{Kind, Layout};
 use crate::io::read::reading::Reading;
 use crate::io::read::review::review;
 use crate::io::read::text::quoted;
-use crate::labels::METRIC_NAME;
+use crate::series::arrow_histograms::{HistogramColumn, MixedColumns, START_TIMESTAMP, is_histogram_type};
 use crate::series::arrow_labels::label_column;
-use crate::series::label_runs::runs;
-use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder};
+use crate::series::{SeriesSet, SeriesSetBuilder};
 
 /// The roles of a file's columns, and the rows that have not been written to the sink yet.
 pub(super) struct Table {
@@ -45,6 +44,7 @@ fn kind_of(data_type: &DataType) -> Kind {
         DataType::Dictionary(_, values) if !values.is_integer() => kind_of(values),
         DataType::Null => Kind::Empty,
         other if other.is_numeric() => Kind::Number,
+        other if is_histogram_type(other) => Kind::Histogram,
         _ => Kind::Other,
     }
 }
@@ -58,7 +58,14 @@ impl Table {
             Some(cells) if !array.is_empty() && is_date(cells.value(0)) => Kind::Date,
             _ => kind_of(array.data_type()),
         };
-        let layout = Layout::find(reading, &names, &sample.columns().iter().map(kind).collect::<Vec<_>>())?;
+        let mut layout =
+            Layout::find(reading, &names, &sample.columns().iter().map(kind).collect::<Vec<_>>())?;
+        let starts = sample.schema_ref().column_with_name(START_TIMESTAMP);
+        if let Some((column, _)) =
+            starts.filter(|(_, field)| matches!(field.data_type(), DataType::Timestamp(..)))
+        {
+            layout.use_as_starts(reading, column);
+        }
         Ok(Self::empty(layout, names.into_iter().map(str::to_owned).collect()))
     }
 
@@ -95,12 +102,22 @@ impl Table {
         };
         let Some(times) = &columns[self.layout.time] else { return Ok(()) };
         let time_lists = Lists::of(times);
-        let times = ticks(
+        let mut times = ticks(
             time_lists.as_ref().map_or(times, |lists| &lists.items),
             reading.options,
             self.layout.epoch_unit,
         )
         .map_err(|refusal| refuse(self.layout.time, time_lists.as_ref(), refusal))?;
+        let mut starts = None;
+        if let Some((column, array)) =
+            self.layout.starts.and_then(|column| Some((column, columns[column].as_ref()?)))
+        {
+            let in_one_unit = ticks(array, reading.options, None).and_then(|mut starts| {
+                starts.refine(times.unit)?;
+                times.refine(starts.unit).map(|()| starts.ticks)
+            });
+            starts = Some(in_one_unit.map_err(|refusal| refuse(column, None, refusal))?);
+        }
         self.is_unit_guessed |= times.is_guessed;
         self.timeless += times.ticks.null_count();
         if times.unit != self.builder.unit() {
@@ -116,8 +133,18 @@ impl Table {
         for (column, constants) in &self.layout.values {
             let Some(values) = &columns[*column] else { continue };
             let lists = Lists::of(values);
-            let values = floats(lists.as_ref().map_or(values, |lists| &lists.items), reading.options)
+            let has_floats = kind_of(values.data_type()) != Kind::Histogram;
+            let values = has_floats
+                .then(|| floats(lists.as_ref().map_or(values, |lists| &lists.items), reading.options))
+                .transpose()
                 .map_err(|refusal| refuse(*column, lists.as_ref(), refusal))?;
+            let histograms = if has_floats { self.layout.histograms } else { Some(*column) };
+            let histograms = histograms
+                .and_then(|column| {
+                    let read = HistogramColumn::of(columns[column].as_ref()?);
+                    Some(read.map_err(|reason| refuse(column, None, (None, reason.into()))))
+                })
+                .transpose()?;
             let mut samples = Samples {
                 builder: &mut self.builder,
                 cells: &cells,
@@ -125,10 +152,25 @@ impl Table {
                 is_only: self.layout.values.len() == 1,
                 labels: Vec::new(),
             };
-            let added = match (&time_lists, &lists) {
-                (None, None) => samples.add_rows(&times.ticks, &values),
-                (Some(time_lists), Some(lists)) => {
-                    samples.add_lists((&times.ticks, time_lists), (&values, lists))
+            let mixed = MixedColumns {
+                times: &times.ticks,
+                starts: starts.as_ref(),
+                floats: values.as_ref(),
+                histograms: histograms.as_ref(),
+            };
+            let added = match (&time_lists, &lists, values.as_ref().filter(|_| !mixed.any())) {
+                (None, None, Some(values)) => samples.add_rows(&times.ticks, values),
+                (Some(time_lists), Some(lists), Some(values)) => {
+                    samples.add_lists((&times.ticks, time_lists), (values, lists))
+                }
+                (None, None, None) => {
+                    samples
+                        .add_mixed_rows(&mixed)
+                        .map_err(|(row, error)| error.at_place(place(Some(row))))?;
+                    continue;
+                }
+                (.., None) => {
+                    Err((None, "histograms and start times need a table with a row per sample".into()))
                 }
                 _ => Err((None, "times and values must both be lists, or neither".into())),
             };
@@ -177,81 +219,5 @@ impl Table {
             reading.doubt_epochs(&series, BEFORE_1973_MS);
         }
         review(reading, &self.layout, &series)
-    }
-}
-
-/// One column of values on its way into the builder.
-struct Samples<'a, 'b> {
-    builder: &'b mut SeriesSetBuilder,
-    cells: &'a [Cells<'a>],
-    constants: &'a Pairs,
-    is_only: bool,
-    labels: Vec<(&'a str, &'a str)>,
-}
-
-fn at(row: usize) -> impl Fn(Error) -> Refusal {
-    move |error| (Some(row), error.to_string().into())
-}
-
-impl Samples<'_, '_> {
-    #[inline]
-    fn series(&mut self, row: usize) -> Result<SeriesId, Refusal> {
-        self.labels.clear();
-        self.cells.iter().for_each(|cells| cells.add(row, &mut self.labels));
-        // A name in a map is better than the header of the only column of values.
-        let is_named =
-            self.is_only && self.labels.iter().any(|&(name, value)| name == METRIC_NAME && !value.is_empty());
-        let constants = self.constants.iter().filter(|(name, _)| !is_named || name != METRIC_NAME);
-        self.labels.extend(constants.map(|(name, value)| (name.as_str(), value.as_str())));
-        self.builder.series_of(&mut self.labels).map_err(at(row))
-    }
-
-    /// A row per sample.
-    fn add_rows(&mut self, times: &Int64Array, values: &Float64Array) -> Result<(), Refusal> {
-        let columns = self.builder.columns(times.values().clone(), values.values().clone()).map_err(at(0))?;
-        let valid = match NullBuffer::union(times.nulls(), values.nulls()) {
-            Some(nulls) => nulls.valid_slices().map(|(start, end)| start..end).collect(),
-            None => Vec::from_iter(std::iter::once(0..times.len())),
-        };
-        let cells = self.cells;
-        for rows in runs(cells, Cells::run_end, valid.into_iter()) {
-            let (series, refusal) = (self.series(rows.start)?, at(rows.start));
-            self.builder.share(series, columns, rows).map_err(refusal)?;
-        }
-        Ok(())
-    }
-
-    /// A row per series.
-    fn add_lists(
-        &mut self,
-        times: (&Int64Array, &Lists),
-        values: (&Float64Array, &Lists),
-    ) -> Result<(), Refusal> {
-        let ((times, time_lists), (values, value_lists)) = (times, values);
-        let is_shareable = times.len() == values.len() && times.null_count() + values.null_count() == 0;
-        let columns =
-            is_shareable.then(|| self.builder.columns(times.values().clone(), values.values().clone()));
-        let columns = columns.transpose().map_err(at(0))?;
-        for (row, (when, what)) in time_lists.rows.iter().zip(&value_lists.rows).enumerate() {
-            if when.len() != what.len() && !what.is_empty() {
-                return Err((
-                    Some(row),
-                    format!("it has {} values for {} times", what.len(), when.len()).into(),
-                ));
-            }
-            let series = self.series(row)?;
-            let added = match columns.filter(|_| when == what) {
-                Some(columns) => self.builder.share(series, columns, when.clone()),
-                None => when
-                    .clone()
-                    .zip(what.clone())
-                    .filter(|&(time, value)| times.is_valid(time) && values.is_valid(value))
-                    .try_for_each(|(time, value)| {
-                        self.builder.push(series, times.value(time), values.value(value))
-                    }),
-            };
-            added.map_err(at(row))?;
-        }
-        Ok(())
     }
 }

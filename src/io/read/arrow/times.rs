@@ -10,7 +10,7 @@ use windrow_kernels::TimeUnit;
 use super::encoded::{as_dictionary, look_up};
 use super::numbers::with_cells;
 use super::refusal::Refusal;
-use crate::error::Message;
+use crate::error::{Message, TIME_OVERFLOW};
 use crate::io::read::cells::{Count, EpochUnit, Instant, Times, in_zone};
 use crate::io::read::options::Options;
 use crate::series::arrow_labels::label_column;
@@ -22,6 +22,18 @@ pub(super) struct Ticks {
     pub(super) unit: TimeUnit,
     /// Whether the unit was taken from the magnitude of a number.
     pub(super) is_guessed: bool,
+}
+
+impl Ticks {
+    /// Changes to `unit`, if that is finer.
+    pub(super) fn refine(&mut self, unit: TimeUnit) -> Result<(), Refusal> {
+        if unit > self.unit {
+            let scale = unit.per_millisecond() / std::mem::replace(&mut self.unit, unit).per_millisecond();
+            let scaled = self.ticks.try_unary(|ticks| ticks.checked_mul(scale).ok_or(TIME_OVERFLOW));
+            self.ticks = scaled.map_err(|error| (None, error.to_string().into()))?;
+        }
+        Ok(())
+    }
 }
 
 /// The times in `array`. Integers of 64 bits in milliseconds or finer are not copied.

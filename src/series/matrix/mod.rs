@@ -1,18 +1,26 @@
 //! The result of a query.
 
-use std::fmt;
-use std::sync::OnceLock;
+mod builder;
+mod merge;
 
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use windrow_kernels::histogram::{Histogram, Value};
+use windrow_kernels::mixed::HistogramPoints;
 use windrow_kernels::{Grid, Points, validity_words};
 
+pub use self::builder::MatrixBuilder;
 use super::cells::{Cells, Layout, ROW_BYTES, RowsMut};
-use super::row::{Row, RowBuffer};
+use super::mixed_row::MixedRow;
+use super::row::Row;
+use super::set::SeriesSet;
 use super::span::Span;
-use crate::error::{Error, Result};
-use crate::labels::{Groups, LabelTable, Labels, TableBuilder};
+use crate::labels::{LabelTable, Labels};
 
 /// Series on a grid in milliseconds: labels, and a value or none at each point.
 ///
+/// A value is a float or a native [histogram](Self::histograms), and one series may have both.
 /// A scalar is one series without labels. A short-lived series takes memory for the values of its
 /// lifetime only, and for a bit per point of the grid once it is read.
 #[derive(Clone)]
@@ -23,70 +31,19 @@ pub struct Matrix {
     /// The validity words of the whole grid, row after row. They are made when a caller first reads a
     /// row with a shorter span.
     whole_validity: OnceLock<Vec<u64>>,
+    /// Those of each row that has some. The list may end early.
+    histograms: Vec<Option<Arc<HistogramPoints>>>,
+    /// Set for an instant query whose result is no series on a grid. There are no rows then.
+    pub(crate) other_type: Option<Box<OtherType>>,
 }
 
-/// Builds a [`Matrix`] from results that were computed or stored elsewhere.
-///
-/// ```
-/// use windrow::kernels::PointsBuffer;
-/// use windrow::{Grid, Matrix};
-///
-/// let mut builder = Matrix::builder(Grid::new(0, 60_000, 60_000)?);
-/// builder.push([("job", "api")], PointsBuffer::from_iter([Some(1.5), None]).as_points())?;
-/// let matrix = builder.build();
-/// assert_eq!(matrix.get(0).unwrap().1.get(0), Some(1.5));
-/// # Ok::<(), windrow::Error>(())
-/// ```
-#[derive(Debug)]
-pub struct MatrixBuilder {
-    labels: TableBuilder,
-    grid: Grid,
-    cells: Cells,
-}
-
-impl MatrixBuilder {
-    /// Adds a series. Its labels may come in any order.
-    ///
-    /// # Errors
-    ///
-    /// If `points` does not have the length of the grid, or a label has two values. Nothing is added then.
-    pub fn push<'a>(
-        &mut self,
-        labels: impl IntoIterator<Item = (&'a str, &'a str)>,
-        points: Points<'_>,
-    ) -> Result<()> {
-        if points.len() != self.grid.points() {
-            let (expected, found) = (self.grid.points(), points.len());
-            return Err(windrow_kernels::Error::Length { what: "points", expected, found }.into());
-        }
-        self.labels.push(labels)?;
-        push_row(&mut self.cells, Row::whole(points));
-        Ok(())
-    }
-
-    /// The series, in the order in which they were added.
-    pub fn build(self) -> Matrix {
-        Matrix {
-            labels: self.labels.finish(),
-            grid: self.grid,
-            cells: self.cells,
-            whole_validity: OnceLock::new(),
-        }
-    }
-}
-
-fn push_row(cells: &mut Cells, row: Row<'_>) {
-    for mut out in cells.append(std::iter::once(row.span())) {
-        out.copy_from(row);
-    }
+#[derive(Clone, Debug)]
+pub(crate) enum OtherType {
+    Range(SeriesSet),
+    Text(String),
 }
 
 impl Matrix {
-    /// Starts a matrix on `grid`, which is in milliseconds.
-    pub fn builder(grid: Grid) -> MatrixBuilder {
-        MatrixBuilder { labels: TableBuilder::default(), grid, cells: Self::empty(grid).cells }
-    }
-
     /// Rows without points, in memory for `values` that may hold anything.
     pub(crate) fn new(labels: LabelTable, grid: Grid, layout: Layout, values: Vec<f64>) -> Self {
         Self {
@@ -94,7 +51,13 @@ impl Matrix {
             grid,
             cells: Cells::new(grid.points(), layout, values),
             whole_validity: OnceLock::new(),
+            histograms: Vec::new(),
+            other_type: None,
         }
+    }
+
+    pub(crate) fn of_other_type(grid: Grid, other: OtherType) -> Self {
+        Self { other_type: Some(Box::new(other)), ..Self::empty(grid) }
     }
 
     pub(crate) fn empty(grid: Grid) -> Self {
@@ -113,6 +76,7 @@ impl Matrix {
 
     pub(crate) fn bytes(&self) -> usize {
         self.cells.bytes()
+            + self.histograms.iter().flatten().map(|histograms| histograms.bytes()).sum::<usize>()
     }
 
     fn cells_mut(&mut self) -> &mut Cells {
@@ -129,6 +93,10 @@ impl Matrix {
 
     /// Adds the rows of a matrix on the same grid.
     pub(crate) fn append(&mut self, other: &Self) {
+        if other.has_histograms() {
+            self.histograms.resize(self.len(), None);
+            self.histograms.extend_from_slice(&other.histograms);
+        }
         self.labels.append(other.labels.clone());
         for (mut out, row) in self.cells_mut().append(other.rows().map(Row::span)).zip(other.rows()) {
             out.copy_from(row);
@@ -150,12 +118,56 @@ impl Matrix {
         self.grid
     }
 
-    /// One series.
+    /// One series, with its floats.
     pub fn get(&self, series: usize) -> Option<(Labels<'_>, Points<'_>)> {
         (series < self.len()).then(|| (self.labels.row(series), self.whole_row(series)))
     }
 
-    /// Every series.
+    /// The points of one series that are native histograms, in order. Its floats have no value there.
+    pub fn histograms(&self, series: usize) -> impl Iterator<Item = (usize, Histogram<'_>)> {
+        self.histogram_points(series).into_iter().flat_map(HistogramPoints::iter)
+    }
+
+    /// Whether any point is a native histogram.
+    pub fn has_histograms(&self) -> bool {
+        self.histograms.iter().any(Option::is_some)
+    }
+
+    /// The samples that a query such as `m[5m]` gives in place of series on a grid. See
+    /// [`PlanBuilder::any_result_type`](crate::plan::PlanBuilder::any_result_type).
+    pub fn as_range(&self) -> Option<&SeriesSet> {
+        if let Some(OtherType::Range(samples)) = self.other_type.as_deref() { Some(samples) } else { None }
+    }
+
+    /// The same for a query that is a string.
+    pub fn as_text(&self) -> Option<&str> {
+        if let Some(OtherType::Text(text)) = self.other_type.as_deref() { Some(text) } else { None }
+    }
+
+    #[inline]
+    fn histogram_points(&self, row: usize) -> Option<&HistogramPoints> {
+        self.histograms.get(row)?.as_deref()
+    }
+
+    /// Gives a row these `histograms`, at points where it has no float.
+    pub(crate) fn set_histograms(&mut self, row: usize, histograms: HistogramPoints) {
+        if !histograms.is_empty() {
+            self.histograms.resize(self.histograms.len().max(row + 1), None);
+            self.histograms[row] = Some(Arc::new(histograms));
+        }
+    }
+
+    /// Gives each row the histograms of that row of `other`, and takes on its type.
+    pub(crate) fn share_histograms(&mut self, other: &Self) {
+        self.histograms.clone_from(&other.histograms);
+        self.other_type.clone_from(&other.other_type);
+    }
+
+    pub(crate) fn remove_histograms(&mut self) {
+        self.histograms.clear();
+    }
+
+    /// Every series, with its floats.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (Labels<'_>, Points<'_>)> {
         (0..self.len()).map(|series| (self.labels.row(series), self.whole_row(series)))
     }
@@ -228,6 +240,22 @@ impl Matrix {
         self.cells.row(row)
     }
 
+    #[inline]
+    pub(crate) fn mixed_row(&self, row: usize) -> MixedRow<'_> {
+        MixedRow::new(self.row(row), self.histogram_points(row))
+    }
+
+    pub(crate) fn mixed_rows(&self) -> impl ExactSizeIterator<Item = MixedRow<'_>> + Clone {
+        (0..self.len()).map(|row| self.mixed_row(row))
+    }
+
+    pub(crate) fn mixed_rows_at<'a>(
+        &'a self,
+        rows: &'a [u32],
+    ) -> impl ExactSizeIterator<Item = MixedRow<'a>> + Clone {
+        rows.iter().map(|&row| self.mixed_row(row as usize))
+    }
+
     pub(crate) fn rows(&self) -> impl ExactSizeIterator<Item = Row<'_>> + Clone {
         (0..self.len()).map(|row| self.row(row))
     }
@@ -244,9 +272,9 @@ impl Matrix {
     }
 
     /// Keeps the rows for which `keep` holds.
-    pub(crate) fn retain(&mut self, keep: impl Fn(usize, Row<'_>) -> bool) {
+    pub(crate) fn retain(&mut self, keep: impl Fn(usize, MixedRow<'_>) -> bool) {
         let kept: Vec<u32> =
-            (0..self.len() as u32).filter(|&row| keep(row as usize, self.row(row as usize))).collect();
+            (0..self.len() as u32).filter(|&row| keep(row as usize, self.mixed_row(row as usize))).collect();
         if kept.len() < self.len() {
             self.select(&kept);
         }
@@ -259,41 +287,25 @@ impl Matrix {
     /// Keeps these distinct `rows`, in this order. No point is moved.
     pub(crate) fn select(&mut self, rows: &[u32]) {
         self.labels = self.labels.take(rows, |_| true);
+        if !self.histograms.is_empty() {
+            self.histograms = rows.iter().map(|&row| self.histograms.get_mut(row as usize)?.take()).collect();
+        }
         let cells = self.cells_mut();
         cells.places = rows.iter().map(|&row| cells.places[row as usize]).collect();
-    }
-
-    /// Makes one series of those with equal labels, and fails if two have a value at the same point.
-    pub(crate) fn merge_equal_labels(&mut self) -> Result<()> {
-        let groups = Groups::of(&self.labels, &self.labels.all_rows(), |_| true);
-        if groups.len() == self.len() {
-            return Ok(());
-        }
-        let mut merged = RowBuffer::default();
-        for members in groups.members().iter().filter(|members| members.len() > 1) {
-            let mut out = merged.reset(Span::around(self.rows_at(members).map(Row::span)));
-            for (point, value) in self.rows_at(members).flat_map(Row::present) {
-                if out.row().get(point).is_some() {
-                    return Err(Error::DuplicateSeries {
-                        labels: self.labels.row(members[0] as usize).to_string(),
-                    });
-                }
-                out.set(point, Some(value));
-            }
-            // The merged row takes the place of the first.
-            let cells = self.cells_mut();
-            push_row(cells, merged.row());
-            cells.places.swap_remove(members[0] as usize);
-        }
-        self.select(&groups.first_rows);
-        Ok(())
     }
 }
 
 impl fmt::Debug for Matrix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map()
-            .entries(self.iter().map(|(labels, points)| (labels, points.iter().collect::<Vec<_>>())))
-            .finish()
+        let shown = |value: Value<'_>| match value {
+            Value::Float(value) => format!("{value:?}"),
+            Value::Histogram(histogram) => histogram.to_string(),
+        };
+        let points = |row: usize| {
+            let points = (0..self.points()).map(move |point| self.mixed_row(row).get(point).map(shown));
+            let points = points.map(|text| text.map(|text| fmt::from_fn(move |f| f.write_str(&text))));
+            points.collect::<Vec<_>>()
+        };
+        f.debug_map().entries((0..self.len()).map(|row| (self.labels.row(row), points(row)))).finish()
     }
 }

@@ -1,20 +1,29 @@
 //! The replies of Prometheus's query API, and VictoriaMetrics's export of an object per series.
 
+mod item;
+mod replies;
+mod shown;
+
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde::de::{self, DeserializeOwned, IgnoredAny, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer};
-use windrow_kernels::STALE_MARKER;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use windrow_kernels::histogram::Value;
+use windrow_kernels::mixed::MixedSample;
 
-use super::cells::{Count, EpochUnit, SECONDS_AS_MILLISECONDS};
+use self::item::Item;
+pub(super) use self::replies::write_histograms;
+use self::shown::Shown;
+pub(super) use self::shown::ShownSeries;
+use super::cells::{EpochUnit, Instant, SECONDS_AS_MILLISECONDS};
 use super::piece::PieceBuilder;
 use super::reading::Reading;
 use super::text::{line_at, quoted};
 use crate::error::{Error, Result};
 use crate::limits::MAX_JSON_BYTES;
+use crate::series::SeriesId;
 
 /// A dump and the exposition formats may start with a brace too, but no colon follows their name.
 pub(super) fn is_json(text: &str) -> bool {
@@ -37,78 +46,21 @@ struct Object {
     timestamps: Option<Vec<Item>>,
     values: Option<Vec<Item>>,
     value: Option<Item>,
-    histograms: Vec<IgnoredAny>,
-    histogram: Option<IgnoredAny>,
+    start_timestamps: Option<Vec<Item>>,
+    histograms: Option<Vec<(Item, Shown)>>,
+    histogram: Option<(Item, Shown)>,
 }
 
-enum Item {
-    Integer(i64),
-    Float(f64),
-    Null,
-    /// The API's `[time, "value"]`.
-    Sample(Count, f64),
+/// Why a document is refused.
+enum Refusal {
+    Text(String),
+    /// An error that keeps its type, and names its series already.
+    Typed(Error),
 }
 
-impl Item {
-    fn time(&self) -> Option<Count> {
-        match *self {
-            Self::Integer(whole) => Some(whole.into()),
-            Self::Float(number) => Count::from_float(number),
-            _ => None,
-        }
-    }
-
-    fn value(&self) -> Option<f64> {
-        match *self {
-            Self::Integer(whole) => Some(whole as f64),
-            Self::Float(number) => Some(number),
-            Self::Null => Some(STALE_MARKER),
-            Self::Sample(..) => None,
-        }
-    }
-}
-
-struct ItemVisitor;
-
-impl<'de> Visitor<'de> for ItemVisitor {
-    type Value = Item;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a number, or a time and a value")
-    }
-
-    fn visit_i64<E>(self, whole: i64) -> Result<Item, E> {
-        Ok(Item::Integer(whole))
-    }
-
-    fn visit_u64<E>(self, whole: u64) -> Result<Item, E> {
-        Ok(whole.try_into().map_or(Item::Float(whole as f64), Item::Integer))
-    }
-
-    fn visit_f64<E>(self, number: f64) -> Result<Item, E> {
-        Ok(Item::Float(number))
-    }
-
-    fn visit_unit<E>(self) -> Result<Item, E> {
-        Ok(Item::Null)
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Item, E> {
-        let number = text.trim().parse().map(Item::Float);
-        number.map_err(|_| E::custom(format_args!("{} is not a number", quoted(text))))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Item, A::Error> {
-        let time = items.next_element::<Item>()?.and_then(|time| time.time());
-        let value = items.next_element::<Item>()?.and_then(|value| value.value());
-        let sample = time.zip(value).map(|(time, value)| Item::Sample(time, value));
-        sample.ok_or_else(|| de::Error::custom("expected a time and a value"))
-    }
-}
-
-impl<'de> Deserialize<'de> for Item {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ItemVisitor)
+impl<T: Into<String>> From<T> for Refusal {
+    fn from(reason: T) -> Self {
+        Self::Text(reason.into())
     }
 }
 
@@ -116,7 +68,7 @@ struct Parser {
     piece: PieceBuilder,
     unit: Option<EpochUnit>,
     is_export: bool,
-    histograms: usize,
+    shown: Vec<ShownSeries>,
     warnings: Vec<String>,
 }
 
@@ -125,7 +77,7 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<()> {
         piece: PieceBuilder::new(0),
         unit: reading.options.epoch_unit,
         is_export: false,
-        histograms: 0,
+        shown: Vec::new(),
         warnings: Vec::new(),
     };
     if text.trim_start().starts_with('[') {
@@ -134,7 +86,13 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<()> {
         parser.each_document(reading, text, Parser::add)?;
     }
     reading.found(if parser.is_export { "VictoriaMetrics JSON lines" } else { "Prometheus API JSON" });
-    reading.note_histograms(parser.histograms);
+    if !parser.shown.is_empty() {
+        reading.note(
+            "a reply has no schema or reset hint for a native histogram, so its populated buckets had to tell; \
+             custom bounds count as exponential if all that the metric shows are powers of two",
+        );
+    }
+    reading.hold_back(parser.shown);
     for warning in &parser.warnings {
         reading.note(format!("the server warned: {warning:?}"));
     }
@@ -188,7 +146,7 @@ impl Parser {
         &mut self,
         reading: &Reading<'_>,
         text: &str,
-        add: fn(&mut Self, T) -> Result<(), String>,
+        add: fn(&mut Self, T) -> Result<(), Refusal>,
     ) -> Result<()> {
         let mut end = 0;
         loop {
@@ -213,59 +171,108 @@ impl Parser {
                 Err(error) => with_bare_numbers(rest).ok_or_else(|| refusal(reading, text, start, &error))?,
             };
             self.piece.cut_if_full(reading, text, start)?;
-            add(self, document).map_err(|reason| reading.refuse_at(text.as_bytes(), start, reason))?;
+            add(self, document).map_err(|refusal| match refusal {
+                Refusal::Text(reason) => reading.refuse_at(text.as_bytes(), start, reason),
+                Refusal::Typed(error) => {
+                    error.at_place(reading.place_of_line(line_at(text.as_bytes(), start)))
+                }
+            })?;
             reading.advance(len, text.len());
             end = start + len;
         }
     }
 
-    fn add_all(&mut self, objects: Vec<Object>) -> Result<(), String> {
-        (1..)
-            .zip(objects)
-            .try_for_each(|(nth, object)| self.add(object).map_err(|why| format!("series {nth}: {why}")))
+    fn add_all(&mut self, objects: Vec<Object>) -> Result<(), Refusal> {
+        (1..).zip(objects).try_for_each(|(nth, object)| {
+            self.add(object).map_err(|refusal| match refusal {
+                Refusal::Text(why) => format!("series {nth}: {why}").into(),
+                typed => typed,
+            })
+        })
     }
 
-    fn add(&mut self, mut object: Object) -> Result<(), String> {
+    fn add(&mut self, mut object: Object) -> Result<(), Refusal> {
         self.warnings.append(&mut object.warnings);
         self.warnings.extend(object.is_partial.then(|| "the reply is partial".to_owned()));
         match (object.metric.take(), object.data.take(), object.result.take(), &object.error) {
             (Some(metric), ..) => self.add_series(metric, object),
-            (_, _, _, Some(error)) => Err(format!("the reply is an error: {error:?}")),
+            (_, _, _, Some(error)) => Err(format!("the reply is an error: {error:?}").into()),
             (_, Some(data), ..) => self.add(*data),
             (_, _, Some(result), _) => self.add_all(result),
-            _ => Err(r#"expected a series with "metric", or a reply with "data" and "result""#.to_owned()),
+            _ => Err(r#"expected a series with "metric", or a reply with "data" and "result""#.into()),
         }
     }
 
-    fn add_series(&mut self, metric: BTreeMap<String, Option<String>>, object: Object) -> Result<(), String> {
-        let labels = metric.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)));
-        let series = self.piece.series(labels)?;
-        let histograms = object.histograms.len() + usize::from(object.histogram.is_some());
-        self.histograms += histograms;
-        if object.values.is_none() && object.value.is_none() && histograms == 0 {
-            return Err(r#"the series has no "values""#.to_owned());
+    fn add_series(
+        &mut self,
+        metric: BTreeMap<String, Option<String>>,
+        object: Object,
+    ) -> Result<(), Refusal> {
+        let labels = || metric.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_deref()?)));
+        let series = self.piece.series(labels())?;
+        let unit = self.unit.unwrap_or(EpochUnit::Seconds);
+        let shown = object.histograms.into_iter().flatten().chain(object.histogram);
+        let samples = shown
+            .map(|(time, shown)| Ok((instant(&time, unit)?, shown)))
+            .collect::<Result<Vec<_>, Refusal>>()?;
+        if !samples.is_empty() {
+            let labels = labels().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+            self.shown.push(ShownSeries { labels, samples });
+        } else if object.values.is_none() && object.value.is_none() {
+            return Err(r#"the series has no "values""#.into());
         }
-        let values = object.values.unwrap_or_default();
-        let Some(timestamps) = object.timestamps else {
-            return values.iter().chain(&object.value).try_for_each(|item| match *item {
-                Item::Sample(time, value) => {
-                    self.piece.push(series, time.instant(self.unit.unwrap_or(EpochUnit::Seconds))?, value)
-                }
-                _ => Err(r#"the series has no "timestamps""#.to_owned()),
-            });
-        };
-        self.is_export = true;
-        if timestamps.len() != values.len() {
-            return Err(format!(
-                "the series has {} timestamps and {} values",
-                timestamps.len(),
-                values.len()
-            ));
+        let values = object.values.as_deref().unwrap_or_default();
+        if let Some(timestamps) = &object.timestamps {
+            self.is_export = true;
+            return self.add_export(series, timestamps, values, object.start_timestamps.as_deref());
         }
-        timestamps.iter().zip(&values).try_for_each(|(time, value)| {
-            let (time, value) =
-                time.time().zip(value.value()).ok_or("a timestamp or a value is not a number")?;
-            self.piece.push(series, time.instant(self.unit.unwrap_or(EpochUnit::Milliseconds))?, value)
+        values.iter().chain(&object.value).try_for_each(|item| match *item {
+            Item::Sample(time, value) => Ok(self.piece.push(series, time.instant(unit)?, value)?),
+            _ => Err(r#"the series has no "timestamps""#.into()),
         })
     }
+
+    fn add_export(
+        &mut self,
+        series: SeriesId,
+        timestamps: &[Item],
+        values: &[Item],
+        starts: Option<&[Item]>,
+    ) -> Result<(), Refusal> {
+        for (what, items) in [("values", Some(values)), ("start timestamps", starts)] {
+            if let Some(found) = items.map(<[Item]>::len).filter(|&found| found != timestamps.len()) {
+                return Err(
+                    format!("the series has {} timestamps and {found} {what}", timestamps.len()).into()
+                );
+            }
+        }
+        let unit = self.unit.unwrap_or(EpochUnit::Milliseconds);
+        for (nth, (time, value)) in timestamps.iter().zip(values).enumerate() {
+            let time = instant(time, unit)?;
+            let start = starts.map(|starts| &starts[nth]).filter(|start| !matches!(start, Item::Null));
+            if let (Some(value), None) = (value.value(), start) {
+                self.piece.push(series, time, value)?;
+                continue;
+            }
+            let start = start.map(|start| instant(start, unit)).transpose()?;
+            let (time, start) = self.piece.ticks(time, start).map_err(Refusal::Typed)?;
+            let builder = self.piece.builder();
+            match value {
+                Item::Histogram(histogram) => builder.push_histogram(series, time, start, histogram),
+                float => {
+                    let value = Value::Float(float.value().ok_or(NO_NUMBER)?);
+                    builder.push_sample(series, MixedSample::new(time, value).with_start(start))
+                }
+            }
+            .map_err(Refusal::Typed)?;
+        }
+        Ok(())
+    }
+}
+
+const NO_NUMBER: &str = "a timestamp or a value is not a number";
+
+#[inline]
+fn instant(time: &Item, unit: EpochUnit) -> Result<Instant, Refusal> {
+    Ok(time.time().ok_or(NO_NUMBER)?.instant(unit)?)
 }

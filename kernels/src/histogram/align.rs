@@ -1,0 +1,176 @@
+//! Bringing two histograms to one layout.
+//!
+//! Custom histograms keep the bounds that both have. Exponential ones take the wider zero bucket and the
+//! coarser schema. The common layout lists every bucket that one of theirs joins.
+
+use std::ops::Range;
+
+use super::binning::Binning;
+use super::layout::{HEAD, Layout, Sign, ZERO_COUNT};
+use super::note::{Note, Notes};
+use super::value::Histogram;
+
+/// A padded layout lists buckets in whole groups of this many.
+const PADDING: i32 = 8;
+
+/// Numbers that follow each other both in a row and in the row that they are added to.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Move {
+    pub(super) from: usize,
+    pub(super) to: usize,
+    pub(super) len: usize,
+}
+
+/// Finds alignments. It remembers the last, since neighbouring points mostly have the same layouts.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Aligner {
+    /// Whether a new layout lists some buckets more than it must, so that a sum of many series seldom
+    /// needs another. That shows only in results that are not compacted.
+    pads: bool,
+    last: Alignment,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Alignment {
+    /// The left and the right layout, unless the alignment depends on their counts too.
+    of: Option<[Layout; 2]>,
+    pub(super) common: Layout,
+    /// Whether the left row is in the common layout already. It has no moves then.
+    pub(super) keeps_left: bool,
+    pub(super) left: Vec<Move>,
+    pub(super) right: Vec<Move>,
+    notes: Notes,
+}
+
+impl Aligner {
+    pub(crate) fn padding() -> Self {
+        Self { pads: true, ..Self::default() }
+    }
+
+    /// `None` if one is exponential and the other custom.
+    #[inline]
+    pub(super) fn align(
+        &mut self,
+        left: Histogram<'_>,
+        right: Histogram<'_>,
+        notes: &mut Notes,
+    ) -> Option<&Alignment> {
+        if !self.last.of.as_ref().is_some_and(|[a, b]| a == left.layout && b == right.layout) {
+            let Some(binning) = common_binning(left, right) else {
+                return notes.refuse(Note::ExponentialAndCustom);
+            };
+            self.replace(binning, [left.layout, right.layout]);
+        }
+        notes.extend(self.last.notes);
+        Some(&self.last)
+    }
+
+    fn replace(&mut self, binning: Binning, [left, right]: [&Layout; 2]) {
+        let last = &mut self.last;
+        last.keeps_left = *left.binning() == binning && find_moves(right, left, &mut last.right);
+        if last.keeps_left {
+            last.common = left.clone();
+        } else {
+            last.common = covering(binning, &[left, right], self.pads);
+            find_moves(left, &last.common, &mut last.left);
+            find_moves(right, &last.common, &mut last.right);
+        }
+        last.notes = Notes::default();
+        last.notes.add_if(left.custom_values() != right.custom_values(), Note::BoundsDiffer);
+        last.of = (left.zero_threshold() == right.zero_threshold()).then(|| [left.clone(), right.clone()]);
+    }
+}
+
+fn common_binning(left: Histogram<'_>, right: Histogram<'_>) -> Option<Binning> {
+    let [a, b] = [left, right].map(|histogram| histogram.layout.binning());
+    match (a.is_custom(), b.is_custom()) {
+        _ if a == b => Some(a.clone()),
+        (true, true) => Some(a.common_bounds(b)),
+        (false, false) => {
+            let mut zero_threshold = a.zero_threshold.max(b.zero_threshold);
+            while let Some(raised) = left.bound_around(zero_threshold).or(right.bound_around(zero_threshold))
+            {
+                zero_threshold = raised;
+            }
+            Some(Binning { schema: a.schema.min(b.schema), zero_threshold, ..a.clone() })
+        }
+        _ => None,
+    }
+}
+
+impl Histogram<'_> {
+    /// The outer bound of a populated bucket that a wider zero bucket, of this `threshold`, would cut in two.
+    pub(super) fn bound_around(self, threshold: f64) -> Option<f64> {
+        let binning = self.layout.binning();
+        if threshold <= binning.zero_threshold {
+            return None;
+        }
+        Sign::BOTH.into_iter().find_map(|sign| {
+            let mut populated = self.listed(sign).filter(|&(_, count)| count != 0.0);
+            let (index, _) = populated.find(|&(index, _)| threshold < binning.bound(index))?;
+            (binning.bound(index - 1) < threshold).then(|| binning.bound(index))
+        })
+    }
+}
+
+/// The layout in `binning` that has a bucket for each of those in `layouts`.
+pub(super) fn covering(binning: Binning, layouts: &[&Layout], pads: bool) -> Layout {
+    let ranges = Sign::BOTH.map(|sign| {
+        let mut ranges = Vec::new();
+        for layout in layouts {
+            each_part(layout, &binning, sign, |_, indexes| ranges.extend(indexes));
+        }
+        if pads && !binning.is_custom() {
+            for range in &mut ranges {
+                *range = range.start & -PADDING..(range.end + PADDING - 1) & -PADDING;
+            }
+        }
+        ranges
+    });
+    Layout::of_ranges(binning, ranges)
+}
+
+/// Replaces `moves` with those from a row of one layout to a row of another. Says whether that has all
+/// the buckets that they need.
+pub(super) fn find_moves(from: &Layout, to: &Layout, moves: &mut Vec<Move>) -> bool {
+    let mut fits = true;
+    moves.clear();
+    moves.push(Move { from: 0, to: 0, len: HEAD });
+    for sign in Sign::BOTH {
+        each_part(from, to.binning(), sign, |positions, indexes| {
+            let Some(target) = indexes.map_or(Some(ZERO_COUNT), |indexes| to.position_of(sign, indexes))
+            else {
+                fits = false;
+                return;
+            };
+            match moves.last_mut() {
+                Some(last) if last.to + last.len == target => last.len += positions.len(),
+                _ => moves.push(Move { from: positions.start, to: target, len: positions.len() }),
+            }
+        });
+    }
+    fits
+}
+
+/// Cuts the buckets of one sign into parts that stay together in a `coarser` binning. Shows `visit` the
+/// positions of each, and its indexes there; or none, for the zero bucket.
+fn each_part(
+    layout: &Layout,
+    coarser: &Binning,
+    sign: Sign,
+    mut visit: impl FnMut(Range<usize>, Option<Range<i32>>),
+) {
+    let is_same = layout.binning() == coarser;
+    for stretch in layout.stretches(sign) {
+        if is_same {
+            visit(stretch.position..stretch.position + stretch.indexes.len(), Some(stretch.indexes.clone()));
+            continue;
+        }
+        for (position, index) in (stretch.position..).zip(stretch.indexes.clone()) {
+            visit(
+                position..position + 1,
+                layout.binning().index_in(coarser, index).map(|index| index..index + 1),
+            );
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! The results of one series that are histograms.
+
+use std::ops::Range;
+
+use super::directory::Directory;
+use crate::error::{Error, Result};
+use crate::histogram::{Histogram, Value};
+use crate::points::WORD;
+use crate::words::{Decoder, Encoder};
+
+/// A histogram at some points of a grid. The floats of the same series are [`Points`](crate::Points).
+#[derive(Clone, Debug, Default)]
+pub struct HistogramPoints {
+    /// Ascending.
+    points: Vec<u32>,
+    directory: Directory,
+    numbers: Vec<f64>,
+    limit: Option<usize>,
+}
+
+impl HistogramPoints {
+    /// No points, and no limit.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes whatever adds to it fail with [`Error::OverLimit`] once it holds more than this many `bytes`.
+    pub fn set_limit(&mut self, bytes: usize) {
+        self.limit = Some(bytes);
+    }
+
+    /// The number of histograms.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.points.len()
+    }
+
+    /// Whether there is no histogram.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.points.is_empty()
+    }
+
+    /// About how much memory its histograms take.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.points[..]) + self.directory.bytes()
+    }
+
+    /// Removes every histogram, and keeps the memory and the limit.
+    pub fn clear(&mut self) {
+        self.points.clear();
+        self.directory.clear();
+        self.numbers.clear();
+    }
+
+    /// The histogram at a point, if it has one.
+    pub fn get(&self, point: usize) -> Option<Histogram<'_>> {
+        self.nth(self.points.binary_search(&u32::try_from(point).ok()?).ok()?)
+    }
+
+    /// The points that have a histogram, in order, each with it.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (usize, Histogram<'_>)> {
+        self.within(0..usize::MAX)
+    }
+
+    /// The same among `points`.
+    #[inline]
+    pub fn within(&self, points: Range<usize>) -> impl DoubleEndedIterator<Item = (usize, Histogram<'_>)> {
+        self.positions_of(points).filter_map(|nth| Some((self.points[nth] as usize, self.nth(nth)?)))
+    }
+
+    /// From its first point to the one after its last.
+    #[doc(hidden)]
+    pub fn extent(&self) -> Range<usize> {
+        self.points
+            .first()
+            .zip(self.points.last())
+            .map_or(0..0, |(&first, &last)| first as usize..last as usize + 1)
+    }
+
+    /// Its validity word of this number.
+    #[doc(hidden)]
+    pub fn word(&self, word: usize) -> u64 {
+        let points = &self.points[self.positions_of(word * WORD..(word + 1) * WORD)];
+        points.iter().fold(0, |bits, &point| bits | 1 << (point as usize % WORD))
+    }
+
+    /// Adds a histogram after all others.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unsorted`] unless the `point` is later than theirs; [`Error::TooManyPoints`] if no grid has
+    /// it; [`Error::OverLimit`].
+    #[inline]
+    pub fn push(&mut self, point: usize, histogram: Histogram<'_>) -> Result<()> {
+        self.push_point(point)?;
+        self.directory.push(&mut self.numbers, histogram, false);
+        self.expect_room(0)
+    }
+
+    /// Adds the last histogram again, without copying its row.
+    pub(crate) fn repeat(&mut self, point: usize) -> Result<()> {
+        let Some(&last) = self.directory.entries.last() else { return Ok(()) };
+        self.push_point(point)?;
+        self.directory.entries.push(last);
+        self.expect_room(0)
+    }
+
+    /// Fails unless this many `more` bytes of working memory are within the limit.
+    #[inline]
+    pub(crate) fn expect_room(&self, more: usize) -> Result<()> {
+        let needed = self.bytes().saturating_add(more);
+        if self.limit.is_none_or(|limit| needed <= limit) { Ok(()) } else { Err(Error::OverLimit { needed }) }
+    }
+
+    /// The histograms as numbers, to store or to send. Every later release reads them back.
+    #[doc(hidden)]
+    pub fn to_words(&self) -> Vec<u64> {
+        let mut out = Encoder::default();
+        for (point, histogram) in self.iter() {
+            out.word(point as u64);
+            out.value(Value::Histogram(histogram));
+        }
+        out.words
+    }
+
+    /// The histograms that gave these [words](Self::to_words), on a grid of this many `points`.
+    #[doc(hidden)]
+    pub fn from_words(words: &[u64], points: usize) -> Result<Self> {
+        let mut result = Self::new();
+        let mut words = Decoder::new(words);
+        while !words.is_done() {
+            let point = usize::try_from(words.word()?).ok().filter(|&point| point < points);
+            let pushed = words.value(|value| result.push(point?, value.histogram()?).ok())?;
+            pushed.ok_or(Error::InvalidSummary)?;
+        }
+        Ok(result)
+    }
+
+    #[inline]
+    fn push_point(&mut self, point: usize) -> Result<()> {
+        let point = u32::try_from(point).map_err(|_| Error::TooManyPoints { found: point })?;
+        if self.points.last() >= Some(&point) {
+            return Err(Error::Unsorted { index: self.len() });
+        }
+        self.points.push(point);
+        Ok(())
+    }
+
+    #[inline]
+    fn positions_of(&self, points: Range<usize>) -> Range<usize> {
+        let rank = |point: usize| self.points.partition_point(|&own| (own as usize) < point);
+        rank(points.start)..rank(points.end.max(points.start))
+    }
+
+    #[inline]
+    fn nth(&self, nth: usize) -> Option<Histogram<'_>> {
+        self.directory.entries[nth].histogram(&self.directory.layouts, &self.numbers)
+    }
+}

@@ -1,0 +1,166 @@
+//! PromQL's `anchored` and `smoothed` selectors on histograms.
+
+use std::ops::Range;
+
+use super::marks::Types;
+use super::series::Formulas;
+use super::sums::Dropped;
+use super::windows::Window;
+use crate::error::Result;
+use crate::function::Function;
+use crate::histogram::{HistogramBuf, Note, ResetHint};
+use crate::mixed::change::{conclude, note_counters};
+use crate::rollup::Modifier;
+
+/// The samples that give a window's two boundaries, and those between them.
+#[derive(Clone, Default)]
+struct Bracket {
+    samples: Range<usize>,
+    /// Whether each boundary lies between two of them, and is read off their line.
+    interpolates_left: bool,
+    interpolates_right: bool,
+}
+
+impl Formulas<'_> {
+    pub(super) fn extended(&mut self, windows: &[Window]) -> Result<()> {
+        let mut brackets = Vec::with_capacity(windows.len());
+        for window in windows {
+            let types = self.types(&self.seen_from(window));
+            if types == Types::Both {
+                self.refuse_both(window);
+            }
+            brackets.push(self.bracket(window).filter(|_| types == Types::Histograms).unwrap_or_default());
+        }
+        // The pairs at both ends are compared with the boundaries' own values.
+        let inner = |bracket: &Bracket| bracket.samples.start + 1..bracket.samples.end.saturating_sub(1);
+        let dropped = self.dropped(brackets.iter().map(inner))?;
+        for (nth, (window, bracket)) in windows.iter().zip(&brackets).enumerate() {
+            let result = match self.function() {
+                _ if bracket.samples.is_empty() => None,
+                Function::InstantSelector => self.smoothed_sample(window, bracket),
+                _ => self.change_between(window, bracket, &dropped, nth),
+            };
+            if result.is_some() {
+                self.set_histogram(window)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The newest sample before a window, if it is within the lookback.
+    pub(super) fn anchor(&self, window: &Window) -> Option<usize> {
+        window.samples.start.checked_sub(1).filter(|anchor| self.seen_from(window).contains(anchor))
+    }
+
+    /// The samples of a window, and those within the lookback around it that the selector reads.
+    fn seen_from(&self, window: &Window) -> Range<usize> {
+        let frame = &self.rollup.frame;
+        self.samples
+            .positions_between(window.times.end - frame.horizon - 1, window.times.end + frame.lookahead)
+    }
+
+    fn bracket(&self, window: &Window) -> Option<Bracket> {
+        let Window { samples: inside, times, .. } = window;
+        let anchor = self.anchor(window);
+        let first = anchor.unwrap_or(inside.start);
+        if self.rollup.settings.modifier == Some(Modifier::Anchored) {
+            return (!inside.is_empty())
+                .then(|| Bracket { samples: first..inside.end, ..Bracket::default() });
+        }
+        let timestamps = self.samples.timestamps();
+        let has_successor = self.seen_from(window).contains(&inside.end);
+        if inside.is_empty() && !(anchor.is_some() && has_successor) {
+            return None;
+        }
+        let interpolates_right = has_successor && timestamps[inside.end - 1] < times.end;
+        Some(Bracket {
+            samples: first..inside.end + usize::from(interpolates_right),
+            interpolates_left: anchor.is_some_and(|anchor| timestamps[anchor] < times.start),
+            interpolates_right,
+        })
+    }
+
+    /// The instant selector `m smoothed`.
+    fn smoothed_sample(&mut self, window: &Window, bracket: &Bracket) -> Option<()> {
+        let newest = window.samples.end - 1;
+        let histogram = self.samples.histogram(newest)?;
+        if bracket.interpolates_right {
+            self.expect_one_kind(&(newest..newest + 2))?;
+            let hints = [histogram.hint, self.samples.histogram(newest + 1)?.hint];
+            return self.load_line(newest, window.times.end, hints != [ResetHint::Gauge; 2]);
+        }
+        let is_carried = self.samples.timestamps()[newest] < window.times.end;
+        self.calculator.load(if is_carried { histogram.with_hint(ResetHint::Unknown) } else { histogram });
+        Some(())
+    }
+
+    /// `rate`, `increase` or `delta`.
+    fn change_between(
+        &mut self,
+        window: &Window,
+        bracket: &Bracket,
+        dropped: &Dropped<'_>,
+        nth: usize,
+    ) -> Option<()> {
+        let samples = self.samples;
+        let (first, last) = (bracket.samples.start, bracket.samples.end - 1);
+        let is_counter = self.function() != Function::Delta;
+        self.expect_one_kind(&bracket.samples)?;
+        let mut line = |from: usize, time: i64| -> Option<HistogramBuf> {
+            self.load_line(from, time, is_counter).map(|()| HistogramBuf::copy_of(self.calculator.held()))
+        };
+        let left_line = bracket.interpolates_left.then(|| line(first, window.times.start)).flatten();
+        let right_line = bracket.interpolates_right.then(|| line(last - 1, window.times.end)).flatten();
+        let ends = [samples.histogram(first)?, samples.histogram(last)?];
+        let left = left_line.as_ref().map_or(ends[0], HistogramBuf::view);
+        let right = right_line.as_ref().map_or(ends[1], HistogramBuf::view);
+
+        let calculator = &mut *self.calculator;
+        calculator.load(right);
+        calculator.subtract(left)?;
+        if !is_counter {
+            note_counters(calculator, ends);
+        } else if first < last {
+            let has_inner = first + 1 < last;
+            let after_left = if has_inner { samples.histogram(first + 1)? } else { right };
+            // A line across a reset starts from zero, so it has taken that reset into account.
+            let is_accounted = bracket.interpolates_left && samples.falls_at(first + 1);
+            if !is_accounted && after_left.is_reset_after(left) {
+                calculator.add(left)?;
+            }
+            dropped.add(nth, calculator)?;
+            let before_right = samples.histogram(last - 1)?;
+            if has_inner && right.is_reset_after(before_right) {
+                calculator.add(before_right)?;
+            }
+        }
+        calculator.notes.add_if(!self.marks.gauges.within(&bracket.samples).is_empty(), Note::NotACounter);
+        conclude(calculator);
+        if self.rollup.settings.function == Function::Rate {
+            calculator.divide(window.times.unit.seconds(window.times.end - window.times.start));
+        }
+        Some(())
+    }
+
+    fn expect_one_kind(&mut self, range: &Range<usize>) -> Option<()> {
+        if self.marks.schemas(&self.samples, range).has_both_kinds() {
+            return self.calculator.notes.refuse(Note::ExponentialAndCustom);
+        }
+        Some(())
+    }
+
+    /// Has the calculator hold the line from sample `from` to the next, read at `time`.
+    fn load_line(&mut self, from: usize, time: i64, is_counter: bool) -> Option<()> {
+        let (earlier, later) = self.samples.histogram(from).zip(self.samples.histogram(from + 1))?;
+        let timestamps = self.samples.timestamps();
+        let share = (time - timestamps[from]) as f64 / (timestamps[from + 1] - timestamps[from]) as f64;
+        self.calculator.load(later);
+        if is_counter && self.samples.falls_at(from + 1) {
+            self.calculator.multiply(share);
+            return Some(());
+        }
+        self.calculator.subtract(earlier)?;
+        self.calculator.multiply(share);
+        self.calculator.add(earlier)
+    }
+}

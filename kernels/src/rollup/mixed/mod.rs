@@ -1,0 +1,125 @@
+//! Rollups of a series that has histograms or start times.
+//!
+//! The usual kernels give the results of the floats. Then the same search finds the windows among all
+//! samples, and each window that holds a histogram or a start time gets its result from a formula here.
+//!
+//! No formula walks a window. One pass over the series [marks](marks) where something happens, such as a
+//! reset or a change of schema, and what must be added up is [merged from panes](sums).
+
+mod extended;
+mod formulas;
+mod marks;
+mod scratch;
+mod series;
+mod sums;
+mod treatment;
+mod windows;
+
+pub(crate) use self::scratch::MixedScratch;
+use self::series::Formulas;
+use self::treatment::Treatment;
+use super::{Modifier, Rollup, Scratch};
+use crate::error::{Result, expect_len};
+use crate::function::{Dialect, Function};
+use crate::histogram::{Note, Notes};
+use crate::mixed::{HistogramPoints, MixedSamples};
+use crate::points::{PointsMut, expect_span};
+use crate::samples::is_stale_marker;
+
+impl Rollup {
+    /// [`evaluate`](Self::evaluate) for a series with histograms or start times. See the
+    /// [example](crate::mixed).
+    ///
+    /// A point's result goes to `floats` or to `histograms`, both of which are cleared first. MetricsQL has
+    /// no native histograms, and sees only the floats.
+    ///
+    /// # Errors
+    ///
+    /// As for `evaluate`; and [`Error::OverLimit`](crate::Error::OverLimit) if `histograms` has a limit.
+    pub fn evaluate_mixed(
+        &self,
+        samples: MixedSamples<'_>,
+        floats: PointsMut<'_>,
+        histograms: &mut HistogramPoints,
+        scratch: &mut Scratch,
+    ) -> Result<Notes> {
+        expect_len("output points", self.grid().points(), floats.values.len())?;
+        self.evaluate_mixed_span(samples, 0, floats, histograms, scratch)
+    }
+
+    /// The same into a [span](Self::evaluate_span). The points of `histograms` count on the whole grid.
+    #[doc(hidden)]
+    pub fn evaluate_mixed_span(
+        &self,
+        samples: MixedSamples<'_>,
+        first: usize,
+        floats: PointsMut<'_>,
+        histograms: &mut HistogramPoints,
+        scratch: &mut Scratch,
+    ) -> Result<Notes> {
+        self.check_series(&samples.all)?;
+        expect_span(first, floats.values.len(), self.grid().points())?;
+        histograms.clear();
+        let visible = samples.between(self.reach.start().saturating_sub(1), *self.reach.end());
+        let mut own = scratch.mixed.take().unwrap_or_default();
+        own.calculator.backend = self.settings.backend;
+        own.calculator.notes = Notes::default();
+        self.evaluate_visible(visible, first, floats, histograms, &mut own, scratch)?;
+        Ok(scratch.mixed.insert(own).calculator.notes)
+    }
+
+    fn evaluate_visible<'a>(
+        &self,
+        mut samples: MixedSamples<'a>,
+        first: usize,
+        mut floats: PointsMut<'_>,
+        histograms: &mut HistogramPoints,
+        MixedScratch { selection, marks, calculator }: &'a mut MixedScratch,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let treatment = Treatment::of(self);
+        if !self.uses_starts() {
+            samples = samples.without_starts();
+        }
+        let is_plain = !samples.has_histograms() && !samples.has_starts();
+        if is_plain || matches!(treatment, Treatment::AnySample | Treatment::Pick | Treatment::StartTime) {
+            self.evaluate_span(samples.all, first, floats.reborrow(), scratch)?;
+        } else if samples.entries.is_empty() || samples.entries.iter().any(|entry| entry.is_float()) {
+            let only_floats = selection.of(samples, |position| samples.entry(position).is_float());
+            self.evaluate_span(only_floats.all, first, floats.reborrow(), scratch)?;
+        } else {
+            floats.clear();
+        }
+        if is_plain || treatment == Treatment::AnySample {
+            return Ok(());
+        }
+        if self.settings.dialect != Dialect::PromQl {
+            calculator.notes.add(Note::HistogramsIgnored);
+            return Ok(());
+        }
+
+        samples.all.expect_distinct_timestamps()?;
+        let sees_markers = self.signature.sees_markers() && self.settings.modifier.is_none();
+        let all_values = samples.all.values;
+        if samples.all.facts.has_markers() && !sees_markers {
+            samples = selection.of(samples, |position| !is_stale_marker(all_values[position]));
+        }
+        marks.find(samples, self.settings.function);
+        let meter = &self.meter();
+        let mut formulas =
+            Formulas { rollup: self, samples, marks, calculator, meter, first, floats, histograms };
+        let points = first..first + formulas.floats.values.len();
+        windows::each_piece(self, samples.all, points, &mut scratch.piece.search, |windows| {
+            formulas.evaluate(treatment, windows)
+        })
+    }
+
+    fn uses_starts(&self) -> bool {
+        use Function::{Increase, Irate, Rate, Resets, StartTimestamp};
+        matches!(
+            (self.settings.dialect, self.settings.modifier, self.settings.function),
+            (Dialect::PromQl, None, Rate | Increase | Irate | Resets | StartTimestamp)
+                | (_, Some(Modifier::Anchored), Resets)
+        )
+    }
+}

@@ -1,0 +1,137 @@
+//! Sums over windows that move forwards, at a cost that does not depend on their length.
+//!
+//! The *terms* are a series' histograms, or those before its resets. They are cut into panes wherever a
+//! window starts or ends, and the sliding merge of the panes gives every window.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use super::marks::Positions;
+use super::series::Formulas;
+use crate::error::Result;
+use crate::histogram::{Calculator, HistogramBuf, Total};
+use crate::mixed::MixedSamples;
+use crate::pane::slide;
+use crate::pane::states::{LaneState, Sum, Value};
+use crate::simd::Scalar;
+
+/// So few resets in a window are added one by one, which needs no panes.
+const FEW_RESETS: usize = 4;
+
+impl<'a> Formulas<'a> {
+    /// The total of each range of terms, all of which are histograms. `position` gives that of a term's sample.
+    pub(super) fn totals(
+        &mut self,
+        ranges: &[Range<usize>],
+        position: impl Fn(usize) -> usize,
+    ) -> Result<Vec<Total>> {
+        let Self { samples, meter, ref histograms, .. } = *self;
+        let calculator = RefCell::new(&mut *self.calculator);
+        let pane = |terms: Range<usize>| {
+            let mut total = Total::default();
+            for histogram in terms.filter_map(|term| samples.histogram(position(term))) {
+                meter.charge(histogram.row.len())?;
+                total.add(&mut calculator.borrow_mut(), histogram);
+            }
+            // A range has up to two panes, and its own total.
+            histograms.expect_room(total.bytes().saturating_mul(3 * ranges.len())).map(|()| total)
+        };
+        let merge = |mut earlier: Total, later: &Total| {
+            earlier.merge(&mut calculator.borrow_mut(), later);
+            histograms.expect_room(earlier.bytes().saturating_mul(3 * ranges.len())).map(|()| earlier)
+        };
+        merge_ranges(ranges, &Total::default(), pane, merge)
+    }
+
+    /// Whether the sum of these histograms is the same however they are grouped. That of a few zero
+    /// thresholds depends on which buckets are populated when each is met, so they are added oldest first.
+    #[inline]
+    pub(super) fn adds_in_any_order(&self, range: &Range<usize>) -> bool {
+        self.marks.new_thresholds.between(range).is_empty()
+    }
+
+    /// What counters lost between the histograms in each of `ranges`.
+    pub(super) fn dropped(&mut self, ranges: impl Iterator<Item = Range<usize>>) -> Result<Dropped<'a>> {
+        let resets = &self.marks.pairs;
+        let mut dropped = Dropped { samples: self.samples, resets, walked: Vec::new(), totals: Vec::new() };
+        if resets.0.is_empty() {
+            return Ok(dropped);
+        }
+        let mut merged = Vec::new();
+        for range in ranges {
+            let own = resets.between(&range);
+            // One sample more, since that may be what the sum is added to.
+            let merges =
+                own.len() > FEW_RESETS && self.adds_in_any_order(&(range.start.saturating_sub(1)..range.end));
+            merged.push(if merges { own.clone() } else { 0..0 });
+            dropped.walked.push(if merges { 0..0 } else { own });
+        }
+        self.meter.charge(dropped.walked.iter().map(Range::len).sum())?;
+        for total in self.totals(&merged, |reset| resets.0[reset] as usize - 1)? {
+            dropped.totals.push(total.sum(self.calculator));
+        }
+        Ok(dropped)
+    }
+}
+
+/// The histograms before the resets of some windows.
+pub(super) struct Dropped<'a> {
+    samples: MixedSamples<'a>,
+    resets: &'a Positions,
+    /// For each window: the resets whose histograms are added one by one, or else the sum of those.
+    walked: Vec<Range<usize>>,
+    totals: Vec<Option<HistogramBuf>>,
+}
+
+impl Dropped<'_> {
+    /// Adds those of the `nth` window to what the `calculator` holds.
+    #[inline]
+    pub(super) fn add(&self, nth: usize, calculator: &mut Calculator) -> Option<()> {
+        if let Some(Some(total)) = self.totals.get(nth) {
+            return calculator.add(total.view());
+        }
+        for &reset in &self.resets.0[self.walked.get(nth).cloned().unwrap_or_default()] {
+            calculator.add(self.samples.histogram(reset as usize - 1)?)?;
+        }
+        Some(())
+    }
+}
+
+/// The compensated sum of each range of floats.
+pub(super) fn float_sums(ranges: &[Range<usize>], term: impl Fn(usize) -> f64) -> Result<Vec<[Scalar; 2]>> {
+    let empty = Sum::<Value>::empty();
+    let add = |sum, term| Sum(Value).merge(sum, [Scalar(term), Scalar(0.0)]);
+    let pane = |terms: Range<usize>| Ok(terms.map(&term).fold(empty, add));
+    merge_ranges(ranges, &empty, pane, |earlier, later| Ok(Sum(Value).merge(earlier, *later)))
+}
+
+/// The state of each of `ranges`. Among those that are not empty, starts and ends never decrease. If all
+/// are empty, so is the result.
+fn merge_ranges<S: Clone>(
+    ranges: &[Range<usize>],
+    empty: &S,
+    mut pane: impl FnMut(Range<usize>) -> Result<S>,
+    merge: impl Fn(S, &S) -> Result<S>,
+) -> Result<Vec<S>> {
+    let wanted: Vec<usize> = (0..ranges.len()).filter(|&nth| !ranges[nth].is_empty()).collect();
+    if wanted.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut cuts: Vec<usize> = wanted.iter().flat_map(|&nth| [ranges[nth].start, ranges[nth].end]).collect();
+    cuts.sort_unstable();
+    cuts.dedup();
+    let cut_at = |term: usize| cuts.partition_point(|&cut| cut < term);
+    let windows = wanted.iter().map(|&nth| cut_at(ranges[nth].start)..cut_at(ranges[nth].end));
+
+    let mut panes = Vec::with_capacity(cuts.len());
+    for window in windows.clone() {
+        // The terms between two ranges are not read.
+        panes.resize(panes.len().max(window.start), empty.clone());
+        for nth in panes.len()..window.end {
+            panes.push(pane(cuts[nth]..cuts[nth + 1])?);
+        }
+    }
+    let mut states = vec![empty.clone(); ranges.len()];
+    slide(&mut panes, windows, empty, merge, |nth, state| states[wanted[nth]] = state)?;
+    Ok(states)
+}

@@ -1,0 +1,132 @@
+//! The summary of a series that has histograms or start times.
+
+use super::kind::Formula;
+use super::neighbours::Neighbours;
+use super::{State, Summary, SummaryKind};
+use crate::error::{Error, Result};
+use crate::function::Function;
+use crate::histogram::{Calculator, Note, Total, Value};
+use crate::mixed::MixedSamples;
+use crate::pane::{PaneState, Span};
+use crate::words::{Decoder, Encoder};
+
+/// What a [`Summary`] is to floats. It holds a few histograms, however many it was given. It is not a
+/// stable API.
+#[derive(Clone, Debug)]
+pub struct MixedSummary {
+    has_floats: bool,
+    has_histograms: bool,
+    /// The floats alone, for the kinds that do not compare neighbours.
+    floats: Summary,
+    /// The histograms alone, for sums.
+    total: Total,
+    /// For the kinds that do, once there is a sample.
+    neighbours: Option<Neighbours>,
+}
+
+impl MixedSummary {
+    /// The summary of the same floats. The last is at `last_time`, which tells whether a later sample restarts.
+    pub fn of_floats(floats: &Summary, last_time: i64) -> Self {
+        let has_floats = !floats.is_empty();
+        let neighbours = match floats.0 {
+            State::Edges(ref edges) if has_floats => Some(Neighbours::of_edges(edges)),
+            State::Changes(Some(changes)) => Some(Neighbours::of_changes(changes, last_time)),
+            _ => None,
+        };
+        let floats = if neighbours.is_some() { floats.empty() } else { floats.clone() };
+        Self { has_floats, has_histograms: false, floats, total: Total::default(), neighbours }
+    }
+
+    /// The summary of no samples, of the same kind.
+    pub fn empty(&self) -> Self {
+        Self::of_floats(&self.floats.empty(), 0)
+    }
+
+    /// Adds samples that follow all those added so far. Markers are left out.
+    pub fn add(&mut self, samples: MixedSamples<'_>) {
+        let calculator = &mut Calculator::default();
+        for (position, sample) in samples.iter().enumerate().filter(|(_, sample)| !sample.is_marker()) {
+            match (self.floats.kind(), sample.value) {
+                (kind @ (SummaryKind::Edges | SummaryKind::Changes), _) => {
+                    self.append(calculator, &Neighbours::of(sample), kind);
+                }
+                (SummaryKind::Sum, Value::Histogram(histogram)) => self.total.add(calculator, histogram),
+                (_, Value::Histogram(_)) => {}
+                (_, Value::Float(_)) => self.floats.add(samples.all.slice(position..position + 1)),
+            }
+            self.has_floats |= sample.value.float().is_some();
+            self.has_histograms |= sample.value.float().is_none();
+        }
+    }
+
+    /// Adds a summary whose samples follow all those added so far.
+    pub fn merge(&mut self, later: &Self) -> Result<()> {
+        let calculator = &mut Calculator::default();
+        self.floats.merge(&later.floats)?;
+        self.total.merge(calculator, &later.total);
+        if let Some(later) = &later.neighbours {
+            self.append(calculator, later, self.floats.kind());
+        }
+        self.has_floats |= later.has_floats;
+        self.has_histograms |= later.has_histograms;
+        Ok(())
+    }
+
+    fn append(&mut self, calculator: &mut Calculator, later: &Neighbours, kind: SummaryKind) {
+        match &mut self.neighbours {
+            Some(earlier) => earlier.append(calculator, later, kind),
+            None => self.neighbours = Some(later.clone()),
+        }
+    }
+
+    /// As [`Summary::read`]. What there is to remark is added to the notes of the `calculator`.
+    pub fn read<'a>(
+        &'a self,
+        calculator: &'a mut Calculator,
+        function: Function,
+        parameters: &[f64],
+        window: Span,
+        time: i64,
+    ) -> Result<Option<Value<'a>>> {
+        // This also refuses a function or parameters that do not fit.
+        let of_floats = self.floats.read(function, parameters, window, time)?.map(Value::Float);
+        let has_both = self.has_floats && self.has_histograms;
+        Ok(match (Formula::of(function), &self.neighbours) {
+            (_, Some(neighbours)) => neighbours.read(calculator, function, window, has_both),
+            (Some(Formula::Sum(_)), _) if has_both => calculator.notes.refuse(Note::FloatsAndHistograms),
+            (Some(Formula::Sum(_)), _) if self.has_histograms => {
+                let loaded = self.total.load(calculator, function == Function::AvgOverTime);
+                loaded.map(|()| Value::Histogram(calculator.held()))
+            }
+            _ => {
+                calculator.notes.add_if(has_both, Note::HistogramsIgnored);
+                of_floats
+            }
+        })
+    }
+
+    /// The summary's content, for storage. Every later release reads it back.
+    pub fn to_words(&self) -> Vec<u64> {
+        let mut out = Encoder::default();
+        out.fields([self.has_floats.into(), self.has_histograms.into(), self.neighbours.is_some().into(), 0]);
+        let floats = self.floats.to_words();
+        out.word(floats.len() as u64);
+        out.words.extend(floats);
+        self.total.encode(&mut out);
+        if let Some(neighbours) = &self.neighbours {
+            neighbours.encode(&mut out);
+        }
+        out.words
+    }
+
+    /// The summary of that `kind` which gave these [words](Self::to_words).
+    pub fn from_words(kind: SummaryKind, words: &[u64]) -> Result<Self> {
+        let words = &mut Decoder::new(words);
+        let [has_floats, has_histograms, has_neighbours, _] = words.fields()?.map(|field| field != 0);
+        let floats = Summary::from_words(kind, words.counted_words()?)?;
+        let total = Total::decode(words)?;
+        let neighbours = has_neighbours.then(|| Neighbours::decode(words)).transpose()?;
+        let summary = Self { has_floats, has_histograms, floats, total, neighbours };
+        if words.is_done() { Ok(summary) } else { Err(Error::InvalidSummary) }
+    }
+}

@@ -1,0 +1,243 @@
+//! What a mixed summary remembers for the functions that compare neighbours.
+
+use std::sync::Arc;
+
+use super::{Changes, Edges, SummaryKind};
+use crate::error::{Error, Result};
+use crate::function::Function;
+use crate::histogram::{Calculator, HistogramBuf, Layout, Note, ResetHint, Schemas, Total, Value};
+use crate::mixed::MixedSample;
+use crate::mixed::change::{Ends, Later, of_last_pair};
+use crate::pane::Span;
+use crate::pane::states::{self, LaneState, Sum};
+use crate::simd::Scalar;
+use crate::words::{Decoder, Encoder};
+
+/// A sample that outlives its series. Cloning it is cheap.
+#[derive(Clone, Debug)]
+struct Kept {
+    time: i64,
+    start: i64,
+    float: f64,
+    histogram: Option<Arc<HistogramBuf>>,
+}
+
+impl Kept {
+    fn new(MixedSample { time, start, value }: MixedSample<'_>) -> Self {
+        let histogram = value.histogram().map(|histogram| Arc::new(HistogramBuf::copy_of(histogram)));
+        Self { time, start, float: value.size(), histogram }
+    }
+
+    fn of_float(time: i64, float: f64) -> Self {
+        Self { time, start: 0, float, histogram: None }
+    }
+
+    fn sample(&self) -> MixedSample<'_> {
+        let value =
+            self.histogram.as_ref().map_or(Value::Float(self.float), |kept| Value::Histogram(kept.view()));
+        MixedSample { time: self.time, start: self.start, value }
+    }
+}
+
+/// The ends of some samples, and what happened between them.
+#[derive(Clone, Debug)]
+pub(super) struct Neighbours {
+    count: u64,
+    first: Kept,
+    second_last: Kept,
+    last: Kept,
+    changes: u64,
+    resets: u64,
+    /// The compensated sum of the floats before resets.
+    dropped_floats: [Scalar; 2],
+    /// The layout of the second histogram, if it follows a reset.
+    after_reset: Option<Layout>,
+    /// The histograms before all later resets.
+    dropped: Total,
+    /// Those of the histograms after the first.
+    later_schemas: Schemas,
+    has_gauge: bool,
+    has_overlap: bool,
+}
+
+impl Neighbours {
+    pub(super) fn of(sample: MixedSample<'_>) -> Self {
+        let kept = Kept::new(sample);
+        Self {
+            count: 1,
+            first: kept.clone(),
+            second_last: kept.clone(),
+            last: kept,
+            changes: 0,
+            resets: 0,
+            dropped_floats: Default::default(),
+            after_reset: None,
+            dropped: Total::default(),
+            later_schemas: Schemas::default(),
+            has_gauge: sample.value.histogram().is_some_and(|histogram| histogram.hint == ResetHint::Gauge),
+            has_overlap: false,
+        }
+    }
+
+    pub(super) fn of_edges(edges: &Edges) -> Self {
+        let [first, second_last, last] =
+            [edges.first, edges.second_last, edges.last].map(|end| Kept::of_float(end.time, end.value));
+        Self {
+            count: edges.count.max(1),
+            second_last,
+            last,
+            dropped_floats: edges.dropped,
+            ..Self::of(first.sample())
+        }
+    }
+
+    pub(super) fn of_changes(counts: Changes, last_time: i64) -> Self {
+        Self {
+            last: Kept::of_float(last_time, counts.last),
+            changes: counts.changes as u64,
+            resets: counts.resets as u64,
+            ..Self::of(Kept::of_float(last_time, counts.first).sample())
+        }
+    }
+
+    /// Adds samples that follow its own, for the functions of one `kind`.
+    pub(super) fn append(&mut self, calculator: &mut Calculator, later: &Self, kind: SummaryKind) {
+        let own_last = self.last.clone();
+        let (before, after) = (own_last.sample(), later.first.sample());
+        let is_reset = after.is_reset_after(&before);
+        if kind == SummaryKind::Changes {
+            self.changes =
+                self.changes.saturating_add(later.changes).saturating_add(after.differs_from(&before).into());
+            self.resets = self.resets.saturating_add(later.resets).saturating_add(is_reset.into());
+        } else {
+            if is_reset {
+                self.drop_last(calculator, before.value, after.value);
+            }
+            if let Some(first) = after.value.histogram() {
+                self.later_schemas = self.later_schemas.and(Schemas::of(first.layout.schema()));
+                if later.after_reset.is_some() {
+                    self.dropped.add(calculator, first);
+                }
+            }
+            self.dropped.merge(calculator, &later.dropped);
+            self.dropped_floats = Sum(states::Value).merge(self.dropped_floats, later.dropped_floats);
+            self.later_schemas = self.later_schemas.and(later.later_schemas);
+            self.has_gauge |= later.has_gauge;
+            self.has_overlap |= later.has_overlap || after.overlaps(&before);
+        }
+        self.second_last = if later.count > 1 { later.second_last.clone() } else { own_last };
+        self.last = later.last.clone();
+        self.count = self.count.saturating_add(later.count);
+    }
+
+    /// Takes note of a reset between its `last` value and the `next`.
+    fn drop_last(&mut self, calculator: &mut Calculator, last: Value<'_>, next: Value<'_>) {
+        match last {
+            Value::Float(last) => {
+                self.dropped_floats =
+                    Sum(states::Value).merge(self.dropped_floats, [Scalar(last), Scalar(0.0)]);
+            }
+            Value::Histogram(_) if self.count == 1 => {
+                self.after_reset = next.histogram().map(|next| next.layout.clone())
+            }
+            Value::Histogram(last) => self.dropped.add(calculator, last),
+        }
+    }
+
+    /// The result of a function that its kind answers, for samples that may have both types.
+    pub(super) fn read<'a>(
+        &'a self,
+        calculator: &'a mut Calculator,
+        function: Function,
+        window: Span,
+        has_both: bool,
+    ) -> Option<Value<'a>> {
+        let (first, last) = (self.first.sample(), self.last.sample());
+        let number = |number: f64| Some(Value::Float(number));
+        match function {
+            Function::Changes => number(self.changes as f64),
+            Function::Resets => number(self.resets as f64),
+            Function::CountOverTime => number(self.count as f64),
+            Function::PresentOverTime => number(1.0),
+            Function::TsOfFirstOverTime => number(window.unit.seconds(first.time)),
+            Function::TsOfLastOverTime => number(window.unit.seconds(last.time)),
+            Function::FirstOverTime => Some(first.value),
+            Function::LastOverTime => Some(last.value),
+            Function::Irate | Function::Idelta if self.count < 2 => None,
+            Function::Irate | Function::Idelta => {
+                let previous = self.second_last.sample();
+                of_last_pair(
+                    calculator,
+                    function,
+                    [previous, last],
+                    last.is_reset_after(&previous),
+                    window.unit,
+                )
+            }
+            _ => self.change(calculator, Ends { function, window, count: self.count, first, last }, has_both),
+        }
+    }
+
+    fn change<'a>(
+        &self,
+        calculator: &'a mut Calculator,
+        ends: Ends<'_>,
+        has_both: bool,
+    ) -> Option<Value<'a>> {
+        let is_counter = ends.function != Function::Delta;
+        calculator.notes.add_if(is_counter && self.has_overlap, Note::OverlappingStart);
+        if has_both {
+            return calculator.notes.refuse(Note::FloatsAndHistograms);
+        }
+        if self.first.histogram.is_none() {
+            return ends.of_floats(self.dropped_floats).map(Value::Float);
+        }
+        let dropped = is_counter.then(|| self.dropped.sum(calculator)).flatten();
+        let later = Later { schemas: self.later_schemas, after_reset: self.after_reset.as_ref() };
+        ends.of_histograms(calculator, later, |calculator| {
+            dropped.map_or(Some(()), |sum| calculator.add(sum.view()))
+        })?;
+        calculator.notes.add_if(is_counter && self.has_gauge, Note::NotACounter);
+        Some(Value::Histogram(calculator.held()))
+    }
+
+    pub(super) fn encode(&self, out: &mut Encoder) {
+        out.words.extend([self.count, self.changes, self.resets]);
+        for kept in [&self.first, &self.second_last, &self.last] {
+            kept.sample().encode(out);
+        }
+        out.floats(&self.dropped_floats.map(|number| number.0));
+        self.dropped.encode(out);
+        let has_layout = self.after_reset.is_some();
+        out.fields([self.later_schemas.0, self.has_gauge.into(), self.has_overlap.into(), has_layout.into()]);
+        if let Some(layout) = &self.after_reset {
+            out.layout(layout);
+        }
+    }
+
+    pub(super) fn decode(words: &mut Decoder<'_>) -> Result<Self> {
+        let &[count @ 1..=u64::MAX, changes, resets] = words.words(3)? else {
+            return Err(Error::InvalidSummary);
+        };
+        let first = MixedSample::decode(words, Kept::new)?;
+        let second_last = MixedSample::decode(words, Kept::new)?;
+        let last = MixedSample::decode(words, Kept::new)?;
+        let floats = words.floats(2)?;
+        let dropped = Total::decode(words)?;
+        let [later_schemas, has_gauge, has_overlap, has_layout] = words.fields()?;
+        Ok(Self {
+            count,
+            first,
+            second_last,
+            last,
+            changes,
+            resets,
+            dropped_floats: [Scalar(floats[0]), Scalar(floats[1])],
+            after_reset: (has_layout != 0).then(|| words.layout()).transpose()?,
+            dropped,
+            later_schemas: Schemas(later_schemas),
+            has_gauge: has_gauge != 0,
+            has_overlap: has_overlap != 0,
+        })
+    }
+}

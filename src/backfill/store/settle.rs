@@ -1,0 +1,47 @@
+//! Choosing among the samples that several rules record for one series and time.
+
+use std::ops::Range;
+
+use windrow_kernels::is_stale_marker;
+use windrow_kernels::mixed::MixedBuffer;
+
+use crate::series::{Duplicates, SampleCopy};
+
+/// Leaves one sample per time in the `rows` of a series that several rules may record: the first that
+/// is no marker. Returns how many other values that drops.
+pub(super) fn settle_floats(all: &mut SampleCopy, rows: &mut Range<usize>) -> usize {
+    let (timestamps, values) = (&mut all.timestamps[rows.clone()], &mut all.values[rows.clone()]);
+    if timestamps.is_sorted_by(|a, b| a < b) {
+        return 0;
+    }
+    let mut samples: Vec<_> = timestamps.iter().copied().zip(values.iter().copied()).collect();
+    samples.sort_by_key(|&(time, value)| (time, is_stale_marker(value)));
+    let mut conflicts = 0;
+    samples.dedup_by(|later, kept| {
+        let differs = !is_stale_marker(later.1) && Duplicates::Refuse.choose(kept.1, later.1).is_none();
+        conflicts += usize::from(later.0 == kept.0 && differs);
+        later.0 == kept.0
+    });
+    for (nth, &sample) in samples.iter().enumerate() {
+        (timestamps[nth], values[nth]) = sample;
+    }
+    rows.end = rows.start + samples.len();
+    conflicts
+}
+
+/// The same for a series with histograms.
+pub(super) fn settle_mixed(all: &mut MixedBuffer) -> usize {
+    if all.timestamps().is_sorted_by(|a, b| a < b) {
+        return 0;
+    }
+    let unsettled = std::mem::take(all);
+    let mut samples: Vec<_> = unsettled.iter().collect();
+    samples.sort_by_key(|sample| (sample.time, sample.is_marker()));
+    let mut conflicts = 0;
+    for same_time in samples.chunk_by(|a, b| a.time == b.time) {
+        let (kept, later) = (same_time[0], same_time[1..].iter().filter(|later| !later.is_marker()));
+        conflicts += later.filter(|&&later| Duplicates::Refuse.choose_sample(kept, later).is_none()).count();
+        all.push(kept);
+    }
+    conflicts
+}

@@ -1,0 +1,48 @@
+//! Completing the histograms of the API's replies, once all files have been read.
+//!
+//! A reply shows only the populated buckets. Were each read on its own, one series could get other bounds,
+//! or even another kind, in each reply; and that would look like a reset.
+
+use std::collections::BTreeMap;
+
+use super::shown::{KnownBounds, Shown, ShownSeries};
+use crate::error::Result;
+use crate::io::read::loaded::HeldBack;
+use crate::io::read::piece::PieceBuilder;
+use crate::io::read::sink::{Place, Sink};
+use crate::series::SeriesSet;
+
+/// Writes the histograms of each file as a table after its others.
+pub(in crate::io::read) fn write_histograms(files: &[HeldBack], sink: &dyn Sink) -> Result<()> {
+    let mut by_metric: BTreeMap<&str, Vec<&Shown>> = BTreeMap::new();
+    for series in files.iter().flat_map(|file| &file.series) {
+        by_metric
+            .entry(series.metric_name())
+            .or_default()
+            .extend(series.samples.iter().map(|(_, shown)| shown));
+    }
+    let known: BTreeMap<_, _> =
+        by_metric.into_iter().map(|(name, all)| (name, KnownBounds::of(&all))).collect();
+    for file in files {
+        let piece = complete(&file.series, &known).map_err(|error| error.at_place(file.name.clone()))?;
+        sink.write_last(Place { file: file.number, offset: usize::MAX }, piece)?;
+    }
+    Ok(())
+}
+
+fn complete(all: &[ShownSeries], known: &BTreeMap<&str, KnownBounds>) -> Result<SeriesSet> {
+    let mut piece = PieceBuilder::new(0);
+    for series in all {
+        let id = piece
+            .builder()
+            .series(series.labels.iter().map(|(name, value)| (name.as_str(), value.as_str())))?;
+        for (time, shown) in &series.samples {
+            let (time, _) = piece.ticks(*time, None)?;
+            let builder = piece.builder();
+            let histogram = shown.complete(&known[series.metric_name()]);
+            let histogram = histogram.map_err(|reason| builder.invalid_histogram(id, time, reason))?;
+            builder.push_histogram(id, time, 0, &histogram)?;
+        }
+    }
+    piece.build()
+}

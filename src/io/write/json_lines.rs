@@ -1,0 +1,111 @@
+//! VictoriaMetrics's export format, extended by native histograms and start times.
+
+use std::io::{Result, Write};
+
+use windrow_kernels::histogram::{Histogram, ResetHint, Value};
+use windrow_kernels::is_stale_marker;
+use windrow_kernels::mixed::MixedSample;
+
+use super::json::{open_series, write_list};
+use super::rows::Row;
+use crate::series::NativeHistogram;
+
+/// VictoriaMetrics skips a longer line, unless its `-import.maxLineLen` is raised.
+const MAX_IMPORTED_LINE_BYTES: usize = 10 << 20;
+
+/// The longest value, the longest timestamp, and a comma for each.
+const MAX_SAMPLE_BYTES: usize = 24 + 20 + 2;
+
+/// The spelling of infinity, with a minus and without.
+type Infinity<'a> = [&'a str; 2];
+
+/// A long series takes several lines.
+pub(super) fn write(rows: &[Row<'_>], infinity: Infinity<'_>, out: &mut dyn Write) -> Result<()> {
+    let mut opening = Vec::new();
+    let mut line = Vec::new();
+    for row in rows {
+        opening.clear();
+        open_series(row, &mut opening)?;
+        // One sample's worth is left for the line's keys and brackets.
+        let room = (MAX_IMPORTED_LINE_BYTES.saturating_sub(opening.len()) / MAX_SAMPLE_BYTES).max(2) - 1;
+        let mut samples = row.samples().peekable();
+        while samples.peek().is_some() {
+            line.clear();
+            let mut taken = 0;
+            while let Some(sample) = samples.next_if(|_| taken < room) {
+                taken += weight(&sample);
+                line.push(sample);
+            }
+            out.write_all(&opening)?;
+            write_samples(&line, infinity, out)?;
+        }
+    }
+    Ok(())
+}
+
+/// How many floats take as much room in a line, at most.
+fn weight(sample: &MixedSample<'_>) -> usize {
+    const FIELD_NAMES: usize = 6;
+    let numbers =
+        |histogram: Histogram<'_>| histogram.layout().row_len() + histogram.layout().custom_values().len();
+    sample.value.histogram().map_or(1, |histogram| FIELD_NAMES + numbers(histogram))
+        + usize::from(sample.start != 0)
+}
+
+fn write_samples(samples: &[MixedSample<'_>], infinity: Infinity<'_>, out: &mut dyn Write) -> Result<()> {
+    out.write_all(br#","values":"#)?;
+    write_list(samples.iter(), out, |sample, out| match sample.value {
+        Value::Float(value) if is_stale_marker(value) => out.write_all(b"null"),
+        Value::Float(value) => write_number(value, infinity, out),
+        Value::Histogram(histogram) => write_histogram(&histogram.into(), infinity, out),
+    })?;
+    out.write_all(br#","timestamps":"#)?;
+    write_list(samples.iter(), out, |sample, out| write!(out, "{}", sample.time))?;
+    if samples.iter().any(|sample| sample.start != 0) {
+        out.write_all(br#","start_timestamps":"#)?;
+        write_list(samples.iter(), out, |sample, out| write!(out, "{}", sample.start))?;
+    }
+    out.write_all(b"}\n")
+}
+
+fn write_number(number: f64, infinity: Infinity<'_>, out: &mut dyn Write) -> Result<()> {
+    match number {
+        f64::INFINITY => out.write_all(infinity[1].as_bytes()),
+        f64::NEG_INFINITY => out.write_all(infinity[0].as_bytes()),
+        _ if number.is_nan() => out.write_all(br#""NaN""#),
+        _ => Ok(serde_json::to_writer(out, &number)?),
+    }
+}
+
+/// Empty lists and an unknown hint are left out.
+fn write_histogram(histogram: &NativeHistogram, infinity: Infinity<'_>, out: &mut dyn Write) -> Result<()> {
+    write!(out, r#"{{"schema":{}"#, histogram.schema)?;
+    for (name, number) in [
+        ("count", histogram.count),
+        ("sum", histogram.sum),
+        ("zero_threshold", histogram.zero_threshold),
+        ("zero_count", histogram.zero_count),
+    ] {
+        write!(out, r#","{name}":"#)?;
+        write_number(number, infinity, out)?;
+    }
+    let spans =
+        [("positive_spans", &histogram.positive_spans), ("negative_spans", &histogram.negative_spans)];
+    for (name, spans) in spans.into_iter().filter(|(_, spans)| !spans.is_empty()) {
+        write!(out, r#","{name}":"#)?;
+        serde_json::to_writer(&mut *out, spans)?;
+    }
+    let lists = [
+        ("positive_counts", &histogram.positive_counts),
+        ("negative_counts", &histogram.negative_counts),
+        ("custom_values", &histogram.custom_values),
+    ];
+    for (name, numbers) in lists.into_iter().filter(|(_, numbers)| !numbers.is_empty()) {
+        write!(out, r#","{name}":"#)?;
+        write_list(numbers.iter(), out, |&number, out| write_number(number, infinity, out))?;
+    }
+    if histogram.reset_hint != ResetHint::Unknown {
+        write!(out, r#","reset_hint":"{}""#, histogram.reset_hint.name())?;
+    }
+    out.write_all(b"}")
+}
