@@ -13,6 +13,7 @@
 #ifndef WINDROW_H
 #define WINDROW_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
