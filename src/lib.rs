@@ -10,6 +10,8 @@ mod compile;
 mod envelope;
 mod error;
 mod exec;
+#[cfg(feature = "remote-read")]
+mod http;
 #[cfg(feature = "io")]
 pub mod io;
 mod labels;

@@ -41,6 +41,15 @@ pub const MAX_PLAN_REGEX_BYTES: usize = 128 << 20;
 /// Bytes of results and intermediate results at one time, unless the host sets another budget.
 pub const DEFAULT_MEMORY_BUDGET: usize = (8_usize << 20).saturating_mul(1 << 10);
 
+/// Bytes of samples that `Reader::open` keeps in memory, unless the host sets another figure. More go to disk.
+pub const DEFAULT_SPILL_BYTES: usize = 1 << 30;
+
+/// Bytes of one reply of a server, or of the samples in it. Beyond this, a shorter time is asked for.
+pub const MAX_REPLY_BYTES: usize = 256 << 20;
+
+/// Blocks that one call writes. At two hours each, they cover four and a half years.
+pub const MAX_BLOCKS: usize = 20_000;
+
 /// Bytes of a row of CSV, or of a line that holds one sample.
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 

@@ -1,6 +1,7 @@
 //! Durations and times as people write them. All are in milliseconds.
 
 use std::fmt::Write;
+use std::ops::RangeInclusive;
 
 use windrow_kernels::{Error, TimeUnit};
 
@@ -66,6 +67,21 @@ pub fn parse_time(text: &str) -> Option<i64> {
     (time.subsec_nanosecond() % 1_000_000 == 0).then(|| time.as_millisecond())
 }
 
+/// [`parse_time`], which also reads `now`, `now-6h` and `now+1m` as times around `now_ms`.
+///
+/// ```
+/// assert_eq!(windrow::time::parse_relative_time("now-1m", 100_000), Some(40_000));
+/// ```
+pub fn parse_relative_time(text: &str, now_ms: i64) -> Option<i64> {
+    let Some(shift) = text.strip_prefix("now") else { return parse_time(text) };
+    match shift.trim().split_at_checked(1) {
+        None => shift.is_empty().then_some(now_ms),
+        Some(("-", duration)) => now_ms.checked_sub(parse_duration(duration.trim())?),
+        Some(("+", duration)) => now_ms.checked_add(parse_duration(duration.trim())?),
+        Some(_) => None,
+    }
+}
+
 /// Writes a duration as PromQL does, such as `1h5m`.
 pub fn format_duration(ms: i64) -> String {
     let (mut text, mut rest) = (String::from(if ms < 0 { "-" } else { "" }), ms.unsigned_abs());
@@ -106,4 +122,10 @@ pub(crate) fn align_down(time: i64, step: i64) -> Option<i64> {
 /// Milliseconds in another unit.
 pub(crate) fn to_ticks(ms: i64, unit: TimeUnit) -> Result<i64, Error> {
     ms.checked_mul(unit.per_millisecond()).ok_or(Error::TimeOverflow)
+}
+
+/// The least range of whole milliseconds that holds two times in `unit`.
+pub(crate) fn whole_milliseconds(first: i64, last: i64, unit: TimeUnit) -> RangeInclusive<i64> {
+    let per_ms = unit.per_millisecond();
+    first.div_euclid(per_ms)..=last.div_euclid(per_ms) + i64::from(last % per_ms != 0)
 }

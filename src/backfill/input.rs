@@ -10,15 +10,15 @@ use super::budget::Budget;
 use super::program::Program;
 use super::rules::Rule;
 use super::stand_in::StandIn;
-use super::store::{Origin, Spill, Store};
+use super::store::{Origin, Store};
 use crate::error::Result;
 use crate::io::Reader;
-use crate::io::read::sink::{Place, Sink};
+use crate::io::read::sink::{Piece, Sink};
 use crate::io::read::{Partition, Report};
+use crate::io::spill::Spill;
 use crate::labels::{METRIC_NAME, Matcher};
 use crate::period::Period;
 use crate::plan::Op;
-use crate::series::SeriesSet;
 use crate::sync::lock;
 
 /// The most memory that a byte of a piece takes while it is parsed and copied.
@@ -27,7 +27,7 @@ const PIECE_EXPANSION: usize = 8;
 /// What was learnt while the input was copied.
 pub(super) struct Input {
     pub(super) report: Report,
-    /// The length and CRC-32 of each file, as the manifest stores them.
+    /// The length and CRC-32 of each file, and the identity of each database, as the manifest stores them.
     pub(super) checksums: Vec<String>,
     /// The recorded names that the input has.
     pub(super) recorded: BTreeMap<String, StandIn>,
@@ -58,9 +58,13 @@ pub(super) fn copy<P: AsRef<Path>>(
         _ => None,
     });
     let selectors: Vec<_> = scans.chain(names.iter().map(|&name| vec![Matcher::metric(name)])).collect();
-    let times = wanted.times.unwrap_or(Period::at(i64::MIN));
-    let reader =
-        reader.needed_by_selectors(selectors.iter().cloned()).needed_times_ms(times.first..=times.last);
+    let reader = match wanted.times {
+        Some(times) => {
+            reader.needed_by_selectors(selectors.iter().cloned()).needed_times_ms(times.first..=times.last)
+        }
+        None => reader.needed_by_scans(&[]).needed_times_ms(i64::MIN..=i64::MIN),
+    };
+    let reader = reader.skip_start_timestamps(!wanted.has_starts);
     let sink = StoreSink {
         wanted,
         selectors,
@@ -71,7 +75,7 @@ pub(super) fn copy<P: AsRef<Path>>(
         recorded: Mutex::default(),
         checksums: Mutex::default(),
     };
-    let report = reader.read_to(paths, &sink)?;
+    let report = reader.inputs(paths)?.read_to(&sink)?;
     let checksums = std::mem::take(&mut *lock(&sink.checksums)).into_values().collect();
     let recorded = std::mem::take(&mut *lock(&sink.recorded));
     Ok(Input { report, checksums, recorded })
@@ -93,7 +97,7 @@ struct StoreSink<'a> {
 }
 
 impl Sink for StoreSink<'_> {
-    fn piece_bytes(&self) -> usize {
+    fn piece_bytes(&self, _: u64) -> usize {
         self.piece_bytes
     }
 
@@ -115,7 +119,11 @@ impl Sink for StoreSink<'_> {
         lock(&self.checksums).insert(file, format!("{len}:{:08x}", hasher.finalize()));
     }
 
-    fn write(&self, place: Place, piece: SeriesSet) -> Result<()> {
+    fn begin_database(&self, file: usize, identity: String) {
+        lock(&self.checksums).insert(file, identity);
+    }
+
+    fn write(&self, Piece { place, series: piece, .. }: Piece) -> Result<()> {
         // This comes first, since the store takes on the piece's unit even if it gets no sample.
         let mut appender =
             self.store.appender(&self.spill, Origin::Input(place.file, place.offset), piece.unit());
@@ -169,6 +177,7 @@ pub(super) fn reader_settings(reader: &Reader) -> impl Iterator<Item = (&'static
         ("time-unit", options.epoch_unit.map(|unit| unit.to_string())),
         ("time-zone", options.zone.as_ref().map(zone)),
         ("date-order", options.date_order.map(|order| order.to_string())),
+        ("replica-label", list(&options.replica_labels)),
         ("decimal", options.decimal_mark.map(|mark| mark.to_string())),
     ];
     settings.into_iter().filter_map(|(name, value)| Some((name, value?)))

@@ -27,7 +27,7 @@ pub(super) struct Job {
     /// Of the evaluation, the reader and the output, by name.
     pub(super) settings: BTreeMap<String, String>,
     pub(super) rules: Vec<Definition>,
-    /// A checksum of each file.
+    /// A checksum of each file, and the identity of each database.
     pub(super) input: Vec<String>,
 }
 
@@ -99,9 +99,12 @@ pub(super) struct Sent {
     pub(super) doubtful_requests: usize,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Written {
     pub(super) bytes: u64,
+    /// Their names, if the chunk is blocks and no file.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) blocks: Vec<String>,
     pub(super) markers_left_out: usize,
     pub(super) nans_left_out: usize,
     #[serde(default, skip_serializing_if = "is_zero")]

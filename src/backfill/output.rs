@@ -1,16 +1,13 @@
-//! Writing a chunk's file.
+//! Writing a chunk's file, or its blocks.
 
 use std::path::{Path, PathBuf};
-
-use windrow_kernels::TimeUnit;
-use windrow_kernels::histogram::Value;
-use windrow_kernels::mixed::MixedSample;
 
 use super::manifest::Written;
 use super::store::{Origin, Store};
 use crate::atomic;
 use crate::error::{Error, Result};
-use crate::io::write::{Format, QUOTED_INFINITY, Writer};
+use crate::io::write::left_out::Kept;
+use crate::io::{Format, TsdbWriter, Writer};
 use crate::period::Period;
 use crate::series::SeriesSet;
 use crate::time::format_time;
@@ -18,21 +15,26 @@ use crate::time::format_time;
 /// What a sample takes while its chunk is written: two copies, and the writer's columns.
 const BYTES_PER_SAMPLE: usize = 48;
 
-/// Infinity as numbers in JSON lines. VictoriaMetrics 1.79 drops a line that holds a string.
-const NUMERIC_INFINITY: [&str; 2] = ["-1e999", "1e999"];
-
 pub(super) struct Output<'a> {
     pub(super) folder: &'a Path,
     pub(super) format: Format,
+    /// If there is one, a chunk is blocks and no file.
+    pub(super) blocks: Option<&'a TsdbWriter>,
     pub(super) is_lossless: bool,
     pub(super) chunk_ms: i64,
 }
 
 impl Output<'_> {
-    /// Named for the time at which the whole chunk starts, so that names sort as times do.
-    pub(super) fn path(&self, chunk: Period) -> PathBuf {
+    /// The time at which the whole chunk starts, so that names sort as times do.
+    fn name(&self, chunk: Period) -> String {
         let start = Period::slot(chunk.first.div_euclid(self.chunk_ms), self.chunk_ms).first;
-        self.folder.join(format!("{}.{}", format_time(start).replace(':', ""), self.format.extension()))
+        format_time(start).replace(':', "")
+    }
+
+    /// The chunk's file. If it has blocks instead, this only names the side file of a remote write.
+    pub(super) fn path(&self, chunk: Period) -> PathBuf {
+        let extension = if self.blocks.is_some() { "tsdb" } else { self.format.extension() };
+        self.folder.join(format!("{}.{extension}", self.name(chunk)))
     }
 
     /// The rules' samples in `chunk`, and how many values lost to an earlier rule's.
@@ -49,37 +51,31 @@ impl Output<'_> {
     /// Also gives the samples, with all that the file leaves out.
     pub(super) fn write(&self, store: &Store, chunk: Period, budget: usize) -> Result<(Written, SeriesSet)> {
         let (series, conflicts) = self.read(store, chunk, budget)?;
-        let mut written = Written { conflicts, ..Written::default() };
-        let (path, kept) = (self.path(chunk), self.writable(&series, &mut written)?);
-        let infinity = if self.is_lossless { QUOTED_INFINITY } else { NUMERIC_INFINITY };
-        let writer = Writer::with_infinity(self.format, infinity);
-        atomic::write_resumable(&path, |out| writer.write_series(&kept, out))?;
-        written.bytes = path.metadata().map_err(|cause| Error::io(path.display(), cause))?.len();
+        if let Some(writer) = self.blocks {
+            let blocks = writer.write_as(&series, self.folder, &self.name(chunk))?;
+            return Ok((Written { blocks, conflicts, ..Written::default() }, series));
+        }
+        let path = self.path(chunk);
+        let (kept, left_out) = Kept::by_format(self.format, self.is_lossless).filter(&series)?;
+        atomic::write_resumable(&path, |out| {
+            Writer::for_import(self.format, self.is_lossless).write_series(&kept, out)
+        })?;
+        let written = Written {
+            bytes: path.metadata().map_err(|cause| Error::io(path.display(), cause))?.len(),
+            blocks: Vec::new(),
+            markers_left_out: left_out.markers,
+            nans_left_out: left_out.nans,
+            histograms_left_out: left_out.histograms,
+            conflicts,
+        };
         Ok((written, series))
     }
 
-    /// Leaves out, and counts, what the format or the database that imports it cannot take.
-    fn writable(&self, series: &SeriesSet, written: &mut Written) -> Result<SeriesSet> {
-        let (keeps_markers, keeps_nan, keeps_histograms) = match self.format {
-            Format::Arrow | Format::Parquet => return Ok(series.clone()),
-            Format::JsonLines => (self.is_lossless, self.is_lossless, self.is_lossless),
-            other => (false, true, other.holds_histograms()),
-        };
-        let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
-        for row in 0..series.len() {
-            let id = builder.sorted_series(series.label_table().row(row).iter());
-            for sample in series.mixed_runs(row).flat_map(|run| run.iter()) {
-                match sample.value {
-                    _ if sample.is_marker() && !keeps_markers => written.markers_left_out += 1,
-                    Value::Float(value) if value.is_nan() && !keeps_nan => written.nans_left_out += 1,
-                    Value::Histogram(_) if !keeps_histograms => written.histograms_left_out += 1,
-                    value => builder.push_sample(
-                        id,
-                        MixedSample::new(sample.time / series.unit().per_millisecond(), value),
-                    )?,
-                }
-            }
+    /// Whether the folder still has what was `written` for `chunk`.
+    pub(super) fn has(&self, chunk: Period, written: &Written) -> bool {
+        match self.blocks {
+            Some(_) => written.blocks.iter().all(|name| self.folder.join(name).is_dir()),
+            None => self.path(chunk).metadata().is_ok_and(|file| file.len() == written.bytes),
         }
-        builder.build()
     }
 }

@@ -8,7 +8,7 @@ use windrow_kernels::{Dialect, Mode};
 use super::remote::RemoteWrite;
 use crate::error::Message;
 use crate::exec::Executor;
-use crate::io::{Format, Reader};
+use crate::io::{Format, Reader, TsdbWriter};
 use crate::plan::PlanBuilder;
 
 /// A backfill's rules and settings.
@@ -43,6 +43,7 @@ pub struct Backfill {
     pub(super) chunk_ms: Option<i64>,
     pub(super) shard: (usize, usize),
     pub(super) format: Format,
+    pub(super) blocks: Option<TsdbWriter>,
     pub(super) is_lossless: bool,
     pub(super) reader: Reader,
     pub(super) executor: Executor,
@@ -67,6 +68,7 @@ impl Backfill {
             chunk_ms: None,
             shard: (0, 1),
             format: Format::Parquet,
+            blocks: None,
             is_lossless: false,
             reader: Reader::new(),
             executor: Executor::new().mode(Mode::PerPoint),
@@ -128,7 +130,12 @@ impl Backfill {
 
     /// The format of the files: any but the table. Parquet by default.
     pub fn format(self, format: Format) -> Self {
-        Self { format, ..self }
+        Self { format, blocks: None, ..self }
+    }
+
+    /// Writes blocks for Prometheus, Thanos or Mimir, in place of files.
+    pub fn blocks(self, writer: TsdbWriter) -> Self {
+        Self { format: Format::Parquet, blocks: Some(writer), ..self }
     }
 
     /// Has JSON lines keep markers, NaN and native histograms, for which VictoriaMetrics 1.79 would drop the whole line.

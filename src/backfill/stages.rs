@@ -10,8 +10,9 @@ use super::manifest::Tally;
 use super::program::{Demand, Extents, Method};
 use super::record::Outcome;
 use super::record::Stored;
-use super::store::{Origin, Spill};
+use super::store::Origin;
 use crate::error::Result;
+use crate::io::spill::Spill;
 use crate::period::Period;
 
 /// A whole piece in which a unit has no result, so that its readers have none either.

@@ -6,8 +6,9 @@ use windrow_kernels::{STALE_MARKER, TimeUnit};
 
 use super::program::Extents;
 use super::rules::Rule;
-use super::store::{Origin, Spill, Store};
+use super::store::{Origin, Store};
 use crate::error::Result;
+use crate::io::spill::Spill;
 use crate::period::Period;
 use crate::time::format_time;
 

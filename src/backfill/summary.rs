@@ -78,7 +78,7 @@ impl Summary {
                 failure: tallies().find_map(|tally| tally.failure.clone()),
             }
         });
-        let written = || chunks.iter().map(|chunk| chunk.written);
+        let written = || chunks.iter().map(|chunk| &chunk.written);
         Self {
             rules: summaries.collect(),
             chunks: chunks.len(),

@@ -30,6 +30,16 @@ pub enum Setting {
     OutputName,
     /// The last time of a query's grid, or of a backfill.
     End,
+    /// The first such time.
+    Start,
+    /// `Converter::lossless`: whether to keep what the database that imports the output would refuse.
+    Lossless,
+    /// `TsdbWriter::allow_live`: whether blocks may go into a server's data directory.
+    AllowLive,
+    /// `TsdbWriter::allow_recent`: whether blocks may reach into the last three hours.
+    AllowRecent,
+    /// `TsdbWriter::block_duration_ms`: the time that one block covers.
+    BlockDuration,
 }
 
 impl fmt::Display for Setting {
@@ -47,6 +57,11 @@ impl fmt::Display for Setting {
             Self::InputMemory => "`Reader::memory_budget`",
             Self::OutputName => "`Writer::name`",
             Self::End => "the end",
+            Self::Start => "the start",
+            Self::Lossless => "`Converter::lossless`",
+            Self::AllowLive => "`TsdbWriter::allow_live`",
+            Self::AllowRecent => "`TsdbWriter::allow_recent`",
+            Self::BlockDuration => "`TsdbWriter::block_duration_ms`",
         })
     }
 }

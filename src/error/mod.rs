@@ -135,6 +135,25 @@ impl From<windrow_kernels::Error> for Error {
     }
 }
 
+#[cfg(feature = "io")]
+impl Error {
+    /// The same error, in this crate's terms. It is no `From`, which would make the other crate's type public.
+    pub(crate) fn of_tsdb(error: windrow_tsdb::Error) -> Self {
+        use windrow_tsdb::Error as Tsdb;
+        let name_of = crate::printable::name_of;
+        match error {
+            Tsdb::Io { path, cause } => Self::io(name_of(&path), cause),
+            Tsdb::Damaged { path, offset, reason } => {
+                Self::input(format_args!("{}, offset {offset}", name_of(&path)), reason)
+            }
+            Tsdb::Unsettled { path } => {
+                Self::input(name_of(&path), "its blocks or log segments keep changing")
+            }
+            other => Self::input("blocks", other),
+        }
+    }
+}
+
 impl Error {
     /// The class of this error, from which a host can choose a status code or a remedy.
     ///

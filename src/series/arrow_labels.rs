@@ -41,6 +41,13 @@ impl<K: ArrowDictionaryKeyType> LabelColumn for Encoded<'_, K> {
         self.array.key(row).map_or("", |key| self.values.value(key))
     }
 
+    #[cfg(feature = "io")]
+    fn keys(&self, rows: &[u32]) -> Option<(Vec<u32>, usize)> {
+        let null = u32::try_from(self.array.values().len()).ok()?;
+        let keys = rows.iter().map(|&row| self.array.key(row as usize).map_or(null, |key| key as u32));
+        Some((keys.collect(), null as usize + 1))
+    }
+
     fn run_end(&self, rows: Range<usize>) -> usize {
         match self.array.nulls() {
             None => key_run_end(self.array.keys().values(), rows),

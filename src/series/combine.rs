@@ -27,6 +27,34 @@ impl SeriesSet {
         self.rows_between(&self.select(0..self.len(), &[], &(after..=until)), after, until)
     }
 
+    /// The set with one sample per series and time.
+    #[cfg(feature = "io")]
+    pub(crate) fn settled(&self, duplicates: super::Duplicates) -> Result<Self> {
+        use windrow_kernels::mixed::MixedBuffer;
+
+        if !(0..self.len()).flat_map(|series| self.mixed_runs(series)).any(|run| run.has_duplicates()) {
+            return Ok(self.clone());
+        }
+        let mut builder = Self::builder(self.unit());
+        let mut floats = super::SampleCopy::default();
+        let mut mixed = MixedBuffer::new();
+        for series in 0..self.len() {
+            let labels = self.0.labels.row(series);
+            let conflict = |time| super::conflict_error(labels, time, self.unit());
+            let id = builder.sorted_series(labels.iter());
+            if let Some(samples) = self.mixed(series) {
+                builder.extend_mixed(id, duplicates.settle_mixed(samples, &mut mixed).map_err(conflict)?)?;
+                continue;
+            }
+            floats.clear();
+            for run in self.runs(series) {
+                duplicates.append(&run, &mut floats).map_err(conflict)?;
+            }
+            builder.extend(id, &floats.timestamps, &floats.values)?;
+        }
+        builder.build()
+    }
+
     /// A copy of the samples of `rows` with `after < t ≤ until`.
     pub(crate) fn rows_between(&self, rows: &[u32], after: i64, until: i64) -> Result<Self> {
         let mut builder = Self::builder(self.unit());

@@ -7,6 +7,12 @@ pub(crate) trait LabelColumn: Sync {
     /// Empty for a null.
     fn value(&self, row: usize) -> &str;
 
+    /// If it is a dictionary: a number for each of `rows` that tells its value, and a bound on those.
+    #[cfg(feature = "io")]
+    fn keys(&self, _rows: &[u32]) -> Option<(Vec<u32>, usize)> {
+        None
+    }
+
     /// The end of a stretch of `rows`, at least one, that all have the first one's value.
     fn run_end(&self, rows: Range<usize>) -> usize {
         let first = self.value(rows.start);

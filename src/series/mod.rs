@@ -36,7 +36,7 @@ pub use histogram::NativeHistogram;
 pub(crate) use matrix::OtherType;
 pub use matrix::{Matrix, MatrixBuilder};
 pub(crate) use mixed_row::{MixedRow, MixedRowMut};
-#[cfg(feature = "backfill")]
+#[cfg(feature = "io")]
 pub(crate) use pending::push_scaled;
 pub(crate) use presence::Presence;
 pub(crate) use row::{Row, RowBuffer, RowMut};

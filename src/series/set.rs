@@ -11,6 +11,7 @@ use super::copy::{SampleCopy, mixed_at, samples_at};
 use super::shared::Sharing;
 use crate::error::Result;
 use crate::labels::{LabelTable, Labels, Matcher};
+use crate::time::whole_milliseconds;
 
 /// A pair of columns that someone else may own.
 #[derive(Clone)]
@@ -108,10 +109,7 @@ impl SeriesSet {
 
     /// The least range of whole milliseconds that holds every sample.
     pub fn span_ms(&self) -> Option<RangeInclusive<i64>> {
-        let per_ms = self.unit().per_millisecond();
-        self.0.span.map(|(first, last)| {
-            first.div_euclid(per_ms)..=last.div_euclid(per_ms) + i64::from(last % per_ms != 0)
-        })
+        self.0.span.map(|(first, last)| whole_milliseconds(first, last, self.unit()))
     }
 
     /// The labels of a series.
@@ -163,6 +161,19 @@ impl SeriesSet {
     pub(crate) fn bytes_of(&self, series: usize) -> usize {
         let floats = self.0.entries[series].len as usize * size_of::<(i64, f64)>();
         self.mixed_buffer(series).map_or(floats, |mixed| mixed.bytes())
+    }
+
+    /// About how much memory it takes, but for the columns that lie in a `mapped` file.
+    #[cfg(feature = "io")]
+    pub(crate) fn bytes_outside(&self, mapped: &[u8]) -> usize {
+        const BYTES_PER_SERIES: usize = 100;
+        let owned =
+            |column: &[u8]| if mapped.as_ptr_range().contains(&column.as_ptr()) { 0 } else { column.len() };
+        let columns = self.0.columns.iter().map(Columns::slices);
+        let floats = columns
+            .map(|(times, values)| owned(bytemuck::cast_slice(times)) + owned(bytemuck::cast_slice(values)));
+        let mixed = self.0.mixed.iter().flatten().map(|mixed| mixed.bytes());
+        floats.chain(mixed).sum::<usize>() + self.len() * BYTES_PER_SERIES
     }
 
     /// Whether any series has histograms or start times.

@@ -190,6 +190,12 @@ impl ChunkBuffer {
         Samples::new(timestamps, values, unit).map_err(|error| refused(&error))
     }
 
+    /// The columns of its floats, for a decoder that fills them itself.
+    #[cfg(feature = "io")]
+    pub(crate) fn float_columns(&mut self) -> (&mut Vec<i64>, &mut Vec<f64>) {
+        (&mut self.floats.timestamps, &mut self.floats.values)
+    }
+
     /// Adds one sample.
     #[inline]
     pub fn push(&mut self, timestamp: i64, value: f64) {

@@ -43,6 +43,13 @@ pub trait Source: Sync {
     fn as_storage(&self) -> Option<&dyn Storage> {
         None
     }
+
+    /// A storage that serves only this `request`, if the source prepares one for each scan, for instance by
+    /// joining what several indexes give. An executor then reads its chunks, and does not call
+    /// [`scan`](Self::scan).
+    fn storage_for(&self, _request: &ScanRequest<'_>) -> Result<Option<Box<dyn Storage + '_>>> {
+        Ok(None)
+    }
 }
 
 impl Source for SeriesSet {
@@ -54,16 +61,11 @@ impl Source for SeriesSet {
 impl<S: Storage> Source for S {
     /// Copies the requested samples out, merged, and with all their labels.
     fn scan(&self, request: &ScanRequest<'_>) -> Result<Batches<'_>> {
-        let request = request.clone().with_all_labels();
-        let mut listing = Listing::new(&request, self.unit());
-        for shard in 0..self.shards() {
-            self.list(shard, &request, &mut listing)?;
-        }
-        let catalog = Catalog::join(self, &request, vec![listing])?;
+        let catalog = catalog_of(self, request)?;
         let mut rows = 0..catalog.labels().len() as u32;
         let mut buffers = MergeBuffers::default();
         Ok(Box::new(std::iter::from_fn(move || {
-            (!rows.is_empty()).then(|| copy_batch(&catalog, &mut rows, &mut buffers))
+            (!rows.is_empty()).then(|| copy_batch(&catalog, &mut rows, BATCH_SAMPLES, &mut buffers))
         })))
     }
 
@@ -72,10 +74,27 @@ impl<S: Storage> Source for S {
     }
 }
 
-/// Takes series from `rows` until a batch is full.
+fn catalog_of<'a>(storage: &'a dyn Storage, request: &ScanRequest<'_>) -> Result<Catalog<'a>> {
+    let request = request.clone().with_all_labels();
+    let mut listing = Listing::new(&request, storage.unit());
+    for shard in 0..storage.shards() {
+        storage.list(shard, &request, &mut listing)?;
+    }
+    Catalog::join(storage, &request, vec![listing])
+}
+
+/// The requested samples of a storage, as one set.
+#[cfg(feature = "io")]
+pub(crate) fn copy_all(storage: &dyn Storage, request: &ScanRequest<'_>) -> Result<SeriesSet> {
+    let catalog = catalog_of(storage, request)?;
+    copy_batch(&catalog, &mut (0..catalog.labels().len() as u32), usize::MAX, &mut MergeBuffers::default())
+}
+
+/// Takes series from `rows` until they have `full` samples.
 fn copy_batch(
     catalog: &Catalog<'_>,
     rows: &mut std::ops::Range<u32>,
+    full: usize,
     buffers: &mut MergeBuffers,
 ) -> Result<SeriesSet> {
     let mut batch = SeriesSet::builder(catalog.unit());
@@ -85,7 +104,7 @@ fn copy_batch(
         let series = batch.sorted_series(catalog.labels().row(row as usize).iter());
         batch.extend_mixed(series, samples)?;
         copied += samples.len();
-        if copied >= BATCH_SAMPLES {
+        if copied >= full {
             break;
         }
     }

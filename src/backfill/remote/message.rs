@@ -1,9 +1,10 @@
 //! The requests of remote write 1.0.
 
 use prost::Message;
-use windrow_kernels::histogram::{ResetHint, Value};
+use windrow_kernels::histogram::Value;
 
-use crate::series::{NativeHistogram, SeriesSet};
+use crate::io::protocol::{Histogram, Label, Sample, Series, SeriesList};
+use crate::series::SeriesSet;
 
 /// Prometheus refuses a sample that is an hour older than its newest, so all series move on together.
 const SLICE_MS: i64 = 1_800_000;
@@ -12,103 +13,6 @@ const SLICE_MS: i64 = 1_800_000;
 /// of a histogram counts as a sample.
 const FULL_SAMPLES: usize = 20_000;
 const FULL_SERIES: usize = 2_000;
-
-#[derive(Message)]
-struct WriteRequest {
-    #[prost(message, repeated, tag = "1")]
-    series: Vec<Series>,
-}
-
-#[derive(Message)]
-struct Series {
-    #[prost(message, repeated, tag = "1")]
-    labels: Vec<Label>,
-    #[prost(message, repeated, tag = "2")]
-    samples: Vec<Sample>,
-    #[prost(message, repeated, tag = "4")]
-    histograms: Vec<Histogram>,
-}
-
-#[derive(Message)]
-struct Label {
-    #[prost(string, tag = "1")]
-    name: String,
-    #[prost(string, tag = "2")]
-    value: String,
-}
-
-#[derive(Message)]
-struct Sample {
-    /// Required, so that −0 is written although it equals the default.
-    #[prost(double, required, tag = "1")]
-    value: f64,
-    #[prost(int64, tag = "2")]
-    timestamp: i64,
-}
-
-/// A float histogram. The receiver knows it for one by its `count`, which is therefore written even if 0.
-#[derive(Message)]
-struct Histogram {
-    #[prost(double, required, tag = "2")]
-    count: f64,
-    #[prost(double, required, tag = "3")]
-    sum: f64,
-    #[prost(sint32, tag = "4")]
-    schema: i32,
-    #[prost(double, tag = "5")]
-    zero_threshold: f64,
-    #[prost(double, required, tag = "7")]
-    zero_count: f64,
-    #[prost(message, repeated, tag = "8")]
-    negative_spans: Vec<Span>,
-    #[prost(double, repeated, tag = "10")]
-    negative_counts: Vec<f64>,
-    #[prost(message, repeated, tag = "11")]
-    positive_spans: Vec<Span>,
-    #[prost(double, repeated, tag = "13")]
-    positive_counts: Vec<f64>,
-    #[prost(int32, tag = "14")]
-    reset_hint: i32,
-    #[prost(int64, tag = "15")]
-    timestamp: i64,
-    #[prost(double, repeated, tag = "16")]
-    custom_values: Vec<f64>,
-}
-
-#[derive(Message)]
-struct Span {
-    #[prost(sint32, tag = "1")]
-    offset: i32,
-    #[prost(uint32, tag = "2")]
-    length: u32,
-}
-
-impl Histogram {
-    fn new(histogram: NativeHistogram, timestamp: i64) -> Self {
-        let spans = |spans: Vec<(i32, u32)>| {
-            spans.into_iter().map(|(offset, length)| Span { offset, length }).collect()
-        };
-        Self {
-            count: histogram.count,
-            sum: histogram.sum,
-            schema: histogram.schema,
-            zero_threshold: histogram.zero_threshold,
-            zero_count: histogram.zero_count,
-            negative_spans: spans(histogram.negative_spans),
-            negative_counts: histogram.negative_counts,
-            positive_spans: spans(histogram.positive_spans),
-            positive_counts: histogram.positive_counts,
-            reset_hint: match histogram.reset_hint {
-                ResetHint::Yes => 1,
-                ResetHint::No => 2,
-                ResetHint::Gauge => 3,
-                _ => 0,
-            },
-            timestamp,
-            custom_values: histogram.custom_values,
-        }
-    }
-}
 
 impl Series {
     fn empty(set: &SeriesSet, row: usize) -> Self {
@@ -128,8 +32,10 @@ impl Series {
 
     fn push(&mut self, value: Value<'_>, timestamp: i64) {
         match value {
-            Value::Float(value) => self.samples.push(Sample { value, timestamp }),
-            Value::Histogram(histogram) => self.histograms.push(Histogram::new(histogram.into(), timestamp)),
+            Value::Float(value) => self.samples.push(Sample { value, timestamp, start: 0 }),
+            Value::Histogram(histogram) => {
+                self.histograms.push(Histogram::of_floats(histogram.into(), timestamp))
+            }
         }
     }
 }
@@ -175,7 +81,7 @@ pub(super) fn requests(set: &SeriesSet) -> impl Iterator<Item = Vec<u8>> {
 
 fn packed(mut all: impl Iterator<Item = Series>) -> impl Iterator<Item = Vec<u8>> {
     std::iter::from_fn(move || {
-        let (mut request, mut samples) = (WriteRequest::default(), 0);
+        let (mut request, mut samples) = (SeriesList::default(), 0);
         while samples < FULL_SAMPLES
             && request.series.len() < FULL_SERIES
             && let Some(series) = all.next()

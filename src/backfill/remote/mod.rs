@@ -3,9 +3,7 @@
 mod client;
 mod message;
 mod progress;
-mod proxy;
 mod reply;
-mod secrets;
 mod upload;
 
 pub use client::RemoteWrite;

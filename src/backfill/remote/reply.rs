@@ -1,9 +1,11 @@
 //! What a server's reply means for a request. The servers agree on little, so the text counts too.
 
 use std::io::ErrorKind;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use ureq::http::HeaderMap;
+
+use crate::http::{is_about_the_certificate, retry_after};
 
 const TOO_OLD_ADVICE: &str = "the server takes such old samples only within its out-of-order window: \
     out_of_order_time_window in Prometheus and Mimir, --tsdb.out-of-order.time-window in Thanos";
@@ -68,8 +70,7 @@ impl Reply {
     /// For a request that got no reply. `reason` is the error as it may be printed.
     pub(super) fn of_error(error: &ureq::Error, reason: String) -> Self {
         let (verdict, may_be_stored) = match error {
-            ureq::Error::Io(cause) if is_about_the_certificate(cause) => (Verdict::Misdirected, false),
-            ureq::Error::Rustls(_) | ureq::Error::Tls(_) => (Verdict::Misdirected, false),
+            _ if is_about_the_certificate(error) => (Verdict::Misdirected, false),
             ureq::Error::Io(cause) => (Verdict::Unavailable, cause.kind() != ErrorKind::ConnectionRefused),
             ureq::Error::HostNotFound
             | ureq::Error::ConnectionFailed
@@ -77,22 +78,5 @@ impl Reply {
             _ => (Verdict::Unavailable, true),
         };
         Self { verdict, may_be_stored, wait: Duration::ZERO, reason }
-    }
-}
-
-fn is_about_the_certificate(error: &std::io::Error) -> bool {
-    matches!(
-        error.get_ref().and_then(|cause| cause.downcast_ref()),
-        Some(rustls::Error::InvalidCertificate(_))
-    )
-}
-
-/// `Retry-After` is seconds or a date. A date counts from the server's own clock, if it tells that.
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let header = |name: &str| headers.get(name)?.to_str().ok();
-    let date = |name: &str| httpdate::parse_http_date(header(name)?).ok();
-    match header("Retry-After")?.parse() {
-        Ok(seconds) => Some(Duration::from_secs(seconds)),
-        Err(_) => date("Retry-After")?.duration_since(date("Date").unwrap_or_else(SystemTime::now)).ok(),
     }
 }

@@ -33,13 +33,17 @@ pub(super) fn run<P: AsRef<Path>>(
 ) -> Result<Summary> {
     let paths: Vec<P> = paths.into_iter().collect();
     paths.iter().try_for_each(|path| expect_outside(folder, path.as_ref()))?;
+    if let Some(blocks) = &backfill.blocks {
+        blocks.expect_usable(folder)?;
+        backfill.end_ms.map_or(Ok(()), |end_ms| blocks.expect_old_enough(end_ms, folder))?;
+    }
     let (manifest, budget) = (Manifest::open(folder)?, Budget::of(&backfill.executor));
     let chunk_ms =
         backfill.chunk_ms.or(manifest.job.as_ref().map(|job| job.chunk_ms)).unwrap_or(budget.chunk_ms());
     let program = Program::new(&rules, plan, backfill.compiler.dialect, chunk_ms)?;
     let (stores, format) = (Stores::new(&program), backfill.format);
-    let output =
-        Output { folder, format, is_lossless: backfill.is_lossless && format == Format::JsonLines, chunk_ms };
+    let is_lossless = backfill.is_lossless && format == Format::JsonLines;
+    let output = Output { folder, format, blocks: backfill.blocks.as_ref(), is_lossless, chunk_ms };
     let mut run = Run {
         backfill,
         rules: &rules,
@@ -105,13 +109,15 @@ pub(super) fn run<P: AsRef<Path>>(
     delivery::conclude(backfill, &finished, summary)
 }
 
-/// The next run would read its own output, and so could never resume.
+/// The next run would read its own output, and so could never resume. A server's data directory is known by its
+/// path, and may grow.
 fn expect_outside(folder: &Path, input: &Path) -> Result<()> {
     let existing = std::path::absolute(folder)
         .ok()
         .and_then(|folder| folder.ancestors().find_map(|path| path.canonicalize().ok()));
+    let is_data_directory = || input.join("wal").is_dir() && windrow_tsdb::Directory::is_at(input);
     match existing.zip(input.canonicalize().ok()) {
-        Some((existing, whole)) if existing.starts_with(&whole) => {
+        Some((existing, whole)) if existing.starts_with(&whole) && !is_data_directory() => {
             Err(Error::input(input.display(), "the output folder must not lie within an input folder"))
         }
         _ => Ok(()),

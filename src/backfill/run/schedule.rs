@@ -111,9 +111,8 @@ impl Run<'_> {
 
     pub(super) fn pending(&self, chunks: &[Period]) -> Vec<Period> {
         let is_finished = |&chunk: &Period| {
-            let size = || self.output.path(chunk).metadata().ok().map(|file| file.len());
             self.manifest.chunks.get(&chunk.first).is_some_and(|known| {
-                Some(known.written.bytes) == size() && delivery::is_delivered(self.backfill, known)
+                self.output.has(chunk, &known.written) && delivery::is_delivered(self.backfill, known)
             })
         };
         chunks.iter().copied().filter(|chunk| !is_finished(chunk)).collect()

@@ -10,6 +10,7 @@ use crate::backfill::rules::Rule;
 use crate::backfill::settings::Backfill;
 use crate::backfill::source::Stores;
 use crate::error::{Error, Message, Result};
+use crate::labels::format_selector;
 use crate::period::Period;
 
 /// One call of [`Backfill::run`], from the moment at which its rules are compiled.
@@ -31,12 +32,18 @@ impl Run<'_> {
             ("lookback", backfill.compiler.lookback_ms.to_string()),
             ("subquery-step", backfill.compiler.subquery_step_ms.to_string()),
             ("duplicates", backfill.executor.duplicates.name().to_owned()),
-            ("format", backfill.format.name().to_owned()),
+            ("format", backfill.blocks.as_ref().map_or(backfill.format.name(), |_| "tsdb").to_owned()),
             ("lossless", self.output.is_lossless.to_string()),
         ];
         // It is left out when it is off, so that folders which do not mention it resume.
         let starts = backfill.executor.uses_starts.then(|| ("start-timestamps", true.to_string()));
-        let settings = settings.into_iter().chain(starts).chain(reader_settings(&backfill.reader));
+        let of_blocks = backfill.blocks.iter().flat_map(|blocks| {
+            let labels =
+                format_selector(blocks.external_labels.iter().map(|(name, value)| (&**name, "=", &**value)));
+            [("block-duration", blocks.block_duration_ms.to_string()), ("external-label", labels)]
+        });
+        let settings =
+            settings.into_iter().chain(starts).chain(of_blocks).chain(reader_settings(&backfill.reader));
 
         let settings: BTreeMap<_, _> = settings.map(|(name, value)| (name.to_owned(), value)).collect();
         let rules = self.rules.iter().map(|rule| rule.definition.clone()).collect();
@@ -51,6 +58,7 @@ impl Run<'_> {
 
     pub(super) fn begin(&mut self, range: Period, chunks: &[Period], checksums: Vec<String>) -> Result<()> {
         let folder = self.output.folder;
+        self.output.blocks.map_or(Ok(()), |blocks| blocks.expect_old_enough(range.last, folder))?;
         let foreign = chunks.iter().map(|&chunk| self.output.path(chunk)).find(|path| path.exists());
         // Another run may have begun while the input was read.
         if let Some(path) = foreign.filter(|_| Manifest::open(folder).is_ok_and(|now| now.job.is_none())) {

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use windrow_kernels::TimeUnit;
 
-use super::spill::Extent;
+use crate::io::spill::Extent;
 use crate::labels::{LabelIndex, LabelTable};
 use crate::period::Period;
 use crate::sync::lock;

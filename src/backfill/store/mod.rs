@@ -8,10 +8,8 @@
 mod blocks;
 mod read;
 mod settle;
-mod spill;
 mod write;
 
 pub(super) use blocks::{Origin, Store};
 pub(super) use read::Selected;
-pub(super) use spill::Spill;
 pub(super) use write::Appender;

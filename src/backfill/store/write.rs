@@ -6,8 +6,8 @@ use windrow_kernels::TimeUnit;
 use windrow_kernels::mixed::MixedSamples;
 
 use super::blocks::{Block, Origin, Store};
-use super::spill::Spill;
 use crate::error::Result;
+use crate::io::spill::Spill;
 use crate::sync::lock;
 
 /// How many words an appender holds before it writes them.

@@ -1,8 +1,11 @@
 //! The flags that several commands share.
 
 use std::num::NonZeroUsize;
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::error::ErrorKind;
 use clap::{Args, ValueEnum};
 use windrow::plan::PlanBuilder;
 use windrow::{Backend, Dialect, Duplicates, Error, Executor, Plan, Result};
@@ -17,7 +20,10 @@ pub fn positive_duration(text: &str) -> Result<i64, &'static str> {
 }
 
 pub fn time(text: &str) -> Result<i64, &'static str> {
-    windrow::time::parse_time(text).ok_or("expected RFC 3339, a date or Unix seconds, in whole milliseconds")
+    // Every flag must mean the same moment. Whole seconds keep the times of a result short.
+    static NOW_MS: LazyLock<i64> = LazyLock::new(|| jiff::Timestamp::now().as_second() * 1_000);
+    windrow::time::parse_relative_time(text, *NOW_MS)
+        .ok_or("expected RFC 3339, a date, Unix seconds, now or now-6h, in whole milliseconds")
 }
 
 pub fn bytes(text: &str) -> Result<usize, &'static str> {
@@ -30,6 +36,11 @@ pub fn bytes(text: &str) -> Result<usize, &'static str> {
     let base: f64 = if unit.contains('I') { 1024.0 } else { 1000.0 };
     size.map(|(number, power)| (number * base.powi(power as i32)) as usize)
         .ok_or("expected a size such as 512MB or 2GiB")
+}
+
+/// Ends the command with the status for wrong usage.
+pub fn misused(reason: &str) -> ! {
+    clap::Error::raw(ErrorKind::InvalidValue, format!("{reason}\n")).exit()
 }
 
 /// Accepts the name of one of `all`.
@@ -76,49 +87,87 @@ impl Expression {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Winner {
+pub enum Winner {
     First,
     Last,
     Max,
 }
 
+impl Winner {
+    pub fn policy(self) -> Duplicates {
+        match self {
+            Self::First => Duplicates::First,
+            Self::Last => Duplicates::Last,
+            Self::Max => Duplicates::Max,
+        }
+    }
+}
+
 #[derive(Args)]
-#[command(next_help_heading = "Evaluation")]
-pub struct Engine {
+pub struct Threads {
     /// How many threads to use [default: every core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
+}
 
+impl Threads {
+    /// Runs `work` on a pool of the chosen size.
+    pub fn run<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, NonZeroUsize::get)).build();
+        pool.map_err(|error| Error::Io { place: "threads".to_owned(), cause: std::io::Error::other(error) })?
+            .install(work)
+    }
+}
+
+/// The times of the samples to read.
+#[derive(Args)]
+#[command(next_help_heading = "Time")]
+pub struct Times {
+    /// The first time: RFC 3339, a date, Unix seconds, now or now-6h [default: the data's first]
+    #[arg(long, value_name = "T", value_parser = time, allow_negative_numbers = true)]
+    pub start: Option<i64>,
+    /// The last time, included [default: the data's last]
+    #[arg(long, value_name = "T", value_parser = time, allow_negative_numbers = true)]
+    pub end: Option<i64>,
+}
+
+impl Times {
+    /// `None` if neither is given.
+    pub fn range_ms(&self) -> Result<Option<RangeInclusive<i64>>> {
+        let range = self.start.unwrap_or(i64::MIN)..=self.end.unwrap_or(i64::MAX);
+        if range.is_empty() {
+            return Err(Error::input("--end", "it is before --start"));
+        }
+        Ok(self.start.or(self.end).map(|_| range))
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Evaluation")]
+pub struct Engine {
+    #[command(flatten)]
+    threads: Threads,
     /// Which of two values at one time PromQL keeps [default: refuse them]
     #[arg(long, value_name = "WHICH")]
     duplicates: Option<Winner>,
     /// Use the samples' start times, to find resets and to count from where a counter began
     #[arg(long)]
-    start_timestamps: bool,
+    pub start_timestamps: bool,
     /// The most memory that results may take at one time
     #[arg(long, value_name = "SIZE", default_value = "8GiB", value_parser = bytes)]
-    memory: usize,
+    pub memory: usize,
 }
 
 impl Engine {
     /// Runs `work` on a pool of the chosen size.
     pub fn run<T: Send>(&self, work: impl FnOnce(Executor) -> Result<T> + Send) -> Result<T> {
-        let duplicates = match self.duplicates {
-            None => Duplicates::Refuse,
-            Some(Winner::First) => Duplicates::First,
-            Some(Winner::Last) => Duplicates::Last,
-            Some(Winner::Max) => Duplicates::Max,
-        };
-
         let executor = Executor::new()
             .backend(backend())
-            .duplicates(duplicates)
+            .duplicates(self.duplicates.map(Winner::policy).unwrap_or_default())
             .start_timestamps(self.start_timestamps)
             .memory_budget(self.memory);
-        let pool =
-            rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, NonZeroUsize::get)).build();
-        pool.map_err(|error| Error::Io { place: "threads".to_owned(), cause: std::io::Error::other(error) })?
-            .install(|| work(executor))
+        self.threads.run(|| work(executor))
     }
 }
 

@@ -3,20 +3,16 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use windrow::Result;
 use windrow::backfill::{Backfill as Job, RemoteWrite, Summary};
 use windrow::io::Format;
-use windrow::{Error, Result};
 
-use crate::arguments::{Engine, Language, duration, one_of, positive_duration, time};
+use crate::arguments::{Engine, Language, Times, duration, one_of, positive_duration};
+use crate::blocks::{Blocks, SampleFormat};
 use crate::console::{print, tell};
 use crate::hints::with_flags;
 use crate::input::{Input, read_text};
 use crate::progress::progress;
-
-const HEADER_VARIABLE: &str = "WINDROW_REMOTE_HEADER";
-
-const FORMATS: [Format; 6] =
-    [Format::Parquet, Format::Arrow, Format::OpenMetrics, Format::JsonLines, Format::Csv, Format::Json];
 
 #[derive(Args)]
 #[command(mut_arg("memory", |arg| arg.help("The most memory that samples and results may take")))]
@@ -29,22 +25,20 @@ pub struct Backfill {
     #[command(flatten)]
     times: Times,
     #[command(flatten)]
+    schedule: Schedule,
+    #[command(flatten)]
     input: Input,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    blocks: Blocks,
     #[command(flatten)]
     engine: Engine,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Time")]
-struct Times {
-    /// The first time: RFC 3339, a date, or Unix seconds [default: the data's first]
-    #[arg(long, value_name = "T", value_parser = time, allow_negative_numbers = true)]
-    start: Option<i64>,
-    /// The last time, included [default: the data's last]
-    #[arg(long, value_name = "T", value_parser = time, allow_negative_numbers = true)]
-    end: Option<i64>,
+struct Schedule {
     /// The interval of groups that name none
     #[arg(long, value_name = "D", default_value = "1m", value_parser = positive_duration)]
     interval: i64,
@@ -65,18 +59,15 @@ struct Output {
     /// The folder for the files and the manifest; the same command resumes there
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
-    /// The format of the files
-    #[arg(long, default_value = "parquet", value_parser = one_of(&FORMATS, Format::name))]
-    format: Format,
+    /// The format of the files, or tsdb for blocks
+    #[arg(long, default_value = "parquet", value_parser = one_of(&SampleFormat::ALL, SampleFormat::name))]
+    format: SampleFormat,
     /// Have JSON lines keep markers, NaN and native histograms, which VictoriaMetrics 1.79 cannot import
     #[arg(long)]
     lossless: bool,
     /// Also send the samples here, by remote write 1.0
     #[arg(long, value_name = "URL")]
     remote_write: Option<String>,
-    /// A header for remote write, such as 'Authorization: Bearer …'; may be repeated, and adds to $WINDROW_REMOTE_HEADER
-    #[arg(long, value_name = "HEADER", requires = "remote_write")]
-    remote_header: Vec<String>,
 }
 
 fn shard(text: &str) -> Result<(usize, usize), &'static str> {
@@ -90,23 +81,35 @@ fn shard(text: &str) -> Result<(usize, usize), &'static str> {
 impl Backfill {
     /// Says whether no rule failed and no request was refused.
     pub fn run(&self) -> Result<bool> {
-        let Self { language, times, output, .. } = self;
+        let Self { language, times, schedule, output, .. } = self;
         let mut job = Job::new(language.dialect)
             .lookback_ms(language.lookback)
             .subquery_step_ms(language.subquery_step)
-            .interval_ms(times.interval)
-            .phase_ms(times.phase)
-            .shard(times.shard.0, times.shard.1)
-            .format(output.format)
+            .interval_ms(schedule.interval)
+            .phase_ms(schedule.phase)
+            .shard(schedule.shard.0, schedule.shard.1)
             .lossless(output.lossless)
             .summarise_refusals(true)
-            .reader(self.input.reader()?)
+            .reader(self.input.reader_beside(output.remote_write.as_deref())?)
             .on_message(|note| tell("note", with_flags(note)))
             .on_progress(progress("evaluating"));
         job = times.start.into_iter().fold(job, Job::start_ms);
         job = times.end.into_iter().fold(job, Job::end_ms);
-        job = times.chunk.into_iter().fold(job, Job::chunk_ms);
-        job = output.remote()?.into_iter().fold(job, Job::remote_write);
+        job = schedule.chunk.into_iter().fold(job, Job::chunk_ms);
+        job = match output.format {
+            SampleFormat::Blocks => job.blocks(self.blocks.writer()),
+            SampleFormat::File(format) => {
+                self.blocks.expect_unused();
+                job.format(format)
+            }
+        };
+        if let Some(url) = &output.remote_write {
+            let mut headers = self.input.headers.of_server()?.into_iter();
+            job = job
+                .remote_write(headers.try_fold(RemoteWrite::new(url)?, |remote, (name, value)| {
+                    remote.header(&name, &value)
+                })?);
+        }
         for path in &self.rules {
             job = job.rules(path.display().to_string(), read_text(path)?);
         }
@@ -116,23 +119,6 @@ impl Backfill {
         let printed = print(table(&summary));
         report(&summary, output.format);
         if summary.has_failures() || summary.refusal.is_some() { Ok(false) } else { printed.map(|()| true) }
-    }
-}
-
-impl Output {
-    /// These are not parsed by clap, whose messages would repeat the credentials.
-    fn remote(&self) -> Result<Option<RemoteWrite>> {
-        let variable = std::env::var_os(HEADER_VARIABLE).filter(|header| !header.is_empty());
-        let from_variable = variable.iter().map(|header| (HEADER_VARIABLE, header.to_str()));
-        let mut headers =
-            from_variable.chain(self.remote_header.iter().map(|header| ("--remote-header", Some(&**header))));
-        let with_header = |remote: RemoteWrite, (place, header): (&str, Option<&str>)| {
-            let (name, value) = (header.and_then(|header| header.split_once(':')))
-                .ok_or_else(|| Error::input(place, "expected a name, a colon and a value"))?;
-            remote.header(name.trim(), value.trim())
-        };
-        let remote = |url| headers.try_fold(RemoteWrite::new(url)?, with_header);
-        self.remote_write.as_deref().map(remote).transpose()
     }
 }
 
@@ -156,9 +142,11 @@ fn table(summary: &Summary) -> String {
     )
 }
 
-fn report(summary: &Summary, format: Format) {
+fn report(summary: &Summary, format: SampleFormat) {
+    let is_json_lines = format == SampleFormat::File(Format::JsonLines);
+    let format = format.name();
     let (markers, values) = (summary.markers_left_out, summary.nans_left_out);
-    if format == Format::JsonLines && markers + values > 0 {
+    if is_json_lines && markers + values > 0 {
         tell(
             "note",
             format_args!(
@@ -169,9 +157,10 @@ fn report(summary: &Summary, format: Format) {
         tell("note", format_args!("left out {markers} staleness markers, which {format} cannot hold"));
     }
     if summary.histograms_left_out > 0 {
-        let remedy = match format {
-            Format::JsonLines => "VictoriaMetrics cannot import; --lossless keeps them".to_owned(),
-            _ => format!("{format} cannot hold; parquet, arrow and --remote-write take them"),
+        let remedy = if is_json_lines {
+            "VictoriaMetrics cannot import; --lossless keeps them".to_owned()
+        } else {
+            format!("{format} cannot hold; parquet, arrow, tsdb and --remote-write take them")
         };
         tell(
             "warning",

@@ -21,6 +21,11 @@ fn flag(setting: Setting) -> Option<&'static str> {
         Setting::InputMemory => "--input-memory",
         Setting::OutputName => "--name",
         Setting::End => "--end",
+        Setting::Start => "--start",
+        Setting::Lossless => "--lossless",
+        Setting::AllowLive => "--allow-live",
+        Setting::AllowRecent => "--allow-recent",
+        Setting::BlockDuration => "--block-duration",
         _ => return None,
     })
 }

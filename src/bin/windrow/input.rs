@@ -1,26 +1,28 @@
 //! The files to read, and how to read them.
 
 use std::fs::File;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use windrow::io::{DateOrder, DecimalMark, EpochUnit, Loaded, Reader};
-use windrow::{Answer, Error, Executor, Grid, Matrix, Plan, Result, SeriesSet};
+use windrow::io::{Dataset, DateOrder, DecimalMark, EpochUnit, Reader};
+use windrow::limits::DEFAULT_SPILL_BYTES;
+use windrow::{Error, Message, Result, SeriesSet};
 
-use crate::arguments::{bytes, one_of};
+use crate::arguments::{Engine, bytes, misused, one_of};
 use crate::console::tell;
+use crate::headers::{Headers, origin};
 use crate::hints::with_flags;
 use crate::progress::progress;
-use crate::range::Range;
 
-/// The most that files may decode to if they are to be read again, only to explain an empty result.
-const SECOND_READING_BYTES: usize = 4 << 20;
+/// Samples take up to this many times their size while they are joined into series.
+const COPIES_WHILE_LOADING: usize = 2;
 
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 pub struct Input {
-    /// Files, folders, or - for standard input; formats are found from the content
+    /// Files, folders, - for standard input, a Prometheus data directory or blocks, or a URL that ends in /api/v1/read or /api/v1/export
     #[arg(value_name = "FILE", required = true, help_heading = "Arguments")]
     files: Vec<PathBuf>,
     /// The column of times
@@ -56,9 +58,14 @@ pub struct Input {
     /// Copy files in place of mapping them, if they may change while they are read
     #[arg(long)]
     no_map: bool,
-    /// The most that a Parquet or compressed Arrow file may decode to
-    #[arg(long, value_name = "SIZE", default_value = "8GiB", value_parser = bytes)]
-    input_memory: usize,
+    /// The most memory that the input's samples may take; more go to disk, but one series must fit [default: 2GiB, and 8GiB for one series]
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    input_memory: Option<usize>,
+    /// A label that tells replicas apart in blocks, which are then merged; may be repeated
+    #[arg(long, value_name = "NAME")]
+    replica_label: Vec<String>,
+    #[command(flatten)]
+    pub headers: Headers,
 }
 
 fn zone(text: &str) -> Result<String> {
@@ -70,13 +77,36 @@ impl Input {
         &self.files
     }
 
+    /// The scheme and the host of each URL among the files.
+    fn servers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.files.iter().filter_map(|path| origin(path.to_str()?))
+    }
+
+    pub fn has_server(&self) -> bool {
+        self.servers().next().is_some()
+    }
+
+    /// Whether no argument is a URL or a folder, either of which may hold a whole database.
+    pub fn has_only_files(&self) -> bool {
+        !self.has_server() && !self.files.iter().any(|path| path.is_dir())
+    }
+
     /// A reader with the settings of the flags.
     pub fn reader(&self) -> Result<Reader> {
-        let mut reader = Reader::new()
-            .keep_nan(self.keep_nan)
-            .copy_files(self.no_map)
-            .memory_budget(self.input_memory)
-            .on_progress(progress("reading"));
+        self.reader_beside(None)
+    }
+
+    /// The same for a command that may write to the server at `destination`.
+    pub fn reader_beside(&self, destination: Option<&str>) -> Result<Reader> {
+        let mut reader =
+            Reader::new().keep_nan(self.keep_nan).copy_files(self.no_map).on_progress(progress("reading"));
+        if let Some(bytes) = self.input_memory {
+            reader = reader.memory_budget(bytes).spill_above(bytes / COPIES_WHILE_LOADING);
+        }
+        for (name, value) in self.read_headers(destination)? {
+            reader = reader.header(name, value);
+        }
+        reader = self.replica_label.iter().fold(reader, Reader::replica_label);
         reader = self.time_column.iter().fold(reader, Reader::time_column);
         reader = self.value_column.iter().fold(reader, Reader::value_column);
         reader = self.name_column.iter().fold(reader, Reader::name_column);
@@ -88,69 +118,49 @@ impl Input {
         self.time_zone.as_deref().into_iter().try_fold(reader, Reader::time_zone)
     }
 
-    /// Reads the files, and shows the notes.
-    pub fn read(&self, reader: Reader) -> Result<Loaded> {
+    /// Credentials for the `destination` go to no other host.
+    fn read_headers(&self, destination: Option<&str>) -> Result<Vec<(String, String)>> {
+        if !self.has_server() {
+            if destination.is_none() && !self.headers.remote_header.is_empty() {
+                misused("--remote-header needs a URL to read, or --remote-write");
+            }
+            return Ok(Vec::new());
+        }
+        let mut headers = self.headers.of_reading()?;
+        if destination.is_none_or(|url| self.servers().all(|server| Some(server) == origin(url))) {
+            let is_replaced = |name: &str| headers.iter().any(|(own, _)| own.eq_ignore_ascii_case(name));
+            let shared: Vec<_> =
+                self.headers.of_server()?.into_iter().filter(|(name, _)| !is_replaced(name)).collect();
+            headers.extend(shared);
+        }
+        Ok(headers)
+    }
+
+    /// A reader for queries that `engine` evaluates. Unless a flag says otherwise, the input takes no more memory
+    /// than the results may.
+    pub fn reader_for(&self, engine: &Engine) -> Result<Reader> {
+        let reader = self.reader()?.skip_start_timestamps(!engine.start_timestamps);
+        let spill_bytes = DEFAULT_SPILL_BYTES.min(engine.memory / COPIES_WHILE_LOADING);
+        Ok(if self.input_memory.is_some() { reader } else { reader.spill_above(spill_bytes) })
+    }
+
+    /// Opens the files, and shows the notes.
+    pub fn open(&self, reader: &Reader) -> Result<Dataset> {
+        reader.open(&self.files).inspect(|dataset| show(dataset.messages()))
+    }
+
+    /// Reads the files into memory, shows the notes, and returns the series and the span of the whole input.
+    pub fn load(&self, reader: &Reader) -> Result<(SeriesSet, Option<RangeInclusive<i64>>)> {
         let loaded = reader.read(&self.files)?;
-        for note in &loaded.messages {
-            tell("note", with_flags(note));
-        }
-        Ok(loaded)
-    }
-
-    /// Every series in the files.
-    pub fn load(&self) -> Result<SeriesSet> {
-        Ok(self.read(self.reader()?)?.series)
-    }
-
-    /// Runs `plan` on what it needs of the files, and notes why a result is empty.
-    pub fn answer(&self, executor: &Executor, plan: &Plan, range: &Range) -> Result<Answer> {
-        let times = range.needed_times_ms(plan);
-        let loaded =
-            self.read(times.into_iter().fold(self.reader()?.needed_by(plan), Reader::needed_times_ms))?;
-        let grid = range.grid_over(loaded.span_ms.clone())?;
-        let answer = range.run(executor, plan, &loaded.series, grid)?;
-        let has_selected = answer.statistics().series() > 0;
-        let is_on_grid = answer.results().iter().all(|result| result.as_range().is_none());
-        let blind_spots =
-            if has_selected && is_on_grid { range.blind_spots(grid, &loaded.series) } else { Vec::new() };
-        for note in &blind_spots {
-            tell("note", note);
-        }
-        if answer.results().iter().any(is_empty) {
-            let mut reasons = self.why_empty(&loaded, plan, grid);
-            if reasons.is_empty() && answer.results().iter().all(is_empty) {
-                reasons.push(match answer.statistics().series() {
-                    0 => "no series has samples at the times that the query reads".to_owned(),
-                    series if !blind_spots.is_empty() => {
-                        format!("{series} series were selected, but gave no value at these {} points", grid.points())
-                    }
-                    series => format!("{series} series were selected, but a filter, a match, their type or too short a window left no point"),
-                });
-            }
-            for reason in &reasons {
-                tell("note", reason);
-            }
-        }
-        Ok(answer)
-    }
-
-    /// The nearest names lie in what the reader skipped, so small files are read again, whole.
-    fn why_empty(&self, loaded: &Loaded, plan: &Plan, grid: Grid) -> Vec<String> {
-        let reasons = loaded.why_empty(plan, grid);
-        // A pipe cannot be read again, and only Parquet tells what it decodes to before that is done.
-        let is_repeatable = self.files.iter().all(|path| path.is_file() || path.is_dir())
-            && loaded.files.iter().all(|file| file.format == "Parquet");
-        if reasons.is_empty() || !loaded.is_partial || !is_repeatable {
-            return reasons;
-        }
-        let bytes_each = SECOND_READING_BYTES / loaded.files.len();
-        let whole = self.reader().and_then(|reader| reader.memory_budget(bytes_each).read(&self.files));
-        whole.map_or(reasons, |whole| whole.why_empty(plan, grid))
+        show(&loaded.messages);
+        Ok((loaded.series, loaded.span_ms))
     }
 }
 
-fn is_empty(result: &Matrix) -> bool {
-    result.is_empty() && result.as_range().is_none_or(SeriesSet::is_empty) && result.as_text().is_none()
+fn show(notes: &[Message]) {
+    for note in notes {
+        tell("note", with_flags(note));
+    }
 }
 
 /// A rule file, a workload or a plan, in UTF-8 or with a byte-order mark in UTF-16.

@@ -1,9 +1,14 @@
 //! The `windrow` command: arguments and presentation. The library does the work.
 
+mod allocator;
+mod answer;
 mod arguments;
 mod backfill;
 mod bench;
+mod blocks;
 mod console;
+mod convert;
+mod headers;
 mod hints;
 mod input;
 mod inspect;
@@ -23,7 +28,10 @@ use windrow::Error;
 use crate::console::{print, tell};
 use crate::hints::{remedy, with_flags};
 
-/// PromQL and MetricsQL over files of samples
+#[global_allocator]
+static ALLOCATOR: allocator::Explaining = allocator::Explaining;
+
+/// PromQL and MetricsQL over files of samples, Prometheus's blocks and running servers
 #[derive(Parser)]
 #[command(version)]
 struct Cli {
@@ -43,6 +51,8 @@ enum Command {
     Explain(plans::Explain),
     /// Run a plan
     Run(plans::Run),
+    /// Copy raw samples into another format
+    Convert(convert::Convert),
     /// Recompute recording rules over a long range
     Backfill(backfill::Backfill),
     /// Show how files are read, and what is in them
@@ -61,6 +71,7 @@ fn main() -> ExitCode {
         Command::Plan(command) => command.run(),
         Command::Explain(command) => command.run(),
         Command::Run(command) => command.run(),
+        Command::Convert(command) => command.run(),
         Command::Backfill(command) => match command.run() {
             Ok(false) => return ExitCode::FAILURE,
             outcome => outcome.map(drop),

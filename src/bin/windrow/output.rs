@@ -4,12 +4,11 @@ use std::fmt::Display;
 use std::io::{BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
-use clap::error::ErrorKind;
 use clap::{Args, ValueEnum};
 use windrow::io::{Format, Writer, plot, write_file};
 use windrow::{Answer, Error, METRIC_NAME, Matrix, Plan, Result};
 
-use crate::arguments::one_of;
+use crate::arguments::{misused, one_of};
 use crate::console::{print, tell};
 use crate::hints::with_flags;
 
@@ -58,8 +57,41 @@ impl TextOutput {
 }
 
 /// `None` for standard output.
-fn file_path(output: &Option<PathBuf>) -> Option<&Path> {
+pub fn file_path(output: &Option<PathBuf>) -> Option<&Path> {
     output.as_deref().filter(|&path| path != Path::new("-"))
+}
+
+/// The format that is `given` or that the extension of `path` names, or else the table. Ends the command if
+/// that makes no sense.
+pub fn chosen_format(given: Option<Format>, path: Option<&Path>) -> Format {
+    let format = given.unwrap_or_else(|| match path.filter(|path| path.extension().is_some()) {
+        Some(path) => Format::of_path(path).unwrap_or_else(|| {
+            misused("the extension of --output names no format; choose one with --format")
+        }),
+        None => Format::Table,
+    });
+    if matches!(format, Format::Arrow | Format::Parquet) && path.is_none() && std::io::stdout().is_terminal()
+    {
+        misused("this format is not text; give a file with --output, or a pipe");
+    }
+    format
+}
+
+/// Lets `write` fill the file at `path`, or standard output.
+pub fn write_to<T: Default>(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut (dyn Write + Send)) -> Result<T>,
+) -> Result<T> {
+    let mut outcome = T::default();
+    let write = |out: &mut (dyn Write + Send)| write(out).map(|written| outcome = written);
+    if let Some(path) = path {
+        write_file(path, write)?;
+    } else {
+        let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout());
+        write(&mut out)?;
+        out.flush().map_err(|cause| Error::Io { place: "standard output".to_owned(), cause })?;
+    }
+    Ok(outcome)
 }
 
 fn svg_path(text: &str) -> Result<PathBuf, &'static str> {
@@ -74,21 +106,7 @@ impl Output {
 
     /// Ends the command if the flags make no sense, so call it before any long work.
     pub fn format(&self) -> Format {
-        let misused = |reason: &str| clap::Error::raw(ErrorKind::InvalidValue, format!("{reason}\n")).exit();
-        let format =
-            self.format.unwrap_or_else(|| match self.path().filter(|path| path.extension().is_some()) {
-                Some(path) => Format::of_path(path).unwrap_or_else(|| {
-                    misused("the extension of --output names no format; choose one with --format")
-                }),
-                None => Format::Table,
-            });
-        if matches!(format, Format::Arrow | Format::Parquet)
-            && self.path().is_none()
-            && std::io::stdout().is_terminal()
-        {
-            misused("this format is not text; give a file with --output, or a pipe");
-        }
-        format
+        chosen_format(self.format, self.path())
     }
 
     /// Shows the warnings and, if asked, the statistics.
@@ -151,11 +169,6 @@ impl Output {
         }
         self.warn_about_importing(&results);
         let writer = self.name.iter().fold(Writer::new(self.format()), Writer::name);
-        if let Some(path) = self.path() {
-            return write_file(path, |out| writer.write(&titled, out));
-        }
-        let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout());
-        writer.write(&titled, &mut out)?;
-        out.flush().map_err(|cause| Error::Io { place: "standard output".to_owned(), cause })
+        write_to(self.path(), |out| writer.write(&titled, out))
     }
 }

@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use serde_json::Value;
+use windrow::io::Reader;
 use windrow::workload::{Report, Workload};
 use windrow::{Plan, Result};
 
+use crate::answer::{answer, reader_for};
 use crate::arguments::Engine;
 use crate::console::tell;
 use crate::input::Input;
@@ -99,20 +101,28 @@ pub struct Run {
 }
 
 impl Run {
+    /// Files are replayed whole. Of a database, only what the queries read at each point is loaded.
+    fn replay_reader(&self, plan: &Plan) -> Result<Reader> {
+        if self.input.has_only_files() {
+            return self.input.reader();
+        }
+        reader_for(&self.input, &self.engine, plan, &self.range.per_point())
+    }
+
     pub fn run(&self) -> Result<()> {
         let (whole, _) = load(&self.plan)?;
         let plan = self.query.map_or_else(|| Ok(whole.clone()), |query| whole.only(query))?;
         self.output.format();
         self.engine.run(|executor| {
             let answer = if self.stream {
-                let series = self.input.load()?;
-                let grid = self.range.grid(&series)?;
-                for note in self.range.blind_spots(grid, &series) {
+                let (series, span_ms) = self.input.load(&self.replay_reader(&plan)?)?;
+                let grid = self.range.grid_over(span_ms)?;
+                for note in self.range.blind_spots(grid, || Some(series.clone())) {
                     tell("note", note);
                 }
                 windrow::stream::replay(&self.range.executor(&executor), &plan, &series, grid)?
             } else {
-                self.input.answer(&executor, &plan, &self.range)?
+                answer(&self.input, &self.engine, &executor, &plan, &self.range)?
             };
             self.output.report(&answer);
             self.output.write(&plan, answer.into_results())

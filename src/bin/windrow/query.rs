@@ -3,6 +3,7 @@
 use clap::Args;
 use windrow::Result;
 
+use crate::answer::answer;
 use crate::arguments::{Engine, Expression};
 use crate::input::Input;
 use crate::output::Output;
@@ -27,7 +28,7 @@ impl Query {
         let plan = self.expression.compile()?;
         self.output.format();
         self.engine.run(|executor| {
-            let answer = self.input.answer(&executor, &plan, &self.range)?;
+            let answer = answer(&self.input, &self.engine, &executor, &plan, &self.range)?;
             self.output.report(&answer);
             self.output.write(&plan, answer.into_results())
         })

@@ -20,7 +20,7 @@ const DAY_MS: i64 = 86_400_000;
 #[derive(Args)]
 #[command(next_help_heading = "Time")]
 pub struct Range {
-    /// The first time: RFC 3339, a date, or Unix seconds [default: the data's first; without --step, up to a step later, so that a point lies on the end]
+    /// The first time: RFC 3339, a date, Unix seconds, now or now-6h [default: the data's first; without --step, up to a step later, so that a point lies on the end]
     #[arg(long, value_name = "T", value_parser = time, allow_negative_numbers = true)]
     start: Option<i64>,
     /// The last time, included [default: the data's last]
@@ -38,8 +38,16 @@ pub struct Range {
 }
 
 impl Range {
-    pub fn grid(&self, series: &SeriesSet) -> Result<Grid> {
-        self.grid_over(series.span_ms())
+    /// The same times, each evaluated on its own.
+    pub fn per_point(&self) -> Self {
+        Self { per_point: true, ..*self }
+    }
+
+    /// Whether [`grid_over`](Self::grid_over) has a use for the data's span: as a default, or to doubt a time.
+    pub fn needs_span(&self) -> bool {
+        [self.time.or(self.start), self.time.or(self.end)]
+            .iter()
+            .any(|time| time.is_none_or(|ms| ms >= YEAR_10000_MS))
     }
 
     /// The grid for data of this span.
@@ -66,13 +74,15 @@ impl Range {
         Ok(Grid::new(start, end, step)?)
     }
 
-    /// What the defaults of `grid` leave unseen of `series`.
-    pub fn blind_spots(&self, grid: Grid, series: &SeriesSet) -> Vec<String> {
+    /// What the defaults of `grid` leave unseen of the input, of which `some_series` are typical.
+    pub fn blind_spots(&self, grid: Grid, some_series: impl FnOnce() -> Option<SeriesSet>) -> Vec<String> {
         let mut notes = Vec::new();
         if self.step.is_none()
             && grid.points() > 1
-            && let Some(interval) =
-                shortest_interval_ms(series).filter(|&interval| interval < grid.step() / 2)
+            && let Some(interval) = some_series()
+                .as_ref()
+                .and_then(shortest_interval_ms)
+                .filter(|&interval| interval < grid.step() / 2)
         {
             let [step, interval] = [grid.step(), interval].map(format_duration);
             notes.push(format!(
@@ -104,15 +114,13 @@ impl Range {
         }
     }
 
-    /// The times of the samples that `plan` reads, unless they depend on the data's span.
-    pub fn needed_times_ms(&self, plan: &Plan) -> Option<RangeInclusive<i64>> {
+    /// What `plan` reads, unless that depends on the data's span.
+    pub fn scans<'a>(&self, plan: &'a Plan) -> Option<Result<Vec<ScanReach<'a>>>> {
         self.time.or(self.start.and(self.end))?;
-        let scans = plan.scans(self.grid_over(None).ok()?, self.mode()).ok()?;
-        let times = scans.iter().map(ScanReach::times_ms);
-        times.reduce(|all, one| *all.start().min(one.start())..=*all.end().max(one.end()))
+        Some(self.grid_over(None).and_then(|grid| plan.scans(grid, self.mode())))
     }
 
-    fn mode(&self) -> Mode {
+    pub fn mode(&self) -> Mode {
         if self.per_point { Mode::PerPoint } else { Mode::Range }
     }
 }

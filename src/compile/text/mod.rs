@@ -19,8 +19,9 @@ mod walk;
 use windrow_kernels::Dialect;
 
 use self::translator::Translator;
-use super::syntax::{QueryText, parse};
+use super::syntax::{Expression, QueryText, parse};
 use crate::error::Result;
+use crate::labels::Matcher;
 use crate::limits;
 use crate::plan::{Operand, Plan, PlanBuilder};
 
@@ -30,6 +31,30 @@ impl Plan {
         let mut builder = PlanBuilder::new(dialect);
         queries.into_iter().try_for_each(|query| builder.query(query.as_ref()))?;
         builder.build()
+    }
+}
+
+impl Matcher {
+    /// The matchers of a selector such as `up{job=~"api|web"}`.
+    ///
+    /// ```
+    /// assert_eq!(windrow::Matcher::parse_selector(r#"up{job="api"}"#)?.len(), 2);
+    /// assert!(windrow::Matcher::parse_selector("rate(up[5m])").is_err());
+    /// # Ok::<(), windrow::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Syntax`](crate::Error::Syntax) if `text` is anything but one selector.
+    pub fn parse_selector(text: &str) -> Result<Vec<Self>> {
+        limits::check("bytes of query text", text.len(), limits::MAX_QUERY_BYTES)?;
+        let query = QueryText(text);
+        // PromQL's parser would refuse a selector that also matches series without the label.
+        let Ok([(Expression::Selector(filters), _)]) = <[_; 1]>::try_from(parse(query, Dialect::MetricsQl)?)
+        else {
+            return Err(query.error(&(0..text.len()), "expected only a selector, such as up{job=\"api\"}"));
+        };
+        Translator { query, builder: &mut PlanBuilder::new(Dialect::PromQl) }.matchers(filters)
     }
 }
 

@@ -19,6 +19,8 @@ pub(crate) trait Scanner: Sync {
 /// The forms in which a [`Scanner`] can give series.
 pub(crate) enum Scanned<'a> {
     Storage(&'a dyn Storage),
+    /// A storage that was made for this scan.
+    OwnStorage(Box<dyn Storage + 'a>),
     /// A host's batches, which are checked for a series that occurs twice.
     HostBatches(Batches<'a>),
     /// Batches that are known to hold each series once.
@@ -27,8 +29,11 @@ pub(crate) enum Scanned<'a> {
 
 impl Scanner for &dyn Source {
     fn scan(&self, _: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
-        match self.as_storage() {
-            Some(storage) => Ok(Scanned::Storage(storage)),
+        if let Some(storage) = self.as_storage() {
+            return Ok(Scanned::Storage(storage));
+        }
+        match self.storage_for(request)? {
+            Some(storage) => Ok(Scanned::OwnStorage(storage)),
             None => Source::scan(*self, request).map(Scanned::HostBatches),
         }
     }
@@ -61,11 +66,13 @@ pub(super) fn scan(
         });
         Ok(samples)
     };
+    let mut read_storage = |storage: &dyn Storage| {
+        let catalog = catalog(context, storage, request.clone(), pass.labels.as_deref())?;
+        count_and_read(Batch::of_catalog(&catalog)).map(drop)
+    };
     match scanned {
-        Scanned::Storage(storage) => {
-            let catalog = catalog(context, storage, request, pass.labels.as_deref())?;
-            count_and_read(Batch::of_catalog(&catalog)).map(drop)
-        }
+        Scanned::Storage(storage) => read_storage(storage),
+        Scanned::OwnStorage(storage) => read_storage(&*storage),
         Scanned::HostBatches(batches) => {
             WholeSeries::new(context, &request, &mut count_and_read).checked().read(batches)
         }

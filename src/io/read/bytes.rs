@@ -99,7 +99,11 @@ pub(super) fn foreign_format(bytes: &[u8]) -> Option<&'static str> {
         (0, b"\xfd7zXZ", "compressed with xz; unpack it first"),
         (4, b"1AY&SY", "compressed with bzip2; unpack it first"),
         (0, b"\x1f\x8b", "compressed twice; unpack it first"),
-        (0, b"\xba\xaa\xd7\x00", "part of a Prometheus block; export it with promtool tsdb dump"),
+        (
+            0,
+            b"\xba\xaa\xd7\x00",
+            "the index of a Prometheus block; give the folder that holds it and its meta.json",
+        ),
         (257, b"ustar\0", "a tar archive; unpack it first"),
     ];
     let is_at = |offset: usize, magic: &[u8]| bytes.get(offset..).is_some_and(|rest| rest.starts_with(magic));

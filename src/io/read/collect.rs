@@ -2,14 +2,14 @@
 
 use std::sync::Mutex;
 
-use super::sink::{Place, Sink};
+use super::sink::{Piece, Place, Sink};
 use crate::error::Result;
 use crate::series::SeriesSet;
 use crate::sync::lock;
 
 /// Collects the input in memory. Merging shares the columns of the pieces, and so of a mapped Arrow file.
 #[derive(Default)]
-pub(super) struct Collector {
+pub(crate) struct Collector {
     /// The pieces of the tables that have not ended yet.
     pieces: Mutex<Vec<(Place, SeriesSet)>>,
     /// The tables that have ended and are not empty, each with the place of its last piece.
@@ -18,14 +18,21 @@ pub(super) struct Collector {
 
 impl Collector {
     /// The series of all tables.
-    pub(super) fn finish(self) -> Result<SeriesSet> {
-        merge_in_order(std::mem::take(&mut lock(&self.tables)))
+    pub(crate) fn finish(self) -> Result<SeriesSet> {
+        merge_in_order(self.take_all())
+    }
+
+    /// Gives up all that it holds so far.
+    pub(crate) fn take_all(&self) -> Vec<(Place, SeriesSet)> {
+        let mut all = std::mem::take(&mut *lock(&self.tables));
+        all.append(&mut lock(&self.pieces));
+        all
     }
 }
 
 impl Sink for Collector {
     /// Cutting saves no memory here, and a series that is cut must be joined again by every query.
-    fn piece_bytes(&self) -> usize {
+    fn piece_bytes(&self, _: u64) -> usize {
         usize::MAX
     }
 
@@ -33,15 +40,15 @@ impl Sink for Collector {
         true
     }
 
-    fn write(&self, place: Place, piece: SeriesSet) -> Result<()> {
-        lock(&self.pieces).push((place, piece));
+    fn write(&self, piece: Piece) -> Result<()> {
+        lock(&self.pieces).push((piece.place, piece.series));
         Ok(())
     }
 
-    fn write_last(&self, place: Place, piece: SeriesSet) -> Result<SeriesSet> {
+    fn write_last(&self, Piece { place, series, .. }: Piece) -> Result<SeriesSet> {
         let mut pieces: Vec<_> =
             lock(&self.pieces).extract_if(.., |(other, _)| other.file == place.file).collect();
-        pieces.push((place, piece));
+        pieces.push((place, series));
         let table = merge_in_order(pieces)?;
         if !table.is_empty() {
             lock(&self.tables).push((place, table.clone()));

@@ -14,6 +14,11 @@ pub(super) fn read(reading: &mut Reading<'_>) -> Result<()> {
     if let Some(what) = bytes::foreign_format(&content) {
         return Err(reading.refuse(format!("this is {what}")));
     }
+    #[cfg(feature = "remote-read")]
+    if let Some((format, series)) = super::server::bodies::read_saved(&reading.file.name, &content) {
+        reading.found(format);
+        return reading.write_last(0, series?).map(drop);
+    }
     match content.as_slice() {
         [b'A', b'R', b'R', b'O', b'W', b'1', ..] => ipc::read_file(reading, &content),
         [0xff, 0xff, 0xff, 0xff, ..] => ipc::read_stream(reading, &content),
@@ -24,7 +29,7 @@ pub(super) fn read(reading: &mut Reading<'_>) -> Result<()> {
 
 /// The file's content, unpacked if it is compressed.
 fn open(reading: &mut Reading<'_>) -> Result<Buffer> {
-    let opened = bytes::open(reading.file.path.as_deref(), reading.options.copies_files);
+    let opened = bytes::open(reading.file.path(), reading.options.copies_files);
     match opened.map_err(|cause| Error::io(&reading.file.name, cause))? {
         Opened::Unpacked((compression, content)) => {
             let content = unwrapped(reading, compression, content)?;
@@ -54,6 +59,8 @@ fn read_text(reading: &mut Reading<'_>, mut content: Buffer) -> Result<()> {
         reading.refuse_at(&content, offset, "the text is not UTF-8; save it as UTF-8 or UTF-16")
     })?;
     let text = text.trim_start_matches('\u{feff}');
+    // A sample takes 16 bytes, and its text seldom less than half of that.
+    reading.announce(2 * text.len() as u64);
     if text.trim_start().is_empty() {
         reading.found("empty");
         Ok(())

@@ -7,7 +7,7 @@ use windrow_kernels::STALE_MARKER;
 
 use super::cells::{Count, EpochUnit, SECONDS_AS_MILLISECONDS};
 use super::piece::PieceBuilder;
-use super::reading::Reading;
+use super::reading::{OpenTable, Reading};
 use super::text::{lines, quoted};
 use crate::error::{Message, Result, Setting};
 use crate::labels::label_set::{self, Escapes, Malformed, is_name_char};
@@ -100,13 +100,27 @@ fn count_of(text: &str) -> Option<Count> {
     Count::parse(text).or_else(|| Count::from_float(text.parse().ok()?))
 }
 
-struct Parser<'a> {
+/// The samples that have not been written yet.
+struct Table {
     piece: PieceBuilder,
-    unit: EpochUnit,
     escapes: Escapes,
+    /// Series by their text.
+    known: HashMap<Box<str>, SeriesId>,
+}
+
+impl OpenTable for Table {
+    fn close(self: Box<Self>, reading: &mut Reading<'_>) -> Result<()> {
+        let series = self.piece.write_last(reading)?;
+        reading.doubt_epochs(&series, SECONDS_AS_MILLISECONDS);
+        Ok(())
+    }
+}
+
+struct Parser<'a> {
+    table: Table,
+    unit: EpochUnit,
     is_nan_a_marker: &'a dyn Fn() -> bool,
-    /// Series by their text. Most lines repeat the last one's.
-    known: HashMap<&'a str, SeriesId>,
+    /// The series of the last line, which most lines repeat.
     last: Option<(&'a str, SeriesId)>,
     /// The whole digits of the last two times, to notice a file that was cut within one.
     time_digits: [usize; 2],
@@ -130,12 +144,18 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> R
     // The search takes a pass over the file, so it waits for the first NaN.
     let is_nan_a_marker =
         LazyCell::new(|| may_hide_markers && !pager.contains(text.as_bytes(), MARKER_COMMENT));
+    let escapes = if is_dump { Escapes::Go } else { Escapes::Exposition };
+    let may_stay_open = reading.may_stay_open(text.len());
+    let resumed =
+        may_stay_open.then(|| reading.resume(text.len(), |table: &Table| table.escapes == escapes)).flatten();
     let mut parser = Parser {
-        piece: PieceBuilder::new(0),
+        table: resumed.unwrap_or_else(|| Table {
+            piece: PieceBuilder::new(0),
+            escapes,
+            known: HashMap::new(),
+        }),
         unit: reading.options.epoch_unit.unwrap_or(unit),
-        escapes: if is_dump { Escapes::Go } else { Escapes::Exposition },
         is_nan_a_marker: &|| *is_nan_a_marker,
-        known: HashMap::new(),
         last: None,
         time_digits: [0; 2],
         nans: 0,
@@ -143,8 +163,8 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> R
     };
     let mut reported = 0;
     for (offset, line) in lines(text).filter(|(_, line)| !line.starts_with('#')) {
-        if parser.piece.cut_if_full(reading, text, offset)? {
-            parser.known = HashMap::new();
+        if parser.table.piece.cut_if_full(reading, text, offset)? {
+            parser.table.known = HashMap::new();
             parser.last = None;
         }
         parser.read_line(line).map_err(|reason| reading.refuse_at(text.as_bytes(), offset, reason))?;
@@ -176,8 +196,11 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> R
             "skipped {count} native histogram samples, which are read only from JSON, Arrow and Parquet"
         ));
     }
-    let series = parser.piece.write_last(reading)?;
-    reading.doubt_epochs(&series, SECONDS_AS_MILLISECONDS);
+    if !may_stay_open {
+        return Box::new(parser.table).close(reading);
+    }
+    let has_samples = parser.time_digits[1] > 0;
+    reading.leave_open(parser.table, has_samples);
     Ok(())
 }
 
@@ -219,7 +242,7 @@ impl<'a> Parser<'a> {
         }
         self.time_digits = [self.time_digits[1], time.find('.').unwrap_or(time.len())];
         let time = count_of(time).ok_or_else(|| format!("{} is not a timestamp", quoted(time)))?;
-        self.piece.push(series, time.instant(self.unit)?, value)
+        self.table.piece.push(series, time.instant(self.unit)?, value)
     }
 
     /// The line's series, and the rest of it.
@@ -230,12 +253,13 @@ impl<'a> Parser<'a> {
             return Ok(found);
         }
         let (text, rest) = split_series(line).ok_or("the labels have no closing brace")?;
-        let series = match self.known.get(text) {
+        let series = match self.table.known.get(text) {
             Some(&series) => series,
             None => {
-                let labels = label_set::parse(text, self.escapes).map_err(describe)?;
-                let series = self.piece.series(labels.iter().map(|(name, value)| (&**name, &**value)))?;
-                *self.known.entry(text).or_insert(series)
+                let labels = label_set::parse(text, self.table.escapes).map_err(describe)?;
+                let series =
+                    self.table.piece.series(labels.iter().map(|(name, value)| (&**name, &**value)))?;
+                *self.table.known.entry(text.into()).or_insert(series)
             }
         };
         self.last = Some((text, series));

@@ -89,6 +89,17 @@ pub(super) struct Layout {
     pub(super) choice_of_times: Option<Message>,
 }
 
+impl Layout {
+    /// Whether rows with the same cells give the same series under both layouts, and get the same review.
+    pub(super) fn gives_same_series(&self, other: &Self) -> bool {
+        (self.time, self.epoch_unit, self.histograms, self.starts)
+            == (other.time, other.epoch_unit, other.histograms, other.starts)
+            && (&self.labels, &self.values, &self.assumed_labels)
+                == (&other.labels, &other.values, &other.assumed_labels)
+            && self.choice_of_times.is_some() == other.choice_of_times.is_some()
+    }
+}
+
 fn simplified(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }

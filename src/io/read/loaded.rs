@@ -65,7 +65,7 @@ impl Report {
 }
 
 impl Loaded {
-    pub(super) fn new(series: SeriesSet, report: Report) -> Self {
+    pub(in crate::io) fn new(series: SeriesSet, report: Report) -> Self {
         Self {
             series,
             notes: report.notes.iter().map(Message::to_string).collect(),
@@ -84,7 +84,7 @@ pub(super) fn hull<T: Copy + Ord>(
     ranges.into_iter().reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()))
 }
 
-pub(super) fn joined(
+pub(crate) fn joined(
     a: Option<RangeInclusive<i64>>,
     b: Option<RangeInclusive<i64>>,
 ) -> Option<RangeInclusive<i64>> {

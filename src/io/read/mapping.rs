@@ -28,6 +28,11 @@ pub(super) fn map(file: &File) -> std::io::Result<(Buffer, Pager)> {
 }
 
 impl Pager {
+    /// All of the mapped file. It is empty if there is none.
+    pub(super) fn mapped(&self) -> &[u8] {
+        self.0.as_deref().map_or(&[], |mapping| mapping)
+    }
+
     /// Does nothing unless `part` lies in the mapping.
     pub(super) fn release(&self, part: &[u8]) {
         let Some(mapping) = &self.0 else { return };

@@ -1,7 +1,8 @@
-//! Reading series from files.
+//! Reading series from files, blocks and servers.
 //!
 //! ```text
 //! Reader ─▶ detect ─▶ exposition, json, csv, arrow ─▶ Reading ─▶ Sink
+//!        ─▶ blocks, server ────────────────────────▶
 //! ```
 //!
 //! The reader lists the files. `detect` unpacks each one, and picks a format by its content. The format
@@ -11,25 +12,29 @@
 //! The table formats share the roles of columns (`layout`) and the spellings of numbers and times (`cells`).
 
 mod arrow;
+pub(super) mod blocks;
 mod bytes;
 mod cells;
-mod collect;
+pub(super) mod collect;
 mod csv;
 mod detect;
 mod exposition;
+mod groups;
+mod inputs;
 mod json;
 mod layout;
 mod loaded;
 mod mapping;
-mod no_match;
-mod options;
-mod parallel;
+pub(super) mod no_match;
+pub(super) mod options;
 mod partition;
 mod paths;
 mod piece;
 mod progress;
 mod reading;
 mod review;
+#[cfg(feature = "remote-read")]
+mod server;
 pub(crate) mod sink;
 mod text;
 
@@ -37,25 +42,25 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 pub use cells::{DateOrder, DecimalMark, EpochUnit};
 use collect::Collector;
+use inputs::Inputs;
 pub(super) use layout::label_header;
-pub(crate) use loaded::Report;
 pub use loaded::{FileReport, Loaded};
+pub(crate) use loaded::{Report, joined};
 use options::Options;
-use parallel::in_order;
 pub(crate) use partition::Partition;
-use progress::{Observer, Progress};
-use reading::Reading;
-use sink::Sink;
+use progress::Observer;
 
 use crate::error::{Error, Result};
 use crate::labels::Matcher;
-use crate::plan::{Op, Plan};
+use crate::plan::{Op, Plan, ScanReach};
 
 /// Reads series from files, whose formats it finds from their content.
+///
+/// A path may also be a Prometheus data directory, a block or a folder of blocks. With the feature
+/// `remote-read`, it may be a URL that ends in `/api/v1/read` or `/api/v1/export`, if the
+/// [times](Self::needed_times_ms) are given.
 ///
 /// Large files are mapped into memory, and must not change while their series are in use; see
 /// [`copy_files`](Self::copy_files).
@@ -95,9 +100,30 @@ impl Reader {
     }
 
     /// Refuses a Parquet or compressed Arrow file whose needed samples decode to more than `bytes`,
-    /// before decoding them. By default [`DEFAULT_MEMORY_BUDGET`](crate::limits::DEFAULT_MEMORY_BUDGET).
+    /// before decoding them. For [`open`](Self::open), this is the limit on one series and on one batch of Arrow.
+    /// By default [`DEFAULT_MEMORY_BUDGET`](crate::limits::DEFAULT_MEMORY_BUDGET).
     pub fn memory_budget(mut self, bytes: usize) -> Self {
         self.options.memory_budget = Some(bytes);
+        self
+    }
+
+    /// How many bytes of samples [`open`](Self::open) keeps in memory. Beyond that, all go to a temporary file.
+    /// By default [`DEFAULT_SPILL_BYTES`](crate::limits::DEFAULT_SPILL_BYTES).
+    pub fn spill_above(mut self, bytes: usize) -> Self {
+        self.options.spill_bytes = Some(bytes);
+        self
+    }
+
+    /// Adds a label that tells the replicas of a server apart in blocks. It is left out, so that they merge.
+    pub fn replica_label(mut self, name: impl Into<String>) -> Self {
+        self.options.replica_labels.push(name.into());
+        self
+    }
+
+    /// Adds a header, such as `Authorization` or `X-Scope-OrgID`, to the requests to every URL that is read.
+    #[cfg(feature = "remote-read")]
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.options.headers.push(options::Header { name: name.into(), value: value.into() });
         self
     }
 
@@ -170,12 +196,32 @@ impl Reader {
 
     pub(crate) fn needed_by_selectors(mut self, selectors: impl Iterator<Item = Vec<Matcher>>) -> Self {
         self.options.selectors.get_or_insert_default().extend(selectors);
+        self.options.scans = None;
         self
     }
 
     /// Lets the reader skip samples outside these times.
     pub fn needed_times_ms(mut self, times: RangeInclusive<i64>) -> Self {
         self.options.times_ms = Some(times);
+        self.options.scans = None;
+        self
+    }
+
+    /// Lets the reader skip all that the [`scans`](Plan::scans) of one run do not read. A server is then asked
+    /// for each selector only at its own times. This replaces what was needed before.
+    pub fn needed_by_scans(mut self, scans: &[ScanReach<'_>]) -> Self {
+        let mut selectors: Vec<_> = scans.iter().map(|scan| scan.matchers().to_vec()).collect();
+        selectors.dedup_by_key(|matchers| Matcher::format_all(matchers));
+        self.options.selectors = Some(selectors);
+        self.options.times_ms = loaded::hull(scans.iter().map(ScanReach::times_ms));
+        self.options.scans =
+            Some(scans.iter().map(|scan| (scan.matchers().to_vec(), scan.times_ms())).collect());
+        self
+    }
+
+    /// Lets the reader skip start times, which makes some blocks faster to read.
+    pub fn skip_start_timestamps(mut self, skips_starts: bool) -> Self {
+        self.options.skips_starts = skips_starts;
         self
     }
 
@@ -184,7 +230,7 @@ impl Reader {
         Self { observer: Some(Observer(Arc::new(observer))), ..self }
     }
 
-    /// Reads and merges `paths`: files, folders, or `-` for standard input.
+    /// Reads and merges `paths` in memory: files, folders, URLs, or `-` for standard input.
     ///
     /// # Errors
     ///
@@ -192,38 +238,14 @@ impl Reader {
     /// or can be read in two ways; [`Error::message`] then tells which settings would help.
     pub fn read<P: AsRef<Path>>(&self, paths: impl IntoIterator<Item = P>) -> Result<Loaded> {
         let collector = Collector::default();
-        let report = self.read_to(paths, &collector)?;
-        Ok(Loaded::new(collector.finish()?, report))
+        let inputs = self.inputs(paths)?;
+        let order = inputs.order();
+        let report = inputs.read_to(&collector)?;
+        Ok(Loaded::new(order.arrange(collector.finish()?)?, report))
     }
 
-    /// Reads `paths`, several files at a time, and writes their samples to `sink`.
-    pub(crate) fn read_to<P: AsRef<Path>>(
-        &self,
-        paths: impl IntoIterator<Item = P>,
-        sink: &dyn Sink,
-    ) -> Result<Report> {
-        let mut files = Vec::new();
-        let mut report = Report::default();
-        for path in paths {
-            let found = paths::files_at(path.as_ref(), &mut report.notes)?;
-            if found.is_empty() {
-                report.notes.push(format!("{} has no files", paths::name_of(path.as_ref())).into());
-            }
-            files.extend(found);
-        }
-        let partitions = files.iter().flat_map(|file| &file.partition);
-        report.notes.extend(Partition::doubts(partitions, &self.options));
-
-        let progress = Progress::new(files.iter().map(|file| file.size).sum(), self.observer.clone());
-        let read = |(number, file)| {
-            let mut reading = Reading::new(&self.options, file, number, sink, &progress);
-            detect::read(&mut reading)?;
-            Ok::<_, Error>(reading.finish())
-        };
-        for of_file in in_order(files.par_iter().enumerate().map(read))? {
-            report.append(of_file);
-        }
-        json::write_histograms(&std::mem::take(&mut report.held_back), sink)?;
-        Ok(report)
+    /// What lies at `paths`, ready to be read.
+    pub(crate) fn inputs<P: AsRef<Path>>(&self, paths: impl IntoIterator<Item = P>) -> Result<Inputs<'_>> {
+        Inputs::find(paths, &self.options, self.observer.clone())
     }
 }

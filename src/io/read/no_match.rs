@@ -17,11 +17,8 @@ impl Loaded {
     /// or times that the data does not cover. It says less if series were skipped.
     #[doc(hidden)]
     pub fn why_empty(&self, plan: &Plan, grid: Grid) -> Vec<String> {
-        let scans = plan.nodes.iter().filter_map(|node| match &node.op {
-            Op::Scan { matchers } => Some(matchers),
-            _ => None,
-        });
-        let reasons: BTreeSet<_> = scans.filter_map(|matchers| self.why_not(matchers, grid)).collect();
+        let reasons: BTreeSet<_> =
+            selectors(plan).filter_map(|matchers| self.why_not(matchers, grid)).collect();
         reasons.into_iter().collect()
     }
 
@@ -55,6 +52,35 @@ impl Loaded {
             format!("{selector} has samples from {from} to {to}, and the query is from {start} to {end}")
         })
     }
+}
+
+fn selectors(plan: &Plan) -> impl Iterator<Item = &[Matcher]> {
+    plan.nodes.iter().filter_map(|node| match &node.op {
+        Op::Scan { matchers } => Some(&matchers[..]),
+        _ => None,
+    })
+}
+
+/// The selectors of `plan` that have a matcher which none of its label's values passes, for input with an index.
+pub(in crate::io) fn why_no_value_matches<'a>(
+    plan: &Plan,
+    values_of: impl Fn(&str) -> BTreeSet<&'a str>,
+) -> Vec<String> {
+    let why_not = |matchers: &[Matcher]| {
+        let mut needing_a_value = matchers.iter().filter(|matcher| !matcher.matches(""));
+        needing_a_value.find_map(|matcher| {
+            let values = values_of(matcher.label());
+            let fails_all = !values.is_empty() && !values.iter().any(|value| matcher.matches(value));
+            fails_all.then(|| {
+                format!(
+                    "no series matches {}: {}",
+                    Matcher::format_all(matchers),
+                    alternatives(matcher, &values)
+                )
+            })
+        })
+    };
+    selectors(plan).filter_map(why_not).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// What the series that came as far as `matcher` have instead.

@@ -1,4 +1,4 @@
-//! Finding the files in folders.
+//! Finding the files and blocks in folders, and telling URLs from paths.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::partition::Partition;
 use crate::error::{Error, Message, Result};
 use crate::limits::MAX_FOLDER_DEPTH;
-use crate::printable::is_unprintable;
+use crate::printable::name_of;
 
 /// What Spark, Databricks and Dask put beside a table starts with one of these.
 const BOOKKEEPING: [&str; 7] = [
@@ -20,8 +20,7 @@ const BOOKKEEPING: [&str; 7] = [
 ];
 
 pub(super) struct InputFile {
-    /// `None` is standard input.
-    pub(super) path: Option<PathBuf>,
+    pub(super) location: Location,
     pub(super) name: String,
     /// At least 1, since it weighs the file's progress.
     pub(super) size: u64,
@@ -29,20 +28,50 @@ pub(super) struct InputFile {
     pub(super) partition: Vec<Partition>,
 }
 
-/// A path that is safe on a terminal.
-pub(super) fn name_of(path: &Path) -> String {
-    path.display().to_string().replace(is_unprintable, "\u{fffd}")
+pub(super) enum Location {
+    StandardInput,
+    File(PathBuf),
+    /// A data directory, a block or a folder of blocks.
+    Blocks(PathBuf),
+    /// A URL, which may hold credentials.
+    Server(#[cfg_attr(not(feature = "remote-read"), allow(dead_code))] String),
 }
 
-/// The file at `path`, or those below it in the order of their names. `notes` gets what was passed over.
+impl InputFile {
+    fn at(location: Location, name: &str) -> Self {
+        Self { location, name: name.to_owned(), size: 1, partition: Vec::new() }
+    }
+
+    /// Bytes that come from no path.
+    pub(super) fn unnamed(name: &str) -> Self {
+        Self::at(Location::StandardInput, name)
+    }
+
+    /// `None` unless it is a file.
+    pub(super) fn path(&self) -> Option<&Path> {
+        if let Location::File(path) = &self.location { Some(path) } else { None }
+    }
+}
+
+/// The URL that `path` spells, if it is one.
+fn url_of(path: &Path) -> Option<&str> {
+    path.to_str().filter(|text| text.starts_with("http://") || text.starts_with("https://"))
+}
+
+/// A URL without its user and its query, either of which may be a credential.
+fn public_part(url: &str) -> String {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let rest = rest.split(['?', '#']).next().unwrap_or_default();
+    name_of(format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default()).as_ref())
+}
+
+/// The input at `path`, or those below it in the order of their names. `notes` gets what was passed over.
 pub(super) fn files_at(path: &Path, notes: &mut Vec<Message>) -> Result<Vec<InputFile>> {
     if path == Path::new("-") {
-        return Ok(vec![InputFile {
-            path: None,
-            name: "standard input".to_owned(),
-            size: 1,
-            partition: vec![],
-        }]);
+        return Ok(vec![InputFile::unnamed("standard input")]);
+    }
+    if let Some(url) = url_of(path) {
+        return Ok(vec![InputFile::at(Location::Server(url.to_owned()), &public_part(url))]);
     }
     // A shell's `table/*/*.csv` must give the labels that `table` does.
     let mut partition: Vec<_> =
@@ -66,11 +95,15 @@ impl Walk<'_> {
         if !metadata.is_dir() {
             let size = metadata.len().max(1);
             self.files.push(InputFile {
-                path: Some(path.to_owned()),
+                location: Location::File(path.to_owned()),
                 name,
                 size,
                 partition: partition.to_vec(),
             });
+            return Ok(());
+        }
+        if windrow_tsdb::Directory::is_at(path) {
+            self.files.push(InputFile::at(Location::Blocks(path.to_owned()), &name));
             return Ok(());
         }
         if depth == MAX_FOLDER_DEPTH {

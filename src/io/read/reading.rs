@@ -1,5 +1,6 @@
 //! What a format is given to read one file: the settings, the way to the sink, and a place for its notes.
 
+use std::any::Any;
 use std::fmt::Display;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Mutex;
@@ -12,15 +13,26 @@ use super::json::ShownSeries;
 use super::loaded::{FileReport, HeldBack, Report, hull, joined};
 use super::mapping::Pager;
 use super::options::Options;
-use super::paths::InputFile;
+use super::paths::{InputFile, Location};
 use super::progress::Progress;
-use super::sink::{Place, Sink};
+use super::sink::{DeferredPiece, Piece, Place, Sink};
 use super::text::line_at;
 use crate::error::{Error, Message, Result, Setting};
-use crate::limits::DEFAULT_MEMORY_BUDGET;
 use crate::series::SeriesSet;
 use crate::sync::lock;
 use crate::time::format_time;
+
+/// A file that unpacks to more than this gains nothing from an open table.
+const MOST_OPEN_BYTES: usize = 16 << 20;
+
+/// A table that a format has left open at the end of a small file, so that the next file can add to it.
+///
+/// A folder of scrapes has the same series in every file. Numbering them anew for each would take several
+/// times as long as reading the samples.
+pub(super) trait OpenTable: Any {
+    /// Writes the table as the last piece of the file that `reading` is about, and reviews it.
+    fn close(self: Box<Self>, reading: &mut Reading<'_>) -> Result<()>;
+}
 
 /// One file that is being read. It knows no format.
 pub(super) struct Reading<'a> {
@@ -42,10 +54,20 @@ pub(super) struct Reading<'a> {
     /// The name and the role of each column, if the file is a table.
     pub(super) columns: Vec<(String, String)>,
     /// The times of the samples that were not needed.
-    pub(super) skipped_ms: Option<RangeInclusive<i64>>,
+    skipped_ms: Mutex<Option<RangeInclusive<i64>>>,
     /// The times of the samples that went to the sink.
     written_ms: Mutex<Option<RangeInclusive<i64>>>,
     held_back: Vec<HeldBack>,
+    /// Whether it is one of several small files that are read one after another.
+    pub(super) is_in_group: bool,
+    /// The table that the file before left open, until the format takes it up.
+    pub(super) inherited: Mutex<Option<Box<dyn OpenTable + Send>>>,
+    /// The table that this file leaves open.
+    pub(super) left_open: Mutex<Option<Box<dyn OpenTable + Send>>>,
+    /// Whether it has samples that have not gone to the sink, because they are in that table.
+    has_open_samples: bool,
+    /// How many bytes the open table was made from, those of this file included.
+    pub(super) open_bytes: usize,
 }
 
 impl<'a> Reading<'a> {
@@ -61,16 +83,21 @@ impl<'a> Reading<'a> {
             file,
             number,
             sink,
-            piece_bytes: sink.piece_bytes(),
+            piece_bytes: sink.piece_bytes(u64::MAX),
             pager: Pager::default(),
             progress,
             counted: AtomicU64::new(0),
             formats: Vec::new(),
             notes: Vec::new(),
             columns: Vec::new(),
-            skipped_ms: None,
+            skipped_ms: Mutex::new(None),
             written_ms: Mutex::new(None),
             held_back: Vec::new(),
+            is_in_group: false,
+            inherited: Mutex::new(None),
+            left_open: Mutex::new(None),
+            has_open_samples: false,
+            open_bytes: 0,
         }
     }
 
@@ -88,16 +115,70 @@ impl<'a> Reading<'a> {
         self.sink.begin_file(self.number, &self.file.partition, &mut self.pager.strides(content));
     }
 
+    /// Tells the sink which database this is, before any piece.
+    pub(super) fn identify(&self, identity: String) {
+        self.sink.begin_database(self.number, identity);
+    }
+
+    /// Sizes the pieces for a file whose samples take about this many `bytes`.
+    pub(super) fn announce(&mut self, bytes: u64) {
+        self.piece_bytes = self.sink.piece_bytes(bytes);
+    }
+
+    /// Whether a table that is made from this many `bytes` may be left open, or go on with the one that is.
+    pub(super) fn may_stay_open(&self, bytes: usize) -> bool {
+        self.is_in_group && bytes < self.piece_bytes.min(MOST_OPEN_BYTES)
+    }
+
+    /// The table that the file before left open, if it `fits` this file and has room for its `bytes`.
+    pub(super) fn resume<T: OpenTable>(&mut self, bytes: usize, fits: impl FnOnce(&T) -> bool) -> Option<T> {
+        let has_room = self.open_bytes.saturating_add(bytes) < self.sink.piece_bytes(u64::MAX);
+        let inherited = lock(&self.inherited)
+            .take_if(|table| has_room && (&**table as &dyn Any).downcast_ref().is_some_and(fits));
+        self.open_bytes = bytes + if inherited.is_some() { self.open_bytes } else { 0 };
+        (inherited? as Box<dyn Any>).downcast().ok().map(|table| *table)
+    }
+
+    /// Leaves `table` open for the next file. `has_samples` says whether this file has added any.
+    pub(super) fn leave_open(&mut self, table: impl OpenTable + Send, has_samples: bool) {
+        *lock(&self.left_open) = Some(Box::new(table));
+        self.has_open_samples = has_samples;
+    }
+
+    fn piece(&self, offset: usize, series: SeriesSet) -> Piece {
+        self.add_span(series.span_ms());
+        Piece { place: self.place(offset), bytes: series.bytes_outside(self.pager.mapped()), series }
+    }
+
+    pub(super) fn place(&self, offset: usize) -> Place {
+        Place { file: self.number, offset }
+    }
+
+    /// Whether the sink would rather get deferred pieces of this file, whose samples take `bytes`.
+    pub(super) fn defers(&self, bytes: u64) -> bool {
+        self.sink.defers(bytes)
+    }
+
+    /// Writes such a piece, whose samples have this span.
+    pub(super) fn write_deferred(&self, piece: DeferredPiece, span_ms: RangeInclusive<i64>) {
+        self.add_span(Some(span_ms));
+        self.sink.write_deferred(piece);
+    }
+
+    /// Records the span of samples that are left out, because they are not needed.
+    pub(super) fn skip(&self, span_ms: Option<RangeInclusive<i64>>) {
+        let mut skipped_ms = lock(&self.skipped_ms);
+        *skipped_ms = joined(skipped_ms.take(), span_ms);
+    }
+
     /// Writes the piece that starts at `offset`, which is not the last of its table.
     pub(super) fn write(&self, offset: usize, piece: SeriesSet) -> Result<()> {
-        self.add_span(piece.span_ms());
-        self.sink.write(Place { file: self.number, offset }, piece)
+        self.sink.write(self.piece(offset, piece))
     }
 
     /// Writes the last piece of a table, and returns as much of the table as is still in memory.
     pub(super) fn write_last(&self, offset: usize, piece: SeriesSet) -> Result<SeriesSet> {
-        self.add_span(piece.span_ms());
-        self.sink.write_last(Place { file: self.number, offset }, piece)
+        self.sink.write_last(self.piece(offset, piece))
     }
 
     /// Takes histograms that the reader writes once it has seen all files.
@@ -116,7 +197,7 @@ impl<'a> Reading<'a> {
     /// Fails unless the budget allows for decoding this many bytes at once.
     pub(super) fn expect_room_to_decode(&self, bytes: u64) -> Result<()> {
         let needed = usize::try_from(bytes).unwrap_or(usize::MAX);
-        let budget = self.options.memory_budget.unwrap_or(DEFAULT_MEMORY_BUDGET);
+        let budget = self.options.memory_budget();
         if needed <= budget {
             return Ok(());
         }
@@ -175,11 +256,17 @@ impl<'a> Reading<'a> {
         self.refuse_line(line_at(text, offset), reason)
     }
 
+    /// A server is asked only for what is needed, so it may well give nothing.
+    fn is_partial_by_nature(&self) -> bool {
+        matches!(self.file.location, Location::Server(_))
+    }
+
     /// What there is to tell about the file, once it has been read.
     pub(super) fn finish(mut self) -> Report {
-        let is_partial = self.skipped_ms.is_some();
-        let span_ms = joined(lock(&self.written_ms).take(), self.skipped_ms.take());
-        if span_ms.is_none() {
+        let skipped_ms = lock(&self.skipped_ms).take();
+        let is_partial = skipped_ms.is_some() || self.is_partial_by_nature();
+        let span_ms = joined(lock(&self.written_ms).take(), skipped_ms);
+        if span_ms.is_none() && !self.has_open_samples && !is_partial {
             self.note("it has no samples");
         }
         self.advance(1, 1);

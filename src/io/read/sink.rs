@@ -7,8 +7,14 @@
 //! InfluxDB's Flux has one for each header. A format writes a table's last piece after all its others,
 //! and ends the table before it begins the file's next one.
 
+use std::ops::Range;
+
+use arrow_buffer::ScalarBuffer;
+use windrow_kernels::TimeUnit;
+
 use super::partition::Partition;
 use crate::error::Result;
+use crate::labels::LabelTable;
 use crate::series::SeriesSet;
 
 /// Where a piece starts in the input. Samples of one series and time count in the order of their places.
@@ -20,13 +26,38 @@ pub(crate) struct Place {
     pub(crate) offset: usize,
 }
 
+/// The series of one stretch of a file.
+pub(crate) struct Piece {
+    pub(crate) place: Place,
+    pub(crate) series: SeriesSet,
+    /// How much memory it takes. Columns that lie in a mapped file take none.
+    pub(crate) bytes: usize,
+}
+
+/// A piece whose labels have been read, and whose samples stay in their file until a scan needs them.
+pub(crate) struct DeferredPiece {
+    pub(crate) place: Place,
+    /// A row for each run of samples that belong to one series.
+    pub(crate) labels: LabelTable,
+    /// Where each run lies in the columns.
+    pub(crate) runs: Vec<Range<u32>>,
+    pub(crate) unit: TimeUnit,
+    pub(crate) columns: Box<dyn DeferredColumns>,
+}
+
+/// The timestamps and values of a [`DeferredPiece`].
+pub(crate) trait DeferredColumns: Send + Sync {
+    /// The ascending `rows`, end to end, in a `unit` that is the piece's own or finer.
+    fn decode(&self, rows: &[Range<u32>], unit: TimeUnit) -> Result<(ScalarBuffer<i64>, ScalarBuffer<f64>)>;
+}
+
 /// Takes the pieces of the input, from any thread.
 pub(crate) trait Sink: Sync {
-    /// About how many bytes of text, or of decoded columns, a piece may be made from. Each thread works
-    /// on a piece of its own, so this bounds the memory of reading. Pieces may be smaller.
-    fn piece_bytes(&self) -> usize;
+    /// About how many bytes of text, or of decoded columns, a piece may be made from, in a file whose samples
+    /// take about `file_bytes`. Each thread works on a piece of its own, so this bounds the memory of reading.
+    fn piece_bytes(&self, file_bytes: u64) -> usize;
 
-    /// Whether pieces stay in memory once they are written.
+    /// Whether all pieces stay in memory once they are written.
     ///
     /// If so, all that a file decodes to counts against the reader's memory budget. If not, the pages of
     /// a mapped file are given back to the system as the reader passes them.
@@ -37,13 +68,24 @@ pub(crate) trait Sink: Sync {
     fn begin_file(&self, _file: usize, _partitions: &[Partition], _content: &mut dyn Iterator<Item = &[u8]>) {
     }
 
+    /// The same for a server or a directory of blocks, whose `identity` stays the same as it grows.
+    fn begin_database(&self, _file: usize, _identity: String) {}
+
     /// Takes a piece that is not the last of its table. It may be empty.
-    fn write(&self, place: Place, piece: SeriesSet) -> Result<()>;
+    fn write(&self, piece: Piece) -> Result<()>;
 
     /// Takes the last piece of a table, and returns as much of the table as is still in memory. The
     /// reader searches that for signs of a column that got the wrong role or unit.
-    fn write_last(&self, place: Place, piece: SeriesSet) -> Result<SeriesSet> {
-        self.write(place, piece.clone())?;
-        Ok(piece)
+    fn write_last(&self, piece: Piece) -> Result<SeriesSet> {
+        let series = piece.series.clone();
+        self.write(piece).map(|()| series)
     }
+
+    /// Whether it would rather get deferred pieces of a file whose samples take `file_bytes`.
+    fn defers(&self, _file_bytes: u64) -> bool {
+        false
+    }
+
+    /// Takes such a piece, before any other piece of its file.
+    fn write_deferred(&self, _piece: DeferredPiece) {}
 }

@@ -5,18 +5,20 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use arrow_array::types::Int32Type;
+use arrow_array::builder::Int32Builder;
 use arrow_array::{
-    Array, ArrayRef, DictionaryArray, Float64Array, Int32Array, RecordBatch, TimestampMillisecondArray,
+    Array, ArrayRef, DictionaryArray, Float64Array, RecordBatch, StringArray, TimestampMillisecondArray,
 };
 use arrow_ipc::writer::FileWriter;
-use arrow_schema::ArrowError;
+use arrow_schema::{ArrowError, SchemaRef};
 use parquet::arrow::ArrowWriter;
-use parquet::basic::{Compression, ZstdLevel};
+use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::properties::WriterProperties;
 use windrow_kernels::histogram::Value;
 
-use super::rows::{Row, label_columns};
+use super::encoder::{Encoder, LabelColumn, Outline};
+use super::rows::Row;
+use crate::io::scan::Extras;
 use crate::series::arrow_histograms::{HISTOGRAM, HistogramColumnBuilder, START_TIMESTAMP};
 
 /// A batch ends with the series that fills it, so that none is split. Each bucket counts as a row.
@@ -24,29 +26,77 @@ const BATCH_ROWS: usize = 1 << 20;
 
 type Failure = Box<dyn Error + Send + Sync>;
 
-pub(super) fn write_ipc(rows: &[Row<'_>], out: &mut dyn Write) -> io::Result<()> {
-    let mut write = || -> Result<(), Failure> {
-        let table = Table::new(rows);
-        let mut writer = FileWriter::try_new(&mut *out, table.batch(Samples::default())?.schema_ref())?;
-        table.each_batch(|batch| Ok(writer.write(batch)?))?;
-        Ok(writer.finish()?)
-    };
-    write().map_err(io_error)
+/// An output in either format.
+pub(super) struct ArrowFile<'a> {
+    table: Table<'a>,
+    /// The rows that wait for their batch to fill.
+    samples: Samples,
+    writer: Writer<'a>,
 }
 
-pub(super) fn write_parquet(rows: &[Row<'_>], out: &mut (dyn Write + Send)) -> io::Result<()> {
-    let mut write = || -> Result<(), Failure> {
-        let table = Table::new(rows);
+enum Writer<'a> {
+    Ipc(FileWriter<&'a mut (dyn Write + Send)>),
+    Parquet(ArrowWriter<&'a mut (dyn Write + Send)>),
+}
+
+impl<'a> ArrowFile<'a> {
+    pub(super) fn begin_ipc(outline: &Outline<'a>, out: &'a mut (dyn Write + Send)) -> io::Result<Self> {
+        Self::begin(outline, |schema| Ok(Writer::Ipc(FileWriter::try_new(out, &schema)?)))
+    }
+
+    pub(super) fn begin_parquet(outline: &Outline<'a>, out: &'a mut (dyn Write + Send)) -> io::Result<Self> {
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
+            // Row groups end where batches do, so that few series lie in two.
+            .set_max_row_group_row_count(Some(2 * BATCH_ROWS))
+            // The steps between timestamps hardly vary, so they take a few bits each.
+            .set_column_dictionary_enabled("timestamp".into(), false)
+            .set_column_encoding("timestamp".into(), Encoding::DELTA_BINARY_PACKED)
             // A dictionary may take a staleness marker and NaN for one value.
             .set_column_dictionary_enabled("value".into(), false);
-        let schema = table.batch(Samples::default())?.schema();
-        let mut writer = ArrowWriter::try_new(&mut *out, schema, Some(properties.build()))?;
-        table.each_batch(|batch| Ok(writer.write(batch)?))?;
-        Ok(writer.close().map(drop)?)
-    };
-    write().map_err(io_error)
+        Self::begin(outline, |schema| {
+            Ok(Writer::Parquet(ArrowWriter::try_new(out, schema, Some(properties.build()))?))
+        })
+    }
+
+    fn begin(
+        outline: &Outline<'a>,
+        writer: impl FnOnce(SchemaRef) -> Result<Writer<'a>, Failure>,
+    ) -> io::Result<Self> {
+        let table = Table::new(outline);
+        let schema = table.batch(Samples::default()).map_err(Failure::from).map(|batch| batch.schema());
+        Ok(Self { writer: schema.and_then(writer).map_err(io_error)?, table, samples: Samples::default() })
+    }
+
+    fn write_batch(&mut self) -> Result<(), Failure> {
+        let batch = self.table.batch(std::mem::take(&mut self.samples))?;
+        match &mut self.writer {
+            Writer::Ipc(writer) => Ok(writer.write(&batch)?),
+            Writer::Parquet(writer) => Ok(writer.write(&batch).and_then(|()| writer.flush())?),
+        }
+    }
+}
+
+impl Encoder for ArrowFile<'_> {
+    fn write(&mut self, rows: &[Row<'_>]) -> io::Result<()> {
+        for row in rows {
+            self.samples.add(self.table.keys_of(row), row);
+            if self.samples.times.len() + self.samples.buckets >= BATCH_ROWS {
+                self.write_batch().map_err(io_error)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        if !self.samples.series.is_empty() {
+            self.write_batch().map_err(io_error)?;
+        }
+        match self.writer {
+            Writer::Ipc(mut writer) => writer.finish().map_err(|error| io_error(error.into())),
+            Writer::Parquet(writer) => writer.close().map(drop).map_err(|error| io_error(error.into())),
+        }
+    }
 }
 
 /// Keeps the kind of an error from the output, such as a closed pipe.
@@ -57,17 +107,24 @@ fn io_error(failure: Failure) -> io::Error {
 }
 
 struct Table<'a> {
-    rows: &'a [Row<'a>],
-    /// Each label's header, and its value per series. An IPC file has one dictionary for all batches.
-    labels: Vec<(String, DictionaryArray<Int32Type>)>,
-    has_histograms: bool,
-    has_starts: bool,
+    labels: Vec<Dictionary<'a>>,
+    extras: Extras,
+}
+
+/// All values of one label, since an IPC file has one dictionary for all its batches.
+struct Dictionary<'a> {
+    name: &'a str,
+    header: String,
+    /// Sorted.
+    values: Vec<&'a str>,
+    array: ArrayRef,
 }
 
 /// The rows of one batch.
 #[derive(Default)]
 struct Samples {
-    series: Vec<usize>,
+    /// For each series: the key of each label, and its number of rows.
+    series: Vec<(Vec<Option<i32>>, usize)>,
     times: Vec<i64>,
     values: Vec<f64>,
     /// Ends with the last row that has a start time.
@@ -77,7 +134,8 @@ struct Samples {
 }
 
 impl Samples {
-    fn add(&mut self, series: usize, row: &Row<'_>) {
+    fn add(&mut self, keys: Vec<Option<i32>>, row: &Row<'_>) {
+        let first = self.times.len();
         if row.has_histograms() || row.has_starts() {
             for sample in row.samples() {
                 if let Value::Histogram(histogram) = sample.value {
@@ -97,47 +155,48 @@ impl Samples {
                 self.values.push(value);
             }
         }
-        self.series.resize(self.times.len(), series);
+        self.series.push((keys, self.times.len() - first));
     }
 }
 
 impl<'a> Table<'a> {
-    fn new(rows: &'a [Row<'a>]) -> Self {
-        let has_histograms = rows.iter().any(Row::has_histograms);
-        let has_starts = rows.iter().any(Row::has_starts);
-        let column = |(name, header): (&str, String)| {
-            let is_taken = has_histograms && header == HISTOGRAM || has_starts && header == START_TIMESTAMP;
-            let header = if is_taken { format!("label:{header}") } else { header };
-            (header, rows.iter().map(|row| row.label(name)).collect())
+    fn new(outline: &Outline<'a>) -> Self {
+        let extras = outline.extras;
+        let dictionary = |LabelColumn { name, header, values }: &LabelColumn<'a>| {
+            let is_taken =
+                extras.histograms && header == HISTOGRAM || extras.starts && header == START_TIMESTAMP;
+            Dictionary {
+                name,
+                header: if is_taken { format!("label:{header}") } else { header.clone() },
+                values: values.iter().copied().collect(),
+                array: Arc::new(StringArray::from_iter_values(values)),
+            }
         };
-        Self {
-            rows,
-            labels: label_columns(rows).into_iter().map(column).collect(),
-            has_histograms,
-            has_starts,
-        }
+        Self { labels: outline.columns.iter().map(dictionary).collect(), extras }
     }
 
-    fn each_batch(&self, mut write: impl FnMut(&RecordBatch) -> Result<(), Failure>) -> Result<(), Failure> {
-        let mut samples = Samples::default();
-        for (nth, row) in self.rows.iter().enumerate() {
-            samples.add(nth, row);
-            if samples.series.len() + samples.buckets >= BATCH_ROWS || nth + 1 == self.rows.len() {
-                write(&self.batch(std::mem::take(&mut samples))?)?;
-            }
-        }
-        Ok(())
+    fn keys_of(&self, row: &Row<'_>) -> Vec<Option<i32>> {
+        let key = |label: &Dictionary<'_>| {
+            label.values.binary_search(&row.label(label.name)?).ok()?.try_into().ok()
+        };
+        self.labels.iter().map(key).collect()
     }
 
     fn batch(&self, samples: Samples) -> Result<RecordBatch, ArrowError> {
         let Samples { series, times, values, mut starts, histograms, .. } = samples;
+        let len = times.len();
         let mut columns: Vec<(&str, ArrayRef, bool)> = Vec::new();
-        for (header, per_series) in &self.labels {
-            let keys: Int32Array =
-                series.iter().map(|&nth| per_series.key(nth).map(|key| key as i32)).collect();
+        for (nth, label) in self.labels.iter().enumerate() {
+            let mut keys = Int32Builder::with_capacity(len);
+            for (all_keys, rows) in &series {
+                match all_keys[nth] {
+                    Some(key) => keys.append_value_n(key, *rows),
+                    None => keys.append_nulls(*rows),
+                }
+            }
             columns.push((
-                header,
-                Arc::new(DictionaryArray::try_new(keys, per_series.values().clone())?),
+                &label.header,
+                Arc::new(DictionaryArray::try_new(keys.finish(), Arc::clone(&label.array))?),
                 true,
             ));
         }
@@ -146,18 +205,17 @@ impl<'a> Table<'a> {
             Arc::new(TimestampMillisecondArray::from(times).with_timezone("UTC")),
             false,
         ));
-        let histograms = self.has_histograms.then(|| histograms.finish(series.len())).transpose()?;
-        let is_float = histograms
-            .as_ref()
-            .map(|histograms| (0..series.len()).map(|row| histograms.is_null(row)).collect());
+        let histograms = self.extras.histograms.then(|| histograms.finish(len)).transpose()?;
+        let is_float =
+            histograms.as_ref().map(|histograms| (0..len).map(|row| histograms.is_null(row)).collect());
         columns.push((
             "value",
             Arc::new(Float64Array::try_new(values.into(), is_float)?),
-            self.has_histograms,
+            self.extras.histograms,
         ));
         columns.extend(histograms.map(|histograms| (HISTOGRAM, Arc::new(histograms) as ArrayRef, true)));
-        if self.has_starts {
-            starts.resize(series.len(), None);
+        if self.extras.starts {
+            starts.resize(len, None);
             columns.push((
                 START_TIMESTAMP,
                 Arc::new(TimestampMillisecondArray::from(starts).with_timezone("UTC")),

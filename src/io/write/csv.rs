@@ -2,28 +2,44 @@
 
 use std::io::{Result, Write};
 
-use super::rows::{Row, label_columns};
+use super::encoder::{Encoder, Outline};
+use super::rows::Row;
 use crate::io::formula::guarded;
 use crate::time::format_seconds;
 
-pub(super) fn write(rows: &[Row<'_>], out: &mut dyn Write) -> Result<()> {
-    let columns = label_columns(rows);
-    let header: String = columns.iter().map(|(_, header)| cell(header)).collect();
-    writeln!(out, "{header}timestamp,value")?;
-    for row in rows {
-        let labels: String =
-            columns.iter().map(|(name, _)| cell(&guarded(row.label(name).unwrap_or_default()))).collect();
-        for (ms, value) in row.live_floats() {
-            // Every cell of a column has one shape, since pandas takes the format from the first.
-            match jiff::Timestamp::from_millisecond(ms) {
-                Ok(time) => write!(out, "{labels}{time:.3},")?,
-                Err(_) => write!(out, "{labels}{},", format_seconds(ms))?,
-            }
-            // With a point in every number, no tool takes the column for integers.
-            writeln!(out, "{value:?}")?;
-        }
+pub(super) struct Csv<'a> {
+    label_names: Vec<&'a str>,
+    out: &'a mut dyn Write,
+}
+
+impl<'a> Csv<'a> {
+    pub(super) fn begin(outline: &Outline<'a>, out: &'a mut dyn Write) -> Result<Self> {
+        let header: String = outline.columns.iter().map(|column| cell(&column.header)).collect();
+        writeln!(out, "{header}timestamp,value")?;
+        Ok(Self { label_names: outline.columns.iter().map(|column| column.name).collect(), out })
     }
-    Ok(())
+}
+
+impl Encoder for Csv<'_> {
+    fn write(&mut self, rows: &[Row<'_>]) -> Result<()> {
+        for row in rows {
+            let labels: String = self
+                .label_names
+                .iter()
+                .map(|name| cell(&guarded(row.label(name).unwrap_or_default())))
+                .collect();
+            for (ms, value) in row.live_floats() {
+                // Every cell of a column has one shape, since pandas takes the format from the first.
+                match jiff::Timestamp::from_millisecond(ms) {
+                    Ok(time) => write!(self.out, "{labels}{time:.3},")?,
+                    Err(_) => write!(self.out, "{labels}{},", format_seconds(ms))?,
+                }
+                // With a point in every number, no tool takes the column for integers.
+                writeln!(self.out, "{value:?}")?;
+            }
+        }
+        Ok(())
+    }
 }
 
 /// A cell and its comma. Quotes also keep spaces, byte-order marks and other separators as text.

@@ -6,28 +6,52 @@ use serde::Serializer as _;
 use windrow_kernels::histogram::{Bucket, Histogram};
 use windrow_kernels::pointwise::format_plain;
 
+use super::encoder::Encoder;
 use super::rows::Row;
 use crate::time::format_seconds;
 
-pub(super) fn write_reply(rows: &[Row<'_>], out: &mut dyn Write) -> Result<()> {
-    out.write_all(br#"{"status":"success","data":{"resultType":"matrix","result":"#)?;
-    write_list(rows.iter(), out, |row, out| {
-        open_series(row, out)?;
-        if !row.has_histograms() || row.live_floats().next().is_some() {
-            out.write_all(br#","values":"#)?;
-            write_list(row.live_floats(), out, |(time, value), out| {
-                write!(out, r#"[{},"{}"]"#, format_seconds(time), format_plain(value))
-            })?;
+pub(super) struct Reply<'a> {
+    out: &'a mut dyn Write,
+    has_series: bool,
+}
+
+impl<'a> Reply<'a> {
+    pub(super) fn begin(out: &'a mut dyn Write) -> Result<Self> {
+        out.write_all(br#"{"status":"success","data":{"resultType":"matrix","result":["#)?;
+        Ok(Self { out, has_series: false })
+    }
+}
+
+impl Encoder for Reply<'_> {
+    fn write(&mut self, rows: &[Row<'_>]) -> Result<()> {
+        for row in rows {
+            if std::mem::replace(&mut self.has_series, true) {
+                self.out.write_all(b",")?;
+            }
+            write_series(row, self.out)?;
         }
-        if row.has_histograms() {
-            out.write_all(br#","histograms":"#)?;
-            let histograms =
-                row.samples().filter_map(|sample| Some((sample.time, sample.value.histogram()?)));
-            write_list(histograms, out, |(time, histogram), out| write_histogram(time, histogram, out))?;
-        }
-        out.write_all(b"}")
-    })?;
-    out.write_all(b"}}\n")
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.out.write_all(b"]}}\n")
+    }
+}
+
+fn write_series(row: &Row<'_>, out: &mut dyn Write) -> Result<()> {
+    open_series(row, out)?;
+    if !row.has_histograms() || row.live_floats().next().is_some() {
+        out.write_all(br#","values":"#)?;
+        write_list(row.live_floats(), out, |(time, value), out| {
+            write!(out, r#"[{},"{}"]"#, format_seconds(time), format_plain(value))
+        })?;
+    }
+    if row.has_histograms() {
+        out.write_all(br#","histograms":"#)?;
+        let histograms = row.samples().filter_map(|sample| Some((sample.time, sample.value.histogram()?)));
+        write_list(histograms, out, |(time, histogram), out| write_histogram(time, histogram, out))?;
+    }
+    out.write_all(b"}")
 }
 
 fn write_histogram(time: i64, histogram: Histogram<'_>, out: &mut dyn Write) -> Result<()> {

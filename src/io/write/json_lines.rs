@@ -6,6 +6,7 @@ use windrow_kernels::histogram::{Histogram, ResetHint, Value};
 use windrow_kernels::is_stale_marker;
 use windrow_kernels::mixed::MixedSample;
 
+use super::encoder::Encoder;
 use super::json::{open_series, write_list};
 use super::rows::Row;
 use crate::series::NativeHistogram;
@@ -19,8 +20,19 @@ const MAX_SAMPLE_BYTES: usize = 24 + 20 + 2;
 /// The spelling of infinity, with a minus and without.
 type Infinity<'a> = [&'a str; 2];
 
+pub(super) struct JsonLines<'a> {
+    pub(super) infinity: Infinity<'a>,
+    pub(super) out: &'a mut dyn Write,
+}
+
+impl Encoder for JsonLines<'_> {
+    fn write(&mut self, rows: &[Row<'_>]) -> Result<()> {
+        write_lines(rows, self.infinity, self.out)
+    }
+}
+
 /// A long series takes several lines.
-pub(super) fn write(rows: &[Row<'_>], infinity: Infinity<'_>, out: &mut dyn Write) -> Result<()> {
+fn write_lines(rows: &[Row<'_>], infinity: Infinity<'_>, out: &mut dyn Write) -> Result<()> {
     let mut opening = Vec::new();
     let mut line = Vec::new();
     for row in rows {

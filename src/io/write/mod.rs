@@ -1,9 +1,14 @@
 //! Writing results.
 
 mod arrow;
+pub(crate) mod blocks;
 mod csv;
+mod encoder;
+mod format;
+mod head;
 mod json;
 mod json_lines;
+pub(crate) mod left_out;
 mod legend;
 mod lines;
 mod openmetrics;
@@ -12,78 +17,25 @@ mod rows;
 mod table;
 
 use std::io::Write;
-use std::path::Path;
 
-use crate::atomic::OUTPUT;
-pub use crate::atomic::write_file;
+pub use blocks::TsdbWriter;
+use encoder::{Encoder, Outline};
+pub use format::Format;
 pub use plot::plot;
 use rows::Row;
 
-use crate::error::{Error, Message, Result, Setting};
-use crate::labels::format_selector;
+use crate::atomic::OUTPUT;
+pub use crate::atomic::write_file;
+use crate::error::{Error, Result};
+use crate::io::scan::Extras;
+use crate::labels::{LabelTable, format_selector};
 use crate::series::{Matrix, SeriesSet};
-use crate::time::format_time;
 
 /// Negative and positive infinity as VictoriaMetrics exports them in JSON lines.
-pub(crate) const QUOTED_INFINITY: [&str; 2] = [r#""-Infinity""#, r#""Infinity""#];
+const QUOTED_INFINITY: [&str; 2] = [r#""-Infinity""#, r#""Infinity""#];
 
-windrow_kernels::named_enum! {
-    /// A way to write results.
-    pub enum Format {
-        Table = "table", Json = "json", JsonLines = "jsonl", Csv = "csv", Arrow = "arrow", Parquet = "parquet",
-        OpenMetrics = "openmetrics",
-    }
-}
-
-impl Format {
-    /// The usual extension of a file's name, without the dot.
-    pub const fn extension(self) -> &'static str {
-        match self {
-            Self::Table => "txt",
-            Self::OpenMetrics => "om",
-            other => other.name(),
-        }
-    }
-
-    /// A warning if importing a file of this format, whose samples end at `end_ms`, can make a database lose data.
-    ///
-    /// OpenMetrics becomes blocks of Prometheus. At its next start, Prometheus drops whatever its log has
-    /// from before the end of the newest block, and that log holds up to three hours.
-    pub fn import_warning(self, end_ms: i64) -> Option<String> {
-        self.import_message(end_ms).map(|warning| warning.to_string())
-    }
-
-    /// The [`import_warning`](Self::import_warning) as a [`Message`], which tells the setting that it names.
-    pub fn import_message(self, end_ms: i64) -> Option<Message> {
-        const HEAD_MS: i64 = 3 * 3_600_000;
-        let safe_ms = (jiff::Timestamp::now().as_millisecond() - HEAD_MS) / 60_000 * 60_000;
-        (self == Self::OpenMetrics && end_ms > safe_ms).then(|| {
-            let [end, safe] = [end_ms, safe_ms].map(format_time);
-            let danger = format!(
-                "do not import this into Prometheus: it ends at {end}, less than three hours ago or in the future. \
-                 Its blocks would overlap the head block, and at the next restart Prometheus would drop the \
-                 samples of ALL series that only its head has, up to that time. "
-            );
-            Message::suggesting(danger, Setting::End, safe).and(" or earlier is safe")
-        })
-    }
-
-    /// Whether it can hold native histograms. The table shows some figures of each.
-    pub const fn holds_histograms(self) -> bool {
-        !matches!(self, Self::Csv | Self::OpenMetrics)
-    }
-
-    /// The format that the extension of `path` stands for.
-    pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
-        match &*path.as_ref().extension()?.to_str()?.to_lowercase() {
-            "ndjson" => Some(Self::JsonLines),
-            "feather" | "ipc" => Some(Self::Arrow),
-            other => {
-                Self::ALL.iter().copied().find(|format| [format.extension(), format.name()].contains(&other))
-            }
-        }
-    }
-}
+/// The same as numbers. VictoriaMetrics 1.79 drops a line that holds a string.
+const NUMERIC_INFINITY: [&str; 2] = ["-1e999", "1e999"];
 
 /// Writes results or samples in one format.
 ///
@@ -110,12 +62,12 @@ pub struct Writer {
 impl Writer {
     /// A writer of `format`.
     pub fn new(format: Format) -> Self {
-        Self::with_infinity(format, QUOTED_INFINITY)
+        Self { format, name: None, infinity: QUOTED_INFINITY }
     }
 
-    /// A writer of `format` whose JSON lines spell negative and positive infinity as given.
-    pub(crate) fn with_infinity(format: Format, infinity: [&'static str; 2]) -> Self {
-        Self { format, name: None, infinity }
+    /// A writer of samples that a database will import, unless they are to be `lossless`.
+    pub(crate) fn for_import(format: Format, is_lossless: bool) -> Self {
+        Self { format, name: None, infinity: if is_lossless { QUOTED_INFINITY } else { NUMERIC_INFINITY } }
     }
 
     /// The metric name for series that have none, which OpenMetrics needs. The table ignores it.
@@ -149,7 +101,40 @@ impl Writer {
         self.write_rows(&rows::of_set(series, self.name.as_deref(), None)?, out)
     }
 
+    /// Writes `batches` of samples. `labels` has all their series, and those have no more than the `extras`.
+    pub(crate) fn write_batches(
+        &self,
+        labels: &LabelTable,
+        extras: Extras,
+        batches: impl Iterator<Item = Result<SeriesSet>>,
+        out: &mut (dyn Write + Send),
+    ) -> Result<()> {
+        let name = self.name.as_deref();
+        let all_labels = (0..labels.len()).flat_map(|row| rows::named(labels.row(row), name));
+        let mut encoder = self.begin(|| Outline::new(all_labels, extras), out)?;
+        for batch in batches {
+            let batch = batch?;
+            let rows = rows::of_set(&batch, name, None)?;
+            self.expect_writable(&rows)?;
+            encoder.write(&rows).map_err(failed)?;
+        }
+        encoder.finish().map_err(failed)
+    }
+
     fn write_rows(&self, rows: &[Row<'_>], out: &mut (dyn Write + Send)) -> Result<()> {
+        self.expect_writable(rows)?;
+        let outline = || {
+            let extras = Extras {
+                histograms: rows.iter().any(Row::has_histograms),
+                starts: rows.iter().any(Row::has_starts),
+            };
+            Outline::new(rows.iter().flat_map(|row| row.labels.iter().copied()), extras)
+        };
+        let mut encoder = self.begin(outline, out)?;
+        encoder.write(rows).and_then(|()| encoder.finish()).map_err(failed)
+    }
+
+    fn expect_writable(&self, rows: &[Row<'_>]) -> Result<()> {
         if let Some(row) = rows.iter().find(|row| !self.format.holds_histograms() && row.has_histograms()) {
             let series = format_selector(row.labels.iter().map(|&(name, value)| (name, "=", value)));
             let reason = format!(
@@ -159,16 +144,24 @@ impl Writer {
             );
             return Err(Error::input(OUTPUT, reason));
         }
-        let written = match self.format {
+        if self.format == Format::OpenMetrics { openmetrics::expect_names(rows) } else { Ok(()) }
+    }
+
+    /// Writes what comes before the first series. Only the formats with columns ask for the `outline`.
+    fn begin<'a>(
+        &self,
+        outline: impl FnOnce() -> Outline<'a>,
+        out: &'a mut (dyn Write + Send),
+    ) -> Result<Box<dyn Encoder + 'a>> {
+        Ok(match self.format {
             Format::Table => return Err(Error::Unsupported("a table of raw samples".to_owned())),
-            Format::Json => json::write_reply(rows, out),
-            Format::JsonLines => json_lines::write(rows, self.infinity, out),
-            Format::Csv => csv::write(rows, out),
-            Format::Arrow => arrow::write_ipc(rows, out),
-            Format::Parquet => arrow::write_parquet(rows, out),
-            Format::OpenMetrics => openmetrics::write(&openmetrics::families(rows)?, out),
-        };
-        written.map_err(failed)
+            Format::Json => Box::new(json::Reply::begin(out).map_err(failed)?),
+            Format::JsonLines => Box::new(json_lines::JsonLines { infinity: self.infinity, out }),
+            Format::Csv => Box::new(csv::Csv::begin(&outline(), out).map_err(failed)?),
+            Format::Arrow => Box::new(arrow::ArrowFile::begin_ipc(&outline(), out).map_err(failed)?),
+            Format::Parquet => Box::new(arrow::ArrowFile::begin_parquet(&outline(), out).map_err(failed)?),
+            Format::OpenMetrics => Box::new(openmetrics::OpenMetrics::begin(out)),
+        })
     }
 }
 

@@ -1,13 +1,10 @@
 //! Results and raw series in the one shape that the formats write.
 
-use std::collections::BTreeSet;
-
 use windrow_kernels::histogram::Value;
 use windrow_kernels::mixed::{MixedSample, MixedSamples};
 use windrow_kernels::{Grid, is_stale_marker};
 
 use crate::error::{Error, Result};
-use crate::io::read::label_header;
 use crate::labels::{Labels, METRIC_NAME};
 use crate::series::{Matrix, MixedRow, SeriesSet};
 
@@ -30,8 +27,7 @@ impl<'a> Row<'a> {
         extra: Option<(&'a str, &'a str)>,
         origin: Origin<'a>,
     ) -> Self {
-        let name = name.filter(|_| labels.get(METRIC_NAME).is_empty()).map(|name| (METRIC_NAME, name));
-        let mut labels: Vec<_> = labels.iter().chain(name).chain(extra).collect();
+        let mut labels: Vec<_> = named(labels, name).chain(extra).collect();
         labels.sort_unstable();
         Self { labels, origin }
     }
@@ -87,6 +83,24 @@ impl<'a> Row<'a> {
     }
 }
 
+/// `labels`, and the metric `name` if they have none.
+pub(super) fn named<'a>(
+    labels: Labels<'a>,
+    name: Option<&'a str>,
+) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let name = name.filter(|_| labels.get(METRIC_NAME).is_empty());
+    labels.iter().chain(name.map(|name| (METRIC_NAME, name)))
+}
+
+pub(super) fn expect_whole_milliseconds(set: &SeriesSet) -> Result<()> {
+    let per_ms = set.unit().per_millisecond();
+    let mut times = (0..set.len()).flat_map(|series| set.mixed_runs(series)).flat_map(|run| run.timestamps());
+    if per_ms > 1 && times.any(|ticks| ticks % per_ms != 0) {
+        return Err(Error::Unsupported("writing times finer than milliseconds".to_owned()));
+    }
+    Ok(())
+}
+
 /// A name for the label that tells queries apart, which no series has.
 pub(super) fn query_label(results: &[(&str, &Matrix)]) -> String {
     let mut name = "query".to_owned();
@@ -125,17 +139,7 @@ pub(super) fn of_set<'a>(
     name: Option<&'a str>,
     extra: Option<(&'a str, &'a str)>,
 ) -> Result<Vec<Row<'a>>> {
-    let per_ms = set.unit().per_millisecond();
-    let mut times = (0..set.len()).flat_map(|series| set.mixed_runs(series)).flat_map(|run| run.timestamps());
-    if per_ms > 1 && times.any(|ticks| ticks % per_ms != 0) {
-        return Err(Error::Unsupported("writing times finer than milliseconds".to_owned()));
-    }
+    expect_whole_milliseconds(set)?;
     let row = |series| Row::new(set.label_table().row(series), name, extra, Origin::Set(set, series));
     Ok((0..set.len()).map(row).collect())
-}
-
-/// The label columns of a table of `rows`: each label's name, and its header.
-pub(super) fn label_columns<'a>(rows: &[Row<'a>]) -> Vec<(&'a str, String)> {
-    let names: BTreeSet<&str> = rows.iter().flat_map(|row| &row.labels).map(|label| label.0).collect();
-    names.iter().map(|&name| (name, label_header(name, names.contains(METRIC_NAME)).into_owned())).collect()
 }

@@ -25,12 +25,13 @@ pub(in crate::io::read) fn read_file(reading: &mut Reading<'_>, content: &Buffer
     let blocks = footer_of(content)
         .into_iter()
         .flat_map(|(footer, _)| footer.dictionaries().into_iter().chain(footer.recordBatches()).flatten());
-    expect_room(
+    let bytes = expect_room(
         reading,
+        content.len(),
         blocks.filter_map(|block| Some(measure(content.get(block.offset() as usize..)?)?.0)),
     )?;
-    let batches = decoded(reading, || decode_file(content))?;
-    read_batches(reading, batches, content.len())
+    let batches = decoded(&reading.file.name, || decode_file(content))?;
+    read_batches(reading, batches, content.len(), bytes)
 }
 
 pub(in crate::io::read) fn read_stream(reading: &mut Reading<'_>, content: &Buffer) -> Result<()> {
@@ -39,8 +40,8 @@ pub(in crate::io::read) fn read_stream(reading: &mut Reading<'_>, content: &Buff
     let first = content.get(8..).and_then(|message| arrow_ipc::root_as_message(message).ok());
     expect_our_byte_order(reading, first.and_then(|message| message.header_as_schema()))?;
     let messages = std::iter::successors(measure(content), |(_, rest)| measure(rest));
-    expect_room(reading, messages.map(|(unpacked, _)| unpacked))?;
-    read_batches(reading, decode_stream(content.clone()), content.len())?;
+    let bytes = expect_room(reading, content.len(), messages.map(|(unpacked, _)| unpacked))?;
+    read_batches(reading, decode_stream(content.clone()), content.len(), bytes)?;
     if !content.ends_with(&END_OF_STREAM) {
         reading.note("the stream has no end marker, so it may be cut short");
     }
@@ -71,29 +72,33 @@ fn measure(bytes: &[u8]) -> Option<(u64, &[u8])> {
 }
 
 /// Checks what each message says that it unpacks to, since the decoder allocates that much unseen.
-fn expect_room(reading: &Reading<'_>, unpacked: impl Iterator<Item = u64>) -> Result<()> {
+/// Returns about how much the file of `len` bytes decodes to.
+fn expect_room(reading: &mut Reading<'_>, len: usize, unpacked: impl Iterator<Item = u64>) -> Result<u64> {
     let mut total = 0_u64;
     let mut largest = 0;
     for bytes in unpacked {
         total = total.saturating_add(bytes);
         largest = largest.max(bytes);
     }
+    let bytes = total.max(len as u64);
+    reading.announce(bytes);
     reading.expect_room_to_keep(total)?;
-    reading.expect_room_to_decode(largest)
+    reading.expect_room_to_decode(largest).map(|()| bytes)
 }
 
-/// Writes the `batches` of a file of `len` bytes. Small ones share a piece, and a large one is sliced.
+/// Writes the `batches` of a file of `len` bytes, which decodes to `decoded_bytes`. Small ones share a piece, and a large one is sliced.
 fn read_batches(
     reading: &mut Reading<'_>,
     mut batches: impl Iterator<Item = Decoded>,
     len: usize,
+    decoded_bytes: u64,
 ) -> Result<()> {
     let mut table = None;
     let mut row = 0;
     // How many bytes the open piece holds at most, and the parts of the file that they come from.
     let mut held_bytes = 0_usize;
     let mut held_messages: Vec<Buffer> = Vec::new();
-    while let Some((batch, message)) = decoded(reading, || batches.next().transpose())? {
+    while let Some((batch, message)) = decoded(&reading.file.name, || batches.next().transpose())? {
         let rows = batch.num_rows();
         // This is an upper bound, since it counts all of any buffer that the batch shares, even the file's.
         let bytes = batch.get_array_memory_size();
@@ -104,7 +109,7 @@ fn read_batches(
             let slice = batch.slice(first, slice_rows.min(rows - first));
             let table = match &mut table {
                 Some(table) => table,
-                None => table.insert(Table::new(reading, &slice)?),
+                None => table.insert(Table::new(reading, &slice)?.resumed(reading, decoded_bytes)),
             };
             if held_bytes.saturating_add(bytes) > reading.piece_bytes {
                 table.write_piece(reading)?;

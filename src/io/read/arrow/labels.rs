@@ -7,6 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::DataType;
+use hashbrown::HashMap;
 
 use super::encoded::as_dictionary;
 use super::numbers::{texts, unreadable};
@@ -112,6 +113,32 @@ impl Cells<'_> {
                 labels.extend(rows[row].clone().map(|item| (names.value(item), values.value(item))));
             }
         }
+    }
+
+    /// The column's values, if it is that of the label `name`.
+    pub(super) fn of_label(&self, name: &str) -> Option<&dyn LabelColumn> {
+        match self {
+            Self::One(own, values) if *own == name => Some(&**values),
+            _ => None,
+        }
+    }
+
+    /// A number for each of `rows`, and a bound on those. Rows with the same number have the same labels here.
+    pub(super) fn codes(&self, rows: &[u32]) -> (Vec<u32>, usize) {
+        if let Self::One(_, values) = self
+            && let Some(keys) = values.keys(rows)
+        {
+            return keys;
+        }
+        let mut numbers: HashMap<Vec<(&str, &str)>, u32> = HashMap::new();
+        let mut labels = Vec::new();
+        let codes = rows.iter().map(|&row| {
+            labels.clear();
+            self.add(row as usize, &mut labels);
+            let next = numbers.len() as u32;
+            *numbers.entry_ref(&labels[..]).or_insert(next)
+        });
+        (codes.collect(), numbers.len())
     }
 
     /// As [`LabelColumn::run_end`].

@@ -1,5 +1,6 @@
 //! The formats that decode to Arrow arrays.
 
+mod deferred;
 mod encoded;
 pub(super) mod ipc;
 mod labels;
@@ -9,5 +10,6 @@ mod pruning;
 mod refusal;
 mod row_group;
 mod samples;
+mod scattered;
 mod table;
 mod times;

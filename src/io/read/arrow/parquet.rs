@@ -4,17 +4,20 @@
 //! run of its own, and gives several pieces. If there are several runs, each thread takes whole runs,
 //! which keeps its memory within a piece. If there is one, the threads share its columns.
 
+use std::sync::Arc;
+
 use arrow_buffer::Buffer;
 use arrow_schema::ArrowError;
 use rayon::prelude::*;
 
+use super::deferred::defer_sorted_parts;
 use super::pruning::{Part, needed_parts};
 use super::refusal::decoded;
 use super::row_group::{Batch, File, RowGroup};
 use super::table::Table;
 use crate::error::Result;
+use crate::io::parallel::in_order;
 use crate::io::read::layout::Layout;
-use crate::io::read::parallel::in_order;
 use crate::io::read::reading::Reading;
 
 /// Row groups per thread that are decoded before their labels are read and freed.
@@ -29,21 +32,32 @@ struct Sharing {
 
 pub(in crate::io::read) fn read(reading: &mut Reading<'_>, content: &Buffer) -> Result<()> {
     reading.found("Parquet");
-    let file = File::open(reading, content)?;
-    let Some(sample) = decoded(reading, || file.first_row())? else { return Ok(()) };
+    let file = Arc::new(File::open(reading, content)?);
+    let Some(sample) = decoded(&reading.file.name, || file.first_row())? else { return Ok(()) };
     let mut table = Table::new(reading, &sample)?;
-    let (parts, skipped_ms) = decoded(reading, || {
+    let (mut parts, skipped_ms) = decoded(&reading.file.name, || {
         Ok::<_, ArrowError>(needed_parts(reading.options, &file.metadata, &table.layout))
     })?;
-    reading.skipped_ms = skipped_ms;
-    reading.expect_room_to_keep(sample_bytes(&file, &parts, &table.layout))?;
+    reading.skip(skipped_ms);
+    let bytes = sample_bytes(&file, &parts, &table.layout);
+    reading.announce(bytes);
+    reading.expect_room_to_keep(bytes)?;
+    if reading.defers(bytes) {
+        parts = defer_sorted_parts(reading, &file, &table, parts)?;
+    } else if let [_] = runs(&file, &parts, reading.piece_bytes)[..] {
+        table = table.resumed(reading, bytes);
+    }
 
     let runs = runs(&file, &parts, reading.piece_bytes);
-    let sharing = if runs.len() > 1 {
-        Sharing { groups_at_once: 1, columns_per_thread: usize::MAX }
-    } else {
-        Sharing { groups_at_once: GROUPS_PER_THREAD * rayon::current_num_threads(), columns_per_thread: 1 }
-    };
+    if let [run] = runs[..] {
+        // Handing the columns of a small file to other threads would cost more than decoding them.
+        let columns_per_thread = if reading.is_in_group { usize::MAX } else { 1 };
+        let sharing =
+            Sharing { groups_at_once: GROUPS_PER_THREAD * rayon::current_num_threads(), columns_per_thread };
+        read_run(reading, &file, run, sharing, &mut table, parts.len())?;
+        return table.finish(reading);
+    }
+    let sharing = Sharing { groups_at_once: 1, columns_per_thread: usize::MAX };
     let forks = in_order(runs.par_iter().enumerate().map(|(nth, run)| -> Result<Table> {
         let mut fork = table.fork();
         read_run(reading, &file, run, sharing, &mut fork, parts.len())?;
@@ -74,9 +88,9 @@ fn runs<'a>(file: &File, mut parts: &'a [Part], piece_bytes: usize) -> Vec<&'a [
     let mut runs = Vec::new();
     while !parts.is_empty() {
         let mut bytes = 0.0;
-        let fitting = parts.iter().take_while(|part| {
+        let fitting = parts.iter().enumerate().take_while(|&(nth, part)| {
             bytes += file.decoded_bytes(part);
-            bytes <= piece_bytes as f64
+            bytes <= piece_bytes as f64 && (nth == 0 || !part.follows_deferred)
         });
         let (run, rest) = parts.split_at(fitting.count().max(1));
         runs.push(run);
@@ -106,14 +120,14 @@ fn read_run(
             add(reading, &group, batches, table)?;
             while !group.is_done() {
                 table.write_piece(reading)?;
-                file.release(reading, run);
+                file.release(run);
                 let batches = group.decode(reading)?;
                 add(reading, &group, batches, table)?;
             }
             reading.advance(1, all_groups);
         }
     }
-    file.release(reading, run);
+    file.release(run);
     Ok(())
 }
 

@@ -9,14 +9,17 @@ use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::statistics::Statistics;
+use windrow_kernels::TimeUnit;
 
 use super::times::ticks;
 use crate::io::read::layout::{Layout, Pairs};
-use crate::io::read::loaded::joined;
+use crate::io::read::loaded::{hull, joined};
 use crate::io::read::options::Options;
 use crate::labels::{METRIC_NAME, Matcher};
+use crate::time::whole_milliseconds;
 
 /// The columns to read of one row group.
+#[derive(Clone)]
 pub(super) struct Part {
     pub(super) group: usize,
     pub(super) first_row: usize,
@@ -24,6 +27,8 @@ pub(super) struct Part {
     pub(super) columns: Vec<usize>,
     /// The labels that have one text in all rows, and so need no decoding.
     pub(super) constants: Vec<(usize, String)>,
+    /// Whether the rows just before it are read later, and so must not share a piece with it.
+    pub(super) follows_deferred: bool,
 }
 
 impl Part {
@@ -48,11 +53,7 @@ pub(super) fn needed_parts(
 ) -> (Vec<Part>, Option<RangeInclusive<i64>>) {
     let is_selective = options.selectors.is_some() || options.times_ms.is_some();
     let (mut parts, mut skipped_ms, mut first_row) = (Vec::new(), None, 0_usize);
-    let mut leaves = vec![None; metadata.schema().fields().len()];
-    for leaf in 0..metadata.parquet_schema().num_columns() {
-        let root = metadata.parquet_schema().get_column_root_idx(leaf);
-        leaves[root] = (!metadata.schema().field(root).data_type().is_nested()).then_some(leaf);
-    }
+    let leaves = leaves(metadata);
     for (index, group) in metadata.metadata().row_groups().iter().enumerate() {
         let rows = usize::try_from(group.num_rows()).unwrap_or(usize::MAX);
         let group = Group { options, metadata, layout, group, leaves: &leaves };
@@ -77,11 +78,43 @@ pub(super) fn needed_parts(
                     None => columns.push(column),
                 }
             }
-            parts.push(Part { group: index, first_row, rows, columns, constants });
+            parts.push(Part { group: index, first_row, rows, columns, constants, follows_deferred: false });
         }
         first_row = first_row.saturating_add(rows);
     }
     (parts, skipped_ms)
+}
+
+fn leaves(metadata: &ArrowReaderMetadata) -> Vec<Option<usize>> {
+    let mut leaves = vec![None; metadata.schema().fields().len()];
+    for leaf in 0..metadata.parquet_schema().num_columns() {
+        let root = metadata.parquet_schema().get_column_root_idx(leaf);
+        leaves[root] = (!metadata.schema().field(root).data_type().is_nested()).then_some(leaf);
+    }
+    leaves
+}
+
+/// The span and the unit of a part's times, if the statistics show that every row has a time and a float in
+/// each needed column of values, and nothing else.
+pub(super) fn plain_times(
+    options: &Options,
+    metadata: &ArrowReaderMetadata,
+    layout: &Layout,
+    part: &Part,
+) -> Option<(RangeInclusive<i64>, TimeUnit)> {
+    let group = Group {
+        options,
+        metadata,
+        layout,
+        group: metadata.metadata().row_group(part.group),
+        leaves: &leaves(metadata),
+    };
+    let mut values = layout.values.iter().map(|value| value.0).filter(|column| part.columns.contains(column));
+    let has_floats = values.all(|column| group.data_type(column).is_numeric() && group.is_full(column));
+    let has_extras = layout.histograms.into_iter().chain(layout.starts).any(|column| !group.is_blank(column));
+    let [(_, first_unit), (_, unit)] = group.time_bounds()?;
+    let is_plain = has_floats && !has_extras && group.is_full(layout.time) && first_unit == unit;
+    group.span_ms().filter(|_| is_plain).map(|span| (span, unit))
 }
 
 struct Group<'a> {
@@ -111,14 +144,29 @@ impl Group<'_> {
         self.statistics(column).and_then(Statistics::null_count_opt) == Some(0)
     }
 
+    /// Whether a column, which may be nested, has nothing but nulls.
+    fn is_blank(&self, column: usize) -> bool {
+        let chunks = self.group.columns().iter().enumerate();
+        let mut own =
+            chunks.filter(|&(leaf, _)| self.metadata.parquet_schema().get_column_root_idx(leaf) == column);
+        own.all(|(_, chunk)| {
+            chunk.statistics().and_then(Statistics::null_count_opt) == Some(chunk.num_values().unsigned_abs())
+        })
+    }
+
     /// The span of the samples, if it is that of the times: every row must hold one.
     fn span_ms(&self) -> Option<RangeInclusive<i64>> {
         let has_samples =
             |&(column, _): &(usize, Pairs)| self.data_type(column).is_numeric() && self.is_full(column);
+        let bounds = self.time_bounds().filter(|_| self.layout.values.iter().any(has_samples))?;
+        hull(bounds.map(|(ticks, unit)| whole_milliseconds(ticks, ticks, unit)))
+    }
+
+    /// The least and the greatest time.
+    fn time_bounds(&self) -> Option<[(i64, TimeUnit); 2]> {
         let time = self.metadata.schema().field(self.layout.time);
         // Text does not sort as its times do.
-        let is_ordered = time.data_type().is_temporal() || time.data_type().is_numeric();
-        if !is_ordered || !self.layout.values.iter().any(has_samples) {
+        if !time.data_type().is_temporal() && !time.data_type().is_numeric() {
             return None;
         }
         let converter =
@@ -127,10 +175,9 @@ impl Group<'_> {
         let [first, last] = [converter.row_group_mins([self.group]), converter.row_group_maxes([self.group])]
             .map(|bound| {
                 let times = ticks(&bound.ok()?, self.options, self.layout.epoch_unit).ok()?;
-                times.ticks.is_valid(0).then(|| (times.ticks.value(0), times.unit.per_millisecond()))
+                times.ticks.is_valid(0).then(|| (times.ticks.value(0), times.unit))
             });
-        let ((first, first_per_ms), (last, per_ms)) = first.zip(last)?;
-        Some(first.div_euclid(first_per_ms)..=last.div_euclid(per_ms) + i64::from(last % per_ms != 0))
+        Some([first?, last?])
     }
 
     /// Whether a selector may match a series in the column of values that has these `constants`.

@@ -15,8 +15,9 @@ use rayon::prelude::*;
 use super::pruning::Part;
 use super::refusal::decoded;
 use crate::error::Result;
+use crate::io::parallel::in_order;
 use crate::io::read::loaded::hull;
-use crate::io::read::parallel::in_order;
+use crate::io::read::mapping::Pager;
 use crate::io::read::reading::Reading;
 
 /// Large, since a series that spans batches is joined again by every query.
@@ -26,12 +27,14 @@ const BATCH_ROWS: usize = 1 << 20;
 pub(super) struct File {
     content: Bytes,
     pub(super) metadata: ArrowReaderMetadata,
+    pub(super) pager: Pager,
 }
 
 impl File {
     pub(super) fn open(reading: &Reading<'_>, content: &Buffer) -> Result<Self> {
         let content = Bytes::from(content.clone());
-        let metadata = decoded(reading, || ArrowReaderMetadata::load(&content, ArrowReaderOptions::new()))?;
+        let metadata =
+            decoded(&reading.file.name, || ArrowReaderMetadata::load(&content, ArrowReaderOptions::new()))?;
         // The decoder would panic on these.
         let mut chunks = metadata.metadata().row_groups().iter().flat_map(|group| group.columns());
         if chunks.any(|chunk| {
@@ -40,10 +43,13 @@ impl File {
         }) {
             return Err(reading.refuse("the file is damaged: a column has a negative place or size"));
         }
-        Ok(Self { content, metadata: with_dictionaries(metadata) })
+        Ok(Self { content, metadata: with_dictionaries(metadata), pager: reading.pager.clone() })
     }
 
-    fn reader(&self, columns: impl IntoIterator<Item = usize>) -> ParquetRecordBatchReaderBuilder<Bytes> {
+    pub(super) fn reader(
+        &self,
+        columns: impl IntoIterator<Item = usize>,
+    ) -> ParquetRecordBatchReaderBuilder<Bytes> {
         ParquetRecordBatchReaderBuilder::new_with_metadata(self.content.clone(), self.metadata.clone())
             .with_projection(ProjectionMask::roots(self.metadata.parquet_schema(), columns))
     }
@@ -85,13 +91,13 @@ impl File {
     }
 
     /// Lets go of the pages from the first of these row groups to the last.
-    pub(super) fn release(&self, reading: &Reading<'_>, parts: &[Part]) {
+    pub(super) fn release(&self, parts: &[Part]) {
         let chunks = parts.iter().flat_map(|part| self.metadata.metadata().row_group(part.group).columns());
         let ranges =
             chunks.map(|chunk| chunk.byte_range()).map(|(start, len)| start..=start.saturating_add(len));
         let bytes =
             hull(ranges).and_then(|range| self.content.get(*range.start() as usize..*range.end() as usize));
-        reading.pager.release(bytes.unwrap_or_default());
+        self.pager.release(bytes.unwrap_or_default());
     }
 }
 
@@ -137,7 +143,7 @@ struct Decoder {
 pub(super) struct Batch {
     /// The number of its first row in the file.
     pub(super) first_row: usize,
-    rows: usize,
+    pub(super) rows: usize,
     /// Each column that was decoded, with its number.
     arrays: Vec<(usize, ArrayRef)>,
 }
@@ -182,7 +188,7 @@ impl<'a> RowGroup<'a> {
         let lengths = starts.clone().map(|row| batch_rows.min(end - row));
 
         let by_decoder = in_order(self.decoders.par_iter_mut().map(|decoder| {
-            decoded(reading, || {
+            decoded(&reading.file.name, || {
                 let mut reader = match decoder.reader.take() {
                     Some(reader) => reader,
                     None => {

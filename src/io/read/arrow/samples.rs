@@ -5,20 +5,52 @@ use arrow_buffer::NullBuffer;
 
 use super::labels::{Cells, Lists};
 use super::refusal::Refusal;
+use super::scattered::{is_scattered, retain_selected, sort_into_groups};
 use crate::error::{Error, Result};
-use crate::io::read::layout::Pairs;
+use crate::io::read::layout::{Layout, Pairs};
+use crate::io::read::reading::Reading;
 use crate::labels::METRIC_NAME;
 use crate::series::arrow_histograms::MixedColumns;
 use crate::series::label_runs::runs;
-use crate::series::{SeriesId, SeriesSetBuilder};
+use crate::series::{SampleCopy, SeriesId, SeriesSetBuilder};
+use crate::time::whole_milliseconds;
+
+/// A smaller batch is read whole, so that an empty result can be explained by the series that it has.
+const LEAST_FILTERED_ROWS: usize = 1 << 14;
+
+/// The labels that the rows of a batch have in one column of values.
+pub(super) struct RowLabels<'a> {
+    cells: &'a [Cells<'a>],
+    constants: &'a Pairs,
+    is_only_column: bool,
+    labels: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> RowLabels<'a> {
+    pub(super) fn new(cells: &'a [Cells<'a>], constants: &'a Pairs, layout: &Layout) -> Self {
+        Self { cells, constants, is_only_column: layout.values.len() == 1, labels: Vec::new() }
+    }
+
+    /// Those of one row, in any order, with the empty ones.
+    #[inline]
+    pub(super) fn of(&mut self, row: usize) -> &mut Vec<(&'a str, &'a str)> {
+        self.labels.clear();
+        for cells in self.cells {
+            cells.add(row, &mut self.labels);
+        }
+        // A name in a map is better than the header of the only column of values.
+        let is_named = self.is_only_column
+            && self.labels.iter().any(|&(name, value)| name == METRIC_NAME && !value.is_empty());
+        let constants = self.constants.iter().filter(|(name, _)| !is_named || name != METRIC_NAME);
+        self.labels.extend(constants.map(|(name, value)| (name.as_str(), value.as_str())));
+        &mut self.labels
+    }
+}
 
 /// One column of values on its way into the builder.
 pub(super) struct Samples<'a, 'b> {
     pub(super) builder: &'b mut SeriesSetBuilder,
-    pub(super) cells: &'a [Cells<'a>],
-    pub(super) constants: &'a Pairs,
-    pub(super) is_only: bool,
-    pub(super) labels: Vec<(&'a str, &'a str)>,
+    pub(super) labels: RowLabels<'a>,
 }
 
 fn at(row: usize) -> impl Fn(Error) -> Refusal {
@@ -28,24 +60,29 @@ fn at(row: usize) -> impl Fn(Error) -> Refusal {
 impl Samples<'_, '_> {
     #[inline]
     fn series(&mut self, row: usize) -> Result<SeriesId> {
-        self.labels.clear();
-        self.cells.iter().for_each(|cells| cells.add(row, &mut self.labels));
-        // A name in a map is better than the header of the only column of values.
-        let is_named =
-            self.is_only && self.labels.iter().any(|&(name, value)| name == METRIC_NAME && !value.is_empty());
-        let constants = self.constants.iter().filter(|(name, _)| !is_named || name != METRIC_NAME);
-        self.labels.extend(constants.map(|(name, value)| (name.as_str(), value.as_str())));
-        self.builder.series_of(&mut self.labels)
+        self.builder.series_of(self.labels.of(row))
     }
 
     /// A row per sample.
-    pub(super) fn add_rows(&mut self, times: &Int64Array, values: &Float64Array) -> Result<(), Refusal> {
-        let columns = self.builder.columns(times.values().clone(), values.values().clone()).map_err(at(0))?;
+    pub(super) fn add_rows(
+        &mut self,
+        reading: &Reading<'_>,
+        times: &Int64Array,
+        values: &Float64Array,
+    ) -> Result<(), Refusal> {
         let valid = match NullBuffer::union(times.nulls(), values.nulls()) {
             Some(nulls) => nulls.valid_slices().map(|(start, end)| start..end).collect(),
             None => Vec::from_iter(std::iter::once(0..times.len())),
         };
-        let cells = self.cells;
+        let cells = self.labels.cells;
+        if u32::try_from(times.len()).is_ok() && is_scattered(cells, times.len()) {
+            let mut rows = Vec::with_capacity(times.len());
+            for valid in valid {
+                rows.extend(valid.start as u32..valid.end as u32);
+            }
+            return self.add_scattered_rows(reading, rows, times.values(), values.values());
+        }
+        let columns = self.builder.columns(times.values().clone(), values.values().clone()).map_err(at(0))?;
         for rows in runs(cells, Cells::run_end, valid.into_iter()) {
             let (series, refusal) = (self.series(rows.start).map_err(at(rows.start))?, at(rows.start));
             self.builder.share(series, columns, rows).map_err(refusal)?;
@@ -53,9 +90,44 @@ impl Samples<'_, '_> {
         Ok(())
     }
 
+    fn add_scattered_rows(
+        &mut self,
+        reading: &Reading<'_>,
+        mut rows: Vec<u32>,
+        times: &[i64],
+        values: &[f64],
+    ) -> Result<(), Refusal> {
+        let cells = self.labels.cells;
+        if let Some(selectors) =
+            reading.options.selectors.as_ref().filter(|_| rows.len() >= LEAST_FILTERED_ROWS)
+        {
+            let all_times = rows.iter().map(|&row| times[row as usize]);
+            let (first, last) =
+                all_times.fold((i64::MAX, i64::MIN), |(first, last), time| (first.min(time), last.max(time)));
+            let len = rows.len();
+            retain_selected(cells, selectors, &mut rows);
+            if rows.len() < len {
+                reading.skip(Some(whole_milliseconds(first, last, self.builder.unit())));
+            }
+        }
+        let (rows, ends) = sort_into_groups(cells, &rows);
+        let mut copy = SampleCopy::default();
+        let mut start = 0;
+        for end in ends {
+            let group = &rows[std::mem::replace(&mut start, end as usize)..end as usize];
+            copy.clear();
+            copy.timestamps.extend(group.iter().map(|&row| times[row as usize]));
+            copy.values.extend(group.iter().map(|&row| values[row as usize]));
+            let first_row = group[0] as usize;
+            let series = self.series(first_row).map_err(at(first_row))?;
+            self.builder.extend(series, &copy.timestamps, &copy.values).map_err(at(first_row))?;
+        }
+        Ok(())
+    }
+
     /// A row per sample, where some are histograms or have start times. An error comes with its row.
     pub(super) fn add_mixed_rows(&mut self, columns: &MixedColumns<'_>) -> Result<(), (usize, Error)> {
-        let cells = self.cells;
+        let cells = self.labels.cells;
         for rows in runs(cells, Cells::run_end, std::iter::once(0..columns.times.len())) {
             let series = self.series(rows.start).map_err(|error| (rows.start, error))?;
             columns.copy(rows, series, self.builder)?;

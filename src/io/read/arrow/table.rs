@@ -8,12 +8,12 @@ use super::encoded::as_dictionary;
 use super::labels::{Cells, Lists, Spelled};
 use super::numbers::floats;
 use super::refusal::Refusal;
-use super::samples::Samples;
+use super::samples::{RowLabels, Samples};
 use super::times::ticks;
 use crate::error::{Error, Message, Result};
 use crate::io::read::cells::{BEFORE_1973_MS, is_date};
 use crate::io::read::layout::{Kind, Layout};
-use crate::io::read::reading::Reading;
+use crate::io::read::reading::{OpenTable, Reading};
 use crate::io::read::review::review;
 use crate::io::read::text::quoted;
 use crate::series::arrow_histograms::{HistogramColumn, MixedColumns, START_TIMESTAMP, is_histogram_type};
@@ -31,6 +31,9 @@ pub(super) struct Table {
     first_unwritten_row: Option<usize>,
     is_unit_guessed: bool,
     timeless: usize,
+    /// Whether it is left open for the next file, and whether this one has had a row with a time.
+    stays_open: bool,
+    has_rows: bool,
 }
 
 fn kind_of(data_type: &DataType) -> Kind {
@@ -78,7 +81,39 @@ impl Table {
             first_unwritten_row: None,
             is_unit_guessed: false,
             timeless: 0,
+            stays_open: false,
+            has_rows: false,
         }
+    }
+
+    /// For a small file that decodes to `bytes`: the table that the file before left open if it is like this
+    /// empty one, or else this one. Either will be left open in turn.
+    pub(super) fn resumed(self, reading: &mut Reading<'_>, bytes: u64) -> Self {
+        let Some(bytes) = usize::try_from(bytes).ok().filter(|&bytes| reading.may_stay_open(bytes)) else {
+            return self;
+        };
+        let open = reading.resume(bytes, |open: &Self| {
+            open.names == self.names && open.layout.gives_same_series(&self.layout)
+        });
+        Self { stays_open: true, has_rows: false, ..open.unwrap_or(self) }
+    }
+
+    /// The label columns among those of a batch, as strings.
+    pub(super) fn spelled_labels(
+        &self,
+        reading: &Reading<'_>,
+        columns: &[Option<ArrayRef>],
+        first_row: usize,
+    ) -> Result<Vec<Spelled>> {
+        let mut spelled = Vec::new();
+        for (column, name) in &self.layout.labels {
+            let Some(array) = &columns[*column] else { continue };
+            spelled.extend(
+                Spelled::of(name, array)
+                    .map_err(|refusal| cell_error(reading, first_row, &self.names[*column], refusal))?,
+            );
+        }
+        Ok(spelled)
     }
 
     /// Adds a batch that starts at the file's `first_row`. A column that was not read is `None`.
@@ -89,16 +124,11 @@ impl Table {
         first_row: usize,
     ) -> Result<()> {
         self.first_unwritten_row.get_or_insert(first_row);
-        let place = |row: Option<usize>| {
-            let row = row.map(|row| format!(", row {}", first_row.saturating_add(row + 1)));
-            format!("{}{}", reading.file.name, row.unwrap_or_default())
-        };
         let refuse = |column: usize, lists: Option<&Lists>, (item, reason): Refusal| {
             let row = lists.map_or(item, |lists| {
                 lists.rows.iter().position(|items| item.is_some_and(|at| items.contains(&at)))
             });
-            let column = Message::from(format!("column {}: ", quoted(&self.names[column])));
-            Error::hinted_input(place(row), column.and(reason))
+            cell_error(reading, first_row, &self.names[column], (row, reason))
         };
         let Some(times) = &columns[self.layout.time] else { return Ok(()) };
         let time_lists = Lists::of(times);
@@ -120,15 +150,12 @@ impl Table {
         }
         self.is_unit_guessed |= times.is_guessed;
         self.timeless += times.ticks.null_count();
+        self.has_rows |= times.ticks.null_count() < times.ticks.len();
         if times.unit != self.builder.unit() {
             let earlier = std::mem::replace(&mut self.builder, SeriesSet::builder(times.unit)).build()?;
             self.earlier.extend(Some(earlier).filter(|set| !set.is_empty()));
         }
-        let mut spelled = Vec::new();
-        for (column, name) in &self.layout.labels {
-            let Some(array) = &columns[*column] else { continue };
-            spelled.extend(Spelled::of(name, array).map_err(|refusal| refuse(*column, None, refusal))?);
-        }
+        let spelled = self.spelled_labels(reading, columns, first_row)?;
         let cells: Vec<Cells<'_>> = spelled.iter().filter_map(Spelled::cells).collect();
         for (column, constants) in &self.layout.values {
             let Some(values) = &columns[*column] else { continue };
@@ -145,13 +172,8 @@ impl Table {
                     Some(read.map_err(|reason| refuse(column, None, (None, reason.into()))))
                 })
                 .transpose()?;
-            let mut samples = Samples {
-                builder: &mut self.builder,
-                cells: &cells,
-                constants,
-                is_only: self.layout.values.len() == 1,
-                labels: Vec::new(),
-            };
+            let labels = RowLabels::new(&cells, constants, &self.layout);
+            let mut samples = Samples { builder: &mut self.builder, labels };
             let mixed = MixedColumns {
                 times: &times.ticks,
                 starts: starts.as_ref(),
@@ -159,14 +181,14 @@ impl Table {
                 histograms: histograms.as_ref(),
             };
             let added = match (&time_lists, &lists, values.as_ref().filter(|_| !mixed.any())) {
-                (None, None, Some(values)) => samples.add_rows(&times.ticks, values),
+                (None, None, Some(values)) => samples.add_rows(reading, &times.ticks, values),
                 (Some(time_lists), Some(lists), Some(values)) => {
                     samples.add_lists((&times.ticks, time_lists), (values, lists))
                 }
                 (None, None, None) => {
                     samples
                         .add_mixed_rows(&mixed)
-                        .map_err(|(row, error)| error.at_place(place(Some(row))))?;
+                        .map_err(|(row, error)| error.at_place(place_of(reading, first_row, Some(row))))?;
                     continue;
                 }
                 (.., None) => {
@@ -208,16 +230,40 @@ impl Table {
         SeriesSet::merge(&std::mem::take(&mut self.earlier))
     }
 
-    /// Writes the last piece, and notes or refuses what is doubtful about the table.
+    /// Ends the file: writes the last piece, or leaves the table open for the next file.
     pub(super) fn finish(mut self, reading: &mut Reading<'_>) -> Result<()> {
+        let timeless = std::mem::take(&mut self.timeless);
+        if timeless > 0 {
+            reading.note(format!("skipped {timeless} rows that have no time"));
+        }
+        // Once a piece has been written, later rows belong after it, and so to this file.
+        if !self.stays_open || self.first_unwritten_row != Some(0) {
+            return Box::new(self).close(reading);
+        }
+        let has_rows = self.has_rows;
+        reading.leave_open(self, has_rows);
+        Ok(())
+    }
+}
+
+impl OpenTable for Table {
+    fn close(mut self: Box<Self>, reading: &mut Reading<'_>) -> Result<()> {
         let last_piece = self.take_series()?;
         let series = reading.write_last(self.first_unwritten_row.unwrap_or(usize::MAX), last_piece)?;
-        if self.timeless > 0 {
-            reading.note(format!("skipped {} rows that have no time", self.timeless));
-        }
         if self.is_unit_guessed {
             reading.doubt_epochs(&series, BEFORE_1973_MS);
         }
         review(reading, &self.layout, &series)
     }
+}
+
+/// The file, and a `row` of the batch that starts at its `first_row`.
+fn place_of(reading: &Reading<'_>, first_row: usize, row: Option<usize>) -> String {
+    let row = row.map(|row| format!(", row {}", first_row.saturating_add(row + 1)));
+    format!("{}{}", reading.file.name, row.unwrap_or_default())
+}
+
+fn cell_error(reading: &Reading<'_>, first_row: usize, column: &str, (row, reason): Refusal) -> Error {
+    let column = Message::from(format!("column {}: ", quoted(column)));
+    Error::hinted_input(place_of(reading, first_row, row), column.and(reason))
 }

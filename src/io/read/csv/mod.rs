@@ -8,17 +8,35 @@ use rayon::prelude::*;
 
 use self::header::Header;
 use self::records::Piece;
-use self::rows::Table;
+use self::rows::{Rows, Table};
 use super::cells::{BEFORE_1973_MS, DecimalMark, Numbers, Times, is_date, is_missing, is_quantity};
 use super::layout::{Kind, Layout, has_named_value};
-use super::parallel::in_order;
-use super::reading::Reading;
+use super::reading::{OpenTable, Reading};
 use super::review::review;
 use super::text::line_at;
-use crate::error::{Message, Result, Setting};
+use crate::error::{Error, Message, Result, Setting};
+use crate::io::parallel::in_order;
 
 /// The rows that decide whether a column holds numbers.
 const SAMPLED_ROWS: usize = 1_000;
+
+/// The last rows of a table, which have not been written yet.
+struct LastRows {
+    rows: Rows,
+    layout: Layout,
+    /// Whether the unit of their times was taken from their magnitude.
+    is_unit_guessed: bool,
+}
+
+impl OpenTable for LastRows {
+    fn close(self: Box<Self>, reading: &mut Reading<'_>) -> Result<()> {
+        let series = self.rows.samples.write_last(reading)?;
+        if self.is_unit_guessed {
+            reading.doubt_epochs(&series, BEFORE_1973_MS);
+        }
+        review(reading, &self.layout, &series)
+    }
+}
 
 pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<()> {
     let header = Header::find(reading, text)?;
@@ -27,17 +45,25 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<()> {
         b'\t' => "TSV".to_owned(),
         other => format!("CSV separated by {:?}", char::from(other)),
     });
+    let is_only_table = header.of_next_table(text).is_none();
+    let may_stay_open = is_only_table && reading.may_stay_open(text.len());
     let mut next = Some(header);
     while let Some(header) = next {
         next = header.of_next_table(text);
         let end = next.as_ref().map_or(text.len(), |next| next.start);
-        read_table(reading, &header, text, end)?;
+        read_table(reading, &header, text, end, may_stay_open)?;
     }
     Ok(())
 }
 
 /// Reads the rows of `text` from `header` up to the offset `end`.
-fn read_table(reading: &mut Reading<'_>, header: &Header, text: &str, end: usize) -> Result<()> {
+fn read_table(
+    reading: &mut Reading<'_>,
+    header: &Header,
+    text: &str,
+    end: usize,
+    may_stay_open: bool,
+) -> Result<()> {
     let pager = reading.pager.clone();
     let bytes_each = reading.piece_bytes.min(records::PIECE_BYTES);
     let mut pieces = records::pieces(&text[..end], header.end, header.separator, bytes_each, &pager);
@@ -62,35 +88,55 @@ fn read_table(reading: &mut Reading<'_>, header: &Header, text: &str, end: usize
         times: Times::new(reading.options, layout.epoch_unit, &survey_times),
         numbers: Numbers::new(reading.options.decimal_mark, usual_mark, &survey_values),
     };
-    let outcomes = in_order(pieces.par_iter().enumerate().map(|(nth, piece)| -> Result<_> {
-        let rows = table.read(piece).map_err(|(line, reason)| {
+    // A header without rows has no piece, and leaves nothing to review.
+    let Some((last_piece, earlier_pieces)) = pieces.split_last() else { return Ok(()) };
+    let may_stay_open = may_stay_open && earlier_pieces.is_empty();
+    let resumed = may_stay_open
+        .then(|| reading.resume(text.len(), |open: &LastRows| open.layout.gives_same_series(&layout)));
+    let resumed = resumed.flatten();
+    let was_unit_guessed = resumed.as_ref().is_some_and(|open| open.is_unit_guessed);
+
+    let read_piece = |piece: &Piece<'_>, rows: Rows| {
+        let rows = table.read(piece, rows).map_err(|(line, reason)| {
             reading.refuse_line(line_at(text.as_bytes(), piece.offset) + line, reason)
         })?;
         reading.advance(piece.len(), text.len());
-        let series = rows.samples.build()?;
-        // The last piece is read beside the others, but must be written after them.
-        if nth + 1 == pieces.len() {
-            return Ok((rows.timeless, Some((piece.offset, series))));
-        }
-        reading.write(piece.offset, series)?;
-        Ok((rows.timeless, None))
-    }))?;
-    let timeless: usize = outcomes.iter().map(|(timeless, _)| timeless).sum();
-    // A header without rows has no piece, and leaves nothing to review.
-    let Some((offset, last_piece)) = outcomes.into_iter().find_map(|(_, last)| last) else { return Ok(()) };
-    let series = reading.write_last(offset, last_piece)?;
+        Ok::<_, Error>(rows)
+    };
+    let write_piece = |piece: &Piece<'_>| {
+        let rows = read_piece(piece, Rows::new(piece.offset))?;
+        reading.write(piece.offset, rows.samples.build()?).map(|()| rows.timeless)
+    };
+    // The last piece is read beside the others, but must be written after them.
+    let last_rows = resumed.map_or_else(|| Rows::new(last_piece.offset), |open| open.rows);
+    let (timeless, last_rows) = match earlier_pieces {
+        [] => (Ok(Vec::new()), read_piece(last_piece, last_rows)),
+        _ => rayon::join(
+            || in_order(earlier_pieces.par_iter().map(write_piece)),
+            || read_piece(last_piece, last_rows),
+        ),
+    };
+    let (timeless, rows) = (timeless?, last_rows?);
 
+    let timeless = rows.timeless + timeless.iter().sum::<usize>();
     if timeless > 0 {
         reading.note(format!("skipped {timeless} rows that have no time"));
-    }
-    if table.times.has_guessed() {
-        reading.doubt_epochs(&series, BEFORE_1973_MS);
     }
     if table.numbers.has_assumed_a_comma() {
         let note = "read the comma in numbers such as 1,250 as a decimal mark; for thousands, use ";
         reading.note(Message::suggesting(note, Setting::DecimalMark, DecimalMark::Point));
     }
-    review(reading, &layout, &series)
+    let has_samples = rows.added > 0;
+    let last = LastRows {
+        rows,
+        layout: layout.clone(),
+        is_unit_guessed: was_unit_guessed || table.times.has_guessed(),
+    };
+    if !may_stay_open {
+        return Box::new(last).close(reading);
+    }
+    reading.leave_open(last, has_samples);
+    Ok(())
 }
 
 /// What most cells of each column are, so that one bad cell is refused and does not change a role.

@@ -24,7 +24,9 @@ pub(super) struct Table<'a> {
 /// The samples of one piece.
 pub(super) struct Rows {
     pub(super) samples: PieceBuilder,
+    /// How many rows of the last piece had no time, and how many samples the others gave.
     pub(super) timeless: usize,
+    pub(super) added: usize,
     /// For each set of label cells, a series per column of values.
     series: Vec<SeriesId>,
     /// Where in `series` a set of label cells starts.
@@ -32,15 +34,18 @@ pub(super) struct Rows {
     key: Vec<u8>,
 }
 
+impl Rows {
+    /// No rows, of a piece that starts at `offset`.
+    pub(super) fn new(offset: usize) -> Self {
+        let samples = PieceBuilder::new(offset);
+        Self { samples, timeless: 0, added: 0, series: Vec::new(), known: HashMap::new(), key: Vec::new() }
+    }
+}
+
 impl Table<'_> {
-    pub(super) fn read(&self, piece: &Piece<'_>) -> Result<Rows, Refusal> {
-        let mut rows = Rows {
-            samples: PieceBuilder::new(piece.offset),
-            timeless: 0,
-            series: Vec::new(),
-            known: HashMap::new(),
-            key: Vec::new(),
-        };
+    /// Adds `piece` to `rows`, which are of a table with the same layout.
+    pub(super) fn read(&self, piece: &Piece<'_>, mut rows: Rows) -> Result<Rows, Refusal> {
+        (rows.timeless, rows.added) = (0, 0);
         piece.visit(|record| match self.read_row(record, &mut rows) {
             Err(reason) if !self.header.is_filler(record) => Err(reason),
             _ => Ok(false),
@@ -74,6 +79,7 @@ impl Table<'_> {
                 self.numbers.parse(cell(column)).map_err(|reason| in_column(column, reason))?
             {
                 rows.samples.push(series, time, value)?;
+                rows.added += 1;
             }
         }
         Ok(())

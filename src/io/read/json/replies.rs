@@ -9,7 +9,7 @@ use super::shown::{KnownBounds, Shown, ShownSeries};
 use crate::error::Result;
 use crate::io::read::loaded::HeldBack;
 use crate::io::read::piece::PieceBuilder;
-use crate::io::read::sink::{Place, Sink};
+use crate::io::read::sink::{Piece, Place, Sink};
 use crate::series::SeriesSet;
 
 /// Writes the histograms of each file as a table after its others.
@@ -24,8 +24,9 @@ pub(in crate::io::read) fn write_histograms(files: &[HeldBack], sink: &dyn Sink)
     let known: BTreeMap<_, _> =
         by_metric.into_iter().map(|(name, all)| (name, KnownBounds::of(&all))).collect();
     for file in files {
-        let piece = complete(&file.series, &known).map_err(|error| error.at_place(file.name.clone()))?;
-        sink.write_last(Place { file: file.number, offset: usize::MAX }, piece)?;
+        let series = complete(&file.series, &known).map_err(|error| error.at_place(file.name.clone()))?;
+        let place = Place { file: file.number, offset: usize::MAX };
+        sink.write_last(Piece { place, bytes: series.bytes_outside(&[]), series })?;
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ const WORD_BYTES: u64 = size_of::<u64>() as u64;
 const LEAST_FILE_WORDS: u64 = 8 << 20;
 
 #[derive(Default)]
-pub(in crate::backfill) struct Spill(Mutex<Tail>);
+pub(crate) struct Spill(Mutex<Tail>);
 
 #[derive(Default)]
 struct Tail {
@@ -24,7 +24,7 @@ struct Tail {
 
 /// A place in a file.
 #[derive(Clone)]
-pub(super) struct Extent {
+pub(crate) struct Extent {
     file: Arc<RandomAccessFile>,
     word: u64,
 }
@@ -34,7 +34,7 @@ fn failed(cause: std::io::Error) -> Error {
 }
 
 impl Spill {
-    pub(super) fn append(&self, words: &[u64]) -> Result<Extent> {
+    pub(crate) fn append(&self, words: &[u64]) -> Result<Extent> {
         let extent = {
             let mut tail = lock(&self.0);
             let most = LEAST_FILE_WORDS.max(tail.written / 8);
@@ -43,9 +43,7 @@ impl Spill {
             tail.end = Some(Extent { word: extent.word + words.len() as u64, ..extent.clone() });
             extent
         };
-        (&*extent.file)
-            .write_all_at(extent.word * WORD_BYTES, bytemuck::cast_slice(words))
-            .map_err(failed)?;
+        extent.write(words)?;
         Ok(extent)
     }
 }
@@ -56,8 +54,13 @@ impl Extent {
         Ok(Self { file: Arc::new(file), word: 0 })
     }
 
+    /// Fills this place, which must have room for `words`.
+    pub(crate) fn write(&self, words: &[u64]) -> Result<()> {
+        (&*self.file).write_all_at(self.word * WORD_BYTES, bytemuck::cast_slice(words)).map_err(failed)
+    }
+
     /// The `words` after this place, in `buffer`.
-    pub(super) fn read<'a>(
+    pub(crate) fn read<'a>(
         &self,
         words: std::ops::Range<usize>,
         buffer: &'a mut Vec<u64>,

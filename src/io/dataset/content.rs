@@ -1,0 +1,94 @@
+//! Scanning the samples of a dataset, wherever they are.
+
+use std::sync::{Arc, Mutex};
+
+use super::gather::{Gather, Gathered};
+use super::streamed::Streamed;
+use crate::error::Result;
+use crate::io::order::Order;
+use crate::io::read::blocks::{Blocks, Selection};
+use crate::io::read::options::Options;
+use crate::io::read::sink::{Piece, Sink};
+use crate::io::scan::{Scan, StoredSeries, Wanted};
+use crate::series::SeriesSet;
+use crate::sync::lock;
+
+/// Parquet is streamed until its scans have decoded this many times its rows, and is then copied. That happens
+/// with many scans, or if each series is spread over hundreds of files.
+const MOST_DECODINGS: usize = 8;
+
+pub(super) enum Content {
+    Memory(SeriesSet),
+    Blocks(Blocks),
+    Spilled(Arc<dyn StoredSeries>),
+    Streamed(Box<Streaming>),
+}
+
+pub(super) struct Streaming {
+    options: Options,
+    state: Mutex<State>,
+}
+
+#[derive(Clone)]
+enum State {
+    /// With how many rows its scans have decoded.
+    Streamed(Arc<Streamed>, usize),
+    Copied(Arc<dyn StoredSeries>),
+}
+
+impl Content {
+    pub(super) fn of(gathered: Gathered, options: &Options) -> Self {
+        match gathered {
+            Gathered::Memory(series) => Self::Memory(series),
+            Gathered::Spilled(spilled) => Self::Spilled(Arc::new(spilled)),
+            Gathered::Streamed(streamed) => {
+                let state = Mutex::new(State::Streamed(Arc::new(streamed), 0));
+                Self::Streamed(Box::new(Streaming { options: options.clone(), state }))
+            }
+        }
+    }
+
+    /// The `wanted` series, in the `order` in which the content was gathered.
+    pub(super) fn scan(&self, wanted: Wanted, order: Order) -> Result<Scan<'_>> {
+        let series: Arc<dyn StoredSeries> = match self {
+            Self::Blocks(blocks) => {
+                let mut scan = Selection::scan(blocks, wanted)?;
+                order.sort(scan.series.labels(), &mut scan.rows);
+                return Ok(scan);
+            }
+            Self::Memory(series) => Arc::new(series.clone()),
+            Self::Spilled(spilled) => Arc::clone(spilled),
+            Self::Streamed(streaming) => streaming.series_for(&wanted, order)?,
+        };
+        Ok(Scan { rows: wanted.rows_of(series.labels()), series, wanted })
+    }
+}
+
+impl Streaming {
+    fn series_for(&self, wanted: &Wanted, order: Order) -> Result<Arc<dyn StoredSeries>> {
+        // The lock is not held while threads work, since one of them may take up another scan meanwhile.
+        let state = lock(&self.state).clone();
+        let (streamed, decoded) = match state {
+            State::Copied(copy) => return Ok(copy),
+            State::Streamed(streamed, decoded) => (streamed, decoded),
+        };
+        let decoded = decoded + streamed.decoded_rows(&wanted.rows_of(streamed.labels()));
+        if decoded <= MOST_DECODINGS * streamed.deferred_rows() {
+            if let State::Streamed(_, so_far) = &mut *lock(&self.state) {
+                *so_far = decoded;
+            }
+            return Ok(streamed);
+        }
+        let gather = Gather::new(&self.options, 1);
+        streamed.copy_to(&self.options.wanted(), |place, series| {
+            gather.write(Piece { place, bytes: series.bytes_outside(&[]), series })
+        })?;
+        let copy: Arc<dyn StoredSeries> = match gather.finish(order)? {
+            Gathered::Memory(series) => Arc::new(series),
+            Gathered::Streamed(streamed) => Arc::new(streamed),
+            Gathered::Spilled(spilled) => Arc::new(spilled),
+        };
+        *lock(&self.state) = State::Copied(Arc::clone(&copy));
+        Ok(copy)
+    }
+}

@@ -1,0 +1,192 @@
+//! The blocks of all directories that are read together.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use windrow_tsdb::{self as tsdb, Block, Directory, SeriesId, Skipped};
+
+use crate::error::{Error, Result};
+use crate::io::read::loaded::{FileReport, Report, hull, joined};
+use crate::io::read::options::Options;
+use crate::labels::Matcher;
+use crate::printable::name_of;
+
+pub(crate) struct Blocks {
+    /// By their first times. Those that were replayed from a log are among them.
+    pub(super) blocks: Vec<Block>,
+    /// Labels that tell replicas apart, and are left out so that those merge.
+    replica_labels: Vec<String>,
+    pub(super) skips_starts: bool,
+    /// The times of the logs, and of the blocks that were not opened.
+    other_span_ms: Option<RangeInclusive<i64>>,
+    /// What tells each directory from others, even after a server has added to it.
+    pub(crate) identities: Vec<String>,
+}
+
+impl Blocks {
+    /// Opens what `options` need of the directories at `paths`, and adds to `report`.
+    pub(in crate::io) fn open(paths: &[PathBuf], options: &Options, report: &mut Report) -> Result<Self> {
+        let mut all = Self {
+            blocks: Vec::new(),
+            replica_labels: options.replica_labels.clone(),
+            skips_starts: options.skips_starts,
+            other_span_ms: None,
+            identities: Vec::new(),
+        };
+        let mut only_downsampled = None;
+        let mut has_raw_samples = false;
+        for path in paths {
+            let directory = Directory::open(path, &options.wanted().times_ms).map_err(Error::of_tsdb)?;
+            let count =
+                |reason: &Skipped| directory.skipped.iter().filter(|(_, other)| other == reason).count();
+            for (reason, why) in [
+                (Skipped::Downsampled, "downsampled, and so hold no raw samples"),
+                (Skipped::MarkedForDeletion, "marked for deletion"),
+                (Skipped::Unfinished, "unfinished, without a meta.json"),
+            ] {
+                if let count @ 1.. = count(&reason) {
+                    report
+                        .notes
+                        .push(format!("{}: skipped {count} blocks that are {why}", name_of(path)).into());
+                }
+            }
+            if count(&Skipped::Downsampled) > 0 {
+                only_downsampled = Some(path);
+            }
+            has_raw_samples |= !directory.blocks.is_empty() || directory.log.is_some();
+            all.add(path, directory, options, report)?;
+        }
+        // Raw blocks at other times do not help: a bucket keeps downsampled ones for longer.
+        if let Some(path) = only_downsampled.filter(|_| !has_raw_samples) {
+            let reason =
+                "it has only downsampled blocks for these times, whose aggregates cannot give exact answers";
+            return Err(Error::input(name_of(path), reason));
+        }
+        if paths.len() > 1 && all.identities.iter().any(|identity| !identity.starts_with("block ")) {
+            let note = format!(
+                "{} directories are read as one, so series with the same labels are merged",
+                paths.len()
+            );
+            report.notes.push(note.into());
+        }
+        all.blocks.sort_by_key(|block| *block.times().start());
+        Ok(all)
+    }
+
+    fn add(
+        &mut self,
+        path: &Path,
+        directory: Directory,
+        options: &Options,
+        report: &mut Report,
+    ) -> Result<()> {
+        let Directory { blocks, log, skipped, .. } = directory;
+        let mut names: BTreeSet<_> = blocks.iter().filter_map(|block| block.path().file_name()).collect();
+        for (path, reason) in &skipped {
+            if let Skipped::OtherTimes(times) = reason {
+                self.other_span_ms = joined(self.other_span_ms.take(), Some(times.clone()));
+                names.extend(path.file_name());
+            }
+        }
+        let is_one_block = matches!((&blocks[..], &skipped[..]), ([], [(only, _)]) if only == path)
+            || blocks.first().is_some_and(|block| block.path() == path);
+        let (kind, format, identity) = match &log {
+            Some(_) => {
+                let format = format!("Prometheus data directory with {} blocks and a log", names.len());
+                ("directory", format, path.canonicalize().unwrap_or_default().into_os_string())
+            }
+            None if is_one_block => ("block", "TSDB block".to_owned(), names.into_iter().collect()),
+            None => ("blocks", format!("folder of {} TSDB blocks", names.len()), names.into_iter().collect()),
+        };
+        self.identities.push(format!("{kind} {:08x}", crc32fast::hash(identity.as_encoded_bytes())));
+        report.files.push(FileReport { name: name_of(path), format, columns: Vec::new() });
+        self.blocks.extend(blocks);
+
+        let wanted = options.wanted();
+        let Some(log) = log.filter(|log| log.may_meet(&wanted.times_ms)) else { return Ok(()) };
+        let is_wanted = |labels: &[(&str, &str)]| {
+            let value_of = |name: &str| {
+                let label = labels.iter().find(|label| label.0 == name && !self.is_replica_label(name));
+                label.map_or("", |label| label.1)
+            };
+            let passes = |matcher: &Matcher| matcher.matches(value_of(matcher.label()));
+            wanted.selectors.iter().any(|matchers| matchers.iter().all(passes))
+        };
+        let replayed = log.replay(is_wanted, &wanted.times_ms).map_err(Error::of_tsdb)?;
+        self.blocks.extend(replayed.blocks);
+        self.other_span_ms = joined(self.other_span_ms.take(), replayed.span);
+        Ok(())
+    }
+
+    fn is_replica_label(&self, name: &str) -> bool {
+        self.replica_labels.iter().any(|replica| replica == name)
+    }
+
+    /// The value that a label has in every series of `block`, whatever the index says.
+    fn fixed_value<'a>(&self, block: &'a Block, name: &str) -> Option<&'a str> {
+        if self.is_replica_label(name) {
+            return Some("");
+        }
+        block.external_labels().find(|label| label.0 == name).map(|label| label.1)
+    }
+
+    /// The series of `block` that pass all `matchers`.
+    pub(super) fn select(&self, block: &Block, matchers: &[Matcher]) -> Result<Vec<SeriesId>> {
+        let mut for_index = Vec::new();
+        for matcher in matchers {
+            match self.fixed_value(block, matcher.label()) {
+                Some(value) if matcher.matches(value) => {}
+                Some(_) => return Ok(Vec::new()),
+                None => for_index.push((matcher, |value: &str| matcher.matches(value))),
+            }
+        }
+        let translated = for_index.iter().map(|(matcher, test)| match matcher.label() {
+            name if matcher.is_equality() => tsdb::Matcher::Equal { name, value: matcher.value() },
+            name => tsdb::Matcher::Test { name, test },
+        });
+        block.select(&translated.collect::<Vec<_>>()).map_err(Error::of_tsdb)
+    }
+
+    /// Adds the labels of a series to `labels`, sorted, with those that its block gives it or takes from it.
+    pub(super) fn labels<'a>(
+        &self,
+        block: &'a Block,
+        series: SeriesId,
+        labels: &mut Vec<(&'a str, &'a str)>,
+    ) -> Result<()> {
+        let first = labels.len();
+        block.labels(series, labels).map_err(Error::of_tsdb)?;
+        labels
+            .extract_if(first.., |label| label.1.is_empty() || self.fixed_value(block, label.0).is_some())
+            .for_each(drop);
+        labels.extend(block.external_labels().filter(|label| !self.is_replica_label(label.0)));
+        labels[first..].sort_unstable_by_key(|label| label.0);
+        Ok(())
+    }
+
+    /// The values that a label has in the blocks that were opened.
+    pub(crate) fn label_values(&self, name: &str) -> Result<BTreeSet<&str>> {
+        let mut values = BTreeSet::new();
+        for block in &self.blocks {
+            match self.fixed_value(block, name) {
+                Some(value) => values.extend(Some(value).filter(|value| !value.is_empty())),
+                None => values.extend(block.label_values(name).map_err(Error::of_tsdb)?),
+            }
+        }
+        Ok(values)
+    }
+
+    /// The times of the first and the last sample. A block's own times are rounded, so this reads the index of
+    /// the earliest and the latest block.
+    pub(crate) fn span_ms(&self) -> Result<Option<RangeInclusive<i64>>> {
+        let mut span = self.other_span_ms.clone();
+        let outermost_first = self.blocks.iter().take(1).chain(self.blocks.iter().skip(1).rev());
+        for block in outermost_first {
+            if hull(span.clone().into_iter().chain([block.times()])) != span {
+                span = joined(span, block.span().map_err(Error::of_tsdb)?);
+            }
+        }
+        Ok(span)
+    }
+}

@@ -1,0 +1,121 @@
+//! All that some paths lead to, and reading it to a sink.
+
+use std::path::Path;
+
+use rayon::prelude::*;
+
+use super::blocks::{Blocks, Selection};
+use super::groups::{groups, read_group};
+use super::loaded::{Report, joined};
+use super::options::Options;
+use super::partition::Partition;
+use super::paths::{InputFile, Location, files_at};
+use super::progress::{Observer, Progress};
+use super::reading::Reading;
+use super::sink::{Piece, Place, Sink};
+use super::{detect, json};
+use crate::error::Result;
+use crate::io::order::Order;
+use crate::io::parallel::in_order;
+use crate::printable::name_of;
+use crate::series::SeriesSet;
+
+pub(crate) struct Inputs<'a> {
+    options: &'a Options,
+    observer: Option<Observer>,
+    /// The files and servers.
+    files: Vec<InputFile>,
+    /// The blocks of all directories, which are read as one since they may overlap.
+    blocks: Option<Blocks>,
+    report: Report,
+}
+
+impl<'a> Inputs<'a> {
+    pub(super) fn find<P: AsRef<Path>>(
+        paths: impl IntoIterator<Item = P>,
+        options: &'a Options,
+        observer: Option<Observer>,
+    ) -> Result<Self> {
+        let mut files = Vec::new();
+        let mut directories = Vec::new();
+        let mut report = Report::default();
+        for path in paths {
+            let found = files_at(path.as_ref(), &mut report.notes)?;
+            if found.is_empty() {
+                report.notes.push(format!("{} has no files", name_of(path.as_ref())).into());
+            }
+            for file in found {
+                match file.location {
+                    Location::Blocks(path) => directories.push(path),
+                    _ => files.push(file),
+                }
+            }
+        }
+        let partitions = files.iter().flat_map(|file| &file.partition);
+        report.notes.extend(Partition::doubts(partitions, options));
+        let blocks = (!directories.is_empty())
+            .then(|| Blocks::open(&directories, options, &mut report))
+            .transpose()?;
+        if blocks.is_none() && !options.replica_labels.is_empty() {
+            report.notes.push("a replica label is left out only of blocks, and the input has none".into());
+        }
+        Ok(Self { options, observer, files, blocks, report })
+    }
+
+    pub(crate) fn file_count(&self) -> usize {
+        self.files.len()
+    }
+
+    /// A server gives its series in no fixed order, so those of any database are sorted.
+    pub(crate) fn order(&self) -> Order {
+        let has_server = self.files.iter().any(|file| matches!(file.location, Location::Server(_)));
+        if has_server || self.blocks.is_some() { Order::Labels } else { Order::Given }
+    }
+
+    /// The blocks and what there is to tell about them, if they are all the input.
+    pub(crate) fn take_if_only_blocks(&mut self) -> Option<(Blocks, Report)> {
+        let blocks = self.blocks.take_if(|_| self.files.is_empty())?;
+        Some((blocks, std::mem::take(&mut self.report)))
+    }
+
+    /// Reads several files at a time, and writes their samples to `sink`. Blocks count as the last file.
+    pub(crate) fn read_to(self, sink: &dyn Sink) -> Result<Report> {
+        let Self { options, observer, files, blocks, mut report } = self;
+        let progress = Progress::new(files.iter().map(|file| file.size).sum(), observer);
+        let reports = groups(&files).into_par_iter().map(|group| {
+            let readings = group.map(|number| Reading::new(options, &files[number], number, sink, &progress));
+            read_group(readings, read)
+        });
+        for of_group in in_order(reports)? {
+            report.append(of_group);
+        }
+        json::write_histograms(&std::mem::take(&mut report.held_back), sink)?;
+        if let Some(blocks) = blocks {
+            copy_blocks(&blocks, options, files.len(), sink)?;
+            report.span_ms = joined(report.span_ms, blocks.span_ms()?);
+            report.is_partial |= options.selectors.is_some() || options.times_ms.is_some();
+        }
+        Ok(report)
+    }
+}
+
+fn read(reading: &mut Reading<'_>) -> Result<()> {
+    match &reading.file.location {
+        #[cfg(feature = "remote-read")]
+        Location::Server(url) => super::server::read(reading, url),
+        #[cfg(not(feature = "remote-read"))]
+        Location::Server(_) => Err(reading.refuse("reading a URL needs the feature `remote-read`")),
+        _ => detect::read(reading),
+    }
+}
+
+/// Writes the needed samples of `blocks` to `sink`, as the file with this number.
+fn copy_blocks(blocks: &Blocks, options: &Options, file: usize, sink: &dyn Sink) -> Result<()> {
+    sink.begin_database(file, blocks.identities.join(", "));
+    let scan = Selection::scan(blocks, options.wanted())?;
+    // Each series lies in one batch, so the pieces need no order.
+    let write = |series: SeriesSet| {
+        sink.write(Piece { place: Place { file, offset: 0 }, bytes: series.bytes_outside(&[]), series })
+    };
+    scan.map(write).collect()
+}

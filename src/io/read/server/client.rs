@@ -1,0 +1,241 @@
+//! One request to a server. Its samples count only if its reply is whole.
+
+use std::io::{BufRead, BufReader, Read};
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use prost::Message;
+use ureq::Body;
+use ureq::http::Response;
+use ureq::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
+use windrow_kernels::STALE_MARKER;
+
+use super::bodies::{TOO_LARGE, read_frames, read_samples};
+use crate::error::{Error, Result};
+use crate::http::{Endpoint, is_about_the_certificate, retry_after};
+use crate::io::protocol::{self, Query, ReadRequest};
+use crate::io::read::collect::Collector;
+use crate::io::read::json;
+use crate::io::read::options::Options;
+use crate::io::read::paths::InputFile;
+use crate::io::read::progress::Progress;
+use crate::io::read::reading::Reading;
+use crate::labels::{METRIC_NAME, MatchOperator, Matcher};
+use crate::limits::MAX_REPLY_BYTES;
+use crate::series::SeriesSet;
+
+const TIMEOUT: Duration = Duration::from_secs(300);
+
+/// Each wait is twice the last, so a server that is down is given up after three seconds.
+const RETRIES: u32 = 4;
+const FIRST_WAIT: Duration = Duration::from_millis(200);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy)]
+pub(super) enum Protocol {
+    RemoteRead,
+    Export,
+}
+
+pub(super) struct Server {
+    pub(super) endpoint: Endpoint,
+    pub(super) protocol: Protocol,
+}
+
+/// Why a request gave no samples.
+pub(super) enum Failure {
+    /// A shorter time may do. The error is for when there is none.
+    TooLarge(Error),
+    /// A repeat may succeed, after this long at least.
+    Passing(Error, Duration),
+    Lasting(Error),
+}
+
+impl Server {
+    pub(super) fn new(url: &str, options: &Options) -> Result<Self> {
+        let invalid = || {
+            let reason = "expected one that ends in /api/v1/read for Prometheus, or in /api/v1/export for VictoriaMetrics";
+            Error::input("a URL", reason)
+        };
+        let mut endpoint = Endpoint::new(url, TIMEOUT, invalid)?;
+        let protocol = match endpoint.to_string().trim_end_matches('/').rsplit_once("/api/v1/") {
+            Some((_, "read")) => Protocol::RemoteRead,
+            Some((_, "export")) => Protocol::Export,
+            _ => return Err(invalid()),
+        };
+        for header in &options.headers {
+            let invalid = Error::input(&endpoint, "a header has a character that HTTP does not allow");
+            endpoint = endpoint.with_header(&header.name, &header.value).ok_or(invalid)?;
+        }
+        Ok(Self { endpoint, protocol })
+    }
+
+    /// At least the samples at `times` of the series that `selectors` match. Tells `retried` why it tries again.
+    pub(super) fn fetch(
+        &self,
+        selectors: &[&[Matcher]],
+        times: &RangeInclusive<i64>,
+        retried: &dyn Fn(&Error),
+    ) -> Result<SeriesSet, Failure> {
+        for retry in 0..RETRIES {
+            match self.fetch_once(selectors, times) {
+                Err(Failure::Passing(error, wait)) => {
+                    retried(&error);
+                    std::thread::sleep(wait.clamp(FIRST_WAIT * (1 << retry), LONGEST_WAIT));
+                }
+                outcome => return outcome,
+            }
+        }
+        self.fetch_once(selectors, times)
+    }
+
+    fn fetch_once(
+        &self,
+        selectors: &[&[Matcher]],
+        times: &RangeInclusive<i64>,
+    ) -> Result<SeriesSet, Failure> {
+        // Neither server takes a selector without a matcher.
+        let everything = [Matcher::regex(METRIC_NAME, ".*").map_err(Failure::Lasting)?];
+        let selectors =
+            selectors.iter().map(|&matchers| if matchers.is_empty() { &everything } else { matchers });
+        let sent = match self.protocol {
+            Protocol::RemoteRead => self.ask_for_chunks(selectors, times),
+            Protocol::Export => self.ask_for_export(selectors, times),
+        };
+        let reply = sent.map_err(|error| {
+            let failed = self.endpoint.failed(self.endpoint.printable(&error.to_string()));
+            if is_about_the_certificate(&error) {
+                Failure::Lasting(failed)
+            } else {
+                Failure::Passing(failed, Duration::ZERO)
+            }
+        })?;
+        if reply.status() != 200 {
+            return Err(self.refusal(reply));
+        }
+        self.read(reply).map_err(|error| match error {
+            Error::Limit { .. } => Failure::TooLarge(self.endpoint.failed(error)),
+            // A reply may repeat a credential, and an error may quote the reply.
+            Error::Input { place, reason, .. } => {
+                Failure::Passing(Error::input(place, self.endpoint.printable(&reason)), Duration::ZERO)
+            }
+            error => Failure::Passing(error, Duration::ZERO),
+        })
+    }
+
+    fn ask_for_chunks<'a>(
+        &self,
+        selectors: impl Iterator<Item = &'a [Matcher]>,
+        times: &RangeInclusive<i64>,
+    ) -> Result<Response<Body>, ureq::Error> {
+        let encode = |matcher: &Matcher| protocol::Matcher {
+            operator: match matcher.operator() {
+                MatchOperator::Equal => 0,
+                MatchOperator::NotEqual => 1,
+                MatchOperator::Regex => 2,
+                MatchOperator::NotRegex => 3,
+            },
+            name: matcher.label().to_owned(),
+            value: matcher.value().to_owned(),
+        };
+        let queries = selectors.map(|matchers| Query {
+            start_ms: *times.start(),
+            end_ms: *times.end(),
+            matchers: matchers.iter().map(encode).collect(),
+        });
+        let request = ReadRequest { queries: queries.collect(), accepted_replies: vec![1, 0] };
+        let body =
+            snap::raw::Encoder::new().compress_vec(&request.encode_to_vec()).map_err(std::io::Error::from)?;
+        (self.endpoint.post())
+            .header("Content-Encoding", "snappy")
+            .header("Content-Type", "application/x-protobuf")
+            .header("X-Prometheus-Remote-Read-Version", "0.1.0")
+            .send(&body)
+    }
+
+    fn ask_for_export<'a>(
+        &self,
+        selectors: impl Iterator<Item = &'a [Matcher]>,
+        times: &RangeInclusive<i64>,
+    ) -> Result<Response<Body>, ureq::Error> {
+        // Whole seconds, since older versions read a fraction as a float and may lose a millisecond.
+        let start = times.start().div_euclid(1_000).max(0);
+        let end = (times.end().div_euclid(1_000) + 1).max(1);
+        let selectors = selectors.map(|matchers| ("match[]", Matcher::format_all(matchers)));
+        let form = selectors.chain([("start", start.to_string()), ("end", end.to_string())]);
+        // A proxy may turn a broken reply into one that ends cleanly, but it cannot end the compression.
+        self.endpoint.post().header("Accept-Encoding", "gzip").send_form(form)
+    }
+
+    fn refusal(&self, mut reply: Response<Body>) -> Failure {
+        let status = reply.status().as_u16();
+        let text = reply.body_mut().read_to_string().unwrap_or_default();
+        let error = self
+            .endpoint
+            .failed(format_args!("the server replied {status}: {}", self.endpoint.printable(&text)));
+        let names_a_limit = ["sample limit", "maxSamplesPer"].iter().any(|words| text.contains(words));
+        match status {
+            _ if names_a_limit => Failure::TooLarge(error),
+            408 | 429 | 500 | 502..=504 => {
+                Failure::Passing(error, retry_after(reply.headers()).unwrap_or_default())
+            }
+            _ => Failure::Lasting(error),
+        }
+    }
+
+    fn read(&self, reply: Response<Body>) -> Result<SeriesSet> {
+        let name = self.endpoint.to_string();
+        let (head, body) = reply.into_parts();
+        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let is_gzip = header(CONTENT_ENCODING) == "gzip";
+        let is_snappy = header(CONTENT_TYPE).starts_with("application/x-protobuf");
+        let has_end = !header(CONTENT_LENGTH).is_empty() || header(TRANSFER_ENCODING).contains("chunked");
+        if !has_end && !is_gzip && !is_snappy {
+            return Err(Error::input(
+                name,
+                "the reply has neither a length nor chunks, so a break in it would not show",
+            ));
+        }
+        let mut body = BufReader::with_capacity(1 << 16, body.into_reader());
+        let is_empty = body.fill_buf().map_err(|cause| Error::io(&name, cause))?.is_empty();
+        let body: Box<dyn Read> = if is_gzip && !(is_empty && has_end) {
+            Box::new(flate2::bufread::MultiGzDecoder::new(body))
+        } else {
+            Box::new(body)
+        };
+        match self.protocol {
+            Protocol::RemoteRead if is_snappy => read_samples(&name, &whole(&name, body)?),
+            Protocol::RemoteRead => read_frames(&name, BufReader::new(body)),
+            Protocol::Export => read_export(&name, &whole(&name, body)?),
+        }
+    }
+}
+
+fn whole(name: &str, body: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = body.take(MAX_REPLY_BYTES as u64 + 1).read_to_end(&mut bytes);
+    read.map_err(|cause| Error::input(name, format_args!("the reply breaks off: {cause}")))?;
+    if bytes.len() > MAX_REPLY_BYTES { Err(TOO_LARGE) } else { Ok(bytes) }
+}
+
+/// The samples in the JSON lines of VictoriaMetrics.
+fn read_export(name: &str, body: &[u8]) -> Result<SeriesSet> {
+    let text = str::from_utf8(body).map_err(|reason| Error::input(name, reason))?;
+    let (options, file) = (Options::default(), InputFile::unnamed(name));
+    let (collector, progress) = (Collector::default(), Progress::new(1, None));
+    json::read(&mut Reading::new(&options, &file, 0, &collector, &progress), text)?;
+    let exported = collector.finish()?;
+    if (0..exported.len()).all(|series| !exported.facts(series).has_nans()) {
+        return Ok(exported);
+    }
+    // It stores no NaN but staleness markers, which older versions export as NaN.
+    let mut builder = SeriesSet::builder(exported.unit());
+    for series in 0..exported.len() {
+        let id = builder.sorted_series(exported.label_table().row(series).iter());
+        for (&time, &value) in exported.runs(series).flat_map(|run| run.timestamps().iter().zip(run.values()))
+        {
+            builder.push(id, time, if value.is_nan() { STALE_MARKER } else { value })?;
+        }
+    }
+    builder.build()
+}

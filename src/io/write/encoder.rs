@@ -1,0 +1,44 @@
+//! What the formats for samples have in common: they take series a batch at a time.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use super::rows::Row;
+use crate::io::read::label_header;
+use crate::io::scan::Extras;
+use crate::labels::METRIC_NAME;
+
+/// One output in one format, which has been begun.
+pub(super) trait Encoder {
+    fn write(&mut self, rows: &[Row<'_>]) -> io::Result<()>;
+
+    fn finish(self: Box<Self>) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// What a table must know of all its series before it writes the first.
+pub(super) struct Outline<'a> {
+    pub(super) columns: Vec<LabelColumn<'a>>,
+    pub(super) extras: Extras,
+}
+
+pub(super) struct LabelColumn<'a> {
+    pub(super) name: &'a str,
+    pub(super) header: String,
+    pub(super) values: BTreeSet<&'a str>,
+}
+
+impl<'a> Outline<'a> {
+    /// `labels` are those of all series, one after another.
+    pub(super) fn new(labels: impl Iterator<Item = (&'a str, &'a str)>, extras: Extras) -> Self {
+        let mut by_name = BTreeMap::<&str, BTreeSet<&str>>::new();
+        for (name, value) in labels {
+            by_name.entry(name).or_default().insert(value);
+        }
+        let has_names = by_name.contains_key(METRIC_NAME);
+        let column =
+            |(name, values)| LabelColumn { name, header: label_header(name, has_names).into_owned(), values };
+        Self { columns: by_name.into_iter().map(column).collect(), extras }
+    }
+}

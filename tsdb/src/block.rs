@@ -1,0 +1,249 @@
+//! Reading one block.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use crate::bytes::{CUT_SHORT, Fields};
+use crate::chunk::Chunk;
+use crate::error::{Result, ensure};
+use crate::file::{FileBytes, names_in, segment_number};
+use crate::index::{ChunkPlace, Index, Matcher, SeriesId};
+use crate::meta::Meta;
+use crate::sample::{Histogram, ResetHint, Sample, Value};
+use crate::tombstones::Tombstones;
+
+/// The first bytes of a segment file: its magic number, its version and padding.
+pub(crate) const SEGMENT_HEADER: [u8; 8] = [0x85, 0xbd, 0x40, 0xdd, 1, 0, 0, 0];
+
+/// The series of a stretch of time. It stays readable if a server deletes its files.
+#[derive(Debug)]
+pub struct Block {
+    pub(crate) path: PathBuf,
+    pub(crate) meta: Meta,
+    pub(crate) index: Index,
+    pub(crate) segments: Vec<FileBytes>,
+    pub(crate) tombstones: Tombstones,
+}
+
+/// What a chunk's header and its entry in the index say.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ChunkSummary {
+    /// The times of its first and its last sample.
+    pub times: RangeInclusive<i64>,
+    /// How many samples it has, deleted ones included.
+    pub samples: usize,
+    /// Whether it holds native histograms, and not floats.
+    pub has_histograms: bool,
+    /// Whether its samples may have start times.
+    pub has_starts: bool,
+}
+
+impl Block {
+    pub(crate) fn open(path: PathBuf, meta: Meta) -> Result<Self> {
+        let index = Index::new(FileBytes::open(path.join("index"))?)?;
+        let chunks = path.join("chunks");
+        let mut segments = Vec::new();
+        for name in names_in(&chunks)? {
+            let Some(number) = segment_number(&name) else { continue };
+            let segment = FileBytes::open(chunks.join(name))?;
+            // The index counts the files in order, so a gap would lead to other series' chunks.
+            ensure(number == segments.len() as u64 + 1, "the segment before this one is missing")
+                .and(ensure(segment.starts_with(&SEGMENT_HEADER[..5]), "this is no segment of chunks"))
+                .map_err(segment.damaged_at(0))?;
+            segments.push(segment);
+        }
+        // If the block has been deleted meanwhile, its directory's listing has changed and it is opened again.
+        let tombstones = match path.join("tombstones") {
+            file if file.exists() => Tombstones::read(&FileBytes::open(file)?)?,
+            _ => Tombstones::default(),
+        };
+        Ok(Self { path, meta, index, segments, tombstones })
+    }
+
+    /// Its folder, or that of the log that it was replayed from.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Times that hold all its samples. They may be wider than those.
+    pub fn times(&self) -> RangeInclusive<i64> {
+        self.meta.times()
+    }
+
+    /// The labels that Thanos gives every series of the block, sorted by name. They are not in the index.
+    pub fn external_labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.meta.external_labels()
+    }
+
+    /// The series that pass all `matchers`, in the order of their labels.
+    ///
+    /// # Errors
+    ///
+    /// If the index is damaged.
+    pub fn select(&self, matchers: &[Matcher<'_>]) -> Result<Vec<SeriesId>> {
+        self.index.select(matchers)
+    }
+
+    /// The values that the label `name` has in any series, sorted.
+    ///
+    /// # Errors
+    ///
+    /// If the index is damaged.
+    pub fn label_values(&self, name: &str) -> Result<Vec<&str>> {
+        self.index.values_of(name)
+    }
+
+    /// Adds the names and values of a series to `labels`.
+    ///
+    /// # Errors
+    ///
+    /// If the index is damaged.
+    pub fn labels<'a>(&'a self, series: SeriesId, labels: &mut Vec<(&'a str, &'a str)>) -> Result<()> {
+        let first = labels.len();
+        self.index.labels(series, labels)?;
+        let is_sorted = labels[first..].is_sorted_by(|a, b| a.0 < b.0);
+        ensure(is_sorted, "the labels of a series are not sorted")
+            .map_err(|damage| self.index.damaged(series, damage))
+    }
+
+    /// The times of the first and the last sample of any series, from all of the index. Deleted samples may count.
+    ///
+    /// # Errors
+    ///
+    /// If the index is damaged.
+    pub fn span(&self) -> Result<Option<RangeInclusive<i64>>> {
+        let (mut first, mut last) = (i64::MAX, i64::MIN);
+        for series in self.select(&[])? {
+            self.each_place(series, &(i64::MIN..=i64::MAX), |place| {
+                first = first.min(place.first);
+                last = last.max(place.last);
+                Ok(())
+            })?;
+        }
+        Ok((first <= last).then_some(first..=last))
+    }
+
+    /// Shows `visit` each chunk of a series that meets `times`, without decoding it.
+    ///
+    /// # Errors
+    ///
+    /// If the index or the header of such a chunk is damaged.
+    pub fn summaries(
+        &self,
+        series: SeriesId,
+        times: &RangeInclusive<i64>,
+        mut visit: impl FnMut(ChunkSummary),
+    ) -> Result<()> {
+        self.each_place(series, times, |place| {
+            let chunk = self.chunk(series, place, false)?;
+            visit(ChunkSummary {
+                times: place.times(),
+                samples: chunk.sample_count(),
+                has_histograms: chunk.has_histograms(),
+                has_starts: chunk.has_starts(),
+            });
+            Ok(())
+        })
+    }
+
+    /// Adds the samples that a series has at `times` to two columns, without their start times.
+    ///
+    /// # Errors
+    ///
+    /// If the index or a chunk at those times is damaged, or such a chunk has histograms.
+    pub fn read_floats(
+        &self,
+        series: SeriesId,
+        times: &RangeInclusive<i64>,
+        timestamps: &mut Vec<i64>,
+        values: &mut Vec<f64>,
+    ) -> Result<()> {
+        let deleted = self.tombstones.of(series);
+        self.each_place(series, times, |place| {
+            let (first_time, first_value) = (timestamps.len(), values.len());
+            self.chunk(series, place, true)?.read_floats(timestamps, values)?;
+            if deleted.is_none() && times.contains(&place.first) && times.contains(&place.last) {
+                return Ok(());
+            }
+            let is_kept =
+                |&time: &i64| times.contains(&time) && deleted.is_none_or(|gone| !gone.covers(time..=time));
+            let mut verdicts = timestamps[first_time..].iter().map(is_kept);
+            values.extract_if(first_value.., |_| verdicts.next() == Some(false)).for_each(drop);
+            timestamps.extract_if(first_time.., |time| !is_kept(time)).for_each(drop);
+            Ok(())
+        })
+    }
+
+    /// Shows `visit` each sample that a series has at `times`, in time order. It may refuse one, with the reason.
+    ///
+    /// # Errors
+    ///
+    /// If the index or a chunk at those times is damaged, or `visit` refuses a sample.
+    pub fn read(
+        &self,
+        series: SeriesId,
+        times: &RangeInclusive<i64>,
+        mut visit: impl FnMut(&Sample) -> Result<(), String>,
+    ) -> Result<()> {
+        let deleted = self.tombstones.of(series);
+        self.each_place(series, times, |place| {
+            let mut has_skipped = false;
+            self.chunk(series, place, true)?.read(|sample| {
+                if !times.contains(&sample.time)
+                    || deleted.is_some_and(|gone| gone.covers(sample.time..=sample.time))
+                {
+                    has_skipped = true;
+                    return Ok(());
+                }
+                match (std::mem::take(&mut has_skipped), &sample.value) {
+                    // The hint speaks of a sample that the reader does not get.
+                    (true, Value::Histogram(histogram)) if histogram.hint == ResetHint::No => {
+                        let histogram = Histogram { hint: ResetHint::Unknown, ..Histogram::clone(histogram) };
+                        visit(&Sample { value: Value::Histogram(Box::new(histogram)), ..*sample })
+                    }
+                    _ => visit(sample),
+                }
+            })
+        })
+    }
+
+    /// Shows `visit` where those chunks of a series are that meet `times`, and are not wholly deleted.
+    #[inline]
+    fn each_place(
+        &self,
+        series: SeriesId,
+        times: &RangeInclusive<i64>,
+        mut visit: impl FnMut(&ChunkPlace) -> Result<()>,
+    ) -> Result<()> {
+        let deleted = self.tombstones.of(series);
+        self.index.each_chunk(series, |place| {
+            let is_wanted = place.first <= *times.end() && *times.start() <= place.last;
+            if is_wanted && deleted.is_none_or(|gone| !gone.covers(place.times())) {
+                visit(place)
+            } else {
+                Ok(())
+            }
+        })
+    }
+
+    /// A chunk is its data's length, its encoding, its data, and the checksum of the last two.
+    #[inline]
+    fn chunk(&self, series: SeriesId, place: &ChunkPlace, verifies: bool) -> Result<Chunk<'_>> {
+        let segment = self.segments.get((place.reference >> 32) as usize);
+        let segment =
+            segment.ok_or_else(|| self.index.damaged(series, "a chunk lies in a segment that is missing"))?;
+        let offset = place.reference as u32 as usize;
+        let read = || {
+            let mut fields = Fields::at(segment, offset);
+            let len = fields.count()?;
+            if verifies {
+                Fields { rest: fields.rest }.checked(1 + len)?;
+            }
+            let encoding = fields.u8()?;
+            ensure(len <= fields.rest.len(), CUT_SHORT).map(|()| (encoding, fields.rest, len))
+        };
+        let (encoding, bytes, len) = read().map_err(segment.damaged_at(offset))?;
+        Chunk::within(encoding, bytes, len, place.times(), (&segment.path, offset))
+    }
+}

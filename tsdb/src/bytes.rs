@@ -1,0 +1,181 @@
+//! The byte-aligned fields that all files use. Fixed-size numbers are big-endian.
+
+use crc32c::crc32c;
+
+use crate::error::{Damage, ensure};
+
+pub(crate) const CUT_SHORT: Damage = "it is cut short";
+pub(crate) const WRONG_CHECKSUM: Damage = "its checksum does not match";
+
+/// Takes fields from the front of some bytes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Fields<'a> {
+    pub(crate) rest: &'a [u8],
+}
+
+impl<'a> Fields<'a> {
+    /// The fields from `offset` on. There are none if that is past the end.
+    #[inline]
+    pub(crate) fn at(bytes: &'a [u8], offset: usize) -> Self {
+        Self { rest: bytes.get(offset..).unwrap_or_default() }
+    }
+
+    /// The offset of the next field in `whole`, of which these fields are a part.
+    pub(crate) fn offset_in(&self, whole: &[u8]) -> usize {
+        self.rest.as_ptr().addr() - whole.as_ptr().addr()
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rest.is_empty()
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&mut self, len: usize) -> Result<&'a [u8], Damage> {
+        self.rest.split_off(..len).ok_or(CUT_SHORT)
+    }
+
+    #[inline]
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], Damage> {
+        let (first, rest) = self.rest.split_first_chunk().ok_or(CUT_SHORT)?;
+        self.rest = rest;
+        Ok(*first)
+    }
+
+    #[inline]
+    pub(crate) fn u8(&mut self) -> Result<u8, Damage> {
+        self.array().map(u8::from_be_bytes)
+    }
+
+    pub(crate) fn u16(&mut self) -> Result<u16, Damage> {
+        self.array().map(u16::from_be_bytes)
+    }
+
+    #[inline]
+    pub(crate) fn u32(&mut self) -> Result<u32, Damage> {
+        self.array().map(u32::from_be_bytes)
+    }
+
+    #[inline]
+    pub(crate) fn u64(&mut self) -> Result<u64, Damage> {
+        self.array().map(u64::from_be_bytes)
+    }
+
+    #[inline]
+    pub(crate) fn f64(&mut self) -> Result<f64, Damage> {
+        self.u64().map(f64::from_bits)
+    }
+
+    #[inline]
+    pub(crate) fn unsigned(&mut self) -> Result<u64, Damage> {
+        read_varint(|| self.u8())
+    }
+
+    #[inline]
+    pub(crate) fn signed(&mut self) -> Result<i64, Damage> {
+        self.unsigned().map(from_zigzag)
+    }
+
+    /// The length of a list whose items follow. Each takes a byte at least, so damage cannot claim much memory.
+    #[inline]
+    pub(crate) fn count(&mut self) -> Result<usize, Damage> {
+        let count = self.unsigned()?;
+        ensure(count <= self.rest.len() as u64, CUT_SHORT).map(|()| count as usize)
+    }
+
+    /// Bytes after their length.
+    #[inline]
+    pub(crate) fn counted_bytes(&mut self) -> Result<&'a [u8], Damage> {
+        let len = self.count()?;
+        self.bytes(len)
+    }
+
+    #[inline]
+    pub(crate) fn text(&mut self) -> Result<&'a str, Damage> {
+        self.counted_bytes().and_then(text_of)
+    }
+
+    /// The fields in the next `len` bytes, if the checksum after them matches.
+    #[inline]
+    pub(crate) fn checked(&mut self, len: usize) -> Result<Self, Damage> {
+        let rest = self.bytes(len)?;
+        ensure(self.u32()? == crc32c(rest), WRONG_CHECKSUM).map(|()| Self { rest })
+    }
+
+    /// The content of a *frame*: a length in four bytes, that many bytes, and their checksum.
+    pub(crate) fn frame(&mut self) -> Result<Self, Damage> {
+        let len = self.u32()?;
+        self.checked(len as usize)
+    }
+}
+
+#[inline]
+pub(crate) fn text_of(bytes: &[u8]) -> Result<&str, Damage> {
+    str::from_utf8(bytes).map_err(|_| "a label is not UTF-8")
+}
+
+/// Reads a number that has seven bits in each byte, the lowest first.
+#[inline]
+pub(crate) fn read_varint(mut next_byte: impl FnMut() -> Result<u8, Damage>) -> Result<u64, Damage> {
+    let mut number = 0;
+    for shift in (0..u64::BITS).step_by(7) {
+        let byte = next_byte()?;
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Ok(number);
+        }
+    }
+    Err("a number has more than 64 bits")
+}
+
+pub(crate) fn write_varint(mut number: u64, mut write_byte: impl FnMut(u8)) {
+    while number >= 0x80 {
+        write_byte(number as u8 | 0x80);
+        number >>= 7;
+    }
+    write_byte(number as u8);
+}
+
+/// Signed numbers are stored in the order 0, −1, 1, −2, 2, …
+#[inline]
+pub(crate) fn from_zigzag(number: u64) -> i64 {
+    (number >> 1) as i64 ^ -((number & 1) as i64)
+}
+
+pub(crate) fn to_zigzag(number: i64) -> u64 {
+    ((number << 1) ^ (number >> 63)) as u64
+}
+
+/// Adds what [`Fields`] takes.
+pub(crate) trait PutFields {
+    fn put_unsigned(&mut self, number: u64);
+    fn put_signed(&mut self, number: i64);
+    fn put_text(&mut self, text: &str);
+    fn put_u32(&mut self, number: u32);
+    /// Adds `content` and its checksum.
+    fn put_checked(&mut self, content: &[u8]);
+}
+
+impl PutFields for Vec<u8> {
+    fn put_unsigned(&mut self, number: u64) {
+        write_varint(number, |byte| self.push(byte));
+    }
+
+    fn put_signed(&mut self, number: i64) {
+        self.put_unsigned(to_zigzag(number));
+    }
+
+    fn put_text(&mut self, text: &str) {
+        self.put_unsigned(text.len() as u64);
+        self.extend_from_slice(text.as_bytes());
+    }
+
+    fn put_u32(&mut self, number: u32) {
+        self.extend_from_slice(&number.to_be_bytes());
+    }
+
+    fn put_checked(&mut self, content: &[u8]) {
+        self.extend_from_slice(content);
+        self.put_u32(crc32c(content));
+    }
+}

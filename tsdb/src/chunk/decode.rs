@@ -1,0 +1,178 @@
+//! Reading one chunk, whatever its encoding.
+
+use std::ops::RangeInclusive;
+use std::path::Path;
+
+use super::bits::BitReader;
+use super::encoding::{Encoding, Header};
+use super::fields::StartTimes;
+use super::{histogram, xor, xor2};
+use crate::error::{Damage, Error, Result, ensure};
+use crate::sample::{ResetHint, STALE_MARKER_BITS, SUM, Sample, Value};
+
+const OUT_OF_ORDER: Damage = "its samples are out of order, or outside the times that the index gives it";
+
+/// The encoded samples of one series over a short time, from a block or from a remote-read reply.
+#[derive(Clone, Debug)]
+pub struct Chunk<'a> {
+    header: Header,
+    /// Its data, and whatever follows that.
+    bytes: &'a [u8],
+    len: usize,
+    /// Its samples must lie within these.
+    times: RangeInclusive<i64>,
+    /// What errors name.
+    origin: (&'a Path, usize),
+}
+
+impl<'a> Chunk<'a> {
+    /// The chunk whose `data` has this `encoding`. Errors place it at `offset` in `path`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Damaged`] if the encoding is unknown or the header is cut short.
+    pub fn new(encoding: u8, data: &'a [u8], path: &'a Path, offset: usize) -> Result<Self> {
+        Self::within(encoding, data, data.len(), i64::MIN..=i64::MAX, (path, offset))
+    }
+
+    /// The chunk whose data is the first `len` of `bytes`.
+    #[inline]
+    pub(crate) fn within(
+        encoding: u8,
+        bytes: &'a [u8],
+        len: usize,
+        times: RangeInclusive<i64>,
+        origin: (&'a Path, usize),
+    ) -> Result<Self> {
+        let header = Header::read(encoding, &bytes[..len]);
+        let header = header.map_err(|damage| Error::damaged(origin.0, origin.1, damage))?;
+        Ok(Self { header, bytes, len, times, origin })
+    }
+
+    /// How many samples it has.
+    pub fn sample_count(&self) -> usize {
+        self.header.samples
+    }
+
+    /// Whether it holds native histograms, and not floats.
+    pub fn has_histograms(&self) -> bool {
+        !matches!(self.header.encoding, Encoding::Xor | Encoding::Xor2)
+    }
+
+    /// Whether its samples may have start times.
+    pub fn has_starts(&self) -> bool {
+        self.header.starts != 0
+    }
+
+    fn stream(&self) -> BitReader<'a> {
+        BitReader::new(&self.bytes[self.header.len..], self.len - self.header.len)
+    }
+
+    fn damaged(&self, reason: impl ToString) -> Error {
+        Error::damaged(self.origin.0, self.origin.1, reason)
+    }
+
+    /// Adds its samples to two columns, without their start times.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Damaged`], also if it [has histograms](Self::has_histograms). Nothing is added then.
+    pub fn read_floats(&self, times: &mut Vec<i64>, values: &mut Vec<f64>) -> Result<()> {
+        let (first_time, first_value) = (times.len(), values.len());
+        let decoded = match self.header.encoding {
+            Encoding::Xor => {
+                times.resize(first_time + self.header.samples, 0);
+                values.resize(first_value + self.header.samples, 0.0);
+                xor::decode(self.stream(), &mut times[first_time..], &mut values[first_value..])
+            }
+            Encoding::Xor2 => self.decode_xor2(|time, _, value| {
+                times.push(time);
+                values.push(value);
+            }),
+            _ => Err("a chunk of histograms was read as floats"),
+        };
+        decoded.and_then(|()| self.expect_in_order(&times[first_time..])).map_err(|damage| {
+            times.truncate(first_time);
+            values.truncate(first_value);
+            self.damaged(damage)
+        })
+    }
+
+    fn decode_xor2(&self, visit: impl FnMut(i64, i64, f64)) -> Result<(), Damage> {
+        xor2::decode(self.stream(), self.header.samples, StartTimes::new(self.header.starts), visit)
+    }
+
+    fn expect_in_order(&self, times: &[i64]) -> Result<(), Damage> {
+        let ends_are_within =
+            times.first().into_iter().chain(times.last()).all(|end| self.times.contains(end));
+        // A fold has no early exit, so it is vectorised.
+        let ascends = times.iter().zip(times.iter().skip(1)).fold(true, |ascends, (a, b)| ascends & (a <= b));
+        ensure(ends_are_within && ascends, OUT_OF_ORDER)
+    }
+
+    /// Shows `visit` each sample in time order. It may refuse one, with the reason.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Damaged`], also for a sample that `visit` refuses.
+    pub fn read(&self, mut visit: impl FnMut(&Sample) -> Result<(), String>) -> Result<()> {
+        let mut allowed = self.times.clone();
+        let mut visit_in_order = |sample: &Sample| {
+            ensure(allowed.contains(&sample.time), OUT_OF_ORDER)?;
+            allowed = sample.time..=*allowed.end();
+            visit(sample)
+        };
+        if self.has_histograms() {
+            return self.read_histograms(visit_in_order).map_err(|reason| self.damaged(reason));
+        }
+        let mut times = Vec::new();
+        let mut values = Vec::new();
+        let mut starts = Vec::new();
+        if self.has_starts() {
+            let decoded = self.decode_xor2(|time, start, value| {
+                times.push(time);
+                starts.push(start);
+                values.push(value);
+            });
+            decoded.map_err(|damage| self.damaged(damage))?;
+        } else {
+            self.read_floats(&mut times, &mut values)?;
+        }
+        for (nth, (time, value)) in times.into_iter().zip(values).enumerate() {
+            let sample =
+                Sample { time, start: starts.get(nth).copied().unwrap_or(0), value: Value::Float(value) };
+            visit_in_order(&sample).map_err(|reason| self.damaged(reason))?;
+        }
+        Ok(())
+    }
+
+    fn read_histograms(&self, mut visit: impl FnMut(&Sample) -> Result<(), String>) -> Result<(), String> {
+        let Header { encoding, samples, is_gauge, starts, .. } = self.header;
+        if samples == 0 {
+            return Ok(());
+        }
+        let has_integers =
+            matches!(encoding, Encoding::IntegerHistograms | Encoding::IntegerHistogramsWithStarts);
+        let (mut decoder, histogram) =
+            histogram::Decoder::new(self.stream(), StartTimes::new(starts), has_integers)?;
+        let mut sample = Sample { time: 0, start: 0, value: Value::Histogram(Box::new(histogram)) };
+        for nth in 0..samples {
+            let Value::Histogram(histogram) = &mut sample.value else { break };
+            let (time, start) = decoder.read(nth, &mut histogram.numbers)?;
+            histogram.hint = match nth {
+                _ if is_gauge => ResetHint::Gauge,
+                0 => ResetHint::Unknown,
+                _ => ResetHint::No,
+            };
+            if histogram.numbers[SUM].to_bits() == STALE_MARKER_BITS {
+                visit(&Sample { time, start, value: Value::MARKER })?;
+            } else if histogram.is_too_fine() {
+                visit(&Sample { time, start, value: Value::Histogram(Box::new(histogram.coarsened()?)) })?;
+            } else {
+                (sample.time, sample.start) = (time, start);
+                visit(&sample)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,203 @@
+//! Cutting a series into chunks, and choosing their encodings.
+
+use std::ops::RangeInclusive;
+
+use crc32c::{crc32c, crc32c_append};
+
+use super::encoding::Encoding;
+use super::fields::StartTimes;
+use super::histogram::{self, GAUGE_HEADER};
+use super::{xor, xor2};
+use crate::bytes::PutFields;
+use crate::error::{Damage, Error, Result, ensure};
+use crate::sample::{
+    Bucket, COUNT, FIRST_BUCKET, Histogram, MAX_BUCKETS, ResetHint, STALE_MARKER_BITS, SUM, Sample, Value,
+    ZERO_COUNT,
+};
+
+/// The length that Prometheus aims at. A reader decodes a whole chunk to get any sample of it.
+const CHUNK_SAMPLES: usize = 120;
+
+/// The chunks of one series, ready for a [`BlockWriter`](crate::BlockWriter).
+///
+/// They have the encodings that every version of Prometheus since 2.42 reads, unless a sample has a start time.
+#[derive(Clone, Debug, Default)]
+pub struct EncodedChunks {
+    /// The chunks as a segment file holds them.
+    bytes: Vec<u8>,
+    /// The times of each chunk, and its offset in `bytes`.
+    places: Vec<(RangeInclusive<i64>, usize)>,
+    pub(crate) floats: usize,
+    pub(crate) histograms: usize,
+}
+
+impl EncodedChunks {
+    /// Adds floats.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unwritable`] unless each sample has a value and is later than all before it.
+    pub fn push_floats(&mut self, times: &[i64], values: &[f64]) -> Result<()> {
+        ensure(times.len() == values.len(), "each time needs one value").map_err(Error::Unwritable)?;
+        self.expect_later(times.iter().copied()).map_err(Error::Unwritable)?;
+        for (times, values) in times.chunks(CHUNK_SAMPLES).zip(values.chunks(CHUNK_SAMPLES)) {
+            self.add(Encoding::Xor, &xor::encode(times, values), times[0]..=times[times.len() - 1]);
+        }
+        self.floats += times.len();
+        Ok(())
+    }
+
+    /// Adds samples of any kind. Histograms come back with the empty buckets that others in their chunk list.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unwritable`] unless each sample is later than all before it, and each histogram has the
+    /// numbers that its layout lists.
+    pub fn push(&mut self, samples: &[Sample]) -> Result<()> {
+        self.try_push(samples).map_err(Error::Unwritable)
+    }
+
+    pub(crate) fn try_push(&mut self, mut samples: &[Sample]) -> Result<(), Damage> {
+        self.expect_later(samples.iter().map(|sample| sample.time))?;
+        while let Some(first) = samples.first() {
+            let candidates = &samples[..samples.len().min(CHUNK_SAMPLES)];
+            let taken = match histogram_of(first) {
+                Some(first) => self.add_histogram_chunk(first, candidates)?,
+                None => self.add_float_chunk(candidates),
+            };
+            samples = &samples[taken..];
+        }
+        Ok(())
+    }
+
+    /// The times of the first and the last sample.
+    pub fn span(&self) -> Option<RangeInclusive<i64>> {
+        Some(*self.places.first()?.0.start()..=*self.places.last()?.0.end())
+    }
+
+    /// The times and the bytes of each chunk.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (RangeInclusive<i64>, &[u8])> {
+        let ends = self.places.iter().skip(1).map(|place| place.1).chain([self.bytes.len()]);
+        self.places.iter().zip(ends).map(|((times, start), end)| (times.clone(), &self.bytes[*start..end]))
+    }
+
+    fn expect_later(&self, times: impl Iterator<Item = i64>) -> Result<(), Damage> {
+        let newest = self.span().map(|span| *span.end());
+        let ascends = newest.into_iter().chain(times).is_sorted_by(|a, b| a < b);
+        ensure(ascends, "the samples of a series must have ascending times")
+    }
+
+    fn add(&mut self, encoding: Encoding, data: &[u8], times: RangeInclusive<i64>) {
+        self.places.push((times, self.bytes.len()));
+        self.bytes.put_unsigned(data.len() as u64);
+        self.bytes.push(encoding as u8);
+        self.bytes.extend_from_slice(data);
+        self.bytes.put_u32(crc32c_append(crc32c(&[encoding as u8]), data));
+    }
+
+    /// Makes a chunk of the floats that `samples` begin with, and returns their number.
+    fn add_float_chunk(&mut self, samples: &[Sample]) -> usize {
+        let floats = samples.iter().take_while(|sample| histogram_of(sample).is_none());
+        let value_of = |sample: &Sample| match &sample.value {
+            Value::Float(value) => *value,
+            Value::Histogram(marker) => marker.numbers[SUM],
+        };
+        let (times, starts, values): (Vec<i64>, Vec<i64>, Vec<f64>) =
+            floats.map(|sample| (sample.time, sample.start, value_of(sample))).collect();
+        let span = times[0]..=times[times.len() - 1];
+        if starts.iter().all(|&start| start == 0) {
+            self.add(Encoding::Xor, &xor::encode(&times, &values), span);
+        } else {
+            self.add(Encoding::Xor2, &xor2::encode(&times, &starts, &values), span);
+        }
+        self.floats += times.len();
+        times.len()
+    }
+
+    /// Makes a chunk of as many of `samples` as may share one with the `first`, and returns their number.
+    fn add_histogram_chunk(&mut self, first: &Histogram, samples: &[Sample]) -> Result<usize, Damage> {
+        let mut buckets: Vec<Bucket> = Vec::new();
+        let mut members: Vec<(&Sample, &Histogram)> = Vec::new();
+        for sample in samples {
+            let Some(histogram) = histogram_of(sample) else { break };
+            expect_valid(histogram)?;
+            let previous = members.last().map(|member| member.1);
+            if previous.is_some_and(|previous| !may_follow(previous, histogram)) {
+                break;
+            }
+            if previous.is_none_or(|previous| previous.layout != histogram.layout) {
+                let mut widened: Vec<Bucket> =
+                    buckets.iter().copied().chain(histogram.layout.buckets()).collect();
+                widened.sort();
+                widened.dedup();
+                if widened.len() > MAX_BUCKETS {
+                    break;
+                }
+                buckets = widened;
+            }
+            members.push((sample, histogram));
+        }
+
+        let reset_header = if first.hint == ResetHint::Gauge { GAUGE_HEADER } else { 0 };
+        let count = members.len() as u8;
+        let (encoding, header, starts) =
+            match StartTimes::header_of(members.iter().map(|member| member.0.start)) {
+                0 => (Encoding::FloatHistograms, [0, count, reset_header], 0),
+                starts => (Encoding::FloatHistogramsWithStarts, [reset_header, count, starts], starts),
+            };
+        let rows = members.iter().map(|&(sample, histogram)| {
+            let head = histogram.numbers[..FIRST_BUCKET].iter().copied();
+            (sample.time, sample.start, head.chain(counts_in(histogram, buckets.iter().copied())).collect())
+        });
+        let data =
+            histogram::encode(&header, StartTimes::new(starts), &first.layout.listing(&buckets)?, rows);
+        self.add(encoding, &data, samples[0].time..=samples[members.len() - 1].time);
+        self.histograms += members.len();
+        Ok(members.len())
+    }
+}
+
+/// `None` for a float, and for a histogram that is a staleness marker.
+fn histogram_of(sample: &Sample) -> Option<&Histogram> {
+    let Value::Histogram(histogram) = &sample.value else { return None };
+    let is_marker = histogram.numbers.get(SUM).is_some_and(|sum| sum.to_bits() == STALE_MARKER_BITS);
+    (!is_marker).then_some(histogram)
+}
+
+fn expect_valid(histogram: &Histogram) -> Result<(), Damage> {
+    let [positive, negative] = histogram.layout.bucket_counts()?;
+    let ascends = histogram.layout.spans.iter().all(|spans| spans.iter().skip(1).all(|span| span.0 >= 0));
+    ensure(
+        ascends && histogram.numbers.len() == FIRST_BUCKET + positive + negative,
+        "a histogram's spans overlap, or do not match its buckets",
+    )
+}
+
+/// The counts that `histogram` has in some sorted `buckets`, which it need not list.
+fn counts_in(histogram: &Histogram, buckets: impl Iterator<Item = Bucket>) -> impl Iterator<Item = f64> {
+    let mut listed = histogram.layout.buckets().zip(&histogram.numbers[FIRST_BUCKET..]).peekable();
+    buckets.map(move |bucket| {
+        while listed.next_if(|&(other, _)| other < bucket).is_some() {}
+        listed.next_if(|&(other, _)| other == bucket).map_or(0.0, |(_, &count)| count)
+    })
+}
+
+/// Whether two histograms have the same bounds and kind, and the counters of the later one were not reset.
+fn may_follow(earlier: &Histogram, later: &Histogram) -> bool {
+    let (before, now) = (&*earlier.layout, &*later.layout);
+    let has_same_bounds = before.schema == now.schema
+        && before.zero_threshold == now.zero_threshold
+        && before.custom_values == now.custom_values;
+    let has_fallen = || {
+        let counts = counts_in(later, before.buckets()).zip(&earlier.numbers[FIRST_BUCKET..]);
+        let totals =
+            [COUNT, ZERO_COUNT].map(|position| (later.numbers[position], &earlier.numbers[position]));
+        counts.chain(totals).any(|(now, &before)| now < before)
+    };
+    has_same_bounds
+        && match (earlier.hint, later.hint) {
+            (ResetHint::Gauge, ResetHint::Gauge) => true,
+            (ResetHint::Gauge, _) | (_, ResetHint::Gauge | ResetHint::Yes) => false,
+            _ => !has_fallen(),
+        }
+}

@@ -1,0 +1,55 @@
+//! The six encodings, and the header that each opens with.
+
+use super::histogram::GAUGE_HEADER;
+use crate::bytes::Fields;
+use crate::error::Damage;
+
+/// The code that precedes a chunk's data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Encoding {
+    Xor = 1,
+    IntegerHistograms = 2,
+    FloatHistograms = 3,
+    Xor2 = 4,
+    IntegerHistogramsWithStarts = 5,
+    FloatHistogramsWithStarts = 6,
+}
+
+/// What the first bytes of a chunk say.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Header {
+    pub(super) encoding: Encoding,
+    pub(super) samples: usize,
+    pub(super) is_gauge: bool,
+    /// As `StartTimes` takes it.
+    pub(super) starts: u8,
+    /// How many bytes precede the bit stream.
+    pub(super) len: usize,
+}
+
+impl Header {
+    #[inline]
+    pub(super) fn read(code: u8, data: &[u8]) -> Result<Self, Damage> {
+        let encoding = match code {
+            1 => Encoding::Xor,
+            2 => Encoding::IntegerHistograms,
+            3 => Encoding::FloatHistograms,
+            4 => Encoding::Xor2,
+            5 => Encoding::IntegerHistogramsWithStarts,
+            6 => Encoding::FloatHistogramsWithStarts,
+            _ => return Err("the chunk has an unknown encoding"),
+        };
+        let mut fields = Fields { rest: data };
+        let count = fields.u16()?;
+        let (samples, reset_header, starts) = match encoding {
+            Encoding::Xor => (count, 0, 0),
+            Encoding::Xor2 => (count, 0, fields.u8()?),
+            Encoding::IntegerHistograms | Encoding::FloatHistograms => (count, fields.u8()?, 0),
+            Encoding::IntegerHistogramsWithStarts | Encoding::FloatHistogramsWithStarts => {
+                (count & 0x3fff, data[0], fields.u8()?)
+            }
+        };
+        let is_gauge = reset_header & GAUGE_HEADER == GAUGE_HEADER;
+        Ok(Self { encoding, samples: samples.into(), is_gauge, starts, len: fields.offset_in(data) })
+    }
+}

@@ -1,0 +1,13 @@
+//! Chunks: the samples of one series over a short time, in one of six encodings.
+
+mod bits;
+mod decode;
+mod encode;
+mod encoding;
+mod fields;
+mod histogram;
+mod xor;
+mod xor2;
+
+pub use decode::Chunk;
+pub use encode::EncodedChunks;

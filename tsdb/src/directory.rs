@@ -1,0 +1,150 @@
+//! Finding the blocks that count in a directory, while a server may be changing it.
+//!
+//! A server deletes a block or a part of its log only once the successor is whole. So it is enough to
+//! list the directory, open what is listed, and start over if a second listing differs.
+
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use ulid::Ulid;
+
+use crate::block::Block;
+use crate::error::{Error, Result};
+use crate::file::names_in;
+use crate::log::{Log, LogFiles};
+use crate::meta::{META, Meta};
+
+/// A server changes its listing a few times in each compaction, which is far from this.
+const MOST_TRIES: usize = 20;
+
+/// A data directory of Prometheus, a folder of blocks, or one block, as it was at one moment.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Directory {
+    /// The blocks that meet the wanted times, in the order of their names. They may overlap.
+    pub blocks: Vec<Block>,
+    /// The log, if there is one.
+    pub log: Option<Log>,
+    /// The blocks that were not opened, and why.
+    pub skipped: Vec<(PathBuf, Skipped)>,
+}
+
+/// Why a block is not read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Skipped {
+    /// It has samples only at these other times.
+    OtherTimes(RangeInclusive<i64>),
+    /// Another block has its samples.
+    Replaced,
+    /// Thanos or Mimir has marked it, since it was replaced or has expired.
+    MarkedForDeletion,
+    /// It holds Thanos's aggregates, and no raw samples.
+    Downsampled,
+    /// It has no `meta.json`, which is uploaded last.
+    Unfinished,
+}
+
+#[derive(PartialEq)]
+struct Listing {
+    blocks: Vec<PathBuf>,
+    log: Option<LogFiles>,
+}
+
+impl Directory {
+    /// Whether `path` is a block, or a folder with a block or a log in it.
+    pub fn is_at(path: &Path) -> bool {
+        let has_block =
+            |names: Vec<String>| names.iter().any(|name| is_ulid(name) && has_block_files(&path.join(name)));
+        is_block(path) || LogFiles::is_in(path) || names_in(path).is_ok_and(has_block)
+    }
+
+    /// Opens the log at `path`, and the blocks that may have samples at `times`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`], [`Error::Damaged`] and [`Error::Unsettled`].
+    pub fn open(path: &Path, times: &RangeInclusive<i64>) -> Result<Self> {
+        let mut listing = Listing::of(path);
+        for _ in 0..MOST_TRIES {
+            let opened = listing.as_ref().ok().map(|listing| listing.open(times));
+            match (opened, Listing::of(path)) {
+                (Some(opened), Ok(again)) if listing.as_ref().is_ok_and(|before| *before == again) => {
+                    return opened;
+                }
+                (None, Err(error)) => return Err(error),
+                (_, again) => listing = again,
+            }
+        }
+        Err(Error::Unsettled { path: path.to_owned() })
+    }
+}
+
+fn is_ulid(name: &str) -> bool {
+    Ulid::from_string(name).is_ok()
+}
+
+fn is_block(path: &Path) -> bool {
+    let has_block_name = path.file_name().and_then(|name| name.to_str()).is_some_and(is_ulid);
+    path.join(META).is_file() && (has_block_name || path.join("chunks").is_dir())
+}
+
+fn has_block_files(path: &Path) -> bool {
+    [META, "index", "chunks"].iter().any(|name| path.join(name).exists())
+}
+
+impl Listing {
+    fn of(path: &Path) -> Result<Self> {
+        if is_block(path) {
+            return Ok(Self { blocks: vec![path.to_owned()], log: None });
+        }
+        let blocks = names_in(path)?.into_iter().filter(|name| is_ulid(name)).map(|name| path.join(name));
+        Ok(Self { blocks: blocks.collect(), log: LogFiles::list(path)? })
+    }
+
+    fn open(&self, times: &RangeInclusive<i64>) -> Result<Directory> {
+        let mut skipped = Vec::new();
+        let mut raw = Vec::new();
+        for path in &self.blocks {
+            let is_there = |name: &str| path.join(name).try_exists().map_err(Error::io(path));
+            if is_there("deletion-mark.json")? {
+                skipped.push((path.clone(), Skipped::MarkedForDeletion));
+            } else if !is_there(META)? {
+                skipped.push((path.clone(), Skipped::Unfinished));
+            } else {
+                match Meta::read(path)? {
+                    meta if meta.is_downsampled() => skipped.push((path.clone(), Skipped::Downsampled)),
+                    meta => raw.push((path.clone(), meta)),
+                }
+            }
+        }
+
+        let metas = || raw.iter().map(|(_, meta)| meta);
+        let parents: HashSet<&str> = metas().flat_map(Meta::whole_parents).collect();
+        let is_replaced = |meta: &Meta| {
+            meta.compaction.deletable
+                || parents.contains(&*meta.ulid)
+                || metas().any(|other| other.covers(meta))
+        };
+        let replaced: Vec<bool> = metas().map(is_replaced).collect();
+        let mut blocks = Vec::new();
+        let mut log_from = i64::MIN;
+        for ((path, meta), is_replaced) in raw.into_iter().zip(replaced) {
+            if is_replaced {
+                skipped.push((path, Skipped::Replaced));
+                continue;
+            }
+            if meta.continues_in_log() {
+                log_from = log_from.max(meta.max_time);
+            }
+            if meta.min_time <= *times.end() && *times.start() < meta.max_time {
+                blocks.push(Block::open(path, meta)?);
+            } else {
+                skipped.push((path, Skipped::OtherTimes(meta.times())));
+            }
+        }
+        let log = self.log.as_ref().map(|files| Log::open(files, log_from)).transpose()?;
+        Ok(Directory { blocks, log, skipped })
+    }
+}

@@ -1,0 +1,183 @@
+//! From the pages of a segment to its records.
+//!
+//! A record is cut into fragments, none of which crosses the end of a page. Each has a header with its
+//! flags, its length and its checksum.
+//!
+//! ```text
+//! │ whole record │ first part      ‖ middle part                     ‖ last part │ padding ‖
+//! ```
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use crc32c::crc32c;
+
+use crate::bytes::{Fields, WRONG_CHECKSUM};
+use crate::error::{Damage, Error, Result, ensure};
+
+/// The most bytes that a record of the log may have, before and after it is decompressed.
+pub const MAX_RECORD_BYTES: usize = 128 << 20;
+
+const PAGE_BYTES: u64 = 32 << 10;
+const TOO_LONG: Damage = "the record is longer than the limit of 128 MiB";
+
+/// The low bits of a fragment's flags, and the bits that name a compression.
+const KIND: u8 = 0x07;
+const PADDING: u8 = 0;
+const WHOLE: u8 = 1;
+const FIRST: u8 = 2;
+const MIDDLE: u8 = 3;
+const LAST: u8 = 4;
+const SNAPPY: u8 = 0x08;
+const ZSTANDARD: u8 = 0x10;
+
+/// A segment, as far as it had been written when it was opened.
+///
+/// It is read and not mapped, since a server that starts may cut a damaged segment short.
+#[derive(Debug)]
+pub(super) struct Segment {
+    path: PathBuf,
+    file: File,
+    pub(super) len: u64,
+}
+
+/// A fragment that is not padding.
+struct Fragment<'a> {
+    flags: u8,
+    data: &'a [u8],
+}
+
+/// Why the next fragment cannot be read.
+enum Broken {
+    /// Nothing but zeros follows within the page, as after a write that did not finish.
+    Torn(Damage),
+    Damaged(Damage),
+}
+
+impl Segment {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path).map_err(Error::io(path))?;
+        let len = file.metadata().map_err(Error::io(path))?.len();
+        Ok(Self { path: path.to_owned(), file, len })
+    }
+
+    /// Shows `visit` each record. If the segment `may_be_torn`, an unfinished record at its end is ignored.
+    pub(super) fn each_record(
+        self,
+        may_be_torn: bool,
+        mut visit: impl FnMut(&[u8]) -> Result<(), Damage>,
+    ) -> Result<()> {
+        let mut input = (&self.file).take(self.len);
+        let mut page = Vec::new();
+        let mut record = Record::default();
+        // Where a write broke off. Only zeros may follow it.
+        let mut torn: Option<(usize, Damage)> = None;
+        for page_offset in (0..self.len as usize).step_by(PAGE_BYTES as usize) {
+            page.clear();
+            input.by_ref().take(PAGE_BYTES).read_to_end(&mut page).map_err(Error::io(&self.path))?;
+            let mut read_page = || -> Result<(), (usize, Damage)> {
+                if let Some(torn) = torn {
+                    return if is_blank(&page) { Ok(()) } else { Err(torn) };
+                }
+                let mut fields = Fields { rest: &page };
+                while !is_blank(fields.rest) {
+                    let offset = page_offset + fields.offset_in(&page);
+                    match read_fragment(&mut fields, PAGE_BYTES as usize - (offset - page_offset)) {
+                        Ok(fragment) => {
+                            let start = if record.is_open { record.offset } else { offset };
+                            let whole = record.add(offset, &fragment).map_err(|damage| (offset, damage))?;
+                            whole.map_or(Ok(()), &mut visit).map_err(|damage| (start, damage))?;
+                        }
+                        Err(Broken::Damaged(damage)) => return Err((offset, damage)),
+                        Err(Broken::Torn(damage)) => {
+                            torn = Some((offset, damage));
+                            break;
+                        }
+                    }
+                }
+                Ok(())
+            };
+            read_page().map_err(|(offset, damage)| Error::damaged(&self.path, offset, damage))?;
+        }
+        match torn.or(record.is_open.then_some((record.offset, "the record has no end"))) {
+            Some((offset, damage)) if !may_be_torn => Err(Error::damaged(&self.path, offset, damage)),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn is_blank(bytes: &[u8]) -> bool {
+    bytes.iter().all(|&byte| byte == 0)
+}
+
+/// Takes a fragment from a page that has `room` for this many more bytes.
+fn read_fragment<'a>(fields: &mut Fields<'a>, room: usize) -> Result<Fragment<'a>, Broken> {
+    let flags = fields.u8().map_err(Broken::Torn)?;
+    ensure(flags & KIND != PADDING, "the padding of a page is not blank").map_err(Broken::Damaged)?;
+    let len = usize::from(fields.u16().map_err(Broken::Torn)?);
+    let checksum = fields.u32().map_err(Broken::Torn)?;
+    ensure(7 + len <= room, "the fragment crosses the end of its page").map_err(Broken::Damaged)?;
+    let data = fields.bytes(len).map_err(Broken::Torn)?;
+    if crc32c(data) == checksum {
+        Ok(Fragment { flags, data })
+    } else if data.last().is_none_or(|&last| last == 0) && is_blank(fields.rest) {
+        Err(Broken::Torn(WRONG_CHECKSUM))
+    } else {
+        Err(Broken::Damaged(WRONG_CHECKSUM))
+    }
+}
+
+/// The record whose fragments are being joined.
+#[derive(Default)]
+struct Record {
+    offset: usize,
+    is_open: bool,
+    joined: Vec<u8>,
+    decompressed: Vec<u8>,
+}
+
+impl Record {
+    /// Adds the fragment at `offset`, and returns the record's content if that ends it.
+    fn add(&mut self, offset: usize, fragment: &Fragment<'_>) -> Result<Option<&[u8]>, Damage> {
+        let kind = fragment.flags & KIND;
+        match (kind, self.is_open) {
+            (WHOLE | FIRST, false) => {
+                self.offset = offset;
+                self.joined.clear();
+            }
+            (MIDDLE | LAST, true) => {}
+            _ => return Err("the fragment does not fit the one before it"),
+        }
+        self.joined.extend_from_slice(fragment.data);
+        ensure(self.joined.len() <= MAX_RECORD_BYTES, TOO_LONG)?;
+        self.is_open = matches!(kind, FIRST | MIDDLE);
+        if self.is_open {
+            return Ok(None);
+        }
+        if fragment.flags & (SNAPPY | ZSTANDARD) == 0 || self.joined.is_empty() {
+            return Ok(Some(&self.joined));
+        }
+        self.decompress(fragment.flags).map(|()| Some(&self.decompressed[..]))
+    }
+
+    fn decompress(&mut self, flags: u8) -> Result<(), Damage> {
+        const UNREADABLE: Damage = "the record cannot be decompressed";
+        self.decompressed.clear();
+        if flags & SNAPPY != 0 {
+            let len = snap::raw::decompress_len(&self.joined).map_err(|_| UNREADABLE)?;
+            ensure(len <= MAX_RECORD_BYTES, TOO_LONG)?;
+            self.decompressed.resize(len, 0);
+            snap::raw::Decoder::new()
+                .decompress(&self.joined, &mut self.decompressed)
+                .map_err(|_| UNREADABLE)?;
+        } else {
+            let decoder = zstd::Decoder::with_buffer(&self.joined[..]).map_err(|_| UNREADABLE)?;
+            decoder
+                .take(MAX_RECORD_BYTES as u64 + 1)
+                .read_to_end(&mut self.decompressed)
+                .map_err(|_| UNREADABLE)?;
+        }
+        ensure(self.decompressed.len() <= MAX_RECORD_BYTES, TOO_LONG)
+    }
+}

@@ -1,0 +1,211 @@
+//! Which of the log's samples count. These are the rules by which Prometheus replays it when it starts.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use super::files::LogFiles;
+use super::head::{HeadSeries, OpenChunks, block_of};
+use super::pages::Segment;
+use super::records::{Entry, each_entry};
+use crate::block::Block;
+use crate::error::{Damage, Error, Result, ensure};
+use crate::sample::Sample;
+
+/// The log of a data directory, as far as it had been written when the directory was opened.
+#[derive(Debug)]
+pub struct Log {
+    folder: PathBuf,
+    /// Earlier samples are in blocks, unless they came out of order.
+    from: i64,
+    checkpoint: Vec<Segment>,
+    in_order: Vec<Segment>,
+    out_of_order: Vec<Segment>,
+}
+
+/// What a log holds.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Replayed {
+    /// The wanted samples, compressed in memory: a block of those that came in order, and one of the others.
+    pub blocks: Vec<Block>,
+    /// The times of the first and the last sample, wanted or not.
+    pub span: Option<RangeInclusive<i64>>,
+}
+
+impl Log {
+    pub(crate) fn open(files: &LogFiles, from: i64) -> Result<Self> {
+        let open =
+            |paths: &[PathBuf]| paths.iter().map(|path| Segment::open(path)).collect::<Result<Vec<_>>>();
+        // A series is written before its samples, so in this order no late sample lacks its series.
+        let out_of_order = open(&files.out_of_order)?;
+        let in_order = open(&files.in_order)?;
+        Ok(Self {
+            folder: files.folder.clone(),
+            from,
+            checkpoint: open(&files.checkpoint)?,
+            in_order,
+            out_of_order,
+        })
+    }
+
+    /// Whether it may have samples at `times`. If not, replaying it would only tell its span.
+    pub fn may_meet(&self, times: &RangeInclusive<i64>) -> bool {
+        *times.end() >= self.from || self.out_of_order.iter().any(|segment| segment.len > 0)
+    }
+
+    /// Reads the log, and keeps the samples at `times` of the series whose labels are `wanted`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`] and [`Error::Damaged`]. An unfinished record at the end is no damage.
+    pub fn replay(
+        self,
+        wanted: impl Fn(&[(&str, &str)]) -> bool,
+        times: &RangeInclusive<i64>,
+    ) -> Result<Replayed> {
+        let mut replay = Replay {
+            wanted: &wanted,
+            times,
+            from: self.from,
+            by_reference: HashMap::new(),
+            by_labels: BTreeMap::new(),
+            series: Vec::new(),
+            span: (i64::MAX, i64::MIN),
+        };
+        for segment in self.checkpoint {
+            replay.read(segment, false, Arrival::InOrder)?;
+        }
+        for (segments, arrival) in [(self.in_order, Arrival::InOrder), (self.out_of_order, Arrival::Late)] {
+            // A server that starts begins an empty segment before it repairs the last one.
+            let last_written = segments.iter().rposition(|segment| segment.len > 0);
+            for (nth, segment) in segments.into_iter().enumerate() {
+                replay.read(segment, Some(nth) == last_written, arrival)?;
+            }
+        }
+        replay.finish(&self.folder)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Arrival {
+    InOrder,
+    Late,
+}
+
+struct Replay<'a> {
+    wanted: &'a dyn Fn(&[(&str, &str)]) -> bool,
+    times: &'a RangeInclusive<i64>,
+    from: i64,
+    /// Positions in `series`. That of a series that is not wanted is `None`.
+    by_reference: HashMap<u64, Option<usize>>,
+    by_labels: BTreeMap<Vec<(String, String)>, usize>,
+    series: Vec<Series>,
+    span: (i64, i64),
+}
+
+#[derive(Default)]
+struct Series {
+    /// The time of the newest sample that came in order, whether or not it was kept.
+    newest: Option<i64>,
+    in_order: OpenChunks,
+    late: Vec<Sample>,
+    deleted: Vec<RangeInclusive<i64>>,
+}
+
+impl Replay<'_> {
+    fn read(&mut self, segment: Segment, may_be_torn: bool, arrival: Arrival) -> Result<()> {
+        segment.each_record(may_be_torn, |record| {
+            each_entry(record, |reference, entry| match entry {
+                Entry::Series(labels) => self.add_series(reference, labels),
+                Entry::Sample(sample) => self.add_sample(reference, sample, arrival),
+                Entry::Deletion(times) => {
+                    self.delete(reference, times);
+                    Ok(())
+                }
+            })
+        })
+    }
+
+    /// Several references may have the same labels, and are then one series.
+    fn add_series(&mut self, reference: u64, labels: &[(&str, &str)]) -> Result<(), Damage> {
+        let is_valid =
+            labels.is_sorted_by(|a, b| a.0 < b.0) && labels.iter().all(|label| !label.0.is_empty());
+        ensure(is_valid, "the labels of a series are not sorted, or one has no name")?;
+        let position = (self.wanted)(labels).then(|| {
+            let labels = labels.iter().filter(|label| !label.1.is_empty());
+            let labels = labels.map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
+            *self.by_labels.entry(labels).or_insert_with(|| {
+                self.series.push(Series::default());
+                self.series.len() - 1
+            })
+        });
+        self.by_reference.insert(reference, position);
+        Ok(())
+    }
+
+    #[inline]
+    fn add_sample(&mut self, reference: u64, sample: Sample, arrival: Arrival) -> Result<(), Damage> {
+        if arrival == Arrival::InOrder && sample.time < self.from {
+            return Ok(());
+        }
+        let Some(&position) = self.by_reference.get(&reference) else { return Ok(()) };
+        self.span = (self.span.0.min(sample.time), self.span.1.max(sample.time));
+        let Some(series) = position.map(|position| &mut self.series[position]) else { return Ok(()) };
+        let is_wanted = self.times.contains(&sample.time);
+        match arrival {
+            Arrival::Late if is_wanted => series.late.push(sample),
+            // The log also holds samples that the server refused, or stored as late ones.
+            Arrival::InOrder if Some(sample.time) > series.newest => {
+                series.newest = Some(sample.time);
+                if is_wanted {
+                    series.in_order.push(sample)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn delete(&mut self, reference: u64, times: RangeInclusive<i64>) {
+        let Some(&Some(position)) = self.by_reference.get(&reference) else { return };
+        if times == (i64::MIN..=i64::MAX) {
+            // The server has forgotten the series, which may come back under another reference.
+            self.series[position] = Series::default();
+            self.by_reference.remove(&reference);
+        } else {
+            self.series[position].deleted.push(times);
+        }
+    }
+
+    fn finish(mut self, folder: &Path) -> Result<Replayed> {
+        let mut in_order = Vec::new();
+        let mut out_of_order = Vec::new();
+        let deleted: Vec<_> =
+            self.series.iter_mut().map(|series| std::mem::take(&mut series.deleted)).collect();
+        for (labels, &position) in &self.by_labels {
+            let head_series = |samples| HeadSeries {
+                labels: labels.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect(),
+                samples,
+                deleted: &deleted[position],
+            };
+            let Series { in_order: samples, mut late, .. } = std::mem::take(&mut self.series[position]);
+            in_order.push(head_series(samples));
+            if !late.is_empty() {
+                late.sort_by_key(|sample| sample.time);
+                late.dedup_by_key(|sample| sample.time);
+                let mut samples = OpenChunks::default();
+                for sample in late {
+                    samples.push(sample).map_err(|damage| Error::damaged(folder, 0, damage))?;
+                }
+                out_of_order.push(head_series(samples));
+            }
+        }
+        let blocks = [block_of(folder, in_order.into_iter())?, block_of(folder, out_of_order.into_iter())?];
+        let (first, last) = self.span;
+        Ok(Replayed {
+            blocks: blocks.into_iter().flatten().collect(),
+            span: (first <= last).then_some(first..=last),
+        })
+    }
+}
