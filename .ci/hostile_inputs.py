@@ -72,6 +72,36 @@ def files(folder: Path) -> Iterator[Case]:
     yield "Parquet of 1.6 GB", [*query, "--input-memory=500MB"], "limit"
 
 
+def checksum(data: bytes) -> bytes:
+    """CRC-32C, as Prometheus's files hold it."""
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+    return (crc ^ 0xFFFFFFFF).to_bytes(4)
+
+
+def databases(folder: Path) -> Iterator[Case]:
+    (folder / "live/wal").mkdir(parents=True)
+    record = pa.compress(bytes(256 * MEBIBYTE), "zstd", asbytes=True)
+    (folder / "live/wal/00000000").write_bytes(b"\x11" + len(record).to_bytes(2) + checksum(record) + record)
+    yield "a record of 256 MiB in the log", ["query", "m", str(folder / "live")], "limit"
+
+    # Each frame is a series with a chunk of 65,535 equal samples, which take two bits each.
+    chunk = b"\xff\xff" + bytes(16_394)
+    message = b"\x0a\x96\x80\x01\x12\x92\x80\x01\x18\x01\x22\x8c\x80\x01" + chunk
+    (folder / "reply").write_bytes((b"\x9a\x80\x01" + checksum(message) + message) * 2_000)
+    yield "a reply of remote read that decodes to 2 GB", ["query", "m", str(folder / "reply")], "limit"
+
+    (folder / "sparse").write_text("".join(f"m 1 {1_000_000_000_000 + 7_200_000 * nth}\n" for nth in range(20_001)))
+    blocks = ["convert", str(folder / "sparse"), "--format=tsdb", "-o", str(folder / "blocks")]
+    yield "20,001 blocks", blocks, "limit"
+
+    points = ["query", "vector(1) + time()", str(folder / "sparse"), "--start=0", "--end=90000000", "--step=1"]
+    yield "a result beyond the system's memory", points, "out of memory"
+
+
 def is_refused(case: Case) -> bool:
     what, arguments, word = case
     command = [sys.argv[1], *arguments, "--threads=2"]
@@ -83,7 +113,7 @@ def is_refused(case: Case) -> bool:
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
-        verdicts = [is_refused(case) for cases in (queries, files) for case in cases(Path(folder))]
+        verdicts = [is_refused(case) for cases in (queries, files, databases) for case in cases(Path(folder))]
     return 0 if all(verdicts) else 1
 
 

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-CRATES = ("windrow_kernels", "windrow")
+CRATES = ("windrow_kernels", "windrow_tsdb", "windrow")
 DECLARATION = re.compile(r'<pre class="rust item-decl">(.*?)</pre>', re.DOTALL)
 HEADER = re.compile(r'<h([34]) class="code-header">(.*?)</h\1>', re.DOTALL)
 AUTO_TRAITS, BLANKETS = 'id="synthetic-implementations"', 'id="blanket-implementations"'

@@ -50,12 +50,17 @@ def _serve(command: Callable[[str], list[str]], ready: str, folder: Path) -> Ite
             server.terminate()
 
 
-def prometheus(folder: Path) -> AbstractContextManager[str]:
+def prometheus(folder: Path, *more_flags: str, scrapes_itself: bool = False) -> AbstractContextManager[str]:
     config = folder.with_suffix(".yml")
-    config.write_text("{}")
     flags = [f"--config.file={config}", f"--storage.tsdb.path={folder}", "--storage.tsdb.retention.time=100y"]
     flags += ["--web.enable-remote-write-receiver", "--web.enable-admin-api", "--enable-feature=native-histograms"]
-    return _serve(lambda at: ["prometheus", *flags, f"--web.listen-address={at}"], "/-/ready", folder)
+
+    def command(address: str) -> list[str]:
+        job = {"job_name": "itself", "scrape_interval": "100ms", "static_configs": [{"targets": [address]}]}
+        config.write_text(json.dumps({"scrape_configs": [job] if scrapes_itself else []}))
+        return ["prometheus", *flags, *more_flags, f"--web.listen-address={address}"]
+
+    return _serve(command, "/-/ready", folder)
 
 
 def victoria_metrics(folder: Path) -> AbstractContextManager[str]:

@@ -17,7 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent / "peers"))
-from histograms import EPOCH_MS, QUERY, SERIES, SPAN_MS, STEP_MS
+from histograms import QUERY, SERIES, SPAN_MS, STEP_MS
 from speedup import ROWS, Row, bench
 
 ROUNDS = 3
@@ -34,8 +34,7 @@ def convert(windrow: str, folder: Path, dataset: str, series: int) -> None:
     """Writes the first `series` as Arrow, which loads faster."""
     with (folder / "histograms.jsonl").open("rb") as lines:
         content = b"".join(itertools.islice(lines, series))
-    time = f"--time={(EPOCH_MS + SPAN_MS) // 1000 + 60}"
-    subprocess.run([windrow, "query", "h[7h]", "-", time, "-o", folder / f"{dataset}.arrow"], input=content, check=True)
+    subprocess.run([windrow, "convert", "-", "-o", folder / f"{dataset}.arrow"], input=content, check=True)
 
 
 def compare(what: str, top: Run, bottom: Run, most: float, folder: Path) -> bool:

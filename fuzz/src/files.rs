@@ -16,7 +16,7 @@ pub enum Kind {
     Json,
 }
 
-fn path(name: &str) -> PathBuf {
+pub(crate) fn path(name: &str) -> PathBuf {
     static FOLDER: LazyLock<TempDir> = LazyLock::new(|| {
         // Coverage is steadier without other threads.
         rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap();
@@ -25,7 +25,7 @@ fn path(name: &str) -> PathBuf {
     FOLDER.path().join(name)
 }
 
-fn file(content: &[u8]) -> [PathBuf; 1] {
+pub(crate) fn file(content: &[u8]) -> [PathBuf; 1] {
     std::fs::write(path("input"), content).unwrap();
     [path("input")]
 }

@@ -1,5 +1,6 @@
 //! What the fuzz targets do with their bytes. A refusal is fine; a panic or a wrong answer is a finding.
 
+pub mod databases;
 pub mod files;
 pub mod histograms;
 pub mod kernels;

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use proptest::test_runner::{Config, RngSeed};
-use windrow::io::{Loaded, Reader};
+use windrow::io::{Format, Loaded, Reader, Writer};
+use windrow::kernels::histogram::{ResetHint, Value};
 use windrow::kernels::is_stale_marker;
-use windrow::{Error, Result, SeriesSet, Setting};
+use windrow::kernels::mixed::MixedSample;
+use windrow::{Dialect, Duplicates, Error, Executor, Grid, Plan, Result, SeriesSet, Setting, Source};
 
 /// 2024-01-31T12:00:00Z. [`listing`] counts from it.
 pub const NOON_MS: i64 = 1_706_702_400_000;
@@ -145,4 +147,40 @@ pub fn windrow(arguments: &[&str], input: impl AsRef<[u8]>) -> Outcome {
     let output = child.wait_with_output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Outcome { status: output.status.code(), out, err }
+}
+
+/// A path among the directories that Prometheus wrote.
+pub fn tsdb_fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/tsdb").join(path)
+}
+
+/// A line per sample, in order. It leaves out what depends on where chunks are cut: empty buckets, and hints.
+pub fn sample_lines(set: &SeriesSet) -> Vec<String> {
+    let line = |series, sample: MixedSample<'_>| {
+        let value = match sample.value {
+            Value::Float(value) => format!("{value:?} {}", sample.is_marker()),
+            Value::Histogram(histogram) => {
+                let layout = histogram.layout();
+                let is_gauge = histogram.hint() == ResetHint::Gauge;
+                format!("{histogram} {:?}", (layout.schema(), layout.zero_threshold(), layout.custom_values(), is_gauge))
+            }
+        };
+        format!("{} {} {} {value}", set.labels(series).unwrap(), sample.time, sample.start)
+    };
+    let samples = |series| set.mixed_runs(series).flat_map(|run| run.iter()).map(move |sample| line(series, sample));
+    (0..set.len()).flat_map(samples).collect()
+}
+
+#[track_caller]
+pub fn lines_at(path: impl AsRef<Path>) -> Vec<String> {
+    sample_lines(&Reader::new().read([path]).unwrap().series)
+}
+
+/// The answers to `queries` as JSON, with their series in the order in which they came.
+pub fn answers(dialect: Dialect, queries: &[&str], source: &dyn Source, grid: Grid) -> Result<String> {
+    let executor = Executor::new().start_timestamps(true).duplicates(Duplicates::Last);
+    let answer = executor.run(&Plan::compile(dialect, queries)?, source, grid)?;
+    let mut json = Vec::new();
+    Writer::new(Format::Json).write(&queries.iter().copied().zip(answer.results()).collect::<Vec<_>>(), &mut json)?;
+    Ok(String::from_utf8(json).unwrap())
 }

@@ -99,7 +99,7 @@ impl<'a> Fields<'a> {
     #[inline]
     pub(crate) fn checked(&mut self, len: usize) -> Result<Self, Damage> {
         let rest = self.bytes(len)?;
-        ensure(self.u32()? == crc32c(rest), WRONG_CHECKSUM).map(|()| Self { rest })
+        ensure(is_intact(rest, self.u32()?), WRONG_CHECKSUM).map(|()| Self { rest })
     }
 
     /// The content of a *frame*: a length in four bytes, that many bytes, and their checksum.
@@ -107,6 +107,12 @@ impl<'a> Fields<'a> {
         let len = self.u32()?;
         self.checked(len as usize)
     }
+}
+
+/// A fuzzer cannot guess a checksum, and would never reach what lies behind one.
+#[inline]
+pub(crate) fn is_intact(bytes: &[u8], checksum: u32) -> bool {
+    cfg!(fuzzing) || crc32c(bytes) == checksum
 }
 
 #[inline]

@@ -11,9 +11,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use crc32c::crc32c;
-
-use crate::bytes::{Fields, WRONG_CHECKSUM};
+use crate::bytes::{Fields, WRONG_CHECKSUM, is_intact};
 use crate::error::{Damage, Error, Result, ensure};
 
 /// The most bytes that a record of the log may have, before and after it is decompressed.
@@ -119,7 +117,7 @@ fn read_fragment<'a>(fields: &mut Fields<'a>, room: usize) -> Result<Fragment<'a
     let checksum = fields.u32().map_err(Broken::Torn)?;
     ensure(7 + len <= room, "the fragment crosses the end of its page").map_err(Broken::Damaged)?;
     let data = fields.bytes(len).map_err(Broken::Torn)?;
-    if crc32c(data) == checksum {
+    if is_intact(data, checksum) {
         Ok(Fragment { flags, data })
     } else if data.last().is_none_or(|&last| last == 0) && is_blank(fields.rest) {
         Err(Broken::Torn(WRONG_CHECKSUM))

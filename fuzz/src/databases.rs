@@ -1,0 +1,79 @@
+//! Prometheus's index, chunks, log and remote-read bodies. Under cargo-fuzz, their checksums always match.
+
+use std::fs;
+use std::path::Path;
+
+use windrow::io::{Converter, Format, Reader};
+use windrow::{Matcher, ScanRequest, Source};
+use windrow_tsdb::{Chunk, Value};
+
+use crate::files::{file, path};
+
+const BLOCK: &str = "../tests/fixtures/tsdb/tombstones/data";
+
+/// Reads all samples, and writes them.
+fn read_all(input: &Path) {
+    let _ = Converter::new().lossless(true).write([input], Format::JsonLines, &mut Vec::new()).map_err(|error| error.to_string());
+}
+
+/// An index, beside the chunks and tombstones of a real block.
+pub fn index(data: &[u8]) {
+    let block = path("block");
+    if !block.exists() {
+        let real = Path::new(env!("CARGO_MANIFEST_DIR")).join(BLOCK).read_dir().unwrap().next().unwrap().unwrap().path();
+        fs::create_dir_all(block.join("chunks")).unwrap();
+        for name in ["meta.json", "tombstones", "chunks/000001"] {
+            fs::copy(real.join(name), block.join(name)).unwrap();
+        }
+    }
+    fs::write(block.join("index"), data).unwrap();
+    read_all(&block);
+    if let Ok(dataset) = Reader::new().open([&block]) {
+        let matchers = [Matcher::metric("latency"), Matcher::not_equal("kind", "float"), Matcher::not_equal("kind", "")];
+        let _ = dataset.span_ms();
+        let _ = dataset.scan(&ScanRequest::new(&matchers, 0..=i64::MAX)).map(Iterator::count);
+    }
+}
+
+/// The data of a chunk, in each of the encodings. Both ways to read floats must agree.
+pub fn chunk(data: &[u8]) {
+    for encoding in 1..=6 {
+        let Ok(chunk) = Chunk::new(encoding, data, Path::new("chunk"), 0) else { continue };
+        let mut samples = Vec::new();
+        let read = chunk.read(|sample| {
+            samples.push((sample.time, if let Value::Float(value) = sample.value { value.to_bits() } else { 0 }));
+            Ok(())
+        });
+        assert!(samples.is_sorted_by_key(|sample| sample.0));
+        assert!(read.is_err() || samples.len() == chunk.sample_count());
+        let (mut times, mut values) = (Vec::new(), Vec::new());
+        if chunk.read_floats(&mut times, &mut values).is_ok() {
+            assert!(times.into_iter().zip(values.into_iter().map(f64::to_bits)).eq(samples));
+        }
+    }
+}
+
+/// A segment, as the log of samples that came in order and as that of late ones.
+pub fn log(data: &[u8]) {
+    for folder in ["wal", "wbl"] {
+        fs::create_dir_all(path("data").join(folder)).unwrap();
+        fs::write(path("data").join(folder).join("00000000"), data).unwrap();
+    }
+    read_all(&path("data"));
+}
+
+/// A streamed reply, the message of one frame, and the message of a request of remote write.
+pub fn remote_read(data: &[u8]) {
+    // A first frame with an empty series makes the reader take the rest for frames too.
+    let first = frame(&[0x0a, 0]);
+    let request = snap::raw::Encoder::new().compress_vec(data).unwrap();
+    for body in [[&first, data].concat(), [first, frame(&data[..data.len().min(0x3fff)])].concat(), request] {
+        read_all(&file(&body)[0]);
+    }
+}
+
+/// The frame of a message whose length fits in 14 bits.
+fn frame(message: &[u8]) -> Vec<u8> {
+    let len = [message.len() as u8 | 0x80, (message.len() >> 7) as u8];
+    [&len[..], &crc32c::crc32c(message).to_be_bytes(), message].concat()
+}

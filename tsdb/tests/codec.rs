@@ -1,0 +1,232 @@
+//! The fast XOR decoder against one that reads a bit at a time, and the index against a filter.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use proptest::collection::{btree_map, btree_set, vec};
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
+use windrow_tsdb::{Block, BlockWriter, Chunk, Directory, EncodedChunks, Error, Matcher, Sample, Value};
+
+const ALL_TIMES: std::ops::RangeInclusive<i64> = i64::MIN..=i64::MAX;
+const MARKER: u64 = 0x7ff0_0000_0000_0002;
+
+type Labels = BTreeMap<&'static str, String>;
+
+fn config(cases: u32) -> Config {
+    let default = Config::default();
+    let cases = if std::env::var_os("PROPTEST_CASES").is_some() { default.cases } else { cases };
+    Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..default }
+}
+
+struct Bits<'a>(&'a [u8], usize);
+
+impl Bits<'_> {
+    fn take(&mut self, width: u32) -> Option<u64> {
+        let mut number = 0;
+        for _ in 0..width {
+            number = number << 1 | u64::from(self.0.get(self.1 / 8)? >> (7 - self.1 % 8) & 1);
+            self.1 += 1;
+        }
+        Some(number)
+    }
+
+    fn varint(&mut self) -> Option<u64> {
+        let mut number = 0;
+        for nth in 0..10 {
+            let byte = self.take(8)?;
+            number |= (byte & 0x7f) << (7 * nth);
+            if byte < 0x80 {
+                return Some(number);
+            }
+        }
+        None
+    }
+
+    fn change_of_step(&mut self) -> Option<i64> {
+        for width in [0, 14, 17, 20] {
+            if self.take(1)? == 0 {
+                let bits = self.take(width)? as i64;
+                return Some(if 2 * bits > 1 << width { bits - (1 << width) } else { bits });
+            }
+        }
+        Some(self.take(64)? as i64)
+    }
+}
+
+/// The times and the bits of the values in an XOR chunk, or `None` if it is damaged.
+fn naive_xor(data: &[u8]) -> Option<Vec<(i64, u64)>> {
+    let mut bits = Bits(data, 0);
+    let mut samples: Vec<(i64, u64)> = Vec::new();
+    let mut step = 0_i64;
+    let mut window = None;
+    for nth in 0..bits.take(16)? {
+        let Some(&(time, mut value)) = samples.last() else {
+            let zigzag = bits.varint()?;
+            let time = if zigzag % 2 == 0 { (zigzag / 2) as i64 } else { !((zigzag / 2) as i64) };
+            samples.push((time, bits.take(64)?));
+            continue;
+        };
+        step = if nth == 1 { bits.varint()? as i64 } else { step.wrapping_add(bits.change_of_step()?) };
+        if bits.take(1)? == 1 {
+            if bits.take(1)? == 1 {
+                let leading = bits.take(5)? as u32;
+                let width = Some(bits.take(6)? as u32).filter(|&width| width > 0).unwrap_or(64);
+                window = Some((width, 64_u32.checked_sub(leading + width)?));
+            }
+            let (width, trailing) = window?;
+            value ^= bits.take(width)? << trailing;
+        }
+        samples.push((time.wrapping_add(step), value));
+    }
+    samples.is_sorted_by_key(|sample| sample.0).then_some(samples)
+}
+
+fn fast_xor(data: &[u8]) -> Option<Vec<(i64, u64)>> {
+    let (mut times, mut values) = (Vec::new(), Vec::new());
+    Chunk::new(1, data, Path::new("chunk"), 0).ok()?.read_floats(&mut times, &mut values).ok()?;
+    Some(times.into_iter().zip(values.into_iter().map(f64::to_bits)).collect())
+}
+
+/// Times whose steps change by amounts around every limit of a code, and values that repeat, drift and jump.
+fn floats() -> impl Strategy<Value = Vec<(i64, u64)>> {
+    let near_a_limit = (select(vec![12, 13, 16, 19, 40]), -1..=1_i64, any::<bool>())
+        .prop_map(|(power, beside, is_negative)| ((1 << power) + beside) * if is_negative { -1 } else { 1 });
+    let change = prop_oneof![3 => Just(0), 1 => -30..30_i64, 1 => near_a_limit];
+    let flipped = prop_oneof![Just(0), 0..256_u64, (0..64_u32).prop_map(|bit| 1 << bit), any::<u64>()];
+    (-(1_i64 << 50)..1 << 50, vec((change, flipped, 0..20), 1..200)).prop_map(|(mut time, draws)| {
+        let (mut step, mut bits) = (15_000, 0);
+        let sample = |(change, flipped, chance): (i64, u64, i32)| {
+            step = (step + change).max(1);
+            time += step;
+            bits ^= flipped;
+            (time, if chance == 0 { MARKER } else { bits })
+        };
+        draws.into_iter().map(sample).collect()
+    })
+}
+
+fn block_of(folder: &Path, series: &[(Labels, EncodedChunks)]) -> Block {
+    let mut writer = BlockWriter::create(folder, "draft").unwrap();
+    for (_, chunks) in series {
+        writer.add(chunks).unwrap();
+    }
+    let labels = series.iter().map(|(labels, _)| labels.iter().map(|(name, value)| (*name, value.as_str())));
+    writer.finish(labels, &[]).unwrap().publish().unwrap();
+    Directory::open(folder, &ALL_TIMES).unwrap().blocks.remove(0)
+}
+
+fn encoded(samples: &[(i64, u64)]) -> EncodedChunks {
+    let (times, values): (Vec<i64>, Vec<f64>) = samples.iter().map(|&(time, bits)| (time, f64::from_bits(bits))).unzip();
+    let mut chunks = EncodedChunks::default();
+    chunks.push_floats(&times, &values).unwrap();
+    chunks
+}
+
+fn label_sets() -> impl Strategy<Value = BTreeSet<Labels>> {
+    btree_set(btree_map(select(vec!["Zone", "__name__", "job"]), (0..90).prop_map(|n: i32| n.to_string()), 0..4), 1..150)
+}
+
+proptest! {
+    #![proptest_config(config(60))]
+
+    #[test]
+    fn the_xor_decoder_agrees_with_its_twin_on_whole_and_damaged_chunks(
+        samples in floats(),
+        damage in vec((any::<usize>(), any::<u8>()), 20),
+    ) {
+        let samples = &samples[..samples.len().min(120)];
+        let folder = tempfile::tempdir().unwrap();
+        let block = block_of(folder.path(), &[(Labels::new(), encoded(samples))]);
+        let segment = std::fs::read(block.path().join("chunks/000001")).unwrap();
+        // The segment's header, the chunk's length and its encoding precede the data, and a checksum follows.
+        let data = &segment[if segment[8] < 0x80 { 10 } else { 11 }..segment.len() - 4];
+        prop_assert_eq!(naive_xor(data), Some(samples.to_vec()));
+        prop_assert_eq!(fast_xor(data), Some(samples.to_vec()));
+        for (at, byte) in damage {
+            let mut damaged = data.to_vec();
+            damaged[at % data.len()] = byte;
+            prop_assert_eq!(fast_xor(&damaged), naive_xor(&damaged));
+            let cut = &data[..at % data.len()];
+            prop_assert_eq!(fast_xor(cut), naive_xor(cut));
+        }
+    }
+
+    #[test]
+    fn floats_round_trip_with_their_start_times(samples in floats(), restarts in vec(0..4_i64, 200), has_starts: bool) {
+        let mut start = 0;
+        let sample = |(&(time, bits), restart): (&(i64, u64), i64)| {
+            start = [start, start, 0, time - 7][restart as usize * usize::from(has_starts)];
+            Sample { time, start, value: Value::Float(f64::from_bits(bits)) }
+        };
+        let written: Vec<Sample> = samples.iter().zip(restarts).map(sample).collect();
+        let mut chunks = EncodedChunks::default();
+        chunks.push(&written).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let block = block_of(folder.path(), &[(Labels::new(), chunks)]);
+
+        let bits = |sample: &Sample| match sample.value {
+            Value::Float(value) => (sample.time, sample.start, value.to_bits()),
+            Value::Histogram(_) => unreachable!(),
+        };
+        let series = block.select(&[]).unwrap()[0];
+        let times = samples[samples.len() / 3].0..=samples[samples.len() * 2 / 3].0;
+        let expected: Vec<_> = written.iter().map(bits).filter(|sample| times.contains(&sample.0)).collect();
+        let mut found = Vec::new();
+        block.read(series, &times, |sample| { found.push(bits(sample)); Ok(()) }).unwrap();
+        prop_assert_eq!(&found, &expected);
+
+        let (mut timestamps, mut values) = (Vec::new(), Vec::new());
+        block.read_floats(series, &times, &mut timestamps, &mut values).unwrap();
+        let columns = timestamps.into_iter().zip(values.into_iter().map(f64::to_bits));
+        prop_assert!(columns.eq(expected.iter().map(|sample| (sample.0, sample.2))));
+    }
+
+    #[test]
+    fn the_index_selects_what_a_filter_does(
+        all in label_sets(),
+        queries in vec(vec((select(vec!["Zone", "job", "none"]), 0..100, 0..5), 0..3), 20),
+    ) {
+        let series: Vec<_> = all.iter().map(|labels| (labels.clone(), encoded(&[(0, 0)]))).collect();
+        let folder = tempfile::tempdir().unwrap();
+        let block = block_of(folder.path(), &series);
+        for terms in queries {
+            let texts: Vec<String> = terms.iter().map(|term| if term.1 < 90 { term.1.to_string() } else { String::new() }).collect();
+            let tests = terms.iter().zip(&texts).map(|(&(_, _, kind), text)| move |value: &str| match kind {
+                0 | 1 => value == text,
+                2 => value != text,
+                3 => value < text.as_str(),
+                _ => value > text.as_str(),
+            });
+            let tests: Vec<_> = tests.collect();
+            let matchers = terms.iter().zip(&texts).zip(&tests).map(|((&(name, _, kind), value), test)| match kind {
+                0 => Matcher::Equal { name, value },
+                _ => Matcher::Test { name, test },
+            });
+            let labels_of = |series| {
+                let mut labels = Vec::new();
+                block.labels(series, &mut labels).unwrap();
+                format!("{:?}", BTreeMap::from_iter(labels))
+            };
+            let found: Vec<_> = block.select(&matchers.collect::<Vec<_>>()).unwrap().into_iter().map(labels_of).collect();
+            let passes = |labels: &&Labels| {
+                terms.iter().zip(&tests).all(|(term, test)| test(labels.get(term.0).map_or("", String::as_str)))
+            };
+            prop_assert_eq!(found, all.iter().filter(passes).map(|labels| format!("{labels:?}")).collect::<Vec<_>>());
+        }
+    }
+}
+
+#[test]
+fn what_a_block_cannot_hold_is_refused_and_leaves_nothing() {
+    let mut chunks = encoded(&[(5, 0)]);
+    assert!(matches!(chunks.push_floats(&[5], &[1.0]), Err(Error::Unwritable(_))));
+    let folder = tempfile::tempdir().unwrap();
+    for labels in [[[("b", "1")], [("a", "1")]], [[("a", "1")], [("a", "1")]], [[("a", "")], [("b", "1")]]] {
+        let mut writer = BlockWriter::create(folder.path(), "draft").unwrap();
+        writer.add(&chunks).and_then(|()| writer.add(&chunks)).unwrap();
+        assert!(matches!(writer.finish(labels, &[]), Err(Error::Unwritable(_))));
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
+}
