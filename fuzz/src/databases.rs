@@ -13,14 +13,24 @@ const BLOCK: &str = "../tests/fixtures/tsdb/tombstones/data";
 
 /// Reads all samples, and writes them.
 fn read_all(input: &Path) {
-    let _ = Converter::new().lossless(true).write([input], Format::JsonLines, &mut Vec::new()).map_err(|error| error.to_string());
+    let _ = Converter::new()
+        .lossless(true)
+        .write([input], Format::JsonLines, &mut Vec::new())
+        .map_err(|error| error.to_string());
 }
 
 /// An index, beside the chunks and tombstones of a real block.
 pub fn index(data: &[u8]) {
     let block = path("block");
     if !block.exists() {
-        let real = Path::new(env!("CARGO_MANIFEST_DIR")).join(BLOCK).read_dir().unwrap().next().unwrap().unwrap().path();
+        let real = Path::new(env!("CARGO_MANIFEST_DIR"))
+            .join(BLOCK)
+            .read_dir()
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap()
+            .path();
         fs::create_dir_all(block.join("chunks")).unwrap();
         for name in ["meta.json", "tombstones", "chunks/000001"] {
             fs::copy(real.join(name), block.join(name)).unwrap();
@@ -29,7 +39,8 @@ pub fn index(data: &[u8]) {
     fs::write(block.join("index"), data).unwrap();
     read_all(&block);
     if let Ok(dataset) = Reader::new().open([&block]) {
-        let matchers = [Matcher::metric("latency"), Matcher::not_equal("kind", "float"), Matcher::not_equal("kind", "")];
+        let matchers =
+            [Matcher::metric("latency"), Matcher::not_equal("kind", "float"), Matcher::not_equal("kind", "")];
         let _ = dataset.span_ms();
         let _ = dataset.scan(&ScanRequest::new(&matchers, 0..=i64::MAX)).map(Iterator::count);
     }
@@ -41,7 +52,10 @@ pub fn chunk(data: &[u8]) {
         let Ok(chunk) = Chunk::new(encoding, data, Path::new("chunk"), 0) else { continue };
         let mut samples = Vec::new();
         let read = chunk.read(|sample| {
-            samples.push((sample.time, if let Value::Float(value) = sample.value { value.to_bits() } else { 0 }));
+            samples.push((
+                sample.time,
+                if let Value::Float(value) = sample.value { value.to_bits() } else { 0 },
+            ));
             Ok(())
         });
         assert!(samples.is_sorted_by_key(|sample| sample.0));

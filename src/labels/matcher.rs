@@ -93,6 +93,14 @@ impl Matcher {
         }
     }
 
+    #[cfg(feature = "io")]
+    pub(crate) fn pattern(&self) -> Option<&Pattern> {
+        match &self.test {
+            Test::Regex(pattern) | Test::NotRegex(pattern) => Some(pattern),
+            Test::Equal(_) | Test::NotEqual(_) => None,
+        }
+    }
+
     /// The value or pattern.
     pub fn value(&self) -> &str {
         match &self.test {

@@ -105,6 +105,21 @@ impl Pattern {
         self.0.regex.is_match(value)
     }
 
+    /// Texts of which each value that matches starts with one, or is one if that is marked as exact.
+    #[cfg(feature = "io")]
+    pub(crate) fn prefixes(&self) -> Vec<regex_syntax::hir::literal::Literal> {
+        use regex_syntax::hir::literal::{Extractor, Literal};
+
+        // A dashboard's variable may list thousands of values.
+        const MOST_PREFIXES: usize = 10_000;
+        let mut parser = regex_syntax::ParserBuilder::new().octal(true).dot_matches_new_line(true).build();
+        let tree = parser.parse(&translate(self.text())).ok();
+        let found = tree.map(|tree| Extractor::new().limit_total(MOST_PREFIXES).extract(&tree));
+        found
+            .and_then(|found| found.literals().map(<[_]>::to_vec))
+            .unwrap_or_else(|| vec![Literal::inexact("")])
+    }
+
     /// `template` with `$1`, `${name}` and so on expanded, if the pattern matches `value`.
     pub(crate) fn expand(&self, value: &str, template: &str) -> Option<String> {
         let mut expanded = String::new();

@@ -153,9 +153,16 @@ impl<'a> Merge<'a> {
         match *cluster {
             [only] => {
                 let rows = self.decode(only, decoded)?;
-                let samples = self.samples(only, decoded, rows)?;
-                self.duplicates.append(&samples, out).map_err(Failure::Conflict)?;
-                Ok(samples.facts())
+                let samples = self.samples(only, decoded, rows.clone())?;
+                let facts = samples.facts();
+                let is_all_decoded = !rows.is_empty() && samples.len() == rows.len();
+                if is_all_decoded && out.values.is_empty() && !facts.has_duplicates() {
+                    // Most series of a block are one chunk, which then needs no copy.
+                    std::mem::swap(out, &mut decoded.floats);
+                } else {
+                    self.duplicates.append(&samples, out).map_err(Failure::Conflict)?;
+                }
+                Ok(facts)
             }
             // This is how neighbouring files overlap, and it needs no heap.
             [one, other] => {

@@ -1,5 +1,6 @@
 //! Prometheus's directories and Thanos's buckets as input, and the blocks that we write.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -7,13 +8,17 @@ use proptest::prelude::*;
 use serde_json::json;
 use tempfile::TempDir;
 use windrow::io::{Reader, TsdbWriter};
-use windrow::{Dialect, Error, Executor, Grid, Plan, SeriesSet, Setting, TimeUnit};
+use windrow::{
+    Dialect, Error, Executor, Grid, Matcher, Plan, ScanRequest, SeriesSet, Setting, Source, TimeUnit,
+};
 
 use crate::mixed_cases::mixed_series;
 use crate::support::*;
 
 const FIXTURES: [&str; 9] =
     ["floats", "xor2", "histograms", "histograms_st", "tombstones", "overlap", "live", "live_st", "torn"];
+const PATTERN_PARTS: [&str; 16] =
+    ["a", "b", "ab", "é", "|", "|", ".", "*", "?", "+", "(?i)", "[a-b]", "(a|ab)", "$", r"\b", "{2}"];
 const HOUR_MS: i64 = 3_600_000;
 
 fn files_below(folder: &Path) -> Vec<PathBuf> {
@@ -82,11 +87,17 @@ fn queries_on_blocks_give_the_bits_that_they_give_in_memory() {
         let grid = Grid::new(span.start() + HOUR_MS / 2, *span.end(), 420_000).unwrap();
         for dialect in [Dialect::PromQl, Dialect::MetricsQl] {
             for query in queries {
-                let [found, expected] = [answers(dialect, &[query], &dataset, grid), answers(dialect, &[query], &in_memory, grid)];
+                let [found, expected] = [
+                    answers(dialect, &[query], &dataset, grid),
+                    answers(dialect, &[query], &in_memory, grid),
+                ];
                 assert_eq!(found.ok(), expected.ok(), "{name}: {query}");
             }
         }
-        assert!(answers(Dialect::PromQl, &queries[1..2], &dataset, grid).unwrap().contains("values"), "{name}");
+        assert!(
+            answers(Dialect::PromQl, &queries[1..2], &dataset, grid).unwrap().contains("values"),
+            "{name}"
+        );
     }
 }
 
@@ -95,7 +106,10 @@ fn a_long_series_over_many_blocks_is_read_once_and_whole() {
     let samples: Vec<_> = (0..300_000).map(|second| (second, second as f64)).collect();
     for hours in [2, 162] {
         let folder = tempfile::tempdir().unwrap();
-        TsdbWriter::new().block_duration_ms(hours * HOUR_MS).write_series(&series_of(&samples), &folder).unwrap();
+        TsdbWriter::new()
+            .block_duration_ms(hours * HOUR_MS)
+            .write_series(&series_of(&samples), &folder)
+            .unwrap();
         // These repeat some of the samples.
         TsdbWriter::new().write_series(&series_of(&samples[60_000..70_000]), &folder).unwrap();
         let grid = Grid::new(NOON_MS, NOON_MS + 84 * HOUR_MS, HOUR_MS).unwrap();
@@ -141,6 +155,37 @@ proptest! {
     }
 }
 
+proptest! {
+    #![proptest_config(config(4))]
+
+    #[test]
+    fn a_pattern_selects_through_the_index_what_it_matches(
+        patterns in prop::collection::vec(prop::collection::vec(prop::sample::select(PATTERN_PARTS.to_vec()), 0..5), 150),
+    ) {
+        let letters = ["", "a", "b", "A", "é", "\n"];
+        let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
+        for nth in 0..216 {
+            let value = [letters[nth % 6], letters[nth / 6 % 6], letters[nth / 36]].concat();
+            let series = builder.series([("__name__", "m"), ("v", &value)]).unwrap();
+            builder.push(series, NOON_MS, 1.0).unwrap();
+        }
+        let all = builder.build().unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        TsdbWriter::new().write_series(&all, &folder).unwrap();
+        let dataset = Reader::new().open([&folder]).unwrap();
+        let values = |set: &SeriesSet| (0..set.len()).map(|series| set.labels(series).unwrap().get("v").to_owned()).collect::<Vec<_>>();
+        for pattern in patterns.iter().map(|parts| parts.concat()) {
+            let of_text = [Matcher::equal("v", &pattern), Matcher::not_equal("v", &pattern)];
+            for matcher in [Matcher::regex("v", &pattern), Matcher::not_regex("v", &pattern)].into_iter().flatten().chain(of_text) {
+                let batches = dataset.scan(&ScanRequest::new(std::slice::from_ref(&matcher), NOON_MS..=NOON_MS)).unwrap();
+                let found: BTreeSet<_> = batches.flat_map(|batch| values(&batch.unwrap())).collect();
+                let expected: BTreeSet<_> = values(&all).into_iter().filter(|value| matcher.matches(value)).collect();
+                prop_assert_eq!(found, expected, "{}", matcher);
+            }
+        }
+    }
+}
+
 #[test]
 fn a_damaged_byte_names_its_file_and_an_offset_or_changes_nothing() {
     let mut random = fastrand::Rng::with_seed(7);
@@ -172,10 +217,14 @@ fn a_damaged_byte_names_its_file_and_an_offset_or_changes_nothing() {
 
 #[test]
 fn a_missing_segment_is_refused() {
-    for (name, missing) in [("floats", "01MARSD69CB4NY9B6PQYPMB5MH/chunks/000002"), ("live", "wal/00000003")] {
+    for (name, missing) in [("floats", "01MARSD69CB4NY9B6PQYPMB5MH/chunks/000002"), ("live", "wal/00000003")]
+    {
         let copy = copy_of(name);
         fs::remove_file(copy.path().join(missing)).unwrap();
-        assert_has(&Reader::new().read([&copy]).unwrap_err().to_string(), &["segment before this one is missing"]);
+        assert_has(
+            &Reader::new().read([&copy]).unwrap_err().to_string(),
+            &["segment before this one is missing"],
+        );
     }
 }
 
@@ -212,7 +261,9 @@ fn a_chunk_of_another_series_or_time_is_never_touched() {
     fs::write(&segment, &whole[..8 + (whole.len() - 8) / 4]).unwrap();
 
     let dataset = Reader::new().open([&folder]).unwrap();
-    let run = |query, time| Executor::new().run_instant(&Plan::compile(Dialect::PromQl, [query]).unwrap(), &dataset, time);
+    let run = |query, time| {
+        Executor::new().run_instant(&Plan::compile(Dialect::PromQl, [query]).unwrap(), &dataset, time)
+    };
     assert_eq!(run(r#"m{job="a"}"#, NOON_MS + 60_000).unwrap().results()[0].len(), 1);
     assert!(run("m", NOON_MS + 60_000).is_err() && run(r#"m{job="a"}"#, NOON_MS + HOUR_MS).is_err());
 }
@@ -223,7 +274,7 @@ fn blocks_stay_readable_while_a_server_deletes_them() {
     let expected = lines_at(&copy);
     let dataset = Reader::new().open([&copy]).unwrap();
     copy.close().unwrap();
-    let batches = windrow::Source::scan(&dataset, &windrow::ScanRequest::new(&[], i64::MIN..=i64::MAX)).unwrap();
+    let batches = dataset.scan(&ScanRequest::new(&[], i64::MIN..=i64::MAX)).unwrap();
     assert_eq!(batches.flat_map(|batch| sample_lines(&batch.unwrap())).collect::<Vec<_>>(), expected);
 }
 
@@ -236,9 +287,13 @@ fn a_directory_that_is_compacted_meanwhile_is_read_whole() {
     std::thread::scope(|scope| {
         let server = scope.spawn(|| {
             for generation in 1..40 {
-                for old in std::mem::replace(&mut names, writer(generation).write_series(&samples, &folder).unwrap()) {
+                for old in
+                    std::mem::replace(&mut names, writer(generation).write_series(&samples, &folder).unwrap())
+                {
                     let doomed = folder.path().join(format!("{old}.tmp-for-deletion"));
-                    fs::rename(folder.path().join(old), &doomed).and_then(|()| fs::remove_dir_all(doomed)).unwrap();
+                    fs::rename(folder.path().join(old), &doomed)
+                        .and_then(|()| fs::remove_dir_all(doomed))
+                        .unwrap();
                 }
                 std::thread::sleep(std::time::Duration::from_millis(5));
             }
@@ -255,7 +310,8 @@ fn a_directory_that_is_compacted_meanwhile_is_read_whole() {
 #[test]
 fn external_labels_belong_to_every_series_and_replicas_merge_on_request() {
     let folder = tempfile::tempdir().unwrap();
-    let thanos = |replica| json!({"thanos": {"labels": {"job": "eu", "replica": replica, "__org_id__": "me"}}});
+    let thanos =
+        |replica| json!({"thanos": {"labels": {"job": "eu", "replica": replica, "__org_id__": "me"}}});
     add_block(folder.path(), &[(0, 1.0), (30, 3.0)], thanos("x"));
     add_block(folder.path(), &[(15, 2.0), (30, 3.0)], thanos("y"));
     let apart = [r#"m{job="eu", replica="x"} 1@0 3@30"#, r#"m{job="eu", replica="y"} 2@15 3@30"#];
@@ -277,7 +333,11 @@ fn only_the_blocks_that_count_are_read() {
     assert_has(&Reader::new().read([bucket]).unwrap_err().to_string(), &["only downsampled blocks"]);
 
     let source = add_block(bucket, &[(1, -1.0)], json!({"thanos": thanos(0)}));
-    add_block(bucket, &[(2, 2.0)], json!({"thanos": thanos(0), "compaction": {"sources": [source, "other"]}}));
+    add_block(
+        bucket,
+        &[(2, 2.0)],
+        json!({"thanos": thanos(0), "compaction": {"sources": [source, "other"]}}),
+    );
     add_block(bucket, &[(3, -1.0)], json!({"compaction": {"deletable": true, "sources": null}}));
     let marked = add_block(bucket, &[(4, -1.0)], json!({}));
     fs::write(bucket.join(marked).join("deletion-mark.json"), "{}").unwrap();
@@ -304,7 +364,10 @@ fn blocks_that_could_harm_a_server_need_a_setting() {
     let recent = series_of(&[(0, 1.0), (two_hours_ago, 2.0)]);
     let folder = tempfile::tempdir().unwrap();
     assert!(names_setting(TsdbWriter::new().write_series(&recent, &folder), Setting::AllowRecent));
-    assert!(names_setting(TsdbWriter::new().block_duration_ms(4 * HOUR_MS).write_series(&old, &folder), Setting::BlockDuration));
+    assert!(names_setting(
+        TsdbWriter::new().block_duration_ms(4 * HOUR_MS).write_series(&old, &folder),
+        Setting::BlockDuration
+    ));
     assert!(files_below(folder.path()).is_empty());
     for _ in 0..2 {
         assert_eq!(TsdbWriter::new().allow_recent(true).write_series(&recent, &folder).unwrap().len(), 2);

@@ -58,7 +58,11 @@ fn blocks_refuse_two_values_at_one_time_and_leave_nothing() {
     let input = "m 1 1706702400000\nm 2 1706702400000\n";
     assert_has(&windrow(&arguments, input).err, &["two values", "--duplicates"]);
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
-    assert_eq!(windrow(&[&arguments[..], &["--duplicates=max", "--external-label=site=\"eu\""]].concat(), input).status, Some(0));
+    assert_eq!(
+        windrow(&[&arguments[..], &["--duplicates=max", "--external-label=site=\"eu\""]].concat(), input)
+            .status,
+        Some(0)
+    );
     assert_eq!(listing(&windrow::io::Reader::new().read([&folder]).unwrap().series), [r#"m{site="eu"} 2@0"#]);
 }
 
@@ -82,11 +86,12 @@ fn every_command_takes_a_data_directory() {
     let (live, expected) = (data("live"), tsdb_fixture("live/expected.jsonl.gz").display().to_string());
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name).display().to_string();
-    let query = r#"count({__name__!=""})"#;
+    let query = r#"count({__name__=~"..+"})"#;
     std::fs::write(path("workload"), serde_json::json!({"queries": [{"expr": query}]}).to_string()).unwrap();
     let workload = path("workload");
     for arguments in [&["query", query][..], &["run", &workload], &["run", &workload, "--stream"]] {
-        let [found, wanted] = [&live, &expected].map(|input| windrow(&[arguments, &[input, "--format=json"]].concat(), ""));
+        let [found, wanted] =
+            [&live, &expected].map(|input| windrow(&[arguments, &[input, "--format=json"]].concat(), ""));
         assert!(found.out.contains("values") && found.out == wanted.out, "{arguments:?}: {}", found.err);
     }
     assert_has(&windrow(&["bench", query, &live, "--runs=1"], "").out, &["13 series, 1231 samples"]);

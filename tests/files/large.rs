@@ -50,14 +50,24 @@ fn write_rows(path: &Path, rows: &[Row], spelling: Spelling) {
         }),
         Spelling::Parquet { group_rows } => {
             let label = |nth: usize| {
-                let cells = rows.iter().map(|row| Some(labels_of(row.0)[nth].clone()).filter(|cell| !cell.is_empty()));
+                let cells = rows
+                    .iter()
+                    .map(|row| Some(labels_of(row.0)[nth].clone()).filter(|cell| !cell.is_empty()));
                 Arc::new(cells.collect::<StringArray>()) as ArrayRef
             };
             let values = Arc::new(rows.iter().map(|row| row.2).collect::<Float64Array>()) as ArrayRef;
-            let times = Arc::new(TimestampMillisecondArray::from_iter_values(rows.iter().map(ms))) as ArrayRef;
-            let columns = [("value", values), ("__name__", label(0)), ("job", label(1)), ("pod", label(2)), ("timestamp", times)];
+            let times =
+                Arc::new(TimestampMillisecondArray::from_iter_values(rows.iter().map(ms))) as ArrayRef;
+            let columns = [
+                ("value", values),
+                ("__name__", label(0)),
+                ("job", label(1)),
+                ("pod", label(2)),
+                ("timestamp", times),
+            ];
             let batch = RecordBatch::try_from_iter(columns).unwrap();
-            let properties = WriterProperties::builder().set_max_row_group_row_count(Some(group_rows)).build();
+            let properties =
+                WriterProperties::builder().set_max_row_group_row_count(Some(group_rows)).build();
             let file = std::fs::File::create(path).unwrap();
             let mut writer = ArrowWriter::try_new(file, batch.schema(), Some(properties)).unwrap();
             writer.write(&batch).unwrap();

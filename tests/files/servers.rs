@@ -27,7 +27,8 @@ fn serve(reply: impl Fn(usize, &str) -> Vec<u8> + Send + 'static) -> Mock {
     std::thread::spawn(move || {
         for (nth, stream) in listener.incoming().enumerate() {
             let mut stream = BufReader::new(stream.unwrap());
-            let head: Vec<_> = stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
+            let head: Vec<_> =
+                stream.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
             let len = head.iter().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
             let mut body = vec![0; len.parse().unwrap()];
             stream.read_exact(&mut body).unwrap();
@@ -41,13 +42,21 @@ fn serve(reply: impl Fn(usize, &str) -> Vec<u8> + Send + 'static) -> Mock {
 }
 
 fn reply(status: u16, headers: &str, body: &[u8]) -> Vec<u8> {
-    let head = format!("HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}content-length: {}\r\n\r\n", body.len());
+    let head = format!(
+        "HTTP/1.1 {status} X\r\nconnection: close\r\n{headers}content-length: {}\r\n\r\n",
+        body.len()
+    );
     [head.as_bytes(), body].concat()
 }
 
 /// A reply in chunks whose last one never comes.
 fn unfinished(body: &[u8]) -> Vec<u8> {
-    [format!("HTTP/1.1 200 X\r\ntransfer-encoding: chunked\r\n\r\n{:x}\r\n", body.len()).as_bytes(), body, b"\r\n"].concat()
+    [
+        format!("HTTP/1.1 200 X\r\ntransfer-encoding: chunked\r\n\r\n{:x}\r\n", body.len()).as_bytes(),
+        body,
+        b"\r\n",
+    ]
+    .concat()
 }
 
 /// The first and the last second that an export asks for.
@@ -59,8 +68,12 @@ fn seconds_of(request: &str) -> (i64, i64) {
 /// What VictoriaMetrics exports of a series `m` that has a sample every minute.
 fn export(request: &str) -> String {
     let (start, end) = seconds_of(request);
-    let times: Vec<i64> = (start..=end).filter(|second| second % 60 == 0).map(|second| second * 1_000).collect();
-    format!("{}\n", serde_json::json!({"metric": {"__name__": "m"}, "values": vec![1; times.len()], "timestamps": times}))
+    let times: Vec<i64> =
+        (start..=end).filter(|second| second % 60 == 0).map(|second| second * 1_000).collect();
+    format!(
+        "{}\n",
+        serde_json::json!({"metric": {"__name__": "m"}, "values": vec![1; times.len()], "timestamps": times})
+    )
 }
 
 /// How many samples come of the `minutes` after noon.
@@ -77,7 +90,9 @@ fn saved_bodies_give_their_samples() {
 
     // Version 1 has no start times, and nor have our blocks by default.
     let folder = tempfile::tempdir().unwrap();
-    Converter::new().write_blocks([tsdb_fixture("remote/write.jsonl.gz")], &Default::default(), &folder).unwrap();
+    Converter::new()
+        .write_blocks([tsdb_fixture("remote/write.jsonl.gz")], &Default::default(), &folder)
+        .unwrap();
     assert_eq!(lines_at(tsdb_fixture("remote/write-v1.bin")), lines_at(&folder));
 }
 
@@ -91,12 +106,16 @@ fn remote_read_is_cut_to_each_slice_and_a_broken_slice_is_asked_again() {
         2 => reply(200, "", &[&frames[..first_frame], b"an error after the first frame\n"].concat()),
         _ => reply(200, "", &frames),
     });
-    let reader = Reader::new().needed_times_ms(FIXTURE_MS..=FIXTURE_MS + 3_600_000).header("X-Scope-OrgID", "team");
+    let reader =
+        Reader::new().needed_times_ms(FIXTURE_MS..=FIXTURE_MS + 3_600_000).header("X-Scope-OrgID", "team");
     let loaded = reader.read([format!("http://me:hunter2@{}/api/v1/read", mock.address)]).unwrap();
     assert_eq!(sample_lines(&loaded.series), lines_at(tsdb_fixture("remote/read.jsonl.gz")));
     assert_has(&loaded.notes[0], &["3 requests were repeated"]);
     assert!(!format!("{loaded:?} {reader:?}").contains("hunter2") && !format!("{reader:?}").contains("team"));
-    assert_has(&mock.requests.lock().unwrap()[0], &["authorization: Basic bWU6aHVudGVyMg==", "x-scope-orgid: team"]);
+    assert_has(
+        &mock.requests.lock().unwrap()[0],
+        &["authorization: Basic bWU6aHVudGVyMg==", "x-scope-orgid: team"],
+    );
 }
 
 #[test]
@@ -149,7 +168,8 @@ fn a_server_is_asked_only_for_what_the_plan_reads_and_gives_each_sample_once() {
     let plan = Plan::compile(Dialect::MetricsQl, queries).unwrap();
     let grid = Grid::new(NOON_MS, NOON_MS, 60_000).unwrap();
     let reader = Reader::new().needed_by_scans(&plan.scans(grid, Mode::Range).unwrap());
-    let dataset = reader.open([format!("http://{}/select/0/prometheus/api/v1/export", mock.address)]).unwrap();
+    let dataset =
+        reader.open([format!("http://{}/select/0/prometheus/api/v1/export", mock.address)]).unwrap();
     assert_has(&answers(Dialect::MetricsQl, &queries, &dataset, grid).unwrap(), &[r#""180""#]);
     for request in &*mock.requests.lock().unwrap() {
         let days_ago = (NOON_MS / 1_000 - seconds_of(request).0) / 86_400;
@@ -189,8 +209,13 @@ fn the_credentials_for_remote_write_go_to_no_other_host() {
     let headers = ["--remote-header=X-Key: write", "--read-header=X-Key: read"];
     let arguments = ["backfill", "--rules", &rules, "-o", &out, &from, &to, "--start=now-9m", "--end=now"];
     assert_eq!(windrow(&[&arguments[..], &headers].concat(), "").status, Some(0));
-    for (mock, own, other) in [(source, "x-key: read", "x-key: write"), (destination, "x-key: write", "x-key: read")] {
+    for (mock, own, other) in
+        [(source, "x-key: read", "x-key: write"), (destination, "x-key: write", "x-key: read")]
+    {
         let requests = mock.requests.lock().unwrap();
-        assert!(!requests.is_empty() && requests.iter().all(|request| request.contains(own) && !request.contains(other)));
+        assert!(
+            !requests.is_empty()
+                && requests.iter().all(|request| request.contains(own) && !request.contains(other))
+        );
     }
 }

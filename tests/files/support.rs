@@ -162,12 +162,16 @@ pub fn sample_lines(set: &SeriesSet) -> Vec<String> {
             Value::Histogram(histogram) => {
                 let layout = histogram.layout();
                 let is_gauge = histogram.hint() == ResetHint::Gauge;
-                format!("{histogram} {:?}", (layout.schema(), layout.zero_threshold(), layout.custom_values(), is_gauge))
+                format!(
+                    "{histogram} {:?}",
+                    (layout.schema(), layout.zero_threshold(), layout.custom_values(), is_gauge)
+                )
             }
         };
         format!("{} {} {} {value}", set.labels(series).unwrap(), sample.time, sample.start)
     };
-    let samples = |series| set.mixed_runs(series).flat_map(|run| run.iter()).map(move |sample| line(series, sample));
+    let samples =
+        |series| set.mixed_runs(series).flat_map(|run| run.iter()).map(move |sample| line(series, sample));
     (0..set.len()).flat_map(samples).collect()
 }
 
@@ -181,6 +185,7 @@ pub fn answers(dialect: Dialect, queries: &[&str], source: &dyn Source, grid: Gr
     let executor = Executor::new().start_timestamps(true).duplicates(Duplicates::Last);
     let answer = executor.run(&Plan::compile(dialect, queries)?, source, grid)?;
     let mut json = Vec::new();
-    Writer::new(Format::Json).write(&queries.iter().copied().zip(answer.results()).collect::<Vec<_>>(), &mut json)?;
+    Writer::new(Format::Json)
+        .write(&queries.iter().copied().zip(answer.results()).collect::<Vec<_>>(), &mut json)?;
     Ok(String::from_utf8(json).unwrap())
 }

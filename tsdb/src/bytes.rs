@@ -121,12 +121,12 @@ pub(crate) fn text_of(bytes: &[u8]) -> Result<&str, Damage> {
 }
 
 /// Reads a number that has seven bits in each byte, the lowest first.
-#[inline]
+#[inline(always)]
 pub(crate) fn read_varint(mut next_byte: impl FnMut() -> Result<u8, Damage>) -> Result<u64, Damage> {
     let mut number = 0;
-    for shift in (0..u64::BITS).step_by(7) {
+    for nth in 0..10 {
         let byte = next_byte()?;
-        number |= u64::from(byte & 0x7f) << shift;
+        number |= u64::from(byte & 0x7f) << (7 * nth);
         if byte < 0x80 {
             return Ok(number);
         }

@@ -17,7 +17,7 @@
 //! Times are milliseconds. Nothing is written or locked in a directory that is read.
 //!
 //! ```
-//! use windrow_tsdb::{BlockWriter, Directory, EncodedChunks, Matcher};
+//! use windrow_tsdb::{BlockWriter, Candidate, Directory, EncodedChunks, Matcher};
 //!
 //! let folder = tempfile::tempdir()?;
 //! let mut chunks = EncodedChunks::default();
@@ -29,7 +29,8 @@
 //! let all_times = i64::MIN..=i64::MAX;
 //! let block = &Directory::open(folder.path(), &all_times)?.blocks[0];
 //! let (mut times, mut values) = (Vec::new(), Vec::new());
-//! for series in block.select(&[Matcher::Equal { name: "job", value: "api" }])? {
+//! let is_api = Matcher { name: "job", test: &|job| job == "api", candidates: &[Candidate::Value(b"api")] };
+//! for series in block.select(&[is_api])? {
 //!     block.read_floats(series, &all_times, &mut times, &mut values)?;
 //! }
 //! assert_eq!(values, [0.5, 0.75]);
@@ -53,7 +54,7 @@ pub use block::{Block, ChunkSummary};
 pub use chunk::{Chunk, EncodedChunks};
 pub use directory::{Directory, Skipped};
 pub use error::{Error, Result};
-pub use index::{Matcher, SeriesId};
+pub use index::{Candidate, Matcher, SeriesId};
 pub use log::{Log, MAX_RECORD_BYTES, Replayed};
 pub use sample::{Histogram, Layout, MAX_BUCKETS, ResetHint, Sample, Value};
 pub use writer::{BlockWriter, FinishedBlock};

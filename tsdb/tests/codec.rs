@@ -7,7 +7,9 @@ use proptest::collection::{btree_map, btree_set, vec};
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use windrow_tsdb::{Block, BlockWriter, Chunk, Directory, EncodedChunks, Error, Matcher, Sample, Value};
+use windrow_tsdb::{
+    Block, BlockWriter, Candidate, Chunk, Directory, EncodedChunks, Error, Matcher, Sample, Value,
+};
 
 const ALL_TIMES: std::ops::RangeInclusive<i64> = i64::MIN..=i64::MAX;
 const MARKER: u64 = 0x7ff0_0000_0000_0002;
@@ -118,14 +120,18 @@ fn block_of(folder: &Path, series: &[(Labels, EncodedChunks)]) -> Block {
 }
 
 fn encoded(samples: &[(i64, u64)]) -> EncodedChunks {
-    let (times, values): (Vec<i64>, Vec<f64>) = samples.iter().map(|&(time, bits)| (time, f64::from_bits(bits))).unzip();
+    let (times, values): (Vec<i64>, Vec<f64>) =
+        samples.iter().map(|&(time, bits)| (time, f64::from_bits(bits))).unzip();
     let mut chunks = EncodedChunks::default();
     chunks.push_floats(&times, &values).unwrap();
     chunks
 }
 
 fn label_sets() -> impl Strategy<Value = BTreeSet<Labels>> {
-    btree_set(btree_map(select(vec!["Zone", "__name__", "job"]), (0..90).prop_map(|n: i32| n.to_string()), 0..4), 1..150)
+    btree_set(
+        btree_map(select(vec!["Zone", "__name__", "job"]), (0..90).prop_map(|n: i32| n.to_string()), 0..4),
+        1..150,
+    )
 }
 
 proptest! {
@@ -186,7 +192,7 @@ proptest! {
     #[test]
     fn the_index_selects_what_a_filter_does(
         all in label_sets(),
-        queries in vec(vec((select(vec!["Zone", "job", "none"]), 0..100, 0..5), 0..3), 20),
+        queries in vec(vec((select(vec!["Zone", "job", "none"]), 0..100_u8, 0..5_u8), 0..3), 20),
     ) {
         let series: Vec<_> = all.iter().map(|labels| (labels.clone(), encoded(&[(0, 0)]))).collect();
         let folder = tempfile::tempdir().unwrap();
@@ -200,10 +206,13 @@ proptest! {
                 _ => value > text.as_str(),
             });
             let tests: Vec<_> = tests.collect();
-            let matchers = terms.iter().zip(&texts).zip(&tests).map(|((&(name, _, kind), value), test)| match kind {
-                0 => Matcher::Equal { name, value },
-                _ => Matcher::Test { name, test },
+            let candidates = terms.iter().zip(&texts).map(|(term, text)| match term.2 {
+                0 | 2 if !text.is_empty() => vec![Candidate::Value(text.as_bytes())],
+                1 if !text.is_empty() => vec![Candidate::Prefix(&text.as_bytes()[..1]), Candidate::Value(text.as_bytes())],
+                _ => vec![Candidate::Prefix(b"")],
             });
+            let candidates: Vec<_> = candidates.collect();
+            let matchers = terms.iter().zip(&tests).zip(&candidates).map(|((term, test), candidates)| Matcher { name: term.0, test, candidates });
             let labels_of = |series| {
                 let mut labels = Vec::new();
                 block.labels(series, &mut labels).unwrap();

@@ -64,8 +64,8 @@ pub(super) struct Reading<'a> {
     pub(super) inherited: Mutex<Option<Box<dyn OpenTable + Send>>>,
     /// The table that this file leaves open.
     pub(super) left_open: Mutex<Option<Box<dyn OpenTable + Send>>>,
-    /// Whether it has samples that have not gone to the sink, because they are in that table.
-    has_open_samples: bool,
+    /// Whether it has added samples to that table, which may also have those of other files.
+    has_open_samples: Option<bool>,
     /// How many bytes the open table was made from, those of this file included.
     pub(super) open_bytes: usize,
 }
@@ -96,7 +96,7 @@ impl<'a> Reading<'a> {
             is_in_group: false,
             inherited: Mutex::new(None),
             left_open: Mutex::new(None),
-            has_open_samples: false,
+            has_open_samples: None,
             open_bytes: 0,
         }
     }
@@ -142,7 +142,7 @@ impl<'a> Reading<'a> {
     /// Leaves `table` open for the next file. `has_samples` says whether this file has added any.
     pub(super) fn leave_open(&mut self, table: impl OpenTable + Send, has_samples: bool) {
         *lock(&self.left_open) = Some(Box::new(table));
-        self.has_open_samples = has_samples;
+        self.has_open_samples = Some(has_samples);
     }
 
     fn piece(&self, offset: usize, series: SeriesSet) -> Piece {
@@ -266,7 +266,7 @@ impl<'a> Reading<'a> {
         let skipped_ms = lock(&self.skipped_ms).take();
         let is_partial = skipped_ms.is_some() || self.is_partial_by_nature();
         let span_ms = joined(lock(&self.written_ms).take(), skipped_ms);
-        if span_ms.is_none() && !self.has_open_samples && !is_partial {
+        if !self.has_open_samples.unwrap_or(span_ms.is_some()) && !is_partial {
             self.note("it has no samples");
         }
         self.advance(1, 1);

@@ -11,8 +11,8 @@ const VARIABLE_WIDTHS: [u32; 9] = [0, 3, 6, 9, 12, 18, 25, 56, 64];
 #[derive(Clone, Copy)]
 pub(super) struct BitReader<'a> {
     /// The stream and whatever follows it in its file, so that loads near its end need no care.
-    bytes: &'a [u8],
-    position: usize,
+    pub(super) bytes: &'a [u8],
+    pub(super) position: usize,
     end: usize,
 }
 
@@ -25,25 +25,24 @@ impl<'a> BitReader<'a> {
     /// The next 64 bits, without taking them.
     #[inline(always)]
     pub(super) fn peek(&self) -> u64 {
-        let [word @ .., last] = self.nine_bytes();
+        let first = self.position / 8;
+        let (word, last) = match self.bytes.get(first..first + 9) {
+            Some([word @ .., last]) => (u64::from_be_bytes(word.try_into().unwrap_or_default()), *last),
+            _ => padded(self.bytes, first),
+        };
         let shift = self.position % 8;
-        u64::from_be_bytes(word) << shift | u64::from(last) << shift >> 8
+        word << shift | u64::from(last) << shift >> 8
     }
 
     /// [`peek`](Self::peek), faster, but only the first 57 bits are right.
     #[inline(always)]
     pub(super) fn peek_short(&self) -> u64 {
-        let [word @ .., _] = self.nine_bytes();
-        u64::from_be_bytes(word) << (self.position % 8)
-    }
-
-    #[inline(always)]
-    fn nine_bytes(&self) -> [u8; 9] {
         let first = self.position / 8;
-        match self.bytes.get(first..first + 9).and_then(<[u8]>::first_chunk) {
-            Some(bytes) => *bytes,
-            None => padded(self.bytes, first),
-        }
+        let word = match self.bytes.get(first..first + 8) {
+            Some(word) => u64::from_be_bytes(word.try_into().unwrap_or_default()),
+            None => padded(self.bytes, first).0,
+        };
+        word << (self.position % 8)
     }
 
     #[inline(always)]
@@ -62,7 +61,7 @@ impl<'a> BitReader<'a> {
     /// Counts ones, and takes the zero after them unless there are `most`.
     #[inline(always)]
     pub(super) fn ones(&mut self, most: u32) -> usize {
-        let ones = self.peek_short().leading_ones().min(most);
+        let ones = (self.peek_short() & !(1 << 63 >> most)).leading_ones();
         self.skip(ones + u32::from(ones < most));
         ones as usize
     }
@@ -90,23 +89,28 @@ impl<'a> BitReader<'a> {
         self.take(width)
     }
 
+    #[inline(always)]
     pub(super) fn varint(&mut self) -> Result<u64, Damage> {
         read_varint(|| Ok(self.take(8) as u8))
     }
 
+    #[inline(always)]
     pub(super) fn signed_varint(&mut self) -> Result<i64, Damage> {
         self.varint().map(from_zigzag)
     }
 
     /// Fails if more was read than the stream has.
+    #[inline(always)]
     pub(super) fn expect_within(&self) -> Result<(), Damage> {
         ensure(self.position <= self.end, CUT_SHORT)
     }
 }
 
+/// The eight bytes from `first` on, and the ninth, with zeros for those past the end.
 #[cold]
-fn padded(bytes: &[u8], first: usize) -> [u8; 9] {
-    std::array::from_fn(|nth| bytes.get(first + nth).copied().unwrap_or(0))
+fn padded(bytes: &[u8], first: usize) -> (u64, u8) {
+    let byte = |nth: usize| bytes.get(first + nth).copied().unwrap_or(0);
+    (u64::from_be_bytes(std::array::from_fn(byte)), byte(8))
 }
 
 /// Writes what a [`BitReader`] reads.

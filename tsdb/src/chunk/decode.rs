@@ -85,13 +85,19 @@ impl<'a> Chunk<'a> {
                 values.resize(first_value + self.header.samples, 0.0);
                 xor::decode(self.stream(), &mut times[first_time..], &mut values[first_value..])
             }
-            Encoding::Xor2 => self.decode_xor2(|time, _, value| {
-                times.push(time);
-                values.push(value);
-            }),
+            Encoding::Xor2 => {
+                let decoded = self.decode_xor2(|time, _, value| {
+                    times.push(time);
+                    values.push(value);
+                });
+                decoded.map(|()| times[first_time..].is_sorted())
+            }
             _ => Err("a chunk of histograms was read as floats"),
         };
-        decoded.and_then(|()| self.expect_in_order(&times[first_time..])).map_err(|damage| {
+        let added = &times[first_time..];
+        let ends_are_within =
+            added.first().into_iter().chain(added.last()).all(|end| self.times.contains(end));
+        decoded.and_then(|ascends| ensure(ascends && ends_are_within, OUT_OF_ORDER)).map_err(|damage| {
             times.truncate(first_time);
             values.truncate(first_value);
             self.damaged(damage)
@@ -100,14 +106,6 @@ impl<'a> Chunk<'a> {
 
     fn decode_xor2(&self, visit: impl FnMut(i64, i64, f64)) -> Result<(), Damage> {
         xor2::decode(self.stream(), self.header.samples, StartTimes::new(self.header.starts), visit)
-    }
-
-    fn expect_in_order(&self, times: &[i64]) -> Result<(), Damage> {
-        let ends_are_within =
-            times.first().into_iter().chain(times.last()).all(|end| self.times.contains(end));
-        // A fold has no early exit, so it is vectorised.
-        let ascends = times.iter().zip(times.iter().skip(1)).fold(true, |ascends, (a, b)| ascends & (a <= b));
-        ensure(ends_are_within && ascends, OUT_OF_ORDER)
     }
 
     /// Shows `visit` each sample in time order. It may refuse one, with the reason.

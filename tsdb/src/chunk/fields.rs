@@ -44,11 +44,11 @@ impl Stepping {
 #[derive(Clone, Copy)]
 pub(super) struct Xored {
     pub(super) bits: u64,
-    leading_zeros: u32,
+    pub(super) leading_zeros: u32,
     /// 0 until a window has been set.
-    width: u32,
+    pub(super) width: u32,
     /// Ones in the window.
-    mask: u64,
+    pub(super) mask: u64,
 }
 
 impl Xored {
@@ -57,7 +57,7 @@ impl Xored {
     }
 
     /// Reads `0` for no change, `10` and a change in the window, or `11` and a change in a new one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, stream: &mut BitReader<'_>) -> Result<u64, Damage> {
         match stream.ones(2) {
             0 => {}
@@ -77,13 +77,19 @@ impl Xored {
 
     #[inline(always)]
     pub(super) fn read_in_new_window(&mut self, stream: &mut BitReader<'_>) -> Result<(), Damage> {
-        let header = stream.take(11) as u32;
+        self.set_window_from(stream.take(11) as u32)?;
+        self.read_in_window(stream)
+    }
+
+    /// Sets the window that a `header` gives: five bits for its leading zeros, and six for its width.
+    #[inline(always)]
+    pub(super) fn set_window_from(&mut self, header: u32) -> Result<(), Damage> {
         let leading_zeros = header >> 6;
         // Six bits cannot spell 64, so 0 stands for it.
         let width = (header + 63) % 64 + 1;
         ensure(leading_zeros + width <= 64, "a value has more than 64 bits")?;
         self.set_window(leading_zeros, width);
-        self.read_in_window(stream)
+        Ok(())
     }
 
     #[inline(always)]

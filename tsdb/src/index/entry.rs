@@ -43,7 +43,7 @@ impl ChunkPlace {
     }
 
     /// Each place but a series' first is stored as its distance from the `previous` one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(fields: &mut Fields<'_>, previous: Option<&Self>) -> Result<Self, Damage> {
         const OVERFLOW: Damage = "the times of a chunk overflow";
         let first = match previous {

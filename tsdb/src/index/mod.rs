@@ -15,6 +15,6 @@ mod write;
 
 pub(crate) use entry::ChunkPlace;
 pub use entry::SeriesId;
-pub use postings::Matcher;
+pub use postings::{Candidate, Matcher};
 pub(crate) use read::Index;
 pub(crate) use write::IndexWriter;

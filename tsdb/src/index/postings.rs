@@ -16,31 +16,33 @@ const PAIRS_PER_MARK: usize = 64;
 
 /// A condition on one label. A series that lacks the label has the empty value.
 #[derive(Clone, Copy)]
-#[allow(missing_docs, reason = "each variant's comment covers its fields")]
-pub enum Matcher<'a> {
-    /// The label `name` must have this `value`.
-    Equal { name: &'a str, value: &'a str },
-    /// The value of the label `name` must pass this `test`, which is asked about each value in the block.
-    Test { name: &'a str, test: &'a dyn Fn(&str) -> bool },
+pub struct Matcher<'a> {
+    /// The label's name.
+    pub name: &'a str,
+    /// Whether a value passes.
+    pub test: &'a dyn Fn(&str) -> bool,
+    /// The only values for which `test` may decide otherwise than for the empty one. The others are not read.
+    pub candidates: &'a [Candidate<'a>],
 }
 
-impl<'a> Matcher<'a> {
-    fn name(&self) -> &'a str {
-        let (Self::Equal { name, .. } | Self::Test { name, .. }) = self;
-        name
-    }
+/// Some values of a label.
+#[derive(Clone, Copy, Debug)]
+pub enum Candidate<'a> {
+    /// This one.
+    Value(&'a [u8]),
+    /// Those that start with these bytes, which is all if there are none.
+    Prefix(&'a [u8]),
+}
 
-    fn matches(&self, found: &str) -> bool {
-        match self {
-            Self::Equal { value, .. } => found == *value,
-            Self::Test { test, .. } => test(found),
-        }
+impl Matcher<'_> {
+    fn passes_empty(&self) -> bool {
+        (self.test)("")
     }
 }
 
 impl fmt::Debug for Matcher<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Matcher").field(&self.name()).finish_non_exhaustive()
+        f.debug_tuple("Matcher").field(&self.name).finish_non_exhaustive()
     }
 }
 
@@ -53,7 +55,7 @@ struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
-    #[inline]
+    #[inline(always)]
     fn read(fields: &mut Fields<'a>) -> Result<Self, Damage> {
         ensure(fields.u8()? == 2, "a label pair does not have two parts")?;
         Ok(Self {
@@ -86,10 +88,9 @@ impl Pairs {
         Ok(Self { offset, marks, end: fields.offset_in(file) })
     }
 
-    /// The pairs of the label `name`, from the value `least` on.
-    fn pairs_from<'a>(&self, file: &'a [u8], name: &str, least: &str) -> impl Iterator<Item = Pair<'a>> {
-        let wanted = (name.as_bytes(), least.as_bytes());
-        let is_before = move |pair: &Pair<'_>| (pair.name, pair.value) < wanted;
+    /// The pairs of the label `name` whose values start with `prefix`.
+    fn pairs_with<'a>(&self, file: &'a [u8], name: &str, prefix: &[u8]) -> impl Iterator<Item = Pair<'a>> {
+        let is_before = move |pair: &Pair<'_>| (pair.name, pair.value) < (name.as_bytes(), prefix);
         let table = &file[..self.end];
         let marks_before = self.marks.partition_point(|&mark| {
             Pair::read(&mut Fields::at(table, mark)).is_ok_and(|pair| is_before(&pair))
@@ -98,28 +99,32 @@ impl Pairs {
             Fields::at(table, self.marks.get(marks_before.saturating_sub(1)).copied().unwrap_or(self.end));
         // Every row was read once before, so only the end of the table fails.
         let pairs = std::iter::from_fn(move || Pair::read(&mut fields).ok());
-        pairs.skip_while(is_before).take_while(move |pair| pair.name == wanted.0)
+        pairs
+            .skip_while(is_before)
+            .take_while(move |pair| pair.name == name.as_bytes() && pair.value.starts_with(prefix))
     }
 
     pub(super) fn values_of<'a>(&self, file: &'a FileBytes, name: &str) -> Result<Vec<&'a str>> {
-        let values = self.pairs_from(file, name, "").map(|pair| text_of(pair.value));
+        let values = self.pairs_with(file, name, b"").map(|pair| text_of(pair.value));
         values.collect::<Result<_, _>>().map_err(file.damaged_at(self.offset))
     }
 
     pub(super) fn select(&self, file: &FileBytes, matchers: &[Matcher<'_>]) -> Result<Vec<SeriesId>> {
         let mut matchers = matchers.to_vec();
         // Those that add come first, and of them the cheap ones, which may leave nothing for the others.
-        matchers.sort_by_key(|matcher| (matcher.matches(""), matches!(matcher, Matcher::Test { .. })));
+        let has_prefix =
+            |matcher: &Matcher<'_>| matcher.candidates.iter().any(|one| matches!(one, Candidate::Prefix(_)));
+        matchers.sort_by_key(|matcher| (matcher.passes_empty(), has_prefix(matcher)));
         let mut selected = match matchers.first() {
-            Some(first) if !first.matches("") => self.series_unlike_empty(file, &matchers.remove(0))?,
+            Some(first) if !first.passes_empty() => self.series_unlike_empty(file, &matchers.remove(0))?,
             // The pair with an empty name lists all series.
-            _ => self.series_of(file, self.pairs_from(file, "", "").take(1))?,
+            _ => series_in(file, self.pairs_with(file, "", b"").take(1).map(|pair| pair.postings).collect())?,
         };
         for matcher in &matchers {
             if selected.is_empty() {
                 break;
             }
-            let adds = !matcher.matches("");
+            let adds = !matcher.passes_empty();
             let listed = self.series_unlike_empty(file, matcher)?;
             let mut rest = &listed[..];
             selected.retain(|series| {
@@ -132,43 +137,42 @@ impl Pairs {
 
     /// The series for whose value `matcher` decides otherwise than for the empty one.
     fn series_unlike_empty(&self, file: &FileBytes, matcher: &Matcher<'_>) -> Result<Vec<SeriesId>> {
-        let passes_empty = matcher.matches("");
-        match *matcher {
-            _ if matcher.name().is_empty() => Ok(Vec::new()),
-            Matcher::Equal { name, value } if !passes_empty => {
-                let pair = self.pairs_from(file, name, value).take(1);
-                self.series_of(file, pair.filter(|pair| pair.value == value.as_bytes()))
-            }
-            _ => {
-                // A value that is not UTF-8 is refused when the labels of its series are read.
-                let differs =
-                    |pair: &Pair<'_>| matcher.matches(&String::from_utf8_lossy(pair.value)) != passes_empty;
-                self.series_of(file, self.pairs_from(file, matcher.name(), "").filter(differs))
-            }
-        }
-    }
-
-    /// The union of the lists of `pairs`, ascending.
-    fn series_of<'a>(
-        &self,
-        file: &FileBytes,
-        pairs: impl Iterator<Item = Pair<'a>>,
-    ) -> Result<Vec<SeriesId>> {
-        let mut series = Vec::new();
-        for pair in pairs {
-            let offset = usize::try_from(pair.postings).unwrap_or(usize::MAX);
-            let mut read = || {
-                let mut list = Fields::at(file, offset).frame()?;
-                let count = list.u32()? as usize;
-                let ids = list.rest.as_chunks().0.get(..count).ok_or(CUT_SHORT)?;
-                series.extend(ids.iter().map(|&id| SeriesId(u32::from_be_bytes(id))));
-                // A series has one value for a label, so this only stops a damaged table from exhausting memory.
-                ensure(series.len() <= file.len() / 4, "the lists of one label overlap")
+        let passes_empty = matcher.passes_empty();
+        let mut lists = Vec::new();
+        for candidate in matcher.candidates.iter().filter(|_| !matcher.name.is_empty()) {
+            let (prefix, most) = match *candidate {
+                Candidate::Value(value) => (value, 1),
+                Candidate::Prefix(prefix) => (prefix, usize::MAX),
             };
-            read().map_err(file.damaged_at(offset))?;
+            for pair in self.pairs_with(file, matcher.name, prefix).take(most) {
+                if (matcher.test)(text_of(pair.value).map_err(file.damaged_at(self.offset))?) != passes_empty
+                {
+                    lists.push(pair.postings);
+                }
+            }
         }
-        series.sort();
-        series.dedup();
-        Ok(series)
+        series_in(file, lists)
     }
+}
+
+/// The union of the lists at these offsets, ascending.
+fn series_in(file: &FileBytes, mut lists: Vec<u64>) -> Result<Vec<SeriesId>> {
+    lists.sort();
+    lists.dedup();
+    let mut series = Vec::new();
+    for offset in lists {
+        let offset = usize::try_from(offset).unwrap_or(usize::MAX);
+        let mut read = || {
+            let mut list = Fields::at(file, offset).frame()?;
+            let count = list.u32()? as usize;
+            let ids = list.rest.as_chunks().0.get(..count).ok_or(CUT_SHORT)?;
+            series.extend(ids.iter().map(|&id| SeriesId(u32::from_be_bytes(id))));
+            // Only lists that overlap can hold more than the file, and they could exhaust memory.
+            ensure(series.len() <= file.len() / 4, "the lists of one label overlap")
+        };
+        read().map_err(file.damaged_at(offset))?;
+    }
+    series.sort();
+    series.dedup();
+    Ok(series)
 }

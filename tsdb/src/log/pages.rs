@@ -11,6 +11,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use crc32c::crc32c_append;
+
 use crate::bytes::{Fields, WRONG_CHECKSUM, is_intact};
 use crate::error::{Damage, Error, Result, ensure};
 
@@ -116,14 +118,27 @@ fn read_fragment<'a>(fields: &mut Fields<'a>, room: usize) -> Result<Fragment<'a
     let len = usize::from(fields.u16().map_err(Broken::Torn)?);
     let checksum = fields.u32().map_err(Broken::Torn)?;
     ensure(7 + len <= room, "the fragment crosses the end of its page").map_err(Broken::Damaged)?;
-    let data = fields.bytes(len).map_err(Broken::Torn)?;
-    if is_intact(data, checksum) {
-        Ok(Fragment { flags, data })
-    } else if data.last().is_none_or(|&last| last == 0) && is_blank(fields.rest) {
-        Err(Broken::Torn(WRONG_CHECKSUM))
-    } else {
-        Err(Broken::Damaged(WRONG_CHECKSUM))
+    let is_continued = matches!(flags & KIND, FIRST | MIDDLE);
+    ensure(!is_continued || 7 + len == room, "the record goes on, though its page is not full")
+        .map_err(Broken::Damaged)?;
+    let rest_of_page = fields.rest;
+    let damage = match fields.bytes(len) {
+        Ok(data) if is_intact(data, checksum) => return Ok(Fragment { flags, data }),
+        Ok(data) if data.last().is_some_and(|&last| last != 0) || !is_blank(fields.rest) => {
+            return Err(Broken::Damaged(WRONG_CHECKSUM));
+        }
+        Ok(_) => WRONG_CHECKSUM,
+        Err(cut_short) => cut_short,
+    };
+    // No checksum covers the length. If one that is too great passed for a tear, the records after it would be lost.
+    let mut checksums = rest_of_page.iter().scan(0, |so_far, &byte| {
+        *so_far = crc32c_append(*so_far, &[byte]);
+        Some(*so_far)
+    });
+    if checksums.any(|so_far| so_far == checksum) {
+        return Err(Broken::Damaged("the fragment's length is wrong"));
     }
+    Err(Broken::Torn(damage))
 }
 
 /// The record whose fragments are being joined.

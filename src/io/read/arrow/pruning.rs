@@ -113,7 +113,13 @@ pub(super) fn plain_times(
     let has_floats = values.all(|column| group.data_type(column).is_numeric() && group.is_full(column));
     let has_extras = layout.histograms.into_iter().chain(layout.starts).any(|column| !group.is_blank(column));
     let [(_, first_unit), (_, unit)] = group.time_bounds()?;
-    let is_plain = has_floats && !has_extras && group.is_full(layout.time) && first_unit == unit;
+    // Other times get the coarsest unit that holds them all, which the least and the greatest do not tell.
+    let has_one_unit = match group.data_type(layout.time) {
+        DataType::Timestamp(_, zone) => zone.is_some() || options.zone.is_none(),
+        other => matches!(other, DataType::Int64 | DataType::Int32 | DataType::UInt32),
+    };
+    let is_plain =
+        has_floats && has_one_unit && !has_extras && group.is_full(layout.time) && first_unit == unit;
     group.span_ms().filter(|_| is_plain).map(|span| (span, unit))
 }
 

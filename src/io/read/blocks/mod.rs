@@ -3,6 +3,7 @@
 //! `open` finds the blocks and replays the logs. For each scan, `selection` asks every block's index for the
 //! series, and joins those that have the same labels. Their chunks are decoded only when a series is evaluated.
 
+mod matchers;
 mod open;
 mod selection;
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use windrow_tsdb::{self as tsdb, Block, Directory, SeriesId, Skipped};
 
+use super::matchers::IndexMatcher;
 use crate::error::{Error, Result};
 use crate::io::read::loaded::{FileReport, Report, hull, joined};
 use crate::io::read::options::Options;
@@ -132,19 +133,21 @@ impl Blocks {
     }
 
     /// The series of `block` that pass all `matchers`.
-    pub(super) fn select(&self, block: &Block, matchers: &[Matcher]) -> Result<Vec<SeriesId>> {
+    pub(super) fn select(&self, block: &Block, matchers: &[IndexMatcher<'_>]) -> Result<Vec<SeriesId>> {
         let mut for_index = Vec::new();
-        for matcher in matchers {
+        for indexed @ IndexMatcher { matcher, .. } in matchers {
             match self.fixed_value(block, matcher.label()) {
                 Some(value) if matcher.matches(value) => {}
                 Some(_) => return Ok(Vec::new()),
-                None => for_index.push((matcher, |value: &str| matcher.matches(value))),
+                None => for_index.push((
+                    matcher.label(),
+                    |value: &str| matcher.matches(value),
+                    indexed.candidates(),
+                )),
             }
         }
-        let translated = for_index.iter().map(|(matcher, test)| match matcher.label() {
-            name if matcher.is_equality() => tsdb::Matcher::Equal { name, value: matcher.value() },
-            name => tsdb::Matcher::Test { name, test },
-        });
+        let translated =
+            for_index.iter().map(|(name, test, candidates)| tsdb::Matcher { name, test, candidates });
         block.select(&translated.collect::<Vec<_>>()).map_err(Error::of_tsdb)
     }
 

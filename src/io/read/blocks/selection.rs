@@ -17,6 +17,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use windrow_tsdb::SeriesId;
 
+use super::matchers::IndexMatcher;
 use super::open::Blocks;
 use crate::error::{Error, Result};
 use crate::io::order::Order;
@@ -111,10 +112,15 @@ impl<'a> Selection<'a> {
         check: &(dyn Fn() -> Result<()> + Sync),
     ) -> Result<Self> {
         let times = &wanted.times_ms;
+        let selectors: Vec<Vec<_>> = wanted
+            .selectors
+            .iter()
+            .map(|matchers| matchers.iter().map(IndexMatcher::new).collect())
+            .collect();
         let selected = in_order(blocks.blocks.par_iter().map(|block| -> Result<_> {
             let mut series = Vec::new();
             if block.times().start() <= times.end() && times.start() <= block.times().end() {
-                for matchers in &wanted.selectors {
+                for matchers in &selectors {
                     check()?;
                     series.extend(blocks.select(block, matchers)?);
                 }
