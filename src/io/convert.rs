@@ -191,7 +191,7 @@ impl Converter {
         finish: impl Fn(SeriesSet) -> Result<T> + Sync + 'a,
     ) -> impl Iterator<Item = Result<T>> {
         let wanted = self.wanted();
-        scan.map(move |mut series| {
+        scan.load_and(move |mut series| {
             if !series.lies_within(&wanted.ticks(&series)) {
                 series = wanted.copy(&series, &series.label_table().all_rows())?;
             }

@@ -134,7 +134,7 @@ pub(crate) struct Scan<'a> {
 
 impl<'a> Scan<'a> {
     /// Loads a batch on each thread, gives those out in order, and so on. `prepare` runs on the same threads.
-    pub(crate) fn map<T: Send + 'a>(
+    pub(crate) fn load_and<T: Send + 'a>(
         self,
         prepare: impl Fn(SeriesSet) -> Result<T> + Sync + 'a,
     ) -> impl Iterator<Item = Result<T>> + 'a {
@@ -149,6 +149,6 @@ impl<'a> Scan<'a> {
     }
 
     pub(crate) fn batches(self) -> Batches<'a> {
-        Box::new(self.map(Ok))
+        Box::new(self.load_and(Ok))
     }
 }

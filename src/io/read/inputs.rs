@@ -117,5 +117,5 @@ fn copy_blocks(blocks: &Blocks, options: &Options, file: usize, sink: &dyn Sink)
     let write = |series: SeriesSet| {
         sink.write(Piece { place: Place { file, offset: 0 }, bytes: series.bytes_outside(&[]), series })
     };
-    scan.map(write).collect()
+    scan.load_and(write).collect()
 }

@@ -12,12 +12,16 @@ use arrow_array::{
 use arrow_ipc::writer::FileWriter;
 use arrow_schema::{ArrowError, SchemaRef};
 use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use rayon::prelude::*;
 use windrow_kernels::histogram::Value;
 
 use super::encoder::{Encoder, LabelColumn, Outline};
 use super::rows::Row;
+use crate::io::parallel::in_order;
 use crate::io::scan::Extras;
 use crate::series::arrow_histograms::{HISTOGRAM, HistogramColumnBuilder, START_TIMESTAMP};
 
@@ -34,9 +38,10 @@ pub(super) struct ArrowFile<'a> {
     writer: Writer<'a>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "an output has one")]
 enum Writer<'a> {
     Ipc(FileWriter<&'a mut (dyn Write + Send)>),
-    Parquet(ArrowWriter<&'a mut (dyn Write + Send)>),
+    Parquet(SerializedFileWriter<&'a mut (dyn Write + Send)>, ArrowRowGroupWriterFactory),
 }
 
 impl<'a> ArrowFile<'a> {
@@ -47,15 +52,15 @@ impl<'a> ArrowFile<'a> {
     pub(super) fn begin_parquet(outline: &Outline<'a>, out: &'a mut (dyn Write + Send)) -> io::Result<Self> {
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
-            // Row groups end where batches do, so that few series lie in two.
-            .set_max_row_group_row_count(Some(2 * BATCH_ROWS))
             // The steps between timestamps hardly vary, so they take a few bits each.
             .set_column_dictionary_enabled("timestamp".into(), false)
             .set_column_encoding("timestamp".into(), Encoding::DELTA_BINARY_PACKED)
             // A dictionary may take a staleness marker and NaN for one value.
             .set_column_dictionary_enabled("value".into(), false);
         Self::begin(outline, |schema| {
-            Ok(Writer::Parquet(ArrowWriter::try_new(out, schema, Some(properties.build()))?))
+            let writer = ArrowWriter::try_new(out, schema, Some(properties.build()))?;
+            let (file, encoders) = writer.into_serialized_writer()?;
+            Ok(Writer::Parquet(file, encoders))
         })
     }
 
@@ -72,7 +77,7 @@ impl<'a> ArrowFile<'a> {
         let batch = self.table.batch(std::mem::take(&mut self.samples))?;
         match &mut self.writer {
             Writer::Ipc(writer) => Ok(writer.write(&batch)?),
-            Writer::Parquet(writer) => Ok(writer.write(&batch).and_then(|()| writer.flush())?),
+            Writer::Parquet(file, encoders) => write_row_group(&batch, file, encoders),
         }
     }
 }
@@ -94,9 +99,31 @@ impl Encoder for ArrowFile<'_> {
         }
         match self.writer {
             Writer::Ipc(mut writer) => writer.finish().map_err(|error| io_error(error.into())),
-            Writer::Parquet(writer) => writer.close().map(drop).map_err(|error| io_error(error.into())),
+            Writer::Parquet(file, _) => file.close().map(drop).map_err(|error| io_error(error.into())),
         }
     }
+}
+
+/// Encodes the columns of `batch` side by side, which takes most of the time of writing Parquet.
+fn write_row_group(
+    batch: &RecordBatch,
+    file: &mut SerializedFileWriter<&mut (dyn Write + Send)>,
+    encoders: &ArrowRowGroupWriterFactory,
+) -> Result<(), Failure> {
+    let mut leaves = Vec::new();
+    for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+        leaves.extend(compute_leaves(field, array)?);
+    }
+    let encoders = encoders.create_column_writers(file.flushed_row_groups().len())?;
+    let chunks = encoders.into_par_iter().zip(leaves).map(|(mut encoder, leaf)| {
+        encoder.write(&leaf)?;
+        encoder.close()
+    });
+    let mut group = file.next_row_group()?;
+    for chunk in in_order(chunks)? {
+        chunk.append_to_row_group(&mut group)?;
+    }
+    Ok(group.close().map(drop)?)
 }
 
 /// Keeps the kind of an error from the output, such as a closed pipe.

@@ -93,8 +93,10 @@ enum Arrival {
     Late,
 }
 
+type LabelTest<'a> = dyn Fn(&[(&str, &str)]) -> bool + 'a;
+
 struct Replay<'a> {
-    wanted: &'a dyn Fn(&[(&str, &str)]) -> bool,
+    wanted: &'a LabelTest<'a>,
     times: &'a RangeInclusive<i64>,
     from: i64,
     /// Positions in `series`. That of a series that is not wanted is `None`.

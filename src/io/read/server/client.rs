@@ -42,13 +42,26 @@ pub(super) struct Server {
     pub(super) protocol: Protocol,
 }
 
-/// Why a request gave no samples.
-pub(super) enum Failure {
-    /// A shorter time may do. The error is for when there is none.
-    TooLarge(Error),
-    /// A repeat may succeed, after this long at least.
-    Passing(Error, Duration),
-    Lasting(Error),
+/// Why a request gave no samples, and what may help.
+pub(super) struct Failure {
+    pub(super) error: Box<Error>,
+    pub(super) remedy: Remedy,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Remedy {
+    ShorterTime,
+    /// After this long at least.
+    Repeat(Duration),
+    None,
+}
+
+impl Remedy {
+    const REPEAT: Self = Self::Repeat(Duration::ZERO);
+
+    fn after(self, error: Error) -> Failure {
+        Failure { error: Box::new(error), remedy: self }
+    }
 }
 
 impl Server {
@@ -79,7 +92,7 @@ impl Server {
     ) -> Result<SeriesSet, Failure> {
         for retry in 0..RETRIES {
             match self.fetch_once(selectors, times) {
-                Err(Failure::Passing(error, wait)) => {
+                Err(Failure { error, remedy: Remedy::Repeat(wait) }) => {
                     retried(&error);
                     std::thread::sleep(wait.clamp(FIRST_WAIT * (1 << retry), LONGEST_WAIT));
                 }
@@ -95,7 +108,7 @@ impl Server {
         times: &RangeInclusive<i64>,
     ) -> Result<SeriesSet, Failure> {
         // Neither server takes a selector without a matcher.
-        let everything = [Matcher::regex(METRIC_NAME, ".*").map_err(Failure::Lasting)?];
+        let everything = [Matcher::regex(METRIC_NAME, ".*").map_err(|error| Remedy::None.after(error))?];
         let selectors =
             selectors.iter().map(|&matchers| if matchers.is_empty() { &everything } else { matchers });
         let sent = match self.protocol {
@@ -105,21 +118,21 @@ impl Server {
         let reply = sent.map_err(|error| {
             let failed = self.endpoint.failed(self.endpoint.printable(&error.to_string()));
             if is_about_the_certificate(&error) {
-                Failure::Lasting(failed)
+                Remedy::None.after(failed)
             } else {
-                Failure::Passing(failed, Duration::ZERO)
+                Remedy::REPEAT.after(failed)
             }
         })?;
         if reply.status() != 200 {
             return Err(self.refusal(reply));
         }
         self.read(reply).map_err(|error| match error {
-            Error::Limit { .. } => Failure::TooLarge(self.endpoint.failed(error)),
+            Error::Limit { .. } => Remedy::ShorterTime.after(self.endpoint.failed(error)),
             // A reply may repeat a credential, and an error may quote the reply.
             Error::Input { place, reason, .. } => {
-                Failure::Passing(Error::input(place, self.endpoint.printable(&reason)), Duration::ZERO)
+                Remedy::REPEAT.after(Error::input(place, self.endpoint.printable(&reason)))
             }
-            error => Failure::Passing(error, Duration::ZERO),
+            error => Remedy::REPEAT.after(error),
         })
     }
 
@@ -175,11 +188,11 @@ impl Server {
             .failed(format_args!("the server replied {status}: {}", self.endpoint.printable(&text)));
         let names_a_limit = ["sample limit", "maxSamplesPer"].iter().any(|words| text.contains(words));
         match status {
-            _ if names_a_limit => Failure::TooLarge(error),
+            _ if names_a_limit => Remedy::ShorterTime.after(error),
             408 | 429 | 500 | 502..=504 => {
-                Failure::Passing(error, retry_after(reply.headers()).unwrap_or_default())
+                Remedy::Repeat(retry_after(reply.headers()).unwrap_or_default()).after(error)
             }
-            _ => Failure::Lasting(error),
+            _ => Remedy::None.after(error),
         }
     }
 

@@ -16,13 +16,15 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::client::{Failure, Protocol, Server};
+use super::client::{Protocol, Remedy, Server};
 use crate::error::{Error, Message, Result, Setting};
 use crate::io::parallel::in_order;
 use crate::io::read::options::Options;
 use crate::io::read::reading::Reading;
-use crate::io::scan::Wanted;
+use crate::io::scan::{SAMPLE_BYTES, Wanted};
 use crate::labels::Matcher;
+use crate::limits::MAX_REPLY_BYTES;
+use crate::series::SeriesSet;
 use crate::sync::lock;
 
 /// Servers answer only a few such requests at a time, and have other work.
@@ -31,14 +33,24 @@ const MOST_REQUESTS_AT_ONCE: usize = 4;
 const FIRST_SLICE_MS: i64 = 30 * 60_000;
 const SHORTEST_SLICE_MS: i64 = 1_000;
 
-/// Slices grow or shrink until their samples take about this much memory, by at most this factor at a time.
+/// Slices grow or shrink until their samples take about this much memory. They grow by at most this factor at a time.
 const GOOD_SLICE_BYTES: usize = 32 << 20;
 const MOST_GROWTH: f64 = 8.0;
 
+/// Every reply repeats the labels, so with many series a slice may be larger, to give each this many samples.
+const GOOD_SAMPLES_PER_SERIES: usize = 30;
+
 /// Times in which the same selectors are needed.
+#[derive(Clone)]
 struct Period<'a> {
     times_ms: RangeInclusive<i64>,
     selectors: Vec<&'a [Matcher]>,
+}
+
+impl Period<'_> {
+    fn length_ms(&self) -> i64 {
+        self.times_ms.end().saturating_sub(*self.times_ms.start()).saturating_add(1)
+    }
 }
 
 /// Writes what the reader needs of the server at `url` to the sink.
@@ -57,56 +69,87 @@ pub(in crate::io::read) fn read(reading: &mut Reading<'_>, url: &str) -> Result<
         return Err(reading.refuse(reason.and(Message::suggesting(" and ", Setting::End, "now"))));
     }
     let periods = periods(&needs);
-    let length = |times: &RangeInclusive<i64>| times.end().abs_diff(*times.start()) as usize + 1;
-    let total_ms: usize = periods.iter().map(|period| length(&period.times_ms)).sum();
-
+    let total_ms = periods.iter().map(|period| period.length_ms() as usize).sum();
     let retries = Mutex::new(Vec::new());
-    let mut slice_ms = FIRST_SLICE_MS;
-    let mut remaining =
-        periods.iter().map(|period| (period, period.times_ms.clone())).rev().collect::<Vec<_>>();
-    let mut written = 0;
-    while !remaining.is_empty() {
-        let mut wave = Vec::new();
-        while wave.len() < rayon::current_num_threads().min(MOST_REQUESTS_AT_ONCE)
-            && let Some((period, times)) = remaining.pop()
-        {
-            let last = times.start().saturating_add(slice_ms - 1).min(*times.end());
-            wave.push((period, *times.start()..=last));
-            if last < *times.end() {
-                remaining.push((period, last + 1..=*times.end()));
-            }
-        }
-        let outcomes = in_order(wave.par_iter().enumerate().map(|(nth, (period, times))| {
-            let series = match server
-                .fetch(&period.selectors, times, &|error| lock(&retries).push(error.to_string()))
-            {
+    let mut slicer = Slicer::new(periods);
+    let mut slices_so_far = 0;
+    while let wave @ [_, ..] = &slicer.next_wave()[..] {
+        let fetch = |(nth, slice): (usize, &Period<'_>)| {
+            let fetched = server.fetch(&slice.selectors, &slice.times_ms, &|error| lock(&retries).push(error.to_string()));
+            let series = match fetched {
                 Ok(series) => series,
-                Err(Failure::TooLarge(_)) if length(times) > SHORTEST_SLICE_MS as usize => return Ok(None),
-                Err(Failure::TooLarge(error) | Failure::Passing(error, _) | Failure::Lasting(error)) => {
-                    return Err(error);
-                }
+                Err(failure) if failure.remedy == Remedy::ShorterTime && slice.length_ms() > SHORTEST_SLICE_MS => return Ok(None),
+                Err(failure) => return Err(*failure.error),
             };
-            // A server sends whole chunks, and adds its external labels after it has matched the series.
-            let slice = Wanted { selectors: wanted.selectors.clone(), times_ms: times.clone() };
-            let series = slice.copy(&series, &slice.rows_of(series.label_table()))?;
-            let bytes = series.bytes_outside(&[]);
-            reading.write(written + nth, series)?;
-            reading.advance(length(times), total_ms);
-            Ok::<_, Error>(Some(bytes))
-        }))?;
-        written += wave.len();
-
-        let longest_ms = wave.iter().map(|(_, times)| length(times)).max().unwrap_or(1) as f64;
-        let largest = outcomes.iter().map(|bytes| bytes.unwrap_or(usize::MAX)).max().unwrap_or(0);
-        let growth = (GOOD_SLICE_BYTES as f64 / largest as f64).clamp(1.0 / MOST_GROWTH, MOST_GROWTH);
-        slice_ms = ((longest_ms * growth) as i64).max(SHORTEST_SLICE_MS);
-        let refused = wave.into_iter().zip(outcomes).filter(|(_, outcome)| outcome.is_none());
-        remaining.extend(refused.map(|(slice, _)| slice).rev());
+            // A server may send whole chunks, and adds its external labels after it has matched the series.
+            let wanted = Wanted { selectors: wanted.selectors.clone(), times_ms: slice.times_ms.clone() };
+            let series = wanted.copy(&series, &wanted.rows_of(series.label_table()))?;
+            let fullness = fullness(&series);
+            reading.write(slices_so_far + nth, series)?;
+            reading.advance(slice.length_ms() as usize, total_ms);
+            Ok::<_, Error>(Some(fullness))
+        };
+        slicer.learn(wave, &in_order(wave.par_iter().enumerate().map(fetch))?);
+        slices_so_far += wave.len();
     }
     if let retries @ [first, ..] = &lock(&retries)[..] {
         reading.note(format!("{} requests were repeated; the first failed with: {first}", retries.len()));
     }
     Ok(())
+}
+
+/// The size of a slice's samples, as a share of a good size.
+fn fullness(series: &SeriesSet) -> f64 {
+    let good = (series.len() * GOOD_SAMPLES_PER_SERIES * SAMPLE_BYTES).clamp(GOOD_SLICE_BYTES, MAX_REPLY_BYTES / 4);
+    (0..series.len()).map(|row| series.bytes_of(row)).sum::<usize>() as f64 / good as f64
+}
+
+/// Cuts the periods into slices, whose length follows the replies.
+struct Slicer<'a> {
+    /// The earliest is the last.
+    remaining: Vec<Period<'a>>,
+    slice_ms: i64,
+    /// Half of the shortest slice that was too large.
+    longest_ms: i64,
+}
+
+impl<'a> Slicer<'a> {
+    fn new(mut periods: Vec<Period<'a>>) -> Self {
+        periods.reverse();
+        Self { remaining: periods, slice_ms: FIRST_SLICE_MS, longest_ms: i64::MAX }
+    }
+
+    /// The slices to fetch at once. There are none at the end.
+    fn next_wave(&mut self) -> Vec<Period<'a>> {
+        let mut wave = Vec::new();
+        while wave.len() < rayon::current_num_threads().min(MOST_REQUESTS_AT_ONCE)
+            && let Some(mut slice) = self.remaining.pop()
+        {
+            if slice.length_ms() > self.slice_ms {
+                let (first, last) = slice.times_ms.into_inner();
+                self.remaining.push(Period { times_ms: first + self.slice_ms..=last, selectors: slice.selectors.clone() });
+                slice.times_ms = first..=first + self.slice_ms - 1;
+            }
+            wave.push(slice);
+        }
+        wave
+    }
+
+    /// Takes the [`fullness`] of each slice of a wave, or `None` if it was too large and must be cut again.
+    fn learn(&mut self, wave: &[Period<'a>], outcomes: &[Option<f64>]) {
+        let mut good_ms = self.slice_ms as f64 * MOST_GROWTH;
+        for (slice, outcome) in wave.iter().zip(outcomes).rev() {
+            match outcome {
+                Some(fullness) => good_ms = good_ms.min(slice.length_ms() as f64 / fullness),
+                None => {
+                    self.longest_ms = self.longest_ms.min(slice.length_ms() / 2);
+                    good_ms = good_ms.min(slice.length_ms() as f64 / MOST_GROWTH);
+                    self.remaining.push(slice.clone());
+                }
+            }
+        }
+        self.slice_ms = (good_ms as i64).min(self.longest_ms).max(SHORTEST_SLICE_MS);
+    }
 }
 
 /// Each selector, with times at which it is needed.
