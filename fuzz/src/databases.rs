@@ -46,7 +46,7 @@ pub fn index(data: &[u8]) {
     }
 }
 
-/// The data of a chunk, in each of the encodings. Both ways to read floats must agree.
+/// The data of a chunk, in each of the encodings. Reading it alone, and beside another, must agree.
 pub fn chunk(data: &[u8]) {
     for encoding in 1..=6 {
         let Ok(chunk) = Chunk::new(encoding, data, Path::new("chunk"), 0) else { continue };
@@ -61,8 +61,8 @@ pub fn chunk(data: &[u8]) {
         assert!(samples.is_sorted_by_key(|sample| sample.0));
         assert!(read.is_err() || samples.len() == chunk.sample_count());
         let (mut times, mut values) = (Vec::new(), Vec::new());
-        if chunk.read_floats(&mut times, &mut values).is_ok() {
-            assert!(times.into_iter().zip(values.into_iter().map(f64::to_bits)).eq(samples));
+        if Chunk::read_floats(&[chunk.clone(), chunk], &mut times, &mut values).is_ok() {
+            assert!(times.into_iter().zip(values.into_iter().map(f64::to_bits)).eq(samples.repeat(2)));
         }
     }
 }

@@ -15,6 +15,9 @@ use crate::tombstones::Tombstones;
 /// The first bytes of a segment file: its magic number, its version and padding.
 pub(crate) const SEGMENT_HEADER: [u8; 8] = [0x85, 0xbd, 0x40, 0xdd, 1, 0, 0, 0];
 
+/// If chunks have this many samples on average, that is a fair guess for any one of them.
+const NEARLY_FULL_CHUNK: usize = 60;
+
 /// The series of a stretch of time. It stays readable if a server deletes its files.
 #[derive(Debug)]
 pub struct Block {
@@ -31,7 +34,7 @@ pub struct Block {
 pub struct ChunkSummary {
     /// The times of its first and its last sample.
     pub times: RangeInclusive<i64>,
-    /// How many samples it has, deleted ones included.
+    /// About how many samples it has, deleted ones included.
     pub samples: usize,
     /// Whether it holds native histograms, and not floats.
     pub has_histograms: bool,
@@ -124,7 +127,8 @@ impl Block {
         Ok((first <= last).then_some(first..=last))
     }
 
-    /// Shows `visit` each chunk of a series that meets `times`, without decoding it.
+    /// Shows `visit` each chunk of a series that meets `times`, without decoding it. Unless it `needs_starts`,
+    /// a block that says that it has only floats in full chunks answers from its index alone.
     ///
     /// # Errors
     ///
@@ -133,9 +137,24 @@ impl Block {
         &self,
         series: SeriesId,
         times: &RangeInclusive<i64>,
+        needs_starts: bool,
         mut visit: impl FnMut(ChunkSummary),
     ) -> Result<()> {
+        let stats = &self.meta.stats;
+        let usual_samples =
+            stats.num_samples.checked_div(stats.num_chunks).filter(|&samples| samples >= NEARLY_FULL_CHUNK);
+        let usual_samples =
+            usual_samples.filter(|_| !needs_starts && stats.num_float_samples == stats.num_samples);
         self.each_place(series, times, |place| {
+            if let Some(samples) = usual_samples {
+                visit(ChunkSummary {
+                    times: place.times(),
+                    samples: samples.min(u16::MAX.into()),
+                    has_histograms: false,
+                    has_starts: false,
+                });
+                return Ok(());
+            }
             let chunk = self.chunk(series, place, false)?;
             visit(ChunkSummary {
                 times: place.times(),
@@ -159,20 +178,28 @@ impl Block {
         timestamps: &mut Vec<i64>,
         values: &mut Vec<f64>,
     ) -> Result<()> {
-        let deleted = self.tombstones.of(series);
+        let mut chunks = Vec::with_capacity(8);
         self.each_place(series, times, |place| {
-            let (first_time, first_value) = (timestamps.len(), values.len());
-            self.chunk(series, place, true)?.read_floats(timestamps, values)?;
-            if deleted.is_none() && times.contains(&place.first) && times.contains(&place.last) {
-                return Ok(());
-            }
-            let is_kept =
-                |&time: &i64| times.contains(&time) && deleted.is_none_or(|gone| !gone.covers(time..=time));
-            let mut verdicts = timestamps[first_time..].iter().map(is_kept);
-            values.extract_if(first_value.., |_| verdicts.next() == Some(false)).for_each(drop);
-            timestamps.extract_if(first_time.., |time| !is_kept(time)).for_each(drop);
-            Ok(())
-        })
+            self.chunk(series, place, true).map(|chunk| chunks.push(chunk))
+        })?;
+        let (first_time, first_value) = (timestamps.len(), values.len());
+        Chunk::read_floats(&chunks, timestamps, values)?;
+
+        let added = &timestamps[first_time..];
+        let (early, timely) = (
+            added.partition_point(|time| time < times.start()),
+            added.partition_point(|time| time <= times.end()),
+        );
+        timestamps.truncate(first_time + timely.max(early));
+        values.truncate(first_value + timely.max(early));
+        timestamps.drain(first_time..first_time + early);
+        values.drain(first_value..first_value + early);
+        if let Some(deleted) = self.tombstones.of(series) {
+            let mut are_deleted = timestamps[first_time..].iter().map(|&time| deleted.covers(time..=time));
+            values.extract_if(first_value.., |_| are_deleted.next() == Some(true)).for_each(drop);
+            timestamps.extract_if(first_time.., |&mut time| deleted.covers(time..=time)).for_each(drop);
+        }
+        Ok(())
     }
 
     /// Shows `visit` each sample that a series has at `times`, in time order. It may refuse one, with the reason.

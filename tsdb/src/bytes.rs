@@ -77,7 +77,7 @@ impl<'a> Fields<'a> {
     }
 
     /// The length of a list whose items follow. Each takes a byte at least, so damage cannot claim much memory.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn count(&mut self) -> Result<usize, Damage> {
         let count = self.unsigned()?;
         ensure(count <= self.rest.len() as u64, CUT_SHORT).map(|()| count as usize)

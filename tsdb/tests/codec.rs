@@ -1,4 +1,4 @@
-//! The fast XOR decoder against one that reads a bit at a time, and the index against a filter.
+//! The fast XOR decoders against one that reads a bit at a time, and the index against a filter.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -85,17 +85,30 @@ fn naive_xor(data: &[u8]) -> Option<Vec<(i64, u64)>> {
     samples.is_sorted_by_key(|sample| sample.0).then_some(samples)
 }
 
-fn fast_xor(data: &[u8]) -> Option<Vec<(i64, u64)>> {
+fn fast_xor(all_data: &[&[u8]]) -> Option<Vec<(i64, u64)>> {
+    let chunks = all_data
+        .iter()
+        .map(|data| Chunk::new(1, data, Path::new("chunk"), 0).ok())
+        .collect::<Option<Vec<_>>>()?;
     let (mut times, mut values) = (Vec::new(), Vec::new());
-    Chunk::new(1, data, Path::new("chunk"), 0).ok()?.read_floats(&mut times, &mut values).ok()?;
+    Chunk::read_floats(&chunks, &mut times, &mut values).ok()?;
     Some(times.into_iter().zip(values.into_iter().map(f64::to_bits)).collect())
+}
+
+/// The data of the chunk that these samples are written as.
+fn chunk_data(samples: &[(i64, u64)]) -> Vec<u8> {
+    let folder = tempfile::tempdir().unwrap();
+    let block = block_of(folder.path(), &[(Labels::new(), encoded(samples))]);
+    let segment = std::fs::read(block.path().join("chunks/000001")).unwrap();
+    // The segment's header, the chunk's length and its encoding precede the data, and a checksum follows.
+    segment[if segment[8] < 0x80 { 10 } else { 11 }..segment.len() - 4].to_vec()
 }
 
 /// Times whose steps change by amounts around every limit of a code, and values that repeat, drift and jump.
 fn floats() -> impl Strategy<Value = Vec<(i64, u64)>> {
     let near_a_limit = (select(vec![12, 13, 16, 19, 40]), -1..=1_i64, any::<bool>())
         .prop_map(|(power, beside, is_negative)| ((1 << power) + beside) * if is_negative { -1 } else { 1 });
-    let change = prop_oneof![3 => Just(0), 1 => -30..30_i64, 1 => near_a_limit];
+    let change = prop_oneof![12 => Just(0), 6 => -30..30_i64, 1 => near_a_limit];
     let flipped = prop_oneof![Just(0), 0..256_u64, (0..64_u32).prop_map(|bit| 1 << bit), any::<u64>()];
     (-(1_i64 << 50)..1 << 50, vec((change, flipped, 0..20), 1..200)).prop_map(|(mut time, draws)| {
         let (mut step, mut bits) = (15_000, 0);
@@ -138,24 +151,24 @@ proptest! {
     #![proptest_config(config(60))]
 
     #[test]
-    fn the_xor_decoder_agrees_with_its_twin_on_whole_and_damaged_chunks(
-        samples in floats(),
-        damage in vec((any::<usize>(), any::<u8>()), 20),
+    fn the_xor_decoders_agree_with_their_twin_on_whole_and_damaged_chunks(
+        all_samples in vec(floats(), 1..7),
+        damage in vec((any::<usize>(), any::<usize>(), any::<u8>()), 20),
     ) {
-        let samples = &samples[..samples.len().min(120)];
-        let folder = tempfile::tempdir().unwrap();
-        let block = block_of(folder.path(), &[(Labels::new(), encoded(samples))]);
-        let segment = std::fs::read(block.path().join("chunks/000001")).unwrap();
-        // The segment's header, the chunk's length and its encoding precede the data, and a checksum follows.
-        let data = &segment[if segment[8] < 0x80 { 10 } else { 11 }..segment.len() - 4];
-        prop_assert_eq!(naive_xor(data), Some(samples.to_vec()));
-        prop_assert_eq!(fast_xor(data), Some(samples.to_vec()));
-        for (at, byte) in damage {
-            let mut damaged = data.to_vec();
-            damaged[at % data.len()] = byte;
-            prop_assert_eq!(fast_xor(&damaged), naive_xor(&damaged));
-            let cut = &data[..at % data.len()];
-            prop_assert_eq!(fast_xor(cut), naive_xor(cut));
+        let all_samples: Vec<_> = all_samples.iter().map(|samples| &samples[..samples.len().min(120)]).collect();
+        let whole: Vec<_> = all_samples.iter().map(|samples| chunk_data(samples)).collect();
+        let both = |all_data: &[Vec<u8>]| {
+            let naive = all_data.iter().map(|data| naive_xor(data)).collect::<Option<Vec<_>>>();
+            (fast_xor(&all_data.iter().map(Vec::as_slice).collect::<Vec<_>>()), naive.map(|all| all.concat()))
+        };
+        prop_assert_eq!(both(&whole), (Some(all_samples.concat()), Some(all_samples.concat())));
+        for (nth, at, byte) in damage {
+            let mut damaged = whole.clone();
+            let nth = nth % whole.len();
+            let at = at % whole[nth].len();
+            if byte < 32 { damaged[nth].truncate(at) } else { damaged[nth][at] = byte }
+            let (fast, naive) = both(&damaged);
+            prop_assert_eq!(fast, naive);
         }
     }
 

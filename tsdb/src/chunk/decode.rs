@@ -72,36 +72,60 @@ impl<'a> Chunk<'a> {
         Error::damaged(self.origin.0, self.origin.1, reason)
     }
 
-    /// Adds its samples to two columns, without their start times.
+    /// Adds the samples of `chunks` to two columns, without their start times. Several chunks are decoded side
+    /// by side, so give all of a series' chunks at once.
     ///
     /// # Errors
     ///
-    /// [`Error::Damaged`], also if it [has histograms](Self::has_histograms). Nothing is added then.
-    pub fn read_floats(&self, times: &mut Vec<i64>, values: &mut Vec<f64>) -> Result<()> {
+    /// [`Error::Damaged`], also if a chunk [has histograms](Self::has_histograms). Nothing is added then.
+    pub fn read_floats(chunks: &[Self], times: &mut Vec<i64>, values: &mut Vec<f64>) -> Result<()> {
         let (first_time, first_value) = (times.len(), values.len());
-        let decoded = match self.header.encoding {
-            Encoding::Xor => {
-                times.resize(first_time + self.header.samples, 0);
-                values.resize(first_value + self.header.samples, 0.0);
-                xor::decode(self.stream(), &mut times[first_time..], &mut values[first_value..])
-            }
-            Encoding::Xor2 => {
-                let decoded = self.decode_xor2(|time, _, value| {
-                    times.push(time);
-                    values.push(value);
-                });
-                decoded.map(|()| times[first_time..].is_sorted())
-            }
-            _ => Err("a chunk of histograms was read as floats"),
-        };
-        let added = &times[first_time..];
-        let ends_are_within =
-            added.first().into_iter().chain(added.last()).all(|end| self.times.contains(end));
-        decoded.and_then(|ascends| ensure(ascends && ends_are_within, OUT_OF_ORDER)).map_err(|damage| {
+        let len: usize = chunks.iter().map(Self::sample_count).sum();
+        times.resize(first_time + len, 0);
+        values.resize(first_value + len, 0.0);
+        Self::fill_floats(chunks, &mut times[first_time..], &mut values[first_value..]).inspect_err(|_| {
             times.truncate(first_time);
             values.truncate(first_value);
-            self.damaged(damage)
         })
+    }
+
+    fn fill_floats(chunks: &[Self], times: &mut [i64], values: &mut [f64]) -> Result<()> {
+        let with_rows = || {
+            chunks.iter().scan(0, |end, chunk| {
+                *end += chunk.sample_count();
+                Some((chunk, *end - chunk.sample_count()..*end))
+            })
+        };
+        let mut decoders = Vec::with_capacity(chunks.len());
+        for (chunk, rows) in with_rows().filter(|(chunk, _)| chunk.header.encoding == Encoding::Xor) {
+            decoders.push(
+                xor::Decoder::begin(chunk.stream(), rows, times, values)
+                    .map_err(|damage| chunk.damaged(damage))?,
+            );
+        }
+        #[cfg(target_arch = "x86_64")]
+        super::xor_lanes::decode_together(&mut decoders, times, values);
+        let mut decoders = decoders.into_iter();
+        for (chunk, rows) in with_rows() {
+            let ascends = match chunk.header.encoding {
+                Encoding::Xor => decoders.next().map_or(Ok(true), |decoder| decoder.finish(times, values)),
+                Encoding::Xor2 => {
+                    let mut row = rows.start;
+                    let decoded = chunk.decode_xor2(|time, _, value| {
+                        (times[row], values[row]) = (time, value);
+                        row += 1;
+                    });
+                    decoded.map(|()| times[rows.clone()].is_sorted())
+                }
+                _ => Err("a chunk of histograms was read as floats"),
+            };
+            let own = &times[rows];
+            let ends_are_within =
+                own.first().into_iter().chain(own.last()).all(|end| chunk.times.contains(end));
+            let checked = ascends.and_then(|ascends| ensure(ascends && ends_are_within, OUT_OF_ORDER));
+            checked.map_err(|damage| chunk.damaged(damage))?;
+        }
+        Ok(())
     }
 
     fn decode_xor2(&self, visit: impl FnMut(i64, i64, f64)) -> Result<(), Damage> {
@@ -134,7 +158,7 @@ impl<'a> Chunk<'a> {
             });
             decoded.map_err(|damage| self.damaged(damage))?;
         } else {
-            self.read_floats(&mut times, &mut values)?;
+            Self::read_floats(std::slice::from_ref(self), &mut times, &mut values)?;
         }
         for (nth, (time, value)) in times.into_iter().zip(values).enumerate() {
             let sample =

@@ -7,7 +7,7 @@ use crate::error::{Damage, ensure};
 #[derive(Clone, Copy, Default)]
 pub(super) struct Stepping {
     pub(super) value: i64,
-    step: i64,
+    pub(super) step: i64,
 }
 
 impl Stepping {
@@ -93,10 +93,10 @@ impl Xored {
     }
 
     #[inline(always)]
-    fn set_window(&mut self, leading_zeros: u32, width: u32) {
+    pub(super) fn set_window(&mut self, leading_zeros: u32, width: u32) {
         self.leading_zeros = leading_zeros;
         self.width = width;
-        self.mask = u64::MAX << (64 - width) >> leading_zeros;
+        self.mask = u64::MAX.unbounded_shl(64 - width) >> leading_zeros;
     }
 
     /// Writes what [`read`](Self::read) reads.

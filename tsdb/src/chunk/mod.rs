@@ -8,6 +8,8 @@ mod fields;
 mod histogram;
 mod xor;
 mod xor2;
+#[cfg(target_arch = "x86_64")]
+mod xor_lanes;
 
 pub use decode::Chunk;
 pub use encode::EncodedChunks;

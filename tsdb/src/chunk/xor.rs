@@ -6,6 +6,8 @@
 //! later      change of that step: `0`, or `10`, `110`, `1110`, `1111` and 14, 17, 20, 64 bits; change of value
 //! ```
 
+use std::ops::Range;
+
 use super::bits::{BitReader, BitWriter};
 use super::fields::{Stepping, Xored};
 use crate::error::Damage;
@@ -15,60 +17,97 @@ const TIME_WIDTHS: [u32; 5] = [0, 14, 17, 20, 64];
 /// A load of eight bytes has this many bits after any position within its first byte.
 const BITS_IN_ONE_LOAD: u32 = 57;
 
-/// Prometheus rounds away a scrape's jitter of up to 2 ms, so most series have runs of at least this many samples on time.
-const ON_TIME_RUN: usize = 8;
-
-/// Fills `times` and `values`, which have the chunk's length, and says whether the times are in order.
-pub(super) fn decode(
-    mut stream: BitReader<'_>,
-    times: &mut [i64],
-    values: &mut [f64],
-) -> Result<bool, Damage> {
-    if times.is_empty() {
-        return Ok(true);
-    }
-    times[0] = stream.signed_varint()?;
-    let mut value = Xored::starting_at(stream.take(64));
-    values[0] = f64::from_bits(value.bits);
-    // Later times are first stored as their changes of step, which leaves the inner loop more registers.
-    let mut nth = 1;
-    let mut late_samples = 0;
-    while nth < times.len() {
-        times[nth] = if nth == 1 { stream.varint()? as i64 } else { read_change_of_step(&mut stream) };
-        values[nth] = f64::from_bits(value.read(&mut stream)?);
-        late_samples += usize::from(nth > 1 && times[nth] != 0);
-        nth += 1;
-        let (times, values) = (&mut times[nth..], &mut values[nth..]);
-        nth += match value.width {
-            0 => read_repeats(&mut stream, value.bits, times, values),
-            _ if late_samples * ON_TIME_RUN < nth => {
-                read_usual_samples::<true>(&mut stream, &mut value, times, values)
-            }
-            _ => read_usual_samples::<false>(&mut stream, &mut value, times, values),
-        };
-    }
-    stream.expect_within()?;
-
-    let mut time = Stepping::starting_at(times[0]);
-    let mut ascends = true;
-    for change in &mut times[1..] {
-        let previous = time.value;
-        *change = time.advance(*change);
-        ascends &= previous <= *change;
-    }
-    Ok(ascends)
+/// How far the decoding of one chunk has got. Each method writes to the chunk's `rows` of two columns.
+#[derive(Clone)]
+pub(super) struct Decoder<'a> {
+    pub(super) stream: BitReader<'a>,
+    pub(super) time: Stepping,
+    pub(super) value: Xored,
+    /// Those that are still to fill.
+    pub(super) rows: Range<usize>,
+    /// Whether no time so far is before the one that precedes it.
+    pub(super) ascends: bool,
 }
 
-#[inline(always)]
-fn read_change_of_step(stream: &mut BitReader<'_>) -> i64 {
-    let codes = stream.peek_short();
-    if starts_with_two_ones(codes) {
-        let width = TIME_WIDTHS[stream.ones(4)];
-        return stream.signed(width);
+impl<'a> Decoder<'a> {
+    /// Reads the first two samples, whose codes are special, and any that only repeat the second.
+    pub(super) fn begin(
+        stream: BitReader<'a>,
+        rows: Range<usize>,
+        times: &mut [i64],
+        values: &mut [f64],
+    ) -> Result<Self, Damage> {
+        let mut decoder =
+            Self { stream, time: Stepping::default(), value: Xored::starting_at(0), rows, ascends: true };
+        if let Some(row) = decoder.rows.next() {
+            decoder.time = Stepping::starting_at(decoder.stream.signed_varint()?);
+            decoder.value = Xored::starting_at(decoder.stream.take(64));
+            (times[row], values[row]) = (decoder.time.value, f64::from_bits(decoder.value.bits));
+        }
+        if !decoder.rows.is_empty() {
+            let step = decoder.stream.varint()? as i64;
+            decoder.read_value_after(step, times, values)?;
+        }
+        // Many series never change, and then one load has 32 samples.
+        while let repeats @ 1.. = decoder.rows.len().min(decoder.stream.peek().leading_zeros() as usize / 2) {
+            let rows = decoder.rows.start..decoder.rows.start + repeats;
+            decoder.stream.skip(2 * repeats as u32);
+            values[rows.clone()].fill(f64::from_bits(decoder.value.bits));
+            for time in &mut times[rows] {
+                *time = decoder.advance_time(0);
+            }
+            decoder.rows.start += repeats;
+        }
+        Ok(decoder)
     }
-    let (change, width) = usual_change_of_step(codes);
-    stream.skip(width);
-    change
+
+    #[inline(always)]
+    fn advance_time(&mut self, change_of_step: i64) -> i64 {
+        let previous = self.time.value;
+        self.ascends &= previous <= self.time.advance(change_of_step);
+        self.time.value
+    }
+
+    /// Reads one sample, whatever its codes. There must be one.
+    pub(super) fn read_sample(&mut self, times: &mut [i64], values: &mut [f64]) -> Result<(), Damage> {
+        let width = TIME_WIDTHS[self.stream.ones(4)];
+        let change_of_step = self.stream.signed(width);
+        self.read_value_after(change_of_step, times, values)
+    }
+
+    fn read_value_after(
+        &mut self,
+        change_of_step: i64,
+        times: &mut [i64],
+        values: &mut [f64],
+    ) -> Result<(), Damage> {
+        times[self.rows.start] = self.advance_time(change_of_step);
+        values[self.rows.start] = f64::from_bits(self.value.read(&mut self.stream)?);
+        self.rows.start += 1;
+        Ok(())
+    }
+
+    /// Reads the remaining samples, and says whether all times are in order.
+    pub(super) fn finish(mut self, times: &mut [i64], values: &mut [f64]) -> Result<bool, Damage> {
+        while !self.rows.is_empty() {
+            // Times are first stored as their changes of step, which leaves the inner loop more registers.
+            let changes = &mut times[self.rows.clone()];
+            let count = read_usual_samples(
+                &mut self.stream,
+                &mut self.value,
+                changes,
+                &mut values[self.rows.clone()],
+            );
+            for change in &mut changes[..count] {
+                *change = self.advance_time(*change);
+            }
+            self.rows.start += count;
+            if !self.rows.is_empty() {
+                self.read_sample(times, values)?;
+            }
+        }
+        self.stream.expect_within().map(|()| self.ascends)
+    }
 }
 
 #[inline(always)]
@@ -85,21 +124,11 @@ fn usual_change_of_step(codes: u64) -> (i64, u32) {
     (change & is_changed, 1 + (is_changed as u32 & 15))
 }
 
-/// Reads samples that are on time and have the same value, 32 at a time, and returns their number.
-/// Most series never change, and so never have a window.
-fn read_repeats(stream: &mut BitReader<'_>, bits: u64, changes: &mut [i64], values: &mut [f64]) -> usize {
-    let repeats = changes.len().min(stream.peek().leading_zeros() as usize / 2);
-    stream.skip(2 * repeats as u32);
-    changes[..repeats].fill(0);
-    values[..repeats].fill(f64::from_bits(bits));
-    repeats
-}
-
-/// Reads samples for as long as the code of their time is `0`, or `10` unless they must be `ON_TIME`. Returns their number.
+/// Reads samples for as long as the code of their time is `0` or `10`, and returns their number.
 ///
 /// Whether a scrape is late and whether a value changes are too random to branch on, so both become masks.
 #[inline(never)]
-fn read_usual_samples<const ON_TIME: bool>(
+fn read_usual_samples(
     stream: &mut BitReader<'_>,
     value: &mut Xored,
     changes: &mut [i64],
@@ -114,10 +143,10 @@ fn read_usual_samples<const ON_TIME: bool>(
         let word_at =
             |offset: usize| u64::from_be_bytes(bytes[offset..offset + 8].try_into().unwrap_or_default());
         let codes = word_at(0) << (position % 8);
-        if starts_with_two_ones(codes) || ON_TIME && codes >> 63 == 1 {
+        if starts_with_two_ones(codes) {
             break;
         }
-        let (change_of_step, time_width) = if ON_TIME { (0, 1) } else { usual_change_of_step(codes) };
+        let (change_of_step, time_width) = usual_change_of_step(codes);
         let value_code = codes << time_width;
         let has_changed = (value_code as i64 >> 63) as u64;
         let mut codes_width = time_width + 2;
@@ -126,6 +155,8 @@ fn read_usual_samples<const ON_TIME: bool>(
                 break;
             }
             codes_width += 11;
+        } else if field.width == 0 && has_changed != 0 {
+            break;
         }
 
         let start = position as u32 % 8 + codes_width;

@@ -190,7 +190,7 @@ fn find<'a>(
     let mut found = Found::default();
     let mut extents: Vec<Extent> = Vec::new();
     for &series in series {
-        let listed = block.summaries(series, times, |chunk| {
+        let listed = block.summaries(series, times, !blocks.skips_starts, |chunk| {
             let extras =
                 Extras { histograms: chunk.has_histograms, starts: chunk.has_starts && !blocks.skips_starts };
             let extent = Extent { times: chunk.times, samples: chunk.samples, extras };

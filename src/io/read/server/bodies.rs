@@ -132,7 +132,7 @@ impl<'a> Body<'a> {
         self.count(chunk.sample_count() * SAMPLE_BYTES)?;
         if !chunk.has_histograms() && !chunk.has_starts() {
             let (mut times, mut values) = (Vec::new(), Vec::new());
-            chunk.read_floats(&mut times, &mut values).map_err(Error::of_tsdb)?;
+            Chunk::read_floats(&[chunk], &mut times, &mut values).map_err(Error::of_tsdb)?;
             return self.builder.extend(series, &times, &values);
         }
         let mut from_tsdb = FromTsdb::default();

@@ -75,10 +75,15 @@ pub(in crate::io::read) fn read(reading: &mut Reading<'_>, url: &str) -> Result<
     let mut slices_so_far = 0;
     while let wave @ [_, ..] = &slicer.next_wave()[..] {
         let fetch = |(nth, slice): (usize, &Period<'_>)| {
-            let fetched = server.fetch(&slice.selectors, &slice.times_ms, &|error| lock(&retries).push(error.to_string()));
+            let fetched = server
+                .fetch(&slice.selectors, &slice.times_ms, &|error| lock(&retries).push(error.to_string()));
             let series = match fetched {
                 Ok(series) => series,
-                Err(failure) if failure.remedy == Remedy::ShorterTime && slice.length_ms() > SHORTEST_SLICE_MS => return Ok(None),
+                Err(failure)
+                    if failure.remedy == Remedy::ShorterTime && slice.length_ms() > SHORTEST_SLICE_MS =>
+                {
+                    return Ok(None);
+                }
                 Err(failure) => return Err(*failure.error),
             };
             // A server may send whole chunks, and adds its external labels after it has matched the series.
@@ -100,7 +105,8 @@ pub(in crate::io::read) fn read(reading: &mut Reading<'_>, url: &str) -> Result<
 
 /// The size of a slice's samples, as a share of a good size.
 fn fullness(series: &SeriesSet) -> f64 {
-    let good = (series.len() * GOOD_SAMPLES_PER_SERIES * SAMPLE_BYTES).clamp(GOOD_SLICE_BYTES, MAX_REPLY_BYTES / 4);
+    let good =
+        (series.len() * GOOD_SAMPLES_PER_SERIES * SAMPLE_BYTES).clamp(GOOD_SLICE_BYTES, MAX_REPLY_BYTES / 4);
     (0..series.len()).map(|row| series.bytes_of(row)).sum::<usize>() as f64 / good as f64
 }
 
@@ -127,7 +133,10 @@ impl<'a> Slicer<'a> {
         {
             if slice.length_ms() > self.slice_ms {
                 let (first, last) = slice.times_ms.into_inner();
-                self.remaining.push(Period { times_ms: first + self.slice_ms..=last, selectors: slice.selectors.clone() });
+                self.remaining.push(Period {
+                    times_ms: first + self.slice_ms..=last,
+                    selectors: slice.selectors.clone(),
+                });
                 slice.times_ms = first..=first + self.slice_ms - 1;
             }
             wave.push(slice);
