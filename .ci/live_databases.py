@@ -116,9 +116,14 @@ def check_running_prometheus(work: Path) -> list[bool]:
                 return [agrees("the directory of a running Prometheus", ours, theirs, 0)]
             verdicts += [True] * bool(theirs)
             compactions = max((value for (labels, _), value in theirs.items() if "compactions_total" in labels and value), default=0)
-        remote = converted(f"{url}/api/v1/read", f"--match={selector}", "--start=now-1h", f"--end={end}")
-    what = f"the directory of a running Prometheus, {len(verdicts)} times over {compactions:.0f} compactions"
-    return [holds(what, compactions >= COMPACTIONS), agrees("its head, by remote read", only(remote, lambda _: True), theirs, 0)]
+        remote = [f"{url}/api/v1/read", "--start=now-1h", f"--end={end}"]
+        head = only(converted(*remote, f"--match={selector}", "--replica-label=site"), lambda _: True)
+        by_site = [len(converted(*remote, f"--match=up{{{matcher}}}")) for matcher in ('site="eu"', 'site=~"e."', 'site!=""', 'site!="eu"')]
+    return [
+        holds(f"the directory of a running Prometheus, {len(verdicts)} times over {compactions:.0f} compactions", compactions >= COMPACTIONS),
+        agrees("its head, by remote read", head, theirs, 0),
+        holds("matchers on its external label", by_site[0] > 0 and by_site == [by_site[0]] * 3 + [0]),
+    ]
 
 
 def check_victoria_metrics(work: Path) -> list[bool]:

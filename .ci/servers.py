@@ -57,7 +57,7 @@ def prometheus(folder: Path, *more_flags: str, scrapes_itself: bool = False) -> 
 
     def command(address: str) -> list[str]:
         job = {"job_name": "itself", "scrape_interval": "100ms", "static_configs": [{"targets": [address]}]}
-        config.write_text(json.dumps({"scrape_configs": [job] if scrapes_itself else []}))
+        config.write_text(json.dumps({"global": {"external_labels": {"site": "eu"}}, "scrape_configs": [job]} if scrapes_itself else {}))
         return ["prometheus", *flags, *more_flags, f"--web.listen-address={address}"]
 
     return _serve(command, "/-/ready", folder)

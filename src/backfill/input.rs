@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use jiff::fmt::temporal::DateTimePrinter;
 
@@ -29,6 +30,8 @@ pub(super) struct Input {
     pub(super) report: Report,
     /// The length and CRC-32 of each file, and the identity of each database, as the manifest stores them.
     pub(super) checksums: Vec<String>,
+    /// Whether some of it is a server or its directory, and so may grow.
+    pub(super) has_database: bool,
     /// The recorded names that the input has.
     pub(super) recorded: BTreeMap<String, StandIn>,
 }
@@ -74,11 +77,12 @@ pub(super) fn copy<P: AsRef<Path>>(
         spill: Spill::default(),
         recorded: Mutex::default(),
         checksums: Mutex::default(),
+        has_database: AtomicBool::new(false),
     };
     let report = reader.inputs(paths)?.read_to(&sink)?;
     let checksums = std::mem::take(&mut *lock(&sink.checksums)).into_values().collect();
     let recorded = std::mem::take(&mut *lock(&sink.recorded));
-    Ok(Input { report, checksums, recorded })
+    Ok(Input { report, checksums, has_database: sink.has_database.into_inner(), recorded })
 }
 
 /// Writes the wanted samples of each piece to the store, and so to disk.
@@ -94,6 +98,7 @@ struct StoreSink<'a> {
     recorded: Mutex<BTreeMap<String, StandIn>>,
     /// By the number of the file.
     checksums: Mutex<BTreeMap<usize, String>>,
+    has_database: AtomicBool,
 }
 
 impl Sink for StoreSink<'_> {
@@ -120,6 +125,7 @@ impl Sink for StoreSink<'_> {
     }
 
     fn begin_database(&self, file: usize, identity: String) {
+        self.has_database.store(true, Ordering::Relaxed);
         lock(&self.checksums).insert(file, identity);
     }
 

@@ -333,6 +333,14 @@ impl SeriesSetBuilder {
 }
 
 #[cfg(feature = "io")]
+impl SeriesId {
+    /// How many series its builder had before it.
+    pub(crate) fn position(self) -> u32 {
+        self.0.position
+    }
+}
+
+#[cfg(feature = "io")]
 impl SeriesSetBuilder {
     pub(crate) fn unit(&self) -> TimeUnit {
         self.unit

@@ -229,6 +229,24 @@ fn a_missing_segment_is_refused() {
 }
 
 #[test]
+fn what_a_directory_may_have_lost_or_hides_is_noted() {
+    let notes = |folder: &TempDir| Reader::new().read([folder]).unwrap().notes.join("\n");
+    assert_eq!(notes(&copy_of("live_st")) + &notes(&copy_of("overlap")), "");
+    let copy = copy_of("live_st");
+    fs::write(copy.path().join("wal/00000004"), [0; 32 << 10]).unwrap();
+    fs::write(copy.path().join("export.csv"), "").unwrap();
+    assert_has(&notes(&copy), &["1 pages are blank", r#"no blocks, such as "export.csv""#]);
+    fs::remove_dir_all(copy.path().join("wal/checkpoint.00000002")).unwrap();
+    assert!(!notes(&copy).contains("since 0 of them have no series"));
+
+    // An empty folder of that name does not make a data directory.
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("wal")).unwrap();
+    fs::write(folder.path().join("export"), "m 1 1706702400000\n").unwrap();
+    assert_eq!(listing_at(Reader::new(), &folder), ["m 1@0"]);
+}
+
+#[test]
 fn a_log_that_is_torn_anywhere_gives_what_came_before() {
     let copy = copy_of("torn");
     let segment = files_below(copy.path()).pop().unwrap();
@@ -347,7 +365,10 @@ fn only_the_blocks_that_count_are_read() {
 
     let loaded = Reader::new().read([bucket]).unwrap();
     assert_eq!(listing(&loaded.series), [r#"m{job="a", site="eu"} 2@2"#]);
-    assert_has(&loaded.notes.join("\n"), &["downsampled", "marked for deletion", "unfinished"]);
+    assert_has(
+        &loaded.notes.join("\n"),
+        &["downsampled blocks; no raw block has the samples from", "marked for deletion", "unfinished"],
+    );
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array, RecordBatch, StringArray, TimestampMillisecondArray};
+use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray, TimestampMillisecondArray};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 use proptest::prelude::*;
@@ -23,7 +23,7 @@ const QUERIES: [&str; 4] = [
 type Row = (usize, i64, f64);
 
 fn labels_of(series: usize) -> [String; 3] {
-    // The label `job` is sometimes missing, and the series are not in the order of their labels.
+    // The label `job` is sometimes missing, which Parquet spells in two ways, and the series are not in the order of their labels.
     let job = Some(series % 4).filter(|&job| job > 0).map_or(String::new(), |job| job.to_string());
     [["m", "n", "other"][series % 3].to_owned(), job, (1_000 - series).to_string()]
 }
@@ -50,9 +50,9 @@ fn write_rows(path: &Path, rows: &[Row], spelling: Spelling) {
         }),
         Spelling::Parquet { group_rows } => {
             let label = |nth: usize| {
-                let cells = rows
-                    .iter()
-                    .map(|row| Some(labels_of(row.0)[nth].clone()).filter(|cell| !cell.is_empty()));
+                let cells = rows.iter().map(|row| {
+                    Some(labels_of(row.0)[nth].clone()).filter(|cell| !cell.is_empty() || row.2 < 500.0)
+                });
                 Arc::new(cells.collect::<StringArray>()) as ArrayRef
             };
             let values = Arc::new(rows.iter().map(|row| row.2).collect::<Float64Array>()) as ArrayRef;
@@ -65,15 +65,17 @@ fn write_rows(path: &Path, rows: &[Row], spelling: Spelling) {
                 ("pod", label(2)),
                 ("timestamp", times),
             ];
-            let batch = RecordBatch::try_from_iter(columns).unwrap();
-            let properties =
-                WriterProperties::builder().set_max_row_group_row_count(Some(group_rows)).build();
-            let file = std::fs::File::create(path).unwrap();
-            let mut writer = ArrowWriter::try_new(file, batch.schema(), Some(properties)).unwrap();
-            writer.write(&batch).unwrap();
-            writer.close().unwrap();
+            write_parquet(path, &RecordBatch::try_from_iter(columns).unwrap(), group_rows);
         }
     }
+}
+
+fn write_parquet(path: &Path, batch: &RecordBatch, group_rows: usize) {
+    let properties = WriterProperties::builder().set_max_row_group_row_count(Some(group_rows)).build();
+    let file = std::fs::File::create(path).unwrap();
+    let mut writer = ArrowWriter::try_new(file, batch.schema(), Some(properties)).unwrap();
+    writer.write(batch).unwrap();
+    writer.close().unwrap();
 }
 
 fn rows_of(series: usize, scrapes: i64, seed: u64) -> Vec<Row> {
@@ -172,6 +174,22 @@ fn histograms_and_finer_times_survive_a_spill() {
     let found: Vec<_> = batches.flat_map(|batch| sample_lines(&batch.unwrap())).collect();
     assert!(dataset.loaded().is_none());
     assert_eq!(found, sample_lines(&Reader::new().read(&paths).unwrap().series));
+}
+
+#[test]
+fn a_wide_table_that_is_streamed_is_still_reviewed() {
+    let column = |cell: fn(i64) -> i64| Arc::new((0..4_000).map(cell).collect::<Int64Array>()) as ArrayRef;
+    let columns = [
+        ("time", column(|row| NOON_MS + row % 100)),
+        ("cpu", column(|row| row / 100)),
+        ("usage", column(|row| row)),
+    ];
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    write_parquet(file.path(), &batch, 200);
+    let dataset = Reader::new().spill_above(50_000).open([&file]).unwrap();
+    assert!(dataset.loaded().is_none());
+    assert!(dataset.messages()[0].settings().any(|setting| setting == Setting::LabelColumn));
 }
 
 #[test]

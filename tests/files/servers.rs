@@ -153,7 +153,11 @@ fn slices_shrink_until_the_server_takes_them() {
     let mock = serve(move |_, request| match seconds_of(request) {
         (start, end) if end - start > 1_000 => {
             count.fetch_add(1, Ordering::Relaxed);
-            reply(400, "", b"cannot select more than -search.maxSamplesPerQuery=16 samples")
+            reply(
+                400,
+                "content-encoding: gzip\r\n",
+                &gzip(b"cannot select more than -search.maxSamplesPerQuery=16 samples"),
+            )
         }
         _ => reply(200, "", export(request).as_bytes()),
     });
@@ -185,7 +189,8 @@ fn a_url_needs_a_range_and_a_known_path_and_its_credentials_are_never_shown() {
     let cases = [
         (url("/api/v1/read"), "--step=1m", "--start now-6h and --end now"),
         (url("/api/v1/query"), "--time=now", "/api/v1/read for Prometheus"),
-        (url("/api/v1/read"), "--time=now", "replied 401"),
+        (url("/api/v1/read").replace("http://", ""), "--time=now", "must start with http://"),
+        (url("/api/v1/read").replace("http", "HTTP"), "--start=now-1m", "replied 401"),
     ];
     for (url, flag, told) in cases {
         let outcome = windrow(&["query", "m", &url, flag, "--remote-header", "X-Team: a"], "");

@@ -28,6 +28,8 @@ pub struct Directory {
     pub log: Option<Log>,
     /// The blocks that were not opened, and why.
     pub skipped: Vec<(PathBuf, Skipped)>,
+    /// The names in it that no server is known to put there.
+    pub foreign: Vec<String>,
 }
 
 /// Why a block is not read.
@@ -40,16 +42,36 @@ pub enum Skipped {
     Replaced,
     /// Thanos or Mimir has marked it, since it was replaced or has expired.
     MarkedForDeletion,
-    /// It holds Thanos's aggregates, and no raw samples.
-    Downsampled,
+    /// It holds Thanos's aggregates for these times, and no raw samples.
+    Downsampled(RangeInclusive<i64>),
     /// It has no `meta.json`, which is uploaded last.
     Unfinished,
 }
+
+/// What Prometheus, Thanos and Mimir keep beside their blocks starts with one of these.
+const BOOKKEEPING: [&str; 15] = [
+    ".",
+    "_",
+    "bucket-index",
+    "chunk_snapshot",
+    "chunks_head",
+    "debug",
+    "lock",
+    "lost+found",
+    "markers",
+    "mimir.",
+    "queries.active",
+    "snapshots",
+    "thanos",
+    "wal",
+    "wbl",
+];
 
 #[derive(PartialEq)]
 struct Listing {
     blocks: Vec<PathBuf>,
     log: Option<LogFiles>,
+    foreign: Vec<String>,
 }
 
 impl Directory {
@@ -97,10 +119,18 @@ fn has_block_files(path: &Path) -> bool {
 impl Listing {
     fn of(path: &Path) -> Result<Self> {
         if is_block(path) {
-            return Ok(Self { blocks: vec![path.to_owned()], log: None });
+            return Ok(Self { blocks: vec![path.to_owned()], log: None, foreign: Vec::new() });
         }
-        let blocks = names_in(path)?.into_iter().filter(|name| is_ulid(name)).map(|name| path.join(name));
-        Ok(Self { blocks: blocks.collect(), log: LogFiles::list(path)? })
+        let (blocks, mut foreign): (Vec<_>, Vec<_>) =
+            names_in(path)?.into_iter().partition(|name| is_ulid(name));
+        foreign.retain(|name| {
+            !name.contains(".tmp") && !BOOKKEEPING.iter().any(|known| name.starts_with(known))
+        });
+        Ok(Self {
+            blocks: blocks.iter().map(|name| path.join(name)).collect(),
+            log: LogFiles::list(path)?,
+            foreign,
+        })
     }
 
     fn open(&self, times: &RangeInclusive<i64>) -> Result<Directory> {
@@ -114,7 +144,9 @@ impl Listing {
                 skipped.push((path.clone(), Skipped::Unfinished));
             } else {
                 match Meta::read(path)? {
-                    meta if meta.is_downsampled() => skipped.push((path.clone(), Skipped::Downsampled)),
+                    meta if meta.is_downsampled() => {
+                        skipped.push((path.clone(), Skipped::Downsampled(meta.times())))
+                    }
                     meta => raw.push((path.clone(), meta)),
                 }
             }
@@ -145,6 +177,6 @@ impl Listing {
             }
         }
         let log = self.log.as_ref().map(|files| Log::open(files, log_from)).transpose()?;
-        Ok(Directory { blocks, log, skipped })
+        Ok(Directory { blocks, log, skipped, foreign: self.foreign.clone() })
     }
 }

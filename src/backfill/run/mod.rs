@@ -71,7 +71,7 @@ pub(super) fn run<P: AsRef<Path>>(
         start: backfill.start_ms.unwrap_or(i64::MIN),
         has_starts: backfill.executor.uses_starts,
     };
-    let Input { report, checksums, recorded } =
+    let Input { report, checksums, has_database, recorded } =
         input::copy(backfill.reader.clone(), paths, &wanted, &stores.shared, budget)?;
     for note in report.notes {
         run.note(note);
@@ -83,8 +83,11 @@ pub(super) fn run<P: AsRef<Path>>(
     let extents = program.extents(range, |rule| replaced.contains(&rules[rule].definition.record));
     let chunks = run.chunks(range);
     run.begin(range, &chunks, checksums)?;
-    run.note_limits(&extents, &chunks, report.span_ms.map(|span| *span.start()));
+    run.note_limits(&extents, &chunks, report.span_ms.as_ref().map(|span| *span.start()));
     let pending = run.pending(&chunks);
+    if has_database {
+        run.note_early_end(&pending, report.span_ms.map(|span| *span.end()));
+    }
     if planned.is_some_and(|planned| !planned.has_all(&pending)) {
         let reason = "a finished chunk was removed while the input was read".to_owned();
         return Err(Error::Resume { folder: folder.to_owned(), reason });

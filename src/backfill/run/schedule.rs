@@ -109,6 +109,18 @@ impl Run<'_> {
         }
     }
 
+    /// Tells if a database has nothing yet for the end of the `pending` chunks.
+    pub(super) fn note_early_end(&mut self, pending: &[Period], input_until: Option<i64>) {
+        if let Some((chunk, until)) = pending.last().zip(input_until)
+            && until.saturating_add(USUAL_REACH_MS) < chunk.last
+        {
+            let [until, end] = [until, chunk.last].map(format_time);
+            self.note(format!(
+                "the input ends at {until}, before {end}; those chunks count as finished even if it grows later"
+            ));
+        }
+    }
+
     pub(super) fn pending(&self, chunks: &[Period]) -> Vec<Period> {
         let is_finished = |&chunk: &Period| {
             self.manifest.chunks.get(&chunk.first).is_some_and(|known| {

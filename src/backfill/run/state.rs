@@ -65,6 +65,13 @@ impl Run<'_> {
             let reason = format!("it has no manifest, and {} would be overwritten", path.display());
             return Err(Error::Resume { folder: folder.to_owned(), reason });
         }
+        if self.output.blocks.is_some()
+            && self.manifest.job.is_none()
+            && windrow_tsdb::Directory::is_at(folder)
+        {
+            let folder = folder.display();
+            self.note(format!("{folder} has other blocks, which stay; any that record the same series will overlap the new ones"));
+        }
         std::fs::create_dir_all(folder).map_err(|cause| Error::io(folder.display(), cause))?;
 
         self.manifest.begin(self.job((range.first, range.last), checksums))

@@ -10,6 +10,14 @@ use clap::{Args, ValueEnum};
 use windrow::plan::PlanBuilder;
 use windrow::{Backend, Dialect, Duplicates, Error, Executor, Plan, Result};
 
+/// What `now` means in every flag. Whole seconds keep the times of a result short.
+static NOW_MS: LazyLock<i64> = LazyLock::new(|| jiff::Timestamp::now().as_second() * 1_000);
+
+/// A server's data has no last time that could be the default, so a range that has a `start` ends now.
+pub fn end_for_server(start: Option<i64>, end: Option<i64>) -> Option<i64> {
+    end.or(start.map(|start| start.max(*NOW_MS)))
+}
+
 pub fn duration(text: &str) -> Result<i64, &'static str> {
     windrow::time::parse_duration(text)
         .ok_or("expected a duration such as 15s, 1h30m or 500ms, in whole milliseconds")
@@ -20,8 +28,6 @@ pub fn positive_duration(text: &str) -> Result<i64, &'static str> {
 }
 
 pub fn time(text: &str) -> Result<i64, &'static str> {
-    // Every flag must mean the same moment. Whole seconds keep the times of a result short.
-    static NOW_MS: LazyLock<i64> = LazyLock::new(|| jiff::Timestamp::now().as_second() * 1_000);
     windrow::time::parse_relative_time(text, *NOW_MS)
         .ok_or("expected RFC 3339, a date, Unix seconds, now or now-6h, in whole milliseconds")
 }
@@ -134,8 +140,9 @@ pub struct Times {
 
 impl Times {
     /// `None` if neither is given.
-    pub fn range_ms(&self) -> Result<Option<RangeInclusive<i64>>> {
-        let range = self.start.unwrap_or(i64::MIN)..=self.end.unwrap_or(i64::MAX);
+    pub fn range_ms(&self, has_server: bool) -> Result<Option<RangeInclusive<i64>>> {
+        let end = if has_server { end_for_server(self.start, self.end) } else { self.end };
+        let range = self.start.unwrap_or(i64::MIN)..=end.unwrap_or(i64::MAX);
         if range.is_empty() {
             return Err(Error::input("--end", "it is before --start"));
         }

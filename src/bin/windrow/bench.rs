@@ -39,7 +39,8 @@ enum Report {
 }
 
 impl Bench {
-    pub fn run(&self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
+        self.range = self.range.for_input(self.input.has_server());
         let plan = self.expression.compile()?;
         self.engine.run(|executor| {
             // Matching is part of a timed run, so files are loaded whole. A database would not fit.

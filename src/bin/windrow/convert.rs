@@ -55,7 +55,8 @@ impl Convert {
     pub fn run(&self) -> Result<()> {
         let Output { output, format, lossless, duplicates, name } = &self.output;
         let mut converter = Converter::new().reader(self.input.reader()?).lossless(*lossless);
-        converter = self.times.range_ms()?.into_iter().fold(converter, Converter::times_ms);
+        converter =
+            self.times.range_ms(self.input.has_server())?.into_iter().fold(converter, Converter::times_ms);
         converter = duplicates.map(Winner::policy).into_iter().fold(converter, Converter::duplicates);
         converter = name.iter().fold(converter, Converter::name);
         for selector in &self.selectors {

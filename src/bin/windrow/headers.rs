@@ -39,6 +39,7 @@ fn split(place: &str, header: &str) -> Result<(String, String)> {
 
 /// The scheme, host and port of a URL.
 pub fn origin(url: &str) -> Option<(&str, &str)> {
-    let (scheme, rest) = url.split_once("://").filter(|(scheme, _)| matches!(*scheme, "http" | "https"))?;
+    let (scheme, rest) =
+        url.split_once("://").filter(|(scheme, _)| matches!(&*scheme.to_lowercase(), "http" | "https"))?;
     Some((scheme, rest.split(['/', '?']).next()?.rsplit('@').next()?))
 }

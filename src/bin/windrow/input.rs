@@ -61,7 +61,7 @@ pub struct Input {
     /// The most memory that the input's samples may take; more go to disk, but one series must fit [default: 2GiB, and 8GiB for one series]
     #[arg(long, value_name = "SIZE", value_parser = bytes)]
     input_memory: Option<usize>,
-    /// A label that tells replicas apart in blocks, which are then merged; may be repeated
+    /// An external label to leave out of blocks and servers, so that replicas merge; may be repeated
     #[arg(long, value_name = "NAME")]
     replica_label: Vec<String>,
     #[command(flatten)]

@@ -39,7 +39,7 @@ struct Metric {
 
 impl Inspect {
     pub fn run(&self) -> Result<()> {
-        let times = self.times.range_ms()?;
+        let times = self.times.range_ms(self.input.has_server())?;
         let dataset = self
             .input
             .open(&times.clone().into_iter().fold(self.input.reader()?, Reader::needed_times_ms))?;

@@ -109,7 +109,8 @@ impl Run {
         reader_for(&self.input, &self.engine, plan, &self.range.per_point())
     }
 
-    pub fn run(&self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
+        self.range = self.range.for_input(self.input.has_server());
         let (whole, _) = load(&self.plan)?;
         let plan = self.query.map_or_else(|| Ok(whole.clone()), |query| whole.only(query))?;
         self.output.format();

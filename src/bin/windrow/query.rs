@@ -24,7 +24,8 @@ pub struct Query {
 }
 
 impl Query {
-    pub fn run(&self) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
+        self.range = self.range.for_input(self.input.has_server());
         let plan = self.expression.compile()?;
         self.output.format();
         self.engine.run(|executor| {

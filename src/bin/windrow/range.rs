@@ -7,7 +7,7 @@ use windrow::plan::ScanReach;
 use windrow::time::{format_duration, format_time};
 use windrow::{Answer, Error, Executor, Grid, Mode, Plan, Result, SeriesSet, Source};
 
-use crate::arguments::{positive_duration, time};
+use crate::arguments::{end_for_server, positive_duration, time};
 use crate::interval::shortest_interval_ms;
 
 /// Without `--step`, the first of these that gives at most [`DEFAULT_POINTS`] points.
@@ -38,6 +38,11 @@ pub struct Range {
 }
 
 impl Range {
+    /// The same, with the defaults for input that may be a server.
+    pub fn for_input(&self, has_server: bool) -> Self {
+        Self { end: if has_server { end_for_server(self.start, self.end) } else { self.end }, ..*self }
+    }
+
     /// The same times, each evaluated on its own.
     pub fn per_point(&self) -> Self {
         Self { per_point: true, ..*self }

@@ -22,6 +22,12 @@ impl Collector {
         merge_in_order(self.take_all())
     }
 
+    /// The pieces of a file whose table has not ended, as one set. They stay where they are.
+    pub(crate) fn pieces_of(&self, file: usize) -> Result<SeriesSet> {
+        let pieces = lock(&self.pieces).iter().filter(|(place, _)| place.file == file).cloned().collect();
+        merge_in_order(pieces)
+    }
+
     /// Gives up all that it holds so far.
     pub(crate) fn take_all(&self) -> Vec<(Place, SeriesSet)> {
         let mut all = std::mem::take(&mut *lock(&self.tables));

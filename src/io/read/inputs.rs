@@ -56,8 +56,11 @@ impl<'a> Inputs<'a> {
         let blocks = (!directories.is_empty())
             .then(|| Blocks::open(&directories, options, &mut report))
             .transpose()?;
-        if blocks.is_none() && !options.replica_labels.is_empty() {
-            report.notes.push("a replica label is left out only of blocks, and the input has none".into());
+        let is_file = |file: &InputFile| !matches!(file.location, Location::Server(_));
+        if !options.replica_labels.is_empty() && files.iter().any(is_file) {
+            report
+                .notes
+                .push("a replica label is left out only of blocks and servers, and not of files".into());
         }
         Ok(Self { options, observer, files, blocks, report })
     }

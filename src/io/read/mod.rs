@@ -114,7 +114,8 @@ impl Reader {
         self
     }
 
-    /// Adds a label that tells the replicas of a server apart in blocks. It is left out, so that they merge.
+    /// Adds a label that tells the replicas of a server apart. It is left out of blocks and of what servers
+    /// give, so that those merge.
     pub fn replica_label(mut self, name: impl Into<String>) -> Self {
         self.options.replica_labels.push(name.into());
         self

@@ -55,7 +55,8 @@ impl InputFile {
 
 /// The URL that `path` spells, if it is one.
 fn url_of(path: &Path) -> Option<&str> {
-    path.to_str().filter(|text| text.starts_with("http://") || text.starts_with("https://"))
+    let is_web = |scheme: &str| ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
+    path.to_str().filter(|text| text.split_once("://").is_some_and(|(scheme, _)| is_web(scheme)))
 }
 
 /// A URL without its user and its query, either of which may be a credential.
@@ -72,6 +73,10 @@ pub(super) fn files_at(path: &Path, notes: &mut Vec<Message>) -> Result<Vec<Inpu
     }
     if let Some(url) = url_of(path) {
         return Ok(vec![InputFile::at(Location::Server(url.to_owned()), &public_part(url))]);
+    }
+    if path.to_string_lossy().contains("/api/v1/") && !path.exists() {
+        // The text is not shown, since it may hold a password.
+        return Err(Error::input("a URL", "it must start with http:// or https://"));
     }
     // A shell's `table/*/*.csv` must give the labels that `table` does.
     let mut partition: Vec<_> =

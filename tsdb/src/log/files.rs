@@ -16,10 +16,10 @@ pub(crate) struct LogFiles {
 }
 
 impl LogFiles {
-    /// Whether `directory` has a folder `wal` that is empty or has a segment in it.
+    /// Whether `directory` has a folder `wal` with a segment in it.
     pub(crate) fn is_in(directory: &Path) -> bool {
         let is_of_log = |name: &String| segment_number(name).is_some() || name.starts_with("checkpoint.");
-        names_in(&directory.join("wal")).is_ok_and(|names| names.is_empty() || names.iter().any(is_of_log))
+        names_in(&directory.join("wal")).is_ok_and(|names| names.iter().any(is_of_log))
     }
 
     pub(crate) fn list(directory: &Path) -> Result<Option<Self>> {

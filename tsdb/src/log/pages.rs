@@ -63,11 +63,14 @@ impl Segment {
     }
 
     /// Shows `visit` each record. If the segment `may_be_torn`, an unfinished record at its end is ignored.
+    /// Returns how many pages had nothing but zeros, which a server never writes, unless they are such an end.
     pub(super) fn each_record(
         self,
         may_be_torn: bool,
         mut visit: impl FnMut(&[u8]) -> Result<(), Damage>,
-    ) -> Result<()> {
+    ) -> Result<usize> {
+        let mut blank_pages = 0;
+        let mut is_last_page_blank = false;
         let mut input = (&self.file).take(self.len);
         let mut page = Vec::new();
         let mut record = Record::default();
@@ -76,6 +79,8 @@ impl Segment {
         for page_offset in (0..self.len as usize).step_by(PAGE_BYTES as usize) {
             page.clear();
             input.by_ref().take(PAGE_BYTES).read_to_end(&mut page).map_err(Error::io(&self.path))?;
+            is_last_page_blank = is_blank(&page);
+            blank_pages += usize::from(is_last_page_blank);
             let mut read_page = || -> Result<(), (usize, Damage)> {
                 if let Some(torn) = torn {
                     return if is_blank(&page) { Ok(()) } else { Err(torn) };
@@ -102,7 +107,7 @@ impl Segment {
         }
         match torn.or(record.is_open.then_some((record.offset, "the record has no end"))) {
             Some((offset, damage)) if !may_be_torn => Err(Error::damaged(&self.path, offset, damage)),
-            _ => Ok(()),
+            _ => Ok(if may_be_torn && is_last_page_blank { 0 } else { blank_pages }),
         }
     }
 }

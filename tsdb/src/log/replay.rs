@@ -31,6 +31,10 @@ pub struct Replayed {
     pub blocks: Vec<Block>,
     /// The times of the first and the last sample, wanted or not.
     pub span: Option<RangeInclusive<i64>>,
+    /// How many samples were dropped, as Prometheus drops them, because no record gives their series' labels.
+    pub samples_without_series: usize,
+    /// How many pages within the log had nothing but zeros, as they may after a crash.
+    pub blank_pages: usize,
 }
 
 impl Log {
@@ -72,6 +76,8 @@ impl Log {
             by_labels: BTreeMap::new(),
             series: Vec::new(),
             span: (i64::MAX, i64::MIN),
+            samples_without_series: 0,
+            blank_pages: 0,
         };
         for segment in self.checkpoint {
             replay.read(segment, false, Arrival::InOrder)?;
@@ -104,6 +110,8 @@ struct Replay<'a> {
     by_labels: BTreeMap<Vec<(String, String)>, usize>,
     series: Vec<Series>,
     span: (i64, i64),
+    samples_without_series: usize,
+    blank_pages: usize,
 }
 
 #[derive(Default)]
@@ -117,7 +125,7 @@ struct Series {
 
 impl Replay<'_> {
     fn read(&mut self, segment: Segment, may_be_torn: bool, arrival: Arrival) -> Result<()> {
-        segment.each_record(may_be_torn, |record| {
+        let blank_pages = segment.each_record(may_be_torn, |record| {
             each_entry(record, |reference, entry| match entry {
                 Entry::Series(labels) => self.add_series(reference, labels),
                 Entry::Sample(sample) => self.add_sample(reference, sample, arrival),
@@ -126,7 +134,9 @@ impl Replay<'_> {
                     Ok(())
                 }
             })
-        })
+        })?;
+        self.blank_pages += blank_pages;
+        Ok(())
     }
 
     /// Several references may have the same labels, and are then one series.
@@ -151,7 +161,11 @@ impl Replay<'_> {
         if arrival == Arrival::InOrder && sample.time < self.from {
             return Ok(());
         }
-        let Some(&position) = self.by_reference.get(&reference) else { return Ok(()) };
+        let Some(&position) = self.by_reference.get(&reference) else {
+            // A late sample may outlast its series in the normal course of things.
+            self.samples_without_series += usize::from(arrival == Arrival::InOrder);
+            return Ok(());
+        };
         self.span = (self.span.0.min(sample.time), self.span.1.max(sample.time));
         let Some(series) = position.map(|position| &mut self.series[position]) else { return Ok(()) };
         let is_wanted = self.times.contains(&sample.time);
@@ -174,7 +188,7 @@ impl Replay<'_> {
         if times == (i64::MIN..=i64::MAX) {
             // The server has forgotten the series, which may come back under another reference.
             self.series[position] = Series::default();
-            self.by_reference.remove(&reference);
+            self.by_reference.insert(reference, None);
         } else {
             self.series[position].deleted.push(times);
         }
@@ -208,6 +222,8 @@ impl Replay<'_> {
         Ok(Replayed {
             blocks: blocks.into_iter().flatten().collect(),
             span: (first <= last).then_some(first..=last),
+            samples_without_series: self.samples_without_series,
+            blank_pages: self.blank_pages,
         })
     }
 }

@@ -50,7 +50,12 @@ pub(super) fn defer_sorted_parts(
         time_column: table.layout.time,
         epoch_unit: table.layout.epoch_unit,
     });
-    let are_deferred = in_order(parts.par_iter().map(|part| defer(reading, &origin, table, part)))?;
+    // The roles in a wide table are guesses, which only a review of some samples can doubt.
+    let is_reviewed = |nth: usize| table.layout.is_wide && (nth == 0 || nth + 1 == parts.len());
+    let are_deferred =
+        in_order(parts.par_iter().enumerate().map(|(nth, part)| {
+            if is_reviewed(nth) { Ok(false) } else { defer(reading, &origin, table, part) }
+        }))?;
     let follows_deferred = [false].into_iter().chain(are_deferred.iter().copied());
     let parts = parts
         .into_iter()

@@ -111,16 +111,28 @@ impl Samples<'_, '_> {
             }
         }
         let (rows, ends) = sort_into_groups(cells, &rows);
+        let starts = [0].into_iter().chain(ends.iter().copied());
+        let mut groups = Vec::with_capacity(ends.len());
+        for (start, end) in starts.zip(ends.iter().copied()) {
+            let group = &rows[start as usize..end as usize];
+            groups.push((self.series(group[0] as usize).map_err(at(group[0] as usize))?, group));
+        }
+        // Different cells may spell one series, as a null and an empty text do. Its rows must keep their order.
+        groups.sort_by_key(|(series, _)| series.position());
+        let mut merged = Vec::new();
         let mut copy = SampleCopy::default();
-        let mut start = 0;
-        for end in ends {
-            let group = &rows[std::mem::replace(&mut start, end as usize)..end as usize];
+        for groups in groups.chunk_by(|a, b| a.0 == b.0) {
+            let (series, mut rows) = groups[0];
+            if groups.len() > 1 {
+                merged.clear();
+                merged.extend(groups.iter().flat_map(|group| group.1));
+                merged.sort_unstable();
+                rows = &merged;
+            }
             copy.clear();
-            copy.timestamps.extend(group.iter().map(|&row| times[row as usize]));
-            copy.values.extend(group.iter().map(|&row| values[row as usize]));
-            let first_row = group[0] as usize;
-            let series = self.series(first_row).map_err(at(first_row))?;
-            self.builder.extend(series, &copy.timestamps, &copy.values).map_err(at(first_row))?;
+            copy.timestamps.extend(rows.iter().map(|&row| times[row as usize]));
+            copy.values.extend(rows.iter().map(|&row| values[row as usize]));
+            self.builder.extend(series, &copy.timestamps, &copy.values).map_err(at(rows[0] as usize))?;
         }
         Ok(())
     }

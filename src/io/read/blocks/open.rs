@@ -12,6 +12,7 @@ use crate::io::read::loaded::{FileReport, Report, hull, joined};
 use crate::io::read::options::Options;
 use crate::labels::Matcher;
 use crate::printable::name_of;
+use crate::time::format_time;
 
 pub(crate) struct Blocks {
     /// By their first times. Those that were replayed from a log are among them.
@@ -35,41 +36,57 @@ impl Blocks {
             other_span_ms: None,
             identities: Vec::new(),
         };
-        let mut only_downsampled = None;
-        let mut has_raw_samples = false;
+        let times = options.wanted().times_ms;
+        // For each downsampled block that meets the times: its directory, and its first time among those.
+        let mut downsampled = Vec::new();
         for path in paths {
-            let directory = Directory::open(path, &options.wanted().times_ms).map_err(Error::of_tsdb)?;
-            let count =
-                |reason: &Skipped| directory.skipped.iter().filter(|(_, other)| other == reason).count();
-            for (reason, why) in [
-                (Skipped::Downsampled, "downsampled, and so hold no raw samples"),
-                (Skipped::MarkedForDeletion, "marked for deletion"),
-                (Skipped::Unfinished, "unfinished, without a meta.json"),
-            ] {
-                if let count @ 1.. = count(&reason) {
-                    report
-                        .notes
-                        .push(format!("{}: skipped {count} blocks that are {why}", name_of(path)).into());
+            let directory = Directory::open(path, &times).map_err(Error::of_tsdb)?;
+            for (_, reason) in &directory.skipped {
+                if let Skipped::Downsampled(own) = reason
+                    && own.start() <= times.end()
+                    && times.start() <= own.end()
+                {
+                    downsampled.push((path, *own.start().max(times.start())));
                 }
             }
-            if count(&Skipped::Downsampled) > 0 {
-                only_downsampled = Some(path);
-            }
-            has_raw_samples |= !directory.blocks.is_empty() || directory.log.is_some();
+            report.notes.extend(notes_on(&directory).map(|note| format!("{}: {note}", name_of(path)).into()));
             all.add(path, directory, options, report)?;
         }
-        // Raw blocks at other times do not help: a bucket keeps downsampled ones for longer.
-        if let Some(path) = only_downsampled.filter(|_| !has_raw_samples) {
-            let reason =
-                "it has only downsampled blocks for these times, whose aggregates cannot give exact answers";
-            return Err(Error::input(name_of(path), reason));
-        }
-        if paths.len() > 1 && all.identities.iter().any(|identity| !identity.starts_with("block ")) {
+        if let Some(&(path, _)) = downsampled.first() {
+            if all.blocks.is_empty() {
+                let reason = "it has only downsampled blocks for these times, whose aggregates cannot give exact answers";
+                return Err(Error::input(name_of(path), reason));
+            }
+            // A bucket often keeps downsampled blocks for longer than raw ones.
+            let starts = downsampled.iter().map(|&(_, start)| start);
+            let gap =
+                starts.filter(|start| !all.blocks.iter().any(|block| block.times().contains(start))).min();
+            let gap = gap.map(|start| format!("; no raw block has the samples from {}", format_time(start)));
             let note = format!(
-                "{} directories are read as one, so series with the same labels are merged",
-                paths.len()
+                "{}: skipped {} downsampled blocks{}",
+                name_of(path),
+                downsampled.len(),
+                gap.unwrap_or_default()
             );
             report.notes.push(note.into());
+        }
+        let sources = paths.iter().zip(&all.identities).map(|(path, identity)| {
+            if identity.starts_with("block ") { path.parent() } else { Some(&**path) }
+        });
+        if let count @ 2.. = sources.collect::<BTreeSet<_>>().len() {
+            report.notes.push(
+                format!("{count} directories are read as one, so series with the same labels are merged")
+                    .into(),
+            );
+        }
+        for name in &all.replica_labels {
+            let has_it = |block: &Block| {
+                block.external_labels().any(|label| label.0 == name)
+                    || block.label_values(name).is_ok_and(|values| !values.is_empty())
+            };
+            if !all.blocks.is_empty() && !all.blocks.iter().any(has_it) {
+                report.notes.push(format!("no block has the replica label {name:?}").into());
+            }
         }
         all.blocks.sort_by_key(|block| *block.times().start());
         Ok(all)
@@ -115,6 +132,15 @@ impl Blocks {
             wanted.selectors.iter().any(|matchers| matchers.iter().all(passes))
         };
         let replayed = log.replay(is_wanted, &wanted.times_ms).map_err(Error::of_tsdb)?;
+        if replayed.samples_without_series + replayed.blank_pages > 0 {
+            let note = format!(
+                "{}: its log may have lost samples, since {} of them have no series and {} pages are blank",
+                name_of(path),
+                replayed.samples_without_series,
+                replayed.blank_pages
+            );
+            report.notes.push(note.into());
+        }
         self.blocks.extend(replayed.blocks);
         self.other_span_ms = joined(self.other_span_ms.take(), replayed.span);
         Ok(())
@@ -192,4 +218,22 @@ impl Blocks {
         }
         Ok(span)
     }
+}
+
+/// What was passed over in a directory, other than in the normal course of things.
+fn notes_on(directory: &Directory) -> impl Iterator<Item = String> {
+    let reasons = [
+        (Skipped::MarkedForDeletion, "marked for deletion"),
+        (Skipped::Unfinished, "unfinished, without a meta.json"),
+    ];
+    let of_blocks = reasons.into_iter().filter_map(|(reason, why)| {
+        let count = directory.skipped.iter().filter(|(_, other)| *other == reason).count();
+        (count > 0).then(|| format!("skipped {count} blocks that are {why}"))
+    });
+    of_blocks.chain(directory.foreign.first().map(|name| {
+        format!(
+            "skipped {} entries that are no blocks, such as {name:?}; to read one, give its own path",
+            directory.foreign.len()
+        )
+    }))
 }

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use flate2::bufread::MultiGzDecoder;
 use prost::Message;
 use ureq::Body;
 use ureq::http::Response;
@@ -141,15 +142,20 @@ impl Server {
         selectors: impl Iterator<Item = &'a [Matcher]>,
         times: &RangeInclusive<i64>,
     ) -> Result<Response<Body>, ureq::Error> {
-        let encode = |matcher: &Matcher| protocol::Matcher {
-            operator: match matcher.operator() {
-                MatchOperator::Equal => 0,
-                MatchOperator::NotEqual => 1,
-                MatchOperator::Regex => 2,
-                MatchOperator::NotRegex => 3,
-            },
-            name: matcher.label().to_owned(),
-            value: matcher.value().to_owned(),
+        // Prometheus adds its external labels only after it has matched the series, except for `=`. So any other
+        // matcher that needs a label must let through the series that lack it. They are matched again here.
+        let encode = |matcher: &Matcher| {
+            let needs_label =
+                !matcher.is_equality() && !matcher.matches("") && matcher.label() != METRIC_NAME;
+            let (operator, value) = match matcher.operator() {
+                MatchOperator::Regex if needs_label => (2, format!("|{}", matcher.value())),
+                _ if needs_label => (2, ".*".to_owned()),
+                MatchOperator::Equal => (0, matcher.value().to_owned()),
+                MatchOperator::NotEqual => (1, matcher.value().to_owned()),
+                MatchOperator::Regex => (2, matcher.value().to_owned()),
+                MatchOperator::NotRegex => (3, matcher.value().to_owned()),
+            };
+            protocol::Matcher { operator, name: matcher.label().to_owned(), value }
         };
         let queries = selectors.map(|matchers| Query {
             start_ms: *times.start(),
@@ -182,7 +188,12 @@ impl Server {
 
     fn refusal(&self, mut reply: Response<Body>) -> Failure {
         let status = reply.status().as_u16();
-        let text = reply.body_mut().read_to_string().unwrap_or_default();
+        let mut text = reply.body_mut().read_to_vec().unwrap_or_default();
+        if reply.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip") {
+            let compressed = std::mem::take(&mut text);
+            let _ = MultiGzDecoder::new(&compressed[..]).take(1 << 16).read_to_end(&mut text);
+        }
+        let text = String::from_utf8_lossy(&text);
         let error = self
             .endpoint
             .failed(format_args!("the server replied {status}: {}", self.endpoint.printable(&text)));
@@ -202,6 +213,9 @@ impl Server {
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let is_gzip = header(CONTENT_ENCODING) == "gzip";
         let is_snappy = header(CONTENT_TYPE).starts_with("application/x-protobuf");
+        if header(CONTENT_TYPE).starts_with("text/html") {
+            return Err(Error::input(name, "the reply is a web page, perhaps of a proxy that wants a login"));
+        }
         let has_end = !header(CONTENT_LENGTH).is_empty() || header(TRANSFER_ENCODING).contains("chunked");
         if !has_end && !is_gzip && !is_snappy {
             return Err(Error::input(
@@ -212,7 +226,7 @@ impl Server {
         let mut body = BufReader::with_capacity(1 << 16, body.into_reader());
         let is_empty = body.fill_buf().map_err(|cause| Error::io(&name, cause))?.is_empty();
         let body: Box<dyn Read> = if is_gzip && !(is_empty && has_end) {
-            Box::new(flate2::bufread::MultiGzDecoder::new(body))
+            Box::new(MultiGzDecoder::new(body))
         } else {
             Box::new(body)
         };

@@ -18,13 +18,14 @@ use rayon::prelude::*;
 
 use super::client::{Protocol, Remedy, Server};
 use crate::error::{Error, Message, Result, Setting};
+use crate::io::order::Order;
 use crate::io::parallel::in_order;
 use crate::io::read::options::Options;
 use crate::io::read::reading::Reading;
 use crate::io::scan::{SAMPLE_BYTES, Wanted};
 use crate::labels::Matcher;
 use crate::limits::MAX_REPLY_BYTES;
-use crate::series::SeriesSet;
+use crate::series::{Duplicates, SeriesSet};
 use crate::sync::lock;
 
 /// Servers answer only a few such requests at a time, and have other work.
@@ -68,6 +69,11 @@ pub(in crate::io::read) fn read(reading: &mut Reading<'_>, url: &str) -> Result<
             Message::suggesting("a server is read only within a range, such as ", Setting::Start, "now-6h");
         return Err(reading.refuse(reason.and(Message::suggesting(" and ", Setting::End, "now"))));
     }
+    let dropped = &reading.options.replica_labels;
+    let needs: Vec<_> = needs
+        .into_iter()
+        .filter_map(|(matchers, times)| Some((without(dropped, matchers)?, times)))
+        .collect();
     let periods = periods(&needs);
     let total_ms = periods.iter().map(|period| period.length_ms() as usize).sum();
     let retries = Mutex::new(Vec::new());
@@ -86,7 +92,8 @@ pub(in crate::io::read) fn read(reading: &mut Reading<'_>, url: &str) -> Result<
                 }
                 Err(failure) => return Err(*failure.error),
             };
-            // A server may send whole chunks, and adds its external labels after it has matched the series.
+            let series = if dropped.is_empty() { series } else { without_labels(dropped, &series)? };
+            // A server may send whole chunks, and more series than the selectors match.
             let wanted = Wanted { selectors: wanted.selectors.clone(), times_ms: slice.times_ms.clone() };
             let series = wanted.copy(&series, &wanted.rows_of(series.label_table()))?;
             let fullness = fullness(&series);
@@ -101,6 +108,28 @@ pub(in crate::io::read) fn read(reading: &mut Reading<'_>, url: &str) -> Result<
         reading.note(format!("{} requests were repeated; the first failed with: {first}", retries.len()));
     }
     Ok(())
+}
+
+/// What to ask a server for, if the `dropped` labels are taken from its series. `None` if no series can match then.
+fn without(dropped: &[String], matchers: &[Matcher]) -> Option<Vec<Matcher>> {
+    let (on_dropped, others): (Vec<_>, Vec<_>) =
+        matchers.iter().cloned().partition(|matcher| dropped.iter().any(|name| name == matcher.label()));
+    on_dropped.iter().all(|matcher| matcher.matches("")).then_some(others)
+}
+
+/// `series` without the `dropped` labels. Those that then have the same labels are merged, as in blocks.
+fn without_labels(dropped: &[String], series: &SeriesSet) -> Result<SeriesSet> {
+    let mut builder = SeriesSet::builder(series.unit());
+    let labels = series
+        .label_table()
+        .take(&series.label_table().all_rows(), |name| !dropped.iter().any(|other| other == name));
+    let mut rows = series.label_table().all_rows();
+    Order::Labels.sort(series.label_table(), &mut rows);
+    for row in rows {
+        let id = builder.sorted_series(labels.row(row as usize).iter());
+        series.mixed_runs(row as usize).try_for_each(|run| builder.extend_mixed(id, run))?;
+    }
+    builder.build()?.settled(Duplicates::First)
 }
 
 /// The size of a slice's samples, as a share of a good size.
@@ -170,12 +199,12 @@ fn needs<'a>(options: &'a Options, wanted: &'a Wanted) -> Vec<(&'a [Matcher], Ra
 }
 
 /// Cuts time wherever the need for a selector begins or ends.
-fn periods<'a>(needs: &[(&'a [Matcher], RangeInclusive<i64>)]) -> Vec<Period<'a>> {
+fn periods<'a>(needs: &'a [(Vec<Matcher>, RangeInclusive<i64>)]) -> Vec<Period<'a>> {
     let cuts: BTreeSet<i64> = needs.iter().flat_map(|(_, times)| [*times.start(), times.end() + 1]).collect();
     let periods = cuts.iter().zip(cuts.iter().skip(1)).filter_map(|(&first, &next)| {
         let needed = needs.iter().filter(|(_, times)| times.contains(&first));
         let distinct: BTreeMap<_, _> =
-            needed.map(|&(matchers, _)| (Matcher::format_all(matchers), matchers)).collect();
+            needed.map(|(matchers, _)| (Matcher::format_all(matchers), &matchers[..])).collect();
         (!distinct.is_empty())
             .then(|| Period { times_ms: first..=next - 1, selectors: distinct.into_values().collect() })
     });
