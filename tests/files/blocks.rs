@@ -187,7 +187,7 @@ proptest! {
 }
 
 #[test]
-fn a_damaged_byte_names_its_file_and_an_offset_or_changes_nothing() {
+fn a_damaged_byte_is_told_or_changes_nothing() {
     let mut random = fastrand::Rng::with_seed(7);
     for name in ["tombstones", "live_st"] {
         let copy = copy_of(name);
@@ -201,6 +201,7 @@ fn a_damaged_byte_names_its_file_and_an_offset_or_changes_nothing() {
                 damaged[random.usize(..used)] ^= 1 << random.u8(..8);
                 fs::write(&file, damaged).unwrap();
                 match Reader::new().read([&copy]) {
+                    Ok(loaded) if !loaded.notes.is_empty() => assert_has(&loaded.notes[0], &["unknown type"]),
                     Ok(loaded) => assert_eq!(sample_lines(&loaded.series), expected, "{}", file.display()),
                     Err(Error::Input { place, .. }) => {
                         assert_has(&place, &[&file.display().to_string(), ", offset "]);
@@ -235,9 +236,9 @@ fn what_a_directory_may_have_lost_or_hides_is_noted() {
     let copy = copy_of("live_st");
     fs::write(copy.path().join("wal/00000004"), [0; 32 << 10]).unwrap();
     fs::write(copy.path().join("export.csv"), "").unwrap();
-    assert_has(&notes(&copy), &["1 pages are blank", r#"no blocks, such as "export.csv""#]);
+    assert_has(&notes(&copy), &["1 blank pages", r#"no blocks, such as "export.csv""#]);
     fs::remove_dir_all(copy.path().join("wal/checkpoint.00000002")).unwrap();
-    assert!(!notes(&copy).contains("since 0 of them have no series"));
+    assert_has(&notes(&copy), &["samples without a series"]);
 
     // An empty folder of that name does not make a data directory.
     let folder = tempfile::tempdir().unwrap();

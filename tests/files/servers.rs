@@ -193,7 +193,7 @@ fn a_url_needs_a_range_and_a_known_path_and_its_credentials_are_never_shown() {
         (url("/api/v1/read").replace("http", "HTTP"), "--start=now-1m", "replied 401"),
     ];
     for (url, flag, told) in cases {
-        let outcome = windrow(&["query", "m", &url, flag, "--remote-header", "X-Team: a"], "");
+        let outcome = windrow(&["query", "m", &url, flag, "--read-header", "X-Team: a"], "");
         assert_eq!(outcome.status, Some(1));
         assert_has(&outcome.err, &[told]);
         assert!(!outcome.err.contains("hunter2") && !outcome.err.contains("sesame"), "{}", outcome.err);

@@ -55,6 +55,6 @@ pub use chunk::{Chunk, EncodedChunks};
 pub use directory::{Directory, Skipped};
 pub use error::{Error, Result};
 pub use index::{Candidate, Matcher, SeriesId};
-pub use log::{Log, MAX_RECORD_BYTES, Replayed};
+pub use log::{Log, MAX_RECORD_BYTES, PassedOver, Replayed};
 pub use sample::{Histogram, Layout, MAX_BUCKETS, ResetHint, Sample, Value};
 pub use writer::{BlockWriter, FinishedBlock};

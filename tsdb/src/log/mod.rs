@@ -12,4 +12,4 @@ mod replay;
 
 pub(crate) use files::LogFiles;
 pub use pages::MAX_RECORD_BYTES;
-pub use replay::{Log, Replayed};
+pub use replay::{Log, PassedOver, Replayed};

@@ -15,11 +15,13 @@ pub(super) enum Entry<'a> {
     Series(&'a [(&'a str, &'a str)]),
     Sample(Sample),
     Deletion(RangeInclusive<i64>),
+    /// A whole record of a type that we do not know. Its reference means nothing.
+    Unknown,
 }
 
 type ReadValue = fn(&mut Fields<'_>) -> Result<Value, Damage>;
 
-/// Shows `visit` each entry of `record` with its reference. Exemplars, metadata and unknown records have none.
+/// Shows `visit` each entry of `record` with its reference.
 pub(super) fn each_entry(
     record: &[u8],
     mut visit: impl FnMut(u64, Entry<'_>) -> Result<(), Damage>,
@@ -54,7 +56,9 @@ pub(super) fn each_entry(
         11 => read_samples_with_starts(fields, float, visit),
         12 => read_samples_with_starts(fields, integer_histogram, visit),
         13 => read_samples_with_starts(fields, float_histogram, visit),
-        _ => Ok(()),
+        // Exemplars, markers into `chunks_head`, and metadata.
+        4..=6 => Ok(()),
+        _ => visit(0, Entry::Unknown),
     }
 }
 

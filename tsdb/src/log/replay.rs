@@ -31,10 +31,20 @@ pub struct Replayed {
     pub blocks: Vec<Block>,
     /// The times of the first and the last sample, wanted or not.
     pub span: Option<RangeInclusive<i64>>,
-    /// How many samples were dropped, as Prometheus drops them, because no record gives their series' labels.
+    /// What may have been samples.
+    pub passed_over: PassedOver,
+}
+
+/// How many of each oddity a log has. Prometheus passes over them too, but a healthy log has none.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct PassedOver {
+    /// Samples whose series has no record that gives its labels.
     pub samples_without_series: usize,
-    /// How many pages within the log had nothing but zeros, as they may after a crash.
+    /// Pages that have nothing but zeros, as they may after a crash.
     pub blank_pages: usize,
+    /// Records of a later version, or whose flag for compression is damaged. No checksum covers that.
+    pub unknown_records: usize,
 }
 
 impl Log {
@@ -76,8 +86,7 @@ impl Log {
             by_labels: BTreeMap::new(),
             series: Vec::new(),
             span: (i64::MAX, i64::MIN),
-            samples_without_series: 0,
-            blank_pages: 0,
+            passed_over: PassedOver::default(),
         };
         for segment in self.checkpoint {
             replay.read(segment, false, Arrival::InOrder)?;
@@ -110,8 +119,7 @@ struct Replay<'a> {
     by_labels: BTreeMap<Vec<(String, String)>, usize>,
     series: Vec<Series>,
     span: (i64, i64),
-    samples_without_series: usize,
-    blank_pages: usize,
+    passed_over: PassedOver,
 }
 
 #[derive(Default)]
@@ -129,13 +137,17 @@ impl Replay<'_> {
             each_entry(record, |reference, entry| match entry {
                 Entry::Series(labels) => self.add_series(reference, labels),
                 Entry::Sample(sample) => self.add_sample(reference, sample, arrival),
+                Entry::Unknown => {
+                    self.passed_over.unknown_records += 1;
+                    Ok(())
+                }
                 Entry::Deletion(times) => {
                     self.delete(reference, times);
                     Ok(())
                 }
             })
         })?;
-        self.blank_pages += blank_pages;
+        self.passed_over.blank_pages += blank_pages;
         Ok(())
     }
 
@@ -163,7 +175,7 @@ impl Replay<'_> {
         }
         let Some(&position) = self.by_reference.get(&reference) else {
             // A late sample may outlast its series in the normal course of things.
-            self.samples_without_series += usize::from(arrival == Arrival::InOrder);
+            self.passed_over.samples_without_series += usize::from(arrival == Arrival::InOrder);
             return Ok(());
         };
         self.span = (self.span.0.min(sample.time), self.span.1.max(sample.time));
@@ -222,8 +234,7 @@ impl Replay<'_> {
         Ok(Replayed {
             blocks: blocks.into_iter().flatten().collect(),
             span: (first <= last).then_some(first..=last),
-            samples_without_series: self.samples_without_series,
-            blank_pages: self.blank_pages,
+            passed_over: self.passed_over,
         })
     }
 }

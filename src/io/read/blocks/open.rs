@@ -132,14 +132,18 @@ impl Blocks {
             wanted.selectors.iter().any(|matchers| matchers.iter().all(passes))
         };
         let replayed = log.replay(is_wanted, &wanted.times_ms).map_err(Error::of_tsdb)?;
-        if replayed.samples_without_series + replayed.blank_pages > 0 {
-            let note = format!(
-                "{}: its log may have lost samples, since {} of them have no series and {} pages are blank",
-                name_of(path),
-                replayed.samples_without_series,
-                replayed.blank_pages
-            );
-            report.notes.push(note.into());
+        let odd = replayed.passed_over;
+        for (count, what) in [
+            (odd.samples_without_series, "samples without a series"),
+            (odd.blank_pages, "blank pages"),
+            (odd.unknown_records, "records of an unknown type"),
+        ] {
+            if count > 0 {
+                report.notes.push(
+                    format!("{}: samples may be missing, since its log has {count} {what}", name_of(path))
+                        .into(),
+                );
+            }
         }
         self.blocks.extend(replayed.blocks);
         self.other_span_ms = joined(self.other_span_ms.take(), replayed.span);
