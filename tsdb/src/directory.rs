@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use ulid::Ulid;
 
 use crate::block::Block;
@@ -82,7 +83,7 @@ impl Directory {
         is_block(path) || LogFiles::is_in(path) || names_in(path).is_ok_and(has_block)
     }
 
-    /// Opens the log at `path`, and the blocks that may have samples at `times`.
+    /// Opens the log at `path`, and the blocks that may have samples at `times`, on the current rayon pool.
     ///
     /// # Errors
     ///
@@ -133,22 +134,15 @@ impl Listing {
         })
     }
 
+    /// A server keeps hundreds of blocks and a bucket thousands, so they are opened side by side.
     fn open(&self, times: &RangeInclusive<i64>) -> Result<Directory> {
         let mut skipped = Vec::new();
         let mut raw = Vec::new();
-        for path in &self.blocks {
-            let is_there = |name: &str| path.join(name).try_exists().map_err(Error::io(path));
-            if is_there("deletion-mark.json")? {
-                skipped.push((path.clone(), Skipped::MarkedForDeletion));
-            } else if !is_there(META)? {
-                skipped.push((path.clone(), Skipped::Unfinished));
-            } else {
-                match Meta::read(path)? {
-                    meta if meta.is_downsampled() => {
-                        skipped.push((path.clone(), Skipped::Downsampled(meta.times())))
-                    }
-                    meta => raw.push((path.clone(), meta)),
-                }
+        let examined: Vec<_> = self.blocks.par_iter().map(|path| examine(path)).collect();
+        for (path, verdict) in self.blocks.iter().cloned().zip(examined) {
+            match verdict? {
+                Ok(meta) => raw.push((path, meta)),
+                Err(reason) => skipped.push((path, reason)),
             }
         }
 
@@ -160,7 +154,7 @@ impl Listing {
                 || metas().any(|other| other.covers(meta))
         };
         let replaced: Vec<bool> = metas().map(is_replaced).collect();
-        let mut blocks = Vec::new();
+        let mut wanted = Vec::new();
         let mut log_from = i64::MIN;
         for ((path, meta), is_replaced) in raw.into_iter().zip(replaced) {
             if is_replaced {
@@ -171,12 +165,28 @@ impl Listing {
                 log_from = log_from.max(meta.max_time);
             }
             if meta.min_time <= *times.end() && *times.start() < meta.max_time {
-                blocks.push(Block::open(path, meta)?);
+                wanted.push((path, meta));
             } else {
                 skipped.push((path, Skipped::OtherTimes(meta.times())));
             }
         }
+        // Collecting twice makes the error that of the first block, whichever thread found it.
+        let blocks: Vec<_> = wanted.into_par_iter().map(|(path, meta)| Block::open(path, meta)).collect();
+        let blocks = blocks.into_iter().collect::<Result<_>>()?;
         let log = self.log.as_ref().map(|files| Log::open(files, log_from)).transpose()?;
         Ok(Directory { blocks, log, skipped, foreign: self.foreign.clone() })
     }
+}
+
+/// The `meta.json` of the block at `path`, or why it is not read whatever the other blocks are.
+fn examine(path: &Path) -> Result<Result<Meta, Skipped>> {
+    let is_there = |name: &str| path.join(name).try_exists().map_err(Error::io(path));
+    if is_there("deletion-mark.json")? {
+        return Ok(Err(Skipped::MarkedForDeletion));
+    }
+    if !is_there(META)? {
+        return Ok(Err(Skipped::Unfinished));
+    }
+    let meta = Meta::read(path)?;
+    Ok(if meta.is_downsampled() { Err(Skipped::Downsampled(meta.times())) } else { Ok(meta) })
 }

@@ -60,6 +60,8 @@ pub fn answer(
             tell("note", reason);
         }
     }
+    // Unmapping many files takes a while, in which the result can be written.
+    rayon::spawn(move || drop(dataset));
     Ok(answer)
 }
 

@@ -2,8 +2,8 @@
 //!
 //! Within a chunk, a sample cannot be found before the one that precedes it has been read. But the chunks of a
 //! series do not depend on each other, and a vector has a shift of its own for each lane. So one step takes the
-//! next sample of every chunk, with masks in place of all branches. That is about twice as fast as one chunk
-//! after another, on the jittered counters of `benches/stored_data.py`.
+//! next sample of every chunk, with masks in place of all branches. On the jittered counters of
+//! `benches/stored_data.py`, reading a block is about 1.5 times as fast with it.
 //!
 //! A step handles the codes `0` and `10` of a time, and every code of a value. For anything else it stops, and
 //! each chunk's [`Decoder`] reads one sample on its own.
@@ -17,7 +17,7 @@ use std::arch::x86_64::{
     _mm256_unpackhi_epi64, _mm256_unpacklo_epi64, _mm256_xor_si256,
 };
 
-use bytemuck::must_cast;
+use bytemuck::cast;
 
 use super::xor::Decoder;
 
@@ -26,21 +26,11 @@ const LANES: usize = 4;
 /// With fewer chunks than this, their own decoders are as fast.
 const LEAST_LANES: usize = 2;
 
-/// How many steps are kept before they are copied to each chunk's rows.
-const BUFFERED_STEPS: usize = 128;
-
-/// The sample of each lane.
-struct Step {
-    times: [i64; LANES],
-    values: [f64; LANES],
-}
-
 /// Advances `decoders` for as long as enough of them have samples. It stops at damage, which they then find.
 pub(super) fn decode_together(decoders: &mut [Decoder<'_>], times: &mut [i64], values: &mut [f64]) {
     if decoders.len() < LEAST_LANES || !is_x86_feature_detected!("avx2") {
         return;
     }
-    let mut buffer = Vec::with_capacity(BUFFERED_STEPS);
     let mut first = 0;
     loop {
         let mut unfinished = (first..decoders.len()).filter(|&nth| !decoders[nth].rows.is_empty());
@@ -49,16 +39,10 @@ pub(super) fn decode_together(decoders: &mut [Decoder<'_>], times: &mut [i64], v
         first = earliest;
         // A spare lane repeats the first.
         let mut lanes = chosen.map(|nth| decoders[nth.unwrap_or(first)].clone());
-        let wanted = lanes.iter().map(|lane| lane.rows.len()).fold(BUFFERED_STEPS, usize::min);
         // SAFETY: the processor has AVX2.
-        let Some(steps) = (unsafe { step_lanes(&mut lanes, wanted, &mut buffer) }) else { return };
-        for (lane, (nth, mut decoder)) in chosen.into_iter().flatten().zip(lanes).enumerate() {
-            let rows = decoder.rows.start..decoder.rows.start + steps;
-            for ((time, value), step) in times[rows.clone()].iter_mut().zip(&mut values[rows]).zip(&buffer) {
-                (*time, *value) = (step.times[lane], step.values[lane]);
-            }
-            decoder.rows.start += steps;
-            if steps < wanted && decoder.read_sample(times, values).is_err() {
+        let Some(has_stopped) = (unsafe { step_lanes(&mut lanes, times, values) }) else { return };
+        for (nth, mut decoder) in chosen.into_iter().flatten().zip(lanes) {
+            if has_stopped && decoder.read_sample(times, values).is_err() {
                 return;
             }
             decoders[nth] = decoder;
@@ -66,16 +50,16 @@ pub(super) fn decode_together(decoders: &mut [Decoder<'_>], times: &mut [i64], v
     }
 }
 
-/// Replaces `buffer` by up to `wanted` steps, and returns their number. `None` if a chunk is damaged.
+/// Reads until a lane has no sample left, and says whether it had to stop before. `None` if a chunk is damaged.
 #[target_feature(enable = "avx2")]
-fn step_lanes(lanes: &mut [Decoder<'_>; LANES], wanted: usize, buffer: &mut Vec<Step>) -> Option<usize> {
+fn step_lanes(lanes: &mut [Decoder<'_>; LANES], times: &mut [i64], values: &mut [f64]) -> Option<bool> {
     let all = |number| _mm256_set1_epi64x(number);
     let (add, subtract) = (|a, b| _mm256_add_epi64(a, b), |a, b| _mm256_sub_epi64(a, b));
     let (and, or) = (|a, b| _mm256_and_si256(a, b), |a, b| _mm256_or_si256(a, b));
     let select = |mask, yes, no| _mm256_blendv_epi8(no, yes, mask);
     let starts_with_one = |bits| _mm256_cmpgt_epi64(all(0), bits);
     let any_starts_with_one = |bits| _mm256_movemask_pd(_mm256_castsi256_pd(bits)) != 0;
-    let of_lanes = |field: fn(&Decoder<'_>) -> i64| must_cast::<_, __m256i>(lanes.each_ref().map(field));
+    let of_lanes = |field: fn(&Decoder<'_>) -> i64| cast::<_, __m256i>(lanes.each_ref().map(field));
 
     let mut position = of_lanes(|lane| lane.stream.position as i64);
     let mut time = of_lanes(|lane| lane.time.value);
@@ -88,10 +72,12 @@ fn step_lanes(lanes: &mut [Decoder<'_>; LANES], wanted: usize, buffer: &mut Vec<
     let streams = lanes.each_ref().map(|lane| lane.stream.bytes);
     // A lane's first bit is set once it has read something impossible.
     let mut damage = all(0);
-    buffer.clear();
-    while buffer.len() < wanted {
-        let Some([first_word, second_word]) = load(&streams, must_cast(_mm256_srli_epi64::<3>(position)))
-        else {
+    let wanted = lanes.iter().map(|lane| lane.rows.len()).min()?;
+    let first_rows = lanes.each_ref().map(|lane| lane.rows.start);
+    let values = &mut values[..times.len()];
+    let mut steps = 0;
+    while steps < wanted {
+        let Some([first_word, second_word]) = load(&streams, cast(_mm256_srli_epi64::<3>(position))) else {
             break;
         };
         let skipped = and(position, all(7));
@@ -133,21 +119,27 @@ fn step_lanes(lanes: &mut [Decoder<'_>; LANES], wanted: usize, buffer: &mut Vec<
         bits = _mm256_xor_si256(bits, and(change, has_changed));
         position =
             add(add(add(position, all(2)), optional_bits), and(subtract(all(65), other_bits), has_changed));
-        buffer.push(Step { times: must_cast(time), values: must_cast(bits) });
+        let (lane_times, lane_values): ([i64; LANES], [f64; LANES]) = (cast(time), cast(bits));
+        for lane in 0..LANES {
+            times[first_rows[lane] + steps] = lane_times[lane];
+            values[first_rows[lane] + steps] = lane_values[lane];
+        }
+        steps += 1;
     }
     if any_starts_with_one(damage) {
         return None;
     }
 
     let [position, time, step, bits, leading_zeros, other_bits] =
-        [position, time, step, bits, leading_zeros, other_bits].map(must_cast::<_, [i64; LANES]>);
+        [position, time, step, bits, leading_zeros, other_bits].map(cast::<_, [i64; LANES]>);
     for (nth, lane) in lanes.iter_mut().enumerate() {
+        lane.rows.start += steps;
         lane.stream.position = position[nth] as usize;
         (lane.time.value, lane.time.step) = (time[nth], step[nth]);
         lane.value.bits = bits[nth] as u64;
         lane.value.set_window(leading_zeros[nth] as u32, 64 - other_bits[nth] as u32);
     }
-    Some(buffer.len())
+    Some(steps < wanted)
 }
 
 /// The 16 bytes at each lane's offset, which hold any sample that a step reads, as two big-endian words.
@@ -156,8 +148,8 @@ fn step_lanes(lanes: &mut [Decoder<'_>; LANES], wanted: usize, buffer: &mut Vec<
 fn load(streams: &[&[u8]; LANES], offsets: [usize; LANES]) -> Option<[__m256i; 2]> {
     let bytes =
         |lane: usize| streams[lane].get(offsets[lane]..offsets[lane] + 16)?.first_chunk::<16>().copied();
-    let even: __m256i = must_cast([bytes(0)?, bytes(2)?]);
-    let odd: __m256i = must_cast([bytes(1)?, bytes(3)?]);
+    let even: __m256i = cast([bytes(0)?, bytes(2)?]);
+    let odd: __m256i = cast([bytes(1)?, bytes(3)?]);
     let (low, high) = (0x0001_0203_0405_0607, 0x0809_0a0b_0c0d_0e0f);
     let reversed = _mm256_set_epi64x(high, low, high, low);
     Some(

@@ -33,8 +33,8 @@ use crate::storage::{Chunk, ChunkBuffer, Decoder, Listing, ScanRequest, Storage}
 const STRETCH_SAMPLES: usize = 1 << 16;
 
 /// A thread reads the index entries of this many series at a time, and has this many such tasks in a wave.
-const TASK_SERIES: usize = 1 << 11;
-const TASKS_PER_THREAD: usize = 8;
+const TASK_SERIES: usize = 1 << 10;
+const TASKS_PER_THREAD: usize = 32;
 
 /// A histogram is taken to need the memory of this many floats.
 const FLOATS_PER_HISTOGRAM: usize = 20;
