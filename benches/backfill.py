@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import json
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -112,18 +113,20 @@ def main() -> int:
     entries = [{"record": f"rule:{number}", "expr": expr} for number, expr in enumerate(EXPRESSIONS)]
     rules.write_text(json.dumps({"groups": [{"name": "bench", "interval": "1m", "rules": entries}]}))
 
-    def ours(days: int, *flags: str) -> tuple[float, float]:
+    def ours(source: Path, days: int, *flags: str) -> tuple[float, float]:
         span = [f"--start={START}", f"--end={START + days * DAY - 1}"]
         command = [windrow, "backfill", f"--rules={rules}", *span, f"--output={output}", *flags]
-        return measure([*command, str(parquet(folder, days))], output)
+        return measure([*command, str(source)], output)
 
     with prometheus(blocks(folder)) as url:
         flags = [f"--url={url}", f"--start={START}", f"--end={START + DAY - 1}", f"--output-dir={output}"]
         theirs, _ = measure(["promtool", "tsdb", "create-blocks-from", "rules", "-q", *flags, str(rules)], output)
-    day = sorted(ours(1)[0] for _ in range(5))[2]
-    print(f"1 day: {day:.2f} s, promtool {theirs:.1f} s, {theirs / day:.0f} times (at least 50)", flush=True)
+    in_blocks = statistics.median(ours(blocks(folder), 1, "--format=tsdb")[0] for _ in range(5))
+    print(f"1 day, blocks to blocks: {in_blocks:.2f} s, promtool {theirs:.1f} s, {theirs / in_blocks:.0f} times")
+    day = statistics.median(ours(parquet(folder, 1), 1)[0] for _ in range(5))
+    print(f"1 day, Parquet: {day:.2f} s, promtool {theirs:.1f} s, {theirs / day:.0f} times (at least 50)", flush=True)
     # This comes last, since the disk is busy with its files for a while.
-    seconds, resident = ours(30, "--memory=512MB")
+    seconds, resident = ours(parquet(folder, 30), 30, "--memory=512MB")
     print(f"30 days: {seconds:.1f} s, {resident:.0f} MB resident (under 1000)")
     return 0 if resident < 1_000 and theirs >= 50 * day else 1
 

@@ -52,44 +52,52 @@ impl Blocks {
             report.notes.extend(notes_on(&directory).map(|note| format!("{}: {note}", name_of(path)).into()));
             all.add(path, directory, options, report)?;
         }
-        if let Some(&(path, _)) = downsampled.first() {
-            if all.blocks.is_empty() {
-                let reason = "it has only downsampled blocks for these times, whose aggregates cannot give exact answers";
-                return Err(Error::input(name_of(path), reason));
-            }
-            // A bucket often keeps downsampled blocks for longer than raw ones.
-            let starts = downsampled.iter().map(|&(_, start)| start);
-            let gap =
-                starts.filter(|start| !all.blocks.iter().any(|block| block.times().contains(start))).min();
-            let gap = gap.map(|start| format!("; no raw block has the samples from {}", format_time(start)));
-            let note = format!(
-                "{}: skipped {} downsampled blocks{}",
-                name_of(path),
-                downsampled.len(),
-                gap.unwrap_or_default()
-            );
-            report.notes.push(note.into());
+        all.blocks.sort_by_key(|block| *block.times().start());
+        let notes = [all.note_on_downsampled(&downsampled)?, all.note_on_merging(paths)];
+        report.notes.extend(notes.into_iter().flatten().chain(all.notes_on_replica_labels()).map(Into::into));
+        Ok(all)
+    }
+
+    /// Tells of the `downsampled` blocks that were skipped, and refuses if there are no others.
+    fn note_on_downsampled(&self, downsampled: &[(&PathBuf, i64)]) -> Result<Option<String>> {
+        let Some(&(path, _)) = downsampled.first() else { return Ok(None) };
+        if self.blocks.is_empty() {
+            let reason =
+                "it has only downsampled blocks for these times, whose aggregates cannot give exact answers";
+            return Err(Error::input(name_of(path), reason));
         }
-        let sources = paths.iter().zip(&all.identities).map(|(path, identity)| {
+        let mut note = format!("{}: skipped {} downsampled blocks", name_of(path), downsampled.len());
+        // A bucket often keeps downsampled blocks for longer than raw ones.
+        let is_in_raw_block = |time: &i64| self.blocks.iter().any(|block| block.times().contains(time));
+        let starts = downsampled.iter().map(|&(_, start)| start);
+        if let Some(start) = starts.filter(|start| !is_in_raw_block(start)).min() {
+            note += &format!("; no raw block has the samples from {}", format_time(start));
+        }
+        Ok(Some(note))
+    }
+
+    /// Single blocks of one directory count as that directory.
+    fn note_on_merging(&self, paths: &[PathBuf]) -> Option<String> {
+        let directories = paths.iter().zip(&self.identities).map(|(path, identity)| {
             if identity.starts_with("block ") { path.parent() } else { Some(&**path) }
         });
-        if let count @ 2.. = sources.collect::<BTreeSet<_>>().len() {
-            report.notes.push(
-                format!("{count} directories are read as one, so series with the same labels are merged")
-                    .into(),
-            );
-        }
-        for name in &all.replica_labels {
-            let has_it = |block: &Block| {
-                block.external_labels().any(|label| label.0 == name)
-                    || block.label_values(name).is_ok_and(|values| !values.is_empty())
-            };
-            if !all.blocks.is_empty() && !all.blocks.iter().any(has_it) {
-                report.notes.push(format!("no block has the replica label {name:?}").into());
-            }
-        }
-        all.blocks.sort_by_key(|block| *block.times().start());
-        Ok(all)
+        let count = directories.collect::<BTreeSet<_>>().len();
+        (count > 1).then(|| {
+            format!("{count} directories are read as one, so series with the same labels are merged")
+        })
+    }
+
+    /// A replica label that no block has is most likely misspelled.
+    fn notes_on_replica_labels(&self) -> impl Iterator<Item = String> {
+        let has = |block: &Block, name: &str| {
+            block.external_labels().any(|label| label.0 == name)
+                || block.label_values(name).is_ok_and(|values| !values.is_empty())
+        };
+        let is_absent = move |name: &&String| {
+            !self.blocks.is_empty() && !self.blocks.iter().any(|block| has(block, name))
+        };
+        let absent = self.replica_labels.iter().filter(is_absent);
+        absent.map(|name| format!("no block has the replica label {name:?}"))
     }
 
     fn add(
