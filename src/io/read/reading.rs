@@ -116,6 +116,7 @@ impl<'a> Reading<'a> {
     }
 
     /// Tells the sink which database this is, before any piece.
+    #[cfg(feature = "remote-read")]
     pub(super) fn identify(&self, identity: String) {
         self.sink.begin_database(self.number, identity);
     }
