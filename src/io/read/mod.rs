@@ -46,11 +46,12 @@ pub use cells::{DateOrder, DecimalMark, EpochUnit};
 use collect::Collector;
 use inputs::Inputs;
 pub(super) use layout::label_header;
+pub(crate) use loaded::joined;
 pub use loaded::{FileReport, Loaded};
-pub(crate) use loaded::{Report, joined};
 use options::Options;
-pub(crate) use partition::Partition;
 use progress::Observer;
+#[cfg(feature = "backfill")]
+pub(crate) use {loaded::Report, partition::Partition};
 
 use crate::error::{Error, Result};
 use crate::labels::Matcher;
