@@ -21,7 +21,7 @@ from api_growth import breaks
 from crates import Build, manifest
 
 ROOT = Path(__file__).resolve().parent.parent
-PACKAGES = {"workspace": [".", "kernels"], "datafusion": ["integrations/datafusion"]}
+PACKAGES = {"workspace": [".", "kernels", "tsdb"], "datafusion": ["integrations/datafusion"]}
 
 
 def enabled_by(features: dict[str, list[str]], feature: str) -> set[str]:
@@ -63,6 +63,9 @@ def failures(release: Path, part: str, build: Build) -> Iterator[str]:
     if part == "workspace":
         yield from breaks((release / "docs/api.txt").read_text(), (ROOT / "docs/api.txt").read_text())
     for folder in PACKAGES[part]:
+        # A package may be younger than the release.
+        if not (release / folder).exists():
+            continue
         yield from lost_features(release / folder, ROOT / folder)
         # DataFusion's example needs a running cluster.
         yield from broken_programs(release / folder, build, runs_examples=part == "workspace")
