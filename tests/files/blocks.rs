@@ -201,7 +201,9 @@ fn a_damaged_byte_is_told_or_changes_nothing() {
                 damaged[random.usize(..used)] ^= 1 << random.u8(..8);
                 fs::write(&file, damaged).unwrap();
                 match Reader::new().read([&copy]) {
-                    Ok(loaded) if !loaded.notes.is_empty() => assert_has(&loaded.notes[0], &["unknown type"]),
+                    Ok(loaded) if !loaded.notes.is_empty() => {
+                        assert_has(&loaded.notes[0], &["samples may be missing"])
+                    }
                     Ok(loaded) => assert_eq!(sample_lines(&loaded.series), expected, "{}", file.display()),
                     Err(Error::Input { place, .. }) => {
                         assert_has(&place, &[&file.display().to_string(), ", offset "]);
@@ -214,6 +216,17 @@ fn a_damaged_byte_is_told_or_changes_nothing() {
             fs::write(&file, whole).unwrap();
         }
     }
+}
+
+#[test]
+fn a_last_record_that_may_be_torn_or_damaged_gets_a_note() {
+    let copy = copy_of("live_st");
+    let segment = copy.path().join("wbl/00000005");
+    let mut bytes = fs::read(&segment).unwrap();
+    // The record ends with a round number, whose last bytes are zeros.
+    *bytes.iter_mut().rfind(|byte| **byte != 0).unwrap() ^= 1;
+    fs::write(&segment, bytes).unwrap();
+    assert_has(&Reader::new().read([&copy]).unwrap().notes[0], &["torn or damaged"]);
 }
 
 #[test]

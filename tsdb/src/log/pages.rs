@@ -42,6 +42,14 @@ pub(super) struct Segment {
     pub(super) len: u64,
 }
 
+/// Where a segment has zeros that may stand for lost samples.
+pub(super) struct Zeros {
+    /// Pages with nothing else, which a server never writes. Those of a torn end do not count.
+    pub(super) blank_pages: usize,
+    /// The last record ends in zeros and has a wrong checksum. It may be torn, but it may also be whole and damaged.
+    pub(super) in_last_record: bool,
+}
+
 /// A fragment that is not padding.
 struct Fragment<'a> {
     flags: u8,
@@ -63,12 +71,11 @@ impl Segment {
     }
 
     /// Shows `visit` each record. If the segment `may_be_torn`, an unfinished record at its end is ignored.
-    /// Returns how many pages had nothing but zeros, which a server never writes, unless they are such an end.
     pub(super) fn each_record(
         self,
         may_be_torn: bool,
         mut visit: impl FnMut(&[u8]) -> Result<(), Damage>,
-    ) -> Result<usize> {
+    ) -> Result<Zeros> {
         let mut blank_pages = 0;
         let mut is_last_page_blank = false;
         let mut input = (&self.file).take(self.len);
@@ -107,7 +114,10 @@ impl Segment {
         }
         match torn.or(record.is_open.then_some((record.offset, "the record has no end"))) {
             Some((offset, damage)) if !may_be_torn => Err(Error::damaged(&self.path, offset, damage)),
-            _ => Ok(if may_be_torn && is_last_page_blank { 0 } else { blank_pages }),
+            end => Ok(Zeros {
+                blank_pages: if may_be_torn && is_last_page_blank { 0 } else { blank_pages },
+                in_last_record: end.is_some_and(|(_, damage)| damage == WRONG_CHECKSUM),
+            }),
         }
     }
 }

@@ -45,6 +45,8 @@ pub struct PassedOver {
     pub blank_pages: usize,
     /// Records of a later version, or whose flag for compression is damaged. No checksum covers that.
     pub unknown_records: usize,
+    /// Last records that end in zeros and have a wrong checksum, which either a crash or damage can cause.
+    pub doubtful_ends: usize,
 }
 
 impl Log {
@@ -133,7 +135,7 @@ struct Series {
 
 impl Replay<'_> {
     fn read(&mut self, segment: Segment, may_be_torn: bool, arrival: Arrival) -> Result<()> {
-        let blank_pages = segment.each_record(may_be_torn, |record| {
+        let zeros = segment.each_record(may_be_torn, |record| {
             each_entry(record, |reference, entry| match entry {
                 Entry::Series(labels) => self.add_series(reference, labels),
                 Entry::Sample(sample) => self.add_sample(reference, sample, arrival),
@@ -147,7 +149,8 @@ impl Replay<'_> {
                 }
             })
         })?;
-        self.passed_over.blank_pages += blank_pages;
+        self.passed_over.blank_pages += zeros.blank_pages;
+        self.passed_over.doubtful_ends += usize::from(zeros.in_last_record);
         Ok(())
     }
 

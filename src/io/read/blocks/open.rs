@@ -145,6 +145,7 @@ impl Blocks {
             (odd.samples_without_series, "samples without a series"),
             (odd.blank_pages, "blank pages"),
             (odd.unknown_records, "records of an unknown type"),
+            (odd.doubtful_ends, "last records that are torn or damaged"),
         ] {
             if count > 0 {
                 report.notes.push(
