@@ -119,6 +119,12 @@ pub(crate) fn align_down(time: i64, step: i64) -> Option<i64> {
     time.checked_sub(time.rem_euclid(step))
 }
 
+/// Whether two ranges have a time in common.
+#[cfg(feature = "io")]
+pub(crate) fn meet(a: &RangeInclusive<i64>, b: &RangeInclusive<i64>) -> bool {
+    a.start() <= b.end() && b.start() <= a.end()
+}
+
 /// Milliseconds in another unit.
 pub(crate) fn to_ticks(ms: i64, unit: TimeUnit) -> Result<i64, Error> {
     ms.checked_mul(unit.per_millisecond()).ok_or(Error::TimeOverflow)

@@ -152,6 +152,10 @@ impl<'a> Merge<'a> {
     ) -> Result<Facts, Failure> {
         match *cluster {
             [only] => {
+                // Decoding into the memory that `out` took last time leaves a thread one copy in its cache.
+                if out.values.is_empty() && only.among(self.chunks).in_memory().is_none() {
+                    std::mem::swap(out, &mut decoded.floats);
+                }
                 let rows = self.decode(only, decoded)?;
                 let samples = self.samples(only, decoded, rows.clone())?;
                 let facts = samples.facts();

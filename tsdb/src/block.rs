@@ -166,42 +166,6 @@ impl Block {
         })
     }
 
-    /// Adds the samples that a series has at `times` to two columns, without their start times.
-    ///
-    /// # Errors
-    ///
-    /// If the index or a chunk at those times is damaged, or such a chunk has histograms.
-    pub fn read_floats(
-        &self,
-        series: SeriesId,
-        times: &RangeInclusive<i64>,
-        timestamps: &mut Vec<i64>,
-        values: &mut Vec<f64>,
-    ) -> Result<()> {
-        let mut chunks = Vec::with_capacity(8);
-        self.each_place(series, times, |place| {
-            self.chunk(series, place, true).map(|chunk| chunks.push(chunk))
-        })?;
-        let (first_time, first_value) = (timestamps.len(), values.len());
-        Chunk::read_floats(&chunks, timestamps, values)?;
-
-        let added = &timestamps[first_time..];
-        let (early, timely) = (
-            added.partition_point(|time| time < times.start()),
-            added.partition_point(|time| time <= times.end()),
-        );
-        timestamps.truncate(first_time + timely.max(early));
-        values.truncate(first_value + timely.max(early));
-        timestamps.drain(first_time..first_time + early);
-        values.drain(first_value..first_value + early);
-        if let Some(deleted) = self.tombstones.of(series) {
-            let mut are_deleted = timestamps[first_time..].iter().map(|&time| deleted.covers(time..=time));
-            values.extract_if(first_value.., |_| are_deleted.next() == Some(true)).for_each(drop);
-            timestamps.extract_if(first_time.., |&mut time| deleted.covers(time..=time)).for_each(drop);
-        }
-        Ok(())
-    }
-
     /// Shows `visit` each sample that a series has at `times`, in time order. It may refuse one, with the reason.
     ///
     /// # Errors
@@ -237,7 +201,7 @@ impl Block {
 
     /// Shows `visit` where those chunks of a series are that meet `times`, and are not wholly deleted.
     #[inline]
-    fn each_place(
+    pub(crate) fn each_place(
         &self,
         series: SeriesId,
         times: &RangeInclusive<i64>,
@@ -256,7 +220,7 @@ impl Block {
 
     /// A chunk is its data's length, its encoding, its data, and the checksum of the last two.
     #[inline]
-    fn chunk(&self, series: SeriesId, place: &ChunkPlace, verifies: bool) -> Result<Chunk<'_>> {
+    pub(crate) fn chunk(&self, series: SeriesId, place: &ChunkPlace, verifies: bool) -> Result<Chunk<'_>> {
         let segment = self.segments.get((place.reference >> 32) as usize);
         let segment =
             segment.ok_or_else(|| self.index.damaged(series, "a chunk lies in a segment that is missing"))?;

@@ -17,7 +17,7 @@
 //! Times are milliseconds. Nothing is written or locked in a directory that is read.
 //!
 //! ```
-//! use windrow_tsdb::{BlockWriter, Candidate, Directory, EncodedChunks, Matcher};
+//! use windrow_tsdb::{BlockWriter, Candidate, Directory, EncodedChunks, Matcher, read_floats};
 //!
 //! let folder = tempfile::tempdir()?;
 //! let mut chunks = EncodedChunks::default();
@@ -31,7 +31,7 @@
 //! let (mut times, mut values) = (Vec::new(), Vec::new());
 //! let is_api = Matcher { name: "job", test: &|job| job == "api", candidates: &[Candidate::Value(b"api")] };
 //! for series in block.select(&[is_api])? {
-//!     block.read_floats(series, &all_times, &mut times, &mut values)?;
+//!     read_floats([(block, series)], &all_times, &mut times, &mut values)?;
 //! }
 //! assert_eq!(values, [0.5, 0.75]);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -43,6 +43,7 @@ mod chunk;
 mod directory;
 mod error;
 mod file;
+mod floats;
 mod index;
 mod log;
 mod meta;
@@ -54,6 +55,7 @@ pub use block::{Block, ChunkSummary};
 pub use chunk::{Chunk, EncodedChunks};
 pub use directory::{Directory, Skipped};
 pub use error::{Error, Result};
+pub use floats::read_floats;
 pub use index::{Candidate, Matcher, SeriesId};
 pub use log::{Log, MAX_RECORD_BYTES, PassedOver, Replayed};
 pub use sample::{Histogram, Layout, MAX_BUCKETS, ResetHint, Sample, Value};

@@ -9,6 +9,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use windrow_tsdb::{
     Block, BlockWriter, Candidate, Chunk, Directory, EncodedChunks, Error, Matcher, Sample, Value,
+    read_floats,
 };
 
 const ALL_TIMES: std::ops::RangeInclusive<i64> = i64::MIN..=i64::MAX;
@@ -152,7 +153,7 @@ proptest! {
 
     #[test]
     fn the_xor_decoders_agree_with_their_twin_on_whole_and_damaged_chunks(
-        all_samples in vec(floats(), 1..7),
+        all_samples in vec(floats(), 1..12),
         damage in vec((any::<usize>(), any::<usize>(), any::<u8>()), 20),
     ) {
         let all_samples: Vec<_> = all_samples.iter().map(|samples| &samples[..samples.len().min(120)]).collect();
@@ -197,7 +198,7 @@ proptest! {
         prop_assert_eq!(&found, &expected);
 
         let (mut timestamps, mut values) = (Vec::new(), Vec::new());
-        block.read_floats(series, &times, &mut timestamps, &mut values).unwrap();
+        read_floats([(&block, series)], &times, &mut timestamps, &mut values).unwrap();
         let columns = timestamps.into_iter().zip(values.into_iter().map(f64::to_bits));
         prop_assert!(columns.eq(expected.iter().map(|sample| (sample.0, sample.2))));
     }
@@ -250,5 +251,32 @@ fn what_a_block_cannot_hold_is_refused_and_leaves_nothing() {
         writer.add(&chunks).and_then(|()| writer.add(&chunks)).unwrap();
         assert!(matches!(writer.finish(labels, &[]), Err(Error::Unwritable(_))));
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
+}
+
+proptest! {
+    #![proptest_config(config(20))]
+
+    #[test]
+    fn a_series_in_many_blocks_is_read_as_each_block_gives_it(
+        samples in vec(floats(), 1..45),
+        ends in (any::<prop::sample::Index>(), any::<prop::sample::Index>()),
+    ) {
+        let mut all: Vec<(i64, u64)> = Vec::new();
+        let mut blocks = Vec::new();
+        for part in &samples {
+            let shift = all.last().map_or(0, |last| last.0 + 1) - part[0].0;
+            let part: Vec<_> = part.iter().map(|&(time, bits)| (time + shift, bits)).collect();
+            let folder = tempfile::tempdir().unwrap();
+            blocks.push(block_of(folder.path(), &[(Labels::new(), encoded(&part))]));
+            all.extend(part);
+        }
+        let [first, last] = [ends.0, ends.1].map(|end| end.get(&all).0);
+        let times = first.min(last)..=first.max(last);
+        let parts = blocks.iter().map(|block| (block, block.select(&[]).unwrap()[0]));
+        let (mut timestamps, mut values) = (Vec::new(), Vec::new());
+        read_floats(parts, &times, &mut timestamps, &mut values).unwrap();
+        all.retain(|sample| times.contains(&sample.0));
+        prop_assert_eq!(timestamps.into_iter().zip(values.into_iter().map(f64::to_bits)).collect::<Vec<_>>(), all);
     }
 }

@@ -42,9 +42,7 @@ fn write_series(row: &Row<'_>, out: &mut dyn Write) -> Result<()> {
     open_series(row, out)?;
     if !row.has_histograms() || row.live_floats().next().is_some() {
         out.write_all(br#","values":"#)?;
-        write_list(row.live_floats(), out, |(time, value), out| {
-            write!(out, r#"[{},"{}"]"#, format_seconds(time), format_plain(value))
-        })?;
+        write_list(row.live_floats(), out, |(time, value), out| write_float(time, value, out))?;
     }
     if row.has_histograms() {
         out.write_all(br#","histograms":"#)?;
@@ -52,6 +50,19 @@ fn write_series(row: &Row<'_>, out: &mut dyn Write) -> Result<()> {
         write_list(histograms, out, |(time, histogram), out| write_histogram(time, histogram, out))?;
     }
     out.write_all(b"}")
+}
+
+/// Most times are whole seconds and most values need no exponent, and those are written without allocating.
+fn write_float(time: i64, value: f64, out: &mut dyn Write) -> Result<()> {
+    let mut digits = zmij::Buffer::new();
+    let number = digits.format(value);
+    if time % 1_000 != 0 || !value.is_finite() || number.contains('e') {
+        return write!(out, r#"[{},"{}"]"#, format_seconds(time), format_plain(value));
+    }
+    let mut seconds = itoa::Buffer::new();
+    let parts =
+        ["[", seconds.format(time / 1_000), ",\"", number.strip_suffix(".0").unwrap_or(number), "\"]"];
+    parts.iter().try_for_each(|part| out.write_all(part.as_bytes()))
 }
 
 fn write_histogram(time: i64, histogram: Histogram<'_>, out: &mut dyn Write) -> Result<()> {
@@ -105,4 +116,24 @@ pub(super) fn write_list<T>(
         write_item(item, out)?;
     }
     out.write_all(b"]")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_float_is_written_as_its_plain_form() {
+        let mut bits = 1_u64;
+        for nth in 0..20_000_i64 {
+            bits = bits.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+            let value =
+                [f64::from_bits(bits), (bits >> 40) as f64, bits as i32 as f64 / 7e3, -0.0][nth as usize % 4];
+            let time = (nth - 100) * 500;
+            let mut text = Vec::new();
+            write_float(time, value, &mut text).unwrap();
+            let expected = format!(r#"[{},"{}"]"#, format_seconds(time), format_plain(value));
+            assert_eq!(String::from_utf8(text).unwrap(), expected);
+        }
+    }
 }

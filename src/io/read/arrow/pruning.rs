@@ -59,8 +59,7 @@ pub(super) fn needed_parts(
         let group = Group { options, metadata, layout, group, leaves: &leaves };
         let mut values: Vec<_> = layout.values.iter().collect();
         if let Some(span) = is_selective.then(|| group.span_ms()).flatten() {
-            let is_timely =
-                |times: &RangeInclusive<i64>| times.start() <= span.end() && span.start() <= times.end();
+            let is_timely = |times: &RangeInclusive<i64>| crate::time::meet(times, &span);
             values.retain(|(_, labels)| {
                 options.times_ms.as_ref().is_none_or(is_timely) && group.may_be_selected(labels)
             });

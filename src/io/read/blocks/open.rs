@@ -12,7 +12,7 @@ use crate::io::read::loaded::{FileReport, Report, hull, joined};
 use crate::io::read::options::Options;
 use crate::labels::Matcher;
 use crate::printable::name_of;
-use crate::time::format_time;
+use crate::time::{format_time, meet};
 
 pub(crate) struct Blocks {
     /// By their first times. Those that were replayed from a log are among them.
@@ -24,6 +24,8 @@ pub(crate) struct Blocks {
     other_span_ms: Option<RangeInclusive<i64>>,
     /// What tells each directory from others, even after a server has added to it.
     pub(crate) identities: Vec<String>,
+    /// The folders that the blocks lie in. A block that was named by its own path counts as its parent.
+    folders: BTreeSet<PathBuf>,
 }
 
 impl Blocks {
@@ -35,6 +37,7 @@ impl Blocks {
             skips_starts: options.skips_starts,
             other_span_ms: None,
             identities: Vec::new(),
+            folders: BTreeSet::new(),
         };
         let times = options.wanted().times_ms;
         // For each downsampled block that meets the times: its directory, and its first time among those.
@@ -43,8 +46,7 @@ impl Blocks {
             let directory = Directory::open(path, &times).map_err(Error::of_tsdb)?;
             for (_, reason) in &directory.skipped {
                 if let Skipped::Downsampled(own) = reason
-                    && own.start() <= times.end()
-                    && times.start() <= own.end()
+                    && meet(own, &times)
                 {
                     downsampled.push((path, *own.start().max(times.start())));
                 }
@@ -53,7 +55,7 @@ impl Blocks {
             all.add(path, directory, options, report)?;
         }
         all.blocks.sort_by_key(|block| *block.times().start());
-        let notes = [all.note_on_downsampled(&downsampled)?, all.note_on_merging(paths)];
+        let notes = [all.note_on_downsampled(&downsampled)?, all.note_on_merging()];
         report.notes.extend(notes.into_iter().flatten().chain(all.notes_on_replica_labels()).map(Into::into));
         Ok(all)
     }
@@ -76,12 +78,8 @@ impl Blocks {
         Ok(Some(note))
     }
 
-    /// Single blocks of one directory count as that directory.
-    fn note_on_merging(&self, paths: &[PathBuf]) -> Option<String> {
-        let directories = paths.iter().zip(&self.identities).map(|(path, identity)| {
-            if identity.starts_with("block ") { path.parent() } else { Some(&**path) }
-        });
-        let count = directories.collect::<BTreeSet<_>>().len();
+    fn note_on_merging(&self) -> Option<String> {
+        let count = self.folders.len();
         (count > 1).then(|| {
             format!("{count} directories are read as one, so series with the same labels are merged")
         })
@@ -126,6 +124,7 @@ impl Blocks {
             None => ("blocks", format!("folder of {} TSDB blocks", names.len()), names.into_iter().collect()),
         };
         self.identities.push(format!("{kind} {:08x}", crc32fast::hash(identity.as_encoded_bytes())));
+        self.folders.insert(path.parent().filter(|_| is_one_block).unwrap_or(path).to_owned());
         report.files.push(FileReport { name: name_of(path), format, columns: Vec::new() });
         self.blocks.extend(blocks);
 

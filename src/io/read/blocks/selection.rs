@@ -15,7 +15,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use windrow_tsdb::SeriesId;
+use windrow_tsdb::{SeriesId, read_floats};
 
 use super::matchers::IndexMatcher;
 use super::open::Blocks;
@@ -28,6 +28,7 @@ use crate::labels::{LabelIndex, LabelTable, Matcher};
 use crate::series::{Duplicates, SeriesSet};
 use crate::storage::source::copy_all;
 use crate::storage::{Chunk, ChunkBuffer, Decoder, Listing, ScanRequest, Storage};
+use crate::time::meet;
 
 /// A stretch is full at this many samples, so that threads can share a long series.
 const STRETCH_SAMPLES: usize = 1 << 16;
@@ -119,7 +120,7 @@ impl<'a> Selection<'a> {
             .collect();
         let selected = in_order(blocks.blocks.par_iter().map(|block| -> Result<_> {
             let mut series = Vec::new();
-            if block.times().start() <= times.end() && times.start() <= block.times().end() {
+            if meet(&block.times(), times) {
                 for matchers in &selectors {
                     check()?;
                     series.extend(blocks.select(block, matchers)?);
@@ -252,19 +253,20 @@ impl Decoder for Selection<'_> {
         let Stretch { extent, first_part, last_part, .. } = &self.stretches[key as usize];
         let times = *times.start().max(extent.times.start())..=*times.end().min(extent.times.end());
         let next = |&part: &u32| (part != *last_part).then(|| self.parts[part as usize].next);
-        let mut from_tsdb = FromTsdb::default();
-        for part in std::iter::successors(Some(*first_part), next) {
+        let parts = std::iter::successors(Some(*first_part), next).map(|part| {
             let Part { block, series, .. } = self.parts[part as usize];
-            let block = &self.blocks.blocks[block as usize];
-            let read = if extent.is_mixed() {
-                block.read(series, &times, |sample| {
-                    let start = if self.blocks.skips_starts { 0 } else { sample.start };
-                    from_tsdb.sample(sample).map(|sample| out.push_sample(sample.with_start(start)))
-                })
-            } else {
-                let (timestamps, values) = out.float_columns();
-                block.read_floats(series, &times, timestamps, values)
-            };
+            (&self.blocks.blocks[block as usize], series)
+        });
+        if !extent.is_mixed() {
+            let (timestamps, values) = out.float_columns();
+            return read_floats(parts, &times, timestamps, values).map_err(Error::of_tsdb);
+        }
+        let mut from_tsdb = FromTsdb::default();
+        for (block, series) in parts {
+            let read = block.read(series, &times, |sample| {
+                let start = if self.blocks.skips_starts { 0 } else { sample.start };
+                from_tsdb.sample(sample).map(|sample| out.push_sample(sample.with_start(start)))
+            });
             read.map_err(Error::of_tsdb)?;
         }
         Ok(())
