@@ -10,6 +10,12 @@ pub const MAX_NESTING: usize = 128;
 /// Bytes of query text.
 pub const MAX_QUERY_BYTES: usize = 1 << 20;
 
+/// Bytes of query text that MetricsQL's `WITH` templates expand to. Each use of a template counts its whole text.
+pub const MAX_EXPANDED_BYTES: usize = 4 << 20;
+
+/// Levels of MetricsQL's `@` with a time that is computed from series.
+pub const MAX_COMPUTED_TIMES: usize = 3;
+
 /// Nodes in a plan.
 pub const MAX_NODES: usize = 50_000;
 

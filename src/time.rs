@@ -125,6 +125,14 @@ pub(crate) fn meet(a: &RangeInclusive<i64>, b: &RangeInclusive<i64>) -> bool {
     a.start() <= b.end() && b.start() <= a.end()
 }
 
+/// The time zone with this IANA name, or why there is none.
+pub(crate) fn zone_named(name: &str) -> Result<jiff::tz::TimeZone, String> {
+    match name {
+        "" | "UTC" => Ok(jiff::tz::TimeZone::UTC),
+        _ => jiff::tz::TimeZone::get(name).map_err(|_| format!("this system has no time zone {name:.100?}")),
+    }
+}
+
 /// Milliseconds in another unit.
 pub(crate) fn to_ticks(ms: i64, unit: TimeUnit) -> Result<i64, Error> {
     ms.checked_mul(unit.per_millisecond()).ok_or(Error::TimeOverflow)

@@ -47,6 +47,8 @@ mod simd;
 mod sliding_order;
 pub mod summary;
 mod time;
+#[doc(hidden)]
+pub mod transform;
 mod upcoming;
 mod words;
 

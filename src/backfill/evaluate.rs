@@ -199,7 +199,7 @@ impl Evaluator<'_> {
         };
         let root = self.program.units[unit.0].root;
         let stitched = outcome(executor.with_context(&self.program.plan, grid, |context| {
-            Stitcher::each_point(context, root, grid, &mut instant)
+            Stitcher::default().each_point(context, root, grid, &mut instant)
         }))?;
         Ok(stitched.map(|matrix| (matrix, failures)))
     }

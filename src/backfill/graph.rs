@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::rules::Rule;
 use crate::error::RuleError;
 use crate::labels::{METRIC_NAME, Matcher};
-use crate::plan::{Op, Plan};
+use crate::plan::{Aggregation, Op, Plan, Transform};
 
 /// Finds the rules whose output a selector may match.
 pub(super) struct Recorders<'a> {
@@ -49,7 +49,18 @@ impl<'a> Recorders<'a> {
                 Op::Relabel { label: added, .. } => added == label,
                 Op::Absent { labels, .. } => labels.iter().any(|(name, _)| name == label),
                 Op::Histogram(histogram) => histogram.label.as_deref() == Some(label),
-                Op::Aggregate(aggregate) => aggregate.label.as_deref() == Some(label),
+                Op::Aggregate(aggregate) => {
+                    let added = aggregate.label.as_deref().and_then(|added| added.split('=').next());
+                    [added, aggregate.label.as_deref()].contains(&Some(label))
+                        || (aggregate.function == Aggregation::Histogram && label == "le")
+                }
+                Op::Call(call) => {
+                    call.texts.iter().any(|text| text == label)
+                        || (matches!(call.function, Transform::Buckets(_)) && label == "le")
+                }
+                Op::Binary(binary) => {
+                    !binary.matching.prefix.is_empty() && label.starts_with(&binary.matching.prefix)
+                }
                 Op::Rollup(rollup) => {
                     let signature = self.plan.nodes[node].dialect.signature(rollup.function);
                     rollup.label.as_deref().or(signature.and_then(|known| known.output_label()))

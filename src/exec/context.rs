@@ -5,6 +5,7 @@ use std::sync::Arc;
 use windrow_kernels::{Backend, Grid};
 
 use super::answer::Report;
+use super::doubts::Doubts;
 use super::histograms::{HistogramRoom, HistogramRows};
 use super::resources::{Account, Workers};
 use crate::error::Result;
@@ -26,6 +27,8 @@ pub(crate) struct Context<'a> {
     /// What is reserved here is given back when the step ends.
     pub(crate) memory: &'a Account<'a>,
     pub(crate) report: &'a Report,
+    /// Set while the inner points of a subquery are evaluated once for many instant queries.
+    pub(super) doubts: Option<&'a Doubts>,
 }
 
 impl Context<'_> {
@@ -92,6 +95,13 @@ impl Context<'_> {
         Ok(matrix)
     }
 
+    /// Says that no point of a shared subquery can be trusted, if this is one and the `reason` holds.
+    pub(super) fn doubt_all(&self, reason: impl FnOnce() -> bool) {
+        if let Some(doubts) = self.doubts.filter(|_| reason()) {
+            doubts.mark_all();
+        }
+    }
+
     pub(super) fn histogram_room(&self) -> HistogramRoom {
         HistogramRoom::new(self.memory, self.backend)
     }
@@ -108,7 +118,7 @@ impl Context<'_> {
                     Ok(())
                 },
             )?;
-            copy.share_histograms(&shared);
+            copy.share_extras(&shared);
             Ok(copy)
         })
     }

@@ -174,6 +174,7 @@ impl Executor {
             workers: &self.workers,
             memory: &budget.open_account(),
             report: &Report::default(),
+            doubts: None,
         });
         match outcome {
             // A kernel says only that it was interrupted; the workers know why.

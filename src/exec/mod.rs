@@ -8,11 +8,13 @@
 //! | `inputs` | What a run asks of its caller: series, and results that the caller has stored |
 //! | `read` | Steps that go through series one by one |
 //! | `ops` | Steps that work on whole matrices |
+//! | `shared_subquery`, `doubts` | MetricsQL's subqueries in the per-point mode |
 //! | `resources` | Threads, the memory budget, and memory that is used again |
 
 mod accumulate;
 mod answer;
 mod context;
+mod doubts;
 mod executor;
 mod fold;
 mod histograms;
@@ -23,6 +25,7 @@ mod read;
 mod resources;
 mod results;
 mod run;
+mod shared_subquery;
 #[cfg_attr(not(feature = "sketches"), path = "no_sketch.rs")]
 mod sketch;
 mod state;

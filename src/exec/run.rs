@@ -9,13 +9,15 @@ use super::answer::Answer;
 use super::context::Context;
 use super::inputs::Inputs;
 use super::ops;
-use super::read::{self, Finishers, Output};
+use super::read::{self, Finishers, Listing, Output};
 use super::results::Results;
+use super::shared_subquery::shared_subquery;
 use super::stitch::Stitcher;
 use crate::error::{Error, Result};
+use crate::plan::Op;
 use crate::plan::lower::{Action, Folding, Lowering, Pass, Schedule, Step, Stored};
 use crate::plan::reach::Query;
-use crate::series::Matrix;
+use crate::series::{Matrix, Presence};
 
 /// The results of `nodes` on `grid`. The node `to_compute` is computed even if its results are stored.
 pub(super) fn evaluate(
@@ -86,11 +88,12 @@ impl<'a> Run<'a> {
                 self.take_outputs(context, pass, outputs)
             }
             Action::Compute(step) => self.compute(step, |context, step, operands| {
-                ops::compute(context, step.node, step.grid, operands)
+                ops::compute(context, step.node, step.grid, step.lists, operands)
             }),
             Action::EachPoint(step) => {
                 self.compute(step, |context, step, _| each_point(context, inputs, step))
             }
+            Action::At(step) => self.compute(step, |context, step, time| at(context, inputs, step, &time[0])),
             Action::Stored(step, stored) => self.compute(step, |context, step, parameters| match stored {
                 Stored::Results => stored_results(context, inputs, step),
                 Stored::States => finish_stored_states(context, inputs, step, &parameters),
@@ -118,8 +121,24 @@ impl<'a> Run<'a> {
     ) -> Result<()> {
         let steps = &self.schedule.steps;
         let mut finished = Vec::new();
+        let mut listings = Vec::new();
         for (step, output) in outputs {
-            finished.push((step, output.finish(context, &steps[step])?));
+            match output {
+                Output::Listing(listing) => listings.push((step, listing)),
+                _ => finished.push((step, output.finish(context, &steps[step])?)),
+            }
+        }
+        for (rollup, Listing { labels, listed }) in listings {
+            for (step, matrix) in finished.iter_mut().filter(|(step, _)| steps[*step].lists) {
+                if *step == rollup {
+                    matrix.set_listing(listed.iter().cloned());
+                } else if let Op::Aggregate(aggregate) = &context.plan.nodes[steps[*step].node].op
+                    && steps[*step].inputs[0] == rollup
+                    && context.plan.keeps_empty_groups(aggregate)
+                {
+                    ops::list_groups(matrix, &aggregate.grouping, &labels, &listed);
+                }
+            }
         }
         for input in pass.steps.iter().flat_map(|&step| steps[step].needs()) {
             context.recycle(self.results.take(input, context.memory));
@@ -160,11 +179,40 @@ fn compute_node(context: Context<'_>, inputs: Inputs<'_>, node: usize, grid: Gri
 }
 
 fn each_point(context: Context<'_>, inputs: Inputs<'_>, step: &Step) -> Result<Matrix> {
-    Stitcher::each_point(context, step.node, step.grid, |_, time| {
+    let shared =
+        shared_subquery(context, step, |context, node, grid| compute_node(context, inputs, node, grid))?;
+    let (mut result, done) = shared.unwrap_or((Matrix::empty(step.grid), Presence::default()));
+    let stitcher = if step.lists { Stitcher::with_listing() } else { Stitcher::default() };
+    let others = stitcher.each_point(context, step.node, step.grid, |point, time| {
+        if done.has(point) {
+            return Ok(None);
+        }
         let query = Query::instant(time)?;
         let memory = context.memory.another();
         compute_node(Context { query, memory: &memory, ..context }, inputs, step.node, query.grid).map(Some)
-    })
+    })?;
+    if result.is_empty() {
+        return Ok(others);
+    }
+    result.append(&others);
+    Ok(result)
+}
+
+/// MetricsQL's `@`: an instant query at the first value of `time`, copied to every point.
+fn at(context: Context<'_>, inputs: Inputs<'_>, step: &Step, time: &Matrix) -> Result<Matrix> {
+    let (_, seconds) = time
+        .row(0)
+        .present()
+        .next()
+        .ok_or_else(|| Error::Value("the time of `@` has no value".to_owned()))?;
+    let time_ms = crate::plan::truncate(seconds * 1e3)?;
+    let input = context.plan.nodes[step.node].op.inputs()[0];
+    let instant = compute_node(context, inputs, input, Grid::new(time_ms, time_ms, step.grid.step())?)?;
+    let mut result = context.dense_matrix(instant.labels.clone(), step.grid)?;
+    for (mut out, row) in result.all_rows_mut().zip(instant.rows()) {
+        out.fill_with(|_| row.get(0));
+    }
+    Ok(result)
 }
 
 fn stored_results(context: Context<'_>, inputs: Inputs<'_>, step: &Step) -> Result<Matrix> {

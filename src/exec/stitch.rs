@@ -10,13 +10,15 @@ use super::context::Context;
 use crate::error::Result;
 use crate::labels::LabelIndex;
 use crate::plan::Kind;
-use crate::series::{Matrix, Span};
+use crate::series::{Matrix, Presence, Span};
 
 #[derive(Default)]
 pub(crate) struct Stitcher {
     labels: LabelIndex,
     /// The rows of each of those. MetricsQL lets labels repeat until the end.
     rows: Vec<Vec<Cells>>,
+    /// Whether a series without a value counts too, and the result says where each is listed.
+    lists: bool,
 }
 
 /// The points of one row, in order.
@@ -24,6 +26,7 @@ pub(crate) struct Stitcher {
 struct Cells {
     floats: Vec<(usize, f64)>,
     histograms: HistogramPoints,
+    listed: Vec<usize>,
     /// From the first to the one after the last.
     points: Range<usize>,
 }
@@ -34,27 +37,36 @@ impl Cells {
             Value::Float(value) => self.floats.push((point, value)),
             Value::Histogram(histogram) => self.histograms.push(point, histogram)?,
         }
-        self.points = if self.points.is_empty() { point } else { self.points.start }..point + 1;
+        self.reach(point);
         Ok(())
+    }
+
+    fn reach(&mut self, point: usize) {
+        self.points = if self.points.is_empty() { point } else { self.points.start }..point + 1;
     }
 }
 
 impl Stitcher {
+    /// One for MetricsQL's instant queries, of which the empty series matter.
+    pub(super) fn with_listing() -> Self {
+        Self { lists: true, ..Self::default() }
+    }
+
     /// The result of `node` on `grid`, from its `instant` result at each point and time. A point for
     /// which that gives `None` stays empty.
     pub(crate) fn each_point(
+        mut self,
         context: Context<'_>,
         node: usize,
         grid: Grid,
         mut instant: impl FnMut(usize, i64) -> Result<Option<Matrix>>,
     ) -> Result<Matrix> {
-        let mut stitcher = Self::default();
         for (point, time) in grid.times().enumerate() {
             if let Some(result) = instant(point, time)? {
-                stitcher.add(context, point, &result, 0..1)?;
+                self.add(context, point, &result, 0..1)?;
             }
         }
-        stitcher.finish(context, node, grid)
+        self.finish(context, node, grid)
     }
 
     /// Takes `columns` of `matrix` as the results from `point` on, which follows those taken so far.
@@ -71,7 +83,7 @@ impl Stitcher {
                 .zip(columns.clone())
                 .filter_map(|(point, column)| Some((point, points.get(column)?)))
                 .peekable();
-            if cells.peek().is_none() {
+            if cells.peek().is_none() && !self.lists {
                 continue;
             }
             let row = self.labels.intern(matrix.labels.row(nth).iter()) as usize;
@@ -81,6 +93,10 @@ impl Stitcher {
             rows.resize_with(rows.len().max(free + 1), Cells::default);
             let held = rows[free].histograms.bytes();
             cells.try_for_each(|(point, value)| rows[free].push(point, value))?;
+            if self.lists {
+                rows[free].listed.push(point);
+                rows[free].reach(point);
+            }
             if points.has_histograms() {
                 context.memory.reserve(1, rows[free].histograms.bytes() - held)?;
             }
@@ -103,6 +119,9 @@ impl Stitcher {
         let mut matrix = context.matrix(self.labels.table().take(&labels, |_| true), grid, &spans)?;
         for (mut out, cells) in matrix.all_rows_mut().zip(self.rows.iter().flatten()) {
             cells.floats.iter().for_each(|&(point, value)| out.set(point, Some(value)));
+        }
+        if self.lists {
+            matrix.set_listing(self.rows.iter().flatten().map(|cells| Presence::of_points(&cells.listed)));
         }
         for (row, cells) in self.rows.into_iter().flatten().enumerate() {
             matrix.set_histograms(row, cells.histograms);

@@ -56,19 +56,22 @@ impl PatternBudget {
     }
 }
 
+fn refusal(text: &str, error: &regex::Error) -> Error {
+    let message = error.to_string();
+    let reason = message.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
+    Error::Regex { pattern: text.chars().take(100).collect(), reason }
+}
+
+/// The automaton's cache must grow with the pattern, or thousands of alternatives fall back to a
+/// search that tries each of them. Only the states that values reach take memory.
+fn compile(pattern: &str, bytes: usize) -> Result<Regex, regex::Error> {
+    let cache_bytes = (4 * bytes).max(2 << 20);
+    RegexBuilder::new(pattern).octal(true).size_limit(bytes).dfa_size_limit(cache_bytes).build()
+}
+
 impl Compiled {
     fn new(text: &str) -> Result<Self> {
-        let refuse = |error: regex::Error| {
-            let message = error.to_string();
-            let reason = message.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
-            Error::Regex { pattern: text.chars().take(100).collect(), reason }
-        };
-        // The automaton's cache must grow with the pattern, or thousands of alternatives fall back to a
-        // search that tries each of them. Only the states that values reach take memory.
-        let compile = |pattern: &str, bytes: usize| {
-            let cache_bytes = (4 * bytes).max(2 << 20);
-            RegexBuilder::new(pattern).octal(true).size_limit(bytes).dfa_size_limit(cache_bytes).build()
-        };
+        let refuse = |error: regex::Error| refusal(text, &error);
         let translated = translate(text);
         // Alone first, or `a)|(b` would close the anchoring group.
         if let Err(error @ regex::Error::Syntax(_)) = compile(&translated, 0) {
@@ -125,6 +128,14 @@ impl Pattern {
         let mut expanded = String::new();
         self.0.regex.captures(value)?.expand(&with_braces(template), &mut expanded);
         Some(expanded)
+    }
+
+    /// A function that replaces every match within a value with the expanded `template`.
+    pub(crate) fn replacer(&self, template: &str) -> Result<impl Fn(&str) -> String + use<>> {
+        let regex =
+            compile(&translate(self.text()), self.0.bytes).map_err(|error| refusal(self.text(), &error))?;
+        let template = with_braces(template).into_owned();
+        Ok(move |value: &str| regex.replace_all(value, &template).into_owned())
     }
 }
 

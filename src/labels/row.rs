@@ -28,6 +28,10 @@ impl<'a> Labels<'a> {
         self.table.labels(self.row)
     }
 
+    pub(crate) fn is_empty(self) -> bool {
+        self.iter().next().is_none()
+    }
+
     /// A copy, as stored formats hold it.
     pub(crate) fn to_pairs(self) -> Vec<(String, String)> {
         self.iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()

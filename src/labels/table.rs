@@ -269,6 +269,11 @@ impl LabelTable {
         }
     }
 
+    /// Puts `rows` in the order of their labels, which does not depend on where series are stored.
+    pub(crate) fn sort_rows(&self, rows: &mut [u32]) {
+        rows.sort_by(|&a, &b| self.labels(a as usize).cmp(self.labels(b as usize)));
+    }
+
     /// Every row's number.
     pub(crate) fn all_rows(&self) -> Vec<u32> {
         (0..self.len as u32).collect()

@@ -180,7 +180,7 @@ impl PlanBuilder {
         parameter: Option<Scalar>,
     ) -> Result<Vector> {
         let parameter = parameter.map(|parameter| parameter.0);
-        self.add(Op::Aggregate(Aggregate { function, input: input.0, grouping, parameter, label: None }))
+        self.add(Op::Aggregate(Aggregate { parameter, ..Aggregate::new(function, input.0, grouping) }))
             .map(Vector)
     }
 

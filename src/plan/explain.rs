@@ -7,7 +7,7 @@ use windrow_kernels::pointwise::format_plain;
 
 use super::op::{Op, Relabel, SortKey};
 use super::{Duration, Matching, Plan, Refresh, Selection, Side, StateKind};
-use crate::labels::{Grouping, Matcher};
+use crate::labels::{Grouping, Matcher, Pattern};
 use crate::printable::is_unprintable;
 use crate::time::format_duration;
 
@@ -117,12 +117,19 @@ impl Plan {
                     .map(|by| describe_grouping(by, ["by", "without"]))
                     .unwrap_or_default()
             ),
-            Op::Aggregate(aggregate) if aggregate.grouping == Grouping::all() => {
-                aggregate.function.to_string()
-            }
             Op::Aggregate(aggregate) => {
-                format!("{}{}", aggregate.function, describe_grouping(&aggregate.grouping, ["by", "without"]))
+                let mut text = aggregate.function.to_string();
+                if aggregate.grouping != Grouping::all() {
+                    text += &describe_grouping(&aggregate.grouping, ["by", "without"]);
+                }
+                if aggregate.limit > 0 { format!("{text} limit {}", aggregate.limit) } else { text }
             }
+            Op::Call(call) => {
+                let texts =
+                    call.texts.iter().map(String::as_str).chain(call.pattern.iter().map(Pattern::text));
+                texts.fold(call.function.row().name.to_owned(), |line, text| line + &format!(" {text:?}"))
+            }
+            Op::At { .. } => "@".to_owned(),
             Op::Binary(binary) => format!(
                 "{}{}{}",
                 binary.operator,
@@ -141,7 +148,11 @@ impl Plan {
             Op::Info(info) => format!("info {}", Matcher::format_all(&info.matchers)),
             Op::Absent { .. } => "absent".to_owned(),
             Op::Sort { by, descending, .. } => {
-                let key = if let SortKey::Labels(names) = by { names.join(", ") } else { "value".to_owned() };
+                let key = match by {
+                    SortKey::Value => "value".to_owned(),
+                    SortKey::Labels(names) => names.join(", "),
+                    SortKey::NumericLabels(names) => format!("the numbers in {}", names.join(", ")),
+                };
                 format!("sort by {key}{}", if *descending { ", descending" } else { "" })
             }
             Op::Timestamp { .. } => "timestamp".to_owned(),
@@ -239,8 +250,11 @@ impl fmt::Display for Matching {
                 f,
                 " group_{} ({})",
                 if many == Side::Left { "left" } else { "right" },
-                self.include.join(", ")
+                if self.include_all { "*".to_owned() } else { self.include.join(", ") }
             )?;
+        }
+        if !self.prefix.is_empty() {
+            write!(f, " prefix {:?}", self.prefix)?;
         }
         self.fill_left.iter().try_for_each(|fill| write!(f, " fill_left({})", format_plain(fill.0)))?;
         self.fill_right.iter().try_for_each(|fill| write!(f, " fill_right({})", format_plain(fill.0)))

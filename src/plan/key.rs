@@ -11,6 +11,7 @@ use windrow_kernels::pointwise::{Math, Operator};
 use windrow_kernels::summary::SummaryKind;
 use windrow_kernels::{Dialect, Function, Modifier};
 
+use super::call::Call;
 use super::duration::{At, Duration, Seconds};
 use super::functions::{Aggregation, Clock};
 use super::op::{
@@ -44,13 +45,15 @@ enum OpKey {
     Panes(usize, StateKey, i64),
     Segment(usize, StateKey, i64, i64),
     Finish(Function, Vec<usize>, Vec<usize>, Option<GroupingKey>),
-    Aggregate(Aggregation, usize, GroupingKey, Option<usize>, Option<String>),
+    Aggregate(Aggregation, usize, GroupingKey, Option<usize>, Option<String>, usize),
     Binary(Operator, usize, usize, bool, MatchingKey, bool, Option<Check>),
     Set(SetOperator, usize, usize, MatchingKey),
     Map(Math, usize, Vec<usize>, bool),
     Relabel(usize, String, Relabel),
     Histogram(Histogram),
     Info([usize; 3], Vec<MatcherKey>),
+    Call(Call),
+    At(usize, usize),
     Absent(usize, Vec<(String, String)>),
     Sort(usize, SortKey, bool),
     Timestamp(usize),
@@ -95,8 +98,8 @@ impl OpKey {
             Op::Finish(Finish { function, segments, parameters, grouping }) => {
                 Self::Finish(function, segments, parameters, grouping.map(GroupingKey::new))
             }
-            Op::Aggregate(Aggregate { function, input, grouping, parameter, label }) => {
-                Self::Aggregate(function, input, GroupingKey::new(grouping), parameter, label)
+            Op::Aggregate(Aggregate { function, input, grouping, parameter, label, limit }) => {
+                Self::Aggregate(function, input, GroupingKey::new(grouping), parameter, label, limit)
             }
             Op::Binary(Binary { operator, left, right, returns_bool, matching, keep_name, check }) => {
                 let matching = MatchingKey::new(matching);
@@ -113,6 +116,8 @@ impl OpKey {
             Op::Info(Info { input, times, samples, matchers }) => {
                 Self::Info([input, times, samples], matchers.iter().map(MatcherKey::new).collect())
             }
+            Op::Call(call) => Self::Call(call),
+            Op::At { input, time } => Self::At(input, time),
             Op::Absent { input, labels } => Self::Absent(input, labels),
             Op::Sort { input, by, descending } => Self::Sort(input, by, descending),
             Op::Timestamp { input } => Self::Timestamp(input),
@@ -218,17 +223,23 @@ struct MatchingKey {
     key: Option<GroupingKey>,
     many: Option<Side>,
     include: Vec<String>,
+    include_all: bool,
+    prefix: String,
+    by_name: bool,
     fill_left: Option<Bits>,
     fill_right: Option<Bits>,
 }
 
 impl MatchingKey {
     fn new(matching: Matching) -> Self {
-        let Matching { key, many, include, fill_left, fill_right } = matching;
+        let Matching { key, many, include, include_all, prefix, by_name, fill_left, fill_right } = matching;
         Self {
             key: key.map(GroupingKey::new),
             many,
             include,
+            include_all,
+            prefix,
+            by_name,
             fill_left: fill_left.map(|fill| Bits::new(fill.0)),
             fill_right: fill_right.map(|fill| Bits::new(fill.0)),
         }

@@ -3,6 +3,7 @@
 //! Get one from query text with [`Plan::compile`], from a [`PlanBuilder`], or from a file.
 
 mod builder;
+mod call;
 mod duration;
 mod explain;
 mod file;
@@ -17,11 +18,14 @@ mod vocabulary;
 mod wire;
 
 pub use builder::{Operand, Panes, PlanBuilder, Scalar, Scan, Segment, Vector};
+pub(crate) use call::Call;
 pub(crate) use duration::{At, Duration, Seconds, truncate};
 pub use file::WIRE_VERSION;
 pub(crate) use file::{dependency_order, malformed, wire_version};
 pub use functions::Aggregation;
-pub(crate) use functions::{Argument, Clock, HistogramFunction, Transform};
+pub(crate) use functions::{
+    Argument, BucketFunction, Clock, Generator, HistogramFunction, LabelFunction, ListFunction, Transform,
+};
 pub(crate) use op::{
     Aggregate, Binary, Check, Finish, Histogram, Info, Kind, Node, Op, Relabel, Rollup, SetOperator, SortKey,
 };
@@ -74,6 +78,27 @@ impl Plan {
     /// Whether `op` is a `limitk` of a sort. In an instant query it takes the series in that order.
     pub(crate) fn limits_sorted_series(&self, op: &Op) -> bool {
         matches!(op, Op::Aggregate(limit) if limit.function == Aggregation::Limitk && matches!(self.nodes[limit.input].op, Op::Sort { .. }))
+    }
+
+    /// Whether `node` is a rollup of a selector.
+    pub(crate) fn rolls_up_samples(&self, node: usize) -> bool {
+        let has_groups = |call: &Call| call.function == Transform::List(ListFunction::SelectorGroups);
+        self.scan_of(node).is_some() || matches!(&self.nodes[node].op, Op::Call(call) if has_groups(call))
+    }
+
+    /// Whether a MetricsQL aggregation gives a series for a group whose members have no value.
+    pub(crate) fn keeps_empty_groups(&self, aggregate: &Aggregate) -> bool {
+        aggregate.function.row().keeps_empty_groups && self.rolls_up_samples(aggregate.input)
+    }
+
+    /// Whether each of `nodes` is a plain number.
+    pub(crate) fn are_constants(&self, nodes: &[usize]) -> bool {
+        nodes.iter().all(|&node| self.constant(node).is_some())
+    }
+
+    /// The value of a node that is a plain number.
+    pub(crate) fn constant(&self, node: usize) -> Option<f64> {
+        if let Op::Number(number) = self.nodes[node].op { Some(number.0) } else { None }
     }
 
     /// Whether a query is a range or a string, and so gives no series on a grid.

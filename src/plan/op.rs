@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use windrow_kernels::pointwise::{Math, Operator};
 use windrow_kernels::{Dialect, Function};
 
-use super::functions::{Aggregation, Clock, HistogramFunction, Transform};
+use super::call::Call;
+use super::functions::{Aggregation, BucketFunction, Clock, HistogramFunction, Transform};
 use super::vocabulary::{Matching, Refresh, Selection, StateKind};
 use super::wire::{Float, by_name, is_default, named};
 use crate::labels::{Grouping, Matcher, Pattern};
@@ -92,6 +93,12 @@ pub(crate) enum Op {
     },
     Histogram(Histogram),
     Info(Info),
+    Call(Call),
+    /// MetricsQL's `@` with a computed time: at every point, what `input` gives at the first value of `time`.
+    At {
+        input: usize,
+        time: usize,
+    },
     Absent {
         input: usize,
         labels: Vec<(String, String)>,
@@ -225,9 +232,18 @@ pub(crate) struct Aggregate {
     pub(crate) grouping: Grouping,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) parameter: Option<usize>,
-    /// The label of `count_values`.
+    /// The label of `count_values` or `quantiles`, or that of the other series' sum in `topk_max` and its relatives.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) label: Option<String>,
+    /// MetricsQL's `limit`: only so many groups are computed, unless it is 0.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) limit: usize,
+}
+
+impl Aggregate {
+    pub(crate) const fn new(function: Aggregation, input: usize, grouping: Grouping) -> Self {
+        Self { function, input, grouping, parameter: None, label: None, limit: 0 }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -309,6 +325,19 @@ pub(crate) struct Histogram {
     pub(crate) label: Option<String>,
 }
 
+impl Histogram {
+    /// What it means in a MetricsQL node, which a builder or a plan file may hold.
+    pub(crate) fn to_metricsql(&self) -> Call {
+        let function =
+            if self.label.is_some() { BucketFunction::Quantiles } else { BucketFunction::Quantile };
+        Call {
+            parameters: self.parameters.clone(),
+            texts: Vec::from_iter(self.label.clone()),
+            ..Call::new(Transform::Buckets(function), vec![self.input])
+        }
+    }
+}
+
 /// Adds the labels of info series to the series of `input`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -326,6 +355,8 @@ pub(crate) struct Info {
 pub(crate) enum SortKey {
     Value,
     Labels(Vec<String>),
+    /// MetricsQL's order in which the numbers within labels count by their value.
+    NumericLabels(Vec<String>),
 }
 
 /// Collects references to an op's inputs, shared or mutable as `$op` is.
@@ -342,6 +373,10 @@ macro_rules! inputs {
             Op::Finish(Finish { segments, parameters, .. }) => {
                 IntoIterator::into_iter(segments).chain(parameters).collect()
             }
+            Op::Call(Call { inputs, parameters, .. }) => {
+                IntoIterator::into_iter(inputs).chain(parameters).collect()
+            }
+            Op::At { input, time } => vec![input, time],
             Op::Aggregate(Aggregate { input, parameter, .. }) => {
                 std::iter::once(input).chain(parameter).collect()
             }
@@ -386,6 +421,7 @@ impl Transform {
         match op {
             Op::Map { function, .. } => Some(Self::Math(*function)),
             Op::Histogram(histogram) => Some(Self::Histogram(histogram.function)),
+            Op::Call(call) => Some(call.function),
             Op::Absent { .. } => Some(Self::Absent),
             Op::Info(_) => Some(Self::Info),
             Op::Relabel { with: Relabel::Join { .. }, .. } => Some(Self::LabelJoin),
@@ -394,6 +430,12 @@ impl Transform {
             Op::Sort { by: SortKey::Value, descending: true, .. } => Some(Self::SortDesc),
             Op::Sort { by: SortKey::Labels(_), descending: false, .. } => Some(Self::SortByLabel),
             Op::Sort { by: SortKey::Labels(_), descending: true, .. } => Some(Self::SortByLabelDesc),
+            Op::Sort { by: SortKey::NumericLabels(_), descending: false, .. } => {
+                Some(Self::SortByLabelNumeric)
+            }
+            Op::Sort { by: SortKey::NumericLabels(_), descending: true, .. } => {
+                Some(Self::SortByLabelNumericDesc)
+            }
             Op::Timestamp { .. } => Some(Self::Timestamp),
             Op::ToScalar { .. } => Some(Self::Scalar),
             Op::ToVector { .. } => Some(Self::Vector),
@@ -407,6 +449,7 @@ impl Transform {
             | Op::Segment { .. }
             | Op::Finish(_)
             | Op::Aggregate(_)
+            | Op::At { .. }
             | Op::Binary(_)
             | Op::Set { .. } => None,
         }

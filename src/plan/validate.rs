@@ -4,7 +4,7 @@ use windrow_kernels::summary::SummaryKind;
 use windrow_kernels::{Dialect, Function, Grid};
 
 use super::op::{Finish, Kind, Node, Op, Rollup, SetOperator, scan_of};
-use super::{Argument, HistogramFunction, Matching, Plan, Refresh, StateKind, reach};
+use super::{Argument, HistogramFunction, Matching, Plan, Refresh, StateKind, Transform, reach};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::time::format_duration;
@@ -41,8 +41,21 @@ impl Plan {
         for ((node, &kind), reach) in nodes.iter().zip(&kinds).zip(reach::query_time_reach(&nodes, &roots)) {
             check_view(node, kind, reach).map_err(|reason| Error::plan(node.id, reason))?;
         }
+        check_computed_times(&nodes)?;
         Ok(Self { nodes, kinds, roots, query_texts })
     }
+}
+
+/// Each `@` with a computed time runs its input as a query of its own, so their nesting multiplies the work.
+fn check_computed_times(nodes: &[Node]) -> Result<()> {
+    let mut depths: Vec<usize> = Vec::with_capacity(nodes.len());
+    for node in nodes {
+        let below = node.op.inputs().into_iter().map(|input| depths[input]).max().unwrap_or(0);
+        let depth = below + usize::from(matches!(node.op, Op::At { .. }));
+        limits::check("levels of `@` with a computed time", depth, limits::MAX_COMPUTED_TIMES)?;
+        depths.push(depth);
+    }
+    Ok(())
 }
 
 fn check_view(node: &Node, kind: Kind, reach: Option<reach::Reach>) -> Verdict {
@@ -121,12 +134,16 @@ pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[Kind]) -> Verdict<Ki
         }
         Op::Aggregate(aggregate) => {
             let row = aggregate.function.row();
+            let takes = |argument| row.arguments.contains(&argument);
             ensure(row.dialects.contains(node.dialect), "the dialect has no such aggregation")?;
+            ensure(aggregate.limit == 0 || !is_promql, "only MetricsQL has `limit`")?;
             ensure(
-                aggregate.parameter.is_some() == row.arguments.contains(&Argument::Scalar),
+                aggregate.parameter.is_some()
+                    == (takes(Argument::Scalar) || takes(Argument::ScalarsBeforeLast)),
                 "the aggregation has the wrong number of parameters",
             )?;
-            check_label(aggregate.label.as_deref(), row.arguments.contains(&Argument::Label))?;
+            let label = aggregate.label.as_deref();
+            check_label(label, takes(Argument::Label) || (takes(Argument::OptionalText) && label.is_some()))?;
             scalars(aggregate.parameter.as_slice()).and(expect(aggregate.input, &[Vector]))
         }
         Op::Binary(binary) => {
@@ -152,7 +169,12 @@ pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[Kind]) -> Verdict<Ki
             let is_shared = matches!(operator, SetOperator::And | SetOperator::Or | SetOperator::Unless);
             ensure(is_shared || !is_promql, "PromQL has no such operator")?;
             ensure(
-                *matching == Matching { key: matching.key.clone(), ..Matching::default() },
+                *matching
+                    == Matching {
+                        key: matching.key.clone(),
+                        by_name: matching.by_name,
+                        ..Matching::default()
+                    },
                 "a set operator takes only `on` or `ignoring`",
             )?;
             expect(*left, &[Vector]).and(expect(*right, &[Vector]))
@@ -185,6 +207,16 @@ pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[Kind]) -> Verdict<Ki
                 .and(expect(info.samples, &[Vector]))
                 .and(expect(info.input, &[Vector]))
         }
+        Op::Call(call) => {
+            call.fault(node.dialect).map_or(Ok(()), Err)?;
+            call.inputs.iter().try_for_each(|&input| expect(input, &[Vector]).map(drop))?;
+            scalars(&call.parameters)?;
+            Ok(if matches!(call.function, Transform::Generator(_)) { Scalar } else { Vector })
+        }
+        Op::At { input, time } => {
+            ensure(!is_promql, "only MetricsQL computes the time of `@`")?;
+            expect(*time, &[Scalar]).and(expect(*input, &[Vector]))
+        }
         Op::Relabel { input, label, .. } => check_label(Some(label), true).and(expect(*input, &[Vector])),
         Op::Absent { input, .. } | Op::Sort { input, .. } | Op::Timestamp { input } => {
             expect(*input, &[Vector])
@@ -208,9 +240,10 @@ fn check_matching(matching: &Matching, is_promql: bool) -> Verdict {
         "included labels need `group_left` or `group_right`",
     )?;
     ensure(
-        is_promql || (matching.fill_left.is_none() && matching.fill_right.is_none()),
-        "`fill` is not supported in MetricsQL",
+        (matching.many.is_some() && !is_promql) || (!matching.include_all && matching.prefix.is_empty()),
+        "`*` and `prefix` need MetricsQL's `group_left` or `group_right`",
     )?;
+    ensure(!matching.by_name, "only a set operator has `by_name`")?;
     let is_on = |name: &String| matches!(&matching.key, Some(crate::Grouping::By(on)) if on.contains(name));
     ensure(
         !is_promql || !matching.include.iter().any(is_on),

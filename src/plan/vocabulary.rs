@@ -67,6 +67,15 @@ pub struct Matching {
     /// The labels that results take from the side that is not `many`.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) include: Vec<String>,
+    /// MetricsQL's `group_left (*)`: they take all its labels, but for the name and those in `on`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) include_all: bool,
+    /// What MetricsQL puts before the names of the labels that they take.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) prefix: String,
+    /// MetricsQL's `keep_metric_names` on a set operator: the name is part of the key, unless there is an `on`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) by_name: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) fill_left: Option<Float>,
     #[serde(skip_serializing_if = "is_default")]
@@ -91,7 +100,16 @@ impl Matching {
 
     /// Whether a label is part of the key.
     pub(crate) fn is_key(&self, name: &str) -> bool {
-        self.key.as_ref().map_or(name != crate::labels::METRIC_NAME, |key| key.keeps(name))
+        match &self.key {
+            Some(key @ Grouping::By(_)) => key.keeps(name),
+            _ if name == crate::labels::METRIC_NAME => self.by_name,
+            key => key.as_ref().is_none_or(|key| key.keeps(name)),
+        }
+    }
+
+    /// Whether it says which labels to match, so that in MetricsQL no side acts as a scalar.
+    pub(crate) fn names_labels(&self) -> bool {
+        self.key.is_some() || self.many.is_some()
     }
 }
 

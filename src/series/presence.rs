@@ -1,7 +1,10 @@
 //! A set of points of a grid.
 
+use std::ops::Range;
+
 use super::mixed_row::MixedRow;
-use super::span::{Span, WORD};
+use super::row::Row;
+use super::span::{Span, WORD, points_in};
 
 /// Validity words without values.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +26,55 @@ impl Presence {
             presence.add(row.span(), |word| row.word(word), |_| 0);
         }
         presence
+    }
+
+    /// The points at which `row` has a value.
+    pub(crate) fn of_row(row: Row<'_>) -> Self {
+        Self::from_fn(row.span(), |word| row.word(word))
+    }
+
+    /// All points of a `range`.
+    pub(crate) fn of_range(range: Range<usize>) -> Self {
+        let mut presence = Self::from_fn(Span::of(range.clone()), |_| 0);
+        presence.insert(range);
+        presence
+    }
+
+    /// The points that at least two of `sets` have.
+    pub(crate) fn shared_by<'a>(sets: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let mut seen = Self::from_fn(Span::around(sets.clone().map(Self::span)), |_| 0);
+        let mut shared = seen.clone();
+        for set in sets {
+            shared.add(set.span, |word| set.word(word) & seen.word(word), |_| 0);
+            seen.add(set.span, |word| set.word(word), |_| 0);
+        }
+        shared
+    }
+
+    /// Adds a `range` of points, which lies within its span.
+    pub(crate) fn insert(&mut self, range: Range<usize>) {
+        let below = |point: usize, word: usize| {
+            !u64::MAX.unbounded_shl(point.saturating_sub(word * WORD).min(WORD) as u32)
+        };
+        self.add(Span::of(range.clone()), |word| below(range.end, word) & !below(range.start, word), |_| 0);
+    }
+
+    /// Those of its points that `other` has too.
+    pub(crate) fn and(&self, other: &Self) -> Self {
+        Self::from_fn(self.span.intersection(other.span), |word| self.word(word) & other.word(word))
+    }
+
+    /// Those of its points that `other` lacks.
+    pub(crate) fn without(&self, other: &Self) -> Self {
+        Self::from_fn(self.span, |word| self.word(word) & !other.word(word))
+    }
+
+    pub(crate) fn points(&self) -> impl Iterator<Item = usize> {
+        self.span.words().flat_map(|word| points_in(word, self.word(word)))
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        size_of::<Self>() + size_of_val(&self.words[..])
     }
 
     /// These ascending `points`.

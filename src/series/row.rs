@@ -1,5 +1,7 @@
 //! The points of one series, stored only for its [`Span`]. Points are numbered on the whole grid.
 
+use std::ops::Range;
+
 use windrow_kernels::{Grid, Points, PointsMut, Samples, TimeUnit, validity_words};
 
 use super::copy::SampleCopy;
@@ -70,6 +72,12 @@ impl<'a> Row<'a> {
             return 0;
         };
         bits & u64::MAX >> (WORD - (self.values.len() - nth * WORD).min(WORD))
+    }
+
+    /// Writes these `points` to `values`, with NaN for a hole, which is how MetricsQL's formulas take them.
+    pub(crate) fn to_nans(self, points: Range<usize>, values: &mut Vec<f64>) {
+        values.clear();
+        values.extend(points.map(|point| self.get(point).unwrap_or(f64::NAN)));
     }
 
     /// Its points as the samples of a subquery on `grid`, written to `copy`.
@@ -165,6 +173,13 @@ impl<'a> RowMut<'a> {
     pub(crate) fn set(&mut self, point: usize, value: Option<f64>) {
         let slot = point.wrapping_sub(self.span.start());
         self.within(self.span).into_points().set(slot, value);
+    }
+
+    /// Sets the points from `first` on. A NaN is a hole.
+    pub(crate) fn set_from_nans(&mut self, first: usize, values: &[f64]) {
+        for (point, &value) in (first..).zip(values) {
+            self.set(point, Some(value).filter(|value| !value.is_nan()));
+        }
     }
 
     /// Sets every point of the span from its number.

@@ -12,10 +12,11 @@ pub struct Bucket {
     pub count: f64,
 }
 
-const ORIGIN: Bucket = Bucket { bound: 0.0, count: 0.0 };
+/// What lies before the first bucket.
+pub(crate) const ORIGIN: Bucket = Bucket { bound: 0.0, count: 0.0 };
 
 /// Adds up the counts of equal bounds.
-fn coalesce(buckets: &mut Vec<Bucket>) {
+pub(crate) fn coalesce(buckets: &mut Vec<Bucket>) {
     buckets.dedup_by(|later, earlier| {
         let is_same = later.bound == earlier.bound;
         if is_same {
@@ -31,14 +32,13 @@ fn interpolate(below: Bucket, bucket: Bucket, rank: f64) -> f64 {
 
 /// The `quantile` of `buckets`, which are sorted by bound and get repaired.
 pub fn histogram_quantile(dialect: Dialect, quantile: f64, buckets: &mut Vec<Bucket>) -> f64 {
-    coalesce(buckets);
-    let out_of_range = match quantile {
-        0.0..=1.0 => None,
-        _ => Some(quantile * f64::INFINITY),
-    };
-    match dialect {
-        Dialect::PromQl => out_of_range.unwrap_or_else(|| promql_quantile(quantile, buckets)),
-        Dialect::MetricsQl => metricsql_quantile(quantile, out_of_range, buckets),
+    match (dialect, quantile) {
+        (Dialect::MetricsQl, _) => crate::transform::quantile_of_buckets(quantile, buckets).value,
+        (Dialect::PromQl, 0.0..=1.0) => {
+            coalesce(buckets);
+            promql_quantile(quantile, buckets)
+        }
+        (Dialect::PromQl, _) => quantile * f64::INFINITY,
     }
 }
 
@@ -77,30 +77,6 @@ fn first_to_reach(rank: f64, buckets: &[Bucket]) -> Option<usize> {
         }
     }
     (candidates.start < buckets.len()).then_some(candidates.start)
-}
-
-fn metricsql_quantile(quantile: f64, out_of_range: Option<f64>, buckets: &mut [Bucket]) -> f64 {
-    let mut total = f64::NEG_INFINITY;
-    for bucket in buckets.iter_mut() {
-        let missing = if total == f64::NEG_INFINITY { 0.0 } else { total };
-        total = if bucket.count.is_nan() { missing } else { bucket.count.max(total) };
-        bucket.count = total;
-    }
-    if total == 0.0 || buckets.is_empty() {
-        return f64::NAN;
-    }
-    out_of_range.unwrap_or_else(|| {
-        let rank = quantile * total;
-        match buckets.iter().position(|bucket| bucket.count > 0.0 && bucket.count >= rank) {
-            Some(found) if buckets[found].bound.is_finite() => {
-                let below = found.checked_sub(1).map_or(ORIGIN, |below| buckets[below]);
-                interpolate(Bucket { count: below.count.max(0.0), ..below }, buckets[found], rank)
-            }
-            _ => {
-                buckets.iter().map(|bucket| bucket.bound).rfind(|bound| bound.is_finite()).unwrap_or(f64::NAN)
-            }
-        }
-    })
 }
 
 /// The share of observations between `lower` and `upper`, in `buckets` sorted by bound.

@@ -16,7 +16,7 @@ crate::named_enum! {
         DaysInMonth = "days_in_month", Deg = "deg", Exp = "exp", Floor = "floor", Hour = "hour", Ln = "ln",
         Log10 = "log10", Log2 = "log2", Minute = "minute", Month = "month", Negate = "negate", Rad = "rad",
         Round = "round", Sgn = "sgn", Sin = "sin", Sinh = "sinh", Sqrt = "sqrt", Tan = "tan", Tanh = "tanh",
-        Year = "year",
+        Year = "year", BitmapAnd = "bitmap_and", BitmapOr = "bitmap_or", BitmapXor = "bitmap_xor",
     }
 }
 
@@ -27,6 +27,7 @@ impl Math {
         match self {
             Self::Clamp => 2,
             Self::ClampMax | Self::ClampMin | Self::Round => 1,
+            Self::BitmapAnd | Self::BitmapOr | Self::BitmapXor => 1,
             _ => 0,
         }
     }
@@ -82,6 +83,9 @@ impl Math {
             Self::Asinh => value.asinh(),
             Self::Atan => value.atan(),
             Self::Atanh => value.atanh(),
+            Self::BitmapAnd => on_bits(value, first, |a, b| a & b),
+            Self::BitmapOr => on_bits(value, first, |a, b| a | b),
+            Self::BitmapXor => on_bits(value, first, |a, b| a ^ b),
             Self::Ceil => value.ceil(),
             Self::Clamp => greater(first, lesser(second, value)),
             Self::ClampMax => greater(f64::NEG_INFINITY, lesser(first, value)),
@@ -128,6 +132,12 @@ impl Math {
             _ => self.of(value, first, second),
         }
     }
+}
+
+/// Combines two numbers as 64 bits each. Negative ones are in two's complement.
+fn on_bits(a: f64, b: f64, combine: impl Fn(u64, u64) -> u64) -> f64 {
+    let bits = |number: f64| if number < 0.0 { number as i64 as u64 } else { number as u64 };
+    if a.is_nan() || b.is_nan() { f64::NAN } else { combine(bits(a), bits(b)) as f64 }
 }
 
 /// The nearest multiple of `unit`, with no more decimal places than `unit` has in twelve digits.

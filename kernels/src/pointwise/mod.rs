@@ -13,6 +13,7 @@ mod quantiles;
 mod ranking;
 
 pub use histogram::{Bucket, histogram_fraction, histogram_quantile};
+pub(crate) use histogram::{ORIGIN, coalesce};
 pub use histogram_vectors::BucketColumns;
 pub use math::Math;
 pub(crate) use number::go_exponent;

@@ -19,7 +19,9 @@ mod promql;
 mod scratch;
 mod series;
 mod shared;
+pub(crate) mod steady;
 mod tile;
+pub(crate) mod vmrange;
 
 use std::ops::ControlFlow;
 

@@ -139,13 +139,8 @@ impl Translator<'_> {
             }
             (_, Some(function @ Aggregation::CountValues)) => {
                 let label = Some(measure.get("label")?.parse()?);
-                self.builder.add(Op::Aggregate(Aggregate {
-                    function,
-                    input,
-                    grouping,
-                    parameter: None,
-                    label,
-                }))
+                self.builder
+                    .add(Op::Aggregate(Aggregate { label, ..Aggregate::new(function, input, grouping) }))
             }
             (_, Some(function)) => self.across(function, &grouping, input, number("q")?.or(number("k")?)),
             (_, None) => Err(unsupported("measure", name)),

@@ -2,9 +2,9 @@
 
 use windrow_kernels::{Dialect, Function};
 
+use super::lexer::Token;
 use super::parser::Parser;
 use super::tree::{Callee, Expression, Id};
-use super::unsupported::is_lacking;
 use crate::error::{Error, Result};
 use crate::labels::Grouping;
 use crate::plan::{Aggregation, Argument, Transform};
@@ -31,10 +31,25 @@ impl Parser<'_> {
         if grouping.is_none() {
             grouping = self.grouping(["by", "without"])?;
         }
-        if !self.is_promql() && self.is_ahead(0, "limit") {
-            return Err(self.query.error(&self.here(), "`limit` is not supported"));
+        let limit = self.limit()?;
+        Ok(Expression::Aggregate {
+            function,
+            grouping: grouping.unwrap_or(Grouping::all()),
+            arguments,
+            limit,
+        })
+    }
+
+    /// MetricsQL's `limit n`, or 0 if that does not come next.
+    pub(super) fn limit(&mut self) -> Result<usize> {
+        if self.is_promql() || !self.eat("limit") {
+            return Ok(0);
         }
-        Ok(Expression::Aggregate { function, grouping: grouping.unwrap_or(Grouping::all()), arguments })
+        let digits = Some(&self.query.0[self.here()]).filter(|_| matches!(self.peek(), Token::Number(_)));
+        let limit =
+            digits.and_then(|digits| digits.parse().ok()).ok_or_else(|| self.unexpected("a whole number"))?;
+        self.advance();
+        Ok(limit)
     }
 
     pub(super) fn call(&mut self, written: &str) -> Result<Expression> {
@@ -73,15 +88,11 @@ impl Parser<'_> {
             Aggregation::ALL.iter().filter(|function| function.row().dialects.contains(self.dialect));
         let known =
             callees(self.dialect).map(Callee::name).chain(aggregations.map(|function| function.name()));
-        let message = if is_lacking(self.dialect, name) {
-            format!("{name} is not supported")
-        } else if callees(other).any(|known| known.name() == name) || Aggregation::from_name(name).is_some() {
+        let message = if callees(other).any(|known| known.name() == name)
+            || Aggregation::from_name(name).is_some()
+            || (self.is_promql() && matches!(name, "alias" | "range_median" | "ru" | "ttf"))
+        {
             format!("{name} is not supported in {this}, but it is in the {} dialect", other.name())
-        } else if is_lacking(other, name) {
-            format!(
-                "{name} is not supported: it belongs to the {} dialect, of which windrow lacks it",
-                other.name()
-            )
         } else {
             let hint =
                 crate::spelling::nearest(name, known).first().map(|near| format!("; did you mean {near}?"));

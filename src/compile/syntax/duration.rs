@@ -3,7 +3,7 @@
 use super::lexer::Token;
 use super::operator::POWER;
 use super::parser::Parser;
-use super::tree::Infix;
+use super::tree::{Expression, Infix};
 use crate::error::{Result, Span};
 use crate::plan::{At, Duration, Float, Operator, Seconds, truncate};
 
@@ -57,12 +57,20 @@ impl Parser<'_> {
 
     fn metricsql_duration(&mut self) -> Result<Duration> {
         let (start, sign) = (self.here(), if self.sign() { -1.0 } else { 1.0 });
-        let (ms, steps) = match *self.peek() {
-            Token::Number(seconds) => (seconds * 1e3, 0.0),
-            Token::Duration(ms, steps) => (ms, steps),
+        let length_of = |expression: &Expression| match *expression {
+            Expression::Number(seconds) => Some((seconds * 1e3, 0.0)),
+            Expression::Duration { ms, steps } => Some((ms, steps)),
+            _ => None,
+        };
+        let (ms, steps) = match self.peek() {
+            Token::Number(_) | Token::Duration(..) | Token::Interval => {
+                length_of(&self.literal()).unwrap_or_default()
+            }
+            _ if sign > 0.0 => {
+                self.template_as("a duration", |parser, id| length_of(parser.unwrapped(id)))?
+            }
             _ => return Err(self.unexpected("a duration")),
         };
-        self.advance();
         let plus_ms = self.query.locate(&self.since(&start), truncate(sign * ms))?;
         Ok(if steps == 0.0 {
             Duration::Fixed(plus_ms)

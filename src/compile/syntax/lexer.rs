@@ -2,18 +2,21 @@
 
 use windrow_kernels::Dialect;
 
-use crate::error::Result;
-use crate::error::{Span, SyntaxError};
+use super::numeral::numeral;
+use crate::error::{Result, Span, SyntaxError};
 use crate::labels::read_go_escape;
-use crate::time::unit_ms;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Token<'a> {
-    /// A name or a keyword.
+    /// A name or a keyword, with its escapes.
     Word(&'a str),
     Number(f64),
+    /// A number with one of MetricsQL's suffixes, which cannot stand for a duration.
+    Scaled(f64),
     /// Milliseconds, and MetricsQL's steps.
     Duration(f64, f64),
+    /// Grafana's `$__interval` or `$__rate_interval`, which MetricsQL knows.
+    Interval,
     Text(String),
     Symbol(&'static str),
     End,
@@ -47,8 +50,18 @@ pub(super) fn tokenize(text: &str, dialect: Dialect) -> Result<Vec<(Token<'_>, S
             _ if rest.strip_prefix('.').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit()) => {
                 numeral(rest, is_promql)
             }
-            _ if is_letter(first) => {
-                let word = prefix(rest, |c| is_letter(c) || c.is_ascii_digit() || (c == '.' && !is_promql));
+            '$' if !is_promql
+                && let Some(name) =
+                    ["$__interval", "$__rate_interval"].iter().find(|&name| rest.starts_with(name)) =>
+            {
+                Ok((Token::Interval, name.len()))
+            }
+            _ if is_letter(first) || (first == '\\' && !is_promql && rest.len() > 1) => {
+                let word = word(
+                    rest,
+                    |c| is_letter(c) || c.is_ascii_digit() || (c == '.' && !is_promql),
+                    !is_promql,
+                );
                 Ok((Token::Word(word), word.len()))
             }
             _ => match SYMBOLS.iter().find(|&symbol| rest.starts_with(symbol)) {
@@ -65,7 +78,7 @@ pub(super) fn tokenize(text: &str, dialect: Dialect) -> Result<Vec<(Token<'_>, S
 }
 
 /// A token or a complaint, with its length.
-type Lexed = Result<(Token<'static>, usize), (String, usize)>;
+pub(super) type Lexed = Result<(Token<'static>, usize), (String, usize)>;
 
 fn skip_blanks(mut rest: &str) -> &str {
     while let Some(comment) = rest.trim_start().strip_prefix('#') {
@@ -74,63 +87,38 @@ fn skip_blanks(mut rest: &str) -> &str {
     rest.trim_start()
 }
 
-fn prefix(text: &str, belongs: impl Fn(char) -> bool) -> &str {
+pub(super) fn prefix(text: &str, belongs: impl Fn(char) -> bool) -> &str {
     &text[..text.find(|c| !belongs(c)).unwrap_or(text.len())]
 }
 
-fn numeral(rest: &str, is_promql: bool) -> Lexed {
-    let belongs = |c: char| c.is_ascii_alphanumeric() || c == '.' || c == '_';
-    let mut word = prefix(rest, belongs);
-    let is_hex = word.starts_with("0x") || word.starts_with("0X");
-    if !is_hex && word.ends_with(['e', 'E']) && rest[word.len()..].starts_with(['+', '-']) {
-        word = &rest[..word.len() + 1 + prefix(&rest[word.len() + 1..], belongs).len()];
-    }
-    // To MetricsQL, `1m-50s` is one duration.
-    while !is_promql
-        && !is_hex
-        && let Some(after) = rest[word.len()..].strip_prefix('-')
+/// The name that `rest` starts with. With `escapes`, a backslash takes the next character into it.
+fn word(rest: &str, belongs: impl Fn(char) -> bool, escapes: bool) -> &str {
+    let mut len = prefix(rest, &belongs).len();
+    while escapes && let Some(escaped) = rest[len..].strip_prefix('\\').and_then(|after| after.chars().next())
     {
-        let part = prefix(after, belongs);
-        let last = word.rsplit('-').next().unwrap_or(word);
-        if [last, part].iter().any(|part| part.is_empty() || duration(part, false).is_none()) {
-            break;
-        }
-        word = &rest[..word.len() + 1 + part.len()];
+        len += 1 + escaped.len_utf8();
+        len += prefix(&rest[len..], &belongs).len();
     }
-    let digits = word.replace('_', "");
-    // Like Go, both engines read a whole number with a leading zero as octal.
-    let radix = if is_hex { Some((16, 2)) } else { digits.starts_with('0').then_some((8, 1)) };
-    let whole = radix.and_then(|(radix, prefix)| u64::from_str_radix(digits.get(prefix..)?, radix).ok());
-    let token = whole
-        .map(|whole| whole as f64)
-        .or_else(|| digits.parse().ok())
-        .map(Token::Number)
-        .or_else(|| duration(word, is_promql));
-    token
-        .map(|token| (token, word.len()))
-        .ok_or_else(|| ("this is neither a number nor a duration".to_owned(), word.len()))
+    &rest[..len]
 }
 
-/// PromQL wants whole numbers of ever smaller units. MetricsQL takes any, and steps, and
-/// subtracts all that follows a minus.
-fn duration(mut rest: &str, is_promql: bool) -> Option<Token<'static>> {
-    let (mut ms, mut steps, mut last_unit, mut sign) = (0.0, 0.0, i64::MAX, 1.0);
-    while !rest.is_empty() {
-        if let Some(after) = rest.strip_prefix('-').filter(|_| !is_promql) {
-            (rest, sign) = (after, -1.0);
-        }
-        let number = prefix(rest, |c| c.is_ascii_digit() || (c == '.' && !is_promql));
-        let unit = prefix(&rest[number.len()..], |c| c.is_ascii_alphabetic());
-        rest = &rest[number.len() + unit.len()..];
-        let number = sign * number.parse::<f64>().ok()?;
-        if unit == "i" && !is_promql {
-            steps += number;
-            continue;
-        }
-        last_unit = unit_ms(unit).filter(|&unit| unit < last_unit || !is_promql)?;
-        ms += number * last_unit as f64;
+/// The name that a word spells. `\xHH` and `\uHHHH` are code points, and any other character after a backslash is itself.
+pub(super) fn unescaped(word: &str) -> String {
+    let mut name = String::new();
+    let mut rest = word;
+    while let Some((before, after)) = rest.split_once('\\') {
+        name += before;
+        let digits =
+            [("x", 2), ("u", 4)].iter().find_map(|&(mark, len)| after.strip_prefix(mark)?.get(..len));
+        let code = digits.and_then(|digits| {
+            Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, 1 + digits.len()))
+        });
+        let (character, len) =
+            code.or(after.chars().next().map(|first| (first, first.len_utf8()))).unwrap_or(('\\', 0));
+        name.push(character);
+        rest = &after[len..];
     }
-    Some(Token::Duration(ms, steps))
+    name + rest
 }
 
 fn string(rest: &str, quote: char) -> Lexed {

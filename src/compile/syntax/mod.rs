@@ -4,14 +4,16 @@
 
 mod call;
 mod duration;
+mod filters;
 mod grammar;
 mod lexer;
+mod numeral;
 mod operator;
 mod parser;
+mod postfix;
 mod query_text;
-mod selector;
+mod templates;
 mod tree;
-mod unsupported;
 
 pub(super) use grammar::parse;
 pub(super) use query_text::QueryText;

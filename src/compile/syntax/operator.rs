@@ -1,11 +1,11 @@
 //! Binary operators and their modifiers.
 
-use super::lexer::Token;
+use super::lexer::{Token, unescaped};
 use super::parser::Parser;
 use super::tree::{Fill, Infix, OperatorModifiers};
 use crate::error::Result;
 use crate::labels::Grouping;
-use crate::plan::{Operator, SetOperator, Side};
+use crate::plan::{Matching, Operator, SetOperator, Side};
 
 /// The precedence of `^`, the only operator that binds tighter than a sign, and to the right.
 pub(super) const POWER: u8 = 8;
@@ -53,10 +53,7 @@ impl Parser<'_> {
         for (keyword, side) in [("group_left", Side::Left), ("group_right", Side::Right)] {
             if matching.key.is_some() && matching.many.is_none() && self.eat(keyword) {
                 matching.many = Some(side);
-                if !self.is_promql() && self.is_ahead(0, "(") && self.is_ahead(1, "*") {
-                    return Err(self.query.error(&self.here(), format!("{keyword}(*) is not supported")));
-                }
-                matching.include = if self.is_ahead(0, "(") { self.label_names()? } else { Vec::new() };
+                self.included_labels(matching)?;
             }
         }
         while let Some(keyword) = ["fill", "fill_left", "fill_right"]
@@ -84,8 +81,27 @@ impl Parser<'_> {
         self.eat(drops).then(|| self.label_names().map(Grouping::without)).transpose()
     }
 
-    fn label_names(&mut self) -> Result<Vec<String>> {
-        self.expect("(")?;
-        self.list(")", Self::label_name)
+    /// What follows `group_left` or `group_right`.
+    fn included_labels(&mut self, matching: &mut Matching) -> Result<()> {
+        if !self.is_ahead(0, "(") {
+            return Ok(());
+        }
+        matching.include_all = !self.is_promql() && self.is_ahead(1, "*");
+        if matching.include_all {
+            ["(", "*", ")"].into_iter().try_for_each(|symbol| self.expect(symbol))?;
+        } else {
+            matching.include = self.label_names()?;
+        }
+        // Before anything but a string, the word is a metric's name.
+        let is_string = match *self.peek_ahead(1) {
+            Token::Word(word) => {
+                self.templates.is_skimming || self.templates.named(&unescaped(word)).is_some()
+            }
+            ref token => matches!(token, Token::Text(_)),
+        };
+        if !self.is_promql() && is_string && self.eat("prefix") {
+            matching.prefix = self.string()?;
+        }
+        Ok(())
     }
 }

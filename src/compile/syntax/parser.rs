@@ -4,6 +4,7 @@ use windrow_kernels::Dialect;
 
 use super::lexer::{Token, tokenize};
 use super::query_text::QueryText;
+use super::templates::Templates;
 use super::tree::{Expression, Id, Tree};
 use crate::error::{Error, Result, Span};
 use crate::limits::MAX_NESTING;
@@ -11,16 +12,19 @@ use crate::limits::MAX_NESTING;
 pub(super) struct Parser<'a> {
     pub(super) query: QueryText<'a>,
     pub(super) dialect: Dialect,
-    /// The last is [`Token::End`].
-    tokens: Vec<(Token<'a>, Span)>,
-    next: usize,
+    /// Those of the query, up to a [`Token::End`], and then those of the built-in templates.
+    pub(super) tokens: Vec<(Token<'a>, Span)>,
+    pub(super) next: usize,
+    pub(super) templates: Templates,
     depth: usize,
     pub(super) tree: Tree,
 }
 
 impl<'a> Parser<'a> {
     pub(super) fn new(query: QueryText<'a>, dialect: Dialect) -> Result<Self> {
-        Ok(Self { query, dialect, tokens: tokenize(query.0, dialect)?, next: 0, depth: 0, tree: Tree::new() })
+        let tokens = tokenize(query.0, dialect)?;
+        let templates = Templates::after(tokens.len());
+        Ok(Self { query, dialect, tokens, next: 0, templates, depth: 0, tree: Tree::new() })
     }
 
     pub(super) fn is_promql(&self) -> bool {
@@ -37,7 +41,7 @@ impl<'a> Parser<'a> {
 
     pub(super) fn advance(&mut self) -> Token<'a> {
         let token = self.peek().clone();
-        self.next = (self.next + 1).min(self.tokens.len() - 1);
+        self.next += usize::from(token != Token::End);
         token
     }
 
@@ -83,12 +87,16 @@ impl<'a> Parser<'a> {
 
     /// The next token's place.
     pub(super) fn here(&self) -> Span {
-        self.tokens[self.next].1.clone()
+        self.place_of(self.next)
+    }
+
+    fn place_of(&self, token: usize) -> Span {
+        self.templates.call_site(token).unwrap_or(&self.tokens[token].1).clone()
     }
 
     /// From `start` to the end of the last token read.
     pub(super) fn since(&self, start: &Span) -> Span {
-        start.start..self.tokens[self.next.saturating_sub(1)].1.end.max(start.start)
+        start.start..self.place_of(self.next.saturating_sub(1)).end.max(start.start)
     }
 
     pub(super) fn unexpected(&self, expected: &str) -> Error {
@@ -108,5 +116,13 @@ impl<'a> Parser<'a> {
 
     pub(super) fn span_of(&self, id: Id) -> Span {
         self.tree[id.0].1.clone()
+    }
+
+    /// The expression within any number of parentheses.
+    pub(super) fn unwrapped(&mut self, mut id: Id) -> &mut Expression {
+        while let Expression::Parenthesised(inner) = self.tree[id.0].0 {
+            id = inner;
+        }
+        &mut self.tree[id.0].0
     }
 }

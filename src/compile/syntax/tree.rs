@@ -27,8 +27,8 @@ pub(crate) enum Expression {
         steps: f64,
     },
     Text(String),
-    /// A metric name before the braces is the first filter.
-    Selector(Vec<Filter>),
+    /// Groups of filters, of which only MetricsQL has several. A metric name before the braces is the first of each.
+    Selector(Vec<Vec<Filter>>),
     /// The second argument of `info`.
     Matchers(Vec<Filter>),
     Parenthesised(Id),
@@ -52,6 +52,8 @@ pub(crate) enum Expression {
         function: Aggregation,
         grouping: Grouping,
         arguments: Vec<Id>,
+        /// MetricsQL's `limit`, or 0.
+        limit: usize,
     },
     /// MetricsQL's `keep_metric_names`.
     KeepNames(Id),
@@ -61,6 +63,7 @@ pub(crate) enum Expression {
 }
 
 /// A condition on a label, as it is written.
+#[derive(Clone)]
 pub(crate) struct Filter {
     pub(crate) label: String,
     pub(crate) operator: MatchOperator,
@@ -117,5 +120,7 @@ pub(crate) struct Brackets {
 pub(crate) enum Postfix {
     Offset(Duration),
     At(At),
+    /// MetricsQL's `@` with anything but a number.
+    AtExpression(Id),
     Extended(Modifier),
 }

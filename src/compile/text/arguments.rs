@@ -3,7 +3,7 @@
 use super::term::{Form, Term};
 use super::translator::Translator;
 use crate::error::{Result, Span};
-use crate::labels::Matcher;
+use crate::labels::{Matcher, Pattern};
 use crate::plan::{Argument, Clock, Op, Selection};
 
 /// The arguments of a call, taken one by one.
@@ -38,11 +38,14 @@ impl Arguments {
 pub(super) struct Operands {
     /// The node of the series.
     pub(super) input: usize,
+    /// Those of a function that keeps several lists apart.
+    pub(super) separate_inputs: Option<Vec<usize>>,
     /// If the series are a selector's, its matchers.
     pub(super) matchers: Option<Vec<Matcher>>,
     pub(super) parameters: Vec<usize>,
     pub(super) label: Option<String>,
     pub(super) texts: Vec<String>,
+    pub(super) pattern: Option<Pattern>,
 }
 
 impl Translator<'_> {
@@ -64,22 +67,44 @@ impl Translator<'_> {
                     }
                     operands.input = self.vector(term)?;
                 }
+                Argument::Vectors => {
+                    let inputs = self.vectors(arguments.remaining().max(1), arguments)?;
+                    operands.input = self.concatenated(inputs, &arguments.span)?;
+                }
+                Argument::SeparateVectors => {
+                    operands.separate_inputs = Some(self.vectors(arguments.remaining(), arguments)?)
+                }
+                // The half keeps it apart from the seeds that people write.
+                Argument::Seed if arguments.remaining() == 0 => {
+                    operands
+                        .parameters
+                        .push(self.number(&arguments.span, arguments.span.start as f64 + 0.5)?);
+                }
                 Argument::ScalarOr(default) if arguments.remaining() == 0 => {
                     operands.parameters.push(self.number(&arguments.span, default)?);
                 }
-                Argument::Scalar | Argument::ScalarOr(_) => {
+                Argument::Scalar | Argument::ScalarOr(_) | Argument::Seed => {
                     operands.parameters.push(self.scalar(arguments.next(self)?)?)
                 }
-                Argument::Scalars => {
-                    for _ in 0..arguments.remaining().max(1) {
+                Argument::Scalars | Argument::ScalarsBeforeLast => {
+                    let later = usize::from(argument == Argument::ScalarsBeforeLast);
+                    for _ in 0..arguments.remaining().saturating_sub(later).max(1) {
                         operands.parameters.push(self.scalar(arguments.next(self)?)?);
                     }
                 }
                 Argument::Label => operands.label = Some(self.text(arguments.next(self)?)?),
-                Argument::Text => operands.texts.push(self.text(arguments.next(self)?)?),
+                Argument::OptionalText if arguments.remaining() == 0 => {}
+                Argument::Regex => {
+                    let term = arguments.next(self)?;
+                    let span = term.span.clone();
+                    operands.pattern = Some(self.pattern(&self.text(term)?, &span)?);
+                }
+                Argument::Text | Argument::OptionalText => {
+                    operands.texts.push(self.text(arguments.next(self)?)?)
+                }
                 // `info` reads them itself.
                 Argument::Matchers => {}
-                Argument::Texts => {
+                Argument::Texts | Argument::TextPairs => {
                     while let Some(term) = arguments.optional() {
                         operands.texts.push(self.text(term)?);
                     }
@@ -87,5 +112,19 @@ impl Translator<'_> {
             }
         }
         Ok(operands)
+    }
+
+    fn vectors(&mut self, count: usize, arguments: &mut Arguments) -> Result<Vec<usize>> {
+        (0..count).map(|_| self.vector(arguments.next(self)?)).collect()
+    }
+
+    /// The regular expression of a function. In MetricsQL, its dot does not match a newline.
+    pub(super) fn pattern(&mut self, text: &str, span: &Span) -> Result<Pattern> {
+        let mut pattern = self.query.locate(span, Pattern::new(text))?;
+        if !self.is_promql() && text.contains('.') {
+            pattern = self.query.locate(span, Pattern::new(&format!("(?-s){text}")))?;
+        }
+        self.builder.patterns.count(&pattern)?;
+        Ok(pattern)
     }
 }

@@ -7,10 +7,10 @@ use super::term::{Form, Term};
 use super::translator::Translator;
 use crate::compile::syntax::Callee;
 use crate::error::Result;
-use crate::labels::{Grouping, Pattern};
+use crate::labels::{Grouping, parse_number};
 use crate::plan::{
-    Aggregate, Aggregation, Binary, Float, Histogram, Matching, Op, Operator, Relabel, SetOperator, SortKey,
-    Transform,
+    Aggregate, Aggregation, Argument, Binary, Call, Float, Histogram, Kind, ListFunction, Matching, Op,
+    Operator, Relabel, SetOperator, SortKey, Transform,
 };
 
 impl Translator<'_> {
@@ -18,17 +18,24 @@ impl Translator<'_> {
         &mut self,
         function: Aggregation,
         grouping: Grouping,
+        limit: usize,
         mut arguments: Arguments,
     ) -> Result<Form> {
-        let expected = function.row().arguments;
-        let Operands { input, parameters, label, .. } = self.operands(expected, &mut arguments)?;
-        if !self.is_promql() && expected.len() == 1 && arguments.remaining() > 0 {
-            return Err(self
-                .query
-                .error(&arguments.span, format!("{function} of several arguments is not supported")));
+        let takes_several = !self.is_promql() && function.takes_several_lists();
+        let expected = if takes_several { &[Argument::Vectors] } else { function.row().arguments };
+        let Operands { input, parameters, label, mut texts, .. } = self.operands(expected, &mut arguments)?;
+        self.expect_no_more(&mut arguments)?;
+        let label = label.or(texts.pop().filter(|text| !text.is_empty()));
+        let aggregate = Aggregate { label, limit, ..Aggregate::new(function, input, grouping) };
+        // Only `quantiles` has several numbers, and each makes a node.
+        let mut nodes = Vec::new();
+        for nth in 0..parameters.len().max(1) {
+            let parameter = parameters.get(nth).copied();
+            nodes.push(
+                self.add(&arguments.span, Op::Aggregate(Aggregate { parameter, ..aggregate.clone() }))?,
+            );
         }
-        let parameter = parameters.first().copied();
-        self.finish_call(Op::Aggregate(Aggregate { function, input, grouping, parameter, label }), arguments)
+        self.concatenated(nodes, &arguments.span).map(Form::Node)
     }
 
     pub(super) fn call(&mut self, callee: Callee, mut arguments: Arguments) -> Result<Form> {
@@ -41,27 +48,38 @@ impl Translator<'_> {
             Callee::Transform(Transform::StartTimestamp) => {
                 self.timestamp(Function::StartTimestamp, arguments.next(self)?)?
             }
+            // MetricsQL has no scalar type, so its `vector` changes nothing.
             Callee::Transform(Transform::Vector) if !self.is_promql() => {
-                let input = self.vector(arguments.next(self)?)?;
-                self.builder.nodes[input].op.clone()
+                let input = self.node(arguments.next(self)?)?;
+                match self.builder.kinds[input] {
+                    Kind::Scalar => Op::ToVector { input },
+                    _ => Op::Call(Call::new(Transform::List(ListFunction::Concatenate), vec![input])),
+                }
             }
+            Callee::Transform(Transform::Scalar) if !self.is_promql() => match arguments.next(self)? {
+                Term { form: Form::Text(text), .. } => {
+                    Op::Number(Float(parse_number(&text).unwrap_or(f64::NAN)))
+                }
+                term => Op::ToScalar { input: self.vector(term)?, exactly_one: false },
+            },
             Callee::Transform(transform) => self.transform(transform, &mut arguments)?,
         };
-        self.finish_call(op, arguments)
+        self.expect_no_more(&mut arguments)?;
+        let is_union = matches!(callee, Callee::Transform(Transform::List(ListFunction::Union)));
+        self.add(&arguments.span, op).map(if is_union { Form::Union } else { Form::Node })
     }
 
-    fn finish_call(&mut self, op: Op, mut arguments: Arguments) -> Result<Form> {
-        match arguments.optional() {
-            Some(extra) => Err(self
+    fn expect_no_more(&self, arguments: &mut Arguments) -> Result<()> {
+        arguments.optional().map_or(Ok(()), |extra| {
+            Err(self
                 .query
-                .error(&extra.span, format!("{} does not take this many arguments", arguments.name))),
-            None => self.add(&arguments.span, op).map(Form::Node),
-        }
+                .error(&extra.span, format!("{} does not take this many arguments", arguments.name)))
+        })
     }
 
     fn transform(&mut self, transform: Transform, arguments: &mut Arguments) -> Result<Op> {
         let row = transform.row();
-        let Operands { input, matchers, parameters, label, mut texts } =
+        let Operands { input, separate_inputs, matchers, parameters, label, mut texts, pattern } =
             self.operands(row.arguments, arguments)?;
         let binary =
             |operator| Op::Binary(Binary::new(operator, parameters[0], parameters[1], Matching::default()));
@@ -72,9 +90,12 @@ impl Translator<'_> {
                 parameters,
                 keep_name: row.keeps_name.contains(self.builder.dialect),
             },
-            Transform::Histogram(function) if !self.is_promql() && arguments.remaining() == 1 => {
-                let message = format!("{function} with a label for its bounds is not supported");
-                return Err(self.query.error(&arguments.span, message));
+            Transform::Generator(_) => {
+                Op::Call(Call { parameters, texts, ..Call::new(transform, Vec::new()) })
+            }
+            Transform::AlongGrid(_) | Transform::Buckets(_) | Transform::Labels(_) | Transform::List(_) => {
+                let inputs = separate_inputs.unwrap_or(vec![input]);
+                Op::Call(Call { parameters, texts, pattern, ..Call::new(transform, inputs) })
             }
             Transform::Histogram(function) => Op::Histogram(Histogram { function, input, parameters, label }),
             Transform::Clock(clock) => Op::Clock(clock),
@@ -89,8 +110,7 @@ impl Translator<'_> {
             }
             Transform::LabelReplace => {
                 let [replacement, source, pattern] = [0, 1, 2].map(|nth| std::mem::take(&mut texts[nth]));
-                let pattern = self.query.locate(&arguments.span, Pattern::new(&pattern))?;
-                self.builder.patterns.count(&pattern)?;
+                let pattern = self.pattern(&pattern, &arguments.span)?;
                 Op::Relabel {
                     input,
                     label: label.unwrap_or_default(),
@@ -103,8 +123,14 @@ impl Translator<'_> {
             Transform::Scalar => Op::ToScalar { input, exactly_one: false },
             Transform::Sort => Op::Sort { input, by: SortKey::Value, descending: false },
             Transform::SortDesc => Op::Sort { input, by: SortKey::Value, descending: true },
-            Transform::SortByLabel => Op::Sort { input, by: SortKey::Labels(texts), descending: false },
-            Transform::SortByLabelDesc => Op::Sort { input, by: SortKey::Labels(texts), descending: true },
+            Transform::SortByLabel | Transform::SortByLabelDesc => {
+                let by = SortKey::Labels(self.sort_labels(texts, arguments)?);
+                Op::Sort { input, by, descending: transform == Transform::SortByLabelDesc }
+            }
+            Transform::SortByLabelNumeric | Transform::SortByLabelNumericDesc => {
+                let by = SortKey::NumericLabels(self.sort_labels(texts, arguments)?);
+                Op::Sort { input, by, descending: transform == Transform::SortByLabelNumericDesc }
+            }
             Transform::Info | Transform::StartTimestamp | Transform::Timestamp => {
                 return Err(self
                     .query
@@ -112,6 +138,14 @@ impl Translator<'_> {
             }
             Transform::Vector => Op::ToVector { input: parameters[0] },
         })
+    }
+
+    /// MetricsQL wants at least one.
+    fn sort_labels(&self, names: Vec<String>, arguments: &mut Arguments) -> Result<Vec<String>> {
+        if names.is_empty() && !self.is_promql() {
+            arguments.next(self)?;
+        }
+        Ok(names)
     }
 
     /// Directly over an instant selector, `timestamp` gives the time of the sample, and not that of the point.

@@ -6,6 +6,7 @@
 mod arguments;
 mod call;
 mod constant;
+mod graphite;
 mod info;
 mod operand;
 mod operator;
@@ -14,6 +15,7 @@ mod selector;
 mod shift;
 mod term;
 mod translator;
+mod union;
 mod walk;
 
 use windrow_kernels::Dialect;
@@ -50,11 +52,13 @@ impl Matcher {
         limits::check("bytes of query text", text.len(), limits::MAX_QUERY_BYTES)?;
         let query = QueryText(text);
         // PromQL's parser would refuse a selector that also matches series without the label.
-        let Ok([(Expression::Selector(filters), _)]) = <[_; 1]>::try_from(parse(query, Dialect::MetricsQl)?)
-        else {
-            return Err(query.error(&(0..text.len()), "expected only a selector, such as up{job=\"api\"}"));
-        };
-        Translator { query, builder: &mut PlanBuilder::new(Dialect::PromQl) }.matchers(filters)
+        match &parse(query, Dialect::MetricsQl)?[..] {
+            [(Expression::Selector(groups), _)] if groups.len() == 1 => {
+                Translator { query, builder: &mut PlanBuilder::new(Dialect::PromQl) }
+                    .matchers(groups.concat())
+            }
+            _ => Err(query.error(&(0..text.len()), "expected only a selector, such as up{job=\"api\"}")),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use super::term::{Form, Term};
 use super::translator::Translator;
 use crate::error::{Result, Span};
-use crate::plan::{Binary, Clock, Float, Kind, Matching, Math, Op, Operator, Rollup, Selection, Transform};
+use crate::plan::{Binary, Call, Clock, Float, Matching, Math, Op, Operator, Rollup, Selection};
 
 impl Translator<'_> {
     pub(super) fn signed(&mut self, operand: Term, negates: bool, span: &Span) -> Result<Form> {
@@ -40,37 +40,37 @@ impl Translator<'_> {
     pub(super) fn parenthesised(&self, mut inner: Term) -> Form {
         if let Form::Selected(selected) = &mut inner.form {
             // To MetricsQL, a bare selector in parentheses is still one.
-            selected.is_closed =
-                self.is_promql() || selected.selection != Selection::default() || selected.has_brackets;
+            selected.is_closed = self.is_promql()
+                || selected.selection != Selection::default()
+                || selected.has_brackets
+                || selected.time.is_some();
         }
         inner.form
     }
 
-    pub(super) fn list(&self, items: Vec<Term>) -> Result<Form> {
-        if let Some(first) = items.first().filter(|first| !matches!(first.form, Form::Text(_))) {
-            return Err(self.query.error(&first.span, "a union of series is not supported"));
-        }
-        items.into_iter().map(|term| self.text(term)).collect::<Result<_>>().map(Form::Texts)
-    }
-
     pub(super) fn keep_metric_names(&mut self, term: Term) -> Result<Form> {
         let span = term.span.clone();
+        let is_union = matches!(term.form, Form::Union(_));
         let node = self.node(term)?;
+        self.with_names(node, &span).map(if is_union { Form::Union } else { Form::Node })
+    }
+
+    /// The node that is like `node`, but keeps the metric name.
+    fn with_names(&mut self, node: usize, span: &Span) -> Result<usize> {
         let mut op = self.builder.nodes[node].op.clone();
-        let keeps_already = Transform::of(&op)
-            .is_some_and(|transform| transform.row().keeps_name.contains(self.builder.dialect));
         match &mut op {
-            _ if self.builder.kinds[node] == Kind::Scalar => {}
             Op::Rollup(Rollup { keep_name, .. })
             | Op::Binary(Binary { keep_name, .. })
-            | Op::Map { keep_name, .. } => {
-                *keep_name = true;
+            | Op::Call(Call { keep_name, .. })
+            | Op::Map { keep_name, .. } => *keep_name = true,
+            Op::Set { matching, .. } => matching.by_name = true,
+            Op::At { input, .. } => *input = self.with_names(*input, span)?,
+            Op::Aggregate(_) => {
+                return Err(self.query.error(span, "keep_metric_names cannot follow an aggregation"));
             }
-            // Its result has no name to keep.
-            Op::Absent { .. } => {}
-            _ if keeps_already => {}
-            _ => return Err(self.query.error(&span, "keep_metric_names is not supported here")),
+            // The others keep the name anyway, or have none.
+            _ => {}
         }
-        self.add(&span, op).map(Form::Node)
+        self.add(span, op)
     }
 }

@@ -23,6 +23,21 @@ impl Translator<'_> {
             return Err(self.query.error(&span, "`bool` applies only to comparisons"));
         }
         if !self.is_promql()
+            && let (Infix::Values(operator), Form::Text(left), Form::Text(right)) =
+                (infix, &left.form, &right.form)
+            && operator.is_comparison()
+        {
+            let holds = operator.apply(f64::from(left.cmp(right) as i8), 0.0);
+            return self
+                .number(&span, if holds == 1.0 || returns_bool { holds } else { f64::NAN })
+                .map(Form::Number);
+        }
+        if let Infix::Values(operator @ (Operator::Equal | Operator::NotEqual)) = infix
+            && [&left, &right].iter().any(|side| matches!(side.form, Form::Union(_)))
+        {
+            return self.compare_with_union(operator == Operator::Equal, left, right, &span);
+        }
+        if !self.is_promql()
             && let (Some(left), Some(right)) = (self.written_number(&left), self.written_number(&right))
         {
             let value = match infix {
@@ -36,9 +51,14 @@ impl Translator<'_> {
                 Op::Set { operator, left: self.vector(left)?, right: self.vector(right)?, matching }
             }
             Infix::Values(operator) if !self.is_promql() && matching != Matching::default() => {
-                Op::Binary(Binary {
+                let binary = Binary {
                     returns_bool,
                     ..Binary::new(operator, self.vector(left)?, self.vector(right)?, matching)
+                };
+                Op::Binary(if binary.matching.names_labels() {
+                    binary
+                } else {
+                    self.oriented(binary, are_numbers)
                 })
             }
             Infix::Values(operator) => {
@@ -81,6 +101,7 @@ impl Translator<'_> {
             && !right_is_number
         {
             (binary.left, binary.right) = (binary.right, binary.left);
+            std::mem::swap(&mut binary.matching.fill_left, &mut binary.matching.fill_right);
             binary.operator = match binary.operator {
                 Operator::Less => Operator::Greater,
                 Operator::Greater => Operator::Less,

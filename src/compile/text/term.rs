@@ -20,6 +20,8 @@ pub(super) enum Form {
     Node(usize),
     /// Nothing but numbers and operators, which MetricsQL tells apart from `pi()` and `1m`.
     Number(usize),
+    /// A vector that is written as a MetricsQL union, which `==` and `!=` treat in their own way.
+    Union(usize),
     /// It may still become the argument of a rollup.
     Selected(Box<Selected>),
     Text(String),
@@ -44,12 +46,15 @@ impl Term {
 
 /// A selector or subquery with its modifiers.
 pub(super) struct Selected {
-    pub(super) input: usize,
+    /// The scan of each of a selector's groups, or the vector of a subquery.
+    pub(super) inputs: Vec<usize>,
     /// A selector's, as written.
     pub(super) matchers: Option<Vec<Matcher>>,
     pub(super) selection: Selection,
-    /// For a subquery directly over a selector, as in `m[5m:1m]`, the scan of that selector.
-    pub(super) bare_scan: Option<usize>,
+    /// The scalar of an `@` that has an expression.
+    pub(super) time: Option<usize>,
+    /// For a subquery directly over a selector, as in `m[5m:1m]`, the scans of that selector.
+    pub(super) bare_scans: Option<Vec<usize>>,
     pub(super) has_brackets: bool,
     pub(super) has_offset: bool,
     /// Parentheses closed it, so later modifiers are not its own.
@@ -57,13 +62,18 @@ pub(super) struct Selected {
 }
 
 impl Selected {
-    pub(super) fn new(input: usize, matchers: Option<Vec<Matcher>>) -> Box<Self> {
+    pub(super) fn subquery(input: usize) -> Box<Self> {
+        Self::new(vec![input], None)
+    }
+
+    pub(super) fn new(inputs: Vec<usize>, matchers: Option<Vec<Matcher>>) -> Box<Self> {
         let selection = Selection::default();
         Box::new(Self {
-            input,
+            inputs,
             matchers,
             selection,
-            bare_scan: None,
+            time: None,
+            bare_scans: None,
             has_brackets: false,
             has_offset: false,
             is_closed: false,
@@ -83,10 +93,11 @@ impl Translator<'_> {
                     return Err(self.query.error(&term.span, reason));
                 }
                 let rollup =
-                    Rollup::new(Function::LastOverTime, selected.input, selected.selection, Vec::new());
+                    Rollup::new(Function::LastOverTime, selected.inputs[0], selected.selection, Vec::new());
                 self.add(&term.span, Op::Rollup(Rollup { raw: true, ..rollup }))
             }
             Form::Text(text) if takes_any => self.add(&term.span, Op::Text(text)),
+            Form::Text(_) if !self.is_promql() => self.empty_series(&term.span),
             _ => self.node(term),
         }
     }
@@ -94,7 +105,7 @@ impl Translator<'_> {
     /// The term as a scalar or vector.
     pub(super) fn node(&mut self, term: Term) -> Result<usize> {
         match term.form {
-            Form::Node(node) | Form::Number(node) => Ok(node),
+            Form::Node(node) | Form::Number(node) | Form::Union(node) => Ok(node),
             Form::Selected(selected) if self.is_promql() && selected.has_brackets => Err(self.query.error(
                 &term.span,
                 "expected a scalar or a vector, found a range; pass it to a function such as rate",
@@ -104,13 +115,13 @@ impl Translator<'_> {
             }
             Form::Selected(mut selected) => {
                 // To MetricsQL, `m[w:s]` is a subquery only as the argument of a rollup. Here it is `m[w]`.
-                if let Some(scan) = selected.bare_scan {
-                    selected.input = scan;
+                if let Some(scans) = selected.bare_scans.take() {
+                    selected.inputs = scans;
                     selected.selection.step = None;
                 }
-                let rollup =
-                    Rollup::new(Function::DefaultRollup, selected.input, selected.selection, Vec::new());
-                self.add(&term.span, Op::Rollup(rollup))
+                let rollup = Rollup::new(Function::DefaultRollup, 0, Selection::default(), Vec::new());
+                let op = self.over(rollup, *selected, &term.span)?;
+                self.add(&term.span, op)
             }
             Form::Text(_) | Form::Texts(_) | Form::Matchers(_) => {
                 Err(self.query.error(&term.span, "expected a scalar or a vector, found a string"))
@@ -125,7 +136,7 @@ impl Translator<'_> {
             lookback_ms: None,
             ..selected.selection
         };
-        self.add(span, Op::Rollup(Rollup::new(function, selected.input, selection, Vec::new())))
+        self.add(span, Op::Rollup(Rollup::new(function, selected.inputs[0], selection, Vec::new())))
     }
 
     pub(super) fn vector(&mut self, term: Term) -> Result<usize> {

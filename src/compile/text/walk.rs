@@ -4,7 +4,7 @@ use super::arguments::Arguments;
 use super::shift::{Shift, Shifting};
 use super::term::{Form, Term};
 use super::translator::Translator;
-use crate::compile::syntax::{Expression, Id, OperatorModifiers, Tree};
+use crate::compile::syntax::{Expression, Id, OperatorModifiers, Postfix, Tree};
 use crate::error::{Result, Span};
 use crate::plan::{Float, Matching};
 
@@ -48,10 +48,10 @@ impl Translator<'_> {
             Expression::Number(value) => self.number(span, value).map(Form::Number),
             Expression::Duration { ms, steps } => self.duration_in_seconds(span, ms, steps).map(Form::Node),
             Expression::Text(text) => Ok(Form::Text(text)),
-            Expression::Selector(filters) => self.selector(filters, span).map(Form::Selected),
+            Expression::Selector(groups) => self.selector(groups, span),
             Expression::Matchers(filters) => self.matchers(filters).map(Form::Matchers),
             Expression::Parenthesised(inner) => Ok(self.parenthesised(terms.take(inner))),
-            Expression::List(items) => self.list(terms.take_all(items)),
+            Expression::List(items) => self.list(terms.take_all(items), span),
             Expression::Signed { negates, operand } => self.signed(terms.take(operand), negates, span),
             Expression::Binary { infix, modifiers, left, right } => {
                 let returns_bool = modifiers.returns_bool;
@@ -61,9 +61,10 @@ impl Translator<'_> {
             Expression::Call { callee, arguments } => {
                 self.call(callee, Arguments::new(callee.name(), span, terms.take_all(arguments)))
             }
-            Expression::Aggregate { function, grouping, arguments } => self.aggregate(
+            Expression::Aggregate { function, grouping, arguments, limit } => self.aggregate(
                 function,
                 grouping,
+                limit,
                 Arguments::new(function.name(), span, terms.take_all(arguments)),
             ),
             Expression::KeepNames(operand) => self.keep_metric_names(terms.take(operand)),
@@ -71,7 +72,10 @@ impl Translator<'_> {
                 self.brackets(terms.take(operand), brackets).map(Form::Selected)
             }
             Expression::Postfix(operand, postfix, keyword) => {
-                self.postfix(terms.take(operand), postfix, &keyword).map(Form::Selected)
+                let operand = terms.take(operand);
+                let time =
+                    if let Postfix::AtExpression(time) = postfix { Some(terms.take(time)) } else { None };
+                self.postfix(operand, postfix, time, &keyword).map(Form::Selected)
             }
         }
     }

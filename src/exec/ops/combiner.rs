@@ -6,7 +6,7 @@ use windrow_kernels::pointwise;
 use super::step::StepContext;
 use crate::error::{Error, Result};
 use crate::labels::LabelTable;
-use crate::plan::{Binary, Check, Kind, Op};
+use crate::plan::{Binary, Check, Float, Kind, Op};
 use crate::series::{Matrix, MixedRow, MixedRowMut, Row, RowBuffer, RowMut, Span, points_in};
 
 /// How the points of two matched series are combined.
@@ -24,12 +24,18 @@ impl Combiner {
             && plan.kinds[binary.right] == Kind::Vector
             && matches!(&plan.nodes[binary.right].op, Op::Binary(inner) if inner.operator.is_comparison());
         let reads_holes = !step.is_promql() && binary.reads_holes() && !follows_comparison;
+        // PromQL fills only a series that has no partner.
+        let written =
+            |fill: Option<Float>| fill.map(|fill| fill.0).filter(|fill| !step.is_promql() && !fill.is_nan());
         let kernel = pointwise::Binary {
             operator: binary.operator,
             dialect: step.dialect,
             filters: binary.filters(),
             keeps_right: step.is_promql() && plan.kinds[binary.left] == Kind::Scalar,
-            fill: [None, reads_holes.then_some(f64::NAN)],
+            fill: [
+                written(binary.matching.fill_left),
+                written(binary.matching.fill_right).or(reads_holes.then_some(f64::NAN)),
+            ],
             backend: step.context.backend,
         };
         Self { kernel, check: binary.check }

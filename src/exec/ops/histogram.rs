@@ -1,4 +1,4 @@
-//! Quantiles and fractions of histograms: native ones, and classic ones, whose buckets are series with an
+//! PromQL's quantiles and fractions of histograms: native ones, and classic ones, whose buckets are series with an
 //! `le` label.
 
 use windrow_kernels::histogram::Note;
@@ -8,13 +8,13 @@ use windrow_kernels::pointwise::{
 
 use super::parameters::{numbers, warn_of_bad_quantile};
 use super::step::StepContext;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::exec::warning::WarningKind;
-use crate::labels::{Groups, LabelIndex, LabelTable, METRIC_NAME, goes_with_name};
+use crate::labels::{Groups, LabelIndex, LabelTable, goes_with_name};
 use crate::plan::{Histogram, HistogramFunction};
 use crate::series::{Matrix, MixedRow, Presence, Row, RowMut, Span, WORD};
 
-const BOUND: &str = "le";
+pub(super) const BOUND: &str = "le";
 
 pub(super) fn histogram(
     step: StepContext<'_>,
@@ -22,11 +22,6 @@ pub(super) fn histogram(
     input: &Matrix,
     parameters: &[&Matrix],
 ) -> Result<Matrix> {
-    if !step.is_promql()
-        && input.labels.column("vmrange").is_some_and(|column| column.codes.iter().any(|&code| code != 0))
-    {
-        return Err(Error::Unsupported(format!("{} of `vmrange` buckets", histogram.function)));
-    }
     let is_fraction = histogram.function == HistogramFunction::Fraction;
     if !is_fraction {
         for quantiles in parameters {
@@ -89,13 +84,11 @@ fn sources<'a>(
     let has_floats = |row: usize| !input.mixed_row(row).has_histograms() || input.row(row).any();
     buckets.retain(|&(row, _)| has_floats(row as usize));
     if buckets.len() < (0..input.len()).filter(|&row| has_floats(row)).count() {
-        let message = format!("{function} ignored series whose `le` label is missing or not a number");
-        step.context.report.warn(WarningKind::InvalidBucketBound, message);
+        warn_of_bad_bounds(step, function.name());
     }
     buckets.sort_by(|a, b| a.1.total_cmp(&b.1));
     let rows: Vec<u32> = buckets.iter().map(|&(row, _)| row).collect();
-    let groups =
-        Groups::of(&input.labels, &rows, |name| name != BOUND && (step.is_promql() || name != METRIC_NAME));
+    let groups = Groups::of(&input.labels, &rows, |name| name != BOUND);
     let mut labels = input.labels.take(&groups.first_rows, |name| name != BOUND);
     let mut sources = Vec::new();
     for members in groups.members().iter() {
@@ -135,8 +128,13 @@ fn sources<'a>(
     (labels, sources)
 }
 
+pub(super) fn warn_of_bad_bounds(step: StepContext<'_>, function: &str) {
+    let message = format!("{function} ignored series whose `le` label is missing or not a number");
+    step.context.report.warn(WarningKind::InvalidBucketBound, message);
+}
+
 /// The rows that have a bound, each with it.
-fn buckets(input: &Matrix) -> Vec<(u32, f64)> {
+pub(super) fn buckets(input: &Matrix) -> Vec<(u32, f64)> {
     let Some(column) = input.labels.column(BOUND) else {
         return Vec::new();
     };
@@ -163,7 +161,7 @@ struct Formula<'a> {
 
 impl Formula<'_> {
     fn write(&self, mut out: RowMut<'_>) {
-        let has_vector_form = self.step.is_promql() && self.upper_limits.is_none() && self.only.is_none();
+        let has_vector_form = self.upper_limits.is_none() && self.only.is_none();
         let span = out.span();
         let (mut buckets, mut columns, mut scratch) = (Vec::new(), Vec::new(), Vec::new());
         for word in span.words() {
@@ -212,17 +210,14 @@ impl Formula<'_> {
     /// The result at a point where some bucket has a count.
     fn at(&self, point: usize, buckets: &mut Vec<Bucket>) -> Option<f64> {
         let parameter = self.parameter(point)?;
-        let hole = (!self.step.is_promql()).then_some(f64::NAN);
         let series = self.counts.iter().zip(self.bounds);
         buckets.clear();
-        buckets.extend(
-            series.filter_map(|(counts, &bound)| Some(Bucket { bound, count: counts.get(point).or(hole)? })),
-        );
-        let value = match self.upper_limits {
+        buckets
+            .extend(series.filter_map(|(counts, &bound)| Some(Bucket { bound, count: counts.get(point)? })));
+        Some(match self.upper_limits {
             Some(limits) => histogram_fraction(parameter, limits[point], buckets),
             None => histogram_quantile(self.step.dialect, parameter, buckets),
-        };
-        (self.step.is_promql() || !value.is_nan()).then_some(value)
+        })
     }
 }
 

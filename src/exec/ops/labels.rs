@@ -7,7 +7,7 @@ use windrow_kernels::Mode;
 use super::step::StepContext;
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
-use crate::labels::{Groups, LabelTable, goes_with_name};
+use crate::labels::{Groups, LabelTable, Labels, goes_with_name};
 use crate::plan::Relabel;
 use crate::series::Matrix;
 
@@ -54,35 +54,42 @@ pub(in crate::exec) fn set_label(
     label: &str,
     with: &Relabel,
 ) -> Result<bool> {
-    let is_read = |name: &str| match with {
-        Relabel::Replace { source, .. } => name == source || name == label,
-        Relabel::Join { sources, .. } => sources.iter().any(|source| source == name),
+    let read = match with {
+        Relabel::Replace { source, .. } => vec![source.as_str(), label],
+        Relabel::Join { sources, .. } => sources.iter().map(String::as_str).collect(),
     };
+    // Nested calls can double a value at each level, so its most is counted before it is built.
+    write_label(table, label, &read, |labels| match with {
+        Relabel::Replace { source, pattern, replacement } => {
+            let expansions = replacement.matches('$').count().saturating_mul(labels.get(source).len());
+            context.memory.reserve(1, replacement.len().saturating_add(expansions))?;
+            Ok(pattern
+                .expand(labels.get(source), replacement)
+                .map_or(Cow::Borrowed(labels.get(label)), Cow::Owned))
+        }
+        Relabel::Join { sources, separator } => {
+            let parts: Vec<&str> = sources.iter().map(|source| labels.get(source)).collect();
+            parts.iter().try_for_each(|part| context.memory.reserve(1, part.len() + separator.len()))?;
+            Ok(Cow::Owned(parts.join(separator)))
+        }
+    })
+}
+
+/// Sets `label` in each row to a `value` that is made of the labels that are `read`. Returns whether two rows may
+/// have become equal.
+pub(super) fn write_label(
+    table: &mut LabelTable,
+    label: &str,
+    read: &[&str],
+    value: impl Fn(Labels<'_>) -> Result<Cow<'_, str>>,
+) -> Result<bool> {
     // The new value is made once for all rows that agree in what it is made of.
-    let groups = Groups::of(table, &table.all_rows(), is_read);
+    let groups = Groups::of(table, &table.all_rows(), |name| read.contains(&name));
     let mut values = Vec::with_capacity(groups.len());
-    for labels in groups.first_rows.iter().map(|&row| table.row(row as usize)) {
-        // Nested calls can double a value at each level, so its most is counted before it is built.
-        values.push(match with {
-            Relabel::Replace { source, pattern, replacement } => {
-                context.memory.reserve(
-                    1,
-                    replacement.len().saturating_add(
-                        replacement.matches('$').count().saturating_mul(labels.get(source).len()),
-                    ),
-                )?;
-                pattern
-                    .expand(labels.get(source), replacement)
-                    .map_or(Cow::Borrowed(labels.get(label)), Cow::Owned)
-            }
-            Relabel::Join { sources, separator } => {
-                let parts: Vec<&str> = sources.iter().map(|source| labels.get(source)).collect();
-                parts.iter().try_for_each(|part| context.memory.reserve(1, part.len() + separator.len()))?;
-                Cow::Owned(parts.join(separator))
-            }
-        });
-        let len = values.last().map_or(0, |value| value.len());
-        crate::limits::check("bytes in a label's value", len, crate::limits::MAX_LABEL_BYTES)?;
+    for &row in &groups.first_rows {
+        let value = value(table.row(row as usize))?;
+        crate::limits::check("bytes in a label's value", value.len(), crate::limits::MAX_LABEL_BYTES)?;
+        values.push(value);
     }
     let mut by_group = LabelTable::blank(groups.len());
     by_group.set(label, values.into_iter());

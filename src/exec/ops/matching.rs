@@ -39,10 +39,14 @@ pub(in crate::exec) struct ResultLabels<'a> {
 impl<'a> ResultLabels<'a> {
     /// Whether a result has this label of its series on the many side.
     pub(in crate::exec) fn keeps(self, name: &str) -> bool {
+        self.starts_with(name) && self.binary.matching.include.iter().all(|included| included != name)
+    }
+
+    /// The same before any label is taken from the partner.
+    pub(super) fn starts_with(self, name: &str) -> bool {
         let Self { dialect, binary } = self;
-        let Matching { key, many: grouped, include, .. } = &binary.matching;
+        let Matching { key, many: grouped, .. } = &binary.matching;
         match (name, key) {
-            _ if include.iter().any(|included| included == name) => false,
             _ if goes_with_name(dialect, name) && !binary.keeps_name() => false,
             (METRIC_NAME, Some(crate::Grouping::By(_))) if binary.keep_name => true,
             (METRIC_NAME, Some(crate::Grouping::Without(ignored))) => {

@@ -14,7 +14,11 @@ pub(crate) fn numbers(scalar: &Matrix) -> Vec<f64> {
 }
 
 pub(crate) fn warn_of_bad_quantile(context: Context<'_>, quantiles: &Matrix) {
-    if let Some((_, bad)) = quantiles.row(0).present().find(|(_, quantile)| !(0.0..=1.0).contains(quantile)) {
+    warn_of_bad_quantiles(context, quantiles.row(0).present().map(|(_, quantile)| quantile));
+}
+
+pub(super) fn warn_of_bad_quantiles(context: Context<'_>, mut quantiles: impl Iterator<Item = f64>) {
+    if let Some(bad) = quantiles.find(|quantile| !(0.0..=1.0).contains(quantile)) {
         let message = format!("a quantile should be between 0 and 1, but one is {bad}");
         context.report.warn(WarningKind::QuantileOutOfRange, message);
     }

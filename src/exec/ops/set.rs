@@ -1,6 +1,7 @@
 //! The operators that choose points by their labels.
 
 use super::matching::Keys;
+use super::metricsql;
 use super::step::StepContext;
 use crate::error::Result;
 use crate::labels::{Groups, LabelIndex, LabelTable, Members};
@@ -20,7 +21,7 @@ impl Partners {
         let mut keys = LabelIndex::default();
         let key_of = keys.intern_rows(&right.labels, |name| matching.is_key(name));
         let takes_scalar = !matches!(operator, SetOperator::And | SetOperator::Unless);
-        let matches_all = takes_scalar && right.len() == 1 && right.labels.row(0).iter().next().is_none();
+        let matches_all = takes_scalar && right.len() == 1 && right.labels.row(0).is_empty();
         Self { rows: Members::new(&key_of, keys.len()), keys, matches_all }
     }
 
@@ -122,13 +123,24 @@ fn or(step: StepContext<'_>, keys: &Keys, left: &Matrix, right: &Matrix) -> Resu
     )?;
     // MetricsQL keeps an empty series of the right side, unless the left side has its key.
     let has_no_partner = |right_row: usize| keys.members[0].of(keys.of[1][right_row] as usize).is_empty();
-    result.retain(|row, points| {
-        points.any() || !step.is_promql() && row.checked_sub(left.len()).is_some_and(has_no_partner)
+    let mut rows = result.labels.all_rows();
+    if !step.is_promql() {
+        let (of_left, of_right) = rows.split_at_mut(left.len());
+        metricsql::sort_by_name(&result.labels, of_left);
+        metricsql::sort_by_name(&result.labels, of_right);
+    }
+    rows.retain(|&row| {
+        let row = row as usize;
+        result.mixed_row(row).any()
+            || !step.is_promql() && row.checked_sub(left.len()).is_some_and(has_no_partner)
     });
+    result.select(&rows);
     // MetricsQL lets a side hold equal labels already. Only the two sides' series are merged then.
     let is_distinct = |side: &Matrix| Groups::first_repeat(&side.labels).is_none();
     if step.is_promql() || (is_distinct(left) && is_distinct(right)) {
         result.merge_equal_labels()?;
+    } else {
+        step.context.doubt_all(|| true);
     }
     Ok(result)
 }

@@ -1,4 +1,4 @@
-//! Ordering the series of an instant query.
+//! Ordering the series of an instant query in PromQL.
 
 use std::cmp::Ordering;
 
@@ -21,7 +21,7 @@ pub(super) fn sort(step: StepContext<'_>, mut matrix: Matrix, key: &SortKey, des
     let mut order = matrix.labels.all_rows();
     match key {
         SortKey::Value => order.sort_by(|&a, &b| by_value(&matrix, a, b, descending)),
-        SortKey::Labels(names) => order.sort_by(|&a, &b| {
+        SortKey::Labels(names) | SortKey::NumericLabels(names) => order.sort_by(|&a, &b| {
             let [a, b] = if descending { [b, a] } else { [a, b] }.map(|row| matrix.labels.row(row as usize));
             let mut by_name = names.iter().map(|name| natural_key(a.get(name)).cmp(natural_key(b.get(name))));
             by_name.find(|order| order.is_ne()).unwrap_or_else(|| a.iter().cmp(b.iter()))

@@ -1,11 +1,13 @@
 //! What an operator knows beside its inputs.
 
+use std::ops::Range;
+
 use windrow_kernels::histogram::Note;
-use windrow_kernels::{Dialect, Grid};
+use windrow_kernels::{Dialect, Grid, Mode};
 
 use crate::error::Result;
 use crate::exec::context::Context;
-use crate::series::Matrix;
+use crate::series::{Matrix, Presence, Span};
 
 /// The run's context, with the dialect and the grid of the step that is computed.
 #[derive(Clone, Copy)]
@@ -13,16 +15,50 @@ pub(in crate::exec) struct StepContext<'a> {
     pub(in crate::exec) context: Context<'a>,
     pub(in crate::exec) dialect: Dialect,
     pub(in crate::exec) grid: Grid,
+    /// Whether the result must say where its series are listed.
+    pub(super) lists: bool,
 }
 
 impl<'a> StepContext<'a> {
     /// For the node at `position`, on `grid`.
     pub(in crate::exec) fn new(context: Context<'a>, position: usize, grid: Grid) -> Self {
-        Self { context, dialect: context.plan.nodes[position].dialect, grid }
+        Self { context, dialect: context.plan.nodes[position].dialect, grid, lists: false }
     }
 
     pub(in crate::exec) fn is_promql(&self) -> bool {
         self.dialect == Dialect::PromQl
+    }
+
+    /// Whether each point is a MetricsQL query of its own.
+    pub(super) fn is_per_point(&self) -> bool {
+        !self.is_promql() && self.context.query.mode == Mode::PerPoint
+    }
+
+    /// The points of each query that meets `span`: all of the grid, or in the per-point mode each by itself.
+    pub(super) fn queries(&self, span: Span) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (points, len) = if self.is_per_point() {
+            (span.points(), 1)
+        } else {
+            (0..self.grid.points(), self.grid.points())
+        };
+        points.step_by(len).map(move |first| first..first + len)
+    }
+
+    /// The points at which a row of `matrix` is in the list of series, with or without a value.
+    pub(super) fn listed(&self, matrix: &Matrix, row: usize) -> Presence {
+        if self.is_per_point() { matrix.listed(row) } else { Presence::of_range(0..self.grid.points()) }
+    }
+
+    /// Gives `result` the `listing`, if that is wanted.
+    pub(super) fn list<L: IntoIterator<Item = Presence>>(
+        &self,
+        mut result: Matrix,
+        listing: impl FnOnce() -> L,
+    ) -> Matrix {
+        if self.lists {
+            result.set_listing(listing());
+        }
+        result
     }
 
     /// Says so if an `input` of which only the floats count has histograms.

@@ -6,7 +6,7 @@ use windrow_kernels::{Dialect, Points, TimeUnit};
 
 use super::labels::drop_name;
 use super::step::StepContext;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::labels::LabelTable;
 use crate::plan::{Clock, Math, Op};
 use crate::series::{Matrix, MixedRow, MixedRowMut, OtherType, Presence, RowBuffer};
@@ -52,10 +52,25 @@ pub(super) fn map(
 ) -> Result<Matrix> {
     // MetricsQL's sign of a hole is 0.
     let fills_holes = function == Math::Sgn && !step.is_promql();
-    let span = |row| if fills_holes { input.whole_span() } else { input.row(row).span() };
+    let listed: Vec<Presence> = (0..input.len())
+        .filter(|_| fills_holes && step.is_per_point())
+        .map(|row| input.listed(row))
+        .collect();
+    let span = |row: usize| match listed.get(row) {
+        Some(listed) => listed.span(),
+        None if fills_holes => input.whole_span(),
+        None => input.row(row).span(),
+    };
     let result = step.context.map_mixed_rows(input.labels.clone(), step.grid, span, |row, out| {
-        map_row(function, step.dialect, input.mixed_row(row), parameters, out)
+        let MixedRowMut { mut floats, histograms, calculator } = out;
+        let out = MixedRowMut { floats: floats.within(floats.span()), histograms, calculator };
+        map_row(function, step.dialect, input.mixed_row(row), parameters, out)?;
+        if let Some(listed) = listed.get(row) {
+            floats.retain(|word| listed.word(word));
+        }
+        Ok(())
     })?;
+    let result = step.list(result, || input.all_listed());
     if keep_name { Ok(result) } else { drop_name(step, result) }
 }
 
@@ -100,14 +115,32 @@ pub(super) fn absent(step: StepContext<'_>, labels: &[(String, String)], input: 
     let mut table = LabelTable::default();
     table.push(labels.iter().map(|(name, value)| (name.as_str(), value.as_str())));
     let present = Presence::of(input.mixed_rows());
-    step.single(table, |point| (!present.has(point)).then_some(1.0))
+    let result = step.single(table, |point| (!present.has(point)).then_some(1.0))?;
+    Ok(step.list(result, || [Presence::of_range(0..step.grid.points())]))
 }
 
-/// The value where there is exactly one series: at that point in PromQL, and at all in MetricsQL.
-pub(super) fn to_scalar(step: StepContext<'_>, input: &Matrix) -> Result<Matrix> {
-    let mut found = vec![(0, f64::NAN); step.grid.points()];
-    for points in input.rows().filter(|_| step.is_promql() || input.len() == 1) {
-        points.present().for_each(|(point, value)| found[point] = (found[point].0 + 1, value));
+/// The value where there is exactly one series: with a value at that point in PromQL, and in the query's list in
+/// MetricsQL. With `exactly_one`, anything else is an error.
+pub(super) fn to_scalar(step: StepContext<'_>, input: &Matrix, exactly_one: bool) -> Result<Matrix> {
+    let counts_points = step.is_promql() || step.is_per_point();
+    let mut found = vec![(if counts_points { 0 } else { input.len() }, f64::NAN); step.grid.points()];
+    for (row, points) in input.rows().enumerate() {
+        for (point, value) in points.present() {
+            found[point].1 = value;
+        }
+        if counts_points {
+            for point in input.listed(row).points() {
+                found[point].0 += 1;
+            }
+        }
+    }
+    let wrong_count = if step.is_per_point() {
+        found.iter().map(|found| found.0).find(|&count| count != 1)
+    } else {
+        Some(input.len())
+    };
+    if let Some(count) = wrong_count.filter(|&count| exactly_one && count != 1) {
+        return Err(Error::Value(format!("an argument must be a number, but has {count} series")));
     }
     step.single(LabelTable::blank(1), |point| {
         Some(if found[point].0 == 1 { found[point].1 } else { f64::NAN })

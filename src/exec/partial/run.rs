@@ -93,17 +93,20 @@ fn lower(context: Context<'_>) -> Result<Schedule> {
         return unsupported("a query that is a range or a string");
     }
     for action in &schedule.actions {
-        if let Action::EachPoint(step) = *action
+        if let Action::EachPoint(step) | Action::At(step) = *action
             && plan
                 .nodes_below(schedule.steps[step].node)
                 .into_iter()
                 .any(|node| plan.nodes[node].op.gives_samples())
         {
-            return unsupported("a query that is run anew for each point");
+            return unsupported("a query that is run anew for each point, or at a computed time");
         }
         for step in
             scanning_pass(action).into_iter().flat_map(|pass| &pass.steps).map(|&step| &schedule.steps[step])
         {
+            if step.lists {
+                return unsupported("an operator that sees empty series in the per-point mode");
+            }
             if step.stage > 1 {
                 return unsupported("a rollup whose parameter depends on series");
             }
@@ -160,6 +163,7 @@ fn read_parts(
             }
             Output::Fold(fold) => Part::Totals(Box::new(fold.into_totals()?)),
             Output::Totals(totals) => Part::Totals(totals),
+            Output::Listing(_) => continue,
         };
         parts.push((key(context.plan, step), part));
     }

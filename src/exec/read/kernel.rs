@@ -12,13 +12,13 @@ use crate::plan::reach::Timing;
 use crate::series::Matrix;
 
 /// A step's rollup, ready for samples in any unit.
-pub(super) struct Kernel {
+pub(in crate::exec) struct Kernel {
     pub(super) step: usize,
     pub(super) dialect: Dialect,
-    pub(super) grid: Grid,
+    pub(in crate::exec) grid: Grid,
     pub(super) settings: Settings,
     /// Built for the unit of the last batch.
-    pub(super) rollup: windrow_kernels::Rollup,
+    pub(in crate::exec) rollup: windrow_kernels::Rollup,
 }
 
 /// All that is needed to build a kernel but the unit of the samples.
@@ -52,6 +52,37 @@ impl Kernel {
         Ok(Self { step: position, dialect, grid: step.grid, settings, rollup })
     }
 
+    /// That of a subquery over points on the grid `inner`, whose parameters are plain numbers.
+    pub(in crate::exec) fn of_constants(
+        context: Context<'_>,
+        step: &Step,
+        op: Rollup,
+        inner: Grid,
+    ) -> Result<Self> {
+        let parameters =
+            op.parameters.iter().map(|&node| ops::compute(context, node, step.grid, false, Vec::new()));
+        let parameters = parameters.collect::<Result<Vec<_>>>()?;
+        Self::new(context, 0, step, op, &parameters.iter().collect::<Vec<_>>(), Some(inner))
+    }
+
+    /// The same rollup within another query, for samples in `unit`. Its parameters must be plain numbers.
+    pub(in crate::exec) fn for_query(
+        &self,
+        context: Context<'_>,
+        timing: Timing,
+        subquery_grid: Option<Grid>,
+        unit: TimeUnit,
+    ) -> Result<windrow_kernels::Rollup> {
+        let op = self.settings.op.clone();
+        let parameters = op
+            .parameters
+            .iter()
+            .filter_map(|&node| context.plan.constant(node))
+            .map(Parameter::from)
+            .collect();
+        Settings { op, timing, parameters, subquery_grid }.build(context, unit)
+    }
+
     pub(super) fn set_unit(&mut self, context: Context<'_>, unit: TimeUnit) -> Result<()> {
         if self.rollup.unit() != unit {
             self.rollup = self.settings.build(context, unit)?;
@@ -60,7 +91,7 @@ impl Kernel {
     }
 
     /// Whether results have this label of the series that they come from.
-    pub(super) fn keeps(&self, name: &str) -> bool {
+    pub(in crate::exec) fn keeps(&self, name: &str) -> bool {
         !goes_with_name(self.dialect, name) || self.settings.op.keeps_name(self.dialect)
     }
 }

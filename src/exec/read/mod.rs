@@ -4,10 +4,13 @@
 //! In a `pass`, a `scan` cuts its series into batches, and each `reader` takes every `batch`.
 
 mod batch;
+mod comparison;
 mod evaluator;
 mod finisher;
+mod floats;
 mod fused;
 mod kernel;
+mod listing;
 mod long_series;
 mod outlet;
 mod outputs;
@@ -20,6 +23,8 @@ mod seen;
 mod segments;
 mod source;
 
+pub(super) use kernel::Kernel;
+pub(super) use listing::Listing;
 pub(super) use pass::read;
 pub(super) use reader::Output;
 pub(crate) use scan::{Scanned, Scanner};

@@ -2,16 +2,14 @@
 
 use std::ops::ControlFlow;
 
-use windrow_kernels::histogram::Note;
-use windrow_kernels::{PointsBuffer, Samples};
+use windrow_kernels::{PointsBuffer, Samples, Scratch};
 
-use super::batch::{Batch, Cursor};
+use super::batch::Batch;
 use super::kernel::Kernel;
 use super::reader::{Output, Reader};
 use crate::error::Result;
 use crate::exec::context::Context;
-use crate::exec::resources::Worker;
-use crate::series::{Matrix, Row, SampleCopy};
+use crate::series::{Matrix, Row};
 
 pub(super) struct Outputs {
     kernel: Kernel,
@@ -35,61 +33,33 @@ impl Outputs {
     fn evaluate(
         &self,
         context: Context<'_>,
-        batch: &Batch<'_>,
-        rows: &[u32],
-        worker: &mut Worker,
+        origin: u32,
+        samples: Samples<'_>,
+        scratch: &mut Scratch,
     ) -> Result<Vec<OutputSeries>> {
-        let kernel = &self.kernel;
-        let mut cursor = batch.cursor(context, kernel.dialect, kernel.grid.points(), &mut worker.copies);
         let mut outputs = Vec::new();
-        let mut copy = SampleCopy::default();
-        for &origin in rows {
-            let mut reserved = Ok(());
-            let samples = floats(context, &mut cursor, origin, &mut copy)?;
-            let listed = kernel.rollup.list_outputs(samples, &mut worker.scratch, |label, points| {
-                reserved = context.memory.reserve(1, Matrix::bytes_per_row(kernel.grid));
-                outputs.push(OutputSeries {
-                    origin,
-                    label: label.map(str::to_owned),
-                    points: points.iter().collect(),
-                });
-                if reserved.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        let mut reserved = Ok(());
+        let listed = self.kernel.rollup.list_outputs(samples, scratch, |label, points| {
+            reserved = context.memory.reserve(1, Matrix::bytes_per_row(self.kernel.grid));
+            outputs.push(OutputSeries {
+                origin,
+                label: label.map(str::to_owned),
+                points: points.iter().collect(),
             });
-            reserved?;
-            listed?;
-        }
+            if reserved.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
+        reserved?;
+        listed?;
         Ok(outputs)
     }
-}
-
-/// These rollups are MetricsQL's, which has no native histograms.
-fn floats<'a>(
-    context: Context<'_>,
-    cursor: &'a mut Cursor<'_>,
-    row: u32,
-    copy: &'a mut SampleCopy,
-) -> Result<Samples<'a>> {
-    let samples = cursor.mixed(row)?;
-    if let Some(floats) = samples.as_floats() {
-        return Ok(floats);
-    }
-    context.report.note(Note::HistogramsIgnored);
-    copy.clear();
-    for (time, value) in samples.iter().filter_map(|sample| Some((sample.time, sample.value.float()?))) {
-        copy.push(time, value);
-    }
-    copy.samples(samples.unit())
 }
 
 impl Reader for Outputs {
     fn read(&mut self, context: Context<'_>, batch: &Batch<'_>) -> Result<()> {
         self.kernel.set_unit(context, batch.unit)?;
-        let workers = context.workers;
         let rows = batch.rows_seen(&self.kernel.rollup.reach())?;
-        let chunk = workers
-            .chunk_len(rows.len(), rows.len().saturating_mul(batch.samples_each() + self.rows.points()));
-        let outputs = workers.map(rows.chunks(chunk).collect(), |rows| {
-            workers.pool().with_worker(|worker| self.evaluate(context, batch, rows, worker))
+        let outputs = batch.map_floats(context, &self.kernel, &rows, |row, samples, scratch| {
+            self.evaluate(context, row, samples, scratch)
         })?;
         let outputs: Vec<OutputSeries> = outputs.into_iter().flatten().collect();
 

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use windrow_kernels::{Class, Dialect};
 
 use super::batch::Batch;
+use super::comparison::Comparison;
 use super::kernel::Kernel;
+use super::listing::Lister;
 use super::outputs::Outputs;
 use super::range::RawRange;
 use super::reader::{Output, Reader};
@@ -86,7 +88,15 @@ fn readers(
             finishing_steps.push(position);
             continue;
         };
-        let kernel = Kernel::new(context, position, step, rollup, &parameters, subquery.map(Matrix::grid))?;
+        let new_kernel =
+            || Kernel::new(context, position, step, rollup.clone(), &parameters, subquery.map(Matrix::grid));
+        let kernel = new_kernel()?;
+        if step.lists {
+            readers.push(Box::new(Lister::new(new_kernel()?)));
+        }
+        if context.doubts.is_some() && !kernel.rollup.reads_only_its_window() {
+            readers.push(Box::new(Comparison::new(new_kernel()?)));
+        }
         if kernel.rollup.signature().class() == Class::MultiOutput {
             readers.push(Box::new(Outputs::new(kernel)));
         } else if kernel.settings.op.raw {

@@ -3,7 +3,8 @@
 use windrow_kernels::Dialect;
 
 use super::batch::Batch;
-use crate::error::Result;
+use super::listing::Listing;
+use crate::error::{Error, Result};
 use crate::exec::context::Context;
 use crate::exec::fold::Fold;
 use crate::exec::ops;
@@ -28,6 +29,8 @@ pub(in crate::exec) enum Output {
     Fold(Box<Fold>),
     /// An aggregation that was merged from other runs.
     Totals(Box<Totals>),
+    /// Comes beside the other outputs of a rollup that must say where its series are listed.
+    Listing(Listing),
 }
 
 impl Output {
@@ -37,6 +40,7 @@ impl Output {
             Self::Rows { rows, may_collide } => return finish_rows(context, step, rows, may_collide),
             Self::Fold(fold) => fold.finish(context)?,
             Self::Totals(totals) => totals.finish(context)?,
+            Self::Listing(_) => return Err(Error::plan(None, "a listing is no result")),
         };
         ops::drop_absent_series(context.plan, step.node, &mut groups);
         Ok(groups)

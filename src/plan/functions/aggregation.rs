@@ -1,8 +1,9 @@
 //! The table of aggregations, which combine series at each point.
 
 use windrow_kernels::reduce::Reducer;
+use windrow_kernels::transform::Score;
 
-use super::columns::Argument::{self, Label, Scalar, Vector};
+use super::columns::Argument::{self, Label, OptionalText, Scalar, ScalarsBeforeLast, Vector};
 use super::columns::Dialects;
 
 windrow_kernels::named_enum! {
@@ -12,6 +13,12 @@ windrow_kernels::named_enum! {
         Stddev = "stddev", Stdvar = "stdvar", Quantile = "quantile", Topk = "topk", Bottomk = "bottomk",
         CountValues = "count_values", Sum2 = "sum2", Geomean = "geomean", Median = "median", Any = "any",
         Limitk = "limitk", LimitRatio = "limit_ratio",
+        Distinct = "distinct", Mode = "mode", Mad = "mad", Quantiles = "quantiles", Histogram = "histogram",
+        Share = "share", Zscore = "zscore",
+        TopkMin = "topk_min", TopkMax = "topk_max", TopkAvg = "topk_avg", TopkMedian = "topk_median",
+        TopkLast = "topk_last", BottomkMin = "bottomk_min", BottomkMax = "bottomk_max", BottomkAvg = "bottomk_avg",
+        BottomkMedian = "bottomk_median", BottomkLast = "bottomk_last",
+        Outliersk = "outliersk", OutliersMad = "outliers_mad", OutliersIqr = "outliers_iqr",
     }
 }
 
@@ -29,9 +36,8 @@ pub(crate) struct AggregationRow {
     pub(crate) needs_whole_input: bool,
     /// Whether it ranks series, so that the order of an instant result has a meaning.
     pub(crate) ranks: bool,
-    /// Whether, in MetricsQL, a point of the result depends on other points of the query's range,
-    /// or on which series exist. The per-point mode must evaluate it once for each point.
-    pub(crate) depends_on_range: bool,
+    /// What it ranks whole series by, and whether the largest come first.
+    pub(crate) score: Option<(Score, bool)>,
     /// Whether MetricsQL keeps a group without any point when it aggregates a rollup of raw
     /// samples. VictoriaMetrics computes these while it reads, and then skips the step that
     /// removes empty series.
@@ -57,9 +63,31 @@ impl Aggregation {
             Self::Sum2 => row.metricsql_only().reduces_with(Reducer::Sum2).keeping_empty_groups(),
             Self::Geomean => row.metricsql_only().reduces_with(Reducer::Geomean).keeping_empty_groups(),
             Self::Median => row.metricsql_only(),
-            Self::Any => row.metricsql_only().keeping_empty_groups().depending_on_range().choosing(),
-            Self::Limitk | Self::LimitRatio => row.takes(&[Scalar, Vector]).promql_only().choosing(),
+            Self::Any => row.of_whole_groups().keeping_empty_groups(),
+            Self::Limitk => row.takes(&[Scalar, Vector]).choosing(),
+            Self::LimitRatio => row.takes(&[Scalar, Vector]).promql_only().choosing(),
+            Self::Distinct | Self::Mode | Self::Mad | Self::Histogram => row.of_whole_groups(),
+            Self::Share | Self::Zscore | Self::OutliersIqr => row.of_whole_groups(),
+            // A node has one of its numbers.
+            Self::Quantiles => row.of_whole_groups().takes(&[Label, ScalarsBeforeLast, Vector]),
+            Self::TopkMin => row.ranking_by(Score::Min, true),
+            Self::TopkMax => row.ranking_by(Score::Max, true),
+            Self::TopkAvg => row.ranking_by(Score::Avg, true),
+            Self::TopkMedian => row.ranking_by(Score::Median, true),
+            Self::TopkLast => row.ranking_by(Score::Last, true),
+            Self::BottomkMin => row.ranking_by(Score::Min, false),
+            Self::BottomkMax => row.ranking_by(Score::Max, false),
+            Self::BottomkAvg => row.ranking_by(Score::Avg, false),
+            Self::BottomkMedian => row.ranking_by(Score::Median, false),
+            Self::BottomkLast => row.ranking_by(Score::Last, false),
+            Self::Outliersk => row.of_whole_groups().takes(&[Scalar, Vector]).ranking(),
+            Self::OutliersMad => row.of_whole_groups().takes(&[Scalar, Vector]),
         }
+    }
+
+    /// Whether MetricsQL lets a call have several lists of series, which are joined.
+    pub(crate) fn takes_several_lists(self) -> bool {
+        self.row().arguments == [Vector] && self != Self::OutliersIqr
     }
 
     /// The accumulator, if it can be folded series by series.
@@ -77,7 +105,7 @@ impl AggregationRow {
             reducer: None,
             needs_whole_input: false,
             ranks: false,
-            depends_on_range: false,
+            score: None,
             keeps_empty_groups: false,
         }
     }
@@ -106,8 +134,13 @@ impl AggregationRow {
         Self { ranks: true, ..self }
     }
 
-    const fn depending_on_range(self) -> Self {
-        Self { depends_on_range: true, ..self }
+    const fn ranking_by(self, score: Score, largest_first: bool) -> Self {
+        let row = self.of_whole_groups().takes(&[Scalar, Vector, OptionalText]).ranking();
+        Self { score: Some((score, largest_first)), ..row }
+    }
+
+    const fn of_whole_groups(self) -> Self {
+        self.metricsql_only().choosing()
     }
 
     const fn keeping_empty_groups(self) -> Self {

@@ -7,8 +7,12 @@
 
 mod aggregation;
 mod columns;
+mod families;
+#[cfg(test)]
+mod manual;
 mod transform;
 
 pub use aggregation::Aggregation;
 pub(crate) use columns::Argument;
+pub(crate) use families::{BucketFunction, Generator, LabelFunction, ListFunction};
 pub(crate) use transform::{Clock, HistogramFunction, Transform};

@@ -1,18 +1,25 @@
 //! The table of transforms: the functions that are neither rollups nor aggregations.
 
 use windrow_kernels::pointwise::Math;
+use windrow_kernels::transform::AlongGrid;
 
 use super::columns::Argument::{
     self, Label, Matchers, Scalar, ScalarOr, Scalars, Text, Texts, Vector, VectorOrTime,
 };
 use super::columns::Dialects::{self, Both, MetricsQl, Neither, PromQl};
+use super::families::{BucketFunction, Generator, LabelFunction, ListFunction, along_grid_row};
 
 /// A function of the points of a grid, as opposed to raw samples or groups of series.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Transform {
     Math(Math),
     Histogram(HistogramFunction),
     Clock(Clock),
+    AlongGrid(AlongGrid),
+    Buckets(BucketFunction),
+    Generator(Generator),
+    Labels(LabelFunction),
+    List(ListFunction),
     Absent,
     Info,
     LabelJoin,
@@ -25,6 +32,8 @@ pub(crate) enum Transform {
     SortDesc,
     SortByLabel,
     SortByLabelDesc,
+    SortByLabelNumeric,
+    SortByLabelNumericDesc,
     StartTimestamp,
     Timestamp,
     Vector,
@@ -63,11 +72,15 @@ pub(crate) struct TransformRow {
     /// The dialects in which its results have the metric name of its input, even if the query does
     /// not say `keep_metric_names`.
     pub(crate) keeps_name: Dialects,
-    /// Whether, in MetricsQL, a point of the result depends on other points of the query's range,
-    /// or on which series exist. The per-point mode must evaluate it once for each point.
-    ///
-    /// It does not cover `start()` and the like, which read the bounds of the range in any dialect.
-    pub(crate) depends_on_range: bool,
+    /// Whether it drops the name even if the query says `keep_metric_names`.
+    pub(crate) never_keeps_name: bool,
+    /// Whether, in MetricsQL, a series without a value makes another result than no series does.
+    pub(crate) sees_empty_series: bool,
+    /// Whether the per-point mode must run it as a query of its own at each point, since it reads the order of
+    /// its series, or gives labels that depend on which of them exist.
+    pub(crate) runs_for_each_point: bool,
+    /// Whether its numbers decide labels, so that the same holds unless they are constants.
+    pub(crate) writes_numbers_in_labels: bool,
 }
 
 impl Transform {
@@ -77,6 +90,11 @@ impl Transform {
             Self::Math(function) => math_row(function),
             Self::Histogram(function) => histogram_row(function),
             Self::Clock(clock) => clock_row(clock),
+            Self::AlongGrid(function) => along_grid_row(function),
+            Self::Buckets(function) => function.row(),
+            Self::Generator(function) => function.row(),
+            Self::Labels(function) => function.row(),
+            Self::List(function) => function.row(),
             Self::Absent => row("absent", &[Vector]),
             Self::Info => row("info", &[Vector, Matchers]).only_in(PromQl).keeping_name(PromQl),
             Self::LabelJoin => row("label_join", &[Vector, Label, Text, Texts]).keeping_name(Both),
@@ -84,12 +102,16 @@ impl Transform {
             Self::MaxOf => row("max_of", &[Scalar, Scalar]).only_in(PromQl),
             Self::MinOf => row("min_of", &[Scalar, Scalar]).only_in(PromQl),
             Self::Pi => row("pi", &[]),
-            Self::Scalar => row("scalar", &[Vector]).depending_on_range(),
+            Self::Scalar => row("scalar", &[Vector]).never_keeping_name().seeing_empty_series(),
             Self::Sort => row("sort", &[Vector]).keeping_name(Both),
             Self::SortDesc => row("sort_desc", &[Vector]).keeping_name(Both),
-            Self::SortByLabel => row("sort_by_label", &[Vector, Texts]).only_in(PromQl).keeping_name(PromQl),
-            Self::SortByLabelDesc => {
-                row("sort_by_label_desc", &[Vector, Texts]).only_in(PromQl).keeping_name(PromQl)
+            Self::SortByLabel => row("sort_by_label", &[Vector, Texts]).keeping_name(Both),
+            Self::SortByLabelDesc => row("sort_by_label_desc", &[Vector, Texts]).keeping_name(Both),
+            Self::SortByLabelNumeric => {
+                row("sort_by_label_numeric", &[Vector, Texts]).only_in(MetricsQl).keeping_name(MetricsQl)
+            }
+            Self::SortByLabelNumericDesc => {
+                row("sort_by_label_numeric_desc", &[Vector, Texts]).only_in(MetricsQl).keeping_name(MetricsQl)
             }
             Self::StartTimestamp => row("start_timestamp", &[Vector]).only_in(PromQl),
             // MetricsQL's function of this name is a rollup.
@@ -114,6 +136,8 @@ impl Transform {
             Self::SortDesc,
             Self::SortByLabel,
             Self::SortByLabelDesc,
+            Self::SortByLabelNumeric,
+            Self::SortByLabelNumericDesc,
             Self::StartTimestamp,
             Self::Timestamp,
             Self::Vector,
@@ -121,7 +145,16 @@ impl Transform {
         let math = Math::ALL.iter().copied().map(Self::Math);
         let histograms = HistogramFunction::ALL.iter().copied().map(Self::Histogram);
         let clocks = Clock::ALL.iter().copied().map(Self::Clock);
-        math.chain(histograms).chain(clocks).chain(others)
+        math.chain(histograms).chain(clocks).chain(others).chain(Self::of_calls())
+    }
+
+    /// Those that a [`Call`](crate::plan::Call) can hold. Their names are distinct.
+    pub(crate) fn of_calls() -> impl Iterator<Item = Self> {
+        let along_grid = AlongGrid::ALL.iter().copied().map(Self::AlongGrid);
+        let buckets = BucketFunction::ALL.iter().copied().map(Self::Buckets);
+        let labels = LabelFunction::ALL.iter().copied().map(Self::Labels);
+        let lists = ListFunction::ALL.iter().copied().map(Self::List);
+        along_grid.chain(buckets).chain(labels).chain(lists).chain(Generator::all().map(Self::Generator))
     }
 }
 
@@ -138,8 +171,9 @@ const fn math_row(function: Math) -> TransformRow {
         Round => row(name, &[Vector, ScalarOr(1.0)]).keeping_name(MetricsQl),
         Clamp => row(name, &[Vector, Scalar, Scalar]).keeping_name(MetricsQl),
         ClampMax | ClampMin => row(name, &[Vector, Scalar]).keeping_name(MetricsQl),
-        // MetricsQL gives 0 where a series has no point, if it has one anywhere in the range.
-        Sgn => row(name, &[Vector]).depending_on_range(),
+        BitmapAnd | BitmapOr | BitmapXor => row(name, &[Vector, Scalar]).only_in(MetricsQl),
+        // MetricsQL gives 0 where a series has no point.
+        Sgn => row(name, &[Vector]).seeing_empty_series(),
         // A query writes it as a minus sign.
         Negate => row(name, &[Vector]).only_in(Neither),
         _ => panic!("a variant of `Math` has no row in the table of transforms"),
@@ -156,20 +190,20 @@ const _: () = {
     }
 };
 
+/// MetricsQL has [functions of its own](BucketFunction) under most of these names.
 const fn histogram_row(function: HistogramFunction) -> TransformRow {
     let name = function.name();
     let row = match function {
         HistogramFunction::Quantile => row(name, &[Scalar, Vector]),
-        HistogramFunction::Quantiles => row(name, &[Vector, Label, Scalars]).only_in(PromQl),
-        HistogramFunction::Fraction => row(name, &[Scalar, Scalar, Vector]).only_in(PromQl),
+        HistogramFunction::Quantiles => row(name, &[Vector, Label, Scalars]),
+        HistogramFunction::Fraction => row(name, &[Scalar, Scalar, Vector]),
         HistogramFunction::Count
         | HistogramFunction::Sum
         | HistogramFunction::Avg
         | HistogramFunction::Stddev
-        | HistogramFunction::Stdvar => row(name, &[Vector]).only_in(PromQl),
+        | HistogramFunction::Stdvar => row(name, &[Vector]),
     };
-    // To MetricsQL a bucket is part of its histogram even where it has no point.
-    row.depending_on_range()
+    row.only_in(PromQl)
 }
 
 const fn clock_row(clock: Clock) -> TransformRow {
@@ -180,20 +214,41 @@ const fn clock_row(clock: Clock) -> TransformRow {
 }
 
 /// A transform of both dialects that drops the metric name, and computes each point by itself.
-const fn row(name: &'static str, arguments: &'static [Argument]) -> TransformRow {
-    TransformRow { name, dialects: Both, arguments, keeps_name: Neither, depends_on_range: false }
+pub(super) const fn row(name: &'static str, arguments: &'static [Argument]) -> TransformRow {
+    TransformRow {
+        name,
+        dialects: Both,
+        arguments,
+        keeps_name: Neither,
+        never_keeps_name: false,
+        sees_empty_series: false,
+        runs_for_each_point: false,
+        writes_numbers_in_labels: false,
+    }
 }
 
 impl TransformRow {
-    const fn only_in(self, dialects: Dialects) -> Self {
+    pub(super) const fn only_in(self, dialects: Dialects) -> Self {
         Self { dialects, ..self }
     }
 
-    const fn keeping_name(self, keeps_name: Dialects) -> Self {
+    pub(super) const fn keeping_name(self, keeps_name: Dialects) -> Self {
         Self { keeps_name, ..self }
     }
 
-    const fn depending_on_range(self) -> Self {
-        Self { depends_on_range: true, ..self }
+    pub(super) const fn never_keeping_name(self) -> Self {
+        Self { never_keeps_name: true, ..self }
+    }
+
+    pub(super) const fn seeing_empty_series(self) -> Self {
+        Self { sees_empty_series: true, ..self }
+    }
+
+    pub(super) const fn run_for_each_point(self) -> Self {
+        Self { runs_for_each_point: true, ..self }
+    }
+
+    pub(super) const fn writing_numbers_in_labels(self) -> Self {
+        Self { writes_numbers_in_labels: true, ..self }
     }
 }

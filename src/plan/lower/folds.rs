@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use windrow_kernels::{Class, Dialect, Function};
 
 use super::schedule::{Chain, Link, Method, Origin, Step};
-use crate::plan::{Kind, Math, Op, Plan, SetOperator, Side};
+use crate::plan::{Call, Kind, Math, Op, Operator, Plan, SetOperator, Side, Transform};
 
 /// Which aggregations are moved into passes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,7 +53,7 @@ fn longest_chain(
         Folding::Fused => !aggregate.function.row().needs_whole_input,
         Folding::Direct | Folding::Distributed => aggregate.function.reducer().is_some(),
     };
-    if steps[aggregation].method != Method::Compute || !takes_series {
+    if steps[aggregation].method != Method::Compute || !takes_series || aggregate.limit > 0 {
         return None;
     }
     let mut links = Vec::new();
@@ -72,7 +72,9 @@ fn longest_chain(
         {
             deepest = Some((position, links.len(), side_inputs.len()));
         }
-        let is_free = folding == Folding::Fused && step.uses == 1 && step.folds.is_empty();
+        // Only matrices say where their series are listed.
+        let reads_listing = step.lists || step.inputs.iter().any(|&input| steps[input].lists);
+        let is_free = folding == Folding::Fused && step.uses == 1 && step.folds.is_empty() && !reads_listing;
         let Some((input, operand)) = flowing_input(plan, step).filter(|_| is_free) else { break };
         let link = Link { step: position, operand };
         side_inputs.extend(link.other_inputs(step));
@@ -110,7 +112,7 @@ fn can_feed(plan: &Plan, step: &Step, folding: Folding) -> bool {
     !must_meet && has_one_output(dialect, rollup.function)
 }
 
-fn has_one_output(dialect: Dialect, function: Function) -> bool {
+pub(super) fn has_one_output(dialect: Dialect, function: Function) -> bool {
     dialect.signature(function).is_some_and(|signature| signature.class() != Class::MultiOutput)
 }
 
@@ -127,6 +129,11 @@ fn flowing_input(plan: &Plan, step: &Step) -> Option<(usize, Option<usize>)> {
         }
         (Method::Compute, Op::Map { function, .. }) if is_promql || *function != Math::Sgn => 0,
         (Method::Compute, Op::Relabel { .. }) => 0,
+        (Method::Compute, Op::Call(Call { function: Transform::Labels(function), .. }))
+            if function.only_rewrites() =>
+        {
+            0
+        }
         (Method::Compute, Op::Histogram(histogram)) if histogram.function.is_native_only() => 0,
         (Method::Compute, Op::Set { operator, .. })
             if !matches!(operator, SetOperator::Or | SetOperator::Default) =>
@@ -136,7 +143,9 @@ fn flowing_input(plan: &Plan, step: &Step) -> Option<(usize, Option<usize>)> {
         (Method::Compute, Op::Binary(binary)) => {
             let matching = &binary.matching;
             match (plan.kinds[binary.left], plan.kinds[binary.right]) {
-                (Kind::Vector, Kind::Scalar) => 0,
+                // To MetricsQL, `1 ^ x` is 1 at a hole of `x`, but only if `x` has a value somewhere.
+                (Kind::Vector, Kind::Scalar) if is_promql || binary.operator != Operator::Power => 0,
+                (Kind::Vector, Kind::Scalar) if plan.constant(binary.right).is_some_and(|x| !x.is_nan()) => 0,
                 (Kind::Scalar, Kind::Vector) if is_promql || !binary.reads_holes() => 1,
                 (Kind::Vector, Kind::Vector)
                     if is_promql && matching.fill_left.or(matching.fill_right).is_none() =>

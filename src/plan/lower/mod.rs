@@ -12,12 +12,15 @@
 //! ```
 
 mod folds;
+mod listing;
 mod passes;
 mod range;
 mod schedule;
+mod sharing;
 mod steps;
 
 pub(crate) use folds::Folding;
 pub(crate) use range::depends_on_range;
 pub(crate) use schedule::{Action, Chain, Link, Origin, Pass, Schedule, Step, Stored};
+pub(crate) use sharing::may_share_inner_points;
 pub(crate) use steps::Lowering;

@@ -31,6 +31,7 @@ pub(super) fn actions(
             Method::Folded => {}
             Method::Stored(stored) => actions.push(Action::Stored(step, stored)),
             Method::EachPoint => actions.push(Action::EachPoint(step)),
+            Method::At => actions.push(Action::At(step)),
         }
     }
     Ok(actions)

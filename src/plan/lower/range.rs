@@ -2,10 +2,10 @@
 
 use windrow_kernels::Dialect;
 
-use crate::plan::{At, Clock, Duration, Kind, Node, Op, Plan, Rollup, Transform};
+use crate::plan::{Aggregate, Aggregation, At, Call, Clock, Duration, Kind, Node, Op, Plan, Rollup};
 
 /// For each node, whether its points would differ if each were a query of its own, in a way that
-/// the kernels' per-point mode does not cover.
+/// the per-point mode of the kernels and the operators does not cover.
 pub(crate) fn depends_on_range(plan: &Plan) -> Vec<bool> {
     // A subquery's nodes see the outer query's bounds, so that dependence passes upwards.
     let mut uses_bounds: Vec<bool> = Vec::with_capacity(plan.nodes.len());
@@ -13,39 +13,32 @@ pub(crate) fn depends_on_range(plan: &Plan) -> Vec<bool> {
         uses_bounds.push(names_bounds(node) || node.op.inputs().into_iter().any(|input| uses_bounds[input]));
     }
     let differs = |node: &Node| match node.dialect {
-        Dialect::MetricsQl => sees_whole_series(plan, &node.op),
+        Dialect::MetricsQl => needs_own_queries(plan, &node.op),
         _ => plan.limits_sorted_series(&node.op),
     };
     plan.nodes.iter().zip(uses_bounds).map(|(node, uses)| uses || differs(node)).collect()
 }
 
-/// Whether in MetricsQL a point of `op` depends on its inputs' other points, or on which series exist.
-fn sees_whole_series(plan: &Plan, op: &Op) -> bool {
+/// Whether MetricsQL's per-point mode must run `op` as a query of its own at each point. Other operators know
+/// that mode, and treat each point of their matrices as such a query.
+fn needs_own_queries(plan: &Plan, op: &Op) -> bool {
+    let of_call = |call: &Call| {
+        let row = call.function.row();
+        row.runs_for_each_point || (row.writes_numbers_in_labels && !plan.are_constants(&call.parameters))
+    };
     match op {
         Op::Rollup(rollup) => plan.kinds[rollup.input] == Kind::Vector,
-        Op::Binary(binary) => {
-            plan.kinds[binary.right] == Kind::Vector
-                && (binary.reads_holes() || plan.kinds[binary.left] == Kind::Vector)
+        Op::At { .. } => true,
+        Op::Call(call) => of_call(call),
+        Op::Histogram(histogram) => of_call(&histogram.to_metricsql()),
+        Op::Aggregate(Aggregate { function: Aggregation::Quantiles, parameter, .. })
+            if !plan.are_constants(parameter.as_slice()) =>
+        {
+            true
         }
-        Op::Set { .. } => true,
-        Op::Aggregate(aggregate) => aggregate.function.row().depends_on_range,
-        Op::Map { .. }
-        | Op::Relabel { .. }
-        | Op::Histogram(_)
-        | Op::Info(_)
-        | Op::Absent { .. }
-        | Op::Sort { .. }
-        | Op::Timestamp { .. }
-        | Op::ToScalar { .. }
-        | Op::ToVector { .. } => Transform::of(op).is_some_and(|transform| transform.row().depends_on_range),
-        Op::Scan { .. }
-        | Op::Stored { .. }
-        | Op::Number(_)
-        | Op::Text(_)
-        | Op::Clock(_)
-        | Op::Panes { .. }
-        | Op::Segment { .. }
-        | Op::Finish(_) => false,
+        // These read the order of their series.
+        Op::Aggregate(aggregate) => aggregate.function == Aggregation::Any || aggregate.limit > 0,
+        _ => false,
     }
 }
 

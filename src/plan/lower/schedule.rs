@@ -38,6 +38,8 @@ pub(crate) struct Step {
     pub(crate) uses: usize,
     /// The most passes that must follow each other to get its result.
     pub(crate) stage: usize,
+    /// Whether its result must say at which points each series is [listed](super::listing).
+    pub(crate) lists: bool,
 }
 
 /// The way of a rollup's series into an aggregation.
@@ -71,6 +73,7 @@ pub(super) enum Method {
     Folded,
     Stored(Stored),
     EachPoint,
+    At,
 }
 
 pub(crate) enum Action {
@@ -82,6 +85,8 @@ pub(crate) enum Action {
     Stored(usize, Stored),
     /// Runs a step, with all that is below it, as an instant query at each point.
     EachPoint(usize),
+    /// Runs the input of an `@`, once its time is known.
+    At(usize),
 }
 
 /// What the caller has stored for a node.
@@ -118,7 +123,7 @@ impl Step {
     pub(super) fn origin(&self) -> Option<Origin> {
         match self.method {
             Method::Read(origin) => Some(origin),
-            Method::Compute | Method::Folded | Method::Stored(_) | Method::EachPoint => None,
+            Method::Compute | Method::Folded | Method::Stored(_) | Method::EachPoint | Method::At => None,
         }
     }
 

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use windrow_kernels::{Dialect, Grid, Mode};
 
-use super::folds::{Folding, fold_aggregations};
+use super::folds::{Folding, fold_aggregations, has_one_output};
+use super::listing::needs_listing;
 use super::passes::actions;
 use super::range::depends_on_range;
 use super::schedule::{Method, Origin, Schedule, Step, Stored};
@@ -79,6 +80,7 @@ impl<'a> Lowering<'a> {
                     folds: Vec::new(),
                     uses: 0,
                     stage: 0,
+                    lists: false,
                 });
                 self.steps.len() - 1
             });
@@ -89,7 +91,7 @@ impl<'a> Lowering<'a> {
 
     /// Chooses the method of a step, and demands its inputs.
     fn expand(&mut self, step: usize, depends_on_range: bool) -> Result<()> {
-        let Step { node: position, grid, .. } = self.steps[step];
+        let Step { node: position, grid, lists, .. } = self.steps[step];
         let node = &self.plan.nodes[position];
         let kind = self.plan.kinds[position];
         let is_other_type = matches!(kind, Kind::Range | Kind::Text);
@@ -103,11 +105,14 @@ impl<'a> Lowering<'a> {
         // The points of a subquery need not be the answers of instant queries.
         let is_instant =
             is_per_point || grid == self.query.grid || (node.dialect == Dialect::PromQl && !depends_on_range);
-        let stored = self.stored.and_then(|stored| stored(position, is_instant));
+        let stored = self.stored.and_then(|stored| stored(position, is_instant && !lists));
+        let lists_outputs =
+            lists && matches!(&node.op, Op::Rollup(rollup) if !has_one_output(node.dialect, rollup.function));
 
         let (method, inputs) = match (&node.op, self.plan.scan_of(position)) {
             _ if stored == Some(Stored::Results) => (Method::Stored(Stored::Results), Vec::new()),
-            _ if is_per_point && depends_on_range => (Method::EachPoint, Vec::new()),
+            _ if is_per_point && (depends_on_range || lists_outputs) => (Method::EachPoint, Vec::new()),
+            (&Op::At { time, .. }, _) => (Method::At, vec![time]),
             (Op::Finish(finish), Some(scan)) => {
                 (stored.map_or(Method::Read(Origin::Scan(scan)), Method::Stored), finish.parameters.clone())
             }
@@ -122,8 +127,12 @@ impl<'a> Lowering<'a> {
             }
             (op, _) => (Method::Compute, op.inputs()),
         };
-        self.steps[step].inputs =
-            inputs.into_iter().map(|input| self.demand(input, grid)).collect::<Result<_>>()?;
+        for (nth, input) in inputs.into_iter().enumerate() {
+            let input_step = self.demand(input, grid)?;
+            self.steps[input_step].lists |=
+                is_per_point && needs_listing(self.plan, position, nth, input, lists);
+            self.steps[step].inputs.push(input_step);
+        }
         self.steps[step].method = method;
         Ok(())
     }

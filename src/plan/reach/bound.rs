@@ -33,6 +33,7 @@ fn lookback(node: &Node, nodes: &[Node]) -> Option<i64> {
     match &node.op {
         Op::Rollup(rollup) => rollup_lookback(rollup, node.dialect, !nodes[rollup.input].op.gives_samples()),
         Op::Segment { window_ms, offset_ms, .. } => window_ms.checked_add(*offset_ms),
+        Op::At { .. } => None,
         _ => Some(0),
     }
 }

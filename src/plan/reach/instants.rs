@@ -6,7 +6,7 @@ use windrow_kernels::Dialect;
 
 use super::INSTANT_STEP_MS;
 use super::bound::{rollup_lookahead, rollup_lookback};
-use crate::error::{Result, TIME_OVERFLOW};
+use crate::error::{Error, Result, TIME_OVERFLOW};
 use crate::period::Period;
 use crate::plan::{At, Duration, Kind, Op, Plan, Rollup};
 
@@ -77,6 +77,11 @@ pub(crate) fn instant_scans(plan: &Plan, root: usize) -> Result<Vec<(usize, Inst
             pending.entry(input).or_default().add(match &node.op {
                 Op::Rollup(rollup) if nth == 0 => {
                     reach.through(rollup, node.dialect, plan.kinds[input] != Kind::Samples)?
+                }
+                Op::At { .. } => {
+                    return Err(Error::Unsupported(
+                        "in a rule, `@` with a time that series decide".to_owned(),
+                    ));
                 }
                 _ => reach,
             });

@@ -82,6 +82,12 @@ impl Plan {
                         self.find_scans(&[step.node], Query::instant(time)?, found)?;
                     }
                 }
+                // Its time is known only once series have been read.
+                Action::At(step) => {
+                    let below = self.nodes_below(schedule.steps[*step].node).into_iter();
+                    let scans = below.filter(|&node| self.nodes[node].op.gives_samples());
+                    found.extend(scans.map(|scan| (scan, i64::MIN..=i64::MAX)));
+                }
                 Action::Compute(_) | Action::Stored(..) => {}
             }
         }

@@ -84,6 +84,17 @@ impl Timing {
         (self.grid.start(), self.grid.step(), self.window, self.offset, self.at)
     }
 
+    /// The times in the window of a MetricsQL rollup at its first point, if that is neither widened nor pinned.
+    pub(crate) fn first_window(&self) -> RangeInclusive<i64> {
+        let end = self.grid.start().saturating_sub(self.offset);
+        end.saturating_sub(self.window.unwrap_or(self.grid.step()) - 1)..=end
+    }
+
+    /// The same selection on another `grid` of the same step.
+    pub(crate) const fn on(self, grid: Grid) -> Self {
+        Self { grid, ..self }
+    }
+
     /// The kernel of `rollup` for samples in `unit`, still without its parameters.
     pub(crate) fn kernel(&self, rollup: &Rollup, unit: TimeUnit) -> Result<RollupBuilder> {
         let ticks = |ms: i64| to_ticks(ms, unit);

@@ -1,6 +1,7 @@
 //! The result of a query.
 
 mod builder;
+mod listing;
 mod merge;
 
 use std::fmt;
@@ -13,6 +14,7 @@ use windrow_kernels::{Grid, Points, validity_words};
 pub use self::builder::MatrixBuilder;
 use super::cells::{Cells, Layout, ROW_BYTES, RowsMut};
 use super::mixed_row::MixedRow;
+use super::presence::Presence;
 use super::row::Row;
 use super::set::SeriesSet;
 use super::span::Span;
@@ -33,6 +35,8 @@ pub struct Matrix {
     whole_validity: OnceLock<Vec<u64>>,
     /// Those of each row that has some. The list may end early.
     histograms: Vec<Option<Arc<HistogramPoints>>>,
+    /// Where each row is [listed](listing), if that is not just where it has values. This list may end early too.
+    listing: Vec<Option<Presence>>,
     /// Set for an instant query whose result is no series on a grid. There are no rows then.
     pub(crate) other_type: Option<Box<OtherType>>,
 }
@@ -52,6 +56,7 @@ impl Matrix {
             cells: Cells::new(grid.points(), layout, values),
             whole_validity: OnceLock::new(),
             histograms: Vec::new(),
+            listing: Vec::new(),
             other_type: None,
         }
     }
@@ -77,6 +82,7 @@ impl Matrix {
     pub(crate) fn bytes(&self) -> usize {
         self.cells.bytes()
             + self.histograms.iter().flatten().map(|histograms| histograms.bytes()).sum::<usize>()
+            + self.listing.iter().flatten().map(Presence::bytes).sum::<usize>()
     }
 
     fn cells_mut(&mut self) -> &mut Cells {
@@ -96,6 +102,10 @@ impl Matrix {
         if other.has_histograms() {
             self.histograms.resize(self.len(), None);
             self.histograms.extend_from_slice(&other.histograms);
+        }
+        if !other.listing.is_empty() {
+            self.listing.resize(self.len(), None);
+            self.listing.extend_from_slice(&other.listing);
         }
         self.labels.append(other.labels.clone());
         for (mut out, row) in self.cells_mut().append(other.rows().map(Row::span)).zip(other.rows()) {
@@ -157,8 +167,9 @@ impl Matrix {
         }
     }
 
-    /// Gives each row the histograms of that row of `other`, and takes on its type.
-    pub(crate) fn share_histograms(&mut self, other: &Self) {
+    /// Gives each row the histograms and the listing of that row of `other`, and takes on its type.
+    pub(crate) fn share_extras(&mut self, other: &Self) {
+        self.listing.clone_from(&other.listing);
         self.histograms.clone_from(&other.histograms);
         self.other_type.clone_from(&other.other_type);
     }
@@ -195,7 +206,7 @@ impl Matrix {
     /// Orders the series by their labels, as Prometheus does in a range query.
     pub fn sort_by_labels(&mut self) {
         let mut order = self.labels.all_rows();
-        order.sort_by(|&a, &b| self.labels.row(a as usize).iter().cmp(self.labels.row(b as usize).iter()));
+        self.labels.sort_rows(&mut order);
         self.select(&order);
     }
 
@@ -289,6 +300,9 @@ impl Matrix {
         self.labels = self.labels.take(rows, |_| true);
         if !self.histograms.is_empty() {
             self.histograms = rows.iter().map(|&row| self.histograms.get_mut(row as usize)?.take()).collect();
+        }
+        if !self.listing.is_empty() {
+            self.listing = rows.iter().map(|&row| self.listing.get_mut(row as usize)?.take()).collect();
         }
         let cells = self.cells_mut();
         cells.places = rows.iter().map(|&row| cells.places[row as usize]).collect();

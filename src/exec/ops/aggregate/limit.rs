@@ -22,7 +22,7 @@ pub(in crate::exec::ops) fn limitk(
     expect_counts("limitk", &counts)?;
     let mut rows = input.labels.all_rows();
     if !is_sorted {
-        rows.sort_by(|&a, &b| input.labels.row(a as usize).iter().cmp(input.labels.row(b as usize).iter()));
+        input.labels.sort_rows(&mut rows);
     }
     let mut taken = vec![0.0; counts.len()];
     let mut chosen = Vec::new();
@@ -87,7 +87,7 @@ fn take(step: StepContext<'_>, input: &Matrix, chosen: Vec<(u32, Presence)>) -> 
 }
 
 /// Prometheus's hash, so that both choose the same series: that of each name and value after its length.
-fn hash(labels: Labels<'_>, bytes: &mut Vec<u8>) -> u64 {
+pub(in crate::exec::ops) fn hash(labels: Labels<'_>, bytes: &mut Vec<u8>) -> u64 {
     bytes.clear();
     for text in labels.iter().flat_map(|(name, value)| [name, value]) {
         match u8::try_from(text.len()) {

@@ -115,11 +115,17 @@ impl Collector for Ranking {
         let by_series = Members::new(&series_of, self.labels.len());
         let cells_of = |series: u32| by_series.of(series as usize).iter().map(|&cell| cells[cell as usize]);
 
-        // Winners come group by group, and at a single point best first.
+        // Winners come group by group, and best first at a single point. MetricsQL goes by the last of several.
         let mut winners = self.labels.all_rows();
         winners.retain(|&series| cells_of(series).len() > 0);
-        if step.grid.points() == 1 {
-            let value = |series| cells_of(series).next().map_or(f64::NAN, |(_, value)| value);
+        if step.grid.points() == 1 || !step.is_promql() {
+            let mut last_values = vec![f64::NAN; self.labels.len()];
+            for (&series, &(_, value)) in
+                series_of.iter().zip(&cells).filter(|(_, cell)| cell.0 + 1 == step.grid.points())
+            {
+                last_values[series as usize] = value;
+            }
+            let value = |series: u32| last_values[series as usize];
             winners.sort_by(|&a, &b| compare_for_ranking(value(a), value(b), self.largest_first));
         }
         winners.sort_by_key(|&series| self.group_of[series as usize]);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use windrow_kernels::{Dialect, Scratch};
 
 use super::join::Join;
-use super::pointwise::{Filtered, Map, OfHistogram, SetLabel, WithScalar};
+use super::pointwise::{Filtered, Map, OfHistogram, RewriteLabels, SetLabel, WithScalar};
 use super::stage::{Matches, Routing, Stage};
 use super::subquery::Subquery;
 use crate::error::{Error, Result};
@@ -167,6 +167,7 @@ fn stage(
         (Op::Relabel { label, with, .. }, _) => {
             Box::new(SetLabel { label: label.clone(), with: with.clone() })
         }
+        (Op::Call(call), []) => Box::new(RewriteLabels(call.clone())),
         (Op::Set { operator, matching, .. }, [right]) => {
             Box::new(Filtered { filter: Filter::new(*operator, matching, right), matching: matching.clone() })
         }

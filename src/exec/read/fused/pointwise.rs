@@ -10,7 +10,7 @@ use crate::exec::context::Context;
 use crate::exec::ops::{self, Combiner, Filter};
 use crate::exec::resources::Rows;
 use crate::labels::goes_with_name;
-use crate::plan::{HistogramFunction, Matching, Math, Relabel};
+use crate::plan::{Call, HistogramFunction, Matching, Math, Relabel};
 use crate::series::Matrix;
 
 /// A function of each value.
@@ -87,6 +87,21 @@ pub(super) struct SetLabel {
 impl Stage for SetLabel {
     fn route(&mut self, context: Context<'_>, routing: &mut Routing) -> Result<Matches> {
         routing.may_repeat |= ops::set_label(context, &mut routing.labels, &self.label, &self.with)?;
+        Ok(Matches::default())
+    }
+
+    fn apply(&self, _: &mut Rows, _: Option<u32>, _: &mut Scratch) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// One of MetricsQL's other label functions.
+pub(super) struct RewriteLabels(pub(super) Call);
+
+impl Stage for RewriteLabels {
+    fn route(&mut self, context: Context<'_>, routing: &mut Routing) -> Result<Matches> {
+        ops::rewrite_labels(context, &mut routing.labels, &self.0)?;
+        routing.may_repeat = true;
         Ok(Matches::default())
     }
 

@@ -1,0 +1,215 @@
+//! A selector's name and its filters, and lists of label names.
+
+use super::lexer::{Token, unescaped};
+use super::parser::Parser;
+use super::tree::{Expression, Filter, Id};
+use crate::error::{Result, Span};
+use crate::labels::{METRIC_NAME, MatchOperator};
+
+/// What stands between the `or`s in braces.
+type Group = Vec<Filter>;
+
+impl Filter {
+    /// The metric that it names with `=`.
+    fn metric(&self) -> Option<&str> {
+        (self.label == METRIC_NAME && self.operator == MatchOperator::Equal).then_some(&self.value)
+    }
+}
+
+fn metric_of(group: &Group) -> Option<&Filter> {
+    group.iter().find(|filter| filter.metric().is_some())
+}
+
+impl Parser<'_> {
+    pub(super) fn selector(&mut self) -> Result<Expression> {
+        let start = self.here();
+        let mut name = Vec::new();
+        if let Token::Word(word) = *self.peek() {
+            name.push(self.metric_filter(unescaped(word)));
+            self.advance();
+        }
+        let listed = if self.eat("{") { self.groups()? } else { vec![Group::new()] };
+        let span = self.since(&start);
+        if self.is_promql() {
+            if !name.is_empty() && listed[0].iter().any(|filter| filter.label == METRIC_NAME) {
+                return Err(self.query.error(&span, "the metric name is given twice"));
+            }
+            return Ok(Expression::Selector(vec![[name, listed.concat()].concat()]));
+        }
+        let groups = self.combined(vec![name], listed, &span)?;
+        let groups = self.with_common_name(groups, &span)?;
+        self.with_template(groups, &span)
+    }
+
+    /// Braces that only hold conditions, and select nothing by themselves.
+    pub(super) fn matchers(&mut self) -> Result<Id> {
+        let start = self.here();
+        if !self.eat("{") {
+            return Err(self.unexpected("label matchers in braces, without a metric name before them"));
+        }
+        let filters = self.groups()?.concat();
+        Ok(self.push(Expression::Matchers(filters), &start))
+    }
+
+    /// What follows an opening brace.
+    fn groups(&mut self) -> Result<Vec<Group>> {
+        let mut groups = Vec::new();
+        let mut group = Group::new();
+        let mut needs_filter = false;
+        while needs_filter || !self.eat("}") {
+            self.filter(&mut group)?;
+            needs_filter = !self.is_promql() && self.eat("or");
+            if needs_filter {
+                groups.push(std::mem::take(&mut group));
+            } else if !self.eat(",") && !self.is_ahead(0, "}") {
+                return Err(self.unexpected("`,` or `}`"));
+            }
+        }
+        groups.push(group);
+        Ok(groups)
+    }
+
+    /// Adds the next filter to `group`, or those that a template stands for.
+    fn filter(&mut self, group: &mut Group) -> Result<()> {
+        let operator = MatchOperator::ALL.iter().find(|operator| self.is_ahead(1, operator.name()));
+        let is_template =
+            |word: &str| self.templates.is_skimming || self.templates.named(&unescaped(word)).is_some();
+        if operator.is_none() && matches!(*self.peek(), Token::Word(word) if is_template(word)) {
+            group.extend(self.template_as(
+                "filters in braces, without a name or an `or`",
+                |parser, id| {
+                    let Expression::Selector(groups) = parser.unwrapped(id) else { return None };
+                    groups.pop().filter(|group| groups.is_empty() && metric_of(group).is_none())
+                },
+            )?);
+            return Ok(());
+        }
+        let is_quoted = matches!(self.peek(), Token::Text(_));
+        let label = self.label_name()?;
+        group.push(match operator {
+            Some(&operator) => {
+                self.advance();
+                let span = self.here();
+                Filter { label, operator, value: self.string()?, span }
+            }
+            None if is_quoted => self.metric_filter(label),
+            None => return Err(self.unexpected("`=`, `!=`, `=~` or `!~`")),
+        });
+        Ok(())
+    }
+
+    fn metric_filter(&self, value: String) -> Filter {
+        Filter { label: METRIC_NAME.to_owned(), operator: MatchOperator::Equal, value, span: self.here() }
+    }
+
+    /// The filters of both in each group. Only one of the two may have several groups.
+    fn combined(&mut self, first: Vec<Group>, second: Vec<Group>, span: &Span) -> Result<Vec<Group>> {
+        if first.len() > 1 && second.len() > 1 {
+            return Err(self.query.error(span, "the template and these filters cannot both have `or`"));
+        }
+        let (repeated, copies) =
+            if first.len() > 1 { (&second, first.len()) } else { (&first, second.len()) };
+        self.charge_copies(&repeated[0], copies - 1)?;
+        Ok(first.iter().flat_map(|one| second.iter().map(|other| [&one[..], other].concat())).collect())
+    }
+
+    fn charge_copies(&mut self, filters: &[Filter], copies: usize) -> Result<()> {
+        let bytes: usize = filters.iter().map(|filter| filter.label.len() + filter.value.len() + 4).sum();
+        self.templates.charge(bytes.saturating_mul(copies))
+    }
+
+    /// If the groups that name a metric all name the same, it goes to those that say nothing of the name.
+    fn with_common_name(&mut self, mut groups: Vec<Group>, span: &Span) -> Result<Vec<Group>> {
+        let differ = |a: &Filter, b: &Filter| a.metric().zip(b.metric()).is_some_and(|(a, b)| a != b);
+        let has_two_names = |group: &Group| {
+            metric_of(group).is_some_and(|first| group.iter().any(|other| differ(first, other)))
+        };
+        if !self.templates.is_skimming && groups.iter().any(has_two_names) {
+            return Err(self.query.error(span, "the metric name is given twice"));
+        }
+        let mut names = groups.iter().filter_map(metric_of);
+        let Some(name) = names.next().filter(|first| !names.any(|other| differ(first, other))).cloned()
+        else {
+            return Ok(groups);
+        };
+        for group in groups.iter_mut().filter(|group| group.iter().all(|filter| filter.label != METRIC_NAME))
+        {
+            self.charge_copies(std::slice::from_ref(&name), 1)?;
+            group.insert(0, name.clone());
+        }
+        Ok(groups)
+    }
+
+    /// The selector of `groups`, unless their name is that of a template. Their other filters are then added to it.
+    fn with_template(&mut self, mut groups: Vec<Group>, span: &Span) -> Result<Expression> {
+        let name = metric_of(&groups[0]).and_then(Filter::metric);
+        let is_common = groups.iter().all(|group| metric_of(group).and_then(Filter::metric) == name);
+        let Some(template) = name.filter(|_| is_common).and_then(|name| self.templates.plain(name)) else {
+            return Ok(Expression::Selector(groups));
+        };
+        let expansion = self.expand(&template)?;
+        for group in &mut groups {
+            group.retain(|filter| filter.metric().is_none());
+        }
+        if groups.iter().all(Vec::is_empty) {
+            return Ok(Expression::Parenthesised(expansion));
+        }
+        let mut id = expansion;
+        let own = loop {
+            id = match &mut self.tree[id.0].0 {
+                Expression::Parenthesised(inner)
+                | Expression::Brackets(inner, _)
+                | Expression::Postfix(inner, ..) => *inner,
+                Expression::Selector(own) => break std::mem::take(own),
+                _ => {
+                    return Err(self.query.error(span, "only a template that is a selector can take filters"));
+                }
+            };
+        };
+        self.tree[id.0].0 = Expression::Selector(self.combined(own, groups, span)?);
+        Ok(Expression::Parenthesised(expansion))
+    }
+
+    fn label_name(&mut self) -> Result<String> {
+        let name = match self.peek() {
+            Token::Word(word) if !self.is_promql() || !word.contains(':') => unescaped(word),
+            Token::Text(name) if !name.is_empty() => name.clone(),
+            _ => return Err(self.unexpected("a label name")),
+        };
+        self.advance();
+        Ok(name)
+    }
+
+    /// The list of `by`, `on` and the like. A template's parameter stands for the names in its argument.
+    pub(super) fn label_names(&mut self) -> Result<Vec<String>> {
+        self.expect("(")?;
+        let names = self.list(")", |parser| {
+            let template = match *parser.peek() {
+                Token::Word(word) => parser.templates.plain(&unescaped(word)),
+                _ => None,
+            };
+            match template {
+                None => Ok(vec![parser.label_name()?]),
+                Some(template) if template.is_argument => {
+                    parser.template_as("a label name, or a list of them", Self::names_in)
+                }
+                Some(_) => Err(parser
+                    .query
+                    .error(&parser.here(), "of templates, only a parameter can stand for labels")),
+            }
+        })?;
+        Ok(names.concat())
+    }
+
+    /// The names that an expression consists of, if it is a bare name or a list of them.
+    fn names_in(&mut self, id: Id) -> Option<Vec<String>> {
+        let items = if let Expression::List(items) = self.unwrapped(id) { items.clone() } else { vec![id] };
+        let name = |item: Id| match self.unwrapped(item) {
+            Expression::Selector(groups) if groups.len() == 1 && groups[0].len() == 1 => {
+                groups[0][0].metric().map(str::to_owned)
+            }
+            _ => None,
+        };
+        items.into_iter().map(name).collect()
+    }
+}

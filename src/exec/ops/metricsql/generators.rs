@@ -1,0 +1,36 @@
+//! The functions that make a number out of no series.
+
+use windrow_kernels::TimeUnit;
+
+use crate::error::{Error, Result};
+use crate::exec::ops::step::StepContext;
+use crate::labels::LabelTable;
+use crate::plan::Generator;
+use crate::series::Matrix;
+use crate::time::zone_named;
+
+pub(super) fn generate(
+    step: StepContext<'_>,
+    function: Generator,
+    parameters: &[Vec<f64>],
+    texts: &[String],
+) -> Result<Matrix> {
+    let single = |value: &dyn Fn(usize, i64) -> Option<f64>| {
+        step.single(LabelTable::blank(1), |point| value(point, step.grid.time(point)?))
+    };
+    match function {
+        Generator::Now => {
+            let now = TimeUnit::Milliseconds.seconds(jiff::Timestamp::now().as_millisecond());
+            single(&|_, _| Some(now))
+        }
+        Generator::TimezoneOffset => {
+            let zone = zone_named(&texts[0]).map_err(Error::Value)?;
+            single(&|_, time| {
+                Some(zone.to_offset(jiff::Timestamp::from_millisecond(time).ok()?).seconds().into())
+            })
+        }
+        Generator::Random(distribution) => single(&|point, time| {
+            Some(distribution.draw(parameters[0][if step.is_per_point() { point } else { 0 }], time))
+        }),
+    }
+}

@@ -1,0 +1,179 @@
+//! What the aggregations that need whole groups have in common.
+
+use std::ops::Range;
+
+use crate::error::Result;
+use crate::exec::ops::step::StepContext;
+use crate::labels::{Grouping, Groups, LabelIndex, LabelTable, Members};
+use crate::plan::{Aggregate, Aggregation};
+use crate::series::{Matrix, Presence, Row, RowBuffer, Span};
+
+/// The values of some series, point by point.
+pub(super) struct Columns {
+    pub(super) span: Span,
+    /// Where the entries of each point of the span start, and where the last end.
+    starts: Vec<usize>,
+    values: Vec<f64>,
+    /// For each value, the position of its series among those that were given.
+    members: Vec<u32>,
+}
+
+impl Columns {
+    pub(super) fn new(step: StepContext<'_>, input: &Matrix, rows: &[u32]) -> Result<Self> {
+        let span = Span::around(input.rows_at(rows).map(Row::span));
+        let mut starts = vec![0; span.len() + 1];
+        for (point, _) in input.rows_at(rows).flat_map(Row::present) {
+            starts[point - span.start() + 1] += 1;
+        }
+        for slot in 0..span.len() {
+            starts[slot + 1] += starts[slot];
+        }
+        let len = starts[span.len()];
+        step.context.memory.fits(len, size_of::<(f64, u32)>())?;
+        let mut columns =
+            Self { span, starts: starts.clone(), values: vec![0.0; len], members: vec![0; len] };
+        for (member, row) in (0..).zip(input.rows_at(rows)) {
+            for (point, value) in row.present() {
+                let next = &mut starts[point - span.start()];
+                columns.values[*next] = value;
+                columns.members[*next] = member;
+                *next += 1;
+            }
+        }
+        Ok(columns)
+    }
+
+    fn entries(&self, point: usize) -> Range<usize> {
+        match self.starts.get(point.wrapping_sub(self.span.start())..) {
+            Some(&[start, end, ..]) => start..end,
+            _ => 0..0,
+        }
+    }
+
+    pub(super) fn values(&self, point: usize) -> &[f64] {
+        &self.values[self.entries(point)]
+    }
+
+    /// Whose [`values`](Self::values) those are.
+    pub(super) fn members(&self, point: usize) -> &[u32] {
+        &self.members[self.entries(point)]
+    }
+}
+
+/// The series of one group that have a value.
+pub(super) struct Group<'a> {
+    pub(super) step: StepContext<'a>,
+    pub(super) input: &'a Matrix,
+    /// In the order of their labels, so that a tie is broken in the same way in every query.
+    pub(super) rows: Vec<u32>,
+    pub(super) columns: Columns,
+}
+
+/// A series that an aggregation makes of a group.
+pub(super) struct Output {
+    /// The row of the input whose labels it has. Without one, it has those of its group.
+    pub(super) origin: Option<u32>,
+    /// A label that it has besides.
+    pub(super) label: Option<(String, String)>,
+    pub(super) points: RowBuffer,
+    /// Where it is listed, if also without a value.
+    pub(super) listed: Option<Presence>,
+}
+
+impl Group<'_> {
+    pub(super) fn row(&self, member: usize) -> Row<'_> {
+        self.input.row(self.rows[member] as usize)
+    }
+
+    /// A series with the group's labels and no points yet.
+    pub(super) fn output(&self, span: Span) -> Result<Output> {
+        self.step.context.memory.reserve(2, Matrix::bytes_of_span(span))?;
+        let mut points = RowBuffer::default();
+        points.reset(span);
+        Ok(Output { origin: None, label: None, points, listed: None })
+    }
+
+    /// The same with the labels of a `member`.
+    pub(super) fn own_output(&self, member: usize) -> Result<Output> {
+        Ok(Output { origin: Some(self.rows[member]), ..self.output(self.row(member).span())? })
+    }
+
+    /// The series with the group's labels that has a `value` of each point's column.
+    pub(super) fn reduced(&self, mut value: impl FnMut(usize, &[f64]) -> f64) -> Result<Output> {
+        let mut output = self.output(self.columns.span)?;
+        output.points.row_mut().fill_with(|point| {
+            Some(value(point, self.columns.values(point))).filter(|value| !value.is_nan())
+        });
+        output.listed = self.step.lists.then(|| Presence::of(self.input.mixed_rows_at(&self.rows)));
+        Ok(output)
+    }
+}
+
+/// The series that `outputs` makes of each group of `input`, without its empty series.
+pub(super) fn map_groups(
+    step: StepContext<'_>,
+    grouping: &Grouping,
+    input: &Matrix,
+    outputs: impl Fn(&Group<'_>) -> Result<Vec<Output>> + Sync,
+) -> Result<Matrix> {
+    let mut rows = input.labels.all_rows();
+    rows.retain(|&row| input.row(row as usize).any());
+    let groups = Groups::of(&input.labels, &rows, |name| grouping.keeps(name));
+    let members = groups.members();
+    let workers = step.context.workers;
+    let chunk = workers.chunk_len(groups.len(), 8 * rows.len() * input.points_each());
+    let parts = workers.map(members.iter().collect::<Vec<_>>().chunks(chunk).collect(), |groups| {
+        let of_group = |members: &&[u32]| {
+            workers.check()?;
+            let mut rows: Vec<u32> = members.iter().map(|&member| rows[member as usize]).collect();
+            input.labels.sort_rows(&mut rows);
+            outputs(&Group { step, input, columns: Columns::new(step, input, &rows)?, rows })
+        };
+        groups.iter().map(of_group).collect::<Result<Vec<_>>>()
+    })?;
+    let group_labels = input.labels.take(&groups.first_rows, |name| grouping.keeps(name));
+    let mut result = Matrix::empty(step.grid);
+    for (group, outputs) in parts.into_iter().flatten().enumerate() {
+        for Output { origin, label, points, listed } in outputs {
+            let labels = origin.map_or(group_labels.row(group), |row| input.labels.row(row as usize));
+            result.push(
+                labels,
+                label.as_ref().map(|(name, value)| (&**name, &**value)),
+                points.row(),
+                listed,
+            );
+        }
+    }
+    Ok(result)
+}
+
+/// `limit`: the series of the first groups to appear.
+pub(in crate::exec::ops) fn first_groups(
+    step: StepContext<'_>,
+    aggregate: &Aggregate,
+    mut input: Matrix,
+) -> Matrix {
+    let is_one =
+        aggregate.function == Aggregation::Any && !step.context.plan.rolls_up_samples(aggregate.input);
+    let limit = if is_one { 1 } else { aggregate.limit };
+    input.remove_empty_rows();
+    let groups = Groups::of(&input.labels, &input.labels.all_rows(), |name| aggregate.grouping.keeps(name));
+    input.retain(|row, _| (groups.group_of[row] as usize) < limit);
+    input
+}
+
+/// Lists each of `groups` wherever one of its series is. Those have `labels`, and are `listed` there.
+pub(in crate::exec) fn list_groups(
+    groups: &mut Matrix,
+    grouping: &Grouping,
+    labels: &LabelTable,
+    listed: &[Presence],
+) {
+    let mut keys = LabelIndex::default();
+    let [of_groups, of_series] =
+        [&groups.labels, labels].map(|table| keys.intern_rows(table, |name| grouping.keeps(name)));
+    let members = Members::new(&of_series, keys.len());
+    let union_of =
+        |&key: &u32| Presence::union(members.of(key as usize).iter().map(|&row| &listed[row as usize]));
+    groups.set_listing(of_groups.iter().map(union_of));
+}

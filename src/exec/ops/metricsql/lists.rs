@@ -1,0 +1,123 @@
+//! The functions that join or shorten lists of series.
+
+use std::sync::Arc;
+
+use super::groups::Columns;
+use crate::error::{Error, Result};
+use crate::exec::ops::step::StepContext;
+use crate::labels::Groups;
+use crate::plan::ListFunction;
+use crate::series::{Matrix, Presence};
+
+pub(super) fn apply(
+    step: StepContext<'_>,
+    function: ListFunction,
+    inputs: Vec<Arc<Matrix>>,
+    parameters: &[Vec<f64>],
+) -> Result<Matrix> {
+    match function {
+        ListFunction::Concatenate => concatenate(step, inputs),
+        ListFunction::SelectorGroups => concatenate(step, inputs).map(without_repeats),
+        ListFunction::Union => union(step, inputs),
+        ListFunction::InUnion | ListFunction::NotInUnion => {
+            compare_with_union(step, function == ListFunction::InUnion, &inputs[0], &inputs[1])
+        }
+        ListFunction::DropEmpty => concatenate(step, inputs).map(without_empty_series),
+        ListFunction::LimitOffset => {
+            let [count, skipped] = [parameters[0][0], parameters[1][0]].map(f64::trunc);
+            if !(count >= 0.0 && skipped >= 0.0) {
+                return Err(Error::Value(format!(
+                    "limit_offset needs counts of zero or more, not {count} and {skipped}"
+                )));
+            }
+            let mut matrix = without_empty_series(concatenate(step, inputs)?);
+            matrix.select(
+                &(0..matrix.len() as u32).skip(skipped as usize).take(count as usize).collect::<Vec<_>>(),
+            );
+            Ok(matrix)
+        }
+    }
+}
+
+fn concatenate(step: StepContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
+    let mut inputs = inputs.into_iter();
+    let mut all = inputs.next().map_or(Ok(Matrix::empty(step.grid)), |first| step.context.own(first))?;
+    for input in inputs {
+        step.context.workers.check()?;
+        step.context.memory.reserve(1, input.bytes())?;
+        all.append(&input);
+        step.context.recycle(input);
+    }
+    Ok(all)
+}
+
+fn without_empty_series(mut matrix: Matrix) -> Matrix {
+    matrix.remove_empty_rows();
+    matrix.clear_listing();
+    matrix
+}
+
+/// Of equal labels, only the first series stays.
+fn without_repeats(mut matrix: Matrix) -> Matrix {
+    matrix.select(&Groups::of(&matrix.labels, &matrix.labels.all_rows(), |_| true).first_rows);
+    matrix
+}
+
+/// The points at which the list of `matrix` is one series without labels, given where each row is `listed`.
+pub(super) fn acts_as_scalar(matrix: &Matrix, listed: &[Presence]) -> Presence {
+    let unlabelled = listed.iter().enumerate().filter(|&(row, _)| matrix.labels.row(row).is_empty());
+    let unlabelled = Presence::union(unlabelled.map(|(_, listed)| listed).collect::<Vec<_>>().into_iter());
+    if unlabelled.any() { unlabelled.without(&Presence::shared_by(listed.iter())) } else { unlabelled }
+}
+
+/// A union of nothing but numbers keeps them all.
+fn union(step: StepContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
+    let everywhere = Presence::of_range(0..step.grid.points());
+    if inputs.is_empty() {
+        let empty = step.single(crate::labels::LabelTable::blank(1), |_| None)?;
+        return Ok(step.list(empty, || [everywhere]));
+    }
+    if !step.is_per_point() {
+        let are_scalars = inputs.iter().all(|input| input.len() == 1 && input.labels.row(0).is_empty());
+        return concatenate(step, inputs).map(|all| if are_scalars { all } else { without_repeats(all) });
+    }
+    let are_scalars =
+        inputs.iter().fold(everywhere, |all, input| all.and(&acts_as_scalar(input, &input.all_listed())));
+    let all = concatenate(step, inputs)?;
+    let rows = all.labels.all_rows();
+    let mut listed = all.all_listed();
+    for members in
+        Groups::of(&all.labels, &rows, |_| true).members().iter().filter(|members| members.len() > 1)
+    {
+        let mut taken = Presence::default();
+        for &row in members {
+            let own = &mut listed[row as usize];
+            *own = own.without(&taken);
+            taken = Presence::union([&taken, own].into_iter()).without(&are_scalars);
+        }
+    }
+    let result = step.take_rows(&all, &rows, |row, word| listed[row].word(word))?;
+    Ok(step.list(result, || listed))
+}
+
+/// Keeps the points of `input` whose value some series of `union` has there, or with `!is_equal` none has.
+fn compare_with_union(
+    step: StepContext<'_>,
+    is_equal: bool,
+    input: &Matrix,
+    union: &Matrix,
+) -> Result<Matrix> {
+    let columns = Columns::new(step, union, &union.labels.all_rows())?;
+    let result = step.context.map_rows(
+        input.labels.clone(),
+        step.grid,
+        |row| input.row(row).span(),
+        |row, mut out| {
+            out.fill_with(|point| {
+                input.row(row).get(point).filter(|value| columns.values(point).contains(value) == is_equal)
+            });
+            step.context.workers.check()
+        },
+    )?;
+    Ok(step.list(result, || input.all_listed()))
+}

@@ -1,0 +1,57 @@
+//! Ordering series. It holds for a whole range, so that `limit_offset` and `limit` can take the first.
+
+use std::cmp::Ordering;
+
+use crate::exec::ops::step::StepContext;
+use crate::labels::{LabelTable, METRIC_NAME, compare_numerically};
+use crate::plan::SortKey;
+use crate::series::{Matrix, Row, Span};
+
+pub(in crate::exec::ops) fn sort(
+    step: StepContext<'_>,
+    mut matrix: Matrix,
+    key: &SortKey,
+    descending: bool,
+) -> Matrix {
+    // Each point would have an order of its own. Whatever reads that runs for each point, and a single one keeps it.
+    if step.is_per_point() && step.grid.points() > 1 {
+        return matrix;
+    }
+    let by_labels = |[a, b]: [usize; 2], names: &[String], compare: fn(&str, &str) -> Ordering| {
+        let [a, b] = if descending { [b, a] } else { [a, b] }.map(|row| matrix.labels.row(row));
+        names
+            .iter()
+            .map(|name| compare(a.get(name), b.get(name)))
+            .find(|order| order.is_ne())
+            .unwrap_or(Ordering::Equal)
+    };
+    let mut order = matrix.labels.all_rows();
+    order.sort_by(|&a, &b| {
+        let rows = [a as usize, b as usize];
+        match key {
+            SortKey::Value => by_values(rows.map(|row| matrix.row(row)), descending),
+            SortKey::Labels(names) => by_labels(rows, names, str::cmp),
+            SortKey::NumericLabels(names) => by_labels(rows, names, compare_numerically),
+        }
+    });
+    matrix.select(&order);
+    matrix
+}
+
+/// By the last point at which two series differ. A hole comes first in either direction.
+fn by_values([a, b]: [Row<'_>; 2], descending: bool) -> Ordering {
+    let sign = if descending { -1.0 } else { 1.0 };
+    let key = |row: Row<'_>, point: usize| row.get(point).map(|value| sign * value);
+    let mut orders = Span::hull(a.span(), b.span())
+        .points()
+        .rev()
+        .filter_map(|point| key(a, point).partial_cmp(&key(b, point)));
+    orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+}
+
+/// Puts `rows` in the order of their metric names, and then of their other labels.
+pub(in crate::exec::ops) fn sort_by_name(table: &LabelTable, rows: &mut [u32]) {
+    let others = |row: u32| table.row(row as usize).iter().filter(|label| label.0 != METRIC_NAME);
+    let name = |row: u32| table.row(row as usize).get(METRIC_NAME);
+    rows.sort_by(|&a, &b| name(a).cmp(name(b)).then_with(|| others(a).cmp(others(b))));
+}

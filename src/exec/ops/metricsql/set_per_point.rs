@@ -1,0 +1,117 @@
+//! The operators that choose points by their labels, in the per-point mode.
+
+use super::lists::acts_as_scalar;
+use crate::error::Result;
+use crate::exec::ops::matching::Keys;
+use crate::exec::ops::step::StepContext;
+use crate::plan::{Matching, SetOperator};
+use crate::series::{Matrix, Presence, Row, Span};
+
+/// The rows of one side, by key.
+struct Side<'a> {
+    matrix: &'a Matrix,
+    listed: Vec<Presence>,
+    /// For each key, where one of its rows has a value, and where one is listed.
+    key_values: Vec<Presence>,
+    key_listed: Vec<Presence>,
+}
+
+impl<'a> Side<'a> {
+    fn new(matrix: &'a Matrix, keys: &Keys, side: usize) -> Self {
+        let listed = matrix.all_listed();
+        let members = || keys.members[side].iter();
+        Self {
+            key_values: members().map(|rows| Presence::of(matrix.mixed_rows_at(rows))).collect(),
+            key_listed: members()
+                .map(|rows| Presence::union(rows.iter().map(|&row| &listed[row as usize])))
+                .collect(),
+            matrix,
+            listed,
+        }
+    }
+}
+
+pub(in crate::exec::ops) fn set_per_point(
+    step: StepContext<'_>,
+    operator: SetOperator,
+    matching: &Matching,
+    left: &Matrix,
+    right: &Matrix,
+) -> Result<Matrix> {
+    let keys = Keys::new([left, right], |name| matching.is_key(name));
+    let left = Side::new(left, &keys, 0);
+    let right = Side::new(right, &keys, 1);
+    let takes_scalar = matches!(operator, SetOperator::If | SetOperator::IfNot | SetOperator::Default);
+    // There the right side is one series without labels, which matches every key.
+    let scalar = if takes_scalar { acts_as_scalar(right.matrix, &right.listed) } else { Presence::default() };
+    match operator {
+        SetOperator::Or => {
+            let mut result = step.take_rows(left.matrix, &left.matrix.labels.all_rows(), |_, _| u64::MAX)?;
+            result.append(&filter(step, &right, &keys.of[1], &left, &scalar, false)?);
+            Ok(result)
+        }
+        SetOperator::Default => default(step, &keys, [&left, &right], &scalar),
+        _ => filter(
+            step,
+            &left,
+            &keys.of[0],
+            &right,
+            &scalar,
+            matches!(operator, SetOperator::And | SetOperator::If),
+        ),
+    }
+}
+
+/// The points of `side` at which their partner in `other` has a value, or with `!wants_value` has none. A series
+/// without a partner stays even if it is empty.
+fn filter(
+    step: StepContext<'_>,
+    side: &Side<'_>,
+    keys: &[u32],
+    other: &Side<'_>,
+    scalar: &Presence,
+    wants_value: bool,
+) -> Result<Matrix> {
+    let scalar_values = Presence::union(other.key_values.iter()).and(scalar);
+    let flip = if wants_value { 0 } else { u64::MAX };
+    let mut result = step.take_rows(side.matrix, &side.matrix.labels.all_rows(), |row, word| {
+        (other.key_values[keys[row] as usize].word(word) | scalar_values.word(word)) ^ flip
+    })?;
+    if step.lists && !wants_value {
+        let listed_of = |(row, points): (usize, Row<'_>)| {
+            let alone = side.listed[row].without(&other.key_listed[keys[row] as usize]).without(scalar);
+            Presence::union([&alone, &Presence::of_row(points)].into_iter())
+        };
+        let listing: Vec<Presence> = result.rows().enumerate().map(listed_of).collect();
+        result.set_listing(listing);
+    }
+    Ok(result)
+}
+
+/// Fills the holes of the series that the left side lists. Where it lists none, the result is the right side.
+fn default(
+    step: StepContext<'_>,
+    keys: &Keys,
+    [left, right]: [&Side<'_>; 2],
+    scalar: &Presence,
+) -> Result<Matrix> {
+    let mut unlabelled = right.matrix.labels.all_rows();
+    unlabelled.retain(|&row| scalar.any() && right.matrix.labels.row(row as usize).is_empty());
+    let span = |row: usize| -> Span { left.listed[row].span() };
+    let filled = step.context.map_rows(left.matrix.labels.clone(), step.grid, span, |row, mut out| {
+        out.copy_from(left.matrix.row(row));
+        for point in left.listed[row].without(&Presence::of_row(out.row())).points() {
+            let partners = if scalar.has(point) { &unlabelled } else { keys.partners(row) };
+            out.set(point, right.matrix.rows_at(partners).find_map(|partner| partner.get(point)));
+        }
+        Ok(())
+    })?;
+    let mut result = step.list(filled, || left.listed.clone());
+
+    let has_left = Presence::union(left.listed.iter());
+    let alone = (0..).zip(&right.listed).map(|(row, listed)| (row, listed.without(&has_left)));
+    let (rows, alone): (Vec<u32>, Vec<Presence>) = alone.filter(|(_, alone)| alone.any()).unzip();
+    let others = step.take_rows(right.matrix, &rows, |nth, word| alone[nth].word(word))?;
+    result.append(&step.list(others, || alone));
+    Ok(result)
+}

@@ -1,0 +1,104 @@
+//! `prometheus_buckets`: from VictoriaMetrics's buckets, each with a count of its own, to cumulative ones.
+//!
+//! ```text
+//! vmrange="1...2"  3          le="1" 0    le="2" 3
+//! vmrange="4...8"  5    ─▶    le="4" 3    le="8" 8    le="+Inf" 8
+//! ```
+
+use hashbrown::HashMap;
+use windrow_kernels::transform::{accumulate, has_observations};
+
+use crate::error::Result;
+use crate::exec::ops::histogram::BOUND;
+use crate::exec::ops::step::StepContext;
+use crate::labels::{Groups, parse_number};
+use crate::series::{Matrix, Row, RowBuffer, Span};
+
+pub(super) const VMRANGE: &str = "vmrange";
+
+/// A bound, and how it was spelled.
+type Bound<'a> = (f64, &'a str);
+
+struct Bucket<'a> {
+    lower: Bound<'a>,
+    upper: Bound<'a>,
+    counts: Row<'a>,
+}
+
+impl<'a> Bucket<'a> {
+    fn of(input: &'a Matrix, row: u32) -> Option<Self> {
+        let (lower, upper) = input.labels.row(row as usize).get(VMRANGE).split_once("...")?;
+        Some(Self {
+            lower: (parse_number(lower)?, lower),
+            upper: (parse_number(upper)?, upper),
+            counts: input.row(row as usize),
+        })
+    }
+}
+
+pub(super) fn prometheus_buckets(step: StepContext<'_>, input: &Matrix) -> Result<Matrix> {
+    let has = |row: u32, name: &str| !input.labels.row(row as usize).get(name).is_empty();
+    let mut classic = input.labels.all_rows();
+    classic.retain(|&row| !has(row, VMRANGE) && has(row, BOUND));
+    let mut result = step.take_rows(input, &classic, |_, _| u64::MAX)?;
+    if step.is_per_point() {
+        result.set_listing(classic.iter().map(|&row| input.listed(row as usize)));
+    }
+
+    let (rows, buckets): (Vec<u32>, Vec<Bucket<'_>>) =
+        (0..input.len() as u32).filter_map(|row| Some((row, Bucket::of(input, row)?))).unzip();
+    let is_shared = |name: &str| name != VMRANGE && name != BOUND;
+    let histograms = Groups::of(&input.labels, &rows, is_shared);
+    let labels = input.labels.take(&histograms.first_rows, is_shared);
+    for (histogram, members) in histograms.members().iter().enumerate() {
+        step.context.workers.check()?;
+        let mut own: Vec<&Bucket<'_>> = members.iter().map(|&member| &buckets[member as usize]).collect();
+        own.sort_by(|a, b| a.upper.0.total_cmp(&b.upper.0));
+        for (bound, counts) in cumulative(step, &own)? {
+            result.push(labels.row(histogram), Some((BOUND, bound)), counts.row(), None);
+        }
+    }
+    Ok(result)
+}
+
+/// The `le` and the counts of each bucket that one histogram gives. Its `buckets` are in the order of their bounds.
+fn cumulative<'a>(step: StepContext<'_>, buckets: &[&Bucket<'a>]) -> Result<Vec<(&'a str, RowBuffer)>> {
+    // The results have no holes, so in a range query they cover all of it.
+    let own_span = Span::around(buckets.iter().map(|bucket| bucket.counts.span()));
+    let span = if step.is_per_point() { own_span } else { Span::of(0..step.grid.points()) };
+    let mut results: Vec<(&str, RowBuffer)> = Vec::new();
+    let mut positions = HashMap::new();
+    let mut write = |bound: &'a str, first: usize, sums: &[f64]| {
+        let position = *positions.entry(bound).or_insert(results.len());
+        if position == results.len() {
+            step.context.memory.reserve(2, Matrix::bytes_of_span(span))?;
+            results.push((bound, RowBuffer::default()));
+            results[position].1.reset(span);
+        }
+        results[position].1.row_mut().set_from_nans(first, sums);
+        Ok::<(), crate::Error>(())
+    };
+    let mut counts = Vec::new();
+    let mut sums = Vec::new();
+    for query in step.queries(span) {
+        sums.clear();
+        sums.resize(query.len(), 0.0);
+        let mut previous = None;
+        for bucket in buckets {
+            bucket.counts.to_nans(query.clone(), &mut counts);
+            if !has_observations(&counts) {
+                continue;
+            }
+            if bucket.lower.0 != previous.unwrap_or(0.0) {
+                write(bucket.lower.1, query.start, &sums)?;
+            }
+            accumulate(&mut sums, &counts);
+            write(bucket.upper.1, query.start, &sums)?;
+            previous = Some(bucket.upper.0);
+        }
+        if previous.is_some_and(|last| last != f64::INFINITY) {
+            write("+Inf", query.start, &sums)?;
+        }
+    }
+    Ok(results)
+}

@@ -1,0 +1,54 @@
+//! Going through the floats of a batch's series on all threads, for MetricsQL, which has no native histograms.
+
+use windrow_kernels::histogram::Note;
+use windrow_kernels::{Samples, Scratch};
+
+use super::batch::{Batch, Cursor};
+use super::kernel::Kernel;
+use crate::error::Result;
+use crate::exec::context::Context;
+use crate::series::SampleCopy;
+
+impl Batch<'_> {
+    /// What `work` makes of each of `rows` and its floats, in order.
+    pub(super) fn map_floats<T: Send>(
+        &self,
+        context: Context<'_>,
+        kernel: &Kernel,
+        rows: &[u32],
+        work: impl Fn(u32, Samples<'_>, &mut Scratch) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let workers = context.workers;
+        let points = kernel.grid.points();
+        let chunk = workers.chunk_len(rows.len(), rows.len().saturating_mul(self.samples_each() + points));
+        let parts = workers.map(rows.chunks(chunk).collect(), |rows| {
+            workers.pool().with_worker(|worker| {
+                let mut cursor = self.cursor(context, kernel.dialect, points, &mut worker.copies);
+                let mut copy = SampleCopy::default();
+                let results = rows.iter().map(|&row| {
+                    work(row, floats(context, &mut cursor, row, &mut copy)?, &mut worker.scratch)
+                });
+                results.collect::<Result<Vec<T>>>()
+            })
+        })?;
+        Ok(parts.into_iter().flatten().collect())
+    }
+}
+
+fn floats<'a>(
+    context: Context<'_>,
+    cursor: &'a mut Cursor<'_>,
+    row: u32,
+    copy: &'a mut SampleCopy,
+) -> Result<Samples<'a>> {
+    let samples = cursor.mixed(row)?;
+    if let Some(floats) = samples.as_floats() {
+        return Ok(floats);
+    }
+    context.report.note(Note::HistogramsIgnored);
+    copy.clear();
+    for (time, value) in samples.iter().filter_map(|sample| Some((sample.time, sample.value.float()?))) {
+        copy.push(time, value);
+    }
+    copy.samples(samples.unit())
+}

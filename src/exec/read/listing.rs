@@ -1,0 +1,72 @@
+//! Finding the points at which a rollup of MetricsQL's per-point mode lists each series: those that see a sample of it.
+
+use std::ops::RangeInclusive;
+
+use super::batch::Batch;
+use super::kernel::Kernel;
+use super::reader::{Output, Reader};
+use crate::error::Result;
+use crate::exec::context::Context;
+use crate::labels::LabelTable;
+use crate::series::{Presence, Span};
+
+/// A row for each that the rollup gives, in the same order.
+#[derive(Default)]
+pub(in crate::exec) struct Listing {
+    pub(in crate::exec) labels: LabelTable,
+    pub(in crate::exec) listed: Vec<Presence>,
+}
+
+pub(super) struct Lister {
+    kernel: Kernel,
+    listing: Listing,
+}
+
+impl Lister {
+    pub(super) fn new(kernel: Kernel) -> Self {
+        Self { kernel, listing: Listing::default() }
+    }
+
+    /// The points that see one of `timestamps`.
+    fn listed(&self, timestamps: &[i64]) -> Presence {
+        let rollup = &self.kernel.rollup;
+        let (points, step) = (rollup.grid().points(), rollup.grid().step());
+        let (earliest, latest) = rollup.reach().into_inner();
+        let seen = &timestamps[timestamps.partition_point(|&time| time < earliest)..];
+        let seen = &seen[..seen.partition_point(|&time| time <= latest)];
+        let Some((&first, &last)) = seen.first().zip(seen.last()) else { return Presence::default() };
+        if self.kernel.settings.op.selection.at.is_some() {
+            return Presence::of_range(0..points);
+        }
+        // Point `p` sees `earliest + p·step` and this much more.
+        let length = latest - earliest - (points as i64 - 1) * step;
+        let points_seeing = |times: RangeInclusive<i64>| {
+            let first = ((times.start() - earliest - length).max(0) + step - 1) / step;
+            first as usize..points.min(((times.end() - earliest) / step) as usize + 1)
+        };
+        let mut listed = Presence::from_fn(Span::of(points_seeing(first..=last)), |_| 0);
+        // No point can look between two samples that are at most `length` apart.
+        for run in seen.chunk_by(|earlier, later| later - earlier <= length) {
+            listed.insert(points_seeing(run[0]..=run[run.len() - 1]));
+        }
+        listed
+    }
+}
+
+impl Reader for Lister {
+    fn read(&mut self, context: Context<'_>, batch: &Batch<'_>) -> Result<()> {
+        self.kernel.set_unit(context, batch.unit)?;
+        let rows = batch.rows_seen(&self.kernel.rollup.reach())?;
+        let listed = batch.map_floats(context, &self.kernel, &rows, |_, samples, _| {
+            Ok(self.listed(samples.timestamps()))
+        })?;
+        context.memory.reserve(1, listed.iter().map(Presence::bytes).sum())?;
+        self.listing.labels.append(batch.labels.take(&rows, |name| self.kernel.keeps(name)));
+        self.listing.listed.extend(listed);
+        Ok(())
+    }
+
+    fn finish(self: Box<Self>, _: Context<'_>) -> Result<Vec<(usize, Output)>> {
+        Ok(vec![(self.kernel.step, Output::Listing(self.listing))])
+    }
+}
