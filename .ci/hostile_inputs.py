@@ -44,6 +44,13 @@ def queries(folder: Path) -> Iterator[Case]:
     ):
         (folder / "workload").write_text(json.dumps({"queries": [{"expr": expr}]}))
         yield what, ["run", str(folder / "workload"), str(data)], word
+    doubling = ", ".join(f"t{level + 1} = t{level} + t{level}" for level in range(60))
+    for what, expr in (
+        ("templates that double", f"WITH (t0 = m, {doubling}) t60"),
+        ("strings that double", f"WITH (t0 = 'a', {doubling}) t60"),
+        ("labels that double", "WITH (f(q) = label_transform(q, '__name__', '.', '$0$0')) " + "f(" * 30 + "m" + ")" * 30),
+    ):
+        yield what, ["query", "--dialect=metricsql", expr, str(data)], "limit"
     yield "10^12 points", ["query", "m", str(data), "--start=0", "--end=1000000000", "--step=1ms"], "limit"
 
 

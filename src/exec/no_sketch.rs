@@ -19,7 +19,7 @@ impl Sketch {
         match *self {}
     }
 
-    pub(super) fn add(&mut self, _: f64) {
+    pub(super) fn add(&mut self, _: impl Iterator<Item = f64>) {
         match *self {}
     }
 
@@ -27,7 +27,7 @@ impl Sketch {
         match *other {}
     }
 
-    pub(super) fn quantile(&self, _: f64) -> Option<f64> {
+    pub(super) fn read(&self, _: &[f64]) -> Option<f64> {
         match *self {}
     }
 

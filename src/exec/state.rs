@@ -25,9 +25,7 @@ pub(crate) fn pane_of(empty: &State, samples: MixedSamples<'_>) -> Pane<State> {
     let live = || samples.iter().filter(|sample| !sample.is_marker());
     match &mut state {
         State::Mixed(summary) => summary.add(samples),
-        State::Sketch(sketch) => {
-            live().filter_map(|sample| sample.value.float()).for_each(|value| sketch.add(value))
-        }
+        State::Sketch(sketch) => sketch.add(live().filter_map(|sample| sample.value.float())),
         State::Exact(_) => {}
     }
     let times =
@@ -51,7 +49,7 @@ impl State {
         }
     }
 
-    /// See [`Summary::read`]. A sketch answers only a quantile.
+    /// See [`Summary::read`]. A sketch answers only the function that it was made for.
     #[inline]
     pub(crate) fn read<'a>(
         &'a self,
@@ -64,9 +62,7 @@ impl State {
         match self {
             Self::Exact(summary) => Ok(summary.read(function, parameters, window, time)?.map(Value::Float)),
             Self::Mixed(summary) => Ok(summary.read(calculator, function, parameters, window, time)?),
-            Self::Sketch(sketch) => {
-                Ok(parameters.first().and_then(|&quantile| sketch.quantile(quantile)).map(Value::Float))
-            }
+            Self::Sketch(sketch) => Ok(sketch.read(parameters).map(Value::Float)),
         }
     }
 
@@ -110,7 +106,7 @@ impl PaneState for State {
         match self {
             Self::Exact(summary) => summary.add(run),
             Self::Mixed(summary) => summary.add(MixedSamples::new(run)),
-            Self::Sketch(sketch) => run.values().iter().for_each(|&value| sketch.add(value)),
+            Self::Sketch(sketch) => sketch.add(run.values().iter().copied()),
         }
     }
 

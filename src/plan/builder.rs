@@ -336,8 +336,15 @@ impl PlanBuilder {
     fn push(&mut self, op: Op, refresh: Option<Refresh>) -> Result<usize> {
         let id = self.nodes.len();
         limits::check("plan nodes", id + 1, limits::MAX_NODES)?;
-        let node =
-            Node { id, value_type: ValueType::Float, dialect: self.dialect, refresh, retention_ms: None, op };
+        let node = Node {
+            id,
+            value_type: ValueType::Float,
+            dialect: self.dialect,
+            refresh,
+            retention_ms: None,
+            in_place_of: None,
+            op,
+        };
         let kind =
             validate::kind_of(&node, &self.nodes, &self.kinds).map_err(|reason| Error::plan(None, reason))?;
         self.kinds.push(kind);

@@ -159,7 +159,10 @@ impl Plan {
             Op::ToScalar { .. } => "scalar".to_owned(),
             Op::ToVector { .. } => "vector".to_owned(),
         };
-        printable(&text)
+        match &node.in_place_of {
+            Some(sketch) => printable(&format!("{text} (exact, in place of {sketch})")),
+            None => printable(&text),
+        }
     }
 
     fn write_tree(&self, f: &mut fmt::Formatter<'_>, root: usize, is_shown: &mut [bool]) -> fmt::Result {
@@ -267,6 +270,9 @@ impl fmt::Display for StateKind {
             Self::Exact(kind) => kind.fmt(f),
             Self::DdSketch(error) => write!(f, "DDSketch, error {error}"),
             Self::Kll(size) => write!(f, "KLL, k = {size}"),
+            Self::Hll(precision) => write!(f, "HLL sketch of distinct values, precision {precision}"),
+            Self::Theta(log_size) => write!(f, "theta sketch of distinct values, k = 2^{log_size}"),
+            Self::DistinctValues => f.write_str("exact set of distinct values"),
         }
     }
 }

@@ -266,6 +266,9 @@ enum StateKey {
     Exact(SummaryKind),
     DdSketch(Bits),
     Kll(u16),
+    Hll(u8),
+    Theta(u8),
+    DistinctValues,
 }
 
 impl StateKey {
@@ -274,6 +277,9 @@ impl StateKey {
             StateKind::Exact(kind) => Self::Exact(kind),
             StateKind::DdSketch(error) => Self::DdSketch(Bits::new(error)),
             StateKind::Kll(size) => Self::Kll(size),
+            StateKind::Hll(precision) => Self::Hll(precision),
+            StateKind::Theta(log_size) => Self::Theta(log_size),
+            StateKind::DistinctValues => Self::DistinctValues,
         }
     }
 }

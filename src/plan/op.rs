@@ -1,5 +1,7 @@
 //! The nodes of a plan. Their serde form is the plan file, so a field never changes its meaning.
 
+use std::collections::{BTreeMap, HashSet};
+
 use serde::{Deserialize, Serialize};
 use windrow_kernels::pointwise::{Math, Operator};
 use windrow_kernels::{Dialect, Function};
@@ -8,7 +10,7 @@ use super::call::Call;
 use super::functions::{Aggregation, BucketFunction, Clock, HistogramFunction, Transform};
 use super::vocabulary::{Matching, Refresh, Selection, StateKind};
 use super::wire::{Float, by_name, is_default, named};
-use crate::labels::{Grouping, Matcher, Pattern};
+use crate::labels::{Grouping, METRIC_NAME, Matcher, Pattern};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +25,9 @@ pub(crate) struct Node {
     pub(crate) refresh: Option<Refresh>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) retention_ms: Option<i64>,
+    /// The sketch that a planner named for what this node answers exactly. It only describes the node.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) in_place_of: Option<String>,
     pub(crate) op: Op,
 }
 
@@ -394,6 +399,20 @@ macro_rules! inputs {
 }
 
 impl Op {
+    /// `absent` of `input`. The result has the labels that the `matchers` of a selector pin down.
+    pub(crate) fn absent(dialect: Dialect, input: usize, matchers: &[Matcher]) -> Self {
+        let mut labels = BTreeMap::new();
+        let mut pinned = HashSet::new();
+        for matcher in matchers.iter().filter(|matcher| matcher.label() != METRIC_NAME) {
+            if matcher.is_equality() && (pinned.insert(matcher.label()) || dialect != Dialect::PromQl) {
+                labels.insert(matcher.label().to_owned(), matcher.value().to_owned());
+            } else if dialect == Dialect::PromQl {
+                labels.remove(matcher.label());
+            }
+        }
+        Self::Absent { input, labels: labels.into_iter().collect() }
+    }
+
     /// Whether it is a leaf that gives raw samples.
     pub(crate) const fn gives_samples(&self) -> bool {
         matches!(self, Self::Scan { .. } | Self::Stored { .. })

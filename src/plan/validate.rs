@@ -287,6 +287,13 @@ fn check_state(state: StateKind) -> Verdict {
             ensure((1e-6..1.0).contains(&error), "a DDSketch's error must be at least 0.000001 and below 1")
         }
         StateKind::Kll(size) => ensure(size >= 8, "a KLL sketch's size must be at least 8"),
+        StateKind::Hll(precision) => {
+            ensure((4..=21).contains(&precision), "an HLL sketch's precision must be from 4 to 21")
+        }
+        StateKind::Theta(log_size) => {
+            ensure((5..=26).contains(&log_size), "a theta sketch's size must be from 2^5 to 2^26")
+        }
+        StateKind::DistinctValues => Ok(()),
     }
 }
 
@@ -311,11 +318,16 @@ fn check_finish(finish: &Finish, nodes: &[Node]) -> Verdict {
     let is_quantile = finish.function == Function::QuantileOverTime;
     let answers = match state {
         StateKind::Exact(kind) => SummaryKind::of(finish.function) == Some(kind),
+        _ if state.counts_distinct_values() => finish.function == Function::DistinctOverTime,
         _ => is_quantile,
     };
     ensure(answers, "the segments' state does not answer this function")?;
-    ensure(is_quantile || finish.grouping.is_none(), "only a quantile can pool a group's samples")?;
+    let may_pool = is_quantile || state.counts_distinct_values();
+    ensure(
+        may_pool || finish.grouping.is_none(),
+        "only a quantile or a count of distinct values can pool a group's samples",
+    )?;
     let arguments =
-        Dialect::PromQl.signature(finish.function).map_or(0, |signature| signature.arguments().len());
+        Dialect::PromQl.signature(finish.function).map_or(1, |signature| signature.arguments().len());
     ensure(finish.parameters.len() + 1 == arguments, "the function has the wrong number of parameters")
 }

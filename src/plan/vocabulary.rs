@@ -136,4 +136,17 @@ pub enum StateKind {
     DdSketch(f64),
     /// Quantiles within a rank error that falls as this size grows. Randomised.
     Kll(u16),
+    /// The number of distinct values, by HyperLogLog with two to this power of registers.
+    Hll(u8),
+    /// The same by a theta sketch, which keeps two to this power of the least hashes.
+    Theta(u8),
+    /// The same exactly, from the set of the values.
+    DistinctValues,
+}
+
+impl StateKind {
+    /// Whether it answers `distinct_over_time`.
+    pub(crate) const fn counts_distinct_values(self) -> bool {
+        matches!(self, Self::Hll(_) | Self::Theta(_) | Self::DistinctValues)
+    }
 }

@@ -90,6 +90,22 @@ fn is_refused_for(reason: &str, error: &Error) -> bool {
         "two info series tie for the newest sample" | "an info series holds a histogram" => {
             error.kind() == ErrorKind::Evaluation && error.to_string().contains("info")
         }
+        "k must be one series" | "the mask must be one series" | "the bound must be one series" => {
+            matches!(error, Error::Value(text) if text.contains("must be a number"))
+        }
+        "the limit must be a whole number" => is_syntax("whole number"),
+        "no quantile is given" | "no label is named" => is_syntax("needs more arguments"),
+        "two series on the one side" => is_mismatch("has several"),
+        "no body" => is_syntax("expected an expression"),
+        "labels and values come in pairs" => is_syntax("in pairs"),
+        "a template among filters has a metric name" | "a window must be a literal" => {
+            is_syntax("this template must be")
+        }
+        "a template is defined twice" => is_syntax("already"),
+        "a suffix after an exponent" => is_syntax("neither a number nor a duration"),
+        "two output series have the same labels" => matches!(error, Error::DuplicateSeries { .. }),
+        "not a regular expression" => is_syntax("invalid regular expression"),
+        "no such time zone" => is_syntax("time zone"),
         _ => panic!("no kind of error is known for: {reason}"),
     }
 }
@@ -131,5 +147,6 @@ fn promql_gives_the_answers_of_prometheus() {
 fn metricsql_gives_the_answers_of_victoriametrics() {
     for backend in Backend::supported() {
         check("metricsql", Dialect::MetricsQl, backend);
+        check("metricsql-functions", Dialect::MetricsQl, backend);
     }
 }

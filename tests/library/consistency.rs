@@ -1,5 +1,6 @@
 //! Random query text of both dialects gives one answer, however it is evaluated.
 
+use proptest::prelude::*;
 use proptest::sample::select;
 use windrow::*;
 
@@ -81,4 +82,107 @@ fn per_point_mode_and_the_runtime_give_a_row_of_instant_queries() {
         compare(dialect, &query, &set(&data), grid(start, start + 4 * step, step))
     });
     assert!(outcomes.share("compared") > 0.4 && outcomes.share("excused") < 0.01, "{outcomes:?}");
+}
+
+/// Counters that are scraped evenly for an hour, but for a few events: a late start, an end, an outage, a reset, a
+/// spike. Most inner points of a subquery can then be shared.
+fn mostly_steady_series() -> impl Strategy<Value = Vec<Series>> {
+    let one = (
+        prop::collection::vec((0..240_i64, 0..8), 0..3),
+        select(&[0_i64, 1, 90][..]),
+        select(&[1.0, 0.37][..]),
+    );
+    let names = ["m job=a i=1", "m job=a i=2", "m job=b i=1", "n job=a i=1", "n job=b i=1"];
+    prop::collection::vec(one, names.len()).prop_map(move |all| {
+        let series_of = |((events, jitter, scale), labels): ((Vec<(i64, i32)>, i64, f64), &str)| {
+            let mut samples: Vec<_> = (0..240)
+                .map(|nth| (nth * 15_000 + nth * nth % 7 * jitter, (nth * nth / 9) as f64 * scale))
+                .collect();
+            for (scrape, event) in events {
+                let time = scrape * 15_000;
+                samples.retain(|sample| match event {
+                    0 => sample.0 >= time,
+                    1 => sample.0 < time,
+                    2 => !(time..time + 20_000).contains(&sample.0),
+                    3 => !(time..time + 800_000).contains(&sample.0),
+                    _ => true,
+                });
+                let later = samples.iter().position(|sample| sample.0 >= time).unwrap_or(samples.len());
+                match (event, &mut samples[later..]) {
+                    (4, later @ [_, ..]) => {
+                        let first = later[0].1;
+                        later.iter_mut().for_each(|sample| sample.1 -= first);
+                    }
+                    (5, [sample, ..]) => sample.1 = kernels::STALE_MARKER,
+                    (6, [sample, ..]) => sample.1 = 1e17,
+                    (7, [sample, ..]) => sample.1 = f64::INFINITY,
+                    _ => {}
+                }
+            }
+            series(labels, samples)
+        };
+        all.into_iter().zip(names).map(series_of).collect()
+    })
+}
+
+#[test]
+fn a_shared_subquery_gives_a_row_of_instant_queries() {
+    const ROLLUPS: &[&str] = &[
+        "X",
+        "X offset 2m",
+        "rate(X[1m])",
+        "rate(X)",
+        "rate(X[10s])",
+        "increase(X[2m])",
+        "irate(X[1m])",
+        "delta(X[40s])",
+        "changes(X[1m])",
+        "max_over_time(X[1m])",
+        "integrate(X[1m])",
+        "increase_prometheus(X[1m])",
+        "lifetime(X[1m])",
+    ];
+    const INNER: &[&str] = &[
+        "M",
+        "M",
+        "sum(M) by (job)",
+        "M * 2",
+        "M + N",
+        "sum(M) / sum(N)",
+        "max(M) by (i) or N",
+        "M unless N",
+    ];
+    const OUTER: &[&str] = &[
+        "max_over_time",
+        "sum_over_time",
+        "count_over_time",
+        "delta",
+        "lag",
+        "idelta",
+        "default_rollup",
+        "integrate",
+    ];
+    const WINDOWS: &[&str] =
+        &["[10m:1m]", "[3m:20s]", "[20s:1m]", "[15m:]", "[:]", "[12m:7m]", "[5m:10s] offset 90s"];
+    let query = (select(ROLLUPS), select(INNER), select(OUTER), select(WINDOWS)).prop_map(
+        |(rollup, inner, outer, window)| {
+            let inner = inner.replace('M', &rollup.replace('X', "m")).replace('N', &rollup.replace('X', "n"));
+            format!("{outer}(({inner}){window})")
+        },
+    );
+    let inputs = (query, mostly_steady_series(), -200_000..3_600_000_i64, select(&[30_000_i64, 77_000][..]));
+    let outcomes = count_outcomes(500, inputs, |(query, data, start, step)| {
+        let (plan, data) = (Plan::compile(Dialect::MetricsQl, [query]).unwrap(), set(&data));
+        let points = grid(start, start + 11 * step, step);
+        match (Executor::new().mode(Mode::PerPoint).run(&plan, &data, points), instants(&plan, &data, points))
+        {
+            (Ok(got), Ok(want)) => {
+                assert_within(&table(&got.results()[0]), &want, 1e-9, 1e-7);
+                if got.statistics().scans() <= 2 { "shared" } else { "doubted" }
+            }
+            (Err(_), Err(_)) => "refused",
+            (got, want) => panic!("got {got:?}, want {want:?}"),
+        }
+    });
+    assert!(outcomes.share("shared") > 0.5 && outcomes.share("doubted") > 0.02, "{outcomes:?}");
 }

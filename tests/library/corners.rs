@@ -73,17 +73,13 @@ fn refusals() {
     for (dialect, query, reason) in [
         (Dialect::PromQl, "rate(m[1m],)", "expected `)`"),
         (Dialect::MetricsQl, "topk(m, m)", "must be a number, but has 2 series"),
-        (Dialect::MetricsQl, "running_sum(m)", "running_sum is not supported"),
-        (Dialect::MetricsQl, "MAD by (job) (m)", "mad is not supported"),
-        (Dialect::MetricsQl, "sum(m, n)", "several arguments is not supported"),
-        (Dialect::MetricsQl, r#"{__graphite__="a.*"}"#, "Graphite selectors are not supported"),
-        (Dialect::MetricsQl, "runing_sum(m)", "unknown function"),
-        (Dialect::PromQl, "label_set(m)", "belongs to the metricsql dialect"),
-        (
-            Dialect::MetricsQl,
-            "histogram_quantile(0.5, histogram_over_time(m[1m]))",
-            "`vmrange` buckets is not supported",
-        ),
+        (Dialect::MetricsQl, "runing_sum(m)", "did you mean running_sum"),
+        (Dialect::PromQl, "label_set(m)", "it is in the metricsql dialect"),
+        (Dialect::PromQl, "MAD by (job) (m)", "unknown function"),
+        (Dialect::MetricsQl, r#"label_set(m, "a")"#, "in pairs"),
+        (Dialect::MetricsQl, r#"label_set(m, "", "a")"#, "cannot be empty"),
+        (Dialect::MetricsQl, "limit_offset(-1, 0, m)", "zero or more"),
+        (Dialect::MetricsQl, "m @ m", "must be a number"),
     ] {
         assert!(answer(dialect, query).contains(reason), "{}", answer(dialect, query));
     }

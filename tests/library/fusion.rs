@@ -59,8 +59,9 @@ fn fused_steps_give_what_whole_matrices_do() {
     let inputs = (select(&AGGREGATIONS[..]), fusable(), short_lived_series(), 1..200_usize);
     let outcomes = count_outcomes(900, inputs, |(aggregation, (dialect, inner), data, batch)| {
         let fused = aggregation.replace('X', &inner);
-        // No step is fused through `sort`, and in a range query it changes nothing.
-        let want = answer(dialect, &[&aggregation.replace('X', &format!("sort({inner})"))], &set(&data));
+        // No step is fused through these two, which change nothing here.
+        let barrier = if dialect == Dialect::PromQl { "sort" } else { "vector" };
+        let want = answer(dialect, &[&aggregation.replace('X', &format!("{barrier}({inner})"))], &set(&data));
         let got = answer(dialect, &[&fused], &set(&data));
         assert_eq!(
             format!("{:?}", answer(dialect, &[&fused], &Batched::new(&data, &[batch]))),

@@ -18,7 +18,7 @@ fn constructed(operators: &[Value]) -> String {
     let nodes = [&[scan], operators].concat().into_iter().enumerate().map(|(id, operator)| {
         let is_chain = operator.to_string().contains("width_ms");
         json!({
-            "id": id, "payload": {"ASAP": operator}, "output_schema": schema, "parameters": {"Kll": {"k": 200}},
+            "id": id, "payload": {"ASAP": operator}, "output_schema": schema, "parameters": {"Kll": {"k": 200}, "Hll": {"precision": 12}, "Kmv": {"k": 1000}},
             "output_state": {"timing": if is_chain { "ingestion_time" } else { "query_time" }},
             "lifetime": if is_chain { json!({"AcrossEvaluations": "Memory"}) } else { json!("None") },
         })
@@ -46,6 +46,17 @@ fn state(child: usize, summary: &str, reduction: Value, width_ms: Option<i64>) -
     json!({"SummaryTumblingWindowChain": fields})
 }
 
+fn sketch(child: usize, name: &str, reduction: Value, input: Value, width_ms: Option<i64>) -> Value {
+    let mut operator = state(child, "KLL", reduction, width_ms);
+    let fields = operator.as_object_mut().unwrap().values_mut().next().unwrap();
+    (fields["summary_type"], fields["input"]) = (json!({"Sketch": name}), input);
+    operator
+}
+
+fn estimate(child: usize, query: Value) -> Value {
+    json!({"SummaryEstimate": {"summary_input": child, "query": query}})
+}
+
 fn measure(child: usize, reduction: Value, measure: Value) -> Value {
     json!({"Aggregate": {"reduction": reduction, "measures": [measure], "output_names": [""], "filters": [null], "having": null, "child": child}})
 }
@@ -63,6 +74,11 @@ fn cases() -> Vec<(&'static str, Vec<Value>)> {
         (|| range(0, 300, "instant"), |children: &[usize]| json!({"SummaryMerge": {"children": children}}));
     let finalize = |child: usize| json!({"FinalizeExactAccumulator": {"child": child}});
     let above_nine = || json!({"Compare": {"left": {"Column": 1}, "op": "Gt", "right": {"Literal": {"Float64": 9.0}}, "semantics": "promql"}});
+    let text = |text: &str| json!({"Literal": {"Utf8": text}});
+    let job = |operator: &str, value: &str| json!({"Compare": {"left": {"Column": 2}, "op": operator, "right": text(value)}});
+    let filter = |child: usize, condition: Value| json!({"Filter": {"pred": condition, "child": child}});
+    let relabel = |name: &str, arguments: Value| json!({"PromqlRelabel": {"dst": "team", "value": {"FunctionCall": {"name": name, "args": arguments}}, "child": 1}});
+    let each_series = || json!({"EntityIdentity": {"PromqlLabelSet": {"excluding": []}}});
     let literal = |number: f64| json!({"Literal": {"Float64": number}});
     let binary = |kind: Value, matching: Value| json!({"BinaryOp": {"operator": {"kind": kind, "vector_match": matching}, "return_bool": false, "lhs": 1, "rhs": 2}});
     vec![
@@ -185,6 +201,92 @@ fn cases() -> Vec<(&'static str, Vec<Value>)> {
             ],
         ),
         (
+            "vector(time() * 2)",
+            vec![
+                json!({"PromqlVectorFromScalar": {"Arithmetic": {"op": "Mul", "left": "EvalTimestamp", "right": literal(2.0)}}}),
+            ],
+        ),
+        ("timestamp(m)", vec![instant(), measure(1, each(), json!({"kind": "time_fn", "fn": "timestamp"}))]),
+        (
+            "absent_over_time(m{job='z'}[1m])",
+            vec![
+                filter(0, job("Eq", "z")),
+                range(1, 60, "range"),
+                measure(2, each(), json!({"kind": "absent_over_time"})),
+            ],
+        ),
+        (
+            "m{job=~'a|b', job!='a'} > 9",
+            vec![
+                instant(),
+                filter(1, json!({"BoolAnd": [job("Regex", "a|b"), above_nine(), job("Ne", "a")]})),
+            ],
+        ),
+        (
+            "sum(sum_over_time(m{job='b'}[2m]))",
+            vec![
+                state(0, "Sum", each(), Some(60_000)),
+                range(1, 120, "range"),
+                merge(&[2]),
+                filter(3, job("Eq", "b")),
+                json!({"SummaryMerge": {"children": [4], "group_by": []}}),
+                finalize(5),
+            ],
+        ),
+        (
+            "label_replace(m, 'team', 't$1', 'job', '(a|b)')",
+            vec![instant(), relabel("label_replace", json!([{"Column": 2}, text("(a|b)"), text("t$1")]))],
+        ),
+        (
+            "label_join(m, 'team', '-', 'job', 'job')",
+            vec![instant(), relabel("label_join", json!([text("-"), {"Column": 2}, {"Column": 2}]))],
+        ),
+        (
+            "topk by (job) (1, sum_over_time(m[2m]))",
+            vec![
+                sketch(
+                    0,
+                    "CountMinSketchWithHeap",
+                    by_job(),
+                    json!({"item": each_series(), "weight": {"Column": "SampleValue"}}),
+                    Some(60_000),
+                ),
+                range(1, 120, "range"),
+                merge(&[2]),
+                estimate(3, json!({"TopK": {"k": 1}})),
+            ],
+        ),
+        (
+            "topk(3, sum by (job) (count_over_time(m[1m])) * 2)",
+            vec![
+                range(0, 60, "range"),
+                sketch(
+                    1,
+                    "CountSketchWithHeap",
+                    json!({"Reduce": []}),
+                    json!({"item": {"Tuple": [{"Column": {"Named": "job"}}]}, "weight": {"Constant": 2.0}}),
+                    None,
+                ),
+                estimate(2, json!({"TopK": {"k": 3}})),
+            ],
+        ),
+        (
+            "count by (job) (m)",
+            vec![
+                instant(),
+                sketch(1, "HLL", by_job(), json!({"item": each_series(), "weight": {"Constant": 1.0}}), None),
+                estimate(2, json!("Cardinality")),
+            ],
+        ),
+        (
+            "count by (job) (count_values by (job) ('v', m))",
+            vec![
+                instant(),
+                sketch(1, "KMV", by_job(), json!({"weight": {"Column": "SampleValue"}}), None),
+                estimate(2, json!("Cardinality")),
+            ],
+        ),
+        (
             "bottomk by (job) (1, m)",
             vec![
                 instant(),
@@ -237,7 +339,7 @@ fn other_operators_and_versions_are_refused_by_name() {
     let key = |ascending: bool| json!({"expr": {"Column": 2}, "ascending": ascending});
     let refusals = [
         (constructed(&[json!({"SummarySubtract": {"child": 0}})]), "SummarySubtract"),
-        (constructed(&[range(0, 60, "range"), state(1, "HLL", json!("PerEntity"), None)]), "HLL"),
+        (constructed(&[range(0, 60, "range"), state(1, "HydraKLL", json!("PerEntity"), None)]), "HydraKLL"),
         (
             constructed(&[
                 range(0, 60, "instant"),
@@ -280,4 +382,40 @@ fn only_a_counter_has_a_counter_readout() {
     let readout = json!({"FinalizeExactAccumulator": {"child": 2, "counter_readout": "Rate"}});
     let file = constructed(&[range(0, 60, "range"), state(1, "Sum", json!("PerEntity"), None), readout]);
     assert!(Plan::from_any_json(&file).unwrap_err().to_string().contains("does not fit the state"));
+}
+
+#[test]
+#[cfg(feature = "sketches")]
+fn distinct_values_are_counted_by_the_sketch_that_explain_names() {
+    // Two series with 6,000 values each, of which they share half.
+    let values = |first: i64| (1..=12_000).map(move |nth| (nth * 10, (first + nth % 6_000) as f64));
+    let data = set(&[series("m job=a i=1", values(0)), series("m job=a i=2", values(3_000))]);
+    let points = grid(120_000, 120_000, 60_000);
+    for (name, explained, error) in [
+        ("HLL", "HLL sketch", 0.05),
+        ("KMV", "theta sketch", 0.1),
+        ("UnivMon", "exact, in place of UnivMon", 0.0),
+    ] {
+        let chain = sketch(
+            0,
+            name,
+            json!({"Reduce": [2]}),
+            json!({"weight": {"Column": "SampleValue"}}),
+            Some(60_000),
+        );
+        let operators = [
+            chain,
+            range(1, 120, "range"),
+            json!({"SummaryMerge": {"children": [2]}}),
+            estimate(3, json!("Cardinality")),
+        ];
+        let plan =
+            Plan::from_json(&Plan::from_any_json(&constructed(&operators)).unwrap().to_json()).unwrap();
+        assert!(plan.to_string().contains(explained), "{plan}");
+        let got = run(&plan, &data, points).remove(0);
+        assert_within(&got, &Table::from([(series("job=a", []).labels, vec![Some(9_000.0)])]), error, 0.0);
+
+        let runtime = stream::replay(&Executor::new(), &plan, &data, points).unwrap();
+        assert_eq!(table(&runtime.results()[0]), got);
+    }
 }

@@ -50,7 +50,20 @@ const SHARED: [&str; 27] = [
     r#"label_join(A, "job", "", "i")"#,
     r#"histogram_quantile(0.5, label_replace(A, "le", "$1", "i", "(.*)"))"#,
 ];
-const METRICSQL: [&str; 14] = [
+const METRICSQL: [&str; 27] = [
+    "union(A, B)",
+    "A + fill(1) B",
+    "A != on (job) group_right (*) prefix 'p' fill_left(2) B",
+    "(A or B) keep_metric_names",
+    "sum(A) by (job) default 0",
+    "(A unless B) default 2",
+    "range_stddev(A)",
+    "topk_last(1, A, 't') by (job)",
+    "limitk(1, A)",
+    "histogram(A) by (job)",
+    "zscore(A) default 3",
+    "drop_common_labels(A, B)",
+    "rand(1) + A",
     "sgn(A)",
     "1 ^ A",
     "pi() != A",

@@ -28,8 +28,9 @@ fn what_is_not_supported_is_refused_by_name() {
         (Dialect::PromQl, r#"{job=""}"#, "rejects the empty string"),
         (Dialect::PromQl, r#"m{a=~"\d"}"#, "double the backslash"),
         (Dialect::PromQl, "irate(m[1m] anchored)", "does not accept an anchored"),
-        (Dialect::MetricsQl, "WITH (f = m) f", "WITH templates"),
-        (Dialect::MetricsQl, "sum(m) limit 3", "`limit` is not supported"),
+        (Dialect::PromQl, "WITH (f = m) f", "WITH templates"),
+        (Dialect::MetricsQl, "WITH (w = 2 * 60) rate(m[w])", "must be a duration"),
+        (Dialect::MetricsQl, "ru(m, 'a')", "found a string"),
     ];
     for (dialect, query, reason) in cases {
         assert!(refusal(dialect, query).contains(reason), "{query}: {}", refusal(dialect, query));
@@ -92,4 +93,37 @@ fn metricsql_rounds_halves_away_from_zero_and_keeps_the_name() {
         let want = Table::from([(series("m", []).labels, want.map(Some).to_vec())]);
         assert_eq!(run(&plan, &data, grid(0, 2_000, 1_000)), [want]);
     }
+}
+
+#[test]
+fn templates_cannot_expand_without_bound() {
+    let doubling = |body: &str| {
+        let definitions =
+            (1..60).map(|level| format!("t{level} = {}", body.replace('X', &format!("t{}", level - 1))));
+        format!("WITH (t0 = 'a', {}) t59", definitions.collect::<Vec<_>>().join(", "))
+    };
+    let nested_calls = format!("WITH (f(x) = x + x) {}1{}", "f(".repeat(40), ")".repeat(40));
+    let long_name = format!("{}{{{}}}", "m".repeat(100_000), ["a='1'"; 10_000].join(" or "));
+    for query in [doubling("X + X"), doubling("(X, X)"), nested_calls, long_name] {
+        assert!(matches!(Plan::compile(Dialect::MetricsQl, [query]), Err(Error::Limit { .. })));
+    }
+}
+
+#[test]
+fn a_random_draw_depends_only_on_its_seed_and_its_time() {
+    let draws = |query: &str, start: i64| {
+        let plan = Plan::compile(Dialect::MetricsQl, [query]).unwrap();
+        let points = run(&plan, &set(&[]), grid(start, 20_000, 1)).remove(0).pop_first().unwrap().1;
+        points.into_iter().flatten().collect::<Vec<f64>>()
+    };
+    for (function, mean, variance) in
+        [("rand", 0.5, 1.0 / 12.0), ("rand_normal", 0.0, 1.0), ("rand_exponential", 1.0, 1.0)]
+    {
+        let all = draws(&format!("{function}(7)"), 1);
+        assert_eq!(all[500..], draws(&format!("{function}(7)"), 501));
+        assert_ne!(all, draws(&format!("{function}(8)"), 1));
+        let moment = |power| all.iter().map(|draw| (draw - mean).powi(power)).sum::<f64>() / 20_000.0;
+        assert!(moment(1).abs() < 0.03 && (moment(2) / variance - 1.0).abs() < 0.06, "{function}");
+    }
+    assert!(draws("rand() - rand()", 1).iter().all(|&difference| difference != 0.0));
 }

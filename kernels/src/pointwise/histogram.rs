@@ -1,30 +1,7 @@
 //! Classic histograms at one point.
 
+use super::bucket::{Bucket, ORIGIN, coalesce};
 use crate::function::Dialect;
-
-/// How many observations were at most `bound`.
-#[derive(Clone, Copy, Debug)]
-#[allow(clippy::exhaustive_structs, reason = "not a stable API")]
-pub struct Bucket {
-    /// The `le` label.
-    pub bound: f64,
-    /// Cumulative. In MetricsQL a missing count is NaN.
-    pub count: f64,
-}
-
-/// What lies before the first bucket.
-pub(crate) const ORIGIN: Bucket = Bucket { bound: 0.0, count: 0.0 };
-
-/// Adds up the counts of equal bounds.
-pub(crate) fn coalesce(buckets: &mut Vec<Bucket>) {
-    buckets.dedup_by(|later, earlier| {
-        let is_same = later.bound == earlier.bound;
-        if is_same {
-            earlier.count += later.count;
-        }
-        is_same
-    });
-}
 
 fn interpolate(below: Bucket, bucket: Bucket, rank: f64) -> f64 {
     below.bound + (bucket.bound - below.bound) * ((rank - below.count) / (bucket.count - below.count))

@@ -3,6 +3,7 @@
 //! This module serves the `windrow` crate, which pins this one's version. It is not a stable API,
 //! but for the names of [`Math`] and [`Operator`], which that crate exports.
 
+mod bucket;
 mod calendar;
 mod histogram;
 mod histogram_vectors;
@@ -12,8 +13,9 @@ mod operator;
 mod quantiles;
 mod ranking;
 
-pub use histogram::{Bucket, histogram_fraction, histogram_quantile};
-pub(crate) use histogram::{ORIGIN, coalesce};
+pub use bucket::Bucket;
+pub(crate) use bucket::{ORIGIN, coalesce};
+pub use histogram::{histogram_fraction, histogram_quantile};
 pub use histogram_vectors::BucketColumns;
 pub use math::Math;
 pub(crate) use number::go_exponent;

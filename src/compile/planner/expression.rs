@@ -1,15 +1,17 @@
 //! Expressions over a row's value, in projections and filters.
 
+use windrow_kernels::Function;
+
 use super::file::{Json, Node, unsupported};
 use super::translator::Translator;
 use crate::error::Result;
-use crate::plan::{Binary, Clock, Kind, Matching, Math, Op, Operator};
+use crate::plan::{Binary, Clock, Kind, Matching, Math, Op, Operator, Rollup};
 
-/// The node whose columns an expression names, and its vector.
+/// The node whose columns an expression names, and its vector. A scalar by itself has none.
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
     pub(super) child: &'a Node,
-    pub(super) input: usize,
+    pub(super) input: Option<usize>,
 }
 
 pub(super) fn operator_named(name: &str) -> Result<Operator> {
@@ -48,24 +50,22 @@ impl Translator<'_> {
     /// An expression as a vector with the scope's series, even if it names no column.
     pub(super) fn vector_expression(&mut self, scope: Scope<'_>, expression: Json<'_>) -> Result<usize> {
         let node = self.expression(scope, expression)?;
-        if self.builder.kinds[node] == Kind::Vector {
+        let Some(input) = scope.input.filter(|_| self.builder.kinds[node] != Kind::Vector) else {
             return Ok(node);
-        }
+        };
         // Anything to the power of zero is 1, NaN included.
         let zero = self.builder.number(0.0)?.0;
-        let ones = self.builder.add(Op::Binary(Binary::new(
-            Operator::Power,
-            scope.input,
-            zero,
-            Matching::default(),
-        )))?;
+        let ones =
+            self.builder.add(Op::Binary(Binary::new(Operator::Power, input, zero, Matching::default())))?;
         self.builder.add(Op::Binary(Binary::new(Operator::Multiply, ones, node, Matching::default())))
     }
 
-    fn expression(&mut self, scope: Scope<'_>, expression: Json<'_>) -> Result<usize> {
+    pub(super) fn expression(&mut self, scope: Scope<'_>, expression: Json<'_>) -> Result<usize> {
         let (name, content) = expression.variant()?;
         let op = match name {
-            "Column" if scope.child.field(content)?.is_value() => return Ok(scope.input),
+            "Column" if scope.child.field(content)?.is_value() => {
+                return scope.input.ok_or_else(|| content.invalid());
+            }
             "Column" if scope.child.field(content)?.is_of_type(&["timestamp"]) => {
                 return Err(unsupported("expression on the column", "ts"));
             }
@@ -121,8 +121,18 @@ impl Translator<'_> {
 
     /// A math or date function, whose name the planner may prefix with `promql_`.
     pub(super) fn call(&mut self, name: &str, input: usize, mut parameters: Vec<usize>) -> Result<usize> {
-        let function = Math::from_name(name.strip_prefix("promql_").unwrap_or(name))
-            .ok_or_else(|| unsupported("function", name))?;
+        let name = name.strip_prefix("promql_").unwrap_or(name);
+        if name == "timestamp" {
+            // Directly over an instant selector it gives the time of the sample, and not that of the point.
+            let op = match &self.builder.nodes[input].op {
+                Op::Rollup(rollup) if rollup.function == Function::InstantSelector => {
+                    Op::Rollup(Rollup { function: Function::Timestamp, ..rollup.clone() })
+                }
+                _ => Op::Timestamp { input },
+            };
+            return self.builder.add(op);
+        }
+        let function = Math::from_name(name).ok_or_else(|| unsupported("function", name))?;
         if function == Math::Round && parameters.is_empty() {
             parameters = self.numbers(&[1.0])?;
         }

@@ -87,6 +87,7 @@ impl Translator<'_> {
                 function: None,
                 state: StateKind::Exact(SummaryKind::Values),
                 grouping: grouping.clone(),
+                counted: None,
             };
             translator.read_windows(function, vec![window.clone()], &summary, parameters.first().copied())
         };
@@ -147,12 +148,21 @@ impl Translator<'_> {
         }
     }
 
-    /// Its labels are a map, or a list of pairs.
+    /// Its labels are a map, or a list of pairs. Without them, they are those that the scan of a selector pins down.
     fn absent(&mut self, measure: Json<'_>, input: usize) -> Result<usize> {
         let pairs = |labels: Json<'_>| {
             labels.parse::<std::collections::BTreeMap<_, _>>().map(Vec::from_iter).or_else(|_| labels.parse())
         };
-        let labels = measure.optional("labels").map(pairs).transpose()?.unwrap_or_default();
-        self.builder.add(Op::Absent { input, labels })
+        let nodes = &self.builder.nodes;
+        let op = match (measure.optional("labels").map(pairs).transpose()?, &nodes[input].op) {
+            (None, Op::Rollup(rollup))
+                if matches!(rollup.function, Function::InstantSelector | Function::PresentOverTime)
+                    && let Op::Scan { matchers } = &nodes[rollup.input].op =>
+            {
+                Op::absent(self.builder.dialect, input, matchers)
+            }
+            (labels, _) => Op::Absent { input, labels: labels.unwrap_or_default() },
+        };
+        self.builder.add(op)
     }
 }

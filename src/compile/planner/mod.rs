@@ -5,6 +5,8 @@
 
 mod expression;
 mod file;
+mod filter;
+mod items;
 mod measure;
 mod rows;
 mod samples;
@@ -88,6 +90,10 @@ impl<'a> Translator<'a> {
                 operator,
                 operator.get("levels")?.items()?.pop().ok_or_else(|| operator.invalid())?,
             ),
+            // Compressed samples are the samples of their scan.
+            "DecodeSamplesInRange" => self.time_range(operator, operator.get("child")?),
+            "PromqlVectorFromScalar" => self.vector_from_scalar(node, operator),
+            "PromqlRelabel" => self.relabel(operator),
             "PromqlSubquery" => self.subquery(operator),
             "SummaryAgg" => self.summary(node, operator),
             "SummaryTumblingWindowChain" | "PaneChain" => self.chain(node, operator),

@@ -39,6 +39,19 @@ pub(super) struct Summary {
     pub(super) function: Option<Function>,
     pub(super) state: StateKind,
     pub(super) grouping: Option<Grouping>,
+    /// Set for a sketch of distinct or heavy items.
+    pub(super) counted: Option<Counted>,
+}
+
+/// What a sketch of distinct or heavy items counts.
+#[derive(Clone, PartialEq)]
+pub(super) struct Counted {
+    /// The planner's name for the sketch.
+    pub(super) sketch: String,
+    /// The labels that make an item. `None` if the items are values.
+    pub(super) item: Option<Grouping>,
+    /// What each sample adds, unless that is its value.
+    pub(super) weight: Option<f64>,
 }
 
 impl Rows {

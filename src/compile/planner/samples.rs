@@ -4,6 +4,7 @@ use windrow_kernels::Function;
 
 use super::expression::operands;
 use super::file::{Json, unsupported};
+use super::filter::conditions;
 use super::rows::{Rows, Stretch};
 use super::translator::Translator;
 use crate::error::{Error, Result, TIME_OVERFLOW};
@@ -19,24 +20,14 @@ impl Translator<'_> {
         let mut matchers = vec![Matcher::metric(source.get("metric")?.text()?)];
         let columns = operator.get("schema")?.get("fields")?.items()?;
         for predicate in operator.get("predicates")?.items()? {
-            let (name, compare) = predicate.variant()?;
-            let (operator, left, right) = operands(compare)
-                .map_err(|error| if name == "Compare" { error } else { unsupported("predicate", name) })?;
-            let label = columns
-                .get(left.get("Column")?.position()?)
-                .ok_or_else(|| left.invalid())?
-                .get("name")?
-                .text()?;
-            let value = right.get("Literal")?.get("Utf8")?.text()?;
-            let matcher = match operator {
-                "Eq" => Matcher::equal(label, value),
-                "Ne" => Matcher::not_equal(label, value),
-                "Regex" => Matcher::regex(label, value)?,
-                "NotRegex" => Matcher::not_regex(label, value)?,
-                _ => return Err(unsupported("label comparison", operator)),
-            };
-            matcher.count_towards(&mut self.builder.patterns)?;
-            matchers.push(matcher);
+            for condition in conditions(predicate)? {
+                let (name, compare) = condition.variant()?;
+                let (operator, left, right) = operands(compare).map_err(|error| {
+                    if name == "Compare" { error } else { unsupported("predicate", name) }
+                })?;
+                let column = columns.get(left.get("Column")?.position()?).ok_or_else(|| left.invalid())?;
+                matchers.push(self.matcher(column.get("name")?.text()?, operator, right)?);
+            }
         }
         Ok(Rows::Timeline(Stretch {
             input: self.builder.scan(matchers)?.0,
@@ -75,7 +66,10 @@ impl Translator<'_> {
             return Err(Error::plan(None, "a range must read a scan or a chain"));
         };
         stretch.selection.window = Some(Duration::Fixed(
-            operator.only(&["range", "kind", "child", "levels"])?.get("range")?.duration_ms()?,
+            operator
+                .only(&["range", "kind", "child", "levels", "labels", "reads_unsealed_window"])?
+                .get("range")?
+                .duration_ms()?,
         ));
         match operator.optional("kind").map_or(Ok("range"), Json::text)? {
             "range" => Ok(Rows::Window(stretch)),

@@ -4,6 +4,7 @@ use windrow_kernels::Function;
 use windrow_kernels::summary::SummaryKind;
 
 use super::file::{Json, Node, unsupported};
+use super::items::SKETCHES;
 use super::rows::{Rows, Stretch, Summary};
 use super::translator::Translator;
 use crate::error::{Error, Result};
@@ -24,6 +25,12 @@ impl Summary {
             "tumbling_window_width_ms",
             "pane_width_ms",
         ])?;
+        if let Some(sketch) =
+            operator.get("summary_type")?.value["Sketch"].as_str().filter(|name| SKETCHES.contains(name))
+        {
+            let parameters = Json::new(&node.parameters, "parameters");
+            return Self::of_items(sketch, parameters, operator.get("input")?, child.reduction(operator)?);
+        }
         let input = operator.get("input")?.only(&["weight"])?;
         if input.value["weight"]["Column"] != "SampleValue" {
             return Err(unsupported("summary input", &input.value.to_string()));
@@ -56,7 +63,7 @@ impl Summary {
             },
             (name, _) => return Err(unsupported("summary", name)),
         };
-        Ok(Self { function, state, grouping: child.reduction(operator)? })
+        Ok(Self { function, state, grouping: child.reduction(operator)?, counted: None })
     }
 }
 
@@ -79,6 +86,9 @@ impl Translator<'_> {
         else {
             return Err(misplaced("a scan"));
         };
+        if operator.get("summary_type")?.value == "CompressedSamples" {
+            return Ok(Rows::Timeline(samples.clone()));
+        }
         let stretch = Stretch { summary: Some(Summary::of(node, operator, child)?), ..samples.clone() };
         self.store(node, operator, stretch)
     }
@@ -161,6 +171,10 @@ impl Translator<'_> {
             ("Quantile", query) => {
                 self.read(operator.get("summary_input")?, None, Some(query.get("q")?.number()?))
             }
+            ("Cardinality", _) => self.read_items(self.state(operator.get("summary_input")?)?, None),
+            ("TopK", query) => {
+                self.read_items(self.state(operator.get("summary_input")?)?, Some(query.get("k")?.number()?))
+            }
             (name, _) => Err(unsupported("readout", name)),
         }
     }
@@ -171,7 +185,7 @@ impl Translator<'_> {
             let function = readout
                 .or(summary.function)
                 .filter(|&function| (function == Function::QuantileOverTime) == quantile.is_some())
-                .filter(|_| is_counter || readout.is_none());
+                .filter(|_| (is_counter || readout.is_none()) && summary.counted.is_none());
             function.ok_or_else(|| Error::plan(None, "its readout does not fit the state"))
         };
         match self.state(input)? {
@@ -195,11 +209,13 @@ impl Translator<'_> {
         summary: &Summary,
         quantile: Option<f64>,
     ) -> Result<usize> {
-        let pooled = summary.grouping.clone().filter(|_| quantile.is_some());
+        let is_distinct = function == Function::DistinctOverTime;
+        let pooled = summary.grouping.clone().filter(|_| quantile.is_some() || is_distinct);
         let per_series = match &windows[..] {
             [window]
                 if self.builder.kinds[window.input] != Kind::Panes
                     && pooled.is_none()
+                    && !is_distinct
                     && (quantile.is_none() || !is_plain(self, window)) =>
             {
                 self.rollup(function, window, quantile.as_slice())?
@@ -215,7 +231,7 @@ impl Translator<'_> {
             }
         };
         match (&summary.grouping, function) {
-            (None, _) | (_, Function::QuantileOverTime) => Ok(per_series),
+            (None, _) | (_, Function::QuantileOverTime | Function::DistinctOverTime) => Ok(per_series),
             (Some(grouping), Function::CountOverTime) => {
                 self.across(Aggregation::Sum, grouping, per_series, None)
             }

@@ -5,8 +5,8 @@ use super::file::{IDENTITY, Json, Node, unsupported};
 use super::rows::Rows;
 use super::translator::Translator;
 use crate::error::Result;
-use crate::labels::Grouping;
-use crate::plan::{Aggregation, Binary, Check, Matching, Op, Operator, SetOperator, SortKey};
+use crate::labels::{Grouping, Pattern};
+use crate::plan::{Aggregation, Binary, Check, Matching, Op, Operator, Relabel, SetOperator, SortKey};
 
 impl Translator<'_> {
     pub(super) fn binary(&mut self, operator: Json<'_>) -> Result<Rows> {
@@ -58,7 +58,7 @@ impl Translator<'_> {
                 )
             };
             if field.is_value() && result.is_none() {
-                result = Some(self.vector_expression(Scope { child, input }, expression)?);
+                result = Some(self.vector_expression(Scope { child, input: Some(input) }, expression)?);
             } else if !field.is_of_type(&["timestamp"]) && !passes_through()? {
                 return Err(unsupported("projection that computes the column", &field.name));
             }
@@ -78,24 +78,29 @@ impl Translator<'_> {
             .ok_or_else(|| unsupported("projection", "without one value column"))
     }
 
-    pub(super) fn filter(&mut self, operator: Json<'_>) -> Result<Rows> {
-        let (child, input) = self.vector(operator.only(&["pred", "child"])?, "child")?;
-        let comparison = self.comparison(Scope { child, input }, operator.get("pred")?)?;
-        let is_scalar = |node: usize| self.builder.kinds[node] == crate::plan::Kind::Scalar;
-        let keeps_input =
-            comparison.left == input || (is_scalar(comparison.left) && comparison.right == input);
-        let passing = self.builder.add(Op::Binary(comparison))?;
-        if keeps_input {
-            return Ok(Rows::Values(passing));
-        }
-        self.builder
-            .add(Op::Set {
-                operator: SetOperator::And,
-                left: input,
-                right: passing,
-                matching: Matching::default(),
-            })
-            .map(Rows::Values)
+    pub(super) fn vector_from_scalar(&mut self, node: &Node, scalar: Json<'_>) -> Result<Rows> {
+        let input = self.expression(Scope { child: node, input: None }, scalar)?;
+        self.builder.add(Op::ToVector { input }).map(Rows::Values)
+    }
+
+    pub(super) fn relabel(&mut self, operator: Json<'_>) -> Result<Rows> {
+        let (child, input) = self.vector(operator.only(&["dst", "value", "child"])?, "child")?;
+        let call = operator.get("value")?.get("FunctionCall")?;
+        let label = |column: &Json<'_>| child.label(column.get("Column")?).map(str::to_owned);
+        let text = |literal: &Json<'_>| literal.get("Literal")?.get("Utf8")?.parse::<String>();
+        let with = match (call.get("name")?.text()?, &call.get("args")?.items()?[..]) {
+            ("label_replace", [source, pattern, replacement]) => {
+                let pattern = Pattern::new(&text(pattern)?)?;
+                self.builder.patterns.count(&pattern)?;
+                Relabel::Replace { source: label(source)?, pattern, replacement: text(replacement)? }
+            }
+            ("label_join", [separator, sources @ ..]) => Relabel::Join {
+                sources: sources.iter().map(label).collect::<Result<_>>()?,
+                separator: text(separator)?,
+            },
+            (name, _) => return Err(unsupported("relabelling by", name)),
+        };
+        self.builder.add(Op::Relabel { input, label: operator.get("dst")?.parse()?, with }).map(Rows::Values)
     }
 
     pub(super) fn sort(&mut self, operator: Json<'_>) -> Result<Rows> {
@@ -115,10 +120,13 @@ impl Translator<'_> {
         self.builder.add(Op::Sort { input, by, descending }).map(Rows::Values)
     }
 
-    /// After a sort by value, it is `topk` or `bottomk`.
+    /// After a sort by value, it is `topk` or `bottomk`. A limit of 0 needs no sort.
     pub(super) fn limit(&mut self, operator: Json<'_>) -> Result<Rows> {
         let (child, sorted) =
             self.vector(operator.only(&["n", "offset", "partition_by", "child"])?, "child")?;
+        if operator.get("n")?.number()? == 0.0 {
+            return self.across(Aggregation::Topk, &Grouping::all(), sorted, Some(0.0)).map(Rows::Values);
+        }
         let skipped = operator.optional("offset").map_or(Ok(0), Json::position)?;
         let (&Op::Sort { input, by: SortKey::Value, descending }, 0) =
             (&self.builder.nodes[sorted].op, skipped)

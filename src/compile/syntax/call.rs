@@ -2,8 +2,8 @@
 
 use windrow_kernels::{Dialect, Function};
 
-use super::lexer::Token;
 use super::parser::Parser;
+use super::token::Token;
 use super::tree::{Callee, Expression, Id};
 use crate::error::{Error, Result};
 use crate::labels::Grouping;

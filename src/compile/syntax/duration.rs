@@ -1,8 +1,8 @@
 //! Durations in brackets and offsets, and the times of `@`.
 
-use super::lexer::Token;
 use super::operator::POWER;
 use super::parser::Parser;
+use super::token::Token;
 use super::tree::{Expression, Infix};
 use crate::error::{Result, Span};
 use crate::plan::{At, Duration, Float, Operator, Seconds, truncate};

@@ -1,7 +1,7 @@
 //! A selector's name and its filters, and lists of label names.
 
-use super::lexer::{Token, unescaped};
 use super::parser::Parser;
+use super::token::{Token, unescaped};
 use super::tree::{Expression, Filter, Id};
 use crate::error::{Result, Span};
 use crate::labels::{METRIC_NAME, MatchOperator};
@@ -162,7 +162,9 @@ impl Parser<'_> {
                 | Expression::Postfix(inner, ..) => *inner,
                 Expression::Selector(own) => break std::mem::take(own),
                 _ => {
-                    return Err(self.query.error(span, "only a template that is a selector can take filters"));
+                    return Err(self
+                        .query
+                        .error(span, "only a template that is a selector can take filters"));
                 }
             };
         };

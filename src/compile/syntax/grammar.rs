@@ -2,10 +2,10 @@
 
 use windrow_kernels::Dialect;
 
-use super::lexer::{Token, unescaped};
 use super::operator::{POWER, PRODUCT};
 use super::parser::Parser;
 use super::query_text::QueryText;
+use super::token::{Token, unescaped};
 use super::tree::{Expression, Id, Infix, Tree};
 use crate::error::Result;
 use crate::plan::{Aggregation, Operator};

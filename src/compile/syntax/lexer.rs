@@ -3,24 +3,9 @@
 use windrow_kernels::Dialect;
 
 use super::numeral::numeral;
+use super::token::{Lexed, Token, prefix};
 use crate::error::{Result, Span, SyntaxError};
 use crate::labels::read_go_escape;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Token<'a> {
-    /// A name or a keyword, with its escapes.
-    Word(&'a str),
-    Number(f64),
-    /// A number with one of MetricsQL's suffixes, which cannot stand for a duration.
-    Scaled(f64),
-    /// Milliseconds, and MetricsQL's steps.
-    Duration(f64, f64),
-    /// Grafana's `$__interval` or `$__rate_interval`, which MetricsQL knows.
-    Interval,
-    Text(String),
-    Symbol(&'static str),
-    End,
-}
 
 /// Longer symbols first.
 const SYMBOLS: [&str; 26] = [
@@ -77,18 +62,11 @@ pub(super) fn tokenize(text: &str, dialect: Dialect) -> Result<Vec<(Token<'_>, S
     }
 }
 
-/// A token or a complaint, with its length.
-pub(super) type Lexed = Result<(Token<'static>, usize), (String, usize)>;
-
 fn skip_blanks(mut rest: &str) -> &str {
     while let Some(comment) = rest.trim_start().strip_prefix('#') {
         rest = comment.trim_start_matches(|c| c != '\n' && c != '\r');
     }
     rest.trim_start()
-}
-
-pub(super) fn prefix(text: &str, belongs: impl Fn(char) -> bool) -> &str {
-    &text[..text.find(|c| !belongs(c)).unwrap_or(text.len())]
 }
 
 /// The name that `rest` starts with. With `escapes`, a backslash takes the next character into it.
@@ -100,25 +78,6 @@ fn word(rest: &str, belongs: impl Fn(char) -> bool, escapes: bool) -> &str {
         len += prefix(&rest[len..], &belongs).len();
     }
     &rest[..len]
-}
-
-/// The name that a word spells. `\xHH` and `\uHHHH` are code points, and any other character after a backslash is itself.
-pub(super) fn unescaped(word: &str) -> String {
-    let mut name = String::new();
-    let mut rest = word;
-    while let Some((before, after)) = rest.split_once('\\') {
-        name += before;
-        let digits =
-            [("x", 2), ("u", 4)].iter().find_map(|&(mark, len)| after.strip_prefix(mark)?.get(..len));
-        let code = digits.and_then(|digits| {
-            Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, 1 + digits.len()))
-        });
-        let (character, len) =
-            code.or(after.chars().next().map(|first| (first, first.len_utf8()))).unwrap_or(('\\', 0));
-        name.push(character);
-        rest = &after[len..];
-    }
-    name + rest
 }
 
 fn string(rest: &str, quote: char) -> Lexed {

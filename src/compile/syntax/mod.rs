@@ -12,7 +12,9 @@ mod operator;
 mod parser;
 mod postfix;
 mod query_text;
+mod scopes;
 mod templates;
+mod token;
 mod tree;
 
 pub(super) use grammar::parse;

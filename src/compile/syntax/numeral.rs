@@ -1,6 +1,6 @@
 //! The tokens that start with a digit: numbers and durations.
 
-use super::lexer::{Lexed, Token, prefix};
+use super::token::{Lexed, Token, prefix};
 use crate::time::unit_ms;
 
 /// Reads the number or duration that `rest` starts with.

@@ -1,7 +1,7 @@
 //! Binary operators and their modifiers.
 
-use super::lexer::{Token, unescaped};
 use super::parser::Parser;
+use super::token::{Token, unescaped};
 use super::tree::{Fill, Infix, OperatorModifiers};
 use crate::error::Result;
 use crate::labels::Grouping;

@@ -2,9 +2,10 @@
 
 use windrow_kernels::Dialect;
 
-use super::lexer::{Token, tokenize};
+use super::lexer::tokenize;
 use super::query_text::QueryText;
-use super::templates::Templates;
+use super::scopes::Templates;
+use super::token::Token;
 use super::tree::{Expression, Id, Tree};
 use crate::error::{Error, Result, Span};
 use crate::limits::MAX_NESTING;

@@ -2,8 +2,8 @@
 
 use windrow_kernels::Modifier;
 
-use super::lexer::Token;
 use super::parser::Parser;
+use super::token::Token;
 use super::tree::{Brackets, Expression, Id, Postfix};
 use crate::error::Result;
 

@@ -13,11 +13,12 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use super::lexer::{Token, tokenize, unescaped};
+use super::lexer::tokenize;
 use super::parser::Parser;
+use super::scopes::{Template, View};
+use super::token::{Token, unescaped};
 use super::tree::{Expression, Id};
-use crate::error::{Result, Span};
-use crate::limits::{self, MAX_EXPANDED_BYTES};
+use crate::error::Result;
 
 const BUILT_IN: &str = r#"(
     alias(q, name) = label_set(q, "__name__", name),
@@ -28,84 +29,6 @@ const BUILT_IN: &str = r#"(
         clamp_max(step() / 300, 1)
     )
 )"#;
-
-#[derive(Default)]
-pub(super) struct Templates {
-    scopes: Vec<Scope>,
-    /// What the text that is being parsed can see.
-    visible: Option<View>,
-    pub(super) is_skimming: bool,
-    expanded_bytes: usize,
-    /// The position of the first token of [`BUILT_IN`].
-    first_built_in: usize,
-    /// Where the query calls the built-in template that is being expanded.
-    site: Span,
-}
-
-/// The definitions of one `WITH`, or the arguments of one call.
-struct Scope {
-    /// Each with its position in the list.
-    templates: HashMap<String, (usize, Template)>,
-    outer: Option<View>,
-}
-
-/// The first `count` templates of a scope, and what that scope sees.
-#[derive(Clone, Copy)]
-struct View {
-    scope: usize,
-    count: usize,
-}
-
-#[derive(Clone)]
-pub(super) struct Template {
-    parameters: Rc<[String]>,
-    first_token: usize,
-    /// The length of its text.
-    bytes: usize,
-    visible: Option<View>,
-    pub(super) is_argument: bool,
-}
-
-impl Templates {
-    /// For a query of so many `tokens`.
-    pub(super) fn after(tokens: usize) -> Self {
-        Self { first_built_in: tokens, ..Self::default() }
-    }
-
-    /// The place in the query that stands for a token of a built-in template.
-    pub(super) fn call_site(&self, token: usize) -> Option<&Span> {
-        (token >= self.first_built_in).then_some(&self.site)
-    }
-
-    /// The nearest template of this name.
-    pub(super) fn named(&self, name: &str) -> Option<Template> {
-        let mut view = self.visible.filter(|_| !self.is_skimming)?;
-        loop {
-            let scope = &self.scopes[view.scope];
-            match scope.templates.get(name) {
-                Some((position, template)) if *position < view.count => return Some(template.clone()),
-                _ => view = scope.outer?,
-            }
-        }
-    }
-
-    /// The same, unless it has parameters. The name of such a template alone is just a name.
-    pub(super) fn plain(&self, name: &str) -> Option<Template> {
-        self.named(name).filter(|template| template.parameters.is_empty())
-    }
-
-    /// Counts text that the query stands for but does not spell.
-    pub(super) fn charge(&mut self, bytes: usize) -> Result<()> {
-        self.expanded_bytes = self.expanded_bytes.saturating_add(bytes);
-        limits::check("bytes that a query expands to", self.expanded_bytes, MAX_EXPANDED_BYTES)
-    }
-
-    /// Adds a scope, and returns the view of all of it.
-    fn add_scope(&mut self, templates: HashMap<String, (usize, Template)>, outer: Option<View>) -> View {
-        self.scopes.push(Scope { templates, outer });
-        View { scope: self.scopes.len() - 1, count: usize::MAX }
-    }
-}
 
 impl Parser<'_> {
     pub(super) fn define_built_in_templates(&mut self) -> Result<()> {

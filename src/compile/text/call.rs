@@ -99,7 +99,7 @@ impl Translator<'_> {
             }
             Transform::Histogram(function) => Op::Histogram(Histogram { function, input, parameters, label }),
             Transform::Clock(clock) => Op::Clock(clock),
-            Transform::Absent => self.absent(input, matchers),
+            Transform::Absent => Op::absent(self.builder.dialect, input, &matchers.unwrap_or_default()),
             Transform::LabelJoin => {
                 let separator = texts.remove(0);
                 Op::Relabel {

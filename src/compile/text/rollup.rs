@@ -6,7 +6,6 @@ use super::arguments::Arguments;
 use super::term::{Form, Selected, Term};
 use super::translator::Translator;
 use crate::error::{Result, Span};
-use crate::labels::{METRIC_NAME, Matcher};
 use crate::plan::{
     At, Binary, Call, Clock, Duration, ListFunction, Op, Operator, Rollup, Selection, Transform, truncate,
 };
@@ -49,7 +48,7 @@ impl Translator<'_> {
             span,
         )?;
         let input = self.add(span, present)?;
-        Ok(self.absent(input, matchers))
+        Ok(Op::absent(self.builder.dialect, input, &matchers.unwrap_or_default()))
     }
 
     /// `rollup` of what is `selected`.
@@ -106,19 +105,5 @@ impl Translator<'_> {
             _ if self.is_promql() => Err(self.query.error(&term.span, "expected a range, such as m[5m]")),
             _ => Ok(Selected::subquery(self.vector(term)?)),
         }
-    }
-
-    /// The result has the labels that a selector's `matchers` pin down.
-    pub(super) fn absent(&self, input: usize, matchers: Option<Vec<Matcher>>) -> Op {
-        let (mut labels, mut pinned) = (std::collections::BTreeMap::new(), std::collections::HashSet::new());
-        for matcher in matchers.iter().flatten().filter(|matcher| matcher.label() != METRIC_NAME) {
-            let is_equality = matcher.is_equality();
-            if is_equality && (pinned.insert(matcher.label()) || !self.is_promql()) {
-                labels.insert(matcher.label().to_owned(), matcher.value().to_owned());
-            } else if self.is_promql() {
-                labels.remove(matcher.label());
-            }
-        }
-        Op::Absent { input, labels: labels.into_iter().collect() }
     }
 }

@@ -69,16 +69,6 @@ impl<'a> ResultLabels<'a> {
             .filter(move |name| !(drops_name && goes_with_name(dialect, name)))
     }
 
-    /// The sorted labels of one result.
-    pub(super) fn of_pair(self, many: Labels<'a>, one: Labels<'a>) -> Vec<(&'a str, &'a str)> {
-        let included =
-            self.included().map(|name| (name, one.get(name))).filter(|(_, value)| !value.is_empty());
-        let mut labels: Vec<_> = many.iter().filter(|(name, _)| self.keeps(name)).chain(included).collect();
-        labels.sort_unstable();
-        labels.dedup();
-        labels
-    }
-
     /// The labels of many results, each from a row of either table.
     pub(in crate::exec) fn of_pairs(
         self,

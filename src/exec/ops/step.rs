@@ -44,11 +44,6 @@ impl<'a> StepContext<'a> {
         points.step_by(len).map(move |first| first..first + len)
     }
 
-    /// The points at which a row of `matrix` is in the list of series, with or without a value.
-    pub(super) fn listed(&self, matrix: &Matrix, row: usize) -> Presence {
-        if self.is_per_point() { matrix.listed(row) } else { Presence::of_range(0..self.grid.points()) }
-    }
-
     /// Gives `result` the `listing`, if that is wanted.
     pub(super) fn list<L: IntoIterator<Item = Presence>>(
         &self,

@@ -4,18 +4,10 @@ use std::ops::RangeInclusive;
 
 use super::batch::Batch;
 use super::kernel::Kernel;
-use super::reader::{Output, Reader};
+use super::reader::{Listing, Output, Reader};
 use crate::error::Result;
 use crate::exec::context::Context;
-use crate::labels::LabelTable;
 use crate::series::{Presence, Span};
-
-/// A row for each that the rollup gives, in the same order.
-#[derive(Default)]
-pub(in crate::exec) struct Listing {
-    pub(in crate::exec) labels: LabelTable,
-    pub(in crate::exec) listed: Vec<Presence>,
-}
 
 pub(super) struct Lister {
     kernel: Kernel,

@@ -24,8 +24,7 @@ mod segments;
 mod source;
 
 pub(super) use kernel::Kernel;
-pub(super) use listing::Listing;
 pub(super) use pass::read;
-pub(super) use reader::Output;
+pub(super) use reader::{Listing, Output};
 pub(crate) use scan::{Scanned, Scanner};
 pub(crate) use segments::Finishers;

@@ -3,14 +3,14 @@
 use windrow_kernels::Dialect;
 
 use super::batch::Batch;
-use super::listing::Listing;
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
 use crate::exec::fold::Fold;
 use crate::exec::ops;
 use crate::exec::totals::Totals;
+use crate::labels::LabelTable;
 use crate::plan::lower::Step;
-use crate::series::Matrix;
+use crate::series::{Matrix, Presence};
 
 /// Some steps that take every batch of a pass.
 pub(super) trait Reader {
@@ -31,6 +31,13 @@ pub(in crate::exec) enum Output {
     Totals(Box<Totals>),
     /// Comes beside the other outputs of a rollup that must say where its series are listed.
     Listing(Listing),
+}
+
+/// Where the series of a rollup are listed, with a row for each that it gives, in the same order.
+#[derive(Default)]
+pub(in crate::exec) struct Listing {
+    pub(in crate::exec) labels: LabelTable,
+    pub(in crate::exec) listed: Vec<Presence>,
 }
 
 impl Output {

@@ -132,8 +132,14 @@ mod tests {
             let time = (nth - 100) * 500;
             let mut text = Vec::new();
             write_float(time, value, &mut text).unwrap();
-            let expected = format!(r#"[{},"{}"]"#, format_seconds(time), format_plain(value));
-            assert_eq!(String::from_utf8(text).unwrap(), expected);
+            let text = String::from_utf8(text).unwrap();
+            let (start, number) = text.trim_end_matches("\"]").split_once(",\"").unwrap();
+            assert_eq!(start, format!("[{}", format_seconds(time)));
+            // Where two last digits are equally near, either may be written.
+            assert_eq!(
+                (number.len(), format_plain(number.parse().unwrap())),
+                (format_plain(value).len(), format_plain(value))
+            );
         }
     }
 }

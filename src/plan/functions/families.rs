@@ -4,7 +4,7 @@ use windrow_kernels::transform::{AlongGrid, Distribution};
 
 use super::columns::Argument::*;
 use super::columns::Dialects::{MetricsQl, Neither};
-use super::transform::{TransformRow, row};
+use super::row::{TransformRow, row};
 
 windrow_kernels::named_enum! {
     /// A function of histograms whose buckets are series, with an `le` or a `vmrange` label.

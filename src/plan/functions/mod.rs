@@ -10,6 +10,7 @@ mod columns;
 mod families;
 #[cfg(test)]
 mod manual;
+mod row;
 mod transform;
 
 pub use aggregation::Aggregation;

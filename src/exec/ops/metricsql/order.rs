@@ -49,9 +49,44 @@ fn by_values([a, b]: [Row<'_>; 2], descending: bool) -> Ordering {
     orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
 }
 
-/// Puts `rows` in the order of their metric names, and then of their other labels.
+/// VictoriaMetrics keeps the labels with these names first, in this order, also if they begin with a capital.
+const LEADING_LABELS: [&str; 24] = [
+    "namespace",
+    "ns",
+    "datacenter",
+    "dc",
+    "environment",
+    "env",
+    "cluster",
+    "service",
+    "job",
+    "model",
+    "type",
+    "sensor_type",
+    "sensorType",
+    "db",
+    "instance",
+    "host",
+    "server",
+    "pod",
+    "node",
+    "device",
+    "tenant",
+    "client",
+    "name",
+    "measurement",
+];
+
+/// Puts `rows` in the order of their metric names, and then of their other labels as VictoriaMetrics stores them.
 pub(in crate::exec::ops) fn sort_by_name(table: &LabelTable, rows: &mut [u32]) {
-    let others = |row: u32| table.row(row as usize).iter().filter(|label| label.0 != METRIC_NAME);
-    let name = |row: u32| table.row(row as usize).get(METRIC_NAME);
-    rows.sort_by(|&a, &b| name(a).cmp(name(b)).then_with(|| others(a).cmp(others(b))));
+    let place = |name: &str| {
+        let is_it = |leading: &&str| name.get(1..) == leading.get(1..) && name.eq_ignore_ascii_case(leading);
+        LEADING_LABELS.iter().position(is_it).unwrap_or(LEADING_LABELS.len())
+    };
+    rows.sort_by_cached_key(|&row| {
+        let labels = table.row(row as usize);
+        let mut others: Vec<_> = labels.iter().filter(|label| label.0 != METRIC_NAME).collect();
+        others.sort_by_cached_key(|label| place(label.0));
+        (labels.get(METRIC_NAME), others)
+    });
 }

@@ -12,7 +12,7 @@ use crate::plan::StateKind;
 const SPECIALS: [f64; 3] = [f64::NAN, f64::NEG_INFINITY, f64::INFINITY];
 
 #[derive(Clone, Debug)]
-pub(crate) struct Sketch {
+pub(super) struct Quantiles {
     specials: [u64; 3],
     finite: Finite,
 }
@@ -30,25 +30,25 @@ fn order_key(bits: i64) -> i64 {
     bits ^ ((bits >> 63) & i64::MAX)
 }
 
-impl Sketch {
+impl Quantiles {
     pub(super) fn new(kind: StateKind) -> Result<Self> {
         let finite = match kind {
             StateKind::DdSketch(error) => {
                 DdSketchBuilder::new(error).store(StoreKind::Sparse).build().map(Finite::Relative)
             }
             StateKind::Kll(size) => KllSketch::new(size).map(Finite::Ranked),
-            StateKind::Exact(_) => return Err(Error::plan(None, "an exact state is no sketch")),
+            _ => return Err(Error::plan(None, format!("{kind} is no sketch of quantiles"))),
         };
         Ok(Self { specials: [0; 3], finite: finite.map_err(|error| Error::plan(None, error.to_string()))? })
     }
 
-    pub(super) fn empty(&self) -> Box<Self> {
+    pub(super) fn empty(&self) -> Self {
         let mut finite = self.finite.clone();
         match &mut finite {
             Finite::Relative(sketch) => sketch.reset(),
             Finite::Ranked(sketch) => sketch.reset(),
         }
-        Box::new(Self { specials: [0; 3], finite })
+        Self { specials: [0; 3], finite }
     }
 
     pub(super) fn add(&mut self, value: f64) {
@@ -137,7 +137,7 @@ impl Sketch {
                 Finite::Relative(DdSketch::deserialize_compat(bytes, StoreKind::Sparse).ok()?)
             }
             StateKind::Kll(_) => Finite::Ranked(KllSketch::deserialize(bytes).ok()?),
-            StateKind::Exact(_) => return None,
+            _ => return None,
         };
         let specials = [0, 1, 2].map(|nth| u64::from_le_bytes(counts.as_chunks().0[nth]));
         Some(Self { specials, finite }).filter(|sketch| sketch.count().is_some())

@@ -1,0 +1,25 @@
+//! One bucket of a classic histogram at one point.
+
+/// How many observations were at most `bound`.
+#[derive(Clone, Copy, Debug)]
+#[allow(clippy::exhaustive_structs, reason = "not a stable API")]
+pub struct Bucket {
+    /// The `le` label.
+    pub bound: f64,
+    /// Cumulative. In MetricsQL a missing count is NaN.
+    pub count: f64,
+}
+
+/// What lies before the first bucket.
+pub(crate) const ORIGIN: Bucket = Bucket { bound: 0.0, count: 0.0 };
+
+/// Adds up the counts of equal bounds.
+pub(crate) fn coalesce(buckets: &mut Vec<Bucket>) {
+    buckets.dedup_by(|later, earlier| {
+        let is_same = later.bound == earlier.bound;
+        if is_same {
+            earlier.count += later.count;
+        }
+        is_same
+    });
+}
