@@ -15,7 +15,6 @@ use crate::period::Period;
 use crate::plan::reach::instant_grid;
 use crate::series::Matrix;
 use crate::sync::lock;
-use crate::time::format_time;
 
 /// Tells a unit's own failure from one that must end the run, since another run might not have it.
 fn outcome<T>(result: Result<T>) -> Result<Outcome<T>> {
@@ -31,10 +30,17 @@ pub(super) struct Piece {
     pub(super) is_output: bool,
 }
 
+/// What came of a unit in a piece.
+pub(super) enum Evaluated {
+    Stored(Stored),
+    /// The result of an alerting rule's expression. What it records depends on all earlier pieces.
+    Condition(Matrix, Failures),
+}
+
 pub(super) struct Evaluator<'a> {
     pub(super) rules: &'a [Rule],
     pub(super) program: &'a Program,
-    pub(super) stores: &'a Stores,
+    pub(super) stores: &'a Stores<'a>,
     pub(super) executor: &'a Executor,
     pub(super) warnings: std::sync::Mutex<std::collections::BTreeSet<String>>,
 }
@@ -46,7 +52,7 @@ impl Evaluator<'_> {
         stage: &Stage,
         spill: &Spill,
         pieces: &[Piece],
-    ) -> Result<Vec<Vec<Outcome<Stored>>>> {
+    ) -> Result<Vec<Vec<Outcome<Evaluated>>>> {
         let budget = Budget::of(self.executor);
         match stage.method {
             Method::Spans { scan, .. } => {
@@ -62,12 +68,12 @@ impl Evaluator<'_> {
         spill: &Spill,
         piece: &Piece,
         bytes: usize,
-    ) -> Result<Vec<Outcome<Stored>>> {
+    ) -> Result<Vec<Outcome<Evaluated>>> {
         let Some(grid) = grid_of(stage, &piece.units) else { return Ok(Vec::new()) };
         let source = PieceSource::new(self.stores, self.program, &piece.units, bytes);
         let together = match stage.method {
             Method::Points => None,
-            _ => outcome(self.together(&piece.units, &source, grid, bytes))?.ok(),
+            _ => outcome(self.together(piece.units.iter().map(|unit| unit.0), &source, grid, bytes))?.ok(),
         };
         drop(source);
         let labelled = together.into_iter().flatten().zip(&piece.units);
@@ -85,14 +91,30 @@ impl Evaluator<'_> {
             });
         }
         let stored = piece.units.iter().zip(results).map(|(&(unit, _), result)| match result {
-            Ok((matrix, failures)) => self.store(unit, spill, piece, &matrix, failures).map(Ok),
+            Ok((matrix, failures)) => self.settle(unit, spill, piece.is_output, matrix, failures).map(Ok),
             Err(reason) => Ok(Err(reason)),
         });
         stored.collect()
     }
 
+    /// One evaluation of a rule, which sees the rules' output only up to its `time`.
+    pub(super) fn instant(
+        &self,
+        source: &PieceSource<'_>,
+        unit: usize,
+        time: i64,
+        bytes: usize,
+    ) -> Result<Outcome<Matrix>> {
+        self.labelled_result(unit, &source.as_of(unit, time), instant_grid(time)?, bytes)
+    }
+
+    fn labelled_result(&self, unit: usize, source: &dyn Scanner, grid: Grid, bytes: usize) -> Result<Outcome<Matrix>> {
+        let results = outcome(self.together([unit], source, grid, bytes))?;
+        Ok(results.and_then(|mut results| self.labelled(unit, results.remove(0))))
+    }
+
     fn labelled(&self, unit: usize, matrix: Matrix) -> Outcome<Matrix> {
-        match self.rules.get(unit) {
+        match self.rules.get(unit).filter(|rule| !rule.is_alert()) {
             Some(rule) => with_rule_labels(matrix, &rule.definition),
             None => Ok(matrix),
         }
@@ -106,7 +128,7 @@ impl Evaluator<'_> {
         spill: &Spill,
         piece: &Piece,
         budget: Budget,
-    ) -> Result<Vec<Outcome<Stored>>> {
+    ) -> Result<Vec<Outcome<Evaluated>>> {
         let Some(grid) = grid_of(stage, &piece.units) else { return Ok(Vec::new()) };
         let selected =
             PieceSource::new(self.stores, self.program, &piece.units, budget.bytes).select(scan)?;
@@ -114,11 +136,11 @@ impl Evaluator<'_> {
         let batches = selected.batches(size, grid.points().saturating_mul(piece.units.len()));
         let failures = budget.map(&batches, |batch, bytes| {
             let (series, _) = selected.load(batch.clone())?;
-            let each = piece.units.chunks(1).map(|unit| outcome(self.together(unit, &series, grid, bytes)));
+            let each = piece.units.iter().map(|unit| outcome(self.together([unit.0], &series, grid, bytes)));
             let results = each.collect::<Result<Vec<_>>>()?;
             let failures = piece.units.iter().zip(results).map(|(&(unit, _), result)| {
                 result.iter().flatten().try_for_each(|matrix| {
-                    self.store(unit, spill, piece, matrix, Failures::default()).map(drop)
+                    self.store(unit, spill, piece.is_output, matrix, Failures::default()).map(drop)
                 })?;
                 Ok(result.err())
             });
@@ -126,20 +148,40 @@ impl Evaluator<'_> {
         })?;
         let first_failure = |nth: usize| failures.iter().find_map(|batch| batch[nth].clone());
         Ok((0..piece.units.len())
-            .map(|nth| first_failure(nth).map_or_else(|| Ok(Stored::default()), Err))
+            .map(|nth| first_failure(nth).map_or_else(|| Ok(Evaluated::Stored(Stored::default())), Err))
             .collect())
     }
 
-    fn store(
+    /// Stores a result, unless it is an alerting rule's.
+    pub(super) fn settle(
         &self,
         unit: usize,
         spill: &Spill,
-        piece: &Piece,
+        is_output: bool,
+        matrix: Matrix,
+        failures: Failures,
+    ) -> Result<Evaluated> {
+        if self.rules.get(unit).is_some_and(Rule::is_alert) {
+            return Ok(Evaluated::Condition(matrix, failures));
+        }
+        self.store(unit, spill, is_output, &matrix, failures).map(Evaluated::Stored)
+    }
+
+    /// The origin of a unit's samples, given whether their time is part of the output.
+    pub(super) fn origin(&self, unit: usize, is_output: bool) -> Origin {
+        Origin::Unit(unit, is_output && self.rules.get(unit).is_none_or(|rule| !rule.definition.is_unwritten))
+    }
+
+    pub(super) fn store(
+        &self,
+        unit: usize,
+        spill: &Spill,
+        is_output: bool,
         matrix: &Matrix,
         failures: Failures,
     ) -> Result<Stored> {
-        let (store, origin) = (self.stores.of(unit), Origin::Unit(unit, piece.is_output));
-        let appender = store.appender(spill, origin, TimeUnit::Milliseconds);
+        let store = self.stores.of(unit);
+        let appender = store.appender(spill, self.origin(unit, is_output), TimeUnit::Milliseconds);
         let role = match self.program.units[unit].method {
             _ if self.program.is_rule(unit) => Role::Rule,
             Method::Spans { .. } => Role::Rollup,
@@ -150,14 +192,14 @@ impl Evaluator<'_> {
 
     fn together(
         &self,
-        units: &[(usize, Period)],
+        units: impl IntoIterator<Item = usize>,
         source: &dyn Scanner,
         grid: Grid,
         bytes: usize,
     ) -> Result<Vec<Matrix>> {
         // The rest is for the source, and for what the executor does not count.
         let executor = self.executor.clone().memory_budget(bytes / 2);
-        let roots: Vec<usize> = units.iter().map(|&(unit, _)| self.program.units[unit].root).collect();
+        let roots: Vec<usize> = units.into_iter().map(|unit| self.program.units[unit].root).collect();
         let answer = executor.run_nodes(&self.program.plan, &roots, Inputs::new(source), grid)?;
         lock(&self.warnings).extend(answer.warnings().map(str::to_owned));
         Ok(answer.into_results())
@@ -172,28 +214,26 @@ impl Evaluator<'_> {
         bytes: usize,
     ) -> Result<Outcome<(Matrix, Failures)>> {
         let Some(grid) = stage.cadence.grid(unit.1) else { return Ok(Err("it has no time".to_owned())) };
-        let source_at = |times| PieceSource::new(self.stores, self.program, &[(unit.0, times)], bytes);
-        let evaluate = |source: &PieceSource<'_>, grid, bytes| -> Result<Outcome<Matrix>> {
-            let results = outcome(self.together(&[unit], source, grid, bytes))?;
-            Ok(results.and_then(|mut results| self.labelled(unit.0, results.remove(0))))
-        };
-        let (whole, looks_ahead) = (source_at(unit.1), stage.method == Method::Points);
-        if !looks_ahead && let Ok(matrix) = evaluate(&whole, grid, bytes)? {
+        let source = PieceSource::new(self.stores, self.program, &[unit], bytes);
+        let looks_ahead = stage.method == Method::Points;
+        if !looks_ahead && let Ok(matrix) = self.labelled_result(unit.0, &source, grid, bytes)? {
             return Ok(Ok((matrix, Failures::default())));
         }
         let executor = self.executor.clone().memory_budget(bytes / 4);
         let mut failures = Failures::default();
         let mut instant = |point: usize, time: i64| {
-            let own = looks_ahead.then(|| source_at(Period::at(time)).until(time));
-            let reason = match evaluate(own.as_ref().unwrap_or(&whole), instant_grid(time)?, bytes / 2)? {
-                Ok(matrix) => return Ok(Some(matrix)),
-                Err(reason) => reason,
+            let result = if looks_ahead {
+                self.instant(&source, unit.0, time, bytes / 2)
+            } else {
+                self.labelled_result(unit.0, &source, instant_grid(time)?, bytes / 2)
             };
-            failures.points.push(point);
-            let first = failures.first.get_or_insert_with(|| format!("at {}: {reason}", format_time(time)));
+            match result? {
+                Ok(matrix) => return Ok(Some(matrix)),
+                Err(reason) => failures.add(point, time, &reason),
+            }
             // A hole in a lifted unit would change its readers' answers unnoticed.
             if !self.program.is_rule(unit.0) || failures.points.len() == grid.points() {
-                return Err(Error::Value(first.clone()));
+                return Err(Error::Value(failures.first.clone().unwrap_or_default()));
             }
             Ok(None)
         };

@@ -1,9 +1,9 @@
 //! Which rules read which.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::replace;
 
-use super::rules::Rule;
-use crate::error::RuleError;
+use super::rules::{Effect, Rule};
 use crate::labels::{METRIC_NAME, Matcher};
 use crate::plan::{Aggregation, Op, Plan, Transform};
 
@@ -19,7 +19,9 @@ impl<'a> Recorders<'a> {
     pub(super) fn new(rules: &'a [Rule], plan: &'a Plan) -> Self {
         let mut by_name = BTreeMap::<_, Vec<_>>::new();
         for (number, rule) in rules.iter().enumerate() {
-            by_name.entry(rule.definition.record.as_str()).or_default().push(number);
+            for metric in rule.metrics() {
+                by_name.entry(metric).or_default().push(number);
+            }
         }
         Self { rules, plan, by_name }
     }
@@ -29,14 +31,28 @@ impl<'a> Recorders<'a> {
             Some(name) => self.by_name.get(name).cloned().unwrap_or_default(),
             None => (0..self.rules.len()).collect(),
         };
-        let may_pass = |rule: usize, matcher: &Matcher| match self.rules[rule].label(matcher.label()) {
-            Some(value) => matcher.matches(value),
-            None => matcher.matches("") || self.may_have(rule, matcher.label()),
+        let may_pass = |rule: usize, matcher: &Matcher| match self.rules[rule].effect_on(matcher.label()) {
+            Effect::OneOf(values) => values.iter().any(|value| matcher.matches(value)),
+            Effect::Any => true,
+            Effect::None => matcher.matches("") || self.may_have(rule, matcher.label()),
         };
         // The name rules out most, and costs least.
         let (names, others): (Vec<_>, Vec<_>) = matchers.iter().partition(|m| m.label() == METRIC_NAME);
         let is_read = |&rule: &usize| names.iter().chain(&others).all(|matcher| may_pass(rule, matcher));
         candidates.into_iter().filter(is_read).collect()
+    }
+
+    /// The selectors of a rule.
+    pub(super) fn selectors_of(&self, rule: usize) -> impl Iterator<Item = &'a [Matcher]> {
+        let plan = self.plan;
+        let below = plan.nodes_below(plan.roots[rule]).into_iter();
+        below.filter(|&node| plan.nodes[node].op.gives_samples()).map(|node| plan.matchers(node))
+    }
+
+    /// For each rule, the rules that it reads.
+    pub(super) fn reads(&self) -> Vec<BTreeSet<usize>> {
+        let of_rule = |rule| self.selectors_of(rule).flat_map(|matchers| self.of(matchers)).collect();
+        (0..self.rules.len()).map(of_rule).collect()
     }
 
     /// Whether a series of a rule's expression may have a label.
@@ -81,36 +97,47 @@ impl<'a> Recorders<'a> {
         }
         false
     }
+}
 
-    /// An error for each cycle that shares no rule with an earlier one.
-    pub(super) fn cycles(&self) -> Vec<RuleError> {
-        let reads = self.plan.roots.iter().map(|&root| {
-            let scans = self.plan.nodes_below(root).into_iter().map(|node| self.plan.matchers(node));
-            scans.filter(|matchers| !matchers.is_empty()).flat_map(|matchers| self.of(matchers)).collect()
-        });
-        let mut unfollowed: Vec<Vec<usize>> = reads.collect();
-        let (mut errors, mut is_on_path) = (Vec::new(), vec![false; self.rules.len()]);
-        for first in 0..self.rules.len() {
-            let mut path = vec![first];
-            while let Some(&rule) = path.last() {
-                is_on_path[rule] = true;
-                match unfollowed[rule].pop() {
-                    Some(read) if is_on_path[read] => {
-                        let cycle = &path[path.iter().position(|&on| on == read).unwrap_or(0)..];
-                        cycle.iter().for_each(|&member| unfollowed[member].retain(|to| !cycle.contains(to)));
-                        errors.push(self.refuse_cycle(cycle));
-                    }
-                    Some(read) => path.push(read),
-                    None => is_on_path[path.pop().unwrap_or(rule)] = false,
-                }
+/// For each rule that reads itself, directly or through others, the first of the rules that it shares a cycle with.
+///
+/// This is Kosaraju's search for strongly connected components. A depth-first search orders the rules by when it
+/// has finished with them. In the reverse of that order, the readers that lead to a rule, and belong to no earlier
+/// component, are its component.
+pub(super) fn cycles(reads: &[BTreeSet<usize>]) -> Vec<Option<usize>> {
+    let mut readers = vec![Vec::new(); reads.len()];
+    let mut is_seen = vec![false; reads.len()];
+    let mut finished = Vec::new();
+    for first in 0..reads.len() {
+        let mut path = Vec::from_iter((!replace(&mut is_seen[first], true)).then(|| (first, reads[first].iter())));
+        while let Some((rule, unfollowed)) = path.last_mut() {
+            if let Some(&read) = unfollowed.next() {
+                readers[read].push(*rule);
+                path.extend((!replace(&mut is_seen[read], true)).then(|| (read, reads[read].iter())));
+            } else {
+                finished.push(*rule);
+                path.pop();
             }
         }
-        errors
     }
 
-    fn refuse_cycle(&self, cycle: &[usize]) -> RuleError {
-        let names = cycle.iter().chain(&cycle[..1]).map(|&rule| &self.rules[rule].definition.record);
-        let names: Vec<_> = names.map(|name| name.escape_debug().to_string()).collect();
-        self.rules[cycle[0]].refuse(format_args!("it reads itself, in the cycle {}", names.join(" -> ")))
+    let mut cycles = vec![None; reads.len()];
+    let mut is_placed = vec![false; reads.len()];
+    for rule in finished.into_iter().rev() {
+        let mut component = Vec::new();
+        let mut pending = vec![rule];
+        while let Some(member) = pending.pop() {
+            if !replace(&mut is_placed[member], true) {
+                component.push(member);
+                pending.extend(&readers[member]);
+            }
+        }
+        if component.len() > 1 || reads[rule].contains(&rule) {
+            let first = component.iter().copied().min();
+            for member in component {
+                cycles[member] = first;
+            }
+        }
     }
+    cycles
 }

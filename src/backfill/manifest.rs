@@ -126,9 +126,32 @@ pub(super) struct Tally {
     /// Of the first of those.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) failure: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) firing: Vec<Firing>,
+}
+
+/// An alert that fired in a chunk.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Firing {
+    pub(super) labels: BTreeMap<String, String>,
+    /// The evaluation at which it began to fire, which may lie in an earlier chunk.
+    pub(super) since_ms: i64,
+    /// The chunk's last evaluation at which it still was.
+    pub(super) last_ms: i64,
 }
 
 impl Tally {
+    /// Takes note of an alert that fires at later evaluations of the chunk than any so far.
+    pub(super) fn add_firing(&mut self, firing: Firing) {
+        let place = self.firing.binary_search_by(|known| {
+            (&known.labels, known.since_ms).cmp(&(&firing.labels, firing.since_ms))
+        });
+        match place {
+            Ok(known) => self.firing[known] = firing,
+            Err(new) => self.firing.insert(new, firing),
+        }
+    }
+
     pub(super) fn add_failures(&mut self, evaluations: usize, first: Option<String>) {
         self.failed_evaluations += evaluations;
         self.failure = self.failure.take().or(first);

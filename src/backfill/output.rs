@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::manifest::Written;
+use super::selection::Selected;
 use super::store::{Origin, Store};
 use crate::atomic;
 use crate::error::{Error, Result};
@@ -40,8 +41,8 @@ impl Output<'_> {
     /// The rules' samples in `chunk`, and how many values lost to an earlier rule's.
     fn read(&self, store: &Store, chunk: Period, budget: usize) -> Result<(SeriesSet, usize)> {
         let is_output = |origin| matches!(origin, Origin::Unit(_, true)).then_some(Period::ALL);
-        let selected = store.select(&[], chunk, is_output)?;
-        let needed = selected.sample_count().saturating_mul(BYTES_PER_SAMPLE);
+        let selected = Selected::new(store.select(&[], chunk, is_output, budget)?, None, budget)?;
+        let needed = selected.size().saturating_mul(BYTES_PER_SAMPLE);
         if needed > budget {
             return Err(Error::Memory { needed, budget });
         }

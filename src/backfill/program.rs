@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use windrow_kernels::Dialect;
 
 use super::clock::Cadence;
-use super::graph::Recorders;
+use super::graph::{Recorders, cycles};
 use super::lift::{LONG_CHUNKS, Lifter};
 use super::rules::Rule;
 use crate::error::Result;
@@ -19,7 +19,10 @@ pub(super) struct Unit {
     pub(super) cadence: Cadence,
     pub(super) reads: Vec<Read>,
     pub(super) method: Method,
-    /// One more than that of any unit it reads.
+    /// Whether an evaluation depends on all earlier ones, as those of an alerting rule and of a cycle do. Such a
+    /// rule has no warm-up, and every run evaluates it from the start.
+    pub(super) has_state: bool,
+    /// One more than that of any unit it reads, outside its cycle.
     level: usize,
 }
 
@@ -36,6 +39,9 @@ pub(super) enum Method {
     Chunks,
     /// It looks ahead at other rules, and must see them only up to each point.
     Points,
+    /// It reads itself, directly or through other rules, of which `first` is the first. Each evaluation is stored
+    /// before the next one begins.
+    Cycle { first: usize },
     /// A long rollup of `scan`: this many chunks at a time, a few series at a time.
     Spans { scan: usize, chunks: i64 },
 }
@@ -43,6 +49,7 @@ pub(super) enum Method {
 /// Units that are evaluated together, sharing scans and subexpressions.
 pub(super) struct Stage {
     pub(super) units: Vec<usize>,
+    /// That of all its units. In a cycle, where each has its own, it is that of the first.
     pub(super) cadence: Cadence,
     pub(super) method: Method,
 }
@@ -62,27 +69,46 @@ pub(super) struct Program {
 pub(super) struct Extents {
     pub(super) output: Period,
     pub(super) units: Vec<Option<Period>>,
+    /// The times that are written or read of each unit. The input may stand in for those before the others.
+    pub(super) read: Vec<Option<Period>>,
 }
 
 /// What some output needs.
 pub(super) struct Demand {
     /// For each stage, whole pieces.
     pub(super) stages: Vec<Option<Period>>,
-    pub(super) input: Option<Period>,
+    /// For each unit, the times that are written, read or evaluated.
+    pub(super) units: Vec<Option<Period>>,
+    /// For each scan that may match the input.
+    pub(super) scans: BTreeMap<usize, Period>,
+}
+
+impl Demand {
+    pub(super) fn input(&self) -> Option<Period> {
+        self.scans.values().copied().reduce(Period::hull)
+    }
 }
 
 impl Program {
-    /// Query `i` of `plan` is the expression of rule `i`. The rules must have no cycle.
+    /// Query `i` of `plan` is the expression of rule `i`.
     pub(super) fn new(rules: &[Rule], plan: &Plan, dialect: Dialect, chunk_ms: i64) -> Result<Self> {
-        let (recorders, mut lifter) = (Recorders::new(rules, plan), Lifter::new(plan, dialect, chunk_ms));
-        let unit = |root, cadence, method| Unit { root, cadence, reads: Vec::new(), method, level: 0 };
+        let recorders = Recorders::new(rules, plan);
+        let cycles = cycles(&recorders.reads());
+        let reads_a_cycle = |scan| recorders.of(plan.matchers(scan)).into_iter().any(|rule| cycles[rule].is_some());
+        let mut lifter = Lifter::new(plan, dialect, chunk_ms, reads_a_cycle);
+        let unit = |root, cadence, method| Unit { root, cadence, reads: Vec::new(), method, has_state: false, level: 0 };
         let mut units = Vec::new();
-        for (rule, &root) in rules.iter().zip(&plan.roots) {
+        for ((rule, &root), &cycle) in rules.iter().zip(&plan.roots).zip(&cycles) {
             let looks_ahead = instant_scans(plan, root)?
                 .into_iter()
                 .any(|(scan, reach)| reach.looks_ahead() && !recorders.of(plan.matchers(scan)).is_empty());
             let root = lifter.rule(root, (!looks_ahead).then(|| rule.cadence()))?;
-            units.push(unit(root, rule.cadence(), if looks_ahead { Method::Points } else { Method::Chunks }));
+            let method = match cycle {
+                Some(first) => Method::Cycle { first },
+                None if looks_ahead => Method::Points,
+                None => Method::Chunks,
+            };
+            units.push(Unit { has_state: rule.is_alert() || cycle.is_some(), ..unit(root, rule.cadence(), method) });
         }
         let (plan, lifted) = lifter.finish()?;
         let lifted_by_scan: BTreeMap<_, _> =
@@ -111,32 +137,55 @@ impl Program {
         unit < self.rule_count
     }
 
+    pub(super) fn are_in_one_cycle(&self, one: usize, other: usize) -> bool {
+        self.units[one].shares_cycle_with(&self.units[other])
+    }
+
+    /// For each stage, whether it has a unit with state or is needed to evaluate one.
+    pub(super) fn stages_with_state(&self) -> Vec<bool> {
+        let mut is_needed: Vec<bool> = self.units.iter().map(|unit| unit.has_state).collect();
+        let mut stages = vec![false; self.stages.len()];
+        for (stage, has_state) in self.stages.iter().zip(&mut stages).rev() {
+            *has_state = stage.units.iter().any(|&unit| is_needed[unit]);
+            for read in stage.units.iter().filter(|_| *has_state).flat_map(|&unit| &self.units[unit].reads) {
+                for &unit in &read.units {
+                    is_needed[unit] = true;
+                }
+            }
+        }
+        stages
+    }
+
     fn group(&self) -> Vec<Stage> {
         let (extents, mut stages) = (self.extents(Period::at(0), |_| false), BTreeMap::<_, Vec<_>>::new());
         for (number, unit) in self.units.iter().enumerate() {
             // A shard or a resumed run should not evaluate every rule for the sake of one's long warm-up.
             let is_read_long = extents.units[number]
                 .is_some_and(|extent| extent.first < self.chunk_ms.saturating_mul(-LONG_CHUNKS));
-            stages.entry((unit.level, unit.cadence, unit.method, is_read_long)).or_default().push(number);
+            let cadence = match unit.method {
+                Method::Cycle { first } => self.units[first].cadence,
+                _ => unit.cadence,
+            };
+            stages.entry((unit.level, cadence, unit.method, is_read_long)).or_default().push(number);
         }
         stages.into_iter().map(|((_, cadence, method, _), units)| Stage { units, cadence, method }).collect()
     }
 
     /// A rule that `has_stand_in` is not evaluated before the `output`.
     pub(super) fn extents(&self, output: Period, has_stand_in: impl Fn(usize) -> bool) -> Extents {
-        let mut units: Vec<_> =
-            (0..self.units.len()).map(|unit| self.is_rule(unit).then_some(output)).collect();
+        let mut read: Vec<_> = (0..self.units.len()).map(|unit| self.is_rule(unit).then_some(output)).collect();
+        let mut units = read.clone();
         let mut order: Vec<usize> = (0..units.len()).collect();
         order.sort_by_key(|&unit| std::cmp::Reverse(self.units[unit].level));
         for unit in order {
-            if self.is_rule(unit) && has_stand_in(unit) {
-                units[unit] = Some(output);
+            if !(self.units[unit].has_state || self.is_rule(unit) && has_stand_in(unit)) {
+                units[unit] = read[unit];
             }
             if let Some(times) = units[unit] {
-                self.needs(unit, times).for_each(|(read, times)| times.add_to(&mut units[read]));
+                self.needs(unit, times).for_each(|(other, times)| times.add_to(&mut read[other]));
             }
         }
-        Extents { output, units }
+        Extents { output, units, read }
     }
 
     /// The units that `unit` reads to evaluate `times`, and when they must have been evaluated.
@@ -147,10 +196,10 @@ impl Program {
                 if !self.is_rule(other) {
                     return Some((other, seen));
                 }
-                let last = if self.units[unit].method == Method::Points { times.last } else { seen.last };
+                let is_by_point = matches!(self.units[unit].method, Method::Points | Method::Cycle { .. });
+                let last = if is_by_point { times.last } else { seen.last };
                 let seen = Period::new(seen.first, seen.last.min(last))?;
                 // A marker follows from the evaluation before it.
-
                 Some((other, seen.starting_earlier(self.units[other].cadence.step)))
             })
         })
@@ -161,13 +210,15 @@ impl Program {
         let own =
             |unit: usize| self.is_rule(unit).then(|| times.starting_earlier(self.units[unit].cadence.step));
         let mut units: Vec<_> = (0..self.units.len()).map(own).collect();
-        let mut demand = Demand { stages: vec![None; self.stages.len()], input: None };
-        for (stage, demanded) in self.stages.iter().zip(&mut demand.stages).rev() {
+        let mut stages = vec![None; self.stages.len()];
+        let mut scans = BTreeMap::<usize, Period>::new();
+        for (stage, demanded) in self.stages.iter().zip(&mut stages).rev() {
             let wanted = stage.units.iter().filter_map(|&unit| units[unit]?.overlap(extents.units[unit]?));
             let Some(wanted) = wanted.reduce(Period::hull) else { continue };
             let piece_at = |time| self.piece_at(stage, extents, time);
             let pieces = *demanded.insert(piece_at(wanted.first).hull(piece_at(wanted.last)));
             for &unit in &stage.units {
+                pieces.add_to(&mut units[unit]);
                 let Some(times) = extents.units[unit].and_then(|extent| extent.overlap(pieces)) else {
                     continue;
                 };
@@ -176,10 +227,13 @@ impl Program {
                     .reads
                     .iter()
                     .filter(|read| !self.lifted_by_scan.contains_key(&read.scan));
-                raw.for_each(|read| read.reach.of(times).add_to(&mut demand.input));
+                for read in raw {
+                    let seen = read.reach.of(times);
+                    scans.entry(read.scan).and_modify(|known| *known = known.hull(seen)).or_insert(seen);
+                }
             }
         }
-        demand
+        Demand { stages, units, scans }
     }
 
     /// For progress: the milliseconds of all its units that a stage evaluates at `times`.
@@ -204,12 +258,20 @@ impl Program {
     }
 }
 
+impl Unit {
+    fn shares_cycle_with(&self, other: &Self) -> bool {
+        matches!(self.method, Method::Cycle { .. }) && self.method == other.method
+    }
+}
+
+/// The rules of a cycle have one level.
 fn set_levels(units: &mut [Unit]) {
     let mut is_settled = false;
     while !std::mem::replace(&mut is_settled, true) {
         for unit in 0..units.len() {
             let read = units[unit].reads.iter().flat_map(|read| &read.units);
-            let level = read.map(|&other| units[other].level + 1).max().unwrap_or(0);
+            let above = |other: &Unit| other.level + usize::from(!other.shares_cycle_with(&units[unit]));
+            let level = read.map(|&other| above(&units[other])).max().unwrap_or(0);
             is_settled &= std::mem::replace(&mut units[unit].level, level) == level;
         }
     }

@@ -7,8 +7,9 @@ use windrow_kernels::{Grid, STALE_MARKER, TimeUnit};
 use super::rules::Definition;
 use super::store::{Appender, Store};
 use crate::error::Result;
-use crate::labels::METRIC_NAME;
+use crate::labels::{LabelIndex, LabelTable, METRIC_NAME};
 use crate::series::{Matrix, SampleCopy};
+use crate::time::format_time;
 
 /// What a unit gave, or why it failed.
 pub(super) type Outcome<T> = std::result::Result<T, String>;
@@ -22,35 +23,66 @@ pub(super) struct Failures {
     pub(super) first: Option<String>,
 }
 
+impl Failures {
+    pub(super) fn has(&self, point: usize) -> bool {
+        self.points.binary_search(&point).is_ok()
+    }
+
+    pub(super) fn add(&mut self, point: usize, time: i64, reason: &str) {
+        let place = self.points.partition_point(|&other| other < point);
+        self.points.insert(place, point);
+        if place == 0 {
+            self.first = Some(format!("at {}: {reason}", format_time(time)));
+        }
+    }
+}
+
 /// What was stored of a piece.
 #[derive(Default)]
 pub(super) struct Stored {
-    pub(super) grid: Option<Grid>,
     pub(super) series: usize,
     pub(super) points: usize,
     pub(super) failures: Failures,
-    /// The time of its first evaluation that succeeded.
-    first_time: i64,
-    /// The series that have a point at that, and at the last such, in order.
-    at_first: Vec<u32>,
-    at_last: Vec<u32>,
+    /// If it is a rule's, and any evaluation succeeded.
+    pub(super) edges: Option<Edges>,
 }
 
-impl Stored {
-    /// The first time at which `next` has a result, and the series that need a marker there.
-    pub(super) fn ended_by(&self, next: &Self) -> Option<(i64, Vec<u32>)> {
-        let (grid, next_start) = (self.grid?, next.grid?.start());
-        let ended =
-            self.at_last.iter().copied().filter(|series| next.at_first.binary_search(series).is_err());
-        (grid.end().checked_add(grid.step()) == Some(next_start)).then(|| (next.first_time, ended.collect()))
+/// The series that have a point at the first and at the last evaluation of a piece that succeeded.
+pub(super) struct Edges {
+    pub(super) grid: Grid,
+    pub(super) first_time: i64,
+    at_first: LabelTable,
+    at_last: LabelTable,
+}
+
+impl Edges {
+    pub(super) fn is_just_before(&self, next: &Self) -> bool {
+        self.grid.end().checked_add(self.grid.step()) == Some(next.grid.start())
+    }
+
+    /// The series that need a marker at the first time of `next`.
+    pub(super) fn ended_by(&self, next: &Self) -> LabelTable {
+        let mut going_on = LabelIndex::default();
+        going_on.intern_rows(&next.at_first, |_| true);
+        let found = going_on.find_rows(&self.at_last, |_| true);
+        let ended: Vec<u32> = (0..).zip(found).filter(|(_, found)| found.is_none()).map(|(row, _)| row).collect();
+        self.at_last.take(&ended, |_| true)
     }
 }
 
+/// The result of a recording rule's expression, with the rule's name and labels.
 pub(super) fn with_rule_labels(mut matrix: Matrix, rule: &Definition) -> Outcome<Matrix> {
-    let (rows, labels) = (matrix.len(), rule.labels.iter().map(|(name, value)| (name.as_str(), value)));
-    for (name, value) in labels.chain([(METRIC_NAME, &rule.record)]) {
+    let rows = matrix.len();
+    for (name, value) in &rule.labels {
+        let overridden = |row| rule.exported_name(name, matrix.labels.row(row).get(name), value);
+        if let Some(exported) = (0..rows).find_map(overridden) {
+            let source = |row| if overridden(row).is_some() { name } else { &exported };
+            let kept: Vec<_> = (0..rows).map(|row| matrix.labels.row(row).get(source(row)).to_owned()).collect();
+            matrix.labels.set(&exported, kept.iter());
+        }
         matrix.labels.set(name, std::iter::repeat_n(value, rows));
     }
+    matrix.labels.set(METRIC_NAME, std::iter::repeat_n(&rule.record, rows));
     matrix.merge_equal_labels().map_err(|error| format!("with the rule's name and labels, {error}"))?;
     if let Some(limit) = rule.limit.filter(|&limit| matrix.len() > limit) {
         let series_at = |point| matrix.mixed_rows().filter(|row| row.get(point).is_some()).count();
@@ -82,12 +114,9 @@ pub(super) fn store_points(
     role: Role,
 ) -> Result<Stored> {
     let (grid, mut floats, mut mixed) = (matrix.grid(), SampleCopy::default(), MixedBuffer::new());
-    let succeeded: Vec<_> =
-        grid.times().enumerate().filter(|(point, _)| failures.points.binary_search(point).is_err()).collect();
-    let (first_point, first_time) = succeeded.first().copied().unwrap_or_default();
-    let mut stored =
-        Stored { grid: Some(grid), series: matrix.len(), failures, first_time, ..Stored::default() };
-    for (row, series) in store.number(&matrix.labels, 0..matrix.len()).into_iter().enumerate() {
+    let succeeded: Vec<_> = grid.times().enumerate().filter(|&(point, _)| !failures.has(point)).collect();
+    let mut stored = Stored { series: matrix.len(), failures, ..Stored::default() };
+    for (row, series) in store.number(&matrix.labels, 0..matrix.len())?.into_iter().enumerate() {
         let (points, mut is_live) = (matrix.mixed_row(row), false);
         floats.clear();
         mixed.clear();
@@ -112,9 +141,16 @@ pub(super) fn store_points(
         }
         appender.push(series, &floats.timestamps, &floats.values)?;
         appender.push_mixed(series, mixed.samples(TimeUnit::Milliseconds)?)?;
-        stored.at_first.extend(points.get(first_point).map(|_| series));
-        stored.at_last.extend(is_live.then_some(series));
     }
-    stored.at_first.sort_unstable();
+    if role == Role::Rule
+        && let Some((&(first, first_time), &(last, _))) = succeeded.first().zip(succeeded.last())
+    {
+        let [at_first, at_last] = [first, last].map(|point| {
+            let mut rows = matrix.labels.all_rows();
+            rows.retain(|&row| matrix.mixed_row(row as usize).get(point).is_some());
+            matrix.labels.take(&rows, |_| true)
+        });
+        stored.edges = Some(Edges { grid, first_time, at_first, at_last });
+    }
     appender.flush().map(|()| stored)
 }

@@ -1,5 +1,6 @@
 //! The settings of a backfill.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use windrow_kernels::{Dialect, Mode};
@@ -36,6 +37,9 @@ pub struct Backfill {
     pub(super) compiler: PlanBuilder,
     /// Each one's name and content.
     pub(super) files: Vec<(String, String)>,
+    pub(super) variables: Option<BTreeMap<String, String>>,
+    pub(super) only: Option<String>,
+    pub(super) has_alerts: bool,
     pub(super) interval_ms: i64,
     pub(super) phase_ms: i64,
     pub(super) start_ms: Option<i64>,
@@ -56,11 +60,15 @@ pub struct Backfill {
 }
 
 impl Backfill {
-    /// A backfill of rules in `dialect`, with the default settings.
+    /// A backfill of rules in `dialect`, with the default settings. Rule files in PromQL are read as Prometheus
+    /// reads them, and those in MetricsQL as vmalert does.
     pub fn new(dialect: Dialect) -> Self {
         Self {
             compiler: PlanBuilder::new(dialect),
             files: Vec::new(),
+            variables: None,
+            only: None,
+            has_alerts: false,
             interval_ms: 60_000,
             phase_ms: 0,
             start_ms: None,
@@ -85,6 +93,23 @@ impl Backfill {
     pub fn rules(mut self, name: impl Into<String>, yaml: impl Into<String>) -> Self {
         self.files.push((name.into(), yaml.into()));
         self
+    }
+
+    /// Replaces each `%{NAME}` in the rule files of MetricsQL by the value of one of these, such as those of
+    /// [`std::env::vars`], and refuses a file that names another. By default such text stays as it is.
+    pub fn variables(self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        Self { variables: Some(variables.into_iter().collect()), ..self }
+    }
+
+    /// Writes only the rules whose whole name matches the regular expression `pattern`. The rules that those read are
+    /// evaluated too.
+    pub fn only(self, pattern: impl Into<String>) -> Self {
+        Self { only: Some(pattern.into()), ..self }
+    }
+
+    /// Also evaluates alerting rules, and writes `ALERTS` and `ALERTS_FOR_STATE`. No alert is active before the start.
+    pub fn alerts(self, has_alerts: bool) -> Self {
+        Self { has_alerts, ..self }
     }
 
     /// The interval of groups that name none. One minute by default.

@@ -1,12 +1,15 @@
-//! The stores, as the source of one piece.
+//! The stores and the blocks, as the source of one piece.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use super::input::BlockInput;
 use super::program::Program;
-use super::store::{Origin, Selected, Store};
+use super::selection::Selected;
+use super::store::{Origin, Store};
 use crate::error::Result;
 use crate::exec::{Scanned, Scanner};
+use crate::io::scan::SAMPLE_BYTES;
 use crate::period::Period;
 use crate::series::SeriesSet;
 use crate::storage::{Batches, ScanRequest};
@@ -21,44 +24,41 @@ const FEW_BATCHES: usize = 64;
 /// A scan that is asked for this often is evaluated point by point, so it is kept if it fits.
 const MANY_REQUESTS: usize = 4;
 
-const SAMPLE_BYTES: usize = size_of::<(i64, f64)>();
-
 /// How many samples of a source may be in memory, given the bytes for its whole evaluation.
 fn affordable_samples(budget: usize) -> usize {
     budget / 8 / SAMPLE_BYTES
 }
 
-pub(super) fn batch_size(selected: &Selected, budget: usize) -> usize {
-    (selected.sample_count() / FEW_BATCHES).max(SMALL_BATCH).min(affordable_samples(budget))
+pub(super) fn batch_size(selected: &Selected<'_>, budget: usize) -> usize {
+    (selected.size() / FEW_BATCHES).max(SMALL_BATCH).min(affordable_samples(budget))
 }
 
-pub(super) struct Stores {
-    /// The input and the rules' output.
-    pub(super) shared: Store,
+/// Wherever samples lie.
+pub(super) struct Stores<'a> {
+    /// The rules' output, and the input other than blocks.
+    pub(super) shared: &'a Store,
+    pub(super) blocks: Option<BlockInput>,
     /// The points of each lifted unit.
     pub(super) lifted: BTreeMap<usize, Store>,
 }
 
-impl Stores {
-    pub(super) fn new(program: &Program) -> Self {
-        let store = || Store::new(program.chunk_ms);
-        Self {
-            shared: store(),
-            lifted: program.lifted_by_scan.values().map(|&unit| (unit, store())).collect(),
-        }
+impl<'a> Stores<'a> {
+    pub(super) fn new(program: &Program, shared: &'a Store, blocks: Option<BlockInput>, budget: usize) -> Self {
+        let units = program.lifted_by_scan.values();
+        let budget_each = budget / 2 / units.len().max(1);
+        Self { shared, blocks, lifted: units.map(|&unit| (unit, Store::new(program.chunk_ms, budget_each))).collect() }
     }
 
     pub(super) fn of(&self, unit: usize) -> &Store {
-        self.lifted.get(&unit).unwrap_or(&self.shared)
+        self.lifted.get(&unit).unwrap_or(self.shared)
     }
 }
 
 /// Gives each request the same samples, whatever was asked before and whatever else the stores hold.
 pub(super) struct PieceSource<'a> {
-    stores: &'a Stores,
+    stores: &'a Stores<'a>,
     program: &'a Program,
     times: BTreeMap<usize, Period>,
-    until: i64,
     budget: usize,
     /// By scan: how often it was asked for, and all its samples if they are kept.
     seen: Mutex<BTreeMap<usize, (usize, Option<SeriesSet>)>>,
@@ -67,7 +67,7 @@ pub(super) struct PieceSource<'a> {
 impl<'a> PieceSource<'a> {
     /// For `units`, each at its times.
     pub(super) fn new(
-        stores: &'a Stores,
+        stores: &'a Stores<'a>,
         program: &'a Program,
         units: &[(usize, Period)],
         budget: usize,
@@ -79,64 +79,101 @@ impl<'a> PieceSource<'a> {
                 times.entry(read.scan).and_modify(|known| *known = known.hull(seen)).or_insert(seen);
             }
         }
-        Self { stores, program, times, until: i64::MAX, budget, seen: Mutex::default() }
+        Self { stores, program, times, budget, seen: Mutex::default() }
     }
 
-    /// Hides the rules' output after `time`.
-    pub(super) fn until(self, time: i64) -> Self {
-        Self { until: time, ..self }
+    /// What `unit` sees when it is evaluated at `time`.
+    pub(super) fn as_of(&self, unit: usize, time: i64) -> AsOf<'_> {
+        AsOf { source: self, unit, time }
     }
 
     /// All that its units read of a scan.
-    pub(super) fn select(&self, scan: usize) -> Result<Selected> {
-        self.select_at(scan, self.times[&scan])
+    pub(super) fn select(&self, scan: usize) -> Result<Selected<'a>> {
+        self.select_at(scan, self.times[&scan], |_| i64::MAX)
     }
 
     /// Counts a request, and gives all of the scan's samples if they are kept.
     fn kept(&self, scan: usize) -> Result<Option<SeriesSet>> {
         let mut seen = lock(&self.seen);
-        let bytes = |set: &SeriesSet| (0..set.len()).map(|series| set.bytes_of(series)).sum::<usize>();
-        let held = seen.values().flat_map(|(_, kept)| kept).map(bytes).sum::<usize>() / SAMPLE_BYTES;
         let (requests, kept) = seen.entry(scan).or_default();
         *requests += 1;
-        if *requests == MANY_REQUESTS {
-            let selected = self.select(scan)?;
-            if held + selected.sample_count() <= affordable_samples(self.budget) {
-                *kept = Some(selected.load(selected.all())?.0);
-            }
+        if *requests != MANY_REQUESTS {
+            return Ok(kept.clone());
         }
-        Ok(kept.clone())
+        let bytes = |set: &SeriesSet| (0..set.len()).map(|series| set.bytes_of(series)).sum::<usize>();
+        let held = seen.values().flat_map(|(_, kept)| kept).map(bytes).sum::<usize>() / SAMPLE_BYTES;
+        // Blocks are searched on several threads, and this one may take up another scan while it waits for them.
+        drop(seen);
+        let selected = self.select(scan)?;
+        if held + selected.size() > affordable_samples(self.budget) {
+            return Ok(None);
+        }
+        let kept = Some(selected.load(selected.all())?.0);
+        lock(&self.seen).entry(scan).or_default().1.clone_from(&kept);
+        Ok(kept)
     }
 
-    fn select_at(&self, scan: usize, times: Period) -> Result<Selected> {
-        let Self { stores, program, until, .. } = *self;
-        let store = program.lifted_by_scan.get(&scan).map_or(&stores.shared, |&unit| stores.of(unit));
-        store.select(program.plan.matchers(scan), times, |origin| match origin {
-            Origin::Input(..) => Some(Period::ALL),
-            Origin::Unit(..) => Some(Period { last: until, ..Period::ALL }),
-        })
-    }
-
-    fn batches(&self, scan: usize, request: &ScanRequest<'_>) -> Result<Batches<'_>> {
-        let (first, last) = request.times_ms().into_inner();
-        let asked = Period::new(first, last);
-        let Some(times) = asked.and_then(|asked| asked.overlap(self.times[&scan])) else {
-            return Ok(Box::new(std::iter::empty()));
+    /// The samples of each origin are visible `until` some time.
+    fn select_at(&self, scan: usize, times: Period, until: impl Fn(Origin) -> i64) -> Result<Selected<'a>> {
+        let Self { stores, program, budget, .. } = *self;
+        let matchers = program.plan.matchers(scan);
+        let (store, blocks) = match program.lifted_by_scan.get(&scan) {
+            Some(&unit) => (stores.of(unit), None),
+            None => (stores.shared, stores.blocks.as_ref()),
         };
-        if let Some(kept) = self.kept(scan)? {
-            let ticks = |ms: i64| ms.saturating_mul(kept.unit().per_millisecond());
-            return Ok(Box::new(std::iter::once(
-                kept.between(ticks(times.first).saturating_sub(1), ticks(times.last)),
-            )));
-        }
-        let selected = self.select_at(scan, times)?;
+        let visible = |origin| Period::new(i64::MIN, until(origin));
+        let in_blocks = blocks.map(|blocks| blocks.select(matchers, times)).transpose()?;
+        Selected::new(store.select(matchers, times, visible, budget)?, in_blocks, budget)
+    }
+
+    /// The times of `request` that its units read.
+    fn times_of(&self, scan: usize, request: &ScanRequest<'_>) -> Option<Period> {
+        let (first, last) = request.times_ms().into_inner();
+        Period::new(first, last)?.overlap(self.times[&scan])
+    }
+
+    fn batches(&self, scan: usize, times: Period, until: impl Fn(Origin) -> i64) -> Result<Batches<'a>> {
+        let selected = self.select_at(scan, times, until)?;
         let batches = selected.batches(batch_size(&selected, self.budget), 0);
         Ok(Box::new(batches.into_iter().map(move |batch| Ok(selected.load(batch)?.0))))
     }
 }
 
 impl Scanner for PieceSource<'_> {
-    fn scan(&self, node: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
-        self.batches(node, request).map(Scanned::OwnBatches)
+    fn scan(&self, scan: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
+        let Some(times) = self.times_of(scan, request) else {
+            return Ok(Scanned::OwnBatches(Box::new(std::iter::empty())));
+        };
+        let Some(kept) = self.kept(scan)? else {
+            return self.batches(scan, times, |_| i64::MAX).map(Scanned::OwnBatches);
+        };
+        let ticks = |ms: i64| ms.saturating_mul(kept.unit().per_millisecond());
+        let batch = kept.between(ticks(times.first).saturating_sub(1), ticks(times.last));
+        Ok(Scanned::OwnBatches(Box::new(std::iter::once(batch))))
+    }
+}
+
+/// A source that hides what the rules have not recorded yet when one of them is evaluated.
+pub(super) struct AsOf<'a> {
+    source: &'a PieceSource<'a>,
+    unit: usize,
+    time: i64,
+}
+
+impl Scanner for AsOf<'_> {
+    fn scan(&self, scan: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
+        let Self { source, unit, time } = *self;
+        let program = source.program;
+        let is_of_rules = program.units[unit].reads.iter().any(|read| read.scan == scan && !read.units.is_empty());
+        let Some(times) = source.times_of(scan, request).filter(|_| is_of_rules) else {
+            return source.scan(scan, request);
+        };
+        let until = |origin| match origin {
+            // A rule that reads itself goes on from the input's series, which end only once it has been evaluated.
+            Origin::Handover(rule) if rule >= unit && program.are_in_one_cycle(rule, unit) => time.saturating_sub(1),
+            Origin::Unit(..) => time,
+            Origin::Input(..) | Origin::Handover(_) => i64::MAX,
+        };
+        source.batches(scan, times, until).map(Scanned::OwnBatches)
     }
 }

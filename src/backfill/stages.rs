@@ -1,19 +1,20 @@
 //! Bringing the stages up to what the next chunks need, and forgetting what they do not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use windrow_kernels::{STALE_MARKER, TimeUnit};
-
+use super::alerts::Tracker;
 use super::budget::Budget;
-use super::evaluate::{Evaluator, Piece};
+use super::evaluate::{Evaluated, Evaluator, Piece};
 use super::manifest::Tally;
 use super::program::{Demand, Extents, Method};
-use super::record::Outcome;
-use super::record::Stored;
+use super::record::{Edges, Failures, Outcome};
+use super::source::PieceSource;
 use super::store::Origin;
 use crate::error::Result;
 use crate::io::spill::Spill;
 use crate::period::Period;
+use crate::plan::reach::instant_grid;
+use crate::series::Matrix;
 
 /// A whole piece in which a unit has no result, so that its readers have none either.
 #[derive(Clone)]
@@ -31,9 +32,11 @@ pub(super) struct Stages<'a> {
     spills: Vec<Spill>,
     /// For each stage, the last time that has been evaluated.
     done: Vec<Option<i64>>,
-    /// For each unit, its latest piece with an evaluation, and its failures in time order.
-    latest: Vec<Stored>,
+    /// For each unit, its latest piece with an evaluation that succeeded, and its failures in time order.
+    latest: Vec<Option<Edges>>,
     failures: Vec<Vec<Failure>>,
+    /// By alerting rule.
+    trackers: BTreeMap<usize, Tracker<'a>>,
     /// By chunk and rule.
     tallies: BTreeMap<(i64, usize), Tally>,
 }
@@ -44,7 +47,8 @@ impl<'a> Stages<'a> {
         Self {
             spills: stages.iter().map(|_| Spill::default()).collect(),
             done: vec![None; stages.len()],
-            latest: units.iter().map(|_| Stored::default()).collect(),
+            latest: units.iter().map(|_| None).collect(),
+            trackers: (0..).zip(evaluator.rules).filter_map(|(unit, rule)| Some((unit, Tracker::of(rule)?))).collect(),
             failures: vec![Vec::new(); units.len()],
             tallies: BTreeMap::new(),
             evaluator,
@@ -52,13 +56,12 @@ impl<'a> Stages<'a> {
         }
     }
 
-    /// Evaluates what is needed to write `times`, which follow those of any earlier call. Tells
+    /// Evaluates the `demand` of the chunks that begin at `now`, which follow those of any earlier call. Tells
     /// `on_done` the milliseconds of units that each step has covered.
-    pub(super) fn prepare(&mut self, times: Period, mut on_done: impl FnMut(f64)) -> Result<()> {
+    pub(super) fn prepare(&mut self, now: i64, demand: &Demand, mut on_done: impl FnMut(f64)) -> Result<()> {
         let program = self.evaluator.program;
-        let demand = program.demand(self.extents, times);
-        self.evict(times.first, &demand);
-        for (number, (stage, demanded)) in program.stages.iter().zip(demand.stages).enumerate() {
+        self.evict(now, demand);
+        for (number, (stage, demanded)) in program.stages.iter().zip(&demand.stages).enumerate() {
             let next = self.done[number].map_or(i64::MIN, |done| done.saturating_add(1));
             let Some(left) = demanded.and_then(|times| Period::new(times.first.max(next), times.last)) else {
                 continue;
@@ -100,11 +103,39 @@ impl<'a> Stages<'a> {
     fn run(&mut self, number: usize, times: &[Period]) -> Result<()> {
         let stage = &self.evaluator.program.stages[number];
         let pieces: Vec<Piece> = times.iter().map(|&times| self.piece(number, times)).collect();
+        if let Method::Cycle { .. } = stage.method {
+            return pieces.iter().try_for_each(|piece| self.run_cycle(number, piece));
+        }
         let outcomes = self.evaluator.run(stage, &self.spills[number], &pieces)?;
         for (piece, outcomes) in pieces.iter().zip(outcomes) {
             for (&(unit, times), outcome) in piece.units.iter().zip(outcomes) {
                 self.conclude(number, unit, times, outcome)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Evaluates and stores one point after another, as a server does. At one time, the rules go in the order of
+    /// their files.
+    fn run_cycle(&mut self, stage: usize, piece: &Piece) -> Result<()> {
+        let Evaluator { program, stores, executor, .. } = self.evaluator;
+        let budget = executor.memory_budget;
+        let source = PieceSource::new(stores, program, &piece.units, budget);
+        let due_at = |unit: usize, times: Option<Period>| Some((program.units[unit].cadence.trim(times?)?.first, unit));
+        let lasts: BTreeMap<usize, i64> = piece.units.iter().map(|&(unit, times)| (unit, times.last)).collect();
+        let mut due: BTreeSet<_> = piece.units.iter().filter_map(|&(unit, times)| due_at(unit, Some(times))).collect();
+        while let Some((time, unit)) = due.pop_first() {
+            let mut failures = Failures::default();
+            let matrix = match self.evaluator.instant(&source, unit, time, budget)? {
+                Ok(matrix) => matrix,
+                Err(reason) => {
+                    failures.add(0, time, &reason);
+                    Matrix::empty(instant_grid(time)?)
+                }
+            };
+            let evaluated = self.evaluator.settle(unit, &self.spills[stage], piece.is_output, matrix, failures)?;
+            self.conclude(stage, unit, Period::at(time), Ok(evaluated))?;
+            due.extend(due_at(unit, time.checked_add(1).and_then(|next| Period::new(next, lasts[&unit]))));
         }
         Ok(())
     }
@@ -115,13 +146,14 @@ impl<'a> Stages<'a> {
         let (stage, mut units) = (&program.stages[number], Vec::new());
         for &unit in &stage.units {
             let own = self.extents.units[unit].and_then(|extent| extent.overlap(times));
-            let Some(own) = own.filter(|&own| stage.cadence.grid(own).is_some()) else { continue };
+            let cadence = program.units[unit].cadence;
+            let Some(own) = own.filter(|&own| cadence.grid(own).is_some()) else { continue };
             let inherited: Vec<Failure> = (own.cut(program.chunk_ms))
                 .filter_map(|times| {
-                    let failure =
-                        program.needs(unit, stage.cadence.trim(times)?).find_map(|(read, times)| {
-                            self.failure_of(read, program.units[read].cadence.trim(times)?)
-                        })?;
+                    // Within a cycle, a failure would be handed round for ever.
+                    let failure = (program.needs(unit, cadence.trim(times)?))
+                        .filter(|&(read, _)| !program.are_in_one_cycle(unit, read))
+                        .find_map(|(read, times)| self.failure_of(read, program.units[read].cadence.trim(times)?))?;
                     Some(Failure { times, ..failure.clone() })
                 })
                 .collect();
@@ -140,45 +172,53 @@ impl<'a> Stages<'a> {
     }
 
     /// Takes note of a piece, and stores the markers at its first time, which follow from the last.
-    fn conclude(&mut self, stage: usize, unit: usize, times: Period, outcome: Outcome<Stored>) -> Result<()> {
-        let (program, start) = (self.evaluator.program, self.extents.output.first);
+    fn conclude(&mut self, stage: usize, unit: usize, times: Period, outcome: Outcome<Evaluated>) -> Result<()> {
+        let Evaluator { program, stores, executor, .. } = self.evaluator;
+        let (spill, start) = (&self.spills[stage], self.extents.output.first);
         let rule = program.is_rule(unit).then_some(unit);
-        let stored = match outcome {
-            Ok(stored) if rule.is_some() => stored,
+        let evaluated = match outcome {
+            Ok(evaluated) if rule.is_some() => evaluated,
             other => {
                 self.failures[unit].extend(other.err().map(|reason| Failure { times, rule, reason }));
                 return Ok(());
             }
         };
-        if let Some((time, ended)) = self.latest[unit].ended_by(&stored) {
-            // A series that ends with the warm-up was never written.
-            let origin = Origin::Unit(unit, self.latest[unit].grid.is_some_and(|grid| grid.end() >= start));
-            let mut appender =
-                self.evaluator.stores.shared.appender(&self.spills[stage], origin, TimeUnit::Milliseconds);
-            ended.into_iter().try_for_each(|series| appender.push(series, &[time], &[STALE_MARKER]))?;
-            appender.flush()?;
-        }
         // Failures in the warm-up count with the first chunk.
         let tally =
             self.tallies.entry((times.first.max(start).div_euclid(program.chunk_ms), unit)).or_default();
-        tally.add_failures(stored.failures.points.len(), stored.failures.first.clone());
+        let stored = match (evaluated, self.trackers.get_mut(&unit)) {
+            (Evaluated::Condition(result, mut failures), Some(tracker)) => {
+                let (series, firings) = tracker.advance(&result, &mut failures, executor.memory_budget)?;
+                firings.into_iter().for_each(|firing| tally.add_firing(firing));
+                self.evaluator.store(unit, spill, true, &series, failures)?
+            }
+            (Evaluated::Stored(stored), _) => stored,
+            (Evaluated::Condition(..), None) => return Ok(()),
+        };
+        tally.add_failures(stored.failures.points.len(), stored.failures.first);
         if times.first >= start {
-            (tally.series, tally.points) = (stored.series, stored.points);
+            tally.series = tally.series.max(stored.series);
+            tally.points += stored.points;
         }
-        self.latest[unit] = stored;
+        let Some(edges) = stored.edges else { return Ok(()) };
+        let has_state = program.units[unit].has_state;
+        if let Some(latest) = self.latest[unit].as_ref().filter(|latest| has_state || latest.is_just_before(&edges)) {
+            // A series that ends with the warm-up was never written.
+            let origin = self.evaluator.origin(unit, latest.grid.end() >= start);
+            stores.shared.end_series(&latest.ended_by(&edges), edges.first_time, spill, origin)?;
+        }
+        self.latest[unit] = Some(edges);
         Ok(())
     }
 
     fn evict(&mut self, now: i64, demand: &Demand) {
-        let (program, stores) = (self.evaluator.program, self.evaluator.stores);
+        let Evaluator { program, stores, .. } = self.evaluator;
         let first = |times: Option<Period>| times.map_or(i64::MIN, |times| times.first);
-        let mut needed_from = vec![i64::MIN; program.units.len()];
-        for (stage, &times) in program.stages.iter().zip(&demand.stages) {
-            stage.units.iter().for_each(|&unit| needed_from[unit] = first(times));
-        }
-        for store in stores.lifted.values().chain([&stores.shared]) {
+        let input_from = first(demand.input());
+        let needed_from: Vec<i64> = demand.units.iter().copied().map(first).collect();
+        for store in stores.lifted.values().chain([stores.shared]) {
             store.evict(now, |origin| match origin {
-                Origin::Input(..) => first(demand.input),
+                Origin::Input(..) | Origin::Handover(_) => input_from,
                 Origin::Unit(unit, _) => needed_from[unit],
             });
         }

@@ -1,15 +1,22 @@
 //! What a backfill reports at its end.
 
+use std::io::Write;
+use std::ops::RangeInclusive;
+
+use super::alerts::{AlertSummary, alerts_of, timeline};
 use super::manifest::Chunk;
 use super::rules::Rule;
-use crate::error::Message;
+use crate::error::{Message, Result};
+use crate::io::write::timeline::plot_timeline;
 
 /// What a shard's chunks hold, those of earlier runs included.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Summary {
-    /// One for each recording rule, in the order of the files.
+    /// One for each rule that was evaluated, in the order of the files.
     pub rules: Vec<RuleSummary>,
+    /// The first and the last time of the shard's chunks, if it has any.
+    pub range_ms: Option<RangeInclusive<i64>>,
     /// How many chunks the shard has.
     pub chunks: usize,
     /// How many of them an earlier run had finished.
@@ -46,8 +53,14 @@ pub struct RuleSummary {
     pub file: String,
     /// Its group.
     pub group: String,
-    /// The name that it records.
+    /// The name that it records, or that of its alerts.
     pub record: String,
+    /// Whether it is an alerting rule.
+    pub is_alert: bool,
+    /// False if it was evaluated only because a rule that [`Backfill::only`](super::Backfill::only) names reads it.
+    pub is_written: bool,
+    /// Its alerts that fired, in the order of their labels.
+    pub alerts: Vec<AlertSummary>,
     /// The most series that it has in one chunk.
     pub most_series: usize,
     /// Its samples, without markers.
@@ -64,6 +77,26 @@ impl Summary {
         self.rules.iter().any(|rule| rule.failure.is_some())
     }
 
+    /// Lines of text that show when each alert fired. `None` if none did.
+    pub fn timeline(&self) -> Option<String> {
+        self.alerts().next()?;
+        Some(timeline(self.alerts(), self.range_ms.as_ref()?))
+    }
+
+    /// Draws when each alert fired, as an SVG chart with a row for each of the first 200.
+    ///
+    /// # Errors
+    ///
+    /// If `out` cannot be written.
+    pub fn plot(&self, out: &mut dyn Write) -> Result<()> {
+        let rows: Vec<_> = self.alerts().map(|alert| (alert.title(), &alert.firing_ms[..])).collect();
+        plot_timeline("Firing alerts", &rows, self.range_ms.clone().unwrap_or(0..=0), out)
+    }
+
+    fn alerts(&self) -> impl Iterator<Item = &AlertSummary> {
+        self.rules.iter().filter(|rule| rule.is_written).flat_map(|rule| &rule.alerts)
+    }
+
     pub(super) fn of(rules: &[Rule], chunks: &[&Chunk]) -> Self {
         let summaries = rules.iter().enumerate().map(|(number, rule)| {
             let tallies = || chunks.iter().map(|chunk| &chunk.rules[number]);
@@ -72,6 +105,9 @@ impl Summary {
                 file: rule.file.clone(),
                 group: rule.group.clone(),
                 record: rule.definition.record.clone(),
+                is_alert: rule.is_alert(),
+                is_written: !rule.definition.is_unwritten,
+                alerts: alerts_of(tallies().flat_map(|tally| &tally.firing)),
                 most_series: tallies().map(|tally| tally.series).max().unwrap_or(0),
                 points: total(tallies().map(|tally| tally.points)),
                 failed_evaluations: total(tallies().map(|tally| tally.failed_evaluations)),

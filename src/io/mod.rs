@@ -15,7 +15,7 @@ mod parallel;
 #[cfg(feature = "remote-read")]
 pub(crate) mod protocol;
 pub(crate) mod read;
-mod scan;
+pub(crate) mod scan;
 pub(crate) mod spill;
 mod tsdb_samples;
 pub(crate) mod write;

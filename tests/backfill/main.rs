@@ -1,7 +1,10 @@
 //! Backfills, through the library and through the command.
 
 mod agreement;
+mod alerts;
 mod behaviour;
+mod cycles;
+mod databases;
 mod histograms;
 #[cfg(target_os = "linux")]
 mod https;

@@ -80,19 +80,116 @@ fn every_refused_rule_is_reported_with_its_file_and_group() {
 }
 
 #[test]
-fn cycles_are_named_and_only_real_ones() {
-    let found =
-        refusals(&group(&[("a", "b"), ("b", "c offset 1h"), ("c", "a"), ("d", "a"), ("own", "own + own")]));
-    assert!(
-        found.len() == 2 && found[0].ends_with("a -> b -> c -> a") && found[1].ends_with("own -> own"),
-        "{found:?}"
-    );
-    assert_eq!(refusals(&group(&[("all", r#"count by (job) ({job="a"})"#)])).len(), 1);
+fn shards_refuse_the_rules_of_cycles_and_only_of_real_ones() {
+    let site = Site::new(&Data::from([minutely("m", 0..5)]));
+    let refused = |yaml: &str| match site.try_run(&backfill(yaml, 0, 4).shard(0, 2), &yaml.len().to_string()) {
+        Err(windrow::Error::Rules(errors)) => {
+            assert!(errors.iter().all(|error| error.reason.contains("shards")), "{errors:?}");
+            errors.into_iter().filter_map(|error| error.record).collect()
+        }
+        other => other.map(|_| Vec::new()).unwrap(),
+    };
+    let rules = [("d", "a"), ("a", "b"), ("b", "c offset 1h + e"), ("c", "a"), ("e", "m"), ("own", "own + d")];
+    assert_eq!(refused(&group(&rules)), ["a", "b", "c", "own"]);
+    assert_eq!(refused(&group(&[("all", r#"count by (job) ({job="a"})"#)])), ["all"]);
 
-    assert!(refusals(&group(&[("all", r#"count({job="a"})"#)])).is_empty());
+    assert!(refused(&group(&[("all", r#"count({job="a"})"#)])).is_empty());
     let by_label =
         r#"groups: [{name: g, rules: [{record: x, expr: 'x{verb="read"}', labels: {verb: all}}]}]"#;
-    assert!(refusals(by_label).is_empty());
+    assert!(refused(by_label).is_empty());
+}
+
+#[test]
+fn mimirs_forms_and_empty_documents_are_read() {
+    let site = Site::new(&Data::from([minutely("m", 0..2)]));
+    let group = "{name: g, rules: [{record: x, expr: m, labels: {v: 1.10}, for: 0s, annotations: {}}]}";
+    let forms = [
+        group.to_owned(),
+        format!("team: [{group}]\nidle: []"),
+        format!("rules: [{group}]"),
+        format!("namespace: team\ngroups: [{group}]"),
+        format!("groups:\n---\n{{}}\n---\nkind: VMRule\nspec:\n---\n{group}"),
+    ];
+    for (nth, yaml) in forms.iter().enumerate() {
+        let (_, found) = site.run(&backfill(yaml, 0, 1), &nth.to_string());
+        assert_eq!(found, Data::from([minutely("x,v=1.10", 0..2)]), "{yaml}");
+    }
+    assert!(refusals(&group.replace("0s", "5m"))[0].contains("\"for\""));
+}
+
+const VMALERT: &str = "groups: [{name: g, interval: 7m, labels: {site: hq, hall: '%{HALL}'}, rules: [{record: x, expr: m}]}]";
+
+fn vmalert(yaml: &str) -> windrow::backfill::Backfill {
+    let backfill = windrow::backfill::Backfill::new(windrow::Dialect::MetricsQl).rules("rules", yaml);
+    backfill.start_ms(EPOCH).end_ms(EPOCH + 19 * MINUTE).chunk_ms(10 * MINUTE)
+}
+
+#[test]
+fn metricsql_reads_rules_as_vmalert_does() {
+    let data = ["m,site=hq,i=1", "m,site=mill", "m,i=3"].map(|series| minutely(series, 0..20));
+    let (site, hall) = (Site::new(&Data::from(data)), || [("HALL".to_owned(), "north".to_owned())]);
+    let (_, found) = site.run(&vmalert(VMALERT).variables(hall()), "out");
+    let minutes = (0..20).filter(|minute| (EPOCH / SECOND + minute * 60 + 62_135_596_800) % 420 == 0);
+    let expected = ["i=1", "exported_site=mill", "i=3"]
+        .map(|own| minutely(&format!("x,site=hq,hall=north,{own}"), minutes.clone()));
+    assert_eq!(found, Data::from(expected));
+
+    let early = vmalert(&VMALERT.replace("interval: 7m", "interval: 5m, eval_offset: -1m"));
+    let (_, found) = site.run(&early, "early");
+    assert_eq!(found[&labels("x,site=hq,hall=%{HALL},i=3")], minutely("x", [4, 9, 14, 19]).1);
+    assert!(vmalert(VMALERT).variables([]).check().unwrap_err().to_string().contains("HALL"));
+}
+
+#[test]
+fn a_folder_of_the_first_release_is_finished_under_its_rules() {
+    // That release read the rules of both dialects as those of PromQL are read now.
+    let site = Site::new(&Data::from([minutely("m,site=mill", 0..20)]));
+    let as_then = backfill(VMALERT, 0, 19).format(windrow::io::Format::Parquet);
+    let (_, expected) = site.run(&as_then, "whole");
+    site.run(&as_then.shard(0, 2), "begun");
+    let manifest = std::fs::read_to_string(site.path("begun/_manifest")).unwrap();
+    std::fs::write(site.path("begun/_manifest"), manifest.replace("promql", "metricsql")).unwrap();
+
+    let (summary, found) = site.run(&vmalert(VMALERT).variables([]), "begun");
+    assert_eq!((found, summary.resumed_chunks), (expected, 1));
+    assert!(summary.notes.iter().any(|note| note.contains("exported_")), "{:?}", summary.notes);
+}
+
+#[test]
+fn only_the_named_rules_are_written_and_what_they_read_is_evaluated() {
+    let site = Site::new(&Data::from([minutely("m", 0..20), minutely("old", 0..20)]));
+    let rules = group(&[("old", "m * 2"), ("new", "old + 1"), ("newer", "m"), ("broken", "m +")]);
+    let (summary, found) = site.run(&backfill(&rules, 0, 19).only("new"), "out");
+    assert_eq!(found.keys().collect::<Vec<_>>(), [&labels("new")]);
+    assert_eq!(by_minute(&found, "new")[15], (15, Some(31.0)));
+    assert!(summary.rules.iter().map(|rule| (&*rule.record, rule.is_written)).eq([("old", false), ("new", true)]));
+
+    let refusal = |rules: &str, pattern| backfill(rules, 0, 19).only(pattern).check().unwrap_err().to_string();
+    assert!(refusal(&rules, "ne").contains("no rule's whole name"));
+    assert!(refusal(&rules.replace("m * 2", "broken"), "new").contains("broken"));
+    assert!(site.try_run(&backfill(&rules, 0, 19).only("new|old"), "out").is_err());
+}
+
+#[test]
+fn the_command_takes_folders_and_several_paths_and_explains_them() {
+    let site = Site::new(&Data::from([minutely("m", 0..5)]));
+    for folder in ["more/deep", "more/..data"] {
+        std::fs::create_dir_all(site.path(folder)).unwrap();
+        std::fs::write(site.path(folder).join("z.yml"), group(&[("z", "max_over_time(y[1h])"), ("y", "m")])).unwrap();
+    }
+    std::fs::write(site.path("w.yaml"), group(&[("w", "z")])).unwrap();
+    let (status, printed) = finish(site.command(&group(&[("x", "m")]), "-o out more w.yaml"));
+    assert_eq!((status, read(&site.path("out")).len()), (Some(0), 4), "{printed}");
+    assert_eq!(printed.matches(" z (g)").count(), 1, "{printed}");
+
+    for path in ["more", "more/deep/z.yml"] {
+        let mut explain = std::process::Command::new(env!("CARGO_BIN_EXE_windrow"));
+        explain.arg("explain").arg(site.path(path));
+        let (_, printed) = finish(explain);
+        for line in ["1. y (g), every 1m\n", "2. z (g), every 1m; reads y\n", "from 1h6m before the start to the end\n"] {
+            assert!(printed.contains(line), "{printed}");
+        }
+    }
 }
 
 #[test]

@@ -87,6 +87,7 @@ fn per_point_mode_and_the_runtime_give_a_row_of_instant_queries() {
 /// Counters that are scraped evenly for an hour, but for a few events: a late start, an end, an outage, a reset, a
 /// spike. Most inner points of a subquery can then be shared.
 fn mostly_steady_series() -> impl Strategy<Value = Vec<Series>> {
+    type Events = Vec<(i64, i32)>;
     let one = (
         prop::collection::vec((0..240_i64, 0..8), 0..3),
         select(&[0_i64, 1, 90][..]),
@@ -94,7 +95,7 @@ fn mostly_steady_series() -> impl Strategy<Value = Vec<Series>> {
     );
     let names = ["m job=a i=1", "m job=a i=2", "m job=b i=1", "n job=a i=1", "n job=b i=1"];
     prop::collection::vec(one, names.len()).prop_map(move |all| {
-        let series_of = |((events, jitter, scale), labels): ((Vec<(i64, i32)>, i64, f64), &str)| {
+        let series_of = |((events, jitter, scale), labels): ((Events, i64, f64), &str)| {
             let mut samples: Vec<_> = (0..240)
                 .map(|nth| (nth * 15_000 + nth * nth % 7 * jitter, (nth * nth / 9) as f64 * scale))
                 .collect();

@@ -1,5 +1,6 @@
 //! Stands in for `delivery` when the `remote-write` feature is off: a written chunk is finished.
 
+use std::marker::PhantomData;
 use std::path::Path;
 
 use crate::backfill::manifest::{Chunk, Manifest};
@@ -8,11 +9,11 @@ use crate::backfill::summary::Summary;
 use crate::error::Result;
 use crate::series::SeriesSet;
 
-pub(super) struct Delivery;
+pub(super) struct Delivery<'a>(PhantomData<&'a Backfill>);
 
-impl Delivery {
-    pub(super) fn new(_: &Backfill, _: &Manifest) -> Self {
-        Self
+impl<'a> Delivery<'a> {
+    pub(super) fn new(_: &'a Backfill, _: &Manifest) -> Self {
+        Self(PhantomData)
     }
 
     pub(super) fn deliver(

@@ -53,15 +53,22 @@ impl Run<'_> {
     pub(super) fn plan(&self, range: Period) -> Result<Planned> {
         let extents = self.extents(range)?;
         let chunks = self.pending(&self.chunks(range));
-        let input = chunks.iter().copied().reduce(Period::hull).and_then(|pending| {
-            let demand = self.program.demand(&extents, pending);
+        let input = self.evaluated(range, &chunks).and_then(|evaluated| {
+            let demand = self.program.demand(&extents, evaluated);
             // Whether input stands in for a warm-up must not depend on how much of that a run needs.
-            let is_warming_up = demand.stages.iter().flatten().any(|times| times.first < range.first);
-            let warm_up = extents.units.iter().flatten().copied().filter(|_| is_warming_up);
+            let is_warming_up = demand.units.iter().flatten().any(|times| times.first < range.first);
+            let warm_up = extents.read.iter().flatten().copied().filter(|_| is_warming_up);
             let warm_up = warm_up.map(|extent| Period::at(extent.first).hull(Period::at(range.first)));
-            demand.input.into_iter().chain(warm_up).reduce(Period::hull)
+            demand.input().into_iter().chain(warm_up).reduce(Period::hull)
         });
         Ok(Planned { chunks, input })
+    }
+
+    /// The times to go through in order to write the `pending` chunks. Rules with state need all from the start on.
+    pub(super) fn evaluated(&self, range: Period, pending: &[Period]) -> Option<Period> {
+        let written = pending.iter().copied().reduce(Period::hull)?;
+        let has_state = self.program.units.iter().any(|unit| unit.has_state);
+        Some(if has_state { Period { first: range.first, ..written } } else { written })
     }
 
     /// With every rule's whole warm-up.
@@ -99,7 +106,7 @@ impl Run<'_> {
                 "shard {shard}/{shards} has {own} of {all} chunks of {length}, from {first} to {last}{advice}"
             ));
         }
-        if let Some((read, input_from)) = self.program.demand(extents, times).input.zip(input_from)
+        if let Some((read, input_from)) = self.program.demand(extents, times).input().zip(input_from)
             && read.first.saturating_add(USUAL_REACH_MS) < input_from
         {
             let [read, input] = [read.first, input_from].map(format_time);

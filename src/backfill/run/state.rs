@@ -8,7 +8,6 @@ use crate::backfill::output::Output;
 use crate::backfill::program::Program;
 use crate::backfill::rules::Rule;
 use crate::backfill::settings::Backfill;
-use crate::backfill::source::Stores;
 use crate::error::{Error, Message, Result};
 use crate::labels::format_selector;
 use crate::period::Period;
@@ -18,7 +17,6 @@ pub(super) struct Run<'a> {
     pub(super) backfill: &'a Backfill,
     pub(super) rules: &'a [Rule],
     pub(super) program: &'a Program,
-    pub(super) stores: &'a Stores,
     pub(super) output: Output<'a>,
     pub(super) manifest: Manifest,
     pub(super) notes: Vec<String>,

@@ -20,18 +20,32 @@ use crate::sync::lock;
 const MOST_SKIPPED_WORDS: usize = 1 << 10;
 
 /// Some series of a store, and the blocks that may hold their samples.
-pub(in crate::backfill) struct Selected {
-    series: Vec<u32>,
+pub(in crate::backfill) struct StoredSelection {
+    /// In order. A series' row here is its *position*.
     labels: LabelTable,
-    /// The position of each series in `series`.
+    /// Each position with each number that its series has, sorted; and the position of each number.
+    numbers: Vec<(usize, u32)>,
     positions: HashMap<u32, usize>,
-    /// How many samples each has at most. A histogram counts as the floats that would take its room.
-    lens: Vec<usize>,
-    /// Whether each has a run in a mixed block.
-    is_mixed: Vec<bool>,
+    /// By position.
+    sizes: Vec<Size>,
     /// Each with the times that are wanted of it.
     blocks: Vec<(Block, Period)>,
     unit: TimeUnit,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Size {
+    /// How many samples a series has at most. A histogram counts as the floats that would take its room.
+    samples: usize,
+    /// Whether it has a run in a mixed block.
+    is_mixed: bool,
+}
+
+impl Size {
+    fn add(&mut self, other: Self) {
+        self.samples += other.samples;
+        self.is_mixed |= other.is_mixed;
+    }
 }
 
 /// A run of a selected series: its position, and its words in the block.
@@ -39,84 +53,76 @@ type Run = (usize, Range<usize>);
 
 impl Store {
     /// The series that pass `matchers`, at `times`; of each origin, only the `visible` part of them.
+    ///
+    /// It fails if their labels take more than `budget`.
     pub(in crate::backfill) fn select(
         &self,
         matchers: &[Matcher],
         times: Period,
         visible: impl Fn(Origin) -> Option<Period>,
-    ) -> Result<Selected> {
-        let mut selected = {
-            let content = &mut *lock(&self.content);
-            let (table, sorted) = (content.labels.table(), &mut content.sorted);
-            if sorted.len() < table.len() {
-                sorted.extend(sorted.len() as u32..table.len() as u32);
-                sorted.sort_by(|&a, &b| table.row(a as usize).iter().cmp(table.row(b as usize).iter()));
+        budget: usize,
+    ) -> Result<StoredSelection> {
+        let mut content = lock(&self.content);
+        let candidates = content.labels.candidates(matchers);
+        let mut blocks = Vec::new();
+        for (_, bucket) in content.buckets.range_mut(times.slots(self.bucket_ms)) {
+            bucket.sort_by_key(|block| block.origin);
+            for block in bucket.iter().filter(|block| block.last_ms >= times.first) {
+                let wanted = visible(block.origin).and_then(|visible| visible.overlap(times));
+                let wanted = wanted.filter(|_| candidates.has_any(block.series.0, block.series.1));
+                blocks.extend(wanted.map(|times| (block.clone(), times)));
             }
-            let mut series = sorted.clone();
-            matchers.iter().for_each(|matcher| matcher.retain(table, &mut series));
-            let mut blocks = Vec::new();
-            for (_, bucket) in content.buckets.range_mut(times.slots(self.bucket_ms)) {
-                bucket.sort_by_key(|block| block.origin);
-                let wanted = |block: &Block| {
-                    visible(block.origin)?.overlap(times).filter(|times| times.first <= block.last_ms)
-                };
-                blocks.extend(
-                    bucket.iter().filter_map(|block| wanted(block).map(|times| (block.clone(), times))),
-                );
+        }
+        let unit = content.unit;
+        drop(content);
+
+        let mut alive = HashMap::<u32, Size>::new();
+        let mut buffer = Vec::new();
+        for (block, _) in &blocks {
+            for (series, words) in block.directory(&mut buffer)? {
+                if candidates.has_any(series, series) {
+                    let size = Size { samples: words.len() / 2, is_mixed: block.is_mixed };
+                    alive.entry(series).or_default().add(size);
+                }
             }
-            let (labels, positions) =
-                (table.take(&series, |_| true), series.iter().copied().zip(0..).collect());
-            Selected {
-                series,
-                labels,
-                positions,
-                lens: Vec::new(),
-                is_mixed: Vec::new(),
-                blocks,
-                unit: content.unit,
-            }
-        };
-        let mut lens = vec![0; selected.series.len()];
-        let mut is_mixed = vec![false; lens.len()];
-        selected.each_block(0..lens.len(), |block, _, runs| {
-            for (position, words) in runs {
-                lens[*position] += words.len() / 2;
-                is_mixed[*position] |= block.is_mixed;
-            }
-            Ok(())
-        })?;
-        (selected.lens, selected.is_mixed) = (lens, is_mixed);
-        Ok(selected)
+        }
+        let mut series: Vec<u32> = alive.keys().copied().collect();
+        series.sort_unstable();
+        let lookup = lock(&self.content).labels.look_up(&series);
+        let (table, rows) = lookup.finish(matchers, budget)?;
+
+        let mut order = table.all_rows();
+        table.sort_rows(&mut order);
+        let mut position_of_row = vec![0; order.len()];
+        for (position, &row) in order.iter().enumerate() {
+            position_of_row[row as usize] = position;
+        }
+        let mut numbers: Vec<_> =
+            rows.into_iter().map(|(number, row)| (position_of_row[row as usize], number)).collect();
+        numbers.sort_unstable();
+        let mut sizes = vec![Size::default(); order.len()];
+        for (position, number) in &numbers {
+            sizes[*position].add(alive[number]);
+        }
+        let positions = numbers.iter().map(|&(position, number)| (number, position)).collect();
+        Ok(StoredSelection { labels: table.take(&order, |_| true), numbers, positions, sizes, blocks, unit })
     }
 }
 
-impl Selected {
-    pub(in crate::backfill) fn all(&self) -> Range<usize> {
-        0..self.series.len()
+impl StoredSelection {
+    pub(in crate::backfill) fn labels(&self) -> &LabelTable {
+        &self.labels
     }
 
-    /// How many samples there are at most.
-    pub(in crate::backfill) fn sample_count(&self) -> usize {
-        self.lens.iter().sum()
-    }
-
-    /// Cuts the series into batches of about `size` samples. A series counts as `extra` more.
-    pub(in crate::backfill) fn batches(&self, size: usize, extra: usize) -> Vec<Range<usize>> {
-        let (mut batches, mut first, mut held) = (Vec::new(), 0, 0);
-        for (position, &len) in self.lens.iter().enumerate() {
-            held += if len > 0 { len + extra } else { 0 };
-            if held >= size || position + 1 == self.lens.len() {
-                batches.push(first..position + 1);
-                (first, held) = (position + 1, 0);
-            }
-        }
-        batches
+    /// How many samples a series has at most.
+    pub(in crate::backfill) fn samples_of(&self, position: usize) -> usize {
+        self.sizes[position].samples
     }
 
     /// The samples of a batch, and how many values of rules lost to an earlier rule's at their time.
     pub(in crate::backfill) fn load(&self, batch: Range<usize>) -> Result<(SeriesSet, usize)> {
         let float_lens =
-            || batch.clone().map(|position| if self.is_mixed[position] { 0 } else { self.lens[position] });
+            || self.sizes[batch.clone()].iter().map(|size| if size.is_mixed { 0 } else { size.samples });
         let starts = float_lens().scan(0, |end, len| Some(std::mem::replace(end, *end + len)));
         let mut rows: Vec<Range<usize>> = starts.map(|start| start..start).collect();
         let len = float_lens().sum();
@@ -126,12 +132,12 @@ impl Selected {
         self.each_block(batch.clone(), |block, times, runs| {
             for near in runs.chunk_by(|a, b| b.1.start - a.1.end <= MOST_SKIPPED_WORDS) {
                 let first = near[0].1.start;
-                let words = block.extent.read(first..near[near.len() - 1].1.end, &mut buffer)?;
+                let words = block.read(first..near[near.len() - 1].1.end, &mut buffer)?;
                 for (position, run) in near {
                     let nth = position - batch.start;
-                    is_recorded[nth] |= matches!(block.origin, Origin::Unit(..));
+                    is_recorded[nth] |= !matches!(block.origin, Origin::Input(..));
                     let run = &words[run.start - first..run.end - first];
-                    if self.is_mixed[*position] {
+                    if self.sizes[*position].is_mixed {
                         self.copy_mixed_run(run, block, times, mixed.entry(nth).or_default())?;
                     } else {
                         rows[nth].end += self.copy_run(run, block.unit, times, &mut all, rows[nth].end)?;
@@ -206,7 +212,9 @@ impl Selected {
         batch: Range<usize>,
         mut visit: impl FnMut(&Block, Period, &[Run]) -> Result<()>,
     ) -> Result<()> {
-        let mut series = self.series[batch.clone()].to_vec();
+        let [first, end] =
+            [batch.start, batch.end].map(|edge| self.numbers.partition_point(|number| number.0 < edge));
+        let mut series: Vec<u32> = self.numbers[first..end].iter().map(|number| number.1).collect();
         series.sort_unstable();
         let (mut buffer, mut runs) = (Vec::new(), Vec::new());
         for (block, times) in &self.blocks {
@@ -214,14 +222,10 @@ impl Selected {
             if series.get(series.partition_point(|&one| one < least)).is_none_or(|&one| one > greatest) {
                 continue;
             }
-            let (directory, mut end) = (block.words..block.words + block.runs, 0);
             runs.clear();
-            runs.extend(block.extent.read(directory, &mut buffer)?.iter().filter_map(|&entry| {
-                let start = end;
-                end += entry as u32 as usize;
-                let position =
-                    self.positions.get(&((entry >> 32) as u32)).filter(|found| batch.contains(found))?;
-                Some((*position, start..end))
+            runs.extend(block.directory(&mut buffer)?.filter_map(|(series, words)| {
+                let position = self.positions.get(&series).filter(|found| batch.contains(found))?;
+                Some((*position, words))
             }));
             visit(block, *times, &runs)?;
         }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use windrow_kernels::TimeUnit;
 use windrow_kernels::mixed::MixedSamples;
+use windrow_kernels::{STALE_MARKER, TimeUnit};
 
 use super::blocks::{Block, Origin, Store};
 use crate::error::Result;
 use crate::io::spill::Spill;
+use crate::labels::LabelTable;
 use crate::sync::lock;
 
 /// How many words an appender holds before it writes them.
@@ -43,6 +44,21 @@ impl Store {
     ) -> Appender<'a> {
         self.refine(unit);
         Appender { store: self, spill, origin, unit, open: BTreeMap::new(), words: 0 }
+    }
+
+    /// Stores a staleness marker at `time_ms` for each of the series.
+    pub(in crate::backfill) fn end_series(
+        &self,
+        series: &LabelTable,
+        time_ms: i64,
+        spill: &Spill,
+        origin: Origin,
+    ) -> Result<()> {
+        let mut appender = self.appender(spill, origin, TimeUnit::Milliseconds);
+        for number in self.number(series, 0..series.len())? {
+            appender.push(number, &[time_ms], &[STALE_MARKER])?;
+        }
+        appender.flush()
     }
 }
 
@@ -117,12 +133,12 @@ impl Appender<'_> {
             let series =
                 series.fold((u32::MAX, 0), |(least, greatest), one| (least.min(one), greatest.max(one)));
             words.extend(directory);
-            let extent = self.spill.append(&words)?;
+            let place = self.store.keep(&words, self.spill)?;
             let last_ms = last.unwrap_or(i64::MAX).div_euclid(self.unit.per_millisecond());
             let block = Block {
                 origin: self.origin,
                 unit: self.unit,
-                extent,
+                place,
                 is_mixed,
                 words: run_words,
                 runs,

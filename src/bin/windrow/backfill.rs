@@ -5,25 +5,29 @@ use std::path::PathBuf;
 use clap::Args;
 use windrow::Result;
 use windrow::backfill::{Backfill as Job, RemoteWrite, Summary};
-use windrow::io::Format;
+use windrow::io::{Format, write_file};
 
-use crate::arguments::{Engine, Language, Times, duration, one_of, positive_duration};
+use crate::arguments::{Engine, Language, Times, duration, misused, one_of, positive_duration};
 use crate::blocks::{Blocks, SampleFormat};
 use crate::console::{print, tell};
 use crate::hints::with_flags;
-use crate::input::{Input, read_text};
+use crate::input::Input;
+use crate::output::svg_path;
 use crate::progress::progress;
+use crate::rule_files::{Choice, holds_only_rules};
 
 #[derive(Args)]
-#[command(mut_arg("memory", |arg| arg.help("The most memory that samples and results may take")))]
+#[command(mut_arg("memory", |arg| arg.help("The most memory that samples, labels and results may take")))]
 pub struct Backfill {
-    /// A rule file of Prometheus or vmalert, or a PrometheusRule manifest; may be repeated
+    /// Rule files of Prometheus, vmalert or Mimir, PrometheusRule manifests, or folders of those; may be repeated
     #[arg(long, value_name = "YAML", required = true)]
     rules: Vec<PathBuf>,
     #[command(flatten)]
     language: Language,
     #[command(flatten)]
     times: Times,
+    #[command(flatten)]
+    choice: Choice,
     #[command(flatten)]
     schedule: Schedule,
     #[command(flatten)]
@@ -68,6 +72,9 @@ struct Output {
     /// Also send the samples here, by remote write 1.0
     #[arg(long, value_name = "URL")]
     remote_write: Option<String>,
+    /// Also draw when each alert fired, as SVG
+    #[arg(long, value_name = "PATH", requires = "alerts", value_parser = svg_path)]
+    plot: Option<PathBuf>,
 }
 
 fn shard(text: &str) -> Result<(usize, usize), &'static str> {
@@ -82,7 +89,14 @@ impl Backfill {
     /// Says whether no rule failed and no request was refused.
     pub fn run(&self) -> Result<bool> {
         let Self { language, times, schedule, output, .. } = self;
-        let mut job = Job::new(language.dialect)
+        let (more_rules, files): (Vec<_>, Vec<_>) = match self.input.files() {
+            [only] => (Vec::new(), vec![only.clone()]),
+            several => several.iter().cloned().partition(|path| holds_only_rules(path)),
+        };
+        if files.is_empty() {
+            misused("all paths are rule files; give the samples too");
+        }
+        let mut job = (self.choice.backfill(language.dialect, &[self.rules.clone(), more_rules].concat())?)
             .lookback_ms(language.lookback)
             .subquery_step_ms(language.subquery_step)
             .interval_ms(schedule.interval)
@@ -110,20 +124,20 @@ impl Backfill {
                     remote.header(&name, &value)
                 })?);
         }
-        for path in &self.rules {
-            job = job.rules(path.display().to_string(), read_text(path)?);
-        }
         let summary =
-            self.engine.run(|executor| job.executor(executor).run(self.input.files(), &output.output))?;
+            self.engine.run(|executor| job.executor(executor).run(&files, &output.output))?;
         // The files are written, so a closed pipe must not hide a failure.
-        let printed = print(table(&summary));
+        let printed = print(table(&summary) + &alerts(&summary));
         report(&summary, output.format);
+        if let Some(path) = &output.plot {
+            write_file(path, |out| summary.plot(out))?;
+        }
         if summary.has_failures() || summary.refusal.is_some() { Ok(false) } else { printed.map(|()| true) }
     }
 }
 
 fn table(summary: &Summary) -> String {
-    let rows = summary.rules.iter().map(|rule| {
+    let rows = summary.rules.iter().filter(|rule| rule.is_written).map(|rule| {
         format!(
             "{:>8} {:>12}  {} ({})\n",
             rule.most_series,
@@ -140,6 +154,15 @@ fn table(summary: &Summary) -> String {
         "points",
         chunks - resumed
     )
+}
+
+fn alerts(summary: &Summary) -> String {
+    let rules = || summary.rules.iter().filter(|rule| rule.is_alert && rule.is_written);
+    if rules().next().is_none() {
+        return String::new();
+    }
+    let fired = rules().filter(|rule| !rule.alerts.is_empty()).count();
+    format!("alerts: {fired} of {} rules fired\n{}", rules().count(), summary.timeline().unwrap_or_default())
 }
 
 fn report(summary: &Summary, format: SampleFormat) {
@@ -195,7 +218,7 @@ fn report(summary: &Summary, format: SampleFormat) {
                 "error",
                 format_args!("{name} failed at {} of its evaluations: {reason}", rule.failed_evaluations),
             ),
-            None if rule.points == 0 && summary.chunks > 0 => {
+            None if rule.points == 0 && summary.chunks > 0 && !rule.is_alert => {
                 tell("warning", format_args!("{name} gave no points"))
             }
             None => {}

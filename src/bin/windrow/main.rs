@@ -18,6 +18,7 @@ mod plans;
 mod progress;
 mod query;
 mod range;
+mod rule_files;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -47,13 +48,13 @@ enum Command {
     Bench(bench::Bench),
     /// Compile a workload to a plan file
     Plan(plans::Compile),
-    /// Show what a plan computes, keeps and needs
+    /// Show what a plan computes, keeps and needs, or what a backfill of a rule file reads
     Explain(plans::Explain),
     /// Run a plan
     Run(plans::Run),
     /// Copy raw samples into another format
     Convert(convert::Convert),
-    /// Recompute recording rules over a long range
+    /// Recompute recording and alerting rules over a long range
     Backfill(backfill::Backfill),
     /// Show how files are read, and what is in them
     Inspect(inspect::Inspect),

@@ -94,7 +94,7 @@ pub fn write_to<T: Default>(
     Ok(outcome)
 }
 
-fn svg_path(text: &str) -> Result<PathBuf, &'static str> {
+pub fn svg_path(text: &str) -> Result<PathBuf, &'static str> {
     let is_svg = Path::new(text).extension().is_none_or(|extension| extension.eq_ignore_ascii_case("svg"));
     if is_svg { Ok(text.into()) } else { Err("plots are SVG, so the name must end in .svg") }
 }

@@ -9,18 +9,25 @@ use windrow::workload::{Report, Workload};
 use windrow::{Plan, Result};
 
 use crate::answer::{answer, reader_for};
-use crate::arguments::Engine;
+use crate::arguments::{Engine, Language};
 use crate::console::tell;
-use crate::input::Input;
+use crate::input::{Input, read_text};
 use crate::output::{Output, TextOutput};
 use crate::range::Range;
+use crate::rule_files::Choice;
+
+fn load(path: &Path) -> Result<(Plan, Report)> {
+    parse(&read_text(path)?)
+}
+
+fn has_key(text: &str, key: &str) -> bool {
+    text.split(key).skip(1).any(|after| after.trim_start_matches(['"', '\'']).trim_start().starts_with(':'))
+}
 
 /// Reads a plan file, an ASAPPlanner plan file or a workload, told apart by their content.
-fn load(path: &Path) -> Result<(Plan, Report)> {
-    let text = &crate::input::read_text(path)?;
+fn parse(text: &str) -> Result<(Plan, Report)> {
     // A workload may be written in JSON too, but has no DAG.
-    let has_key = |key: &str| text.split(key).skip(1).any(|after| after.trim_start().starts_with(':'));
-    let is_plan = text.trim_start().starts_with('{') && (has_key("\"wire_version\"") || has_key("\"dag\""));
+    let is_plan = text.trim_start().starts_with('{') && (has_key(text, "\"wire_version\"") || has_key(text, "\"dag\""));
     if is_plan {
         Ok((Plan::from_any_json(text)?, Report::default()))
     } else {
@@ -45,13 +52,17 @@ impl Compile {
 
 #[derive(Args)]
 pub struct Explain {
-    /// A plan file, an ASAPPlanner plan file or a workload
+    /// A plan file, an ASAPPlanner plan file, a workload, or a rule file or a folder of those
     plan: PathBuf,
     /// How to show it [default: from the extension of PATH, or table]
     #[arg(long)]
     format: Option<Explanation>,
     #[command(flatten)]
     output: TextOutput,
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    language: Language,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -66,8 +77,16 @@ enum Explanation {
 
 impl Explain {
     pub fn run(&self) -> Result<()> {
-        let (plan, report) = load(&self.plan)?;
-        match self.output.format(self.format).unwrap_or(Explanation::Table) {
+        let format = self.output.format(self.format).unwrap_or(Explanation::Table);
+        if self.plan.is_dir() {
+            return self.explain_rules(format);
+        }
+        let text = read_text(&self.plan)?;
+        let (plan, report) = match parse(&text) {
+            Err(_) if has_key(&text, "expr") && has_key(&text, "rules") => return self.explain_rules(format),
+            parsed => parsed?,
+        };
+        match format {
             Explanation::Table => self.output.write(format_args!("{plan}{report}")),
             Explanation::Dot => self.output.write(plan.explain_dot()),
             Explanation::Json => {
@@ -76,6 +95,17 @@ impl Explain {
                 explained["layout"] = layout;
                 self.output.write(format_args!("{explained}\n"))
             }
+        }
+    }
+
+    fn explain_rules(&self, format: Explanation) -> Result<()> {
+        let Language { dialect, lookback, subquery_step } = self.language;
+        let backfill = self.choice.backfill(dialect, std::slice::from_ref(&self.plan))?;
+        let explanation = backfill.lookback_ms(lookback).subquery_step_ms(subquery_step).explain()?;
+        match format {
+            Explanation::Table => self.output.write(explanation),
+            Explanation::Dot => self.output.write(explanation.plan().explain_dot()),
+            Explanation::Json => self.output.write(explanation.to_json()),
         }
     }
 }

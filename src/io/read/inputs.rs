@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::blocks::{Blocks, Selection};
+use super::blocks::Blocks;
 use super::groups::{groups, read_group};
 use super::loaded::{Report, joined};
 use super::options::Options;
@@ -12,13 +12,12 @@ use super::partition::Partition;
 use super::paths::{InputFile, Location, files_at};
 use super::progress::{Observer, Progress};
 use super::reading::Reading;
-use super::sink::{Piece, Place, Sink};
+use super::sink::Sink;
 use super::{detect, json};
 use crate::error::Result;
 use crate::io::order::Order;
 use crate::io::parallel::in_order;
 use crate::printable::name_of;
-use crate::series::SeriesSet;
 
 pub(crate) struct Inputs<'a> {
     options: &'a Options,
@@ -81,6 +80,22 @@ impl<'a> Inputs<'a> {
         Some((blocks, std::mem::take(&mut self.report)))
     }
 
+    /// The blocks, which are then not read with the rest.
+    #[cfg(feature = "backfill")]
+    pub(crate) fn take_blocks(&mut self) -> Option<Blocks> {
+        self.blocks.take()
+    }
+
+    /// The URL of each server, with its number among the files.
+    #[cfg(feature = "backfill")]
+    pub(crate) fn servers(&self) -> Vec<(usize, String)> {
+        let urls = self.files.iter().enumerate().filter_map(|(number, file)| match &file.location {
+            Location::Server(url) => Some((number, url.clone())),
+            _ => None,
+        });
+        urls.collect()
+    }
+
     /// Reads several files at a time, and writes their samples to `sink`. Blocks count as the last file.
     pub(crate) fn read_to(self, sink: &dyn Sink) -> Result<Report> {
         let Self { options, observer, files, blocks, mut report } = self;
@@ -94,7 +109,7 @@ impl<'a> Inputs<'a> {
         }
         json::write_histograms(&std::mem::take(&mut report.held_back), sink)?;
         if let Some(blocks) = blocks {
-            copy_blocks(&blocks, options, files.len(), sink)?;
+            blocks.copy_to(sink, files.len(), options.wanted())?;
             report.span_ms = joined(report.span_ms, blocks.span_ms()?);
             report.is_partial |= options.selectors.is_some() || options.times_ms.is_some();
         }
@@ -110,15 +125,4 @@ fn read(reading: &mut Reading<'_>) -> Result<()> {
         Location::Server(_) => Err(reading.refuse("reading a URL needs the feature `remote-read`")),
         _ => detect::read(reading),
     }
-}
-
-/// Writes the needed samples of `blocks` to `sink`, as the file with this number.
-fn copy_blocks(blocks: &Blocks, options: &Options, file: usize, sink: &dyn Sink) -> Result<()> {
-    sink.begin_database(file, blocks.identities.join(", "));
-    let scan = Selection::scan(blocks, options.wanted())?;
-    // Each series lies in one batch, so the pieces need no order.
-    let write = |series: SeriesSet| {
-        sink.write(Piece { place: Place { file, offset: 0 }, bytes: series.bytes_outside(&[]), series })
-    };
-    scan.load_and(write).collect()
 }

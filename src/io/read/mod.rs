@@ -12,7 +12,7 @@
 //! The table formats share the roles of columns (`layout`) and the spellings of numbers and times (`cells`).
 
 mod arrow;
-pub(super) mod blocks;
+pub(crate) mod blocks;
 mod bytes;
 mod cells;
 pub(super) mod collect;
@@ -218,6 +218,13 @@ impl Reader {
         self.options.times_ms = loaded::hull(scans.iter().map(ScanReach::times_ms));
         self.options.scans =
             Some(scans.iter().map(|scan| (scan.matchers().to_vec(), scan.times_ms())).collect());
+        self
+    }
+
+    /// Asks servers for each of these selectors at its times, and for nothing else of what is needed.
+    #[cfg(feature = "backfill")]
+    pub(crate) fn needed_of_servers(mut self, scans: Vec<(Vec<Matcher>, RangeInclusive<i64>)>) -> Self {
+        self.options.scans = Some(scans);
         self
     }
 

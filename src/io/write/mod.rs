@@ -15,6 +15,8 @@ mod openmetrics;
 mod plot;
 mod rows;
 mod table;
+#[cfg(feature = "backfill")]
+pub(crate) mod timeline;
 
 use std::io::Write;
 

@@ -14,17 +14,17 @@ use crate::error::{Error, Result};
 use crate::series::Matrix;
 use crate::time::{align_up, format_seconds, format_time};
 
-const WIDTH: u32 = 960;
+pub(super) const WIDTH: u32 = 960;
 const CHART_HEIGHT: u32 = 400;
 const LEGEND_LINE: u32 = 18;
 const MARGIN: u32 = 72;
-const FONT: &str = "sans-serif";
+pub(super) const FONT: &str = "sans-serif";
 
 /// More lines than this cannot be told apart, and make a file that viewers choke on.
-const MOST_LINES: usize = 200;
+pub(super) const MOST_LINES: usize = 200;
 
 /// Okabe and Ito's colours for colour-blind readers, without yellow, and three more.
-const COLOURS: [RGBColor; 10] = [
+pub(super) const COLOURS: [RGBColor; 10] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
     RGBColor(0, 158, 115),
@@ -71,9 +71,16 @@ pub fn plot(results: &[(&str, &Matrix)], out: &mut dyn Write) -> Result<()> {
     if results.iter().any(|(_, matrix)| matrix.other_type.is_some()) {
         return Err(Error::Unsupported("a plot of a range selector or a string".to_owned()));
     }
+    write_svg(out, |svg| draw(results, svg))
+}
+
+pub(super) fn write_svg(
+    out: &mut dyn Write,
+    draw: impl FnOnce(&mut String) -> Result<(), Box<dyn std::error::Error>>,
+) -> Result<()> {
     let failed = |cause| Error::io(OUTPUT, cause);
     let mut svg = String::new();
-    draw(results, &mut svg).map_err(|error| failed(io::Error::other(error.to_string())))?;
+    draw(&mut svg).map_err(|error| failed(io::Error::other(error.to_string())))?;
     out.write_all(svg.as_bytes()).map_err(failed)
 }
 
@@ -101,7 +108,7 @@ fn draw(results: &[(&str, &Matrix)], svg: &mut String) -> Result<(), Box<dyn std
     let (above, below) = root.split_vertically(CHART_HEIGHT);
 
     let times = time_range(results);
-    let (ticks, tick_format) = time_ticks(&times);
+    let (ticks, tick_label) = time_ticks(&times);
     let values =
         value_range(lines.iter().flat_map(|(_, stretches)| stretches.iter().flatten()).map(|point| point.1));
     let title =
@@ -113,10 +120,6 @@ fn draw(results: &[(&str, &Matrix)], svg: &mut String) -> Result<(), Box<dyn std
         .x_label_area_size(44)
         .y_label_area_size(MARGIN)
         .build_cartesian_2d(times.clone().with_key_points(ticks), values)?;
-    let tick_label = |&ms: &i64| {
-        jiff::Timestamp::from_millisecond(ms)
-            .map_or_else(|_| format_seconds(ms), |time| time.strftime(tick_format).to_string())
-    };
     chart
         .configure_mesh()
         .max_light_lines(0)
@@ -167,16 +170,20 @@ fn stretches(grid: Grid, points: Vec<(usize, f64)>) -> Vec<Vec<(i64, f64)>> {
 }
 
 fn time_range(results: &[(&str, &Matrix)]) -> Range<i64> {
+    let grids = || results.iter().map(|(_, matrix)| matrix.grid());
+    let [start, end] = [grids().map(|grid| grid.start()).min(), grids().map(|grid| grid.end()).max()];
+    time_axis(start.unwrap_or(0), end.unwrap_or(0))
+}
+
+pub(super) fn time_axis(start: i64, end: i64) -> Range<i64> {
     // Beyond this, the width of the axis would overflow.
     const FARTHEST: i64 = i64::MAX / 4;
-    let grids = || results.iter().map(|(_, matrix)| matrix.grid());
-    let [start, end] = [grids().map(|grid| grid.start()).min(), grids().map(|grid| grid.end()).max()]
-        .map(|time| time.unwrap_or(0).clamp(-FARTHEST, FARTHEST));
+    let [start, end] = [start, end].map(|time| time.clamp(-FARTHEST, FARTHEST));
     if start < end { start..end } else { start - 1_000..end + 1_000 }
 }
 
 /// Round times, and how to write them.
-fn time_ticks(times: &Range<i64>) -> (Vec<i64>, &'static str) {
+pub(super) fn time_ticks(times: &Range<i64>) -> (Vec<i64>, impl Fn(&i64) -> String + use<>) {
     let span_s = (times.end - times.start) / 1_000;
     let least = span_s / MOST_TICKS + 1;
     let step_s = TICKS_S.into_iter().find(|&step| step >= least).unwrap_or((least / DAY_S + 1) * DAY_S);
@@ -188,7 +195,11 @@ fn time_ticks(times: &Range<i64>) -> (Vec<i64>, &'static str) {
         _ if span_s < DAY_S => "%H:%M",
         _ => "%b %d %H:%M",
     };
-    (ticks.take_while(|&tick| tick <= times.end).collect(), format)
+    let label = move |&ms: &i64| {
+        jiff::Timestamp::from_millisecond(ms)
+            .map_or_else(|_| format_seconds(ms), |time| time.strftime(format).to_string())
+    };
+    (ticks.take_while(|&tick| tick <= times.end).collect(), label)
 }
 
 fn value_range(values: impl Iterator<Item = f64>) -> Range<f64> {

@@ -23,7 +23,7 @@ pub(crate) struct Blocks {
     /// The times of the logs, and of the blocks that were not opened.
     other_span_ms: Option<RangeInclusive<i64>>,
     /// What tells each directory from others, even after a server has added to it.
-    pub(crate) identities: Vec<String>,
+    identities: Vec<String>,
     /// The folders that the blocks lie in. A block that was named by its own path counts as its parent.
     folders: BTreeSet<PathBuf>,
 }
@@ -115,13 +115,15 @@ impl Blocks {
         }
         let is_one_block = matches!((&blocks[..], &skipped[..]), ([], [(only, _)]) if only == path)
             || blocks.first().is_some_and(|block| block.path() == path);
-        let (kind, format, identity) = match &log {
-            Some(_) => {
-                let format = format!("Prometheus data directory with {} blocks and a log", names.len());
-                ("directory", format, path.canonicalize().unwrap_or_default().into_os_string())
-            }
-            None if is_one_block => ("block", "TSDB block".to_owned(), names.into_iter().collect()),
-            None => ("blocks", format!("folder of {} TSDB blocks", names.len()), names.into_iter().collect()),
+        let format = match &log {
+            Some(_) => format!("Prometheus data directory with {} blocks and a log", names.len()),
+            None if is_one_block => "TSDB block".to_owned(),
+            None => format!("folder of {} TSDB blocks", names.len()),
+        };
+        let (kind, identity) = if is_one_block {
+            ("block", names.into_iter().collect())
+        } else {
+            ("directory", path.canonicalize().unwrap_or_default().into_os_string())
         };
         self.identities.push(format!("{kind} {:08x}", crc32fast::hash(identity.as_encoded_bytes())));
         self.folders.insert(path.parent().filter(|_| is_one_block).unwrap_or(path).to_owned());
@@ -156,6 +158,12 @@ impl Blocks {
         self.blocks.extend(replayed.blocks);
         self.other_span_ms = joined(self.other_span_ms.take(), replayed.span);
         Ok(())
+    }
+
+    /// Stays the same while blocks come and go.
+    #[cfg(feature = "backfill")]
+    pub(crate) fn identity(&self) -> String {
+        self.identities.join(", ")
     }
 
     fn is_replica_label(&self, name: &str) -> bool {

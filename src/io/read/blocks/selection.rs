@@ -22,6 +22,7 @@ use super::open::Blocks;
 use crate::error::{Error, Result};
 use crate::io::order::Order;
 use crate::io::parallel::in_order;
+use crate::io::read::sink::{Piece, Place, Sink};
 use crate::io::scan::{Extras, SAMPLE_BYTES, Scan, StoredSeries, Wanted};
 use crate::io::tsdb_samples::FromTsdb;
 use crate::labels::{LabelIndex, LabelTable, Matcher};
@@ -177,6 +178,17 @@ impl<'a> Selection<'a> {
             listing.add_with_id(id, self.labels.row(row as usize).iter(), chunks)?;
         }
         Ok(())
+    }
+}
+
+impl Blocks {
+    /// Writes the `wanted` samples to `sink`, as the file with this number.
+    pub(crate) fn copy_to(&self, sink: &dyn Sink, file: usize, wanted: Wanted) -> Result<()> {
+        // Each series lies in one batch, so the pieces need no order.
+        let write = |series: SeriesSet| {
+            sink.write(Piece { place: Place { file, offset: 0 }, bytes: series.bytes_outside(&[]), series })
+        };
+        Selection::scan(self, wanted)?.load_and(write).collect()
     }
 }
 

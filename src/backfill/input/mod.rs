@@ -1,0 +1,23 @@
+//! Getting at the input's samples, chunk by chunk.
+//!
+//! | The input | Where a chunk reads it |
+//! |---|---|
+//! | Blocks and data directories | In place: their index finds the series and times |
+//! | Servers | In the store, to which the next hours are fetched just before they are needed |
+//! | Files | In the store, to which they are copied in one pass, since no chunk could skip much of them |
+//!
+//! Series whose name a rule records are apart. They count only before the start, where they may `stand_in` for
+//! the rule's warm-up, and those samples always go to the store.
+
+mod blocks;
+mod open;
+mod servers;
+mod settings;
+mod sink;
+pub(super) mod stand_in;
+
+pub(super) use blocks::{BlockInput, BlockSelection, unwrap_damage};
+pub(super) use open::{Input, open};
+pub(super) use servers::Servers;
+pub(super) use settings::reader_settings;
+pub(super) use sink::Wanted;

@@ -1,0 +1,139 @@
+//! The forms of YAML document that hold groups of rules.
+//!
+//! | Form | Who writes it |
+//! |---|---|
+//! | `groups: [GROUP]` | Prometheus, vmalert, Thanos, and mimirtool beside a `namespace` |
+//! | `spec: {groups: [GROUP]}`, also among `items` | Kubernetes |
+//! | `NAMESPACE: [GROUP]` | Mimir's ruler, for all rules of a tenant |
+//! | `GROUP` | Mimir's ruler, for one group |
+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+
+use crate::yaml::documents;
+
+const NO_GROUPS: &str = "a document has neither `groups` nor `spec.groups`";
+
+pub(super) type LabelMap = Option<BTreeMap<String, Option<String>>>;
+
+#[derive(Clone, Deserialize)]
+pub(super) struct Group {
+    pub(super) name: Option<String>,
+    pub(super) interval: Option<String>,
+    #[serde(alias = "evaluation_delay")]
+    pub(super) query_offset: Option<String>,
+    pub(super) eval_offset: Option<String>,
+    pub(super) limit: Option<usize>,
+    pub(super) labels: LabelMap,
+    pub(super) r#type: Option<String>,
+    pub(super) params: Option<BTreeMap<String, IgnoredAny>>,
+    pub(super) rules: Option<Vec<Entry>>,
+    #[serde(flatten)]
+    pub(super) others: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Clone, Deserialize)]
+pub(super) struct Entry {
+    pub(super) record: Option<String>,
+    pub(super) alert: Option<String>,
+    pub(super) expr: Option<String>,
+    pub(super) labels: LabelMap,
+    pub(super) r#for: Option<String>,
+    pub(super) keep_firing_for: Option<String>,
+    pub(super) annotations: Option<BTreeMap<String, IgnoredAny>>,
+    #[serde(flatten)]
+    pub(super) others: BTreeMap<String, IgnoredAny>,
+}
+
+/// Generated manifests write an empty text for what is absent.
+pub(super) fn given(text: &Option<String>) -> Option<&str> {
+    text.as_deref().filter(|text| !text.is_empty())
+}
+
+/// A rule file, a manifest, its `spec`, or a list of manifests. Mimir's forms show in the other keys.
+#[derive(Default, Deserialize)]
+struct Document {
+    kind: Option<String>,
+    #[serde(default, deserialize_with = "empty_if_null")]
+    groups: Option<Vec<Group>>,
+    #[serde(default, deserialize_with = "empty_if_null")]
+    spec: Option<Box<Document>>,
+    items: Option<Vec<Document>>,
+    #[serde(flatten)]
+    others: BTreeMap<String, Other>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Other {
+    List(Vec<IgnoredAny>),
+    Else(IgnoredAny),
+}
+
+fn empty_if_null<'de, T: Deserialize<'de> + Default, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    Option::deserialize(deserializer).map(|value| Some(value.unwrap_or_default()))
+}
+
+#[derive(Default)]
+pub(super) struct Content {
+    pub(super) groups: Vec<Group>,
+    /// The kinds of the manifests that hold no rules.
+    pub(super) other_kinds: Vec<String>,
+}
+
+pub(super) fn read(yaml: &str) -> Result<Content, String> {
+    // Only a typed reading keeps a number such as `1.10` as it is written, so Mimir's forms are read anew.
+    let as_groups = LazyCell::new(|| documents::<Group>(yaml));
+    let as_namespaces = LazyCell::new(|| documents::<BTreeMap<String, Option<Vec<Group>>>>(yaml));
+    let mut content = Content::default();
+    for (nth, document) in documents::<Document>(yaml)?.into_iter().enumerate() {
+        if document.is_one_group() {
+            content.groups.extend(as_groups.as_ref()?.get(nth).cloned());
+        } else if document.is_namespaces() {
+            let namespaces = as_namespaces.as_ref()?.get(nth).into_iter().flat_map(BTreeMap::values);
+            content.groups.extend(namespaces.flatten().flatten().cloned());
+        } else {
+            document.add_to(&mut content)?;
+        }
+    }
+    Ok(content)
+}
+
+impl Document {
+    fn has_only_other_keys(&self) -> bool {
+        self.kind.is_none() && self.groups.is_none() && self.spec.is_none() && self.items.is_none()
+    }
+
+    fn is_one_group(&self) -> bool {
+        self.has_only_other_keys()
+            && matches!(self.others.get("name"), Some(Other::Else(_)))
+            && self.others.contains_key("rules")
+    }
+
+    fn is_namespaces(&self) -> bool {
+        let has_groups = |other: &Other| matches!(other, Other::List(groups) if !groups.is_empty());
+        self.has_only_other_keys()
+            && self.others.values().all(|other| matches!(other, Other::List(_)))
+            && self.others.values().any(has_groups)
+    }
+
+    fn add_to(self, content: &mut Content) -> Result<(), String> {
+        let is_blank = |document: &Self| document.has_only_other_keys() && document.others.is_empty();
+        let is_empty = is_blank(self.spec.as_deref().unwrap_or(&self));
+        match (self.groups.or(self.spec.and_then(|spec| spec.groups)), self.items, self.kind) {
+            (Some(groups), ..) => content.groups.extend(groups),
+            (None, Some(items), _) => items.into_iter().try_for_each(|item| item.add_to(content))?,
+            (None, None, Some(kind)) if !matches!(&*kind, "PrometheusRule" | "VMRule") => {
+                content.other_kinds.push(kind);
+            }
+            _ if is_empty => {}
+            _ => return Err(NO_GROUPS.to_owned()),
+        }
+        Ok(())
+    }
+}

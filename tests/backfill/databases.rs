@@ -1,0 +1,70 @@
+//! Blocks are read in place, and labels go to disk, without a change in any result.
+
+use windrow::io::TsdbWriter;
+use windrow::{ErrorKind, Executor};
+
+use crate::support::*;
+
+const RULES: [(&str, &str); 4] = [
+    ("job:rate", "sum by (job) (rate(m[3m])) / 7"),
+    ("job:long", "avg by (job) (sum_over_time(m[25m]))"),
+    ("job:peak", "max_over_time(job:rate[15m])"),
+    ("all", r#"count({job="j1"})"#),
+];
+
+/// Pods that each live for four minutes, and an earlier output of a rule.
+fn churn(pods: std::ops::Range<i64>) -> Data {
+    let pod = |pod: i64| minutely(&format!("m,job=j{},pod=é{}", pod % 3, pod * 37 % 601), pod / 10..pod / 10 + 4);
+    pods.map(pod).chain([minutely("job:rate,job=j1", 0..60)]).collect()
+}
+
+fn write_blocks(site: &Site, data: &Data) {
+    TsdbWriter::new().write_series(&to_set(data), site.path("blocks")).unwrap();
+}
+
+fn outputs(site: &Site, folder: &str) -> Vec<Vec<u8>> {
+    files(&site.path(folder)).into_iter().filter(|file| file.0 != "_manifest").map(|file| file.1).collect()
+}
+
+#[test]
+fn blocks_files_and_both_give_the_same_bytes_in_any_budget() {
+    let (site, job) = (Site::new(&churn(0..600)), backfill(&group(&RULES), 20, 59));
+    assert_eq!(site.run(&job, "expected").1.len(), 10);
+    write_blocks(&site, &churn(0..350));
+    site.save("rest", &churn(250..600), windrow::io::Format::Csv);
+    for bytes in [300_000, 100_000_000] {
+        let job = job.clone().executor(Executor::new().memory_budget(bytes));
+        job.run([site.path("input")], site.path(&format!("file{bytes}"))).unwrap();
+        job.run([site.path("blocks"), site.path("rest")], site.path(&format!("both{bytes}"))).unwrap();
+        assert!(outputs(&site, &format!("file{bytes}")) == outputs(&site, "expected"), "{bytes}");
+        assert!(outputs(&site, &format!("both{bytes}")) == outputs(&site, "expected"), "{bytes}");
+    }
+    let too_small = job.executor(Executor::new().memory_budget(20_000));
+    assert_eq!(site.try_run(&too_small, "small").unwrap_err().kind(), ErrorKind::Memory);
+}
+
+#[test]
+fn a_run_resumes_in_a_folder_of_blocks_that_has_grown() {
+    let site = Site::new(&Data::new());
+    write_blocks(&site, &Data::from([minutely("m", 0..20)]));
+    let job = windrow::backfill::Backfill::new(windrow::Dialect::PromQl).rules("r", group(&[("x", "m")]));
+    let job = job.chunk_ms(10 * MINUTE);
+    job.clone().shard(0, 2).run([site.path("blocks")], site.path("out")).unwrap();
+    write_blocks(&site, &Data::from([minutely("m", 200..220)]));
+    let summary = job.run([site.path("blocks")], site.path("out")).unwrap();
+    assert_eq!((summary.chunks, summary.resumed_chunks), (2, 1));
+    assert_eq!(read(&site.path("out")), Data::from([minutely("x", 0..20)]));
+}
+
+#[test]
+fn a_damaged_chunk_ends_the_run_and_finishes_nothing() {
+    let site = Site::new(&Data::new());
+    write_blocks(&site, &Data::from([minutely("m", 0..20)]));
+    let block = std::fs::read_dir(site.path("blocks")).unwrap().next().unwrap().unwrap().path();
+    let mut bytes = std::fs::read(block.join("chunks/000001")).unwrap();
+    bytes[25] ^= 1;
+    std::fs::write(block.join("chunks/000001"), bytes).unwrap();
+    let error = backfill(&group(&[("x", "m")]), 0, 19).run([site.path("blocks")], site.path("out")).unwrap_err();
+    assert!(error.kind() == ErrorKind::Input && error.to_string().contains("000001"), "{error}");
+    assert!(outputs(&site, "out").is_empty());
+}
