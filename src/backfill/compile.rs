@@ -34,7 +34,8 @@ impl Backfill {
         self.check_settings()?;
         let is_vmalert = self.compiler.dialect == Dialect::MetricsQl;
         let compiled = self.compile_as(is_vmalert);
-        if let Some(job) = begun.filter(|job| is_vmalert && !compiled.as_ref().is_ok_and(|now| now.is_of(job)))
+        if let Some(job) =
+            begun.filter(|job| is_vmalert && !compiled.as_ref().is_ok_and(|now| now.is_of(job)))
             && let Ok(mut as_then) = self.compile_as(false)
             && as_then.is_of(job)
         {
@@ -67,7 +68,10 @@ impl Backfill {
         if let Some((pattern, whole)) = self.only.as_deref().zip(plan.as_ref()) {
             rules = needed_for(pattern, &rules, whole, &mut errors)?;
             if rules.is_empty() && errors.is_empty() {
-                return Err(Error::input("backfill", format_args!("no rule's whole name matches {pattern:?}")));
+                return Err(Error::input(
+                    "backfill",
+                    format_args!("no rule's whole name matches {pattern:?}"),
+                ));
             }
             plan = self.plan_of(&mut rules, &mut errors)?;
         }
@@ -118,7 +122,9 @@ fn needed_for(pattern: &str, rules: &[Rule], plan: &Plan, errors: &mut Vec<RuleE
     };
     errors.retain(|error| match (&error.group, &error.record) {
         (_, Some(name)) => pattern.matches(name) || may_be_read(name),
-        (Some(group), None) => needed().any(|rule| rules[rule].file == error.file && rules[rule].group == *group),
+        (Some(group), None) => {
+            needed().any(|rule| rules[rule].file == error.file && rules[rule].group == *group)
+        }
         (None, None) => true,
     });
     let with_mark = needed().map(|number| {

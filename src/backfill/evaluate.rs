@@ -108,7 +108,13 @@ impl Evaluator<'_> {
         self.labelled_result(unit, &source.as_of(unit, time), instant_grid(time)?, bytes)
     }
 
-    fn labelled_result(&self, unit: usize, source: &dyn Scanner, grid: Grid, bytes: usize) -> Result<Outcome<Matrix>> {
+    fn labelled_result(
+        &self,
+        unit: usize,
+        source: &dyn Scanner,
+        grid: Grid,
+        bytes: usize,
+    ) -> Result<Outcome<Matrix>> {
         let results = outcome(self.together([unit], source, grid, bytes))?;
         Ok(results.and_then(|mut results| self.labelled(unit, results.remove(0))))
     }

@@ -60,7 +60,8 @@ impl Backfill {
         let chunk_ms = self.chunk_ms.unwrap_or(Budget::of(&self.executor).chunk_ms());
         let program = Program::new(&rules, &plan, self.compiler.dialect, chunk_ms)?;
         let read_rules = Recorders::new(&rules, &plan).reads();
-        let in_order = program.stages.iter().flat_map(|stage| &stage.units).filter(|&&unit| program.is_rule(unit));
+        let in_order =
+            program.stages.iter().flat_map(|stage| &stage.units).filter(|&&unit| program.is_rule(unit));
         let steps = in_order.map(|&unit| Step {
             rule: rules[unit].clone(),
             reads: read_rules[unit].iter().map(|&read| rules[read].definition.record.clone()).collect(),
@@ -72,12 +73,18 @@ impl Backfill {
             let matchers = program.plan.matchers(scan);
             let is_recorded = |name| rules.iter().any(|rule| rule.records(name));
             // From the start on, a recorded name comes from the rules.
-            let last = if Matcher::metric_of(matchers).is_some_and(is_recorded) { ANY_RANGE.first } else { i64::MAX };
+            let last = if Matcher::metric_of(matchers).is_some_and(is_recorded) {
+                ANY_RANGE.first
+            } else {
+                i64::MAX
+            };
             let Some(read) = Period::new(read.first, read.last.min(last)) else { continue };
             let key = (Matcher::format_all(matchers), matches!(Edge::of(read.last), Edge::Time(_)));
             times.entry(key).and_modify(|known| *known = known.hull(read)).or_insert(read);
         }
-        let reads = times.into_iter().map(|((selector, _), read)| (selector, Edge::of(read.first), Edge::of(read.last)));
+        let reads = times
+            .into_iter()
+            .map(|((selector, _), read)| (selector, Edge::of(read.first), Edge::of(read.last)));
         Ok(Explanation { steps: steps.collect(), reads: reads.collect(), plan })
     }
 }
@@ -118,7 +125,11 @@ impl fmt::Display for Explanation {
         for (nth, Step { rule, reads, is_in_cycle }) in (1..).zip(&self.steps) {
             let kind = if rule.is_alert() { "alert " } else { "" };
             let [name, group] = [&rule.definition.record, &rule.group].map(|text| text.escape_debug());
-            write!(f, "{nth:>4}. {kind}{name} ({group}), every {}", format_duration(rule.definition.interval_ms))?;
+            write!(
+                f,
+                "{nth:>4}. {kind}{name} ({group}), every {}",
+                format_duration(rule.definition.interval_ms)
+            )?;
             for (nth, read) in reads.iter().enumerate() {
                 write!(f, "{} {}", if nth == 0 { "; reads" } else { "," }, read.escape_debug())?;
             }
@@ -128,7 +139,9 @@ impl fmt::Display for Explanation {
             writeln!(f, "{}", if rule.definition.is_unwritten { "; not written" } else { "" })?;
         }
         writeln!(f, "read of the input:")?;
-        self.reads.iter().try_for_each(|(selector, first, last)| writeln!(f, "  {selector} from {first} to {last}"))
+        self.reads
+            .iter()
+            .try_for_each(|(selector, first, last)| writeln!(f, "  {selector} from {first} to {last}"))
     }
 }
 

@@ -109,7 +109,8 @@ pub(super) fn cycles(reads: &[BTreeSet<usize>]) -> Vec<Option<usize>> {
     let mut is_seen = vec![false; reads.len()];
     let mut finished = Vec::new();
     for first in 0..reads.len() {
-        let mut path = Vec::from_iter((!replace(&mut is_seen[first], true)).then(|| (first, reads[first].iter())));
+        let mut path =
+            Vec::from_iter((!replace(&mut is_seen[first], true)).then(|| (first, reads[first].iter())));
         while let Some((rule, unfollowed)) = path.last_mut() {
             if let Some(&read) = unfollowed.next() {
                 readers[read].push(*rule);

@@ -50,11 +50,17 @@ pub(super) struct Lifter<'a> {
 
 impl<'a> Lifter<'a> {
     /// Nothing is lifted that has a scan which `reads_a_cycle` below it, since that is known only a point at a time.
-    pub(super) fn new(old: &'a Plan, dialect: Dialect, chunk_ms: i64, reads_a_cycle: impl Fn(usize) -> bool) -> Self {
+    pub(super) fn new(
+        old: &'a Plan,
+        dialect: Dialect,
+        chunk_ms: i64,
+        reads_a_cycle: impl Fn(usize) -> bool,
+    ) -> Self {
         let mut is_over_cycle: Vec<bool> = Vec::new();
         for (position, node) in old.nodes.iter().enumerate() {
             let is_scan_of_one = node.op.gives_samples() && reads_a_cycle(position);
-            is_over_cycle.push(is_scan_of_one || node.op.inputs().into_iter().any(|input| is_over_cycle[input]));
+            is_over_cycle
+                .push(is_scan_of_one || node.op.inputs().into_iter().any(|input| is_over_cycle[input]));
         }
         let either = depends_on_range(old).into_iter().zip(is_over_cycle).map(|(one, other)| one || other);
         Self {

@@ -94,9 +94,17 @@ impl Program {
     pub(super) fn new(rules: &[Rule], plan: &Plan, dialect: Dialect, chunk_ms: i64) -> Result<Self> {
         let recorders = Recorders::new(rules, plan);
         let cycles = cycles(&recorders.reads());
-        let reads_a_cycle = |scan| recorders.of(plan.matchers(scan)).into_iter().any(|rule| cycles[rule].is_some());
+        let reads_a_cycle =
+            |scan| recorders.of(plan.matchers(scan)).into_iter().any(|rule| cycles[rule].is_some());
         let mut lifter = Lifter::new(plan, dialect, chunk_ms, reads_a_cycle);
-        let unit = |root, cadence, method| Unit { root, cadence, reads: Vec::new(), method, has_state: false, level: 0 };
+        let unit = |root, cadence, method| Unit {
+            root,
+            cadence,
+            reads: Vec::new(),
+            method,
+            has_state: false,
+            level: 0,
+        };
         let mut units = Vec::new();
         for ((rule, &root), &cycle) in rules.iter().zip(&plan.roots).zip(&cycles) {
             let looks_ahead = instant_scans(plan, root)?
@@ -108,7 +116,10 @@ impl Program {
                 None if looks_ahead => Method::Points,
                 None => Method::Chunks,
             };
-            units.push(Unit { has_state: rule.is_alert() || cycle.is_some(), ..unit(root, rule.cadence(), method) });
+            units.push(Unit {
+                has_state: rule.is_alert() || cycle.is_some(),
+                ..unit(root, rule.cadence(), method)
+            });
         }
         let (plan, lifted) = lifter.finish()?;
         let lifted_by_scan: BTreeMap<_, _> =
@@ -173,7 +184,8 @@ impl Program {
 
     /// A rule that `has_stand_in` is not evaluated before the `output`.
     pub(super) fn extents(&self, output: Period, has_stand_in: impl Fn(usize) -> bool) -> Extents {
-        let mut read: Vec<_> = (0..self.units.len()).map(|unit| self.is_rule(unit).then_some(output)).collect();
+        let mut read: Vec<_> =
+            (0..self.units.len()).map(|unit| self.is_rule(unit).then_some(output)).collect();
         let mut units = read.clone();
         let mut order: Vec<usize> = (0..units.len()).collect();
         order.sort_by_key(|&unit| std::cmp::Reverse(self.units[unit].level));

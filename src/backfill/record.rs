@@ -65,7 +65,8 @@ impl Edges {
         let mut going_on = LabelIndex::default();
         going_on.intern_rows(&next.at_first, |_| true);
         let found = going_on.find_rows(&self.at_last, |_| true);
-        let ended: Vec<u32> = (0..).zip(found).filter(|(_, found)| found.is_none()).map(|(row, _)| row).collect();
+        let ended: Vec<u32> =
+            (0..).zip(found).filter(|(_, found)| found.is_none()).map(|(row, _)| row).collect();
         self.at_last.take(&ended, |_| true)
     }
 }
@@ -77,7 +78,8 @@ pub(super) fn with_rule_labels(mut matrix: Matrix, rule: &Definition) -> Outcome
         let overridden = |row| rule.exported_name(name, matrix.labels.row(row).get(name), value);
         if let Some(exported) = (0..rows).find_map(overridden) {
             let source = |row| if overridden(row).is_some() { name } else { &exported };
-            let kept: Vec<_> = (0..rows).map(|row| matrix.labels.row(row).get(source(row)).to_owned()).collect();
+            let kept: Vec<_> =
+                (0..rows).map(|row| matrix.labels.row(row).get(source(row)).to_owned()).collect();
             matrix.labels.set(&exported, kept.iter());
         }
         matrix.labels.set(name, std::iter::repeat_n(value, rows));

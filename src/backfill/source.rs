@@ -43,10 +43,19 @@ pub(super) struct Stores<'a> {
 }
 
 impl<'a> Stores<'a> {
-    pub(super) fn new(program: &Program, shared: &'a Store, blocks: Option<BlockInput>, budget: usize) -> Self {
+    pub(super) fn new(
+        program: &Program,
+        shared: &'a Store,
+        blocks: Option<BlockInput>,
+        budget: usize,
+    ) -> Self {
         let units = program.lifted_by_scan.values();
         let budget_each = budget / 2 / units.len().max(1);
-        Self { shared, blocks, lifted: units.map(|&unit| (unit, Store::new(program.chunk_ms, budget_each))).collect() }
+        Self {
+            shared,
+            blocks,
+            lifted: units.map(|&unit| (unit, Store::new(program.chunk_ms, budget_each))).collect(),
+        }
     }
 
     pub(super) fn of(&self, unit: usize) -> &Store {
@@ -164,13 +173,16 @@ impl Scanner for AsOf<'_> {
     fn scan(&self, scan: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
         let Self { source, unit, time } = *self;
         let program = source.program;
-        let is_of_rules = program.units[unit].reads.iter().any(|read| read.scan == scan && !read.units.is_empty());
+        let is_of_rules =
+            program.units[unit].reads.iter().any(|read| read.scan == scan && !read.units.is_empty());
         let Some(times) = source.times_of(scan, request).filter(|_| is_of_rules) else {
             return source.scan(scan, request);
         };
         let until = |origin| match origin {
             // A rule that reads itself goes on from the input's series, which end only once it has been evaluated.
-            Origin::Handover(rule) if rule >= unit && program.are_in_one_cycle(rule, unit) => time.saturating_sub(1),
+            Origin::Handover(rule) if rule >= unit && program.are_in_one_cycle(rule, unit) => {
+                time.saturating_sub(1)
+            }
             Origin::Unit(..) => time,
             Origin::Input(..) | Origin::Handover(_) => i64::MAX,
         };

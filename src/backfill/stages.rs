@@ -48,7 +48,10 @@ impl<'a> Stages<'a> {
             spills: stages.iter().map(|_| Spill::default()).collect(),
             done: vec![None; stages.len()],
             latest: units.iter().map(|_| None).collect(),
-            trackers: (0..).zip(evaluator.rules).filter_map(|(unit, rule)| Some((unit, Tracker::of(rule)?))).collect(),
+            trackers: (0..)
+                .zip(evaluator.rules)
+                .filter_map(|(unit, rule)| Some((unit, Tracker::of(rule)?)))
+                .collect(),
             failures: vec![Vec::new(); units.len()],
             tallies: BTreeMap::new(),
             evaluator,
@@ -121,9 +124,13 @@ impl<'a> Stages<'a> {
         let Evaluator { program, stores, executor, .. } = self.evaluator;
         let budget = executor.memory_budget;
         let source = PieceSource::new(stores, program, &piece.units, budget);
-        let due_at = |unit: usize, times: Option<Period>| Some((program.units[unit].cadence.trim(times?)?.first, unit));
-        let lasts: BTreeMap<usize, i64> = piece.units.iter().map(|&(unit, times)| (unit, times.last)).collect();
-        let mut due: BTreeSet<_> = piece.units.iter().filter_map(|&(unit, times)| due_at(unit, Some(times))).collect();
+        let due_at = |unit: usize, times: Option<Period>| {
+            Some((program.units[unit].cadence.trim(times?)?.first, unit))
+        };
+        let lasts: BTreeMap<usize, i64> =
+            piece.units.iter().map(|&(unit, times)| (unit, times.last)).collect();
+        let mut due: BTreeSet<_> =
+            piece.units.iter().filter_map(|&(unit, times)| due_at(unit, Some(times))).collect();
         while let Some((time, unit)) = due.pop_first() {
             let mut failures = Failures::default();
             let matrix = match self.evaluator.instant(&source, unit, time, budget)? {
@@ -133,7 +140,8 @@ impl<'a> Stages<'a> {
                     Matrix::empty(instant_grid(time)?)
                 }
             };
-            let evaluated = self.evaluator.settle(unit, &self.spills[stage], piece.is_output, matrix, failures)?;
+            let evaluated =
+                self.evaluator.settle(unit, &self.spills[stage], piece.is_output, matrix, failures)?;
             self.conclude(stage, unit, Period::at(time), Ok(evaluated))?;
             due.extend(due_at(unit, time.checked_add(1).and_then(|next| Period::new(next, lasts[&unit]))));
         }
@@ -153,7 +161,9 @@ impl<'a> Stages<'a> {
                     // Within a cycle, a failure would be handed round for ever.
                     let failure = (program.needs(unit, cadence.trim(times)?))
                         .filter(|&(read, _)| !program.are_in_one_cycle(unit, read))
-                        .find_map(|(read, times)| self.failure_of(read, program.units[read].cadence.trim(times)?))?;
+                        .find_map(|(read, times)| {
+                            self.failure_of(read, program.units[read].cadence.trim(times)?)
+                        })?;
                     Some(Failure { times, ..failure.clone() })
                 })
                 .collect();
@@ -172,7 +182,13 @@ impl<'a> Stages<'a> {
     }
 
     /// Takes note of a piece, and stores the markers at its first time, which follow from the last.
-    fn conclude(&mut self, stage: usize, unit: usize, times: Period, outcome: Outcome<Evaluated>) -> Result<()> {
+    fn conclude(
+        &mut self,
+        stage: usize,
+        unit: usize,
+        times: Period,
+        outcome: Outcome<Evaluated>,
+    ) -> Result<()> {
         let Evaluator { program, stores, executor, .. } = self.evaluator;
         let (spill, start) = (&self.spills[stage], self.extents.output.first);
         let rule = program.is_rule(unit).then_some(unit);
@@ -202,7 +218,9 @@ impl<'a> Stages<'a> {
         }
         let Some(edges) = stored.edges else { return Ok(()) };
         let has_state = program.units[unit].has_state;
-        if let Some(latest) = self.latest[unit].as_ref().filter(|latest| has_state || latest.is_just_before(&edges)) {
+        if let Some(latest) =
+            self.latest[unit].as_ref().filter(|latest| has_state || latest.is_just_before(&edges))
+        {
             // A series that ends with the warm-up was never written.
             let origin = self.evaluator.origin(unit, latest.grid.end() >= start);
             stores.shared.end_series(&latest.ended_by(&edges), edges.first_time, spill, origin)?;

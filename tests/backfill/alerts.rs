@@ -11,7 +11,8 @@ fn alert(settings: &str) -> String {
 
 /// A series that has 1 at each `x`, and 0 elsewhere.
 fn pattern(series: &str, marks: &str) -> (Labels, std::collections::BTreeMap<i64, f64>) {
-    let samples = (0..).zip(marks.chars()).map(|(minute, mark)| (EPOCH + minute * MINUTE, f64::from(mark == 'x')));
+    let samples =
+        (0..).zip(marks.chars()).map(|(minute, mark)| (EPOCH + minute * MINUTE, f64::from(mark == 'x')));
     (labels(series), samples.collect())
 }
 
@@ -39,7 +40,10 @@ fn random_alerts_follow_their_definition_whatever_the_chunks_and_shards() {
         let states = naive_states(marks.as_bytes(), hold, keep);
         let mut expected = Data::new();
         for (series, value) in [
-            ("ALERTS,alertstate=pending", (|(_, fires)| (!fires).then_some(1.0)) as fn((usize, bool)) -> Option<f64>),
+            (
+                "ALERTS,alertstate=pending",
+                (|(_, fires)| (!fires).then_some(1.0)) as fn((usize, bool)) -> Option<f64>,
+            ),
             ("ALERTS,alertstate=firing", |(_, fires)| fires.then_some(1.0)),
             ("ALERTS_FOR_STATE", |(since, _)| Some((EPOCH / SECOND) as f64 + 60.0 * since as f64)),
         ] {
@@ -47,7 +51,8 @@ fn random_alerts_follow_their_definition_whatever_the_chunks_and_shards() {
             for minute in 0..values.len() {
                 let marker = values[..minute].last().copied().flatten().map(|_| STALE_MARKER);
                 if let Some(value) = values[minute].or(marker) {
-                    let samples = expected.entry(labels(&format!("{series},alertname=Hot,job=a"))).or_default();
+                    let samples =
+                        expected.entry(labels(&format!("{series},alertname=Hot,job=a"))).or_default();
                     samples.insert(EPOCH + minute as i64 * MINUTE, value);
                 }
             }
@@ -58,9 +63,18 @@ fn random_alerts_follow_their_definition_whatever_the_chunks_and_shards() {
         let job = backfill(&rules, 0, 39).alerts(true).chunk_ms(rng.i64(1..12) * MINUTE);
         let (summary, found) = site.run(&job, "whole");
         assert_eq!(format!("{found:?}"), format!("{expected:?}"), "{marks}\n{rules}");
-        let firing: Vec<i64> = (0..).zip(&states).filter(|(_, state)| state.is_some_and(|state| state.1)).map(|at| at.0).collect();
-        let spells = firing.chunk_by(|a, b| a + 1 == *b).map(|spell| EPOCH + spell[0] * MINUTE..=EPOCH + spell[spell.len() - 1] * MINUTE);
-        assert!(summary.rules[0].alerts.iter().flat_map(|alert| alert.firing_ms.clone()).eq(spells), "{marks}\n{rules}");
+        let firing: Vec<i64> = (0..)
+            .zip(&states)
+            .filter(|(_, state)| state.is_some_and(|state| state.1))
+            .map(|at| at.0)
+            .collect();
+        let spells = firing
+            .chunk_by(|a, b| a + 1 == *b)
+            .map(|spell| EPOCH + spell[0] * MINUTE..=EPOCH + spell[spell.len() - 1] * MINUTE);
+        assert!(
+            summary.rules[0].alerts.iter().flat_map(|alert| alert.firing_ms.clone()).eq(spells),
+            "{marks}\n{rules}"
+        );
 
         (0..3).for_each(|shard| drop(site.run(&job.clone().shard(shard, 3), "shards")));
         assert!(files(&site.path("whole")) == files(&site.path("shards")), "{marks}\n{rules}");
@@ -74,10 +88,16 @@ fn labels_come_from_the_series_the_rule_and_its_templates() {
     let own = r#"{team: "", who: "{{ $labels.job }}-{{index $labels \"__name__\"}} {{- .Labels.none }}", v: "{{$value}}"}"#;
     let job = backfill(&alert(&format!("expr: m > 1, labels: {own}")), 0, 2).alerts(true);
     let (_, found) = site.run(&job, "out");
-    assert_eq!(by_minute(&found, "ALERTS,alertname=Hot,alertstate=firing,job=a,who=a-m,v=2"), [(2, Some(1.0))]);
+    assert_eq!(
+        by_minute(&found, "ALERTS,alertname=Hot,alertstate=firing,job=a,who=a-m,v=2"),
+        [(2, Some(1.0))]
+    );
 
-    for (template, name) in [("$value | humanize", "humanize"), ("$externalLabels.a", "$externalLabels"), ("if $value", "if")] {
-        let job = backfill(&alert(&format!("expr: m, labels: {{v: '{{{{ {template} }}}}'}}")), 0, 2).alerts(true);
+    for (template, name) in
+        [("$value | humanize", "humanize"), ("$externalLabels.a", "$externalLabels"), ("if $value", "if")]
+    {
+        let job =
+            backfill(&alert(&format!("expr: m, labels: {{v: '{{{{ {template} }}}}'}}")), 0, 2).alerts(true);
         assert!(job.check().unwrap_err().to_string().contains(&format!("\"{name}")), "{template}");
     }
 }
@@ -88,7 +108,10 @@ fn an_evaluation_with_one_alert_twice_fails_and_changes_no_state() {
     let job = backfill(&alert("expr: m > 0, for: 2m, labels: {i: all}"), 0, 4).alerts(true);
     let (summary, found) = site.run(&job, "out");
     assert_eq!(summary.rules[0].failed_evaluations, 1);
-    assert_eq!(by_minute(&found, "ALERTS,alertname=Hot,alertstate=pending,i=all"), [(0, Some(1.0)), (2, None)]);
+    assert_eq!(
+        by_minute(&found, "ALERTS,alertname=Hot,alertstate=pending,i=all"),
+        [(0, Some(1.0)), (2, None)]
+    );
     assert_eq!(summary.rules[0].alerts[0].firing_ms, [EPOCH + 2 * MINUTE..=EPOCH + 4 * MINUTE]);
 }
 
@@ -102,6 +125,9 @@ fn rules_read_alerts_and_the_command_draws_them() {
     let (status, printed) = finish(site.command(rules, "-o out --alerts --plot alerts.svg"));
     assert_eq!(status, Some(0), "{printed}");
     assert_eq!(by_minute(&read(&site.path("out")), "firing"), [(2, Some(1.0)), (3, Some(1.0)), (4, None)]);
-    assert!(printed.contains("firing from 2023-11-15T00:02:00Z to 2023-11-15T00:03:00Z") && printed.contains("·█"));
+    assert!(
+        printed.contains("firing from 2023-11-15T00:02:00Z to 2023-11-15T00:03:00Z")
+            && printed.contains("·█")
+    );
     assert!(std::fs::read_to_string(site.path("alerts.svg")).unwrap().contains("&lt;a&gt;"));
 }

@@ -29,7 +29,12 @@ fn random_cycles_equal_the_naive_backfill_and_resume_to_the_same_bytes() {
                 let read = format!("r{}", (nth + 1) % count);
                 let expr = rng.choice(EXPRESSIONS).unwrap().replace('X', &read);
                 let expr = format!("sum by (job) ({expr}) or {read} < 0");
-                Rule { record: format!("r{nth}"), expr, interval: rng.choice([30, 60]).unwrap() * SECOND, offset: 0 }
+                Rule {
+                    record: format!("r{nth}"),
+                    expr,
+                    interval: rng.choice([30, 60]).unwrap() * SECOND,
+                    offset: 0,
+                }
             })
             .collect();
         let groups = rules.iter().map(|Rule { record, expr, interval, .. }| {

@@ -14,7 +14,8 @@ const RULES: [(&str, &str); 4] = [
 
 /// Pods that each live for four minutes, and an earlier output of a rule.
 fn churn(pods: std::ops::Range<i64>) -> Data {
-    let pod = |pod: i64| minutely(&format!("m,job=j{},pod=é{}", pod % 3, pod * 37 % 601), pod / 10..pod / 10 + 4);
+    let pod =
+        |pod: i64| minutely(&format!("m,job=j{},pod=é{}", pod % 3, pod * 37 % 601), pod / 10..pod / 10 + 4);
     pods.map(pod).chain([minutely("job:rate,job=j1", 0..60)]).collect()
 }
 
@@ -64,7 +65,8 @@ fn a_damaged_chunk_ends_the_run_and_finishes_nothing() {
     let mut bytes = std::fs::read(block.join("chunks/000001")).unwrap();
     bytes[25] ^= 1;
     std::fs::write(block.join("chunks/000001"), bytes).unwrap();
-    let error = backfill(&group(&[("x", "m")]), 0, 19).run([site.path("blocks")], site.path("out")).unwrap_err();
+    let error =
+        backfill(&group(&[("x", "m")]), 0, 19).run([site.path("blocks")], site.path("out")).unwrap_err();
     assert!(error.kind() == ErrorKind::Input && error.to_string().contains("000001"), "{error}");
     assert!(outputs(&site, "out").is_empty());
 }

@@ -82,14 +82,16 @@ fn every_refused_rule_is_reported_with_its_file_and_group() {
 #[test]
 fn shards_refuse_the_rules_of_cycles_and_only_of_real_ones() {
     let site = Site::new(&Data::from([minutely("m", 0..5)]));
-    let refused = |yaml: &str| match site.try_run(&backfill(yaml, 0, 4).shard(0, 2), &yaml.len().to_string()) {
+    let refused = |yaml: &str| match site.try_run(&backfill(yaml, 0, 4).shard(0, 2), &yaml.len().to_string())
+    {
         Err(windrow::Error::Rules(errors)) => {
             assert!(errors.iter().all(|error| error.reason.contains("shards")), "{errors:?}");
             errors.into_iter().filter_map(|error| error.record).collect()
         }
         other => other.map(|_| Vec::new()).unwrap(),
     };
-    let rules = [("d", "a"), ("a", "b"), ("b", "c offset 1h + e"), ("c", "a"), ("e", "m"), ("own", "own + d")];
+    let rules =
+        [("d", "a"), ("a", "b"), ("b", "c offset 1h + e"), ("c", "a"), ("e", "m"), ("own", "own + d")];
     assert_eq!(refused(&group(&rules)), ["a", "b", "c", "own"]);
     assert_eq!(refused(&group(&[("all", r#"count by (job) ({job="a"})"#)])), ["all"]);
 
@@ -117,7 +119,8 @@ fn mimirs_forms_and_empty_documents_are_read() {
     assert!(refusals(&group.replace("0s", "5m"))[0].contains("\"for\""));
 }
 
-const VMALERT: &str = "groups: [{name: g, interval: 7m, labels: {site: hq, hall: '%{HALL}'}, rules: [{record: x, expr: m}]}]";
+const VMALERT: &str =
+    "groups: [{name: g, interval: 7m, labels: {site: hq, hall: '%{HALL}'}, rules: [{record: x, expr: m}]}]";
 
 fn vmalert(yaml: &str) -> windrow::backfill::Backfill {
     let backfill = windrow::backfill::Backfill::new(windrow::Dialect::MetricsQl).rules("rules", yaml);
@@ -162,9 +165,12 @@ fn only_the_named_rules_are_written_and_what_they_read_is_evaluated() {
     let (summary, found) = site.run(&backfill(&rules, 0, 19).only("new"), "out");
     assert_eq!(found.keys().collect::<Vec<_>>(), [&labels("new")]);
     assert_eq!(by_minute(&found, "new")[15], (15, Some(31.0)));
-    assert!(summary.rules.iter().map(|rule| (&*rule.record, rule.is_written)).eq([("old", false), ("new", true)]));
+    assert!(
+        summary.rules.iter().map(|rule| (&*rule.record, rule.is_written)).eq([("old", false), ("new", true)])
+    );
 
-    let refusal = |rules: &str, pattern| backfill(rules, 0, 19).only(pattern).check().unwrap_err().to_string();
+    let refusal =
+        |rules: &str, pattern| backfill(rules, 0, 19).only(pattern).check().unwrap_err().to_string();
     assert!(refusal(&rules, "ne").contains("no rule's whole name"));
     assert!(refusal(&rules.replace("m * 2", "broken"), "new").contains("broken"));
     assert!(site.try_run(&backfill(&rules, 0, 19).only("new|old"), "out").is_err());
@@ -175,7 +181,8 @@ fn the_command_takes_folders_and_several_paths_and_explains_them() {
     let site = Site::new(&Data::from([minutely("m", 0..5)]));
     for folder in ["more/deep", "more/..data"] {
         std::fs::create_dir_all(site.path(folder)).unwrap();
-        std::fs::write(site.path(folder).join("z.yml"), group(&[("z", "max_over_time(y[1h])"), ("y", "m")])).unwrap();
+        std::fs::write(site.path(folder).join("z.yml"), group(&[("z", "max_over_time(y[1h])"), ("y", "m")]))
+            .unwrap();
     }
     std::fs::write(site.path("w.yaml"), group(&[("w", "z")])).unwrap();
     let (status, printed) = finish(site.command(&group(&[("x", "m")]), "-o out more w.yaml"));
@@ -186,7 +193,11 @@ fn the_command_takes_folders_and_several_paths_and_explains_them() {
         let mut explain = std::process::Command::new(env!("CARGO_BIN_EXE_windrow"));
         explain.arg("explain").arg(site.path(path));
         let (_, printed) = finish(explain);
-        for line in ["1. y (g), every 1m\n", "2. z (g), every 1m; reads y\n", "from 1h6m before the start to the end\n"] {
+        for line in [
+            "1. y (g), every 1m\n",
+            "2. z (g), every 1m; reads y\n",
+            "from 1h6m before the start to the end\n",
+        ] {
             assert!(printed.contains(line), "{printed}");
         }
     }

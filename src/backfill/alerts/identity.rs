@@ -43,7 +43,8 @@ fn identity(rule: &Rule, series: Labels<'_>, value: f64) -> Identity {
     let mut labels: BTreeMap<String, String> = series.to_pairs().into_iter().collect();
     labels.remove(METRIC_NAME);
     for (name, text) in &rule.definition.labels {
-        let new = rule.templates.get(name).map_or_else(|| text.clone(), |template| template.expand(series, value));
+        let new =
+            rule.templates.get(name).map_or_else(|| text.clone(), |template| template.expand(series, value));
         let old = series.get(name);
         labels.extend(rule.definition.exported_name(name, old, &new).map(|name| (name, old.to_owned())));
         labels.insert(name.clone(), new);

@@ -54,12 +54,17 @@ pub(in crate::backfill) fn timeline<'a>(
     let [left, right] = [start, end].map(format_time);
     let mut lines = vec![format!("  {left}{right:>width$}", width = COLUMNS.saturating_sub(left.len()))];
     for alert in alerts {
-        let spells: Vec<_> = alert.firing_ms.iter().map(|times| column_of(*times.start())..=column_of(*times.end())).collect();
+        let spells: Vec<_> =
+            alert.firing_ms.iter().map(|times| column_of(*times.start())..=column_of(*times.end())).collect();
         let cell = |column| if spells.iter().any(|spell| spell.contains(&column)) { '█' } else { '·' };
         lines.push(alert.title());
         lines.push(format!("  {}", (0..COLUMNS).map(cell).collect::<String>()));
         for times in &alert.firing_ms {
-            lines.push(format!("  firing from {} to {}", format_time(*times.start()), format_time(*times.end())));
+            lines.push(format!(
+                "  firing from {} to {}",
+                format_time(*times.start()),
+                format_time(*times.end())
+            ));
         }
     }
     lines.join("\n") + "\n"

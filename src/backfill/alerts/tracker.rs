@@ -52,7 +52,9 @@ impl<'a> Tracker<'a> {
     ) -> Result<(Matrix, Vec<Firing>)> {
         let grid = result.grid();
         let mut recorded = BTreeMap::<Identity, Recorded>::new();
-        for ((point, time), returned) in grid.times().enumerate().zip(returned_at_each_point(self.rule, result)) {
+        for ((point, time), returned) in
+            grid.times().enumerate().zip(returned_at_each_point(self.rule, result))
+        {
             if failures.has(point) {
                 continue;
             }
@@ -106,9 +108,11 @@ impl<'a> Tracker<'a> {
         let mut series = BTreeMap::<BTreeMap<&str, &str>, PointsBuffer>::new();
         for (alert, Recorded { points }) in recorded {
             let mut add = |added: &[(&'static str, &'static str)], values: Vec<(usize, f64)>| {
-                let labels = alert.iter().map(|(name, value)| (&**name, &**value)).chain(added.iter().copied());
+                let labels =
+                    alert.iter().map(|(name, value)| (&**name, &**value)).chain(added.iter().copied());
                 if !values.is_empty() {
-                    let row = series.entry(labels.collect()).or_insert_with(|| PointsBuffer::new(grid.points()));
+                    let row =
+                        series.entry(labels.collect()).or_insert_with(|| PointsBuffer::new(grid.points()));
                     for (point, value) in values {
                         row.as_points_mut().set(point, Some(value));
                     }
@@ -116,7 +120,10 @@ impl<'a> Tracker<'a> {
             };
             for (state, is_firing) in [("pending", false), ("firing", true)] {
                 let in_state = points.iter().filter(|(.., firing_since)| firing_since.is_some() == is_firing);
-                add(&[(METRIC_NAME, ALERTS), (ALERT_STATE, state)], in_state.map(|&(point, ..)| (point, 1.0)).collect());
+                add(
+                    &[(METRIC_NAME, ALERTS), (ALERT_STATE, state)],
+                    in_state.map(|&(point, ..)| (point, 1.0)).collect(),
+                );
             }
             let seconds = |ms: i64| ms.saturating_add(self.alerting.query_offset_ms).div_euclid(1_000) as f64;
             let since = points.iter().map(|&(point, pending_since, _)| (point, seconds(pending_since)));
@@ -134,7 +141,11 @@ fn firings_of(recorded: &BTreeMap<Identity, Recorded>, grid: Grid) -> Vec<Firing
     let of_each = recorded.iter().flat_map(|(alert, Recorded { points })| {
         points.chunk_by(|earlier, later| earlier.2 == later.2).filter_map(move |spell| {
             let &(last_point, _, firing_since) = spell.last()?;
-            Some(Firing { labels: (**alert).clone(), since_ms: firing_since?, last_ms: grid.time(last_point)? })
+            Some(Firing {
+                labels: (**alert).clone(),
+                since_ms: firing_since?,
+                last_ms: grid.time(last_point)?,
+            })
         })
     });
     of_each.collect()

@@ -40,7 +40,11 @@ impl BlockInput {
         Ok(Self { blocks, recorded })
     }
 
-    pub(in crate::backfill) fn select(&self, matchers: &[Matcher], times: Period) -> Result<BlockSelection<'_>> {
+    pub(in crate::backfill) fn select(
+        &self,
+        matchers: &[Matcher],
+        times: Period,
+    ) -> Result<BlockSelection<'_>> {
         let on_name = || matchers.iter().filter(|matcher| matcher.label() == METRIC_NAME);
         let selected = self.recorded.iter().filter(|name| on_name().all(|matcher| matcher.matches(name)));
         let exclusions = selected.map(|name| Matcher::not_equal(METRIC_NAME, name));

@@ -32,18 +32,19 @@ pub(in crate::backfill) fn open<'a, P: AsRef<Path>>(
     store: &'a Store,
 ) -> Result<Input<'a>> {
     let reader = reader.skip_start_timestamps(!wanted.has_starts);
-    let recorded_selectors: Vec<_> = wanted.recorded.iter().map(|&name| vec![Matcher::metric(name)]).collect();
-    let warm_up = wanted.times.and_then(|times| {
-        Period::new(times.first, times.last.min(wanted.start.checked_sub(1)?))
-    });
+    let recorded_selectors: Vec<_> =
+        wanted.recorded.iter().map(|&name| vec![Matcher::metric(name)]).collect();
+    let warm_up =
+        wanted.times.and_then(|times| Period::new(times.first, times.last.min(wanted.start.checked_sub(1)?)));
     // Without a range all times are wanted. A server refuses that, and tells how to give one.
     let asked = wanted.times.filter(|&times| times == Period::ALL).or(warm_up);
     let of_servers = asked.into_iter().flat_map(|times| {
         recorded_selectors.iter().map(move |matchers| (matchers.clone(), times.first..=times.last))
     });
     let first_reader = match wanted.times {
-        Some(times) => (reader.clone().needed_by_selectors(wanted.selectors()))
-            .needed_times_ms(times.first..=times.last),
+        Some(times) => {
+            (reader.clone().needed_by_selectors(wanted.selectors())).needed_times_ms(times.first..=times.last)
+        }
         None => reader.clone().needed_by_scans(&[]).needed_times_ms(i64::MIN..=i64::MIN),
     };
     let first_reader = first_reader.needed_of_servers(of_servers.collect());

@@ -35,7 +35,12 @@ pub(in crate::backfill) struct Servers<'a> {
 }
 
 impl<'a> Servers<'a> {
-    pub(super) fn new(reader: Reader, urls: Vec<(usize, String)>, wanted: &'a Wanted<'a>, store: &'a Store) -> Self {
+    pub(super) fn new(
+        reader: Reader,
+        urls: Vec<(usize, String)>,
+        wanted: &'a Wanted<'a>,
+        store: &'a Store,
+    ) -> Self {
         Self {
             reader: reader.on_progress(|_| ()),
             urls,
@@ -68,7 +73,8 @@ impl<'a> Servers<'a> {
         });
         let reader = self.reader.clone().needed_by_selectors(wanted.selectors());
         let reader = reader.needed_times_ms(stretch.first..=stretch.last).needed_of_servers(needs.collect());
-        let sink = Stretch { servers: self, pieces: AtomicUsize::new(self.pieces), bytes: AtomicUsize::new(0) };
+        let sink =
+            Stretch { servers: self, pieces: AtomicUsize::new(self.pieces), bytes: AtomicUsize::new(0) };
         let report = reader.inputs(self.urls.iter().map(|(_, url)| url))?.read_to(&sink)?;
 
         let growth = (GOOD_STRETCH_BYTES / sink.bytes.into_inner() as f64).min(MOST_GROWTH);

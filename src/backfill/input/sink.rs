@@ -76,7 +76,11 @@ impl<'a> StoreSink<'a> {
     }
 
     /// Stores `piece`. Its series of recorded names count only before `recorded_until_ms`.
-    pub(super) fn store(&self, Piece { place, series: piece, .. }: Piece, recorded_until_ms: i64) -> Result<()> {
+    pub(super) fn store(
+        &self,
+        Piece { place, series: piece, .. }: Piece,
+        recorded_until_ms: i64,
+    ) -> Result<()> {
         // This comes first, since the store takes on the piece's unit even if it gets no sample.
         let mut appender =
             self.store.appender(&self.spill, Origin::Input(place.file, place.offset), piece.unit());

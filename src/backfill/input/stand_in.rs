@@ -61,10 +61,12 @@ pub(in crate::backfill) fn take_over(
             note(format!("the input has {name:?} only from {first}, and rules read it from {needed}"));
         }
         // If the rules begin at different times, nothing tells whose a series is, and so when it ends.
-        let firsts: BTreeSet<_> = cadences().map(|cadence| Some(cadence.trim(extents.output)?.first)).collect();
+        let firsts: BTreeSet<_> =
+            cadences().map(|cadence| Some(cadence.trim(extents.output)?.first)).collect();
         if let ([Some(time)], [.., last_rule]) = (&Vec::from_iter(firsts)[..], &recorders[..]) {
             // Which older series were copied depends on the shard.
-            let current: Vec<u32> = (0..).zip(lasts).filter(|row| row.1 >= needed_from).map(|row| row.0).collect();
+            let current: Vec<u32> =
+                (0..).zip(lasts).filter(|row| row.1 >= needed_from).map(|row| row.0).collect();
             let ended = series.table().take(&current, |_| true);
             store.end_series(&ended, *time, &spill, Origin::Handover(*last_rule))?;
         }

@@ -80,7 +80,12 @@ impl Group {
 }
 
 impl Entry {
-    pub(super) fn definition(&self, group: &Group, cadence: Cadence, reading: Reading) -> Result<Definition, String> {
+    pub(super) fn definition(
+        &self,
+        group: &Group,
+        cadence: Cadence,
+        reading: Reading,
+    ) -> Result<Definition, String> {
         let alerting = Alerting {
             for_ms: duration("for", given(&self.r#for))?,
             keep_firing_for_ms: duration("keep_firing_for", given(&self.keep_firing_for))?,

@@ -9,7 +9,9 @@ mod variables;
 use std::collections::BTreeMap;
 
 pub(super) use entry::Reading;
-pub(super) use rule::{ALERT_NAME, ALERT_STATE, ALERTS, ALERTS_FOR_STATE, Alerting, Definition, Effect, Rule};
+pub(super) use rule::{
+    ALERT_NAME, ALERT_STATE, ALERTS, ALERTS_FOR_STATE, Alerting, Definition, Effect, Rule,
+};
 
 use self::document::{Entry, Group, given};
 use super::clock::Cadence;
@@ -68,10 +70,14 @@ impl Rules {
             Cadence { step: reading.interval_ms, phase: 0 }
         });
         for entry in entries {
-            let rule = entry.definition(group, cadence, reading).and_then(|definition| Rule::new(file, &name, definition));
+            let rule = entry
+                .definition(group, cadence, reading)
+                .and_then(|definition| Rule::new(file, &name, definition));
             match rule {
                 Ok(rule) => self.rules.push(rule),
-                Err(reason) => self.errors.push(refusal(given(&entry.record).or(given(&entry.alert)), reason)),
+                Err(reason) => {
+                    self.errors.push(refusal(given(&entry.record).or(given(&entry.alert)), reason))
+                }
             }
         }
         skipped.len()

@@ -72,7 +72,8 @@ impl Rule {
     pub(super) fn new(file: &str, group: &str, definition: Definition) -> Result<Self, String> {
         let mut templates = BTreeMap::new();
         for (name, value) in definition.labels.iter().filter(|_| definition.alerting.is_some()) {
-            let template = Template::parse(value).map_err(|reason| format!("in the label {name:?}, {reason}"))?;
+            let template =
+                Template::parse(value).map_err(|reason| format!("in the label {name:?}, {reason}"))?;
             templates.extend(template.map(|template| (name.clone(), template)));
         }
         Ok(Self { file: file.to_owned(), group: group.to_owned(), definition, templates })
@@ -98,7 +99,8 @@ impl Rule {
     /// What the rule makes of a label of its expression's series.
     pub(in crate::backfill) fn effect_on(&self, label: &str) -> Effect<'_> {
         let Definition { record, labels, exports_labels, .. } = &self.definition;
-        let is_exported = *exports_labels && label.strip_prefix(EXPORTED).is_some_and(|name| labels.contains_key(name));
+        let is_exported =
+            *exports_labels && label.strip_prefix(EXPORTED).is_some_and(|name| labels.contains_key(name));
         match label {
             METRIC_NAME => Effect::OneOf(self.metrics()),
             ALERT_NAME if self.is_alert() => Effect::OneOf(vec![record]),

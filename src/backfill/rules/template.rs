@@ -65,7 +65,9 @@ impl Part {
             [word] => Self::of_word(word),
             ["index", "$labels" | ".Labels", name] => {
                 let unquoted = name.strip_prefix(['"', '`']).and_then(|name| name.strip_suffix(['"', '`']));
-                unquoted.filter(|name| !name.contains(['"', '`', '\\'])).map(|name| Self::Label(name.to_owned()))
+                unquoted
+                    .filter(|name| !name.contains(['"', '`', '\\']))
+                    .map(|name| Self::Label(name.to_owned()))
             }
             _ => None,
         };

@@ -96,7 +96,8 @@ impl Run<'_> {
         // A database may have grown since the run was begun.
         let begun = self.manifest.job.as_ref().filter(|_| is_database).map(|job| job.start_ms..=job.end_ms);
         let range = self.range(begun.as_ref().or(report.span_ms.as_ref()))?;
-        let replaced = stand_in::take_over(recorded, rules, &self.extents(range)?, &store, |note| self.note(note))?;
+        let replaced =
+            stand_in::take_over(recorded, rules, &self.extents(range)?, &store, |note| self.note(note))?;
         let extents = program.extents(range, |rule| replaced.contains(&rules[rule].definition.record));
         let chunks = self.chunks(range);
         let stores = Stores::new(program, &store, blocks, budget);
@@ -105,7 +106,9 @@ impl Run<'_> {
         self.fetch_first(&mut work, &self.pending(&chunks))?;
         self.begin(range, &chunks, checksums)?;
 
-        let span_ms = |work: &Work<'_>| joined(report.span_ms.clone(), work.servers.as_ref().and_then(|servers| servers.span_ms.clone()));
+        let span_ms = |work: &Work<'_>| {
+            joined(report.span_ms.clone(), work.servers.as_ref().and_then(|servers| servers.span_ms.clone()))
+        };
         self.note_limits(&extents, &chunks, span_ms(&work).map(|span| *span.start()));
         let pending = self.pending(&chunks);
         if planned.is_some_and(|planned| !planned.has_all(&pending)) {
@@ -127,7 +130,8 @@ impl Run<'_> {
 
 /// Each evaluation of a rule that reads itself needs all earlier ones, so no part of the range can be done apart.
 fn expect_no_cycle(rules: &[Rule], program: &Program) -> Result<()> {
-    let in_cycles = rules.iter().zip(&program.units).filter(|(_, unit)| matches!(unit.method, Method::Cycle { .. }));
+    let in_cycles =
+        rules.iter().zip(&program.units).filter(|(_, unit)| matches!(unit.method, Method::Cycle { .. }));
     let reason = "it reads its own earlier output, so it cannot be split into shards; run it in one piece";
     let errors: Vec<_> = in_cycles.map(|(rule, _)| rule.refuse(reason)).collect();
     if errors.is_empty() { Ok(()) } else { Err(Error::Rules(errors)) }

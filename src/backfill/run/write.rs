@@ -37,14 +37,18 @@ impl Run<'_> {
     fn waves(&self, range: Period, pending: &[Period]) -> Vec<Wave> {
         let Some(evaluated) = self.evaluated(range, pending) else { return Vec::new() };
         let has_state = self.program.units.iter().any(|unit| unit.has_state);
-        let is_pending = |chunk: &Period| pending.binary_search_by_key(&chunk.first, |other| other.first).is_ok();
+        let is_pending =
+            |chunk: &Period| pending.binary_search_by_key(&chunk.first, |other| other.first).is_ok();
         let chunks: Vec<Period> = evaluated.cut(self.output.chunk_ms).collect();
         let alike = chunks.chunk_by(|earlier, later| is_pending(earlier) == is_pending(later));
-        let waves = alike.flat_map(|alike| alike.chunks(Budget::of(&self.backfill.executor).tasks)).map(|chunks| Wave {
-            chunks: chunks.to_vec(),
-            times: chunks[0].hull(chunks[chunks.len() - 1]),
-            is_written: is_pending(&chunks[0]),
-        });
+        let waves =
+            alike.flat_map(|alike| alike.chunks(Budget::of(&self.backfill.executor).tasks)).map(|chunks| {
+                Wave {
+                    chunks: chunks.to_vec(),
+                    times: chunks[0].hull(chunks[chunks.len() - 1]),
+                    is_written: is_pending(&chunks[0]),
+                }
+            });
         waves.filter(|wave| wave.is_written || has_state).collect()
     }
 
@@ -116,7 +120,12 @@ impl Run<'_> {
     }
 
     /// Writes and delivers chunks that have been prepared, and tells whether any has histograms.
-    fn write_wave(&mut self, chunks: &[Period], stages: &mut Stages<'_>, delivery: &mut Delivery<'_>) -> Result<bool> {
+    fn write_wave(
+        &mut self,
+        chunks: &[Period],
+        stages: &mut Stages<'_>,
+        delivery: &mut Delivery<'_>,
+    ) -> Result<bool> {
         let store = stages.evaluator.stores.shared;
         let budget = Budget::of(&self.backfill.executor);
         let files = budget.each(chunks, |&chunk, bytes| self.output.write(store, chunk, bytes));
@@ -126,7 +135,8 @@ impl Run<'_> {
             has_histograms |= series.has_mixed_series();
             let known = self.manifest.chunks.get(&chunk.first).cloned();
             let (sent, unsent) = known.map(|known| (known.sent, known.unsent)).unwrap_or_default();
-            let finished = Chunk { start_ms: chunk.first, written, rules: stages.take_tallies(chunk), sent, unsent };
+            let finished =
+                Chunk { start_ms: chunk.first, written, rules: stages.take_tallies(chunk), sent, unsent };
             delivery.deliver(finished, &self.output.path(chunk), &series, &mut self.manifest)?;
         }
         Ok(has_histograms)

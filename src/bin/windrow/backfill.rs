@@ -124,8 +124,7 @@ impl Backfill {
                     remote.header(&name, &value)
                 })?);
         }
-        let summary =
-            self.engine.run(|executor| job.executor(executor).run(&files, &output.output))?;
+        let summary = self.engine.run(|executor| job.executor(executor).run(&files, &output.output))?;
         // The files are written, so a closed pipe must not hide a failure.
         let printed = print(table(&summary) + &alerts(&summary));
         report(&summary, output.format);

@@ -27,7 +27,8 @@ fn has_key(text: &str, key: &str) -> bool {
 /// Reads a plan file, an ASAPPlanner plan file or a workload, told apart by their content.
 fn parse(text: &str) -> Result<(Plan, Report)> {
     // A workload may be written in JSON too, but has no DAG.
-    let is_plan = text.trim_start().starts_with('{') && (has_key(text, "\"wire_version\"") || has_key(text, "\"dag\""));
+    let is_plan =
+        text.trim_start().starts_with('{') && (has_key(text, "\"wire_version\"") || has_key(text, "\"dag\""));
     if is_plan {
         Ok((Plan::from_any_json(text)?, Report::default()))
     } else {

@@ -54,14 +54,20 @@ fn files_in(folder: &Path) -> impl Iterator<Item = walkdir::Result<PathBuf>> {
 
 fn rule_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let failed = |cause| Error::Io { place: folder.display().to_string(), cause };
-    let files: Vec<PathBuf> = files_in(folder).collect::<Result<_, _>>().map_err(|error| failed(error.into()))?;
+    let files: Vec<PathBuf> =
+        files_in(folder).collect::<Result<_, _>>().map_err(|error| failed(error.into()))?;
     let (rules, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_rule_file(file));
     if rules.is_empty() {
         return Err(failed(std::io::Error::other("it has no file that ends in .yaml, .yml or .rules")));
     }
     if let Some(example) = others.first() {
         let count = others.len();
-        tell("note", format_args!("skipped {count} files that do not end in .yaml, .yml or .rules, such as {example:?}"));
+        tell(
+            "note",
+            format_args!(
+                "skipped {count} files that do not end in .yaml, .yml or .rules, such as {example:?}"
+            ),
+        );
     }
     Ok(rules)
 }

@@ -57,7 +57,8 @@ pub(crate) fn plot_timeline(
             // The outline keeps a bar of one evaluation visible.
             for style in [COLOURS[1].filled(), COLOURS[1].stroke_width(1)] {
                 chart.draw_series(bars.iter().map(|bar| {
-                    let [first, last] = [bar.start(), bar.end()].map(|&time| time.clamp(times.start, times.end));
+                    let [first, last] =
+                        [bar.start(), bar.end()].map(|&time| time.clamp(times.start, times.end));
                     Rectangle::new([(first, bar_top), (last, bar_top - BAR_HEIGHT)], style)
                 }))?;
             }
