@@ -60,6 +60,7 @@ def backfill_failures(real: Path) -> list[str]:
         runs = [
             windrow("backfill", *rules, *flags, "-o", f"{folder}/a", real / "node.dump.txt"),
             windrow("backfill", f"--rules={real}/rules/control-plane.yaml", "-o", f"{folder}/b", real / "node.jsonl"),
+            windrow("backfill", f"--rules={real}/rules", "--alerts", "-o", f"{folder}/c", real / "node.jsonl"),
         ]
         compare = [real / "same_series.py", real / "node.backfill.jsonl", *Path(folder).glob("a/*.jsonl")]
         runs.append(subprocess.run([sys.executable, *compare], capture_output=True, text=True, check=False))

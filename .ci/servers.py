@@ -66,3 +66,26 @@ def prometheus(folder: Path, *more_flags: str, scrapes_itself: bool = False) -> 
 def victoria_metrics(folder: Path) -> AbstractContextManager[str]:
     flags = [f"-storageDataPath={folder}", "-retentionPeriod=100y", "-search.disableCache"]
     return _serve(lambda at: ["victoria-metrics", *flags, f"-httpListenAddr={at}"], "/health", folder)
+
+
+def settled_export(url: str, selector: str) -> bytes:
+    """The series of VictoriaMetrics, once it has made searchable all that it was sent."""
+    sizes = [-2, -1]
+    while sizes[-1] != sizes[-2]:
+        fetch(f"{url}/internal/force_flush")
+        time.sleep(1)
+        lines = fetch(f"{url}/api/v1/export?{urllib.parse.urlencode({'match[]': selector})}")
+        sizes.append(len(lines))
+    return lines
+
+
+def replay_command(url: str, rules: Path, start: int, end: int) -> list[str]:
+    """vmalert's replay from and to one server, for an interval of 1m. It does not wait between rules, so none may read another."""
+    times = [time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second)) for second in (start, end)]
+    replay = [f"timeFrom={times[0]}", f"timeTo={times[1]}", "rulesDelay=0s", "disableProgressBar"]
+    # With its default queue, it drops samples when they come faster than it sends them.
+    writing = [f"url={url}", "maxQueueSize=1000000"]
+    flags = [*(f"-replay.{flag}" for flag in replay), *(f"-remoteWrite.{flag}" for flag in writing)]
+    # Unless it is told, release 1.79 asks for a point every five minutes, whatever the group's interval.
+    flags += [f"-datasource.url={url}", "-datasource.queryStep=1m"]
+    return ["vmalert", f"-rule={rules}", "-httpListenAddr=127.0.0.1:0", *flags]
