@@ -218,6 +218,11 @@ impl Block {
         })
     }
 
+    /// A segment from a chunk on. None of its bytes is read.
+    pub(crate) fn bytes_from(&self, place: &ChunkPlace) -> Option<&[u8]> {
+        self.segments.get((place.reference >> 32) as usize)?.get(place.reference as u32 as usize..)
+    }
+
     /// A chunk is its data's length, its encoding, its data, and the checksum of the last two.
     #[inline]
     pub(crate) fn chunk(&self, series: SeriesId, place: &ChunkPlace, verifies: bool) -> Result<Chunk<'_>> {

@@ -1,14 +1,15 @@
 //! Reading the floats of one series from consecutive blocks.
 
 use std::ops::RangeInclusive;
+use std::ptr;
 
 use crate::block::Block;
 use crate::chunk::Chunk;
 use crate::error::Result;
-use crate::index::SeriesId;
+use crate::index::{ChunkPlace, SeriesId};
 use crate::tombstones::Deleted;
 
-/// Chunks are decoded once this many wait. That fills the lanes of a vector, and their bytes fit in the cache.
+/// This many chunks are decoded at once. That fills the lanes of a vector, and their bytes fit in the cache.
 const BATCH_CHUNKS: usize = 32;
 
 /// Adds the samples that a series has at `times` to two columns, without their start times. `parts` are its
@@ -23,39 +24,48 @@ pub fn read_floats<'a>(
     timestamps: &mut Vec<i64>,
     values: &mut Vec<f64>,
 ) -> Result<()> {
-    let mut columns = Columns { times, timestamps, values, waiting: Vec::with_capacity(BATCH_CHUNKS) };
+    let mut places = Vec::new();
     for (block, series) in parts {
-        // Tombstones apply to one block, so its chunks are not decoded with those of others.
         let deleted = block.tombstones.of(series);
-        if deleted.is_some() {
-            columns.decode(None)?;
-        }
         block.each_place(series, times, |place| {
-            columns.waiting.push(block.chunk(series, place, true)?);
-            if columns.waiting.len() == BATCH_CHUNKS { columns.decode(deleted) } else { Ok(()) }
+            places.push(Located { block, series, place: place.clone(), deleted });
+            Ok(())
         })?;
-        if deleted.is_some() {
-            columns.decode(deleted)?;
-        }
     }
-    columns.decode(None)
+    let mut columns = Columns { times, timestamps, values };
+    let mut successors = places.iter().skip(BATCH_CHUNKS).map(|later| later.block.bytes_from(&later.place));
+    let mut chunks = Vec::with_capacity(BATCH_CHUNKS);
+    // Tombstones apply to one block, so its chunks are not decoded with those of others.
+    let alike = places.chunk_by(|a, b| a.deleted.map(ptr::from_ref) == b.deleted.map(ptr::from_ref));
+    for batch in alike.flat_map(|alike| alike.chunks(BATCH_CHUNKS)) {
+        chunks.clear();
+        for Located { block, series, place, .. } in batch {
+            chunks.push(block.chunk(*series, place, true)?.followed_by(successors.next().flatten()));
+        }
+        columns.decode(&chunks, batch[0].deleted)?;
+    }
+    Ok(())
 }
 
-struct Columns<'a, 'b> {
-    times: &'b RangeInclusive<i64>,
-    timestamps: &'b mut Vec<i64>,
-    values: &'b mut Vec<f64>,
-    /// The chunks whose samples come next.
-    waiting: Vec<Chunk<'a>>,
+struct Located<'a> {
+    block: &'a Block,
+    series: SeriesId,
+    place: ChunkPlace,
+    deleted: Option<&'a Deleted>,
 }
 
-impl Columns<'_, '_> {
-    /// Adds the samples of the waiting chunks that lie at the wanted times, and are not `deleted`.
-    fn decode(&mut self, deleted: Option<&Deleted>) -> Result<()> {
-        let Self { times, timestamps, values, waiting } = self;
+struct Columns<'a> {
+    times: &'a RangeInclusive<i64>,
+    timestamps: &'a mut Vec<i64>,
+    values: &'a mut Vec<f64>,
+}
+
+impl Columns<'_> {
+    /// Adds the samples of `chunks` that lie at the wanted times, and are not `deleted`.
+    fn decode(&mut self, chunks: &[Chunk<'_>], deleted: Option<&Deleted>) -> Result<()> {
+        let Self { times, timestamps, values } = self;
         let (first_time, first_value) = (timestamps.len(), values.len());
-        Chunk::read_floats(waiting, timestamps, values)?;
-        waiting.clear();
+        Chunk::read_floats(chunks, timestamps, values)?;
 
         let added = &timestamps[first_time..];
         let early = added.partition_point(|time| time < times.start());

@@ -40,7 +40,10 @@ pub(crate) fn plot_timeline(
             .margin_left(48)
             .margin_right(48)
             .x_label_area_size(44)
-            .build_cartesian_2d(times.clone().with_key_points(ticks), (0..height).with_key_points(Vec::new()))?;
+            .build_cartesian_2d(
+                times.clone().with_key_points(ticks),
+                (0..height).with_key_points(Vec::new()),
+            )?;
         chart
             .configure_mesh()
             .disable_y_mesh()

@@ -12,6 +12,9 @@ use crate::sample::{ResetHint, STALE_MARKER_BITS, SUM, Sample, Value};
 
 const OUT_OF_ORDER: Damage = "its samples are out of order, or outside the times that the index gives it";
 
+/// About what a series has in a block of two hours. The chunks of the next series follow in the segment.
+const USUAL_PREFETCH_DISTANCE: usize = 4 << 10;
+
 /// The encoded samples of one series over a short time, from a block or from a remote-read reply.
 #[derive(Clone, Debug)]
 pub struct Chunk<'a> {
@@ -23,6 +26,8 @@ pub struct Chunk<'a> {
     times: RangeInclusive<i64>,
     /// What errors name.
     origin: (&'a Path, usize),
+    /// How far from it, in memory, the bytes lie that should be prefetched while it is decoded.
+    prefetch_distance: usize,
 }
 
 impl<'a> Chunk<'a> {
@@ -46,7 +51,16 @@ impl<'a> Chunk<'a> {
     ) -> Result<Self> {
         let header = Header::read(encoding, &bytes[..len]);
         let header = header.map_err(|damage| Error::damaged(origin.0, origin.1, damage))?;
-        Ok(Self { header, bytes, len, times, origin })
+        Ok(Self { header, bytes, len, times, origin, prefetch_distance: USUAL_PREFETCH_DISTANCE })
+    }
+
+    /// Has the bytes of a chunk that is read later prefetched while this one is decoded. They may lie in another block.
+    #[inline]
+    pub(crate) fn followed_by(mut self, later: Option<&[u8]>) -> Self {
+        if let Some(later) = later {
+            self.prefetch_distance = later.as_ptr().addr().wrapping_sub(self.bytes.as_ptr().addr());
+        }
+        self
     }
 
     /// How many samples it has.
@@ -99,7 +113,7 @@ impl<'a> Chunk<'a> {
         let mut decoders = Vec::with_capacity(chunks.len());
         for (chunk, rows) in with_rows().filter(|(chunk, _)| chunk.header.encoding == Encoding::Xor) {
             decoders.push(
-                xor::Decoder::begin(chunk.stream(), rows, times, values)
+                xor::Decoder::begin(chunk.stream(), chunk.prefetch_distance, rows, times, values)
                     .map_err(|damage| chunk.damaged(damage))?,
             );
         }

@@ -27,18 +27,27 @@ pub(super) struct Decoder<'a> {
     pub(super) rows: Range<usize>,
     /// Whether no time so far is before the one that precedes it.
     pub(super) ascends: bool,
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    pub(super) prefetch_distance: usize,
 }
 
 impl<'a> Decoder<'a> {
     /// Reads the first two samples, whose codes are special, and any that only repeat the second.
     pub(super) fn begin(
         stream: BitReader<'a>,
+        prefetch_distance: usize,
         rows: Range<usize>,
         times: &mut [i64],
         values: &mut [f64],
     ) -> Result<Self, Damage> {
-        let mut decoder =
-            Self { stream, time: Stepping::default(), value: Xored::starting_at(0), rows, ascends: true };
+        let mut decoder = Self {
+            stream,
+            time: Stepping::default(),
+            value: Xored::starting_at(0),
+            rows,
+            ascends: true,
+            prefetch_distance,
+        };
         if let Some(row) = decoder.rows.next() {
             decoder.time = Stepping::starting_at(decoder.stream.signed_varint()?);
             decoder.value = Xored::starting_at(decoder.stream.take(64));

@@ -25,7 +25,7 @@ impl SeriesId {
 }
 
 /// When a chunk has samples, and where it is.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct ChunkPlace {
     pub(crate) first: i64,
     pub(crate) last: i64,

@@ -7,9 +7,6 @@ use bytemuck::{cast, cast_slice_mut};
 use super::words::Words;
 use crate::chunk::xor::Decoder;
 
-/// About what a series has in a block of two hours.
-const PREFETCH_BYTES: usize = 4 << 10;
-
 /// Why the lanes stopped.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum End {
@@ -55,6 +52,8 @@ where
         damage: W::zeroed(),
     };
     let streams = lanes.each_ref().map(|lane| lane.stream.bytes);
+    let upcoming =
+        lanes.each_ref().map(|lane| lane.stream.bytes.as_ptr().wrapping_add(lane.prefetch_distance));
     let first_rows = lanes.each_ref().map(|lane| lane.rows.start);
     let wanted = lanes.iter().map(|lane| lane.rows.len()).min().unwrap_or(0);
 
@@ -72,7 +71,7 @@ where
         store(square_of_times, steps, &first_rows, &mut times[done..]);
         store(square_of_values, steps, &first_rows, cast_slice_mut(&mut values[done..]));
         done += steps;
-        prefetch(&streams, cast(state.position));
+        prefetch(&upcoming, cast(state.position));
         if steps < N {
             break;
         }
@@ -94,12 +93,12 @@ where
     if done < wanted { End::UnusualSample } else { End::OfChunk }
 }
 
-/// Asks for the bytes that lie some way ahead of each lane's position. The chunks of the next series follow in
-/// the segment, and their checksums would wait for memory.
+/// Asks for the bytes of an upcoming chunk, as far into it as each lane is in its own. The checksum of that chunk
+/// would otherwise wait for memory.
 #[inline(always)]
-fn prefetch<const N: usize>(streams: &[&[u8]; N], positions: [i64; N]) {
+fn prefetch<const N: usize>(upcoming: &[*const u8; N], positions: [i64; N]) {
     for lane in 0..N {
-        let ahead = streams[lane].as_ptr().wrapping_add(positions[lane] as usize / 8 + PREFETCH_BYTES);
+        let ahead = upcoming[lane].wrapping_add(positions[lane] as usize / 8);
         // SAFETY: every x86-64 processor has the instruction, and it is only a hint, whatever the address.
         unsafe { _mm_prefetch::<_MM_HINT_T1>(ahead.cast()) };
     }
