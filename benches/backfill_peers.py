@@ -1,6 +1,6 @@
 """Time `windrow backfill` beside promtool and vmalert, from stored data to stored result.
 
-    PYTHONPATH=.ci python benches/rule_engines.py path/to/windrow FOLDER
+    PYTHONPATH=.ci python benches/backfill_peers.py path/to/windrow FOLDER
 
 The rules are the twelve `cluster` queries of peers/speedup.py, evaluated every minute for a day. Each tool is timed from
 start to exit, with the servers on the same machine, started beforehand. FOLDER gets about 500 MB. Needs prometheus,
