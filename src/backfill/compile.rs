@@ -4,7 +4,7 @@ use windrow_kernels::Dialect;
 
 use super::graph::Recorders;
 use super::manifest::Job;
-use super::rules::{ALERTS, Reading, Rule, Rules};
+use super::rules::{ALERT_NAME, ALERTS, ALERTS_FOR_STATE, Reading, Rule, Rules};
 use super::settings::Backfill;
 use crate::error::{Error, Result, RuleError};
 use crate::io::Format;
@@ -36,6 +36,7 @@ impl Backfill {
         let compiled = self.compile_as(is_vmalert);
         if let Some(job) =
             begun.filter(|job| is_vmalert && !compiled.as_ref().is_ok_and(|now| now.is_of(job)))
+            && job.settings.get("dialect").is_some_and(|name| name == Dialect::MetricsQl.name())
             && let Ok(mut as_then) = self.compile_as(false)
             && as_then.is_of(job)
         {
@@ -66,11 +67,12 @@ impl Backfill {
         let Rules { mut rules, mut errors, notes } = read;
         let mut plan = self.plan_of(&mut rules, &mut errors)?;
         if let Some((pattern, whole)) = self.only.as_deref().zip(plan.as_ref()) {
-            rules = needed_for(pattern, &rules, whole, &mut errors)?;
+            rules = needed_for(pattern, has_alerts, &rules, whole, &mut errors)?;
             if rules.is_empty() && errors.is_empty() {
+                let kind = if has_alerts { "rule" } else { "recording rule" };
                 return Err(Error::input(
                     "backfill",
-                    format_args!("no rule's whole name matches {pattern:?}"),
+                    format_args!("no {kind}'s whole name matches {pattern:?}"),
                 ));
             }
             plan = self.plan_of(&mut rules, &mut errors)?;
@@ -100,7 +102,13 @@ impl Backfill {
 
 /// The rules whose name matches `pattern`, and those that they read, which are not written. Of the `errors` of single
 /// rules, only those stay whose rule is named or may be read.
-fn needed_for(pattern: &str, rules: &[Rule], plan: &Plan, errors: &mut Vec<RuleError>) -> Result<Vec<Rule>> {
+fn needed_for(
+    pattern: &str,
+    has_alerts: bool,
+    rules: &[Rule],
+    plan: &Plan,
+    errors: &mut Vec<RuleError>,
+) -> Result<Vec<Rule>> {
     let pattern = Matcher::regex(METRIC_NAME, pattern)?;
     let is_named = |rule: usize| pattern.matches(&rules[rule].definition.record);
     let recorders = Recorders::new(rules, plan);
@@ -116,8 +124,11 @@ fn needed_for(pattern: &str, rules: &[Rule], plan: &Plan, errors: &mut Vec<RuleE
 
     let may_be_read = |name: &str| {
         needed().flat_map(|rule| recorders.selectors_of(rule)).any(|matchers| {
-            let mut on_name = matchers.iter().filter(|matcher| matcher.label() == METRIC_NAME);
-            on_name.all(|matcher| matcher.matches(name) || matcher.matches(ALERTS))
+            let admits = |label: &str, value: &str| {
+                matchers.iter().all(|matcher| matcher.label() != label || matcher.matches(value))
+            };
+            let reads_alerts = admits(METRIC_NAME, ALERTS) || admits(METRIC_NAME, ALERTS_FOR_STATE);
+            admits(METRIC_NAME, name) || has_alerts && reads_alerts && admits(ALERT_NAME, name)
         })
     };
     errors.retain(|error| match (&error.group, &error.record) {

@@ -1,5 +1,7 @@
 //! Evaluating one piece of a stage, so that a unit's failure is its own.
 
+use std::collections::BTreeSet;
+
 use windrow_kernels::{Grid, TimeUnit};
 
 use super::budget::Budget;
@@ -42,7 +44,7 @@ pub(super) struct Evaluator<'a> {
     pub(super) program: &'a Program,
     pub(super) stores: &'a Stores<'a>,
     pub(super) executor: &'a Executor,
-    pub(super) warnings: std::sync::Mutex<std::collections::BTreeSet<String>>,
+    pub(super) warnings: std::sync::Mutex<BTreeSet<String>>,
 }
 
 impl Evaluator<'_> {
@@ -97,15 +99,15 @@ impl Evaluator<'_> {
         stored.collect()
     }
 
-    /// One evaluation of a rule, which sees the rules' output only up to its `time`.
+    /// One evaluation of a unit.
     pub(super) fn instant(
         &self,
-        source: &PieceSource<'_>,
+        source: &dyn Scanner,
         unit: usize,
         time: i64,
         bytes: usize,
     ) -> Result<Outcome<Matrix>> {
-        self.labelled_result(unit, &source.as_of(unit, time), instant_grid(time)?, bytes)
+        self.labelled_result(unit, source, instant_grid(time)?, bytes)
     }
 
     fn labelled_result(
@@ -229,16 +231,17 @@ impl Evaluator<'_> {
         let mut failures = Failures::default();
         let mut instant = |point: usize, time: i64| {
             let result = if looks_ahead {
-                self.instant(&source, unit.0, time, bytes / 2)
+                self.instant(&source.as_of(unit.0, time, &BTreeSet::new()), unit.0, time, bytes / 2)
             } else {
-                self.labelled_result(unit.0, &source, instant_grid(time)?, bytes / 2)
+                self.instant(&source, unit.0, time, bytes / 2)
             };
             match result? {
                 Ok(matrix) => return Ok(Some(matrix)),
                 Err(reason) => failures.add(point, time, &reason),
             }
             // A hole in a lifted unit would change its readers' answers unnoticed.
-            if !self.program.is_rule(unit.0) || failures.points.len() == grid.points() {
+            let is_broken = failures.points.len() == grid.points() && !self.program.units[unit.0].feeds_state;
+            if !self.program.is_rule(unit.0) || is_broken {
                 return Err(Error::Value(failures.first.clone().unwrap_or_default()));
             }
             Ok(None)

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::budget::Budget;
 use super::compile::Compiled;
 use super::graph::Recorders;
+use super::input::Owners;
 use super::program::{Method, Program};
 use super::rules::Rule;
 use super::settings::Backfill;
@@ -68,16 +69,12 @@ impl Backfill {
             is_in_cycle: matches!(program.units[unit].method, Method::Cycle { .. }),
         });
 
+        let owners = Owners::new(&rules);
         let mut times = BTreeMap::<_, Period>::new();
         for (scan, read) in program.demand(&program.extents(ANY_RANGE, |_| false), ANY_RANGE).scans {
             let matchers = program.plan.matchers(scan);
-            let is_recorded = |name| rules.iter().any(|rule| rule.records(name));
-            // From the start on, a recorded name comes from the rules.
-            let last = if Matcher::metric_of(matchers).is_some_and(is_recorded) {
-                ANY_RANGE.first
-            } else {
-                i64::MAX
-            };
+            // From the start on, the series that rules own come from those.
+            let last = if owners.own_all(matchers) { ANY_RANGE.first } else { i64::MAX };
             let Some(read) = Period::new(read.first, read.last.min(last)) else { continue };
             let key = (Matcher::format_all(matchers), matches!(Edge::of(read.last), Edge::Time(_)));
             times.entry(key).and_modify(|known| *known = known.hull(read)).or_insert(read);

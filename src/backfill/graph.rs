@@ -17,13 +17,7 @@ pub(super) struct Recorders<'a> {
 
 impl<'a> Recorders<'a> {
     pub(super) fn new(rules: &'a [Rule], plan: &'a Plan) -> Self {
-        let mut by_name = BTreeMap::<_, Vec<_>>::new();
-        for (number, rule) in rules.iter().enumerate() {
-            for metric in rule.metrics() {
-                by_name.entry(metric).or_default().push(number);
-            }
-        }
-        Self { rules, plan, by_name }
+        Self { rules, plan, by_name: Rule::by_metric(rules) }
     }
 
     pub(super) fn of(&self, matchers: &[Matcher]) -> Vec<usize> {

@@ -22,6 +22,8 @@ pub(super) struct Unit {
     /// Whether an evaluation depends on all earlier ones, as those of an alerting rule and of a cycle do. Such a
     /// rule has no warm-up, and every run evaluates it from the start.
     pub(super) has_state: bool,
+    /// Whether it has state, or is needed to evaluate a unit that has. Every run evaluates all its times in order.
+    pub(super) feeds_state: bool,
     /// One more than that of any unit it reads, outside its cycle.
     level: usize,
 }
@@ -103,6 +105,7 @@ impl Program {
             reads: Vec::new(),
             method,
             has_state: false,
+            feeds_state: false,
             level: 0,
         };
         let mut units = Vec::new();
@@ -138,6 +141,7 @@ impl Program {
             unit.reads = instant_scans(&plan, unit.root)?.into_iter().map(read).collect();
         }
         set_levels(&mut units);
+        mark_what_feeds_state(&mut units);
         let mut program =
             Self { plan, units, stages: Vec::new(), lifted_by_scan, chunk_ms, rule_count: rules.len() };
         program.stages = program.group();
@@ -273,6 +277,15 @@ impl Program {
 impl Unit {
     fn shares_cycle_with(&self, other: &Self) -> bool {
         matches!(self.method, Method::Cycle { .. }) && self.method == other.method
+    }
+}
+
+fn mark_what_feeds_state(units: &mut [Unit]) {
+    let mut pending: Vec<usize> = (0..units.len()).filter(|&unit| units[unit].has_state).collect();
+    while let Some(unit) = pending.pop() {
+        if !std::mem::replace(&mut units[unit].feeds_state, true) {
+            pending.extend(units[unit].reads.iter().flat_map(|read| &read.units));
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The stores and the blocks, as the source of one piece.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
 use super::input::BlockInput;
@@ -37,7 +37,7 @@ pub(super) fn batch_size(selected: &Selected<'_>, budget: usize) -> usize {
 pub(super) struct Stores<'a> {
     /// The rules' output, and the input other than blocks.
     pub(super) shared: &'a Store,
-    pub(super) blocks: Option<BlockInput>,
+    pub(super) blocks: Option<BlockInput<'a>>,
     /// The points of each lifted unit.
     pub(super) lifted: BTreeMap<usize, Store>,
 }
@@ -46,7 +46,7 @@ impl<'a> Stores<'a> {
     pub(super) fn new(
         program: &Program,
         shared: &'a Store,
-        blocks: Option<BlockInput>,
+        blocks: Option<BlockInput<'a>>,
         budget: usize,
     ) -> Self {
         let units = program.lifted_by_scan.values();
@@ -91,9 +91,9 @@ impl<'a> PieceSource<'a> {
         Self { stores, program, times, budget, seen: Mutex::default() }
     }
 
-    /// What `unit` sees when it is evaluated at `time`.
-    pub(super) fn as_of(&self, unit: usize, time: i64) -> AsOf<'_> {
-        AsOf { source: self, unit, time }
+    /// What `unit` sees when it is evaluated at `time`. The `waiting` rules of its cycle have had no result yet.
+    pub(super) fn as_of<'s>(&'s self, unit: usize, time: i64, waiting: &'s BTreeSet<usize>) -> AsOf<'s> {
+        AsOf { source: self, unit, time, waiting }
     }
 
     /// All that its units read of a scan.
@@ -167,11 +167,12 @@ pub(super) struct AsOf<'a> {
     source: &'a PieceSource<'a>,
     unit: usize,
     time: i64,
+    waiting: &'a BTreeSet<usize>,
 }
 
 impl Scanner for AsOf<'_> {
     fn scan(&self, scan: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
-        let Self { source, unit, time } = *self;
+        let Self { source, unit, time, waiting } = *self;
         let program = source.program;
         let is_of_rules =
             program.units[unit].reads.iter().any(|read| read.scan == scan && !read.units.is_empty());
@@ -179,10 +180,8 @@ impl Scanner for AsOf<'_> {
             return source.scan(scan, request);
         };
         let until = |origin| match origin {
-            // A rule that reads itself goes on from the input's series, which end only once it has been evaluated.
-            Origin::Handover(rule) if rule >= unit && program.are_in_one_cycle(rule, unit) => {
-                time.saturating_sub(1)
-            }
+            // A rule that reads itself goes on from the input's series, which end only once it has had a result.
+            Origin::Handover(rule) if waiting.contains(&rule) => i64::MIN,
             Origin::Unit(..) => time,
             Origin::Input(..) | Origin::Handover(_) => i64::MAX,
         };

@@ -132,14 +132,17 @@ impl<'a> Stages<'a> {
         let mut due: BTreeSet<_> =
             piece.units.iter().filter_map(|&(unit, times)| due_at(unit, Some(times))).collect();
         while let Some((time, unit)) = due.pop_first() {
+            let members = program.stages[stage].units.iter().copied();
+            let waiting = members.filter(|&member| self.latest[member].is_none()).collect();
             let mut failures = Failures::default();
-            let matrix = match self.evaluator.instant(&source, unit, time, budget)? {
-                Ok(matrix) => matrix,
-                Err(reason) => {
-                    failures.add(0, time, &reason);
-                    Matrix::empty(instant_grid(time)?)
-                }
-            };
+            let matrix =
+                match self.evaluator.instant(&source.as_of(unit, time, &waiting), unit, time, budget)? {
+                    Ok(matrix) => matrix,
+                    Err(reason) => {
+                        failures.add(0, time, &reason);
+                        Matrix::empty(instant_grid(time)?)
+                    }
+                };
             let evaluated =
                 self.evaluator.settle(unit, &self.spills[stage], piece.is_output, matrix, failures)?;
             self.conclude(stage, unit, Period::at(time), Ok(evaluated))?;
@@ -217,9 +220,9 @@ impl<'a> Stages<'a> {
             tally.points += stored.points;
         }
         let Some(edges) = stored.edges else { return Ok(()) };
-        let has_state = program.units[unit].has_state;
+        let has_no_gap = program.units[unit].feeds_state;
         if let Some(latest) =
-            self.latest[unit].as_ref().filter(|latest| has_state || latest.is_just_before(&edges))
+            self.latest[unit].as_ref().filter(|latest| has_no_gap || latest.is_just_before(&edges))
         {
             // A series that ends with the warm-up was never written.
             let origin = self.evaluator.origin(unit, latest.grid.end() >= start);

@@ -131,3 +131,18 @@ fn rules_read_alerts_and_the_command_draws_them() {
     );
     assert!(std::fs::read_to_string(site.path("alerts.svg")).unwrap().contains("&lt;a&gt;"));
 }
+
+#[test]
+fn a_rule_that_fails_for_whole_chunks_is_only_a_gap_to_an_alert() {
+    let site = Site::new(&Data::from([minutely("m,i=1", 0..30), minutely("m,i=2", 10..15)]));
+    let rules = "groups: [{name: g, rules: [
+        {record: j, expr: 'vector(1) * on () count_over_time(m[1m])'},
+        {alert: Few, expr: 'count_over_time(j[4m]) < 4'}]}]";
+    let job = backfill(rules, 5, 29).alerts(true);
+    let (summary, whole) = site.run(&job.clone().chunk_ms(HOUR), "whole");
+    assert_eq!(summary.rules[1].alerts[0].firing_ms.len(), 2);
+    for minutes in [1, 5] {
+        let (_, found) = site.run(&job.clone().chunk_ms(minutes * MINUTE), &minutes.to_string());
+        assert_eq!(format!("{found:?}"), format!("{whole:?}"));
+    }
+}

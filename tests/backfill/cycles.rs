@@ -71,3 +71,10 @@ fn a_failed_evaluation_ends_no_series() {
     assert_eq!(by_minute(&found, "x"), [(0, Some(1.0)), (1, Some(2.0)), (3, Some(3.0)), (4, Some(4.0))]);
     assert_eq!((summary.rules[0].failed_evaluations, summary.rules[0].points), (1, 4));
 }
+
+#[test]
+fn the_inputs_series_outlast_a_first_evaluation_that_fails() {
+    let site = Site::new(&Data::from([minutely("x", 0..5), minutely("m,i=1", 0..9), minutely("m,i=2", [5])]));
+    let rules = group(&[("x", "(sum(x) or vector(0)) + on () (count_over_time(m[1m]) > 0)")]);
+    assert_eq!(by_minute(&site.run(&backfill(&rules, 5, 7), "out").1, "x"), [(6, Some(5.0)), (7, Some(6.0))]);
+}

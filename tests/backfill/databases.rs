@@ -70,3 +70,24 @@ fn a_damaged_chunk_ends_the_run_and_finishes_nothing() {
     assert!(error.kind() == ErrorKind::Input && error.to_string().contains("000001"), "{error}");
     assert!(outputs(&site, "out").is_empty());
 }
+
+#[test]
+fn series_of_a_recorded_name_that_no_rule_owns_are_plain_input() {
+    let data = ["m", "r,slo=old", "ALERTS,alertname=Other"].map(|series| minutely(series, 0..30));
+    let site = Site::new(&Data::from(data.clone()));
+    write_blocks(&site, &Data::from(data));
+    let rules = r#"groups: [{name: g, rules: [
+        {record: r, expr: m, labels: {slo: new}},
+        {record: counts, expr: 'count_over_time(r[10m])'},
+        {alert: Inhibited, expr: 'm unless on () ALERTS{alertname="Other"}'}]}]"#;
+    for input in ["input", "blocks"] {
+        let out = site.path(&format!("{input}.out"));
+        let summary = backfill(rules, 15, 29).alerts(true).run([site.path(input)], &out).unwrap();
+        assert_eq!(summary.rules[2].points, 0);
+        for series in ["counts,slo=old", "counts,slo=new"] {
+            assert!(
+                by_minute(&read(&out), series).into_iter().eq((15..30).map(|minute| (minute, Some(10.0))))
+            );
+        }
+    }
+}

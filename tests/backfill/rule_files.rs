@@ -107,7 +107,7 @@ fn mimirs_forms_and_empty_documents_are_read() {
     let group = "{name: g, rules: [{record: x, expr: m, labels: {v: 1.10}, for: 0s, annotations: {}}]}";
     let forms = [
         group.to_owned(),
-        format!("team: [{group}]\nidle: []"),
+        format!("team: [{group}]\nidle: []\nnone:"),
         format!("rules: [{group}]"),
         format!("namespace: team\ngroups: [{group}]"),
         format!("groups:\n---\n{{}}\n---\nkind: VMRule\nspec:\n---\n{group}"),
@@ -171,7 +171,7 @@ fn only_the_named_rules_are_written_and_what_they_read_is_evaluated() {
 
     let refusal =
         |rules: &str, pattern| backfill(rules, 0, 19).only(pattern).check().unwrap_err().to_string();
-    assert!(refusal(&rules, "ne").contains("no rule's whole name"));
+    assert!(refusal(&rules, "ne").contains("rule's whole name"));
     assert!(refusal(&rules.replace("m * 2", "broken"), "new").contains("broken"));
     assert!(site.try_run(&backfill(&rules, 0, 19).only("new|old"), "out").is_err());
 }
@@ -221,6 +221,8 @@ fn no_document_is_dropped_without_a_word() {
     let (site, good) = (Site::new(&Data::from([minutely("m", 0..5)])), group(&[("x", "m")]));
     let (summary, _) = site.run(&backfill(&format!("{good}\n---\nkind: DestinationRule"), 0, 4), "out");
     assert!(summary.notes.iter().any(|note| note.contains("DestinationRule")));
+    let misplaced = "groups: [{name: a, rules: [{record: x, expr: m}]}]\nrules: [{record: y, expr: m}]";
+    assert!(site.run(&backfill(misplaced, 0, 4), "misplaced").0.notes[0].contains("outside `groups`"));
     for bad in ["group: []", "{kind: PrometheusRule, spec: {group: []}}"] {
         let error = backfill(&format!("{good}\n---\n{bad}"), 0, 4).check().unwrap_err();
         assert!(error.to_string().contains("neither `groups`"), "{error}");

@@ -30,6 +30,8 @@ fn what_is_not_supported_is_refused_by_name() {
         (Dialect::PromQl, "irate(m[1m] anchored)", "does not accept an anchored"),
         (Dialect::PromQl, "WITH (f = m) f", "WITH templates"),
         (Dialect::MetricsQl, "WITH (w = 2 * 60) rate(m[w])", "must be a duration"),
+        (Dialect::MetricsQl, "alias(abs(m) by (job) * 100, 'x')", "expected an operator"),
+        (Dialect::MetricsQl, "WITH (x = abs(m) limit 1 > 9) x", "expected an operator"),
         (Dialect::MetricsQl, "ru(m, 'a')", "found a string"),
     ];
     for (dialect, query, reason) in cases {
@@ -126,4 +128,19 @@ fn a_random_draw_depends_only_on_its_seed_and_its_time() {
         assert!(moment(1).abs() < 0.03 && (moment(2) / variance - 1.0).abs() < 0.06, "{function}");
     }
     assert!(draws("rand() - rand()", 1).iter().all(|&difference| difference != 0.0));
+}
+
+#[test]
+fn metricsql_gives_the_keyword_after_parentheses_to_the_operator_and_has_one_zero() {
+    let data = set(&[series("m", [(0, 4.0)]), series("n a=1", [(0, 1.0)]), series("n a=2", [(0, -1.0)])]);
+    for (query, labels, value) in [
+        ("m / (sum(m)) keep_metric_names", "m", 1.0),
+        ("m + -(1) keep_metric_names", "m", 3.0),
+        ("(m + 1.5ms) keep_metric_names", "m", 4.001),
+        ("alias(count_values('v', n * 0), 'c')", "c v=0", 2.0),
+    ] {
+        let plan = Plan::compile(Dialect::MetricsQl, [query]).unwrap();
+        let want = Table::from([(series(labels, []).labels, vec![Some(value)])]);
+        assert_eq!(run(&plan, &data, grid(0, 0, 1_000)), [want], "{query}");
+    }
 }

@@ -1,5 +1,6 @@
 //! Blocks and data directories, which are read in place.
 
+use super::owners::Owners;
 use super::sink::StoreSink;
 use crate::error::{Error, Result};
 use crate::io::read::blocks::{Blocks, Selection};
@@ -9,35 +10,38 @@ use crate::labels::{LabelTable, METRIC_NAME, Matcher};
 use crate::period::Period;
 use crate::series::SeriesSet;
 
-pub(in crate::backfill) struct BlockInput {
+pub(in crate::backfill) struct BlockInput<'a> {
     blocks: Blocks,
-    /// The recorded names that they have, whose series are not read here.
-    recorded: Vec<String>,
+    /// Owned series are not read here.
+    owners: &'a Owners<'a>,
 }
 
 /// Some series of the blocks, in the order of their labels.
 pub(in crate::backfill) struct BlockSelection<'a>(Scan<'a>);
 
-impl BlockInput {
-    /// Writes the `warm_up` of recorded names to `sink`, as the file with this number.
+impl<'a> BlockInput<'a> {
+    /// Writes the `warm_up` of owned series to `sink`, as the file with this number.
     pub(super) fn new(
         blocks: Blocks,
         file: usize,
         warm_up: Option<Period>,
-        sink: &StoreSink<'_>,
+        sink: &StoreSink<'a>,
     ) -> Result<Self> {
+        let owners = &sink.wanted.owners;
         let names = blocks.label_values(METRIC_NAME)?;
-        let recorded = sink.wanted.recorded.iter().filter(|&name| names.contains(name));
-        let recorded: Vec<String> = recorded.map(|&name| name.to_owned()).collect();
-        for name in &recorded {
-            sink.found_recorded(name);
+        let mut selectors = Vec::new();
+        for name in owners.names().filter(|name| names.contains(name)) {
+            let selector = vec![Matcher::metric(name)];
+            if owners.own_all(&selector) {
+                sink.found_recorded(name);
+            }
+            selectors.push(selector);
         }
         sink.begin_database(file, blocks.identity());
         if let Some(times) = warm_up {
-            let selectors = recorded.iter().map(|name| vec![Matcher::metric(name)]).collect();
             blocks.copy_to(sink, file, Wanted { selectors, times_ms: times.first..=times.last })?;
         }
-        Ok(Self { blocks, recorded })
+        Ok(Self { blocks, owners })
     }
 
     pub(in crate::backfill) fn select(
@@ -45,12 +49,11 @@ impl BlockInput {
         matchers: &[Matcher],
         times: Period,
     ) -> Result<BlockSelection<'_>> {
-        let on_name = || matchers.iter().filter(|matcher| matcher.label() == METRIC_NAME);
-        let selected = self.recorded.iter().filter(|name| on_name().all(|matcher| matcher.matches(name)));
-        let exclusions = selected.map(|name| Matcher::not_equal(METRIC_NAME, name));
-        let selectors = vec![matchers.iter().cloned().chain(exclusions).collect()];
-        let scan = Selection::scan(&self.blocks, Wanted { selectors, times_ms: times.first..=times.last });
-        scan.map(BlockSelection).map_err(wrap_damage)
+        let selectors = Vec::from_iter((!self.owners.own_all(matchers)).then(|| matchers.to_vec()));
+        let wanted = Wanted { selectors, times_ms: times.first..=times.last };
+        let mut scan = Selection::scan(&self.blocks, wanted).map_err(wrap_damage)?;
+        scan.rows.retain(|&row| !self.owners.own(scan.series.labels().row(row as usize)));
+        Ok(BlockSelection(scan))
     }
 }
 

@@ -6,11 +6,12 @@
 //! | Servers | In the store, to which the next hours are fetched just before they are needed |
 //! | Files | In the store, to which they are copied in one pass, since no chunk could skip much of them |
 //!
-//! Series whose name a rule records are apart. They count only before the start, where they may `stand_in` for
+//! Series whose `owners` are rules are apart. They count only before the start, where they may `stand_in` for
 //! the rule's warm-up, and those samples always go to the store.
 
 mod blocks;
 mod open;
+mod owners;
 mod servers;
 mod settings;
 mod sink;
@@ -18,6 +19,7 @@ pub(super) mod stand_in;
 
 pub(super) use blocks::{BlockInput, BlockSelection, unwrap_damage};
 pub(super) use open::{Input, open};
+pub(super) use owners::Owners;
 pub(super) use servers::Servers;
 pub(super) use settings::reader_settings;
 pub(super) use sink::Wanted;

@@ -20,11 +20,11 @@ pub(in crate::backfill) struct Input<'a> {
     pub(in crate::backfill) checksums: Vec<String>,
     /// The recorded names that the input has.
     pub(in crate::backfill) recorded: BTreeMap<String, StandIn>,
-    pub(in crate::backfill) blocks: Option<BlockInput>,
+    pub(in crate::backfill) blocks: Option<BlockInput<'a>>,
     pub(in crate::backfill) servers: Option<Servers<'a>>,
 }
 
-/// Adds the `wanted` samples of the files at `paths` to `store`, and those of recorded names in any input.
+/// Adds the `wanted` samples of the files at `paths` to `store`, and those of owned series in any input.
 pub(in crate::backfill) fn open<'a, P: AsRef<Path>>(
     reader: Reader,
     paths: impl IntoIterator<Item = P>,
@@ -32,8 +32,7 @@ pub(in crate::backfill) fn open<'a, P: AsRef<Path>>(
     store: &'a Store,
 ) -> Result<Input<'a>> {
     let reader = reader.skip_start_timestamps(!wanted.has_starts);
-    let recorded_selectors: Vec<_> =
-        wanted.recorded.iter().map(|&name| vec![Matcher::metric(name)]).collect();
+    let recorded_selectors: Vec<_> = wanted.owners.names().map(|name| vec![Matcher::metric(name)]).collect();
     let warm_up =
         wanted.times.and_then(|times| Period::new(times.first, times.last.min(wanted.start.checked_sub(1)?)));
     // Without a range all times are wanted. A server refuses that, and tells how to give one.

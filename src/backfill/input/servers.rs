@@ -6,13 +6,12 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::sink::{StoreSink, Wanted};
+use super::sink::{Kept, StoreSink, Wanted};
 use crate::backfill::store::Store;
 use crate::error::{Message, Result};
 use crate::io::Reader;
 use crate::io::read::joined;
 use crate::io::read::sink::{Piece, Place, Sink};
-use crate::labels::Matcher;
 use crate::period::Period;
 
 /// Short stretches cost a server more for each sample. So they grow, by at most this factor at a time, until one
@@ -67,8 +66,7 @@ impl<'a> Servers<'a> {
         let wanted = self.sink.wanted;
         let needs = scans.iter().filter_map(|(&scan, needed)| {
             let matchers = wanted.plan.matchers(scan);
-            let is_recorded = Matcher::metric_of(matchers).is_some_and(|name| wanted.recorded.contains(name));
-            let needed = needed.overlap(stretch).filter(|_| !is_recorded)?;
+            let needed = needed.overlap(stretch).filter(|_| !wanted.owners.own_all(matchers))?;
             Some((matchers.to_vec(), needed.first..=needed.last))
         });
         let reader = self.reader.clone().needed_by_selectors(wanted.selectors());
@@ -107,7 +105,7 @@ impl Sink for Stretch<'_> {
         let offset = self.servers.pieces + piece.place.offset;
         self.pieces.fetch_max(offset + 1, Ordering::Relaxed);
         self.bytes.fetch_add(piece.bytes, Ordering::Relaxed);
-        // All that counts of recorded names came when the input was opened.
-        self.servers.sink.store(Piece { place: Place { file, offset }, ..piece }, i64::MIN)
+        // All that counts of owned series came when the input was opened.
+        self.servers.sink.store(Piece { place: Place { file, offset }, ..piece }, Kept::NotOwned)
     }
 }

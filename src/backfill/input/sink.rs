@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
+use super::owners::Owners;
 use super::stand_in::StandIn;
 use crate::backfill::store::{Origin, Store};
 use crate::error::Result;
@@ -20,10 +21,9 @@ const PIECE_EXPANSION: usize = 8;
 /// What a run needs of its input.
 pub(in crate::backfill) struct Wanted<'a> {
     pub(in crate::backfill) plan: &'a Plan,
-    /// The metric names that the rules record.
-    pub(in crate::backfill) recorded: BTreeSet<&'a str>,
+    pub(in crate::backfill) owners: Owners<'a>,
     pub(in crate::backfill) times: Option<Period>,
-    /// From here on, recorded names come from the rules alone.
+    /// From here on, owned series come from the rules alone.
     pub(in crate::backfill) start: i64,
     /// Whether the samples' start times are needed.
     pub(in crate::backfill) has_starts: bool,
@@ -37,7 +37,7 @@ impl Wanted<'_> {
             Op::Scan { matchers } => Some(matchers.clone()),
             _ => None,
         });
-        scans.chain(self.recorded.iter().map(|&name| vec![Matcher::metric(name)]))
+        scans.chain(self.owners.names().map(|name| vec![Matcher::metric(name)]))
     }
 }
 
@@ -50,6 +50,16 @@ pub(super) struct StoreSink<'a> {
     recorded: Mutex<BTreeMap<String, StandIn>>,
     /// By the number of the file.
     checksums: Mutex<BTreeMap<usize, String>>,
+    /// The numbers of the files that are servers or blocks.
+    databases: Mutex<BTreeSet<usize>>,
+}
+
+/// Which series of a piece are stored.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kept {
+    All,
+    Owned,
+    NotOwned,
 }
 
 impl<'a> StoreSink<'a> {
@@ -61,6 +71,7 @@ impl<'a> StoreSink<'a> {
             spill: Spill::default(),
             recorded: Mutex::default(),
             checksums: Mutex::default(),
+            databases: Mutex::default(),
         }
     }
 
@@ -75,12 +86,8 @@ impl<'a> StoreSink<'a> {
         (checksums, std::mem::take(&mut *lock(&self.recorded)))
     }
 
-    /// Stores `piece`. Its series of recorded names count only before `recorded_until_ms`.
-    pub(super) fn store(
-        &self,
-        Piece { place, series: piece, .. }: Piece,
-        recorded_until_ms: i64,
-    ) -> Result<()> {
+    /// Stores the wanted samples of the `kept` series of `piece`.
+    pub(super) fn store(&self, Piece { place, series: piece, .. }: Piece, kept: Kept) -> Result<()> {
         // This comes first, since the store takes on the piece's unit even if it gets no sample.
         let mut appender =
             self.store.appender(&self.spill, Origin::Input(place.file, place.offset), piece.unit());
@@ -93,11 +100,13 @@ impl<'a> StoreSink<'a> {
         let mut rows: Vec<u32> = selected.collect();
         rows.sort_unstable();
         rows.dedup();
+        let is_owned = |row: usize| self.wanted.owners.own(labels.row(row));
+        rows.retain(|&row| kept == Kept::All || is_owned(row as usize) == (kept == Kept::Owned));
         let numbers = self.store.number(labels, rows.iter().map(|&row| row as usize))?;
         for (row, series) in rows.into_iter().map(|row| row as usize).zip(numbers) {
-            let recorded_name = self.wanted.recorded.get(labels.row(row).get(METRIC_NAME));
+            let recorded_name = is_owned(row).then(|| labels.row(row).get(METRIC_NAME));
             let until = match recorded_name {
-                Some(_) => recorded_until_ms.saturating_mul(per_ms).saturating_sub(1),
+                Some(_) => self.wanted.start.saturating_mul(per_ms).saturating_sub(1),
                 None => i64::MAX,
             };
             let mut span = None;
@@ -109,7 +118,7 @@ impl<'a> StoreSink<'a> {
                 appender
                     .push_mixed(series, if self.wanted.has_starts { run } else { run.without_starts() })?;
             }
-            if let Some(&name) = recorded_name {
+            if let Some(name) = recorded_name {
                 lock(&self.recorded).entry(name.to_owned()).or_default().add(labels.row(row), span);
             }
         }
@@ -141,10 +150,13 @@ impl Sink for StoreSink<'_> {
     }
 
     fn begin_database(&self, file: usize, identity: String) {
+        lock(&self.databases).insert(file);
         lock(&self.checksums).insert(file, identity);
     }
 
     fn write(&self, piece: Piece) -> Result<()> {
-        self.store(piece, self.wanted.start)
+        // The other series of a database are read when a chunk needs them.
+        let is_of_database = lock(&self.databases).contains(&piece.place.file);
+        self.store(piece, if is_of_database { Kept::Owned } else { Kept::All })
     }
 }

@@ -69,7 +69,9 @@ struct Document {
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Other {
-    List(Vec<IgnoredAny>),
+    Nothing(()),
+    /// Such as groups, or rules.
+    Mappings(Vec<BTreeMap<String, IgnoredAny>>),
     Else(IgnoredAny),
 }
 
@@ -82,8 +84,8 @@ fn empty_if_null<'de, T: Deserialize<'de> + Default, D: Deserializer<'de>>(
 #[derive(Default)]
 pub(super) struct Content {
     pub(super) groups: Vec<Group>,
-    /// The kinds of the manifests that hold no rules.
-    pub(super) other_kinds: Vec<String>,
+    /// What was passed over, and might have been meant as rules.
+    pub(super) skipped: Vec<String>,
 }
 
 pub(super) fn read(yaml: &str) -> Result<Content, String> {
@@ -116,20 +118,25 @@ impl Document {
     }
 
     fn is_namespaces(&self) -> bool {
-        let has_groups = |other: &Other| matches!(other, Other::List(groups) if !groups.is_empty());
+        let has_groups = |other: &Other| matches!(other, Other::Mappings(groups) if !groups.is_empty());
         self.has_only_other_keys()
-            && self.others.values().all(|other| matches!(other, Other::List(_)))
+            && self.others.values().all(|other| !matches!(other, Other::Else(_)))
             && self.others.values().any(has_groups)
     }
 
     fn add_to(self, content: &mut Content) -> Result<(), String> {
+        for (key, other) in self.others.iter().filter(|_| self.groups.is_some()) {
+            if matches!(other, Other::Mappings(list) if !list.is_empty()) {
+                content.skipped.push(format!("the list {key:?}, which lies outside `groups`"));
+            }
+        }
         let is_blank = |document: &Self| document.has_only_other_keys() && document.others.is_empty();
         let is_empty = is_blank(self.spec.as_deref().unwrap_or(&self));
         match (self.groups.or(self.spec.and_then(|spec| spec.groups)), self.items, self.kind) {
             (Some(groups), ..) => content.groups.extend(groups),
             (None, Some(items), _) => items.into_iter().try_for_each(|item| item.add_to(content))?,
             (None, None, Some(kind)) if !matches!(&*kind, "PrometheusRule" | "VMRule") => {
-                content.other_kinds.push(kind);
+                content.skipped.push(format!("a manifest of kind {kind:?}"));
             }
             _ if is_empty => {}
             _ => return Err(NO_GROUPS.to_owned()),

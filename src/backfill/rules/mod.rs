@@ -37,8 +37,7 @@ impl Rules {
         let expanded = variables.map_or_else(|| Ok(yaml.to_owned()), |known| variables::expand(yaml, known));
         match expanded.and_then(|yaml| document::read(&yaml)) {
             Ok(content) => {
-                let skipped = content.other_kinds.iter();
-                self.notes.extend(skipped.map(|kind| format!("{file}: skipped a manifest of kind {kind:?}")));
+                self.notes.extend(content.skipped.iter().map(|what| format!("{file}: skipped {what}")));
                 let alerts: usize = content.groups.iter().map(|group| self.add(file, group, reading)).sum();
                 self.notes.extend((alerts > 0).then(|| format!("{file}: skipped {alerts} alerting rules")));
             }

@@ -88,12 +88,19 @@ impl Rule {
     }
 
     /// The names of the metrics that it records.
-    pub(in crate::backfill) fn metrics(&self) -> Vec<&str> {
+    fn metrics(&self) -> Vec<&str> {
         if self.is_alert() { vec![ALERTS, ALERTS_FOR_STATE] } else { vec![&self.definition.record] }
     }
 
-    pub(in crate::backfill) fn records(&self, metric: &str) -> bool {
-        self.metrics().contains(&metric)
+    /// For each metric name, the positions of the `rules` that record it.
+    pub(in crate::backfill) fn by_metric(rules: &[Self]) -> BTreeMap<&str, Vec<usize>> {
+        let mut by_metric = BTreeMap::<_, Vec<_>>::new();
+        for (position, rule) in rules.iter().enumerate() {
+            for metric in rule.metrics() {
+                by_metric.entry(metric).or_default().push(position);
+            }
+        }
+        by_metric
     }
 
     /// What the rule makes of a label of its expression's series.

@@ -13,7 +13,7 @@ use self::state::Run;
 use self::write::Work;
 use super::budget::Budget;
 use super::compile::Compiled;
-use super::input::{self, Input, Wanted, stand_in};
+use super::input::{self, Input, Owners, Wanted, stand_in};
 use super::manifest::Manifest;
 use super::output::Output;
 use super::program::{Method, Program};
@@ -81,7 +81,7 @@ impl Run<'_> {
         let planned = given.map(|range| self.plan(range)).transpose()?;
         let wanted = Wanted {
             plan: &program.plan,
-            recorded: rules.iter().flat_map(Rule::metrics).collect(),
+            owners: Owners::new(rules),
             times: planned.as_ref().map_or(Some(Period::ALL), |planned| planned.input),
             start: backfill.start_ms.unwrap_or(i64::MIN),
             has_starts: backfill.executor.uses_starts,
@@ -97,8 +97,10 @@ impl Run<'_> {
         let begun = self.manifest.job.as_ref().filter(|_| is_database).map(|job| job.start_ms..=job.end_ms);
         let range = self.range(begun.as_ref().or(report.span_ms.as_ref()))?;
         let replaced =
-            stand_in::take_over(recorded, rules, &self.extents(range)?, &store, |note| self.note(note))?;
-        let extents = program.extents(range, |rule| replaced.contains(&rules[rule].definition.record));
+            stand_in::take_over(recorded, &wanted.owners, &self.extents(range)?, &store, |note| {
+                self.note(note)
+            })?;
+        let extents = program.extents(range, |rule| replaced.contains(&rule));
         let chunks = self.chunks(range);
         let stores = Stores::new(program, &store, blocks, budget);
         let mut work = Work { stores: &stores, extents: &extents, servers, scans: BTreeMap::new() };
@@ -109,7 +111,9 @@ impl Run<'_> {
         let span_ms = |work: &Work<'_>| {
             joined(report.span_ms.clone(), work.servers.as_ref().and_then(|servers| servers.span_ms.clone()))
         };
-        self.note_limits(&extents, &chunks, span_ms(&work).map(|span| *span.start()));
+        self.note_shard(&extents, &chunks);
+        let first_span_ms = span_ms(&work);
+        self.note_late_start(&extents, &chunks, first_span_ms.as_ref().map(|span| *span.start()));
         let pending = self.pending(&chunks);
         if planned.is_some_and(|planned| !planned.has_all(&pending)) {
             let reason = "a finished chunk was removed while the input was read".to_owned();
@@ -121,6 +125,10 @@ impl Run<'_> {
             self.note(format!("{resumed} chunks were sent to {remote} before, and are not sent again"));
         }
         self.write(&mut work, &pending)?;
+        // A server may have had nothing for the first chunks.
+        if first_span_ms.is_none() {
+            self.note_late_start(&extents, &chunks, span_ms(&work).map(|span| *span.start()));
+        }
         if is_database {
             self.note_early_end(&pending, span_ms(&work).map(|span| *span.end()));
         }

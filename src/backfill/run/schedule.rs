@@ -88,8 +88,8 @@ impl Run<'_> {
         chunks[bound(shard)..bound(shard + 1)].to_vec()
     }
 
-    /// Tells of what the output will lack: the chunks of other shards, and windows from before the input.
-    pub(super) fn note_limits(&mut self, extents: &Extents, chunks: &[Period], input_from: Option<i64>) {
+    /// Tells which part of the output the `chunks` are, if there are other shards.
+    pub(super) fn note_shard(&mut self, extents: &Extents, chunks: &[Period]) {
         let Some(times) = chunks.iter().copied().reduce(Period::hull) else { return };
         let ((shard, shards), chunk_ms) = (self.backfill.shard, self.output.chunk_ms);
         if shards > 1 {
@@ -106,6 +106,11 @@ impl Run<'_> {
                 "shard {shard}/{shards} has {own} of {all} chunks of {length}, from {first} to {last}{advice}"
             ));
         }
+    }
+
+    /// Tells if the windows of the `chunks` reach back before the input.
+    pub(super) fn note_late_start(&mut self, extents: &Extents, chunks: &[Period], input_from: Option<i64>) {
+        let Some(times) = chunks.iter().copied().reduce(Period::hull) else { return };
         if let Some((read, input_from)) = self.program.demand(extents, times).input().zip(input_from)
             && read.first.saturating_add(USUAL_REACH_MS) < input_from
         {

@@ -43,9 +43,6 @@ pub struct Backfill {
 #[derive(Args)]
 #[command(next_help_heading = "Time")]
 struct Schedule {
-    /// The interval of groups that name none
-    #[arg(long, value_name = "D", default_value = "1m", value_parser = positive_duration)]
-    interval: i64,
     /// Evaluate this much after the multiples of each interval
     #[arg(long, value_name = "D", default_value = "0s", value_parser = duration)]
     phase: i64,
@@ -99,7 +96,6 @@ impl Backfill {
         let mut job = (self.choice.backfill(language.dialect, &[self.rules.clone(), more_rules].concat())?)
             .lookback_ms(language.lookback)
             .subquery_step_ms(language.subquery_step)
-            .interval_ms(schedule.interval)
             .phase_ms(schedule.phase)
             .shard(schedule.shard.0, schedule.shard.1)
             .lossless(output.lossless)

@@ -84,7 +84,9 @@ impl Explain {
         }
         let text = read_text(&self.plan)?;
         let (plan, report) = match parse(&text) {
-            Err(_) if has_key(&text, "expr") && has_key(&text, "rules") => return self.explain_rules(format),
+            Err(_) if has_key(&text, "groups") || has_key(&text, "rules") => {
+                return self.explain_rules(format);
+            }
             parsed => parsed?,
         };
         match format {

@@ -7,6 +7,7 @@ use walkdir::WalkDir;
 use windrow::backfill::Backfill;
 use windrow::{Dialect, Error, Result};
 
+use crate::arguments::positive_duration;
 use crate::console::tell;
 use crate::input::read_text;
 
@@ -20,7 +21,10 @@ pub struct Choice {
     only: Option<String>,
     /// Also evaluate alerting rules, and write ALERTS and ALERTS_FOR_STATE
     #[arg(long)]
-    pub alerts: bool,
+    alerts: bool,
+    /// The interval of groups that name none
+    #[arg(long, value_name = "D", default_value = "1m", value_parser = positive_duration)]
+    interval: i64,
 }
 
 impl Choice {
@@ -28,7 +32,8 @@ impl Choice {
     pub fn backfill(&self, dialect: Dialect, paths: &[PathBuf]) -> Result<Backfill> {
         let variables = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let mut backfill = Backfill::new(dialect).variables(variables).alerts(self.alerts);
+        let mut backfill =
+            Backfill::new(dialect).variables(variables).alerts(self.alerts).interval_ms(self.interval);
         backfill = self.only.iter().fold(backfill, Backfill::only);
         for path in paths {
             for file in if path.is_dir() { rule_files_in(path)? } else { vec![path.clone()] } {
@@ -56,7 +61,9 @@ fn rule_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let failed = |cause| Error::Io { place: folder.display().to_string(), cause };
     let files: Vec<PathBuf> =
         files_in(folder).collect::<Result<_, _>>().map_err(|error| failed(error.into()))?;
-    let (rules, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_rule_file(file));
+    let (rules, others): (Vec<_>, Vec<_>) = files
+        .into_iter()
+        .partition(|file| is_rule_file(file) && file.file_stem() != Some("kustomization".as_ref()));
     if rules.is_empty() {
         return Err(failed(std::io::Error::other("it has no file that ends in .yaml, .yml or .rules")));
     }
@@ -64,9 +71,7 @@ fn rule_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
         let count = others.len();
         tell(
             "note",
-            format_args!(
-                "skipped {count} files that do not end in .yaml, .yml or .rules, such as {example:?}"
-            ),
+            format_args!("skipped {count} files that are no rule files by their names, such as {example:?}"),
         );
     }
     Ok(rules)

@@ -57,15 +57,20 @@ impl Parser<'_> {
         let negates = self.eat("-");
         if !negates && !self.eat("+") {
             let is_function = matches!(*self.peek(), Token::Word(word) if self.is_ahead(1, "(") && self.aggregation_named(word).is_none());
-            let takes_keyword = is_function || self.is_ahead(0, "(");
+            let is_parenthesised = self.is_ahead(0, "(");
             let primary = self.primary()?;
+            // In `a + (b) keep_metric_names`, the keyword is the operator's, unless `b` is an operation itself.
+            let is_operation =
+                matches!(self.unwrapped(primary), Expression::Binary { .. } | Expression::Signed { .. });
+            let takes_keyword = is_function || is_parenthesised && (is_operation || least == 0);
             let primary = if takes_keyword { self.keep_metric_names(primary) } else { primary };
             return self.postfixes(primary);
         }
         // To MetricsQL a minus is `0 -`, so `-a * b` is `0 - (a * b)`.
         let operand =
             self.expression(if negates && !self.is_promql() { least.max(PRODUCT) } else { POWER })?;
-        Ok(self.push(Expression::Signed { negates, operand }, &start))
+        let signed = self.push(Expression::Signed { negates, operand }, &start);
+        Ok(if least == 0 { self.keep_metric_names(signed) } else { signed })
     }
 
     pub(super) fn primary(&mut self) -> Result<Id> {

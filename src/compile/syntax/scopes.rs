@@ -36,7 +36,7 @@ pub(super) struct View {
 #[derive(Clone)]
 pub(super) struct Template {
     pub(super) parameters: Rc<[String]>,
-    pub(super) first_token: usize,
+    pub(super) tokens: std::ops::Range<usize>,
     /// The length of its text.
     pub(super) bytes: usize,
     pub(super) visible: Option<View>,

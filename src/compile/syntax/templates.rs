@@ -92,7 +92,7 @@ impl Parser<'_> {
         let bytes = self.tokens[self.next - 1].1.end - self.tokens[first_token].1.start;
         Ok(Template {
             parameters: Rc::default(),
-            first_token,
+            tokens: first_token..self.next,
             bytes,
             visible: self.templates.visible,
             is_argument: false,
@@ -138,9 +138,13 @@ impl Parser<'_> {
     /// Adds what a template stands for to the tree.
     pub(super) fn expand(&mut self, template: &Template) -> Result<Id> {
         self.templates.charge(template.bytes)?;
-        let next = std::mem::replace(&mut self.next, template.first_token);
+        let next = std::mem::replace(&mut self.next, template.tokens.start);
         let visible = std::mem::replace(&mut self.templates.visible, template.visible);
         let expanded = self.expression(0)?;
+        // Skimming passes over `by (…)` after any call, and only a template or an aggregation may have it.
+        if self.next != template.tokens.end {
+            return Err(self.unexpected("an operator"));
+        }
         self.next = next;
         self.templates.visible = visible;
         Ok(expanded)

@@ -28,7 +28,7 @@ impl Translator<'_> {
 
     pub(super) fn duration_in_seconds(&mut self, span: &Span, ms: f64, steps: f64) -> Result<usize> {
         if steps == 0.0 {
-            return self.number(span, ms / 1e3);
+            return self.number(span, if self.is_promql() { ms } else { ms.trunc() } / 1e3);
         }
         let (steps, step) = (self.number(span, steps)?, self.add(span, Op::Clock(Clock::Step))?);
         let stepped =

@@ -27,6 +27,8 @@ pub(super) struct ValueCounts {
     label: String,
     /// Whether results are told apart by their value. `without` can drop its label again.
     shows_value: bool,
+    /// Whether 0 and −0 are one value.
+    joins_zeros: bool,
     groups: LabelIndex,
     /// The group, the value and the span of each result.
     results: Vec<(u32, Key, Span)>,
@@ -40,6 +42,7 @@ impl ValueCounts {
     pub(super) fn new(step: StepContext<'_>, grouping: Grouping, label: String) -> Self {
         Self {
             shows_value: matches!(grouping, Grouping::By(_)) || grouping.keeps(&label) || !step.is_promql(),
+            joins_zeros: !step.is_promql(),
             grouping,
             label,
             groups: LabelIndex::default(),
@@ -51,6 +54,7 @@ impl ValueCounts {
 
     fn count(&mut self, group: u32, point: usize, value: Value<'_>) {
         let key = match value {
+            Value::Float(0.0) if self.shows_value && self.joins_zeros => Key::Float(0),
             Value::Float(value) if self.shows_value && !value.is_nan() => Key::Float(value.to_bits()),
             Value::Histogram(histogram) if self.shows_value => Key::Histogram(histogram.to_string().into()),
             _ => Key::Float(f64::NAN.to_bits()),
