@@ -68,11 +68,12 @@ def totals_of_blocks(folder: Path) -> dict[str, float]:
 
 def verdict(what: str, rounds: list[tuple[float, float]], least: float, ours: dict[str, float], theirs: dict[str, float]) -> bool:
     ratio, their_seconds, our_seconds = statistics.median_low((a / b, a, b) for a, b in rounds)
-    # These releases differ from today's at the edges of windows and series, which is within this tolerance.
+    # Prometheus 2 treats the edges of windows and series otherwise. vmalert replays with range queries, in which a
+    # pod's `pod_info` ends up to four minutes sooner than in the instant queries of a live rule.
     apart = max(abs(ours.get(name, 0) / total - 1) for name, total in theirs.items())
     print(f"{what}: {their_seconds:.2f} s / windrow {our_seconds:.2f} s = {ratio:.1f} (at least {least:g}); ", end="")
     print(f"the sums of {len(theirs)} rules differ by at most {apart:.2%}", flush=True)
-    return ratio >= least and ours.keys() == theirs.keys() and apart < 0.02
+    return ratio >= least and ours.keys() == theirs.keys() and apart < 0.03
 
 
 def blocks_to_blocks(work: Path) -> bool:

@@ -236,3 +236,37 @@ fn no_json_line_is_too_long_for_victoriametrics() {
     let read = read_with(&Reader::new(), &written).unwrap().series;
     assert!(read.len() == 1 && read.runs(0).flat_map(|run| run.timestamps()).eq(&times));
 }
+
+#[test]
+fn plain_lines_of_an_export_are_read_as_the_general_reader_reads_them() {
+    let values =
+        ["0", "-0", "-0.0", "7", "0.1", "1e-320", "9007199254740993", "18446744073709551615", "1e40", "null"];
+    let times = ["-1", "1700000000000", "1700000000001", "1700000060000", "1700000000000.5"];
+    let labels = [r#""a":"b""#, r#""a":"""#, r#""a":"\"é""#, r#""a":"1","a":"2""#, r#""a":null"#];
+    let folder = tempfile::tempdir().unwrap();
+    let read = |text: &str| {
+        std::fs::write(folder.path().join("export"), text).unwrap();
+        let set = windrow::io::Reader::new().read([folder.path().join("export")]).unwrap().series;
+        let runs = |row| {
+            set.runs(row).map(|run| {
+                (run.timestamps().to_vec(), run.values().iter().map(|value| value.to_bits()).collect())
+            })
+        };
+        let series = (0..set.len()).map(|row| (set.labels(row).unwrap().to_string(), runs(row).collect()));
+        (set.unit(), series.collect::<Vec<(String, Vec<(Vec<i64>, Vec<u64>)>)>>())
+    };
+    let mut rng = fastrand::Rng::with_seed(19);
+    for _ in 0..200 {
+        let lines = (0..3).map(|_| {
+            let len = rng.usize(..3);
+            let [times, values] = [&times[..], &values]
+                .map(|all| (0..len).map(|_| *rng.choice(all).unwrap()).collect::<Vec<_>>().join(","));
+            let labels = rng.choice(labels).unwrap();
+            format!(r#"{{"metric":{{"__name__":"m",{labels}}},"values":[{values}],"timestamps":[{times}]}}"#)
+                + "\n"
+        });
+        let text: String = lines.collect();
+        // No plain line has this key.
+        assert_eq!(read(&text), read(&text.replace(r#""values""#, r#""warnings":[],"values""#)), "{text}");
+    }
+}

@@ -224,3 +224,23 @@ fn the_credentials_for_remote_write_go_to_no_other_host() {
         );
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn only_a_server_on_this_machine_and_behind_no_proxy_is_asked_not_to_compress() {
+    let own = format!(
+        "x-server-hostname: {}\r\n",
+        std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap().trim()
+    );
+    let others =
+        [own.repeat(2), format!("{own}server: nginx\r\n"), own.replace(": ", ": not-"), String::new()];
+    for (headers, is_local) in others.map(|headers| (headers, false)).into_iter().chain([(own, true)]) {
+        let mock = serve(move |_, request| reply(200, &headers, export(request).as_bytes()));
+        let reader = Reader::new().needed_times_ms(FIXTURE_MS..=FIXTURE_MS + 86_399_000);
+        let loaded = reader.read([format!("http://{}/api/v1/export", mock.address)]).unwrap();
+        assert_eq!(loaded.series.sample_count(), 1_440);
+        let requests = mock.requests.lock().unwrap();
+        assert!(requests[0].contains("accept-encoding: gzip"));
+        assert_eq!(requests[requests.len() - 1].contains("accept-encoding: identity"), is_local);
+    }
+}

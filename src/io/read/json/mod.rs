@@ -1,6 +1,7 @@
 //! The replies of Prometheus's query API, and VictoriaMetrics's export of an object per series.
 
 mod item;
+mod plain;
 mod replies;
 mod shown;
 
@@ -10,10 +11,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use windrow_kernels::TimeUnit;
 use windrow_kernels::histogram::Value;
 use windrow_kernels::mixed::MixedSample;
 
 use self::item::Item;
+use self::plain::PlainSeries;
 pub(super) use self::replies::write_histograms;
 use self::shown::Shown;
 pub(super) use self::shown::ShownSeries;
@@ -163,15 +166,25 @@ impl Parser {
             if is_cut && memchr::memchr2(b'\n', b'\r', rest.as_bytes()).is_none() {
                 return Err(too_long());
             }
-            let mut documents = serde_json::Deserializer::from_str(rest).into_iter();
-            let Some(document) = documents.next() else { return Ok(()) };
-            let (document, len) = match document {
-                Ok(document) => (document, documents.byte_offset()),
-                Err(error) if error.is_eof() && is_cut => return Err(too_long()),
-                Err(error) => with_bare_numbers(rest).ok_or_else(|| refusal(reading, text, start, &error))?,
+            let is_in_ms = self.unit.is_none_or(|unit| unit == EpochUnit::Milliseconds)
+                && self.piece.builder().unit() == TimeUnit::Milliseconds;
+            let (added, len) = if is_in_ms && let Some((series, len)) = PlainSeries::at_start_of(rest) {
+                self.piece.cut_if_full(reading, text, start)?;
+                (self.add_plain(series), len)
+            } else {
+                let mut documents = serde_json::Deserializer::from_str(rest).into_iter();
+                let Some(document) = documents.next() else { return Ok(()) };
+                let (document, len) = match document {
+                    Ok(document) => (document, documents.byte_offset()),
+                    Err(error) if error.is_eof() && is_cut => return Err(too_long()),
+                    Err(error) => {
+                        with_bare_numbers(rest).ok_or_else(|| refusal(reading, text, start, &error))?
+                    }
+                };
+                self.piece.cut_if_full(reading, text, start)?;
+                (add(self, document), len)
             };
-            self.piece.cut_if_full(reading, text, start)?;
-            add(self, document).map_err(|refusal| match refusal {
+            added.map_err(|refusal| match refusal {
                 Refusal::Text(reason) => reading.refuse_at(text.as_bytes(), start, reason),
                 Refusal::Typed(error) => {
                     error.at_place(reading.place_of_line(line_at(text.as_bytes(), start)))
@@ -180,6 +193,15 @@ impl Parser {
             reading.advance(len, text.len());
             end = start + len;
         }
+    }
+
+    fn add_plain(
+        &mut self,
+        PlainSeries { metric, timestamps, values }: PlainSeries<'_>,
+    ) -> Result<(), Refusal> {
+        self.is_export = true;
+        let series = self.piece.series(metric.into_iter())?;
+        self.piece.builder().extend(series, &timestamps, &values).map_err(Refusal::Typed)
     }
 
     fn add_all(&mut self, objects: Vec<Object>) -> Result<(), Refusal> {

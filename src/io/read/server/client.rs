@@ -2,13 +2,14 @@
 
 use std::io::{BufRead, BufReader, Read};
 use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use flate2::bufread::MultiGzDecoder;
 use prost::Message;
 use ureq::Body;
-use ureq::http::Response;
-use ureq::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING};
+use ureq::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, SERVER, TRANSFER_ENCODING, VIA};
+use ureq::http::{HeaderMap, Response};
 use windrow_kernels::STALE_MARKER;
 
 use super::bodies::{TOO_LARGE, read_frames, read_samples};
@@ -41,6 +42,8 @@ pub(super) enum Protocol {
 pub(super) struct Server {
     pub(super) endpoint: Endpoint,
     pub(super) protocol: Protocol,
+    /// Whether its last reply came straight from a VictoriaMetrics on this machine.
+    is_local: AtomicBool,
 }
 
 /// Why a request gave no samples, and what may help.
@@ -81,7 +84,7 @@ impl Server {
             let invalid = Error::input(&endpoint, "a header has a character that HTTP does not allow");
             endpoint = endpoint.with_header(&header.name, &header.value).ok_or(invalid)?;
         }
-        Ok(Self { endpoint, protocol })
+        Ok(Self { endpoint, protocol, is_local: AtomicBool::new(false) })
     }
 
     /// At least the samples at `times` of the series that `selectors` match. Tells `retried` why it tries again.
@@ -127,6 +130,7 @@ impl Server {
         if reply.status() != 200 {
             return Err(self.refusal(reply));
         }
+        self.is_local.store(is_from_this_machine(reply.headers()), Ordering::Relaxed);
         self.read(reply).map_err(|error| match error {
             Error::Limit { .. } => Remedy::ShorterTime.after(self.endpoint.failed(error)),
             // A reply may repeat a credential, and an error may quote the reply.
@@ -182,8 +186,10 @@ impl Server {
         let end = (times.end().div_euclid(1_000) + 1).max(1);
         let selectors = selectors.map(|matchers| ("match[]", Matcher::format_all(matchers)));
         let form = selectors.chain([("start", start.to_string()), ("end", end.to_string())]);
-        // A proxy may turn a broken reply into one that ends cleanly, but it cannot end the compression.
-        self.endpoint.post().header("Accept-Encoding", "gzip").send_form(form)
+        // A proxy may turn a broken reply into one that ends cleanly, but it cannot end the compression. Where there is
+        // neither a proxy nor a network, compressing would only take most of the server's time.
+        let encoding = if self.is_local.load(Ordering::Relaxed) { "identity" } else { "gzip" };
+        self.endpoint.post().header("Accept-Encoding", encoding).send_form(form)
     }
 
     fn refusal(&self, mut reply: Response<Body>) -> Failure {
@@ -236,6 +242,15 @@ impl Server {
             Protocol::Export => read_export(&name, &whole(&name, body)?),
         }
     }
+}
+
+/// VictoriaMetrics names its host in a reply. Its proxy, vmauth, adds its own, and others add `Server` or `Via`.
+fn is_from_this_machine(headers: &HeaderMap) -> bool {
+    let own_name = std::fs::read_to_string("/proc/sys/kernel/hostname");
+    let names = headers.get_all("x-server-hostname");
+    own_name.is_ok_and(|own| names.iter().eq([own.trim()]))
+        && !headers.contains_key(SERVER)
+        && !headers.contains_key(VIA)
 }
 
 fn whole(name: &str, body: impl Read) -> Result<Vec<u8>> {
