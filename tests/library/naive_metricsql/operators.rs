@@ -50,7 +50,16 @@ pub fn choose(operator: &str, matching: Matching, [left, right]: [Vec<Row>; 2]) 
 }
 
 /// `or`: the left side, and the points of the right side at which its key has none on the left.
-pub fn either(matching: Matching, [left, right]: [Vec<Row>; 2]) -> Vec<Row> {
+pub fn either(matching: Matching, mut sides: [Vec<Row>; 2]) -> Vec<Row> {
+    // Each side is sorted by name, and then by the other labels with `job` first.
+    for side in &mut sides {
+        side.sort_by_key(|(labels, _)| {
+            let mut others = Vec::from_iter(keep(labels, |name| name != METRIC_NAME));
+            others.sort_by_key(|(name, _)| name != "job");
+            (labels.get(METRIC_NAME).cloned(), others)
+        });
+    }
+    let [left, right] = sides;
     let mut result: Vec<Row> = left.iter().filter(|row| has_value(row)).cloned().collect();
     for mut row in right {
         let partners: Vec<_> =
@@ -61,7 +70,10 @@ pub fn either(matching: Matching, [left, right]: [Vec<Row>; 2]) -> Vec<Row> {
             }
         }
         match result.iter_mut().find(|kept| kept.0 == row.0).filter(|_| !partners.is_empty()) {
-            Some(twin) => *twin = merged(&[twin.clone(), row]).unwrap(),
+            Some(twin) => {
+                let holes = twin.1.iter_mut().zip(row.1).filter(|(own, _)| own.is_nan());
+                holes.for_each(|(hole, value)| *hole = value);
+            }
             None if partners.is_empty() || has_value(&row) => result.push(row),
             None => {}
         }
