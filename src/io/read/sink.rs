@@ -69,6 +69,7 @@ pub(crate) trait Sink: Sync {
     }
 
     /// The same for a server or a directory of blocks, whose `identity` stays the same as it grows.
+    #[cfg(any(feature = "backfill", feature = "remote-read"))]
     fn begin_database(&self, _file: usize, _identity: String) {}
 
     /// Takes a piece that is not the last of its table. It may be empty.
