@@ -55,17 +55,17 @@ pub fn text(data: &[u8], kind: Kind) {
 
 pub fn rules(data: &[u8]) {
     let Ok(yaml) = str::from_utf8(data) else { return };
+    let input = file(b"m{job=\"a\"} 1 0\nm{job=\"a\"} 2 60\nm{job=\"b\"} 5 400\n# EOF\n");
     for dialect in [Dialect::PromQl, Dialect::MetricsQl] {
         let backfill =
             Backfill::new(dialect).rules("rules", yaml).start_ms(0).end_ms(600_000).chunk_ms(300_000);
         let backfill = backfill.alerts(true).variables([("SITE".to_owned(), "quay".to_owned())]);
         if backfill.explain().map(|found| found.to_string()).map_err(|error| error.to_string()).is_ok() {
             let _ = std::fs::remove_dir_all(path("output"));
-            let input = file(b"m{job=\"a\"} 1 0\nm{job=\"a\"} 2 60\nm{job=\"b\"} 5 400\n# EOF\n");
             let _ = backfill
                 .format(Format::JsonLines)
                 .executor(crate::plans::executor())
-                .run(input, path("output"));
+                .run(&input, path("output"));
         }
     }
 }
