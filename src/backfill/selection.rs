@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::input::BlockSelection;
-use super::store::{SERIES_BYTES, StoredSelection};
+use super::store::StoredSelection;
 use crate::error::{Error, Result};
-use crate::io::scan::SAMPLE_BYTES;
+use crate::io::scan::{SAMPLE_BYTES, SERIES_BYTES};
 use crate::series::SeriesSet;
 
 /// The labels of a series take the room of this many samples.

@@ -16,6 +16,9 @@ pub(crate) const BATCH_BYTES: usize = 16 << 20;
 /// What a float takes in memory.
 pub(crate) const SAMPLE_BYTES: usize = size_of::<(i64, f64)>();
 
+/// About what a series takes in memory, with its labels and without its samples.
+pub(crate) const SERIES_BYTES: usize = 200;
+
 /// Which series and samples are wanted.
 #[derive(Clone, Debug)]
 pub(crate) struct Wanted {
@@ -29,11 +32,7 @@ impl Wanted {
     pub(crate) fn rows_of(&self, labels: &LabelTable) -> Vec<u32> {
         let mut all = Vec::new();
         for matchers in &self.selectors {
-            let mut rows = labels.all_rows();
-            for matcher in matchers {
-                matcher.retain(labels, &mut rows);
-            }
-            all.extend(rows);
+            all.extend(Matcher::rows_passing(matchers, labels));
         }
         all.sort();
         all.dedup();
@@ -91,13 +90,12 @@ pub(crate) trait StoredSeries: Send + Sync {
 
 /// Cuts series of these sizes into batches.
 pub(crate) fn cut_by_size(sizes: impl ExactSizeIterator<Item = usize>) -> Vec<Range<usize>> {
-    const BYTES_PER_SERIES: usize = 200;
     let len = sizes.len();
     let mut batches = Vec::new();
     let mut first = 0;
     let mut held = 0;
     for (nth, bytes) in sizes.enumerate() {
-        held += bytes + BYTES_PER_SERIES;
+        held += bytes + SERIES_BYTES;
         if held >= BATCH_BYTES || nth + 1 == len {
             batches.push(first..nth + 1);
             first = nth + 1;

@@ -144,6 +144,16 @@ impl Matcher {
         });
     }
 
+    /// The rows of `table` that pass all `matchers`, ascending.
+    #[cfg(feature = "io")]
+    pub(crate) fn rows_passing(matchers: &[Self], table: &LabelTable) -> Vec<u32> {
+        let mut rows = table.all_rows();
+        for matcher in matchers {
+            matcher.retain(table, &mut rows);
+        }
+        rows
+    }
+
     /// `matchers` as a selector.
     pub(crate) fn format_all(matchers: &[Self]) -> String {
         format_selector(

@@ -10,12 +10,10 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use crate::error::{Error, Result};
+use crate::io::scan::SERIES_BYTES;
 use crate::io::spill::{Extent, Spill};
 use crate::labels::{LabelIndex, LabelTable, Labels, Matcher};
 use crate::limits;
-
-/// About what a series takes in memory, with its labels and without its samples.
-pub(in crate::backfill) const SERIES_BYTES: usize = 200;
 
 /// Series on disk are read together if their numbers are this near, and no more than so many at once.
 const MOST_SKIPPED_SERIES: u32 = 32;
@@ -116,7 +114,7 @@ impl LabelStore {
         let (tested, matching) = self.matches.entry(Matcher::format_all(matchers)).or_default();
         if *tested < self.open.len() {
             let untested: Vec<u32> = (*tested as u32..self.open.len() as u32).collect();
-            let passed = passing(&self.open.table().take(&untested, |_| true), matchers);
+            let passed = Matcher::rows_passing(matchers, &self.open.table().take(&untested, |_| true));
             let numbers = passed.into_iter().map(|nth| self.first_open + untested[nth as usize]);
             Arc::make_mut(matching).extend(numbers);
             *tested = self.open.len();
@@ -143,7 +141,7 @@ impl Lookup<'_> {
         let mut rows = Vec::new();
         let mut needed = 0;
         let mut add = |table: &LabelTable, series: &[u32]| {
-            for nth in passing(table, matchers) {
+            for nth in Matcher::rows_passing(matchers, table) {
                 let labels = table.row(nth as usize);
                 let known = distinct.len();
                 rows.push((series[nth as usize], distinct.intern(labels.iter())));
@@ -180,14 +178,6 @@ fn read(pages: &[Page], series: &[u32]) -> Result<LabelTable> {
         }
     }
     Ok(table)
-}
-
-fn passing(table: &LabelTable, matchers: &[Matcher]) -> Vec<u32> {
-    let mut rows = table.all_rows();
-    for matcher in matchers {
-        matcher.retain(table, &mut rows);
-    }
-    rows
 }
 
 /// Most values are shared with other series, so of a series' own text only the longest value counts.

@@ -13,6 +13,5 @@ mod settle;
 mod write;
 
 pub(super) use blocks::{Origin, Store};
-pub(super) use labels::SERIES_BYTES;
 pub(super) use read::StoredSelection;
 pub(super) use write::Appender;
