@@ -10,6 +10,8 @@ mod compile;
 mod envelope;
 mod error;
 mod exec;
+#[doc(hidden)]
+pub mod host;
 #[cfg(feature = "remote-read")]
 mod http;
 #[cfg(feature = "io")]

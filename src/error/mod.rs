@@ -36,6 +36,10 @@ pub enum Error {
     #[non_exhaustive]
     Plan { node: Option<usize>, reason: String },
 
+    /// An argument of a host's function that makes no sense, such as the name of no rollup.
+    #[error("{0}")]
+    Argument(String),
+
     /// A workload that cannot be planned, because of the query with this number.
     #[error("query {query}: {reason}")]
     #[non_exhaustive]
@@ -166,9 +170,11 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Kernel(error) => ErrorKind::of_kernel(error),
-            Self::Syntax(_) | Self::Plan { .. } | Self::Workload { .. } | Self::Regex { .. } => {
-                ErrorKind::Query
-            }
+            Self::Syntax(_)
+            | Self::Argument(_)
+            | Self::Plan { .. }
+            | Self::Workload { .. }
+            | Self::Regex { .. } => ErrorKind::Query,
             #[cfg(feature = "backfill")]
             Self::Rules(_) => ErrorKind::Query,
             Self::Unsupported(_) => ErrorKind::Unsupported,

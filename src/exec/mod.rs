@@ -37,7 +37,7 @@ pub use answer::{Answer, Statistics};
 pub(crate) use context::Context;
 pub use executor::Executor;
 pub(crate) use inputs::{Inputs, StoredSteps};
-pub use partial::Partial;
+pub use partial::{Division, Partial, TimeShards};
 pub(crate) use read::{Finishers, Scanned, Scanner};
 pub(crate) use resources::Workers;
 pub(crate) use run::conclude;

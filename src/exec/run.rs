@@ -9,7 +9,7 @@ use super::answer::Answer;
 use super::context::Context;
 use super::inputs::Inputs;
 use super::ops;
-use super::read::{self, Finishers, Listing, Output};
+use super::read::{self, Finishers, Listing, Output, Readers};
 use super::results::Results;
 use super::shared_subquery::shared_subquery;
 use super::stitch::Stitcher;
@@ -110,6 +110,11 @@ impl<'a> Run<'a> {
     ) -> Result<Vec<(usize, Output)>> {
         context.workers.check()?;
         read::read(context, self.inputs.scanner, pass, &self.schedule.steps, &self.results, will_follow)
+    }
+
+    /// The readers of a pass, for a caller that gives them the series itself.
+    pub(super) fn readers(&self, context: Context<'_>, pass: &Pass) -> Result<Readers> {
+        Readers::new(context, pass, &self.schedule.steps, &self.results)
     }
 
     /// Ends a pass: `outputs` become the results of their steps.

@@ -38,6 +38,12 @@ pub trait Source: Sync {
     /// repeat fails the query with [`Error::Input`](crate::Error::Input).
     fn scan(&self, request: &ScanRequest<'_>) -> Result<Batches<'_>>;
 
+    /// Whether the last series of a batch may go on in the next. If not, it need not be copied and held back.
+    #[doc(hidden)]
+    fn splits_series(&self) -> bool {
+        true
+    }
+
     /// The storage that this source is, if it is one. An executor then reads its chunks, and does not
     /// call [`scan`](Self::scan). Only a source that wraps another needs to implement this.
     fn as_storage(&self) -> Option<&dyn Storage> {

@@ -30,4 +30,5 @@ mod storage;
 mod stream;
 mod support;
 mod syntax;
+mod time_shards;
 mod workloads;

@@ -1,59 +1,72 @@
-//! `sum by (op) (rate(m[1h]))` on the `week` workload: windrow's functions against DataFusion's own SQL.
+//! `sum by (op) (rate(m[1h]))` on the `week` workload, in memory and with its order declared.
 //!
 //! ```sh
 //! python ../../benches/peers/workloads.py data week
 //! cargo bench --bench rate -- data/week.arrow
 //! ```
+//!
+//! A time is the median of several rounds, in which the forms take turns. It includes planning.
 
-use std::fs::File;
+mod common;
+
+use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use datafusion::arrow::array::{AsArray, RecordBatch};
-use datafusion::arrow::datatypes::Float64Type;
-use datafusion::arrow::ipc::reader::FileReader;
+use common::{AGGREGATE, Result, TABLE_FUNCTION, Targets, expect_close, median, over_hours, read_workload};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::datasource::MemTable;
 use datafusion::prelude::{SessionConfig, SessionContext, ident};
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
-
-const START_MS: i64 = 1_700_000_400_000;
-const END_MS: i64 = START_MS + 7 * 86_400_000;
-const RUNS: usize = 11;
-const LEAST_SPEEDUP: f64 = 5.0;
-
+const HOURS: i64 = 7 * 24;
+const ROUNDS: usize = 11;
 const PLAIN_SQL: &str = include_str!("rate.sql");
-const AGGREGATE: &str = "
-    SELECT sum(point.value)
-    FROM (SELECT op, unnest(promql_rollup(timestamp, value, 'rate', '1h', {start}, {end}, '10m')) AS point
-          FROM m GROUP BY instance, op)
-    GROUP BY op, point.timestamp ORDER BY op, point.timestamp";
-const TABLE_FUNCTION: &str = "
-    SELECT value FROM promql('m', 'sum by (op) (rate(m[1h]))', {start}, {end}, '10m')
-    ORDER BY labels['op'], timestamp";
+
+/// How much faster both SQL forms must be than the aggregate that hashes its rows.
+const LEAST_OVER_HASHING: f64 = 8.0;
+/// How much faster the table function must be than DataFusion's own SQL.
+const LEAST_OVER_PLAIN_SQL: f64 = 50.0;
 
 #[tokio::main]
-async fn main() -> Result<()> {
-    let path = std::env::args().skip(1).find(|argument| argument != "--bench").ok_or("name week.arrow")?;
-    let week = FileReader::try_new(File::open(path)?, None)?.next().ok_or("the file is empty")??;
+async fn main() -> Result<ExitCode> {
+    let week = read_workload()?;
+    let mut targets = Targets::default();
+    println!("| Partitions | Form | Order | ms | Times as fast as hashing | As plain SQL |");
+    println!("|--:|---|---|--:|--:|--:|");
+    for partitions in [1, 2] {
+        let ordered = session(&week, partitions, true)?;
+        let unordered = session(&week, partitions, false)?;
+        unordered.sql("SET windrow.rollup_operator = false").await?;
+        let forms = [
+            (&ordered, PLAIN_SQL),
+            (&unordered, AGGREGATE),
+            (&unordered, TABLE_FUNCTION),
+            (&ordered, AGGREGATE),
+            (&ordered, TABLE_FUNCTION),
+        ];
+        let [plain, hashing, packing, operator, function] = measure(forms).await?;
 
-    println!("| Partitions | Order | Plain SQL | Aggregate | Table function | Plain SQL ÷ aggregate |");
-    println!("|---|---|---|---|---|---|");
-    for (partitions, is_declared_sorted) in [(1, false), (2, false), (1, true), (2, true)] {
-        let context = session(&week, partitions, is_declared_sorted)?;
-        let (plain, expected) = measure(&context, PLAIN_SQL).await?;
-        let (aggregate, sums) = measure(&context, AGGREGATE).await?;
-        expect_close(&sums, &expected)?;
-        let (table_function, sums) = measure(&context, TABLE_FUNCTION).await?;
-        expect_close(&sums, &expected)?;
-
-        let order = if is_declared_sorted { "declared" } else { "unknown" };
-        let speedup = plain.div_duration_f64(aggregate);
-        let verdict = if speedup < LEAST_SPEEDUP { " (below the target)" } else { "" };
-        let times = [plain, aggregate, table_function].map(|time| format!("{} ms", time.as_millis()));
-        println!("| {partitions} | {order} | {} | {speedup:.1}{verdict} |", times.join(" | "));
+        println!("| {partitions} | Plain SQL | Declared | {plain:.0} | | |");
+        println!(
+            "| {partitions} | `promql_rollup`, hashing | Unknown | {hashing:.0} | | {:.1} |",
+            plain / hashing
+        );
+        println!(
+            "| {partitions} | `promql` | Unknown | {packing:.0} | {:.1} | {:.1} |",
+            hashing / packing,
+            plain / packing
+        );
+        let mut speedup = |ratio: f64, least: f64| targets.check(format!("{ratio:.1}"), ratio >= least);
+        let over_hashing = speedup(hashing / operator, LEAST_OVER_HASHING);
+        println!(
+            "| {partitions} | `promql_rollup` | Declared | {operator:.1} | {over_hashing} | {:.1} |",
+            plain / operator
+        );
+        let over_hashing = speedup(hashing / function, LEAST_OVER_HASHING);
+        let over_plain = speedup(plain / function, LEAST_OVER_PLAIN_SQL);
+        println!("| {partitions} | `promql` | Declared | {function:.1} | {over_hashing} | {over_plain} |");
     }
-    Ok(())
+    Ok(targets.verdict())
 }
 
 /// The samples as table `m`, in memory.
@@ -74,26 +87,18 @@ fn session(samples: &RecordBatch, partitions: usize, is_declared_sorted: bool) -
     Ok(context)
 }
 
-/// The median time to plan and run `sql`, and its one column.
-async fn measure(context: &SessionContext, sql: &str) -> Result<(Duration, Vec<f64>)> {
-    let sql = sql.replace("{start}", &START_MS.to_string()).replace("{end}", &END_MS.to_string());
-    let (mut times, mut batches) = (Vec::new(), Vec::new());
-    for _ in 0..RUNS {
-        let started = Instant::now();
-        batches = context.sql(&sql).await?.collect().await?;
-        times.push(started.elapsed());
+/// The milliseconds to plan and run each of `forms`, which must all give the same answer.
+async fn measure<const N: usize>(forms: [(&SessionContext, &str); N]) -> Result<[f64; N]> {
+    let mut times = [(); N].map(|()| Vec::new());
+    let mut expected = None;
+    for _ in 0..ROUNDS {
+        for ((context, sql), times) in forms.iter().zip(&mut times) {
+            let sql = over_hours(sql, HOURS);
+            let started = Instant::now();
+            let batches = context.sql(&sql).await?.collect().await?;
+            times.push(started.elapsed().as_secs_f64() * 1e3);
+            expect_close(&batches, expected.get_or_insert_with(|| batches.clone()))?;
+        }
     }
-    times.sort();
-    let sums =
-        batches.iter().flat_map(|batch| batch.column(0).as_primitive::<Float64Type>().values().to_vec());
-    Ok((times[RUNS / 2], sums.collect()))
-}
-
-fn expect_close(found: &[f64], expected: &[f64]) -> Result<()> {
-    let is_close = found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= 1e-9 * b.abs());
-    if is_close && found.len() == expected.len() && !found.is_empty() {
-        Ok(())
-    } else {
-        Err("the answers differ".into())
-    }
+    Ok(times.map(median))
 }

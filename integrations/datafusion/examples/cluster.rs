@@ -8,14 +8,7 @@
 use std::time::Instant;
 
 use ballista::prelude::SessionContextExt;
-use datafusion::common::{ParamValues, ScalarValue};
 use datafusion::prelude::{ParquetReadOptions, SessionContext};
-
-const SQL: &str = "
-    SELECT op, point.timestamp AS timestamp, sum(point.value) AS value
-    FROM (SELECT op, unnest(promql_rollup(timestamp, value, 'rate', '1h', $1, $2, $3)) AS point
-          FROM m GROUP BY op, instance)
-    GROUP BY 1, 2 ORDER BY 1, 2";
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -28,9 +21,13 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     windrow_datafusion::register(&context);
     context.register_parquet("m", folder, ParquetReadOptions::default()).await?;
 
-    let grid = [start, end, step].map(|text| ScalarValue::from(text.as_str()));
+    let grid = [start, end, step].map(|text| format!("'{}'", text.replace('\'', "''"))).join(", ");
+    let sql = format!(
+        "SELECT labels['op'] AS op, timestamp, value
+         FROM promql('m', 'sum by (op) (rate(m[1h]))', {grid}) ORDER BY 1, 2"
+    );
     let started = Instant::now();
-    context.sql(SQL).await?.with_param_values(ParamValues::from(grid.to_vec()))?.show().await?;
+    context.sql(&sql).await?.show().await?;
     eprintln!("{:.2?}", started.elapsed());
     Ok(())
 }

@@ -3,6 +3,7 @@
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{Result, ScalarValue, plan_datafusion_err};
 use windrow::Grid;
+use windrow::host::query_grid;
 use windrow::time::{parse_duration, parse_time};
 
 use crate::error::bad_argument;
@@ -51,11 +52,7 @@ fn duration(name: &str, argument: &ScalarValue) -> Result<i64> {
 
 /// In milliseconds.
 pub(crate) fn grid(start: &ScalarValue, end: &ScalarValue, step: &ScalarValue) -> Result<Grid> {
-    let grid = Grid::new(time("start", start)?, time("end", end)?, duration("step", step)?);
-    match grid.map_err(bad_argument)? {
-        grid if grid.points() <= windrow::limits::MAX_POINTS => Ok(grid),
-        _ => Err(bad_argument(windrow::Error::Limit { what: "points", limit: windrow::limits::MAX_POINTS })),
-    }
+    query_grid(time("start", start)?, time("end", end)?, duration("step", step)?).map_err(bad_argument)
 }
 
 fn expect<T>(read: Option<T>, name: &str, expected: &str, found: &ScalarValue) -> Result<T> {

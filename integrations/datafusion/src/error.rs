@@ -12,6 +12,16 @@ pub(crate) fn from_windrow(error: impl Into<Error>) -> DataFusionError {
     }
 }
 
+/// Carries DataFusion's own error through a run, until [`from_windrow`] takes it out again.
+pub(crate) fn into_windrow(error: DataFusionError) -> Error {
+    Error::Source(Box::new(error))
+}
+
+/// The error for a table that is not as it was declared to be.
+pub(crate) fn false_declaration(reason: impl std::fmt::Display) -> DataFusionError {
+    from_windrow(Error::input("the table is not as declared", reason))
+}
+
 /// For what is refused while a query is planned, which hosts report as the user's mistake.
 pub(crate) fn bad_argument(error: impl Into<Error>) -> DataFusionError {
     DataFusionError::Plan(error.into().to_string())

@@ -99,8 +99,10 @@ impl Accumulator {
         Ok(())
     }
 
-    pub(super) fn merge_histograms(&mut self, other: &Self) {
-        for (point, theirs) in other.histograms.iter().flat_map(|totals| totals.iter()) {
+    /// Adds the histograms that `other` has at the points that are `wanted`.
+    pub(super) fn merge_histograms(&mut self, other: &Self, wanted: impl Fn(usize) -> bool) {
+        let all = other.histograms.iter().flat_map(|totals| totals.iter());
+        for (point, theirs) in all.filter(|&(point, _)| wanted(point)) {
             let (total, calculator) = self.totals().at(point);
             total.merge(calculator, theirs);
         }

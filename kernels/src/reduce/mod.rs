@@ -236,7 +236,7 @@ impl Accumulator {
             return Err(Error::Unsupported { function: self.reducer.name(), reason });
         }
         self.members = self.members.saturating_add(other.members);
-        self.merge_histograms(other);
+        self.merge_histograms(other, |_| true);
         with_rules!(self, V, |rules, _| {
             let ours = rules.by_word_mut(&mut self.lines).zip(&mut self.present);
             let theirs = rules.by_word(&other.lines).zip(&other.present);
@@ -289,6 +289,25 @@ impl Accumulator {
                 line.0[point % WIDEST] = f64::from_bits(quad[point % LANES]);
             }
         }
+        Ok(())
+    }
+
+    /// Forgets the points whose bit is not set in `kept`, which has a bit for each point.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] if it has another number of words.
+    #[doc(hidden)]
+    pub fn retain(&mut self, kept: &[u64]) -> Result<()> {
+        expect_len("validity words", self.present.len(), kept.len())?;
+        for (present, kept) in self.present.iter_mut().zip(kept) {
+            *present &= kept;
+        }
+        // Reading the words into a new accumulator leaves the states of absent points empty.
+        let mut rest = Self::new(self.reducer, self.dialect, self.points, self.backend);
+        rest.set_words(&self.to_words())?;
+        rest.merge_histograms(self, |point| kept[point / WORD] >> (point % WORD) & 1 == 1);
+        *self = rest;
         Ok(())
     }
 

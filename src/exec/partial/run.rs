@@ -1,10 +1,8 @@
 //! Making a partial, and finishing one. Both go through the same schedule, and do different actions of it.
 
-use std::collections::BTreeMap;
-
 use windrow_kernels::{Dialect, Grid, TimeUnit};
 
-use super::state::{OTHER_STEPS, Part, Partial, StepKey, refused};
+use super::state::{OTHER_STEPS, Part, Partial, Parts, StepKey, refused};
 use crate::error::{Error, Result};
 use crate::exec::answer::Answer;
 use crate::exec::context::Context;
@@ -13,9 +11,13 @@ use crate::exec::inputs::Inputs;
 use crate::exec::read::Output;
 use crate::exec::run::{Run, conclude};
 use crate::plan::lower::{Action, Folding, Lowering, Origin, Pass, Schedule, Step};
+use crate::plan::reach::Query;
 use crate::plan::{Finish, Op, Plan};
 use crate::series::SeriesSet;
 use crate::storage::Source;
+
+/// Makes the parts of one pass.
+pub(super) type ReadPass<'a> = &'a mut dyn FnMut(Context<'_>, &Run<'_>, &Schedule, &Pass) -> Result<Parts>;
 
 impl Executor {
     /// Runs the part of `plan` that reads series, on those of one node. See [`Partial`].
@@ -27,13 +29,26 @@ impl Executor {
     /// series, if a quantile pools samples across series, or if in per-point mode a node that reads
     /// series has to be run anew for each point.
     pub fn run_partial(&self, plan: &Plan, source: &dyn Source, grid: Grid) -> Result<Partial> {
+        self.make_partial(plan, source, grid, &mut |context, run, schedule, pass| {
+            parts_of(context, schedule, run.read(context, pass, true)?)
+        })
+    }
+
+    /// The partial whose parts `read` makes of each pass that scans.
+    pub(super) fn make_partial(
+        &self,
+        plan: &Plan,
+        source: &dyn Source,
+        grid: Grid,
+        read: ReadPass<'_>,
+    ) -> Result<Partial> {
         self.with_context(plan, grid, |context| {
-            let schedule = lower(context)?;
+            let schedule = lower(plan, context.query)?;
             let mut run = Run::new(context, Inputs::new(&source), &schedule);
-            let mut parts = BTreeMap::new();
+            let mut parts = Parts::new();
             for action in &schedule.actions {
                 match (action, scanning_pass(action)) {
-                    (_, Some(pass)) => parts.extend(read_parts(context, &run, &schedule, pass)?),
+                    (_, Some(pass)) => parts.extend(read(context, &run, &schedule, pass)?),
                     // The parameters of rollups are among the steps that no pass precedes.
                     (&(Action::Compute(step) | Action::EachPoint(step)), _)
                         if schedule.steps[step].stage == 0 =>
@@ -61,7 +76,7 @@ impl Executor {
         let no_series = SeriesSet::builder(TimeUnit::Milliseconds).build()?;
         self.clone().mode(query.mode).with_context(plan, query.grid, |context| {
             context.report.add(findings);
-            let schedule = lower(context)?;
+            let schedule = lower(plan, query)?;
             let mut run = Run::new(context, Inputs::new(&no_series), &schedule);
             for action in &schedule.actions {
                 let Some(pass) = scanning_pass(action) else {
@@ -83,11 +98,9 @@ impl Executor {
 }
 
 /// The schedule of the query, if all its scans can be done first.
-fn lower(context: Context<'_>) -> Result<Schedule> {
-    let plan = context.plan;
-    let schedule = Lowering::new(plan, context.query)
-        .with_folding(Folding::Distributed)
-        .lower(&plan.roots, context.query.grid)?;
+pub(super) fn lower(plan: &Plan, query: Query) -> Result<Schedule> {
+    let schedule =
+        Lowering::new(plan, query).with_folding(Folding::Distributed).lower(&plan.roots, query.grid)?;
     let unsupported = |what: &str| Err(Error::Unsupported(format!("in a partial run, {what}")));
     if plan.has_other_types() {
         return unsupported("a query that is a range or a string");
@@ -118,7 +131,7 @@ fn lower(context: Context<'_>) -> Result<Schedule> {
     Ok(schedule)
 }
 
-fn scanning_pass(action: &Action) -> Option<&Pass> {
+pub(super) fn scanning_pass(action: &Action) -> Option<&Pass> {
     match action {
         Action::Read(pass @ Pass { origin: Origin::Scan(_), .. }) => Some(pass),
         _ => None,
@@ -136,18 +149,18 @@ fn needed_steps(schedule: &Schedule, pass: &Pass) -> impl Iterator<Item = usize>
     })
 }
 
-fn key(plan: &Plan, step: &Step) -> StepKey {
+pub(super) fn key(plan: &Plan, step: &Step) -> StepKey {
     StepKey::new(plan.nodes[step.node].id, step.grid)
 }
 
-fn read_parts(
+/// What a partial keeps of the `outputs` of a pass.
+pub(super) fn parts_of(
     context: Context<'_>,
-    run: &Run<'_>,
     schedule: &Schedule,
-    pass: &Pass,
-) -> Result<Vec<(StepKey, Part)>> {
-    let mut parts = Vec::new();
-    for (position, output) in run.read(context, pass, true)? {
+    outputs: Vec<(usize, Output)>,
+) -> Result<Parts> {
+    let mut parts = Parts::new();
+    for (position, output) in outputs {
         let step = &schedule.steps[position];
         let part = match output {
             // These rows were kept only to see whether two of them collide.
@@ -165,12 +178,12 @@ fn read_parts(
             Output::Totals(totals) => Part::Totals(totals),
             Output::Listing(_) => continue,
         };
-        parts.push((key(context.plan, step), part));
+        parts.insert(key(context.plan, step), part);
     }
     Ok(parts)
 }
 
-fn take_output(plan: &Plan, step: &Step, parts: &mut BTreeMap<StepKey, Part>) -> Result<Output> {
+fn take_output(plan: &Plan, step: &Step, parts: &mut Parts) -> Result<Output> {
     let node = &plan.nodes[step.node];
     match (&node.op, parts.remove(&key(plan, step))) {
         // Looking for equal labels also finds a series that lay on two nodes.

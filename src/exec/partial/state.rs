@@ -45,9 +45,12 @@ pub struct Partial {
     /// As a plan file.
     pub(super) plan: String,
     pub(super) query: Query,
-    pub(super) parts: BTreeMap<StepKey, Part>,
+    pub(super) parts: Parts,
     pub(super) findings: Findings,
 }
+
+/// The output of each step that the rest of the plan needs.
+pub(super) type Parts = BTreeMap<StepKey, Part>;
 
 /// Names a step in a way that does not depend on how a release orders them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,6 +71,18 @@ impl StepKey {
 pub(super) enum Part {
     Rows(Box<Matrix>),
     Totals(Box<Totals>),
+}
+
+impl Part {
+    /// Adds the series of the same step from elsewhere.
+    pub(super) fn merge(&mut self, other: Self) -> Result<()> {
+        match (self, other) {
+            (Self::Rows(ours), Self::Rows(theirs)) => ours.append(&theirs),
+            (Self::Totals(ours), Self::Totals(theirs)) => ours.merge(*theirs)?,
+            _ => return Err(refused(OTHER_STEPS)),
+        }
+        Ok(())
+    }
 }
 
 pub(super) fn refused(reason: impl std::fmt::Display) -> Error {
@@ -91,11 +106,7 @@ impl Partial {
             return Err(refused(OTHER_STEPS));
         }
         for (ours, theirs) in self.parts.values_mut().zip(other.parts.into_values()) {
-            match (ours, theirs) {
-                (Part::Rows(ours), Part::Rows(theirs)) => ours.append(&theirs),
-                (Part::Totals(ours), Part::Totals(theirs)) => ours.merge(*theirs)?,
-                _ => return Err(refused(OTHER_STEPS)),
-            }
+            ours.merge(theirs)?;
         }
         self.findings.add(other.findings);
         Ok(self)

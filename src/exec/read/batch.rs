@@ -17,13 +17,13 @@ use crate::storage::{Catalog, LongSeries, MergeBuffers};
 /// Samples between two checks for cancellation.
 const CHECK_INTERVAL: usize = 1 << 17;
 
-pub(super) struct Batch<'a> {
-    pub(super) labels: &'a LabelTable,
+pub(in crate::exec) struct Batch<'a> {
+    pub(in crate::exec) labels: &'a LabelTable,
     /// The rows of `labels` that were selected.
-    pub(super) rows: Vec<u32>,
+    pub(in crate::exec) rows: Vec<u32>,
     pub(super) unit: TimeUnit,
     /// Whether no other batch comes before or after.
-    pub(super) is_only: bool,
+    pub(in crate::exec) is_only: bool,
     /// About how many samples the selected series have, to share out the work.
     size: usize,
     content: Content<'a>,
@@ -40,7 +40,7 @@ enum Content<'a> {
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn of_set(
+    pub(in crate::exec) fn of_set(
         set: &'a SeriesSet,
         rows: Vec<u32>,
         times: RangeInclusive<i64>,
@@ -203,7 +203,7 @@ impl<'a> Batch<'a> {
     }
 
     /// A cursor that reads series as `dialect` does, to evaluate them at this many `points`.
-    pub(super) fn cursor<'b>(
+    pub(in crate::exec) fn cursor<'b>(
         &'b self,
         context: Context<'b>,
         dialect: Dialect,
@@ -215,7 +215,7 @@ impl<'a> Batch<'a> {
 }
 
 /// One thread's way to the samples of a batch.
-pub(super) struct Cursor<'a> {
+pub(in crate::exec) struct Cursor<'a> {
     batch: &'a Batch<'a>,
     context: Context<'a>,
     dialect: Dialect,
@@ -252,7 +252,7 @@ impl Cursor<'_> {
     }
 
     /// The same for any series, with its histograms and the start times that the run uses.
-    pub(super) fn mixed(&mut self, row: u32) -> Result<MixedSamples<'_>> {
+    pub(in crate::exec) fn mixed(&mut self, row: u32) -> Result<MixedSamples<'_>> {
         let Self { batch, context, .. } = *self;
         if !batch.is_mixed(context, row) {
             return self.samples(row).map(MixedSamples::new);

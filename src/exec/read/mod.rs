@@ -23,8 +23,10 @@ mod seen;
 mod segments;
 mod source;
 
+pub(super) use batch::Batch;
 pub(super) use kernel::Kernel;
-pub(super) use pass::read;
+pub(super) use pass::{Readers, read};
 pub(super) use reader::{Listing, Output};
+pub(super) use scan::scan;
 pub(crate) use scan::{Scanned, Scanner};
 pub(crate) use segments::Finishers;

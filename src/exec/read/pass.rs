@@ -31,40 +31,72 @@ pub(in crate::exec) fn read(
     results: &Results<'_>,
     will_follow: bool,
 ) -> Result<Vec<(usize, Output)>> {
-    let subquery = match pass.origin {
-        Origin::Subquery(step) => Some(results.get(step).as_ref()),
-        Origin::Scan(_) | Origin::Nothing => None,
-    };
-    let mut readers = readers(context, pass, steps, results, subquery)?;
+    let mut readers = Readers::new(context, pass, steps, results)?;
     let started = Instant::now();
-    let mut reading = Duration::ZERO;
-    // Gives the number of samples that were read.
     let mut read_batch = |mut batch: Batch<'_>| {
-        let started = Instant::now();
         batch.is_only &= !will_follow;
-        let mut samples = 0;
-        for reader in &mut readers {
-            reader.read(context, &batch)?;
-            samples = batch.take_samples_read().max(samples);
-        }
-        reading += started.elapsed();
-        Ok(samples)
+        readers.read(context, &batch)
     };
     if let Origin::Scan(node) = pass.origin {
         scan(context, scanner, node, pass, &mut read_batch)?;
-        context.report.add_time(context.plan.nodes[node].id, started.elapsed().saturating_sub(reading));
-    } else if let Some(matrix) = subquery.filter(|matrix| !matrix.is_empty()) {
+        context.report.add_time(context.plan.nodes[node].id, started.elapsed().saturating_sub(readers.time));
+    } else if let Some(matrix) = subquery_of(pass, results).filter(|matrix| !matrix.is_empty()) {
         read_batch(Batch::of_points(matrix))?;
     }
 
-    let mut outputs = Vec::new();
-    for reader in readers {
-        outputs.extend(reader.finish(context)?);
-    }
+    let time_each = readers.time / pass.steps.len() as u32;
+    let outputs = readers.finish(context)?;
     for &step in &pass.steps {
-        context.report.add_time(context.plan.nodes[steps[step].node].id, reading / pass.steps.len() as u32);
+        context.report.add_time(context.plan.nodes[steps[step].node].id, time_each);
     }
     Ok(outputs)
+}
+
+fn subquery_of<'a>(pass: &Pass, results: &'a Results<'_>) -> Option<&'a Matrix> {
+    match pass.origin {
+        Origin::Subquery(step) => Some(results.get(step).as_ref()),
+        Origin::Scan(_) | Origin::Nothing => None,
+    }
+}
+
+/// All readers of a pass.
+pub(in crate::exec) struct Readers {
+    readers: Vec<Box<dyn Reader>>,
+    /// How long they have read.
+    time: Duration,
+}
+
+impl Readers {
+    pub(in crate::exec) fn new(
+        context: Context<'_>,
+        pass: &Pass,
+        steps: &[Step],
+        results: &Results<'_>,
+    ) -> Result<Self> {
+        let readers = readers(context, pass, steps, results, subquery_of(pass, results))?;
+        Ok(Self { readers, time: Duration::ZERO })
+    }
+
+    /// Gives `batch` to each reader, and returns how many of its samples were read.
+    pub(in crate::exec) fn read(&mut self, context: Context<'_>, batch: &Batch<'_>) -> Result<usize> {
+        let started = Instant::now();
+        let mut samples = 0;
+        for reader in &mut self.readers {
+            reader.read(context, batch)?;
+            samples = batch.take_samples_read().max(samples);
+        }
+        self.time += started.elapsed();
+        Ok(samples)
+    }
+
+    /// The output of each step whose result is needed.
+    pub(in crate::exec) fn finish(self, context: Context<'_>) -> Result<Vec<(usize, Output)>> {
+        let mut outputs = Vec::new();
+        for reader in self.readers {
+            outputs.extend(reader.finish(context)?);
+        }
+        Ok(outputs)
+    }
 }
 
 fn readers(

@@ -22,7 +22,10 @@ pub(crate) enum Scanned<'a> {
     /// A storage that was made for this scan.
     OwnStorage(Box<dyn Storage + 'a>),
     /// A host's batches, which are checked for a series that occurs twice.
-    HostBatches(Batches<'a>),
+    HostBatches {
+        batches: Batches<'a>,
+        splits_series: bool,
+    },
     /// Batches that are known to hold each series once.
     OwnBatches(Batches<'a>),
 }
@@ -34,7 +37,10 @@ impl Scanner for &dyn Source {
         }
         match self.storage_for(request)? {
             Some(storage) => Ok(Scanned::OwnStorage(storage)),
-            None => Source::scan(*self, request).map(Scanned::HostBatches),
+            None => {
+                let batches = Source::scan(*self, request)?;
+                Ok(Scanned::HostBatches { batches, splits_series: self.splits_series() })
+            }
         }
     }
 }
@@ -46,7 +52,7 @@ impl Scanner for SeriesSet {
 }
 
 /// Gives `read` every series of the scan `node` once, whole.
-pub(super) fn scan(
+pub(in crate::exec) fn scan(
     context: Context<'_>,
     scanner: &dyn Scanner,
     node: usize,
@@ -73,8 +79,8 @@ pub(super) fn scan(
     match scanned {
         Scanned::Storage(storage) => read_storage(storage),
         Scanned::OwnStorage(storage) => read_storage(&*storage),
-        Scanned::HostBatches(batches) => {
-            WholeSeries::new(context, &request, &mut count_and_read).checked().read(batches)
+        Scanned::HostBatches { batches, splits_series } => {
+            WholeSeries::new(context, &request, &mut count_and_read).of_host(splits_series).read(batches)
         }
         Scanned::OwnBatches(batches) => {
             WholeSeries::new(context, &request, &mut count_and_read).read(batches)

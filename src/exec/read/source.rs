@@ -11,7 +11,7 @@ use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder};
 use crate::storage::{Batches, ScanRequest};
 
 /// Takes a batch, and tells how many of its samples it has read.
-pub(super) type ReadBatch<'a> = &'a mut dyn FnMut(Batch<'_>) -> Result<usize>;
+pub(in crate::exec) type ReadBatch<'a> = &'a mut dyn FnMut(Batch<'_>) -> Result<usize>;
 
 /// Passes batches on, but holds the last series of each back, since the next may continue it.
 pub(super) struct WholeSeries<'a> {
@@ -21,16 +21,18 @@ pub(super) struct WholeSeries<'a> {
     held: Option<HeldSeries>,
     /// The series so far, if repeats are looked for.
     seen: Option<SeenSeries>,
+    /// Whether a batch may continue the last series of the one before.
+    splits_series: bool,
 }
 
 impl<'a> WholeSeries<'a> {
     pub(super) fn new(context: Context<'a>, request: &'a ScanRequest<'a>, read: ReadBatch<'a>) -> Self {
-        Self { context, request, read, held: None, seen: None }
+        Self { context, request, read, held: None, seen: None, splits_series: true }
     }
 
     /// Makes it refuse a series that comes a second time, which an aggregation would count twice.
-    pub(super) fn checked(self) -> Self {
-        Self { seen: Some(SeenSeries::default()), ..self }
+    pub(super) fn of_host(self, splits_series: bool) -> Self {
+        Self { seen: Some(SeenSeries::default()), splits_series, ..self }
     }
 
     pub(super) fn read(mut self, mut batches: Batches<'_>) -> Result<()> {
@@ -76,7 +78,7 @@ impl<'a> WholeSeries<'a> {
             return Ok(());
         }
         self.release()?;
-        if is_last {
+        if is_last || !self.splits_series {
             return self.pass_on(set, whole, false);
         }
         let last = whole.end - 1;

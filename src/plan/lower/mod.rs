@@ -20,6 +20,7 @@ mod sharing;
 mod steps;
 
 pub(crate) use folds::Folding;
+pub(crate) use passes::are_near;
 pub(crate) use range::depends_on_range;
 pub(crate) use schedule::{Action, Chain, Link, Origin, Pass, Schedule, Step, Stored};
 pub(crate) use sharing::may_share_inner_points;

@@ -45,10 +45,8 @@ fn passes(plan: &Plan, query: Query, steps: &[Step], origin: Origin, readers: &[
         passes.push(Pass { origin, steps: vec![reader], times_ms, labels: None });
     }
     passes.sort_by_key(|pass| *pass.times_ms.start());
-    let len = |times: &RangeInclusive<i64>| times.end().saturating_sub(*times.start());
     passes.dedup_by(|later, joined| {
-        let gap = later.times_ms.start().saturating_sub(*joined.times_ms.end());
-        let is_near = gap <= len(&joined.times_ms).saturating_add(len(&later.times_ms));
+        let is_near = are_near(&joined.times_ms, &later.times_ms);
         if is_near {
             joined.times_ms = *joined.times_ms.start()..=*joined.times_ms.end().max(later.times_ms.end());
             joined.steps.append(&mut later.steps);
@@ -59,6 +57,13 @@ fn passes(plan: &Plan, query: Query, steps: &[Step], origin: Origin, readers: &[
         pass.labels = labels_read(plan, steps, &pass.steps);
     }
     Ok(passes)
+}
+
+/// Whether the gap between two stretches of time is no longer than both together.
+pub(crate) fn are_near(a: &RangeInclusive<i64>, b: &RangeInclusive<i64>) -> bool {
+    let len = |times: &RangeInclusive<i64>| times.end().saturating_sub(*times.start());
+    let gap = a.start().max(b.start()).saturating_sub(*a.end().min(b.end()));
+    gap <= len(a).saturating_add(len(b))
 }
 
 fn times_read(plan: &Plan, query: Query, step: &Step) -> Result<RangeInclusive<i64>> {

@@ -8,13 +8,16 @@ mod bound;
 #[cfg(feature = "backfill")]
 mod instants;
 mod scans;
+mod table_scans;
 mod window;
 
 pub(crate) use bound::{Reach, input_reach, query_time_reach, reach_below, rollup_lookahead};
 #[cfg(feature = "backfill")]
 pub(crate) use instants::{InstantReach, instant_scans};
 pub use scans::ScanReach;
-pub(crate) use window::{Query, Timing, finish_times, instant_grid, subquery_grid};
+pub use table_scans::TableScan;
+pub use window::instant_grid;
+pub(crate) use window::{Query, Timing, finish_times, subquery_grid};
 
 /// How old a sample PromQL's instant selectors accept, unless the plan says otherwise.
 pub(crate) const DEFAULT_LOOKBACK_MS: i64 = 300_000;

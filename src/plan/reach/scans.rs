@@ -10,6 +10,8 @@ use crate::labels::Matcher;
 use crate::plan::Plan;
 use crate::plan::lower::{Action, Lowering, Origin};
 
+type FoundScan<'a> = &'a mut dyn FnMut(usize, RangeInclusive<i64>, Option<&[String]>);
+
 /// What one scan of a run reads.
 #[derive(Clone, Debug)]
 pub struct ScanReach<'a> {
@@ -48,7 +50,7 @@ impl Plan {
     /// If a run on this grid would be refused for its size, or for a time that overflows.
     pub fn scans(&self, grid: Grid, mode: Mode) -> Result<Vec<ScanReach<'_>>> {
         let mut found = Vec::new();
-        self.find_scans(&self.roots, Query { grid, mode }, &mut found)?;
+        self.find_scans(&self.roots, Query { grid, mode }, &mut |scan, times, _| found.push((scan, times)))?;
         found.sort_by_key(|(scan, times)| (*scan, *times.start()));
         found.dedup_by(|(scan, later), (earlier_scan, joined)| {
             let overlaps = scan == earlier_scan && later.start() <= joined.end();
@@ -62,18 +64,14 @@ impl Plan {
         Ok(scans.collect())
     }
 
-    fn find_scans(
-        &self,
-        roots: &[usize],
-        query: Query,
-        found: &mut Vec<(usize, RangeInclusive<i64>)>,
-    ) -> Result<()> {
+    /// Gives `found` the node, the times and the needed labels of each scan.
+    pub(super) fn find_scans(&self, roots: &[usize], query: Query, found: FoundScan<'_>) -> Result<()> {
         let schedule = Lowering::new(self, query).lower(roots, query.grid)?;
         for action in &schedule.actions {
             match action {
                 Action::Read(pass) => {
                     if let Origin::Scan(scan) = pass.origin {
-                        found.push((scan, pass.times_ms.clone()));
+                        found(scan, pass.times_ms.clone(), pass.labels.as_deref());
                     }
                 }
                 Action::EachPoint(step) => {
@@ -85,8 +83,9 @@ impl Plan {
                 // Its time is known only once series have been read.
                 Action::At(step) => {
                     let below = self.nodes_below(schedule.steps[*step].node).into_iter();
-                    let scans = below.filter(|&node| self.nodes[node].op.gives_samples());
-                    found.extend(scans.map(|scan| (scan, i64::MIN..=i64::MAX)));
+                    for scan in below.filter(|&node| self.nodes[node].op.gives_samples()) {
+                        found(scan, i64::MIN..=i64::MAX, None);
+                    }
                 }
                 Action::Compute(_) | Action::Stored(..) => {}
             }

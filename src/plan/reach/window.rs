@@ -37,7 +37,12 @@ impl Query {
     }
 }
 
-pub(crate) fn instant_grid(time_ms: i64) -> Result<Grid> {
+/// The grid of an instant query at `time_ms`.
+///
+/// # Errors
+///
+/// If the time is too far from the epoch.
+pub fn instant_grid(time_ms: i64) -> Result<Grid> {
     Ok(Grid::new(time_ms, time_ms, INSTANT_STEP_MS)?)
 }
 
@@ -84,7 +89,7 @@ impl Timing {
         (self.grid.start(), self.grid.step(), self.window, self.offset, self.at)
     }
 
-    /// The times in the window of a MetricsQL rollup at its first point, if that is neither widened nor pinned.
+    /// The times in the window of a rollup at its first point, if that is neither widened nor pinned.
     pub(crate) fn first_window(&self) -> RangeInclusive<i64> {
         let end = self.grid.start().saturating_sub(self.offset);
         end.saturating_sub(self.window.unwrap_or(self.grid.step()) - 1)..=end

@@ -1,35 +1,34 @@
 //! Collecting samples by group, behind DataFusion's two accumulator traits.
 
-use std::fmt::Debug;
-use std::ops::RangeInclusive;
-
 use datafusion::arrow::array::{ArrayRef, BooleanArray};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
+use windrow::host::{RollupCall, RollupScratch};
 
-use super::GroupSamples;
-use super::columns::{SampleLists, SampleRows};
-
-/// What an aggregate makes of the samples that it has collected.
-pub(super) trait Finish: Debug + Send + Sync + 'static {
-    /// The timestamps that are worth keeping.
-    fn reach(&self) -> RangeInclusive<i64>;
-
-    /// A result per group, from samples in any order.
-    fn finish(&self, groups: Vec<GroupSamples>) -> Result<ArrayRef>;
-}
+use super::columns::{GroupSamples, SampleLists, SampleRows};
+use super::points::PointLists;
 
 #[derive(Debug)]
-pub(super) struct Groups<F> {
-    finish: F,
+pub(super) struct Groups {
+    call: RollupCall,
     groups: Vec<GroupSamples>,
     /// Kept as a sum, since DataFusion asks for the size after every batch.
     sample_bytes: usize,
 }
 
-impl<F: Finish> Groups<F> {
-    pub(super) fn new(finish: F) -> Self {
-        Self { finish, groups: Vec::new(), sample_bytes: 0 }
+impl Groups {
+    pub(super) fn new(call: RollupCall) -> Self {
+        Self { call, groups: Vec::new(), sample_bytes: 0 }
+    }
+
+    /// A list of points for each of `groups`.
+    fn roll_up(&self, groups: Vec<GroupSamples>) -> Result<ArrayRef> {
+        let mut lists = PointLists::new(&self.call);
+        let mut scratch = RollupScratch::default();
+        for group in groups {
+            lists.push(&group.timestamps, &group.values, &mut scratch)?;
+        }
+        lists.into_array()
     }
 
     fn extend(&mut self, group: usize, timestamps: &[i64], values: &[f64]) {
@@ -46,7 +45,7 @@ impl<F: Finish> Groups<F> {
     }
 }
 
-impl<F: Finish> GroupsAccumulator for Groups<F> {
+impl GroupsAccumulator for Groups {
     fn update_batch(
         &mut self,
         arguments: &[ArrayRef],
@@ -55,7 +54,7 @@ impl<F: Finish> GroupsAccumulator for Groups<F> {
         groups: usize,
     ) -> Result<()> {
         self.groups.resize_with(groups, GroupSamples::default);
-        let rows = SampleRows::new(arguments, filter, self.finish.reach())?;
+        let rows = SampleRows::new(arguments, filter, self.call.reach())?;
         for (mut start, end) in rows.is_sample.set_slices() {
             for run in group_of_row[start..end].chunk_by(usize::eq) {
                 let run_rows = start..start + run.len();
@@ -84,12 +83,12 @@ impl<F: Finish> GroupsAccumulator for Groups<F> {
         arguments: &[ArrayRef],
         filter: Option<&BooleanArray>,
     ) -> Result<Vec<ArrayRef>> {
-        Ok(vec![SampleRows::new(arguments, filter, self.finish.reach())?.into_lists()?])
+        Ok(vec![SampleRows::new(arguments, filter, self.call.reach())?.into_lists()?])
     }
 
     fn evaluate(&mut self, emit_to: EmitTo) -> Result<ArrayRef> {
         let groups = self.take(emit_to);
-        self.finish.finish(groups)
+        self.roll_up(groups)
     }
 
     fn size(&self) -> usize {
@@ -99,15 +98,15 @@ impl<F: Finish> GroupsAccumulator for Groups<F> {
 
 /// For an aggregate without `GROUP BY`, and for window frames, which evaluate it again and again.
 #[derive(Debug)]
-pub(super) struct OneGroup<F>(pub(super) Groups<F>);
+pub(super) struct OneGroup(pub(super) Groups);
 
-impl<F> OneGroup<F> {
+impl OneGroup {
     fn copy(&self) -> Vec<GroupSamples> {
         vec![self.0.groups.first().cloned().unwrap_or_default()]
     }
 }
 
-impl<F: Finish> Accumulator for OneGroup<F> {
+impl Accumulator for OneGroup {
     fn update_batch(&mut self, arguments: &[ArrayRef]) -> Result<()> {
         self.0.update_batch(arguments, &vec![0; arguments[0].len()], None, 1)
     }
@@ -121,7 +120,7 @@ impl<F: Finish> Accumulator for OneGroup<F> {
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        ScalarValue::try_from_array(&self.0.finish.finish(self.copy())?, 0)
+        ScalarValue::try_from_array(&self.0.roll_up(self.copy())?, 0)
     }
 
     fn size(&self) -> usize {

@@ -8,31 +8,30 @@ use datafusion::arrow::array::{
 };
 use datafusion::arrow::buffer::{BooleanBuffer, OffsetBuffer, ScalarBuffer};
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{self, DataType, Field, FieldRef, Fields};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use datafusion::common::cast::{as_float64_array, as_int64_array, as_large_list_array, as_struct_array};
-use datafusion::common::{Result, internal_err, plan_err};
+use datafusion::common::{Result, internal_err};
 use datafusion::logical_expr::utils::format_state_name;
-use windrow::TimeUnit;
 
-use super::GroupSamples;
-
-/// What a column of timestamps is cast to.
-pub(crate) fn time_type(column: &DataType) -> Result<DataType> {
-    match column {
-        DataType::Timestamp(datatypes::TimeUnit::Second, zone) => {
-            Ok(DataType::Timestamp(datatypes::TimeUnit::Millisecond, zone.clone()))
-        }
-        DataType::Timestamp(..) | DataType::Int64 => Ok(column.clone()),
-        _ => plan_err!("the timestamp must be a timestamp or Int64 milliseconds, not {column}"),
-    }
+/// The samples of one group, in the order of their arrival.
+#[derive(Clone, Debug, Default)]
+pub(super) struct GroupSamples {
+    pub(super) timestamps: Vec<i64>,
+    pub(super) values: Vec<f64>,
 }
 
-/// The unit of a column of timestamps, once it has its [`time_type`].
-pub(crate) fn time_unit(column: &DataType) -> TimeUnit {
-    match column {
-        DataType::Timestamp(datatypes::TimeUnit::Microsecond, _) => TimeUnit::Microseconds,
-        DataType::Timestamp(datatypes::TimeUnit::Nanosecond, _) => TimeUnit::Nanoseconds,
-        _ => TimeUnit::Milliseconds,
+impl GroupSamples {
+    fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    pub(super) fn allocated_bytes(&self) -> usize {
+        self.timestamps.capacity() * size_of::<i64>() + self.values.capacity() * size_of::<f64>()
+    }
+
+    pub(super) fn extend(&mut self, timestamps: &[i64], values: &[f64]) {
+        self.timestamps.extend_from_slice(timestamps);
+        self.values.extend_from_slice(values);
     }
 }
 
@@ -74,14 +73,14 @@ impl SampleRows {
 }
 
 /// A list of `{timestamp, value}` per group.
-pub(crate) struct SampleLists {
+pub(super) struct SampleLists {
     offsets: OffsetBuffer<i64>,
-    pub(crate) timestamps: ScalarBuffer<i64>,
-    pub(crate) values: ScalarBuffer<f64>,
+    pub(super) timestamps: ScalarBuffer<i64>,
+    pub(super) values: ScalarBuffer<f64>,
 }
 
 impl SampleLists {
-    pub(super) fn data_type() -> DataType {
+    fn data_type() -> DataType {
         DataType::LargeList(item_field())
     }
 
@@ -89,7 +88,7 @@ impl SampleLists {
         Arc::new(Field::new(format_state_name(aggregate, "samples"), Self::data_type(), true))
     }
 
-    pub(crate) fn new(array: &dyn Array) -> Result<Self> {
+    pub(super) fn new(array: &dyn Array) -> Result<Self> {
         let lists = as_large_list_array(array)?;
         let [timestamps, values] = as_struct_array(lists.values())?.columns() else {
             return internal_err!("samples have two columns");
@@ -102,7 +101,7 @@ impl SampleLists {
     }
 
     /// Where each list lies in the two columns.
-    pub(crate) fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+    pub(super) fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
         self.offsets.windows(2).map(|ends| ends[0] as usize..ends[1] as usize)
     }
 

@@ -7,8 +7,8 @@ use std::num::NonZeroUsize;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use ballista_core::object_store::{runtime_env_with_s3_support, session_config_with_s3_support};
 use ballista_core::registry::BallistaFunctionRegistry;
-use ballista_core::utils::default_config_producer;
 use ballista_executor::executor_process::{ExecutorProcessConfig, start_executor_process};
 use clap::Parser;
 
@@ -53,7 +53,7 @@ fn main() -> ExitCode {
     let arguments = Arguments::parse();
     server::run(async {
         let defaults = ExecutorProcessConfig::default();
-        let functions = BallistaFunctionRegistry::from(&server::session(default_config_producer())?);
+        let functions = BallistaFunctionRegistry::from(&server::session(session_config_with_s3_support())?);
         let config = ExecutorProcessConfig {
             // Ballista appends the port to it.
             bind_host: match arguments.bind_host {
@@ -69,6 +69,9 @@ fn main() -> ExitCode {
             work_dir: arguments.work_dir,
             task_scheduling_policy: server::SCHEDULING,
             override_function_registry: Some(Arc::new(functions)),
+            override_config_producer: Some(Arc::new(session_config_with_s3_support)),
+            override_runtime_producer: Some(Arc::new(runtime_env_with_s3_support)),
+            override_physical_codec: Some(windrow_datafusion::physical_codec()),
             ..defaults
         };
         start_executor_process(Arc::new(config)).await

@@ -6,6 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use ballista_core::object_store::session_config_with_s3_support;
 use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::SchedulerConfig;
 use ballista_scheduler::scheduler_process::start_server;
@@ -37,6 +38,8 @@ fn main() -> ExitCode {
         no_executors_grace_period_seconds: arguments.executor_timeout_seconds,
         expire_dead_executor_interval_seconds: arguments.executor_timeout_seconds.div_ceil(12),
         scheduling_policy: server::SCHEDULING,
+        override_config_producer: Some(Arc::new(session_config_with_s3_support)),
+        override_physical_codec: Some(windrow_datafusion::physical_codec()),
         override_session_builder: Some(Arc::new(server::session)),
         ..SchedulerConfig::default()
     };

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::BooleanArray;
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::cast::as_string_view_array;
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{
     ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
@@ -15,7 +16,7 @@ use datafusion::prelude::{Expr, lit};
 use windrow::{MatchOperator, Matcher};
 
 /// Keeps at least the rows whose `column`, of type `time_type`, is within `times_ms`.
-pub(super) fn times(column: Expr, time_type: &DataType, times_ms: RangeInclusive<i64>) -> Expr {
+pub(super) fn times(column: Expr, time_type: &DataType, times_ms: RangeInclusive<i64>) -> [Expr; 2] {
     let literal = |ms: i64| {
         let DataType::Timestamp(unit, zone) = time_type.clone() else { return lit(ms) };
         lit(match unit {
@@ -27,7 +28,7 @@ pub(super) fn times(column: Expr, time_type: &DataType, times_ms: RangeInclusive
             }
         })
     };
-    column.clone().gt_eq(literal(*times_ms.start())).and(column.lt_eq(literal(*times_ms.end())))
+    [column.clone().gt_eq(literal(*times_ms.start())), column.lt_eq(literal(*times_ms.end()))]
 }
 
 /// Keeps the rows whose `column` passes `matcher`. A null counts as the empty string.
@@ -43,6 +44,13 @@ pub(super) fn label(column: Expr, matcher: &Matcher) -> Expr {
         _ => ScalarUDF::from(Matches::new(matcher.clone())).call(vec![tested]),
     };
     if matcher.matches("") { test.or(column.is_null()) } else { test }
+}
+
+/// Whether `filter` calls a function of ours, which other processes do not know.
+pub(super) fn has_own_function(filter: &Expr) -> bool {
+    let is_own =
+        |part: &Expr| Ok(matches!(part, Expr::ScalarFunction(call) if call.func.inner().is::<Matches>()));
+    filter.exists(is_own).unwrap_or(true)
 }
 
 /// A matcher as a function. DataFusion's own regular expressions differ from PromQL's, in `\w` for one.

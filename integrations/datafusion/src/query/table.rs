@@ -1,86 +1,106 @@
-//! A registered table of samples, and the DataFusion query that makes series of it.
+//! A table of samples, and what each of its columns means.
 
-use datafusion::arrow::datatypes::DataType;
-use datafusion::catalog::Session;
-use datafusion::common::{Result, TableReference, not_impl_datafusion_err, plan_err};
-use datafusion::execution::SessionState;
-use datafusion::functions::core::expr_fn::nullif;
-use datafusion::logical_expr::AggregateUDF;
-use datafusion::prelude::{DataFrame, Expr, SessionContext, cast, ident, lit};
-use windrow::{METRIC_NAME, Matcher, ScanRequest};
+use std::sync::Arc;
 
-use super::filter;
-use crate::aggregate::{SamplesFunction, time_type};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::{Result, TableReference, plan_datafusion_err, plan_err};
+use windrow::METRIC_NAME;
 
-const TIMESTAMP: &str = "timestamp";
-const VALUE: &str = "value";
+use super::call::Call;
+use crate::rows::{plain_type, time_type};
 
-#[derive(Debug)]
+pub(super) const TIMESTAMP: &str = "timestamp";
+
+/// What a column holds. A column of strings is a label whatever its name, but for `timestamp` and `value`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    Timestamp,
+    Value,
+    Histogram,
+    StartTimestamp,
+    /// A number that differs between any two series.
+    SeriesId,
+    Label,
+}
+
+impl Role {
+    pub(super) fn of(field: &Field) -> Option<Self> {
+        match (field.name().as_str(), field.data_type()) {
+            (TIMESTAMP, _) => Some(Self::Timestamp),
+            ("value", _) => Some(Self::Value),
+            ("histogram", DataType::Struct(_)) => Some(Self::Histogram),
+            ("start_timestamp", DataType::Timestamp(..) | DataType::Int64) => Some(Self::StartTimestamp),
+            ("series_id", found) if plain_type(found).is_integer() => Some(Self::SeriesId),
+            (_, found) => plain_type(found).is_string().then_some(Self::Label),
+        }
+    }
+
+    /// The position of the first column that has this role.
+    pub(super) fn find(self, schema: &Schema) -> Option<usize> {
+        schema.fields().iter().position(|field| Self::of(field) == Some(self))
+    }
+}
+
+pub(super) fn has_histograms(schema: &Schema) -> bool {
+    Role::Histogram.find(schema).is_some()
+}
+
+/// The table or view that the session knows by this `name`.
+pub(crate) async fn find_table(session: &dyn Session, name: &str) -> Result<Arc<dyn TableProvider>> {
+    let defaults = &session.config_options().catalog;
+    let name = TableReference::from(name).resolve(&defaults.default_catalog, &defaults.default_schema);
+    let missing = || plan_datafusion_err!("No table named '{name}'");
+    let catalog = session.catalog_list().catalog(&name.catalog).ok_or_else(missing)?;
+    catalog.schema(&name.schema).ok_or_else(missing)?.table(&name.table).await?.ok_or_else(missing)
+}
+
+/// A table whose columns have been checked.
 pub(super) struct SampleTable {
-    rows: DataFrame,
+    pub(super) provider: Arc<dyn TableProvider>,
+    pub(super) schema: SchemaRef,
     pub(super) time_type: DataType,
-    /// The other columns, sorted.
-    pub(super) labels: Vec<String>,
     /// The table's own name, if no column names the metrics.
     pub(super) metric: Option<String>,
 }
 
 impl SampleTable {
-    pub(super) async fn find(session: &dyn Session, name: &TableReference) -> Result<Self> {
-        let state = session.as_any().downcast_ref::<SessionState>();
-        let state =
-            state.ok_or_else(|| not_impl_datafusion_err!("a query needs a SessionState to scan with"))?;
-        let rows = SessionContext::new_with_state(state.clone()).table(name.clone()).await?;
-
-        let column_type =
-            |name| rows.schema().field_with_unqualified_name(name).map(|field| field.data_type());
-        let (timestamps, values) = (column_type(TIMESTAMP)?.clone(), column_type(VALUE)?);
+    pub(super) fn new(provider: Arc<dyn TableProvider>, call: &Call) -> Result<Self> {
+        let name = TableReference::from(&call.table);
+        let schema = provider.schema();
+        let Some(timestamp) = Role::Timestamp.find(&schema) else {
+            return plan_err!("{name} has no column \"timestamp\"");
+        };
+        let timestamps = schema.field(timestamp).data_type().clone();
         time_type(&timestamps)?;
-        if !values.is_numeric() {
-            return plan_err!("column {VALUE:?} of {name} must hold numbers, not {values}");
+        match Role::Value.find(&schema).map(|value| schema.field(value).data_type()) {
+            Some(found) if !found.is_numeric() => {
+                return plan_err!("column \"value\" of {name} must hold numbers, not {found}");
+            }
+            None if !has_histograms(&schema) => return plan_err!("{name} has no column \"value\""),
+            _ => {}
         }
-        let mut labels = Vec::new();
-        for field in
-            rows.schema().fields().iter().filter(|field| ![TIMESTAMP, VALUE].contains(&&**field.name()))
-        {
+        if let Some(field) = schema.fields().iter().find(|field| Role::of(field).is_none()) {
             let (label, found) = (field.name(), field.data_type());
-            if !holds_strings(found) {
-                return plan_err!(
-                    "column {label:?} of {name} is a label, so it must hold strings, not {found}"
-                );
-            }
-            labels.push(label.clone());
+            return plan_err!("column {label:?} of {name} is a label, so it must hold strings, not {found}");
         }
-        labels.sort();
-        let metric = labels.iter().all(|label| label != METRIC_NAME).then(|| name.table().to_owned());
-        Ok(Self { rows, time_type: timestamps, labels, metric })
-    }
-
-    /// A row per requested series: its labels, then its samples.
-    pub(super) fn series(&self, request: &ScanRequest<'_>) -> Result<DataFrame> {
-        let in_time = filter::times(ident(TIMESTAMP), &self.time_type, request.times_ms());
-        let wanted = request.matchers().iter().map(|matcher| self.filter(matcher)).fold(in_time, Expr::and);
-        // A null and an empty string both mean that the label is missing.
-        let key = |label: &String| nullif(cast(ident(label), DataType::Utf8View), lit("")).alias(label);
-        let samples = AggregateUDF::from(SamplesFunction::new()).call(vec![ident(TIMESTAMP), ident(VALUE)]);
-        let rows = self.rows.clone().filter(wanted)?;
-        rows.aggregate(self.labels.iter().map(key).collect(), vec![samples.alias(VALUE)])
-    }
-
-    fn filter(&self, matcher: &Matcher) -> Expr {
-        match (matcher.label(), &self.metric) {
-            (METRIC_NAME, Some(metric)) => lit(matcher.matches(metric)),
-            (label, _) if self.labels.iter().any(|column| column == label) => {
-                filter::label(ident(label), matcher)
-            }
-            _ => lit(matcher.matches("")),
+        if has_histograms(&schema) && !call.has_histograms {
+            return plan_err!(
+                "{name} has histograms, so it must be registered in the session before the query is made"
+            );
         }
+        let metric = schema.column_with_name(METRIC_NAME).is_none().then(|| name.table().to_owned());
+        Ok(Self { provider, schema, time_type: timestamps, metric })
     }
-}
 
-fn holds_strings(column: &DataType) -> bool {
-    match column {
-        DataType::Dictionary(_, values) => holds_strings(values),
-        _ => matches!(column, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View),
+    /// The column of a label.
+    pub(super) fn label(&self, name: &str) -> Option<&Field> {
+        self.schema.field_with_name(name).ok().filter(|field| Role::of(field) == Some(Role::Label))
+    }
+
+    /// Whether two series may differ only in labels that go with the metric name. Only all their labels tell
+    /// whether such series collide once the name is dropped.
+    pub(super) fn has_types_or_units(&self) -> bool {
+        self.label("__type__").or(self.label("__unit__")).is_some()
     }
 }

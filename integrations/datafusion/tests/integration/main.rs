@@ -2,7 +2,13 @@
 
 mod aggregate;
 mod cluster;
+mod conformance;
+mod datasets;
 mod memory;
+mod object_store;
+mod ordered;
+mod placement;
 mod processes;
 mod support;
 mod table_function;
+mod tables;

@@ -4,6 +4,7 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
 
 use crate::support::*;
+use crate::tables::{ORDER, add_in_memory};
 
 /// Its samples take 1.6 MB.
 const SERIES: usize = 200;
@@ -51,4 +52,21 @@ async fn the_aggregate_spills_what_the_pool_refuses() {
     let context = limited_session(&fleet, 1 << 20, DiskManagerMode::OsTmpDirectory);
     let found = points(&context, &aggregate()).await.unwrap();
     assert_close(&found, &expected_rates(&fleet, |series| &series.instance), "spilled");
+}
+
+#[tokio::test]
+async fn a_query_spills_unordered_rows_and_streams_ordered_ones() {
+    let fleet = fleet(3 * SERIES);
+    let sql = table_function("sum by (op) (rate(m[1h]))", GRID);
+    let sums = expected_rates(&fleet, |series| series.op);
+    let context = limited_session(&fleet, 4 << 20, DiskManagerMode::OsTmpDirectory);
+    run(&context, "SET datafusion.execution.sort_spill_reservation_bytes = 500000").await;
+    assert_close(&points(&context, &sql).await.unwrap(), &sums, "spilled");
+    let plan = explain(&context, &format!("ANALYZE {sql}")).await;
+    assert!(plan.contains("spill_count=") && !plan.contains("spill_count=0"), "{plan}");
+
+    let context = limited_session(&fleet[..1], 1 << 20, DiskManagerMode::Disabled);
+    add_in_memory(&context, &[sorted(&fleet)], 1_000, &ORDER);
+    assert_close(&points(&context, &sql).await.unwrap(), &sums, "streamed");
+    assert_eq!(context.runtime_env().memory_pool.reserved(), 0);
 }

@@ -1,5 +1,7 @@
 //! A scheduler and two executors, as processes on loopback.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::DirEntry;
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
@@ -55,6 +57,27 @@ impl Cluster {
     pub fn url(&self) -> String {
         format!("df://127.0.0.1:{}", self.scheduler.port)
     }
+
+    /// How much the executors have written for each job.
+    pub fn bytes_by_job(&self) -> BTreeMap<OsString, u64> {
+        let mut bytes = BTreeMap::new();
+        for job in self.executors.iter().flat_map(Executor::jobs) {
+            *bytes.entry(job.file_name()).or_default() += bytes_below(&job);
+        }
+        bytes
+    }
+
+    /// The CPU time of all three processes so far.
+    #[allow(dead_code, reason = "only the bench asks")]
+    pub fn cpu_seconds(&self) -> f64 {
+        let servers = self.executors.iter().map(|executor| &executor.server).chain([&self.scheduler]);
+        let hundredths = servers.map(|server| {
+            let status = std::fs::read_to_string(format!("/proc/{}/stat", server.process.id())).unwrap();
+            // The user and the system time.
+            status.split(' ').skip(13).take(2).map(|field| field.parse::<f64>().unwrap()).sum::<f64>()
+        });
+        hundredths.sum::<f64>() / 100.0
+    }
 }
 
 impl Executor {
@@ -72,6 +95,13 @@ impl Executor {
     pub fn has_reached(&self, stage: u32) -> bool {
         let number = |entry: DirEntry| entry.file_name().to_str()?.parse::<u32>().ok();
         self.jobs().any(|job| entries(&job.path()).filter_map(number).any(|written| written >= stage))
+    }
+}
+
+fn bytes_below(entry: &DirEntry) -> u64 {
+    match entry.metadata() {
+        Ok(metadata) if metadata.is_file() => metadata.len(),
+        _ => entries(&entry.path()).map(|entry| bytes_below(&entry)).sum(),
     }
 }
 

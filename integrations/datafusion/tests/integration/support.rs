@@ -12,6 +12,8 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 use windrow::kernels::{Rollup, RollupBuilder, STALE_MARKER, Samples, reference};
 use windrow::{Dialect, Function, Grid, TimeUnit};
 
+use crate::tables::{batches, shuffle};
+
 pub const GRID: &str = "600000, 7200000, '5m'";
 
 /// Values by series and time.
@@ -52,26 +54,25 @@ pub fn fleet(count: usize) -> Vec<Series> {
     (0..count).map(series).collect()
 }
 
-/// A row per sample, in random order.
-pub fn shuffled(fleet: &[Series], batch_rows: usize, seed: u64) -> Vec<RecordBatch> {
+/// A row per sample, by instance and time.
+pub fn sorted(fleet: &[Series]) -> RecordBatch {
     let mut rows: Vec<_> =
         fleet.iter().flat_map(|series| (0..series.values.len()).map(move |row| (series, row))).collect();
-    fastrand::Rng::with_seed(seed).shuffle(&mut rows);
-    let batch = |rows: &[(&Series, usize)]| {
-        let timestamps = rows.iter().map(|&(series, row)| series.timestamps[row]);
-        RecordBatch::try_from_iter([
-            ("op", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| row.0.op))) as ArrayRef),
-            ("instance", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| &row.0.instance)))),
-            ("timestamp", Arc::new(TimestampMillisecondArray::from_iter_values(timestamps))),
-            (
-                "value",
-                Arc::new(Float64Array::from_iter_values(
-                    rows.iter().map(|&(series, row)| series.values[row]),
-                )),
-            ),
-        ])
-    };
-    rows.chunks(batch_rows).map(|rows| batch(rows).unwrap()).collect()
+    rows.sort_by_key(|(series, _)| &series.instance);
+    let timestamps = rows.iter().map(|&(series, row)| series.timestamps[row]);
+    let values = rows.iter().map(|&(series, row)| series.values[row]);
+    RecordBatch::try_from_iter([
+        ("op", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| row.0.op))) as ArrayRef),
+        ("instance", Arc::new(StringArray::from_iter_values(rows.iter().map(|row| &row.0.instance)))),
+        ("timestamp", Arc::new(TimestampMillisecondArray::from_iter_values(timestamps))),
+        ("value", Arc::new(Float64Array::from_iter_values(values))),
+    ])
+    .unwrap()
+}
+
+/// A row per sample, in random order.
+pub fn shuffled(fleet: &[Series], batch_rows: usize, seed: u64) -> Vec<RecordBatch> {
+    batches(&shuffle(&sorted(fleet), seed), batch_rows)
 }
 
 pub fn empty_session(config: SessionConfig) -> SessionContext {
@@ -100,6 +101,28 @@ pub fn per_instance(call: &str) -> String {
         "SELECT concat(instance, point.label), point.timestamp, point.value
          FROM (SELECT instance, unnest({call}) AS point FROM m GROUP BY op, instance)"
     )
+}
+
+/// The result of a table function's `call`, with each series named by one label.
+pub fn by_label(label: &str, call: &str) -> String {
+    format!("SELECT labels['{label}'], timestamp, value FROM {call}")
+}
+
+pub fn summed_rates() -> String {
+    by_label("op", &format!("promql('m', 'sum by (op) (rate(m[1h]))', {GRID})"))
+}
+
+pub async fn run(context: &SessionContext, sql: &str) {
+    context.sql(sql).await.unwrap().collect().await.unwrap();
+}
+
+/// The physical plan, after `EXPLAIN`, or with `sql` starting with `ANALYZE`.
+pub async fn explain(context: &SessionContext, sql: &str) -> String {
+    let batches = context.sql(&format!("EXPLAIN {sql}")).await.unwrap().collect().await.unwrap();
+    let rows = batches
+        .iter()
+        .flat_map(|batch| batch.column(0).as_string::<i32>().iter().zip(batch.column(1).as_string::<i32>()));
+    rows.filter(|(kind, _)| *kind != Some("logical_plan")).filter_map(|(_, plan)| plan).collect()
 }
 
 /// Runs `sql`, whose columns are a series, a time and a value.

@@ -16,14 +16,7 @@ use tokio::sync::mpsc;
 use windrow::{Dialect, Function};
 
 use crate::support::*;
-
-fn by_label(label: &str, call: &str) -> String {
-    format!("SELECT labels['{label}'], timestamp, value FROM {call}")
-}
-
-fn summed_rates() -> String {
-    by_label("op", &format!("promql('m', 'sum by (op) (rate(m[1h]))', {GRID})"))
-}
+use crate::tables::{ORDER, add_files, parquet_folder};
 
 async fn with_table(definition: &str) -> SessionContext {
     let context = empty_session(SessionConfig::new());
@@ -139,6 +132,91 @@ async fn matchers_and_times_reach_the_scan() {
         r#"matches{instance=~"h.*"}(CAST(instance AS Utf8View))"#,
     ] {
         assert!(filters.iter().any(|pushed| pushed == filter), "{filter} is not in {filters:?}");
+    }
+}
+
+#[tokio::test]
+async fn explain_shows_each_scan_with_its_matchers_and_times() {
+    let context = empty_session(SessionConfig::new());
+    let folder = parquet_folder(&[sorted(&fleet(3))]);
+    let sql = r#"SELECT * FROM promql('m', 'm{op="get"} - m{op="get"} offset 1h', 7200000)"#;
+    for order in [&ORDER[..], &[]] {
+        add_files(&context, &folder, order).await;
+        let plan = explain(&context, sql).await;
+        for times in [
+            "timestamp@2 >= 6900000 AND timestamp@2 <= 7200000",
+            "timestamp@2 >= 3300000 AND timestamp@2 <= 3600000",
+        ] {
+            assert!(plan.contains(&format!("file_type=parquet, predicate={times} AND op@0 = get")), "{plan}");
+        }
+        assert!(
+            plan.contains(r#"scan=[m{op="get"} from 1970-01-01T01:55:00Z to 1970-01-01T02:00:00Z]"#),
+            "{plan}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn warnings_are_rows_if_they_are_asked_for() {
+    let context = session(&fleet(1), 1);
+    let call = "promql('m', 'quantile_over_time(2, m[1h])', 3000000)";
+    let plan = explain(&context, &format!("ANALYZE VERBOSE SELECT * FROM {call}")).await;
+    assert!(plan.contains("warnings=1") && plan.contains("between 0 and 1"), "{plan}");
+    assert_eq!(context.sql(&format!("SELECT * FROM {call}")).await.unwrap().schema().fields().len(), 3);
+
+    run(&context, "SET windrow.warnings = true").await;
+    let sql = format!("SELECT value, warning LIKE '%between 0 and 1%' AS warns FROM {call}");
+    let rows = context.sql(&sql).await.unwrap().to_string().await.unwrap();
+    assert!(rows.contains("|       | true  |") && rows.contains("| inf   |       |"), "{rows}");
+}
+
+#[tokio::test]
+async fn a_scan_is_read_again_where_a_fused_run_must_start_over() {
+    let context = empty_session(SessionConfig::new().with_target_partitions(3));
+    let rows = "VALUES ('a', 'x', 1000, 1.0), ('b', 'x', 400000, 2.0)";
+    run(
+        &context,
+        &format!("CREATE VIEW t AS SELECT DISTINCT * FROM ({rows}) AS rows(__name__, job, timestamp, value)"),
+    )
+    .await;
+    let sql = by_label("", r#"promql('t', 'sum(abs({job="x"}))', 1000, 401000, 400000)"#);
+    assert_eq!(points(&context, &sql).await.unwrap().into_values().collect::<Vec<_>>(), [1.0, 2.0]);
+}
+
+#[tokio::test]
+async fn a_histogram_that_is_not_valid_is_named() {
+    let context = empty_session(SessionConfig::new());
+    for (value, histogram, reason) in [
+        ("NULL", "{sum: 1.0}", r#"the histogram of {__name__="h", job="a"} at 5: it has no count"#),
+        ("1.0", "{count: 0.0, sum: 0.0}", "its row has a value too"),
+        ("NULL", "{count: 0.0, sum: 0.0, buckets: 1}", r#"no field "buckets""#),
+        ("NULL", "{count: 1.0, sum: 1.0, positive_counts: [1.0]}", "at 5"),
+    ] {
+        let row =
+            format!("'a' AS job, 5 AS timestamp, CAST({value} AS DOUBLE) AS value, {histogram} AS histogram");
+        run(&context, &format!("CREATE OR REPLACE TABLE h AS SELECT {row}")).await;
+        assert_refused(&context, "SELECT * FROM promql('h', 'h', 5)", reason).await;
+    }
+}
+
+#[tokio::test]
+async fn a_file_of_one_value_keeps_its_staleness_markers() {
+    let mut fleet = fleet(1);
+    fleet[0].timestamps = vec![500_000, 800_000];
+    fleet[0].values = vec![1.0, windrow::kernels::STALE_MARKER];
+    let context = empty_session(SessionConfig::new());
+    let folder = parquet_folder(&[sorted(&fleet)]);
+    for order in [&ORDER[..], &[]] {
+        add_files(&context, &folder, order).await;
+        for sql in [
+            by_label("instance", &format!("promql('m', 'm', {GRID})")),
+            per_instance(&format!("promql_rollup(timestamp, value, 'instant_selector', '', {GRID})")),
+        ] {
+            assert_eq!(
+                points(&context, &sql).await.unwrap(),
+                Points::from([(("host-0".to_owned(), 600_000), 1.0)])
+            );
+        }
     }
 }
 
