@@ -3,7 +3,8 @@
 use std::ops::{ControlFlow, RangeInclusive};
 
 use windrow_kernels::{
-    Class, Dialect, Function, Grid, Modifier, Points, Rollup, RollupBuilder, Samples, Scratch, TimeUnit,
+    Class, Dialect, Facts, Function, Grid, Modifier, Points, Rollup, RollupBuilder, Samples, Scratch,
+    TimeUnit,
 };
 
 use crate::error::{Error, Result};
@@ -90,7 +91,8 @@ impl RollupCall {
         self.rollup.signature().class() == Class::MultiOutput
     }
 
-    /// Gives `emit` each output of one series. Sorted samples are read in place.
+    /// Gives `emit` each output of one series. Sorted samples are read in place, and if the caller has
+    /// validated them and gives their `facts`, they are not validated again.
     ///
     /// PromQL counts identical samples once. MetricsQL keeps all, and of those at one time the smaller is first.
     ///
@@ -102,12 +104,17 @@ impl RollupCall {
         &self,
         timestamps: &[i64],
         values: &[f64],
+        facts: Option<Facts>,
         scratch: &mut RollupScratch,
         emit: impl FnMut(Option<&str>, Points<'_>) -> ControlFlow<()>,
     ) -> Result<()> {
         let unit = self.rollup.unit();
         let RollupScratch { kernel, sorted } = scratch;
-        let samples = match Samples::new(timestamps, values, unit) {
+        let validated = match facts {
+            Some(facts) => Samples::with_facts(timestamps, values, unit, facts),
+            None => Samples::new(timestamps, values, unit),
+        };
+        let samples = match validated {
             Ok(samples) if !samples.facts().has_duplicates() => samples,
             Ok(_) | Err(windrow_kernels::Error::Unsorted { .. }) => {
                 sorted.clear();

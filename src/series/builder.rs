@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use windrow_kernels::TimeUnit;
 use windrow_kernels::histogram::Value;
 use windrow_kernels::mixed::{MixedSample, MixedSamples};
+use windrow_kernels::{Facts, TimeUnit};
 
 use super::SeriesSet;
 use super::copy::SampleCopy;
 use super::histogram::NativeHistogram;
-use super::pending::{OWN_COPY, Pending, Validated, push_scaled};
+use super::pending::{OWN_COPY, Pending, Validated, checked_len, push_scaled};
 use super::set::{Columns, Content, Entry, Run};
 use super::shared::Sharing;
 use crate::error::{Error, Result, TIME_OVERFLOW};
@@ -224,6 +224,15 @@ impl SeriesSetBuilder {
         }
         pending.cover_copies()?;
         pending.add_run(columns.position, rows)
+    }
+
+    /// Says that the `len` floats that a series has been given are in time order and have these `facts`, so
+    /// that they are not read to validate them. It has no effect if the series has others too.
+    #[doc(hidden)]
+    pub fn vouch_for(&mut self, series: SeriesId, len: usize, facts: Facts) -> Result<()> {
+        let row = self.row_of(series)?;
+        self.series[row].vouched = Some((checked_len(len)?, facts));
+        Ok(())
     }
 
     /// Adds every series of `set`, whose unit must be this one or coarser.

@@ -22,6 +22,8 @@ pub(super) struct Pending {
     covered_copies: usize,
     /// Its samples up to the last that is a histogram or has a start time. The runs follow these.
     pub(super) mixed: Option<Arc<MixedBuffer>>,
+    /// The number of floats that the host has validated, and their facts.
+    pub(super) vouched: Option<(u32, Facts)>,
 }
 
 impl Pending {
@@ -39,7 +41,7 @@ impl Pending {
     }
 }
 
-fn checked_len(found: usize) -> Result<u32> {
+pub(super) fn checked_len(found: usize) -> Result<u32> {
     if found > Samples::MAX_LEN {
         Err(windrow_kernels::Error::TooManySamples { found }.into())
     } else {
@@ -120,6 +122,11 @@ impl Pending {
     }
 
     fn validate(&self, columns: &[Columns], unit: TimeUnit, len: u32) -> Option<Validated> {
+        if let Some((_, facts)) = self.vouched.filter(|&(vouched, _)| vouched == len) {
+            let timestamps = |run: &Run| self.slices(*run, columns).0;
+            let span = (*timestamps(self.runs.first()?).first()?, *timestamps(self.runs.last()?).last()?);
+            return Some(Validated { facts, span, len });
+        }
         self.runs.iter().try_fold(None, |so_far: Option<Validated>, &run| {
             let (timestamps, values) = self.slices(run, columns);
             let (facts, first, last) =

@@ -8,7 +8,7 @@ use datafusion::common::Result;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
 use datafusion::physical_plan::metrics::{
-    BaselineMetrics, Count, ExecutionPlanMetricsSet, Gauge, MetricBuilder,
+    BaselineMetrics, Count, ExecutionPlanMetricsSet, Gauge, MetricBuilder, Time,
 };
 
 pub(crate) struct Meters {
@@ -16,8 +16,6 @@ pub(crate) struct Meters {
     /// The series and the rows that were read.
     pub(crate) series: Count,
     pub(crate) rows: Count,
-    /// Since when the partition has been computing.
-    busy_since: Mutex<Instant>,
     peak_memory: Gauge,
     /// The bytes of all its [`Held`]s.
     held_bytes: AtomicUsize,
@@ -38,7 +36,6 @@ impl Meters {
             baseline: BaselineMetrics::new(metrics, partition),
             series: MetricBuilder::new(metrics).counter("series", partition),
             rows: MetricBuilder::new(metrics).counter("input_rows", partition),
-            busy_since: Mutex::new(Instant::now()),
             peak_memory: MetricBuilder::new(metrics).gauge("peak_mem_used", partition),
             memory: MemoryConsumer::new(format!("{name}[{partition}]")).register(task.memory_pool()),
             held_bytes: AtomicUsize::new(0),
@@ -72,23 +69,36 @@ impl Meters {
         self.held_bytes.load(Ordering::Relaxed)
     }
 
-    /// Starts the clock of `elapsed_compute`.
-    pub(crate) fn start(&self) {
-        *self.busy_since.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+    /// Counts the time as `elapsed_compute` until the result is dropped.
+    pub(crate) fn clock(&self) -> Clock {
+        Clock { total: self.baseline.elapsed_compute().clone(), since: Mutex::new(Instant::now()) }
     }
+}
 
-    /// Adds the time since the clock was started.
-    pub(crate) fn stop(&self) {
-        let since = *self.busy_since.lock().unwrap_or_else(PoisonError::into_inner);
-        self.baseline.elapsed_compute().add_elapsed(since);
-    }
+/// A running timer that can leave out the time spent waiting.
+pub(crate) struct Clock {
+    total: Time,
+    since: Mutex<Instant>,
+}
 
-    /// Waits for another operator, whose time is not ours.
+impl Clock {
+    /// Waits for work that is counted elsewhere.
     pub(crate) async fn wait<T>(&self, other: impl Future<Output = T>) -> T {
-        self.stop();
+        self.total.add_elapsed(self.restart());
         let outcome = other.await;
-        self.start();
+        self.restart();
         outcome
+    }
+
+    /// Gives the time of the last start.
+    fn restart(&self) -> Instant {
+        std::mem::replace(&mut self.since.lock().unwrap_or_else(PoisonError::into_inner), Instant::now())
+    }
+}
+
+impl Drop for Clock {
+    fn drop(&mut self) {
+        self.total.add_elapsed(self.restart());
     }
 }
 

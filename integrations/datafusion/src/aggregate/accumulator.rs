@@ -26,7 +26,7 @@ impl Groups {
         let mut lists = PointLists::new(&self.call);
         let mut scratch = RollupScratch::default();
         for group in groups {
-            lists.push(&group.timestamps, &group.values, &mut scratch)?;
+            lists.push(&group.timestamps, &group.values, None, &mut scratch)?;
         }
         lists.into_array()
     }

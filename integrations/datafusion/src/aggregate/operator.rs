@@ -18,12 +18,13 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties,
 };
-use futures::{TryStreamExt, stream};
+use futures::TryStreamExt;
+use windrow::Grid;
 use windrow::host::{RollupCall, RollupScratch};
 
 use super::points::PointLists;
 use crate::meters::Meters;
-use crate::rows::{Floats, Keys, Layout, OrderedSeries, Series};
+use crate::rows::{Floats, Keys, Layout, LotSize, OrderedSeries, Series};
 
 /// Merges the ordered partitions of its input, and gives a row per series: its keys, and a list of points for
 /// each call. The input has those keys first.
@@ -57,6 +58,11 @@ impl RollupExec {
             properties: Arc::new(properties),
             metrics: ExecutionPlanMetricsSet::new(),
         }
+    }
+
+    /// The grid of the points in an output column, if that holds lists of them.
+    pub(super) fn grid_of(&self, column: usize) -> Option<Grid> {
+        self.calls.get(column.checked_sub(self.layout.keys.len())?).map(RollupCall::grid_ms)
     }
 }
 
@@ -118,17 +124,11 @@ impl ExecutionPlan for RollupExec {
             calls: self.calls.clone(),
             schema: self.schema(),
             keys: Arc::clone(series.keys()),
-            meters: Arc::clone(&meters),
+            meters,
             idle: Mutex::default(),
         });
-        let lots = stream::try_unfold((series, meters), |(mut series, meters)| async move {
-            meters.start();
-            let lot = series.next_lot().await?;
-            meters.stop();
-            Ok((!lot.is_empty()).then_some((lot, (series, meters))))
-        });
         // Finding series is quick, so one task does it, while each core rolls some up.
-        let batches = lots.map_ok(move |lot| {
+        let batches = series.lots(LotSize::ForAnotherThread).map_ok(move |lot| {
             let work = Arc::clone(&work);
             let rolling_up = SpawnedTask::spawn(async move { work.roll_up(lot) });
             async {
@@ -138,7 +138,7 @@ impl ExecutionPlan for RollupExec {
                     .map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))?
             }
         });
-        let batches = batches.try_buffered(task.session_config().target_partitions());
+        let batches = batches.try_buffered(task.session_config().target_partitions() + 1);
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
 
@@ -160,7 +160,7 @@ struct Work {
 
 impl Work {
     fn roll_up(&self, mut lot: Vec<Series>) -> Result<RecordBatch> {
-        let _timer = self.meters.baseline.elapsed_compute().timer();
+        let _clock = self.meters.clock();
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut copy, mut scratch) = idle().pop().unwrap_or_default();
         let reaches = self.calls.iter().map(|call| call.reach().into_inner());
@@ -170,10 +170,10 @@ impl Work {
         let mut lists: Vec<PointLists<'_>> = self.calls.iter().map(PointLists::new).collect();
         let mut memory = self.meters.hold(0)?;
         for series in &mut lot {
-            let (timestamps, values) = series.floats(&self.layout, &(first..=last), &mut copy)?;
+            let (timestamps, values, facts) = series.floats(&self.layout, &(first..=last), &mut copy)?;
             for lists in &mut lists {
                 let before = lists.bytes();
-                lists.push(timestamps, values, &mut scratch)?;
+                lists.push(timestamps, values, facts, &mut scratch)?;
                 memory.grow(lists.bytes() - before)?;
             }
         }

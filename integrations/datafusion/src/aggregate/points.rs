@@ -11,7 +11,7 @@ use datafusion::arrow::buffer::OffsetBuffer;
 use datafusion::arrow::datatypes::{self, DataType, Field, FieldRef, Fields};
 use datafusion::common::Result;
 use windrow::host::{RollupCall, RollupScratch};
-use windrow::kernels::Points;
+use windrow::kernels::{Facts, Points};
 use windrow::limits::DEFAULT_MEMORY_BUDGET;
 
 use crate::error::from_windrow;
@@ -34,15 +34,16 @@ impl<'a> PointLists<'a> {
         Self { call, offsets: vec![0], timestamps: Vec::new(), values: Vec::new(), labels }
     }
 
-    /// Adds the list of a series whose samples may be in any order.
+    /// Adds the list of a series whose samples may be in any order, unless their `facts` are known.
     pub(super) fn push(
         &mut self,
         timestamps: &[i64],
         values: &[f64],
+        facts: Option<Facts>,
         scratch: &mut RollupScratch,
     ) -> Result<()> {
         let outcome =
-            self.call.evaluate(timestamps, values, scratch, |label, points| self.add(label, points));
+            self.call.evaluate(timestamps, values, facts, scratch, |label, points| self.add(label, points));
         if self.bytes() > DEFAULT_MEMORY_BUDGET {
             return Err(from_windrow(windrow::Error::Memory {
                 needed: self.bytes(),

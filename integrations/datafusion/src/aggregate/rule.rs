@@ -1,5 +1,5 @@
 //! The optimiser rule for aggregates with a rollup. Where their input is ordered, it puts [`RollupExec`] in
-//! their place.
+//! their place, and [folds](super::fold) its points into an aggregate above it.
 
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::projection::ProjectionExec;
 
 use super::call;
+use super::fold_rule::fold_of;
 use super::function::RollupFunction;
 use super::operator::RollupExec;
 use crate::files::{arrangements, with_floats_read};
@@ -31,6 +32,9 @@ impl PhysicalOptimizerRule for UseRollupOperator {
         // The operator reads all partitions in one process, where a cluster spreads the aggregate over many.
         let may_replace = Settings::of(options).rollup_operator && !is_on_cluster(options);
         plan.transform_up(|plan| {
+            if let Some(fold) = plan.downcast_ref().map(fold_of).transpose()?.flatten() {
+                return Ok(Transformed::yes(Arc::new(fold)));
+            }
             if !first_step(plan.as_ref()).is_some_and(has_rollup) {
                 return Ok(Transformed::no(plan));
             }
@@ -86,6 +90,7 @@ fn replacement(plan: &dyn ExecutionPlan) -> Result<Option<RollupExec>> {
 
     let layout = Layout {
         keys: (0..keys.len()).map(|index| KeyColumn::new(index, SortOptions::default())).collect(),
+        fixed: Vec::new(),
         timestamp: keys.len(),
         value: Some(keys.len() + 1),
         histogram: None,
@@ -96,7 +101,7 @@ fn replacement(plan: &dyn ExecutionPlan) -> Result<Option<RollupExec>> {
     let columns: Vec<_> = keys.iter().cloned().chain(sample).collect();
     for input in arrangements(input)? {
         let rows: Arc<dyn ExecutionPlan> = Arc::new(ProjectionExec::try_new(columns.clone(), input)?);
-        if let Some(layout) = layout.ordered_as(&rows, None)? {
+        if let Some(layout) = layout.ordered_as(&rows, None, &[])? {
             return Ok(Some(RollupExec::new(rows, layout, calls, plan.schema())));
         }
     }

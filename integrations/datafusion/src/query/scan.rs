@@ -19,15 +19,15 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::prelude::ident;
-use windrow::METRIC_NAME;
 use windrow::host::TableScan;
+use windrow::{METRIC_NAME, MatchOperator};
 
 use super::call::Query;
 use super::exec::Reading;
 use super::filter;
 use super::table::{Role, SampleTable, TIMESTAMP};
 use crate::files::{arrangements, with_floats_read};
-use crate::rows::{KeyColumn, Layout};
+use crate::rows::{FixedLabel, KeyColumn, Layout};
 use crate::settings::is_on_cluster;
 
 /// The rows of one selector, in any order so far.
@@ -37,6 +37,8 @@ pub(super) struct Scan {
     pub(super) reading: Reading,
     /// The filters that `plan` does not apply.
     pub(super) filters: Vec<Arc<dyn PhysicalExpr>>,
+    /// The labels that a matcher gives one value.
+    fixed: Vec<FixedLabel>,
 }
 
 impl Scan {
@@ -111,6 +113,7 @@ impl Scan {
                 .filter(is_key)
                 .map(|index| KeyColumn::new(index, SortOptions::default()))
                 .collect(),
+            fixed: Vec::new(),
             timestamp: Role::Timestamp
                 .find(&schema)
                 .ok_or_else(|| internal_datafusion_err!("the scan has no timestamps"))?,
@@ -119,7 +122,14 @@ impl Scan {
             start_timestamp: Role::StartTimestamp.find(&schema),
             order: Vec::new(),
         };
+        let fixed = query.scans[number].matchers.iter().filter_map(|matcher| {
+            let index = schema.index_of(table.label(matcher.label())?.name()).ok()?;
+            let has_one_value = matcher.operator() == MatchOperator::Equal && !matcher.value().is_empty();
+            has_one_value.then(|| FixedLabel { index, value: matcher.value().to_owned() })
+        });
+        let fixed = fixed.collect();
         Ok(Self {
+            fixed,
             plan,
             reading: Reading { scan: number, layout, metric: table.metric.clone(), is_by_id },
             filters,
@@ -132,18 +142,9 @@ impl Scan {
         let plans = if may_rearrange { arrangements(&self.plan)? } else { vec![Arc::clone(&self.plan)] };
         let id = Role::SeriesId.find(&self.plan.schema());
         for plan in plans {
-            let scan = Self { plan, ..self.clone() };
-            // A label that is out of order does no harm once a filter has left only one value of it.
-            for is_filtered in [false, true] {
-                let plan = if is_filtered { scan.filtered()? } else { Arc::clone(&scan.plan) };
-                if let Some(layout) = self.reading.layout.ordered_as(&plan, id)? {
-                    let plan = if is_filtered { plan } else { scan.pruned(session)? };
-                    return Ok(Some(Self {
-                        plan,
-                        reading: Reading { layout, ..scan.reading },
-                        filters: Vec::new(),
-                    }));
-                }
+            if let Some(layout) = self.reading.layout.ordered_as(&plan, id, &self.fixed)? {
+                let scan = Self { plan, reading: Reading { layout, ..self.reading.clone() }, ..self.clone() };
+                return Ok(Some(Self { plan: scan.pruned(session)?, ..scan }));
             }
         }
         Ok(None)

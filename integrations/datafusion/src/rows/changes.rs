@@ -54,6 +54,8 @@ impl Marks {
         }
         downcast_integer_array!(
             column => self.add_numbers(column.values()),
+            // As the metric name is in a file of one metric.
+            DataType::Dictionary(..) if column.as_any_dictionary().values().len() == 1 => {}
             DataType::Dictionary(..) => self.add_changes(column.as_any_dictionary().keys())?,
             DataType::Utf8 => self.add_strings(column.as_string::<i32>()),
             DataType::LargeUtf8 => self.add_strings(column.as_string::<i64>()),

@@ -10,6 +10,7 @@ use datafusion::physical_expr::{LexOrdering, OrderingRequirements};
 use serde::{Deserialize, Serialize};
 use windrow::TimeUnit;
 
+use super::fixed::FixedLabel;
 use super::histograms::HistogramColumn;
 use super::keys::KeyColumn;
 use crate::meters::{Held, Meters};
@@ -38,6 +39,8 @@ pub(crate) fn time_unit(column: &DataType) -> TimeUnit {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Layout {
     pub(crate) keys: Vec<KeyColumn>,
+    /// Rows that have another value in one of these are left out.
+    pub(crate) fixed: Vec<FixedLabel>,
     pub(crate) timestamp: usize,
     pub(crate) value: Option<usize>,
     pub(crate) histogram: Option<usize>,
@@ -59,6 +62,7 @@ impl Layout {
 
 /// The samples of one batch, which count against the memory pool while any run points to them.
 pub(crate) struct SampleColumns {
+    pub(super) unit: TimeUnit,
     pub(super) timestamps: Int64Array,
     pub(super) values: Float64Array,
     /// Set only if some row has a histogram.
@@ -82,13 +86,15 @@ impl SampleColumns {
                 }
                 _ => DataType::Int64,
             };
-            Ok(cast(&cast(column, &same_zone)?, &DataType::Int64)?.as_primitive().clone())
+            let column = if *column.data_type() == same_zone { column } else { &cast(column, &same_zone)? };
+            Ok(cast(column, &DataType::Int64)?.as_primitive().clone())
         };
         let filled = |index: Option<usize>| {
             index.map(|index| batch.column(index)).filter(|column| column.logical_null_count() < column.len())
         };
-        let values = match layout.value {
-            Some(index) => cast(batch.column(index), &DataType::Float64)?.as_primitive().clone(),
+        let values = match layout.value.map(|index| batch.column(index)) {
+            Some(column) if let Some(floats) = column.as_primitive_opt() => floats.clone(),
+            Some(column) => cast(column, &DataType::Float64)?.as_primitive().clone(),
             None => Float64Array::new_null(batch.num_rows()),
         };
         let histograms = filled(layout.histogram).map(|column| HistogramColumn::new(column)).transpose()?;
@@ -98,6 +104,7 @@ impl SampleColumns {
             * (size_of::<(i64, f64)>() + starts.as_ref().map_or(0, |_| size_of::<i64>()))
             + histograms.as_ref().map_or(0, HistogramColumn::bytes);
         Ok(Self {
+            unit: time_unit(&time_type),
             timestamps: ticks(batch.column(layout.timestamp))?,
             values,
             histograms,

@@ -80,7 +80,7 @@ impl Keys {
     }
 
     /// The first row of each run in `batch`, and its key.
-    pub(super) fn runs(&self, batch: &RecordBatch) -> Result<(UInt32Array, Rows)> {
+    pub(crate) fn runs(&self, batch: &RecordBatch) -> Result<(UInt32Array, Rows)> {
         let columns: Vec<ArrayRef> =
             self.columns.iter().map(|&index| Arc::clone(batch.column(index))).collect();
         let starts = UInt32Array::from(run_starts(&columns, batch.num_rows())?);
@@ -103,7 +103,7 @@ impl Keys {
 }
 
 /// The values at `rows`. Given a dictionary, the converter would encode all of it for each batch.
-fn plain_values(column: &dyn Array, rows: &dyn Array) -> Result<ArrayRef> {
+pub(super) fn plain_values(column: &dyn Array, rows: &dyn Array) -> Result<ArrayRef> {
     if let Some(dictionary) = column.as_any_dictionary_opt() {
         return plain_values(dictionary.values(), &take(dictionary.keys(), rows, None)?);
     }

@@ -12,6 +12,7 @@
 
 mod changes;
 mod columns;
+mod fixed;
 mod histograms;
 mod keys;
 mod order;
@@ -21,8 +22,9 @@ mod series;
 mod unordered;
 
 pub(crate) use columns::{Layout, time_type, time_unit};
+pub(crate) use fixed::FixedLabel;
 pub(crate) use histograms::{histogram_array, histogram_type};
 pub(crate) use keys::{KeyColumn, Keys, is_key_type, plain_type};
-pub(crate) use ordered::OrderedSeries;
+pub(crate) use ordered::{LotSize, OrderedSeries};
 pub(crate) use series::{Floats, Series};
 pub(crate) use unordered::GroupedSeries;

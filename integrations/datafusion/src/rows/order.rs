@@ -9,6 +9,7 @@ use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 use super::columns::Layout;
+use super::fixed::FixedLabel;
 use super::keys::KeyColumn;
 
 /// As many of `columns` as each partition of `input` is sorted by, in that order.
@@ -26,20 +27,25 @@ fn sorted_columns(input: &Arc<dyn ExecutionPlan>, columns: &[usize]) -> Result<V
 }
 
 impl Layout {
-    /// This layout with the order of `input`, if that is sorted by all keys, or at least by the column `id`,
-    /// which alone tells series apart.
+    /// This layout with the order of `input`, if that is sorted by the column `id`, which alone tells series
+    /// apart, or else by all keys but those that are `fixed`.
     pub(crate) fn ordered_as(
         &self,
         input: &Arc<dyn ExecutionPlan>,
         id: Option<usize>,
+        fixed: &[FixedLabel],
     ) -> Result<Option<Self>> {
         let columns: Vec<usize> = self.keys.iter().map(|key| key.index).collect();
         let mut order = sorted_columns(input, &columns)?;
         let is_sorted_by = |index: usize| order.iter().any(|key| key.index == index);
-        if order.len() < columns.len() && !id.is_some_and(is_sorted_by) {
+        let fixed: Vec<FixedLabel> =
+            fixed.iter().filter(|label| !is_sorted_by(label.index)).cloned().collect();
+        let is_fixed = |index: usize| fixed.iter().any(|label| label.index == index);
+        let others: Vec<_> =
+            self.keys.iter().filter(|key| !is_sorted_by(key.index) && !is_fixed(key.index)).collect();
+        if !others.is_empty() && !id.is_some_and(is_sorted_by) {
             return Ok(None);
         }
-        let others = self.keys.iter().filter(|key| !is_sorted_by(key.index));
         let keys = order.iter().chain(others).copied().collect();
 
         let schema = input.schema();
@@ -51,6 +57,6 @@ impl Layout {
                 break;
             }
         }
-        Ok(Some(Self { keys, order, ..self.clone() }))
+        Ok(Some(Self { keys, fixed, order, ..self.clone() }))
     }
 }

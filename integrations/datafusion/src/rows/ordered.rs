@@ -9,17 +9,26 @@ use datafusion::common::Result;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::common::spawn_buffered;
+use futures::{Stream, stream};
 
 use super::columns::Layout;
 use super::keys::Keys;
 use super::runs::Runs;
 use super::series::Series;
 use crate::error::false_declaration;
-use crate::meters::Meters;
+use crate::meters::{Clock, Meters};
 
-/// A lot ends with the series that brings it to this many rows. Its samples then fill half a core's cache,
-/// in which they stay from being checked until they are rolled up.
-const LOT_ROWS: usize = 1 << 15;
+/// A lot ends with the series that brings it to this many rows.
+#[derive(Clone, Copy)]
+pub(crate) enum LotSize {
+    /// Its samples fill half a core's cache, where they stay from being validated until they are rolled up.
+    ForThisThread = 1 << 15,
+    /// Waking another thread costs as much as a few thousand rows.
+    ForAnotherThread = 1 << 17,
+}
+
+/// A limited pool has room for this many lots.
+const LOTS_IN_POOL: usize = 32;
 
 /// How many batches each of several partitions reads ahead, on a task of its own.
 const READ_AHEAD: usize = 8;
@@ -60,12 +69,22 @@ impl OrderedSeries {
         &self.keys
     }
 
-    /// The next few series, in the order of their keys. There are none at the end.
-    pub(crate) async fn next_lot(&mut self) -> Result<Vec<Series>> {
+    /// All series, a few at a time, in the order of their keys.
+    pub(crate) fn lots(self, size: LotSize) -> impl Stream<Item = Result<Vec<Series>>> {
+        stream::try_unfold(self, move |mut series| async move {
+            let lot = series.next_lot(size).await?;
+            Ok((!lot.is_empty()).then_some((lot, series)))
+        })
+    }
+
+    async fn next_lot(&mut self, size: LotSize) -> Result<Vec<Series>> {
+        let clock = self.meters.clock();
+        let room =
+            self.meters.pool_bytes().map_or(usize::MAX, |pool| pool / LOTS_IN_POOL / size_of::<(i64, f64)>());
         let mut lot = Vec::new();
         let mut rows = 0;
-        while rows < LOT_ROWS
-            && let Some(series) = self.next_series().await?
+        while rows <= room.min(size as usize)
+            && let Some(series) = self.next_series(&clock).await?
         {
             rows += series.row_count();
             lot.push(series);
@@ -74,10 +93,10 @@ impl OrderedSeries {
         Ok(lot)
     }
 
-    async fn next_series(&mut self) -> Result<Option<Series>> {
+    async fn next_series(&mut self, clock: &Clock) -> Result<Option<Series>> {
         let Self { partitions, layout, keys, meters } = self;
         for runs in partitions.iter_mut() {
-            runs.fill(layout, keys, meters).await?;
+            runs.fill(layout, keys, meters, clock).await?;
         }
         let Some(key) = partitions.iter().filter_map(Runs::key).min() else {
             return Ok(None);
@@ -91,7 +110,7 @@ impl OrderedSeries {
                     ));
                 }
                 series.runs.extend(runs.take());
-                runs.fill(layout, keys, meters).await?;
+                runs.fill(layout, keys, meters, clock).await?;
             }
         }
         Ok(Some(series))

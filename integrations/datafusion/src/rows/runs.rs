@@ -1,6 +1,6 @@
 //! One partition of an input, as a sequence of runs.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, UInt32Array};
@@ -8,10 +8,12 @@ use datafusion::arrow::row::Rows;
 use datafusion::common::Result;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::TryStreamExt;
+use windrow::host::are_increasing;
+use windrow::kernels::{Facts, Samples};
 
 use super::columns::{Layout, SampleColumns};
 use super::keys::Keys;
-use crate::meters::Meters;
+use crate::meters::{Clock, Meters};
 
 /// Neighbouring rows of one series.
 pub(crate) struct Run {
@@ -36,8 +38,24 @@ impl Run {
         &self.columns.values.values()[self.rows()]
     }
 
+    /// Cuts it to `times`, and gives the facts of what is left, if all its rows are floats at increasing times.
+    pub(super) fn validate(&mut self, times: &RangeInclusive<i64>) -> Option<Facts> {
+        let timestamps = self.timestamps();
+        let lies_within = times.contains(timestamps.first()?) && times.contains(timestamps.last()?);
+        if !self.is_plain() || !(lies_within || are_increasing(timestamps)) {
+            return None;
+        }
+        if !lies_within {
+            let start = timestamps.partition_point(|time| time < times.start()) as u32;
+            let end = start.max(timestamps.partition_point(|time| time <= times.end()) as u32);
+            self.rows = self.rows.start + start..self.rows.start + end;
+        }
+        let facts = Samples::new(self.timestamps(), self.values(), self.columns.unit).ok()?.facts();
+        (!facts.has_duplicates()).then_some(facts)
+    }
+
     /// Whether each row is a sample, and a float without a start time.
-    pub(super) fn is_plain(&self) -> bool {
+    fn is_plain(&self) -> bool {
         let mut nulls = [self.columns.timestamps.nulls(), self.columns.values.nulls()].into_iter().flatten();
         !self.columns.is_mixed()
             && nulls.all(|nulls| nulls.slice(self.rows().start, self.rows.len()).null_count() == 0)
@@ -66,15 +84,22 @@ impl Runs {
     }
 
     /// Makes sure that there is a next run, unless the partition has ended.
-    pub(super) async fn fill(&mut self, layout: &Layout, keys: &Keys, meters: &Arc<Meters>) -> Result<()> {
+    pub(super) async fn fill(
+        &mut self,
+        layout: &Layout,
+        keys: &Keys,
+        meters: &Arc<Meters>,
+        clock: &Clock,
+    ) -> Result<()> {
         while self.key().is_none()
             && let Some(stream) = &mut self.stream
         {
             self.batch = None;
             self.next = 0;
-            match meters.wait(stream.try_next()).await? {
+            match clock.wait(stream.try_next()).await? {
                 Some(batch) => {
                     meters.rows.add(batch.num_rows());
+                    let batch = layout.fixed.iter().try_fold(batch, |batch, label| label.filter(batch))?;
                     let (starts, keys) = keys.runs(&batch)?;
                     let columns = Arc::new(SampleColumns::new(&batch, layout, meters)?);
                     self.batch = Some(CutBatch { columns, starts, keys });

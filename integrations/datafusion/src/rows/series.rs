@@ -1,11 +1,12 @@
 //! The samples of one series, from its runs.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use datafusion::arrow::array::Array;
 use datafusion::common::Result;
-use windrow::host::{are_increasing, sort_mixed_rows, sort_rows};
+use windrow::host::{sort_mixed_rows, sort_rows};
+use windrow::kernels::Facts;
 use windrow::kernels::histogram::{HistogramBuf, Value};
 use windrow::kernels::mixed::MixedSample;
 use windrow::{SeriesId, SeriesSetBuilder};
@@ -33,26 +34,28 @@ impl Series {
         self.runs.iter().map(|run| run.rows.len()).sum()
     }
 
-    /// Its floats at `times`, in place or else in `copy`. They may be out of order.
+    /// Its floats at `times`, in place or else in `copy`. Unless their facts come with them, they may be out
+    /// of order.
     pub(crate) fn floats<'a>(
         &'a mut self,
         layout: &Layout,
         times: &RangeInclusive<i64>,
         copy: &'a mut Floats,
-    ) -> Result<(&'a [i64], &'a [f64])> {
+    ) -> Result<(&'a [i64], &'a [f64], Option<Facts>)> {
         copy.timestamps.clear();
         copy.values.clear();
-        if !self.arrange(layout, times)? {
-            self.copy_floats(times, copy);
-        } else if let [run] = &self.runs[..] {
-            return Ok((run.timestamps(), run.values()));
-        } else {
-            for run in &self.runs {
-                copy.timestamps.extend_from_slice(run.timestamps());
-                copy.values.extend_from_slice(run.values());
+        let facts = self.arrange(layout, times)?;
+        match (facts, &self.runs[..]) {
+            (None, _) => self.copy_floats(times, copy),
+            (Some(_), [run]) => return Ok((run.timestamps(), run.values(), facts)),
+            (Some(_), runs) => {
+                for run in runs {
+                    copy.timestamps.extend_from_slice(run.timestamps());
+                    copy.values.extend_from_slice(run.values());
+                }
             }
         }
-        Ok((&copy.timestamps, &copy.values))
+        Ok((&copy.timestamps, &copy.values, facts))
     }
 
     /// Adds its samples at `times` to the series `id`, without copying those that are in order.
@@ -68,7 +71,8 @@ impl Series {
         /// Sharing a run costs about as much as copying this many samples.
         const LEAST_SHARED: usize = 16;
 
-        let added = if self.arrange(layout, times)? {
+        let added = if let Some(facts) = self.arrange(layout, times)? {
+            builder.vouch_for(id, self.row_count(), facts).map_err(from_windrow)?;
             self.runs.into_iter().try_for_each(|run| {
                 if run.rows.len() < LEAST_SHARED {
                     return builder.extend(id, run.timestamps(), run.values());
@@ -91,31 +95,25 @@ impl Series {
         added.map_err(from_windrow)
     }
 
-    /// Whether the runs, one after another, are floats at increasing times. If so, they are cut to `times`.
+    /// Puts the runs in time order and cuts them to `times`. Gives their facts if they then are floats at
+    /// increasing times.
     ///
     /// Fails if the rows are declared to be in time order, and are not.
-    fn arrange(&mut self, layout: &Layout, times: &RangeInclusive<i64>) -> Result<bool> {
+    fn arrange(&mut self, layout: &Layout, times: &RangeInclusive<i64>) -> Result<Option<Facts>> {
         let follow_each_other =
             |runs: &[Run]| runs.is_sorted_by(|a, b| a.timestamps().last() < b.timestamps().first());
-        let are_plain = self.runs.iter().all(|run| run.is_plain() && are_increasing(run.timestamps()));
-        if !(are_plain && follow_each_other(&self.runs)) {
-            if layout.is_sorted_by_time() {
-                self.expect_time_order()?;
-            }
-            if !are_plain {
-                return Ok(false);
-            }
-            self.runs.sort_by_key(|run| run.timestamps()[0]);
-            if !follow_each_other(&self.runs) {
-                return Ok(false);
-            }
+        let came_in_order = follow_each_other(&self.runs);
+        let mut runs = self.runs.iter_mut();
+        let facts = runs.try_fold(Facts::default(), |all, run| Some(all.joined(run.validate(times)?, false)));
+        self.runs.retain(|run| !run.rows.is_empty());
+        if came_in_order && facts.is_some() {
+            return Ok(facts);
         }
-        self.runs.retain_mut(|run| {
-            let Range { start, end } = positions_at(run.timestamps(), times);
-            run.rows = run.rows.start + start..run.rows.start + end;
-            !run.rows.is_empty()
-        });
-        Ok(true)
+        if layout.is_sorted_by_time() {
+            self.expect_time_order()?;
+        }
+        self.runs.sort_by_key(|run| run.timestamps()[0]);
+        Ok(facts.filter(|_| follow_each_other(&self.runs)))
     }
 
     fn expect_time_order(&self) -> Result<()> {
@@ -169,13 +167,6 @@ impl Series {
         }
         Ok(samples)
     }
-}
-
-/// Which of some sorted `timestamps` lie at `times`.
-fn positions_at(timestamps: &[i64], times: &RangeInclusive<i64>) -> Range<u32> {
-    let start = timestamps.partition_point(|time| time < times.start());
-    let len = timestamps[start..].partition_point(|time| time <= times.end());
-    start as u32..(start + len) as u32
 }
 
 /// Each row of `runs` that has a timestamp at `times`, with its batch and that timestamp.

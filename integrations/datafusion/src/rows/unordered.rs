@@ -70,10 +70,14 @@ impl GroupedSeries {
     }
 
     async fn group(&mut self) -> Result<()> {
+        let clock = self.meters.clock();
         let memory = self.memory.insert(self.meters.hold(0)?);
         let mut positions: HashMap<Vec<u8>, usize> = HashMap::default();
         while self.ready.is_empty() || self.meters.held_bytes() < self.budget {
-            self.runs.fill(&self.layout, &self.keys, &self.meters).await?;
+            self.runs.fill(&self.layout, &self.keys, &self.meters, &clock).await?;
+            if self.runs.key().is_none() {
+                break;
+            }
             let mut bytes = 0;
             while let Some(key) = self.runs.key() {
                 let position = *positions.entry_ref(key).or_insert_with(|| {
@@ -84,9 +88,6 @@ impl GroupedSeries {
                 self.ready[position].runs.extend(self.runs.take());
                 // A vector that doubles is three quarters full on average.
                 bytes += size_of::<Run>() * 4 / 3;
-            }
-            if bytes == 0 {
-                break;
             }
             memory.grow(bytes)?;
         }

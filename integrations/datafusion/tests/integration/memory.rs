@@ -68,5 +68,10 @@ async fn a_query_spills_unordered_rows_and_streams_ordered_ones() {
     let context = limited_session(&fleet[..1], 1 << 20, DiskManagerMode::Disabled);
     add_in_memory(&context, &[sorted(&fleet)], 1_000, &ORDER);
     assert_close(&points(&context, &sql).await.unwrap(), &sums, "streamed");
+    let rates = format!("unnest(promql_rollup(timestamp, value, 'rate', '1h', {GRID})) AS point");
+    let sql = format!(
+        "SELECT op, point.timestamp, sum(point.value) FROM (SELECT op, {rates} FROM m GROUP BY instance, op) GROUP BY 1, 2"
+    );
+    assert_close(&points(&context, &sql).await.unwrap(), &sums, "folded");
     assert_eq!(context.runtime_env().memory_pool.reserved(), 0);
 }

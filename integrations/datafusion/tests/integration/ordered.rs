@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, StringArray, UInt64Array};
-use datafusion::arrow::compute::{cast, concat_batches, nullif};
+use datafusion::arrow::compute::{cast, concat_batches, nullif, take_record_batch};
 use datafusion::arrow::datatypes::{DataType, Field, SchemaRef};
 use datafusion::catalog::streaming::StreamingTable;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -227,6 +227,70 @@ async fn the_aggregate_stays_where_the_operator_does_not_fit() {
     }
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn an_aggregate_of_points_is_folded_where_it_groups_by_their_time() {
+    let context = empty_session(SessionConfig::new().with_target_partitions(2).with_batch_size(50));
+    let mut random = fastrand::Rng::with_seed(5);
+    let call = "promql_rollup(timestamp, value, 'count_over_time', '2m', 0, 7200000, '40s')";
+    let points = format!("(SELECT op, instance, unnest({call}) AS point FROM m GROUP BY instance, op)");
+    for data_type in &label_types()[..4] {
+        let rows = random_rows(&mut random);
+        add_in_memory(
+            &context,
+            &[with_column(&rows, "op", cast(&rows["op"], data_type).unwrap())],
+            333,
+            &ORDER,
+        );
+        for (keys, functions, folds) in [
+            ("op, point.timestamp", "sum(point.value)", true),
+            ("point.timestamp", "avg(point.value), max(point.value), count(point.value)", true),
+            ("point.timestamp, upper(op), instance", "min(point.value)", true),
+            ("op, op IS NULL, point.timestamp", "sum(point.value)", false),
+            ("op", "sum(point.value)", false),
+            ("op, point.timestamp", "sum(2 * point.value)", false),
+            ("op, point.timestamp, point.value", "sum(point.value)", false),
+        ] {
+            let sql = format!("SELECT {keys}, {functions} FROM {points} GROUP BY {keys} ORDER BY {keys}");
+            run(&context, "SET windrow.rollup_operator = true").await;
+            assert_eq!(explain(&context, &sql).await.contains("WindrowFoldExec"), folds, "{sql}");
+            let found = context.sql(&sql).await.unwrap().to_string().await.unwrap();
+            run(&context, "SET windrow.rollup_operator = false").await;
+            assert_eq!(found, context.sql(&sql).await.unwrap().to_string().await.unwrap(), "{sql}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_label_that_is_out_of_order_does_no_harm_if_a_matcher_gives_its_value() {
+    let fleet = fleet(4);
+    let rows = sorted(&fleet);
+    let context = empty_session(SessionConfig::new());
+    // Each sample of `m` is followed by one of `n`, or in the second half by several.
+    let copies =
+        (0..rows.num_rows() as u64).flat_map(|row| (0..2 + row / 900 * 70).map(move |copy| (row, copy)));
+    let (positions, names): (Vec<_>, Vec<_>) =
+        copies.map(|(row, copy)| (row, ["m", "n"][usize::from(copy > 0)])).unzip();
+    let rows = take_record_batch(&rows, &UInt64Array::from(positions)).unwrap();
+    add_in_memory(
+        &context,
+        &[with_column(&rows, "__name__", Arc::new(StringArray::from(names)))],
+        64,
+        &ORDER,
+    );
+    let plan = explain(&context, &summed_rates()).await;
+    assert!(!plan.contains("Pack") && !plan.contains("FilterExec"), "{plan}");
+    assert_close(
+        &points(&context, &summed_rates()).await.unwrap(),
+        &expected_rates(&fleet, |series| series.op),
+        "",
+    );
+    let last = by_label("__name__", r#"promql('m', 'm{instance="host-1"}', 3000000)"#);
+    assert_eq!(
+        points(&context, &last).await.unwrap().into_keys().collect::<Vec<_>>(),
+        [("m".to_owned(), 3_000_000)]
+    );
+}
+
 #[tokio::test]
 async fn sorted_files_are_merged_though_they_outnumber_the_partitions() {
     let fleet = fleet(9);
@@ -269,7 +333,7 @@ impl PartitionStream for Unending {
 #[tokio::test]
 async fn the_operator_streams_and_stops_when_it_is_dropped() {
     let context: SessionContext = empty_session(SessionConfig::new().with_target_partitions(1));
-    let rows = sorted(&fleet(100));
+    let rows = sorted(&fleet(300));
     let (alive, dropped) = oneshot::channel();
     let unending = Arc::new(Unending(rows.schema(), batches(&rows, 1_000), Mutex::new(Some(alive))));
     let order = ORDER.map(|column| ident(column).sort(true, true)).into();

@@ -144,7 +144,7 @@ impl ExecutionPlan for QueryExec {
             metrics: self.metrics.clone(),
             task,
         };
-        Ok(stream_from_thread(self.schema(), move |link| run.run(link)))
+        Ok(stream_from_thread(self.schema(), Arc::clone(&run.meters), move |link| run.run(link)))
     }
 
     fn metrics(&self) -> Option<MetricsSet> {

@@ -107,11 +107,11 @@ impl ExecutionPlan for PackExec {
         let shared = Arc::new((Arc::clone(&self.query), self.reading.clone(), self.input.schema(), meters));
         let batches = stream::try_unfold((series, shared), |(mut series, shared)| async move {
             let (query, reading, schema, meters) = &*shared;
-            meters.start();
             let lot = series.next_lot().await?;
             if lot.is_empty() {
                 return Ok(None);
             }
+            let clock = meters.clock();
             let scan = &query.scans[reading.scan];
             let set = reading.to_set(schema, series.keys(), lot, &scan.matchers, scan.times_ms.clone())?;
             let mut pieces = Messages::default();
@@ -121,7 +121,7 @@ impl ExecutionPlan for PackExec {
             };
             cut_into_pieces(&set, &mut keep).map_err(from_windrow)?;
             let batch = pieces.take()?.record_output(&meters.baseline);
-            meters.stop();
+            drop(clock);
             Ok(Some((batch, (series, shared))))
         });
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))

@@ -56,6 +56,12 @@ impl Reading {
         let mut labels = Vec::new();
         for (row, series) in lot.into_iter().enumerate() {
             labels.clear();
+            labels.extend(
+                self.layout
+                    .fixed
+                    .iter()
+                    .map(|label| (schema.field(label.index).name().as_str(), &*label.value)),
+            );
             labels.extend(self.metric.as_deref().map(|metric| (METRIC_NAME, metric)));
             labels.extend(
                 columns

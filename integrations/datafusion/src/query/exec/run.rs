@@ -38,7 +38,6 @@ pub(super) struct Run {
 
 impl Run {
     pub(super) fn run(self, link: &Link) -> Result<()> {
-        self.meters.start();
         let children = Children {
             query: &self.query,
             spec: &self.spec,
@@ -82,9 +81,7 @@ impl Run {
             Stage::Finish(shards) => {
                 self.send_answer(link, &self.finish(&executor, &children, shards.as_ref())?)
             }
-        }?;
-        self.meters.stop();
-        Ok(())
+        }
     }
 
     fn run_shard(
@@ -172,7 +169,7 @@ impl Run {
     }
 
     fn send(&self, link: &Link, batch: RecordBatch) -> Result<()> {
-        link.block_on(self.meters.wait(link.send(batch.record_output(&self.meters.baseline))))
+        link.block_on(link.send(batch.record_output(&self.meters.baseline)))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The children of an operator, as the [`Source`] that windrow's executor pulls its series from.
 
 use std::collections::BTreeSet;
+use std::future::ready;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -9,7 +10,7 @@ use datafusion::common::{Result, internal_err};
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::execution_plan::reset_plan_states;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use windrow::host::{Piece, join_pieces};
 use windrow::{Batches, ScanRequest, Source};
 
@@ -17,11 +18,11 @@ use super::messages;
 use super::reading::Reading;
 use super::report::Seen;
 use super::spec::{Input, Spec, Stage};
-use super::thread::Link;
+use super::thread::{Link, read_ahead};
 use crate::error::into_windrow;
 use crate::meters::Meters;
 use crate::query::call::Query;
-use crate::rows::OrderedSeries;
+use crate::rows::{LotSize, OrderedSeries};
 
 /// What one partition of a stage reads.
 pub(super) struct Children<'a> {
@@ -86,24 +87,30 @@ impl Children<'_> {
         Ok((plan, partitions))
     }
 
-    fn sets_of_rows<'a>(
-        &'a self,
+    fn sets_of_rows(
+        &self,
         child: usize,
-        reading: &'a Reading,
+        reading: &Reading,
         request: &ScanRequest<'_>,
-    ) -> Result<Batches<'a>> {
+    ) -> Result<Batches<'_>> {
         let (plan, partitions) = self.start(child)?;
-        let mut series =
-            OrderedSeries::new(plan.as_ref(), partitions, &reading.layout, self.task, self.meters)?;
-        let matchers = &self.query.scans[reading.scan].matchers;
-        let times_ms = request.times_ms();
-        let mut next = move || {
-            let lot = self.link.block_on(series.next_lot())?;
-            (!lot.is_empty())
-                .then(|| reading.to_set(&plan.schema(), series.keys(), lot, matchers, times_ms.clone()))
-                .transpose()
+        let series = OrderedSeries::new(plan.as_ref(), partitions, &reading.layout, self.task, self.meters)?;
+        let keys = Arc::clone(series.keys());
+        let (reading, meters) = (reading.clone(), Arc::clone(self.meters));
+        let (matchers, times_ms) = (request.matchers().to_vec(), request.times_ms());
+        let to_set = move |lot| {
+            let _clock = meters.clock();
+            ready(reading.to_set(&plan.schema(), &keys, lot, &matchers, times_ms.clone()))
         };
-        Ok(Box::new(std::iter::from_fn(move || next().map_err(into_windrow).transpose())))
+        // Other stages have a partition for each core. This one has only one, so a task reads while it computes.
+        let mut sets = if self.spec.stage.is_last() {
+            read_ahead(series.lots(LotSize::ForAnotherThread).and_then(to_set)).boxed()
+        } else {
+            series.lots(LotSize::ForThisThread).and_then(to_set).boxed()
+        };
+        Ok(Box::new(std::iter::from_fn(move || {
+            self.link.block_on(sets.try_next()).map_err(into_windrow).transpose()
+        })))
     }
 
     /// The rows of a child that gives messages. Those of one key count against the pool, since they are joined.
@@ -130,7 +137,7 @@ impl Children<'_> {
                     memory.grow(piece.content.len())?;
                     return Ok(Some(piece));
                 }
-                match self.link.block_on(self.meters.wait(running.try_next()))? {
+                match self.link.block_on(running.try_next())? {
                     Some(next) => {
                         self.meters.rows.add(next.num_rows());
                         rows = 0..next.num_rows();
