@@ -6,26 +6,22 @@
 use std::sync::Arc;
 
 use datafusion::common::Result;
+use datafusion::datasource::memory::MemorySourceConfig;
+use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::common::spawn_buffered;
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, SplitMetrics};
+use datafusion::physical_plan::stream::BatchSplitStream;
 use futures::{Stream, stream};
 
 use super::columns::Layout;
 use super::keys::Keys;
+use super::lots::LotSize;
 use super::runs::Runs;
 use super::series::Series;
 use crate::error::false_declaration;
 use crate::meters::{Clock, Meters};
-
-/// A lot ends with the series that brings it to this many rows.
-#[derive(Clone, Copy)]
-pub(crate) enum LotSize {
-    /// Its samples fill half a core's cache, where they stay from being validated until they are rolled up.
-    ForThisThread = 1 << 15,
-    /// Waking another thread costs as much as a few thousand rows.
-    ForAnotherThread = 1 << 17,
-}
 
 /// A limited pool has room for this many lots.
 const LOTS_IN_POOL: usize = 32;
@@ -33,8 +29,13 @@ const LOTS_IN_POOL: usize = 32;
 /// How many batches each of several partitions reads ahead, on a task of its own.
 const READ_AHEAD: usize = 8;
 
+/// Large batches of a table in memory are read in slices of this many rows.
+const SLICE_ROWS: usize = 1 << 18;
+
 pub(crate) struct OrderedSeries {
     partitions: Vec<Runs>,
+    /// The most that the pool allows.
+    rows_in_lot: usize,
     layout: Layout,
     keys: Arc<Keys>,
     meters: Arc<Meters>,
@@ -49,16 +50,30 @@ impl OrderedSeries {
         task: &Arc<TaskContext>,
         meters: &Arc<Meters>,
     ) -> Result<Self> {
+        let rows_in_lot =
+            meters.pool_bytes().map_or(usize::MAX, |pool| pool / LOTS_IN_POOL / size_of::<(i64, f64)>());
+        let memory = input.downcast_ref::<DataSourceExec>().map(DataSourceExec::data_source);
+        let memory = memory.filter(|source| source.is::<MemorySourceConfig>());
         let is_alone = partitions.len() == 1;
         let start = |partition: usize| {
-            let stream = input.execute(partition, Arc::clone(task))?;
-            Ok(Runs::new(
-                if is_alone { stream } else { spawn_buffered(stream, READ_AHEAD) },
-                partition as u32,
-            ))
+            let stream = match memory {
+                // The operator would cut the table's batches into small ones, and so most series into several runs.
+                Some(source) => {
+                    let rows = (rows_in_lot / partitions.len()).clamp(1, SLICE_ROWS);
+                    Box::pin(BatchSplitStream::new(
+                        source.open(partition, Arc::clone(task))?,
+                        rows,
+                        SplitMetrics::new(&ExecutionPlanMetricsSet::new(), partition),
+                    ))
+                }
+                None if is_alone => input.execute(partition, Arc::clone(task))?,
+                None => spawn_buffered(input.execute(partition, Arc::clone(task))?, READ_AHEAD),
+            };
+            Ok(Runs::new(stream, partition as u32))
         };
         Ok(Self {
-            partitions: partitions.map(start).collect::<Result<_>>()?,
+            rows_in_lot,
+            partitions: partitions.clone().map(start).collect::<Result<_>>()?,
             layout: layout.clone(),
             keys: Arc::new(Keys::new(&input.schema(), &layout.keys)?),
             meters: Arc::clone(meters),
@@ -79,11 +94,9 @@ impl OrderedSeries {
 
     async fn next_lot(&mut self, size: LotSize) -> Result<Vec<Series>> {
         let clock = self.meters.clock();
-        let room =
-            self.meters.pool_bytes().map_or(usize::MAX, |pool| pool / LOTS_IN_POOL / size_of::<(i64, f64)>());
         let mut lot = Vec::new();
         let mut rows = 0;
-        while rows <= room.min(size as usize)
+        while rows <= self.rows_in_lot.min(size as usize)
             && let Some(series) = self.next_series(&clock).await?
         {
             rows += series.row_count();
@@ -94,7 +107,7 @@ impl OrderedSeries {
     }
 
     async fn next_series(&mut self, clock: &Clock) -> Result<Option<Series>> {
-        let Self { partitions, layout, keys, meters } = self;
+        let Self { partitions, layout, keys, meters, .. } = self;
         for runs in partitions.iter_mut() {
             runs.fill(layout, keys, meters, clock).await?;
         }

@@ -8,15 +8,13 @@ use datafusion::execution::SendableRecordBatchStream;
 
 use super::columns::Layout;
 use super::keys::Keys;
+use super::lots::take_lot;
 use super::runs::{Run, Runs};
 use super::series::Series;
 use crate::meters::{Held, Meters};
 
 /// What a series takes beside its key and its runs: its place in the map, and two allocations.
 const SERIES_BYTES: usize = 96;
-
-/// A lot ends with the series that brings it to this many rows.
-const LOT_ROWS: usize = 1 << 15;
 
 pub(crate) struct GroupedSeries {
     runs: Runs,
@@ -58,15 +56,7 @@ impl GroupedSeries {
         if self.ready.is_empty() {
             self.group().await?;
         }
-        let mut lot = Vec::new();
-        let mut rows = 0;
-        while rows < LOT_ROWS
-            && let Some(series) = self.ready.pop_front()
-        {
-            rows += series.row_count();
-            lot.push(series);
-        }
-        Ok(lot)
+        Ok(take_lot(&mut self.ready))
     }
 
     async fn group(&mut self) -> Result<()> {

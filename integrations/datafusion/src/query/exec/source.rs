@@ -1,7 +1,6 @@
 //! The children of an operator, as the [`Source`] that windrow's executor pulls its series from.
 
-use std::collections::BTreeSet;
-use std::future::ready;
+use std::collections::{BTreeSet, VecDeque};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -22,7 +21,7 @@ use super::thread::{Link, read_ahead};
 use crate::error::into_windrow;
 use crate::meters::Meters;
 use crate::query::call::Query;
-use crate::rows::{LotSize, OrderedSeries};
+use crate::rows::{LotSize, OrderedSeries, take_lot};
 
 /// What one partition of a stage reads.
 pub(super) struct Children<'a> {
@@ -87,30 +86,34 @@ impl Children<'_> {
         Ok((plan, partitions))
     }
 
-    fn sets_of_rows(
-        &self,
+    fn sets_of_rows<'a>(
+        &'a self,
         child: usize,
-        reading: &Reading,
+        reading: &'a Reading,
         request: &ScanRequest<'_>,
-    ) -> Result<Batches<'_>> {
+    ) -> Result<Batches<'a>> {
         let (plan, partitions) = self.start(child)?;
         let series = OrderedSeries::new(plan.as_ref(), partitions, &reading.layout, self.task, self.meters)?;
         let keys = Arc::clone(series.keys());
-        let (reading, meters) = (reading.clone(), Arc::clone(self.meters));
-        let (matchers, times_ms) = (request.matchers().to_vec(), request.times_ms());
-        let to_set = move |lot| {
-            let _clock = meters.clock();
-            ready(reading.to_set(&plan.schema(), &keys, lot, &matchers, times_ms.clone()))
-        };
-        // Other stages have a partition for each core. This one has only one, so a task reads while it computes.
-        let mut sets = if self.spec.stage.is_last() {
-            read_ahead(series.lots(LotSize::ForAnotherThread).and_then(to_set)).boxed()
+        // Other stages have a partition for each core. This one has only one, so another task finds its series.
+        let mut lots = if self.spec.stage.is_last() {
+            read_ahead(series.lots(LotSize::ForAnotherThread)).boxed()
         } else {
-            series.lots(LotSize::ForThisThread).and_then(to_set).boxed()
+            series.lots(LotSize::ForThisThread).boxed()
         };
-        Ok(Box::new(std::iter::from_fn(move || {
-            self.link.block_on(sets.try_next()).map_err(into_windrow).transpose()
-        })))
+        let matchers = &self.query.scans[reading.scan].matchers;
+        let times_ms = request.times_ms();
+        let mut found = VecDeque::new();
+        let mut next = move || {
+            if found.is_empty() {
+                found = self.link.block_on(lots.try_next())?.unwrap_or_default().into();
+            }
+            let lot = take_lot(&mut found);
+            (!lot.is_empty())
+                .then(|| reading.to_set(&plan.schema(), &keys, lot, matchers, times_ms.clone()))
+                .transpose()
+        };
+        Ok(Box::new(std::iter::from_fn(move || next().map_err(into_windrow).transpose())))
     }
 
     /// The rows of a child that gives messages. Those of one key count against the pool, since they are joined.
