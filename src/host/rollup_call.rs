@@ -7,30 +7,10 @@ use windrow_kernels::{
     TimeUnit,
 };
 
+use super::constant::{Constant, query_grid};
 use crate::error::{Error, Result};
-use crate::limits::{self, MAX_POINTS};
 use crate::series::{Duplicates, SampleCopy, sort_rows};
 use crate::time::{parse_duration, parse_time, to_ticks};
-
-/// The grid of a query, in milliseconds.
-///
-/// # Errors
-///
-/// If the end is before the start, the step is not positive, or there are too many points.
-pub fn query_grid(start_ms: i64, end_ms: i64, step_ms: i64) -> Result<Grid> {
-    let grid = Grid::new(start_ms, end_ms, step_ms)?;
-    limits::check("points", grid.points(), MAX_POINTS)?;
-    Ok(grid)
-}
-
-/// An argument of a rollup beside its series.
-#[derive(Clone, Debug, PartialEq)]
-pub enum RollupArgument {
-    /// Such as a quantile.
-    Number(f64),
-    /// The name of an output or of a function, such as `max`.
-    Text(String),
-}
 
 /// A rollup with all its settings, which takes the samples of a series in any order.
 #[derive(Clone, Debug)]
@@ -48,20 +28,22 @@ pub struct RollupScratch {
 }
 
 impl RollupCall {
-    /// The rollup named `function`, for timestamps in `unit`. Its `range` is
+    /// How SQL calls a rollup.
+    pub const USAGE: &str = "(timestamp, value, function, range, start, end, step [, argument...])";
+
+    /// The rollup that the `constants` after the two columns describe, for timestamps in `unit`. Its range is
     /// `[window] [anchored | smoothed] [offset duration] [@ time]`.
     ///
     /// # Errors
     ///
-    /// If the dialect has no such function, or the range or the arguments do not fit it.
-    pub fn new(
-        dialect: Dialect,
-        function: &str,
-        range: &str,
-        grid_ms: Grid,
-        unit: TimeUnit,
-        arguments: &[RollupArgument],
-    ) -> Result<Self> {
+    /// If the dialect has no such function, or a constant does not fit it.
+    pub fn new(dialect: Dialect, constants: &[Constant], unit: TimeUnit) -> Result<Self> {
+        let [function, range, start, end, step, arguments @ ..] = constants else {
+            return Err(Error::Argument(format!("a rollup takes {}", Self::USAGE)));
+        };
+        let function = function.text("function")?;
+        let range = range.text("range")?;
+        let grid_ms = query_grid(start, end, step)?;
         let function = Function::from_name(function)
             .ok_or_else(|| Error::Argument(format!("unknown rollup {function:?}")))?;
         let ticks = |ms: i64| to_ticks(ms, unit);
@@ -69,8 +51,8 @@ impl RollupCall {
         let mut builder = with_range(Rollup::builder(dialect, function, grid).unit(unit), range, unit)?;
         for argument in arguments {
             builder = match argument {
-                RollupArgument::Number(number) => builder.parameter(*number),
-                RollupArgument::Text(name) => builder.output(name),
+                Constant::Text(name) => builder.output(name),
+                other => builder.parameter(other.number("rollup's parameter")?),
             };
         }
         Ok(Self { rollup: builder.build()?, dialect, grid_ms })

@@ -1,7 +1,8 @@
 //! Running a plan on the input, and telling why its result is not what the user may expect.
 
+use windrow::host::{is_empty, narrowed, why_no_points};
 use windrow::io::{Dataset, Reader};
-use windrow::{Answer, Executor, Grid, Matrix, Plan, Result, ScanRequest, SeriesSet, Source};
+use windrow::{Answer, Executor, Grid, Plan, Result, ScanRequest, SeriesSet, Source};
 
 use crate::arguments::Engine;
 use crate::console::tell;
@@ -13,13 +14,7 @@ const SECOND_READING_BYTES: usize = 4 << 20;
 
 /// A reader that skips what `plan` does not need in `range`.
 pub fn reader_for(input: &Input, engine: &Engine, plan: &Plan, range: &Range) -> Result<Reader> {
-    let reader = input.reader_for(engine)?.needed_by(plan);
-    match range.scans(plan) {
-        Some(Ok(scans)) => Ok(reader.needed_by_scans(&scans)),
-        Some(Err(error)) if input.has_server() => Err(error),
-        // The run fails in the same way, unless the files' times show a better reason.
-        _ => Ok(reader),
-    }
+    narrowed(input.reader_for(engine)?, plan, &range.times(), input.has_server())
 }
 
 /// Runs `plan` on what it needs of the input, and notes what the defaults hide and why a result is empty.
@@ -31,8 +26,9 @@ pub fn answer(
     range: &Range,
 ) -> Result<Answer> {
     let dataset = input.open(&reader_for(input, engine, plan, range)?)?;
-    let grid = range.grid_over(if range.needs_span() { dataset.span_ms()? } else { None })?;
-    let answer = range.run(executor, plan, &dataset, grid)?;
+    let times = range.times();
+    let grid = times.grid_over(if times.needs_span() { dataset.span_ms()? } else { None })?;
+    let answer = times.run(executor, plan, &dataset, grid)?;
     let has_selected = answer.statistics().series() > 0;
     let is_on_grid = answer.results().iter().all(|result| result.as_range().is_none());
     let blind_spots = if has_selected && is_on_grid {
@@ -47,13 +43,13 @@ pub fn answer(
         let mut reasons = why_empty(input, &dataset, plan, grid);
         if reasons.is_empty() && answer.results().iter().all(is_empty) {
             reasons.push(match answer.statistics().series() {
-                0 => "no series has samples at the times that the query reads".to_owned(),
-                series if !blind_spots.is_empty() => {
-                    format!("{series} series were selected, but gave no value at these {} points", grid.points())
+                series if series > 0 && !blind_spots.is_empty() => {
+                    format!(
+                        "{series} series were selected, but gave no value at these {} points",
+                        grid.points()
+                    )
                 }
-                series => format!(
-                    "{series} series were selected, but a filter, a match, their type or too short a window left no point"
-                ),
+                _ => why_no_points(&answer),
             });
         }
         for reason in &reasons {
@@ -70,7 +66,7 @@ fn some_series(dataset: &Dataset, plan: &Plan, range: &Range, grid: Grid) -> Opt
     if let Some(loaded) = dataset.loaded() {
         return Some(loaded.series.clone());
     }
-    let scans = plan.scans(grid, range.mode()).ok()?;
+    let scans = plan.scans(grid, range.times().mode).ok()?;
     let last_ms = *scans.first()?.times_ms().end();
     let request = ScanRequest::new(scans.first()?.matchers(), last_ms.saturating_sub(grid.step())..=last_ms);
     dataset.scan(&request).ok()?.next()?.ok()
@@ -88,8 +84,4 @@ fn why_empty(input: &Input, dataset: &Dataset, plan: &Plan, grid: Grid) -> Vec<S
     let bytes_each = SECOND_READING_BYTES / dataset.files().len();
     let whole = input.reader().and_then(|reader| reader.memory_budget(bytes_each).read(input.files()));
     whole.map_or(reasons, |whole| whole.why_empty(plan, grid))
-}
-
-fn is_empty(result: &Matrix) -> bool {
-    result.is_empty() && result.as_range().is_none_or(SeriesSet::is_empty) && result.as_text().is_none()
 }

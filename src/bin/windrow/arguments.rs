@@ -7,16 +7,12 @@ use std::sync::LazyLock;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::{Args, ValueEnum};
+use windrow::host::{end_for_server, now_ms};
 use windrow::plan::PlanBuilder;
 use windrow::{Backend, Dialect, Duplicates, Error, Executor, Plan, Result};
 
-/// What `now` means in every flag. Whole seconds keep the times of a result short.
-static NOW_MS: LazyLock<i64> = LazyLock::new(|| jiff::Timestamp::now().as_second() * 1_000);
-
-/// A server's data has no last time that could be the default, so a range that has a `start` ends now.
-pub fn end_for_server(start: Option<i64>, end: Option<i64>) -> Option<i64> {
-    end.or(start.map(|start| start.max(*NOW_MS)))
-}
+/// What `now` means in every flag.
+pub static NOW_MS: LazyLock<i64> = LazyLock::new(now_ms);
 
 pub fn duration(text: &str) -> Result<i64, &'static str> {
     windrow::time::parse_duration(text)
@@ -141,7 +137,7 @@ pub struct Times {
 impl Times {
     /// `None` if neither is given.
     pub fn range_ms(&self, has_server: bool) -> Result<Option<RangeInclusive<i64>>> {
-        let end = if has_server { end_for_server(self.start, self.end) } else { self.end };
+        let end = if has_server { end_for_server(self.start, self.end, *NOW_MS) } else { self.end };
         let range = self.start.unwrap_or(i64::MIN)..=end.unwrap_or(i64::MAX);
         if range.is_empty() {
             return Err(Error::input("--end", "it is before --start"));

@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use clap::Args;
 use windrow::Result;
 use windrow::backfill::{Backfill as Job, RemoteWrite, Summary};
-use windrow::io::{Format, write_file};
+use windrow::host::{backfill_remarks, holds_only_rules};
+use windrow::io::write_file;
 
 use crate::arguments::{Engine, Language, Times, duration, misused, one_of, positive_duration};
 use crate::blocks::{Blocks, SampleFormat};
 use crate::console::{print, tell};
-use crate::hints::with_flags;
+use crate::hints::{show, with_flags};
 use crate::input::Input;
 use crate::output::svg_path;
 use crate::progress::progress;
-use crate::rule_files::{Choice, holds_only_rules};
+use crate::rule_files::Choice;
 
 #[derive(Args)]
 #[command(mut_arg("memory", |arg| arg.help("The most memory that samples, labels and results may take")))]
@@ -123,7 +124,7 @@ impl Backfill {
         let summary = self.engine.run(|executor| job.executor(executor).run(&files, &output.output))?;
         // The files are written, so a closed pipe must not hide a failure.
         let printed = print(table(&summary) + &alerts(&summary));
-        report(&summary, output.format);
+        show(&backfill_remarks(&summary, output.format.name()));
         if let Some(path) = &output.plot {
             write_file(path, |out| summary.plot(out))?;
         }
@@ -158,72 +159,4 @@ fn alerts(summary: &Summary) -> String {
     }
     let fired = rules().filter(|rule| !rule.alerts.is_empty()).count();
     format!("alerts: {fired} of {} rules fired\n{}", rules().count(), summary.timeline().unwrap_or_default())
-}
-
-fn report(summary: &Summary, format: SampleFormat) {
-    let is_json_lines = format == SampleFormat::File(Format::JsonLines);
-    let format = format.name();
-    let (markers, values) = (summary.markers_left_out, summary.nans_left_out);
-    if is_json_lines && markers + values > 0 {
-        tell(
-            "note",
-            format_args!(
-                "left out {markers} staleness markers and {values} NaN values, which VictoriaMetrics cannot import; --lossless keeps them"
-            ),
-        );
-    } else if markers > 0 {
-        tell("note", format_args!("left out {markers} staleness markers, which {format} cannot hold"));
-    }
-    if summary.histograms_left_out > 0 {
-        let remedy = if is_json_lines {
-            "VictoriaMetrics cannot import; --lossless keeps them".to_owned()
-        } else {
-            format!("{format} cannot hold; parquet, arrow, tsdb and --remote-write take them")
-        };
-        tell(
-            "warning",
-            format_args!(
-                "the files leave out {} native histograms, which {remedy}",
-                summary.histograms_left_out
-            ),
-        );
-    }
-    if summary.conflicts > 0 {
-        tell(
-            "warning",
-            format_args!(
-                "dropped {} values for which an earlier rule has another at the same series and time",
-                summary.conflicts
-            ),
-        );
-    }
-    if summary.doubtful_requests > 0 {
-        let count = summary.doubtful_requests;
-        tell(
-            "warning",
-            format_args!(
-                "{count} repeated requests were refused as out of order; if their first try was lost, so are their samples"
-            ),
-        );
-    }
-    for rule in &summary.rules {
-        let name = format!("{}, group {:?}, rule {:?}", rule.file, rule.group, rule.record);
-        match &rule.failure {
-            Some(reason) => tell(
-                "error",
-                format_args!("{name} failed at {} of its evaluations: {reason}", rule.failed_evaluations),
-            ),
-            None if rule.points == 0 && summary.chunks > 0 && !rule.is_alert => {
-                tell("warning", format_args!("{name} gave no points"))
-            }
-            None => {}
-        }
-    }
-    if let Some(refusal) = &summary.refusal {
-        tell("error", refusal);
-    }
-    // This comes last, where it is hardest to miss.
-    if let Some(warning) = &summary.import_message {
-        tell("warning", with_flags(warning));
-    }
 }

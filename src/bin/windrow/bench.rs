@@ -50,11 +50,12 @@ impl Bench {
                 reader_for(&self.input, &self.engine, &plan, &self.range)?
             };
             let ((series, span_ms), load_ms) = timed(|| self.input.load(&reader))?;
-            let grid = self.range.grid_over(span_ms)?;
+            let range = self.range.times();
+            let grid = range.grid_over(span_ms)?;
             let (mut results, mut times) = (Vec::new(), Vec::new());
             for _ in 0..=self.runs.get() {
                 results.into_iter().for_each(|result| executor.recycle(result));
-                let (answer, ms) = timed(|| self.range.run(&executor, &plan, &series, grid))?;
+                let (answer, ms) = timed(|| range.run(&executor, &plan, &series, grid))?;
                 results = answer.into_results();
                 times.push(ms);
             }

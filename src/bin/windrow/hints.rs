@@ -1,6 +1,16 @@
 //! Naming the flags that help, which the library does not know.
 
+use windrow::host::Remark;
 use windrow::{Error, Message, Setting};
+
+use crate::console::tell;
+
+/// Prints the `remarks` to standard error.
+pub fn show(remarks: &[Remark]) {
+    for remark in remarks {
+        tell(remark.level.name(), with_flags(&remark.message));
+    }
+}
 
 /// The text of `message`, with each setting called by its flag.
 pub fn with_flags(message: &Message) -> String {

@@ -1,23 +1,19 @@
 //! The files to read, and how to read them.
 
-use std::fs::File;
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use windrow::host::{COPIES_WHILE_LOADING, with_input_memory};
 use windrow::io::{Dataset, DateOrder, DecimalMark, EpochUnit, Reader};
 use windrow::limits::DEFAULT_SPILL_BYTES;
-use windrow::{Error, Message, Result, SeriesSet};
+use windrow::{Message, Result, SeriesSet};
 
 use crate::arguments::{Engine, bytes, misused, one_of};
 use crate::console::tell;
 use crate::headers::{Headers, origin};
 use crate::hints::with_flags;
 use crate::progress::progress;
-
-/// Samples take up to this many times their size while they are joined into series.
-const COPIES_WHILE_LOADING: usize = 2;
 
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
@@ -101,7 +97,7 @@ impl Input {
         let mut reader =
             Reader::new().keep_nan(self.keep_nan).copy_files(self.no_map).on_progress(progress("reading"));
         if let Some(bytes) = self.input_memory {
-            reader = reader.memory_budget(bytes).spill_above(bytes / COPIES_WHILE_LOADING);
+            reader = with_input_memory(reader, bytes);
         }
         for (name, value) in self.read_headers(destination)? {
             reader = reader.header(name, value);
@@ -161,11 +157,4 @@ fn show(notes: &[Message]) {
     for note in notes {
         tell("note", with_flags(note));
     }
-}
-
-/// A rule file, a workload or a plan, in UTF-8 or with a byte-order mark in UTF-16.
-pub fn read_text(path: &Path) -> Result<String> {
-    let decoded = |file| DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-    let text = File::open(path).and_then(|file| std::io::read_to_string(decoded(file)));
-    text.map_err(|cause| Error::Io { place: path.display().to_string(), cause })
 }

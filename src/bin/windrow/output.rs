@@ -5,12 +5,13 @@ use std::io::{BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
+use windrow::host::warnings_of;
 use windrow::io::{Format, Writer, plot, write_file};
 use windrow::{Answer, Error, METRIC_NAME, Matrix, Plan, Result};
 
 use crate::arguments::{misused, one_of};
 use crate::console::{print, tell};
-use crate::hints::with_flags;
+use crate::hints::{show, with_flags};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -111,9 +112,7 @@ impl Output {
 
     /// Shows the warnings and, if asked, the statistics.
     pub fn report(&self, answer: &Answer) {
-        for warning in answer.typed_warnings() {
-            tell(if warning.kind().is_info() { "note" } else { "warning" }, warning);
-        }
+        show(&warnings_of(answer));
         if self.stats {
             let statistics = answer.statistics();
             tell(

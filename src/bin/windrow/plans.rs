@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use serde_json::Value;
+use windrow::host::read_text;
 use windrow::io::Reader;
 use windrow::workload::{Report, Workload};
 use windrow::{Plan, Result};
@@ -11,7 +12,7 @@ use windrow::{Plan, Result};
 use crate::answer::{answer, reader_for};
 use crate::arguments::{Engine, Language};
 use crate::console::tell;
-use crate::input::{Input, read_text};
+use crate::input::Input;
 use crate::output::{Output, TextOutput};
 use crate::range::Range;
 use crate::rule_files::Choice;
@@ -150,11 +151,11 @@ impl Run {
         self.engine.run(|executor| {
             let answer = if self.stream {
                 let (series, span_ms) = self.input.load(&self.replay_reader(&plan)?)?;
-                let grid = self.range.grid_over(span_ms)?;
+                let grid = self.range.times().grid_over(span_ms)?;
                 for note in self.range.blind_spots(grid, || Some(series.clone())) {
                     tell("note", note);
                 }
-                windrow::stream::replay(&self.range.executor(&executor), &plan, &series, grid)?
+                windrow::stream::replay(&executor.mode(self.range.times().mode), &plan, &series, grid)?
             } else {
                 answer(&self.input, &self.engine, &executor, &plan, &self.range)?
             };

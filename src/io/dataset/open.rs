@@ -81,6 +81,10 @@ impl Reader {
 }
 
 impl Dataset {
+    pub(crate) fn in_memory(loaded: Loaded) -> Self {
+        Self { content: Content::Memory(loaded.series.clone()), order: Order::Given, loaded }
+    }
+
     /// What the user should know about how the input was read.
     pub fn messages(&self) -> &[Message] {
         &self.loaded.messages

@@ -169,7 +169,7 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> R
         }
         parser.read_line(line).map_err(|reason| reading.refuse_at(text.as_bytes(), offset, reason))?;
         if offset - reported > PROGRESS_BYTES {
-            reading.advance(offset - std::mem::replace(&mut reported, offset), text.len());
+            reading.advance(offset - std::mem::replace(&mut reported, offset), text.len())?;
         }
     }
     if text.ends_with(|c: char| c.is_ascii_digit())

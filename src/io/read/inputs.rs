@@ -118,6 +118,7 @@ impl<'a> Inputs<'a> {
 }
 
 fn read(reading: &mut Reading<'_>) -> Result<()> {
+    reading.options.stop.check()?;
     match &reading.file.location {
         #[cfg(feature = "remote-read")]
         Location::Server(url) => super::server::read(reading, url),

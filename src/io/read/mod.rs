@@ -42,6 +42,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 pub use cells::{DateOrder, DecimalMark, EpochUnit};
 use collect::Collector;
 use inputs::Inputs;
@@ -49,7 +50,10 @@ pub(super) use layout::label_header;
 pub(crate) use loaded::joined;
 pub use loaded::{FileReport, Loaded};
 use options::Options;
-use progress::Observer;
+use paths::InputFile;
+pub(crate) use paths::url_of;
+use progress::{Observer, Progress};
+use reading::Reading;
 #[cfg(feature = "backfill")]
 pub(crate) use {loaded::Report, partition::Partition};
 
@@ -251,6 +255,17 @@ impl Reader {
         let order = inputs.order();
         let report = inputs.read_to(&collector)?;
         Ok(Loaded::new(order.arrange(collector.finish()?)?, report))
+    }
+
+    /// Reads the `batches` of a table in memory as those of an Arrow file called `name`.
+    pub(crate) fn read_batches(&self, name: &str, batches: &[RecordBatch]) -> Result<Loaded> {
+        let collector = Collector::default();
+        let file = InputFile::unnamed(name);
+        let progress = Progress::new(file.size, self.observer.clone());
+        let mut reading = Reading::new(&self.options, &file, 0, &collector, &progress);
+        arrow::memory::read(&mut reading, batches)?;
+        let report = reading.finish();
+        Ok(Loaded::new(collector.finish()?, report))
     }
 
     /// What lies at `paths`, ready to be read.

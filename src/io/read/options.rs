@@ -8,6 +8,7 @@ use super::cells::{DateOrder, DecimalMark, EpochUnit};
 use crate::io::scan::Wanted;
 use crate::labels::Matcher;
 use crate::limits::DEFAULT_MEMORY_BUDGET;
+use crate::stop::Stop;
 
 /// The settings of a `Reader`, whose methods describe them.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +33,7 @@ pub(crate) struct Options {
     pub(crate) skips_starts: bool,
     pub(crate) spill_bytes: Option<usize>,
     pub(crate) replica_labels: Vec<String>,
+    pub(crate) stop: Stop,
     #[cfg(feature = "remote-read")]
     pub(crate) headers: Vec<Header>,
 }

@@ -54,7 +54,7 @@ impl InputFile {
 }
 
 /// The URL that `path` spells, if it is one.
-fn url_of(path: &Path) -> Option<&str> {
+pub(crate) fn url_of(path: &Path) -> Option<&str> {
     let is_web = |scheme: &str| ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
     path.to_str().filter(|text| text.split_once("://").is_some_and(|(scheme, _)| is_web(scheme)))
 }

@@ -211,8 +211,13 @@ impl<'a> Reading<'a> {
         if self.sink.keeps_pieces() { self.expect_room_to_decode(bytes) } else { Ok(()) }
     }
 
-    /// Reports that a further `part` of the file's `whole` has been read.
-    pub(super) fn advance(&self, part: usize, whole: usize) {
+    /// Reports that a further `part` of the file's `whole` has been read. Fails if the host has cancelled.
+    pub(super) fn advance(&self, part: usize, whole: usize) -> Result<()> {
+        self.count(part, whole);
+        self.options.stop.check()
+    }
+
+    fn count(&self, part: usize, whole: usize) {
         let share = (self.file.size as f64 * part as f64 / whole.max(1) as f64) as u64;
         let counted = self.counted.fetch_add(share, Ordering::Relaxed);
         self.progress.advance(share.min(self.file.size.saturating_sub(counted)));
@@ -270,7 +275,7 @@ impl<'a> Reading<'a> {
         if !self.has_open_samples.unwrap_or(span_ms.is_some()) && !is_partial {
             self.note("it has no samples");
         }
-        self.advance(1, 1);
+        self.count(1, 1);
         self.formats.reverse();
         let file = FileReport {
             name: self.file.name.clone(),

@@ -30,7 +30,7 @@ const BATCH_ROWS: usize = 1 << 20;
 
 type Failure = Box<dyn Error + Send + Sync>;
 
-/// An output in either format.
+/// An output in either format, or in memory.
 pub(super) struct ArrowFile<'a> {
     table: Table<'a>,
     /// The rows that wait for their batch to fill.
@@ -42,11 +42,23 @@ pub(super) struct ArrowFile<'a> {
 enum Writer<'a> {
     Ipc(FileWriter<&'a mut (dyn Write + Send)>),
     Parquet(SerializedFileWriter<&'a mut (dyn Write + Send)>, ArrowRowGroupWriterFactory),
+    Memory(&'a mut Vec<RecordBatch>),
 }
 
 impl<'a> ArrowFile<'a> {
     pub(super) fn begin_ipc(outline: &Outline<'a>, out: &'a mut (dyn Write + Send)) -> io::Result<Self> {
         Self::begin(outline, |schema| Ok(Writer::Ipc(FileWriter::try_new(out, &schema)?)))
+    }
+
+    /// The first of the `batches` is empty, so that the schema is known even if there are no rows.
+    pub(super) fn begin_in_memory(
+        outline: &Outline<'a>,
+        batches: &'a mut Vec<RecordBatch>,
+    ) -> io::Result<Self> {
+        Self::begin(outline, |schema| {
+            batches.push(RecordBatch::new_empty(schema));
+            Ok(Writer::Memory(batches))
+        })
     }
 
     pub(super) fn begin_parquet(outline: &Outline<'a>, out: &'a mut (dyn Write + Send)) -> io::Result<Self> {
@@ -78,6 +90,10 @@ impl<'a> ArrowFile<'a> {
         match &mut self.writer {
             Writer::Ipc(writer) => Ok(writer.write(&batch)?),
             Writer::Parquet(file, encoders) => write_row_group(&batch, file, encoders),
+            Writer::Memory(batches) => {
+                batches.push(batch);
+                Ok(())
+            }
         }
     }
 }
@@ -100,6 +116,7 @@ impl Encoder for ArrowFile<'_> {
         match self.writer {
             Writer::Ipc(mut writer) => writer.finish().map_err(|error| io_error(error.into())),
             Writer::Parquet(file, _) => file.close().map(drop).map_err(|error| io_error(error.into())),
+            Writer::Memory(_) => Ok(()),
         }
     }
 }

@@ -30,6 +30,14 @@ pub(super) struct LabelColumn<'a> {
 }
 
 impl<'a> Outline<'a> {
+    pub(super) fn of_rows(rows: &[Row<'a>]) -> Self {
+        let extras = Extras {
+            histograms: rows.iter().any(Row::has_histograms),
+            starts: rows.iter().any(Row::has_starts),
+        };
+        Self::new(rows.iter().flat_map(|row| row.labels.iter().copied()), extras)
+    }
+
     /// `labels` are those of all series, one after another.
     pub(super) fn new(labels: impl Iterator<Item = (&'a str, &'a str)>, extras: Extras) -> Self {
         let mut by_name = BTreeMap::<&str, BTreeSet<&str>>::new();

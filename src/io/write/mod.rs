@@ -20,6 +20,7 @@ pub(crate) mod timeline;
 
 use std::io::Write;
 
+use arrow_array::RecordBatch;
 pub use blocks::TsdbWriter;
 use encoder::{Encoder, Outline};
 pub use format::Format;
@@ -125,14 +126,7 @@ impl Writer {
 
     fn write_rows(&self, rows: &[Row<'_>], out: &mut (dyn Write + Send)) -> Result<()> {
         self.expect_writable(rows)?;
-        let outline = || {
-            let extras = Extras {
-                histograms: rows.iter().any(Row::has_histograms),
-                starts: rows.iter().any(Row::has_starts),
-            };
-            Outline::new(rows.iter().flat_map(|row| row.labels.iter().copied()), extras)
-        };
-        let mut encoder = self.begin(outline, out)?;
+        let mut encoder = self.begin(|| Outline::of_rows(rows), out)?;
         encoder.write(rows).and_then(|()| encoder.finish()).map_err(failed)
     }
 
@@ -165,6 +159,19 @@ impl Writer {
             Format::OpenMetrics => Box::new(openmetrics::OpenMetrics::begin(out)),
         })
     }
+}
+
+/// The batches that [`Format::Arrow`] would write of `result`. There is at least one.
+pub(crate) fn record_batches(result: &Matrix) -> Result<Vec<RecordBatch>> {
+    let rows = rows::of_results(&[("", result)], None, "")?;
+    let mut batches = Vec::new();
+    let mut encoder =
+        arrow::ArrowFile::begin_in_memory(&Outline::of_rows(&rows), &mut batches).map_err(failed)?;
+    encoder.write(&rows).and_then(|()| Box::new(encoder).finish()).map_err(failed)?;
+    if batches.len() > 1 {
+        batches.remove(0);
+    }
+    Ok(batches)
 }
 
 fn failed(cause: std::io::Error) -> Error {

@@ -4,7 +4,7 @@ mod read;
 mod write;
 
 pub(crate) use read::{HistogramColumn, MixedColumns, is_histogram_type};
-pub(crate) use write::HistogramColumnBuilder;
+pub use write::HistogramColumnBuilder;
 
 /// The name of the column of histograms.
 pub(crate) const HISTOGRAM: &str = "histogram";

@@ -10,16 +10,21 @@ use windrow_kernels::histogram::Histogram;
 use crate::series::NativeHistogram;
 
 /// Collects the rows of a table that have a histogram.
-#[derive(Default)]
-pub(crate) struct HistogramColumnBuilder(Vec<(usize, NativeHistogram)>);
+#[derive(Debug, Default)]
+pub struct HistogramColumnBuilder(Vec<(usize, NativeHistogram)>);
 
 impl HistogramColumnBuilder {
-    pub(crate) fn push(&mut self, row: usize, histogram: Histogram<'_>) {
+    /// Gives a `row` its histogram.
+    pub fn push(&mut self, row: usize, histogram: Histogram<'_>) {
         self.0.push((row, histogram.into()));
     }
 
-    /// The column of a table of this many rows.
-    pub(crate) fn finish(&self, len: usize) -> Result<StructArray, ArrowError> {
+    /// The column of a table of this many rows, which must include all that have a histogram.
+    ///
+    /// # Errors
+    ///
+    /// If Arrow refuses the arrays.
+    pub fn finish(&self, len: usize) -> Result<StructArray, ArrowError> {
         let empty = NativeHistogram::default();
         let (mut rows, mut is_valid) = (vec![&empty; len], vec![false; len]);
         for (row, histogram) in &self.0 {

@@ -6,6 +6,7 @@ use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::AggregateOrderSensitivity;
 use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, GroupsAccumulator, Signature, Volatility};
 use windrow::Dialect;
+use windrow::host::RollupCall;
 
 use super::accumulator::{Groups, OneGroup};
 use super::columns::SampleLists;
@@ -52,7 +53,7 @@ impl AggregateUDFImpl for RollupFunction {
                 }
                 Ok([&[timestamp, DataType::Float64], constants].concat())
             }
-            _ => plan_err!("{} takes {}", self.name, call::USAGE),
+            _ => plan_err!("{} takes {}", self.name, RollupCall::USAGE),
         }
     }
 

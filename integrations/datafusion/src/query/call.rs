@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use serde::{Deserialize, Serialize};
-use windrow::host::{TableScan, query_grid};
+use windrow::host::{Constant, TableScan, query_grid};
 use windrow::{Dialect, Grid, Plan};
 
 use crate::error::from_windrow;
@@ -42,7 +42,8 @@ impl Query {
         let compile = || -> windrow::Result<_> {
             let dialect = if call.is_metricsql { Dialect::MetricsQl } else { Dialect::PromQl };
             let plan = Plan::compile(dialect, [&call.text])?;
-            let grid = query_grid(call.grid[0], call.grid[1], call.grid[2])?;
+            let [start, end, step] = call.grid.map(Constant::Integer);
+            let grid = query_grid(&start, &end, &step)?;
             let scans = TableScan::of(&plan, grid)?;
             Ok(Arc::new(Self { call, plan, grid, scans }))
         };

@@ -37,7 +37,7 @@ impl TableFunctionImpl for QueryFunction {
                 return plan_err!("{name} takes (table, query, start, end, step) or (table, query, time)");
             }
         };
-        let table = arguments::text("table", table)?;
+        let table = &*arguments::text("table", table)?;
         let settings = Settings::of(call.session().config_options());
         // The result's columns are needed now, and this cannot wait for a remote catalog.
         let provider = find_table(call.session(), table).now_or_never().and_then(Result::ok);
@@ -45,7 +45,7 @@ impl TableFunctionImpl for QueryFunction {
         let query = Query::new(Call {
             is_metricsql: self.0 == Dialect::MetricsQl,
             table: table.to_owned(),
-            text: arguments::text("query", text)?.to_owned(),
+            text: arguments::text("query", text)?,
             grid: [grid.start(), grid.end(), grid.step()],
             has_histograms: provider.is_some_and(|provider| has_histograms(&provider.schema())),
             gives_warnings: settings.warnings,

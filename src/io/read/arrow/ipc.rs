@@ -123,7 +123,7 @@ fn read_batches(
             held_messages.push(message.clone());
             row += slice.num_rows();
         }
-        reading.advance(message.len(), len);
+        reading.advance(message.len(), len)?;
     }
     table.map_or(Ok(()), |table| table.finish(reading))
 }

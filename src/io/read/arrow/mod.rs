@@ -4,6 +4,7 @@ mod deferred;
 mod encoded;
 pub(super) mod ipc;
 mod labels;
+pub(super) mod memory;
 mod numbers;
 pub(super) mod parquet;
 mod pruning;

@@ -124,7 +124,7 @@ fn read_run(
                 let batches = group.decode(reading)?;
                 add(reading, &group, batches, table)?;
             }
-            reading.advance(1, all_groups);
+            reading.advance(1, all_groups)?;
         }
     }
     file.release(run);

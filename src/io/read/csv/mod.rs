@@ -100,7 +100,7 @@ fn read_table(
         let rows = table.read(piece, rows).map_err(|(line, reason)| {
             reading.refuse_line(line_at(text.as_bytes(), piece.offset) + line, reason)
         })?;
-        reading.advance(piece.len(), text.len());
+        reading.advance(piece.len(), text.len())?;
         Ok::<_, Error>(rows)
     };
     let write_piece = |piece: &Piece<'_>| {

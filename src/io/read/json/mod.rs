@@ -190,7 +190,7 @@ impl Parser {
                     error.at_place(reading.place_of_line(line_at(text.as_bytes(), start)))
                 }
             })?;
-            reading.advance(len, text.len());
+            reading.advance(len, text.len())?;
             end = start + len;
         }
     }

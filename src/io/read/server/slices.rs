@@ -98,7 +98,7 @@ pub(in crate::io::read) fn read(reading: &mut Reading<'_>, url: &str) -> Result<
             let series = wanted.copy(&series, &wanted.rows_of(series.label_table()))?;
             let fullness = fullness(&series);
             reading.write(slices_so_far + nth, series)?;
-            reading.advance(slice.length_ms() as usize, total_ms);
+            reading.advance(slice.length_ms() as usize, total_ms)?;
             Ok::<_, Error>(Some(fullness))
         };
         slicer.learn(wave, &in_order(wave.par_iter().enumerate().map(fetch))?);

@@ -1,0 +1,228 @@
+//! The aggregate behind `windrow.promql`, which gets all rows of a table and answers a query from them.
+//!
+//! Rows come in any order and on several threads. They are read a lot at a time, and what the query needs of
+//! each lot is cut into pieces. Sorting the pieces at the end gives series that do not depend on that order.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, DictionaryArray, Int8Array, RecordBatch, StringArray};
+use arrow_schema::DataType;
+use windrow::host::{
+    Constant, Piece, Question, Settings, cut_into_pieces, dataset_of, join_pieces, narrowed, needed_part,
+    read_table,
+};
+use windrow::io::{EpochUnit, Loaded, Reader};
+use windrow::{Dialect, Error, Executor, METRIC_NAME, Result, SeriesSet, TimeUnit};
+
+use super::rows::{Columns, Rows, explained};
+use crate::calls::{Call, LastCall, adopt};
+use crate::capi::{Aggregate, ListWriter, Vector, arrow_error};
+
+/// The row, the table's name, the query, the two optional columns, and the options of evaluation.
+pub(super) const ARGUMENTS: usize = 5 + Settings::EVALUATION.len();
+
+/// A lot has about this many rows. Until it is read, its labels take memory in every row.
+const LOT_ROWS: usize = 1 << 18;
+
+const RESULT_BATCH_ROWS: usize = 1 << 13;
+
+pub(super) struct QueryAggregate {
+    dialect: Dialect,
+    last: LastCall<TableQuery>,
+    row_type: DataType,
+}
+
+/// The constant arguments.
+pub(super) struct TableQuery {
+    table: String,
+    query: String,
+    columns: Columns,
+    options: Vec<Constant>,
+}
+
+/// A query that has been compiled. Unlike its text, it must not be kept for another statement, where `now` differs.
+#[derive(Clone)]
+struct Compiled {
+    question: Question,
+    executor: Executor,
+}
+
+#[derive(Default)]
+pub(super) struct Gathered {
+    call: Option<Arc<Call<TableQuery>>>,
+    lot: Vec<RecordBatch>,
+    lot_rows: usize,
+    /// What reading has told of each lot, without its series; and the pieces of those.
+    lots: Vec<(Loaded, Arc<Vec<Piece>>)>,
+}
+
+impl QueryAggregate {
+    pub(super) fn new(dialect: Dialect) -> Result<Self> {
+        Ok(Self { dialect, last: LastCall::new(), row_type: DataType::Struct(Columns::ALL.fields()?) })
+    }
+
+    fn compile(&self, call: &TableQuery) -> Result<Compiled> {
+        let mut settings = Settings::new(Executor::new().sequential());
+        for (name, value) in Settings::EVALUATION.iter().zip(&call.options) {
+            settings = settings.with(name, value)?;
+        }
+        Ok(Compiled {
+            question: settings.question(self.dialect, &call.query, false)?,
+            executor: settings.executor,
+        })
+    }
+
+    /// Turns the rows that wait into pieces.
+    fn read_lot(&self, gathered: &mut Gathered) -> Result<()> {
+        let lot = std::mem::take(&mut gathered.lot);
+        gathered.lot_rows = 0;
+        let (Some(call), Some(first)) = (&gathered.call, lot.first()) else { return Ok(()) };
+        let Question { plan, mut range } = self.compile(&call.compiled)?.question;
+        if call.compiled.counts_from_now() {
+            // The times of the final run are not known yet.
+            range = Default::default();
+        }
+        let reader = narrowed(reader_of(first), &plan, &range, false)?;
+        let table = format!("table {:?}", call.compiled.table);
+        let mut loaded = needed_part(&reader, read_table(&reader, &table, &lot)?)?;
+        let mut pieces = Vec::new();
+        cut_into_pieces(&loaded.series, &mut |key, content| {
+            pieces.push(Piece { key: key.to_vec(), content: content.to_vec() });
+            Ok(())
+        })?;
+        loaded.series = SeriesSet::builder(loaded.series.unit()).build()?;
+        gathered.lots.push((loaded, Arc::new(pieces)));
+        Ok(())
+    }
+}
+
+impl TableQuery {
+    fn new(constants: &[Constant]) -> Result<Self> {
+        let [table, query, histograms, warnings, options @ ..] = constants else {
+            return Err(Error::Argument("too few arguments".to_owned()));
+        };
+        Ok(Self {
+            table: table.text("table")?.to_owned(),
+            query: query.text("query")?.to_owned(),
+            columns: Columns::chosen(histograms, warnings)?,
+            options: options.to_vec(),
+        })
+    }
+
+    fn counts_from_now(&self) -> bool {
+        self.options.iter().any(|option| option.text("").is_ok_and(|text| text.contains("now")))
+    }
+
+    /// The `columns` as a batch. Unless one of them can name the metrics, those are named after the table.
+    fn batch_of(&self, mut columns: Vec<(String, ArrayRef)>, len: usize) -> Result<RecordBatch> {
+        let is_map = |array: &ArrayRef| matches!(array.data_type(), DataType::List(item) if matches!(item.data_type(), DataType::Struct(_)));
+        if !columns.iter().any(|(name, array)| name == METRIC_NAME || is_map(array)) {
+            let name = self.table.rsplit('.').next().unwrap_or_default().trim_matches('"');
+            let names = DictionaryArray::try_new(
+                Int8Array::from_value(0, len),
+                Arc::new(StringArray::from(vec![name])),
+            );
+            columns.push((METRIC_NAME.to_owned(), Arc::new(names.map_err(arrow_error)?)));
+        }
+        let nullable = columns.into_iter().map(|(name, array)| (name, array, true));
+        RecordBatch::try_from_iter_with_nullable(nullable).map_err(arrow_error)
+    }
+}
+
+/// A reader that guesses nothing, so that all lots are read alike: every column without a fixed role is a label.
+fn reader_of(batch: &RecordBatch) -> Reader {
+    let mut reader = Reader::new().time_column("timestamp").epoch_unit(EpochUnit::Milliseconds);
+    let schema = batch.schema_ref();
+    if schema.column_with_name("histogram").is_none() || schema.column_with_name("value").is_some() {
+        reader = reader.value_column("value");
+    }
+    for field in schema.fields() {
+        let name = field.name();
+        let has_role = match field.data_type() {
+            _ if name.eq_ignore_ascii_case("timestamp") || name.eq_ignore_ascii_case("value") => true,
+            DataType::Struct(_) => name == "histogram",
+            DataType::Timestamp(..) => name == "start_timestamp",
+            _ => name == METRIC_NAME,
+        };
+        if !has_role {
+            reader = reader.label_column(name);
+        }
+    }
+    reader
+}
+
+/// The series of all `lots`.
+fn join(lots: &[(Loaded, Arc<Vec<Piece>>)]) -> Result<Loaded> {
+    let mut all = match lots.first() {
+        Some((first, _)) => first.clone(),
+        None => read_table(&Reader::new(), "", &[])?,
+    };
+    let spans = lots.iter().filter_map(|(loaded, _)| loaded.span_ms.clone());
+    all.span_ms = spans.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()));
+    let mut units =
+        lots.iter().filter(|(_, pieces)| !pieces.is_empty()).map(|(loaded, _)| loaded.series.unit());
+    let unit = units.next().unwrap_or(TimeUnit::Milliseconds);
+    if units.any(|other| other != unit) {
+        return Err(Error::Argument("the timestamps differ in precision; cast them to TIMESTAMP".to_owned()));
+    }
+    let mut pieces: Vec<&Piece> = lots.iter().flat_map(|(_, pieces)| pieces.iter()).collect();
+    pieces.sort_by_key(|piece| &piece.key);
+    let sets = join_pieces(pieces.into_iter().cloned().map(Ok), unit).collect::<Result<Vec<_>>>()?;
+    all.series = SeriesSet::merge(&sets)?;
+    Ok(all)
+}
+
+impl Aggregate for QueryAggregate {
+    type State = Gathered;
+
+    fn item_type(&self) -> &DataType {
+        &self.row_type
+    }
+
+    fn prepare<'a>(
+        &'a self,
+        arguments: &'a [Vector<'a>],
+    ) -> Result<impl FnMut(Range<usize>, &mut Gathered) -> Result<()> + 'a> {
+        let table = &arguments[0];
+        let columns =
+            table.fields().unwrap_or_else(|| Err(Error::Argument("expected whole rows".to_owned())))?;
+        let mut calls = self.last.finder(&arguments[1..], TimeUnit::default(), |constants| {
+            let call = TableQuery::new(constants)?;
+            self.compile(&call).map(|_| call)
+        });
+        Ok(move |rows: Range<usize>, gathered: &mut Gathered| {
+            let call = calls.settle(rows.clone(), &mut gathered.call)?;
+            if rows.clone().all(|row| table.is_null(row)) {
+                return Ok(());
+            }
+            gathered.lot.push(call.batch_of(columns.clone(), table.len())?.slice(rows.start, rows.len()));
+            gathered.lot_rows += rows.len();
+            if gathered.lot_rows >= LOT_ROWS { self.read_lot(gathered) } else { Ok(()) }
+        })
+    }
+
+    fn combine(&self, source: &mut Gathered, target: &mut Gathered) -> Result<()> {
+        if let Some(call) = &source.call {
+            adopt(&mut target.call, call)?;
+        }
+        self.read_lot(source)?;
+        target.lots.extend_from_slice(&source.lots);
+        Ok(())
+    }
+
+    fn finish(&self, gathered: &mut Gathered, list: &mut ListWriter<'_>) -> Result<()> {
+        self.read_lot(gathered)?;
+        let Some(call) = &gathered.call else { return Ok(()) };
+        let Compiled { question, executor } = self.compile(&call.compiled)?;
+        let reply = question.ask(&executor, &dataset_of(join(&gathered.lots)?)).map_err(explained)?;
+        let mut rows = Rows::new(reply, call.compiled.columns)?;
+        loop {
+            let batch = rows.next(RESULT_BATCH_ROWS, Columns::ALL)?;
+            if arrow_array::Array::is_empty(&batch) {
+                return Ok(());
+            }
+            list.append(&batch)?;
+        }
+    }
+}

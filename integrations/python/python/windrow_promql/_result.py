@@ -1,0 +1,70 @@
+"""The result of a query."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+    import pyarrow
+
+MOST_SHOWN_LINES = 30
+
+
+class Result:
+    """The series that a query gave.
+
+    As a table it has a row per point: a column for each label, `timestamp` in UTC and `value`, and `histogram` if
+    there are native histograms. Any library that speaks Arrow reads it. In a notebook it draws itself.
+    """
+
+    def __init__(self, reply: _native.Reply, remarks: list[tuple[str, str]]) -> None:
+        self._reply = reply
+        self.warnings: list[str] = [text for _, text in remarks]
+        """The texts of the warnings that the query gave."""
+
+    def __len__(self) -> int:
+        """The number of series."""
+        return self._reply.series
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object:
+        """The table, for Arrow's PyCapsule interface. Its schema is always its own."""
+        return self._reply.stream()
+
+    def to_arrow(self) -> pyarrow.Table:
+        """The table in pyarrow."""
+        import pyarrow
+
+        return pyarrow.table(self)
+
+    def to_polars(self) -> polars.DataFrame:
+        """The table in Polars."""
+        import polars
+
+        return polars.DataFrame(self)
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """The table in pandas. This needs pyarrow too."""
+        return self.to_arrow().to_pandas()
+
+    def to_svg(self) -> str:
+        """A line chart."""
+        return self._reply.svg()
+
+    def _repr_svg_(self) -> str | None:
+        # A notebook shows the text instead where there would be no line.
+        return self.to_svg() if self._reply.points > 1 and len(self) > 0 else None
+
+    def __str__(self) -> str:
+        """The table that the command prints."""
+        return self._reply.table().rstrip("\n")
+
+    def __repr__(self) -> str:
+        if self._reply.points > 1 or len(self) == 0:
+            return f"<Result of {self._reply.query!r}: {len(self)} series at {self._reply.points} times>"
+        lines = str(self).splitlines()
+        more = [f"… {len(self)} series in all"] if len(lines) > MOST_SHOWN_LINES else []
+        return "\n".join(lines[:MOST_SHOWN_LINES] + more)

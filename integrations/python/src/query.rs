@@ -1,0 +1,140 @@
+//! Whole queries, and datasets to ask them of.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arrow_array::RecordBatch;
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+use windrow::host::{
+    dataset_of, end_for_server, has_server, needed_part, now_ms, read_table, reading_remarks,
+};
+use windrow::{Executor, Plan};
+
+use crate::borrowed::batches_of;
+use crate::errors::{Remarks, spelled};
+use crate::options::{self, Options};
+use crate::result::Reply;
+use crate::threads::run;
+
+/// What messages call data that has no path.
+const TABLE: &str = "the table";
+
+/// Series in memory.
+#[pyclass(frozen, module = "windrow_promql._native")]
+pub(crate) struct Dataset {
+    dataset: Arc<windrow::io::Dataset>,
+    /// It keeps its working memory from one query to the next.
+    executor: Executor,
+    #[pyo3(get)]
+    series: usize,
+    #[pyo3(get)]
+    samples: usize,
+    #[pyo3(get)]
+    span_ms: Option<(i64, i64)>,
+}
+
+/// Where the samples are.
+enum Data {
+    Paths(Vec<PathBuf>),
+    Table(Vec<RecordBatch>),
+}
+
+impl Data {
+    fn of(data: &Bound<'_, PyAny>) -> PyResult<Self> {
+        match data.cast::<PyCapsule>() {
+            Ok(stream) => batches_of(stream).map(Self::Table),
+            Err(_) => data.extract().map(Self::Paths),
+        }
+    }
+}
+
+/// Answers one query from a list of paths, or from the capsule of an Arrow stream.
+#[pyfunction]
+pub(crate) fn query(
+    data: &Bound<'_, PyAny>,
+    text: String,
+    dialect: String,
+    options: Options,
+) -> PyResult<(Reply, Remarks)> {
+    let input = Data::of(data)?;
+    run(data.py(), move |cancellation| {
+        let settings = options::settings(Executor::new(), options, cancellation)?;
+        let question = settings.question(options::dialect(dialect)?, &text, true)?;
+        let reply = match input {
+            Data::Paths(paths) => question.ask_paths(&settings.executor, settings.query_reader(), &paths)?,
+            Data::Table(batches) => {
+                let reader = settings.query_reader().needed_by(&question.plan);
+                let dataset = dataset_of(read_table(&reader, TABLE, &batches)?);
+                let mut reply = question.ask(&settings.executor, &dataset)?;
+                reply.remarks.splice(..0, reading_remarks(&dataset));
+                reply
+            }
+        };
+        Ok(Reply::of(text, reply))
+    })
+}
+
+/// Reads the series that pass one of the `selectors`, or all if there are none.
+#[pyfunction]
+pub(crate) fn load(
+    data: &Bound<'_, PyAny>,
+    selectors: Vec<String>,
+    options: Options,
+) -> PyResult<(Dataset, Remarks)> {
+    let input = Data::of(data)?;
+    run(data.py(), move |cancellation| {
+        let settings = options::settings(Executor::new(), options, cancellation)?;
+        // A dataset lives long, and the system would kill the process if a mapped file were rewritten meanwhile.
+        let mut reader = settings.reader.copy_files(true);
+        if !selectors.is_empty() {
+            reader = reader.needed_by(&Plan::compile(windrow::Dialect::PromQl, &selectors)?);
+        }
+        let start_ms = settings.range.start_ms;
+        let end_ms = match &input {
+            Data::Paths(paths) if has_server(paths) => {
+                end_for_server(start_ms, settings.range.end_ms, now_ms())
+            }
+            _ => settings.range.end_ms,
+        };
+        if start_ms.or(end_ms).is_some() {
+            reader = reader.needed_times_ms(start_ms.unwrap_or(i64::MIN)..=end_ms.unwrap_or(i64::MAX));
+        }
+        let loaded = match input {
+            Data::Paths(paths) => reader.read(paths)?,
+            Data::Table(batches) => read_table(&reader, TABLE, &batches)?,
+        };
+        let mut loaded = needed_part(&reader, loaded)?;
+        // Queries know nothing of what was left out.
+        loaded.span_ms = loaded.series.span_ms();
+        loaded.is_partial = false;
+        let dataset = Dataset {
+            series: loaded.series.len(),
+            samples: loaded.series.sample_count(),
+            span_ms: loaded.span_ms.clone().map(|span| span.into_inner()),
+            executor: Executor::new(),
+            dataset: Arc::new(dataset_of(loaded)),
+        };
+        let remarks = spelled(&reading_remarks(&dataset.dataset));
+        Ok((dataset, remarks))
+    })
+}
+
+#[pymethods]
+impl Dataset {
+    fn query(
+        &self,
+        py: Python<'_>,
+        text: String,
+        dialect: String,
+        options: Options,
+    ) -> PyResult<(Reply, Remarks)> {
+        let dataset = Arc::clone(&self.dataset);
+        let executor = self.executor.clone();
+        run(py, move |cancellation| {
+            let settings = options::settings(executor, options, cancellation)?;
+            let question = settings.question(options::dialect(dialect)?, &text, true)?;
+            Ok(Reply::of(text, question.ask(&settings.executor, &dataset)?))
+        })
+    }
+}

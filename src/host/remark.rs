@@ -1,0 +1,38 @@
+//! What a host tells its user beside a result.
+
+use crate::error::Message;
+
+/// How much a remark matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// The result is right, but may surprise.
+    Note,
+    /// The result may not be what was meant.
+    Warning,
+    /// A part of the work failed.
+    Error,
+}
+
+impl Level {
+    /// `note`, `warning` or `error`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+
+    pub(super) fn remark(self, message: impl Into<Message>) -> Remark {
+        Remark { level: self, message: message.into() }
+    }
+}
+
+/// A message with its level.
+#[derive(Clone, Debug)]
+pub struct Remark {
+    /// How much it matters.
+    pub level: Level,
+    /// The host spells the settings in it as its users know them.
+    pub message: Message,
+}
