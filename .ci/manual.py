@@ -41,6 +41,7 @@ def broken_links(page: Path) -> Iterator[str]:
 def main() -> int:
     pages, windrow = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")], Path(sys.argv[1]).resolve()
     failures = [failure for page in pages for failure in (*failed_commands(page, windrow), *broken_links(page))]
+    failures += [failure for page in ROOT.glob("integrations/*/README.md") for failure in broken_links(page)]
     print(*failures, f"{len(failures)} failed", sep="\n")
     return 1 if failures else 0
 
