@@ -25,7 +25,9 @@ from peers import DuckDB, Polars, checksum, reference, samples
 from workloads import QUERIES, load
 
 QUERY = next(query for query in QUERIES if query.id == "week-rate-1h")
-ROUNDS = 21
+ROUNDS = 5
+# As in peers.py, each repeats its query, so that it does not pay for the memory that another has given back.
+REPEATS = 7
 
 # Each gives the values of the answer.
 Contestants = dict[str, Callable[[], Any]]
@@ -43,7 +45,7 @@ def race(folder: Path, contestants: Contestants) -> dict[str, float]:
     times: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(ROUNDS):
         for name, run in contestants.items():
-            times[name].append(milliseconds(run))
+            times[name] += [milliseconds(run) for _ in range(REPEATS)]
     medians = {name: statistics.median(own) for name, own in times.items()}
     for name, ms in medians.items():
         print(f"{ms:9.2f} ms  {name}")
@@ -127,17 +129,16 @@ def in_python(folder: Path, command: Path, threads: int) -> list[Target]:
         folder, {**peer_plans(peer), "frame": of(frame), "frame of strings": of(strings), "loaded": of(dataset)}
     )
 
-    # The command repeats its query, so here Python does too.
     flags = [f"--{name}={value}" for name, value in grid.items()] + [f"--threads={threads}", "--format=json"]
     library, repeated = [], []
-    for _ in range(ROUNDS):
+    for _ in range(ROUNDS * REPEATS):
         report = subprocess.run([command, "bench", QUERY.expression, path, *flags], capture_output=True, check=True)
         library.append(json.loads(report.stdout)["median_ms"])
         repeated.append(
             statistics.median(milliseconds(lambda: dataset.query(QUERY.expression, **grid)) for _ in range(15))
         )
     library_ms, repeated_ms = statistics.median(library), statistics.median(repeated)
-    print(f"{library_ms:9.2f} ms  the library, repeated\n{repeated_ms:9.2f} ms  loaded, repeated and not converted")
+    print(f"{library_ms:9.2f} ms  the library\n{repeated_ms:9.2f} ms  loaded, not converted")
     return [
         ("library / loaded", library_ms / repeated_ms, 1 / 1.5),
         ("Polars / frame", best_plain(times) / times["frame"], 1),

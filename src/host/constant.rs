@@ -79,14 +79,19 @@ impl Constant {
     ///
     /// If it is none.
     pub fn time_ms(&self, name: &str) -> Result<i64> {
-        let ms = match self {
-            Self::TimeMs(ms) | Self::Integer(ms) => Some(*ms),
-            Self::Text(text) => parse_time(text),
-            _ => None,
-        };
-        ms.ok_or_else(|| {
-            self.refuse(name, "a timestamp, a string such as '2025-01-31T12:00:00Z', or milliseconds")
-        })
+        match self {
+            Self::TimeMs(ms) | Self::Integer(ms) => Ok(*ms),
+            // SQL and Python both spell a time without its zone, which is then UTC.
+            Self::Text(text) => {
+                (parse_time(text).or_else(|| parse_time(&format!("{text}Z")))).ok_or_else(|| {
+                    self.refuse(name, "a time such as '2025-01-31T12:00:00Z', in whole milliseconds")
+                })
+            }
+            _ => {
+                Err(self
+                    .refuse(name, "a timestamp, a string such as '2025-01-31T12:00:00Z', or milliseconds"))
+            }
+        }
     }
 
     /// The duration that the argument called `name` must be.
@@ -95,14 +100,13 @@ impl Constant {
     ///
     /// If it is none.
     pub fn duration_ms(&self, name: &str) -> Result<i64> {
-        let ms = match self {
-            Self::DurationMs(ms) | Self::Integer(ms) => Some(*ms),
-            Self::Text(text) => parse_duration(text),
-            _ => None,
-        };
-        ms.ok_or_else(|| {
-            self.refuse(name, "an interval without months, a string such as '5m', or milliseconds")
-        })
+        match self {
+            Self::DurationMs(ms) | Self::Integer(ms) => Ok(*ms),
+            Self::Text(text) => parse_duration(text).ok_or_else(|| {
+                self.refuse(name, "a duration such as '30s', '5m' or '1h30m', in whole milliseconds")
+            }),
+            _ => Err(self.refuse(name, "an interval without months, a string such as '5m', or milliseconds")),
+        }
     }
 
     /// The truth value that the argument called `name` must be.

@@ -10,6 +10,7 @@ use windrow_kernels::{
 use super::constant::{Constant, query_grid};
 use crate::error::{Error, Result};
 use crate::series::{Duplicates, SampleCopy, sort_rows};
+use crate::stop::{Cancellation, Stop};
 use crate::time::{parse_duration, parse_time, to_ticks};
 
 /// A rollup with all its settings, which takes the samples of a series in any order.
@@ -38,6 +39,24 @@ impl RollupCall {
     ///
     /// If the dialect has no such function, or a constant does not fit it.
     pub fn new(dialect: Dialect, constants: &[Constant], unit: TimeUnit) -> Result<Self> {
+        Self::build(dialect, constants, unit, None)
+    }
+
+    /// The same, for evaluations that fail soon after `cancellation` is triggered.
+    ///
+    /// # Errors
+    ///
+    /// As for [`new`](Self::new).
+    pub fn cancellable(
+        dialect: Dialect,
+        constants: &[Constant],
+        unit: TimeUnit,
+        cancellation: Cancellation,
+    ) -> Result<Self> {
+        Self::build(dialect, constants, unit, Some(Stop { cancellation: Some(cancellation), deadline: None }))
+    }
+
+    fn build(dialect: Dialect, constants: &[Constant], unit: TimeUnit, stop: Option<Stop>) -> Result<Self> {
         let [function, range, start, end, step, arguments @ ..] = constants else {
             return Err(Error::Argument(format!("a rollup takes {}", Self::USAGE)));
         };
@@ -54,6 +73,9 @@ impl RollupCall {
                 Constant::Text(name) => builder.output(name),
                 other => builder.parameter(other.number("rollup's parameter")?),
             };
+        }
+        if let Some(stop) = stop {
+            builder = builder.interrupt(move || stop.check().is_err());
         }
         Ok(Self { rollup: builder.build()?, dialect, grid_ms })
     }

@@ -51,7 +51,7 @@ impl Settings {
         "memory",
     ];
 
-    /// The options that say how to read. Those in the plural are set once for each item.
+    /// The options that say how to read.
     pub const READING: &[&str] = &[
         "time_column",
         "value_column",
@@ -67,6 +67,9 @@ impl Settings {
         "replica_labels",
         "headers",
     ];
+
+    /// The options that take a list, and are set once for each item.
+    pub const LISTS: &[&str] = &["label_columns", "ignore_columns", "replica_labels", "headers"];
 
     /// The defaults, for an `executor` that may have working memory from earlier queries.
     pub fn new(executor: Executor) -> Self {

@@ -15,9 +15,14 @@ pub(crate) trait LabelColumn: Sync {
 
     /// The end of a stretch of `rows`, at least one, that all have the first one's value.
     fn run_end(&self, rows: Range<usize>) -> usize {
-        let first = self.value(rows.start);
-        rows.clone().find(|&row| self.value(row) != first).unwrap_or(rows.end)
+        text_run_end(self, rows)
     }
+}
+
+/// [`LabelColumn::run_end`], by comparing the value of each row.
+pub(super) fn text_run_end(column: &(impl LabelColumn + ?Sized), rows: Range<usize>) -> usize {
+    let first = column.value(rows.start);
+    (rows.start + 1..rows.end).find(|&row| column.value(row) != first).unwrap_or(rows.end)
 }
 
 /// [`LabelColumn::run_end`] for dictionary keys without nulls. Whole blocks compare as vectors.

@@ -1,5 +1,7 @@
 """`windrow.promql` and `read_promql`."""
 
+import os
+
 import duckdb
 import pytest
 from conformance import FIXTURES, ROOT
@@ -38,6 +40,26 @@ def test_every_other_column_is_a_label(db):
         '' AS empty, '2024-01-01' AS date, 1000 AS Timestamp, 1.5::DECIMAL(4, 1) AS Value""")
     labels = {"__name__": "t", "name": "x", "query": "q", "zone": "west", "code": "404", "date": "2024-01-01"}
     assert db.sql("SELECT labels, value FROM windrow.promql('t', 't', instant := 1000)").fetchall() == [(labels, 1.5)]
+
+
+def test_decimals_are_exact_as_labels(db):
+    db.execute("""CREATE TABLE t AS SELECT 0 AS timestamp, 0.1 AS value, -0.05 AS small,
+        (123456789012345678 + i)::DECIMAL(20, 0) AS id FROM range(2) AS rows(i)""")
+    rows = db.sql("SELECT labels['id'], labels['small'], value FROM windrow.promql('t', 't', instant := 0)").fetchall()
+    assert rows == [("123456789012345678", "-0.05", 0.1), ("123456789012345679", "-0.05", 0.1)]
+
+
+def test_a_column_that_is_no_label_is_named(db):
+    db.execute("CREATE VIEW v AS SELECT *, timestamp::DATE AS day FROM m")
+    with pytest.raises(duckdb.Error, match='"day".*a view leaves it out'):
+        values(db, "windrow.promql('v', 'v')")
+
+
+def test_a_schema_named_windrow_stays_usable():
+    with duckdb.connect(config={"allow_unsigned_extensions": True}) as db:
+        db.execute("CREATE SCHEMA windrow; CREATE TABLE windrow.m AS SELECT 0 AS timestamp, 7 AS value")
+        db.load_extension(os.environ["WINDROW_EXTENSION"])
+        assert values(db, "windrow_macros.promql('windrow.m', 'm', instant := '1970-01-01 00:00:00')") == [7]
 
 
 def test_many_rows_in_any_order_give_the_same_bits(db):
@@ -95,6 +117,7 @@ def test_blocks_lists_of_paths_and_options_of_reading(db, tmp_path):
         (f"read_promql('{DUMP}', ['a', 'b'])", "the query must be a string"),
         (f"read_promql('{DUMP}', 'm', start := 0, instant := 1)", "not both"),
         (f"read_promql('{DUMP}', 'm', duplicates := 'min')", "one of 'first', 'last', 'max'"),
+        (f"read_promql('{DUMP}', 'm', step := ['1m', '1h'])", "not a list"),
         ("windrow.promql('nowhere', 'm')", "nowhere"),
         ("windrow.promql('m', 'm', 'noon')", "the start must be"),
         ("windrow.promql('duckdb_types', 'm')", "column"),

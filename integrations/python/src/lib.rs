@@ -3,6 +3,7 @@
 mod backfill;
 #[allow(unsafe_code)]
 mod borrowed;
+mod data;
 mod errors;
 mod options;
 mod query;

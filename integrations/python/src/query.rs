@@ -1,17 +1,14 @@
 //! Whole queries, and datasets to ask them of.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow_array::RecordBatch;
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
 use windrow::host::{
     dataset_of, end_for_server, has_server, needed_part, now_ms, read_table, reading_remarks,
 };
-use windrow::{Executor, Plan};
+use windrow::{Dialect, Executor, Matcher, Plan};
 
-use crate::borrowed::batches_of;
+use crate::data::Data;
 use crate::errors::{Remarks, spelled};
 use crate::options::{self, Options};
 use crate::result::Reply;
@@ -34,22 +31,7 @@ pub(crate) struct Dataset {
     span_ms: Option<(i64, i64)>,
 }
 
-/// Where the samples are.
-enum Data {
-    Paths(Vec<PathBuf>),
-    Table(Vec<RecordBatch>),
-}
-
-impl Data {
-    fn of(data: &Bound<'_, PyAny>) -> PyResult<Self> {
-        match data.cast::<PyCapsule>() {
-            Ok(stream) => batches_of(stream).map(Self::Table),
-            Err(_) => data.extract().map(Self::Paths),
-        }
-    }
-}
-
-/// Answers one query from a list of paths, or from the capsule of an Arrow stream.
+/// Answers one query from paths or from a table.
 #[pyfunction]
 pub(crate) fn query(
     data: &Bound<'_, PyAny>,
@@ -87,8 +69,11 @@ pub(crate) fn load(
         let settings = options::settings(Executor::new(), options, cancellation)?;
         // A dataset lives long, and the system would kill the process if a mapped file were rewritten meanwhile.
         let mut reader = settings.reader.copy_files(true);
+        for selector in &selectors {
+            Matcher::parse_selector(selector)?;
+        }
         if !selectors.is_empty() {
-            reader = reader.needed_by(&Plan::compile(windrow::Dialect::PromQl, &selectors)?);
+            reader = reader.needed_by(&Plan::compile(Dialect::PromQl, &selectors)?);
         }
         let start_ms = settings.range.start_ms;
         let end_ms = match &input {
@@ -104,10 +89,14 @@ pub(crate) fn load(
             Data::Paths(paths) => reader.read(paths)?,
             Data::Table(batches) => read_table(&reader, TABLE, &batches)?,
         };
+        // This refuses the times that a query would.
+        settings.range.grid_over(loaded.span_ms.clone())?;
         let mut loaded = needed_part(&reader, loaded)?;
         // Queries know nothing of what was left out.
         loaded.span_ms = loaded.series.span_ms();
-        loaded.is_partial = false;
+        if std::mem::take(&mut loaded.is_partial) && loaded.span_ms.is_none() {
+            loaded.messages.push("no sample was selected, so the dataset is empty".into());
+        }
         let dataset = Dataset {
             series: loaded.series.len(),
             samples: loaded.series.sample_count(),

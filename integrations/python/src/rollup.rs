@@ -48,7 +48,8 @@ pub(crate) fn rollup<'py>(
         let mut constants = vec![Constant::Text(call.function), Constant::Text(call.window)];
         constants.extend([grid.start(), grid.end(), grid.step()].map(Constant::Integer));
         constants.extend(call.arguments.into_iter().map(Constant::from));
-        let rollup = RollupCall::new(options::dialect(call.dialect)?, &constants, unit)?;
+        let rollup =
+            RollupCall::cancellable(options::dialect(call.dialect)?, &constants, unit, cancellation.clone())?;
 
         let mut floats = vec![f64::NAN.to_ne_bytes(); grid.points()];
         let mut present = vec![0; grid.points()];

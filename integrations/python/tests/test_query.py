@@ -33,6 +33,7 @@ def values(result):
         lambda table: polars.DataFrame(table).cast({"job": polars.Categorical, "value": polars.Int32}),
         lambda table: polars.DataFrame(table).with_columns(nothing=None),
         lambda table: polars.DataFrame(table).group_by("__name__", "job").agg("timestamp", "value"),
+        lambda table: polars.DataFrame(table).with_columns(nothing=polars.lit(None, polars.Categorical)),
         lambda table: table.to_pandas(),
         lambda table: table.to_pandas().sample(frac=1, random_state=1),
         lambda table: table.to_pandas().set_index("timestamp").rename_axis(None),
@@ -59,6 +60,7 @@ def test_sorted_samples_are_not_copied():
         (datetime(2025, 1, 1, 1, 5, 0, 999, timezone(timedelta(hours=1))), 300),
         (pandas.Timestamp("2025-01-01 00:05", tz="UTC"), pandas.Timedelta("5min")),
         (numpy.datetime64("2025-01-01T00:05", "ns"), numpy.timedelta64(5, "m")),
+        ("2025-01-01 00:05:00", "5m"),
         (1735689900.0004, numpy.float64(300)),
     ],
 )
@@ -71,6 +73,27 @@ def test_a_date_and_a_time_before_now(table):
     assert values(windrow.query("time()", table, time=date(2025, 1, 1))) == [START.timestamp()]
     (time,) = values(windrow.query("time()", table, time=timedelta(days=1)))
     assert abs(time - (datetime.now(UTC) - timedelta(days=1)).timestamp()) < 3600
+
+
+def test_an_end_finer_than_milliseconds_keeps_its_sample():
+    times = pandas.to_datetime([1_000_000_500, 2_000_000_500], unit="ns")
+    frame = pandas.DataFrame({"timestamp": times, "m": [1.0, 2.0]})
+    assert windrow.load(frame, start=times[0], end=times[1]).samples == 2
+    assert values(windrow.query("m", frame, time=times[1])) == [2]
+
+
+def test_categories_of_polars_keep_their_names(table):
+    polars.Series(["unrelated", "db"], dtype=polars.Categorical)
+    frame = polars.DataFrame(table).cast({"job": polars.Categorical, "__name__": polars.Categorical})
+    assert values(windrow.query('m_total{job="db"}', frame[5:], **TIMES)) == [600, 1200]
+
+
+def test_load_refuses_what_it_cannot_mean(table):
+    for arguments in ({"match": "m_total > 1"}, {"start": 2, "end": 1}, {"start": START.timestamp() * 1000}):
+        with pytest.raises(windrow.WindrowError):
+            windrow.load(table, **arguments)
+    with pytest.warns(windrow.WindrowNote, match="empty"):
+        windrow.load(table, match="other")
 
 
 def test_the_forms_of_a_result(table):
@@ -140,6 +163,7 @@ def test_warnings_are_pythons_and_point_at_the_caller(table):
         ({"data": pyarrow.table({"x": ["a"]})}, windrow.InputError, "the option time_column"),
         ({"data": polars.LazyFrame()}, TypeError, "collect"),
         ({"data": []}, TypeError, "expected a path"),
+        ({"time": pandas.NaT}, (TypeError, windrow.QueryError), "time"),
         ({"colour": 1}, TypeError, "colour"),
         ({"end": True}, TypeError, "end"),
     ],

@@ -2,6 +2,7 @@
 
 import numpy
 import pandas
+import polars
 import pyarrow
 import pytest
 import windrow_promql as windrow
@@ -44,6 +45,18 @@ def test_it_agrees_with_a_query(dialect, function, args):
     result = windrow.query(f"{function}({''.join(f'{arg}, ' for arg in args)}m[2m] offset 1m)", table, **times)
     points = windrow.rollup(function, MS, values, window="2m offset 1m", args=args, **times)
     assert points.values.tolist() == result.to_arrow()["value"].to_pylist()
+
+
+@pytest.mark.parametrize("column", [polars.Series, pyarrow.array, pandas.Series])
+def test_nulls_are_no_samples(column):
+    assert windrow.rollup("sum_over_time", [1, 2, 3], column([1.0, None, 2.0]), window=1, start=1).values.tolist() == [
+        3
+    ]
+
+
+def test_integers_that_look_like_seconds_get_a_warning():
+    with pytest.warns(windrow.WindrowWarning, match="1970"):
+        windrow.rollup("rate", MS + 1_735_689_600, VALUES, window="1m")
 
 
 def test_bad_arguments():

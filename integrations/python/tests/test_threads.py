@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import numpy
+import pyarrow
 import pytest
 import windrow_promql as windrow
 
@@ -66,11 +68,22 @@ def test_ctrl_c_stops_a_wait_for_a_server(table):
             has_ended.set()
 
 
-def test_ctrl_c_stops_an_evaluation(table):
-    endless = "quantile_over_time(0.5, sum(rate(m_total[1h]))[100d:10s])"
-    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
-        windrow.query(endless, table, step="0.01", dialect="metricsql", per_point=True)
+@pytest.mark.parametrize("is_query", [True, False])
+def test_ctrl_c_stops_an_evaluation(table, is_query):
+    # Each of a million windows is gone through whole, which would take hours.
+    timestamps = numpy.arange(1_000_000).astype("datetime64[s]")
+    values = numpy.random.default_rng(1).random(len(timestamps))
+    timer = threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT])
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            if is_query:
+                samples = pyarrow.table({"timestamp": timestamps, "m": values})
+                windrow.query("mad_over_time(m[10d])", samples, step=1, dialect="metricsql")
+            else:
+                windrow.rollup("mad_over_time", timestamps, values, window="10d", step=1, dialect="metricsql")
+    finally:
+        timer.cancel()
     assert total(table) == [30]
 
 

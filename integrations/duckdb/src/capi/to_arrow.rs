@@ -20,24 +20,31 @@ use super::vector::{Vector, text_of};
 use super::write::arrow_error;
 
 impl Vector<'_> {
-    /// A copy of the fields of a struct, with their names. `None` if it is no struct.
-    pub(crate) fn fields(&self) -> Option<Result<Vec<(String, ArrayRef)>>> {
+    /// A copy of the fields of a struct, with their names. `None` if it is no struct. Decimals become floats in
+    /// the fields that are named as `numbers`, and else exact text, since a float could merge two labels.
+    pub(crate) fn fields(&self, numbers: &[&str]) -> Option<Result<Vec<(String, ArrayRef)>>> {
         let rows: Vec<usize> = (0..self.len()).collect();
-        (self.kind.id() == STRUCT).then(|| self.copy_fields(&rows))
+        (self.kind.id() == STRUCT).then(|| {
+            self.copy_fields(&rows, &|name| numbers.iter().any(|number| name.eq_ignore_ascii_case(number)))
+        })
     }
 
-    fn copy_fields(&self, rows: &[usize]) -> Result<Vec<(String, ArrayRef)>> {
+    fn copy_fields(
+        &self,
+        rows: &[usize],
+        is_number: &dyn Fn(&str) -> bool,
+    ) -> Result<Vec<(String, ArrayRef)>> {
         // SAFETY: it is a struct, whose children have as many rows as it has.
         let fields = (0..unsafe { duckdb_struct_type_child_count(self.kind.0) }).map(|field| unsafe {
             let name = DuckDbString::from_ptr(duckdb_struct_type_child_name(self.kind.0, field));
             let child = Vector::new(duckdb_struct_vector_get_child(self.raw, field), self.len());
             (name.to_string_lossy().into_owned(), child)
         });
-        fields.map(|(name, child)| Ok((name.clone(), child.copy(&name, rows)?))).collect()
+        fields.map(|(name, child)| Ok((name.clone(), child.copy(&name, rows, is_number(&name))?))).collect()
     }
 
-    /// A copy of some `rows` of the column called `name`. Decimals become floats, and enums strings.
-    fn copy(&self, name: &str, rows: &[usize]) -> Result<ArrayRef> {
+    /// A copy of some `rows` of the column called `name`. Enums become strings.
+    fn copy(&self, name: &str, rows: &[usize], is_number: bool) -> Result<ArrayRef> {
         let nulls =
             self.nulls().map(|nulls| rows.iter().map(|&row| nulls.is_valid(row)).collect::<NullBuffer>());
         let id = self.kind.id();
@@ -59,6 +66,10 @@ impl Vector<'_> {
                 (UBIGINT, _) => self.primitive::<UInt64Type>(rows, nulls),
                 (FLOAT, _) => self.primitive::<Float32Type>(rows, nulls),
                 (DOUBLE, _) => self.primitive::<Float64Type>(rows, nulls),
+                (DECIMAL | HUGEINT, _) if !is_number => {
+                    let texts: Vec<_> = (0..self.len()).map(|row| self.digits(row)).collect();
+                    self.strings(name, rows, |row| texts[row].as_deref())?
+                }
                 (DECIMAL | HUGEINT, _) => {
                     let floats = rows.iter().map(|&row| self.decimal(row).unwrap_or_default());
                     Arc::new(Float64Array::new(floats.collect(), nulls))
@@ -81,25 +92,35 @@ impl Vector<'_> {
                 }
                 (SQLNULL, _) => Arc::new(NullArray::new(rows.len())),
                 (STRUCT, _) => {
-                    let (fields, columns): (Vec<_>, _) = (self.copy_fields(rows)?.into_iter())
-                        .map(|(name, array)| (Field::new(name, array.data_type().clone(), true), array))
-                        .unzip();
+                    let (fields, columns): (Vec<_>, _) =
+                        (self.copy_fields(rows, &|_| is_number)?.into_iter())
+                            .map(|(name, array)| (Field::new(name, array.data_type().clone(), true), array))
+                            .unzip();
                     Arc::new(StructArray::try_new(fields.into(), columns, nulls).map_err(arrow_error)?)
                 }
-                _ => self.copy_lists(name, rows, nulls)?,
+                _ => self.copy_lists(name, rows, nulls, is_number)?,
             }
         })
     }
 
     /// A map becomes a list of its entries.
-    fn copy_lists(&self, name: &str, rows: &[usize], nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    fn copy_lists(
+        &self,
+        name: &str,
+        rows: &[usize],
+        nulls: Option<NullBuffer>,
+        is_number: bool,
+    ) -> Result<ArrayRef> {
         let unknown =
             || Error::Argument(format!("column {name:?} has a type that is not read; cast it to VARCHAR"));
         let (ranges, items) = self.lists().ok_or_else(unknown)?;
         let offsets = OffsetBuffer::try_from_lengths(rows.iter().map(|&row| ranges[row].len()));
         let offsets = offsets.map_err(|_| too_large(name))?;
-        let items =
-            items.copy(name, &rows.iter().flat_map(|&row| ranges[row].clone()).collect::<Vec<_>>())?;
+        let items = items.copy(
+            name,
+            &rows.iter().flat_map(|&row| ranges[row].clone()).collect::<Vec<_>>(),
+            is_number,
+        )?;
         let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
         Ok(Arc::new(ListArray::try_new(item, offsets, items, nulls).map_err(arrow_error)?))
     }

@@ -165,12 +165,21 @@ impl<'a> Vector<'a> {
         }
     }
 
-    /// The float that is nearest to the decimal in a `row`.
-    pub(super) fn decimal(&self, row: usize) -> Option<f64> {
+    /// The decimal or the integer in a `row`, as DuckDB writes it.
+    pub(super) fn digits(&self, row: usize) -> Option<String> {
         // SAFETY: DuckDB gives zero for a type that is no decimal.
-        let scale = unsafe { duckdb_decimal_scale(self.kind.0) };
-        // A division would round twice.
-        format!("{}e-{scale}", self.integer(row)?).parse().ok()
+        let scale = usize::from(unsafe { duckdb_decimal_scale(self.kind.0) });
+        let unscaled = self.integer(row)?;
+        let mut digits = format!("{:0width$}", unscaled.unsigned_abs(), width = scale + 1);
+        if scale > 0 {
+            digits.insert(digits.len() - scale, '.');
+        }
+        Some(if unscaled < 0 { format!("-{digits}") } else { digits })
+    }
+
+    /// The float that is nearest to the decimal in a `row`. A division would round twice.
+    pub(super) fn decimal(&self, row: usize) -> Option<f64> {
+        self.digits(row)?.parse().ok()
     }
 
     /// The value in a `row`, as an argument of a call.

@@ -1,4 +1,4 @@
-CREATE MACRO $database.$dialect(
+CREATE MACRO $database.main.$dialect(
     source, query, start := NULL, "end" := NULL, step := NULL, instant := NULL, per_point := NULL, lookback := NULL,
     subquery_step := NULL, duplicates := NULL, start_timestamps := NULL, memory := NULL,
     histograms := false, warnings := false

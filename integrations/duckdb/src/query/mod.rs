@@ -32,6 +32,10 @@ pub(crate) fn register(connection: &Connection, dialect: Dialect) -> Result<()> 
 /// their own in memory, so that nothing is written to the user's, which may be read-only.
 pub(crate) fn create_macros(connection: &Connection) -> Result<()> {
     let attach = |name| {
+        // A database would make the tables in a schema of the same name ambiguous.
+        connection.execute(&format!(
+            "SELECT error('{name} is a schema') FROM duckdb_schemas() WHERE lower(schema_name) = '{name}'"
+        ))?;
         connection.execute(&format!("ATTACH ':memory:' AS {name} (READ_WRITE, HIDDEN)")).map(|()| name)
     };
     let [first, second] = MACRO_DATABASES;

@@ -41,7 +41,9 @@ impl TableFunction for ReadQuery {
         let query = only(positional.next().unwrap_or_default()).text("query")?.to_owned();
         let mut options = Vec::new();
         for &name in Settings::EVALUATION.iter().chain(Settings::READING) {
-            options.extend(arguments.named(name).into_iter().map(|value| (name, value)));
+            let values = arguments.named(name);
+            let values = if Settings::LISTS.contains(&name) { values } else { vec![only(values)] };
+            options.extend(values.into_iter().map(|value| (name, value)));
         }
         let columns =
             Columns::chosen(&only(arguments.named("histograms")), &only(arguments.named("warnings")))?;

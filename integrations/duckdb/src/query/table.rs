@@ -85,7 +85,9 @@ impl QueryAggregate {
         }
         let reader = narrowed(reader_of(first), &plan, &range, false)?;
         let table = format!("table {:?}", call.compiled.table);
-        let mut loaded = needed_part(&reader, read_table(&reader, &table, &lot)?)?;
+        // The macro has no options of reading, so what the library's would do is a view's job.
+        let refused = |error: Error| Error::Argument(error.message().with_names(|_| Some("a view")));
+        let mut loaded = needed_part(&reader, read_table(&reader, &table, &lot).map_err(refused)?)?;
         let mut pieces = Vec::new();
         cut_into_pieces(&loaded.series, &mut |key, content| {
             pieces.push(Piece { key: key.to_vec(), content: content.to_vec() });
@@ -185,8 +187,9 @@ impl Aggregate for QueryAggregate {
         arguments: &'a [Vector<'a>],
     ) -> Result<impl FnMut(Range<usize>, &mut Gathered) -> Result<()> + 'a> {
         let table = &arguments[0];
-        let columns =
-            table.fields().unwrap_or_else(|| Err(Error::Argument("expected whole rows".to_owned())))?;
+        let columns = table
+            .fields(&["timestamp", "value", "histogram"])
+            .unwrap_or_else(|| Err(Error::Argument("expected whole rows".to_owned())))?;
         let mut calls = self.last.finder(&arguments[1..], TimeUnit::default(), |constants| {
             let call = TableQuery::new(constants)?;
             self.compile(&call).map(|_| call)

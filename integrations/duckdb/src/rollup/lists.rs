@@ -18,7 +18,11 @@ impl ListFunction for RollupOfLists {
         &'a self,
         arguments: &'a [Vector<'a>],
     ) -> Result<impl FnMut(usize, &mut ListWriter<'_>) -> Result<()> + 'a> {
-        let no_lists = || Error::Argument("the timestamps and the values must be lists".to_owned());
+        let no_lists = || {
+            Error::Argument(
+                "the timestamps and the values must be lists, such as TIMESTAMP[] and DOUBLE[]".to_owned(),
+            )
+        };
         let (time_rows, time_items) = arguments[0].lists().ok_or_else(no_lists)?;
         let (value_rows, value_items) = arguments[1].lists().ok_or_else(no_lists)?;
         let (timestamps, unit) = time_items.timestamps()?;

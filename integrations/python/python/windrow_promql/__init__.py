@@ -5,8 +5,9 @@ series in two arrays. `backfill` recomputes recording rules over history.
 """
 
 from . import _native
-from ._arguments import Data, Dialect, Duration, EvaluationOptions, QueryOptions, ReadOptions, Time
+from ._arguments import Dialect, Duration, EvaluationOptions, QueryOptions, ReadOptions, Time
 from ._backfill import BackfillError, BackfillSummary, RuleSummary, backfill
+from ._data import Data
 from ._errors import (
     EvaluationError,
     InputError,

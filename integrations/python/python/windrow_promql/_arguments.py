@@ -1,30 +1,18 @@
 """The types of arguments, and their forms for the native module."""
 
 import math
-import os
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from numbers import Real
-from typing import Any, Literal, Protocol, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
+from zoneinfo import ZoneInfo
 
 from ._errors import QueryError
 
-
-class ArrowStream(Protocol):
-    """A table of pyarrow, Polars, pandas or DuckDB, or anything else that speaks Arrow."""
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
-
-
-Path: TypeAlias = str | os.PathLike[str]
-Paths: TypeAlias = Path | Sequence[Path]
-Data: TypeAlias = Paths | ArrowStream
-"""A file, a folder, a Prometheus data directory, a URL, several of those, or a table."""
 Dialect: TypeAlias = Literal["promql", "metricsql"]
 Time: TypeAlias = str | datetime | date | timedelta | float
-"""RFC 3339, a date, `now-6h`, Unix seconds, a datetime (UTC unless it has a zone), or a timedelta before now."""
+"""RFC 3339, a date, `now-6h`, Unix seconds, a datetime (UTC unless it has a zone), or a timedelta of either sign for that long ago."""
 Duration: TypeAlias = str | timedelta | float
 """A text such as `1h30m`, a timedelta, or seconds."""
 
@@ -50,8 +38,8 @@ class ReadOptions(TypedDict, total=False):
     """Columns to leave out."""
     time_unit: Literal["s", "ms", "us", "ns"]
     """What times that are numbers count. By default their magnitude tells."""
-    time_zone: str
-    """The zone of times that name none, such as `Europe/Berlin`. The default is UTC."""
+    time_zone: str | ZoneInfo
+    """The zone of the data's times that name none, such as `Europe/Berlin`. The default is UTC."""
     date_order: Literal["dmy", "mdy"]
     """How to read a date such as 01/02/2024."""
     decimal_mark: Literal["point", "comma"]
@@ -95,18 +83,24 @@ def plain(value: object) -> object:
 
 
 def time_text(name: str, time: object) -> str:
-    """A time as the library reads it, rounded down to milliseconds."""
+    """A time in whole milliseconds, as the library reads it. It is rounded so that a sample at it is not lost."""
     time = plain(time)
     if isinstance(time, str):
         return time
     if isinstance(time, timedelta):
         return f"now-{abs(time) // MILLISECOND}ms"
     if isinstance(time, datetime):
-        aware = time.replace(tzinfo=UTC) if time.utcoffset() is None else time
-        return str(Decimal((aware - EPOCH) // MILLISECOND).scaleb(-3))
-    if isinstance(time, date):
+        aware = time.replace(tzinfo=UTC) if time.tzinfo is None else time
+        # The times of pandas have nanoseconds, and its NaT has no number at all.
+        ms = seconds(name, (aware - EPOCH) // MILLISECOND)
+        is_whole = not (aware - EPOCH) % MILLISECOND
+    elif isinstance(time, date):
         return time.isoformat()
-    return str(Decimal(math.floor(seconds(name, time) * 1000)).scaleb(-3))
+    else:
+        exact = seconds(name, time) * 1000
+        ms = Decimal(math.floor(exact))
+        is_whole = ms == exact
+    return f"{Decimal(int(ms) + (not is_whole and name != 'start')).scaleb(-3):f}"
 
 
 def duration_text(name: str, duration: object) -> str:
@@ -144,6 +138,8 @@ def flattened(options: Mapping[str, Any], known: Iterable[str]) -> Options:
             continue
         if name in ("lookback", "subquery_step"):
             pairs.append((name, duration_text(name, value)))
+        elif name == "time_zone":
+            pairs.append((name, str(value)))
         elif name == "headers":
             pairs += [(name, f"{header}: {text}") for header, text in value.items()]
         elif name in ("label_columns", "ignore_columns", "replica_labels") and not isinstance(value, str):
@@ -151,24 +147,3 @@ def flattened(options: Mapping[str, Any], known: Iterable[str]) -> Options:
         else:
             pairs.append((name, value))
     return pairs
-
-
-def paths(data: object) -> list[Path]:
-    items = [data] if isinstance(data, str | os.PathLike) else data
-    if isinstance(items, list | tuple) and items and all(isinstance(item, str | os.PathLike) for item in items):
-        return [os.path.expanduser(item) for item in items]
-    raise TypeError(f"expected a path, a URL or a list of those, not {data.__class__.__name__}")
-
-
-def paths_or_stream(data: object) -> object:
-    """A list of paths, or the capsule of an Arrow stream."""
-    polars = sys.modules.get("polars")
-    if polars and isinstance(data, polars.DataFrame):
-        # Polars exports a column of the type Null with a buffer that Arrow forbids.
-        data = data.drop(name for name, dtype in data.schema.items() if dtype == polars.Null)
-    if hasattr(data, "__arrow_c_stream__"):
-        return data.__arrow_c_stream__()
-    if isinstance(data, str | os.PathLike | list | tuple):
-        return paths(data)
-    hint = "; call its collect() first" if hasattr(data, "collect") else ""
-    raise TypeError(f"expected a path, a URL or a table with __arrow_c_stream__, not {type(data).__name__}{hint}")

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Literal, Unpack
 
 from . import _native
-from ._arguments import Dialect, Duration, Path, Paths, QueryOptions, Time, duration_text, flattened, paths, times
+from ._arguments import Dialect, Duration, QueryOptions, Time, duration_text, flattened, times
+from ._data import Path, Paths, paths
 from ._errors import WindrowError, warn
 
 

@@ -8,7 +8,6 @@ from . import _native
 from ._arguments import (
     EPOCH,
     MILLISECOND,
-    Data,
     Dialect,
     Duration,
     EvaluationOptions,
@@ -16,9 +15,9 @@ from ._arguments import (
     ReadOptions,
     Time,
     flattened,
-    paths_or_stream,
     times,
 )
+from ._data import Data, paths_or_table
 from ._errors import warn
 from ._result import Result
 
@@ -88,7 +87,7 @@ def query(
             A table's samples are not copied if they are sorted by series and time.
         start: The first time. The default is the data's first.
         end: The last time, included. The default is the data's last, and for a server now.
-        step: The distance between times. The default is a round step that gives up to 250 points.
+        step: The distance between times. The default is a round step that gives about 250 points.
         time: The time of an instant query, in place of those three.
         dialect: Whose rules apply.
         per_point: Evaluate each point as its own instant query, as rules are.
@@ -103,7 +102,7 @@ def query(
         reply, remarks = data._dataset.query(expression, dialect, settings)
     else:
         settings += flattened(options, QueryOptions.__optional_keys__)
-        reply, remarks = _native.query(paths_or_stream(data), expression, dialect, settings)
+        reply, remarks = _native.query(paths_or_table(data), expression, dialect, settings)
     warn(remarks)
     return Result(reply, remarks)
 
@@ -130,6 +129,6 @@ def load(
     """
     settings = times(start, end) + flattened(options, ReadOptions.__optional_keys__)
     selectors = [match] if isinstance(match, str) else list(match)
-    dataset, remarks = _native.load(paths_or_stream(data), selectors, settings)
+    dataset, remarks = _native.load(paths_or_table(data), selectors, settings)
     warn(remarks)
     return Dataset(dataset)

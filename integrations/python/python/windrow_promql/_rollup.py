@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _native
 from ._arguments import Dialect, Duration, Options, Time, duration_text, times
-from ._errors import InputError
+from ._errors import InputError, warn
 
 if TYPE_CHECKING:
     import numpy
@@ -53,21 +53,22 @@ def rollup(
     Args:
         function: Any rollup of the dialect. PromQL's bare selector is `instant_selector`.
         timestamps: `datetime64` in UTC, or integers that count Unix milliseconds. A `NaT` is no sample.
-        values: Numbers. A masked one is no sample, but NaN is one.
+        values: Numbers. A masked or null one is no sample. NaN is one, except in pandas, where it means missing.
         window: What a query has in brackets. A text may go on, as in `5m offset 1h`.
         start: The first time. The default is the first sample's.
         end: The last time, included. The default is the last sample's.
-        step: The distance between times. The default is a round step that gives up to 250 points.
+        step: The distance between times. The default is a round step that gives about 250 points.
         args: The function's other arguments, such as a quantile.
         dialect: Whose rules apply.
 
     Raises:
-        QueryError: If the function, the window or a time is wrong.
-        InputError: If the arrays do not fit each other, or in PromQL two values have the same time.
+        WindrowError: One of its subclasses, if an argument is wrong, or in PromQL two values have the same time.
     """
     import numpy
 
     ticks, floats, unit = samples(timestamps, values)
+    if unit == "ms" and len(ticks) > 0 and (10**9 <= ticks[0] < 10**10 or ticks[0] >= 10**14):
+        warn([("warning", f"the timestamps count milliseconds, and start at {ticks[0].astype('datetime64[ms]')}")])
     call = Call(function, duration_text("window", window), list(args), dialect, unit, times(start, end, step))
     start_ms, step_ms, points, present = _native.rollup(ticks, floats, call)
     grid = (start_ms + step_ms * numpy.arange(len(present), dtype=numpy.int64)).view("datetime64[ms]")
@@ -84,7 +85,7 @@ def samples(timestamps: ArrayLike, values: ArrayLike) -> tuple[NDArray[numpy.int
     floats = numpy.asarray(values, dtype=numpy.float64)
     if ticks.ndim != 1 or ticks.shape != floats.shape:
         raise InputError(f"the arrays must be flat and equally long, but have the shapes {ticks.shape}, {floats.shape}")
-    missing = numpy.ma.getmask(timestamps) | numpy.ma.getmask(values)
+    missing = nulls(timestamps) | nulls(values)
     unit = "ms"
     if ticks.dtype.kind == "M":
         own_unit = numpy.datetime_data(ticks.dtype)[0]
@@ -96,3 +97,11 @@ def samples(timestamps: ArrayLike, values: ArrayLike) -> tuple[NDArray[numpy.int
     if missing.any():
         ticks, floats = ticks[~missing], floats[~missing]
     return numpy.require(ticks, numpy.int64, ["C", "A"]), numpy.require(floats, numpy.float64, ["C", "A"]), unit
+
+
+def nulls(array: Any) -> Any:
+    """Which items Polars, pyarrow, pandas or a mask calls missing. A plain array of numpy forgets that."""
+    import numpy
+
+    is_null = getattr(array, "is_null", None) or getattr(array, "isna", None)
+    return numpy.asarray(is_null(), dtype=bool) if is_null else numpy.ma.getmask(array)
