@@ -1,12 +1,13 @@
 """What Cargo knows of the package in the current folder.
 
-    crates.py features    print its features
-    crates.py document    run rustdoc on its library, with the dependencies that its tests were built with
+crates.py features    print its features
+crates.py document    run rustdoc on its library, with the dependencies that its tests were built with
 """
 
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -56,10 +57,13 @@ class Build:
 
 
 def document() -> int:
-    flags = Build.of_workspace().flags(manifest(Path())["package"]["name"], with_itself=False)
+    package = manifest(Path())["package"]
+    flags = Build.of_workspace().flags(package["name"], with_itself=False)
     with tempfile.TemporaryDirectory() as folder:
         command = ["rustdoc", "src/lib.rs", "--crate-type=lib", "--deny=warnings", f"--out-dir={folder}", *flags]
-        return subprocess.run(command, check=False).returncode
+        return subprocess.run(
+            command, env={**os.environ, "CARGO_PKG_VERSION": package["version"]}, check=False
+        ).returncode
 
 
 def main() -> int:

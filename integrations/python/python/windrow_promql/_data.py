@@ -19,7 +19,7 @@ Data: TypeAlias = Paths | ArrowStream
 
 
 def paths(data: object) -> list[Path]:
-    items = data if isinstance(data, list | tuple) else [data]
+    items: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
     for item in items or [None]:
         if not isinstance(item, str | os.PathLike):
             raise TypeError(f"expected a path or a URL, not {type(item).__name__}")
