@@ -56,7 +56,8 @@ pub enum Error {
     InvalidHistogram { reason: &'static str },
     /// A histogram has more than [`Layout::MAX_BUCKETS`](crate::histogram::Layout::MAX_BUCKETS) buckets.
     TooManyBuckets { found: usize },
-    /// Histograms need at least this many bytes, which is above [their limit](crate::mixed::HistogramPoints::set_limit).
+    /// Histograms need at least this many bytes, which is above [their
+    /// limit](crate::mixed::HistogramPoints::set_limit).
     OverLimit { needed: usize },
 }
 

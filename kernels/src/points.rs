@@ -48,7 +48,11 @@ pub struct Points<'a> {
 }
 
 impl<'a> Points<'a> {
-    /// Views `values` and their [`validity_words`].
+    /// Views `values`, and the `validity` bits that say which of them exist.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] unless `validity` has [`validity_words`] words for this many values.
     #[inline]
     pub fn new(values: &'a [f64], validity: &'a [u64]) -> Result<Self> {
         expect_len("validity words", validity_words(values.len()), validity.len())?;
@@ -118,7 +122,11 @@ pub struct PointsMut<'a> {
 }
 
 impl<'a> PointsMut<'a> {
-    /// Views `values` and their [`validity_words`]. Neither needs to be cleared.
+    /// Views `values` and their `validity` bits as memory to write to. Neither needs to be cleared.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] unless `validity` has [`validity_words`] words for this many values.
     #[inline]
     pub fn new(values: &'a mut [f64], validity: &'a mut [u64]) -> Result<Self> {
         Points::new(values, validity)?;
@@ -178,7 +186,11 @@ impl<'a> PointsMut<'a> {
         self.validity.iter_mut().zip(mask).for_each(|(word, mask)| *word &= mask);
     }
 
-    /// Copies as many points from `source`.
+    /// Replaces every point with that of `source`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] if `source` has another number of points.
     pub fn copy_from(&mut self, source: Points<'_>) -> Result<()> {
         expect_len("points", self.values.len(), source.len())?;
         self.values.copy_from_slice(source.values);

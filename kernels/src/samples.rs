@@ -123,6 +123,11 @@ impl<'a> Samples<'a> {
     pub const MAX_LEN: usize = MAX_SAMPLES;
 
     /// Reads both columns once, to check their order and to record the facts.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] unless there is one value per timestamp, [`Error::TooManySamples`] above
+    /// [`MAX_LEN`](Self::MAX_LEN), and [`Error::Unsorted`] if a timestamp is earlier than the one before it.
     pub fn new(timestamps: &'a [i64], values: &'a [f64], unit: TimeUnit) -> Result<Self> {
         let samples = Self::with_facts(timestamps, values, unit, Facts::default())?;
         let facts = dispatch!(Backend::detect(), V => vectorized!(V, {
@@ -132,6 +137,11 @@ impl<'a> Samples<'a> {
     }
 
     /// Views columns that [`Samples::new`] has accepted before, without reading them again.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] unless there is one value per timestamp, and [`Error::TooManySamples`] above
+    /// [`MAX_LEN`](Self::MAX_LEN).
     ///
     /// # Panics
     ///

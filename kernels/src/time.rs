@@ -80,9 +80,16 @@ impl Grid {
         if self.points() <= MAX_POINTS { Ok(()) } else { Err(Error::TooManyPoints { found: self.points() }) }
     }
 
+    /// The grid from `start` to `end`, with a point every `step`.
+    ///
     /// Both ends are included. `end` need not lie on the grid; MetricsQL sees samples up to it.
     ///
     /// For an instant query, pass `start == end`. Its step still matters to MetricsQL.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotPositive`] if `step` is zero or negative, [`Error::EndBeforeStart`] if `end < start`, and
+    /// [`Error::TimeOverflow`] if `end − start` or the number of points overflows.
     pub fn new(start: i64, end: i64, step: i64) -> Result<Self> {
         expect_positive("step", step)?;
         if end < start {

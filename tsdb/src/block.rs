@@ -56,7 +56,8 @@ impl Block {
                 .map_err(segment.damaged_at(0))?;
             segments.push(segment);
         }
-        // If the block has been deleted meanwhile, its directory's listing has changed and it is opened again.
+        // If the block has been deleted meanwhile, its directory's listing has changed and it is opened
+        // again.
         let tombstones = match path.join("tombstones") {
             file if file.exists() => Tombstones::read(&FileBytes::open(file)?)?,
             _ => Tombstones::default(),
@@ -110,7 +111,8 @@ impl Block {
             .map_err(|damage| self.index.damaged(series, damage))
     }
 
-    /// The times of the first and the last sample of any series, from all of the index. Deleted samples may count.
+    /// The times of the first and the last sample of any series, from all of the index. Deleted samples may
+    /// count.
     ///
     /// # Errors
     ///
@@ -127,8 +129,8 @@ impl Block {
         Ok((first <= last).then_some(first..=last))
     }
 
-    /// Shows `visit` each chunk of a series that meets `times`, without decoding it. Unless it `needs_starts`,
-    /// a block that says that it has only floats in full chunks answers from its index alone.
+    /// Shows `visit` each chunk of a series that meets `times`, without decoding it. Unless it
+    /// `needs_starts`, a block that says that it has only floats in full chunks answers from its index alone.
     ///
     /// # Errors
     ///
@@ -166,7 +168,8 @@ impl Block {
         })
     }
 
-    /// Shows `visit` each sample that a series has at `times`, in time order. It may refuse one, with the reason.
+    /// Shows `visit` each sample that a series has at `times`, in time order. It may refuse one, with the
+    /// reason.
     ///
     /// # Errors
     ///

@@ -76,7 +76,8 @@ impl<'a> Fields<'a> {
         self.unsigned().map(from_zigzag)
     }
 
-    /// The length of a list whose items follow. Each takes a byte at least, so damage cannot claim much memory.
+    /// The length of a list whose items follow. Each takes a byte at least, so damage cannot claim much
+    /// memory.
     #[inline(always)]
     pub(crate) fn count(&mut self) -> Result<usize, Damage> {
         let count = self.unsigned()?;

@@ -87,7 +87,9 @@ impl Directory {
     ///
     /// # Errors
     ///
-    /// [`Error::Io`], [`Error::Damaged`] and [`Error::Unsettled`].
+    /// [`Error::Io`] if a file or folder cannot be read. [`Error::Damaged`] if a block's metadata, file
+    /// headers or tombstones are damaged or of an unsupported version, or a segment is missing.
+    /// [`Error::Unsettled`] if the directory changed during each of 20 tries.
     pub fn open(path: &Path, times: &RangeInclusive<i64>) -> Result<Self> {
         let mut listing = Listing::of(path);
         for _ in 0..MOST_TRIES {

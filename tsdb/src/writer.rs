@@ -55,11 +55,12 @@ impl Drop for Draft {
 }
 
 impl BlockWriter {
-    /// Begins a block in `folder`, as `DRAFT_NAME.tmp-for-creation`. It replaces an earlier draft of that name.
+    /// Begins a block in `folder`, as `DRAFT_NAME.tmp-for-creation`. It replaces an earlier draft of that
+    /// name.
     ///
     /// # Errors
     ///
-    /// [`Error::Io`].
+    /// [`Error::Io`] if the draft's folder cannot be created.
     pub fn create(folder: &Path, draft_name: &str) -> Result<Self> {
         let draft = Draft(folder.join(format!("{draft_name}.tmp-for-creation")));
         let _ = fs::remove_dir_all(&draft.0);
@@ -80,7 +81,7 @@ impl BlockWriter {
     ///
     /// # Errors
     ///
-    /// [`Error::Io`], and [`Error::Unwritable`] if it has no sample.
+    /// [`Error::Unwritable`] if `chunks` has no sample, and [`Error::Io`] if a segment cannot be written.
     pub fn add(&mut self, chunks: &EncodedChunks) -> Result<()> {
         let span = chunks.span().ok_or(Error::Unwritable("a series needs a sample"))?;
         let all = self.span.take().unwrap_or_else(|| span.clone());
@@ -134,7 +135,9 @@ impl BlockWriter {
     ///
     /// # Errors
     ///
-    /// [`Error::Io`], and [`Error::Unwritable`] if there is no series, or the labels are missing, empty or not sorted.
+    /// [`Error::Io`] if a file cannot be written. [`Error::Unwritable`] if there is no series; if `labels`
+    /// does not have one item per series; if the series or their labels are repeated or not sorted; if a name
+    /// or value is empty; if a sample lies at `i64::MAX`; or if the index would outgrow its format.
     pub fn finish<'a>(
         mut self,
         labels: impl IntoIterator<Item = impl IntoIterator<Item = (&'a str, &'a str)>>,
@@ -184,7 +187,7 @@ impl FinishedBlock {
     ///
     /// # Errors
     ///
-    /// [`Error::Io`].
+    /// [`Error::Io`] if the folder cannot be renamed, or the new name cannot be synced to the disk.
     pub fn publish(self) -> Result<String> {
         let target = self.draft.0.with_file_name(&self.ulid);
         if !target.join(META).exists() {

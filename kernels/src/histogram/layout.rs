@@ -72,7 +72,8 @@ impl Layout {
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidHistogram`] if the fields describe no buckets, and [`Error::TooManyBuckets`].
+    /// [`Error::InvalidHistogram`] if a field is out of range, spans overlap, or the fields contradict each
+    /// other. [`Error::TooManyBuckets`] above [`MAX_BUCKETS`](Self::MAX_BUCKETS) buckets or custom bounds.
     pub fn new(
         schema: i32,
         zero_threshold: f64,
@@ -136,7 +137,8 @@ impl Layout {
         Self(Arc::new(Content { buckets, binning, stretches }))
     }
 
-    /// From −4 to 8, or [`CUSTOM_SCHEMA`]. In schema s, each bound is 2 to the power of 2⁻ˢ times the one before.
+    /// From −4 to 8, or [`CUSTOM_SCHEMA`]. In schema s, each bound is 2 to the power of 2⁻ˢ times the one
+    /// before.
     #[inline]
     pub fn schema(&self) -> i32 {
         self.0.binning.schema

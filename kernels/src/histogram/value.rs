@@ -84,7 +84,8 @@ impl<'a> Histogram<'a> {
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidHistogram`](crate::Error::InvalidHistogram) if the row does not fit the layout.
+    /// [`Error::InvalidHistogram`](crate::Error::InvalidHistogram) if the row's length is not the layout's
+    /// [`row_len`](Layout::row_len), or a histogram with custom bounds has a zero count.
     pub fn new(layout: &'a Layout, row: &'a [f64], hint: ResetHint) -> Result<Self> {
         ensure(row.len() == layout.row_len(), WRONG_LENGTH)?;
         ensure(

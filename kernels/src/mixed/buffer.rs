@@ -157,7 +157,8 @@ impl MixedBuffer {
     ///
     /// # Errors
     ///
-    /// [`Error::Unsorted`] unless they are in time order, and [`Error::TooManySamples`].
+    /// [`Error::Unsorted`] unless the samples are in time order (see [`sort`](Self::sort)), and
+    /// [`Error::TooManySamples`] above [`Samples::MAX_LEN`].
     #[inline]
     pub fn samples(&self, unit: TimeUnit) -> Result<MixedSamples<'_>> {
         if let Some(index) = self.first_unsorted {

@@ -90,8 +90,9 @@ impl HistogramPoints {
     ///
     /// # Errors
     ///
-    /// [`Error::Unsorted`] unless the `point` is later than theirs; [`Error::TooManyPoints`] if no grid has
-    /// it; [`Error::OverLimit`].
+    /// [`Error::Unsorted`] unless `point` is later than all earlier points, and [`Error::TooManyPoints`] if
+    /// it does not fit in 32 bits. [`Error::OverLimit`] if the histograms, with this one added, exceed the
+    /// [limit](Self::set_limit).
     #[inline]
     pub fn push(&mut self, point: usize, histogram: Histogram<'_>) -> Result<()> {
         self.push_point(point)?;

@@ -34,7 +34,8 @@ impl<'a> MixedSamples<'a> {
     ///
     /// # Errors
     ///
-    /// [`Error::Length`](crate::Error::Length) if it was made of more or fewer.
+    /// [`Error::Length`](crate::Error::Length) if the directory was made for another count of samples or
+    /// numbers.
     pub fn with_histograms(self, directory: &'a Directory, numbers: &'a [f64]) -> Result<Self> {
         expect_len("samples", directory.entries.len(), self.len())?;
         expect_len("numbers of histograms", directory.numbers, numbers.len())?;

@@ -59,6 +59,11 @@ pub trait PaneState: Clone {
     fn add(&mut self, run: Samples<'_>);
 
     /// Adds a state whose samples follow all those added so far.
+    ///
+    /// # Errors
+    ///
+    /// If the two states cannot be combined, for a reason of the implementation's own. A
+    /// [`Summary`](crate::summary::Summary) gives [`Error::InvalidSummary`] if `later` is of another kind.
     fn merge(&mut self, later: &Self) -> Result<()>;
 }
 
@@ -122,6 +127,11 @@ impl<S: PaneState> Pane<S> {
     }
 
     /// Adds later samples, less their staleness markers.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Overlap`] if `run` starts before the pane's last sample, and [`Error::UnitMismatch`] if it is
+    /// in another unit than the pane's samples. The pane is then unchanged.
     #[inline(always)]
     pub fn add(&mut self, run: Samples<'_>) -> Result<()> {
         let Samples { timestamps, values, unit, facts } = run;
@@ -154,8 +164,13 @@ impl<S: PaneState> Pane<S> {
         Ok(())
     }
 
-    /// Adds a later pane. They may share their boundary timestamp. Any more is an
-    /// [`Error::Overlap`], since the step back in time would look like a counter reset.
+    /// Adds a later pane, which may start at the timestamp where this one ends.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Overlap`] if `later` starts before this pane's last sample, since the step back in time would
+    /// look like a counter reset. [`Error::UnitMismatch`] if their units differ. Any error of
+    /// [`PaneState::merge`].
     #[inline(always)]
     pub fn merge(&mut self, later: &Self) -> Result<()> {
         if let Some(times) = later.times {
@@ -207,6 +222,11 @@ impl<S: PaneState> Pane<S> {
 /// assert_eq!(times, [(10, 20, Milliseconds), (20, 30, Milliseconds)]);
 /// # Ok::<(), windrow_kernels::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::WrongWindow`] if a window is reversed, reaches past the last pane, or starts or ends before the
+/// previous window does. Any error of [`Pane::merge`].
 pub fn merge_sliding<S: PaneState>(
     prototype: &S,
     mut panes: Vec<Pane<S>>,
@@ -225,6 +245,14 @@ pub fn merge_sliding<S: PaneState>(
 }
 
 /// Gives `emit` the pane of the window `(T − window, T]` at each point of `grid`.
+///
+/// # Errors
+///
+/// - [`Error::TooManyPoints`] if the grid has more than [`Rollup::MAX_POINTS`](crate::Rollup::MAX_POINTS).
+/// - [`Error::NotPositive`] if `window` is zero or negative.
+/// - [`Error::TimeOverflow`] if the first window's start, or the time from there to the grid's end, does not
+///   fit in an `i64`.
+/// - Any error of [`PaneState::merge`].
 pub fn window_panes<S: PaneState>(
     prototype: &S,
     samples: Samples<'_>,
@@ -264,6 +292,10 @@ pub fn window_panes<S: PaneState>(
 
 /// Evaluates the rollup that `prototype` is a state of, over `(T − window, T]` at each point of
 /// `grid`. See [`PaneState`] for an example.
+///
+/// # Errors
+///
+/// [`Error::Length`] unless `out` has the grid's length, and the errors of [`window_panes`].
 pub fn roll_up<S: PaneRollup>(
     prototype: &S,
     samples: Samples<'_>,

@@ -81,7 +81,11 @@ pub struct Binary {
 }
 
 impl Binary {
-    /// Combines every point.
+    /// Combines `left` and `right` at every point, and writes the results to `out`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`](crate::Error::Length) unless all three have the same length.
     pub fn apply(&self, left: Points<'_>, right: Points<'_>, mut out: PointsMut<'_>) -> Result<()> {
         expect_len("left points", out.values.len(), left.len())?;
         expect_len("right points", out.values.len(), right.len())?;

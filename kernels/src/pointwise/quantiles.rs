@@ -58,7 +58,8 @@ impl Quantiles {
         }
     }
 
-    /// Loads the strip that starts at point `first`. If it could be sorted, gives how many values each point has.
+    /// Loads the strip that starts at point `first`. If it could be sorted, gives how many values each point
+    /// has.
     #[inline(always)]
     fn load_and_sort<V: Vector>(&mut self, series: &[(&[f64], u64)], first: usize) -> Option<Strip> {
         self.strips.clear();

@@ -11,11 +11,12 @@ use crate::words::{Decoder, Encoder};
 impl Accumulator {
     /// Adds the histograms of one series, whose floats are [added](Self::add) as usual.
     ///
-    /// `sum` and `avg` add them up, `count` and `group` count them, and the others leave them out with a note.
+    /// `sum` and `avg` add them up, `count` and `group` count them, and the others leave them out with a
+    /// note.
     ///
     /// # Errors
     ///
-    /// [`Error::WrongSpan`] if one lies beyond the grid.
+    /// [`Error::WrongSpan`] if a histogram lies at a point beyond the grid.
     pub fn add_histograms(&mut self, series: &HistogramPoints) -> Result<Notes> {
         let extent = series.extent();
         if extent.end > self.points {
@@ -46,7 +47,7 @@ impl Accumulator {
     ///
     /// # Errors
     ///
-    /// [`Error::OverLimit`] if `out` has a limit.
+    /// [`Error::OverLimit`] if the results exceed the [limit](HistogramPoints::set_limit) of `out`.
     pub fn finish_histograms(&self, out: &mut HistogramPoints) -> Result<Notes> {
         out.clear();
         let Some(totals) = &self.histograms else { return Ok(Notes::default()) };
@@ -74,7 +75,8 @@ impl Accumulator {
         self.histograms = None;
     }
 
-    /// The state of its histograms, which [`to_words`](Self::to_words) leaves out. It is empty if there are none.
+    /// The state of its histograms, which [`to_words`](Self::to_words) leaves out. It is empty if there are
+    /// none.
     pub fn to_histogram_words(&self) -> Vec<u64> {
         let mut out = Encoder::default();
         for (point, total) in self.histograms.iter().flat_map(|totals| totals.iter()) {
@@ -88,7 +90,8 @@ impl Accumulator {
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidSummary`] if they are damaged.
+    /// [`Error::InvalidSummary`] if the words are damaged, or name a point beyond the grid. The histograms
+    /// before the damage have then been added.
     pub fn add_histogram_words(&mut self, words: &[u64]) -> Result<()> {
         let mut words = Decoder::new(words);
         while !words.is_done() {

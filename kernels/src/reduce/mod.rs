@@ -28,7 +28,8 @@ crate::named_enum! {
     }
 }
 
-/// Evaluates `$body` with `$rules` bound to the rules of the accumulator's state, and `$finish` to its formula.
+/// Evaluates `$body` with `$rules` bound to the rules of the accumulator's state, and `$finish` to its
+/// formula.
 #[rustfmt::skip] // It indents the inner macro further on each run.
 macro_rules! with_rules {
     ($accumulator:expr, $vector:ident, |$rules:ident, $finish:pat_param| $body:expr) => {{
@@ -160,6 +161,10 @@ impl Accumulator {
     }
 
     /// Adds one series. In MetricsQL, NaN is no point.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] unless `series` has as many points as the accumulator.
     #[inline]
     pub fn add(&mut self, series: Points<'_>) -> Result<()> {
         expect_len("points", self.points, series.len())?;
@@ -229,6 +234,11 @@ impl Accumulator {
     }
 
     /// Adds all the series of another accumulator with the same settings.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] if `other` has another number of points, and [`Error::Unsupported`] if it has
+    /// another reducer or dialect.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         expect_len("points", self.points, other.points)?;
         if (self.reducer, self.dialect) != (other.reducer, other.dialect) {
@@ -315,7 +325,11 @@ impl Accumulator {
         with_rules!(self, V, |rules, _| rules.numbers())
     }
 
-    /// Writes the aggregate. A point where no series had one has none.
+    /// Writes the aggregate to `out`. A point at which no series had a value gets none.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`] unless `out` has as many points as the accumulator.
     pub fn finish(&self, out: PointsMut<'_>) -> Result<()> {
         expect_len("output points", self.points, out.values.len())?;
         self.finish_span(0, out)

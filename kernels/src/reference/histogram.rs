@@ -191,7 +191,8 @@ impl Naive {
         self.plus(&other.clone().map(|number| -number))
     }
 
-    /// The sum or the mean of some `terms`. Only the field `sum` is compensated, since counts are mostly whole.
+    /// The sum or the mean of some `terms`. Only the field `sum` is compensated, since counts are mostly
+    /// whole.
     pub(super) fn total(terms: &[&Self], is_mean: bool) -> Option<Self> {
         let (&first, rest) = terms.split_first()?;
         let divisor = if is_mean { terms.len() as f64 } else { 1.0 };

@@ -40,6 +40,10 @@ use crate::samples::Samples;
 pub type Outputs = BTreeMap<Option<String>, Vec<Option<f64>>>;
 
 /// What [`Rollup::evaluate`] must give.
+///
+/// # Errors
+///
+/// [`Error::Unsupported`] if the function has several outputs, and the errors of [`evaluate_outputs`].
 pub fn evaluate(rollup: &Rollup, samples: Samples<'_>) -> Result<Vec<Option<f64>>> {
     if rollup.signature.class() == Class::MultiOutput {
         return Err(rollup.settings.unsupported("has several outputs, which only `evaluate_outputs` gives"));
@@ -48,6 +52,13 @@ pub fn evaluate(rollup: &Rollup, samples: Samples<'_>) -> Result<Vec<Option<f64>
 }
 
 /// What [`Rollup::evaluate_outputs`] must give.
+///
+/// # Errors
+///
+/// - [`Error::UnitMismatch`] if the samples are not in the rollup's unit.
+/// - [`Error::DuplicateTimestamp`] if, in PromQL, two samples within the rollup's reach share a timestamp.
+/// - [`Error::Parameter`] if a factor of `double_exponential_smoothing` is out of range at a point whose
+///   window has a sample.
 pub fn evaluate_outputs(rollup: &Rollup, samples: Samples<'_>) -> Result<Outputs> {
     if samples.unit != rollup.settings.unit {
         return Err(Error::UnitMismatch);
@@ -76,6 +87,10 @@ pub fn evaluate_outputs(rollup: &Rollup, samples: Samples<'_>) -> Result<Outputs
 pub type MixedPoints = (Vec<Option<f64>>, Vec<Option<HistogramBuf>>);
 
 /// What [`Rollup::evaluate_mixed`] must give.
+///
+/// # Errors
+///
+/// As for [`evaluate`].
 pub fn evaluate_mixed(rollup: &Rollup, samples: MixedSamples<'_>) -> Result<MixedPoints> {
     let unit = samples.unit();
     let samples: Vec<mixed::Sample> = samples.iter().map(Into::into).collect();
@@ -101,8 +116,8 @@ pub fn evaluate_mixed(rollup: &Rollup, samples: MixedSamples<'_>) -> Result<Mixe
     points.collect()
 }
 
-/// What [`Accumulator::finish_histograms`](crate::reduce::Accumulator::finish_histograms) must give at a point
-/// where the series have these `histograms`, and no float.
+/// What [`Accumulator::finish_histograms`](crate::reduce::Accumulator::finish_histograms) must give at a
+/// point where the series have these `histograms`, and no float.
 pub fn reduce_histograms(reducer: Reducer, histograms: &[Histogram<'_>]) -> Option<HistogramBuf> {
     let terms: Vec<Naive> = histograms.iter().map(|&histogram| histogram.into()).collect();
     let total = Naive::total(&terms.iter().collect::<Vec<_>>(), reducer == Reducer::Avg);

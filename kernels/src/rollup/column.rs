@@ -63,7 +63,8 @@ impl SearchedColumn<'_> {
 }
 
 impl SearchedPiece<'_> {
-    /// The ranks of the windows at `edges`, from point `first` on, for a series that has `part` of the timestamps.
+    /// The ranks of the windows at `edges`, from point `first` on, for a series that has `part` of the
+    /// timestamps.
     #[inline]
     pub(super) fn windows_of<'a>(
         &'a self,

@@ -74,17 +74,23 @@ impl Fold<'_> {
         }
     }
 
-    /// Adds one series.
+    /// Adds the rollup of one series. A short series may be held back, to be evaluated together with others.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Length`](crate::Error::Length) unless the accumulator has the grid's number of points, and
+    /// the errors of [`Rollup::evaluate`].
     #[inline(always)]
     pub fn add(&mut self, samples: Samples<'_>) -> Result<()> {
         self.add_in(None, samples)
     }
 
-    /// [`add`](Self::add) for a series that has the timestamps of `windows`, which must be those of this rollup.
+    /// [`add`](Self::add) for a series that has the timestamps of `windows`, which must be those of this
+    /// rollup.
     ///
     /// # Errors
     ///
-    /// As for [`Rollup::evaluate`].
+    /// As for [`add`](Self::add).
     #[inline]
     pub fn add_shared(&mut self, windows: &SharedWindows<'_>, samples: Samples<'_>) -> Result<()> {
         self.add_in(Some(windows), samples)
@@ -142,6 +148,12 @@ impl Fold<'_> {
     }
 
     /// Adds one series that `evaluate` computes, for instance in [parts](Rollup::split).
+    ///
+    /// # Errors
+    ///
+    /// Any error of `evaluate`; [`Error::Length`](crate::Error::Length) unless the accumulator has the grid's
+    /// number of points; and the errors of [`finish`](Self::finish), since the series that were held back are
+    /// added first.
     #[inline]
     pub fn add_with<E: From<crate::Error>>(
         &mut self,
@@ -160,7 +172,8 @@ impl Fold<'_> {
     ///
     /// # Errors
     ///
-    /// As for [`Rollup::evaluate_mixed`].
+    /// [`Error::Length`](crate::Error::Length) unless the accumulator has the grid's number of points, and
+    /// the errors of [`Rollup::evaluate_mixed`].
     pub fn add_mixed(
         &mut self,
         samples: MixedSamples<'_>,
@@ -180,6 +193,11 @@ impl Fold<'_> {
     }
 
     /// Adds the series that are still held back.
+    ///
+    /// # Errors
+    ///
+    /// Passes on any error from evaluating those series. Bad input is not among them: a series that would be
+    /// refused is never held back, so [`add`](Self::add) has reported it.
     pub fn finish(mut self) -> Result<()> {
         self.flush()
     }

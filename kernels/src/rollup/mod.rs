@@ -45,6 +45,18 @@ use crate::simd::{Lanes, dispatch};
 
 impl Rollup {
     /// Rolls up one series into `out`, which must have the grid's length.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::UnitMismatch`] if the samples are not in the rollup's [unit](Self::unit).
+    /// - [`Error::Length`] unless `out` has the grid's length.
+    /// - [`Error::Unsupported`] if the function has several outputs. Use
+    ///   [`evaluate_outputs`](Self::evaluate_outputs) for those.
+    /// - [`Error::DuplicateTimestamp`] if, in PromQL, two samples within the rollup's [reach](Self::reach)
+    ///   share a timestamp.
+    /// - [`Error::Parameter`] if a factor of `double_exponential_smoothing` is out of range at a point whose
+    ///   window has a sample.
+    /// - [`Error::Interrupted`] if the [interrupt check](RollupBuilder::interrupt) asks to stop.
     #[inline]
     pub fn evaluate(&self, samples: Samples<'_>, out: PointsMut<'_>, scratch: &mut Scratch) -> Result<()> {
         self.check(&samples, &out)?;
@@ -68,7 +80,9 @@ impl Rollup {
     ///
     /// # Errors
     ///
-    /// As for `evaluate`; and [`Error::WrongSpan`] if the points are no span, or leave out a result.
+    /// [`Error::WrongSpan`] if `first` is no multiple of 64, or the points of `out` reach past the grid or do
+    /// not cover the series' span. Otherwise as for [`evaluate`](Self::evaluate), but for the length of
+    /// `out`.
     #[inline]
     pub fn evaluate_span(
         &self,
@@ -93,6 +107,10 @@ impl Rollup {
     /// assert_eq!([least.to_vec(), greatest.to_vec()], [[Some(1.0)], [Some(3.0)]]);
     /// # Ok::<(), Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`evaluate`](Self::evaluate). It stops at the first rollup that fails.
     pub fn evaluate_together<'a>(
         samples: Samples<'_>,
         rollups: impl IntoIterator<Item = (&'a Self, PointsMut<'a>)>,
@@ -136,6 +154,12 @@ impl Rollup {
     /// assert_eq!(out.to_vec(), [Some(1.0), Some(2.0)]);
     /// # Ok::<(), Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::WrongWindow`] if a range is not exactly the samples of its window; [`Error::Length`] unless
+    /// there is one range per grid point; [`Error::Unsupported`] if the rollup has `@`; and the errors of
+    /// [`evaluate`](Self::evaluate).
     pub fn evaluate_windows(
         &self,
         samples: Samples<'_>,
@@ -168,6 +192,11 @@ impl Rollup {
     /// assert_eq!(out.as_points().get(9_999), Some(5.0));
     /// # Ok::<(), Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`evaluate`](Self::evaluate). Errors that show only while results are computed come from
+    /// [`Part::evaluate`] instead.
     pub fn split<'a>(
         &'a self,
         samples: Samples<'a>,
@@ -189,9 +218,9 @@ impl Rollup {
         Ok(parts.collect())
     }
 
-    /// Evaluates any function, and gives each output series that has a point to `emit`, with the
-    /// value of its [label](crate::Signature::output_label). This is the only way to evaluate the
-    /// multi-output functions, whose outputs come in no promised order. If `emit` breaks, the result is [`Error::Interrupted`].
+    /// Evaluates any function, and gives each output series that has a point to `emit`, with the value of its
+    /// [label](crate::Signature::output_label). This is the only way to evaluate the multi-output functions,
+    /// whose outputs come in no promised order.
     ///
     /// ```
     /// # use std::ops::ControlFlow;
@@ -207,6 +236,11 @@ impl Rollup {
     /// assert_eq!(outputs, ["min=1", "max=3", "avg=2"]);
     /// # Ok::<(), Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Interrupted`] if `emit` breaks. Otherwise as for [`evaluate`](Self::evaluate), except that
+    /// several outputs are allowed and there is no length to get wrong.
     pub fn evaluate_outputs(
         &self,
         samples: Samples<'_>,
@@ -345,6 +379,11 @@ enum Work<'a> {
 
 impl Part<'_> {
     /// Writes this part's results.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Parameter`] and [`Error::Interrupted`], as for [`Rollup::evaluate`]. A rollup that cannot be
+    /// cut, such as one with `@`, has a single part, which also reports [`Error::DuplicateTimestamp`].
     pub fn evaluate(self, scratch: &mut Scratch) -> Result<()> {
         match self.work {
             Work::Whole(rollup, samples) => rollup.evaluate(samples, self.out, scratch),

@@ -164,7 +164,8 @@ impl<'a> Series<'a> {
         })
     }
 
-    /// Evaluates a single-output `function`, which need not be the rollup's own. `out` starts at point `first`.
+    /// Evaluates a single-output `function`, which need not be the rollup's own. `out` starts at point
+    /// `first`.
     #[inline(always)]
     pub(crate) fn evaluate<V: Lanes>(
         &self,

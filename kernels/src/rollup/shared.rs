@@ -49,7 +49,8 @@ impl Rollup {
     ///
     /// # Errors
     ///
-    /// If the column is in another unit, or the search is interrupted.
+    /// [`Error::UnitMismatch`] if the column is not in the rollup's unit, and [`Error::Interrupted`] if the
+    /// rollup's interrupt check asks to stop.
     pub fn share_windows<'a>(
         &'a self,
         column: Samples<'a>,
@@ -130,7 +131,8 @@ impl SharedWindows<'_> {
         self.rollup.evaluate_with(samples, Ranks::Shared(&self.column), first, out, scratch)
     }
 
-    /// As [`Scratch::prefetch`], for a series that has these windows. They are loaded in place of its timestamps.
+    /// As [`Scratch::prefetch`], for a series that has these windows. They are loaded in place of its
+    /// timestamps.
     #[inline]
     pub fn prefetch(&self, following: &Samples<'_>, scratch: &mut Scratch) {
         scratch.piece.next_series = self.column.upcoming(following);

@@ -77,8 +77,8 @@ impl Rollup {
         let needs_next =
             self.frame.per_point && matches!(self.settings.function, Function::Increase | Function::Delta);
 
-        // A stretch reaches a gap beyond its samples, but not as far as another sample. Where the series begins
-        // or ends, every query sees the same nothing.
+        // A stretch reaches a gap beyond its samples, but not as far as another sample. Where the series
+        // begins or ends, every query sees the same nothing.
         let times_of = |run: Range<usize>| {
             let from = timestamps[run.start].saturating_sub(even.end() - 1);
             let until = timestamps[run.end - 1].saturating_add(even.end() - 1);
@@ -128,8 +128,8 @@ impl Rollup {
         runs
     }
 
-    /// The gaps that count as even, and whether the window has one length in every query. `None` if the settings
-    /// or the series allow no steady stretch.
+    /// The gaps that count as even, and whether the window has one length in every query. `None` if the
+    /// settings or the series allow no steady stretch.
     fn even_gaps(&self, samples: &Samples<'_>) -> Option<(RangeInclusive<i64>, bool)> {
         let settings = &self.settings;
         let five_minutes = settings.unit.five_minutes();

@@ -40,7 +40,8 @@ impl Rollup {
     ///
     /// # Errors
     ///
-    /// Unless it [has tiles](Self::has_tiles), and `out` has the grid's length.
+    /// [`Error::Unsupported`] unless the rollup [has tiles](Self::has_tiles), and [`Error::Length`] unless
+    /// `out` has the grid's length.
     pub fn tiles<'a>(&'a self, sample_count: usize, out: PointsMut<'a>) -> Result<Vec<Tile<'a>>> {
         if !self.has_tiles() {
             return Err(self.settings.unsupported("cannot be evaluated in tiles"));

@@ -25,7 +25,8 @@ pub struct MixedSummary {
 }
 
 impl MixedSummary {
-    /// The summary of the same floats. The last is at `last_time`, which tells whether a later sample restarts.
+    /// The summary of the same floats. The last is at `last_time`, which tells whether a later sample
+    /// restarts.
     pub fn of_floats(floats: &Summary, last_time: i64) -> Self {
         let has_floats = !floats.is_empty();
         let neighbours = match floats.0 {
@@ -60,6 +61,10 @@ impl MixedSummary {
     }
 
     /// Adds a summary whose samples follow all those added so far.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidSummary`] if `later` is of another kind.
     pub fn merge(&mut self, later: &Self) -> Result<()> {
         let calculator = &mut Calculator::default();
         self.floats.merge(&later.floats)?;
@@ -79,7 +84,12 @@ impl MixedSummary {
         }
     }
 
-    /// As [`Summary::read`]. What there is to remark is added to the notes of the `calculator`.
+    /// The result of `function`, as [`Summary::read`] gives it for floats. Any notes on the result are added
+    /// to those of the `calculator`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Summary::read`].
     pub fn read<'a>(
         &'a self,
         calculator: &'a mut Calculator,
@@ -120,6 +130,10 @@ impl MixedSummary {
     }
 
     /// The summary of that `kind` which gave these [words](Self::to_words).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidSummary`] if the words do not have the form of a summary of that `kind`.
     pub fn from_words(kind: SummaryKind, words: &[u64]) -> Result<Self> {
         let words = &mut Decoder::new(words);
         let [has_floats, has_histograms, has_neighbours, _] = words.fields()?.map(|field| field != 0);

@@ -38,6 +38,11 @@ impl Summary {
     }
 
     /// The summary of that `kind` which gave these [words](Self::to_words).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidSummary`] if the words do not have the form of a summary of that `kind`. They carry no
+    /// checksum, so a changed number goes unnoticed.
     pub fn from_words(kind: SummaryKind, words: &[u64]) -> Result<Self> {
         let timed = |time: u64, value: u64| Timed { time: time as i64, value: f64::from_bits(value) };
         Ok(Self(match (kind, words) {

@@ -47,7 +47,8 @@ impl AlongGrid {
         Extent { before, after }
     }
 
-    /// Replaces `values`, which lie `step_ms` apart, with the results. Returns false if the series is removed.
+    /// Replaces `values`, which lie `step_ms` apart, with the results. Returns false if the series is
+    /// removed.
     ///
     /// `parameters` has the function's number at each of those points, and `first_parameter` is that at the
     /// query's first point.
@@ -140,8 +141,8 @@ fn without_leading_holes(values: &mut [f64]) -> &mut [f64] {
     &mut values[holes..]
 }
 
-/// A running result. `next` gets the result so far, a value, and how many points there have been since the first
-/// value, holes included.
+/// A running result. `next` gets the result so far, a value, and how many points there have been since the
+/// first value, holes included.
 fn run(values: &mut [f64], next: impl Fn(f64, f64, f64) -> f64) {
     let [first, later @ ..] = without_leading_holes(values) else { return };
     let mut result = *first;

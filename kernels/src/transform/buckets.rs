@@ -3,7 +3,8 @@
 use super::statistics::total;
 use crate::pointwise::{Bucket, ORIGIN, coalesce};
 
-/// A result, and the least and the greatest that it could be, since a bucket does not tell where its values lie.
+/// A result, and the least and the greatest that it could be, since a bucket does not tell where its values
+/// lie.
 #[derive(Clone, Copy, Debug)]
 #[allow(clippy::exhaustive_structs, reason = "not a stable API")]
 pub struct Estimate {
@@ -26,7 +27,8 @@ impl Estimate {
 #[allow(clippy::exhaustive_structs, reason = "not a stable API")]
 pub struct Buckets(pub Vec<Bucket>);
 
-/// Adds up equal bounds, and gives a hole or a falling count the count before it. A lone bucket stays as it is.
+/// Adds up equal bounds, and gives a hole or a falling count the count before it. A lone bucket stays as it
+/// is.
 fn repair(buckets: &mut Vec<Bucket>) {
     coalesce(buckets);
     let [first, later @ ..] = &mut buckets[..] else { return };
@@ -134,7 +136,8 @@ pub fn has_observations(counts: &[f64]) -> bool {
     counts.iter().any(|&count| count > 0.0)
 }
 
-/// Adds the `counts` of a `vmrange` bucket to those of all lower buckets. Holes and negative counts add nothing.
+/// Adds the `counts` of a `vmrange` bucket to those of all lower buckets. Holes and negative counts add
+/// nothing.
 pub fn accumulate(sums: &mut [f64], counts: &[f64]) {
     for (sum, &count) in sums.iter_mut().zip(counts) {
         if count > 0.0 {
@@ -143,8 +146,9 @@ pub fn accumulate(sums: &mut [f64], counts: &[f64]) {
     }
 }
 
-/// The positions of the `limit` buckets that `buckets_limit` keeps, given the `counts` of each at every point.
-/// It drops empty buckets at both ends, and then merges the neighbours that have the fewest observations.
+/// The positions of the `limit` buckets that `buckets_limit` keeps, given the `counts` of each at every
+/// point. It drops empty buckets at both ends, and then merges the neighbours that have the fewest
+/// observations.
 pub fn choose_buckets(counts: &[&[f64]], limit: usize) -> Vec<usize> {
     let hits_of = |nth: usize| match nth.checked_sub(1) {
         Some(below) => total(counts[nth].iter().zip(counts[below]).map(|(count, below)| count - below)),

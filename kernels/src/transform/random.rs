@@ -1,7 +1,7 @@
 //! Random numbers that are a function of a seed and a time.
 //!
-//! A generator with a state would give a point another draw whenever the query starts elsewhere. Here every range,
-//! chunk and thread agrees.
+//! A generator with a state would give a point another draw whenever the query starts elsewhere. Here every
+//! range, chunk and thread agrees.
 
 use std::f64::consts::TAU;
 

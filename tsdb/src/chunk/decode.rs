@@ -54,7 +54,8 @@ impl<'a> Chunk<'a> {
         Ok(Self { header, bytes, len, times, origin, prefetch_distance: USUAL_PREFETCH_DISTANCE })
     }
 
-    /// Has the bytes of a chunk that is read later prefetched while this one is decoded. They may lie in another block.
+    /// Has the bytes of a chunk that is read later prefetched while this one is decoded. They may lie in
+    /// another block.
     #[inline]
     pub(crate) fn followed_by(mut self, later: Option<&[u8]>) -> Self {
         if let Some(later) = later {
@@ -86,12 +87,13 @@ impl<'a> Chunk<'a> {
         Error::damaged(self.origin.0, self.origin.1, reason)
     }
 
-    /// Adds the samples of `chunks` to two columns, without their start times. Several chunks are decoded side
-    /// by side, so give all of a series' chunks at once.
+    /// Adds the samples of `chunks` to two columns, without their start times. Several chunks are decoded
+    /// side by side, so give all of a series' chunks at once.
     ///
     /// # Errors
     ///
-    /// [`Error::Damaged`], also if a chunk [has histograms](Self::has_histograms). Nothing is added then.
+    /// [`Error::Damaged`] if a chunk cannot be decoded, is out of time order, or [has
+    /// histograms](Self::has_histograms). Nothing is added then.
     pub fn read_floats(chunks: &[Self], times: &mut Vec<i64>, values: &mut Vec<f64>) -> Result<()> {
         let (first_time, first_value) = (times.len(), values.len());
         let len: usize = chunks.iter().map(Self::sample_count).sum();
@@ -150,7 +152,8 @@ impl<'a> Chunk<'a> {
     ///
     /// # Errors
     ///
-    /// [`Error::Damaged`], also for a sample that `visit` refuses.
+    /// [`Error::Damaged`] if the chunk cannot be decoded or is out of time order, or if `visit` refuses a
+    /// sample.
     pub fn read(&self, mut visit: impl FnMut(&Sample) -> Result<(), String>) -> Result<()> {
         let mut allowed = self.times.clone();
         let mut visit_in_order = |sample: &Sample| {

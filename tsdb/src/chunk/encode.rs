@@ -20,7 +20,8 @@ const CHUNK_SAMPLES: usize = 120;
 
 /// The chunks of one series, ready for a [`BlockWriter`](crate::BlockWriter).
 ///
-/// They have the encodings that every version of Prometheus since 2.42 reads, unless a sample has a start time.
+/// They have the encodings that every version of Prometheus since 2.42 reads, unless a sample has a start
+/// time.
 #[derive(Clone, Debug, Default)]
 pub struct EncodedChunks {
     /// The chunks as a segment file holds them.

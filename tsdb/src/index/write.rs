@@ -32,7 +32,8 @@ impl IndexWriter {
         self.series += 1;
     }
 
-    /// The file, and the id of each series. `labels` has those of each series, in the order in which they were added.
+    /// The file, and the id of each series. `labels` has those of each series, in the order in which they
+    /// were added.
     pub(crate) fn finish(self, labels: &[Vec<(&str, &str)>]) -> Result<(Vec<u8>, Vec<SeriesId>), Damage> {
         ensure(labels.len() == self.series, "each series needs its labels")?;
         ensure(labels.is_sorted_by(|a, b| a < b), "the series must be distinct, and sorted by their labels")?;

@@ -43,7 +43,8 @@ pub(super) struct HeadSeries<'a> {
     pub(super) deleted: &'a [RangeInclusive<i64>],
 }
 
-/// The block of `series`, which are sorted by their labels and come from the log at `path`. `None` if none has a sample.
+/// The block of `series`, which are sorted by their labels and come from the log at `path`. `None` if none
+/// has a sample.
 pub(super) fn block_of<'a>(
     path: &Path,
     series: impl Iterator<Item = HeadSeries<'a>>,

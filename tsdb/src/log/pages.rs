@@ -46,7 +46,8 @@ pub(super) struct Segment {
 pub(super) struct Zeros {
     /// Pages with nothing else, which a server never writes. Those of a torn end do not count.
     pub(super) blank_pages: usize,
-    /// The last record ends in zeros and has a wrong checksum. It may be torn, but it may also be whole and damaged.
+    /// The last record ends in zeros and has a wrong checksum. It may be torn, but it may also be whole and
+    /// damaged.
     pub(super) in_last_record: bool,
 }
 
@@ -145,7 +146,8 @@ fn read_fragment<'a>(fields: &mut Fields<'a>, room: usize) -> Result<Fragment<'a
         Ok(_) => WRONG_CHECKSUM,
         Err(cut_short) => cut_short,
     };
-    // No checksum covers the length. If one that is too great passed for a tear, the records after it would be lost.
+    // No checksum covers the length. If one that is too great passed for a tear, the records after it would
+    // be lost.
     let mut checksums = rest_of_page.iter().scan(0, |so_far, &byte| {
         *so_far = crc32c_append(*so_far, &[byte]);
         Some(*so_far)

@@ -74,7 +74,8 @@ impl Log {
     ///
     /// # Errors
     ///
-    /// [`Error::Io`] and [`Error::Damaged`]. An unfinished record at the end is no damage.
+    /// [`Error::Io`] if a segment cannot be read, and [`Error::Damaged`] if a record is damaged or too long.
+    /// An unfinished record at the end of the log is no damage.
     pub fn replay(
         self,
         wanted: impl Fn(&[(&str, &str)]) -> bool,

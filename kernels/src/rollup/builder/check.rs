@@ -8,6 +8,17 @@ use crate::rollup::{Frame, Rollup};
 
 impl RollupBuilder {
     /// Checks the settings against the function table and the range of 64-bit time.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Unsupported`] if the dialect lacks the function, a required window is missing, or the
+    ///   function does not take the given window, lookback, modifier or outputs.
+    /// - [`Error::NotPositive`] if the window or the lookback is zero or negative.
+    /// - [`Error::Length`] if the number of parameters is wrong, or a vector of them does not have one value
+    ///   per grid point.
+    /// - [`Error::TooManyPoints`] if the grid has more than [`Rollup::MAX_POINTS`].
+    /// - [`Error::TimeOverflow`] if the grid, with its offset and window, comes too near the limits of an
+    ///   `i64`.
     pub fn build(self) -> Result<Rollup> {
         let signature =
             self.dialect.signature(self.function).ok_or(self.unsupported("is not in this dialect"))?;

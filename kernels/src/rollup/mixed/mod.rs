@@ -35,7 +35,8 @@ impl Rollup {
     ///
     /// # Errors
     ///
-    /// As for `evaluate`; and [`Error::OverLimit`](crate::Error::OverLimit) if `histograms` has a limit.
+    /// As for [`evaluate`](Self::evaluate); and [`Error::OverLimit`](crate::Error::OverLimit) if the results
+    /// or their working memory exceed the [limit](HistogramPoints::set_limit) of `histograms`.
     pub fn evaluate_mixed(
         &self,
         samples: MixedSamples<'_>,

@@ -19,7 +19,8 @@ use crate::simd::Scalar;
 const FEW_RESETS: usize = 4;
 
 impl<'a> Formulas<'a> {
-    /// The total of each range of terms, all of which are histograms. `position` gives that of a term's sample.
+    /// The total of each range of terms, all of which are histograms. `position` gives that of a term's
+    /// sample.
     pub(super) fn totals(
         &mut self,
         ranges: &[Range<usize>],

@@ -93,8 +93,8 @@ where
     if done < wanted { End::UnusualSample } else { End::OfChunk }
 }
 
-/// Asks for the bytes of an upcoming chunk, as far into it as each lane is in its own. The checksum of that chunk
-/// would otherwise wait for memory.
+/// Asks for the bytes of an upcoming chunk, as far into it as each lane is in its own. The checksum of that
+/// chunk would otherwise wait for memory.
 #[inline(always)]
 fn prefetch<const N: usize>(upcoming: &[*const u8; N], positions: [i64; N]) {
     for lane in 0..N {
