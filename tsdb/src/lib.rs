@@ -10,11 +10,28 @@
 //!   wal/  wbl/              the Log: whatever is newer than the blocks, and late samples
 //! ```
 //!
-//! [`Directory::open`] gives the blocks that count, and the log. Replaying the log gives blocks too, which
-//! lie in memory. [`Block::select`] finds series through the index, and [`Block::read`] decodes the chunks
-//! that meet some times. Every checksum is verified before its content is used.
+//! A *block* holds the samples of all series for a stretch of time. A *chunk* holds some consecutive samples
+//! of one series, and a *segment* is a numbered file of chunks, or of the log's records. The *log* is the
+//! write-ahead log. Every checksum is verified before samples or labels are taken from what it covers.
 //!
-//! Times are milliseconds. Nothing is written or locked in a directory that is read.
+//! # Reading
+//!
+//! 1. [`Directory::open`] gives the log and the blocks, less those that are replaced, unfinished or at other
+//!    times. A server may be running meanwhile.
+//! 2. [`Log::replay`] turns the log into blocks too, which lie in memory.
+//! 3. [`Block::select`] finds the series that pass some [`Matcher`]s, and [`Block::labels`] names them.
+//! 4. [`read_floats`] decodes a series into two columns, which is the fast way. [`Block::read`] gives one
+//!    [`Sample`] at a time, with histograms and start times.
+//!
+//! Times are milliseconds. Nothing is written or locked in a directory that is read. Blocks may overlap, and
+//! merging their samples is left to the caller.
+//!
+//! # Writing
+//!
+//! Encode each series as [`EncodedChunks`], and add them to a [`BlockWriter`] in the order of their labels.
+//! No server sees the block until [`FinishedBlock::publish`].
+//!
+//! # Example
 //!
 //! ```
 //! use windrow_tsdb::{BlockWriter, Candidate, Directory, EncodedChunks, Matcher, read_floats};

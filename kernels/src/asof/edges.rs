@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-/// The windows `(end − width, end]`, for `points` ends that are `step` apart.
+/// The windows `(end − width, end]`, for `points` ends that are `step` apart. Window `i` belongs to point `i`
+/// of a grid.
 ///
 /// Whoever builds it has checked that no edge overflows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +45,10 @@ impl Edges {
         self.whole_steps.min(self.points)
     }
 
-    /// How far the ends lie behind the starts in the searched ranks.
+    /// The index of the first window's end in the ranks that [`Search`](super::Search) gives.
+    ///
+    /// If the step divides the width, that end is the start of the window so many steps later. Otherwise the
+    /// ends follow all the starts.
     #[inline(always)]
     pub(crate) fn shift(&self) -> usize {
         if self.step_divides_width { self.steps_per_window() } else { self.points }
@@ -61,12 +65,12 @@ impl Edges {
         Self { first_end: self.end(points.start), points: points.len(), ..*self }
     }
 
-    /// The same ends, with windows of another `width`.
+    /// Windows with the same ends as these, and another `width`.
     pub(crate) fn widened(&self, width: i64) -> Self {
         Self::new(self.first_end, self.step, width, self.points)
     }
 
-    /// The points whose windows meet the time from `first` to `last`.
+    /// The points whose windows overlap the time from `first` to `last`, both included.
     #[inline(always)]
     pub(crate) fn meeting(&self, first: i64, last: i64) -> Range<usize> {
         let points_before = |edge: i64, last_edge: i64, time: i64| match time {

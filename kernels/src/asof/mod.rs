@@ -1,7 +1,33 @@
 //! The ASOF search: from a grid and a window to the first and last sample of every window.
 //!
-//! The *rank* of a time is the number of samples at or before it. The window `(T − w, T]` holds
-//! the samples from the rank of `T − w` up to the rank of `T`.
+//! As in an ASOF join, it finds for each of some times the newest sample *as of* that time. The *rank* of a
+//! time is the number of samples at or before it, and a window's *edges* are its start and end. The window
+//! `(T − w, T]` holds the samples from the rank of `T − w` up to the rank of `T`, so ranking all edges finds
+//! all windows. With a step of 10 and a window of 20:
+//!
+//! ```text
+//! position     0   1   2   3   4   5
+//! timestamp    3  12  21  33  42  50
+//!
+//! edge        10  20  30  40  50
+//! rank         1   2   3   4   6
+//!
+//! window (10, 30]   positions 1..3   the samples at 12 and 21
+//! window (20, 40]   positions 2..4   the samples at 21 and 33
+//! window (30, 50]   positions 3..6   the samples at 33, 42 and 50
+//! ```
+//!
+//! Here 30 both ends the first window and starts the third, so it is ranked once.
+//!
+//! A binary search for each edge would spend its time on mispredicted branches. Since the edges are evenly
+//! spaced, there are two cheaper ways, which give the same ranks:
+//!
+//! - `predict` guesses each rank from the scrape interval, and checks the guess.
+//! - `scatter` computes for each sample which edge it precedes. It serves short and irregular series.
+//!
+//! [`Edges`] describes the windows, [`Search`] ranks them, and formulas read the result as [`Windows`]. The
+//! arguments `upcoming` and `loader` only prefetch the next series (see `crate::upcoming`), and affect no
+//! result.
 
 mod edges;
 mod predict;
@@ -26,20 +52,23 @@ const SHORT_SERIES: usize = 64;
 
 /// The ranks of all window starts and ends, kept for the next function with the same windows.
 ///
-/// Start `i` is at `ranks[i]`, and end `i` at `ranks[shift + i]`. Where the step divides the
-/// window, an end is a later window's start, so the two ranges overlap and are searched once.
+/// The start of window `i` is at `ranks[i]`, and its end at `ranks[shift + i]`, with [`Edges::shift`]. Where
+/// the step divides the window, an end is a later window's start, so the two ranges overlap and are searched
+/// once. The module's example has the ranks `[1, 2, 3, 4, 6]` and a shift of 2.
 #[derive(Debug, Default)]
 pub(crate) struct Search {
     ranks: Vec<u32>,
-    /// What `ranks` holds, if it may be used again.
+    /// Which search `ranks` is the result of, if it may be used again.
     searched: Option<Searched>,
     last_ticket: u64,
 }
 
-/// Lets several functions of one series share a search. Without a ticket, each searches for itself.
+/// Names one series, so that several functions of it can share a search. Without a ticket, each searches for
+/// itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Ticket(u64);
 
+/// What identifies a search: if all of this is equal, so are the ranks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Searched {
     ticket: Ticket,
@@ -50,13 +79,15 @@ struct Searched {
 }
 
 impl Search {
-    /// A ticket for one series. Equal times must mean equal samples in all searches that show it.
+    /// A ticket for one series. All searches that are given it must be of stretches of the same timestamps.
     #[inline]
     pub(crate) fn new_ticket(&mut self) -> Ticket {
         self.last_ticket += 1;
         Ticket(self.last_ticket)
     }
 
+    /// The ranks of `edges` among `timestamps`. It does not search again if the last search had the same
+    /// `ticket`, edges and samples.
     #[inline]
     pub(crate) fn run<V: Lanes>(
         &mut self,
@@ -79,7 +110,8 @@ impl Search {
         })
     }
 
-    /// [`run`](Self::run) for timestamps that follow no one pace. They and the edges must be near zero.
+    /// Ranks `edges` by scattering alone, for timestamps that have no one scrape interval. The timestamps and
+    /// the edges must all lie within [`EXACT_SPAN`] of each other.
     pub(crate) fn scatter(&mut self, timestamps: &[i64], edges: Edges, backend: Backend) -> &[u32] {
         self.searched = None;
         padded(&mut self.ranks, edges, |ranks| {
@@ -89,8 +121,9 @@ impl Search {
         })
     }
 
-    /// The ranks among the samples at `part` of a column, from the `starts` and `ends` of the same
-    /// windows in the whole column. Where those run out, the windows lie after all samples.
+    /// The ranks for a series that has only the positions `part` of a column of timestamps, derived from the
+    /// `starts` and `ends` of the same windows in the whole column. Where those run out, the windows lie
+    /// after all samples.
     pub(crate) fn narrow(
         &mut self,
         edges: Edges,
@@ -135,7 +168,8 @@ fn padded(buffer: &mut Vec<u32>, edges: Edges, fill: impl FnOnce(&mut [u32])) ->
     ranks
 }
 
-/// Lays out the ranks of all starts and ends. `rank_from` ranks times that are a step apart.
+/// Fills `ranks` with those of all starts and ends, in the layout of [`Search`]. `rank_from` writes the ranks
+/// of a given time and of those that follow it a step apart.
 #[inline(always)]
 fn rank_edges(edges: Edges, ranks: &mut [u32], mut rank_from: impl FnMut(i64, &mut [u32])) {
     if edges.shift() < edges.points {
@@ -147,7 +181,7 @@ fn rank_edges(edges: Edges, ranks: &mut [u32], mut rank_from: impl FnMut(i64, &m
     }
 }
 
-/// Writes the rank of each time `first + i·step`.
+/// Writes the rank of each time `first + i·step`, by whichever way suits the series.
 #[inline]
 fn rank_all<V: Lanes>(
     timestamps: &[i64],

@@ -1,6 +1,25 @@
 //! Ranks in a regularly scraped series: predict each from the scrape interval, and check it.
 //!
-//! A check that passes is a predicted branch, so the loads of many checks are in flight at once.
+//! The *stride* is the number of samples per step. Each rank is guessed to be the previous one plus the
+//! stride. A guess `r` for a time is right if `timestamps[r − 1] ≤ time < timestamps[r]`. After a *miss*, a
+//! search near the guess finds the rank, and guessing goes on from there. With a sample every 10, one gap,
+//! and a step of 20, the stride is 2:
+//!
+//! ```text
+//! position    0   1   2   3   4   5   6   7   8    9   10
+//! timestamp   0  10  20  30  40  70  80  90  100  110  120
+//!
+//! time   guess   check                  rank
+//!    5                                  1, by search
+//!   25   3       20 ≤ 25 < 30           3
+//!   45   5       40 ≤ 45 < 70           5
+//!   65   7       80 ≤ 65 fails: a miss  5, by search
+//!   85   7       80 ≤ 85 < 90           7
+//! ```
+//!
+//! A check that passes is a predicted branch, so the loads of many checks are in flight at once. The stride
+//! need not be whole, so guesses are kept as fixed-point *positions*. If about one guess in eight misses, the
+//! series is irregular, and the rest is left to `scatter`, unless it is very dense.
 
 use bytemuck::cast;
 
@@ -13,12 +32,14 @@ use crate::upcoming::Loader;
 const FRACTION: u32 = 32;
 const ONE: u64 = 1 << FRACTION;
 
-/// From this many samples a step on, only whole blocks of them are scattered.
+/// From this many samples a step on, scattering handles blocks of samples in place of single ones.
 const DENSE: u64 = 6 * ONE;
 
 /// Scattering passes over all timestamps. Above this many a step, searching after each miss is cheaper.
 const SCATTER_DENSITY: u64 = 128 * ONE;
 
+/// Writes the rank of each time `first + i·step`. Each round of the loop starts from a rank that was
+/// searched, and follows predictions until one misses.
 #[inline(always)]
 pub(super) fn rank_all<V: Lanes>(
     timestamps: &[i64],
@@ -88,7 +109,7 @@ pub(super) fn rank_all<V: Lanes>(
 
 /// Writes ranks for as long as predictions hold, and leaves `position` at the one that failed.
 ///
-/// Inlined, its few variables would be spilled for the sake of its caller's many.
+/// It is not inlined, since its few variables would then be spilled for the sake of its caller's many.
 #[inline(never)]
 fn follow(
     timestamps: &[i64],
@@ -99,7 +120,7 @@ fn follow(
     ranks: &mut [u32],
 ) -> usize {
     let (befores, afters) = (&timestamps[..timestamps.len() - 1], &timestamps[1..]);
-    // One sample back, so that it counts among `befores`.
+    // `at` is the position less one sample, so that it indexes `befores`.
     let (mut at, mut done) = (position.wrapping_sub(ONE), 0);
     while done < ranks.len() {
         (at, time) = (at.wrapping_add(stride), time + step);
@@ -192,7 +213,7 @@ fn follow_in_lockstep<V: Lanes>(
     done
 }
 
-/// How fast samples arrive, gaps aside.
+/// How fast samples arrive, gaps aside: per tick and per step.
 struct Pace {
     per_tick: f64,
     /// Samples per step, in fixed point.
@@ -200,8 +221,8 @@ struct Pace {
 }
 
 impl Pace {
-    /// Takes the median of three stretches, since one may hold a gap. Each is long enough to
-    /// average out jitter.
+    /// Estimates the pace from the median of three stretches at the start of the series, since one may hold a
+    /// gap. Each is long enough to average out jitter.
     #[inline(always)]
     fn measure(timestamps: &[i64], step: i64) -> Self {
         let stretch = (timestamps.len().saturating_sub(1) / 3).min(64);
@@ -217,7 +238,8 @@ impl Pace {
         Self { per_tick, stride: if stride.abs_diff(whole) < whole / 1024 { whole } else { stride } }
     }
 
-    /// The rank `found` of `time`, plus how much of a scrape interval has passed since that sample.
+    /// The fixed-point position of `time`: its rank `found`, plus the share of a scrape interval that has
+    /// passed since the last sample at or before it.
     #[inline(always)]
     fn position(&self, timestamps: &[i64], found: usize, time: i64) -> u64 {
         let elapsed = found.checked_sub(1).map_or(f64::MAX, |last| time.abs_diff(timestamps[last]) as f64);

@@ -7,7 +7,9 @@ use crate::simd::{LANES, Lanes, inlined};
 /// The ranks in one vector, two to a lane.
 const RANKS: usize = 2 * LANES;
 
-/// How many times in a row the next rank is its list's stride more, in all of the `lists`.
+/// The number of leading steps for which every one of the `lists` rises by exactly its stride.
+///
+/// For the one list `[1, 3, 5, 6]` and a stride of 2, that is 2.
 #[inline(always)]
 pub(crate) fn progression<V: Lanes, const N: usize>(lists: [&[u32]; N], strides: [u32; N]) -> usize {
     let len = lists.iter().fold(usize::MAX, |len, list| len.min(list.len()));

@@ -1,4 +1,22 @@
 //! Ranks in a short or irregular series: each sample computes its step, with no branch to miss.
+//!
+//! This turns the search around. The times to rank are `first + i·step`, so the first of them at or after a
+//! sample has the index `⌈(timestamp − first) / step⌉`, or 0 if that is negative. Each sample *marks* that
+//! slot with the number of samples so far, and later samples overwrite earlier ones. A running maximum then
+//! fills the slots that have no mark. With `first` and `step` both 10:
+//!
+//! ```text
+//! timestamp          3  12  14  38  40
+//! samples so far     1   2   3   4   5
+//! slot               0   1   1   3   3
+//!
+//! time              10  20  30  40  50
+//! marks              1   3   0   5   0
+//! running maximum    1   3   3   5   5    the ranks
+//! ```
+//!
+//! With many samples a step, most marks would be overwritten. Then only the last sample of each *block* of 16
+//! marks a slot, and each time is ranked within its block afterwards.
 
 use crate::rank::rank;
 use crate::simd::{
@@ -8,6 +26,7 @@ use crate::simd::{
 /// Below this distance, multiplying by a rounded `1 / step` errs by less than half a tick.
 pub(crate) const EXACT_SPAN: u64 = 1 << 49;
 
+/// Whether the timestamps and all `points` times lie so near `first` that scattering is exact.
 #[inline(always)]
 pub(super) fn fits(timestamps: &[i64], first: i64, step: i64, points: usize) -> bool {
     let is_near = |timestamp: Option<&i64>| timestamp.is_none_or(|time| time.abs_diff(first) < EXACT_SPAN);
@@ -66,7 +85,7 @@ fn rank_blocks<const BLOCK: usize>(
     ranks: &mut [u32],
     backend: Backend,
 ) {
-    /// The points of this many blocks are computed in vectors, and then marked one by one.
+    /// The slots of this many blocks are computed in vectors, and then marked one by one.
     const BATCH: usize = 64;
 
     ranks.fill(0);
@@ -97,7 +116,7 @@ fn rank_blocks<const BLOCK: usize>(
     dispatch!(backend, V => vectorized!(V, carry_forward::<V>(ranks, skipped as u32)));
 }
 
-/// Gives each time that no sample has marked the rank before it, and the first ones `rank`.
+/// The running maximum: gives each slot without a mark the rank before it, or `rank` if there is none.
 #[inline(always)]
 fn carry_forward<V: Lanes>(ranks: &mut [u32], rank: u32) {
     let ((quads, rest), mut before) = (ranks.as_chunks_mut(), [rank; LANES]);

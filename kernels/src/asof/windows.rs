@@ -15,11 +15,13 @@ use crate::upcoming::Pending;
 pub(crate) struct Windows<'a> {
     pub(crate) samples: Samples<'a>,
     pub(crate) edges: Edges,
-    /// As [`Search`](super::Search) lays them out.
+    /// The ranks of the windows' starts and ends, as [`Search`](super::Search) lays them out.
     pub(crate) ranks: &'a [u32],
     /// Where the first window's result goes in the output.
     pub(crate) slot: usize,
+    /// Counts work, so that a long evaluation can be interrupted.
     pub(crate) meter: &'a Meter<'a>,
+    /// The memory to prefetch while these windows are computed.
     pub(crate) upcoming: &'a Pending,
     pub(crate) backend: Backend,
 }
@@ -48,14 +50,14 @@ impl<'a> Windows<'a> {
         &self.ranks[self.edges.shift()..][..self.padded_len()]
     }
 
-    /// The starts from a window on. The widest vector can be read there, though lanes past the last
-    /// window hold junk.
+    /// The ranks of the window starts from window `point` on. The widest vector can be read there, though
+    /// lanes past the last window hold junk.
     #[inline(always)]
     pub(crate) fn starts_from(&self, point: usize) -> &'a [u32] {
         &self.ranks[point..]
     }
 
-    /// The same for the ends. Past the last window, its end is repeated.
+    /// The ranks of the window ends from window `point` on. Past the last window, its end is repeated.
     #[inline(always)]
     pub(crate) fn ends_from(&self, point: usize) -> &'a [u32] {
         &self.ranks[self.edges.shift() + point..]
@@ -85,7 +87,8 @@ impl<'a> Windows<'a> {
         self.walk_where(out, |_, _| true, formula)
     }
 
-    /// Overwrites with such a formula the results that are `chosen`, by window and result so far.
+    /// Overwrites some results with a `formula` that reads each window whole. `chosen` picks them, given the
+    /// window and its result so far.
     #[inline(always)]
     pub(crate) fn walk_where(
         &self,
@@ -104,7 +107,7 @@ impl<'a> Windows<'a> {
     }
 }
 
-/// One window.
+/// One window: its number among its [`Windows`], and the positions and values of its samples.
 pub(crate) struct Window<'a> {
     pub(crate) point: usize,
     pub(crate) range: Range<usize>,

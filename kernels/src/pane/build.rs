@@ -1,4 +1,8 @@
 //! Building four panes at once, one in each lane.
+//!
+//! To *build* a pane is to compute its state from its *run*, the consecutive samples that it holds. Short
+//! runs are read side by side. A long run is cut into quarters that fill the four lanes, and the states of
+//! the quarters are merged.
 
 use super::runs::{Columns, Runs};
 use super::states::LaneState;
@@ -6,8 +10,9 @@ use crate::error::Result;
 use crate::interrupt::Meter;
 use crate::simd::{LANES, Lanes, per_lane, vectorized};
 
-/// Runs are built this many samples at a time. That bounds the error of the states that sum
-/// around a pivot, and longer runs are worth spreading over the lanes.
+/// Runs are built at most this many samples at a time. That bounds the error of the states that sum
+/// differences from a run's first value, such as the variance. Longer runs are worth spreading over the
+/// lanes.
 const SHORT_RUN: u32 = 64;
 
 impl Runs<'_> {
@@ -27,7 +32,8 @@ impl Runs<'_> {
         }
     }
 
-    /// Long runs are seldom equally long, so each in turn is cut in four to keep all lanes busy.
+    /// Builds runs of which at least one is long. They are seldom equally long, so each in turn is cut in
+    /// four to keep all lanes busy.
     #[inline(always)]
     fn build_long<V: Lanes, S: LaneState<N>, const N: usize>(
         self,
@@ -61,7 +67,7 @@ pub(super) struct Blocks<'a, const LEN: usize> {
 }
 
 impl<'a, const LEN: usize> Blocks<'a, LEN> {
-    /// This many `runs` from each of `starts` on.
+    /// Takes this many `runs` of `LEN` samples in each lane, from that lane's position in `starts` on.
     #[inline(always)]
     pub(super) fn new(columns: Columns<'a>, starts: [u32; LANES], runs: usize) -> Self {
         let cut = |column: &'a [f64]| per_lane(|lane| &column[starts[lane] as usize..].as_chunks().0[..runs]);
@@ -78,7 +84,8 @@ impl<'a, const LEN: usize> Blocks<'a, LEN> {
     }
 }
 
-/// Takes the runs apart, so that the common, short case never has to put them in memory.
+/// Calls [`Runs::build_long`] out of line. It takes the fields of the runs one by one, so that the common,
+/// short case never has to put them in memory.
 #[inline(never)]
 fn long_runs<V: Lanes, S: LaneState<N>, const N: usize>(
     state: S,

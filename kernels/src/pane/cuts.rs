@@ -1,4 +1,30 @@
 //! Cutting a series into panes, at window starts and ends and nowhere else.
+//!
+//! A *cut* is the rank of such a start or end: the number of samples at or before it. A pane is the samples
+//! between two neighbouring cuts. Every window is the same number of panes, its *span*, and begins the same
+//! number of panes after the window before, its *stride*.
+//!
+//! If the step divides the window, each step is one pane. With a step of 10 and a window of 20, the stride is
+//! 1 and the span 2:
+//!
+//! ```text
+//! cut at time   10    20    30    40    50
+//! pane           |  0  |  1  |  2  |  3  |
+//! (10, 30]       |-----------|
+//! (20, 40]             |-----------|
+//! (30, 50]                   |-----------|
+//! ```
+//!
+//! Otherwise a window ends inside each step, and cuts it in two. With a window of 15, the stride is 2 and the
+//! span 3. Panes 0 and 6 are empty, and only keep the pattern regular:
+//!
+//! ```text
+//! cut at time   15    15    25    30    35    40    50    50
+//! pane           |  0  |  1  |  2  |  3  |  4  |  5  |  6  |
+//! (15, 30]       |-----------------|
+//! (25, 40]                   |-----------------|
+//! (35, 50]                               |-----------------|
+//! ```
 
 use std::ops::Range;
 
@@ -14,6 +40,8 @@ pub(super) struct Cuts<'a> {
 }
 
 impl<'a> Cuts<'a> {
+    /// Cuts at the edges of `windows`. The cuts go to `buffer`, unless the searched ranks are in order
+    /// already.
     #[inline(always)]
     pub(super) fn new(windows: &Windows<'a>, buffer: &'a mut Vec<u32>) -> Self {
         let (points, steps) = (windows.len(), windows.edges.steps_per_window());
@@ -47,7 +75,7 @@ impl<'a> Cuts<'a> {
         self.cuts[pane] as usize..self.cuts[pane + 1] as usize
     }
 
-    /// The cuts, with empty panes added to make this many.
+    /// A copy of the cuts in `buffer`, with empty panes added at the end to make this many `panes`.
     #[inline(always)]
     pub(super) fn padded<'b>(&self, panes: usize, buffer: &'b mut Vec<u32>) -> &'b [u32] {
         buffer.clear();

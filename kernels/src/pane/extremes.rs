@@ -1,7 +1,8 @@
 //! Minima and maxima of windows with short panes, the widest vector of neighbours at a time.
 //!
-//! An extreme does not mind a sample that is counted twice. So no sliding merge is needed: each pass
-//! merges every entry with three later ones, until it covers a whole window.
+//! An extreme does not mind a sample that is counted twice. So no sliding merge is needed. There is one
+//! *entry* per pane, which starts as the extreme of that pane. Each pass merges every entry with three later
+//! ones, so that it covers up to four times as many panes, until it covers a whole window.
 //!
 //! ```text
 //! a window of 10 panes      pass 1: entries 0, 1, 2 and 3    entry 0 covers panes 0 to 3
@@ -22,7 +23,7 @@ use crate::upcoming::{Loader, Phase};
 /// With more samples a step, building the panes is most of the work, and four long runs at a time are faster.
 const MOST_SAMPLES_PER_STEP: usize = 5;
 
-/// Whether [`extremes`] serves these windows.
+/// Whether [`extremes`] serves these windows: they overlap, have few samples a step, and hold no NaN.
 pub(crate) fn suits_extremes(windows: &Windows<'_>) -> bool {
     let steps = windows.len() + windows.edges.steps_per_window();
     windows.edges.overlap()
@@ -81,6 +82,7 @@ fn of_panes<V: Vector, S: Side>(values: &[f64], cuts: &[u32; WIDEST + 1], entrie
     }
 }
 
+/// The extremes of a vector of panes of any lengths, one pane in each lane.
 #[inline(always)]
 fn of_any_panes<V: Vector, S: Side>(values: &[f64], cuts: &[u32]) -> V {
     let lens = V::load_counts(&cuts[1..]) - V::load_counts(cuts);
@@ -96,7 +98,7 @@ fn of_any_panes<V: Vector, S: Side>(values: &[f64], cuts: &[u32]) -> V {
     best
 }
 
-/// Makes each of the first `entries` cover `span` of the `panes`, if as many follow it.
+/// Makes each entry the extreme of the `span` panes from its own on, where so many of the `panes` remain.
 #[inline(always)]
 fn widen<V: Vector, S: Side>(entries: &mut [f64], panes: usize, span: usize, mut loader: Loader) {
     // A pass reads ahead of where it writes. Cells let it do so without bounds checks.
@@ -123,7 +125,8 @@ fn widen<V: Vector, S: Side>(entries: &mut [f64], panes: usize, span: usize, mut
     }
 }
 
-/// Window `i` has its result in entry `stride·i`.
+/// Copies the result of each window `i` from entry `stride·i` to `out`, and marks the windows that have a
+/// sample as valid.
 #[inline(always)]
 fn write(windows: &Windows<'_>, entries: &[f64], stride: usize, out: &mut PointsMut<'_>) {
     let results = &mut out.values[windows.slot..][..windows.len()];

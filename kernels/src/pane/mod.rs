@@ -1,12 +1,31 @@
 //! Whole-window rollups by pane merges, and the way to add one of your own.
 //!
-//! A series is cut into *panes* at the starts and ends of its windows. Each pane is summed up in a
-//! small state, and one sliding merge turns the panes' states into the windows'. So each sample is
-//! read once, whatever the window.
+//! Windows overlap, so adding up each on its own would read every sample many times. Instead, a series is cut
+//! into *panes* at the starts and ends of its windows. Each pane is summed up in a small *state*, such as a
+//! sum or a minimum. To *merge* two states gives the state of the samples of both, and a window is the merge
+//! of its panes. For `sum_over_time` with a step of 10 and a window of 20:
+//!
+//! ```text
+//! timestamp           12         21         33       42   50
+//! value                1          2          3        4    5
+//! pane             (10, 20]   (20, 30]   (30, 40]   (40, 50]
+//! state                1          2          3          9
+//!
+//! window (10, 30]      1    +     2                             =  3
+//! window (20, 40]                 2    +     3                  =  5
+//! window (30, 50]                            3    +     9       = 12
+//! ```
+//!
+//! Each sample is read once. The *sliding merge* then takes a few merges per pane and window, however long
+//! the windows are.
 //!
 //! Implement [`PaneState`] and [`PaneRollup`] for a rollup of your own, and evaluate it with
 //! [`roll_up`]. To keep panes yourself, wrap their states in [`Pane`] and merge them with
 //! [`merge_sliding`]. [`Summary`](crate::summary::Summary) is the state of PromQL's functions.
+//!
+//! In the source, `cuts` finds the panes, `build` and `runs` compute their `states`, and `slide` is the
+//! sliding merge. `roll` joins these steps in SIMD vectors for the built-in rollups, and `extremes` is a
+//! shortcut for minima and maxima.
 
 mod build;
 mod cuts;

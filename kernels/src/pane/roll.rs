@@ -1,7 +1,33 @@
 //! The state of every window of a series, four at a time.
 //!
-//! A sliding merge is a chain of dependent steps, so the lanes do not hold neighbouring panes.
-//! Each holds a quarter of the series, and all four slide in step.
+//! A sliding merge is a chain of dependent steps, so the four lanes of a vector cannot work on neighbouring
+//! panes. Instead each lane takes a quarter of the panes, and all four slide in step. A *row* is one state in
+//! each lane, and a *quad* is four consecutive windows. For 14 windows (`w`) of 3 panes (`p`) each:
+//!
+//! ```text
+//!                        lane 0   lane 1   lane 2   lane 3
+//! 1. build      row 0    p0       p4       p8       p12
+//!               row 1    p1       p5       p9       p13
+//!               row 2    p2       p6       p10      p14
+//!               row 3    p3       p7       p11      p15
+//! 2. continue   row 4    p4       p8       p12      empty
+//!               row 5    p5       p9       p13      empty
+//!
+//! 3. slide  rows 0..3    w0       w4       w8       w12
+//!           rows 1..4    w1       w5       w9       w13
+//!           rows 2..5    w2       w6       w10      unused
+//!           rows 3..6    w3       w7       w11      unused
+//!
+//! 4. transpose  quad 0   w0       w1       w2       w3
+//!               quad 1   w4       w5       w6       w7       and so on
+//! ```
+//!
+//! 1. [`build_panes`] computes the state of each pane from its samples.
+//! 2. A lane's last windows reach into the next lane's panes, so [`continue_into_next_lane`] copies those.
+//! 3. [`slide_lanes`] runs one sliding merge over the rows, which serves all four lanes.
+//! 4. It also transposes each four rows of results, since formulas want them in the order of the grid.
+//!
+//! There are four lanes on every back end, so sums are grouped, and round, the same way on all of them.
 
 use std::convert::Infallible;
 use std::ops::Range;
@@ -17,6 +43,7 @@ use crate::error::Result;
 use crate::simd::{LANES, Lanes, inlined, per_lane, vectorized};
 use crate::upcoming::{Loader, Phase};
 
+/// The working memory of [`window_states`] and of `extremes`.
 #[derive(Debug, Default)]
 pub(crate) struct PaneBuffers {
     pub(super) cuts: Vec<u32>,
@@ -26,7 +53,8 @@ pub(crate) struct PaneBuffers {
     merged: VectorBuffer,
 }
 
-/// The states of all windows, in order.
+/// The states of all windows, in order. Item `q` of the result has windows `4q` to `4q + 3`, one in each
+/// lane.
 pub(crate) fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
     state: S,
     windows: &Windows<'_>,
@@ -59,7 +87,7 @@ pub(crate) fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
     Ok(&states[..quads])
 }
 
-/// Windows that do not overlap are their own panes.
+/// Builds each window's state straight from its samples. Windows that do not overlap have no pane to share.
 #[inline(always)]
 fn build_windows<V: Lanes, S: LaneState<N>, const N: usize>(
     state: S,
@@ -78,6 +106,7 @@ fn build_windows<V: Lanes, S: LaneState<N>, const N: usize>(
     Ok(())
 }
 
+/// Builds the rows of `panes`. Lane `l` of row `r` gets the state of pane `l · rows + r`.
 #[inline(always)]
 fn build_panes<V: Lanes, S: LaneState<N>, const N: usize>(
     state: S,
@@ -111,9 +140,11 @@ fn build_panes<V: Lanes, S: LaneState<N>, const N: usize>(
     Ok(())
 }
 
-/// Builds panes for as long as each lane's `cuts` are `LEN` samples apart, and returns how many.
+/// Builds rows for as long as they are *even*, which means that each lane's `cuts` are `LEN` samples apart.
+/// Returns how many.
 ///
-/// A lane may also be empty, as the first is for a window's length. It then reads along with a full one.
+/// A lane may also have only empty panes, as the first has while the windows start before the series. It then
+/// reads the samples of a full lane, and its result is discarded.
 #[inline(always)]
 fn build_even<V: Lanes, S: LaneState<N>, const N: usize, const LEN: usize>(
     state: S,
@@ -139,7 +170,7 @@ fn build_even<V: Lanes, S: LaneState<N>, const N: usize, const LEN: usize>(
     even
 }
 
-/// A lane's last windows reach into the next lane's first panes, so those are copied over.
+/// Fills the rows from `built` on with the next lane's first panes, which a lane's last windows reach into.
 #[inline(always)]
 fn continue_into_next_lane<V: Lanes, S: LaneState<N>, const N: usize>(panes: &mut [[V; N]], built: usize) {
     let empty = S::empty::<V>();

@@ -1,4 +1,4 @@
-//! Reading four runs of samples at once, one in each lane.
+//! Reading four runs of samples at once, one in each lane. A *run* is some consecutive samples of a series.
 
 use crate::simd::{LANES, Lanes, Numbers, inlined, per_lane};
 
@@ -6,7 +6,7 @@ use crate::simd::{LANES, Lanes, Numbers, inlined, per_lane};
 #[derive(Clone, Copy)]
 pub(crate) struct Sample<V: Numbers> {
     pub(crate) value: V,
-    /// In whatever unit the state's user chose.
+    /// The sample's time, in whatever unit the caller chose. Zero for a state that reads no times.
     pub(crate) time: V,
     /// The mask of the lanes that have a sample. The others hold junk.
     pub(crate) active: V::Mask,
@@ -66,7 +66,10 @@ impl<'a> Runs<'a> {
         }
     }
 
-    /// Pushes every sample. Times are read only if `timed`.
+    /// Folds the samples of each run into `state` with `push`, oldest first. Times are read only if `timed`.
+    ///
+    /// While all runs have four samples left, four of each are loaded and transposed. The rest are gathered
+    /// one by one, and a lane whose run has ended is not `active`.
     #[inline(always)]
     pub(super) fn fold<V: Lanes, S>(&self, timed: bool, mut state: S, push: impl Fn(S, Sample<V>) -> S) -> S {
         let [a, b, c, d] = self.lens;

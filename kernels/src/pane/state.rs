@@ -55,7 +55,7 @@ pub trait PaneState: Clone {
     /// The state of no samples, with the settings of this one.
     fn empty(&self) -> Self;
 
-    /// Adds samples that follow all those added so far. The run is not empty and has no markers.
+    /// Adds samples that follow all those added so far. `run` is not empty and has no staleness markers.
     fn add(&mut self, run: Samples<'_>);
 
     /// Adds a state whose samples follow all those added so far.
@@ -77,16 +77,16 @@ pub trait PaneRollup: PaneState {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Span {
-    /// Excluded.
+    /// The time just before the window: a sample at `start` is not in it.
     pub start: i64,
-    /// Included.
+    /// The window's last time: a sample at `end` is in it.
     pub end: i64,
-    /// Of both.
+    /// The unit of `start` and `end`.
     pub unit: TimeUnit,
 }
 
 impl Span {
-    /// `(start, end]`, in `unit`.
+    /// The window `(start, end]`, in `unit`.
     pub const fn new(start: i64, end: i64, unit: TimeUnit) -> Self {
         Self { start, end, unit }
     }
@@ -106,17 +106,17 @@ impl<S: PaneState> Pane<S> {
         Self { state: prototype.empty(), times: None }
     }
 
-    /// The state.
+    /// The state of the pane's samples.
     pub const fn state(&self) -> &S {
         &self.state
     }
 
-    /// A pane that was taken apart by [`state`](Self::state) and [`times`](Self::times).
+    /// Puts together again a pane that was taken apart by [`state`](Self::state) and [`times`](Self::times).
     pub const fn from_parts(state: S, times: Option<(i64, i64, TimeUnit)>) -> Self {
         Self { state, times }
     }
 
-    /// The timestamps of its first and last sample, and their unit.
+    /// The timestamps of the pane's first and last sample, and their unit. `None` if it is empty.
     pub const fn times(&self) -> Option<(i64, i64, TimeUnit)> {
         self.times
     }
@@ -126,7 +126,7 @@ impl<S: PaneState> Pane<S> {
         self.times.is_none()
     }
 
-    /// Adds later samples, less their staleness markers.
+    /// Adds samples that follow all those in the pane. Staleness markers are left out.
     ///
     /// # Errors
     ///
@@ -142,7 +142,8 @@ impl<S: PaneState> Pane<S> {
         }
     }
 
-    /// Takes the run in parts, so that the common case never has to put it in memory.
+    /// Adds a run that may have markers. It takes the run's fields one by one, so that the common case never
+    /// has to put them in memory.
     #[inline(never)]
     fn add_filtered(
         &mut self,
@@ -189,6 +190,7 @@ impl<S: PaneState> Pane<S> {
         self.times.and_then(|_| self.state.finish(window))
     }
 
+    /// The times that the pane has once samples at the `later` times are added, if those may follow its own.
     #[inline]
     fn times_until(&self, later: (i64, i64, TimeUnit)) -> Result<(i64, i64, TimeUnit)> {
         let (later_start, later_end, later_unit) = later;
@@ -203,7 +205,8 @@ impl<S: PaneState> Pane<S> {
     }
 }
 
-/// Gives `emit` the merge of each of `windows`, in amortised constant merges for each.
+/// Gives `emit` the index and the merged panes of each of `windows`. On average a pane takes at most two
+/// merges and a window one more, however long the windows are.
 ///
 /// The windows are ranges of `panes`; neither their starts nor their ends may decrease.
 ///
@@ -244,7 +247,8 @@ pub fn merge_sliding<S: PaneState>(
     slide(&mut panes, windows.iter().cloned(), &Pane::new(prototype), merge, emit)
 }
 
-/// Gives `emit` the pane of the window `(T − window, T]` at each point of `grid`.
+/// Gives `emit` each point of `grid`, with one pane that holds all samples in its window `(T − window, T]`.
+/// `prototype` gives the settings of the states.
 ///
 /// # Errors
 ///

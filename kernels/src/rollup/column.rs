@@ -1,4 +1,7 @@
 //! The searched windows of one column of timestamps, for all series that have it or a part of it.
+//!
+//! `shared` explains the idea, with an example. The grid is evaluated in *pieces* of consecutive points (see
+//! `series`), so the windows are kept piece by piece too.
 
 use std::ops::Range;
 
@@ -10,26 +13,27 @@ use crate::upcoming::{Upcoming, prefetch_ends};
 
 #[derive(Debug)]
 pub(super) struct SearchedColumn<'a> {
-    /// In order. Those without a sample are left out.
+    /// In the order of the grid. Pieces without a sample are left out.
     pub(super) pieces: Vec<SearchedPiece<'a>>,
 }
 
+/// The searched windows of one piece of the grid.
 #[derive(Debug)]
 pub(super) struct SearchedPiece<'a> {
     pub(super) points: Range<usize>,
-    /// Those that the piece sees.
+    /// The stretch of the column that the piece's windows can see. The ranks count from its start.
     pub(super) timestamps: &'a [i64],
     /// The point of the first window that was searched.
     pub(super) first: usize,
     pub(super) edges: Edges,
-    /// As [`Search`] lays them out.
+    /// The ranks of the windows' starts and ends, as [`Search`] lays them out.
     pub(super) ranks: Vec<u32>,
-    /// For the functions that extrapolate.
+    /// Each window's extrapolation factor, for PromQL's `rate`, `increase` and `delta`.
     pub(super) factors: Option<Factors>,
 }
 
 impl SearchedColumn<'_> {
-    /// Prefetches what a series with these windows reads first, and gives the rest to load for it.
+    /// Prefetches what a series with these windows reads first, and returns what to prefetch after that.
     #[inline]
     pub(super) fn upcoming(&self, samples: &Samples<'_>) -> Upcoming {
         prefetch_ends(samples.timestamps);

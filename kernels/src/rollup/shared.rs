@@ -1,4 +1,25 @@
 //! Many value columns on one set of windows.
+//!
+//! Where a window starts and ends depends only on the timestamps, and so does the factor by which `rate`
+//! extrapolates, unless a counter is near zero. The series of one scrape target have the same timestamps,
+//! here called their *column*. So the column is searched once, and each series reads only its values.
+//!
+//! A series that begins late or ends early has a stretch of the column. Its windows follow without a search:
+//! subtract the position where the stretch begins, and clamp to its length.
+//!
+//! ```text
+//! position        0   1   2   3   4
+//! column         15  25  35  45  55
+//! short series       25  35  45          positions 1..4 of the column
+//!
+//! window     in the column   in the short series
+//! (10, 40]   0..3            0..2
+//! (20, 50]   1..4            0..3        the same samples, so the same factor
+//! (30, 60]   2..5            1..3
+//! ```
+//!
+//! A series is recognised by the address of its timestamps, so none are compared. `column` holds the searched
+//! windows, and does that lookup.
 
 use super::column::{SearchedColumn, SearchedPiece};
 use super::series::Ranks;

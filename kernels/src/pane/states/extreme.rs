@@ -6,7 +6,7 @@ use crate::simd::{Mask, Numbers};
 
 /// Which end of the order is wanted.
 pub(crate) trait Side: Copy {
-    /// The value that every other beats.
+    /// The infinity that every other number beats.
     const WORST: f64;
 
     /// `challenger` if it is strictly better, else `holder`.
@@ -61,7 +61,7 @@ impl Side for Least {
     }
 }
 
-/// `[extreme]`
+/// The minimum or the maximum: `[extreme]`, which is NaN while there is no sample.
 #[derive(Clone, Copy)]
 pub(crate) struct Extreme<S>(pub(crate) S);
 
@@ -82,7 +82,7 @@ impl<S: Side> LaneState<1> for Extreme<S> {
     }
 }
 
-/// `[least, greatest]`
+/// Both extremes: `[least, greatest]`.
 #[derive(Clone, Copy)]
 pub(crate) struct Spread;
 

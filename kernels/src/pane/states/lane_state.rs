@@ -8,10 +8,13 @@ pub(crate) trait LaneState<const N: usize>: Copy {
     /// Whether it reads [`Sample::time`].
     const TIMED: bool = false;
 
+    /// The state of no samples.
     fn empty<V: Numbers>() -> [V; N];
 
+    /// Adds a later sample to `state`, in the lanes where the sample is active.
     fn push<V: Numbers>(self, state: [V; N], sample: Sample<V>) -> [V; N];
 
+    /// The state of the samples of `earlier` followed by those of `later`.
     fn merge<V: Numbers>(self, earlier: [V; N], later: [V; N]) -> [V; N];
 
     /// The states of four short runs.

@@ -1,4 +1,7 @@
 //! The built-in pane states. A state is `N` numbers, and each lane holds one state.
+//!
+//! So `[V; N]` is one state per lane, with a vector for each of its numbers. The types here hold no state
+//! themselves: they implement [`LaneState`], the rules for one, and their comments list its numbers.
 
 mod extreme;
 mod lane_state;

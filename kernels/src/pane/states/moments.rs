@@ -8,7 +8,7 @@ use super::LaneState;
 use crate::pane::runs::{Runs, Sample};
 use crate::simd::{Lanes, Mask, Numbers, inlined};
 
-/// The sizes of two states that are merged.
+/// The sample counts of two states that are merged.
 #[derive(Clone, Copy)]
 struct Weights<V> {
     earlier: V,
@@ -38,12 +38,12 @@ impl<V: Numbers> Weights<V> {
     }
 }
 
-/// `[count, pivot, mean − pivot, sum of squared deviations]`
+/// The state of a variance: `[count, pivot, mean − pivot, sum of squared deviations]`.
 #[derive(Clone, Copy)]
 pub(crate) struct Variance;
 
 impl Variance {
-    /// NaN if any value is NaN or infinite.
+    /// The population variance. NaN if any value is NaN or infinite.
     #[inline(always)]
     pub(crate) fn variance<V: Numbers>([count, _, offset, squares]: [V; 4]) -> V {
         squares / count + zero_if_finite(offset)
@@ -86,8 +86,9 @@ impl LaneState<4> for Variance {
     }
 }
 
-/// `[count, time pivot, time offset, value pivot, value offset, Σ Δt², Σ Δt·Δv]`, where Δ is the
-/// deviation from the mean.
+/// The state of a least-squares line:
+/// `[count, time pivot, time offset, value pivot, value offset, Σ Δt², Σ Δt·Δv]`, where Δ is the deviation
+/// from the mean.
 #[derive(Clone, Copy)]
 pub(crate) struct Line;
 
@@ -105,7 +106,7 @@ impl Line {
         state
     }
 
-    /// Per unit of time. NaN if any value is NaN or infinite.
+    /// The line's slope per unit of time. NaN if any value is NaN or infinite.
     #[inline(always)]
     pub(crate) fn slope<V: Numbers>([.., value_offset, spread, products]: [V; 7]) -> V {
         products / spread + zero_if_finite(value_offset)
@@ -183,7 +184,7 @@ impl LaneState<7> for Line {
     }
 }
 
-/// NaN otherwise.
+/// Zero for a finite `value`, and NaN otherwise.
 #[inline(always)]
 #[allow(clippy::eq_op, reason = "that is the test")]
 fn zero_if_finite<V: Numbers>(value: V) -> V {

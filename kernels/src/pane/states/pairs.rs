@@ -29,17 +29,17 @@ macro_rules! pair_terms {
 pair_terms! {
     /// What a counter lost in a reset.
     Dropped: |earlier, later| (earlier, later.lt(earlier));
-    /// A reset.
+    /// One for each reset.
     Fell: |earlier, later| (V::one(), later.lt(earlier));
-    /// A change, where NaN equals NaN.
+    /// One for each change of value, where NaN equals NaN.
     Changed: |earlier, later| (V::one(), !(later.eq(earlier) | (later.is_nan() & earlier.is_nan())));
-    /// The same where there is no NaN, in fewer operations.
+    /// One for each change of value, in fewer operations than [`Changed`], for values without NaN.
     Differs: |earlier, later| (V::one(), !later.eq(earlier));
     Rise: |earlier, later| (later - earlier, later.gt(earlier));
     Fall: |earlier, later| (earlier - later, later.lt(earlier));
 }
 
-/// The difference, if it is at most this.
+/// The difference between two neighbours, which counts only if it is at most this limit.
 #[derive(Clone, Copy)]
 pub(crate) struct GapUpTo(pub(crate) f64);
 
@@ -50,10 +50,11 @@ impl PairTerm for GapUpTo {
     }
 }
 
-/// Adding it changes nothing, not even the sign of a zero.
+/// The term of a pair that does not count. Adding it changes nothing, not even the sign of a zero.
 const NOTHING: f64 = -0.0;
 
-/// `[sum, its rounding error, first value, last value, the mask of having a sample]`
+/// The sum of a term over all neighbouring pairs:
+/// `[sum, its rounding error, first value, last value, the mask of having a sample]`.
 #[derive(Clone, Copy)]
 pub(crate) struct Pairs<T>(pub(crate) T);
 
@@ -112,7 +113,8 @@ impl<T: PairTerm> LaneState<5> for Pairs<T> {
     }
 }
 
-/// `[Σ value × time to the next sample, first time, last time, last value, the mask of having a sample]`
+/// The area under a series that holds each value until the next:
+/// `[Σ value × time to the next sample, first time, last time, last value, the mask of having a sample]`.
 #[derive(Clone, Copy)]
 pub(crate) struct Integral;
 

@@ -4,7 +4,7 @@ use super::LaneState;
 use crate::pane::runs::Sample;
 use crate::simd::{Mask, Numbers};
 
-/// `[product, that of the magnitudes above 1, that of the non-zero magnitudes below 1]`
+/// `[product, product of the magnitudes above 1, product of the non-zero magnitudes below 1]`
 #[derive(Clone, Copy)]
 pub(crate) struct Product;
 

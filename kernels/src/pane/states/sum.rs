@@ -5,7 +5,7 @@ use crate::pane::runs::Sample;
 use crate::samples::HUGE;
 use crate::simd::{Mask, Numbers};
 
-/// `[count]`
+/// The number of samples: `[count]`.
 #[derive(Clone, Copy)]
 pub(crate) struct Count;
 
@@ -84,7 +84,7 @@ impl Term for Matching {
     }
 }
 
-/// `[sum, rounding error]`
+/// The *compensated* sum of a term, which keeps what rounding lost: `[sum, rounding error]`.
 #[derive(Clone, Copy)]
 pub(crate) struct Sum<T>(pub(crate) T);
 
@@ -116,7 +116,7 @@ impl<T: Term> LaneState<2> for Sum<T> {
 }
 
 impl Sum<Value> {
-    /// An infinite sum has no meaningful error.
+    /// The sum, corrected by its rounding error. An infinite sum has no meaningful error, and stays as it is.
     #[inline(always)]
     pub(crate) fn total<V: Numbers>([sum, error]: [V; 2]) -> V {
         sum + error.keep(error.is_finite())
@@ -186,7 +186,7 @@ impl LaneState<5> for Mean {
     }
 }
 
-/// `[sum, error, least, greatest]`
+/// A [`Sum`] and a [`Spread`] in one state: `[sum, error, least, greatest]`.
 #[derive(Clone, Copy)]
 pub(crate) struct SumAndSpread;
 

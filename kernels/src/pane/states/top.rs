@@ -14,7 +14,8 @@ impl<S: Side, const N: usize> LaneState<N> for Top<S> {
         [V::splat(S::WORST); N]
     }
 
-    /// Each place keeps its value, takes the new one, or takes that of the place above.
+    /// Inserts a value without a branch: each place keeps its value, takes the new one, or takes that of the
+    /// place above.
     #[inline(always)]
     fn push<V: Numbers>(self, mut top: [V; N], sample: Sample<V>) -> [V; N] {
         let value = sample.active.select(sample.value, V::splat(S::WORST));
