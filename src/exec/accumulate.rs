@@ -1,4 +1,4 @@
-//! Rows into an accumulator, and out of it.
+//! Adding a row to an accumulator and writing its result, with their histograms and warnings.
 
 use windrow_kernels::mixed::HistogramPoints;
 use windrow_kernels::reduce::Accumulator;

@@ -145,7 +145,8 @@ impl Statistics {
         self.series
     }
 
-    /// The samples of the selected series at the times that the scans asked for. An edge rollup reads few of them.
+    /// The samples of the selected series at the times that the scans asked for. An edge rollup reads few of
+    /// them.
     pub fn samples(&self) -> usize {
         self.samples
     }

@@ -46,7 +46,7 @@ impl Context<'_> {
         self.matrix(labels, grid, &spans)
     }
 
-    /// Adds such rows to `matrix`, and returns them.
+    /// Adds a row of the whole grid to `matrix` for each of `labels`, and returns those rows.
     pub(super) fn append_rows<'m>(&self, matrix: &'m mut Matrix, labels: LabelTable) -> Result<RowsMut<'m>> {
         if matrix.is_empty() {
             *matrix = self.dense_matrix(labels, matrix.grid())?;
@@ -67,7 +67,7 @@ impl Context<'_> {
         self.map_mixed_rows(labels, grid, span, |row, out| write(row, out.floats))
     }
 
-    /// The same for rows that may have histograms.
+    /// Like [`map_rows`](Self::map_rows), for rows that may have histograms.
     pub(super) fn map_mixed_rows(
         &self,
         labels: LabelTable,
@@ -95,7 +95,7 @@ impl Context<'_> {
         Ok(matrix)
     }
 
-    /// Says that no point of a shared subquery can be trusted, if this is one and the `reason` holds.
+    /// Within a shared subquery, puts every point in doubt if `reason` holds. Elsewhere it does nothing.
     pub(super) fn doubt_all(&self, reason: impl FnOnce() -> bool) {
         if let Some(doubts) = self.doubts.filter(|_| reason()) {
             doubts.mark_all();

@@ -12,8 +12,9 @@ pub(super) struct InnerQuery {
     pub(super) read: RangeInclusive<i64>,
 }
 
+/// Marks the outer points that the shared query may answer wrongly, and which must run by themselves.
 pub(super) struct Doubts {
-    /// For each point of the outer grid.
+    /// The inner query of each point of the outer grid.
     pub(super) queries: Vec<InnerQuery>,
     marks: Vec<AtomicBool>,
     all: AtomicBool,

@@ -1,13 +1,27 @@
-//! Aggregating series as they are produced, so that memory is groups × points.
+//! *Folding*: aggregating series as they are produced, so that memory is groups × points.
 //!
-//! A group's members are added in *blocks*, and the blocks are merged in order. Where a block
-//! starts depends only on the members' ordinals, so threads and batches cannot change the bits.
+//! `sum by (job)` does not need its input as a matrix. It needs one *accumulator* per group, which holds a
+//! running state at each point. The series of a group are its *members*. Each is added to the accumulator,
+//! and can then be forgotten.
+//!
+//! Float addition depends on its order, so threads may not simply take any members. A member's *ordinal* is
+//! the number of members that its group had before it. Members are cut into *blocks* at fixed ordinals. Each
+//! block is added up from nothing, and the blocks are merged in order into the group's *total*. So neither
+//! threads nor batches can change the bits.
 //!
 //! ```text
-//! members   0 1 2 3 | 4 5 6 7 | 8 9        A batch may end anywhere, here after 9.
-//! blocks    [  a   ] [  b    ] [ open      Threads build a and b side by side.
-//! total      a, then b merged into it      The next batch goes on with the open block.
+//! One group of 13 members, which come in two batches: 0 to 9, and 10 to 12.
+//!
+//! ordinals   0 1 2 3 | 4 5 6 7 | 8 9 10 11 | 12
+//! blocks        a         b          c        d
+//!
+//! batch 1    builds a and b, perhaps side by side, and begins c      total: a + b        open: c
+//! batch 2    goes on with c, and begins d                            total: (a + b) + c  open: d
+//! finish     merges the open block                                   total: ((a + b) + c) + d
 //! ```
+//!
+//! The caller supplies a [`Feed`], which adds one block's members to an accumulator. A feed may evaluate the
+//! rollup as it goes, so that a series' results never reach a matrix.
 
 use std::ops::Range;
 
@@ -28,9 +42,10 @@ use crate::series::{Matrix, RowsMut, Span};
 const BLOCKS_PER_ROUND: usize = 64;
 
 /// Series that are neighbours in memory are mostly in different groups, so going through one group after
-/// another would visit each page once per group. They are therefore added in lots of this many, provided
-/// that the states of all groups have so few points that they stay in the cache from lot to lot.
+/// another would visit each page once per group. They are therefore added in *lots* of this many, provided
+/// that the states of all groups stay in the cache from lot to lot.
 const LOT_SERIES: usize = 1 << 14;
+/// The most groups × points whose states are taken to stay in the cache.
 const CACHED_POINTS: usize = 1 << 16;
 
 /// A result with more points is worth finding the span of each group for.
@@ -47,7 +62,7 @@ fn block_end(ordinal: usize) -> usize {
 pub(super) struct Series<'a> {
     pub(super) labels: &'a LabelTable,
     pub(super) rows: &'a [u32],
-    /// Whether the series that are added still have a label.
+    /// Whether a label is still there when a series is added. A rollup may have dropped the metric name.
     pub(super) keeps: &'a dyn Fn(&str) -> bool,
     /// Where a member may have points.
     pub(super) span: &'a dyn Fn(u32) -> Span,
@@ -77,15 +92,18 @@ impl<'a> Block<'a> {
 /// Adds the members of a block to an accumulator, in order.
 pub(super) type Feed<'a> = dyn Fn(Block<'_>, &mut Accumulator, &mut Worker) -> Result<()> + Sync + 'a;
 
+/// An aggregation that is under way: its groups so far, and the state of each.
 pub(super) struct Fold {
     shape: Shape,
     grouping: Grouping,
+    /// The labels of each of `groups`.
     labels: LabelIndex,
     groups: Vec<Group>,
     /// Set if all series came at once, and no state had to be kept.
     result: Option<Matrix>,
 }
 
+/// What all accumulators of a fold have in common.
 #[derive(Clone, Copy)]
 struct Shape {
     reducer: Reducer,
@@ -95,12 +113,13 @@ struct Shape {
 
 #[derive(Default)]
 struct Group {
+    /// How many series have been added, which is the ordinal of the next.
     members: usize,
-    /// The blocks that are complete.
+    /// The complete blocks, merged in order.
     total: Option<Accumulator>,
-    /// The one that is not.
+    /// The last block, while it still lacks members.
     open: Option<Accumulator>,
-    /// The most that the histograms of both have taken, which is counted in the budget.
+    /// The most bytes that the histograms of `total` and `open` have taken, which the budget has counted.
     histogram_bytes: usize,
 }
 
@@ -140,7 +159,10 @@ impl Fold {
         })
     }
 
-    /// `is_all` says that no other series come before or after.
+    /// Adds `series` to their groups, through `feed`.
+    ///
+    /// `is_all` says that no other series come before or after. Each group may then be finished as soon as it
+    /// is added up, and its state need not be kept.
     pub(super) fn add(
         &mut self,
         context: Context<'_>,
@@ -212,7 +234,8 @@ impl Fold {
 }
 
 impl Group {
-    /// Takes the next block: as the open one, or into the total. An accumulator may become `idle`.
+    /// Takes the accumulator of the next block, to which this many `members` were just added. A complete
+    /// block is merged into the total, and its accumulator may go to `idle` to be used again.
     fn take_block(&mut self, block: Accumulator, members: usize, idle: &mut Vec<Accumulator>) -> Result<()> {
         let is_complete = self.members + members == block_end(self.members);
         self.members += members;
@@ -239,7 +262,7 @@ impl Group {
         Ok(())
     }
 
-    /// Cuts its next `members` at the ends of blocks.
+    /// Cuts the group's next `members` at the ends of blocks.
     fn blocks<'m>(&self, mut members: &'m [u32]) -> impl Iterator<Item = Block<'m>> + use<'m> {
         let mut ordinal = self.members;
         std::iter::from_fn(move || {
@@ -258,12 +281,16 @@ struct Addition<'a> {
     feed: &'a Feed<'a>,
     members: Members,
     work_each: usize,
-    /// Those of the groups that it finishes.
+    /// The histograms of the groups that this addition finishes.
     histograms: HistogramRows,
 }
 
 impl Addition<'_> {
-    /// Groups continue from their `states` if those are given, and are finished to `out` if that is.
+    /// Adds the lot. Groups continue from their `states` if those are given, and are finished to `out` if
+    /// that is.
+    ///
+    /// Small groups are gathered into tasks, each for one thread. A group that is larger than a task has its
+    /// blocks built side by side.
     fn run(&self, mut states: Option<&mut [Group]>, mut out: Option<RowsMut<'_>>) -> Result<()> {
         let series = self.members.iter().map(<[u32]>::len).sum::<usize>();
         let task_len = self.context.workers.chunk_len(series, series.saturating_mul(self.work_each));
@@ -305,6 +332,7 @@ impl Addition<'_> {
         })
     }
 
+    /// Builds the blocks of `members` one after another, on this thread.
     fn add_in_turn(&self, group: &mut Group, members: &[u32], worker: &mut Worker) -> Result<()> {
         for block in group.blocks(members) {
             let built = self.build_block(group.open.take(), block, worker)?;
@@ -314,6 +342,8 @@ impl Addition<'_> {
         Ok(())
     }
 
+    /// Builds the blocks of `members` side by side, a *round* at a time to bound memory, and merges them in
+    /// order.
     fn add_in_parallel(&self, group: &mut Group, members: &[u32]) -> Result<()> {
         let per_round =
             BLOCKS_PER_ROUND.min(4 * self.context.workers.threads() + (1 << 18) / self.shape.grid.points());
@@ -343,6 +373,7 @@ impl Addition<'_> {
         Ok(())
     }
 
+    /// Feeds `block` to the `open` accumulator that an earlier lot began, or else to an empty one.
     fn build_block(
         &self,
         open: Option<Accumulator>,

@@ -28,7 +28,7 @@ impl HistogramRows {
         Ok(())
     }
 
-    /// Moves them to their rows.
+    /// Moves the collected histograms to their rows of `matrix`.
     pub(super) fn give_to(&self, matrix: &mut Matrix) {
         for (row, histograms) in lock(&self.0).drain(..) {
             matrix.set_histograms(row, histograms);

@@ -1,13 +1,31 @@
 //! Running a plan: series and a grid in, a matrix per query out.
 //!
-//! The plan is first [lowered](crate::plan::lower) to steps, and `run` works through those.
+//! The plan is first [lowered](crate::plan::lower) to a schedule, and `run` works through that. Read `run`
+//! first, then `read`, then `fold`: each opens with a worked example.
+//!
+//! | Word | Meaning |
+//! |---|---|
+//! | grid, point | The evenly spaced times at which a query is evaluated, and one of them |
+//! | matrix | A result: a row per series, with a value or none at each point |
+//! | span | The stretch of the grid in which a row may have values. Only that is stored |
+//! | rollup | A function of one series over a sliding window, such as `rate`. A plain selector is one too |
+//! | step | A node of the plan, on a grid. Its result is a matrix |
+//! | pass | One trip through some series, for all the steps that read them |
+//! | fold | An aggregation that takes series one at a time, and keeps only a state per group |
+//! | mixed | Of a series or a row: it may have native histograms or start times, and not only floats |
+//! | per-point mode | Each point must have the value that an instant query at its time would give |
 //!
 //! | Module | Job |
 //! |---|---|
 //! | `executor`, `partial` | The settings of a run, and the ways to start one |
+//! | `run`, `results` | The run loop, and the matrices that wait for a later step |
+//! | `context`, `answer`, `warning` | What each step is given, and what a run returns |
 //! | `inputs` | What a run asks of its caller: series, and results that the caller has stored |
-//! | `read` | Steps that go through series one by one |
+//! | `read` | Passes: steps that go through series one by one |
+//! | `fold`, `totals`, `accumulate` | Aggregating series into groups |
 //! | `ops` | Steps that work on whole matrices |
+//! | `state`, `sketch` | Mergeable summaries of the samples in a stretch of time |
+//! | `stitch` | One matrix from the results of many instant queries |
 //! | `shared_subquery`, `doubts` | MetricsQL's subqueries in the per-point mode |
 //! | `resources` | Threads, the memory budget, and memory that is used again |
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::resources::Account;
 use crate::series::Matrix;
 
+/// By the position of its step: each result that a later action, or the answer, has yet to take.
 pub(super) struct Results<'a>(Vec<Option<Held<'a>>>);
 
 struct Held<'a> {
@@ -19,6 +20,7 @@ impl<'a> Results<'a> {
         Self(std::iter::repeat_with(|| None).take(steps).collect())
     }
 
+    /// The result of `step`, without using up one of its uses.
     pub(super) fn get(&self, step: usize) -> &Arc<Matrix> {
         &self.0[step].as_ref().expect("the schedule puts a step after its inputs").matrix
     }

@@ -1,4 +1,40 @@
-//! Working through a schedule.
+//! The run loop: from a plan to the matrices of its queries.
+//!
+//! [Lowering](crate::plan::lower) turns the plan into a *schedule*. That has *steps*, each a node on a grid,
+//! and a list of *actions* that compute them, in an order in which every input is ready before it is needed.
+//! The loop performs one action after another. All parallel work happens within an action.
+//!
+//! A step's result is a matrix. The schedule knows how many *uses* it has, and [`Results`] holds it until the
+//! last of those has taken it, so memory follows what is still needed.
+//!
+//! ```text
+//! sum(rate(m[5m]) * 60) / max(avg_over_time(m[5m]))
+//!
+//!    action    what it does                               results held afterwards
+//! 1  Compute   the scalar 60                              60
+//! 2  Read      one scan of m, and for each series:        sum, max
+//!                rate ─▶ * 60 ─▶ added to the sum
+//!                avg_over_time ─▶ added to the max
+//! 3  Compute   sum / max, which takes both                the quotient, which is the answer
+//! ```
+//!
+//! Action 2 is a *pass*, which [`read`](mod@super::read) explains. The aggregations are *folded* into it:
+//! they take the series as those are evaluated, so the rates of all series need not be held at once. The
+//! `* 60` on the way is *fused*: it too is applied series by series.
+//!
+//! A fused step never sees two series together, so it cannot settle what PromQL does with two that end up
+//! with equal labels. It fails instead, and [`evaluate`] starts again, once, with a schedule that fuses
+//! nothing.
+//!
+//! Three other actions serve special cases:
+//!
+//! | Action | When | What it does |
+//! |---|---|---|
+//! | `EachPoint` | The per-point mode needs an instant query for each point | Runs the step once per point |
+//! | `At` | MetricsQL's `@` has a computed time | Runs its input at that time |
+//! | `Stored` | The caller keeps results or states for the node | Takes those, and computes what is missing |
+//!
+//! To run a node, each of them calls [`evaluate`] again, so runs nest.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -19,7 +55,10 @@ use crate::plan::lower::{Action, Folding, Lowering, Pass, Schedule, Step, Stored
 use crate::plan::reach::Query;
 use crate::series::{Matrix, Presence};
 
-/// The results of `nodes` on `grid`. The node `to_compute` is computed even if its results are stored.
+/// Lowers `nodes` on `grid`, performs the schedule, and returns a matrix for each node.
+///
+/// The node `to_compute` is computed even if its results are stored. That is how a nested run fills a gap in
+/// those results without asking for them again.
 pub(super) fn evaluate(
     context: Context<'_>,
     inputs: Inputs<'_>,
@@ -53,7 +92,8 @@ pub(super) fn evaluate(
     }
 }
 
-/// Makes an answer of the results of the nodes `roots`.
+/// Makes an answer of the `results` of the nodes `roots`. It drops series without points, and refuses a
+/// MetricsQL result in which labels repeat: that dialect allows repeats only below the root.
 pub(crate) fn conclude(context: Context<'_>, mut results: Vec<Matrix>, roots: &[usize]) -> Result<Answer> {
     for (matrix, &root) in results.iter_mut().zip(roots) {
         matrix.remove_empty_rows();
@@ -64,7 +104,7 @@ pub(crate) fn conclude(context: Context<'_>, mut results: Vec<Matrix>, roots: &[
     Ok(Answer { results, findings: context.report.take() })
 }
 
-/// A schedule that is partly done.
+/// A schedule that is being performed, with the results that its remaining actions need.
 pub(super) struct Run<'a> {
     context: Context<'a>,
     inputs: Inputs<'a>,
@@ -77,7 +117,9 @@ impl<'a> Run<'a> {
         Self { context, inputs, schedule, results: Results::new(schedule.steps.len()) }
     }
 
-    /// Does the next action of the schedule.
+    /// Does the next action of the schedule, and keeps the results of its steps.
+    ///
+    /// Each action has its own memory account, so what it reserved is given back when it ends.
     pub(super) fn perform(&mut self, action: &Action) -> Result<()> {
         let inputs = self.inputs;
         match *action {
@@ -101,7 +143,10 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Goes through the series of a pass. If other series `will_follow`, aggregations are left open.
+    /// Goes through the series of a pass, and returns each step's position with its output.
+    ///
+    /// If other series `will_follow`, as in a partial run, aggregations keep their states so that they can be
+    /// merged.
     pub(super) fn read(
         &self,
         context: Context<'_>,
@@ -117,7 +162,10 @@ impl<'a> Run<'a> {
         Readers::new(context, pass, &self.schedule.steps, &self.results)
     }
 
-    /// Ends a pass: `outputs` become the results of their steps.
+    /// Ends a pass: `outputs` become the results of their steps, and the pass's inputs are released.
+    ///
+    /// A [`Listing`] is no result of its own. It is attached to the result of its rollup, and to those of the
+    /// aggregations directly above that need it.
     pub(super) fn take_outputs(
         &mut self,
         context: Context<'_>,
@@ -154,7 +202,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// Gives `work` the results of a step's inputs, and keeps what it returns.
+    /// Computes the step at `position`: gives `work` the results of its inputs, and keeps what that returns.
     fn compute(
         &mut self,
         position: usize,
@@ -178,11 +226,14 @@ impl<'a> Run<'a> {
     }
 }
 
-/// The result of `node`, which is computed even if its results are stored.
+/// The result of `node` from a nested run. It is computed even if its results are stored.
 fn compute_node(context: Context<'_>, inputs: Inputs<'_>, node: usize, grid: Grid) -> Result<Matrix> {
     Ok(evaluate(context, inputs, &[node], grid, Some(node))?.remove(0))
 }
 
+/// The result of `step` as an instant query at each point. Points that a [shared
+/// subquery](mod@super::shared_subquery) can answer together are left to it, and each of the others is a
+/// nested run.
 fn each_point(context: Context<'_>, inputs: Inputs<'_>, step: &Step) -> Result<Matrix> {
     let shared =
         shared_subquery(context, step, |context, node, grid| compute_node(context, inputs, node, grid))?;
@@ -220,6 +271,7 @@ fn at(context: Context<'_>, inputs: Inputs<'_>, step: &Step, time: &Matrix) -> R
     Ok(result)
 }
 
+/// The results that the caller keeps for `step`. A nested run computes any that are missing.
 fn stored_results(context: Context<'_>, inputs: Inputs<'_>, step: &Step) -> Result<Matrix> {
     let compute = |grid| compute_node(context, inputs, step.node, grid);
     match inputs.stored {
@@ -228,6 +280,7 @@ fn stored_results(context: Context<'_>, inputs: Inputs<'_>, step: &Step) -> Resu
     }
 }
 
+/// The result of a function of segments, read from the states that the caller keeps and not from samples.
 fn finish_stored_states(
     context: Context<'_>,
     inputs: Inputs<'_>,

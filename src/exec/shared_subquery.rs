@@ -1,7 +1,7 @@
 //! A MetricsQL subquery in the per-point mode, with its inner points evaluated once.
 //!
-//! Each outer point is an instant query, and so has an inner range query of its own. Those overlap, and nearly
-//! always agree where they do:
+//! Each outer point is an instant query, and so has an inner range query of its own. Those overlap, and
+//! nearly always agree where they do:
 //!
 //! ```text
 //! max_over_time(rate(m[5m])[1h:1m])
@@ -11,10 +11,10 @@
 //! shared      10:54 ├────────────────┤ 12:02
 //! ```
 //!
-//! But MetricsQL's answers depend on a query's bounds, so the shared query is checked as it runs. Each rollup of raw
-//! samples [compares](super::read) it with a point's own query wherever a series is not steady. An operator speaks
-//! up if it pairs or merges series in a way that depends on the range. The points that are in *doubt* after that
-//! are left out here, and run as queries of their own.
+//! But MetricsQL's answers depend on a query's bounds, so the shared query is checked as it runs. Each rollup
+//! of raw samples [compares](super::read) it with a point's own query wherever a series is not steady. An
+//! operator speaks up if it pairs or merges series in a way that depends on the range. The points that are in
+//! *doubt* after that are left out here, and run as queries of their own.
 
 use windrow_kernels::{Grid, Mode, PointsBuffer, Rollup, TimeUnit};
 
@@ -27,7 +27,8 @@ use crate::plan::reach::{Query, Timing, subquery_grid};
 use crate::plan::{self, Op};
 use crate::series::{Matrix, Presence, SampleCopy, Span};
 
-/// The result of `step` at the points that are not in doubt, and those points. `evaluate` runs a node on a grid.
+/// The result of `step` at the points that are not in doubt, and those points. `evaluate` runs a node on a
+/// grid.
 pub(super) fn shared_subquery(
     context: Context<'_>,
     step: &Step,
@@ -64,11 +65,11 @@ pub(super) fn shared_subquery(
 
 /// The rollup of the inner points.
 struct Outer {
-    /// For all points at once.
+    /// The rollup for all outer points at once.
     kernel: Kernel,
-    /// For the instant query of each point, unless the function reads only its window.
+    /// The rollup within each point's instant query. Empty if the function reads only its window.
     instants: Vec<Rollup>,
-    /// The grid that holds those of all points' inner queries.
+    /// The shared inner grid, which covers the inner grids of all points.
     inner: Grid,
 }
 

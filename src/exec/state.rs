@@ -13,9 +13,9 @@ use crate::plan::StateKind;
 #[derive(Clone, Debug)]
 pub(crate) enum State {
     Exact(Summary),
-    /// That of a series with histograms or start times.
+    /// The exact summary of a series with histograms or start times.
     Mixed(Box<MixedSummary>),
-    /// It sees only floats.
+    /// A sketch, which leaves histograms out.
     Sketch(Box<Sketch>),
 }
 
@@ -66,7 +66,7 @@ impl State {
         }
     }
 
-    /// For saved state.
+    /// The bytes that a saved runtime holds for this state.
     pub(crate) fn to_bytes(&self) -> Result<Vec<u8>> {
         match self {
             Self::Exact(summary) => Ok(summary.to_words().into_iter().flat_map(u64::to_le_bytes).collect()),

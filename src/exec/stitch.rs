@@ -12,10 +12,12 @@ use crate::labels::LabelIndex;
 use crate::plan::Kind;
 use crate::series::{Matrix, Presence, Span};
 
+/// Builds a matrix from left to right out of results for a few points each, joining their series by labels.
 #[derive(Default)]
 pub(crate) struct Stitcher {
     labels: LabelIndex,
-    /// The rows of each of those. MetricsQL lets labels repeat until the end.
+    /// The rows that have each set of `labels`. There may be several, since MetricsQL lets labels repeat
+    /// below a query's root.
     rows: Vec<Vec<Cells>>,
     /// Whether a series without a value counts too, and the result says where each is listed.
     lists: bool,
@@ -27,7 +29,7 @@ struct Cells {
     floats: Vec<(usize, f64)>,
     histograms: HistogramPoints,
     listed: Vec<usize>,
-    /// From the first to the one after the last.
+    /// From the row's first point to the one after its last.
     points: Range<usize>,
 }
 
@@ -47,7 +49,7 @@ impl Cells {
 }
 
 impl Stitcher {
-    /// One for MetricsQL's instant queries, of which the empty series matter.
+    /// A stitcher that also keeps series without a value, and notes at which points each is listed.
     pub(super) fn with_listing() -> Self {
         Self { lists: true, ..Self::default() }
     }

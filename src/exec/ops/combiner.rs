@@ -80,7 +80,8 @@ impl Combiner {
         self.apply_where(left, right, |_| u64::MAX, out)
     }
 
-    /// The same at the points whose bit is set in the `mask` of their word's number.
+    /// Writes the result only at the points that `mask` selects. It gives the bits of 64 points, by the
+    /// number of their word.
     #[inline]
     pub(super) fn apply_where(
         &self,

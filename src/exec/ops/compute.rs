@@ -12,7 +12,8 @@ use crate::exec::fold::Fold;
 use crate::plan::{Aggregate, Aggregation, Kind, Op, Plan};
 use crate::series::{Matrix, Presence};
 
-/// The result of the node at `position`, given those of its inputs. With `lists`, it says where its series are listed.
+/// The result of the node at `position`, given those of its inputs. With `lists`, it says where its series
+/// are listed.
 pub(crate) fn compute(
     context: Context<'_>,
     position: usize,

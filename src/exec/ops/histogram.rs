@@ -1,5 +1,5 @@
-//! PromQL's quantiles and fractions of histograms: native ones, and classic ones, whose buckets are series with an
-//! `le` label.
+//! PromQL's quantiles and fractions of histograms: native ones, and classic ones, whose buckets are series
+//! with an `le` label.
 
 use windrow_kernels::histogram::Note;
 use windrow_kernels::pointwise::{

@@ -189,7 +189,7 @@ fn states<'a>(
     Ok(all)
 }
 
-/// That of some `rivals` whose sample is the newest at a point.
+/// The row among `rivals` whose sample is the newest at `point`.
 fn newest(times: &Matrix, rivals: &[u32], point: usize) -> Result<Option<u32>> {
     let live = || rivals.iter().filter_map(|&row| Some((row, times.row(row as usize).get(point)?)));
     let Some((winner, time)) = live().max_by(|a, b| a.1.total_cmp(&b.1)) else { return Ok(None) };

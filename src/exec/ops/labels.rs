@@ -75,8 +75,8 @@ pub(in crate::exec) fn set_label(
     })
 }
 
-/// Sets `label` in each row to a `value` that is made of the labels that are `read`. Returns whether two rows may
-/// have become equal.
+/// Sets `label` in each row to a `value` that is made of the labels that are `read`. Returns whether two rows
+/// may have become equal.
 pub(super) fn write_label(
     table: &mut LabelTable,
     label: &str,

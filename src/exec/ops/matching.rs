@@ -42,7 +42,7 @@ impl<'a> ResultLabels<'a> {
         self.starts_with(name) && self.binary.matching.include.iter().all(|included| included != name)
     }
 
-    /// The same before any label is taken from the partner.
+    /// Whether a result has this label of its series on the many side, before any is taken from the partner.
     pub(super) fn starts_with(self, name: &str) -> bool {
         let Self { dialect, binary } = self;
         let Matching { key, many: grouped, .. } = &binary.matching;
@@ -83,7 +83,8 @@ impl<'a> ResultLabels<'a> {
     }
 }
 
-/// Whether two `sets` of points share one that is `checked`. A set is its span, and its words by their numbers.
+/// Whether two `sets` of points share one that is `checked`. A set is its span, and its words by their
+/// numbers.
 pub(in crate::exec) fn overlap<W: Fn(usize) -> u64>(
     sets: impl ExactSizeIterator<Item = (Span, W)> + Clone,
     checked: impl Fn(usize) -> u64,

@@ -99,7 +99,8 @@ fn pairs(
         let pairs_by_key =
             Members::new(&pairs.iter().map(|pair| pair.key).collect::<Vec<_>>(), keys.labels.len());
         for (key, rows) in (0..).zip(keys.members[present].iter()) {
-            // A series of the one side is alone unless it has been matched, and the others unless it is there.
+            // A series of the one side is alone unless it has been matched, and the others unless it is
+            // there.
             let partnered = if present == 1 {
                 Presence::union(pairs_by_key.of(key as usize).iter().map(|&nth| &pairs[nth as usize].matched))
             } else {

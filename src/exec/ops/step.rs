@@ -63,7 +63,8 @@ impl<'a> StepContext<'a> {
         }
     }
 
-    /// Copies `rows` of `input`. Given a position in `rows` and the number of a word, `mask` tells which points.
+    /// Copies `rows` of `input`. Given a position in `rows` and the number of a word, `mask` tells which
+    /// points.
     pub(super) fn take_rows(
         self,
         input: &Matrix,

@@ -119,8 +119,8 @@ pub(super) fn absent(step: StepContext<'_>, labels: &[(String, String)], input: 
     Ok(step.list(result, || [Presence::of_range(0..step.grid.points())]))
 }
 
-/// The value where there is exactly one series: with a value at that point in PromQL, and in the query's list in
-/// MetricsQL. With `exactly_one`, anything else is an error.
+/// The value where there is exactly one series: with a value at that point in PromQL, and in the query's list
+/// in MetricsQL. With `exactly_one`, anything else is an error.
 pub(super) fn to_scalar(step: StepContext<'_>, input: &Matrix, exactly_one: bool) -> Result<Matrix> {
     let counts_points = step.is_promql() || step.is_per_point();
     let mut found = vec![(if counts_points { 0 } else { input.len() }, f64::NAN); step.grid.points()];

@@ -67,7 +67,8 @@ impl Executor {
     ///
     /// # Errors
     ///
-    /// If the partial is of another plan, a query fails on its series, a limit is passed, or the run is stopped.
+    /// If the partial is of another plan, a query fails on its series, a limit is passed, or the run is
+    /// stopped.
     pub fn finish(&self, plan: &Plan, partial: Partial) -> Result<Answer> {
         let Partial { plan: their_plan, query, mut parts, findings } = partial;
         if their_plan != plan.to_json() {

@@ -42,7 +42,7 @@ use crate::series::Matrix;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Partial {
-    /// As a plan file.
+    /// The plan that it belongs to, as the text of a plan file.
     pub(super) plan: String,
     pub(super) query: Query,
     pub(super) parts: Parts,
@@ -90,7 +90,7 @@ pub(super) fn refused(reason: impl std::fmt::Display) -> Error {
 }
 
 impl Partial {
-    /// The partial of the series of both.
+    /// Merges two partials into one that covers the series of both.
     ///
     /// # Errors
     ///

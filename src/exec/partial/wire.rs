@@ -1,5 +1,5 @@
-//! A partial as bytes. docs/storage.md describes them. The structs here are in postcard's
-//! encoding, so they never change.
+//! A partial as bytes. docs/formats.md describes them. The structs here are stored in postcard's encoding,
+//! which has no field names, so they must never change.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -37,7 +37,8 @@ struct Wire {
     node_microseconds: Vec<(usize, u64)>,
 }
 
-/// What version 2 adds: the histograms of each row or group that has some, by the numbers of its part and itself.
+/// What version 2 adds: the histograms of each row or group that has some, by the numbers of its part and
+/// itself.
 type Extension = BTreeMap<(usize, usize), Words>;
 
 #[derive(Serialize, Deserialize)]
@@ -139,7 +140,7 @@ fn write_part(part: &Part) -> Content {
     }
 }
 
-/// Those of each row or group.
+/// The encoded histograms of each row or group of `part`.
 fn histogram_words(part: &Part) -> Vec<Vec<u64>> {
     match part {
         Part::Rows(rows) => rows

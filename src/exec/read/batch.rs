@@ -17,6 +17,7 @@ use crate::storage::{Catalog, LongSeries, MergeBuffers};
 /// Samples between two checks for cancellation.
 const CHECK_INTERVAL: usize = 1 << 17;
 
+/// Some whole series that a pass gives to its readers together. A series is named by its *row* in `labels`.
 pub(in crate::exec) struct Batch<'a> {
     pub(in crate::exec) labels: &'a LabelTable,
     /// The rows of `labels` that were selected.
@@ -33,9 +34,11 @@ pub(in crate::exec) struct Batch<'a> {
 }
 
 enum Content<'a> {
-    /// With the times that are wanted of it, unless all its samples are.
+    /// A series set, with the times that are wanted of it unless all its samples are.
     Set(SetReader<'a>, Option<RangeInclusive<i64>>),
+    /// The chunks that a storage has listed.
     Chunks(&'a Catalog<'a>),
+    /// The inner result of a subquery, whose points serve as samples.
     Points(&'a Matrix),
 }
 
@@ -251,7 +254,7 @@ impl Cursor<'_> {
         settled.samples(batch.unit)
     }
 
-    /// The same for any series, with its histograms and the start times that the run uses.
+    /// The wanted samples of any series, with its histograms and the start times that the run uses.
     pub(in crate::exec) fn mixed(&mut self, row: u32) -> Result<MixedSamples<'_>> {
         let Self { batch, context, .. } = *self;
         if !batch.is_mixed(context, row) {

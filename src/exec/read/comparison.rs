@@ -11,10 +11,11 @@ use crate::exec::context::Context;
 use crate::exec::doubts::Doubts;
 use crate::series::{RowBuffer, Span};
 
+/// A reader that gives no output, and only marks the points at which the shared query is in doubt.
 pub(super) struct Comparison {
-    /// That of the shared query.
+    /// The rollup as the shared query evaluates it.
     kernel: Kernel,
-    /// That of each point's query, for the unit of the last batch.
+    /// The rollup as each point's own query would evaluate it, for the unit of the last batch.
     own: Vec<Rollup>,
 }
 

@@ -1,4 +1,7 @@
 //! Evaluating one rollup on the series of one batch.
+//!
+//! The series of one scrape target usually have the same timestamps. The samples in each window are then
+//! found once for all of them, as *shared windows*.
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -28,7 +31,7 @@ const MOST_SHARED_BYTES: usize = 64 << 20;
 const SHORT_SERIES: usize = 64;
 const SHORT_PREFETCH_DISTANCE: usize = 16;
 
-/// A usual size, by which work is shared out.
+/// About how many numbers a histogram has. It serves only to share out work.
 const NUMBERS_PER_HISTOGRAM: usize = 32;
 
 pub(super) struct Evaluator<'a> {

@@ -1,4 +1,5 @@
-//! Going through the floats of a batch's series on all threads, for MetricsQL, which has no native histograms.
+//! Going through the floats of a batch's series on all threads, for MetricsQL, which has no native
+//! histograms.
 
 use windrow_kernels::histogram::Note;
 use windrow_kernels::{Samples, Scratch};

@@ -1,4 +1,4 @@
-//! From a rollup step to a kernel.
+//! From a rollup step to a *kernel*: the rollup of `windrow_kernels` that does its arithmetic.
 
 use windrow_kernels::{Dialect, Function, Grid, Parameter, TimeUnit};
 
@@ -52,7 +52,7 @@ impl Kernel {
         Ok(Self { step: position, dialect, grid: step.grid, settings, rollup })
     }
 
-    /// That of a subquery over points on the grid `inner`, whose parameters are plain numbers.
+    /// The kernel of a subquery over points on the grid `inner`. Its parameters must be plain numbers.
     pub(in crate::exec) fn of_constants(
         context: Context<'_>,
         step: &Step,

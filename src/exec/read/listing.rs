@@ -1,4 +1,5 @@
-//! Finding the points at which a rollup of MetricsQL's per-point mode lists each series: those that see a sample of it.
+//! Finding the points at which a rollup of MetricsQL's per-point mode lists each series: those that see a
+//! sample of it.
 
 use std::ops::RangeInclusive;
 

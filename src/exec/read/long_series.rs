@@ -1,4 +1,7 @@
 //! Sharing one long series between threads.
+//!
+//! The grid is cut, and each thread evaluates some of its points. Such a cut is a *part* if the series lies
+//! in one piece, and a *tile* if its samples must first be decoded from chunks.
 
 use windrow_kernels::{PointsMut, Rollup, Samples, Scratch};
 

@@ -1,4 +1,4 @@
-//! The way of a rollup's series into one aggregation.
+//! *Outlets*: the way of a rollup's series into one aggregation, through any [fused](super::fused) steps.
 
 use std::sync::Arc;
 
@@ -20,19 +20,24 @@ use crate::plan::Op;
 use crate::plan::lower::{Chain, Step};
 use crate::series::Matrix;
 
+/// One aggregation that is folded into a rollup, with the fused steps that lead to it.
 pub(super) struct Outlet {
     /// The step of the aggregation, with its node and grid.
     step: usize,
     node: usize,
     grid: Grid,
     pipeline: Pipeline,
-    /// That of the current batch, unless the series go into an accumulator as they are.
+    /// The labels that the current batch's series have after the pipeline. `None` if they go into a fold as
+    /// they are.
     route: Option<Route>,
     sink: Sink,
 }
 
+/// The aggregation at the end of an outlet.
 enum Sink {
+    /// One with a state per group and point, such as `sum`.
     Fold(Box<Fold>),
+    /// One that takes a matrix of series at a time, such as `topk` or `quantile`.
     Collector(Box<dyn Collector>),
 }
 
@@ -82,7 +87,8 @@ impl Outlet {
         Ok(())
     }
 
-    /// Evaluates the series that were routed, and adds each to a [fold](Self::is_fold) while it is in the cache.
+    /// Evaluates the series that were routed, and adds each to a [fold](Self::is_fold) while it is in the
+    /// cache.
     pub(super) fn evaluate(
         &mut self,
         context: Context<'_>,
@@ -163,6 +169,7 @@ impl Outlet {
         Ok(())
     }
 
+    /// The series of `wave` after the fused steps. `first` is the number of its first series in the batch.
     fn through_pipeline(
         &self,
         context: Context<'_>,

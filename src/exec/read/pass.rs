@@ -1,4 +1,5 @@
-//! One pass: giving every batch of some series to the steps that read them.
+//! One pass: giving every batch of some series to the steps that read them. The [parent module](super) has an
+//! example.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -21,8 +22,8 @@ use crate::exec::results::Results;
 use crate::plan::lower::{Origin, Pass, Step};
 use crate::series::Matrix;
 
-/// The outputs of the steps of `pass`, and of the aggregations that are folded into them.
-/// If other series `will_follow`, those aggregations keep their states.
+/// Runs `pass`, and returns the outputs of its steps and of the aggregations folded into them, each with the
+/// position of its step. If other series `will_follow`, those aggregations keep their states.
 pub(in crate::exec) fn read(
     context: Context<'_>,
     scanner: &dyn Scanner,
@@ -52,6 +53,7 @@ pub(in crate::exec) fn read(
     Ok(outputs)
 }
 
+/// The inner result that `pass` reads, if it reads a subquery.
 fn subquery_of<'a>(pass: &Pass, results: &'a Results<'_>) -> Option<&'a Matrix> {
     match pass.origin {
         Origin::Subquery(step) => Some(results.get(step).as_ref()),
@@ -62,7 +64,7 @@ fn subquery_of<'a>(pass: &Pass, results: &'a Results<'_>) -> Option<&'a Matrix> 
 /// All readers of a pass.
 pub(in crate::exec) struct Readers {
     readers: Vec<Box<dyn Reader>>,
-    /// How long they have read.
+    /// The time spent in the readers, as opposed to the scan.
     time: Duration,
 }
 
@@ -99,6 +101,8 @@ impl Readers {
     }
 }
 
+/// Chooses a reader for each step of `pass`. Rollups share one where they can, so that a series is loaded
+/// once for all of them.
 fn readers(
     context: Context<'_>,
     pass: &Pass,

@@ -12,11 +12,11 @@ use crate::labels::LabelTable;
 use crate::plan::lower::Step;
 use crate::series::{Matrix, Presence};
 
-/// Some steps that take every batch of a pass.
+/// Computes one or more steps of a pass, from every batch in turn.
 pub(super) trait Reader {
     fn read(&mut self, context: Context<'_>, batch: &Batch<'_>) -> Result<()>;
 
-    /// The output of each step whose result is needed.
+    /// The position and the output of each step whose result is needed.
     fn finish(self: Box<Self>, context: Context<'_>) -> Result<Vec<(usize, Output)>>;
 }
 
@@ -25,7 +25,7 @@ pub(super) trait Reader {
 pub(in crate::exec) enum Output {
     /// A row per series. If they `may_collide`, two may have the same labels.
     Rows { rows: Matrix, may_collide: bool },
-    /// An aggregation of a pass of this run.
+    /// An aggregation that was folded into a pass of this run.
     Fold(Box<Fold>),
     /// An aggregation that was merged from other runs.
     Totals(Box<Totals>),

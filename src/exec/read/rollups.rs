@@ -1,7 +1,9 @@
 //! Single-output rollups over the same series, and the aggregations folded into them.
 //!
-//! A rollup whose only use is one accumulator hands each series on directly. Otherwise series are
-//! evaluated a *wave* at a time into a matrix for each rollup, and the aggregations read them from there.
+//! A lone rollup whose only use is one accumulator hands each series on directly. Otherwise series are
+//! evaluated a *wave* at a time: as many as give about [`WAVE_POINTS`] results. Each rollup writes a matrix
+//! for the wave, and its aggregations read that before the next wave begins. Only a rollup whose whole result
+//! is needed keeps its waves.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -29,14 +31,15 @@ const WAVE_POINTS: usize = 1 << 20;
 /// Rollups of one dialect that see the same series.
 pub(super) struct Rollups {
     kernels: Vec<Kernel>,
-    /// For each kernel.
+    /// Where the results of each kernel go.
     uses: Vec<Uses>,
 }
 
 /// Where the results of one rollup go.
 struct Uses {
+    /// One for each aggregation that is folded into the rollup.
     outlets: Vec<Outlet>,
-    /// All results so far, if they are kept.
+    /// The rollup's results so far, if the whole matrix is needed.
     kept: Option<Matrix>,
     /// Whether dropping the metric name can give two series the same labels.
     may_collide: bool,
@@ -133,7 +136,8 @@ struct Waves<'a> {
 }
 
 impl Waves<'_> {
-    /// Results that are kept anyway do not count towards the size of a wave.
+    /// The end of the wave that begins at `first`. Results that are kept anyway do not count towards its
+    /// size.
     fn end_of_wave(&self, first: usize, uses: &[Uses]) -> usize {
         let passing: Vec<&Vec<Span>> = self
             .spans

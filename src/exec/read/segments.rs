@@ -1,4 +1,15 @@
-//! Functions of segments. Each segment's states are found once per series, for all that merge them.
+//! Functions that are computed from mergeable states, so that overlapping windows share work.
+//!
+//! A *segment* is a stretch of time relative to each point, and its *state* is a summary of a series' samples
+//! there. A *finish step* merges the states of abutting segments, and reads its function from the result.
+//! Each segment's states are found once per series, for all the steps that merge them.
+//!
+//! ```text
+//!                          T−10m      T−5m        T
+//! segments                   (  older  ](  newer  ]
+//! sum_over_time(m[5m])                    newer
+//! sum_over_time(m[10m])         older  +  newer
+//! ```
 
 use std::collections::HashMap;
 

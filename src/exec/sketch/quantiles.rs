@@ -21,7 +21,7 @@ pub(super) struct Quantiles {
 enum Finite {
     /// With a sparse store, which never gives up the error bound to save memory.
     Relative(DdSketch<u64>),
-    /// Of [`order_key`]s.
+    /// A KLL sketch of the values' [`order_key`]s.
     Ranked(KllSketch<i64>),
 }
 

@@ -17,9 +17,10 @@ pub(crate) enum Folding {
     /// All that can be, with the steps below them. A run may find that two of their series could have
     /// the same labels, which only whole results can settle. It then starts again with `Direct`.
     Fused,
-    /// Those with an accumulator that are directly above a rollup.
+    /// Only aggregations that have an accumulator and are directly above a rollup.
     Direct,
-    /// The same, for series that lie on several nodes, none of which can see whether two of them collide.
+    /// Like `Direct`, for series that lie on several machines. None of those can see whether two series
+    /// collide, so a rollup whose series may is not folded.
     Distributed,
 }
 

@@ -1,8 +1,8 @@
 //! Which steps of MetricsQL's per-point mode must say where their series are *listed*.
 //!
-//! An instant query lists a series that has a recent sample, even if it gives no value. Some operators tell such a
-//! series from none: `rate(m[1m]) default 0` gives 0 for it. Knowing that at each point costs another pass over the
-//! timestamps, so it is found only below those operators.
+//! An instant query lists a series that has a recent sample, even if it gives no value. Some operators tell
+//! such a series from none: `rate(m[1m]) default 0` gives 0 for it. Knowing that at each point costs another
+//! pass over the timestamps, so it is found only below those operators.
 
 use windrow_kernels::Dialect;
 

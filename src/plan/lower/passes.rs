@@ -37,7 +37,8 @@ pub(super) fn actions(
     Ok(actions)
 }
 
-/// One pass for each stretch of time that `readers` need. `m - m offset 1y` must not ask for the year between.
+/// One pass for each stretch of time that `readers` need. `m - m offset 1y` must not ask for the year
+/// between.
 fn passes(plan: &Plan, query: Query, steps: &[Step], origin: Origin, readers: &[usize]) -> Result<Vec<Pass>> {
     let mut passes = Vec::new();
     for &reader in readers {

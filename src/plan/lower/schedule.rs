@@ -6,6 +6,7 @@ use windrow_kernels::Grid;
 
 use crate::plan::{Finish, Op, Plan, Rollup, Selection, StateKind};
 
+/// The steps of a run, and the actions that compute them.
 pub(crate) struct Schedule {
     pub(crate) steps: Vec<Step>,
     /// In the order in which to do them.
@@ -65,6 +66,7 @@ impl Link {
     }
 }
 
+/// How a step gets its result. Each way but `Folded` leads to the [`Action`] of its name.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Method {
     Read(Origin),
@@ -76,6 +78,7 @@ pub(super) enum Method {
     At,
 }
 
+/// One turn of the executor's run loop. A number is the position of a step.
 pub(crate) enum Action {
     /// Goes through series one by one.
     Read(Pass),

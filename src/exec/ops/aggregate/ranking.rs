@@ -115,7 +115,8 @@ impl Collector for Ranking {
         let by_series = Members::new(&series_of, self.labels.len());
         let cells_of = |series: u32| by_series.of(series as usize).iter().map(|&cell| cells[cell as usize]);
 
-        // Winners come group by group, and best first at a single point. MetricsQL goes by the last of several.
+        // Winners come group by group, and best first at a single point. MetricsQL goes by the last of
+        // several.
         let mut winners = self.labels.all_rows();
         winners.retain(|&series| cells_of(series).len() > 0);
         if step.grid.points() == 1 || !step.is_promql() {

@@ -22,7 +22,8 @@ pub(super) fn any(step: StepContext<'_>, grouping: &Grouping, input: &Matrix) ->
     )
 }
 
-/// The chosen series of a group, with the points that they keep. `parameters` has the function's number at each point.
+/// The chosen series of a group, with the points that they keep. `parameters` has the function's number at
+/// each point.
 pub(super) fn choose(group: &Group<'_>, aggregate: &Aggregate, parameters: &[f64]) -> Result<Vec<Output>> {
     let mut choice = Choice { group, outputs: group.rows.iter().map(|_| None).collect(), order: Vec::new() };
     match aggregate.function {

@@ -93,7 +93,7 @@ impl Group<'_> {
         Ok(Output { origin: None, label: None, points, listed: None })
     }
 
-    /// The same with the labels of a `member`.
+    /// A series with the labels and the span of a `member`, and no points yet.
     pub(super) fn own_output(&self, member: usize) -> Result<Output> {
         Ok(Output { origin: Some(self.rows[member]), ..self.output(self.row(member).span())? })
     }

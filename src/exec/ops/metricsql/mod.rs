@@ -1,7 +1,7 @@
 //! What only MetricsQL has, or does in its own way. A file holds one family of functions.
 //!
-//! An expression gives a *list* of series, in which a series may be *empty*: it has no value in the whole query. In
-//! the per-point mode each point is such a query, so there the list differs from point to point.
+//! An expression gives a *list* of series, in which a series may be *empty*: it has no value in the whole
+//! query. In the per-point mode each point is such a query, so there the list differs from point to point.
 
 mod along_grid;
 mod buckets;

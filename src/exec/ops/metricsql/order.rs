@@ -13,7 +13,8 @@ pub(in crate::exec::ops) fn sort(
     key: &SortKey,
     descending: bool,
 ) -> Matrix {
-    // Each point would have an order of its own. Whatever reads that runs for each point, and a single one keeps it.
+    // Each point would have an order of its own. Whatever reads that runs for each point, and a single one
+    // keeps it.
     if step.is_per_point() && step.grid.points() > 1 {
         return matrix;
     }
@@ -77,7 +78,8 @@ const LEADING_LABELS: [&str; 24] = [
     "measurement",
 ];
 
-/// Puts `rows` in the order of their metric names, and then of their other labels as VictoriaMetrics stores them.
+/// Puts `rows` in the order of their metric names, and then of their other labels as VictoriaMetrics stores
+/// them.
 pub(in crate::exec::ops) fn sort_by_name(table: &LabelTable, rows: &mut [u32]) {
     let place = |name: &str| {
         let is_it = |leading: &&str| name.get(1..) == leading.get(1..) && name.eq_ignore_ascii_case(leading);

@@ -35,7 +35,8 @@ impl<'a> Sides<'a> {
         swapped(self.binary, [matching.fill_left.is_some(), matching.fill_right.is_some()])
     }
 
-    /// The labels of the result of two `rows` with this `key`. A series that is filled in has just the key's labels.
+    /// The labels of the result of two `rows` with this `key`. A series that is filled in has just the key's
+    /// labels.
     pub(super) fn labels(&self, key: usize, rows: [Option<u32>; 2]) -> PairLabels<'_> {
         let [many, one] = [0, 1].map(|side| match rows[side] {
             Some(row) => self.matrices[side].labels.row(row as usize),

@@ -1,6 +1,7 @@
 //! Arithmetic and comparisons in the per-point mode, where each point pairs the series that it lists.
 //!
-//! Every rule of an instant query becomes an operation on sets of points, so labels are still looked at only once.
+//! Every rule of an instant query becomes an operation on sets of points, so labels are still looked at only
+//! once.
 //!
 //! ```text
 //! left    {pod="a"}            ████████████

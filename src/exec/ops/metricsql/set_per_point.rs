@@ -62,8 +62,8 @@ pub(in crate::exec::ops) fn set_per_point(
     }
 }
 
-/// The points of `side` at which their partner in `other` has a value, or with `!wants_value` has none. A series
-/// without a partner stays even if it is empty.
+/// The points of `side` at which their partner in `other` has a value, or with `!wants_value` has none. A
+/// series without a partner stays even if it is empty.
 fn filter(
     step: StepContext<'_>,
     side: &Side<'_>,

@@ -61,7 +61,8 @@ pub(super) fn prometheus_buckets(step: StepContext<'_>, input: &Matrix) -> Resul
     Ok(result)
 }
 
-/// The `le` and the counts of each bucket that one histogram gives. Its `buckets` are in the order of their bounds.
+/// The `le` and the counts of each bucket that one histogram gives. Its `buckets` are in the order of their
+/// bounds.
 fn cumulative<'a>(step: StepContext<'_>, buckets: &[&Bucket<'a>]) -> Result<Vec<(&'a str, RowBuffer)>> {
     // The results have no holes, so in a range query they cover all of it.
     let own_span = Span::around(buckets.iter().map(|bucket| bucket.counts.span()));

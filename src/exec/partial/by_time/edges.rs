@@ -20,7 +20,7 @@ pub(super) struct Edges<'a> {
     pub(super) step: &'a Step,
     pub(super) rollup: Rollup,
     pub(super) timing: Timing,
-    /// Ascending.
+    /// The step's edge points, in ascending order.
     pub(super) points: Vec<usize>,
     /// The times that the step's first point reads.
     first_reach: RangeInclusive<i64>,

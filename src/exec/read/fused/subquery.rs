@@ -11,7 +11,7 @@ use crate::series::Span;
 
 pub(super) struct Subquery {
     pub(super) kernel: Kernel,
-    /// That of the points that it reads.
+    /// The grid of the inner points that the subquery reads.
     pub(super) inner: Grid,
 }
 
