@@ -8,6 +8,7 @@ use crate::exec::Executor;
 /// Less than this is not worth a task of its own; threads then share a task.
 const LEAST_TASK_BYTES: usize = 32 << 20;
 
+/// The memory of a whole backfill, and how many tasks share it.
 #[derive(Clone, Copy)]
 pub(super) struct Budget {
     pub(super) bytes: usize,
@@ -34,7 +35,8 @@ impl Budget {
         self.bytes / self.tasks
     }
 
-    /// Gives `work` each item and its bytes. If those are too few, it gets all, and runs alone.
+    /// Calls `work` with each item and its share of the bytes, several items at a time. An item that runs out
+    /// of memory is tried again alone, with all the bytes.
     pub(super) fn map<T: Sync, R: Send>(
         self,
         items: &[T],
@@ -43,7 +45,7 @@ impl Budget {
         items.chunks(self.tasks).flat_map(|together| self.each(together, &work)).collect()
     }
 
-    /// The same for no more items than tasks, with a result for each.
+    /// Like [`map`](Self::map), for no more items than tasks, and with a separate result for each.
     pub(super) fn each<T: Sync, R: Send>(
         self,
         items: &[T],

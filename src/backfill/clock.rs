@@ -13,7 +13,7 @@ pub(super) struct Cadence {
 }
 
 impl Cadence {
-    /// From its first time within `period` to its last.
+    /// Narrows `period` to the cadence's first and last time in it, if there are any.
     pub(super) fn trim(self, period: Period) -> Option<Period> {
         self.grid(period).map(|grid| Period { first: grid.start(), last: grid.end() })
     }

@@ -29,7 +29,8 @@ impl Compiled {
 }
 
 impl Backfill {
-    /// If a job has been `begun`, the rules are read as they were then.
+    /// Checks the settings and compiles the rule files. If a job has been `begun`, the rules are read as they
+    /// were then.
     pub(super) fn compile(&self, begun: Option<&Job>) -> Result<Compiled> {
         self.check_settings()?;
         let is_vmalert = self.compiler.dialect == Dialect::MetricsQl;
@@ -100,8 +101,8 @@ impl Backfill {
     }
 }
 
-/// The rules whose name matches `pattern`, and those that they read, which are not written. Of the `errors` of single
-/// rules, only those stay whose rule is named or may be read.
+/// The rules whose name matches `pattern`, and those that they read, which are not written. Of the `errors`
+/// of single rules, only those stay whose rule is named or may be read.
 fn needed_for(
     pattern: &str,
     has_alerts: bool,

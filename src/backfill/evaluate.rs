@@ -1,4 +1,8 @@
-//! Evaluating one piece of a stage, so that a unit's failure is its own.
+//! Evaluating one piece of a stage, so that a unit's failure is its own. [`program`](super::program) defines
+//! the words.
+//!
+//! The units of a piece are first tried in one run, which shares their scans. If that fails, each is tried
+//! alone, and then point by point.
 
 use std::collections::BTreeSet;
 
@@ -26,7 +30,8 @@ fn outcome<T>(result: Result<T>) -> Result<Outcome<T>> {
     }
 }
 
-/// Some units of a stage, each with its times in one piece.
+/// Some units of a stage, each with its times in one piece. The piece `is_output` unless it lies in the
+/// warm-up.
 pub(super) struct Piece {
     pub(super) units: Vec<(usize, Period)>,
     pub(super) is_output: bool,
@@ -64,6 +69,7 @@ impl Evaluator<'_> {
         }
     }
 
+    /// Evaluates and stores a piece of at most one chunk, within a budget of `bytes`.
     fn chunk(
         &self,
         stage: &Stage,
@@ -128,7 +134,8 @@ impl Evaluator<'_> {
         }
     }
 
-    /// All of a long piece would not fit, and its rollups need only one series at a time.
+    /// Evaluates and stores a piece of long rollups, a batch of series at a time. All its input would not fit
+    /// in memory, and a rollup needs only one series at once.
     fn span(
         &self,
         stage: &Stage,
@@ -198,6 +205,7 @@ impl Evaluator<'_> {
         store_points(matrix, failures, store, appender, role)
     }
 
+    /// Evaluates `units` in one run of the executor, and gives a matrix for each.
     fn together(
         &self,
         units: impl IntoIterator<Item = usize>,
@@ -213,8 +221,10 @@ impl Evaluator<'_> {
         Ok(answer.into_results())
     }
 
-    /// A range fails as a whole, and also where no instant query would, if series with equal labels
-    /// follow each other. So after a failure it goes point by point, and a rule loses only those that fail.
+    /// Evaluates one unit by itself.
+    ///
+    /// A range fails as a whole, and also where no instant query would, if series with equal labels follow
+    /// each other. So after a failure it goes point by point, and a rule loses only the points that fail.
     fn alone(
         &self,
         stage: &Stage,

@@ -18,7 +18,8 @@ use crate::period::Period;
 use crate::plan::Plan;
 use crate::time::{format_duration, format_time};
 
-/// Stands in for the range. It lies so far ahead that a time near it follows from the range, and any other from an `@`.
+/// Stands in for the range. It lies so far ahead that a time near it follows from the range, and any other
+/// from an `@`.
 const ANY_RANGE: Period = Period { first: 1 << 60, last: 1 << 61 };
 const NEAR: u64 = 1 << 58;
 
@@ -50,8 +51,8 @@ enum Edge {
 }
 
 impl Backfill {
-    /// What [`run`](Self::run) would evaluate and read, for any range. The times are the most that it reads: less is
-    /// needed if the input has the series of a rule for its warm-up.
+    /// What [`run`](Self::run) would evaluate and read, for any range. The times are the most that it reads:
+    /// less is needed if the input has the series of a rule for its warm-up.
     ///
     /// # Errors
     ///

@@ -93,11 +93,12 @@ impl<'a> Recorders<'a> {
     }
 }
 
-/// For each rule that reads itself, directly or through others, the first of the rules that it shares a cycle with.
+/// For each rule that reads itself, directly or through others, the first of the rules that it shares a cycle
+/// with.
 ///
-/// This is Kosaraju's search for strongly connected components. A depth-first search orders the rules by when it
-/// has finished with them. In the reverse of that order, the readers that lead to a rule, and belong to no earlier
-/// component, are its component.
+/// This is Kosaraju's search for strongly connected components. A depth-first search orders the rules by when
+/// it has finished with them. In the reverse of that order, the readers that lead to a rule, and belong to no
+/// earlier component, are its component.
 pub(super) fn cycles(reads: &[BTreeSet<usize>]) -> Vec<Option<usize>> {
     let mut readers = vec![Vec::new(); reads.len()];
     let mut is_seen = vec![false; reads.len()];

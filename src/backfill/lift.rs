@@ -4,6 +4,15 @@
 //! once as its window is long, and the rule reads the stored points. The inner expression of a long
 //! subquery is lifted too, which makes the subquery such a rollup. A selector with a distant offset
 //! gets a scan of its own, so that the time between is not read.
+//!
+//! ```text
+//! With chunks of 2 hours:   sum(rate(m[1d]))
+//!
+//! lifted unit   rate(m[1d])               evaluated for 12 chunks at once, and stored
+//! the rule      sum(the stored points)    evaluated a chunk at a time
+//! ```
+//!
+//! Without this, each of the 12 chunks would read a whole day of `m`.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,7 +32,7 @@ pub(super) struct Lifted {
     pub(super) root: usize,
     pub(super) cadence: Cadence,
     pub(super) scan: usize,
-    /// If it is a rollup with a long window.
+    /// The length of the window, if the expression is a rollup with a long one.
     pub(super) window_ms: Option<i64>,
 }
 
@@ -49,7 +58,8 @@ pub(super) struct Lifter<'a> {
 }
 
 impl<'a> Lifter<'a> {
-    /// Nothing is lifted that has a scan which `reads_a_cycle` below it, since that is known only a point at a time.
+    /// Nothing is lifted that has a scan which `reads_a_cycle` below it, since that is known only a point at
+    /// a time.
     pub(super) fn new(
         old: &'a Plan,
         dialect: Dialect,
@@ -140,7 +150,8 @@ impl<'a> Lifter<'a> {
         }
     }
 
-    /// `rollup` is new, and its `inputs` are old.
+    /// Lifts a rollup with a long window if it can, and returns the node that stands for it. `rollup` refers
+    /// to nodes of the new plan, and `inputs` to those of the old.
     fn lift_rollup(
         &mut self,
         mut rollup: Rollup,

@@ -1,8 +1,8 @@
 //! The manifest: a line of JSON with all that decides the output, then one for each finished chunk.
 //! A later line for a chunk replaces an earlier one.
 //!
-//! Lines are only ever added, under a lock, so shards can share a folder. A line that was cut short
-//! counts for nothing. The serde forms here are the stored format.
+//! Lines are only ever added, under a lock, so shards can share a folder. A line that was cut short counts
+//! for nothing. The serde forms here are the stored format, which docs/formats.md describes.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -19,12 +19,13 @@ const MANIFEST_NAME: &str = "_manifest";
 
 const VERSION: u32 = 1;
 
+/// All that decides a backfill's output. A run goes on in a folder only if its job is the same.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Job {
     pub(super) chunk_ms: i64,
     pub(super) start_ms: i64,
     pub(super) end_ms: i64,
-    /// Of the evaluation, the reader and the output, by name.
+    /// The settings of the evaluation, the reader and the output, by name.
     pub(super) settings: BTreeMap<String, String>,
     pub(super) rules: Vec<Definition>,
     /// A checksum of each file, and the identity of each database.
@@ -45,7 +46,7 @@ pub(super) struct Chunk {
     #[serde(flatten)]
     pub(super) written: Written,
     pub(super) rules: Vec<Tally>,
-    /// The databases that have it.
+    /// The databases that have all of the chunk.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) sent: Vec<Sent>,
     /// The databases that lack some of it.
@@ -73,7 +74,8 @@ pub(super) struct Unsent {
 /// How far the sending of a chunk to one database has got. Its requests are numbered from 0.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Progress {
-    /// Of the destination and all requests, so that the progress of other work counts for nothing.
+    /// The checksum of the destination and all requests, so that the progress of other work counts for
+    /// nothing.
     pub(super) checksum: u32,
     /// How many requests have been answered, the refused ones included.
     pub(super) sent_requests: usize,
@@ -102,7 +104,7 @@ pub(super) struct Sent {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Written {
     pub(super) bytes: u64,
-    /// Their names, if the chunk is blocks and no file.
+    /// The names of the chunk's blocks, if it was written as blocks and not as a file.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) blocks: Vec<String>,
     pub(super) markers_left_out: usize,
@@ -123,7 +125,7 @@ pub(super) struct Tally {
     pub(super) series: usize,
     pub(super) points: usize,
     pub(super) failed_evaluations: usize,
-    /// Of the first of those.
+    /// Why the first failed evaluation failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) failure: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -136,7 +138,7 @@ pub(super) struct Firing {
     pub(super) labels: BTreeMap<String, String>,
     /// The evaluation at which it began to fire, which may lie in an earlier chunk.
     pub(super) since_ms: i64,
-    /// The chunk's last evaluation at which it still was.
+    /// The chunk's last evaluation at which it was still firing.
     pub(super) last_ms: i64,
 }
 

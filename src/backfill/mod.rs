@@ -1,8 +1,18 @@
 //! Recomputing recording and alerting rules over a long range, in parallel and in bounded memory.
 //!
-//! `compile` reads the `rules`, and `graph`, `lift` and `program` turn them into stages. `run` goes through the chunks
-//! in time order: `stages` evaluates what the next ones need, from the `input` and from earlier results in the
-//! `store`; `output` writes them; and the `manifest` records them.
+//! Start at [`Backfill`], which has an example. The range is cut into *chunks*, of two hours by default. Each
+//! becomes a file or blocks in the output folder, and a line in its *manifest*, so a run that was interrupted
+//! can go on where it stopped. A *shard* is a consecutive share of the chunks, for one of several processes.
+//!
+//! A rule may read the past of another rule. That one is then also evaluated before the start, without being
+//! written: its *warm-up*.
+//!
+//! # Inside
+//!
+//! `compile` reads the `rules`, and `graph`, `lift` and `program` turn them into stages; `program` has a
+//! worked example. `run` goes through the chunks in time order: `stages` evaluates what the next ones need,
+//! from the `input` and from earlier results in the `store`; `output` writes them; and the `manifest` records
+//! them.
 
 mod alerts;
 mod budget;
@@ -42,15 +52,39 @@ use self::manifest::Manifest;
 use crate::error::Result;
 
 impl Backfill {
-    /// Checks every rule, as [`run`](Self::run) does first. [`Error::Rules`](crate::Error::Rules) has all that are refused.
+    /// Checks the settings and every rule, as [`run`](Self::run) does first. It reads no input.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Rules`](crate::Error::Rules) with every rule, group or file that is refused.
+    /// - [`Error::Input`](crate::Error::Input) if a setting is invalid, or there is no rule to evaluate.
+    /// - [`Error::Regex`](crate::Error::Regex) if the pattern of [`only`](Self::only) is invalid.
+    /// - [`Error::Limit`](crate::Error::Limit) if the rules together pass one of the
+    ///   [`limits`](crate::limits).
     pub fn check(&self) -> Result<()> {
         self.compile(None).map(drop)
     }
 
-    /// Evaluates the rules on `paths`, and writes a file per chunk and a manifest to `folder`. If
-    /// that holds part of the same backfill, it does the rest.
+    /// Evaluates the rules on the input at `paths`, and writes a file per chunk and a manifest to `folder`.
+    /// If the folder already holds part of the same backfill, only the rest is done.
     ///
     /// A rule that fails while it runs is no error here; see [`Summary::has_failures`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`check`](Self::check), and:
+    ///
+    /// - [`Error::Resume`](crate::Error::Resume) if `folder` holds another backfill, a damaged manifest, or a
+    ///   file that would be overwritten.
+    /// - [`Error::Input`](crate::Error::Input) if the input is damaged, `folder` is not allowed, or the range
+    ///   is not valid.
+    /// - [`Error::Rules`](crate::Error::Rules) if there are several shards, and a rule reads its own output.
+    /// - [`Error::Io`](crate::Error::Io) if reading, writing or a remote write fails.
+    /// - [`Error::Limit`](crate::Error::Limit), [`Error::Memory`](crate::Error::Memory),
+    ///   [`Error::Cancelled`](crate::Error::Cancelled) or [`Error::Deadline`](crate::Error::Deadline) if the
+    ///   run passes a limit or is stopped.
+    ///
+    /// Chunks that were finished before the error stay in `folder`, and the next run goes on from there.
     pub fn run<P: AsRef<Path>>(
         &self,
         paths: impl IntoIterator<Item = P>,

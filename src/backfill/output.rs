@@ -19,14 +19,14 @@ const BYTES_PER_SAMPLE: usize = 48;
 pub(super) struct Output<'a> {
     pub(super) folder: &'a Path,
     pub(super) format: Format,
-    /// If there is one, a chunk is blocks and no file.
+    /// If this is set, a chunk is written as blocks and not as a file.
     pub(super) blocks: Option<&'a TsdbWriter>,
     pub(super) is_lossless: bool,
     pub(super) chunk_ms: i64,
 }
 
 impl Output<'_> {
-    /// The time at which the whole chunk starts, so that names sort as times do.
+    /// The name of a chunk's file: the time at which the whole chunk starts, so that names sort as times do.
     fn name(&self, chunk: Period) -> String {
         let start = Period::slot(chunk.first.div_euclid(self.chunk_ms), self.chunk_ms).first;
         format_time(start).replace(':', "")
@@ -49,7 +49,8 @@ impl Output<'_> {
         selected.load(selected.all())
     }
 
-    /// Also gives the samples, with all that the file leaves out.
+    /// Writes a chunk. It returns what the manifest records of it, and all its samples, even those that the
+    /// format leaves out.
     pub(super) fn write(&self, store: &Store, chunk: Period, budget: usize) -> Result<(Written, SeriesSet)> {
         let (series, conflicts) = self.read(store, chunk, budget)?;
         if let Some(writer) = self.blocks {

@@ -1,4 +1,31 @@
 //! Rules as stages, and the times of each stage that some output needs.
+//!
+//! A server evaluates every rule at one time before it goes on to the next time. A backfill gains its speed
+//! by evaluating a rule over a whole chunk at once, so the rules that it reads must be done first.
+//!
+//! A *unit* is an expression whose points are stored: a rule, or a part of one that was [lifted](super::lift)
+//! out of it. Its *cadence* is the times at which it is evaluated. Its *level* is above that of every unit it
+//! reads, outside its own cycle. A *stage* is units of one level, cadence and [`Method`], which are evaluated
+//! together and so share their scans.
+//!
+//! ```text
+//! Three rules, evaluated every minute, to be written from 12:00 on in chunks of 2 hours:
+//!
+//!   a = sum(rate(requests[5m]))
+//!   b = sum(rate(errors[5m]))
+//!   c = avg_over_time(a[1h])
+//!
+//! stage 0   a   level 0   from about 11:00, since c at 12:00 reads the hour before
+//!           b   level 0   from 12:00
+//! stage 1   c   level 1   from 12:00
+//! ```
+//!
+//! The times at which a unit is evaluated in the whole backfill are its *extent*. The part before the start,
+//! here an hour of `a`, is its *warm-up*, which is stored but not written. A stage evaluates one *piece* of
+//! time at once, usually a chunk. The *demand* of some output is the pieces and the input that it needs. It
+//! is found by going through the stages backwards, from readers to what they read.
+//!
+//! This module only plans. [`stages`](super::stages) carries the example on, and evaluates it.
 
 use std::collections::BTreeMap;
 
@@ -19,30 +46,34 @@ pub(super) struct Unit {
     pub(super) cadence: Cadence,
     pub(super) reads: Vec<Read>,
     pub(super) method: Method,
-    /// Whether an evaluation depends on all earlier ones, as those of an alerting rule and of a cycle do. Such a
-    /// rule has no warm-up, and every run evaluates it from the start.
+    /// Whether an evaluation depends on all earlier ones, as those of an alerting rule and of a cycle do.
+    /// Such a rule has no warm-up, and every run evaluates it from the start.
     pub(super) has_state: bool,
-    /// Whether it has state, or is needed to evaluate a unit that has. Every run evaluates all its times in order.
+    /// Whether it has state, or is needed to evaluate a unit that has. Every run evaluates all its times in
+    /// order.
     pub(super) feeds_state: bool,
     /// One more than that of any unit it reads, outside its cycle.
     level: usize,
 }
 
+/// One scan in a unit's expression.
 pub(super) struct Read {
     pub(super) scan: usize,
+    /// The times that the scan reads, given the time of an evaluation.
     pub(super) reach: InstantReach,
     /// The units whose output the scan may match.
     pub(super) units: Vec<usize>,
 }
 
+/// How a unit is evaluated.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Method {
     /// A chunk at a time.
     Chunks,
-    /// It looks ahead at other rules, and must see them only up to each point.
+    /// A point at a time. The unit looks ahead at other rules, and must see them only up to each point.
     Points,
-    /// It reads itself, directly or through other rules, of which `first` is the first. Each evaluation is stored
-    /// before the next one begins.
+    /// It reads itself, directly or through other rules, of which `first` is the first. Each evaluation is
+    /// stored before the next one begins.
     Cycle { first: usize },
     /// A long rollup of `scan`: this many chunks at a time, a few series at a time.
     Spans { scan: usize, chunks: i64 },
@@ -51,15 +82,16 @@ pub(super) enum Method {
 /// Units that are evaluated together, sharing scans and subexpressions.
 pub(super) struct Stage {
     pub(super) units: Vec<usize>,
-    /// That of all its units. In a cycle, where each has its own, it is that of the first.
+    /// The cadence of all its units. In a cycle, where each has its own, it is that of the first.
     pub(super) cadence: Cadence,
     pub(super) method: Method,
 }
 
+/// The rules of a backfill, ready to evaluate. A unit is named by its position in `units`.
 pub(super) struct Program {
     pub(super) plan: Plan,
     pub(super) units: Vec<Unit>,
-    /// Each after those that it reads.
+    /// Each stage comes after those that it reads.
     pub(super) stages: Vec<Stage>,
     /// The lifted unit that a scan reads. Other scans read the input and the rules.
     pub(super) lifted_by_scan: BTreeMap<usize, usize>,
@@ -71,17 +103,18 @@ pub(super) struct Program {
 pub(super) struct Extents {
     pub(super) output: Period,
     pub(super) units: Vec<Option<Period>>,
-    /// The times that are written or read of each unit. The input may stand in for those before the others.
+    /// The times that are written or read of each unit. They may begin before its extent, if the input stands
+    /// in for its warm-up or if it has state.
     pub(super) read: Vec<Option<Period>>,
 }
 
-/// What some output needs.
+/// What must be evaluated and read to write some stretch of the output.
 pub(super) struct Demand {
-    /// For each stage, whole pieces.
+    /// For each stage, the times to evaluate, widened to whole pieces.
     pub(super) stages: Vec<Option<Period>>,
     /// For each unit, the times that are written, read or evaluated.
     pub(super) units: Vec<Option<Period>>,
-    /// For each scan that may match the input.
+    /// The times to read of each scan that may match the input.
     pub(super) scans: BTreeMap<usize, Period>,
 }
 
@@ -171,6 +204,7 @@ impl Program {
         stages
     }
 
+    /// Gathers the units into stages, in the order of their levels.
     fn group(&self) -> Vec<Stage> {
         let (extents, mut stages) = (self.extents(Period::at(0), |_| false), BTreeMap::<_, Vec<_>>::new());
         for (number, unit) in self.units.iter().enumerate() {
@@ -186,7 +220,8 @@ impl Program {
         stages.into_iter().map(|((_, cadence, method, _), units)| Stage { units, cadence, method }).collect()
     }
 
-    /// A rule that `has_stand_in` is not evaluated before the `output`.
+    /// The extent of each unit, if the backfill writes the times `output`. A rule that `has_stand_in` gets no
+    /// warm-up, since the input has its earlier series.
     pub(super) fn extents(&self, output: Period, has_stand_in: impl Fn(usize) -> bool) -> Extents {
         let mut read: Vec<_> =
             (0..self.units.len()).map(|unit| self.is_rule(unit).then_some(output)).collect();
@@ -289,7 +324,8 @@ fn mark_what_feeds_state(units: &mut [Unit]) {
     }
 }
 
-/// The rules of a cycle have one level.
+/// Raises each unit's level above those that it reads, until none changes. The rules of a cycle have one
+/// level.
 fn set_levels(units: &mut [Unit]) {
     let mut is_settled = false;
     while !std::mem::replace(&mut is_settled, true) {

@@ -17,7 +17,7 @@ pub(super) type Outcome<T> = std::result::Result<T, String>;
 /// The evaluations of a piece that failed, while others did not.
 #[derive(Default)]
 pub(super) struct Failures {
-    /// In order.
+    /// The points of the piece's grid that failed, in ascending order.
     pub(super) points: Vec<usize>,
     /// The time and the reason of the first.
     pub(super) first: Option<String>,
@@ -43,7 +43,7 @@ pub(super) struct Stored {
     pub(super) series: usize,
     pub(super) points: usize,
     pub(super) failures: Failures,
-    /// If it is a rule's, and any evaluation succeeded.
+    /// Set if the piece is a rule's, and any evaluation succeeded.
     pub(super) edges: Option<Edges>,
 }
 

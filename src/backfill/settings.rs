@@ -33,9 +33,9 @@ use crate::plan::PlanBuilder;
 #[derive(Clone)]
 #[must_use]
 pub struct Backfill {
-    /// It has no nodes, only the settings of query text.
+    /// A builder without nodes, which holds the settings of query text.
     pub(super) compiler: PlanBuilder,
-    /// Each one's name and content.
+    /// The name and the content of each rule file.
     pub(super) files: Vec<(String, String)>,
     pub(super) variables: Option<BTreeMap<String, String>>,
     pub(super) only: Option<String>,
@@ -60,8 +60,8 @@ pub struct Backfill {
 }
 
 impl Backfill {
-    /// A backfill of rules in `dialect`, with the default settings. Rule files in PromQL are read as Prometheus
-    /// reads them, and those in MetricsQL as vmalert does.
+    /// A backfill of rules in `dialect`, with the default settings. Rule files in PromQL are read as
+    /// Prometheus reads them, and those in MetricsQL as vmalert does.
     pub fn new(dialect: Dialect) -> Self {
         Self {
             compiler: PlanBuilder::new(dialect),
@@ -101,13 +101,14 @@ impl Backfill {
         Self { variables: Some(variables.into_iter().collect()), ..self }
     }
 
-    /// Writes only the rules whose whole name matches the regular expression `pattern`. The rules that those read are
-    /// evaluated too.
+    /// Writes only the rules whose whole name matches the regular expression `pattern`. The rules that those
+    /// read are evaluated too.
     pub fn only(self, pattern: impl Into<String>) -> Self {
         Self { only: Some(pattern.into()), ..self }
     }
 
-    /// Also evaluates alerting rules, and writes `ALERTS` and `ALERTS_FOR_STATE`. No alert is active before the start.
+    /// Also evaluates alerting rules, and writes `ALERTS` and `ALERTS_FOR_STATE`. No alert is active before
+    /// the start.
     pub fn alerts(self, has_alerts: bool) -> Self {
         Self { has_alerts, ..self }
     }
@@ -163,7 +164,8 @@ impl Backfill {
         Self { format: Format::Parquet, blocks: Some(writer), ..self }
     }
 
-    /// Has JSON lines keep markers, NaN and native histograms, for which VictoriaMetrics 1.79 would drop the whole line.
+    /// Makes JSON lines keep staleness markers, NaN and native histograms, for which VictoriaMetrics 1.79
+    /// would drop the whole line.
     pub fn lossless(self, is_lossless: bool) -> Self {
         Self { is_lossless, ..self }
     }
@@ -188,7 +190,8 @@ impl Backfill {
         Self { remote: Some(remote), ..self }
     }
 
-    /// Has a run that reaches its end tell of refused requests in [`Summary::refusal`](super::Summary::refusal), in place of failing.
+    /// Makes a run that reaches its end report refused requests in
+    /// [`Summary::refusal`](super::Summary::refusal), and not fail.
     #[cfg(feature = "remote-write")]
     pub fn summarise_refusals(self, summarises_refusals: bool) -> Self {
         Self { summarises_refusals, ..self }
@@ -200,8 +203,8 @@ impl Backfill {
         Self { observer: Arc::new(observer), ..self }
     }
 
-    /// Tells `listener` each of the [`Summary::notes`](super::Summary::notes) as it arises: those about the rules and the
-    /// input before anything is written. It also hears of each retry of a remote write.
+    /// Tells `listener` each of the [`Summary::notes`](super::Summary::notes) as it arises: those about the
+    /// rules and the input before anything is written. It also hears of each retry of a remote write.
     pub fn on_note(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
         self.on_message(move |note| listener(&note.to_string()))
     }

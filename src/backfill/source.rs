@@ -33,7 +33,7 @@ pub(super) fn batch_size(selected: &Selected<'_>, budget: usize) -> usize {
     (selected.size() / FEW_BATCHES).max(SMALL_BATCH).min(affordable_samples(budget))
 }
 
-/// Wherever samples lie.
+/// All the places where a backfill's samples lie.
 pub(super) struct Stores<'a> {
     /// The rules' output, and the input other than blocks.
     pub(super) shared: &'a Store,
@@ -74,7 +74,7 @@ pub(super) struct PieceSource<'a> {
 }
 
 impl<'a> PieceSource<'a> {
-    /// For `units`, each at its times.
+    /// The source for evaluating `units`, each at its times.
     pub(super) fn new(
         stores: &'a Stores<'a>,
         program: &'a Program,
@@ -91,7 +91,8 @@ impl<'a> PieceSource<'a> {
         Self { stores, program, times, budget, seen: Mutex::default() }
     }
 
-    /// What `unit` sees when it is evaluated at `time`. The `waiting` rules of its cycle have had no result yet.
+    /// What `unit` sees when it is evaluated at `time`. The `waiting` rules of its cycle have had no result
+    /// yet.
     pub(super) fn as_of<'s>(&'s self, unit: usize, time: i64, waiting: &'s BTreeSet<usize>) -> AsOf<'s> {
         AsOf { source: self, unit, time, waiting }
     }
@@ -111,7 +112,8 @@ impl<'a> PieceSource<'a> {
         }
         let bytes = |set: &SeriesSet| (0..set.len()).map(|series| set.bytes_of(series)).sum::<usize>();
         let held = seen.values().flat_map(|(_, kept)| kept).map(bytes).sum::<usize>() / SAMPLE_BYTES;
-        // Blocks are searched on several threads, and this one may take up another scan while it waits for them.
+        // Blocks are searched on several threads, and this one may take up another scan while it waits for
+        // them.
         drop(seen);
         let selected = self.select(scan)?;
         if held + selected.size() > affordable_samples(self.budget) {
@@ -122,7 +124,8 @@ impl<'a> PieceSource<'a> {
         Ok(kept)
     }
 
-    /// The samples of each origin are visible `until` some time.
+    /// Selects the series of `scan` at `times`. `until` gives the last time at which each origin's samples
+    /// are visible.
     fn select_at(&self, scan: usize, times: Period, until: impl Fn(Origin) -> i64) -> Result<Selected<'a>> {
         let Self { stores, program, budget, .. } = *self;
         let matchers = program.plan.matchers(scan);
@@ -180,7 +183,8 @@ impl Scanner for AsOf<'_> {
             return source.scan(scan, request);
         };
         let until = |origin| match origin {
-            // A rule that reads itself goes on from the input's series, which end only once it has had a result.
+            // A rule that reads itself goes on from the input's series, which end only once it has had a
+            // result.
             Origin::Handover(rule) if waiting.contains(&rule) => i64::MIN,
             Origin::Unit(..) => time,
             Origin::Input(..) | Origin::Handover(_) => i64::MAX,

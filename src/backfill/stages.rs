@@ -1,4 +1,21 @@
 //! Bringing the stages up to what the next chunks need, and forgetting what they do not.
+//!
+//! Chunks are written in time order. Before each [wave](super::run) of them, [`Stages::prepare`] drops the
+//! stored samples that nothing will read again. It then takes each stage in turn from where it stopped to the
+//! end of its demand, and stores the results for later stages and for the output. So no piece is evaluated
+//! twice, and the store keeps only the past of a rule that is still to be read.
+//!
+//! [`program`](super::program) defines the words. With its example, where `c` reads the last hour of `a`, and
+//! one chunk to a wave:
+//!
+//! ```text
+//! wave           stage 0 (a, b) evaluates        stage 1 (c) evaluates    still needed of a
+//! 12:00–14:00    the warm-up, and 12:00–14:00    12:00–14:00              from about 11:00
+//! 14:00–16:00    14:00–16:00                     14:00–16:00              from about 13:00
+//! ```
+//!
+//! A rule that fails on its series does not end the backfill. If it has no result in a whole piece, the units
+//! that read those times inherit its [`Failure`], and all others go on.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,19 +42,23 @@ struct Failure {
     reason: String,
 }
 
+/// How far each stage has got, and what the units carry from one piece to the next.
 pub(super) struct Stages<'a> {
     pub(super) evaluator: Evaluator<'a>,
     extents: &'a Extents,
-    /// For each stage, so that files hold samples that expire together.
+    /// Where each stage's samples go on disk. They are apart so that a file holds samples that expire
+    /// together.
     spills: Vec<Spill>,
     /// For each stage, the last time that has been evaluated.
     done: Vec<Option<i64>>,
-    /// For each unit, its latest piece with an evaluation that succeeded, and its failures in time order.
+    /// For each unit, the edges of its latest piece with an evaluation that succeeded. They tell which series
+    /// end at the next piece.
     latest: Vec<Option<Edges>>,
+    /// For each unit, the pieces without a result that may still be read.
     failures: Vec<Vec<Failure>>,
-    /// By alerting rule.
+    /// The active alerts of each alerting rule.
     trackers: BTreeMap<usize, Tracker<'a>>,
-    /// By chunk and rule.
+    /// The counts for the manifest, by the number of the chunk and the rule.
     tallies: BTreeMap<(i64, usize), Tally>,
 }
 
@@ -59,8 +80,8 @@ impl<'a> Stages<'a> {
         }
     }
 
-    /// Evaluates the `demand` of the chunks that begin at `now`, which follow those of any earlier call. Tells
-    /// `on_done` the milliseconds of units that each step has covered.
+    /// Evaluates the `demand` of the chunks that begin at `now`, which follow those of any earlier call.
+    /// Tells `on_done` the milliseconds of units that each step has covered.
     pub(super) fn prepare(&mut self, now: i64, demand: &Demand, mut on_done: impl FnMut(f64)) -> Result<()> {
         let program = self.evaluator.program;
         self.evict(now, demand);
@@ -103,6 +124,7 @@ impl<'a> Stages<'a> {
         (0..rules.len()).map(tally).collect()
     }
 
+    /// Evaluates the stage with this `number` at `times`, which has a period for each piece.
     fn run(&mut self, number: usize, times: &[Period]) -> Result<()> {
         let stage = &self.evaluator.program.stages[number];
         let pieces: Vec<Piece> = times.iter().map(|&times| self.piece(number, times)).collect();
@@ -118,8 +140,8 @@ impl<'a> Stages<'a> {
         Ok(())
     }
 
-    /// Evaluates and stores one point after another, as a server does. At one time, the rules go in the order of
-    /// their files.
+    /// Evaluates and stores one point after another, as a server does. At one time, the rules go in the order
+    /// of their files.
     fn run_cycle(&mut self, stage: usize, piece: &Piece) -> Result<()> {
         let Evaluator { program, stores, executor, .. } = self.evaluator;
         let budget = executor.memory_budget;
@@ -184,7 +206,9 @@ impl<'a> Stages<'a> {
         overlapping.min_by_key(|failure| (failure.times.first, failure.times.last))
     }
 
-    /// Takes note of a piece, and stores the markers at its first time, which follow from the last.
+    /// Records what came of a unit in a piece: its failure or its counts, and for an alerting rule its
+    /// alerts. It also stores a staleness marker for each series that ended between the previous piece and
+    /// this one.
     fn conclude(
         &mut self,
         stage: usize,
@@ -232,6 +256,7 @@ impl<'a> Stages<'a> {
         Ok(())
     }
 
+    /// Drops the samples, failures and counts that the chunks from `now` on do not need.
     fn evict(&mut self, now: i64, demand: &Demand) {
         let Evaluator { program, stores, .. } = self.evaluator;
         let first = |times: Option<Period>| times.map_or(i64::MIN, |times| times.first);

@@ -34,7 +34,7 @@ pub struct Summary {
     pub doubtful_requests: usize,
     /// Remote writes that the database refused. Unless the backfill summarises those, they fail the run.
     pub refused_requests: usize,
-    /// What to tell the user of those.
+    /// What to tell the user about the refused requests.
     pub refusal: Option<String>,
     /// Set if importing the files can make a database lose data; see
     /// [`Format::import_warning`](crate::io::Format::import_warning).
@@ -57,7 +57,8 @@ pub struct RuleSummary {
     pub record: String,
     /// Whether it is an alerting rule.
     pub is_alert: bool,
-    /// False if it was evaluated only because a rule that [`Backfill::only`](super::Backfill::only) names reads it.
+    /// False if it was evaluated only because a rule that [`Backfill::only`](super::Backfill::only) names
+    /// reads it.
     pub is_written: bool,
     /// Its alerts that fired, in the order of their labels.
     pub alerts: Vec<AlertSummary>,
@@ -131,7 +132,7 @@ impl Summary {
     }
 }
 
-/// The counts come from a file.
+/// A sum that saturates, since the counts come from a file and may be anything.
 fn total(counts: impl Iterator<Item = usize>) -> usize {
     counts.fold(0, usize::saturating_add)
 }

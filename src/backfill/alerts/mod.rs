@@ -7,8 +7,8 @@
 //! state      ·  P  ·  P  P  F  F  F  F  F  ·
 //! ```
 //!
-//! An alert remembers when it became pending, however long ago. So its rule is evaluated in time order from the
-//! backfill's start, also by a run that writes only later chunks.
+//! An alert remembers when it became pending, however long ago. So its rule is evaluated in time order from
+//! the backfill's start, also by a run that writes only later chunks.
 
 mod identity;
 mod timeline;

@@ -42,8 +42,8 @@ impl<'a> Tracker<'a> {
         Some(Self { rule, alerting: rule.definition.alerting?, active: BTreeMap::new() })
     }
 
-    /// Goes through the expression's `result` at the next evaluations, and returns the series to record and when
-    /// each alert fired. An evaluation that is among the `failures`, or joins them, records nothing.
+    /// Goes through the expression's `result` at the next evaluations, and returns the series to record and
+    /// when each alert fired. An evaluation that is among the `failures`, or joins them, records nothing.
     pub(in crate::backfill) fn advance(
         &mut self,
         result: &Matrix,

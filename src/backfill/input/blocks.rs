@@ -73,8 +73,8 @@ impl BlockSelection<'_> {
     }
 }
 
-/// A damaged block must end the run. Unless it is marked as the source's, it counts as the failure of one rule,
-/// and the chunk as finished.
+/// A damaged block must end the run. Unless it is marked as the source's, it counts as the failure of one
+/// rule, and the chunk as finished.
 fn wrap_damage(error: Error) -> Error {
     if error.is_fatal() { error } else { Error::Source(Box::new(error)) }
 }

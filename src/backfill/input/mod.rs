@@ -6,8 +6,9 @@
 //! | Servers | In the store, to which the next hours are fetched just before they are needed |
 //! | Files | In the store, to which they are copied in one pass, since no chunk could skip much of them |
 //!
-//! Series whose `owners` are rules are apart. They count only before the start, where they may `stand_in` for
-//! the rule's warm-up, and those samples always go to the store.
+//! Input series that are the earlier output of a rule are treated apart: that rule *owns* them (see
+//! `owners`). They count only before the start, where they may replace the rule's warm-up (see `stand_in`),
+//! and those samples always go to the store.
 
 mod blocks;
 mod open;

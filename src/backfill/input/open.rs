@@ -18,7 +18,7 @@ pub(in crate::backfill) struct Input<'a> {
     pub(in crate::backfill) report: Report,
     /// The length and CRC-32 of each file, and the identity of each database, as the manifest stores them.
     pub(in crate::backfill) checksums: Vec<String>,
-    /// The recorded names that the input has.
+    /// The input's series that rules own, by their metric name.
     pub(in crate::backfill) recorded: BTreeMap<String, StandIn>,
     pub(in crate::backfill) blocks: Option<BlockInput<'a>>,
     pub(in crate::backfill) servers: Option<Servers<'a>>,

@@ -1,8 +1,8 @@
 //! Which series of the input are the earlier output of a rule.
 //!
-//! A rule *owns* the series that have its name, unless one of its labels has another value there. So a new rule that
-//! records `errors:rate5m{slo="search"}` owns nothing of `errors:rate5m{slo="login"}`, which stays plain input. An
-//! alerting rule owns the series of its `alertname`.
+//! A rule *owns* the series that have its name, unless one of its labels has another value there. So a new
+//! rule that records `errors:rate5m{slo="search"}` owns nothing of `errors:rate5m{slo="login"}`, which stays
+//! plain input. An alerting rule owns the series of its `alertname`.
 
 use std::collections::BTreeMap;
 

@@ -14,8 +14,8 @@ use crate::io::read::joined;
 use crate::io::read::sink::{Piece, Place, Sink};
 use crate::period::Period;
 
-/// Short stretches cost a server more for each sample. So they grow, by at most this factor at a time, until one
-/// has about this many bytes.
+/// Short stretches cost a server more for each sample. So they grow, by at most this factor at a time, until
+/// one has about this many bytes.
 const MOST_GROWTH: f64 = 8.0;
 const GOOD_STRETCH_BYTES: f64 = 256e6;
 
@@ -51,8 +51,8 @@ impl<'a> Servers<'a> {
         }
     }
 
-    /// Brings at least `times` to the store, which begin and end no earlier than those of the last call. `scans`
-    /// has the times at which the whole run reads each scan. Returns what the user should know.
+    /// Brings at least `times` to the store, which begin and end no earlier than those of the last call.
+    /// `scans` has the times at which the whole run reads each scan. Returns what the user should know.
     pub(in crate::backfill) fn fetch(
         &mut self,
         times: Period,

@@ -75,12 +75,12 @@ impl<'a> StoreSink<'a> {
         }
     }
 
-    /// Notes that the input has series of a recorded name, at whatever times.
+    /// Notes that the input has series of this `name` that a rule owns, at whatever times.
     pub(super) fn found_recorded(&self, name: &str) {
         lock(&self.recorded).entry(name.to_owned()).or_default();
     }
 
-    /// The checksums in the order of the files, and what the input has of recorded names.
+    /// The checksums in the order of the files, and the input's series that rules own, by their metric name.
     pub(super) fn finish(self) -> (Vec<String>, BTreeMap<String, StandIn>) {
         let checksums = std::mem::take(&mut *lock(&self.checksums)).into_values().collect();
         (checksums, std::mem::take(&mut *lock(&self.recorded)))

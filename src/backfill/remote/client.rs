@@ -25,9 +25,14 @@ pub struct RemoteWrite {
 }
 
 impl RemoteWrite {
-    /// An `http` or `https` URL. A user and password in it are sent as basic authentication.
+    /// Sends to an `http` or `https` URL. A user and password in it are sent as basic authentication.
     ///
     /// The proxy is the one that curl would take from the environment.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Input`] if `url` is no such URL, or the environment names a proxy that is neither HTTP nor
+    /// HTTPS.
     pub fn new(url: &str) -> Result<Self> {
         let invalid =
             || Error::input("remote write", "expected a URL such as http://127.0.0.1:9090/api/v1/write");
@@ -36,6 +41,10 @@ impl RemoteWrite {
     }
 
     /// Adds a header, such as `Authorization` or `X-Scope-OrgID`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Input`] if the name or the value has a character that HTTP does not allow.
     pub fn header(self, name: &str, value: &str) -> Result<Self> {
         let invalid = || Error::input("remote write", "a header has a character that HTTP does not allow");
         Ok(Self { endpoint: self.endpoint.with_header(name, value).ok_or_else(invalid)?, ..self })

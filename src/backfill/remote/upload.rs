@@ -1,4 +1,5 @@
-//! Sending a run's chunks request by request, so that no request holds up the rest and none is lost unnoticed.
+//! Sending a run's chunks request by request, so that no request holds up the rest and none is lost
+//! unnoticed.
 //!
 //! A refused request stays in the manifest, and the next run tries it again. The hard case is a reply of
 //! "out of order". It means that the server has either these very samples or newer ones. We take the

@@ -1,4 +1,8 @@
 //! One run: finding what is left to do, reading the input, and going through the chunks.
+//!
+//! The chunks that are not finished yet are *pending*. They are done in *waves*: as many neighbouring chunks
+//! as the threads and the memory budget allow side by side. Each wave is evaluated, written and recorded in
+//! the manifest before the next begins.
 
 #[cfg_attr(not(feature = "remote-write"), path = "no_delivery.rs")]
 mod delivery;
@@ -136,7 +140,7 @@ impl Run<'_> {
     }
 }
 
-/// Each evaluation of a rule that reads itself needs all earlier ones, so no part of the range can be done apart.
+/// Refuses to split rules that read themselves into shards: each of their evaluations needs all earlier ones.
 fn expect_no_cycle(rules: &[Rule], program: &Program) -> Result<()> {
     let in_cycles =
         rules.iter().zip(&program.units).filter(|(_, unit)| matches!(unit.method, Method::Cycle { .. }));
@@ -145,8 +149,8 @@ fn expect_no_cycle(rules: &[Rule], program: &Program) -> Result<()> {
     if errors.is_empty() { Ok(()) } else { Err(Error::Rules(errors)) }
 }
 
-/// The next run would read its own output, and so could never resume. A server's data directory is known by its
-/// path, and may grow.
+/// Refuses an output folder within an input folder: the next run would read its own output, and so could
+/// never resume. A server's data directory is exempt, since it is known by its path and may grow.
 fn expect_outside(folder: &Path, input: &Path) -> Result<()> {
     let existing = std::path::absolute(folder)
         .ok()

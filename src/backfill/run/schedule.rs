@@ -64,14 +64,15 @@ impl Run<'_> {
         Ok(Planned { chunks, input })
     }
 
-    /// The times to go through in order to write the `pending` chunks. Rules with state need all from the start on.
+    /// The times to go through in order to write the `pending` chunks. Rules with state need all from the
+    /// start on.
     pub(super) fn evaluated(&self, range: Period, pending: &[Period]) -> Option<Period> {
         let written = pending.iter().copied().reduce(Period::hull)?;
         let has_state = self.program.units.iter().any(|unit| unit.has_state);
         Some(if has_state { Period { first: range.first, ..written } } else { written })
     }
 
-    /// With every rule's whole warm-up.
+    /// The extents of the units with every rule's whole warm-up. It fails if they span too many chunks.
     pub(super) fn extents(&self, range: Period) -> Result<Extents> {
         let extents = self.program.extents(range, |_| false);
         let whole = extents.units.iter().flatten().copied().fold(extents.output, Period::hull);
@@ -80,7 +81,7 @@ impl Run<'_> {
             .map(|()| extents)
     }
 
-    /// This shard's.
+    /// The chunks of `range` that belong to this shard.
     pub(super) fn chunks(&self, range: Period) -> Vec<Period> {
         let (chunks, (shard, shards)) =
             (range.cut(self.output.chunk_ms).collect::<Vec<_>>(), self.backfill.shard);
@@ -133,6 +134,7 @@ impl Run<'_> {
         }
     }
 
+    /// The `chunks` that still have to be written or sent.
     pub(super) fn pending(&self, chunks: &[Period]) -> Vec<Period> {
         let is_finished = |&chunk: &Period| {
             self.manifest.chunks.get(&chunk.first).is_some_and(|known| {

@@ -29,7 +29,8 @@ pub(super) struct Work<'a> {
 struct Wave {
     chunks: Vec<Period>,
     times: Period,
-    /// If not, it is evaluated only to bring the rules with state up to the next one.
+    /// Whether its chunks are pending. If not, the wave is evaluated only to bring the rules with state up to
+    /// the next one.
     is_written: bool,
 }
 

@@ -13,7 +13,8 @@ use crate::labels::LabelTable;
 use crate::period::Period;
 use crate::sync::lock;
 
-/// A store keeps labels in this part of its budget, and blocks in half as much, but no more than so many bytes.
+/// A store keeps labels in this part of its budget, and blocks in half as much, but no more than so many
+/// bytes.
 const SHARE_OF_LABELS: usize = 8;
 const MOST_HELD_BYTES: usize = 64 << 20;
 
@@ -22,9 +23,9 @@ const MOST_HELD_BYTES: usize = 64 << 20;
 pub(in crate::backfill) enum Origin {
     /// A file's number, and a place in it.
     Input(usize, usize),
-    /// The markers that end the input's series of a recorded name, where this rule takes over.
+    /// The markers that end the input's series which this rule owns, at the time when the rule takes over.
     Handover(usize),
-    /// A unit, and whether they are part of the output.
+    /// The unit that gave the samples, and whether they are part of the output.
     Unit(usize, bool),
 }
 

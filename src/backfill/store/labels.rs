@@ -1,8 +1,8 @@
 //! The labels of a store's series, within a limit of memory.
 //!
 //! Series are numbered as they arrive, and their labels are kept in the *open page*. A page that is full is
-//! written to disk, and an empty one is opened. A series that arrives again after that gets a second number, so
-//! whoever reads several pages joins the numbers that have the same labels.
+//! written to disk, and an empty one is opened. A series that arrives again after that gets a second number,
+//! so whoever reads several pages joins the numbers that have the same labels.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -37,7 +37,8 @@ pub(super) struct LabelStore {
     spill: Spill,
 }
 
-/// A page on disk: the position of the word at which each series' labels begin and the last ends, and then those labels.
+/// A page on disk: the position of the word at which each series' labels begin and the last ends, and then
+/// those labels.
 #[derive(Clone)]
 struct Page {
     series: Range<u32>,
@@ -132,7 +133,8 @@ impl LabelStore {
 }
 
 impl Lookup<'_> {
-    /// The distinct labels of the candidates that pass `matchers`, and each such series with its row among them.
+    /// The distinct labels of the candidates that pass `matchers`, and each such series with its row among
+    /// them.
     pub(super) fn finish(self, matchers: &[Matcher], budget: usize) -> Result<(LabelTable, Vec<(u32, u32)>)> {
         if self.on_disk.is_empty() {
             return Ok((self.table, self.in_memory.iter().copied().zip(0..).collect()));

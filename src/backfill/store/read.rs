@@ -21,12 +21,12 @@ const MOST_SKIPPED_WORDS: usize = 1 << 10;
 
 /// Some series of a store, and the blocks that may hold their samples.
 pub(in crate::backfill) struct StoredSelection {
-    /// In order. A series' row here is its *position*.
+    /// The labels of the series, sorted. A series' row here is its *position*.
     labels: LabelTable,
     /// Each position with each number that its series has, sorted; and the position of each number.
     numbers: Vec<(usize, u32)>,
     positions: HashMap<u32, usize>,
-    /// By position.
+    /// The size of each series, by position.
     sizes: Vec<Size>,
     /// Each with the times that are wanted of it.
     blocks: Vec<(Block, Period)>,

@@ -29,7 +29,7 @@ pub(super) fn settle_floats(all: &mut SampleCopy, rows: &mut Range<usize>) -> us
     conflicts
 }
 
-/// The same for a series with histograms.
+/// Leaves one sample per time in a series with histograms, and returns the number of conflicts.
 pub(super) fn settle_mixed(all: &mut MixedBuffer) -> usize {
     if all.timestamps().is_sorted_by(|a, b| a < b) {
         return 0;
