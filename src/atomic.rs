@@ -29,6 +29,10 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 /// # }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Errors
+///
+/// The error of `write`, or [`Error::Io`] if the file cannot be created, written or renamed.
 pub fn write_file(
     path: impl AsRef<Path>,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,

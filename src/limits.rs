@@ -10,7 +10,8 @@ pub const MAX_NESTING: usize = 128;
 /// Bytes of query text.
 pub const MAX_QUERY_BYTES: usize = 1 << 20;
 
-/// Bytes of query text that MetricsQL's `WITH` templates expand to. Each use of a template counts its whole text.
+/// Bytes of query text that MetricsQL's `WITH` templates expand to. Each use of a template counts its whole
+/// text.
 pub const MAX_EXPANDED_BYTES: usize = 4 << 20;
 
 /// Levels of MetricsQL's `@` with a time that is computed from series.
@@ -47,7 +48,8 @@ pub const MAX_PLAN_REGEX_BYTES: usize = 128 << 20;
 /// Bytes of results and intermediate results at one time, unless the host sets another budget.
 pub const DEFAULT_MEMORY_BUDGET: usize = (8_usize << 20).saturating_mul(1 << 10);
 
-/// Bytes of samples that `Reader::open` keeps in memory, unless the host sets another figure. More go to disk.
+/// Bytes of samples that `Reader::open` keeps in memory, unless the host sets another figure. More go to
+/// disk.
 pub const DEFAULT_SPILL_BYTES: usize = 1 << 30;
 
 /// Bytes of one reply of a server, or of the samples in it. Beyond this, a shorter time is asked for.

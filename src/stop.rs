@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 pub struct Cancellation(Arc<AtomicBool>);
 
 impl Cancellation {
-    /// One that is not triggered.
+    /// A cancellation that is not triggered yet.
     pub fn new() -> Self {
         Self::default()
     }

@@ -85,7 +85,8 @@ pub enum Error {
     #[non_exhaustive]
     ConflictingSamples { series: String, time_ms: i64 },
 
-    /// A native histogram is not valid, or has too many buckets. `place` is its file and line or row, if it has one.
+    /// A native histogram is not valid, or has too many buckets. `place` is its file and line or row, if it
+    /// has one.
     #[error(
         "{}{series} has an invalid histogram at {}: {cause}",
         place.as_ref().map(|place| format!("{place}: ")).unwrap_or_default(),
@@ -141,7 +142,8 @@ impl From<windrow_kernels::Error> for Error {
 
 #[cfg(feature = "io")]
 impl Error {
-    /// The same error, in this crate's terms. It is no `From`, which would make the other crate's type public.
+    /// The same error, in this crate's terms. It is no `From`, which would make the other crate's type
+    /// public.
     pub(crate) fn of_tsdb(error: windrow_tsdb::Error) -> Self {
         use windrow_tsdb::Error as Tsdb;
         let name_of = crate::printable::name_of;

@@ -37,7 +37,8 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     /// An `http` or `https` URL, whose user and password are sent as basic authentication. A request fails
-    /// after `timeout`. A URL that does not parse may hold a password, so the error is the caller's: `invalid`.
+    /// after `timeout`. A URL that does not parse may hold a password, so the error is the caller's:
+    /// `invalid`.
     pub(crate) fn new(url: &str, timeout: Duration, invalid: impl Fn() -> Error + Copy) -> Result<Self> {
         let uri: Uri = url.parse().map_err(|_| invalid())?;
         let scheme =

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-/// Reads the escape that follows a backslash into `bytes`, and returns its length. `None` if Go has no such escape.
+/// Reads the escape that follows a backslash into `bytes`, and returns its length. `None` if Go has no such
+/// escape.
 pub(crate) fn read_go_escape(tail: &str, bytes: &mut Vec<u8>) -> Option<usize> {
     let code = |digits: Range<usize>, radix| {
         u32::from_str_radix(tail.get(digits).filter(|digits| !digits.starts_with('+'))?, radix).ok()

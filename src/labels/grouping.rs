@@ -116,7 +116,7 @@ impl Groups {
         self.members_in(0..self.group_of.len())
     }
 
-    /// The same for some of the `items`.
+    /// The items of each group, counting only those in the range `items`.
     pub(crate) fn members_in(&self, items: std::ops::Range<usize>) -> Members {
         let mut members = Members::new(&self.group_of[items.clone()], self.len());
         members.positions.iter_mut().for_each(|position| *position += items.start as u32);

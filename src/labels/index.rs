@@ -49,7 +49,7 @@ impl LabelIndex {
         by_distinct_row(table, kept, |keys, key| self.intern(keys.labels(key)))
     }
 
-    /// The same for [`find`](Self::find).
+    /// [`find`](Self::find) for each row of `table`, with only the labels whose names are `kept`.
     pub(crate) fn find_rows(&self, table: &LabelTable, kept: impl Fn(&str) -> bool) -> Vec<Option<u32>> {
         by_distinct_row(table, kept, |keys, key| self.find(keys.labels(key)))
     }

@@ -58,11 +58,20 @@ impl Matcher {
     }
 
     /// `label=~"pattern"`, in RE2's syntax. It must match the whole value.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Regex`](crate::Error::Regex) if the pattern is invalid, or compiles to more than
+    /// [`MAX_REGEX_BYTES`](crate::limits::MAX_REGEX_BYTES).
     pub fn regex(label: impl Into<String>, pattern: &str) -> Result<Self> {
         Ok(Self { label: label.into(), test: Test::Regex(Pattern::new(pattern)?) })
     }
 
-    /// `label!~"pattern"`
+    /// `label!~"pattern"`, which passes the values that [`regex`](Self::regex) rejects.
+    ///
+    /// # Errors
+    ///
+    /// As for [`regex`](Self::regex).
     pub fn not_regex(label: impl Into<String>, pattern: &str) -> Result<Self> {
         Ok(Self { label: label.into(), test: Test::NotRegex(Pattern::new(pattern)?) })
     }

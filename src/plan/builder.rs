@@ -53,6 +53,10 @@ impl From<Vector> for Operand {
 /// The methods here cover the common nodes, and [`expression`](Self::expression) adds any from query text.
 /// That is the only way to functions that take a string or build labels, such as `count_values`.
 ///
+/// Each node is checked as it is added, and one that is not valid is an [`Error::Plan`]. Any method that adds
+/// a node also fails with [`Error::Limit`] once the plan has [`MAX_NODES`](crate::limits::MAX_NODES). Pass
+/// only nodes that this builder gave: those of another are not always noticed.
+///
 /// ```
 /// use windrow::plan::{Aggregation, PlanBuilder, Selection};
 /// use windrow::{Dialect, Function, Grouping, Matcher};
@@ -111,8 +115,9 @@ impl PlanBuilder {
 
     /// Also accepts a range or a string as a whole PromQL query, as Prometheus does in an instant query.
     ///
-    /// Such a result has no series on a grid, so the host must look at [`Matrix::as_range`](crate::Matrix::as_range)
-    /// and [`Matrix::as_text`](crate::Matrix::as_text). That is why it is off by default.
+    /// Such a result has no series on a grid, so the host must look at
+    /// [`Matrix::as_range`](crate::Matrix::as_range) and [`Matrix::as_text`](crate::Matrix::as_text). That is
+    /// why it is off by default.
     ///
     /// ```
     /// use windrow::plan::PlanBuilder;
@@ -134,6 +139,10 @@ impl PlanBuilder {
     }
 
     /// The raw samples of the series that pass all `matchers`.
+    ///
+    /// # Errors
+    ///
+    /// If every matcher passes the empty string and the dialect does not allow that, or the plan is full.
     pub fn scan(&mut self, matchers: impl IntoIterator<Item = Matcher>) -> Result<Scan> {
         let mut matchers: Vec<Matcher> = matchers.into_iter().collect();
         matchers.sort_by(|a, b| {
@@ -143,11 +152,19 @@ impl PlanBuilder {
     }
 
     /// A constant.
+    ///
+    /// # Errors
+    ///
+    /// If the plan is full: it has [`MAX_NODES`](crate::limits::MAX_NODES).
     pub fn number(&mut self, value: f64) -> Result<Scalar> {
         self.add(Op::Number(Float(value))).map(Scalar)
     }
 
     /// A function of each series' windows. For PromQL's instant selector, the window is the lookback.
+    ///
+    /// # Errors
+    ///
+    /// If the dialect lacks `function`, `selection` or `parameters` do not suit it, or the plan is full.
     pub fn rollup(
         &mut self,
         function: Function,
@@ -158,7 +175,13 @@ impl PlanBuilder {
         self.add(Op::Rollup(Rollup::new(function, input.0, selection, positions(parameters)))).map(Vector)
     }
 
-    /// The same over `input`, evaluated at the multiples of `step_ms`.
+    /// A [`rollup`](Self::rollup) over the points of `input`, which is evaluated at the multiples of
+    /// `step_ms`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`rollup`](Self::rollup), or if `step_ms` is not positive, or `selection` is anchored or
+    /// smoothed.
     pub fn subquery(
         &mut self,
         function: Function,
@@ -172,6 +195,11 @@ impl PlanBuilder {
     }
 
     /// An aggregation across series. `parameter` is the number of `quantile`, `topk` and the like.
+    ///
+    /// # Errors
+    ///
+    /// If the dialect lacks `function`, `parameter` does not suit it, it needs a label name, or the plan is
+    /// full.
     pub fn aggregate(
         &mut self,
         function: Aggregation,
@@ -185,6 +213,10 @@ impl PlanBuilder {
     }
 
     /// Arithmetic, or a comparison that filters. At least one side must be a vector.
+    ///
+    /// # Errors
+    ///
+    /// If the operator or `matching` does not suit the operands or the dialect, or the plan is full.
     pub fn binary(
         &mut self,
         operator: Operator,
@@ -197,12 +229,20 @@ impl PlanBuilder {
     }
 
     /// A function of each value.
+    ///
+    /// # Errors
+    ///
+    /// If `function` or the number of `parameters` is wrong for the dialect, or the plan is full.
     pub fn map(&mut self, function: Math, input: Vector, parameters: &[Scalar]) -> Result<Vector> {
         self.add(Op::Map { function, input: input.0, parameters: positions(parameters), keep_name: false })
             .map(Vector)
     }
 
     /// A quantile of native or classic histograms.
+    ///
+    /// # Errors
+    ///
+    /// If an operand is no node of this builder, or the plan is full.
     pub fn histogram_quantile(&mut self, quantile: Scalar, input: Vector) -> Result<Vector> {
         let function = HistogramFunction::Quantile;
         self.add(Op::Histogram(Histogram {
@@ -215,6 +255,10 @@ impl PlanBuilder {
     }
 
     /// `operand` itself if it is a vector, else as one series without labels.
+    ///
+    /// # Errors
+    ///
+    /// If `operand` is neither a scalar nor a vector of this builder, or the plan is full.
     pub fn to_vector(&mut self, operand: Operand) -> Result<Vector> {
         match self.kinds.get(operand.0) {
             Some(Kind::Vector) => Ok(Vector(operand.0)),
@@ -223,6 +267,10 @@ impl PlanBuilder {
     }
 
     /// `operand` itself if it is a scalar, else the value of its only series, as `scalar` gives it.
+    ///
+    /// # Errors
+    ///
+    /// If `operand` is neither a scalar nor a vector of this builder, or the plan is full.
     pub fn to_scalar(&mut self, operand: Operand) -> Result<Scalar> {
         match self.kinds.get(operand.0) {
             Some(Kind::Scalar) => Ok(Scalar(operand.0)),
@@ -231,11 +279,20 @@ impl PlanBuilder {
     }
 
     /// A view of tumbling panes, anchored at the epoch.
+    ///
+    /// # Errors
+    ///
+    /// If `width_ms` is not positive, a sketch's parameter is out of range, or the plan is full.
     pub fn panes(&mut self, input: Scan, state: StateKind, width_ms: i64, refresh: Refresh) -> Result<Panes> {
         self.add_node(Op::Panes { input: input.0, state, width_ms }, Some(refresh)).map(Panes)
     }
 
     /// The state of `(T − offset − window, T − offset]`, built from raw samples at query time.
+    ///
+    /// # Errors
+    ///
+    /// If `window_ms` is not positive or overflows with the offset, a sketch's parameter is out of range, or
+    /// the plan is full.
     pub fn segment(
         &mut self,
         input: Scan,
@@ -246,7 +303,11 @@ impl PlanBuilder {
         self.add(Op::Segment { input: input.0, state, window_ms, offset_ms }).map(Segment)
     }
 
-    /// The same, merged from panes whose width divides the window and the offset.
+    /// A [`segment`](Self::segment) that is merged from panes, and so reads no raw samples.
+    ///
+    /// # Errors
+    ///
+    /// As for [`segment`](Self::segment), or if the panes' width does not divide the window and the offset.
     pub fn merge_panes(&mut self, input: Panes, window_ms: i64, offset_ms: i64) -> Result<Segment> {
         let Some(&Op::Panes { state, .. }) = self.nodes.get(input.0).map(|node| &node.op) else {
             return Err(Error::plan(None, "the panes are not from this builder"));
@@ -255,6 +316,12 @@ impl PlanBuilder {
     }
 
     /// A PromQL range function of the window that `segments` cover. They must abut, oldest first.
+    ///
+    /// # Errors
+    ///
+    /// If there is no segment, the segments do not abut or differ in their scan or state, that state does not
+    /// answer `function`, the number of `parameters` is wrong, the dialect is not PromQL, or the plan is
+    /// full.
     pub fn finish_segments(
         &mut self,
         function: Function,
@@ -287,6 +354,11 @@ impl PlanBuilder {
     }
 
     /// Drops the nodes that no query needs, and gives each view its retention.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Plan`] if a root is not from this builder, or a view would be read arbitrarily far back.
+    /// [`Error::Limit`] if `@` with a computed time is nested too deeply.
     pub fn build(self) -> Result<Plan> {
         if self.roots.iter().any(|&root| root >= self.nodes.len()) {
             return Err(Error::plan(None, "a root is not from this builder"));

@@ -73,7 +73,7 @@ impl Duration {
     }
 }
 
-/// Whole milliseconds.
+/// Cuts `ms` to whole milliseconds, or fails if it is out of range.
 pub(crate) fn truncate(ms: f64) -> Result<i64> {
     if ms.abs() < i64::MAX as f64 {
         Ok(ms as i64)

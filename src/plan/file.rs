@@ -1,4 +1,4 @@
-//! Plan files.
+//! Plan files: a plan as JSON. docs/formats.md describes the format.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -38,6 +38,13 @@ struct Header {
 
 impl Plan {
     /// Reads a plan file. An unknown version or field is refused by name.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Plan`] if the file is malformed, or the plan in it is not valid.
+    /// - [`Error::Unsupported`] if its wire version is not known.
+    /// - [`Error::Regex`] or [`Error::Limit`] if a regular expression is refused, or the plan passes one of
+    ///   the [`limits`].
     pub fn from_json(json: &str) -> Result<Self> {
         match wire_version(json)? {
             Some(1) => {}
@@ -64,11 +71,19 @@ impl Plan {
     }
 
     /// Writes the plan file to a temporary name, and renames it to `path`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`] if the file cannot be created, written or renamed.
     pub fn save(&self, path: impl AsRef<std::path::Path>) -> Result<()> {
         crate::atomic::write(path.as_ref(), self.to_json().as_bytes())
     }
 
     /// The plan file, with a node on each line.
+    ///
+    /// # Panics
+    ///
+    /// Only if a node cannot be written as JSON, which would be a bug in this crate.
     pub fn to_json(&self) -> String {
         fn json(value: &impl Serialize) -> String {
             serde_json::to_string(value).expect("plans hold nothing that JSON cannot")

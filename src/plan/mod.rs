@@ -122,6 +122,10 @@ impl Plan {
     }
 
     /// The plan that answers only the query with this number.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Plan`](crate::Error::Plan) if the plan has no such query. Queries are numbered from 0.
     pub fn only(&self, query: usize) -> crate::Result<Self> {
         Ok(Self {
             roots: vec![self.root(query)?],

@@ -237,7 +237,8 @@ pub(crate) struct Aggregate {
     pub(crate) grouping: Grouping,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) parameter: Option<usize>,
-    /// The label of `count_values` or `quantiles`, or that of the other series' sum in `topk_max` and its relatives.
+    /// The label of `count_values` or `quantiles`, or that of the other series' sum in `topk_max` and its
+    /// relatives.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) label: Option<String>,
     /// MetricsQL's `limit`: only so many groups are computed, unless it is 0.

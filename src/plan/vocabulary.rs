@@ -73,7 +73,8 @@ pub struct Matching {
     /// What MetricsQL puts before the names of the labels that they take.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) prefix: String,
-    /// MetricsQL's `keep_metric_names` on a set operator: the name is part of the key, unless there is an `on`.
+    /// MetricsQL's `keep_metric_names` on a set operator: the name is part of the key, unless there is an
+    /// `on`.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) by_name: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -138,9 +139,9 @@ pub enum StateKind {
     Kll(u16),
     /// The number of distinct values, by HyperLogLog with two to this power of registers.
     Hll(u8),
-    /// The same by a theta sketch, which keeps two to this power of the least hashes.
+    /// The number of distinct values, by a theta sketch that keeps two to this power of the least hashes.
     Theta(u8),
-    /// The same exactly, from the set of the values.
+    /// The exact number of distinct values, from the set of the values.
     DistinctValues,
 }
 

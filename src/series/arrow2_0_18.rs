@@ -38,6 +38,11 @@ use super::{Matrix, SeriesSet};
 use crate::error::{Error, Result};
 
 /// The series in `chunks`, which have a row per sample and the columns of `schema`.
+///
+/// # Errors
+///
+/// [`Error::Input`] if the column `timestamp` or `value` is missing, a column has the wrong type, or a chunk
+/// does not match `schema`. Also as for [`SeriesSetBuilder::build`](crate::SeriesSetBuilder::build).
 pub fn series_set<'a>(
     schema: &Schema,
     chunks: impl IntoIterator<Item = &'a Chunk<Box<dyn Array>>>,
@@ -87,6 +92,13 @@ pub fn series_set<'a>(
 
 /// A row per series: a dictionary column per label, and `value`, a fixed-size list with an item
 /// per grid point. The values are not copied. A label named `value` gets the column `label:value`.
+///
+/// # Errors
+///
+/// - [`Error::Unsupported`] if the result has native histograms, or is a range selector or a string.
+/// - [`Error::Memory`] if a value for every series and point would take more than both the result itself and
+///   the [default budget](crate::limits::DEFAULT_MEMORY_BUDGET).
+/// - [`Error::Input`] if arrow2 refuses the arrays.
 pub fn chunk(matrix: Matrix) -> Result<(Schema, Chunk<Box<dyn Array>>)> {
     if matrix.has_histograms() {
         return Err(Error::Unsupported("a result with native histograms in arrow2".to_owned()));

@@ -41,6 +41,12 @@ use crate::error::{Error, Result};
 ///
 /// There may also be a struct column `histogram`, as `docs/histograms.md` describes it, and a column
 /// `start_timestamp` of the same type as `timestamp`. A batch that has such samples is copied.
+///
+/// # Errors
+///
+/// [`Error::Input`] if the column `timestamp` or `value` is missing, a column has the wrong type, or the
+/// batches differ in their time unit. [`Error::InvalidHistogram`] if a histogram is not valid. Also as for
+/// [`SeriesSetBuilder::build`].
 pub fn series_set<'a>(batches: impl IntoIterator<Item = &'a RecordBatch>) -> Result<SeriesSet> {
     let mut builder = None;
     for batch in batches {
@@ -125,6 +131,13 @@ fn ticks(times: &ArrayRef) -> Int64Array {
 ///
 /// A result with native histograms also has `histogram`, a list of the same size whose items are structs.
 /// A label of that name then gets the column `label:histogram`.
+///
+/// # Errors
+///
+/// - [`Error::Unsupported`] if the result is a range selector or a string.
+/// - [`Error::Memory`] if a value for every series and point would take more than both the result itself and
+///   the [default budget](crate::limits::DEFAULT_MEMORY_BUDGET).
+/// - [`Error::Input`] if Arrow refuses the arrays.
 pub fn record_batch(matrix: Matrix) -> Result<RecordBatch> {
     matrix.expect_room_for_all_points()?;
     let convert = |matrix: Matrix| -> Result<RecordBatch, ArrowError> {

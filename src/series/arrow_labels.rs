@@ -33,7 +33,8 @@ impl<O: OffsetSizeTrait> LabelColumn for Strings<'_, O> {
         const BLOCK: usize = 64;
         let offsets = self.0.value_offsets();
         let len = offsets[rows.start + 1] - offsets[rows.start];
-        // Strings of one length lie end to end, so they are equal if their bytes are when shifted by one string.
+        // Strings of one length lie end to end, so they are equal if their bytes are when shifted by one
+        // string.
         let is_uniform = |block: &[O]| {
             let bytes = &self.0.value_data()[block[0].as_usize()..block[BLOCK + 1].as_usize()];
             block.windows(2).fold(true, |same, pair| same & (pair[1] - pair[0] == len))
@@ -62,7 +63,8 @@ impl LabelColumn for Views<'_> {
     }
 
     fn run_end(&self, rows: Range<usize>) -> usize {
-        // Equal views have equal strings. A long string may also be repeated at another place, under another view.
+        // Equal views have equal strings. A long string may also be repeated at another place, under another
+        // view.
         let end =
             if self.0.null_count() == 0 { key_run_end(self.0.views(), rows.clone()) } else { rows.start + 1 };
         text_run_end(self, end - 1..rows.end)

@@ -91,6 +91,10 @@ impl SeriesSetBuilder {
     }
 
     /// The series with these labels, in any order. It is added if it is new.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Input`] if a label has two different values.
     pub fn series<'a>(&mut self, labels: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<SeriesId> {
         self.series_of(&mut labels.into_iter().collect())
     }
@@ -123,6 +127,10 @@ impl SeriesSetBuilder {
     }
 
     /// Copies one sample.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Input`] if `series` is from another builder.
     #[inline]
     pub fn push(&mut self, series: SeriesId, timestamp: i64, value: f64) -> Result<()> {
         let row = self.row_of(series)?;
@@ -131,6 +139,11 @@ impl SeriesSetBuilder {
     }
 
     /// Copies samples.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Kernel`] if the slices differ in length, and [`Error::Input`] if `series` is from another
+    /// builder.
     pub fn extend(&mut self, series: SeriesId, timestamps: &[i64], values: &[f64]) -> Result<()> {
         expect_pairs(timestamps, values)?;
         let row = self.row_of(series)?;
@@ -142,7 +155,8 @@ impl SeriesSetBuilder {
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidHistogram`], and nothing is added then.
+    /// [`Error::InvalidHistogram`] if the histogram is not valid, and nothing is added then. Also as for
+    /// [`push_sample`](Self::push_sample).
     pub fn push_histogram(
         &mut self,
         series: SeriesId,
@@ -176,6 +190,11 @@ impl SeriesSetBuilder {
     }
 
     /// Copies one sample of either type, with its start time.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Input`] if `series` is from another builder, and [`Error::Kernel`] if it has too many
+    /// samples.
     pub fn push_sample(&mut self, series: SeriesId, sample: MixedSample<'_>) -> Result<()> {
         if let (Value::Float(value), 0) = (sample.value, sample.start) {
             return self.push(series, sample.time, value);
@@ -186,6 +205,10 @@ impl SeriesSetBuilder {
     }
 
     /// Copies samples that may be histograms or have start times, and are in this builder's unit.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Kernel`] if the samples are in another unit. Also as for [`push_sample`](Self::push_sample).
     pub fn extend_mixed(&mut self, series: SeriesId, samples: MixedSamples<'_>) -> Result<()> {
         if samples.unit() != self.unit {
             return Err(windrow_kernels::Error::UnitMismatch.into());
@@ -200,6 +223,10 @@ impl SeriesSetBuilder {
 
     /// Takes a pair of columns for [`share`](Self::share): vectors, Arrow buffers, or any other
     /// owners of slices that do not change.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Kernel`] if the two columns differ in length.
     pub fn columns(
         &mut self,
         timestamps: impl AsRef<[i64]> + Send + Sync + 'static,
@@ -211,6 +238,11 @@ impl SeriesSetBuilder {
     }
 
     /// Adds `rows` of `columns` to a series without copying them, unless they need sorting.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Input`] if `series` or `columns` is from another builder, or `rows` lies outside the columns.
+    /// [`Error::Kernel`] if the series has too many samples.
     pub fn share(&mut self, series: SeriesId, columns: ColumnsId, rows: Range<usize>) -> Result<()> {
         let row = self.row_of(series)?;
         let pending = &mut self.series[row];
@@ -236,6 +268,11 @@ impl SeriesSetBuilder {
     }
 
     /// Adds every series of `set`, whose unit must be this one or coarser.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Kernel`] if the unit of `set` is finer, a timestamp overflows in this builder's unit, or a
+    /// series has too many samples. Some series may have been added by then.
     pub fn append(&mut self, set: &SeriesSet) -> Result<()> {
         if set.unit() > self.unit {
             return Err(windrow_kernels::Error::UnitMismatch.into());
@@ -275,6 +312,11 @@ impl SeriesSetBuilder {
     }
 
     /// Validates every series, once for all queries. Series without samples are left out.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Kernel`] if a series has more than `Samples::MAX_LEN` samples. Samples that are out of order
+    /// are sorted, and two at one time are no error here.
     pub fn build(self) -> Result<SeriesSet> {
         let Self { unit, labels, mut columns, series, .. } = self;
         let (mut rows, mut entries, mut spans, mut more_runs) =

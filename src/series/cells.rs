@@ -92,7 +92,7 @@ fn bytes(size: Size, rows: usize) -> usize {
 /// The points of all rows of a matrix.
 #[derive(Clone, Debug)]
 pub(super) struct Cells {
-    /// Those of the grid.
+    /// The number of points on the grid.
     points: usize,
     /// Dropping or reordering rows changes only this.
     pub(super) places: Vec<Place>,

@@ -12,6 +12,11 @@ impl SeriesSet {
     }
 
     /// The union of `sets`, in the finest of their units. Series with equal labels become one.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Kernel`](crate::Error::Kernel) if a timestamp overflows in the finest unit, or a series has
+    /// too many samples.
     pub fn merge(sets: &[Self]) -> Result<Self> {
         if let [only] = sets {
             return Ok(only.clone());

@@ -16,7 +16,7 @@ pub(crate) fn samples_at<'a>(samples: &Samples<'a>, times: &RangeInclusive<i64>)
     samples.between(times.start().saturating_sub(1), *times.end())
 }
 
-/// The same for a series with histograms or start times.
+/// The `samples` that lie at `times`, of a series with histograms or start times.
 pub(crate) fn mixed_at<'a>(samples: &MixedSamples<'a>, times: &RangeInclusive<i64>) -> MixedSamples<'a> {
     samples.between(times.start().saturating_sub(1), *times.end())
 }

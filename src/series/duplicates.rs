@@ -44,7 +44,8 @@ impl Duplicates {
         self.append(samples, out)
     }
 
-    /// Like [`settle`](Self::settle), but adds to `out`, whose last sample may not be later than the first of `samples`.
+    /// Like [`settle`](Self::settle), but adds to `out`, whose last sample may not be later than the first of
+    /// `samples`.
     #[inline]
     pub(crate) fn append(self, samples: &Samples<'_>, out: &mut SampleCopy) -> Result<(), i64> {
         if !samples.facts().has_duplicates() && out.timestamps.last() != samples.timestamps().first() {
@@ -88,7 +89,8 @@ impl Duplicates {
         earlier: MixedSample<'a>,
         later: MixedSample<'a>,
     ) -> Option<MixedSample<'a>> {
-        // One copy of a sample may lack the start time or the hint. Their order must not decide which is kept.
+        // One copy of a sample may lack the start time or the hint. Their order must not decide which is
+        // kept.
         let detail = |sample: MixedSample<'_>| {
             (
                 sample.start != 0,

@@ -34,7 +34,7 @@ pub struct NativeHistogram {
     pub schema: i32,
     /// The number of observations.
     pub count: f64,
-    /// Their sum.
+    /// The sum of the observations.
     pub sum: f64,
     /// How far the zero bucket reaches on both sides.
     pub zero_threshold: f64,
@@ -45,9 +45,9 @@ pub struct NativeHistogram {
     pub positive_spans: Vec<(i32, u32)>,
     /// Each listed bucket's own count: neither cumulative nor a difference.
     pub positive_counts: Vec<f64>,
-    /// The same below zero.
+    /// Like `positive_spans`, for the buckets below zero.
     pub negative_spans: Vec<(i32, u32)>,
-    /// The same below zero.
+    /// Like `positive_counts`, for the buckets below zero.
     pub negative_counts: Vec<f64>,
     /// The upper bounds of custom buckets, but for +∞.
     pub custom_values: Vec<f64>,

@@ -87,7 +87,7 @@ impl<'a> MixedRow<'a> {
             .filter_map(move |(point, value)| Some(MixedSample::new(grid.time(point)?, value).detached()))
     }
 
-    /// The same, written to `copy`.
+    /// The row's points on `grid` as [`samples`](Self::samples), written to `copy`.
     pub(crate) fn to_samples(self, grid: Grid, copy: &mut MixedBuffer) -> Result<MixedSamples<'_>> {
         copy.clear();
         for sample in self.samples(grid) {

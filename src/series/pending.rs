@@ -50,7 +50,7 @@ pub(super) fn checked_len(found: usize) -> Result<u32> {
 }
 
 pub(super) struct Validated {
-    /// Those of its floats.
+    /// The facts of the series' floats.
     pub(super) facts: Facts,
     pub(super) span: (i64, i64),
     pub(super) len: u32,

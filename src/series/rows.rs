@@ -34,7 +34,8 @@ pub fn sort_rows(timestamps: &mut [i64], values: &mut [f64]) {
     }
 }
 
-/// Sorts samples that may be histograms or have start times. Their reset hints are taken to speak of that order.
+/// Sorts samples that may be histograms or have start times. Their reset hints are taken to speak of that
+/// order.
 pub fn sort_mixed_rows(mut samples: Vec<MixedSample<'_>>) -> MixedBuffer {
     samples.sort_by(|a, b| a.time.cmp(&b.time).then_with(|| a.value.size().total_cmp(&b.value.size())));
     let mut sorted = MixedBuffer::new();

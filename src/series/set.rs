@@ -58,7 +58,7 @@ pub(super) struct Content {
     pub(super) entries: Vec<Entry>,
     /// The first and last timestamp of each series.
     pub(super) spans: Vec<(i64, i64)>,
-    /// The same, of them all.
+    /// The first and last timestamp of the whole set.
     pub(super) span: Option<(i64, i64)>,
     pub(super) sample_count: usize,
     pub(super) more_runs: Vec<Run>,

@@ -23,14 +23,14 @@ pub(crate) struct Catalog<'a> {
     labels: LabelTable,
     /// The id of each row, if the rows have only the labels that the request names.
     ids: Option<Vec<u64>>,
-    /// Those of each listing.
+    /// The chunks of each listing.
     chunks: Vec<Vec<Chunk<'a>>>,
     /// For each row: the chunks of its first entry, and which of `later_entries` are its own.
     rows: Vec<(Entry, Range<u32>)>,
     later_entries: Vec<Entry>,
     unit: TimeUnit,
     duplicates: Duplicates,
-    /// Those of the request, in the storage's unit.
+    /// The times of the request, in the storage's unit.
     times: RangeInclusive<i64>,
     /// The samples in all chunks, before they are merged.
     listed_samples: usize,
@@ -217,7 +217,7 @@ impl<'a> Catalog<'a> {
         self.merge(row, &self.times, buffers)
     }
 
-    /// The same for any series.
+    /// The requested samples of a series that may have histograms or start times, one per time.
     pub(crate) fn mixed<'b>(&'b self, row: u32, buffers: &'b mut MergeBuffers) -> Result<MixedSamples<'b>> {
         if !self.is_mixed(row) {
             return self.samples(row, buffers).map(MixedSamples::new);

@@ -150,6 +150,11 @@ impl Place {
 pub trait Decoder: Sync {
     /// Adds the samples of the chunk `key` to `out`, in time order. Those outside `times`, which are
     /// in the storage's unit, may be left out.
+    ///
+    /// # Errors
+    ///
+    /// If the chunk cannot be read or decoded, which fails the query. A host's own error goes in
+    /// [`Error::Source`].
     fn decode(&self, key: u64, times: RangeInclusive<i64>, out: &mut ChunkBuffer) -> Result<()>;
 }
 
@@ -207,7 +212,8 @@ impl ChunkBuffer {
         self.make_mixed().push(sample);
     }
 
-    /// The same for a native histogram, whose counters began at `start`, or 0 if that is not known.
+    /// Adds one native histogram, whose counters began at `start`, or 0 if that is not known. Its chunk must
+    /// be [mixed](Chunk::encoded_mixed).
     ///
     /// # Errors
     ///

@@ -7,7 +7,7 @@ use crate::labels::{LabelTable, Matcher};
 use crate::limits;
 
 pub(super) struct Joined<'a> {
-    /// Those of the entries that pass the matchers so far.
+    /// The keys of the entries that pass the matchers so far.
     pub(super) keys: Vec<Key>,
     /// A row for each entry that was listed.
     pub(super) labels: LabelTable,
@@ -15,7 +15,7 @@ pub(super) struct Joined<'a> {
     pub(super) has_ids: bool,
     /// For each listing: its first row in `labels`, and its entries.
     entries: Vec<(u32, Vec<Entry>)>,
-    /// Those of each listing.
+    /// The chunks of each listing.
     pub(super) chunks: Vec<Vec<Chunk<'a>>>,
 }
 

@@ -49,7 +49,7 @@ impl From<Error> for Failure {
 
 /// The merge of one series at some times.
 pub(super) struct Merge<'a> {
-    /// Those of each listing.
+    /// The chunks of each listing.
     pub(super) chunks: &'a [Vec<Chunk<'a>>],
     pub(super) times: &'a RangeInclusive<i64>,
     pub(super) unit: TimeUnit,
@@ -82,7 +82,7 @@ impl<'a> Merge<'a> {
         Ok(Samples::with_facts(&merged.timestamps, &merged.values, self.unit, facts).map_err(Error::from)?)
     }
 
-    /// The same for a series that has a mixed chunk. Each cluster is put in order by sorting.
+    /// Merges the chunks of a series that has a mixed one. Each cluster is put in order by sorting.
     pub(super) fn run_mixed<'b>(&self, buffers: &'b mut MergeBuffers) -> Result<MixedSamples<'b>, Failure>
     where
         'a: 'b,

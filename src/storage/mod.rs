@@ -77,6 +77,10 @@ use crate::series::Duplicates;
 pub trait Storage: Sync {
     /// Adds to `listing` at least the series and chunks of one shard that `request` asks for.
     /// More does no harm, unless it fails a matcher that the storage [applies](Self::applies).
+    ///
+    /// # Errors
+    ///
+    /// If the shard cannot be read, or `listing` refuses a series. Any error fails the query.
     fn list<'a>(&'a self, shard: usize, request: &ScanRequest<'_>, listing: &mut Listing<'a>) -> Result<()>;
 
     /// How many shards there are. A series may lie in any number of them. One by default.

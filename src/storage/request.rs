@@ -83,8 +83,12 @@ impl<'a> ScanRequest<'a> {
         self.labels().is_none_or(|names| names.contains(&name))
     }
 
-    /// Fails with [`Error::Cancelled`](crate::Error::Cancelled) or [`Error::Deadline`](crate::Error::Deadline)
-    /// once the query should end. Call it now and then during slow work.
+    /// Checks whether the query may go on. Call it now and then during slow work.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Cancelled`](crate::Error::Cancelled) or [`Error::Deadline`](crate::Error::Deadline) once the
+    /// query should end.
     pub fn check(&self) -> Result<()> {
         self.stop.check()
     }

@@ -36,6 +36,11 @@ pub trait Source: Sync {
     /// All batches must have one time unit. A series may not occur in two of them, except that
     /// the last series of a batch may go on, in time order, as the first of the next. Any other
     /// repeat fails the query with [`Error::Input`](crate::Error::Input).
+    ///
+    /// # Errors
+    ///
+    /// If the scan cannot begin. A later failure is an item of the iterator, and either fails the query. A
+    /// host's own error goes in [`Error::Source`](crate::Error::Source).
     fn scan(&self, request: &ScanRequest<'_>) -> Result<Batches<'_>>;
 
     /// Whether the last series of a batch may go on in the next. If not, it need not be copied and held back.
@@ -53,6 +58,10 @@ pub trait Source: Sync {
     /// A storage that serves only this `request`, if the source prepares one for each scan, for instance by
     /// joining what several indexes give. An executor then reads its chunks, and does not call
     /// [`scan`](Self::scan).
+    ///
+    /// # Errors
+    ///
+    /// If the storage cannot be prepared, which fails the query. The default gives `None`, and never fails.
     fn storage_for(&self, _request: &ScanRequest<'_>) -> Result<Option<Box<dyn Storage + '_>>> {
         Ok(None)
     }

@@ -197,7 +197,7 @@ fn without_duplicates<'a>(
     settled.samples(samples.unit())
 }
 
-/// The same for any series.
+/// One sample per timestamp, of a series that may have histograms or start times.
 pub(super) fn mixed_without_duplicates<'a>(
     samples: MixedSamples<'a>,
     policy: Duplicates,

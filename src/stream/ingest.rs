@@ -23,6 +23,12 @@ impl Runtime {
     ///
     /// If the batch is refused, nothing has changed. Otherwise its memory may stay in use until the
     /// next push or advance.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Kernel`](crate::Error::Kernel) if the batch is not in the runtime's unit.
+    /// [`Error::ConflictingSamples`](crate::Error::ConflictingSamples) if a series that PromQL reads would
+    /// have two values at a time that is not closed, and the executor refuses duplicates.
     pub fn push(&mut self, batch: &SeriesSet) -> Result<SeriesSet> {
         if batch.unit() != self.clock.unit() && !batch.is_empty() {
             return Err(windrow_kernels::Error::UnitMismatch.into());
@@ -128,6 +134,10 @@ impl Runtime {
     ///
     /// Every time that this call closes can be evaluated until the next call. What only earlier
     /// evaluations would read is evicted, and so are series that have nothing left.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Kernel`](crate::Error::Kernel) if the closed time overflows in the runtime's unit.
     pub fn advance(&mut self, watermark_ms: i64) -> Result<()> {
         let closed = watermark_ms.saturating_sub(self.clock.lateness);
         if closed < self.clock.start || Some(closed) <= self.clock.closed {

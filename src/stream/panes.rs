@@ -114,7 +114,7 @@ impl Panes {
         Ok(())
     }
 
-    /// The same for a series that has histograms or start times.
+    /// Like [`add`](Self::add), for a series that has histograms or start times.
     pub(super) fn add_mixed(
         &mut self,
         empty: &State,
@@ -185,7 +185,8 @@ impl Panes {
         windows: impl Iterator<Item = Range<i64>>,
         out: &mut Vec<Pane<State>>,
     ) -> Result<()> {
-        // A long window holds all panes of a short-lived series at many points in a row. They are merged once.
+        // A long window holds all panes of a short-lived series at many points in a row. They are merged
+        // once.
         let (mut distinct, mut repeats) = (Vec::<Range<usize>>::new(), Vec::new());
         for window in windows {
             let held = self.panes.rank(window.start)..self.panes.rank(window.end);

@@ -24,19 +24,31 @@ const BATCH_SAMPLES: usize = 1 << 20;
 impl Runtime {
     /// Answers the query with this number at each point of `grid`, as its own instant query.
     ///
-    /// A time that the stored data cannot answer exactly is [`Error::Unavailable`](crate::Error::Unavailable).
+    /// # Errors
+    ///
+    /// [`Error::Unavailable`](crate::Error::Unavailable) if the stored data cannot answer a time exactly, and
+    /// [`Error::Plan`](crate::Error::Plan) if the plan has no such query. Also as for [`Executor::run`].
     pub fn evaluate(&self, query: usize, grid: Grid) -> Result<Answer> {
         self.evaluate_with(&self.executor, query, grid)
     }
 
-    /// The same with the threads, budget, deadline and cancellation of another `executor`.
+    /// Like [`evaluate`](Self::evaluate), with the threads, budget, deadline and cancellation of another
+    /// `executor`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`evaluate`](Self::evaluate).
     pub fn evaluate_with(&self, executor: &Executor, query: usize, grid: Grid) -> Result<Answer> {
         let executor = executor.clone().mode(Mode::PerPoint).duplicates(self.executor.duplicates);
         let executor = executor.start_timestamps(self.executor.uses_starts);
         Reader { runtime: self, order: None }.answer(&executor, &[self.plan.root(query)?], grid)
     }
 
-    /// The same at one time.
+    /// Answers the query with this number at one time.
+    ///
+    /// # Errors
+    ///
+    /// As for [`evaluate`](Self::evaluate).
     pub fn evaluate_at(&self, query: usize, time_ms: i64) -> Result<Answer> {
         self.evaluate(query, Grid::new(time_ms, time_ms, 1)?)
     }

@@ -35,6 +35,11 @@ const POINTS_PER_ADVANCE: i64 = 32;
 /// assert_eq!(answer.results()[0].get(0).unwrap().1.get(0), Some(3.0));
 /// # Ok::<(), windrow::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::Unsupported`] if a query is a range selector or a string. Also as for building a [`Runtime`], and
+/// for [`Runtime::push`], [`Runtime::advance`] and [`Runtime::evaluate`].
 pub fn replay(executor: &Executor, plan: &Plan, series: &SeriesSet, grid: Grid) -> Result<Answer> {
     crate::limits::check("points on a grid", grid.points(), crate::limits::MAX_POINTS)?;
     if plan.has_other_types() {

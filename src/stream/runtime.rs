@@ -21,7 +21,8 @@ pub struct Runtime {
     pub(super) executor: Executor,
     pub(super) clock: Clock,
     pub(super) series: SeriesStore,
-    /// By node. Those refreshed on first read change while they are read.
+    /// The chain of panes of each node that has one. Those refreshed on first read change while they are
+    /// read.
     pub(super) chains: BTreeMap<usize, Mutex<Chain>>,
     pub(super) caches: BTreeMap<usize, Mutex<Cache>>,
     pub(super) late_samples: u64,
@@ -47,13 +48,20 @@ impl RuntimeBuilder {
         Self { clock: Clock { ticks_per_ms: unit.per_millisecond(), ..self.clock }, ..self }
     }
 
-    /// The threads, limits, policy on duplicates and use of start times to work with. Its mode is always per point.
-    /// For one query's deadline or cancellation, see [`Runtime::evaluate_with`].
+    /// The threads, limits, policy on duplicates and use of start times to work with. Its mode is always per
+    /// point. For one query's deadline or cancellation, see [`Runtime::evaluate_with`].
     pub fn executor(self, executor: Executor) -> Self {
         Self { executor, ..self }
     }
 
-    /// Installs the plan.
+    /// Makes a runtime for the plan, with no samples yet.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Value`] if the lateness is negative.
+    /// - [`Error::Limit`] if more than [`MAX_VIEW_DEPTH`](crate::limits::MAX_VIEW_DEPTH) views read each
+    ///   other.
+    /// - [`Error::Unsupported`] if a view keeps sketches, and the `sketches` feature is off.
     pub fn build(self) -> Result<Runtime> {
         let Self { plan, executor, clock } = self;
         if clock.lateness < 0 {

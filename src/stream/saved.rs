@@ -1,5 +1,5 @@
-//! Saved state. docs/streaming.md describes the file; the structs here and `Clock` are in
-//! postcard's encoding, so they never change.
+//! Saving and restoring a runtime. docs/formats.md describes the file. The structs here and `Clock` are
+//! stored in postcard's encoding, which has no field names, so they must never change.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -32,7 +32,7 @@ struct Saved {
     clock: Clock,
     late_samples: u64,
     series: Vec<SavedSeries>,
-    /// Both in the order of their nodes.
+    /// The chains here, and the caches below, are in the order of their nodes.
     chains: Vec<SavedChain>,
     caches: Vec<Vec<SavedColumn>>,
 }
@@ -93,6 +93,11 @@ fn table<'a>(rows: impl Iterator<Item = &'a SavedLabels>) -> LabelTable {
 
 impl Runtime {
     /// Writes the state to `path`: to a temporary name first, so that a crash leaves the old file.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`] if the file cannot be created, written or renamed. Also as for
+    /// [`to_bytes`](Self::to_bytes).
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         crate::atomic::write(path.as_ref(), &self.to_bytes()?)
     }
@@ -116,17 +121,30 @@ impl Runtime {
     /// assert_eq!(Runtime::restore(&path, plan, Executor::new())?.closed_ms(), Some(60_000));
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Io`] if the file cannot be read. Also as for [`from_bytes`](Self::from_bytes).
     pub fn restore(path: impl AsRef<Path>, plan: Plan, executor: Executor) -> Result<Self> {
         let bytes = std::fs::read(&path).map_err(|cause| Error::io(path.as_ref().display(), cause))?;
         Self::from_bytes(&bytes, plan, executor)
     }
 
     /// The plan that saved state belongs to.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::SavedState`] if the bytes are no saved state, are damaged, or have a version that this
+    /// release does not know. Also as for [`Plan::from_json`].
     pub fn saved_plan(bytes: &[u8]) -> Result<Plan> {
         Plan::from_json(&decode(bytes)?.0.plan)
     }
 
     /// The content of the file that [`save`](Self::save) writes.
+    ///
+    /// # Errors
+    ///
+    /// If a sketch or the state as a whole cannot be encoded.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let series = self.series.slots.iter().enumerate().map(|(position, slot)| {
             let (labels, mut raw) = (self.series.labels.table().row(position).to_pairs(), slot.raw.clone());
@@ -181,6 +199,11 @@ impl Runtime {
     }
 
     /// [`restore`](Self::restore) from memory.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::SavedState`] if the state is damaged, or belongs to another plan. Also as for
+    /// [`saved_plan`](Self::saved_plan) and [`RuntimeBuilder::build`](super::RuntimeBuilder::build).
     pub fn from_bytes(bytes: &[u8], plan: Plan, executor: Executor) -> Result<Self> {
         let (saved, mut extension) = decode(bytes)?;
         if Plan::from_json(&saved.plan)?.to_json() != plan.to_json() {

@@ -1,8 +1,8 @@
 //! The sketches that count distinct items or find heavy ones.
 //!
-//! Distinct values of samples go into the `datasketches` crate's HLL or theta sketch. All else is answered exactly.
-//! The crate has no UnivMon or CountSketch, and its Count-Min has neither a heap nor fractional weights. And where
-//! the items are series or their labels, each has its own exact state anyway.
+//! Distinct values of samples go into the `datasketches` crate's HLL or theta sketch. All else is answered
+//! exactly. The crate has no UnivMon or CountSketch, and its Count-Min has neither a heap nor fractional
+//! weights. And where the items are series or their labels, each has its own exact state anyway.
 
 use windrow_kernels::Function;
 use windrow_kernels::summary::SummaryKind;
@@ -32,7 +32,7 @@ pub(super) const SKETCHES: [&str; 11] = [
 const VALUE_LABEL: &str = "$value";
 
 impl Summary {
-    /// That of the `sketch` with these `parameters`, which is updated as `input` says.
+    /// The summary for a `sketch` with these `parameters`, which is updated as `input` says.
     pub(super) fn of_items(
         sketch: &str,
         parameters: Json<'_>,

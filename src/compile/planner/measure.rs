@@ -148,7 +148,8 @@ impl Translator<'_> {
         }
     }
 
-    /// Its labels are a map, or a list of pairs. Without them, they are those that the scan of a selector pins down.
+    /// Its labels are a map, or a list of pairs. Without them, they are those that the scan of a selector
+    /// pins down.
     fn absent(&mut self, measure: Json<'_>, input: usize) -> Result<usize> {
         let pairs = |labels: Json<'_>| {
             labels.parse::<std::collections::BTreeMap<_, _>>().map(Vec::from_iter).or_else(|_| labels.parse())

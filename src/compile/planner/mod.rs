@@ -25,6 +25,12 @@ use crate::plan::{Operand, Plan, Vector, dependency_order, malformed, wire_versi
 impl Plan {
     /// Compiles one of ASAPPlanner's plan files. Its DAG is translated; the query texts only
     /// describe it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Plan`] if the file is malformed or its DAG is not valid, [`Error::Unsupported`] for a wire
+    /// version other than 15 and 16 or for a feature that has no translation, and [`Error::Limit`] if it
+    /// passes one of the [`limits`](crate::limits).
     pub fn from_planner_json(json: &str) -> Result<Self> {
         match wire_version(json)? {
             Some(15 | 16) => {}
@@ -70,6 +76,10 @@ impl Plan {
     /// assert_eq!(Plan::from_any_json(&file)?.query_texts(), ["sum(up)"]);
     /// # Ok::<(), windrow::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`from_json`](Self::from_json) or [`from_planner_json`](Self::from_planner_json).
     pub fn from_any_json(json: &str) -> Result<Self> {
         let document: Value = serde_json::from_str(json).map_err(malformed)?;
         let is_planners =

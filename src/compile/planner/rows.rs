@@ -13,7 +13,7 @@ use crate::plan::{Selection, StateKind};
 pub(super) enum Rows {
     /// Samples or panes at all times, perhaps shifted.
     Timeline(Stretch),
-    /// Those of one window.
+    /// The samples or panes of one window.
     Window(Stretch),
     /// The state of one or more windows.
     State(Vec<Stretch>, Summary),

@@ -140,7 +140,8 @@ impl Parser<'_> {
         Ok(groups)
     }
 
-    /// The selector of `groups`, unless their name is that of a template. Their other filters are then added to it.
+    /// The selector of `groups`, unless their name is that of a template. Their other filters are then added
+    /// to it.
     fn with_template(&mut self, mut groups: Vec<Group>, span: &Span) -> Result<Expression> {
         let name = metric_of(&groups[0]).and_then(Filter::metric);
         let is_common = groups.iter().all(|group| metric_of(group).and_then(Filter::metric) == name);

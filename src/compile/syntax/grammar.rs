@@ -59,7 +59,8 @@ impl Parser<'_> {
             let is_function = matches!(*self.peek(), Token::Word(word) if self.is_ahead(1, "(") && self.aggregation_named(word).is_none());
             let is_parenthesised = self.is_ahead(0, "(");
             let primary = self.primary()?;
-            // In `a + (b) keep_metric_names`, the keyword is the operator's, unless `b` is an operation itself.
+            // In `a + (b) keep_metric_names`, the keyword is the operator's, unless `b` is an operation
+            // itself.
             let is_operation =
                 matches!(self.unwrapped(primary), Expression::Binary { .. } | Expression::Signed { .. });
             let takes_keyword = is_function || is_parenthesised && (is_operation || least == 0);

@@ -13,7 +13,7 @@ use crate::limits::MAX_NESTING;
 pub(super) struct Parser<'a> {
     pub(super) query: QueryText<'a>,
     pub(super) dialect: Dialect,
-    /// Those of the query, up to a [`Token::End`], and then those of the built-in templates.
+    /// The tokens of the query, up to a [`Token::End`], and then those of the built-in templates.
     pub(super) tokens: Vec<(Token<'a>, Span)>,
     pub(super) next: usize,
     pub(super) templates: Templates,

@@ -66,7 +66,8 @@ impl Templates {
         }
     }
 
-    /// The same, unless it has parameters. The name of such a template alone is just a name.
+    /// The nearest template of this name, unless it has parameters. The name of such a template alone is just
+    /// a name.
     pub(super) fn plain(&self, name: &str) -> Option<Template> {
         self.named(name).filter(|template| template.parameters.is_empty())
     }

@@ -1,8 +1,8 @@
 //! MetricsQL's `WITH` templates.
 //!
 //! A template is remembered as the place of its tokens, with the names that it can see. Each use parses those
-//! tokens again, so the tree that results has no templates. An argument is a template too, which sees the names
-//! around the call.
+//! tokens again, so the tree that results has no templates. An argument is a template too, which sees the
+//! names around the call.
 //!
 //! ```text
 //! WITH (f(q) = q * q) f(m + 1)      parses as      (((m + 1)) * ((m + 1)))
@@ -150,8 +150,8 @@ impl Parser<'_> {
         Ok(expanded)
     }
 
-    /// Reads the name or the call of a template where the grammar wants no expression, but `what`. `read` takes that
-    /// from the expansion. While skimming, it is the default.
+    /// Reads the name or the call of a template where the grammar wants no expression, but `what`. `read`
+    /// takes that from the expansion. While skimming, it is the default.
     pub(super) fn template_as<T: Default>(
         &mut self,
         what: &str,

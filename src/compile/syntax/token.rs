@@ -24,7 +24,8 @@ pub(super) fn prefix(text: &str, belongs: impl Fn(char) -> bool) -> &str {
     &text[..text.find(|c| !belongs(c)).unwrap_or(text.len())]
 }
 
-/// The name that a word spells. `\xHH` and `\uHHHH` are code points, and any other character after a backslash is itself.
+/// The name that a word spells. `\xHH` and `\uHHHH` are code points, and any other character after a
+/// backslash is itself.
 pub(super) fn unescaped(word: &str) -> String {
     let mut name = String::new();
     let mut rest = word;

@@ -27,7 +27,8 @@ pub(crate) enum Expression {
         steps: f64,
     },
     Text(String),
-    /// Groups of filters, of which only MetricsQL has several. A metric name before the braces is the first of each.
+    /// Groups of filters, of which only MetricsQL has several. A metric name before the braces is the first
+    /// of each.
     Selector(Vec<Vec<Filter>>),
     /// The second argument of `info`.
     Matchers(Vec<Filter>),

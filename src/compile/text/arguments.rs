@@ -38,7 +38,7 @@ impl Arguments {
 pub(super) struct Operands {
     /// The node of the series.
     pub(super) input: usize,
-    /// Those of a function that keeps several lists apart.
+    /// The nodes of the series, for a function that keeps several lists of them apart.
     pub(super) separate_inputs: Option<Vec<usize>>,
     /// If the series are a selector's, its matchers.
     pub(super) matchers: Option<Vec<Matcher>>,

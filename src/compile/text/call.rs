@@ -148,8 +148,8 @@ impl Translator<'_> {
         Ok(names)
     }
 
-    /// Directly over an instant selector, `timestamp` gives the time of the sample, and not that of the point.
-    /// Over anything else, `start_timestamp` gives nothing.
+    /// Directly over an instant selector, `timestamp` gives the time of the sample, and not that of the
+    /// point. Over anything else, `start_timestamp` gives nothing.
     fn timestamp(&mut self, function: Function, term: Term) -> Result<Op> {
         let span = term.span.clone();
         match term.form {

@@ -29,6 +29,11 @@ use crate::plan::{Operand, Plan, PlanBuilder};
 
 impl Plan {
     /// Compiles queries to one plan that runs at query time, with the default settings.
+    ///
+    /// # Errors
+    ///
+    /// As for [`PlanBuilder::query`] and [`PlanBuilder::build`]. The first query that is refused gives the
+    /// error.
     pub fn compile<S: AsRef<str>>(dialect: Dialect, queries: impl IntoIterator<Item = S>) -> Result<Self> {
         let mut builder = PlanBuilder::new(dialect);
         queries.into_iter().try_for_each(|query| builder.query(query.as_ref()))?;
@@ -47,7 +52,8 @@ impl Matcher {
     ///
     /// # Errors
     ///
-    /// [`Error::Syntax`](crate::Error::Syntax) if `text` is anything but one selector.
+    /// [`Error::Syntax`](crate::Error::Syntax) if `text` is anything but one valid selector, and
+    /// [`Error::Limit`](crate::Error::Limit) if it passes one of the [`limits`].
     pub fn parse_selector(text: &str) -> Result<Vec<Self>> {
         limits::check("bytes of query text", text.len(), limits::MAX_QUERY_BYTES)?;
         let query = QueryText(text);
@@ -64,6 +70,10 @@ impl Matcher {
 
 impl PlanBuilder {
     /// Compiles `text`, and adds it as a query.
+    ///
+    /// # Errors
+    ///
+    /// As for [`expression`](Self::expression).
     pub fn query(&mut self, text: &str) -> Result<()> {
         let root = self.expression(text)?;
         self.root(text, root);
@@ -71,6 +81,11 @@ impl PlanBuilder {
     }
 
     /// Compiles `text` to a node.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Syntax`](crate::Error::Syntax) if `text` is no valid query of the builder's dialect, and
+    /// [`Error::Limit`](crate::Error::Limit) if it passes one of the [`limits`].
     pub fn expression(&mut self, text: &str) -> Result<Operand> {
         limits::check("bytes of query text", text.len(), limits::MAX_QUERY_BYTES)?;
         let query = QueryText(text);

@@ -58,7 +58,8 @@ impl Translator<'_> {
         let op = if let [input] = inputs[..] {
             Op::Rollup(Rollup { input, selection, ..rollup })
         } else {
-            // Each group is rolled up by itself. The name must stay until a series that is in two has become one.
+            // Each group is rolled up by itself. The name must stay until a series that is in two has become
+            // one.
             let of_group = |input| {
                 Op::Rollup(Rollup { input, selection: selection.clone(), keep_name: true, ..rollup.clone() })
             };
@@ -71,8 +72,8 @@ impl Translator<'_> {
         Ok(Op::At { input: self.add(span, op)?, time })
     }
 
-    /// Makes the `time` of an `@` part of `selection`, if it is known without any series. That holds for a number, and
-    /// for a bound of the query plus or minus one.
+    /// Makes the `time` of an `@` part of `selection`, if it is known without any series. That holds for a
+    /// number, and for a bound of the query plus or minus one.
     fn pin(&self, selection: &mut Selection, time: usize) -> bool {
         let (anchor, later) = match &self.builder.nodes[time].op {
             Op::Binary(Binary { operator: Operator::Add, left, right, .. }) => (*left, self.constant(*right)),

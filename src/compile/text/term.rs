@@ -11,7 +11,7 @@ use crate::plan::{Duration, Kind, Op, Rollup, Selection};
 pub(super) struct Term {
     pub(super) form: Form,
     pub(super) span: Span,
-    /// That of the first selector in it.
+    /// The shift of the first selector in the term.
     pub(super) shift: Option<Shift>,
 }
 

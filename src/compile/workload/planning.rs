@@ -12,6 +12,12 @@ use crate::plan::{Op, Operand, Plan, PlanBuilder, Refresh, Scalar, Scan, StateKi
 
 impl Workload {
     /// The cheapest plan, and beside it the candidates that were weighed.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Workload`](crate::Error::Workload) if a query does not compile, its schedule or error bound
+    /// is not valid, or it needs raw data and the workload keeps none. The whole plan may also be refused, as
+    /// by [`PlanBuilder::build`].
     pub fn plan(&self) -> Result<(Plan, Report)> {
         let mut builder = PlanBuilder::new(self.dialect);
         for (number, query) in self.queries.iter().enumerate() {

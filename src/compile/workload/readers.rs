@@ -50,7 +50,7 @@ impl Times {
         Self { grain, behind: self.behind.max(other.behind), per_hour: self.per_hour + other.per_hour }
     }
 
-    /// Those of a subquery's input.
+    /// The times at which the input of the subquery `rollup` is evaluated.
     fn inside(self, rollup: &Rollup, dialect: Dialect) -> Self {
         let step =
             rollup.selection.step.as_ref().and_then(Duration::fixed).filter(|_| dialect == Dialect::PromQl);

@@ -41,6 +41,12 @@ impl Workload {
     /// assert_eq!(plan.materialized_views().len(), 1);
     /// # Ok::<(), windrow::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Input`] if the text is not one YAML document with the known keys, or its dialect or scrape
+    /// interval is not valid. [`Error::Workload`] if a query's `every` or `phase` is no duration. The queries
+    /// themselves are checked only by [`plan`](Self::plan).
     pub fn from_yaml(yaml: &str) -> Result<Self> {
         let invalid = |reason: String| Error::input("workload", reason);
         let documents: Vec<File> = crate::yaml::documents(yaml).map_err(invalid)?;

@@ -13,8 +13,8 @@ use crate::io::scan::{Scan, StoredSeries, Wanted};
 use crate::series::SeriesSet;
 use crate::sync::lock;
 
-/// Parquet is streamed until its scans have decoded this many times its rows, and is then copied. That happens
-/// with many scans, or if each series is spread over hundreds of files.
+/// Parquet is streamed until its scans have decoded this many times its rows, and is then copied. That
+/// happens with many scans, or if each series is spread over hundreds of files.
 const MOST_DECODINGS: usize = 8;
 
 pub(super) enum Content {

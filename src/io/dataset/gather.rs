@@ -38,7 +38,7 @@ pub(super) struct Gather {
     most_series_bytes: usize,
     /// How many files may be read at the same time.
     files_at_once: usize,
-    /// Of all pieces so far. Once it passes the budget, nothing is held.
+    /// The bytes of all pieces so far. Once they pass the budget, nothing is held.
     bytes: AtomicUsize,
     parquet_bytes: AtomicU64,
     held: Collector,

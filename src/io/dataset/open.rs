@@ -20,9 +20,9 @@ use crate::storage::{Batches, ScanRequest, Source, Storage};
 
 /// Input that an [`Executor`](crate::Executor) runs on, and that need not fit in memory.
 ///
-/// Blocks and large Parquet files that are sorted by series stay where they are, and each scan decodes what it
-/// needs. Other input is held in memory, or in a temporary file once it passes [`Reader::spill_above`]. Labels
-/// are always in memory. Files are decoded on the current rayon pool, even for a sequential executor.
+/// Blocks and large Parquet files that are sorted by series stay where they are, and each scan decodes what
+/// it needs. Other input is held in memory, or in a temporary file once it passes [`Reader::spill_above`].
+/// Labels are always in memory. Files are decoded on the current rayon pool, even for a sequential executor.
 ///
 /// ```
 /// use windrow::io::Reader;
@@ -53,7 +53,8 @@ impl Reader {
         self.open_in(paths, None)
     }
 
-    /// [`open`](Self::open), for scans that give the series in this `order`, or else in the one that suits the input.
+    /// [`open`](Self::open), for scans that give the series in this `order`, or else in the one that suits
+    /// the input.
     pub(crate) fn open_in<P: AsRef<Path>>(
         &self,
         paths: impl IntoIterator<Item = P>,
@@ -99,7 +100,8 @@ impl Dataset {
     ///
     /// # Errors
     ///
-    /// If the index of the first or the last block is damaged. Those are read for this, so ask only if you need to.
+    /// If the index of the first or the last block is damaged. Those are read for this, so ask only if you
+    /// need to.
     pub fn span_ms(&self) -> Result<Option<RangeInclusive<i64>>> {
         match &self.content {
             Content::Blocks(blocks) => blocks.span_ms(),

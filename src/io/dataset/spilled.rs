@@ -10,8 +10,8 @@
 //! batch a, b      ───       ───
 //! ```
 //!
-//! A segment is a list of runs. A run is one word with its series, its length and its kind, and then either its
-//! timestamps and values, or samples with histograms or start times in the kernels' encoding.
+//! A segment is a list of runs. A run is one word with its series, its length and its kind, and then either
+//! its timestamps and values, or samples with histograms or start times in the kernels' encoding.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -161,7 +161,8 @@ impl SpillWriter {
     }
 }
 
-/// Shows `visit` the words of `samples`, at most [`LONGEST_RUN`] samples at a time, and whether they are mixed.
+/// Shows `visit` the words of `samples`, at most [`LONGEST_RUN`] samples at a time, and whether they are
+/// mixed.
 fn for_each_short_run(
     samples: MixedSamples<'_>,
     mut visit: impl FnMut(bool, &[u64]) -> Result<()>,

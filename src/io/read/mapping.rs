@@ -57,7 +57,7 @@ impl Pager {
         })
     }
 
-    /// The same, to read.
+    /// The [`strides`](Self::strides) of `bytes`, as a reader.
     pub(super) fn reader<'a>(&'a self, bytes: &'a [u8]) -> impl Read {
         Strides { strides: self.strides(bytes), rest: &[] }
     }

@@ -105,15 +105,15 @@ impl Reader {
     }
 
     /// Refuses a Parquet or compressed Arrow file whose needed samples decode to more than `bytes`,
-    /// before decoding them. For [`open`](Self::open), this is the limit on one series and on one batch of Arrow.
-    /// By default [`DEFAULT_MEMORY_BUDGET`](crate::limits::DEFAULT_MEMORY_BUDGET).
+    /// before decoding them. For [`open`](Self::open), this is the limit on one series and on one batch of
+    /// Arrow. By default [`DEFAULT_MEMORY_BUDGET`](crate::limits::DEFAULT_MEMORY_BUDGET).
     pub fn memory_budget(mut self, bytes: usize) -> Self {
         self.options.memory_budget = Some(bytes);
         self
     }
 
-    /// How many bytes of samples [`open`](Self::open) keeps in memory. Beyond that, all go to a temporary file.
-    /// By default [`DEFAULT_SPILL_BYTES`](crate::limits::DEFAULT_SPILL_BYTES).
+    /// How many bytes of samples [`open`](Self::open) keeps in memory. Beyond that, all go to a temporary
+    /// file. By default [`DEFAULT_SPILL_BYTES`](crate::limits::DEFAULT_SPILL_BYTES).
     pub fn spill_above(mut self, bytes: usize) -> Self {
         self.options.spill_bytes = Some(bytes);
         self
@@ -151,7 +151,8 @@ impl Reader {
         self
     }
 
-    /// Adds a column, or a partition of a table's folders, that is a label, whatever its name and type suggest.
+    /// Adds a column, or a partition of a table's folders, that is a label, whatever its name and type
+    /// suggest.
     pub fn label_column(mut self, name: impl Into<String>) -> Self {
         self.options.label_columns.push(name.into());
         self
@@ -170,6 +171,10 @@ impl Reader {
     }
 
     /// The zone of times that name none, such as `Europe/Berlin` or `+02:00`. The default is UTC.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Input`] if `zone` is neither the name of a known zone nor an offset.
     pub fn time_zone(mut self, zone: &str) -> Result<Self> {
         let parsed = jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(zone);
         let unknown = |_| {
@@ -213,8 +218,8 @@ impl Reader {
         self
     }
 
-    /// Lets the reader skip all that the [`scans`](Plan::scans) of one run do not read. A server is then asked
-    /// for each selector only at its own times. This replaces what was needed before.
+    /// Lets the reader skip all that the [`scans`](Plan::scans) of one run do not read. A server is then
+    /// asked for each selector only at its own times. This replaces what was needed before.
     pub fn needed_by_scans(mut self, scans: &[ScanReach<'_>]) -> Self {
         let mut selectors: Vec<_> = scans.iter().map(|scan| scan.matchers().to_vec()).collect();
         selectors.dedup_by_key(|matchers| Matcher::format_all(matchers));

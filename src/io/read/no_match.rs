@@ -61,7 +61,8 @@ fn selectors(plan: &Plan) -> impl Iterator<Item = &[Matcher]> {
     })
 }
 
-/// The selectors of `plan` that have a matcher which none of its label's values passes, for input with an index.
+/// The selectors of `plan` that have a matcher which none of its label's values passes, for input with an
+/// index.
 pub(in crate::io) fn why_no_value_matches<'a>(
     plan: &Plan,
     values_of: impl Fn(&str) -> BTreeSet<&'a str>,

@@ -54,7 +54,8 @@ pub(crate) trait DeferredColumns: Send + Sync {
 /// Takes the pieces of the input, from any thread.
 pub(crate) trait Sink: Sync {
     /// About how many bytes of text, or of decoded columns, a piece may be made from, in a file whose samples
-    /// take about `file_bytes`. Each thread works on a piece of its own, so this bounds the memory of reading.
+    /// take about `file_bytes`. Each thread works on a piece of its own, so this bounds the memory of
+    /// reading.
     fn piece_bytes(&self, file_bytes: u64) -> usize;
 
     /// Whether all pieces stay in memory once they are written.
@@ -68,7 +69,7 @@ pub(crate) trait Sink: Sync {
     fn begin_file(&self, _file: usize, _partitions: &[Partition], _content: &mut dyn Iterator<Item = &[u8]>) {
     }
 
-    /// The same for a server or a directory of blocks, whose `identity` stays the same as it grows.
+    /// Announces a server or a directory of blocks, whose `identity` stays the same as it grows.
     #[cfg(any(feature = "backfill", feature = "remote-read"))]
     fn begin_database(&self, _file: usize, _identity: String) {}
 

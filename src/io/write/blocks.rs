@@ -87,7 +87,8 @@ impl TsdbWriter {
     /// Writes `series` into `folder`, which is made if need be, and returns the names of the blocks.
     /// Writing the same samples again adds no block.
     ///
-    /// If a sample has a start time, its block is one that only Prometheus 3 reads, with the feature for those.
+    /// If a sample has a start time, its block is one that only Prometheus 3 reads, with the feature for
+    /// those.
     ///
     /// # Errors
     ///
@@ -97,7 +98,8 @@ impl TsdbWriter {
         self.write_as(series, folder.as_ref(), &unique_draft_name())
     }
 
-    /// The same, with drafts that are named for `draft_name` and replace those that a killed run has left.
+    /// Like [`write_series`](Self::write_series), with drafts that are named for `draft_name` and replace
+    /// those that a killed run has left.
     pub(crate) fn write_as(
         &self,
         series: &SeriesSet,

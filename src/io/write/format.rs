@@ -23,7 +23,8 @@ impl Format {
         }
     }
 
-    /// A warning if importing a file of this format, whose samples end at `end_ms`, can make a database lose data.
+    /// A warning if importing a file of this format, whose samples end at `end_ms`, can make a database lose
+    /// data.
     ///
     /// OpenMetrics becomes blocks of Prometheus. At its next start, Prometheus drops whatever its log has
     /// from before the end of the newest block, and that log holds up to three hours.

@@ -37,7 +37,7 @@ use crate::series::{Matrix, SeriesSet};
 /// Negative and positive infinity as VictoriaMetrics exports them in JSON lines.
 const QUOTED_INFINITY: [&str; 2] = [r#""-Infinity""#, r#""Infinity""#];
 
-/// The same as numbers. VictoriaMetrics 1.79 drops a line that holds a string.
+/// Negative and positive infinity as JSON numbers. VictoriaMetrics 1.79 drops a line that holds a string.
 const NUMERIC_INFINITY: [&str; 2] = ["-1e999", "1e999"];
 
 /// Writes results or samples in one format.
@@ -84,7 +84,14 @@ impl Writer {
     ///
     /// # Errors
     ///
-    /// Nothing is written if there are native histograms, and the format cannot [hold](Format::holds_histograms) them.
+    /// [`Error::Io`] if `out` cannot be written. In these cases nothing is written:
+    ///
+    /// - [`Error::Input`] if there are native histograms and the format cannot
+    ///   [hold](Format::holds_histograms) them, or if a series for OpenMetrics has no name.
+    /// - [`Error::Unsupported`] for a string in any format but the table and JSON.
+    ///
+    /// Outside the table, the samples of a range selector may also be refused, as by
+    /// [`write_series`](Self::write_series).
     pub fn write(&self, results: &[(&str, &Matrix)], out: &mut (dyn Write + Send)) -> Result<()> {
         let name = self.name.as_deref();
         match self.format {
@@ -99,7 +106,15 @@ impl Writer {
 
     /// Writes samples, whose times must be whole milliseconds, in any format but the table.
     ///
-    /// Arrow, Parquet and JSON lines keep staleness markers and start times. The other formats leave them out.
+    /// Arrow, Parquet and JSON lines keep staleness markers and start times. The other formats leave them
+    /// out.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Unsupported`] for the table format, or for times finer than milliseconds.
+    /// - [`Error::Input`] if there are native histograms and the format cannot
+    ///   [hold](Format::holds_histograms) them, or if a series for OpenMetrics has no name.
+    /// - [`Error::Io`] if `out` cannot be written.
     pub fn write_series(&self, series: &SeriesSet, out: &mut (dyn Write + Send)) -> Result<()> {
         self.write_rows(&rows::of_set(series, self.name.as_deref(), None)?, out)
     }

@@ -67,6 +67,11 @@ const MOST_TICKS: i64 = 8;
 /// assert!(svg.starts_with(b"<svg"));
 /// # Ok::<(), windrow::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// [`Error::Unsupported`] if a result is a range selector or a string, and [`Error::Io`] if the chart cannot
+/// be drawn or written to `out`.
 pub fn plot(results: &[(&str, &Matrix)], out: &mut dyn Write) -> Result<()> {
     if results.iter().any(|(_, matrix)| matrix.other_type.is_some()) {
         return Err(Error::Unsupported("a plot of a range selector or a string".to_owned()));

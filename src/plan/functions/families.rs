@@ -1,4 +1,5 @@
-//! The families of transforms that only MetricsQL has, and their rows. A [`Call`](crate::plan::Call) holds any of them.
+//! The families of transforms that only MetricsQL has, and their rows. A [`Call`](crate::plan::Call) holds
+//! any of them.
 
 use windrow_kernels::transform::{AlongGrid, Distribution};
 
@@ -44,7 +45,8 @@ pub(crate) enum Generator {
 }
 
 impl LabelFunction {
-    /// Whether it gives each series new labels that follow from its old ones and from strings, and does nothing else.
+    /// Whether it gives each series new labels that follow from its old ones and from strings, and does
+    /// nothing else.
     pub(crate) const fn only_rewrites(self) -> bool {
         use LabelFunction::*;
         matches!(self, Set | Del | Keep | Copy | Move | Uppercase | Lowercase | Map | Transform)

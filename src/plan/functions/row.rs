@@ -19,8 +19,8 @@ pub(crate) struct TransformRow {
     pub(crate) never_keeps_name: bool,
     /// Whether, in MetricsQL, a series without a value makes another result than no series does.
     pub(crate) sees_empty_series: bool,
-    /// Whether the per-point mode must run it as a query of its own at each point, since it reads the order of
-    /// its series, or gives labels that depend on which of them exist.
+    /// Whether the per-point mode must run it as a query of its own at each point, since it reads the order
+    /// of its series, or gives labels that depend on which of them exist.
     pub(crate) runs_for_each_point: bool,
     /// Whether its numbers decide labels, so that the same holds unless they are constants.
     pub(crate) writes_numbers_in_labels: bool,

@@ -126,7 +126,7 @@ impl Transform {
         math.chain(histograms).chain(clocks).chain(others).chain(Self::of_calls())
     }
 
-    /// Those that a [`Call`](crate::plan::Call) can hold. Their names are distinct.
+    /// The transforms that a [`Call`](crate::plan::Call) can hold. Their names are distinct.
     pub(crate) fn of_calls() -> impl Iterator<Item = Self> {
         let along_grid = AlongGrid::ALL.iter().copied().map(Self::AlongGrid);
         let buckets = BucketFunction::ALL.iter().copied().map(Self::Buckets);

@@ -25,7 +25,8 @@ pub struct TableScan {
 }
 
 impl TableScan {
-    /// The scans of `plan` on `grid`. Each request of a whole or a partial run [lies within](Self::serves) one.
+    /// The scans of `plan` on `grid`. Each request of a whole or a partial run [lies within](Self::serves)
+    /// one.
     ///
     /// # Errors
     ///

@@ -55,7 +55,7 @@ pub(crate) struct Timing {
     window: Option<i64>,
     offset: i64,
     at: Option<i64>,
-    /// That of a subquery.
+    /// The step of a subquery.
     step: i64,
 }
 

@@ -178,7 +178,8 @@ fn cell(array: &Float64Array, row: usize) -> Option<f64> {
     array.is_valid(row).then(|| array.value(row))
 }
 
-/// The columns of a table with a row per sample, which may have histograms or start times. Times are in one unit.
+/// The columns of a table with a row per sample, which may have histograms or start times. Times are in one
+/// unit.
 pub(crate) struct MixedColumns<'a> {
     pub(crate) times: &'a Int64Array,
     pub(crate) starts: Option<&'a Int64Array>,

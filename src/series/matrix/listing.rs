@@ -1,7 +1,7 @@
 //! Where the series of a matrix are *listed*, in MetricsQL's per-point mode.
 //!
-//! Each point is an instant query there, whose result may have a series with a value, the series without one, or no
-//! such series. A row is listed at least where it has values.
+//! Each point is an instant query there, whose result may have a series with a value, the series without one,
+//! or no such series. A row is listed at least where it has values.
 
 use super::Matrix;
 use crate::labels::Labels;
@@ -14,7 +14,7 @@ impl Matrix {
         self.listing.get(row).cloned().flatten().unwrap_or_else(|| Presence::of_row(self.row(row)))
     }
 
-    /// The same for each row.
+    /// For each row, the points at which it is listed.
     pub(crate) fn all_listed(&self) -> Vec<Presence> {
         (0..self.len()).map(|row| self.listed(row)).collect()
     }

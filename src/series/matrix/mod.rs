@@ -33,9 +33,10 @@ pub struct Matrix {
     /// The validity words of the whole grid, row after row. They are made when a caller first reads a
     /// row with a shorter span.
     whole_validity: OnceLock<Vec<u64>>,
-    /// Those of each row that has some. The list may end early.
+    /// The histograms of each row that has some. The list may end early.
     histograms: Vec<Option<Arc<HistogramPoints>>>,
-    /// Where each row is [listed](listing), if that is not just where it has values. This list may end early too.
+    /// Where each row is [listed](listing), if that is not just where it has values. This list may end early
+    /// too.
     listing: Vec<Option<Presence>>,
     /// Set for an instant query whose result is no series on a grid. There are no rows then.
     pub(crate) other_type: Option<Box<OtherType>>,
@@ -74,7 +75,7 @@ impl Matrix {
         Self::bytes_of_span(Span::of(0..grid.points()))
     }
 
-    /// The same for a row of this `span`.
+    /// About how many bytes a row of this `span` takes, with a few labels.
     pub(crate) fn bytes_of_span(span: Span) -> usize {
         (span.len() + span.words().len()) * size_of::<f64>() + ROW_BYTES
     }
@@ -149,7 +150,8 @@ impl Matrix {
         if let Some(OtherType::Range(samples)) = self.other_type.as_deref() { Some(samples) } else { None }
     }
 
-    /// The same for a query that is a string.
+    /// The text of a query that is a string. Like [`as_range`](Self::as_range), it is `None` for a result on
+    /// a grid.
     pub fn as_text(&self) -> Option<&str> {
         if let Some(OtherType::Text(text)) = self.other_type.as_deref() { Some(text) } else { None }
     }

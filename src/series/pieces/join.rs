@@ -19,7 +19,7 @@ const LOT_BYTES: usize = 1 << 20;
 /// Some samples of one series, or the states of their panes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Piece {
-    /// The same for all pieces of a series.
+    /// The key to sort by. All pieces of a series have the same one.
     pub key: Vec<u8>,
     /// The samples or the states.
     pub content: Vec<u8>,
@@ -42,9 +42,9 @@ pub fn join_pieces<'a>(
 
 /// Some whole series.
 pub(crate) struct Lot {
-    /// Those that came as samples only.
+    /// The series that came as samples only.
     pub(crate) samples: SeriesSet,
-    /// The others.
+    /// The series that came, at least in part, as summaries of panes.
     pub(crate) summarised: Vec<JoinedSeries>,
 }
 

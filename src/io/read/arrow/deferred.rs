@@ -1,4 +1,5 @@
-//! Streaming Parquet that is sorted by series: its labels are read first, and its samples when a scan needs them.
+//! Streaming Parquet that is sorted by series: its labels are read first, and its samples when a scan needs
+//! them.
 //!
 //! Nothing need declare the order. A row group is *deferred* if its labels turn out to change seldom, and the
 //! others are read as usual.

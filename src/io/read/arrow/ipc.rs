@@ -86,7 +86,8 @@ fn expect_room(reading: &mut Reading<'_>, len: usize, unpacked: impl Iterator<It
     reading.expect_room_to_decode(largest).map(|()| bytes)
 }
 
-/// Writes the `batches` of a file of `len` bytes, which decodes to `decoded_bytes`. Small ones share a piece, and a large one is sliced.
+/// Writes the `batches` of a file of `len` bytes, which decodes to `decoded_bytes`. Small ones share a piece,
+/// and a large one is sliced.
 fn read_batches(
     reading: &mut Reading<'_>,
     mut batches: impl Iterator<Item = Decoded>,

@@ -123,7 +123,8 @@ impl Cells<'_> {
         }
     }
 
-    /// A number for each of `rows`, and a bound on those. Rows with the same number have the same labels here.
+    /// A number for each of `rows`, and a bound on those. Rows with the same number have the same labels
+    /// here.
     pub(super) fn codes(&self, rows: &[u32]) -> (Vec<u32>, usize) {
         if let Self::One(_, values) = self
             && let Some(keys) = values.keys(rows)

@@ -219,7 +219,8 @@ impl<'a> RowGroup<'a> {
         Ok(batches.collect())
     }
 
-    /// Every column of the file for the rows of `batch`, constant ones included. One that is not needed is `None`.
+    /// Every column of the file for the rows of `batch`, constant ones included. One that is not needed is
+    /// `None`.
     pub(super) fn columns(&self, batch: Batch) -> Vec<Option<ArrayRef>> {
         let mut columns = self.part.constant_columns(self.file.metadata.schema().fields().len(), batch.rows);
         for (column, array) in batch.arrays {

@@ -31,7 +31,7 @@ impl<'a> RowLabels<'a> {
         Self { cells, constants, is_only_column: layout.values.len() == 1, labels: Vec::new() }
     }
 
-    /// Those of one row, in any order, with the empty ones.
+    /// The labels of one row, in any order, with the empty ones.
     #[inline]
     pub(super) fn of(&mut self, row: usize) -> &mut Vec<(&'a str, &'a str)> {
         self.labels.clear();
@@ -117,7 +117,8 @@ impl Samples<'_, '_> {
             let group = &rows[start as usize..end as usize];
             groups.push((self.series(group[0] as usize).map_err(at(group[0] as usize))?, group));
         }
-        // Different cells may spell one series, as a null and an empty text do. Its rows must keep their order.
+        // Different cells may spell one series, as a null and an empty text do. Its rows must keep their
+        // order.
         groups.sort_by_key(|(series, _)| series.position());
         let mut merged = Vec::new();
         let mut copy = SampleCopy::default();

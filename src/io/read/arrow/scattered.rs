@@ -1,7 +1,8 @@
-//! Finding the series of rows that are not sorted by series, such as those that a collector writes in time order.
+//! Finding the series of rows that are not sorted by series, such as those that a collector writes in time
+//! order.
 //!
-//! Looking up every row's labels would take ten times as long as decoding the row. So the rows are first grouped
-//! by numbers that stand for their labels, and only one row of each group is looked up.
+//! Looking up every row's labels would take ten times as long as decoding the row. So the rows are first
+//! grouped by numbers that stand for their labels, and only one row of each group is looked up.
 //!
 //! ```text
 //! job    a b a b      codes 0 1 0 1
@@ -25,7 +26,8 @@ pub(super) fn is_scattered(cells: &[Cells<'_>], len: usize) -> bool {
         && runs(cells, Cells::run_end, std::iter::once(probed)).count() * SHORT_RUN > PROBED_ROWS
 }
 
-/// Removes the `rows` whose cells show that no selector matches their series. Each distinct cell is tested once.
+/// Removes the `rows` whose cells show that no selector matches their series. Each distinct cell is tested
+/// once.
 pub(super) fn retain_selected(cells: &[Cells<'_>], selectors: &[Vec<Matcher>], rows: &mut Vec<u32>) {
     let mut is_selected = vec![false; rows.len()];
     let mut coded = HashMap::new();

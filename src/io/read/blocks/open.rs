@@ -226,8 +226,8 @@ impl Blocks {
         Ok(values)
     }
 
-    /// The times of the first and the last sample. A block's own times are rounded, so this reads the index of
-    /// the earliest and the latest block.
+    /// The times of the first and the last sample. A block's own times are rounded, so this reads the index
+    /// of the earliest and the latest block.
     pub(crate) fn span_ms(&self) -> Result<Option<RangeInclusive<i64>>> {
         let mut span = self.other_span_ms.clone();
         let outermost_first = self.blocks.iter().take(1).chain(self.blocks.iter().skip(1).rev());

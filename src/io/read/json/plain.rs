@@ -1,7 +1,7 @@
 //! The usual line of an export: labels, whole timestamps and as many plain numbers.
 //!
-//! It is read straight into two columns, which is several times as fast as a list of items that may each be anything.
-//! Whatever does not fit, errors included, is left to the general reader.
+//! It is read straight into two columns, which is several times as fast as a list of items that may each be
+//! anything. Whatever does not fit, errors included, is left to the general reader.
 
 use std::collections::BTreeMap;
 

@@ -87,7 +87,8 @@ impl Server {
         Ok(Self { endpoint, protocol, is_local: AtomicBool::new(false) })
     }
 
-    /// At least the samples at `times` of the series that `selectors` match. Tells `retried` why it tries again.
+    /// At least the samples at `times` of the series that `selectors` match. Tells `retried` why it tries
+    /// again.
     pub(super) fn fetch(
         &self,
         selectors: &[&[Matcher]],
@@ -146,8 +147,9 @@ impl Server {
         selectors: impl Iterator<Item = &'a [Matcher]>,
         times: &RangeInclusive<i64>,
     ) -> Result<Response<Body>, ureq::Error> {
-        // Prometheus adds its external labels only after it has matched the series, except for `=`. So any other
-        // matcher that needs a label must let through the series that lack it. They are matched again here.
+        // Prometheus adds its external labels only after it has matched the series, except for `=`. So any
+        // other matcher that needs a label must let through the series that lack it. They are matched again
+        // here.
         let encode = |matcher: &Matcher| {
             let needs_label =
                 !matcher.is_equality() && !matcher.matches("") && matcher.label() != METRIC_NAME;
@@ -186,8 +188,9 @@ impl Server {
         let end = (times.end().div_euclid(1_000) + 1).max(1);
         let selectors = selectors.map(|matchers| ("match[]", Matcher::format_all(matchers)));
         let form = selectors.chain([("start", start.to_string()), ("end", end.to_string())]);
-        // A proxy may turn a broken reply into one that ends cleanly, but it cannot end the compression. Where there is
-        // neither a proxy nor a network, compressing would only take most of the server's time.
+        // A proxy may turn a broken reply into one that ends cleanly, but it cannot end the compression.
+        // Where there is neither a proxy nor a network, compressing would only take most of the server's
+        // time.
         let encoding = if self.is_local.load(Ordering::Relaxed) { "identity" } else { "gzip" };
         self.endpoint.post().header("Accept-Encoding", encoding).send_form(form)
     }
@@ -244,7 +247,8 @@ impl Server {
     }
 }
 
-/// VictoriaMetrics names its host in a reply. Its proxy, vmauth, adds its own, and others add `Server` or `Via`.
+/// VictoriaMetrics names its host in a reply. Its proxy, vmauth, adds its own, and others add `Server` or
+/// `Via`.
 fn is_from_this_machine(headers: &HeaderMap) -> bool {
     let own_name = std::fs::read_to_string("/proc/sys/kernel/hostname");
     let names = headers.get_all("x-server-hostname");

@@ -34,7 +34,8 @@ const MOST_REQUESTS_AT_ONCE: usize = 4;
 const FIRST_SLICE_MS: i64 = 30 * 60_000;
 const SHORTEST_SLICE_MS: i64 = 1_000;
 
-/// Slices grow or shrink until their samples take about this much memory. They grow by at most this factor at a time.
+/// Slices grow or shrink until their samples take about this much memory. They grow by at most this factor at
+/// a time.
 const GOOD_SLICE_BYTES: usize = 32 << 20;
 const MOST_GROWTH: f64 = 8.0;
 
@@ -110,7 +111,8 @@ pub(in crate::io::read) fn read(reading: &mut Reading<'_>, url: &str) -> Result<
     Ok(())
 }
 
-/// What to ask a server for, if the `dropped` labels are taken from its series. `None` if no series can match then.
+/// What to ask a server for, if the `dropped` labels are taken from its series. `None` if no series can match
+/// then.
 fn without(dropped: &[String], matchers: &[Matcher]) -> Option<Vec<Matcher>> {
     let (on_dropped, others): (Vec<_>, Vec<_>) =
         matchers.iter().cloned().partition(|matcher| dropped.iter().any(|name| name == matcher.label()));
