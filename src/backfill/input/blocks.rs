@@ -12,7 +12,7 @@ use crate::series::SeriesSet;
 
 pub(in crate::backfill) struct BlockInput<'a> {
     blocks: Blocks,
-    /// Owned series are not read here.
+    /// Tells the series that rules own, which are read from the store and not here.
     owners: &'a Owners<'a>,
 }
 
@@ -79,7 +79,7 @@ fn wrap_damage(error: Error) -> Error {
     if error.is_fatal() { error } else { Error::Source(Box::new(error)) }
 }
 
-/// The error as the blocks gave it.
+/// Undoes [`wrap_damage`]: the error as the blocks gave it.
 pub(in crate::backfill) fn unwrap_damage(error: Error) -> Error {
     match error {
         Error::Source(cause) => cause.downcast().map_or_else(Error::Source, |damage| *damage),

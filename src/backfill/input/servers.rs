@@ -21,7 +21,7 @@ const GOOD_STRETCH_BYTES: f64 = 256e6;
 
 pub(in crate::backfill) struct Servers<'a> {
     reader: Reader,
-    /// Each with its number among the input's files.
+    /// The URL of each server, with its number among the input's files.
     urls: Vec<(usize, String)>,
     sink: StoreSink<'a>,
     /// The last time that has been fetched.

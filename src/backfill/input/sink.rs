@@ -48,7 +48,7 @@ pub(super) struct StoreSink<'a> {
     store: &'a Store,
     spill: Spill,
     recorded: Mutex<BTreeMap<String, StandIn>>,
-    /// By the number of the file.
+    /// The checksum or the identity of each input, by the number of its file.
     checksums: Mutex<BTreeMap<usize, String>>,
     /// The numbers of the files that are servers or blocks.
     databases: Mutex<BTreeSet<usize>>,

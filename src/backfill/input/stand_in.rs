@@ -15,7 +15,7 @@ use crate::time::format_time;
 #[derive(Default)]
 pub(in crate::backfill) struct StandIn {
     series: LabelIndex,
-    /// The times of each, from its first sample to its last.
+    /// The times of each series, from its first sample to its last.
     spans: Vec<Period>,
 }
 

@@ -32,7 +32,7 @@ const YEAR_1_MS: i64 = -62_135_596_800_000;
 /// How rule files are read.
 #[derive(Clone, Copy)]
 pub(in crate::backfill) struct Reading {
-    /// For groups that name none.
+    /// The interval of groups that name none.
     pub(in crate::backfill) interval_ms: i64,
     pub(in crate::backfill) phase_ms: i64,
     /// Whether groups are aligned and labels clash as in vmalert, and not as in Prometheus.
@@ -45,7 +45,7 @@ fn expect_only(keys: &BTreeMap<String, IgnoredAny>, allowed: &[&str], what: &str
     unknown.map_or(Ok(()), |key| Err(format!("the {what} {key:?} is not supported")))
 }
 
-/// Zero if it is not given.
+/// Parses the duration of `key` to milliseconds. It is zero if it is not given.
 fn duration(key: &str, text: Option<&str>) -> Result<i64, String> {
     let Some(text) = text else { return Ok(0) };
     parse_duration(text).ok_or_else(|| format!("`{key}` must be a duration such as 1m, not {text:?}"))

@@ -36,7 +36,7 @@ pub(in crate::backfill) struct Definition {
     /// The name of the metric, or of the alert.
     pub(in crate::backfill) record: String,
     pub(in crate::backfill) expr: String,
-    /// An empty value removes the label.
+    /// The labels that the rule sets. An empty value removes the label.
     pub(in crate::backfill) labels: BTreeMap<String, String>,
     pub(in crate::backfill) interval_ms: i64,
     pub(in crate::backfill) phase_ms: i64,

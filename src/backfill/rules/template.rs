@@ -16,7 +16,7 @@ enum Part {
 }
 
 impl Template {
-    /// `None` for plain text.
+    /// Parses a label's value as a template. `None` if it is plain text.
     pub(super) fn parse(mut text: &str) -> Result<Option<Self>, String> {
         let mut parts = Vec::new();
         while let Some((mut before, rest)) = text.split_once("{{") {

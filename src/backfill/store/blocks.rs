@@ -80,7 +80,7 @@ pub(in crate::backfill) struct Store {
 
 pub(super) struct Content {
     pub(super) labels: LabelStore,
-    /// The finest of any samples.
+    /// The finest time unit of any samples.
     pub(super) unit: TimeUnit,
     pub(super) buckets: BTreeMap<i64, Vec<Block>>,
     /// How many more bytes of blocks may stay in memory.
@@ -108,7 +108,7 @@ impl Store {
         rows.map(|row| known.number(labels.row(row))).collect()
     }
 
-    /// Has series read in `unit` or a finer one, even if no sample in it is stored.
+    /// Makes the store give its series in `unit` or a finer one, even if no sample in that unit is stored.
     pub(super) fn refine(&self, unit: TimeUnit) {
         let finest = &mut lock(&self.content).unit;
         *finest = unit.max(*finest);

@@ -28,7 +28,7 @@ pub(in crate::backfill) struct StoredSelection {
     positions: HashMap<u32, usize>,
     /// The size of each series, by position.
     sizes: Vec<Size>,
-    /// Each with the times that are wanted of it.
+    /// The blocks to read, each with the times that are wanted of it.
     blocks: Vec<(Block, Period)>,
     unit: TimeUnit,
 }

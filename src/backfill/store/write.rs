@@ -23,7 +23,7 @@ pub(in crate::backfill) struct Appender<'a> {
     spill: &'a Spill,
     origin: Origin,
     unit: TimeUnit,
-    /// By bucket, and by whether they are mixed.
+    /// The blocks that are being filled, by their bucket and by whether they are mixed.
     open: BTreeMap<(i64, bool), OpenBlock>,
     words: usize,
 }

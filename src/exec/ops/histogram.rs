@@ -133,7 +133,7 @@ pub(super) fn warn_of_bad_bounds(step: StepContext<'_>, function: &str) {
     step.context.report.warn(WarningKind::InvalidBucketBound, message);
 }
 
-/// The rows that have a bound, each with it.
+/// The rows that have an `le` bound, each with that bound.
 pub(super) fn buckets(input: &Matrix) -> Vec<(u32, f64)> {
     let Some(column) = input.labels.column(BOUND) else {
         return Vec::new();

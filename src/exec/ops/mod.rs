@@ -1,4 +1,8 @@
 //! The operators that work on whole matrices, one file per family.
+//!
+//! A row marks its points with a bit each, 64 to a *word*, and many operators work a word at a time. A *hole*
+//! is a point without a value. In MetricsQL's per-point mode a series is *listed* at a point if the instant
+//! query there would have it, even without a value.
 
 mod aggregate;
 mod binary;

@@ -20,7 +20,7 @@ pub(in crate::exec) struct StepContext<'a> {
 }
 
 impl<'a> StepContext<'a> {
-    /// For the node at `position`, on `grid`.
+    /// The context for the node at `position`, on `grid`.
     pub(in crate::exec) fn new(context: Context<'a>, position: usize, grid: Grid) -> Self {
         Self { context, dialect: context.plan.nodes[position].dialect, grid, lists: false }
     }
@@ -56,7 +56,7 @@ impl<'a> StepContext<'a> {
         result
     }
 
-    /// Says so if an `input` of which only the floats count has histograms.
+    /// Warns if `input` has histograms, for an operator that reads only its floats.
     pub(super) fn ignore_histograms(self, input: &Matrix) {
         if input.has_histograms() {
             self.context.report.note(Note::HistogramsIgnored);

@@ -29,7 +29,7 @@ pub(crate) struct Pool {
 pub(crate) struct Worker {
     thread: Option<usize>,
     pub(crate) scratch: Scratch,
-    /// For finding shared windows while a fold holds the other.
+    /// A second scratch, for finding shared windows while a fold holds the first.
     pub(crate) search_scratch: Scratch,
     pub(crate) copies: Copies,
     pub(crate) accumulators: Vec<Accumulator>,
@@ -44,7 +44,7 @@ pub(crate) struct Copies {
     pub(crate) joined: SampleCopy,
     pub(crate) settled: SampleCopy,
     pub(crate) chunks: MergeBuffers,
-    /// Either of the first two, for a series with histograms or start times.
+    /// Room for a joined or a settled series that has histograms or start times.
     pub(crate) mixed: MixedBuffer,
     /// Samples and points since the last check for cancellation.
     pub(crate) unchecked_work: usize,

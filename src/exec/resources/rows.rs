@@ -49,7 +49,7 @@ impl Rows {
         self.calculator.notes = Notes::default();
     }
 
-    /// What there was to remark since it was prepared.
+    /// The kernels' notes since `prepare`, which become warnings.
     pub(crate) fn notes(&self) -> Notes {
         self.calculator.notes
     }

@@ -11,7 +11,7 @@ use crate::plan::StateKind;
 #[derive(Clone, Debug)]
 pub(super) enum Distinct {
     Hll(HllUnion),
-    /// With the binary logarithm of how many hashes it keeps.
+    /// A theta sketch, with the binary logarithm of how many hashes it keeps.
     Theta(CompactThetaSketch, u8),
     Exact(BTreeSet<u64>),
 }

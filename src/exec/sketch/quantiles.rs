@@ -19,7 +19,7 @@ pub(super) struct Quantiles {
 
 #[derive(Clone, Debug)]
 enum Finite {
-    /// With a sparse store, which never gives up the error bound to save memory.
+    /// A DDSketch with a sparse store, which never gives up the error bound to save memory.
     Relative(DdSketch<u64>),
     /// A KLL sketch of the values' [`order_key`]s.
     Ranked(KllSketch<i64>),

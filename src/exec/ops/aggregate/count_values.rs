@@ -34,7 +34,7 @@ pub(super) struct ValueCounts {
     results: Vec<(u32, Key, Span)>,
     /// Positions in `results`, by group and value.
     positions: HashMap<(u32, Key), u32>,
-    /// By result and point.
+    /// The counts, by result and point.
     counts: HashMap<(u32, u32), u32>,
 }
 

@@ -13,11 +13,11 @@ use crate::series::{Matrix, Row, RowBuffer, WORD};
 
 pub(super) struct Quantiles {
     grouping: Grouping,
-    /// At each point.
+    /// The quantile that is asked for at each point.
     quantiles: Vec<f64>,
     groups: LabelIndex,
     inputs: Vec<Arc<Matrix>>,
-    /// For each row of all `inputs`.
+    /// The group of each row of all `inputs`.
     group_of: Vec<u32>,
 }
 

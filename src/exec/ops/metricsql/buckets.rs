@@ -131,7 +131,8 @@ struct Histogram<'a> {
     rows: Vec<u32>,
     bounds: Vec<f64>,
     counts: Vec<Row<'a>>,
-    /// In the per-point mode, where each is part of it. Otherwise this is empty, and all always are.
+    /// In the per-point mode, the points at which each bucket is part of the histogram. Otherwise this is
+    /// empty, and all buckets always are.
     listed: Vec<Presence>,
     /// Where it may have results.
     span: Span,

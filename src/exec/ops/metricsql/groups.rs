@@ -54,7 +54,7 @@ impl Columns {
         &self.values[self.entries(point)]
     }
 
-    /// Whose [`values`](Self::values) those are.
+    /// For each of the [`values`](Self::values) at `point`, the position of its series.
     pub(super) fn members(&self, point: usize) -> &[u32] {
         &self.members[self.entries(point)]
     }
@@ -64,7 +64,8 @@ impl Columns {
 pub(super) struct Group<'a> {
     pub(super) step: StepContext<'a>,
     pub(super) input: &'a Matrix,
-    /// In the order of their labels, so that a tie is broken in the same way in every query.
+    /// The rows of its series, in the order of their labels, so that a tie is broken in the same way in every
+    /// query.
     pub(super) rows: Vec<u32>,
     pub(super) columns: Columns,
 }

@@ -39,7 +39,7 @@ pub(in crate::exec::ops) fn sort(
     matrix
 }
 
-/// By the last point at which two series differ. A hole comes first in either direction.
+/// Compares two series by the last point at which they differ. A hole comes first in either direction.
 fn by_values([a, b]: [Row<'_>; 2], descending: bool) -> Ordering {
     let sign = if descending { -1.0 } else { 1.0 };
     let key = |row: Row<'_>, point: usize| row.get(point).map(|value| sign * value);

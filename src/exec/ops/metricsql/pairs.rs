@@ -43,7 +43,7 @@ pub(in crate::exec::ops) fn combine(
     if binary.keeps_name() { Ok(result) } else { drop_name(step, result) }
 }
 
-/// Only comparisons see a series that is all holes.
+/// The `rows` of a side that take part in the operator. Only comparisons see a series that is all holes.
 fn rows_taking_part(binary: &Binary, side: &Matrix, rows: &[u32]) -> Vec<u32> {
     rows.iter()
         .copied()

@@ -26,7 +26,7 @@ pub(super) struct Panes<'a> {
     unit: TimeUnit,
     /// The window of each edge point.
     windows: Vec<Span>,
-    /// Ascending. Pane `n` holds the times after cut `n - 1`, up to and with cut `n`.
+    /// The cuts, in ascending order. Pane `n` holds the times after cut `n - 1`, up to and with cut `n`.
     cuts: Vec<i64>,
 }
 

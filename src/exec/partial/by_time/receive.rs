@@ -15,7 +15,7 @@ use crate::series::{JoinedSeries, Matrix, Span, conflict_error};
 /// Takes series for one rollup step, and for the aggregations that are folded into it.
 pub(super) struct Receiver<'a> {
     panes: Panes<'a>,
-    /// Each with the position of its step.
+    /// The aggregations that are folded into the rollup, each with the position of its step.
     folds: Vec<(usize, Fold)>,
     /// The points of each series, if the plan needs them.
     rows: Option<Matrix>,

@@ -16,7 +16,7 @@ pub(super) struct Sender<'a> {
     /// The number of the pass, with which each key starts.
     pub(super) pass: u32,
     pub(super) stretches: Vec<Stretch>,
-    /// Empty if the pass needs samples.
+    /// The panes of each step of the pass. Empty if the pass needs samples.
     pub(super) panes: Vec<Panes<'a>>,
 }
 

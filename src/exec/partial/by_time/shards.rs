@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 /// For each shard, a range of whole milliseconds that holds all its samples. Shards may overlap.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TimeShards {
-    /// Sorted.
+    /// The first and the last time of each shard, sorted.
     shards: Vec<(i64, i64)>,
-    /// Their last times, sorted by themselves.
+    /// The shards' last times, sorted on their own.
     lasts: Vec<i64>,
 }
 

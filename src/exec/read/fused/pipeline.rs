@@ -1,4 +1,5 @@
-//! The stages of one chain.
+//! A *pipeline*: the stages that the series of a rollup go through on their way to one aggregation. A series'
+//! *partner* is the row that it is matched with on the other side of an operator.
 
 use std::ops::Range;
 use std::sync::Arc;
