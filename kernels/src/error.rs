@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-/// Positions are 32 bits wide, which halves their traffic.
+/// The most samples in one series. Positions are 32 bits wide, which halves their memory traffic.
 pub(crate) const MAX_SAMPLES: usize = 2_000_000_000;
 
-/// Some kernels allocate for every point.
+/// The most points on a grid. There is a limit because some kernels allocate for every point.
 pub(crate) const MAX_POINTS: usize = 100_000_000;
 
-/// Real histograms have a few hundred at most. A result's are limited only by memory.
+/// The most buckets in an input histogram; real ones have a few hundred at most. The buckets of a result are
+/// limited only by memory.
 pub(crate) const MAX_BUCKETS: usize = 1 << 16;
 
 /// A result with the kernels' [`Error`].
@@ -49,8 +50,8 @@ pub enum Error {
     InvalidSummary,
     /// The host's interrupt check asked to stop.
     Interrupted,
-    /// The `len` points from `first` on are no [span](crate::Rollup::span) of the grid, or not one that
-    /// holds all the results of a series.
+    /// The `len` points from `first` on are not a valid [span](crate::Rollup::span) of the grid, or do not
+    /// hold all the results of a series.
     WrongSpan { first: usize, len: usize },
     /// The fields of a native histogram contradict each other, or one is out of range.
     InvalidHistogram { reason: &'static str },

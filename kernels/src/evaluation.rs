@@ -21,7 +21,7 @@ pub(crate) struct Buffers {
     pub(crate) rate: RateBuffers,
     pub(crate) panes: PaneBuffers,
     pub(crate) order: SlidingOrder,
-    /// A number per sample, derived or copied.
+    /// Room for a number per sample, derived from it or copied.
     pub(crate) column: Vec<f64>,
     pub(crate) counts: Vec<u32>,
 }
@@ -39,6 +39,9 @@ pub(crate) struct Query<'a> {
     pub(crate) known: Known<'a>,
 }
 
+/// One piece of one series, ready for a formula: its windows, the query, and where the results go.
+///
+/// A formula returns a pair of vectors: the results of four windows, and the mask of those that exist.
 pub(crate) struct Evaluation<'a, V> {
     pub(crate) query: Query<'a>,
     pub(crate) windows: &'a Windows<'a>,
@@ -68,7 +71,7 @@ impl<'a, V: Lanes> Evaluation<'a, V> {
         self.windows.samples.unit.seconds(self.windows.edges.width)
     }
 
-    /// Runs a formula on the windows' edges.
+    /// Runs a formula that reads only the samples at and next to the ends of each window.
     #[inline(always)]
     pub(crate) fn edge(&mut self, formula: impl Fn(&Quad<'a, V>) -> (V, V)) -> Result<()> {
         self.windows.map(&mut self.out, formula);
@@ -86,8 +89,8 @@ impl<'a, V: Lanes> Evaluation<'a, V> {
         finish_merged(self.windows, state, columns, &mut self.buffers.panes, &mut self.out, finish)
     }
 
-    /// The same, for a state that reads a number `derived` from each sample's position and time:
-    /// as its time if it is a timed state, else as its value.
+    /// Like [`merged`](Self::merged), for a state that reads a number `derived` from each sample's position
+    /// and timestamp. A timed state gets that number as the sample's time, and any other as its value.
     #[inline(always)]
     pub(crate) fn merged_with<S: LaneState<N>, const N: usize>(
         &mut self,

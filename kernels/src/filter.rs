@@ -16,7 +16,7 @@ pub(crate) enum Unwanted {
 }
 
 impl<'a> Samples<'a> {
-    /// These samples less the unwanted ones, copied to `buffer` only if that cannot be avoided.
+    /// These samples without the `unwanted` ones. They are copied to `buffer` only if that cannot be avoided.
     #[inline(always)]
     pub(crate) fn without(self, unwanted: Unwanted, backend: Backend, buffer: &'a mut SampleBuffer) -> Self {
         let found = Facts(self.facts.0 & unwanted as u32);
@@ -61,7 +61,8 @@ impl SampleBuffer {
         (&self.timestamps[..kept], &self.values[..kept])
     }
 
-    /// Writes whole vectors and advances past their kept lanes, so that no branch can be mispredicted.
+    /// Copies the wanted samples, and returns their number. It writes whole vectors and advances past their
+    /// kept lanes, so that no branch can be mispredicted.
     #[inline(always)]
     fn copy<V: Vector>(&mut self, timestamps: &[i64], values: &[f64], unwanted: Facts) -> usize {
         let kept_times = room(&mut self.timestamps, values.len() + WIDEST);

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use crate::error::{Error, Result};
 
-/// Samples read between two polls: well under a millisecond of work in the cheap loops, and a few
-/// in the dearest.
+/// How many samples are read between two polls: well under a millisecond of work in the cheap loops, and a
+/// few milliseconds in the dearest.
 pub(crate) const POLL_INTERVAL: usize = 1 << 18;
 
 /// A host's check of whether to stop.
@@ -32,6 +32,7 @@ impl<'a> Meter<'a> {
         Self { interrupt, unpolled: Cell::new(0) }
     }
 
+    /// Counts `work`, in about samples read. Fails if a poll is due and the host asks to stop.
     #[inline(always)]
     pub(crate) fn charge(&self, work: usize) -> Result<()> {
         self.unpolled.set(self.unpolled.get() + work);

@@ -35,7 +35,7 @@
 //! - For one long series: [`Rollup::split`] for threads, and [`Rollup::tiles`] if it does not fit in memory.
 //! - For native histograms and start times: [`mixed`] and [`histogram`].
 //! - To keep small states in place of samples, or to add a rollup of your own: [`summary`] and [`pane`].
-//! - To test a host against a slow and plain evaluator: [`reference`](mod@reference).
+//! - To test a host against a slow and plain evaluator: [`mod@reference`].
 //!
 //! # Words used throughout
 //!

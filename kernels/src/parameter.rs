@@ -9,7 +9,7 @@ use crate::simd::Lanes;
 /// per grid point.
 #[derive(Clone, Debug)]
 pub struct Parameter {
-    /// Set if all points have the same value, which allows the faster paths.
+    /// The value, if all points have the same one, which allows the faster paths.
     constant: Option<f64>,
     per_point: Option<Arc<[f64]>>,
 }

@@ -8,6 +8,7 @@ use std::ops::Range;
 use crate::error::{Error, Result, expect_len};
 use crate::simd::{LANES, Lanes, Mask, Vector};
 
+/// The number of points whose validity bits share one word.
 pub(crate) const WORD: usize = u64::BITS as usize;
 
 /// The number of validity words that `points` points need.
@@ -40,7 +41,9 @@ pub(crate) fn set_bits(words: &[u64]) -> impl Iterator<Item = usize> + '_ {
     })
 }
 
-/// Borrowed results.
+/// One series of results, borrowed: a value and a validity bit for each grid point.
+///
+/// Bit `i % 64` of validity word `i / 64` says whether point `i` has a value, as in Arrow.
 #[derive(Clone, Copy, Debug)]
 pub struct Points<'a> {
     pub(crate) values: &'a [f64],
@@ -133,7 +136,7 @@ impl<'a> PointsMut<'a> {
         Ok(Self { values, validity })
     }
 
-    /// What has been written.
+    /// A read-only view of the points.
     #[inline]
     pub fn as_points(&self) -> Points<'_> {
         Points { values: self.values, validity: self.validity }
@@ -166,7 +169,7 @@ impl<'a> PointsMut<'a> {
         }
     }
 
-    /// Sets every point from its position.
+    /// Sets or removes the value at every point, to what `value` gives for the point's index.
     #[inline]
     pub fn fill_with(&mut self, mut value: impl FnMut(usize) -> Option<f64>) {
         for (index, (slots, word)) in self.values.chunks_mut(WORD).zip(&mut *self.validity).enumerate() {
@@ -261,7 +264,7 @@ pub(crate) fn nan_bits<V: Vector>(values: &[f64]) -> u64 {
 
 /// Writes points four at a time, and holds back their bits until it has a word of them.
 pub(crate) struct QuadWriter<'a> {
-    /// From the next point on, and from its word.
+    /// The values from the next point on. `validity` starts at that point's word.
     values: &'a mut [f64],
     validity: &'a mut [u64],
     bits: u64,
@@ -269,7 +272,7 @@ pub(crate) struct QuadWriter<'a> {
 }
 
 impl QuadWriter<'_> {
-    /// Lanes past the last point are dropped.
+    /// Writes the next four points. Lanes past the last point are dropped.
     #[inline(always)]
     pub(crate) fn push<V: Lanes>(&mut self, values: V, valid: V) {
         let (mut bits, slots) = (u64::from(valid.bits()), std::mem::take(&mut self.values));
@@ -312,7 +315,7 @@ pub struct PointsBuffer {
 }
 
 impl PointsBuffer {
-    /// `points` points, none with a value.
+    /// A buffer of this many `points`, none of which has a value.
     pub fn new(points: usize) -> Self {
         Self { values: vec![0.0; points], validity: vec![0; validity_words(points)] }
     }

@@ -1,4 +1,4 @@
-//! The rank of one time.
+//! The rank of one time: the number of samples at or before it. `asof` ranks a whole grid of times.
 
 /// The number of timestamps at or before `time`.
 #[inline(always)]
@@ -10,7 +10,8 @@ pub(crate) fn rank(timestamps: &[i64], time: i64) -> usize {
     }
 }
 
-/// Scrapes are regular, so the proportional position is usually within a cache line of the answer.
+/// [`rank`], from a guess in proportion to the time. Scrapes are regular, so that guess is usually within a
+/// cache line of the answer.
 #[inline(never)]
 fn interpolate(timestamps: &[i64], first: i64, last: i64, time: i64) -> usize {
     let share = time.abs_diff(first) as f64 / last.abs_diff(first) as f64;

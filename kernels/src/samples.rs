@@ -18,10 +18,11 @@ pub fn is_stale_marker(value: f64) -> bool {
 /// Up to this magnitude, no sum of values or of their squares can overflow, in any order.
 pub(crate) const HUGE: f64 = 1e140;
 
-/// What validation found in a series. It holds for any query, and for any part of the series.
+/// What validation found in a series: whether it has duplicate timestamps, staleness markers, or values that
+/// need special care. The facts hold for any query, and for any part of the series.
 ///
-/// The default is the facts of no samples. It claims more than the methods here tell, so take the facts
-/// of any others from [`Samples::new`].
+/// The default is right only for an empty series. It also rules out infinite and huge values, which no method
+/// here shows, so take the facts of real samples from [`Samples::new`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Facts(pub(crate) u32);
 
@@ -63,7 +64,7 @@ impl Facts {
         self.0 & Self::HUGE_VALUES != 0
     }
 
-    /// Whether every value is finite and no sum of them can overflow.
+    /// Whether the series is *tame*: every value is finite, and no sum of them can overflow.
     pub(crate) const fn is_tame(self) -> bool {
         self.0 & !Self::DUPLICATES == 0
     }
@@ -161,7 +162,7 @@ impl<'a> Samples<'a> {
         Ok(Self { timestamps, values, unit, facts })
     }
 
-    /// Other values at the same timestamps. It reads only the values.
+    /// A series with these timestamps and other `values`. Only the values are read, to record their facts.
     ///
     /// # Errors
     ///
@@ -186,7 +187,7 @@ impl<'a> Samples<'a> {
         self.unit
     }
 
-    /// What validation found.
+    /// What validation found in the series.
     pub const fn facts(&self) -> Facts {
         self.facts
     }

@@ -11,10 +11,10 @@ use crate::error::Result;
 use crate::interrupt::{Meter, POLL_INTERVAL};
 use crate::points::{WORD, set_bits};
 
-/// How many windows are sorted at a time. Each stretch sorts its first window again.
+/// About how many windows' worth of samples are sorted at a time. Each sort covers its first window again.
 const WINDOWS_PER_SORT: usize = 4;
 
-/// A word of the bit set, and the number of members before it.
+/// A place in the bit set: a word, and the number of set bits before that word.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Cursor {
     word: usize,
@@ -23,11 +23,11 @@ pub(crate) struct Cursor {
 
 #[derive(Debug, Default)]
 pub(crate) struct SlidingOrder {
-    /// The positions that are sorted, and those in the window.
+    /// The positions of the samples that are sorted. `window` has those in the current window.
     sorted_range: Range<usize>,
     window: Range<usize>,
     keys: Vec<u64>,
-    /// By rank. NaN comes first.
+    /// The values in ascending order, with NaN first.
     sorted: Vec<f64>,
     ranks: Vec<u32>,
     members: Vec<u64>,
@@ -43,7 +43,7 @@ pub(crate) fn sort_key(value: f64) -> u64 {
 }
 
 impl SlidingOrder {
-    /// Must be called before the first window of other values.
+    /// Forgets what was sorted. Call it before the first window of another series.
     pub(crate) fn reset(&mut self) {
         self.sorted_range = 0..0;
     }
@@ -133,7 +133,7 @@ impl SlidingOrder {
     }
 }
 
-/// Halves the word six times, without a branch.
+/// The position of the `nth` set bit of `word`. It halves the word six times, without a branch.
 #[inline(always)]
 fn nth_set_bit(word: u64, mut nth: u32) -> usize {
     let mut position = 0;

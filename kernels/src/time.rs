@@ -107,7 +107,7 @@ impl Grid {
         self.start
     }
 
-    /// The end as it was asked for.
+    /// The end that was given to [`new`](Self::new), which may lie after the last point.
     pub const fn end(&self) -> i64 {
         self.end
     }

@@ -42,7 +42,7 @@ impl Upcoming {
         Self { timestamps: others.as_ptr().addr(), ..self }
     }
 
-    /// No more than `samples` of them.
+    /// Limits the loads to this many `samples`.
     #[inline]
     pub(crate) fn limited(self, samples: usize) -> Self {
         Self { bytes: self.bytes.min(samples * size_of::<f64>() + CACHE_LINE), ..self }
@@ -72,8 +72,8 @@ fn prefetch_column<T>(column: &[T]) {
 }
 
 impl Samples<'_> {
-    /// Asks the processor to load the first few hundred samples, and returns at once. Called two
-    /// chunks ahead, it halves the time that joining a series' chunks takes.
+    /// Asks the processor to load the first few hundred samples into its cache, and returns at once. A host
+    /// that copies a series together from chunks can halve that time by calling this two chunks ahead.
     #[inline]
     pub fn prefetch(&self) {
         let head = self.split_at(256).0;
@@ -93,7 +93,8 @@ pub(crate) enum Phase {
 }
 
 impl Phase {
-    /// Its share of the loads that are left, which is about its share of the time that is left.
+    /// The phase's share, in eighths, of the loads that are left. That is about its share of the time that is
+    /// left.
     #[inline(always)]
     const fn eighths(self) -> usize {
         match self {
@@ -141,13 +142,14 @@ impl Loader {
         Self { stride: self.stride * steps, ..self }
     }
 
-    /// Goes on from where a copy has got to.
+    /// Continues from where a `copy` of this loader has got to.
     #[inline(always)]
     pub(crate) fn catch_up(&mut self, copy: Self) {
         self.next = copy.next;
     }
 
-    /// Every step asks for equally many lines, even if for some twice, so that its branch is predicted.
+    /// Prefetches the next `stride` bytes. Every step asks for equally many lines, even if for some twice, so
+    /// that its branch is predicted.
     #[inline(always)]
     pub(crate) fn step(&mut self) {
         let mut line = self.next;

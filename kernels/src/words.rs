@@ -5,7 +5,7 @@
 use crate::error::{Error, Result};
 use crate::histogram::{Histogram, Layout, ResetHint, Sign, Value};
 
-/// What the next words are.
+/// The tags that say whether a value is a float or a histogram.
 const FLOAT: u16 = 0;
 const HISTOGRAM: u16 = 1;
 
@@ -84,7 +84,7 @@ impl<'a> Decoder<'a> {
         self.words.split_off(..count).ok_or(Error::InvalidSummary)
     }
 
-    /// Words that follow their number.
+    /// Reads a count, and then that many words.
     pub(crate) fn counted_words(&mut self) -> Result<&'a [u64]> {
         let count = self.word()?;
         self.words(usize::try_from(count).unwrap_or(usize::MAX))
@@ -118,7 +118,7 @@ impl<'a> Decoder<'a> {
         self.last_layout.clone().ok_or(Error::InvalidSummary)
     }
 
-    /// Shows `take` the next value.
+    /// Reads the next value, and passes it to `take`.
     pub(crate) fn value<T>(&mut self, take: impl FnOnce(Value<'_>) -> T) -> Result<T> {
         match self.fields()? {
             [FLOAT, ..] => Ok(take(Value::Float(self.floats(1)?[0]))),

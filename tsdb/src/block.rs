@@ -18,7 +18,8 @@ pub(crate) const SEGMENT_HEADER: [u8; 8] = [0x85, 0xbd, 0x40, 0xdd, 1, 0, 0, 0];
 /// If chunks have this many samples on average, that is a fair guess for any one of them.
 const NEARLY_FULL_CHUNK: usize = 60;
 
-/// The series of a stretch of time. It stays readable if a server deletes its files.
+/// One block: the samples of all series for a stretch of time. It stays readable if a server deletes its
+/// files.
 #[derive(Debug)]
 pub struct Block {
     pub(crate) path: PathBuf,
@@ -65,12 +66,13 @@ impl Block {
         Ok(Self { path, meta, index, segments, tombstones })
     }
 
-    /// Its folder, or that of the log that it was replayed from.
+    /// The block's folder, or the log's folder if the block was replayed from that.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Times that hold all its samples. They may be wider than those.
+    /// A range of times that holds all the block's samples. It may be wider than they need;
+    /// [`span`](Self::span) is tighter.
     pub fn times(&self) -> RangeInclusive<i64> {
         self.meta.times()
     }
@@ -129,8 +131,10 @@ impl Block {
         Ok((first <= last).then_some(first..=last))
     }
 
-    /// Shows `visit` each chunk of a series that meets `times`, without decoding it. Unless it
-    /// `needs_starts`, a block that says that it has only floats in full chunks answers from its index alone.
+    /// Calls `visit` with a summary of each chunk of a series that overlaps `times`, without decoding it.
+    ///
+    /// Unless the caller `needs_starts`, a block whose statistics show only floats in well-filled chunks
+    /// answers from its index alone, and gives the average number of samples for every chunk.
     ///
     /// # Errors
     ///
@@ -168,8 +172,8 @@ impl Block {
         })
     }
 
-    /// Shows `visit` each sample that a series has at `times`, in time order. It may refuse one, with the
-    /// reason.
+    /// Calls `visit` with each sample that a series has at `times`, in time order, less the deleted ones.
+    /// `visit` may refuse a sample by returning the reason.
     ///
     /// # Errors
     ///
@@ -202,7 +206,8 @@ impl Block {
         })
     }
 
-    /// Shows `visit` where those chunks of a series are that meet `times`, and are not wholly deleted.
+    /// Calls `visit` with the place of each chunk of a series that overlaps `times`, and is not wholly
+    /// deleted.
     #[inline]
     pub(crate) fn each_place(
         &self,
@@ -221,12 +226,14 @@ impl Block {
         })
     }
 
-    /// A segment from a chunk on. None of its bytes is read.
+    /// The bytes of a segment from the chunk at `place` on, for prefetching. None of them is read.
     pub(crate) fn bytes_from(&self, place: &ChunkPlace) -> Option<&[u8]> {
         self.segments.get((place.reference >> 32) as usize)?.get(place.reference as u32 as usize..)
     }
 
-    /// A chunk is its data's length, its encoding, its data, and the checksum of the last two.
+    /// The chunk at `place`, whose checksum is checked if it `verifies`.
+    ///
+    /// In a segment, a chunk is its data's length, its encoding, its data, and the checksum of the last two.
     #[inline]
     pub(crate) fn chunk(&self, series: SeriesId, place: &ChunkPlace, verifies: bool) -> Result<Chunk<'_>> {
         let segment = self.segments.get((place.reference >> 32) as usize);

@@ -84,7 +84,7 @@ impl<'a> Fields<'a> {
         ensure(count <= self.rest.len() as u64, CUT_SHORT).map(|()| count as usize)
     }
 
-    /// Bytes after their length.
+    /// Takes a length, and then that many bytes.
     #[inline]
     pub(crate) fn counted_bytes(&mut self) -> Result<&'a [u8], Damage> {
         let len = self.count()?;
@@ -110,7 +110,8 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// A fuzzer cannot guess a checksum, and would never reach what lies behind one.
+/// Whether `bytes` have this `checksum`. Always true under fuzzing, since a fuzzer cannot guess a checksum
+/// and would never reach what lies behind one.
 #[inline]
 pub(crate) fn is_intact(bytes: &[u8], checksum: u32) -> bool {
     cfg!(fuzzing) || crc32c(bytes) == checksum
@@ -153,7 +154,7 @@ pub(crate) fn to_zigzag(number: i64) -> u64 {
     ((number << 1) ^ (number >> 63)) as u64
 }
 
-/// Adds what [`Fields`] takes.
+/// Writes the fields that [`Fields`] reads.
 pub(crate) trait PutFields {
     fn put_unsigned(&mut self, number: u64);
     fn put_signed(&mut self, number: i64);

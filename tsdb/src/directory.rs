@@ -16,7 +16,7 @@ use crate::file::names_in;
 use crate::log::{Log, LogFiles};
 use crate::meta::{META, Meta};
 
-/// A server changes its listing a few times in each compaction, which is far from this.
+/// How often opening starts over before it gives up. A compaction changes the listing only a few times.
 const MOST_TRIES: usize = 20;
 
 /// A data directory of Prometheus, a folder of blocks, or one block, as it was at one moment.
@@ -29,7 +29,7 @@ pub struct Directory {
     pub log: Option<Log>,
     /// The blocks that were not opened, and why.
     pub skipped: Vec<(PathBuf, Skipped)>,
-    /// The names in it that no server is known to put there.
+    /// The names in the directory that no server is known to put there.
     pub foreign: Vec<String>,
 }
 
@@ -136,7 +136,8 @@ impl Listing {
         })
     }
 
-    /// A server keeps hundreds of blocks and a bucket thousands, so they are opened side by side.
+    /// Opens the listed blocks and the log. A server keeps hundreds of blocks and a bucket thousands, so they
+    /// are opened in parallel.
     fn open(&self, times: &RangeInclusive<i64>) -> Result<Directory> {
         let mut skipped = Vec::new();
         let mut raw = Vec::new();

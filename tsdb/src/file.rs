@@ -11,7 +11,8 @@ use memmap2::Mmap;
 
 use crate::error::{Damage, Error, Result};
 
-/// Smaller files are read, since a process may hold only some 65,000 mappings.
+/// The size from which a file is mapped. Smaller ones are read, since a process may hold only some 65,000
+/// mappings.
 const LEAST_MAPPED_BYTES: u64 = 1 << 16;
 
 /// A file's content, which stays readable after the file is deleted.
@@ -49,7 +50,7 @@ impl FileBytes {
         Self { path: path.to_owned(), content: Content::Owned(bytes) }
     }
 
-    /// Names this file and `offset` in an error.
+    /// A function that turns damage into an error that names this file and `offset`.
     pub(crate) fn damaged_at(&self, offset: usize) -> impl Fn(Damage) -> Error {
         move |damage| Error::damaged(&self.path, offset, damage)
     }

@@ -12,8 +12,8 @@ use crate::tombstones::Deleted;
 /// This many chunks are decoded at once. That fills the lanes of a vector, and their bytes fit in the cache.
 const BATCH_CHUNKS: usize = 32;
 
-/// Adds the samples that a series has at `times` to two columns, without their start times. `parts` are its
-/// ids in one or more blocks, in time order.
+/// Adds the samples that a series has at `times` to two columns, without their start times. `parts` names the
+/// series in one or more blocks, in time order: each is a block, and the series' id in it.
 ///
 /// # Errors
 ///

@@ -24,7 +24,7 @@ pub(crate) struct Meta {
     pub(crate) ulid: String,
     #[serde(default)]
     pub(crate) min_time: i64,
-    /// Later than every sample.
+    /// The block's end, which is later than every sample.
     #[serde(default)]
     pub(crate) max_time: i64,
     #[serde(default)]
@@ -83,7 +83,7 @@ pub(crate) struct Downsample {
 }
 
 impl Compaction {
-    /// That of a new block, which is its own source.
+    /// The compaction record of a new block, which is its own source.
     pub(crate) fn of_new(ulid: &str) -> Self {
         Self { level: 1, sources: Some([ulid.to_owned()].into()), ..Self::default() }
     }
@@ -136,8 +136,8 @@ impl Meta {
         self.compaction.parents.iter().flatten().filter(move |_| !is_shard).map(|parent| parent.ulid.as_str())
     }
 
-    /// Whether Thanos would read this block in place of `other`, because it has all the sources of that.
-    /// Of two with the same sources, the newer one counts.
+    /// Whether Thanos would read this block in place of `other`, because it has all of `other`'s sources. Of
+    /// two with the same sources, the newer one counts.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         let (Some(ours), Some(theirs)) = (&self.compaction.sources, &other.compaction.sources) else {
             return false;

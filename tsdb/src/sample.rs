@@ -49,7 +49,7 @@ pub struct Histogram {
     pub layout: Arc<Layout>,
     /// The count, the sum, the zero count, and then the own count of each positive and each negative bucket.
     pub numbers: Vec<f64>,
-    /// What it says of the histogram before it.
+    /// Whether its counters were reset since the histogram before it.
     pub hint: ResetHint,
 }
 
@@ -70,13 +70,13 @@ pub struct Layout {
 /// Whether a histogram's counters were reset since the sample before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ResetHint {
-    /// Only comparing the two tells.
+    /// Only comparing the two histograms tells.
     Unknown,
-    /// They were.
+    /// The counters were reset.
     Yes,
-    /// They were not.
+    /// The counters were not reset.
     No,
-    /// It is no counter.
+    /// The histogram is a gauge, so it has no resets.
     Gauge,
 }
 
@@ -127,7 +127,8 @@ impl Histogram {
         (FINEST_SCHEMA + 1..=52).contains(&self.layout.schema)
     }
 
-    /// The same in the finest schema that Prometheus evaluates. Each step of the schema joins two buckets.
+    /// This histogram in the finest schema that Prometheus evaluates. Each step of the schema joins two
+    /// buckets.
     pub(crate) fn coarsened(&self) -> Result<Self, Damage> {
         let steps = self.layout.schema - FINEST_SCHEMA;
         let mut buckets = Vec::new();

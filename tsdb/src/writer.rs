@@ -34,7 +34,7 @@ pub struct BlockWriter {
     segment: usize,
     segment_len: usize,
     buffer: Vec<u8>,
-    /// Of all that has been written.
+    /// The hash of all that has been written, which becomes part of the block's name.
     hasher: XxHash64,
 }
 
@@ -77,7 +77,8 @@ impl BlockWriter {
         })
     }
 
-    /// Adds a series. They must come in the order of their labels.
+    /// Adds the chunks of one series. Series must come in the order of their labels, which are given to
+    /// [`finish`](Self::finish).
     ///
     /// # Errors
     ///

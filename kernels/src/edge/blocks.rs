@@ -14,7 +14,7 @@ use crate::points::{PointsMut, low_bits};
 use crate::simd::{Mask, Ticks, Vector, WIDEST, dispatch_widest, inlined};
 use crate::upcoming::{Loader, Phase};
 
-/// What is computed of each window.
+/// A formula that gives the results of a [`Block`] of windows.
 pub(super) trait BlockFormula<V: Vector> {
     fn of_block(&mut self, block: Block<'_, V>) -> Result<V>;
 
@@ -26,16 +26,16 @@ pub(super) trait BlockFormula<V: Vector> {
     }
 }
 
-/// Consecutive windows, one in each lane.
+/// A *block*: consecutive windows, one in each lane of the widest vector.
 #[derive(Clone, Copy)]
 pub(super) struct Block<'a, V: Vector> {
     pub(super) windows: &'a Windows<'a>,
     clock: Clock,
-    /// The first of them, counted in their [`Windows`].
+    /// The number of the first window, counted in its [`Windows`].
     pub(super) point: usize,
-    /// From the end of the first to that of each.
+    /// The ticks from the first window's end to each window's end.
     ramp: Ticks<V>,
-    /// One less than the number of samples in each.
+    /// One less than the number of samples in each window.
     pub(super) gaps: V,
     pub(super) places: Places<V>,
 }
@@ -43,7 +43,8 @@ pub(super) struct Block<'a, V: Vector> {
 /// Where the first and the last samples of a block's windows are.
 #[derive(Clone, Copy)]
 pub(super) enum Places<V: Vector> {
-    /// Side by side, from these positions on.
+    /// The windows' first samples are consecutive from position `first` on, and their last ones from `last`
+    /// on.
     Even {
         first: u32,
         last: u32,
@@ -94,7 +95,8 @@ impl<V: Vector> Block<'_, V> {
         }
     }
 
-    /// `change`, and what each window lost in its drops. Those before these windows are passed over.
+    /// `change` plus what each window lost in its drops. Listed drops that precede these windows are removed
+    /// from `drops`, so blocks must come in order.
     #[inline(always)]
     pub(super) fn with_drops(&self, mut change: V, drops: &mut Drops<'_>) -> Result<V> {
         let listed = match drops {
@@ -184,12 +186,12 @@ pub(super) fn for_each_block<V: Vector>(
     Ok(())
 }
 
-/// Finds the runs of windows that each hold the samples of the one before moved by one, as they do
-/// when the step is the scrape interval. Runs are made of whole vectors of the widest kind.
+/// Finds the *even runs*: stretches of windows that each hold the samples of the one before moved by one, as
+/// they do when the step is the scrape interval. Runs are made of whole vectors of the widest kind.
 #[inline(never)]
 pub(super) fn find_even_runs(windows: &Windows<'_>, runs: &mut Vec<Range<usize>>) {
     runs.clear();
-    // Most other windows show themselves by having far more samples than points.
+    // With far more samples than points, an even run is unlikely.
     if !Clock::new(windows).has_small_spans() || windows.samples.len() > 3 * windows.len() {
         return;
     }

@@ -8,7 +8,8 @@ use crate::simd::{LANES, Lanes, Ticks};
 /// Which samples outside a window count.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Neighbours {
-    /// The *previous* sample must be less than this before the window.
+    /// The sample before a window counts as its *previous* sample only if it lies less than this many ticks
+    /// before the window's start.
     pub(crate) gap_limit: i64,
     /// In the per-point mode, a point sees this far back from its time, and nothing after it.
     pub(crate) horizon: Option<i64>,
@@ -26,7 +27,8 @@ impl Neighbours {
         (self.horizon.is_none_or(|horizon| age <= horizon) && !value.is_nan()).then_some(value)
     }
 
-    /// The same value if it is recent, and the series goes on after it.
+    /// The value of the previous sample: the one [`before`](Self::before) the window, if it is within the gap
+    /// limit and the series goes on after it.
     #[inline]
     pub(crate) fn previous(&self, windows: &Windows<'_>, window: &Window<'_>) -> Option<f64> {
         let value = self.before(windows, window)?;
@@ -78,8 +80,8 @@ impl<'a, V: Lanes> Chain<'a, V> {
         self.value(self.quad.last())
     }
 
-    /// The value just before the window: that of both [`Self::has_before`] and
-    /// [`Self::has_previous`].
+    /// The value of the sample just before each window. It is junk unless [`Self::has_before`] or
+    /// [`Self::has_previous`] holds.
     #[inline(always)]
     pub(crate) fn before(&self) -> V {
         self.value(self.quad.first().previous())

@@ -7,7 +7,7 @@ use crate::time::TimeUnit;
 /// Ticks of a magnitude below this convert in vectors.
 const SMALL: u64 = 1 << 51;
 
-/// Converts the times of some windows, with the bits of [`TimeUnit::seconds`].
+/// Converts the times of some windows to seconds, with the same bits as [`TimeUnit::seconds`].
 #[derive(Clone, Copy)]
 pub(super) struct Clock {
     unit: TimeUnit,

@@ -15,7 +15,8 @@ fn correction(earlier: f64, later: f64) -> f64 {
     if drop * 8.0 < earlier { drop } else { earlier }
 }
 
-/// The samples with resets removed, in `buffer` unless there is none.
+/// The samples with their values corrected for resets. The values are copied to `buffer` only if there is a
+/// reset.
 pub(crate) fn remove_resets<'a, V: Lanes>(
     samples: Samples<'a>,
     buffer: &'a mut Vec<f64>,
@@ -34,7 +35,7 @@ pub(crate) fn remove_resets<'a, V: Lanes>(
         let (raw, corrected) = (&raw[from - 1..until], &mut corrected[from - 1..until]);
         total = vectorized!(V, correct::<V>(raw, corrected, total));
     }
-    // Tame values stay tame enough: the margin below overflow exceeds any number of resets.
+    // Finite, moderate values need no new check: their margin below overflow exceeds any number of resets.
     Ok(if samples.facts.is_tame() {
         Samples { values: corrected, ..samples }
     } else {
@@ -42,7 +43,8 @@ pub(crate) fn remove_resets<'a, V: Lanes>(
     })
 }
 
-/// Corrects all values but the first, which is done. Returns the correction so far.
+/// Writes the corrected values from the second on; the first is there already. `total` is the sum of the
+/// corrections so far, and the new sum is returned.
 #[inline(always)]
 fn correct<V: Lanes>(raw: &[f64], corrected: &mut [f64], mut total: f64) -> f64 {
     let (mut at, mut floor) = (1, corrected[0]);
@@ -114,7 +116,7 @@ pub(crate) struct Resets {
 }
 
 impl Resets {
-    /// Lists the resets of tame `samples`. `None` if there are none.
+    /// Lists the resets of `samples`, whose values must be finite and not huge. `None` if there are none.
     pub(crate) fn find<V: Lanes>(
         &mut self,
         samples: &Samples<'_>,

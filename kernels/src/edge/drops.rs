@@ -20,16 +20,17 @@ pub(crate) struct DropBuffers {
     totals: Vec<f64>,
 }
 
+/// A *drop*: a sample whose value is below the one before it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Drop {
-    /// That of the lower sample.
+    /// The position of the lower sample.
     pub(super) position: u32,
-    /// The value before it.
+    /// The value before the drop, which the counter lost.
     pub(super) lost: f64,
 }
 
 impl Drop {
-    /// Those of `drops` that come after a sample. Few come before it.
+    /// Skips the `drops` at or before position `sample`. Those are few, so it scans.
     #[inline(always)]
     pub(super) fn after(mut drops: &[Self], sample: u32) -> &[Self] {
         while let [drop, later @ ..] = drops

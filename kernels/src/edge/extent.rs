@@ -68,8 +68,9 @@ impl<V: Numbers> Extent<V> {
     }
 }
 
-/// Where a counter clearly does not reach zero within its lead, which is less than 1.1 gaps; or where
-/// that does not matter, since the window has no result.
+/// The mask of the windows in which a counter, extrapolated backwards, clearly does not reach zero within its
+/// lead, which is less than 1.1 gaps. It is also set where that does not matter, since the counter did not
+/// rise or the window has no result.
 #[inline(always)]
 pub(crate) fn stays_above_zero<V: Numbers>(first: V, change: V, gaps: V) -> V::Mask {
     (first * gaps).gt(change * V::splat(1.12)) | !change.gt(V::zero()) | gaps.lt(V::one())

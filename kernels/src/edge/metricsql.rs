@@ -70,7 +70,7 @@ pub(crate) fn idelta<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
     chain.or_zero_after_previous(chain.last() - (chain.value(chain.quad.last().previous()) & has_earlier))
 }
 
-/// For an empty window, the sample before its end is the previous one.
+/// `lag`: the seconds from the last sample to the window's end. An empty window uses the previous sample.
 #[inline(always)]
 pub(crate) fn lag<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
     let quad = chain.quad;

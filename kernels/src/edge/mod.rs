@@ -1,4 +1,8 @@
-//! Rollups that need only the samples at and next to a window's ends.
+//! Rollups that need only the samples at and next to a window's ends, such as `rate` and `last_over_time`.
+//!
+//! Most formulas (`promql`, `metricsql`) read a `quad`: four consecutive windows, one in each lane. PromQL's
+//! `rate` has a loop of its own, over `blocks` as wide as the widest vector. Counter resets are handled by
+//! `drops` for PromQL, and by `counter` for MetricsQL.
 
 mod blocks;
 mod chain;

@@ -1,4 +1,7 @@
-//! Four consecutive windows, one in each lane.
+//! A *quad*: four consecutive windows, one in each lane.
+//!
+//! In general each lane's samples are gathered one by one. If the windows are in *lockstep*, they hold
+//! equally many samples and lie evenly apart, so that cheaper loads and fewer bounds checks will do.
 
 use std::marker::PhantomData;
 
@@ -43,7 +46,7 @@ impl Position {
         }
     }
 
-    /// Its entries in a `column` that has one for each of them.
+    /// The entries of `column` at these four positions, all of which must lie within it.
     #[inline(always)]
     pub(crate) fn entries<T: Copy>(self, column: &[T]) -> [T; LANES] {
         match self.in_span {
@@ -68,16 +71,16 @@ impl Position {
 /// Four windows that hold equally many samples, and each lie `stride` samples after the one before.
 #[derive(Clone, Copy)]
 struct Lockstep {
-    /// The sample before the first window.
+    /// The position of the sample before the first window.
     before: u32,
-    /// The samples between a window's first and last.
+    /// How many samples lie between a window's first and its last.
     inner: u32,
     stride: u32,
 }
 
 impl Lockstep {
-    /// From the sample before the windows to the one after them. The compiler sees that every
-    /// position lies within it, so one bounds check serves a whole formula.
+    /// The entries of `column` from the sample before the four windows to the one after them. The compiler
+    /// sees that every position lies within this span, so one bounds check serves a whole formula.
     #[inline(always)]
     fn span<T>(self, column: &[T]) -> &[T] {
         let (from, len) =
@@ -207,7 +210,7 @@ impl<'a> Windows<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Quad<'a, V> {
     pub(crate) samples: Samples<'a>,
-    /// The first of them, counted in their [`Windows`].
+    /// The number of the first window, counted in its [`Windows`].
     pub(crate) point: usize,
     pub(crate) starts: [u32; LANES],
     pub(crate) ends: [u32; LANES],

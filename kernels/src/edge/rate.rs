@@ -23,19 +23,19 @@ use crate::upcoming::{Loader, Upcoming, prefetch_ends};
 pub(crate) enum Known<'a> {
     #[default]
     Nothing,
-    /// No window holds a counter reset.
+    /// The series has no counter reset in any window.
     NoDrops,
-    /// It has the very windows of this column.
+    /// The series has exactly the windows of a shared column of timestamps, and so has these factors.
     Column(&'a Factors),
-    /// Its windows are those of this column from number `skipped` on. Those that are `whole` hold the
-    /// same samples as the column's, and so have the same factors.
+    /// The series has a stretch of a shared column, and its windows are the column's from number `skipped`
+    /// on. Those in the range `whole` hold the same samples as the column's, and so have the same factors.
     Part { column: &'a Factors, skipped: usize, whole: (usize, usize) },
 }
 
-/// All that these functions need of one column of timestamps.
+/// What `rate`, `increase` or `delta` needs of one column of timestamps, computed once for all its series.
 #[derive(Debug, Default)]
 pub(crate) struct Factors {
-    /// For each window, already divided.
+    /// Each window's extrapolation factor. For `rate` it is divided by the window's seconds already.
     factors: PointsBuffer,
     even_runs: Vec<Range<usize>>,
 }
@@ -54,7 +54,7 @@ fn divisor(function: Function, windows: &Windows<'_>) -> Divisor {
 }
 
 impl Factors {
-    /// The first of the `windows` must have slot 0.
+    /// Computes the factors of `windows`, whose `slot` must be 0.
     pub(crate) fn new(function: Function, windows: &Windows<'_>) -> Result<Self> {
         let mut column = Self { factors: PointsBuffer::new(windows.len()), even_runs: Vec::new() };
         let divisor = divisor(function, windows);
@@ -89,7 +89,7 @@ impl<V: Vector> BlockFormula<V> for FactorAlone {
     }
 }
 
-/// Working memory.
+/// The working memory of [`evaluate`].
 #[derive(Debug, Default)]
 pub(crate) struct RateBuffers {
     pub(crate) drops: DropBuffers,
@@ -138,10 +138,11 @@ pub(crate) fn evaluate<V: Lanes>(
 struct Formula<'a> {
     is_counter: bool,
     divisor: Divisor,
-    /// The factors of the windows, which hold from `first_shared` on and as far as they go.
+    /// Factors from a shared column, by window. They are valid from window `first_shared` on, and may end
+    /// early or be empty.
     factors: &'a [f64],
     first_shared: usize,
-    /// Those that windows to come may hold.
+    /// The drops that the remaining windows may hold.
     drops: Drops<'a>,
 }
 
@@ -213,7 +214,7 @@ impl<V: Vector> BlockFormula<V> for Formula<'_> {
         Ok(change * self.divisor.divide(factor))
     }
 
-    /// Goes on until a drop enters or leaves the windows.
+    /// Computes the windows of an even run, until a drop enters or leaves them.
     #[inline(always)]
     fn of_run(&mut self, block: Block<'_, V>, results: &mut [f64], loader: &mut Loader) -> Result<usize> {
         let (Drops::Listed(listed), Places::Even { first, last }) = (self.drops, block.places) else {

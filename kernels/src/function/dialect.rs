@@ -2,14 +2,14 @@
 
 use super::{Function, Signature, table};
 
-/// Whose rules apply.
+/// The query language whose rules apply.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Dialect {
-    /// Prometheus's.
+    /// PromQL, the language of Prometheus.
     #[default]
     PromQl,
-    /// VictoriaMetrics's.
+    /// MetricsQL, the language of VictoriaMetrics.
     MetricsQl,
 }
 

@@ -6,13 +6,14 @@ use super::Function;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Class {
-    /// The samples at and next to its ends.
+    /// Only the samples at and next to the window's ends, as for `rate`.
     Edge,
-    /// A small state, merged from panes.
+    /// A small state that is merged from [panes](crate::pane), as for `sum_over_time`.
     Mergeable,
-    /// All its values.
+    /// All the window's values, as for `quantile_over_time`.
     Holistic,
-    /// As one of the others, but it gives several series for one.
+    /// The function gives several series for one, as `rollup` does. See
+    /// [`Rollup::evaluate_outputs`](crate::Rollup::evaluate_outputs).
     MultiOutput,
 }
 
@@ -57,7 +58,8 @@ pub(super) const A: u8 = 8;
 /// **S**ees staleness markers.
 pub(super) const S: u8 = 16;
 
-/// A row of the function table.
+/// What one function is in one dialect: its arguments, class and cost.
+/// [`Dialect::signature`](crate::Dialect::signature) looks it up.
 #[derive(Debug)]
 pub struct Signature {
     pub(super) function: Function,

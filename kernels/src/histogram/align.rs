@@ -13,7 +13,7 @@ use super::value::Histogram;
 /// A padded layout lists buckets in whole groups of this many.
 const PADDING: i32 = 8;
 
-/// Numbers that follow each other both in a row and in the row that they are added to.
+/// A stretch of `len` numbers that goes from position `from` in one row to position `to` in another.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Move {
     pub(super) from: usize,
@@ -32,7 +32,8 @@ pub(crate) struct Aligner {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Alignment {
-    /// The left and the right layout, unless the alignment depends on their counts too.
+    /// The left and the right layout that this aligns. `None` if it depends on their counts too, and so
+    /// cannot be used again.
     of: Option<[Layout; 2]>,
     pub(super) common: Layout,
     /// Whether the left row is in the common layout already. It has no moves then.
@@ -47,7 +48,8 @@ impl Aligner {
         Self { pads: true, ..Self::default() }
     }
 
-    /// `None` if one is exponential and the other custom.
+    /// How to bring `left` and `right` to one layout. `None`, with a note, if one is exponential and the
+    /// other custom.
     #[inline]
     pub(super) fn align(
         &mut self,
@@ -130,8 +132,8 @@ pub(super) fn covering(binning: Binning, layouts: &[&Layout], pads: bool) -> Lay
     Layout::of_ranges(binning, ranges)
 }
 
-/// Replaces `moves` with those from a row of one layout to a row of another. Says whether that has all
-/// the buckets that they need.
+/// Replaces `moves` with those that take a row of layout `from` to a row of layout `to`. Returns whether `to`
+/// lists every bucket that they need.
 pub(super) fn find_moves(from: &Layout, to: &Layout, moves: &mut Vec<Move>) -> bool {
     let mut fits = true;
     moves.clear();

@@ -9,7 +9,8 @@ pub const CUSTOM_SCHEMA: i32 = -53;
 pub(super) const EXPONENTIAL_SCHEMAS: RangeInclusive<i32> = -4..=FINEST_SCHEMA;
 const FINEST_SCHEMA: i32 = 8;
 
-/// From one bound to the next, in the schemas 1 to 8. The first is one bit below √2, as Prometheus has it.
+/// The ratio of one bound to the one before, in the schemas 1 to 8. The first is one bit below √2, as
+/// Prometheus has it.
 #[allow(clippy::approx_constant, reason = "it is meant to differ from the constant")]
 const GROWTH: [f64; FINEST_SCHEMA as usize] = [
     1.414213562373095,
@@ -44,7 +45,7 @@ pub fn exponential_bound(schema: i32, index: i32) -> f64 {
     OCTAVE[rest] * power(octaves / 2) * power(octaves - octaves / 2)
 }
 
-/// The bounds of all buckets, listed or not.
+/// A *binning*: where the bounds of all buckets lie, whether or not a histogram lists them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Binning {
     pub(super) schema: i32,
@@ -110,6 +111,7 @@ impl Schemas {
         Self(1 << Self::position(schema))
     }
 
+    /// The union of the two sets.
     pub(crate) fn and(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
@@ -118,7 +120,7 @@ impl Schemas {
         self.0 & Self::CUSTOM != 0 && self.0 != Self::CUSTOM
     }
 
-    /// The coarsest exponential one.
+    /// The coarsest exponential schema in the set, if there is one.
     pub(crate) fn coarsest(self) -> Option<i32> {
         let exponential = self.0 & (Self::CUSTOM - 1);
         (exponential != 0).then(|| exponential.trailing_zeros() as i32 + EXPONENTIAL_SCHEMAS.start())

@@ -18,7 +18,7 @@ pub struct Bucket {
     pub includes_lower: bool,
     /// Whether an observation at the upper bound is in it.
     pub includes_upper: bool,
-    /// Its own count.
+    /// The number of observations in this bucket alone: it is not cumulative.
     pub count: f64,
 }
 

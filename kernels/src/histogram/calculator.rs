@@ -13,7 +13,7 @@ pub struct Calculator {
     /// The instruction set to use.
     pub backend: Backend,
     pub(crate) aligner: Aligner,
-    /// What there is to remark on all its work so far.
+    /// The notes that all its operations so far have raised.
     pub notes: Notes,
     pub(super) held: HistogramBuf,
     spare_row: Vec<f64>,
@@ -26,7 +26,7 @@ impl Default for Calculator {
 }
 
 impl Calculator {
-    /// It starts with an empty histogram.
+    /// A calculator that holds an empty histogram.
     pub fn new(backend: Backend) -> Self {
         let held = HistogramBuf::empty(Layout::default());
         Self { backend, aligner: Aligner::default(), notes: Notes::default(), held, spare_row: Vec::new() }
@@ -50,7 +50,7 @@ impl Calculator {
         self.held.is_compact = histogram.is_compact;
     }
 
-    /// `None` if the two are of different kinds.
+    /// Adds `other` to the held histogram. `None` if one is exponential and the other custom.
     #[inline]
     pub(crate) fn add(&mut self, other: Histogram<'_>) -> Option<()> {
         self.combine(other, 1.0)
@@ -77,7 +77,7 @@ impl Calculator {
         Some(())
     }
 
-    /// Goes down to `schema`, if that is coarser.
+    /// Lowers the resolution of the held histogram to `schema`, if that is coarser.
     pub(crate) fn reduce(&mut self, schema: i32) {
         if schema < self.held.layout.schema() {
             let empty = HistogramBuf::empty(self.held.layout.emptied(schema));
@@ -111,7 +111,7 @@ impl Calculator {
         }
     }
 
-    /// Unlists the empty buckets.
+    /// Makes the held histogram's empty buckets count as not listed.
     #[inline]
     pub(crate) fn compact(&mut self) {
         self.held.is_compact = true;

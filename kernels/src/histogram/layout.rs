@@ -24,7 +24,7 @@ pub enum Sign {
 }
 
 impl Sign {
-    /// In the order in which a row has their buckets.
+    /// Both signs, in the order in which a row has their buckets.
     pub const BOTH: [Self; 2] = [Self::Positive, Self::Negative];
 }
 
@@ -169,13 +169,13 @@ impl Layout {
         HEAD + self.0.buckets
     }
 
-    /// Whether both have the same bounds, whichever buckets they list.
+    /// Whether this layout and `other` have the same bounds, whichever buckets they list.
     #[inline]
     pub(crate) fn has_bounds_of(&self, other: &Self) -> bool {
         self.binning() == other.binning()
     }
 
-    /// The layout without buckets or a zero threshold that has these custom bounds, or else this `schema`.
+    /// A layout of this `schema`, with the same custom bounds, no listed bucket and a zero threshold of 0.
     pub(crate) fn emptied(&self, schema: i32) -> Self {
         Self::of_ranges(Binning { schema, zero_threshold: 0.0, ..self.binning().clone() }, Default::default())
     }

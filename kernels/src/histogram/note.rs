@@ -21,7 +21,7 @@ crate::named_enum! {
 pub struct Notes(pub(crate) u16);
 
 impl Notes {
-    /// Adds one.
+    /// Adds `note` to the set.
     #[inline]
     pub fn add(&mut self, note: Note) {
         self.0 |= 1 << note as u16;
@@ -33,13 +33,13 @@ impl Notes {
         self.0 |= other.0;
     }
 
-    /// Whether there is none.
+    /// Whether the set has no note.
     #[inline]
     pub const fn is_empty(self) -> bool {
         self.0 == 0
     }
 
-    /// Each of them.
+    /// The notes in the set.
     pub fn iter(self) -> impl Iterator<Item = Note> {
         Note::ALL.iter().copied().filter(move |&note| self.0 >> note as u16 & 1 == 1)
     }

@@ -96,7 +96,7 @@ pub(super) fn divide(backend: Backend, row: &mut [f64], divisor: f64) {
     });
 }
 
-/// Whether a number is further from 0 than `limit`.
+/// Whether any number in `row` is further from 0 than `limit`.
 pub(super) fn exceeds(backend: Backend, row: &[f64], limit: f64) -> bool {
     let mut found = 0;
     dispatch_widest!(backend, V => {

@@ -89,7 +89,7 @@ impl Histogram<'_> {
         Self::one_sided(bucket, |sign: Sign| self.listed(sign).next().is_some())
     }
 
-    /// `None` if the limit is beyond all buckets.
+    /// The estimated number of observations up to `limit`. `None` if the limit is beyond all buckets.
     fn count_up_to(self, limit: f64) -> Option<f64> {
         let mut passed = 0.0;
         for (place, count) in self.walk() {

@@ -19,7 +19,7 @@ const SCALE: f64 = 18_446_744_073_709_551_616.0;
 /// schema and the zero threshold differ among their terms.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Total {
-    /// `None` until there is a term.
+    /// The layout of the sums. `None` until there is a term.
     layout: Option<Layout>,
     /// A row of sums, and then a row of their rounding errors.
     numbers: Vec<f64>,
@@ -28,7 +28,7 @@ pub(crate) struct Total {
     hints: u8,
     is_compact: bool,
     is_scaled_down: bool,
-    /// What its terms gave cause to. With [`Note::ExponentialAndCustom`] there is no sum.
+    /// The notes that adding its terms raised. With [`Note::ExponentialAndCustom`] there is no sum.
     notes: Notes,
 }
 
@@ -109,7 +109,8 @@ impl Total {
         add(&mut self.numbers, &alignment.right, term.row, errors);
     }
 
-    /// Has the `calculator` hold the sum, or the mean. `None` if there is none.
+    /// Loads the sum, or the mean, into the `calculator`. `None` if there is no term, or the terms cannot be
+    /// added.
     pub(crate) fn load(&self, calculator: &mut Calculator, is_mean: bool) -> Option<()> {
         let layout = self.layout.as_ref()?;
         if self.notes.iter().any(|note| note == Note::ExponentialAndCustom) {

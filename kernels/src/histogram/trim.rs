@@ -88,7 +88,7 @@ impl Histogram<'_> {
         }
     }
 
-    /// For a limit within a finite bucket.
+    /// The kept share of a finite `bucket` that has the limit inside it.
     fn share_inside(self, bucket: Bucket, kept: Kept, is_linear: bool) -> Share {
         let (Kept::UpTo(limit) | Kept::Above(limit)) = kept;
         let below = bucket.count * self.position_of(bucket, limit);

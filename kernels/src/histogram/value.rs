@@ -26,7 +26,8 @@ impl ResetHint {
         }
     }
 
-    /// The hint of a histogram that now follows another than it did.
+    /// The hint to use once a histogram has another predecessor, as when samples are dropped or merged. A
+    /// gauge stays one, and any other hint becomes unknown.
     #[must_use]
     pub fn detached(self) -> Self {
         if self == Self::Gauge { self } else { Self::Unknown }
@@ -113,18 +114,19 @@ impl<'a> Histogram<'a> {
         self.row[ZERO_COUNT]
     }
 
-    /// What it says of the histogram before it.
+    /// Whether its counters were reset since the histogram before it, as far as its source knew.
     pub const fn hint(self) -> ResetHint {
         self.hint
     }
 
-    /// The same with another hint.
+    /// This histogram with another `hint`.
     #[must_use]
     pub const fn with_hint(self, hint: ResetHint) -> Self {
         Self { hint, ..self }
     }
 
-    /// Its layout. That of a result may list more empty buckets than that of [`to_buf`](Self::to_buf).
+    /// Which buckets it lists. The layout of a result may list empty buckets that [`to_buf`](Self::to_buf)
+    /// leaves out.
     pub const fn layout(self) -> &'a Layout {
         self.layout
     }
@@ -211,7 +213,7 @@ impl HistogramBuf {
         Self { layout: layout.clone(), row: row.to_vec(), hint, is_compact }
     }
 
-    /// Borrows it.
+    /// Borrows it as a [`Histogram`].
     #[inline]
     pub fn view(&self) -> Histogram<'_> {
         Histogram { layout: &self.layout, row: &self.row, hint: self.hint, is_compact: self.is_compact }

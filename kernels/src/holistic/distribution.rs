@@ -37,7 +37,8 @@ pub(crate) fn mad<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
     )
 }
 
-/// The `nth + 1` values nearest the median are neighbours in order, so a binary search finds them.
+/// The `nth` smallest distance from the `median`. The `nth + 1` values nearest the median are neighbours in
+/// order, so a binary search finds them.
 #[inline(always)]
 fn nth_deviation(order: &SlidingOrder, count: usize, median: f64, nth: usize) -> f64 {
     let (mut left, mut right) = (order.cursor, order.cursor);

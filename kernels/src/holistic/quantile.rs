@@ -27,7 +27,8 @@ impl<V: Floats> Rank<V> {
         Self { lower, upper: (lower + V::one()).min(last), weight: exact - lower }
     }
 
-    /// Both products are always formed, so an infinite neighbour of weight 0 gives NaN.
+    /// The quantile, from the values at the two ranks. Both products are always formed, so an infinite
+    /// neighbour of weight 0 gives NaN.
     #[inline(always)]
     pub(crate) fn interpolate(self, lower: V, upper: V) -> V {
         lower * (V::one() - self.weight) + upper * self.weight
@@ -87,7 +88,7 @@ pub(crate) fn quantile<V: Lanes>(run: &mut Evaluation<'_, V>, quantiles: Scalars
     )
 }
 
-/// Runs a formula on the order of each window that has a sample.
+/// Runs a formula on the sorted values of each window that has a sample.
 #[inline(always)]
 pub(super) fn in_order<V: Lanes>(
     run: &mut Evaluation<'_, V>,

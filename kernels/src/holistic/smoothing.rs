@@ -14,7 +14,8 @@ fn smooth(first: f64, rest: &[f64], smoothing: f64, trend_factor: f64) -> f64 {
     rest.iter().fold((first, trend), step).0
 }
 
-/// PromQL fails on a factor out of range, but only where a window has a sample.
+/// PromQL's `double_exponential_smoothing` of one window. It fails on a factor out of range, but only if the
+/// window has a sample.
 pub(crate) fn smooth_promql(values: &[f64], smoothing: f64, trend: f64) -> Result<Option<f64>> {
     let Some((&first, rest)) = values.split_first() else {
         return Ok(None);

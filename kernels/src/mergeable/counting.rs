@@ -33,7 +33,7 @@ pub(crate) fn matching<V: Lanes>(
     }
 }
 
-/// Where there are markers, other NaNs have been removed.
+/// `stale_samples_over_time`. Other NaNs have been removed, so any NaN here is a marker.
 pub(crate) fn markers<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
     let has_markers = run.windows.samples.facts.has_markers();
     count(run, false, inlined!(|value: V| value.is_nan() & V::mask(has_markers)))
@@ -56,11 +56,11 @@ fn count<V: Lanes>(run: &mut Evaluation<'_, V>, share: bool, counts: impl Fn(V) 
 /// What the window's first value is compared with.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Origin {
-    /// Nothing.
+    /// Nothing: counting starts at the window's second value.
     First,
-    /// The previous sample, if there is one.
+    /// The sample before the window, if it is within the gap limit.
     Previous,
-    /// The sample before it. If there is none, the first value counts as a move.
+    /// The sample before the window, however old. If there is none, the first value counts as a move.
     Before,
 }
 

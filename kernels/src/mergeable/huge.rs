@@ -8,7 +8,8 @@ use crate::samples::HUGE;
 use crate::simd::{Lanes, inlined};
 
 impl<'a, V: Lanes> Evaluation<'a, V> {
-    /// Replaces the results of the windows that hold a huge value. The others keep their bits.
+    /// Computes again, with `formula`, the results of the windows that hold a value beyond [`HUGE`]. The
+    /// others stay as they are.
     #[inline(always)]
     pub(super) fn walk_huge(&mut self, mut formula: impl FnMut(&Window<'a>) -> f64) -> Result<()> {
         if !self.windows.samples.facts.has_huge_values() {

@@ -83,7 +83,7 @@ fn standard_score<V: Floats>(deviation: V, variance: V) -> V {
     (deviation / variance.sqrt()) & !deviation.eq(V::zero())
 }
 
-/// The mean plus `sign` times the bound.
+/// `hoeffding_bound_lower` and `hoeffding_bound_upper`: the mean plus `sign` times the bound.
 pub(crate) fn hoeffding_bound<V: Lanes>(run: &mut Evaluation<'_, V>, sign: f64) -> Result<()> {
     let confidences = run.parameter(0);
     let surprise = |confidence: f64| (1.0 / (1.0 - confidence)).ln();
@@ -118,7 +118,7 @@ fn hoeffding<V: Floats>([range, count, confidence, surprise]: [V; 4]) -> V {
 /// Below this spread of times, in square seconds, a line is taken to be flat.
 const LEAST_TIME_SPREAD: f64 = 1e-6;
 
-/// The line's slope; or its value `seconds_ahead`.
+/// `deriv` and `predict_linear`: the slope of the least-squares line, or its value `seconds_ahead`.
 pub(crate) fn line<V: Lanes>(run: &mut Evaluation<'_, V>, seconds_ahead: Option<Scalars<'_>>) -> Result<()> {
     let (windows, timeline) = (run.windows, Timeline::new(run.windows));
     let least_spread = LEAST_TIME_SPREAD * timeline.per_second * timeline.per_second;

@@ -75,7 +75,7 @@ impl<'a> Tally<'a> {
         self.0.last().copied().unwrap_or(0)
     }
 
-    /// The marked samples from `from` up to `until`, or junk if that range is reversed.
+    /// The number of marked samples from position `from` up to `until`, or junk if that range is reversed.
     #[inline(always)]
     pub(crate) fn between(self, from: usize, until: usize) -> u32 {
         self.0[until].wrapping_sub(self.0[from])

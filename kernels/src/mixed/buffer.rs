@@ -25,9 +25,9 @@ use crate::words::{Decoder, Encoder};
 pub struct MixedBuffer {
     timestamps: Vec<i64>,
     values: Vec<f64>,
-    /// Empty until a sample has a start time.
+    /// The start time of each sample. Empty until a sample has one.
     starts: Vec<i64>,
-    /// Empty until a sample is a histogram.
+    /// Which samples are histograms. Empty until one is.
     directory: Directory,
     numbers: Vec<f64>,
     facts: Facts,
@@ -129,8 +129,8 @@ impl MixedBuffer {
         }
     }
 
-    /// Sorts by time. Samples at one time keep their order. The hint that there was no reset is dropped
-    /// if other samples come between its own and the earlier one that it was added after.
+    /// Sorts the samples by time. Those at one time keep their order. A histogram's hint that there was no
+    /// reset is dropped if sorting puts other samples between it and the one that it was added after.
     pub fn sort(&mut self) {
         if self.first_unsorted.is_none() {
             return;

@@ -18,10 +18,10 @@ pub(crate) struct Ends<'a> {
     pub(crate) last: MixedSample<'a>,
 }
 
-/// What a counter's histograms after the first are like.
+/// What is known of the histograms in a counter's window, other than the first.
 pub(crate) struct Later<'a> {
     pub(crate) schemas: Schemas,
-    /// The layout of the second, if there is a reset between the first and it.
+    /// The layout of the second histogram, if there is a reset between the first and it.
     pub(crate) after_reset: Option<&'a Layout>,
 }
 
@@ -45,7 +45,7 @@ impl Ends<'_> {
         (self.count > 1 || self.starts_inside()).then(|| change * self.factor(change))
     }
 
-    /// Has the `calculator` hold the result for histograms. For a counter, `add_dropped` adds to it the
+    /// Loads the result for histograms into the `calculator`. For a counter, `add_dropped` adds to it the
     /// histogram before each reset from the third sample on.
     #[inline]
     pub(crate) fn of_histograms(
@@ -82,7 +82,7 @@ impl Ends<'_> {
         Some(())
     }
 
-    /// What extrapolates a `change` of the value or the count to the whole window.
+    /// The factor that extrapolates a `change` of the value or the count to the whole window.
     #[inline]
     fn factor(&self, change: f64) -> f64 {
         let seconds = |from: i64, until: i64| Scalar(self.window.unit.seconds(until.wrapping_sub(from)));
@@ -142,12 +142,12 @@ pub(crate) fn of_last_pair<'a>(
     }
 }
 
-/// A difference means little between counters, which may have been reset.
+/// Notes that a function for gauges was given a counter, whose differences mean little across a reset.
 pub(crate) fn note_counters(calculator: &mut Calculator, ends: [Histogram<'_>; 2]) {
     calculator.notes.add_if(ends.iter().any(|end| end.hint != ResetHint::Gauge), Note::NotAGauge);
 }
 
-/// Makes a change the compact gauge that PromQL gives.
+/// Turns the held difference into what PromQL gives: a gauge without empty buckets.
 #[inline]
 pub(crate) fn conclude(calculator: &mut Calculator) {
     calculator.compact();

@@ -13,7 +13,8 @@ pub(crate) struct Entry {
     pub(crate) layout: u32,
     pub(crate) hint: ResetHint,
     is_compact: bool,
-    /// Whether the sample before it, markers apart, is a histogram since which it was reset.
+    /// Whether this histogram was reset since the sample before it, markers apart. False unless both are
+    /// histograms.
     pub(crate) is_reset: bool,
 }
 

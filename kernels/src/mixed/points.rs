@@ -11,7 +11,7 @@ use crate::words::{Decoder, Encoder};
 /// A histogram at some points of a grid. The floats of the same series are [`Points`](crate::Points).
 #[derive(Clone, Debug, Default)]
 pub struct HistogramPoints {
-    /// Ascending.
+    /// The points that have a histogram, ascending.
     points: Vec<u32>,
     directory: Directory,
     numbers: Vec<f64>,
@@ -19,7 +19,7 @@ pub struct HistogramPoints {
 }
 
 impl HistogramPoints {
-    /// No points, and no limit.
+    /// An empty result, without a limit on its memory.
     pub fn new() -> Self {
         Self::default()
     }
@@ -59,18 +59,18 @@ impl HistogramPoints {
         self.nth(self.points.binary_search(&u32::try_from(point).ok()?).ok()?)
     }
 
-    /// The points that have a histogram, in order, each with it.
+    /// Each point that has a histogram, with that histogram, in order.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (usize, Histogram<'_>)> {
         self.within(0..usize::MAX)
     }
 
-    /// The same among `points`.
+    /// Like [`iter`](Self::iter), for only these `points`.
     #[inline]
     pub fn within(&self, points: Range<usize>) -> impl DoubleEndedIterator<Item = (usize, Histogram<'_>)> {
         self.positions_of(points).filter_map(|nth| Some((self.points[nth] as usize, self.nth(nth)?)))
     }
 
-    /// From its first point to the one after its last.
+    /// The range from the first point that has a histogram to the one after the last.
     #[doc(hidden)]
     pub fn extent(&self) -> Range<usize> {
         self.points
@@ -79,7 +79,7 @@ impl HistogramPoints {
             .map_or(0..0, |(&first, &last)| first as usize..last as usize + 1)
     }
 
-    /// Its validity word of this number.
+    /// A bit for each of the 64 points from `64 · word` on, set where the point has a histogram.
     #[doc(hidden)]
     pub fn word(&self, word: usize) -> u64 {
         let points = &self.points[self.positions_of(word * WORD..(word + 1) * WORD)];

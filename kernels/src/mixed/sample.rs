@@ -16,21 +16,23 @@ pub struct MixedSample<'a> {
 }
 
 impl<'a> MixedSample<'a> {
-    /// A sample without a start time. As in Prometheus, a histogram whose sum is a staleness marker is one.
+    /// A sample without a start time. As in Prometheus, a histogram whose sum is a staleness marker becomes
+    /// that marker.
     #[inline]
     pub fn new(time: i64, value: Value<'a>) -> Self {
         let is_marker = value.histogram().is_some_and(|histogram| is_stale_marker(histogram.sum()));
         Self { time, start: 0, value: if is_marker { Value::Float(STALE_MARKER) } else { value } }
     }
 
-    /// The same with a start time.
+    /// This sample with a `start` time.
     #[inline]
     #[must_use]
     pub const fn with_start(self, start: i64) -> Self {
         Self { start, ..self }
     }
 
-    /// The same for a sample that now follows another than it did, so that its hint no longer holds.
+    /// This sample without its reset hint, for when it gets another predecessor and the hint no longer holds.
+    /// A gauge stays a gauge.
     #[must_use]
     pub fn detached(self) -> Self {
         match self.value {

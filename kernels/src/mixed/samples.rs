@@ -14,9 +14,9 @@ use crate::time::TimeUnit;
 /// One series of floats and histograms, in borrowed columns. See the [module's example](super).
 #[derive(Clone, Copy, Debug)]
 pub struct MixedSamples<'a> {
-    /// All of them. The value of a histogram is any number.
+    /// The timestamps and values of all samples. A histogram has an arbitrary number as its value here.
     pub(crate) all: Samples<'a>,
-    /// One for each sample, or none.
+    /// The start time of each sample, or empty if there are none.
     pub(crate) starts: &'a [i64],
     pub(crate) entries: &'a [Entry],
     pub(super) layouts: &'a [Layout],
@@ -24,7 +24,7 @@ pub struct MixedSamples<'a> {
 }
 
 impl<'a> MixedSamples<'a> {
-    /// Floats without start times.
+    /// A series of these float `samples`, without start times.
     #[inline]
     pub const fn new(samples: Samples<'a>) -> Self {
         Self { all: samples, starts: &[], entries: &[], layouts: &[], numbers: &[] }
@@ -52,7 +52,7 @@ impl<'a> MixedSamples<'a> {
         Ok(Self { starts, ..self })
     }
 
-    /// The same without start times.
+    /// These samples without their start times.
     #[must_use]
     pub const fn without_starts(self) -> Self {
         Self { starts: &[], ..self }
@@ -160,7 +160,8 @@ impl<'a> MixedSamples<'a> {
         }
     }
 
-    /// [`MixedSample::is_reset_after`] for the same.
+    /// [`MixedSample::is_reset_after`] for the sample at `position` and the one before it. There must be no
+    /// markers.
     #[inline(always)]
     pub(crate) fn is_reset_at(&self, position: usize) -> bool {
         self.falls_at(position)

@@ -6,7 +6,7 @@
 pub struct Bucket {
     /// The `le` label.
     pub bound: f64,
-    /// Cumulative. In MetricsQL a missing count is NaN.
+    /// The cumulative count. In MetricsQL a missing count is NaN.
     pub count: f64,
 }
 

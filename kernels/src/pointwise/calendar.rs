@@ -6,11 +6,11 @@ const DAYS_PER_400_YEARS: i64 = 146_097;
 /// A moment, taken apart.
 pub(super) struct Moment {
     pub(super) year: i64,
-    /// From 1.
+    /// From 1 to 12.
     pub(super) month: i64,
-    /// From 1.
+    /// From 1 to 31.
     pub(super) day_of_month: i64,
-    /// From 1.
+    /// From 1 to 366.
     pub(super) day_of_year: i64,
     /// Sunday is 0.
     pub(super) day_of_week: i64,

@@ -7,7 +7,8 @@ fn interpolate(below: Bucket, bucket: Bucket, rank: f64) -> f64 {
     below.bound + (bucket.bound - below.bound) * ((rank - below.count) / (bucket.count - below.count))
 }
 
-/// The `quantile` of `buckets`, which are sorted by bound and get repaired.
+/// The `quantile` of `buckets`, which are sorted by bound. They are repaired in place: equal bounds are
+/// joined, and falling counts are raised.
 pub fn histogram_quantile(dialect: Dialect, quantile: f64, buckets: &mut Vec<Bucket>) -> f64 {
     match (dialect, quantile) {
         (Dialect::MetricsQl, _) => crate::transform::quantile_of_buckets(quantile, buckets).value,

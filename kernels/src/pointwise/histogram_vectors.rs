@@ -15,9 +15,10 @@ pub struct BucketColumns<'a> {
 }
 
 impl BucketColumns<'_> {
-    /// Writes the `quantiles` of up to 64 points to `out`, and returns the bits of the points that are
-    /// done. Those have the bits of [`histogram_quantile`](super::histogram_quantile), to which the
-    /// odd ones are left: counts that are not finite, equal bounds, or a quantile outside 0 to 1.
+    /// Writes the `quantiles` of up to 64 points to `out`, and returns a bit for each point that is done.
+    /// Those results equal [`histogram_quantile`](super::histogram_quantile)'s exactly. The caller must use
+    /// that for the other points: where counts are not finite, bounds are equal, or the quantile is outside 0
+    /// to 1.
     pub fn quantiles(
         self,
         backend: Backend,

@@ -9,7 +9,7 @@ pub fn format_plain(value: f64) -> String {
     }
 }
 
-/// The same, but with an exponent below 1e-4 and from 1e6 on, as Go's `%g` has it.
+/// Like [`format_plain`], but with an exponent below 1e-4 and from 1e6 on, as Go's `%g` has it.
 pub fn format_compact(value: f64) -> String {
     if !value.is_finite() || value == 0.0 || (1e-4..1e6).contains(&value.abs()) {
         return format_plain(value);

@@ -17,13 +17,13 @@ crate::named_enum! {
 }
 
 impl Operator {
-    /// Whether it compares.
+    /// Whether it is one of the six comparisons.
     pub const fn is_comparison(self) -> bool {
         use Operator::*;
         matches!(self, Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual)
     }
 
-    /// Whether it cuts off a part of a native histogram. That gives nothing for a float.
+    /// Whether it is `</` or `>/`, which cut off a part of a native histogram and give nothing for a float.
     pub const fn is_trim(self) -> bool {
         matches!(self, Self::TrimUpper | Self::TrimLower)
     }

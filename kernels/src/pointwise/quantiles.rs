@@ -8,7 +8,7 @@ use crate::holistic::{quantile_by_rank, quantile_of};
 use crate::points::{PointsMut, WORD, low_bits};
 use crate::simd::{Backend, Mask, Vector, dispatch_widest};
 
-/// This many points are sorted together.
+/// The number of points in a *strip*, which are sorted together.
 const STRIP: usize = 16;
 
 /// The exchanges grow as `n log² n`. With more series, selecting at each point is faster.
@@ -24,14 +24,14 @@ struct Strip([f64; STRIP]);
 pub struct Quantiles {
     /// The series that have a point in the strip. Missing points are infinite, and so sort last.
     strips: Vec<Strip>,
-    /// Their validity.
+    /// For each of `strips`, a bit for each point that has a value.
     valid: Vec<u16>,
     column: Vec<f64>,
 }
 
 impl Quantiles {
-    /// Writes each point's own of the `quantiles`, for up to 64 points. Each of `series` is its values
-    /// and their validity word. In MetricsQL a NaN is no point.
+    /// Writes the quantile across `series` at up to 64 points, with one of `quantiles` for each point. Each
+    /// series is its values and their validity word. In MetricsQL a NaN is no point.
     pub fn of_series(
         &mut self,
         backend: Backend,

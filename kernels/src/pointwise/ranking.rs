@@ -6,7 +6,7 @@ use crate::function::Dialect;
 use crate::points::{WORD, low_bits, set_bits};
 use crate::simd::{Backend, Mask, Numbers, Vector, dispatch_widest};
 
-/// Best first, and NaN last in either direction.
+/// Orders two values with the best first, and NaN last in either direction.
 pub fn compare_for_ranking(a: f64, b: f64, largest_first: bool) -> Ordering {
     match a.partial_cmp(&b) {
         Some(order) if largest_first => order.reverse(),
@@ -33,14 +33,14 @@ fn keep_best(candidates: &mut Vec<(f64, u32)>, count: usize, largest_first: bool
 #[derive(Debug)]
 pub struct Best {
     largest_first: bool,
-    /// NaN lets every value pass.
+    /// The bar of each point. NaN lets every value pass.
     bars: Vec<f64>,
     /// How many series each point keeps, and its candidates with their numbers.
     lists: Vec<(usize, Vec<(f64, u32)>)>,
 }
 
 impl Best {
-    /// For points that keep `counts` series each.
+    /// An empty ranking, in which point `i` keeps `counts[i]` series.
     pub fn new(counts: &[f64], largest_first: bool) -> Self {
         let lists: Vec<_> = counts.iter().take(WORD).map(|&count| (count as usize, Vec::new())).collect();
         Self { largest_first, bars: vec![f64::NAN; lists.len()], lists }

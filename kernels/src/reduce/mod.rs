@@ -85,7 +85,7 @@ pub struct Accumulator {
     dialect: Dialect,
     backend: Backend,
     points: usize,
-    /// For each eight points, a line per number of their state.
+    /// The states: for each eight points, one cache line per number of the state.
     lines: Vec<Line>,
     /// The points at which a series has been added. Where a word is zero, the states are empty, so
     /// the work of short-lived series does not grow with the grid.
@@ -93,7 +93,7 @@ pub struct Accumulator {
     mode: Mode,
     /// How many series with a point have been added. Only MetricsQL's variance counts them.
     members: usize,
-    /// Set once a histogram has been added up.
+    /// The sums of histograms, once one has been added.
     histograms: Option<Box<totals::Totals>>,
 }
 
@@ -131,7 +131,7 @@ impl Accumulator {
         accumulator
     }
 
-    /// [`new`](Self::new), in this accumulator's memory.
+    /// Makes this accumulator what [`new`](Self::new) would give, and reuses its memory.
     pub fn reset(&mut self, reducer: Reducer, dialect: Dialect, points: usize, backend: Backend) {
         if (self.reducer, self.points) != (reducer, points) {
             self.reducer = reducer;

@@ -10,7 +10,7 @@ use crate::simd::{Mask, Numbers, Vector, WIDEST};
 #[repr(align(64))]
 pub(super) struct Line(pub(super) [f64; WIDEST]);
 
-/// A kind of state, with its `N` numbers in its type.
+/// The loops over the states of one kind `S`, each of which has `N` numbers.
 #[derive(Clone, Copy)]
 pub(super) struct Rules<S, const N: usize>(pub(super) S);
 

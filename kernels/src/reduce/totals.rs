@@ -6,7 +6,7 @@ use crate::simd::Backend;
 
 #[derive(Clone, Debug)]
 pub(super) struct Totals {
-    /// Those of each validity word, or none until one of its points has a histogram.
+    /// The totals, in groups of 64 points. A group is empty until one of its points has a histogram.
     by_word: Vec<Vec<Total>>,
     calculator: Calculator,
 }
@@ -35,7 +35,7 @@ impl Totals {
         self.by_word.iter().flatten().map(Total::bytes).sum()
     }
 
-    /// Those points, as the validity word of this number.
+    /// A bit for each of the 64 points from `64 · word` on, set where the point has a histogram.
     pub(super) fn word(&self, word: usize) -> u64 {
         self.by_word[word]
             .iter()

@@ -7,7 +7,7 @@ use crate::histogram::ResetHint;
 
 type Sample<'a> = (i64, &'a Naive);
 
-/// `samples` are all that the selector reads.
+/// The result of one window. `samples` are all those that the selector reads.
 pub(super) fn evaluate(
     function: Function,
     is_smoothed: bool,

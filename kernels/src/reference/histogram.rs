@@ -104,7 +104,7 @@ impl Naive {
         self.compacted().with_hint(ResetHint::Gauge)
     }
 
-    /// Has each bucket join the one of its `new_index`, or the zero bucket if it has none.
+    /// Moves each bucket's count to the bucket of its `new_index`, or to the zero bucket if it has none.
     fn regroup(&mut self, new_index: impl Fn(i32) -> Option<i32>) {
         for side in &mut self.buckets {
             for (index, count) in std::mem::take(side) {

@@ -175,7 +175,7 @@ fn regression(window: &[Sample], origin: i64, unit: TimeUnit) -> (f64, f64) {
     (slope, v / n - slope * x / n)
 }
 
-/// `samples` are those within a lookback of the range.
+/// The result of an anchored or smoothed selector. `samples` are those within a lookback of the range.
 fn extended(function: Function, modifier: Modifier, samples: &[Sample], range: Range) -> Option<f64> {
     let Range { start, end, lookback, unit, .. } = range;
     let (window, counter) = (between(samples, start, end), matches!(function, Rate | Increase));

@@ -21,7 +21,7 @@ use crate::time::{Grid, TimeUnit};
 pub struct Rollup {
     pub(crate) settings: RollupBuilder,
     pub(crate) signature: &'static Signature,
-    /// The whole grid; or, with `@`, its one instant.
+    /// The times that are evaluated: the whole grid or, with `@`, its one instant.
     pub(crate) frame: Frame,
     pub(super) reach: RangeInclusive<i64>,
     /// Whether the function, or one that it aggregates, has MetricsQL remove counter resets.
@@ -29,7 +29,7 @@ pub struct Rollup {
 }
 
 impl Rollup {
-    /// The most points on its grid.
+    /// The most points that a rollup's grid may have.
     pub const MAX_POINTS: usize = MAX_POINTS;
 
     /// Starts to describe `function` on `grid`.
@@ -52,7 +52,7 @@ impl Rollup {
         self.signature
     }
 
-    /// The timestamps that can affect a result. A host need not read any others.
+    /// The rollup's *reach*: the timestamps that can affect a result. A host need not read any others.
     pub fn reach(&self) -> RangeInclusive<i64> {
         self.reach.clone()
     }
@@ -89,13 +89,13 @@ impl Rollup {
         self.span(oldest..=samples.timestamps.last().copied().unwrap_or(i64::MIN))
     }
 
-    /// Whether MetricsQL widens its window to each series' gap limit.
+    /// Whether the window was left out, and MetricsQL widens it to each series' gap limit.
     #[inline]
     pub(super) fn widens_window(&self) -> bool {
         self.settings.window.is_none() && self.signature.widens_window()
     }
 
-    /// The samples that its function does not see.
+    /// The kinds of sample that the function does not see.
     #[inline(always)]
     pub(super) fn unwanted(&self) -> Unwanted {
         let sees_markers = self.signature.sees_markers();
@@ -115,7 +115,8 @@ impl Rollup {
     /// Whether each point must be evaluated as a query of its own.
     #[inline]
     pub(crate) fn needs_instants(&self, samples: &Samples<'_>) -> bool {
-        // Corrections by infinite amounts, and rewritten values, depend on all that a point sees.
+        // Corrections by infinite amounts, and the values that `rollup_*` functions rewrite, depend on all
+        // the samples that a point sees.
         let depends_on_horizon = || {
             let extreme = samples.facts.has_infinities() || samples.facts.has_huge_values();
             self.signature.class() == Class::MultiOutput || (self.removes_resets && extreme)
@@ -128,7 +129,8 @@ impl Rollup {
         self.frame.instant(&self.settings, point)
     }
 
-    /// Whether the instants can have different results. MetricsQL's `@` copies one result.
+    /// Whether points that are evaluated one by one can have different results. With `@` they share a window,
+    /// and mostly one result can be copied to all.
     pub(crate) fn instants_differ(&self) -> bool {
         let settings = &self.settings;
         let varies = settings

@@ -13,15 +13,17 @@ use crate::simd::dispatch_widest;
 
 /// Adds a rollup of one series after another to an accumulator.
 ///
-/// The result has the bits of [`Rollup::evaluate`] and [`Accumulator::add`] on each series, and is
-/// faster for short series. It is complete only after [`finish`](Self::finish).
+/// The result has the same bits as calling [`Rollup::evaluate`] and [`Accumulator::add`] on each series, and
+/// comes faster for short series. It is complete only after [`finish`](Self::finish).
 ///
 /// ```
 /// use windrow_kernels::reduce::{Accumulator, Reducer};
 /// use windrow_kernels::{Backend, Dialect, Function, Grid, PointsBuffer, Rollup, Samples, Scratch, TimeUnit};
 ///
-/// let rollup = Rollup::builder(Dialect::PromQl, Function::Idelta, Grid::new(10, 10, 1)?).window(20).build()?;
-/// let (mut sum, mut scratch) = (Accumulator::new(Reducer::Sum, Dialect::PromQl, 1, Backend::detect()), Scratch::new());
+/// let rollup =
+///     Rollup::builder(Dialect::PromQl, Function::Idelta, Grid::new(10, 10, 1)?).window(20).build()?;
+/// let (mut sum, mut scratch) =
+///     (Accumulator::new(Reducer::Sum, Dialect::PromQl, 1, Backend::detect()), Scratch::new());
 /// let mut fold = rollup.fold(&mut sum, &mut scratch);
 /// for values in [[1.0, 2.0], [5.0, 8.0]] {
 ///     fold.add(Samples::new(&[0, 10], &values, TimeUnit::Milliseconds)?)?;
@@ -104,7 +106,8 @@ impl Fold<'_> {
         if self.scratch.pack.is_full() { self.flush() } else { Ok(()) }
     }
 
-    /// Says whether the pack took the series.
+    /// Tries to add a short series to the pack, where it waits to be evaluated with others. Returns `false`
+    /// if it must be evaluated on its own.
     #[inline(always)]
     fn pack(&mut self, mut samples: Samples<'_>) -> bool {
         let rollup = self.rollup;
@@ -187,7 +190,7 @@ impl Fold<'_> {
         Ok(notes)
     }
 
-    /// [`Accumulator::histogram_bytes`] so far.
+    /// The [`Accumulator::histogram_bytes`] of the series added so far.
     pub fn histogram_bytes(&self) -> usize {
         self.accumulator.histogram_bytes()
     }

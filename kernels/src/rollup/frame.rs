@@ -7,20 +7,21 @@ use crate::asof::Edges;
 use crate::function::{Dialect, Function, Signature};
 use crate::samples::Samples;
 
-/// The grid after `offset` and `@`, or one point of it.
+/// The windows that a rollup evaluates, after `offset` and `@`, and how far around them it sees samples. It
+/// covers the whole grid, or one point of it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Frame {
-    /// A MetricsQL window that was left out is the step here; each series may widen it.
+    /// The windows. Where MetricsQL leaves the window out, it is the step here, and each series may widen it.
     pub(crate) edges: Edges,
     /// How far before a window's end a sample may lie, at most, and be seen.
     pub(crate) horizon: i64,
-    /// How far after it.
+    /// How far after a window's end a sample may lie, at most, and be seen.
     pub(crate) lookahead: i64,
-    /// MetricsQL: the step that its rules speak of.
+    /// MetricsQL: the step that its rules use. It is the grid's step, or five minutes in the per-point mode.
     pub(crate) nominal_step: i64,
     /// MetricsQL: the first and last time that the query sees.
     visible: (i64, i64),
-    /// MetricsQL: whether the query's start is its end.
+    /// MetricsQL: whether this is an instant query, whose start is its end.
     pub(super) is_instant: bool,
     /// MetricsQL: whether each point has a horizon of its own.
     pub(crate) per_point: bool,
@@ -31,7 +32,8 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
-    /// The frame and its reach, or `None` if any time computed from them could overflow.
+    /// The frame and the timestamps that can affect its results, or `None` if any time computed from them
+    /// could overflow.
     pub(super) fn new(
         settings: &RollupBuilder,
         signature: &Signature,

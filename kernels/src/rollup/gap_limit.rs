@@ -24,7 +24,7 @@ pub(super) fn gap_limit<V: Lanes>(timestamps: &[i64], step: i64, unit: TimeUnit)
     limit * unit.per_millisecond()
 }
 
-/// No less than the limit of any series whose scrape interval is at most `interval` ticks.
+/// An upper bound on the gap limit of any series whose scrape interval is at most `interval` ticks.
 pub(super) fn most_gap_limit(interval: i64, unit: TimeUnit) -> i64 {
     interval + interval / 8 + 10_000 * unit.per_millisecond()
 }
@@ -48,7 +48,8 @@ pub(super) fn is_never_reached<V: Vector>(timestamps: &[i64], unit: TimeUnit) ->
     uneven == 0 && gap >= 100 * unit.per_millisecond()
 }
 
-/// The 0.6 quantile of the gaps. Comparing every pair is faster than sorting so few.
+/// The scrape interval in milliseconds: the 0.6 quantile of the gaps. Comparing every pair is faster than
+/// sorting so few.
 #[inline(always)]
 fn scrape_interval_ms<V: Lanes>(timestamps: &[i64], unit: TimeUnit) -> i64 {
     let count = timestamps.len().saturating_sub(1);

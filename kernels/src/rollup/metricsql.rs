@@ -13,7 +13,8 @@ use crate::pane::states::{Fall, Greatest, Least, Rise, Square, Value};
 use crate::parameter::Scalars;
 use crate::simd::{Lanes, vectorized};
 
-/// `resets` is given in the per-point mode, where the values are not corrected yet.
+/// Runs the formula of `function`. `resets` is given in the per-point mode, where the values are not
+/// corrected for them yet.
 #[inline(never)]
 pub(super) fn evaluate<V: Lanes>(
     settings: &RollupBuilder,

@@ -1,8 +1,15 @@
 //! A rollup over a grid: its settings, and the way from a series to its results.
 //!
-//! `builder` turns settings into a `checked` rollup, whose ways to evaluate a series are here. `frame`
-//! says which times are evaluated, `series` prepares the samples and cuts the grid into pieces, and
-//! `promql` and `metricsql` pick each function's formula. `mixed` adds histograms and start times.
+//! A series takes these steps:
+//!
+//! 1. `builder` has turned the settings into a `checked` rollup, whose `frame` says which times are
+//!    evaluated.
+//! 2. `series` keeps the samples that the query sees, and cuts the grid into *pieces* that fit in the cache.
+//! 3. The windows of each piece are searched, unless `shared` or `host_windows` has them already.
+//! 4. `promql` or `metricsql` picks the function's formula, which writes the results.
+//!
+//! `mixed` adds histograms and start times, and `multi` the functions with several outputs. `fold` aggregates
+//! across series, and `pack` speeds that up for short ones.
 
 mod builder;
 mod checked;
@@ -94,7 +101,7 @@ impl Rollup {
         self.evaluate_with(samples, Ranks::Searched(None), first, out, scratch)
     }
 
-    /// Evaluates several rollups of one series. Neighbours with equal windows share one search.
+    /// Evaluates several rollups of one series. Consecutive rollups with equal windows share one search.
     ///
     /// ```
     /// # use windrow_kernels::*;

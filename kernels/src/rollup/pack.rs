@@ -26,13 +26,13 @@ use crate::samples::{Facts, Samples};
 use crate::simd::{Ticks, Vector, WIDEST, dispatch};
 use crate::upcoming::Pending;
 
-/// A series with more samples is as fast on its own.
+/// The most samples of a series that is packed. A longer one is as fast on its own.
 pub(super) const MOST_SAMPLES: usize = 63;
 
 /// A pack with this many samples or points is full. It still stays in the first-level cache.
 const FULL: usize = 512;
 
-/// A full pack, and one more series with its padding.
+/// The samples that a pack has room for: a full pack, and one more series with its padding.
 const ROOM: usize = FULL + 2 * (MOST_SAMPLES + 1) + WIDEST;
 
 /// How one rollup packs series.
@@ -92,7 +92,7 @@ impl Packing {
     }
 }
 
-/// Short series on a grid of its own, whose window `p` ends at `p` steps.
+/// A *pack*: short series laid end to end, on a grid of its own whose window `p` ends at `p` steps.
 #[derive(Debug)]
 pub(super) struct Pack {
     timestamps: [i64; ROOM],
@@ -117,7 +117,7 @@ impl Default for Pack {
 }
 
 impl Pack {
-    /// The first points stay empty, as an accumulator needs them to.
+    /// Removes all series. The first points stay unused, as [`Accumulator::add_stretches`] requires.
     #[inline]
     pub(super) fn clear(&mut self) {
         self.samples = 0;

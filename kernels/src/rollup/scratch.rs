@@ -21,19 +21,19 @@ pub struct Scratch {
     pub(super) pack: Box<Pack>,
     /// One series' results, on their way to an accumulator or a callback.
     pub(super) row: PointsBuffer,
-    /// The same for a span of any length.
+    /// Like `row`, for the results in a span of the grid, which may have any length.
     pub(super) span: PointsBuffer,
     /// Made for the first series that has histograms or start times.
     pub(super) mixed: Option<Box<MixedScratch>>,
 }
 
 impl Scratch {
-    /// It starts at about 10 KB.
+    /// Empty working memory, of about 10 KB.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Says which series follows the one that is evaluated next, which then loads it into the
+    /// Names the series that will be evaluated after the next one. The next evaluation then loads it into the
     /// cache as it computes. This only affects speed.
     #[inline]
     pub fn prefetch(&mut self, following: &Samples<'_>) {
@@ -48,14 +48,14 @@ impl Scratch {
     }
 }
 
-/// For what is prepared once per series.
+/// The working memory for what is prepared once per series.
 #[derive(Debug, Default)]
 pub(crate) struct SeriesScratch {
     pub(super) filtered: SampleBuffer,
     pub(super) corrected: Vec<f64>,
 }
 
-/// For one piece of the grid.
+/// The working memory for one piece of the grid.
 #[derive(Debug, Default)]
 pub(crate) struct PieceScratch {
     pub(super) filtered: SampleBuffer,

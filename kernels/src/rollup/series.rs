@@ -26,10 +26,12 @@ use crate::upcoming::{Pending, Upcoming};
 const PIECE_POINTS: usize = 4096;
 const PIECE_SAMPLES: usize = 1 << 16;
 
-/// But it spans at least this many windows, since each piece reads one window twice.
+/// A piece is at least this many windows long, whatever the limits above, since neighbouring pieces both read
+/// the window between them.
 const PIECE_WINDOWS: usize = 8;
 
-/// With more samples a point, most timestamps are never read, so none are loaded ahead.
+/// The most samples a point for which the next ones are prefetched. With more, most timestamps are never
+/// read.
 const PRELOADED_PER_POINT: usize = 8;
 
 /// How many points make a piece, for a series with this many visible `samples`.
@@ -47,11 +49,11 @@ pub(super) fn piece_len(edges: Edges, samples: usize) -> usize {
 pub(crate) struct Series<'a> {
     pub(crate) rollup: &'a Rollup,
     pub(crate) frame: &'a Frame,
-    /// The frame's, unless this series widens the window.
+    /// The windows: those of the frame, unless this series widens them.
     pub(crate) edges: Edges,
     pub(crate) samples: Samples<'a>,
     pub(crate) neighbours: Neighbours,
-    /// The rollup's, unless this is one of several outputs.
+    /// The function's parameters: those of the rollup, unless this is one of several outputs.
     pub(crate) parameters: &'a [Parameter],
     pub(super) ranks: Ranks<'a>,
 }
@@ -59,7 +61,7 @@ pub(crate) struct Series<'a> {
 /// Where the ranks of a series' windows come from. Where that fails, they are searched.
 #[derive(Clone, Copy)]
 pub(super) enum Ranks<'a> {
-    /// With a ticket where other functions of the same samples may have the same windows.
+    /// A search, with a ticket if other functions of the same samples may share it.
     Searched(Option<Ticket>),
     Host(&'a HostWindows<'a>),
     Shared(&'a SearchedColumn<'a>),
@@ -99,7 +101,7 @@ impl<'a> Series<'a> {
         Ok(series)
     }
 
-    /// The part of `samples` that the query sees, as it is.
+    /// The series of those `samples` that the query sees, not yet filtered or corrected.
     #[inline(always)]
     pub(super) fn visible(rollup: &'a Rollup, frame: &'a Frame, samples: Samples<'a>) -> Self {
         let horizon = frame.per_point.then_some(frame.horizon);

@@ -126,7 +126,7 @@ impl Rollup {
 }
 
 impl SharedWindows<'_> {
-    /// As [`Rollup::evaluate`].
+    /// [`Rollup::evaluate`], without a search if `samples` has the column's timestamps.
     ///
     /// # Errors
     ///
@@ -136,7 +136,7 @@ impl SharedWindows<'_> {
         self.rollup.evaluate_with(samples, Ranks::Shared(&self.column), 0, out, scratch)
     }
 
-    /// As [`Rollup::evaluate_span`].
+    /// [`Rollup::evaluate_span`], without a search if `samples` has the column's timestamps.
     ///
     /// # Errors
     ///

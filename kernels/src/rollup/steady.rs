@@ -18,7 +18,8 @@ use super::gap_limit::most_gap_limit;
 use crate::function::Function;
 use crate::samples::Samples;
 
-/// The scrape interval comes from the last 20 gaps. If so many of them are even, it is one of those.
+/// The scrape interval comes from the last 20 gaps. If at least `LEAST_EVEN_GAPS` of them are even, it is one
+/// of those.
 const LAST_GAPS: usize = 20;
 const LEAST_EVEN_GAPS: usize = 17;
 
@@ -31,9 +32,9 @@ const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
 /// The steady stretches of one series, for one rollup.
 #[derive(Debug, Default)]
 pub struct Steady {
-    /// In order.
+    /// The times of each stretch, in order.
     stretches: Vec<RangeInclusive<i64>>,
-    /// A query that sees only the first sample knows no gap.
+    /// The time of the second sample. A query that ends before it sees no gap to estimate the interval from.
     second_time: i64,
 }
 

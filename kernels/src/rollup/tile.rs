@@ -11,8 +11,9 @@ use crate::samples::Samples;
 use crate::simd::dispatch;
 
 impl Rollup {
-    /// Whether it can be evaluated in [`tiles`](Self::tiles). That is so for PromQL without `@`,
-    /// except for `absent_over_time`. A point of MetricsQL depends on the whole series.
+    /// Whether this rollup can be evaluated in [`tiles`](Self::tiles). That is so for PromQL without `@`,
+    /// except for `absent_over_time`. It is never so for MetricsQL, where a point depends on the whole
+    /// series.
     pub fn has_tiles(&self) -> bool {
         self.settings.dialect == Dialect::PromQl
             && self.settings.at.is_none()

@@ -6,7 +6,7 @@ use crate::pointwise::go_exponent;
 
 const BUCKETS_PER_DECADE: usize = 18;
 const LEAST_EXPONENT: f64 = -9.0;
-/// One more lies on either side.
+/// The number of buckets from 1e-9 to 1e18. One more lies on either side.
 const INNER_BUCKETS: usize = 27 * BUCKETS_PER_DECADE;
 
 static LABELS: LazyLock<Vec<String>> = LazyLock::new(|| {

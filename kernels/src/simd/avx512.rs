@@ -162,9 +162,9 @@ impl Numbers for Avx512 {
 /// vectors are loaded and permuted, which is faster than eight loads.
 #[derive(Clone, Copy)]
 pub(crate) enum Picks {
-    /// At these distances from this position, all within two vectors.
+    /// A base position and each lane's distance from it, all below 16: two vectors hold them.
     Within16(usize, __m512i),
-    /// The same within four vectors.
+    /// A base position and each lane's distance from it, all below 32: four vectors hold them.
     Within32(usize, __m512i),
     Apart([u32; WIDEST]),
 }

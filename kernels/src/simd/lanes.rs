@@ -72,7 +72,7 @@ pub(crate) trait Lanes: Floats + Vector {
         Self::unzip(pairs)
     }
 
-    /// The first of each pair, and the second.
+    /// Two vectors: the first number of each pair, and the second number of each.
     #[inline(always)]
     fn unzip(pairs: [[f64; 2]; LANES]) -> [Self; 2] {
         [Self::from_fn(|lane| pairs[lane][0]), Self::from_fn(|lane| pairs[lane][1])]

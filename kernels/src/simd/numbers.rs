@@ -26,7 +26,7 @@ pub(crate) trait Mask<V>:
     }
 }
 
-/// Any number of floats. Every operation is exactly rounded.
+/// One float, or a vector of them. Every operation is exactly rounded.
 pub(crate) trait Numbers:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {

@@ -42,11 +42,11 @@ pub(crate) trait Vector: Numbers + Pod {
     /// The lanes whose `bits` are set, moved to the front.
     fn compress(self, bits: u32) -> Self;
 
-    /// Converts the first of `counts`, which are below 2³¹.
+    /// Converts the first `WIDTH` of `counts`, which are below 2³¹.
     fn load_counts(counts: &[u32]) -> Self;
 
-    /// The positions that lie `back` before the first of `ranks`, in columns of length `len`.
-    /// A position outside the columns reads their nearest end.
+    /// The positions that lie `back` before each of the first `WIDTH` `ranks`, in columns of length `len`. A
+    /// position outside the columns reads their nearest end.
     fn picks(ranks: &[u32], back: u32, len: usize) -> Self::Picks;
 
     /// The entries of a column of the length that the `picks` were made for.

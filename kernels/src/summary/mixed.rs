@@ -10,8 +10,8 @@ use crate::mixed::MixedSamples;
 use crate::pane::{PaneState, Span};
 use crate::words::{Decoder, Encoder};
 
-/// What a [`Summary`] is to floats. It holds a few histograms, however many it was given. It is not a
-/// stable API.
+/// A [`Summary`] for a series with histograms or start times. It holds a few histograms, however many it was
+/// given. It is not a stable API.
 #[derive(Clone, Debug)]
 pub struct MixedSummary {
     has_floats: bool,
@@ -20,13 +20,13 @@ pub struct MixedSummary {
     floats: Summary,
     /// The histograms alone, for sums.
     total: Total,
-    /// For the kinds that do, once there is a sample.
+    /// The state of the kinds that compare neighbours, once there is a sample.
     neighbours: Option<Neighbours>,
 }
 
 impl MixedSummary {
-    /// The summary of the same floats. The last is at `last_time`, which tells whether a later sample
-    /// restarts.
+    /// Converts a summary of `floats`. Its last sample is at `last_time`, which a later sample's start time
+    /// is compared with.
     pub fn of_floats(floats: &Summary, last_time: i64) -> Self {
         let has_floats = !floats.is_empty();
         let neighbours = match floats.0 {

@@ -21,7 +21,8 @@ use crate::samples::Samples;
 use crate::simd::{Backend, LANES, Lanes, Mask, Numbers, Scalar, dispatch, vectorized};
 use crate::time::TimeUnit;
 
-/// The [`PaneState`] of PromQL's range functions. [`read`](Self::read) answers any of its kind.
+/// The [`PaneState`] of PromQL's range functions. [`read`](Self::read) answers every function of its
+/// [`SummaryKind`].
 ///
 /// PromQL has one sample per timestamp. A summary does not check that, and takes all as they come.
 ///
@@ -57,7 +58,7 @@ enum State {
     Extremes(Option<[Timed; 2]>),
     Variance([Scalar; 4]),
     Changes(Option<Changes>),
-    /// Its times count from the first sample's, which is given with its unit.
+    /// A least-squares line, after its origin: the first sample's time and unit, from which its times count.
     Line(Option<(i64, TimeUnit)>, [Scalar; 7]),
     Values(Vec<f64>),
 }
@@ -107,7 +108,7 @@ impl Edges {
     }
 }
 
-/// Adding it changes nothing, not even the sign of a zero.
+/// The sum of no drops. Adding it changes nothing, not even the sign of a zero.
 const NO_DROP: [Scalar; 2] = [Scalar(-0.0), Scalar(0.0)];
 
 #[derive(Clone, Copy, Debug)]
@@ -198,7 +199,7 @@ impl Summary {
         }
     }
 
-    /// What it remembers.
+    /// The kind of summary, which decides the functions that it answers.
     #[inline]
     pub const fn kind(&self) -> SummaryKind {
         match self.0 {

@@ -13,7 +13,7 @@ use crate::pane::states::{self, LaneState, Sum};
 use crate::simd::Scalar;
 use crate::words::{Decoder, Encoder};
 
-/// A sample that outlives its series. Cloning it is cheap.
+/// An owned copy of a sample. Cloning it is cheap.
 #[derive(Clone, Debug)]
 struct Kept {
     time: i64,
@@ -52,9 +52,9 @@ pub(super) struct Neighbours {
     dropped_floats: [Scalar; 2],
     /// The layout of the second histogram, if it follows a reset.
     after_reset: Option<Layout>,
-    /// The histograms before all later resets.
+    /// The sum of the histograms before all other resets.
     dropped: Total,
-    /// Those of the histograms after the first.
+    /// The schemas of the histograms after the first.
     later_schemas: Schemas,
     has_gauge: bool,
     has_overlap: bool,

@@ -38,27 +38,27 @@ pub fn squared_distance(values: &[f64], medians: &[f64]) -> f64 {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Outliers {
-    /// Further from a median than this.
+    /// Values that lie further from a median, the first number, than the second number.
     Around(f64, f64),
-    /// Below the first or above the second.
+    /// Values below the first number or above the second.
     Outside(f64, f64),
 }
 
 impl Outliers {
-    /// Those more than `tolerance` median deviations from the median.
+    /// The values that are more than `tolerance` median deviations from the median.
     pub fn by_deviation(sorted: &mut Sorted, tolerance: f64) -> Self {
         let (median, deviation) = sorted.median_and_deviation();
         Self::Around(median, tolerance * deviation)
     }
 
-    /// Those more than one and a half interquartile ranges beyond a quartile.
+    /// The values that are more than one and a half interquartile ranges beyond a quartile.
     pub fn by_quartiles(sorted: &Sorted) -> Self {
         let (lower, upper) = (sorted.quantile(0.25), sorted.quantile(0.75));
         let margin = 1.5 * (upper - lower);
         Self::Outside(lower - margin, upper + margin)
     }
 
-    /// Whether `value` is one. A comparison with a hole is false.
+    /// Whether `value` is an outlier. A comparison with a hole is false.
     pub fn has(self, value: f64) -> bool {
         match self {
             Self::Around(median, most) => (value - median).abs() > most,

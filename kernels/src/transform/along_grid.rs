@@ -24,14 +24,15 @@ crate::named_enum! {
 #[derive(Clone, Copy, Debug)]
 #[allow(clippy::exhaustive_structs, reason = "not a stable API")]
 pub struct Extent {
-    /// Those back to the start of the query.
+    /// The holes from the start of the query to the first value.
     pub before: bool,
-    /// Those up to its end.
+    /// The holes from the last value to the end of the query.
     pub after: bool,
 }
 
 impl AlongGrid {
-    /// Leaving out the other holes changes nothing, so a short-lived series costs only its own points.
+    /// Which holes this function must be given. Leaving out the others changes nothing, so a short-lived
+    /// series costs only its own points.
     pub const fn extent(self) -> Extent {
         use AlongGrid::*;
         let (before, after) = match self {

@@ -8,11 +8,11 @@ use crate::pointwise::{Bucket, ORIGIN, coalesce};
 #[derive(Clone, Copy, Debug)]
 #[allow(clippy::exhaustive_structs, reason = "not a stable API")]
 pub struct Estimate {
-    /// Interpolated within a bucket.
+    /// The result, interpolated within a bucket.
     pub value: f64,
-    /// The least.
+    /// The least that the result could be.
     pub lower: f64,
-    /// The greatest.
+    /// The greatest that the result could be.
     pub upper: f64,
 }
 

@@ -47,7 +47,7 @@ impl Sorted {
         &self.0
     }
 
-    /// Interpolated between the two nearest values.
+    /// The `quantile` of the values, interpolated between the two nearest.
     pub fn quantile(&self, quantile: f64) -> f64 {
         quantile_by_rank(quantile, self.0.len(), |nth| self.0[nth])
     }

@@ -66,7 +66,8 @@ impl<'a> BitReader<'a> {
         ones as usize
     }
 
-    /// A number from `−2ʷ⁻¹ + 1` to `2ʷ⁻¹`, which is not the range of two's complement.
+    /// Takes a number of `width` bits, from `−2ʷ⁻¹ + 1` to `2ʷ⁻¹`, which is not the range of two's
+    /// complement.
     #[inline(always)]
     pub(super) fn signed(&mut self, width: u32) -> i64 {
         let bits = self.take(width);

@@ -12,7 +12,8 @@ use crate::sample::{ResetHint, STALE_MARKER_BITS, SUM, Sample, Value};
 
 const OUT_OF_ORDER: Damage = "its samples are out of order, or outside the times that the index gives it";
 
-/// About what a series has in a block of two hours. The chunks of the next series follow in the segment.
+/// How many bytes ahead to prefetch by default: about what a series has in a block of two hours, after which
+/// the chunks of the next series follow in the segment.
 const USUAL_PREFETCH_DISTANCE: usize = 4 << 10;
 
 /// The encoded samples of one series over a short time, from a block or from a remote-read reply.
@@ -22,9 +23,9 @@ pub struct Chunk<'a> {
     /// Its data, and whatever follows that.
     bytes: &'a [u8],
     len: usize,
-    /// Its samples must lie within these.
+    /// The times within which its samples must lie.
     times: RangeInclusive<i64>,
-    /// What errors name.
+    /// The file and the offset that errors name.
     origin: (&'a Path, usize),
     /// How far from it, in memory, the bytes lie that should be prefetched while it is decoded.
     prefetch_distance: usize,
@@ -54,8 +55,8 @@ impl<'a> Chunk<'a> {
         Ok(Self { header, bytes, len, times, origin, prefetch_distance: USUAL_PREFETCH_DISTANCE })
     }
 
-    /// Has the bytes of a chunk that is read later prefetched while this one is decoded. They may lie in
-    /// another block.
+    /// Names the bytes of a chunk that is read `later`, to be prefetched while this one is decoded. They may
+    /// lie in another block.
     #[inline]
     pub(crate) fn followed_by(mut self, later: Option<&[u8]>) -> Self {
         if let Some(later) = later {
@@ -148,7 +149,7 @@ impl<'a> Chunk<'a> {
         xor2::decode(self.stream(), self.header.samples, StartTimes::new(self.header.starts), visit)
     }
 
-    /// Shows `visit` each sample in time order. It may refuse one, with the reason.
+    /// Calls `visit` with each sample in time order. `visit` may refuse a sample by returning the reason.
     ///
     /// # Errors
     ///

@@ -33,7 +33,7 @@ pub struct EncodedChunks {
 }
 
 impl EncodedChunks {
-    /// Adds floats.
+    /// Adds float samples without start times, after all samples so far.
     ///
     /// # Errors
     ///
@@ -48,7 +48,8 @@ impl EncodedChunks {
         Ok(())
     }
 
-    /// Adds samples of any kind. Histograms come back with the empty buckets that others in their chunk list.
+    /// Adds samples of any kind, after all samples so far. The histograms in one chunk share a layout, so one
+    /// may be read back with empty buckets that only others listed.
     ///
     /// # Errors
     ///

@@ -21,7 +21,7 @@ pub(super) struct Header {
     pub(super) encoding: Encoding,
     pub(super) samples: usize,
     pub(super) is_gauge: bool,
-    /// As `StartTimes` takes it.
+    /// The byte that describes the start times, for `StartTimes::new`. It is 0 if there are none.
     pub(super) starts: u8,
     /// How many bytes precede the bit stream.
     pub(super) len: usize,

@@ -45,9 +45,9 @@ impl Stepping {
 pub(super) struct Xored {
     pub(super) bits: u64,
     pub(super) leading_zeros: u32,
-    /// 0 until a window has been set.
+    /// The number of bits in the window, or 0 until a window has been set.
     pub(super) width: u32,
-    /// Ones in the window.
+    /// The mask of the window's bits.
     pub(super) mask: u64,
 }
 

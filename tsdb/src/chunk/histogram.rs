@@ -27,7 +27,8 @@ pub(super) struct Decoder<'a> {
     stream: BitReader<'a>,
     starts: StartTimes,
     time: Stepping,
-    /// One for each of a histogram's numbers. `integers` is empty in a chunk of floats.
+    /// The state of each of a histogram's numbers, in `floats` or in `integers`. `integers` is empty in a
+    /// chunk of floats.
     floats: Vec<Xored>,
     integers: Vec<Stepping>,
     /// Where the negative buckets begin among the numbers.

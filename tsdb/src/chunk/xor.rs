@@ -3,7 +3,8 @@
 //! ```text
 //! sample 0   time           value in 64 bits
 //! sample 1   step of time   change of value
-//! later      change of that step: `0`, or `10`, `110`, `1110`, `1111` and 14, 17, 20, 64 bits; change of value
+//! later      change of that step: `0`, or `10`, `110`, `1110`, `1111` and 14, 17, 20, 64 bits;
+//!            then change of value
 //! ```
 
 use std::ops::Range;
@@ -23,7 +24,7 @@ pub(super) struct Decoder<'a> {
     pub(super) stream: BitReader<'a>,
     pub(super) time: Stepping,
     pub(super) value: Xored,
-    /// Those that are still to fill.
+    /// The rows of the two columns that are still to fill.
     pub(super) rows: Range<usize>,
     /// Whether no time so far is before the one that precedes it.
     pub(super) ascends: bool,

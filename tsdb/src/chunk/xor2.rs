@@ -16,7 +16,7 @@ use super::fields::{StartTimes, Stepping, Xored};
 use crate::error::Damage;
 use crate::sample::STALE_MARKER_BITS;
 
-/// The widths that two, three and four ones stand for.
+/// The widths of a change of step, after a code of two, three and four ones.
 const TIME_WIDTHS: [u32; 3] = [13, 20, 64];
 
 /// Gives `visit` the time, the start time and the value of each of `len` samples.

@@ -29,7 +29,8 @@ impl SeriesId {
 pub(crate) struct ChunkPlace {
     pub(crate) first: i64,
     pub(crate) last: i64,
-    /// The number of its segment file, from 0, and below that in 32 bits its offset there.
+    /// The number of its segment file, from 0, in the upper 32 bits, and its offset in that file in the
+    /// lower.
     pub(crate) reference: u64,
 }
 
@@ -42,7 +43,7 @@ impl ChunkPlace {
         self.first..=self.last
     }
 
-    /// Each place but a series' first is stored as its distance from the `previous` one.
+    /// Reads a place. Each but a series' first is stored as its distance from the `previous` one.
     #[inline(always)]
     pub(super) fn read(fields: &mut Fields<'_>, previous: Option<&Self>) -> Result<Self, Damage> {
         const OVERFLOW: Damage = "the times of a chunk overflow";

@@ -1,10 +1,10 @@
 //! A block's index, which leads from labels to series and from series to chunks.
 //!
 //! ```text
-//! symbols    every name and value once, sorted     0 "__name__"  1 "api"  2 "job"  3 "up"
-//! series     in the order of their labels          id 4: (0, 3) (2, 1), and the times and place of each chunk
-//! postings   for each label pair, its series       job="api": 4, 9, …
-//! pairs      for each label pair, its postings     sorted by name and value
+//! symbols    every name and value once, sorted   0 "__name__"  1 "api"  2 "job"  3 "up"
+//! series     in the order of their labels        id 4: (0, 3) (2, 1), and each chunk's times and place
+//! postings   for each label pair, its series     job="api": 4, 9, …
+//! pairs      for each label pair, its postings   sorted by name and value
 //! contents   where those four sections start
 //! ```
 

@@ -21,16 +21,17 @@ pub struct Matcher<'a> {
     pub name: &'a str,
     /// Whether a value passes.
     pub test: &'a dyn Fn(&str) -> bool,
-    /// The only values for which `test` may decide otherwise than for the empty one. The others are not read.
+    /// The values for which `test` may give another answer than for the empty string. Only these are looked
+    /// up, so a narrow list is faster. An empty [prefix](Candidate::Prefix) is always right.
     pub candidates: &'a [Candidate<'a>],
 }
 
 /// Some values of a label.
 #[derive(Clone, Copy, Debug)]
 pub enum Candidate<'a> {
-    /// This one.
+    /// Exactly this value.
     Value(&'a [u8]),
-    /// Those that start with these bytes, which is all if there are none.
+    /// The values that start with these bytes. An empty prefix stands for all values.
     Prefix(&'a [u8]),
 }
 
@@ -50,7 +51,7 @@ impl fmt::Debug for Matcher<'_> {
 struct Pair<'a> {
     name: &'a [u8],
     value: &'a [u8],
-    /// Where its list of series is.
+    /// The offset in the file of its *postings*, the list of the series that have this pair.
     postings: u64,
 }
 
@@ -70,7 +71,7 @@ impl<'a> Pair<'a> {
 #[derive(Debug)]
 pub(super) struct Pairs {
     offset: usize,
-    /// The offsets of some of its rows.
+    /// The offset of one row in every `PAIRS_PER_MARK`, for a binary search.
     marks: Vec<usize>,
     end: usize,
 }
@@ -135,7 +136,7 @@ impl Pairs {
         Ok(selected)
     }
 
-    /// The series for whose value `matcher` decides otherwise than for the empty one.
+    /// The series whose value `matcher` judges otherwise than the empty string: those to add, or to remove.
     fn series_unlike_empty(&self, file: &FileBytes, matcher: &Matcher<'_>) -> Result<Vec<SeriesId>> {
         let passes_empty = matcher.passes_empty();
         let mut lists = Vec::new();

@@ -12,7 +12,7 @@ const TOO_LARGE: Damage = "the block has too many series or labels for its index
 /// writes many blocks at once keeps them once.
 #[derive(Debug, Default)]
 pub(crate) struct IndexWriter {
-    /// For each series, the end of its entry after that end's length.
+    /// For each series, its encoded list of chunks after that list's length. The list ends the series' entry.
     chunk_lists: Vec<u8>,
     series: usize,
 }

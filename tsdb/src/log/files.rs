@@ -9,7 +9,7 @@ use crate::file::{names_in, segment_number};
 #[derive(Debug, PartialEq)]
 pub(crate) struct LogFiles {
     pub(super) folder: PathBuf,
-    /// What is left of the segments up to the newest checkpoint.
+    /// The segments of the newest checkpoint, which holds what is still needed of the segments before it.
     pub(super) checkpoint: Vec<PathBuf>,
     pub(super) in_order: Vec<PathBuf>,
     pub(super) out_of_order: Vec<PathBuf>,

@@ -13,7 +13,8 @@ use crate::sample::Sample;
 use crate::tombstones::Tombstones;
 use crate::writer::SEGMENT_BYTES;
 
-/// Every series has up to this many samples waiting, so a longer chunk would cost more memory than it saves.
+/// The most samples in a chunk of the log. Every series has up to this many waiting uncompressed, so a longer
+/// chunk would cost more memory than it saves.
 const WAITING_SAMPLES: usize = 32;
 
 /// The samples of one series so far.

@@ -44,7 +44,8 @@ pub(super) struct Segment {
 
 /// Where a segment has zeros that may stand for lost samples.
 pub(super) struct Zeros {
-    /// Pages with nothing else, which a server never writes. Those of a torn end do not count.
+    /// Pages of nothing but zeros, which a server never writes. Those of a *torn* end, where a write broke
+    /// off, do not count.
     pub(super) blank_pages: usize,
     /// The last record ends in zeros and has a wrong checksum. It may be torn, but it may also be whole and
     /// damaged.

@@ -62,7 +62,8 @@ pub(super) fn each_entry(
     }
 }
 
-/// References and times are differences from a pair that the record opens with.
+/// Reads a record of samples without start times. References and times are differences from a pair that the
+/// record opens with.
 #[inline]
 fn read_samples(
     mut fields: Fields<'_>,
@@ -82,7 +83,8 @@ fn read_samples(
     Ok(())
 }
 
-/// References are differences from the entry before, and times from the first entry.
+/// Reads a record of samples with start times. References are differences from the entry before, and times
+/// from the first entry.
 fn read_samples_with_starts(
     mut fields: Fields<'_>,
     read_value: ReadValue,

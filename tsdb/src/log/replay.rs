@@ -16,14 +16,15 @@ use crate::sample::Sample;
 #[derive(Debug)]
 pub struct Log {
     folder: PathBuf,
-    /// Earlier samples are in blocks, unless they came out of order.
+    /// The time from which the log's samples count. Earlier ones are in blocks, unless they came out of
+    /// order.
     from: i64,
     checkpoint: Vec<Segment>,
     in_order: Vec<Segment>,
     out_of_order: Vec<Segment>,
 }
 
-/// What a log holds.
+/// The result of [`Log::replay`].
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Replayed {
@@ -31,11 +32,11 @@ pub struct Replayed {
     pub blocks: Vec<Block>,
     /// The times of the first and the last sample, wanted or not.
     pub span: Option<RangeInclusive<i64>>,
-    /// What may have been samples.
+    /// Counts of what was skipped, and may have held samples.
     pub passed_over: PassedOver,
 }
 
-/// How many of each oddity a log has. Prometheus passes over them too, but a healthy log has none.
+/// Counts of the oddities that a replay skipped. Prometheus skips them too, but a healthy log has none.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct PassedOver {
@@ -65,7 +66,7 @@ impl Log {
         })
     }
 
-    /// Whether it may have samples at `times`. If not, replaying it would only tell its span.
+    /// Whether the log may have samples at `times`. If not, replaying it would only tell its span.
     pub fn may_meet(&self, times: &RangeInclusive<i64>) -> bool {
         *times.end() >= self.from || self.out_of_order.iter().any(|segment| segment.len > 0)
     }
@@ -117,7 +118,7 @@ struct Replay<'a> {
     wanted: &'a LabelTest<'a>,
     times: &'a RangeInclusive<i64>,
     from: i64,
-    /// Positions in `series`. That of a series that is not wanted is `None`.
+    /// For each of the log's references, the position in `series`, or `None` if the series is not wanted.
     by_reference: HashMap<u64, Option<usize>>,
     by_labels: BTreeMap<Vec<(String, String)>, usize>,
     series: Vec<Series>,

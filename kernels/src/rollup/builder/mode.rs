@@ -4,10 +4,10 @@
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Mode {
-    /// As VictoriaMetrics's range query.
+    /// The grid is one range query, as VictoriaMetrics evaluates it.
     #[default]
     Range,
-    /// Each point as its instant query with a step of five minutes, which is how rules are
+    /// Each point is an instant query of its own with a step of five minutes, which is how rules are
     /// evaluated. No point depends on the rest of the grid.
     PerPoint,
 }

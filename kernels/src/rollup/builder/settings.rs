@@ -63,7 +63,7 @@ impl RollupBuilder {
         Self { window: Some(window), ..self }
     }
 
-    /// Looks this far back; or ahead, if negative.
+    /// The `offset` modifier: moves every window this far back in time, or ahead if it is negative.
     pub fn offset(self, offset: i64) -> Self {
         Self { offset, ..self }
     }

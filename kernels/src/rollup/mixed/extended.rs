@@ -16,7 +16,8 @@ use crate::rollup::Modifier;
 #[derive(Clone, Default)]
 struct Bracket {
     samples: Range<usize>,
-    /// Whether each boundary lies between two of them, and is read off their line.
+    /// Whether the left boundary lies between two samples, and is interpolated. The next field says so of the
+    /// right.
     interpolates_left: bool,
     interpolates_right: bool,
 }
@@ -80,7 +81,7 @@ impl Formulas<'_> {
         })
     }
 
-    /// The instant selector `m smoothed`.
+    /// Loads the result of the instant selector `m smoothed` into the calculator.
     fn smoothed_sample(&mut self, window: &Window, bracket: &Bracket) -> Option<()> {
         let newest = window.samples.end - 1;
         let histogram = self.samples.histogram(newest)?;
@@ -94,7 +95,7 @@ impl Formulas<'_> {
         Some(())
     }
 
-    /// `rate`, `increase` or `delta`.
+    /// Loads the `rate`, `increase` or `delta` of the `nth` window into the calculator.
     fn change_between(
         &mut self,
         window: &Window,
@@ -149,7 +150,7 @@ impl Formulas<'_> {
         Some(())
     }
 
-    /// Has the calculator hold the line from sample `from` to the next, read at `time`.
+    /// Loads into the calculator the histogram at `time`, interpolated between sample `from` and the next.
     fn load_line(&mut self, from: usize, time: i64, is_counter: bool) -> Option<()> {
         let (earlier, later) = self.samples.histogram(from).zip(self.samples.histogram(from + 1))?;
         let timestamps = self.samples.timestamps();

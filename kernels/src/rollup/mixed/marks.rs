@@ -6,19 +6,20 @@ use crate::function::Function::{self, Changes, Increase, Rate, Resets};
 use crate::histogram::{ResetHint, Schemas};
 use crate::mixed::MixedSamples;
 
-/// Some samples of a series, in order.
+/// The positions of some samples of a series, ascending.
 #[derive(Debug, Default)]
 pub(super) struct Positions(pub(super) Vec<u32>);
 
 impl Positions {
-    /// Which of them are among `samples`.
+    /// The indexes in this list of the positions that lie among `samples`.
     #[inline]
     pub(super) fn within(&self, samples: &Range<usize>) -> Range<usize> {
         let rank = |position: usize| self.0.partition_point(|&own| (own as usize) < position);
         rank(samples.start)..rank(samples.end.max(samples.start))
     }
 
-    /// The same for the marks of neighbours, each of which stands at the later of the two.
+    /// Like [`within`](Self::within), for marks on pairs of neighbours: those whose two samples both lie
+    /// among `samples`. A pair is marked at its later sample.
     #[inline]
     pub(super) fn between(&self, samples: &Range<usize>) -> Range<usize> {
         self.within(&(samples.start + 1..samples.end))
@@ -32,15 +33,16 @@ impl Positions {
     }
 }
 
-/// The types of some samples.
+/// Whether some samples are floats, histograms or both.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Types {
-    /// Or no samples at all.
+    /// Only floats, or no samples at all.
     Floats,
     Histograms,
     Both,
 }
 
+/// For each kind of event in a series, the positions at which it happens.
 #[derive(Debug, Default)]
 pub(super) struct Marks {
     /// The neighbours that the function counts: those that differ for `changes`, and else the resets.
@@ -50,7 +52,7 @@ pub(super) struct Marks {
     pub(super) new_thresholds: Positions,
     new_types: Positions,
     new_schemas: Positions,
-    /// The same, by the schema that begins there.
+    /// The positions in `new_schemas`, listed under the schema that begins there.
     by_schema: [Positions; Schemas::COUNT],
 }
 

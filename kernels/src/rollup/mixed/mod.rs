@@ -48,7 +48,8 @@ impl Rollup {
         self.evaluate_mixed_span(samples, 0, floats, histograms, scratch)
     }
 
-    /// The same into a [span](Self::evaluate_span). The points of `histograms` count on the whole grid.
+    /// [`evaluate_mixed`](Self::evaluate_mixed) into a [span](Self::evaluate_span) that starts at point
+    /// `first`. The points of `histograms` are still numbered on the whole grid.
     #[doc(hidden)]
     pub fn evaluate_mixed_span(
         &self,

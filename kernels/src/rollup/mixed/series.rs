@@ -12,14 +12,15 @@ use crate::mixed::{HistogramPoints, MixedSamples};
 use crate::points::PointsMut;
 use crate::rollup::Rollup;
 
-/// One series on its way to its results.
+/// One series with histograms or start times, and the places for its results. The formulas are its methods.
 pub(super) struct Formulas<'a> {
     pub(super) rollup: &'a Rollup,
     pub(super) samples: MixedSamples<'a>,
     pub(super) marks: &'a Marks,
     pub(super) calculator: &'a mut Calculator,
     pub(super) meter: &'a Meter<'a>,
-    /// The point at which `floats` starts. It holds the results that the floats alone would give.
+    /// The point at which `floats` starts. `floats` begins with the results that the float samples alone
+    /// give.
     pub(super) first: usize,
     pub(super) floats: PointsMut<'a>,
     pub(super) histograms: &'a mut HistogramPoints,

@@ -15,12 +15,12 @@ use crate::pane::slide;
 use crate::pane::states::{LaneState, Sum, Value};
 use crate::simd::Scalar;
 
-/// So few resets in a window are added one by one, which needs no panes.
+/// Up to this many resets in a window are added one by one, which needs no panes.
 const FEW_RESETS: usize = 4;
 
 impl<'a> Formulas<'a> {
-    /// The total of each range of terms, all of which are histograms. `position` gives that of a term's
-    /// sample.
+    /// The total of each range of terms, all of which are histograms. `position` maps a term's number to the
+    /// position of its sample.
     pub(super) fn totals(
         &mut self,
         ranges: &[Range<usize>],
@@ -44,8 +44,9 @@ impl<'a> Formulas<'a> {
         merge_ranges(ranges, &Total::default(), pane, merge)
     }
 
-    /// Whether the sum of these histograms is the same however they are grouped. That of a few zero
-    /// thresholds depends on which buckets are populated when each is met, so they are added oldest first.
+    /// Whether the sum of the histograms in `range` is the same however they are grouped. If their zero
+    /// thresholds differ, it depends on which buckets are populated when each is met, so they must be added
+    /// oldest first.
     #[inline]
     pub(super) fn adds_in_any_order(&self, range: &Range<usize>) -> bool {
         self.marks.new_thresholds.between(range).is_empty()
@@ -79,13 +80,14 @@ impl<'a> Formulas<'a> {
 pub(super) struct Dropped<'a> {
     samples: MixedSamples<'a>,
     resets: &'a Positions,
-    /// For each window: the resets whose histograms are added one by one, or else the sum of those.
+    /// For each window, the resets whose histograms are added one by one. Where there are many, this is empty
+    /// and `totals` has their sum.
     walked: Vec<Range<usize>>,
     totals: Vec<Option<HistogramBuf>>,
 }
 
 impl Dropped<'_> {
-    /// Adds those of the `nth` window to what the `calculator` holds.
+    /// Adds the histograms before the resets of the `nth` window to what the `calculator` holds.
     #[inline]
     pub(super) fn add(&self, nth: usize, calculator: &mut Calculator) -> Option<()> {
         if let Some(Some(total)) = self.totals.get(nth) {

@@ -17,7 +17,7 @@ pub(super) enum Treatment {
     LastPair,
     /// It reads the first and the last, and the resets between them.
     Change,
-    /// The same, or one sample, between the samples around an anchored or smoothed window.
+    /// It has an anchored or smoothed selector, and so also reads the samples around the window.
     Extended,
     Sum,
     FloatsOnly,

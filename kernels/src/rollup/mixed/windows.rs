@@ -10,8 +10,8 @@ use crate::samples::Samples;
 use crate::simd::dispatch;
 use crate::upcoming::Pending;
 
-/// A piece has this many points, so that the sums of its panes stay in the cache. But it spans at least
-/// this many windows, since each piece adds up one window again.
+/// A piece has this many points, so that the sums of its panes stay in the cache. But it is at least
+/// `PIECE_WINDOWS` windows long, since each piece adds up one window again.
 const PIECE_POINTS: usize = 512;
 const PIECE_WINDOWS: usize = 4;
 

@@ -43,7 +43,7 @@ pub(crate) fn evaluate<V: Lanes>(
     if !rollup.needs_instants(&samples) {
         return evaluate_frame::<V>(rollup, rollup.frame, samples, scratch, &meter, emit);
     }
-    // By label, and by how often an instant has given that label before.
+    // The key is the label, and how often the same instant has given that label before.
     let mut outputs = BTreeMap::<(Option<String>, usize), Vec<(usize, f64)>>::new();
     let instants = if rollup.instants_differ() { points } else { 1 };
     for point in 0..instants {

@@ -1,4 +1,4 @@
-//! Four lanes.
+//! The decoder's vector operations for AVX2, with four lanes.
 
 use std::arch::x86_64::*;
 

@@ -1,4 +1,4 @@
-//! Eight lanes.
+//! The decoder's vector operations for AVX-512, with eight lanes.
 
 use std::arch::x86_64::*;
 

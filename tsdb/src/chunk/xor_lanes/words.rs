@@ -18,7 +18,7 @@ pub(super) trait Words<const N: usize>:
 
     fn splat(word: i64) -> Self;
 
-    /// A shift by 64 bits or more gives zero.
+    /// Shifts each lane by its own number of `bits`. A shift by 64 or more gives zero.
     fn shift_left(self, bits: Self) -> Self;
 
     fn shift_right(self, bits: Self) -> Self;
