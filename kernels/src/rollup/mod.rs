@@ -76,7 +76,9 @@ impl Rollup {
     /// ```
     /// # use windrow_kernels::*;
     /// let samples = Samples::new(&[700, 701], &[1.0, 3.0], TimeUnit::Milliseconds)?;
-    /// let idelta = Rollup::builder(Dialect::PromQl, Function::Idelta, Grid::new(0, 99_999, 1)?).window(2).build()?;
+    /// let idelta = Rollup::builder(Dialect::PromQl, Function::Idelta, Grid::new(0, 99_999, 1)?)
+    ///     .window(2)
+    ///     .build()?;
     /// let span = idelta.span(700..=701);
     /// let mut out = PointsBuffer::new(span.len());
     /// idelta.evaluate_span(samples, span.start, out.as_points_mut(), &mut Scratch::new())?;
@@ -106,7 +108,9 @@ impl Rollup {
     /// ```
     /// # use windrow_kernels::*;
     /// let samples = Samples::new(&[10, 20], &[1.0, 3.0], TimeUnit::Milliseconds)?;
-    /// let rollup = |function| Rollup::builder(Dialect::PromQl, function, Grid::new(20, 20, 1)?).window(20).build();
+    /// let rollup = |function| {
+    ///     Rollup::builder(Dialect::PromQl, function, Grid::new(20, 20, 1)?).window(20).build()
+    /// };
     /// let (min, max) = (rollup(Function::MinOverTime)?, rollup(Function::MaxOverTime)?);
     /// let (mut least, mut greatest) = (PointsBuffer::new(1), PointsBuffer::new(1));
     /// let both = [(&min, least.as_points_mut()), (&max, greatest.as_points_mut())];
@@ -188,7 +192,9 @@ impl Rollup {
     /// # use windrow_kernels::*;
     /// let timestamps: Vec<i64> = (0..10_000).collect();
     /// let samples = Samples::new(&timestamps, &[1.0; 10_000], TimeUnit::Milliseconds)?;
-    /// let sum = Rollup::builder(Dialect::PromQl, Function::SumOverTime, Grid::new(0, 9_999, 1)?).window(5).build()?;
+    /// let sum = Rollup::builder(Dialect::PromQl, Function::SumOverTime, Grid::new(0, 9_999, 1)?)
+    ///     .window(5)
+    ///     .build()?;
     /// let (mut out, mut scratch) = (PointsBuffer::new(10_000), Scratch::new());
     /// let parts = sum.split(samples, out.as_points_mut(), &mut scratch)?;
     /// std::thread::scope(|threads| {

@@ -28,7 +28,9 @@ impl Rollup {
     ///
     /// ```
     /// # use windrow_kernels::*;
-    /// let sum = Rollup::builder(Dialect::PromQl, Function::SumOverTime, Grid::new(4, 9_999, 1)?).window(5).build()?;
+    /// let sum = Rollup::builder(Dialect::PromQl, Function::SumOverTime, Grid::new(4, 9_999, 1)?)
+    ///     .window(5)
+    ///     .build()?;
     /// let (mut out, mut scratch) = (PointsBuffer::new(9_996), Scratch::new());
     /// for tile in sum.tiles(10_000, out.as_points_mut())? {
     ///     let timestamps: Vec<i64> = tile.reach().collect();
