@@ -6,7 +6,7 @@
 //! ```text
 //! left    {pod="a"}            ████████████
 //! right   {pod="a", node="1"}  █████
-//! right   {pod="a", node="2"}       ███████      Two pairs. If the two on the right overlapped, it would fail.
+//! right   {pod="a", node="2"}       ███████      Two pairs. An overlap on the right would fail.
 //! ```
 
 use super::lists::acts_as_scalar;
