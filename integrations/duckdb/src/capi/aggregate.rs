@@ -191,6 +191,10 @@ unsafe extern "C" fn destroy<A: Aggregate>(slots: *mut duckdb_aggregate_state, c
     for group in 0..count as usize {
         // SAFETY: there are `count` slots, which nothing else uses any more.
         let slot = unsafe { &mut *(*slots.add(group)).cast::<Slot<A>>() };
-        guard(|| Ok(*slot = None), |_| ());
+        let free_state = || {
+            *slot = None;
+            Ok(())
+        };
+        guard(free_state, |_| ());
     }
 }
