@@ -14,6 +14,9 @@ use crate::borrowed::STREAM_CAPSULE;
 use crate::errors::{Remarks, spelled};
 use crate::threads::run;
 
+/// Writes results, each with its query.
+type WriteText = fn(&[(&str, &Matrix)], &mut Vec<u8>) -> Result<()>;
+
 /// The result of one query.
 #[pyclass(frozen, module = "windrow_promql._native")]
 pub(crate) struct Reply {
@@ -27,11 +30,7 @@ impl Reply {
         (Self { query, matrix: Arc::new(reply.result) }, spelled(&reply.remarks))
     }
 
-    fn text(
-        &self,
-        py: Python<'_>,
-        write: fn(&[(&str, &Matrix)], &mut Vec<u8>) -> Result<()>,
-    ) -> PyResult<String> {
+    fn text(&self, py: Python<'_>, write: WriteText) -> PyResult<String> {
         let query = self.query.clone();
         let matrix = Arc::clone(&self.matrix);
         run(py, move |_| {
