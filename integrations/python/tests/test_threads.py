@@ -17,6 +17,14 @@ import windrow_promql as windrow
 pytestmark = pytest.mark.filterwarnings("ignore::windrow_promql.WindrowWarning", "ignore::DeprecationWarning")
 
 
+@pytest.fixture(autouse=True)
+def interruptible():
+    """A job in the background starts with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, signal.SIG_DFL if before is None else before)
+
+
 @contextmanager
 def export_server(before_reply):
     """The URL of a server in this process, which can answer only while the GIL is free."""
