@@ -26,7 +26,8 @@ from workloads import QUERIES, load
 
 QUERY = next(query for query in QUERIES if query.id == "week-rate-1h")
 ROUNDS = 5
-# As in peers.py, each repeats its query, so that it does not pay for the memory that another has given back.
+# As in peers.py, each repeats its query after a first run. That one is shown apart: after a pause, DuckDB has given
+# its buffers back to the system, and pays for them again.
 REPEATS = 7
 
 # Each gives the values of the answer.
@@ -43,12 +44,14 @@ def race(folder: Path, contestants: Contestants) -> dict[str, float]:
         if found[0] != count or not math.isclose(found[1], total, rel_tol=1e-9):
             sys.exit(f"{name} gave {found}, not {(count, total)}")
     times: dict[str, list[float]] = {name: [] for name in contestants}
+    firsts: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(ROUNDS):
         for name, run in contestants.items():
+            firsts[name].append(milliseconds(run))
             times[name] += [milliseconds(run) for _ in range(REPEATS)]
     medians = {name: statistics.median(own) for name, own in times.items()}
     for name, ms in medians.items():
-        print(f"{ms:9.2f} ms  {name}")
+        print(f"{ms:9.2f} ms  {name} (after a pause {statistics.median(firsts[name]):.2f})")
     return medians
 
 
