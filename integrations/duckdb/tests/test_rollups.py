@@ -111,6 +111,13 @@ def test_one_group_of_many_rows(db, call):
     ]
 
 
+def test_long_lists_mix_null_and_other_labels(db):
+    function = "if(job = 'api', 'last_over_time', 'rollup')"
+    sql = f"""SELECT job, count(*), count(point.label) FROM (SELECT job, unnest(
+        metricsql_rollup(timestamp, value, {function}, '1m', 100000, 300000, '1s')) AS point FROM m GROUP BY job)"""
+    assert db.sql(f"{sql} GROUP BY job ORDER BY job").fetchall() == [("api", 201, 0), ("db", 603, 603)]
+
+
 def test_no_rows_give_an_empty_list(db):
     assert db.sql(f"SELECT promql_rollup(timestamp, value, {RATE}) FROM m WHERE value < 0").fetchall() == [([],)]
     assert db.sql(f"SELECT promql_rollup_list(NULL, NULL, {RATE})").fetchall() == [([],)]

@@ -1,6 +1,7 @@
 //! Copying results from Arrow to DuckDB's vectors.
 
 use std::ffi::c_char;
+use std::ops::Range;
 
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
@@ -68,11 +69,13 @@ pub(super) unsafe fn write(vector: duckdb_vector, first: usize, array: &dyn Arra
         if let Some(nulls) = array.nulls().filter(|nulls| nulls.null_count() > 0) {
             duckdb_vector_ensure_validity_writable(vector);
             let words = duckdb_vector_get_validity(vector);
-            for row in (!nulls.inner()).set_indices().map(|row| first + row) {
-                *words.add(row / 64) &= !(1 << (row % 64));
+            let mask = std::slice::from_raw_parts_mut(words, (first + array.len()).div_ceil(64));
+            for (start, end) in (!nulls.inner()).set_slices() {
+                clear_bits(mask, first + start..first + end);
             }
         }
         match array.data_type() {
+            DataType::Utf8 if array.null_count() == array.len() => {}
             DataType::Utf8 => {
                 for (row, text) in (first..).zip(array.as_string::<i32>()) {
                     let Some(text) = text else { continue };
@@ -102,6 +105,15 @@ pub(super) unsafe fn write(vector: duckdb_vector, first: usize, array: &dyn Arra
         }
     }
     Ok(())
+}
+
+fn clear_bits(words: &mut [u64], mut bits: Range<usize>) {
+    while !bits.is_empty() {
+        let shift = bits.start % 64;
+        let count = bits.len().min(64 - shift);
+        words[bits.start / 64] &= !(u64::MAX >> (64 - count) << shift);
+        bits.start += count;
+    }
 }
 
 /// # Safety

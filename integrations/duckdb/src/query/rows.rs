@@ -93,7 +93,7 @@ impl Rows {
 /// Some rows, as Arrow's builders collect them.
 struct Batch {
     labels: MapBuilder<StringBuilder, StringBuilder>,
-    points: Vec<Option<usize>>,
+    points: Vec<usize>,
     values: Float64Builder,
     histograms: HistogramColumnBuilder,
     warnings: StringBuilder,
@@ -123,7 +123,7 @@ impl Batch {
         if let Some(histogram) = value.histogram() {
             self.histograms.push(self.points.len(), histogram);
         }
-        self.points.push(Some(point));
+        self.points.push(point);
         self.values.append_option(value.float());
         self.warnings.append_null();
         self.labels.append(true).map_err(arrow_error)
@@ -131,7 +131,7 @@ impl Batch {
 
     /// The other columns of its row are null.
     fn push_warning(&mut self, warning: &str) -> Result<()> {
-        self.points.push(None);
+        self.points.push(0);
         self.values.append_null();
         self.warnings.append_value(warning);
         self.labels.append(false).map_err(arrow_error)
@@ -139,9 +139,11 @@ impl Batch {
 
     fn finish(mut self, grid: Grid, columns: Columns) -> Result<StructArray> {
         let len = self.points.len();
+        let labels = self.labels.finish();
+        let nulls = labels.nulls().cloned();
         let mut arrays: Vec<(&str, ArrayRef)> = vec![
-            ("labels", Arc::new(self.labels.finish())),
-            ("timestamp", timestamp_array(grid, self.points.into_iter())?),
+            ("labels", Arc::new(labels)),
+            ("timestamp", timestamp_array(grid, &self.points, nulls)?),
             ("value", Arc::new(self.values.finish())),
         ];
         if columns.histogram {

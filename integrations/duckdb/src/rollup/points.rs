@@ -52,11 +52,14 @@ impl Rollups {
     }
 
     fn array_of(&self, call: &RollupCall, label: Option<&str>, points: Points<'_>) -> Result<StructArray> {
-        let (positions, values): (Vec<usize>, Vec<f64>) = points.present().unzip();
+        let most = call.grid_ms().points();
+        let mut columns = (Vec::with_capacity(most), Vec::with_capacity(most));
+        columns.extend(points.present());
+        let (positions, values): (Vec<usize>, Vec<f64>) = columns;
         let len = values.len();
         let columns: Vec<ArrayRef> =
             vec![
-                timestamp_array(call.grid_ms(), positions.into_iter().map(Some))?,
+                timestamp_array(call.grid_ms(), &positions, None)?,
                 Arc::new(Float64Array::from(values)),
                 Arc::new(label.map_or_else(
                     || StringArray::new_null(len),
