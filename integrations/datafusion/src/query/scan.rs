@@ -201,8 +201,8 @@ fn filters(session: &dyn Session, table: &SampleTable, scan: &TableScan) -> Resu
         .collect()
 }
 
-/// A view is planned and optimised by itself. In this session, that does not yet deal its rows out to other
-/// partitions.
+/// A view is planned and optimised by itself. These settings stop the optimiser from repartitioning its
+/// rows at that point, which would lose their order.
 fn view_session(session: &dyn Session, table: &SampleTable) -> Option<SessionState> {
     table.provider.get_logical_plan()?;
     let mut state = session.as_any().downcast_ref::<SessionState>()?.clone();

@@ -1,7 +1,8 @@
 //! The aggregate behind `windrow.promql`, which gets all rows of a table and answers a query from them.
 //!
-//! Rows come in any order and on several threads. They are read a lot at a time, and what the query needs of
-//! each lot is cut into pieces. Sorting the pieces at the end gives series that do not depend on that order.
+//! Rows come in any order and on several threads. They are read in large groups, called lots, and the
+//! samples that the query needs of each lot are cut into pieces, each of one series.
+//! Sorting the pieces at the end gives series that do not depend on that order.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -42,7 +43,6 @@ pub(super) struct TableQuery {
 }
 
 /// A query that has been compiled. Unlike its text, it must not be kept for another statement, where `now` differs.
-#[derive(Clone)]
 struct Compiled {
     question: Question,
     executor: Executor,
@@ -85,7 +85,7 @@ impl QueryAggregate {
         }
         let reader = narrowed(reader_of(first), &plan, &range, false)?;
         let table = format!("table {:?}", call.compiled.table);
-        // The macro has no options of reading, so what the library's would do is a view's job.
+        // The macro has no options of reading, so a message that suggests one suggests a view instead.
         let refused = |error: Error| Error::Argument(error.message().with_names(|_| Some("a view")));
         let mut loaded = needed_part(&reader, read_table(&reader, &table, &lot).map_err(refused)?)?;
         let mut pieces = Vec::new();
