@@ -22,7 +22,8 @@ fn peak_mb(work: impl FnOnce()) -> f64 {
 }
 
 fn query_mb(shape: Shape) -> f64 {
-    let (series, plan) = (shape.generate(), Plan::compile(Dialect::PromQl, [QUERY]).unwrap());
+    let series = shape.generate();
+    let plan = Plan::compile(Dialect::PromQl, [QUERY]).unwrap();
     peak_mb(|| drop(Executor::new().run(&plan, &series, shape.grid(15 * SECOND)).unwrap()))
 }
 
@@ -43,7 +44,8 @@ fn stream_mb(hours: i64) -> f64 {
 }
 
 fn main() -> ExitCode {
-    let (tenth, short_stream) = (Shape { series: 1_000, ..FLEET }, stream_mb(6));
+    let tenth = Shape { series: 1_000, ..FLEET };
+    let short_stream = stream_mb(6);
     let base = query_mb(tenth);
     let figures = [
         ("MB for the query on fleet", query_mb(FLEET), 32.0),

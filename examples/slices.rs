@@ -15,7 +15,8 @@ fn main() -> Result<()> {
     let grid = Grid::new(0, 60_000, 30_000)?;
     let rate = Rollup::builder(Dialect::PromQl, Function::Rate, grid).window(60_000).build()?;
 
-    let (mut rates, mut validity) = (vec![0.0; grid.points()], vec![0; validity_words(grid.points())]);
+    let mut rates = vec![0.0; grid.points()];
+    let mut validity = vec![0; validity_words(grid.points())];
     let mut scratch = Scratch::new();
     for rows in series {
         let samples = Samples::new(&timestamps[rows.clone()], &values[rows], TimeUnit::Milliseconds)?;

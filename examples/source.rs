@@ -26,7 +26,8 @@ struct Block {
 
 impl Source for Database {
     fn scan(&self, request: &ScanRequest<'_>) -> Result<Batches<'_>> {
-        let (matchers, times) = (request.matchers().to_vec(), request.times_ms());
+        let matchers = request.matchers().to_vec();
+        let times = request.times_ms();
         let hours = times.start().div_euclid(HOUR_MS)..=times.end().div_euclid(HOUR_MS);
         Ok(Box::new(self.0.chunks(SERIES_PER_BATCH).map(move |chunk| {
             let mut batch = SeriesSet::builder(TimeUnit::Milliseconds);

@@ -30,7 +30,8 @@ pub fn parse_duration(text: &str) -> Option<i64> {
     if let Some(ms) = scaled_decimal(text, 1_000) {
         return Some(ms);
     }
-    let (mut rest, mut total) = (Some(text).filter(|text| !text.is_empty())?, 0_i64);
+    let mut rest = Some(text).filter(|text| !text.is_empty())?;
+    let mut total = 0_i64;
     while !rest.is_empty() {
         let (number, tail) = rest.split_at(rest.find(|c: char| c.is_ascii_alphabetic())?);
         let (unit, tail) = tail.split_at(tail.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(tail.len()));
@@ -46,8 +47,8 @@ fn scaled_decimal(text: &str, scale: i64) -> Option<i64> {
     let digits = [whole, fraction].concat();
     let digits: i128 =
         Some(digits).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))?.parse().ok()?;
-    let (product, divisor) =
-        (digits.checked_mul(scale.into())?, 10_i128.checked_pow(fraction.len().try_into().ok()?)?);
+    let product = digits.checked_mul(scale.into())?;
+    let divisor = 10_i128.checked_pow(fraction.len().try_into().ok()?)?;
     (product % divisor == 0).then_some(product / divisor)?.try_into().ok()
 }
 
@@ -84,10 +85,11 @@ pub fn parse_relative_time(text: &str, now_ms: i64) -> Option<i64> {
 
 /// Writes a duration as PromQL does, such as `1h5m`.
 pub fn format_duration(ms: i64) -> String {
-    let (mut text, mut rest) = (String::from(if ms < 0 { "-" } else { "" }), ms.unsigned_abs());
+    let mut text = String::from(if ms < 0 { "-" } else { "" });
+    let mut rest = ms.unsigned_abs();
     for (name, unit) in UNITS.map(|(name, unit)| (name, unit.unsigned_abs())) {
         // Nobody counts 90 days in weeks.
-        if rest >= unit && (rest % unit == 0 || !matches!(name, "y" | "w")) {
+        if rest >= unit && (rest.is_multiple_of(unit) || !matches!(name, "y" | "w")) {
             let _ = write!(text, "{}{name}", rest / unit);
             rest %= unit;
         }
@@ -102,7 +104,8 @@ pub fn format_time(ms: i64) -> String {
 
 /// Writes milliseconds as exact decimal seconds.
 pub(crate) fn format_seconds(ms: i64) -> String {
-    let (sign, magnitude) = (if ms < 0 { "-" } else { "" }, ms.unsigned_abs());
+    let sign = if ms < 0 { "-" } else { "" };
+    let magnitude = ms.unsigned_abs();
     match magnitude % 1_000 {
         0 => format!("{sign}{}", magnitude / 1_000),
         fraction => format!("{sign}{}.{fraction:03}", magnitude / 1_000).trim_end_matches('0').to_owned(),

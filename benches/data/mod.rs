@@ -55,14 +55,17 @@ impl Shape {
 
     /// Series of `m` with the labels `op` (seven values), `instance`, and `le` (ten).
     pub fn generate(&self) -> SeriesSet {
-        let (mut random, mut timestamps, mut values, mut ends) =
-            (fastrand::Rng::with_seed(1), Vec::new(), Vec::new(), Vec::new());
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut timestamps = Vec::new();
+        let mut values = Vec::new();
+        let mut ends = Vec::new();
         for _ in 0..self.series {
             self.one_series(&mut random, &mut timestamps, &mut values);
             ends.push(values.len());
         }
         let mut builder = SeriesSet::builder(self.unit);
-        let (columns, mut start) = (builder.columns(timestamps, values).unwrap(), 0);
+        let columns = builder.columns(timestamps, values).unwrap();
+        let mut start = 0;
         for (nth, end) in ends.into_iter().enumerate() {
             let bound = if nth % 10 == 9 { "+Inf".to_owned() } else { (nth % 10).to_string() };
             let labels = [
@@ -79,11 +82,10 @@ impl Shape {
 
     fn one_series(&self, random: &mut fastrand::Rng, timestamps: &mut Vec<i64>, values: &mut Vec<f64>) {
         let exponential = |random: &mut fastrand::Rng| -(1.0 - random.f64()).ln();
-        let (mut due, mut paused) = (EPOCH + random.i64(0..self.stagger_ms), 0);
-        let (mut value, pace) = (
-            if self.is_gauge { 500.0 + 1e3 * random.f64() } else { 1e5 * random.f64() },
-            1.0 + 99.0 * random.f64(),
-        );
+        let mut due = EPOCH + random.i64(0..self.stagger_ms);
+        let mut paused = 0;
+        let mut value = if self.is_gauge { 500.0 + 1e3 * random.f64() } else { 1e5 * random.f64() };
+        let pace = 1.0 + 99.0 * random.f64();
         for _ in 0..self.scrapes {
             let jitter = if !self.is_irregular && random.u8(0..3) == 0 { random.i64(-20..=20) } else { 0 };
             value = match random.f64() {

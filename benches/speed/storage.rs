@@ -155,7 +155,8 @@ impl Storage for Database<'_> {
             let chunks = file.chunks[series.chunks.start as usize..series.chunks.end as usize].iter().map(
                 |(rows, [first, last], facts)| {
                     let rows = rows.start as usize..rows.end as usize;
-                    let (timestamps, values) = (&file.timestamps[rows.clone()], &file.values[rows]);
+                    let timestamps = &file.timestamps[rows.clone()];
+                    let values = &file.values[rows];
                     let samples =
                         Samples::with_facts(timestamps, values, TimeUnit::Milliseconds, *facts).unwrap();
                     Chunk::borrowed_within(samples, *first..=*last)

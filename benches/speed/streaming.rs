@@ -9,7 +9,8 @@ use crate::data::*;
 use crate::{Suite, dataset};
 
 pub fn bench(suite: &mut Suite) {
-    let (query, fleet) = ("sum by (op) (rate(m[5m]))", dataset(FLEET));
+    let query = "sum by (op) (rate(m[5m]))";
+    let fleet = dataset(FLEET);
     suite.query("ingest/batch-evaluation", query, &fleet, FLEET.grid(MINUTE));
     let ends = || (1..=36).map(|nth| EPOCH + nth * 10 * MINUTE);
     let batches = LazyCell::new(|| {
@@ -30,14 +31,17 @@ pub fn bench(suite: &mut Suite) {
         });
     }
 
-    let (query, churn) = ("sum by (op) (rate(m[1h]))", dataset(CHURN));
+    let query = "sum by (op) (rate(m[1h]))";
+    let churn = dataset(CHURN);
     suite.query("replay/batch-evaluation", query, &churn, CHURN.grid(MINUTE));
     suite.time("replay/long-window", |bencher| {
-        let (runtime, series) = (minutely_runtime(query), &*churn);
+        let runtime = minutely_runtime(query);
+        let series = &*churn;
         bencher.iter(|| replay(&Executor::new(), runtime.plan(), series, CHURN.grid(MINUTE)).unwrap());
     });
 
-    let (query, end) = ("sum_over_time(m[1h])", EPOCH + HOUR);
+    let query = "sum_over_time(m[1h])";
+    let end = EPOCH + HOUR;
     let seconds =
         dataset(Shape { series: 2_000, scrapes: 3_600, scrape_ms: SECOND, stagger_ms: SECOND, ..GAUGE });
     suite.query("hour/raw", query, &seconds, Grid::new(end, end, MINUTE).unwrap());

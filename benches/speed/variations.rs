@@ -117,7 +117,8 @@ pub fn bench(suite: &mut Suite) {
         fleet(shape).time(suite, &format!("scale/{name}"));
     }
 
-    let (data, grid) = (dataset(FLEET), FLEET.grid(15 * SECOND));
+    let data = dataset(FLEET);
+    let grid = FLEET.grid(15 * SECOND);
     suite.query("other/median", "quantile_over_time(0.5, m[1h])", &dataset(GAUGE), GAUGE.grid(MINUTE));
     suite.query("other/ratio", "rate(m[5m]) / on (instance) rate(m[10m])", &data, grid);
     let five = ["sum by (op)", "avg by (le)", "max by (op)", "min", "count by (le)"]

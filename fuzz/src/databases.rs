@@ -60,7 +60,8 @@ pub fn chunk(data: &[u8]) {
         });
         assert!(samples.is_sorted_by_key(|sample| sample.0));
         assert!(read.is_err() || samples.len() == chunk.sample_count());
-        let (mut times, mut values) = (Vec::new(), Vec::new());
+        let mut times = Vec::new();
+        let mut values = Vec::new();
         if Chunk::read_floats(&[chunk.clone(), chunk], &mut times, &mut values).is_ok() {
             assert!(times.into_iter().zip(values.into_iter().map(f64::to_bits)).eq(samples.repeat(2)));
         }

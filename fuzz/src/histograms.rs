@@ -23,12 +23,15 @@ fn try_check(input: &mut Unstructured<'_>) -> Result<()> {
     let modifier = *input.choose(&[None, None, Some(Modifier::Anchored), Some(Modifier::Smoothed)])?;
     let modified = modifier.map(|modifier| builder.clone().modifier(modifier));
     let builder = modified.filter(|builder| builder.clone().build().is_ok()).unwrap_or(builder);
-    let (rollup, scratch) = (builder.clone().build().unwrap(), &mut Scratch::new());
+    let rollup = builder.clone().build().unwrap();
+    let scratch = &mut Scratch::new();
     if input.ratio(1, 4)? {
         return check_any_numbers(input, &rollup);
     }
-    let (reducer, len) = (*input.choose(Reducer::ALL)?, input.int_in_range(20..=400)?);
-    let (points, mut rows) = (rollup.grid().points(), Vec::new());
+    let reducer = *input.choose(Reducer::ALL)?;
+    let len = input.int_in_range(20..=400)?;
+    let points = rollup.grid().points();
+    let mut rows = Vec::new();
     for bytes in input.bytes(input.len())?.chunks(len).take(4) {
         let series = mixed_series(bytes, EPOCH_MS);
         check_rollup(&builder, series.samples(UNIT).unwrap(), scratch);
@@ -40,7 +43,8 @@ fn try_check(input: &mut Unstructured<'_>) -> Result<()> {
 
 /// With any numbers, rounding has no useful bound. But nothing may panic.
 fn check_any_numbers(input: &mut Unstructured<'_>, rollup: &Rollup) -> Result<()> {
-    let (mut series, mut time) = (MixedBuffer::new(), EPOCH_MS);
+    let mut series = MixedBuffer::new();
+    let mut time = EPOCH_MS;
     while !input.is_empty() {
         time += SCRAPE_MS;
         if let Some(histogram) = any_histogram(input)? {
@@ -72,7 +76,8 @@ fn any_histogram(input: &mut Unstructured<'_>) -> Result<Option<HistogramBuf>> {
             })
             .collect()
     };
-    let (positive, negative) = (spans()?, spans()?);
+    let positive = spans()?;
+    let negative = spans()?;
     let layout = match input.int_in_range(-5..=8)? {
         -5 => Layout::new(CUSTOM_SCHEMA, 0.0, &input.arbitrary::<[f64; 2]>()?, &positive, &[]),
         schema => Layout::new(schema, input.arbitrary::<f64>()?.abs(), &[], &positive, &negative),

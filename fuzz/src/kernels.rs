@@ -20,8 +20,8 @@ fn try_check(input: &mut Unstructured<'_>, classes: &[Class]) -> Result<()> {
         dialect.functions().iter().filter(|known| classes.contains(&known.class())).collect();
     let function = input.choose(&functions)?.function();
     let unit = *input.choose(&[TimeUnit::Milliseconds, TimeUnit::Microseconds, TimeUnit::Nanoseconds])?;
-    let (query, modifier) =
-        (query(input)?, *input.choose(&[None, Some(Modifier::Anchored), Some(Modifier::Smoothed)])?);
+    let query = query(input)?;
+    let modifier = *input.choose(&[None, Some(Modifier::Anchored), Some(Modifier::Smoothed)])?;
     let builder = query.builder(dialect, function, unit);
     let modifier = modifier.filter(|&modifier| builder.clone().modifier(modifier).build().is_ok());
     if input.ratio(1, 4)? {
@@ -33,8 +33,11 @@ fn try_check(input: &mut Unstructured<'_>, classes: &[Class]) -> Result<()> {
 
 pub(crate) fn query(input: &mut Unstructured<'_>) -> Result<Query> {
     let mut duration = |most: i64| Ok(input.int_in_range(1..=most)? * input.choose(&[15_000, 1_000, 1])?);
-    let (start, step, window, offset, at) =
-        (duration(200)?, duration(60)?, duration(250)?, duration(8)?, duration(60)?);
+    let start = duration(200)?;
+    let step = duration(60)?;
+    let window = duration(250)?;
+    let offset = duration(8)?;
+    let at = duration(60)?;
     let numbers = [0.5, 0.99, 0.9, 0.01, 0.2, 0.0, 1.0, 3.0, 15.0, -1.0, f64::NAN];
     Ok(Query {
         start: EPOCH_MS - 300_000 + start,
@@ -55,7 +58,8 @@ pub(crate) fn query(input: &mut Unstructured<'_>) -> Result<Query> {
 /// Two bytes make a sample. Most are a regular scrape of a counter, so that fast paths are reached.
 fn series(input: &mut Unstructured<'_>, unit: TimeUnit) -> Result<Series> {
     let scrape = input.choose(&[15_000, 1_000, 60_000])? * unit.per_millisecond();
-    let (mut time, mut value) = (EPOCH_MS * unit.per_millisecond(), *input.choose(&[0.0, -40.0, 1e6, 1e15])?);
+    let mut time = EPOCH_MS * unit.per_millisecond();
+    let mut value = *input.choose(&[0.0, -40.0, 1e6, 1e15])?;
     let samples = input.bytes(input.len())?.as_chunks().0.iter().map(|&[when, what]| {
         time += match i64::from(when) {
             ..192 => scrape,
@@ -85,14 +89,19 @@ fn check_any_bits(
     unit: TimeUnit,
 ) -> Result<()> {
     let mut number = || Ok(input.arbitrary::<i64>()? >> input.int_in_range(0..=63)?);
-    let (start, step, window, offset) = (number()?, number()?, number()?, number()?);
+    let start = number()?;
+    let step = number()?;
+    let window = number()?;
+    let offset = number()?;
     let Ok(grid) =
         Grid::new(start, start.saturating_add(step.saturating_mul(input.int_in_range(0..=20)?)), step)
     else {
         return Ok(());
     };
     let parameter: f64 = input.arbitrary()?;
-    let (mut timestamps, mut values, mut time) = (Vec::new(), Vec::new(), start.saturating_sub(window));
+    let mut timestamps = Vec::new();
+    let mut values = Vec::new();
+    let mut time = start.saturating_sub(window);
     while !input.is_empty() {
         time = time.saturating_add((input.arbitrary::<u64>()? >> input.int_in_range(1..=63)?) as i64);
         timestamps.push(time);
@@ -119,13 +128,15 @@ fn check_any_bits(
 }
 
 fn check_fold(rollup: &Rollup, dialect: Dialect, samples: Samples<'_>) {
-    let (scratch, points) = (&mut Scratch::new(), rollup.grid().points());
-    let (mut out, mut greatest) =
-        (PointsBuffer::new(points), Accumulator::new(Reducer::Max, dialect, points, Backend::detect()));
+    let scratch = &mut Scratch::new();
+    let points = rollup.grid().points();
+    let mut out = PointsBuffer::new(points);
+    let mut greatest = Accumulator::new(Reducer::Max, dialect, points, Backend::detect());
     if rollup.evaluate(samples, out.as_points_mut(), scratch).is_err() {
         return;
     }
-    let (alone, mut fold) = (out.to_vec(), rollup.fold(&mut greatest, scratch));
+    let alone = out.to_vec();
+    let mut fold = rollup.fold(&mut greatest, scratch);
     fold.add(samples)
         .and(fold.add(samples))
         .and(fold.finish())

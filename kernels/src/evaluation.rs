@@ -127,7 +127,9 @@ fn finish_merged<'a, V: Lanes, S: LaneState<N>, const N: usize>(
 ) -> Result<()> {
     let states = pane::window_states::<V, S, N>(state, windows, columns, panes)?;
     vectorized!(V, {
-        let (quads, mut out, finish) = (QuadReader::<V>::new(windows), out.quads_from(windows.slot), finish);
+        let quads = QuadReader::<V>::new(windows);
+        let mut out = out.quads_from(windows.slot);
+        let finish = finish;
         let mut loader = windows.upcoming.take(Phase::Formula, states.len());
         for (quad, &merged) in states.iter().enumerate() {
             let (values, valid) = finish(&quads.at(quad * LANES), merged);

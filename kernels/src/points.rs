@@ -164,7 +164,8 @@ impl<'a> PointsMut<'a> {
     pub fn set(&mut self, point: usize, value: Option<f64>) {
         if let Some(slot) = self.values.get_mut(point) {
             *slot = value.unwrap_or(0.0);
-            let (word, shift) = (&mut self.validity[point / WORD], point % WORD);
+            let word = &mut self.validity[point / WORD];
+            let shift = point % WORD;
             *word = *word & !(1 << shift) | u64::from(value.is_some()) << shift;
         }
     }
@@ -231,7 +232,8 @@ impl<'a> PointsMut<'a> {
     /// A writer of the cleared points from `point` on.
     #[inline(always)]
     pub(crate) fn quads_from(&mut self, point: usize) -> QuadWriter<'_> {
-        let (values, validity) = (&mut self.values[point..], &mut self.validity[point / WORD..]);
+        let values = &mut self.values[point..];
+        let validity = &mut self.validity[point / WORD..];
         QuadWriter { values, validity, bits: 0, filled: point % WORD }
     }
 
@@ -239,7 +241,8 @@ impl<'a> PointsMut<'a> {
     #[inline(always)]
     pub(crate) fn remove_nans<V: Lanes>(&mut self, points: Range<usize>) {
         for word in points.start / WORD..points.end.div_ceil(WORD) {
-            let (from, until) = (points.start.max(word * WORD), points.end.min((word + 1) * WORD));
+            let from = points.start.max(word * WORD);
+            let until = points.end.min((word + 1) * WORD);
             self.validity[word] &= !(nan_bits::<V>(&self.values[from..until]) << (from % WORD));
         }
     }
@@ -275,7 +278,8 @@ impl QuadWriter<'_> {
     /// Writes the next four points. Lanes past the last point are dropped.
     #[inline(always)]
     pub(crate) fn push<V: Lanes>(&mut self, values: V, valid: V) {
-        let (mut bits, slots) = (u64::from(valid.bits()), std::mem::take(&mut self.values));
+        let mut bits = u64::from(valid.bits());
+        let slots = std::mem::take(&mut self.values);
         if slots.len() >= LANES {
             let (quad, rest) = slots.split_at_mut(LANES);
             quad.copy_from_slice(&values.to_array());

@@ -22,7 +22,9 @@ fn interpolate(timestamps: &[i64], first: i64, last: i64, time: i64) -> usize {
 #[inline]
 pub(crate) fn rank_near(timestamps: &[i64], time: i64, guess: usize) -> usize {
     let guess = guess.min(timestamps.len());
-    let (mut low, mut high, mut stride) = (guess, guess, 1);
+    let mut low = guess;
+    let mut high = guess;
+    let mut stride = 1;
     while high < timestamps.len() && timestamps[high] <= time {
         low = high + 1;
         high = (high + stride).min(timestamps.len());

@@ -62,10 +62,12 @@ impl SlidingOrder {
             self.sort(values, window.start..values.len().min(window.start + len), meter)?;
         }
         meter.charge(window.end - self.window.end + 1)?;
-        let (first, held) = (self.sorted_range.start, &self.window);
+        let first = self.sorted_range.start;
+        let held = &self.window;
         let leaving = &self.ranks[held.start - first..window.start.min(held.end) - first];
         let entering = &self.ranks[window.start.max(held.end) - first..window.end - first];
-        let (members, cursor) = (&mut self.members[..], self.cursor);
+        let members = &mut self.members[..];
+        let cursor = self.cursor;
         let mut flip = |ranks: &[u32]| {
             ranks.iter().fold(0, |below, &rank| {
                 members[rank as usize / WORD] ^= 1 << (rank as usize % WORD);
@@ -89,9 +91,11 @@ impl SlidingOrder {
         );
         sort_interruptibly(&mut self.keys, meter)?;
 
-        let (sorted, ranks) = (room(&mut self.sorted, values.len()), room(&mut self.ranks, values.len()));
+        let sorted = room(&mut self.sorted, values.len());
+        let ranks = room(&mut self.ranks, values.len());
         let mut place = |keys: &[u64]| {
-            let (mut last, mut in_order) = (0, true);
+            let mut last = 0;
+            let mut in_order = true;
             for (rank, (&key, slot)) in keys.iter().zip(&mut *sorted).enumerate() {
                 (*slot, ranks[position(key)]) = (values[position(key)], rank as u32);
                 in_order &= last <= sort_key(*slot);

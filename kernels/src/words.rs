@@ -111,7 +111,8 @@ impl<'a> Decoder<'a> {
             let mut spans = || -> Result<Vec<_>> {
                 Ok(self.counted_words()?.iter().map(|&span| ((span >> 32) as i32, span as u32)).collect())
             };
-            let (positive, negative) = (spans()?, spans()?);
+            let positive = spans()?;
+            let negative = spans()?;
             self.last_layout =
                 Layout::unlimited(schema, zero_threshold, custom_values, [&positive, &negative]).ok();
         }

@@ -20,7 +20,8 @@ impl Cadence {
 
     /// Its times within `period`, if there are any.
     pub(super) fn grid(self, period: Period) -> Option<Grid> {
-        let (step, phase) = (i128::from(self.step), i128::from(self.phase));
+        let step = i128::from(self.step);
+        let phase = i128::from(self.phase);
         let first = i128::from(period.first) + (phase - i128::from(period.first)).rem_euclid(step);
         let last = i128::from(period.last) - (i128::from(period.last) - phase).rem_euclid(step);
         Grid::new(first.try_into().ok()?, last.try_into().ok()?, self.step).ok()

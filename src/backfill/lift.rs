@@ -88,7 +88,8 @@ impl<'a> Lifter<'a> {
     /// Copies the expression at `root`, and returns the copy. Without a `cadence` it lifts nothing.
     pub(super) fn rule(&mut self, root: usize, cadence: Option<Cadence>) -> Result<usize> {
         let top = (root, Place { cadence, shift: (None, 0) });
-        let (mut pending, mut found) = (BTreeSet::from([top]), Vec::new());
+        let mut pending = BTreeSet::from([top]);
+        let mut found = Vec::new();
         while let Some(next) = pending.pop_last() {
             if !self.moved.contains_key(&next) {
                 pending.extend(self.inputs(next));
@@ -128,7 +129,8 @@ impl<'a> Lifter<'a> {
     }
 
     fn copy(&mut self, (node, place): (usize, Place)) -> Result<usize> {
-        let (mut op, inputs) = (self.old.nodes[node].op.clone(), self.inputs((node, place)));
+        let mut op = self.old.nodes[node].op.clone();
+        let inputs = self.inputs((node, place));
         let mut copies = inputs.iter().map(|input| self.moved[input]);
         op.renumber_inputs(|old| copies.next().unwrap_or(old));
         match op {

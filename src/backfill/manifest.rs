@@ -230,7 +230,8 @@ impl Manifest {
 
     /// Records `job`, unless it has been begun.
     pub(super) fn begin(&mut self, job: Job) -> Result<()> {
-        let (mut file, mut content) = (self.lock().map_err(|cause| self.failed(cause))?, Vec::new());
+        let mut file = self.lock().map_err(|cause| self.failed(cause))?;
+        let mut content = Vec::new();
         file.rewind().and_then(|()| file.read_to_end(&mut content)).map_err(|cause| self.failed(cause))?;
         self.parse(&content)?;
         if self.job.is_none() {

@@ -206,7 +206,8 @@ impl Program {
 
     /// Gathers the units into stages, in the order of their levels.
     fn group(&self) -> Vec<Stage> {
-        let (extents, mut stages) = (self.extents(Period::at(0), |_| false), BTreeMap::<_, Vec<_>>::new());
+        let extents = self.extents(Period::at(0), |_| false);
+        let mut stages = BTreeMap::<_, Vec<_>>::new();
         for (number, unit) in self.units.iter().enumerate() {
             // A shard or a resumed run should not evaluate every rule for the sake of one's long warm-up.
             let is_read_long = extents.units[number]
@@ -300,7 +301,8 @@ impl Program {
             Method::Spans { chunks, .. } => self.chunk_ms.saturating_mul(chunks),
             _ => self.chunk_ms,
         };
-        let (slot, start) = (Period::slot(time.div_euclid(width), width), extents.output.first);
+        let slot = Period::slot(time.div_euclid(width), width);
+        let start = extents.output.first;
         if time < start {
             Period { last: slot.last.min(start - 1), ..slot }
         } else {

@@ -115,11 +115,14 @@ pub(super) fn store_points(
     mut appender: Appender<'_>,
     role: Role,
 ) -> Result<Stored> {
-    let (grid, mut floats, mut mixed) = (matrix.grid(), SampleCopy::default(), MixedBuffer::new());
+    let grid = matrix.grid();
+    let mut floats = SampleCopy::default();
+    let mut mixed = MixedBuffer::new();
     let succeeded: Vec<_> = grid.times().enumerate().filter(|&(point, _)| !failures.has(point)).collect();
     let mut stored = Stored { series: matrix.len(), failures, ..Stored::default() };
     for (row, series) in store.number(&matrix.labels, 0..matrix.len())?.into_iter().enumerate() {
-        let (points, mut is_live) = (matrix.mixed_row(row), false);
+        let points = matrix.mixed_row(row);
+        let mut is_live = false;
         floats.clear();
         mixed.clear();
         let mut push = |time, value| match value {

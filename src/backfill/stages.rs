@@ -64,7 +64,8 @@ pub(super) struct Stages<'a> {
 
 impl<'a> Stages<'a> {
     pub(super) fn new(evaluator: Evaluator<'a>, extents: &'a Extents) -> Self {
-        let (stages, units) = (&evaluator.program.stages, &evaluator.program.units);
+        let stages = &evaluator.program.stages;
+        let units = &evaluator.program.units;
         Self {
             spills: stages.iter().map(|_| Spill::default()).collect(),
             done: vec![None; stages.len()],
@@ -105,7 +106,8 @@ impl<'a> Stages<'a> {
 
     /// What each rule gave in a chunk that has been prepared.
     pub(super) fn take_tallies(&mut self, chunk: Period) -> Vec<Tally> {
-        let (rules, slot) = (self.evaluator.rules, chunk.first.div_euclid(self.evaluator.program.chunk_ms));
+        let rules = self.evaluator.rules;
+        let slot = chunk.first.div_euclid(self.evaluator.program.chunk_ms);
         let tally = |rule: usize| {
             let mut tally = self.tallies.remove(&(slot, rule)).unwrap_or_default();
             if let Some(failure) = self.failure_of(rule, chunk) {
@@ -176,7 +178,8 @@ impl<'a> Stages<'a> {
     /// The units of a stage that have an evaluation at `times`, and can run there.
     fn piece(&mut self, number: usize, times: Period) -> Piece {
         let program = self.evaluator.program;
-        let (stage, mut units) = (&program.stages[number], Vec::new());
+        let stage = &program.stages[number];
+        let mut units = Vec::new();
         for &unit in &stage.units {
             let own = self.extents.units[unit].and_then(|extent| extent.overlap(times));
             let cadence = program.units[unit].cadence;
@@ -217,7 +220,8 @@ impl<'a> Stages<'a> {
         outcome: Outcome<Evaluated>,
     ) -> Result<()> {
         let Evaluator { program, stores, executor, .. } = self.evaluator;
-        let (spill, start) = (&self.spills[stage], self.extents.output.first);
+        let spill = &self.spills[stage];
+        let start = self.extents.output.first;
         let rule = program.is_rule(unit).then_some(unit);
         let evaluated = match outcome {
             Ok(evaluated) if rule.is_some() => evaluated,

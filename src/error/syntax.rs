@@ -23,8 +23,8 @@ impl SyntaxError {
     pub(super) fn new(text: &str, span: Span, message: String) -> Self {
         const CONTEXT: usize = 60;
         let (before, after) = text.split_at_checked(span.start).unwrap_or((text, ""));
-        let (line, before) =
-            (before.matches('\n').count() + 1, before.rsplit('\n').next().unwrap_or_default());
+        let line = before.matches('\n').count() + 1;
+        let before = before.rsplit('\n').next().unwrap_or_default();
         let column = before.chars().count() + 1;
         let shown = |c: char| if is_unprintable(c) { ' ' } else { c };
         let before = before.chars().skip(column.saturating_sub(CONTEXT)).map(shown).collect();

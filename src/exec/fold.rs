@@ -173,7 +173,9 @@ impl Fold {
         let is_key = |name: &str| self.grouping.keeps(name) && (series.keeps)(name);
         let found = Groups::of(series.labels, series.rows, is_key);
         let keys = series.labels.take(&found.first_rows, is_key);
-        let (shape, work_each, len) = (self.shape, series.work_each, series.rows.len());
+        let shape = self.shape;
+        let work_each = series.work_each;
+        let len = series.rows.len();
         let addition = |part: Range<usize>| Addition {
             context,
             shape,
@@ -294,7 +296,9 @@ impl Addition<'_> {
     fn run(&self, mut states: Option<&mut [Group]>, mut out: Option<RowsMut<'_>>) -> Result<()> {
         let series = self.members.iter().map(<[u32]>::len).sum::<usize>();
         let task_len = self.context.workers.chunk_len(series, series.saturating_mul(self.work_each));
-        let (mut tasks, mut first, mut held) = (Vec::new(), 0, 0);
+        let mut tasks = Vec::new();
+        let mut first = 0;
+        let mut held = 0;
         for (group, members) in self.members.iter().enumerate() {
             held += members.len();
             if held >= task_len || group + 1 == self.members.iter().len() {

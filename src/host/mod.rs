@@ -4,10 +4,10 @@
 
 mod constant;
 #[cfg(feature = "io")]
-mod question;
+mod diagnostic;
 mod range;
 #[cfg(feature = "io")]
-mod remark;
+mod request;
 mod rollup_call;
 #[cfg(feature = "backfill")]
 mod rule_files;
@@ -24,17 +24,18 @@ pub use rollup_call::{RollupCall, RollupScratch};
 #[cfg(feature = "io")]
 pub use {
     crate::series::arrow_histograms::HistogramColumnBuilder,
-    question::{
-        Question, Reply, has_server, is_empty, narrowed, reading_remarks, warnings_of, why_no_points,
+    diagnostic::{Diagnostic, Level},
+    request::{
+        QueryRequest, QueryResponse, has_server, is_empty, narrowed, reading_diagnostics, warnings_of,
+        why_no_points,
     },
-    remark::{Level, Remark},
     settings::{COPIES_WHILE_LOADING, Settings, explain, with_input_memory, with_option_names},
     tables::{cancellable, dataset_of, needed_part, read_table, result_batches},
 };
 #[cfg(feature = "backfill")]
 pub use {
     rule_files::{holds_only_rules, read_text, with_rule_files},
-    summary::backfill_remarks,
+    summary::backfill_diagnostics,
 };
 
 pub use crate::exec::{Division, TimeShards};

@@ -3,8 +3,8 @@
 use windrow_kernels::{Dialect, Mode};
 
 use super::constant::Constant;
-use super::question::Question;
 use super::range::{QueryRange, now_ms};
+use super::request::QueryRequest;
 use crate::error::{Error, Message, Result, Setting};
 use crate::exec::Executor;
 use crate::io::{DateOrder, DecimalMark, EpochUnit, Reader};
@@ -127,7 +127,7 @@ impl Settings {
     /// # Errors
     ///
     /// If the query is wrong, or there are both a single time and a range.
-    pub fn question(&self, dialect: Dialect, query: &str, any_result_type: bool) -> Result<Question> {
+    pub fn request(&self, dialect: Dialect, query: &str, any_result_type: bool) -> Result<QueryRequest> {
         let range = self.range;
         if range.time_ms.is_some() && range.start_ms.or(range.end_ms).or(range.step_ms).is_some() {
             return Err(Error::Argument(
@@ -138,7 +138,7 @@ impl Settings {
         builder = self.lookback_ms.into_iter().fold(builder, PlanBuilder::lookback_ms);
         builder = self.subquery_step_ms.into_iter().fold(builder, PlanBuilder::subquery_step_ms);
         builder.query(query)?;
-        Ok(Question { plan: builder.build()?, range })
+        Ok(QueryRequest { plan: builder.build()?, range })
     }
 
     /// A reader for one query, which skips the start times unless they are used.

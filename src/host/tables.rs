@@ -37,7 +37,7 @@ pub fn needed_part(reader: &Reader, mut loaded: Loaded) -> Result<Loaded> {
     Ok(loaded)
 }
 
-/// Series in memory, for a [`Question`](super::Question).
+/// Series in memory, for a [`QueryRequest`](super::QueryRequest).
 pub fn dataset_of(loaded: Loaded) -> Dataset {
     Dataset::in_memory(loaded)
 }

@@ -66,7 +66,8 @@ impl Extent {
         buffer: &'a mut Vec<u64>,
     ) -> Result<&'a [u64]> {
         buffer.resize(buffer.len().max(words.len()), 0);
-        let (position, buffer) = ((self.word + words.start as u64) * WORD_BYTES, &mut buffer[..words.len()]);
+        let position = (self.word + words.start as u64) * WORD_BYTES;
+        let buffer = &mut buffer[..words.len()];
         self.file.read_exact_at(position, bytemuck::cast_slice_mut(buffer)).map_err(failed)?;
         Ok(buffer)
     }

@@ -139,8 +139,8 @@ impl Matcher {
             return rows.truncate(if self.matches("") { rows.len() } else { 0 });
         };
         if let Test::Equal(value) | Test::NotEqual(value) = &self.test {
-            let (code, wanted) =
-                (column.dictionary.code(value).unwrap_or(u32::MAX), matches!(self.test, Test::Equal(_)));
+            let code = column.dictionary.code(value).unwrap_or(u32::MAX);
+            let wanted = matches!(self.test, Test::Equal(_));
             if !column.codes.iter().fold(true, |all, &other| all & ((other == code) == wanted)) {
                 rows.retain(|&row| (column.codes[row as usize] == code) == wanted);
             }
@@ -180,7 +180,8 @@ impl fmt::Display for Matcher {
 /// Writes `(label, operator, value)` terms as a selector. Control characters are escaped, so the
 /// text is safe on a terminal.
 pub(crate) fn format_selector<'a>(terms: impl Iterator<Item = (&'a str, &'a str, &'a str)>) -> String {
-    let (mut name, mut rest) = ("", Vec::new());
+    let mut name = "";
+    let mut rest = Vec::new();
     for (label, operator, value) in terms {
         if name.is_empty()
             && (label, operator) == (METRIC_NAME, "=")

@@ -78,7 +78,8 @@ impl Compiled {
             return Err(refuse(error));
         }
         // The crate does not tell a size, only whether a limit suffices.
-        let (anchored, mut bytes) = (format!("^(?s:{translated})$"), MAX_REGEX_BYTES >> 12);
+        let anchored = format!("^(?s:{translated})$");
+        let mut bytes = MAX_REGEX_BYTES >> 12;
         loop {
             match compile(&anchored, bytes) {
                 Err(regex::Error::CompiledTooBig(_)) if bytes < MAX_REGEX_BYTES => bytes *= 4,

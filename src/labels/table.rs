@@ -68,7 +68,8 @@ impl LabelTable {
     /// Whether two rows have the same labels.
     #[inline]
     pub(crate) fn rows_are_equal(&self, a: u32, b: u32) -> bool {
-        let (a, b) = (a as usize, b as usize);
+        let a = a as usize;
+        let b = b as usize;
         self.columns.iter().all(|column| column.codes[a] == column.codes[b])
             && self.rare().is_none_or(|rare| rare.row(a) == rare.row(b))
     }
@@ -134,7 +135,8 @@ impl LabelTable {
     pub(crate) fn take(&self, rows: &[u32], kept: impl Fn(&str) -> bool) -> Self {
         let columns = self.columns.iter().filter(|column| kept(&column.name)).filter_map(|column| {
             let codes: Vec<u32> = rows.iter().map(|&row| column.codes[row as usize]).collect();
-            let (name, dictionary) = (Arc::clone(&column.name), Arc::clone(&column.dictionary));
+            let name = Arc::clone(&column.name);
+            let dictionary = Arc::clone(&column.dictionary);
             codes.iter().any(|&code| code != 0).then_some(Column { name, dictionary, codes })
         });
         let mut taken = Self { len: rows.len(), columns: columns.collect(), rare: None };

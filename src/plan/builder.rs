@@ -364,7 +364,8 @@ impl PlanBuilder {
             return Err(Error::plan(None, "a root is not from this builder"));
         }
         let is_needed = op::reachable(&self.nodes, self.roots.iter().copied());
-        let (mut nodes, mut moved_to) = (Vec::new(), Vec::new());
+        let mut nodes = Vec::new();
+        let mut moved_to = Vec::new();
         for (mut node, is_needed) in self.nodes.into_iter().zip(is_needed) {
             moved_to.push(nodes.len());
             if is_needed {

@@ -92,7 +92,8 @@ impl Plan {
             node.op.renumber_inputs(|input| self.nodes[input].id);
             format!("\n   {}", json(&node))
         });
-        let (nodes, texts) = (nodes.collect::<Vec<_>>().join(","), json(&self.query_texts));
+        let nodes = nodes.collect::<Vec<_>>().join(",");
+        let texts = json(&self.query_texts);
         let roots = json(&self.roots.iter().map(|&root| self.nodes[root].id).collect::<Vec<_>>());
         format!(
             "{{\"wire_version\":{WIRE_VERSION},\n \"dag\":{{\"nodes\":[{nodes}],\n  \"roots\":{roots}}},\n \"query_texts\":{texts}}}\n"

@@ -113,10 +113,8 @@ pub fn chunk(matrix: Matrix) -> Result<(Schema, Chunk<Box<dyn Array>>)> {
             )?;
             columns.push((label.name.to_owned(), array.boxed()));
         }
-        let (list, validity) = (
-            FixedSizeListArray::default_datatype(DataType::Float64, matrix.points()),
-            matrix.validity_bits().collect(),
-        );
+        let list = FixedSizeListArray::default_datatype(DataType::Float64, matrix.points());
+        let validity = matrix.validity_bits().collect();
         let values = Float64Array::try_new(DataType::Float64, matrix.into_values().into(), Some(validity))?;
         columns.push((VALUE.to_owned(), FixedSizeListArray::try_new(list, values.boxed(), None)?.boxed()));
         let (fields, arrays): (Vec<_>, _) = columns

@@ -72,7 +72,9 @@ fn add_batch(builder: &mut SeriesSetBuilder, batch: &RecordBatch, timestamps: &A
     let values = column(batch, VALUE)?;
     let floats =
         values.as_primitive_opt::<Float64Type>().ok_or_else(|| wrong_type(VALUE, values, "Float64"))?;
-    let (mut labels, mut starts, mut histograms) = (Vec::new(), None, None);
+    let mut labels = Vec::new();
+    let mut starts = None;
+    let mut histograms = None;
     for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
         match field.name().as_str() {
             TIMESTAMP | VALUE => {}
@@ -152,7 +154,8 @@ pub fn record_batch(matrix: Matrix) -> Result<RecordBatch> {
                 if label.name == HISTOGRAM && histograms.is_some() { "label:histogram" } else { label.name };
             columns.push((name.to_owned(), Arc::new(array) as ArrayRef, true));
         }
-        let (points, nulls) = (matrix.points() as i32, matrix.validity_bits().collect());
+        let points = matrix.points() as i32;
+        let nulls = matrix.validity_bits().collect();
         let values: ArrayRef = Arc::new(Float64Array::try_new(matrix.into_values().into(), Some(nulls))?);
         for (name, items) in [(VALUE, values)].into_iter().chain(histograms.map(|items| (HISTOGRAM, items))) {
             let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));

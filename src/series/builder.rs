@@ -319,8 +319,10 @@ impl SeriesSetBuilder {
     /// are sorted, and two at one time are no error here.
     pub fn build(self) -> Result<SeriesSet> {
         let Self { unit, labels, mut columns, series, .. } = self;
-        let (mut rows, mut entries, mut spans, mut more_runs) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut rows = Vec::new();
+        let mut entries = Vec::new();
+        let mut spans = Vec::new();
+        let mut more_runs = Vec::new();
         let mut mixed = Vec::new();
         let mut small_copies = SampleCopy::default();
         let small_copies_id = columns.len() as u32;

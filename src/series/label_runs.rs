@@ -28,7 +28,8 @@ pub(super) fn text_run_end(column: &(impl LabelColumn + ?Sized), rows: Range<usi
 /// [`LabelColumn::run_end`] for dictionary keys without nulls. Whole blocks compare as vectors.
 pub(super) fn key_run_end<K: Copy + PartialEq>(keys: &[K], rows: Range<usize>) -> usize {
     const BLOCK: usize = 32;
-    let (first, keys) = (keys[rows.start], &keys[rows.clone()]);
+    let first = keys[rows.start];
+    let keys = &keys[rows.clone()];
     let is_uniform = |block: &&[K; BLOCK]| block.iter().fold(true, |same, &key| same & (key == first));
     let uniform = keys.as_chunks::<BLOCK>().0.iter().take_while(is_uniform).count() * BLOCK;
     rows.start + uniform + keys[uniform..].iter().take_while(|&&key| key == first).count()
@@ -40,7 +41,8 @@ pub(crate) fn runs<C>(
     run_end: impl Fn(&C, Range<usize>) -> usize,
     mut valid: impl Iterator<Item = Range<usize>>,
 ) -> impl Iterator<Item = Range<usize>> {
-    let (mut run_ends, mut rest) = (vec![0; columns.len()], 0..0);
+    let mut run_ends = vec![0; columns.len()];
+    let mut rest = 0..0;
     std::iter::from_fn(move || {
         while rest.is_empty() {
             rest = valid.next()?;

@@ -40,7 +40,7 @@ pub use matrix::{Matrix, MatrixBuilder};
 pub(crate) use mixed_row::{MixedRow, MixedRowMut};
 #[cfg(feature = "io")]
 pub(crate) use pending::push_scaled;
-pub(crate) use pieces::{JoinedSeries, Lots, SentPane, series_key, write_panes, write_samples};
+pub(crate) use pieces::{JoinedBatches, JoinedSeries, SentPane, series_key, write_panes, write_samples};
 pub use pieces::{Piece, SendPiece, cut_into_pieces, join_pieces};
 pub(crate) use presence::Presence;
 pub(crate) use row::{Row, RowBuffer, RowMut};

@@ -129,8 +129,9 @@ impl Pending {
         }
         self.runs.iter().try_fold(None, |so_far: Option<Validated>, &run| {
             let (timestamps, values) = self.slices(run, columns);
-            let (facts, first, last) =
-                (Samples::new(timestamps, values, unit).ok()?.facts(), timestamps[0], *timestamps.last()?);
+            let facts = Samples::new(timestamps, values, unit).ok()?.facts();
+            let first = timestamps[0];
+            let last = *timestamps.last()?;
             let Some(Validated { facts: earlier, span, .. }) = so_far else {
                 return Some(Some(Validated { facts, span: (first, last), len }));
             };

@@ -229,7 +229,9 @@ impl SeriesSet {
         let mut rows: Vec<u32> = (series.start as u32..series.end as u32).collect();
         matchers.iter().for_each(|matcher| matcher.retain(&self.0.labels, &mut rows));
         if !self.lies_within(times) {
-            let (start, end, mut kept) = (*times.start(), *times.end(), 0);
+            let start = *times.start();
+            let end = *times.end();
+            let mut kept = 0;
             for position in 0..rows.len() {
                 let (first, last) = self.0.spans[rows[position] as usize];
                 rows[kept] = rows[position];

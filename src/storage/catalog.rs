@@ -70,7 +70,8 @@ impl<'a> Catalog<'a> {
         let mut ids = Vec::with_capacity(joined.keys.len());
         let mut rows = Vec::with_capacity(joined.keys.len());
         let mut later_entries = Vec::with_capacity(joined.keys.len());
-        let (mut listed_samples, mut longest) = (0, 0);
+        let mut listed_samples = 0;
+        let mut longest = 0;
         let entry = |key: Key| {
             let Range { start, end } = joined.entry(key).chunks;
             Entry { first_chunk: Place { listing: key.listing, position: start }, chunk_count: end - start }
@@ -159,7 +160,9 @@ impl<'a> Catalog<'a> {
 
     /// The times within which a series has its samples, and about how many those are.
     pub(crate) fn extent(&self, row: u32) -> (RangeInclusive<i64>, usize) {
-        let (mut first, mut last, mut samples) = (i64::MAX, i64::MIN, 0);
+        let mut first = i64::MAX;
+        let mut last = i64::MIN;
+        let mut samples = 0;
         for chunk in self.places(row).map(|place| self.chunk(place)) {
             first = first.min(chunk.first);
             last = last.max(chunk.last);

@@ -36,7 +36,9 @@ impl Chain {
         else {
             return Err(Error::plan(node.id, "it is not a pane chain"));
         };
-        let (id, retention_ms, empty) = (node.id, node.retention_ms, State::new(kind)?);
+        let id = node.id;
+        let retention_ms = node.retention_ms;
+        let empty = State::new(kind)?;
         Ok(Self {
             id,
             scan,
@@ -68,7 +70,8 @@ impl Chain {
         clock: &Clock,
         builds: bool,
     ) -> Result<()> {
-        let (after, until) = (self.built_until, if builds { clock.closed_ticks() } else { self.built_until });
+        let after = self.built_until;
+        let until = if builds { clock.closed_ticks() } else { self.built_until };
         let width = clock.ticks(self.width_ms);
         let newest_expired = clock.horizon(self.retention_ms).div_euclid(self.width_ms);
         let has_blocks = self.has_blocks();
@@ -124,8 +127,8 @@ impl Chain {
 
     /// Fails unless the windows that end at `ends` are made of whole panes that are all here.
     pub(super) fn check(&self, ends: Grid, window_ms: i64, clock: &Clock) -> Result<(), Unavailable> {
-        let (first, last) =
-            (ends.start().saturating_sub(window_ms), ends.times().next_back().unwrap_or(ends.start()));
+        let first = ends.start().saturating_sub(window_ms);
+        let last = ends.times().next_back().unwrap_or(ends.start());
         let (time_ms, reason) = match ends.times().take(2).find(|end| end % self.width_ms != 0) {
             Some(end) => (end, Reason::OffBoundary),
             None if Some(last) > clock.closed => (last, Reason::NotClosed),

@@ -41,9 +41,11 @@ impl Runtime {
         let closed = self.clock.closed_ticks();
         let chunk = workers.chunk_len(batch.len(), batch.sample_count() + 256 * batch.len());
         let checked = workers.map((0..batch.len()).step_by(chunk).collect(), |first| {
-            let (index, labels) = (&self.series.labels, batch.label_table());
+            let index = &self.series.labels;
+            let labels = batch.label_table();
             // Batches tend to list their series in one order, so the slot after the last is tried first.
-            let (is_same, mut likely) = (index.table().comparer(labels), 0);
+            let is_same = index.table().comparer(labels);
+            let mut likely = 0;
             let destinations = (first..batch.len().min(first + chunk)).map(|series| {
                 let slot = Some(likely).filter(|&slot| is_same(slot, series));
                 let slot = slot.or_else(|| index.find(labels.row(series).iter()).map(|slot| slot as usize));
@@ -53,7 +55,8 @@ impl Runtime {
             destinations.collect::<Result<Vec<_>>>()
         })?;
 
-        let (mut late, mut arrivals) = (SeriesSet::builder(batch.unit()), Vec::new());
+        let mut late = SeriesSet::builder(batch.unit());
+        let mut arrivals = Vec::new();
         for (series, destination) in checked.into_iter().flatten().enumerate() {
             let labels = batch.label_table().row(series);
             let slot = match destination {
@@ -61,7 +64,8 @@ impl Runtime {
                 Destination::New(slot) => self.series.insert(labels, *slot),
                 Destination::Nowhere => continue,
             };
-            let (first, known) = (batch.first_timestamp(series), &mut self.series.slots[slot]);
+            let first = batch.first_timestamp(series);
+            let known = &mut self.series.slots[slot];
             let uses_starts = self.executor.uses_starts;
             let is_mixed = known.mixed.is_some() || batch.is_mixed(series, uses_starts);
             if first <= closed {
@@ -85,9 +89,11 @@ impl Runtime {
             arrivals.push((slot, series));
         }
         arrivals.sort_unstable();
-        let (mut slots, mut taken) = (&mut self.series.slots[..], 0);
+        let mut slots = &mut self.series.slots[..];
+        let mut taken = 0;
         let tasks = arrivals.chunks(chunk).map(|arrivals| {
-            let (first, end) = (taken, arrivals[arrivals.len() - 1].0 + 1);
+            let first = taken;
+            let end = arrivals[arrivals.len() - 1].0 + 1;
             taken = end;
             (slots.split_off_mut(..end - first).unwrap_or_default(), first, arrivals)
         });
@@ -113,7 +119,8 @@ impl Runtime {
             Destination::New(slot) => slot,
             Destination::Nowhere => return Ok(destination),
         };
-        let (closed, unit) = (self.clock.closed_ticks(), batch.unit());
+        let closed = self.clock.closed_ticks();
+        let unit = batch.unit();
         let may_conflict = slot.timestamps().last() >= Some(&batch.first_timestamp(series))
             || batch.facts(series).has_duplicates()
             || batch.mixed(series).is_some_and(|samples| samples.has_duplicates());

@@ -150,7 +150,8 @@ impl Panes {
             self.open_block.replace(open_block).map_or(0, |block| self.panes.rank(block * Self::BLOCK));
         let complete = &self.panes.numbers[unmerged..self.panes.rank(open_block * Self::BLOCK).max(unmerged)];
         for numbers in complete.chunk_by(|a, b| a.div_euclid(Self::BLOCK) == b.div_euclid(Self::BLOCK)) {
-            let (block, mut merged) = (numbers[0].div_euclid(Self::BLOCK), Pane::new(empty));
+            let block = numbers[0].div_euclid(Self::BLOCK);
+            let mut merged = Pane::new(empty);
             self.panes.merge_into(&mut merged, block * Self::BLOCK..(block + 1) * Self::BLOCK)?;
             self.blocks.numbers.push(block);
             self.blocks.states.push(merged);
@@ -187,7 +188,8 @@ impl Panes {
     ) -> Result<()> {
         // A long window holds all panes of a short-lived series at many points in a row. They are merged
         // once.
-        let (mut distinct, mut repeats) = (Vec::<Range<usize>>::new(), Vec::new());
+        let mut distinct = Vec::<Range<usize>>::new();
+        let mut repeats = Vec::new();
         for window in windows {
             let held = self.panes.rank(window.start)..self.panes.rank(window.end);
             match repeats.last_mut() {

@@ -71,7 +71,9 @@ impl Reader<'_> {
     }
 
     fn check_raw(&self, scan: usize, times_ms: &RangeInclusive<i64>) -> Result<(), Unavailable> {
-        let (clock, first, last) = (&self.runtime.clock, *times_ms.start(), *times_ms.end());
+        let clock = &self.runtime.clock;
+        let first = *times_ms.start();
+        let last = *times_ms.end();
         let (time_ms, reason) = match () {
             () if Some(last) > clock.closed => (last, Reason::NotClosed),
             () if first < clock.start => (first, Reason::NeverBuilt),

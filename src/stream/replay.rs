@@ -61,7 +61,8 @@ fn feed(context: Context<'_>, mut runtime: Runtime, series: &SeriesSet) -> Resul
             "a stream answers each point as its own instant query, so this may differ from the range query",
         );
     }
-    let (pinned, mut first) = (plan.pinned_ms().unwrap_or(i64::MIN), 0);
+    let pinned = plan.pinned_ms().unwrap_or(i64::MIN);
+    let mut first = 0;
     // Only the series that have begun and that the runtime still holds cost time at each stretch.
     let mut waiting = series.label_table().all_rows();
     waiting.sort_by_key(|&row| Reverse(series.first_timestamp(row as usize)));

@@ -68,7 +68,8 @@ impl RuntimeBuilder {
             return Err(Error::Value("the lateness cannot be negative".to_owned()));
         }
         limits::check("views that read each other", plan.view_depth(), limits::MAX_VIEW_DEPTH)?;
-        let (mut chains, mut caches) = (BTreeMap::new(), BTreeMap::new());
+        let mut chains = BTreeMap::new();
+        let mut caches = BTreeMap::new();
         for position in plan.needed_nodes().filter(|&position| plan.nodes[position].refresh.is_some()) {
             match plan.nodes[position].op {
                 Op::Panes { .. } => {

@@ -147,7 +147,8 @@ impl Runtime {
     /// If a sketch or the state as a whole cannot be encoded.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let series = self.series.slots.iter().enumerate().map(|(position, slot)| {
-            let (labels, mut raw) = (self.series.labels.table().row(position).to_pairs(), slot.raw.clone());
+            let labels = self.series.labels.table().row(position).to_pairs();
+            let mut raw = slot.raw.clone();
             self.series.held_runs(slot).for_each(|run| raw.extend(&run));
             SavedSeries { labels, timestamps: raw.timestamps, values: raw.values }
         });

@@ -97,8 +97,8 @@ impl Slot {
             let all = std::mem::take(&mut **mixed);
             all.iter().filter(|sample| sample.time >= time).for_each(|sample| mixed.push(sample));
         }
-        let (old, len) =
-            (self.raw.timestamps.partition_point(|&timestamp| timestamp < time), self.raw.timestamps.len());
+        let old = self.raw.timestamps.partition_point(|&timestamp| timestamp < time);
+        let len = self.raw.timestamps.len();
         if old == len {
             self.raw.clear();
             self.facts = Facts::default();
@@ -146,7 +146,8 @@ impl SeriesStore {
         workers: &Workers,
         kept_from: impl Fn(&Slot) -> i64 + Sync,
     ) -> Result<()> {
-        let (held, chunk) = (self.held.take(), workers.chunk_len(self.len(), 32 * self.len()));
+        let held = self.held.take();
+        let chunk = workers.chunk_len(self.len(), 32 * self.len());
         workers.for_each(self.slots.chunks_mut(chunk).collect(), |slots| {
             slots.iter_mut().try_for_each(|slot| {
                 let from = kept_from(slot);

@@ -35,9 +35,12 @@ const METRICSQL: [&str; 3] = ["rate(X)", "max by (job) (rollup(X[9m]))", "sum_ov
 
 fn random_data(rng: &mut Rng) -> Data {
     let series = (0..4).map(|number| {
-        let (mut samples, mut value, mut is_up) = (std::collections::BTreeMap::new(), 0.0, true);
+        let mut samples = std::collections::BTreeMap::new();
+        let mut value = 0.0;
+        let mut is_up = true;
         for scrape in 0..120 {
-            let (time, was_up) = (EPOCH + scrape * 20 * SECOND + rng.i64(0..3) * SECOND / 2, is_up);
+            let time = EPOCH + scrape * 20 * SECOND + rng.i64(0..3) * SECOND / 2;
+            let was_up = is_up;
             is_up ^= rng.u8(..if is_up { 40 } else { 15 }) == 0;
             value = if rng.u8(..50) == 0 { 0.0 } else { value + f64::from(rng.u8(..9)) };
             samples.extend(
@@ -87,9 +90,11 @@ fn random_rules_equal_the_naive_backfill_and_shards_give_the_same_bytes() {
     for seed in 0..cases {
         let rng = &mut Rng::with_seed(seed);
         let dialect = if seed % 3 == 2 { Dialect::MetricsQl } else { Dialect::PromQl };
-        let (data, rules) = (random_data(rng), random_rules(rng, dialect));
+        let data = random_data(rng);
+        let rules = random_rules(rng, dialect);
         let start = EPOCH + rng.i64(0..100) * 15 * SECOND;
-        let (end, chunk) = (start + rng.i64(0..100) * 15 * SECOND, rng.i64(2..=6) * MINUTE);
+        let end = start + rng.i64(0..100) * 15 * SECOND;
+        let chunk = rng.i64(2..=6) * MINUTE;
         let mut groups: Vec<_> = (rules.iter())
             .map(|Rule { record, expr, interval, offset }| {
                 format!("- {{name: {record}, interval: {interval}ms, query_offset: {offset}ms, rules: [{{record: {record}, expr: {expr:?}}}]}}\n")
@@ -99,7 +104,8 @@ fn random_rules_equal_the_naive_backfill_and_shards_give_the_same_bytes() {
         let yaml = format!("groups:\n{}", groups.concat());
         let case = format!("seed {seed}, {dialect:?}, {start} to {end} by {chunk}\n{yaml}");
         let backfill = Backfill::new(dialect).rules("rules", yaml).start_ms(start).end_ms(end);
-        let (backfill, site) = (backfill.chunk_ms(chunk).format(Format::Arrow), Site::new(&data));
+        let backfill = backfill.chunk_ms(chunk).format(Format::Arrow);
+        let site = Site::new(&data);
 
         let (summary, found) = site.run(&backfill, "whole");
         assert!(!summary.has_failures(), "{case}{summary:?}");

@@ -36,7 +36,8 @@ fn random_alerts_follow_their_definition_whatever_the_chunks_and_shards() {
     for seed in 0..30 {
         let rng = &mut Rng::with_seed(seed);
         let marks: String = (0..40).map(|_| if rng.u8(..5) < 3 { 'x' } else { '.' }).collect();
-        let (hold, keep) = (rng.usize(..4), rng.usize(..4));
+        let hold = rng.usize(..4);
+        let keep = rng.usize(..4);
         let states = naive_states(marks.as_bytes(), hold, keep);
         let mut expected = Data::new();
         for (series, value) in [

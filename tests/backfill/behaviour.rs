@@ -82,7 +82,8 @@ fn a_failed_evaluation_loses_only_its_own_samples_and_ends_no_series() {
     assert!(summary.rules[0].failure.as_ref().unwrap().starts_with("at 2023-11-15T00:07:00Z"));
 
     let shard = |index| site.run(&backfill(&rules, 0, 19).shard(index, 2), "shards");
-    let ((later, _), (earlier, both)) = (shard(1), shard(0));
+    let (later, _) = shard(1);
+    let (earlier, both) = shard(0);
     assert_eq!([earlier, later].map(|summary| summary.rules[0].failed_evaluations), [3, 2]);
     assert_eq!(format!("{both:?}"), format!("{found:?}"));
 }
@@ -192,7 +193,8 @@ fn the_command_sums_up_each_rule_and_warns_of_one_without_points() {
 
 #[test]
 fn limits_and_cancellation_end_the_run() {
-    let (site, rules) = (Site::new(&Data::from([minutely("m", 0..5)])), group(&[("x", "m")]));
+    let site = Site::new(&Data::from([minutely("m", 0..5)]));
+    let rules = group(&[("x", "m")]);
     let with = |executor| site.try_run(&backfill(&rules, 0, 4).executor(executor), "out");
     assert!(matches!(with(Executor::new().memory_budget(10)), Err(Error::Memory { .. })));
     let cancellation = Cancellation::new();

@@ -41,10 +41,12 @@ fn random_cycles_equal_the_naive_backfill_and_resume_to_the_same_bytes() {
             format!("- {{name: g, interval: {interval}ms, rules: [{{record: {record}, expr: {expr:?}}}]}}\n")
         });
         let yaml = format!("groups:\n{}", groups.collect::<String>());
-        let (job, site) = (backfill(&yaml, 2, 35).chunk_ms(rng.i64(2..5) * MINUTE), Site::new(&data));
+        let job = backfill(&yaml, 2, 35).chunk_ms(rng.i64(2..5) * MINUTE);
+        let site = Site::new(&data);
         let (summary, found) = site.run(&job, "out");
         assert!(!summary.has_failures(), "{yaml}{summary:?}");
-        let (start, end) = (EPOCH + 2 * MINUTE, EPOCH + 35 * MINUTE);
+        let start = EPOCH + 2 * MINUTE;
+        let end = EPOCH + 35 * MINUTE;
         let expected = naive::backfill(Dialect::PromQl, &rules, data.clone(), start, start, end);
         assert_eq!(format!("{found:?}"), format!("{expected:?}"), "seed {seed}\n{yaml}");
 

@@ -29,7 +29,8 @@ fn outputs(site: &Site, folder: &str) -> Vec<Vec<u8>> {
 
 #[test]
 fn blocks_files_and_both_give_the_same_bytes_in_any_budget() {
-    let (site, job) = (Site::new(&churn(0..600)), backfill(&group(&RULES), 20, 59));
+    let site = Site::new(&churn(0..600));
+    let job = backfill(&group(&RULES), 20, 59);
     assert_eq!(site.run(&job, "expected").1.len(), 10);
     write_blocks(&site, &churn(0..350));
     site.save("rest", &churn(250..600), windrow::io::Format::Csv);

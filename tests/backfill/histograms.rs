@@ -21,7 +21,8 @@ fn site(all: &[Vec<u8>], format: Format) -> (Site, SeriesSet) {
             .extend_mixed(series, mixed_series(bytes, EPOCH).samples(TimeUnit::Milliseconds).unwrap())
             .unwrap();
     }
-    let (site, set) = (Site::new(&Data::new()), builder.build().unwrap());
+    let site = Site::new(&Data::new());
+    let set = builder.build().unwrap();
     write_file(site.path("input"), |out| Writer::new(format).write_series(&set, out)).unwrap();
     (site, set)
 }
@@ -39,7 +40,8 @@ fn points(
 ) -> BTreeMap<(String, usize), Result<f64, HistogramBuf>> {
     let grid = Grid::new(EPOCH, EPOCH + 40 * MINUTE, MINUTE).unwrap();
     let answer = executor.run(&Plan::compile(Dialect::PromQl, [query]).unwrap(), set, grid).unwrap();
-    let (matrix, mut all) = (&answer.results()[0], BTreeMap::new());
+    let matrix = &answer.results()[0];
+    let mut all = BTreeMap::new();
     for (series, (labels, floats)) in matrix.iter().enumerate() {
         let histograms = matrix
             .histograms(series)
@@ -77,7 +79,8 @@ fn rules_record_what_their_queries_give() {
         assert!(!site.try_run(&job.executor(executor.clone()), "out").unwrap().has_failures());
         let output = Reader::new().read([site.path("out")]).unwrap().series;
         for (record, _, query) in rules {
-            let (got, want) = (points(&executor, record, &output), points(&executor, query, &input));
+            let got = points(&executor, record, &output);
+            let want = points(&executor, query, &input);
             assert!(got.keys().eq(want.keys()), "{seed} {record}");
             for ((place, got), want) in got.iter().zip(want.values()) {
                 let agree = match (got, want) {
@@ -95,7 +98,8 @@ fn rules_record_what_their_queries_give() {
 
 #[test]
 fn files_that_leave_histograms_out_count_them() {
-    let (site, yaml) = (plain_site(), group(&[("x", "m"), ("y", "histogram_count(m)")]));
+    let site = plain_site();
+    let yaml = group(&[("x", "m"), ("y", "histogram_count(m)")]);
     for (flags, folder, is_left_out) in
         [("openmetrics", "a", true), ("jsonl", "b", true), ("jsonl --lossless", "c", false)]
     {
@@ -120,7 +124,8 @@ fn files_that_leave_histograms_out_count_them() {
 
 #[test]
 fn a_folder_does_not_resume_with_another_use_of_start_times() {
-    let (site, job) = (plain_site(), backfill(&group(&[("x", "m")]), 0, 5));
+    let site = plain_site();
+    let job = backfill(&group(&[("x", "m")]), 0, 5);
     site.try_run(&job, "out").unwrap();
     let error = site.try_run(&job.executor(Executor::new().start_timestamps(true)), "out").unwrap_err();
     assert!(error.to_string().contains("start-timestamps"), "{error}");
@@ -143,7 +148,9 @@ fn remote_write_sends_a_series_on_in_another_request_where_its_type_changes() {
             .windows(9)
             .any(|bytes| bytes[0] == field * 8 + 1 && bytes[1..] == number.to_le_bytes())
     };
-    let (value, count, time) = (1, 2, (EPOCH / 1_000 + 1_200) as f64);
+    let value = 1;
+    let count = 2;
+    let time = (EPOCH / 1_000 + 1_200) as f64;
     assert!(
         has(0, count, 40.0) && !has(0, value, time) && has(1, value, STALE_MARKER) && has(1, value, time)
     );

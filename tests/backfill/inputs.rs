@@ -10,8 +10,8 @@ use crate::support::*;
 #[test]
 fn every_format_gives_the_same_output_in_small_pieces() {
     let data: Data = (0..12).map(|job| minutely(&format!("m,job=é{job}"), job..300)).collect();
-    let (site, job) =
-        (Site::new(&data), backfill(&group(&[("x", "sum(increase(m[5m]))")]), 0, 299).chunk_ms(HOUR));
+    let site = Site::new(&data);
+    let job = backfill(&group(&[("x", "sum(increase(m[5m]))")]), 0, 299).chunk_ms(HOUR);
     let (_, expected) = site.run(&job, "expected");
     assert_eq!(by_minute(&expected, "x").last(), Some(&(299, Some(60.0))));
     let frugal = job.executor(Executor::new().memory_budget(60_000));

@@ -25,7 +25,8 @@ pub fn backfill(
     end: i64,
 ) -> Data {
     let plans: Vec<_> = rules.iter().map(|rule| Plan::compile(dialect, [&rule.expr]).unwrap()).collect();
-    let (mut live, mut written) = (vec![BTreeSet::<Labels>::new(); rules.len()], Data::new());
+    let mut live = vec![BTreeSet::<Labels>::new(); rules.len()];
+    let mut written = Data::new();
     for time in (warm_up..=end).step_by(SECOND as usize) {
         for ((rule, plan), live) in rules.iter().zip(&plans).zip(&mut live) {
             if (time + rule.offset) % rule.interval != 0 {

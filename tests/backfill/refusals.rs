@@ -115,7 +115,8 @@ fn retries_are_announced_and_wait_as_long_as_the_server_asks() {
             &format!("date: Sun, 06 Nov 1994 08:49:37 GMT\r\nretry-after: {wait}\r\n"),
             &[(429, "later")],
         );
-        let (notes, cancellation) = (Arc::new(Mutex::new(String::new())), windrow::Cancellation::new());
+        let notes = Arc::new(Mutex::new(String::new()));
+        let cancellation = windrow::Cancellation::new();
         let executor = windrow::Executor::new().cancellation(cancellation.clone());
         let heard = Arc::clone(&notes);
         let job = job(&url, 1).executor(executor).on_note(move |note| {

@@ -78,7 +78,8 @@ fn proxies_are_chosen_as_curl_chooses_them() {
 #[test]
 fn credentials_are_never_printed_or_stored() {
     let (url, server) = serve(&[(401, "bad hunter@2, sesame, bWU6aHVudGVyQDI= and t0ken")]);
-    let (site, mut printed) = (site(), format!("{:?}", RemoteWrite::new(&url)));
+    let site = site();
+    let mut printed = format!("{:?}", RemoteWrite::new(&url));
     for url in [url, "me:hunter@2".to_owned(), "http://me:hunter/2@127.0.0.1/".to_owned()] {
         let mut command = site.command(&group(&[("x", "m")]), &format!("-o out --remote-write {url}"));
         command.env("WINDROW_REMOTE_HEADER", "X-Key: t0ken").args(["--remote-header", "X-Scope-OrgID: a"]);
@@ -100,7 +101,8 @@ fn credentials_are_never_printed_or_stored() {
 #[test]
 fn written_chunks_are_sent_once_to_each_tenant() {
     let (url, server) = serve(&[(204, ""); 6]);
-    let (site, plain) = (site(), backfill(&group(&[("x", "m < 40")]), 0, 59).chunk_ms(HOUR));
+    let site = site();
+    let plain = backfill(&group(&[("x", "m < 40")]), 0, 59).chunk_ms(HOUR);
     site.run(&plain, "out");
     for (tenant, token, resumed) in [("a", "old", 0), ("a", "new", 1), ("b", "new", 0), ("a", "new", 1)] {
         let remote = RemoteWrite::new(&url).unwrap().header("X-Scope-OrgID", tenant).unwrap();

@@ -19,7 +19,8 @@ fn data() -> Data {
 
 #[test]
 fn a_killed_run_resumes_and_ends_with_the_same_bytes() {
-    let (site, flags) = (Site::new(&data()), "--chunk 10m");
+    let site = Site::new(&data());
+    let flags = "--chunk 10m";
     assert_eq!(finish(site.command(&rules(), &format!("{flags} -o whole"))).0, Some(0));
     let mut kills = 0;
     for (entries, threads) in [(0, 1), (1, 2), (2, 1), (7, 3), (20, 2), (40, 1)] {
@@ -39,10 +40,12 @@ fn a_killed_run_resumes_and_ends_with_the_same_bytes() {
 
 #[test]
 fn whatever_a_kill_can_leave_is_repaired() {
-    let (site, job) = (Site::new(&data()), backfill(&rules(), 100, 139));
+    let site = Site::new(&data());
+    let job = backfill(&rules(), 100, 139);
     site.run(&job, "out");
     let whole = files(&site.path("out"));
-    let (manifest, last) = (&whole["_manifest"], "2023-11-15T021000Z.arrow");
+    let manifest = &whole["_manifest"];
+    let last = "2023-11-15T021000Z.arrow";
     for kept in [0, 1, manifest.len() - 200, manifest.len() - 1] {
         std::fs::write(site.path("out/_manifest"), &manifest[..kept]).unwrap();
         let lost = whole.keys().filter(|&name| name == last || kept < 2 && name != "_manifest");
@@ -58,7 +61,8 @@ fn whatever_a_kill_can_leave_is_repaired() {
 
 #[test]
 fn another_job_is_refused_and_changes_nothing() {
-    let (site, job) = (Site::new(&data()), backfill(&rules(), 100, 119));
+    let site = Site::new(&data());
+    let job = backfill(&rules(), 100, 119);
     site.run(&job, "out");
     let before = files(&site.path("out"));
     let refusal = |job| match site.try_run(&job, "out") {
@@ -84,7 +88,8 @@ fn another_job_is_refused_and_changes_nothing() {
 
 #[test]
 fn a_failed_write_is_a_clear_error_that_loses_no_chunk() {
-    let (site, job) = (Site::new(&data()), backfill(&rules(), 100, 139));
+    let site = Site::new(&data());
+    let job = backfill(&rules(), 100, 139);
     site.run(&job, "whole");
     std::fs::create_dir(site.path("out")).unwrap();
     // A folder in place of the temporary file fails the write, as a full disk does.
@@ -101,7 +106,8 @@ fn a_failed_write_is_a_clear_error_that_loses_no_chunk() {
 #[test]
 fn a_stored_manifest_of_version_1_resumes() {
     let fixtures = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
-    let (site, fixture) = (Site::new(&Data::new()), fixtures.join("backfill-v1"));
+    let site = Site::new(&Data::new());
+    let fixture = fixtures.join("backfill-v1");
     std::fs::write(site.path("input"), "m 1 1700006400\nm 2 1700007000\n# EOF\n").unwrap();
     let failing = "m + on () (m or label_replace(m, 'twin', 'b', '', ''))";
     let job = backfill(&group(&[("x", "m"), ("failing", failing)]), 0, 19).format(Format::JsonLines);
@@ -140,9 +146,11 @@ fn little_memory_shortens_the_chunks_of_a_new_folder_only() {
 
 #[test]
 fn a_chunk_that_is_removed_while_the_input_is_read_is_not_written_from_nothing() {
-    let (site, job) = (Site::new(&data()), backfill(&rules(), 100, 139));
+    let site = Site::new(&data());
+    let job = backfill(&rules(), 100, 139);
     site.run(&job, "out");
-    let (whole, first) = (files(&site.path("out")), site.path("out/2023-11-15T014000Z.arrow"));
+    let whole = files(&site.path("out"));
+    let first = site.path("out/2023-11-15T014000Z.arrow");
     let remover = Reader::new().on_progress(move |_| drop(std::fs::remove_file(&first)));
     assert!(matches!(site.try_run(&job.clone().reader(remover), "out"), Err(Error::Resume { .. })));
     site.run(&job, "out");

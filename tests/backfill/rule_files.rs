@@ -130,7 +130,8 @@ fn vmalert(yaml: &str) -> windrow::backfill::Backfill {
 #[test]
 fn metricsql_reads_rules_as_vmalert_does() {
     let data = ["m,site=hq,i=1", "m,site=mill", "m,i=3"].map(|series| minutely(series, 0..20));
-    let (site, hall) = (Site::new(&Data::from(data)), || [("HALL".to_owned(), "north".to_owned())]);
+    let site = Site::new(&Data::from(data));
+    let hall = || [("HALL".to_owned(), "north".to_owned())];
     let (_, found) = site.run(&vmalert(VMALERT).variables(hall()), "out");
     let minutes = (0..20).filter(|minute| (EPOCH / SECOND + minute * 60 + 62_135_596_800) % 420 == 0);
     let expected = ["i=1", "exported_site=mill", "i=3"]
@@ -218,7 +219,8 @@ fn aliases_that_multiply_are_refused() {
 
 #[test]
 fn no_document_is_dropped_without_a_word() {
-    let (site, good) = (Site::new(&Data::from([minutely("m", 0..5)])), group(&[("x", "m")]));
+    let site = Site::new(&Data::from([minutely("m", 0..5)]));
+    let good = group(&[("x", "m")]);
     let (summary, _) = site.run(&backfill(&format!("{good}\n---\nkind: DestinationRule"), 0, 4), "out");
     assert!(summary.notes.iter().any(|note| note.contains("DestinationRule")));
     let misplaced = "groups: [{name: a, rules: [{record: x, expr: m}]}]\nrules: [{record: y, expr: m}]";

@@ -28,7 +28,8 @@ fn files_below(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn copy_of(fixture: &str) -> TempDir {
-    let (original, copy) = (tsdb_fixture(fixture).join("data"), tempfile::tempdir().unwrap());
+    let original = tsdb_fixture(fixture).join("data");
+    let copy = tempfile::tempdir().unwrap();
     for file in files_below(&original) {
         let target = copy.path().join(file.strip_prefix(&original).unwrap());
         fs::create_dir_all(target.parent().unwrap()).unwrap();

@@ -120,7 +120,9 @@ fn repeated_samples_follow_the_dialect() {
         let outcome = query(expression, &[&["--format", "csv"], flags].concat(), format!("{TABLE}{extra}"));
         outcome.out.trim_end().rsplit(',').next().unwrap().to_owned()
     };
-    let (same, other, count) = ("1706702430,api,4\n", "1706702430,api,3\n", "count_over_time(load[1m])");
+    let same = "1706702430,api,4\n";
+    let other = "1706702430,api,3\n";
+    let count = "count_over_time(load[1m])";
     assert_eq!(last_value(&[], same, count), "3.0");
     assert_eq!(last_value(&["--dialect", "metricsql"], same, count), "4.0");
     assert_eq!(last_value(&["--duplicates", "first"], other, "load"), "4.0");
@@ -169,7 +171,8 @@ fn completions_know_the_flags() {
 #[test]
 fn standard_output_by_name_is_added_to_and_not_replaced() {
     let folder = tempfile::tempdir().unwrap();
-    let (log, input) = (folder.path().join("log"), folder.path().join("input"));
+    let log = folder.path().join("log");
+    let input = folder.path().join("input");
     fs::write(&log, "earlier\n").and(fs::write(&input, TABLE)).unwrap();
     let mut command =
         command(&["query", "load", input.to_str().unwrap(), "--format", "csv", "-o", "/dev/stdout"]);

@@ -16,7 +16,8 @@ pub const NOON_MS: i64 = 1_706_702_400_000;
 
 /// `PROPTEST_CASES` overrides `cases`, for a longer search.
 pub fn config(cases: u32) -> Config {
-    let (default, is_set) = (Config::default(), |name| std::env::var_os(name).is_some());
+    let default = Config::default();
+    let is_set = |name| std::env::var_os(name).is_some();
     let cases = if is_set("PROPTEST_CASES") { default.cases } else { cases };
     Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..default }
 }

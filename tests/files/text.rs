@@ -267,7 +267,8 @@ fn wide_exports_of_grafana_and_influxdb() {
 
 #[test]
 fn a_large_file_is_cut_between_rows_and_keeps_its_line_numbers() {
-    let (label, rows) = ("x\n".repeat(500), 10_000);
+    let label = "x\n".repeat(500);
+    let rows = 10_000;
     let row =
         |nth: i64| format!("{},\"{label}\",1,{}\n", NOON_MS + nth, if nth < rows - 1 { "" } else { "2" });
     let table = format!("time,job,early,late\n{}", (0..rows).map(row).collect::<String>());

@@ -26,7 +26,10 @@ struct Module {
 fn flatten(tree: &str) -> Vec<(ItemPath, String)> {
     let spaced = tree.replace("::", " ").replace('{', " { ").replace('}', " } ").replace([',', ';'], " , ");
     let mut tokens = spaced.split_whitespace();
-    let (mut paths, mut path, mut depths, mut alias) = (Vec::new(), ItemPath::new(), vec![0], None);
+    let mut paths = Vec::new();
+    let mut path = ItemPath::new();
+    let mut depths = vec![0];
+    let mut alias = None;
     while let Some(token) = tokens.next() {
         match token {
             "{" => depths.push(path.len()),
@@ -70,7 +73,8 @@ fn read_files(folder: &Path, module: &[String], files: &mut BTreeMap<ItemPath, S
 
 /// Each `use` statement on one line, and the rest of the code.
 fn split_off_use_lines(text: &str) -> (Vec<String>, String) {
-    let (mut statements, mut code) = (Vec::<String>::new(), String::new());
+    let mut statements = Vec::<String>::new();
+    let mut code = String::new();
     for line in text.lines().map(str::trim) {
         if let Some(open) = statements.last_mut().filter(|statement| !statement.ends_with(';')) {
             *open += line;

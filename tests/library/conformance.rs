@@ -128,8 +128,8 @@ fn check(suite: &str, dialect: Dialect, backend: Backend) {
             let error = answer.unwrap_err();
             assert!(is_refused_for(reason, &error), "{reason}: {error:?}");
         } else {
-            let (relative, absolute) =
-                (case["tolerance"].as_f64().unwrap_or(1e-9), case["abs"].as_f64().unwrap_or(1e-12));
+            let relative = case["tolerance"].as_f64().unwrap_or(1e-9);
+            let absolute = case["abs"].as_f64().unwrap_or(1e-12);
             assert_within(&found(&answer.unwrap().results()[0]), &expected(&case), relative, absolute);
         }
     }

@@ -173,7 +173,8 @@ fn a_shared_subquery_gives_a_row_of_instant_queries() {
     );
     let inputs = (query, mostly_steady_series(), -200_000..3_600_000_i64, select(&[30_000_i64, 77_000][..]));
     let outcomes = count_outcomes(500, inputs, |(query, data, start, step)| {
-        let (plan, data) = (Plan::compile(Dialect::MetricsQl, [query]).unwrap(), set(&data));
+        let plan = Plan::compile(Dialect::MetricsQl, [query]).unwrap();
+        let data = set(&data);
         let points = grid(start, start + 11 * step, step);
         match (Executor::new().mode(Mode::PerPoint).run(&plan, &data, points), instants(&plan, &data, points))
         {

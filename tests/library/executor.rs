@@ -10,7 +10,8 @@ use crate::support::*;
 
 #[test]
 fn results_have_the_same_bits_for_any_threads_batches_and_back_end() {
-    let (data, grid) = (counters(400, 120), grid(0, 600_000, 2_000));
+    let data = counters(400, 120);
+    let grid = grid(0, 600_000, 2_000);
     for queries in [
         &["sum by (job) (rate(m[1m]))"][..],
         &["avg(rate(m[1m]))", "stddev by (job) (rate(m[1m]))", "sum(stddev_over_time(m[1m]) * 3)"],
@@ -33,7 +34,8 @@ fn results_have_the_same_bits_for_any_threads_batches_and_back_end() {
 
 #[test]
 fn many_short_series_fold_to_the_bits_of_their_kept_rates() {
-    let (data, grid) = (set(&counters(40_000, 7)), grid(0, 60_000, 10_000));
+    let data = set(&counters(40_000, 7));
+    let grid = grid(0, 60_000, 10_000);
     let folded = run(&promql("sum by (job) (rate(m[20s]))"), &data, grid);
     assert_eq!(exact(&folded), exact(&run(&promql("sum by (job) (sort(rate(m[20s])))"), &data, grid)));
     assert!(folded[0].len() > 1);
@@ -41,10 +43,8 @@ fn many_short_series_fold_to_the_bits_of_their_kept_rates() {
 
 #[test]
 fn threads_share_one_long_series_without_changing_it() {
-    let (data, plan) = (
-        set(&counters(1, 600_000)),
-        Plan::compile(Dialect::PromQl, ["sum(rate(m[1h]))", "avg_over_time(m[1d])"]).unwrap(),
-    );
+    let data = set(&counters(1, 600_000));
+    let plan = Plan::compile(Dialect::PromQl, ["sum(rate(m[1h]))", "avg_over_time(m[1d])"]).unwrap();
     let grid = grid(0, 3_000_000_000, 1_000_000);
     let alone = Executor::new().sequential().run(&plan, &data, grid).unwrap();
     let shared =
@@ -104,10 +104,8 @@ fn cancellation_is_noticed_inside_one_long_series() {
         }
     }
     // Uncancelled, this would take hours.
-    let (source, plan) = (
-        Cancelling(set(&counters(1, 1_000_000)), Cancellation::new()),
-        promql("double_exponential_smoothing(m[50d], 0.5, 0.5)"),
-    );
+    let source = Cancelling(set(&counters(1, 1_000_000)), Cancellation::new());
+    let plan = promql("double_exponential_smoothing(m[50d], 0.5, 0.5)");
     let executor = Executor::new().sequential().cancellation(source.1.clone());
     assert!(matches!(executor.run(&plan, &source, grid(0, 5_000_000_000, 1_000)), Err(Error::Cancelled)));
     assert!(matches!(
@@ -118,8 +116,9 @@ fn cancellation_is_noticed_inside_one_long_series() {
 
 #[test]
 fn an_aggregation_needs_memory_for_its_groups_and_not_its_series() {
-    let (data, grid, executor) =
-        (counters(300, 100), grid(0, 500_000, 100), Executor::new().sequential().memory_budget(2 << 20));
+    let data = counters(300, 100);
+    let grid = grid(0, 500_000, 100);
+    let executor = Executor::new().sequential().memory_budget(2 << 20);
     assert!(matches!(executor.run(&promql("rate(m[1m])"), &set(&data), grid), Err(Error::Memory { .. })));
     for source in [&set(&data) as &dyn Source, &Batched::new(&data, &[1_234])] {
         assert_eq!(
@@ -131,7 +130,8 @@ fn an_aggregation_needs_memory_for_its_groups_and_not_its_series() {
 
 #[test]
 fn results_go_to_the_memory_that_the_host_supplies() {
-    let (executor, buffer) = (Executor::new(), vec![f64::NAN; 3 * 11]);
+    let executor = Executor::new();
+    let buffer = vec![f64::NAN; 3 * 11];
     let address = buffer.as_ptr();
     executor.supply(buffer);
     let result = executor

@@ -85,11 +85,13 @@ struct Host(Vec<(LabelSet, MixedBuffer)>);
 impl Host {
     /// Cuts each series into chunks of up to `most` samples, which overlap now and then.
     fn cut(data: &MixedData, most: usize, seed: u64) -> Self {
-        let (mut random, mut chunks) = (fastrand::Rng::with_seed(seed), Vec::new());
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut chunks = Vec::new();
         for (labels, samples) in data {
             let mut start = 0_usize;
             while start < samples.len() {
-                let (end, mut chunk) = (start + random.usize(1..=most), MixedBuffer::new());
+                let end = start + random.usize(1..=most);
+                let mut chunk = MixedBuffer::new();
                 let first = start.saturating_sub(random.choice([0, 0, 2]).unwrap());
                 samples.iter().take(end).skip(first).for_each(|sample| chunk.push(sample));
                 chunks.push((labels.clone(), chunk));
@@ -151,7 +153,8 @@ fn feed_and_check(
     data: &MixedData,
     times: RangeInclusive<i64>,
 ) -> &'static str {
-    let (whole, plan) = (mixed_set(data), promql(&runtime.plan().query_texts()[0]));
+    let whole = mixed_set(data);
+    let plan = promql(&runtime.plan().query_texts()[0]);
     let outcomes = times.step_by(30_000).map(|now| {
         assert!(
             runtime.push(&mixed_part(data, |time| now - 30_000 < time && time <= now)).unwrap().is_empty()
@@ -185,8 +188,10 @@ const STORED_QUERY: &str = "sum by (job) (increase(m[2m])) + sum by (job) (avg_o
 
 #[test]
 fn state_saved_by_version_2_goes_on_as_if_it_never_stopped() {
-    let (stored, data) = (project_file("tests/fixtures/state-v2.bin"), histogram_counters(3));
-    let (plan, executor) = (views(STORED_QUERY, false), Executor::new().start_timestamps(true));
+    let stored = project_file("tests/fixtures/state-v2.bin");
+    let data = histogram_counters(3);
+    let plan = views(STORED_QUERY, false);
+    let executor = Executor::new().start_timestamps(true);
     if std::env::var_os("WRITE_FIXTURE").is_some() {
         let mut runtime =
             Runtime::builder(plan.clone(), -900_000).executor(executor.clone()).build().unwrap();
@@ -200,9 +205,11 @@ fn state_saved_by_version_2_goes_on_as_if_it_never_stopped() {
 
 #[test]
 fn a_partial_of_version_2_opens_and_forged_ones_do_not_panic() {
-    let (stored, data) = (project_file("tests/fixtures/partial-v2.bin"), histogram_counters(4));
-    let (plan, executor, grid) =
-        (promql("sum(rate(m[1m])) or m"), Executor::new(), grid(60_000, 120_000, 60_000));
+    let stored = project_file("tests/fixtures/partial-v2.bin");
+    let data = histogram_counters(4);
+    let plan = promql("sum(rate(m[1m])) or m");
+    let executor = Executor::new();
+    let grid = grid(60_000, 120_000, 60_000);
     let partial = |data| executor.run_partial(&plan, &mixed_set(data), grid).unwrap();
     if std::env::var_os("WRITE_FIXTURE").is_some() {
         std::fs::write(&stored, partial(&data[..2]).to_bytes().unwrap()).unwrap();

@@ -105,7 +105,8 @@ fn start_times_are_used_only_on_request() {
 
 #[test]
 fn limitk_takes_the_same_series_from_any_order_and_ratios_split_the_input() {
-    let (mut data, grid) = (counters(30, 20), grid(20_000, 80_000, 20_000));
+    let mut data = counters(30, 20);
+    let grid = grid(20_000, 80_000, 20_000);
     let answer = |query, data: &[Series]| run(&promql(query), &set(data), grid).remove(0);
     let first = answer("limitk by (job) (2, m)", &data);
     data.reverse();
@@ -113,7 +114,8 @@ fn limitk_takes_the_same_series_from_any_order_and_ratios_split_the_input() {
     let per_point =
         Executor::new().mode(Mode::PerPoint).run(&promql("limitk(1, sort_desc(m))"), &set(&data), grid);
     assert_eq!(table(&per_point.unwrap().results()[0]), answer("topk(1, m)", &data));
-    let (mut kept, rest) = (answer("limit_ratio(0.3, m)", &data), answer("limit_ratio(-0.7, m)", &data));
+    let mut kept = answer("limit_ratio(0.3, m)", &data);
+    let rest = answer("limit_ratio(-0.7, m)", &data);
     assert!(kept.len() + rest.len() == 30 && !kept.is_empty() && !rest.is_empty());
     kept.extend(rest);
     assert_eq!(kept, answer("m", &data));

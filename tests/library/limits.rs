@@ -53,7 +53,8 @@ fn times_at_the_ends_of_i64_never_panic() {
             .into_iter()
             .flat_map(|query| [i64::MIN, i64::MIN + 9, 0, i64::MAX - 9, i64::MAX].map(|time| (query, time)))
         {
-            let (plan, data) = (Plan::compile(dialect, [query]).unwrap(), set(&counters(2, 9)));
+            let plan = Plan::compile(dialect, [query]).unwrap();
+            let data = set(&counters(2, 9));
             for outcome in [
                 Executor::new().run_instant(&plan, &data, time),
                 stream::replay(&Executor::new(), &plan, &data, grid(time, time, 1)),

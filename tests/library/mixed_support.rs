@@ -110,7 +110,8 @@ pub fn assert_same(got: Result<Answer>, want: Result<Answer>) -> &'static str {
             return "refused";
         }
     };
-    let (got, want) = (&got.results()[0], &want.results()[0]);
+    let got = &got.results()[0];
+    let want = &want.results()[0];
     assert_close(&table(got), &table(want));
     let [got, want] = [got, want].map(|matrix| {
         let all = matrix.iter().enumerate().flat_map(|(series, (labels, _))| {

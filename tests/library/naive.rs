@@ -178,7 +178,8 @@ fn binary(operator: &str, on_job: bool, left: Vector, right: Vector) -> Option<V
     let key =
         |labels: &LabelSet| keep(labels, |name| if on_job { name == "job" } else { name != METRIC_NAME });
     let keys = |side: &Vector| side.keys().map(key).collect::<BTreeSet<_>>();
-    let (left_keys, right_keys) = (keys(&left), keys(&right));
+    let left_keys = keys(&left);
+    let right_keys = keys(&right);
     match operator {
         "and" | "unless" => distinct(
             left.into_iter().filter(|(labels, _)| right_keys.contains(&key(labels)) == (operator == "and")),

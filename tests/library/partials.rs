@@ -79,7 +79,8 @@ fn workloads_with_panes_are_distributed_too() {
             workload.query(Query::new(query).every_ms(60_000))
         });
     let (plan, _) = workload.plan().unwrap();
-    let (data, grid) = (counters(6, 100), grid(180_000, 480_000, 60_000));
+    let data = counters(6, 100);
+    let grid = grid(180_000, 480_000, 60_000);
     let got = distributed(&Executor::new(), &plan, &[data[..2].to_vec(), data[2..].to_vec()], grid).unwrap();
     for (got, want) in got.results().iter().zip(run(&plan, &set(&data), grid)) {
         assert!(!want.is_empty());
@@ -89,7 +90,8 @@ fn workloads_with_panes_are_distributed_too() {
 
 #[test]
 fn what_cannot_be_merged_is_refused() {
-    let (data, at) = (counters(2, 20), grid(60_000, 60_000, 1));
+    let data = counters(2, 20);
+    let at = grid(60_000, 60_000, 1);
     let sum = || partial("sum(m)", &data, at);
     for (error, reason) in [
         (sum().merge(partial("max(m)", &data, at)).unwrap_err(), "another plan"),
@@ -140,7 +142,8 @@ fn a_partial_of_version_1_opens() {
     let queries = ["sum", "avg", "min", "max", "count", "group", "stdvar", ""]
         .map(|name| format!("{name}(rate(m[1m]))"));
     let plan = Plan::compile(Dialect::PromQl, queries).unwrap();
-    let (data, grid) = (counters(6, 40), grid(0, 200_000, 40_000));
+    let data = counters(6, 40);
+    let grid = grid(0, 200_000, 40_000);
     // It holds the first four of those series.
     let path = project_file("tests/fixtures/partial-v1.bin");
     let stored = Partial::from_bytes(&std::fs::read(path).unwrap()).unwrap();

@@ -69,9 +69,10 @@ fn project(child: usize, value: Value) -> Value {
 }
 
 fn cases() -> Vec<(&'static str, Vec<Value>)> {
-    let (each, by_job) = (|| json!("PerEntity"), || json!({"Reduce": [2]}));
-    let (instant, merge) =
-        (|| range(0, 300, "instant"), |children: &[usize]| json!({"SummaryMerge": {"children": children}}));
+    let each = || json!("PerEntity");
+    let by_job = || json!({"Reduce": [2]});
+    let instant = || range(0, 300, "instant");
+    let merge = |children: &[usize]| json!({"SummaryMerge": {"children": children}});
     let finalize = |child: usize| json!({"FinalizeExactAccumulator": {"child": child}});
     let above_nine = || json!({"Compare": {"left": {"Column": 1}, "op": "Gt", "right": {"Literal": {"Float64": 9.0}}, "semantics": "promql"}});
     let text = |text: &str| json!({"Literal": {"Utf8": text}});
@@ -299,11 +300,12 @@ fn cases() -> Vec<(&'static str, Vec<Value>)> {
 
 #[test]
 fn constructed_plans_answer_as_their_promql() {
-    let (data, grid) = (set(&counters(6, 150)), grid(300_000, 600_000, 60_000));
+    let data = set(&counters(6, 150));
+    let grid = grid(300_000, 600_000, 60_000);
     for (query, operators) in cases() {
         println!("{query}");
-        let (plan, want) =
-            (Plan::from_any_json(&constructed(&operators)).unwrap(), &run(&promql(query), &data, grid)[0]);
+        let plan = Plan::from_any_json(&constructed(&operators)).unwrap();
+        let want = &run(&promql(query), &data, grid)[0];
         assert!(!want.is_empty());
         assert_close(&run(&Plan::from_any_json(&plan.to_json()).unwrap(), &data, grid)[0], want);
         assert_close(
@@ -315,11 +317,9 @@ fn constructed_plans_answer_as_their_promql() {
 
 #[test]
 fn a_chain_answers_off_its_boundaries_only_with_raw_data_at_hand() {
-    let (plan, data, grid) = (
-        Plan::from_any_json(&constructed(&cases()[0].1)).unwrap(),
-        set(&counters(2, 150)),
-        grid(310_000, 310_000, 1),
-    );
+    let plan = Plan::from_any_json(&constructed(&cases()[0].1)).unwrap();
+    let data = set(&counters(2, 150));
+    let grid = grid(310_000, 310_000, 1);
     assert_close(&run(&plan, &data, grid)[0], &run(&promql(cases()[0].0), &data, grid)[0]);
     assert!(matches!(stream::replay(&Executor::new(), &plan, &data, grid), Err(Error::Unavailable(_))));
 }
@@ -373,7 +373,8 @@ fn a_projection_can_drop_the_name_alone() {
     let plan =
         Plan::from_any_json(&constructed(&[range(0, 300, "instant"), project(1, json!({"Column": 1}))]))
             .unwrap();
-    let (data, grid) = (set(&counters(2, 9)), grid(30_000, 30_000, 1));
+    let data = set(&counters(2, 9));
+    let grid = grid(30_000, 30_000, 1);
     assert_eq!(run(&plan, &data, grid), run(&promql("m * 1"), &data, grid));
 }
 

@@ -11,8 +11,9 @@ fn stored() -> String {
 
 #[test]
 fn a_version_1_file_opens_and_answers_its_queries() {
-    let (plan, data, grid) =
-        (Plan::from_json(&stored()).unwrap(), set(&counters(6, 200)), grid(600_000, 900_000, 60_000));
+    let plan = Plan::from_json(&stored()).unwrap();
+    let data = set(&counters(6, 200));
+    let grid = grid(600_000, 900_000, 60_000);
     assert_eq!(plan.to_json(), stored());
     let want = run(&Plan::compile(Dialect::PromQl, plan.query_texts()).unwrap(), &data, grid);
     assert!(want.iter().filter(|table| !table.is_empty()).count() >= 6);
@@ -22,8 +23,9 @@ fn a_version_1_file_opens_and_answers_its_queries() {
 #[test]
 fn a_version_1_file_of_metricsql_opens_and_answers_its_queries() {
     let stored = std::fs::read_to_string(project_file("tests/fixtures/plan-v1-metricsql.json")).unwrap();
-    let (plan, data, grid) =
-        (Plan::from_json(&stored).unwrap(), set(&counters(6, 200)), grid(600_000, 900_000, 60_000));
+    let plan = Plan::from_json(&stored).unwrap();
+    let data = set(&counters(6, 200));
+    let grid = grid(600_000, 900_000, 60_000);
     assert_eq!(plan.to_json(), stored);
     let want = run(&Plan::compile(Dialect::MetricsQl, plan.query_texts()).unwrap(), &data, grid);
     assert!(want.iter().all(|table| !table.is_empty()));
@@ -59,7 +61,8 @@ fn what_a_file_must_not_hold_is_refused_by_name() {
 fn nodes_may_come_in_any_order() {
     let mut file: serde_json::Value = serde_json::from_str(&stored()).unwrap();
     file["dag"]["nodes"].as_array_mut().unwrap().reverse();
-    let (data, grid) = (set(&counters(3, 200)), grid(600_000, 660_000, 60_000));
+    let data = set(&counters(3, 200));
+    let grid = grid(600_000, 660_000, 60_000);
     let results =
         [file.to_string(), stored()].map(|json| exact(&run(&Plan::from_json(&json).unwrap(), &data, grid)));
     assert_eq!(results[0], results[1]);

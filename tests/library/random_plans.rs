@@ -13,8 +13,8 @@ const EXACT: &[Function] =
     &[SumOverTime, MaxOverTime, MinOverTime, CountOverTime, LastOverTime, Changes, Idelta, QuantileOverTime];
 
 fn expression() -> impl Strategy<Value = Expr> {
-    let (window, offset) =
-        (|| select(&[10_000_i64, 45_000, 120_000][..]), || select(&[0_i64, 0, 20_000, -7_500][..]));
+    let window = || select(&[10_000_i64, 45_000, 120_000][..]);
+    let offset = || select(&[0_i64, 0, 20_000, -7_500][..]);
     let leaf = (select([EXACT, &[InstantSelector; 4]].concat()), select(&["m", "n"][..]), window(), offset())
         .prop_map(|(function, metric, window, offset)| Expr::Rollup { function, metric, window, offset });
     leaf.prop_recursive(3, 8, 2, move |inner| {

@@ -65,7 +65,8 @@ fn a_long_series_is_decoded_tile_by_tile_to_the_same_bits() {
     for (seed, query) in (0..).zip(promql_queries) {
         let host = Host::cut(&data, 2_000, seed);
         let run = |source: &dyn Source| Executor::new().run(&promql(query), source, grid).unwrap();
-        let (got, want) = (run(&host), run(&whole));
+        let got = run(&host);
+        let want = run(&whole);
         assert!(bits(Ok(got)) == bits(Ok(want)), "{query}");
 
         let only_long = Host::cut(&data[..1], 2_000, seed);
@@ -90,7 +91,8 @@ fn a_storage_can_be_scanned_as_a_source() {
     let batches: Vec<_> = host.scan(&request).unwrap().map(Result::unwrap).collect();
     let copied = SeriesSet::merge(&batches).unwrap();
     assert_eq!((copied.len(), copied.sample_count()), (5, 500));
-    let (plan, grid) = (promql("rate(m[1m])"), grid(0, 500_000, 50_000));
+    let plan = promql("rate(m[1m])");
+    let grid = grid(0, 500_000, 50_000);
     assert_eq!(run(&plan, &copied, grid), run(&plan, &set(&data), grid));
 }
 
@@ -133,7 +135,8 @@ fn conflicts_are_settled_as_in_the_chunks_laid_end_to_end() {
     });
     let policies = select(vec![Duplicates::Refuse, Duplicates::First, Duplicates::Last, Duplicates::Max]);
     let inputs = (prop::collection::vec((0..3_usize, samples, any::<bool>()), 1..5), policies);
-    let (plan, grid) = (promql("sum_over_time(m[1s])"), grid(0, 12_000, 1_000));
+    let plan = promql("sum_over_time(m[1s])");
+    let grid = grid(0, 12_000, 1_000);
     let outcomes = count_outcomes(2_000, inputs, |(mut chunks, duplicates)| {
         let stored = chunks
             .iter()

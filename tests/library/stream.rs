@@ -61,7 +61,8 @@ fn queries_every_10_and_15_seconds_are_right_at_each_evaluation() {
         queries.iter().flat_map(|query| [(query, 10_000), (query, 15_000)]).collect();
     let plan =
         plan_of(false, readers.iter().map(|(query, every)| Query::new(query.to_string()).every_ms(*every)));
-    let (data, mut runtime) = (counters(6, 60), Runtime::builder(plan, 0).build().unwrap());
+    let data = counters(6, 60);
+    let mut runtime = Runtime::builder(plan, 0).build().unwrap();
     for now in (0..=180_000).step_by(5_000) {
         runtime.push(&part(&data, |time| now - 5_000 < time && time <= now)).unwrap();
         runtime.advance(now).unwrap();
@@ -100,7 +101,8 @@ fn what_is_not_stored_is_an_error_that_names_node_width_and_time() {
 
 #[test]
 fn raw_samples_are_kept_as_long_as_the_plan_says() {
-    let (plan, data) = (Plan::compile(Dialect::PromQl, ["rate(m[1m])"]).unwrap(), counters(1, 1_000));
+    let plan = Plan::compile(Dialect::PromQl, ["rate(m[1m])"]).unwrap();
+    let data = counters(1, 1_000);
     let mut runtime = Runtime::builder(plan, 0).build().unwrap();
     for now in (0..4_000_000).step_by(10_000) {
         runtime
@@ -156,7 +158,8 @@ fn ended_series_are_forgotten() {
 /// Chains of every state, one refreshed on first read, a kept vector, and raw samples.
 fn plan_with_every_view() -> Plan {
     let mut builder = PlanBuilder::new(Dialect::PromQl);
-    let (scan, half) = (builder.scan([Matcher::metric("m")]).unwrap(), builder.number(0.5).unwrap());
+    let scan = builder.scan([Matcher::metric("m")]).unwrap();
+    let half = builder.number(0.5).unwrap();
     let exact = [
         Function::Rate,
         Function::AvgOverTime,
@@ -195,8 +198,8 @@ fn plan_with_every_view() -> Plan {
 
 /// Feeds the `times` of two counters, and checks every query every 20 s.
 fn feed_and_check(runtime: &mut Runtime, times: std::ops::Range<i64>) {
-    let (data, texts) =
-        (counters(2, 200), Plan::compile(Dialect::PromQl, runtime.plan().query_texts()).unwrap());
+    let data = counters(2, 200);
+    let texts = Plan::compile(Dialect::PromQl, runtime.plan().query_texts()).unwrap();
     for now in times.step_by(20_000) {
         runtime
             .push(&part(&data, |time| now - 20_000 < time && time <= now))
@@ -286,7 +289,8 @@ proptest! {
     ) {
         let plan = plan_of(keep_raw_data, readers.iter().map(|(query, every, phase)| Query::new(query.to_string()).every_ms(*every).phase_ms(*phase)));
         let mut runtime = Runtime::builder(plan.clone(), -1_000_000).lateness_ms(lateness).build().unwrap();
-        let (arrival, mut watermark) = (|time: i64| time + (time * 7 + 3) % (lateness + 1), -1);
+        let arrival = |time: i64| time + (time * 7 + 3) % (lateness + 1);
+        let mut watermark = -1;
         for (length, restores) in steps {
             let previous = watermark;
             watermark = previous + length;
@@ -297,7 +301,8 @@ proptest! {
             }
             for (number, (query, every, phase)) in readers.iter().enumerate() {
                 let behind = if query.to_string().contains("offset -") { lateness + 10_000 } else { lateness };
-                let (first, last) = (((previous - behind - phase).div_euclid(*every) + 1) * every + phase, watermark - behind);
+                let first = ((previous - behind - phase).div_euclid(*every) + 1) * every + phase;
+                let last = watermark - behind;
                 if let Ok(grid) = Grid::new(first, last, *every) {
                     assert_close(&table(&runtime.evaluate(number, grid).unwrap().results()[0]), &naive::evaluate(query, &data, grid).unwrap());
                 }
@@ -308,7 +313,8 @@ proptest! {
 
 #[test]
 fn a_query_that_only_looks_ahead_still_has_its_samples() {
-    let (data, grid) = (set(&counters(2, 150)), grid(60_000, 240_000, 60_000));
+    let data = set(&counters(2, 150));
+    let grid = grid(60_000, 240_000, 60_000);
     for query in ["sum_over_time(m[1m] offset -1m)", "m offset -5m"] {
         let answer = replay(&Executor::new(), &promql(query), &data, grid).unwrap();
         assert_close(&table(&answer.results()[0]), &run(&promql(query), &data, grid)[0]);
@@ -323,8 +329,9 @@ fn a_subquery_does_not_change_what_a_view_keeps() {
     builder.query("max_over_time(count_over_time(m)[2m:1m])").unwrap();
     builder.root("count", count);
     builder.query("count_over_time(m[1h])").unwrap();
-    let (plan, data, grid) =
-        (builder.build().unwrap(), set(&counters(2, 300)), grid(600_000, 900_000, 60_000));
+    let plan = builder.build().unwrap();
+    let data = set(&counters(2, 300));
+    let grid = grid(600_000, 900_000, 60_000);
     let want = Executor::new().mode(Mode::PerPoint).run(&plan, &data, grid).unwrap();
     let got = replay(&Executor::new(), &plan, &data, grid).unwrap();
     got.results().iter().zip(want.results()).for_each(|(got, want)| assert_close(&table(got), &table(want)));
@@ -332,8 +339,8 @@ fn a_subquery_does_not_change_what_a_view_keeps() {
 
 #[test]
 fn one_read_can_be_cancelled_and_leave_the_next_alone() {
-    let (mut runtime, cancellation) =
-        (Runtime::builder(promql("m"), -300_000).build().unwrap(), Cancellation::new());
+    let mut runtime = Runtime::builder(promql("m"), -300_000).build().unwrap();
+    let cancellation = Cancellation::new();
     runtime.advance(0).unwrap();
     cancellation.cancel();
     let cancelled = runtime.evaluate_with(&Executor::new().cancellation(cancellation), 0, grid(0, 0, 1));
@@ -344,7 +351,8 @@ fn one_read_can_be_cancelled_and_leave_the_next_alone() {
 fn a_replay_breaks_ties_and_looks_ahead_as_a_query_does() {
     let data =
         set(&[series("m job=a", [(1_980_000, 1.0)]), series("m job=b", [(60_000, 1.0), (1_980_000, 1.0)])]);
-    let (grid, executor) = (grid(60_000, 2_400_000, 60_000), Executor::new().mode(Mode::PerPoint));
+    let grid = grid(60_000, 2_400_000, 60_000);
+    let executor = Executor::new().mode(Mode::PerPoint);
     for query in ["topk(1, m)", "m @ 2000", "m @ 9000", "m offset -1i"] {
         let plan = Plan::compile(Dialect::MetricsQl, [query]).unwrap();
         let [got, want] =

@@ -15,7 +15,8 @@ const MS: TimeUnit = TimeUnit::Milliseconds;
 /// The answer, and the pieces that were sent. Two nodes share the edges.
 fn sharded(executor: &Executor, plan: &Plan, sets: &[SeriesSet], grid: Grid) -> Result<(Answer, Vec<Piece>)> {
     let shards = (&TimeShards::new(sets.iter().filter_map(SeriesSet::span_ms)), sets[0].unit());
-    let (mut partials, mut pieces) = (Vec::new(), Vec::new());
+    let mut partials = Vec::new();
+    let mut pieces = Vec::new();
     for set in sets {
         partials.push(executor.run_shard(plan, set, grid, shards, &mut |key, content| {
             pieces.push(Piece { key: key.to_vec(), content: content.to_vec() });
@@ -88,7 +89,8 @@ fn shards_by_time_give_the_answer_of_one_run() {
 fn histograms_and_start_times_cross_the_edges_too() {
     let inputs = (mixed_query(), mixed_data(), shard_times(900_000, 0), any::<bool>());
     let outcomes = count_outcomes(600, inputs, |(query, data, times, uses_starts)| {
-        let (plan, grid) = (promql(&query), grid(0, 1_200_000, 120_000));
+        let plan = promql(&query);
+        let grid = grid(0, 1_200_000, 120_000);
         let executor = Executor::new().start_timestamps(uses_starts);
         let sets: Vec<_> =
             times.iter().map(|times| mixed_part(&data, |time| times.contains(&time))).collect();
@@ -146,7 +148,9 @@ fn pieces_make_the_same_series_again_in_any_order() {
 
 #[test]
 fn damaged_or_unsorted_pieces_never_panic() {
-    let (plan, grid, data) = (promql("sum(rate(m[4m]))"), grid(0, 600_000, 120_000), counters(2, 120));
+    let plan = promql("sum(rate(m[4m]))");
+    let grid = grid(0, 600_000, 120_000);
+    let data = counters(2, 120);
     let sets = [0..=245_000, 240_000..=600_000].map(|times| part(&data, &times, MS));
     let shards = (&TimeShards::new(sets.iter().filter_map(SeriesSet::span_ms)), MS);
     let (_, pieces) = sharded(&Executor::new(), &plan, &sets, grid).unwrap();

@@ -68,11 +68,9 @@ fn a_shared_sketch_is_sized_for_its_strictest_reader() {
     let query = |quantile, error| {
         Query::new(format!("quantile_over_time({quantile}, m[1m])")).every_ms(20_000).error(error)
     };
-    let (plan, data, grid) = (
-        without_raw_data([query(0.5, 0.05), query(0.9, 0.01)]).unwrap(),
-        set(&counters(3, 100)),
-        grid(0, 400_000, 20_000),
-    );
+    let plan = without_raw_data([query(0.5, 0.05), query(0.9, 0.01)]).unwrap();
+    let data = set(&counters(3, 100));
+    let grid = grid(0, 400_000, 20_000);
     assert_eq!(
         plan.materialized_views().iter().map(plan::View::state).collect::<Vec<_>>(),
         [Some(StateKind::DdSketch(0.01))]
@@ -99,10 +97,8 @@ fn five_ranges_share_four_segments_that_are_built_once() {
             && report.to_string().contains("  5 segments of 1y")
     );
 
-    let (data, grid) = (
-        set(&[series("m", (0..600).map(|nth| (nth * YEAR / 100, (nth * nth % 101) as f64)))]),
-        grid(5 * YEAR, 6 * YEAR, YEAR / 3),
-    );
+    let data = set(&[series("m", (0..600).map(|nth| (nth * YEAR / 100, (nth * nth % 101) as f64)))]);
+    let grid = grid(5 * YEAR, 6 * YEAR, YEAR / 3);
     let answer = Executor::new().run(&plan, &data, grid).unwrap();
     assert_eq!((answer.statistics().segments(), answer.statistics().scans()), (4, 1));
     let want = run(&Plan::compile(Dialect::PromQl, plan.query_texts()).unwrap(), &data, grid);

@@ -120,7 +120,8 @@ impl Block {
     ///
     /// If the index is damaged.
     pub fn span(&self) -> Result<Option<RangeInclusive<i64>>> {
-        let (mut first, mut last) = (i64::MAX, i64::MIN);
+        let mut first = i64::MAX;
+        let mut last = i64::MIN;
         for series in self.select(&[])? {
             self.each_place(series, &(i64::MIN..=i64::MAX), |place| {
                 first = first.min(place.first);

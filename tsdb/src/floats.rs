@@ -64,7 +64,8 @@ impl Columns<'_> {
     /// Adds the samples of `chunks` that lie at the wanted times, and are not `deleted`.
     fn decode(&mut self, chunks: &[Chunk<'_>], deleted: Option<&Deleted>) -> Result<()> {
         let Self { times, timestamps, values } = self;
-        let (first_time, first_value) = (timestamps.len(), values.len());
+        let first_time = timestamps.len();
+        let first_value = values.len();
         Chunk::read_floats(chunks, timestamps, values)?;
 
         let added = &timestamps[first_time..];

@@ -91,7 +91,8 @@ fn fast_xor(all_data: &[&[u8]]) -> Option<Vec<(i64, u64)>> {
         .iter()
         .map(|data| Chunk::new(1, data, Path::new("chunk"), 0).ok())
         .collect::<Option<Vec<_>>>()?;
-    let (mut times, mut values) = (Vec::new(), Vec::new());
+    let mut times = Vec::new();
+    let mut values = Vec::new();
     Chunk::read_floats(&chunks, &mut times, &mut values).ok()?;
     Some(times.into_iter().zip(values.into_iter().map(f64::to_bits)).collect())
 }
@@ -112,7 +113,8 @@ fn floats() -> impl Strategy<Value = Vec<(i64, u64)>> {
     let change = prop_oneof![12 => Just(0), 6 => -30..30_i64, 1 => near_a_limit];
     let flipped = prop_oneof![Just(0), 0..256_u64, (0..64_u32).prop_map(|bit| 1 << bit), any::<u64>()];
     (-(1_i64 << 50)..1 << 50, vec((change, flipped, 0..20), 1..200)).prop_map(|(mut time, draws)| {
-        let (mut step, mut bits) = (15_000, 0);
+        let mut step = 15_000;
+        let mut bits = 0;
         let sample = |(change, flipped, chance): (i64, u64, i32)| {
             step = (step + change).max(1);
             time += step;
@@ -197,7 +199,8 @@ proptest! {
         block.read(series, &times, |sample| { found.push(bits(sample)); Ok(()) }).unwrap();
         prop_assert_eq!(&found, &expected);
 
-        let (mut timestamps, mut values) = (Vec::new(), Vec::new());
+        let mut timestamps = Vec::new();
+        let mut values = Vec::new();
         read_floats([(&block, series)], &times, &mut timestamps, &mut values).unwrap();
         let columns = timestamps.into_iter().zip(values.into_iter().map(f64::to_bits));
         prop_assert!(columns.eq(expected.iter().map(|sample| (sample.0, sample.2))));
@@ -274,7 +277,8 @@ proptest! {
         let [first, last] = [ends.0, ends.1].map(|end| end.get(&all).0);
         let times = first.min(last)..=first.max(last);
         let parts = blocks.iter().map(|block| (block, block.select(&[]).unwrap()[0]));
-        let (mut timestamps, mut values) = (Vec::new(), Vec::new());
+        let mut timestamps = Vec::new();
+        let mut values = Vec::new();
         read_floats(parts, &times, &mut timestamps, &mut values).unwrap();
         all.retain(|sample| times.contains(&sample.0));
         prop_assert_eq!(timestamps.into_iter().zip(values.into_iter().map(f64::to_bits)).collect::<Vec<_>>(), all);

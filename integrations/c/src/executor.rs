@@ -137,7 +137,9 @@ impl WindrowExecutor {
         if let Some(cancellation) = cancellation {
             executor = executor.cancellation(cancellation.of_runs.clone());
         }
-        let (start, end, step) = (options.start_ms, options.end_ms, options.step_ms);
+        let start = options.start_ms;
+        let end = options.end_ms;
+        let step = options.step_ms;
         let run = || match step {
             0 if start == end => executor.run_instant(plan, series, start),
             _ => executor.run(plan, series, Grid::new(start, end, step)?),

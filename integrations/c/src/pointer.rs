@@ -85,7 +85,8 @@ pub(crate) unsafe fn texts<'a>(
 /// A struct whose first field is its size. A later version that adds fields must accept this size too.
 pub(crate) unsafe fn options<'a, T>(pointer: *const T) -> Result<&'a T> {
     // SAFETY: every version of the struct starts with its size.
-    let (found, known) = (*unsafe { shared("options", pointer.cast::<usize>()) }?, size_of::<T>());
+    let found = *unsafe { shared("options", pointer.cast::<usize>()) }?;
+    let known = size_of::<T>();
     if found != known {
         let reason = format_args!("`options.size` is {found}, but this library knows only {known}");
         return Err(WindrowStatus::Argument.because(reason));

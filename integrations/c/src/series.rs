@@ -55,7 +55,8 @@ pub unsafe extern "C" fn windrow_series_from_array(
         let array = take("array", array, FFI_ArrowArray::empty());
         let schema = take("schema", schema, FFI_ArrowSchema::empty());
         create(out, || {
-            let (array, schema) = (array?, schema?);
+            let array = array?;
+            let schema = schema?;
             if array.is_released() || schema.release().is_none() {
                 return Err(WindrowStatus::Argument.because("`array` or `schema` is released"));
             }

@@ -173,7 +173,8 @@ struct Cost {
 }
 
 async fn measure(cluster: &Cluster, context: &SessionContext, sql: &str, runs: usize) -> Result<Cost> {
-    let (seconds, jobs) = (cluster.cpu_seconds(), cluster.bytes_by_job());
+    let seconds = cluster.cpu_seconds();
+    let jobs = cluster.bytes_by_job();
     let mut result = Vec::new();
     for _ in 0..runs {
         result = context.sql(&over_hours(sql, HOURS)).await?.collect().await?;

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use windrow::backfill::{Backfill, RemoteWrite};
-use windrow::host::{Constant, Level, Remark, backfill_remarks, with_rule_files};
+use windrow::host::{Constant, Diagnostic, Level, backfill_diagnostics, with_rule_files};
 use windrow::io::{Format, TsdbWriter};
 use windrow::{Executor, Message, Result};
 
-use crate::errors::{Remarks, spelled};
+use crate::errors::{Diagnostics, spelled};
 use crate::options::{self, Options};
 use crate::threads::run;
 
@@ -49,9 +49,9 @@ pub(crate) struct Job {
 /// For each rule that was written: its name, its group, its most series, its points, and why it failed.
 type Rules = Vec<(String, String, usize, usize, Option<String>)>;
 
-/// Returns the rules, how many chunks there are, how many of them were finished before, and the remarks.
+/// Returns the rules, how many chunks there are, how many of them were finished before, and the diagnostics.
 #[pyfunction]
-pub(crate) fn backfill(py: Python<'_>, mut job: Job) -> PyResult<(Rules, usize, usize, Remarks)> {
+pub(crate) fn backfill(py: Python<'_>, mut job: Job) -> PyResult<(Rules, usize, usize, Diagnostics)> {
     run(py, move |cancellation| {
         let settings = options::settings(Executor::new(), std::mem::take(&mut job.options), cancellation)?;
         let mut backfill = job.configure()?.reader(settings.reader).executor(settings.executor);
@@ -65,13 +65,13 @@ pub(crate) fn backfill(py: Python<'_>, mut job: Job) -> PyResult<(Rules, usize, 
             .on_message(move |note| drop(sender.send(note.clone())))
             .run(&job.data, &job.output)?;
 
-        let mut remarks: Vec<_> =
-            notes.try_iter().map(|message| Remark { level: Level::Note, message }).collect();
-        remarks.extend(backfill_remarks(&summary, &job.format));
+        let mut diagnostics: Vec<_> =
+            notes.try_iter().map(|message| Diagnostic { level: Level::Note, message }).collect();
+        diagnostics.extend(backfill_diagnostics(&summary, &job.format));
         let written = summary.rules.into_iter().filter(|rule| rule.is_written);
         let rules =
             written.map(|rule| (rule.record, rule.group, rule.most_series, rule.points, rule.failure));
-        Ok((rules.collect(), summary.chunks, summary.resumed_chunks, spelled(&remarks)))
+        Ok((rules.collect(), summary.chunks, summary.resumed_chunks, spelled(&diagnostics)))
     })
 }
 

@@ -1,9 +1,9 @@
-//! The library's errors as the exceptions of `_errors.py`, and its remarks as text.
+//! The library's errors as the exceptions of `_errors.py`, and its diagnostics as text.
 
 use std::fmt::Display;
 
 use pyo3::prelude::*;
-use windrow::host::{Remark, explain, with_option_names};
+use windrow::host::{Diagnostic, explain, with_option_names};
 use windrow::{Error, ErrorKind};
 
 pyo3::import_exception!(windrow_promql._errors, WindrowError);
@@ -37,9 +37,12 @@ pub(crate) fn unreadable_table(cause: impl Display) -> PyErr {
     InputError::new_err(format!("the table cannot be read: {cause}"))
 }
 
-/// The level and the text of each remark.
-pub(crate) type Remarks = Vec<(&'static str, String)>;
+/// The level and the text of each diagnostic.
+pub(crate) type Diagnostics = Vec<(&'static str, String)>;
 
-pub(crate) fn spelled(remarks: &[Remark]) -> Remarks {
-    remarks.iter().map(|remark| (remark.level.name(), with_option_names(&remark.message))).collect()
+pub(crate) fn spelled(diagnostics: &[Diagnostic]) -> Diagnostics {
+    diagnostics
+        .iter()
+        .map(|diagnostic| (diagnostic.level.name(), with_option_names(&diagnostic.message)))
+        .collect()
 }

@@ -18,7 +18,7 @@ mod _native {
     #[pymodule_export]
     use crate::query::{Dataset, load, query};
     #[pymodule_export]
-    use crate::result::Reply;
+    use crate::result::QueryResponse;
     #[pymodule_export]
     use crate::rollup::rollup;
 

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use windrow::host::{
-    dataset_of, end_for_server, has_server, needed_part, now_ms, read_table, reading_remarks,
+    dataset_of, end_for_server, has_server, needed_part, now_ms, read_table, reading_diagnostics,
 };
 use windrow::{Dialect, Executor, Matcher, Plan};
 
 use crate::data::Data;
-use crate::errors::{Remarks, spelled};
+use crate::errors::{Diagnostics, spelled};
 use crate::options::{self, Options};
-use crate::result::Reply;
+use crate::result::QueryResponse;
 use crate::threads::run;
 
 /// What messages call data that has no path.
@@ -38,22 +38,24 @@ pub(crate) fn query(
     text: String,
     dialect: String,
     options: Options,
-) -> PyResult<(Reply, Remarks)> {
+) -> PyResult<(QueryResponse, Diagnostics)> {
     let input = Data::of(data)?;
     run(data.py(), move |cancellation| {
         let settings = options::settings(Executor::new(), options, cancellation)?;
-        let question = settings.question(options::dialect(dialect)?, &text, true)?;
-        let reply = match input {
-            Data::Paths(paths) => question.ask_paths(&settings.executor, settings.query_reader(), &paths)?,
+        let request = settings.request(options::dialect(dialect)?, &text, true)?;
+        let response = match input {
+            Data::Paths(paths) => {
+                request.run_on_paths(&settings.executor, settings.query_reader(), &paths)?
+            }
             Data::Table(batches) => {
-                let reader = settings.query_reader().needed_by(&question.plan);
+                let reader = settings.query_reader().needed_by(&request.plan);
                 let dataset = dataset_of(read_table(&reader, TABLE, &batches)?);
-                let mut reply = question.ask(&settings.executor, &dataset)?;
-                reply.remarks.splice(..0, reading_remarks(&dataset));
-                reply
+                let mut response = request.run(&settings.executor, &dataset)?;
+                response.diagnostics.splice(..0, reading_diagnostics(&dataset));
+                response
             }
         };
-        Ok(Reply::of(text, reply))
+        Ok(QueryResponse::of(text, response))
     })
 }
 
@@ -63,7 +65,7 @@ pub(crate) fn load(
     data: &Bound<'_, PyAny>,
     selectors: Vec<String>,
     options: Options,
-) -> PyResult<(Dataset, Remarks)> {
+) -> PyResult<(Dataset, Diagnostics)> {
     let input = Data::of(data)?;
     run(data.py(), move |cancellation| {
         let settings = options::settings(Executor::new(), options, cancellation)?;
@@ -104,8 +106,8 @@ pub(crate) fn load(
             executor: Executor::new(),
             dataset: Arc::new(dataset_of(loaded)),
         };
-        let remarks = spelled(&reading_remarks(&dataset.dataset));
-        Ok((dataset, remarks))
+        let diagnostics = spelled(&reading_diagnostics(&dataset.dataset));
+        Ok((dataset, diagnostics))
     })
 }
 
@@ -117,13 +119,13 @@ impl Dataset {
         text: String,
         dialect: String,
         options: Options,
-    ) -> PyResult<(Reply, Remarks)> {
+    ) -> PyResult<(QueryResponse, Diagnostics)> {
         let dataset = Arc::clone(&self.dataset);
         let executor = self.executor.clone();
         run(py, move |cancellation| {
             let settings = options::settings(executor, options, cancellation)?;
-            let question = settings.question(options::dialect(dialect)?, &text, true)?;
-            Ok(Reply::of(text, question.ask(&settings.executor, &dataset)?))
+            let request = settings.request(options::dialect(dialect)?, &text, true)?;
+            Ok(QueryResponse::of(text, request.run(&settings.executor, &dataset)?))
         })
     }
 }

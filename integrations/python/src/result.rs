@@ -11,7 +11,7 @@ use windrow::io::{Format, Writer, plot};
 use windrow::{Matrix, Result, SeriesSet};
 
 use crate::borrowed::STREAM_CAPSULE;
-use crate::errors::{Remarks, spelled};
+use crate::errors::{Diagnostics, spelled};
 use crate::threads::run;
 
 /// Writes results, each with its query.
@@ -19,15 +19,15 @@ type WriteText = fn(&[(&str, &Matrix)], &mut Vec<u8>) -> Result<()>;
 
 /// The result of one query.
 #[pyclass(frozen, module = "windrow_promql._native")]
-pub(crate) struct Reply {
+pub(crate) struct QueryResponse {
     #[pyo3(get)]
     query: String,
     matrix: Arc<Matrix>,
 }
 
-impl Reply {
-    pub(crate) fn of(query: String, reply: windrow::host::Reply) -> (Self, Remarks) {
-        (Self { query, matrix: Arc::new(reply.result) }, spelled(&reply.remarks))
+impl QueryResponse {
+    pub(crate) fn of(query: String, response: windrow::host::QueryResponse) -> (Self, Diagnostics) {
+        (Self { query, matrix: Arc::new(response.result) }, spelled(&response.diagnostics))
     }
 
     fn text(&self, py: Python<'_>, write: WriteText) -> PyResult<String> {
@@ -42,7 +42,7 @@ impl Reply {
 }
 
 #[pymethods]
-impl Reply {
+impl QueryResponse {
     #[getter]
     fn series(&self) -> usize {
         self.matrix.as_range().map_or(self.matrix.len(), SeriesSet::len)

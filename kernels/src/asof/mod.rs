@@ -132,7 +132,8 @@ impl Search {
         backend: Backend,
     ) -> &[u32] {
         self.searched = None;
-        let (skipped, len) = (part.start as u32, part.len() as u32);
+        let skipped = part.start as u32;
+        let len = part.len() as u32;
         padded(&mut self.ranks, edges, |ranks| {
             dispatch!(backend, V => vectorized!(V, {
                 for (from, known) in [(0, starts), (edges.shift(), ends)] {

@@ -52,7 +52,8 @@ pub(super) fn rank_all<V: Lanes>(
     let time_of = |point: usize| first.wrapping_add((point as i64).wrapping_mul(step));
     let pace = Pace::measure(timestamps, step);
     let mut found = rank(timestamps, first);
-    let (mut done, mut misses) = (0, 0);
+    let mut done = 0;
+    let mut misses = 0;
     loop {
         let Some(&next_sample) = timestamps.get(found) else {
             return ranks[done..].fill(found as u32);
@@ -119,9 +120,11 @@ fn follow(
     step: i64,
     ranks: &mut [u32],
 ) -> usize {
-    let (befores, afters) = (&timestamps[..timestamps.len() - 1], &timestamps[1..]);
+    let befores = &timestamps[..timestamps.len() - 1];
+    let afters = &timestamps[1..];
     // `at` is the position less one sample, so that it indexes `befores`.
-    let (mut at, mut done) = (position.wrapping_sub(ONE), 0);
+    let mut at = position.wrapping_sub(ONE);
+    let mut done = 0;
     while done < ranks.len() {
         (at, time) = (at.wrapping_add(stride), time + step);
         let before = (at >> FRACTION) as usize;
@@ -190,13 +193,14 @@ fn follow_in_lockstep<V: Lanes>(
     ranks: &mut [u32],
     loader: &mut Loader,
 ) -> usize {
-    let (mut later, span) =
-        (&later[later.len().min(stride as usize - 1)..], LANES.saturating_mul(stride as usize));
+    let mut later = &later[later.len().min(stride as usize - 1)..];
+    let span = LANES.saturating_mul(stride as usize);
     let mut times = Ticks::<V>::splat(time.wrapping_add(step)) + Ticks::ramp(step);
     // Two ranks to a lane, which keeps the compiler from storing them one by one.
     let guess = |nth: usize| (found as u32).wrapping_add(stride.wrapping_mul(nth as u32 + 1));
     let mut guesses = V::from_fn(|lane| cast([guess(2 * lane), guess(2 * lane + 1)]));
-    let (mut done, mut loading) = (0, *loader);
+    let mut done = 0;
+    let mut loading = *loader;
     for slots in ranks.as_chunks_mut::<LANES>().0 {
         let Some(around) = later.get(..=span) else { break };
         let [before, after] = V::load_pairs(around, stride);
@@ -230,7 +234,9 @@ impl Pace {
             0 => 1,
             _ => timestamps[(nth + 1) * stretch].abs_diff(timestamps[nth * stretch]),
         };
-        let (a, b, c) = (span(0), span(1), span(2));
+        let a = span(0);
+        let b = span(1);
+        let c = span(2);
         let per_tick = stretch as f64 / c.clamp(a.min(b), a.max(b)).max(1) as f64;
         let stride = ((per_tick * step as f64).min(f64::from(i32::MAX)) * ONE as f64) as u64;
         // Steps are usually a whole number of scrapes; without the noise, predictions never drift.

@@ -62,7 +62,8 @@ pub(super) fn rank_all_dense<V: Lanes>(
     let (blocks, rest) = timestamps.as_chunks::<BLOCK>();
     rank_blocks::<BLOCK>(blocks, 0, first, step, ranks, backend);
     for (point, found) in ranks.iter_mut().enumerate() {
-        let (time, whole_blocks) = (first + point as i64 * step, *found as usize);
+        let time = first + point as i64 * step;
+        let whole_blocks = *found as usize;
         let within = match blocks.get(whole_blocks) {
             Some(block) => {
                 let later =
@@ -119,7 +120,8 @@ fn rank_blocks<const BLOCK: usize>(
 /// The running maximum: gives each slot without a mark the rank before it, or `rank` if there is none.
 #[inline(always)]
 fn carry_forward<V: Lanes>(ranks: &mut [u32], rank: u32) {
-    let ((quads, rest), mut before) = (ranks.as_chunks_mut(), [rank; LANES]);
+    let (quads, rest) = ranks.as_chunks_mut();
+    let mut before = [rank; LANES];
     for quad in quads {
         before = V::running_max(*quad, before);
         *quad = before;

@@ -148,7 +148,8 @@ pub(super) fn for_each_block<V: Vector>(
     let mut point = 0;
     for run in even_runs.iter().cloned().chain(std::iter::once(windows.len()..windows.len())) {
         while point < run.start {
-            let (starts, ends) = (windows.starts_from(point), windows.ends_from(point));
+            let starts = windows.starts_from(point);
+            let ends = windows.ends_from(point);
             let gaps = V::load_counts(ends) - V::load_counts(starts) - V::one();
             let samples = windows.samples.len();
             let places =

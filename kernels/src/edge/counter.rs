@@ -32,7 +32,8 @@ pub(crate) fn remove_resets<'a, V: Lanes>(
     for from in (first_reset..raw.len()).step_by(POLL_INTERVAL) {
         let until = raw.len().min(from + POLL_INTERVAL);
         meter.charge(until - from)?;
-        let (raw, corrected) = (&raw[from - 1..until], &mut corrected[from - 1..until]);
+        let raw = &raw[from - 1..until];
+        let corrected = &mut corrected[from - 1..until];
         total = vectorized!(V, correct::<V>(raw, corrected, total));
     }
     // Finite, moderate values need no new check: their margin below overflow exceeds any number of resets.
@@ -47,7 +48,8 @@ pub(crate) fn remove_resets<'a, V: Lanes>(
 /// corrections so far, and the new sum is returned.
 #[inline(always)]
 fn correct<V: Lanes>(raw: &[f64], corrected: &mut [f64], mut total: f64) -> f64 {
-    let (mut at, mut floor) = (1, corrected[0]);
+    let mut at = 1;
+    let mut floor = corrected[0];
     while at < raw.len() {
         while at + LANES <= raw.len() {
             let values = V::load(raw, at);
@@ -61,7 +63,8 @@ fn correct<V: Lanes>(raw: &[f64], corrected: &mut [f64], mut total: f64) -> f64 
         floor = corrected[at - 1];
         // Resets come in crowds or not at all, so stay scalar and branch-free for a while.
         for at in at..raw.len().min(at + 4 * LANES) {
-            let (earlier, later) = (raw[at - 1], raw[at]);
+            let earlier = raw[at - 1];
+            let later = raw[at];
             total += std::hint::select_unpredictable(later < earlier, correction(earlier, later), 0.0);
             let lifted = later + total;
             floor = if lifted < floor { floor } else { lifted };
@@ -135,7 +138,8 @@ impl Resets {
         self.visible_from.clear();
         self.visible_from.extend(befores().map(|before| samples.timestamps[before]));
         self.lifts.rebuild(befores().map(|before| {
-            let (earlier, later) = (samples.values[before], samples.values[before + 1]);
+            let earlier = samples.values[before];
+            let later = samples.values[before + 1];
             Lift { total: correction(earlier, later), floor: earlier }
         }));
         Ok((!self.positions.is_empty()).then_some(self))

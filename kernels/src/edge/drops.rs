@@ -165,7 +165,8 @@ fn is_worth_listing(windows: &Windows<'_>, drops: usize, scanned: usize) -> bool
 }
 
 fn add_listed(windows: &Windows<'_>, drops: &[Drop], totals: &mut [f64]) -> Result<()> {
-    let (starts, ends) = (&windows.starts()[..windows.len()], &windows.ends()[..windows.len()]);
+    let starts = &windows.starts()[..windows.len()];
+    let ends = &windows.ends()[..windows.len()];
     for &Drop { position, lost } in drops {
         let from = ends.partition_point(|&end| end <= position);
         let until = starts.partition_point(|&start| start < position);

@@ -98,11 +98,13 @@ impl Boundaries<'_> {
 
     /// The line from sample `from` to the next, read at `time`.
     fn line(self, from: usize, time: i64, counter: bool) -> f64 {
-        let (times, values) = (self.windows.samples.timestamps, self.windows.samples.values);
+        let times = self.windows.samples.timestamps;
+        let values = self.windows.samples.values;
         if times[from] == time {
             return values[from];
         }
-        let (earlier, later) = (values[from], values[from + 1]);
+        let earlier = values[from];
+        let later = values[from + 1];
         let earlier = if counter && later < earlier { 0.0 } else { earlier };
         let milliseconds =
             |until: i64| (until - times[from]) as f64 / self.windows.samples.unit.per_millisecond() as f64;

@@ -8,7 +8,8 @@ use crate::simd::{Lanes, Ticks, per_lane};
 /// `rate` and `deriv_fast`.
 #[inline(always)]
 pub(crate) fn rate<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
-    let (quad, previous) = (chain.quad, chain.has_previous());
+    let quad = chain.quad;
+    let previous = chain.has_previous();
     let origin = if previous.all() { chain.before() } else { previous.select(chain.before(), chain.first()) };
     let slope = (chain.last() - origin) / lifetime(chain).0;
     (slope & quad.holds(1), previous | quad.holds(2))
@@ -17,12 +18,16 @@ pub(crate) fn rate<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
 /// `increase` and `delta`.
 #[inline(always)]
 pub(crate) fn increase<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
-    let (quad, before, last) = (chain.quad, chain.has_before(), chain.last());
+    let quad = chain.quad;
+    let before = chain.has_before();
+    let last = chain.last();
     if before.all() {
         return chain.or_zero_after_previous(last - chain.before());
     }
     // A new series is taken to have started at zero if its first value is small for its pace.
-    let (first, (after, has_after), several) = (chain.first(), chain.after(), quad.holds(2));
+    let first = chain.first();
+    let (after, has_after) = chain.after();
+    let several = quad.holds(2);
     let pace = several.select(chain.value(quad.first().next()) - first, (after - first) & has_after);
     let from_zero = first.abs().lt(V::splat(10.0) * (pace.abs() + V::one()));
     let fresh = from_zero.select(last, (last - first) & several);
@@ -79,7 +84,8 @@ pub(crate) fn lag<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
 
 #[inline(always)]
 pub(crate) fn lifetime<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
-    let (quad, previous) = (chain.quad, chain.has_previous());
+    let quad = chain.quad;
+    let previous = chain.has_previous();
     let origin = Ticks(previous.select(chain.time_before().0, quad.time(quad.first()).0));
     (quad.seconds(origin, quad.time(quad.last())), quad.holds(2) | (previous & quad.holds(1)))
 }

@@ -83,8 +83,8 @@ impl Lockstep {
     /// sees that every position lies within this span, so one bounds check serves a whole formula.
     #[inline(always)]
     fn span<T>(self, column: &[T]) -> &[T] {
-        let (from, len) =
-            (self.before as usize, self.inner as usize + 4 + (LANES - 1) * self.stride as usize);
+        let from = self.before as usize;
+        let len = self.inner as usize + 4 + (LANES - 1) * self.stride as usize;
         &column[from..from + len]
     }
 }
@@ -109,8 +109,11 @@ impl<'a, V: Lanes> QuadReader<'a, V> {
         // Equal lengths that the compiler can see let one bounds check serve both columns.
         samples.values = &samples.values[..samples.timestamps.len()];
         let clock = Clock::new(windows);
-        let (starts, ends) = (windows.starts().as_chunks().0, windows.ends().as_chunks().0);
-        let (first_end, step, width) = (edges.end(0), edges.step, edges.width);
+        let starts = windows.starts().as_chunks().0;
+        let ends = windows.ends().as_chunks().0;
+        let first_end = edges.end(0);
+        let step = edges.step;
+        let width = edges.width;
         Self { samples, starts, ends, first_end, step, width, clock, lanes: PhantomData }
     }
 
@@ -136,10 +139,8 @@ impl<'a, V: Lanes> QuadReader<'a, V> {
     /// lockstep, as they are when the step is a whole number of scrapes.
     #[inline(always)]
     pub(crate) fn for_each(self, mut loader: Loader, mut visit: impl FnMut(&Quad<'a, V>)) {
-        let (mut end, four_steps) = (
-            Ticks::splat(self.first_end) + Ticks::ramp(self.step),
-            Ticks::splat(self.step.wrapping_mul(LANES as i64)),
-        );
+        let mut end = Ticks::splat(self.first_end) + Ticks::ramp(self.step);
+        let four_steps = Ticks::splat(self.step.wrapping_mul(LANES as i64));
         let mut index = 0;
         while let (Some(&starts), Some(&ends)) = (self.starts.get(index), self.ends.get(index)) {
             let stride = ends[1].wrapping_sub(ends[0]);
@@ -173,7 +174,8 @@ impl<'a, V: Lanes> QuadReader<'a, V> {
     /// holds at least two, and has a neighbour on both sides.
     #[inline(always)]
     fn lockstep_run(&self, index: usize, stride: u32) -> usize {
-        let ([start, ..], [end, .., last_end]) = (self.starts[index], self.ends[index]);
+        let [start, ..] = self.starts[index];
+        let [end, .., last_end] = self.ends[index];
         let is_even = stride > 0 && u64::from(last_end) == u64::from(end) + 3 * u64::from(stride);
         if !is_even || start == 0 || end < start + 2 || !self.clock.has_small_spans() {
             return 0;
@@ -192,7 +194,8 @@ impl<'a> Windows<'a> {
     pub(crate) fn map<V: Lanes>(&self, out: &mut PointsMut<'_>, formula: impl Fn(&Quad<'a, V>) -> (V, V)) {
         vectorized!(V, {
             // Owned here, what the formula captures can stay in registers while results are stored.
-            let (mut out, formula) = (out.quads_from(self.slot), formula);
+            let mut out = out.quads_from(self.slot);
+            let formula = formula;
             QuadReader::new(self).for_each(
                 self.upcoming.take(Phase::Formula, self.len().div_ceil(LANES)),
                 #[inline(always)]
@@ -227,7 +230,8 @@ impl<V: Lanes> Quad<'_, V> {
         if let Some(lockstep) = self.lockstep {
             return V::splat(f64::from(lockstep.inner + 2));
         }
-        let (starts, ends) = (self.starts, self.ends);
+        let starts = self.starts;
+        let ends = self.ends;
         V::from_counts(per_lane(|lane| ends[lane].wrapping_sub(starts[lane])))
     }
 

@@ -57,7 +57,8 @@ impl<T: Monoid> RangeFold<T> {
         if range.len() < 3 * BLOCK {
             return fold(T::IDENTITY, &self.items[range]);
         }
-        let (first, last) = (range.start.div_ceil(BLOCK), range.end / BLOCK - 1);
+        let first = range.start.div_ceil(BLOCK);
+        let last = range.end / BLOCK - 1;
         let level = &self.levels[(first ^ last).ilog2() as usize * (self.items.len() / BLOCK)..];
         let start = fold(T::IDENTITY, &self.items[range.start..first * BLOCK]);
         fold(start.then(level[first]).then(level[last]), &self.items[(last + 1) * BLOCK..range.end])

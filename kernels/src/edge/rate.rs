@@ -178,7 +178,8 @@ impl Formula<'_> {
         results: &mut [f64],
         loader: &mut Loader,
     ) -> usize {
-        let (firsts, lasts) = (&firsts[..results.len()], &lasts[..results.len()]);
+        let firsts = &firsts[..results.len()];
+        let lasts = &lasts[..results.len()];
         let mut at = 0;
         while at + V::WIDTH <= results.len() {
             let first = V::load(firsts, at);
@@ -231,14 +232,16 @@ impl<V: Vector> BlockFormula<V> for Formula<'_> {
         }
 
         let Windows { samples, edges, meter, .. } = *block.windows;
-        let (first, last) = (first as usize, last as usize);
+        let first = first as usize;
+        let last = last as usize;
         let values = [&samples.values[first..], &samples.values[last..]];
         let done = if let Some(factors @ [_, ..]) = self.factors.get(block.point..) {
             let factors = &factors[..len.min(factors.len())];
             let factor_at = inlined!(|at: usize| V::load(factors, at));
             self.scale_changes(values, block.gaps, held, factor_at, &mut results[..factors.len()], loader)
         } else {
-            let (firsts, lasts) = (&samples.timestamps[first..][..len], &samples.timestamps[last..][..len]);
+            let firsts = &samples.timestamps[first..][..len];
+            let lasts = &samples.timestamps[last..][..len];
             let advance = Ticks::splat(edges.step.wrapping_mul(V::WIDTH as i64));
             let mut end = block.ends();
             let factor_at = inlined!(|at: usize| {

@@ -34,7 +34,8 @@ static OCTAVE: LazyLock<Vec<f64>> = LazyLock::new(|| {
 /// The upper bound of a positive bucket in an exponential `schema`: 2 to the power of `index / 2^schema`.
 pub fn exponential_bound(schema: i32, index: i32) -> f64 {
     let finest = i64::from(index) << (FINEST_SCHEMA - schema.clamp(-4, FINEST_SCHEMA));
-    let (octaves, rest) = (finest >> FINEST_SCHEMA, finest as usize % OCTAVE.len());
+    let octaves = finest >> FINEST_SCHEMA;
+    let rest = finest as usize % OCTAVE.len();
     if (octaves, rest) == (i64::from(f64::MAX_EXP), 0) {
         // The bucket after this one is for infinite observations.
         return f64::MAX;

@@ -11,7 +11,8 @@ impl Histogram<'_> {
     /// Whether something was lost since `previous`: a count fell, or the buckets changed in a way that
     /// going on counting cannot explain. A hint of yes or no overrules the counts.
     pub(crate) fn is_reset_after(self, previous: Histogram<'_>) -> bool {
-        let (now, before) = (self.layout.binning(), previous.layout.binning());
+        let now = self.layout.binning();
+        let before = previous.layout.binning();
         match self.hint {
             ResetHint::Yes => true,
             ResetHint::No => false,

@@ -54,7 +54,8 @@ macro_rules! each_part {
 /// Adds `row` to `out`, or subtracts it if the `sign` is −1.
 pub(super) fn add(backend: Backend, out: &mut [f64], moves: &[Move], row: &[f64], sign: f64) {
     dispatch_widest!(backend, V => for &Move { from, to, len } in moves {
-        let (out, row) = (&mut out[to..][..len], &row[from..][..len]);
+        let out = &mut out[to..][..len];
+        let row = &row[from..][..len];
         each_part!(V, len, |P, at| (P::read(out, at) + P::read(row, at) * P::splat(sign)).write(out, at));
     });
 }
@@ -67,7 +68,9 @@ pub(super) fn add_compensated(
     row: &[f64],
 ) {
     dispatch_widest!(backend, V => for &Move { from, to, len } in moves {
-        let (sums, errors, row) = (&mut sums[to..][..len], &mut errors[to..][..len], &row[from..][..len]);
+        let sums = &mut sums[to..][..len];
+        let errors = &mut errors[to..][..len];
+        let row = &row[from..][..len];
         each_part!(V, len, |P, at| {
             let (sum, lost) = two_sum(P::read(sums, at), P::read(row, at));
             sum.write(sums, at);

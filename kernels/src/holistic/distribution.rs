@@ -22,14 +22,16 @@ pub(crate) fn mad_of(values: &mut [f64], dialect: Dialect) -> f64 {
 }
 
 pub(crate) fn mad<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let (facts, dialect) = (run.windows.samples.facts, run.query.dialect);
+    let facts = run.windows.samples.facts;
+    let dialect = run.query.dialect;
     if facts.has_nans() || facts.has_infinities() || !run.windows.edges.overlap() {
         return on_copies(run, |_, copy| Some(mad_of(copy, dialect)));
     }
     in_order(
         run,
         inlined!(|window: &Window<'_>, order: &mut SlidingOrder| {
-            let (count, mut cursor) = (window.values.len(), order.cursor);
+            let count = window.values.len();
+            let mut cursor = order.cursor;
             let median = quantile_by_rank(0.5, count, inlined!(|nth| order.nth(&mut cursor, nth)));
             order.cursor = cursor;
             Some(quantile_by_rank(0.5, count, inlined!(|nth| nth_deviation(order, count, median, nth))))
@@ -41,24 +43,28 @@ pub(crate) fn mad<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
 /// order, so a binary search finds them.
 #[inline(always)]
 fn nth_deviation(order: &SlidingOrder, count: usize, median: f64, nth: usize) -> f64 {
-    let (mut left, mut right) = (order.cursor, order.cursor);
+    let mut left = order.cursor;
+    let mut right = order.cursor;
     let mut deviations = inlined!(|first: usize| (
         median - order.nth(&mut left, first),
         order.nth(&mut right, first + nth) - median
     ));
-    let (mut low, mut high) = (0, count - 1 - nth);
+    let mut low = 0;
+    let mut high = count - 1 - nth;
     while low < high {
         let middle = low.midpoint(high);
         let (below, above) = deviations(middle);
         if above >= below { high = middle } else { low = middle + 1 }
     }
-    let (here, before) = (deviations(low), deviations(low.saturating_sub(1)));
+    let here = deviations(low);
+    let before = deviations(low.saturating_sub(1));
     here.0.abs().max(here.1.abs()).min(before.0.abs().max(before.1.abs()))
 }
 
 pub(crate) fn outlier_iqr<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
     let outlier = |window: &Window<'_>, lower: f64, upper: f64| {
-        let (&last, margin) = (window.values.last()?, 1.5 * (upper - lower));
+        let &last = window.values.last()?;
+        let margin = 1.5 * (upper - lower);
         (window.values.len() >= 2 && (last > upper + margin || last < lower - margin)).then_some(last)
     };
     if run.windows.samples.facts.has_nans() {
@@ -88,7 +94,8 @@ pub(crate) fn distinct<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
         value if value.is_nan() => f64::NAN.to_bits() | position as u64,
         value => (value + 0.0).to_bits(),
     };
-    let (mut counts, mut held) = (HashMap::<u64, u32>::new(), 0..0);
+    let mut counts = HashMap::<u64, u32>::new();
+    let mut held = 0..0;
     for point in 0..windows.len() {
         let range = windows.get(point).range;
         for leaving in held.start..range.start.min(held.end) {
@@ -109,13 +116,15 @@ pub(crate) fn distinct<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
 }
 
 pub(crate) fn mode<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let (windows, neighbours) = (run.windows, run.query.neighbours);
+    let windows = run.windows;
+    let neighbours = run.query.neighbours;
     windows.each(&mut run.out, |window| neighbours.previous(windows, window));
     let mut interrupted = Ok(());
     in_order(run, |window, order| {
         interrupted = interrupted.clone().and_then(|()| windows.meter.charge(window.values.len()));
         interrupted.as_ref().ok()?;
-        let (mut best, mut current) = ((f64::NAN, 0), (f64::NAN, 0));
+        let mut best = (f64::NAN, 0);
+        let mut current = (f64::NAN, 0);
         for value in neighbours
             .previous(windows, window)
             .into_iter()

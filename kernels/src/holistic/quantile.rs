@@ -20,7 +20,8 @@ pub(crate) struct Rank<V> {
 impl<V: Floats> Rank<V> {
     #[inline(always)]
     pub(crate) fn new(quantile: V, count: V) -> Self {
-        let (last, no_fraction) = (count - V::one(), V::splat(1.0 / f64::EPSILON));
+        let last = count - V::one();
+        let no_fraction = V::splat(1.0 / f64::EPSILON);
         let exact = quantile * last;
         let rounded = (exact + no_fraction) - no_fraction;
         let lower = rounded - (V::one() & rounded.gt(exact));
@@ -56,7 +57,8 @@ pub(crate) fn quantile_of(values: &mut [f64], quantile: f64, dialect: Dialect) -
         if dialect == Dialect::MetricsQl { values.iter().filter(|value| value.is_nan()).count() } else { 0 };
     let mut unsorted_from = 0;
     quantile_by_rank(quantile, values.len() - skipped, |nth| {
-        let (from, nth) = (std::mem::replace(&mut unsorted_from, skipped + nth), skipped + nth);
+        let from = std::mem::replace(&mut unsorted_from, skipped + nth);
+        let nth = skipped + nth;
         *values[from..].select_nth_unstable_by_key(nth - from, |&value| sort_key(value)).1
     })
 }
@@ -94,7 +96,8 @@ pub(super) fn in_order<V: Lanes>(
     run: &mut Evaluation<'_, V>,
     mut formula: impl FnMut(&Window<'_>, &mut SlidingOrder) -> Option<f64>,
 ) -> Result<()> {
-    let (windows, order) = (run.windows, &mut run.buffers.order);
+    let windows = run.windows;
+    let order = &mut run.buffers.order;
     order.reset();
     vectorized!(V, {
         for point in 0..windows.len() {
@@ -128,10 +131,12 @@ pub(super) fn on_copies<V: Lanes>(
 
 /// Evaluates through [`Top`] if both ranks are among a few extreme values of every window.
 fn near_an_end<V: Lanes>(run: &mut Evaluation<'_, V>, quantile: f64) -> Option<Result<()>> {
-    let (starts, ends) = (run.windows.starts(), &run.windows.ends()[..run.windows.len()]);
+    let starts = run.windows.starts();
+    let ends = &run.windows.ends()[..run.windows.len()];
     let longest = vectorized!(V, ends.iter().zip(starts).map(|(end, start)| end - start).max())?;
     let rank = Rank::new(Scalar(quantile), Scalar(f64::from(longest.max(1))));
-    let (from_top, from_bottom) = (longest - rank.lower.0 as u32, rank.upper.0 as u32 + 1);
+    let from_top = longest - rank.lower.0 as u32;
+    let from_bottom = rank.upper.0 as u32 + 1;
     let needed = from_top.min(from_bottom);
     Some(match (needed, from_top <= from_bottom) {
         (..=4, true) => from_extremes::<V, _, 4>(run, Greatest, quantile),

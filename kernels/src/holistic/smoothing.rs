@@ -29,7 +29,9 @@ pub(crate) fn smooth_promql(values: &[f64], smoothing: f64, trend: f64) -> Resul
 }
 
 pub(crate) fn double_exponential_smoothing<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let (windows, smoothing, trend) = (run.windows, run.parameter(0), run.parameter(1));
+    let windows = run.windows;
+    let smoothing = run.parameter(0);
+    let trend = run.parameter(1);
     for point in 0..windows.len() {
         let values = windows.get(point).values;
         windows.meter.charge(values.len())?;
@@ -39,7 +41,8 @@ pub(crate) fn double_exponential_smoothing<V: Lanes>(run: &mut Evaluation<'_, V>
 }
 
 pub(crate) fn holt_winters<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let (windows, neighbours) = (run.windows, run.query.neighbours);
+    let windows = run.windows;
+    let neighbours = run.query.neighbours;
     let factors = [run.parameter(0), run.parameter(1)];
     run.walk(|window| {
         let [smoothing, trend] = factors.map(|factor| factor.get(window.point));

@@ -65,7 +65,8 @@ pub(crate) enum Origin {
 }
 
 pub(crate) fn moves<V: Lanes>(run: &mut Evaluation<'_, V>, counted: Move, origin: Origin) -> Result<()> {
-    let (windows, neighbours) = (run.windows, run.query.neighbours);
+    let windows = run.windows;
+    let neighbours = run.query.neighbours;
     let tally = Tally::new(
         windows,
         &mut run.buffers.counts,
@@ -121,10 +122,12 @@ pub(crate) fn moves<V: Lanes>(run: &mut Evaluation<'_, V>, counted: Move, origin
 }
 
 pub(crate) fn last_change<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let (windows, neighbours) = (run.windows, run.query.neighbours);
+    let windows = run.windows;
+    let neighbours = run.query.neighbours;
     let samples = windows.samples;
     let run_starts = room(&mut run.buffers.counts, samples.len());
-    let (mut run_start, mut earlier) = (0, f64::NAN);
+    let mut run_start = 0;
+    let mut earlier = f64::NAN;
     for (position, (slot, &value)) in run_starts.iter_mut().zip(samples.values).enumerate() {
         run_start = std::hint::select_unpredictable(value == earlier, run_start, position as u32);
         (*slot, earlier) = (run_start, value);

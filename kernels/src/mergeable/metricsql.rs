@@ -42,7 +42,8 @@ pub(crate) fn mean<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
 
 pub(crate) fn geomean<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
     merged!(run, Product, |quad, state| {
-        let (products, exponents) = (state[0].to_array(), (V::one() / quad.count()).to_array());
+        let products = state[0].to_array();
+        let exponents = (V::one() / quad.count()).to_array();
         (
             V::from_fn(|lane| products[lane].powf(exponents[lane])),
             Product::is_order_free(state) & quad.holds(1),
@@ -120,7 +121,8 @@ const LEAST_TIME_SPREAD: f64 = 1e-6;
 
 /// `deriv` and `predict_linear`: the slope of the least-squares line, or its value `seconds_ahead`.
 pub(crate) fn line<V: Lanes>(run: &mut Evaluation<'_, V>, seconds_ahead: Option<Scalars<'_>>) -> Result<()> {
-    let (windows, timeline) = (run.windows, Timeline::new(run.windows));
+    let windows = run.windows;
+    let timeline = Timeline::new(run.windows);
     let least_spread = LEAST_TIME_SPREAD * timeline.per_second * timeline.per_second;
     merged!(run, Line, with | _, time | timeline.time(time), |quad, state| {
         let slope = Line::slope(state) & Line::time_spread(state).ge(V::splat(least_spread));
@@ -159,7 +161,8 @@ fn is_flat(windows: &Windows<'_>, window: &Window<'_>) -> bool {
 }
 
 pub(crate) fn duration<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let (samples, origin) = (run.windows.samples, run.windows.edges.end(0));
+    let samples = run.windows.samples;
+    let origin = run.windows.edges.end(0);
     let ticks = |seconds: f64| (seconds * 1e3).trunc() * samples.unit.per_millisecond() as f64;
     match run.parameter(0) {
         Scalars::Constant(limit) => merged!(
@@ -191,7 +194,8 @@ pub(crate) fn travel<V: Lanes>(run: &mut Evaluation<'_, V>, term: impl PairTerm)
 }
 
 pub(crate) fn integrate<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let (neighbours, timeline) = (run.query.neighbours, Timeline::new(run.windows));
+    let neighbours = run.query.neighbours;
+    let timeline = Timeline::new(run.windows);
     merged!(run, Integral, with | _, time | timeline.time(time), |quad, [area, .., last, filled]| {
         let chain = Chain::new(quad, neighbours, None);
         let first_time = crate::simd::Ticks(filled.select(quad.time(quad.first()).0, quad.end.0));

@@ -55,7 +55,8 @@ pub(crate) fn deriv<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
 }
 
 pub(crate) fn predict_linear<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let (timeline, seconds_ahead) = (Timeline::new(run.windows), run.parameter(0));
+    let timeline = Timeline::new(run.windows);
+    let seconds_ahead = run.parameter(0);
     let origin_shift = timeline.duration(run.query.origin_shift);
     merged!(run, Line, with | _, time | timeline.time(time), |quad, state| {
         let slope = Line::slope(state);

@@ -17,7 +17,8 @@ static RUNNING_COUNTS: [[u8; 8]; 256] = {
     let mut counts = [[0; 8]; 256];
     let mut at = 0;
     while at < 256 * 8 {
-        let (byte, bit) = (at / 8, at % 8);
+        let byte = at / 8;
+        let bit = at % 8;
         counts[byte][bit] = (byte & ((2 << bit) - 1)).count_ones() as u8;
         at += 1;
     }
@@ -53,7 +54,8 @@ impl<'a> Tally<'a> {
             });
             let blocks = values.len().saturating_sub(1) / BLOCK;
             let (whole, rest) = counts[2..].as_chunks_mut().0.split_at_mut(blocks);
-            let (mut loader, mut later) = (windows.upcoming.take(Phase::Summaries, blocks), values);
+            let mut loader = windows.upcoming.take(Phase::Summaries, blocks);
+            let mut later = values;
             for polled in whole.chunks_mut(POLL_INTERVAL / BLOCK) {
                 windows.meter.charge(polled.len() * BLOCK)?;
                 for running in polled {
@@ -84,7 +86,8 @@ impl<'a> Tally<'a> {
     /// [`Self::between`] in each lane.
     #[inline(always)]
     pub(crate) fn count<V: Lanes>(self, from: Position, until: Position) -> V {
-        let (from, until) = (from.entries(self.0), until.entries(self.0));
+        let from = from.entries(self.0);
+        let until = until.entries(self.0);
         V::from_counts(per_lane(|lane| until[lane].wrapping_sub(from[lane])))
     }
 }

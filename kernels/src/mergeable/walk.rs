@@ -34,7 +34,8 @@ pub(crate) fn variance(values: &[f64], compensated: bool) -> f64 {
         true => sum.plus(term),
         false => Compensated { sum: sum.sum + term, error: 0.0 },
     };
-    let (mut mean, mut squares) = (Compensated::default(), Compensated::default());
+    let mut mean = Compensated::default();
+    let mut squares = Compensated::default();
     for (seen, &value) in values.iter().enumerate() {
         let deviation = value - mean.total();
         mean = add(mean, deviation / (seen + 1) as f64);
@@ -48,7 +49,8 @@ pub(crate) fn extrapolate_line(times: impl Iterator<Item = f64>, values: &[f64],
     let add = |[t, v, tt, tv]: [f64; 4], (time, value): (f64, &f64)| {
         [t + time, v + value, tt + time * time, tv + time * value]
     };
-    let ([t, v, tt, tv], count) = (times.zip(values).fold([0.0; 4], add), values.len() as f64);
+    let [t, v, tt, tv] = times.zip(values).fold([0.0; 4], add);
+    let count = values.len() as f64;
     let slope = (tv - t * v / count) / (tt - t * t / count);
     slope * time + (v / count - slope * t / count)
 }

@@ -42,7 +42,8 @@ impl Runs<'_> {
     ) -> Result<[V; N]> {
         let mut built = S::empty::<V>();
         for lane in (0..LANES).filter(|&lane| self.lens[lane] > 0) {
-            let (start, end) = (self.starts[lane], self.starts[lane] + self.lens[lane]);
+            let start = self.starts[lane];
+            let end = self.starts[lane] + self.lens[lane];
             let quarter = self.lens[lane].div_ceil(LANES as u32);
             let mut quarters = S::empty::<V>();
             for done in (0..quarter).step_by(SHORT_RUN as usize) {

@@ -44,14 +44,16 @@ impl<'a> Cuts<'a> {
     /// already.
     #[inline(always)]
     pub(super) fn new(windows: &Windows<'a>, buffer: &'a mut Vec<u32>) -> Self {
-        let (points, steps) = (windows.len(), windows.edges.steps_per_window());
+        let points = windows.len();
+        let steps = windows.edges.steps_per_window();
         if windows.edges.shift() == steps {
             // Every end is a start too, or all starts precede all ends: the ranks are in order.
             return Self { cuts: &windows.ranks[..points + steps], stride: 1, span: steps };
         }
         // An end falls inside each step. The first steps have no end and the last no start, and
         // there an empty pane keeps the pattern.
-        let (starts, ends) = (&windows.starts()[..points], &windows.ends()[..points]);
+        let starts = &windows.starts()[..points];
+        let ends = &windows.ends()[..points];
         let cuts = room(buffer, 2 * (points + steps));
         let (opening, rest) = cuts.as_chunks_mut::<2>().0.split_at_mut(steps);
         let (middle, closing) = rest.split_at_mut(points - steps);

@@ -137,7 +137,8 @@ fn write(windows: &Windows<'_>, entries: &[f64], stride: usize, out: &mut Points
             *result = entry;
         }
     }
-    let (starts, ends) = (&windows.starts()[..windows.len()], &windows.ends()[..windows.len()]);
+    let starts = &windows.starts()[..windows.len()];
+    let ends = &windows.ends()[..windows.len()];
     for (word, (starts, ends)) in starts.chunks(WORD).zip(ends.chunks(WORD)).enumerate() {
         let filled = starts.iter().zip(ends).map(|(start, end)| start != end);
         let valid = if filled.clone().fold(true, |all, is_filled| all & is_filled) {

@@ -70,7 +70,8 @@ pub(crate) fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
     let cuts = Cuts::new(windows, &mut buffers.cuts);
     let rows_per_lane = cuts.panes().div_ceil(LANES * cuts.stride).next_multiple_of(LANES);
     let slid = rows_per_lane.min(windows.padded_len());
-    let (built, needed) = (rows_per_lane * cuts.stride, (slid - 1) * cuts.stride + cuts.span);
+    let built = rows_per_lane * cuts.stride;
+    let needed = (slid - 1) * cuts.stride + cuts.span;
     let padded_cuts = cuts.padded(LANES * built, &mut buffers.padded_cuts);
     let panes = buffers.panes.room(built.max(needed));
     vectorized!(V, build_panes(state, padded_cuts, columns, &mut panes[..built], windows))?;
@@ -115,13 +116,15 @@ fn build_panes<V: Lanes, S: LaneState<N>, const N: usize>(
     panes: &mut [[V; N]],
     windows: &Windows<'_>,
 ) -> Result<()> {
-    let (rows, mut loader) = (panes.len(), windows.upcoming.take(Phase::Summaries, panes.len()));
+    let rows = panes.len();
+    let mut loader = windows.upcoming.take(Phase::Summaries, panes.len());
     let lanes = per_lane(|lane| &cuts[lane * rows..][..=rows]);
     let mut row = 0;
     while row < rows {
         // Steps of one, two or four scrapes are common enough to get loops of a known length.
         let longest = lanes.iter().fold(0, |longest, cuts| longest.max(cuts[row + 1] - cuts[row]));
-        let (cuts, rest) = (per_lane(|lane| &lanes[lane][row..]), &mut panes[row..]);
+        let cuts = per_lane(|lane| &lanes[lane][row..]);
+        let rest = &mut panes[row..];
         let even = match longest {
             1 => build_even::<V, S, N, 1>(state, cuts, columns, rest, &mut loader),
             2 => build_even::<V, S, N, 2>(state, cuts, columns, rest, &mut loader),
@@ -131,7 +134,8 @@ fn build_panes<V: Lanes, S: LaneState<N>, const N: usize>(
         // Looking for even panes again at once would cost irregular series too much.
         let uneven = row + even..rows.min(row + even + 2 * LANES + 1);
         for row in uneven.clone() {
-            let (starts, ends) = (per_lane(|lane| lanes[lane][row]), per_lane(|lane| lanes[lane][row + 1]));
+            let starts = per_lane(|lane| lanes[lane][row]);
+            let ends = per_lane(|lane| lanes[lane][row + 1]);
             panes[row] = Runs::new(columns, starts, ends).build(state, windows.meter)?;
             loader.step();
         }

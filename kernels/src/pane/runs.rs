@@ -73,7 +73,8 @@ impl<'a> Runs<'a> {
     #[inline(always)]
     pub(super) fn fold<V: Lanes, S>(&self, timed: bool, mut state: S, push: impl Fn(S, Sample<V>) -> S) -> S {
         let [a, b, c, d] = self.lens;
-        let (shortest, longest) = (a.min(b).min(c.min(d)), a.max(b).max(c.max(d)));
+        let shortest = a.min(b).min(c.min(d));
+        let longest = a.max(b).max(c.max(d));
         let mut done = 0;
         while done + LANES as u32 <= shortest {
             let block = inlined!(|column: &[f64]| {

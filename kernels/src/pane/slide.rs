@@ -37,7 +37,9 @@ pub(crate) fn slide<S: Clone, E>(
     merge: impl Fn(S, &S) -> Result<S, E>,
     mut emit: impl FnMut(usize, S),
 ) -> Result<(), E> {
-    let (mut split, mut merged_until, mut newer) = (0, 0, empty.clone());
+    let mut split = 0;
+    let mut merged_until = 0;
+    let mut newer = empty.clone();
     for (index, window) in windows.enumerate() {
         if window.start >= split {
             let mut suffix = empty.clone();

@@ -275,10 +275,12 @@ pub fn window_panes<S: PaneState>(
         &mut buffer,
     );
     let edges = Edges::new(grid.start(), grid.step(), window, grid.points());
-    let (mut search, mut cut_buffer) = (Search::default(), Vec::new());
+    let mut search = Search::default();
+    let mut cut_buffer = Vec::new();
     let backend = Backend::detect();
     let ranks = dispatch!(backend, V => search.run::<V>(samples.timestamps, edges, None, &Default::default(), backend));
-    let (meter, upcoming) = (Meter::new(None), &Default::default());
+    let meter = Meter::new(None);
+    let upcoming = &Default::default();
     let cuts = Cuts::new(
         &Windows { samples, edges, ranks, slot: 0, meter: &meter, upcoming, backend },
         &mut cut_buffer,

@@ -27,14 +27,16 @@ impl Moment {
             estimate - i64::from(days < new_year(estimate)) + i64::from(days >= new_year(estimate + 1));
         let february = 28 + (new_year(year + 1) - new_year(year) - 365);
         let day_of_year = days - new_year(year) + 1;
-        let (mut month, mut day_of_month, mut days_in_month) = (0, day_of_year, 0);
+        let mut month = 0;
+        let mut day_of_month = day_of_year;
+        let mut days_in_month = 0;
         for length in [31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31] {
             if day_of_month > days_in_month {
                 (month, day_of_month, days_in_month) = (month + 1, day_of_month - days_in_month, length);
             }
         }
-        let (day_of_week, second_of_day) =
-            ((days + 4).rem_euclid(7), unix_seconds.rem_euclid(SECONDS_PER_DAY));
+        let day_of_week = (days + 4).rem_euclid(7);
+        let second_of_day = unix_seconds.rem_euclid(SECONDS_PER_DAY);
         Self { year, month, day_of_month, day_of_year, day_of_week, days_in_month, second_of_day }
     }
 }

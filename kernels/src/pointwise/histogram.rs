@@ -22,7 +22,8 @@ pub fn histogram_quantile(dialect: Dialect, quantile: f64, buckets: &mut Vec<Buc
 
 fn promql_quantile(quantile: f64, buckets: &mut [Bucket]) -> f64 {
     for upper in 1..buckets.len() {
-        let (below, count) = (buckets[upper - 1].count, buckets[upper].count);
+        let below = buckets[upper - 1].count;
+        let count = buckets[upper].count;
         if count < below || (count - below).abs() / (count.abs() + below.abs()) < 1e-12 {
             buckets[upper].count = below;
         }
@@ -70,7 +71,8 @@ pub fn histogram_fraction(lower: f64, upper: f64, buckets: &mut Vec<Bucket>) -> 
     let origin = if buckets[0].bound > 0.0 { ORIGIN } else { Bucket { bound: f64::NEG_INFINITY, ..ORIGIN } };
     let count_up_to = |limit: f64| {
         let found = buckets.partition_point(|bucket| bucket.bound < limit).min(buckets.len() - 1);
-        let (below, bucket) = (found.checked_sub(1).map_or(origin, |below| buckets[below]), buckets[found]);
+        let below = found.checked_sub(1).map_or(origin, |below| buckets[below]);
+        let bucket = buckets[found];
         let count = match limit {
             _ if limit <= origin.bound => 0.0,
             _ if limit == bucket.bound || below.bound == f64::NEG_INFINITY => bucket.count,

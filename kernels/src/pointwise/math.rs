@@ -56,8 +56,9 @@ impl Math {
         out.fill_with(|point| {
             // MetricsQL's sign of a hole is 0.
             let at_hole = (self == Self::Sgn && dialect == Dialect::MetricsQl).then_some(0.0);
-            let (value, first, second) =
-                (input.get(point).or(at_hole)?, parameter(0, point), parameter(1, point));
+            let value = input.get(point).or(at_hole)?;
+            let first = parameter(0, point);
+            let second = parameter(1, point);
             match dialect {
                 Dialect::PromQl => {
                     (self != Self::Clamp || !second.lt(&first)).then(|| self.of(value, first, second))

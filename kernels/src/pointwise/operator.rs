@@ -115,7 +115,8 @@ impl Binary {
     #[inline]
     fn apply_once(&self, left: Option<f64>, right: Option<f64>) -> Option<f64> {
         left.or(right)?;
-        let (left, right) = (left.or(self.fill[0])?, right.or(self.fill[1])?);
+        let left = left.or(self.fill[0])?;
+        let right = right.or(self.fill[1])?;
         let mut result = self.operator.apply(left, right);
         if self.filters {
             result = (result == 1.0).then_some(if self.keeps_right { right } else { left })?;
@@ -152,7 +153,8 @@ impl Binary {
         let filters = self.filters && self.operator.is_comparison();
         let mut kept = 0;
         for at in (0..results.len()).step_by(V::WIDTH) {
-            let (a, b) = (V::load_padded(left, at, 0.0), V::load_padded(right, at, 0.0));
+            let a = V::load_padded(left, at, 0.0);
+            let b = V::load_padded(right, at, 0.0);
             let mut result = self.operator.in_lanes(a, b).unwrap_or(a);
             let mut counts = V::mask(true);
             if filters {

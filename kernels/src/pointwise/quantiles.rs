@@ -125,7 +125,8 @@ fn exchange<V: Vector>(strips: &mut [Strip], bit: usize, wanted: usize, distance
             return;
         };
         for at in (0..STRIP).step_by(V::WIDTH) {
-            let (a, b) = (V::load(low, at), V::load(high, at));
+            let a = V::load(low, at);
+            let b = V::load(high, at);
             a.min(b).store(low, at);
             a.max(b).store(high, at);
         }

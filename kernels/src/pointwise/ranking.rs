@@ -53,7 +53,8 @@ impl Best {
         let failing = dispatch_widest!(backend, V => {
             let mut failing = 0;
             for at in (0..values.len()).step_by(V::WIDTH) {
-                let (value, bar) = (V::load_padded(values, at, 0.0), V::load_padded(&self.bars, at, 0.0));
+                let value = V::load_padded(values, at, 0.0);
+                let bar = V::load_padded(&self.bars, at, 0.0);
                 let fails = if self.largest_first { value.le(bar) } else { value.ge(bar) };
                 failing |= u64::from(fails.bits()) << at;
             }

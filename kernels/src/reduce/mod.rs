@@ -36,7 +36,8 @@ macro_rules! with_rules {
         macro_rules! arm {
             ($state:expr, $n:literal, $formula:expr) => {
                 dispatch_widest!($accumulator.backend, $vector => {
-                    let ($rules, $finish) = (Rules::<_, $n>($state), inlined!($formula));
+                    let $rules = Rules::<_, $n>($state);
+                    let $finish = inlined!($formula);
                     $body
                 })
             };

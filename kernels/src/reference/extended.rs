@@ -15,7 +15,8 @@ pub(super) fn evaluate(
     range: Range,
 ) -> Option<Naive> {
     let newest_until = |time: i64| samples.iter().rposition(|sample| sample.0 <= time);
-    let (first, newest) = (newest_until(range.start).unwrap_or(0), newest_until(range.end)?);
+    let first = newest_until(range.start).unwrap_or(0);
+    let newest = newest_until(range.end)?;
     let ends_on_a_line = is_smoothed && samples[newest].0 < range.end && newest + 1 < samples.len();
     let last = newest + usize::from(ends_on_a_line);
     if function == Function::InstantSelector {
@@ -28,7 +29,8 @@ pub(super) fn evaluate(
             false => Some(histogram.clone()),
         };
     }
-    let (read, is_counter) = (&samples[first..=last], function != Function::Delta);
+    let read = &samples[first..=last];
+    let is_counter = function != Function::Delta;
     if samples[last].0 <= range.start
         || read.iter().any(|sample| sample.1.is_custom() != read[0].1.is_custom())
     {

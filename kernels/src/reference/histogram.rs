@@ -21,9 +21,11 @@ pub(super) struct Naive {
 impl From<Histogram<'_>> for Naive {
     fn from(histogram: Histogram<'_>) -> Self {
         let listed = histogram.to_buf();
-        let (histogram, layout) = (listed.view(), listed.view().layout());
+        let histogram = listed.view();
+        let layout = listed.view().layout();
         let buckets = Sign::BOTH.map(|sign| {
-            let (mut indexes, mut next) = (Vec::new(), 0);
+            let mut indexes = Vec::new();
+            let mut next = 0;
             for (offset, length) in layout.spans(sign) {
                 indexes.extend(next + offset..next + offset + length as i32);
                 next += offset + length as i32;
@@ -209,7 +211,8 @@ impl Naive {
             return self.hint == ResetHint::Yes;
         }
         let is_finer = self.schema > previous.schema || self.zero_threshold < previous.zero_threshold;
-        let (mut now, mut before) = (self.clone(), previous.clone());
+        let mut now = self.clone();
+        let mut before = previous.clone();
         if self.count < previous.count
             || is_finer
             || previous.cut_bucket(self.zero_threshold).is_some()

@@ -36,8 +36,11 @@ pub(super) fn evaluate(function: Function, seen: &Seen<'_>, parameters: &[f64]) 
 }
 
 fn edge(function: Function, seen: &Seen<'_>, chain: &[Sample]) -> Option<f64> {
-    let (window, n, seconds) = (seen.window, seen.window.len(), |ticks| seen.unit.seconds(ticks));
-    let (first, last) = (window[0], window[n - 1]);
+    let window = seen.window;
+    let n = seen.window.len();
+    let seconds = |ticks| seen.unit.seconds(ticks);
+    let first = window[0];
+    let last = window[n - 1];
     let slope_from = |(time, value): Sample| (last.1 - value) / seconds(last.0 - time);
     let lifetime = (chain.len() > 1).then(|| seconds(last.0 - chain[0].0));
     Some(match function {
@@ -78,12 +81,16 @@ fn edge(function: Function, seen: &Seen<'_>, chain: &[Sample]) -> Option<f64> {
 }
 
 fn whole(function: Function, seen: &Seen<'_>, chain: &[Sample], parameters: &[f64]) -> Option<f64> {
-    let (window, values, chain_values) = (seen.window, values_of(seen.window), values_of(chain));
-    let (n, last, seconds) =
-        (window.len() as f64, values[window.len() - 1], |ticks| seen.unit.seconds(ticks));
+    let window = seen.window;
+    let values = values_of(seen.window);
+    let chain_values = values_of(chain);
+    let n = window.len() as f64;
+    let last = values[window.len() - 1];
+    let seconds = |ticks| seen.unit.seconds(ticks);
     let x = parameters.first().copied().unwrap_or(f64::NAN);
     let matching = |test: fn(&f64, &f64) -> bool| values.iter().copied().filter(move |value| test(value, &x));
-    let (sum, (least, greatest)) = (plain_sum(values.clone()), extremes(&values));
+    let sum = plain_sum(values.clone());
+    let (least, greatest) = extremes(&values);
     let time_of =
         |extreme: f64| seconds(window.iter().rfind(|sample| sample.1 == extreme).unwrap_or(&window[0]).0);
     let moves = || chain_values.windows(2).map(|pair| pair[1] - pair[0]);
@@ -159,7 +166,8 @@ fn whole(function: Function, seen: &Seen<'_>, chain: &[Sample], parameters: &[f6
             quantile(0.5, &values.iter().map(|value| (value - median).abs()).collect::<Vec<_>>())
         }
         OutlierIqrOverTime => {
-            let (lower, upper) = (quantile(0.25, &values), quantile(0.75, &values));
+            let lower = quantile(0.25, &values);
+            let upper = quantile(0.75, &values);
             let margin = 1.5 * (upper - lower);
             (n > 1.0 && (last > upper + margin || last < lower - margin)).then_some(last)?
         }
@@ -188,7 +196,8 @@ pub(super) fn quantile(phi: f64, values: &[f64]) -> f64 {
 }
 
 fn variance(values: &[f64]) -> f64 {
-    let (mut mean, mut squares) = (0.0, 0.0);
+    let mut mean = 0.0;
+    let mut squares = 0.0;
     for (seen, &value) in values.iter().enumerate() {
         let next = mean + (value - mean) / (seen + 1) as f64;
         squares += (value - mean) * (value - next);
@@ -206,7 +215,9 @@ fn line(seen: &Seen<'_>) -> (f64, f64) {
     let sum = |term: fn(f64, f64) -> f64| {
         plain_sum(seen.window.iter().map(|&(time, value)| term(seen.unit.seconds(time - seen.time), value)))
     };
-    let (n, u, v) = (seen.window.len() as f64, sum(|u, _| u), sum(|_, v| v));
+    let n = seen.window.len() as f64;
+    let u = sum(|u, _| u);
+    let v = sum(|_, v| v);
     let spread = sum(|u, _| u * u) - u * u / n;
     let slope = if spread.abs() < 1e-6 { 0.0 } else { (sum(|u, v| u * v) - u * v / n) / spread };
     (slope, v / n - slope * u / n)

@@ -72,8 +72,9 @@ pub(super) fn evaluate(
     time: i64,
     parameters: &[f64],
 ) -> Result<Option<NaiveValue>> {
-    let (function, modifier, range) =
-        (rollup.settings.function, rollup.settings.modifier, Range::at(rollup, time));
+    let function = rollup.settings.function;
+    let modifier = rollup.settings.modifier;
+    let range = Range::at(rollup, time);
     let between = |after: i64, until: i64| {
         samples.iter().filter(move |sample| after < sample.time && sample.time <= until)
     };
@@ -147,7 +148,9 @@ fn last_pair(function: Function, [before, last]: [&Sample; 2], range: Range) -> 
 
 /// `rate`, `increase` or `delta` of a `window` whose samples are of one type.
 fn extrapolated(function: Function, window: &[&Sample], range: Range) -> Option<NaiveValue> {
-    let (first, last, is_counter) = (window.first()?, window.last()?, function != Delta);
+    let first = window.first()?;
+    let last = window.last()?;
+    let is_counter = function != Delta;
     let begins_inside = is_counter && first.has_start() && first.start > range.start;
     if window.len() < 2 && !begins_inside {
         return None;
@@ -157,8 +160,8 @@ fn extrapolated(function: Function, window: &[&Sample], range: Range) -> Option<
         let mut span = seconds(last.time - first.time);
         let gap = span / (window.len() - 1).max(1) as f64;
         let limited = |distance: f64| if distance >= gap * 1.1 { gap / 2.0 } else { distance };
-        let (mut lead, trail) =
-            (limited(seconds(first.time - range.start)), limited(seconds(range.end - last.time)));
+        let mut lead = limited(seconds(first.time - range.start));
+        let trail = limited(seconds(range.end - last.time));
         if begins_inside {
             (span, lead) = (seconds(last.time - first.start), 0.0);
         } else if is_counter && change > 0.0 && first_size >= 0.0 {

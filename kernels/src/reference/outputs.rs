@@ -15,7 +15,8 @@ pub(super) fn at_point(
     seen: &Seen<'_>,
     parameters: &[f64],
 ) -> Vec<(Option<String>, Option<f64>)> {
-    let (settings, values) = (&rollup.settings, values_of(seen.window));
+    let settings = &rollup.settings;
+    let values = values_of(seen.window);
     let is_chosen = |name: &str| settings.outputs.is_empty() || settings.outputs[0] == name;
     match settings.function {
         Rollup | RollupDelta | RollupIncrease | RollupDeriv | RollupRate | RollupScrapeInterval => {

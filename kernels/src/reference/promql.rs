@@ -27,7 +27,8 @@ pub(super) struct Range {
 impl Range {
     pub(super) fn at(rollup: &Rollup, time: i64) -> Self {
         let settings = &rollup.settings;
-        let (end, lookback) = (settings.at.unwrap_or(time) - settings.offset, settings.lookback_or_default());
+        let end = settings.at.unwrap_or(time) - settings.offset;
+        let lookback = settings.lookback_or_default();
         Self { start: end - settings.window.unwrap_or(lookback), end, time, lookback, unit: settings.unit }
     }
 }
@@ -39,7 +40,8 @@ pub(super) fn evaluate(
     parameters: &[f64],
 ) -> Result<Option<f64>> {
     let settings = &rollup.settings;
-    let (function, range) = (settings.function, Range::at(rollup, time));
+    let function = settings.function;
+    let range = Range::at(rollup, time);
     let Range { end, lookback, .. } = range;
     let live = |after: i64, until: i64| -> Vec<Sample> {
         between(samples, after, until).iter().copied().filter(|&(_, value)| !is_stale_marker(value)).collect()
@@ -71,8 +73,11 @@ pub(super) fn evaluate(
 }
 
 fn range_function(function: Function, window: &[Sample], range: Range, parameters: &[f64]) -> Option<f64> {
-    let (values, seconds) = (values_of(window), |ticks| range.unit.seconds(ticks));
-    let (first, last, n) = (window[0], window[window.len() - 1], window.len() as f64);
+    let values = values_of(window);
+    let seconds = |ticks| range.unit.seconds(ticks);
+    let first = window[0];
+    let last = window[window.len() - 1];
+    let n = window.len() as f64;
     let extreme = |beats: fn(&f64, &f64) -> bool| {
         values
             .iter()
@@ -133,7 +138,9 @@ fn plus_drops(start: f64, values: &[f64]) -> f64 {
 }
 
 fn extrapolated(function: Function, window: &[Sample], range: Range) -> f64 {
-    let (first, last, seconds) = (window[0], window[window.len() - 1], |ticks| range.unit.seconds(ticks));
+    let first = window[0];
+    let last = window[window.len() - 1];
+    let seconds = |ticks| range.unit.seconds(ticks);
     let mut change = last.1 - first.1;
     if function != Delta {
         change = plus_drops(change, &values_of(window));
@@ -141,7 +148,8 @@ fn extrapolated(function: Function, window: &[Sample], range: Range) -> f64 {
     let span = seconds(last.0 - first.0);
     let gap = span / (window.len() - 1) as f64;
     let limited = |distance: f64| if distance >= gap * 1.1 { gap / 2.0 } else { distance };
-    let (mut lead, trail) = (limited(seconds(first.0 - range.start)), limited(seconds(range.end - last.0)));
+    let mut lead = limited(seconds(first.0 - range.start));
+    let trail = limited(seconds(range.end - last.0));
     if function != Delta && change > 0.0 && first.1 >= 0.0 {
         lead = lead.min(span * (first.1 / change));
     }
@@ -150,7 +158,8 @@ fn extrapolated(function: Function, window: &[Sample], range: Range) -> f64 {
 }
 
 fn variance(values: &[f64]) -> f64 {
-    let (mut mean, mut squares) = ((0.0, 0.0), (0.0, 0.0));
+    let mut mean = (0.0, 0.0);
+    let mut squares = (0.0, 0.0);
     for (seen, &value) in values.iter().enumerate() {
         let delta = value - (mean.0 + mean.1);
         mean = add(mean, delta / (seen + 1) as f64);
@@ -170,7 +179,9 @@ fn regression(window: &[Sample], origin: i64, unit: TimeUnit) -> (f64, f64) {
             window.iter().map(|&(time, value)| term(unit.seconds(time.wrapping_sub(origin)), value)),
         )
     };
-    let (n, x, v) = (window.len() as f64, sum(|x, _| x), sum(|_, v| v));
+    let n = window.len() as f64;
+    let x = sum(|x, _| x);
+    let v = sum(|_, v| v);
     let slope = (sum(|x, v| x * v) - x * v / n) / (sum(|x, _| x * x) - x * x / n);
     (slope, v / n - slope * x / n)
 }
@@ -178,14 +189,16 @@ fn regression(window: &[Sample], origin: i64, unit: TimeUnit) -> (f64, f64) {
 /// The result of an anchored or smoothed selector. `samples` are those within a lookback of the range.
 fn extended(function: Function, modifier: Modifier, samples: &[Sample], range: Range) -> Option<f64> {
     let Range { start, end, lookback, unit, .. } = range;
-    let (window, counter) = (between(samples, start, end), matches!(function, Rate | Increase));
+    let window = between(samples, start, end);
+    let counter = matches!(function, Rate | Increase);
     let anchor = between(samples, start - lookback, start).last();
     let line_at = |time: i64| {
         let next = samples.iter().position(|sample| sample.0 >= time)?;
         if samples[next].0 == time {
             return Some(samples[next].1);
         }
-        let ((t1, y1), (t2, y2)) = (samples[next.checked_sub(1)?], samples[next]);
+        let (t1, y1) = samples[next.checked_sub(1)?];
+        let (t2, y2) = samples[next];
         let y1 = if counter && y2 < y1 { 0.0 } else { y1 };
         let milliseconds = |ticks: i64| ticks as f64 / unit.per_millisecond() as f64;
         Some(y1 + (y2 - y1) * milliseconds(time - t1) / milliseconds(t2 - t1))
@@ -203,9 +216,10 @@ fn extended(function: Function, modifier: Modifier, samples: &[Sample], range: R
             return window.last().map(|last| line_at(end).unwrap_or(last.1));
         }
         (Modifier::Smoothed, _) => {
-            let (until_end, after_start) =
-                (between(samples, start - lookback, end), between(samples, start, end + lookback));
-            let (last, first) = (until_end.last()?, after_start.first()?);
+            let until_end = between(samples, start - lookback, end);
+            let after_start = between(samples, start, end + lookback);
+            let last = until_end.last()?;
+            let first = after_start.first()?;
             (line_at(start).unwrap_or(first.1), line_at(end).unwrap_or(last.1))
         }
     };

@@ -11,7 +11,8 @@ use crate::samples::is_stale_marker;
 type Record<'a> = dyn FnMut(Option<String>, usize, f64) + 'a;
 
 pub(super) fn evaluate(rollup: &Rollup, samples: &[Sample], record: &mut Record<'_>) {
-    let (settings, grid) = (&rollup.settings, rollup.grid());
+    let settings = &rollup.settings;
+    let grid = rollup.grid();
     let times: Vec<(usize, i64)> = grid.times().map(|time| settings.at.unwrap_or(time)).enumerate().collect();
     if settings.mode == Mode::PerPoint {
         for &(point, time) in &times {
@@ -32,12 +33,15 @@ fn query(
     first_point: usize,
     record: &mut Record<'_>,
 ) {
-    let (settings, signature) = (&rollup.settings, rollup.signature);
+    let settings = &rollup.settings;
+    let signature = rollup.signature;
     let ahead = if settings.function == Function::RollupCandlestick { step } else { 0 };
     let moved = |time: i64| time - settings.offset + ahead;
-    let (start, end) = (moved(times[0].1), moved(end));
+    let start = moved(times[0].1);
+    let end = moved(end);
     let further = if signature.looks_further_back() { settings.unit.five_minutes() } else { 0 };
-    let (mut earliest, mut latest) = (start - settings.window.unwrap_or(0).max(step) - further, end);
+    let mut earliest = start - settings.window.unwrap_or(0).max(step) - further;
+    let mut latest = end;
     if let (Some(inner), Mode::Range) = (settings.subquery, settings.mode) {
         (earliest, latest) = (earliest.min(inner.start()), latest.max(inner.end()));
     }

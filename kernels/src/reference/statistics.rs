@@ -36,9 +36,11 @@ pub(super) fn quantile(phi: f64, values: &[f64]) -> f64 {
     if !(0.0..=1.0).contains(&phi) {
         return f64::INFINITY.copysign(phi);
     }
-    let (sorted, last) = (sorted(values), values.len() - 1);
+    let sorted = sorted(values);
+    let last = values.len() - 1;
     let rank = phi * last as f64;
-    let (below, weight) = (rank.floor() as usize, rank - rank.floor());
+    let below = rank.floor() as usize;
+    let weight = rank - rank.floor();
     sorted[below] * (1.0 - weight) + sorted[last.min(below + 1)] * weight
 }
 
@@ -60,7 +62,8 @@ pub(super) fn mean(values: &[f64]) -> f64 {
         if seen > 0 && add(sum, value).0.is_infinite() {
             let mut mean = (sum.0 / seen as f64, sum.1 / seen as f64);
             for (seen, &value) in values.iter().enumerate().skip(seen) {
-                let (count, kept) = ((seen + 1) as f64, seen as f64 / (seen + 1) as f64);
+                let count = (seen + 1) as f64;
+                let kept = seen as f64 / (seen + 1) as f64;
                 mean = add((mean.0 * kept, mean.1 * kept), value / count);
             }
             return mean.0 + mean.1;

@@ -38,7 +38,8 @@ impl Frame {
         settings: &RollupBuilder,
         signature: &Signature,
     ) -> Option<(Self, RangeInclusive<i64>)> {
-        let (grid, five_minutes) = (settings.grid, settings.unit.five_minutes());
+        let grid = settings.grid;
+        let five_minutes = settings.unit.five_minutes();
         let per_point = settings.dialect == Dialect::MetricsQl && settings.mode == Mode::PerPoint;
         let nominal_step = if per_point { five_minutes } else { grid.step() };
         let (width, horizon, lookahead) = match settings.dialect {
@@ -58,7 +59,8 @@ impl Frame {
         };
         let ahead = if settings.function == Function::RollupCandlestick { nominal_step } else { 0 };
         let moved = |time: i64| settings.at.unwrap_or(time).checked_sub(settings.offset)?.checked_add(ahead);
-        let (first_end, requested_end) = (moved(grid.start())?, moved(grid.end())?);
+        let first_end = moved(grid.start())?;
+        let requested_end = moved(grid.end())?;
         let edges =
             Edges::new(first_end, grid.step(), width, if settings.at.is_some() { 1 } else { grid.points() });
         let sees_until = if settings.dialect == Dialect::MetricsQl && !per_point {
@@ -66,8 +68,8 @@ impl Frame {
         } else {
             edges.last_end()
         };
-        let (mut earliest, mut latest) =
-            (first_end.checked_sub(horizon)?, sees_until.checked_add(lookahead)?);
+        let mut earliest = first_end.checked_sub(horizon)?;
+        let mut latest = sees_until.checked_add(lookahead)?;
         if let Some(inner) =
             settings.subquery.filter(|_| settings.dialect == Dialect::MetricsQl && !per_point)
         {
@@ -79,7 +81,8 @@ impl Frame {
         earliest.checked_sub(margin)?;
 
         let origin_shift = (i128::from(grid.start()) - i128::from(first_end)) as f64;
-        let (visible, is_instant) = ((earliest, latest), per_point || first_end == requested_end);
+        let visible = (earliest, latest);
+        let is_instant = per_point || first_end == requested_end;
         let frame = Self {
             edges,
             horizon,

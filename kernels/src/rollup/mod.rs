@@ -355,7 +355,8 @@ impl Rollup {
         scratch: &mut Scratch,
     ) -> Result<()> {
         let meter = self.meter();
-        let (mut value, mut validity) = ([0.0], [0]);
+        let mut value = [0.0];
+        let mut validity = [0];
         out.clear();
         for slot in 0..out.values.len() {
             if slot == 0 || self.instants_differ() {
@@ -401,7 +402,8 @@ impl Part<'_> {
         match self.work {
             Work::Whole(rollup, samples) => rollup.evaluate(samples, self.out, scratch),
             Work::Piece(series, piece) => dispatch!(series.rollup.settings.backend, V => {
-                let (function, meter) = (series.rollup.signature.function(), series.rollup.meter());
+                let function = series.rollup.signature.function();
+                let meter = series.rollup.meter();
                 series.evaluate_piece::<V>(function, piece, self.out, &mut scratch.piece, &meter)
             }),
         }

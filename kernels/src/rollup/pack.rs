@@ -52,7 +52,8 @@ impl Packing {
     /// `None` if `rollup` cannot be evaluated on packs.
     pub(super) fn of(rollup: &Rollup) -> Option<Self> {
         use Function::*;
-        let (settings, frame) = (&rollup.settings, &rollup.frame);
+        let settings = &rollup.settings;
+        let frame = &rollup.frame;
         let edges = frame.edges;
         let reads_time = matches!(
             settings.function,

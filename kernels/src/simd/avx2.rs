@@ -189,7 +189,8 @@ impl Lanes for Avx2 {
     #[inline(always)]
     fn unzip([a, b, c, d]: [[f64; 2]; LANES]) -> [Self; 2] {
         supported!({
-            let (ac, bd) = (_mm256_set_m128d(cast(c), cast(a)), _mm256_set_m128d(cast(d), cast(b)));
+            let ac = _mm256_set_m128d(cast(c), cast(a));
+            let bd = _mm256_set_m128d(cast(d), cast(b));
             [Self(_mm256_unpacklo_pd(ac, bd)), Self(_mm256_unpackhi_pd(ac, bd))]
         })
     }

@@ -118,7 +118,8 @@ pub(super) static MASKS: [[u64; LANES]; 16] = {
     let mut masks = [[0; LANES]; 16];
     let mut at = 0;
     while at < 16 * LANES {
-        let (bits, lane) = (at / LANES, at % LANES);
+        let bits = at / LANES;
+        let lane = at % LANES;
         masks[bits][lane] = if bits >> lane & 1 == 1 { u64::MAX } else { 0 };
         at += 1;
     }
@@ -130,7 +131,8 @@ pub(super) static COMPRESSIONS: [[u32; 2 * LANES]; 16] = {
     let mut halves = [[0; 2 * LANES]; 16];
     let mut at = 0;
     while at < 16 * 2 * LANES {
-        let (bits, half) = (at / (2 * LANES), at % (2 * LANES));
+        let bits = at / (2 * LANES);
+        let half = at % (2 * LANES);
         let kept_before = (bits & ((1 << (half / 2)) - 1)).count_ones() as usize;
         halves[bits][2 * kept_before + half % 2] = half as u32;
         at += 1;

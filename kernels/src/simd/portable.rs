@@ -121,7 +121,8 @@ impl Vector for Portable {
 
     #[inline(always)]
     fn compress(self, bits: u32) -> Self {
-        let (lanes, halves) = (self.to_array(), &COMPRESSIONS[bits as usize % 16]);
+        let lanes = self.to_array();
+        let halves = &COMPRESSIONS[bits as usize % 16];
         Self::from_fn(|lane| lanes[halves[2 * lane] as usize / 2 % LANES])
     }
 }

@@ -103,7 +103,8 @@ impl Neighbours {
     /// Adds samples that follow its own, for the functions of one `kind`.
     pub(super) fn append(&mut self, calculator: &mut Calculator, later: &Self, kind: SummaryKind) {
         let own_last = self.last.clone();
-        let (before, after) = (own_last.sample(), later.first.sample());
+        let before = own_last.sample();
+        let after = later.first.sample();
         let is_reset = after.is_reset_after(&before);
         if kind == SummaryKind::Changes {
             self.changes =
@@ -152,7 +153,8 @@ impl Neighbours {
         window: Span,
         has_both: bool,
     ) -> Option<Value<'a>> {
-        let (first, last) = (self.first.sample(), self.last.sample());
+        let first = self.first.sample();
+        let last = self.last.sample();
         let number = |number: f64| Some(Value::Float(number));
         match function {
             Function::Changes => number(self.changes as f64),

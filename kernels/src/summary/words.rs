@@ -50,7 +50,9 @@ impl Summary {
                 return Ok(Self::new(kind));
             }
             (SummaryKind::Edges, &[count, dropped, error, t1, v1, t2, v2, t3, v3]) => {
-                let (first, second_last, last) = (timed(t1, v1), timed(t2, v2), timed(t3, v3));
+                let first = timed(t1, v1);
+                let second_last = timed(t2, v2);
+                let last = timed(t3, v3);
                 State::Edges(Edges { count, dropped: floats(&[dropped, error])?, first, second_last, last })
             }
             (SummaryKind::Sum, _) => State::Sum(floats(words)?),

@@ -53,7 +53,8 @@ impl Outliers {
 
     /// The values that are more than one and a half interquartile ranges beyond a quartile.
     pub fn by_quartiles(sorted: &Sorted) -> Self {
-        let (lower, upper) = (sorted.quantile(0.25), sorted.quantile(0.75));
+        let lower = sorted.quantile(0.25);
+        let upper = sorted.quantile(0.75);
         let margin = 1.5 * (upper - lower);
         Self::Outside(lower - margin, upper + margin)
     }

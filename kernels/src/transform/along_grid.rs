@@ -162,7 +162,8 @@ fn interpolate(values: &mut [f64]) {
             continue;
         }
         if let Some(previous) = previous.filter(|previous| previous + 1 < point) {
-            let (from, to) = (values[previous], values[point]);
+            let from = values[previous];
+            let to = values[point];
             let holes = &mut values[previous + 1..point];
             let step = (to - from) / (holes.len() + 1) as f64;
             let mut value = from;

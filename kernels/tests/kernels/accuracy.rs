@@ -9,7 +9,8 @@ use crate::cases::{Series, evaluate};
 /// The result for the window of all `values`: from grids that cut it in different places, and from
 /// two summaries cut at each sample.
 fn every_way(function: Function, values: &[f64]) -> Vec<f64> {
-    let (series, end) = (Series::regular(values), values.len() as i64 * 1000);
+    let series = Series::regular(values);
+    let end = values.len() as i64 * 1000;
     let by_grid = [300, 1000, 1500, 2000, 3000, end].into_iter().map(|step| {
         let grid = Grid::new(end - 9 * step, end + 9 * step, step).unwrap();
         let rollup = Rollup::builder(Dialect::PromQl, function, grid).window(end).build().unwrap();
@@ -17,8 +18,9 @@ fn every_way(function: Function, values: &[f64]) -> Vec<f64> {
     });
     let by_summary = (0..values.len()).map(|cut| {
         let empty = Summary::new(SummaryKind::of(function).unwrap());
-        let (mut earlier, mut later, runs) =
-            (Pane::new(&empty), Pane::new(&empty), series.samples().split_at(cut));
+        let mut earlier = Pane::new(&empty);
+        let mut later = Pane::new(&empty);
+        let runs = series.samples().split_at(cut);
         earlier.add(runs.0).and(later.add(runs.1)).and(earlier.merge(&later)).unwrap();
         earlier.state().read(function, &[], Span::new(0, end, series.unit), end).unwrap()
     });
@@ -86,7 +88,8 @@ fn a_spike_leaves_no_trace() {
 #[test]
 fn a_huge_value_changes_no_window_but_its_own() {
     let values: Vec<f64> = [0.0, 1e16, 1.0, -1e16, 0.1, 0.7, 1e9, 0.3].into();
-    let (tame, huge) = (Series::regular(&values), Series::regular(&[&[1e200], &values[1..]].concat()));
+    let tame = Series::regular(&values);
+    let huge = Series::regular(&[&[1e200], &values[1..]].concat());
     let grid = Grid::new(tame.timestamps[3], tame.timestamps[7], 1000).unwrap();
     for &dialect in Dialect::ALL {
         for function in [Function::SumOverTime, Function::AvgOverTime, Function::StdvarOverTime] {

@@ -74,7 +74,9 @@ proptest! {
     fn shared_searches_and_host_windows_change_nothing(query in query(), series in series(false), metricsql: bool) {
         let dialect = if metricsql { Dialect::MetricsQl } else { Dialect::PromQl };
         let query = Query { at: None, omits_window: false, ..query };
-        let (samples, scratch, per_ms) = (series.samples(), &mut Scratch::new(), series.unit.per_millisecond());
+        let samples = series.samples();
+        let scratch = &mut Scratch::new();
+        let per_ms = series.unit.per_millisecond();
         let functions = [Function::Rate, Function::MaxOverTime, Function::Irate, Function::CountOverTime];
         let rollups = functions.map(|function| query.builder(dialect, function, series.unit).build().unwrap());
         let mut together = functions.map(|_| PointsBuffer::new(query.points as usize));
@@ -82,7 +84,8 @@ proptest! {
 
         let windows = query.grid(series.unit).times().map(|time| {
             let rank = |before: i64| series.timestamps.partition_point(|&sample| sample <= time - before * per_ms) as u32;
-            let (start, end) = (rank(query.offset + query.window), rank(query.offset));
+            let start = rank(query.offset + query.window);
+            let end = rank(query.offset);
             (if start < end { start } else { 0 }, end - start)
         });
         let windows: Vec<_> = windows.collect();
@@ -110,7 +113,8 @@ proptest! {
 #[test]
 fn rounding_decides_few_z_scores() {
     let mut runner = TestRunner::new(config(300));
-    let (mut values, mut undecided) = (0, 0);
+    let mut values = 0;
+    let mut undecided = 0;
     // A share of fewer cases would say nothing.
     for _ in 0..runner.config().cases.max(300) {
         let (query, series) = (query(), series(true)).new_tree(&mut runner).unwrap().current();
@@ -139,7 +143,8 @@ fn long_series_agree_whole_and_split() {
             (Dialect::MetricsQl, Mode::Range),
             (Dialect::MetricsQl, Mode::PerPoint),
         ] {
-            let (start, parameters) = (EPOCH_MS + 4_000_000, vec![0.5]);
+            let start = EPOCH_MS + 4_000_000;
+            let parameters = vec![0.5];
             let query = Query {
                 start,
                 step,
@@ -177,7 +182,8 @@ fn windows_of_years_work_in_nanoseconds() {
         values: (0..300).map(|day| f64::from(day % 170)).collect(),
         unit: TimeUnit::Nanoseconds,
     };
-    let (mode, parameters) = (Mode::Range, vec![0.5]);
+    let mode = Mode::Range;
+    let parameters = vec![0.5];
     let query = Query {
         start: EPOCH_MS,
         step: 9 * DAY,

@@ -67,10 +67,12 @@ impl Seen {
         point: usize,
         extended: bool,
     ) -> Self {
-        let (function, per_ms) = (rollup.signature().function(), series.unit.per_millisecond());
+        let function = rollup.signature().function();
+        let per_ms = series.unit.per_millisecond();
         let time = rollup.grid().time(point).unwrap();
         let end = query.at.map_or(time, |at| at * per_ms) - query.offset * per_ms;
-        let (has_window, margin) = (query.has_window(dialect, function), 300_000 * per_ms);
+        let has_window = query.has_window(dialect, function);
+        let margin = 300_000 * per_ms;
         let window = if has_window {
             query.window * per_ms
         } else if query.mode == Mode::Range {

@@ -55,7 +55,8 @@ fn timestamps(len: usize, duplicates: bool) -> impl Strategy<Value = (Vec<i64>, 
     let draws = prop::collection::vec((0..100_u8, 0..100_u8, 0..100_u8, 0..1_000_000_i64), len);
     (unit, shape, draws).prop_map(move |(unit, (scrape, jitter, gaps, repeats), draws)| {
         let per_ms = unit.per_millisecond();
-        let (mut due, mut last) = (EPOCH_MS * per_ms, 0);
+        let mut due = EPOCH_MS * per_ms;
+        let mut last = 0;
         let times = draws.into_iter().map(|(jitters, pauses, repeated, amount)| {
             if duplicates && repeated < repeats && last > 0 {
                 return last;
@@ -148,7 +149,8 @@ pub fn query() -> impl Strategy<Value = Query> {
     (grid, window, prop::bool::weighted(0.2), shift, select(&[Mode::Range, Mode::PerPoint][..]), parameters)
         .prop_map(
             |((start, step, points, overhang), window, omits_window, (offset, at), mode, parameters)| {
-                let (start, at) = (EPOCH_MS + start, at.map(|at| EPOCH_MS + at));
+                let start = EPOCH_MS + start;
+                let at = at.map(|at| EPOCH_MS + at);
                 Query { start, step, points, overhang, window, omits_window, offset, at, mode, parameters }
             },
         )
@@ -169,8 +171,10 @@ pub fn steady() -> impl Strategy<Value = (Query, Series)> {
                 due += if is_random { 1 + amount } else { SCRAPE } * if pauses < gaps { 9 } else { 1 };
                 if is_random { due } else { due + amount % 20 }
             });
-            let (step, points) = (stride * SCRAPE, values.len() as i64 / stride + 9);
-            let (start, window) = (EPOCH_MS + phase, step * quarter_steps / 4);
+            let step = stride * SCRAPE;
+            let points = values.len() as i64 / stride + 9;
+            let start = EPOCH_MS + phase;
+            let window = step * quarter_steps / 4;
             (
                 Query { start, step, points, window, at: None, ..query },
                 Series { timestamps: times.collect(), values, unit: TimeUnit::Milliseconds },
@@ -197,7 +201,8 @@ impl Query {
     }
 
     pub fn builder(&self, dialect: Dialect, function: Function, unit: TimeUnit) -> RollupBuilder {
-        let (grid, per_ms) = (self.grid(unit), unit.per_millisecond());
+        let grid = self.grid(unit);
+        let per_ms = unit.per_millisecond();
         let mut builder =
             Rollup::builder(dialect, function, grid).unit(unit).offset(self.offset * per_ms).mode(self.mode);
         if self.has_window(dialect, function) {

@@ -22,7 +22,8 @@ fn bytes() -> impl Strategy<Value = Vec<u8>> {
 
 /// Runs a property that counts the histograms which it compared. In as many `cases`, those must be at `least` so many.
 fn check<S: Strategy>(cases: u32, least: usize, inputs: S, property: impl Fn(S::Value) -> usize) {
-    let (compared, config) = (Cell::new(0), config(cases));
+    let compared = Cell::new(0);
+    let config = config(cases);
     let is_cut_short = config.cases < cases;
     let run = TestRunner::new(config).run(&inputs, |input| {
         compared.set(compared.get() + property(input));
@@ -161,7 +162,8 @@ fn results_stop_at_their_limit() {
     let series = mixed_series(&[1; 200], EPOCH_MS);
     let grid = Grid::new(EPOCH_MS, EPOCH_MS + 1_000_000, 1_000).unwrap();
     let rollup = Rollup::builder(Dialect::PromQl, Function::Rate, grid).window(60_000).build().unwrap();
-    let (mut floats, mut histograms) = (PointsBuffer::new(grid.points()), HistogramPoints::new());
+    let mut floats = PointsBuffer::new(grid.points());
+    let mut histograms = HistogramPoints::new();
     histograms.set_limit(4_000);
     let result = rollup.evaluate_mixed(
         series.samples(UNIT).unwrap(),

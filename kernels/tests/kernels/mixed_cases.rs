@@ -60,7 +60,8 @@ struct Counter {
 
 impl Counter {
     fn histogram(&self, hint: ResetHint) -> HistogramBuf {
-        let (mut sides, mut zero_count) = ([BTreeMap::new(), BTreeMap::new()], 0.0);
+        let mut sides = [BTreeMap::new(), BTreeMap::new()];
+        let mut zero_count = 0.0;
         sides[0].extend(self.listed.map(|index| (if self.custom_values.is_some() { 0 } else { index }, 0.0)));
         for &x in &self.observations {
             let (side, index) = match self.custom_values {
@@ -106,13 +107,16 @@ pub fn mixed_series(bytes: &[u8], first_ms: i64) -> MixedBuffer {
     let may_happen = |event: &Event| u16::from_le_bytes([low, high]) >> *event as usize & 1 == 1;
     let custom_values = (shape % 4 == 0).then_some(CUSTOM_BOUNDS[0]);
     let mut counter = Counter { schema: i32::from(shape % 5) - 1, custom_values, ..Counter::default() };
-    let (is_gauge, is_delta, rarity) =
-        (shape % 7 == 0, shape % 11 < 2, [12, 40, 120][usize::from(shape) % 3]);
-    let (mut time, mut is_float) = (first_ms, shape % 13 == 0);
+    let is_gauge = shape % 7 == 0;
+    let is_delta = shape % 11 < 2;
+    let rarity = [12, 40, 120][usize::from(shape) % 3];
+    let mut time = first_ms;
+    let mut is_float = shape % 13 == 0;
     let mut start = if may_happen(&Event::Restart) { time - 1 } else { 0 };
     for &[draw, amount] in draws.as_chunks().0 {
         let event = EVENTS.get(usize::from(draw) % rarity).copied().filter(may_happen);
-        let (choice, previous) = (usize::from(amount), time);
+        let choice = usize::from(amount);
+        let previous = time;
         time += if event == Some(Event::Gap) { SCRAPE_MS * i64::from(amount % 30 + 1) } else { SCRAPE_MS };
         time += if shape < 128 { 0 } else { i64::from(draw % 5) * 500 };
         let mut hint = if is_gauge { ResetHint::Gauge } else { ResetHint::Unknown };

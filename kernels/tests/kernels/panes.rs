@@ -53,9 +53,11 @@ proptest! {
         let window = Span::new(first - 1000, last + 1000, series.unit);
         let seen = Seen::between(&series, window.start, window.end, window.end);
         for (function, kind, parameters) in range_functions().filter(|(_, kind, _)| !overflows(*kind, &series)) {
-            let (mut merged, mut rest) = (Pane::new(&Summary::new(kind)), series.samples());
+            let mut merged = Pane::new(&Summary::new(kind));
+            let mut rest = series.samples();
             for &len in cuts.iter().chain(&[usize::MAX]) {
-                let (mut pane, (run, later)) = (Pane::new(merged.state()), rest.split_at(len));
+                let mut pane = Pane::new(merged.state());
+                let (run, later) = rest.split_at(len);
                 pane.add(run).unwrap();
                 let stored = Summary::from_words(kind, &pane.state().to_words()).unwrap();
                 merged.merge(&Pane::from_parts(stored, pane.times())).unwrap();
@@ -74,7 +76,8 @@ proptest! {
     #[test]
     fn sliding_a_state_gives_each_window(query in query(), series in series(false)) {
         let query = Query { offset: 0, at: None, ..query };
-        let (grid, window) = (query.grid(series.unit), query.window * series.unit.per_millisecond());
+        let grid = query.grid(series.unit);
+        let window = query.window * series.unit.per_millisecond();
         for (kind, function) in [(SummaryKind::Changes, Function::Changes), (SummaryKind::Values, Function::MadOverTime)] {
             let mut out = PointsBuffer::new(grid.points());
             roll_up(&Reading(Summary::new(kind), function), series.samples(), grid, window, out.as_points_mut()).unwrap();

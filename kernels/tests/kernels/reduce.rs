@@ -47,7 +47,8 @@ fn fold(
             .collect();
         halves[usize::from(index >= cut)].add(row.as_points()).unwrap();
     }
-    let ([mut total, rest], mut out) = (halves, PointsBuffer::new(rows[0].len()));
+    let [mut total, rest] = halves;
+    let mut out = PointsBuffer::new(rows[0].len());
     total.merge(&rest).and(total.finish(out.as_points_mut())).unwrap();
     out.to_vec()
 }
@@ -106,7 +107,8 @@ proptest! {
         (dialect, function) in edge_function(),
         steps in prop::option::weighted(0.8, 1..50_i64),
     ) {
-        let (unit, query) = (all[0].0.unit, Query { window: steps.map_or(query.window, |steps| steps * query.step), ..query });
+        let unit = all[0].0.unit;
+        let query = Query { window: steps.map_or(query.window, |steps| steps * query.step), ..query };
         let all: Vec<Series> = all.into_iter().map(|(Series { timestamps, mut values, unit: own }, shift, rises)| {
             let moved = |ticks: i64| (ticks / own.per_millisecond() + shift * 7_500) * unit.per_millisecond();
             if rises {
@@ -116,9 +118,11 @@ proptest! {
         }).collect();
         for backend in Backend::supported() {
             let rollup = query.builder(dialect, function, unit).backend(backend).build().unwrap();
-            let (points, scratch) = (rollup.grid().points(), &mut Scratch::new());
+            let points = rollup.grid().points();
+            let scratch = &mut Scratch::new();
             let [mut each, mut folded] = [(); 2].map(|()| Accumulator::new(reducer, dialect, points, backend));
-            let (mut fold, mut out) = (rollup.fold(&mut folded, scratch), PointsBuffer::new(points));
+            let mut fold = rollup.fold(&mut folded, scratch);
+            let mut out = PointsBuffer::new(points);
             for series in all.iter().cycle().take(12 * all.len()) {
                 fold.add(series.samples()).unwrap();
                 rollup.evaluate(series.samples(), out.as_points_mut(), &mut Scratch::new()).unwrap();
@@ -134,8 +138,8 @@ proptest! {
 #[test]
 fn nan_is_no_point_in_metricsql() {
     for (reducer, want) in [(Reducer::Sum, 3.0), (Reducer::Count, 1.0)] {
-        let (mut all, mut out) =
-            (Accumulator::new(reducer, Dialect::MetricsQl, 2, Backend::detect()), PointsBuffer::new(2));
+        let mut all = Accumulator::new(reducer, Dialect::MetricsQl, 2, Backend::detect());
+        let mut out = PointsBuffer::new(2);
         for series in [[Some(f64::NAN); 2], [Some(3.0), None]] {
             all.add(PointsBuffer::from_iter(series).as_points()).unwrap();
         }
@@ -149,9 +153,10 @@ fn nan_is_no_point_in_metricsql() {
 fn a_series_that_the_host_computes_starts_without_points() {
     let grid = Grid::new(10, 10, 1).unwrap();
     let rollup = Rollup::builder(Dialect::PromQl, Function::LastOverTime, grid).window(5).build().unwrap();
-    let (mut sum, mut scratch) =
-        (Accumulator::new(Reducer::Sum, Dialect::PromQl, 1, Backend::detect()), Scratch::new());
-    let (mut fold, mut out) = (rollup.fold(&mut sum, &mut scratch), PointsBuffer::new(1));
+    let mut sum = Accumulator::new(Reducer::Sum, Dialect::PromQl, 1, Backend::detect());
+    let mut scratch = Scratch::new();
+    let mut fold = rollup.fold(&mut sum, &mut scratch);
+    let mut out = PointsBuffer::new(1);
     fold.add(Samples::new(&[10], &[3.0], TimeUnit::Milliseconds).unwrap()).unwrap();
     fold.add_with(|_, _, _| Ok::<_, Error>(())).unwrap();
     fold.finish().unwrap();

@@ -59,8 +59,10 @@ fn settings_must_suit_the_function() {
 
 #[test]
 fn buffers_units_and_host_windows_must_match() {
-    let (series, scratch) = (Series::regular(&[1.0, 2.0, 3.0]), &mut Scratch::new());
-    let (builder, mut out) = (rate(Grid::new(3000, 3000, 1).unwrap()), PointsBuffer::new(1));
+    let series = Series::regular(&[1.0, 2.0, 3.0]);
+    let scratch = &mut Scratch::new();
+    let builder = rate(Grid::new(3000, 3000, 1).unwrap());
+    let mut out = PointsBuffer::new(1);
     let rollup = builder.clone().build().unwrap();
     assert!(matches!(
         rollup.evaluate(series.samples(), PointsBuffer::new(2).as_points_mut(), scratch),

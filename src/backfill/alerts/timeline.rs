@@ -46,7 +46,8 @@ pub(in crate::backfill) fn timeline<'a>(
     alerts: impl Iterator<Item = &'a AlertSummary>,
     range_ms: &RangeInclusive<i64>,
 ) -> String {
-    let (start, end) = (*range_ms.start(), *range_ms.end());
+    let start = *range_ms.start();
+    let end = *range_ms.end();
     let column_of = |time: i64| {
         let share = time.max(start).abs_diff(start) as f64 / (end.abs_diff(start) as f64 + 1.0);
         ((share * COLUMNS as f64) as usize).min(COLUMNS - 1)

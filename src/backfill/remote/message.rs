@@ -81,7 +81,8 @@ pub(super) fn requests(set: &SeriesSet) -> impl Iterator<Item = Vec<u8>> {
 
 fn packed(mut all: impl Iterator<Item = Series>) -> impl Iterator<Item = Vec<u8>> {
     std::iter::from_fn(move || {
-        let (mut request, mut samples) = (SeriesList::default(), 0);
+        let mut request = SeriesList::default();
+        let mut samples = 0;
         while samples < FULL_SAMPLES
             && request.series.len() < FULL_SERIES
             && let Some(series) = all.next()

@@ -118,7 +118,8 @@ impl Rule {
     }
 
     pub(in crate::backfill) fn refuse(&self, reason: impl fmt::Display) -> RuleError {
-        let (group, record) = (Some(self.group.clone()), Some(self.definition.record.clone()));
+        let group = Some(self.group.clone());
+        let record = Some(self.definition.record.clone());
         RuleError { file: self.file.clone(), group, record, reason: reason.to_string() }
     }
 }

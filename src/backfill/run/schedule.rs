@@ -83,8 +83,8 @@ impl Run<'_> {
 
     /// The chunks of `range` that belong to this shard.
     pub(super) fn chunks(&self, range: Period) -> Vec<Period> {
-        let (chunks, (shard, shards)) =
-            (range.cut(self.output.chunk_ms).collect::<Vec<_>>(), self.backfill.shard);
+        let chunks = range.cut(self.output.chunk_ms).collect::<Vec<_>>();
+        let (shard, shards) = self.backfill.shard;
         let bound = |shard: usize| (chunks.len() as u128 * shard as u128).div_ceil(shards as u128) as usize;
         chunks[bound(shard)..bound(shard + 1)].to_vec()
     }
@@ -92,17 +92,19 @@ impl Run<'_> {
     /// Tells which part of the output the `chunks` are, if there are other shards.
     pub(super) fn note_shard(&mut self, extents: &Extents, chunks: &[Period]) {
         let Some(times) = chunks.iter().copied().reduce(Period::hull) else { return };
-        let ((shard, shards), chunk_ms) = (self.backfill.shard, self.output.chunk_ms);
+        let (shard, shards) = self.backfill.shard;
+        let chunk_ms = self.output.chunk_ms;
         if shards > 1 {
-            let (all, [first, last]) =
-                (extents.output.cut(chunk_ms).count(), [times.first, times.last].map(format_time));
+            let all = extents.output.cut(chunk_ms).count();
+            let [first, last] = [times.first, times.last].map(format_time);
             let advice = match self.backfill.chunk_ms {
                 None if chunk_ms != Budget::USUAL_CHUNK_MS => {
                     "; every shard needs the same chunk length, whose default follows the memory"
                 }
                 _ => "",
             };
-            let (own, length) = (chunks.len(), format_duration(chunk_ms));
+            let own = chunks.len();
+            let length = format_duration(chunk_ms);
             self.note(format!(
                 "shard {shard}/{shards} has {own} of {all} chunks of {length}, from {first} to {last}{advice}"
             ));

@@ -128,7 +128,8 @@ impl StoredSelection {
         let len = float_lens().sum();
         let mut mixed: BTreeMap<usize, MixedBuffer> = BTreeMap::new();
         let mut all = SampleCopy { timestamps: vec![0; len], values: vec![0.0; len] };
-        let (mut is_recorded, mut buffer) = (vec![false; batch.len()], Vec::new());
+        let mut is_recorded = vec![false; batch.len()];
+        let mut buffer = Vec::new();
         self.each_block(batch.clone(), |block, times, runs| {
             for near in runs.chunk_by(|a, b| b.1.start - a.1.end <= MOST_SKIPPED_WORDS) {
                 let first = near[0].1.start;
@@ -216,7 +217,8 @@ impl StoredSelection {
             [batch.start, batch.end].map(|edge| self.numbers.partition_point(|number| number.0 < edge));
         let mut series: Vec<u32> = self.numbers[first..end].iter().map(|number| number.1).collect();
         series.sort_unstable();
-        let (mut buffer, mut runs) = (Vec::new(), Vec::new());
+        let mut buffer = Vec::new();
+        let mut runs = Vec::new();
         for (block, times) in &self.blocks {
             let (least, greatest) = block.series;
             if series.get(series.partition_point(|&one| one < least)).is_none_or(|&one| one > greatest) {

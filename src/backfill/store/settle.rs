@@ -10,7 +10,8 @@ use crate::series::{Duplicates, SampleCopy};
 /// Leaves one sample per time in the `rows` of a series that several rules may record: the first that
 /// is no marker. Returns how many other values that drops.
 pub(super) fn settle_floats(all: &mut SampleCopy, rows: &mut Range<usize>) -> usize {
-    let (timestamps, values) = (&mut all.timestamps[rows.clone()], &mut all.values[rows.clone()]);
+    let timestamps = &mut all.timestamps[rows.clone()];
+    let values = &mut all.values[rows.clone()];
     if timestamps.is_sorted_by(|a, b| a < b) {
         return 0;
     }
@@ -39,7 +40,8 @@ pub(super) fn settle_mixed(all: &mut MixedBuffer) -> usize {
     samples.sort_by_key(|sample| (sample.time, sample.is_marker()));
     let mut conflicts = 0;
     for same_time in samples.chunk_by(|a, b| a.time == b.time) {
-        let (kept, later) = (same_time[0], same_time[1..].iter().filter(|later| !later.is_marker()));
+        let kept = same_time[0];
+        let later = same_time[1..].iter().filter(|later| !later.is_marker());
         conflicts += later.filter(|&&later| Duplicates::Refuse.choose_sample(kept, later).is_none()).count();
         all.push(kept);
     }

@@ -128,7 +128,8 @@ impl Appender<'_> {
     pub(in crate::backfill) fn flush(&mut self) -> Result<()> {
         self.words = 0;
         for ((bucket, is_mixed), OpenBlock { mut words, directory, last }) in std::mem::take(&mut self.open) {
-            let (run_words, runs) = (words.len(), directory.len());
+            let run_words = words.len();
+            let runs = directory.len();
             let series = directory.iter().map(|&entry| (entry >> 32) as u32);
             let series =
                 series.fold((u32::MAX, 0), |(least, greatest), one| (least.min(one), greatest.max(one)));

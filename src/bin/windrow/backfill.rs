@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use windrow::Result;
 use windrow::backfill::{Backfill as Job, RemoteWrite, Summary};
-use windrow::host::{backfill_remarks, holds_only_rules};
+use windrow::host::{backfill_diagnostics, holds_only_rules};
 use windrow::io::write_file;
 
 use crate::arguments::{Engine, Language, Times, duration, misused, one_of, positive_duration};
@@ -124,7 +124,7 @@ impl Backfill {
         let summary = self.engine.run(|executor| job.executor(executor).run(&files, &output.output))?;
         // The files are written, so a closed pipe must not hide a failure.
         let printed = print(table(&summary) + &alerts(&summary));
-        show(&backfill_remarks(&summary, output.format.name()));
+        show(&backfill_diagnostics(&summary, output.format.name()));
         if let Some(path) = &output.plot {
             write_file(path, |out| summary.plot(out))?;
         }
@@ -142,7 +142,8 @@ fn table(summary: &Summary) -> String {
             rule.group.escape_debug()
         )
     });
-    let (chunks, resumed) = (summary.chunks, summary.resumed_chunks);
+    let chunks = summary.chunks;
+    let resumed = summary.resumed_chunks;
     let rows: String = rows.collect();
     format!(
         "{:>8} {:>12}  rule (group)\n{rows}chunks: {} written, {resumed} finished before\n",

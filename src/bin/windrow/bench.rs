@@ -52,7 +52,8 @@ impl Bench {
             let ((series, span_ms), load_ms) = timed(|| self.input.load(&reader))?;
             let range = self.range.times();
             let grid = range.grid_over(span_ms)?;
-            let (mut results, mut times) = (Vec::new(), Vec::new());
+            let mut results = Vec::new();
+            let mut times = Vec::new();
             for _ in 0..=self.runs.get() {
                 results.into_iter().for_each(|result| executor.recycle(result));
                 let (answer, ms) = timed(|| range.run(&executor, &plan, &series, grid))?;
@@ -61,8 +62,10 @@ impl Bench {
             }
             let first_ms = times.remove(0);
             times.sort_by(f64::total_cmp);
-            let (median_ms, (points, sum)) = (times[times.len() / 2], checksum(&results));
-            let (simd, threads) = (backend().name(), rayon::current_num_threads());
+            let median_ms = times[times.len() / 2];
+            let (points, sum) = checksum(&results);
+            let simd = backend().name();
+            let threads = rayon::current_num_threads();
             match self.output.format(self.format).unwrap_or(Report::Table) {
                 Report::Json => self.output.write(format_args!(
                     "{}\n",

@@ -63,7 +63,8 @@ impl Convert {
             converter = converter.select(Matcher::parse_selector(selector)?);
         }
 
-        let (files, path) = (self.input.files(), file_path(output));
+        let files = self.input.files();
+        let path = file_path(output);
         let converted = match (*format, path) {
             (Some(SampleFormat::Blocks), None) => misused("blocks need a folder; give one with --output"),
             (Some(SampleFormat::Blocks), _) if name.is_some() => misused("--name is only for files"),

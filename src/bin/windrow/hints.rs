@@ -1,14 +1,14 @@
 //! Naming the flags that help, which the library does not know.
 
-use windrow::host::Remark;
+use windrow::host::Diagnostic;
 use windrow::{Error, Message, Setting};
 
 use crate::console::tell;
 
-/// Prints the `remarks` to standard error.
-pub fn show(remarks: &[Remark]) {
-    for remark in remarks {
-        tell(remark.level.name(), with_flags(&remark.message));
+/// Prints the `diagnostics` to standard error.
+pub fn show(diagnostics: &[Diagnostic]) {
+    for diagnostic in diagnostics {
+        tell(diagnostic.level.name(), with_flags(&diagnostic.message));
     }
 }
 

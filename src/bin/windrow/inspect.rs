@@ -90,8 +90,8 @@ impl Inspect {
 
 /// Counts the samples of `set` at the times of `request`.
 fn add_series(metrics: &mut BTreeMap<String, Metric>, set: &SeriesSet, request: &ScanRequest<'_>) {
-    let (after, until) =
-        (request.times(set.unit()).start().saturating_sub(1), *request.times(set.unit()).end());
+    let after = request.times(set.unit()).start().saturating_sub(1);
+    let until = *request.times(set.unit()).end();
     let in_ms = |ticks: &i64| ticks.div_euclid(set.unit().per_millisecond());
     for (series, labels) in (0..).map_while(|series| Some((series, set.labels(series)?))) {
         let runs: Vec<_> = set

@@ -79,7 +79,8 @@ impl Node {
     pub(super) fn inputs(&self) -> Vec<usize> {
         const INPUT_KEYS: [&str; 7] =
             ["child", "children", "lhs", "rhs", "summary_input", "levels", "PromqlScalarFromVector"];
-        let (mut inputs, mut pending) = (Vec::new(), vec![(&self.payload, false)]);
+        let mut inputs = Vec::new();
+        let mut pending = vec![(&self.payload, false)];
         while let Some((value, is_input)) = pending.pop() {
             match value {
                 Value::Object(fields) => pending

@@ -37,7 +37,8 @@ impl Translator<'_> {
             _ => return Err(unsupported("aggregate", "with filters, or with several measures")),
         };
         let (child, rows) = self.input(operator.get("child")?)?;
-        let (kind, rows) = (measure.get("kind")?.text()?, rows.clone());
+        let kind = measure.get("kind")?.text()?;
+        let rows = rows.clone();
         if measure
             .optional("col")
             .map(|column| child.field(column))
@@ -98,10 +99,8 @@ impl Translator<'_> {
             }
             _ if grouping.is_none() => self.rollup(function, window, &parameters),
             Function::AvgOverTime => {
-                let (sum, count) = (
-                    Vector(pooled(self, Function::SumOverTime)?),
-                    Vector(pooled(self, Function::CountOverTime)?),
-                );
+                let sum = Vector(pooled(self, Function::SumOverTime)?);
+                let count = Vector(pooled(self, Function::CountOverTime)?);
                 Ok(self.builder.binary(Operator::Divide, sum, count, Matching::default())?.0)
             }
             Function::SumOverTime

@@ -12,7 +12,8 @@ impl Translator<'_> {
     pub(super) fn binary(&mut self, operator: Json<'_>) -> Result<Rows> {
         let settings = operator.only(&["operator", "return_bool", "lhs", "rhs"])?.get("operator")?;
         settings.only(&["checked_relative_division", "checked_finite_division", "kind", "vector_match"])?;
-        let (left, right) = (self.vector(operator, "lhs")?.1, self.vector(operator, "rhs")?.1);
+        let left = self.vector(operator, "lhs")?.1;
+        let right = self.vector(operator, "rhs")?.1;
         let matching = settings.optional("vector_match").map_or(Ok(Matching::default()), matching)?;
         let (family, name) = settings.get("kind")?.variant()?;
         let op = match (family, name.text()?) {
@@ -22,8 +23,8 @@ impl Translator<'_> {
                 Op::Set { operator, left, right, matching }
             }
             ("Arithmetic" | "Compare" | "CompareBool", name) => {
-                let (relative, finite) =
-                    (settings.flag("checked_relative_division")?, settings.flag("checked_finite_division")?);
+                let relative = settings.flag("checked_relative_division")?;
+                let finite = settings.flag("checked_finite_division")?;
                 let check = relative.then_some(Check::Normal).or(finite.then_some(Check::Finite));
                 let returns_bool = family == "CompareBool" || operator.flag("return_bool")?;
                 Op::Binary(Binary {
@@ -40,7 +41,9 @@ impl Translator<'_> {
     /// It may compute the value, but must pass the labels on as they are.
     pub(super) fn project(&mut self, node: &Node, operator: Json<'_>) -> Result<Rows> {
         let (child, input) = self.vector(operator.only(&["cols", "child"])?, "child")?;
-        let (columns, mut result, mut drops_name) = (operator.get("cols")?.items()?, None, false);
+        let columns = operator.get("cols")?.items()?;
+        let mut result = None;
+        let mut drops_name = false;
         let has = |name: &str| node.fields().iter().any(|field| field.name == name);
         let mut labels = child.fields().iter().filter(|field| field.is_of_type(&["utf8"]));
         if let Some(dropped) = labels.find(|field| !has(&field.name) && !has(IDENTITY)) {

@@ -26,7 +26,8 @@ impl Parser<'_> {
         if !self.is_promql() {
             return self.metricsql_duration();
         }
-        let (start, operators) = (self.here(), &mut 0);
+        let start = self.here();
+        let operators = &mut 0;
         let negates = self.sign();
         let term = self.seconds_term(operators)?;
         let seconds = if negates { self.negated(term, operators)? } else { term };
@@ -39,7 +40,8 @@ impl Parser<'_> {
                 return self.expect("(").and_then(|()| self.expect(")")).map(|()| at);
             }
         }
-        let (start, sign) = (self.here(), if self.sign() { -1.0 } else { 1.0 });
+        let start = self.here();
+        let sign = if self.sign() { -1.0 } else { 1.0 };
         let ms = match *self.peek() {
             Token::Number(seconds) if self.is_promql() => (seconds * 1e3).round(),
             Token::Number(seconds) => seconds * 1e3,
@@ -56,7 +58,8 @@ impl Parser<'_> {
     }
 
     fn metricsql_duration(&mut self) -> Result<Duration> {
-        let (start, sign) = (self.here(), if self.sign() { -1.0 } else { 1.0 });
+        let start = self.here();
+        let sign = if self.sign() { -1.0 } else { 1.0 };
         let length_of = |expression: &Expression| match *expression {
             Expression::Number(seconds) => Some((seconds * 1e3, 0.0)),
             Expression::Duration { ms, steps } => Some((ms, steps)),
@@ -95,7 +98,8 @@ impl Parser<'_> {
         self.nested(|parser| {
             let mut left = match parser.peek() {
                 Token::Symbol("+" | "-") => {
-                    let (negates, operand) = (parser.sign(), parser.seconds(POWER, operators)?);
+                    let negates = parser.sign();
+                    let operand = parser.seconds(POWER, operators)?;
                     if negates { parser.negated(operand, operators)? } else { operand }
                 }
                 _ => parser.seconds_term(operators)?,

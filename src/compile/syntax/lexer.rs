@@ -14,7 +14,9 @@ const SYMBOLS: [&str; 26] = [
 ];
 
 pub(super) fn tokenize(text: &str, dialect: Dialect) -> Result<Vec<(Token<'_>, Span)>> {
-    let (mut tokens, mut rest, mut in_brackets) = (Vec::new(), text, false);
+    let mut tokens = Vec::new();
+    let mut rest = text;
+    let mut in_brackets = false;
     loop {
         rest = skip_blanks(rest);
         let start = text.len() - rest.len();
@@ -81,7 +83,8 @@ fn word(rest: &str, belongs: impl Fn(char) -> bool, escapes: bool) -> &str {
 }
 
 fn string(rest: &str, quote: char) -> Lexed {
-    let (mut bytes, mut tail) = (Vec::new(), &rest[1..]);
+    let mut bytes = Vec::new();
+    let mut tail = &rest[1..];
     loop {
         let read = rest.len() - tail.len();
         let next = tail

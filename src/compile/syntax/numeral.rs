@@ -62,7 +62,10 @@ fn scaled(word: &str) -> Option<f64> {
 /// PromQL wants whole numbers of ever smaller units. MetricsQL takes any, and steps, and
 /// subtracts all that follows a minus.
 fn duration(mut rest: &str, is_promql: bool) -> Option<Token<'static>> {
-    let (mut ms, mut steps, mut last_unit, mut sign) = (0.0, 0.0, i64::MAX, 1.0);
+    let mut ms = 0.0;
+    let mut steps = 0.0;
+    let mut last_unit = i64::MAX;
+    let mut sign = 1.0;
     while !rest.is_empty() {
         if let Some(after) = rest.strip_prefix('-').filter(|_| !is_promql) {
             (rest, sign) = (after, -1.0);

@@ -30,7 +30,8 @@ impl Translator<'_> {
         if steps == 0.0 {
             return self.number(span, if self.is_promql() { ms } else { ms.trunc() } / 1e3);
         }
-        let (steps, step) = (self.number(span, steps)?, self.add(span, Op::Clock(Clock::Step))?);
+        let steps = self.number(span, steps)?;
+        let step = self.add(span, Op::Clock(Clock::Step))?;
         let stepped =
             self.add(span, Op::Binary(Binary::new(Operator::Multiply, steps, step, Matching::default())))?;
         let fixed = self.number(span, ms / 1e3)?;

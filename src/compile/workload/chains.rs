@@ -37,7 +37,8 @@ impl<'a> Chain<'a> {
 
     /// Infinite if it has too many panes.
     fn cost(&self, workload: &Workload) -> f64 {
-        let (samples, panes) = (HOUR_MS / workload.scrape_interval_ms as f64, HOUR_MS / self.width_ms as f64);
+        let samples = HOUR_MS / workload.scrape_interval_ms as f64;
+        let panes = HOUR_MS / self.width_ms as f64;
         let merges: f64 = self
             .readers
             .iter()
@@ -105,8 +106,8 @@ pub(super) fn choose(
                 .iter()
                 .max_by_key(|reader| reader.reach_ms / reader.pane_ms.unwrap_or(1))
                 .unwrap_or(&readers[0]);
-            let (rollup, width) =
-                (plan.describe(longest.node), format_duration(longest.pane_ms.unwrap_or(1)));
+            let rollup = plan.describe(longest.node);
+            let width = format_duration(longest.pane_ms.unwrap_or(1));
             return Err(refused(
                 longest.query,
                 format!(

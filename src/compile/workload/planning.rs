@@ -26,7 +26,8 @@ impl Workload {
         }
         let naive = builder.clone().build()?;
         let readers = readers::find(self, &naive)?;
-        let (mut report, mut placements) = (Report::default(), HashMap::new());
+        let mut report = Report::default();
+        let mut placements = HashMap::new();
         for company in companies(readers.iter().filter(|reader| reader.pane_ms.is_some()), |reader| {
             reader.error.is_some()
         }) {

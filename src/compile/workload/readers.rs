@@ -84,7 +84,8 @@ pub(super) fn find(workload: &Workload, plan: &Plan) -> Result<Vec<Reader>> {
         let mut times_of =
             HashMap::from([(plan.roots[number], Times { grain: query.grain(), behind: 0, per_hour })]);
         for node in plan.nodes_below(plan.roots[number]).into_iter().rev() {
-            let (op, times) = (&plan.nodes[node].op, times_of[&node]);
+            let op = &plan.nodes[node].op;
+            let times = times_of[&node];
             for (nth, input) in op.inputs().into_iter().enumerate() {
                 let times = if let (Op::Rollup(rollup), 0) = (op, nth) {
                     times.inside(rollup, workload.dialect)

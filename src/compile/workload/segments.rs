@@ -60,7 +60,8 @@ fn cheapest_cuts(
 ) -> Option<Vec<i64>> {
     let own: BTreeSet<i64> =
         readers.iter().flat_map(|reader| [reader.offset_ms, oldest_end(reader)]).collect();
-    let (newest, span) = (*own.first().filter(|_| own.len() > 2)?, own.last()?.checked_sub(*own.first()?)?);
+    let newest = *own.first().filter(|_| own.len() > 2)?;
+    let span = own.last()?.checked_sub(*own.first()?)?;
     let width = own.iter().fold(0, |width, cut| gcd(width, cut - newest));
     let mut layouts = vec![own.into_iter().collect::<Vec<_>>()];
     layouts.extend(

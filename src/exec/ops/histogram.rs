@@ -163,7 +163,9 @@ impl Formula<'_> {
     fn write(&self, mut out: RowMut<'_>) {
         let has_vector_form = self.upper_limits.is_none() && self.only.is_none();
         let span = out.span();
-        let (mut buckets, mut columns, mut scratch) = (Vec::new(), Vec::new(), Vec::new());
+        let mut buckets = Vec::new();
+        let mut columns = Vec::new();
+        let mut scratch = Vec::new();
         for word in span.words() {
             let part = span.in_word(word);
             let complete = self.counts.iter().fold(u64::MAX, |all, counts| all & counts.word(word));

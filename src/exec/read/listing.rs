@@ -23,7 +23,8 @@ impl Lister {
     /// The points that see one of `timestamps`.
     fn listed(&self, timestamps: &[i64]) -> Presence {
         let rollup = &self.kernel.rollup;
-        let (points, step) = (rollup.grid().points(), rollup.grid().step());
+        let points = rollup.grid().points();
+        let step = rollup.grid().step();
         let (earliest, latest) = rollup.reach().into_inner();
         let seen = &timestamps[timestamps.partition_point(|&time| time < earliest)..];
         let seen = &seen[..seen.partition_point(|&time| time <= latest)];

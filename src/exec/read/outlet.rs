@@ -128,8 +128,8 @@ impl Outlet {
                 let row = row_of(result);
                 let next = onward.get(nth + 1).map_or(row, |&next| row_of(next));
                 let out = buffers.reset(evaluator.span(row));
-                let (floats, histograms) =
-                    (std::iter::once(out.floats), std::slice::from_mut(out.histograms));
+                let floats = std::iter::once(out.floats);
+                let histograms = std::slice::from_mut(out.histograms);
                 write_row(
                     std::slice::from_ref(evaluator),
                     [row, next],

@@ -65,7 +65,8 @@ impl Pool {
     /// Keeps the newest buffers, up to `most_bytes` of them.
     pub(crate) fn give_buffer(&self, buffer: Vec<f64>, most_bytes: usize) {
         if !buffer.is_empty() && size_of_val(&buffer[..]) <= most_bytes {
-            let (mut buffers, mut held) = (lock(&self.buffers), 0);
+            let mut buffers = lock(&self.buffers);
+            let mut held = 0;
             buffers.push_front(buffer);
             buffers.truncate(MAX_BUFFERS);
             buffers.retain(|buffer| {

@@ -123,7 +123,8 @@ impl Sink for Gather {
         // Merging the pieces of a file would lose their order among its deferred ones.
         let has_deferred =
             lock(&self.deferred).iter().any(|deferred| deferred.place.file == piece.place.file);
-        let (file, series) = (piece.place.file, piece.series.clone());
+        let file = piece.place.file;
+        let series = piece.series.clone();
         match self.has_room_for(&piece) {
             true if has_deferred => self.held.write(piece).and_then(|()| self.held.pieces_of(file)),
             true => self.held.write_last(piece),

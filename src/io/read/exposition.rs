@@ -87,7 +87,8 @@ fn split_series(line: &str) -> Option<(&str, &str)> {
     if !after_name.starts_with('{') || after_name.starts_with("{count:") {
         return Some(line.split_at(name_end));
     }
-    let (mut is_quoted, mut is_escaped) = (false, false);
+    let mut is_quoted = false;
+    let mut is_escaped = false;
     let end = line.bytes().position(|byte| {
         is_quoted ^= byte == b'"' && !is_escaped;
         is_escaped = byte == b'\\' && !is_escaped;

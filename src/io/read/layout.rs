@@ -296,8 +296,9 @@ impl Layout {
         let mut free = Unassigned { names, kinds, columns: (0..names.len()).collect() };
         let mut take =
             |wanted: &Option<String>| wanted.as_ref().map(|name| free.take_named(name)).transpose();
-        let (time, mut value, mut name) =
-            (take(&options.time_column)?, take(&options.value_column)?, take(&options.name_column)?);
+        let time = take(&options.time_column)?;
+        let mut value = take(&options.value_column)?;
+        let mut name = take(&options.name_column)?;
         options.ignored_columns.iter().try_for_each(|name| free.take_named(name).map(drop))?;
         let mut labels =
             options.label_columns.iter().map(|name| free.take_named(name)).collect::<Result<Vec<_>, _>>()?;

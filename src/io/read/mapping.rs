@@ -22,7 +22,8 @@ pub(super) fn map(file: &File) -> std::io::Result<(Buffer, Pager)> {
     // SAFETY: sound as long as nobody changes the file while it is mapped, which no program can
     // ensure; the manual tells users so, and how not to map.
     let mapping = Arc::new(unsafe { Mmap::map(file) }?);
-    let (start, len) = (NonNull::from(&mapping[..]).cast(), mapping.len());
+    let start = NonNull::from(&mapping[..]).cast();
+    let len = mapping.len();
     // SAFETY: the pointer and length are the mapping's, which the buffer keeps alive.
     Ok((unsafe { Buffer::from_custom_allocation(start, len, mapping.clone()) }, Pager(Some(mapping))))
 }
@@ -49,7 +50,8 @@ impl Pager {
 
     /// `bytes` in parts, each of which is released when the next is asked for.
     pub(super) fn strides<'a>(&'a self, bytes: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
-        let (mut strides, mut last) = (bytes.chunks(STRIDE_BYTES), &bytes[..0]);
+        let mut strides = bytes.chunks(STRIDE_BYTES);
+        let mut last = &bytes[..0];
         std::iter::from_fn(move || {
             self.release(last);
             last = strides.next()?;

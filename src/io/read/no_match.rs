@@ -26,7 +26,8 @@ impl Loaded {
         if self.series.is_empty() && !self.is_partial {
             return Some("the input has no series".to_owned());
         }
-        let (table, selector) = (self.series.label_table(), Matcher::format_all(matchers));
+        let table = self.series.label_table();
+        let selector = Matcher::format_all(matchers);
         let mut name_first: Vec<_> = matchers.iter().collect();
         name_first.sort_by_key(|matcher| matcher.label() != METRIC_NAME);
         let mut rows = table.all_rows();

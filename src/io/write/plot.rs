@@ -145,7 +145,8 @@ fn draw(results: &[(&str, &Matrix)], svg: &mut String) -> Result<(), Box<dyn std
         }
     }
     for (nth, (name, colour)) in (0..).zip(legend) {
-        let (x, y) = (MARGIN as i32 + 12, nth * LEGEND_LINE as i32);
+        let x = MARGIN as i32 + 12;
+        let y = nth * LEGEND_LINE as i32;
         below.draw(&Rectangle::new([(x, y + 4), (x + 18, y + 8)], colour.filled()))?;
         below.draw(&Text::new(name, (x + 26, y), (FONT, 15)))?;
     }

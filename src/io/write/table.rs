@@ -35,7 +35,8 @@ pub(super) fn write(results: &[(&str, &Matrix)], out: &mut dyn Write) -> Result<
 }
 
 fn write_points(matrix: &Matrix, out: &mut dyn Write) -> Result<()> {
-    let (grid, is_range) = (matrix.grid(), matrix.grid().points() > 1);
+    let grid = matrix.grid();
+    let is_range = matrix.grid().points() > 1;
     let has_histograms = matrix.has_histograms();
     let mut header = vec!["series"];
     header.extend(has_histograms.then_some("histogram"));
@@ -55,8 +56,9 @@ fn write_points(matrix: &Matrix, out: &mut dyn Write) -> Result<()> {
         row
     });
     write_aligned(&header, rows.collect(), out)?;
-    let (start, end, step) =
-        (format_time(grid.start()), format_time(grid.end()), format_duration(grid.step()));
+    let start = format_time(grid.start());
+    let end = format_time(grid.end());
+    let step = format_duration(grid.step());
     if is_range {
         writeln!(out, "{} series, {start} to {end}, every {step}", matrix.len())
     } else {

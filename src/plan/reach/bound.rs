@@ -46,7 +46,8 @@ pub(super) fn rollup_lookback(rollup: &Rollup, dialect: Dialect, is_subquery: bo
     }
     let fixed =
         |duration: &Option<Duration>, default| duration.as_ref().map_or(Some(default), Duration::fixed);
-    let (window, offset) = (fixed(&selection.window, 0)?, selection.offset.fixed()?);
+    let window = fixed(&selection.window, 0)?;
+    let offset = selection.offset.fixed()?;
     let seen = match dialect {
         Dialect::PromQl if rollup.is_instant(dialect) || selection.modifier.is_none() => window,
         Dialect::PromQl => window.checked_add(selection.lookback_ms.unwrap_or(DEFAULT_LOOKBACK_MS))?,
@@ -87,7 +88,8 @@ pub(crate) fn reach_below(
     starts: impl IntoIterator<Item = (usize, Reach)>,
     stop: impl Fn(&Node) -> bool,
 ) -> BTreeMap<usize, Reach> {
-    let (mut pending, mut reached) = (BTreeMap::new(), BTreeMap::new());
+    let mut pending = BTreeMap::new();
+    let mut reached = BTreeMap::new();
     let raise = |pending: &mut BTreeMap<usize, Reach>, (node, reach): (usize, Reach)| {
         pending.entry(node).and_modify(|known: &mut Reach| *known = reach.max(*known)).or_insert(reach);
     };

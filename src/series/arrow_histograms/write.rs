@@ -26,7 +26,8 @@ impl HistogramColumnBuilder {
     /// If Arrow refuses the arrays.
     pub fn finish(&self, len: usize) -> Result<StructArray, ArrowError> {
         let empty = NativeHistogram::default();
-        let (mut rows, mut is_valid) = (vec![&empty; len], vec![false; len]);
+        let mut rows = vec![&empty; len];
+        let mut is_valid = vec![false; len];
         for (row, histogram) in &self.0 {
             (rows[*row], is_valid[*row]) = (histogram, true);
         }

@@ -43,7 +43,8 @@ impl MatrixBuilder {
         points: Points<'_>,
     ) -> Result<()> {
         if points.len() != self.grid.points() {
-            let (expected, found) = (self.grid.points(), points.len());
+            let expected = self.grid.points();
+            let found = points.len();
             return Err(windrow_kernels::Error::Length { what: "points", expected, found }.into());
         }
         self.labels.push(labels)?;

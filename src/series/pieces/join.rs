@@ -13,8 +13,8 @@ use crate::series::copy::SampleCopy;
 use crate::series::rows::{sort_mixed_rows, sort_rows};
 use crate::series::set::SeriesSet;
 
-/// A lot ends with the series that brings its pieces to this size, so that it stays in the cache.
-const LOT_BYTES: usize = 1 << 20;
+/// A batch ends with the series that brings its pieces to this size, so that it stays in the cache.
+const BATCH_BYTES: usize = 1 << 20;
 
 /// Some samples of one series, or the states of their panes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,31 +31,31 @@ pub fn join_pieces<'a>(
     pieces: impl Iterator<Item = Result<Piece>> + 'a,
     unit: TimeUnit,
 ) -> impl Iterator<Item = Result<SeriesSet>> + 'a {
-    let mut lots = Lots::new(pieces, unit);
-    let mut next = move || match lots.next_of_pass(0)? {
-        Some(lot) if lot.summarised.is_empty() => Ok(Some(lot.samples)),
+    let mut batches = JoinedBatches::new(pieces, unit);
+    let mut next = move || match batches.next_of_pass(0)? {
+        Some(batch) if batch.summarised.is_empty() => Ok(Some(batch.samples)),
         Some(_) => Err(damaged()),
-        None => lots.expect_end().map(|()| None),
+        None => batches.expect_end().map(|()| None),
     };
     std::iter::from_fn(move || next().transpose())
 }
 
 /// Some whole series.
-pub(crate) struct Lot {
+pub(crate) struct JoinedBatch {
     /// The series that came as samples only.
     pub(crate) samples: SeriesSet,
     /// The series that came, at least in part, as summaries of panes.
     pub(crate) summarised: Vec<JoinedSeries>,
 }
 
-/// Cuts sorted pieces into lots.
-pub(crate) struct Lots<I: Iterator> {
+/// Cuts sorted pieces into batches.
+pub(crate) struct JoinedBatches<I: Iterator> {
     pieces: Peekable<I>,
     unit: TimeUnit,
     last_key: Vec<u8>,
 }
 
-impl<I: Iterator<Item = Result<Piece>>> Lots<I> {
+impl<I: Iterator<Item = Result<Piece>>> JoinedBatches<I> {
     pub(crate) fn new(pieces: I, unit: TimeUnit) -> Self {
         Self { pieces: pieces.peekable(), unit, last_key: Vec::new() }
     }
@@ -65,12 +65,12 @@ impl<I: Iterator<Item = Result<Piece>>> Lots<I> {
         self.pieces.next_if(|piece| piece.as_ref().map_or(true, |piece| wanted(&piece.key))).transpose()
     }
 
-    /// The next lot, until the pieces of this `pass` have ended.
-    pub(crate) fn next_of_pass(&mut self, pass: u32) -> Result<Option<Lot>> {
+    /// The next batch, until the pieces of this `pass` have ended.
+    pub(crate) fn next_of_pass(&mut self, pass: u32) -> Result<Option<JoinedBatch>> {
         let mut builder = SeriesSet::builder(self.unit);
         let mut summarised = Vec::new();
         let mut bytes = 0;
-        while bytes < LOT_BYTES
+        while bytes < BATCH_BYTES
             && let Some(Piece { key, content }) = self.next_piece(|key| pass_of(key) == Some(pass))?
         {
             if key <= self.last_key {
@@ -97,7 +97,7 @@ impl<I: Iterator<Item = Result<Piece>>> Lots<I> {
                 }
             }
         }
-        (bytes > 0).then(|| Ok(Lot { samples: builder.build()?, summarised })).transpose()
+        (bytes > 0).then(|| Ok(JoinedBatch { samples: builder.build()?, summarised })).transpose()
     }
 
     /// Fails if any piece is left.

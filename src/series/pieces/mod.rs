@@ -8,7 +8,7 @@ mod join;
 mod key;
 
 pub(crate) use content::{SentPane, write_panes, write_samples};
-pub(crate) use join::{JoinedSeries, Lots};
+pub(crate) use join::{JoinedBatches, JoinedSeries};
 pub use join::{Piece, join_pieces};
 pub(crate) use key::series_key;
 pub use key::{SendPiece, cut_into_pieces};

@@ -58,7 +58,8 @@ pub const EXACT: &[Twin] = &[
     }),
     ("outliers_iqr(Q) by (job)", |rows, _| {
         outliers(rows, |value, all| {
-            let (low, high) = (quantile(0.25, all), quantile(0.75, all));
+            let low = quantile(0.25, all);
+            let high = quantile(0.75, all);
             value > high + 1.5 * (high - low) || value < low - 1.5 * (high - low)
         })
     }),

@@ -114,7 +114,8 @@ fn zscore(all: &[f64], at: usize) -> f64 {
 
 fn on_line(all: &[f64], at: usize) -> f64 {
     let points: Vec<f64> = (0..all.len()).map(|point| point as f64 + 0.0 * all[point]).collect();
-    let (middle, level) = (mean(&points), mean(all));
+    let middle = mean(&points);
+    let level = mean(all);
     let products: Vec<f64> =
         points.iter().zip(all).map(|(point, value)| (point - middle) * (value - level)).collect();
     let slope = if present(all).len() > 1 { mean(&products) / variance(&points) } else { 0.0 };

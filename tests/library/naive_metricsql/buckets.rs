@@ -110,7 +110,8 @@ fn share_of(limit: f64, buckets: &[(f64, f64)]) -> [f64; 3] {
     let buckets = repaired(buckets);
     let all = buckets.last().unwrap().1;
     let Some(&[below, bucket]) = buckets.windows(2).find(|pair| pair[1].0 > limit) else { return [1.0; 3] };
-    let (lower, upper) = (below.1 / all, bucket.1 / all);
+    let lower = below.1 / all;
+    let upper = bucket.1 / all;
     match limit {
         _ if bucket.0.is_infinite() => [lower, lower, 1.0],
         _ if limit == below.0 => [lower; 3],

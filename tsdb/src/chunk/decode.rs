@@ -96,7 +96,8 @@ impl<'a> Chunk<'a> {
     /// [`Error::Damaged`] if a chunk cannot be decoded, is out of time order, or [has
     /// histograms](Self::has_histograms). Nothing is added then.
     pub fn read_floats(chunks: &[Self], times: &mut Vec<i64>, values: &mut Vec<f64>) -> Result<()> {
-        let (first_time, first_value) = (times.len(), values.len());
+        let first_time = times.len();
+        let first_value = values.len();
         let len: usize = chunks.iter().map(Self::sample_count).sum();
         times.resize(first_time + len, 0);
         values.resize(first_value + len, 0.0);

@@ -186,7 +186,8 @@ fn counts_in(histogram: &Histogram, buckets: impl Iterator<Item = Bucket>) -> im
 
 /// Whether two histograms have the same bounds and kind, and the counters of the later one were not reset.
 fn may_follow(earlier: &Histogram, later: &Histogram) -> bool {
-    let (before, now) = (&*earlier.layout, &*later.layout);
+    let before = &*earlier.layout;
+    let now = &*later.layout;
     let has_same_bounds = before.schema == now.schema
         && before.zero_threshold == now.zero_threshold
         && before.custom_values == now.custom_values;

@@ -170,7 +170,8 @@ fn read_usual_samples(
         }
 
         let start = position as u32 % 8 + codes_width;
-        let (byte, shift) = (start as usize / 8 % 8, start % 8);
+        let byte = start as usize / 8 % 8;
+        let shift = start % 8;
         let change = if field.width <= BITS_IN_ONE_LOAD {
             // One rotation takes the window's bits to their place in the value.
             word_at(byte).rotate_left(shift.wrapping_sub(field.leading_zeros))

@@ -96,7 +96,8 @@ fn read_samples_with_starts(
     let mut reference = fields.signed()? as u64;
     let first_time = fields.signed()?;
     let first_start = fields.signed()?;
-    let (mut time, mut start) = (first_time, first_start);
+    let mut time = first_time;
+    let mut start = first_start;
     loop {
         visit(reference, Entry::Sample(Sample { time, start, value: read_value(&mut fields)? }))?;
         if fields.is_empty() {

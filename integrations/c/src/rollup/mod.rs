@@ -84,7 +84,8 @@ pub unsafe extern "C" fn windrow_rollup_evaluate(
 ) -> WindrowStatus {
     // SAFETY: the crate's contract covers every pointer, with the lengths stated above.
     guard(|| unsafe {
-        let (rollup, scratch) = (shared("rollup", rollup)?, exclusive("scratch", scratch)?);
+        let rollup = shared("rollup", rollup)?;
+        let scratch = exclusive("scratch", scratch)?;
         let samples = rollup.samples(timestamps, values, count)?;
         let out_values = zeroed("out_values", out_values, points)?;
         let out = PointsMut::new(out_values, zeroed("out_validity", out_validity, validity_words(points))?)?;
@@ -106,7 +107,8 @@ pub unsafe extern "C" fn windrow_rollup_evaluate_outputs(
 ) -> WindrowStatus {
     // SAFETY: the crate's contract covers every pointer. What `emit` is given outlives its call.
     guard(|| unsafe {
-        let (rollup, scratch) = (shared("rollup", rollup)?, exclusive("scratch", scratch)?);
+        let rollup = shared("rollup", rollup)?;
+        let scratch = exclusive("scratch", scratch)?;
         let samples = rollup.samples(timestamps, values, count)?;
         let emit = emit.ok_or_else(|| WindrowStatus::Argument.because("`emit` is null"))?;
         Ok(rollup.rollup.evaluate_outputs(samples, &mut scratch.0, |label, points| {

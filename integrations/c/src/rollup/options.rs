@@ -67,7 +67,8 @@ impl WindrowRollupOptions {
         };
         let unknown = || WindrowStatus::Argument.because(format_args!("unknown rollup {name:?}"));
         let function = Function::from_name(name).ok_or_else(unknown)?;
-        let (grid, unit) = (Grid::new(self.start, self.end, self.step)?, constants::unit(self.unit)?);
+        let grid = Grid::new(self.start, self.end, self.step)?;
+        let unit = constants::unit(self.unit)?;
         if grid.points() > MAX_POINTS {
             return Err(windrow::Error::Limit { what: "points", limit: MAX_POINTS }.into());
         }

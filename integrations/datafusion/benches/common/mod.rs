@@ -45,7 +45,8 @@ pub fn expect_close(found: &[RecordBatch], expected: &[RecordBatch]) -> Result<(
             .flat_map(|batch| batch.column(0).as_primitive::<Float64Type>().values().to_vec())
             .collect()
     };
-    let (found, expected) = (numbers(found), numbers(expected));
+    let found = numbers(found);
+    let expected = numbers(expected);
     let is_close = found.iter().zip(&expected).all(|(a, b)| (a - b).abs() <= 1e-9 * b.abs());
     if is_close && found.len() == expected.len() && !found.is_empty() {
         Ok(())

@@ -33,7 +33,8 @@ pub(super) fn times(column: Expr, time_type: &DataType, times_ms: RangeInclusive
 
 /// Keeps the rows whose `column` passes `matcher`. A null counts as the empty string.
 pub(super) fn label(column: Expr, matcher: &Matcher) -> Expr {
-    let (value, tested) = (matcher.value(), column.clone());
+    let value = matcher.value();
+    let tested = column.clone();
     let is_list_of_words = value.chars().all(|c| c.is_alphanumeric() || "|_-:/".contains(c));
     let words = || value.split('|').map(lit).collect();
     let test = match matcher.operator() {

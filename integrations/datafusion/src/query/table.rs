@@ -81,7 +81,8 @@ impl SampleTable {
             _ => {}
         }
         if let Some(field) = schema.fields().iter().find(|field| Role::of(field).is_none()) {
-            let (label, found) = (field.name(), field.data_type());
+            let label = field.name();
+            let found = field.data_type();
             return plan_err!("column {label:?} of {name} is a label, so it must hold strings, not {found}");
         }
         if has_histograms(&schema) && !call.has_histograms {

@@ -109,7 +109,8 @@ impl HistogramColumn {
             number("sum").ok_or("it has no sum")?,
             number("zero_count").unwrap_or(0.0),
         ];
-        let (positive, negative) = (numbers("positive_counts")?, numbers("negative_counts")?);
+        let positive = numbers("positive_counts")?;
+        let negative = numbers("negative_counts")?;
         layout
             .and_then(|layout| HistogramBuf::new(layout, head, &positive, &negative, hint))
             .map_err(|error| error.to_string())

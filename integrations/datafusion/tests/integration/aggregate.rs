@@ -15,7 +15,9 @@ async fn every_rollup_equals_the_reference_on_shuffled_partitions() {
     for dialect in [Dialect::PromQl, Dialect::MetricsQl] {
         for signature in dialect.functions() {
             let function = signature.function();
-            let (mut rollup, mut range, mut rest) = (rollup(dialect, function), "", String::new());
+            let mut rollup = rollup(dialect, function);
+            let mut range = "";
+            let mut rest = String::new();
             if dialect != Dialect::PromQl
                 || !matches!(
                     function,
@@ -81,7 +83,8 @@ async fn rows_may_skip_the_partial_aggregate() {
         .with_target_partitions(3)
         .set_usize("datafusion.execution.skip_partial_aggregation_probe_rows_threshold", 1)
         .set_str("datafusion.execution.skip_partial_aggregation_probe_ratio_threshold", "0");
-    let (context, fleet) = (empty_session(config), fleet(6));
+    let context = empty_session(config);
+    let fleet = fleet(6);
     add_table(&context, &fleet, 3);
     let sql = per_instance(&format!("{} FILTER (WHERE op = 'get')", rate("timestamp")));
     let gets: Vec<_> = fleet.into_iter().filter(|series| series.op == "get").collect();

@@ -31,8 +31,10 @@ async fn client(cluster: &Cluster) -> SessionContext {
 #[tokio::test(flavor = "multi_thread")]
 async fn two_executors_give_the_aggregate_of_one_machine() {
     let fleet = fleet(300);
-    let (folder, cluster) = (parquet_folder(&shuffled(&fleet, 20_000, 0)), Cluster::start(180).await);
-    let (remote, local) = (client(&cluster).await, with_functions(SessionContext::new()).await);
+    let folder = parquet_folder(&shuffled(&fleet, 20_000, 0));
+    let cluster = Cluster::start(180).await;
+    let remote = client(&cluster).await;
+    let local = with_functions(SessionContext::new()).await;
     add_files(&remote, &folder, &[]).await;
     add_files(&local, &folder, &[]).await;
 
@@ -86,7 +88,8 @@ async fn a_query_shuffles_no_more_than_the_placement_of_its_files_demands() {
 #[tokio::test(flavor = "multi_thread")]
 async fn calls_take_part_in_any_sql_on_a_cluster() {
     let cluster = Cluster::start(180).await;
-    let (remote, local) = (client(&cluster).await, with_functions(SessionContext::new()).await);
+    let remote = client(&cluster).await;
+    let local = with_functions(SessionContext::new()).await;
     let folder = parquet_folder(&by_time(&sorted(&fleet(5)), 3));
     for context in [&remote, &local] {
         add_files(context, &folder, &ORDER).await;

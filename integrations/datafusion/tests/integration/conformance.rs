@@ -122,16 +122,18 @@ impl Case {
                 (Err(error), Some(_)) if !error.to_string().contains("Internal") => return Ok(()),
                 (Err(error), _) => return wrong(error.to_string()),
             };
-        let (found, expected) = (found(&batches), self.expected());
-        let (relative, absolute) =
-            (fields["tolerance"].as_f64().unwrap_or(1e-9), fields["abs"].as_f64().unwrap_or(1e-12));
+        let found = found(&batches);
+        let expected = self.expected();
+        let relative = fields["tolerance"].as_f64().unwrap_or(1e-9);
+        let absolute = fields["abs"].as_f64().unwrap_or(1e-12);
         let is_close = |a: f64, b: f64| {
             a == b
                 || (a.is_nan() && b.is_nan())
                 || (a - b).abs() <= absolute.max(relative * a.abs().min(b.abs()))
         };
         for place in found.keys().chain(expected.keys()) {
-            let (found, expected) = (found.get(place), expected.get(place));
+            let found = found.get(place);
+            let expected = expected.get(place);
             if !found.zip(expected).is_some_and(|(&a, &b)| is_close(a, b)) {
                 return wrong(format!("{found:?} for {expected:?} at {place:?}"));
             }
@@ -175,7 +177,8 @@ fn found(batches: &[RecordBatch]) -> Numbers {
     let mut numbers = Numbers::new();
     for (batch, row) in batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| (batch, row))) {
         let entries = batch["labels"].as_map().value(row);
-        let (names, values) = (entries.column(0).as_string::<i32>(), entries.column(1).as_string_view());
+        let names = entries.column(0).as_string::<i32>();
+        let values = entries.column(1).as_string_view();
         let labels: Labels = names
             .iter()
             .zip(values)
@@ -214,7 +217,8 @@ fn histogram_at(batch: &RecordBatch, row: usize) -> HistogramBuf {
             .collect()
     };
     let schema = fields["schema"].as_primitive::<Int32Type>().value(row);
-    let (positive, negative) = (spans("positive_spans"), spans("negative_spans"));
+    let positive = spans("positive_spans");
+    let negative = spans("negative_spans");
     let layout =
         BucketLayout::new(schema, number("zero_threshold"), &numbers("custom_values"), &positive, &negative);
     // Custom buckets have no zero bucket, though multiplying by NaN leaves a count in that field.
@@ -238,7 +242,8 @@ async fn check_layout(layout: Layout, operator: &str) {
     };
     let context = empty_session(SessionConfig::new().with_target_partitions(2));
     let mut failures = Vec::new();
-    let (mut explained, mut fitting) = (0, 0);
+    let mut explained = 0;
+    let mut fitting = 0;
     for cases in cases.chunk_by(|a, b| a.dataset == b.dataset) {
         let (folder, order) = write_dataset(&cases[0], layout);
         use_dataset(&context, &folder, &order, layout).await;

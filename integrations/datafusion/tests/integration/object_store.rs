@@ -19,7 +19,9 @@ impl ObjectStore {
     pub fn start(folder: &Path) -> Self {
         let store =
             Self { server: Arc::new(Server::http((Ipv4Addr::LOCALHOST, 0)).unwrap()), reads: Arc::default() };
-        let (server, reads, folder) = (store.server.clone(), store.reads.clone(), PathBuf::from(folder));
+        let server = store.server.clone();
+        let reads = store.reads.clone();
+        let folder = PathBuf::from(folder);
         std::thread::spawn(move || {
             for request in server.incoming_requests() {
                 let response = answer(&folder, &request, &reads);
@@ -62,7 +64,8 @@ fn answer(
     if request.url().contains("list-type=2") {
         let objects = folder.read_dir().unwrap().map(|entry| {
             let entry = entry.unwrap();
-            let (name, size) = (entry.file_name().into_string().unwrap(), entry.metadata().unwrap().len());
+            let name = entry.file_name().into_string().unwrap();
+            let size = entry.metadata().unwrap().len();
             format!("<Contents><Key>m/{name}</Key><Size>{size}</Size><LastModified>2025-01-01T00:00:00Z</LastModified></Contents>")
         });
         return Response::from_data(format!(
@@ -80,7 +83,8 @@ fn answer(
     };
     reads.lock().unwrap().push(range.to_owned());
     let (first, last) = range.split_once('-').unwrap();
-    let (first, last) = (first.parse().unwrap(), last.parse::<usize>().unwrap().min(bytes.len() - 1));
+    let first = first.parse().unwrap();
+    let last = last.parse::<usize>().unwrap().min(bytes.len() - 1);
     let range = Header::from_bytes("Content-Range", format!("bytes {first}-{last}/{}", bytes.len())).unwrap();
     Response::from_data(&bytes[first..=last]).with_status_code(206).with_header(range)
 }

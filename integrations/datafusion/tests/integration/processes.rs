@@ -41,8 +41,8 @@ impl Cluster {
         until(|| readiness(port).ok()).await;
 
         let executors = [(); 2].map(|()| {
-            let (mut command, work_dir) =
-                (Command::new(env!("CARGO_BIN_EXE_windrow-executor")), TempDir::new().unwrap());
+            let mut command = Command::new(env!("CARGO_BIN_EXE_windrow-executor"));
+            let work_dir = TempDir::new().unwrap();
             command.args(["--vcores=1", &format!("--scheduler-port={port}")]);
             command.arg("--work-dir").arg(work_dir.path());
             Executor { server: Server::start(command), work_dir }
@@ -133,7 +133,8 @@ impl Drop for Server {
 }
 
 fn readiness(port: u16) -> std::io::Result<String> {
-    let (mut connection, mut answer) = (TcpStream::connect((Ipv4Addr::LOCALHOST, port))?, String::new());
+    let mut connection = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+    let mut answer = String::new();
     connection.write_all(b"GET /readyz HTTP/1.0\r\n\r\n")?;
     connection.read_to_string(&mut answer)?;
     Ok(answer)

@@ -38,7 +38,9 @@ pub fn rollup(dialect: Dialect, function: Function) -> RollupBuilder {
 pub fn fleet(count: usize) -> Vec<Series> {
     let mut random = fastrand::Rng::with_seed(1);
     let series = |index: usize| {
-        let (mut timestamps, mut values, mut total) = (Vec::new(), Vec::new(), 0.0);
+        let mut timestamps = Vec::new();
+        let mut values = Vec::new();
+        let mut total = 0.0;
         for scrape in (0..520).filter(|scrape| !(index * 20..index * 20 + 30).contains(scrape)) {
             total = if random.u8(..100) == 0 { 0.0 } else { total + random.f64() * 10.0 };
             timestamps.push(scrape as i64 * 15_000 + random.i64(0..100));
@@ -143,7 +145,8 @@ pub async fn points(context: &SessionContext, sql: &str) -> Result<Points> {
 /// What the naive evaluator gives, under each series' `name` and the output's label. Series of one
 /// name are summed.
 pub fn expected(fleet: &[Series], rollup: RollupBuilder, name: impl Fn(&Series) -> &str) -> Points {
-    let (rollup, mut points) = (rollup.build().unwrap(), Points::new());
+    let rollup = rollup.build().unwrap();
+    let mut points = Points::new();
     for series in fleet {
         let samples = Samples::new(&series.timestamps, &series.values, TimeUnit::Milliseconds).unwrap();
         for (label, values) in reference::evaluate_outputs(&rollup, samples).unwrap() {

@@ -243,7 +243,8 @@ impl PartitionStream for Stalled {
 #[tokio::test(flavor = "current_thread")]
 async fn a_query_leaves_the_runtime_free_and_ends_when_it_is_dropped() {
     let context = empty_session(SessionConfig::new());
-    let (schema, (alive, mut scan)) = (shuffled(&fleet(1), 1, 0)[0].schema(), mpsc::unbounded_channel());
+    let schema = shuffled(&fleet(1), 1, 0)[0].schema();
+    let (alive, mut scan) = mpsc::unbounded_channel();
     let stalled = Arc::new(Stalled(schema.clone(), Mutex::new(Some(alive))));
     context.register_table("m", Arc::new(StreamingTable::try_new(schema, vec![stalled]).unwrap())).unwrap();
 

@@ -46,7 +46,8 @@ pub fn by_series(rows: &RecordBatch, parts: usize) -> Vec<RecordBatch> {
 pub fn by_time(rows: &RecordBatch, parts: usize) -> Vec<RecordBatch> {
     let times = cast(&rows["timestamp"], &DataType::Int64).unwrap();
     let times = times.as_primitive::<Int64Type>().values();
-    let (first, last) = (times.iter().min().unwrap_or(&0), times.iter().max().unwrap_or(&0));
+    let first = times.iter().min().unwrap_or(&0);
+    let last = times.iter().max().unwrap_or(&0);
     let part_of: Vec<_> =
         times.iter().map(|time| ((time - first) * parts as i64 / (last - first + 1)) as usize).collect();
     split(rows, parts, &part_of)

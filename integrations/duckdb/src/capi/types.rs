@@ -67,7 +67,8 @@ impl LogicalType {
             DataType::Map(entry, _) => {
                 let DataType::Struct(fields) = entry.data_type() else { return Err(unknown()) };
                 let [key, value] = &fields[..] else { return Err(unknown()) };
-                let (key, value) = (Self::of(key.data_type())?, Self::of(value.data_type())?);
+                let key = Self::of(key.data_type())?;
+                let value = Self::of(value.data_type())?;
                 // SAFETY: DuckDB copies both types.
                 Self(unsafe { duckdb_create_map_type(key.0, value.0) })
             }

@@ -2,7 +2,7 @@
 
 use arrow_array::StructArray;
 use arrow_schema::Fields;
-use windrow::host::{Constant, Question, Settings};
+use windrow::host::{Constant, QueryRequest, Settings};
 use windrow::{Dialect, Error, Executor, Result};
 
 use super::rows::{Columns, Rows, explained};
@@ -20,13 +20,13 @@ pub(super) struct ReadCall {
 
 impl ReadQuery {
     /// This is done again for each run of a prepared statement, in which `now` is another time.
-    fn compile(&self, call: &ReadCall) -> Result<(Settings, Question)> {
+    fn compile(&self, call: &ReadCall) -> Result<(Settings, QueryRequest)> {
         let mut settings = Settings::new(Executor::new());
         for (name, value) in &call.options {
             settings = settings.with(name, value)?;
         }
-        let question = settings.question(self.0, &call.query, false)?;
-        Ok((settings, question))
+        let request = settings.request(self.0, &call.query, false)?;
+        Ok((settings, request))
     }
 }
 
@@ -54,11 +54,11 @@ impl TableFunction for ReadQuery {
 
     fn begin(&self, call: &ReadCall, session: &Session) -> Result<Self::Run> {
         expect_external_access(session)?;
-        let (settings, question) = self.compile(call)?;
+        let (settings, request) = self.compile(call)?;
         let threads = session.setting("threads").and_then(|threads| threads.number("threads").ok());
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(1.0) as usize).build();
         let reply = (pool.map_err(|error| Error::Source(Box::new(error)))?)
-            .install(|| question.ask_paths(&settings.executor, settings.query_reader(), &call.paths));
+            .install(|| request.run_on_paths(&settings.executor, settings.query_reader(), &call.paths));
         Ok((Rows::new(reply.map_err(explained)?, call.columns)?, call.columns))
     }
 

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use arrow_array::builder::{Float64Builder, MapBuilder, StringBuilder};
 use arrow_array::{Array, ArrayRef, StructArray};
 use arrow_schema::{Field, Fields};
-use windrow::host::{Constant, HistogramColumnBuilder, Remark, Reply, explain, with_option_names};
+use windrow::host::{
+    Constant, Diagnostic, HistogramColumnBuilder, QueryResponse, explain, with_option_names,
+};
 use windrow::kernels::histogram::Value;
 use windrow::{Error, Grid, Matrix, Result};
 
@@ -43,7 +45,7 @@ impl Columns {
 
 /// The rows of a result that have not been given yet: first one for each warning, and then one for each point.
 pub(super) struct Rows {
-    remarks: std::vec::IntoIter<Remark>,
+    diagnostics: std::vec::IntoIter<Diagnostic>,
     result: Matrix,
     series: usize,
     /// The first point of that series that is still to come.
@@ -52,21 +54,21 @@ pub(super) struct Rows {
 
 impl Rows {
     /// Fails if the `wanted` columns would lose histograms.
-    pub(super) fn new(Reply { result, remarks }: Reply, wanted: Columns) -> Result<Self> {
+    pub(super) fn new(QueryResponse { result, diagnostics }: QueryResponse, wanted: Columns) -> Result<Self> {
         if result.has_histograms() && !wanted.histogram {
             let reason = "the result has native histograms; add histograms := true, or ask for a number, such as \
                           histogram_quantile(0.99, …)";
             return Err(Error::Argument(reason.to_owned()));
         }
-        let remarks = if wanted.warning { remarks } else { Vec::new() };
-        Ok(Self { remarks: remarks.into_iter(), result, series: 0, point: 0 })
+        let diagnostics = if wanted.warning { diagnostics } else { Vec::new() };
+        Ok(Self { diagnostics: diagnostics.into_iter(), result, series: 0, point: 0 })
     }
 
     /// Up to `most_rows` more rows. At the end there are none.
     pub(super) fn next(&mut self, most_rows: usize, columns: Columns) -> Result<StructArray> {
         let mut batch = Batch::new();
-        for remark in self.remarks.by_ref().take(most_rows) {
-            batch.push_warning(&with_option_names(&remark.message))?;
+        for diagnostic in self.diagnostics.by_ref().take(most_rows) {
+            batch.push_warning(&with_option_names(&diagnostic.message))?;
         }
         while batch.points.len() < most_rows
             && let Some((labels, floats)) = self.result.get(self.series)

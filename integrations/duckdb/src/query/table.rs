@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, DictionaryArray, Int8Array, RecordBatch, StringArray};
 use arrow_schema::DataType;
 use windrow::host::{
-    Constant, Piece, Question, Settings, cut_into_pieces, dataset_of, join_pieces, narrowed, needed_part,
+    Constant, Piece, QueryRequest, Settings, cut_into_pieces, dataset_of, join_pieces, narrowed, needed_part,
     read_table,
 };
 use windrow::io::{EpochUnit, Loaded, Reader};
@@ -44,7 +44,7 @@ pub(super) struct TableQuery {
 
 /// A query that has been compiled. Unlike its text, it must not be kept for another statement, where `now` differs.
 struct Compiled {
-    question: Question,
+    request: QueryRequest,
     executor: Executor,
 }
 
@@ -68,7 +68,7 @@ impl QueryAggregate {
             settings = settings.with(name, value)?;
         }
         Ok(Compiled {
-            question: settings.question(self.dialect, &call.query, false)?,
+            request: settings.request(self.dialect, &call.query, false)?,
             executor: settings.executor,
         })
     }
@@ -78,7 +78,7 @@ impl QueryAggregate {
         let lot = std::mem::take(&mut gathered.lot);
         gathered.lot_rows = 0;
         let (Some(call), Some(first)) = (&gathered.call, lot.first()) else { return Ok(()) };
-        let Question { plan, mut range } = self.compile(&call.compiled)?.question;
+        let QueryRequest { plan, mut range } = self.compile(&call.compiled)?.request;
         if call.compiled.counts_from_now() {
             // The times of the final run are not known yet.
             range = Default::default();
@@ -217,8 +217,8 @@ impl Aggregate for QueryAggregate {
     fn finish(&self, gathered: &mut Gathered, list: &mut ListWriter<'_>) -> Result<()> {
         self.read_lot(gathered)?;
         let Some(call) = &gathered.call else { return Ok(()) };
-        let Compiled { question, executor } = self.compile(&call.compiled)?;
-        let reply = question.ask(&executor, &dataset_of(join(&gathered.lots)?)).map_err(explained)?;
+        let Compiled { request, executor } = self.compile(&call.compiled)?;
+        let reply = request.run(&executor, &dataset_of(join(&gathered.lots)?)).map_err(explained)?;
         let mut rows = Rows::new(reply, call.compiled.columns)?;
         loop {
             let batch = rows.next(RESULT_BATCH_ROWS, Columns::ALL)?;

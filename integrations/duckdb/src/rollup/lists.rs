@@ -34,7 +34,8 @@ impl ListFunction for RollupOfLists {
             if arguments[0].is_null(row) || arguments[1].is_null(row) {
                 return Ok(());
             }
-            let (when, what) = (time_rows[row].clone(), value_rows[row].clone());
+            let when = time_rows[row].clone();
+            let what = value_rows[row].clone();
             if when.len() != what.len() {
                 return Err(Error::Argument(format!(
                     "a row has {} values for {} timestamps",

@@ -112,10 +112,10 @@ def backfill(
         "options": times(start, end) + flattened(options, QueryOptions.__optional_keys__),
         **{name: None if value is None else duration_text(name, value) for name, value in durations.items()},
     }
-    rows, chunks, resumed_chunks, remarks = _native.backfill(job)
+    rows, chunks, resumed_chunks, diagnostics = _native.backfill(job)
     summary = BackfillSummary([RuleSummary(*row) for row in rows], chunks, resumed_chunks)
-    warn(remark for remark in remarks if remark[0] != "error")
-    if failures := [text for level, text in remarks if level == "error"]:
+    warn(diagnostic for diagnostic in diagnostics if diagnostic[0] != "error")
+    if failures := [text for level, text in diagnostics if level == "error"]:
         error = BackfillError("\n".join(failures))
         error.summary = summary
         raise error

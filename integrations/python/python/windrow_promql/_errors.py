@@ -48,7 +48,7 @@ class WindrowNote(WindrowWarning):
     """The result is right, but may surprise: how a file was read, why nothing matched, or an info of Prometheus."""
 
 
-def warn(remarks: Iterable[tuple[str, str]]) -> None:
+def warn(diagnostics: Iterable[tuple[str, str]]) -> None:
     """Pass on each level and text as a warning about the line that called the public function."""
-    for level, text in remarks:
+    for level, text in diagnostics:
         warnings.warn(text, WindrowNote if level == "note" else WindrowWarning, stacklevel=3)

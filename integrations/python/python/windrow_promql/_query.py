@@ -58,9 +58,9 @@ class Dataset:
         """Evaluate `expression` on these series. The arguments are those of the function `query`."""
         settings = [*times(start, end, step, time), ("per_point", per_point)]
         settings += flattened(options, EvaluationOptions.__optional_keys__)
-        reply, remarks = self._dataset.query(expression, dialect, settings)
-        warn(remarks)
-        return Result(reply, remarks)
+        response, diagnostics = self._dataset.query(expression, dialect, settings)
+        warn(diagnostics)
+        return Result(response, diagnostics)
 
     def __repr__(self) -> str:
         return f"<Dataset: {len(self)} series, {self.samples} samples>"
@@ -99,12 +99,12 @@ def query(
     settings = [*times(start, end, step, time), ("per_point", per_point)]
     if isinstance(data, Dataset):
         settings += flattened(options, EvaluationOptions.__optional_keys__)
-        reply, remarks = data._dataset.query(expression, dialect, settings)
+        response, diagnostics = data._dataset.query(expression, dialect, settings)
     else:
         settings += flattened(options, QueryOptions.__optional_keys__)
-        reply, remarks = _native.query(paths_or_table(data), expression, dialect, settings)
-    warn(remarks)
-    return Result(reply, remarks)
+        response, diagnostics = _native.query(paths_or_table(data), expression, dialect, settings)
+    warn(diagnostics)
+    return Result(response, diagnostics)
 
 
 def load(
@@ -129,6 +129,6 @@ def load(
     """
     settings = times(start, end) + flattened(options, ReadOptions.__optional_keys__)
     selectors = [match] if isinstance(match, str) else list(match)
-    dataset, remarks = _native.load(paths_or_table(data), selectors, settings)
-    warn(remarks)
+    dataset, diagnostics = _native.load(paths_or_table(data), selectors, settings)
+    warn(diagnostics)
     return Dataset(dataset)

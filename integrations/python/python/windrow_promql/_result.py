@@ -21,18 +21,18 @@ class Result:
     there are native histograms. Any library that speaks Arrow reads it. In a notebook it draws itself.
     """
 
-    def __init__(self, reply: _native.Reply, remarks: list[tuple[str, str]]) -> None:
-        self._reply = reply
-        self.warnings: list[str] = [text for _, text in remarks]
+    def __init__(self, response: _native.QueryResponse, diagnostics: list[tuple[str, str]]) -> None:
+        self._response = response
+        self.warnings: list[str] = [text for _, text in diagnostics]
         """The texts of the warnings that the query gave."""
 
     def __len__(self) -> int:
         """The number of series."""
-        return self._reply.series
+        return self._response.series
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object:
         """The table, for Arrow's PyCapsule interface. Its schema is always its own."""
-        return self._reply.stream()
+        return self._response.stream()
 
     def to_arrow(self) -> pyarrow.Table:
         """The table in pyarrow."""
@@ -52,19 +52,19 @@ class Result:
 
     def to_svg(self) -> str:
         """A line chart."""
-        return self._reply.svg()
+        return self._response.svg()
 
     def _repr_svg_(self) -> str | None:
         # A notebook shows the text instead where there would be no line.
-        return self.to_svg() if self._reply.points > 1 and len(self) > 0 else None
+        return self.to_svg() if self._response.points > 1 and len(self) > 0 else None
 
     def __str__(self) -> str:
         """The table that the command prints."""
-        return self._reply.table().rstrip("\n")
+        return self._response.table().rstrip("\n")
 
     def __repr__(self) -> str:
-        if self._reply.points > 1 or len(self) == 0:
-            return f"<Result of {self._reply.query!r}: {len(self)} series at {self._reply.points} times>"
+        if self._response.points > 1 or len(self) == 0:
+            return f"<Result of {self._response.query!r}: {len(self)} series at {self._response.points} times>"
         lines = str(self).splitlines()
         more = [f"… {len(self)} series in all"] if len(lines) > MOST_SHOWN_LINES else []
         return "\n".join(lines[:MOST_SHOWN_LINES] + more)

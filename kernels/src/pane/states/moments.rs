@@ -160,18 +160,20 @@ impl LaneState<7> for Line {
     #[inline(always)]
     fn build<V: Lanes>(self, runs: Runs<'_>) -> [V; 7] {
         let first = runs.first::<V>(true);
-        let (time_pivot, pivot) = (first.time & first.active, first.value & first.active);
+        let time_pivot = first.time & first.active;
+        let pivot = first.value & first.active;
         let [times, values, squares, products] = runs.fold(
             true,
             [V::zero(); 4],
             inlined!(|sums: [V; 4], sample: Sample<V>| {
-                let (time, value) =
-                    ((sample.time - time_pivot) & sample.active, (sample.value - pivot) & sample.active);
+                let time = (sample.time - time_pivot) & sample.active;
+                let value = (sample.value - pivot) & sample.active;
                 [sums[0] + time, sums[1] + value, sums[2] + time * time, sums[3] + time * value]
             }),
         );
         let count = runs.lens::<V>();
-        let (time_offset, offset) = (times / count.max(V::one()), values / count.max(V::one()));
+        let time_offset = times / count.max(V::one());
+        let offset = values / count.max(V::one());
         [
             count,
             time_pivot,

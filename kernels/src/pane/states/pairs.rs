@@ -134,7 +134,8 @@ impl LaneState<5> for Integral {
     #[inline(always)]
     fn merge<V: Numbers>(self, [area, from, until, last, filled]: [V; 5], later: [V; 5]) -> [V; 5] {
         let [later_area, later_from, later_until, later_last, later_filled] = later;
-        let (filled, later_filled) = (filled.to_mask(), later_filled.to_mask());
+        let filled = filled.to_mask();
+        let later_filled = later_filled.to_mask();
         [
             area + (last * (later_from - until)).keep(filled & later_filled) + later_area,
             filled.select(from, later_from),

@@ -104,7 +104,8 @@ impl Formulas<'_> {
         nth: usize,
     ) -> Option<()> {
         let samples = self.samples;
-        let (first, last) = (bracket.samples.start, bracket.samples.end - 1);
+        let first = bracket.samples.start;
+        let last = bracket.samples.end - 1;
         let is_counter = self.function() != Function::Delta;
         self.expect_one_kind(&bracket.samples)?;
         let mut line = |from: usize, time: i64| -> Option<HistogramBuf> {

@@ -44,7 +44,8 @@ fn count_classes<V: Lanes>(
     );
     for class in members.chunk_by(|a, b| a.0 == b.0) {
         outputs.meter.charge(class.len() + edges.points)?;
-        let (mut left, mut entered) = (0, 0);
+        let mut left = 0;
+        let mut entered = 0;
         let advance = |passed: &mut usize, rank: u32| {
             *passed += class[*passed..].iter().take_while(|&&(_, position)| position < rank).count();
         };

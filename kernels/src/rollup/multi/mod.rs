@@ -39,7 +39,8 @@ pub(crate) fn evaluate<V: Lanes>(
     scratch: &mut Scratch,
     emit: &mut Emit<'_>,
 ) -> Result<()> {
-    let (points, meter) = (rollup.grid().points(), rollup.meter());
+    let points = rollup.grid().points();
+    let meter = rollup.meter();
     if !rollup.needs_instants(&samples) {
         return evaluate_frame::<V>(rollup, rollup.frame, samples, scratch, &meter, emit);
     }
@@ -95,7 +96,8 @@ fn evaluate_frame<V: Lanes>(
             .try_for_each(|(name, signature)| run.output::<V>(&series, signature.function(), Some(name))),
         Function::QuantilesOverTime => settings.parameters.iter().try_for_each(|quantiles| {
             let quantile = quantiles.starting_at(frame.first_point).get(0);
-            let (parameters, mut series) = ([quantile.into()], series);
+            let parameters = [quantile.into()];
+            let mut series = series;
             series.parameters = &parameters;
             run.output::<V>(&series, Function::QuantileOverTime, Some(&format_compact(quantile)))
         }),

@@ -39,7 +39,8 @@ impl Outputs<'_, '_> {
         function: Function,
         label: &str,
     ) -> Result<()> {
-        let (edges, samples) = (series.edges, series.samples);
+        let edges = series.edges;
+        let samples = series.samples;
         let mut open_ended = *series;
         open_ended.edges = Edges::new(edges.end(0) - 1, edges.step, edges.width - 1, edges.points);
         let mut out = self.row.as_points_mut();

@@ -14,7 +14,8 @@ pub(super) fn rewrite(function: Function, samples: &Samples<'_>) -> Option<Vec<f
             rewritten.push(rewritten.last().copied().unwrap_or(0.0));
         }
         Function::RollupDeriv | Function::RollupRate => {
-            let (mut from, mut slope) = (0, 0.0);
+            let mut from = 0;
+            let mut slope = 0.0;
             for next in 1..values.len() {
                 if timestamps[next] != timestamps[from] {
                     slope = (values[next] - values[from]) / unit.seconds(timestamps[next] - timestamps[from]);

@@ -105,7 +105,8 @@ pub(in crate::exec) fn rewrite_labels(
             })?;
         }
         LabelFunction::Transform => {
-            let (name, replacement) = (&texts[0], &texts[1]);
+            let name = &texts[0];
+            let replacement = &texts[1];
             let replace = pattern_of(call)?.replacer(replacement)?;
             write(context, table, name, &[name], |labels| {
                 // At most there is a match at each place, and each `$` is all of the value.

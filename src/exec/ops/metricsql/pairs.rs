@@ -34,7 +34,8 @@ pub(in crate::exec::ops) fn combine(
         return pair_by_keys(step, combiner, &Sides::new(binary, operands));
     };
     let Some(&scalar) = taking_part[scalar_side].first() else { return Ok(Matrix::empty(step.grid)) };
-    let (vector, rows) = (operands[1 - scalar_side], &taking_part[1 - scalar_side]);
+    let vector = operands[1 - scalar_side];
+    let rows = &taking_part[1 - scalar_side];
     let result = combiner.map_rows(step, vector.labels.take(rows, |_| true), |nth| {
         [0, 1].map(|side| {
             operands[side].mixed_row(if side == scalar_side { scalar } else { rows[nth] } as usize)

@@ -139,7 +139,8 @@ impl<'a> Panes<'a> {
             if written.is_ok() && !pane.is_empty() {
                 let point = self.edges.points[wanted.start + nth];
                 // Only `predict_linear` reads the time of the point, and it has a parameter.
-                let (function, window) = (self.edges.rollup.function, windows[nth]);
+                let function = self.edges.rollup.function;
+                let window = windows[nth];
                 written = out.set_with(point, |calculator| {
                     pane.state().read(calculator, function, &[], window, window.end)
                 });

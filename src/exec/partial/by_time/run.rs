@@ -17,7 +17,7 @@ use crate::exec::read::{Batch, scan};
 use crate::plan::Plan;
 use crate::plan::lower::{Origin, Pass, Schedule, Step};
 use crate::plan::reach::Query;
-use crate::series::{Lots, Piece, SendPiece, SeriesSet};
+use crate::series::{JoinedBatches, Piece, SendPiece, SeriesSet};
 use crate::storage::Source;
 
 /// How the series of a query may be divided among nodes.
@@ -125,7 +125,7 @@ impl Executor {
         grid: Grid,
         (shards, unit): (&TimeShards, TimeUnit),
     ) -> Result<Partial> {
-        let mut lots = Lots::new(pieces, unit);
+        let mut batches = JoinedBatches::new(pieces, unit);
         let mut passes = 0..;
         let no_series = SeriesSet::builder(unit).build()?;
         let partial = self.make_partial(plan, &no_series, grid, &mut |context, run, schedule, pass| {
@@ -136,17 +136,18 @@ impl Executor {
             for panes in Panes::of_pass(context, &steps, unit)? {
                 receivers.push(Receiver::new(context, schedule, panes)?);
             }
-            while let Some(lot) = lots.next_of_pass(number)? {
+            while let Some(batch) = batches.next_of_pass(number)? {
                 context.workers.check()?;
-                if !lot.samples.is_empty() {
-                    let rows = lot.samples.label_table().all_rows();
-                    readers.read(context, &Batch::of_set(&lot.samples, rows, i64::MIN..=i64::MAX, false))?;
+                if !batch.samples.is_empty() {
+                    let rows = batch.samples.label_table().all_rows();
+                    readers
+                        .read(context, &Batch::of_set(&batch.samples, rows, i64::MIN..=i64::MAX, false))?;
                 }
-                if !lot.summarised.is_empty() && receivers.is_empty() {
+                if !batch.summarised.is_empty() && receivers.is_empty() {
                     return Err(refused(OTHER_STEPS));
                 }
                 for receiver in &mut receivers {
-                    receiver.add(context, &lot.summarised, unit)?;
+                    receiver.add(context, &batch.summarised, unit)?;
                 }
             }
 
@@ -161,7 +162,7 @@ impl Executor {
             }
             Ok(parts)
         })?;
-        lots.expect_end().map(|()| partial)
+        batches.expect_end().map(|()| partial)
     }
 
     /// [`finish`](Self::finish) for the merged partials of all shards and of all their edges.

@@ -88,7 +88,8 @@ fn defer(reading: &Reading<'_>, origin: &Arc<Origin>, table: &Table, part: &Part
     let mut all_runs: Vec<Range<u32>> = Vec::new();
     while !group.is_done() {
         for batch in group.decode(reading)? {
-            let (first_row, len) = (batch.first_row, batch.rows);
+            let first_row = batch.first_row;
+            let len = batch.rows;
             let spelled = table.spelled_labels(reading, &group.columns(batch), first_row)?;
             let cells: Vec<Cells<'_>> = spelled.iter().filter_map(Spelled::cells).collect();
             let mut row_labels: Vec<_> =

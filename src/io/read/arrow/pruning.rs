@@ -34,7 +34,8 @@ pub(super) struct Part {
 impl Part {
     /// A table's columns for this many `rows`, with only the constant ones filled in.
     pub(super) fn constant_columns(&self, width: usize, rows: usize) -> Vec<Option<ArrayRef>> {
-        let (mut columns, keys) = (vec![None; width], Int32Array::from(vec![0; rows]));
+        let mut columns = vec![None; width];
+        let keys = Int32Array::from(vec![0; rows]);
         for (column, text) in &self.constants {
             let texts = Arc::new(StringArray::from(vec![text.as_str()]));
             columns[*column] = Some(Arc::new(DictionaryArray::new(keys.clone(), texts)) as ArrayRef);
@@ -52,7 +53,9 @@ pub(super) fn needed_parts(
     layout: &Layout,
 ) -> (Vec<Part>, Option<RangeInclusive<i64>>) {
     let is_selective = options.selectors.is_some() || options.times_ms.is_some();
-    let (mut parts, mut skipped_ms, mut first_row) = (Vec::new(), None, 0_usize);
+    let mut parts = Vec::new();
+    let mut skipped_ms = None;
+    let mut first_row = 0_usize;
     let leaves = leaves(metadata);
     for (index, group) in metadata.metadata().row_groups().iter().enumerate() {
         let rows = usize::try_from(group.num_rows()).unwrap_or(usize::MAX);

@@ -84,7 +84,8 @@ impl Samples<'_, '_> {
         }
         let columns = self.builder.columns(times.values().clone(), values.values().clone()).map_err(at(0))?;
         for rows in runs(cells, Cells::run_end, valid.into_iter()) {
-            let (series, refusal) = (self.series(rows.start).map_err(at(rows.start))?, at(rows.start));
+            let series = self.series(rows.start).map_err(at(rows.start))?;
+            let refusal = at(rows.start);
             self.builder.share(series, columns, rows).map_err(refusal)?;
         }
         Ok(())
@@ -154,7 +155,8 @@ impl Samples<'_, '_> {
         times: (&Int64Array, &Lists),
         values: (&Float64Array, &Lists),
     ) -> Result<(), Refusal> {
-        let ((times, time_lists), (values, value_lists)) = (times, values);
+        let (times, time_lists) = times;
+        let (values, value_lists) = values;
         let is_shareable = times.len() == values.len() && times.null_count() + values.null_count() == 0;
         let columns =
             is_shareable.then(|| self.builder.columns(times.values().clone(), values.values().clone()));

@@ -117,8 +117,8 @@ fn unit_of(
 }
 
 fn of_integers(ticks: Int64Array, declared: Option<EpochUnit>) -> Result<Ticks, Refusal> {
-    let (count, is_guessed) =
-        (|row| ticks.is_valid(row).then(|| ticks.value(row).into()), declared.is_none());
+    let count = |row| ticks.is_valid(row).then(|| ticks.value(row).into());
+    let is_guessed = declared.is_none();
     let unit = match unit_of(ticks.len(), count, declared)? {
         EpochUnit::Seconds => return of_counts(ticks.len(), count, EpochUnit::Seconds, is_guessed),
         EpochUnit::Milliseconds => TimeUnit::Milliseconds,

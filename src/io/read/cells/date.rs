@@ -86,7 +86,9 @@ pub(super) fn parse(
     let invalid =
         || format!("{} is not a time; expected one such as 2024-01-31 23:59:00+01:00", quoted(text));
     let parts = spelled(text).ok_or_else(invalid)?;
-    let (a, b, c) = (&parts["a"], &parts["b"], &parts["c"]);
+    let a = &parts["a"];
+    let b = &parts["b"];
+    let c = &parts["c"];
     let is_number = |part: &str| part.starts_with(|c: char| c.is_ascii_digit());
     let (year, month, day) = match (is_number(a), is_number(b)) {
         (true, _) if a.len() == 4 => (a, b, c),

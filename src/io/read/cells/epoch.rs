@@ -96,7 +96,8 @@ impl Count {
     /// Rounds to the places that a float of this size holds, so that `….667` stays 667 ms.
     pub(in crate::io) fn from_float(number: f64) -> Option<Self> {
         let parts = if number.abs() < 1e11 { 1_000_000 } else { 1_000 };
-        let (floor, rest) = (number.floor(), ((number - number.floor()) * f64::from(parts)).round() as u32);
+        let floor = number.floor();
+        let rest = ((number - number.floor()) * f64::from(parts)).round() as u32;
         (number.abs() < 9e18).then(|| Self {
             whole: floor as i64 + i64::from(rest / parts),
             billionths: rest % parts * (BILLION / parts),

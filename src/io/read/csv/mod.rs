@@ -116,7 +116,8 @@ fn read_table(
             || read_piece(last_piece, last_rows),
         ),
     };
-    let (timeless, rows) = (timeless?, last_rows?);
+    let timeless = timeless?;
+    let rows = last_rows?;
 
     let timeless = rows.timeless + timeless.iter().sum::<usize>();
     if timeless > 0 {
@@ -142,7 +143,8 @@ fn read_table(
 /// What most cells of each column are, so that one bad cell is refused and does not change a role.
 fn kinds(header: &Header, pieces: &[Piece<'_>], has_value: bool) -> Vec<Kind> {
     const KINDS: [Kind; 3] = [Kind::Other, Kind::Date, Kind::Number];
-    let (mut votes, mut rows) = (vec![[0; KINDS.len()]; header.names.len()], 0);
+    let mut votes = vec![[0; KINDS.len()]; header.names.len()];
+    let mut rows = 0;
     let mut has_text = vec![false; header.names.len()];
     header.visit_rows(pieces, |row| {
         rows += 1;

@@ -33,7 +33,8 @@ pub(super) fn pieces<'a>(
     bytes_each: usize,
     pager: &'a Pager,
 ) -> Vec<Piece<'a>> {
-    let (text, mut pieces) = (text.as_bytes(), Vec::new());
+    let text = text.as_bytes();
+    let mut pieces = Vec::new();
     let newline = line_end(text);
     while offset < text.len() {
         let rest = &text[offset..];
@@ -64,7 +65,9 @@ fn records_len(text: &[u8], least: usize, separators: &[u8], [newline, other]: [
         let found = text.get(from..).and_then(|rest| memchr::memchr2(newline, other, rest));
         found.map_or(text.len(), |at| from + at + 1)
     };
-    let (mut end, mut from, mut closed) = (line_end(least), 0, None);
+    let mut end = line_end(least);
+    let mut from = 0;
+    let mut closed = None;
     while let Some(quote) = memchr::memchr(b'"', &text[from..end]).map(|at| from + at) {
         from = quote + 1;
         if closed == Some(quote) || opens(quote) {
@@ -98,7 +101,8 @@ impl<'a> Piece<'a> {
         // A piece is longer than this only if its last record is too long.
         let whole_records =
             Self { text: &self.text[..self.len().min(PIECE_BYTES + MAX_LINE_BYTES)], ..*self };
-        let (text, is_cut) = (whole_records.unpadded(), whole_records.len() < self.len());
+        let text = whole_records.unpadded();
+        let is_cut = whole_records.len() < self.len();
         let mut reader = ReaderBuilder::new()
             .has_headers(false)
             .flexible(true)
@@ -160,7 +164,8 @@ impl<'a> Piece<'a> {
         if !memchr::memchr2_iter(b' ', tab, text).any(is_at_edge) {
             return text.into();
         }
-        let (mut kept, mut rest) = (Vec::with_capacity(text.len()), text);
+        let mut kept = Vec::with_capacity(text.len());
+        let mut rest = text;
         let is_padding = |byte: &&u8| **byte == b' ' || **byte == tab;
         while !rest.is_empty() {
             rest = &rest[rest.iter().take_while(is_padding).count()..];

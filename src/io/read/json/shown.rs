@@ -132,7 +132,8 @@ impl Shown {
     }
 
     fn in_schema(&self, schema: i32, zero_threshold: f64) -> Option<NativeHistogram> {
-        let (mut positive, mut negative) = ((Vec::new(), Vec::new()), (Vec::new(), Vec::new()));
+        let mut positive = (Vec::new(), Vec::new());
+        let mut negative = (Vec::new(), Vec::new());
         for bucket in self.buckets.iter().filter(|bucket| !bucket.is_zero_bucket()) {
             let side = if bucket.rule == LOWER_ONLY { &mut negative } else { &mut positive };
             side.extend([(bucket.index(schema, zero_threshold)?, bucket.count)]);

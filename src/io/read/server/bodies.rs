@@ -131,7 +131,8 @@ impl<'a> Body<'a> {
             Chunk::new(encoding, &chunk.data, Path::new(self.name), offset).map_err(Error::of_tsdb)?;
         self.count(chunk.sample_count() * SAMPLE_BYTES)?;
         if !chunk.has_histograms() && !chunk.has_starts() {
-            let (mut times, mut values) = (Vec::new(), Vec::new());
+            let mut times = Vec::new();
+            let mut values = Vec::new();
             Chunk::read_floats(&[chunk], &mut times, &mut values).map_err(Error::of_tsdb)?;
             return self.builder.extend(series, &times, &values);
         }
@@ -179,7 +180,8 @@ impl<'a> Body<'a> {
             self.builder.push_sample(series, float(sample.timestamp, sample.start, sample.value))?;
         }
         for histogram in histograms {
-            let (time, start) = (histogram.timestamp, histogram.start);
+            let time = histogram.timestamp;
+            let start = histogram.start;
             match histogram.into_native() {
                 marker if is_stale_marker(marker.sum) => {
                     self.builder.push_sample(series, float(time, start, marker.sum))?

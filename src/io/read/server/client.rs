@@ -267,8 +267,10 @@ fn whole(name: &str, body: impl Read) -> Result<Vec<u8>> {
 /// The samples in the JSON lines of VictoriaMetrics.
 fn read_export(name: &str, body: &[u8]) -> Result<SeriesSet> {
     let text = str::from_utf8(body).map_err(|reason| Error::input(name, reason))?;
-    let (options, file) = (Options::default(), InputFile::unnamed(name));
-    let (collector, progress) = (Collector::default(), Progress::new(1, None));
+    let options = Options::default();
+    let file = InputFile::unnamed(name);
+    let collector = Collector::default();
+    let progress = Progress::new(1, None);
     json::read(&mut Reading::new(&options, &file, 0, &collector, &progress), text)?;
     let exported = collector.finish()?;
     if (0..exported.len()).all(|series| !exported.facts(series).has_nans()) {

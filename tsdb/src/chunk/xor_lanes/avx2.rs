@@ -85,8 +85,10 @@ impl Words<4> for Avx2 {
     #[inline(always)]
     fn transpose([a, b, c, d]: [Self; 4]) -> [Self; 4] {
         unsafe {
-            let (even_ab, odd_ab) = (_mm256_unpacklo_epi64(a.0, b.0), _mm256_unpackhi_epi64(a.0, b.0));
-            let (even_cd, odd_cd) = (_mm256_unpacklo_epi64(c.0, d.0), _mm256_unpackhi_epi64(c.0, d.0));
+            let even_ab = _mm256_unpacklo_epi64(a.0, b.0);
+            let odd_ab = _mm256_unpackhi_epi64(a.0, b.0);
+            let even_cd = _mm256_unpacklo_epi64(c.0, d.0);
+            let odd_cd = _mm256_unpackhi_epi64(c.0, d.0);
             [
                 Self(_mm256_permute2x128_si256::<0x20>(even_ab, even_cd)),
                 Self(_mm256_permute2x128_si256::<0x20>(odd_ab, odd_cd)),

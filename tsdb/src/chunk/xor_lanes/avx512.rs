@@ -90,7 +90,8 @@ impl Words<8> for Avx512 {
         for _ in 0..3 {
             let before = square;
             for nth in 0..4 {
-                let (first, second) = (before[nth].0, before[nth + 4].0);
+                let first = before[nth].0;
+                let second = before[nth + 4].0;
                 square[2 * nth] = Self(unsafe { _mm512_permutex2var_epi64(first, low, second) });
                 square[2 * nth + 1] = Self(unsafe { _mm512_permutex2var_epi64(first, high, second) });
             }

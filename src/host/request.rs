@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use super::diagnostic::{Diagnostic, Level};
 use super::range::{QueryRange, end_for_server, now_ms};
-use super::remark::{Level, Remark};
 use crate::error::Result;
 use crate::exec::{Answer, Executor};
 use crate::io::read::url_of;
@@ -13,42 +13,42 @@ use crate::series::{Matrix, SeriesSet};
 
 /// A plan of one query, and its times.
 #[derive(Clone, Debug)]
-pub struct Question {
+pub struct QueryRequest {
     /// What to evaluate.
     pub plan: Plan,
     /// When to evaluate it.
     pub range: QueryRange,
 }
 
-/// The answer to a [`Question`].
+/// The answer to a [`QueryRequest`].
 #[derive(Debug)]
-pub struct Reply {
+pub struct QueryResponse {
     /// Its series are sorted by their labels, unless an instant query has ordered them.
     pub result: Matrix,
     /// The query's warnings, and why its result is empty.
-    pub remarks: Vec<Remark>,
+    pub diagnostics: Vec<Diagnostic>,
 }
 
-impl Question {
-    /// Answers from files, blocks or servers. The remarks begin with those on how they were read.
+impl QueryRequest {
+    /// Answers from files, blocks or servers. The diagnostics begin with those on how they were read.
     ///
     /// # Errors
     ///
     /// As [`Reader::open`] and [`Executor::run`].
-    pub fn ask_paths(
+    pub fn run_on_paths(
         mut self,
         executor: &Executor,
         reader: Reader,
         paths: &[impl AsRef<Path>],
-    ) -> Result<Reply> {
+    ) -> Result<QueryResponse> {
         let has_server = has_server(paths);
         if has_server {
             self.range.end_ms = end_for_server(self.range.start_ms, self.range.end_ms, now_ms());
         }
         let dataset = narrowed(reader, &self.plan, &self.range, has_server)?.open(paths)?;
-        let mut reply = self.ask(executor, &dataset)?;
-        reply.remarks.splice(..0, reading_remarks(&dataset));
-        Ok(reply)
+        let mut response = self.run(executor, &dataset)?;
+        response.diagnostics.splice(..0, reading_diagnostics(&dataset));
+        Ok(response)
     }
 
     /// Answers from a dataset that is open already.
@@ -56,23 +56,23 @@ impl Question {
     /// # Errors
     ///
     /// As [`Executor::run`].
-    pub fn ask(&self, executor: &Executor, dataset: &Dataset) -> Result<Reply> {
+    pub fn run(&self, executor: &Executor, dataset: &Dataset) -> Result<QueryResponse> {
         let Self { plan, range } = self;
         let grid = range.grid_over(if range.needs_span() { dataset.span_ms()? } else { None })?;
         let answer = range.run(executor, plan, dataset, grid)?;
-        let mut remarks = warnings_of(&answer);
+        let mut diagnostics = warnings_of(&answer);
         if answer.results().iter().all(is_empty) {
             let mut reasons = dataset.why_empty(plan, grid);
             if reasons.is_empty() {
                 reasons.push(why_no_points(&answer));
             }
-            remarks.extend(reasons.into_iter().map(|reason| Level::Note.remark(reason)));
+            diagnostics.extend(reasons.into_iter().map(|reason| Level::Note.diagnostic(reason)));
         }
         let mut result = answer.into_results().pop().unwrap_or_else(|| Matrix::builder(grid).build());
         if grid.points() > 1 || !plan.is_ordered(0) {
             result.sort_by_labels();
         }
-        Ok(Reply { result, remarks })
+        Ok(QueryResponse { result, diagnostics })
     }
 }
 
@@ -97,15 +97,15 @@ pub fn narrowed(reader: Reader, plan: &Plan, range: &QueryRange, has_server: boo
 }
 
 /// What the user should know about how `dataset` was read.
-pub fn reading_remarks(dataset: &Dataset) -> Vec<Remark> {
-    dataset.messages().iter().map(|message| Level::Note.remark(message.clone())).collect()
+pub fn reading_diagnostics(dataset: &Dataset) -> Vec<Diagnostic> {
+    dataset.messages().iter().map(|message| Level::Note.diagnostic(message.clone())).collect()
 }
 
 /// The warnings of a query. What Prometheus calls an info is a note.
-pub fn warnings_of(answer: &Answer) -> Vec<Remark> {
+pub fn warnings_of(answer: &Answer) -> Vec<Diagnostic> {
     let warnings = answer.typed_warnings().iter().map(|warning| {
         let level = if warning.kind().is_info() { Level::Note } else { Level::Warning };
-        level.remark(warning.to_string())
+        level.diagnostic(warning.to_string())
     });
     warnings.collect()
 }

@@ -2,7 +2,7 @@
 
 use crate::error::Message;
 
-/// How much a remark matters.
+/// How much a diagnostic matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
     /// The result is right, but may surprise.
@@ -23,14 +23,14 @@ impl Level {
         }
     }
 
-    pub(super) fn remark(self, message: impl Into<Message>) -> Remark {
-        Remark { level: self, message: message.into() }
+    pub(super) fn diagnostic(self, message: impl Into<Message>) -> Diagnostic {
+        Diagnostic { level: self, message: message.into() }
     }
 }
 
 /// A message with its level.
 #[derive(Clone, Debug)]
-pub struct Remark {
+pub struct Diagnostic {
     /// How much it matters.
     pub level: Level,
     /// The host spells the settings in it as its users know them.
