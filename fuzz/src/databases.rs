@@ -1,7 +1,8 @@
-//! Prometheus's index, chunks, log and remote-read bodies. Under cargo-fuzz, their checksums always match.
+//! Prometheus's blocks, log and remote-read bodies. Under cargo-fuzz, their checksums always match.
 
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use windrow::io::{Converter, Format, Reader};
 use windrow::{Matcher, ScanRequest, Source};
@@ -9,7 +10,7 @@ use windrow_tsdb::{Chunk, Value};
 
 use crate::files::{file, path};
 
-const BLOCK: &str = "../tests/fixtures/tsdb/tombstones/data";
+const BLOCK: &str = "../tests/fixtures/tsdb/tombstones/data/01MARSD6N3XTG0Y8KPYYB6YE0X";
 
 /// Reads all samples, and writes them.
 fn read_all(input: &Path) {
@@ -19,24 +20,33 @@ fn read_all(input: &Path) {
         .map_err(|error| error.to_string());
 }
 
-/// An index, beside the chunks and tombstones of a real block.
+/// An index, beside the other files of a real block.
 pub fn index(data: &[u8]) {
+    read_block_with("index", data);
+}
+
+/// One of a block's other files, which its first bytes tell apart.
+pub fn block_file(data: &[u8]) {
+    let name = match data {
+        [b'{', ..] => "meta.json",
+        [0x01, 0x30, ..] => "tombstones",
+        _ => "chunks/000001",
+    };
+    read_block_with(name, data);
+}
+
+/// Reads a real block in which the file called `replaced` holds `data`.
+fn read_block_with(replaced: &str, data: &[u8]) {
+    const FILES: [&str; 4] = ["meta.json", "index", "tombstones", "chunks/000001"];
+    static REAL_CONTENTS: LazyLock<[Vec<u8>; 4]> = LazyLock::new(|| {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(BLOCK);
+        FILES.map(|name| fs::read(folder.join(name)).unwrap())
+    });
     let block = path("block");
-    if !block.exists() {
-        let real = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join(BLOCK)
-            .read_dir()
-            .unwrap()
-            .next()
-            .unwrap()
-            .unwrap()
-            .path();
-        fs::create_dir_all(block.join("chunks")).unwrap();
-        for name in ["meta.json", "tombstones", "chunks/000001"] {
-            fs::copy(real.join(name), block.join(name)).unwrap();
-        }
+    fs::create_dir_all(block.join("chunks")).unwrap();
+    for (name, real) in FILES.into_iter().zip(&*REAL_CONTENTS) {
+        fs::write(block.join(name), if name == replaced { data } else { real }).unwrap();
     }
-    fs::write(block.join("index"), data).unwrap();
     read_all(&block);
     if let Ok(dataset) = Reader::new().open([&block]) {
         let matchers =

@@ -1,12 +1,12 @@
-//! The text readers, and rule files.
+//! The readers of files, and rule files.
 
 use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Once};
 
 use tempfile::TempDir;
-use windrow::Dialect;
 use windrow::backfill::Backfill;
 use windrow::io::{Format, Reader, Writer};
+use windrow::{Dialect, ScanRequest, Source};
 
 /// Which reader a target is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub(crate) fn file(content: &[u8]) -> [PathBuf; 1] {
 
 /// Whatever is read is also written. JSON lines lose nothing, so they must read back.
 pub fn text(data: &[u8], kind: Kind) {
-    // Binary formats are not ours to fuzz, and their decoders' panics are caught.
+    // Those have the target `arrow_file`.
     if [&b"ARROW1"[..], b"PAR1", b"\xff\xff\xff\xff"].iter().any(|magic| data.starts_with(magic)) {
         return;
     }
@@ -50,6 +50,23 @@ pub fn text(data: &[u8], kind: Kind) {
             Reader::new().read(file(&written)).unwrap().series.sample_count(),
             loaded.series.sample_count()
         );
+    }
+}
+
+/// An Arrow or Parquet file, read whole and as a dataset.
+pub fn arrow(data: &[u8]) {
+    // The reader turns the panics of Arrow's and Parquet's decoders into errors, but libFuzzer's hook would
+    // abort first. A panic that gets out of the reader still aborts.
+    static WITHOUT_HOOK: Once = Once::new();
+    WITHOUT_HOOK.call_once(|| drop(std::panic::take_hook()));
+
+    let input = file(data);
+    let reader = Reader::new().memory_budget(16 << 20);
+    if let Ok(loaded) = reader.read(&input) {
+        let _ = Writer::new(Format::Arrow).name("m").write_series(&loaded.series, &mut Vec::new());
+    }
+    if let Ok(dataset) = reader.spill_above(0).open(&input) {
+        let _ = dataset.scan(&ScanRequest::new(&[], 0..=i64::MAX)).map(Iterator::count);
     }
 }
 

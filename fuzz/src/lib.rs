@@ -1,9 +1,11 @@
 //! What the fuzz targets do with their bytes. A refusal is fine; a panic or a wrong answer is a finding.
 
+pub mod arguments;
 pub mod databases;
 pub mod files;
 pub mod histograms;
 pub mod kernels;
+pub mod partials;
 pub mod plans;
 
 // The kernels' own tests say what agreement means.

@@ -9,11 +9,14 @@ use windrow::{Dialect, Executor, Grid, Plan, SeriesSet, TimeUnit};
 
 use crate::mixed_cases::mixed_series;
 
-fn series(first_ms: i64) -> SeriesSet {
+/// Three minutes of a few series, of which one has histograms.
+pub(crate) fn series(first_ms: i64) -> SeriesSet {
     let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
     for (name, job, le) in [("m", "a", "1"), ("m", "a", "+Inf"), ("m", "b", ""), ("n", "a", "")] {
         let series = builder.series([("__name__", name), ("job", job), ("le", le)]).unwrap();
-        (0..12).for_each(|nth| builder.push(series, first_ms + nth * 15_000, (nth % 7) as f64).unwrap());
+        for nth in 0..12 {
+            builder.push(series, first_ms + nth * 15_000, (nth % 7) as f64).unwrap();
+        }
     }
     let histograms = builder.series([("__name__", "m"), ("job", "c")]).unwrap();
     let bytes: Vec<u8> = [0xff, 0x0f, 3].into_iter().chain((0..24).map(|nth| nth * 7)).collect();
@@ -57,11 +60,15 @@ pub fn query(data: &[u8]) {
 }
 
 pub fn plan_file(data: &[u8]) {
-    Plan::from_json(text(data)).iter().for_each(exercise);
+    if let Ok(plan) = Plan::from_json(text(data)) {
+        exercise(&plan);
+    }
 }
 
 pub fn planner_file(data: &[u8]) {
-    Plan::from_planner_json(text(data)).iter().for_each(exercise);
+    if let Ok(plan) = Plan::from_planner_json(text(data)) {
+        exercise(&plan);
+    }
 }
 
 pub fn workload(data: &[u8]) {
@@ -71,15 +78,22 @@ pub fn workload(data: &[u8]) {
     }
 }
 
-/// It gets a valid checksum and the plan that it names, or nothing beyond those checks would be reached.
+/// `data` with a valid checksum in its last four bytes, or nothing beyond that check would be reached.
+pub(crate) fn with_checksum(data: &[u8]) -> Vec<u8> {
+    let body = &data[..data.len().saturating_sub(4)];
+    [body, &crc32fast::hash(body).to_le_bytes()].concat()
+}
+
+/// The state is opened with the plan that it names.
 pub fn saved_state(data: &[u8]) {
-    let Some((body, _)) = data.split_last_chunk::<4>() else { return };
-    let bytes = [body, &crc32fast::hash(body).to_le_bytes()].concat();
+    let bytes = with_checksum(data);
     let Ok(plan) = Runtime::saved_plan(&bytes) else { return };
     let Ok(mut runtime) = Runtime::from_bytes(&bytes, plan, executor()) else { return };
     for time in [180_000, 240_000, 600_000] {
         let _ = (runtime.push(&series(time)), runtime.advance(time), runtime.usage());
-        (0..runtime.plan().query_texts().len()).for_each(|query| drop(runtime.evaluate_at(query, time)));
+        for query in 0..runtime.plan().query_texts().len() {
+            let _ = runtime.evaluate_at(query, time);
+        }
     }
     let _ = runtime.to_bytes();
 }
