@@ -57,6 +57,8 @@ fn main() -> ExitCode {
         ),
         ("times as much for a stream ten times as long", stream_mb(60) / short_stream, 1.1),
     ];
-    figures.iter().for_each(|(what, figure, most)| println!("{figure:6.2} {what} (at most {most})"));
+    for (what, figure, most) in &figures {
+        println!("{figure:6.2} {what} (at most {most})");
+    }
     if figures.iter().all(|(_, figure, most)| figure <= most) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

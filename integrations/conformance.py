@@ -7,6 +7,7 @@ import glob
 import json
 import math
 import os
+import tarfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -109,8 +110,20 @@ def table_of(dataset: Path) -> pyarrow.Table | None:
     return pyarrow.table({**columns, "timestamp": timestamps, "value": values})
 
 
-def run_readme(path: Path) -> None:
+def readmes(host: str) -> list[str]:
+    """The README of the integration with `host`, as it is now and as each release had it."""
+    name = f"integrations/{host}/README.md"
+    texts = [(ROOT / name).read_text()]
+    for archive in sorted(ROOT.glob("tests/releases/*/programs.tar.gz")):
+        with tarfile.open(archive) as programs:
+            # An integration may be younger than the release.
+            if name in programs.getnames() and (file := programs.extractfile(name)):
+                texts.append(file.read().decode())
+    return texts
+
+
+def run_readme(text: str) -> None:
     """Run the blocks of Python in a README, as one program."""
-    blocks = [part.split("```")[0] for part in path.read_text().split("```python\n")[1:]]
+    blocks = [part.split("```")[0] for part in text.split("```python\n")[1:]]
     assert blocks
     exec("\n".join(blocks), {})  # noqa: S102 The text is our own.

@@ -36,12 +36,9 @@ impl Suite {
         self.time(name, |bencher| {
             let series: &SeriesSet = data;
             bencher.iter(|| {
-                executor
-                    .run(plan, series, grid)
-                    .unwrap()
-                    .into_results()
-                    .into_iter()
-                    .for_each(|result| executor.recycle(result))
+                for result in executor.run(plan, series, grid).unwrap().into_results() {
+                    executor.recycle(result);
+                }
             });
         });
     }

@@ -102,9 +102,9 @@ pub fn bench(suite: &mut Suite) {
     ];
     for (family, base, variations) in families {
         base.time(suite, &format!("vary/{family}"));
-        variations.iter().for_each(|(name, case)| {
-            case.time(suite, &format!("vary/{family} {name} {:.2}", case.size() / base.size()))
-        });
+        for (name, case) in &variations {
+            case.time(suite, &format!("vary/{family} {name} {:.2}", case.size() / base.size()));
+        }
     }
 
     // Both sizes are beyond the caches, or the ratio would measure those.
@@ -124,7 +124,7 @@ pub fn bench(suite: &mut Suite) {
     let five = ["sum by (op)", "avg by (le)", "max by (op)", "min", "count by (le)"]
         .map(|aggregation| format!("{aggregation} (rate(m[5m]))"));
     suite.plan("five/together", &Executor::new(), &promql(five.iter().map(String::as_str)), &data, grid);
-    five.iter()
-        .enumerate()
-        .for_each(|(nth, query)| suite.query(&format!("five/apart {nth}"), query, &data, grid));
+    for (nth, query) in five.iter().enumerate() {
+        suite.query(&format!("five/apart {nth}"), query, &data, grid);
+    }
 }

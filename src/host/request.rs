@@ -46,8 +46,17 @@ impl QueryRequest {
             self.range.end_ms = end_for_server(self.range.start_ms, self.range.end_ms, now_ms());
         }
         let dataset = narrowed(reader, &self.plan, &self.range, has_server)?.open(paths)?;
-        let mut response = self.run(executor, &dataset)?;
-        response.diagnostics.splice(..0, reading_diagnostics(&dataset));
+        self.run_on_new_dataset(executor, &dataset)
+    }
+
+    /// Answers from a dataset that was opened for this query. The diagnostics begin with those on how it was read.
+    ///
+    /// # Errors
+    ///
+    /// As [`Executor::run`].
+    pub fn run_on_new_dataset(&self, executor: &Executor, dataset: &Dataset) -> Result<QueryResponse> {
+        let mut response = self.run(executor, dataset)?;
+        response.diagnostics.splice(..0, reading_diagnostics(dataset));
         Ok(response)
     }
 

@@ -42,7 +42,7 @@ impl RollupCall {
         Self::build(dialect, constants, unit, None)
     }
 
-    /// The same, for evaluations that fail soon after `cancellation` is triggered.
+    /// Like [`new`](Self::new), for evaluations that fail soon after `cancellation` is triggered.
     ///
     /// # Errors
     ///
@@ -170,5 +170,8 @@ fn with_range(mut builder: RollupBuilder, range: &str, unit: TimeUnit) -> Result
     if words.next_if_eq(&"@").is_some() {
         builder = builder.at(to_ticks(words.next().and_then(parse_time).ok_or_else(invalid)?, unit)?);
     }
-    words.next().map_or(Ok(builder), |_| Err(invalid()))
+    if words.next().is_some() {
+        return Err(invalid());
+    }
+    Ok(builder)
 }

@@ -135,8 +135,12 @@ impl Settings {
             ));
         }
         let mut builder = PlanBuilder::new(dialect).any_result_type(any_result_type);
-        builder = self.lookback_ms.into_iter().fold(builder, PlanBuilder::lookback_ms);
-        builder = self.subquery_step_ms.into_iter().fold(builder, PlanBuilder::subquery_step_ms);
+        if let Some(lookback_ms) = self.lookback_ms {
+            builder = builder.lookback_ms(lookback_ms);
+        }
+        if let Some(subquery_step_ms) = self.subquery_step_ms {
+            builder = builder.subquery_step_ms(subquery_step_ms);
+        }
         builder.query(query)?;
         Ok(QueryRequest { plan: builder.build()?, range })
     }

@@ -130,8 +130,9 @@ impl WindrowExecutor {
         if options.memory_budget != 0 {
             executor = executor.memory_budget(options.memory_budget);
         }
-        let deadline = Instant::now().checked_add(Duration::from_millis(options.timeout_ms));
-        if let Some(deadline) = deadline.filter(|_| options.timeout_ms != 0) {
+        if options.timeout_ms != 0
+            && let Some(deadline) = Instant::now().checked_add(Duration::from_millis(options.timeout_ms))
+        {
             executor = executor.deadline(deadline);
         }
         if let Some(cancellation) = cancellation {
@@ -152,6 +153,8 @@ impl WindrowExecutor {
 impl Drop for WindrowExecutor {
     fn drop(&mut self) {
         drop(self.pool.take());
-        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+        for thread in self.threads.drain(..) {
+            let _ = thread.join();
+        }
     }
 }

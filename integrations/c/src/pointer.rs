@@ -61,7 +61,9 @@ pub(crate) unsafe fn zeroed<'a, T: Copy + Default>(
     check(name, pointer, count)?;
     // SAFETY: as in `slice`, and by the contract ours alone. Each value is written before it is viewed.
     unsafe {
-        (0..count).for_each(|index| pointer.add(index).write(T::default()));
+        for index in 0..count {
+            pointer.add(index).write(T::default());
+        }
         Ok(std::slice::from_raw_parts_mut(pointer, count))
     }
 }

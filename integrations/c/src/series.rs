@@ -95,6 +95,8 @@ fn batch(argument: &str, rows: &ArrayRef) -> Result<RecordBatch> {
 
 fn series(batches: &[RecordBatch]) -> Result<WindrowSeries> {
     // Importing checks no content, and safe code relies on offsets, keys and UTF-8.
-    batches.iter().flat_map(RecordBatch::columns).try_for_each(|column| column.to_data().validate_full())?;
+    for column in batches.iter().flat_map(RecordBatch::columns) {
+        column.to_data().validate_full()?;
+    }
     Ok(WindrowSeries(windrow::arrow_60::series_set(batches)?))
 }

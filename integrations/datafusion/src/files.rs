@@ -19,7 +19,7 @@ pub(crate) const MAX_OPEN_FILES: usize = 64;
 /// The input of an operator that treats each row by itself.
 fn input_of_row_operator(plan: &dyn ExecutionPlan) -> Option<&Arc<dyn ExecutionPlan>> {
     let is_by_row = plan.is::<ProjectionExec>() || plan.is::<FilterExec>() || plan.is::<CooperativeExec>();
-    plan.children().first().copied().filter(|_| is_by_row && plan.fetch().is_none())
+    if is_by_row && plan.fetch().is_none() { plan.children().first().copied() } else { None }
 }
 
 fn scan_config(plan: &dyn ExecutionPlan) -> Option<&FileScanConfig> {

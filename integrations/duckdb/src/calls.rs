@@ -90,7 +90,7 @@ impl<T> CallFinder<'_, T> {
 
     /// Makes the call of some `rows` that of their `group`, and returns it.
     #[inline]
-    pub(crate) fn settle<'g>(
+    pub(crate) fn assign<'g>(
         &mut self,
         rows: Range<usize>,
         group: &'g mut Option<Arc<Call<T>>>,

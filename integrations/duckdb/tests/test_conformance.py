@@ -3,10 +3,10 @@
 import os
 import re
 import shutil
-from pathlib import Path
 
 import duckdb
-from conformance import ROOT, cases, check, run_readme, table_of
+import pytest
+from conformance import ROOT, cases, check, readmes, run_readme, table_of
 
 POINTS = "SELECT labels, epoch_ms(timestamp), coalesce(value, histogram.count)"
 PLAIN_ROLLUP = re.compile(r"(?!absent)(\w+)\((?:([\d.]+), )?(\w+)\[(\w+)\](?: (offset \w+))?\)")
@@ -68,8 +68,9 @@ def test_rollups_of_rows_and_of_lists(db):
         check(chosen, lambda case, form=form: answer(case, form), duckdb.Error, without="__name__")
 
 
-def test_readme(tmp_path, monkeypatch):
+@pytest.mark.parametrize("readme", readmes("duckdb"), ids=lambda _: "README")
+def test_readme(readme, tmp_path, monkeypatch):
     shutil.copy(os.environ["WINDROW_EXTENSION"], tmp_path)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    run_readme(Path(__file__).parents[1] / "README.md")
+    run_readme(readme)

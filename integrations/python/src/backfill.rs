@@ -55,10 +55,18 @@ pub(crate) fn backfill(py: Python<'_>, mut job: Job) -> PyResult<(Rules, usize, 
     run(py, move |cancellation| {
         let settings = options::settings(Executor::new(), std::mem::take(&mut job.options), cancellation)?;
         let mut backfill = job.configure()?.reader(settings.reader).executor(settings.executor);
-        backfill = settings.range.start_ms.into_iter().fold(backfill, Backfill::start_ms);
-        backfill = settings.range.end_ms.into_iter().fold(backfill, Backfill::end_ms);
-        backfill = settings.lookback_ms.into_iter().fold(backfill, Backfill::lookback_ms);
-        backfill = settings.subquery_step_ms.into_iter().fold(backfill, Backfill::subquery_step_ms);
+        if let Some(start_ms) = settings.range.start_ms {
+            backfill = backfill.start_ms(start_ms);
+        }
+        if let Some(end_ms) = settings.range.end_ms {
+            backfill = backfill.end_ms(end_ms);
+        }
+        if let Some(lookback_ms) = settings.lookback_ms {
+            backfill = backfill.lookback_ms(lookback_ms);
+        }
+        if let Some(subquery_step_ms) = settings.subquery_step_ms {
+            backfill = backfill.subquery_step_ms(subquery_step_ms);
+        }
 
         let (sender, notes) = std::sync::mpsc::channel();
         let summary = with_rule_files(backfill, &job.rules, |note| drop(sender.send(Message::from(note))))?
@@ -85,9 +93,15 @@ impl Job {
             .alerts(self.alerts)
             .lossless(self.lossless)
             .summarise_refusals(true);
-        backfill = self.only.iter().fold(backfill, Backfill::only);
-        backfill = duration("interval", &self.interval)?.into_iter().fold(backfill, Backfill::interval_ms);
-        backfill = duration("chunk", &self.chunk)?.into_iter().fold(backfill, Backfill::chunk_ms);
+        for pattern in &self.only {
+            backfill = backfill.only(pattern);
+        }
+        if let Some(interval) = duration("interval", &self.interval)? {
+            backfill = backfill.interval_ms(interval);
+        }
+        if let Some(chunk) = duration("chunk", &self.chunk)? {
+            backfill = backfill.chunk_ms(chunk);
+        }
         if let Some(url) = &self.remote_write {
             let mut remote = RemoteWrite::new(url)?;
             for (name, value) in &self.remote_write_headers {

@@ -1,4 +1,4 @@
-//! Whole queries, and datasets to ask them of.
+//! Whole queries, and datasets to run them on.
 
 use std::sync::Arc;
 
@@ -50,9 +50,7 @@ pub(crate) fn query(
             Data::Table(batches) => {
                 let reader = settings.query_reader().needed_by(&request.plan);
                 let dataset = dataset_of(read_table(&reader, TABLE, &batches)?);
-                let mut response = request.run(&settings.executor, &dataset)?;
-                response.diagnostics.splice(..0, reading_diagnostics(&dataset));
-                response
+                request.run_on_new_dataset(&settings.executor, &dataset)?
             }
         };
         Ok(QueryResponse::of(text, response))

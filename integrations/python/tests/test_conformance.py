@@ -2,12 +2,11 @@
 
 import shutil
 from functools import cache
-from pathlib import Path
 
 import pyarrow
 import pytest
 import windrow_promql
-from conformance import ROOT, cases, check, run_readme, table_of
+from conformance import ROOT, cases, check, readmes, run_readme, table_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::windrow_promql.WindrowWarning")
 
@@ -37,7 +36,8 @@ def test_tables():
     check(chosen, lambda case: points(case, table_of(case.dataset)), windrow_promql.WindrowError)
 
 
-def test_readme(tmp_path, monkeypatch):
+@pytest.mark.parametrize("readme", readmes("python"), ids=lambda _: "README")
+def test_readme(readme, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
-    run_readme(Path(__file__).parents[1] / "README.md")
+    run_readme(readme)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use windrow::Result;
-use windrow::backfill::{Backfill as Job, RemoteWrite, Summary};
+use windrow::backfill::{RemoteWrite, Summary};
 use windrow::host::{backfill_diagnostics, holds_only_rules};
 use windrow::io::write_file;
 
@@ -50,7 +50,7 @@ struct Schedule {
     /// The time that one file covers [default: what DIR was begun with, or 2h; less below 256MB of --memory]
     #[arg(long, value_name = "D", value_parser = positive_duration)]
     chunk: Option<i64>,
-    /// Do only part I of N; part 0 is the earliest, and N is another name for it
+    /// Do only part I of N, counting from 0 in time order; N/N is the same part as 0/N
     #[arg(long, value_name = "I/N", default_value = "0/1", value_parser = shard)]
     shard: (usize, usize),
 }
@@ -94,19 +94,29 @@ impl Backfill {
         if files.is_empty() {
             misused("all paths are rule files; give the samples too");
         }
-        let mut job = (self.choice.backfill(language.dialect, &[self.rules.clone(), more_rules].concat())?)
+        let rule_paths = [self.rules.clone(), more_rules].concat();
+        let (shard, shard_count) = schedule.shard;
+        let mut job = self
+            .choice
+            .backfill(language.dialect, &rule_paths)?
             .lookback_ms(language.lookback)
             .subquery_step_ms(language.subquery_step)
             .phase_ms(schedule.phase)
-            .shard(schedule.shard.0, schedule.shard.1)
+            .shard(shard, shard_count)
             .lossless(output.lossless)
             .summarise_refusals(true)
             .reader(self.input.reader_beside(output.remote_write.as_deref())?)
             .on_message(|note| tell("note", with_flags(note)))
             .on_progress(progress("evaluating"));
-        job = times.start.into_iter().fold(job, Job::start_ms);
-        job = times.end.into_iter().fold(job, Job::end_ms);
-        job = schedule.chunk.into_iter().fold(job, Job::chunk_ms);
+        if let Some(start) = times.start {
+            job = job.start_ms(start);
+        }
+        if let Some(end) = times.end {
+            job = job.end_ms(end);
+        }
+        if let Some(chunk) = schedule.chunk {
+            job = job.chunk_ms(chunk);
+        }
         job = match output.format {
             SampleFormat::Blocks => job.blocks(self.blocks.writer()),
             SampleFormat::File(format) => {
@@ -115,11 +125,12 @@ impl Backfill {
             }
         };
         if let Some(url) = &output.remote_write {
-            let mut headers = self.input.headers.of_server()?.into_iter();
-            job = job
-                .remote_write(headers.try_fold(RemoteWrite::new(url)?, |remote, (name, value)| {
-                    remote.header(&name, &value)
-                })?);
+            let headers = self.input.headers.of_server()?;
+            let mut remote = RemoteWrite::new(url)?;
+            for (name, value) in headers {
+                remote = remote.header(&name, &value)?;
+            }
+            job = job.remote_write(remote);
         }
         let summary = self.engine.run(|executor| job.executor(executor).run(&files, &output.output))?;
         // The files are written, so a closed pipe must not hide a failure.

@@ -55,7 +55,9 @@ impl Bench {
             let mut results = Vec::new();
             let mut times = Vec::new();
             for _ in 0..=self.runs.get() {
-                results.into_iter().for_each(|result| executor.recycle(result));
+                for result in results {
+                    executor.recycle(result);
+                }
                 let (answer, ms) = timed(|| range.run(&executor, &plan, &series, grid))?;
                 results = answer.into_results();
                 times.push(ms);
@@ -67,13 +69,26 @@ impl Bench {
             let simd = backend().name();
             let threads = rayon::current_num_threads();
             match self.output.format(self.format).unwrap_or(Report::Table) {
-                Report::Json => self.output.write(format_args!(
-                    "{}\n",
-                    serde_json::json!({"load_ms": load_ms, "first_ms": first_ms, "median_ms": median_ms, "points": points, "sum": sum, "simd": simd, "threads": threads})
-                )),
+                Report::Json => {
+                    let report = serde_json::json!({
+                        "load_ms": load_ms,
+                        "first_ms": first_ms,
+                        "median_ms": median_ms,
+                        "points": points,
+                        "sum": sum,
+                        "simd": simd,
+                        "threads": threads,
+                    });
+                    self.output.write(format_args!("{report}\n"))
+                }
                 Report::Table => self.output.write(format_args!(
-                    "load    {load_ms:10.2} ms  {} series, {} samples\nfirst   {first_ms:10.2} ms\nmedian  {median_ms:10.2} ms  {} runs, {threads} threads, {simd}\nresult  {points:10} points, sum {sum}\n",
-                    series.len(), series.sample_count(), times.len()
+                    "load    {load_ms:10.2} ms  {} series, {} samples\n\
+                     first   {first_ms:10.2} ms\n\
+                     median  {median_ms:10.2} ms  {} runs, {threads} threads, {simd}\n\
+                     result  {points:10} points, sum {sum}\n",
+                    series.len(),
+                    series.sample_count(),
+                    times.len()
                 )),
             }
         })

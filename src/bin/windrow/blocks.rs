@@ -57,9 +57,14 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
 
 impl Blocks {
     pub fn writer(&self) -> TsdbWriter {
-        let writer = TsdbWriter::new().allow_live(self.allow_live).allow_recent(self.allow_recent);
-        let writer = self.block_duration.into_iter().fold(writer, TsdbWriter::block_duration_ms);
-        self.external_label.iter().fold(writer, |writer, (name, value)| writer.external_label(name, value))
+        let mut writer = TsdbWriter::new().allow_live(self.allow_live).allow_recent(self.allow_recent);
+        if let Some(duration) = self.block_duration {
+            writer = writer.block_duration_ms(duration);
+        }
+        for (name, value) in &self.external_label {
+            writer = writer.external_label(name, value);
+        }
+        writer
     }
 
     /// Ends the command if one of the flags is given although no blocks are written.

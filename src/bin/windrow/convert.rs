@@ -55,10 +55,15 @@ impl Convert {
     pub fn run(&self) -> Result<()> {
         let Output { output, format, lossless, duplicates, name } = &self.output;
         let mut converter = Converter::new().reader(self.input.reader()?).lossless(*lossless);
-        converter =
-            self.times.range_ms(self.input.has_server())?.into_iter().fold(converter, Converter::times_ms);
-        converter = duplicates.map(Winner::policy).into_iter().fold(converter, Converter::duplicates);
-        converter = name.iter().fold(converter, Converter::name);
+        if let Some(times) = self.times.range_ms(self.input.has_server())? {
+            converter = converter.times_ms(times);
+        }
+        if let Some(winner) = duplicates {
+            converter = converter.duplicates(winner.policy());
+        }
+        if let Some(name) = name {
+            converter = converter.name(name);
+        }
         for selector in &self.selectors {
             converter = converter.select(Matcher::parse_selector(selector)?);
         }

@@ -92,7 +92,7 @@ impl Input {
         self.reader_beside(None)
     }
 
-    /// The same for a command that may write to the server at `destination`.
+    /// A reader with the settings of the flags, for a command that may write to the server at `destination`.
     pub fn reader_beside(&self, destination: Option<&str>) -> Result<Reader> {
         let mut reader =
             Reader::new().keep_nan(self.keep_nan).copy_files(self.no_map).on_progress(progress("reading"));
@@ -102,16 +102,37 @@ impl Input {
         for (name, value) in self.read_headers(destination)? {
             reader = reader.header(name, value);
         }
-        reader = self.replica_label.iter().fold(reader, Reader::replica_label);
-        reader = self.time_column.iter().fold(reader, Reader::time_column);
-        reader = self.value_column.iter().fold(reader, Reader::value_column);
-        reader = self.name_column.iter().fold(reader, Reader::name_column);
-        reader = self.label_column.iter().fold(reader, Reader::label_column);
-        reader = self.ignore_column.iter().fold(reader, Reader::ignore_column);
-        reader = self.time_unit.into_iter().fold(reader, Reader::epoch_unit);
-        reader = self.date_order.into_iter().fold(reader, Reader::date_order);
-        reader = self.decimal.into_iter().fold(reader, Reader::decimal_mark);
-        self.time_zone.as_deref().into_iter().try_fold(reader, Reader::time_zone)
+        for name in &self.replica_label {
+            reader = reader.replica_label(name);
+        }
+        if let Some(name) = &self.time_column {
+            reader = reader.time_column(name);
+        }
+        if let Some(name) = &self.value_column {
+            reader = reader.value_column(name);
+        }
+        if let Some(name) = &self.name_column {
+            reader = reader.name_column(name);
+        }
+        for name in &self.label_column {
+            reader = reader.label_column(name);
+        }
+        for name in &self.ignore_column {
+            reader = reader.ignore_column(name);
+        }
+        if let Some(time_unit) = self.time_unit {
+            reader = reader.epoch_unit(time_unit);
+        }
+        if let Some(date_order) = self.date_order {
+            reader = reader.date_order(date_order);
+        }
+        if let Some(decimal) = self.decimal {
+            reader = reader.decimal_mark(decimal);
+        }
+        if let Some(zone) = &self.time_zone {
+            reader = reader.time_zone(zone)?;
+        }
+        Ok(reader)
     }
 
     /// Credentials for the `destination` go to no other host.

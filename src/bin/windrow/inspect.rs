@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use clap::Args;
-use windrow::io::Reader;
 use windrow::time::{format_duration, format_time};
 use windrow::{METRIC_NAME, Result, ScanRequest, SeriesSet, Source};
 
@@ -40,15 +39,19 @@ struct Metric {
 impl Inspect {
     pub fn run(&self) -> Result<()> {
         let times = self.times.range_ms(self.input.has_server())?;
-        let dataset = self
-            .input
-            .open(&times.clone().into_iter().fold(self.input.reader()?, Reader::needed_times_ms))?;
+        let mut reader = self.input.reader()?;
+        if let Some(times) = &times {
+            reader = reader.needed_times_ms(times.clone());
+        }
+        let dataset = self.input.open(&reader)?;
         for file in dataset.files() {
             print(format_args!("{}: {}\n", file.name, file.format))?;
             let columns: Vec<_> = file.columns.iter().map(|(name, role)| (printable(name), role)).collect();
             let width =
                 columns.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0).min(MOST_PADDING);
-            columns.iter().try_for_each(|(name, role)| print(format_args!("  {name:width$}  {role}\n")))?;
+            for (name, role) in columns {
+                print(format_args!("  {name:width$}  {role}\n"))?;
+            }
         }
         let request = ScanRequest::new(&[], times.unwrap_or(i64::MIN..=i64::MAX));
         let mut metrics = BTreeMap::new();

@@ -84,7 +84,9 @@ fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(Error::Rules(errors)) => {
-            errors.iter().for_each(|error| tell("error", error));
+            for error in errors {
+                tell("error", error);
+            }
             ExitCode::FAILURE
         }
         Err(error) => {

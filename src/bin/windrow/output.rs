@@ -124,9 +124,9 @@ impl Output {
                     statistics.scans()
                 ),
             );
-            statistics
-                .node_times()
-                .for_each(|(node, time)| tell("stats", format_args!("node #{node}: {time:.1?}")));
+            for (node, time) in statistics.node_times() {
+                tell("stats", format_args!("node #{node}: {time:.1?}"));
+            }
         }
     }
 

@@ -38,7 +38,9 @@ pub(crate) fn write_samples(
     send: &mut dyn FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
     let mut content = Vec::new();
-    if let Some(floats) = samples.as_floats().filter(|_| !samples.has_starts()) {
+    if !samples.has_starts()
+        && let Some(floats) = samples.as_floats()
+    {
         for (timestamps, values) in
             floats.timestamps().chunks(PIECE_SAMPLES).zip(floats.values().chunks(PIECE_SAMPLES))
         {

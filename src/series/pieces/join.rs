@@ -97,12 +97,19 @@ impl<I: Iterator<Item = Result<Piece>>> JoinedBatches<I> {
                 }
             }
         }
-        (bytes > 0).then(|| Ok(JoinedBatch { samples: builder.build()?, summarised })).transpose()
+        if bytes == 0 {
+            return Ok(None);
+        }
+        Ok(Some(JoinedBatch { samples: builder.build()?, summarised }))
     }
 
     /// Fails if any piece is left.
     pub(crate) fn expect_end(&mut self) -> Result<()> {
-        self.pieces.next().transpose()?.map_or(Ok(()), |_| Err(out_of_order()))
+        match self.pieces.next() {
+            None => Ok(()),
+            Some(Ok(_)) => Err(out_of_order()),
+            Some(Err(error)) => Err(error),
+        }
     }
 }
 
@@ -167,6 +174,7 @@ impl JoinedSeries {
         let timestamps = self.mixed.as_ref().map_or(&self.floats.timestamps[..], MixedBuffer::timestamps);
         let of_samples = timestamps.first().copied().zip(timestamps.last().copied());
         let all = self.panes.iter().map(|pane| (pane.first, pane.last)).chain(of_samples);
-        all.reduce(|all, one| (all.0.min(one.0), all.1.max(one.1))).unwrap_or_default()
+        all.reduce(|(earliest, latest), (first, last)| (earliest.min(first), latest.max(last)))
+            .unwrap_or_default()
     }
 }

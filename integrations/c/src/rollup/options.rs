@@ -90,8 +90,12 @@ impl WindrowRollupOptions {
         if let Some(cancellation) = cancellation {
             builder = builder.interrupt(cancellation.should_stop());
         }
-        builder = parameters.iter().fold(builder, |builder, &parameter| builder.parameter(parameter));
-        builder = outputs.into_iter().fold(builder, |builder, output| builder.output(output));
+        for &parameter in parameters {
+            builder = builder.parameter(parameter);
+        }
+        for output in outputs {
+            builder = builder.output(output);
+        }
         Ok(builder.build()?)
     }
 }

@@ -110,7 +110,9 @@ impl SampleLists {
         let total = groups.iter().map(GroupSamples::len).sum();
         let mut all =
             GroupSamples { timestamps: Vec::with_capacity(total), values: Vec::with_capacity(total) };
-        groups.into_iter().for_each(|group| all.extend(&group.timestamps, &group.values));
+        for group in groups {
+            all.extend(&group.timestamps, &group.values);
+        }
         Self { offsets, timestamps: all.timestamps.into(), values: all.values.into() }.into_array()
     }
 

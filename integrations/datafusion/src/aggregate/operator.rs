@@ -24,7 +24,7 @@ use windrow::host::{RollupCall, RollupScratch};
 
 use super::points::PointLists;
 use crate::meters::Meters;
-use crate::rows::{Floats, Keys, Layout, LotSize, OrderedSeries, Series};
+use crate::rows::{Floats, Keys, Layout, OrderedSeries, Series, SeriesBatchSize};
 
 /// Merges the ordered partitions of its input, and gives a row per series: its keys, and a list of points for
 /// each call. The input has those keys first.
@@ -128,9 +128,9 @@ impl ExecutionPlan for RollupExec {
             idle: Mutex::default(),
         });
         // Finding series is quick, so one task does it, while each core rolls some up.
-        let batches = series.lots(LotSize::ForAnotherThread).map_ok(move |lot| {
+        let batches = series.series_batches(SeriesBatchSize::ForAnotherThread).map_ok(move |series_batch| {
             let work = Arc::clone(&work);
-            let rolling_up = SpawnedTask::spawn(async move { work.roll_up(lot) });
+            let rolling_up = SpawnedTask::spawn(async move { work.roll_up(series_batch) });
             async {
                 rolling_up
                     .join_unwind()
@@ -159,7 +159,7 @@ struct Work {
 }
 
 impl Work {
-    fn roll_up(&self, mut lot: Vec<Series>) -> Result<RecordBatch> {
+    fn roll_up(&self, mut series_batch: Vec<Series>) -> Result<RecordBatch> {
         let _clock = self.meters.clock();
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let (mut copy, mut scratch) = idle().pop().unwrap_or_default();
@@ -169,7 +169,7 @@ impl Work {
 
         let mut lists: Vec<PointLists<'_>> = self.calls.iter().map(PointLists::new).collect();
         let mut memory = self.meters.hold(0)?;
-        for series in &mut lot {
+        for series in &mut series_batch {
             let (timestamps, values, facts) = series.floats(&self.layout, &(first..=last), &mut copy)?;
             for lists in &mut lists {
                 let before = lists.bytes();
@@ -179,8 +179,12 @@ impl Work {
         }
         idle().push((copy, scratch));
 
-        let mut keys: Vec<_> =
-            self.layout.keys.iter().zip(self.keys.decode(lot.iter().map(|series| &*series.key))?).collect();
+        let mut keys: Vec<_> = self
+            .layout
+            .keys
+            .iter()
+            .zip(self.keys.decode(series_batch.iter().map(|series| &*series.key))?)
+            .collect();
         keys.sort_by_key(|(key, _)| key.index);
         let keys =
             keys.iter().map(|(key, values)| Ok(cast(values, self.schema.field(key.index).data_type())?));

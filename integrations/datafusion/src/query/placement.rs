@@ -22,7 +22,7 @@ use crate::settings::is_on_cluster;
 pub(super) enum Placement {
     /// Each partition has whole series.
     BySeries,
-    /// Each partition has a stretch of time.
+    /// Each partition has a period of its own.
     ByTime(TimeShards),
     Unknown,
 }
@@ -108,12 +108,12 @@ impl Files {
             let statistics = StatisticsContext::new().compute(plan.as_ref(), &of_file)?;
             let column = &statistics.column_statistics[scan.reading.layout.timestamp];
             let is_exact = [&column.min_value, &column.max_value].map(Precision::is_exact) == [Some(true); 2];
-            let is_at_other_times = times_ms(column).filter(|_| is_exact).is_some_and(|times| {
-                query
-                    .scans
-                    .iter()
-                    .all(|scan| times.end() < scan.times_ms.start() || scan.times_ms.end() < times.start())
-            });
+            let is_at_other_times = is_exact
+                && times_ms(column).is_some_and(|times| {
+                    query.scans.iter().all(|scan| {
+                        times.end() < scan.times_ms.start() || scan.times_ms.end() < times.start()
+                    })
+                });
             if !is_at_other_times && statistics.num_rows != Precision::Exact(0) {
                 kept.files.push(file);
                 kept.statistics.push(statistics);
@@ -131,7 +131,7 @@ impl Files {
         let is_apart = |index: usize| {
             let ranges = self
                 .column(index)
-                .map(|column| bounds(column).filter(|_| column.null_count == Precision::Exact(0)));
+                .map(|column| if column.null_count == Precision::Exact(0) { bounds(column) } else { None });
             ranges.collect::<Option<Vec<_>>>().is_some_and(|mut ranges| {
                 ranges.sort_by(|a, b| a.0.partial_cmp(b.0).unwrap_or(std::cmp::Ordering::Equal));
                 ranges.is_sorted_by(|earlier, later| earlier.1 < later.0)

@@ -77,7 +77,7 @@ impl Scan {
         filters: &[Expr],
         is_by_id: bool,
     ) -> Result<Self> {
-        let labels = query.scans[number].labels.as_ref().filter(|_| is_by_id);
+        let labels = if is_by_id { query.scans[number].labels.as_ref() } else { None };
         let is_read = |&index: &usize| match Role::of(table.schema.field(index)) {
             Some(Role::Label) => {
                 labels.is_none_or(|labels| labels.contains(table.schema.field(index).name()))
@@ -183,7 +183,7 @@ fn filters(session: &dyn Session, table: &SampleTable, scan: &TableScan) -> Resu
             Some(field) if matches!(field.data_type(), DataType::RunEndEncoded(..)) => {}
             Some(field) => filters.push(filter::label(ident(field.name()), matcher)),
             None => {
-                let value = table.metric.as_deref().filter(|_| matcher.label() == METRIC_NAME);
+                let value = if matcher.label() == METRIC_NAME { table.metric.as_deref() } else { None };
                 if !matcher.matches(value.unwrap_or_default()) {
                     return Ok(None);
                 }

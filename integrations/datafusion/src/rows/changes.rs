@@ -1,6 +1,6 @@
 //! Finding the rows at which a key column changes.
 //!
-//! A stretch of equal values is equal to itself moved by one row. So a whole block is tested with one
+//! A run of equal values is equal to itself moved by one row. So a whole block is tested with one
 //! comparison of memory, and only a block that fails is looked at row by row. Skipping rows, as a galloping
 //! search does, would be faster still, but would miss a row that is out of order.
 

@@ -17,13 +17,13 @@ use futures::{Stream, stream};
 
 use super::columns::Layout;
 use super::keys::Keys;
-use super::lots::LotSize;
 use super::runs::Runs;
 use super::series::Series;
+use super::series_batch::SeriesBatchSize;
 use crate::error::false_declaration;
 use crate::meters::{Clock, Meters};
 
-/// A limited pool has room for this many lots.
+/// A limited pool has room for this many batches of series.
 const LOTS_IN_POOL: usize = 32;
 
 /// How many batches each of several partitions reads ahead, on a task of its own.
@@ -35,7 +35,7 @@ const SLICE_ROWS: usize = 1 << 18;
 pub(crate) struct OrderedSeries {
     partitions: Vec<Runs>,
     /// The most that the pool allows.
-    rows_in_lot: usize,
+    rows_in_batch: usize,
     layout: Layout,
     keys: Arc<Keys>,
     meters: Arc<Meters>,
@@ -50,7 +50,7 @@ impl OrderedSeries {
         task: &Arc<TaskContext>,
         meters: &Arc<Meters>,
     ) -> Result<Self> {
-        let rows_in_lot =
+        let rows_in_batch =
             meters.pool_bytes().map_or(usize::MAX, |pool| pool / LOTS_IN_POOL / size_of::<(i64, f64)>());
         let memory = input.downcast_ref::<DataSourceExec>().map(DataSourceExec::data_source);
         let memory = memory.filter(|source| source.is::<MemorySourceConfig>());
@@ -59,7 +59,7 @@ impl OrderedSeries {
             let stream = match memory {
                 // The operator would cut the table's batches into small ones, and so most series into several runs.
                 Some(source) => {
-                    let rows = (rows_in_lot / partitions.len()).clamp(1, SLICE_ROWS);
+                    let rows = (rows_in_batch / partitions.len()).clamp(1, SLICE_ROWS);
                     Box::pin(BatchSplitStream::new(
                         source.open(partition, Arc::clone(task))?,
                         rows,
@@ -72,7 +72,7 @@ impl OrderedSeries {
             Ok(Runs::new(stream, partition as u32))
         };
         Ok(Self {
-            rows_in_lot,
+            rows_in_batch,
             partitions: partitions.clone().map(start).collect::<Result<_>>()?,
             layout: layout.clone(),
             keys: Arc::new(Keys::new(&input.schema(), &layout.keys)?),
@@ -85,25 +85,25 @@ impl OrderedSeries {
     }
 
     /// All series, a few at a time, in the order of their keys.
-    pub(crate) fn lots(self, size: LotSize) -> impl Stream<Item = Result<Vec<Series>>> {
+    pub(crate) fn series_batches(self, size: SeriesBatchSize) -> impl Stream<Item = Result<Vec<Series>>> {
         stream::try_unfold(self, move |mut series| async move {
-            let lot = series.next_lot(size).await?;
-            Ok((!lot.is_empty()).then_some((lot, series)))
+            let series_batch = series.next_series_batch(size).await?;
+            Ok((!series_batch.is_empty()).then_some((series_batch, series)))
         })
     }
 
-    async fn next_lot(&mut self, size: LotSize) -> Result<Vec<Series>> {
+    async fn next_series_batch(&mut self, size: SeriesBatchSize) -> Result<Vec<Series>> {
         let clock = self.meters.clock();
-        let mut lot = Vec::new();
+        let mut series_batch = Vec::new();
         let mut rows = 0;
-        while rows <= self.rows_in_lot.min(size as usize)
+        while rows <= self.rows_in_batch.min(size as usize)
             && let Some(series) = self.next_series(&clock).await?
         {
             rows += series.row_count();
-            lot.push(series);
+            series_batch.push(series);
         }
-        self.meters.series.add(lot.len());
-        Ok(lot)
+        self.meters.series.add(series_batch.len());
+        Ok(series_batch)
     }
 
     async fn next_series(&mut self, clock: &Clock) -> Result<Option<Series>> {

@@ -71,28 +71,31 @@ impl Series {
         /// Sharing a run costs about as much as copying this many samples.
         const LEAST_SHARED: usize = 16;
 
-        let added = if let Some(facts) = self.arrange(layout, times)? {
+        if let Some(facts) = self.arrange(layout, times)? {
             builder.vouch_for(id, self.row_count(), facts).map_err(from_windrow)?;
-            self.runs.into_iter().try_for_each(|run| {
+            for run in self.runs {
                 if run.rows.len() < LEAST_SHARED {
-                    return builder.extend(id, run.timestamps(), run.values());
+                    builder.extend(id, run.timestamps(), run.values()).map_err(from_windrow)?;
+                    continue;
                 }
                 let rows = run.rows();
-                let columns =
-                    builder.columns(run.columns.timestamps.values().clone(), Values(run.columns))?;
-                builder.share(id, columns, rows)
-            })
+                let timestamps = run.columns.timestamps.values().clone();
+                let columns = builder.columns(timestamps, Values(run.columns)).map_err(from_windrow)?;
+                builder.share(id, columns, rows).map_err(from_windrow)?;
+            }
         } else if self.runs.iter().any(|run| run.columns.is_mixed()) {
             let samples = self.copy_mixed(times, describe)?;
             let sorted = sort_mixed_rows(samples.iter().map(OwnedSample::borrow).collect());
-            sorted.iter().try_for_each(|sample| builder.push_sample(id, sample))
+            for sample in sorted.iter() {
+                builder.push_sample(id, sample).map_err(from_windrow)?;
+            }
         } else {
             let mut copy = Floats::default();
             self.copy_floats(times, &mut copy);
             sort_rows(&mut copy.timestamps, &mut copy.values);
-            builder.extend(id, &copy.timestamps, &copy.values)
-        };
-        added.map_err(from_windrow)
+            builder.extend(id, &copy.timestamps, &copy.values).map_err(from_windrow)?;
+        }
+        Ok(())
     }
 
     /// Puts the runs in time order and cuts them to `times`. Gives their facts if they then are floats at
@@ -113,7 +116,7 @@ impl Series {
             self.expect_time_order()?;
         }
         self.runs.sort_by_key(|run| run.timestamps()[0]);
-        Ok(facts.filter(|_| follow_each_other(&self.runs)))
+        Ok(if follow_each_other(&self.runs) { facts } else { None })
     }
 
     fn expect_time_order(&self) -> Result<()> {

@@ -8,9 +8,9 @@ use datafusion::execution::SendableRecordBatchStream;
 
 use super::columns::Layout;
 use super::keys::Keys;
-use super::lots::take_lot;
 use super::runs::{Run, Runs};
 use super::series::Series;
+use super::series_batch::take_series_batch;
 use crate::meters::{Held, Meters};
 
 /// What a series takes beside its key and its runs: its place in the map, and two allocations.
@@ -51,12 +51,12 @@ impl GroupedSeries {
         &self.keys
     }
 
-    /// The next few series. One may come again in a later lot, with other rows. There are none at the end.
-    pub(crate) async fn next_lot(&mut self) -> Result<Vec<Series>> {
+    /// The next few series. One may come again in a later batch of series, with other rows. There are none at the end.
+    pub(crate) async fn next_series_batch(&mut self) -> Result<Vec<Series>> {
         if self.ready.is_empty() {
             self.group().await?;
         }
-        Ok(take_lot(&mut self.ready))
+        Ok(take_series_batch(&mut self.ready))
     }
 
     async fn group(&mut self) -> Result<()> {

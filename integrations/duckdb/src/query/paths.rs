@@ -57,9 +57,9 @@ impl TableFunction for ReadQuery {
         let (settings, request) = self.compile(call)?;
         let threads = session.setting("threads").and_then(|threads| threads.number("threads").ok());
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(1.0) as usize).build();
-        let reply = (pool.map_err(|error| Error::Source(Box::new(error)))?)
+        let response = (pool.map_err(|error| Error::Source(Box::new(error)))?)
             .install(|| request.run_on_paths(&settings.executor, settings.query_reader(), &call.paths));
-        Ok((Rows::new(reply.map_err(explained)?, call.columns)?, call.columns))
+        Ok((Rows::new(response.map_err(explained)?, call.columns)?, call.columns))
     }
 
     fn next(&self, (rows, columns): &mut Self::Run, most_rows: usize) -> Result<StructArray> {

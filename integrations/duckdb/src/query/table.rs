@@ -1,7 +1,7 @@
 //! The aggregate behind `windrow.promql`, which gets all rows of a table and answers a query from them.
 //!
-//! Rows come in any order and on several threads. They are read in large groups, called lots, and the
-//! samples that the query needs of each lot are cut into pieces, each of one series.
+//! Rows come in any order and on several threads. They are buffered, and each full buffer is read as a
+//! table. The samples that the query needs are cut into pieces, each of one series.
 //! Sorting the pieces at the end gives series that do not depend on that order.
 
 use std::ops::Range;
@@ -23,8 +23,8 @@ use crate::capi::{Aggregate, ListWriter, Vector, arrow_error};
 /// The row, the table's name, the query, the two optional columns, and the options of evaluation.
 pub(super) const ARGUMENTS: usize = 5 + Settings::EVALUATION.len();
 
-/// A lot has about this many rows. Until it is read, its labels take memory in every row.
-const LOT_ROWS: usize = 1 << 18;
+/// A buffer is read at about this many rows. Until then, its labels take memory in every row.
+const BUFFER_ROWS: usize = 1 << 18;
 
 const RESULT_BATCH_ROWS: usize = 1 << 13;
 
@@ -51,10 +51,17 @@ struct Compiled {
 #[derive(Default)]
 pub(super) struct Gathered {
     call: Option<Arc<Call<TableQuery>>>,
-    lot: Vec<RecordBatch>,
-    lot_rows: usize,
-    /// What reading has told of each lot, without its series; and the pieces of those.
-    lots: Vec<(Loaded, Arc<Vec<Piece>>)>,
+    buffer: Vec<RecordBatch>,
+    buffered_rows: usize,
+    read_buffers: Vec<ReadBuffer>,
+}
+
+/// What is left of a buffer once it is read.
+#[derive(Clone)]
+struct ReadBuffer {
+    /// The reader's notes and the span of the rows. It has no series, since those are in the pieces.
+    loaded: Loaded,
+    pieces: Arc<Vec<Piece>>,
 }
 
 impl QueryAggregate {
@@ -74,10 +81,10 @@ impl QueryAggregate {
     }
 
     /// Turns the rows that wait into pieces.
-    fn read_lot(&self, gathered: &mut Gathered) -> Result<()> {
-        let lot = std::mem::take(&mut gathered.lot);
-        gathered.lot_rows = 0;
-        let (Some(call), Some(first)) = (&gathered.call, lot.first()) else { return Ok(()) };
+    fn read_buffer(&self, gathered: &mut Gathered) -> Result<()> {
+        let buffer = std::mem::take(&mut gathered.buffer);
+        gathered.buffered_rows = 0;
+        let (Some(call), Some(first)) = (&gathered.call, buffer.first()) else { return Ok(()) };
         let QueryRequest { plan, mut range } = self.compile(&call.compiled)?.request;
         if call.compiled.counts_from_now() {
             // The times of the final run are not known yet.
@@ -87,14 +94,14 @@ impl QueryAggregate {
         let table = format!("table {:?}", call.compiled.table);
         // The macro has no options of reading, so a message that suggests one suggests a view instead.
         let refused = |error: Error| Error::Argument(error.message().with_names(|_| Some("a view")));
-        let mut loaded = needed_part(&reader, read_table(&reader, &table, &lot).map_err(refused)?)?;
+        let mut loaded = needed_part(&reader, read_table(&reader, &table, &buffer).map_err(refused)?)?;
         let mut pieces = Vec::new();
         cut_into_pieces(&loaded.series, &mut |key, content| {
             pieces.push(Piece { key: key.to_vec(), content: content.to_vec() });
             Ok(())
         })?;
         loaded.series = SeriesSet::builder(loaded.series.unit()).build()?;
-        gathered.lots.push((loaded, Arc::new(pieces)));
+        gathered.read_buffers.push(ReadBuffer { loaded, pieces: Arc::new(pieces) });
         Ok(())
     }
 }
@@ -118,7 +125,6 @@ impl TableQuery {
 
     /// The `columns` as a batch. Unless one of them can name the metrics, those are named after the table.
     fn batch_of(&self, mut columns: Vec<(String, ArrayRef)>, len: usize) -> Result<RecordBatch> {
-        let is_map = |array: &ArrayRef| matches!(array.data_type(), DataType::List(item) if matches!(item.data_type(), DataType::Struct(_)));
         if !columns.iter().any(|(name, array)| name == METRIC_NAME || is_map(array)) {
             let name = self.table.rsplit('.').next().unwrap_or_default().trim_matches('"');
             let names = DictionaryArray::try_new(
@@ -132,7 +138,14 @@ impl TableQuery {
     }
 }
 
-/// A reader that guesses nothing, so that all lots are read alike: every column without a fixed role is a label.
+/// DuckDB's maps arrive as lists of structs.
+fn is_map(array: &ArrayRef) -> bool {
+    let DataType::List(item) = array.data_type() else { return false };
+    matches!(item.data_type(), DataType::Struct(_))
+}
+
+/// A reader that guesses nothing, so that all buffers are read alike. Every column without a fixed role is
+/// a label.
 fn reader_of(batch: &RecordBatch) -> Reader {
     let mut reader = Reader::new().time_column("timestamp").epoch_unit(EpochUnit::Milliseconds);
     let schema = batch.schema_ref();
@@ -154,21 +167,21 @@ fn reader_of(batch: &RecordBatch) -> Reader {
     reader
 }
 
-/// The series of all `lots`.
-fn join(lots: &[(Loaded, Arc<Vec<Piece>>)]) -> Result<Loaded> {
-    let mut all = match lots.first() {
-        Some((first, _)) => first.clone(),
+/// The series of all `buffers`.
+fn join(buffers: &[ReadBuffer]) -> Result<Loaded> {
+    let mut all = match buffers.first() {
+        Some(first) => first.loaded.clone(),
         None => read_table(&Reader::new(), "", &[])?,
     };
-    let spans = lots.iter().filter_map(|(loaded, _)| loaded.span_ms.clone());
+    let spans = buffers.iter().filter_map(|buffer| buffer.loaded.span_ms.clone());
     all.span_ms = spans.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()));
     let mut units =
-        lots.iter().filter(|(_, pieces)| !pieces.is_empty()).map(|(loaded, _)| loaded.series.unit());
+        buffers.iter().filter(|buffer| !buffer.pieces.is_empty()).map(|buffer| buffer.loaded.series.unit());
     let unit = units.next().unwrap_or(TimeUnit::Milliseconds);
     if units.any(|other| other != unit) {
         return Err(Error::Argument("the timestamps differ in precision; cast them to TIMESTAMP".to_owned()));
     }
-    let mut pieces: Vec<&Piece> = lots.iter().flat_map(|(_, pieces)| pieces.iter()).collect();
+    let mut pieces: Vec<&Piece> = buffers.iter().flat_map(|buffer| buffer.pieces.iter()).collect();
     pieces.sort_by_key(|piece| &piece.key);
     let sets = join_pieces(pieces.into_iter().cloned().map(Ok), unit).collect::<Result<Vec<_>>>()?;
     all.series = SeriesSet::merge(&sets)?;
@@ -195,13 +208,13 @@ impl Aggregate for QueryAggregate {
             self.compile(&call).map(|_| call)
         });
         Ok(move |rows: Range<usize>, gathered: &mut Gathered| {
-            let call = calls.settle(rows.clone(), &mut gathered.call)?;
+            let call = calls.assign(rows.clone(), &mut gathered.call)?;
             if rows.clone().all(|row| table.is_null(row)) {
                 return Ok(());
             }
-            gathered.lot.push(call.batch_of(columns.clone(), table.len())?.slice(rows.start, rows.len()));
-            gathered.lot_rows += rows.len();
-            if gathered.lot_rows >= LOT_ROWS { self.read_lot(gathered) } else { Ok(()) }
+            gathered.buffer.push(call.batch_of(columns.clone(), table.len())?.slice(rows.start, rows.len()));
+            gathered.buffered_rows += rows.len();
+            if gathered.buffered_rows >= BUFFER_ROWS { self.read_buffer(gathered) } else { Ok(()) }
         })
     }
 
@@ -209,17 +222,18 @@ impl Aggregate for QueryAggregate {
         if let Some(call) = &source.call {
             adopt(&mut target.call, call)?;
         }
-        self.read_lot(source)?;
-        target.lots.extend_from_slice(&source.lots);
+        self.read_buffer(source)?;
+        target.read_buffers.extend_from_slice(&source.read_buffers);
         Ok(())
     }
 
     fn finish(&self, gathered: &mut Gathered, list: &mut ListWriter<'_>) -> Result<()> {
-        self.read_lot(gathered)?;
+        self.read_buffer(gathered)?;
         let Some(call) = &gathered.call else { return Ok(()) };
         let Compiled { request, executor } = self.compile(&call.compiled)?;
-        let reply = request.run(&executor, &dataset_of(join(&gathered.lots)?)).map_err(explained)?;
-        let mut rows = Rows::new(reply, call.compiled.columns)?;
+        let response =
+            request.run(&executor, &dataset_of(join(&gathered.read_buffers)?)).map_err(explained)?;
+        let mut rows = Rows::new(response, call.compiled.columns)?;
         loop {
             let batch = rows.next(RESULT_BATCH_ROWS, Columns::ALL)?;
             if arrow_array::Array::is_empty(&batch) {

@@ -55,7 +55,7 @@ impl Aggregate for RollupAggregate {
         let nulls = NullBuffer::union(arguments[0].nulls(), arguments[1].nulls());
         let mut calls = self.0.calls(&arguments[2..], unit);
         Ok(move |rows: Range<usize>, series: &mut Series| {
-            let reach = calls.settle(rows.clone(), &mut series.call)?.reach();
+            let reach = calls.assign(rows.clone(), &mut series.call)?.reach();
             let open = &mut series.open;
             if nulls.is_none() && timestamps[rows.clone()].iter().all(|time| reach.contains(time)) {
                 open.timestamps.extend_from_slice(&timestamps[rows.clone()]);
@@ -89,7 +89,7 @@ impl Aggregate for RollupAggregate {
         let block = if let [only] = &series.closed[..] {
             only
         } else {
-            // Threads scan stretches of a sorted table, so this order usually leaves nothing to sort.
+            // Threads scan consecutive rows of a sorted table, so this order usually leaves nothing to sort.
             series.closed.sort_by_key(|block| block.timestamps.first().copied());
             for block in &series.closed {
                 joined.timestamps.extend_from_slice(&block.timestamps);

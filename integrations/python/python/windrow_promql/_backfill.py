@@ -30,7 +30,7 @@ class BackfillSummary:
 
     rules: list[RuleSummary]
     chunks: int
-    """How many stretches of time the output has."""
+    """How many periods of time the output has."""
     resumed_chunks: int
     """How many of those an earlier run had finished."""
 

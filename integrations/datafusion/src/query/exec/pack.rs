@@ -107,13 +107,14 @@ impl ExecutionPlan for PackExec {
         let shared = Arc::new((Arc::clone(&self.query), self.reading.clone(), self.input.schema(), meters));
         let batches = stream::try_unfold((series, shared), |(mut series, shared)| async move {
             let (query, reading, schema, meters) = &*shared;
-            let lot = series.next_lot().await?;
-            if lot.is_empty() {
+            let series_batch = series.next_series_batch().await?;
+            if series_batch.is_empty() {
                 return Ok(None);
             }
             let clock = meters.clock();
             let scan = &query.scans[reading.scan];
-            let set = reading.to_set(schema, series.keys(), lot, &scan.matchers, scan.times_ms.clone())?;
+            let set =
+                reading.to_set(schema, series.keys(), series_batch, &scan.matchers, scan.times_ms.clone())?;
             let mut pieces = Messages::default();
             let mut keep = |key: &[u8], content: &[u8]| {
                 pieces.push(key, content);

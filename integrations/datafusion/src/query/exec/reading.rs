@@ -28,17 +28,18 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    /// The series of `lot` that pass the `matchers`, with their samples at `times_ms`.
+    /// The series of `series_batch` that pass the `matchers`, with their samples at `times_ms`.
     pub(super) fn to_set(
         &self,
         schema: &Schema,
         keys: &Keys,
-        lot: Vec<Series>,
+        series_batch: Vec<Series>,
         matchers: &[Matcher],
         times_ms: RangeInclusive<i64>,
     ) -> Result<SeriesSet> {
         let mut columns = Vec::new();
-        for (key, values) in self.layout.keys.iter().zip(keys.decode(lot.iter().map(|series| &*series.key))?)
+        for (key, values) in
+            self.layout.keys.iter().zip(keys.decode(series_batch.iter().map(|series| &*series.key))?)
         {
             let is_id = values.data_type().is_integer();
             if is_id && values.null_count() > 0 {
@@ -54,7 +55,7 @@ impl Reading {
         let times = ScanRequest::new(matchers, times_ms).times(unit);
         let mut builder = SeriesSet::builder(unit);
         let mut labels = Vec::new();
-        for (row, series) in lot.into_iter().enumerate() {
+        for (row, series) in series_batch.into_iter().enumerate() {
             labels.clear();
             labels.extend(
                 self.layout

@@ -46,7 +46,9 @@ impl Seen {
         );
         let mut fingerprints =
             (0..set.len()).filter_map(|series| set.labels(series)).map(fingerprint).peekable();
-        if let Some(series) = fingerprints.peek().filter(|_| self.rank.is_empty()) {
+        if self.rank.is_empty()
+            && let Some(series) = fingerprints.peek()
+        {
             self.rank = [series.as_flattened(), &scan.to_be_bytes(), &first.to_be_bytes()].concat();
         }
         if lists_series {

@@ -21,7 +21,7 @@ use super::thread::{Link, read_ahead};
 use crate::error::into_windrow;
 use crate::meters::Meters;
 use crate::query::call::Query;
-use crate::rows::{LotSize, OrderedSeries, take_lot};
+use crate::rows::{OrderedSeries, SeriesBatchSize, take_series_batch};
 
 /// What one partition of a stage reads.
 pub(super) struct Children<'a> {
@@ -96,22 +96,23 @@ impl Children<'_> {
         let series = OrderedSeries::new(plan.as_ref(), partitions, &reading.layout, self.task, self.meters)?;
         let keys = Arc::clone(series.keys());
         // Other stages have a partition for each core. This one has only one, so another task finds its series.
-        let mut lots = if self.spec.stage.is_last() {
-            read_ahead(series.lots(LotSize::ForAnotherThread)).boxed()
+        let mut series_batches = if self.spec.stage.is_last() {
+            read_ahead(series.series_batches(SeriesBatchSize::ForAnotherThread)).boxed()
         } else {
-            series.lots(LotSize::ForThisThread).boxed()
+            series.series_batches(SeriesBatchSize::ForThisThread).boxed()
         };
         let matchers = &self.query.scans[reading.scan].matchers;
         let times_ms = request.times_ms();
         let mut found = VecDeque::new();
         let mut next = move || {
             if found.is_empty() {
-                found = self.link.block_on(lots.try_next())?.unwrap_or_default().into();
+                found = self.link.block_on(series_batches.try_next())?.unwrap_or_default().into();
             }
-            let lot = take_lot(&mut found);
-            (!lot.is_empty())
-                .then(|| reading.to_set(&plan.schema(), &keys, lot, matchers, times_ms.clone()))
-                .transpose()
+            let series_batch = take_series_batch(&mut found);
+            if series_batch.is_empty() {
+                return Ok(None);
+            }
+            reading.to_set(&plan.schema(), &keys, series_batch, matchers, times_ms.clone()).map(Some)
         };
         Ok(Box::new(std::iter::from_fn(move || next().map_err(into_windrow).transpose())))
     }

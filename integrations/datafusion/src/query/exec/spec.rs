@@ -31,7 +31,7 @@ pub(in crate::query) enum Stage {
     /// From the whole series of one partition to a report. Unless a shuffle has made them whole, the report
     /// lists them, so that one that is in two partitions can be found.
     Partial { is_shuffled: bool },
-    /// From one partition's stretch of time to a report, and to pieces of the series near its edges.
+    /// From one partition's period to a report, and to pieces of the series near its edges.
     Shard(TimeShards),
     /// From those pieces to a report. It passes the shards' reports on.
     Edges(TimeShards),
