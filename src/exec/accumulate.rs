@@ -21,7 +21,8 @@ pub(super) fn add_row(context: Context<'_>, accumulator: &mut Accumulator, row: 
 pub(super) fn finish_row(
     context: Context<'_>,
     accumulator: &Accumulator,
-    (row, out): (usize, RowMut<'_>),
+    row: usize,
+    out: RowMut<'_>,
     histograms: &HistogramRows,
 ) -> Result<()> {
     accumulator.finish_span(out.span().start(), out.into_points())?;

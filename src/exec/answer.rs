@@ -50,19 +50,21 @@ impl Findings {
 
 /// The findings of a run that is going on. Its threads share it.
 #[derive(Default)]
-pub(crate) struct Report(Mutex<Findings>);
+pub(crate) struct RunReport {
+    findings: Mutex<Findings>,
+}
 
-impl Report {
+impl RunReport {
     pub(crate) fn warn(&self, kind: WarningKind, message: impl Into<String>) {
-        lock(&self.0).warn(Warning::new(kind, message));
+        lock(&self.findings).warn(Warning::new(kind, message));
     }
 
-    /// Warns of what the kernels remarked.
+    /// Turns the kernels' notes into warnings.
     #[inline]
     pub(crate) fn note(&self, notes: impl Into<Notes>) {
         let notes = notes.into();
         if !notes.is_empty() {
-            let findings = &mut lock(&self.0);
+            let findings = &mut lock(&self.findings);
             for note in notes.iter() {
                 findings.warn(note.into());
             }
@@ -70,7 +72,7 @@ impl Report {
     }
 
     pub(super) fn count(&self, update: impl FnOnce(&mut Statistics)) {
-        update(&mut lock(&self.0).statistics);
+        update(&mut lock(&self.findings).statistics);
     }
 
     pub(super) fn add_time(&self, node_id: usize, time: Duration) {
@@ -78,7 +80,7 @@ impl Report {
     }
 
     pub(super) fn add(&self, findings: Findings) {
-        lock(&self.0).add(findings);
+        lock(&self.findings).add(findings);
     }
 
     /// Takes over the warnings and statistics of another run, and gives its results.
@@ -88,7 +90,7 @@ impl Report {
     }
 
     pub(super) fn take(&self) -> Findings {
-        std::mem::take(&mut lock(&self.0))
+        std::mem::take(&mut lock(&self.findings))
     }
 }
 

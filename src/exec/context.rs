@@ -1,20 +1,20 @@
-//! What a step works with, and the matrices that it allocates.
+//! What a task works with, and the matrices that it allocates.
 
 use std::sync::Arc;
 
 use windrow_kernels::{Backend, Grid};
 
-use super::answer::Report;
-use super::doubts::Doubts;
-use super::histograms::{HistogramRoom, HistogramRows};
-use super::resources::{Account, Workers};
+use super::answer::RunReport;
+use super::fallback::FallbackPoints;
+use super::histograms::{HistogramRows, HistogramScratch};
+use super::resources::{MemoryAccount, Workers};
 use crate::error::Result;
 use crate::labels::LabelTable;
 use crate::plan::Plan;
 use crate::plan::reach::Query;
 use crate::series::{Duplicates, Layout, Matrix, MixedRowMut, RowMut, RowsMut, Span};
 
-/// The parts of a run that a step may use. It holds no series: those are given to the step.
+/// The parts of a run that a task may use. It holds no series: those are given to the task.
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub(crate) plan: &'a Plan,
@@ -24,11 +24,11 @@ pub(crate) struct Context<'a> {
     /// Whether samples' start times count.
     pub(crate) uses_starts: bool,
     pub(crate) workers: &'a Workers,
-    /// What is reserved here is given back when the step ends.
-    pub(crate) memory: &'a Account<'a>,
-    pub(crate) report: &'a Report,
+    /// What is reserved here is given back when the task ends.
+    pub(crate) memory: &'a MemoryAccount<'a>,
+    pub(crate) report: &'a RunReport,
     /// Set while the inner points of a subquery are evaluated once for many instant queries.
-    pub(super) doubts: Option<&'a Doubts>,
+    pub(super) fallbacks: Option<&'a FallbackPoints>,
 }
 
 impl Context<'_> {
@@ -77,36 +77,39 @@ impl Context<'_> {
     ) -> Result<Matrix> {
         let spans: Vec<Span> = (0..labels.len()).map(span).collect();
         let mut matrix = self.matrix(labels, grid, &spans)?;
-        let chunk = self.workers.chunk_len(matrix.len(), matrix.len() * matrix.points_each());
-        let firsts = (0..matrix.len()).step_by(chunk);
+        let morsel_len = self.workers.morsel_len(matrix.len(), matrix.len() * matrix.points_each());
+        let first_rows = (0..matrix.len()).step_by(morsel_len);
         let mut rows = matrix.all_rows_mut();
-        let tasks = firsts.map(|first| (first, rows.split_off(chunk))).collect();
+        let morsels = first_rows.map(|first| (first, rows.split_off(morsel_len))).collect();
         let histograms = HistogramRows::default();
-        self.workers.for_each(tasks, |(first, rows)| {
-            let mut room = self.histogram_room();
+        self.workers.for_each(morsels, |(first, rows)| {
+            let mut scratch = self.histogram_scratch();
             for (row, mut out) in (first..).zip(rows) {
-                write(row, room.row(out.within(spans[row])))?;
-                histograms.add(self.memory, row, &room.points)?;
+                write(row, scratch.row(out.within(spans[row])))?;
+                histograms.add(self.memory, row, &scratch.points)?;
             }
-            self.report.note(room.calculator.notes);
+            self.report.note(scratch.calculator.notes);
             Ok(())
         })?;
         histograms.give_to(&mut matrix);
         Ok(matrix)
     }
 
-    /// Within a shared subquery, puts every point in doubt if `reason` holds. Elsewhere it does nothing.
-    pub(super) fn doubt_all(&self, reason: impl FnOnce() -> bool) {
-        if let Some(doubts) = self.doubts.filter(|_| reason()) {
-            doubts.mark_all();
+    /// Within a shared subquery, makes every point fall back to its own query if `reason` holds. Elsewhere it
+    /// does nothing.
+    pub(super) fn fall_back_if(&self, reason: impl FnOnce() -> bool) {
+        if let Some(fallbacks) = self.fallbacks
+            && reason()
+        {
+            fallbacks.insert_all();
         }
     }
 
-    pub(super) fn histogram_room(&self) -> HistogramRoom {
-        HistogramRoom::new(self.memory, self.backend)
+    pub(super) fn histogram_scratch(&self) -> HistogramScratch {
+        HistogramScratch::new(self.memory, self.backend)
     }
 
-    /// The matrix to change: itself if no other step holds it, else a copy.
+    /// The matrix to change: itself if no other task holds it, else a copy.
     pub(super) fn own(&self, shared: Arc<Matrix>) -> Result<Matrix> {
         Arc::try_unwrap(shared).or_else(|shared| {
             let mut copy = self.map_rows(
@@ -123,7 +126,7 @@ impl Context<'_> {
         })
     }
 
-    /// Keeps a matrix's memory for the next one, if no other step holds it.
+    /// Keeps a matrix's memory for the next one, if no other task holds it.
     pub(super) fn recycle(&self, shared: impl Into<Arc<Matrix>>) {
         if let Some(matrix) = Arc::into_inner(shared.into()) {
             self.workers.pool().give_buffer(matrix.into_buffer(), self.memory.limit());

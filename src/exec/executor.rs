@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use windrow_kernels::{Backend, Grid, Mode};
 
-use super::answer::{Answer, Report};
+use super::answer::{Answer, RunReport};
 use super::context::Context;
 use super::inputs::Inputs;
-use super::resources::{Budget, Workers};
+use super::resources::{MemoryBudget, Workers};
 use super::run;
 use crate::error::{Error, Result};
 use crate::limits::DEFAULT_MEMORY_BUDGET;
@@ -164,7 +164,7 @@ impl Executor {
         grid: Grid,
         work: impl FnOnce(Context<'_>) -> Result<R>,
     ) -> Result<R> {
-        let budget = Budget::new(self.memory_budget);
+        let budget = MemoryBudget::new(self.memory_budget);
         let outcome = work(Context {
             plan,
             query: Query { grid, mode: self.mode },
@@ -173,8 +173,8 @@ impl Executor {
             uses_starts: self.uses_starts,
             workers: &self.workers,
             memory: &budget.open_account(),
-            report: &Report::default(),
-            doubts: None,
+            report: &RunReport::default(),
+            fallbacks: None,
         });
         match outcome {
             // A kernel says only that it was interrupted; the workers know why.

@@ -3,16 +3,16 @@
 use windrow_kernels::Grid;
 
 use super::context::Context;
-use super::read::{Finishers, Scanner};
+use super::read::{FinishTasks, Scanner};
 use crate::error::Result;
-use crate::plan::lower::Stored;
+use crate::plan::lower::StoredKind;
 use crate::series::Matrix;
 
 /// Where a run gets series, and results that it need not compute.
 #[derive(Clone, Copy)]
 pub(crate) struct Inputs<'a> {
     pub(super) scanner: &'a dyn Scanner,
-    pub(super) stored: Option<&'a dyn StoredSteps>,
+    pub(super) stored: Option<&'a dyn StoredTasks>,
 }
 
 impl<'a> Inputs<'a> {
@@ -20,18 +20,18 @@ impl<'a> Inputs<'a> {
         Self { scanner, stored: None }
     }
 
-    pub(crate) fn with_stored(self, stored: &'a dyn StoredSteps) -> Self {
+    pub(crate) fn with_stored(self, stored: &'a dyn StoredTasks) -> Self {
         Self { stored: Some(stored), ..self }
     }
 }
 
 /// Results and states that the caller keeps for some nodes.
-pub(crate) trait StoredSteps: Sync {
+pub(crate) trait StoredTasks: Sync {
     /// What is stored for a node. Stored results are those of instant queries, so they may be
     /// offered only if the node `takes_results`.
-    fn stored(&self, node: usize, takes_results: bool) -> Option<Stored>;
+    fn stored(&self, node: usize, takes_results: bool) -> Option<StoredKind>;
 
-    /// The results of a node that has [`Stored::Results`]. `compute` gives those that are missing.
+    /// The results of a node that has [`StoredKind::Results`]. `compute` gives any that are missing.
     fn results(
         &self,
         context: Context<'_>,
@@ -40,6 +40,6 @@ pub(crate) trait StoredSteps: Sync {
         compute: &dyn Fn(Grid) -> Result<Matrix>,
     ) -> Result<Matrix>;
 
-    /// Gives `finishers` every series of a node that has [`Stored::States`].
-    fn add_states(&self, context: Context<'_>, node: usize, finishers: &mut Finishers) -> Result<()>;
+    /// Gives `finish_tasks` every series of a node that has [`StoredKind::States`].
+    fn add_states(&self, context: Context<'_>, node: usize, finish_tasks: &mut FinishTasks) -> Result<()>;
 }

@@ -7,33 +7,36 @@
 //! |---|---|
 //! | grid, point | The evenly spaced times at which a query is evaluated, and one of them |
 //! | matrix | A result: a row per series, with a value or none at each point |
-//! | span | The stretch of the grid in which a row may have values. Only that is stored |
+//! | span | The range of the grid in which a row may have values. Only the span is stored |
 //! | rollup | A function of one series over a sliding window, such as `rate`. A plain selector is one too |
-//! | step | A node of the plan, on a grid. Its result is a matrix |
-//! | pass | One trip through some series, for all the steps that read them |
+//! | task | A node of the plan, on a grid. Its result is a matrix |
+//! | pass | One trip through some series, for all the tasks that read them |
 //! | fold | An aggregation that takes series one at a time, and keeps only a state per group |
+//! | batch | Several whole series that a pass gives to its tasks together |
+//! | morsel | The share of some parallel work that one thread takes at a time |
 //! | mixed | Of a series or a row: it may have native histograms or start times, and not only floats |
 //! | per-point mode | Each point must have the value that an instant query at its time would give |
 //!
 //! | Module | Job |
 //! |---|---|
 //! | `executor`, `partial` | The settings of a run, and the ways to start one |
-//! | `run`, `results` | The run loop, and the matrices that wait for a later step |
-//! | `context`, `answer`, `warning` | What each step is given, and what a run returns |
+//! | `run`, `results` | The run loop, and the matrices that wait for a later task |
+//! | `context`, `answer`, `warning` | What each task is given, and what a run returns |
 //! | `inputs` | What a run asks of its caller: series, and results that the caller has stored |
-//! | `read` | Passes: steps that go through series one by one |
+//! | `read` | Passes: tasks that go through series one by one |
 //! | `fold`, `totals`, `accumulate` | Aggregating series into groups |
-//! | `ops` | Steps that work on whole matrices |
-//! | `state`, `sketch` | Mergeable summaries of the samples in a stretch of time |
+//! | `histograms` | Collecting the native histograms of rows that several threads write |
+//! | `ops` | Tasks that work on whole matrices |
+//! | `state`, `sketch` | Mergeable summaries of the samples in a period |
 //! | `stitch` | One matrix from the results of many instant queries |
-//! | `shared_subquery`, `doubts` | MetricsQL's subqueries in the per-point mode |
+//! | `shared_subquery`, `fallback` | MetricsQL's subqueries in the per-point mode |
 //! | `resources` | Threads, the memory budget, and memory that is used again |
 
 mod accumulate;
 mod answer;
 mod context;
-mod doubts;
 mod executor;
+mod fallback;
 mod fold;
 mod histograms;
 mod inputs;
@@ -54,11 +57,11 @@ mod warning;
 pub use answer::{Answer, Statistics};
 pub(crate) use context::Context;
 pub use executor::Executor;
-pub(crate) use inputs::{Inputs, StoredSteps};
+pub(crate) use inputs::{Inputs, StoredTasks};
 pub use partial::{Division, Partial, TimeShards};
-pub(crate) use read::{Finishers, Scanned, Scanner};
+pub(crate) use read::{FinishTasks, Scanned, Scanner};
 pub(crate) use resources::Workers;
 pub(crate) use run::conclude;
-pub(crate) use state::{State, pane_of};
+pub(crate) use state::{MergeableState, pane_of};
 pub(crate) use stitch::Stitcher;
 pub use warning::{Warning, WarningKind};

@@ -1,4 +1,4 @@
-//! Stands in for `sketch` when the `sketches` feature is off: a sketch cannot be made.
+//! Replaces `sketch` when the `sketches` feature is off: a sketch cannot be made.
 
 use crate::error::{Error, Result};
 use crate::plan::StateKind;

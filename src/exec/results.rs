@@ -1,34 +1,37 @@
-//! The results of the steps that are done and still needed.
+//! The results of the tasks that are done and still needed.
 
 use std::sync::Arc;
 
-use super::resources::Account;
+use super::resources::MemoryAccount;
+use crate::plan::lower::{ByTask, Schedule, Task, TaskId};
 use crate::series::Matrix;
 
-/// By the position of its step: each result that a later action, or the answer, has yet to take.
-pub(super) struct Results<'a>(Vec<Option<Held<'a>>>);
+/// The results that a later action, or the answer, has yet to take.
+pub(super) struct Results<'a> {
+    held: ByTask<Option<HeldResult<'a>>>,
+}
 
-struct Held<'a> {
+struct HeldResult<'a> {
     matrix: Arc<Matrix>,
     uses_left: usize,
     /// Counts the matrix for as long as it is here.
-    _memory: Account<'a>,
+    _memory: MemoryAccount<'a>,
 }
 
 impl<'a> Results<'a> {
-    pub(super) fn new(steps: usize) -> Self {
-        Self(std::iter::repeat_with(|| None).take(steps).collect())
+    pub(super) fn new(schedule: &Schedule) -> Self {
+        Self { held: schedule.tasks.map(|_| None) }
     }
 
-    /// The result of `step`, without using up one of its uses.
-    pub(super) fn get(&self, step: usize) -> &Arc<Matrix> {
-        &self.0[step].as_ref().expect("the schedule puts a step after its inputs").matrix
+    /// The result of `task`, without using up one of its uses.
+    pub(super) fn get(&self, task: TaskId) -> &Arc<Matrix> {
+        &self.held[task].as_ref().expect("the schedule puts a task after its inputs").matrix
     }
 
-    /// Takes one use of a result. With the last, the matrix and its bytes pass to the `taker`.
-    pub(super) fn take(&mut self, step: usize, taker: &Account<'_>) -> Arc<Matrix> {
-        let matrix = Arc::clone(self.get(step));
-        match &mut self.0[step] {
+    /// Takes one use of a result. With the last use, the matrix and its bytes pass to the `taker`.
+    pub(super) fn take(&mut self, task: TaskId, taker: &MemoryAccount<'_>) -> Arc<Matrix> {
+        let matrix = Arc::clone(self.get(task));
+        match &mut self.held[task] {
             Some(held) if held.uses_left > 1 => held.uses_left -= 1,
             last => {
                 *last = None;
@@ -38,11 +41,12 @@ impl<'a> Results<'a> {
         matrix
     }
 
-    /// Keeps a result until it has been taken `uses` times, and counts it in `memory` meanwhile.
-    pub(super) fn put(&mut self, step: usize, matrix: Matrix, uses: usize, memory: Account<'a>) {
-        if uses > 0 {
+    /// Keeps the result of `task` until all its uses have taken it, and counts it in `memory` meanwhile.
+    pub(super) fn put(&mut self, task: &Task, matrix: Matrix, memory: MemoryAccount<'a>) {
+        if task.uses > 0 {
             memory.hold(matrix.bytes());
-            self.0[step] = Some(Held { matrix: Arc::new(matrix), uses_left: uses, _memory: memory });
+            let held = HeldResult { matrix: Arc::new(matrix), uses_left: task.uses, _memory: memory };
+            self.held[task.id] = Some(held);
         }
     }
 }

@@ -1,11 +1,11 @@
 //! The run loop: from a plan to the matrices of its queries.
 //!
-//! [Lowering](crate::plan::lower) turns the plan into a *schedule*. That has *steps*, each a node on a grid,
-//! and a list of *actions* that compute them, in an order in which every input is ready before it is needed.
-//! The loop performs one action after another. All parallel work happens within an action.
+//! [Lowering](crate::plan::lower) turns the plan into a *schedule*. A schedule has *tasks*, each a node on a
+//! grid, and a list of *actions* that compute them, ordered so that every input is ready before it is needed.
+//! An [`Execution`] performs one action after another. All parallel work happens within an action.
 //!
-//! A step's result is a matrix. The schedule knows how many *uses* it has, and [`Results`] holds it until the
-//! last of those has taken it, so memory follows what is still needed.
+//! A task's result is a matrix. The schedule knows how many *uses* it has, and [`Results`] holds it until the
+//! last use has taken it, so memory follows what is still needed.
 //!
 //! ```text
 //! sum(rate(m[5m]) * 60) / max(avg_over_time(m[5m]))
@@ -19,20 +19,20 @@
 //! ```
 //!
 //! Action 2 is a *pass*, which [`read`](mod@super::read) explains. The aggregations are *folded* into it:
-//! they take the series as those are evaluated, so the rates of all series need not be held at once. The
+//! they take the series as they are evaluated, so the rates of all series need not be held at once. The
 //! `* 60` on the way is *fused*: it too is applied series by series.
 //!
-//! A fused step never sees two series together, so it cannot settle what PromQL does with two that end up
-//! with equal labels. It fails instead, and [`evaluate`] starts again, once, with a schedule that fuses
+//! A fused task never sees two series together, so it cannot merge or refuse two that end up with equal
+//! labels, as PromQL must. It fails instead, and [`evaluate`] starts again, once, with a schedule that fuses
 //! nothing.
 //!
 //! Three other actions serve special cases:
 //!
 //! | Action | When | What it does |
 //! |---|---|---|
-//! | `EachPoint` | The per-point mode needs an instant query for each point | Runs the step once per point |
+//! | `EachPoint` | The per-point mode needs an instant query for each point | Runs the task once per point |
 //! | `At` | MetricsQL's `@` has a computed time | Runs its input at that time |
-//! | `Stored` | The caller keeps results or states for the node | Takes those, and computes what is missing |
+//! | `Stored` | The caller keeps results or states for the node | Takes them, and computes what is missing |
 //!
 //! To run a node, each of them calls [`evaluate`] again, so runs nest.
 
@@ -45,14 +45,14 @@ use super::answer::Answer;
 use super::context::Context;
 use super::inputs::Inputs;
 use super::ops;
-use super::read::{self, Finishers, Listing, Output, Readers};
+use super::read::{self, Coverage, FinishTasks, PassReaders, RollupListing, TaskOutput};
 use super::results::Results;
 use super::shared_subquery::shared_subquery;
 use super::stitch::Stitcher;
 use crate::error::{Error, Result};
-use crate::plan::Op;
-use crate::plan::lower::{Action, Folding, Lowering, Pass, Schedule, Step, Stored};
+use crate::plan::lower::{Action, Folding, Lowering, Pass, Schedule, StoredKind, Task, TaskId};
 use crate::plan::reach::Query;
+use crate::plan::{Op, Plan};
 use crate::series::{Matrix, Presence};
 
 /// Lowers `nodes` on `grid`, performs the schedule, and returns a matrix for each node.
@@ -66,30 +66,44 @@ pub(super) fn evaluate(
     grid: Grid,
     to_compute: Option<usize>,
 ) -> Result<Vec<Matrix>> {
-    let lower = |folding| {
-        let lowering = Lowering::new(context.plan, context.query).with_folding(folding);
-        match inputs.stored {
-            Some(steps) => {
-                let stored = |node, is_instant| steps.stored(node, is_instant && to_compute != Some(node));
-                lowering.with_stored(&stored).lower(nodes, grid)
+    let fused = lower(context, inputs, nodes, grid, to_compute, Folding::Fused)?;
+    let mut execution = Execution::new(context, inputs, &fused);
+    for action in &fused.actions {
+        match execution.perform(action) {
+            Ok(()) => {}
+            Err(error) if may_be_due_to_fusion(&error, context.plan, &fused, action) => {
+                // Gives back the memory of the results so far.
+                drop(execution);
+                let unfused = lower(context, inputs, nodes, grid, to_compute, Folding::Direct)?;
+                return Execution::new(context, inputs, &unfused).perform_all();
             }
-            None => lowering.lower(nodes, grid),
+            Err(error) => return Err(error),
         }
-    };
-    let mut schedule = lower(Folding::Fused)?;
-    loop {
-        let mut run = Run::new(context, inputs, &schedule);
-        let failure = schedule.actions.iter().find_map(|action| Some((action, run.perform(action).err()?)));
-        match failure {
-            None => return run.into_results(),
-            // Fused steps fail on labels that only might conflict.
-            Some((Action::Read(pass), Error::DuplicateSeries { .. } | Error::Matching { .. }))
-                if schedule.is_fused(context.plan, pass) => {}
-            Some((_, error)) => return Err(error),
-        }
-        drop(run);
-        schedule = lower(Folding::Direct)?;
     }
+    execution.into_results()
+}
+
+/// The schedule for [`evaluate`], which leaves out the nodes below what the caller has stored.
+fn lower(
+    context: Context<'_>,
+    inputs: Inputs<'_>,
+    nodes: &[usize],
+    grid: Grid,
+    to_compute: Option<usize>,
+    folding: Folding,
+) -> Result<Schedule> {
+    let lowering = Lowering::new(context.plan, context.query).with_folding(folding);
+    let Some(stored) = inputs.stored else {
+        return lowering.lower(nodes, grid);
+    };
+    let lookup = |node, takes_results| stored.stored(node, takes_results && to_compute != Some(node));
+    lowering.with_stored(&lookup).lower(nodes, grid)
+}
+
+/// Whether `action` might succeed without fusion. Fused tasks fail on labels that only might conflict.
+fn may_be_due_to_fusion(error: &Error, plan: &Plan, schedule: &Schedule, action: &Action) -> bool {
+    let is_about_labels = matches!(error, Error::DuplicateSeries { .. } | Error::Matching { .. });
+    is_about_labels && matches!(action, Action::Read(pass) if schedule.is_fused(plan, pass))
 }
 
 /// Makes an answer of the `results` of the nodes `roots`. It drops series without points, and refuses a
@@ -105,19 +119,27 @@ pub(crate) fn conclude(context: Context<'_>, mut results: Vec<Matrix>, roots: &[
 }
 
 /// A schedule that is being performed, with the results that its remaining actions need.
-pub(super) struct Run<'a> {
+pub(super) struct Execution<'a> {
     context: Context<'a>,
     inputs: Inputs<'a>,
     schedule: &'a Schedule,
     results: Results<'a>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Execution<'a> {
     pub(super) fn new(context: Context<'a>, inputs: Inputs<'a>, schedule: &'a Schedule) -> Self {
-        Self { context, inputs, schedule, results: Results::new(schedule.steps.len()) }
+        Self { context, inputs, schedule, results: Results::new(schedule) }
     }
 
-    /// Does the next action of the schedule, and keeps the results of its steps.
+    /// Performs every action in turn, and returns the results of the roots.
+    fn perform_all(mut self) -> Result<Vec<Matrix>> {
+        for action in &self.schedule.actions {
+            self.perform(action)?;
+        }
+        self.into_results()
+    }
+
+    /// Performs the next action of the schedule, and keeps the results of its tasks.
     ///
     /// Each action has its own memory account, so what it reserved is given back when it ends.
     pub(super) fn perform(&mut self, action: &Action) -> Result<()> {
@@ -126,96 +148,82 @@ impl<'a> Run<'a> {
             Action::Read(ref pass) => {
                 let memory = self.context.memory.another();
                 let context = Context { memory: &memory, ..self.context };
-                let outputs = self.read(context, pass, false)?;
-                self.take_outputs(context, pass, outputs)
+                let outputs = self.read(context, pass, Coverage::AllSeries)?;
+                self.finish_pass(context, pass, outputs)
             }
-            Action::Compute(step) => self.compute(step, |context, step, operands| {
-                ops::compute(context, step.node, step.grid, step.lists, operands)
+            Action::Compute(id) => self.compute(id, |context, task, operands| {
+                ops::compute(context, task.node, task.grid, task.needs_listing, operands)
             }),
-            Action::EachPoint(step) => {
-                self.compute(step, |context, step, _| each_point(context, inputs, step))
-            }
-            Action::At(step) => self.compute(step, |context, step, time| at(context, inputs, step, &time[0])),
-            Action::Stored(step, stored) => self.compute(step, |context, step, parameters| match stored {
-                Stored::Results => stored_results(context, inputs, step),
-                Stored::States => finish_stored_states(context, inputs, step, &parameters),
+            Action::EachPoint(id) => self.compute(id, |context, task, _| each_point(context, inputs, task)),
+            Action::At(id) => self.compute(id, |context, task, time| at(context, inputs, task, &time[0])),
+            Action::Stored(id, kind) => self.compute(id, |context, task, parameters| match kind {
+                StoredKind::Results => stored_results(context, inputs, task),
+                StoredKind::States => finish_stored_states(context, inputs, task, &parameters),
             }),
         }
     }
 
-    /// Goes through the series of a pass, and returns each step's position with its output.
-    ///
-    /// If other series `will_follow`, as in a partial run, aggregations keep their states so that they can be
-    /// merged.
+    /// The first half of a pass: goes through its series, and returns the output of each task.
     pub(super) fn read(
         &self,
         context: Context<'_>,
         pass: &Pass,
-        will_follow: bool,
-    ) -> Result<Vec<(usize, Output)>> {
+        coverage: Coverage,
+    ) -> Result<Vec<(TaskId, TaskOutput)>> {
         context.workers.check()?;
-        read::read(context, self.inputs.scanner, pass, &self.schedule.steps, &self.results, will_follow)
+        read::read(context, self.inputs.scanner, pass, &self.schedule.tasks, &self.results, coverage)
     }
 
     /// The readers of a pass, for a caller that gives them the series itself.
-    pub(super) fn readers(&self, context: Context<'_>, pass: &Pass) -> Result<Readers> {
-        Readers::new(context, pass, &self.schedule.steps, &self.results)
+    pub(super) fn readers(&self, context: Context<'_>, pass: &Pass) -> Result<PassReaders> {
+        PassReaders::new(context, pass, &self.schedule.tasks, &self.results)
     }
 
-    /// Ends a pass: `outputs` become the results of their steps, and the pass's inputs are released.
-    ///
-    /// A [`Listing`] is no result of its own. It is attached to the result of its rollup, and to those of the
-    /// aggregations directly above that need it.
-    pub(super) fn take_outputs(
+    /// The second half of a pass: `outputs` become the results of their tasks, and the results that the pass
+    /// needed are released. In a partial run, the two halves happen on different nodes.
+    pub(super) fn finish_pass(
         &mut self,
         context: Context<'_>,
         pass: &Pass,
-        outputs: Vec<(usize, Output)>,
+        outputs: Vec<(TaskId, TaskOutput)>,
     ) -> Result<()> {
-        let steps = &self.schedule.steps;
+        let tasks = &self.schedule.tasks;
         let mut finished = Vec::new();
         let mut listings = Vec::new();
-        for (step, output) in outputs {
+        for (id, output) in outputs {
             match output {
-                Output::Listing(listing) => listings.push((step, listing)),
-                _ => finished.push((step, output.finish(context, &steps[step])?)),
+                TaskOutput::Listing(listing) => listings.push((id, listing)),
+                _ => finished.push((id, output.finish(context, &tasks[id])?)),
             }
         }
-        for (rollup, Listing { labels, listed }) in listings {
-            for (step, matrix) in finished.iter_mut().filter(|(step, _)| steps[*step].lists) {
-                if *step == rollup {
-                    matrix.set_listing(listed.iter().cloned());
-                } else if let Op::Aggregate(aggregate) = &context.plan.nodes[steps[*step].node].op
-                    && steps[*step].inputs[0] == rollup
-                    && context.plan.keeps_empty_groups(aggregate)
-                {
-                    ops::list_groups(matrix, &aggregate.grouping, &labels, &listed);
-                }
+        for (rollup, listing) in listings {
+            for (id, result) in &mut finished {
+                attach_listing(context.plan, &tasks[*id], result, rollup, &listing);
             }
         }
-        for input in pass.steps.iter().flat_map(|&step| steps[step].needs()) {
-            context.recycle(self.results.take(input, context.memory));
+        for dependency in pass.tasks.iter().flat_map(|&id| tasks[id].dependencies()) {
+            context.recycle(self.results.take(dependency, context.memory));
         }
-        for (step, matrix) in finished {
-            self.results.put(step, matrix, steps[step].uses, self.context.memory.another());
+        for (id, result) in finished {
+            self.results.put(&tasks[id], result, self.context.memory.another());
         }
         Ok(())
     }
 
-    /// Computes the step at `position`: gives `work` the results of its inputs, and keeps what that returns.
+    /// Computes one task: gives `work` the results of its inputs, and keeps the matrix that `work` returns.
     fn compute(
         &mut self,
-        position: usize,
-        work: impl FnOnce(Context<'_>, &Step, Vec<Arc<Matrix>>) -> Result<Matrix>,
+        id: TaskId,
+        work: impl FnOnce(Context<'_>, &Task, Vec<Arc<Matrix>>) -> Result<Matrix>,
     ) -> Result<()> {
         self.context.workers.check()?;
         let started = Instant::now();
-        let step = &self.schedule.steps[position];
+        let task = &self.schedule.tasks[id];
         let memory = self.context.memory.another();
-        let operands = step.inputs.iter().map(|&input| self.results.take(input, &memory)).collect();
-        let matrix = work(Context { memory: &memory, ..self.context }, step, operands)?;
-        self.results.put(position, matrix, step.uses, self.context.memory.another());
-        self.context.report.add_time(self.context.plan.nodes[step.node].id, started.elapsed());
+        let operands = task.inputs.iter().map(|&input| self.results.take(input, &memory)).collect();
+        let result = work(Context { memory: &memory, ..self.context }, task, operands)?;
+        self.results.put(task, result, self.context.memory.another());
+        self.context.report.add_time(self.context.plan.nodes[task.node].id, started.elapsed());
         Ok(())
     }
 
@@ -226,57 +234,71 @@ impl<'a> Run<'a> {
     }
 }
 
+/// Gives the `result` of `task` the `listing` of the task `rollup`, if it needs one and is that rollup or an
+/// aggregation directly above it.
+fn attach_listing(plan: &Plan, task: &Task, result: &mut Matrix, rollup: TaskId, listing: &RollupListing) {
+    if !task.needs_listing {
+        return;
+    }
+    if task.id == rollup {
+        result.set_listing(listing.listed.iter().cloned());
+    } else if let Op::Aggregate(aggregate) = &plan.nodes[task.node].op
+        && task.inputs[0] == rollup
+        && plan.keeps_empty_groups(aggregate)
+    {
+        ops::list_groups(result, &aggregate.grouping, &listing.labels, &listing.listed);
+    }
+}
+
 /// The result of `node` from a nested run. It is computed even if its results are stored.
 fn compute_node(context: Context<'_>, inputs: Inputs<'_>, node: usize, grid: Grid) -> Result<Matrix> {
     Ok(evaluate(context, inputs, &[node], grid, Some(node))?.remove(0))
 }
 
-/// The result of `step` as an instant query at each point. Points that a [shared
+/// The result of `task` as an instant query at each point. Points that a [shared
 /// subquery](mod@super::shared_subquery) can answer together are left to it, and each of the others is a
 /// nested run.
-fn each_point(context: Context<'_>, inputs: Inputs<'_>, step: &Step) -> Result<Matrix> {
+fn each_point(context: Context<'_>, inputs: Inputs<'_>, task: &Task) -> Result<Matrix> {
     let shared =
-        shared_subquery(context, step, |context, node, grid| compute_node(context, inputs, node, grid))?;
-    let (mut result, done) = shared.unwrap_or((Matrix::empty(step.grid), Presence::default()));
-    let stitcher = if step.lists { Stitcher::with_listing() } else { Stitcher::default() };
-    let others = stitcher.each_point(context, step.node, step.grid, |point, time| {
-        if done.has(point) {
+        shared_subquery(context, task, |context, node, grid| compute_node(context, inputs, node, grid))?;
+    let (mut result, answered) = shared.unwrap_or((Matrix::empty(task.grid), Presence::default()));
+    let stitcher = if task.needs_listing { Stitcher::with_listing() } else { Stitcher::default() };
+    let remaining = stitcher.each_point(context, task.node, task.grid, |point, time| {
+        if answered.has(point) {
             return Ok(None);
         }
         let query = Query::instant(time)?;
         let memory = context.memory.another();
-        compute_node(Context { query, memory: &memory, ..context }, inputs, step.node, query.grid).map(Some)
+        compute_node(Context { query, memory: &memory, ..context }, inputs, task.node, query.grid).map(Some)
     })?;
     if result.is_empty() {
-        return Ok(others);
+        return Ok(remaining);
     }
-    result.append(&others);
+    result.append(&remaining);
     Ok(result)
 }
 
 /// MetricsQL's `@`: an instant query at the first value of `time`, copied to every point.
-fn at(context: Context<'_>, inputs: Inputs<'_>, step: &Step, time: &Matrix) -> Result<Matrix> {
-    let (_, seconds) = time
-        .row(0)
-        .present()
-        .next()
-        .ok_or_else(|| Error::Value("the time of `@` has no value".to_owned()))?;
+fn at(context: Context<'_>, inputs: Inputs<'_>, task: &Task, time: &Matrix) -> Result<Matrix> {
+    let Some((_, seconds)) = time.row(0).present().next() else {
+        return Err(Error::Value("the time of `@` has no value".to_owned()));
+    };
     let time_ms = crate::plan::truncate(seconds * 1e3)?;
-    let input = context.plan.nodes[step.node].op.inputs()[0];
-    let instant = compute_node(context, inputs, input, Grid::new(time_ms, time_ms, step.grid.step())?)?;
-    let mut result = context.dense_matrix(instant.labels.clone(), step.grid)?;
+    let input = context.plan.nodes[task.node].op.inputs()[0];
+    let instant = compute_node(context, inputs, input, Grid::new(time_ms, time_ms, task.grid.step())?)?;
+    let mut result = context.dense_matrix(instant.labels.clone(), task.grid)?;
     for (mut out, row) in result.all_rows_mut().zip(instant.rows()) {
         out.fill_with(|_| row.get(0));
     }
     Ok(result)
 }
 
-/// The results that the caller keeps for `step`. A nested run computes any that are missing.
-fn stored_results(context: Context<'_>, inputs: Inputs<'_>, step: &Step) -> Result<Matrix> {
-    let compute = |grid| compute_node(context, inputs, step.node, grid);
+/// The results that the caller keeps for `task`. A nested run computes any that are missing.
+fn stored_results(context: Context<'_>, inputs: Inputs<'_>, task: &Task) -> Result<Matrix> {
+    let compute = |grid| compute_node(context, inputs, task.node, grid);
     match inputs.stored {
-        Some(stored) => stored.results(context, step.node, step.grid, &compute),
-        None => compute(step.grid),
+        Some(stored) => stored.results(context, task.node, task.grid, &compute),
+        None => compute(task.grid),
     }
 }
 
@@ -284,13 +306,15 @@ fn stored_results(context: Context<'_>, inputs: Inputs<'_>, step: &Step) -> Resu
 fn finish_stored_states(
     context: Context<'_>,
     inputs: Inputs<'_>,
-    step: &Step,
+    task: &Task,
     parameters: &[Arc<Matrix>],
 ) -> Result<Matrix> {
-    let mut finishers = Finishers::default();
-    finishers.push(context, step, &parameters.iter().map(Arc::as_ref).collect::<Vec<_>>())?;
+    let parameters: Vec<&Matrix> = parameters.iter().map(Arc::as_ref).collect();
+    let mut finish_tasks = FinishTasks::default();
+    finish_tasks.push(context, task, &parameters)?;
     if let Some(stored) = inputs.stored {
-        stored.add_states(context, step.node, &mut finishers)?;
+        stored.add_states(context, task.node, &mut finish_tasks)?;
     }
-    finishers.into_outputs(context)?.remove(0).finish(context, step)
+    let (_, output) = finish_tasks.into_outputs(context)?.remove(0);
+    output.finish(context, task)
 }

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::plan::StateKind;
 
 #[derive(Clone, Debug)]
-pub(crate) enum State {
+pub(crate) enum MergeableState {
     Exact(Summary),
     /// The exact summary of a series with histograms or start times.
     Mixed(Box<MixedSummary>),
@@ -20,20 +20,20 @@ pub(crate) enum State {
 }
 
 /// The pane of some `samples`, with the settings of the `empty` state.
-pub(crate) fn pane_of(empty: &State, samples: MixedSamples<'_>) -> Pane<State> {
+pub(crate) fn pane_of(empty: &MergeableState, samples: MixedSamples<'_>) -> Pane<MergeableState> {
     let mut state = empty.to_mixed(0);
     let live = || samples.iter().filter(|sample| !sample.is_marker());
     match &mut state {
-        State::Mixed(summary) => summary.add(samples),
-        State::Sketch(sketch) => sketch.add(live().filter_map(|sample| sample.value.float())),
-        State::Exact(_) => {}
+        MergeableState::Mixed(summary) => summary.add(samples),
+        MergeableState::Sketch(sketch) => sketch.add(live().filter_map(|sample| sample.value.float())),
+        MergeableState::Exact(_) => {}
     }
-    let times =
-        live().next().zip(live().next_back()).map(|(first, last)| (first.time, last.time, samples.unit()));
+    let ends = live().next().zip(live().next_back());
+    let times = ends.map(|(first, last)| (first.time, last.time, samples.unit()));
     Pane::from_parts(state, times)
 }
 
-impl State {
+impl MergeableState {
     pub(crate) fn new(kind: StateKind) -> Result<Self> {
         match kind {
             StateKind::Exact(kind) => Ok(Self::Exact(Summary::new(kind))),
@@ -91,7 +91,7 @@ impl State {
     }
 }
 
-impl PaneState for State {
+impl PaneState for MergeableState {
     #[inline(always)]
     fn empty(&self) -> Self {
         match self {
@@ -122,7 +122,7 @@ impl PaneState for State {
     }
 }
 
-impl State {
+impl MergeableState {
     /// Once a series has a start time, all its states are mixed. So none can restart after a plain one.
     #[inline(never)]
     fn merge_mixed(&mut self, later: &Self) -> windrow_kernels::Result<()> {

@@ -18,14 +18,14 @@ pub(crate) struct Stitcher {
     labels: LabelIndex,
     /// The rows that have each set of `labels`. There may be several, since MetricsQL lets labels repeat
     /// below a query's root.
-    rows: Vec<Vec<Cells>>,
+    rows: Vec<Vec<StitchedRow>>,
     /// Whether a series without a value counts too, and the result says where each is listed.
-    lists: bool,
+    needs_listing: bool,
 }
 
 /// The points of one row, in order.
 #[derive(Default)]
-struct Cells {
+struct StitchedRow {
     floats: Vec<(usize, f64)>,
     histograms: HistogramPoints,
     listed: Vec<usize>,
@@ -33,25 +33,26 @@ struct Cells {
     points: Range<usize>,
 }
 
-impl Cells {
+impl StitchedRow {
     fn push(&mut self, point: usize, value: Value<'_>) -> Result<()> {
         match value {
             Value::Float(value) => self.floats.push((point, value)),
             Value::Histogram(histogram) => self.histograms.push(point, histogram)?,
         }
-        self.reach(point);
+        self.extend_to(point);
         Ok(())
     }
 
-    fn reach(&mut self, point: usize) {
-        self.points = if self.points.is_empty() { point } else { self.points.start }..point + 1;
+    fn extend_to(&mut self, point: usize) {
+        let start = if self.points.is_empty() { point } else { self.points.start };
+        self.points = start..point + 1;
     }
 }
 
 impl Stitcher {
     /// A stitcher that also keeps series without a value, and notes at which points each is listed.
     pub(super) fn with_listing() -> Self {
-        Self { lists: true, ..Self::default() }
+        Self { needs_listing: true, ..Self::default() }
     }
 
     /// The result of `node` on `grid`, from its `instant` result at each point and time. A point for
@@ -85,22 +86,26 @@ impl Stitcher {
                 .zip(columns.clone())
                 .filter_map(|(point, column)| Some((point, points.get(column)?)))
                 .peekable();
-            if cells.peek().is_none() && !self.lists {
+            if cells.peek().is_none() && !self.needs_listing {
                 continue;
             }
-            let row = self.labels.intern(matrix.labels.row(nth).iter()) as usize;
+            let label_set = self.labels.intern(matrix.labels.row(nth).iter()) as usize;
             self.rows.resize_with(self.labels.len(), Vec::new);
-            let rows = &mut self.rows[row];
+            // Of the rows with these labels, it continues the first that has nothing from `point` on.
+            let rows = &mut self.rows[label_set];
             let free = rows.iter().position(|row| row.points.end <= point).unwrap_or(rows.len());
-            rows.resize_with(rows.len().max(free + 1), Cells::default);
-            let held = rows[free].histograms.bytes();
-            cells.try_for_each(|(point, value)| rows[free].push(point, value))?;
-            if self.lists {
-                rows[free].listed.push(point);
-                rows[free].reach(point);
+            rows.resize_with(rows.len().max(free + 1), StitchedRow::default);
+            let row = &mut rows[free];
+            let bytes_before = row.histograms.bytes();
+            for (point, value) in cells {
+                row.push(point, value)?;
+            }
+            if self.needs_listing {
+                row.listed.push(point);
+                row.extend_to(point);
             }
             if points.has_histograms() {
-                context.memory.reserve(1, rows[free].histograms.bytes() - held)?;
+                context.memory.reserve(1, row.histograms.bytes() - bytes_before)?;
             }
         }
         Ok(())
@@ -110,23 +115,24 @@ impl Stitcher {
     pub(crate) fn finish(mut self, context: Context<'_>, node: usize, grid: Grid) -> Result<Matrix> {
         if context.plan.kinds[node] == Kind::Scalar && self.rows.is_empty() {
             self.labels.intern(std::iter::empty());
-            self.rows.push(vec![Cells::default()]);
+            self.rows.push(vec![StitchedRow::default()]);
         }
         let labels: Vec<u32> = (0..)
             .zip(&self.rows)
             .flat_map(|(labels, rows)| std::iter::repeat_n(labels, rows.len()))
             .collect();
-        let spans: Vec<Span> =
-            self.rows.iter().flatten().map(|cells| Span::of(cells.points.clone())).collect();
+        let spans: Vec<Span> = self.rows.iter().flatten().map(|row| Span::of(row.points.clone())).collect();
         let mut matrix = context.matrix(self.labels.table().take(&labels, |_| true), grid, &spans)?;
-        for (mut out, cells) in matrix.all_rows_mut().zip(self.rows.iter().flatten()) {
-            cells.floats.iter().for_each(|&(point, value)| out.set(point, Some(value)));
+        for (mut out, row) in matrix.all_rows_mut().zip(self.rows.iter().flatten()) {
+            for &(point, value) in &row.floats {
+                out.set(point, Some(value));
+            }
         }
-        if self.lists {
-            matrix.set_listing(self.rows.iter().flatten().map(|cells| Presence::of_points(&cells.listed)));
+        if self.needs_listing {
+            matrix.set_listing(self.rows.iter().flatten().map(|row| Presence::of_points(&row.listed)));
         }
-        for (row, cells) in self.rows.into_iter().flatten().enumerate() {
-            matrix.set_histograms(row, cells.histograms);
+        for (number, row) in self.rows.into_iter().flatten().enumerate() {
+            matrix.set_histograms(number, row.histograms);
         }
         Ok(matrix)
     }

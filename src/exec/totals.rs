@@ -42,8 +42,8 @@ impl Totals {
     pub(super) fn finish(self, context: Context<'_>) -> Result<Matrix> {
         let mut result = context.dense_matrix(self.labels.into_table(), self.grid)?;
         let histograms = HistogramRows::default();
-        for (accumulator, out) in self.accumulators.iter().zip(result.all_rows_mut().enumerate()) {
-            finish_row(context, accumulator, out, &histograms)?;
+        for (row, (accumulator, out)) in self.accumulators.iter().zip(result.all_rows_mut()).enumerate() {
+            finish_row(context, accumulator, row, out, &histograms)?;
         }
         histograms.give_to(&mut result);
         context.workers.pool().give_accumulators(self.accumulators.into_iter());

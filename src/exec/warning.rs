@@ -72,7 +72,8 @@ impl From<Note> for Warning {
             ),
             Note::ExponentialAndCustom => (
                 ExponentialAndCustomHistograms,
-                "points are left out where histograms with exponential and with custom buckets would have to be combined",
+                "points are left out where histograms with exponential and with custom buckets would \
+                 have to be combined",
             ),
             Note::BoundsDiffer => (
                 CustomBoundsDiffer,
@@ -97,7 +98,8 @@ impl From<Note> for Warning {
             // The enum is another crate's and may grow, so the compiler demands a wildcard.
             _ => (
                 HistogramsIgnored,
-                "native histograms were ignored where only floats count, as in `max` or anywhere in MetricsQL",
+                "native histograms were ignored where only floats count, as in `max` or anywhere in \
+                 MetricsQL",
             ),
         };
         Self::new(kind, message)

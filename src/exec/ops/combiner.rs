@@ -3,7 +3,7 @@
 use windrow_kernels::histogram::{Note, Value};
 use windrow_kernels::pointwise;
 
-use super::step::StepContext;
+use super::task::TaskContext;
 use crate::error::{Error, Result};
 use crate::labels::LabelTable;
 use crate::plan::{Binary, Check, Float, Kind, Op};
@@ -17,26 +17,28 @@ pub(in crate::exec) struct Combiner {
 }
 
 impl Combiner {
-    pub(in crate::exec) fn new(step: StepContext<'_>, binary: &Binary) -> Self {
-        let plan = step.context.plan;
+    pub(in crate::exec) fn new(task: TaskContext<'_>, binary: &Binary) -> Self {
+        let plan = task.context.plan;
         // In MetricsQL, the holes that a comparison of vectors leaves are no NaNs to the next comparison.
         let follows_comparison = binary.operator.is_comparison()
             && plan.kinds[binary.right] == Kind::Vector
             && matches!(&plan.nodes[binary.right].op, Op::Binary(inner) if inner.operator.is_comparison());
-        let reads_holes = !step.is_promql() && binary.reads_holes() && !follows_comparison;
+        let reads_holes = !task.is_promql() && binary.reads_holes() && !follows_comparison;
         // PromQL fills only a series that has no partner.
-        let written =
-            |fill: Option<Float>| fill.map(|fill| fill.0).filter(|fill| !step.is_promql() && !fill.is_nan());
+        let written = |fill: Option<Float>| match fill {
+            Some(Float(value)) if !task.is_promql() && !value.is_nan() => Some(value),
+            _ => None,
+        };
         let kernel = pointwise::Binary {
             operator: binary.operator,
-            dialect: step.dialect,
+            dialect: task.dialect,
             filters: binary.filters(),
-            keeps_right: step.is_promql() && plan.kinds[binary.left] == Kind::Scalar,
+            keeps_right: task.is_promql() && plan.kinds[binary.left] == Kind::Scalar,
             fill: [
                 written(binary.matching.fill_left),
                 written(binary.matching.fill_right).or(reads_holes.then_some(f64::NAN)),
             ],
-            backend: step.context.backend,
+            backend: task.context.backend,
         };
         Self { kernel, check: binary.check }
     }
@@ -55,7 +57,7 @@ impl Combiner {
     /// A row for each of `labels`, from its left and right `operands`.
     pub(super) fn map_rows<'a>(
         &self,
-        step: StepContext<'_>,
+        task: TaskContext<'_>,
         labels: LabelTable,
         operands: impl Fn(usize) -> [MixedRow<'a>; 2] + Sync,
     ) -> Result<Matrix> {
@@ -63,7 +65,7 @@ impl Combiner {
             let [left, right] = operands(row);
             self.span(left.span(), right.span())
         };
-        step.context.map_mixed_rows(labels, step.grid, span, |row, out| {
+        task.context.map_mixed_rows(labels, task.grid, span, |row, out| {
             let [left, right] = operands(row);
             self.apply(left, right, out)
         })
@@ -103,9 +105,8 @@ impl Combiner {
             return Ok(());
         }
         for word in span.words() {
-            for point in
-                points_in(word, (left.histogram_word(word) | right.histogram_word(word)) & mask(word))
-            {
+            let with_histogram = left.histogram_word(word) | right.histogram_word(word);
+            for point in points_in(word, with_histogram & mask(word)) {
                 let left = left.get(point).or(fill[0].map(Value::Float));
                 let right = right.get(point).or(fill[1].map(Value::Float));
                 if let Some((left, right)) = left.zip(right) {

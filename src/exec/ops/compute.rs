@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use windrow_kernels::{Dialect, Grid};
 
-use super::step::StepContext;
+use super::task::TaskContext;
 use super::{aggregate, binary, histogram, info, labels, metricsql, native, set, sort, values};
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
@@ -12,83 +12,60 @@ use crate::exec::fold::Fold;
 use crate::plan::{Aggregate, Aggregation, Kind, Op, Plan};
 use crate::series::{Matrix, Presence};
 
-/// The result of the node at `position`, given those of its inputs. With `lists`, it says where its series
-/// are listed.
+/// The result of the node at `position`, given those of its inputs. With `needs_listing`, it says where its
+/// series are listed.
 pub(crate) fn compute(
     context: Context<'_>,
     position: usize,
     grid: Grid,
-    lists: bool,
+    needs_listing: bool,
     inputs: Vec<Arc<Matrix>>,
 ) -> Result<Matrix> {
     let node = &context.plan.nodes[position];
-    let step = StepContext { lists, ..StepContext::new(context, position, grid) };
+    let task = TaskContext { needs_listing, ..TaskContext::new(context, position, grid) };
     match &node.op {
-        Op::Call(call) => return metricsql::call(step, call, inputs),
-        Op::Histogram(histogram) if !step.is_promql() => {
-            return metricsql::call(step, &histogram.to_metricsql(), inputs);
+        Op::Call(call) => return metricsql::call(task, call, inputs),
+        Op::Histogram(histogram) if !task.is_promql() => {
+            return metricsql::call(task, &histogram.to_metricsql(), inputs);
         }
         _ => {}
     }
     let mut inputs = inputs.into_iter();
     let Some(mut input) = inputs.next() else {
-        return values::scalar(step, &node.op);
+        return values::scalar(task, &node.op);
     };
     let rest: Vec<Arc<Matrix>> = inputs.collect();
     let others: Vec<&Matrix> = rest.iter().map(Arc::as_ref).collect();
     if let Op::Aggregate(aggregate @ Aggregate { limit: 1.., .. }) = &node.op {
-        input = metricsql::first_groups(step, aggregate, context.own(input)?).into();
+        input = metricsql::first_groups(task, aggregate, context.own(input)?).into();
     }
     let mut result = match &node.op {
-        Op::Relabel { label, with, .. } => return labels::relabel(step, context.own(input)?, label, with),
-        Op::Sort { by, descending, .. } if !step.is_promql() => {
-            return Ok(metricsql::sort(step, context.own(input)?, by, *descending));
+        Op::Relabel { label, with, .. } => return labels::relabel(task, context.own(input)?, label, with),
+        Op::Sort { by, descending, .. } if !task.is_promql() => {
+            return Ok(metricsql::sort(task, context.own(input)?, by, *descending));
         }
-        Op::Sort { by, descending, .. } => return Ok(sort::sort(step, context.own(input)?, by, *descending)),
+        Op::Sort { by, descending, .. } => return Ok(sort::sort(task, context.own(input)?, by, *descending)),
         Op::ToVector { .. } => {
-            return Ok(step.list(context.own(input)?, || [Presence::of_range(0..grid.points())]));
+            return Ok(task.list(context.own(input)?, || [Presence::of_range(0..grid.points())]));
         }
-        Op::Aggregate(aggregate) if !step.is_promql() && aggregate.function.row().needs_whole_input => {
-            return metricsql::aggregate(step, aggregate, &input, others.first().copied());
+        Op::Aggregate(aggregate) if !task.is_promql() && aggregate.function.row().needs_whole_input => {
+            return metricsql::aggregate(task, aggregate, &input, others.first().copied());
         }
-        Op::Aggregate(aggregate) => match Fold::new(&node.op, node.dialect, grid) {
-            Some(fold) => fold.matrix(context, &input).map(|mut groups| {
-                if lists && context.plan.keeps_empty_groups(aggregate) {
-                    metricsql::list_groups(
-                        &mut groups,
-                        &aggregate.grouping,
-                        &input.labels,
-                        &input.all_listed(),
-                    );
-                }
-                groups
-            }),
-            None if aggregate.function == Aggregation::Limitk => {
-                let is_sorted = grid.points() == 1 && context.plan.limits_sorted_series(&node.op);
-                aggregate::limitk(step, &aggregate.grouping, &input, others[0], is_sorted)
-            }
-            None if aggregate.function == Aggregation::LimitRatio => {
-                aggregate::limit_ratio(step, &input, others[0])
-            }
-            None => {
-                let mut collector = aggregate::collector(step, aggregate, others.first().copied())?;
-                collector.add(step, &input).and_then(|()| collector.finish(step))
-            }
-        },
-        Op::Binary(binary) => binary::binary(step, binary, &input, others[0]),
-        Op::Set { operator, matching, .. } if step.is_per_point() => {
-            metricsql::set_per_point(step, *operator, matching, &input, others[0])
+        Op::Aggregate(aggregate) => aggregate_matrix(task, &node.op, aggregate, &input, &others),
+        Op::Binary(binary) => binary::binary(task, binary, &input, others[0]),
+        Op::Set { operator, matching, .. } if task.is_per_point() => {
+            metricsql::set_per_point(task, *operator, matching, &input, others[0])
         }
-        Op::Set { operator, matching, .. } => set::set(step, *operator, matching, &input, others[0]),
-        Op::Map { function, keep_name, .. } => values::map(step, *function, *keep_name, &input, &others),
+        Op::Set { operator, matching, .. } => set::set(task, *operator, matching, &input, others[0]),
+        Op::Map { function, keep_name, .. } => values::map(task, *function, *keep_name, &input, &others),
         Op::Histogram(histogram) if histogram.function.is_native_only() => {
-            native::summarise(step, histogram.function, &input)
+            native::summarise(task, histogram.function, &input)
         }
-        Op::Info(op) => info::info(step, &op.matchers, &input, others[0], others[1]),
-        Op::Histogram(histogram) => histogram::histogram(step, histogram, &input, &others),
-        Op::Absent { labels, .. } => values::absent(step, labels, &input),
-        Op::Timestamp { .. } => values::timestamp(step, &input),
-        Op::ToScalar { exactly_one, .. } => values::to_scalar(step, &input, *exactly_one),
+        Op::Info(op) => info::info(task, &op.matchers, &input, others[0], others[1]),
+        Op::Histogram(histogram) => histogram::histogram(task, histogram, &input, &others),
+        Op::Absent { labels, .. } => values::absent(task, labels, &input),
+        Op::Timestamp { .. } => values::timestamp(task, &input),
+        Op::ToScalar { exactly_one, .. } => values::to_scalar(task, &input, *exactly_one),
         Op::Scan { .. }
         | Op::Stored { .. }
         | Op::Number(_)
@@ -108,10 +85,40 @@ pub(crate) fn compute(
     Ok(result)
 }
 
+/// The result of `op`, which is this `aggregate`, on a whole matrix.
+fn aggregate_matrix(
+    task: TaskContext<'_>,
+    op: &Op,
+    aggregate: &Aggregate,
+    input: &Arc<Matrix>,
+    parameters: &[&Matrix],
+) -> Result<Matrix> {
+    let plan = task.context.plan;
+    if let Some(fold) = Fold::new(op, task.dialect, task.grid) {
+        let mut groups = fold.aggregate(task.context, input)?;
+        if task.needs_listing && plan.keeps_empty_groups(aggregate) {
+            metricsql::list_groups(&mut groups, &aggregate.grouping, &input.labels, &input.all_listed());
+        }
+        return Ok(groups);
+    }
+    match aggregate.function {
+        Aggregation::Limitk => {
+            let is_sorted = task.grid.points() == 1 && plan.limits_sorted_series(op);
+            aggregate::limitk(task, &aggregate.grouping, input, parameters[0], is_sorted)
+        }
+        Aggregation::LimitRatio => aggregate::limit_ratio(task, input, parameters[0]),
+        _ => {
+            let mut collector = aggregate::collector(task, aggregate, parameters.first().copied())?;
+            collector.add(task, input)?;
+            collector.finish(task)
+        }
+    }
+}
+
 /// Removes the series of a node's result that have no point, unless the dialect keeps them.
 ///
 /// MetricsQL tells a series that is all holes from one that is absent. Only its aggregations drop
-/// such series, but for those that it folds while it reads raw samples.
+/// such series, except the aggregations that it folds while it reads raw samples.
 pub(crate) fn drop_absent_series(plan: &Plan, position: usize, result: &mut Matrix) {
     let drops = match (plan.nodes[position].dialect, &plan.nodes[position].op) {
         (Dialect::PromQl, _) => plan.kinds[position] != Kind::Scalar,

@@ -1,13 +1,15 @@
 //! PromQL's quantiles and fractions of histograms: native ones, and classic ones, whose buckets are series
 //! with an `le` label.
 
+use std::collections::BTreeSet;
+
 use windrow_kernels::histogram::Note;
 use windrow_kernels::pointwise::{
     Bucket, BucketColumns, format_compact, histogram_fraction, histogram_quantile,
 };
 
 use super::parameters::{numbers, warn_of_bad_quantile};
-use super::step::StepContext;
+use super::task::TaskContext;
 use crate::error::Result;
 use crate::exec::warning::WarningKind;
 use crate::labels::{Groups, LabelIndex, LabelTable, goes_with_name};
@@ -17,7 +19,7 @@ use crate::series::{Matrix, MixedRow, Presence, Row, RowMut, Span, WORD};
 pub(super) const BOUND: &str = "le";
 
 pub(super) fn histogram(
-    step: StepContext<'_>,
+    task: TaskContext<'_>,
     histogram: &Histogram,
     input: &Matrix,
     parameters: &[&Matrix],
@@ -25,30 +27,29 @@ pub(super) fn histogram(
     let is_fraction = histogram.function == HistogramFunction::Fraction;
     if !is_fraction {
         for quantiles in parameters {
-            warn_of_bad_quantile(step.context, quantiles);
+            warn_of_bad_quantile(task.context, quantiles);
         }
     }
     let parameters: Vec<Vec<f64>> = parameters.iter().map(|scalar| numbers(scalar)).collect();
     let variants = variants(histogram, &parameters);
-    let (labels, sources) = sources(step, histogram.function, input);
-    step.context
-        .memory
-        .fits(variants.len(), sources.iter().map(|source| Matrix::bytes_of_span(source.span)).sum())?;
+    let (labels, sources) = sources(task, histogram.function, input);
+    let bytes_per_variant = sources.iter().map(|source| Matrix::bytes_of_span(source.span)).sum();
+    task.context.memory.fits(variants.len(), bytes_per_variant)?;
     let origins: Vec<u32> =
         labels.all_rows().into_iter().flat_map(|row| std::iter::repeat_n(row, variants.len())).collect();
-    let mut labels = labels.take(&origins, |name| !goes_with_name(step.dialect, name));
+    let mut labels = labels.take(&origins, |name| !goes_with_name(task.dialect, name));
     if let Some(label) = &histogram.label {
-        let quantiles = variants.iter().filter_map(|&(_, quantile)| quantile.map(format_quantile));
+        let quantiles = variants.iter().filter_map(|variant| variant.only.map(format_quantile));
         labels.set(label, quantiles.cycle().take(origins.len()));
     }
 
     let span = |row: usize| sources[row / variants.len()].span;
-    let result = step.context.map_rows(labels, step.grid, span, |row, mut out| {
-        let (parameter, only) = variants[row % variants.len()];
-        let Source { counts, bounds, native, clashes, span } = &sources[row / variants.len()];
+    let result = task.context.map_rows(labels, task.grid, span, |row, mut out| {
+        let Variant { parameter, only } = variants[row % variants.len()];
+        let InputHistogram { counts, bounds, native, clashes, span } = &sources[row / variants.len()];
         let upper_limits = is_fraction.then(|| &parameters[1][..]);
         let formula =
-            Formula { step, counts, bounds, parameters: &parameters[parameter], upper_limits, only };
+            HistogramFormula { task, counts, bounds, parameters: &parameters[parameter], upper_limits, only };
         if counts.is_empty() {
             formula.write_native(*native, &mut out);
         } else {
@@ -57,36 +58,36 @@ pub(super) fn histogram(
         out.retain(|word| !clashes.word(word));
         Ok(())
     })?;
-    step.settle_labels(result)
+    task.resolve_equal_labels(result)
 }
 
 /// One histogram of the input, of either kind.
 #[derive(Default)]
-struct Source<'a> {
+struct InputHistogram<'a> {
     /// The buckets of a classic one, in the order of their bounds.
     counts: Vec<Row<'a>>,
     bounds: Vec<f64>,
     native: MixedRow<'a>,
-    /// Where one of the other kind has the same labels, so that neither has a result.
+    /// Where a histogram of the other kind has the same labels, so that neither has a result.
     clashes: Presence,
     span: Span,
 }
 
 /// The classic histograms and then the native ones, with a row of labels for each.
 fn sources<'a>(
-    step: StepContext<'_>,
+    task: TaskContext<'_>,
     function: HistogramFunction,
     input: &'a Matrix,
-) -> (LabelTable, Vec<Source<'a>>) {
+) -> (LabelTable, Vec<InputHistogram<'a>>) {
     let mut natives = input.labels.all_rows();
     natives.retain(|&row| input.mixed_row(row as usize).has_histograms());
     let mut buckets = buckets(input);
     let has_floats = |row: usize| !input.mixed_row(row).has_histograms() || input.row(row).any();
     buckets.retain(|&(row, _)| has_floats(row as usize));
     if buckets.len() < (0..input.len()).filter(|&row| has_floats(row)).count() {
-        warn_of_bad_bounds(step, function.name());
+        warn_of_bad_bounds(task, function.name());
     }
-    buckets.sort_by(|a, b| a.1.total_cmp(&b.1));
+    buckets.sort_by(|(_, a), (_, b)| a.total_cmp(b));
     let rows: Vec<u32> = buckets.iter().map(|&(row, _)| row).collect();
     let groups = Groups::of(&input.labels, &rows, |name| name != BOUND);
     let mut labels = input.labels.take(&groups.first_rows, |name| name != BOUND);
@@ -96,7 +97,7 @@ fn sources<'a>(
         let (counts, bounds): (Vec<_>, _) =
             members.map(|(row, bound)| (input.row(row as usize), bound)).unzip();
         let span = Span::around(counts.iter().map(|counts| counts.span()));
-        sources.push(Source { counts, bounds, span, ..Source::default() });
+        sources.push(InputHistogram { counts, bounds, span, ..InputHistogram::default() });
     }
     if natives.is_empty() {
         return (labels, sources);
@@ -109,7 +110,7 @@ fn sources<'a>(
     }
     for (&row, classic) in natives.iter().zip(classics.find_rows(&native_labels, |_| true)) {
         let native = input.mixed_row(row as usize);
-        let mut source = Source { native, span: native.span(), ..Source::default() };
+        let mut source = InputHistogram { native, span: native.span(), ..InputHistogram::default() };
         if let Some(classic) = classic.map(|classic| &mut sources[classic as usize]) {
             let counted = Presence::of(classic.counts.iter().map(|&counts| counts.into()));
             source.clashes =
@@ -120,7 +121,7 @@ fn sources<'a>(
             let message = format!(
                 "{function} gives no points where a native and a classic histogram have the same labels"
             );
-            step.context.report.warn(WarningKind::NativeAndClassicHistograms, message);
+            task.context.report.warn(WarningKind::NativeAndClassicHistograms, message);
         }
         sources.push(source);
     }
@@ -128,9 +129,9 @@ fn sources<'a>(
     (labels, sources)
 }
 
-pub(super) fn warn_of_bad_bounds(step: StepContext<'_>, function: &str) {
+pub(super) fn warn_of_bad_bounds(task: TaskContext<'_>, function: &str) {
     let message = format!("{function} ignored series whose `le` label is missing or not a number");
-    step.context.report.warn(WarningKind::InvalidBucketBound, message);
+    task.context.report.warn(WarningKind::InvalidBucketBound, message);
 }
 
 /// The rows that have an `le` bound, each with that bound.
@@ -138,17 +139,19 @@ pub(super) fn buckets(input: &Matrix) -> Vec<(u32, f64)> {
     let Some(column) = input.labels.column(BOUND) else {
         return Vec::new();
     };
+    // Each value in the dictionary is parsed once.
     let mut bounds = vec![None; column.dictionary.len()];
     let rows = (0..).zip(&column.codes).filter_map(|(row, &code)| {
         let parse = || column.dictionary.value(code).parse::<f64>().ok().filter(|bound| !bound.is_nan());
-        Some((row, (*bounds[code as usize].get_or_insert_with(parse))?))
+        let bound = *bounds[code as usize].get_or_insert_with(parse);
+        Some((row, bound?))
     });
     rows.collect()
 }
 
 /// One result of one histogram.
-struct Formula<'a> {
-    step: StepContext<'a>,
+struct HistogramFormula<'a> {
+    task: TaskContext<'a>,
     counts: &'a [Row<'a>],
     bounds: &'a [f64],
     /// At each point: the quantile, or the lower limit of a fraction.
@@ -159,7 +162,7 @@ struct Formula<'a> {
     only: Option<f64>,
 }
 
-impl Formula<'_> {
+impl HistogramFormula<'_> {
     fn write(&self, mut out: RowMut<'_>) {
         let has_vector_form = self.upper_limits.is_none() && self.only.is_none();
         let span = out.span();
@@ -169,7 +172,7 @@ impl Formula<'_> {
         for word in span.words() {
             let part = span.in_word(word);
             let complete = self.counts.iter().fold(u64::MAX, |all, counts| all & counts.word(word));
-            let mut left = self.counts.iter().fold(0, |any, counts| any | counts.word(word));
+            let mut remaining = self.counts.iter().fold(0, |any, counts| any | counts.word(word));
             if has_vector_form && complete != 0 {
                 columns.clear();
                 columns.extend(self.counts.iter().map(|counts| counts.within(part).values()));
@@ -177,13 +180,13 @@ impl Formula<'_> {
                 let histogram = BucketColumns { bounds: self.bounds, counts: &columns };
                 let quantiles = &self.parameters[part.points()];
                 validity[0] = complete
-                    & histogram.quantiles(self.step.context.backend, quantiles, values, &mut scratch);
-                left &= !validity[0];
+                    & histogram.quantiles(self.task.context.backend, quantiles, values, &mut scratch);
+                remaining &= !validity[0];
             }
-            while left != 0 {
-                let point = word * WORD + left.trailing_zeros() as usize;
+            while remaining != 0 {
+                let point = word * WORD + remaining.trailing_zeros() as usize;
                 out.set(point, self.at(point, &mut buckets));
-                left &= left - 1;
+                remaining &= remaining - 1;
             }
         }
     }
@@ -199,7 +202,7 @@ impl Formula<'_> {
             out.set(point, self.parameter(point).map(result));
         }
         if has_nans {
-            self.step.context.report.note(Note::NanObservations);
+            self.task.context.report.note(Note::NanObservations);
         }
     }
 
@@ -218,23 +221,33 @@ impl Formula<'_> {
             .extend(series.filter_map(|(counts, &bound)| Some(Bucket { bound, count: counts.get(point)? })));
         Some(match self.upper_limits {
             Some(limits) => histogram_fraction(parameter, limits[point], buckets),
-            None => histogram_quantile(self.step.dialect, parameter, buckets),
+            None => histogram_quantile(self.task.dialect, parameter, buckets),
         })
     }
 }
 
-/// The results per histogram: which parameter each reads and, if it is labelled, at which value.
-fn variants(histogram: &Histogram, parameters: &[Vec<f64>]) -> Vec<(usize, Option<f64>)> {
+/// One of the result series that each histogram gives.
+#[derive(Clone, Copy)]
+struct Variant {
+    /// The position of the parameter that it reads.
+    parameter: usize,
+    /// The quantile in its label, if it has one. It has points only where the parameter has this value.
+    only: Option<f64>,
+}
+
+/// A function that writes its quantile to a label has a variant for each value of each parameter.
+fn variants(histogram: &Histogram, parameters: &[Vec<f64>]) -> Vec<Variant> {
     if histogram.label.is_none() {
-        return vec![(0, None)];
+        return vec![Variant { parameter: 0, only: None }];
     }
-    let distinct = |values: &[f64]| {
-        values.iter().map(|value| value.to_bits()).collect::<std::collections::BTreeSet<_>>()
-    };
-    let of_parameter = |(index, values): (usize, &Vec<f64>)| {
-        distinct(values).into_iter().map(move |bits| (index, Some(f64::from_bits(bits))))
-    };
-    parameters.iter().enumerate().flat_map(of_parameter).collect()
+    let mut variants = Vec::new();
+    for (parameter, values) in parameters.iter().enumerate() {
+        let distinct: BTreeSet<u64> = values.iter().map(|value| value.to_bits()).collect();
+        for bits in distinct {
+            variants.push(Variant { parameter, only: Some(f64::from_bits(bits)) });
+        }
+    }
+    variants
 }
 
 /// As OpenMetrics writes a float: `1.0`, not `1`.

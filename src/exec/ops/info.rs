@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use hashbrown::HashMap;
 use windrow_kernels::Mode;
 
-use super::step::StepContext;
+use super::task::TaskContext;
 use crate::error::{Error, Result};
 use crate::labels::{Groups, LabelTable, Labels, METRIC_NAME, Matcher};
 use crate::series::{Matrix, Presence, Span, WORD, points_in};
@@ -18,7 +18,7 @@ const TARGET_LABELS: [&str; 2] = ["job", "instance"];
 type Target<'a> = [&'a str; 2];
 
 /// The rows of the info series that are a target's newest, and the points at which they are.
-type States = Vec<(Vec<u32>, Presence)>;
+type TargetStates = Vec<(Vec<u32>, Presence)>;
 
 fn target_of(labels: Labels<'_>) -> Target<'_> {
     TARGET_LABELS.map(|name| labels.get(name))
@@ -26,16 +26,17 @@ fn target_of(labels: Labels<'_>) -> Target<'_> {
 
 /// `times` and `samples` are those of the info series, which `matchers` selected.
 pub(super) fn info(
-    step: StepContext<'_>,
+    task: TaskContext<'_>,
     matchers: &[Matcher],
     input: &Matrix,
     times: &Matrix,
     samples: &Matrix,
 ) -> Result<Matrix> {
     let (on_names, on_data): (Vec<&Matcher>, Vec<_>) =
-        matchers.iter().partition(|one| one.label() == METRIC_NAME);
-    let is_info = |row: usize| on_names.iter().all(|one| one.matches(input.labels.row(row).get(METRIC_NAME)));
-    let wanted = Wanted::new(step, input, (0..input.len()).filter(|&row| !is_info(row)));
+        matchers.iter().partition(|matcher| matcher.label() == METRIC_NAME);
+    let is_info =
+        |row: usize| on_names.iter().all(|matcher| matcher.matches(input.labels.row(row).get(METRIC_NAME)));
+    let wanted = WantedTargets::new(task, input, (0..input.len()).filter(|&row| !is_info(row)));
     for (row, series) in samples.mixed_rows().enumerate() {
         let is_wanted = wanted.mask(samples.labels.row(row));
         if series.span().words().any(|word| series.histogram_word(word) & is_wanted(word) != 0) {
@@ -45,49 +46,50 @@ pub(super) fn info(
             )));
         }
     }
-    let states = states(step, times, &wanted, &Presence::of(input.mixed_rows()))?;
+    let states = states(task, times, &wanted, &Presence::of(input.mixed_rows()))?;
 
     let keeps_unpartnered = on_data.iter().all(|matcher| matcher.matches(""));
     let is_added = |name: &str| {
-        name != METRIC_NAME && (on_data.is_empty() || on_data.iter().any(|one| one.label() == name))
+        name != METRIC_NAME && (on_data.is_empty() || on_data.iter().any(|matcher| matcher.label() == name))
     };
     let mut labels = LabelTable::default();
-    let mut outputs: Vec<(usize, Presence)> = Vec::new();
+    // For each series of the result: the row of the input that it copies, and at which points.
+    let mut source_rows = Vec::new();
+    let mut copied: Vec<Presence> = Vec::new();
     for (row, series) in input.mixed_rows().enumerate() {
-        step.context.workers.check()?;
+        task.context.workers.check()?;
         let own = input.labels.row(row);
-        let own_states = states.get(&target_of(own)).filter(|_| !is_info(row)).map_or(&[][..], Vec::as_slice);
+        let own_states = match states.get(&target_of(own)) {
+            Some(states) if !is_info(row) => states.as_slice(),
+            _ => &[],
+        };
         for (partners, points) in own_states {
             let points = Presence::from_fn(series.span().intersection(points.span()), |word| {
                 series.word(word) & points.word(word)
             });
             if points.any() {
-                step.context.memory.reserve(1, Matrix::bytes_of_span(points.span()) / WORD)?;
-                labels.push(joined(
-                    own,
-                    partners.iter().map(|&row| times.labels.row(row as usize)),
-                    is_added,
-                )?);
-                outputs.push((row, points));
+                task.context.memory.reserve(1, Matrix::bytes_of_span(points.span()) / WORD)?;
+                let partners = partners.iter().map(|&row| times.labels.row(row as usize));
+                labels.push(joined(own, partners, is_added)?);
+                source_rows.push(row);
+                copied.push(points);
             }
         }
         let partnered = Presence::union(own_states.iter().map(|(_, points)| points));
         let alone = Presence::from_fn(series.span(), |word| series.word(word) & !partnered.word(word));
         if alone.any() && (keeps_unpartnered || is_info(row)) {
             labels.push(own.iter());
-            outputs.push((row, alone));
+            source_rows.push(row);
+            copied.push(alone);
         }
     }
-    let result = step.context.map_mixed_rows(
+    let result = task.context.map_mixed_rows(
         labels,
-        step.grid,
-        |nth| outputs[nth].1.span(),
-        |nth, mut out| {
-            let (row, points) = &outputs[nth];
-            out.copy_where(input.mixed_row(*row), |word| points.word(word))
-        },
+        task.grid,
+        |nth| copied[nth].span(),
+        |nth, mut out| out.copy_where(input.mixed_row(source_rows[nth]), |word| copied[nth].word(word)),
     )?;
-    step.settle_labels(result)
+    task.resolve_equal_labels(result)
 }
 
 /// The labels of a series, and those of its `partners` that it lacks and that are `added`.
@@ -109,14 +111,14 @@ fn joined<'a>(
 }
 
 /// Which info series are read at all: those whose `job` and `instance` some series of the query has.
-struct Wanted<'a> {
+struct WantedTargets<'a> {
     /// For both labels: where a series has each value, and where one has any.
     values: [HashMap<&'a str, Presence>; 2],
     any: [Presence; 2],
 }
 
-impl<'a> Wanted<'a> {
-    fn new(step: StepContext<'_>, input: &'a Matrix, rows: impl Iterator<Item = usize>) -> Self {
+impl<'a> WantedTargets<'a> {
+    fn new(task: TaskContext<'_>, input: &'a Matrix, rows: impl Iterator<Item = usize>) -> Self {
         let rows: Vec<u32> = rows.filter(|&row| input.mixed_row(row).any()).map(|row| row as u32).collect();
         let whole_grid = Presence::from_fn(input.whole_span(), |_| u64::MAX);
         let values = TARGET_LABELS.map(|label| {
@@ -124,7 +126,7 @@ impl<'a> Wanted<'a> {
             for members in Groups::of(&input.labels, &rows, |name| name == label).members().iter() {
                 let members: Vec<u32> = members.iter().map(|&member| rows[member as usize]).collect();
                 // A series counts in the whole query, which in the per-point mode is one point.
-                let points = match step.context.query.mode {
+                let points = match task.context.query.mode {
                     Mode::PerPoint => Presence::of(input.mixed_rows_at(&members)),
                     _ => whole_grid.clone(),
                 };
@@ -151,18 +153,16 @@ impl<'a> Wanted<'a> {
 
 /// The states of each target, at the points that are `needed`.
 fn states<'a>(
-    step: StepContext<'_>,
+    task: TaskContext<'_>,
     times: &'a Matrix,
-    wanted: &Wanted<'_>,
+    wanted: &WantedTargets<'_>,
     needed: &Presence,
-) -> Result<HashMap<Target<'a>, States>> {
+) -> Result<HashMap<Target<'a>, TargetStates>> {
     let mut all = HashMap::new();
     let name = |row: u32| times.labels.row(row as usize).get(METRIC_NAME);
-    for rows in Groups::of(&times.labels, &times.labels.all_rows(), |name| TARGET_LABELS.contains(&name))
-        .members()
-        .iter()
-    {
-        step.context.workers.check()?;
+    let targets = Groups::of(&times.labels, &times.labels.all_rows(), |name| TARGET_LABELS.contains(&name));
+    for rows in targets.members().iter() {
+        task.context.workers.check()?;
         let labels = times.labels.row(rows[0] as usize);
         let is_wanted = wanted.mask(labels);
         let mut rows = rows.to_vec();
@@ -179,7 +179,9 @@ fn states<'a>(
             }
             match points_of.get_mut(&winners) {
                 Some(points) => points.push(point),
-                None => drop(points_of.insert(winners.clone(), vec![point])),
+                None => {
+                    points_of.insert(winners.clone(), vec![point]);
+                }
             }
         }
         points_of.remove(&[][..]);
@@ -192,7 +194,7 @@ fn states<'a>(
 /// The row among `rivals` whose sample is the newest at `point`.
 fn newest(times: &Matrix, rivals: &[u32], point: usize) -> Result<Option<u32>> {
     let live = || rivals.iter().filter_map(|&row| Some((row, times.row(row as usize).get(point)?)));
-    let Some((winner, time)) = live().max_by(|a, b| a.1.total_cmp(&b.1)) else { return Ok(None) };
+    let Some((winner, time)) = live().max_by(|(_, a), (_, b)| a.total_cmp(b)) else { return Ok(None) };
     match live().find(|&(row, own)| row != winner && own == time) {
         Some((other, _)) => {
             let [one, other] = [other, winner].map(|row| times.labels.row(row as usize));

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use windrow_kernels::Mode;
 
-use super::step::StepContext;
+use super::task::TaskContext;
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
 use crate::labels::{Groups, LabelTable, Labels, goes_with_name};
@@ -22,9 +22,9 @@ pub(crate) fn expect_distinct_labels(context: Context<'_>, matrix: &mut Matrix) 
     }
 }
 
-impl StepContext<'_> {
-    /// PromQL settles equal labels at every node. MetricsQL looks only at the end.
-    pub(super) fn settle_labels(self, mut matrix: Matrix) -> Result<Matrix> {
+impl TaskContext<'_> {
+    /// PromQL merges or refuses series with equal labels at every node. MetricsQL looks only at the end.
+    pub(super) fn resolve_equal_labels(self, mut matrix: Matrix) -> Result<Matrix> {
         if self.is_promql() {
             matrix.merge_equal_labels()?;
         }
@@ -32,19 +32,19 @@ impl StepContext<'_> {
     }
 }
 
-pub(super) fn drop_name(step: StepContext<'_>, mut matrix: Matrix) -> Result<Matrix> {
-    let told_series_apart = matrix.labels.remove(|label| goes_with_name(step.dialect, label));
-    if told_series_apart { step.settle_labels(matrix) } else { Ok(matrix) }
+pub(super) fn drop_name(task: TaskContext<'_>, mut matrix: Matrix) -> Result<Matrix> {
+    let may_collide = matrix.labels.remove(|label| goes_with_name(task.dialect, label));
+    if may_collide { task.resolve_equal_labels(matrix) } else { Ok(matrix) }
 }
 
 pub(super) fn relabel(
-    step: StepContext<'_>,
+    task: TaskContext<'_>,
     mut matrix: Matrix,
     label: &str,
     with: &Relabel,
 ) -> Result<Matrix> {
-    let told_series_apart = set_label(step.context, &mut matrix.labels, label, with)?;
-    if told_series_apart { step.settle_labels(matrix) } else { Ok(matrix) }
+    let may_collide = set_label(task.context, &mut matrix.labels, label, with)?;
+    if may_collide { task.resolve_equal_labels(matrix) } else { Ok(matrix) }
 }
 
 /// Gives each row of `table` its new `label`. Returns whether two rows may have become equal.
@@ -58,18 +58,21 @@ pub(in crate::exec) fn set_label(
         Relabel::Replace { source, .. } => vec![source.as_str(), label],
         Relabel::Join { sources, .. } => sources.iter().map(String::as_str).collect(),
     };
-    // Nested calls can double a value at each level, so its most is counted before it is built.
+    // Nested calls can double a value at each level, so its largest size is counted before it is built.
     write_label(table, label, &read, |labels| match with {
         Relabel::Replace { source, pattern, replacement } => {
             let expansions = replacement.matches('$').count().saturating_mul(labels.get(source).len());
             context.memory.reserve(1, replacement.len().saturating_add(expansions))?;
-            Ok(pattern
-                .expand(labels.get(source), replacement)
-                .map_or(Cow::Borrowed(labels.get(label)), Cow::Owned))
+            Ok(match pattern.expand(labels.get(source), replacement) {
+                Some(value) => Cow::Owned(value),
+                None => Cow::Borrowed(labels.get(label)),
+            })
         }
         Relabel::Join { sources, separator } => {
             let parts: Vec<&str> = sources.iter().map(|source| labels.get(source)).collect();
-            parts.iter().try_for_each(|part| context.memory.reserve(1, part.len() + separator.len()))?;
+            for part in &parts {
+                context.memory.reserve(1, part.len() + separator.len())?;
+            }
             Ok(Cow::Owned(parts.join(separator)))
         }
     })
@@ -93,7 +96,7 @@ pub(super) fn write_label(
     }
     let mut by_group = LabelTable::blank(groups.len());
     by_group.set(label, values.into_iter());
-    let told_series_apart = table.varies_in(|name| name == label);
+    let may_collide = table.varies_in(|name| name == label);
     table.copy_label(label, &by_group, &groups.group_of);
-    Ok(told_series_apart)
+    Ok(may_collide)
 }

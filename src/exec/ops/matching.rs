@@ -29,7 +29,7 @@ impl Keys {
     }
 }
 
-/// Where the labels of a result come from: its series on the *many* side, or that one's partner.
+/// Where the labels of a result come from: its series on the *many* side, or that series' partner.
 #[derive(Clone, Copy)]
 pub(in crate::exec) struct ResultLabels<'a> {
     pub(in crate::exec) dialect: Dialect,
@@ -61,12 +61,8 @@ impl<'a> ResultLabels<'a> {
     pub(in crate::exec) fn included(self) -> impl Iterator<Item = &'a str> {
         let Self { dialect, binary } = self;
         let drops_name = binary.returns_bool && dialect == Dialect::PromQl;
-        binary
-            .matching
-            .include
-            .iter()
-            .map(String::as_str)
-            .filter(move |name| !(drops_name && goes_with_name(dialect, name)))
+        let names = binary.matching.include.iter().map(String::as_str);
+        names.filter(move |name| !(drops_name && goes_with_name(dialect, name)))
     }
 
     /// The labels of many results, each from a row of either table.
@@ -83,7 +79,7 @@ impl<'a> ResultLabels<'a> {
     }
 }
 
-/// Whether two `sets` of points share one that is `checked`. A set is its span, and its words by their
+/// Whether two `sets` of points share a point that is `checked`. A set is its span, and its words by their
 /// numbers.
 pub(in crate::exec) fn overlap<W: Fn(usize) -> u64>(
     sets: impl ExactSizeIterator<Item = (Span, W)> + Clone,

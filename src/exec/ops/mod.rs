@@ -18,7 +18,7 @@ mod parameters;
 mod promql_pairs;
 mod set;
 mod sort;
-mod step;
+mod task;
 mod values;
 
 pub(super) use aggregate::{Collector, collector};
@@ -29,6 +29,6 @@ pub(super) use matching::{ResultLabels, mismatch, overlap};
 pub(super) use metricsql::{list_groups, rewrite_labels};
 pub(super) use native::summarise_row;
 pub(super) use parameters::{numbers, warn_of_bad_quantile};
-pub(super) use set::Filter;
-pub(super) use step::StepContext;
+pub(super) use set::SetFilter;
+pub(super) use task::TaskContext;
 pub(super) use values::map_row;

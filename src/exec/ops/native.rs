@@ -3,22 +3,22 @@
 use windrow_kernels::histogram::Histogram;
 
 use super::labels::drop_name;
-use super::step::StepContext;
+use super::task::TaskContext;
 use crate::error::Result;
 use crate::plan::HistogramFunction;
 use crate::series::{Matrix, MixedRow, RowMut};
 
 pub(super) fn summarise(
-    step: StepContext<'_>,
+    task: TaskContext<'_>,
     function: HistogramFunction,
     input: &Matrix,
 ) -> Result<Matrix> {
     let span = |row| input.mixed_row(row).span();
-    let result = step.context.map_rows(input.labels.clone(), step.grid, span, |row, out| {
+    let result = task.context.map_rows(input.labels.clone(), task.grid, span, |row, out| {
         summarise_row(function, input.mixed_row(row), out);
         Ok(())
     })?;
-    drop_name(step, result)
+    drop_name(task, result)
 }
 
 pub(in crate::exec) fn summarise_row(function: HistogramFunction, input: MixedRow<'_>, mut out: RowMut<'_>) {

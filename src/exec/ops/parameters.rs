@@ -24,7 +24,7 @@ pub(super) fn warn_of_bad_quantiles(context: Context<'_>, mut quantiles: impl It
     }
 }
 
-/// Fails unless the k of some `functions` is an integer at each point, once it is truncated.
+/// Fails unless the k of some `functions` fits a 64-bit integer at each point, or is below 1 at all of them.
 pub(super) fn expect_counts(functions: &str, counts: &[f64]) -> Result<()> {
     match counts.iter().find(|count| count.is_nan() || count.abs() >= i64::MAX as f64) {
         Some(&invalid) if !counts.iter().all(|&count| count < 1.0) => Err(Error::Value(format!(

@@ -2,7 +2,7 @@
 
 use super::matching::Keys;
 use super::metricsql;
-use super::step::StepContext;
+use super::task::TaskContext;
 use crate::error::Result;
 use crate::labels::{Groups, LabelIndex, LabelTable, Members};
 use crate::plan::{Matching, SetOperator};
@@ -35,7 +35,7 @@ impl Partners {
 }
 
 /// `and`, `unless`, `if` or `ifnot`, with its right side.
-pub(in crate::exec) struct Filter {
+pub(in crate::exec) struct SetFilter {
     partners: Partners,
     /// For each key, where it has a point.
     present: Vec<Presence>,
@@ -43,7 +43,7 @@ pub(in crate::exec) struct Filter {
     is_negated: bool,
 }
 
-impl Filter {
+impl SetFilter {
     pub(in crate::exec) fn new(operator: SetOperator, matching: &Matching, right: &Matrix) -> Self {
         let partners = Partners::new(operator, matching, right);
         let present = partners.rows.iter().map(|rows| Presence::of(right.mixed_rows_at(rows))).collect();
@@ -65,54 +65,58 @@ impl Filter {
 }
 
 pub(super) fn set(
-    step: StepContext<'_>,
+    task: TaskContext<'_>,
     operator: SetOperator,
     matching: &Matching,
     left: &Matrix,
     right: &Matrix,
 ) -> Result<Matrix> {
     match operator {
-        SetOperator::Or => or(step, &Keys::new([left, right], |name| matching.is_key(name)), left, right),
-        SetOperator::Default => default(step, matching, left, right),
+        SetOperator::Or => or(task, &Keys::new([left, right], |name| matching.is_key(name)), left, right),
+        SetOperator::Default => default(task, matching, left, right),
         SetOperator::And | SetOperator::Unless | SetOperator::If | SetOperator::IfNot => {
-            let filter = Filter::new(operator, matching, right);
+            let filter = SetFilter::new(operator, matching, right);
             let keys = filter.keys_of(matching, &left.labels);
             let mut result =
-                step.take_rows(left, &left.labels.all_rows(), |row, word| filter.mask(keys[row])(word))?;
+                task.take_rows(left, &left.labels.all_rows(), |row, word| filter.mask(keys[row])(word))?;
             result.retain(|row, points| points.any() || (filter.is_negated && keys[row].is_none()));
             Ok(result)
         }
     }
 }
 
-fn default(step: StepContext<'_>, matching: &Matching, left: &Matrix, right: &Matrix) -> Result<Matrix> {
+fn default(task: TaskContext<'_>, matching: &Matching, left: &Matrix, right: &Matrix) -> Result<Matrix> {
     if left.is_empty() {
-        return step.take_rows(right, &right.labels.all_rows(), |_, _| u64::MAX);
+        return task.take_rows(right, &right.labels.all_rows(), |_, _| u64::MAX);
     }
     let partners = Partners::new(SetOperator::Default, matching, right);
     let keys = partners.keys_of(matching, &left.labels);
-    let stand_ins = |row: usize| right.rows_at(keys[row].map_or(&[], |key| partners.rows.of(key as usize)));
-    let span = |row| Span::around(stand_ins(row).map(Row::span)).hull(left.row(row).span());
-    step.context.map_rows(left.labels.clone(), step.grid, span, |row, mut out| {
+    let defaults = |row: usize| right.rows_at(keys[row].map_or(&[], |key| partners.rows.of(key as usize)));
+    let span = |row| Span::around(defaults(row).map(Row::span)).hull(left.row(row).span());
+    task.context.map_rows(left.labels.clone(), task.grid, span, |row, mut out| {
         out.copy_from(left.row(row));
-        for (point, value) in stand_ins(row).flat_map(Row::present) {
+        for (point, value) in defaults(row).flat_map(Row::present) {
             out.set(point, out.row().get(point).or(Some(value)));
         }
         Ok(())
     })
 }
 
-fn or(step: StepContext<'_>, keys: &Keys, left: &Matrix, right: &Matrix) -> Result<Matrix> {
+fn or(task: TaskContext<'_>, keys: &Keys, left: &Matrix, right: &Matrix) -> Result<Matrix> {
     let present: Vec<Presence> =
         keys.members[0].iter().map(|rows| Presence::of(left.mixed_rows_at(rows))).collect();
     let mut labels = left.labels.clone();
     labels.append(right.labels.clone());
+    // The result starts with the rows of the left side, followed by those of the right.
     let source = |row: usize| -> MixedRow<'_> {
-        row.checked_sub(left.len()).map_or_else(|| left.mixed_row(row), |row| right.mixed_row(row))
+        match row.checked_sub(left.len()) {
+            Some(of_right) => right.mixed_row(of_right),
+            None => left.mixed_row(row),
+        }
     };
-    let mut result = step.context.map_mixed_rows(
+    let mut result = task.context.map_mixed_rows(
         labels,
-        step.grid,
+        task.grid,
         |row| source(row).span(),
         |row, mut out| match row.checked_sub(left.len()) {
             Some(of_right) => {
@@ -124,7 +128,7 @@ fn or(step: StepContext<'_>, keys: &Keys, left: &Matrix, right: &Matrix) -> Resu
     // MetricsQL keeps an empty series of the right side, unless the left side has its key.
     let has_no_partner = |right_row: usize| keys.members[0].of(keys.of[1][right_row] as usize).is_empty();
     let mut rows = result.labels.all_rows();
-    if !step.is_promql() {
+    if !task.is_promql() {
         let (of_left, of_right) = rows.split_at_mut(left.len());
         metricsql::sort_by_name(&result.labels, of_left);
         metricsql::sort_by_name(&result.labels, of_right);
@@ -132,15 +136,15 @@ fn or(step: StepContext<'_>, keys: &Keys, left: &Matrix, right: &Matrix) -> Resu
     rows.retain(|&row| {
         let row = row as usize;
         result.mixed_row(row).any()
-            || !step.is_promql() && row.checked_sub(left.len()).is_some_and(has_no_partner)
+            || (!task.is_promql() && row.checked_sub(left.len()).is_some_and(has_no_partner))
     });
     result.select(&rows);
     // MetricsQL lets a side hold equal labels already. Only the two sides' series are merged then.
     let is_distinct = |side: &Matrix| Groups::first_repeat(&side.labels).is_none();
-    if step.is_promql() || (is_distinct(left) && is_distinct(right)) {
+    if task.is_promql() || (is_distinct(left) && is_distinct(right)) {
         result.merge_equal_labels()?;
     } else {
-        step.context.doubt_all(|| true);
+        task.context.fall_back_if(|| true);
     }
     Ok(result)
 }

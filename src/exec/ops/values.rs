@@ -5,13 +5,13 @@ use std::borrow::Borrow;
 use windrow_kernels::{Dialect, Points, TimeUnit};
 
 use super::labels::drop_name;
-use super::step::StepContext;
+use super::task::TaskContext;
 use crate::error::{Error, Result};
 use crate::labels::LabelTable;
 use crate::plan::{Clock, Math, Op};
 use crate::series::{Matrix, MixedRow, MixedRowMut, OtherType, Presence, RowBuffer};
 
-impl StepContext<'_> {
+impl TaskContext<'_> {
     /// One series with these `labels`.
     pub(super) fn single(self, labels: LabelTable, value: impl Fn(usize) -> Option<f64>) -> Result<Matrix> {
         let mut matrix = self.context.dense_matrix(labels, self.grid)?;
@@ -27,51 +27,52 @@ impl StepContext<'_> {
 }
 
 /// A node without inputs.
-pub(super) fn scalar(step: StepContext<'_>, op: &Op) -> Result<Matrix> {
+pub(super) fn scalar(task: TaskContext<'_>, op: &Op) -> Result<Matrix> {
     if let Op::Text(text) = op {
-        return Ok(Matrix::of_other_type(step.grid, OtherType::Text(text.clone())));
+        return Ok(Matrix::of_other_type(task.grid, OtherType::Text(text.clone())));
     }
-    let bounds = step.context.query.bounds(step.dialect, step.grid);
+    let bounds = task.context.query.bounds(task.dialect, task.grid);
     let seconds = |ms: i64| Some(TimeUnit::Milliseconds.seconds(ms));
-    step.single(LabelTable::blank(1), |point| match op {
+    task.single(LabelTable::blank(1), |point| match op {
         Op::Number(number) => Some(number.0),
         Op::Clock(Clock::Start) => seconds(bounds.start()),
         Op::Clock(Clock::End) => seconds(bounds.end()),
         Op::Clock(Clock::Range) => seconds(bounds.end() - bounds.start()),
-        Op::Clock(Clock::Step) => seconds(step.context.query.step_ms(step.dialect, step.grid)),
-        _ => step.seconds(point),
+        Op::Clock(Clock::Step) => seconds(task.context.query.step_ms(task.dialect, task.grid)),
+        _ => task.seconds(point),
     })
 }
 
 pub(super) fn map(
-    step: StepContext<'_>,
+    task: TaskContext<'_>,
     function: Math,
     keep_name: bool,
     input: &Matrix,
     parameters: &[&Matrix],
 ) -> Result<Matrix> {
     // MetricsQL's sign of a hole is 0.
-    let fills_holes = function == Math::Sgn && !step.is_promql();
-    let listed: Vec<Presence> = (0..input.len())
-        .filter(|_| fills_holes && step.is_per_point())
-        .map(|row| input.listed(row))
-        .collect();
+    let fills_holes = function == Math::Sgn && !task.is_promql();
+    let listed: Vec<Presence> = if fills_holes && task.is_per_point() {
+        (0..input.len()).map(|row| input.listed(row)).collect()
+    } else {
+        Vec::new()
+    };
     let span = |row: usize| match listed.get(row) {
         Some(listed) => listed.span(),
         None if fills_holes => input.whole_span(),
         None => input.row(row).span(),
     };
-    let result = step.context.map_mixed_rows(input.labels.clone(), step.grid, span, |row, out| {
+    let result = task.context.map_mixed_rows(input.labels.clone(), task.grid, span, |row, out| {
         let MixedRowMut { mut floats, histograms, calculator } = out;
         let out = MixedRowMut { floats: floats.within(floats.span()), histograms, calculator };
-        map_row(function, step.dialect, input.mixed_row(row), parameters, out)?;
+        map_row(function, task.dialect, input.mixed_row(row), parameters, out)?;
         if let Some(listed) = listed.get(row) {
             floats.retain(|word| listed.word(word));
         }
         Ok(())
     })?;
-    let result = step.list(result, || input.all_listed());
-    if keep_name { Ok(result) } else { drop_name(step, result) }
+    let result = task.list(result, || input.all_listed());
+    if keep_name { Ok(result) } else { drop_name(task, result) }
 }
 
 /// Writes a function of `input` at the span of `out`. No function has more than two `parameters`.
@@ -98,51 +99,50 @@ pub(in crate::exec) fn map_row(
     Ok(function.apply(dialect, input.floats.on(span, input_copy), &parameters, out.floats.into_points())?)
 }
 
-pub(super) fn timestamp(step: StepContext<'_>, input: &Matrix) -> Result<Matrix> {
-    let result = step.context.map_rows(
+pub(super) fn timestamp(task: TaskContext<'_>, input: &Matrix) -> Result<Matrix> {
+    let result = task.context.map_rows(
         input.labels.clone(),
-        step.grid,
+        task.grid,
         |row| input.mixed_row(row).span(),
         |row, mut out| {
-            out.fill_with(|point| input.mixed_row(row).get(point).and(step.seconds(point)));
+            out.fill_with(|point| input.mixed_row(row).get(point).and(task.seconds(point)));
             Ok(())
         },
     )?;
-    drop_name(step, result)
+    drop_name(task, result)
 }
 
-pub(super) fn absent(step: StepContext<'_>, labels: &[(String, String)], input: &Matrix) -> Result<Matrix> {
+pub(super) fn absent(task: TaskContext<'_>, labels: &[(String, String)], input: &Matrix) -> Result<Matrix> {
     let mut table = LabelTable::default();
     table.push(labels.iter().map(|(name, value)| (name.as_str(), value.as_str())));
     let present = Presence::of(input.mixed_rows());
-    let result = step.single(table, |point| (!present.has(point)).then_some(1.0))?;
-    Ok(step.list(result, || [Presence::of_range(0..step.grid.points())]))
+    let result = task.single(table, |point| (!present.has(point)).then_some(1.0))?;
+    Ok(task.list(result, || [Presence::of_range(0..task.grid.points())]))
 }
 
 /// The value where there is exactly one series: with a value at that point in PromQL, and in the query's list
 /// in MetricsQL. With `exactly_one`, anything else is an error.
-pub(super) fn to_scalar(step: StepContext<'_>, input: &Matrix, exactly_one: bool) -> Result<Matrix> {
-    let counts_points = step.is_promql() || step.is_per_point();
-    let mut found = vec![(if counts_points { 0 } else { input.len() }, f64::NAN); step.grid.points()];
-    for (row, points) in input.rows().enumerate() {
-        for (point, value) in points.present() {
-            found[point].1 = value;
+pub(super) fn to_scalar(task: TaskContext<'_>, input: &Matrix, exactly_one: bool) -> Result<Matrix> {
+    let counts_points = task.is_promql() || task.is_per_point();
+    let points = task.grid.points();
+    // At each point: how many series there are, and the value of the last.
+    let mut counts = vec![if counts_points { 0 } else { input.len() }; points];
+    let mut values = vec![f64::NAN; points];
+    for (row, series) in input.rows().enumerate() {
+        for (point, value) in series.present() {
+            values[point] = value;
         }
         if counts_points {
             for point in input.listed(row).points() {
-                found[point].0 += 1;
+                counts[point] += 1;
             }
         }
     }
-    let wrong_count = if step.is_per_point() {
-        found.iter().map(|found| found.0).find(|&count| count != 1)
-    } else {
-        Some(input.len())
-    };
-    if let Some(count) = wrong_count.filter(|&count| exactly_one && count != 1) {
-        return Err(Error::Value(format!("an argument must be a number, but has {count} series")));
+    if exactly_one {
+        let counts_by_query = if task.is_per_point() { &counts[..] } else { &[input.len()] };
+        if let Some(count) = counts_by_query.iter().find(|&&count| count != 1) {
+            return Err(Error::Value(format!("an argument must be a number, but has {count} series")));
+        }
     }
-    step.single(LabelTable::blank(1), |point| {
-        Some(if found[point].0 == 1 { found[point].1 } else { f64::NAN })
-    })
+    task.single(LabelTable::blank(1), |point| Some(if counts[point] == 1 { values[point] } else { f64::NAN }))
 }

@@ -2,22 +2,23 @@
 
 use windrow_kernels::{Dialect, Grid, TimeUnit};
 
-use super::state::{OTHER_STEPS, Part, Partial, Parts, StepKey, refused};
+use super::state::{OTHER_TASKS, Partial, PartialOutput, PartialOutputs, TaskKey, refused};
 use crate::error::{Error, Result};
 use crate::exec::answer::Answer;
 use crate::exec::context::Context;
 use crate::exec::executor::Executor;
 use crate::exec::inputs::Inputs;
-use crate::exec::read::Output;
-use crate::exec::run::{Run, conclude};
-use crate::plan::lower::{Action, Folding, Lowering, Origin, Pass, Schedule, Step};
+use crate::exec::read::{Coverage, TaskOutput};
+use crate::exec::run::{Execution, conclude};
+use crate::plan::lower::{Action, Folding, Lowering, Pass, PassInput, Schedule, Task, TaskId};
 use crate::plan::reach::Query;
 use crate::plan::{Finish, Op, Plan};
 use crate::series::SeriesSet;
 use crate::storage::Source;
 
-/// Makes the parts of one pass.
-pub(super) type ReadPass<'a> = &'a mut dyn FnMut(Context<'_>, &Run<'_>, &Schedule, &Pass) -> Result<Parts>;
+/// Makes the outputs of one pass.
+pub(super) type ReadPass<'a> =
+    &'a mut dyn FnMut(Context<'_>, &Execution<'_>, &Schedule, &Pass) -> Result<PartialOutputs>;
 
 impl Executor {
     /// Runs the part of `plan` that reads series, on those of one node. See [`Partial`].
@@ -29,12 +30,12 @@ impl Executor {
     /// series, if a quantile pools samples across series, or if in per-point mode a node that reads
     /// series has to be run anew for each point.
     pub fn run_partial(&self, plan: &Plan, source: &dyn Source, grid: Grid) -> Result<Partial> {
-        self.make_partial(plan, source, grid, &mut |context, run, schedule, pass| {
-            parts_of(context, schedule, run.read(context, pass, true)?)
+        self.make_partial(plan, source, grid, &mut |context, execution, schedule, pass| {
+            to_partial_outputs(context, schedule, execution.read(context, pass, Coverage::OneShard)?)
         })
     }
 
-    /// The partial whose parts `read` makes of each pass that scans.
+    /// The partial whose outputs `read` makes of each pass that scans.
     pub(super) fn make_partial(
         &self,
         plan: &Plan,
@@ -44,21 +45,24 @@ impl Executor {
     ) -> Result<Partial> {
         self.with_context(plan, grid, |context| {
             let schedule = lower(plan, context.query)?;
-            let mut run = Run::new(context, Inputs::new(&source), &schedule);
-            let mut parts = Parts::new();
+            let mut execution = Execution::new(context, Inputs::new(&source), &schedule);
+            let mut outputs = PartialOutputs::new();
             for action in &schedule.actions {
-                match (action, scanning_pass(action)) {
-                    (_, Some(pass)) => parts.extend(read(context, &run, &schedule, pass)?),
-                    // The parameters of rollups are among the steps that no pass precedes.
-                    (&(Action::Compute(step) | Action::EachPoint(step)), _)
-                        if schedule.steps[step].stage == 0 =>
-                    {
-                        run.perform(action)?;
-                    }
-                    _ => {}
+                if let Some(pass) = scanning_pass(action) {
+                    outputs.extend(read(context, &execution, &schedule, pass)?);
+                } else if let Action::Compute(id) | Action::EachPoint(id) = *action
+                    && schedule.tasks[id].pass_depth == 0
+                {
+                    // The parameters of rollups are among the tasks that no pass precedes.
+                    execution.perform(action)?;
                 }
             }
-            Ok(Partial { plan: plan.to_json(), query: context.query, parts, findings: context.report.take() })
+            Ok(Partial {
+                plan: plan.to_json(),
+                query: context.query,
+                outputs,
+                findings: context.report.take(),
+            })
         })
     }
 
@@ -70,7 +74,7 @@ impl Executor {
     /// If the partial is of another plan, a query fails on its series, a limit is passed, or the run is
     /// stopped.
     pub fn finish(&self, plan: &Plan, partial: Partial) -> Result<Answer> {
-        let Partial { plan: their_plan, query, mut parts, findings } = partial;
+        let Partial { plan: their_plan, query, mut outputs, findings } = partial;
         if their_plan != plan.to_json() {
             return Err(refused("it belongs to another plan"));
         }
@@ -78,22 +82,20 @@ impl Executor {
         self.clone().mode(query.mode).with_context(plan, query.grid, |context| {
             context.report.add(findings);
             let schedule = lower(plan, query)?;
-            let mut run = Run::new(context, Inputs::new(&no_series), &schedule);
+            let mut execution = Execution::new(context, Inputs::new(&no_series), &schedule);
             for action in &schedule.actions {
                 let Some(pass) = scanning_pass(action) else {
-                    run.perform(action)?;
+                    execution.perform(action)?;
                     continue;
                 };
-                let outputs = needed_steps(&schedule, pass)
-                    .map(|step| Ok((step, take_output(plan, &schedule.steps[step], &mut parts)?)));
+                let mut of_pass = Vec::new();
+                for id in needed_tasks(&schedule, pass) {
+                    of_pass.push((id, take_output(plan, &schedule.tasks[id], &mut outputs)?));
+                }
                 let memory = context.memory.another();
-                run.take_outputs(
-                    Context { memory: &memory, ..context },
-                    pass,
-                    outputs.collect::<Result<_>>()?,
-                )?;
+                execution.finish_pass(Context { memory: &memory, ..context }, pass, of_pass)?;
             }
-            conclude(context, run.into_results()?, &plan.roots)
+            conclude(context, execution.into_results()?, &plan.roots)
         })
     }
 }
@@ -106,25 +108,24 @@ pub(super) fn lower(plan: &Plan, query: Query) -> Result<Schedule> {
     if plan.has_other_types() {
         return unsupported("a query that is a range or a string");
     }
+    let reads_samples =
+        |node| plan.nodes_below(node).into_iter().any(|below| plan.nodes[below].op.gives_samples());
     for action in &schedule.actions {
-        if let Action::EachPoint(step) | Action::At(step) = *action
-            && plan
-                .nodes_below(schedule.steps[step].node)
-                .into_iter()
-                .any(|node| plan.nodes[node].op.gives_samples())
+        if let Action::EachPoint(id) | Action::At(id) = *action
+            && reads_samples(schedule.tasks[id].node)
         {
             return unsupported("a query that is run anew for each point, or at a computed time");
         }
-        for step in
-            scanning_pass(action).into_iter().flat_map(|pass| &pass.steps).map(|&step| &schedule.steps[step])
-        {
-            if step.lists {
+        let Some(pass) = scanning_pass(action) else { continue };
+        for &id in &pass.tasks {
+            let task = &schedule.tasks[id];
+            if task.needs_listing {
                 return unsupported("an operator that sees empty series in the per-point mode");
             }
-            if step.stage > 1 {
+            if task.pass_depth > 1 {
                 return unsupported("a rollup whose parameter depends on series");
             }
-            if matches!(plan.nodes[step.node].op, Op::Finish(Finish { grouping: Some(_), .. })) {
+            if matches!(plan.nodes[task.node].op, Op::Finish(Finish { grouping: Some(_), .. })) {
                 return unsupported("a quantile that pools the samples of several series");
             }
         }
@@ -132,70 +133,73 @@ pub(super) fn lower(plan: &Plan, query: Query) -> Result<Schedule> {
     Ok(schedule)
 }
 
+/// The pass of `action`, if it reads raw samples.
 pub(super) fn scanning_pass(action: &Action) -> Option<&Pass> {
     match action {
-        Action::Read(pass @ Pass { origin: Origin::Scan(_), .. }) => Some(pass),
+        Action::Read(pass @ Pass { input: PassInput::Scan(_), .. }) => Some(pass),
         _ => None,
     }
 }
 
-/// The steps of a pass whose results the rest of the plan takes.
-fn needed_steps(schedule: &Schedule, pass: &Pass) -> impl Iterator<Item = usize> {
-    pass.steps.iter().flat_map(|&position| {
-        let step = &schedule.steps[position];
-        (step.uses > 0)
-            .then_some(position)
-            .into_iter()
-            .chain(step.folds.iter().map(|chain| chain.aggregation))
-    })
+/// The tasks of a pass whose results the rest of the plan takes.
+fn needed_tasks(schedule: &Schedule, pass: &Pass) -> Vec<TaskId> {
+    let mut needed = Vec::new();
+    for &id in &pass.tasks {
+        let task = &schedule.tasks[id];
+        if task.uses > 0 {
+            needed.push(id);
+        }
+        needed.extend(task.folds.iter().map(|path| path.aggregation));
+    }
+    needed
 }
 
-pub(super) fn key(plan: &Plan, step: &Step) -> StepKey {
-    StepKey::new(plan.nodes[step.node].id, step.grid)
+pub(super) fn task_key(plan: &Plan, task: &Task) -> TaskKey {
+    TaskKey::new(plan.nodes[task.node].id, task.grid)
 }
 
 /// What a partial keeps of the `outputs` of a pass.
-pub(super) fn parts_of(
+pub(super) fn to_partial_outputs(
     context: Context<'_>,
     schedule: &Schedule,
-    outputs: Vec<(usize, Output)>,
-) -> Result<Parts> {
-    let mut parts = Parts::new();
-    for (position, output) in outputs {
-        let step = &schedule.steps[position];
-        let part = match output {
+    outputs: Vec<(TaskId, TaskOutput)>,
+) -> Result<PartialOutputs> {
+    let mut kept = PartialOutputs::new();
+    for (id, output) in outputs {
+        let task = &schedule.tasks[id];
+        let output = match output {
             // These rows were kept only to see whether two of them collide.
-            Output::Rows { .. } if step.uses == 0 => {
-                output.finish(context, step)?;
+            TaskOutput::Rows { .. } if task.uses == 0 => {
+                output.finish(context, task)?;
                 continue;
             }
-            Output::Rows { mut rows, .. } => {
-                if context.plan.nodes[step.node].dialect == Dialect::PromQl {
+            TaskOutput::Rows { mut rows, .. } => {
+                if context.plan.nodes[task.node].dialect == Dialect::PromQl {
                     rows.remove_empty_rows();
                 }
-                Part::Rows(Box::new(rows))
+                PartialOutput::Rows(Box::new(rows))
             }
-            Output::Fold(fold) => Part::Totals(Box::new(fold.into_totals()?)),
-            Output::Totals(totals) => Part::Totals(totals),
-            Output::Listing(_) => continue,
+            TaskOutput::Fold(fold) => PartialOutput::Totals(Box::new(fold.into_totals()?)),
+            TaskOutput::Totals(totals) => PartialOutput::Totals(totals),
+            TaskOutput::Listing(_) => continue,
         };
-        parts.insert(key(context.plan, step), part);
+        kept.insert(task_key(context.plan, task), output);
     }
-    Ok(parts)
+    Ok(kept)
 }
 
-fn take_output(plan: &Plan, step: &Step, parts: &mut Parts) -> Result<Output> {
-    let node = &plan.nodes[step.node];
-    match (&node.op, parts.remove(&key(plan, step))) {
+fn take_output(plan: &Plan, task: &Task, outputs: &mut PartialOutputs) -> Result<TaskOutput> {
+    let node = &plan.nodes[task.node];
+    match (&node.op, outputs.remove(&task_key(plan, task))) {
         // Looking for equal labels also finds a series that lay on two nodes.
-        (Op::Rollup(_) | Op::Finish(_), Some(Part::Rows(rows))) => {
-            Ok(Output::Rows { rows: *rows, may_collide: true })
+        (Op::Rollup(_) | Op::Finish(_), Some(PartialOutput::Rows(rows))) => {
+            Ok(TaskOutput::Rows { rows: *rows, may_collide: true })
         }
-        (Op::Aggregate(aggregate), Some(Part::Totals(totals)))
+        (Op::Aggregate(aggregate), Some(PartialOutput::Totals(totals)))
             if aggregate.function.reducer() == Some(totals.reducer) && node.dialect == totals.dialect =>
         {
-            Ok(Output::Totals(totals))
+            Ok(TaskOutput::Totals(totals))
         }
-        _ => Err(refused(OTHER_STEPS)),
+        _ => Err(refused(OTHER_TASKS)),
     }
 }

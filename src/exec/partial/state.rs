@@ -45,41 +45,41 @@ pub struct Partial {
     /// The plan that it belongs to, as the text of a plan file.
     pub(super) plan: String,
     pub(super) query: Query,
-    pub(super) parts: Parts,
+    pub(super) outputs: PartialOutputs,
     pub(super) findings: Findings,
 }
 
-/// The output of each step that the rest of the plan needs.
-pub(super) type Parts = BTreeMap<StepKey, Part>;
+/// The output of each task that the rest of the plan needs.
+pub(super) type PartialOutputs = BTreeMap<TaskKey, PartialOutput>;
 
-/// Names a step in a way that does not depend on how a release orders them.
+/// Names a task in a way that does not depend on how a release orders them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct StepKey {
+pub(super) struct TaskKey {
     pub(super) node_id: usize,
     /// The start, the end and the step.
     pub(super) grid: [i64; 3],
 }
 
-impl StepKey {
+impl TaskKey {
     pub(super) fn new(node_id: usize, grid: Grid) -> Self {
         Self { node_id, grid: [grid.start(), grid.end(), grid.step()] }
     }
 }
 
-/// The output of one step.
+/// The output of one task.
 #[derive(Clone, Debug)]
-pub(super) enum Part {
+pub(super) enum PartialOutput {
     Rows(Box<Matrix>),
     Totals(Box<Totals>),
 }
 
-impl Part {
-    /// Adds the series of the same step from elsewhere.
+impl PartialOutput {
+    /// Adds the series of the same task from elsewhere.
     pub(super) fn merge(&mut self, other: Self) -> Result<()> {
         match (self, other) {
             (Self::Rows(ours), Self::Rows(theirs)) => ours.append(&theirs),
             (Self::Totals(ours), Self::Totals(theirs)) => ours.merge(*theirs)?,
-            _ => return Err(refused(OTHER_STEPS)),
+            _ => return Err(refused(OTHER_TASKS)),
         }
         Ok(())
     }
@@ -102,10 +102,10 @@ impl Partial {
         if self.query != other.query {
             return Err(refused("it has another grid or mode"));
         }
-        if !self.parts.keys().eq(other.parts.keys()) {
-            return Err(refused(OTHER_STEPS));
+        if !self.outputs.keys().eq(other.outputs.keys()) {
+            return Err(refused(OTHER_TASKS));
         }
-        for (ours, theirs) in self.parts.values_mut().zip(other.parts.into_values()) {
+        for (ours, theirs) in self.outputs.values_mut().zip(other.outputs.into_values()) {
             ours.merge(theirs)?;
         }
         self.findings.add(other.findings);
@@ -113,4 +113,4 @@ impl Partial {
     }
 }
 
-pub(super) const OTHER_STEPS: &str = "it holds other steps of the plan, so another release may have made it";
+pub(super) const OTHER_TASKS: &str = "it holds other steps of the plan, so another release may have made it";

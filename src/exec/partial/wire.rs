@@ -9,7 +9,7 @@ use windrow_kernels::mixed::HistogramPoints;
 use windrow_kernels::reduce::{Accumulator, Reducer};
 use windrow_kernels::{Backend, Dialect, Grid, Mode, Points};
 
-use super::state::{Part, Partial, StepKey, refused};
+use super::state::{Partial, PartialOutput, TaskKey, refused};
 use crate::envelope::{DAMAGED, Envelope, Words};
 use crate::error::{Error, Result};
 use crate::exec::answer::{Findings, Statistics};
@@ -24,12 +24,13 @@ use crate::series::Matrix;
 const FORMAT: Envelope = Envelope { name: "partial result of windrow", magic: b"WINDROWP" };
 
 #[derive(Serialize, Deserialize)]
-struct Wire {
+struct WirePartial {
     /// As a plan file.
     plan: String,
+    /// The start, the end and the step.
     grid: [i64; 3],
     is_per_point: bool,
-    parts: Vec<WirePart>,
+    outputs: Vec<WireOutput>,
     /// The name of each kind, and the message.
     warnings: Vec<(String, String)>,
     /// Scans, series, samples and segments.
@@ -37,25 +38,25 @@ struct Wire {
     node_microseconds: Vec<(usize, u64)>,
 }
 
-/// What version 2 adds: the histograms of each row or group that has some, by the numbers of its part and
-/// itself.
-type Extension = BTreeMap<(usize, usize), Words>;
+/// What version 2 adds: the histograms of each row or group that has some, by the number of its output and
+/// its own number.
+type WireExtension = BTreeMap<(usize, usize), Words>;
 
 #[derive(Serialize, Deserialize)]
-struct WirePart {
+struct WireOutput {
     node_id: usize,
     grid: [i64; 3],
-    content: Content,
+    content: WireContent,
 }
 
 #[derive(Serialize, Deserialize)]
-enum Content {
-    Rows(Vec<Row>),
-    Totals { reducer: String, dialect: String, groups: Vec<Group> },
+enum WireContent {
+    Rows(Vec<WireRow>),
+    Totals { reducer: String, dialect: String, groups: Vec<WireGroup> },
 }
 
 #[derive(Serialize, Deserialize)]
-struct Row {
+struct WireRow {
     labels: Vec<(String, String)>,
     /// A bit per point.
     validity: Vec<u64>,
@@ -64,7 +65,7 @@ struct Row {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Group {
+struct WireGroup {
     labels: Vec<(String, String)>,
     /// The bits of [`Accumulator::to_words`]. Postcard writes a float in 8 bytes, and an integer in up to 10.
     words: Vec<f64>,
@@ -80,16 +81,16 @@ impl Partial {
         let Findings { warnings, statistics } = &self.findings;
         let grid = self.query.grid;
         let microseconds = |time: Duration| u64::try_from(time.as_micros()).unwrap_or(u64::MAX);
-        let parts = self.parts.iter().map(|(key, part)| WirePart {
+        let outputs = self.outputs.iter().map(|(key, output)| WireOutput {
             node_id: key.node_id,
             grid: key.grid,
-            content: write_part(part),
+            content: write_output(output),
         });
-        let wire = Wire {
+        let wire = WirePartial {
             plan: self.plan.clone(),
             grid: [grid.start(), grid.end(), grid.step()],
             is_per_point: self.query.mode == Mode::PerPoint,
-            parts: parts.collect(),
+            outputs: outputs.collect(),
             warnings: warnings
                 .iter()
                 .map(|warning| (warning.kind().name().to_owned(), warning.to_string()))
@@ -100,9 +101,9 @@ impl Partial {
                 .map(|(node, time)| (node, microseconds(time)))
                 .collect(),
         };
-        let mut extension = Extension::new();
-        for (number, part) in self.parts.values().enumerate() {
-            let rows = histogram_words(part).into_iter().enumerate().filter(|(_, words)| !words.is_empty());
+        let mut extension = WireExtension::new();
+        for (number, output) in self.outputs.values().enumerate() {
+            let rows = histogram_words(output).into_iter().enumerate().filter(|(_, words)| !words.is_empty());
             extension.extend(rows.map(|(row, words)| ((number, row), Words::new(words))));
         }
         FORMAT.seal(&wire, &extension).map_err(refused)
@@ -119,55 +120,61 @@ impl Partial {
     }
 }
 
-fn write_part(part: &Part) -> Content {
-    match part {
-        Part::Rows(rows) => {
-            let rows = rows.iter().map(|(labels, points)| Row {
+fn write_output(output: &PartialOutput) -> WireContent {
+    match output {
+        PartialOutput::Rows(rows) => {
+            let rows = rows.iter().map(|(labels, points)| WireRow {
                 labels: labels.to_pairs(),
                 validity: points.validity().to_vec(),
                 values: points.iter().map(Option::unwrap_or_default).collect(),
             });
-            Content::Rows(rows.collect())
+            WireContent::Rows(rows.collect())
         }
-        Part::Totals(totals) => {
-            let groups = totals.accumulators.iter().enumerate().map(|(row, accumulator)| Group {
+        PartialOutput::Totals(totals) => {
+            let groups = totals.accumulators.iter().enumerate().map(|(row, accumulator)| WireGroup {
                 labels: totals.labels.table().row(row).to_pairs(),
                 words: accumulator.to_words().into_iter().map(f64::from_bits).collect(),
             });
             let reducer = totals.reducer.name().to_owned();
-            Content::Totals { reducer, dialect: totals.dialect.name().to_owned(), groups: groups.collect() }
+            WireContent::Totals {
+                reducer,
+                dialect: totals.dialect.name().to_owned(),
+                groups: groups.collect(),
+            }
         }
     }
 }
 
-/// The encoded histograms of each row or group of `part`.
-fn histogram_words(part: &Part) -> Vec<Vec<u64>> {
-    match part {
-        Part::Rows(rows) => rows
+/// The encoded histograms of each row or group of `output`.
+fn histogram_words(output: &PartialOutput) -> Vec<Vec<u64>> {
+    match output {
+        PartialOutput::Rows(rows) => rows
             .mixed_rows()
             .map(|row| row.histogram_points().map_or(Vec::new(), HistogramPoints::to_words))
             .collect(),
-        Part::Totals(totals) => totals.accumulators.iter().map(Accumulator::to_histogram_words).collect(),
+        PartialOutput::Totals(totals) => {
+            totals.accumulators.iter().map(Accumulator::to_histogram_words).collect()
+        }
     }
 }
 
 /// The [`histogram_words`] of a row or a group.
 type HistogramsOf<'a> = &'a dyn Fn(usize) -> Vec<u64>;
 
-fn read_partial(wire: Wire, extension: &Extension) -> Result<Partial> {
-    let mut parts = BTreeMap::new();
-    for (number, WirePart { node_id, grid, content }) in wire.parts.into_iter().enumerate() {
+fn read_partial(wire: WirePartial, extension: &WireExtension) -> Result<Partial> {
+    let mut outputs = BTreeMap::new();
+    for (number, WireOutput { node_id, grid, content }) in wire.outputs.into_iter().enumerate() {
         let histograms = &|row| extension.get(&(number, row)).map_or(Vec::new(), Words::to_vec);
         let grid = read_grid(grid)?;
-        let part = match content {
-            Content::Rows(rows) => Part::Rows(Box::new(read_rows(grid, &rows, histograms)?)),
-            Content::Totals { reducer, dialect, groups } => {
+        let output = match content {
+            WireContent::Rows(rows) => PartialOutput::Rows(Box::new(read_rows(grid, &rows, histograms)?)),
+            WireContent::Totals { reducer, dialect, groups } => {
                 let reducer = Reducer::from_name(&reducer).ok_or_else(|| unknown(&reducer))?;
                 let dialect = Dialect::from_name(&dialect).ok_or_else(|| unknown(&dialect))?;
-                Part::Totals(Box::new(read_totals(reducer, dialect, grid, &groups, histograms)?))
+                PartialOutput::Totals(Box::new(read_totals(reducer, dialect, grid, &groups, histograms)?))
             }
         };
-        parts.insert(StepKey::new(node_id, grid), part);
+        outputs.insert(TaskKey::new(node_id, grid), output);
     }
 
     let [scans, series, samples, segments] = wire.counts;
@@ -182,7 +189,7 @@ fn read_partial(wire: Wire, extension: &Extension) -> Result<Partial> {
     let mode = if wire.is_per_point { Mode::PerPoint } else { Mode::Range };
     // Written anew, so that it equals this release's text of the same plan.
     let plan = Plan::from_json(&wire.plan)?.to_json();
-    Ok(Partial { plan, query: Query { grid: read_grid(wire.grid)?, mode }, parts, findings })
+    Ok(Partial { plan, query: Query { grid: read_grid(wire.grid)?, mode }, outputs, findings })
 }
 
 fn read_grid([start, end, step]: [i64; 3]) -> Result<Grid> {
@@ -191,7 +198,7 @@ fn read_grid([start, end, step]: [i64; 3]) -> Result<Grid> {
     Ok(grid)
 }
 
-fn read_rows(grid: Grid, rows: &[Row], histograms: HistogramsOf<'_>) -> Result<Matrix> {
+fn read_rows(grid: Grid, rows: &[WireRow], histograms: HistogramsOf<'_>) -> Result<Matrix> {
     let mut matrix = Matrix::builder(grid);
     for (number, row) in rows.iter().enumerate() {
         let histograms = HistogramPoints::from_words(&histograms(number), grid.points())?;
@@ -204,7 +211,7 @@ fn read_totals(
     reducer: Reducer,
     dialect: Dialect,
     grid: Grid,
-    groups: &[Group],
+    groups: &[WireGroup],
     histograms: HistogramsOf<'_>,
 ) -> Result<Totals> {
     let mut labels = TableBuilder::default();

@@ -9,7 +9,7 @@ use windrow_kernels::{Dialect, Samples, TimeUnit};
 
 use crate::error::Result;
 use crate::exec::context::Context;
-use crate::exec::resources::Copies;
+use crate::exec::resources::SeriesBuffers;
 use crate::labels::LabelTable;
 use crate::series::{Matrix, SeriesSet, SetReader, Sharing, conflict_error, mixed_at, samples_at};
 use crate::storage::{Catalog, LongSeries, MergeBuffers};
@@ -26,14 +26,14 @@ pub(in crate::exec) struct Batch<'a> {
     /// Whether no other batch comes before or after.
     pub(in crate::exec) is_only: bool,
     /// About how many samples the selected series have, to share out the work.
-    size: usize,
-    content: Content<'a>,
+    sample_count: usize,
+    content: BatchContent<'a>,
     /// Whether any series may have histograms or start times.
     has_mixed_series: bool,
     samples_read: AtomicUsize,
 }
 
-enum Content<'a> {
+enum BatchContent<'a> {
     /// A series set, with the times that are wanted of it unless all its samples are.
     Set(SetReader<'a>, Option<RangeInclusive<i64>>),
     /// The chunks that a storage has listed.
@@ -51,16 +51,16 @@ impl<'a> Batch<'a> {
     ) -> Self {
         let reader = set.reader();
         let has_all_rows = rows.len() == set.len();
-        let size =
+        let sample_count =
             if has_all_rows { set.sample_count() } else { rows.iter().map(|&row| reader.len(row)).sum() };
-        let content = Content::Set(reader, (!set.lies_within(&times)).then_some(times));
+        let content = BatchContent::Set(reader, (!set.lies_within(&times)).then_some(times));
         let samples_read = AtomicUsize::new(0);
         Self {
             labels: set.label_table(),
             rows,
             unit: set.unit(),
             is_only,
-            size,
+            sample_count,
             content,
             has_mixed_series: set.has_mixed_series(),
             samples_read,
@@ -68,31 +68,37 @@ impl<'a> Batch<'a> {
     }
 
     pub(super) fn of_catalog(catalog: &'a Catalog<'a>) -> Self {
-        Self::of_all(catalog.labels(), catalog.unit(), catalog.listed_samples(), Content::Chunks(catalog))
-    }
-
-    pub(super) fn of_points(matrix: &'a Matrix) -> Self {
         Self::of_all(
-            &matrix.labels,
-            TimeUnit::Milliseconds,
-            matrix.len() * matrix.points_each(),
-            Content::Points(matrix),
+            catalog.labels(),
+            catalog.unit(),
+            catalog.listed_samples(),
+            BatchContent::Chunks(catalog),
         )
     }
 
-    fn of_all(labels: &'a LabelTable, unit: TimeUnit, size: usize, content: Content<'a>) -> Self {
+    pub(super) fn of_points(matrix: &'a Matrix) -> Self {
+        let points = matrix.len() * matrix.points_each();
+        Self::of_all(&matrix.labels, TimeUnit::Milliseconds, points, BatchContent::Points(matrix))
+    }
+
+    fn of_all(
+        labels: &'a LabelTable,
+        unit: TimeUnit,
+        sample_count: usize,
+        content: BatchContent<'a>,
+    ) -> Self {
         let samples_read = AtomicUsize::new(0);
         let has_mixed_series = match content {
-            Content::Set(ref reader, _) => reader.set.has_mixed_series(),
-            Content::Chunks(catalog) => catalog.has_mixed_chunks(),
-            Content::Points(matrix) => matrix.has_histograms(),
+            BatchContent::Set(ref reader, _) => reader.set.has_mixed_series(),
+            BatchContent::Chunks(catalog) => catalog.has_mixed_chunks(),
+            BatchContent::Points(matrix) => matrix.has_histograms(),
         };
         Self {
             labels,
             rows: labels.all_rows(),
             unit,
             is_only: true,
-            size,
+            sample_count,
             content,
             has_mixed_series,
             samples_read,
@@ -101,23 +107,24 @@ impl<'a> Batch<'a> {
 
     /// Whether `labels` has more than those that the query groups by.
     pub(super) fn has_all_labels(&self) -> bool {
-        !matches!(self.content, Content::Chunks(catalog) if !catalog.has_all_labels())
+        !matches!(self.content, BatchContent::Chunks(catalog) if !catalog.has_all_labels())
     }
 
-    /// Whether a series may be more than floats to a run, and so must be read by [`Cursor::mixed`].
+    /// Whether a series has histograms, or start times that the run uses. It must then be read by
+    /// [`BatchCursor::mixed`].
     #[inline]
     pub(super) fn is_mixed(&self, context: Context<'_>, row: u32) -> bool {
         self.has_mixed_series
             && match &self.content {
-                Content::Set(reader, _) => reader.set.is_mixed(row as usize, context.uses_starts),
-                Content::Chunks(catalog) => catalog.is_mixed(row),
-                Content::Points(matrix) => matrix.mixed_row(row as usize).has_histograms(),
+                BatchContent::Set(reader, _) => reader.set.is_mixed(row as usize, context.uses_starts),
+                BatchContent::Chunks(catalog) => catalog.is_mixed(row),
+                BatchContent::Points(matrix) => matrix.mixed_row(row as usize).has_histograms(),
             }
     }
 
     /// About how many samples a series has.
     pub(super) fn samples_each(&self) -> usize {
-        self.size / self.rows.len().max(1)
+        self.sample_count / self.rows.len().max(1)
     }
 
     /// How many samples were read since the last call.
@@ -135,9 +142,9 @@ impl<'a> Batch<'a> {
         let mut buffers = MergeBuffers::default();
         for &row in &self.rows {
             let is_seen = match &self.content {
-                Content::Set(reader, _) => reader.set.has_sample(row, times),
-                Content::Chunks(catalog) => catalog.has_sample(row, times, &mut buffers)?,
-                Content::Points(_) => true,
+                BatchContent::Set(reader, _) => reader.set.has_sample(row, times),
+                BatchContent::Chunks(catalog) => catalog.has_sample(row, times, &mut buffers)?,
+                BatchContent::Points(_) => true,
             };
             if is_seen {
                 rows.push(row);
@@ -150,12 +157,12 @@ impl<'a> Batch<'a> {
     #[inline]
     pub(super) fn extent(&self, row: u32) -> (RangeInclusive<i64>, usize) {
         match &self.content {
-            Content::Set(reader, _) => {
+            BatchContent::Set(reader, _) => {
                 let series = row as usize;
                 (reader.set.first_timestamp(series)..=reader.set.last_timestamp(series), reader.len(row))
             }
-            Content::Chunks(catalog) => catalog.extent(row),
-            Content::Points(matrix) => {
+            BatchContent::Chunks(catalog) => catalog.extent(row),
+            BatchContent::Points(matrix) => {
                 let span = matrix.mixed_row(row as usize).span();
                 (span.times(matrix.grid()), span.len())
             }
@@ -165,20 +172,20 @@ impl<'a> Batch<'a> {
     /// Which series have the same timestamps. A storage declares that by lending the same memory.
     pub(super) fn sharing(&self) -> Cow<'a, Sharing> {
         match &self.content {
-            Content::Set(reader, _) => Cow::Borrowed(reader.set.sharing()),
-            Content::Chunks(catalog) => Cow::Owned(Sharing::by_address(self.labels.len(), |row| {
+            BatchContent::Set(reader, _) => Cow::Borrowed(reader.set.sharing()),
+            BatchContent::Chunks(catalog) => Cow::Owned(Sharing::by_address(self.labels.len(), |row| {
                 catalog.in_place(row).map_or(&[], |samples| samples.timestamps())
             })),
-            Content::Points(_) => Cow::default(),
+            BatchContent::Points(_) => Cow::default(),
         }
     }
 
-    /// Reads where these series are, only to have that in the cache.
-    pub(super) fn load_places(&self, rows: impl Iterator<Item = u32>) {
+    /// Reads the addresses of these series, only to bring them into the cache.
+    pub(super) fn prefetch_metadata(&self, rows: impl Iterator<Item = u32>) {
         match &self.content {
-            Content::Set(reader, _) => reader.load_places(rows),
-            Content::Chunks(catalog) => catalog.load_places(rows),
-            Content::Points(_) => {}
+            BatchContent::Set(reader, _) => reader.load_places(rows),
+            BatchContent::Chunks(catalog) => catalog.load_places(rows),
+            BatchContent::Points(_) => {}
         }
     }
 
@@ -186,22 +193,22 @@ impl<'a> Batch<'a> {
     #[inline(always)]
     pub(super) fn first_run(&self, row: u32) -> Option<Samples<'a>> {
         match &self.content {
-            Content::Set(reader, _) => reader.first_run(row).ok(),
-            Content::Chunks(catalog) => catalog.first_run(row),
-            Content::Points(_) => None,
+            BatchContent::Set(reader, _) => reader.first_run(row).ok(),
+            BatchContent::Chunks(catalog) => catalog.first_run(row),
+            BatchContent::Points(_) => None,
         }
     }
 
-    /// Whether [`long_series`](Self::long_series) gives one for any row.
+    /// Whether any row is a [`long_series`](Self::long_series).
     pub(super) fn has_long_series(&self) -> bool {
-        matches!(self.content, Content::Chunks(catalog) if catalog.has_long_series())
+        matches!(self.content, BatchContent::Chunks(catalog) if catalog.has_long_series())
     }
 
     /// A series that has too many samples to be put together in one buffer.
     pub(super) fn long_series(&self, row: u32) -> Option<LongSeries<'a>> {
         match self.content {
-            Content::Chunks(catalog) => LongSeries::new(catalog, row),
-            Content::Set(..) | Content::Points(_) => None,
+            BatchContent::Chunks(catalog) => LongSeries::new(catalog, row),
+            BatchContent::Set(..) | BatchContent::Points(_) => None,
         }
     }
 
@@ -211,34 +218,34 @@ impl<'a> Batch<'a> {
         context: Context<'b>,
         dialect: Dialect,
         points: usize,
-        copies: &'b mut Copies,
-    ) -> Cursor<'b> {
-        Cursor { batch: self, context, dialect, points, copies, samples_read: 0 }
+        copies: &'b mut SeriesBuffers,
+    ) -> BatchCursor<'b> {
+        BatchCursor { batch: self, context, dialect, points, copies, samples_read: 0 }
     }
 }
 
-/// One thread's way to the samples of a batch.
-pub(in crate::exec) struct Cursor<'a> {
+/// One thread's access to the samples of a batch.
+pub(in crate::exec) struct BatchCursor<'a> {
     batch: &'a Batch<'a>,
     context: Context<'a>,
     dialect: Dialect,
     points: usize,
-    copies: &'a mut Copies,
+    copies: &'a mut SeriesBuffers,
     /// Added to the batch's count at the end, so that threads do not contend for it.
     samples_read: usize,
 }
 
-impl Cursor<'_> {
-    /// The wanted samples of a series, in one piece.
+impl BatchCursor<'_> {
+    /// The wanted samples of a series, contiguous in memory.
     #[inline(always)]
     pub(super) fn samples(&mut self, row: u32) -> Result<Samples<'_>> {
         let batch = self.batch;
-        let Copies { joined, settled, chunks, unchecked_work, .. } = self.copies;
+        let SeriesBuffers { joined, deduplicated, chunks, unchecked_work, .. } = self.copies;
         let samples = match &batch.content {
-            Content::Set(reader, None) => reader.samples(row, &(i64::MIN..=i64::MAX), joined)?,
-            Content::Set(reader, Some(times)) => samples_at(&reader.samples(row, times, joined)?, times),
-            Content::Chunks(catalog) => catalog.samples(row, chunks)?,
-            Content::Points(matrix) => matrix.row(row as usize).to_samples(matrix.grid(), joined)?,
+            BatchContent::Set(reader, None) => reader.samples(row, &(i64::MIN..=i64::MAX), joined)?,
+            BatchContent::Set(reader, Some(times)) => samples_at(&reader.samples(row, times, joined)?, times),
+            BatchContent::Chunks(catalog) => catalog.samples(row, chunks)?,
+            BatchContent::Points(matrix) => matrix.row(row as usize).to_samples(matrix.grid(), joined)?,
         };
         self.samples_read += samples.len();
         *unchecked_work += samples.len() + self.points;
@@ -249,9 +256,9 @@ impl Cursor<'_> {
         if self.dialect != Dialect::PromQl || !samples.facts().has_duplicates() {
             return Ok(samples);
         }
-        let settling = self.context.duplicates.settle(&samples, settled);
-        settling.map_err(|time| conflict_error(batch.labels.row(row as usize), time, batch.unit))?;
-        settled.samples(batch.unit)
+        let conflict = |time| conflict_error(batch.labels.row(row as usize), time, batch.unit);
+        self.context.duplicates.settle(&samples, deduplicated).map_err(conflict)?;
+        deduplicated.samples(batch.unit)
     }
 
     /// The wanted samples of any series, with its histograms and the start times that the run uses.
@@ -261,9 +268,9 @@ impl Cursor<'_> {
             return self.samples(row).map(MixedSamples::new);
         }
         context.workers.check()?;
-        let Copies { chunks, mixed: copy, .. } = self.copies;
+        let SeriesBuffers { chunks, mixed: copy, .. } = self.copies;
         let samples = match &batch.content {
-            Content::Set(reader, times) => {
+            BatchContent::Set(reader, times) => {
                 let all = reader.set.mixed(row as usize).expect("a series that is mixed has such samples");
                 let wanted = times.as_ref().map_or(all, |times| mixed_at(&all, times));
                 let conflict = |time| conflict_error(batch.labels.row(row as usize), time, batch.unit);
@@ -272,15 +279,15 @@ impl Cursor<'_> {
                     _ => wanted,
                 }
             }
-            Content::Chunks(catalog) => catalog.mixed(row, chunks)?,
-            Content::Points(matrix) => matrix.mixed_row(row as usize).to_samples(matrix.grid(), copy)?,
+            BatchContent::Chunks(catalog) => catalog.mixed(row, chunks)?,
+            BatchContent::Points(matrix) => matrix.mixed_row(row as usize).to_samples(matrix.grid(), copy)?,
         };
         self.samples_read += samples.len();
         Ok(if context.uses_starts { samples } else { samples.without_starts() })
     }
 }
 
-impl Drop for Cursor<'_> {
+impl Drop for BatchCursor<'_> {
     fn drop(&mut self) {
         self.batch.count_as_read(self.samples_read);
     }

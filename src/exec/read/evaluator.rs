@@ -11,21 +11,27 @@ use windrow_kernels::mixed::HistogramPoints;
 use windrow_kernels::reduce::Accumulator;
 use windrow_kernels::{Rollup, Samples, Scratch, SharedWindows};
 
-use super::batch::{Batch, Cursor};
+use super::batch::{Batch, BatchCursor};
 use super::kernel::Kernel;
 use super::long_series::{evaluate_in_parts, evaluate_in_tiles, is_long};
 use crate::error::Result;
 use crate::exec::context::Context;
-use crate::exec::fold::Block;
-use crate::exec::resources::{MOST_TASK_WORK, Worker};
+use crate::exec::fold::SumBlock;
+use crate::exec::resources::{MAX_MORSEL_WORK, Worker};
 use crate::series::{RowMut, Sharing, Span};
 
 /// Shared windows pay for themselves from this many series, and on grids of this many points.
-const LEAST_SHARERS: u32 = 3;
-const LEAST_SHARED_POINTS: usize = 16;
+const MIN_SHARERS: u32 = 3;
+const MIN_SHARED_POINTS: usize = 16;
 
 /// The most memory for the shared windows of one rollup. Beyond the caches they would gain little.
-const MOST_SHARED_BYTES: usize = 64 << 20;
+const MAX_SHARED_BYTES: usize = 64 << 20;
+
+/// Shared windows also take at most the memory budget divided by this.
+const SHARED_BUDGET_DIVISOR: usize = 8;
+
+/// The work of a series is estimated from about this many of the batch.
+const SAMPLED_SERIES: usize = 8;
 
 /// A series with fewer samples is done before the next has arrived, so memory is asked for further ahead.
 const SHORT_SERIES: usize = 64;
@@ -34,42 +40,52 @@ const SHORT_PREFETCH_DISTANCE: usize = 16;
 /// About how many numbers a histogram has. It serves only to share out work.
 const NUMBERS_PER_HISTOGRAM: usize = 32;
 
-pub(super) struct Evaluator<'a> {
+pub(super) struct RollupEvaluator<'a> {
     context: Context<'a>,
     batch: &'a Batch<'a>,
     pub(super) kernel: &'a Kernel,
     sharing: Cow<'a, Sharing>,
-    /// For each column of timestamps: how many selected series have it, and its windows once one needs them.
-    columns: Vec<(u32, OnceLock<Option<SharedWindows<'a>>>)>,
+    columns: Vec<TimestampColumn<'a>>,
     shared_bytes: AtomicUsize,
 }
 
-impl<'a> Evaluator<'a> {
+/// Timestamps that several series of the batch have.
+#[derive(Default)]
+struct TimestampColumn<'a> {
+    /// How many selected series have them.
+    sharers: u32,
+    /// Set once a series needs them. `None` inside if sharing is not worth it.
+    windows: OnceLock<Option<SharedWindows<'a>>>,
+}
+
+impl<'a> RollupEvaluator<'a> {
     pub(super) fn new(context: Context<'a>, batch: &'a Batch<'a>, kernel: &'a Kernel) -> Self {
         let sharing =
-            if kernel.grid.points() >= LEAST_SHARED_POINTS { batch.sharing() } else { Cow::default() };
+            if kernel.grid.points() >= MIN_SHARED_POINTS { batch.sharing() } else { Cow::default() };
         let mut columns = Vec::new();
         if !sharing.owners.is_empty() {
-            columns.resize_with(sharing.owners.len(), || (0, OnceLock::new()));
+            columns.resize_with(sharing.owners.len(), TimestampColumn::default);
             for share in batch.rows.iter().filter_map(|&row| sharing.of(row)) {
-                columns[share.column as usize].0 += 1;
+                columns[share.column as usize].sharers += 1;
             }
         }
         Self { context, batch, kernel, sharing, columns, shared_bytes: AtomicUsize::new(0) }
     }
 
-    /// Where a series may have results. One that may be shared between threads gets the whole grid.
+    /// Where a series may have results. If threads may share the series, that is the whole grid.
     #[inline]
     pub(super) fn span(&self, row: u32) -> Span {
         let (lifetime, samples) = self.batch.extent(row);
         let span = self.kernel.rollup.span(lifetime);
-        Span::of(if samples + span.len() > MOST_TASK_WORK / 2 { 0..self.kernel.grid.points() } else { span })
+        let may_be_split = samples + span.len() > MAX_MORSEL_WORK / 2;
+        Span::of(if may_be_split { 0..self.kernel.grid.points() } else { span })
     }
 
     /// Samples and points to get through for one series.
     pub(super) fn work_each(&self) -> usize {
-        let sampled = self.batch.rows.iter().step_by(self.batch.rows.len() / 8 + 1);
-        self.batch.samples_each() + sampled.map(|&row| self.weight(row, self.span(row))).max().unwrap_or(0)
+        let sampled = self.batch.rows.iter().step_by(self.batch.rows.len() / SAMPLED_SERIES + 1);
+        let most_results = sampled.map(|&row| self.weight(row, self.span(row))).max().unwrap_or(0);
+        self.batch.samples_each() + most_results
     }
 
     /// About how many numbers the results of a series in `span` are.
@@ -82,10 +98,10 @@ impl<'a> Evaluator<'a> {
     #[inline]
     fn windows(&self, row: u32, scratch: &mut Scratch) -> Option<&SharedWindows<'a>> {
         let column = self.sharing.of(row)?.column as usize;
-        let (sharers, windows) = &self.columns[column];
+        let TimestampColumn { sharers, windows } = &self.columns[column];
         let search = || {
-            let room = MOST_SHARED_BYTES.min(self.context.memory.limit() / 8);
-            if *sharers < LEAST_SHARERS || self.shared_bytes.load(Ordering::Relaxed) > room {
+            let room = MAX_SHARED_BYTES.min(self.context.memory.limit() / SHARED_BUDGET_DIVISOR);
+            if *sharers < MIN_SHARERS || self.shared_bytes.load(Ordering::Relaxed) > room {
                 return None;
             }
             let owner = self.batch.first_run(self.sharing.owners[column])?;
@@ -100,13 +116,14 @@ impl<'a> Evaluator<'a> {
     /// The windows that a series shares, if another has already needed them.
     #[inline]
     fn found_windows(&self, row: u32) -> Option<&SharedWindows<'a>> {
-        self.columns[self.sharing.of(row)?.column as usize].1.get()?.as_ref()
+        let column = self.sharing.of(row)?.column as usize;
+        self.columns[column].windows.get()?.as_ref()
     }
 
-    /// Brings the places of these series and of their windows into the cache. A tight loop has many loads
+    /// Brings the addresses of these series and of their windows into the cache. A tight loop has many loads
     /// under way at once, whereas between two short evaluations each would be waited for alone.
-    pub(super) fn load_places(&self, rows: impl Iterator<Item = u32> + Clone) {
-        self.batch.load_places(rows.clone());
+    pub(super) fn prefetch_metadata(&self, rows: impl Iterator<Item = u32> + Clone) {
+        self.batch.prefetch_metadata(rows.clone());
         if !self.columns.is_empty() {
             for windows in rows.filter_map(|row| self.found_windows(row)) {
                 // Counting the bytes reads where the ranks and the factors are.
@@ -118,7 +135,7 @@ impl<'a> Evaluator<'a> {
     /// Evaluates the `rows` of a block's members, and adds each to `accumulator` while it is in the cache.
     pub(super) fn fold(
         &self,
-        block: Block<'_>,
+        block: SumBlock<'_>,
         rows: &[u32],
         accumulator: &mut Accumulator,
         worker: &mut Worker,
@@ -128,7 +145,7 @@ impl<'a> Evaluator<'a> {
         let distance = if batch.samples_each() < SHORT_SERIES { SHORT_PREFETCH_DISTANCE } else { 1 };
         let row_of = |&member: &u32| rows[member as usize];
         let onward = block.with_next(distance).iter().map(row_of);
-        self.load_places(onward.clone());
+        self.prefetch_metadata(onward.clone());
         let mut ahead = onward.skip(distance);
         let uses_tiles = batch.has_long_series() && kernel.rollup.has_tiles();
         let mut cursor = batch.cursor(context, kernel.dialect, kernel.grid.points(), &mut worker.copies);
@@ -150,8 +167,8 @@ impl<'a> Evaluator<'a> {
             }
             if uses_tiles && let Some(series) = batch.long_series(row) {
                 fold.add_with(|rollup, out, _| {
-                    evaluate_in_tiles(workers, rollup, &series, out)
-                        .map(|samples| batch.count_as_read(samples))
+                    let samples_read = evaluate_in_tiles(workers, rollup, &series, out);
+                    samples_read.map(|samples| batch.count_as_read(samples))
                 })?;
                 continue;
             }
@@ -192,20 +209,20 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-/// Writes the results of one series for each evaluator, at its [span](Evaluator::span) or a wider one.
-/// All have the batch of the `cursor`. The `next` series is loaded meanwhile.
+/// Writes the results of one series for each evaluator, at its [span](RollupEvaluator::span) or a wider one.
+/// All evaluators have the batch of the `cursor`. The `next` series is prefetched meanwhile.
 ///
 /// Each evaluator has its own `histograms`, which are replaced if the series is mixed, and else not touched.
 #[inline]
 pub(super) fn write_row<'o>(
-    evaluators: &[Evaluator<'_>],
+    evaluators: &[RollupEvaluator<'_>],
     [row, next]: [u32; 2],
     outputs: impl Iterator<Item = RowMut<'o>>,
     histograms: &mut [HistogramPoints],
-    cursor: &mut Cursor<'_>,
+    cursor: &mut BatchCursor<'_>,
     scratch: &mut Scratch,
 ) -> Result<()> {
-    let Evaluator { context, batch, .. } = evaluators[0];
+    let RollupEvaluator { context, batch, .. } = evaluators[0];
     if let Some(following) = batch.first_run(next) {
         match evaluators[0].found_windows(next) {
             Some(windows) => windows.prefetch(&following, scratch),
@@ -215,16 +232,12 @@ pub(super) fn write_row<'o>(
     let outputs = evaluators.iter().zip(outputs);
     if batch.is_mixed(context, row) {
         let samples = cursor.mixed(row)?;
-        for ((Evaluator { kernel, .. }, out), histograms) in outputs.zip(histograms) {
+        for ((RollupEvaluator { kernel, .. }, out), histograms) in outputs.zip(histograms) {
             histograms.set_limit(context.memory.room());
             let first = out.span().start();
-            context.report.note(kernel.rollup.evaluate_mixed_span(
-                samples,
-                first,
-                out.into_points(),
-                histograms,
-                scratch,
-            )?);
+            let notes =
+                kernel.rollup.evaluate_mixed_span(samples, first, out.into_points(), histograms, scratch)?;
+            context.report.note(notes);
         }
         return Ok(());
     }

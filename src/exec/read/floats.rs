@@ -4,7 +4,7 @@
 use windrow_kernels::histogram::Note;
 use windrow_kernels::{Samples, Scratch};
 
-use super::batch::{Batch, Cursor};
+use super::batch::{Batch, BatchCursor};
 use super::kernel::Kernel;
 use crate::error::Result;
 use crate::exec::context::Context;
@@ -21,8 +21,9 @@ impl Batch<'_> {
     ) -> Result<Vec<T>> {
         let workers = context.workers;
         let points = kernel.grid.points();
-        let chunk = workers.chunk_len(rows.len(), rows.len().saturating_mul(self.samples_each() + points));
-        let parts = workers.map(rows.chunks(chunk).collect(), |rows| {
+        let work_each = self.samples_each() + points;
+        let morsel_len = workers.morsel_len(rows.len(), rows.len().saturating_mul(work_each));
+        let by_morsel = workers.map(rows.chunks(morsel_len).collect(), |rows| {
             workers.pool().with_worker(|worker| {
                 let mut cursor = self.cursor(context, kernel.dialect, points, &mut worker.copies);
                 let mut copy = SampleCopy::default();
@@ -32,13 +33,13 @@ impl Batch<'_> {
                 results.collect::<Result<Vec<T>>>()
             })
         })?;
-        Ok(parts.into_iter().flatten().collect())
+        Ok(by_morsel.into_iter().flatten().collect())
     }
 }
 
 fn floats<'a>(
     context: Context<'_>,
-    cursor: &'a mut Cursor<'_>,
+    cursor: &'a mut BatchCursor<'_>,
     row: u32,
     copy: &'a mut SampleCopy,
 ) -> Result<Samples<'a>> {
@@ -48,8 +49,10 @@ fn floats<'a>(
     }
     context.report.note(Note::HistogramsIgnored);
     copy.clear();
-    for (time, value) in samples.iter().filter_map(|sample| Some((sample.time, sample.value.float()?))) {
-        copy.push(time, value);
+    for sample in samples.iter() {
+        if let Some(value) = sample.value.float() {
+            copy.push(sample.time, value);
+        }
     }
     copy.samples(samples.unit())
 }

@@ -5,19 +5,20 @@ use std::ops::RangeInclusive;
 
 use super::batch::Batch;
 use super::kernel::Kernel;
-use super::reader::{Listing, Output, Reader};
+use super::reader::{PassReader, RollupListing, TaskOutput};
 use crate::error::Result;
 use crate::exec::context::Context;
+use crate::plan::lower::TaskId;
 use crate::series::{Presence, Span};
 
-pub(super) struct Lister {
+pub(super) struct ListingReader {
     kernel: Kernel,
-    listing: Listing,
+    listing: RollupListing,
 }
 
-impl Lister {
+impl ListingReader {
     pub(super) fn new(kernel: Kernel) -> Self {
-        Self { kernel, listing: Listing::default() }
+        Self { kernel, listing: RollupListing::default() }
     }
 
     /// The points that see one of `timestamps`.
@@ -32,7 +33,7 @@ impl Lister {
         if self.kernel.settings.op.selection.at.is_some() {
             return Presence::of_range(0..points);
         }
-        // Point `p` sees `earliest + p·step` and this much more.
+        // Point `p` sees the times from `earliest + p·step` on, for this `length`.
         let length = latest - earliest - (points as i64 - 1) * step;
         let points_seeing = |times: RangeInclusive<i64>| {
             let first = ((times.start() - earliest - length).max(0) + step - 1) / step;
@@ -47,7 +48,7 @@ impl Lister {
     }
 }
 
-impl Reader for Lister {
+impl PassReader for ListingReader {
     fn read(&mut self, context: Context<'_>, batch: &Batch<'_>) -> Result<()> {
         self.kernel.set_unit(context, batch.unit)?;
         let rows = batch.rows_seen(&self.kernel.rollup.reach())?;
@@ -60,7 +61,7 @@ impl Reader for Lister {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, _: Context<'_>) -> Result<Vec<(usize, Output)>> {
-        Ok(vec![(self.kernel.step, Output::Listing(self.listing))])
+    fn finish(self: Box<Self>, _: Context<'_>) -> Result<Vec<(TaskId, TaskOutput)>> {
+        Ok(vec![(self.kernel.task, TaskOutput::Listing(self.listing))])
     }
 }

@@ -1,21 +1,21 @@
 //! Sharing one long series between threads.
 //!
-//! The grid is cut, and each thread evaluates some of its points. Such a cut is a *part* if the series lies
-//! in one piece, and a *tile* if its samples must first be decoded from chunks.
+//! The grid is cut, and each thread evaluates some of its points. Such a cut is a *part* if the series is
+//! contiguous in memory, and a *tile* if its samples must first be decoded from chunks.
 
 use windrow_kernels::{PointsMut, Rollup, Samples, Scratch};
 
 use crate::error::Result;
-use crate::exec::resources::{MOST_TASK_WORK, Workers};
+use crate::exec::resources::{MAX_MORSEL_WORK, Workers};
 use crate::storage::LongSeries;
 
-/// Whether a series that lies in one piece is worth sharing between threads.
+/// Whether a contiguous series is worth sharing between threads.
 #[inline]
 pub(super) fn is_long(workers: &Workers, samples: &Samples<'_>, points: usize) -> bool {
-    samples.len() + points > MOST_TASK_WORK && workers.threads() > 1
+    samples.len() + points > MAX_MORSEL_WORK && workers.threads() > 1
 }
 
-/// Evaluates a series that lies in one piece.
+/// Evaluates a series that is contiguous in memory.
 pub(super) fn evaluate_in_parts(
     workers: &Workers,
     rollup: &Rollup,

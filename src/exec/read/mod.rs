@@ -1,9 +1,9 @@
-//! Passes: the steps that go through series one by one.
+//! Passes: the tasks that go through series one by one.
 //!
-//! Reading samples is the costly part of a query, so all steps that need the same series at about the same
+//! Reading samples is the costly part of a query, so all tasks that need the same series at about the same
 //! times share one *pass* over them. The pass asks for the series once, and gets them in *batches* of whole
-//! series. It gives each batch to each of its *readers*, which compute one or more steps. After the last
-//! batch, each reader gives the *outputs* of its steps, and those become results.
+//! series. It gives each batch to each of its *readers*, which compute one or more tasks. After the last
+//! batch, each reader gives the *outputs* of its tasks, which become results.
 //!
 //! ```text
 //! sum by (job) (rate(m[5m]))        The source gives a1, a2 and b1, whose jobs are a, a and b.
@@ -24,28 +24,30 @@
 //! |---|---|
 //! | `pass`, `reader` | Choosing the readers of a pass, and giving them each batch |
 //! | `scan`, `source`, `batch` | Asking for series, cutting them into batches, and getting at their samples |
-//! | `rollups` | The usual reader: rollups, with the aggregations that are folded into them |
+//! | `rollups`, `rounds` | The usual reader: rollups, with the aggregations that are folded into them |
 //! | `kernel`, `evaluator`, `long_series` | Setting up one rollup, and evaluating it on a batch |
-//! | `outlet`, `fused` | The way from a rollup into an aggregation |
-//! | `segments`, `finisher` | The reader for functions that are computed from mergeable states |
-//! | `outputs`, `range` | The readers for rollups with several outputs, and for raw range selectors |
+//! | `aggregation`, `fused` | The path from a rollup into an aggregation |
+//! | `segments`, `finish` | The reader for functions that are computed from mergeable states |
+//! | `multi_output`, `range` | The readers for rollups with several outputs, and for raw range selectors |
 //! | `listing`, `comparison` | Extra readers for MetricsQL's per-point mode |
+//! | `floats`, `seen` | Helpers: going through only the floats of a batch, and noticing repeated labels |
 
+mod aggregation;
 mod batch;
 mod comparison;
 mod evaluator;
-mod finisher;
+mod finish;
 mod floats;
 mod fused;
 mod kernel;
 mod listing;
 mod long_series;
-mod outlet;
-mod outputs;
+mod multi_output;
 mod pass;
 mod range;
 mod reader;
 mod rollups;
+mod rounds;
 mod scan;
 mod seen;
 mod segments;
@@ -53,8 +55,8 @@ mod source;
 
 pub(super) use batch::Batch;
 pub(super) use kernel::Kernel;
-pub(super) use pass::{Readers, read};
-pub(super) use reader::{Listing, Output};
+pub(super) use pass::{Coverage, PassReaders, read};
+pub(super) use reader::{RollupListing, TaskOutput};
 pub(super) use scan::scan;
 pub(crate) use scan::{Scanned, Scanner};
-pub(crate) use segments::Finishers;
+pub(crate) use segments::FinishTasks;

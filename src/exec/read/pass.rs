@@ -1,5 +1,11 @@
-//! One pass: giving every batch of some series to the steps that read them. The [parent module](super) has an
+//! One pass: giving every batch of some series to the tasks that read them. The [parent module](super) has an
 //! example.
+//!
+//! A pass has three phases:
+//!
+//! 1. [`PassReaders::new`] chooses a reader for each task. Parameters and side inputs are ready by then.
+//! 2. [`PassReaders::read`] gives a batch to each reader. It is called once for each batch.
+//! 3. [`PassReaders::finish`] collects the outputs of the tasks.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -7,79 +13,139 @@ use std::time::{Duration, Instant};
 use windrow_kernels::{Class, Dialect};
 
 use super::batch::Batch;
-use super::comparison::Comparison;
+use super::comparison::ComparisonReader;
 use super::kernel::Kernel;
-use super::listing::Lister;
-use super::outputs::Outputs;
-use super::range::RawRange;
-use super::reader::{Output, Reader};
-use super::rollups::{Rollups, is_idle};
+use super::listing::ListingReader;
+use super::multi_output::MultiOutputReader;
+use super::range::RawRangeReader;
+use super::reader::{PassReader, TaskOutput};
+use super::rollups::{RollupReader, gives_no_points};
 use super::scan::{Scanner, scan};
-use super::segments::{Finishers, Segments};
+use super::segments::{FinishTasks, SegmentReader};
 use crate::error::Result;
 use crate::exec::context::Context;
 use crate::exec::results::Results;
-use crate::plan::lower::{Origin, Pass, Step};
+use crate::plan::lower::{ByTask, Pass, PassInput, Task, TaskId};
 use crate::series::Matrix;
 
-/// Runs `pass`, and returns the outputs of its steps and of the aggregations folded into them, each with the
-/// position of its step. If other series `will_follow`, those aggregations keep their states.
+/// Which of a query's series a pass goes through.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::exec) enum Coverage {
+    AllSeries,
+    /// The series of one shard. Aggregations keep their states, so that other shards can be merged in.
+    OneShard,
+}
+
+/// Runs `pass`, and returns the outputs of its tasks and of the aggregations folded into them.
 pub(in crate::exec) fn read(
     context: Context<'_>,
     scanner: &dyn Scanner,
     pass: &Pass,
-    steps: &[Step],
+    tasks: &ByTask<Task>,
     results: &Results<'_>,
-    will_follow: bool,
-) -> Result<Vec<(usize, Output)>> {
-    let mut readers = Readers::new(context, pass, steps, results)?;
+    coverage: Coverage,
+) -> Result<Vec<(TaskId, TaskOutput)>> {
+    let mut readers = PassReaders::new(context, pass, tasks, results)?;
     let started = Instant::now();
     let mut read_batch = |mut batch: Batch<'_>| {
-        batch.is_only &= !will_follow;
+        if coverage == Coverage::OneShard {
+            batch.is_only = false;
+        }
         readers.read(context, &batch)
     };
-    if let Origin::Scan(node) = pass.origin {
-        scan(context, scanner, node, pass, &mut read_batch)?;
-        context.report.add_time(context.plan.nodes[node].id, started.elapsed().saturating_sub(readers.time));
-    } else if let Some(matrix) = subquery_of(pass, results).filter(|matrix| !matrix.is_empty()) {
-        read_batch(Batch::of_points(matrix))?;
+    match pass.input {
+        PassInput::Scan(node) => {
+            scan(context, scanner, node, pass, &mut read_batch)?;
+            let scan_time = started.elapsed().saturating_sub(readers.time);
+            context.report.add_time(context.plan.nodes[node].id, scan_time);
+        }
+        PassInput::Subquery(inner) => {
+            let points = results.get(inner);
+            if !points.is_empty() {
+                read_batch(Batch::of_points(points))?;
+            }
+        }
+        PassInput::Empty => {}
     }
 
-    let time_each = readers.time / pass.steps.len() as u32;
+    // The tasks work on each series together, so their time is split evenly.
+    let time_each = readers.time / pass.tasks.len() as u32;
     let outputs = readers.finish(context)?;
-    for &step in &pass.steps {
-        context.report.add_time(context.plan.nodes[steps[step].node].id, time_each);
+    for &id in &pass.tasks {
+        context.report.add_time(context.plan.nodes[tasks[id].node].id, time_each);
     }
     Ok(outputs)
 }
 
-/// The inner result that `pass` reads, if it reads a subquery.
-fn subquery_of<'a>(pass: &Pass, results: &'a Results<'_>) -> Option<&'a Matrix> {
-    match pass.origin {
-        Origin::Subquery(step) => Some(results.get(step).as_ref()),
-        Origin::Scan(_) | Origin::Nothing => None,
-    }
-}
-
 /// All readers of a pass.
-pub(in crate::exec) struct Readers {
-    readers: Vec<Box<dyn Reader>>,
+pub(in crate::exec) struct PassReaders {
+    readers: Vec<Box<dyn PassReader>>,
     /// The time spent in the readers, as opposed to the scan.
     time: Duration,
 }
 
-impl Readers {
+impl PassReaders {
+    /// Chooses a reader for each task of `pass`. Rollups share a reader where they can, so that a series is
+    /// loaded once for all of them.
     pub(in crate::exec) fn new(
         context: Context<'_>,
         pass: &Pass,
-        steps: &[Step],
+        tasks: &ByTask<Task>,
         results: &Results<'_>,
     ) -> Result<Self> {
-        let readers = readers(context, pass, steps, results, subquery_of(pass, results))?;
+        let subquery_grid = match pass.input {
+            PassInput::Subquery(inner) => Some(results.get(inner).grid()),
+            PassInput::Scan(_) | PassInput::Empty => None,
+        };
+        let mut readers: Vec<Box<dyn PassReader>> = Vec::new();
+        let mut kernels_by_time_range = BTreeMap::<_, Vec<Kernel>>::new();
+        let mut finish_tasks = FinishTasks::default();
+        for &id in &pass.tasks {
+            let task = &tasks[id];
+            let parameters: Vec<&Matrix> =
+                task.inputs.iter().map(|&input| results.get(input).as_ref()).collect();
+            let Some(rollup) = task.rollup(context.plan) else {
+                finish_tasks.push(context, task, &parameters)?;
+                continue;
+            };
+            let new_kernel = || Kernel::new(context, task, rollup.clone(), &parameters, subquery_grid);
+            let kernel = new_kernel()?;
+
+            // MetricsQL's per-point mode may need extra readers, beside the one that computes the task.
+            if task.needs_listing {
+                readers.push(Box::new(ListingReader::new(new_kernel()?)));
+            }
+            let is_in_shared_subquery = context.fallbacks.is_some();
+            if is_in_shared_subquery && !kernel.rollup.reads_only_its_window() {
+                readers.push(Box::new(ComparisonReader::new(new_kernel()?)));
+            }
+
+            if kernel.rollup.signature().class() == Class::MultiOutput {
+                readers.push(Box::new(MultiOutputReader::new(kernel)));
+            } else if kernel.settings.op.raw {
+                readers.push(Box::new(RawRangeReader::new(kernel)));
+            } else if gives_no_points(context, &kernel) {
+                readers.push(Box::new(RollupReader::new(context, vec![kernel], tasks, results)?));
+            } else {
+                // In MetricsQL a series exists, even if it is all holes, when a rollup can see a sample of
+                // it. So there, only rollups that see the same times read the same series.
+                let time_range = match kernel.dialect {
+                    Dialect::MetricsQl => Some(kernel.rollup.reach().into_inner()),
+                    _ => None,
+                };
+                kernels_by_time_range.entry(time_range).or_default().push(kernel);
+            }
+        }
+        for kernels in kernels_by_time_range.into_values() {
+            readers.push(Box::new(RollupReader::new(context, kernels, tasks, results)?));
+        }
+        if !finish_tasks.is_empty() {
+            readers.push(Box::new(SegmentReader::new(context, finish_tasks)));
+        }
         Ok(Self { readers, time: Duration::ZERO })
     }
 
-    /// Gives `batch` to each reader, and returns how many of its samples were read.
+    /// Gives `batch` to each reader, and returns the most samples that any of them read.
     pub(in crate::exec) fn read(&mut self, context: Context<'_>, batch: &Batch<'_>) -> Result<usize> {
         let started = Instant::now();
         let mut samples = 0;
@@ -91,64 +157,12 @@ impl Readers {
         Ok(samples)
     }
 
-    /// The output of each step whose result is needed.
-    pub(in crate::exec) fn finish(self, context: Context<'_>) -> Result<Vec<(usize, Output)>> {
+    /// The output of each task whose result is needed.
+    pub(in crate::exec) fn finish(self, context: Context<'_>) -> Result<Vec<(TaskId, TaskOutput)>> {
         let mut outputs = Vec::new();
         for reader in self.readers {
             outputs.extend(reader.finish(context)?);
         }
         Ok(outputs)
     }
-}
-
-/// Chooses a reader for each step of `pass`. Rollups share one where they can, so that a series is loaded
-/// once for all of them.
-fn readers(
-    context: Context<'_>,
-    pass: &Pass,
-    steps: &[Step],
-    results: &Results<'_>,
-    subquery: Option<&Matrix>,
-) -> Result<Vec<Box<dyn Reader>>> {
-    let mut readers: Vec<Box<dyn Reader>> = Vec::new();
-    // In MetricsQL a series exists, even if it is all holes, when a rollup can see a sample of it.
-    // So only rollups that see the same times read the same series.
-    let mut kernels_by_time_range = BTreeMap::<_, Vec<Kernel>>::new();
-    let mut finishers = Finishers::default();
-    let mut finishing_steps = Vec::new();
-    for &position in &pass.steps {
-        let step = &steps[position];
-        let parameters: Vec<&Matrix> = step.inputs.iter().map(|&input| results.get(input).as_ref()).collect();
-        let Some(rollup) = step.rollup(context.plan) else {
-            finishers.push(context, step, &parameters)?;
-            finishing_steps.push(position);
-            continue;
-        };
-        let new_kernel =
-            || Kernel::new(context, position, step, rollup.clone(), &parameters, subquery.map(Matrix::grid));
-        let kernel = new_kernel()?;
-        if step.lists {
-            readers.push(Box::new(Lister::new(new_kernel()?)));
-        }
-        if context.doubts.is_some() && !kernel.rollup.reads_only_its_window() {
-            readers.push(Box::new(Comparison::new(new_kernel()?)));
-        }
-        if kernel.rollup.signature().class() == Class::MultiOutput {
-            readers.push(Box::new(Outputs::new(kernel)));
-        } else if kernel.settings.op.raw {
-            readers.push(Box::new(RawRange::new(kernel)));
-        } else if is_idle(context, &kernel) {
-            readers.push(Box::new(Rollups::new(context, vec![kernel], steps, results)?));
-        } else {
-            let times = (kernel.dialect == Dialect::MetricsQl).then(|| kernel.rollup.reach().into_inner());
-            kernels_by_time_range.entry(times).or_default().push(kernel);
-        }
-    }
-    for kernels in kernels_by_time_range.into_values() {
-        readers.push(Box::new(Rollups::new(context, kernels, steps, results)?));
-    }
-    if !finishing_steps.is_empty() {
-        readers.push(Box::new(Segments::new(context, finishers, finishing_steps)));
-    }
-    Ok(readers)
 }

@@ -114,8 +114,8 @@ fn list<'a>(
     request: &ScanRequest<'_>,
 ) -> Result<Catalog<'a>> {
     let shards: Vec<usize> = (0..storage.shards()).collect();
-    let per_task = shards.len().div_ceil(LISTINGS_PER_THREAD * context.workers.threads()).max(1);
-    let listings = context.workers.map(shards.chunks(per_task).collect(), |shards| {
+    let per_morsel = shards.len().div_ceil(LISTINGS_PER_THREAD * context.workers.threads()).max(1);
+    let listings = context.workers.map(shards.chunks(per_morsel).collect(), |shards| {
         let mut listing = Listing::new(request, storage.unit());
         for &shard in shards {
             request.check()?;

@@ -1,8 +1,8 @@
 //! Functions that are computed from mergeable states, so that overlapping windows share work.
 //!
-//! A *segment* is a stretch of time relative to each point, and its *state* is a summary of a series' samples
-//! there. A *finish step* merges the states of abutting segments, and reads its function from the result.
-//! Each segment's states are found once per series, for all the steps that merge them.
+//! A *segment* is a period relative to each point, and its *state* is a summary of a series' samples there.
+//! A *finish task* merges the states of abutting segments, and reads its function from the result.
+//! Each segment's states are found once per series, for all the tasks that merge them.
 //!
 //! ```text
 //!                          T−10m      T−5m        T
@@ -18,15 +18,15 @@ use windrow_kernels::pane::{Pane, merge_sliding, window_panes};
 use windrow_kernels::{Dialect, Function, Grid, TimeUnit};
 
 use super::batch::Batch;
-use super::finisher::{Finisher, Formula, Pools, SegmentStates};
-use super::reader::{Output, Reader};
+use super::finish::{FinishFormula, FinishTask, PooledGroups, SegmentStates};
+use super::reader::{PassReader, TaskOutput};
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
-use crate::exec::histograms::{HistogramRoom, HistogramRows};
+use crate::exec::histograms::{HistogramRows, HistogramScratch};
 use crate::exec::ops;
-use crate::exec::state::{State, pane_of};
+use crate::exec::state::{MergeableState, pane_of};
 use crate::labels::LabelTable;
-use crate::plan::lower::Step;
+use crate::plan::lower::{Task, TaskId};
 use crate::plan::reach::finish_times;
 use crate::plan::{Op, StateKind};
 use crate::series::{Matrix, RowsMut};
@@ -38,6 +38,9 @@ const WORK_PER_POINT: usize = 32;
 
 /// The windows of this many series per thread wait to be pooled, which must be done in order.
 const POOLED_PER_THREAD: usize = 64;
+
+/// The states that a thread is taken to hold at each point, beside one for each segment.
+const WORKING_STATES: usize = 3;
 
 /// A segment node on a grid.
 pub(crate) struct Segment {
@@ -54,9 +57,11 @@ impl Segment {
         let ticks = |ms: i64| to_ticks(ms, samples.unit());
         let ends = Grid::new(ticks(self.ends.start())?, ticks(self.ends.end())?, ticks(self.ends.step())?)?;
         let window = ticks(self.window_ms)?;
-        let empty = State::new(self.kind)?;
+        let empty = MergeableState::new(self.kind)?;
         out.clear();
-        if let Some(floats) = samples.as_floats().filter(|_| !samples.has_starts()) {
+        if let Some(floats) = samples.as_floats()
+            && !samples.has_starts()
+        {
             return Ok(window_panes(&empty, floats, ends, window, |_, pane| out.push(pane))?);
         }
         let mut cuts: Vec<i64> = ends.times().flat_map(|end| [end.saturating_sub(window), end]).collect();
@@ -70,27 +75,27 @@ impl Segment {
     }
 }
 
-/// Finish steps of one scan. They take the states of their segments, wherever those come from.
+/// Finish tasks of one scan. They take the states of their segments, from whatever source.
 #[derive(Default)]
-pub(crate) struct Finishers {
-    finishers: Vec<Finisher>,
+pub(crate) struct FinishTasks {
+    tasks: Vec<FinishTask>,
     segments: Vec<Segment>,
     /// The position in `segments` of each node and grid.
     positions: HashMap<(usize, Grid), usize>,
 }
 
-impl Finishers {
-    /// Adds a finish step.
+impl FinishTasks {
+    /// Adds a finish task.
     pub(in crate::exec) fn push(
         &mut self,
         context: Context<'_>,
-        step: &Step,
+        task: &Task,
         parameters: &[&Matrix],
     ) -> Result<()> {
         let plan = context.plan;
-        let grid = step.grid;
-        let Op::Finish(finish) = &plan.nodes[step.node].op else {
-            return Err(Error::plan(plan.nodes[step.node].id, "it does not finish segments"));
+        let grid = task.grid;
+        let Op::Finish(finish) = &plan.nodes[task.node].op else {
+            return Err(Error::plan(plan.nodes[task.node].id, "it does not finish segments"));
         };
         let times = finish_times(&plan.nodes, finish, grid)?;
         let last_point = grid.times().next_back().unwrap_or(grid.start());
@@ -98,14 +103,15 @@ impl Finishers {
         for &node in &finish.segments {
             if let Op::Segment { state: kind, window_ms, offset_ms, .. } = plan.nodes[node].op {
                 let ends = Grid::new(grid.start() - offset_ms, last_point - offset_ms, grid.step())?;
-                segments.push(*self.positions.entry((node, grid)).or_insert_with(|| {
+                let position = *self.positions.entry((node, grid)).or_insert_with(|| {
                     self.segments.push(Segment { node, kind, ends, window_ms });
                     self.segments.len() - 1
-                }));
+                });
+                segments.push(position);
             }
         }
-        let states_per_point = (segments.len() + 3) * context.workers.threads();
-        context.memory.reserve(grid.points(), states_per_point * size_of::<Pane<State>>())?;
+        let states_per_point = (segments.len() + WORKING_STATES) * context.workers.threads();
+        context.memory.reserve(grid.points(), states_per_point * size_of::<Pane<MergeableState>>())?;
 
         if let (Function::QuantileOverTime, [quantiles]) = (finish.function, parameters) {
             ops::warn_of_bad_quantile(context, quantiles);
@@ -115,22 +121,27 @@ impl Finishers {
             (0..grid.points()).map(|point| numbers.iter().map(|numbers| numbers[point]).collect());
         let kind = self.segments[segments[0]].kind;
         let window = times.start() - grid.start()..times.end() - grid.end();
-        self.finishers.push(Finisher {
-            formula: Formula {
+        self.tasks.push(FinishTask {
+            id: task.id,
+            formula: FinishFormula {
                 function: finish.function,
                 grid,
                 segments,
                 window,
                 parameters: parameters.collect(),
             },
-            pools: finish.grouping.clone().map(|grouping| Pools::new(grouping, kind)),
+            pools: finish.grouping.clone().map(|grouping| PooledGroups::new(grouping, kind)),
             rows: Matrix::empty(grid),
-            may_collide: plan.scan_of(step.node).and_then(|scan| plan.metric_of(scan)).is_none(),
+            may_collide: plan.scan_of(task.node).and_then(|scan| plan.metric_of(scan)).is_none(),
         });
         Ok(())
     }
 
-    /// The segments that the steps merge.
+    pub(super) fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
+    /// The segments that the tasks merge.
     pub(crate) fn segments(&self) -> &[Segment] {
         &self.segments
     }
@@ -147,67 +158,68 @@ impl Finishers {
         fill: impl Fn(u32, &[Segment], &mut [SegmentStates]) -> Result<()> + Sync,
     ) -> Result<()> {
         let workers = context.workers;
-        let pools_any = self.finishers.iter().any(|finisher| finisher.pools.is_some());
-        let wave = if pools_any { POOLED_PER_THREAD * workers.threads() } else { rows.len().max(1) };
-        let points: usize = self.finishers.iter().map(|finisher| finisher.formula.grid.points()).sum();
+        let pools_any = self.tasks.iter().any(|task| task.pools.is_some());
+        let round_len = if pools_any { POOLED_PER_THREAD * workers.threads() } else { rows.len().max(1) };
+        let points: usize = self.tasks.iter().map(|task| task.formula.grid.points()).sum();
         let work_each = work_each + WORK_PER_SERIES + WORK_PER_POINT * points;
         let segments = &self.segments;
-        for rows in rows.chunks(wave) {
-            let chunk = workers.chunk_len(rows.len(), rows.len().saturating_mul(work_each));
-            let found: Vec<HistogramRows> = self.finishers.iter().map(|_| HistogramRows::default()).collect();
+        for rows in rows.chunks(round_len) {
+            let morsel_len = workers.morsel_len(rows.len(), rows.len().saturating_mul(work_each));
+            let collected: Vec<HistogramRows> = self.tasks.iter().map(|_| HistogramRows::default()).collect();
             let mut outputs = Vec::new();
-            for (finisher, histograms) in self.finishers.iter_mut().zip(&found) {
-                let next_row = finisher.rows.len();
-                let (formula, rows) = finisher.append_rows(context, labels, rows)?;
-                outputs.push(Target { formula, rows, next_row, histograms });
+            for (task, histograms) in self.tasks.iter_mut().zip(&collected) {
+                let next_row = task.rows.len();
+                let (formula, rows) = task.append_rows(context, labels, rows)?;
+                outputs.push(FinishOutput { formula, rows, next_row, histograms });
             }
-            let tasks = rows.chunks(chunk).map(|rows| {
-                (rows, outputs.iter_mut().map(|target| target.split_off(chunk)).collect::<Vec<_>>())
+            let morsels = rows.chunks(morsel_len).map(|rows| {
+                (rows, outputs.iter_mut().map(|output| output.split_off(morsel_len)).collect::<Vec<_>>())
             });
-            let unpooled = workers.map(tasks.collect(), |(rows, mut outputs)| {
+            let unpooled = workers.map(morsels.collect(), |(rows, mut outputs)| {
                 let mut states = vec![Vec::new(); segments.len()];
                 let mut unpooled = Vec::new();
-                let mut room = context.histogram_room();
+                let mut scratch = context.histogram_scratch();
                 for &row in rows {
                     fill(row, segments, &mut states)?;
-                    finish_series(context, &mut outputs, row, &states, unit, &mut room, &mut unpooled)?;
+                    finish_series(context, &mut outputs, row, &states, unit, &mut scratch, &mut unpooled)?;
                 }
-                context.report.note(room.calculator.notes);
+                context.report.note(scratch.calculator.notes);
                 Ok(unpooled)
             })?;
-            for (finisher, histograms) in self.finishers.iter_mut().zip(&found) {
-                histograms.give_to(&mut finisher.rows);
+            for (task, histograms) in self.tasks.iter_mut().zip(&collected) {
+                histograms.give_to(&mut task.rows);
             }
-            for Unpooled { finisher, row, windows } in unpooled.into_iter().flatten() {
-                self.finishers[finisher].pool(context, labels, row, &windows)?;
+            for Unpooled { nth_task, row, windows } in unpooled.into_iter().flatten() {
+                self.tasks[nth_task].pool(context, labels, row, &windows)?;
             }
         }
         Ok(())
     }
 
-    /// The output of each step, in the order in which they were added.
-    pub(in crate::exec) fn into_outputs(self, context: Context<'_>) -> Result<Vec<Output>> {
-        self.finishers.into_iter().map(|finisher| finisher.into_output(context)).collect()
+    /// The output of each task, in the order in which they were added.
+    pub(in crate::exec) fn into_outputs(self, context: Context<'_>) -> Result<Vec<(TaskId, TaskOutput)>> {
+        self.tasks.into_iter().map(|task| Ok((task.id, task.into_output(context)?))).collect()
     }
 }
 
-/// The windows of one series, on their way to a finisher's pool.
+/// The windows of one series, on their way to a finish task's pool.
 struct Unpooled {
-    finisher: usize,
+    /// A position among the finish tasks.
+    nth_task: usize,
     row: u32,
     windows: SegmentStates,
 }
 
-/// Where one finisher's next results go.
-struct Target<'a> {
-    formula: &'a Formula,
+/// Where one finish task's next results go.
+struct FinishOutput<'a> {
+    formula: &'a FinishFormula,
     /// `None` if it pools them.
     rows: Option<RowsMut<'a>>,
     next_row: usize,
     histograms: &'a HistogramRows,
 }
 
-impl Target<'_> {
+impl FinishOutput<'_> {
     /// Splits off the first `rows`.
     fn split_off(&mut self, rows: usize) -> Self {
         let first = Self { rows: self.rows.as_mut().map(|all| all.split_off(rows)), ..*self };
@@ -216,42 +228,41 @@ impl Target<'_> {
     }
 }
 
-/// Writes a series to the next row of each output. For a finisher that pools, it goes to `unpooled`.
+/// Writes a series to the next row of each output. For a finish task that pools, it goes to `unpooled`.
 fn finish_series(
     context: Context<'_>,
-    outputs: &mut [Target<'_>],
+    outputs: &mut [FinishOutput<'_>],
     row: u32,
     states: &[SegmentStates],
     unit: TimeUnit,
-    room: &mut HistogramRoom,
+    scratch: &mut HistogramScratch,
     unpooled: &mut Vec<Unpooled>,
 ) -> Result<()> {
-    for (finisher, Target { formula, rows, next_row, histograms }) in outputs.iter_mut().enumerate() {
+    for (nth_task, FinishOutput { formula, rows, next_row, histograms }) in outputs.iter_mut().enumerate() {
         let Some(out) = rows.as_mut().and_then(Iterator::next) else {
-            unpooled.push(Unpooled { finisher, row, windows: formula.windows(states)? });
+            unpooled.push(Unpooled { nth_task, row, windows: formula.windows(states)? });
             continue;
         };
-        formula.write(states, unit, room.row(out))?;
-        histograms.add(context.memory, *next_row, &room.points)?;
+        formula.write(states, unit, scratch.row(out))?;
+        histograms.add(context.memory, *next_row, &scratch.points)?;
         *next_row += 1;
     }
     Ok(())
 }
 
-/// Finish steps whose segments are built from raw samples.
-pub(super) struct Segments {
-    finishers: Finishers,
-    steps: Vec<usize>,
+/// Finish tasks whose segments are built from raw samples.
+pub(super) struct SegmentReader {
+    finish_tasks: FinishTasks,
 }
 
-impl Segments {
-    pub(super) fn new(context: Context<'_>, finishers: Finishers, steps: Vec<usize>) -> Self {
-        context.report.count(|statistics| statistics.segments += finishers.segments.len());
-        Self { finishers, steps }
+impl SegmentReader {
+    pub(super) fn new(context: Context<'_>, finish_tasks: FinishTasks) -> Self {
+        context.report.count(|statistics| statistics.segments += finish_tasks.segments.len());
+        Self { finish_tasks }
     }
 }
 
-impl Reader for Segments {
+impl PassReader for SegmentReader {
     fn read(&mut self, context: Context<'_>, batch: &Batch<'_>) -> Result<()> {
         let build = |row, segments: &[Segment], states: &mut [SegmentStates]| {
             context.workers.pool().with_worker(|worker| {
@@ -264,10 +275,10 @@ impl Reader for Segments {
                 Ok(())
             })
         };
-        self.finishers.add(context, batch.labels, &batch.rows, batch.unit, batch.samples_each(), build)
+        self.finish_tasks.add(context, batch.labels, &batch.rows, batch.unit, batch.samples_each(), build)
     }
 
-    fn finish(self: Box<Self>, context: Context<'_>) -> Result<Vec<(usize, Output)>> {
-        Ok(self.steps.into_iter().zip(self.finishers.into_outputs(context)?).collect())
+    fn finish(self: Box<Self>, context: Context<'_>) -> Result<Vec<(TaskId, TaskOutput)>> {
+        self.finish_tasks.into_outputs(context)
     }
 }

@@ -13,7 +13,7 @@ use crate::storage::{Batches, ScanRequest};
 /// Takes a batch, and tells how many of its samples it has read.
 pub(in crate::exec) type ReadBatch<'a> = &'a mut dyn FnMut(Batch<'_>) -> Result<usize>;
 
-/// Passes batches on, but holds the last series of each back, since the next may continue it.
+/// Passes batches on, but holds the last series of each back, since the next batch may continue it.
 pub(super) struct WholeSeries<'a> {
     context: Context<'a>,
     request: &'a ScanRequest<'a>,
@@ -83,12 +83,10 @@ impl<'a> WholeSeries<'a> {
         }
         let last = whole.end - 1;
         self.pass_on(set, whole.start..last, false)?;
-        if self
-            .request
-            .matchers()
-            .iter()
-            .all(|matcher| matcher.matches(labels.row(last).get(matcher.label())))
-        {
+        let matchers = self.request.matchers();
+        let is_selected =
+            matchers.iter().all(|matcher| matcher.matches(labels.row(last).get(matcher.label())));
+        if is_selected {
             let labels = labels.take(&[last as u32], |_| true);
             let held = self.held.insert(HeldSeries::new(labels, set));
             held.extend(self.context, set, last)?;
@@ -96,6 +94,7 @@ impl<'a> WholeSeries<'a> {
         Ok(())
     }
 
+    /// Passes on the series that is held back, if there is one.
     fn release(&mut self) -> Result<()> {
         match self.held.take() {
             Some(held) => self.pass_on(&held.samples.build()?, 0..1, false),

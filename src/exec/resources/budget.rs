@@ -5,24 +5,24 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::error::{Error, Result};
 
 /// The bytes that one run may hold at a time, and those that it holds.
-pub(crate) struct Budget {
+pub(crate) struct MemoryBudget {
     limit: usize,
     in_use: AtomicUsize,
 }
 
-/// Bytes of a [`Budget`] that have one owner, such as a step or a result. Dropping it gives them back.
-pub(crate) struct Account<'a> {
-    budget: &'a Budget,
+/// Bytes of a [`MemoryBudget`] that have one owner, such as a task or a result. Dropping it gives them back.
+pub(crate) struct MemoryAccount<'a> {
+    budget: &'a MemoryBudget,
     held: AtomicUsize,
 }
 
-impl Budget {
+impl MemoryBudget {
     pub(crate) fn new(limit: usize) -> Self {
         Self { limit: limit.min(isize::MAX as usize), in_use: AtomicUsize::new(0) }
     }
 
-    pub(crate) fn open_account(&self) -> Account<'_> {
-        Account { budget: self, held: AtomicUsize::new(0) }
+    pub(crate) fn open_account(&self) -> MemoryAccount<'_> {
+        MemoryAccount { budget: self, held: AtomicUsize::new(0) }
     }
 
     /// The bytes in use with `more` added, if they are within the limit.
@@ -32,7 +32,7 @@ impl Budget {
     }
 }
 
-impl Account<'_> {
+impl MemoryAccount<'_> {
     /// An empty account of the same budget.
     pub(crate) fn another(&self) -> Self {
         self.budget.open_account()
@@ -71,7 +71,7 @@ impl Account<'_> {
     }
 }
 
-impl Drop for Account<'_> {
+impl Drop for MemoryAccount<'_> {
     fn drop(&mut self) {
         self.budget.in_use.fetch_sub(*self.held.get_mut(), Ordering::Relaxed);
     }

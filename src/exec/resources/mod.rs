@@ -5,8 +5,8 @@ mod pool;
 mod rows;
 mod workers;
 
-pub(super) use budget::{Account, Budget};
-pub(super) use pool::{Copies, Worker};
-pub(super) use rows::Rows;
-pub(super) use workers::MOST_TASK_WORK;
+pub(super) use budget::{MemoryAccount, MemoryBudget};
+pub(super) use pool::{SeriesBuffers, Worker};
+pub(super) use rows::RowBuffers;
+pub(super) use workers::MAX_MORSEL_WORK;
 pub(crate) use workers::Workers;

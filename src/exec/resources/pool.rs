@@ -7,7 +7,7 @@ use windrow_kernels::Scratch;
 use windrow_kernels::mixed::{HistogramPoints, MixedBuffer};
 use windrow_kernels::reduce::Accumulator;
 
-use super::rows::Rows;
+use super::rows::RowBuffers;
 use crate::series::SampleCopy;
 use crate::storage::MergeBuffers;
 use crate::sync::lock;
@@ -31,20 +31,21 @@ pub(crate) struct Worker {
     pub(crate) scratch: Scratch,
     /// A second scratch, for finding shared windows while a fold holds the first.
     pub(crate) search_scratch: Scratch,
-    pub(crate) copies: Copies,
+    pub(crate) copies: SeriesBuffers,
     pub(crate) accumulators: Vec<Accumulator>,
-    pub(crate) rows: Rows,
+    pub(crate) rows: RowBuffers,
     /// One series' results, on their way to an accumulator.
     pub(crate) histograms: HistogramPoints,
 }
 
 /// Room for a series that cannot be read in place.
 #[derive(Debug, Default)]
-pub(crate) struct Copies {
+pub(crate) struct SeriesBuffers {
+    /// A series that is put together from several runs, or from the points of a subquery.
     pub(crate) joined: SampleCopy,
-    pub(crate) settled: SampleCopy,
+    pub(crate) deduplicated: SampleCopy,
     pub(crate) chunks: MergeBuffers,
-    /// Room for a joined or a settled series that has histograms or start times.
+    /// Room for a joined or a deduplicated series that has histograms or start times.
     pub(crate) mixed: MixedBuffer,
     /// Samples and points since the last check for cancellation.
     pub(crate) unchecked_work: usize,
@@ -62,16 +63,16 @@ impl Pool {
         best.and_then(|position| buffers.remove(position)).unwrap_or_else(|| vec![0.0; len])
     }
 
-    /// Keeps the newest buffers, up to `most_bytes` of them.
-    pub(crate) fn give_buffer(&self, buffer: Vec<f64>, most_bytes: usize) {
-        if !buffer.is_empty() && size_of_val(&buffer[..]) <= most_bytes {
+    /// Keeps the newest buffers, up to `max_bytes` of them.
+    pub(crate) fn give_buffer(&self, buffer: Vec<f64>, max_bytes: usize) {
+        if !buffer.is_empty() && size_of_val(&buffer[..]) <= max_bytes {
             let mut buffers = lock(&self.buffers);
             let mut held = 0;
             buffers.push_front(buffer);
             buffers.truncate(MAX_BUFFERS);
             buffers.retain(|buffer| {
                 held += size_of_val(&buffer[..]);
-                held <= most_bytes
+                held <= max_bytes
             });
         }
     }
@@ -79,10 +80,13 @@ impl Pool {
     pub(crate) fn with_worker<R>(&self, work: impl FnOnce(&mut Worker) -> R) -> R {
         let thread = rayon::current_thread_index();
         let idle = {
-            // The one that this thread used last is still in its core's cache.
+            // The worker that this thread used last is still in its core's cache.
             let mut workers = lock(&self.workers);
             let own = workers.iter().rposition(|worker| worker.thread == thread);
-            own.or(workers.len().checked_sub(1)).map(|position| workers.remove(position))
+            match own {
+                Some(position) => Some(workers.remove(position)),
+                None => workers.pop(),
+            }
         };
         let mut worker = idle.unwrap_or_default();
         worker.thread = thread;

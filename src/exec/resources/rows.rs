@@ -1,31 +1,32 @@
-//! Room for a series on its way through fused steps.
+//! Room for a series on its way through fused tasks.
 
 use windrow_kernels::histogram::{Calculator, Notes};
 use windrow_kernels::mixed::{HistogramPoints, MixedBuffer};
 use windrow_kernels::{Backend, Grid, Rollup, Scratch};
 
-use super::budget::Account;
+use super::budget::MemoryAccount;
 use crate::error::Result;
 use crate::series::{MixedRow, MixedRowMut, RowBuffer, RowMut, SampleCopy, Span};
 
+/// Two rows. Each fused task reads the current one and writes the spare one, and then they are swapped.
 #[derive(Debug, Default)]
-pub(crate) struct Rows {
-    /// The series as far as it has come.
-    current: Buffer,
-    spare: Buffer,
+pub(crate) struct RowBuffers {
+    /// The series after the tasks so far.
+    current: MixedRowBuffer,
+    spare: MixedRowBuffer,
     calculator: Calculator,
-    /// Its points as samples, for a subquery.
+    /// The current row's points as samples, for a subquery.
     samples: SampleCopy,
     mixed_samples: MixedBuffer,
 }
 
 #[derive(Debug, Default)]
-struct Buffer {
+struct MixedRowBuffer {
     floats: RowBuffer,
     histograms: HistogramPoints,
 }
 
-impl Buffer {
+impl MixedRowBuffer {
     #[inline]
     fn row(&self) -> MixedRow<'_> {
         MixedRow::new(self.floats.row(), Some(&self.histograms))
@@ -40,9 +41,9 @@ impl Buffer {
     }
 }
 
-impl Rows {
-    /// Prepares it for a task of a run.
-    pub(crate) fn prepare(&mut self, memory: &Account<'_>, backend: Backend) {
+impl RowBuffers {
+    /// Prepares it for a morsel of a run.
+    pub(crate) fn prepare(&mut self, memory: &MemoryAccount<'_>, backend: Backend) {
         self.current.histograms.set_limit(memory.room());
         self.spare.histograms.set_limit(memory.room());
         self.calculator.backend = backend;
@@ -59,7 +60,7 @@ impl Rows {
         self.current.row()
     }
 
-    /// The current row with the floats that it has.
+    /// The floats of the current row, to change in place.
     #[inline]
     pub(crate) fn current_floats(&mut self) -> RowMut<'_> {
         self.current.floats.row_mut()

@@ -1,4 +1,7 @@
 //! Sharing work between threads.
+//!
+//! Parallel work is cut into *morsels*, such as a few hundred series. A thread takes one morsel at a time,
+//! and cancellation is checked before each.
 
 use std::sync::Arc;
 
@@ -9,10 +12,13 @@ use crate::error::Result;
 use crate::stop::Stop;
 
 /// Less work than this, in samples or points, is not worth handing to another thread.
-const LEAST_TASK_WORK: usize = 1 << 14;
+const MIN_MORSEL_WORK: usize = 1 << 14;
 
-/// More work than this in one task would keep a cancelled run going for too long.
-pub(crate) const MOST_TASK_WORK: usize = 1 << 19;
+/// More work than this in one morsel would keep a cancelled run going for too long.
+pub(crate) const MAX_MORSEL_WORK: usize = 1 << 19;
+
+/// Several morsels for each thread even out their different costs.
+const MORSELS_PER_THREAD: usize = 16;
 
 /// The threads of the current rayon pool, their working memory, and the reasons to stop them.
 #[derive(Clone, Debug, Default)]
@@ -41,32 +47,37 @@ impl Workers {
         self.stop.check()
     }
 
-    /// How many of `items`, which together are this much `work`, make one task.
-    pub(crate) fn chunk_len(&self, items: usize, work: usize) -> usize {
-        let task_work = (work / (16 * self.threads())).clamp(LEAST_TASK_WORK, MOST_TASK_WORK);
-        items.div_ceil(work.div_ceil(task_work).max(1)).max(1)
+    /// How many of `items`, which together are this much `work`, make one morsel.
+    pub(crate) fn morsel_len(&self, items: usize, work: usize) -> usize {
+        let morsel_work =
+            (work / (MORSELS_PER_THREAD * self.threads())).clamp(MIN_MORSEL_WORK, MAX_MORSEL_WORK);
+        let morsels = work.div_ceil(morsel_work).max(1);
+        items.div_ceil(morsels).max(1)
     }
 
-    /// Runs a task per item, and gives their results in order.
+    /// Does `work` on each of `morsels`, and gives the results in order.
     pub(crate) fn map<T: Send, R: Send>(
         &self,
-        items: Vec<T>,
-        task: impl Fn(T) -> Result<R> + Sync,
+        morsels: Vec<T>,
+        work: impl Fn(T) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let checked = |item| self.check().and_then(|()| task(item));
-        if items.len() < 2 || self.threads() == 1 {
-            return items.into_iter().map(checked).collect();
+        let checked = |morsel| {
+            self.check()?;
+            work(morsel)
+        };
+        if morsels.len() < 2 || self.threads() == 1 {
+            return morsels.into_iter().map(checked).collect();
         }
-        // Tasks are coarse already, and rayon's own batches would leave a thread idle at the end.
-        items.into_par_iter().with_max_len(1).map(checked).collect()
+        // Morsels are coarse already, and rayon's own batches would leave a thread idle at the end.
+        morsels.into_par_iter().with_max_len(1).map(checked).collect()
     }
 
-    /// Runs a task per item.
+    /// Does `work` on each of `morsels`.
     pub(crate) fn for_each<T: Send>(
         &self,
-        items: Vec<T>,
-        task: impl Fn(T) -> Result<()> + Sync,
+        morsels: Vec<T>,
+        work: impl Fn(T) -> Result<()> + Sync,
     ) -> Result<()> {
-        self.map(items, task).map(drop)
+        self.map(morsels, work).map(drop)
     }
 }

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::plan::StateKind;
 
 #[derive(Clone, Debug)]
-pub(super) enum Distinct {
+pub(super) enum DistinctSketch {
     Hll(HllUnion),
     /// A theta sketch, with the binary logarithm of how many hashes it keeps.
     Theta(CompactThetaSketch, u8),
@@ -32,7 +32,7 @@ fn theta_union<'a>(
     Some(union.to_sketch(true))
 }
 
-impl Distinct {
+impl DistinctSketch {
     pub(super) fn new(kind: StateKind) -> Result<Self> {
         let sketch = match kind {
             StateKind::Hll(precision) => HllUnion::new(precision).ok().map(Self::Hll),
@@ -55,13 +55,19 @@ impl Distinct {
 
     pub(super) fn add(&mut self, values: impl Iterator<Item = f64>) {
         match self {
-            Self::Hll(sketch) => values.for_each(|value| sketch.update_value(key(value))),
+            Self::Hll(sketch) => {
+                for value in values {
+                    sketch.update_value(key(value));
+                }
+            }
             Self::Theta(sketch, log_size) => {
                 let mut added = ThetaSketchBuilder::default()
                     .lg_k(*log_size)
                     .build()
                     .expect("a sketch of this size exists");
-                values.for_each(|value| added.update(key(value)));
+                for value in values {
+                    added.update(key(value));
+                }
                 *sketch = theta_union(*log_size, [sketch.as_view(), added.as_view()])
                     .expect("both have the default seed");
             }

@@ -8,12 +8,14 @@ use windrow_kernels::pointwise::quantile_by_rank;
 use crate::error::{Error, Result};
 use crate::plan::StateKind;
 
-/// The values that are not finite, in PromQL's order. The sketches take none, so they are counted.
-const SPECIALS: [f64; 3] = [f64::NAN, f64::NEG_INFINITY, f64::INFINITY];
+/// A count must be below this, so that a float holds it exactly.
+const COUNT_LIMIT: u64 = 1 << 53;
 
 #[derive(Clone, Debug)]
-pub(super) struct Quantiles {
-    specials: [u64; 3],
+pub(super) struct QuantileSketch {
+    /// How many values are NaN, −Inf and +Inf, which is their order in PromQL. The sketches take only finite
+    /// values.
+    non_finite: [u64; 3],
     finite: Finite,
 }
 
@@ -30,7 +32,7 @@ fn order_key(bits: i64) -> i64 {
     bits ^ ((bits >> 63) & i64::MAX)
 }
 
-impl Quantiles {
+impl QuantileSketch {
     pub(super) fn new(kind: StateKind) -> Result<Self> {
         let finite = match kind {
             StateKind::DdSketch(error) => {
@@ -39,7 +41,7 @@ impl Quantiles {
             StateKind::Kll(size) => KllSketch::new(size).map(Finite::Ranked),
             _ => return Err(Error::plan(None, format!("{kind} is no sketch of quantiles"))),
         };
-        Ok(Self { specials: [0; 3], finite: finite.map_err(|error| Error::plan(None, error.to_string()))? })
+        Ok(Self { non_finite: [0; 3], finite: finite.map_err(|error| Error::plan(None, error.to_string()))? })
     }
 
     pub(super) fn empty(&self) -> Self {
@@ -48,13 +50,14 @@ impl Quantiles {
             Finite::Relative(sketch) => sketch.reset(),
             Finite::Ranked(sketch) => sketch.reset(),
         }
-        Self { specials: [0; 3], finite }
+        Self { non_finite: [0; 3], finite }
     }
 
     pub(super) fn add(&mut self, value: f64) {
         match &mut self.finite {
-            _ if value.is_nan() => self.specials[0] += 1,
-            _ if value.is_infinite() => self.specials[if value < 0.0 { 1 } else { 2 }] += 1,
+            _ if value.is_nan() => self.non_finite[0] += 1,
+            _ if value == f64::NEG_INFINITY => self.non_finite[1] += 1,
+            _ if value == f64::INFINITY => self.non_finite[2] += 1,
             Finite::Relative(sketch) => sketch.update(value),
             Finite::Ranked(sketch) => sketch.update(order_key(value.to_bits() as i64)),
         }
@@ -63,7 +66,9 @@ impl Quantiles {
     /// `None` if the two are of different kinds, or hold impossibly many values.
     pub(super) fn merge(&mut self, other: &Self) -> Option<()> {
         self.count()?.checked_add(other.count()?)?;
-        self.specials.iter_mut().zip(other.specials).for_each(|(count, more)| *count += more);
+        for (count, more) in self.non_finite.iter_mut().zip(other.non_finite) {
+            *count += more;
+        }
         match (&mut self.finite, &other.finite) {
             (Finite::Relative(sketch), Finite::Relative(other)) => sketch.merge(other).ok(),
             (Finite::Ranked(sketch), Finite::Ranked(other)) => {
@@ -82,18 +87,17 @@ impl Quantiles {
     }
 
     fn count(&self) -> Option<u64> {
-        self.specials
-            .into_iter()
-            .try_fold(self.finite_count(), u64::checked_add)
-            .filter(|&count| count < 1 << 53)
+        let count = self.non_finite.into_iter().try_fold(self.finite_count(), u64::checked_add)?;
+        (count < COUNT_LIMIT).then_some(count)
     }
 
     /// Interpolates between the two ranks around the quantile, as PromQL does.
     pub(super) fn quantile(&self, quantile: f64) -> Option<f64> {
-        let [nans, lowest, _] = self.specials;
-        let nth = |nth: usize| match (nth as u64).checked_sub(nans + lowest) {
-            None => SPECIALS[usize::from(nth as u64 >= nans)],
-            Some(nth) => self.nth_finite(nth).unwrap_or(SPECIALS[2]),
+        let [nans, negative_infinities, _] = self.non_finite;
+        let nth = |nth: usize| match (nth as u64).checked_sub(nans + negative_infinities) {
+            None if (nth as u64) < nans => f64::NAN,
+            None => f64::NEG_INFINITY,
+            Some(nth) => self.nth_finite(nth).unwrap_or(f64::INFINITY),
         };
         self.count().filter(|&count| count > 0).map(|count| quantile_by_rank(quantile, count as usize, nth))
     }
@@ -127,7 +131,7 @@ impl Quantiles {
             }
             Finite::Ranked(sketch) => sketch.serialize(),
         };
-        Ok(self.specials.into_iter().flat_map(u64::to_le_bytes).chain(sketch).collect())
+        Ok(self.non_finite.into_iter().flat_map(u64::to_le_bytes).chain(sketch).collect())
     }
 
     pub(super) fn from_bytes(kind: StateKind, bytes: &[u8]) -> Option<Self> {
@@ -139,7 +143,7 @@ impl Quantiles {
             StateKind::Kll(_) => Finite::Ranked(KllSketch::deserialize(bytes).ok()?),
             _ => return None,
         };
-        let specials = [0, 1, 2].map(|nth| u64::from_le_bytes(counts.as_chunks().0[nth]));
-        Some(Self { specials, finite }).filter(|sketch| sketch.count().is_some())
+        let non_finite = [0, 1, 2].map(|nth| u64::from_le_bytes(counts.as_chunks().0[nth]));
+        Some(Self { non_finite, finite }).filter(|sketch| sketch.count().is_some())
     }
 }

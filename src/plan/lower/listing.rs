@@ -1,16 +1,22 @@
-//! Which steps of MetricsQL's per-point mode must say where their series are *listed*.
+//! Which tasks of MetricsQL's per-point mode must say where their series are *listed*.
 //!
 //! An instant query lists a series that has a recent sample, even if it gives no value. Some operators tell
-//! such a series from none: `rate(m[1m]) default 0` gives 0 for it. Knowing that at each point costs another
-//! pass over the timestamps, so it is found only below those operators.
+//! such a series from a missing one: `rate(m[1m]) default 0` gives 0 for it. Knowing that at each point costs
+//! another pass over the timestamps, so it is found only below those operators.
 
 use windrow_kernels::Dialect;
 
 use crate::plan::{Kind, Op, Plan, SetOperator, Transform};
 
-/// Whether the node at `position` needs to know where the series of its `nth` input are listed. `lists` says
-/// whether it must tell that of its own.
-pub(super) fn needs_listing(plan: &Plan, position: usize, nth: usize, input: usize, lists: bool) -> bool {
+/// Whether the node at `position` needs to know where the series of its `nth` input, the node `input`, are
+/// listed. `needs_listing` says whether its own result needs a listing.
+pub(super) fn input_needs_listing(
+    plan: &Plan,
+    position: usize,
+    nth: usize,
+    input: usize,
+    needs_listing: bool,
+) -> bool {
     let is_metricsql = |node: usize| plan.nodes[node].dialect == Dialect::MetricsQl;
     if plan.kinds[input] != Kind::Vector || !is_metricsql(position) || !is_metricsql(input) {
         return false;
@@ -20,20 +26,20 @@ pub(super) fn needs_listing(plan: &Plan, position: usize, nth: usize, input: usi
         Op::Binary(binary) if !binary.operator.is_comparison() => false,
         Op::Binary(binary) => match (plan.kinds[binary.left], plan.kinds[binary.right]) {
             (Kind::Vector, Kind::Vector) => true,
-            (Kind::Scalar, _) => lists || binary.reads_holes(),
-            _ => lists,
+            (Kind::Scalar, _) => needs_listing || binary.reads_holes(),
+            _ => needs_listing,
         },
         // A lone series without labels on the right of the last three matches all others.
         Op::Set { operator, .. } => match operator {
             SetOperator::And => false,
-            SetOperator::Or | SetOperator::Unless => lists,
+            SetOperator::Or | SetOperator::Unless => needs_listing,
             SetOperator::If => nth == 1,
-            SetOperator::IfNot => lists || nth == 1,
+            SetOperator::IfNot => needs_listing || nth == 1,
             SetOperator::Default => true,
         },
-        Op::Aggregate(aggregate) => lists && plan.keeps_empty_groups(aggregate),
+        Op::Aggregate(aggregate) => needs_listing && plan.keeps_empty_groups(aggregate),
         Op::Histogram(_) => true,
         Op::Absent { .. } => false,
-        op => Transform::of(op).is_some_and(|transform| lists || transform.row().sees_empty_series),
+        op => Transform::of(op).is_some_and(|transform| needs_listing || transform.row().sees_empty_series),
     }
 }

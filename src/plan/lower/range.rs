@@ -16,7 +16,7 @@ pub(crate) fn depends_on_range(plan: &Plan) -> Vec<bool> {
         Dialect::MetricsQl => needs_own_queries(plan, &node.op),
         _ => plan.limits_sorted_series(&node.op),
     };
-    plan.nodes.iter().zip(uses_bounds).map(|(node, uses)| uses || differs(node)).collect()
+    plan.nodes.iter().zip(uses_bounds).map(|(node, uses_bounds)| uses_bounds || differs(node)).collect()
 }
 
 /// Whether MetricsQL's per-point mode must run `op` as a query of its own at each point. Other operators know

@@ -1,170 +1,70 @@
-//! What lowering gives. Steps are named by their positions in [`Schedule::steps`].
+//! The result of lowering: the tasks of a run, and the actions that compute them.
+//!
+//! ```text
+//! sum(rate(m[5m]) * 60) / max(avg_over_time(m[5m]))
+//!
+//! task            inputs     uses   computed by
+//! 60                         1      Compute(60)
+//! rate                       0      Read(pass), which lists it
+//! avg_over_time              0      Read(pass), which lists it
+//! *               rate, 60   -      Read(pass): fused, on the fold path of rate
+//! sum             *          1      Read(pass): folded, at the end of that path
+//! max             avg_…      1      Read(pass): folded, on the fold path of avg_over_time
+//! /               sum, max   1      Compute(/)
+//!
+//! actions         Compute(60), Read(pass), Compute(/)
+//! ```
+//!
+//! The two rollups have no uses, so no matrix is made of them: their series go straight down the fold paths.
 
 use std::ops::RangeInclusive;
 
-use windrow_kernels::Grid;
+use super::task::{ByTask, PassInput, StoredKind, Task, TaskId};
+use crate::plan::{Op, Plan};
 
-use crate::plan::{Finish, Op, Plan, Rollup, Selection, StateKind};
-
-/// The steps of a run, and the actions that compute them.
+/// The tasks of a run, and the actions that compute them.
 pub(crate) struct Schedule {
-    pub(crate) steps: Vec<Step>,
-    /// In the order in which to do them.
+    pub(crate) tasks: ByTask<Task>,
+    /// In the order of execution. Each comes after the actions whose results it needs.
     pub(crate) actions: Vec<Action>,
-    /// The step of each query.
-    pub(crate) roots: Vec<usize>,
+    /// The task of each query.
+    pub(crate) roots: Vec<TaskId>,
+}
+
+/// One turn of the executor's run loop.
+pub(crate) enum Action {
+    /// Goes through series one by one, for all tasks of the pass.
+    Read(Pass),
+    /// Computes a task from the matrices of its inputs.
+    Compute(TaskId),
+    /// Takes the result of a task from what the caller has stored.
+    Stored(TaskId, StoredKind),
+    /// Runs a task, with all that is below it, as an instant query at each point.
+    EachPoint(TaskId),
+    /// Runs the input of an `@`, once its time is known.
+    At(TaskId),
+}
+
+/// Tasks that read the same series at about the same times.
+pub(crate) struct Pass {
+    pub(crate) input: PassInput,
+    /// The tasks that read the series. The pass also computes the tasks on their [`folds`](Task::folds).
+    pub(crate) tasks: Vec<TaskId>,
+    /// The times to ask a scan for.
+    pub(crate) times_ms: RangeInclusive<i64>,
+    /// The only labels that affect the results, or `None` if all may.
+    pub(crate) labels: Option<Vec<String>>,
 }
 
 impl Schedule {
     /// Whether `pass` does more than add the series of its rollups to accumulators as they are.
     pub(crate) fn is_fused(&self, plan: &Plan, pass: &Pass) -> bool {
-        pass.steps.iter().flat_map(|&step| &self.steps[step].folds).any(|chain| {
-            let op = &plan.nodes[self.steps[chain.aggregation].node].op;
-            !chain.links.is_empty()
-                || matches!(op, Op::Aggregate(aggregate) if aggregate.function.reducer().is_none())
+        let mut paths = pass.tasks.iter().flat_map(|&id| &self.tasks[id].folds);
+        paths.any(|path| {
+            let op = &plan.nodes[self.tasks[path.aggregation].node].op;
+            let lacks_accumulator =
+                matches!(op, Op::Aggregate(aggregate) if aggregate.function.reducer().is_none());
+            !path.fused.is_empty() || lacks_accumulator
         })
     }
-}
-
-/// A node on a grid.
-pub(crate) struct Step {
-    pub(crate) node: usize,
-    pub(crate) grid: Grid,
-    pub(super) method: Method,
-    /// The steps whose results it takes: its operands, or the parameters of a step that reads series.
-    pub(crate) inputs: Vec<usize>,
-    /// The aggregations that take its series one by one, as they are produced.
-    pub(crate) folds: Vec<Chain>,
-    /// How many queries and other steps take its whole result.
-    pub(crate) uses: usize,
-    /// The most passes that must follow each other to get its result.
-    pub(crate) stage: usize,
-    /// Whether its result must say at which points each series is [listed](super::listing).
-    pub(crate) lists: bool,
-}
-
-/// The way of a rollup's series into an aggregation.
-pub(crate) struct Chain {
-    /// The steps that each series goes through, in order.
-    pub(crate) links: Vec<Link>,
-    pub(crate) aggregation: usize,
-    /// The other inputs of all those steps. Their whole results are there before the pass starts.
-    pub(crate) side_inputs: Vec<usize>,
-}
-
-/// A step that is fused into a pass.
-pub(crate) struct Link {
-    pub(crate) step: usize,
-    /// Which of its inputs the series are, unless they are its subquery.
-    pub(crate) operand: Option<usize>,
-}
-
-impl Link {
-    /// The inputs of its `step` that are whole results.
-    pub(crate) fn other_inputs(&self, step: &Step) -> impl Iterator<Item = usize> {
-        step.inputs.iter().enumerate().filter(|&(nth, _)| Some(nth) != self.operand).map(|(_, &input)| input)
-    }
-}
-
-/// How a step gets its result. Each way but `Folded` leads to the [`Action`] of its name.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Method {
-    Read(Origin),
-    Compute,
-    /// Part of a [`Chain`], which the pass of its rollup computes.
-    Folded,
-    Stored(Stored),
-    EachPoint,
-    At,
-}
-
-/// One turn of the executor's run loop. A number is the position of a step.
-pub(crate) enum Action {
-    /// Goes through series one by one.
-    Read(Pass),
-    /// Computes a step from the matrices of its inputs.
-    Compute(usize),
-    /// Takes the result of a step from what the caller has stored.
-    Stored(usize, Stored),
-    /// Runs a step, with all that is below it, as an instant query at each point.
-    EachPoint(usize),
-    /// Runs the input of an `@`, once its time is known.
-    At(usize),
-}
-
-/// What the caller has stored for a node.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Stored {
-    /// Its results, so that no node below it runs.
-    Results,
-    /// The states of its segments. Its parameters still run.
-    States,
-}
-
-/// Steps that read the same series at about the same times.
-pub(crate) struct Pass {
-    pub(crate) origin: Origin,
-    pub(crate) steps: Vec<usize>,
-    /// The times to ask a scan for.
-    pub(crate) times_ms: RangeInclusive<i64>,
-    /// The only labels that affect the results, if some do not.
-    pub(crate) labels: Option<Vec<String>>,
-}
-
-/// Where the series of a pass come from.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Origin {
-    /// The raw samples of this node.
-    Scan(usize),
-    /// The result of this step.
-    Subquery(usize),
-    /// A subquery whose range holds no multiple of its step.
-    Nothing,
-}
-
-impl Step {
-    pub(super) fn origin(&self) -> Option<Origin> {
-        match self.method {
-            Method::Read(origin) => Some(origin),
-            Method::Compute | Method::Folded | Method::Stored(_) | Method::EachPoint | Method::At => None,
-        }
-    }
-
-    /// Its inputs, its subquery, and the side inputs of its folds.
-    pub(crate) fn needs(&self) -> impl Iterator<Item = usize> {
-        let subquery = if let Method::Read(Origin::Subquery(step)) = self.method { Some(step) } else { None };
-        let side_inputs = self.folds.iter().flat_map(|chain| &chain.side_inputs);
-        self.inputs.iter().chain(side_inputs).copied().chain(subquery)
-    }
-
-    /// The rollup that a step of a pass evaluates, unless it builds segments.
-    pub(crate) fn rollup(&self, plan: &Plan) -> Option<Rollup> {
-        match &plan.nodes[self.node].op {
-            Op::Rollup(rollup) => Some(rollup.clone()),
-            Op::Finish(finish) => finish_as_rollup(plan, finish),
-            _ => None,
-        }
-    }
-}
-
-/// With raw data at hand, an exact function of panes, or of a single segment, is a plain rollup.
-fn finish_as_rollup(plan: &Plan, finish: &Finish) -> Option<Rollup> {
-    let (&[segment], None) = (&finish.segments[..], &finish.grouping) else {
-        return None;
-    };
-    let Op::Segment { input, state: StateKind::Exact(_), window_ms, offset_ms } = plan.nodes[segment].op
-    else {
-        return None;
-    };
-    let scan = plan.scan_of(segment)?;
-    let merges_it = |op: &Op| match op {
-        Op::Finish(other) => other.segments.len() > 1 && other.segments.contains(&segment),
-        _ => false,
-    };
-    // A segment that is built for another node anyway is cheaper to read again.
-    if scan == input && plan.nodes.iter().any(|node| merges_it(&node.op)) {
-        return None;
-    }
-    let selection = Selection::window_ms(window_ms).offset_ms(offset_ms);
-    Some(Rollup::new(finish.function, scan, selection, finish.parameters.clone()))
 }

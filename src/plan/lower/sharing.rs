@@ -10,7 +10,8 @@ use crate::plan::{
 
 /// Whether `node` is a subquery whose inner values at one time follow from rollups at that time alone.
 ///
-/// The series still have a say. A run looks at those, and doubts the points at which sharing could show.
+/// That is not enough by itself. A run also checks the series, and falls back to a point's own query wherever
+/// sharing could change the answer.
 pub(crate) fn may_share_inner_points(plan: &Plan, node: usize) -> bool {
     let Op::Rollup(subquery) = &plan.nodes[node].op else { return false };
     let is_local = |node: usize| {

@@ -4,7 +4,7 @@ use twox_hash::XxHash64;
 
 use crate::error::{Error, Result};
 use crate::exec::ops::parameters::{expect_counts, numbers};
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::exec::warning::WarningKind;
 use crate::labels::{Grouping, Groups, Labels};
 use crate::series::{Matrix, Presence, WORD, points_in};
@@ -12,7 +12,7 @@ use crate::series::{Matrix, Presence, WORD, points_in};
 /// At each point, the first k series of each group. They are taken in the order of their labels, so that
 /// the choice does not depend on where they are stored; or as they are, if the input `is_sorted`.
 pub(in crate::exec::ops) fn limitk(
-    step: StepContext<'_>,
+    task: TaskContext<'_>,
     grouping: &Grouping,
     input: &Matrix,
     k: &Matrix,
@@ -27,7 +27,7 @@ pub(in crate::exec::ops) fn limitk(
     let mut taken = vec![0.0; counts.len()];
     let mut chosen = Vec::new();
     for members in Groups::of(&input.labels, &rows, |name| grouping.keeps(name)).members().iter() {
-        step.context.workers.check()?;
+        task.context.workers.check()?;
         let first_of_group = chosen.len();
         for number in members.iter().map(|&member| rows[member as usize]) {
             let row = input.mixed_row(number as usize);
@@ -46,12 +46,12 @@ pub(in crate::exec::ops) fn limitk(
             taken[kept.span().points()].fill(0.0);
         }
     }
-    take(step, input, chosen)
+    take(task, input, chosen)
 }
 
 /// The series whose labels hash to a share of all hashes: the lowest, or for a negative ratio the highest.
 pub(in crate::exec::ops) fn limit_ratio(
-    step: StepContext<'_>,
+    task: TaskContext<'_>,
     input: &Matrix,
     ratio: &Matrix,
 ) -> Result<Matrix> {
@@ -61,7 +61,7 @@ pub(in crate::exec::ops) fn limit_ratio(
     }
     if let Some(ratio) = ratios.iter().find(|ratio| ratio.abs() > 1.0) {
         let message = format!("the ratio of limit_ratio should be between -1 and 1, but one is {ratio}");
-        step.context.report.warn(WarningKind::RatioOutOfRange, message);
+        task.context.report.warn(WarningKind::RatioOutOfRange, message);
     }
     let mut chosen = Vec::new();
     let mut bytes = Vec::new();
@@ -78,21 +78,24 @@ pub(in crate::exec::ops) fn limit_ratio(
             chosen.push((number, kept));
         }
     }
-    take(step, input, chosen)
+    take(task, input, chosen)
 }
 
-fn take(step: StepContext<'_>, input: &Matrix, chosen: Vec<(u32, Presence)>) -> Result<Matrix> {
+fn take(task: TaskContext<'_>, input: &Matrix, chosen: Vec<(u32, Presence)>) -> Result<Matrix> {
     let (rows, kept): (Vec<u32>, Vec<Presence>) = chosen.into_iter().unzip();
-    step.take_rows(input, &rows, |nth, word| kept[nth].word(word))
+    task.take_rows(input, &rows, |nth, word| kept[nth].word(word))
 }
 
-/// Prometheus's hash, so that both choose the same series: that of each name and value after its length.
+/// Prometheus's hash, so that both choose the same series. It hashes each name and value after its length.
 pub(in crate::exec::ops) fn hash(labels: Labels<'_>, bytes: &mut Vec<u8>) -> u64 {
     bytes.clear();
     for text in labels.iter().flat_map(|(name, value)| [name, value]) {
         match u8::try_from(text.len()) {
             Ok(short) if short < u8::MAX => bytes.push(short),
-            _ => bytes.extend([u8::MAX].iter().chain(&text.len().to_le_bytes()[..3])),
+            _ => {
+                bytes.push(u8::MAX);
+                bytes.extend_from_slice(&text.len().to_le_bytes()[..3]);
+            }
         }
         bytes.extend_from_slice(text.as_bytes());
     }

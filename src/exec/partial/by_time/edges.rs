@@ -7,86 +7,79 @@ use windrow_kernels::{Grid, validity_words};
 use super::shards::TimeShards;
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
-use crate::exec::partial::run::key;
-use crate::exec::partial::state::{Part, Parts};
+use crate::exec::partial::run::task_key;
+use crate::exec::partial::state::{PartialOutput, PartialOutputs};
 use crate::plan::Rollup;
-use crate::plan::lower::{Schedule, Step};
+use crate::plan::lower::{Schedule, Task};
 use crate::plan::reach::Timing;
 use crate::series::WORD;
 
-/// The edge points of one rollup step.
-pub(super) struct Edges<'a> {
-    pub(super) position: usize,
-    pub(super) step: &'a Step,
+/// The edge points of one rollup task.
+pub(super) struct EdgePoints<'a> {
+    pub(super) task: &'a Task,
     pub(super) rollup: Rollup,
     pub(super) timing: Timing,
-    /// The step's edge points, in ascending order.
+    /// The task's edge points, in ascending order.
     pub(super) points: Vec<usize>,
-    /// The times that the step's first point reads.
+    /// The times that the task's first point reads.
     first_reach: RangeInclusive<i64>,
 }
 
-/// One of the two kinds of points.
 #[derive(Clone, Copy)]
-pub(super) enum Side {
+pub(super) enum PointKind {
     Interior,
     Edge,
 }
 
-impl<'a> Edges<'a> {
-    pub(super) fn new(
-        context: Context<'_>,
-        schedule: &'a Schedule,
-        position: usize,
-        shards: &TimeShards,
-    ) -> Result<Self> {
-        let step = &schedule.steps[position];
-        let node = &context.plan.nodes[step.node];
-        let rollup = step.rollup(context.plan).ok_or_else(|| Error::plan(node.id, "it is no rollup"))?;
-        let timing = Timing::new(context.query, &rollup.selection, node.dialect, step.grid)?;
-        let first_point = Grid::new(step.grid.start(), step.grid.start(), step.grid.step())?;
+impl<'a> EdgePoints<'a> {
+    pub(super) fn new(context: Context<'_>, task: &'a Task, shards: &TimeShards) -> Result<Self> {
+        let node = &context.plan.nodes[task.node];
+        let rollup = task.rollup(context.plan).ok_or_else(|| Error::plan(node.id, "it is no rollup"))?;
+        let timing = Timing::new(context.query, &rollup.selection, node.dialect, task.grid)?;
+        let first_point = Grid::new(task.grid.start(), task.grid.start(), task.grid.step())?;
         let first_reach = timing.on(first_point).times(&rollup)?;
-        let mut edges = Self { position, step, rollup, timing, points: Vec::new(), first_reach };
+        let mut edges = Self { task, rollup, timing, points: Vec::new(), first_reach };
         edges.points =
-            (0..step.grid.points()).filter(|&point| shards.count_meeting(edges.reach(point)) > 1).collect();
+            (0..task.grid.points()).filter(|&point| shards.count_meeting(edges.reach(point)) > 1).collect();
         Ok(edges)
     }
 
     /// The times that a point reads.
     pub(super) fn reach(&self, point: usize) -> RangeInclusive<i64> {
-        let later = point as i64 * self.step.grid.step();
+        let later = point as i64 * self.task.grid.step();
         self.first_reach.start().saturating_add(later)..=self.first_reach.end().saturating_add(later)
     }
 
-    /// Leaves only the points of one `side` in the parts of this step and of its aggregations. The others
+    /// Leaves only the points of one `kind` in the outputs of this task and of its aggregations. The others
     /// were computed from only some of their samples.
-    pub(super) fn keep(
+    pub(super) fn retain(
         &self,
         context: Context<'_>,
         schedule: &Schedule,
-        side: Side,
-        parts: &mut Parts,
+        kind: PointKind,
+        outputs: &mut PartialOutputs,
     ) -> Result<()> {
-        let background = match side {
-            Side::Interior => u64::MAX,
-            Side::Edge => 0,
+        // The bits start as those of the interior points, and each edge point flips its own.
+        let background = match kind {
+            PointKind::Interior => u64::MAX,
+            PointKind::Edge => 0,
         };
-        let mut kept = vec![background; validity_words(self.step.grid.points())];
+        let mut kept = vec![background; validity_words(self.task.grid.points())];
         for point in &self.points {
             kept[point / WORD] ^= 1 << (point % WORD);
         }
-        let aggregations = self.step.folds.iter().map(|chain| &schedule.steps[chain.aggregation]);
-        for step in aggregations.chain([self.step]) {
-            match parts.get_mut(&key(context.plan, step)) {
-                Some(Part::Totals(totals)) => {
+        let aggregations = self.task.folds.iter().map(|path| &schedule.tasks[path.aggregation]);
+        for task in aggregations.chain([self.task]) {
+            match outputs.get_mut(&task_key(context.plan, task)) {
+                Some(PartialOutput::Totals(totals)) => {
                     for accumulator in &mut totals.accumulators {
                         accumulator.retain(&kept)?;
                     }
                 }
-                Some(Part::Rows(rows)) => {
+                Some(PartialOutput::Rows(rows)) => {
                     **rows = context.map_mixed_rows(
                         rows.labels.clone(),
-                        step.grid,
+                        task.grid,
                         |row| rows.mixed_row(row).span(),
                         |row, mut out| out.copy_where(rows.mixed_row(row), |word| kept[word]),
                     )?;
@@ -100,37 +93,39 @@ impl<'a> Edges<'a> {
 }
 
 /// Times that edge points need.
-pub(super) struct Stretch {
+pub(super) struct NeededPeriod {
     pub(super) times: RangeInclusive<i64>,
     /// Whether several shards cover them. Their samples then interleave, which panes cannot undo.
     pub(super) is_shared: bool,
 }
 
-/// The times that the edge points of `steps` need, in order.
-pub(super) fn needed_stretches(steps: &[Edges<'_>], shards: &TimeShards) -> Vec<Stretch> {
-    let mut reaches: Vec<(i64, i64)> = steps
-        .iter()
-        .flat_map(|edges| edges.points.iter().map(|&point| edges.reach(point).into_inner()))
-        .collect();
+/// The times that the edge points of `tasks` need, in order.
+pub(super) fn needed_periods(tasks: &[EdgePoints<'_>], shards: &TimeShards) -> Vec<NeededPeriod> {
+    let mut reaches = Vec::new();
+    for edges in tasks {
+        reaches.extend(edges.points.iter().map(|&point| edges.reach(point).into_inner()));
+    }
     reaches.sort_unstable();
-    reaches.dedup_by(|later, joined| {
-        let touches = later.0 <= joined.1.saturating_add(1);
+    // Reaches that overlap or touch are joined.
+    reaches.dedup_by(|(later_start, later_end), (_, joined_end)| {
+        let touches = *later_start <= joined_end.saturating_add(1);
         if touches {
-            joined.1 = joined.1.max(later.1);
+            *joined_end = (*later_end).max(*joined_end);
         }
         touches
     });
 
-    let mut stretches: Vec<Stretch> = Vec::new();
+    // They are then cut wherever a shard begins or ends, except between two shared periods.
+    let mut periods: Vec<NeededPeriod> = Vec::new();
     for (mut first, end) in reaches {
         loop {
             let last = shards.unchanged_until(first).min(end);
             let is_shared = shards.count_meeting(first..=first) > 1;
-            match stretches.last_mut() {
+            match periods.last_mut() {
                 Some(before) if is_shared && before.is_shared && *before.times.end() == first - 1 => {
                     before.times = *before.times.start()..=last;
                 }
-                _ => stretches.push(Stretch { times: first..=last, is_shared }),
+                _ => periods.push(NeededPeriod { times: first..=last, is_shared }),
             }
             if last == end {
                 break;
@@ -138,5 +133,5 @@ pub(super) fn needed_stretches(steps: &[Edges<'_>], shards: &TimeShards) -> Vec<
             first = last + 1;
         }
     }
-    stretches
+    periods
 }

@@ -13,7 +13,7 @@
 //!
 //! Each shard sends what those windows hold of each series, as [pieces](crate::series::Piece): the samples,
 //! or the states of their panes if those are smaller. The host brings the pieces of a series together, and
-//! there the edge points are computed. So the work has three steps:
+//! there the edge points are computed. So the work has three phases:
 //!
 //! 1. `run_shard` on each shard gives a partial of the interior points, and pieces.
 //! 2. `run_edges` on each share of the pieces gives a partial of the edge points.

@@ -1,7 +1,7 @@
 //! The panes of a rollup's edge points: making their states in a shard, and reading points from them.
 //!
-//! Time is cut wherever the window of an edge point starts or ends. The stretch between two cuts is a
-//! pane, so each window is a row of whole panes.
+//! Time is cut wherever the window of an edge point starts or ends. The period between two cuts is a
+//! pane, so each window is a sequence of whole panes.
 
 use std::ops::Range;
 
@@ -10,17 +10,17 @@ use windrow_kernels::pane::{Pane, Span, merge_sliding};
 use windrow_kernels::summary::{Summary, SummaryKind};
 use windrow_kernels::{Dialect, Samples, TimeUnit};
 
-use super::edges::Edges;
+use super::edges::EdgePoints;
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
-use crate::exec::state::{State, pane_of};
+use crate::exec::state::{MergeableState, pane_of};
 use crate::series::{MixedRowMut, SentPane};
 use crate::time::to_ticks;
 
-/// The panes of one rollup step. Times are in the unit of the samples.
-pub(super) struct Panes<'a> {
-    pub(super) edges: &'a Edges<'a>,
-    /// Which of its pass's steps this is.
+/// The panes of one rollup task. Times are in the unit of the samples.
+pub(super) struct EdgePanes<'a> {
+    pub(super) edges: &'a EdgePoints<'a>,
+    /// Which of its pass's tasks this is.
     number: usize,
     kind: SummaryKind,
     unit: TimeUnit,
@@ -30,25 +30,29 @@ pub(super) struct Panes<'a> {
     cuts: Vec<i64>,
 }
 
-impl<'a> Panes<'a> {
-    /// The panes of each of a pass's `steps`, or none if any of them needs the samples themselves.
-    pub(super) fn of_pass(context: Context<'_>, steps: &'a [Edges<'a>], unit: TimeUnit) -> Result<Vec<Self>> {
-        let kind_of = |Edges { rollup, .. }: &Edges<'_>| {
+impl<'a> EdgePanes<'a> {
+    /// The panes of each of a pass's `tasks`, or none if any of them needs the samples themselves.
+    pub(super) fn of_pass(
+        context: Context<'_>,
+        tasks: &'a [EdgePoints<'a>],
+        unit: TimeUnit,
+    ) -> Result<Vec<Self>> {
+        let kind_of = |EdgePoints { rollup, .. }: &EdgePoints<'_>| {
             let is_plain = rollup.parameters.is_empty()
                 && rollup.selection.modifier.is_none()
                 && !rollup.is_instant(Dialect::PromQl);
             // A plain state cannot tell that the start time of a later sample is a restart.
-            SummaryKind::of(rollup.function).filter(|_| is_plain && !context.uses_starts)
+            if is_plain && !context.uses_starts { SummaryKind::of(rollup.function) } else { None }
         };
-        let kinds: Vec<SummaryKind> = steps.iter().map(kind_of).collect::<Option<_>>().unwrap_or_default();
-        let steps = steps.iter().zip(kinds).enumerate();
-        steps.map(|(number, (edges, kind))| Self::new(edges, number, kind, unit)).collect()
+        let kinds: Vec<SummaryKind> = tasks.iter().map(kind_of).collect::<Option<_>>().unwrap_or_default();
+        let tasks = tasks.iter().zip(kinds).enumerate();
+        tasks.map(|(number, (edges, kind))| Self::new(edges, number, kind, unit)).collect()
     }
 
-    fn new(edges: &'a Edges<'a>, number: usize, kind: SummaryKind, unit: TimeUnit) -> Result<Self> {
+    fn new(edges: &'a EdgePoints<'a>, number: usize, kind: SummaryKind, unit: TimeUnit) -> Result<Self> {
         let (first, last) = edges.timing.first_window().into_inner();
         let window = |&point: &usize| {
-            let later = point as i64 * edges.step.grid.step();
+            let later = point as i64 * edges.task.grid.step();
             Ok(Span::new(to_ticks(first - 1 + later, unit)?, to_ticks(last + later, unit)?, unit))
         };
         let windows: Vec<Span> = edges.points.iter().map(window).collect::<Result<_>>()?;
@@ -94,32 +98,37 @@ impl<'a> Panes<'a> {
     /// The points of the grid at which a series with this first and last time may have a result.
     pub(super) fn points_of(&self, lifetime: (i64, i64)) -> Range<usize> {
         let points = &self.edges.points[self.windows_meeting(lifetime)];
-        points.first().zip(points.last()).map_or(0..0, |(&first, &last)| first..last + 1)
+        match (points.first(), points.last()) {
+            (Some(&first), Some(&last)) => first..last + 1,
+            _ => 0..0,
+        }
     }
 
     /// Writes the edge points of a series that came as the states `sent`, in time order, and as `samples`.
     pub(super) fn evaluate(
         &self,
         sent: &[SentPane],
-        samples: MixedSamples<'_>,
+        mut samples: MixedSamples<'_>,
         lifetime: (i64, i64),
         mut out: MixedRowMut<'_>,
     ) -> Result<()> {
         let wanted = self.windows_meeting(lifetime);
-        let empty = State::Exact(Summary::new(self.kind));
-        let lived = self.pane_at(lifetime.0)..self.pane_at(lifetime.1) + 1;
+        let empty = MergeableState::Exact(Summary::new(self.kind));
+        let (first_time, last_time) = lifetime;
+        let lived = self.pane_at(first_time)..self.pane_at(last_time) + 1;
         let mut panes = vec![Pane::new(&empty); lived.len()];
-        let mut add = |pane: Pane<State>| match pane.times() {
+        let mut add = |pane: Pane<MergeableState>| match pane.times() {
             Some((first, ..)) => panes[self.pane_at(first) - lived.start].merge(&pane),
             None => Ok(()),
         };
 
-        let mut samples = samples;
+        // The sent states and the samples are merged into the panes in time order.
         let mut sent = sent.iter().filter(|pane| pane.step == self.number).peekable();
         loop {
             let next_time = samples.timestamps().first().copied();
             if let Some(pane) = sent.next_if(|pane| next_time.is_none_or(|time| pane.first <= time)) {
-                let state = State::Exact(Summary::from_words(self.kind, &pane.words).map_err(damaged)?);
+                let state =
+                    MergeableState::Exact(Summary::from_words(self.kind, &pane.words).map_err(damaged)?);
                 add(Pane::from_parts(state, Some((pane.first, pane.last, self.unit))))?;
             } else if let Some(time) = next_time {
                 let end = self.end_of_pane(time).min(sent.peek().map_or(i64::MAX, |pane| pane.first - 1));
@@ -150,7 +159,7 @@ impl<'a> Panes<'a> {
     }
 }
 
-fn pane_of_run(empty: &State, run: MixedSamples<'_>) -> Result<Pane<State>> {
+fn pane_of_run(empty: &MergeableState, run: MixedSamples<'_>) -> Result<Pane<MergeableState>> {
     let Some(floats) = run.as_floats() else {
         return Ok(pane_of(empty, run));
     };

@@ -3,37 +3,36 @@
 use windrow_kernels::mixed::MixedBuffer;
 use windrow_kernels::{Dialect, TimeUnit};
 
-use super::panes::Panes;
+use super::panes::EdgePanes;
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
 use crate::exec::fold::Fold;
-use crate::exec::read::Output;
+use crate::exec::read::TaskOutput;
 use crate::labels::{LabelTable, TableBuilder, goes_with_name};
-use crate::plan::lower::Schedule;
+use crate::plan::lower::{Schedule, TaskId};
 use crate::series::{JoinedSeries, Matrix, Span, conflict_error};
 
-/// Takes series for one rollup step, and for the aggregations that are folded into it.
-pub(super) struct Receiver<'a> {
-    panes: Panes<'a>,
-    /// The aggregations that are folded into the rollup, each with the position of its step.
-    folds: Vec<(usize, Fold)>,
+/// Takes series for one rollup task, and for the aggregations that are folded into it.
+pub(super) struct PaneReceiver<'a> {
+    panes: EdgePanes<'a>,
+    /// The aggregations that are folded into the rollup, each with its task.
+    folds: Vec<(TaskId, Fold)>,
     /// The points of each series, if the plan needs them.
     rows: Option<Matrix>,
 }
 
-impl<'a> Receiver<'a> {
-    pub(super) fn new(context: Context<'_>, schedule: &Schedule, panes: Panes<'a>) -> Result<Self> {
-        let step = panes.edges.step;
+impl<'a> PaneReceiver<'a> {
+    pub(super) fn new(context: Context<'_>, schedule: &Schedule, panes: EdgePanes<'a>) -> Result<Self> {
+        let task = panes.edges.task;
         let mut folds = Vec::new();
-        for chain in &step.folds {
-            let node = &context.plan.nodes[schedule.steps[chain.aggregation].node];
-            let fold = Fold::new(&node.op, node.dialect, step.grid);
-            folds.push((
-                chain.aggregation,
-                fold.ok_or_else(|| Error::plan(node.id, "it has no accumulator"))?,
-            ));
+        for path in &task.folds {
+            let node = &context.plan.nodes[schedule.tasks[path.aggregation].node];
+            let Some(fold) = Fold::new(&node.op, node.dialect, task.grid) else {
+                return Err(Error::plan(node.id, "it has no accumulator"));
+            };
+            folds.push((path.aggregation, fold));
         }
-        Ok(Self { panes, folds, rows: (step.uses > 0).then(|| Matrix::empty(step.grid)) })
+        Ok(Self { panes, folds, rows: (task.uses > 0).then(|| Matrix::empty(task.grid)) })
     }
 
     pub(super) fn add(
@@ -48,20 +47,16 @@ impl<'a> Receiver<'a> {
             labels.take(&labels.all_rows(), |name| keeps_name || !goes_with_name(Dialect::PromQl, name));
         let span = |row: usize| Span::of(self.panes.points_of(series[row].lifetime()));
         let memory = context.memory.another();
-        let grid = self.panes.edges.step.grid;
-        let results = Context { memory: &memory, ..context }.map_mixed_rows(
-            result_labels,
-            grid,
-            span,
-            |row, out| {
-                let mut copy = MixedBuffer::new();
-                let samples = context.duplicates.settle_mixed(series[row].samples(unit)?, &mut copy);
-                let samples = samples.map_err(|time| conflict_error(labels.row(row), time, unit))?;
-                self.panes.evaluate(&series[row].panes, samples, series[row].lifetime(), out)
-            },
-        )?;
+        let grid = self.panes.edges.task.grid;
+        let batch_context = Context { memory: &memory, ..context };
+        let results = batch_context.map_mixed_rows(result_labels, grid, span, |row, out| {
+            let mut copy = MixedBuffer::new();
+            let samples = context.duplicates.settle_mixed(series[row].samples(unit)?, &mut copy);
+            let samples = samples.map_err(|time| conflict_error(labels.row(row), time, unit))?;
+            self.panes.evaluate(&series[row].panes, samples, series[row].lifetime(), out)
+        })?;
         for (_, fold) in &mut self.folds {
-            fold.add_matrix(context, &results, false)?;
+            fold.add_matrix(context, &results)?;
         }
         if let Some(rows) = &mut self.rows {
             context.memory.reserve(1, results.bytes())?;
@@ -71,10 +66,10 @@ impl<'a> Receiver<'a> {
         Ok(())
     }
 
-    pub(super) fn into_outputs(self) -> Vec<(usize, Output)> {
-        let folds = self.folds.into_iter().map(|(step, fold)| (step, Output::Fold(Box::new(fold))));
+    pub(super) fn into_outputs(self) -> Vec<(TaskId, TaskOutput)> {
+        let folds = self.folds.into_iter().map(|(task, fold)| (task, TaskOutput::Fold(Box::new(fold))));
         let rows =
-            self.rows.map(|rows| (self.panes.edges.position, Output::Rows { rows, may_collide: false }));
+            self.rows.map(|rows| (self.panes.edges.task.id, TaskOutput::Rows { rows, may_collide: false }));
         folds.chain(rows).collect()
     }
 }

@@ -1,21 +1,21 @@
-//! The three steps of a run over shards by time, and which plans can run so.
+//! The three phases of a run over shards by time, and which plans can run so.
 
 use windrow_kernels::{Dialect, Function, Grid, Mode, TimeUnit};
 
-use super::edges::{Edges, Side, needed_stretches};
-use super::panes::Panes;
-use super::receive::Receiver;
-use super::send::Sender;
+use super::edges::{EdgePoints, PointKind, needed_periods};
+use super::panes::EdgePanes;
+use super::receive::PaneReceiver;
+use super::send::{PassId, PieceSender};
 use super::shards::TimeShards;
 use crate::error::{Error, Result};
 use crate::exec::answer::Answer;
 use crate::exec::context::Context;
 use crate::exec::executor::Executor;
-use crate::exec::partial::run::{lower, parts_of, scanning_pass};
-use crate::exec::partial::state::{OTHER_STEPS, Part, Partial, refused};
+use crate::exec::partial::run::{lower, scanning_pass, to_partial_outputs};
+use crate::exec::partial::state::{OTHER_TASKS, Partial, PartialOutput, refused};
 use crate::exec::read::{Batch, scan};
 use crate::plan::Plan;
-use crate::plan::lower::{Origin, Pass, Schedule, Step};
+use crate::plan::lower::{Pass, PassInput, Schedule, Task, TaskId};
 use crate::plan::reach::Query;
 use crate::series::{JoinedBatches, Piece, SendPiece, SeriesSet};
 use crate::storage::Source;
@@ -27,7 +27,7 @@ pub enum Division {
     None,
     /// Each node must have whole series.
     BySeries,
-    /// Nodes may have whole series, or stretches of time.
+    /// Nodes may have whole series, or periods of time.
     BySeriesOrTime,
 }
 
@@ -42,17 +42,17 @@ impl Division {
             Err(Error::Unsupported(_)) => return Ok(Self::None),
             lowered => lowered?,
         };
-        let mut steps = schedule.actions.iter().filter_map(scanning_pass).flat_map(|pass| &pass.steps);
-        let by_time = steps.all(|&step| divides_by_time(plan, &schedule.steps[step]));
+        let mut tasks = schedule.actions.iter().filter_map(scanning_pass).flat_map(|pass| &pass.tasks);
+        let by_time = tasks.all(|&id| divides_by_time(plan, &schedule.tasks[id]));
         Ok(if by_time { Self::BySeriesOrTime } else { Self::BySeries })
     }
 }
 
-/// Whether each point of a step depends only on the samples near it.
-fn divides_by_time(plan: &Plan, step: &Step) -> bool {
-    let Some(rollup) = step.rollup(plan) else { return false };
+/// Whether each point of a task depends only on the samples near it.
+fn divides_by_time(plan: &Plan, task: &Task) -> bool {
+    let Some(rollup) = task.rollup(plan) else { return false };
     // MetricsQL sizes its windows by the scrape interval, which it estimates from the whole series.
-    plan.nodes[step.node].dialect == Dialect::PromQl
+    plan.nodes[task.node].dialect == Dialect::PromQl
         && rollup.selection.at.is_none()
         && rollup.function != Function::AbsentOverTime
         // Rows are joined by their labels, which would hide that two series have the same.
@@ -64,14 +64,14 @@ fn edges_of<'a>(
     schedule: &'a Schedule,
     pass: &Pass,
     shards: &TimeShards,
-) -> Result<Vec<Edges<'a>>> {
-    let divides = |&step: &usize| divides_by_time(context.plan, &schedule.steps[step]);
-    if context.query.mode != Mode::Range || !pass.steps.iter().all(divides) {
+) -> Result<Vec<EdgePoints<'a>>> {
+    let divides = |&id: &TaskId| divides_by_time(context.plan, &schedule.tasks[id]);
+    if context.query.mode != Mode::Range || !pass.tasks.iter().all(divides) {
         return Err(Error::Unsupported(
             "in a run over shards by time, a rollup that needs whole series".to_owned(),
         ));
     }
-    pass.steps.iter().map(|&step| Edges::new(context, schedule, step, shards)).collect()
+    pass.tasks.iter().map(|&id| EdgePoints::new(context, &schedule.tasks[id], shards)).collect()
 }
 
 #[doc(hidden)]
@@ -90,26 +90,27 @@ impl Executor {
         (shards, unit): (&TimeShards, TimeUnit),
         send: SendPiece<'_>,
     ) -> Result<Partial> {
-        let mut passes = 0..;
-        self.make_partial(plan, source, grid, &mut |context, run, schedule, pass| {
-            let Origin::Scan(node) = pass.origin else { return Err(refused(OTHER_STEPS)) };
-            let steps = edges_of(context, schedule, pass, shards)?;
-            let sender = Sender {
-                pass: passes.next().unwrap_or_default(),
-                stretches: needed_stretches(&steps, shards),
-                panes: Panes::of_pass(context, &steps, unit)?,
+        let mut next_pass = PassId::default();
+        self.make_partial(plan, source, grid, &mut |context, execution, schedule, pass| {
+            let PassInput::Scan(node) = pass.input else { return Err(refused(OTHER_TASKS)) };
+            let tasks = edges_of(context, schedule, pass, shards)?;
+            let sender = PieceSender {
+                pass: next_pass.take(),
+                periods: needed_periods(&tasks, shards),
+                panes: EdgePanes::of_pass(context, &tasks, unit)?,
             };
-            let mut readers = run.readers(context, pass)?;
+            let mut readers = execution.readers(context, pass)?;
             scan(context, &source, node, pass, &mut |mut batch| {
                 batch.is_only = false;
                 let samples = readers.read(context, &batch)?;
-                sender.send(context, &batch, send).map(|()| samples)
+                sender.send(context, &batch, send)?;
+                Ok(samples)
             })?;
-            let mut parts = parts_of(context, schedule, readers.finish(context)?)?;
-            for edges in &steps {
-                edges.keep(context, schedule, Side::Interior, &mut parts)?;
+            let mut outputs = to_partial_outputs(context, schedule, readers.finish(context)?)?;
+            for edges in &tasks {
+                edges.retain(context, schedule, PointKind::Interior, &mut outputs)?;
             }
-            Ok(parts)
+            Ok(outputs)
         })
     }
 
@@ -126,43 +127,45 @@ impl Executor {
         (shards, unit): (&TimeShards, TimeUnit),
     ) -> Result<Partial> {
         let mut batches = JoinedBatches::new(pieces, unit);
-        let mut passes = 0..;
+        let mut next_pass = PassId::default();
         let no_series = SeriesSet::builder(unit).build()?;
-        let partial = self.make_partial(plan, &no_series, grid, &mut |context, run, schedule, pass| {
-            let number = passes.next().unwrap_or_default();
-            let steps = edges_of(context, schedule, pass, shards)?;
-            let mut readers = run.readers(context, pass)?;
-            let mut receivers = Vec::new();
-            for panes in Panes::of_pass(context, &steps, unit)? {
-                receivers.push(Receiver::new(context, schedule, panes)?);
-            }
-            while let Some(batch) = batches.next_of_pass(number)? {
-                context.workers.check()?;
-                if !batch.samples.is_empty() {
-                    let rows = batch.samples.label_table().all_rows();
-                    readers
-                        .read(context, &Batch::of_set(&batch.samples, rows, i64::MIN..=i64::MAX, false))?;
+        let partial =
+            self.make_partial(plan, &no_series, grid, &mut |context, execution, schedule, pass| {
+                let pass_id = next_pass.take();
+                let tasks = edges_of(context, schedule, pass, shards)?;
+                let mut readers = execution.readers(context, pass)?;
+                let mut receivers = Vec::new();
+                for panes in EdgePanes::of_pass(context, &tasks, unit)? {
+                    receivers.push(PaneReceiver::new(context, schedule, panes)?);
                 }
-                if !batch.summarised.is_empty() && receivers.is_empty() {
-                    return Err(refused(OTHER_STEPS));
+                while let Some(batch) = batches.next_of_pass(pass_id.number())? {
+                    context.workers.check()?;
+                    if !batch.samples.is_empty() {
+                        let rows = batch.samples.label_table().all_rows();
+                        let samples = Batch::of_set(&batch.samples, rows, i64::MIN..=i64::MAX, false);
+                        readers.read(context, &samples)?;
+                    }
+                    if !batch.summarised.is_empty() && receivers.is_empty() {
+                        return Err(refused(OTHER_TASKS));
+                    }
+                    for receiver in &mut receivers {
+                        receiver.add(context, &batch.summarised, unit)?;
+                    }
                 }
-                for receiver in &mut receivers {
-                    receiver.add(context, &batch.summarised, unit)?;
-                }
-            }
 
-            let mut parts = parts_of(context, schedule, readers.finish(context)?)?;
-            for edges in &steps {
-                edges.keep(context, schedule, Side::Edge, &mut parts)?;
-            }
-            for receiver in receivers {
-                for (key, part) in parts_of(context, schedule, receiver.into_outputs())? {
-                    parts.get_mut(&key).ok_or_else(|| refused(OTHER_STEPS))?.merge(part)?;
+                let mut outputs = to_partial_outputs(context, schedule, readers.finish(context)?)?;
+                for edges in &tasks {
+                    edges.retain(context, schedule, PointKind::Edge, &mut outputs)?;
                 }
-            }
-            Ok(parts)
-        })?;
-        batches.expect_end().map(|()| partial)
+                for receiver in receivers {
+                    for (key, output) in to_partial_outputs(context, schedule, receiver.into_outputs())? {
+                        outputs.get_mut(&key).ok_or_else(|| refused(OTHER_TASKS))?.merge(output)?;
+                    }
+                }
+                Ok(outputs)
+            })?;
+        batches.expect_end()?;
+        Ok(partial)
     }
 
     /// [`finish`](Self::finish) for the merged partials of all shards and of all their edges.
@@ -171,8 +174,8 @@ impl Executor {
     ///
     /// As for [`finish`](Self::finish).
     pub fn finish_shards(&self, plan: &Plan, mut partial: Partial) -> Result<Answer> {
-        for part in partial.parts.values_mut() {
-            if let Part::Rows(rows) = part {
+        for output in partial.outputs.values_mut() {
+            if let PartialOutput::Rows(rows) = output {
                 rows.merge_equal_labels()?;
             }
         }

@@ -38,8 +38,8 @@ impl TimeShards {
         // The shards that start early enough and are still free, by their ends.
         let mut free = BTreeSet::new();
         Self::new(found).shards.into_iter().all(|(first, last)| {
-            while let Some((number, shard)) = shards.next_if(|(_, shard)| shard.0 <= first) {
-                free.insert((shard.1, number));
+            while let Some((number, &(_, end))) = shards.next_if(|&(_, &(start, _))| start <= first) {
+                free.insert((end, number));
             }
             let shortest = free.range((last, 0)..).next().copied();
             shortest.is_some_and(|shard| free.remove(&shard))
@@ -56,6 +56,7 @@ impl TimeShards {
     pub(super) fn unchanged_until(&self, time: i64) -> i64 {
         let next_shard = self.shards.get(self.shards.partition_point(|&(first, _)| first <= time));
         let next_end = self.lasts.get(self.lasts.partition_point(|&last| last < time));
-        next_shard.map_or(i64::MAX, |(first, _)| first - 1).min(next_end.copied().unwrap_or(i64::MAX))
+        let before_next_shard = next_shard.map_or(i64::MAX, |(first, _)| first - 1);
+        before_next_shard.min(next_end.copied().unwrap_or(i64::MAX))
     }
 }

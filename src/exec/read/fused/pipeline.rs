@@ -1,5 +1,5 @@
-//! A *pipeline*: the stages that the series of a rollup go through on their way to one aggregation. A series'
-//! *partner* is the row that it is matched with on the other side of an operator.
+//! A *pipeline*: the operators that the series of a rollup go through on their way to one aggregation.
+//! A series' *partner* is the row that it is matched with on the other side of an operator.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,41 +7,41 @@ use std::sync::Arc;
 use windrow_kernels::{Dialect, Scratch};
 
 use super::join::Join;
+use super::operator::{FusedOperator, LabelState, RowMatches};
 use super::pointwise::{Filtered, Map, OfHistogram, RewriteLabels, SetLabel, WithScalar};
-use super::stage::{Matches, Routing, Stage};
 use super::subquery::Subquery;
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
-use crate::exec::ops::{Combiner, Filter, StepContext};
+use crate::exec::ops::{Combiner, SetFilter, TaskContext};
 use crate::exec::read::batch::Batch;
 use crate::exec::read::kernel::Kernel;
 use crate::exec::read::seen::SeenSeries;
-use crate::exec::resources::Rows;
+use crate::exec::resources::RowBuffers;
 use crate::exec::results::Results;
 use crate::labels::{Groups, LabelTable};
-use crate::plan::lower::{Link, Step};
+use crate::plan::lower::{ByTask, FusedTask, Task, TaskId};
 use crate::plan::{Kind, Op};
 use crate::series::{Matrix, Span};
 
 pub(in crate::exec::read) struct Pipeline {
-    stages: Vec<Box<dyn Stage>>,
+    operators: Vec<Box<dyn FusedOperator>>,
     /// Whether labels must not repeat. MetricsQL looks at that only in a query's result.
     checks_labels: bool,
-    /// Where there are several batches: the labels so far before each stage, and after the last.
+    /// Where there are several batches: the labels so far before each operator, and after the last.
     seen: Vec<SeenSeries>,
 }
 
 /// The *results* that a pipeline makes of the series of one batch.
-pub(in crate::exec::read) struct Route {
+pub(in crate::exec::read) struct ResultMap {
     /// A row for each result.
     pub(in crate::exec::read) labels: LabelTable,
-    /// The series that each comes from, in order, as a position among those that were routed.
+    /// The series that each result comes from, as a position among the mapped rows. These ascend.
     pub(in crate::exec::read) sources: Vec<u32>,
-    /// For each stage, the partner of each result. It is empty for a stage without another side.
+    /// For each operator, the partner of each result. It is empty for an operator without another side.
     partners: Vec<Vec<Option<u32>>>,
 }
 
-impl Route {
+impl ResultMap {
     /// The results that come from these `sources`.
     pub(in crate::exec::read) fn results_of(&self, sources: Range<usize>) -> Range<usize> {
         let first_of = |source: usize| self.sources.partition_point(|&earlier| (earlier as usize) < source);
@@ -50,48 +50,49 @@ impl Route {
 }
 
 impl Pipeline {
-    /// `rollup` is the step whose series go through the `links`.
+    /// `rollup` is the task whose series go through the `fused` tasks.
     pub(in crate::exec::read) fn new(
         context: Context<'_>,
-        rollup: usize,
-        links: &[Link],
-        steps: &[Step],
+        rollup: TaskId,
+        fused: &[FusedTask],
+        tasks: &ByTask<Task>,
         results: &Results<'_>,
     ) -> Result<Self> {
-        let mut stages = Vec::new();
-        let mut below = &steps[rollup];
+        let mut operators = Vec::new();
+        let mut below = &tasks[rollup];
         let mut checks_labels = context.plan.nodes[below.node].dialect == Dialect::PromQl;
-        for link in links {
-            stages.push(stage(context, link, below, steps, results)?);
-            below = &steps[link.step];
+        for task in fused {
+            operators.push(new_operator(context, task, below, tasks, results)?);
+            below = &tasks[task.id];
             checks_labels |= context.plan.nodes[below.node].dialect == Dialect::PromQl;
         }
-        let seen = std::iter::repeat_with(SeenSeries::default).take(stages.len() + 1).collect();
-        Ok(Self { stages, checks_labels, seen })
+        let seen = std::iter::repeat_with(SeenSeries::default).take(operators.len() + 1).collect();
+        Ok(Self { operators, checks_labels, seen })
     }
 
     pub(in crate::exec::read) fn is_empty(&self) -> bool {
-        self.stages.is_empty()
+        self.operators.is_empty()
     }
 
     /// Finds the labels and the partners of the results of `rows`, after the rollup of `kernel`.
-    pub(in crate::exec::read) fn route(
+    pub(in crate::exec::read) fn map_labels(
         &mut self,
         context: Context<'_>,
         batch: &Batch<'_>,
         rows: &[u32],
         kernel: &Kernel,
-    ) -> Result<Route> {
-        let mut routing = Routing { labels: batch.labels.take(rows, |_| true), may_repeat: false };
-        routing.remove(|name| !kernel.keeps(name));
-        let mut sources = routing.labels.all_rows();
+    ) -> Result<ResultMap> {
+        let mut state = LabelState { labels: batch.labels.take(rows, |_| true), may_repeat: false };
+        state.remove(|name| !kernel.keeps(name));
+        let mut sources = state.labels.all_rows();
         let mut partners: Vec<Vec<Option<u32>>> = Vec::new();
         let mut seen = self.seen.iter_mut();
-        for (stage, seen) in self.stages.iter_mut().zip(seen.by_ref()) {
-            if self.checks_labels && stage.drops_series() {
-                refuse_repeats(&routing, batch, seen)?;
+        for (operator, seen) in self.operators.iter_mut().zip(seen.by_ref()) {
+            if self.checks_labels && operator.drops_series() {
+                refuse_repeats(&state, batch, seen)?;
             }
-            let Matches { sources: entering, partners: own } = stage.route(context, &mut routing)?;
+            let RowMatches { sources: entering, partners: own } = operator.map_labels(context, &mut state)?;
+            // Where an operator drops or repeats rows, what is known of each row must follow it.
             if let Some(entering) = entering {
                 sources = entering.iter().map(|&row| sources[row as usize]).collect();
                 for earlier in partners.iter_mut().filter(|earlier| !earlier.is_empty()) {
@@ -100,39 +101,50 @@ impl Pipeline {
             }
             partners.push(own);
         }
-        if let Some(seen) = seen.next().filter(|_| self.checks_labels) {
-            refuse_repeats(&routing, batch, seen)?;
+        if let Some(seen) = seen.next()
+            && self.checks_labels
+        {
+            refuse_repeats(&state, batch, seen)?;
         }
-        Ok(Route { labels: routing.labels, sources, partners })
+        Ok(ResultMap { labels: state.labels, sources, partners })
     }
 
     /// Where a `result` may have points, given the `span` of its source.
-    pub(in crate::exec::read) fn span(&self, route: &Route, result: usize, span: Span) -> Span {
-        self.stages_of(route, result).fold(span, |span, (stage, partner)| stage.span(span, partner))
+    pub(in crate::exec::read) fn span(&self, result_map: &ResultMap, result: usize, span: Span) -> Span {
+        self.operators_of(result_map, result)
+            .fold(span, |span, (operator, partner)| operator.span(span, partner))
     }
 
     /// Turns the current row, which holds the source of a `result`, into that result.
     #[inline]
     pub(in crate::exec::read) fn apply(
         &self,
-        route: &Route,
+        result_map: &ResultMap,
         result: usize,
-        rows: &mut Rows,
+        rows: &mut RowBuffers,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        self.stages_of(route, result).try_for_each(|(stage, partner)| stage.apply(rows, partner, scratch))
+        for (operator, partner) in self.operators_of(result_map, result) {
+            operator.apply(rows, partner, scratch)?;
+        }
+        Ok(())
     }
 
     #[inline]
-    fn stages_of(&self, route: &Route, result: usize) -> impl Iterator<Item = (&dyn Stage, Option<u32>)> {
-        let partners = route.partners.iter().map(move |partners| partners.get(result).copied().flatten());
-        self.stages.iter().map(Box::as_ref).zip(partners)
+    fn operators_of(
+        &self,
+        result_map: &ResultMap,
+        result: usize,
+    ) -> impl Iterator<Item = (&dyn FusedOperator, Option<u32>)> {
+        let partners =
+            result_map.partners.iter().map(move |partners| partners.get(result).copied().flatten());
+        self.operators.iter().map(Box::as_ref).zip(partners)
     }
 }
 
-/// Fails if two series have the same labels, in this batch or with one that has been `seen`.
+/// Fails if two series have the same labels, in this batch or with a series that has been `seen`.
 fn refuse_repeats(
-    Routing { labels, may_repeat }: &Routing,
+    LabelState { labels, may_repeat }: &LabelState,
     batch: &Batch<'_>,
     seen: &mut SeenSeries,
 ) -> Result<()> {
@@ -143,52 +155,55 @@ fn refuse_repeats(
     } else {
         None
     };
-    repeat.map_or(Ok(()), |row| Err(Error::DuplicateSeries { labels: labels.row(row).to_string() }))
+    match repeat {
+        Some(row) => Err(Error::DuplicateSeries { labels: labels.row(row).to_string() }),
+        None => Ok(()),
+    }
 }
 
-/// The stage of a `link`, which takes the series of the step `below`.
-fn stage(
+/// The operator of a `fused` task, which takes the series of the task `below`.
+fn new_operator(
     context: Context<'_>,
-    link: &Link,
-    below: &Step,
-    steps: &[Step],
+    fused: &FusedTask,
+    below: &Task,
+    tasks: &ByTask<Task>,
     results: &Results<'_>,
-) -> Result<Box<dyn Stage>> {
-    let step = &steps[link.step];
-    let node = &context.plan.nodes[step.node];
+) -> Result<Box<dyn FusedOperator>> {
+    let task = &tasks[fused.id];
+    let node = &context.plan.nodes[task.node];
     let dialect = node.dialect;
-    let step_context = StepContext::new(context, step.node, step.grid);
+    let task_context = TaskContext::new(context, task.node, task.grid);
     let others: Vec<Arc<Matrix>> =
-        link.other_inputs(step).map(|input| Arc::clone(results.get(input))).collect();
+        fused.side_inputs(tasks).map(|input| Arc::clone(results.get(input))).collect();
     Ok(match (&node.op, &others[..]) {
         (&Op::Map { function, keep_name, .. }, _) => {
             Box::new(Map { dialect, function, parameters: others, keeps_name: keep_name })
         }
-        (Op::Histogram(histogram), []) => Box::new(OfHistogram(histogram.function)),
+        (Op::Histogram(histogram), []) => Box::new(OfHistogram { function: histogram.function }),
         (Op::Relabel { label, with, .. }, _) => {
             Box::new(SetLabel { label: label.clone(), with: with.clone() })
         }
-        (Op::Call(call), []) => Box::new(RewriteLabels(call.clone())),
-        (Op::Set { operator, matching, .. }, [right]) => {
-            Box::new(Filtered { filter: Filter::new(*operator, matching, right), matching: matching.clone() })
-        }
+        (Op::Call(call), []) => Box::new(RewriteLabels { call: call.clone() }),
+        (Op::Set { operator, matching, .. }, [right]) => Box::new(Filtered {
+            filter: SetFilter::new(*operator, matching, right),
+            matching: matching.clone(),
+        }),
         (Op::Binary(binary), [other])
             if context.plan.kinds[binary.left] == Kind::Vector
                 && context.plan.kinds[binary.right] == Kind::Vector =>
         {
-            Box::new(Join::new(step_context, binary, Arc::clone(other))?)
+            Box::new(Join::new(task_context, binary, Arc::clone(other))?)
         }
         (Op::Binary(binary), [scalar]) => Box::new(WithScalar {
             dialect,
-            combiner: Combiner::new(step_context, binary),
+            combiner: Combiner::new(task_context, binary),
             scalar: Arc::clone(scalar),
-            scalar_is_left: link.operand == Some(1),
+            scalar_is_left: fused.operand == Some(1),
             keeps_name: binary.keeps_name(),
         }),
         (Op::Rollup(rollup), _) => {
             let parameters: Vec<&Matrix> = others.iter().map(Arc::as_ref).collect();
-            let kernel =
-                Kernel::new(context, link.step, step, rollup.clone(), &parameters, Some(below.grid))?;
+            let kernel = Kernel::new(context, task, rollup.clone(), &parameters, Some(below.grid))?;
             Box::new(Subquery { kernel, inner: below.grid })
         }
         _ => return Err(Error::plan(node.id, "it cannot be fused")),

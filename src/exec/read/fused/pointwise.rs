@@ -1,14 +1,14 @@
-//! The stages that keep every series, and compute each point from the same point.
+//! The operators that keep every series, and compute each point from the same point.
 
 use std::sync::Arc;
 
 use windrow_kernels::{Dialect, Scratch};
 
-use super::stage::{Matches, Routing, Stage};
+use super::operator::{FusedOperator, LabelState, RowMatches};
 use crate::error::Result;
 use crate::exec::context::Context;
-use crate::exec::ops::{self, Combiner, Filter};
-use crate::exec::resources::Rows;
+use crate::exec::ops::{self, Combiner, SetFilter};
+use crate::exec::resources::RowBuffers;
 use crate::labels::goes_with_name;
 use crate::plan::{Call, HistogramFunction, Matching, Math, Relabel};
 use crate::series::Matrix;
@@ -21,13 +21,13 @@ pub(super) struct Map {
     pub(super) keeps_name: bool,
 }
 
-impl Stage for Map {
-    fn route(&mut self, _: Context<'_>, routing: &mut Routing) -> Result<Matches> {
-        routing.remove(|name| !self.keeps_name && goes_with_name(self.dialect, name));
-        Ok(Matches::default())
+impl FusedOperator for Map {
+    fn map_labels(&mut self, _: Context<'_>, state: &mut LabelState) -> Result<RowMatches> {
+        state.remove(|name| !self.keeps_name && goes_with_name(self.dialect, name));
+        Ok(RowMatches::default())
     }
 
-    fn apply(&self, rows: &mut Rows, _: Option<u32>, _: &mut Scratch) -> Result<()> {
+    fn apply(&self, rows: &mut RowBuffers, _: Option<u32>, _: &mut Scratch) -> Result<()> {
         rows.replace(rows.current().span(), |input, out| {
             ops::map_row(self.function, self.dialect, input, &self.parameters, out)
         })
@@ -35,17 +35,19 @@ impl Stage for Map {
 }
 
 /// A function of each native histogram.
-pub(super) struct OfHistogram(pub(super) HistogramFunction);
+pub(super) struct OfHistogram {
+    pub(super) function: HistogramFunction,
+}
 
-impl Stage for OfHistogram {
-    fn route(&mut self, _: Context<'_>, routing: &mut Routing) -> Result<Matches> {
-        routing.remove(|name| goes_with_name(Dialect::PromQl, name));
-        Ok(Matches::default())
+impl FusedOperator for OfHistogram {
+    fn map_labels(&mut self, _: Context<'_>, state: &mut LabelState) -> Result<RowMatches> {
+        state.remove(|name| goes_with_name(Dialect::PromQl, name));
+        Ok(RowMatches::default())
     }
 
-    fn apply(&self, rows: &mut Rows, _: Option<u32>, _: &mut Scratch) -> Result<()> {
+    fn apply(&self, rows: &mut RowBuffers, _: Option<u32>, _: &mut Scratch) -> Result<()> {
         rows.replace(rows.current().span(), |input, out| {
-            ops::summarise_row(self.0, input, out.floats);
+            ops::summarise_row(self.function, input, out.floats);
             Ok(())
         })
     }
@@ -60,13 +62,13 @@ pub(super) struct WithScalar {
     pub(super) keeps_name: bool,
 }
 
-impl Stage for WithScalar {
-    fn route(&mut self, _: Context<'_>, routing: &mut Routing) -> Result<Matches> {
-        routing.remove(|name| !self.keeps_name && goes_with_name(self.dialect, name));
-        Ok(Matches::default())
+impl FusedOperator for WithScalar {
+    fn map_labels(&mut self, _: Context<'_>, state: &mut LabelState) -> Result<RowMatches> {
+        state.remove(|name| !self.keeps_name && goes_with_name(self.dialect, name));
+        Ok(RowMatches::default())
     }
 
-    fn apply(&self, rows: &mut Rows, _: Option<u32>, _: &mut Scratch) -> Result<()> {
+    fn apply(&self, rows: &mut RowBuffers, _: Option<u32>, _: &mut Scratch) -> Result<()> {
         let scalar = self.scalar.mixed_row(0);
         rows.replace(rows.current().span(), |input, out| {
             if self.scalar_is_left {
@@ -84,44 +86,46 @@ pub(super) struct SetLabel {
     pub(super) with: Relabel,
 }
 
-impl Stage for SetLabel {
-    fn route(&mut self, context: Context<'_>, routing: &mut Routing) -> Result<Matches> {
-        routing.may_repeat |= ops::set_label(context, &mut routing.labels, &self.label, &self.with)?;
-        Ok(Matches::default())
+impl FusedOperator for SetLabel {
+    fn map_labels(&mut self, context: Context<'_>, state: &mut LabelState) -> Result<RowMatches> {
+        state.may_repeat |= ops::set_label(context, &mut state.labels, &self.label, &self.with)?;
+        Ok(RowMatches::default())
     }
 
-    fn apply(&self, _: &mut Rows, _: Option<u32>, _: &mut Scratch) -> Result<()> {
+    fn apply(&self, _: &mut RowBuffers, _: Option<u32>, _: &mut Scratch) -> Result<()> {
         Ok(())
     }
 }
 
 /// One of MetricsQL's other label functions.
-pub(super) struct RewriteLabels(pub(super) Call);
+pub(super) struct RewriteLabels {
+    pub(super) call: Call,
+}
 
-impl Stage for RewriteLabels {
-    fn route(&mut self, context: Context<'_>, routing: &mut Routing) -> Result<Matches> {
-        ops::rewrite_labels(context, &mut routing.labels, &self.0)?;
-        routing.may_repeat = true;
-        Ok(Matches::default())
+impl FusedOperator for RewriteLabels {
+    fn map_labels(&mut self, context: Context<'_>, state: &mut LabelState) -> Result<RowMatches> {
+        ops::rewrite_labels(context, &mut state.labels, &self.call)?;
+        state.may_repeat = true;
+        Ok(RowMatches::default())
     }
 
-    fn apply(&self, _: &mut Rows, _: Option<u32>, _: &mut Scratch) -> Result<()> {
+    fn apply(&self, _: &mut RowBuffers, _: Option<u32>, _: &mut Scratch) -> Result<()> {
         Ok(())
     }
 }
 
 /// The left side of a set operator that removes points.
 pub(super) struct Filtered {
-    pub(super) filter: Filter,
+    pub(super) filter: SetFilter,
     pub(super) matching: Matching,
 }
 
-impl Stage for Filtered {
-    fn route(&mut self, _: Context<'_>, routing: &mut Routing) -> Result<Matches> {
-        Ok(Matches { sources: None, partners: self.filter.keys_of(&self.matching, &routing.labels) })
+impl FusedOperator for Filtered {
+    fn map_labels(&mut self, _: Context<'_>, state: &mut LabelState) -> Result<RowMatches> {
+        Ok(RowMatches { sources: None, partners: self.filter.keys_of(&self.matching, &state.labels) })
     }
 
-    fn apply(&self, rows: &mut Rows, key: Option<u32>, _: &mut Scratch) -> Result<()> {
+    fn apply(&self, rows: &mut RowBuffers, key: Option<u32>, _: &mut Scratch) -> Result<()> {
         let passes = self.filter.mask(key);
         if rows.current().has_histograms() {
             return rows.replace(rows.current().span(), |input, mut out| out.copy_where(input, passes));

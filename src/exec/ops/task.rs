@@ -9,20 +9,20 @@ use crate::error::Result;
 use crate::exec::context::Context;
 use crate::series::{Matrix, Presence, Span};
 
-/// The run's context, with the dialect and the grid of the step that is computed.
+/// The run's context, with the dialect and the grid of the task that is computed.
 #[derive(Clone, Copy)]
-pub(in crate::exec) struct StepContext<'a> {
+pub(in crate::exec) struct TaskContext<'a> {
     pub(in crate::exec) context: Context<'a>,
     pub(in crate::exec) dialect: Dialect,
     pub(in crate::exec) grid: Grid,
     /// Whether the result must say where its series are listed.
-    pub(super) lists: bool,
+    pub(super) needs_listing: bool,
 }
 
-impl<'a> StepContext<'a> {
+impl<'a> TaskContext<'a> {
     /// The context for the node at `position`, on `grid`.
     pub(in crate::exec) fn new(context: Context<'a>, position: usize, grid: Grid) -> Self {
-        Self { context, dialect: context.plan.nodes[position].dialect, grid, lists: false }
+        Self { context, dialect: context.plan.nodes[position].dialect, grid, needs_listing: false }
     }
 
     pub(in crate::exec) fn is_promql(&self) -> bool {
@@ -44,13 +44,13 @@ impl<'a> StepContext<'a> {
         points.step_by(len).map(move |first| first..first + len)
     }
 
-    /// Gives `result` the `listing`, if that is wanted.
+    /// Gives `result` the `listing`, if the task needs one.
     pub(super) fn list<L: IntoIterator<Item = Presence>>(
         &self,
         mut result: Matrix,
         listing: impl FnOnce() -> L,
     ) -> Matrix {
-        if self.lists {
+        if self.needs_listing {
             result.set_listing(listing());
         }
         result

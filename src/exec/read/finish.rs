@@ -1,4 +1,4 @@
-//! One function of segments: merging their states at each point, and reading the result from that.
+//! One function of segments: merging their states at each point, and reading the result from the merge.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -7,20 +7,21 @@ use windrow_kernels::histogram::{Calculator, Value};
 use windrow_kernels::pane::{Pane, PaneState, Span};
 use windrow_kernels::{Dialect, Function, Grid, TimeUnit};
 
-use super::reader::Output;
+use super::reader::TaskOutput;
 use crate::error::Result;
 use crate::exec::context::Context;
-use crate::exec::state::State;
+use crate::exec::state::MergeableState;
 use crate::labels::{Grouping, LabelIndex, LabelTable, goes_with_name};
 use crate::plan::StateKind;
+use crate::plan::lower::TaskId;
 use crate::series::{Matrix, MixedRowMut, RowsMut};
 use crate::time::to_ticks;
 
 /// One series' state in one segment, at each point.
-pub(super) type SegmentStates = Vec<Pane<State>>;
+pub(super) type SegmentStates = Vec<Pane<MergeableState>>;
 
-/// How a finish step turns the states of a series into points.
-pub(super) struct Formula {
+/// How a finish task turns the states of a series into points.
+pub(super) struct FinishFormula {
     pub(super) function: Function,
     pub(super) grid: Grid,
     /// The positions of its segments among those of the pass, oldest first.
@@ -31,7 +32,7 @@ pub(super) struct Formula {
     pub(super) parameters: Vec<Vec<f64>>,
 }
 
-impl Formula {
+impl FinishFormula {
     pub(super) fn write(
         &self,
         states: &[SegmentStates],
@@ -53,7 +54,11 @@ impl Formula {
     }
 
     #[inline]
-    fn whole_window<'a>(&self, states: &'a [SegmentStates], point: usize) -> Result<Cow<'a, Pane<State>>> {
+    fn whole_window<'a>(
+        &self,
+        states: &'a [SegmentStates],
+        point: usize,
+    ) -> Result<Cow<'a, Pane<MergeableState>>> {
         let mut whole = Cow::Borrowed(&states[self.segments[0]][point]);
         for &later in &self.segments[1..] {
             whole.to_mut().merge(&states[later][point])?;
@@ -65,7 +70,7 @@ impl Formula {
     fn read<'a>(
         &self,
         calculator: &'a mut Calculator,
-        state: &'a State,
+        state: &'a MergeableState,
         point: usize,
         unit: TimeUnit,
     ) -> Result<Option<Value<'a>>> {
@@ -76,38 +81,39 @@ impl Formula {
     }
 }
 
-/// A finish step, and what it has made of the series so far.
-pub(super) struct Finisher {
-    pub(super) formula: Formula,
+/// A finish task, and what it has made of the series so far.
+pub(super) struct FinishTask {
+    pub(super) id: TaskId,
+    pub(super) formula: FinishFormula,
     /// Set if the samples of all series in a group are pooled.
-    pub(super) pools: Option<Pools>,
+    pub(super) pools: Option<PooledGroups>,
     pub(super) rows: Matrix,
     /// Whether dropping the metric name can give two series the same labels.
     pub(super) may_collide: bool,
 }
 
 /// The state of each group at each point.
-pub(super) struct Pools {
+pub(super) struct PooledGroups {
     grouping: Grouping,
     kind: StateKind,
     groups: LabelIndex,
-    states: Vec<Vec<State>>,
+    states: Vec<Vec<MergeableState>>,
 }
 
-impl Pools {
+impl PooledGroups {
     pub(super) fn new(grouping: Grouping, kind: StateKind) -> Self {
         Self { grouping, kind, groups: LabelIndex::default(), states: Vec::new() }
     }
 }
 
-impl Finisher {
+impl FinishTask {
     /// The formula, and where to write the points of `rows` of `labels`, unless they are pooled.
     pub(super) fn append_rows(
         &mut self,
         context: Context<'_>,
         labels: &LabelTable,
         rows: &[u32],
-    ) -> Result<(&Formula, Option<RowsMut<'_>>)> {
+    ) -> Result<(&FinishFormula, Option<RowsMut<'_>>)> {
         self.may_collide |= labels.type_and_unit().next().is_some();
         if self.pools.is_some() {
             return Ok((&self.formula, None));
@@ -116,7 +122,7 @@ impl Finisher {
         Ok((&self.formula, Some(context.append_rows(&mut self.rows, labels)?)))
     }
 
-    /// Merges the [`windows`](Formula::windows) of a series into its group.
+    /// Merges the [`windows`](FinishFormula::windows) of a series into its group.
     pub(super) fn pool(
         &mut self,
         context: Context<'_>,
@@ -124,14 +130,14 @@ impl Finisher {
         row: u32,
         windows: &SegmentStates,
     ) -> Result<()> {
-        let Some(Pools { grouping, kind, groups, states }) = &mut self.pools else {
+        let Some(PooledGroups { grouping, kind, groups, states }) = &mut self.pools else {
             return Ok(());
         };
         let is_key = |name: &str| keeps(self.formula.function, name) && grouping.keeps(name);
         let group = groups.intern(labels.row(row as usize).iter().filter(|(name, _)| is_key(name))) as usize;
         if group == states.len() {
-            context.memory.reserve(windows.len(), size_of::<State>())?;
-            states.push(vec![State::new(*kind)?; windows.len()]);
+            context.memory.reserve(windows.len(), size_of::<MergeableState>())?;
+            states.push(vec![MergeableState::new(*kind)?; windows.len()]);
         }
         for (pool, window) in states[group].iter_mut().zip(windows) {
             pool.merge(window.state())?;
@@ -139,9 +145,9 @@ impl Finisher {
         Ok(())
     }
 
-    pub(super) fn into_output(self, context: Context<'_>) -> Result<Output> {
-        let Self { formula, pools, mut rows, may_collide } = self;
-        if let Some(Pools { groups, states, .. }) = pools {
+    pub(super) fn into_output(self, context: Context<'_>) -> Result<TaskOutput> {
+        let Self { formula, pools, mut rows, may_collide, .. } = self;
+        if let Some(PooledGroups { groups, states, .. }) = pools {
             let span = rows.whole_span();
             rows = context.map_mixed_rows(
                 groups.into_table(),
@@ -157,7 +163,7 @@ impl Finisher {
                 },
             )?;
         }
-        Ok(Output::Rows { rows, may_collide })
+        Ok(TaskOutput::Rows { rows, may_collide })
     }
 }
 

@@ -6,12 +6,13 @@ use windrow_kernels::{PointsBuffer, Samples, Scratch};
 
 use super::batch::Batch;
 use super::kernel::Kernel;
-use super::reader::{Output, Reader};
+use super::reader::{PassReader, TaskOutput};
 use crate::error::Result;
 use crate::exec::context::Context;
+use crate::plan::lower::TaskId;
 use crate::series::{Matrix, Row};
 
-pub(super) struct Outputs {
+pub(super) struct MultiOutputReader {
     kernel: Kernel,
     rows: Matrix,
 }
@@ -19,13 +20,13 @@ pub(super) struct Outputs {
 /// One of the series that the rollup gives.
 struct OutputSeries {
     /// The row of the batch that it comes from.
-    origin: u32,
+    source_row: u32,
     /// The value of the label that tells it from the other outputs.
     label: Option<String>,
     points: PointsBuffer,
 }
 
-impl Outputs {
+impl MultiOutputReader {
     pub(super) fn new(kernel: Kernel) -> Self {
         Self { rows: Matrix::empty(kernel.grid), kernel }
     }
@@ -33,7 +34,7 @@ impl Outputs {
     fn evaluate(
         &self,
         context: Context<'_>,
-        origin: u32,
+        source_row: u32,
         samples: Samples<'_>,
         scratch: &mut Scratch,
     ) -> Result<Vec<OutputSeries>> {
@@ -42,7 +43,7 @@ impl Outputs {
         let listed = self.kernel.rollup.list_outputs(samples, scratch, |label, points| {
             reserved = context.memory.reserve(1, Matrix::bytes_per_row(self.kernel.grid));
             outputs.push(OutputSeries {
-                origin,
+                source_row,
                 label: label.map(str::to_owned),
                 points: points.iter().collect(),
             });
@@ -54,7 +55,7 @@ impl Outputs {
     }
 }
 
-impl Reader for Outputs {
+impl PassReader for MultiOutputReader {
     fn read(&mut self, context: Context<'_>, batch: &Batch<'_>) -> Result<()> {
         self.kernel.set_unit(context, batch.unit)?;
         let rows = batch.rows_seen(&self.kernel.rollup.reach())?;
@@ -63,8 +64,8 @@ impl Reader for Outputs {
         })?;
         let outputs: Vec<OutputSeries> = outputs.into_iter().flatten().collect();
 
-        let origins: Vec<u32> = outputs.iter().map(|output| output.origin).collect();
-        let mut labels = batch.labels.take(&origins, |name| self.kernel.keeps(name));
+        let source_rows: Vec<u32> = outputs.iter().map(|output| output.source_row).collect();
+        let mut labels = batch.labels.take(&source_rows, |name| self.kernel.keeps(name));
         let name = self.kernel.settings.op.label.as_deref().or(self.kernel.rollup.signature().output_label());
         if let Some(name) = name
             && outputs.iter().any(|output| output.label.is_some())
@@ -77,7 +78,7 @@ impl Reader for Outputs {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, _: Context<'_>) -> Result<Vec<(usize, Output)>> {
-        Ok(vec![(self.kernel.step, Output::Rows { rows: self.rows, may_collide: false })])
+    fn finish(self: Box<Self>, _: Context<'_>) -> Result<Vec<(TaskId, TaskOutput)>> {
+        Ok(vec![(self.kernel.task, TaskOutput::Rows { rows: self.rows, may_collide: false })])
     }
 }
