@@ -10,20 +10,29 @@ use crate::exec::{Context, Stitcher};
 use crate::series::Matrix;
 use crate::sync::lock;
 
-/// For each time that was read: the matrix that holds it, and its point there.
 #[derive(Debug, Default)]
-pub(super) struct Cache(pub(super) BTreeMap<i64, (Arc<Matrix>, usize)>);
+pub(super) struct ResultCache {
+    /// The results at each time that was read.
+    pub(super) by_time: BTreeMap<i64, CachedColumn>,
+}
 
-impl Cache {
+/// The results at one time: one point of a matrix, which neighbouring times share.
+#[derive(Debug)]
+pub(super) struct CachedColumn {
+    pub(super) matrix: Arc<Matrix>,
+    pub(super) column: usize,
+}
+
+impl ResultCache {
     pub(super) fn insert(&mut self, matrix: Matrix) {
         let matrix = Arc::new(matrix);
-        self.0.extend(
-            matrix.grid().times().enumerate().map(|(point, time)| (time, (Arc::clone(&matrix), point))),
-        );
+        for (column, time) in matrix.grid().times().enumerate() {
+            self.by_time.insert(time, CachedColumn { matrix: Arc::clone(&matrix), column });
+        }
     }
 
     pub(super) fn evict(&mut self, before_ms: i64) {
-        self.0 = self.0.split_off(&before_ms);
+        self.by_time = self.by_time.split_off(&before_ms);
     }
 
     /// The node's results on `grid`. Those that are not kept yet are computed and kept.
@@ -34,15 +43,15 @@ impl Cache {
         grid: Grid,
         compute: &dyn Fn(Grid) -> Result<Matrix>,
     ) -> Result<Matrix> {
-        let missing: Vec<i64> = grid.times().filter(|time| !lock(cache).0.contains_key(time)).collect();
-        for stretch in missing.chunk_by(|earlier, later| later - earlier == grid.step()) {
-            let matrix = compute(Grid::new(stretch[0], stretch[stretch.len() - 1], grid.step())?)?;
+        let missing: Vec<i64> = grid.times().filter(|time| !lock(cache).by_time.contains_key(time)).collect();
+        for gap in missing.chunk_by(|earlier, later| later - earlier == grid.step()) {
+            let matrix = compute(Grid::new(gap[0], gap[gap.len() - 1], grid.step())?)?;
             lock(cache).insert(matrix);
         }
         let cache = lock(cache);
         let mut stitcher = Stitcher::default();
         for (point, time) in grid.times().enumerate() {
-            if let Some((matrix, column)) = cache.0.get(&time) {
+            if let Some(CachedColumn { matrix, column }) = cache.by_time.get(&time) {
                 stitcher.add(context, point, matrix, *column..column + 1)?;
             }
         }

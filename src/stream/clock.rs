@@ -4,7 +4,7 @@ use windrow_kernels::TimeUnit;
 
 /// Where the stream is in time, in milliseconds. Saved state holds it, so its fields never change.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
-pub(super) struct Clock {
+pub(super) struct StreamClock {
     /// Every sample from here on is pushed.
     pub(super) start: i64,
     pub(super) lateness: i64,
@@ -15,7 +15,7 @@ pub(super) struct Clock {
     pub(super) ticks_per_ms: i64,
 }
 
-impl Clock {
+impl StreamClock {
     pub(super) fn unit(&self) -> TimeUnit {
         [TimeUnit::Microseconds, TimeUnit::Nanoseconds]
             .into_iter()

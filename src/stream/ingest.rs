@@ -1,20 +1,36 @@
 //! Taking samples, and moving the watermark.
 
+use std::ops::Range;
+
 use windrow_kernels::mixed::MixedBuffer;
 
 use super::Runtime;
-use super::series::{Slot, retain_live};
+use super::series::{SeriesSlot, SlotId, retain_live};
 use crate::error::Result;
+use crate::exec::Workers;
 use crate::plan::Refresh;
 use crate::series::{Duplicates, SeriesSet, conflict_error};
 use crate::sync::lock;
 
+/// The work of finding the slot of one series, counted in samples of a rollup.
+const WORK_PER_SERIES: usize = 256;
+
+/// Ended series are forgotten once they are more than the number of all series divided by this.
+const COMPACTION_DIVISOR: usize = 4;
+
 /// Where one series of a batch goes.
 enum Destination {
-    Known(usize),
-    New(Box<Slot>),
+    Known(SlotId),
+    New(Box<SeriesSlot>),
     /// No scan selects it.
     Nowhere,
+}
+
+/// A series of a batch whose samples must be copied into its slot at once.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Arrival {
+    slot: SlotId,
+    series: usize,
 }
 
 impl Runtime {
@@ -36,28 +52,18 @@ impl Runtime {
         // Once checked, a batch goes in whole: a cancellation must not stop it halfway.
         let workers = self.executor.workers.without_stops();
         if self.series.held.is_some() {
-            self.series.settle(&workers, |_| i64::MIN)?;
+            self.series.flush_and_evict(&workers, |_| i64::MIN)?;
         }
         let closed = self.clock.closed_ticks();
-        let chunk = workers.chunk_len(batch.len(), batch.sample_count() + 256 * batch.len());
-        let checked = workers.map((0..batch.len()).step_by(chunk).collect(), |first| {
-            let index = &self.series.labels;
-            let labels = batch.label_table();
-            // Batches tend to list their series in one order, so the slot after the last is tried first.
-            let is_same = index.table().comparer(labels);
-            let mut likely = 0;
-            let destinations = (first..batch.len().min(first + chunk)).map(|series| {
-                let slot = Some(likely).filter(|&slot| is_same(slot, series));
-                let slot = slot.or_else(|| index.find(labels.row(series).iter()).map(|slot| slot as usize));
-                likely = slot.map_or(likely, |slot| slot + 1);
-                self.check(batch, series, slot)
-            });
-            destinations.collect::<Result<Vec<_>>>()
+        let work = batch.sample_count() + WORK_PER_SERIES * batch.len();
+        let morsel_len = workers.morsel_len(batch.len(), work);
+        let by_morsel = workers.map((0..batch.len()).step_by(morsel_len).collect(), |first| {
+            self.destinations(batch, first..batch.len().min(first + morsel_len))
         })?;
 
         let mut late = SeriesSet::builder(batch.unit());
         let mut arrivals = Vec::new();
-        for (series, destination) in checked.into_iter().flatten().enumerate() {
+        for (series, destination) in by_morsel.into_iter().flatten().enumerate() {
             let labels = batch.label_table().row(series);
             let slot = match destination {
                 Destination::Known(slot) => slot,
@@ -65,12 +71,14 @@ impl Runtime {
                 Destination::Nowhere => continue,
             };
             let first = batch.first_timestamp(series);
-            let known = &mut self.series.slots[slot];
+            let known = &mut self.series[slot];
             let uses_starts = self.executor.uses_starts;
             let is_mixed = known.mixed.is_some() || batch.is_mixed(series, uses_starts);
             if first <= closed {
                 let id = late.sorted_series(labels.iter());
-                batch.mixed_runs(series).try_for_each(|run| late.extend_mixed(id, run.until(closed)))?;
+                for run in batch.mixed_runs(series) {
+                    late.extend_mixed(id, run.until(closed))?;
+                }
             }
             if is_mixed {
                 for run in batch.mixed_runs(series).map(|run| run.between(closed, i64::MAX)) {
@@ -78,44 +86,90 @@ impl Runtime {
                 }
                 continue;
             }
-            if first > closed
-                && known.raw.timestamps.last() < Some(&first)
-                && !batch.facts(series).has_duplicates()
-            {
+            // The usual case: the samples simply continue the series, and can stay in the batch for now.
+            let continues = first > closed && known.raw.timestamps.last() < Some(&first);
+            if continues && !batch.facts(series).has_duplicates() {
                 known.held = Some(series as u32);
                 self.series.held.get_or_insert_with(|| batch.clone());
                 continue;
             }
-            arrivals.push((slot, series));
+            arrivals.push(Arrival { slot, series });
         }
-        arrivals.sort_unstable();
-        let mut slots = &mut self.series.slots[..];
-        let mut taken = 0;
-        let tasks = arrivals.chunks(chunk).map(|arrivals| {
-            let first = taken;
-            let end = arrivals[arrivals.len() - 1].0 + 1;
-            taken = end;
-            (slots.split_off_mut(..end - first).unwrap_or_default(), first, arrivals)
-        });
-        workers.for_each(tasks.collect(), |(slots, first, arrivals)| {
-            arrivals.iter().try_for_each(|&(slot, series)| {
-                batch.runs(series).try_for_each(|run| slots[slot - first].add(&run.between(closed, i64::MAX)))
-            })
-        })?;
+        self.copy_arrivals(&workers, batch, arrivals, morsel_len)?;
         let late = late.build()?;
         self.late_samples += late.sample_count() as u64;
         Ok(late)
     }
 
-    /// Refuses samples that conflict with each other, or with those held in the series' `slot`.
-    fn check(&self, batch: &SeriesSet, series: usize, slot: Option<usize>) -> Result<Destination> {
+    /// Copies the open samples of `arrivals` from `batch` into their slots, on all threads.
+    fn copy_arrivals(
+        &mut self,
+        workers: &Workers,
+        batch: &SeriesSet,
+        mut arrivals: Vec<Arrival>,
+        morsel_len: usize,
+    ) -> Result<()> {
+        let closed = self.clock.closed_ticks();
+        // Sorted by slot, each morsel needs a range of the slots that no other needs.
+        arrivals.sort_unstable();
+        let mut remaining = &mut self.series.slots[..];
+        let mut first_slot = 0;
+        let mut morsels = Vec::new();
+        for arrivals in arrivals.chunks(morsel_len) {
+            let end = arrivals[arrivals.len() - 1].slot.position() + 1;
+            let slots = remaining.split_off_mut(..end - first_slot).unwrap_or_default();
+            morsels.push((slots, first_slot, arrivals));
+            first_slot = end;
+        }
+        workers.for_each(morsels, |(slots, first_slot, arrivals)| {
+            for &Arrival { slot, series } in arrivals {
+                for run in batch.runs(series) {
+                    slots[slot.position() - first_slot].add(&run.between(closed, i64::MAX))?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// The checked destination of each of these `series` of `batch`.
+    fn destinations(&self, batch: &SeriesSet, series: Range<usize>) -> Result<Vec<Destination>> {
+        let labels = batch.label_table();
+        // Batches tend to list their series in one order, so the slot after the last is tried first.
+        let is_same = self.series.labels.table().comparer(labels);
+        let mut likely = SlotId::of_row(0);
+        let mut destinations = Vec::new();
+        for series in series {
+            let slot = if is_same(likely.position(), series) {
+                Some(likely)
+            } else {
+                self.series.find(labels.row(series))
+            };
+            if let Some(slot) = slot {
+                likely = SlotId::of_row(slot.row() + 1);
+            }
+            destinations.push(self.checked_destination(batch, series, slot)?);
+        }
+        Ok(destinations)
+    }
+
+    /// Where a series goes, given its `slot` if it has one. Refuses samples that conflict with each other, or
+    /// with the samples in that slot.
+    fn checked_destination(
+        &self,
+        batch: &SeriesSet,
+        series: usize,
+        slot: Option<SlotId>,
+    ) -> Result<Destination> {
         let labels = batch.label_table().row(series);
         let destination = match slot {
             Some(slot) => Destination::Known(slot),
-            None => self.series.slot_for(labels).map(Box::new).map_or(Destination::Nowhere, Destination::New),
+            None => match self.series.new_slot(labels) {
+                Some(slot) => Destination::New(Box::new(slot)),
+                None => Destination::Nowhere,
+            },
         };
         let slot = match &destination {
-            Destination::Known(slot) => &self.series.slots[*slot],
+            Destination::Known(slot) => &self.series[*slot],
             Destination::New(slot) => slot,
             Destination::Nowhere => return Ok(destination),
         };
@@ -163,7 +217,7 @@ impl Runtime {
         for (&node, cache) in &self.caches {
             lock(cache).evict(clock.horizon(self.plan.nodes[node].retention_ms));
         }
-        self.series.settle(&workers, |slot| match slot.retention_ms {
+        self.series.flush_and_evict(&workers, |slot| match slot.retention_ms {
             Some(0) => clock.closed_ticks().saturating_add(1),
             retention => clock.ticks(clock.horizon(retention)),
         })?;
@@ -171,16 +225,21 @@ impl Runtime {
         Ok(())
     }
 
-    /// Renumbering is linear in the series, so it waits until a quarter of them have ended.
+    /// Renumbering is linear in the series, so it waits until enough of them have ended.
     fn forget_ended_series(&mut self) {
         let mut live: Vec<bool> =
             self.series.slots.iter().map(|slot| !slot.timestamps().is_empty()).collect();
         for chain in self.chains.values().map(lock) {
-            live.iter_mut().enumerate().for_each(|(slot, live)| *live |= chain.holds(slot));
+            for (live, panes) in live.iter_mut().zip(&chain.by_slot) {
+                *live |= panes.len() > 0;
+            }
         }
-        if live.iter().filter(|&&live| !live).count() > live.len() / 4 {
+        let ended = live.iter().filter(|&&live| !live).count();
+        if ended > live.len() / COMPACTION_DIVISOR {
             self.series.compact(&live);
-            self.chains.values().for_each(|chain| retain_live(&mut lock(chain).by_slot, &live));
+            for chain in self.chains.values() {
+                retain_live(&mut lock(chain).by_slot, &live);
+            }
         }
     }
 }

@@ -8,11 +8,12 @@ use windrow_kernels::mixed::MixedBuffer;
 use windrow_kernels::{Grid, Mode};
 
 use super::Runtime;
-use super::cache::Cache;
-use super::chain::{Chain, mixed_without_duplicates};
+use super::cache::ResultCache;
+use super::chain::{PaneChain, mixed_without_duplicates};
+use super::series::SlotId;
 use crate::error::{Reason, Result, Unavailable};
-use crate::exec::{Answer, Context, Executor, Finishers, Inputs, Scanned, Scanner, StoredSteps};
-use crate::plan::lower::Stored;
+use crate::exec::{Answer, Context, Executor, FinishTasks, Inputs, Scanned, Scanner, StoredTasks};
+use crate::plan::lower::StoredKind;
 use crate::plan::{Op, Refresh};
 use crate::series::{Matrix, SeriesSet, mixed_at};
 use crate::storage::ScanRequest;
@@ -41,7 +42,7 @@ impl Runtime {
     pub fn evaluate_with(&self, executor: &Executor, query: usize, grid: Grid) -> Result<Answer> {
         let executor = executor.clone().mode(Mode::PerPoint).duplicates(self.executor.duplicates);
         let executor = executor.start_timestamps(self.executor.uses_starts);
-        Reader { runtime: self, order: None }.answer(&executor, &[self.plan.root(query)?], grid)
+        RuntimeInputs { runtime: self, order: None }.answer(&executor, &[self.plan.root(query)?], grid)
     }
 
     /// Answers the query with this number at one time.
@@ -54,48 +55,54 @@ impl Runtime {
     }
 }
 
-pub(super) struct Reader<'a> {
+/// Gives a run the runtime's raw samples, stored panes and cached results.
+pub(super) struct RuntimeInputs<'a> {
     pub(super) runtime: &'a Runtime,
     /// The slots in the order to read them in, unless that is the order of their arrival.
-    pub(super) order: Option<&'a [u32]>,
+    pub(super) order: Option<&'a [SlotId]>,
 }
 
-impl Reader<'_> {
+impl RuntimeInputs<'_> {
     pub(super) fn answer(&self, executor: &Executor, roots: &[usize], grid: Grid) -> Result<Answer> {
         executor.run_nodes(&self.runtime.plan, roots, Inputs::new(self).with_stored(self), grid)
     }
 
-    fn raw_horizon(&self, scan: usize) -> i64 {
-        let wanted = self.runtime.series.scans.iter().find(|wanted| wanted.node == scan);
-        self.runtime.clock.horizon(wanted.and_then(|wanted| wanted.retention_ms))
+    /// The oldest time at which the raw samples of the scan `node` are still kept.
+    fn raw_horizon(&self, node: usize) -> i64 {
+        let scan = self.runtime.series.scans.iter().find(|scan| scan.node == node);
+        self.runtime.clock.horizon(scan.and_then(|scan| scan.retention_ms))
     }
 
     fn check_raw(&self, scan: usize, times_ms: &RangeInclusive<i64>) -> Result<(), Unavailable> {
         let clock = &self.runtime.clock;
         let first = *times_ms.start();
         let last = *times_ms.end();
-        let (time_ms, reason) = match () {
-            () if Some(last) > clock.closed => (last, Reason::NotClosed),
-            () if first < clock.start => (first, Reason::NeverBuilt),
-            () if first < self.raw_horizon(scan) => (first, Reason::Evicted),
-            () => return Ok(()),
+        let (time_ms, reason) = if Some(last) > clock.closed {
+            (last, Reason::NotClosed)
+        } else if first < clock.start {
+            (first, Reason::NeverBuilt)
+        } else if first < self.raw_horizon(scan) {
+            (first, Reason::Evicted)
+        } else {
+            return Ok(());
         };
         Err(Unavailable { node: self.runtime.plan.nodes[scan].id, pane_ms: None, time_ms, reason })
     }
 
     /// The chain that a segment node reads, if any.
     fn chain_of(&self, segment: usize) -> Option<usize> {
-        self.runtime.plan.nodes[segment]
-            .op
-            .inputs()
-            .into_iter()
-            .find(|input| self.runtime.chains.contains_key(input))
+        let inputs = self.runtime.plan.nodes[segment].op.inputs();
+        inputs.into_iter().find(|input| self.runtime.chains.contains_key(input))
     }
 
-    fn slots_of(&self, scan: usize) -> impl Iterator<Item = u32> + use<'_> {
-        let slots = &self.runtime.series.slots;
-        let ordered = (0..slots.len()).map(|nth| self.order.map_or(nth as u32, |order| order[nth]));
-        ordered.filter(move |&slot| slots[slot as usize].scans.contains(&scan))
+    /// The slots that `scan` selects, in the order to read them in.
+    fn slots_of(&self, scan: usize) -> impl Iterator<Item = SlotId> + use<'_> {
+        let series = &self.runtime.series;
+        let ordered = (0..series.len()).map(|nth| match self.order {
+            Some(order) => order[nth],
+            None => SlotId::of_row(nth as u32),
+        });
+        ordered.filter(move |&slot| series[slot].scans.contains(&scan))
     }
 
     /// Locks the `needed` chains, in the order of their nodes, and builds those that wait for a read.
@@ -103,7 +110,7 @@ impl Reader<'_> {
         &self,
         context: Context<'_>,
         needed: &[Option<usize>],
-    ) -> Result<BTreeMap<usize, MutexGuard<'_, Chain>>> {
+    ) -> Result<BTreeMap<usize, MutexGuard<'_, PaneChain>>> {
         let Runtime { clock, series, chains, .. } = self.runtime;
         let mut locked = BTreeMap::new();
         for (&node, chain) in chains.iter().filter(|&(&node, _)| needed.contains(&Some(node))) {
@@ -119,13 +126,17 @@ impl Reader<'_> {
     }
 
     /// Copies series out of `slots` until a batch is full.
-    fn copy_batch(&self, slots: impl Iterator<Item = u32>, times: &RangeInclusive<i64>) -> Result<SeriesSet> {
+    fn copy_batch(
+        &self,
+        slots: impl Iterator<Item = SlotId>,
+        times: &RangeInclusive<i64>,
+    ) -> Result<SeriesSet> {
         let Runtime { clock, series, .. } = self.runtime;
         let mut batch = SeriesSet::builder(clock.unit());
         let mut copied = 0;
         for slot in slots {
-            let samples = mixed_at(&series.slots[slot as usize].mixed_samples(clock.unit())?, times);
-            let id = batch.sorted_series(series.labels.table().row(slot as usize).iter());
+            let samples = mixed_at(&series[slot].mixed_samples(clock.unit())?, times);
+            let id = batch.sorted_series(series.labels.table().row(slot.position()).iter());
             batch.extend_mixed(id, samples)?;
             copied += samples.len();
             if copied >= BATCH_SAMPLES {
@@ -136,15 +147,15 @@ impl Reader<'_> {
     }
 }
 
-impl StoredSteps for Reader<'_> {
-    fn stored(&self, node: usize, takes_results: bool) -> Option<Stored> {
+impl StoredTasks for RuntimeInputs<'_> {
+    fn stored(&self, node: usize, takes_results: bool) -> Option<StoredKind> {
         if takes_results && self.runtime.caches.contains_key(&node) {
-            return Some(Stored::Results);
+            return Some(StoredKind::Results);
         }
         let Op::Finish(finish) = &self.runtime.plan.nodes[node].op else {
             return None;
         };
-        finish.segments.iter().any(|&segment| self.chain_of(segment).is_some()).then_some(Stored::States)
+        finish.segments.iter().any(|&segment| self.chain_of(segment).is_some()).then_some(StoredKind::States)
     }
 
     fn results(
@@ -155,20 +166,21 @@ impl StoredSteps for Reader<'_> {
         compute: &dyn Fn(Grid) -> Result<Matrix>,
     ) -> Result<Matrix> {
         match self.runtime.caches.get(&node) {
-            Some(cache) => Cache::read(cache, context, node, grid, compute),
+            Some(cache) => ResultCache::read(cache, context, node, grid, compute),
             None => compute(grid),
         }
     }
 
-    fn add_states(&self, context: Context<'_>, node: usize, finishers: &mut Finishers) -> Result<()> {
+    fn add_states(&self, context: Context<'_>, node: usize, finish_tasks: &mut FinishTasks) -> Result<()> {
         let Runtime { plan, clock, series, .. } = self.runtime;
         let scan = plan.scan_of(node).unwrap_or(node);
-        let needed: Vec<_> = finishers.segments().iter().map(|segment| self.chain_of(segment.node)).collect();
+        let needed: Vec<_> =
+            finish_tasks.segments().iter().map(|segment| self.chain_of(segment.node)).collect();
         let locked = self.lock_chains(context, &needed)?;
         // A segment without a chain is built from raw samples.
-        let chains: Vec<Option<&Chain>> =
+        let chains: Vec<Option<&PaneChain>> =
             needed.iter().map(|node| node.map(|node| &*locked[&node])).collect();
-        for (segment, chain) in finishers.segments().iter().zip(&chains) {
+        for (segment, chain) in finish_tasks.segments().iter().zip(&chains) {
             match chain {
                 Some(chain) => chain.check(segment.ends, segment.window_ms, clock)?,
                 None => {
@@ -176,15 +188,17 @@ impl StoredSteps for Reader<'_> {
                 }
             }
         }
-        let slots: Vec<u32> = self.slots_of(scan).collect();
-        finishers.add(context, series.labels.table(), &slots, clock.unit(), 0, |slot, segments, states| {
-            let mut settled = MixedBuffer::new();
+        let rows: Vec<u32> = self.slots_of(scan).map(SlotId::row).collect();
+        finish_tasks.add(context, series.labels.table(), &rows, clock.unit(), 0, |row, segments, states| {
+            let slot = SlotId::of_row(row);
+            let mut deduplicated = MixedBuffer::new();
             for ((segment, chain), out) in segments.iter().zip(&chains).zip(states) {
                 if let Some(chain) = chain {
-                    chain.windows(slot as usize, segment.ends, segment.window_ms, out)?;
+                    chain.windows(slot, segment.ends, segment.window_ms, out)?;
                 } else {
-                    let raw = series.slots[slot as usize].mixed_samples(clock.unit())?;
-                    segment.build(mixed_without_duplicates(raw, context.duplicates, &mut settled)?, out)?;
+                    let raw = series[slot].mixed_samples(clock.unit())?;
+                    segment
+                        .build(mixed_without_duplicates(raw, context.duplicates, &mut deduplicated)?, out)?;
                 }
             }
             Ok(())
@@ -192,7 +206,7 @@ impl StoredSteps for Reader<'_> {
     }
 }
 
-impl Scanner for Reader<'_> {
+impl Scanner for RuntimeInputs<'_> {
     fn scan(&self, node: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
         self.check_raw(node, &request.times_ms())?;
         let times = request.times(self.runtime.clock.unit());

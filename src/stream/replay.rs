@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use windrow_kernels::{Dialect, Grid, Mode};
 
 use super::Runtime;
-use super::read::Reader;
+use super::read::RuntimeInputs;
 use crate::error::{Error, Result, TIME_OVERFLOW};
 use crate::exec::{Answer, Context, Executor, Stitcher, WarningKind, conclude};
 use crate::plan::Plan;
@@ -50,7 +50,7 @@ pub fn replay(executor: &Executor, plan: &Plan, series: &SeriesSet, grid: Grid) 
     executor.with_context(plan, grid, |context| feed(context, runtime, series))
 }
 
-/// Pushes `series` a stretch of points at a time, and evaluates each stretch as soon as it is closed.
+/// Pushes `series` a *round* of points at a time, and evaluates each round as soon as it is closed.
 fn feed(context: Context<'_>, mut runtime: Runtime, series: &SeriesSet) -> Result<Answer> {
     let plan = context.plan;
     let grid = context.query.grid;
@@ -62,16 +62,16 @@ fn feed(context: Context<'_>, mut runtime: Runtime, series: &SeriesSet) -> Resul
         );
     }
     let pinned = plan.pinned_ms().unwrap_or(i64::MIN);
-    let mut first = 0;
-    // Only the series that have begun and that the runtime still holds cost time at each stretch.
+    let mut first_point = 0;
+    // Only the series that have begun and that the runtime still holds cost time in each round.
     let mut waiting = series.label_table().all_rows();
     waiting.sort_by_key(|&row| Reverse(series.first_timestamp(row as usize)));
     let mut current = Vec::new();
-    while let Some(start) = grid.time(first) {
+    while let Some(start) = grid.time(first_point) {
         // No point can be answered before the stream has got to a time that `@` names.
         let end = start.saturating_add(grid.step().saturating_mul(POINTS_PER_ADVANCE - 1)).max(pinned);
-        let stretch = Grid::new(start, end.min(grid.end()), grid.step())?;
-        let watermark = stretch.end().max(pinned).checked_add(plan.lookahead_ms()).ok_or(TIME_OVERFLOW)?;
+        let round = Grid::new(start, end.min(grid.end()), grid.step())?;
+        let watermark = round.end().max(pinned).checked_add(plan.lookahead_ms()).ok_or(TIME_OVERFLOW)?;
         let until = runtime.clock.ticks(watermark);
         while let Some(row) = waiting.pop_if(|&mut row| series.first_timestamp(row as usize) <= until) {
             current.push(row);
@@ -82,19 +82,16 @@ fn feed(context: Context<'_>, mut runtime: Runtime, series: &SeriesSet) -> Resul
         runtime.advance(watermark)?;
         let mut order = Vec::with_capacity(current.len());
         current.retain(|&row| {
-            let slot = runtime.series.labels.find(series.label_table().row(row as usize).iter());
+            let slot = runtime.series.find(series.label_table().row(row as usize));
             order.extend(slot);
             slot.is_some() || series.last_timestamp(row as usize) > until
         });
-        let answer = Reader { runtime: &runtime, order: Some(&order) }.answer(
-            &runtime.executor,
-            &plan.roots,
-            stretch,
-        )?;
+        let inputs = RuntimeInputs { runtime: &runtime, order: Some(&order) };
+        let answer = inputs.answer(&runtime.executor, &plan.roots, round)?;
         for (stitcher, result) in stitchers.iter_mut().zip(context.report.absorb(answer)) {
-            stitcher.add(context, first, &result, 0..stretch.points())?;
+            stitcher.add(context, first_point, &result, 0..round.points())?;
         }
-        first += stretch.points();
+        first_point += round.points();
     }
     let results =
         stitchers.into_iter().zip(&plan.roots).map(|(stitcher, &root)| stitcher.finish(context, root, grid));

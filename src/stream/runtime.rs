@@ -5,9 +5,9 @@ use std::sync::Mutex;
 
 use windrow_kernels::{Mode, TimeUnit};
 
-use super::cache::Cache;
-use super::chain::Chain;
-use super::clock::Clock;
+use super::cache::ResultCache;
+use super::chain::PaneChain;
+use super::clock::StreamClock;
 use super::series::SeriesStore;
 use crate::error::{Error, Result};
 use crate::exec::Executor;
@@ -19,12 +19,13 @@ use crate::plan::{Op, Plan};
 pub struct Runtime {
     pub(super) plan: Plan,
     pub(super) executor: Executor,
-    pub(super) clock: Clock,
+    pub(super) clock: StreamClock,
     pub(super) series: SeriesStore,
-    /// The chain of panes of each node that has one. Those refreshed on first read change while they are
-    /// read.
-    pub(super) chains: BTreeMap<usize, Mutex<Chain>>,
-    pub(super) caches: BTreeMap<usize, Mutex<Cache>>,
+    /// The chain of panes of each node that has one. It is locked, since a chain that is refreshed on first
+    /// read changes while it is read.
+    pub(super) chains: BTreeMap<usize, Mutex<PaneChain>>,
+    /// The results of each other node that is a view.
+    pub(super) caches: BTreeMap<usize, Mutex<ResultCache>>,
     pub(super) late_samples: u64,
 }
 
@@ -34,18 +35,18 @@ pub struct Runtime {
 pub struct RuntimeBuilder {
     pub(super) plan: Plan,
     pub(super) executor: Executor,
-    pub(super) clock: Clock,
+    pub(super) clock: StreamClock,
 }
 
 impl RuntimeBuilder {
     /// How far behind the watermark a sample may still arrive. Zero by default.
     pub fn lateness_ms(self, lateness: i64) -> Self {
-        Self { clock: Clock { lateness, ..self.clock }, ..self }
+        Self { clock: StreamClock { lateness, ..self.clock }, ..self }
     }
 
     /// The unit of the batches' timestamps. Milliseconds by default.
     pub fn unit(self, unit: TimeUnit) -> Self {
-        Self { clock: Clock { ticks_per_ms: unit.per_millisecond(), ..self.clock }, ..self }
+        Self { clock: StreamClock { ticks_per_ms: unit.per_millisecond(), ..self.clock }, ..self }
     }
 
     /// The threads, limits, policy on duplicates and use of start times to work with. Its mode is always per
@@ -73,7 +74,7 @@ impl RuntimeBuilder {
         for position in plan.needed_nodes().filter(|&position| plan.nodes[position].refresh.is_some()) {
             match plan.nodes[position].op {
                 Op::Panes { .. } => {
-                    chains.insert(position, Mutex::new(Chain::new(&plan, position, clock.start)?));
+                    chains.insert(position, Mutex::new(PaneChain::new(&plan, position, clock.start)?));
                 }
                 _ => {
                     caches.insert(position, Mutex::default());
@@ -97,7 +98,7 @@ impl Runtime {
     /// A runtime that will be given every sample from `start_ms` on. Nothing that reads an earlier
     /// time is answered.
     pub fn builder(plan: Plan, start_ms: i64) -> RuntimeBuilder {
-        let clock = Clock {
+        let clock = StreamClock {
             start: start_ms,
             lateness: 0,
             closed: None,

@@ -1,5 +1,5 @@
-//! Saving and restoring a runtime. docs/formats.md describes the file. The structs here and `Clock` are
-//! stored in postcard's encoding, which has no field names, so they must never change.
+//! Saving and restoring a runtime. docs/formats.md describes the file. The structs here and `StreamClock`
+//! are stored in postcard's encoding, which has no names, so their fields must never change.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -10,12 +10,13 @@ use windrow_kernels::mixed::{HistogramPoints, MixedBuffer};
 use windrow_kernels::pane::Pane;
 
 use super::Runtime;
-use super::chain::Chain;
-use super::clock::Clock;
-use super::panes::Panes;
+use super::cache::{CachedColumn, ResultCache};
+use super::chain::PaneChain;
+use super::clock::StreamClock;
+use super::panes::SeriesPanes;
 use crate::envelope::{DAMAGED, Envelope, Words};
 use crate::error::{Error, Result};
-use crate::exec::{Executor, State};
+use crate::exec::{Executor, MergeableState};
 use crate::labels::LabelTable;
 use crate::plan::Plan;
 use crate::series::{Matrix, SampleCopy};
@@ -25,11 +26,11 @@ const FORMAT: Envelope = Envelope { name: "windrow state file", magic: b"WINDROW
 const VALUE_TYPE: &str = "float";
 
 #[derive(Serialize, Deserialize)]
-struct Saved {
+struct SavedRuntime {
     value_type: String,
     /// As a plan file.
     plan: String,
-    clock: Clock,
+    clock: StreamClock,
     late_samples: u64,
     series: Vec<SavedSeries>,
     /// The chains here, and the caches below, are in the order of their nodes.
@@ -39,7 +40,7 @@ struct Saved {
 
 /// What version 2 adds.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-struct Extension {
+struct SavedExtension {
     /// The samples of each series that has had a histogram or a start time, by its slot.
     series: BTreeMap<usize, Words>,
     /// The number of a chain and a slot, where the panes' states are mixed.
@@ -85,9 +86,11 @@ fn damaged() -> Error {
     refused(DAMAGED)
 }
 
-fn table<'a>(rows: impl Iterator<Item = &'a SavedLabels>) -> LabelTable {
+fn label_table<'a>(rows: impl Iterator<Item = &'a SavedLabels>) -> LabelTable {
     let mut table = LabelTable::default();
-    rows.for_each(|labels| table.push(labels.iter().map(|(name, value)| (name.as_str(), value.as_str()))));
+    for labels in rows {
+        table.push(labels.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+    }
     table
 }
 
@@ -137,7 +140,8 @@ impl Runtime {
     /// [`Error::SavedState`] if the bytes are no saved state, are damaged, or have a version that this
     /// release does not know. Also as for [`Plan::from_json`].
     pub fn saved_plan(bytes: &[u8]) -> Result<Plan> {
-        Plan::from_json(&decode(bytes)?.0.plan)
+        let (saved, _) = decode(bytes)?;
+        Plan::from_json(&saved.plan)
     }
 
     /// The content of the file that [`save`](Self::save) writes.
@@ -149,42 +153,37 @@ impl Runtime {
         let series = self.series.slots.iter().enumerate().map(|(position, slot)| {
             let labels = self.series.labels.table().row(position).to_pairs();
             let mut raw = slot.raw.clone();
-            self.series.held_runs(slot).for_each(|run| raw.extend(&run));
+            for run in self.series.held_runs(slot) {
+                raw.extend(&run);
+            }
             SavedSeries { labels, timestamps: raw.timestamps, values: raw.values }
         });
-        let caches = self.caches.values().map(lock).map(|cache| {
-            let columns = cache.0.iter().map(|(&time_ms, (matrix, column))| {
-                let points = matrix
-                    .iter()
-                    .filter_map(|(labels, points)| Some((labels.to_pairs(), points.get(*column)?)));
-                SavedColumn { time_ms, points: points.collect() }
-            });
-            columns.collect()
-        });
-        let saved = Saved {
+        let saved = SavedRuntime {
             value_type: VALUE_TYPE.to_owned(),
             plan: self.plan.to_json(),
             clock: self.clock,
             late_samples: self.late_samples,
             series: series.collect(),
             chains: self.chains.values().map(|chain| save_chain(&lock(chain))).collect::<Result<_>>()?,
-            caches: caches.collect(),
+            caches: self.caches.values().map(|cache| save_cache(&lock(cache))).collect(),
         };
         FORMAT.seal(&saved, &self.extension()?).map_err(refused)
     }
 
-    fn extension(&self) -> Result<Extension> {
-        let mut extension = Extension::default();
-        for (position, slot) in self.series.slots.iter().enumerate().filter(|(_, slot)| slot.mixed.is_some())
-        {
-            extension.series.insert(position, Words::new(slot.mixed_samples(self.clock.unit())?.to_words()));
+    fn extension(&self) -> Result<SavedExtension> {
+        let mut extension = SavedExtension::default();
+        for (position, slot) in self.series.slots.iter().enumerate() {
+            if slot.mixed.is_some() {
+                let words = slot.mixed_samples(self.clock.unit())?.to_words();
+                extension.series.insert(position, Words::new(words));
+            }
         }
         for (number, chain) in self.chains.values().map(lock).enumerate() {
             let mixed = chain.by_slot.iter().enumerate().filter(|(_, panes)| panes.is_mixed);
             extension.mixed_panes.extend(mixed.map(|(slot, _)| (number, slot)));
         }
         for (number, cache) in self.caches.values().map(lock).enumerate() {
-            for (&time_ms, (matrix, column)) in &cache.0 {
+            for (&time_ms, CachedColumn { matrix, column }) in &cache.by_time {
                 for (row, points) in matrix.mixed_rows().enumerate() {
                     let Some(histogram) = points.histogram_points().and_then(|all| all.get(*column)) else {
                         continue;
@@ -212,22 +211,23 @@ impl Runtime {
         }
         let mut runtime = super::RuntimeBuilder { plan, executor, clock: saved.clock }.build()?;
         let unit = runtime.clock.unit();
-        if (saved.chains.len(), saved.caches.len(), saved.clock.ticks_per_ms)
-            != (runtime.chains.len(), runtime.caches.len(), unit.per_millisecond())
+        if saved.chains.len() != runtime.chains.len()
+            || saved.caches.len() != runtime.caches.len()
+            || saved.clock.ticks_per_ms != unit.per_millisecond()
         {
             return Err(damaged());
         }
         runtime.late_samples = saved.late_samples;
-        let labels = table(saved.series.iter().map(|series| &series.labels));
+        let labels = label_table(saved.series.iter().map(|series| &series.labels));
         for (position, SavedSeries { timestamps, values, .. }) in saved.series.into_iter().enumerate() {
-            let mut slot = runtime.series.slot_for(labels.row(position)).ok_or_else(damaged)?;
+            let mut slot = runtime.series.new_slot(labels.row(position)).ok_or_else(damaged)?;
             slot.raw = SampleCopy { timestamps, values };
             slot.facts = slot.raw.samples(unit).map_err(|_| damaged())?.facts();
             if let Some(words) = extension.series.get(&position) {
                 let mixed = MixedBuffer::from_words(&words.to_vec()).map_err(|_| damaged())?;
                 slot.add_mixed(mixed.samples(unit).map_err(|_| damaged())?);
             }
-            if runtime.series.insert(labels.row(position), slot) != position {
+            if runtime.series.insert(labels.row(position), slot).position() != position {
                 return Err(damaged());
             }
         }
@@ -239,14 +239,14 @@ impl Runtime {
         for (number, (cache, columns)) in runtime.caches.values().zip(saved.caches).enumerate() {
             for SavedColumn { time_ms, points } in columns {
                 let mut matrix = Matrix::empty(Grid::new(time_ms, time_ms, 1)?);
-                let rows = matrix.append_rows(table(points.iter().map(|(labels, _)| labels)));
+                let rows = matrix.append_rows(label_table(points.iter().map(|(labels, _)| labels)));
                 for (mut out, (_, value)) in rows.zip(points) {
                     out.set(0, Some(value));
                 }
                 for (labels, words) in extension.results.remove(&(number, time_ms)).unwrap_or_default() {
                     let histograms =
                         HistogramPoints::from_words(&words.to_vec(), 1).map_err(|_| damaged())?;
-                    matrix.append_rows(table(std::iter::once(&labels)));
+                    matrix.append_rows(label_table(std::iter::once(&labels)));
                     matrix.set_histograms(matrix.len() - 1, histograms);
                 }
                 lock(cache).insert(matrix);
@@ -256,8 +256,8 @@ impl Runtime {
     }
 }
 
-fn decode(bytes: &[u8]) -> Result<(Saved, Extension)> {
-    let (saved, extension): (Saved, _) = FORMAT.open(bytes).map_err(refused)?;
+fn decode(bytes: &[u8]) -> Result<(SavedRuntime, SavedExtension)> {
+    let (saved, extension): (SavedRuntime, _) = FORMAT.open(bytes).map_err(refused)?;
     if saved.value_type == VALUE_TYPE {
         Ok((saved, extension))
     } else {
@@ -265,8 +265,19 @@ fn decode(bytes: &[u8]) -> Result<(Saved, Extension)> {
     }
 }
 
-fn save_chain(chain: &Chain) -> Result<SavedChain> {
-    let save_pane = |(number, pane): (i64, &Pane<State>)| {
+/// The floats of a cache. Its histograms go to the [`SavedExtension`].
+fn save_cache(cache: &ResultCache) -> Vec<SavedColumn> {
+    let mut columns = Vec::new();
+    for (&time_ms, CachedColumn { matrix, column }) in &cache.by_time {
+        let points =
+            matrix.iter().filter_map(|(labels, points)| Some((labels.to_pairs(), points.get(*column)?)));
+        columns.push(SavedColumn { time_ms, points: points.collect() });
+    }
+    columns
+}
+
+fn save_chain(chain: &PaneChain) -> Result<SavedChain> {
+    let save_pane = |(number, pane): (i64, &Pane<MergeableState>)| {
         Ok(SavedPane {
             number,
             times: pane.times().map(|(first, last, _)| (first, last)),
@@ -281,24 +292,24 @@ fn save_chain(chain: &Chain) -> Result<SavedChain> {
     })
 }
 
+/// `None` if the saved chain is damaged.
 fn restore_chain(
-    chain: &mut Chain,
+    chain: &mut PaneChain,
     saved: SavedChain,
     is_mixed: impl Fn(usize) -> bool,
     slots: usize,
-    clock: &Clock,
+    clock: &StreamClock,
 ) -> Option<()> {
-    (chain.complete_from_ms, chain.built_until) = (saved.complete_from_ms, saved.built_until);
+    chain.complete_from_ms = saved.complete_from_ms;
+    chain.built_until = saved.built_until;
     for (slot, panes) in saved.by_slot.into_iter().enumerate() {
         let panes = panes.iter().map(|pane| {
             let times = pane.times.map(|(first, last)| (first, last, clock.unit()));
-            Some((
-                pane.number,
-                Pane::from_parts(State::from_bytes(chain.kind, is_mixed(slot), &pane.state)?, times),
-            ))
+            let state = MergeableState::from_bytes(chain.kind, is_mixed(slot), &pane.state)?;
+            Some((pane.number, Pane::from_parts(state, times)))
         });
-        let mut panes = Panes::from_sorted(panes.collect::<Option<_>>()?, is_mixed(slot))?;
-        chain.merge_blocks(&mut panes, clock).ok()?;
+        let mut panes = SeriesPanes::from_sorted(panes.collect::<Option<_>>()?, is_mixed(slot))?;
+        chain.merge_coarse(&mut panes, clock).ok()?;
         chain.by_slot.push(panes);
     }
     (chain.by_slot.len() <= slots).then_some(())
