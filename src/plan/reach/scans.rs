@@ -8,7 +8,7 @@ use super::window::Query;
 use crate::error::Result;
 use crate::labels::Matcher;
 use crate::plan::Plan;
-use crate::plan::lower::{Action, Lowering, Origin};
+use crate::plan::lower::{Action, Lowering, PassInput};
 
 type FoundScan<'a> = &'a mut dyn FnMut(usize, RangeInclusive<i64>, Option<&[String]>);
 
@@ -70,19 +70,19 @@ impl Plan {
         for action in &schedule.actions {
             match action {
                 Action::Read(pass) => {
-                    if let Origin::Scan(scan) = pass.origin {
+                    if let PassInput::Scan(scan) = pass.input {
                         found(scan, pass.times_ms.clone(), pass.labels.as_deref());
                     }
                 }
                 Action::EachPoint(step) => {
-                    let step = &schedule.steps[*step];
+                    let step = &schedule.tasks[*step];
                     for time in step.grid.times() {
                         self.find_scans(&[step.node], Query::instant(time)?, found)?;
                     }
                 }
                 // Its time is known only once series have been read.
                 Action::At(step) => {
-                    let below = self.nodes_below(schedule.steps[*step].node).into_iter();
+                    let below = self.nodes_below(schedule.tasks[*step].node).into_iter();
                     for scan in below.filter(|&node| self.nodes[node].op.gives_samples()) {
                         found(scan, i64::MIN..=i64::MAX, None);
                     }

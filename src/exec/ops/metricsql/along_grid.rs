@@ -5,11 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use windrow_kernels::transform::{AlongGrid, Sorted};
 
 use crate::error::Result;
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::series::{Matrix, Presence, Span};
 
 pub(super) fn apply(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     function: AlongGrid,
     input: &Matrix,
     parameter: Option<&Vec<f64>>,
@@ -24,7 +24,7 @@ pub(super) fn apply(
 }
 
 fn over_range(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     function: AlongGrid,
     input: &Matrix,
     parameters: &[f64],
@@ -59,7 +59,7 @@ fn over_range(
 }
 
 fn at_each_point(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     function: AlongGrid,
     input: &Matrix,
     parameters: &[f64],

@@ -7,14 +7,14 @@ use super::vmrange::{VMRANGE, prometheus_buckets};
 use crate::error::{Error, Result};
 use crate::exec::ops::histogram::{BOUND, buckets, warn_of_bad_bounds};
 use crate::exec::ops::parameters::warn_of_bad_quantiles;
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::labels::{Groups, LabelTable, METRIC_NAME};
 use crate::plan::BucketFunction;
 use crate::series::{Matrix, Presence, Row, Span};
 
 /// `label` tells the results of one histogram apart.
 pub(super) fn apply(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     function: BucketFunction,
     input: &Matrix,
     parameters: &[Vec<f64>],
@@ -28,7 +28,7 @@ pub(super) fn apply(
     let input = converted.as_ref().unwrap_or(input);
     let (labels, histograms) = histograms(step, function, input);
     // A bucket that has no value for a while may be part of its histogram in one query, and not in another.
-    step.context.doubt_all(|| has_ranges || histograms.iter().any(Histogram::has_uneven_holes));
+    step.context.fall_back_if(|| has_ranges || histograms.iter().any(Histogram::has_uneven_holes));
     if function == BucketFunction::Limit {
         return limit(step, input, &histograms, &parameters[0]);
     }
@@ -76,7 +76,7 @@ struct Output {
 }
 
 fn outputs(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     function: BucketFunction,
     parameters: &[Vec<f64>],
     has_label: bool,
@@ -164,7 +164,7 @@ impl Histogram<'_> {
 
 /// The histograms of `input`, with a row of labels for each.
 fn histograms<'a>(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     function: BucketFunction,
     input: &'a Matrix,
 ) -> (LabelTable, Vec<Histogram<'a>>) {
@@ -197,7 +197,7 @@ fn histograms<'a>(
 
 /// `buckets_limit`.
 fn limit(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     input: &Matrix,
     histograms: &[Histogram<'_>],
     limits: &[f64],

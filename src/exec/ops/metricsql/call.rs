@@ -6,13 +6,13 @@ use super::{along_grid, buckets, generators, labels, lists};
 use crate::error::{Error, Result};
 use crate::exec::ops::labels::drop_name;
 use crate::exec::ops::parameters::numbers;
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::plan::{Call, Transform};
 use crate::series::Matrix;
 
 /// `inputs` are the results of the call's series, and then of its numbers.
 pub(in crate::exec::ops) fn call(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     call: &Call,
     mut inputs: Vec<Arc<Matrix>>,
 ) -> Result<Matrix> {

@@ -6,13 +6,13 @@ use windrow_kernels::transform::{Outliers, Sorted, squared_distance, total};
 use super::groups::{Group, Output};
 use crate::error::Result;
 use crate::exec::ops::aggregate::hash;
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::labels::{Grouping, Groups};
 use crate::plan::{Aggregate, Aggregation};
 use crate::series::Matrix;
 
 /// The first series of each group that has a point.
-pub(super) fn any(step: StepContext<'_>, grouping: &Grouping, input: &Matrix) -> Result<Matrix> {
+pub(super) fn any(step: TaskContext<'_>, grouping: &Grouping, input: &Matrix) -> Result<Matrix> {
     let mut rows = input.labels.all_rows();
     rows.retain(|&row| input.row(row as usize).any());
     step.take_rows(

@@ -3,14 +3,14 @@
 use windrow_kernels::TimeUnit;
 
 use crate::error::{Error, Result};
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::labels::LabelTable;
 use crate::plan::Generator;
 use crate::series::Matrix;
 use crate::time::zone_named;
 
 pub(super) fn generate(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     function: Generator,
     parameters: &[Vec<f64>],
     texts: &[String],

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::labels::{Grouping, Groups, LabelIndex, LabelTable, Members};
 use crate::plan::{Aggregate, Aggregation};
 use crate::series::{Matrix, Presence, Row, RowBuffer, Span};
@@ -19,7 +19,7 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub(super) fn new(step: StepContext<'_>, input: &Matrix, rows: &[u32]) -> Result<Self> {
+    pub(super) fn new(step: TaskContext<'_>, input: &Matrix, rows: &[u32]) -> Result<Self> {
         let span = Span::around(input.rows_at(rows).map(Row::span));
         let mut starts = vec![0; span.len() + 1];
         for (point, _) in input.rows_at(rows).flat_map(Row::present) {
@@ -62,7 +62,7 @@ impl Columns {
 
 /// The series of one group that have a value.
 pub(super) struct Group<'a> {
-    pub(super) step: StepContext<'a>,
+    pub(super) step: TaskContext<'a>,
     pub(super) input: &'a Matrix,
     /// The rows of its series, in the order of their labels, so that a tie is broken in the same way in every
     /// query.
@@ -105,14 +105,14 @@ impl Group<'_> {
         output.points.row_mut().fill_with(|point| {
             Some(value(point, self.columns.values(point))).filter(|value| !value.is_nan())
         });
-        output.listed = self.step.lists.then(|| Presence::of(self.input.mixed_rows_at(&self.rows)));
+        output.listed = self.step.needs_listing.then(|| Presence::of(self.input.mixed_rows_at(&self.rows)));
         Ok(output)
     }
 }
 
 /// The series that `outputs` makes of each group of `input`, without its empty series.
 pub(super) fn map_groups(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     grouping: &Grouping,
     input: &Matrix,
     outputs: impl Fn(&Group<'_>) -> Result<Vec<Output>> + Sync,
@@ -122,7 +122,7 @@ pub(super) fn map_groups(
     let groups = Groups::of(&input.labels, &rows, |name| grouping.keeps(name));
     let members = groups.members();
     let workers = step.context.workers;
-    let chunk = workers.chunk_len(groups.len(), 8 * rows.len() * input.points_each());
+    let chunk = workers.morsel_len(groups.len(), 8 * rows.len() * input.points_each());
     let parts = workers.map(members.iter().collect::<Vec<_>>().chunks(chunk).collect(), |groups| {
         let of_group = |members: &&[u32]| {
             workers.check()?;
@@ -150,7 +150,7 @@ pub(super) fn map_groups(
 
 /// `limit`: the series of the first groups to appear.
 pub(in crate::exec::ops) fn first_groups(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     aggregate: &Aggregate,
     mut input: Matrix,
 ) -> Matrix {

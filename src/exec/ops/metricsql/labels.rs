@@ -6,13 +6,13 @@ use std::collections::{HashMap, HashSet};
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
 use crate::exec::ops::labels::write_label;
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::labels::{LabelTable, Labels, METRIC_NAME, Pattern, parse_number};
 use crate::plan::{Call, LabelFunction, Transform};
 use crate::series::Matrix;
 
 pub(super) fn apply(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     function: LabelFunction,
     call: &Call,
     mut matrix: Matrix,
@@ -159,7 +159,7 @@ fn lowercase(character: char) -> char {
     character.to_lowercase().next().unwrap_or(character)
 }
 
-fn label_value(step: StepContext<'_>, mut input: Matrix, label: &str) -> Result<Matrix> {
+fn label_value(step: TaskContext<'_>, mut input: Matrix, label: &str) -> Result<Matrix> {
     input.labels.remove(|name| name == METRIC_NAME);
     let result = step.context.map_rows(
         input.labels.clone(),

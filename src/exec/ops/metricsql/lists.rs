@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::groups::Columns;
 use crate::error::{Error, Result};
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::labels::Groups;
 use crate::plan::ListFunction;
 use crate::series::{Matrix, Presence};
 
 pub(super) fn apply(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     function: ListFunction,
     inputs: Vec<Arc<Matrix>>,
     parameters: &[Vec<f64>],
@@ -39,7 +39,7 @@ pub(super) fn apply(
     }
 }
 
-fn concatenate(step: StepContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
+fn concatenate(step: TaskContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
     let mut inputs = inputs.into_iter();
     let mut all = inputs.next().map_or(Ok(Matrix::empty(step.grid)), |first| step.context.own(first))?;
     for input in inputs {
@@ -71,7 +71,7 @@ pub(super) fn acts_as_scalar(matrix: &Matrix, listed: &[Presence]) -> Presence {
 }
 
 /// A union of nothing but numbers keeps them all.
-fn union(step: StepContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
+fn union(step: TaskContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
     let everywhere = Presence::of_range(0..step.grid.points());
     if inputs.is_empty() {
         let empty = step.single(crate::labels::LabelTable::blank(1), |_| None)?;
@@ -102,7 +102,7 @@ fn union(step: StepContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
 
 /// Keeps the points of `input` whose value some series of `union` has there, or with `!is_equal` none has.
 fn compare_with_union(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     is_equal: bool,
     input: &Matrix,
     union: &Matrix,

@@ -2,13 +2,13 @@
 
 use std::cmp::Ordering;
 
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::labels::{LabelTable, METRIC_NAME, compare_numerically};
 use crate::plan::SortKey;
 use crate::series::{Matrix, Row, Span};
 
 pub(in crate::exec::ops) fn sort(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     mut matrix: Matrix,
     key: &SortKey,
     descending: bool,

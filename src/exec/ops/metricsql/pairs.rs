@@ -5,13 +5,13 @@ use super::pairs_per_point;
 use crate::error::Result;
 use crate::exec::ops::combiner::Combiner;
 use crate::exec::ops::labels::drop_name;
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::labels::LabelTable;
 use crate::plan::{Binary, Kind};
 use crate::series::{Matrix, Row, RowBuffer, Span};
 
 pub(in crate::exec::ops) fn combine(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     binary: &Binary,
     combiner: Combiner,
     operands: [&Matrix; 2],
@@ -22,7 +22,7 @@ pub(in crate::exec::ops) fn combine(
     // In a shorter query, a series without labels may be the only one.
     let has_unlabelled =
         |side: &Matrix| side.len() > 1 && (0..side.len()).any(|row| side.labels.row(row).is_empty());
-    step.context.doubt_all(|| operands.into_iter().any(has_unlabelled));
+    step.context.fall_back_if(|| operands.into_iter().any(has_unlabelled));
     let kinds = [binary.left, binary.right].map(|node| step.context.plan.kinds[node]);
     let taking_part = operands.map(|side| rows_taking_part(binary, side, &side.labels.all_rows()));
     let acts_as_scalar = |side: usize| {
@@ -52,7 +52,7 @@ fn rows_taking_part(binary: &Binary, side: &Matrix, rows: &[u32]) -> Vec<u32> {
         .collect()
 }
 
-fn pair_by_keys(step: StepContext<'_>, combiner: Combiner, sides: &Sides<'_>) -> Result<Matrix> {
+fn pair_by_keys(step: TaskContext<'_>, combiner: Combiner, sides: &Sides<'_>) -> Result<Matrix> {
     let Sides { binary, matrices, keys } = sides;
     // For each result, the rows that are merged into each operand. An operand that is filled in has none.
     let mut operands = Vec::<[Vec<u32>; 2]>::new();
@@ -76,7 +76,7 @@ fn pair_by_keys(step: StepContext<'_>, combiner: Combiner, sides: &Sides<'_>) ->
             partners.sort();
             for same in partners.chunk_by(|a, b| a.0 == b.0) {
                 let pair = [rows.to_vec(), same.iter().filter_map(|&(_, partner)| partner).collect()];
-                step.context.doubt_all(|| pair.iter().any(|rows| rows.len() > 1));
+                step.context.fall_back_if(|| pair.iter().any(|rows| rows.len() > 1));
                 let [left, right] = swapped(
                     binary,
                     [0, 1].map(|side| Span::around(matrices[side].rows_at(&pair[side]).map(Row::span))),

@@ -13,14 +13,14 @@ use super::lists::acts_as_scalar;
 use super::pair_labels::{Sides, swapped};
 use crate::error::Result;
 use crate::exec::ops::combiner::Combiner;
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::labels::{LabelTable, METRIC_NAME};
 use crate::plan::{Binary, Kind};
 use crate::series::{Matrix, MixedRow, Presence};
 
 /// The results so far.
 struct Pairs<'a> {
-    step: StepContext<'a>,
+    step: TaskContext<'a>,
     labels: LabelTable,
     /// The left and the right row of each, unless that is filled in.
     rows: Vec<[Option<u32>; 2]>,
@@ -30,7 +30,7 @@ struct Pairs<'a> {
 }
 
 pub(super) fn combine(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     binary: &Binary,
     combiner: Combiner,
     operands: [&Matrix; 2],

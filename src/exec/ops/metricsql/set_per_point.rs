@@ -3,7 +3,7 @@
 use super::lists::acts_as_scalar;
 use crate::error::Result;
 use crate::exec::ops::matching::Keys;
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::plan::{Matching, SetOperator};
 use crate::series::{Matrix, Presence, Row, Span};
 
@@ -32,7 +32,7 @@ impl<'a> Side<'a> {
 }
 
 pub(in crate::exec::ops) fn set_per_point(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     operator: SetOperator,
     matching: &Matching,
     left: &Matrix,
@@ -65,7 +65,7 @@ pub(in crate::exec::ops) fn set_per_point(
 /// The points of `side` at which their partner in `other` has a value, or with `!wants_value` has none. A
 /// series without a partner stays even if it is empty.
 fn filter(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     side: &Side<'_>,
     keys: &[u32],
     other: &Side<'_>,
@@ -77,7 +77,7 @@ fn filter(
     let mut result = step.take_rows(side.matrix, &side.matrix.labels.all_rows(), |row, word| {
         (other.key_values[keys[row] as usize].word(word) | scalar_values.word(word)) ^ flip
     })?;
-    if step.lists && !wants_value {
+    if step.needs_listing && !wants_value {
         let listed_of = |(row, points): (usize, Row<'_>)| {
             let alone = side.listed[row].without(&other.key_listed[keys[row] as usize]).without(scalar);
             Presence::union([&alone, &Presence::of_row(points)].into_iter())
@@ -90,7 +90,7 @@ fn filter(
 
 /// Fills the holes of the series that the left side lists. Where it lists none, the result is the right side.
 fn default(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     keys: &Keys,
     [left, right]: [&Side<'_>; 2],
     scalar: &Presence,

@@ -11,13 +11,13 @@ use super::groups::{Group, Output, map_groups};
 use super::vmrange::{VMRANGE, prometheus_buckets};
 use crate::error::Result;
 use crate::exec::ops::parameters::numbers;
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::plan::{Aggregate, Aggregation};
 use crate::series::{Matrix, Presence, Span};
 
 /// Any aggregation that needs its whole input.
 pub(in crate::exec::ops) fn aggregate(
-    step: StepContext<'_>,
+    step: TaskContext<'_>,
     aggregate: &Aggregate,
     input: &Matrix,
     parameter: Option<&Matrix>,
@@ -59,7 +59,7 @@ fn each_member(group: &Group<'_>, replace: fn(&mut [f64])) -> Result<Vec<Output>
         }
     }
     for (member, output) in outputs.iter_mut().enumerate() {
-        output.listed = group.step.lists.then(|| Presence::of_row(group.row(member)));
+        output.listed = group.step.needs_listing.then(|| Presence::of_row(group.row(member)));
     }
     Ok(outputs)
 }

@@ -10,7 +10,7 @@ use windrow_kernels::transform::{accumulate, has_observations};
 
 use crate::error::Result;
 use crate::exec::ops::histogram::BOUND;
-use crate::exec::ops::step::StepContext;
+use crate::exec::ops::task::TaskContext;
 use crate::labels::{Groups, parse_number};
 use crate::series::{Matrix, Row, RowBuffer, Span};
 
@@ -36,7 +36,7 @@ impl<'a> Bucket<'a> {
     }
 }
 
-pub(super) fn prometheus_buckets(step: StepContext<'_>, input: &Matrix) -> Result<Matrix> {
+pub(super) fn prometheus_buckets(step: TaskContext<'_>, input: &Matrix) -> Result<Matrix> {
     let has = |row: u32, name: &str| !input.labels.row(row as usize).get(name).is_empty();
     let mut classic = input.labels.all_rows();
     classic.retain(|&row| !has(row, VMRANGE) && has(row, BOUND));
@@ -63,7 +63,7 @@ pub(super) fn prometheus_buckets(step: StepContext<'_>, input: &Matrix) -> Resul
 
 /// The `le` and the counts of each bucket that one histogram gives. Its `buckets` are in the order of their
 /// bounds.
-fn cumulative<'a>(step: StepContext<'_>, buckets: &[&Bucket<'a>]) -> Result<Vec<(&'a str, RowBuffer)>> {
+fn cumulative<'a>(step: TaskContext<'_>, buckets: &[&Bucket<'a>]) -> Result<Vec<(&'a str, RowBuffer)>> {
     // The results have no holes, so in a range query they cover all of it.
     let own_span = Span::around(buckets.iter().map(|bucket| bucket.counts.span()));
     let span = if step.is_per_point() { own_span } else { Span::of(0..step.grid.points()) };
