@@ -46,6 +46,8 @@ pub struct Fold<'a> {
 
 impl Rollup {
     /// Starts adding this rollup of some series to `accumulator`.
+    ///
+    /// The accumulator aggregates by the rules of its own dialect and mode, which need not be the rollup's.
     pub fn fold<'a>(&'a self, accumulator: &'a mut Accumulator, scratch: &'a mut Scratch) -> Fold<'a> {
         let suits =
             accumulator.points() == self.grid().points() && accumulator.dialect() == self.settings.dialect;
@@ -87,14 +89,18 @@ impl Fold<'_> {
         self.add_in(None, samples)
     }
 
-    /// [`add`](Self::add) for a series that has the timestamps of `windows`, which must be those of this
-    /// rollup.
+    /// [`add`](Self::add) for a series that has the timestamps of `windows`.
     ///
     /// # Errors
     ///
-    /// As for [`add`](Self::add).
+    /// [`Error::Unsupported`](crate::Error::Unsupported) unless `windows` came from
+    /// [`share_windows`](Rollup::share_windows) on the very rollup of this fold: a clone counts as another
+    /// rollup. Otherwise as for [`add`](Self::add).
     #[inline]
     pub fn add_shared(&mut self, windows: &SharedWindows<'_>, samples: Samples<'_>) -> Result<()> {
+        if !windows.belong_to(self.rollup) {
+            return Err(self.rollup.settings.unsupported("cannot use the shared windows of another rollup"));
+        }
         self.add_in(Some(windows), samples)
     }
 

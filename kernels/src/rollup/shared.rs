@@ -126,6 +126,12 @@ impl Rollup {
 }
 
 impl SharedWindows<'_> {
+    /// Whether `rollup` itself found these windows. Rollups cannot be compared, so this goes by the address.
+    #[inline]
+    pub(super) fn belong_to(&self, rollup: &Rollup) -> bool {
+        std::ptr::eq(self.rollup, rollup)
+    }
+
     /// [`Rollup::evaluate`], without a search if `samples` has the column's timestamps.
     ///
     /// # Errors

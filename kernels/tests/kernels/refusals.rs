@@ -1,6 +1,7 @@
 //! Bad input gets a typed error, and nothing panics.
 
 use proptest::prelude::*;
+use windrow_kernels::reduce::{Accumulator, Reducer};
 use windrow_kernels::*;
 
 use crate::cases::{Series, config, evaluate};
@@ -75,6 +76,30 @@ fn buffers_units_and_host_windows_must_match() {
     for window in [(0, 3), (1, 1), (0, 0), (u32::MAX, u32::MAX)] {
         let result = rollup.evaluate_windows(series.samples(), &[window], out.as_points_mut(), scratch);
         assert_eq!(result, Err(Error::WrongWindow { point: 0 }));
+    }
+}
+
+#[test]
+fn a_fold_refuses_the_shared_windows_of_another_rollup() {
+    let grid = Grid::new(3000, 3000, 1).unwrap();
+    let rollup = |function| Rollup::builder(Dialect::PromQl, function, grid).window(2000).build().unwrap();
+    let last = rollup(Function::LastOverTime);
+    let count = rollup(Function::CountOverTime);
+    let scratch = &mut Scratch::new();
+    // A short series is packed with others, and a long one is evaluated on its own.
+    for len in [3, 100] {
+        let series = Series::regular(&vec![7.0; len]);
+        let own_windows = last.share_windows(series.samples(), scratch).unwrap();
+        let other_windows = count.share_windows(series.samples(), scratch).unwrap();
+        let mut sum = Accumulator::new(Reducer::Sum, Dialect::PromQl, 1, Backend::detect());
+        let mut fold = last.fold(&mut sum, scratch);
+        assert!(matches!(fold.add_shared(&other_windows, series.samples()), Err(Error::Unsupported { .. })));
+        fold.add_shared(&own_windows, series.samples()).unwrap();
+        fold.finish().unwrap();
+
+        let mut out = PointsBuffer::new(1);
+        sum.finish(out.as_points_mut()).unwrap();
+        assert_eq!(out.to_vec(), [Some(7.0)]);
     }
 }
 
