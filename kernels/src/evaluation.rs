@@ -1,10 +1,10 @@
-//! Everything that a formula needs for one piece of one series, and the ways to run it.
+//! Everything that a formula needs for one tile of one series, and the ways to run it.
 
 use std::marker::PhantomData;
 
 use crate::asof::{Window, Windows};
-use crate::edge::rate::{Known, RateBuffers};
-use crate::edge::{Neighbours, Quad, QuadReader};
+use crate::edge::rate::{RateBuffers, RateHint};
+use crate::edge::{NeighbourRules, WindowVector, WindowVectorReader};
 use crate::error::Result;
 use crate::function::Dialect;
 use crate::pane::states::LaneState;
@@ -17,46 +17,48 @@ use crate::upcoming::Phase;
 
 /// The formulas' working memory.
 #[derive(Debug, Default)]
-pub(crate) struct Buffers {
+pub(crate) struct FormulaBuffers {
     pub(crate) rate: RateBuffers,
     pub(crate) panes: PaneBuffers,
     pub(crate) order: SlidingOrder,
     /// Room for a number per sample, derived from it or copied.
     pub(crate) column: Vec<f64>,
+    /// Room for a count or a position per sample.
     pub(crate) counts: Vec<u32>,
 }
 
 /// What formulas know of the query.
 #[derive(Clone, Copy)]
-pub(crate) struct Query<'a> {
+pub(crate) struct QuerySettings<'a> {
     pub(crate) dialect: Dialect,
-    pub(crate) neighbours: Neighbours,
+    pub(crate) neighbours: NeighbourRules,
     /// From a window's end to its evaluation time, in ticks.
     pub(crate) origin_shift: f64,
     pub(crate) parameters: &'a [Parameter],
     /// The first window's point on the grid.
     pub(crate) first_point: usize,
-    pub(crate) known: Known<'a>,
+    /// What PromQL's `rate`, `increase` and `delta` need not compute again.
+    pub(crate) hint: RateHint<'a>,
 }
 
-/// One piece of one series, ready for a formula: its windows, the query, and where the results go.
+/// One tile of one series, ready for a formula: its windows, the query, and where the results go.
 ///
 /// A formula returns a pair of vectors: the results of four windows, and the mask of those that exist.
 pub(crate) struct Evaluation<'a, V> {
-    pub(crate) query: Query<'a>,
+    pub(crate) query: QuerySettings<'a>,
     pub(crate) windows: &'a Windows<'a>,
     pub(crate) out: PointsMut<'a>,
-    pub(crate) buffers: &'a mut Buffers,
+    pub(crate) buffers: &'a mut FormulaBuffers,
     lanes: PhantomData<V>,
 }
 
 impl<'a, V: Lanes> Evaluation<'a, V> {
     #[inline(always)]
     pub(crate) fn new(
-        query: Query<'a>,
+        query: QuerySettings<'a>,
         windows: &'a Windows<'a>,
         out: PointsMut<'a>,
-        buffers: &'a mut Buffers,
+        buffers: &'a mut FormulaBuffers,
     ) -> Self {
         Self { query, windows, out, buffers, lanes: PhantomData }
     }
@@ -73,8 +75,8 @@ impl<'a, V: Lanes> Evaluation<'a, V> {
 
     /// Runs a formula that reads only the samples at and next to the ends of each window.
     #[inline(always)]
-    pub(crate) fn edge(&mut self, formula: impl Fn(&Quad<'a, V>) -> (V, V)) -> Result<()> {
-        self.windows.map(&mut self.out, formula);
+    pub(crate) fn edge(&mut self, formula: impl Fn(&WindowVector<'a, V>) -> (V, V)) -> Result<()> {
+        self.windows.write_vectors(&mut self.out, formula);
         Ok(())
     }
 
@@ -83,7 +85,7 @@ impl<'a, V: Lanes> Evaluation<'a, V> {
     pub(crate) fn merged<S: LaneState<N>, const N: usize>(
         &mut self,
         state: S,
-        finish: impl Fn(&Quad<'a, V>, [V; N]) -> (V, V),
+        finish: impl Fn(&WindowVector<'a, V>, [V; N]) -> (V, V),
     ) -> Result<()> {
         let columns = Columns::of(self.windows.samples.values);
         finish_merged(self.windows, state, columns, &mut self.buffers.panes, &mut self.out, finish)
@@ -96,7 +98,7 @@ impl<'a, V: Lanes> Evaluation<'a, V> {
         &mut self,
         state: S,
         derived: impl Fn(usize, i64) -> f64,
-        finish: impl Fn(&Quad<'a, V>, [V; N]) -> (V, V),
+        finish: impl Fn(&WindowVector<'a, V>, [V; N]) -> (V, V),
     ) -> Result<()> {
         let samples = self.windows.samples;
         let column = crate::buffer::room(&mut self.buffers.column, samples.len());
@@ -116,6 +118,7 @@ impl<'a, V: Lanes> Evaluation<'a, V> {
     }
 }
 
+/// Merges the state of every window from panes, and writes what `finish` makes of each vector of states.
 #[inline(always)]
 fn finish_merged<'a, V: Lanes, S: LaneState<N>, const N: usize>(
     windows: &Windows<'a>,
@@ -123,30 +126,46 @@ fn finish_merged<'a, V: Lanes, S: LaneState<N>, const N: usize>(
     columns: Columns<'_>,
     panes: &mut PaneBuffers,
     out: &mut PointsMut<'_>,
-    finish: impl Fn(&Quad<'a, V>, [V; N]) -> (V, V),
+    finish: impl Fn(&WindowVector<'a, V>, [V; N]) -> (V, V),
 ) -> Result<()> {
     let states = pane::window_states::<V, S, N>(state, windows, columns, panes)?;
     vectorized!(V, {
-        let quads = QuadReader::<V>::new(windows);
-        let mut out = out.quads_from(windows.slot);
+        let reader = WindowVectorReader::<V>::new(windows);
+        let mut out = out.vector_writer(windows.out_offset);
+        // Owned here, what the formula captures can stay in registers while results are stored.
         let finish = finish;
-        let mut loader = windows.upcoming.take(Phase::Formula, states.len());
-        for (quad, &merged) in states.iter().enumerate() {
-            let (values, valid) = finish(&quads.at(quad * LANES), merged);
+        let mut prefetcher = windows.prefetch.take(Phase::Formula, states.len());
+        for (row, &merged) in states.iter().enumerate() {
+            let (values, valid) = finish(&reader.at(row * LANES), merged);
             out.push(values, valid);
-            loader.step();
+            prefetcher.advance();
         }
         out.finish();
     });
     Ok(())
 }
 
-/// `run.merged(state, |quad, state| …)`, with the closure inlined as vector code needs.
+/// Calls [`Evaluation::merged`], with the closure inlined as vector code needs.
 macro_rules! merged {
-    ($run:expr, $state:expr, $(with $derived:expr,)? |$quad:ident, $merged:pat_param| $finish:expr) => {
-        merged!(@call $run, $state, $($derived)?; #[inline(always)] move |$quad, $merged| $finish)
+    ($evaluation:expr, $state:expr, |$windows:ident, $merged:pat_param| $finish:expr) => {
+        $evaluation.merged(
+            $state,
+            #[inline(always)]
+            move |$windows, $merged| $finish,
+        )
     };
-    (@call $run:expr, $state:expr, ; $finish:expr) => { $run.merged($state, $finish) };
-    (@call $run:expr, $state:expr, $derived:expr; $finish:expr) => { $run.merged_with($state, $derived, $finish) };
 }
 pub(crate) use merged;
+
+/// Calls [`Evaluation::merged_with`], with the last closure inlined as vector code needs.
+macro_rules! merged_with {
+    ($evaluation:expr, $state:expr, $derived:expr, |$windows:ident, $merged:pat_param| $finish:expr) => {
+        $evaluation.merged_with(
+            $state,
+            $derived,
+            #[inline(always)]
+            move |$windows, $merged| $finish,
+        )
+    };
+}
+pub(crate) use merged_with;

@@ -36,6 +36,7 @@ pub(crate) struct SampleBuffer {
 }
 
 impl SampleBuffer {
+    /// The timestamps and values without the `unwanted` kinds of NaN.
     #[inline(never)]
     fn filter<'a>(
         &'a mut self,

@@ -51,7 +51,7 @@
 //! One search finds the first and the last sample of every window (`asof` in the source). What follows
 //! depends on the function's [`Class`]. `rate` needs little but the samples at a window's ends (`edge`).
 //! `sum_over_time` merges partial results that overlapping windows share (`pane` and `mergeable`).
-//! `quantile_over_time` needs all values (`holistic`). `rollup` ties these steps together.
+//! `quantile_over_time` needs all values (`holistic`). `rollup` ties these parts together.
 
 mod asof;
 mod buffer;

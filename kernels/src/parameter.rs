@@ -30,7 +30,10 @@ impl From<Vec<f64>> for Parameter {
 
 impl Parameter {
     pub(crate) fn check_len(&self, points: usize) -> Result<()> {
-        self.per_point.as_ref().map_or(Ok(()), |values| expect_len("parameter values", points, values.len()))
+        match &self.per_point {
+            Some(values) => expect_len("parameter values", points, values.len()),
+            None => Ok(()),
+        }
     }
 
     /// The values from `point` on.
@@ -43,7 +46,7 @@ impl Parameter {
     }
 }
 
-/// A parameter's values on a stretch of the grid.
+/// A parameter's values from some point of the grid on.
 #[derive(Clone, Copy)]
 pub(crate) enum Scalars<'a> {
     Constant(f64),

@@ -36,6 +36,7 @@ pub(crate) fn expect_span(first: usize, len: usize, points: usize) -> Result<()>
 /// The positions of the set bits of `words`, in order.
 pub(crate) fn set_bits(words: &[u64]) -> impl Iterator<Item = usize> + '_ {
     words.iter().enumerate().flat_map(|(index, &word)| {
+        // Each of these is the one before without its lowest set bit.
         let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
         rests.take_while(|&rest| rest != 0).map(move |rest| index * WORD + rest.trailing_zeros() as usize)
     })
@@ -187,7 +188,9 @@ impl<'a> PointsMut<'a> {
     /// Removes the values whose bit in `mask` is clear.
     #[inline]
     pub fn retain(&mut self, mask: impl IntoIterator<Item = u64>) {
-        self.validity.iter_mut().zip(mask).for_each(|(word, mask)| *word &= mask);
+        for (word, mask) in self.validity.iter_mut().zip(mask) {
+            *word &= mask;
+        }
     }
 
     /// Replaces every point with that of `source`.
@@ -231,10 +234,10 @@ impl<'a> PointsMut<'a> {
 
     /// A writer of the cleared points from `point` on.
     #[inline(always)]
-    pub(crate) fn quads_from(&mut self, point: usize) -> QuadWriter<'_> {
+    pub(crate) fn vector_writer(&mut self, point: usize) -> VectorWriter<'_> {
         let values = &mut self.values[point..];
         let validity = &mut self.validity[point / WORD..];
-        QuadWriter { values, validity, bits: 0, filled: point % WORD }
+        VectorWriter { values, validity, bits: 0, filled: point % WORD }
     }
 
     /// Removes the NaN values from `points`.
@@ -247,11 +250,11 @@ impl<'a> PointsMut<'a> {
         }
     }
 
-    /// Consecutive stretches of `len` points, a multiple of 64.
+    /// Cuts the points into tiles of `len` each, which must be a multiple of 64.
     #[inline]
-    pub(crate) fn into_chunks(self, len: usize) -> impl Iterator<Item = PointsMut<'a>> {
-        let chunks = self.values.chunks_mut(len).zip(self.validity.chunks_mut(len / WORD));
-        chunks.map(|(values, validity)| PointsMut { values, validity })
+    pub(crate) fn into_tiles(self, len: usize) -> impl Iterator<Item = PointsMut<'a>> {
+        let tiles = self.values.chunks_mut(len).zip(self.validity.chunks_mut(len / WORD));
+        tiles.map(|(values, validity)| PointsMut { values, validity })
     }
 }
 
@@ -266,28 +269,31 @@ pub(crate) fn nan_bits<V: Vector>(values: &[f64]) -> u64 {
 }
 
 /// Writes points four at a time, and holds back their bits until it has a word of them.
-pub(crate) struct QuadWriter<'a> {
+pub(crate) struct VectorWriter<'a> {
     /// The values from the next point on. `validity` starts at that point's word.
     values: &'a mut [f64],
     validity: &'a mut [u64],
+    /// The validity of the current word so far, of which the lowest `filled` bits are decided.
     bits: u64,
     filled: usize,
 }
 
-impl QuadWriter<'_> {
+impl VectorWriter<'_> {
     /// Writes the next four points. Lanes past the last point are dropped.
     #[inline(always)]
     pub(crate) fn push<V: Lanes>(&mut self, values: V, valid: V) {
         let mut bits = u64::from(valid.bits());
         let slots = std::mem::take(&mut self.values);
         if slots.len() >= LANES {
-            let (quad, rest) = slots.split_at_mut(LANES);
-            quad.copy_from_slice(&values.to_array());
+            let (next_four, rest) = slots.split_at_mut(LANES);
+            next_four.copy_from_slice(&values.to_array());
             self.values = rest;
         } else {
             std::hint::cold_path();
             bits &= (1 << slots.len()) - 1;
-            slots.iter_mut().zip(values.to_array()).for_each(|(slot, value)| *slot = value);
+            for (slot, value) in slots.iter_mut().zip(values.to_array()) {
+                *slot = value;
+            }
         }
         self.bits |= bits << self.filled;
         self.filled += LANES;

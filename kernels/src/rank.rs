@@ -18,22 +18,23 @@ fn interpolate(timestamps: &[i64], first: i64, last: i64, time: i64) -> usize {
     rank_near(timestamps, time, (share * (timestamps.len() - 1) as f64) as usize + 1)
 }
 
-/// [`rank`], in time logarithmic in the distance from `guess` to the answer.
+/// [`rank`] by a galloping search: it jumps away from `guess`, four times as far each time, until it has
+/// passed the answer, and then bisects the last jump.
 #[inline]
 pub(crate) fn rank_near(timestamps: &[i64], time: i64, guess: usize) -> usize {
     let guess = guess.min(timestamps.len());
     let mut low = guess;
     let mut high = guess;
-    let mut stride = 1;
+    let mut jump = 1;
     while high < timestamps.len() && timestamps[high] <= time {
         low = high + 1;
-        high = (high + stride).min(timestamps.len());
-        stride *= 4;
+        high = (high + jump).min(timestamps.len());
+        jump *= 4;
     }
     while low > 0 && timestamps[low - 1] > time {
         high = low - 1;
-        low = low.saturating_sub(stride);
-        stride *= 4;
+        low = low.saturating_sub(jump);
+        jump *= 4;
     }
     low + timestamps[low..high].partition_point(|&timestamp| timestamp <= time)
 }

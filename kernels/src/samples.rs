@@ -64,26 +64,28 @@ impl Facts {
         self.0 & Self::HUGE_VALUES != 0
     }
 
-    /// Whether the series is *tame*: every value is finite, and no sum of them can overflow.
-    pub(crate) const fn is_tame(self) -> bool {
+    /// Whether every value is finite, and no sum of them can overflow.
+    pub(crate) const fn has_only_ordinary_values(self) -> bool {
         self.0 & !Self::DUPLICATES == 0
     }
 
     #[inline(always)]
     pub(crate) fn of_values(values: &[f64]) -> Self {
-        if values.iter().fold(true, |tame, value| tame & (value.abs() <= HUGE)) {
+        if values.iter().fold(true, |all_ordinary, value| all_ordinary & (value.abs() <= HUGE)) {
             return Self(0);
         }
-        Self(values.iter().fold(0, |facts, &value| {
-            facts
-                | match value {
-                    _ if value.abs() <= HUGE => 0,
-                    _ if is_stale_marker(value) => Self::MARKERS,
-                    _ if value.is_nan() => Self::NANS,
-                    _ if value.is_infinite() => Self::INFINITIES,
-                    _ => Self::HUGE_VALUES,
-                }
-        }))
+        Self(values.iter().fold(0, |facts, &value| facts | Self::flag_of(value)))
+    }
+
+    #[inline(always)]
+    fn flag_of(value: f64) -> u32 {
+        match value {
+            _ if value.abs() <= HUGE => 0,
+            _ if is_stale_marker(value) => Self::MARKERS,
+            _ if value.is_nan() => Self::NANS,
+            _ if value.is_infinite() => Self::INFINITIES,
+            _ => Self::HUGE_VALUES,
+        }
     }
 
     #[inline(always)]

@@ -3,6 +3,13 @@
 //! The samples of the next few windows are sorted once. A window is then a bit set over those
 //! ranks: a sample enters or leaves by flipping a bit, and a cursor finds the k-th set bit close to
 //! where it was for the last window.
+//!
+//! ```text
+//! values by position   7  2  9  4  5      ranks by position   3  0  4  1  2
+//! sorted               2  4  5  7  9
+//! window 0..3          1  0  0  1  1      holds 2, 7 and 9
+//! window 1..4          1  1  0  0  1      7 has left, and 4 has entered
+//! ```
 
 use std::ops::Range;
 
@@ -14,6 +21,9 @@ use crate::points::{WORD, set_bits};
 /// About how many windows' worth of samples are sorted at a time. Each sort covers its first window again.
 const WINDOWS_PER_SORT: usize = 4;
 
+/// Overlapping windows sort at least this many samples at a time, however short they are.
+const LEAST_SORTED: usize = 32;
+
 /// A place in the bit set: a word, and the number of set bits before that word.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Cursor {
@@ -23,13 +33,17 @@ pub(crate) struct Cursor {
 
 #[derive(Debug, Default)]
 pub(crate) struct SlidingOrder {
-    /// The positions of the samples that are sorted. `window` has those in the current window.
+    /// The positions of the samples that are sorted.
     sorted_range: Range<usize>,
+    /// The positions of the samples in the current window.
     window: Range<usize>,
+    /// The working memory of [`sort`](Self::sort).
     keys: Vec<u64>,
     /// The values in ascending order, with NaN first.
     sorted: Vec<f64>,
+    /// For each sample of `sorted_range`, the index of its value in `sorted`.
     ranks: Vec<u32>,
+    /// A bit for each value in `sorted`, which is set if the current window holds it.
     members: Vec<u64>,
     pub(crate) cursor: Cursor,
 }
@@ -58,7 +72,8 @@ impl SlidingOrder {
         meter: &Meter<'_>,
     ) -> Result<()> {
         if window.end > self.sorted_range.end {
-            let len = if overlapping { (WINDOWS_PER_SORT * window.len()).max(32) } else { window.len() };
+            let len =
+                if overlapping { (WINDOWS_PER_SORT * window.len()).max(LEAST_SORTED) } else { window.len() };
             self.sort(values, window.start..values.len().min(window.start + len), meter)?;
         }
         meter.charge(window.end - self.window.end + 1)?;
@@ -68,6 +83,7 @@ impl SlidingOrder {
         let entering = &self.ranks[window.start.max(held.end) - first..window.end - first];
         let members = &mut self.members[..];
         let cursor = self.cursor;
+        // Flips the bits of `ranks`, and counts those that lie in words before the cursor's.
         let mut flip = |ranks: &[u32]| {
             ranks.iter().fold(0, |below, &rank| {
                 members[rank as usize / WORD] ^= 1 << (rank as usize % WORD);
@@ -93,11 +109,13 @@ impl SlidingOrder {
 
         let sorted = room(&mut self.sorted, values.len());
         let ranks = room(&mut self.ranks, values.len());
+        // Writes the values and ranks in the order of `keys`, and says whether the values are in order.
         let mut place = |keys: &[u64]| {
             let mut last = 0;
             let mut in_order = true;
             for (rank, (&key, slot)) in keys.iter().zip(&mut *sorted).enumerate() {
-                (*slot, ranks[position(key)]) = (values[position(key)], rank as u32);
+                *slot = values[position(key)];
+                ranks[position(key)] = rank as u32;
                 in_order &= last <= sort_key(*slot);
                 last = sort_key(*slot);
             }
@@ -111,7 +129,8 @@ impl SlidingOrder {
         }
         self.members.clear();
         self.members.resize(values.len().div_ceil(WORD), 0);
-        (self.window, self.cursor) = (range.start..range.start, Cursor::default());
+        self.window = range.start..range.start;
+        self.cursor = Cursor::default();
         self.sorted_range = range;
         Ok(())
     }
@@ -150,6 +169,7 @@ fn nth_set_bit(word: u64, mut nth: u32) -> usize {
     position as usize
 }
 
+/// Sorts `keys`. A long list is first halved around its median, so that the interrupt is polled in between.
 fn sort_interruptibly(keys: &mut [u64], meter: &Meter<'_>) -> Result<()> {
     meter.charge(keys.len())?;
     if keys.len() <= POLL_INTERVAL {

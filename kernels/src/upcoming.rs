@@ -1,7 +1,13 @@
 //! Loading the next samples while the current ones are computed on.
 //!
 //! Reading a series waits on memory, and computing on it leaves memory idle. So each phase of the
-//! computation asks for a share of the next series, a few lines at a time.
+//! computation asks for a share of the next series, a few cache lines at a time:
+//!
+//! 1. A [`PrefetchTarget`] names the memory to load.
+//! 2. A [`Pending`] holds what is left of the target, and hands each [`Phase`] its share.
+//! 3. The phase's loop advances a [`Prefetcher`] through that share, once in each iteration.
+//!
+//! None of this affects a result.
 
 use std::cell::Cell;
 
@@ -10,15 +16,19 @@ use crate::simd::prefetch;
 
 const CACHE_LINE: usize = 64;
 
+/// How many samples [`Samples::prefetch`] asks for.
+const HEAD_SAMPLES: usize = 256;
+
 /// The addresses of samples that will be read soon. They are never dereferenced.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Upcoming {
+pub(crate) struct PrefetchTarget {
     timestamps: usize,
     values: usize,
+    /// How much to load of each of the two columns.
     bytes: usize,
 }
 
-impl Upcoming {
+impl PrefetchTarget {
     #[inline]
     pub(crate) fn of(samples: &Samples<'_>) -> Self {
         Self {
@@ -29,7 +39,7 @@ impl Upcoming {
         }
     }
 
-    /// For samples whose timestamps will not be read. The halves of the values stand in for the two columns.
+    /// For samples whose timestamps will not be read. The halves of the values serve as the two columns.
     #[inline]
     pub(crate) fn values_only(self) -> Self {
         let half = self.bytes.div_ceil(2);
@@ -76,7 +86,7 @@ impl Samples<'_> {
     /// that copies a series together from chunks can halve that time by calling this two chunks ahead.
     #[inline]
     pub fn prefetch(&self) {
-        let head = self.split_at(256).0;
+        let (head, _) = self.split_at(HEAD_SAMPLES);
         prefetch_column(head.timestamps);
         prefetch_column(head.values);
     }
@@ -87,7 +97,8 @@ impl Samples<'_> {
 pub(crate) enum Phase {
     Search,
     DropScan,
-    Summaries,
+    /// Building the states of panes, or prefix counts.
+    Build,
     Slide,
     Formula,
 }
@@ -100,7 +111,7 @@ impl Phase {
         match self {
             Self::Search => 1,
             Self::DropScan => 2,
-            Self::Summaries => 4,
+            Self::Build => 4,
             Self::Slide => 5,
             Self::Formula => 8,
         }
@@ -109,51 +120,58 @@ impl Phase {
 
 /// The loads that no phase has taken on yet.
 #[derive(Debug, Default)]
-pub(crate) struct Pending(Cell<Upcoming>);
+pub(crate) struct Pending(Cell<PrefetchTarget>);
 
 impl Pending {
-    pub(crate) fn new(upcoming: Upcoming) -> Self {
-        Self(Cell::new(upcoming))
+    pub(crate) fn new(target: PrefetchTarget) -> Self {
+        Self(Cell::new(target))
     }
 
-    /// Spreads the loads of a `phase` over its loop of this many `steps`.
+    /// Takes the share of a `phase`, and spreads it over a loop of this many `iterations`.
     #[inline(always)]
-    pub(crate) fn take(&self, phase: Phase, steps: usize) -> Loader {
-        let Upcoming { timestamps, values, bytes } = self.0.get();
-        let stride = if bytes == 0 { 0 } else { (bytes * phase.eighths() / 8).div_ceil(steps.max(1)) };
-        let taken = bytes.min(stride * steps);
-        self.0.set(Upcoming { timestamps: timestamps + taken, values: values + taken, bytes: bytes - taken });
-        Loader { next: timestamps, stride, to_values: values.wrapping_sub(timestamps) }
+    pub(crate) fn take(&self, phase: Phase, iterations: usize) -> Prefetcher {
+        let PrefetchTarget { timestamps, values, bytes } = self.0.get();
+        let share = bytes * phase.eighths() / 8;
+        let bytes_per_iteration = if bytes == 0 { 0 } else { share.div_ceil(iterations.max(1)) };
+        let taken = bytes.min(bytes_per_iteration * iterations);
+        self.0.set(PrefetchTarget {
+            timestamps: timestamps + taken,
+            values: values + taken,
+            bytes: bytes - taken,
+        });
+        Prefetcher { next: timestamps, bytes_per_iteration, to_values: values.wrapping_sub(timestamps) }
     }
 }
 
-/// Asks for `stride` more bytes of both columns at each step.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Loader {
+/// Asks for some more bytes of both columns in each iteration of a loop.
+#[derive(Clone, Copy)]
+pub(crate) struct Prefetcher {
+    /// The address of the next timestamp to ask for.
     next: usize,
-    stride: usize,
+    bytes_per_iteration: usize,
+    /// The distance in memory from a timestamp to its value.
     to_values: usize,
 }
 
-impl Loader {
-    /// The loader for a loop that takes this many `steps` at once.
+impl Prefetcher {
+    /// A copy for a loop that does the work of this many `iterations` in one.
     #[inline(always)]
-    pub(crate) fn in_steps_of(self, steps: usize) -> Self {
-        Self { stride: self.stride * steps, ..self }
+    pub(crate) fn for_iterations_at_once(self, iterations: usize) -> Self {
+        Self { bytes_per_iteration: self.bytes_per_iteration * iterations, ..self }
     }
 
-    /// Continues from where a `copy` of this loader has got to.
+    /// Continues from where a `copy` of this prefetcher has got to.
     #[inline(always)]
     pub(crate) fn catch_up(&mut self, copy: Self) {
         self.next = copy.next;
     }
 
-    /// Prefetches the next `stride` bytes. Every step asks for equally many lines, even if for some twice, so
-    /// that its branch is predicted.
+    /// Prefetches the bytes of one iteration. Every call asks for equally many cache lines, even if for some
+    /// twice, so that its branch is predicted.
     #[inline(always)]
-    pub(crate) fn step(&mut self) {
+    pub(crate) fn advance(&mut self) {
         let mut line = self.next;
-        self.next += self.stride;
+        self.next += self.bytes_per_iteration;
         while line < self.next {
             prefetch(line);
             prefetch(line.wrapping_add(self.to_values));

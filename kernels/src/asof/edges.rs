@@ -1,4 +1,4 @@
-//! Where a run of equally spaced windows starts and ends in time.
+//! The times at which equally spaced windows start and end.
 
 use std::ops::Range;
 
@@ -7,7 +7,7 @@ use std::ops::Range;
 ///
 /// Whoever builds it has checked that no edge overflows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Edges {
+pub(crate) struct WindowEdges {
     first_end: i64,
     pub(crate) step: i64,
     pub(crate) width: i64,
@@ -17,7 +17,7 @@ pub(crate) struct Edges {
     step_divides_width: bool,
 }
 
-impl Edges {
+impl WindowEdges {
     pub(crate) fn new(first_end: i64, step: i64, width: i64, points: usize) -> Self {
         let whole_steps = usize::try_from(width / step).unwrap_or(usize::MAX);
         let step_divides_width = width > 0 && width % step == 0;
@@ -47,8 +47,8 @@ impl Edges {
 
     /// The index of the first window's end in the ranks that [`Search`](super::Search) gives.
     ///
-    /// If the step divides the width, that end is the start of the window so many steps later. Otherwise the
-    /// ends follow all the starts.
+    /// If the step divides the width, the first window ends where the window `width / step` points later
+    /// starts, so the two share a rank. Otherwise the ends follow all the starts.
     #[inline(always)]
     pub(crate) fn shift(&self) -> usize {
         if self.step_divides_width { self.steps_per_window() } else { self.points }
@@ -60,6 +60,7 @@ impl Edges {
         self.width > self.step && self.points > 1
     }
 
+    /// The windows at `points`, numbered from 0 again.
     #[inline(always)]
     pub(crate) fn slice(&self, points: Range<usize>) -> Self {
         Self { first_end: self.end(points.start), points: points.len(), ..*self }
@@ -73,13 +74,18 @@ impl Edges {
     /// The points whose windows overlap the time from `first` to `last`, both included.
     #[inline(always)]
     pub(crate) fn meeting(&self, first: i64, last: i64) -> Range<usize> {
-        let points_before = |edge: i64, last_edge: i64, time: i64| match time {
-            _ if time <= edge => 0,
-            _ if time > last_edge => self.points,
-            _ => time.abs_diff(edge).div_ceil(self.step.unsigned_abs()) as usize,
+        let edges_before = |first_edge: i64, last_edge: i64, time: i64| {
+            if time <= first_edge {
+                0
+            } else if time > last_edge {
+                self.points
+            } else {
+                time.abs_diff(first_edge).div_ceil(self.step.unsigned_abs()) as usize
+            }
         };
         let last_point = self.points - 1;
-        points_before(self.end(0), self.end(last_point), first)
-            ..points_before(self.start(0), self.start(last_point), last)
+        let ending_before_first = edges_before(self.end(0), self.end(last_point), first);
+        let starting_before_last = edges_before(self.start(0), self.start(last_point), last);
+        ending_before_first..starting_before_last
     }
 }

@@ -1,6 +1,6 @@
 //! The ASOF search: from a grid and a window to the first and last sample of every window.
 //!
-//! As in an ASOF join, it finds for each of some times the newest sample *as of* that time. The *rank* of a
+//! As in an ASOF join, it finds the newest sample *as of* each time in a list. The *rank* of a
 //! time is the number of samples at or before it, and a window's *edges* are its start and end. The window
 //! `(T − w, T]` holds the samples from the rank of `T − w` up to the rank of `T`, so ranking all edges finds
 //! all windows. With a step of 10 and a window of 20:
@@ -25,9 +25,8 @@
 //! - `predict` guesses each rank from the scrape interval, and checks the guess.
 //! - `scatter` computes for each sample which edge it precedes. It serves short and irregular series.
 //!
-//! [`Edges`] describes the windows, [`Search`] ranks them, and formulas read the result as [`Windows`]. The
-//! arguments `upcoming` and `loader` only prefetch the next series (see `crate::upcoming`), and affect no
-//! result.
+//! [`WindowEdges`] describes the windows, [`Search`] ranks them, and formulas read the result as [`Windows`].
+//! The arguments `prefetch` and `prefetcher` only load the next series into the cache, and affect no result.
 
 mod edges;
 mod predict;
@@ -35,8 +34,8 @@ mod progression;
 mod scatter;
 mod windows;
 
-pub(crate) use edges::Edges;
-pub(crate) use progression::progression;
+pub(crate) use edges::WindowEdges;
+pub(crate) use progression::evenly_rising_steps;
 pub(crate) use scatter::EXACT_SPAN;
 pub(crate) use windows::{Window, Windows};
 
@@ -52,69 +51,79 @@ const SHORT_SERIES: usize = 64;
 
 /// The ranks of all window starts and ends, kept for the next function with the same windows.
 ///
-/// The start of window `i` is at `ranks[i]`, and its end at `ranks[shift + i]`, with [`Edges::shift`]. Where
-/// the step divides the window, an end is a later window's start, so the two ranges overlap and are searched
-/// once. The module's example has the ranks `[1, 2, 3, 4, 6]` and a shift of 2.
+/// The rank of the start of window `i` is `ranks[i]`, and the rank of its end is `ranks[offset + i]`, where
+/// `offset` is [`WindowEdges::shift`]. If the step divides the window, an end is a later window's start, so
+/// the starts and the ends overlap and are searched once. Otherwise the ends follow the starts:
+///
+/// ```text
+/// step 10, window 20   edges  10  20  30  40  50          offset 2
+///                      starts ├───────┤
+///                      ends           ├───────┤
+///
+/// step 10, window 15   edges  15  25  35  30  40  50      offset 3
+///                      starts ├───────┤
+///                      ends               ├───────┤
+/// ```
 #[derive(Debug, Default)]
 pub(crate) struct Search {
     ranks: Vec<u32>,
-    /// Which search `ranks` is the result of, if it may be used again.
-    searched: Option<Searched>,
-    last_ticket: u64,
+    /// The search that gave `ranks`, if they may be used again.
+    cached: Option<SearchKey>,
+    last_series_id: u64,
 }
 
-/// Names one series, so that several functions of it can share a search. Without a ticket, each searches for
-/// itself.
+/// Identifies one series, so that several functions of it can share a search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Ticket(u64);
+pub(crate) struct SeriesId(u64);
 
 /// What identifies a search: if all of this is equal, so are the ranks.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Searched {
-    ticket: Ticket,
-    edges: Edges,
-    /// With `len`, the part of the ticket's series that was searched.
+struct SearchKey {
+    series_id: SeriesId,
+    edges: WindowEdges,
+    /// With `len`, the part of the series that was searched.
     first_timestamp: Option<i64>,
     len: usize,
 }
 
 impl Search {
-    /// A ticket for one series. All searches that are given it must be of stretches of the same timestamps.
+    /// An id for one series. All searches that are given it must be of slices of the same timestamps.
     #[inline]
-    pub(crate) fn new_ticket(&mut self) -> Ticket {
-        self.last_ticket += 1;
-        Ticket(self.last_ticket)
+    pub(crate) fn new_series_id(&mut self) -> SeriesId {
+        self.last_series_id += 1;
+        SeriesId(self.last_series_id)
     }
 
     /// The ranks of `edges` among `timestamps`. It does not search again if the last search had the same
-    /// `ticket`, edges and samples.
+    /// `series_id`, edges and samples. Without an id it always searches.
     #[inline]
     pub(crate) fn run<V: Lanes>(
         &mut self,
         timestamps: &[i64],
-        edges: Edges,
-        ticket: Option<Ticket>,
-        upcoming: &Pending,
+        edges: WindowEdges,
+        series_id: Option<SeriesId>,
+        prefetch: &Pending,
         backend: Backend,
     ) -> &[u32] {
         let first_timestamp = timestamps.first().copied();
-        let wanted = ticket.map(|ticket| Searched { ticket, edges, first_timestamp, len: timestamps.len() });
-        let is_known = wanted.is_some() && self.searched == wanted;
-        self.searched = wanted;
-        padded(&mut self.ranks, edges, |ranks| {
-            if !is_known {
+        let key =
+            series_id.map(|series_id| SearchKey { series_id, edges, first_timestamp, len: timestamps.len() });
+        let is_cached = key.is_some() && self.cached == key;
+        self.cached = key;
+        with_padding(&mut self.ranks, edges, |ranks| {
+            if !is_cached {
                 rank_edges(edges, ranks, |first, ranks| {
-                    rank_all::<V>(timestamps, first, edges.step, ranks, upcoming, backend);
+                    rank_all::<V>(timestamps, first, edges.step, ranks, prefetch, backend);
                 });
             }
         })
     }
 
-    /// Ranks `edges` by scattering alone, for timestamps that have no one scrape interval. The timestamps and
-    /// the edges must all lie within [`EXACT_SPAN`] of each other.
-    pub(crate) fn scatter(&mut self, timestamps: &[i64], edges: Edges, backend: Backend) -> &[u32] {
-        self.searched = None;
-        padded(&mut self.ranks, edges, |ranks| {
+    /// Ranks `edges` by scattering alone, for timestamps without a regular scrape interval. The timestamps
+    /// and the edges must all lie within [`EXACT_SPAN`] of each other.
+    pub(crate) fn scatter(&mut self, timestamps: &[i64], edges: WindowEdges, backend: Backend) -> &[u32] {
+        self.cached = None;
+        with_padding(&mut self.ranks, edges, |ranks| {
             rank_edges(edges, ranks, |first, ranks| {
                 scatter::rank_all(timestamps, 0, first, edges.step, ranks, backend)
             });
@@ -122,35 +131,35 @@ impl Search {
     }
 
     /// The ranks for a series that has only the positions `part` of a column of timestamps, derived from the
-    /// `starts` and `ends` of the same windows in the whole column. Where those run out, the windows lie
-    /// after all samples.
+    /// `starts` and `ends` of the same windows in the whole column. Windows beyond the end of those lists
+    /// lie after all samples.
     pub(crate) fn narrow(
         &mut self,
-        edges: Edges,
+        edges: WindowEdges,
         [starts, ends]: [&[u32]; 2],
         part: Range<usize>,
         backend: Backend,
     ) -> &[u32] {
-        self.searched = None;
+        self.cached = None;
         let skipped = part.start as u32;
         let len = part.len() as u32;
-        padded(&mut self.ranks, edges, |ranks| {
+        with_padding(&mut self.ranks, edges, |ranks| {
             dispatch!(backend, V => vectorized!(V, {
-                for (from, known) in [(0, starts), (edges.shift(), ends)] {
-                    let ranks = &mut ranks[from..from + edges.points];
-                    for (rank, whole) in ranks.iter_mut().zip(known) {
-                        *rank = whole.saturating_sub(skipped).min(len);
+                for (offset, column_ranks) in [(0, starts), (edges.shift(), ends)] {
+                    let ranks = &mut ranks[offset..offset + edges.points];
+                    for (rank, column_rank) in ranks.iter_mut().zip(column_ranks) {
+                        *rank = column_rank.saturating_sub(skipped).min(len);
                     }
-                    ranks[known.len().min(edges.points)..].fill(len);
+                    ranks[column_ranks.len().min(edges.points)..].fill(len);
                 }
             }));
         })
     }
 
     /// Takes the ranks of each window's start and end from `bounds` in place of searching.
-    pub(crate) fn adopt(&mut self, edges: Edges, bounds: impl Fn(usize) -> (u32, u32)) -> &[u32] {
-        self.searched = None;
-        padded(&mut self.ranks, edges, |ranks| {
+    pub(crate) fn adopt(&mut self, edges: WindowEdges, bounds: impl Fn(usize) -> (u32, u32)) -> &[u32] {
+        self.cached = None;
+        with_padding(&mut self.ranks, edges, |ranks| {
             for point in 0..edges.points {
                 (ranks[point], ranks[edges.shift() + point]) = bounds(point);
             }
@@ -160,7 +169,7 @@ impl Search {
 
 /// Lets `fill` write the ranks, then repeats the last so that a vector can be read from anywhere.
 #[inline(always)]
-fn padded(buffer: &mut Vec<u32>, edges: Edges, fill: impl FnOnce(&mut [u32])) -> &[u32] {
+fn with_padding(buffer: &mut Vec<u32>, edges: WindowEdges, fill: impl FnOnce(&mut [u32])) -> &[u32] {
     let len = edges.shift() + edges.points;
     let ranks = room(buffer, len + WIDEST);
     fill(&mut ranks[..len]);
@@ -169,11 +178,12 @@ fn padded(buffer: &mut Vec<u32>, edges: Edges, fill: impl FnOnce(&mut [u32])) ->
     ranks
 }
 
-/// Fills `ranks` with those of all starts and ends, in the layout of [`Search`]. `rank_from` writes the ranks
-/// of a given time and of those that follow it a step apart.
+/// Writes the ranks of all starts and ends, in the layout of [`Search`]. `rank_from(first, ranks)` must fill
+/// `ranks` for the times `first + i·step`.
 #[inline(always)]
-fn rank_edges(edges: Edges, ranks: &mut [u32], mut rank_from: impl FnMut(i64, &mut [u32])) {
-    if edges.shift() < edges.points {
+fn rank_edges(edges: WindowEdges, ranks: &mut [u32], mut rank_from: impl FnMut(i64, &mut [u32])) {
+    let starts_overlap_ends = edges.shift() < edges.points;
+    if starts_overlap_ends {
         rank_from(edges.start(0), ranks);
     } else {
         let (starts, ends) = ranks.split_at_mut(edges.points);
@@ -189,15 +199,15 @@ fn rank_all<V: Lanes>(
     first: i64,
     step: i64,
     ranks: &mut [u32],
-    upcoming: &Pending,
+    prefetch: &Pending,
     backend: Backend,
 ) {
     if let [only] = ranks {
         *only = rank(timestamps, first) as u32;
-    } else if timestamps.len() <= SHORT_SERIES && scatter::fits(timestamps, first, step, ranks.len()) {
+    } else if timestamps.len() <= SHORT_SERIES && scatter::is_exact(timestamps, first, step, ranks.len()) {
         scatter::rank_all(timestamps, 0, first, step, ranks, backend);
     } else {
-        let loader = upcoming.take(Phase::Search, ranks.len() / LANES);
-        vectorized!(V, predict::rank_all::<V>(timestamps, first, step, ranks, loader, backend));
+        let prefetcher = prefetch.take(Phase::Search, ranks.len() / LANES);
+        vectorized!(V, predict::rank_all::<V>(timestamps, first, step, ranks, prefetcher, backend));
     }
 }

@@ -18,25 +18,36 @@
 //! ```
 //!
 //! A check that passes is a predicted branch, so the loads of many checks are in flight at once. The stride
-//! need not be whole, so guesses are kept as fixed-point *positions*. If about one guess in eight misses, the
+//! need not be whole, so strides and guesses are fixed-point numbers. If about one guess in eight misses, the
 //! series is irregular, and the rest is left to `scatter`, unless it is very dense.
+//!
+//! Three loops make and check the same guesses. Where the stride allows, [`predict_whole_stride`] or
+//! [`predict_short_stride`] checks a vector of them at a time. [`predict_one_by_one`] goes on from where the
+//! vectors stopped, up to the miss.
 
 use bytemuck::cast;
 
 use super::scatter;
 use crate::rank::{rank, rank_near};
 use crate::simd::{Backend, LANES, Lanes, Mask, Ticks, Vector, dispatch_widest, inlined};
-use crate::upcoming::Loader;
+use crate::upcoming::Prefetcher;
 
-/// Positions among the samples are fixed-point numbers with this many fractional bits.
-const FRACTION: u32 = 32;
-const ONE: u64 = 1 << FRACTION;
+/// Strides and guesses are fixed-point numbers of samples, with this many fractional bits.
+const FRACTION_BITS: u32 = 32;
+const ONE: u64 = 1 << FRACTION_BITS;
 
-/// From this many samples a step on, scattering handles blocks of samples in place of single ones.
-const DENSE: u64 = 6 * ONE;
+/// Below this many samples a step, the samples around a vector of guesses lie close together in memory.
+const SHORT_STRIDE: u64 = 4;
 
-/// Scattering passes over all timestamps. Above this many a step, searching after each miss is cheaper.
-const SCATTER_DENSITY: u64 = 128 * ONE;
+/// From this stride on, scattering handles groups of samples in place of single ones.
+const DENSE_STRIDE: u64 = 6 * ONE;
+
+/// Scattering passes over all timestamps. Above this stride, searching after each miss is cheaper.
+const MOST_SCATTERED_STRIDE: u64 = 128 * ONE;
+
+/// A series is irregular once it has `FREE_MISSES` more misses than one in every `RANKS_PER_MISS` ranks.
+const FREE_MISSES: usize = 8;
+const RANKS_PER_MISS: usize = 8;
 
 /// Writes the rank of each time `first + i·step`. Each round of the loop starts from a rank that was
 /// searched, and follows predictions until one misses.
@@ -46,209 +57,245 @@ pub(super) fn rank_all<V: Lanes>(
     first: i64,
     step: i64,
     ranks: &mut [u32],
-    mut loader: Loader,
+    mut prefetcher: Prefetcher,
     backend: Backend,
 ) {
     let time_of = |point: usize| first.wrapping_add((point as i64).wrapping_mul(step));
-    let pace = Pace::measure(timestamps, step);
-    let mut found = rank(timestamps, first);
+    let rate = ScrapeRate::measure(timestamps, step);
+    let stride = rate.stride;
+    let mut searched_rank = rank(timestamps, first);
     let mut done = 0;
     let mut misses = 0;
     loop {
-        let Some(&next_sample) = timestamps.get(found) else {
-            return ranks[done..].fill(found as u32);
+        // All times before the next sample have the rank that was searched. That skips a gap in the series.
+        let Some(&next_sample) = timestamps.get(searched_rank) else {
+            return ranks[done..].fill(searched_rank as u32);
         };
         while done < ranks.len() && time_of(done) < next_sample {
-            ranks[done] = found as u32;
+            ranks[done] = searched_rank as u32;
             done += 1;
         }
-        let time = time_of(done - 1);
-        let mut position = pace.position(timestamps, found, time);
-        let rest = &mut ranks[done..];
-        let checked = match (pace.stride / ONE, pace.stride % ONE) {
-            (stride @ 2.., 0) => follow_in_lockstep::<V>(
-                &timestamps[found..],
-                found,
-                stride as u32,
-                time,
-                step,
-                rest,
-                &mut loader,
+
+        // Predict from the last of those times until a guess misses: first in vectors, then one by one.
+        let times = TimesAfter { last_ranked: time_of(done - 1), step };
+        let mut guess = rate.fractional_rank(timestamps, searched_rank, times.last_ranked);
+        let unranked = &mut ranks[done..];
+        let in_vectors = match (stride / ONE, stride % ONE) {
+            (whole_stride @ 2.., 0) => predict_whole_stride::<V>(
+                &timestamps[searched_rank..],
+                searched_rank,
+                whole_stride as u32,
+                times,
+                unranked,
+                &mut prefetcher,
             ),
-            (..4, _) => {
-                follow_closely(timestamps, position, pace.stride, (time, step), rest, &mut loader, backend)
+            (..SHORT_STRIDE, _) => {
+                predict_short_stride(timestamps, guess, stride, times, unranked, &mut prefetcher, backend)
             }
             _ => 0,
         };
-        position += checked as u64 * pace.stride;
-        done += checked
-            + follow(
-                timestamps,
-                &mut position,
-                pace.stride,
-                time + checked as i64 * step,
-                step,
-                &mut rest[checked..],
-            );
+        guess += in_vectors as u64 * stride;
+        let times = TimesAfter { last_ranked: times.last_ranked + in_vectors as i64 * step, step };
+        let one_by_one =
+            predict_one_by_one(timestamps, &mut guess, stride, times, &mut unranked[in_vectors..]);
+        done += in_vectors + one_by_one;
         if done == ranks.len() {
             return;
         }
+
+        // Search for the rank that was missed. If that happens too often, scatter the remaining samples.
         let time = time_of(done);
-        found = rank_near(timestamps, time, (position >> FRACTION) as usize);
+        searched_rank = rank_near(timestamps, time, (guess >> FRACTION_BITS) as usize);
         misses += 1;
-        if misses > 8 + done / 8 && pace.stride <= SCATTER_DENSITY {
-            let rest = &timestamps[found..rank(timestamps, time_of(ranks.len() - 1))];
-            if scatter::fits(rest, time, step, ranks.len() - done) {
-                return match pace.stride {
-                    ..DENSE => scatter::rank_all(rest, found, time, step, &mut ranks[done..], backend),
-                    _ => scatter::rank_all_dense::<V>(rest, found, time, step, &mut ranks[done..], backend),
-                };
+        if misses > FREE_MISSES + done / RANKS_PER_MISS && stride <= MOST_SCATTERED_STRIDE {
+            let remaining = &timestamps[searched_rank..rank(timestamps, time_of(ranks.len() - 1))];
+            if scatter::is_exact(remaining, time, step, ranks.len() - done) {
+                let unranked = &mut ranks[done..];
+                if stride < DENSE_STRIDE {
+                    scatter::rank_all(remaining, searched_rank, time, step, unranked, backend);
+                } else {
+                    scatter::rank_all_dense::<V>(remaining, searched_rank, time, step, unranked, backend);
+                }
+                return;
             }
         }
     }
 }
 
-/// Writes ranks for as long as predictions hold, and leaves `position` at the one that failed.
+/// The times that are still to be ranked: `last_ranked + step`, `last_ranked + 2·step`, and so on.
+#[derive(Clone, Copy)]
+struct TimesAfter {
+    last_ranked: i64,
+    step: i64,
+}
+
+/// Writes ranks for as long as predictions hold, and returns how many. `guess` comes in as the fixed-point
+/// rank of the last ranked time, and is left at the guess that missed.
 ///
 /// It is not inlined, since its few variables would then be spilled for the sake of its caller's many.
 #[inline(never)]
-fn follow(
+fn predict_one_by_one(
     timestamps: &[i64],
-    position: &mut u64,
+    guess: &mut u64,
     stride: u64,
-    mut time: i64,
-    step: i64,
+    TimesAfter { last_ranked, step }: TimesAfter,
     ranks: &mut [u32],
 ) -> usize {
     let befores = &timestamps[..timestamps.len() - 1];
     let afters = &timestamps[1..];
-    // `at` is the position less one sample, so that it indexes `befores`.
-    let mut at = position.wrapping_sub(ONE);
+    // The guess less one sample, so that it indexes both `befores` and `afters`.
+    let mut guess_less_one = guess.wrapping_sub(ONE);
+    let mut time = last_ranked;
     let mut done = 0;
     while done < ranks.len() {
-        (at, time) = (at.wrapping_add(stride), time + step);
-        let before = (at >> FRACTION) as usize;
+        guess_less_one = guess_less_one.wrapping_add(stride);
+        time += step;
+        let before = (guess_less_one >> FRACTION_BITS) as usize;
         if before >= befores.len() || befores[before] > time || afters[before] <= time {
             break;
         }
         ranks[done] = before as u32 + 1;
         done += 1;
     }
-    *position = at.wrapping_add(ONE);
+    *guess = guess_less_one.wrapping_add(ONE);
     done
 }
 
-/// [`follow`] for a few samples a step, a whole vector of checks at a time.
+/// Writes ranks, the widest vector at a time, until a vector has a miss. Returns how many are right.
+/// `last_guess` is the fixed-point rank of the last ranked time.
 #[inline(never)]
-fn follow_closely(
+fn predict_short_stride(
     timestamps: &[i64],
-    position: u64,
+    last_guess: u64,
     stride: u64,
-    (time, step): (i64, i64),
+    TimesAfter { last_ranked, step }: TimesAfter,
     ranks: &mut [u32],
-    loader: &mut Loader,
+    prefetcher: &mut Prefetcher,
     backend: Backend,
 ) -> usize {
     dispatch_widest!(backend, V => {
-        // Each lane is one step ahead of the one before.
-        let sequence = inlined!(|start: i64, step: i64| Ticks::<V>::splat(start.wrapping_add(step)) + Ticks::ramp(step));
-        let advance = inlined!(|step: i64| Ticks::<V>::splat(step.wrapping_mul(V::WIDTH as i64)));
-        let mut times = sequence(time, step);
-        let mut positions = sequence(position as i64, stride as i64);
-        let mut loading = loader.in_steps_of(V::WIDTH / LANES);
+        // Each lane is one increment ahead of the lane before.
+        let sequence_after = inlined!(|last: i64, increment: i64| {
+            Ticks::<V>::splat(last.wrapping_add(increment)) + Ticks::ramp(increment)
+        });
+        let per_vector = inlined!(|increment: i64| {
+            Ticks::<V>::splat(increment.wrapping_mul(V::WIDTH as i64))
+        });
+        let mut times = sequence_after(last_ranked, step);
+        let mut guesses = sequence_after(last_guess as i64, stride as i64);
+        let mut local_prefetcher = prefetcher.for_iterations_at_once(V::WIDTH / LANES);
         let mut done = 0;
-        for guesses in ranks.chunks_exact_mut(V::WIDTH) {
-            positions.0.store_upper_halves(guesses);
+        for guessed_ranks in ranks.chunks_exact_mut(V::WIDTH) {
+            // The upper half of a fixed-point number is its whole part.
+            guesses.0.store_upper_halves(guessed_ranks);
             let [before, after] = if stride == ONE {
-                let from = (position >> FRACTION) as usize + done;
+                let from = (last_guess >> FRACTION_BITS) as usize + done;
                 let Some(around) = timestamps.get(from..=from + V::WIDTH) else { break };
                 [V::load(around, 0), V::load(around, 1)]
             } else {
                 // A guess outside the series reads one sample twice, and fails.
-                let pick = inlined!(|back: u32| V::pick(timestamps, V::picks(guesses, back, timestamps.len())));
+                let pick = inlined!(|back: u32| {
+                    V::pick(timestamps, V::picks(guessed_ranks, back, timestamps.len()))
+                });
                 [pick(1), pick(0)]
             };
-            if !(times.lt(Ticks(after)) & !times.lt(Ticks(before))).all() {
+            if !all_between(Ticks(before), times, Ticks(after)) {
                 break;
             }
-            times = times + advance(step);
-            positions = positions + advance(stride as i64);
+            times = times + per_vector(step);
+            guesses = guesses + per_vector(stride as i64);
             done += V::WIDTH;
-            loading.step();
+            local_prefetcher.advance();
         }
-        loader.catch_up(loading);
+        prefetcher.catch_up(local_prefetcher);
         done
     })
 }
 
-/// [`follow`] for a whole number of samples a step, four checks at a time. `later` are the timestamps
-/// from rank `found` on.
+/// Writes ranks, four at a time, until one of four misses. Returns how many. The `stride` is a whole number
+/// of samples here, and `later` are the timestamps from position `last_rank` on.
 #[inline(always)]
-fn follow_in_lockstep<V: Lanes>(
+fn predict_whole_stride<V: Lanes>(
     later: &[i64],
-    found: usize,
+    last_rank: usize,
     stride: u32,
-    time: i64,
-    step: i64,
+    TimesAfter { last_ranked, step }: TimesAfter,
     ranks: &mut [u32],
-    loader: &mut Loader,
+    prefetcher: &mut Prefetcher,
 ) -> usize {
+    // From here on, `later` starts at the sample before the next guess.
     let mut later = &later[later.len().min(stride as usize - 1)..];
-    let span = LANES.saturating_mul(stride as usize);
-    let mut times = Ticks::<V>::splat(time.wrapping_add(step)) + Ticks::ramp(step);
+    let samples_per_vector = LANES.saturating_mul(stride as usize);
+    let mut times = Ticks::<V>::splat(last_ranked.wrapping_add(step)) + Ticks::ramp(step);
     // Two ranks to a lane, which keeps the compiler from storing them one by one.
-    let guess = |nth: usize| (found as u32).wrapping_add(stride.wrapping_mul(nth as u32 + 1));
+    let guess = |nth: usize| (last_rank as u32).wrapping_add(stride.wrapping_mul(nth as u32 + 1));
     let mut guesses = V::from_fn(|lane| cast([guess(2 * lane), guess(2 * lane + 1)]));
     let mut done = 0;
-    let mut loading = *loader;
-    for slots in ranks.as_chunks_mut::<LANES>().0 {
-        let Some(around) = later.get(..=span) else { break };
+    let mut local_prefetcher = *prefetcher;
+    for four_ranks in ranks.as_chunks_mut::<LANES>().0 {
+        let Some(around) = later.get(..=samples_per_vector) else { break };
         let [before, after] = V::load_pairs(around, stride);
-        if !(times.lt(Ticks(after)) & !times.lt(Ticks(before))).all() {
+        if !all_between(Ticks(before), times, Ticks(after)) {
             break;
         }
-        *slots = cast::<_, [[u32; LANES]; 2]>(guesses)[0];
-        guesses = guesses.add_integers(V::splat(cast([span as u32; 2])));
+        *four_ranks = cast::<_, [[u32; LANES]; 2]>(guesses)[0];
+        guesses = guesses.add_integers(V::splat(cast([samples_per_vector as u32; 2])));
         times = times + Ticks::splat(step.wrapping_mul(LANES as i64));
-        (later, done) = (&later[span..], done + LANES);
-        loading.step();
+        later = &later[samples_per_vector..];
+        done += LANES;
+        local_prefetcher.advance();
     }
-    *loader = loading;
+    *prefetcher = local_prefetcher;
     done
 }
 
-/// How fast samples arrive, gaps aside: per tick and per step.
-struct Pace {
-    per_tick: f64,
+/// The check of a vector of guesses: whether `before ≤ time < after` in every lane.
+#[inline(always)]
+fn all_between<V: Vector>(before: Ticks<V>, times: Ticks<V>, after: Ticks<V>) -> bool {
+    (times.lt(after) & !times.lt(before)).all()
+}
+
+/// How fast samples arrive, gaps aside.
+struct ScrapeRate {
+    samples_per_tick: f64,
     /// Samples per step, in fixed point.
     stride: u64,
 }
 
-impl Pace {
-    /// Estimates the pace from the median of three stretches at the start of the series, since one may hold a
-    /// gap. Each is long enough to average out jitter.
+impl ScrapeRate {
+    /// This many scrape intervals are enough to average out jitter.
+    const MOST_PROBED_INTERVALS: usize = 64;
+
+    /// A stride that is within one part in this many of a whole number is taken to be whole.
+    const WHOLE_STRIDE_PARTS: u64 = 1024;
+
+    /// Times three consecutive runs of samples at the start of the series. It takes the median, since one run
+    /// may hold a gap.
     #[inline(always)]
     fn measure(timestamps: &[i64], step: i64) -> Self {
-        let stretch = (timestamps.len().saturating_sub(1) / 3).min(64);
-        let span = |nth: usize| match stretch {
+        let intervals = (timestamps.len().saturating_sub(1) / 3).min(Self::MOST_PROBED_INTERVALS);
+        let ticks_of_run = |nth: usize| match intervals {
             0 => 1,
-            _ => timestamps[(nth + 1) * stretch].abs_diff(timestamps[nth * stretch]),
+            _ => timestamps[(nth + 1) * intervals].abs_diff(timestamps[nth * intervals]),
         };
-        let a = span(0);
-        let b = span(1);
-        let c = span(2);
-        let per_tick = stretch as f64 / c.clamp(a.min(b), a.max(b)).max(1) as f64;
-        let stride = ((per_tick * step as f64).min(f64::from(i32::MAX)) * ONE as f64) as u64;
+        let first = ticks_of_run(0);
+        let second = ticks_of_run(1);
+        let median_ticks = ticks_of_run(2).clamp(first.min(second), first.max(second));
+        let samples_per_tick = intervals as f64 / median_ticks.max(1) as f64;
+        let samples_per_step = (samples_per_tick * step as f64).min(f64::from(i32::MAX));
+        let measured = (samples_per_step * ONE as f64) as u64;
         // Steps are usually a whole number of scrapes; without the noise, predictions never drift.
-        let whole = (stride + ONE / 2) / ONE * ONE;
-        Self { per_tick, stride: if stride.abs_diff(whole) < whole / 1024 { whole } else { stride } }
+        let rounded = (measured + ONE / 2) / ONE * ONE;
+        let is_nearly_whole = measured.abs_diff(rounded) < rounded / Self::WHOLE_STRIDE_PARTS;
+        Self { samples_per_tick, stride: if is_nearly_whole { rounded } else { measured } }
     }
 
-    /// The fixed-point position of `time`: its rank `found`, plus the share of a scrape interval that has
-    /// passed since the last sample at or before it.
+    /// The `rank` of `time` in fixed point, plus the share of a scrape interval that has passed since the
+    /// last sample at or before `time`. That fraction stays below one.
     #[inline(always)]
-    fn position(&self, timestamps: &[i64], found: usize, time: i64) -> u64 {
-        let elapsed = found.checked_sub(1).map_or(f64::MAX, |last| time.abs_diff(timestamps[last]) as f64);
-        found as u64 * ONE + u64::from((elapsed * self.per_tick * ONE as f64) as u32)
+    fn fractional_rank(&self, timestamps: &[i64], rank: usize, time: i64) -> u64 {
+        let elapsed = rank.checked_sub(1).map_or(f64::MAX, |last| time.abs_diff(timestamps[last]) as f64);
+        let fraction = (elapsed * self.samples_per_tick * ONE as f64) as u32;
+        rank as u64 * ONE + u64::from(fraction)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Edges;
+use super::WindowEdges;
 use crate::error::Result;
 use crate::interrupt::Meter;
 use crate::points::PointsMut;
@@ -10,19 +10,19 @@ use crate::samples::Samples;
 use crate::simd::{Backend, LANES};
 use crate::upcoming::Pending;
 
-/// The windows of one series over a stretch of the grid.
+/// The windows of one series over consecutive points of the grid.
 #[derive(Clone, Copy)]
 pub(crate) struct Windows<'a> {
     pub(crate) samples: Samples<'a>,
-    pub(crate) edges: Edges,
+    pub(crate) edges: WindowEdges,
     /// The ranks of the windows' starts and ends, as [`Search`](super::Search) lays them out.
     pub(crate) ranks: &'a [u32],
     /// Where the first window's result goes in the output.
-    pub(crate) slot: usize,
+    pub(crate) out_offset: usize,
     /// Counts work, so that a long evaluation can be interrupted.
     pub(crate) meter: &'a Meter<'a>,
     /// The memory to prefetch while these windows are computed.
-    pub(crate) upcoming: &'a Pending,
+    pub(crate) prefetch: &'a Pending,
     pub(crate) backend: Backend,
 }
 
@@ -71,9 +71,9 @@ impl<'a> Windows<'a> {
 
     /// Evaluates a formula that takes constant time, one window at a time.
     #[inline(always)]
-    pub(crate) fn each(&self, out: &mut PointsMut<'_>, formula: impl Fn(&Window<'a>) -> Option<f64>) {
+    pub(crate) fn write_each(&self, out: &mut PointsMut<'_>, formula: impl Fn(&Window<'a>) -> Option<f64>) {
         for point in 0..self.len() {
-            out.set(self.slot + point, formula(&self.get(point)));
+            out.set(self.out_offset + point, formula(&self.get(point)));
         }
     }
 
@@ -98,9 +98,9 @@ impl<'a> Windows<'a> {
     ) -> Result<()> {
         for point in 0..self.len() {
             let window = self.get(point);
-            if chosen(&window, out.as_points().get(self.slot + point)) {
+            if chosen(&window, out.as_points().get(self.out_offset + point)) {
                 self.meter.charge(window.values.len() + 1)?;
-                out.set(self.slot + point, formula(&window));
+                out.set(self.out_offset + point, formula(&window));
             }
         }
         Ok(())

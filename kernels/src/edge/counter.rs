@@ -7,12 +7,18 @@ use crate::interrupt::{Meter, POLL_INTERVAL};
 use crate::samples::Samples;
 use crate::simd::{LANES, Lanes, vectorized};
 
+/// A drop of less than one part in this many is a partial reset.
+const PARTIAL_RESET_PARTS: f64 = 8.0;
+
+/// Resets come in crowds or not at all, so after one this many values are corrected one by one.
+const SCALAR_VALUES: usize = 4 * LANES;
+
 /// What a reset from `earlier` to `later` adds to all values after it. A small drop is taken for
 /// a partial reset, and counts as no change.
 #[inline(always)]
 fn correction(earlier: f64, later: f64) -> f64 {
     let drop = earlier - later;
-    if drop * 8.0 < earlier { drop } else { earlier }
+    if drop * PARTIAL_RESET_PARTS < earlier { drop } else { earlier }
 }
 
 /// The samples with their values corrected for resets. The values are copied to `buffer` only if there is a
@@ -37,7 +43,7 @@ pub(crate) fn remove_resets<'a, V: Lanes>(
         total = vectorized!(V, correct::<V>(raw, corrected, total));
     }
     // Finite, moderate values need no new check: their margin below overflow exceeds any number of resets.
-    Ok(if samples.facts.is_tame() {
+    Ok(if samples.facts.has_only_ordinary_values() {
         Samples { values: corrected, ..samples }
     } else {
         samples.with_values(corrected)
@@ -49,28 +55,29 @@ pub(crate) fn remove_resets<'a, V: Lanes>(
 #[inline(always)]
 fn correct<V: Lanes>(raw: &[f64], corrected: &mut [f64], mut total: f64) -> f64 {
     let mut at = 1;
+    // Rounding must not make a corrected value fall below the one before it.
     let mut floor = corrected[0];
     while at < raw.len() {
         while at + LANES <= raw.len() {
             let values = V::load(raw, at);
-            let lifted = values + V::splat(total);
-            if !(values.ge(V::load(raw, at - 1)) & lifted.ge(V::splat(floor))).all() {
+            let raised = values + V::splat(total);
+            if !(values.ge(V::load(raw, at - 1)) & raised.ge(V::splat(floor))).all() {
                 break;
             }
-            corrected[at..at + LANES].copy_from_slice(&lifted.to_array());
+            corrected[at..at + LANES].copy_from_slice(&raised.to_array());
             at += LANES;
         }
         floor = corrected[at - 1];
-        // Resets come in crowds or not at all, so stay scalar and branch-free for a while.
-        for at in at..raw.len().min(at + 4 * LANES) {
+        // Branch-free, since it cannot be predicted which values of a crowd are resets.
+        for at in at..raw.len().min(at + SCALAR_VALUES) {
             let earlier = raw[at - 1];
             let later = raw[at];
             total += std::hint::select_unpredictable(later < earlier, correction(earlier, later), 0.0);
-            let lifted = later + total;
-            floor = if lifted < floor { floor } else { lifted };
+            let raised = later + total;
+            floor = if raised < floor { floor } else { raised };
             corrected[at] = floor;
         }
-        at += 4 * LANES;
+        at += SCALAR_VALUES;
     }
     total
 }
@@ -78,10 +85,11 @@ fn correct<V: Lanes>(raw: &[f64], corrected: &mut [f64], mut total: f64) -> f64 
 /// The first position from `from` on whose value is below the one before it.
 #[inline(always)]
 fn next_reset<V: Lanes>(values: &[f64], mut from: usize, meter: &Meter<'_>) -> Result<Option<usize>> {
-    while let Some(block) = values.get(from - 1..).and_then(<[f64]>::first_chunk::<{ 2 * LANES + 1 }>) {
-        if (V::load(block, 1).lt(V::load(block, 0)) | V::load(block, LANES + 1).lt(V::load(block, LANES)))
-            .any()
-        {
+    // Skips two vectors of values at a time, as long as none of them falls.
+    while let Some(group) = values.get(from - 1..).and_then(<[f64]>::first_chunk::<{ 2 * LANES + 1 }>) {
+        let first_falls = V::load(group, 1).lt(V::load(group, 0));
+        let second_falls = V::load(group, LANES + 1).lt(V::load(group, LANES));
+        if (first_falls | second_falls).any() {
             break;
         }
         from += 2 * LANES;
@@ -92,15 +100,16 @@ fn next_reset<V: Lanes>(values: &[f64], mut from: usize, meter: &Meter<'_>) -> R
     Ok((from..values.len()).find(|&at| values[at] < values[at - 1]))
 }
 
-/// The effect of a run of resets on the values after it.
+/// The effect of some consecutive resets on the values after them.
 #[derive(Clone, Copy, Debug)]
-struct Lift {
+struct Correction {
+    /// What the resets add to a value.
     total: f64,
     /// The highest corrected value before any of the resets.
     floor: f64,
 }
 
-impl Monoid for Lift {
+impl Monoid for Correction {
     const IDENTITY: Self = Self { total: 0.0, floor: f64::NEG_INFINITY };
 
     #[inline(always)]
@@ -111,14 +120,14 @@ impl Monoid for Lift {
 
 /// A series' resets, for correcting single values when each point sees a different past.
 #[derive(Debug, Default)]
-pub(crate) struct Resets {
+pub(crate) struct ResetTable {
     positions: Vec<u32>,
     /// The time of the sample before each reset. A point that cannot see it sees no reset.
     visible_from: Vec<i64>,
-    lifts: RangeFold<Lift>,
+    corrections: RangeFold<Correction>,
 }
 
-impl Resets {
+impl ResetTable {
     /// Lists the resets of `samples`, whose values must be finite and not huge. `None` if there are none.
     pub(crate) fn find<V: Lanes>(
         &mut self,
@@ -137,10 +146,10 @@ impl Resets {
         let befores = || self.positions.iter().map(|&position| position as usize - 1);
         self.visible_from.clear();
         self.visible_from.extend(befores().map(|before| samples.timestamps[before]));
-        self.lifts.rebuild(befores().map(|before| {
+        self.corrections.rebuild(befores().map(|before| {
             let earlier = samples.values[before];
             let later = samples.values[before + 1];
-            Lift { total: correction(earlier, later), floor: earlier }
+            Correction { total: correction(earlier, later), floor: earlier }
         }));
         Ok((!self.positions.is_empty()).then_some(self))
     }
@@ -162,8 +171,9 @@ impl Resets {
         if !self.precedes(first_visible, position) {
             return raw;
         }
-        let lift = self.lifts.fold(first_visible..self.positions.partition_point(|&at| at <= position));
-        let lifted = raw + lift.total;
-        if lifted < lift.floor { lift.floor } else { lifted }
+        let resets_so_far = self.positions.partition_point(|&at| at <= position);
+        let Correction { total, floor } = self.corrections.fold(first_visible..resets_so_far);
+        let raised = raw + total;
+        if raised < floor { floor } else { raised }
     }
 }

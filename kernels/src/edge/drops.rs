@@ -10,11 +10,11 @@ use crate::simd::{LANES, Lanes, Mask, Scalar, Vector, dispatch_widest};
 use crate::upcoming::Phase;
 
 /// Drops are rare, so one branch covers this many pairs of samples.
-const BLOCK: usize = 32;
+const GROUP_LEN: usize = 32;
 
 #[derive(Debug, Default)]
 pub(crate) struct DropBuffers {
-    listed: Vec<Drop>,
+    listed: Vec<CounterDrop>,
     sums: Vec<f64>,
     errors: Vec<f64>,
     totals: Vec<f64>,
@@ -22,14 +22,14 @@ pub(crate) struct DropBuffers {
 
 /// A *drop*: a sample whose value is below the one before it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Drop {
+pub(super) struct CounterDrop {
     /// The position of the lower sample.
     pub(super) position: u32,
     /// The value before the drop, which the counter lost.
     pub(super) lost: f64,
 }
 
-impl Drop {
+impl CounterDrop {
     /// Skips the `drops` at or before position `sample`. Those are few, so it scans.
     #[inline(always)]
     pub(super) fn after(mut drops: &[Self], sample: u32) -> &[Self] {
@@ -46,12 +46,13 @@ impl Drop {
 #[derive(Clone, Copy)]
 pub(super) enum Drops<'a> {
     /// Oldest first. A window adds them one by one, as Prometheus does.
-    Listed(&'a [Drop]),
-    /// For each window, the sum of its drops and the rounding error of that.
-    Summed(&'a [f64], &'a [f64]),
+    Listed(&'a [CounterDrop]),
+    /// For each window, the sum of its drops and the rounding error of that sum.
+    Summed { sums: &'a [f64], errors: &'a [f64] },
 }
 
 impl DropBuffers {
+    /// Lists the drops of a series if they are few, and otherwise sums those of each window by panes.
     #[inline(always)]
     pub(super) fn find<V: Lanes>(
         &mut self,
@@ -65,11 +66,11 @@ impl DropBuffers {
         let states = pane::window_states::<V, _, 5>(Pairs(Dropped), windows, values, panes)?;
         let sums = room(&mut self.sums, windows.padded_len());
         let errors = room(&mut self.errors, windows.padded_len());
-        for (quad, &[sum, error, ..]) in states.iter().enumerate() {
-            sum.store(sums, quad * LANES);
-            error.store(errors, quad * LANES);
+        for (row, &[sum, error, ..]) in states.iter().enumerate() {
+            sum.store(sums, row * LANES);
+            error.store(errors, row * LANES);
         }
-        Ok(Drops::Summed(sums, errors))
+        Ok(Drops::Summed { sums, errors })
     }
 
     /// What each window lost in all its drops.
@@ -83,7 +84,7 @@ impl DropBuffers {
         totals.resize(windows.len(), 0.0);
         match self.find::<V>(windows, panes)? {
             Drops::Listed(drops) => add_listed(windows, drops, &mut totals)?,
-            Drops::Summed(sums, errors) => {
+            Drops::Summed { sums, errors } => {
                 for (total, (&sum, &error)) in totals.iter_mut().zip(sums.iter().zip(errors)) {
                     *total = Pairs::added_to(Scalar(*total), [Scalar(sum), Scalar(error)]).0;
                 }
@@ -94,30 +95,30 @@ impl DropBuffers {
     }
 }
 
-/// Lists the drops, or gives up once there are so many that merging panes is cheaper.
+/// Lists the drops. Returns `false` if it gave up, since there are so many that merging panes is cheaper.
 #[inline(never)]
-fn list_drops(windows: &Windows<'_>, drops: &mut Vec<Drop>) -> Result<bool> {
+fn list_drops(windows: &Windows<'_>, drops: &mut Vec<CounterDrop>) -> Result<bool> {
     let values = windows.samples.values;
     let pairs = values.len().saturating_sub(1);
     drops.clear();
     dispatch_widest!(windows.backend, V => {
-        let mut loader = windows.upcoming.take(Phase::DropScan, pairs / BLOCK);
-        for from in (0..pairs).step_by(BLOCK) {
-            loader.step();
-            if from % POLL_INTERVAL == POLL_INTERVAL - BLOCK {
+        let mut prefetcher = windows.prefetch.take(Phase::DropScan, pairs / GROUP_LEN);
+        for from in (0..pairs).step_by(GROUP_LEN) {
+            prefetcher.advance();
+            if from % POLL_INTERVAL == POLL_INTERVAL - GROUP_LEN {
                 windows.meter.charge(POLL_INTERVAL)?;
             }
-            let mut bits = match values[from..].first_chunk::<{ BLOCK + 1 }>() {
-                Some(block) if !falls::<V>(block) => continue,
-                Some(block) => drop_bits::<V>(block),
+            let mut bits = match values[from..].first_chunk::<{ GROUP_LEN + 1 }>() {
+                Some(group) if !falls::<V>(group) => continue,
+                Some(group) => drop_bits::<V>(group),
                 None => drop_bits::<V>(&values[from..]),
             };
             while bits != 0 {
                 let pair = from + bits.trailing_zeros() as usize;
-                drops.push(Drop { position: pair as u32 + 1, lost: values[pair] });
+                drops.push(CounterDrop { position: pair as u32 + 1, lost: values[pair] });
                 bits &= bits - 1;
             }
-            if !is_worth_listing(windows, drops.len(), pairs.min(from + BLOCK)) {
+            if !is_worth_listing(windows, drops.len(), pairs.min(from + GROUP_LEN)) {
                 return Ok(false);
             }
         }
@@ -135,7 +136,7 @@ pub(crate) fn falls<V: Vector>(values: &[f64]) -> bool {
     falls.any()
 }
 
-/// A bit for each pair of neighbours that is a drop, among at most a block of them.
+/// A bit for each pair of neighbours that is a drop, among at most [`GROUP_LEN`] pairs.
 #[inline(always)]
 fn drop_bits<V: Vector>(values: &[f64]) -> u32 {
     let mut bits = 0;
@@ -153,21 +154,29 @@ fn falls_at<V: Vector>(values: &[f64], at: usize) -> V::Mask {
 /// Whether listing is cheaper than panes, given the `drops` among the first `scanned` pairs.
 #[inline(always)]
 fn is_worth_listing(windows: &Windows<'_>, drops: usize, scanned: usize) -> bool {
+    // Rough costs. A listed drop is added to each of its windows; panes read everything again.
+    const CYCLES_PER_DROP: usize = 8;
+    const ADDITIONS_PER_CYCLE: usize = 2;
+    const PANE_CYCLES_PER_SAMPLE: usize = 3;
+    const PANE_CYCLES_PER_WINDOW: usize = 12;
+    /// From this many drops on, the rest of the series is taken to have them as often, to give up early.
+    const DROPS_TO_EXTRAPOLATE: usize = 32;
+
     let samples = windows.samples.len();
-    // Rough cycles: a listed drop is added to each of its windows; panes read everything again.
-    let listed_cost = drops.saturating_mul(8 + windows.edges.steps_per_window() / 2);
-    let pane_cost = 3 * (samples + 4 * windows.len());
-    // After this many drops, the rest of the series is taken to have as many, so as to give up early.
-    let seen = if drops < 32 { samples } else { scanned };
+    let listed_cost =
+        drops.saturating_mul(CYCLES_PER_DROP + windows.edges.steps_per_window() / ADDITIONS_PER_CYCLE);
+    let pane_cost = PANE_CYCLES_PER_SAMPLE * samples + PANE_CYCLES_PER_WINDOW * windows.len();
+    let seen = if drops < DROPS_TO_EXTRAPOLATE { samples } else { scanned };
     // Near overflow the order of additions matters, and only the list keeps Prometheus's.
     listed_cost as u128 * samples as u128 <= pane_cost as u128 * seen as u128
         || windows.samples.facts.has_huge_values()
 }
 
-fn add_listed(windows: &Windows<'_>, drops: &[Drop], totals: &mut [f64]) -> Result<()> {
+/// Adds what each drop lost to the `totals` of the windows that hold it.
+fn add_listed(windows: &Windows<'_>, drops: &[CounterDrop], totals: &mut [f64]) -> Result<()> {
     let starts = &windows.starts()[..windows.len()];
     let ends = &windows.ends()[..windows.len()];
-    for &Drop { position, lost } in drops {
+    for &CounterDrop { position, lost } in drops {
         let from = ends.partition_point(|&end| end <= position);
         let until = starts.partition_point(|&start| start < position);
         windows.meter.charge(until.saturating_sub(from))?;

@@ -20,25 +20,26 @@ pub(crate) struct Boundaries<'a> {
 }
 
 impl Boundaries<'_> {
-    /// `right − left`, with the drops between them added for a `counter`, over `divisor`.
+    /// Writes each window's value at its right boundary less that at its left, divided by `divisor`. For a
+    /// counter, the drops between the two are added first.
     pub(crate) fn change<V: Lanes>(
         self,
-        counter: bool,
+        is_counter: bool,
         divisor: f64,
         drops: &mut DropBuffers,
         panes: &mut PaneBuffers,
         out: &mut PointsMut<'_>,
     ) -> Result<()> {
-        let inner = if counter { Some(drops.totals::<V>(self.windows, panes)?) } else { None };
-        let dropped = |earlier: f64, later: f64| if counter && later < earlier { earlier } else { 0.0 };
-        self.windows.each(out, |window| {
-            let (left, right) = self.values(window, counter)?;
+        let inner_drops = if is_counter { Some(drops.totals::<V>(self.windows, panes)?) } else { None };
+        let dropped = |earlier: f64, later: f64| if is_counter && later < earlier { earlier } else { 0.0 };
+        self.windows.write_each(out, |window| {
+            let (left, right) = self.values(window, is_counter)?;
             let correction = match *window.values {
                 [] => dropped(left, right),
                 [first, ..] => {
                     let last = window.values[window.values.len() - 1];
                     dropped(left, first)
-                        + inner.map_or(0.0, |totals| totals[window.point])
+                        + inner_drops.map_or(0.0, |totals| totals[window.point])
                         + dropped(last, right)
                 }
             };
@@ -49,7 +50,7 @@ impl Boundaries<'_> {
 
     /// The instant selector `m smoothed`, whose window is the lookback.
     pub(crate) fn instant(self, out: &mut PointsMut<'_>) {
-        self.windows.each(out, |window| (!window.values.is_empty()).then(|| self.right(window, false)));
+        self.windows.write_each(out, |window| (!window.values.is_empty()).then(|| self.right(window, false)));
     }
 
     /// The window, led by the anchor if there is one. `None` if the window is empty.
@@ -58,7 +59,8 @@ impl Boundaries<'_> {
             .then(|| self.anchor(window).unwrap_or(window.range.start)..window.range.end)
     }
 
-    fn values(self, window: &Window<'_>, counter: bool) -> Option<(f64, f64)> {
+    /// The values at the window's left and right boundary, or `None` if it has no result.
+    fn values(self, window: &Window<'_>, is_counter: bool) -> Option<(f64, f64)> {
         let values = self.windows.samples.values;
         if !self.smoothed {
             let range = self.anchored_range(window)?;
@@ -69,16 +71,17 @@ impl Boundaries<'_> {
             return None;
         }
         let left = match anchor {
-            Some(anchor) => self.line(anchor, self.windows.edges.start(window.point), counter),
+            Some(anchor) => self.line(anchor, self.windows.edges.start(window.point), is_counter),
             None => values[window.range.start],
         };
-        Some((left, self.right(window, counter)))
+        Some((left, self.right(window, is_counter)))
     }
 
-    fn right(self, window: &Window<'_>, counter: bool) -> f64 {
+    /// The smoothed value at the window's end.
+    fn right(self, window: &Window<'_>, is_counter: bool) -> f64 {
         let last = window.range.end - 1;
         match self.successor(window) {
-            Some(_) => self.line(last, self.windows.edges.end(window.point), counter),
+            Some(_) => self.line(last, self.windows.edges.end(window.point), is_counter),
             None => self.windows.samples.values[last],
         }
     }
@@ -97,7 +100,7 @@ impl Boundaries<'_> {
     }
 
     /// The line from sample `from` to the next, read at `time`.
-    fn line(self, from: usize, time: i64, counter: bool) -> f64 {
+    fn line(self, from: usize, time: i64, is_counter: bool) -> f64 {
         let times = self.windows.samples.timestamps;
         let values = self.windows.samples.values;
         if times[from] == time {
@@ -105,7 +108,7 @@ impl Boundaries<'_> {
         }
         let earlier = values[from];
         let later = values[from + 1];
-        let earlier = if counter && later < earlier { 0.0 } else { earlier };
+        let earlier = if is_counter && later < earlier { 0.0 } else { earlier };
         let milliseconds =
             |until: i64| (until - times[from]) as f64 / self.windows.samples.unit.per_millisecond() as f64;
         earlier + (later - earlier) * milliseconds(time) / milliseconds(times[from + 1])

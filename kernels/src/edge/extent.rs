@@ -12,6 +12,13 @@
 
 use crate::simd::{Mask, Numbers};
 
+/// A lead or trail of this many average gaps or more is taken for the start or end of the series.
+const THRESHOLD_GAPS: f64 = 1.1;
+
+/// [`THRESHOLD_GAPS`] with a margin to either side that no rounding can cross.
+const CLEARLY_BELOW_THRESHOLD: f64 = 1.09;
+const CLEARLY_ABOVE_THRESHOLD: f64 = 1.12;
+
 /// How much of a window its samples cover, in seconds.
 #[derive(Clone, Copy)]
 pub(crate) struct Extent<V> {
@@ -48,12 +55,13 @@ impl<V: Numbers> Extent<V> {
     /// A series that starts or ends well inside the window is extended by only half a gap.
     #[inline(always)]
     pub(crate) fn limited_to_gap(self) -> Self {
-        let is_clearly_covered = (self.lead.max(self.trail) * self.gaps).lt(self.span * V::splat(1.09));
+        let is_clearly_covered =
+            (self.lead.max(self.trail) * self.gaps).lt(self.span * V::splat(CLEARLY_BELOW_THRESHOLD));
         if is_clearly_covered.all() {
             return self;
         }
         let gap = self.span / self.gaps;
-        let threshold = gap * V::splat(1.1);
+        let threshold = gap * V::splat(THRESHOLD_GAPS);
         let half = gap * V::splat(0.5);
         Self {
             lead: self.lead.ge(threshold).select(half, self.lead),
@@ -73,7 +81,8 @@ impl<V: Numbers> Extent<V> {
 /// rise or the window has no result.
 #[inline(always)]
 pub(crate) fn stays_above_zero<V: Numbers>(first: V, change: V, gaps: V) -> V::Mask {
-    (first * gaps).gt(change * V::splat(1.12)) | !change.gt(V::zero()) | gaps.lt(V::one())
+    let is_far_from_zero = (first * gaps).gt(change * V::splat(CLEARLY_ABOVE_THRESHOLD));
+    is_far_from_zero | !change.gt(V::zero()) | gaps.lt(V::one())
 }
 
 /// What a factor is divided by: the seconds of the window for `rate`, and one otherwise.

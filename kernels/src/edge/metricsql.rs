@@ -1,97 +1,111 @@
 //! MetricsQL's edge formulas. Each gives four values and the mask of those that exist; the caller
 //! turns NaN into no point.
 
-use super::Chain;
-use super::quad::Position;
+use super::{Positions, WindowContext};
 use crate::simd::{Lanes, Ticks, per_lane};
 
 /// `rate` and `deriv_fast`.
 #[inline(always)]
-pub(crate) fn rate<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
-    let quad = chain.quad;
-    let previous = chain.has_previous();
-    let origin = if previous.all() { chain.before() } else { previous.select(chain.before(), chain.first()) };
-    let slope = (chain.last() - origin) / lifetime(chain).0;
-    (slope & quad.holds(1), previous | quad.holds(2))
+pub(crate) fn rate<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
+    let windows = context.windows;
+    let has_previous = context.has_previous();
+    let origin = if has_previous.all() {
+        context.before()
+    } else {
+        has_previous.select(context.before(), context.first())
+    };
+    let change = context.last() - origin;
+    let (seconds, _) = lifetime(context);
+    let slope = change / seconds;
+    (slope & windows.holds(1), has_previous | windows.holds(2))
 }
 
 /// `increase` and `delta`.
 #[inline(always)]
-pub(crate) fn increase<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
-    let quad = chain.quad;
-    let before = chain.has_before();
-    let last = chain.last();
-    if before.all() {
-        return chain.or_zero_after_previous(last - chain.before());
+pub(crate) fn increase<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
+    let windows = context.windows;
+    let has_before = context.has_before();
+    let last = context.last();
+    if has_before.all() {
+        return context.or_zero_after_previous(last - context.before());
     }
-    // A new series is taken to have started at zero if its first value is small for its pace.
-    let first = chain.first();
-    let (after, has_after) = chain.after();
-    let several = quad.holds(2);
-    let pace = several.select(chain.value(quad.first().next()) - first, (after - first) & has_after);
-    let from_zero = first.abs().lt(V::splat(10.0) * (pace.abs() + V::one()));
-    let fresh = from_zero.select(last, (last - first) & several);
-    chain.or_zero_after_previous(before.select(last - chain.before(), fresh))
+    // A new series is taken to have started at zero if its first value is small beside its next increment.
+    let first = context.first();
+    let (after, has_after) = context.after();
+    let several = windows.holds(2);
+    let increment =
+        several.select(context.value(windows.first().next()) - first, (after - first) & has_after);
+    let from_zero = first.abs().lt(V::splat(10.0) * (increment.abs() + V::one()));
+    let of_new_series = from_zero.select(last, (last - first) & several);
+    context.or_zero_after_previous(has_before.select(last - context.before(), of_new_series))
 }
 
 #[inline(always)]
-pub(crate) fn increase_pure<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
-    chain.or_zero_after_previous(chain.last() - (chain.before() & chain.has_before()))
+pub(crate) fn increase_pure<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
+    context.or_zero_after_previous(context.last() - (context.before() & context.has_before()))
 }
 
 /// `increase_prometheus` and `delta_prometheus`.
 #[inline(always)]
-pub(crate) fn increase_prometheus<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
-    (chain.last() - chain.first(), chain.quad.holds(2))
+pub(crate) fn increase_prometheus<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
+    (context.last() - context.first(), context.windows.holds(2))
 }
 
 /// `irate` and `ideriv`.
 #[inline(always)]
-pub(crate) fn irate<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
-    let quad = chain.quad;
-    let mut earlier = quad.last().previous();
-    let mut in_window = quad.holds(2);
-    if quad.samples.facts.has_duplicates() {
-        let times = quad.time(quad.last()).to_array();
+pub(crate) fn irate<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
+    let windows = context.windows;
+    let mut earlier = windows.last().previous();
+    let mut in_window = windows.holds(2);
+    if windows.samples.facts.has_duplicates() {
+        // The earlier sample is the newest one with an older timestamp than the last.
+        let times = windows.time(windows.last()).to_array();
         let older = per_lane(|lane| {
-            let window = &quad.samples.timestamps[quad.starts[lane] as usize..quad.ends[lane] as usize];
+            let window =
+                &windows.samples.timestamps[windows.starts[lane] as usize..windows.ends[lane] as usize];
             crate::rank::rank(window, times[lane].wrapping_sub(1)) as u32
         });
-        earlier = Position::scattered(per_lane(|lane| quad.starts[lane] + older[lane])).previous();
+        earlier = Positions::scattered(per_lane(|lane| windows.starts[lane] + older[lane])).previous();
         in_window = V::from_counts(older).gt(V::zero());
     }
-    let slope =
-        (chain.last() - chain.value(earlier)) / quad.seconds(quad.time(earlier), quad.time(quad.last()));
+    let slope = (context.last() - context.value(earlier))
+        / windows.seconds(windows.time(earlier), windows.time(windows.last()));
     if in_window.all() {
         return (slope, in_window);
     }
-    let has_earlier = in_window | (chain.has_previous() & quad.holds(1));
-    (slope & has_earlier, has_earlier | quad.holds(2))
+    let has_earlier = in_window | (context.has_previous() & windows.holds(1));
+    (slope & has_earlier, has_earlier | windows.holds(2))
 }
 
 #[inline(always)]
-pub(crate) fn idelta<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
-    let has_earlier = chain.quad.holds(2) | chain.has_previous();
-    chain.or_zero_after_previous(chain.last() - (chain.value(chain.quad.last().previous()) & has_earlier))
+pub(crate) fn idelta<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
+    let has_earlier = context.windows.holds(2) | context.has_previous();
+    context.or_zero_after_previous(
+        context.last() - (context.value(context.windows.last().previous()) & has_earlier),
+    )
 }
 
 /// `lag`: the seconds from the last sample to the window's end. An empty window uses the previous sample.
 #[inline(always)]
-pub(crate) fn lag<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
-    let quad = chain.quad;
-    (quad.seconds(quad.time(quad.last()), quad.end), quad.holds(1) | chain.has_previous())
+pub(crate) fn lag<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
+    let windows = context.windows;
+    (windows.seconds(windows.time(windows.last()), windows.end), windows.holds(1) | context.has_previous())
 }
 
 #[inline(always)]
-pub(crate) fn lifetime<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
-    let quad = chain.quad;
-    let previous = chain.has_previous();
-    let origin = Ticks(previous.select(chain.time_before().0, quad.time(quad.first()).0));
-    (quad.seconds(origin, quad.time(quad.last())), quad.holds(2) | (previous & quad.holds(1)))
+pub(crate) fn lifetime<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
+    let windows = context.windows;
+    let has_previous = context.has_previous();
+    let origin = Ticks(has_previous.select(context.time_before().0, windows.time(windows.first()).0));
+    (
+        windows.seconds(origin, windows.time(windows.last())),
+        windows.holds(2) | (has_previous & windows.holds(1)),
+    )
 }
 
 #[inline(always)]
-pub(crate) fn scrape_interval<V: Lanes>(chain: &Chain<'_, V>) -> (V, V) {
-    let (seconds, valid) = lifetime(chain);
-    (seconds / (chain.quad.count() - (V::one() & !chain.has_previous())), valid)
+pub(crate) fn scrape_interval<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
+    let (seconds, valid) = lifetime(context);
+    let gaps = context.windows.count() - (V::one() & !context.has_previous());
+    (seconds / gaps, valid)
 }

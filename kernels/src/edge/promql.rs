@@ -2,7 +2,7 @@
 //!
 //! They are written over [`WindowEnds`], so that raw samples and summaries share them.
 
-use super::{Divisor, End, Quad, WindowEnds};
+use super::{Divisor, End, WindowEnds, WindowVector};
 use crate::samples::is_stale_marker;
 use crate::simd::{Floats, Lanes};
 
@@ -62,11 +62,11 @@ pub(crate) fn present<V: Floats>(window: &impl WindowEnds<V>) -> (V, V) {
 
 /// The mask of the windows whose newest sample exists and is no staleness marker.
 #[inline(always)]
-pub(crate) fn is_live<V: Lanes>(quad: &Quad<'_, V>) -> V {
-    let newest = quad.value(quad.last());
+pub(crate) fn is_live<V: Lanes>(windows: &WindowVector<'_, V>) -> V {
+    let newest = windows.value(windows.last());
     if !newest.is_nan().any() {
-        return quad.holds(1);
+        return windows.holds(1);
     }
     let newest = newest.to_array();
-    quad.holds(1) & V::from_fn(|lane| f64::from(is_stale_marker(newest[lane]))).eq(V::zero())
+    windows.holds(1) & V::from_fn(|lane| f64::from(is_stale_marker(newest[lane]))).eq(V::zero())
 }

@@ -6,9 +6,9 @@
 
 use std::ops::Range;
 
-use super::blocks::{Block, BlockFormula, Places, find_even_runs, for_each_block};
-use super::drops::{Drop, DropBuffers, Drops};
+use super::drops::{CounterDrop, DropBuffers, Drops};
 use super::extent::{Divisor, stays_above_zero};
+use super::wide::{EndPositions, WideFormula, WideWindowVector, find_unit_stride_ranges, write_wide_vectors};
 use crate::asof::Windows;
 use crate::error::Result;
 use crate::function::Function;
@@ -16,20 +16,25 @@ use crate::pane::PaneBuffers;
 use crate::points::{PointsBuffer, PointsMut};
 use crate::samples::Samples;
 use crate::simd::{Lanes, Mask, Ticks, Vector, dispatch_widest, inlined};
-use crate::upcoming::{Loader, Upcoming, prefetch_ends};
+use crate::upcoming::{PrefetchTarget, Prefetcher, prefetch_ends};
 
 /// What is known of a series before its formula runs.
-#[derive(Clone, Copy, Default)]
-pub(crate) enum Known<'a> {
-    #[default]
+#[derive(Clone, Copy)]
+pub(crate) enum RateHint<'a> {
     Nothing,
     /// The series has no counter reset in any window.
     NoDrops,
     /// The series has exactly the windows of a shared column of timestamps, and so has these factors.
     Column(&'a Factors),
-    /// The series has a stretch of a shared column, and its windows are the column's from number `skipped`
-    /// on. Those in the range `whole` hold the same samples as the column's, and so have the same factors.
-    Part { column: &'a Factors, skipped: usize, whole: (usize, usize) },
+    /// The series has a slice of a shared column, and its windows are the column's from number `skipped`
+    /// on. Its windows from `first_whole` up to `after_whole` hold the same samples as the column's, and so
+    /// have the same factors.
+    Part {
+        column: &'a Factors,
+        skipped: usize,
+        first_whole: usize,
+        after_whole: usize,
+    },
 }
 
 /// What `rate`, `increase` or `delta` needs of one column of timestamps, computed once for all its series.
@@ -37,7 +42,7 @@ pub(crate) enum Known<'a> {
 pub(crate) struct Factors {
     /// Each window's extrapolation factor. For `rate` it is divided by the window's seconds already.
     factors: PointsBuffer,
-    even_runs: Vec<Range<usize>>,
+    unit_stride_ranges: Vec<Range<usize>>,
 }
 
 /// Whether [`evaluate`] computes this PromQL function.
@@ -54,38 +59,39 @@ fn divisor(function: Function, windows: &Windows<'_>) -> Divisor {
 }
 
 impl Factors {
-    /// Computes the factors of `windows`, whose `slot` must be 0.
+    /// Computes the factors of `windows`, whose `out_offset` must be 0.
     pub(crate) fn new(function: Function, windows: &Windows<'_>) -> Result<Self> {
-        let mut column = Self { factors: PointsBuffer::new(windows.len()), even_runs: Vec::new() };
+        let mut column = Self { factors: PointsBuffer::new(windows.len()), unit_stride_ranges: Vec::new() };
         let divisor = divisor(function, windows);
-        find_even_runs(windows, &mut column.even_runs);
+        find_unit_stride_ranges(windows, &mut column.unit_stride_ranges);
         dispatch_widest!(windows.backend, V => {
             let mut out = column.factors.as_points_mut();
-            for_each_block::<V>(windows, &column.even_runs, &mut out, FactorAlone(divisor))
+            write_wide_vectors::<V>(windows, &column.unit_stride_ranges, &mut out, FactorAlone(divisor))
         })?;
         Ok(column)
     }
 
     /// What to load for a series with these windows: its values, and the factors if they are about as many.
     #[inline]
-    pub(crate) fn upcoming(&self, samples: &Samples<'_>) -> Upcoming {
-        prefetch_ends(&self.even_runs);
+    pub(crate) fn prefetch_target(&self, samples: &Samples<'_>) -> PrefetchTarget {
+        prefetch_ends(&self.unit_stride_ranges);
         let factors = self.factors.as_points().values();
-        let upcoming = Upcoming::of(samples);
-        if 2 * factors.len() > samples.len() { upcoming.values_with(factors) } else { upcoming.values_only() }
+        let target = PrefetchTarget::of(samples);
+        if 2 * factors.len() > samples.len() { target.values_with(factors) } else { target.values_only() }
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        size_of_val(self.factors.as_points().values()) + size_of_val(&self.even_runs[..])
+        size_of_val(self.factors.as_points().values()) + size_of_val(&self.unit_stride_ranges[..])
     }
 }
 
+/// The formula of [`Factors`]: the factor, not yet multiplied by a change.
 struct FactorAlone(Divisor);
 
-impl<V: Vector> BlockFormula<V> for FactorAlone {
+impl<V: Vector> WideFormula<V> for FactorAlone {
     #[inline(always)]
-    fn of_block(&mut self, block: Block<'_, V>) -> Result<V> {
-        Ok(self.0.divide(block.extent().factor()))
+    fn of_vector(&mut self, vector: WideWindowVector<'_, V>) -> Result<V> {
+        Ok(self.0.divide(vector.extent().factor()))
     }
 }
 
@@ -93,7 +99,7 @@ impl<V: Vector> BlockFormula<V> for FactorAlone {
 #[derive(Debug, Default)]
 pub(crate) struct RateBuffers {
     pub(crate) drops: DropBuffers,
-    even_runs: Vec<Range<usize>>,
+    unit_stride_ranges: Vec<Range<usize>>,
 }
 
 /// Writes `function` of all `windows` to `out`.
@@ -101,41 +107,42 @@ pub(crate) struct RateBuffers {
 pub(crate) fn evaluate<V: Lanes>(
     function: Function,
     windows: &Windows<'_>,
-    known: Known<'_>,
+    hint: RateHint<'_>,
     buffers: &mut RateBuffers,
     panes: &mut PaneBuffers,
     out: &mut PointsMut<'_>,
 ) -> Result<()> {
-    let drops = if function == Function::Delta || matches!(known, Known::NoDrops) {
+    let drops = if function == Function::Delta || matches!(hint, RateHint::NoDrops) {
         Drops::Listed(&[])
     } else {
         buffers.drops.find::<V>(windows, panes)?
     };
-    let even_runs = if let Known::Column(column) = known {
-        &column.even_runs
+    let unit_stride_ranges = if let RateHint::Column(column) = hint {
+        &column.unit_stride_ranges
     } else {
-        find_even_runs(windows, &mut buffers.even_runs);
-        &buffers.even_runs
+        find_unit_stride_ranges(windows, &mut buffers.unit_stride_ranges);
+        &buffers.unit_stride_ranges
     };
-    let (factors, first_shared) = match known {
-        Known::Nothing | Known::NoDrops => (&[][..], 0),
-        Known::Column(column) => (column.factors.as_points().values(), 0),
-        Known::Part { column, skipped, whole: (first, end) } => {
-            (column.factors.as_points().values().get(skipped..skipped + end).unwrap_or_default(), first)
+    let (factors, first_shared) = match hint {
+        RateHint::Nothing | RateHint::NoDrops => (&[][..], 0),
+        RateHint::Column(column) => (column.factors.as_points().values(), 0),
+        RateHint::Part { column, skipped, first_whole, after_whole } => {
+            let factors = column.factors.as_points().values();
+            (factors.get(skipped..skipped + after_whole).unwrap_or_default(), first_whole)
         }
     };
-    let formula = Formula {
+    let formula = RateFormula {
         is_counter: function != Function::Delta,
         divisor: divisor(function, windows),
         factors,
         first_shared,
         drops,
     };
-    formula.run(windows, even_runs, out)
+    formula.write_all(windows, unit_stride_ranges, out)
 }
 
 #[derive(Clone, Copy)]
-struct Formula<'a> {
+struct RateFormula<'a> {
     is_counter: bool,
     divisor: Divisor,
     /// Factors from a shared column, by window. They are valid from window `first_shared` on, and may end
@@ -146,37 +153,45 @@ struct Formula<'a> {
     drops: Drops<'a>,
 }
 
-impl Formula<'_> {
-    /// The common cases each get a loop without the branches and registers of the others.
+impl RateFormula<'_> {
+    /// Writes the results of all `windows`. The common cases each get a loop without the branches and
+    /// registers of the others: restating a field as a constant lets the compiler drop them.
     #[inline(never)]
-    fn run(self, windows: &Windows<'_>, even_runs: &[Range<usize>], out: &mut PointsMut<'_>) -> Result<()> {
-        macro_rules! run {
+    fn write_all(
+        self,
+        windows: &Windows<'_>,
+        unit_stride_ranges: &[Range<usize>],
+        out: &mut PointsMut<'_>,
+    ) -> Result<()> {
+        macro_rules! loop_with {
             ($formula:expr) => {
-                dispatch_widest!(windows.backend, V => for_each_block::<V>(windows, even_runs, out, $formula))
+                dispatch_widest!(windows.backend, V => {
+                    write_wide_vectors::<V>(windows, unit_stride_ranges, out, $formula)
+                })
             };
         }
         match self.drops {
             Drops::Listed([]) if self.is_counter && self.factors.is_empty() => {
-                run!(Self { is_counter: true, drops: Drops::Listed(&[]), factors: &[], ..self })
+                loop_with!(Self { is_counter: true, drops: Drops::Listed(&[]), factors: &[], ..self })
             }
             Drops::Listed([]) if self.is_counter => {
-                run!(Self { is_counter: true, drops: Drops::Listed(&[]), ..self })
+                loop_with!(Self { is_counter: true, drops: Drops::Listed(&[]), ..self })
             }
-            _ => run!(self),
+            _ => loop_with!(self),
         }
     }
 
-    /// Fills `results` for windows whose first and last `values` lie side by side, and that all hold
+    /// Fills `results` for windows whose first and last values lie side by side, and that all hold
     /// the same `drops`. It stops before a counter that may reach zero, and says how far it got.
     #[inline(always)]
     fn scale_changes<V: Vector>(
         self,
         [firsts, lasts]: [&[f64]; 2],
         gaps: V,
-        drops: &[Drop],
+        drops: &[CounterDrop],
         mut factor_at: impl FnMut(usize) -> V,
         results: &mut [f64],
-        loader: &mut Loader,
+        prefetcher: &mut Prefetcher,
     ) -> usize {
         let firsts = &firsts[..results.len()];
         let lasts = &lasts[..results.len()];
@@ -192,64 +207,78 @@ impl Formula<'_> {
             }
             (change * factor_at(at)).store(results, at);
             at += V::WIDTH;
-            loader.step();
+            prefetcher.advance();
         }
         at
     }
 }
 
-impl<V: Vector> BlockFormula<V> for Formula<'_> {
+impl<V: Vector> WideFormula<V> for RateFormula<'_> {
     #[inline(always)]
-    fn of_block(&mut self, block: Block<'_, V>) -> Result<V> {
-        let values = block.windows.samples.values;
-        let first = block.first(values);
-        let change = block.with_drops(block.last(values) - first, &mut self.drops)?;
-        if block.point >= self.first_shared
-            && let Some(factors) = self.factors.get(block.point..block.point + V::WIDTH)
-            && (!self.is_counter || stays_above_zero(first, change, block.gaps).all())
+    fn of_vector(&mut self, vector: WideWindowVector<'_, V>) -> Result<V> {
+        let values = vector.windows.samples.values;
+        let first = vector.first(values);
+        let change = vector.with_drops(vector.last(values) - first, &mut self.drops)?;
+        if vector.point >= self.first_shared
+            && let Some(factors) = self.factors.get(vector.point..vector.point + V::WIDTH)
+            && (!self.is_counter || stays_above_zero(first, change, vector.gaps).all())
         {
             return Ok(change * V::load(factors, 0));
         }
-        let extent = block.extent();
+        let extent = vector.extent();
         let factor = if self.is_counter { extent.counter_factor(first, change) } else { extent.factor() };
         Ok(change * self.divisor.divide(factor))
     }
 
-    /// Computes the windows of an even run, until a drop enters or leaves them.
+    /// Computes the windows of a unit-stride range, until a drop enters or leaves them.
     #[inline(always)]
-    fn of_run(&mut self, block: Block<'_, V>, results: &mut [f64], loader: &mut Loader) -> Result<usize> {
-        let (Drops::Listed(listed), Places::Even { first, last }) = (self.drops, block.places) else {
+    fn of_unit_stride_range(
+        &mut self,
+        vector: WideWindowVector<'_, V>,
+        results: &mut [f64],
+        prefetcher: &mut Prefetcher,
+    ) -> Result<usize> {
+        let (Drops::Listed(listed), EndPositions::Consecutive { first, last }) =
+            (self.drops, vector.positions)
+        else {
             return Ok(0);
         };
-        let listed = Drop::after(listed, first);
+        let listed = CounterDrop::after(listed, first);
         self.drops = Drops::Listed(listed);
         let (held, later) = listed.split_at(listed.iter().take_while(|drop| drop.position <= last).count());
         let until_one_leaves = held.first().map_or(u32::MAX, |drop| drop.position - first);
         let until_one_enters = later.first().map_or(u32::MAX, |drop| drop.position - last);
         let len = results.len().min(until_one_leaves.min(until_one_enters) as usize);
-        if len < V::WIDTH || block.point < self.first_shared {
+        if len < V::WIDTH || vector.point < self.first_shared {
             return Ok(0);
         }
 
-        let Windows { samples, edges, meter, .. } = *block.windows;
+        let Windows { samples, edges, meter, .. } = *vector.windows;
         let first = first as usize;
         let last = last as usize;
         let values = [&samples.values[first..], &samples.values[last..]];
-        let done = if let Some(factors @ [_, ..]) = self.factors.get(block.point..) {
+        let done = if let Some(factors @ [_, ..]) = self.factors.get(vector.point..) {
             let factors = &factors[..len.min(factors.len())];
             let factor_at = inlined!(|at: usize| V::load(factors, at));
-            self.scale_changes(values, block.gaps, held, factor_at, &mut results[..factors.len()], loader)
+            self.scale_changes(
+                values,
+                vector.gaps,
+                held,
+                factor_at,
+                &mut results[..factors.len()],
+                prefetcher,
+            )
         } else {
             let firsts = &samples.timestamps[first..][..len];
             let lasts = &samples.timestamps[last..][..len];
             let advance = Ticks::splat(edges.step.wrapping_mul(V::WIDTH as i64));
-            let mut end = block.ends();
+            let mut end = vector.ends();
             let factor_at = inlined!(|at: usize| {
-                let extent = block.extent_of(Ticks(V::load(firsts, at)), Ticks(V::load(lasts, at)), end);
+                let extent = vector.extent_of(Ticks(V::load(firsts, at)), Ticks(V::load(lasts, at)), end);
                 end = end + advance;
                 self.divisor.divide(extent.factor())
             });
-            self.scale_changes(values, block.gaps, held, factor_at, &mut results[..len], loader)
+            self.scale_changes(values, vector.gaps, held, factor_at, &mut results[..len], prefetcher)
         };
         if !held.is_empty() {
             meter.charge(held.len() * done / V::WIDTH)?;

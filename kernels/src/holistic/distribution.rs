@@ -17,18 +17,20 @@ pub(crate) fn mad_of(values: &mut [f64], dialect: Dialect) -> f64 {
         return f64::NAN;
     }
     let median = quantile_of(values, 0.5, dialect);
-    values.iter_mut().for_each(|value| *value = (*value - median).abs());
+    for value in values.iter_mut() {
+        *value = (*value - median).abs();
+    }
     quantile_of(values, 0.5, dialect)
 }
 
-pub(crate) fn mad<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let facts = run.windows.samples.facts;
-    let dialect = run.query.dialect;
-    if facts.has_nans() || facts.has_infinities() || !run.windows.edges.overlap() {
-        return on_copies(run, |_, copy| Some(mad_of(copy, dialect)));
+pub(crate) fn mad<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Result<()> {
+    let facts = evaluation.windows.samples.facts;
+    let dialect = evaluation.query.dialect;
+    if facts.has_nans() || facts.has_infinities() || !evaluation.windows.edges.overlap() {
+        return on_copies(evaluation, |_, copy| Some(mad_of(copy, dialect)));
     }
     in_order(
-        run,
+        evaluation,
         inlined!(|window: &Window<'_>, order: &mut SlidingOrder| {
             let count = window.values.len();
             let mut cursor = order.cursor;
@@ -45,10 +47,10 @@ pub(crate) fn mad<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
 fn nth_deviation(order: &SlidingOrder, count: usize, median: f64, nth: usize) -> f64 {
     let mut left = order.cursor;
     let mut right = order.cursor;
-    let mut deviations = inlined!(|first: usize| (
-        median - order.nth(&mut left, first),
-        order.nth(&mut right, first + nth) - median
-    ));
+    // How far the `nth + 1` values from rank `first` on reach below the median, and above it.
+    let mut deviations = inlined!(|first: usize| {
+        (median - order.nth(&mut left, first), order.nth(&mut right, first + nth) - median)
+    });
     let mut low = 0;
     let mut high = count - 1 - nth;
     while low < high {
@@ -56,39 +58,43 @@ fn nth_deviation(order: &SlidingOrder, count: usize, median: f64, nth: usize) ->
         let (below, above) = deviations(middle);
         if above >= below { high = middle } else { low = middle + 1 }
     }
-    let here = deviations(low);
-    let before = deviations(low.saturating_sub(1));
-    here.0.abs().max(here.1.abs()).min(before.0.abs().max(before.1.abs()))
+    // The nearest values start at the rank where the two sides change over, or just before it.
+    let (below, above) = deviations(low);
+    let (earlier_below, earlier_above) = deviations(low.saturating_sub(1));
+    below.abs().max(above.abs()).min(earlier_below.abs().max(earlier_above.abs()))
 }
 
-pub(crate) fn outlier_iqr<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
+pub(crate) fn outlier_iqr<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Result<()> {
     let outlier = |window: &Window<'_>, lower: f64, upper: f64| {
         let &last = window.values.last()?;
         let margin = 1.5 * (upper - lower);
         (window.values.len() >= 2 && (last > upper + margin || last < lower - margin)).then_some(last)
     };
-    if run.windows.samples.facts.has_nans() {
+    if evaluation.windows.samples.facts.has_nans() {
         let quartile = |copy: &mut [f64], quantile| quantile_of(copy, quantile, Dialect::MetricsQl);
-        return on_copies(run, |window, copy| outlier(window, quartile(copy, 0.25), quartile(copy, 0.75)));
+        return on_copies(evaluation, |window, copy| {
+            outlier(window, quartile(copy, 0.25), quartile(copy, 0.75))
+        });
     }
     in_order(
-        run,
+        evaluation,
         inlined!(|window: &Window<'_>, order: &mut SlidingOrder| {
             let mut cursor = order.cursor;
             let lower =
                 quantile_by_rank(0.25, window.values.len(), inlined!(|nth| order.nth(&mut cursor, nth)));
             order.cursor = cursor;
-            outlier(
-                window,
-                lower,
-                quantile_by_rank(0.75, window.values.len(), inlined!(|nth| order.nth(&mut cursor, nth))),
-            )
+            let upper =
+                quantile_by_rank(0.75, window.values.len(), inlined!(|nth| order.nth(&mut cursor, nth)));
+            outlier(window, lower, upper)
         }),
     )
 }
 
-pub(crate) fn distinct<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let windows = run.windows;
+/// Updating a hash map costs about as much as reading this many samples.
+const WORK_PER_UPDATE: usize = 4;
+
+pub(crate) fn distinct<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Result<()> {
+    let windows = evaluation.windows;
     // Adding zero turns −0 into 0. No NaN equals another, so each is keyed by its position.
     let key = |position: usize| match windows.samples.values[position] {
         value if value.is_nan() => f64::NAN.to_bits() | position as u64,
@@ -106,34 +112,47 @@ pub(crate) fn distinct<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
             }
         }
         for entering in range.start.max(held.end)..range.end {
-            windows.meter.charge(4)?;
+            windows.meter.charge(WORK_PER_UPDATE)?;
             *counts.entry(key(entering)).or_default() += 1;
         }
-        run.out.set(windows.slot + point, (!range.is_empty()).then_some(counts.len() as f64));
+        evaluation.out.set(windows.out_offset + point, (!range.is_empty()).then_some(counts.len() as f64));
         held = range;
     }
     Ok(())
 }
 
-pub(crate) fn mode<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let windows = run.windows;
-    let neighbours = run.query.neighbours;
-    windows.each(&mut run.out, |window| neighbours.previous(windows, window));
+pub(crate) fn mode<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Result<()> {
+    let windows = evaluation.windows;
+    let neighbours = evaluation.query.neighbours;
+    // An empty window keeps this result, and the others are overwritten.
+    windows.write_each(&mut evaluation.out, |window| neighbours.previous(windows, window));
     let mut interrupted = Ok(());
-    in_order(run, |window, order| {
-        interrupted = interrupted.clone().and_then(|()| windows.meter.charge(window.values.len()));
-        interrupted.as_ref().ok()?;
-        let mut best = (f64::NAN, 0);
-        let mut current = (f64::NAN, 0);
-        for value in neighbours
-            .previous(windows, window)
-            .into_iter()
-            .chain(order.iter().filter(|value| !value.is_nan()))
-        {
-            current = if value == current.0 { (current.0, current.1 + 1) } else { (value, 1) };
-            best = if current.1 > best.1 { current } else { best };
+    in_order(evaluation, |window, order| {
+        if interrupted.is_ok() {
+            interrupted = windows.meter.charge(window.values.len());
         }
-        Some(best.0)
+        if interrupted.is_err() {
+            return None;
+        }
+        let mut mode = f64::NAN;
+        let mut mode_count = 0;
+        let mut current = f64::NAN;
+        let mut current_count = 0;
+        let previous = neighbours.previous(windows, window);
+        let sorted = order.iter().filter(|value| !value.is_nan());
+        for value in previous.into_iter().chain(sorted) {
+            if value == current {
+                current_count += 1;
+            } else {
+                current = value;
+                current_count = 1;
+            }
+            if current_count > mode_count {
+                mode = current;
+                mode_count = current_count;
+            }
+        }
+        Some(mode)
     })?;
     interrupted
 }

@@ -7,11 +7,12 @@ use crate::simd::Lanes;
 /// The level after `first` and the `rest`.
 fn smooth(first: f64, rest: &[f64], smoothing: f64, trend_factor: f64) -> f64 {
     let trend = rest.first().map_or(0.0, |second| second - first);
-    let step = |(level, trend): (f64, f64), value: &f64| {
+    let update = |(level, trend): (f64, f64), value: &f64| {
         let next = smoothing * value + (1.0 - smoothing) * (level + trend);
         (next, trend_factor * (next - level) + (1.0 - trend_factor) * trend)
     };
-    rest.iter().fold((first, trend), step).0
+    let (level, _) = rest.iter().fold((first, trend), update);
+    level
 }
 
 /// PromQL's `double_exponential_smoothing` of one window. It fails on a factor out of range, but only if the
@@ -28,23 +29,25 @@ pub(crate) fn smooth_promql(values: &[f64], smoothing: f64, trend: f64) -> Resul
     Ok((!rest.is_empty()).then(|| smooth(first, rest, smoothing, trend)))
 }
 
-pub(crate) fn double_exponential_smoothing<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let windows = run.windows;
-    let smoothing = run.parameter(0);
-    let trend = run.parameter(1);
+pub(crate) fn double_exponential_smoothing<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Result<()> {
+    let windows = evaluation.windows;
+    let smoothing = evaluation.parameter(0);
+    let trend = evaluation.parameter(1);
     for point in 0..windows.len() {
         let values = windows.get(point).values;
         windows.meter.charge(values.len())?;
-        run.out.set(windows.slot + point, smooth_promql(values, smoothing.get(point), trend.get(point))?);
+        evaluation
+            .out
+            .set(windows.out_offset + point, smooth_promql(values, smoothing.get(point), trend.get(point))?);
     }
     Ok(())
 }
 
-pub(crate) fn holt_winters<V: Lanes>(run: &mut Evaluation<'_, V>) -> Result<()> {
-    let windows = run.windows;
-    let neighbours = run.query.neighbours;
-    let factors = [run.parameter(0), run.parameter(1)];
-    run.walk(|window| {
+pub(crate) fn holt_winters<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Result<()> {
+    let windows = evaluation.windows;
+    let neighbours = evaluation.query.neighbours;
+    let factors = [evaluation.parameter(0), evaluation.parameter(1)];
+    evaluation.walk(|window| {
         let [smoothing, trend] = factors.map(|factor| factor.get(window.point));
         if [smoothing, trend].iter().any(|factor| !factor.is_nan() && !(0.0..=1.0).contains(factor)) {
             return f64::NAN;

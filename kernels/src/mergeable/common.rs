@@ -2,60 +2,60 @@
 
 use super::walk;
 use crate::asof::Windows;
-use crate::edge::{Position, Quad};
+use crate::edge::{Positions, WindowVector};
 use crate::error::Result;
-use crate::evaluation::{Evaluation, merged};
+use crate::evaluation::{Evaluation, merged, merged_with};
 use crate::function::Dialect;
 use crate::pane;
 use crate::pane::states::{Extreme, Side, TimedExtreme, Variance};
 use crate::simd::{Lanes, Ticks};
 
 /// Whether a NaN that comes first in a window is its extreme, as in MetricsQL.
-pub(super) fn leading_nan_wins<V: Lanes>(run: &Evaluation<'_, V>) -> bool {
-    run.query.dialect == Dialect::MetricsQl && run.windows.samples.facts.has_nans()
+pub(super) fn leading_nan_wins<V: Lanes>(evaluation: &Evaluation<'_, V>) -> bool {
+    evaluation.query.dialect == Dialect::MetricsQl && evaluation.windows.samples.facts.has_nans()
 }
 
-/// The mask of the windows that start with a NaN, if that `matters`.
+/// The mask of the windows that start with a NaN, if `nan_wins`.
 #[inline(always)]
-pub(super) fn leading_nan<V: Lanes>(quad: &Quad<'_, V>, matters: bool) -> V {
-    if matters { quad.value(quad.first()).is_nan() } else { V::mask(false) }
+pub(super) fn leading_nan<V: Lanes>(windows: &WindowVector<'_, V>, nan_wins: bool) -> V {
+    if nan_wins { windows.value(windows.first()).is_nan() } else { V::mask(false) }
 }
 
-pub(crate) fn extreme<V: Lanes, S: Side>(run: &mut Evaluation<'_, V>, side: S) -> Result<()> {
-    if pane::suits_extremes(run.windows) {
-        pane::extremes::<S>(run.windows, &mut run.buffers.panes, &mut run.out);
+pub(crate) fn extreme<V: Lanes, S: Side>(evaluation: &mut Evaluation<'_, V>, side: S) -> Result<()> {
+    if pane::suits_extremes(evaluation.windows) {
+        pane::extremes::<S>(evaluation.windows, &mut evaluation.buffers.panes, &mut evaluation.out);
         return Ok(());
     }
-    let nan_wins = leading_nan_wins(run);
-    merged!(run, Extreme(side), |quad, [extreme]| (extreme, quad.holds(1) & !leading_nan(quad, nan_wins)))
+    let nan_wins = leading_nan_wins(evaluation);
+    merged!(evaluation, Extreme(side), |windows, [extreme]| {
+        let valid = windows.holds(1) & !leading_nan(windows, nan_wins);
+        (extreme, valid)
+    })
 }
 
-pub(crate) fn time_of_extreme<V: Lanes>(run: &mut Evaluation<'_, V>, side: impl Side) -> Result<()> {
-    let nan_wins = leading_nan_wins(run);
-    merged!(
-        run,
-        TimedExtreme(side),
-        with | position,
-        _ | f64::from(position as i32),
-        |quad, [_, position]| {
-            let position = leading_nan(quad, nan_wins).select(V::from_counts(quad.starts), position);
-            let indices = Ticks::round(position).to_array().map(|index| index as u32);
-            (quad.timestamp(Position::scattered(indices)), quad.holds(1))
-        }
-    )
+pub(crate) fn time_of_extreme<V: Lanes>(evaluation: &mut Evaluation<'_, V>, side: impl Side) -> Result<()> {
+    let nan_wins = leading_nan_wins(evaluation);
+    // The state keeps the sample's position in place of its time, since a position fits a float exactly.
+    let position_as_time = |position: usize, _: i64| f64::from(position as i32);
+    merged_with!(evaluation, TimedExtreme(side), position_as_time, |windows, [_, position]| {
+        let position = leading_nan(windows, nan_wins).select(V::from_counts(windows.starts), position);
+        let indices = Ticks::round(position).to_array().map(|index| index as u32);
+        (windows.timestamp(Positions::scattered(indices)), windows.holds(1))
+    })
 }
 
-/// The variance, or its `root`. In MetricsQL that of one value is 0, even if it is infinite.
-pub(crate) fn variance<V: Lanes>(run: &mut Evaluation<'_, V>, root: bool) -> Result<()> {
-    let is_promql = run.query.dialect == Dialect::PromQl;
-    merged!(run, Variance, |quad, state| {
-        let variance = Variance::variance(state) & (V::mask(is_promql) | quad.holds(2));
-        (if root { variance.sqrt() } else { variance }, quad.holds(1))
+/// The variance, or the standard deviation if `takes_root`. In MetricsQL either is 0 for a single value, even
+/// an infinite one.
+pub(crate) fn variance<V: Lanes>(evaluation: &mut Evaluation<'_, V>, takes_root: bool) -> Result<()> {
+    let is_promql = evaluation.query.dialect == Dialect::PromQl;
+    merged!(evaluation, Variance, |windows, state| {
+        let variance = Variance::variance(state) & (V::mask(is_promql) | windows.holds(2));
+        (if takes_root { variance.sqrt() } else { variance }, windows.holds(1))
     })?;
-    run.walk_huge(|window| {
+    evaluation.walk_huge(|window| {
         let variance =
             if is_promql || window.values.len() > 1 { walk::variance(window.values, is_promql) } else { 0.0 };
-        if root { variance.sqrt() } else { variance }
+        if takes_root { variance.sqrt() } else { variance }
     })
 }
 

@@ -1,6 +1,6 @@
 //! Windows that may overflow, where the order of operations decides the dialect's answer.
 
-use super::tally::Tally;
+use super::prefix_counts::PrefixCounts;
 use crate::asof::{Window, Windows};
 use crate::error::Result;
 use crate::evaluation::Evaluation;
@@ -25,6 +25,10 @@ impl<'a, V: Lanes> Evaluation<'a, V> {
 }
 
 #[inline(never)]
-fn count_huge<'a, V: Lanes>(windows: &Windows<'_>, buffer: &'a mut Vec<u32>) -> Result<Tally<'a>> {
-    Tally::new(windows, buffer, inlined!(|_, value: V| value.is_finite() & value.abs().gt(V::splat(HUGE))))
+fn count_huge<'a, V: Lanes>(windows: &Windows<'_>, buffer: &'a mut Vec<u32>) -> Result<PrefixCounts<'a>> {
+    PrefixCounts::new(
+        windows,
+        buffer,
+        inlined!(|_, value: V| value.is_finite() & value.abs().gt(V::splat(HUGE))),
+    )
 }

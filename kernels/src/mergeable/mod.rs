@@ -4,6 +4,6 @@ pub(crate) mod common;
 pub(crate) mod counting;
 mod huge;
 pub(crate) mod metricsql;
+mod prefix_counts;
 pub(crate) mod promql;
-mod tally;
 pub(crate) mod walk;

@@ -30,9 +30,8 @@ pub(crate) fn plain_sum(terms: impl Iterator<Item = f64>) -> f64 {
 
 /// Welford's variance, with Prometheus's compensation or without it.
 pub(crate) fn variance(values: &[f64], compensated: bool) -> f64 {
-    let add = |sum: Compensated, term: f64| match compensated {
-        true => sum.plus(term),
-        false => Compensated { sum: sum.sum + term, error: 0.0 },
+    let add = |sum: Compensated, term: f64| {
+        if compensated { sum.plus(term) } else { Compensated { sum: sum.sum + term, error: 0.0 } }
     };
     let mut mean = Compensated::default();
     let mut squares = Compensated::default();
@@ -46,13 +45,20 @@ pub(crate) fn variance(values: &[f64], compensated: bool) -> f64 {
 
 /// The least-squares line at `time`, by the textbook sums.
 pub(crate) fn extrapolate_line(times: impl Iterator<Item = f64>, values: &[f64], time: f64) -> f64 {
-    let add = |[t, v, tt, tv]: [f64; 4], (time, value): (f64, &f64)| {
-        [t + time, v + value, tt + time * time, tv + time * value]
-    };
-    let [t, v, tt, tv] = times.zip(values).fold([0.0; 4], add);
+    let mut time_sum = 0.0;
+    let mut value_sum = 0.0;
+    let mut square_sum = 0.0;
+    let mut product_sum = 0.0;
+    for (time, value) in times.zip(values) {
+        time_sum += time;
+        value_sum += value;
+        square_sum += time * time;
+        product_sum += time * value;
+    }
     let count = values.len() as f64;
-    let slope = (tv - t * v / count) / (tt - t * t / count);
-    slope * time + (v / count - slope * t / count)
+    let slope = (product_sum - time_sum * value_sum / count) / (square_sum - time_sum * time_sum / count);
+    let intercept = value_sum / count - slope * time_sum / count;
+    slope * time + intercept
 }
 
 /// Which moves MetricsQL's counting functions count.
@@ -66,6 +72,7 @@ pub(crate) enum Move {
 /// Moves smaller than this share of the value are noise, and add up until they are not.
 pub(crate) const TINY_MOVE: f64 = 1e-12;
 
+/// How often `values` make the `counted` move. `held` is the value that the first is compared with.
 pub(crate) fn count_moves(counted: Move, mut held: f64, values: &[f64]) -> f64 {
     let mut count = 0.0;
     for &value in values {

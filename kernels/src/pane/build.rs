@@ -24,6 +24,7 @@ impl Runs<'_> {
         meter: &Meter<'_>,
     ) -> Result<[V; N]> {
         let [a, b, c, d] = self.lens;
+        // The limit is a power of two, so this tests all four lengths at once.
         if (a | b | c | d) < SHORT_RUN {
             Ok(state.build(self))
         } else {
@@ -45,11 +46,12 @@ impl Runs<'_> {
             let start = self.starts[lane];
             let end = self.starts[lane] + self.lens[lane];
             let quarter = self.lens[lane].div_ceil(LANES as u32);
+            // Lane `i` of `quarters` gathers the state of quarter `i`, a short run at a time.
             let mut quarters = S::empty::<V>();
             for done in (0..quarter).step_by(SHORT_RUN as usize) {
                 meter.charge(LANES * SHORT_RUN as usize)?;
-                let cut = |within: u32| per_lane(|nth| end.min(start + nth as u32 * quarter + within));
-                let runs = Self::new(self.columns, cut(done), cut(quarter.min(done + SHORT_RUN)));
+                let positions = |offset: u32| per_lane(|nth| end.min(start + nth as u32 * quarter + offset));
+                let runs = Self::new(self.columns, positions(done), positions(quarter.min(done + SHORT_RUN)));
                 quarters = state.merge(quarters, state.build(runs));
             }
             let whole = merge_lanes(state, quarters);
@@ -62,12 +64,12 @@ impl Runs<'_> {
 }
 
 /// In each lane, consecutive runs of `LEN` samples.
-pub(super) struct Blocks<'a, const LEN: usize> {
+pub(super) struct EqualRuns<'a, const LEN: usize> {
     values: [&'a [[f64; LEN]]; LANES],
     times: [&'a [[f64; LEN]]; LANES],
 }
 
-impl<'a, const LEN: usize> Blocks<'a, LEN> {
+impl<'a, const LEN: usize> EqualRuns<'a, LEN> {
     /// Takes this many `runs` of `LEN` samples in each lane, from that lane's position in `starts` on.
     #[inline(always)]
     pub(super) fn new(columns: Columns<'a>, starts: [u32; LANES], runs: usize) -> Self {
@@ -98,16 +100,16 @@ fn long_runs<V: Lanes, S: LaneState<N>, const N: usize>(
     vectorized!(V, Runs { columns, starts, lens }.build_long(state, meter))
 }
 
-/// The merge of the four lanes' states in order, in every lane.
+/// Merges the states of the four lanes in order, and puts the result in every lane.
 #[inline(always)]
 fn merge_lanes<V: Lanes, S: LaneState<N>, const N: usize>(state: S, states: [V; N]) -> [V; N] {
     let mut merged = S::empty();
     for lane in 0..LANES {
-        let mut one = states;
-        for field in &mut one {
+        let mut broadcast = states;
+        for field in &mut broadcast {
             *field = V::splat(field.to_array()[lane]);
         }
-        merged = state.merge(merged, one);
+        merged = state.merge(merged, broadcast);
     }
     merged
 }

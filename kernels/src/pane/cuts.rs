@@ -1,11 +1,10 @@
 //! Cutting a series into panes, at window starts and ends and nowhere else.
 //!
 //! A *cut* is the rank of such a start or end: the number of samples at or before it. A pane is the samples
-//! between two neighbouring cuts. Every window is the same number of panes, its *span*, and begins the same
-//! number of panes after the window before, its *stride*.
+//! between two neighbouring cuts. Every window is the same number of panes, and so is every step.
 //!
-//! If the step divides the window, each step is one pane. With a step of 10 and a window of 20, the stride is
-//! 1 and the span 2:
+//! If the step divides the window, each step is one pane. With a step of 10 and a window of 20, a window is
+//! two panes:
 //!
 //! ```text
 //! cut at time   10    20    30    40    50
@@ -15,8 +14,8 @@
 //! (30, 50]                   |-----------|
 //! ```
 //!
-//! Otherwise a window ends inside each step, and cuts it in two. With a window of 15, the stride is 2 and the
-//! span 3. Panes 0 and 6 are empty, and only keep the pattern regular:
+//! Otherwise a window ends inside each step, and cuts it in two. With a window of 15, a step is two panes and
+//! a window three. Panes 0 and 6 are empty, and only keep the pattern regular:
 //!
 //! ```text
 //! cut at time   15    15    25    30    35    40    50    50
@@ -31,12 +30,12 @@ use std::ops::Range;
 use crate::asof::Windows;
 use crate::buffer::room;
 
-/// Pane `p` holds the samples from `cuts[p]` up to `cuts[p + 1]`. Window `i` is the `span` panes
-/// from pane `stride·i` on.
+/// Pane `p` holds the samples from `cuts[p]` up to `cuts[p + 1]`. Window `i` is the `panes_per_window` panes
+/// from pane `i · panes_per_step` on.
 pub(super) struct Cuts<'a> {
     cuts: &'a [u32],
-    pub(super) stride: usize,
-    pub(super) span: usize,
+    pub(super) panes_per_step: usize,
+    pub(super) panes_per_window: usize,
 }
 
 impl<'a> Cuts<'a> {
@@ -48,25 +47,32 @@ impl<'a> Cuts<'a> {
         let steps = windows.edges.steps_per_window();
         if windows.edges.shift() == steps {
             // Every end is a start too, or all starts precede all ends: the ranks are in order.
-            return Self { cuts: &windows.ranks[..points + steps], stride: 1, span: steps };
+            return Self {
+                cuts: &windows.ranks[..points + steps],
+                panes_per_step: 1,
+                panes_per_window: steps,
+            };
         }
-        // An end falls inside each step. The first steps have no end and the last no start, and
-        // there an empty pane keeps the pattern.
+        // Each step has a pair of cuts: a window's start, and then an earlier window's end. The opening steps
+        // have no end and the closing ones no start, so their one cut is repeated, which makes an empty pane.
         let starts = &windows.starts()[..points];
         let ends = &windows.ends()[..points];
         let cuts = room(buffer, 2 * (points + steps));
         let (opening, rest) = cuts.as_chunks_mut::<2>().0.split_at_mut(steps);
         let (middle, closing) = rest.split_at_mut(points - steps);
-        opening.iter_mut().zip(starts).for_each(|(pair, &start)| *pair = [start, start]);
-        middle
-            .iter_mut()
-            .zip(&starts[steps..])
-            .zip(ends)
-            .for_each(|((pair, &start), &end)| *pair = [start, end]);
-        closing.iter_mut().zip(&ends[points - steps..]).for_each(|(pair, &end)| *pair = [end, end]);
-        Self { cuts, stride: 2, span: 2 * steps + 1 }
+        for (pair, &start) in opening.iter_mut().zip(starts) {
+            *pair = [start, start];
+        }
+        for ((pair, &start), &end) in middle.iter_mut().zip(&starts[steps..]).zip(ends) {
+            *pair = [start, end];
+        }
+        for (pair, &end) in closing.iter_mut().zip(&ends[points - steps..]) {
+            *pair = [end, end];
+        }
+        Self { cuts, panes_per_step: 2, panes_per_window: 2 * steps + 1 }
     }
 
+    /// The number of panes.
     #[inline(always)]
     pub(super) fn panes(&self) -> usize {
         self.cuts.len() - 1
@@ -87,8 +93,12 @@ impl<'a> Cuts<'a> {
     }
 }
 
-/// The panes of each of the first `points` windows, given the `stride` and `span` of some [`Cuts`].
+/// The panes of each of the first `points` windows of some [`Cuts`].
 #[inline(always)]
-pub(super) fn window_ranges(stride: usize, span: usize, points: usize) -> impl Iterator<Item = Range<usize>> {
-    (0..points).map(move |point| stride * point..stride * point + span)
+pub(super) fn window_ranges(
+    panes_per_step: usize,
+    panes_per_window: usize,
+    points: usize,
+) -> impl Iterator<Item = Range<usize>> {
+    (0..points).map(move |point| panes_per_step * point..panes_per_step * point + panes_per_window)
 }

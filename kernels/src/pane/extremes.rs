@@ -12,13 +12,13 @@
 use std::cell::Cell;
 
 use super::cuts::Cuts;
-use super::roll::PaneBuffers;
 use super::states::Side;
+use super::window_states::PaneBuffers;
 use crate::asof::Windows;
 use crate::buffer::room;
 use crate::points::{PointsMut, WORD, low_bits};
 use crate::simd::{Mask, Vector, WIDEST, dispatch_widest, inlined};
-use crate::upcoming::{Loader, Phase};
+use crate::upcoming::{Phase, Prefetcher};
 
 /// With more samples a step, building the panes is most of the work, and four long runs at a time are faster.
 const MOST_SAMPLES_PER_STEP: usize = 5;
@@ -41,41 +41,42 @@ pub(crate) fn extremes<S: Side>(windows: &Windows<'_>, buffers: &mut PaneBuffers
     let values = windows.samples.values;
     // Each loop is compiled on its own, so that it has the registers to itself.
     dispatch_widest!(windows.backend, V => {
-        let mut loader = windows.upcoming.take(Phase::Summaries, panes.div_ceil(WIDEST));
-        let blocks = entries.as_chunks_mut::<WIDEST>().0.iter_mut().zip(padded_cuts.array_windows().step_by(WIDEST));
-        for (entries, cuts) in blocks {
-            of_panes::<V, S>(values, cuts, entries);
-            loader.step();
+        let mut prefetcher = windows.prefetch.take(Phase::Build, panes.div_ceil(WIDEST));
+        let (entry_vectors, _) = entries.as_chunks_mut::<WIDEST>();
+        let cuts_per_vector = padded_cuts.array_windows().step_by(WIDEST);
+        for (entries, cuts) in entry_vectors.iter_mut().zip(cuts_per_vector) {
+            build_entries::<V, S>(values, cuts, entries);
+            prefetcher.advance();
         }
     });
     dispatch_widest!(windows.backend, V => {
-        let passes = cuts.span.ilog(4) as usize + 1;
-        let loader = windows.upcoming.take(Phase::Formula, passes * panes.div_ceil(WIDEST));
-        widen::<V, S>(entries, panes, cuts.span, loader);
-        write(windows, entries, cuts.stride, out);
+        let passes = cuts.panes_per_window.ilog(4) as usize + 1;
+        let prefetcher = windows.prefetch.take(Phase::Formula, passes * panes.div_ceil(WIDEST));
+        widen_entries::<V, S>(entries, panes, cuts.panes_per_window, prefetcher);
+        write_results(windows, entries, cuts.panes_per_step, out);
     });
 }
 
 /// Writes the extreme of each pane between the `cuts`, or the worst value if it is empty.
 #[inline(always)]
-fn of_panes<V: Vector, S: Side>(values: &[f64], cuts: &[u32; WIDEST + 1], entries: &mut [f64; WIDEST]) {
+fn build_entries<V: Vector, S: Side>(values: &[f64], cuts: &[u32; WIDEST + 1], entries: &mut [f64; WIDEST]) {
     let run = &values[cuts[0] as usize..cuts[WIDEST] as usize];
     let len = run.len() / WIDEST;
     let differences = cuts.iter().zip(&cuts[1..]).map(|(start, end)| (end - start) ^ len as u32);
     let are_even = differences.fold(0, |all, difference| all | difference) == 0;
+    // Panes of one, two or four samples each are read with plain loads, and halved until one is left of each.
     let of_pairs = inlined!(|first: V, second: V| {
         let [earlier, later] = first.deinterleave(second);
         S::better(later, earlier)
     });
     for pane in (0..WIDEST).step_by(V::WIDTH) {
-        let nth = inlined!(|len: usize, vector: usize| V::load(
-            &run[..len * WIDEST],
-            len * pane + vector * V::WIDTH
-        ));
+        let load = inlined!(|pane_len: usize, nth_vector: usize| {
+            V::load(&run[..pane_len * WIDEST], pane_len * pane + nth_vector * V::WIDTH)
+        });
         let best = match len {
-            1 if are_even => nth(1, 0),
-            2 if are_even => of_pairs(nth(2, 0), nth(2, 1)),
-            4 if are_even => of_pairs(of_pairs(nth(4, 0), nth(4, 1)), of_pairs(nth(4, 2), nth(4, 3))),
+            1 if are_even => load(1, 0),
+            2 if are_even => of_pairs(load(2, 0), load(2, 1)),
+            4 if are_even => of_pairs(of_pairs(load(4, 0), load(4, 1)), of_pairs(load(4, 2), load(4, 3))),
             _ => of_any_panes::<V, S>(values, &cuts[pane..]),
         };
         best.store(entries, pane);
@@ -98,16 +99,23 @@ fn of_any_panes<V: Vector, S: Side>(values: &[f64], cuts: &[u32]) -> V {
     best
 }
 
-/// Makes each entry the extreme of the `span` panes from its own on, where so many of the `panes` remain.
+/// Makes each entry the extreme of `panes_per_window` panes, from its own on. Entries too near the last of
+/// the `panes` start no window, and are left with junk.
 #[inline(always)]
-fn widen<V: Vector, S: Side>(entries: &mut [f64], panes: usize, span: usize, mut loader: Loader) {
+fn widen_entries<V: Vector, S: Side>(
+    entries: &mut [f64],
+    panes: usize,
+    panes_per_window: usize,
+    mut prefetcher: Prefetcher,
+) {
     // A pass reads ahead of where it writes. Cells let it do so without bounds checks.
     let entries = Cell::from_mut(entries).as_slice_of_cells();
     let from = |first: usize| entries[first..].as_chunks::<WIDEST>().0.iter();
     let read = inlined!(|cells: &[Cell<f64>; WIDEST], at: usize| V::from_fn(|lane| cells[at + lane].get()));
     let mut covered = 1;
-    while covered < span {
-        let widened = span.min(4 * covered);
+    while covered < panes_per_window {
+        let widened = panes_per_window.min(4 * covered);
+        // The four entries lie `covered` apart, but none so far ahead that it would reach past the window.
         let furthest = widened - covered;
         let earlier = from(0).zip(from(furthest.min(covered)));
         let later = from(furthest.min(2 * covered)).zip(from(furthest));
@@ -118,22 +126,24 @@ fn widen<V: Vector, S: Side>(entries: &mut [f64], panes: usize, span: usize, mut
                 let later = S::better(read(fourth, at), read(third, at));
                 S::better(later, earlier).store(&mut merged, at);
             }
-            first.iter().zip(merged).for_each(|(entry, value)| entry.set(value));
-            loader.step();
+            for (entry, value) in first.iter().zip(merged) {
+                entry.set(value);
+            }
+            prefetcher.advance();
         }
         covered = widened;
     }
 }
 
-/// Copies the result of each window `i` from entry `stride·i` to `out`, and marks the windows that have a
-/// sample as valid.
+/// Copies the result of each window `i` from entry `i · panes_per_step` to `out`, and marks the windows that
+/// have a sample as valid.
 #[inline(always)]
-fn write(windows: &Windows<'_>, entries: &[f64], stride: usize, out: &mut PointsMut<'_>) {
-    let results = &mut out.values[windows.slot..][..windows.len()];
-    if stride == 1 {
+fn write_results(windows: &Windows<'_>, entries: &[f64], panes_per_step: usize, out: &mut PointsMut<'_>) {
+    let results = &mut out.values[windows.out_offset..][..windows.len()];
+    if panes_per_step == 1 {
         results.copy_from_slice(&entries[..windows.len()]);
     } else {
-        for (result, &entry) in results.iter_mut().zip(entries.iter().step_by(stride)) {
+        for (result, &entry) in results.iter_mut().zip(entries.iter().step_by(panes_per_step)) {
             *result = entry;
         }
     }
@@ -146,6 +156,6 @@ fn write(windows: &Windows<'_>, entries: &[f64], stride: usize, out: &mut Points
         } else {
             filled.rev().fold(0, |bits, is_filled| bits << 1 | u64::from(is_filled))
         };
-        out.set_bits(windows.slot + word * WORD, valid);
+        out.set_bits(windows.out_offset + word * WORD, valid);
     }
 }

@@ -24,20 +24,20 @@
 //! [`merge_sliding`]. [`Summary`](crate::summary::Summary) is the state of PromQL's functions.
 //!
 //! In the source, `cuts` finds the panes, `build` and `runs` compute their `states`, and `slide` is the
-//! sliding merge. `roll` joins these steps in SIMD vectors for the built-in rollups, and `extremes` is a
-//! shortcut for minima and maxima.
+//! sliding merge. `window_states` joins these parts in SIMD vectors for the built-in rollups, and `extremes`
+//! is a shortcut for minima and maxima.
 
 mod build;
 mod cuts;
 mod extremes;
-mod roll;
 mod runs;
 mod slide;
 mod state;
 pub(crate) mod states;
+mod window_states;
 
 pub(crate) use extremes::{extremes, suits_extremes};
-pub(crate) use roll::{PaneBuffers, window_states};
 pub(crate) use runs::{Columns, Runs, Sample};
 pub(crate) use slide::slide;
 pub use state::{Pane, PaneRollup, PaneState, Span, merge_sliding, roll_up, window_panes};
+pub(crate) use window_states::{PaneBuffers, window_states};

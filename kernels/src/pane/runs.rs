@@ -77,13 +77,13 @@ impl<'a> Runs<'a> {
         let longest = a.max(b).max(c.max(d));
         let mut done = 0;
         while done + LANES as u32 <= shortest {
-            let block = inlined!(|column: &[f64]| {
+            let next_four = inlined!(|column: &[f64]| {
                 let row = inlined!(|lane: usize| V::load(column, (self.starts[lane] + done) as usize));
                 V::transpose([row(0), row(1), row(2), row(3)])
             });
-            let values = block(self.columns.values);
+            let values = next_four(self.columns.values);
             let times =
-                if timed { block(self.columns.times.unwrap_or_default()) } else { [V::zero(); LANES] };
+                if timed { next_four(self.columns.times.unwrap_or_default()) } else { [V::zero(); LANES] };
             for nth in 0..LANES {
                 state = push(state, Sample { value: values[nth], time: times[nth], active: V::mask(true) });
             }

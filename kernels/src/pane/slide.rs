@@ -38,6 +38,7 @@ pub(crate) fn slide<S: Clone, E>(
     mut emit: impl FnMut(usize, S),
 ) -> Result<(), E> {
     let mut split = 0;
+    // `newer` is the merge of the panes from `split` up to `merged_until`.
     let mut merged_until = 0;
     let mut newer = empty.clone();
     for (index, window) in windows.enumerate() {
@@ -47,7 +48,9 @@ pub(crate) fn slide<S: Clone, E>(
                 suffix = merge(pane.clone(), &suffix)?;
                 *pane = suffix.clone();
             }
-            (split, merged_until, newer) = (window.end, window.end, empty.clone());
+            split = window.end;
+            merged_until = window.end;
+            newer = empty.clone();
             emit(index, suffix);
             continue;
         }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::cuts::{Cuts, window_ranges};
 use super::slide::slide;
-use crate::asof::{Edges, Search, Windows};
+use crate::asof::{Search, WindowEdges, Windows};
 use crate::error::{Error, Result, expect_len, expect_positive};
 use crate::filter::{SampleBuffer, Unwanted};
 use crate::interrupt::Meter;
@@ -12,8 +12,9 @@ use crate::points::PointsMut;
 use crate::samples::{Facts, Samples};
 use crate::simd::{Backend, dispatch};
 use crate::time::{Grid, TimeUnit};
+use crate::upcoming::Pending;
 
-/// What a rollup remembers of a stretch of one series.
+/// What a rollup remembers of a run of consecutive samples.
 ///
 /// Cutting a series anywhere, adding each run to an empty state, and merging the states in time
 /// order must give the state of the whole series.
@@ -138,7 +139,7 @@ impl<S: PaneState> Pane<S> {
         if facts.has_markers() {
             self.add_filtered(timestamps, values, unit, facts)
         } else {
-            self.add_live(run)
+            self.add_without_markers(run)
         }
     }
 
@@ -153,11 +154,12 @@ impl<S: PaneState> Pane<S> {
         facts: Facts,
     ) -> Result<()> {
         let run = Samples { timestamps, values, unit, facts };
-        self.add_live(run.without(Unwanted::Markers, Backend::detect(), &mut SampleBuffer::default()))
+        let mut buffer = SampleBuffer::default();
+        self.add_without_markers(run.without(Unwanted::Markers, Backend::detect(), &mut buffer))
     }
 
     #[inline(always)]
-    fn add_live(&mut self, run: Samples<'_>) -> Result<()> {
+    fn add_without_markers(&mut self, run: Samples<'_>) -> Result<()> {
         if let (Some(&first), Some(&last)) = (run.timestamps.first(), run.timestamps.last()) {
             self.times = Some(self.times_until((first, last, run.unit))?);
             self.state.add(run);
@@ -169,7 +171,7 @@ impl<S: PaneState> Pane<S> {
     ///
     /// # Errors
     ///
-    /// [`Error::Overlap`] if `later` starts before this pane's last sample, since the step back in time would
+    /// [`Error::Overlap`] if `later` starts before this pane's last sample, since the jump back in time would
     /// look like a counter reset. [`Error::UnitMismatch`] if their units differ. Any error of
     /// [`PaneState::merge`].
     #[inline(always)]
@@ -187,7 +189,7 @@ impl<S: PaneState> Pane<S> {
     where
         S: PaneRollup,
     {
-        self.times.and_then(|_| self.state.finish(window))
+        if self.is_empty() { None } else { self.state.finish(window) }
     }
 
     /// The times that the pane has once samples at the `later` times are added, if those may follow its own.
@@ -236,12 +238,13 @@ pub fn merge_sliding<S: PaneState>(
     windows: &[Range<usize>],
     emit: impl FnMut(usize, Pane<S>),
 ) -> Result<()> {
-    let mut last = &(0..0);
+    let mut previous = &(0..0);
     for (point, window) in windows.iter().enumerate() {
-        if window.start < last.start || window.end < last.end.max(window.start) || window.end > panes.len() {
+        let moves_back = window.start < previous.start || window.end < previous.end;
+        if moves_back || window.end < window.start || window.end > panes.len() {
             return Err(Error::WrongWindow { point });
         }
-        last = window;
+        previous = window;
     }
     let merge = |mut earlier: Pane<S>, later: &Pane<S>| earlier.merge(later).map(|()| earlier);
     slide(&mut panes, windows.iter().cloned(), &Pane::new(prototype), merge, emit)
@@ -266,33 +269,35 @@ pub fn window_panes<S: PaneState>(
 ) -> Result<()> {
     grid.expect_few_points()?;
     expect_positive("window", window)?;
-    let earliest =
-        grid.start().checked_sub(window).filter(|&earliest| grid.end().checked_sub(earliest).is_some());
-    let mut buffer = SampleBuffer::default();
-    let samples = samples.between(earliest.ok_or(Error::TimeOverflow)?, grid.end()).without(
-        Unwanted::Markers,
-        Backend::detect(),
-        &mut buffer,
-    );
-    let edges = Edges::new(grid.start(), grid.step(), window, grid.points());
-    let mut search = Search::default();
-    let mut cut_buffer = Vec::new();
+    let earliest = grid.start().checked_sub(window).ok_or(Error::TimeOverflow)?;
+    if grid.end().checked_sub(earliest).is_none() {
+        return Err(Error::TimeOverflow);
+    }
     let backend = Backend::detect();
-    let ranks = dispatch!(backend, V => search.run::<V>(samples.timestamps, edges, None, &Default::default(), backend));
-    let meter = Meter::new(None);
-    let upcoming = &Default::default();
-    let cuts = Cuts::new(
-        &Windows { samples, edges, ranks, slot: 0, meter: &meter, upcoming, backend },
-        &mut cut_buffer,
-    );
+    let mut buffer = SampleBuffer::default();
+    let samples = samples.between(earliest, grid.end()).without(Unwanted::Markers, backend, &mut buffer);
+
+    let edges = WindowEdges::new(grid.start(), grid.step(), window, grid.points());
+    let mut search = Search::default();
+    let prefetch = &Pending::default();
+    let ranks = dispatch!(backend, V => {
+        search.run::<V>(samples.timestamps, edges, None, prefetch, backend)
+    });
+    let meter = &Meter::new(None);
+    let searched = Windows { samples, edges, ranks, out_offset: 0, meter, prefetch, backend };
+    let mut cut_buffer = Vec::new();
+    let cuts = Cuts::new(&searched, &mut cut_buffer);
+
     let mut panes = vec![Pane::new(prototype); cuts.panes()];
     for (index, pane) in panes.iter_mut().enumerate() {
-        let is_between_windows = cuts.span < cuts.stride && index % cuts.stride != 0;
+        // If windows are shorter than the step, every second pane belongs to none.
+        let is_between_windows =
+            cuts.panes_per_window < cuts.panes_per_step && index % cuts.panes_per_step != 0;
         if !is_between_windows {
             pane.add(samples.slice(cuts.samples(index)))?;
         }
     }
-    let windows: Vec<_> = window_ranges(cuts.stride, cuts.span, grid.points()).collect();
+    let windows: Vec<_> = window_ranges(cuts.panes_per_step, cuts.panes_per_window, grid.points()).collect();
     merge_sliding(prototype, panes, &windows, emit)
 }
 

@@ -8,7 +8,7 @@ use crate::error::MAX_POINTS;
 use crate::filter::Unwanted;
 use crate::function::{Class, Dialect, Function, Signature};
 use crate::interrupt::Meter;
-use crate::parameter::Scalars;
+use crate::parameter::{Parameter, Scalars};
 use crate::points::WORD;
 use crate::samples::Samples;
 use crate::simd::LANES;
@@ -86,7 +86,8 @@ impl Rollup {
     #[inline]
     pub(super) fn span_of(&self, samples: &Samples<'_>) -> Range<usize> {
         let oldest = samples.timestamps.first().copied().unwrap_or(i64::MAX);
-        self.span(oldest..=samples.timestamps.last().copied().unwrap_or(i64::MIN))
+        let newest = samples.timestamps.last().copied().unwrap_or(i64::MIN);
+        self.span(oldest..=newest)
     }
 
     /// Whether the window was left out, and MetricsQL widens it to each series' gap limit.
@@ -133,12 +134,12 @@ impl Rollup {
     /// and mostly one result can be copied to all.
     pub(crate) fn instants_differ(&self) -> bool {
         let settings = &self.settings;
-        let varies = settings
-            .parameters
-            .iter()
-            .any(|parameter| matches!(parameter.starting_at(0), Scalars::PerPoint(_)));
+        if settings.at.is_none() {
+            return true;
+        }
+        let is_per_point = |parameter: &Parameter| matches!(parameter.starting_at(0), Scalars::PerPoint(_));
+        let varies = settings.parameters.iter().any(is_per_point);
         match settings.dialect {
-            _ if settings.at.is_none() => true,
             Dialect::PromQl => varies || settings.function == Function::PredictLinear,
             Dialect::MetricsQl => varies && self.frame.per_point,
         }

@@ -22,8 +22,8 @@ use crate::simd::dispatch_widest;
 ///
 /// let rollup =
 ///     Rollup::builder(Dialect::PromQl, Function::Idelta, Grid::new(10, 10, 1)?).window(20).build()?;
-/// let (mut sum, mut scratch) =
-///     (Accumulator::new(Reducer::Sum, Dialect::PromQl, 1, Backend::detect()), Scratch::new());
+/// let mut sum = Accumulator::new(Reducer::Sum, Dialect::PromQl, 1, Backend::detect());
+/// let mut scratch = Scratch::new();
 /// let mut fold = rollup.fold(&mut sum, &mut scratch);
 /// for values in [[1.0, 2.0], [5.0, 8.0]] {
 ///     fold.add(Samples::new(&[0, 10], &values, TimeUnit::Milliseconds)?)?;
@@ -41,6 +41,7 @@ pub struct Fold<'a> {
     rollup: &'a Rollup,
     accumulator: &'a mut Accumulator,
     scratch: &'a mut Scratch,
+    /// `None` if every series must be evaluated on its own.
     packing: Option<Packing>,
 }
 
@@ -49,10 +50,13 @@ impl Rollup {
     ///
     /// The accumulator aggregates by the rules of its own dialect and mode, which need not be the rollup's.
     pub fn fold<'a>(&'a self, accumulator: &'a mut Accumulator, scratch: &'a mut Scratch) -> Fold<'a> {
-        let suits =
+        // Packed results bypass `Accumulator::add`, which checks the length and applies the dialect's rule
+        // for NaN.
+        let can_pack =
             accumulator.points() == self.grid().points() && accumulator.dialect() == self.settings.dialect;
         scratch.pack.clear();
-        Fold { rollup: self, accumulator, scratch, packing: Packing::of(self).filter(|_| suits) }
+        let packing = if can_pack { Packing::of(self) } else { None };
+        Fold { rollup: self, accumulator, scratch, packing }
     }
 }
 
@@ -86,7 +90,7 @@ impl Fold<'_> {
     /// the errors of [`Rollup::evaluate`].
     #[inline(always)]
     pub fn add(&mut self, samples: Samples<'_>) -> Result<()> {
-        self.add_in(None, samples)
+        self.pack_or_add(None, samples)
     }
 
     /// [`add`](Self::add) for a series that has the timestamps of `windows`.
@@ -101,12 +105,12 @@ impl Fold<'_> {
         if !windows.belong_to(self.rollup) {
             return Err(self.rollup.settings.unsupported("cannot use the shared windows of another rollup"));
         }
-        self.add_in(Some(windows), samples)
+        self.pack_or_add(Some(windows), samples)
     }
 
     #[inline(always)]
-    fn add_in(&mut self, windows: Option<&SharedWindows<'_>>, samples: Samples<'_>) -> Result<()> {
-        if samples.len() > pack::MOST_SAMPLES || !self.pack(samples) {
+    fn pack_or_add(&mut self, windows: Option<&SharedWindows<'_>>, samples: Samples<'_>) -> Result<()> {
+        if samples.len() > pack::MOST_SAMPLES || !self.try_pack(samples) {
             return self.add_alone(windows, samples);
         }
         if self.scratch.pack.is_full() { self.flush() } else { Ok(()) }
@@ -115,7 +119,7 @@ impl Fold<'_> {
     /// Tries to add a short series to the pack, where it waits to be evaluated with others. Returns `false`
     /// if it must be evaluated on its own.
     #[inline(always)]
-    fn pack(&mut self, mut samples: Samples<'_>) -> bool {
+    fn try_pack(&mut self, mut samples: Samples<'_>) -> bool {
         let rollup = self.rollup;
         let Some(packing) = &self.packing else {
             return false;
@@ -138,7 +142,8 @@ impl Fold<'_> {
         })
     }
 
-    /// Adds what `evaluate` writes to the span of `samples`, which starts at the point that it is given.
+    /// Lets `evaluate` write the results in the span of `samples`, and adds them. `evaluate` is given the
+    /// span's first point.
     #[inline(always)]
     fn add_in_span(
         &mut self,
@@ -190,7 +195,8 @@ impl Fold<'_> {
     ) -> Result<Notes> {
         let mut notes = Notes::default();
         self.add_in_span(&samples.all, |rollup, first, out, scratch| {
-            rollup.evaluate_mixed_span(samples, first, out, histograms, scratch).map(|found| notes = found)
+            notes = rollup.evaluate_mixed_span(samples, first, out, histograms, scratch)?;
+            Ok(())
         })?;
         notes.extend(self.accumulator.add_histograms(histograms)?);
         Ok(notes)

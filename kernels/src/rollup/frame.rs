@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{Mode, Modifier, RollupBuilder};
-use crate::asof::Edges;
+use crate::asof::WindowEdges;
 use crate::function::{Dialect, Function, Signature};
 use crate::samples::Samples;
 
@@ -12,7 +12,7 @@ use crate::samples::Samples;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Frame {
     /// The windows. Where MetricsQL leaves the window out, it is the step here, and each series may widen it.
-    pub(crate) edges: Edges,
+    pub(crate) edges: WindowEdges,
     /// How far before a window's end a sample may lie, at most, and be seen.
     pub(crate) horizon: i64,
     /// How far after a window's end a sample may lie, at most, and be seen.
@@ -20,7 +20,8 @@ pub(crate) struct Frame {
     /// MetricsQL: the step that its rules use. It is the grid's step, or five minutes in the per-point mode.
     pub(crate) nominal_step: i64,
     /// MetricsQL: the first and last time that the query sees.
-    visible: (i64, i64),
+    first_visible: i64,
+    last_visible: i64,
     /// MetricsQL: whether this is an instant query, whose start is its end.
     pub(super) is_instant: bool,
     /// MetricsQL: whether each point has a horizon of its own.
@@ -42,53 +43,57 @@ impl Frame {
         let five_minutes = settings.unit.five_minutes();
         let per_point = settings.dialect == Dialect::MetricsQl && settings.mode == Mode::PerPoint;
         let nominal_step = if per_point { five_minutes } else { grid.step() };
-        let (width, horizon, lookahead) = match settings.dialect {
+        let is_metricsql_range = settings.dialect == Dialect::MetricsQl && !per_point;
+        let width;
+        let horizon;
+        let lookahead;
+        match settings.dialect {
             Dialect::PromQl => {
                 let lookback = settings.lookback_or_default();
-                let width = settings.window.unwrap_or(lookback);
+                width = settings.window.unwrap_or(lookback);
                 let behind =
                     if settings.modifier.is_some() && settings.window.is_some() { lookback } else { 0 };
-                let ahead = if settings.modifier == Some(Modifier::Smoothed) { lookback } else { 0 };
-                (width, width.checked_add(behind)? - 1, ahead)
+                horizon = width.checked_add(behind)? - 1;
+                lookahead = if settings.modifier == Some(Modifier::Smoothed) { lookback } else { 0 };
             }
             Dialect::MetricsQl => {
-                let width = settings.window.unwrap_or(nominal_step);
+                width = settings.window.unwrap_or(nominal_step);
                 let further = if signature.looks_further_back() { five_minutes } else { 0 };
-                (width, width.max(nominal_step).checked_add(further)?, 0)
+                horizon = width.max(nominal_step).checked_add(further)?;
+                lookahead = 0;
             }
-        };
+        }
+
         let ahead = if settings.function == Function::RollupCandlestick { nominal_step } else { 0 };
-        let moved = |time: i64| settings.at.unwrap_or(time).checked_sub(settings.offset)?.checked_add(ahead);
-        let first_end = moved(grid.start())?;
-        let requested_end = moved(grid.end())?;
-        let edges =
-            Edges::new(first_end, grid.step(), width, if settings.at.is_some() { 1 } else { grid.points() });
-        let sees_until = if settings.dialect == Dialect::MetricsQl && !per_point {
-            requested_end
-        } else {
-            edges.last_end()
-        };
+        let window_end =
+            |time: i64| settings.at.unwrap_or(time).checked_sub(settings.offset)?.checked_add(ahead);
+        let first_end = window_end(grid.start())?;
+        let requested_end = window_end(grid.end())?;
+        let points = if settings.at.is_some() { 1 } else { grid.points() };
+        let edges = WindowEdges::new(first_end, grid.step(), width, points);
+
+        let sees_until = if is_metricsql_range { requested_end } else { edges.last_end() };
         let mut earliest = first_end.checked_sub(horizon)?;
         let mut latest = sees_until.checked_add(lookahead)?;
-        if let Some(inner) =
-            settings.subquery.filter(|_| settings.dialect == Dialect::MetricsQl && !per_point)
-        {
-            (earliest, latest) = (earliest.min(inner.start()), latest.max(inner.end()));
+        if is_metricsql_range && let Some(inner) = settings.subquery {
+            earliest = earliest.min(inner.start());
+            latest = latest.max(inner.end());
         }
 
         // A gap limit, and a window widened to it, can exceed the visible span, but not by this much.
+        // Multiplying by four first checks that twice the margin fits too.
         let margin = latest.checked_sub(earliest)?.checked_add(five_minutes)?.checked_mul(4)? / 2;
         earliest.checked_sub(margin)?;
 
         let origin_shift = (i128::from(grid.start()) - i128::from(first_end)) as f64;
-        let visible = (earliest, latest);
         let is_instant = per_point || first_end == requested_end;
         let frame = Self {
             edges,
             horizon,
             lookahead,
             nominal_step,
-            visible,
+            first_visible: earliest,
+            last_visible: latest,
             is_instant,
             per_point,
             first_point: 0,
@@ -100,7 +105,7 @@ impl Frame {
     /// The samples that a MetricsQL query sees.
     #[inline]
     pub(crate) fn visible<'a>(&self, samples: &Samples<'a>) -> Samples<'a> {
-        samples.between(self.visible.0 - 1, self.visible.1)
+        samples.between(self.first_visible - 1, self.last_visible)
     }
 
     /// The frame of an instant query for one `point` of the grid in `settings`.
@@ -111,6 +116,6 @@ impl Frame {
             return Self { origin_shift, ..frame };
         }
         let edges = frame.edges.slice(point..point + 1);
-        Self { edges, visible: (edges.end(0) - frame.horizon, edges.end(0)), ..frame }
+        Self { edges, first_visible: edges.end(0) - frame.horizon, last_visible: edges.end(0), ..frame }
     }
 }

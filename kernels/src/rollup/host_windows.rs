@@ -1,7 +1,7 @@
 //! Windows that the host has found itself.
 
 use super::Rollup;
-use crate::asof::Edges;
+use crate::asof::WindowEdges;
 use crate::error::{Error, Result, expect_len};
 use crate::rank::rank;
 
@@ -9,7 +9,7 @@ use crate::rank::rank;
 pub(crate) struct HostWindows<'a> {
     timestamps: &'a [i64],
     windows: &'a [(u32, u32)],
-    edges: Edges,
+    edges: WindowEdges,
 }
 
 impl<'a> HostWindows<'a> {
@@ -34,6 +34,7 @@ impl<'a> HostWindows<'a> {
         Ok(host_windows)
     }
 
+    /// The ranks of a window's start and end. The host's offset of an empty window means nothing.
     #[inline]
     fn bounds(&self, point: usize) -> (usize, usize) {
         let (offset, len) = self.windows[point];
@@ -49,7 +50,10 @@ impl<'a> HostWindows<'a> {
         width: i64,
         first_point: usize,
     ) -> Option<impl Fn(usize) -> (u32, u32)> {
-        let skipped = self.timestamps.element_offset(part.first()?).filter(|_| width == self.edges.width)?;
+        if width != self.edges.width {
+            return None;
+        }
+        let skipped = self.timestamps.element_offset(part.first()?)?;
         Some(move |point| {
             let (start, end) = self.bounds(first_point + point);
             ((start - skipped) as u32, (end - skipped) as u32)

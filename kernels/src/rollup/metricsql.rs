@@ -1,7 +1,7 @@
 //! Which formula computes each MetricsQL function.
 
 use super::RollupBuilder;
-use crate::edge::{self, Chain, Quad, metricsql as formulas};
+use crate::edge::{self, End, WindowContext, WindowVector, metricsql as formulas};
 use crate::error::Result;
 use crate::evaluation::Evaluation;
 use crate::function::Function::{self, *};
@@ -19,88 +19,91 @@ use crate::simd::{Lanes, vectorized};
 pub(super) fn evaluate<V: Lanes>(
     settings: &RollupBuilder,
     function: Function,
-    run: &mut Evaluation<'_, V>,
-    resets: Option<&edge::Resets>,
+    evaluation: &mut Evaluation<'_, V>,
+    resets: Option<&edge::ResetTable>,
 ) -> Result<()> {
-    let neighbours = run.query.neighbours;
+    let neighbours = evaluation.query.neighbours;
     macro_rules! edge {
-        (|$chain:ident| $formula:expr) => {
-            run.edge(
+        (|$context:ident| $formula:expr) => {
+            evaluation.edge(
                 #[inline(always)]
-                move |quad: &Quad<'_, V>| {
-                    let $chain = &Chain::new(quad, neighbours, resets);
+                move |windows: &WindowVector<'_, V>| {
+                    let $context = &WindowContext::new(windows, neighbours, resets);
                     $formula
                 },
             )
         };
     }
     match function {
-        Rate | DerivFast => edge!(|chain| formulas::rate(chain)),
-        Increase | Delta => edge!(|chain| formulas::increase(chain)),
-        IncreasePure => edge!(|chain| formulas::increase_pure(chain)),
-        Irate | Ideriv => edge!(|chain| formulas::irate(chain)),
-        Idelta => edge!(|chain| formulas::idelta(chain)),
-        IncreasePrometheus | DeltaPrometheus => edge!(|chain| formulas::increase_prometheus(chain)),
+        Rate | DerivFast => edge!(|context| formulas::rate(context)),
+        Increase | Delta => edge!(|context| formulas::increase(context)),
+        IncreasePure => edge!(|context| formulas::increase_pure(context)),
+        Irate | Ideriv => edge!(|context| formulas::irate(context)),
+        Idelta => edge!(|context| formulas::idelta(context)),
+        IncreasePrometheus | DeltaPrometheus => edge!(|context| formulas::increase_prometheus(context)),
         RatePrometheus => {
-            let seconds = run.window_seconds();
-            edge!(|chain| (formulas::increase_prometheus(chain).0 / V::splat(seconds), chain.quad.holds(2)))
+            let seconds = evaluation.window_seconds();
+            edge!(|context| {
+                let (increase, valid) = formulas::increase_prometheus(context);
+                (increase / V::splat(seconds), valid)
+            })
         }
-        DefaultRollup | LastOverTime => edge!(|chain| (chain.last(), chain.quad.holds(1))),
-        FirstOverTime => edge!(|chain| (chain.first(), chain.quad.holds(1))),
-        CountOverTime => edge!(|chain| (chain.quad.count(), chain.quad.holds(1))),
-        PresentOverTime => edge!(|chain| (V::one(), chain.quad.holds(1))),
-        TfirstOverTime => edge!(|chain| (chain.quad.timestamp(chain.quad.first()), chain.quad.holds(1))),
+        DefaultRollup | LastOverTime => edge!(|context| (context.last(), context.windows.holds(1))),
+        FirstOverTime => edge!(|context| (context.first(), context.windows.holds(1))),
+        CountOverTime => edge!(|context| (context.windows.count(), context.windows.holds(1))),
+        PresentOverTime => edge!(|context| (V::one(), context.windows.holds(1))),
+        TfirstOverTime => edge!(|context| edge::promql::timestamp(context.windows, End::First)),
         TlastOverTime | Timestamp | TimestampWithName => {
-            edge!(|chain| (chain.quad.timestamp(chain.quad.last()), chain.quad.holds(1)))
+            edge!(|context| edge::promql::timestamp(context.windows, End::Last))
         }
-        Lag => edge!(|chain| formulas::lag(chain)),
-        Lifetime => edge!(|chain| formulas::lifetime(chain)),
-        ScrapeInterval => edge!(|chain| formulas::scrape_interval(chain)),
+        Lag => edge!(|context| formulas::lag(context)),
+        Lifetime => edge!(|context| formulas::lifetime(context)),
+        ScrapeInterval => edge!(|context| formulas::scrape_interval(context)),
 
-        SumOverTime => mergeable::sum(run, Value, 1.0),
-        Sum2OverTime => mergeable::sum(run, Square, 1.0),
-        RateOverSum => mergeable::sum(run, Value, run.window_seconds()),
-        AvgOverTime => mergeable::mean(run),
-        GeomeanOverTime => mergeable::geomean(run),
-        MinOverTime => common::extreme(run, Least),
-        MaxOverTime => common::extreme(run, Greatest),
-        RangeOverTime => mergeable::range(run),
-        TminOverTime => common::time_of_extreme(run, Least),
-        TmaxOverTime => common::time_of_extreme(run, Greatest),
-        StdvarOverTime | StddevOverTime => common::variance(run, function == StddevOverTime),
-        ZscoreOverTime => mergeable::zscore(run),
-        CountEqOverTime | ShareEqOverTime => counting::matching(run, Eq, function == ShareEqOverTime),
-        CountGtOverTime | ShareGtOverTime => counting::matching(run, Gt, function == ShareGtOverTime),
-        CountLeOverTime | ShareLeOverTime => counting::matching(run, Le, function == ShareLeOverTime),
-        CountNeOverTime => counting::matching(run, Ne, false),
-        SumEqOverTime => mergeable::sum_matching(run, Eq),
-        SumGtOverTime => mergeable::sum_matching(run, Gt),
-        SumLeOverTime => mergeable::sum_matching(run, Le),
-        StaleSamplesOverTime => counting::markers(run),
-        HoeffdingBoundLower => mergeable::hoeffding_bound(run, -1.0),
-        HoeffdingBoundUpper => mergeable::hoeffding_bound(run, 1.0),
-        Deriv => mergeable::line(run, None),
-        PredictLinear => mergeable::line(run, Some(run.parameter(0))),
-        DurationOverTime => mergeable::duration(run),
-        AscentOverTime => mergeable::travel(run, Rise),
-        DescentOverTime => mergeable::travel(run, Fall),
-        Integrate => mergeable::integrate(run),
-        TlastChangeOverTime => counting::last_change(run),
-        Changes => counting::moves(run, Move::Any, counting::Origin::Before),
-        ChangesPrometheus => counting::moves(run, Move::Any, counting::Origin::First),
-        IncreasesOverTime => counting::moves(run, Move::Up, counting::Origin::Previous),
-        DecreasesOverTime | Resets => counting::moves(run, Move::Down, counting::Origin::Previous),
+        SumOverTime => mergeable::sum(evaluation, Value, 1.0),
+        Sum2OverTime => mergeable::sum(evaluation, Square, 1.0),
+        RateOverSum => mergeable::sum(evaluation, Value, evaluation.window_seconds()),
+        AvgOverTime => mergeable::mean(evaluation),
+        GeomeanOverTime => mergeable::geomean(evaluation),
+        MinOverTime => common::extreme(evaluation, Least),
+        MaxOverTime => common::extreme(evaluation, Greatest),
+        RangeOverTime => mergeable::range(evaluation),
+        TminOverTime => common::time_of_extreme(evaluation, Least),
+        TmaxOverTime => common::time_of_extreme(evaluation, Greatest),
+        StdvarOverTime | StddevOverTime => common::variance(evaluation, function == StddevOverTime),
+        ZscoreOverTime => mergeable::zscore(evaluation),
+        CountEqOverTime | ShareEqOverTime => counting::matching(evaluation, Eq, function == ShareEqOverTime),
+        CountGtOverTime | ShareGtOverTime => counting::matching(evaluation, Gt, function == ShareGtOverTime),
+        CountLeOverTime | ShareLeOverTime => counting::matching(evaluation, Le, function == ShareLeOverTime),
+        CountNeOverTime => counting::matching(evaluation, Ne, false),
+        SumEqOverTime => mergeable::sum_matching(evaluation, Eq),
+        SumGtOverTime => mergeable::sum_matching(evaluation, Gt),
+        SumLeOverTime => mergeable::sum_matching(evaluation, Le),
+        StaleSamplesOverTime => counting::markers(evaluation),
+        HoeffdingBoundLower => mergeable::hoeffding_bound(evaluation, -1.0),
+        HoeffdingBoundUpper => mergeable::hoeffding_bound(evaluation, 1.0),
+        Deriv => mergeable::line(evaluation, None),
+        PredictLinear => mergeable::line(evaluation, Some(evaluation.parameter(0))),
+        DurationOverTime => mergeable::duration(evaluation),
+        AscentOverTime => mergeable::sum_of_moves(evaluation, Rise),
+        DescentOverTime => mergeable::sum_of_moves(evaluation, Fall),
+        Integrate => mergeable::integrate(evaluation),
+        TlastChangeOverTime => counting::last_change(evaluation),
+        Changes => counting::moves(evaluation, Move::Any, counting::Baseline::Before),
+        ChangesPrometheus => counting::moves(evaluation, Move::Any, counting::Baseline::First),
+        IncreasesOverTime => counting::moves(evaluation, Move::Up, counting::Baseline::Previous),
+        DecreasesOverTime | Resets => counting::moves(evaluation, Move::Down, counting::Baseline::Previous),
 
-        QuantileOverTime => holistic::quantile(run, run.parameter(0)),
-        MedianOverTime => holistic::quantile(run, Scalars::Constant(0.5)),
-        MadOverTime => holistic::mad(run),
-        OutlierIqrOverTime => holistic::outlier_iqr(run),
-        DistinctOverTime => holistic::distinct(run),
-        ModeOverTime => holistic::mode(run),
-        HoltWinters => holistic::holt_winters(run),
+        QuantileOverTime => holistic::quantile(evaluation, evaluation.parameter(0)),
+        MedianOverTime => holistic::quantile(evaluation, Scalars::Constant(0.5)),
+        MadOverTime => holistic::mad(evaluation),
+        OutlierIqrOverTime => holistic::outlier_iqr(evaluation),
+        DistinctOverTime => holistic::distinct(evaluation),
+        ModeOverTime => holistic::mode(evaluation),
+        HoltWinters => holistic::holt_winters(evaluation),
         _ => Err(settings.unsupported("is not in this dialect")),
     }?;
-    let slot = run.windows.slot;
-    vectorized!(V, run.out.remove_nans::<V>(slot..slot + run.windows.len()));
+    let first = evaluation.windows.out_offset;
+    vectorized!(V, evaluation.out.remove_nans::<V>(first..first + evaluation.windows.len()));
     Ok(())
 }

@@ -1,15 +1,16 @@
 //! A rollup over a grid: its settings, and the way from a series to its results.
 //!
-//! A series takes these steps:
+//! A series goes this way:
 //!
 //! 1. `builder` has turned the settings into a `checked` rollup, whose `frame` says which times are
 //!    evaluated.
-//! 2. `series` keeps the samples that the query sees, and cuts the grid into *pieces* that fit in the cache.
-//! 3. The windows of each piece are searched, unless `shared` or `host_windows` has them already.
+//! 2. `series` keeps the samples that the query sees, and cuts the grid into *tiles* that fit in the cache.
+//! 3. The windows of each tile are searched, unless `shared` or `host_windows` has them already.
 //! 4. `promql` or `metricsql` picks the function's formula, which writes the results.
 //!
 //! `mixed` adds histograms and start times, and `multi` the functions with several outputs. `fold` aggregates
-//! across series, and `pack` speeds that up for short ones.
+//! across series, and `pack` speeds that up for short ones. `part` shares a long series between
+//! threads, and `tile` evaluates one that does not fit in memory.
 
 mod builder;
 mod checked;
@@ -22,6 +23,7 @@ mod metricsql;
 mod mixed;
 mod multi;
 mod pack;
+mod part;
 mod promql;
 mod scratch;
 mod series;
@@ -36,16 +38,17 @@ pub use builder::{Mode, Modifier, RollupBuilder};
 pub use checked::Rollup;
 pub use fold::Fold;
 pub(crate) use frame::Frame;
-pub(crate) use scratch::PieceScratch;
+pub use part::Part;
 pub use scratch::Scratch;
-pub(crate) use series::Series;
+pub(crate) use scratch::TileScratch;
+pub(crate) use series::PreparedSeries;
 pub use shared::SharedWindows;
 pub use tile::Tile;
 
 use self::host_windows::HostWindows;
-use self::series::{Piece, Ranks};
+use self::series::RankSource;
 use crate::error::{Error, Result, expect_len};
-use crate::function::{Class, Function};
+use crate::function::Class;
 use crate::points::{Points, PointsBuffer, PointsMut, expect_span};
 use crate::samples::Samples;
 use crate::simd::{Lanes, dispatch};
@@ -67,7 +70,7 @@ impl Rollup {
     #[inline]
     pub fn evaluate(&self, samples: Samples<'_>, out: PointsMut<'_>, scratch: &mut Scratch) -> Result<()> {
         self.check(&samples, &out)?;
-        self.evaluate_with(samples, Ranks::Searched(None), 0, out, scratch)
+        self.evaluate_with(samples, RankSource::Searched(None), 0, out, scratch)
     }
 
     /// [`evaluate`](Self::evaluate) into the [`span`](Self::span) of the series, or a wider one. `out`
@@ -100,7 +103,7 @@ impl Rollup {
         out: PointsMut<'_>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        self.evaluate_with(samples, Ranks::Searched(None), first, out, scratch)
+        self.evaluate_with(samples, RankSource::Searched(None), first, out, scratch)
     }
 
     /// Evaluates several rollups of one series. Consecutive rollups with equal windows share one search.
@@ -111,8 +114,10 @@ impl Rollup {
     /// let rollup = |function| {
     ///     Rollup::builder(Dialect::PromQl, function, Grid::new(20, 20, 1)?).window(20).build()
     /// };
-    /// let (min, max) = (rollup(Function::MinOverTime)?, rollup(Function::MaxOverTime)?);
-    /// let (mut least, mut greatest) = (PointsBuffer::new(1), PointsBuffer::new(1));
+    /// let min = rollup(Function::MinOverTime)?;
+    /// let max = rollup(Function::MaxOverTime)?;
+    /// let mut least = PointsBuffer::new(1);
+    /// let mut greatest = PointsBuffer::new(1);
     /// let both = [(&min, least.as_points_mut()), (&max, greatest.as_points_mut())];
     /// Rollup::evaluate_together(samples, both, &mut Scratch::new())?;
     /// assert_eq!([least.to_vec(), greatest.to_vec()], [[Some(1.0)], [Some(3.0)]]);
@@ -127,7 +132,7 @@ impl Rollup {
         rollups: impl IntoIterator<Item = (&'a Self, PointsMut<'a>)>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let ranks = one_search(&samples, scratch);
+        let ranks = shared_search(&samples, scratch);
         for (rollup, out) in rollups {
             rollup.check(&samples, &out)?;
             rollup.evaluate_with(samples, ranks, 0, out, scratch)?;
@@ -142,7 +147,7 @@ impl Rollup {
         rollups: impl IntoIterator<Item = (&'a Self, usize, PointsMut<'a>)>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let ranks = one_search(&samples, scratch);
+        let ranks = shared_search(&samples, scratch);
         for (rollup, first, out) in rollups {
             rollup.evaluate_with(samples, ranks, first, out, scratch)?;
         }
@@ -180,55 +185,7 @@ impl Rollup {
     ) -> Result<()> {
         let windows = HostWindows::new(self, samples.timestamps, windows)?;
         self.check(&samples, &out)?;
-        self.evaluate_with(samples, Ranks::Host(&windows), 0, out, scratch)
-    }
-
-    /// Cuts the evaluation of one long series into parts that threads can share.
-    ///
-    /// The cuts depend only on the series and the grid, and [`evaluate`](Self::evaluate) makes the
-    /// same ones, so the results have the same bits.
-    ///
-    /// ```
-    /// # use windrow_kernels::*;
-    /// let timestamps: Vec<i64> = (0..10_000).collect();
-    /// let samples = Samples::new(&timestamps, &[1.0; 10_000], TimeUnit::Milliseconds)?;
-    /// let sum = Rollup::builder(Dialect::PromQl, Function::SumOverTime, Grid::new(0, 9_999, 1)?)
-    ///     .window(5)
-    ///     .build()?;
-    /// let (mut out, mut scratch) = (PointsBuffer::new(10_000), Scratch::new());
-    /// let parts = sum.split(samples, out.as_points_mut(), &mut scratch)?;
-    /// std::thread::scope(|threads| {
-    ///     for part in parts {
-    ///         threads.spawn(|| part.evaluate(&mut Scratch::new()).unwrap());
-    ///     }
-    /// });
-    /// assert_eq!(out.as_points().get(9_999), Some(5.0));
-    /// # Ok::<(), Error>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// As for [`evaluate`](Self::evaluate). Errors that show only while results are computed come from
-    /// [`Part::evaluate`] instead.
-    pub fn split<'a>(
-        &'a self,
-        samples: Samples<'a>,
-        out: PointsMut<'a>,
-        scratch: &'a mut Scratch,
-    ) -> Result<Vec<Part<'a>>> {
-        self.check(&samples, &out)?;
-        if self.needs_instants(&samples) || self.signature.function() == Function::AbsentOverTime {
-            return Ok(vec![Part { work: Work::Whole(self, samples), out }]);
-        }
-        let series = dispatch!(self.settings.backend, V => {
-            Series::prepare::<V>(self, &self.frame, samples, &mut scratch.series, &self.meter())
-        })?;
-        let mut rest = out;
-        let parts = series.pieces(0..self.grid().points()).map(|piece| {
-            let out = rest.split_off(piece.points.len());
-            Part { work: Work::Piece(series, piece), out }
-        });
-        Ok(parts.collect())
+        self.evaluate_with(samples, RankSource::Host(&windows), 0, out, scratch)
     }
 
     /// Evaluates any function, and gives each output series that has a point to `emit`, with the value of its
@@ -263,13 +220,13 @@ impl Rollup {
         if samples.unit != self.settings.unit {
             return Err(Error::UnitMismatch);
         }
-        let mut emit =
-            |label: Option<&str>, points: Points<'_>| match points.any() && emit(label, points).is_break() {
-                true => Err(Error::Interrupted),
-                false => Ok(()),
-            };
+        let mut emit = |label: Option<&str>, points: Points<'_>| {
+            if points.any() && emit(label, points).is_break() { Err(Error::Interrupted) } else { Ok(()) }
+        };
         if self.signature.class() == Class::MultiOutput {
-            return dispatch!(self.settings.backend, V => multi::evaluate::<V>(self, samples, scratch, &mut emit));
+            return dispatch!(self.settings.backend, V => {
+                multi::evaluate::<V>(self, samples, scratch, &mut emit)
+            });
         }
         let mut only = scratch.take_row(self.grid().points());
         self.evaluate(samples, only.as_points_mut(), scratch)?;
@@ -311,9 +268,8 @@ impl Rollup {
             return Err(Error::UnitMismatch);
         }
         if self.signature.class() == Class::MultiOutput {
-            return Err(self
-                .settings
-                .unsupported("has several outputs, which only `evaluate_outputs` gives"));
+            let reason = "has several outputs, which only `evaluate_outputs` gives";
+            return Err(self.settings.unsupported(reason));
         }
         Ok(())
     }
@@ -322,7 +278,7 @@ impl Rollup {
     fn evaluate_with(
         &self,
         samples: Samples<'_>,
-        ranks: Ranks<'_>,
+        ranks: RankSource<'_>,
         first: usize,
         out: PointsMut<'_>,
         scratch: &mut Scratch,
@@ -341,12 +297,14 @@ impl Rollup {
                 return self.evaluate_instants::<V>(samples, first, out, scratch);
             }
             let meter = self.meter();
-            let mut series = Series::prepare::<V>(self, &self.frame, samples, &mut scratch.series, &meter)?;
+            let mut series =
+                PreparedSeries::prepare::<V>(self, &self.frame, samples, &mut scratch.series, &meter)?;
             series.ranks = ranks;
             series.evaluate::<V>(self.signature.function(), first, out, &mut scratch.piece, &meter)
         })
     }
 
+    /// Evaluates each point from `first` on as an instant query of its own.
     fn evaluate_instants<V: Lanes>(
         &self,
         samples: Samples<'_>,
@@ -361,7 +319,8 @@ impl Rollup {
         for slot in 0..out.values.len() {
             if slot == 0 || self.instants_differ() {
                 let frame = self.instant(first + slot);
-                let series = Series::prepare::<V>(self, &frame, samples, &mut scratch.series, &meter)?;
+                let series =
+                    PreparedSeries::prepare::<V>(self, &frame, samples, &mut scratch.series, &meter)?;
                 let out = PointsMut { values: &mut value, validity: &mut validity };
                 series.evaluate::<V>(self.signature.function(), 0, out, &mut scratch.piece, &meter)?;
             }
@@ -373,45 +332,9 @@ impl Rollup {
 
 /// Lets the rollups of one series share a search, where they all see the same samples.
 #[inline]
-fn one_search(samples: &Samples<'_>, scratch: &mut Scratch) -> Ranks<'static> {
+fn shared_search(samples: &Samples<'_>, scratch: &mut Scratch) -> RankSource<'static> {
     // Each function leaves out markers and NaNs by its own rule.
     let facts = samples.facts;
     let can_share = !facts.has_markers() && !facts.has_nans() && !facts.has_duplicates();
-    Ranks::Searched(can_share.then(|| scratch.piece.search.new_ticket()))
-}
-
-/// A stretch of one series' results, from [`Rollup::split`].
-pub struct Part<'a> {
-    work: Work<'a>,
-    out: PointsMut<'a>,
-}
-
-enum Work<'a> {
-    Whole(&'a Rollup, Samples<'a>),
-    Piece(Series<'a>, Piece),
-}
-
-impl Part<'_> {
-    /// Writes this part's results.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Parameter`] and [`Error::Interrupted`], as for [`Rollup::evaluate`]. A rollup that cannot be
-    /// cut, such as one with `@`, has a single part, which also reports [`Error::DuplicateTimestamp`].
-    pub fn evaluate(self, scratch: &mut Scratch) -> Result<()> {
-        match self.work {
-            Work::Whole(rollup, samples) => rollup.evaluate(samples, self.out, scratch),
-            Work::Piece(series, piece) => dispatch!(series.rollup.settings.backend, V => {
-                let function = series.rollup.signature.function();
-                let meter = series.rollup.meter();
-                series.evaluate_piece::<V>(function, piece, self.out, &mut scratch.piece, &meter)
-            }),
-        }
-    }
-}
-
-impl std::fmt::Debug for Part<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Part").field("points", &self.out.values.len()).finish_non_exhaustive()
-    }
+    RankSource::Searched(can_share.then(|| scratch.piece.search.new_series_id()))
 }

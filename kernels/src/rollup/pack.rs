@@ -14,11 +14,11 @@
 
 use super::gap_limit::is_never_reached;
 use super::{Rollup, metricsql, promql};
-use crate::asof::{EXACT_SPAN, Edges, Search, Windows};
-use crate::edge::rate::Known;
-use crate::edge::{Neighbours, falls};
+use crate::asof::{EXACT_SPAN, Search, WindowEdges, Windows};
+use crate::edge::rate::RateHint;
+use crate::edge::{NeighbourRules, falls};
 use crate::error::Result;
-use crate::evaluation::{Buffers, Evaluation, Query};
+use crate::evaluation::{Evaluation, FormulaBuffers, QuerySettings};
 use crate::function::{Class, Dialect, Function};
 use crate::points::PointsBuffer;
 use crate::reduce::{Accumulator, Stretch};
@@ -39,7 +39,7 @@ const ROOM: usize = FULL + 2 * (MOST_SAMPLES + 1) + WIDEST;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Packing {
     /// The rollup's windows, and [`Stretch::MOST_POINTS`] more on both sides.
-    extended: Edges,
+    extended: WindowEdges,
     /// Whether a reset would change the formula.
     minds_resets: bool,
     /// For MetricsQL, the points that are left empty before each series to make room for the NaN.
@@ -81,7 +81,7 @@ impl Packing {
         let points = edges.points + 2 * Stretch::MOST_POINTS;
         let is_metricsql = settings.dialect == Dialect::MetricsQl;
         Some(Self {
-            extended: Edges::new(edges.end(0) - margin / 2, edges.step, edges.width, points),
+            extended: WindowEdges::new(edges.end(0) - margin / 2, edges.step, edges.width, points),
             minds_resets: if is_metricsql {
                 rollup.removes_resets
             } else {
@@ -162,12 +162,12 @@ impl Pack {
             self.points += spacing;
             self.push_nan(self.points as i64 * extended.step - extended.width);
         }
+        // The shift in time moves the series' first window to the pack's next free point.
         let shift =
             Ticks::<V>::splat((self.points as i64 * extended.step).wrapping_sub(extended.end(live.start)));
         for at in (0..timestamps.len()).step_by(V::WIDTH) {
-            (Ticks(V::load_padded(timestamps, at, 0)) + shift)
-                .0
-                .store(&mut self.timestamps, self.samples + at);
+            let Ticks(shifted) = Ticks(V::load_padded(timestamps, at, 0)) + shift;
+            shifted.store(&mut self.timestamps, self.samples + at);
             V::load_padded(values, at, 0.0).store(&mut self.values, self.samples + at);
         }
         self.stretches.push(Stretch {
@@ -193,7 +193,7 @@ impl Pack {
         rollup: &Rollup,
         accumulator: &mut Accumulator,
         search: &mut Search,
-        buffers: &mut Buffers,
+        buffers: &mut FormulaBuffers,
     ) -> Result<()> {
         let Rollup { settings, frame, .. } = rollup;
         let backend = settings.backend;
@@ -203,25 +203,25 @@ impl Pack {
             unit: settings.unit,
             facts: Facts::default(),
         };
-        let edges = Edges::new(0, frame.edges.step, frame.edges.width, self.points);
+        let edges = WindowEdges::new(0, frame.edges.step, frame.edges.width, self.points);
         let ranks = search.scatter(samples.timestamps, edges, backend);
         let windows = Windows {
             samples,
             edges,
             ranks,
-            slot: 0,
+            out_offset: 0,
             meter: &rollup.meter(),
-            upcoming: &Pending::default(),
+            prefetch: &Pending::default(),
             backend,
         };
         let gap_limit = if frame.is_instant { frame.nominal_step } else { EXACT_SPAN as i64 };
-        let query = Query {
+        let query = QuerySettings {
             dialect: settings.dialect,
-            neighbours: Neighbours { gap_limit, horizon: None, corrected: rollup.removes_resets },
+            neighbours: NeighbourRules { gap_limit, horizon: None, corrected: rollup.removes_resets },
             origin_shift: 0.0,
             parameters: &[],
             first_point: 0,
-            known: Known::NoDrops,
+            hint: RateHint::NoDrops,
         };
         let mut out = self.results.room(self.points);
         out.clear();

@@ -3,12 +3,12 @@
 use super::mixed::MixedScratch;
 use super::pack::Pack;
 use crate::asof::Search;
-use crate::edge::Resets;
-use crate::evaluation::Buffers;
+use crate::edge::ResetTable;
+use crate::evaluation::FormulaBuffers;
 use crate::filter::SampleBuffer;
 use crate::points::PointsBuffer;
 use crate::samples::Samples;
-use crate::upcoming::Upcoming;
+use crate::upcoming::PrefetchTarget;
 
 /// Working memory that evaluations reuse. Keep one per thread.
 ///
@@ -17,7 +17,7 @@ use crate::upcoming::Upcoming;
 #[derive(Debug, Default)]
 pub struct Scratch {
     pub(crate) series: SeriesScratch,
-    pub(crate) piece: PieceScratch,
+    pub(crate) piece: TileScratch,
     pub(super) pack: Box<Pack>,
     /// One series' results, on their way to an accumulator or a callback.
     pub(super) row: PointsBuffer,
@@ -37,7 +37,7 @@ impl Scratch {
     /// cache as it computes. This only affects speed.
     #[inline]
     pub fn prefetch(&mut self, following: &Samples<'_>) {
-        self.piece.next_series = Upcoming::of(following);
+        self.piece.next_series = PrefetchTarget::of(following);
     }
 
     /// The row, with room for this many `points`. Its content is undefined.
@@ -55,12 +55,12 @@ pub(crate) struct SeriesScratch {
     pub(super) corrected: Vec<f64>,
 }
 
-/// The working memory for one piece of the grid.
+/// The working memory for one tile of the grid.
 #[derive(Debug, Default)]
-pub(crate) struct PieceScratch {
+pub(crate) struct TileScratch {
     pub(super) filtered: SampleBuffer,
     pub(crate) search: Search,
-    pub(super) next_series: Upcoming,
-    pub(super) resets: Resets,
-    pub(super) buffers: Buffers,
+    pub(super) next_series: PrefetchTarget,
+    pub(super) resets: ResetTable,
+    pub(super) buffers: FormulaBuffers,
 }

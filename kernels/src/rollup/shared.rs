@@ -4,8 +4,8 @@
 //! extrapolates, unless a counter is near zero. The series of one scrape target have the same timestamps,
 //! here called their *column*. So the column is searched once, and each series reads only its values.
 //!
-//! A series that begins late or ends early has a stretch of the column. Its windows follow without a search:
-//! subtract the position where the stretch begins, and clamp to its length.
+//! A series that begins late or ends early has a slice of the column. Its windows follow without a search:
+//! subtract the position where the slice begins, and clamp to its length.
 //!
 //! ```text
 //! position        0   1   2   3   4
@@ -21,9 +21,9 @@
 //! A series is recognised by the address of its timestamps, so none are compared. `column` holds the searched
 //! windows, and does that lookup.
 
-use super::column::{SearchedColumn, SearchedPiece};
-use super::series::Ranks;
-use super::{Rollup, Scratch, Series};
+use super::column::{SearchedColumn, SearchedTile};
+use super::series::RankSource;
+use super::{PreparedSeries, Rollup, Scratch};
 use crate::asof::Windows;
 use crate::edge::rate::{self, Factors};
 use crate::error::{Error, Result, expect_len};
@@ -39,7 +39,7 @@ use crate::upcoming::Pending;
 /// by how much `rate` extrapolates it, is then found once, and a series costs little more than
 /// reading its values. The results have the bits of [`Rollup::evaluate`].
 ///
-/// A series gains if its timestamps are the column's own memory, or any stretch of that. Other series
+/// A series gains if its timestamps are the column's own memory, or any slice of it. Other series
 /// are searched as usual, and so are those with a marker anywhere but at their end.
 ///
 /// ```
@@ -51,7 +51,8 @@ use crate::upcoming::Pending;
 ///
 /// let grid = Grid::new(60_000, 60_000, 1)?;
 /// let increase = Rollup::builder(Dialect::PromQl, Function::Increase, grid).window(60_000).build()?;
-/// let (mut out, mut scratch) = (PointsBuffer::new(1), Scratch::new());
+/// let mut out = PointsBuffer::new(1);
+/// let mut scratch = Scratch::new();
 /// let windows = increase.share_windows(requests, &mut scratch)?;
 /// for (series, expected) in [(requests, 120.0), (errors, 8.0)] {
 ///     windows.evaluate(series, out.as_points_mut(), &mut scratch)?;
@@ -80,19 +81,19 @@ impl Rollup {
         if column.unit != self.settings.unit {
             return Err(Error::UnitMismatch);
         }
-        let mut pieces = Vec::new();
+        let mut tiles = Vec::new();
         // `@` has a single window, and duplicates are refused or rare.
         if self.settings.at.is_none() && !column.facts.has_duplicates() {
-            self.search_pieces(Samples { facts: Facts::default(), ..column }, scratch, &mut pieces)?;
+            self.search_tiles(Samples { facts: Facts::default(), ..column }, scratch, &mut tiles)?;
         }
-        Ok(SharedWindows { rollup: self, column: SearchedColumn { pieces } })
+        Ok(SharedWindows { rollup: self, column: SearchedColumn { tiles } })
     }
 
-    fn search_pieces<'a>(
+    fn search_tiles<'a>(
         &'a self,
         column: Samples<'a>,
         scratch: &mut Scratch,
-        pieces: &mut Vec<SearchedPiece<'a>>,
+        tiles: &mut Vec<SearchedTile<'a>>,
     ) -> Result<()> {
         let settings = &self.settings;
         let backend = settings.backend;
@@ -100,25 +101,27 @@ impl Rollup {
             && settings.modifier.is_none()
             && rate::serves(settings.function);
         let meter = &self.meter();
-        let upcoming = &Pending::default();
-        let mut series = Series::visible(self, &self.frame, column);
+        let prefetch = &Pending::default();
+        let mut series = PreparedSeries::visible(self, &self.frame, column);
         dispatch!(backend, V => series.measure_gaps::<V>());
-        for piece in series.pieces(0..self.grid().points()) {
-            let samples = series.seen_from(&piece.points);
-            let Some(live) = series.live_points(&piece.points, &samples) else { continue };
+        for tile in series.tiles(0..self.grid().points()) {
+            let samples = series.seen_from(&tile.points);
+            let Some(live) = series.live_points(&tile.points, &samples) else { continue };
             meter.charge(live.len())?;
             let edges = series.edges.slice(live.clone());
             let search = &mut scratch.piece.search;
-            let ranks =
-                dispatch!(backend, V => search.run::<V>(samples.timestamps, edges, None, upcoming, backend));
-            let windows = Windows { samples, edges, ranks, slot: 0, meter, upcoming, backend };
-            pieces.push(SearchedPiece {
-                points: piece.points,
+            let ranks = dispatch!(backend, V => {
+                search.run::<V>(samples.timestamps, edges, None, prefetch, backend)
+            });
+            let windows = Windows { samples, edges, ranks, out_offset: 0, meter, prefetch, backend };
+            let factors = if extrapolates { Some(Factors::new(settings.function, &windows)?) } else { None };
+            tiles.push(SearchedTile {
+                points: tile.points,
                 timestamps: samples.timestamps,
                 first: live.start,
                 edges,
                 ranks: ranks.to_vec(),
-                factors: extrapolates.then(|| Factors::new(settings.function, &windows)).transpose()?,
+                factors,
             });
         }
         Ok(())
@@ -139,7 +142,7 @@ impl SharedWindows<'_> {
     /// As for [`Rollup::evaluate`].
     pub fn evaluate(&self, samples: Samples<'_>, out: PointsMut<'_>, scratch: &mut Scratch) -> Result<()> {
         expect_len("output points", self.rollup.grid().points(), out.values.len())?;
-        self.rollup.evaluate_with(samples, Ranks::Shared(&self.column), 0, out, scratch)
+        self.rollup.evaluate_with(samples, RankSource::Shared(&self.column), 0, out, scratch)
     }
 
     /// [`Rollup::evaluate_span`], without a search if `samples` has the column's timestamps.
@@ -155,23 +158,21 @@ impl SharedWindows<'_> {
         out: PointsMut<'_>,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        self.rollup.evaluate_with(samples, Ranks::Shared(&self.column), first, out, scratch)
+        self.rollup.evaluate_with(samples, RankSource::Shared(&self.column), first, out, scratch)
     }
 
     /// As [`Scratch::prefetch`], for a series that has these windows. They are loaded in place of its
     /// timestamps.
     #[inline]
     pub fn prefetch(&self, following: &Samples<'_>, scratch: &mut Scratch) {
-        scratch.piece.next_series = self.column.upcoming(following);
+        scratch.piece.next_series = self.column.prefetch_target(following);
     }
 
     /// About how much memory it holds: up to 16 bytes for each point in the column's lifetime.
     pub fn bytes(&self) -> usize {
-        let of_piece = |piece: &SearchedPiece<'_>| {
-            size_of_val(piece)
-                + size_of_val(&piece.ranks[..])
-                + piece.factors.as_ref().map_or(0, Factors::bytes)
+        let of_tile = |tile: &SearchedTile<'_>| {
+            size_of_val(tile) + size_of_val(&tile.ranks[..]) + tile.factors.as_ref().map_or(0, Factors::bytes)
         };
-        self.column.pieces.iter().map(of_piece).sum()
+        self.column.tiles.iter().map(of_tile).sum()
     }
 }

@@ -2,25 +2,23 @@
 //!
 //! Those bounds matter in three ways: they hide samples before and after a window, they decide which gaps the
 //! scrape interval is estimated from, and they decide how many resets are added up. None of that shows in a
-//! *steady* stretch of a series, where finite values come at even gaps.
+//! *steady* period of a series, where finite values come at even gaps.
 //!
 //! ```text
 //! samples   · · · · · · · · ·     · · · · · · · ×
 //! steady   ├─────────────────┤   ├─────────────┤
 //! ```
 //!
-//! So queries that see only one such stretch can share one evaluation.
+//! So queries that see only one such period can share one evaluation.
 
 use std::ops::{Range, RangeInclusive};
 
 use super::Rollup;
-use super::gap_limit::most_gap_limit;
+use super::gap_limit::{EVEN_GAP_PARTS, LAST_GAPS, LEAST_EVEN_GAP_MS, most_gap_limit};
 use crate::function::Function;
-use crate::samples::Samples;
+use crate::samples::{HUGE, Samples};
 
-/// The scrape interval comes from the last 20 gaps. If at least `LEAST_EVEN_GAPS` of them are even, it is one
-/// of those.
-const LAST_GAPS: usize = 20;
+/// If at least this many of the [`LAST_GAPS`] are even, the scrape interval is an even gap too.
 const LEAST_EVEN_GAPS: usize = 17;
 
 /// Adding resets up to this many times a value costs less than 1e-12 of it in rounding.
@@ -29,11 +27,11 @@ const MOST_CORRECTION: f64 = 1e3;
 /// Whole numbers below this are added without rounding.
 const EXACT_INTEGERS: f64 = (1_u64 << 53) as f64;
 
-/// The steady stretches of one series, for one rollup.
+/// The steady periods of one series, for one rollup.
 #[derive(Debug, Default)]
 pub struct Steady {
-    /// The times of each stretch, in order.
-    stretches: Vec<RangeInclusive<i64>>,
+    /// The times of each period, in order.
+    periods: Vec<RangeInclusive<i64>>,
     /// The time of the second sample. A query that ends before it sees no gap to estimate the interval from.
     second_time: i64,
 }
@@ -42,10 +40,18 @@ impl Steady {
     /// Whether a query that sees these `times` gives the points that the rollup gives for the whole series.
     #[inline]
     pub fn holds_at(&self, times: &RangeInclusive<i64>) -> bool {
-        let found = self.stretches.partition_point(|stretch| stretch.end() < times.end());
+        let found = self.periods.partition_point(|period| period.end() < times.end());
         self.second_time <= *times.end()
-            && self.stretches.get(found).is_some_and(|stretch| stretch.start() <= times.start())
+            && self.periods.get(found).is_some_and(|period| period.start() <= times.start())
     }
+}
+
+/// What a series must keep to, to be steady for one rollup.
+struct EvenGaps {
+    /// The gaps between samples that count as even.
+    even: RangeInclusive<i64>,
+    /// Whether the window has the same length in every query.
+    has_fixed_window: bool,
 }
 
 impl Rollup {
@@ -66,19 +72,22 @@ impl Rollup {
         matches!(self.settings.function, ModeOverTime | HoltWinters | ZscoreOverTime | Integrate)
     }
 
-    /// The steady stretches of `samples`.
+    /// The steady periods of `samples`.
     #[doc(hidden)]
     pub fn steady(&self, samples: Samples<'_>) -> Steady {
         let ignored =
             samples.values.iter().rev().take_while(|value| value.is_nan() && !self.signature.sees_markers());
         let samples = samples.slice(0..samples.len() - ignored.count());
-        let Some((even, has_sure_window)) = self.even_gaps(&samples) else { return Steady::default() };
+        let Some(EvenGaps { even, has_fixed_window }) = self.even_gaps(&samples) else {
+            return Steady::default();
+        };
         let timestamps = samples.timestamps;
-        // The per-point mode hides the sample after a series' first, by which these two judge that one.
+        // The per-point mode hides the sample after a series' first, which `increase` and `delta` use to
+        // judge whether the counter started at zero.
         let needs_next =
             self.frame.per_point && matches!(self.settings.function, Function::Increase | Function::Delta);
 
-        // A stretch reaches a gap beyond its samples, but not as far as another sample. Where the series
+        // A period reaches a gap beyond its samples, but not as far as another sample. Where the series
         // begins or ends, every query sees the same nothing.
         let times_of = |run: Range<usize>| {
             let from = timestamps[run.start].saturating_sub(even.end() - 1);
@@ -90,14 +99,14 @@ impl Rollup {
             };
             let until = match timestamps.get(run.end) {
                 Some(next) => until.min(next - 1),
-                None if has_sure_window => i64::MAX,
+                None if has_fixed_window => i64::MAX,
                 None => until,
             };
             from..=until
         };
         let runs = self.steady_runs(&samples, &even).into_iter().filter(|run| run.len() > 1);
         Steady {
-            stretches: runs.map(times_of).collect(),
+            periods: runs.map(times_of).collect(),
             second_time: timestamps.get(1).copied().unwrap_or(i64::MAX),
         }
     }
@@ -129,38 +138,45 @@ impl Rollup {
         runs
     }
 
-    /// The gaps that count as even, and whether the window has one length in every query. `None` if the
-    /// settings or the series allow no steady stretch.
-    fn even_gaps(&self, samples: &Samples<'_>) -> Option<(RangeInclusive<i64>, bool)> {
+    /// `None` if the settings or the series allow no steady period.
+    fn even_gaps(&self, samples: &Samples<'_>) -> Option<EvenGaps> {
         let settings = &self.settings;
         let five_minutes = settings.unit.five_minutes();
-        // In the per-point mode, the gap limit is five minutes whatever the samples are.
-        let (even, most_gap, gap_limit) = match settings.subquery.filter(|_| self.frame.per_point) {
-            Some(inner) => (inner.step()..=inner.step(), five_minutes, five_minutes),
-            None => {
-                let even = usual_gaps(samples.timestamps, settings.unit.per_millisecond())?;
-                (even.clone(), five_minutes / 2, most_gap_limit(*even.end(), settings.unit))
-            }
-        };
-        let is_widened = settings.window.is_none() && self.signature.widens_window();
+        let even;
+        let most_gap;
+        let gap_limit;
+        if self.frame.per_point
+            && let Some(inner) = settings.subquery
+        {
+            // In the per-point mode, the gap limit is five minutes whatever the samples are.
+            even = inner.step()..=inner.step();
+            most_gap = five_minutes;
+            gap_limit = five_minutes;
+        } else {
+            even = usual_gaps(samples.timestamps, settings.unit.per_millisecond())?;
+            most_gap = five_minutes / 2;
+            gap_limit = most_gap_limit(*even.end(), settings.unit);
+        }
+        let is_widened = self.widens_window();
         let width = self.frame.edges.width;
-        let has_sure_window = !is_widened || width >= gap_limit;
+        let has_fixed_window = !is_widened || width >= gap_limit;
         // However far the window of a bare selector is widened, it has the same last sample.
-        let has_sure_samples = (has_sure_window && width >= *even.end())
+        let has_fixed_samples = (has_fixed_window && width >= *even.end())
             || (is_widened && settings.function == Function::DefaultRollup);
-        let may_be_steady = has_sure_samples && *even.end() <= most_gap && !self.reads_uncertain_neighbours();
-        may_be_steady.then_some((even, has_sure_window))
+        let may_be_steady =
+            has_fixed_samples && *even.end() <= most_gap && !self.reads_uncertain_neighbours();
+        may_be_steady.then_some(EvenGaps { even, has_fixed_window })
     }
 }
 
-/// The gaps within a thirty-second of the usual one at the end of a series, if nearly all of those are.
+/// The range of even gaps around the median of the last gaps of a series. `None` unless nearly all of the
+/// last gaps are in that range.
 fn usual_gaps(timestamps: &[i64], ticks_per_ms: i64) -> Option<RangeInclusive<i64>> {
     let recent = timestamps.last_chunk::<{ LAST_GAPS + 1 }>()?;
     let mut gaps: [i64; LAST_GAPS] = std::array::from_fn(|nth| recent[nth + 1] - recent[nth]);
-    let usual = *gaps.select_nth_unstable(LAST_GAPS / 2).1;
-    let even = usual - usual / 32..=usual.saturating_add(usual / 32);
-    // The scrape interval is rounded to milliseconds.
-    let is_usual = usual >= 100 * ticks_per_ms
+    let (_, &mut usual, _) = gaps.select_nth_unstable(LAST_GAPS / 2);
+    let even = usual - usual / EVEN_GAP_PARTS..=usual.saturating_add(usual / EVEN_GAP_PARTS);
+    let is_usual = usual >= LEAST_EVEN_GAP_MS * ticks_per_ms
         && gaps.iter().filter(|gap| even.contains(gap)).count() >= LEAST_EVEN_GAPS;
     is_usual.then_some(even)
 }
@@ -169,7 +185,7 @@ fn usual_gaps(timestamps: &[i64], ticks_per_ms: i64) -> Option<RangeInclusive<i6
 #[inline]
 fn survives_correction(value: f64, correction: f64) -> bool {
     let is_whole = |number: f64| (number as i64) as f64 == number;
-    value.abs() < 1e140
+    value.abs() < HUGE
         && (correction <= MOST_CORRECTION * value.abs()
             || (is_whole(value) && is_whole(correction) && correction + value.abs() < EXACT_INTEGERS))
 }

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::series::{Piece, piece_len};
-use super::{Rollup, Scratch, Series};
+use super::series::{TileRange, tile_len};
+use super::{PreparedSeries, Rollup, Scratch};
 use crate::error::{Error, Result, expect_len};
 use crate::function::{Class, Dialect, Function};
 use crate::points::PointsMut;
@@ -21,7 +21,7 @@ impl Rollup {
             && self.signature.function() != Function::AbsentOverTime
     }
 
-    /// Cuts `out` into tiles, each of which needs only its own stretch of the series.
+    /// Cuts `out` into tiles, each of which needs only its own period of the series.
     ///
     /// If `sample_count` is the number of samples within [`reach`](Self::reach), the results have
     /// the bits of [`evaluate`](Self::evaluate). With another number, sums may round differently.
@@ -31,7 +31,8 @@ impl Rollup {
     /// let sum = Rollup::builder(Dialect::PromQl, Function::SumOverTime, Grid::new(4, 9_999, 1)?)
     ///     .window(5)
     ///     .build()?;
-    /// let (mut out, mut scratch) = (PointsBuffer::new(9_996), Scratch::new());
+    /// let mut out = PointsBuffer::new(9_996);
+    /// let mut scratch = Scratch::new();
     /// for tile in sum.tiles(10_000, out.as_points_mut())? {
     ///     let timestamps: Vec<i64> = tile.reach().collect();
     ///     let values = vec![1.0; timestamps.len()];
@@ -50,13 +51,13 @@ impl Rollup {
             return Err(self.settings.unsupported("cannot be evaluated in tiles"));
         }
         expect_len("output points", self.grid().points(), out.values.len())?;
-        let len = piece_len(self.frame.edges, sample_count);
-        let tiles = out.into_chunks(len).enumerate();
+        let len = tile_len(self.frame.edges, sample_count);
+        let tiles = out.into_tiles(len).enumerate();
         Ok(tiles.map(|(nth, out)| Tile { rollup: self, first: nth * len, out }).collect())
     }
 }
 
-/// A stretch of one series' results, from [`Rollup::tiles`].
+/// Consecutive points of one series' results, from [`Rollup::tiles`].
 pub struct Tile<'a> {
     rollup: &'a Rollup,
     /// Its first point on the grid.
@@ -84,9 +85,10 @@ impl Tile<'_> {
         }
         let meter = rollup.meter();
         dispatch!(rollup.settings.backend, V => {
-            let series = Series::prepare::<V>(rollup, &rollup.frame, samples, &mut scratch.series, &meter)?;
-            let piece = Piece { points: first..first + out.values.len(), out_first: first };
-            series.evaluate_piece::<V>(rollup.signature.function(), piece, out, &mut scratch.piece, &meter)
+            let series =
+                PreparedSeries::prepare::<V>(rollup, &rollup.frame, samples, &mut scratch.series, &meter)?;
+            let tile = TileRange { points: first..first + out.values.len(), out_first: first };
+            series.evaluate_tile::<V>(rollup.signature.function(), tile, out, &mut scratch.piece, &meter)
         })
     }
 }

@@ -163,9 +163,10 @@ impl Numbers for Avx512 {
 #[derive(Clone, Copy)]
 pub(crate) enum Picks {
     /// A base position and each lane's distance from it, all below 16: two vectors hold them.
-    Within16(usize, __m512i),
+    Within16 { base: usize, distances: __m512i },
     /// A base position and each lane's distance from it, all below 32: four vectors hold them.
-    Within32(usize, __m512i),
+    Within32 { base: usize, distances: __m512i },
+    /// Positions that are loaded one by one.
     Apart([u32; WIDEST]),
 }
 
@@ -233,9 +234,9 @@ impl Vector for Avx512 {
                 if _mm256_cmpge_epu32_mask(distances, _mm256_set1_epi32(reach as i32)) == 0 {
                     let distances = _mm512_cvtepu32_epi64(distances);
                     return if reach == 16 {
-                        Picks::Within16(base, distances)
+                        Picks::Within16 { base, distances }
                     } else {
-                        Picks::Within32(base, distances)
+                        Picks::Within32 { base, distances }
                     };
                 }
             }
@@ -246,8 +247,8 @@ impl Vector for Avx512 {
     #[inline(always)]
     fn pick<T: Pod>(column: &[T], picks: Picks) -> Self {
         match picks {
-            Picks::Within16(base, distances) => permute(&column[base..base + 16], distances),
-            Picks::Within32(base, distances) => {
+            Picks::Within16 { base, distances } => permute(&column[base..base + 16], distances),
+            Picks::Within32 { base, distances } => {
                 let (lower, upper) = column[base..base + 32].split_at(16);
                 let is_upper = Mask8(supported!(_mm512_test_epi64_mask(distances, _mm512_set1_epi64(16))));
                 is_upper.select(permute(upper, distances), permute(lower, distances))
@@ -292,10 +293,11 @@ impl Vector for Avx512 {
     }
 }
 
-/// Those of 16 `entries` that the low four bits of each of `positions` name.
+/// Selects among 16 `entries`, by the low four bits of each lane of `positions`.
 #[inline(always)]
 fn permute<T: Pod>(entries: &[T], positions: __m512i) -> Avx512 {
-    let [lower, upper] = [Avx512::load(entries, 0), Avx512::load(entries, WIDEST)];
+    let lower = Avx512::load(entries, 0);
+    let upper = Avx512::load(entries, WIDEST);
     Avx512(supported!(_mm512_permutex2var_pd(lower.0, positions, upper.0)))
 }
 

@@ -31,7 +31,7 @@ pub(crate) trait Lanes: Floats + Vector {
         bytes.map(|byte| base + u32::from(byte))
     }
 
-    /// Raises each count to the highest of those before it, and to the last of `before`.
+    /// The running maximum of `counts`, which continues from the last lane of `before`.
     #[inline(always)]
     fn running_max(counts: [u32; LANES], before: [u32; LANES]) -> [u32; LANES] {
         let mut floor = before[LANES - 1];
@@ -114,6 +114,7 @@ macro_rules! four_lanes {
 }
 pub(super) use four_lanes;
 
+/// For each pattern of four bits, the mask with those lanes set.
 pub(super) static MASKS: [[u64; LANES]; 16] = {
     let mut masks = [[0; LANES]; 16];
     let mut at = 0;

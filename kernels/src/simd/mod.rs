@@ -3,6 +3,13 @@
 //! Every operation is exactly rounded. Algorithms whose lanes share a sum are written over [`Lanes`],
 //! which has four on every back end. Loops in which each lane stands alone are written over
 //! [`Vector`], and get eight with AVX-512. So all back ends give the same bits.
+//!
+//! | Trait | Adds | Implemented by |
+//! |---|---|---|
+//! | [`Numbers`] | Lane-wise arithmetic and comparisons | [`Scalar`] and all vectors |
+//! | [`Floats`] | Masks that have the type of the numbers | [`Scalar`] and the vectors of four lanes |
+//! | [`Vector`] | Loads, stores and integer arithmetic | All vectors |
+//! | [`Lanes`] | Moving data between exactly four lanes | The portable and the AVX2 vector |
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx2;
@@ -35,7 +42,7 @@ pub struct Backend {
     level: Level,
 }
 
-/// A processor that has one of these has those before it.
+/// A processor that supports a level also supports the levels before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Level {
     Portable,

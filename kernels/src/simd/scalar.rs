@@ -1,4 +1,4 @@
-//! A single lane, for pane states that are stored one by one.
+//! A single lane, so that a formula that is written for vectors also serves one float.
 
 use std::ops::Not;
 

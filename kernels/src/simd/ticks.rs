@@ -17,10 +17,10 @@ impl<V: Vector> Ticks<V> {
         Self(V::splat(cast(ticks)))
     }
 
-    /// `0, step, 2·step`, and so on.
+    /// `0, increment, 2·increment`, and so on.
     #[inline(always)]
-    pub(crate) fn ramp(step: i64) -> Self {
-        Self::from_fn(|lane| step.wrapping_mul(lane as i64))
+    pub(crate) fn ramp(increment: i64) -> Self {
+        Self::from_fn(|lane| increment.wrapping_mul(lane as i64))
     }
 
     #[inline(always)]

@@ -15,6 +15,39 @@ fn check_class(dialect: Dialect, class: Class, query: &Query, series: &Series) {
     }
 }
 
+fn check_shared_searches_and_host_windows(
+    dialect: Dialect,
+    query: Query,
+    series: &Series,
+) -> Result<(), TestCaseError> {
+    let query = Query { at: None, omits_window: false, ..query };
+    let samples = series.samples();
+    let scratch = &mut Scratch::new();
+    let per_ms = series.unit.per_millisecond();
+    let functions = [Function::Rate, Function::MaxOverTime, Function::Irate, Function::CountOverTime];
+    let rollups = functions.map(|function| query.builder(dialect, function, series.unit).build().unwrap());
+    let mut together = functions.map(|_| PointsBuffer::new(query.points as usize));
+    let outputs = together.iter_mut().map(PointsBuffer::as_points_mut);
+    Rollup::evaluate_together(samples, rollups.iter().zip(outputs), scratch).unwrap();
+
+    let windows = query.grid(series.unit).times().map(|time| {
+        let rank = |before: i64| {
+            series.timestamps.partition_point(|&sample| sample <= time - before * per_ms) as u32
+        };
+        let start = rank(query.offset + query.window);
+        let end = rank(query.offset);
+        (if start < end { start } else { 0 }, end - start)
+    });
+    let windows: Vec<_> = windows.collect();
+    for (rollup, together) in rollups.iter().zip(&mut together) {
+        let alone = bits(&evaluate(rollup, samples, scratch).unwrap());
+        prop_assert_eq!(&bits(&together.to_vec()), &alone);
+        rollup.evaluate_windows(samples, &windows, together.as_points_mut(), scratch).unwrap();
+        prop_assert_eq!(&bits(&together.to_vec()), &alone);
+    }
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(config(300))]
 
@@ -71,30 +104,13 @@ proptest! {
     }
 
     #[test]
-    fn shared_searches_and_host_windows_change_nothing(query in query(), series in series(false), metricsql: bool) {
+    fn shared_searches_and_host_windows_change_nothing(
+        query in query(),
+        series in series(false),
+        metricsql: bool,
+    ) {
         let dialect = if metricsql { Dialect::MetricsQl } else { Dialect::PromQl };
-        let query = Query { at: None, omits_window: false, ..query };
-        let samples = series.samples();
-        let scratch = &mut Scratch::new();
-        let per_ms = series.unit.per_millisecond();
-        let functions = [Function::Rate, Function::MaxOverTime, Function::Irate, Function::CountOverTime];
-        let rollups = functions.map(|function| query.builder(dialect, function, series.unit).build().unwrap());
-        let mut together = functions.map(|_| PointsBuffer::new(query.points as usize));
-        Rollup::evaluate_together(samples, rollups.iter().zip(together.iter_mut().map(PointsBuffer::as_points_mut)), scratch).unwrap();
-
-        let windows = query.grid(series.unit).times().map(|time| {
-            let rank = |before: i64| series.timestamps.partition_point(|&sample| sample <= time - before * per_ms) as u32;
-            let start = rank(query.offset + query.window);
-            let end = rank(query.offset);
-            (if start < end { start } else { 0 }, end - start)
-        });
-        let windows: Vec<_> = windows.collect();
-        for (rollup, together) in rollups.iter().zip(&mut together) {
-            let alone = bits(&evaluate(rollup, samples, scratch).unwrap());
-            prop_assert_eq!(&bits(&together.to_vec()), &alone);
-            rollup.evaluate_windows(samples, &windows, together.as_points_mut(), scratch).unwrap();
-            prop_assert_eq!(&bits(&together.to_vec()), &alone);
-        }
+        check_shared_searches_and_host_windows(dialect, query, &series)?;
     }
 }
 
@@ -109,7 +125,7 @@ proptest! {
     }
 }
 
-/// It is the only function of which some values are excused.
+/// `zscore_over_time` is the only function of which some values are excused from the comparison.
 #[test]
 fn rounding_decides_few_z_scores() {
     let mut runner = TestRunner::new(config(300));
@@ -126,7 +142,7 @@ fn rounding_decides_few_z_scores() {
     assert!(50 * undecided < values, "{undecided} of {values} values are undecided");
 }
 
-/// Long enough for several pieces, whichever of the samples or the points are many.
+/// Long enough for several tiles, whichever of the samples or the points are many.
 #[test]
 fn long_series_agree_whole_and_split() {
     let timestamps: Vec<i64> = (0..140_000)
@@ -165,7 +181,9 @@ fn long_series_agree_whole_and_split() {
                 let mut out = PointsBuffer::new(points as usize);
                 let parts = rollup.split(series.samples(), out.as_points_mut(), scratch).unwrap();
                 assert!(parts.len() > 1);
-                parts.into_iter().rev().for_each(|part| part.evaluate(&mut Scratch::new()).unwrap());
+                for part in parts.into_iter().rev() {
+                    part.evaluate(&mut Scratch::new()).unwrap();
+                }
                 assert_eq!(bits(&out.to_vec()), bits(&evaluate(&rollup, series.samples(), scratch).unwrap()));
             }
         }

@@ -21,69 +21,102 @@ fn overflows(kind: SummaryKind, series: &Series) -> bool {
         && series.values.iter().any(|value| value.is_finite() && value.abs() > 1e140)
 }
 
+/// A summary with the function to read from it, which makes it a rollup.
 #[derive(Clone)]
-struct Reading(Summary, Function);
+struct Reading {
+    summary: Summary,
+    function: Function,
+}
 
 impl PaneState for Reading {
     fn empty(&self) -> Self {
-        Self(self.0.empty(), self.1)
+        Self { summary: self.summary.empty(), function: self.function }
     }
 
     fn add(&mut self, run: Samples<'_>) {
-        self.0.add(run);
+        self.summary.add(run);
     }
 
     fn merge(&mut self, later: &Self) -> Result<()> {
-        self.0.merge(&later.0)
+        self.summary.merge(&later.summary)
     }
 }
 
 impl PaneRollup for Reading {
     fn finish(&self, window: Span) -> Option<f64> {
-        self.0.read(self.1, &[], window, window.end).unwrap()
+        self.summary.read(self.function, &[], window, window.end).unwrap()
     }
+}
+
+/// Cuts `series` into panes of the lengths in `cuts` and a rest, stores them, and merges them again.
+fn check_cuts(series: &Series, cuts: &[usize]) -> Result<(), TestCaseError> {
+    let (Some(first), Some(last)) = (series.timestamps.first(), series.timestamps.last()) else {
+        return Ok(());
+    };
+    let window = Span::new(first - 1000, last + 1000, series.unit);
+    let seen = Seen::between(series, window.start, window.end, window.end);
+    for (function, kind, parameters) in range_functions().filter(|(_, kind, _)| !overflows(*kind, series)) {
+        let mut merged = Pane::new(&Summary::new(kind));
+        let mut rest = series.samples();
+        for &len in cuts.iter().chain(&[usize::MAX]) {
+            let mut pane = Pane::new(merged.state());
+            let (run, later) = rest.split_at(len);
+            pane.add(run).unwrap();
+            let stored = Summary::from_words(kind, &pane.state().to_words()).unwrap();
+            merged.merge(&Pane::from_parts(stored, pane.times())).unwrap();
+            rest = later;
+        }
+        let got = merged.state().read(function, &parameters, window, window.end).unwrap();
+
+        let rollup =
+            Rollup::builder(Dialect::PromQl, function, Grid::new(window.end, window.end, 1).unwrap());
+        let rollup =
+            parameters.into_iter().fold(rollup, RollupBuilder::parameter).window(window.end - window.start);
+        let want =
+            reference::evaluate(&rollup.unit(series.unit).build().unwrap(), series.samples()).unwrap()[0];
+        let bound = seen.bound(
+            Dialect::PromQl,
+            Mode::Range,
+            function,
+            series.unit.seconds(window.end - window.start),
+            want,
+        );
+        prop_assert!(bound.holds(got, want) || got == want, "{function}: got {got:?}, want {want:?}");
+    }
+    Ok(())
+}
+
+fn check_sliding(query: Query, series: &Series) -> Result<(), TestCaseError> {
+    let query = Query { offset: 0, at: None, ..query };
+    let grid = query.grid(series.unit);
+    let window = query.window * series.unit.per_millisecond();
+    for (kind, function) in
+        [(SummaryKind::Changes, Function::Changes), (SummaryKind::Values, Function::MadOverTime)]
+    {
+        let mut out = PointsBuffer::new(grid.points());
+        let reading = Reading { summary: Summary::new(kind), function };
+        roll_up(&reading, series.samples(), grid, window, out.as_points_mut()).unwrap();
+        let rollup = query.builder(Dialect::PromQl, function, series.unit).build().unwrap();
+        let want = reference::evaluate(&rollup, series.samples());
+        prop_assert_eq!(crate::cases::bits(&out.to_vec()), crate::cases::bits(&want.unwrap()));
+    }
+    Ok(())
 }
 
 proptest! {
     #![proptest_config(config(150))]
 
     #[test]
-    fn cutting_anywhere_gives_the_uncut_answer(series in series(false), cuts in prop::collection::vec(0..90_usize, 0..6)) {
-        let (Some(first), Some(last)) = (series.timestamps.first(), series.timestamps.last()) else { return Ok(()) };
-        let window = Span::new(first - 1000, last + 1000, series.unit);
-        let seen = Seen::between(&series, window.start, window.end, window.end);
-        for (function, kind, parameters) in range_functions().filter(|(_, kind, _)| !overflows(*kind, &series)) {
-            let mut merged = Pane::new(&Summary::new(kind));
-            let mut rest = series.samples();
-            for &len in cuts.iter().chain(&[usize::MAX]) {
-                let mut pane = Pane::new(merged.state());
-                let (run, later) = rest.split_at(len);
-                pane.add(run).unwrap();
-                let stored = Summary::from_words(kind, &pane.state().to_words()).unwrap();
-                merged.merge(&Pane::from_parts(stored, pane.times())).unwrap();
-                rest = later;
-            }
-            let got = merged.state().read(function, &parameters, window, window.end).unwrap();
-
-            let rollup = Rollup::builder(Dialect::PromQl, function, Grid::new(window.end, window.end, 1).unwrap());
-            let rollup = parameters.into_iter().fold(rollup, RollupBuilder::parameter).window(window.end - window.start);
-            let want = reference::evaluate(&rollup.unit(series.unit).build().unwrap(), series.samples()).unwrap()[0];
-            let bound = seen.bound(Dialect::PromQl, Mode::Range, function, series.unit.seconds(window.end - window.start), want);
-            prop_assert!(bound.holds(got, want) || got == want, "{function}: got {got:?}, want {want:?}");
-        }
+    fn cutting_anywhere_gives_the_uncut_answer(
+        series in series(false),
+        cuts in prop::collection::vec(0..90_usize, 0..6),
+    ) {
+        check_cuts(&series, &cuts)?;
     }
 
     #[test]
     fn sliding_a_state_gives_each_window(query in query(), series in series(false)) {
-        let query = Query { offset: 0, at: None, ..query };
-        let grid = query.grid(series.unit);
-        let window = query.window * series.unit.per_millisecond();
-        for (kind, function) in [(SummaryKind::Changes, Function::Changes), (SummaryKind::Values, Function::MadOverTime)] {
-            let mut out = PointsBuffer::new(grid.points());
-            roll_up(&Reading(Summary::new(kind), function), series.samples(), grid, window, out.as_points_mut()).unwrap();
-            let want = reference::evaluate(&query.builder(Dialect::PromQl, function, series.unit).build().unwrap(), series.samples());
-            prop_assert_eq!(crate::cases::bits(&out.to_vec()), crate::cases::bits(&want.unwrap()));
-        }
+        check_sliding(query, &series)?;
     }
 }
 

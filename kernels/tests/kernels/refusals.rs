@@ -104,7 +104,7 @@ fn a_fold_refuses_the_shared_windows_of_another_rollup() {
 }
 
 #[test]
-fn promql_refuses_equal_timestamps_even_between_two_pieces() {
+fn promql_refuses_equal_timestamps_even_between_two_tiles() {
     let rollup = rate(Grid::new(0, 40_960, 10).unwrap()).window(2).build().unwrap();
     for timestamp in [5, 40_955] {
         let series = Series { timestamps: vec![timestamp; 2], values: vec![1.0, 2.0], unit: MS };
@@ -151,13 +151,17 @@ proptest! {
     ) {
         timestamps.sort_unstable();
         timestamps.dedup();
-        let series = Series { values: (0..timestamps.len()).map(|nth| (nth % 4) as f64).collect(), timestamps, unit: MS };
+        let values = (0..timestamps.len()).map(|nth| (nth % 4) as f64).collect();
+        let series = Series { timestamps, values, unit: MS };
         let step = step.saturating_abs();
-        let Ok(grid) = Grid::new(start, start.saturating_add(step.saturating_mul(points)), step) else { return Ok(()) };
+        let end = start.saturating_add(step.saturating_mul(points));
+        let Ok(grid) = Grid::new(start, end, step) else { return Ok(()) };
         let dialect = if metricsql { Dialect::MetricsQl } else { Dialect::PromQl };
         for function in [Function::Rate, Function::Irate, Function::MaxOverTime, Function::Changes] {
-            let builder = Rollup::builder(dialect, function, grid).offset(offset);
-            let builder = if metricsql && omits_window { builder } else { builder.window(window.saturating_abs()) };
+            let mut builder = Rollup::builder(dialect, function, grid).offset(offset);
+            if !(metricsql && omits_window) {
+                builder = builder.window(window.saturating_abs());
+            }
             if let Ok(rollup) = builder.build() {
                 let got = evaluate(&rollup, series.samples(), &mut Scratch::new());
                 prop_assert_eq!(got, reference::evaluate(&rollup, series.samples()), "{}", function);

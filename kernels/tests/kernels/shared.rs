@@ -18,10 +18,10 @@ fn function() -> impl Strategy<Value = (Dialect, Function)> {
 }
 
 /// The series itself, one that starts later, one that ends earlier, and one that does both.
-fn stretches(series: &Series, cuts: [Index; 2]) -> [Samples<'_>; 4] {
+fn slices(series: &Series, cuts: [Index; 2]) -> [Samples<'_>; 4] {
     let len = series.values.len();
-    let [a, b] = cuts.map(|cut| cut.index(len + 1));
-    [0..len, a..len, 0..b, a.min(b)..a.max(b)].map(|rows| {
+    let [start, end] = cuts.map(|cut| cut.index(len + 1));
+    [0..len, start..len, 0..end, start.min(end)..start.max(end)].map(|rows| {
         Samples::new(&series.timestamps[rows.clone()], &series.values[rows], series.unit).unwrap()
     })
 }
@@ -45,7 +45,7 @@ fn check((dialect, function): (Dialect, Function), query: &Query, series: &Serie
         let rollup = query.builder(dialect, function, series.unit).backend(backend).build().unwrap();
         let points = rollup.grid().points();
         let windows = rollup.share_windows(series.samples(), scratch).unwrap();
-        for samples in stretches(series, cuts) {
+        for samples in slices(series, cuts) {
             let want = evaluate(&rollup, samples, scratch).map(|points| bits(&points));
             let times = samples.timestamps();
             let span = rollup.span(times.first().copied().unwrap_or(1)..=times.last().copied().unwrap_or(0));
@@ -75,7 +75,7 @@ proptest! {
 proptest! {
     #![proptest_config(config(150))]
 
-    /// A finer step makes several pieces.
+    /// A finer step makes several tiles.
     #[test]
     fn long_series_at_a_steady_pace(
         function in function(),
@@ -89,7 +89,8 @@ proptest! {
             series.values.push(STALE_MARKER);
         }
         let window = query.window.min(40 * query.step);
-        check(function, &Query { step: query.step / finer, points: query.points * finer, window, ..query }, &series, cuts);
+        let query = Query { step: query.step / finer, points: query.points * finer, window, ..query };
+        check(function, &query, &series, cuts);
     }
 }
 

@@ -12,6 +12,7 @@ pub(crate) trait Side: Copy {
     /// `challenger` if it is strictly better, else `holder`.
     fn better<V: Numbers>(challenger: V, holder: V) -> V;
 
+    /// `challenger` if it is strictly worse, else `holder`.
     fn worse<V: Numbers>(challenger: V, holder: V) -> V;
 
     fn ties_or_beats<V: Numbers>(challenger: V, holder: V) -> V::Mask;
@@ -94,12 +95,16 @@ impl LaneState<2> for Spread {
 
     #[inline(always)]
     fn push<V: Numbers>(self, [least, greatest]: [V; 2], sample: Sample<V>) -> [V; 2] {
-        [Extreme(Least).push([least], sample)[0], Extreme(Greatest).push([greatest], sample)[0]]
+        let [least] = Extreme(Least).push([least], sample);
+        let [greatest] = Extreme(Greatest).push([greatest], sample);
+        [least, greatest]
     }
 
     #[inline(always)]
-    fn merge<V: Numbers>(self, a: [V; 2], b: [V; 2]) -> [V; 2] {
-        [Extreme(Least).merge([a[0]], [b[0]])[0], Extreme(Greatest).merge([a[1]], [b[1]])[0]]
+    fn merge<V: Numbers>(self, [least, greatest]: [V; 2], [later_least, later_greatest]: [V; 2]) -> [V; 2] {
+        let [least] = Extreme(Least).merge([least], [later_least]);
+        let [greatest] = Extreme(Greatest).merge([greatest], [later_greatest]);
+        [least, greatest]
     }
 }
 

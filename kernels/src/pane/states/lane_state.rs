@@ -1,9 +1,9 @@
-//! The rules that every built-in state has.
+//! The trait that every built-in state implements.
 
 use crate::pane::runs::{Runs, Sample};
 use crate::simd::{Lanes, Numbers, inlined};
 
-/// How a state of `N` numbers is built and merged. `self` holds its parameters.
+/// How a state of `N` numbers is built and merged. `self` holds only parameters, such as a threshold.
 pub(crate) trait LaneState<const N: usize>: Copy {
     /// Whether it reads [`Sample::time`].
     const TIMED: bool = false;

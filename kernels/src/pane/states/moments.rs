@@ -33,8 +33,8 @@ impl<V: Numbers> Weights<V> {
 
     /// What the distances between the means add to a sum of products of deviations.
     #[inline(always)]
-    fn between(self, a: V, b: V) -> V {
-        (a * self.share) * (b * self.earlier)
+    fn between(self, x_distance: V, y_distance: V) -> V {
+        (x_distance * self.share) * (y_distance * self.earlier)
     }
 }
 
@@ -62,10 +62,11 @@ impl LaneState<4> for Variance {
     }
 
     #[inline(always)]
-    fn merge<V: Numbers>(self, a: [V; 4], b: [V; 4]) -> [V; 4] {
-        let weights = Weights::new(a[0], b[0]);
-        let ([pivot, offset], distance) = weights.merge_means([a[1], a[2]], [b[1], b[2]]);
-        [a[0] + b[0], pivot, offset, a[3] + b[3] + weights.between(distance, distance)]
+    fn merge<V: Numbers>(self, [count, pivot, offset, squares]: [V; 4], later: [V; 4]) -> [V; 4] {
+        let [later_count, later_pivot, later_offset, later_squares] = later;
+        let weights = Weights::new(count, later_count);
+        let ([pivot, offset], distance) = weights.merge_means([pivot, offset], [later_pivot, later_offset]);
+        [count + later_count, pivot, offset, squares + later_squares + weights.between(distance, distance)]
     }
 
     #[inline(always)]
@@ -95,14 +96,15 @@ pub(crate) struct Line;
 impl Line {
     /// The sum of the times' squared deviations.
     #[inline(always)]
-    pub(crate) fn time_spread<V: Numbers>(state: [V; 7]) -> V {
-        state[5]
+    pub(crate) fn time_spread<V: Numbers>([.., spread, _]: [V; 7]) -> V {
+        spread
     }
 
     /// The state of the same values, each `delay` later.
     #[inline(always)]
     pub(crate) fn delayed<V: Numbers>(mut state: [V; 7], delay: V) -> [V; 7] {
-        state[1] = state[1] + delay;
+        let [_, time_pivot, ..] = &mut state;
+        *time_pivot = *time_pivot + delay;
         state
     }
 
@@ -141,20 +143,18 @@ impl LaneState<7> for Line {
     }
 
     #[inline(always)]
-    fn merge<V: Numbers>(self, a: [V; 7], b: [V; 7]) -> [V; 7] {
-        let weights = Weights::new(a[0], b[0]);
-        let ([time_pivot, time_offset], elapsed) = weights.merge_means([a[1], a[2]], [b[1], b[2]]);
-        let ([pivot, offset], rise) = weights.merge_means([a[3], a[4]], [b[3], b[4]]);
-        let spread = a[5] + b[5] + weights.between(elapsed, elapsed);
-        [
-            a[0] + b[0],
-            time_pivot,
-            time_offset,
-            pivot,
-            offset,
-            spread,
-            a[6] + b[6] + weights.between(rise, elapsed),
-        ]
+    fn merge<V: Numbers>(self, earlier: [V; 7], later: [V; 7]) -> [V; 7] {
+        let [count, time_pivot, time_offset, pivot, offset, spread, products] = earlier;
+        let [later_count, later_time_pivot, later_time_offset, later_pivot, later_offset, ..] = later;
+        let [.., later_spread, later_products] = later;
+        let weights = Weights::new(count, later_count);
+        let ([time_pivot, time_offset], elapsed) =
+            weights.merge_means([time_pivot, time_offset], [later_time_pivot, later_time_offset]);
+        let ([pivot, offset], rise) = weights.merge_means([pivot, offset], [later_pivot, later_offset]);
+        let spread = spread + later_spread + weights.between(elapsed, elapsed);
+        let count = count + later_count;
+        let products = products + later_products + weights.between(rise, elapsed);
+        [count, time_pivot, time_offset, pivot, offset, spread, products]
     }
 
     #[inline(always)]
@@ -165,10 +165,10 @@ impl LaneState<7> for Line {
         let [times, values, squares, products] = runs.fold(
             true,
             [V::zero(); 4],
-            inlined!(|sums: [V; 4], sample: Sample<V>| {
+            inlined!(|[times, values, squares, products]: [V; 4], sample: Sample<V>| {
                 let time = (sample.time - time_pivot) & sample.active;
                 let value = (sample.value - pivot) & sample.active;
-                [sums[0] + time, sums[1] + value, sums[2] + time * time, sums[3] + time * value]
+                [times + time, values + value, squares + time * time, products + time * value]
             }),
         );
         let count = runs.lens::<V>();

@@ -35,7 +35,9 @@ pair_terms! {
     Changed: |earlier, later| (V::one(), !(later.eq(earlier) | (later.is_nan() & earlier.is_nan())));
     /// One for each change of value, in fewer operations than [`Changed`], for values without NaN.
     Differs: |earlier, later| (V::one(), !later.eq(earlier));
+    /// By how much the value rose, if it did.
     Rise: |earlier, later| (later - earlier, later.gt(earlier));
+    /// By how much the value fell, if it did.
     Fall: |earlier, later| (earlier - later, later.lt(earlier));
 }
 
@@ -106,6 +108,7 @@ impl<T: PairTerm> LaneState<5> for Pairs<T> {
         [later_sum, later_error, first, last, filled]: [V; 5],
     ) -> [V; 5] {
         let filled = filled.to_mask();
+        // Pushing the later pane's first value adds the pair that straddles the two panes.
         let [sum, error, first, earlier_last, either_filled] =
             self.push(earlier, Sample { value: first, time: V::zero(), active: filled });
         let [sum, error] = Sum(Value).merge([sum, error], [later_sum, later_error]);

@@ -32,7 +32,8 @@ impl LaneState<3> for Product {
     }
 
     #[inline(always)]
-    fn merge<V: Numbers>(self, a: [V; 3], b: [V; 3]) -> [V; 3] {
-        [a[0] * b[0], a[1] * b[1], a[2] * b[2]]
+    fn merge<V: Numbers>(self, [product, growth, shrinkage]: [V; 3], later: [V; 3]) -> [V; 3] {
+        let [later_product, later_growth, later_shrinkage] = later;
+        [product * later_product, growth * later_growth, shrinkage * later_shrinkage]
     }
 }

@@ -42,6 +42,7 @@ impl Term for Value {
     }
 }
 
+/// The value times itself.
 #[derive(Clone, Copy)]
 pub(crate) struct Square;
 
@@ -75,12 +76,15 @@ impl Comparison {
 
 /// The value if it passes the comparison with a threshold, else nothing.
 #[derive(Clone, Copy)]
-pub(crate) struct Matching(pub(crate) Comparison, pub(crate) f64);
+pub(crate) struct Matching {
+    pub(crate) comparison: Comparison,
+    pub(crate) threshold: f64,
+}
 
 impl Term for Matching {
     #[inline(always)]
     fn of<V: Numbers>(self, value: V) -> V {
-        value.keep(self.0.holds(value, V::splat(self.1)))
+        value.keep(self.comparison.holds(value, V::splat(self.threshold)))
     }
 }
 
@@ -179,10 +183,12 @@ impl LaneState<5> for Mean {
     }
 
     #[inline(always)]
-    fn merge<V: Numbers>(self, a: [V; 5], b: [V; 5]) -> [V; 5] {
-        let [sum, error] = Sum(Value).merge([a[1], a[2]], [b[1], b[2]]);
-        let [scaled, scaled_error] = Sum(Value).merge([a[3], a[4]], [b[3], b[4]]);
-        [a[0] + b[0], sum, error, scaled, scaled_error]
+    fn merge<V: Numbers>(self, [count, sum, error, scaled, scaled_error]: [V; 5], later: [V; 5]) -> [V; 5] {
+        let [later_count, later_sum, later_error, later_scaled, later_scaled_error] = later;
+        let [sum, error] = Sum(Value).merge([sum, error], [later_sum, later_error]);
+        let [scaled, scaled_error] =
+            Sum(Value).merge([scaled, scaled_error], [later_scaled, later_scaled_error]);
+        [count + later_count, sum, error, scaled, scaled_error]
     }
 }
 
@@ -202,12 +208,16 @@ impl LaneState<4> for SumAndSpread {
     }
 
     #[inline(always)]
-    fn merge<V: Numbers>(self, a: [V; 4], b: [V; 4]) -> [V; 4] {
-        join(Sum(Value).merge([a[0], a[1]], [b[0], b[1]]), Spread.merge([a[2], a[3]], [b[2], b[3]]))
+    fn merge<V: Numbers>(self, [sum, error, least, greatest]: [V; 4], later: [V; 4]) -> [V; 4] {
+        let [later_sum, later_error, later_least, later_greatest] = later;
+        join(
+            Sum(Value).merge([sum, error], [later_sum, later_error]),
+            Spread.merge([least, greatest], [later_least, later_greatest]),
+        )
     }
 }
 
 #[inline(always)]
-fn join<V>([a, b]: [V; 2], [c, d]: [V; 2]) -> [V; 4] {
-    [a, b, c, d]
+fn join<V>([sum, error]: [V; 2], [least, greatest]: [V; 2]) -> [V; 4] {
+    [sum, error, least, greatest]
 }

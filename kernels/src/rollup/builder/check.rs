@@ -62,20 +62,25 @@ impl RollupBuilder {
 
     fn check_parameters(&self, signature: &Signature) -> Result<()> {
         let arguments = signature.arguments();
-        let expected = match arguments.contains(&Argument::Scalars) {
-            true => self.parameters.len().max(1),
-            false => arguments.iter().filter(|&&argument| argument == Argument::Scalar).count(),
+        let expected = if arguments.contains(&Argument::Scalars) {
+            self.parameters.len().max(1)
+        } else {
+            arguments.iter().filter(|&&argument| argument == Argument::Scalar).count()
         };
         expect_len("parameters", expected, self.parameters.len())?;
-        self.parameters.iter().try_for_each(|parameter| parameter.check_len(self.grid.points()))
+        for parameter in &self.parameters {
+            parameter.check_len(self.grid.points())?;
+        }
+        Ok(())
     }
 
     fn check_outputs(&self, signature: &Signature) -> Result<()> {
         let arguments = signature.arguments();
-        let reason = if arguments.contains(&Argument::Functions) {
+        if arguments.contains(&Argument::Functions) {
             let all_known = self.outputs.iter().all(|name| aggregated_function(name).is_some());
-            (self.outputs.is_empty() || !all_known)
-                .then_some("takes the names of rollup functions that have no parameter")
+            if self.outputs.is_empty() || !all_known {
+                return Err(self.unsupported("takes the names of rollup functions that have no parameter"));
+            }
         } else if arguments.contains(&Argument::Output) {
             let (known, reason) = match self.function {
                 Function::RollupCandlestick => {
@@ -84,10 +89,12 @@ impl RollupBuilder {
                 _ => (&SUMMARY[..], "gives only \"min\", \"max\" and \"avg\""),
             };
             let is_known = |name: &String| known.iter().any(|(known, _)| known == name);
-            (self.outputs.len() > 1 || !self.outputs.iter().all(is_known)).then_some(reason)
-        } else {
-            (!self.outputs.is_empty()).then_some("has no outputs to choose from")
-        };
-        reason.map_or(Ok(()), |reason| Err(self.unsupported(reason)))
+            if self.outputs.len() > 1 || !self.outputs.iter().all(is_known) {
+                return Err(self.unsupported(reason));
+            }
+        } else if !self.outputs.is_empty() {
+            return Err(self.unsupported("has no outputs to choose from"));
+        }
+        Ok(())
     }
 }

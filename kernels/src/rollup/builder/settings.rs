@@ -127,11 +127,13 @@ impl RollupBuilder {
 
     /// The functions of `aggr_over_time`, with the names they were given by.
     pub(crate) fn aggregated_functions(&self) -> impl Iterator<Item = (&str, &'static Signature)> {
-        let names = self.outputs.iter().filter(|_| self.function == Function::AggrOverTime);
-        names.filter_map(|name| Some((name.as_str(), aggregated_function(name)?)))
+        let names = if self.function == Function::AggrOverTime { &self.outputs[..] } else { &[] };
+        names.iter().filter_map(|name| Some((name.as_str(), aggregated_function(name)?)))
     }
 }
 
+/// The function that `aggr_over_time` knows by this `name`. It knows `outlier_iqr_over_time` only as
+/// `iqr_over_time`.
 pub(super) fn aggregated_function(name: &str) -> Option<&'static Signature> {
     let function = match name {
         "iqr_over_time" => Function::OutlierIqrOverTime,

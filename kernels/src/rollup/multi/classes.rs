@@ -3,11 +3,14 @@
 use super::outputs::Outputs;
 use crate::error::Result;
 use crate::pointwise::format_compact;
-use crate::rollup::Series;
+use crate::rollup::PreparedSeries;
 use crate::rollup::vmrange::{vmrange_label, vmrange_of};
 use crate::simd::Lanes;
 
-pub(super) fn count_values<V: Lanes>(series: &Series<'_>, outputs: &mut Outputs<'_, '_>) -> Result<()> {
+pub(super) fn count_values<V: Lanes>(
+    series: &PreparedSeries<'_>,
+    outputs: &mut Outputs<'_, '_>,
+) -> Result<()> {
     count_classes::<V>(
         series,
         outputs,
@@ -16,12 +19,12 @@ pub(super) fn count_values<V: Lanes>(series: &Series<'_>, outputs: &mut Outputs<
     )
 }
 
-pub(super) fn histogram<V: Lanes>(series: &Series<'_>, outputs: &mut Outputs<'_, '_>) -> Result<()> {
+pub(super) fn histogram<V: Lanes>(series: &PreparedSeries<'_>, outputs: &mut Outputs<'_, '_>) -> Result<()> {
     count_classes::<V>(series, outputs, vmrange_of, |bucket| vmrange_label(bucket).to_owned())
 }
 
 fn count_classes<V: Lanes>(
-    series: &Series<'_>,
+    series: &PreparedSeries<'_>,
     outputs: &mut Outputs<'_, '_>,
     class_of: impl Fn(f64) -> Option<u64>,
     label_of: impl Fn(u64) -> String,
@@ -33,6 +36,7 @@ fn count_classes<V: Lanes>(
         .iter()
         .zip(0_u32..)
         .filter_map(|(&value, position)| Some((class_of(value)?, position)));
+    // Sorting puts the positions of each class together, in time order.
     let mut members: Vec<(u64, u32)> = classes.collect();
     members.sort_unstable();
     let ranks = outputs.scratch.search.run::<V>(
@@ -42,19 +46,21 @@ fn count_classes<V: Lanes>(
         &Default::default(),
         series.rollup.settings.backend,
     );
-    for class in members.chunk_by(|a, b| a.0 == b.0) {
-        outputs.meter.charge(class.len() + edges.points)?;
+    for members in members.chunk_by(|(class, _), (next_class, _)| class == next_class) {
+        outputs.meter.charge(members.len() + edges.points)?;
+        // How many of the class's samples have left the window so far, and how many have entered it.
         let mut left = 0;
         let mut entered = 0;
         let advance = |passed: &mut usize, rank: u32| {
-            *passed += class[*passed..].iter().take_while(|&&(_, position)| position < rank).count();
+            *passed += members[*passed..].iter().take_while(|&&(_, position)| position < rank).count();
         };
         outputs.row.as_points_mut().fill_with(|point| {
             advance(&mut left, ranks[point]);
             advance(&mut entered, ranks[edges.shift() + point]);
             (entered > left).then_some((entered - left) as f64)
         });
-        (outputs.emit)(Some(&label_of(class[0].0)), outputs.row.as_points())?;
+        let (class, _) = members[0];
+        (outputs.emit)(Some(&label_of(class)), outputs.row.as_points())?;
     }
     Ok(())
 }

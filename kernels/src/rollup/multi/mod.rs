@@ -10,10 +10,10 @@ use self::outputs::{Emit, Outputs};
 use crate::error::Result;
 use crate::function::{CANDLE, Function, SUMMARY};
 use crate::interrupt::Meter;
-use crate::points::PointsBuffer;
+use crate::points::{Points, PointsBuffer};
 use crate::pointwise::format_compact;
-use crate::rollup::series::Ranks;
-use crate::rollup::{Frame, Rollup, Scratch, Series};
+use crate::rollup::series::RankSource;
+use crate::rollup::{Frame, PreparedSeries, Rollup, Scratch};
 use crate::samples::Samples;
 use crate::simd::Lanes;
 
@@ -44,35 +44,48 @@ pub(crate) fn evaluate<V: Lanes>(
     if !rollup.needs_instants(&samples) {
         return evaluate_frame::<V>(rollup, rollup.frame, samples, scratch, &meter, emit);
     }
-    // The key is the label, and how often the same instant has given that label before.
-    let mut outputs = BTreeMap::<(Option<String>, usize), Vec<(usize, f64)>>::new();
+    // The points of each output, with their values.
+    let mut outputs = BTreeMap::<OutputKey, Vec<(usize, f64)>>::new();
     let instants = if rollup.instants_differ() { points } else { 1 };
     for point in 0..instants {
-        evaluate_frame::<V>(
-            rollup,
-            rollup.instant(point),
-            samples,
-            scratch,
-            &meter,
-            &mut |label, result| {
-                let mut key = (label.map(str::to_owned), 0);
-                while outputs.get(&key).and_then(|values| values.last()).is_some_and(|last| last.0 == point) {
-                    key.1 += 1;
-                }
-                outputs.entry(key).or_default().extend(result.get(0).map(|value| (point, value)));
-                Ok(())
-            },
-        )?;
+        let has_this_point =
+            |values: &Vec<(usize, f64)>| values.last().is_some_and(|&(last, _)| last == point);
+        let mut collect = |label: Option<&str>, result: Points<'_>| {
+            let mut key = OutputKey { label: label.map(str::to_owned), repeat: 0 };
+            while outputs.get(&key).is_some_and(has_this_point) {
+                key.repeat += 1;
+            }
+            let values = outputs.entry(key).or_default();
+            if let Some(value) = result.get(0) {
+                values.push((point, value));
+            }
+            Ok(())
+        };
+        evaluate_frame::<V>(rollup, rollup.instant(point), samples, scratch, &meter, &mut collect)?;
     }
     let mut row = PointsBuffer::new(points);
-    outputs.iter().try_for_each(|((label, _), values)| {
+    for (key, values) in &outputs {
+        // If one instant stands for all, every point has its value.
+        let everywhere = if instants == 1 { values.first().map(|&(_, value)| value) } else { None };
         let mut out = row.as_points_mut();
-        out.fill_with(|_| values.first().filter(|_| instants == 1).map(|&(_, value)| value));
-        values.iter().for_each(|&(point, value)| out.set(point, Some(value)));
-        emit(label.as_deref(), row.as_points())
-    })
+        out.fill_with(|_| everywhere);
+        for &(point, value) in values {
+            out.set(point, Some(value));
+        }
+        emit(key.label.as_deref(), row.as_points())?;
+    }
+    Ok(())
 }
 
+/// Identifies an output across instant queries.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct OutputKey {
+    label: Option<String>,
+    /// How often the same instant has given this label before.
+    repeat: usize,
+}
+
+/// Gives `emit` the outputs of one frame: the whole grid, or one instant.
 fn evaluate_frame<V: Lanes>(
     rollup: &Rollup,
     frame: Frame,
@@ -84,38 +97,50 @@ fn evaluate_frame<V: Lanes>(
     if frame.visible(&samples).is_empty() {
         return Ok(());
     }
-    let mut series = Series::prepare::<V>(rollup, &frame, samples, &mut scratch.series, meter)?;
-    series.ranks = Ranks::Searched(Some(scratch.piece.search.new_ticket()));
+    let mut series = PreparedSeries::prepare::<V>(rollup, &frame, samples, &mut scratch.series, meter)?;
+    series.ranks = RankSource::Searched(Some(scratch.piece.search.new_series_id()));
     let settings = &rollup.settings;
-    let mut run =
+    let mut outputs =
         Outputs { row: PointsBuffer::new(frame.edges.points), scratch: &mut scratch.piece, meter, emit };
     let is_chosen = |name: &str| settings.outputs.first().is_none_or(|chosen| chosen == name);
     match settings.function {
-        Function::AggrOverTime => settings
-            .aggregated_functions()
-            .try_for_each(|(name, signature)| run.output::<V>(&series, signature.function(), Some(name))),
-        Function::QuantilesOverTime => settings.parameters.iter().try_for_each(|quantiles| {
-            let quantile = quantiles.starting_at(frame.first_point).get(0);
-            let parameters = [quantile.into()];
-            let mut series = series;
-            series.parameters = &parameters;
-            run.output::<V>(&series, Function::QuantileOverTime, Some(&format_compact(quantile)))
-        }),
-        Function::CountValuesOverTime => classes::count_values::<V>(&series, &mut run),
-        Function::HistogramOverTime => classes::histogram::<V>(&series, &mut run),
-        Function::RollupCandlestick => CANDLE
-            .iter()
-            .filter(|(name, _)| is_chosen(name))
-            .try_for_each(|&(name, function)| run.candle::<V>(&series, function, name)),
+        Function::AggrOverTime => {
+            for (name, signature) in settings.aggregated_functions() {
+                outputs.output::<V>(&series, signature.function(), Some(name))?;
+            }
+        }
+        Function::QuantilesOverTime => {
+            for quantiles in &settings.parameters {
+                let quantile = quantiles.starting_at(frame.first_point).get(0);
+                let parameters = [quantile.into()];
+                let mut series = series;
+                series.parameters = &parameters;
+                outputs.output::<V>(&series, Function::QuantileOverTime, Some(&format_compact(quantile)))?;
+            }
+        }
+        Function::CountValuesOverTime => classes::count_values::<V>(&series, &mut outputs)?,
+        Function::HistogramOverTime => classes::histogram::<V>(&series, &mut outputs)?,
+        Function::RollupCandlestick => {
+            for (name, function) in CANDLE {
+                if is_chosen(name) {
+                    outputs.candle::<V>(&series, function, name)?;
+                }
+            }
+        }
         function => {
             let rewritten = rewrite::rewrite(function, &series.samples);
             let mut series = series;
             if let Some(values) = &rewritten {
                 series.samples = series.samples.with_values(values);
             }
-            SUMMARY.iter().filter(|(name, _)| is_chosen(name)).try_for_each(|&(name, function)| {
-                run.output::<V>(&series, function, settings.outputs.is_empty().then_some(name))
-            })
+            for (name, function) in SUMMARY {
+                if is_chosen(name) {
+                    // An output that was asked for by name gets no label.
+                    let label = settings.outputs.is_empty().then_some(name);
+                    outputs.output::<V>(&series, function, label)?;
+                }
+            }
         }
     }
+    Ok(())
 }

@@ -9,15 +9,17 @@ const SMALL: u64 = 1 << 51;
 
 /// Converts the times of some windows to seconds, with the same bits as [`TimeUnit::seconds`].
 #[derive(Clone, Copy)]
-pub(super) struct Clock {
+pub(super) struct SecondsConverter {
     unit: TimeUnit,
     per_second: f64,
     per_tick: f64,
-    small_spans: bool,
+    /// Whether all differences of times in or just before a window are below [`SMALL`].
+    small_durations: bool,
+    /// Whether all timestamps are below [`SMALL`].
     small_times: bool,
 }
 
-impl Clock {
+impl SecondsConverter {
     #[inline(always)]
     pub(super) fn new(windows: &Windows<'_>) -> Self {
         let Windows { samples, edges, .. } = *windows;
@@ -27,27 +29,27 @@ impl Clock {
             per_second: samples.unit.per_second(),
             per_tick: samples.unit.per_tick(),
             // MetricsQL's previous sample may lie before the window, but not before the series.
-            small_spans: edges.width.unsigned_abs() < SMALL
+            small_durations: edges.width.unsigned_abs() < SMALL
                 && samples.timestamps.first().is_none_or(|&first| first.abs_diff(edges.last_end()) < SMALL),
             small_times: is_small(samples.timestamps.first()) && is_small(samples.timestamps.last()),
         }
     }
 
     #[inline(always)]
-    pub(super) fn has_small_spans(self) -> bool {
-        self.small_spans
+    pub(super) fn has_small_durations(self) -> bool {
+        self.small_durations
     }
 
-    /// Tells the compiler what [`has_small_spans`](Self::has_small_spans) has shown.
+    /// Tells the compiler what [`has_small_durations`](Self::has_small_durations) has shown.
     #[inline(always)]
-    pub(super) fn with_small_spans(self) -> Self {
-        Self { small_spans: true, ..self }
+    pub(super) fn with_small_durations(self) -> Self {
+        Self { small_durations: true, ..self }
     }
 
     /// The seconds between two times in a window, or just before it.
     #[inline(always)]
     pub(super) fn duration<V: Vector>(self, ticks: Ticks<V>) -> V {
-        self.seconds(ticks, self.small_spans)
+        self.seconds(ticks, self.small_durations)
     }
 
     /// The time of a sample, in seconds since the epoch.

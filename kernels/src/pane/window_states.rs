@@ -1,8 +1,8 @@
 //! The state of every window of a series, four at a time.
 //!
-//! A sliding merge is a chain of dependent steps, so the four lanes of a vector cannot work on neighbouring
-//! panes. Instead each lane takes a quarter of the panes, and all four slide in step. A *row* is one state in
-//! each lane, and a *quad* is four consecutive windows. For 14 windows (`w`) of 3 panes (`p`) each:
+//! Each merge of a sliding merge needs the result of the one before, so the four lanes of a vector cannot
+//! work on neighbouring panes. Instead each lane takes a quarter of the panes, and all four slide together.
+//! A *row* is one state in each lane. For 14 windows (`w`) of 3 panes (`p`) each:
 //!
 //! ```text
 //!                        lane 0   lane 1   lane 2   lane 3
@@ -18,8 +18,8 @@
 //!           rows 2..5    w2       w6       w10      unused
 //!           rows 3..6    w3       w7       w11      unused
 //!
-//! 4. transpose  quad 0   w0       w1       w2       w3
-//!               quad 1   w4       w5       w6       w7       and so on
+//! 4. transpose  row 0    w0       w1       w2       w3
+//!               row 1    w4       w5       w6       w7       and so on
 //! ```
 //!
 //! 1. [`build_panes`] computes the state of each pane from its samples.
@@ -32,16 +32,16 @@
 use std::convert::Infallible;
 use std::ops::Range;
 
-use super::build::Blocks;
+use super::build::EqualRuns;
 use super::cuts::{Cuts, window_ranges};
 use super::runs::{Columns, Runs};
 use super::slide::slide;
 use super::states::LaneState;
-use crate::asof::{Windows, progression};
+use crate::asof::{Windows, evenly_rising_steps};
 use crate::buffer::VectorBuffer;
 use crate::error::Result;
 use crate::simd::{LANES, Lanes, inlined, per_lane, vectorized};
-use crate::upcoming::{Loader, Phase};
+use crate::upcoming::{Phase, Prefetcher};
 
 /// The working memory of [`window_states`] and of `extremes`.
 #[derive(Debug, Default)]
@@ -49,11 +49,11 @@ pub(crate) struct PaneBuffers {
     pub(super) cuts: Vec<u32>,
     pub(super) padded_cuts: Vec<u32>,
     pub(super) extremes: Vec<f64>,
-    panes: VectorBuffer,
-    merged: VectorBuffer,
+    pane_states: VectorBuffer,
+    window_states: VectorBuffer,
 }
 
-/// The states of all windows, in order. Item `q` of the result has windows `4q` to `4q + 3`, one in each
+/// The states of all windows, in order. Row `r` of the result has windows `4r` to `4r + 3`, one in each
 /// lane.
 pub(crate) fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
     state: S,
@@ -61,31 +61,42 @@ pub(crate) fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
     columns: Columns<'_>,
     buffers: &'a mut PaneBuffers,
 ) -> Result<&'a [[V; N]]> {
-    let quads = windows.len().div_ceil(LANES);
+    let result_rows = windows.len().div_ceil(LANES);
     if !windows.edges.overlap() {
-        let states = buffers.merged.room(quads);
+        let states = buffers.window_states.room(result_rows);
         vectorized!(V, build_windows(state, windows, columns, states))?;
         return Ok(states);
     }
     let cuts = Cuts::new(windows, &mut buffers.cuts);
-    let rows_per_lane = cuts.panes().div_ceil(LANES * cuts.stride).next_multiple_of(LANES);
-    let slid = rows_per_lane.min(windows.padded_len());
-    let built = rows_per_lane * cuts.stride;
-    let needed = (slid - 1) * cuts.stride + cuts.span;
-    let padded_cuts = cuts.padded(LANES * built, &mut buffers.padded_cuts);
-    let panes = buffers.panes.room(built.max(needed));
-    vectorized!(V, build_panes(state, padded_cuts, columns, &mut panes[..built], windows))?;
-    vectorized!(V, continue_into_next_lane::<V, S, N>(panes, built));
-    let states = buffers.merged.room(rows_per_lane);
-    let loader = windows.upcoming.take(Phase::Slide, slid / LANES);
-    // A stride that the compiler knows makes for a tighter loop.
-    match cuts.stride {
-        1 => vectorized!(V, slide_lanes(state, panes, window_ranges(1, cuts.span, slid), states, loader)),
-        stride => {
-            vectorized!(V, slide_lanes(state, panes, window_ranges(stride, cuts.span, slid), states, loader))
-        }
+    let Cuts { panes_per_step, panes_per_window, .. } = cuts;
+    // A lane has a quarter of the steps, rounded up so that its results can be transposed four at a time.
+    let steps_per_lane = cuts.panes().div_ceil(LANES * panes_per_step).next_multiple_of(LANES);
+    // A window starts at each step. If the first lane has all the windows, it need not slide past the last.
+    let windows_per_lane = steps_per_lane.min(windows.padded_len());
+    // In the module's example, 4 rows are built and 6 are needed.
+    let built_rows = steps_per_lane * panes_per_step;
+    let needed_rows = (windows_per_lane - 1) * panes_per_step + panes_per_window;
+
+    let padded_cuts = cuts.padded(LANES * built_rows, &mut buffers.padded_cuts);
+    let panes = buffers.pane_states.room(built_rows.max(needed_rows));
+    vectorized!(V, build_panes(state, padded_cuts, columns, &mut panes[..built_rows], windows))?;
+    vectorized!(V, continue_into_next_lane::<V, S, N>(panes, built_rows));
+
+    let states = buffers.window_states.room(steps_per_lane);
+    let prefetcher = windows.prefetch.take(Phase::Slide, windows_per_lane / LANES);
+    // A constant number of panes per step makes for a tighter loop.
+    if panes_per_step == 1 {
+        vectorized!(V, {
+            let ranges = window_ranges(1, panes_per_window, windows_per_lane);
+            slide_lanes(state, panes, ranges, states, prefetcher);
+        });
+    } else {
+        vectorized!(V, {
+            let ranges = window_ranges(panes_per_step, panes_per_window, windows_per_lane);
+            slide_lanes(state, panes, ranges, states, prefetcher);
+        });
     }
-    Ok(&states[..quads])
+    Ok(&states[..result_rows])
 }
 
 /// Builds each window's state straight from its samples. Windows that do not overlap have no pane to share.
@@ -97,15 +108,20 @@ fn build_windows<V: Lanes, S: LaneState<N>, const N: usize>(
     states: &mut [[V; N]],
 ) -> Result<()> {
     let bounds = windows.starts().as_chunks().0.iter().zip(windows.ends().as_chunks().0);
-    for (quad, (built, (&starts, &(mut ends)))) in states.iter_mut().zip(bounds).enumerate() {
-        let used = windows.len() - quad * LANES;
+    for (row, (built, (&starts, &(mut ends)))) in states.iter_mut().zip(bounds).enumerate() {
+        let used = windows.len() - row * LANES;
         if used < LANES {
+            // The lanes past the last window get empty runs.
             ends[used..].copy_from_slice(&starts[used..]);
         }
         *built = Runs::new(columns, starts, ends).build(state, windows.meter)?;
     }
     Ok(())
 }
+
+/// After the even rows, this many are built the general way. Looking for even rows again at once would cost
+/// irregular series too much.
+const ROWS_BEFORE_RETRY: usize = 2 * LANES + 1;
 
 /// Builds the rows of `panes`. Lane `l` of row `r` gets the state of pane `l · rows + r`.
 #[inline(always)]
@@ -117,27 +133,26 @@ fn build_panes<V: Lanes, S: LaneState<N>, const N: usize>(
     windows: &Windows<'_>,
 ) -> Result<()> {
     let rows = panes.len();
-    let mut loader = windows.upcoming.take(Phase::Summaries, panes.len());
-    let lanes = per_lane(|lane| &cuts[lane * rows..][..=rows]);
+    let mut prefetcher = windows.prefetch.take(Phase::Build, panes.len());
+    let lane_cuts = per_lane(|lane| &cuts[lane * rows..][..=rows]);
     let mut row = 0;
     while row < rows {
         // Steps of one, two or four scrapes are common enough to get loops of a known length.
-        let longest = lanes.iter().fold(0, |longest, cuts| longest.max(cuts[row + 1] - cuts[row]));
-        let cuts = per_lane(|lane| &lanes[lane][row..]);
+        let longest = lane_cuts.iter().fold(0, |longest, cuts| longest.max(cuts[row + 1] - cuts[row]));
+        let cuts = per_lane(|lane| &lane_cuts[lane][row..]);
         let rest = &mut panes[row..];
-        let even = match longest {
-            1 => build_even::<V, S, N, 1>(state, cuts, columns, rest, &mut loader),
-            2 => build_even::<V, S, N, 2>(state, cuts, columns, rest, &mut loader),
-            4 => build_even::<V, S, N, 4>(state, cuts, columns, rest, &mut loader),
+        let even_rows = match longest {
+            1 => build_even::<V, S, N, 1>(state, cuts, columns, rest, &mut prefetcher),
+            2 => build_even::<V, S, N, 2>(state, cuts, columns, rest, &mut prefetcher),
+            4 => build_even::<V, S, N, 4>(state, cuts, columns, rest, &mut prefetcher),
             _ => 0,
         };
-        // Looking for even panes again at once would cost irregular series too much.
-        let uneven = row + even..rows.min(row + even + 2 * LANES + 1);
+        let uneven = row + even_rows..rows.min(row + even_rows + ROWS_BEFORE_RETRY);
         for row in uneven.clone() {
-            let starts = per_lane(|lane| lanes[lane][row]);
-            let ends = per_lane(|lane| lanes[lane][row + 1]);
+            let starts = per_lane(|lane| lane_cuts[lane][row]);
+            let ends = per_lane(|lane| lane_cuts[lane][row + 1]);
             panes[row] = Runs::new(columns, starts, ends).build(state, windows.meter)?;
-            loader.step();
+            prefetcher.advance();
         }
         row = uneven.end;
     }
@@ -155,32 +170,36 @@ fn build_even<V: Lanes, S: LaneState<N>, const N: usize, const LEN: usize>(
     cuts: [&[u32]; LANES],
     columns: Columns<'_>,
     panes: &mut [[V; N]],
-    loader: &mut Loader,
+    prefetcher: &mut Prefetcher,
 ) -> usize {
     let lens = per_lane(|lane| if cuts[lane][1] == cuts[lane][0] { 0 } else { LEN as u32 });
-    let full = lens.iter().position(|&len| len > 0).unwrap_or(0);
-    let even = progression::<V, LANES>(cuts, lens);
-    let starts = per_lane(|lane| cuts[if lens[lane] > 0 { lane } else { full }][0]);
-    let blocks = Blocks::<LEN>::new(columns, starts, even);
+    let full_lane = lens.iter().position(|&len| len > 0).unwrap_or(0);
+    let even_rows = evenly_rising_steps::<V, LANES>(cuts, lens);
+    let starts = per_lane(|lane| cuts[if lens[lane] > 0 { lane } else { full_lane }][0]);
+    let runs = EqualRuns::<LEN>::new(columns, starts, even_rows);
     let is_full = V::from_counts(lens).gt(V::zero());
     let empty = S::empty::<V>();
-    for (nth, pane) in panes[..even].iter_mut().enumerate() {
-        let built: [V; N] = blocks.build(state, nth);
+    for (nth, pane) in panes[..even_rows].iter_mut().enumerate() {
+        let built: [V; N] = runs.build(state, nth);
         for field in 0..N {
             pane[field] = is_full.select(built[field], empty[field]);
         }
-        loader.step();
+        prefetcher.advance();
     }
-    even
+    even_rows
 }
 
-/// Fills the rows from `built` on with the next lane's first panes, which a lane's last windows reach into.
+/// Fills the rows from `built_rows` on with the next lane's first panes, which a lane's last windows reach
+/// into. Each such row is an earlier one moved by a lane, so a window may reach across several lanes.
 #[inline(always)]
-fn continue_into_next_lane<V: Lanes, S: LaneState<N>, const N: usize>(panes: &mut [[V; N]], built: usize) {
+fn continue_into_next_lane<V: Lanes, S: LaneState<N>, const N: usize>(
+    panes: &mut [[V; N]],
+    built_rows: usize,
+) {
     let empty = S::empty::<V>();
-    for row in built..panes.len() {
+    for row in built_rows..panes.len() {
         for field in 0..N {
-            let [_, second, third, fourth] = panes[row - built][field].to_array();
+            let [_, second, third, fourth] = panes[row - built_rows][field].to_array();
             panes[row][field] = V::new([second, third, fourth, empty[field].to_array()[0]]);
         }
     }
@@ -193,9 +212,10 @@ fn slide_lanes<V: Lanes, S: LaneState<N>, const N: usize>(
     panes: &mut [[V; N]],
     windows: impl Iterator<Item = Range<usize>>,
     states: &mut [[V; N]],
-    mut loader: Loader,
+    mut prefetcher: Prefetcher,
 ) {
-    let quads_per_lane = states.len() / LANES;
+    let result_rows_per_lane = states.len() / LANES;
+    // The last four results of the sliding merge, which wait to be transposed.
     let mut rows = [S::empty::<V>(); LANES];
     let Ok(()) = slide(
         panes,
@@ -205,12 +225,12 @@ fn slide_lanes<V: Lanes, S: LaneState<N>, const N: usize>(
         inlined!(|row: usize, merged: [V; N]| {
             rows[row % LANES] = merged;
             if row % LANES == LANES - 1 {
-                loader.step();
+                prefetcher.advance();
                 for field in 0..N {
-                    let quads =
+                    let transposed =
                         V::transpose([rows[0][field], rows[1][field], rows[2][field], rows[3][field]]);
                     for lane in 0..LANES {
-                        states[lane * quads_per_lane + row / LANES][field] = quads[lane];
+                        states[lane * result_rows_per_lane + row / LANES][field] = transposed[lane];
                     }
                 }
             }
