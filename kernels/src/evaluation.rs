@@ -11,9 +11,9 @@ use crate::pane::states::LaneState;
 use crate::pane::{self, Columns, PaneBuffers};
 use crate::parameter::{Parameter, Scalars};
 use crate::points::PointsMut;
+use crate::prefetch::Phase;
 use crate::simd::{LANES, Lanes, vectorized};
 use crate::sliding_order::SlidingOrder;
-use crate::upcoming::Phase;
 
 /// The formulas' working memory.
 #[derive(Debug, Default)]

@@ -71,6 +71,7 @@ mod parameter;
 mod points;
 #[doc(hidden)]
 pub mod pointwise;
+mod prefetch;
 mod rank;
 pub mod reduce;
 pub mod reference;
@@ -82,7 +83,6 @@ pub mod summary;
 mod time;
 #[doc(hidden)]
 pub mod transform;
-mod upcoming;
 mod words;
 
 pub use error::{Error, Result};

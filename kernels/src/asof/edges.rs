@@ -50,7 +50,7 @@ impl WindowEdges {
     /// If the step divides the width, the first window ends where the window `width / step` points later
     /// starts, so the two share a rank. Otherwise the ends follow all the starts.
     #[inline(always)]
-    pub(crate) fn shift(&self) -> usize {
+    pub(crate) fn ends_offset(&self) -> usize {
         if self.step_divides_width { self.steps_per_window() } else { self.points }
     }
 
@@ -73,7 +73,7 @@ impl WindowEdges {
 
     /// The points whose windows overlap the time from `first` to `last`, both included.
     #[inline(always)]
-    pub(crate) fn meeting(&self, first: i64, last: i64) -> Range<usize> {
+    pub(crate) fn points_overlapping(&self, first: i64, last: i64) -> Range<usize> {
         let edges_before = |first_edge: i64, last_edge: i64, time: i64| {
             if time <= first_edge {
                 0

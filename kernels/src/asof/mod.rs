@@ -42,9 +42,9 @@ pub(crate) use windows::{Window, Windows};
 use std::ops::Range;
 
 use crate::buffer::room;
+use crate::prefetch::{Phase, PrefetchQueue};
 use crate::rank::rank;
 use crate::simd::{Backend, LANES, Lanes, WIDEST, dispatch, vectorized};
-use crate::upcoming::{Pending, Phase};
 
 /// Up to this many samples, measuring the scrape interval costs more than it saves.
 const SHORT_SERIES: usize = 64;
@@ -52,8 +52,8 @@ const SHORT_SERIES: usize = 64;
 /// The ranks of all window starts and ends, kept for the next function with the same windows.
 ///
 /// The rank of the start of window `i` is `ranks[i]`, and the rank of its end is `ranks[offset + i]`, where
-/// `offset` is [`WindowEdges::shift`]. If the step divides the window, an end is a later window's start, so
-/// the starts and the ends overlap and are searched once. Otherwise the ends follow the starts:
+/// `offset` is [`WindowEdges::ends_offset`]. If the step divides the window, an end is a later window's
+/// start, so the starts and the ends overlap and are searched once. Otherwise the ends follow the starts:
 ///
 /// ```text
 /// step 10, window 20   edges  10  20  30  40  50          offset 2
@@ -97,12 +97,12 @@ impl Search {
     /// The ranks of `edges` among `timestamps`. It does not search again if the last search had the same
     /// `series_id`, edges and samples. Without an id it always searches.
     #[inline]
-    pub(crate) fn run<V: Lanes>(
+    pub(crate) fn rank_windows<V: Lanes>(
         &mut self,
         timestamps: &[i64],
         edges: WindowEdges,
         series_id: Option<SeriesId>,
-        prefetch: &Pending,
+        prefetch: &PrefetchQueue,
         backend: Backend,
     ) -> &[u32] {
         let first_timestamp = timestamps.first().copied();
@@ -145,7 +145,7 @@ impl Search {
         let len = part.len() as u32;
         with_padding(&mut self.ranks, edges, |ranks| {
             dispatch!(backend, V => vectorized!(V, {
-                for (offset, column_ranks) in [(0, starts), (edges.shift(), ends)] {
+                for (offset, column_ranks) in [(0, starts), (edges.ends_offset(), ends)] {
                     let ranks = &mut ranks[offset..offset + edges.points];
                     for (rank, column_rank) in ranks.iter_mut().zip(column_ranks) {
                         *rank = column_rank.saturating_sub(skipped).min(len);
@@ -161,7 +161,7 @@ impl Search {
         self.cached = None;
         with_padding(&mut self.ranks, edges, |ranks| {
             for point in 0..edges.points {
-                (ranks[point], ranks[edges.shift() + point]) = bounds(point);
+                (ranks[point], ranks[edges.ends_offset() + point]) = bounds(point);
             }
         })
     }
@@ -170,7 +170,7 @@ impl Search {
 /// Lets `fill` write the ranks, then repeats the last so that a vector can be read from anywhere.
 #[inline(always)]
 fn with_padding(buffer: &mut Vec<u32>, edges: WindowEdges, fill: impl FnOnce(&mut [u32])) -> &[u32] {
-    let len = edges.shift() + edges.points;
+    let len = edges.ends_offset() + edges.points;
     let ranks = room(buffer, len + WIDEST);
     fill(&mut ranks[..len]);
     let last = ranks[len - 1];
@@ -182,7 +182,7 @@ fn with_padding(buffer: &mut Vec<u32>, edges: WindowEdges, fill: impl FnOnce(&mu
 /// `ranks` for the times `first + i·step`.
 #[inline(always)]
 fn rank_edges(edges: WindowEdges, ranks: &mut [u32], mut rank_from: impl FnMut(i64, &mut [u32])) {
-    let starts_overlap_ends = edges.shift() < edges.points;
+    let starts_overlap_ends = edges.ends_offset() < edges.points;
     if starts_overlap_ends {
         rank_from(edges.start(0), ranks);
     } else {
@@ -199,7 +199,7 @@ fn rank_all<V: Lanes>(
     first: i64,
     step: i64,
     ranks: &mut [u32],
-    prefetch: &Pending,
+    prefetch: &PrefetchQueue,
     backend: Backend,
 ) {
     if let [only] = ranks {

@@ -28,9 +28,9 @@
 use bytemuck::cast;
 
 use super::scatter;
+use crate::prefetch::Prefetcher;
 use crate::rank::{rank, rank_near};
 use crate::simd::{Backend, LANES, Lanes, Mask, Ticks, Vector, dispatch_widest, inlined};
-use crate::upcoming::Prefetcher;
 
 /// Strides and guesses are fixed-point numbers of samples, with this many fractional bits.
 const FRACTION_BITS: u32 = 32;

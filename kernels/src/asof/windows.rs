@@ -6,9 +6,9 @@ use super::WindowEdges;
 use crate::error::Result;
 use crate::interrupt::Meter;
 use crate::points::PointsMut;
+use crate::prefetch::PrefetchQueue;
 use crate::samples::Samples;
 use crate::simd::{Backend, LANES};
-use crate::upcoming::Pending;
 
 /// The windows of one series over consecutive points of the grid.
 #[derive(Clone, Copy)]
@@ -22,7 +22,7 @@ pub(crate) struct Windows<'a> {
     /// Counts work, so that a long evaluation can be interrupted.
     pub(crate) meter: &'a Meter<'a>,
     /// The memory to prefetch while these windows are computed.
-    pub(crate) prefetch: &'a Pending,
+    pub(crate) prefetch: &'a PrefetchQueue,
     pub(crate) backend: Backend,
 }
 
@@ -47,7 +47,7 @@ impl<'a> Windows<'a> {
     /// The position after each window's last sample, padded to whole vectors.
     #[inline(always)]
     pub(crate) fn ends(&self) -> &'a [u32] {
-        &self.ranks[self.edges.shift()..][..self.padded_len()]
+        &self.ranks[self.edges.ends_offset()..][..self.padded_len()]
     }
 
     /// The ranks of the window starts from window `point` on. The widest vector can be read there, though
@@ -60,12 +60,12 @@ impl<'a> Windows<'a> {
     /// The ranks of the window ends from window `point` on. Past the last window, its end is repeated.
     #[inline(always)]
     pub(crate) fn ends_from(&self, point: usize) -> &'a [u32] {
-        &self.ranks[self.edges.shift() + point..]
+        &self.ranks[self.edges.ends_offset() + point..]
     }
 
     #[inline(always)]
     pub(crate) fn get(&self, point: usize) -> Window<'a> {
-        let range = self.ranks[point] as usize..self.ranks[self.edges.shift() + point] as usize;
+        let range = self.ranks[point] as usize..self.ranks[self.edges.ends_offset() + point] as usize;
         Window { values: &self.samples.values[range.clone()], range, point }
     }
 

@@ -6,8 +6,8 @@ use crate::error::Result;
 use crate::interrupt::POLL_INTERVAL;
 use crate::pane::states::{Dropped, Pairs};
 use crate::pane::{self, Columns, PaneBuffers};
+use crate::prefetch::Phase;
 use crate::simd::{LANES, Lanes, Mask, Scalar, Vector, dispatch_widest};
-use crate::upcoming::Phase;
 
 /// Drops are rare, so one branch covers this many pairs of samples.
 const GROUP_LEN: usize = 32;

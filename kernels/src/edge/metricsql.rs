@@ -17,7 +17,7 @@ pub(crate) fn rate<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
     let change = context.last() - origin;
     let (seconds, _) = lifetime(context);
     let slope = change / seconds;
-    (slope & windows.holds(1), has_previous | windows.holds(2))
+    (slope & windows.holds_at_least(1), has_previous | windows.holds_at_least(2))
 }
 
 /// `increase` and `delta`.
@@ -32,7 +32,7 @@ pub(crate) fn increase<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
     // A new series is taken to have started at zero if its first value is small beside its next increment.
     let first = context.first();
     let (after, has_after) = context.after();
-    let several = windows.holds(2);
+    let several = windows.holds_at_least(2);
     let increment =
         several.select(context.value(windows.first().next()) - first, (after - first) & has_after);
     let from_zero = first.abs().lt(V::splat(10.0) * (increment.abs() + V::one()));
@@ -48,7 +48,7 @@ pub(crate) fn increase_pure<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) 
 /// `increase_prometheus` and `delta_prometheus`.
 #[inline(always)]
 pub(crate) fn increase_prometheus<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
-    (context.last() - context.first(), context.windows.holds(2))
+    (context.last() - context.first(), context.windows.holds_at_least(2))
 }
 
 /// `irate` and `ideriv`.
@@ -56,7 +56,7 @@ pub(crate) fn increase_prometheus<V: Lanes>(context: &WindowContext<'_, V>) -> (
 pub(crate) fn irate<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
     let windows = context.windows;
     let mut earlier = windows.last().previous();
-    let mut in_window = windows.holds(2);
+    let mut in_window = windows.holds_at_least(2);
     if windows.samples.facts.has_duplicates() {
         // The earlier sample is the newest one with an older timestamp than the last.
         let times = windows.time(windows.last()).to_array();
@@ -73,13 +73,13 @@ pub(crate) fn irate<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
     if in_window.all() {
         return (slope, in_window);
     }
-    let has_earlier = in_window | (context.has_previous() & windows.holds(1));
-    (slope & has_earlier, has_earlier | windows.holds(2))
+    let has_earlier = in_window | (context.has_previous() & windows.holds_at_least(1));
+    (slope & has_earlier, has_earlier | windows.holds_at_least(2))
 }
 
 #[inline(always)]
 pub(crate) fn idelta<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
-    let has_earlier = context.windows.holds(2) | context.has_previous();
+    let has_earlier = context.windows.holds_at_least(2) | context.has_previous();
     context.or_zero_after_previous(
         context.last() - (context.value(context.windows.last().previous()) & has_earlier),
     )
@@ -89,7 +89,10 @@ pub(crate) fn idelta<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
 #[inline(always)]
 pub(crate) fn lag<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
     let windows = context.windows;
-    (windows.seconds(windows.time(windows.last()), windows.end), windows.holds(1) | context.has_previous())
+    (
+        windows.seconds(windows.time(windows.last()), windows.end),
+        windows.holds_at_least(1) | context.has_previous(),
+    )
 }
 
 #[inline(always)]
@@ -99,7 +102,7 @@ pub(crate) fn lifetime<V: Lanes>(context: &WindowContext<'_, V>) -> (V, V) {
     let origin = Ticks(has_previous.select(context.time_before().0, windows.time(windows.first()).0));
     (
         windows.seconds(origin, windows.time(windows.last())),
-        windows.holds(2) | (has_previous & windows.holds(1)),
+        windows.holds_at_least(2) | (has_previous & windows.holds_at_least(1)),
     )
 }
 

@@ -6,10 +6,10 @@
 //! MetricsQL.
 
 mod counter;
+mod coverage;
 mod drops;
 mod ends;
 pub(crate) mod extended;
-mod extent;
 pub(crate) mod metricsql;
 mod neighbours;
 mod positions;
@@ -21,9 +21,9 @@ mod wide;
 mod window_vector;
 
 pub(crate) use counter::{ResetTable, remove_resets};
+pub(crate) use coverage::{Coverage, Divisor};
 pub(crate) use drops::{DropBuffers, falls};
 pub(crate) use ends::{End, WindowEnds};
-pub(crate) use extent::{Divisor, Extent};
 pub(crate) use neighbours::{NeighbourRules, WindowContext};
 pub(crate) use positions::Positions;
 pub(crate) use window_vector::{WindowVector, WindowVectorReader};

@@ -117,7 +117,7 @@ impl<'a, V: Lanes> WindowContext<'a, V> {
     pub(crate) fn has_previous(&self) -> V {
         let recent = (self.windows.start - self.time_before()).lt(Ticks::splat(self.neighbours.gap_limit));
         let goes_on = match self.neighbours.horizon {
-            Some(_) => self.windows.holds(1),
+            Some(_) => self.windows.holds_at_least(1),
             None => self.windows.exists(self.windows.first()),
         };
         self.has_before() & recent & goes_on
@@ -135,7 +135,7 @@ impl<'a, V: Lanes> WindowContext<'a, V> {
     /// `value` where the window has a sample; for an empty one, 0 if there is a previous sample.
     #[inline(always)]
     pub(crate) fn or_zero_after_previous(&self, value: V) -> (V, V) {
-        let filled = self.windows.holds(1);
+        let filled = self.windows.holds_at_least(1);
         if filled.all() { (value, filled) } else { (value & filled, filled | self.has_previous()) }
     }
 }

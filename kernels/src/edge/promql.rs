@@ -15,18 +15,18 @@ pub(crate) fn change<V: Floats>(window: &impl WindowEnds<V>) -> V {
 /// `rate` or `increase`. The `change` must include what resets took away.
 #[inline(always)]
 pub(crate) fn extrapolated<V: Floats>(window: &impl WindowEnds<V>, change: V, divisor: Divisor) -> (V, V) {
-    let factor = window.extent().counter_factor(window.value_of(End::First), change);
-    (change * divisor.divide(factor), window.holds(2))
+    let factor = window.coverage().counter_factor(window.value_of(End::First), change);
+    (change * divisor.divide(factor), window.holds_at_least(2))
 }
 
 #[inline(always)]
 pub(crate) fn delta<V: Floats>(window: &impl WindowEnds<V>) -> (V, V) {
-    (change(window) * window.extent().factor(), window.holds(2))
+    (change(window) * window.coverage().factor(), window.holds_at_least(2))
 }
 
 #[inline(always)]
 pub(crate) fn idelta<V: Floats>(window: &impl WindowEnds<V>) -> (V, V) {
-    (window.value_of(End::Last) - window.value_of(End::SecondLast), window.holds(2))
+    (window.value_of(End::Last) - window.value_of(End::SecondLast), window.holds_at_least(2))
 }
 
 #[inline(always)]
@@ -35,29 +35,29 @@ pub(crate) fn irate<V: Floats>(window: &impl WindowEnds<V>) -> (V, V) {
     let last = window.value_of(End::Last);
     // A counter that fell was reset, and has risen from zero.
     let rise = last.lt(earlier).select(last, last - earlier);
-    (rise / window.last_gap(), window.holds(2))
+    (rise / window.last_gap(), window.holds_at_least(2))
 }
 
 /// `first_over_time` and `last_over_time`.
 #[inline(always)]
 pub(crate) fn value<V: Floats>(window: &impl WindowEnds<V>, sample: End) -> (V, V) {
-    (window.value_of(sample), window.holds(1))
+    (window.value_of(sample), window.holds_at_least(1))
 }
 
 /// `ts_of_first_over_time` and `ts_of_last_over_time`.
 #[inline(always)]
 pub(crate) fn timestamp<V: Floats>(window: &impl WindowEnds<V>, sample: End) -> (V, V) {
-    (window.timestamp_of(sample), window.holds(1))
+    (window.timestamp_of(sample), window.holds_at_least(1))
 }
 
 #[inline(always)]
 pub(crate) fn count<V: Floats>(window: &impl WindowEnds<V>) -> (V, V) {
-    (window.count(), window.holds(1))
+    (window.count(), window.holds_at_least(1))
 }
 
 #[inline(always)]
 pub(crate) fn present<V: Floats>(window: &impl WindowEnds<V>) -> (V, V) {
-    (V::one(), window.holds(1))
+    (V::one(), window.holds_at_least(1))
 }
 
 /// The mask of the windows whose newest sample exists and is no staleness marker.
@@ -65,8 +65,8 @@ pub(crate) fn present<V: Floats>(window: &impl WindowEnds<V>) -> (V, V) {
 pub(crate) fn is_live<V: Lanes>(windows: &WindowVector<'_, V>) -> V {
     let newest = windows.value(windows.last());
     if !newest.is_nan().any() {
-        return windows.holds(1);
+        return windows.holds_at_least(1);
     }
     let newest = newest.to_array();
-    windows.holds(1) & V::from_fn(|lane| f64::from(is_stale_marker(newest[lane]))).eq(V::zero())
+    windows.holds_at_least(1) & V::from_fn(|lane| f64::from(is_stale_marker(newest[lane]))).eq(V::zero())
 }

@@ -1,22 +1,22 @@
 //! PromQL's `rate`, `increase` and `delta` of all windows of a series, a vector of windows at a time.
 //!
-//! Each is the change from a window's first sample to its last, times a [factor](super::extent).
+//! Each is the change from a window's first sample to its last, times a [factor](super::coverage).
 //! Series that share their timestamps share those factors, and then a point costs one subtraction,
 //! one product, and the test that the counter stays above zero.
 
 use std::ops::Range;
 
+use super::coverage::{Divisor, stays_above_zero};
 use super::drops::{CounterDrop, DropBuffers, Drops};
-use super::extent::{Divisor, stays_above_zero};
 use super::wide::{EndPositions, WideFormula, WideWindowVector, find_unit_stride_ranges, write_wide_vectors};
 use crate::asof::Windows;
 use crate::error::Result;
 use crate::function::Function;
 use crate::pane::PaneBuffers;
 use crate::points::{PointsBuffer, PointsMut};
+use crate::prefetch::{PrefetchTarget, Prefetcher, prefetch_ends};
 use crate::samples::Samples;
 use crate::simd::{Lanes, Mask, Ticks, Vector, dispatch_widest, inlined};
-use crate::upcoming::{PrefetchTarget, Prefetcher, prefetch_ends};
 
 /// What is known of a series before its formula runs.
 #[derive(Clone, Copy)]
@@ -91,7 +91,7 @@ struct FactorAlone(Divisor);
 impl<V: Vector> WideFormula<V> for FactorAlone {
     #[inline(always)]
     fn of_vector(&mut self, vector: WideWindowVector<'_, V>) -> Result<V> {
-        Ok(self.0.divide(vector.extent().factor()))
+        Ok(self.0.divide(vector.coverage().factor()))
     }
 }
 
@@ -225,8 +225,8 @@ impl<V: Vector> WideFormula<V> for RateFormula<'_> {
         {
             return Ok(change * V::load(factors, 0));
         }
-        let extent = vector.extent();
-        let factor = if self.is_counter { extent.counter_factor(first, change) } else { extent.factor() };
+        let coverage = vector.coverage();
+        let factor = if self.is_counter { coverage.counter_factor(first, change) } else { coverage.factor() };
         Ok(change * self.divisor.divide(factor))
     }
 
@@ -274,9 +274,9 @@ impl<V: Vector> WideFormula<V> for RateFormula<'_> {
             let advance = Ticks::splat(edges.step.wrapping_mul(V::WIDTH as i64));
             let mut end = vector.ends();
             let factor_at = inlined!(|at: usize| {
-                let extent = vector.extent_of(Ticks(V::load(firsts, at)), Ticks(V::load(lasts, at)), end);
+                let coverage = vector.coverage_of(Ticks(V::load(firsts, at)), Ticks(V::load(lasts, at)), end);
                 end = end + advance;
-                self.divisor.divide(extent.factor())
+                self.divisor.divide(coverage.factor())
             });
             self.scale_changes(values, vector.gaps, held, factor_at, &mut results[..len], prefetcher)
         };

@@ -9,15 +9,15 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
+use super::coverage::Coverage;
 use super::drops::{CounterDrop, Drops};
-use super::extent::Extent;
 use super::seconds::SecondsConverter;
 use crate::asof::Windows;
 use crate::error::Result;
 use crate::pane::states::Pairs;
 use crate::points::{PointsMut, low_bits};
+use crate::prefetch::{Phase, Prefetcher};
 use crate::simd::{Mask, Ticks, Vector, WIDEST, dispatch_widest, inlined};
-use crate::upcoming::{Phase, Prefetcher};
 
 /// A formula that gives the results of a [`WideWindowVector`].
 pub(super) trait WideFormula<V: Vector> {
@@ -83,9 +83,9 @@ impl<V: Vector> WideWindowVector<'_, V> {
     }
 
     #[inline(always)]
-    pub(super) fn extent(&self) -> Extent<V> {
+    pub(super) fn coverage(&self) -> Coverage<V> {
         let timestamps = self.windows.samples.timestamps;
-        self.extent_of(Ticks(self.first(timestamps)), Ticks(self.last(timestamps)), self.ends())
+        self.coverage_of(Ticks(self.first(timestamps)), Ticks(self.last(timestamps)), self.ends())
     }
 
     /// The times at which the windows end.
@@ -94,10 +94,11 @@ impl<V: Vector> WideWindowVector<'_, V> {
         Ticks::splat(self.windows.edges.end(self.point)) + self.ramp
     }
 
-    /// The extent of windows with as many samples as these, from the times of their samples and their `end`.
+    /// The coverage of windows with as many samples as these, from the times of their samples and their
+    /// `end`.
     #[inline(always)]
-    pub(super) fn extent_of(&self, first: Ticks<V>, last: Ticks<V>, end: Ticks<V>) -> Extent<V> {
-        Extent {
+    pub(super) fn coverage_of(&self, first: Ticks<V>, last: Ticks<V>, end: Ticks<V>) -> Coverage<V> {
+        Coverage {
             lead: self.converter.duration(first - (end - Ticks::splat(self.windows.edges.width))),
             span: self.converter.duration(last - first),
             trail: self.converter.duration(end - last),

@@ -4,12 +4,12 @@ use std::marker::PhantomData;
 
 use super::positions::{Lockstep, Positions};
 use super::seconds::SecondsConverter;
-use super::{End, Extent, WindowEnds};
+use super::{Coverage, End, WindowEnds};
 use crate::asof::{Windows, evenly_rising_steps};
 use crate::points::PointsMut;
+use crate::prefetch::{Phase, Prefetcher};
 use crate::samples::Samples;
 use crate::simd::{LANES, Lanes, Ticks, inlined, per_lane, vectorized};
-use crate::upcoming::{Phase, Prefetcher};
 
 /// Makes the [`WindowVector`]s of some windows. A local copy of what they share stays in registers.
 #[derive(Clone, Copy)]
@@ -181,7 +181,7 @@ impl<V: Lanes> WindowVector<'_, V> {
 
     /// The mask of the windows with at least `samples` samples.
     #[inline(always)]
-    pub(crate) fn holds(&self, samples: u32) -> V {
+    pub(crate) fn holds_at_least(&self, samples: u32) -> V {
         if self.lockstep.is_some() && samples <= 2 {
             V::mask(true)
         } else {
@@ -251,8 +251,8 @@ impl<V: Lanes> WindowEnds<V> for WindowVector<'_, V> {
     }
 
     #[inline(always)]
-    fn holds(&self, samples: u32) -> V {
-        WindowVector::holds(self, samples)
+    fn holds_at_least(&self, samples: u32) -> V {
+        WindowVector::holds_at_least(self, samples)
     }
 
     #[inline(always)]
@@ -271,10 +271,10 @@ impl<V: Lanes> WindowEnds<V> for WindowVector<'_, V> {
     }
 
     #[inline(always)]
-    fn extent(&self) -> Extent<V> {
+    fn coverage(&self) -> Coverage<V> {
         let first = self.time(self.first());
         let last = self.time(self.last());
-        Extent {
+        Coverage {
             lead: self.seconds(self.start, first),
             span: self.seconds(first, last),
             trail: self.seconds(last, self.end),

@@ -174,6 +174,6 @@ fn from_extremes<V: Lanes, S: Side, const N: usize>(
             found
         });
         let rank = QuantileRank::new(V::splat(quantile), count);
-        (rank.interpolate(nth(rank.lower), nth(rank.upper)), windows.holds(1))
+        (rank.interpolate(nth(rank.lower), nth(rank.upper)), windows.holds_at_least(1))
     })
 }

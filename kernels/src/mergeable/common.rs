@@ -28,7 +28,7 @@ pub(crate) fn extreme<V: Lanes, S: Side>(evaluation: &mut Evaluation<'_, V>, sid
     }
     let nan_wins = leading_nan_wins(evaluation);
     merged!(evaluation, Extreme(side), |windows, [extreme]| {
-        let valid = windows.holds(1) & !leading_nan(windows, nan_wins);
+        let valid = windows.holds_at_least(1) & !leading_nan(windows, nan_wins);
         (extreme, valid)
     })
 }
@@ -40,7 +40,7 @@ pub(crate) fn time_of_extreme<V: Lanes>(evaluation: &mut Evaluation<'_, V>, side
     merged_with!(evaluation, TimedExtreme(side), position_as_time, |windows, [_, position]| {
         let position = leading_nan(windows, nan_wins).select(V::from_counts(windows.starts), position);
         let indices = Ticks::round(position).to_array().map(|index| index as u32);
-        (windows.timestamp(Positions::scattered(indices)), windows.holds(1))
+        (windows.timestamp(Positions::scattered(indices)), windows.holds_at_least(1))
     })
 }
 
@@ -49,8 +49,8 @@ pub(crate) fn time_of_extreme<V: Lanes>(evaluation: &mut Evaluation<'_, V>, side
 pub(crate) fn variance<V: Lanes>(evaluation: &mut Evaluation<'_, V>, takes_root: bool) -> Result<()> {
     let is_promql = evaluation.query.dialect == Dialect::PromQl;
     merged!(evaluation, Variance, |windows, state| {
-        let variance = Variance::variance(state) & (V::mask(is_promql) | windows.holds(2));
-        (if takes_root { variance.sqrt() } else { variance }, windows.holds(1))
+        let variance = Variance::variance(state) & (V::mask(is_promql) | windows.holds_at_least(2));
+        (if takes_root { variance.sqrt() } else { variance }, windows.holds_at_least(1))
     })?;
     evaluation.walk_huge(|window| {
         let variance =

@@ -55,7 +55,7 @@ fn count<V: Lanes>(
         #[inline(always)]
         move |windows| {
             let count = counts.count::<V>(windows.first(), windows.last().next());
-            (if as_share { count / windows.count() } else { count }, windows.holds(1))
+            (if as_share { count / windows.count() } else { count }, windows.holds_at_least(1))
         },
     );
     Ok(())
@@ -96,7 +96,7 @@ pub(crate) fn moves<V: Lanes>(
             let inside = counts.count::<V>(windows.first().next(), windows.last().next());
             let entering = counts.count::<V>(windows.first(), windows.first().next());
             match baseline {
-                Baseline::First => (inside, windows.holds(1)),
+                Baseline::First => (inside, windows.holds_at_least(1)),
                 Baseline::Previous => {
                     context.or_zero_after_previous(inside + (entering & context.has_previous()))
                 }

@@ -24,7 +24,7 @@ fn mean_of(values: &[f64]) -> f64 {
 pub(crate) fn sum<V: Lanes>(evaluation: &mut Evaluation<'_, V>, term: impl Term, divisor: f64) -> Result<()> {
     merged!(evaluation, Sum(term), |windows, state| (
         Sum::total(state) / V::splat(divisor),
-        windows.holds(1)
+        windows.holds_at_least(1)
     ))?;
     evaluation.walk_huge(|window| sum_of(window.values, term) / divisor)
 }
@@ -45,7 +45,7 @@ pub(crate) fn sum_matching<V: Lanes>(
 pub(crate) fn mean<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Result<()> {
     merged!(evaluation, Sum(Value), |windows, state| (
         Sum::total(state) / windows.count(),
-        windows.holds(1)
+        windows.holds_at_least(1)
     ))?;
     evaluation.walk_huge(|window| mean_of(window.values))
 }
@@ -56,7 +56,7 @@ pub(crate) fn geomean<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Result<()
         let products = products.to_array();
         let exponents = (V::one() / windows.count()).to_array();
         let means = V::from_fn(|lane| products[lane].powf(exponents[lane]));
-        (means, Product::is_order_free(state) & windows.holds(1))
+        (means, Product::is_order_free(state) & windows.holds_at_least(1))
     })?;
     // A window whose product depends on the order of its factors has no result yet.
     evaluation.windows.walk_where(
@@ -69,7 +69,7 @@ pub(crate) fn geomean<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Result<()
 pub(crate) fn range<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Result<()> {
     let nan_wins = leading_nan_wins(evaluation);
     merged!(evaluation, Spread, |windows, [least, greatest]| {
-        (greatest - least, windows.holds(1) & !leading_nan(windows, nan_wins))
+        (greatest - least, windows.holds_at_least(1) & !leading_nan(windows, nan_wins))
     })
 }
 
@@ -106,7 +106,7 @@ pub(crate) fn hoeffding_bound<V: Lanes>(evaluation: &mut Evaluation<'_, V>, sign
             Scalars::PerPoint(_) => V::new(confidence.to_array().map(surprise)),
         };
         let bound = hoeffding(greatest - least, windows.count(), confidence, surprises);
-        (Sum::total([sum, error]) / windows.count() + V::splat(sign) * bound, windows.holds(1))
+        (Sum::total([sum, error]) / windows.count() + V::splat(sign) * bound, windows.holds_at_least(1))
     })?;
     evaluation.walk_huge(|window| {
         let (least, greatest) =
@@ -148,7 +148,7 @@ pub(crate) fn line<V: Lanes>(
             }
             None => per_second,
         };
-        (value, windows.holds(1))
+        (value, windows.holds_at_least(1))
     })?;
     let windows = evaluation.windows;
     if !windows.samples.facts.has_infinities() {
@@ -188,7 +188,7 @@ pub(crate) fn duration<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Result<(
             let time_as_value = |_: usize, time: i64| (time - origin) as f64;
             merged_with!(evaluation, Pairs(GapUpTo(ticks(limit))), time_as_value, |windows, [total, ..]| {
                 // Adding zero turns the −0 of an empty sum into 0.
-                ((total + V::zero()) / V::splat(samples.unit.per_second()), windows.holds(1))
+                ((total + V::zero()) / V::splat(samples.unit.per_second()), windows.holds_at_least(1))
             })
         }
         limits => evaluation.walk(|window| {

@@ -6,8 +6,8 @@ use crate::buffer::room;
 use crate::edge::Positions;
 use crate::error::Result;
 use crate::interrupt::POLL_INTERVAL;
+use crate::prefetch::Phase;
 use crate::simd::{LANES, Lanes, inlined, per_lane, vectorized};
-use crate::upcoming::Phase;
 
 /// Samples are tested this many at a time.
 const GROUP_LEN: usize = 4 * LANES;

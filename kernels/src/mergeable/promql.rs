@@ -10,15 +10,18 @@ use crate::pane::states::{Line, Mean, PairTerm, Sum, Value};
 use crate::simd::{Lanes, inlined};
 
 pub(crate) fn sum<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Result<()> {
-    merged!(evaluation, Sum(Value), |windows, state| (Sum::total(state), windows.holds(1)))?;
+    merged!(evaluation, Sum(Value), |windows, state| (Sum::total(state), windows.holds_at_least(1)))?;
     evaluation.walk_huge(|window| walk::compensated_sum(window.values))
 }
 
 pub(crate) fn mean<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Result<()> {
     if evaluation.windows.samples.facts.has_huge_values() {
-        return merged!(evaluation, Mean, |windows, state| (Mean::mean(state), windows.holds(1)));
+        return merged!(evaluation, Mean, |windows, state| (Mean::mean(state), windows.holds_at_least(1)));
     }
-    merged!(evaluation, Sum(Value), |windows, state| (Sum::mean(state, windows.count()), windows.holds(1)))
+    merged!(evaluation, Sum(Value), |windows, state| (
+        Sum::mean(state, windows.count()),
+        windows.holds_at_least(1)
+    ))
 }
 
 /// `changes` and `resets`: the neighbouring pairs that count for `term`.
@@ -44,7 +47,7 @@ pub(crate) fn count_pairs<V: Lanes>(
             &mut evaluation.out,
             #[inline(always)]
             move |windows| {
-                (counts.count::<V>(windows.first().next(), windows.last().next()), windows.holds(1))
+                (counts.count::<V>(windows.first().next(), windows.last().next()), windows.holds_at_least(1))
             },
         ),
     }
@@ -54,7 +57,7 @@ pub(crate) fn count_pairs<V: Lanes>(
 pub(crate) fn deriv<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Result<()> {
     let timeline = Timeline::new(evaluation.windows);
     merged_with!(evaluation, Line, |_, time| timeline.time(time), |windows, state| {
-        (Line::slope(state) * V::splat(timeline.per_second), windows.holds(2))
+        (Line::slope(state) * V::splat(timeline.per_second), windows.holds_at_least(2))
     })
 }
 
@@ -65,7 +68,10 @@ pub(crate) fn predict_linear<V: Lanes>(evaluation: &mut Evaluation<'_, V>) -> Re
     merged_with!(evaluation, Line, |_, time| timeline.time(time), |windows, state| {
         let slope = Line::slope(state);
         let now = Line::at(state, slope, timeline.times(windows.end) + V::splat(origin_shift));
-        (slope * V::splat(timeline.per_second) * seconds_ahead.load(windows.point) + now, windows.holds(2))
+        (
+            slope * V::splat(timeline.per_second) * seconds_ahead.load(windows.point) + now,
+            windows.holds_at_least(2),
+        )
     })?;
     let windows = evaluation.windows;
     if !windows.samples.facts.has_infinities() || origin_shift >= 0.0 {

@@ -1,7 +1,7 @@
 //! `rate` and its relatives on one window of a mixed series. Raw samples and summaries share these formulas.
 
 use super::sample::MixedSample;
-use crate::edge::Extent;
+use crate::edge::Coverage;
 use crate::function::Function::{self, Delta, Irate, Rate};
 use crate::histogram::{Calculator, Histogram, HistogramBuf, Layout, Note, ResetHint, Schemas, Value};
 use crate::pane::Span;
@@ -86,7 +86,7 @@ impl Ends<'_> {
     #[inline]
     fn factor(&self, change: f64) -> f64 {
         let seconds = |from: i64, until: i64| Scalar(self.window.unit.seconds(until.wrapping_sub(from)));
-        let extent = Extent {
+        let coverage = Coverage {
             lead: seconds(self.window.start, self.first.time),
             span: seconds(self.first.time, self.last.time),
             trail: seconds(self.last.time, self.window.end),
@@ -94,11 +94,11 @@ impl Ends<'_> {
         };
         let factor = if self.starts_inside() {
             let counted = seconds(self.first.start, self.last.time);
-            if self.count > 1 { (counted + extent.limited_to_gap().trail) / counted } else { Scalar(1.0) }
+            if self.count > 1 { (counted + coverage.limited_to_gap().trail) / counted } else { Scalar(1.0) }
         } else if self.function == Delta {
-            extent.factor()
+            coverage.factor()
         } else {
-            extent.counter_factor(Scalar(self.first.value.size()), Scalar(change))
+            coverage.counter_factor(Scalar(self.first.value.size()), Scalar(change))
         };
         if self.function == Rate {
             (factor / seconds(self.window.start, self.window.end)).0

@@ -45,7 +45,7 @@ impl<'a> Cuts<'a> {
     pub(super) fn new(windows: &Windows<'a>, buffer: &'a mut Vec<u32>) -> Self {
         let points = windows.len();
         let steps = windows.edges.steps_per_window();
-        if windows.edges.shift() == steps {
+        if windows.edges.ends_offset() == steps {
             // Every end is a start too, or all starts precede all ends: the ranks are in order.
             return Self {
                 cuts: &windows.ranks[..points + steps],

@@ -17,8 +17,8 @@ use super::window_states::PaneBuffers;
 use crate::asof::Windows;
 use crate::buffer::room;
 use crate::points::{PointsMut, WORD, low_bits};
+use crate::prefetch::{Phase, Prefetcher};
 use crate::simd::{Mask, Vector, WIDEST, dispatch_widest, inlined};
-use crate::upcoming::{Phase, Prefetcher};
 
 /// With more samples a step, building the panes is most of the work, and four long runs at a time are faster.
 const MOST_SAMPLES_PER_STEP: usize = 5;

@@ -37,7 +37,7 @@ pub(crate) mod states;
 mod window_states;
 
 pub(crate) use extremes::{extremes, suits_extremes};
-pub(crate) use runs::{Columns, Runs, Sample};
+pub(crate) use runs::{Columns, LaneSample, Runs};
 pub(crate) use slide::slide;
 pub use state::{Pane, PaneRollup, PaneState, Span, merge_sliding, roll_up, window_panes};
 pub(crate) use window_states::{PaneBuffers, window_states};

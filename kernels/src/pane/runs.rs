@@ -4,7 +4,7 @@ use crate::simd::{LANES, Lanes, Numbers, inlined, per_lane};
 
 /// One sample in each lane.
 #[derive(Clone, Copy)]
-pub(crate) struct Sample<V: Numbers> {
+pub(crate) struct LaneSample<V: Numbers> {
     pub(crate) value: V,
     /// The sample's time, in whatever unit the caller chose. Zero for a state that reads no times.
     pub(crate) time: V,
@@ -52,14 +52,14 @@ impl<'a> Runs<'a> {
 
     /// The first sample of each run.
     #[inline(always)]
-    pub(super) fn first<V: Lanes>(&self, timed: bool) -> Sample<V> {
+    pub(super) fn first<V: Lanes>(&self, timed: bool) -> LaneSample<V> {
         self.nth(0, timed)
     }
 
     #[inline(always)]
-    fn nth<V: Lanes>(&self, nth: u32, timed: bool) -> Sample<V> {
+    fn nth<V: Lanes>(&self, nth: u32, timed: bool) -> LaneSample<V> {
         let indices = per_lane(|lane| self.starts[lane] + nth);
-        Sample {
+        LaneSample {
             value: V::gather(self.columns.values, indices),
             time: if timed { V::gather(self.columns.times.unwrap_or_default(), indices) } else { V::zero() },
             active: self.lens::<V>().gt(V::splat(f64::from(nth))),
@@ -71,7 +71,12 @@ impl<'a> Runs<'a> {
     /// While all runs have four samples left, four of each are loaded and transposed. The rest are gathered
     /// one by one, and a lane whose run has ended is not `active`.
     #[inline(always)]
-    pub(super) fn fold<V: Lanes, S>(&self, timed: bool, mut state: S, push: impl Fn(S, Sample<V>) -> S) -> S {
+    pub(super) fn fold<V: Lanes, S>(
+        &self,
+        timed: bool,
+        mut state: S,
+        push: impl Fn(S, LaneSample<V>) -> S,
+    ) -> S {
         let [a, b, c, d] = self.lens;
         let shortest = a.min(b).min(c.min(d));
         let longest = a.max(b).max(c.max(d));
@@ -85,7 +90,8 @@ impl<'a> Runs<'a> {
             let times =
                 if timed { next_four(self.columns.times.unwrap_or_default()) } else { [V::zero(); LANES] };
             for nth in 0..LANES {
-                state = push(state, Sample { value: values[nth], time: times[nth], active: V::mask(true) });
+                state =
+                    push(state, LaneSample { value: values[nth], time: times[nth], active: V::mask(true) });
             }
             done += LANES as u32;
         }

@@ -9,10 +9,10 @@ use crate::error::{Error, Result, expect_len, expect_positive};
 use crate::filter::{SampleBuffer, Unwanted};
 use crate::interrupt::Meter;
 use crate::points::PointsMut;
+use crate::prefetch::PrefetchQueue;
 use crate::samples::{Facts, Samples};
 use crate::simd::{Backend, dispatch};
 use crate::time::{Grid, TimeUnit};
-use crate::upcoming::Pending;
 
 /// What a rollup remembers of a run of consecutive samples.
 ///
@@ -279,9 +279,9 @@ pub fn window_panes<S: PaneState>(
 
     let edges = WindowEdges::new(grid.start(), grid.step(), window, grid.points());
     let mut search = Search::default();
-    let prefetch = &Pending::default();
+    let prefetch = &PrefetchQueue::default();
     let ranks = dispatch!(backend, V => {
-        search.run::<V>(samples.timestamps, edges, None, prefetch, backend)
+        search.rank_windows::<V>(samples.timestamps, edges, None, prefetch, backend)
     });
     let meter = &Meter::new(None);
     let searched = Windows { samples, edges, ranks, out_offset: 0, meter, prefetch, backend };

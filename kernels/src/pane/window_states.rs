@@ -40,8 +40,8 @@ use super::states::LaneState;
 use crate::asof::{Windows, evenly_rising_steps};
 use crate::buffer::VectorBuffer;
 use crate::error::Result;
+use crate::prefetch::{Phase, Prefetcher};
 use crate::simd::{LANES, Lanes, inlined, per_lane, vectorized};
-use crate::upcoming::{Phase, Prefetcher};
 
 /// The working memory of [`window_states`] and of `extremes`.
 #[derive(Debug, Default)]

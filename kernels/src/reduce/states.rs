@@ -1,6 +1,6 @@
 //! The states of an accumulator in memory, and the loops over them.
 
-use crate::pane::Sample;
+use crate::pane::LaneSample;
 use crate::pane::states::{LaneState, Variance};
 use crate::points::WORD;
 use crate::simd::{Mask, Numbers, Vector, WIDEST};
@@ -87,7 +87,7 @@ impl<S: LaneState<N>, const N: usize> Rules<S, N> {
 
     #[inline(always)]
     fn push<V: Vector>(self, lines: &mut [Line; N], lane: usize, value: V, active: V::Mask) {
-        let state = self.0.push(self.load(lines, lane), Sample { value, time: V::zero(), active });
+        let state = self.0.push(self.load(lines, lane), LaneSample { value, time: V::zero(), active });
         self.store(state, lines, lane);
     }
 
@@ -127,7 +127,7 @@ impl LaneState<2> for CountedProduct {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, state: [V; 2], sample: Sample<V>) -> [V; 2] {
+    fn push<V: Numbers>(self, state: [V; 2], sample: LaneSample<V>) -> [V; 2] {
         self.merge(state, [V::one().keep(sample.active), sample.active.select(sample.value, V::one())])
     }
 

@@ -74,7 +74,7 @@ impl Rollup {
             let longest_interval = visible.max(self.frame.nominal_step);
             edges = edges.widened(most_gap_limit(longest_interval, self.settings.unit));
         }
-        let live = edges.meeting(oldest, newest);
+        let live = edges.points_overlapping(oldest, newest);
         if live.is_empty() || oldest > newest {
             return 0..0;
         }

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use crate::asof::{Search, WindowEdges};
 use crate::edge::rate::{Factors, RateHint};
+use crate::prefetch::{PrefetchTarget, prefetch_ends};
 use crate::samples::Samples;
 use crate::simd::Backend;
-use crate::upcoming::{PrefetchTarget, prefetch_ends};
 
 #[derive(Debug)]
 pub(super) struct SearchedColumn<'a> {
@@ -83,7 +83,7 @@ impl SearchedTile<'_> {
         }
         let skipped = (first - self.first).min(self.edges.points);
         let starts = &self.ranks[..self.edges.points][skipped..];
-        let ends = &self.ranks[self.edges.shift()..][..self.edges.points][skipped..];
+        let ends = &self.ranks[self.edges.ends_offset()..][..self.edges.points][skipped..];
         let hint = self.factors.as_ref().map_or(RateHint::Nothing, |column| {
             let first_whole = starts.partition_point(|&start| (start as usize) < part.start);
             let after_whole = ends.partition_point(|&end| end as usize <= part.end);

@@ -219,11 +219,11 @@ impl Fold<'_> {
 
     #[inline]
     fn flush(&mut self) -> Result<()> {
-        let Scratch { pack, piece, .. } = &mut *self.scratch;
+        let Scratch { pack, tile, .. } = &mut *self.scratch;
         if pack.is_empty() {
             Ok(())
         } else {
-            pack.flush(self.rollup, self.accumulator, &mut piece.search, &mut piece.buffers)
+            pack.flush(self.rollup, self.accumulator, &mut tile.search, &mut tile.buffers)
         }
     }
 }

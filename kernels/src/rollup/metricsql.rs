@@ -48,10 +48,10 @@ pub(super) fn evaluate<V: Lanes>(
                 (increase / V::splat(seconds), valid)
             })
         }
-        DefaultRollup | LastOverTime => edge!(|context| (context.last(), context.windows.holds(1))),
-        FirstOverTime => edge!(|context| (context.first(), context.windows.holds(1))),
-        CountOverTime => edge!(|context| (context.windows.count(), context.windows.holds(1))),
-        PresentOverTime => edge!(|context| (V::one(), context.windows.holds(1))),
+        DefaultRollup | LastOverTime => edge!(|context| (context.last(), context.windows.holds_at_least(1))),
+        FirstOverTime => edge!(|context| (context.first(), context.windows.holds_at_least(1))),
+        CountOverTime => edge!(|context| (context.windows.count(), context.windows.holds_at_least(1))),
+        PresentOverTime => edge!(|context| (V::one(), context.windows.holds_at_least(1))),
         TfirstOverTime => edge!(|context| edge::promql::timestamp(context.windows, End::First)),
         TlastOverTime | Timestamp | TimestampWithName => {
             edge!(|context| edge::promql::timestamp(context.windows, End::Last))

@@ -300,7 +300,7 @@ impl Rollup {
             let mut series =
                 PreparedSeries::prepare::<V>(self, &self.frame, samples, &mut scratch.series, &meter)?;
             series.ranks = ranks;
-            series.evaluate::<V>(self.signature.function(), first, out, &mut scratch.piece, &meter)
+            series.evaluate::<V>(self.signature.function(), first, out, &mut scratch.tile, &meter)
         })
     }
 
@@ -322,7 +322,7 @@ impl Rollup {
                 let series =
                     PreparedSeries::prepare::<V>(self, &frame, samples, &mut scratch.series, &meter)?;
                 let out = PointsMut { values: &mut value, validity: &mut validity };
-                series.evaluate::<V>(self.signature.function(), 0, out, &mut scratch.piece, &meter)?;
+                series.evaluate::<V>(self.signature.function(), 0, out, &mut scratch.tile, &meter)?;
             }
             out.set(slot, Points { values: &value, validity: &validity }.get(0));
         }
@@ -336,5 +336,5 @@ fn shared_search(samples: &Samples<'_>, scratch: &mut Scratch) -> RankSource<'st
     // Each function leaves out markers and NaNs by its own rule.
     let facts = samples.facts;
     let can_share = !facts.has_markers() && !facts.has_nans() && !facts.has_duplicates();
-    RankSource::Searched(can_share.then(|| scratch.piece.search.new_series_id()))
+    RankSource::Searched(can_share.then(|| scratch.tile.search.new_series_id()))
 }

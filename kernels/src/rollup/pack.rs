@@ -21,10 +21,10 @@ use crate::error::Result;
 use crate::evaluation::{Evaluation, FormulaBuffers, QuerySettings};
 use crate::function::{Class, Dialect, Function};
 use crate::points::PointsBuffer;
+use crate::prefetch::PrefetchQueue;
 use crate::reduce::{Accumulator, Stretch};
 use crate::samples::{Facts, Samples};
 use crate::simd::{Ticks, Vector, WIDEST, dispatch};
-use crate::upcoming::Pending;
 
 /// The most samples of a series that is packed. A longer one is as fast on its own.
 pub(super) const MOST_SAMPLES: usize = 63;
@@ -146,7 +146,7 @@ impl Pack {
             return true;
         };
         let extended = packing.extended;
-        let live = extended.meeting(oldest, newest);
+        let live = extended.points_overlapping(oldest, newest);
         let on_grid =
             live.start.max(Stretch::MOST_POINTS)..live.end.min(extended.points - Stretch::MOST_POINTS);
         if on_grid.is_empty() {
@@ -211,7 +211,7 @@ impl Pack {
             ranks,
             out_offset: 0,
             meter: &rollup.meter(),
-            prefetch: &Pending::default(),
+            prefetch: &PrefetchQueue::default(),
             backend,
         };
         let gap_limit = if frame.is_instant { frame.nominal_step } else { EXACT_SPAN as i64 };

@@ -84,7 +84,7 @@ impl Part<'_> {
             PartWork::Tile(series, tile) => dispatch!(series.rollup.settings.backend, V => {
                 let function = series.rollup.signature.function();
                 let meter = series.rollup.meter();
-                series.evaluate_tile::<V>(function, tile, self.out, &mut scratch.piece, &meter)
+                series.evaluate_tile::<V>(function, tile, self.out, &mut scratch.tile, &meter)
             }),
         }
     }

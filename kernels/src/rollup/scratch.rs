@@ -7,8 +7,8 @@ use crate::edge::ResetTable;
 use crate::evaluation::FormulaBuffers;
 use crate::filter::SampleBuffer;
 use crate::points::PointsBuffer;
+use crate::prefetch::PrefetchTarget;
 use crate::samples::Samples;
-use crate::upcoming::PrefetchTarget;
 
 /// Working memory that evaluations reuse. Keep one per thread.
 ///
@@ -17,7 +17,7 @@ use crate::upcoming::PrefetchTarget;
 #[derive(Debug, Default)]
 pub struct Scratch {
     pub(crate) series: SeriesScratch,
-    pub(crate) piece: TileScratch,
+    pub(crate) tile: TileScratch,
     pub(super) pack: Box<Pack>,
     /// One series' results, on their way to an accumulator or a callback.
     pub(super) row: PointsBuffer,
@@ -37,7 +37,7 @@ impl Scratch {
     /// cache as it computes. This only affects speed.
     #[inline]
     pub fn prefetch(&mut self, following: &Samples<'_>) {
-        self.piece.next_series = PrefetchTarget::of(following);
+        self.tile.next_series = PrefetchTarget::of(following);
     }
 
     /// The row, with room for this many `points`. Its content is undefined.

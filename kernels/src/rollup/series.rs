@@ -16,10 +16,10 @@ use crate::function::{Dialect, Function};
 use crate::interrupt::Meter;
 use crate::parameter::Parameter;
 use crate::points::{PointsMut, WORD};
+use crate::prefetch::{PrefetchQueue, PrefetchTarget};
 use crate::rank::rank;
 use crate::samples::Samples;
 use crate::simd::{LANES, Lanes};
-use crate::upcoming::{Pending, PrefetchTarget};
 
 /// A tile has at most this many points and about this many samples, so that its working set
 /// stays in the second-level cache, and one long series gives threads work to share.
@@ -223,7 +223,8 @@ impl<'a> PreparedSeries<'a> {
         let Some(live) = self.live_points(&tile.points, &samples) else {
             return Ok(());
         };
-        let prefetch = &Pending::new(self.prefetch_target(&tile.points, &samples, &mut scratch.next_series));
+        let prefetch =
+            &PrefetchQueue::new(self.prefetch_target(&tile.points, &samples, &mut scratch.next_series));
         let edges = self.edges.slice(live.clone());
         let (ranks, hint) =
             self.rank::<V>(&samples, &tile.points, live.start, edges, &mut scratch.search, prefetch);
@@ -267,7 +268,7 @@ impl<'a> PreparedSeries<'a> {
     #[inline(always)]
     pub(super) fn live_points(&self, points: &Range<usize>, samples: &Samples<'_>) -> Option<Range<usize>> {
         let (&oldest, &newest) = samples.timestamps.first().zip(samples.timestamps.last())?;
-        let live = self.edges.slice(points.clone()).meeting(oldest, newest);
+        let live = self.edges.slice(points.clone()).points_overlapping(oldest, newest);
         let first = points.start + live.start;
         (!live.is_empty()).then(|| first..points.end.min(first + live.len().next_multiple_of(LANES)))
     }
@@ -302,7 +303,7 @@ impl<'a> PreparedSeries<'a> {
         first: usize,
         edges: WindowEdges,
         search: &'b mut Search,
-        prefetch: &Pending,
+        prefetch: &PrefetchQueue,
     ) -> (&'b [u32], RateHint<'b>)
     where
         'a: 'b,
@@ -322,6 +323,6 @@ impl<'a> PreparedSeries<'a> {
                 }
             }
         }
-        (search.run::<V>(samples.timestamps, edges, series_id, prefetch, backend), RateHint::Nothing)
+        (search.rank_windows::<V>(samples.timestamps, edges, series_id, prefetch, backend), RateHint::Nothing)
     }
 }

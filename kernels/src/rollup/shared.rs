@@ -29,9 +29,9 @@ use crate::edge::rate::{self, Factors};
 use crate::error::{Error, Result, expect_len};
 use crate::function::Dialect;
 use crate::points::PointsMut;
+use crate::prefetch::PrefetchQueue;
 use crate::samples::{Facts, Samples};
 use crate::simd::dispatch;
-use crate::upcoming::Pending;
 
 /// The windows of a rollup over one column of timestamps.
 ///
@@ -101,7 +101,7 @@ impl Rollup {
             && settings.modifier.is_none()
             && rate::serves(settings.function);
         let meter = &self.meter();
-        let prefetch = &Pending::default();
+        let prefetch = &PrefetchQueue::default();
         let mut series = PreparedSeries::visible(self, &self.frame, column);
         dispatch!(backend, V => series.measure_gaps::<V>());
         for tile in series.tiles(0..self.grid().points()) {
@@ -109,9 +109,9 @@ impl Rollup {
             let Some(live) = series.live_points(&tile.points, &samples) else { continue };
             meter.charge(live.len())?;
             let edges = series.edges.slice(live.clone());
-            let search = &mut scratch.piece.search;
+            let search = &mut scratch.tile.search;
             let ranks = dispatch!(backend, V => {
-                search.run::<V>(samples.timestamps, edges, None, prefetch, backend)
+                search.rank_windows::<V>(samples.timestamps, edges, None, prefetch, backend)
             });
             let windows = Windows { samples, edges, ranks, out_offset: 0, meter, prefetch, backend };
             let factors = if extrapolates { Some(Factors::new(settings.function, &windows)?) } else { None };
@@ -165,7 +165,7 @@ impl SharedWindows<'_> {
     /// timestamps.
     #[inline]
     pub fn prefetch(&self, following: &Samples<'_>, scratch: &mut Scratch) {
-        scratch.piece.next_series = self.column.prefetch_target(following);
+        scratch.tile.next_series = self.column.prefetch_target(following);
     }
 
     /// About how much memory it holds: up to 16 bytes for each point in the column's lifetime.

@@ -88,7 +88,7 @@ impl Tile<'_> {
             let series =
                 PreparedSeries::prepare::<V>(rollup, &rollup.frame, samples, &mut scratch.series, &meter)?;
             let tile = TileRange { points: first..first + out.values.len(), out_first: first };
-            series.evaluate_tile::<V>(rollup.signature.function(), tile, out, &mut scratch.piece, &meter)
+            series.evaluate_tile::<V>(rollup.signature.function(), tile, out, &mut scratch.tile, &meter)
         })
     }
 }

@@ -16,7 +16,7 @@ use crate::mergeable::common::Timeline;
 use crate::pane::states::{
     Changed, Fell, Greatest, LaneState, Least, Line, Mean, PairTerm, Side, Sum, Value, Variance,
 };
-use crate::pane::{Columns, PaneState, Runs, Sample};
+use crate::pane::{Columns, LaneSample, PaneState, Runs};
 use crate::samples::Samples;
 use crate::simd::{Backend, LANES, Lanes, Mask, Numbers, Scalar, dispatch, vectorized};
 use crate::time::TimeUnit;
@@ -156,7 +156,7 @@ fn push_all<S: LaneState<N>, const N: usize>(
     *state = run.timestamps.iter().zip(run.values).fold(*state, |state, (&timestamp, &value)| {
         rules.push(
             state,
-            Sample { value: Scalar(value), time: Scalar(time(timestamp)), active: Scalar::mask(true) },
+            LaneSample { value: Scalar(value), time: Scalar(time(timestamp)), active: Scalar::mask(true) },
         )
     });
 }

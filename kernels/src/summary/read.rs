@@ -2,7 +2,7 @@
 
 use super::kind::{Formula, OfChanges, OfEdges, OfExtremes, OfLine, OfSum, OfValues, OfVariance};
 use super::{Edges, State, Summary, Timed};
-use crate::edge::{Divisor, End, Extent, WindowEnds, promql as edge};
+use crate::edge::{Coverage, Divisor, End, WindowEnds, promql as edge};
 use crate::error::{Error, Result};
 use crate::function::Dialect::PromQl;
 use crate::function::Function;
@@ -165,7 +165,7 @@ impl WindowEnds<Scalar> for Ends<'_> {
     }
 
     #[inline(always)]
-    fn holds(&self, samples: u32) -> Scalar {
+    fn holds_at_least(&self, samples: u32) -> Scalar {
         Scalar::mask(self.edges.count >= u64::from(samples))
     }
 
@@ -185,9 +185,9 @@ impl WindowEnds<Scalar> for Ends<'_> {
     }
 
     #[inline(always)]
-    fn extent(&self) -> Extent<Scalar> {
+    fn coverage(&self) -> Coverage<Scalar> {
         let Edges { first, last, .. } = self.edges;
-        Extent {
+        Coverage {
             lead: self.seconds(self.window.start, first.time),
             span: self.seconds(first.time, last.time),
             trail: self.seconds(last.time, self.window.end),

@@ -1,7 +1,7 @@
 //! Minima and maxima. NaN values are skipped, and an extreme is NaN only if there is no other.
 
 use super::LaneState;
-use crate::pane::runs::Sample;
+use crate::pane::runs::LaneSample;
 use crate::simd::{Mask, Numbers};
 
 /// Which end of the order is wanted.
@@ -73,7 +73,7 @@ impl<S: Side> LaneState<1> for Extreme<S> {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, state: [V; 1], sample: Sample<V>) -> [V; 1] {
+    fn push<V: Numbers>(self, state: [V; 1], sample: LaneSample<V>) -> [V; 1] {
         self.merge(state, [sample.active.select(sample.value, V::splat(f64::NAN))])
     }
 
@@ -94,7 +94,7 @@ impl LaneState<2> for Spread {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, [least, greatest]: [V; 2], sample: Sample<V>) -> [V; 2] {
+    fn push<V: Numbers>(self, [least, greatest]: [V; 2], sample: LaneSample<V>) -> [V; 2] {
         let [least] = Extreme(Least).push([least], sample);
         let [greatest] = Extreme(Greatest).push([greatest], sample);
         [least, greatest]
@@ -121,13 +121,13 @@ impl<S: Side> LaneState<2> for TimedExtreme<S> {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, [value, time]: [V; 2], sample: Sample<V>) -> [V; 2] {
+    fn push<V: Numbers>(self, [value, time]: [V; 2], sample: LaneSample<V>) -> [V; 2] {
         let wins = (S::ties_or_beats(sample.value, value) | value.is_nan()) & sample.active;
         [wins.select(sample.value, value), wins.select(sample.time, time)]
     }
 
     #[inline(always)]
     fn merge<V: Numbers>(self, earlier: [V; 2], [value, time]: [V; 2]) -> [V; 2] {
-        self.push(earlier, Sample { value, time, active: !time.is_nan() })
+        self.push(earlier, LaneSample { value, time, active: !time.is_nan() })
     }
 }

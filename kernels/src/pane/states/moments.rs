@@ -5,7 +5,7 @@
 //! Short runs are summed around their pivot, and merged by the formula of Chan, Golub and LeVeque.
 
 use super::LaneState;
-use crate::pane::runs::{Runs, Sample};
+use crate::pane::runs::{LaneSample, Runs};
 use crate::simd::{Lanes, Mask, Numbers, inlined};
 
 /// The sample counts of two states that are merged.
@@ -57,7 +57,7 @@ impl LaneState<4> for Variance {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, state: [V; 4], Sample { value, active, .. }: Sample<V>) -> [V; 4] {
+    fn push<V: Numbers>(self, state: [V; 4], LaneSample { value, active, .. }: LaneSample<V>) -> [V; 4] {
         self.merge(state, [V::one().keep(active), value.keep(active), V::zero(), V::zero()])
     }
 
@@ -76,7 +76,7 @@ impl LaneState<4> for Variance {
         let (sum, squares) = runs.fold(
             false,
             (V::zero(), V::zero()),
-            inlined!(|(sum, squares): (V, V), sample: Sample<V>| {
+            inlined!(|(sum, squares): (V, V), sample: LaneSample<V>| {
                 let deviation = (sample.value - pivot) & sample.active;
                 (sum + deviation, squares + deviation * deviation)
             }),
@@ -134,7 +134,7 @@ impl LaneState<7> for Line {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, state: [V; 7], Sample { value, time, active }: Sample<V>) -> [V; 7] {
+    fn push<V: Numbers>(self, state: [V; 7], LaneSample { value, time, active }: LaneSample<V>) -> [V; 7] {
         let zero = V::zero();
         self.merge(
             state,
@@ -165,7 +165,7 @@ impl LaneState<7> for Line {
         let [times, values, squares, products] = runs.fold(
             true,
             [V::zero(); 4],
-            inlined!(|[times, values, squares, products]: [V; 4], sample: Sample<V>| {
+            inlined!(|[times, values, squares, products]: [V; 4], sample: LaneSample<V>| {
                 let time = (sample.time - time_pivot) & sample.active;
                 let value = (sample.value - pivot) & sample.active;
                 [times + time, values + value, squares + time * time, products + time * value]

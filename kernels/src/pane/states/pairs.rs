@@ -2,7 +2,7 @@
 
 use super::sum::two_sum;
 use super::{LaneState, Sum, Value};
-use crate::pane::runs::Sample;
+use crate::pane::runs::LaneSample;
 use crate::simd::{Mask, Numbers};
 
 /// What two neighbouring values add to the sum.
@@ -88,7 +88,7 @@ impl<T: PairTerm> LaneState<5> for Pairs<T> {
     fn push<V: Numbers>(
         self,
         [sum, error, first, last, filled]: [V; 5],
-        Sample { value, active, .. }: Sample<V>,
+        LaneSample { value, active, .. }: LaneSample<V>,
     ) -> [V; 5] {
         let filled = filled.to_mask();
         let (sum, lost) = two_sum(sum, self.term(last, value, filled & active));
@@ -110,7 +110,7 @@ impl<T: PairTerm> LaneState<5> for Pairs<T> {
         let filled = filled.to_mask();
         // Pushing the later pane's first value adds the pair that straddles the two panes.
         let [sum, error, first, earlier_last, either_filled] =
-            self.push(earlier, Sample { value: first, time: V::zero(), active: filled });
+            self.push(earlier, LaneSample { value: first, time: V::zero(), active: filled });
         let [sum, error] = Sum(Value).merge([sum, error], [later_sum, later_error]);
         [sum, error, first, filled.select(last, earlier_last), either_filled]
     }
@@ -130,7 +130,7 @@ impl LaneState<5> for Integral {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, state: [V; 5], Sample { value, time, active }: Sample<V>) -> [V; 5] {
+    fn push<V: Numbers>(self, state: [V; 5], LaneSample { value, time, active }: LaneSample<V>) -> [V; 5] {
         self.merge(state, [V::zero(), time, time, value, V::from_mask(active)])
     }
 

@@ -1,7 +1,7 @@
 //! The product of the values, with bounds that tell whether the order of factors matters.
 
 use super::LaneState;
-use crate::pane::runs::Sample;
+use crate::pane::runs::LaneSample;
 use crate::simd::{Mask, Numbers};
 
 /// `[product, product of the magnitudes above 1, product of the non-zero magnitudes below 1]`
@@ -25,7 +25,7 @@ impl LaneState<3> for Product {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, state: [V; 3], sample: Sample<V>) -> [V; 3] {
+    fn push<V: Numbers>(self, state: [V; 3], sample: LaneSample<V>) -> [V; 3] {
         let factor = sample.active.select(sample.value, V::one());
         let magnitude = factor.eq(V::zero()).select(V::one(), factor.abs());
         self.merge(state, [factor, magnitude.max(V::one()), magnitude.min(V::one())])

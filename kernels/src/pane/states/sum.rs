@@ -1,7 +1,7 @@
 //! Counts, compensated sums and means.
 
 use super::{LaneState, Spread};
-use crate::pane::runs::Sample;
+use crate::pane::runs::LaneSample;
 use crate::samples::HUGE;
 use crate::simd::{Mask, Numbers};
 
@@ -16,7 +16,7 @@ impl LaneState<1> for Count {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, [count]: [V; 1], sample: Sample<V>) -> [V; 1] {
+    fn push<V: Numbers>(self, [count]: [V; 1], sample: LaneSample<V>) -> [V; 1] {
         [count + V::one().keep(sample.active)]
     }
 
@@ -107,7 +107,7 @@ impl<T: Term> LaneState<2> for Sum<T> {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, [sum, error]: [V; 2], sample: Sample<V>) -> [V; 2] {
+    fn push<V: Numbers>(self, [sum, error]: [V; 2], sample: LaneSample<V>) -> [V; 2] {
         let (sum, lost) = two_sum(sum, self.0.of(sample.value).keep(sample.active));
         [sum, error + lost]
     }
@@ -170,15 +170,16 @@ impl LaneState<5> for Mean {
     fn push<V: Numbers>(
         self,
         [count, sum, error, mut scaled, mut scaled_error]: [V; 5],
-        sample: Sample<V>,
+        sample: LaneSample<V>,
     ) -> [V; 5] {
         let huge = sample.value.abs().gt(V::splat(HUGE)) & sample.active;
         if huge.any() {
             let scaled_down =
-                Sample { value: sample.value * V::splat(1.0 / Self::SCALE), active: huge, ..sample };
+                LaneSample { value: sample.value * V::splat(1.0 / Self::SCALE), active: huge, ..sample };
             [scaled, scaled_error] = Sum(Value).push([scaled, scaled_error], scaled_down);
         }
-        let [sum, error] = Sum(Value).push([sum, error], Sample { active: sample.active & !huge, ..sample });
+        let [sum, error] =
+            Sum(Value).push([sum, error], LaneSample { active: sample.active & !huge, ..sample });
         [Count.push([count], sample)[0], sum, error, scaled, scaled_error]
     }
 
@@ -203,7 +204,7 @@ impl LaneState<4> for SumAndSpread {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, [sum, error, least, greatest]: [V; 4], sample: Sample<V>) -> [V; 4] {
+    fn push<V: Numbers>(self, [sum, error, least, greatest]: [V; 4], sample: LaneSample<V>) -> [V; 4] {
         join(Sum(Value).push([sum, error], sample), Spread.push([least, greatest], sample))
     }
 

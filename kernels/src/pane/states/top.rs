@@ -1,7 +1,7 @@
 //! The few most extreme values, which answer a quantile near either end.
 
 use super::{LaneState, Side};
-use crate::pane::runs::Sample;
+use crate::pane::runs::LaneSample;
 use crate::simd::{Mask, Numbers};
 
 /// The `N` best values, best first, padded with the worst. `N` is a power of two; no value is NaN.
@@ -17,7 +17,7 @@ impl<S: Side, const N: usize> LaneState<N> for Top<S> {
     /// Inserts a value without a branch: each place keeps its value, takes the new one, or takes that of the
     /// place above.
     #[inline(always)]
-    fn push<V: Numbers>(self, mut top: [V; N], sample: Sample<V>) -> [V; N] {
+    fn push<V: Numbers>(self, mut top: [V; N], sample: LaneSample<V>) -> [V; N] {
         let value = sample.active.select(sample.value, V::splat(S::WORST));
         for place in (1..N).rev() {
             top[place] = S::better(S::worse(value, top[place - 1]), top[place]);

@@ -111,7 +111,7 @@ impl Rollup {
         let mut formulas =
             Formulas { rollup: self, samples, marks, calculator, meter, first, floats, histograms };
         let points = first..first + formulas.floats.values.len();
-        windows::each_piece(self, samples.all, points, &mut scratch.piece.search, |windows| {
+        windows::each_piece(self, samples.all, points, &mut scratch.tile.search, |windows| {
             formulas.evaluate(treatment, windows)
         })
     }

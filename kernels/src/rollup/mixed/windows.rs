@@ -5,10 +5,10 @@ use std::ops::Range;
 use crate::asof::Search;
 use crate::error::Result;
 use crate::pane::Span;
+use crate::prefetch::PrefetchQueue;
 use crate::rollup::Rollup;
 use crate::samples::Samples;
 use crate::simd::dispatch;
-use crate::upcoming::Pending;
 
 /// A piece has this many points, so that the sums of its panes stay in the cache. But it is at least
 /// `PIECE_WINDOWS` windows long, since each piece adds up one window again.
@@ -36,7 +36,7 @@ pub(super) fn each_piece(
     let all_edges = rollup.frame.edges;
     // With `@`, every point has the one window.
     let is_pinned = rollup.settings.at.is_some();
-    let live = if is_pinned { points.clone() } else { all_edges.meeting(oldest, newest) };
+    let live = if is_pinned { points.clone() } else { all_edges.points_overlapping(oldest, newest) };
     let live = live.start.max(points.start)..live.end.min(points.end);
     let piece_len = PIECE_POINTS.max(PIECE_WINDOWS * all_edges.steps_per_window());
     let backend = rollup.settings.backend;
@@ -44,14 +44,14 @@ pub(super) fn each_piece(
     for first in live.clone().step_by(piece_len) {
         let piece = first..live.end.min(first + piece_len);
         let edges = if is_pinned { all_edges } else { all_edges.slice(piece.clone()) };
-        let ranks = dispatch!(backend, V => search.run::<V>(samples.timestamps, edges, None, &Pending::default(), backend));
+        let ranks = dispatch!(backend, V => search.rank_windows::<V>(samples.timestamps, edges, None, &PrefetchQueue::default(), backend));
         windows.clear();
         windows.extend(piece.map(|point| {
             let nth = if is_pinned { 0 } else { point - first };
             Window {
                 point,
                 times: Span::new(edges.start(nth), edges.end(nth), samples.unit),
-                samples: ranks[nth] as usize..ranks[edges.shift() + nth] as usize,
+                samples: ranks[nth] as usize..ranks[edges.ends_offset() + nth] as usize,
             }
         }));
         visit(&windows)?;

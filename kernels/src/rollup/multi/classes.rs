@@ -39,7 +39,7 @@ fn count_classes<V: Lanes>(
     // Sorting puts the positions of each class together, in time order.
     let mut members: Vec<(u64, u32)> = classes.collect();
     members.sort_unstable();
-    let ranks = outputs.scratch.search.run::<V>(
+    let ranks = outputs.scratch.search.rank_windows::<V>(
         samples.timestamps,
         edges,
         None,
@@ -56,7 +56,7 @@ fn count_classes<V: Lanes>(
         };
         outputs.row.as_points_mut().fill_with(|point| {
             advance(&mut left, ranks[point]);
-            advance(&mut entered, ranks[edges.shift() + point]);
+            advance(&mut entered, ranks[edges.ends_offset() + point]);
             (entered > left).then_some((entered - left) as f64)
         });
         let (class, _) = members[0];

@@ -98,10 +98,10 @@ fn evaluate_frame<V: Lanes>(
         return Ok(());
     }
     let mut series = PreparedSeries::prepare::<V>(rollup, &frame, samples, &mut scratch.series, meter)?;
-    series.ranks = RankSource::Searched(Some(scratch.piece.search.new_series_id()));
+    series.ranks = RankSource::Searched(Some(scratch.tile.search.new_series_id()));
     let settings = &rollup.settings;
     let mut outputs =
-        Outputs { row: PointsBuffer::new(frame.edges.points), scratch: &mut scratch.piece, meter, emit };
+        Outputs { row: PointsBuffer::new(frame.edges.points), scratch: &mut scratch.tile, meter, emit };
     let is_chosen = |name: &str| settings.outputs.first().is_none_or(|chosen| chosen == name);
     match settings.function {
         Function::AggrOverTime => {

@@ -4,7 +4,7 @@
 //! computation asks for a share of the next series, a few cache lines at a time:
 //!
 //! 1. A [`PrefetchTarget`] names the memory to load.
-//! 2. A [`Pending`] holds what is left of the target, and hands each [`Phase`] its share.
+//! 2. A [`PrefetchQueue`] holds what is left of the target, and hands each [`Phase`] its share.
 //! 3. The phase's loop advances a [`Prefetcher`] through that share, once in each iteration.
 //!
 //! None of this affects a result.
@@ -120,9 +120,9 @@ impl Phase {
 
 /// The loads that no phase has taken on yet.
 #[derive(Debug, Default)]
-pub(crate) struct Pending(Cell<PrefetchTarget>);
+pub(crate) struct PrefetchQueue(Cell<PrefetchTarget>);
 
-impl Pending {
+impl PrefetchQueue {
     pub(crate) fn new(target: PrefetchTarget) -> Self {
         Self(Cell::new(target))
     }

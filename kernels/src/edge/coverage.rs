@@ -21,7 +21,7 @@ const CLEARLY_ABOVE_THRESHOLD: f64 = 1.12;
 
 /// How much of a window its samples cover, in seconds.
 #[derive(Clone, Copy)]
-pub(crate) struct Extent<V> {
+pub(crate) struct Coverage<V> {
     /// From the window's start to the first sample.
     pub(crate) lead: V,
     /// From the first sample to the last.
@@ -32,7 +32,7 @@ pub(crate) struct Extent<V> {
     pub(crate) gaps: V,
 }
 
-impl<V: Numbers> Extent<V> {
+impl<V: Numbers> Coverage<V> {
     /// The factor of a gauge, and of a counter that [stays above zero](stays_above_zero). It depends
     /// on the timestamps alone.
     #[inline(always)]
