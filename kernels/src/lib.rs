@@ -51,7 +51,7 @@
 //! One search finds the first and the last sample of every window (`asof` in the source). What follows
 //! depends on the function's [`Class`]. `rate` needs little but the samples at a window's ends (`edge`).
 //! `sum_over_time` merges partial results that overlapping windows share (`pane` and `mergeable`).
-//! `quantile_over_time` needs all values (`holistic`). `rollup` ties these steps together.
+//! `quantile_over_time` needs all values (`holistic`). `rollup` ties these parts together.
 
 mod asof;
 mod buffer;
@@ -71,6 +71,7 @@ mod parameter;
 mod points;
 #[doc(hidden)]
 pub mod pointwise;
+mod prefetch;
 mod rank;
 pub mod reduce;
 pub mod reference;
@@ -82,7 +83,6 @@ pub mod summary;
 mod time;
 #[doc(hidden)]
 pub mod transform;
-mod upcoming;
 mod words;
 
 pub use error::{Error, Result};

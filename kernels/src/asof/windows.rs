@@ -2,27 +2,27 @@
 
 use std::ops::Range;
 
-use super::Edges;
+use super::WindowEdges;
 use crate::error::Result;
 use crate::interrupt::Meter;
 use crate::points::PointsMut;
+use crate::prefetch::PrefetchQueue;
 use crate::samples::Samples;
 use crate::simd::{Backend, LANES};
-use crate::upcoming::Pending;
 
-/// The windows of one series over a stretch of the grid.
+/// The windows of one series over consecutive points of the grid.
 #[derive(Clone, Copy)]
 pub(crate) struct Windows<'a> {
     pub(crate) samples: Samples<'a>,
-    pub(crate) edges: Edges,
+    pub(crate) edges: WindowEdges,
     /// The ranks of the windows' starts and ends, as [`Search`](super::Search) lays them out.
     pub(crate) ranks: &'a [u32],
     /// Where the first window's result goes in the output.
-    pub(crate) slot: usize,
+    pub(crate) out_offset: usize,
     /// Counts work, so that a long evaluation can be interrupted.
     pub(crate) meter: &'a Meter<'a>,
     /// The memory to prefetch while these windows are computed.
-    pub(crate) upcoming: &'a Pending,
+    pub(crate) prefetch: &'a PrefetchQueue,
     pub(crate) backend: Backend,
 }
 
@@ -47,7 +47,7 @@ impl<'a> Windows<'a> {
     /// The position after each window's last sample, padded to whole vectors.
     #[inline(always)]
     pub(crate) fn ends(&self) -> &'a [u32] {
-        &self.ranks[self.edges.shift()..][..self.padded_len()]
+        &self.ranks[self.edges.ends_offset()..][..self.padded_len()]
     }
 
     /// The ranks of the window starts from window `point` on. The widest vector can be read there, though
@@ -60,20 +60,20 @@ impl<'a> Windows<'a> {
     /// The ranks of the window ends from window `point` on. Past the last window, its end is repeated.
     #[inline(always)]
     pub(crate) fn ends_from(&self, point: usize) -> &'a [u32] {
-        &self.ranks[self.edges.shift() + point..]
+        &self.ranks[self.edges.ends_offset() + point..]
     }
 
     #[inline(always)]
     pub(crate) fn get(&self, point: usize) -> Window<'a> {
-        let range = self.ranks[point] as usize..self.ranks[self.edges.shift() + point] as usize;
+        let range = self.ranks[point] as usize..self.ranks[self.edges.ends_offset() + point] as usize;
         Window { values: &self.samples.values[range.clone()], range, point }
     }
 
     /// Evaluates a formula that takes constant time, one window at a time.
     #[inline(always)]
-    pub(crate) fn each(&self, out: &mut PointsMut<'_>, formula: impl Fn(&Window<'a>) -> Option<f64>) {
+    pub(crate) fn write_each(&self, out: &mut PointsMut<'_>, formula: impl Fn(&Window<'a>) -> Option<f64>) {
         for point in 0..self.len() {
-            out.set(self.slot + point, formula(&self.get(point)));
+            out.set(self.out_offset + point, formula(&self.get(point)));
         }
     }
 
@@ -98,9 +98,9 @@ impl<'a> Windows<'a> {
     ) -> Result<()> {
         for point in 0..self.len() {
             let window = self.get(point);
-            if chosen(&window, out.as_points().get(self.slot + point)) {
+            if chosen(&window, out.as_points().get(self.out_offset + point)) {
                 self.meter.charge(window.values.len() + 1)?;
-                out.set(self.slot + point, formula(&window));
+                out.set(self.out_offset + point, formula(&window));
             }
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! Bad input gets a typed error, and nothing panics.
 
 use proptest::prelude::*;
+use windrow_kernels::reduce::{Accumulator, Reducer};
 use windrow_kernels::*;
 
 use crate::cases::{Series, config, evaluate};
@@ -79,7 +80,31 @@ fn buffers_units_and_host_windows_must_match() {
 }
 
 #[test]
-fn promql_refuses_equal_timestamps_even_between_two_pieces() {
+fn a_fold_refuses_the_shared_windows_of_another_rollup() {
+    let grid = Grid::new(3000, 3000, 1).unwrap();
+    let rollup = |function| Rollup::builder(Dialect::PromQl, function, grid).window(2000).build().unwrap();
+    let last = rollup(Function::LastOverTime);
+    let count = rollup(Function::CountOverTime);
+    let scratch = &mut Scratch::new();
+    // A short series is packed with others, and a long one is evaluated on its own.
+    for len in [3, 100] {
+        let series = Series::regular(&vec![7.0; len]);
+        let own_windows = last.share_windows(series.samples(), scratch).unwrap();
+        let other_windows = count.share_windows(series.samples(), scratch).unwrap();
+        let mut sum = Accumulator::new(Reducer::Sum, Dialect::PromQl, 1, Backend::detect());
+        let mut fold = last.fold(&mut sum, scratch);
+        assert!(matches!(fold.add_shared(&other_windows, series.samples()), Err(Error::Unsupported { .. })));
+        fold.add_shared(&own_windows, series.samples()).unwrap();
+        fold.finish().unwrap();
+
+        let mut out = PointsBuffer::new(1);
+        sum.finish(out.as_points_mut()).unwrap();
+        assert_eq!(out.to_vec(), [Some(7.0)]);
+    }
+}
+
+#[test]
+fn promql_refuses_equal_timestamps_even_between_two_tiles() {
     let rollup = rate(Grid::new(0, 40_960, 10).unwrap()).window(2).build().unwrap();
     for timestamp in [5, 40_955] {
         let series = Series { timestamps: vec![timestamp; 2], values: vec![1.0, 2.0], unit: MS };
@@ -126,13 +151,17 @@ proptest! {
     ) {
         timestamps.sort_unstable();
         timestamps.dedup();
-        let series = Series { values: (0..timestamps.len()).map(|nth| (nth % 4) as f64).collect(), timestamps, unit: MS };
+        let values = (0..timestamps.len()).map(|nth| (nth % 4) as f64).collect();
+        let series = Series { timestamps, values, unit: MS };
         let step = step.saturating_abs();
-        let Ok(grid) = Grid::new(start, start.saturating_add(step.saturating_mul(points)), step) else { return Ok(()) };
+        let end = start.saturating_add(step.saturating_mul(points));
+        let Ok(grid) = Grid::new(start, end, step) else { return Ok(()) };
         let dialect = if metricsql { Dialect::MetricsQl } else { Dialect::PromQl };
         for function in [Function::Rate, Function::Irate, Function::MaxOverTime, Function::Changes] {
-            let builder = Rollup::builder(dialect, function, grid).offset(offset);
-            let builder = if metricsql && omits_window { builder } else { builder.window(window.saturating_abs()) };
+            let mut builder = Rollup::builder(dialect, function, grid).offset(offset);
+            if !(metricsql && omits_window) {
+                builder = builder.window(window.saturating_abs());
+            }
             if let Ok(rollup) = builder.build() {
                 let got = evaluate(&rollup, series.samples(), &mut Scratch::new());
                 prop_assert_eq!(got, reference::evaluate(&rollup, series.samples()), "{}", function);

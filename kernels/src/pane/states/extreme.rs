@@ -1,7 +1,7 @@
 //! Minima and maxima. NaN values are skipped, and an extreme is NaN only if there is no other.
 
 use super::LaneState;
-use crate::pane::runs::Sample;
+use crate::pane::runs::LaneSample;
 use crate::simd::{Mask, Numbers};
 
 /// Which end of the order is wanted.
@@ -12,6 +12,7 @@ pub(crate) trait Side: Copy {
     /// `challenger` if it is strictly better, else `holder`.
     fn better<V: Numbers>(challenger: V, holder: V) -> V;
 
+    /// `challenger` if it is strictly worse, else `holder`.
     fn worse<V: Numbers>(challenger: V, holder: V) -> V;
 
     fn ties_or_beats<V: Numbers>(challenger: V, holder: V) -> V::Mask;
@@ -72,7 +73,7 @@ impl<S: Side> LaneState<1> for Extreme<S> {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, state: [V; 1], sample: Sample<V>) -> [V; 1] {
+    fn push<V: Numbers>(self, state: [V; 1], sample: LaneSample<V>) -> [V; 1] {
         self.merge(state, [sample.active.select(sample.value, V::splat(f64::NAN))])
     }
 
@@ -93,13 +94,17 @@ impl LaneState<2> for Spread {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, [least, greatest]: [V; 2], sample: Sample<V>) -> [V; 2] {
-        [Extreme(Least).push([least], sample)[0], Extreme(Greatest).push([greatest], sample)[0]]
+    fn push<V: Numbers>(self, [least, greatest]: [V; 2], sample: LaneSample<V>) -> [V; 2] {
+        let [least] = Extreme(Least).push([least], sample);
+        let [greatest] = Extreme(Greatest).push([greatest], sample);
+        [least, greatest]
     }
 
     #[inline(always)]
-    fn merge<V: Numbers>(self, a: [V; 2], b: [V; 2]) -> [V; 2] {
-        [Extreme(Least).merge([a[0]], [b[0]])[0], Extreme(Greatest).merge([a[1]], [b[1]])[0]]
+    fn merge<V: Numbers>(self, [least, greatest]: [V; 2], [later_least, later_greatest]: [V; 2]) -> [V; 2] {
+        let [least] = Extreme(Least).merge([least], [later_least]);
+        let [greatest] = Extreme(Greatest).merge([greatest], [later_greatest]);
+        [least, greatest]
     }
 }
 
@@ -116,13 +121,13 @@ impl<S: Side> LaneState<2> for TimedExtreme<S> {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, [value, time]: [V; 2], sample: Sample<V>) -> [V; 2] {
+    fn push<V: Numbers>(self, [value, time]: [V; 2], sample: LaneSample<V>) -> [V; 2] {
         let wins = (S::ties_or_beats(sample.value, value) | value.is_nan()) & sample.active;
         [wins.select(sample.value, value), wins.select(sample.time, time)]
     }
 
     #[inline(always)]
     fn merge<V: Numbers>(self, earlier: [V; 2], [value, time]: [V; 2]) -> [V; 2] {
-        self.push(earlier, Sample { value, time, active: !time.is_nan() })
+        self.push(earlier, LaneSample { value, time, active: !time.is_nan() })
     }
 }

@@ -1,7 +1,7 @@
 //! The product of the values, with bounds that tell whether the order of factors matters.
 
 use super::LaneState;
-use crate::pane::runs::Sample;
+use crate::pane::runs::LaneSample;
 use crate::simd::{Mask, Numbers};
 
 /// `[product, product of the magnitudes above 1, product of the non-zero magnitudes below 1]`
@@ -25,14 +25,15 @@ impl LaneState<3> for Product {
     }
 
     #[inline(always)]
-    fn push<V: Numbers>(self, state: [V; 3], sample: Sample<V>) -> [V; 3] {
+    fn push<V: Numbers>(self, state: [V; 3], sample: LaneSample<V>) -> [V; 3] {
         let factor = sample.active.select(sample.value, V::one());
         let magnitude = factor.eq(V::zero()).select(V::one(), factor.abs());
         self.merge(state, [factor, magnitude.max(V::one()), magnitude.min(V::one())])
     }
 
     #[inline(always)]
-    fn merge<V: Numbers>(self, a: [V; 3], b: [V; 3]) -> [V; 3] {
-        [a[0] * b[0], a[1] * b[1], a[2] * b[2]]
+    fn merge<V: Numbers>(self, [product, growth, shrinkage]: [V; 3], later: [V; 3]) -> [V; 3] {
+        let [later_product, later_growth, later_shrinkage] = later;
+        [product * later_product, growth * later_growth, shrinkage * later_shrinkage]
     }
 }
