@@ -5,34 +5,37 @@ use rayon::prelude::*;
 use crate::error::{Error, Result};
 use crate::exec::Executor;
 
-/// Less than this is not worth a task of its own; threads then share a task.
-const LEAST_TASK_BYTES: usize = 32 << 20;
+/// Less than this is not worth a worker of its own; threads then share the work of one.
+const LEAST_WORKER_BYTES: usize = 32 << 20;
 
-/// The memory of a whole backfill, and how many tasks share it.
+/// The default length of a chunk is halved for each of these that the budget is below.
+const SMALL_BUDGETS: [usize; 3] = [256_000_000, 128_000_000, 64_000_000];
+
+/// The memory of a whole backfill, and how many workers share it.
 #[derive(Clone, Copy)]
-pub(super) struct Budget {
+pub(super) struct ParallelBudget {
     pub(super) bytes: usize,
-    /// How many tasks run side by side.
-    pub(super) tasks: usize,
+    /// How many slices, batches or chunks are worked on side by side.
+    pub(super) workers: usize,
 }
 
-impl Budget {
+impl ParallelBudget {
     /// The length of Prometheus's blocks.
     pub(super) const USUAL_CHUNK_MS: i64 = 7_200_000;
 
     pub(super) fn of(executor: &Executor) -> Self {
         let bytes = executor.memory_budget;
-        Self { bytes, tasks: executor.workers.threads().min(bytes / LEAST_TASK_BYTES).max(1) }
+        Self { bytes, workers: executor.workers.threads().min(bytes / LEAST_WORKER_BYTES).max(1) }
     }
 
-    /// The usual length, halved up to three times for a small budget.
+    /// The default length of a chunk.
     pub(super) fn chunk_ms(self) -> i64 {
-        Self::USUAL_CHUNK_MS
-            >> [256, 128, 64].iter().filter(|&&megabytes| self.bytes < megabytes * 1_000_000).count()
+        let halvings = SMALL_BUDGETS.iter().filter(|&&small| self.bytes < small).count();
+        Self::USUAL_CHUNK_MS >> halvings
     }
 
     pub(super) fn bytes_each(self) -> usize {
-        self.bytes / self.tasks
+        self.bytes / self.workers
     }
 
     /// Calls `work` with each item and its share of the bytes, several items at a time. An item that runs out
@@ -42,11 +45,11 @@ impl Budget {
         items: &[T],
         work: impl Fn(&T, usize) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        items.chunks(self.tasks).flat_map(|together| self.each(together, &work)).collect()
+        items.chunks(self.workers).flat_map(|together| self.map_at_once(together, &work)).collect()
     }
 
-    /// Like [`map`](Self::map), for no more items than tasks, and with a separate result for each.
-    pub(super) fn each<T: Sync, R: Send>(
+    /// Like [`map`](Self::map), for no more items than workers, and with a separate result for each.
+    pub(super) fn map_at_once<T: Sync, R: Send>(
         self,
         items: &[T],
         work: impl Fn(&T, usize) -> Result<R> + Sync,
@@ -54,11 +57,12 @@ impl Budget {
         if let [only] = items {
             return vec![work(only, self.bytes)];
         }
-        let tried: Vec<_> = items.par_iter().map(|item| work(item, self.bytes_each())).collect();
-        let settled = items.iter().zip(tried).map(|(item, result)| match result {
-            Err(Error::Memory { .. }) => work(item, self.bytes),
-            other => other,
-        });
-        settled.collect()
+        let mut results: Vec<_> = items.par_iter().map(|item| work(item, self.bytes_each())).collect();
+        for (item, result) in items.iter().zip(&mut results) {
+            if let Err(Error::Memory { .. }) = result {
+                *result = work(item, self.bytes);
+            }
+        }
+        results
     }
 }

@@ -2,9 +2,11 @@
 
 use windrow_kernels::Dialect;
 
-use super::graph::Recorders;
+use super::dependencies::Dependencies;
+use super::graph::mark_reachable;
+use super::ids::RuleId;
 use super::manifest::Job;
-use super::rules::{ALERT_NAME, ALERTS, ALERTS_FOR_STATE, Reading, Rule, Rules};
+use super::rules::{ALERT_NAME, ALERTS, ALERTS_FOR_STATE, ParsedRules, Rule, RuleOptions, Rules};
 use super::settings::Backfill;
 use crate::error::{Error, Result, RuleError};
 use crate::io::Format;
@@ -12,18 +14,18 @@ use crate::labels::{METRIC_NAME, Matcher};
 use crate::plan::Plan;
 use crate::plan::reach::instant_scans;
 
-const BEGUN_OTHERWISE: &str = "the folder was begun by a release that read rule files as Prometheus does, so it is \
-    finished that way: without vmalert's exported_ labels, environment variables and alignment";
+const BEGUN_OTHERWISE: &str = "the folder was begun by a release that read rule files as Prometheus does, \
+    so it is finished that way: without vmalert's exported_ labels, environment variables and alignment";
 
-pub(super) struct Compiled {
-    pub(super) rules: Vec<Rule>,
+pub(super) struct CompiledRules {
+    pub(super) rules: Rules,
     /// Its query `i` is the expression of rule `i`.
     pub(super) plan: Plan,
     pub(super) notes: Vec<String>,
 }
 
-impl Compiled {
-    fn is_of(&self, job: &Job) -> bool {
+impl CompiledRules {
+    fn has_rules_of(&self, job: &Job) -> bool {
         self.rules.iter().map(|rule| &rule.definition).eq(&job.rules)
     }
 }
@@ -31,73 +33,89 @@ impl Compiled {
 impl Backfill {
     /// Checks the settings and compiles the rule files. If a job has been `begun`, the rules are read as they
     /// were then.
-    pub(super) fn compile(&self, begun: Option<&Job>) -> Result<Compiled> {
+    pub(super) fn compile(&self, begun: Option<&Job>) -> Result<CompiledRules> {
         self.check_settings()?;
         let is_vmalert = self.compiler.dialect == Dialect::MetricsQl;
         let compiled = self.compile_as(is_vmalert);
-        if let Some(job) =
-            begun.filter(|job| is_vmalert && !compiled.as_ref().is_ok_and(|now| now.is_of(job)))
-            && job.settings.get("dialect").is_some_and(|name| name == Dialect::MetricsQl.name())
-            && let Ok(mut as_then) = self.compile_as(false)
-            && as_then.is_of(job)
+        let Some(job) = begun else { return compiled };
+        let has_same_rules = compiled.as_ref().is_ok_and(|now| now.has_rules_of(job));
+        let was_metricsql = job.settings.get("dialect").is_some_and(|name| name == Dialect::MetricsQl.name());
+        if is_vmalert
+            && was_metricsql
+            && !has_same_rules
+            && let Ok(mut as_prometheus) = self.compile_as(false)
+            && as_prometheus.has_rules_of(job)
         {
-            as_then.notes.push(BEGUN_OTHERWISE.to_owned());
-            return Ok(as_then);
+            as_prometheus.notes.push(BEGUN_OTHERWISE.to_owned());
+            return Ok(as_prometheus);
         }
         compiled
     }
 
     fn check_settings(&self) -> Result<()> {
-        let checks = [
-            (self.interval_ms <= 0, "the interval must be more than zero"),
-            (self.chunk_ms.is_some_and(|ms| ms <= 0), "the chunk length must be more than zero"),
-            (self.shard.0 >= self.shard.1, "the shard must be less than the number of shards"),
-            (self.format == Format::Table, "it cannot write a table; choose another format"),
-        ];
-        let wrong = checks.into_iter().find(|&(is_wrong, _)| is_wrong);
-        wrong.map_or(Ok(()), |(_, reason)| Err(Error::input("backfill", reason)))
+        let reason = if self.interval_ms <= 0 {
+            "the interval must be more than zero"
+        } else if self.chunk_ms.is_some_and(|ms| ms <= 0) {
+            "the chunk length must be more than zero"
+        } else if self.shard_index >= self.shard_count {
+            "the shard must be less than the number of shards"
+        } else if self.format == Format::Table {
+            "it cannot write a table; choose another format"
+        } else {
+            return Ok(());
+        };
+        Err(Error::input("backfill", reason))
     }
 
-    fn compile_as(&self, is_vmalert: bool) -> Result<Compiled> {
+    fn compile_as(&self, is_vmalert: bool) -> Result<CompiledRules> {
         let Self { interval_ms, phase_ms, has_alerts, .. } = *self;
-        let mut read = Rules::default();
+        let options = RuleOptions { interval_ms, phase_ms, is_vmalert, has_alerts };
+        let variables = if is_vmalert { self.variables.as_ref() } else { None };
+        let mut parsed = ParsedRules::default();
         for (name, yaml) in &self.files {
-            let variables = self.variables.as_ref().filter(|_| is_vmalert);
-            read.read(name, yaml, variables, Reading { interval_ms, phase_ms, is_vmalert, has_alerts });
+            parsed.add_file(name, yaml, variables, options);
         }
-        let Rules { mut rules, mut errors, notes } = read;
-        let mut plan = self.plan_of(&mut rules, &mut errors)?;
-        if let Some((pattern, whole)) = self.only.as_deref().zip(plan.as_ref()) {
-            rules = needed_for(pattern, has_alerts, &rules, whole, &mut errors)?;
-            if rules.is_empty() && errors.is_empty() {
-                let kind = if has_alerts { "rule" } else { "recording rule" };
-                return Err(Error::input(
-                    "backfill",
-                    format_args!("no {kind}'s whole name matches {pattern:?}"),
-                ));
+        let ParsedRules { rules, mut errors, notes } = parsed;
+        let kind = if has_alerts { "rule" } else { "recording rule" };
+
+        let (mut rules, mut plan) = self.plan_of(rules, &mut errors)?;
+        if let Some(pattern) = &self.only
+            && let Some(whole_plan) = &plan
+        {
+            let needed = needed_for(pattern, has_alerts, &rules, whole_plan, &mut errors)?;
+            if needed.is_empty() && errors.is_empty() {
+                let reason = format!("no {kind}'s whole name matches {pattern:?}");
+                return Err(Error::input("backfill", reason));
             }
-            plan = self.plan_of(&mut rules, &mut errors)?;
+            (rules, plan) = self.plan_of(needed, &mut errors)?;
         }
         if let Some(plan) = &plan {
             for (rule, &root) in rules.iter().zip(&plan.roots) {
-                errors.extend(instant_scans(plan, root).err().map(|error| rule.refuse(error)));
+                if let Err(error) = instant_scans(plan, root) {
+                    errors.push(rule.refuse(error));
+                }
             }
         }
-        match plan {
-            _ if !errors.is_empty() => Err(Error::Rules(errors)),
-            Some(plan) => Ok(Compiled { rules, plan, notes }),
-            None if has_alerts => Err(Error::input("backfill", "the rule files have no rule")),
-            None => Err(Error::input("backfill", "the rule files have no recording rule")),
+        if !errors.is_empty() {
+            return Err(Error::Rules(errors));
         }
+        let plan = plan.ok_or_else(|| Error::input("backfill", format!("the rule files have no {kind}")))?;
+        Ok(CompiledRules { rules, plan, notes })
     }
 
-    /// The plan of those `rules` that compile, if any does. The others are moved to `errors`.
-    fn plan_of(&self, rules: &mut Vec<Rule>, errors: &mut Vec<RuleError>) -> Result<Option<Plan>> {
+    /// The `rules` that compile, and their plan if there are any. The others are added to `errors`.
+    fn plan_of(&self, rules: Vec<Rule>, errors: &mut Vec<RuleError>) -> Result<(Rules, Option<Plan>)> {
         let mut builder = self.compiler.clone();
-        rules.retain(|rule| {
-            builder.query(&rule.definition.expr).map_err(|error| errors.push(rule.refuse(error))).is_ok()
-        });
-        (!rules.is_empty()).then(|| builder.build()).transpose()
+        let mut compiled = Rules::new();
+        for rule in rules {
+            if let Err(error) = builder.query(&rule.definition.expr) {
+                errors.push(rule.refuse(error));
+            } else {
+                compiled.push(rule);
+            }
+        }
+        let plan = if compiled.is_empty() { None } else { Some(builder.build()?) };
+        Ok((compiled, plan))
     }
 }
 
@@ -106,43 +124,42 @@ impl Backfill {
 fn needed_for(
     pattern: &str,
     has_alerts: bool,
-    rules: &[Rule],
+    rules: &Rules,
     plan: &Plan,
     errors: &mut Vec<RuleError>,
 ) -> Result<Vec<Rule>> {
     let pattern = Matcher::regex(METRIC_NAME, pattern)?;
-    let is_named = |rule: usize| pattern.matches(&rules[rule].definition.record);
-    let recorders = Recorders::new(rules, plan);
-    let reads = recorders.reads();
-    let mut is_needed = vec![false; rules.len()];
-    let mut pending: Vec<usize> = (0..rules.len()).filter(|&rule| is_named(rule)).collect();
-    while let Some(rule) = pending.pop() {
-        if !std::mem::replace(&mut is_needed[rule], true) {
-            pending.extend(&reads[rule]);
-        }
-    }
-    let needed = || (0..rules.len()).filter(|&rule| is_needed[rule]);
+    let is_named = |rule: RuleId| pattern.matches(&rules[rule].definition.record);
+    let dependencies = Dependencies::new(rules, plan);
+    let reads = dependencies.reads();
+    let named = rules.ids().filter(|&rule| is_named(rule));
+    let mut needed = mark_reachable(named, |rule| reads[rule].iter().copied(), &mut rules.map(|_| false));
+    needed.sort_unstable();
 
     let may_be_read = |name: &str| {
-        needed().flat_map(|rule| recorders.selectors_of(rule)).any(|matchers| {
-            let admits = |label: &str, value: &str| {
-                matchers.iter().all(|matcher| matcher.label() != label || matcher.matches(value))
-            };
-            let reads_alerts = admits(METRIC_NAME, ALERTS) || admits(METRIC_NAME, ALERTS_FOR_STATE);
-            admits(METRIC_NAME, name) || has_alerts && reads_alerts && admits(ALERT_NAME, name)
-        })
+        let mut selectors = needed.iter().flat_map(|&rule| dependencies.selectors_of(rule));
+        selectors.any(|matchers| may_select_rule(matchers, name, has_alerts))
     };
     errors.retain(|error| match (&error.group, &error.record) {
         (_, Some(name)) => pattern.matches(name) || may_be_read(name),
         (Some(group), None) => {
-            needed().any(|rule| rules[rule].file == error.file && rules[rule].group == *group)
+            needed.iter().any(|&rule| rules[rule].file == error.file && rules[rule].group == *group)
         }
         (None, None) => true,
     });
-    let with_mark = needed().map(|number| {
-        let mut rule = rules[number].clone();
-        rule.definition.is_unwritten = !is_named(number);
+    let copies = needed.iter().map(|&id| {
+        let mut rule = rules[id].clone();
+        rule.definition.is_unwritten = !is_named(id);
         rule
     });
-    Ok(with_mark.collect())
+    Ok(copies.collect())
+}
+
+/// Whether `matchers` may select the series of a rule of which only the `name` is known.
+fn may_select_rule(matchers: &[Matcher], name: &str, has_alerts: bool) -> bool {
+    let admits = |label: &str, value: &str| {
+        matchers.iter().all(|matcher| matcher.label() != label || matcher.matches(value))
+    };
+    let selects_alerts = admits(METRIC_NAME, ALERTS) || admits(METRIC_NAME, ALERTS_FOR_STATE);
+    admits(METRIC_NAME, name) || (has_alerts && selects_alerts && admits(ALERT_NAME, name))
 }

@@ -1,19 +1,21 @@
-//! Evaluating one piece of a stage, so that a unit's failure is its own. [`program`](super::program) defines
-//! the words.
+//! Evaluating one slice of a stage, so that a producer's failure is its own. [`program`](super::program) and
+//! [`demand`](super::demand) define the words.
 //!
-//! The units of a piece are first tried in one run, which shares their scans. If that fails, each is tried
-//! alone, and then point by point.
+//! The producers of a slice are first tried in one run, which shares their scans. If that fails, each is
+//! tried alone, and then point by point.
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 use windrow_kernels::{Grid, TimeUnit};
 
-use super::budget::Budget;
-use super::program::{Method, Program, Stage};
-use super::record::{Failures, Outcome, Role, Stored, store_points, with_rule_labels};
-use super::rules::Rule;
-use super::source::{PieceSource, Stores, batch_size};
-use super::store::Origin;
+use super::budget::ParallelBudget;
+use super::ids::ProducerId;
+use super::program::{Program, Stage, Strategy};
+use super::record::{FailedEvaluations, Outcome, Role, StoredSlice, store_points, with_rule_labels};
+use super::rules::{Rule, Rules};
+use super::source::{SliceSource, Stores, batch_size};
+use super::store::SampleOrigin;
 use crate::error::{Error, Result};
 use crate::exec::{Executor, Inputs, Scanner, Stitcher};
 use crate::io::spill::Spill;
@@ -22,248 +24,310 @@ use crate::plan::reach::instant_grid;
 use crate::series::Matrix;
 use crate::sync::lock;
 
-/// Tells a unit's own failure from one that must end the run, since another run might not have it.
+/// Tells a producer's own failure from one that must end the run, since another run might not have it.
 fn outcome<T>(result: Result<T>) -> Result<Outcome<T>> {
     match result {
+        Ok(value) => Ok(Ok(value)),
         Err(error) if error.is_fatal() => Err(error),
-        other => Ok(other.map_err(|error| error.to_string())),
+        Err(error) => Ok(Err(error.to_string())),
     }
 }
 
-/// Some units of a stage, each with its times in one piece. The piece `is_output` unless it lies in the
-/// warm-up.
-pub(super) struct Piece {
-    pub(super) units: Vec<(usize, Period)>,
+/// What a stage has to evaluate in one slice of time.
+pub(super) struct StageSlice {
+    /// Some producers of the stage, each with its times in the slice.
+    pub(super) producers: Vec<(ProducerId, Period)>,
+    /// False if the slice lies in the warm-up.
     pub(super) is_output: bool,
 }
 
-/// What came of a unit in a piece.
-pub(super) enum Evaluated {
-    Stored(Stored),
-    /// The result of an alerting rule's expression. What it records depends on all earlier pieces.
-    Condition(Matrix, Failures),
+impl StageSlice {
+    fn producer_ids(&self) -> impl Iterator<Item = ProducerId> {
+        self.producers.iter().map(|&(producer, _)| producer)
+    }
+
+    /// The times at which any of its producers is evaluated.
+    fn grid(&self, stage: &Stage) -> Option<Grid> {
+        stage.cadence.grid(Period::around(self.producers.iter().map(|&(_, times)| times))?)
+    }
 }
 
-pub(super) struct Evaluator<'a> {
-    pub(super) rules: &'a [Rule],
+/// What came of a producer in a slice.
+pub(super) enum Evaluated {
+    Stored(StoredSlice),
+    /// The result of an alerting rule's expression. What the rule records depends on all earlier slices.
+    Condition(Matrix, FailedEvaluations),
+}
+
+pub(super) struct SliceEvaluator<'a> {
+    pub(super) rules: &'a Rules,
     pub(super) program: &'a Program,
     pub(super) stores: &'a Stores<'a>,
     pub(super) executor: &'a Executor,
-    pub(super) warnings: std::sync::Mutex<BTreeSet<String>>,
+    pub(super) warnings: Mutex<BTreeSet<String>>,
 }
 
-impl Evaluator<'_> {
-    /// Evaluates and stores `pieces`, and tells what came of each unit in each.
+impl SliceEvaluator<'_> {
+    /// Evaluates and stores `slices`, and tells what came of each producer in each.
     pub(super) fn run(
         &self,
         stage: &Stage,
         spill: &Spill,
-        pieces: &[Piece],
+        slices: &[StageSlice],
     ) -> Result<Vec<Vec<Outcome<Evaluated>>>> {
-        let budget = Budget::of(self.executor);
-        match stage.method {
-            Method::Spans { scan, .. } => {
-                pieces.iter().map(|piece| self.span(stage, scan, spill, piece, budget)).collect()
+        let budget = ParallelBudget::of(self.executor);
+        match stage.strategy {
+            Strategy::LongRollup { scan, .. } => {
+                slices.iter().map(|slice| self.run_long_rollups(stage, scan, spill, slice, budget)).collect()
             }
-            _ => budget.map(pieces, |piece, bytes| self.chunk(stage, spill, piece, bytes)),
+            _ => budget.map(slices, |slice, bytes| self.run_chunk(stage, spill, slice, bytes)),
         }
     }
 
-    /// Evaluates and stores a piece of at most one chunk, within a budget of `bytes`.
-    fn chunk(
+    /// Evaluates and stores a slice of at most one chunk, within a budget of `bytes`.
+    fn run_chunk(
         &self,
         stage: &Stage,
         spill: &Spill,
-        piece: &Piece,
+        slice: &StageSlice,
         bytes: usize,
     ) -> Result<Vec<Outcome<Evaluated>>> {
-        let Some(grid) = grid_of(stage, &piece.units) else { return Ok(Vec::new()) };
-        let source = PieceSource::new(self.stores, self.program, &piece.units, bytes);
-        let together = match stage.method {
-            Method::Points => None,
-            _ => outcome(self.together(piece.units.iter().map(|unit| unit.0), &source, grid, bytes))?.ok(),
-        };
-        drop(source);
-        let labelled = together.into_iter().flatten().zip(&piece.units);
-        let mut whole: Vec<_> =
-            labelled.map(|(matrix, &(unit, _))| self.labelled(unit, matrix).ok()).collect();
-        whole.resize_with(piece.units.len(), || None);
-        let mut held: usize = whole.iter().flatten().map(Matrix::bytes).sum();
-        // Nothing is stored before all are evaluated, since a piece that runs out of memory is tried again.
+        let Some(grid) = slice.grid(stage) else { return Ok(Vec::new()) };
+        let shared_results = self.try_together(stage, slice, grid, bytes)?;
+        let mut held_bytes: usize = shared_results.iter().flatten().map(Matrix::bytes).sum();
+        // Nothing is stored before all are evaluated, since a slice that runs out of memory is tried again.
         let mut results = Vec::new();
-        for (&unit, whole) in piece.units.iter().zip(whole) {
-            results.push(match whole {
-                Some(matrix) => Ok((matrix, Failures::default())),
-                None => (self.alone(stage, unit, bytes.saturating_sub(2 * held))?)
-                    .inspect(|(matrix, _)| held += matrix.bytes()),
+        for (&(producer, times), shared_result) in slice.producers.iter().zip(shared_results) {
+            if let Some(matrix) = shared_result {
+                results.push(Ok((matrix, FailedEvaluations::default())));
+                continue;
+            }
+            let result = self.evaluate_alone(stage, producer, times, bytes.saturating_sub(2 * held_bytes))?;
+            if let Ok((matrix, _)) = &result {
+                held_bytes += matrix.bytes();
+            }
+            results.push(result);
+        }
+        let mut outcomes = Vec::new();
+        for (producer, result) in slice.producer_ids().zip(results) {
+            outcomes.push(match result {
+                Ok((matrix, failures)) => {
+                    Ok(self.store_unless_alert(producer, spill, slice.is_output, matrix, failures)?)
+                }
+                Err(reason) => Err(reason),
             });
         }
-        let stored = piece.units.iter().zip(results).map(|(&(unit, _), result)| match result {
-            Ok((matrix, failures)) => self.settle(unit, spill, piece.is_output, matrix, failures).map(Ok),
-            Err(reason) => Ok(Err(reason)),
-        });
-        stored.collect()
+        Ok(outcomes)
     }
 
-    /// One evaluation of a unit.
-    pub(super) fn instant(
-        &self,
-        source: &dyn Scanner,
-        unit: usize,
-        time: i64,
-        bytes: usize,
-    ) -> Result<Outcome<Matrix>> {
-        self.labelled_result(unit, source, instant_grid(time)?, bytes)
-    }
-
-    fn labelled_result(
-        &self,
-        unit: usize,
-        source: &dyn Scanner,
-        grid: Grid,
-        bytes: usize,
-    ) -> Result<Outcome<Matrix>> {
-        let results = outcome(self.together([unit], source, grid, bytes))?;
-        Ok(results.and_then(|mut results| self.labelled(unit, results.remove(0))))
-    }
-
-    fn labelled(&self, unit: usize, matrix: Matrix) -> Outcome<Matrix> {
-        match self.rules.get(unit).filter(|rule| !rule.is_alert()) {
-            Some(rule) => with_rule_labels(matrix, &rule.definition),
-            None => Ok(matrix),
-        }
-    }
-
-    /// Evaluates and stores a piece of long rollups, a batch of series at a time. All its input would not fit
-    /// in memory, and a rollup needs only one series at once.
-    fn span(
+    /// The result of each producer of a slice, from one run of them all. It is `None` for those that have to
+    /// be evaluated alone.
+    fn try_together(
         &self,
         stage: &Stage,
-        scan: usize,
-        spill: &Spill,
-        piece: &Piece,
-        budget: Budget,
-    ) -> Result<Vec<Outcome<Evaluated>>> {
-        let Some(grid) = grid_of(stage, &piece.units) else { return Ok(Vec::new()) };
-        let selected =
-            PieceSource::new(self.stores, self.program, &piece.units, budget.bytes).select(scan)?;
-        let size = batch_size(&selected, budget.bytes_each());
-        let batches = selected.batches(size, grid.points().saturating_mul(piece.units.len()));
-        let failures = budget.map(&batches, |batch, bytes| {
-            let (series, _) = selected.load(batch.clone())?;
-            let each = piece.units.iter().map(|unit| outcome(self.together([unit.0], &series, grid, bytes)));
-            let results = each.collect::<Result<Vec<_>>>()?;
-            let failures = piece.units.iter().zip(results).map(|(&(unit, _), result)| {
-                result.iter().flatten().try_for_each(|matrix| {
-                    self.store(unit, spill, piece.is_output, matrix, Failures::default()).map(drop)
-                })?;
-                Ok(result.err())
-            });
-            failures.collect::<Result<Vec<_>>>()
-        })?;
-        let first_failure = |nth: usize| failures.iter().find_map(|batch| batch[nth].clone());
-        Ok((0..piece.units.len())
-            .map(|nth| first_failure(nth).map_or_else(|| Ok(Evaluated::Stored(Stored::default())), Err))
-            .collect())
-    }
-
-    /// Stores a result, unless it is an alerting rule's.
-    pub(super) fn settle(
-        &self,
-        unit: usize,
-        spill: &Spill,
-        is_output: bool,
-        matrix: Matrix,
-        failures: Failures,
-    ) -> Result<Evaluated> {
-        if self.rules.get(unit).is_some_and(Rule::is_alert) {
-            return Ok(Evaluated::Condition(matrix, failures));
-        }
-        self.store(unit, spill, is_output, &matrix, failures).map(Evaluated::Stored)
-    }
-
-    /// The origin of a unit's samples, given whether their time is part of the output.
-    pub(super) fn origin(&self, unit: usize, is_output: bool) -> Origin {
-        Origin::Unit(unit, is_output && self.rules.get(unit).is_none_or(|rule| !rule.definition.is_unwritten))
-    }
-
-    pub(super) fn store(
-        &self,
-        unit: usize,
-        spill: &Spill,
-        is_output: bool,
-        matrix: &Matrix,
-        failures: Failures,
-    ) -> Result<Stored> {
-        let store = self.stores.of(unit);
-        let appender = store.appender(spill, self.origin(unit, is_output), TimeUnit::Milliseconds);
-        let role = match self.program.units[unit].method {
-            _ if self.program.is_rule(unit) => Role::Rule,
-            Method::Spans { .. } => Role::Rollup,
-            _ => Role::Subquery,
-        };
-        store_points(matrix, failures, store, appender, role)
-    }
-
-    /// Evaluates `units` in one run of the executor, and gives a matrix for each.
-    fn together(
-        &self,
-        units: impl IntoIterator<Item = usize>,
-        source: &dyn Scanner,
+        slice: &StageSlice,
         grid: Grid,
         bytes: usize,
-    ) -> Result<Vec<Matrix>> {
-        // The rest is for the source, and for what the executor does not count.
-        let executor = self.executor.clone().memory_budget(bytes / 2);
-        let roots: Vec<usize> = units.into_iter().map(|unit| self.program.units[unit].root).collect();
-        let answer = executor.run_nodes(&self.program.plan, &roots, Inputs::new(source), grid)?;
-        lock(&self.warnings).extend(answer.warnings().map(str::to_owned));
-        Ok(answer.into_results())
+    ) -> Result<Vec<Option<Matrix>>> {
+        let mut results = Vec::new();
+        if stage.strategy != Strategy::ByPoint {
+            let source = SliceSource::new(self.stores, self.program, &slice.producers, bytes);
+            let matrices = outcome(self.execute(slice.producer_ids(), &source, grid, bytes))?;
+            drop(source);
+            for (producer, matrix) in slice.producer_ids().zip(matrices.unwrap_or_default()) {
+                results.push(self.with_labels(producer, matrix).ok());
+            }
+        }
+        results.resize_with(slice.producers.len(), || None);
+        Ok(results)
     }
 
-    /// Evaluates one unit by itself.
+    /// Evaluates one producer by itself.
     ///
     /// A range fails as a whole, and also where no instant query would, if series with equal labels follow
     /// each other. So after a failure it goes point by point, and a rule loses only the points that fail.
-    fn alone(
+    fn evaluate_alone(
         &self,
         stage: &Stage,
-        unit: (usize, Period),
+        producer: ProducerId,
+        times: Period,
         bytes: usize,
-    ) -> Result<Outcome<(Matrix, Failures)>> {
-        let Some(grid) = stage.cadence.grid(unit.1) else { return Ok(Err("it has no time".to_owned())) };
-        let source = PieceSource::new(self.stores, self.program, &[unit], bytes);
-        let looks_ahead = stage.method == Method::Points;
-        if !looks_ahead && let Ok(matrix) = self.labelled_result(unit.0, &source, grid, bytes)? {
-            return Ok(Ok((matrix, Failures::default())));
+    ) -> Result<Outcome<(Matrix, FailedEvaluations)>> {
+        let Some(grid) = stage.cadence.grid(times) else { return Ok(Err("it has no time".to_owned())) };
+        let source = SliceSource::new(self.stores, self.program, &[(producer, times)], bytes);
+        let looks_ahead = stage.strategy == Strategy::ByPoint;
+        if !looks_ahead && let Ok(matrix) = self.evaluate_range(&source, producer, grid, bytes)? {
+            return Ok(Ok((matrix, FailedEvaluations::default())));
         }
         let executor = self.executor.clone().memory_budget(bytes / 4);
-        let mut failures = Failures::default();
-        let mut instant = |point: usize, time: i64| {
+        let mut failures = FailedEvaluations::default();
+        let mut evaluate_point = |point: usize, time: i64| {
             let result = if looks_ahead {
-                self.instant(&source.as_of(unit.0, time, &BTreeSet::new()), unit.0, time, bytes / 2)
+                self.evaluate_instant(
+                    &source.as_of(producer, time, &BTreeSet::new()),
+                    producer,
+                    time,
+                    bytes / 2,
+                )
             } else {
-                self.instant(&source, unit.0, time, bytes / 2)
+                self.evaluate_instant(&source, producer, time, bytes / 2)
             };
             match result? {
                 Ok(matrix) => return Ok(Some(matrix)),
                 Err(reason) => failures.add(point, time, &reason),
             }
-            // A hole in a lifted unit would change its readers' answers unnoticed.
-            let is_broken = failures.points.len() == grid.points() && !self.program.units[unit.0].feeds_state;
-            if !self.program.is_rule(unit.0) || is_broken {
+            // A hole in a hoisted expression would change its readers' answers unnoticed.
+            let is_hoisted = !self.program.is_rule(producer);
+            let has_all_failed = failures.points.len() == grid.points();
+            if is_hoisted || (has_all_failed && !self.program.producers[producer].feeds_state) {
                 return Err(Error::Value(failures.first.clone().unwrap_or_default()));
             }
             Ok(None)
         };
-        let root = self.program.units[unit.0].root;
+        let root = self.program.producers[producer].root;
         let stitched = outcome(executor.with_context(&self.program.plan, grid, |context| {
-            Stitcher::default().each_point(context, root, grid, &mut instant)
+            Stitcher::default().each_point(context, root, grid, &mut evaluate_point)
         }))?;
         Ok(stitched.map(|matrix| (matrix, failures)))
     }
-}
 
-fn grid_of(stage: &Stage, units: &[(usize, Period)]) -> Option<Grid> {
-    stage.cadence.grid(units.iter().map(|&(_, times)| times).reduce(Period::hull)?)
+    /// Evaluates and stores a slice of long rollups, a batch of series at a time. All its input would not fit
+    /// in memory, and a rollup needs only one series at once.
+    fn run_long_rollups(
+        &self,
+        stage: &Stage,
+        scan: usize,
+        spill: &Spill,
+        slice: &StageSlice,
+        budget: ParallelBudget,
+    ) -> Result<Vec<Outcome<Evaluated>>> {
+        let Some(grid) = slice.grid(stage) else { return Ok(Vec::new()) };
+        let source = SliceSource::new(self.stores, self.program, &slice.producers, budget.bytes);
+        let selection = source.select(scan)?;
+        let points_per_series = grid.points().saturating_mul(slice.producers.len());
+        let batches = selection.batches(batch_size(&selection, budget.bytes_each()), points_per_series);
+        let failures_by_batch = budget.map(&batches, |batch, bytes| {
+            let series = selection.load(batch.clone())?.series;
+            self.run_batch(&series, spill, slice, grid, bytes)
+        })?;
+        let outcome_of =
+            |nth: usize| match failures_by_batch.iter().find_map(|failures| failures[nth].clone()) {
+                Some(reason) => Err(reason),
+                None => Ok(Evaluated::Stored(StoredSlice::default())),
+            };
+        Ok((0..slice.producers.len()).map(outcome_of).collect())
+    }
+
+    /// Evaluates and stores the long rollups of a slice on one batch. Gives the failure of each, if any.
+    fn run_batch(
+        &self,
+        batch: &dyn Scanner,
+        spill: &Spill,
+        slice: &StageSlice,
+        grid: Grid,
+        bytes: usize,
+    ) -> Result<Vec<Option<String>>> {
+        // Nothing is stored before all are evaluated, since a batch that runs out of memory is tried again.
+        let mut results = Vec::new();
+        for producer in slice.producer_ids() {
+            results.push(outcome(self.execute([producer], batch, grid, bytes))?);
+        }
+        let mut failures = Vec::new();
+        for (producer, result) in slice.producer_ids().zip(results) {
+            if let Ok(matrices) = &result {
+                self.store(producer, spill, slice.is_output, &matrices[0], FailedEvaluations::default())?;
+            }
+            failures.push(result.err());
+        }
+        Ok(failures)
+    }
+
+    /// One evaluation of a producer, with its rule's labels.
+    pub(super) fn evaluate_instant(
+        &self,
+        source: &dyn Scanner,
+        producer: ProducerId,
+        time: i64,
+        bytes: usize,
+    ) -> Result<Outcome<Matrix>> {
+        self.evaluate_range(source, producer, instant_grid(time)?, bytes)
+    }
+
+    /// The evaluations of a producer on `grid`, with its rule's labels.
+    fn evaluate_range(
+        &self,
+        source: &dyn Scanner,
+        producer: ProducerId,
+        grid: Grid,
+        bytes: usize,
+    ) -> Result<Outcome<Matrix>> {
+        let results = outcome(self.execute([producer], source, grid, bytes))?;
+        Ok(results.and_then(|mut results| self.with_labels(producer, results.remove(0))))
+    }
+
+    /// Evaluates `producers` in one run of the executor, and gives a matrix for each.
+    fn execute(
+        &self,
+        producers: impl IntoIterator<Item = ProducerId>,
+        source: &dyn Scanner,
+        grid: Grid,
+        bytes: usize,
+    ) -> Result<Vec<Matrix>> {
+        // The other half is for the source, and for what the executor does not count.
+        let executor = self.executor.clone().memory_budget(bytes / 2);
+        let roots: Vec<usize> = producers.into_iter().map(|id| self.program.producers[id].root).collect();
+        let answer = executor.run_nodes(&self.program.plan, &roots, Inputs::new(source), grid)?;
+        lock(&self.warnings).extend(answer.warnings().map(str::to_owned));
+        Ok(answer.into_results())
+    }
+
+    fn rule_of(&self, producer: ProducerId) -> Option<&Rule> {
+        Some(&self.rules[self.program.producers[producer].rule?])
+    }
+
+    /// Gives the result of a recording rule the rule's name and labels. Any other result stays as it is.
+    fn with_labels(&self, producer: ProducerId, matrix: Matrix) -> Outcome<Matrix> {
+        match self.rule_of(producer) {
+            Some(rule) if !rule.is_alert() => with_rule_labels(matrix, &rule.definition),
+            _ => Ok(matrix),
+        }
+    }
+
+    pub(super) fn store_unless_alert(
+        &self,
+        producer: ProducerId,
+        spill: &Spill,
+        is_output: bool,
+        matrix: Matrix,
+        failures: FailedEvaluations,
+    ) -> Result<Evaluated> {
+        if self.rule_of(producer).is_some_and(Rule::is_alert) {
+            return Ok(Evaluated::Condition(matrix, failures));
+        }
+        self.store(producer, spill, is_output, &matrix, failures).map(Evaluated::Stored)
+    }
+
+    pub(super) fn store(
+        &self,
+        producer: ProducerId,
+        spill: &Spill,
+        is_output: bool,
+        matrix: &Matrix,
+        failures: FailedEvaluations,
+    ) -> Result<StoredSlice> {
+        let store = self.stores.of(producer);
+        let appender = store.appender(spill, self.origin(producer, is_output), TimeUnit::Milliseconds);
+        let role = match self.program.producers[producer].strategy {
+            _ if self.program.is_rule(producer) => Role::Rule,
+            Strategy::LongRollup { .. } => Role::Rollup,
+            _ => Role::Subquery,
+        };
+        store_points(matrix, failures, store, appender, role)
+    }
+
+    /// The origin of a producer's samples, given whether their time is part of the output.
+    pub(super) fn origin(&self, producer: ProducerId, is_output: bool) -> SampleOrigin {
+        let is_unwritten = self.rule_of(producer).is_some_and(|rule| rule.definition.is_unwritten);
+        SampleOrigin::Producer { producer, is_written: is_output && !is_unwritten }
+    }
 }

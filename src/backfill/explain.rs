@@ -5,12 +5,12 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
-use super::budget::Budget;
-use super::compile::Compiled;
-use super::graph::Recorders;
+use super::budget::ParallelBudget;
+use super::compile::CompiledRules;
+use super::dependencies::Dependencies;
 use super::input::Owners;
-use super::program::{Method, Program};
-use super::rules::Rule;
+use super::program::Program;
+use super::rules::{Rule, Rules};
 use super::settings::Backfill;
 use crate::error::Result;
 use crate::labels::Matcher;
@@ -18,9 +18,11 @@ use crate::period::Period;
 use crate::plan::Plan;
 use crate::time::{format_duration, format_time};
 
-/// Stands in for the range. It lies so far ahead that a time near it follows from the range, and any other
-/// from an `@`.
+/// A placeholder for the range. It lies so far ahead that a time near it follows from the range, and any
+/// other from an `@`.
 const ANY_RANGE: Period = Period { first: 1 << 60, last: 1 << 61 };
+
+/// A time within this many milliseconds of a bound of [`ANY_RANGE`] follows from that bound.
 const NEAR: u64 = 1 << 58;
 
 /// The order in which a backfill evaluates its rules, and the selectors and times that it reads of its input.
@@ -29,24 +31,34 @@ const NEAR: u64 = 1 << 58;
 #[derive(Debug)]
 pub struct Explanation {
     plan: Plan,
-    steps: Vec<Step>,
-    /// Each selector, from when and until when.
-    reads: BTreeSet<(String, Edge, Edge)>,
+    rules: Vec<ExplainedRule>,
+    reads: BTreeSet<SelectorRead>,
+}
+
+/// A selector, and the times at which it reads the input.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct SelectorRead {
+    selector: String,
+    first: ReadBound,
+    last: ReadBound,
 }
 
 #[derive(Debug)]
-struct Step {
+struct ExplainedRule {
     rule: Rule,
+    /// The names of the rules that it reads.
     reads: BTreeSet<String>,
     is_in_cycle: bool,
 }
 
 /// Where the times of a selector begin or end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Edge {
-    /// So many milliseconds after the start or the end of the range.
+enum ReadBound {
+    /// So many milliseconds after the start of the range.
     Start(i64),
+    /// So many milliseconds after the end of the range.
     End(i64),
+    /// The time of an `@`, whatever the range.
     Time(i64),
 }
 
@@ -58,33 +70,53 @@ impl Backfill {
     ///
     /// As for [`check`](Self::check).
     pub fn explain(&self) -> Result<Explanation> {
-        let Compiled { rules, plan, .. } = self.compile(None)?;
-        let chunk_ms = self.chunk_ms.unwrap_or(Budget::of(&self.executor).chunk_ms());
+        let CompiledRules { rules, plan, .. } = self.compile(None)?;
+        let chunk_ms = self.chunk_ms.unwrap_or(ParallelBudget::of(&self.executor).chunk_ms());
         let program = Program::new(&rules, &plan, self.compiler.dialect, chunk_ms)?;
-        let read_rules = Recorders::new(&rules, &plan).reads();
-        let in_order =
-            program.stages.iter().flat_map(|stage| &stage.units).filter(|&&unit| program.is_rule(unit));
-        let steps = in_order.map(|&unit| Step {
-            rule: rules[unit].clone(),
-            reads: read_rules[unit].iter().map(|&read| rules[read].definition.record.clone()).collect(),
-            is_in_cycle: matches!(program.units[unit].method, Method::Cycle { .. }),
-        });
-
-        let owners = Owners::new(&rules);
-        let mut times = BTreeMap::<_, Period>::new();
-        for (scan, read) in program.demand(&program.extents(ANY_RANGE, |_| false), ANY_RANGE).scans {
-            let matchers = program.plan.matchers(scan);
-            // From the start on, the series that rules own come from those.
-            let last = if owners.own_all(matchers) { ANY_RANGE.first } else { i64::MAX };
-            let Some(read) = Period::new(read.first, read.last.min(last)) else { continue };
-            let key = (Matcher::format_all(matchers), matches!(Edge::of(read.last), Edge::Time(_)));
-            times.entry(key).and_modify(|known| *known = known.hull(read)).or_insert(read);
-        }
-        let reads = times
-            .into_iter()
-            .map(|((selector, _), read)| (selector, Edge::of(read.first), Edge::of(read.last)));
-        Ok(Explanation { steps: steps.collect(), reads: reads.collect(), plan })
+        Ok(Explanation {
+            rules: rules_in_order(&rules, &plan, &program),
+            reads: input_reads(&rules, &program),
+            plan,
+        })
     }
+}
+
+/// The rules, in the order of their evaluation.
+fn rules_in_order(rules: &Rules, plan: &Plan, program: &Program) -> Vec<ExplainedRule> {
+    let reads = Dependencies::new(rules, plan).reads();
+    let mut explained = Vec::new();
+    for &id in program.stages.iter().flat_map(|stage| &stage.producers) {
+        let producer = &program.producers[id];
+        if let Some(rule) = producer.rule {
+            explained.push(ExplainedRule {
+                rule: rules[rule].clone(),
+                reads: reads[rule].iter().map(|&read| rules[read].definition.record.clone()).collect(),
+                is_in_cycle: producer.is_in_cycle(),
+            });
+        }
+    }
+    explained
+}
+
+/// What the selectors read of the input. The times of an `@` are kept apart from those that follow the range.
+fn input_reads(rules: &Rules, program: &Program) -> BTreeSet<SelectorRead> {
+    let owners = Owners::new(rules);
+    let extents = program.extents(ANY_RANGE, |_| false);
+    let mut times_by_selector = BTreeMap::new();
+    for (scan, times) in program.demand(&extents, ANY_RANGE).scans {
+        let matchers = program.plan.matchers(scan);
+        // From the start on, the series that rules own come from the rules.
+        let last = if owners.own_all(matchers) { times.last.min(ANY_RANGE.first) } else { times.last };
+        let Some(times) = Period::new(times.first, last) else { continue };
+        let is_pinned = matches!(ReadBound::of(times.last), ReadBound::Time(_));
+        times.add_at((Matcher::format_all(matchers), is_pinned), &mut times_by_selector);
+    }
+    let reads = times_by_selector.into_iter().map(|((selector, _), times)| SelectorRead {
+        selector,
+        first: ReadBound::of(times.first),
+        last: ReadBound::of(times.last),
+    });
+    reads.collect()
 }
 
 impl Explanation {
@@ -95,7 +127,7 @@ impl Explanation {
 
     /// An object with the keys of [`Plan::explain_json`], and with `rules` and `reads`.
     pub fn to_json(&self) -> String {
-        let rules = self.steps.iter().map(|Step { rule, reads, is_in_cycle }| {
+        let rules = self.rules.iter().map(|ExplainedRule { rule, reads, is_in_cycle }| {
             json!({
                 "name": rule.definition.record,
                 "file": rule.file,
@@ -107,7 +139,7 @@ impl Explanation {
                 "reads": reads,
             })
         });
-        let reads = self.reads.iter().map(|(selector, first, last)| {
+        let reads = self.reads.iter().map(|SelectorRead { selector, first, last }| {
             json!({"selector": selector, "from": first.to_json(), "to": last.to_json()})
         });
         let mut explained: Value = self.plan.explain_json().parse().unwrap_or_default();
@@ -120,9 +152,10 @@ impl Explanation {
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "rules, in the order of their evaluation:")?;
-        for (nth, Step { rule, reads, is_in_cycle }) in (1..).zip(&self.steps) {
+        for (nth, ExplainedRule { rule, reads, is_in_cycle }) in (1..).zip(&self.rules) {
             let kind = if rule.is_alert() { "alert " } else { "" };
-            let [name, group] = [&rule.definition.record, &rule.group].map(|text| text.escape_debug());
+            let name = rule.definition.record.escape_debug();
+            let group = rule.group.escape_debug();
             write!(
                 f,
                 "{nth:>4}. {kind}{name} ({group}), every {}",
@@ -137,13 +170,14 @@ impl fmt::Display for Explanation {
             writeln!(f, "{}", if rule.definition.is_unwritten { "; not written" } else { "" })?;
         }
         writeln!(f, "read of the input:")?;
-        self.reads
-            .iter()
-            .try_for_each(|(selector, first, last)| writeln!(f, "  {selector} from {first} to {last}"))
+        for SelectorRead { selector, first, last } in &self.reads {
+            writeln!(f, "  {selector} from {first} to {last}")?;
+        }
+        Ok(())
     }
 }
 
-impl Edge {
+impl ReadBound {
     fn of(time: i64) -> Self {
         if time.abs_diff(ANY_RANGE.first) < NEAR {
             Self::Start(time - ANY_RANGE.first)
@@ -163,7 +197,7 @@ impl Edge {
     }
 }
 
-impl fmt::Display for Edge {
+impl fmt::Display for ReadBound {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (bound, ms) = match *self {
             Self::Start(ms) => ("start", ms),

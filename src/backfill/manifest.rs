@@ -32,8 +32,10 @@ pub(super) struct Job {
     pub(super) input: Vec<String>,
 }
 
+/// The first line.
 #[derive(Serialize, Deserialize)]
 struct Header<T> {
+    /// The version of the format.
     windrow_backfill: u32,
     #[serde(flatten)]
     job: T,
@@ -65,6 +67,7 @@ impl Chunk {
     }
 }
 
+/// A database that lacks some of a chunk.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Unsent {
     pub(super) to: String,
@@ -79,6 +82,7 @@ pub(super) struct Progress {
     pub(super) checksum: u32,
     /// How many requests have been answered, the refused ones included.
     pub(super) sent_requests: usize,
+    /// How many were refused as repeats, and count as stored since an earlier try may have stored them.
     pub(super) doubtful_requests: usize,
     /// Whether the database may have stored the next request.
     pub(super) is_next_in_doubt: bool,
@@ -95,12 +99,14 @@ pub(super) struct Refusal {
     pub(super) reason: String,
 }
 
+/// A database that has all of a chunk.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Sent {
     pub(super) to: String,
     pub(super) doubtful_requests: usize,
 }
 
+/// What was written to the folder for a chunk.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Written {
     pub(super) bytes: u64,
@@ -191,7 +197,8 @@ impl Manifest {
     fn parse(&mut self, content: &[u8]) -> Result<()> {
         let mut lines = content.split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n"));
         let Some(header) = lines.next() else {
-            (self.job, self.chunks) = Default::default();
+            self.job = None;
+            self.chunks.clear();
             return Ok(());
         };
         let damaged = |error| self.refuse(format_args!("its manifest is damaged: {error}"));
@@ -207,41 +214,48 @@ impl Manifest {
         if job.chunk_ms <= 0 || chunks.iter().any(|chunk| chunk.rules.len() != job.rules.len()) {
             return Err(self.refuse("its manifest is damaged"));
         }
-        (self.job, self.chunks) =
-            (Some(job), chunks.into_iter().map(|chunk| (chunk.start_ms, chunk)).collect());
+        self.job = Some(job);
+        self.chunks = chunks.into_iter().map(|chunk| (chunk.start_ms, chunk)).collect();
         Ok(())
     }
 
     /// Refuses to go on with another job than the one that was begun.
-    pub(super) fn expect(&self, job: &Job) -> Result<()> {
+    pub(super) fn check_same_job(&self, job: &Job) -> Result<()> {
         let Some(begun) = &self.job else { return Ok(()) };
         let mut names = begun.settings.keys().chain(job.settings.keys());
-        let setting = names.find(|&name| begun.settings.get(name) != job.settings.get(name));
-        let differences = [
-            (begun.rules != job.rules, "other rules".to_owned()),
-            (begun.input != job.input, "other input".to_owned()),
-            ((begun.start_ms, begun.end_ms) != (job.start_ms, job.end_ms), "another range".to_owned()),
-            (begun.chunk_ms != job.chunk_ms, "another chunk length".to_owned()),
-            (setting.is_some(), format!("another setting of {}", setting.map_or("", String::as_str))),
-        ];
-        let difference = differences.into_iter().find(|(differs, _)| *differs);
-        difference.map_or(Ok(()), |(_, what)| Err(self.refuse(format_args!("it was begun with {what}"))))
+        let other_setting = names.find(|&name| begun.settings.get(name) != job.settings.get(name));
+        let difference = if begun.rules != job.rules {
+            "other rules"
+        } else if begun.input != job.input {
+            "other input"
+        } else if begun.start_ms != job.start_ms || begun.end_ms != job.end_ms {
+            "another range"
+        } else if begun.chunk_ms != job.chunk_ms {
+            "another chunk length"
+        } else if let Some(name) = other_setting {
+            &format!("another setting of {name}")
+        } else {
+            return Ok(());
+        };
+        Err(self.refuse(format_args!("it was begun with {difference}")))
     }
 
     /// Records `job`, unless it has been begun.
     pub(super) fn begin(&mut self, job: Job) -> Result<()> {
         let mut file = self.lock().map_err(|cause| self.failed(cause))?;
-        let mut content = Vec::new();
-        file.rewind().and_then(|()| file.read_to_end(&mut content)).map_err(|cause| self.failed(cause))?;
+        let content = read_all(&mut file).map_err(|cause| self.failed(cause))?;
         self.parse(&content)?;
         if self.job.is_none() {
             add_line(&file, &Header { windrow_backfill: VERSION, job: &job })
                 .map_err(|cause| self.failed(cause))?;
         }
-        self.expect(&job).map(|()| self.job = Some(job))
+        self.check_same_job(&job)?;
+        self.job = Some(job);
+        Ok(())
     }
 
-    pub(super) fn finish(&mut self, chunk: Chunk) -> Result<()> {
+    /// Adds a line for a chunk, unless the manifest already says the same of it.
+    pub(super) fn record_chunk(&mut self, chunk: Chunk) -> Result<()> {
         if self.chunks.get(&chunk.start_ms) != Some(&chunk) {
             self.lock().and_then(|file| add_line(&file, &chunk)).map_err(|cause| self.failed(cause))?;
             self.chunks.insert(chunk.start_ms, chunk);
@@ -256,19 +270,28 @@ impl Manifest {
         file.lock()?;
         let mut last = [b'\n'];
         if file.seek(std::io::SeekFrom::End(0))? > 0 {
-            file.seek_relative(-1).and_then(|()| file.read_exact(&mut last))?;
+            file.seek_relative(-1)?;
+            file.read_exact(&mut last)?;
         }
         if last != *b"\n" {
-            let mut content = Vec::new();
-            file.rewind().and_then(|()| file.read_to_end(&mut content))?;
+            let content = read_all(&mut file)?;
             file.set_len(memchr::memrchr(b'\n', &content).map_or(0, |end| end as u64 + 1))?;
         }
         Ok(file)
     }
 }
 
+fn read_all(file: &mut File) -> std::io::Result<Vec<u8>> {
+    let mut content = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut content)?;
+    Ok(content)
+}
+
 fn add_line(mut file: &File, line: &impl Serialize) -> std::io::Result<()> {
     let mut line = serde_json::to_vec(line)?;
     line.push(b'\n');
-    file.seek(std::io::SeekFrom::End(0)).and_then(|_| file.write_all(&line)).and_then(|()| file.sync_all())
+    file.seek(std::io::SeekFrom::End(0))?;
+    file.write_all(&line)?;
+    file.sync_all()
 }

@@ -9,20 +9,23 @@
 //!
 //! # Inside
 //!
-//! `compile` reads the `rules`, and `graph`, `lift` and `program` turn them into stages; `program` has a
-//! worked example. `run` goes through the chunks in time order: `stages` evaluates what the next ones need,
-//! from the `input` and from earlier results in the `store`; `output` writes them; and the `manifest` records
-//! them.
+//! `compile` reads the `rules`, and `dependencies`, `hoist` and `program` turn them into stages; `program`
+//! has a worked example. `run` goes through the chunks in time order: `stages` evaluates the `demand` of the
+//! next ones, from the `input` and from earlier results in the `store`; `output` writes them; and the
+//! `manifest` records them.
 
 mod alerts;
 mod budget;
-mod clock;
+mod cadence;
 mod compile;
+mod demand;
+mod dependencies;
 mod evaluate;
 mod explain;
 mod graph;
+mod hoist;
+mod ids;
 mod input;
-mod lift;
 mod manifest;
 mod output;
 mod program;

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::manifest::Written;
-use super::selection::Selected;
-use super::store::{Origin, Store};
+use super::selection::ScanSelection;
+use super::store::{LoadedBatch, SampleOrigin, Store};
 use crate::atomic;
 use crate::error::{Error, Result};
 use crate::io::write::left_out::Kept;
@@ -16,7 +16,7 @@ use crate::time::format_time;
 /// What a sample takes while its chunk is written: two copies, and the writer's columns.
 const BYTES_PER_SAMPLE: usize = 48;
 
-pub(super) struct Output<'a> {
+pub(super) struct ChunkWriter<'a> {
     pub(super) folder: &'a Path,
     pub(super) format: Format,
     /// If this is set, a chunk is written as blocks and not as a file.
@@ -25,7 +25,7 @@ pub(super) struct Output<'a> {
     pub(super) chunk_ms: i64,
 }
 
-impl Output<'_> {
+impl ChunkWriter<'_> {
     /// The name of a chunk's file: the time at which the whole chunk starts, so that names sort as times do.
     fn name(&self, chunk: Period) -> String {
         let start = Period::slot(chunk.first.div_euclid(self.chunk_ms), self.chunk_ms).first;
@@ -38,21 +38,24 @@ impl Output<'_> {
         self.folder.join(format!("{}.{extension}", self.name(chunk)))
     }
 
-    /// The rules' samples in `chunk`, and how many values lost to an earlier rule's.
-    fn read(&self, store: &Store, chunk: Period, budget: usize) -> Result<(SeriesSet, usize)> {
-        let is_output = |origin| matches!(origin, Origin::Unit(_, true)).then_some(Period::ALL);
-        let selected = Selected::new(store.select(&[], chunk, is_output, budget)?, None, budget)?;
-        let needed = selected.size().saturating_mul(BYTES_PER_SAMPLE);
+    /// The samples that the rules have recorded in `chunk`.
+    fn read(&self, store: &Store, chunk: Period, budget: usize) -> Result<LoadedBatch> {
+        let visible = |origin| match origin {
+            SampleOrigin::Producer { is_written: true, .. } => Some(Period::ALL),
+            _ => None,
+        };
+        let selection = ScanSelection::new(store.select(&[], chunk, visible, budget)?, None, budget)?;
+        let needed = selection.size().saturating_mul(BYTES_PER_SAMPLE);
         if needed > budget {
             return Err(Error::Memory { needed, budget });
         }
-        selected.load(selected.all())
+        selection.load(selection.all())
     }
 
     /// Writes a chunk. It returns what the manifest records of it, and all its samples, even those that the
     /// format leaves out.
     pub(super) fn write(&self, store: &Store, chunk: Period, budget: usize) -> Result<(Written, SeriesSet)> {
-        let (series, conflicts) = self.read(store, chunk, budget)?;
+        let LoadedBatch { series, conflicts } = self.read(store, chunk, budget)?;
         if let Some(writer) = self.blocks {
             let blocks = writer.write_as(&series, self.folder, &self.name(chunk))?;
             return Ok((Written { blocks, conflicts, ..Written::default() }, series));

@@ -11,19 +11,19 @@ use crate::labels::{LabelIndex, LabelTable, METRIC_NAME};
 use crate::series::{Matrix, SampleCopy};
 use crate::time::format_time;
 
-/// What a unit gave, or why it failed.
+/// What a producer gave, or why it failed.
 pub(super) type Outcome<T> = std::result::Result<T, String>;
 
-/// The evaluations of a piece that failed, while others did not.
+/// The evaluations of a slice that failed, while others did not.
 #[derive(Default)]
-pub(super) struct Failures {
-    /// The points of the piece's grid that failed, in ascending order.
+pub(super) struct FailedEvaluations {
+    /// The points of the slice's grid that failed, in ascending order.
     pub(super) points: Vec<usize>,
-    /// The time and the reason of the first.
+    /// The time and the reason of the earliest failure.
     pub(super) first: Option<String>,
 }
 
-impl Failures {
+impl FailedEvaluations {
     pub(super) fn has(&self, point: usize) -> bool {
         self.points.binary_search(&point).is_ok()
     }
@@ -37,25 +37,26 @@ impl Failures {
     }
 }
 
-/// What was stored of a piece.
+/// What was stored of a producer in one slice.
 #[derive(Default)]
-pub(super) struct Stored {
+pub(super) struct StoredSlice {
     pub(super) series: usize,
     pub(super) points: usize,
-    pub(super) failures: Failures,
-    /// Set if the piece is a rule's, and any evaluation succeeded.
-    pub(super) edges: Option<Edges>,
+    pub(super) failures: FailedEvaluations,
+    /// Set if the producer is a rule, and any evaluation succeeded.
+    pub(super) boundary: Option<BoundarySeries>,
 }
 
-/// The series that have a point at the first and at the last evaluation of a piece that succeeded.
-pub(super) struct Edges {
+/// The series that have a point at the first and at the last evaluation of a slice that succeeded.
+pub(super) struct BoundarySeries {
     pub(super) grid: Grid,
+    /// The time of the first evaluation that succeeded.
     pub(super) first_time: i64,
     at_first: LabelTable,
     at_last: LabelTable,
 }
 
-impl Edges {
+impl BoundarySeries {
     pub(super) fn is_just_before(&self, next: &Self) -> bool {
         self.grid.end().checked_add(self.grid.step()) == Some(next.grid.start())
     }
@@ -75,9 +76,10 @@ impl Edges {
 pub(super) fn with_rule_labels(mut matrix: Matrix, rule: &Definition) -> Outcome<Matrix> {
     let rows = matrix.len();
     for (name, value) in &rule.labels {
-        let overridden = |row| rule.exported_name(name, matrix.labels.row(row).get(name), value);
-        if let Some(exported) = (0..rows).find_map(overridden) {
-            let source = |row| if overridden(row).is_some() { name } else { &exported };
+        let exported_name = |row| rule.exported_name(name, matrix.labels.row(row).get(name), value);
+        if let Some(exported) = (0..rows).find_map(exported_name) {
+            // A row whose label is not overridden keeps what it has under the exported name.
+            let source = |row| if exported_name(row).is_some() { name } else { &exported };
             let kept: Vec<_> =
                 (0..rows).map(|row| matrix.labels.row(row).get(source(row)).to_owned()).collect();
             matrix.labels.set(&exported, kept.iter());
@@ -86,9 +88,11 @@ pub(super) fn with_rule_labels(mut matrix: Matrix, rule: &Definition) -> Outcome
     }
     matrix.labels.set(METRIC_NAME, std::iter::repeat_n(&rule.record, rows));
     matrix.merge_equal_labels().map_err(|error| format!("with the rule's name and labels, {error}"))?;
-    if let Some(limit) = rule.limit.filter(|&limit| matrix.len() > limit) {
-        let series_at = |point| matrix.mixed_rows().filter(|row| row.get(point).is_some()).count();
-        if (0..matrix.grid().points()).any(|point| series_at(point) > limit) {
+    if let Some(limit) = rule.limit
+        && matrix.len() > limit
+    {
+        let count_at = |point| matrix.mixed_rows().filter(|row| row.get(point).is_some()).count();
+        if (0..matrix.grid().points()).any(|point| count_at(point) > limit) {
             return Err(format!("it has more series than the group's limit of {limit}"));
         }
     }
@@ -110,19 +114,18 @@ pub(super) enum Role {
 /// As in Prometheus, a failed evaluation ends no series.
 pub(super) fn store_points(
     matrix: &Matrix,
-    failures: Failures,
+    failures: FailedEvaluations,
     store: &Store,
     mut appender: Appender<'_>,
     role: Role,
-) -> Result<Stored> {
+) -> Result<StoredSlice> {
     let grid = matrix.grid();
     let mut floats = SampleCopy::default();
     let mut mixed = MixedBuffer::new();
     let succeeded: Vec<_> = grid.times().enumerate().filter(|&(point, _)| !failures.has(point)).collect();
-    let mut stored = Stored { series: matrix.len(), failures, ..Stored::default() };
-    for (row, series) in store.number(&matrix.labels, 0..matrix.len())?.into_iter().enumerate() {
+    let mut stored = StoredSlice { series: matrix.len(), failures, ..StoredSlice::default() };
+    for (row, series) in store.series_ids(&matrix.labels, 0..matrix.len())?.into_iter().enumerate() {
         let points = matrix.mixed_row(row);
-        let mut is_live = false;
         floats.clear();
         mixed.clear();
         let mut push = |time, value| match value {
@@ -131,31 +134,38 @@ pub(super) fn store_points(
             _ => mixed.push(MixedSample::new(time, value).detached()),
         };
         // The series' span, and the evaluation after it that ends the series.
-        let [from, until] = [points.span().points().start, points.span().points().end]
-            .map(|edge| succeeded.partition_point(|&(point, _)| point < edge));
-        for (time, point) in succeeded[from..succeeded.len().min(until + 1)]
-            .iter()
-            .map(|&(point, time)| (time, points.get(point)))
-        {
-            match (point, std::mem::replace(&mut is_live, point.is_some())) {
-                (Some(value), _) => push(time, value),
-                (None, true) if role == Role::Rule => push(time, Value::Float(STALE_MARKER)),
-                (None, _) => {}
+        let span = points.span().points();
+        let from = succeeded.partition_point(|&(point, _)| point < span.start);
+        let until = succeeded.partition_point(|&(point, _)| point < span.end);
+        let mut had_value = false;
+        for &(point, time) in &succeeded[from..succeeded.len().min(until + 1)] {
+            let value = points.get(point);
+            if let Some(value) = value {
+                push(time, value);
+                stored.points += 1;
+            } else if had_value && role == Role::Rule {
+                push(time, Value::Float(STALE_MARKER));
             }
-            stored.points += usize::from(is_live);
+            had_value = value.is_some();
         }
         appender.push(series, &floats.timestamps, &floats.values)?;
         appender.push_mixed(series, mixed.samples(TimeUnit::Milliseconds)?)?;
     }
     if role == Role::Rule
-        && let Some((&(first, first_time), &(last, _))) = succeeded.first().zip(succeeded.last())
+        && let Some(&(first, first_time)) = succeeded.first()
+        && let Some(&(last, _)) = succeeded.last()
     {
-        let [at_first, at_last] = [first, last].map(|point| {
-            let mut rows = matrix.labels.all_rows();
-            rows.retain(|&row| matrix.mixed_row(row as usize).get(point).is_some());
-            matrix.labels.take(&rows, |_| true)
-        });
-        stored.edges = Some(Edges { grid, first_time, at_first, at_last });
+        let at_first = series_at(matrix, first);
+        let at_last = series_at(matrix, last);
+        stored.boundary = Some(BoundarySeries { grid, first_time, at_first, at_last });
     }
-    appender.flush().map(|()| stored)
+    appender.flush()?;
+    Ok(stored)
+}
+
+/// The labels of the series that have a value at `point`.
+fn series_at(matrix: &Matrix, point: usize) -> LabelTable {
+    let mut rows = matrix.labels.all_rows();
+    rows.retain(|&row| matrix.mixed_row(row as usize).get(point).is_some());
+    matrix.labels.take(&rows, |_| true)
 }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::input::BlockSelection;
-use super::store::StoredSelection;
+use super::store::{LoadedBatch, StoredSelection};
 use crate::error::{Error, Result};
 use crate::io::scan::{SAMPLE_BYTES, SERIES_BYTES};
 use crate::series::SeriesSet;
@@ -13,46 +13,50 @@ use crate::series::SeriesSet;
 const SAMPLES_PER_SERIES: usize = SERIES_BYTES / SAMPLE_BYTES;
 
 /// Series in the order of their labels, so that where they lie changes no bit of a result.
-pub(super) struct Selected<'a> {
+pub(super) struct ScanSelection<'a> {
     stored: StoredSelection,
     in_blocks: Option<BlockSelection<'a>>,
-    /// What lies before each series, and at the end all there is.
-    cursors: Vec<Cursor>,
+    /// A cursor before each series, and one after the last.
+    cursors: Vec<MergeCursor>,
 }
 
+/// A position in the merge of the store's series with those of the blocks.
 #[derive(Clone, Copy, Default)]
-struct Cursor {
+struct MergeCursor {
     /// How many series of the store and of the blocks lie before it.
     stored: usize,
     in_blocks: usize,
-    /// How many samples those have at most.
+    /// How many samples the series before it have at most.
     samples: usize,
 }
 
-impl<'a> Selected<'a> {
+impl<'a> ScanSelection<'a> {
     /// Fails if the labels alone take more than `budget`.
     pub(super) fn new(
         stored: StoredSelection,
         in_blocks: Option<BlockSelection<'a>>,
         budget: usize,
     ) -> Result<Self> {
-        let ours = stored.labels();
-        let (theirs, rows) = in_blocks.as_ref().map_or((ours, &[][..]), BlockSelection::labels);
-        let mut cursor = Cursor::default();
+        let stored_labels = stored.labels();
+        let mut cursor = MergeCursor::default();
         let mut cursors = vec![cursor];
         loop {
-            let order = match (cursor.stored < ours.len(), rows.get(cursor.in_blocks)) {
-                (true, Some(&row)) => ours.row(cursor.stored).iter().cmp(theirs.row(row as usize).iter()),
-                (true, None) => Ordering::Less,
-                (false, Some(_)) => Ordering::Greater,
-                (false, None) => break,
+            let next_stored = (cursor.stored < stored_labels.len()).then(|| stored_labels.row(cursor.stored));
+            let next_in_blocks = in_blocks.as_ref().and_then(|blocks| blocks.labels(cursor.in_blocks));
+            let order = match (next_stored, next_in_blocks) {
+                (Some(stored), Some(in_blocks)) => stored.iter().cmp(in_blocks.iter()),
+                (Some(_), None) => Ordering::Less,
+                (None, Some(_)) => Ordering::Greater,
+                (None, None) => break,
             };
             if order.is_le() {
                 cursor.samples += stored.samples_of(cursor.stored);
                 cursor.stored += 1;
             }
-            if let Some(blocks) = in_blocks.as_ref().filter(|_| order.is_ge()) {
-                cursor.samples += blocks.samples_of(rows[cursor.in_blocks]);
+            if order.is_ge()
+                && let Some(blocks) = &in_blocks
+            {
+                cursor.samples += blocks.samples_of(cursor.in_blocks);
                 cursor.in_blocks += 1;
             }
             cursors.push(cursor);
@@ -82,8 +86,9 @@ impl<'a> Selected<'a> {
     pub(super) fn batches(&self, size: usize, extra: usize) -> Vec<Range<usize>> {
         let mut batches = Vec::new();
         let mut first = 0;
-        for end in self.all().map(|series| series + 1) {
-            if self.size_of(first..end, extra) >= size || end == self.all().end {
+        let len = self.all().len();
+        for end in 1..=len {
+            if self.size_of(first..end, extra) >= size || end == len {
                 batches.push(first..end);
                 first = end;
             }
@@ -91,20 +96,20 @@ impl<'a> Selected<'a> {
         batches
     }
 
-    /// The samples of a batch, and how many values of rules lost to an earlier rule's at their time.
-    pub(super) fn load(&self, batch: Range<usize>) -> Result<(SeriesSet, usize)> {
-        let [first, end] = [self.cursors[batch.start], self.cursors[batch.end]];
-        let (stored, conflicts) = self.stored.load(first.stored..end.stored)?;
-        let Some(blocks) = self.in_blocks.as_ref().filter(|_| first.in_blocks < end.in_blocks) else {
-            return Ok((stored, conflicts));
+    pub(super) fn load(&self, batch: Range<usize>) -> Result<LoadedBatch> {
+        let first = self.cursors[batch.start];
+        let end = self.cursors[batch.end];
+        let LoadedBatch { series: stored, conflicts } = self.stored.load(first.stored..end.stored)?;
+        let in_blocks = match &self.in_blocks {
+            Some(blocks) if first.in_blocks < end.in_blocks => blocks.load(first.in_blocks..end.in_blocks)?,
+            _ => return Ok(LoadedBatch { series: stored, conflicts }),
         };
-        let in_blocks = blocks.load(&blocks.labels().1[first.in_blocks..end.in_blocks])?;
         if stored.is_empty() && stored.unit() == in_blocks.unit() {
-            return Ok((in_blocks, conflicts));
+            return Ok(LoadedBatch { series: in_blocks, conflicts });
         }
         let both = SeriesSet::merge(&[stored, in_blocks])?;
         let mut rows = both.label_table().all_rows();
         both.label_table().sort_rows(&mut rows);
-        Ok((both.rows_between(&rows, i64::MIN, i64::MAX)?, conflicts))
+        Ok(LoadedBatch { series: both.rows_between(&rows, i64::MIN, i64::MAX)?, conflicts })
     }
 }

@@ -45,7 +45,8 @@ pub struct Backfill {
     pub(super) start_ms: Option<i64>,
     pub(super) end_ms: Option<i64>,
     pub(super) chunk_ms: Option<i64>,
-    pub(super) shard: (usize, usize),
+    pub(super) shard_index: usize,
+    pub(super) shard_count: usize,
     pub(super) format: Format,
     pub(super) blocks: Option<TsdbWriter>,
     pub(super) is_lossless: bool,
@@ -55,7 +56,9 @@ pub struct Backfill {
     pub(super) remote: Option<RemoteWrite>,
     #[cfg(feature = "remote-write")]
     pub(super) summarises_refusals: bool,
+    /// Is told the share of the evaluation that is done.
     pub(super) observer: Arc<dyn Fn(f64) + Send + Sync>,
+    /// Is told each note as it arises.
     pub(super) listener: Arc<dyn Fn(&Message) + Send + Sync>,
 }
 
@@ -74,7 +77,8 @@ impl Backfill {
             start_ms: None,
             end_ms: None,
             chunk_ms: None,
-            shard: (0, 1),
+            shard_index: 0,
+            shard_count: 1,
             format: Format::Parquet,
             blocks: None,
             is_lossless: false,
@@ -151,7 +155,7 @@ impl Backfill {
 
     /// Does only part `index`, from 0, of `count` consecutive parts of the chunks.
     pub fn shard(self, index: usize, count: usize) -> Self {
-        Self { shard: (index, count), ..self }
+        Self { shard_index: index, shard_count: count, ..self }
     }
 
     /// The format of the files: any but the table. Parquet by default.

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use super::alerts::{AlertSummary, alerts_of, timeline};
 use super::manifest::Chunk;
-use super::rules::Rule;
+use super::rules::Rules;
 use crate::error::{Message, Result};
 use crate::io::write::timeline::plot_timeline;
 
@@ -98,10 +98,9 @@ impl Summary {
         self.rules.iter().filter(|rule| rule.is_written).flat_map(|rule| &rule.alerts)
     }
 
-    pub(super) fn of(rules: &[Rule], chunks: &[&Chunk]) -> Self {
+    pub(super) fn of(rules: &Rules, chunks: &[&Chunk]) -> Self {
         let summaries = rules.iter().enumerate().map(|(number, rule)| {
             let tallies = || chunks.iter().map(|chunk| &chunk.rules[number]);
-
             RuleSummary {
                 file: rule.file.clone(),
                 group: rule.group.clone(),

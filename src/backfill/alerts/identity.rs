@@ -7,24 +7,23 @@ use windrow_kernels::histogram::Value;
 
 use crate::backfill::record::Outcome;
 use crate::backfill::rules::{ALERT_NAME, Rule};
-use crate::labels::{Labels, METRIC_NAME};
+use crate::labels::{Labels, METRIC_NAME, format_selector};
 use crate::series::Matrix;
 
-/// An alert's labels.
-pub(super) type Identity = Arc<BTreeMap<String, String>>;
+pub(super) type AlertLabels = Arc<BTreeMap<String, String>>;
 
 /// For each point of `result`, the alert of each series that has a value there.
-pub(super) fn returned_at_each_point(rule: &Rule, result: &Matrix) -> Vec<Outcome<Vec<Identity>>> {
+pub(super) fn returned_at_each_point(rule: &Rule, result: &Matrix) -> Vec<Outcome<Vec<AlertLabels>>> {
     let uses_value = rule.templates.values().any(|template| template.uses_value());
     let mut returned = vec![Ok(Vec::new()); result.grid().points()];
     for (row, points) in result.mixed_rows().enumerate() {
         let labels = result.labels.row(row);
-        let constant = (!uses_value).then(|| identity(rule, labels, 0.0));
+        let constant = (!uses_value).then(|| alert_labels(rule, labels, 0.0));
         for point in points.span().points() {
             let alert = match (points.get(point), &constant) {
                 (None, _) => continue,
                 (Some(_), Some(constant)) => Arc::clone(constant),
-                (Some(Value::Float(value)), None) => identity(rule, labels, value),
+                (Some(Value::Float(value)), None) => alert_labels(rule, labels, value),
                 (Some(Value::Histogram(_)), None) => {
                     returned[point] = Err(format!("a label uses $value, and {labels} is a histogram"));
                     continue;
@@ -38,15 +37,24 @@ pub(super) fn returned_at_each_point(rule: &Rule, result: &Matrix) -> Vec<Outcom
     returned
 }
 
+/// The labels as a selector, for messages.
+pub(super) fn selector_of(labels: &BTreeMap<String, String>) -> String {
+    format_selector(labels.iter().map(|(name, value)| (&**name, "=", &**value)))
+}
+
 /// The series' labels without its name, then the rule's, then `alertname`.
-fn identity(rule: &Rule, series: Labels<'_>, value: f64) -> Identity {
+fn alert_labels(rule: &Rule, series: Labels<'_>, value: f64) -> AlertLabels {
     let mut labels: BTreeMap<String, String> = series.to_pairs().into_iter().collect();
     labels.remove(METRIC_NAME);
     for (name, text) in &rule.definition.labels {
-        let new =
-            rule.templates.get(name).map_or_else(|| text.clone(), |template| template.expand(series, value));
+        let new = match rule.templates.get(name) {
+            Some(template) => template.expand(series, value),
+            None => text.clone(),
+        };
         let old = series.get(name);
-        labels.extend(rule.definition.exported_name(name, old, &new).map(|name| (name, old.to_owned())));
+        if let Some(exported) = rule.definition.exported_name(name, old, &new) {
+            labels.insert(exported, old.to_owned());
+        }
         labels.insert(name.clone(), new);
     }
     labels.insert(ALERT_NAME.to_owned(), rule.definition.record.clone());

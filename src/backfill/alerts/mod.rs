@@ -16,4 +16,4 @@ mod tracker;
 
 pub use timeline::AlertSummary;
 pub(super) use timeline::{alerts_of, timeline};
-pub(super) use tracker::Tracker;
+pub(super) use tracker::AlertTracker;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use super::identity::selector_of;
 use crate::backfill::manifest::Firing;
-use crate::labels::format_selector;
 use crate::time::format_time;
 
 /// How many characters the timeline has for the whole range.
@@ -23,20 +23,21 @@ pub struct AlertSummary {
 impl AlertSummary {
     /// Its labels as a selector.
     pub(in crate::backfill) fn title(&self) -> String {
-        format_selector(self.labels.iter().map(|(name, value)| (&**name, "=", &**value)))
+        selector_of(&self.labels)
     }
 }
 
 /// Joins what the chunks tell of one rule's alerts.
 pub(in crate::backfill) fn alerts_of<'a>(firings: impl Iterator<Item = &'a Firing>) -> Vec<AlertSummary> {
-    let mut lasts = BTreeMap::<_, BTreeMap<i64, i64>>::new();
+    // For each alert, the periods in which it fired, by their starts.
+    let mut periods_by_alert = BTreeMap::<_, BTreeMap<i64, i64>>::new();
     for Firing { labels, since_ms, last_ms } in firings {
-        let last = lasts.entry(labels).or_default().entry(*since_ms).or_insert(*last_ms);
+        let last = periods_by_alert.entry(labels).or_default().entry(*since_ms).or_insert(*last_ms);
         *last = (*last).max(*last_ms);
     }
-    let summaries = lasts.into_iter().map(|(labels, lasts)| AlertSummary {
+    let summaries = periods_by_alert.into_iter().map(|(labels, periods)| AlertSummary {
         labels: labels.clone(),
-        firing_ms: lasts.into_iter().map(|(since, last)| since..=last).collect(),
+        firing_ms: periods.into_iter().map(|(since, last)| since..=last).collect(),
     });
     summaries.collect()
 }
@@ -55,9 +56,9 @@ pub(in crate::backfill) fn timeline<'a>(
     let [left, right] = [start, end].map(format_time);
     let mut lines = vec![format!("  {left}{right:>width$}", width = COLUMNS.saturating_sub(left.len()))];
     for alert in alerts {
-        let spells: Vec<_> =
+        let dark: Vec<_> =
             alert.firing_ms.iter().map(|times| column_of(*times.start())..=column_of(*times.end())).collect();
-        let cell = |column| if spells.iter().any(|spell| spell.contains(&column)) { '█' } else { '·' };
+        let cell = |column| if dark.iter().any(|columns| columns.contains(&column)) { '█' } else { '·' };
         lines.push(alert.title());
         lines.push(format!("  {}", (0..COLUMNS).map(cell).collect::<String>()));
         for times in &alert.firing_ms {

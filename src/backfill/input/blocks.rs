@@ -1,12 +1,14 @@
 //! Blocks and data directories, which are read in place.
 
+use std::ops::Range;
+
 use super::owners::Owners;
 use super::sink::StoreSink;
 use crate::error::{Error, Result};
 use crate::io::read::blocks::{Blocks, Selection};
 use crate::io::read::sink::Sink;
 use crate::io::scan::{SAMPLE_BYTES, Scan, Wanted};
-use crate::labels::{LabelTable, METRIC_NAME, Matcher};
+use crate::labels::{Labels, METRIC_NAME, Matcher};
 use crate::period::Period;
 use crate::series::SeriesSet;
 
@@ -16,8 +18,10 @@ pub(in crate::backfill) struct BlockInput<'a> {
     owners: &'a Owners<'a>,
 }
 
-/// Some series of the blocks, in the order of their labels.
-pub(in crate::backfill) struct BlockSelection<'a>(Scan<'a>);
+/// Some series of the blocks. Their positions are in the order of their labels.
+pub(in crate::backfill) struct BlockSelection<'a> {
+    scan: Scan<'a>,
+}
 
 impl<'a> BlockInput<'a> {
     /// Writes the `warm_up` of owned series to `sink`, as the file with this number.
@@ -27,19 +31,19 @@ impl<'a> BlockInput<'a> {
         warm_up: Option<Period>,
         sink: &StoreSink<'a>,
     ) -> Result<Self> {
-        let owners = &sink.wanted.owners;
+        let owners = &sink.needs.owners;
         let names = blocks.label_values(METRIC_NAME)?;
         let mut selectors = Vec::new();
         for name in owners.names().filter(|name| names.contains(name)) {
             let selector = vec![Matcher::metric(name)];
             if owners.own_all(&selector) {
-                sink.found_recorded(name);
+                sink.found_owned_metric(name);
             }
             selectors.push(selector);
         }
         sink.begin_database(file, blocks.identity());
         if let Some(times) = warm_up {
-            blocks.copy_to(sink, file, Wanted { selectors, times_ms: times.first..=times.last })?;
+            blocks.copy_to(sink, file, Wanted { selectors, times_ms: times.to_range() })?;
         }
         Ok(Self { blocks, owners })
     }
@@ -49,27 +53,28 @@ impl<'a> BlockInput<'a> {
         matchers: &[Matcher],
         times: Period,
     ) -> Result<BlockSelection<'_>> {
-        let selectors = Vec::from_iter((!self.owners.own_all(matchers)).then(|| matchers.to_vec()));
-        let wanted = Wanted { selectors, times_ms: times.first..=times.last };
+        let selectors = if self.owners.own_all(matchers) { Vec::new() } else { vec![matchers.to_vec()] };
+        let wanted = Wanted { selectors, times_ms: times.to_range() };
         let mut scan = Selection::scan(&self.blocks, wanted).map_err(wrap_damage)?;
         scan.rows.retain(|&row| !self.owners.own(scan.series.labels().row(row as usize)));
-        Ok(BlockSelection(scan))
+        Ok(BlockSelection { scan })
     }
 }
 
 impl BlockSelection<'_> {
-    /// A table of labels, and the rows of its series in order.
-    pub(in crate::backfill) fn labels(&self) -> (&LabelTable, &[u32]) {
-        (self.0.series.labels(), &self.0.rows)
+    /// The labels of the series at `position`, if there is one.
+    pub(in crate::backfill) fn labels(&self, position: usize) -> Option<Labels<'_>> {
+        let row = *self.scan.rows.get(position)?;
+        Some(self.scan.series.labels().row(row as usize))
     }
 
-    /// How many floats take the room of the samples of the series in `row`.
-    pub(in crate::backfill) fn samples_of(&self, row: u32) -> usize {
-        self.0.series.bytes_of(row) / SAMPLE_BYTES
+    /// How many floats would take the room of the samples of the series at `position`.
+    pub(in crate::backfill) fn samples_of(&self, position: usize) -> usize {
+        self.scan.series.bytes_of(self.scan.rows[position]) / SAMPLE_BYTES
     }
 
-    pub(in crate::backfill) fn load(&self, rows: &[u32]) -> Result<SeriesSet> {
-        self.0.series.load(rows, &self.0.wanted).map_err(wrap_damage)
+    pub(in crate::backfill) fn load(&self, positions: Range<usize>) -> Result<SeriesSet> {
+        self.scan.series.load(&self.scan.rows[positions], &self.scan.wanted).map_err(wrap_damage)
     }
 }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::blocks::BlockInput;
+use super::history::MetricHistory;
 use super::servers::Servers;
-use super::sink::{StoreSink, Wanted};
-use super::stand_in::StandIn;
+use super::sink::{InputNeeds, StoreSink};
 use crate::backfill::store::Store;
 use crate::error::Result;
 use crate::io::Reader;
@@ -14,54 +14,58 @@ use crate::io::read::{Report, joined};
 use crate::labels::Matcher;
 use crate::period::Period;
 
-pub(in crate::backfill) struct Input<'a> {
+pub(in crate::backfill) struct OpenedInput<'a> {
     pub(in crate::backfill) report: Report,
     /// The length and CRC-32 of each file, and the identity of each database, as the manifest stores them.
     pub(in crate::backfill) checksums: Vec<String>,
     /// The input's series that rules own, by their metric name.
-    pub(in crate::backfill) recorded: BTreeMap<String, StandIn>,
+    pub(in crate::backfill) histories: BTreeMap<String, MetricHistory>,
     pub(in crate::backfill) blocks: Option<BlockInput<'a>>,
     pub(in crate::backfill) servers: Option<Servers<'a>>,
 }
 
-/// Adds the `wanted` samples of the files at `paths` to `store`, and those of owned series in any input.
+/// Adds the needed samples of the files at `paths` to `store`, and those of owned series in any input.
 pub(in crate::backfill) fn open<'a, P: AsRef<Path>>(
     reader: Reader,
     paths: impl IntoIterator<Item = P>,
-    wanted: &'a Wanted<'a>,
+    needs: &'a InputNeeds<'a>,
     store: &'a Store,
-) -> Result<Input<'a>> {
-    let reader = reader.skip_start_timestamps(!wanted.has_starts);
-    let recorded_selectors: Vec<_> = wanted.owners.names().map(|name| vec![Matcher::metric(name)]).collect();
-    let warm_up =
-        wanted.times.and_then(|times| Period::new(times.first, times.last.min(wanted.start.checked_sub(1)?)));
-    // Without a range all times are wanted. A server refuses that, and tells how to give one.
-    let asked = wanted.times.filter(|&times| times == Period::ALL).or(warm_up);
-    let of_servers = asked.into_iter().flat_map(|times| {
-        recorded_selectors.iter().map(move |matchers| (matchers.clone(), times.first..=times.last))
-    });
-    let first_reader = match wanted.times {
-        Some(times) => {
-            (reader.clone().needed_by_selectors(wanted.selectors())).needed_times_ms(times.first..=times.last)
-        }
-        None => reader.clone().needed_by_scans(&[]).needed_times_ms(i64::MIN..=i64::MIN),
-    };
-    let first_reader = first_reader.needed_of_servers(of_servers.collect());
-
-    let mut inputs = first_reader.inputs(paths)?;
+) -> Result<OpenedInput<'a>> {
+    let reader = reader.skip_start_timestamps(!needs.has_starts);
+    let opening_reader = narrow_for_opening(reader.clone(), needs);
+    let mut inputs = opening_reader.inputs(paths)?;
     let urls = inputs.servers();
     let blocks = inputs.take_blocks();
-    let number_of_blocks = inputs.file_count();
-    let sink = StoreSink::new(wanted, store);
+    // All blocks together count as one more file.
+    let file_of_blocks = inputs.file_count();
+    let sink = StoreSink::new(needs, store);
     let mut report = inputs.read_to(&sink)?;
     let blocks = match blocks {
         Some(blocks) => {
             report.span_ms = joined(report.span_ms, blocks.span_ms()?);
-            Some(BlockInput::new(blocks, number_of_blocks, warm_up, &sink)?)
+            Some(BlockInput::new(blocks, file_of_blocks, needs.warm_up(), &sink)?)
         }
         None => None,
     };
-    let servers = (!urls.is_empty()).then(|| Servers::new(reader, urls, wanted, store));
-    let (checksums, recorded) = sink.finish();
-    Ok(Input { report, checksums, recorded, blocks, servers })
+    let servers = (!urls.is_empty()).then(|| Servers::new(reader, urls, needs, store));
+    let (checksums, histories) = sink.finish();
+    Ok(OpenedInput { report, checksums, histories, blocks, servers })
+}
+
+/// Narrows `reader` to what is read at once: all that is needed of files, and of servers only the warm-up of
+/// owned series.
+fn narrow_for_opening(reader: Reader, needs: &InputNeeds<'_>) -> Reader {
+    let reader = match needs.times {
+        Some(times) => reader.needed_by_selectors(needs.selectors()).needed_times_ms(times.to_range()),
+        None => reader.needed_by_scans(&[]).needed_times_ms(i64::MIN..=i64::MIN),
+    };
+    // Without a range all times are needed. A server refuses that, and tells how to give one.
+    let server_times = if needs.times == Some(Period::ALL) { needs.times } else { needs.warm_up() };
+    let of_servers = match server_times {
+        Some(times) => {
+            needs.owners.names().map(|name| (vec![Matcher::metric(name)], times.to_range())).collect()
+        }
+        None => Vec::new(),
+    };
+    reader.needed_of_servers(of_servers)
 }

@@ -6,16 +6,17 @@
 
 use std::collections::BTreeMap;
 
-use crate::backfill::rules::{ALERT_NAME, Definition, Rule};
+use crate::backfill::ids::RuleId;
+use crate::backfill::rules::{ALERT_NAME, Definition, Rule, Rules};
 use crate::labels::{Labels, METRIC_NAME, Matcher};
 
 pub(in crate::backfill) struct Owners<'a> {
-    pub(super) rules: &'a [Rule],
-    by_name: BTreeMap<&'a str, Vec<usize>>,
+    pub(super) rules: &'a Rules,
+    by_name: BTreeMap<&'a str, Vec<RuleId>>,
 }
 
 impl<'a> Owners<'a> {
-    pub(in crate::backfill) fn new(rules: &'a [Rule]) -> Self {
+    pub(in crate::backfill) fn new(rules: &'a Rules) -> Self {
         Self { rules, by_name: Rule::by_metric(rules) }
     }
 
@@ -24,13 +25,16 @@ impl<'a> Owners<'a> {
         self.by_name.keys().copied()
     }
 
-    pub(super) fn of(&self, series: Labels<'_>) -> impl Iterator<Item = usize> {
+    /// The rules that own a series.
+    pub(super) fn of(&self, series: Labels<'_>) -> impl Iterator<Item = RuleId> {
         let recorders = self.by_name.get(series.get(METRIC_NAME)).into_iter().flatten().copied();
         recorders.filter(move |&rule| {
-            marks_of(&self.rules[rule]).all(|(name, value)| [value, ""].contains(&series.get(name)))
+            distinguishing_labels(&self.rules[rule])
+                .all(|(name, value)| [value, ""].contains(&series.get(name)))
         })
     }
 
+    /// Whether any rule owns a series.
     pub(super) fn own(&self, series: Labels<'_>) -> bool {
         self.of(series).next().is_some()
     }
@@ -43,12 +47,12 @@ impl<'a> Owners<'a> {
                 .any(|matcher| matcher.is_equality() && (matcher.label(), matcher.value()) == (name, value))
         };
         let recorders = Matcher::metric_of(matchers).and_then(|name| self.by_name.get(name));
-        recorders.into_iter().flatten().any(|&rule| marks_of(&self.rules[rule]).all(is_required))
+        recorders.into_iter().flatten().any(|&rule| distinguishing_labels(&self.rules[rule]).all(is_required))
     }
 }
 
 /// The labels that tell a rule's series from others of their name.
-fn marks_of(rule: &Rule) -> impl Iterator<Item = (&str, &str)> {
+fn distinguishing_labels(rule: &Rule) -> impl Iterator<Item = (&str, &str)> {
     let Definition { record, labels, .. } = &rule.definition;
     let of_recording = labels.iter().filter(|(_, value)| !rule.is_alert() && !value.is_empty());
     let of_alert = rule.is_alert().then_some((ALERT_NAME, &**record));

@@ -1,4 +1,4 @@
-//! Servers, which are read a stretch of time ahead of the chunks.
+//! Servers, which are read a period of time ahead of the chunks.
 //!
 //! Each time is fetched once, for all selectors that need it, so a series that two of them match comes once.
 
@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::sink::{Kept, StoreSink, Wanted};
+use super::sink::{InputNeeds, SeriesFilter, StoreSink};
 use crate::backfill::store::Store;
 use crate::error::{Message, Result};
 use crate::io::Reader;
@@ -14,10 +14,11 @@ use crate::io::read::joined;
 use crate::io::read::sink::{Piece, Place, Sink};
 use crate::period::Period;
 
-/// Short stretches cost a server more for each sample. So they grow, by at most this factor at a time, until
-/// one has about this many bytes.
+/// Short fetches cost a server more for each sample. So they grow until one has about this many bytes.
+const GOOD_FETCH_BYTES: f64 = 256e6;
+
+/// A fetch covers at most this many times the period of the fetch before.
 const MOST_GROWTH: f64 = 8.0;
-const GOOD_STRETCH_BYTES: f64 = 256e6;
 
 pub(in crate::backfill) struct Servers<'a> {
     reader: Reader,
@@ -26,7 +27,8 @@ pub(in crate::backfill) struct Servers<'a> {
     sink: StoreSink<'a>,
     /// The last time that has been fetched.
     until: Option<i64>,
-    stretch_ms: i64,
+    /// The least period that the next fetch covers.
+    fetch_ms: i64,
     /// How many pieces have come so far.
     pieces: usize,
     /// The times of the first and the last sample so far.
@@ -37,15 +39,15 @@ impl<'a> Servers<'a> {
     pub(super) fn new(
         reader: Reader,
         urls: Vec<(usize, String)>,
-        wanted: &'a Wanted<'a>,
+        needs: &'a InputNeeds<'a>,
         store: &'a Store,
     ) -> Self {
         Self {
             reader: reader.on_progress(|_| ()),
             urls,
-            sink: StoreSink::new(wanted, store),
+            sink: StoreSink::new(needs, store),
             until: None,
-            stretch_ms: 0,
+            fetch_ms: 0,
             pieces: 0,
             span_ms: None,
         }
@@ -62,36 +64,40 @@ impl<'a> Servers<'a> {
         if first > times.last {
             return Ok(Vec::new());
         }
-        let stretch = Period { first, last: times.last.max(first.saturating_add(self.stretch_ms)) };
-        let wanted = self.sink.wanted;
-        let needs = scans.iter().filter_map(|(&scan, needed)| {
-            let matchers = wanted.plan.matchers(scan);
-            let needed = needed.overlap(stretch).filter(|_| !wanted.owners.own_all(matchers))?;
-            Some((matchers.to_vec(), needed.first..=needed.last))
-        });
-        let reader = self.reader.clone().needed_by_selectors(wanted.selectors());
-        let reader = reader.needed_times_ms(stretch.first..=stretch.last).needed_of_servers(needs.collect());
+        let fetched = Period { first, last: times.last.max(first.saturating_add(self.fetch_ms)) };
+        let needs = self.sink.needs;
+        let mut requests = Vec::new();
+        for (&scan, scan_times) in scans {
+            let matchers = needs.plan.matchers(scan);
+            if let Some(times) = scan_times.overlap(fetched)
+                && !needs.owners.own_all(matchers)
+            {
+                requests.push((matchers.to_vec(), times.to_range()));
+            }
+        }
+        let reader = self.reader.clone().needed_by_selectors(needs.selectors());
+        let reader = reader.needed_times_ms(fetched.to_range()).needed_of_servers(requests);
         let sink =
-            Stretch { servers: self, pieces: AtomicUsize::new(self.pieces), bytes: AtomicUsize::new(0) };
+            FetchSink { servers: self, pieces: AtomicUsize::new(self.pieces), bytes: AtomicUsize::new(0) };
         let report = reader.inputs(self.urls.iter().map(|(_, url)| url))?.read_to(&sink)?;
 
-        let growth = (GOOD_STRETCH_BYTES / sink.bytes.into_inner() as f64).min(MOST_GROWTH);
+        let growth = (GOOD_FETCH_BYTES / sink.bytes.into_inner() as f64).min(MOST_GROWTH);
         self.pieces = sink.pieces.into_inner();
-        self.stretch_ms = (stretch.last.abs_diff(stretch.first) as f64 * growth) as i64;
-        self.until = Some(stretch.last);
+        self.fetch_ms = (fetched.duration_ms() as f64 * growth) as i64;
+        self.until = Some(fetched.last);
         self.span_ms = joined(self.span_ms.take(), report.span_ms);
         Ok(report.notes)
     }
 }
 
-/// Places the pieces of one stretch after those of the earlier ones, and measures them.
-struct Stretch<'a> {
+/// Places the pieces of one fetch after those of the earlier fetches, and measures them.
+struct FetchSink<'a> {
     servers: &'a Servers<'a>,
     pieces: AtomicUsize,
     bytes: AtomicUsize,
 }
 
-impl Sink for Stretch<'_> {
+impl Sink for FetchSink<'_> {
     fn piece_bytes(&self, file_bytes: u64) -> usize {
         self.servers.sink.piece_bytes(file_bytes)
     }
@@ -101,11 +107,11 @@ impl Sink for Stretch<'_> {
     }
 
     fn write(&self, piece: Piece) -> Result<()> {
-        let file = self.servers.urls[piece.place.file].0;
+        let (file, _) = self.servers.urls[piece.place.file];
         let offset = self.servers.pieces + piece.place.offset;
         self.pieces.fetch_max(offset + 1, Ordering::Relaxed);
         self.bytes.fetch_add(piece.bytes, Ordering::Relaxed);
         // All that counts of owned series came when the input was opened.
-        self.servers.sink.store(Piece { place: Place { file, offset }, ..piece }, Kept::NotOwned)
+        self.servers.sink.store(Piece { place: Place { file, offset }, ..piece }, SeriesFilter::NotOwned)
     }
 }

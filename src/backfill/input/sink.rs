@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 
+use super::history::MetricHistory;
 use super::owners::Owners;
-use super::stand_in::StandIn;
-use crate::backfill::store::{Origin, Store};
+use crate::backfill::store::{SampleOrigin, Store};
 use crate::error::Result;
 use crate::io::read::Partition;
 use crate::io::read::sink::{Piece, Sink};
@@ -18,10 +18,14 @@ use crate::sync::lock;
 /// The most memory that a byte of a piece takes while it is parsed and copied.
 const PIECE_EXPANSION: usize = 8;
 
+const LEAST_PIECE_BYTES: usize = 1 << 12;
+const MOST_PIECE_BYTES: usize = 8 << 20;
+
 /// What a run needs of its input.
-pub(in crate::backfill) struct Wanted<'a> {
+pub(in crate::backfill) struct InputNeeds<'a> {
     pub(in crate::backfill) plan: &'a Plan,
     pub(in crate::backfill) owners: Owners<'a>,
+    /// `None` if no chunk is left that reads the input.
     pub(in crate::backfill) times: Option<Period>,
     /// From here on, owned series come from the rules alone.
     pub(in crate::backfill) start: i64,
@@ -30,8 +34,13 @@ pub(in crate::backfill) struct Wanted<'a> {
     pub(in crate::backfill) budget: usize,
 }
 
-impl Wanted<'_> {
-    /// A series is wanted if it passes all matchers of one of these.
+impl InputNeeds<'_> {
+    /// The needed times that lie before the start.
+    pub(super) fn warm_up(&self) -> Option<Period> {
+        self.times?.overlap(Period { first: i64::MIN, last: self.start.checked_sub(1)? })
+    }
+
+    /// A series is needed if it passes all matchers of one of these selectors.
     pub(super) fn selectors(&self) -> impl Iterator<Item = Vec<Matcher>> {
         let scans = self.plan.nodes.iter().filter_map(|node| match &node.op {
             Op::Scan { matchers } => Some(matchers.clone()),
@@ -41,13 +50,14 @@ impl Wanted<'_> {
     }
 }
 
-/// Writes the wanted samples of each piece to the store.
+/// Writes the needed samples of each piece to the store.
 pub(super) struct StoreSink<'a> {
-    pub(super) wanted: &'a Wanted<'a>,
+    pub(super) needs: &'a InputNeeds<'a>,
     selectors: Vec<Vec<Matcher>>,
     store: &'a Store,
     spill: Spill,
-    recorded: Mutex<BTreeMap<String, StandIn>>,
+    /// The input's series that rules own, by their metric name.
+    histories: Mutex<BTreeMap<String, MetricHistory>>,
     /// The checksum or the identity of each input, by the number of its file.
     checksums: Mutex<BTreeMap<usize, String>>,
     /// The numbers of the files that are servers or blocks.
@@ -55,71 +65,79 @@ pub(super) struct StoreSink<'a> {
 }
 
 /// Which series of a piece are stored.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kept {
+#[derive(Clone, Copy)]
+pub(super) enum SeriesFilter {
     All,
     Owned,
     NotOwned,
 }
 
 impl<'a> StoreSink<'a> {
-    pub(super) fn new(wanted: &'a Wanted<'a>, store: &'a Store) -> Self {
+    pub(super) fn new(needs: &'a InputNeeds<'a>, store: &'a Store) -> Self {
         Self {
-            wanted,
-            selectors: wanted.selectors().collect(),
+            needs,
+            selectors: needs.selectors().collect(),
             store,
             spill: Spill::default(),
-            recorded: Mutex::default(),
+            histories: Mutex::default(),
             checksums: Mutex::default(),
             databases: Mutex::default(),
         }
     }
 
     /// Notes that the input has series of this `name` that a rule owns, at whatever times.
-    pub(super) fn found_recorded(&self, name: &str) {
-        lock(&self.recorded).entry(name.to_owned()).or_default();
+    pub(super) fn found_owned_metric(&self, name: &str) {
+        lock(&self.histories).entry(name.to_owned()).or_default();
     }
 
     /// The checksums in the order of the files, and the input's series that rules own, by their metric name.
-    pub(super) fn finish(self) -> (Vec<String>, BTreeMap<String, StandIn>) {
+    pub(super) fn finish(self) -> (Vec<String>, BTreeMap<String, MetricHistory>) {
         let checksums = std::mem::take(&mut *lock(&self.checksums)).into_values().collect();
-        (checksums, std::mem::take(&mut *lock(&self.recorded)))
+        (checksums, std::mem::take(&mut *lock(&self.histories)))
     }
 
-    /// Stores the wanted samples of the `kept` series of `piece`.
-    pub(super) fn store(&self, Piece { place, series: piece, .. }: Piece, kept: Kept) -> Result<()> {
-        // This comes first, since the store takes on the piece's unit even if it gets no sample.
-        let mut appender =
-            self.store.appender(&self.spill, Origin::Input(place.file, place.offset), piece.unit());
-        let Some(times) = self.wanted.times else { return Ok(()) };
-        let labels = piece.label_table();
-        let per_ms = piece.unit().per_millisecond();
-        let ticks = times.first.saturating_mul(per_ms)..=times.last.saturating_mul(per_ms);
-        let selected =
-            self.selectors.iter().flat_map(|matchers| piece.select(0..piece.len(), matchers, &ticks));
+    /// Stores the needed samples of the series that pass `filter`.
+    pub(super) fn store(&self, Piece { place, series: set, .. }: Piece, filter: SeriesFilter) -> Result<()> {
+        // This comes first, since the store takes on the set's unit even if it gets no sample.
+        let origin = SampleOrigin::Input { file: place.file, offset: place.offset };
+        let mut appender = self.store.appender(&self.spill, origin, set.unit());
+        let Some(times) = self.needs.times else { return Ok(()) };
+        let labels = set.label_table();
+        let per_ms = set.unit().per_millisecond();
+        let ticks = times.ticks(set.unit());
+        let before_start = self.needs.start.saturating_mul(per_ms).saturating_sub(1);
+
+        let selected = self.selectors.iter().flat_map(|matchers| set.select(0..set.len(), matchers, &ticks));
         let mut rows: Vec<u32> = selected.collect();
         rows.sort_unstable();
         rows.dedup();
-        let is_owned = |row: usize| self.wanted.owners.own(labels.row(row));
-        rows.retain(|&row| kept == Kept::All || is_owned(row as usize) == (kept == Kept::Owned));
-        let numbers = self.store.number(labels, rows.iter().map(|&row| row as usize))?;
-        for (row, series) in rows.into_iter().map(|row| row as usize).zip(numbers) {
-            let recorded_name = is_owned(row).then(|| labels.row(row).get(METRIC_NAME));
-            let until = match recorded_name {
-                Some(_) => self.wanted.start.saturating_mul(per_ms).saturating_sub(1),
-                None => i64::MAX,
-            };
+        let is_owned = |row: u32| self.needs.owners.own(labels.row(row as usize));
+        match filter {
+            SeriesFilter::All => {}
+            SeriesFilter::Owned => rows.retain(|&row| is_owned(row)),
+            SeriesFilter::NotOwned => rows.retain(|&row| !is_owned(row)),
+        }
+
+        let ids = self.store.series_ids(labels, rows.iter().map(|&row| row as usize))?;
+        for (row, id) in rows.into_iter().zip(ids) {
+            let is_history = is_owned(row);
+            let until = if is_history { before_start.min(*ticks.end()) } else { *ticks.end() };
             let mut span = None;
-            for run in piece.mixed_runs(row) {
-                let run = run.between(ticks.start().saturating_sub(1), until.min(*ticks.end()));
-                for end in run.timestamps().first().into_iter().chain(run.timestamps().last()) {
-                    Period::at(end.div_euclid(per_ms)).add_to(&mut span);
+            for run in set.mixed_runs(row as usize) {
+                let run = run.between(ticks.start().saturating_sub(1), until);
+                if let Some((first, last)) = run.timestamps().first().zip(run.timestamps().last()) {
+                    Period { first: first.div_euclid(per_ms), last: last.div_euclid(per_ms) }
+                        .add_to(&mut span);
                 }
-                appender
-                    .push_mixed(series, if self.wanted.has_starts { run } else { run.without_starts() })?;
+                appender.push_mixed(id, if self.needs.has_starts { run } else { run.without_starts() })?;
             }
-            if let Some(name) = recorded_name {
-                lock(&self.recorded).entry(name.to_owned()).or_default().add(labels.row(row), span);
+            if is_history {
+                let series = labels.row(row as usize);
+                let mut histories = lock(&self.histories);
+                let history = histories.entry(series.get(METRIC_NAME).to_owned()).or_default();
+                if let Some(span) = span {
+                    history.add(series, span);
+                }
             }
         }
         appender.flush()
@@ -128,7 +146,8 @@ impl<'a> StoreSink<'a> {
 
 impl Sink for StoreSink<'_> {
     fn piece_bytes(&self, _: u64) -> usize {
-        (self.wanted.budget / rayon::current_num_threads() / PIECE_EXPANSION).clamp(1 << 12, 8 << 20)
+        let thread_bytes = self.needs.budget / rayon::current_num_threads();
+        (thread_bytes / PIECE_EXPANSION).clamp(LEAST_PIECE_BYTES, MOST_PIECE_BYTES)
     }
 
     fn keeps_pieces(&self) -> bool {
@@ -157,6 +176,6 @@ impl Sink for StoreSink<'_> {
     fn write(&self, piece: Piece) -> Result<()> {
         // The other series of a database are read when a chunk needs them.
         let is_of_database = lock(&self.databases).contains(&piece.place.file);
-        self.store(piece, if is_of_database { Kept::Owned } else { Kept::All })
+        self.store(piece, if is_of_database { SeriesFilter::Owned } else { SeriesFilter::All })
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::reply::Reply;
+use super::reply::WriteReply;
 use crate::error::{Error, Result};
 use crate::http::Endpoint;
 
@@ -61,7 +61,7 @@ impl RemoteWrite {
         Self { retries, first_wait, ..self }
     }
 
-    pub(super) fn post(&self, body: &[u8]) -> Reply {
+    pub(super) fn post(&self, body: &[u8]) -> WriteReply {
         let request = (self.endpoint.post())
             .header("Content-Encoding", "snappy")
             .header("Content-Type", "application/x-protobuf")
@@ -69,14 +69,14 @@ impl RemoteWrite {
         match request.send(body) {
             Ok(mut reply) => {
                 let text = reply.body_mut().read_to_string().unwrap_or_default();
-                Reply::of_response(
+                WriteReply::of_response(
                     reply.status().as_u16(),
                     reply.headers(),
                     &text,
                     &self.endpoint.printable(&text),
                 )
             }
-            Err(error) => Reply::of_error(&error, self.endpoint.printable(&error.to_string())),
+            Err(error) => WriteReply::of_error(&error, self.endpoint.printable(&error.to_string())),
         }
     }
 

@@ -6,8 +6,9 @@ use windrow_kernels::histogram::Value;
 use crate::io::protocol::{Histogram, Label, Sample, Series, SeriesList};
 use crate::series::SeriesSet;
 
-/// Prometheus refuses a sample that is an hour older than its newest, so all series move on together.
-const SLICE_MS: i64 = 1_800_000;
+/// Prometheus refuses a sample that is an hour older than its newest, so all series move on together,
+/// a period of this length at a time.
+const PERIOD_MS: i64 = 1_800_000;
 
 /// A request ends with the series that brings it to this many samples, or this many series. Each bucket
 /// of a histogram counts as a sample.
@@ -24,6 +25,7 @@ impl Series {
         Self { labels: labels.collect(), ..Self::default() }
     }
 
+    /// How many samples it counts as towards [`FULL_SAMPLES`].
     fn weight(&self) -> usize {
         let buckets =
             |histogram: &Histogram| histogram.positive_counts.len() + histogram.negative_counts.len();
@@ -43,13 +45,13 @@ impl Series {
 /// The types of samples as a receiver sorts them. To Prometheus 2.42, a histogram without observations is
 /// of another type than the rest.
 #[derive(Clone, Copy, PartialEq)]
-enum Type {
+enum SampleType {
     Float,
     EmptyHistogram,
     Histogram,
 }
 
-impl Type {
+impl SampleType {
     fn of(value: Value<'_>) -> Self {
         match value {
             Value::Float(_) => Self::Float,
@@ -66,20 +68,27 @@ impl Type {
 /// Prometheus stores a request's samples type by type, and silently drops those that are then out of order.
 /// So a series goes on in a later request wherever its type changes.
 pub(super) fn requests(set: &SeriesSet) -> impl Iterator<Item = Vec<u8>> {
-    let slices = set.span_ms().into_iter().flat_map(|span| span.step_by(SLICE_MS as usize));
-    slices.flat_map(move |first| {
-        let rows = move |are_mixed| (0..set.len()).filter(move |&row| set.is_mixed(row, false) == are_mixed);
-        let floats = rows(false).flat_map(move |row| stretches(set, row, first));
-        let mut mixed: Vec<_> = rows(true).map(|row| stretches(set, row, first).into_iter()).collect();
-        let rounds = std::iter::from_fn(move || {
-            Some(mixed.iter_mut().filter_map(Iterator::next).collect::<Vec<_>>())
-                .filter(|round| !round.is_empty())
-        });
-        packed(floats).chain(rounds.flat_map(|round| packed(round.into_iter())))
-    })
+    let period_starts = set.span_ms().into_iter().flat_map(|span| span.step_by(PERIOD_MS as usize));
+    period_starts.flat_map(move |first_ms| requests_of_period(set, first_ms))
 }
 
-fn packed(mut all: impl Iterator<Item = Series>) -> impl Iterator<Item = Vec<u8>> {
+/// The bodies for the period from `first_ms` on: first the series of floats, and then the others in rounds.
+/// A round has the next run of each series that has one left.
+fn requests_of_period(set: &SeriesSet, first_ms: i64) -> impl Iterator<Item = Vec<u8>> {
+    let has_histograms = move |row: usize| set.is_mixed(row, false);
+    let float_rows = (0..set.len()).filter(move |&row| !has_histograms(row));
+    let floats = float_rows.flat_map(move |row| runs_by_type(set, row, first_ms));
+    let mixed_rows = (0..set.len()).filter(|&row| has_histograms(row));
+    let mut mixed: Vec<_> = mixed_rows.map(|row| runs_by_type(set, row, first_ms).into_iter()).collect();
+    let rounds = std::iter::from_fn(move || {
+        let round: Vec<_> = mixed.iter_mut().filter_map(Iterator::next).collect();
+        (!round.is_empty()).then_some(round)
+    });
+    pack(floats).chain(rounds.flat_map(|round| pack(round.into_iter())))
+}
+
+/// Packs series into as many bodies as they fill.
+fn pack(mut all: impl Iterator<Item = Series>) -> impl Iterator<Item = Vec<u8>> {
     std::iter::from_fn(move || {
         let mut request = SeriesList::default();
         let mut samples = 0;
@@ -94,20 +103,21 @@ fn packed(mut all: impl Iterator<Item = Series>) -> impl Iterator<Item = Vec<u8>
     })
 }
 
-/// The samples of a series in the slice from `first_ms` on, cut wherever their type changes.
-fn stretches(set: &SeriesSet, row: usize, first_ms: i64) -> Vec<Series> {
+/// The samples of a series in the period from `first_ms` on, cut wherever their type changes.
+fn runs_by_type(set: &SeriesSet, row: usize, first_ms: i64) -> Vec<Series> {
     let per_ms = set.unit().per_millisecond();
     let before = |ms: i64| ms.saturating_mul(per_ms).saturating_sub(1);
     let runs = set
         .mixed_runs(row)
-        .map(|run| run.between(before(first_ms), before(first_ms.saturating_add(SLICE_MS))));
+        .map(|run| run.between(before(first_ms), before(first_ms.saturating_add(PERIOD_MS))));
     let samples: Vec<_> = runs.flat_map(|run| run.iter()).collect();
-    let stretches = samples.chunk_by(|a, b| Type::of(a.value) == Type::of(b.value)).map(|stretch| {
-        let mut series = Series::empty(set, row);
-        for sample in stretch {
-            series.push(sample.value, sample.time / per_ms);
-        }
-        series
-    });
-    stretches.collect()
+    let of_one_type =
+        samples.chunk_by(|a, b| SampleType::of(a.value) == SampleType::of(b.value)).map(|run| {
+            let mut series = Series::empty(set, row);
+            for sample in run {
+                series.push(sample.value, sample.time / per_ms);
+            }
+            series
+        });
+    of_one_type.collect()
 }

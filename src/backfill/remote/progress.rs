@@ -1,4 +1,5 @@
-//! How far the sending of a chunk has got. While that goes on, a hidden file beside the chunk's has it.
+//! How far the sending of a chunk has got. While the chunk is being sent, its progress is kept in a hidden
+//! file beside the chunk's own.
 
 use std::path::{Path, PathBuf};
 

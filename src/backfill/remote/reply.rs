@@ -11,7 +11,7 @@ const TOO_OLD_ADVICE: &str = "the server takes such old samples only within its 
     out_of_order_time_window in Prometheus and Mimir, --tsdb.out-of-order.time-window in Thanos";
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Verdict {
+pub(super) enum WriteVerdict {
     Stored,
     /// The server has these samples, or newer ones of their series.
     Repeat,
@@ -27,8 +27,8 @@ pub(super) enum Verdict {
     Misdirected,
 }
 
-pub(super) struct Reply {
-    pub(super) verdict: Verdict,
+pub(super) struct WriteReply {
+    pub(super) verdict: WriteVerdict,
     /// Whether the server may have stored some of the samples all the same.
     pub(super) may_be_stored: bool,
     /// How long the server asks us to wait before a repeat.
@@ -37,7 +37,7 @@ pub(super) struct Reply {
     pub(super) reason: String,
 }
 
-impl Reply {
+impl WriteReply {
     /// `shown` is the server's `text` as it may be printed.
     pub(super) fn of_response(status: u16, headers: &HeaderMap, text: &str, shown: &str) -> Self {
         let text = text.to_lowercase().replace(['-', '_'], " ");
@@ -45,37 +45,41 @@ impl Reply {
         let is_too_old = says(&["out of bounds", "too old"]) && !says(&["future"]);
         let is_out_of_order = says(&["out of order"]);
         let verdict = match status {
-            200..=299 => Verdict::Stored,
-            ..=399 | 401 | 403..=405 | 407 | 415 | 501 | 505 => Verdict::Misdirected,
-            408 | 429 | 502..=504 => Verdict::Unavailable,
+            200..=299 => WriteVerdict::Stored,
+            ..=399 | 401 | 403..=405 | 407 | 415 | 501 | 505 => WriteVerdict::Misdirected,
+            408 | 429 | 502..=504 => WriteVerdict::Unavailable,
             // Prometheus 2.42 answers a sample that is too old with a 500.
-            _ if is_too_old => Verdict::Refused,
-            500.. => Verdict::Failed,
-            _ if says(&["future"]) => Verdict::Refused,
-            _ if is_out_of_order || says(&["duplicate sample", "duplicate timestamp"]) => Verdict::Repeat,
-            _ if says(&["label"]) => Verdict::BadSeries,
+            _ if is_too_old => WriteVerdict::Refused,
+            500.. => WriteVerdict::Failed,
+            _ if says(&["future"]) => WriteVerdict::Refused,
+            _ if is_out_of_order || says(&["duplicate sample", "duplicate timestamp"]) => {
+                WriteVerdict::Repeat
+            }
+            _ if says(&["label"]) => WriteVerdict::BadSeries,
             // Thanos
-            409 => Verdict::Repeat,
-            _ if says(&["series", "metric"]) => Verdict::BadSeries,
-            _ => Verdict::Refused,
+            409 => WriteVerdict::Repeat,
+            _ if says(&["series", "metric"]) => WriteVerdict::BadSeries,
+            _ => WriteVerdict::Refused,
         };
         let mut reason = format!("the server replied {status}: {shown}");
         if is_too_old || is_out_of_order {
             reason = format!("{reason}; {TOO_OLD_ADVICE}");
         }
-        let may_be_stored = !is_too_old && (status >= 500 || verdict == Verdict::BadSeries);
+        let may_be_stored = !is_too_old && (status >= 500 || verdict == WriteVerdict::BadSeries);
         Self { verdict, may_be_stored, wait: retry_after(headers).unwrap_or_default(), reason }
     }
 
     /// For a request that got no reply. `reason` is the error as it may be printed.
     pub(super) fn of_error(error: &ureq::Error, reason: String) -> Self {
         let (verdict, may_be_stored) = match error {
-            _ if is_about_the_certificate(error) => (Verdict::Misdirected, false),
-            ureq::Error::Io(cause) => (Verdict::Unavailable, cause.kind() != ErrorKind::ConnectionRefused),
+            _ if is_about_the_certificate(error) => (WriteVerdict::Misdirected, false),
+            ureq::Error::Io(cause) => {
+                (WriteVerdict::Unavailable, cause.kind() != ErrorKind::ConnectionRefused)
+            }
             ureq::Error::HostNotFound
             | ureq::Error::ConnectionFailed
-            | ureq::Error::ConnectProxyFailed(_) => (Verdict::Unavailable, false),
-            _ => (Verdict::Unavailable, true),
+            | ureq::Error::ConnectProxyFailed(_) => (WriteVerdict::Unavailable, false),
+            _ => (WriteVerdict::Unavailable, true),
         };
         Self { verdict, may_be_stored, wait: Duration::ZERO, reason }
     }

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::client::RemoteWrite;
-use super::reply::{Reply, Verdict};
+use super::reply::{WriteReply, WriteVerdict};
 use super::{message, progress};
 use crate::backfill::manifest::{Chunk, Manifest, Progress, Refusal, Sent, Unsent};
 use crate::error::{Message, Result};
@@ -26,7 +26,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3_600);
 
 /// How long a wait may leave a cancellation unnoticed.
-const NAP: Duration = Duration::from_millis(100);
+const CANCELLATION_POLL: Duration = Duration::from_millis(100);
 
 pub(in crate::backfill) struct Upload<'a> {
     remote: &'a RemoteWrite,
@@ -73,7 +73,7 @@ impl<'a> Upload<'a> {
     ) -> Result<()> {
         let to = self.remote.destination();
         if chunk.is_sent_to(&to) {
-            return manifest.finish(chunk);
+            return manifest.record_chunk(chunk);
         }
         let mut progress = progress::resume(path, &to, series, chunk.progress_to(&to).cloned());
         let is_overtaken = self.latest_accepted_ms > Some(chunk.start_ms);
@@ -84,7 +84,7 @@ impl<'a> Upload<'a> {
         } else {
             chunk.unsent.push(Unsent { to, progress });
         }
-        manifest.finish(chunk)?;
+        manifest.record_chunk(chunk)?;
         progress::forget(path);
         outcome
     }
@@ -98,28 +98,28 @@ impl<'a> Upload<'a> {
         is_overtaken: bool,
     ) -> Result<()> {
         for (number, request) in message::requests(series).enumerate() {
-            let Some(mut may_be_stored) = progress.doubt_about(number) else { continue };
+            let Some(mut may_be_stored) = progress.may_be_stored_if_pending(number) else { continue };
             let body = snap::raw::Encoder::new()
                 .compress_vec(&request)
                 .map_err(|error| self.remote.failed(error))?;
-            // From here on, a kill leaves the request in doubt.
-            progress.set_doubt(number, true);
+            // From here on, a kill leaves it unknown whether the request was stored.
+            progress.set_may_be_stored(number, true);
             progress::save(path, progress)?;
-            let reply = self.post_patiently(&body, &mut may_be_stored);
-            progress.set_doubt(number, may_be_stored);
+            let reply = self.post_with_retries(&body, &mut may_be_stored);
+            progress.set_may_be_stored(number, may_be_stored);
             let reply = reply?;
 
             let is_overtaken = is_overtaken || progress.last_accepted > Some(number);
-            let is_ours = reply.verdict == Verdict::Repeat && may_be_stored && !is_overtaken;
-            if matches!(reply.verdict, Verdict::Unavailable | Verdict::Misdirected) {
+            let was_stored_before = reply.verdict == WriteVerdict::Repeat && may_be_stored && !is_overtaken;
+            if matches!(reply.verdict, WriteVerdict::Unavailable | WriteVerdict::Misdirected) {
                 return Err(self.remote.failed(reply.reason));
             }
-            let was_refused = progress.conclude(number);
-            if reply.verdict == Verdict::Stored || is_ours {
-                progress.doubtful_requests += usize::from(is_ours);
-                if !is_ours {
-                    progress.last_accepted = progress.last_accepted.max(Some(number));
-                }
+            let was_refused = progress.mark_answered(number);
+            if reply.verdict == WriteVerdict::Stored {
+                progress.last_accepted = progress.last_accepted.max(Some(number));
+                self.refusals_in_a_row = 0;
+            } else if was_stored_before {
+                progress.doubtful_requests += 1;
                 self.refusals_in_a_row = 0;
             } else {
                 progress.refused.insert(number, Refusal { may_be_stored, reason: reply.reason.clone() });
@@ -130,8 +130,9 @@ impl<'a> Upload<'a> {
     }
 
     /// Fails once everything seems to be refused.
-    fn count_refusal(&mut self, reply: &Reply, was_refused: bool) -> Result<()> {
-        if !std::mem::replace(&mut self.has_announced_a_refusal, true) {
+    fn count_refusal(&mut self, reply: &WriteReply, was_refused: bool) -> Result<()> {
+        if !self.has_announced_a_refusal {
+            self.has_announced_a_refusal = true;
             let note = format!("{}: {}; going on with the other requests", self.remote, reply.reason);
             (self.announce)(&note.into());
         }
@@ -139,8 +140,8 @@ impl<'a> Upload<'a> {
             // Counting these would stop every later run at the same place.
             _ if was_refused => 0,
             // One bad series may be in every request, and the others must still get through.
-            Verdict::BadSeries => 0,
-            Verdict::Failed => REFUSALS_PER_FAILURE,
+            WriteVerdict::BadSeries => 0,
+            WriteVerdict::Failed => REFUSALS_PER_FAILURE,
             _ => 1,
         };
         if self.refusals_in_a_row < MOST_REFUSALS_IN_A_ROW {
@@ -152,7 +153,7 @@ impl<'a> Upload<'a> {
     }
 
     /// Repeats a request while that may help, and gives the last reply.
-    fn post_patiently(&self, body: &[u8], may_be_stored: &mut bool) -> Result<Reply> {
+    fn post_with_retries(&self, body: &[u8], may_be_stored: &mut bool) -> Result<WriteReply> {
         let retries = self.remote.retries;
         let mut backoff = self.remote.first_wait;
         let mut retry = 0;
@@ -160,33 +161,40 @@ impl<'a> Upload<'a> {
             self.executor.check()?;
             let reply = self.remote.post(body);
             *may_be_stored |= reply.may_be_stored;
-            if retry == retries || !matches!(reply.verdict, Verdict::Failed | Verdict::Unavailable) {
+            if retry == retries || !matches!(reply.verdict, WriteVerdict::Failed | WriteVerdict::Unavailable)
+            {
                 return Ok(reply);
             }
             retry += 1;
             let wait = reply.wait.min(LONGEST_RETRY_AFTER).max(backoff.min(LONGEST_BACKOFF));
             let note = format!("{}: {}; retry {retry} of {retries} in {wait:.1?}", self.remote, reply.reason);
             (self.announce)(&note.into());
-            let until = Instant::now() + wait;
-            while let Some(left) = until.checked_duration_since(Instant::now()) {
-                self.executor.check()?;
-                std::thread::sleep(left.min(NAP));
-            }
+            self.sleep(wait)?;
             backoff = backoff.saturating_mul(2);
         }
+    }
+
+    /// Waits, but fails as soon as the run is stopped.
+    fn sleep(&self, duration: Duration) -> Result<()> {
+        let until = Instant::now() + duration;
+        while let Some(left) = until.checked_duration_since(Instant::now()) {
+            self.executor.check()?;
+            std::thread::sleep(left.min(CANCELLATION_POLL));
+        }
+        Ok(())
     }
 }
 
 impl Progress {
     /// `None` if the request needs no sending. Otherwise, whether an earlier try may have stored it.
-    fn doubt_about(&self, request: usize) -> Option<bool> {
+    fn may_be_stored_if_pending(&self, request: usize) -> Option<bool> {
         match self.refused.get(&request) {
             Some(refusal) => Some(refusal.may_be_stored),
             None => (request >= self.sent_requests).then_some(self.is_next_in_doubt),
         }
     }
 
-    fn set_doubt(&mut self, request: usize, may_be_stored: bool) {
+    fn set_may_be_stored(&mut self, request: usize, may_be_stored: bool) {
         match self.refused.get_mut(&request) {
             Some(refusal) => refusal.may_be_stored = may_be_stored,
             None => self.is_next_in_doubt = may_be_stored,
@@ -194,7 +202,7 @@ impl Progress {
     }
 
     /// Marks a request as answered, and says whether an earlier run had it refused.
-    fn conclude(&mut self, request: usize) -> bool {
+    fn mark_answered(&mut self, request: usize) -> bool {
         let was_refused = self.refused.remove(&request).is_some();
         if !was_refused {
             self.sent_requests = request + 1;

@@ -66,6 +66,7 @@ struct Document {
     others: BTreeMap<String, Other>,
 }
 
+/// The shape of the value of a key that a [`Document`] does not know.
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Other {
@@ -75,6 +76,12 @@ enum Other {
     Else(IgnoredAny),
 }
 
+impl Other {
+    fn has_mappings(&self) -> bool {
+        matches!(self, Self::Mappings(list) if !list.is_empty())
+    }
+}
+
 fn empty_if_null<'de, T: Deserialize<'de> + Default, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<T>, D::Error> {
@@ -82,17 +89,17 @@ fn empty_if_null<'de, T: Deserialize<'de> + Default, D: Deserializer<'de>>(
 }
 
 #[derive(Default)]
-pub(super) struct Content {
+pub(super) struct FileContent {
     pub(super) groups: Vec<Group>,
     /// What was passed over, and might have been meant as rules.
     pub(super) skipped: Vec<String>,
 }
 
-pub(super) fn read(yaml: &str) -> Result<Content, String> {
+pub(super) fn read(yaml: &str) -> Result<FileContent, String> {
     // Only a typed reading keeps a number such as `1.10` as it is written, so Mimir's forms are read anew.
     let as_groups = LazyCell::new(|| documents::<Group>(yaml));
     let as_namespaces = LazyCell::new(|| documents::<BTreeMap<String, Option<Vec<Group>>>>(yaml));
-    let mut content = Content::default();
+    let mut content = FileContent::default();
     for (nth, document) in documents::<Document>(yaml)?.into_iter().enumerate() {
         if document.is_one_group() {
             content.groups.extend(as_groups.as_ref()?.get(nth).cloned());
@@ -118,23 +125,27 @@ impl Document {
     }
 
     fn is_namespaces(&self) -> bool {
-        let has_groups = |other: &Other| matches!(other, Other::Mappings(groups) if !groups.is_empty());
         self.has_only_other_keys()
             && self.others.values().all(|other| !matches!(other, Other::Else(_)))
-            && self.others.values().any(has_groups)
+            && self.others.values().any(Other::has_mappings)
     }
 
-    fn add_to(self, content: &mut Content) -> Result<(), String> {
-        for (key, other) in self.others.iter().filter(|_| self.groups.is_some()) {
-            if matches!(other, Other::Mappings(list) if !list.is_empty()) {
+    fn add_to(self, content: &mut FileContent) -> Result<(), String> {
+        if self.groups.is_some() {
+            for (key, _) in self.others.iter().filter(|(_, other)| other.has_mappings()) {
                 content.skipped.push(format!("the list {key:?}, which lies outside `groups`"));
             }
         }
         let is_blank = |document: &Self| document.has_only_other_keys() && document.others.is_empty();
         let is_empty = is_blank(self.spec.as_deref().unwrap_or(&self));
-        match (self.groups.or(self.spec.and_then(|spec| spec.groups)), self.items, self.kind) {
+        let groups = self.groups.or(self.spec.and_then(|spec| spec.groups));
+        match (groups, self.items, self.kind) {
             (Some(groups), ..) => content.groups.extend(groups),
-            (None, Some(items), _) => items.into_iter().try_for_each(|item| item.add_to(content))?,
+            (None, Some(items), _) => {
+                for item in items {
+                    item.add_to(content)?;
+                }
+            }
             (None, None, Some(kind)) if !matches!(&*kind, "PrometheusRule" | "VMRule") => {
                 content.skipped.push(format!("a manifest of kind {kind:?}"));
             }

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 
 use super::document::{Entry, Group, given};
 use super::rule::{Alerting, Definition};
-use crate::backfill::clock::Cadence;
+use crate::backfill::cadence::Cadence;
 use crate::labels::METRIC_NAME;
 use crate::time::parse_duration;
 
@@ -31,7 +31,7 @@ const YEAR_1_MS: i64 = -62_135_596_800_000;
 
 /// How rule files are read.
 #[derive(Clone, Copy)]
-pub(in crate::backfill) struct Reading {
+pub(in crate::backfill) struct RuleOptions {
     /// The interval of groups that name none.
     pub(in crate::backfill) interval_ms: i64,
     pub(in crate::backfill) phase_ms: i64,
@@ -40,9 +40,11 @@ pub(in crate::backfill) struct Reading {
     pub(in crate::backfill) has_alerts: bool,
 }
 
-fn expect_only(keys: &BTreeMap<String, IgnoredAny>, allowed: &[&str], what: &str) -> Result<(), String> {
-    let unknown = keys.keys().find(|key| !allowed.contains(&key.as_str()));
-    unknown.map_or(Ok(()), |key| Err(format!("the {what} {key:?} is not supported")))
+fn check_keys(keys: &BTreeMap<String, IgnoredAny>, allowed: &[&str], what: &str) -> Result<(), String> {
+    match keys.keys().find(|key| !allowed.contains(&key.as_str())) {
+        Some(key) => Err(format!("the {what} {key:?} is not supported")),
+        None => Ok(()),
+    }
 }
 
 /// Parses the duration of `key` to milliseconds. It is zero if it is not given.
@@ -53,23 +55,27 @@ fn duration(key: &str, text: Option<&str>) -> Result<i64, String> {
 
 impl Group {
     /// Checks the group's settings, and gives the times of its samples.
-    pub(super) fn cadence(&self, reading: Reading) -> Result<Cadence, String> {
-        expect_only(&self.others, &HARMLESS_GROUP_KEYS, "key")?;
-        self.params.iter().try_for_each(|params| expect_only(params, &HARMLESS_PARAMS, "parameter"))?;
-        if let Some(language) = given(&self.r#type).filter(|&language| language != "prometheus") {
+    pub(super) fn cadence(&self, options: RuleOptions) -> Result<Cadence, String> {
+        check_keys(&self.others, &HARMLESS_GROUP_KEYS, "key")?;
+        if let Some(params) = &self.params {
+            check_keys(params, &HARMLESS_PARAMS, "parameter")?;
+        }
+        if let Some(language) = given(&self.r#type)
+            && language != "prometheus"
+        {
             return Err(format!("the type {language:?} is not supported"));
         }
         let step = match duration("interval", given(&self.interval))? {
-            0 => reading.interval_ms,
+            0 => options.interval_ms,
             step => step,
         };
         let eval_offset = match given(&self.eval_offset).and_then(|text| text.strip_prefix('-')) {
             Some(before) => -duration("eval_offset", Some(before))?,
             None => duration("eval_offset", given(&self.eval_offset))?,
         };
-        let origin = if reading.is_vmalert { YEAR_1_MS } else { 0 };
+        let origin = if options.is_vmalert { YEAR_1_MS } else { 0 };
         // Prometheus stamps a sample with the time that it queried, which is the offset earlier.
-        let parts = [origin, reading.phase_ms, eval_offset, -self.query_offset_ms()?];
+        let parts = [origin, options.phase_ms, eval_offset, -self.query_offset_ms()?];
         let phase: i128 = parts.into_iter().map(i128::from).sum();
         Ok(Cadence { step, phase: phase.rem_euclid(step.into()) as i64 })
     }
@@ -84,7 +90,7 @@ impl Entry {
         &self,
         group: &Group,
         cadence: Cadence,
-        reading: Reading,
+        options: RuleOptions,
     ) -> Result<Definition, String> {
         let alerting = Alerting {
             for_ms: duration("for", given(&self.r#for))?,
@@ -92,11 +98,14 @@ impl Entry {
             query_offset_ms: group.query_offset_ms().unwrap_or(0),
         };
         let (name, alerting) = match (given(&self.record), given(&self.alert)) {
-            (Some(record), None) => self.check_recording(record, alerting).map(|()| (record, None))?,
+            (Some(record), None) => {
+                self.check_recording(record, alerting)?;
+                (record, None)
+            }
             (None, Some(alert)) => (alert, Some(alerting)),
             _ => return Err("a rule needs either `record` or `alert`".to_owned()),
         };
-        expect_only(&self.others, &HARMLESS_RULE_KEYS, "key")?;
+        check_keys(&self.others, &HARMLESS_RULE_KEYS, "key")?;
         let labels = group.labels.iter().chain(&self.labels).flatten();
         let labels: BTreeMap<_, _> =
             labels.map(|(name, value)| (name.clone(), value.clone().unwrap_or_default())).collect();
@@ -106,7 +115,7 @@ impl Entry {
         Ok(Definition {
             record: name.to_owned(),
             expr: given(&self.expr).ok_or("it has no `expr`")?.trim().to_owned(),
-            exports_labels: reading.is_vmalert && labels.values().any(|value| !value.is_empty()),
+            exports_labels: options.is_vmalert && labels.values().any(|value| !value.is_empty()),
             labels,
             interval_ms: cadence.step,
             phase_ms: cadence.phase,
@@ -121,12 +130,15 @@ impl Entry {
         if record.contains(['{', '}']) {
             return Err("`record` is a metric's name; labels go in `labels`".to_owned());
         }
-        let keys = [
-            ("for", alerting.for_ms > 0),
-            ("keep_firing_for", alerting.keep_firing_for_ms > 0),
-            ("annotations", self.annotations.as_ref().is_some_and(|annotations| !annotations.is_empty())),
-        ];
-        let used = keys.into_iter().find(|&(_, is_used)| is_used);
-        used.map_or(Ok(()), |(key, _)| Err(format!("the key {key:?} is not supported in a recording rule")))
+        let key = if alerting.for_ms > 0 {
+            "for"
+        } else if alerting.keep_firing_for_ms > 0 {
+            "keep_firing_for"
+        } else if self.annotations.as_ref().is_some_and(|annotations| !annotations.is_empty()) {
+            "annotations"
+        } else {
+            return Ok(());
+        };
+        Err(format!("the key {key:?} is not supported in a recording rule"))
     }
 }

@@ -6,8 +6,9 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
-use super::template::Template;
-use crate::backfill::clock::Cadence;
+use super::template::LabelTemplate;
+use crate::backfill::cadence::Cadence;
+use crate::backfill::ids::{IdVec, RuleId};
 use crate::error::RuleError;
 use crate::labels::METRIC_NAME;
 
@@ -20,6 +21,9 @@ pub(in crate::backfill) const ALERT_STATE: &str = "alertstate";
 /// vmalert keeps the value that a rule's label overrides, under the label's name with this before it.
 const EXPORTED: &str = "exported_";
 
+/// The rules of a backfill, in the order of their files.
+pub(in crate::backfill) type Rules = IdVec<RuleId, Rule>;
+
 /// A recording or an alerting rule.
 #[derive(Clone, Debug)]
 pub(in crate::backfill) struct Rule {
@@ -27,7 +31,7 @@ pub(in crate::backfill) struct Rule {
     pub(in crate::backfill) group: String,
     pub(in crate::backfill) definition: Definition,
     /// The labels of an alerting rule whose values are templates.
-    pub(in crate::backfill) templates: BTreeMap<String, Template>,
+    pub(in crate::backfill) templates: BTreeMap<String, LabelTemplate>,
 }
 
 /// All that decides a rule's output. The manifest holds it.
@@ -71,10 +75,13 @@ impl Definition {
 impl Rule {
     pub(super) fn new(file: &str, group: &str, definition: Definition) -> Result<Self, String> {
         let mut templates = BTreeMap::new();
-        for (name, value) in definition.labels.iter().filter(|_| definition.alerting.is_some()) {
-            let template =
-                Template::parse(value).map_err(|reason| format!("in the label {name:?}, {reason}"))?;
-            templates.extend(template.map(|template| (name.clone(), template)));
+        if definition.alerting.is_some() {
+            for (name, value) in &definition.labels {
+                let in_label = |reason| format!("in the label {name:?}, {reason}");
+                if let Some(template) = LabelTemplate::parse(value).map_err(in_label)? {
+                    templates.insert(name.clone(), template);
+                }
+            }
         }
         Ok(Self { file: file.to_owned(), group: group.to_owned(), definition, templates })
     }
@@ -92,12 +99,12 @@ impl Rule {
         if self.is_alert() { vec![ALERTS, ALERTS_FOR_STATE] } else { vec![&self.definition.record] }
     }
 
-    /// For each metric name, the positions of the `rules` that record it.
-    pub(in crate::backfill) fn by_metric(rules: &[Self]) -> BTreeMap<&str, Vec<usize>> {
+    /// For each metric name, the `rules` that record it.
+    pub(in crate::backfill) fn by_metric(rules: &Rules) -> BTreeMap<&str, Vec<RuleId>> {
         let mut by_metric = BTreeMap::<_, Vec<_>>::new();
-        for (position, rule) in rules.iter().enumerate() {
+        for (id, rule) in rules.entries() {
             for metric in rule.metrics() {
-                by_metric.entry(metric).or_default().push(position);
+                by_metric.entry(metric).or_default().push(id);
             }
         }
         by_metric
@@ -124,7 +131,9 @@ impl Rule {
     }
 }
 
+/// What a rule does to one label.
 pub(in crate::backfill) enum Effect<'a> {
+    /// The label stays as the expression gives it.
     None,
     /// Each series gets one of these values.
     OneOf(Vec<&'a str>),

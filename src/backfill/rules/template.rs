@@ -5,17 +5,19 @@ use windrow_kernels::pointwise::format_compact;
 use crate::labels::Labels;
 
 #[derive(Clone, Debug)]
-pub(in crate::backfill) struct Template(Vec<Part>);
+pub(in crate::backfill) struct LabelTemplate {
+    parts: Vec<TemplatePart>,
+}
 
 #[derive(Clone, Debug)]
-enum Part {
+enum TemplatePart {
     Text(String),
     Label(String),
     AllLabels,
     Value,
 }
 
-impl Template {
+impl LabelTemplate {
     /// Parses a label's value as a template. `None` if it is plain text.
     pub(super) fn parse(mut text: &str) -> Result<Option<Self>, String> {
         let mut parts = Vec::new();
@@ -24,40 +26,42 @@ impl Template {
             text = after;
             // A dash and a space beside the braces swallow the white space outside them.
             if let Some(inner) = action.strip_prefix("- ") {
-                (before, action) = (before.trim_ascii_end(), inner);
+                before = before.trim_ascii_end();
+                action = inner;
             }
             if let Some(inner) = action.strip_suffix(" -") {
-                (action, text) = (inner, text.trim_ascii_start());
+                action = inner;
+                text = text.trim_ascii_start();
             }
-            parts.extend([Part::Text(before.to_owned()), Part::of(action.trim())?]);
+            parts.extend([TemplatePart::Text(before.to_owned()), TemplatePart::of(action.trim())?]);
         }
         if parts.is_empty() {
             return Ok(None);
         }
-        parts.push(Part::Text(text.to_owned()));
-        Ok(Some(Self(parts)))
+        parts.push(TemplatePart::Text(text.to_owned()));
+        Ok(Some(Self { parts }))
     }
 
     pub(in crate::backfill) fn uses_value(&self) -> bool {
-        self.0.iter().any(|part| matches!(part, Part::Value))
+        self.parts.iter().any(|part| matches!(part, TemplatePart::Value))
     }
 
     /// Its text for a series of the rule's expression.
     pub(in crate::backfill) fn expand(&self, labels: Labels<'_>, value: f64) -> String {
-        let texts = self.0.iter().map(|part| match part {
-            Part::Text(text) => text.clone(),
-            Part::Label(name) => labels.get(name).to_owned(),
-            Part::AllLabels => {
+        let texts = self.parts.iter().map(|part| match part {
+            TemplatePart::Text(text) => text.clone(),
+            TemplatePart::Label(name) => labels.get(name).to_owned(),
+            TemplatePart::AllLabels => {
                 let pairs: Vec<_> = labels.iter().map(|(name, value)| format!("{name}:{value}")).collect();
                 format!("map[{}]", pairs.join(" "))
             }
-            Part::Value => format_compact(value),
+            TemplatePart::Value => format_compact(value),
         });
         texts.collect()
     }
 }
 
-impl Part {
+impl TemplatePart {
     /// What stands between one pair of braces.
     fn of(action: &str) -> Result<Self, String> {
         let words: Vec<&str> = action.split_whitespace().collect();

@@ -10,12 +10,12 @@ pub(super) fn expand(text: &str, variables: &BTreeMap<String, String>) -> Result
     for part in parts {
         let (name, rest) = part.split_at(part.find(|c| !is_in_name(c)).unwrap_or(part.len()));
         let is_name = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-        match rest.strip_prefix('}').filter(|_| is_name) {
-            Some(rest) => {
+        match rest.strip_prefix('}') {
+            Some(rest) if is_name => {
                 let unset = || format!("it uses the environment variable {name}, which is not set");
                 expanded.extend([variables.get(name).ok_or_else(unset)?, rest]);
             }
-            None => expanded.extend(["%{", part]),
+            _ => expanded.extend(["%{", part]),
         }
     }
     Ok(expanded)

@@ -9,12 +9,14 @@ use crate::backfill::summary::Summary;
 use crate::error::Result;
 use crate::series::SeriesSet;
 
-pub(super) struct Delivery<'a>(Option<Upload<'a>>);
+pub(super) struct Delivery<'a> {
+    upload: Option<Upload<'a>>,
+}
 
 impl<'a> Delivery<'a> {
     pub(super) fn new(backfill: &'a Backfill, manifest: &Manifest) -> Self {
         let Backfill { remote, executor, listener, .. } = backfill;
-        Self(remote.as_ref().map(|remote| Upload::new(remote, manifest, executor, &**listener)))
+        Self { upload: remote.as_ref().map(|remote| Upload::new(remote, manifest, executor, &**listener)) }
     }
 
     pub(super) fn deliver(
@@ -24,18 +26,18 @@ impl<'a> Delivery<'a> {
         series: &SeriesSet,
         manifest: &mut Manifest,
     ) -> Result<()> {
-        match &mut self.0 {
+        match &mut self.upload {
             Some(upload) => upload.send(chunk, path, series, manifest),
-            None => manifest.finish(chunk),
+            None => manifest.record_chunk(chunk),
         }
     }
 }
 
 /// What to tell the user if some of the delivered samples were native histograms.
 pub(super) fn histogram_note(backfill: &Backfill) -> Option<&'static str> {
-    backfill.remote.as_ref().map(|_| {
-        "native histograms were sent; remote write 1.0 does not tell if a database skips them, so query one"
-    })
+    backfill.remote.is_some().then_some(
+        "native histograms were sent; remote write 1.0 does not tell if a database skips them, so query one",
+    )
 }
 
 pub(super) fn is_delivered(backfill: &Backfill, chunk: &Chunk) -> bool {
@@ -43,7 +45,11 @@ pub(super) fn is_delivered(backfill: &Backfill, chunk: &Chunk) -> bool {
 }
 
 /// Adds what the database has refused of `chunks` to `summary`, or fails because of it.
-pub(super) fn conclude(backfill: &Backfill, chunks: &[&Chunk], mut summary: Summary) -> Result<Summary> {
+pub(super) fn report_refusals(
+    backfill: &Backfill,
+    chunks: &[&Chunk],
+    mut summary: Summary,
+) -> Result<Summary> {
     let Some(remote) = &backfill.remote else { return Ok(summary) };
     let destination = remote.destination();
     let unsent = || chunks.iter().filter_map(|chunk| chunk.progress_to(&destination));

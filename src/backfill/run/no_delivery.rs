@@ -1,4 +1,4 @@
-//! Stands in for `delivery` when the `remote-write` feature is off: a written chunk is finished.
+//! Replaces `delivery` when the `remote-write` feature is off: a written chunk is finished.
 
 use std::marker::PhantomData;
 use std::path::Path;
@@ -23,7 +23,7 @@ impl<'a> Delivery<'a> {
         _: &SeriesSet,
         manifest: &mut Manifest,
     ) -> Result<()> {
-        manifest.finish(chunk)
+        manifest.record_chunk(chunk)
     }
 }
 
@@ -35,6 +35,6 @@ pub(super) fn is_delivered(_: &Backfill, _: &Chunk) -> bool {
     true
 }
 
-pub(super) fn conclude(_: &Backfill, _: &[&Chunk], summary: Summary) -> Result<Summary> {
+pub(super) fn report_refusals(_: &Backfill, _: &[&Chunk], summary: Summary) -> Result<Summary> {
     Ok(summary)
 }

@@ -1,10 +1,10 @@
 //! The labels of a store's series, within a limit of memory.
 //!
-//! Series are numbered as they arrive, and their labels are kept in the *open page*. A page that is full is
-//! written to disk, and an empty one is opened. A series that arrives again after that gets a second number,
-//! so whoever reads several pages joins the numbers that have the same labels.
+//! Series get ascending ids as they arrive, and their labels are kept in the *open page*. A page that is full
+//! is written to disk, and an empty one is opened. A series that arrives again after that gets a second id,
+//! so whoever reads several pages joins the ids that have the same labels.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -15,14 +15,29 @@ use crate::io::spill::{Extent, Spill};
 use crate::labels::{LabelIndex, LabelTable, Labels, Matcher};
 use crate::limits;
 
-/// Series on disk are read together if their numbers are this near, and no more than so many at once.
+/// Series on disk are read together if their ids are this near.
 const MOST_SKIPPED_SERIES: u32 = 32;
+
+/// The labels of no more series than this are read from disk before they are matched.
 const MOST_SERIES_AT_ONCE: usize = 1 << 10;
 
 /// Ends each name and value on disk. It never occurs in UTF-8.
 const END_OF_TEXT: u8 = 0xff;
 
 const WORD_BYTES: usize = size_of::<u64>();
+
+/// A series in one store.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(in crate::backfill) struct StoredSeriesId {
+    /// How many ids the store had given before it.
+    pub(super) number: u32,
+}
+
+/// Whether any of the ascending `ids` lies within `range`.
+pub(super) fn has_id_within(ids: &[StoredSeriesId], range: &RangeInclusive<StoredSeriesId>) -> bool {
+    let next = ids.get(ids.partition_point(|id| id < range.start()));
+    next.is_some_and(|id| id <= range.end())
+}
 
 #[derive(Default)]
 pub(super) struct LabelStore {
@@ -31,16 +46,25 @@ pub(super) struct LabelStore {
     first_open: u32,
     open_bytes: usize,
     most_open_bytes: usize,
-    /// By selector: how many rows of the open page have been tested, and the numbers of those that match.
-    matches: HashMap<String, (usize, Arc<Vec<u32>>)>,
-    pages: Arc<Vec<Page>>,
+    /// By the text of a selector.
+    matches: HashMap<String, OpenPageMatches>,
+    closed: Arc<Vec<LabelPage>>,
     spill: Spill,
+}
+
+/// The series of the open page that match one selector.
+#[derive(Default)]
+struct OpenPageMatches {
+    /// How many rows of the page have been tested.
+    tested: usize,
+    matching: Arc<Vec<StoredSeriesId>>,
 }
 
 /// A page on disk: the position of the word at which each series' labels begin and the last ends, and then
 /// those labels.
 #[derive(Clone)]
-struct Page {
+struct LabelPage {
+    /// The numbers of its series.
     series: Range<u32>,
     extent: Extent,
 }
@@ -48,22 +72,21 @@ struct Page {
 /// The series that may match a selector: those of the open page that do, and all on disk.
 pub(super) struct Candidates {
     first_open: u32,
-    matching: Arc<Vec<u32>>,
+    matching: Arc<Vec<StoredSeriesId>>,
 }
 
 impl Candidates {
-    pub(super) fn has_any(&self, least: u32, greatest: u32) -> bool {
-        let next = self.matching.get(self.matching.partition_point(|&series| series < least));
-        least < self.first_open || next.is_some_and(|&series| series <= greatest)
+    pub(super) fn has_any(&self, ids: &RangeInclusive<StoredSeriesId>) -> bool {
+        ids.start().number < self.first_open || has_id_within(&self.matching, ids)
     }
 }
 
 /// What is needed to read the labels of some series without holding the store's lock.
-pub(super) struct Lookup<'a> {
-    on_disk: &'a [u32],
-    pages: Arc<Vec<Page>>,
-    in_memory: &'a [u32],
-    /// A row for each of those.
+pub(super) struct LabelLookup<'a> {
+    on_disk: &'a [StoredSeriesId],
+    pages: Arc<Vec<LabelPage>>,
+    in_memory: &'a [StoredSeriesId],
+    /// A row for each series that is `in_memory`.
     table: LabelTable,
 }
 
@@ -72,7 +95,8 @@ impl LabelStore {
         Self { most_open_bytes, ..Self::default() }
     }
 
-    pub(super) fn number(&mut self, labels: Labels<'_>) -> Result<u32> {
+    /// The id that the open page has for a series, which is added if it is not there.
+    pub(super) fn intern(&mut self, labels: Labels<'_>) -> Result<StoredSeriesId> {
         if self.open_bytes > self.most_open_bytes {
             self.close_page()?;
         }
@@ -82,7 +106,7 @@ impl LabelStore {
             limits::check("series in one backfill", self.first_open as usize + known + 1, u32::MAX as usize)?;
             self.open_bytes += bytes_of(labels);
         }
-        Ok(self.first_open + row)
+        Ok(StoredSeriesId { number: self.first_open + row })
     }
 
     fn close_page(&mut self) -> Result<()> {
@@ -98,12 +122,13 @@ impl LabelStore {
             text.resize(text.len().next_multiple_of(WORD_BYTES), END_OF_TEXT);
         }
         words[table.len()] = (words.len() + text.len() / WORD_BYTES) as u64;
-        words.extend(text.as_chunks().0.iter().map(|&bytes| u64::from_ne_bytes(bytes)));
+        let (text_words, _) = text.as_chunks();
+        words.extend(text_words.iter().map(|&bytes| u64::from_ne_bytes(bytes)));
 
         let series = self.first_open..self.first_open + table.len() as u32;
         let extent = self.spill.append(&words)?;
         self.first_open = series.end;
-        Arc::make_mut(&mut self.pages).push(Page { series, extent });
+        Arc::make_mut(&mut self.closed).push(LabelPage { series, extent });
         self.open = LabelIndex::default();
         self.open_bytes = 0;
         self.matches.clear();
@@ -112,37 +137,42 @@ impl LabelStore {
 
     /// A series of the open page is tested against a selector only once.
     pub(super) fn candidates(&mut self, matchers: &[Matcher]) -> Candidates {
-        let (tested, matching) = self.matches.entry(Matcher::format_all(matchers)).or_default();
+        let OpenPageMatches { tested, matching } =
+            self.matches.entry(Matcher::format_all(matchers)).or_default();
         if *tested < self.open.len() {
             let untested: Vec<u32> = (*tested as u32..self.open.len() as u32).collect();
             let passed = Matcher::rows_passing(matchers, &self.open.table().take(&untested, |_| true));
             let numbers = passed.into_iter().map(|nth| self.first_open + untested[nth as usize]);
-            Arc::make_mut(matching).extend(numbers);
+            Arc::make_mut(matching).extend(numbers.map(|number| StoredSeriesId { number }));
             *tested = self.open.len();
         }
         Candidates { first_open: self.first_open, matching: Arc::clone(matching) }
     }
 
     /// `series` must be ascending.
-    pub(super) fn look_up<'a>(&self, series: &'a [u32]) -> Lookup<'a> {
-        let (on_disk, in_memory) = series.split_at(series.partition_point(|&one| one < self.first_open));
-        let rows: Vec<u32> = in_memory.iter().map(|one| one - self.first_open).collect();
+    pub(super) fn look_up<'a>(&self, series: &'a [StoredSeriesId]) -> LabelLookup<'a> {
+        let (on_disk, in_memory) = series.split_at(series.partition_point(|id| id.number < self.first_open));
+        let rows: Vec<u32> = in_memory.iter().map(|id| id.number - self.first_open).collect();
         let table = self.open.table().take(&rows, |_| true);
-        Lookup { on_disk, pages: Arc::clone(&self.pages), in_memory, table }
+        LabelLookup { on_disk, pages: Arc::clone(&self.closed), in_memory, table }
     }
 }
 
-impl Lookup<'_> {
+impl LabelLookup<'_> {
     /// The distinct labels of the candidates that pass `matchers`, and each such series with its row among
     /// them.
-    pub(super) fn finish(self, matchers: &[Matcher], budget: usize) -> Result<(LabelTable, Vec<(u32, u32)>)> {
+    pub(super) fn finish(
+        self,
+        matchers: &[Matcher],
+        budget: usize,
+    ) -> Result<(LabelTable, Vec<(StoredSeriesId, u32)>)> {
         if self.on_disk.is_empty() {
             return Ok((self.table, self.in_memory.iter().copied().zip(0..).collect()));
         }
         let mut distinct = LabelIndex::default();
         let mut rows = Vec::new();
         let mut needed = 0;
-        let mut add = |table: &LabelTable, series: &[u32]| {
+        let mut add = |table: &LabelTable, series: &[StoredSeriesId]| {
             for nth in Matcher::rows_passing(matchers, table) {
                 let labels = table.row(nth as usize);
                 let known = distinct.len();
@@ -160,17 +190,25 @@ impl Lookup<'_> {
 }
 
 /// The labels of the ascending `series`.
-fn read(pages: &[Page], series: &[u32]) -> Result<LabelTable> {
-    let page_of = |series: u32| pages.partition_point(|page| page.series.end <= series);
+fn read(pages: &[LabelPage], series: &[StoredSeriesId]) -> Result<LabelTable> {
+    let page_of = |id: &StoredSeriesId| pages.partition_point(|page| page.series.end <= id.number);
+    let are_near = |id: &StoredSeriesId, next: &StoredSeriesId| {
+        next.number - id.number <= MOST_SKIPPED_SERIES && page_of(id) == page_of(next)
+    };
     let mut table = LabelTable::default();
-    let mut buffers = [Vec::new(), Vec::new()];
-    for near in series.chunk_by(|&a, &b| b - a <= MOST_SKIPPED_SERIES && page_of(a) == page_of(b)) {
-        let [for_starts, for_words] = &mut buffers;
-        let page = &pages[page_of(near[0])];
-        let [first, last] = [near[0], near[near.len() - 1]].map(|one| (one - page.series.start) as usize);
-        let starts = page.extent.read(first..last + 2, for_starts)?;
-        let words = page.extent.read(starts[0] as usize..starts[starts.len() - 1] as usize, for_words)?;
-        for nth in near.iter().map(|one| (one - near[0]) as usize) {
+    let mut starts_buffer = Vec::new();
+    let mut words_buffer = Vec::new();
+    for near in series.chunk_by(are_near) {
+        let page = &pages[page_of(&near[0])];
+        let row_of = |id: StoredSeriesId| (id.number - page.series.start) as usize;
+        let first_row = row_of(near[0]);
+        let last_row = row_of(near[near.len() - 1]);
+        // The start of the row after the last tells where the last ends.
+        let starts = page.extent.read(first_row..last_row + 2, &mut starts_buffer)?;
+        let words =
+            page.extent.read(starts[0] as usize..starts[starts.len() - 1] as usize, &mut words_buffer)?;
+        for &id in near {
+            let nth = row_of(id) - first_row;
             let own = &words[(starts[nth] - starts[0]) as usize..(starts[nth + 1] - starts[0]) as usize];
             let mut texts = bytemuck::cast_slice::<_, u8>(own)
                 .split(|&byte| byte == END_OF_TEXT)

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use windrow_kernels::mixed::MixedSamples;
 use windrow_kernels::{STALE_MARKER, TimeUnit};
 
-use super::blocks::{Block, Origin, Store};
+use super::buckets::Store;
+use super::labels::StoredSeriesId;
+use super::page::{SampleOrigin, SamplePage, directory_entry};
 use crate::error::Result;
 use crate::io::spill::Spill;
 use crate::labels::LabelTable;
@@ -17,29 +19,38 @@ const BUFFERED_WORDS: usize = 1 << 19;
 /// A mixed run has no more samples than this, so that its words can be counted in 32 bits.
 const LONGEST_MIXED_RUN: usize = 1 << 12;
 
-/// Collects samples of one origin into blocks. They are stored once it is flushed.
+/// Collects samples of one origin into pages. They are stored once it is flushed.
 pub(in crate::backfill) struct Appender<'a> {
     store: &'a Store,
     spill: &'a Spill,
-    origin: Origin,
+    origin: SampleOrigin,
     unit: TimeUnit,
-    /// The blocks that are being filled, by their bucket and by whether they are mixed.
-    open: BTreeMap<(i64, bool), OpenBlock>,
+    /// The pages that are being filled.
+    open: BTreeMap<PageKey, OpenPage>,
+    /// How many words the runs in the open pages have.
     words: usize,
 }
 
-#[derive(Default)]
-struct OpenBlock {
+/// Which page a run goes to.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct PageKey {
+    bucket: i64,
+    is_mixed: bool,
+}
+
+struct OpenPage {
     words: Vec<u64>,
     directory: Vec<u64>,
-    last: Option<i64>,
+    least_series: StoredSeriesId,
+    greatest_series: StoredSeriesId,
+    last_time: i64,
 }
 
 impl Store {
     pub(in crate::backfill) fn appender<'a>(
         &'a self,
         spill: &'a Spill,
-        origin: Origin,
+        origin: SampleOrigin,
         unit: TimeUnit,
     ) -> Appender<'a> {
         self.refine(unit);
@@ -52,11 +63,11 @@ impl Store {
         series: &LabelTable,
         time_ms: i64,
         spill: &Spill,
-        origin: Origin,
+        origin: SampleOrigin,
     ) -> Result<()> {
         let mut appender = self.appender(spill, origin, TimeUnit::Milliseconds);
-        for number in self.number(series, 0..series.len())? {
-            appender.push(number, &[time_ms], &[STALE_MARKER])?;
+        for id in self.series_ids(series, 0..series.len())? {
+            appender.push(id, &[time_ms], &[STALE_MARKER])?;
         }
         appender.flush()
     }
@@ -66,7 +77,7 @@ impl Appender<'_> {
     /// Adds samples in time order.
     pub(in crate::backfill) fn push(
         &mut self,
-        series: u32,
+        series: StoredSeriesId,
         mut timestamps: &[i64],
         mut values: &[f64],
     ) -> Result<()> {
@@ -74,7 +85,8 @@ impl Appender<'_> {
             let len = self.in_first_bucket(timestamps).min(BUFFERED_WORDS / 2);
             let words = [bytemuck::cast_slice(&timestamps[..len]), bytemuck::cast_slice(&values[..len])];
             self.add_run(series, timestamps[len - 1], false, &words);
-            (timestamps, values) = (&timestamps[len..], &values[len..]);
+            timestamps = &timestamps[len..];
+            values = &values[len..];
         }
         self.flush_if_full()
     }
@@ -82,15 +94,17 @@ impl Appender<'_> {
     /// [`push`](Self::push) for samples that may be histograms or have start times.
     pub(in crate::backfill) fn push_mixed(
         &mut self,
-        series: u32,
+        series: StoredSeriesId,
         mut samples: MixedSamples<'_>,
     ) -> Result<()> {
-        if let Some(floats) = samples.as_floats().filter(|_| !samples.has_starts()) {
+        if let Some(floats) = samples.as_floats()
+            && !samples.has_starts()
+        {
             return self.push(series, floats.timestamps(), floats.values());
         }
         while !samples.is_empty() {
-            let last =
-                samples.timestamps()[self.in_first_bucket(samples.timestamps()).min(LONGEST_MIXED_RUN) - 1];
+            let len = self.in_first_bucket(samples.timestamps()).min(LONGEST_MIXED_RUN);
+            let last = samples.timestamps()[len - 1];
             self.add_run(series, last, true, &[&samples.until(last).to_words()]);
             samples = samples.between(last, i64::MAX);
         }
@@ -109,15 +123,23 @@ impl Appender<'_> {
     }
 
     /// Adds the run of these `parts`, whose samples lie in one bucket and end at `last_time`.
-    fn add_run(&mut self, series: u32, last_time: i64, is_mixed: bool, parts: &[&[u64]]) {
-        let OpenBlock { words, directory, last } =
-            self.open.entry((self.bucket_of(last_time), is_mixed)).or_default();
-        *last = Some(last_time).max(*last);
+    fn add_run(&mut self, series: StoredSeriesId, last_time: i64, is_mixed: bool, parts: &[&[u64]]) {
+        let key = PageKey { bucket: self.bucket_of(last_time), is_mixed };
+        let page = self.open.entry(key).or_insert_with(|| OpenPage {
+            words: Vec::new(),
+            directory: Vec::new(),
+            least_series: series,
+            greatest_series: series,
+            last_time,
+        });
+        page.least_series = page.least_series.min(series);
+        page.greatest_series = page.greatest_series.max(series);
+        page.last_time = page.last_time.max(last_time);
         let len: usize = parts.iter().map(|part| part.len()).sum();
         for part in parts {
-            words.extend_from_slice(part);
+            page.words.extend_from_slice(part);
         }
-        directory.push(u64::from(series) << 32 | len as u64);
+        page.directory.push(directory_entry(series, len));
         self.words += len;
     }
 
@@ -127,26 +149,20 @@ impl Appender<'_> {
 
     pub(in crate::backfill) fn flush(&mut self) -> Result<()> {
         self.words = 0;
-        for ((bucket, is_mixed), OpenBlock { mut words, directory, last }) in std::mem::take(&mut self.open) {
-            let run_words = words.len();
-            let runs = directory.len();
-            let series = directory.iter().map(|&entry| (entry >> 32) as u32);
-            let series =
-                series.fold((u32::MAX, 0), |(least, greatest), one| (least.min(one), greatest.max(one)));
-            words.extend(directory);
-            let place = self.store.keep(&words, self.spill)?;
-            let last_ms = last.unwrap_or(i64::MAX).div_euclid(self.unit.per_millisecond());
-            let block = Block {
+        for (PageKey { bucket, is_mixed }, open) in std::mem::take(&mut self.open) {
+            let mut words = open.words;
+            let directory_start = words.len();
+            words.extend(open.directory);
+            let page = SamplePage {
                 origin: self.origin,
                 unit: self.unit,
-                place,
+                location: self.store.keep(&words, self.spill)?,
                 is_mixed,
-                words: run_words,
-                runs,
-                series,
-                last_ms,
+                directory: directory_start..words.len(),
+                series: open.least_series..=open.greatest_series,
+                last_ms: open.last_time.div_euclid(self.unit.per_millisecond()),
             };
-            lock(&self.store.content).buckets.entry(bucket).or_default().push(block);
+            lock(&self.store.content).buckets.entry(bucket).or_default().push(page);
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::series::{Duplicates, SampleCopy};
 
 /// Leaves one sample per time in the `rows` of a series that several rules may record: the first that
 /// is no marker. Returns how many other values that drops.
-pub(super) fn settle_floats(all: &mut SampleCopy, rows: &mut Range<usize>) -> usize {
+pub(super) fn deduplicate_floats(all: &mut SampleCopy, rows: &mut Range<usize>) -> usize {
     let timestamps = &mut all.timestamps[rows.clone()];
     let values = &mut all.values[rows.clone()];
     if timestamps.is_sorted_by(|a, b| a < b) {
@@ -18,25 +18,28 @@ pub(super) fn settle_floats(all: &mut SampleCopy, rows: &mut Range<usize>) -> us
     let mut samples: Vec<_> = timestamps.iter().copied().zip(values.iter().copied()).collect();
     samples.sort_by_key(|&(time, value)| (time, is_stale_marker(value)));
     let mut conflicts = 0;
-    samples.dedup_by(|later, kept| {
-        let differs = !is_stale_marker(later.1) && Duplicates::Refuse.choose(kept.1, later.1).is_none();
-        conflicts += usize::from(later.0 == kept.0 && differs);
-        later.0 == kept.0
+    samples.dedup_by(|&mut (time, value), &mut (kept_time, kept_value)| {
+        let is_duplicate = time == kept_time;
+        if is_duplicate && !is_stale_marker(value) && Duplicates::Refuse.choose(kept_value, value).is_none() {
+            conflicts += 1;
+        }
+        is_duplicate
     });
-    for (nth, &sample) in samples.iter().enumerate() {
-        (timestamps[nth], values[nth]) = sample;
+    for (nth, &(time, value)) in samples.iter().enumerate() {
+        timestamps[nth] = time;
+        values[nth] = value;
     }
     rows.end = rows.start + samples.len();
     conflicts
 }
 
 /// Leaves one sample per time in a series with histograms, and returns the number of conflicts.
-pub(super) fn settle_mixed(all: &mut MixedBuffer) -> usize {
+pub(super) fn deduplicate_mixed(all: &mut MixedBuffer) -> usize {
     if all.timestamps().is_sorted_by(|a, b| a < b) {
         return 0;
     }
-    let unsettled = std::mem::take(all);
-    let mut samples: Vec<_> = unsettled.iter().collect();
+    let original = std::mem::take(all);
+    let mut samples: Vec<_> = original.iter().collect();
     samples.sort_by_key(|sample| (sample.time, sample.is_marker()));
     let mut conflicts = 0;
     for same_time in samples.chunk_by(|a, b| a.time == b.time) {
