@@ -13,8 +13,9 @@
 //!     Float64Array::from_slice([1.0, 0.0]).boxed(),
 //! ];
 //! let names = ["__name__", "timestamp", "value"].into_iter().zip(&arrays);
-//! let fields: Vec<_> = names.map(|(name, array)| Field::new(name, array.data_type().clone(), true)).collect();
-//! let set = windrow::arrow2_0_18::series_set(&Schema::from(fields), [&Chunk::new(arrays)])?;
+//! let fields = names.map(|(name, array)| Field::new(name, array.data_type().clone(), true));
+//! let schema = Schema::from(fields.collect::<Vec<_>>());
+//! let set = windrow::arrow2_0_18::series_set(&schema, [&Chunk::new(arrays)])?;
 //! assert_eq!(set.sample_count(), 2);
 //! # Ok::<(), windrow::Error>(())
 //! ```
@@ -71,19 +72,19 @@ pub fn series_set<'a>(
             .ok_or_else(|| refused(TIMESTAMP, "timestamps"))?;
         let values: &Float64Array =
             column(VALUE).and_then(|any| any.downcast_ref()).ok_or_else(|| refused(VALUE, "Float64"))?;
-        let columns =
-            builder.columns(Shared(timestamps.values().clone()), Shared(values.values().clone()))?;
-        let labels = named().filter(|&(name, _)| name != TIMESTAMP && name != VALUE).map(|(name, array)| {
-            Ok((name, label_column(array.as_ref()).ok_or_else(|| refused(name, "strings, as a label"))?))
-        });
-        let labels = labels.collect::<Result<_>>()?;
-        match timestamps.validity().into_iter().chain(values.validity()).cloned().reduce(|a, b| &a & &b) {
-            Some(valid) => add_rows(
-                &mut builder,
-                labels,
-                columns,
-                SlicesIterator::new(&valid).map(|(start, len)| start..start + len),
-            )?,
+        let columns = builder
+            .columns(OwnedBuffer(timestamps.values().clone()), OwnedBuffer(values.values().clone()))?;
+        let mut labels = Vec::new();
+        for (name, array) in named().filter(|&(name, _)| name != TIMESTAMP && name != VALUE) {
+            let column = label_column(array.as_ref()).ok_or_else(|| refused(name, "strings, as a label"))?;
+            labels.push((name, column));
+        }
+        let validities = timestamps.validity().into_iter().chain(values.validity());
+        match validities.cloned().reduce(|one, other| &one & &other) {
+            Some(valid) => {
+                let valid_rows = SlicesIterator::new(&valid).map(|(start, len)| start..start + len);
+                add_rows(&mut builder, labels, columns, valid_rows)?;
+            }
             None => add_rows(&mut builder, labels, columns, std::iter::once(0..chunk.len()))?,
         }
     }
@@ -103,7 +104,7 @@ pub fn chunk(matrix: Matrix) -> Result<(Schema, Chunk<Box<dyn Array>>)> {
     if matrix.has_histograms() {
         return Err(Error::Unsupported("a result with native histograms in arrow2".to_owned()));
     }
-    matrix.expect_room_for_all_points()?;
+    matrix.check_room_for_all_points()?;
     let convert = |matrix: Matrix| -> arrow2::error::Result<_> {
         let mut columns = Vec::new();
         for label in matrix.label_keys() {
@@ -126,9 +127,10 @@ pub fn chunk(matrix: Matrix) -> Result<(Schema, Chunk<Box<dyn Array>>)> {
     convert(matrix).map_err(|error| Error::input("result", error))
 }
 
-struct Shared<T>(Buffer<T>);
+/// Lets a series set own one of arrow2's buffers, which are no `AsRef`.
+struct OwnedBuffer<T>(Buffer<T>);
 
-impl<T> AsRef<[T]> for Shared<T> {
+impl<T> AsRef<[T]> for OwnedBuffer<T> {
     fn as_ref(&self) -> &[T] {
         &self.0
     }
@@ -140,12 +142,12 @@ fn label_column(array: &dyn Array) -> Option<Box<dyn LabelColumn + '_>> {
     }
     fn encoded<K: DictionaryKey>(array: &dyn Array) -> Option<Box<dyn LabelColumn + '_>> {
         let array = array.as_any().downcast_ref::<DictionaryArray<K>>()?;
-        Some(Box::new(Encoded { array, values: label_column(array.values().as_ref())? }))
+        Some(Box::new(DictionaryColumn { array, values: label_column(array.values().as_ref())? }))
     }
     let signed = [encoded::<i8>, encoded::<i16>, encoded::<i32>, encoded::<i64>];
     let others =
         [encoded::<u8>, encoded::<u16>, encoded::<u32>, encoded::<u64>, strings::<i32>, strings::<i64>];
-    signed.iter().chain(&others).find_map(|view| view(array))
+    signed.iter().chain(&others).find_map(|downcast| downcast(array))
 }
 
 impl<O: Offset> LabelColumn for &Utf8Array<O> {
@@ -154,12 +156,12 @@ impl<O: Offset> LabelColumn for &Utf8Array<O> {
     }
 }
 
-struct Encoded<'a, K: DictionaryKey> {
+struct DictionaryColumn<'a, K: DictionaryKey> {
     array: &'a DictionaryArray<K>,
     values: Box<dyn LabelColumn + 'a>,
 }
 
-impl<K: DictionaryKey> LabelColumn for Encoded<'_, K> {
+impl<K: DictionaryKey> LabelColumn for DictionaryColumn<'_, K> {
     fn value(&self, row: usize) -> &str {
         if self.array.is_null(row) { "" } else { self.values.value(self.array.key_value(row)) }
     }

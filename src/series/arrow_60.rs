@@ -29,7 +29,7 @@ use super::arrow_histograms::{
     HISTOGRAM, HistogramColumn, HistogramColumnBuilder, MixedColumns, START_TIMESTAMP, is_histogram_type,
 };
 use super::arrow_labels::label_column;
-use super::table::{TIMESTAMP, VALUE, add_rows, each_run};
+use super::table::{TIMESTAMP, VALUE, add_rows, for_each_run};
 use super::{Matrix, SeriesSet, SeriesSetBuilder};
 use crate::error::{Error, Result};
 
@@ -65,7 +65,10 @@ pub fn series_set<'a>(batches: impl IntoIterator<Item = &'a RecordBatch>) -> Res
         }
         add_batch(builder, batch, timestamps)?;
     }
-    builder.map_or_else(|| SeriesSet::builder(TimeUnit::default()), |(_, builder)| builder).build()
+    match builder {
+        Some((_, builder)) => builder.build(),
+        None => SeriesSet::builder(TimeUnit::default()).build(),
+    }
 }
 
 fn add_batch(builder: &mut SeriesSetBuilder, batch: &RecordBatch, timestamps: &ArrayRef) -> Result<()> {
@@ -84,10 +87,9 @@ fn add_batch(builder: &mut SeriesSetBuilder, batch: &RecordBatch, timestamps: &A
                 histograms = Some(HistogramColumn::of(array).map_err(refused)?);
             }
             name => {
-                labels.push((
-                    name,
-                    label_column(array).ok_or_else(|| wrong_type(name, array, "strings, as a label"))?,
-                ));
+                let column =
+                    label_column(array).ok_or_else(|| wrong_type(name, array, "strings, as a label"))?;
+                labels.push((name, column));
             }
         }
     }
@@ -100,7 +102,7 @@ fn add_batch(builder: &mut SeriesSetBuilder, batch: &RecordBatch, timestamps: &A
         histograms: histograms.as_ref(),
     };
     if mixed.any() {
-        return each_run(builder, labels, all_rows, |builder, series, rows| {
+        return for_each_run(builder, labels, all_rows, |builder, series, rows| {
             mixed.copy(rows, series, builder).map_err(|(row, error)| error.at_place(format!("row {row}")))
         });
     }
@@ -141,9 +143,9 @@ fn ticks(times: &ArrayRef) -> Int64Array {
 ///   the [default budget](crate::limits::DEFAULT_MEMORY_BUDGET).
 /// - [`Error::Input`] if Arrow refuses the arrays.
 pub fn record_batch(matrix: Matrix) -> Result<RecordBatch> {
-    matrix.expect_room_for_all_points()?;
+    matrix.check_room_for_all_points()?;
     let convert = |matrix: Matrix| -> Result<RecordBatch, ArrowError> {
-        let histograms = matrix.has_histograms().then(|| histogram_points(&matrix)).transpose()?;
+        let histograms = if matrix.has_histograms() { Some(histogram_points(&matrix)?) } else { None };
         let mut columns = Vec::new();
         for label in matrix.label_keys() {
             let array = DictionaryArray::<Int32Type>::try_new(
@@ -157,17 +159,19 @@ pub fn record_batch(matrix: Matrix) -> Result<RecordBatch> {
         let points = matrix.points() as i32;
         let nulls = matrix.validity_bits().collect();
         let values: ArrayRef = Arc::new(Float64Array::try_new(matrix.into_values().into(), Some(nulls))?);
-        for (name, items) in [(VALUE, values)].into_iter().chain(histograms.map(|items| (HISTOGRAM, items))) {
-            let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
-            columns.push((
-                name.to_owned(),
-                Arc::new(FixedSizeListArray::try_new(item, points, items, None)?),
-                false,
-            ));
+        columns.push((VALUE.to_owned(), lists_of(values, points)?, false));
+        if let Some(histograms) = histograms {
+            columns.push((HISTOGRAM.to_owned(), lists_of(histograms, points)?, false));
         }
         RecordBatch::try_from_iter_with_nullable(columns)
     };
     convert(matrix).map_err(|error| Error::input("result", error))
+}
+
+/// Cuts `items` into lists of this `size`.
+fn lists_of(items: ArrayRef, size: i32) -> Result<ArrayRef, ArrowError> {
+    let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+    Ok(Arc::new(FixedSizeListArray::try_new(item, size, items, None)?))
 }
 
 /// A struct or a null for every point, series after series.

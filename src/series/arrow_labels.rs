@@ -14,69 +14,76 @@ use super::label_runs::{LabelColumn, key_run_end, text_run_end};
 /// `None` unless `array` holds strings, or a dictionary of them.
 pub(crate) fn label_column(array: &dyn Array) -> Option<Box<dyn LabelColumn + '_>> {
     downcast_dictionary_array! {
-        array => Some(Box::new(Encoded { array, values: label_column(array.values())? })),
-        DataType::Utf8 => Some(Box::new(Strings(array.as_string::<i32>()))),
-        DataType::LargeUtf8 => Some(Box::new(Strings(array.as_string::<i64>()))),
-        DataType::Utf8View => Some(Box::new(Views(array.as_string_view()))),
+        array => Some(Box::new(DictionaryColumn { array, values: label_column(array.values())? })),
+        DataType::Utf8 => Some(Box::new(StringColumn { array: array.as_string::<i32>() })),
+        DataType::LargeUtf8 => Some(Box::new(StringColumn { array: array.as_string::<i64>() })),
+        DataType::Utf8View => Some(Box::new(StringViewColumn { array: array.as_string_view() })),
         _ => None,
     }
 }
 
-struct Strings<'a, O: OffsetSizeTrait>(&'a GenericStringArray<O>);
+struct StringColumn<'a, O: OffsetSizeTrait> {
+    array: &'a GenericStringArray<O>,
+}
 
-impl<O: OffsetSizeTrait> LabelColumn for Strings<'_, O> {
+impl<O: OffsetSizeTrait> LabelColumn for StringColumn<'_, O> {
     fn value(&self, row: usize) -> &str {
-        if self.0.is_null(row) { "" } else { self.0.value(row) }
+        if self.array.is_null(row) { "" } else { self.array.value(row) }
     }
 
     fn run_end(&self, rows: Range<usize>) -> usize {
-        const BLOCK: usize = 64;
-        let offsets = self.0.value_offsets();
+        const ROWS_AT_ONCE: usize = 64;
+        let offsets = self.array.value_offsets();
         let len = offsets[rows.start + 1] - offsets[rows.start];
         // Strings of one length lie end to end, so they are equal if their bytes are when shifted by one
         // string.
-        let is_uniform = |block: &[O]| {
-            let bytes = &self.0.value_data()[block[0].as_usize()..block[BLOCK + 1].as_usize()];
-            block.windows(2).fold(true, |same, pair| same & (pair[1] - pair[0] == len))
+        let is_uniform = |bounds: &[O]| {
+            let bytes = &self.array.value_data()[bounds[0].as_usize()..bounds[ROWS_AT_ONCE + 1].as_usize()];
+            bounds.windows(2).fold(true, |same, pair| same & (pair[1] - pair[0] == len))
                 && bytes[len.as_usize()..] == bytes[..bytes.len() - len.as_usize()]
         };
-        // A short run is not worth a block.
-        let mut last = text_run_end(self, rows.start..rows.end.min(rows.start + BLOCK)) - 1;
-        if last + 1 < rows.start + BLOCK {
+        // A short run is compared row by row.
+        let mut last = text_run_end(self, rows.start..rows.end.min(rows.start + ROWS_AT_ONCE)) - 1;
+        if last + 1 < rows.start + ROWS_AT_ONCE {
             return last + 1;
         }
-        while self.0.null_count() == 0
-            && last + BLOCK < rows.end
-            && is_uniform(&offsets[last..last + BLOCK + 2])
+        while self.array.null_count() == 0
+            && last + ROWS_AT_ONCE < rows.end
+            && is_uniform(&offsets[last..last + ROWS_AT_ONCE + 2])
         {
-            last += BLOCK;
+            last += ROWS_AT_ONCE;
         }
         text_run_end(self, last..rows.end)
     }
 }
 
-struct Views<'a>(&'a StringViewArray);
+struct StringViewColumn<'a> {
+    array: &'a StringViewArray,
+}
 
-impl LabelColumn for Views<'_> {
+impl LabelColumn for StringViewColumn<'_> {
     fn value(&self, row: usize) -> &str {
-        if self.0.is_null(row) { "" } else { self.0.value(row) }
+        if self.array.is_null(row) { "" } else { self.array.value(row) }
     }
 
     fn run_end(&self, rows: Range<usize>) -> usize {
         // Equal views have equal strings. A long string may also be repeated at another place, under another
         // view.
-        let end =
-            if self.0.null_count() == 0 { key_run_end(self.0.views(), rows.clone()) } else { rows.start + 1 };
+        let end = if self.array.null_count() == 0 {
+            key_run_end(self.array.views(), rows.clone())
+        } else {
+            rows.start + 1
+        };
         text_run_end(self, end - 1..rows.end)
     }
 }
 
-struct Encoded<'a, K: ArrowDictionaryKeyType> {
+struct DictionaryColumn<'a, K: ArrowDictionaryKeyType> {
     array: &'a DictionaryArray<K>,
     values: Box<dyn LabelColumn + 'a>,
 }
 
-impl<K: ArrowDictionaryKeyType> LabelColumn for Encoded<'_, K> {
+impl<K: ArrowDictionaryKeyType> LabelColumn for DictionaryColumn<'_, K> {
     fn value(&self, row: usize) -> &str {
         self.array.key(row).map_or("", |key| self.values.value(key))
     }

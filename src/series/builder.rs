@@ -9,11 +9,10 @@ use windrow_kernels::mixed::{MixedSample, MixedSamples};
 use windrow_kernels::{Facts, TimeUnit};
 
 use super::SeriesSet;
-use super::copy::SampleCopy;
+use super::assemble::assemble;
 use super::histogram::NativeHistogram;
-use super::pending::{OWN_COPY, Pending, Validated, checked_len, push_scaled};
-use super::set::{Columns, Content, Entry, Run};
-use super::shared::Sharing;
+use super::pending::{PendingSeries, VouchedFloats, checked_len, push_scaled};
+use super::set::SampleColumns;
 use crate::error::{Error, Result, TIME_OVERFLOW};
 use crate::labels::LabelIndex;
 
@@ -22,15 +21,15 @@ const LEAST_SHARED_RUN: usize = 16;
 
 /// A series in a [`SeriesSetBuilder`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SeriesId(Id);
+pub struct SeriesId(BuilderPosition);
 
 /// A pair of columns in a [`SeriesSetBuilder`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ColumnsId(Id);
+pub struct ColumnsId(BuilderPosition);
 
-/// A position in the builder that has this number.
+/// A position among the series or the columns of one builder, which is known by its number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Id {
+struct BuilderPosition {
     builder: u32,
     position: u32,
 }
@@ -57,11 +56,11 @@ pub struct SeriesSetBuilder {
     number: u32,
     unit: TimeUnit,
     labels: LabelIndex,
-    columns: Vec<Columns>,
-    series: Vec<Pending>,
+    columns: Vec<SampleColumns>,
+    series: Vec<PendingSeries>,
 }
 
-fn expect_pairs(timestamps: &[i64], values: &[f64]) -> Result<()> {
+fn check_same_len(timestamps: &[i64], values: &[f64]) -> Result<()> {
     if timestamps.len() == values.len() {
         return Ok(());
     }
@@ -102,16 +101,13 @@ impl SeriesSetBuilder {
     /// [`Self::series`] for a list that the caller reuses.
     pub(crate) fn series_of(&mut self, labels: &mut Vec<(&str, &str)>) -> Result<SeriesId> {
         labels.retain(|(_, value)| !value.is_empty());
-        if labels.is_sorted_by(|a, b| a.0 < b.0) {
+        if labels.is_sorted_by(|(name, _), (next, _)| name < next) {
             return Ok(self.sorted_series(labels.iter().copied()));
         }
         labels.sort_unstable();
         labels.dedup();
-        if let Some(pair) = labels.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            return Err(Error::input(
-                format_args!("label {:?}", pair[0].0),
-                "one series has two values for it",
-            ));
+        if let Some([(name, _), _]) = labels.array_windows().find(|[(name, _), (next, _)]| name == next) {
+            return Err(Error::input(format_args!("label {name:?}"), "one series has two values for it"));
         }
         Ok(self.sorted_series(labels.iter().copied()))
     }
@@ -122,8 +118,8 @@ impl SeriesSetBuilder {
         labels: impl Iterator<Item = (&'a str, &'a str)> + Clone,
     ) -> SeriesId {
         let row = self.labels.intern(labels);
-        self.series.resize_with(self.labels.len(), Pending::default);
-        SeriesId(Id { builder: self.number, position: row })
+        self.series.resize_with(self.labels.len(), PendingSeries::default);
+        SeriesId(BuilderPosition { builder: self.number, position: row })
     }
 
     /// Copies one sample.
@@ -145,7 +141,7 @@ impl SeriesSetBuilder {
     /// [`Error::Kernel`] if the slices differ in length, and [`Error::Input`] if `series` is from another
     /// builder.
     pub fn extend(&mut self, series: SeriesId, timestamps: &[i64], values: &[f64]) -> Result<()> {
-        expect_pairs(timestamps, values)?;
+        check_same_len(timestamps, values)?;
         let row = self.row_of(series)?;
         self.series[row].copies.extend_from_slices(timestamps, values);
         Ok(())
@@ -213,7 +209,9 @@ impl SeriesSetBuilder {
         if samples.unit() != self.unit {
             return Err(windrow_kernels::Error::UnitMismatch.into());
         }
-        if let Some(floats) = samples.as_floats().filter(|_| !samples.has_starts()) {
+        if let Some(floats) = samples.as_floats()
+            && !samples.has_starts()
+        {
             return self.extend(series, floats.timestamps(), floats.values());
         }
         let row = self.row_of(series)?;
@@ -232,9 +230,9 @@ impl SeriesSetBuilder {
         timestamps: impl AsRef<[i64]> + Send + Sync + 'static,
         values: impl AsRef<[f64]> + Send + Sync + 'static,
     ) -> Result<ColumnsId> {
-        expect_pairs(timestamps.as_ref(), values.as_ref())?;
-        self.columns.push(Columns { timestamps: Arc::new(timestamps), values: Arc::new(values) });
-        Ok(ColumnsId(Id { builder: self.number, position: self.columns.len() as u32 - 1 }))
+        check_same_len(timestamps.as_ref(), values.as_ref())?;
+        self.columns.push(SampleColumns { timestamps: Arc::new(timestamps), values: Arc::new(values) });
+        Ok(ColumnsId(BuilderPosition { builder: self.number, position: self.columns.len() as u32 - 1 }))
     }
 
     /// Adds `rows` of `columns` to a series without copying them, unless they need sorting.
@@ -247,8 +245,11 @@ impl SeriesSetBuilder {
         let row = self.row_of(series)?;
         let pending = &mut self.series[row];
         let ColumnsId(columns) = columns;
-        let shared = self.columns.get(columns.position as usize).filter(|_| columns.builder == self.number);
-        let (timestamps, values) = shared.ok_or_else(foreign_id)?.slices();
+        if columns.builder != self.number {
+            return Err(foreign_id());
+        }
+        let (timestamps, values) =
+            self.columns.get(columns.position as usize).ok_or_else(foreign_id)?.slices();
         let timestamps = timestamps.get(rows.clone()).ok_or_else(foreign_id)?;
         if rows.len() < LEAST_SHARED_RUN && !pending.runs.is_empty() {
             pending.copies.extend_from_slices(timestamps, &values[rows]);
@@ -263,7 +264,7 @@ impl SeriesSetBuilder {
     #[doc(hidden)]
     pub fn vouch_for(&mut self, series: SeriesId, len: usize, facts: Facts) -> Result<()> {
         let row = self.row_of(series)?;
-        self.series[row].vouched = Some((checked_len(len)?, facts));
+        self.series[row].vouched = Some(VouchedFloats { len: checked_len(len)?, facts });
         Ok(())
     }
 
@@ -280,32 +281,34 @@ impl SeriesSetBuilder {
         let scale = self.unit.per_millisecond() / set.unit().per_millisecond();
         let first_columns = self.columns.len() as u32;
         if scale == 1 {
-            self.columns.extend(set.0.columns.iter().cloned());
+            self.columns.extend(set.content().columns.iter().cloned());
         }
-        for (row, entry) in set.0.entries.iter().enumerate() {
-            let series = self.sorted_series(set.0.labels.row(row).iter());
+        for (row, entry) in set.content().entries.iter().enumerate() {
+            let series = self.sorted_series(set.content().labels.row(row).iter());
             if let Some(mixed) = set.mixed_buffer(row) {
-                let pending = &mut self.series[series.0.position as usize];
+                let row = self.row_of(series)?;
+                let pending = &mut self.series[row];
                 let own = pending.make_mixed(&self.columns)?;
                 if own.is_empty() && scale == 1 {
                     pending.mixed = Some(Arc::clone(mixed));
                 } else {
                     push_scaled(own, mixed.iter(), scale)?;
                 }
-                continue;
-            }
-            if scale == 1 {
-                set.runs_of(entry).try_for_each(|run| {
-                    let columns =
-                        ColumnsId(Id { builder: self.number, position: first_columns + run.columns });
-                    self.share(series, columns, run.rows())
-                })?;
-                continue;
-            }
-            for (&timestamp, &value) in
-                set.runs(row).flat_map(|run| run.timestamps().iter().zip(run.values()))
-            {
-                self.push(series, timestamp.checked_mul(scale).ok_or(TIME_OVERFLOW)?, value)?;
+            } else if scale == 1 {
+                for run in set.runs_of(entry) {
+                    let position = first_columns + run.columns;
+                    self.share(
+                        series,
+                        ColumnsId(BuilderPosition { builder: self.number, position }),
+                        run.rows(),
+                    )?;
+                }
+            } else {
+                for run in set.runs(row) {
+                    for (&timestamp, &value) in run.timestamps().iter().zip(run.values()) {
+                        self.push(series, timestamp.checked_mul(scale).ok_or(TIME_OVERFLOW)?, value)?;
+                    }
+                }
             }
         }
         Ok(())
@@ -318,70 +321,7 @@ impl SeriesSetBuilder {
     /// [`Error::Kernel`] if a series has more than `Samples::MAX_LEN` samples. Samples that are out of order
     /// are sorted, and two at one time are no error here.
     pub fn build(self) -> Result<SeriesSet> {
-        let Self { unit, labels, mut columns, series, .. } = self;
-        let mut rows = Vec::new();
-        let mut entries = Vec::new();
-        let mut spans = Vec::new();
-        let mut more_runs = Vec::new();
-        let mut mixed = Vec::new();
-        let mut small_copies = SampleCopy::default();
-        let small_copies_id = columns.len() as u32;
-        columns.push(owned(SampleCopy::default()));
-        for (row, mut pending) in (0..).zip(series) {
-            let Some(Validated { facts, span, len }) = pending.finish(&columns, unit)? else {
-                continue;
-            };
-            if pending.mixed.is_some() {
-                mixed.resize(entries.len(), None);
-                mixed.push(pending.mixed);
-            }
-            // Large copies keep their memory. Small ones are packed, to be read in one stream.
-            let (id, start) = if pending.copies.values.len() < 1 << 12 {
-                small_copies.extend_from_slices(&pending.copies.timestamps, &pending.copies.values);
-                (small_copies_id, small_copies.values.len() - pending.copies.values.len())
-            } else {
-                columns.push(owned(pending.copies));
-                (columns.len() as u32 - 1, 0)
-            };
-            let placed = |run: &Run| {
-                if run.columns == OWN_COPY {
-                    Run { start: start + run.start, columns: id, ..*run }
-                } else {
-                    *run
-                }
-            };
-            let first_more = more_runs.len() as u32;
-            more_runs.extend(pending.runs.iter().skip(1).map(placed));
-            entries.push(Entry {
-                run: pending.runs.first().map_or(Run { start: 0, len: 0, columns: small_copies_id }, placed),
-                more_runs: first_more..more_runs.len() as u32,
-                len,
-                facts,
-            });
-            spans.push(span);
-            rows.push(row);
-        }
-        columns[small_copies_id as usize] = owned(small_copies);
-        let span = spans.iter().copied().reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)));
-        let labels = labels.table().take(&rows, |_| true);
-        let sample_count = entries.iter().map(|entry| entry.len as usize).sum();
-        let sharing = Sharing::by_content(entries.len(), |series| {
-            let Entry { run, more_runs, facts, .. } = &entries[series as usize];
-            let is_plain = more_runs.is_empty() && !facts.has_duplicates();
-            if is_plain { &columns[run.columns as usize].slices().0[run.rows()] } else { &[] }
-        });
-        Ok(SeriesSet(Arc::new(Content {
-            labels,
-            unit,
-            columns,
-            entries,
-            spans,
-            span,
-            sample_count,
-            more_runs,
-            sharing,
-            mixed,
-        })))
+        assemble(self.series, self.labels.table(), self.columns, self.unit)
     }
 }
 
@@ -389,7 +329,8 @@ impl SeriesSetBuilder {
 impl SeriesId {
     /// How many series its builder had before it.
     pub(crate) fn position(self) -> u32 {
-        self.0.position
+        let Self(series) = self;
+        series.position
     }
 }
 
@@ -404,7 +345,8 @@ impl SeriesSetBuilder {
         if unit < self.unit || !self.columns.is_empty() {
             return Err(windrow_kernels::Error::UnitMismatch.into());
         }
-        let scale = unit.per_millisecond() / std::mem::replace(&mut self.unit, unit).per_millisecond();
+        let scale = unit.per_millisecond() / self.unit.per_millisecond();
+        self.unit = unit;
         for timestamp in self.series.iter_mut().flat_map(|pending| &mut pending.copies.timestamps) {
             *timestamp = timestamp.checked_mul(scale).ok_or(TIME_OVERFLOW)?;
         }
@@ -420,10 +362,4 @@ impl std::fmt::Debug for SeriesSetBuilder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("SeriesSetBuilder").field("series", &self.series.len()).finish_non_exhaustive()
     }
-}
-
-fn owned(mut copy: SampleCopy) -> Columns {
-    copy.timestamps.shrink_to_fit();
-    copy.values.shrink_to_fit();
-    Columns { timestamps: Arc::new(copy.timestamps), values: Arc::new(copy.values) }
 }

@@ -1,12 +1,12 @@
 //! Where the rows of a matrix lie in memory.
 //!
 //! Each row stores only its span, right after that of the row before. A caller still sees a value for
-//! every point of the grid, since that slice is a *view* that reaches into the neighbouring rows. Those
-//! values are junk, as a value is wherever its validity bit is clear.
+//! every point of the grid, since that slice is *padded* with parts of the neighbouring rows. The
+//! padding is junk, as a value is wherever its validity bit is clear.
 //!
 //! ```text
 //! values        [ a a a a | b b b | c c c c c | . . ]
-//! view of b         [ . . | b b b | . . . ]
+//! b, padded         [ . . | b b b | . . . ]
 //! ```
 
 use std::ops::Range;
@@ -16,43 +16,44 @@ use super::span::Span;
 
 /// Where one row is.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Place {
+pub(super) struct RowPlace {
     pub(super) span: Span,
     first_value: usize,
     first_word: usize,
 }
 
-impl Place {
-    /// Where the view of the whole grid starts among the values.
-    fn view_start(self) -> usize {
+impl RowPlace {
+    /// Where the padded row starts among the values.
+    fn padded_start(self) -> usize {
         self.first_value - self.span.start()
     }
 }
 
-/// Places that have no memory yet.
+/// Where the rows of a matrix will be, before it has memory.
 #[derive(Debug, Default)]
 pub(crate) struct Layout {
-    places: Vec<Place>,
-    size: Size,
+    places: Vec<RowPlace>,
+    size: CellsSize,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Size {
+struct CellsSize {
     /// Where the next row would start.
     next_value: usize,
     next_word: usize,
-    /// How many values the views need.
+    /// How many values the padded rows need.
     values: usize,
 }
 
-impl Size {
+impl CellsSize {
+    /// Puts a row after those so far, on a grid of this many `points`.
     #[inline]
-    fn place(&mut self, span: Span, points: usize) -> Place {
+    fn place(&mut self, span: Span, points: usize) -> RowPlace {
         let place =
-            Place { span, first_value: self.next_value.max(span.start()), first_word: self.next_word };
+            RowPlace { span, first_value: self.next_value.max(span.start()), first_word: self.next_word };
         self.next_value = place.first_value.saturating_add(span.len());
         self.next_word = self.next_word.saturating_add(span.words().len());
-        self.values = self.values.max(place.view_start().saturating_add(points));
+        self.values = self.values.max(place.padded_start().saturating_add(points));
         place
     }
 }
@@ -63,8 +64,9 @@ impl Layout {
     /// Where that saves little, rows get the whole grid, so that Arrow can take them without a copy.
     pub(crate) fn new(spans: &[Span], points: usize) -> Self {
         let live: usize = spans.iter().map(|span| span.len()).sum();
+        // Spans save little if they cover three quarters of all points.
         let is_dense = live >= spans.len().saturating_mul(points) / 4 * 3;
-        let mut size = Size::default();
+        let mut size = CellsSize::default();
         let spans = spans.iter().map(|&span| if is_dense { Span::of(0..points) } else { span });
         Self { places: spans.map(|span| size.place(span, points)).collect(), size }
     }
@@ -82,7 +84,7 @@ impl Layout {
 /// What a row takes beside its points, with a few labels.
 pub(super) const ROW_BYTES: usize = 32;
 
-fn bytes(size: Size, rows: usize) -> usize {
+fn bytes(size: CellsSize, rows: usize) -> usize {
     size.next_value
         .saturating_add(size.next_word)
         .saturating_mul(size_of::<f64>())
@@ -91,18 +93,18 @@ fn bytes(size: Size, rows: usize) -> usize {
 
 /// The points of all rows of a matrix.
 #[derive(Clone, Debug)]
-pub(super) struct Cells {
+pub(super) struct MatrixCells {
     /// The number of points on the grid.
     points: usize,
-    /// Dropping or reordering rows changes only this.
-    pub(super) places: Vec<Place>,
-    size: Size,
+    /// Dropping or reordering rows changes only their places.
+    pub(super) places: Vec<RowPlace>,
+    size: CellsSize,
     /// It may be longer than needed, since shortening it would mean clearing it on reuse.
     pub(super) values: Vec<f64>,
     validity: Vec<u64>,
 }
 
-impl Cells {
+impl MatrixCells {
     /// Rows without points, in memory for `values` that may hold anything.
     pub(super) fn new(points: usize, Layout { places, size }: Layout, values: Vec<f64>) -> Self {
         let mut cells = Self { points, places, size, values, validity: Vec::new() };
@@ -148,8 +150,8 @@ impl Cells {
     }
 
     /// A value for every point of the grid.
-    pub(super) fn view(&self, row: usize) -> &[f64] {
-        &self.values[self.places[row].view_start()..][..self.points]
+    pub(super) fn padded_row(&self, row: usize) -> &[f64] {
+        &self.values[self.places[row].padded_start()..][..self.points]
     }
 
     /// Whether the values are those of all points, row after row.
@@ -174,7 +176,7 @@ impl Cells {
 
 /// Consecutive rows of a matrix, to write. Iterating gives them one by one.
 pub(crate) struct RowsMut<'a> {
-    places: &'a [Place],
+    places: &'a [RowPlace],
     /// Both start where the first row does.
     values: &'a mut [f64],
     validity: &'a mut [u64],

@@ -1,4 +1,4 @@
-//! Making a set: from nothing, from other sets, or from a stretch of one.
+//! Making a set: from nothing, from other sets, or from a part of one.
 
 use windrow_kernels::TimeUnit;
 
@@ -22,7 +22,9 @@ impl SeriesSet {
             return Ok(only.clone());
         }
         let mut builder = Self::builder(sets.iter().map(Self::unit).max().unwrap_or_default());
-        sets.iter().try_for_each(|set| builder.append(set))?;
+        for set in sets {
+            builder.append(set)?;
+        }
         builder.build()
     }
 
@@ -44,7 +46,7 @@ impl SeriesSet {
         let mut floats = super::SampleCopy::default();
         let mut mixed = MixedBuffer::new();
         for series in 0..self.len() {
-            let labels = self.0.labels.row(series);
+            let labels = self.content().labels.row(series);
             let conflict = |time| super::conflict_error(labels, time, self.unit());
             let id = builder.sorted_series(labels.iter());
             if let Some(samples) = self.mixed(series) {
@@ -63,12 +65,14 @@ impl SeriesSet {
     /// A copy of the samples of `rows` with `after < t ≤ until`.
     pub(crate) fn rows_between(&self, rows: &[u32], after: i64, until: i64) -> Result<Self> {
         let mut builder = Self::builder(self.unit());
-        for series in
-            rows.iter().map(|&row| row as usize).filter(|&series| self.last_timestamp(series) > after)
-        {
-            let id = builder.sorted_series(self.0.labels.row(series).iter());
-            self.mixed_runs(series)
-                .try_for_each(|run| builder.extend_mixed(id, run.between(after, until)))?;
+        for series in rows.iter().map(|&row| row as usize) {
+            if self.last_timestamp(series) <= after {
+                continue;
+            }
+            let id = builder.sorted_series(self.content().labels.row(series).iter());
+            for run in self.mixed_runs(series) {
+                builder.extend_mixed(id, run.between(after, until))?;
+            }
         }
         builder.build()
     }

@@ -1,4 +1,4 @@
-//! Settling samples that share a timestamp, which PromQL does not allow.
+//! Choosing among samples that share a timestamp, which PromQL does not allow.
 
 use std::fmt::Display;
 
@@ -92,11 +92,9 @@ impl Duplicates {
         // One copy of a sample may lack the start time or the hint. Their order must not decide which is
         // kept.
         let detail = |sample: MixedSample<'_>| {
-            (
-                sample.start != 0,
-                sample.start,
-                sample.value.histogram().map(|histogram| histogram.hint() as u8),
-            )
+            let has_start = sample.start != 0;
+            let hint = sample.value.histogram().map(|histogram| histogram.hint() as u8);
+            (has_start, sample.start, hint)
         };
         let tells_as_much = detail(earlier) >= detail(later);
         let keeps_earlier = match (self, earlier.value, later.value) {
@@ -105,7 +103,9 @@ impl Duplicates {
             (Self::Refuse, Value::Histogram(a), Value::Histogram(b)) if a == b => tells_as_much,
             (Self::Max, a, b) | (_, a @ Value::Float(_), b @ Value::Float(_)) => {
                 let kept = self.choose(a.size(), b.size())?.to_bits();
-                kept == a.size().to_bits() && (kept != b.size().to_bits() || tells_as_much)
+                let fits_earlier = kept == a.size().to_bits();
+                let fits_later = kept == b.size().to_bits();
+                fits_earlier && (!fits_later || tells_as_much)
             }
             (Self::Refuse, ..) => return None,
         };
@@ -120,11 +120,10 @@ impl Duplicates {
             Self::Refuse => is_same.then_some(earlier),
             Self::First => Some(earlier),
             Self::Last => Some(later),
-            Self::Max => Some(if later > earlier || (earlier.is_nan() && !is_stale_marker(later)) {
-                later
-            } else {
-                earlier
-            }),
+            Self::Max => {
+                let later_wins = later > earlier || (earlier.is_nan() && !is_stale_marker(later));
+                Some(if later_wins { later } else { earlier })
+            }
         }
     }
 }

@@ -66,10 +66,16 @@ impl NativeHistogram {
         let Self {
             schema, zero_threshold, ref custom_values, ref positive_spans, ref negative_spans, ..
         } = *self;
-        let head = [self.count, self.sum, self.zero_count];
+        let totals = [self.count, self.sum, self.zero_count];
         Layout::new(schema, zero_threshold, custom_values, positive_spans, negative_spans)
             .and_then(|layout| {
-                HistogramBuf::new(layout, head, &self.positive_counts, &self.negative_counts, self.reset_hint)
+                HistogramBuf::new(
+                    layout,
+                    totals,
+                    &self.positive_counts,
+                    &self.negative_counts,
+                    self.reset_hint,
+                )
             })
             .map_err(|cause| invalid(series(), time, unit, cause))
     }
@@ -94,7 +100,7 @@ impl NativeHistogram {
     }
 
     fn whole<T: TryFrom<i64>>(number: f64) -> Option<T> {
-        T::try_from(number as i64).ok().filter(|_| number.fract() == 0.0)
+        if number.fract() == 0.0 { T::try_from(number as i64).ok() } else { None }
     }
 }
 

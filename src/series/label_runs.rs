@@ -7,13 +7,13 @@ pub(crate) trait LabelColumn: Sync {
     /// Empty for a null.
     fn value(&self, row: usize) -> &str;
 
-    /// If it is a dictionary: a number for each of `rows` that tells its value, and a bound on those.
+    /// If it is a dictionary: a key for each of `rows` that tells its value, and the number of keys.
     #[cfg(feature = "io")]
     fn keys(&self, _rows: &[u32]) -> Option<(Vec<u32>, usize)> {
         None
     }
 
-    /// The end of a stretch of `rows`, at least one, that all have the first one's value.
+    /// The end of a prefix of `rows`, not empty, in which every row has the same value.
     fn run_end(&self, rows: Range<usize>) -> usize {
         text_run_end(self, rows)
     }
@@ -25,22 +25,25 @@ pub(super) fn text_run_end(column: &(impl LabelColumn + ?Sized), rows: Range<usi
     (rows.start + 1..rows.end).find(|&row| column.value(row) != first).unwrap_or(rows.end)
 }
 
-/// [`LabelColumn::run_end`] for dictionary keys without nulls. Whole blocks compare as vectors.
+/// [`LabelColumn::run_end`] for dictionary keys without nulls. Groups of rows compare as vectors, so
+/// there is no branch within a group.
 pub(super) fn key_run_end<K: Copy + PartialEq>(keys: &[K], rows: Range<usize>) -> usize {
-    const BLOCK: usize = 32;
+    const ROWS_AT_ONCE: usize = 32;
     let first = keys[rows.start];
     let keys = &keys[rows.clone()];
-    let is_uniform = |block: &&[K; BLOCK]| block.iter().fold(true, |same, &key| same & (key == first));
-    let uniform = keys.as_chunks::<BLOCK>().0.iter().take_while(is_uniform).count() * BLOCK;
+    let is_uniform = |group: &&[K; ROWS_AT_ONCE]| group.iter().fold(true, |same, &key| same & (key == first));
+    let (groups, _) = keys.as_chunks::<ROWS_AT_ONCE>();
+    let uniform = groups.iter().take_while(is_uniform).count() * ROWS_AT_ONCE;
     rows.start + uniform + keys[uniform..].iter().take_while(|&&key| key == first).count()
 }
 
-/// Cuts the `valid` stretches of rows wherever one of `columns` changes.
+/// Cuts the `valid` ranges of rows wherever one of `columns` changes.
 pub(crate) fn runs<C>(
     columns: &[C],
     run_end: impl Fn(&C, Range<usize>) -> usize,
     mut valid: impl Iterator<Item = Range<usize>>,
 ) -> impl Iterator<Item = Range<usize>> {
+    // Where each column next changes. A column is searched again only once that row is reached.
     let mut run_ends = vec![0; columns.len()];
     let mut rest = 0..0;
     std::iter::from_fn(move || {
@@ -51,6 +54,8 @@ pub(crate) fn runs<C>(
             *end = run_end(column, rest.clone());
         }
         let until = run_ends.iter().copied().fold(rest.end, usize::min);
-        Some(std::mem::replace(&mut rest.start, until)..until)
+        let run = rest.start..until;
+        rest.start = until;
+        Some(run)
     })
 }

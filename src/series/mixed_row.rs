@@ -8,11 +8,11 @@ use super::row::{Row, RowMut};
 use super::span::{Span, WORD};
 use crate::error::Result;
 
-/// No point has both a float and a histogram.
+/// The floats and the histograms of one series. No point has both a float and a histogram.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct MixedRow<'a> {
     pub(crate) floats: Row<'a>,
-    /// `None` if there is none.
+    /// `None` if the row has no histogram.
     histograms: Option<&'a HistogramPoints>,
 }
 

@@ -8,6 +8,7 @@ pub mod arrow_60;
 pub(crate) mod arrow_histograms;
 #[cfg(any(feature = "arrow_60", feature = "io"))]
 pub(crate) mod arrow_labels;
+mod assemble;
 mod builder;
 mod cells;
 mod combine;
@@ -24,7 +25,7 @@ mod presence;
 mod row;
 mod rows;
 mod set;
-mod shared;
+mod sharing;
 mod span;
 #[cfg(any(feature = "arrow_60", feature = "arrow2"))]
 mod table;
@@ -47,5 +48,5 @@ pub(crate) use row::{Row, RowBuffer, RowMut};
 pub use rows::{are_increasing, sort_mixed_rows, sort_rows};
 pub use set::SeriesSet;
 pub(crate) use set::SetReader;
-pub(crate) use shared::Sharing;
+pub(crate) use sharing::Sharing;
 pub(crate) use span::{Span, WORD, points_in};

@@ -8,25 +8,40 @@ use windrow_kernels::mixed::{MixedBuffer, MixedSample};
 use windrow_kernels::{Facts, Samples, TimeUnit};
 
 use super::copy::SampleCopy;
-use super::set::{Columns, Run};
+use super::set::{Run, SampleColumns, SampleSpan};
 use crate::error::{Result, TIME_OVERFLOW};
 
-/// Stands for a series' own copy where a run names its columns.
+/// The `columns` of a run that lies in its series' own `copies`.
 pub(super) const OWN_COPY: u32 = u32::MAX;
 
 /// One series' samples, in order of arrival: its runs, then the copies that no run covers yet.
 #[derive(Default)]
-pub(super) struct Pending {
+pub(super) struct PendingSeries {
     pub(super) runs: Vec<Run>,
     pub(super) copies: SampleCopy,
+    /// How many of the copies lie in a run.
     covered_copies: usize,
     /// Its samples up to the last that is a histogram or has a start time. The runs follow these.
     pub(super) mixed: Option<Arc<MixedBuffer>>,
-    /// The number of floats that the host has validated, and their facts.
-    pub(super) vouched: Option<(u32, Facts)>,
+    pub(super) vouched: Option<VouchedFloats>,
 }
 
-impl Pending {
+/// Floats that the host has validated.
+#[derive(Clone, Copy)]
+pub(super) struct VouchedFloats {
+    pub(super) len: u32,
+    pub(super) facts: Facts,
+}
+
+pub(super) struct ValidatedSeries {
+    /// The facts of the series' floats.
+    pub(super) facts: Facts,
+    pub(super) span: SampleSpan,
+    pub(super) len: u32,
+}
+
+impl PendingSeries {
+    /// Makes a run of the copies that are in none yet.
     pub(super) fn cover_copies(&mut self) -> Result<()> {
         let rows = self.covered_copies..self.copies.values.len();
         self.covered_copies = rows.end;
@@ -39,25 +54,8 @@ impl Pending {
         }
         Ok(())
     }
-}
 
-pub(super) fn checked_len(found: usize) -> Result<u32> {
-    if found > Samples::MAX_LEN {
-        Err(windrow_kernels::Error::TooManySamples { found }.into())
-    } else {
-        Ok(found as u32)
-    }
-}
-
-pub(super) struct Validated {
-    /// The facts of the series' floats.
-    pub(super) facts: Facts,
-    pub(super) span: (i64, i64),
-    pub(super) len: u32,
-}
-
-impl Pending {
-    fn slices<'a>(&'a self, run: Run, columns: &'a [Columns]) -> (&'a [i64], &'a [f64]) {
+    fn slices<'a>(&'a self, run: Run, columns: &'a [SampleColumns]) -> (&'a [i64], &'a [f64]) {
         let (timestamps, values) = match run.columns {
             OWN_COPY => (&self.copies.timestamps[..], &self.copies.values[..]),
             shared => columns[shared as usize].slices(),
@@ -66,7 +64,7 @@ impl Pending {
     }
 
     /// All its samples so far, to add some that are histograms or have start times.
-    pub(super) fn make_mixed(&mut self, columns: &[Columns]) -> Result<&mut MixedBuffer> {
+    pub(super) fn make_mixed(&mut self, columns: &[SampleColumns]) -> Result<&mut MixedBuffer> {
         self.cover_copies()?;
         let mut mixed = self.mixed.take().unwrap_or_default();
         for &run in &self.runs {
@@ -81,33 +79,47 @@ impl Pending {
     }
 
     /// Puts its samples in time order. Its runs are then its floats. `None` if there is no sample.
-    pub(super) fn finish(&mut self, columns: &[Columns], unit: TimeUnit) -> Result<Option<Validated>> {
+    pub(super) fn finish(
+        &mut self,
+        columns: &[SampleColumns],
+        unit: TimeUnit,
+    ) -> Result<Option<ValidatedSeries>> {
         self.cover_copies()?;
-        let is_final = |mixed: &Arc<MixedBuffer>| self.runs.is_empty() && mixed.samples(unit).is_ok();
-        if self.mixed.as_ref().is_some_and(|mixed| !is_final(mixed)) {
+        if let Some(mixed) = &self.mixed
+            && (!self.runs.is_empty() || mixed.samples(unit).is_err())
+        {
             self.make_mixed(columns)?.sort();
         }
         let Some(mixed) = self.mixed.take() else {
             return self.validate_or_sort(columns, unit);
         };
         let samples = mixed.samples(unit)?;
-        for (time, value) in samples.iter().filter_map(|sample| Some((sample.time, sample.value.float()?))) {
-            self.copies.push(time, value);
+        for sample in samples.iter() {
+            if let Value::Float(value) = sample.value {
+                self.copies.push(sample.time, value);
+            }
         }
         self.cover_copies()?;
         let facts = self.copies.samples(unit)?.facts();
-        let span = samples.timestamps().first().copied().zip(samples.timestamps().last().copied());
+        let span = SampleSpan::of(samples.timestamps());
         let len = samples.len() as u32;
         self.mixed = Some(mixed);
-        Ok(span.map(|span| Validated { facts, span, len }))
+        Ok(span.map(|span| ValidatedSeries { facts, span, len }))
     }
 
     /// Leaves runs that are in time order. `None` if there is no sample.
-    fn validate_or_sort(&mut self, columns: &[Columns], unit: TimeUnit) -> Result<Option<Validated>> {
+    fn validate_or_sort(
+        &mut self,
+        columns: &[SampleColumns],
+        unit: TimeUnit,
+    ) -> Result<Option<ValidatedSeries>> {
         let len = checked_len(self.runs.iter().map(|run| run.len as usize).sum())?;
+        // If most samples are in one copy already, the other runs are joined to it.
         let is_fragmented =
             self.runs.len() > 1 && self.runs.iter().any(|run| run.columns == OWN_COPY && 2 * run.len > len);
-        if let Some(validated) = self.validate(columns, unit, len).filter(|_| !is_fragmented) {
+        if let Some(validated) = self.validate(columns, unit, len)
+            && !is_fragmented
+        {
             return Ok(Some(validated));
         }
         let mut sorted = SampleCopy::default();
@@ -121,24 +133,41 @@ impl Pending {
         Ok(self.validate(columns, unit, len))
     }
 
-    fn validate(&self, columns: &[Columns], unit: TimeUnit, len: u32) -> Option<Validated> {
-        if let Some((_, facts)) = self.vouched.filter(|&(vouched, _)| vouched == len) {
-            let timestamps = |run: &Run| self.slices(*run, columns).0;
-            let span = (*timestamps(self.runs.first()?).first()?, *timestamps(self.runs.last()?).last()?);
-            return Some(Validated { facts, span, len });
+    /// `None` if its runs are not in time order, or if there are none.
+    fn validate(&self, columns: &[SampleColumns], unit: TimeUnit, len: u32) -> Option<ValidatedSeries> {
+        if let Some(vouched) = self.vouched
+            && vouched.len == len
+        {
+            let (of_first_run, _) = self.slices(*self.runs.first()?, columns);
+            let (of_last_run, _) = self.slices(*self.runs.last()?, columns);
+            let span = SampleSpan { first: *of_first_run.first()?, last: *of_last_run.last()? };
+            return Some(ValidatedSeries { facts: vouched.facts, span, len });
         }
-        self.runs.iter().try_fold(None, |so_far: Option<Validated>, &run| {
+        let mut validated: Option<ValidatedSeries> = None;
+        for &run in &self.runs {
             let (timestamps, values) = self.slices(run, columns);
             let facts = Samples::new(timestamps, values, unit).ok()?.facts();
-            let first = timestamps[0];
-            let last = *timestamps.last()?;
-            let Some(Validated { facts: earlier, span, .. }) = so_far else {
-                return Some(Some(Validated { facts, span: (first, last), len }));
-            };
-            (span.1 <= first).then(|| {
-                Some(Validated { facts: earlier.joined(facts, span.1 == first), span: (span.0, last), len })
-            })
-        })?
+            let span = SampleSpan::of(timestamps)?;
+            match &mut validated {
+                None => validated = Some(ValidatedSeries { facts, span, len }),
+                Some(earlier) if earlier.span.last <= span.first => {
+                    let shares_a_time = earlier.span.last == span.first;
+                    earlier.facts = earlier.facts.joined(facts, shares_a_time);
+                    earlier.span.last = span.last;
+                }
+                Some(_) => return None,
+            }
+        }
+        validated
+    }
+}
+
+/// A number of samples, unless it is more than a series may have.
+pub(super) fn checked_len(found: usize) -> Result<u32> {
+    if found > Samples::MAX_LEN {
+        Err(windrow_kernels::Error::TooManySamples { found }.into())
+    } else {
+        Ok(found as u32)
     }
 }
 

@@ -14,6 +14,11 @@ pub(crate) struct Presence {
 }
 
 impl Presence {
+    /// No points, with room for those of `span`.
+    fn empty(span: Span) -> Self {
+        Self::from_fn(span, |_| 0)
+    }
+
     /// The points of `span` that `word` gives for each word's number.
     pub(crate) fn from_fn(span: Span, word: impl FnMut(usize) -> u64) -> Self {
         Self { span, words: span.words().map(word).collect() }
@@ -21,9 +26,9 @@ impl Presence {
 
     /// The points at which any of `rows` has a value.
     pub(crate) fn of<'a>(rows: impl Iterator<Item = MixedRow<'a>> + Clone) -> Self {
-        let mut presence = Self::from_fn(Span::around(rows.clone().map(MixedRow::span)), |_| 0);
+        let mut presence = Self::empty(Span::around(rows.clone().map(MixedRow::span)));
         for row in rows {
-            presence.add(row.span(), |word| row.word(word), |_| 0);
+            presence.add_words(row.span(), |word| row.word(word));
         }
         presence
     }
@@ -35,28 +40,29 @@ impl Presence {
 
     /// All points of a `range`.
     pub(crate) fn of_range(range: Range<usize>) -> Self {
-        let mut presence = Self::from_fn(Span::of(range.clone()), |_| 0);
+        let mut presence = Self::empty(Span::of(range.clone()));
         presence.insert(range);
         presence
     }
 
     /// The points that at least two of `sets` have.
     pub(crate) fn shared_by<'a>(sets: impl Iterator<Item = &'a Self> + Clone) -> Self {
-        let mut seen = Self::from_fn(Span::around(sets.clone().map(Self::span)), |_| 0);
+        let mut seen = Self::empty(Span::around(sets.clone().map(Self::span)));
         let mut shared = seen.clone();
         for set in sets {
-            shared.add(set.span, |word| set.word(word) & seen.word(word), |_| 0);
-            seen.add(set.span, |word| set.word(word), |_| 0);
+            shared.add_words(set.span, |word| set.word(word) & seen.word(word));
+            seen.add_words(set.span, |word| set.word(word));
         }
         shared
     }
 
     /// Adds a `range` of points, which lies within its span.
     pub(crate) fn insert(&mut self, range: Range<usize>) {
+        // The bits of a word for the points before `point`.
         let below = |point: usize, word: usize| {
             !u64::MAX.unbounded_shl(point.saturating_sub(word * WORD).min(WORD) as u32)
         };
-        self.add(Span::of(range.clone()), |word| below(range.end, word) & !below(range.start, word), |_| 0);
+        self.add_words(Span::of(range.clone()), |word| below(range.end, word) & !below(range.start, word));
     }
 
     /// Those of its points that `other` has too.
@@ -80,7 +86,7 @@ impl Presence {
     /// These ascending `points`.
     pub(crate) fn of_points(points: &[usize]) -> Self {
         let extent = points.first().zip(points.last()).map_or(0..0, |(&first, &last)| first..last + 1);
-        let mut presence = Self::from_fn(Span::of(extent), |_| 0);
+        let mut presence = Self::empty(Span::of(extent));
         for point in points {
             presence.words[(point - presence.span.start()) / WORD] |= 1 << (point % WORD);
         }
@@ -89,9 +95,9 @@ impl Presence {
 
     /// The points of all `sets`.
     pub(crate) fn union<'a>(sets: impl Iterator<Item = &'a Self> + Clone) -> Self {
-        let mut union = Self::from_fn(Span::around(sets.clone().map(Self::span)), |_| 0);
+        let mut union = Self::empty(Span::around(sets.clone().map(Self::span)));
         for set in sets {
-            union.add(set.span(), |word| set.word(word), |_| 0);
+            union.add_words(set.span(), |word| set.word(word));
         }
         union
     }
@@ -114,8 +120,14 @@ impl Presence {
         self.words.get(word.wrapping_sub(self.span.start() / WORD)).copied().unwrap_or(0)
     }
 
-    /// Adds the points that `word` gives in `span`, which lies within its own. Returns whether it had one
-    /// of them already, among those that are `checked`.
+    /// Adds the points that `word` gives in `span`, which lies within its own.
+    #[inline]
+    fn add_words(&mut self, span: Span, word: impl Fn(usize) -> u64) {
+        self.add(span, word, |_| 0);
+    }
+
+    /// Like [`add_words`](Self::add_words), and returns whether it already had one of the added points that
+    /// are `checked`.
     pub(crate) fn add(
         &mut self,
         span: Span,

@@ -10,6 +10,7 @@ use crate::error::Result;
 
 const FITS: &str = "a row has the validity words of its span";
 
+/// A row to read.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Row<'a> {
     span: Span,
@@ -71,7 +72,8 @@ impl<'a> Row<'a> {
         let Some(bits) = self.validity.get(nth) else {
             return 0;
         };
-        bits & u64::MAX >> (WORD - (self.values.len() - nth * WORD).min(WORD))
+        let points_in_word = (self.values.len() - nth * WORD).min(WORD);
+        bits & (u64::MAX >> (WORD - points_in_word))
     }
 
     /// Writes these `points` to `values`, with NaN for a hole, which is how MetricsQL's formulas take them.
@@ -96,6 +98,7 @@ impl<'a> Row<'a> {
                     time
                 }));
                 copy.values.extend_from_slice(&values[first..first + len]);
+                // The carry clears the lowest run of set bits.
                 left &= left.wrapping_add(1 << first);
             }
         }
@@ -178,7 +181,7 @@ impl<'a> RowMut<'a> {
     /// Sets the points from `first` on. A NaN is a hole.
     pub(crate) fn set_from_nans(&mut self, first: usize, values: &[f64]) {
         for (point, &value) in (first..).zip(values) {
-            self.set(point, Some(value).filter(|value| !value.is_nan()));
+            self.set(point, (!value.is_nan()).then_some(value));
         }
     }
 

@@ -1,7 +1,7 @@
 //! Ordering the samples of a series that came as rows of a table.
 //!
-//! Rows have no order, so nothing may be left of the one in which they arrived. Samples are sorted by time,
-//! and those at one time by value.
+//! Rows have no order, so the result must not depend on the order in which they arrived. Samples are sorted
+//! by time, and those at one time by value.
 
 use windrow_kernels::mixed::{MixedBuffer, MixedSample};
 
@@ -9,16 +9,13 @@ use windrow_kernels::mixed::{MixedBuffer, MixedSample};
 pub fn are_increasing(timestamps: &[i64]) -> bool {
     // The sign bits of differences are gathered without a branch, which needs no more than SSE2. Where a
     // difference overflows, the signs of the times themselves decide.
-    let is_not_later = |(&earlier, &later): (&i64, &i64)| {
+    let negative_unless_later = |(&earlier, &later): (&i64, &i64)| {
         let difference = earlier.wrapping_sub(later);
         !(difference ^ ((earlier ^ later) & (difference ^ earlier)))
     };
-    timestamps
-        .iter()
-        .zip(timestamps.get(1..).unwrap_or_default())
-        .map(is_not_later)
-        .fold(0, |all, one| all | one)
-        >= 0
+    let neighbours = timestamps.iter().zip(timestamps.get(1..).unwrap_or_default());
+    let signs = neighbours.map(negative_unless_later).fold(0, |signs, sign| signs | sign);
+    signs >= 0
 }
 
 /// Sorts a pair of columns.
@@ -28,7 +25,9 @@ pub fn sort_rows(timestamps: &mut [i64], values: &mut [f64]) {
     }
     let mut samples: Vec<(i64, f64)> = timestamps.iter().copied().zip(values.iter().copied()).collect();
     // The stable sort merges the sorted runs that partitions contribute in linear time.
-    samples.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.total_cmp(&b.1)));
+    samples.sort_by(|(time, value), (other_time, other_value)| {
+        time.cmp(other_time).then_with(|| value.total_cmp(other_value))
+    });
     for ((time, value), sample) in timestamps.iter_mut().zip(values).zip(samples) {
         (*time, *value) = sample;
     }

@@ -1,4 +1,4 @@
-//! The stretch of a grid in which a series may have points.
+//! The range of a grid in which a series may have points.
 
 use std::ops::{Range, RangeInclusive};
 
@@ -9,6 +9,7 @@ pub(crate) const WORD: usize = u64::BITS as usize;
 
 /// The points whose `bits` are set in the validity word of this number.
 pub(crate) fn points_in(word: usize, bits: u64) -> impl Iterator<Item = usize> {
+    // Each has the lowest bit of the one before cleared.
     let rests = std::iter::successors(Some(bits), |rest| Some(rest & rest.wrapping_sub(1)));
     rests.take_while(|&rest| rest != 0).map(move |rest| word * WORD + rest.trailing_zeros() as usize)
 }
@@ -43,8 +44,9 @@ impl Span {
     /// From the time of its first point on `grid` to that of its last. It is empty if the span is.
     #[inline]
     pub(crate) fn times(self, grid: Grid) -> RangeInclusive<i64> {
-        let time = |point: Option<usize>| point.and_then(|point| grid.time(point));
-        time(self.points().next()).unwrap_or(i64::MAX)..=time(self.points().next_back()).unwrap_or(i64::MIN)
+        let first = self.points().next().and_then(|point| grid.time(point));
+        let last = self.points().next_back().and_then(|point| grid.time(point));
+        first.unwrap_or(i64::MAX)..=last.unwrap_or(i64::MIN)
     }
 
     /// The numbers of its validity words.

@@ -9,26 +9,26 @@ use crate::error::{Error, Result};
 pub(super) const TIMESTAMP: &str = "timestamp";
 pub(super) const VALUE: &str = "value";
 
-/// Adds the `valid` stretches of rows in `columns` to the series that `labels` say they are of.
+/// Adds the `valid` ranges of rows in `columns` to the series that `labels` say they are of.
 pub(super) fn add_rows(
     builder: &mut SeriesSetBuilder,
     labels: Vec<(&str, Box<dyn LabelColumn + '_>)>,
     columns: ColumnsId,
     valid: impl Iterator<Item = Range<usize>>,
 ) -> Result<()> {
-    each_run(builder, labels, valid, |builder, series, rows| builder.share(series, columns, rows))
+    for_each_run(builder, labels, valid, |builder, series, rows| builder.share(series, columns, rows))
 }
 
-/// Cuts the `valid` stretches of rows wherever a label changes, and shows `add` each run with its series.
-pub(super) fn each_run(
+/// Cuts the `valid` ranges of rows wherever a label changes, and shows `add` each run with its series.
+pub(super) fn for_each_run(
     builder: &mut SeriesSetBuilder,
     mut labels: Vec<(&str, Box<dyn LabelColumn + '_>)>,
     valid: impl Iterator<Item = Range<usize>>,
     add: impl Fn(&mut SeriesSetBuilder, SeriesId, Range<usize>) -> Result<()>,
 ) -> Result<()> {
     labels.sort_by_key(|&(name, _)| name);
-    if let Some(pair) = labels.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        return Err(Error::input(format_args!("column {:?}", pair[0].0), "there are two of that name"));
+    if let Some([(name, _), _]) = labels.array_windows().find(|[(name, _), (next, _)]| name == next) {
+        return Err(Error::input(format_args!("column {name:?}"), "there are two of that name"));
     }
     for rows in runs(&labels, |(_, column), rows| column.run_end(rows), valid) {
         let values = labels.iter().map(|(name, column)| (*name, column.value(rows.start)));
@@ -51,22 +51,25 @@ impl Matrix {
         self.labels.names().into_iter().map(|name| {
             let mut values = Vec::new();
             let mut key_of = hashbrown::HashMap::new();
-            let keys = self.labels.all_rows().into_iter().map(|row| {
-                let value = self.labels.row(row as usize).get(name);
-                (!value.is_empty()).then(|| {
-                    *key_of.entry(value).or_insert_with(|| {
-                        values.push(value);
-                        values.len() as i32 - 1
-                    })
-                })
-            });
-            let keys = keys.collect();
+            let mut keys = Vec::with_capacity(self.len());
+            for row in 0..self.len() {
+                let value = self.labels.row(row).get(name);
+                if value.is_empty() {
+                    keys.push(None);
+                    continue;
+                }
+                let key = key_of.entry(value).or_insert_with(|| {
+                    values.push(value);
+                    values.len() as i32 - 1
+                });
+                keys.push(Some(*key));
+            }
             LabelKeys { name: if name == VALUE { "label:value" } else { name }, values, keys }
         })
     }
 
     /// Fails unless it is series on a grid, and a value for every series and point can be allocated.
-    pub(super) fn expect_room_for_all_points(&self) -> Result<()> {
+    pub(super) fn check_room_for_all_points(&self) -> Result<()> {
         if self.other_type.is_some() {
             return Err(Error::Unsupported("a table of points from a range selector or a string".to_owned()));
         }

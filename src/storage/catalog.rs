@@ -6,10 +6,10 @@ use windrow_kernels::mixed::MixedSamples;
 use windrow_kernels::{Samples, TimeUnit};
 
 use super::Storage;
-use super::chunk::{Chunk, Place};
-use super::joined::{Joined, Key};
+use super::chunk::{Chunk, ChunkPlace};
+use super::joined::{EntryKey, JoinedListings};
 use super::listing::Listing;
-use super::merge::{Failure, Merge, MergeBuffers};
+use super::merge::{ChunkMerge, MergeBuffers, MergeFailure};
 use super::request::ScanRequest;
 use crate::error::{Error, Result};
 use crate::labels::{Groups, LabelTable};
@@ -25,9 +25,9 @@ pub(crate) struct Catalog<'a> {
     ids: Option<Vec<u64>>,
     /// The chunks of each listing.
     chunks: Vec<Vec<Chunk<'a>>>,
-    /// For each row: the chunks of its first entry, and which of `later_entries` are its own.
-    rows: Vec<(Entry, Range<u32>)>,
-    later_entries: Vec<Entry>,
+    rows: Vec<RowEntries>,
+    /// The entries that are not the first of their row.
+    later_entries: Vec<EntryChunks>,
     unit: TimeUnit,
     duplicates: Duplicates,
     /// The times of the request, in the storage's unit.
@@ -38,17 +38,24 @@ pub(crate) struct Catalog<'a> {
     has_mixed_chunks: bool,
 }
 
-/// The chunks that a series was listed with at one time.
+/// The entries of one series. Most have only one, which is then found without another cache miss.
+struct RowEntries {
+    first: EntryChunks,
+    /// Positions in the catalog's `later_entries`.
+    later: Range<u32>,
+}
+
+/// The chunks of an *entry*: those that a series was added with in one call of a listing.
 #[derive(Clone, Copy)]
-struct Entry {
-    first_chunk: Place,
+struct EntryChunks {
+    first_chunk: ChunkPlace,
     chunk_count: u32,
 }
 
-impl Entry {
+impl EntryChunks {
     #[inline(always)]
-    fn place(self, nth: u32) -> Place {
-        Place { position: self.first_chunk.position + nth, ..self.first_chunk }
+    fn place(self, nth: u32) -> ChunkPlace {
+        ChunkPlace { position: self.first_chunk.position + nth, ..self.first_chunk }
     }
 }
 
@@ -60,7 +67,7 @@ impl<'a> Catalog<'a> {
         listings: Vec<Listing<'a>>,
     ) -> Result<Self> {
         let has_mixed_chunks = listings.iter().any(|listing| listing.has_mixed_chunks);
-        let mut joined = Joined::new(listings)?;
+        let mut joined = JoinedListings::new(listings)?;
         for matcher in request.matchers().iter().filter(|matcher| !storage.applies(matcher)) {
             joined.retain(matcher);
         }
@@ -72,9 +79,12 @@ impl<'a> Catalog<'a> {
         let mut later_entries = Vec::with_capacity(joined.keys.len());
         let mut listed_samples = 0;
         let mut longest = 0;
-        let entry = |key: Key| {
+        let entry = |key: EntryKey| {
             let Range { start, end } = joined.entry(key).chunks;
-            Entry { first_chunk: Place { listing: key.listing, position: start }, chunk_count: end - start }
+            EntryChunks {
+                first_chunk: ChunkPlace { listing: key.listing, position: start },
+                chunk_count: end - start,
+            }
         };
         for series in joined.series() {
             let first = series[0];
@@ -87,7 +97,7 @@ impl<'a> Catalog<'a> {
             }
             label_rows.push(first.row);
             ids.push(first.id);
-            rows.push((entry(first), start..later_entries.len() as u32));
+            rows.push(RowEntries { first: entry(first), later: start..later_entries.len() as u32 });
             listed_samples += samples;
             longest = samples.max(longest);
         }
@@ -145,14 +155,14 @@ impl<'a> Catalog<'a> {
     }
 
     #[inline]
-    pub(super) fn chunk(&self, place: Place) -> &Chunk<'a> {
+    pub(super) fn chunk(&self, place: ChunkPlace) -> &Chunk<'a> {
         place.among(&self.chunks)
     }
 
     /// The places of a series' chunks, in the order in which they were listed.
     #[inline]
-    pub(super) fn places(&self, row: u32) -> impl Iterator<Item = Place> {
-        let (first, later) = &self.rows[row as usize];
+    pub(super) fn places(&self, row: u32) -> impl Iterator<Item = ChunkPlace> {
+        let RowEntries { first, later } = &self.rows[row as usize];
         let entries =
             std::iter::once(first).chain(&self.later_entries[later.start as usize..later.end as usize]);
         entries.flat_map(|entry| (0..entry.chunk_count).map(|nth| entry.place(nth)))
@@ -174,15 +184,17 @@ impl<'a> Catalog<'a> {
     /// The first chunk of a series, and its second if it has one.
     #[inline(always)]
     fn first_chunks(&self, row: u32) -> (&Chunk<'a>, Option<&Chunk<'a>>) {
-        let nth = |entry: &Entry, nth: u32| self.chunk(entry.place(nth));
-        let (first, later) = &self.rows[row as usize];
+        let nth = |entry: &EntryChunks, nth: u32| self.chunk(entry.place(nth));
+        let RowEntries { first, later } = &self.rows[row as usize];
         if first.chunk_count > 1 {
             return (nth(first, 0), Some(nth(first, 1)));
         }
-        (nth(first, 0), (!later.is_empty()).then(|| nth(&self.later_entries[later.start as usize], 0)))
+        let first_chunk = nth(first, 0);
+        let second_chunk = (!later.is_empty()).then(|| nth(&self.later_entries[later.start as usize], 0));
+        (first_chunk, second_chunk)
     }
 
-    /// Reads where the first chunks of `rows` are, only to have that in the cache.
+    /// Reads where the first chunks of `rows` are, only to bring those records into the cache.
     pub(crate) fn load_places(&self, rows: impl Iterator<Item = u32>) {
         let read = |chunk: &Chunk<'_>| chunk.first ^ chunk.len() as i64;
         for (first, second) in rows.map(|row| self.first_chunks(row)) {
@@ -230,8 +242,9 @@ impl<'a> Catalog<'a> {
     }
 
     /// Fills `order` with the places of a series' chunks, by their first times.
-    pub(super) fn order_chunks(&self, row: u32, order: &mut Vec<Place>) {
+    pub(super) fn order_chunks(&self, row: u32, order: &mut Vec<ChunkPlace>) {
         order.clear();
+        // `for_each` runs the chained and flattened iterators as plain loops, which a `for` would not.
         self.places(row).for_each(|place| order.push(place));
         if !order.is_sorted_by_key(|&place| self.chunk(place).first) {
             order.sort_by_key(|&place| self.chunk(place).first);
@@ -248,19 +261,19 @@ impl<'a> Catalog<'a> {
         self.merge_at(times).run(buffers).map_err(|failure| self.error_of(row, failure))
     }
 
-    fn merge_at<'b>(&'b self, times: &'b RangeInclusive<i64>) -> Merge<'b> {
-        Merge { chunks: &self.chunks, times, unit: self.unit, duplicates: self.duplicates }
+    fn merge_at<'b>(&'b self, times: &'b RangeInclusive<i64>) -> ChunkMerge<'b> {
+        ChunkMerge { chunks: &self.chunks, times, unit: self.unit, duplicates: self.duplicates }
     }
 
-    fn error_of(&self, row: u32, failure: Failure) -> Error {
+    fn error_of(&self, row: u32, failure: MergeFailure) -> Error {
         match failure {
-            Failure::Other(mut error) => {
+            MergeFailure::Other(mut error) => {
                 if let Error::InvalidHistogram { series, .. } = &mut *error {
                     *series = self.describe(row);
                 }
                 *error
             }
-            Failure::Conflict(time) => conflict_error(self.describe(row), time, self.unit),
+            MergeFailure::Conflict(time) => conflict_error(self.describe(row), time, self.unit),
         }
     }
 

@@ -1,4 +1,4 @@
-//! A stretch of one series, in the host's memory or in the host's encoding.
+//! A run of one series' samples, in the host's memory or in the host's encoding.
 
 use std::fmt;
 use std::ops::{Range, RangeInclusive};
@@ -13,14 +13,14 @@ use crate::series::{NativeHistogram, SampleCopy};
 /// Samples of one series, in time order. Chunks may have any length, and may overlap.
 #[derive(Clone, Copy)]
 pub struct Chunk<'a> {
-    pub(super) content: Content<'a>,
+    pub(super) content: ChunkContent<'a>,
     /// No sample is before `first`, or after `last`.
     pub(super) first: i64,
     pub(super) last: i64,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Content<'a> {
+pub(super) enum ChunkContent<'a> {
     Borrowed(Samples<'a>),
     Mixed(&'a MixedBuffer),
     Encoded { decoder: &'a dyn Decoder, key: u64, len: u32, is_mixed: bool },
@@ -37,7 +37,7 @@ impl<'a> Chunk<'a> {
     pub fn borrowed(samples: Samples<'a>) -> Self {
         let first = samples.timestamps().first().copied().unwrap_or(i64::MAX);
         let last = samples.timestamps().last().copied().unwrap_or(i64::MIN);
-        Self { content: Content::Borrowed(samples), first, last }
+        Self { content: ChunkContent::Borrowed(samples), first, last }
     }
 
     /// [`borrowed`](Self::borrowed), for a host whose index knows that the samples lie within `times`.
@@ -46,7 +46,7 @@ impl<'a> Chunk<'a> {
     #[inline]
     pub fn borrowed_within(samples: Samples<'a>, times: RangeInclusive<i64>) -> Self {
         let (first, last) = times.into_inner();
-        Self { content: Content::Borrowed(samples), first, last }
+        Self { content: ChunkContent::Borrowed(samples), first, last }
     }
 
     /// Samples that `decoder` gives for `key`, when and if they are needed.
@@ -57,20 +57,20 @@ impl<'a> Chunk<'a> {
     pub fn encoded(decoder: &'a dyn Decoder, key: u64, times: RangeInclusive<i64>, len: usize) -> Self {
         let (first, last) = times.into_inner();
         let len = u32::try_from(len).unwrap_or(u32::MAX);
-        Self { content: Content::Encoded { decoder, key, len, is_mixed: false }, first, last }
+        Self { content: ChunkContent::Encoded { decoder, key, len, is_mixed: false }, first, last }
     }
 
     /// Samples in memory that may be native histograms or have start times, in the storage's unit.
     pub fn mixed(samples: &'a MixedBuffer) -> Self {
         let first = samples.timestamps().first().copied().unwrap_or(i64::MAX);
         let last = samples.timestamps().last().copied().unwrap_or(i64::MIN);
-        Self { content: Content::Mixed(samples), first, last }
+        Self { content: ChunkContent::Mixed(samples), first, last }
     }
 
     /// [`encoded`](Self::encoded), for samples that may be native histograms or have start times.
     pub fn encoded_mixed(decoder: &'a dyn Decoder, key: u64, times: RangeInclusive<i64>, len: usize) -> Self {
         let mut chunk = Self::encoded(decoder, key, times, len);
-        if let Content::Encoded { is_mixed, .. } = &mut chunk.content {
+        if let ChunkContent::Encoded { is_mixed, .. } = &mut chunk.content {
             *is_mixed = true;
         }
         chunk
@@ -78,15 +78,15 @@ impl<'a> Chunk<'a> {
 
     #[inline]
     pub(super) fn is_mixed(&self) -> bool {
-        matches!(self.content, Content::Mixed(_) | Content::Encoded { is_mixed: true, .. })
+        matches!(self.content, ChunkContent::Mixed(_) | ChunkContent::Encoded { is_mixed: true, .. })
     }
 
     #[inline]
     pub(super) fn len(&self) -> usize {
         match self.content {
-            Content::Borrowed(samples) => samples.len(),
-            Content::Mixed(samples) => samples.len(),
-            Content::Encoded { len, .. } => len as usize,
+            ChunkContent::Borrowed(samples) => samples.len(),
+            ChunkContent::Mixed(samples) => samples.len(),
+            ChunkContent::Encoded { len, .. } => len as usize,
         }
     }
 
@@ -103,7 +103,7 @@ impl<'a> Chunk<'a> {
 
     /// Fails unless its sorted `timestamps` lie within the times that it was listed with.
     #[inline]
-    pub(super) fn expect_to_span(&self, timestamps: &[i64]) -> Result<()> {
+    pub(super) fn check_spans(&self, timestamps: &[i64]) -> Result<()> {
         match timestamps {
             [first, ..] if *first < self.first => Err(outside_its_times()),
             [.., last] if *last > self.last => Err(outside_its_times()),
@@ -115,8 +115,8 @@ impl<'a> Chunk<'a> {
     #[inline]
     pub(super) fn in_memory(&self) -> Option<Samples<'a>> {
         match self.content {
-            Content::Borrowed(samples) => Some(samples),
-            Content::Mixed(_) | Content::Encoded { .. } => None,
+            ChunkContent::Borrowed(samples) => Some(samples),
+            ChunkContent::Mixed(_) | ChunkContent::Encoded { .. } => None,
         }
     }
 }
@@ -134,12 +134,12 @@ impl fmt::Debug for Chunk<'_> {
 
 /// Where a chunk is among those of all listings. Of two samples at one time, the lower place comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
+pub(super) struct ChunkPlace {
     pub(super) listing: u32,
     pub(super) position: u32,
 }
 
-impl Place {
+impl ChunkPlace {
     #[inline(always)]
     pub(super) fn among<'b, 'a>(self, listings: &'b [Vec<Chunk<'a>>]) -> &'b Chunk<'a> {
         &listings[self.listing as usize][self.position as usize]

@@ -18,15 +18,18 @@ pub(super) fn interleave_pair<'a>(
     out: &mut SampleCopy,
 ) -> Result<(), i64> {
     if let Some(runs) = without_repeat(earlier, later).or_else(|| without_repeat(later, earlier)) {
-        return runs.iter().try_for_each(|run| duplicates.append(run, out));
+        for run in &runs {
+            duplicates.append(run, out)?;
+        }
+        return Ok(());
     }
     while let (Some(&of_earlier), Some(&of_later)) =
         (earlier.timestamps().first(), later.timestamps().first())
     {
         if of_earlier <= of_later {
-            give_until(&mut earlier, of_later, duplicates, out)?;
+            move_until(&mut earlier, of_later, duplicates, out)?;
         } else {
-            give_until(&mut later, of_earlier, duplicates, out)?;
+            move_until(&mut later, of_earlier, duplicates, out)?;
         }
     }
     duplicates.append(if earlier.is_empty() { &later } else { &earlier }, out)
@@ -49,6 +52,14 @@ fn without_repeat<'a>(first: Samples<'a>, second: Samples<'a>) -> Option<[Sample
     bits(end).eq(bits(repeat)).then_some([first, rest])
 }
 
+/// Where a run goes on. Runs take their turns in the order of these.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct NextSample {
+    time: i64,
+    /// The position of the run.
+    run: usize,
+}
+
 /// Adds the samples of any number of runs to `out`. A run enters the heap only when its time has
 /// come, so the heap holds no more runs than overlap at one time.
 pub(super) fn interleave(
@@ -56,37 +67,39 @@ pub(super) fn interleave(
     duplicates: Duplicates,
     out: &mut SampleCopy,
 ) -> Result<(), i64> {
-    // Both hold the time of a run's next sample, and the run's position. The earliest waits at the end.
-    let mut waiting: Vec<(i64, usize)> =
-        runs.iter().enumerate().filter_map(|(nth, run)| Some((*run.timestamps().first()?, nth))).collect();
+    let next_of =
+        |run: usize, samples: &Samples<'_>| Some(NextSample { time: *samples.timestamps().first()?, run });
+    // The earliest of the runs that have not begun is at the end.
+    let mut waiting: Vec<_> =
+        runs.iter().enumerate().filter_map(|(run, samples)| next_of(run, samples)).collect();
     waiting.sort_unstable_by_key(|&next| Reverse(next));
-    let mut begun = BinaryHeap::<Reverse<(i64, usize)>>::new();
+    let mut begun = BinaryHeap::<Reverse<NextSample>>::new();
     loop {
-        if let Some(next) = waiting.pop_if(|next| begun.peek().is_none_or(|top| *next < top.0)) {
+        if let Some(next) = waiting.pop_if(|next| begun.peek().is_none_or(|Reverse(top)| *next < *top)) {
             begun.push(Reverse(next));
         }
-        let Some(Reverse((_, nth))) = begun.pop() else {
+        let Some(Reverse(NextSample { run, .. })) = begun.pop() else {
             return Ok(());
         };
-        let others = begun.peek().map(|top| &top.0).into_iter().chain(waiting.last());
-        let limit = others.map(|&(time, _)| time).min().unwrap_or(i64::MAX);
-        give_until(&mut runs[nth], limit, duplicates, out)?;
-        if let Some(&next) = runs[nth].timestamps().first() {
-            begun.push(Reverse((next, nth)));
+        let others = begun.peek().map(|Reverse(top)| top).into_iter().chain(waiting.last());
+        let limit = others.map(|next| next.time).min().unwrap_or(i64::MAX);
+        move_until(&mut runs[run], limit, duplicates, out)?;
+        if let Some(next) = next_of(run, &runs[run]) {
+            begun.push(Reverse(next));
         }
     }
 }
 
 /// Moves the first sample of `run` to `out`, and those after it that are before `limit`.
 #[inline]
-fn give_until(
+fn move_until(
     run: &mut Samples<'_>,
     limit: i64,
     duplicates: Duplicates,
     out: &mut SampleCopy,
 ) -> Result<(), i64> {
     let count = 1 + run.timestamps()[1..].iter().take_while(|&&time| time < limit).count();
-    let (given, rest) = run.split_at(count);
+    let (moved, rest) = run.split_at(count);
     *run = rest;
-    duplicates.append(&given, out)
+    duplicates.append(&moved, out)
 }

@@ -1,41 +1,44 @@
 //! Finding the entries of each series among the listings of all shards.
 
 use super::chunk::Chunk;
-use super::listing::{Entry, Listing};
+use super::listing::{Listing, ListingEntry};
 use crate::error::{Error, Result};
 use crate::labels::{LabelTable, Matcher};
 use crate::limits;
 
-pub(super) struct Joined<'a> {
+pub(super) struct JoinedListings<'a> {
     /// The keys of the entries that pass the matchers so far.
-    pub(super) keys: Vec<Key>,
+    pub(super) keys: Vec<EntryKey>,
     /// A row for each entry that was listed.
     pub(super) labels: LabelTable,
     /// Whether series are known by their ids, and not by their labels.
     pub(super) has_ids: bool,
-    /// For each listing: its first row in `labels`, and its entries.
-    entries: Vec<(u32, Vec<Entry>)>,
+    /// The entries of each listing.
+    entries: Vec<EntriesOfListing>,
     /// The chunks of each listing.
     pub(super) chunks: Vec<Vec<Chunk<'a>>>,
 }
 
-/// Stands for an entry while they are sorted.
+struct EntriesOfListing {
+    /// The row of the first entry in the labels of all listings.
+    first_row: u32,
+    entries: Vec<ListingEntry>,
+}
+
+/// Refers to an entry. The keys are filtered and sorted, while the entries stay where they are.
 #[derive(Clone, Copy)]
-pub(super) struct Key {
+pub(super) struct EntryKey {
     pub(super) id: u64,
     pub(super) listing: u32,
-    /// In the labels of all listings.
+    /// Its row in the labels of all listings.
     pub(super) row: u32,
 }
 
-impl<'a> Joined<'a> {
+impl<'a> JoinedListings<'a> {
     pub(super) fn new(listings: Vec<Listing<'a>>) -> Result<Self> {
         // Each entry has a chunk, so this bounds the rows too.
-        limits::check(
-            "chunks in one scan",
-            listings.iter().map(|listing| listing.chunks.len()).sum(),
-            u32::MAX as usize,
-        )?;
+        let chunk_count = listings.iter().map(|listing| listing.chunks.len()).sum();
+        limits::check("chunks in one scan", chunk_count, u32::MAX as usize)?;
         let entry_count: usize = listings.iter().map(|listing| listing.entries.len()).sum();
         let entries_with_id: usize = listings.iter().map(|listing| listing.entries_with_id).sum();
         let has_ids = entries_with_id > 0;
@@ -47,22 +50,22 @@ impl<'a> Joined<'a> {
             Self { keys, labels: LabelTable::default(), has_ids, entries: Vec::new(), chunks: Vec::new() };
         for (number, listing) in (0..).zip(listings) {
             let first_row = joined.labels.len() as u32;
-            let keys = listing.entries.iter().enumerate();
-            joined.keys.extend(keys.map(|(nth, entry)| Key {
+            let entries = listing.entries.iter().enumerate();
+            joined.keys.extend(entries.map(|(nth, entry)| EntryKey {
                 id: entry.id,
                 listing: number,
                 row: first_row + nth as u32,
             }));
             joined.labels.append(listing.labels.finish());
-            joined.entries.push((first_row, listing.entries));
+            joined.entries.push(EntriesOfListing { first_row, entries: listing.entries });
             joined.chunks.push(listing.chunks);
         }
         Ok(joined)
     }
 
     #[inline]
-    pub(super) fn entry(&self, key: Key) -> &Entry {
-        let (first_row, entries) = &self.entries[key.listing as usize];
+    pub(super) fn entry(&self, key: EntryKey) -> &ListingEntry {
+        let EntriesOfListing { first_row, entries } = &self.entries[key.listing as usize];
         &entries[(key.row - first_row) as usize]
     }
 
@@ -79,13 +82,13 @@ impl<'a> Joined<'a> {
         if self.has_ids {
             self.keys.sort_by_key(|key| key.id);
         } else {
-            let labels = |key: &Key| self.labels.row(key.row as usize).iter();
+            let labels = |key: &EntryKey| self.labels.row(key.row as usize).iter();
             self.keys.sort_by(|a, b| labels(a).cmp(labels(b)));
         }
     }
 
     /// The entries of each series, once they are sorted.
-    pub(super) fn series(&self) -> impl Iterator<Item = &[Key]> {
+    pub(super) fn series(&self) -> impl Iterator<Item = &[EntryKey]> {
         self.keys.chunk_by(
             |a, b| if self.has_ids { a.id == b.id } else { self.labels.rows_are_equal(a.row, b.row) },
         )
@@ -93,7 +96,7 @@ impl<'a> Joined<'a> {
 
     /// Fails unless two entries of one series agree on its labels.
     #[inline]
-    pub(super) fn check_labels(&self, first: Key, other: Key) -> Result<()> {
+    pub(super) fn check_labels(&self, first: EntryKey, other: EntryKey) -> Result<()> {
         if self.labels.rows_are_equal(first.row, other.row) {
             return Ok(());
         }

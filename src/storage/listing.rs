@@ -4,7 +4,7 @@ use std::ops::{Range, RangeInclusive};
 
 use windrow_kernels::TimeUnit;
 
-use super::chunk::{Chunk, Content};
+use super::chunk::{Chunk, ChunkContent};
 use super::request::ScanRequest;
 use crate::error::{Error, Result};
 use crate::labels::TableBuilder;
@@ -21,7 +21,7 @@ pub struct Listing<'a> {
     needed_labels: Option<Vec<String>>,
     /// A row for each of `entries`.
     pub(super) labels: TableBuilder,
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<ListingEntry>,
     pub(super) chunks: Vec<Chunk<'a>>,
     pub(super) entries_with_id: usize,
     pub(super) has_mixed_chunks: bool,
@@ -29,11 +29,12 @@ pub struct Listing<'a> {
 
 /// One series as it was added once.
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
+pub(super) struct ListingEntry {
+    /// Zero if it was added without one.
     pub(super) id: u64,
     /// Positions in its listing's chunks.
     pub(super) chunks: Range<u32>,
-    /// About how many those hold.
+    /// About how many samples its chunks hold.
     pub(super) samples: u32,
 }
 
@@ -104,7 +105,7 @@ impl<'a> Listing<'a> {
     fn push_entry(&mut self, id: u64, chunks: Range<u32>) {
         let samples: usize = self.chunks[chunks.start as usize..].iter().map(Chunk::len).sum();
         let samples = u32::try_from(samples).unwrap_or(u32::MAX);
-        self.entries.push(Entry { id, chunks, samples });
+        self.entries.push(ListingEntry { id, chunks, samples });
     }
 
     /// Keeps the chunks that may have a sample at the requested times, and returns their positions.
@@ -112,7 +113,7 @@ impl<'a> Listing<'a> {
     fn add_chunks(&mut self, chunks: impl IntoIterator<Item = Chunk<'a>>) -> Result<Range<u32>> {
         let start = self.chunks.len();
         for chunk in chunks {
-            if let Content::Mixed(buffer) = chunk.content
+            if let ChunkContent::Mixed(buffer) = chunk.content
                 && buffer.samples(self.unit)?.is_empty()
             {
                 continue;
@@ -129,7 +130,9 @@ impl<'a> Listing<'a> {
                 _ if !chunk.meets(&self.times) => {}
                 Some(samples) if !chunk.lies_within(&self.times) => {
                     let wanted = samples_at(&samples, &self.times);
-                    self.chunks.extend((!wanted.is_empty()).then(|| Chunk::borrowed(wanted)));
+                    if !wanted.is_empty() {
+                        self.chunks.push(Chunk::borrowed(wanted));
+                    }
                 }
                 _ => self.chunks.push(chunk),
             }

@@ -1,23 +1,23 @@
-//! A series that is merged a stretch of time at a time, since all of it would not fit in the cache.
+//! A series that is merged one period at a time, since all of it would not fit in the cache.
 
 use std::ops::RangeInclusive;
 
 use windrow_kernels::Samples;
 
 use super::catalog::{Catalog, LONG_SERIES};
-use super::chunk::{Chunk, Place};
+use super::chunk::{Chunk, ChunkPlace};
 use super::merge::MergeBuffers;
 use crate::error::Result;
 
-/// A stretch has about this many samples.
-const STRETCH_SAMPLES: usize = 1 << 16;
+/// A period has about this many samples.
+const PERIOD_SAMPLES: usize = 1 << 16;
 
 pub(crate) struct LongSeries<'a> {
     catalog: &'a Catalog<'a>,
     row: u32,
     /// The places of its chunks, by their first times.
-    order: Vec<Place>,
-    /// For each of them, the latest time in it or in one before it.
+    order: Vec<ChunkPlace>,
+    /// For each chunk in that order, the latest time in it or in any chunk before it.
     latest: Vec<i64>,
 }
 
@@ -30,28 +30,30 @@ impl<'a> LongSeries<'a> {
         }
         let mut order = Vec::new();
         catalog.order_chunks(row, &mut order);
-        let latest = order.iter().scan(i64::MIN, |latest, &place| {
-            *latest = catalog.chunk(place).last.max(*latest);
-            Some(*latest)
-        });
-        Some(Self { catalog, row, latest: latest.collect(), order })
+        let mut latest = Vec::with_capacity(order.len());
+        let mut latest_so_far = i64::MIN;
+        for &place in &order {
+            latest_so_far = latest_so_far.max(catalog.chunk(place).last);
+            latest.push(latest_so_far);
+        }
+        Some(Self { catalog, row, order, latest })
     }
 
-    /// Cuts `times` into stretches, at the starts of chunks.
+    /// Cuts `times` into periods, at the starts of chunks.
     pub(crate) fn stretches(&self, times: RangeInclusive<i64>) -> Vec<RangeInclusive<i64>> {
-        let mut stretches = Vec::new();
+        let mut periods = Vec::new();
         let mut start = *times.start();
         let mut samples = 0;
         for (_, chunk) in self.chunks_at(&times) {
-            if samples >= STRETCH_SAMPLES && start < chunk.first {
-                stretches.push(start..=chunk.first - 1);
+            if samples >= PERIOD_SAMPLES && start < chunk.first {
+                periods.push(start..=chunk.first - 1);
                 start = chunk.first;
                 samples = 0;
             }
             samples += chunk.len();
         }
-        stretches.push(start..=*times.end());
-        stretches
+        periods.push(start..=*times.end());
+        periods
     }
 
     /// Its samples at `times`, one per time.
@@ -66,7 +68,7 @@ impl<'a> LongSeries<'a> {
     }
 
     /// The chunks that meet `times`, with their places.
-    fn chunks_at(&self, times: &RangeInclusive<i64>) -> impl Iterator<Item = (Place, &Chunk<'a>)> {
+    fn chunks_at(&self, times: &RangeInclusive<i64>) -> impl Iterator<Item = (ChunkPlace, &Chunk<'a>)> {
         let ended = self.latest.partition_point(|latest| latest < times.start());
         let others = self.order[ended..].iter().map(|&place| (place, self.catalog.chunk(place)));
         others.take_while(|(_, chunk)| chunk.first <= *times.end()).filter(|(_, chunk)| chunk.meets(times))

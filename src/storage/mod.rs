@@ -21,7 +21,7 @@
 //! use windrow::storage::{Chunk, Listing, Storage};
 //! use windrow::{Dialect, Executor, Plan, Result, ScanRequest, TimeUnit};
 //!
-//! /// Files that each hold a stretch of the same series.
+//! /// Files that each hold a period of the same series.
 //! struct Files<'a>(Vec<Samples<'a>>);
 //!
 //! impl Storage for Files<'_> {

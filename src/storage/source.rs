@@ -105,11 +105,11 @@ pub(crate) fn copy_all(storage: &dyn Storage, request: &ScanRequest<'_>) -> Resu
     copy_batch(&catalog, &mut (0..catalog.labels().len() as u32), usize::MAX, &mut MergeBuffers::default())
 }
 
-/// Takes series from `rows` until they have `full` samples.
+/// Takes series from `rows` until they have `enough_samples`.
 fn copy_batch(
     catalog: &Catalog<'_>,
     rows: &mut std::ops::Range<u32>,
-    full: usize,
+    enough_samples: usize,
     buffers: &mut MergeBuffers,
 ) -> Result<SeriesSet> {
     let mut batch = SeriesSet::builder(catalog.unit());
@@ -119,7 +119,7 @@ fn copy_batch(
         let series = batch.sorted_series(catalog.labels().row(row as usize).iter());
         batch.extend_mixed(series, samples)?;
         copied += samples.len();
-        if copied >= full {
+        if copied >= enough_samples {
             break;
         }
     }

@@ -28,14 +28,14 @@ const FIELDS: [&str; 11] = [
     "reset_hint",
 ];
 
-/// Whether a column of this type is meant to hold histograms. A struct of labels may share a name or two.
+/// A struct with fewer of the [`FIELDS`] is no histogram, since a struct of labels may share a name or two.
+const LEAST_KNOWN_FIELDS: usize = 3;
+
+/// Whether a column of this type is meant to hold histograms.
 pub(crate) fn is_histogram_type(data_type: &DataType) -> bool {
     let DataType::Struct(fields) = data_type else { return false };
-    fields
-        .iter()
-        .filter(|field| FIELDS.contains(&field.name().as_str()) && !field.data_type().is_string())
-        .count()
-        > 2
+    let known = fields.iter().filter(|field| FIELDS.contains(&field.name().as_str()));
+    known.filter(|field| !field.data_type().is_string()).count() >= LEAST_KNOWN_FIELDS
 }
 
 /// The numbers in a column of any width.
@@ -48,13 +48,15 @@ fn numbers(array: &ArrayRef) -> Option<Float64Array> {
     ))
 }
 
-/// A field of lists, whose items are `T`. Those are `None` if every list is empty.
-struct Lists<T> {
+/// A field of lists.
+struct ListField<T> {
+    /// The positions of each row's items.
     rows: Vec<Range<usize>>,
+    /// The items of all rows. `None` if every list is empty.
     items: Option<T>,
 }
 
-impl<T> Lists<T> {
+impl<T> ListField<T> {
     fn of(array: &ArrayRef, convert: impl FnOnce(&ArrayRef) -> Option<T>) -> Option<Self> {
         let (ends, items): (Vec<usize>, _) = match array.as_list_opt::<i32>() {
             Some(lists) => (lists.offsets().iter().map(|&end| end as usize).collect(), lists.values()),
@@ -65,29 +67,35 @@ impl<T> Lists<T> {
         };
         let rows =
             (0..array.len()).map(|row| if array.is_valid(row) { ends[row]..ends[row + 1] } else { 0..0 });
-        // A tool that infers types cannot know that of items which it never saw.
+        // A tool that infers types cannot know the type of items which it never saw.
         let items = if items.is_empty() { None } else { Some(convert(items)?) };
         Some(Self { rows: rows.collect(), items })
     }
 }
 
 /// The list in a `row` of a field, if `read` can read each item.
-fn list<T, U>(field: Option<&Lists<T>>, row: usize, read: impl Fn(&T, usize) -> Option<U>) -> Option<Vec<U>> {
-    let Some(Lists { rows, items: Some(items) }) = field else { return Some(Vec::new()) };
+fn list<T, U>(
+    field: Option<&ListField<T>>,
+    row: usize,
+    read: impl Fn(&T, usize) -> Option<U>,
+) -> Option<Vec<U>> {
+    let Some(ListField { rows, items: Some(items) }) = field else { return Some(Vec::new()) };
     rows[row].clone().map(|item| read(items, item)).collect()
 }
 
-/// Offsets and lengths.
-type Spans = Lists<[Float64Array; 2]>;
+/// Lists of bucket spans, as a column of offsets and one of lengths.
+type BucketSpans = ListField<[Float64Array; 2]>;
 
-/// A span is a struct, or a list of two as in JSON.
-fn spans(array: &ArrayRef) -> Option<Spans> {
-    Lists::of(array, |items| {
-        if let Some(Lists { rows, items: Some(pairs) }) = Lists::of(items, numbers) {
-            let nth = |nth| {
-                rows.iter().map(|pair| (pair.len() == 2).then(|| cell(&pairs, pair.start + nth))?).collect()
+/// A bucket span is a struct, or a list of two as in JSON.
+fn spans(array: &ArrayRef) -> Option<BucketSpans> {
+    ListField::of(array, |items| {
+        if let Some(ListField { rows, items: Some(pairs) }) = ListField::of(items, numbers) {
+            let part_of = |pair: &Range<usize>, nth: usize| {
+                if pair.len() == 2 { cell(&pairs, pair.start + nth) } else { None }
             };
-            return Some([nth(0), nth(1)]);
+            let offsets = rows.iter().map(|pair| part_of(pair, 0)).collect();
+            let lengths = rows.iter().map(|pair| part_of(pair, 1)).collect();
+            return Some([offsets, lengths]);
         }
         let field = |name| numbers(items.as_struct_opt()?.column_by_name(name)?);
         Some([field("offset")?, field("length")?])
@@ -102,14 +110,15 @@ pub(crate) struct HistogramColumn<'a> {
     sum: Option<Float64Array>,
     zero_threshold: Option<Float64Array>,
     zero_count: Option<Float64Array>,
-    positive_spans: Option<Spans>,
-    positive_counts: Option<Lists<Float64Array>>,
-    negative_spans: Option<Spans>,
-    negative_counts: Option<Lists<Float64Array>>,
-    custom_values: Option<Lists<Float64Array>>,
+    positive_spans: Option<BucketSpans>,
+    positive_counts: Option<ListField<Float64Array>>,
+    negative_spans: Option<BucketSpans>,
+    negative_counts: Option<ListField<Float64Array>>,
+    custom_values: Option<ListField<Float64Array>>,
     reset_hint: Option<Box<dyn LabelColumn + 'a>>,
 }
 
+/// The field with this `name`, converted. `None` if it is missing or all null.
 fn field<'a, T>(
     array: &'a StructArray,
     name: &str,
@@ -127,7 +136,7 @@ impl<'a> HistogramColumn<'a> {
         if let Some(name) = array.column_names().into_iter().find(|name| !FIELDS.contains(name)) {
             return Err(format!("a histogram has no field {name:?}; its fields are {}", FIELDS.join(", ")));
         }
-        let lists = |array: &ArrayRef| Lists::of(array, numbers);
+        let lists = |array: &ArrayRef| ListField::of(array, numbers);
         Ok(Self {
             array,
             schema: field(array, "schema", numbers)?,
@@ -146,11 +155,12 @@ impl<'a> HistogramColumn<'a> {
 
     fn get(&self, row: usize) -> Result<NativeHistogram, &'static str> {
         let number = |field: &Option<Float64Array>| cell(field.as_ref()?, row);
-        let numbers =
-            |field: &Option<Lists<_>>| list(field.as_ref(), row, cell).ok_or("a count or a bound is null");
+        let numbers = |field: &Option<ListField<_>>| {
+            list(field.as_ref(), row, cell).ok_or("a count or a bound is null")
+        };
         let span =
             |[offsets, lengths]: &[Float64Array; 2], item| cell(offsets, item).zip(cell(lengths, item));
-        let spans = |field: &Option<Spans>| {
+        let spans = |field: &Option<BucketSpans>| {
             let spans = list(field.as_ref(), row, span).ok_or("a span lacks its offset or its length")?;
             spans
                 .into_iter()
@@ -202,8 +212,10 @@ impl MixedColumns<'_> {
         series: SeriesId,
         builder: &mut SeriesSetBuilder,
     ) -> Result<(), (usize, Error)> {
-        let mut timed = rows.filter(|&row| self.times.is_valid(row));
-        timed.try_for_each(|row| self.copy_row(row, series, builder).map_err(|error| (row, error)))
+        for row in rows.filter(|&row| self.times.is_valid(row)) {
+            self.copy_row(row, series, builder).map_err(|error| (row, error))?;
+        }
+        Ok(())
     }
 
     fn copy_row(&self, row: usize, series: SeriesId, builder: &mut SeriesSetBuilder) -> Result<()> {
@@ -211,13 +223,15 @@ impl MixedColumns<'_> {
         let start = self.starts.filter(|starts| starts.is_valid(row)).map_or(0, |starts| starts.value(row));
         let float = self.floats.and_then(|floats| cell(floats, row));
         let Some(histograms) = self.histograms.filter(|histograms| histograms.array.is_valid(row)) else {
-            let sample = float.map(|value| MixedSample::new(time, Value::Float(value)).with_start(start));
-            return sample.map_or(Ok(()), |sample| builder.push_sample(series, sample));
+            if let Some(value) = float {
+                builder.push_sample(series, MixedSample::new(time, Value::Float(value)).with_start(start))?;
+            }
+            return Ok(());
         };
         // pandas may write NaN for a null.
-        let histogram = match float.filter(|value| !value.is_nan()) {
-            Some(_) => Err("its row has a value too"),
-            None => histograms.get(row),
+        let histogram = match float {
+            Some(value) if !value.is_nan() => Err("its row has a value too"),
+            _ => histograms.get(row),
         };
         match histogram {
             Ok(histogram) => builder.push_histogram(series, time, start, &histogram),

@@ -29,7 +29,8 @@ impl HistogramColumnBuilder {
         let mut rows = vec![&empty; len];
         let mut is_valid = vec![false; len];
         for (row, histogram) in &self.0 {
-            (rows[*row], is_valid[*row]) = (histogram, true);
+            rows[*row] = histogram;
+            is_valid[*row] = true;
         }
         let number = |field: fn(&NativeHistogram) -> f64| -> ArrayRef {
             Arc::new(Float64Array::from_iter_values(rows.iter().map(|row| field(row))))

@@ -8,7 +8,7 @@ use windrow_kernels::{Grid, Points};
 use super::Matrix;
 use crate::error::{Error, Result};
 use crate::labels::TableBuilder;
-use crate::series::cells::Cells;
+use crate::series::cells::MatrixCells;
 use crate::series::row::Row;
 
 /// Builds a [`Matrix`] from results that were computed or stored elsewhere.
@@ -27,7 +27,7 @@ use crate::series::row::Row;
 pub struct MatrixBuilder {
     labels: TableBuilder,
     grid: Grid,
-    cells: Cells,
+    cells: MatrixCells,
     histograms: Vec<Option<Arc<HistogramPoints>>>,
 }
 

@@ -29,7 +29,7 @@ impl Matrix {
         self.listing.clear();
     }
 
-    /// Adds a row with the labels of another, but for one that is `changed`.
+    /// Adds a row with these `labels`, in which the label `changed` is set to another value.
     pub(crate) fn push(
         &mut self,
         labels: Labels<'_>,
@@ -41,7 +41,8 @@ impl Matrix {
             self.listing.resize(self.len(), None);
             self.listing.push(listed);
         }
-        let kept = labels.iter().filter(|label| changed.is_none_or(|changed| changed.0 != label.0));
+        let kept =
+            labels.iter().filter(|&(name, _)| changed.is_none_or(|(changed_name, _)| changed_name != name));
         self.labels.push(kept.chain(changed));
         self.cells_mut().push(points);
     }

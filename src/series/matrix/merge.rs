@@ -21,7 +21,7 @@ impl Matrix {
             let mut out = merged.reset(Span::around(self.rows_at(members).map(Row::span)));
             for (point, value) in self.rows_at(members).flat_map(Row::present) {
                 if out.row().get(point).is_some() {
-                    return Err(self.duplicate(members[0]));
+                    return Err(self.duplicate_error(members[0]));
                 }
                 out.set(point, Some(value));
             }
@@ -43,13 +43,13 @@ impl Matrix {
         let mut merged = HistogramPoints::new();
         for (point, histogram) in all {
             if floats.get(point).is_some() || merged.push(point, histogram).is_err() {
-                return Err(self.duplicate(rows[0]));
+                return Err(self.duplicate_error(rows[0]));
             }
         }
         Ok(merged)
     }
 
-    fn duplicate(&self, row: u32) -> Error {
+    fn duplicate_error(&self, row: u32) -> Error {
         Error::DuplicateSeries { labels: self.labels.row(row as usize).to_string() }
     }
 }

@@ -12,7 +12,7 @@ use windrow_kernels::mixed::HistogramPoints;
 use windrow_kernels::{Grid, Points, validity_words};
 
 pub use self::builder::MatrixBuilder;
-use super::cells::{Cells, Layout, ROW_BYTES, RowsMut};
+use super::cells::{Layout, MatrixCells, ROW_BYTES, RowsMut};
 use super::mixed_row::MixedRow;
 use super::presence::Presence;
 use super::row::Row;
@@ -29,7 +29,7 @@ use crate::labels::{LabelTable, Labels};
 pub struct Matrix {
     pub(crate) labels: LabelTable,
     grid: Grid,
-    cells: Cells,
+    cells: MatrixCells,
     /// The validity words of the whole grid, row after row. They are made when a caller first reads a
     /// row with a shorter span.
     whole_validity: OnceLock<Vec<u64>>,
@@ -42,6 +42,7 @@ pub struct Matrix {
     pub(crate) other_type: Option<Box<OtherType>>,
 }
 
+/// The result of a range selector or of a string.
 #[derive(Clone, Debug)]
 pub(crate) enum OtherType {
     Range(SeriesSet),
@@ -54,7 +55,7 @@ impl Matrix {
         Self {
             labels,
             grid,
-            cells: Cells::new(grid.points(), layout, values),
+            cells: MatrixCells::new(grid.points(), layout, values),
             whole_validity: OnceLock::new(),
             histograms: Vec::new(),
             listing: Vec::new(),
@@ -86,7 +87,8 @@ impl Matrix {
             + self.listing.iter().flatten().map(Presence::bytes).sum::<usize>()
     }
 
-    fn cells_mut(&mut self) -> &mut Cells {
+    /// The cells to change, which outdates `whole_validity`.
+    fn cells_mut(&mut self) -> &mut MatrixCells {
         self.whole_validity.take();
         &mut self.cells
     }
@@ -147,13 +149,19 @@ impl Matrix {
     /// The samples that a query such as `m[5m]` gives in place of series on a grid. See
     /// [`PlanBuilder::any_result_type`](crate::plan::PlanBuilder::any_result_type).
     pub fn as_range(&self) -> Option<&SeriesSet> {
-        if let Some(OtherType::Range(samples)) = self.other_type.as_deref() { Some(samples) } else { None }
+        match self.other_type.as_deref()? {
+            OtherType::Range(samples) => Some(samples),
+            OtherType::Text(_) => None,
+        }
     }
 
     /// The text of a query that is a string. Like [`as_range`](Self::as_range), it is `None` for a result on
     /// a grid.
     pub fn as_text(&self) -> Option<&str> {
-        if let Some(OtherType::Text(text)) = self.other_type.as_deref() { Some(text) } else { None }
+        match self.other_type.as_deref()? {
+            OtherType::Text(text) => Some(text),
+            OtherType::Range(_) => None,
+        }
     }
 
     #[inline]
@@ -201,7 +209,7 @@ impl Matrix {
             }
             validity
         });
-        Points::new(self.cells.view(series), &validity[series * words..][..words])
+        Points::new(self.cells.padded_row(series), &validity[series * words..][..words])
             .expect("a row has the validity words of the grid")
     }
 
@@ -230,7 +238,7 @@ impl Matrix {
         values
     }
 
-    /// The memory of the values, whole.
+    /// The memory of the values, to use again.
     pub(crate) fn into_buffer(self) -> Vec<f64> {
         self.cells.values
     }
