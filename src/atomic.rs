@@ -11,6 +11,8 @@ use crate::error::{Error, Result};
 /// The place in an error of a writer that does not know where its bytes go.
 pub(crate) const OUTPUT: &str = "output";
 
+const BUFFER_BYTES: usize = 1 << 16;
+
 /// [`write_file`] with all the content at once.
 pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write_file(path, |out| out.write_all(bytes).map_err(|cause| Error::io(OUTPUT, cause)))
@@ -24,8 +26,10 @@ pub(crate) fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 /// # #[cfg(feature = "io")] {
 /// use windrow::io::{Format, Reader, Writer, write_file};
 ///
-/// let (series, folder) = (Reader::new().read(["examples/node.dump.txt"])?.series, tempfile::tempdir()?);
-/// write_file(folder.path().join("node.parquet"), |out| Writer::new(Format::Parquet).write_series(&series, out))?;
+/// let series = Reader::new().read(["examples/node.dump.txt"])?.series;
+/// let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("node.parquet");
+/// write_file(path, |out| Writer::new(Format::Parquet).write_series(&series, out))?;
 /// # }
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
@@ -89,8 +93,9 @@ mod unnamed {
 
     /// `None` if the file system has no such files, or if one could not be named later.
     pub(super) fn create(folder: &Path) -> Option<File> {
-        let file = rustix::fs::open(folder, OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC, 0o666.into());
-        file.ok().filter(|_| Path::new(OPEN_FILES).is_dir()).map(File::from)
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        let file = rustix::fs::open(folder, flags, 0o666.into()).ok()?;
+        Path::new(OPEN_FILES).is_dir().then(|| File::from(file))
     }
 
     pub(super) fn link(file: &File, name: &Path) -> std::io::Result<()> {
@@ -114,7 +119,8 @@ pub(crate) fn write_resumable(
     let temporary = NamedTempFile::from_parts(file, tempfile::TempPath::try_from_path(name).map_err(failed)?);
     temporary.as_file().set_len(0).map_err(failed)?;
     fill(temporary.as_file(), path, write)?;
-    temporary.as_file().sync_all().and_then(|()| persist(temporary, path)).map_err(failed)
+    temporary.as_file().sync_all().map_err(failed)?;
+    persist(temporary, path).map_err(failed)
 }
 
 /// `.name.extension`, in the folder of `path`.
@@ -123,13 +129,13 @@ pub(crate) fn hidden_beside(path: &Path, extension: &str) -> std::path::PathBuf 
     path.with_file_name(format!(".{}.{extension}", path.file_name().unwrap_or_default().display()))
 }
 
-/// Errors name `path`.
+/// Lets `write` fill `file` through a buffer. Errors name `path`.
 fn fill(
     file: impl Write + Send,
     path: &Path,
     write: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
 ) -> Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, file);
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, file);
     write(&mut out).map_err(|error| match error {
         Error::Io { place, cause } if place == OUTPUT => Error::io(path.display(), cause),
         other => other,
@@ -141,7 +147,10 @@ fn fill(
 fn persist<F>(temporary: NamedTempFile<F>, target: &Path) -> std::io::Result<()> {
     temporary.persist(target).map_err(|failure| failure.error)?;
     // The new name is durable only once its folder is, on systems that can open a folder.
-    File::open(folder_of(target)).map_or(Ok(()), |folder| folder.sync_all())
+    if let Ok(folder) = File::open(folder_of(target)) {
+        folder.sync_all()?;
+    }
+    Ok(())
 }
 
 fn folder_of(file: &Path) -> &Path {

@@ -1,8 +1,8 @@
 //! The frame around our binary formats: a magic word, a version, the body in postcard's encoding,
 //! and the CRC-32 of all those. Both numbers are little-endian.
 //!
-//! In version 2, an *extension* follows the body of version 1. It holds histograms and start times, and what
-//! has none is still written as version 1. docs/formats.md describes the formats.
+//! In version 2, an *extension* follows the body of version 1. It holds histograms and start times, and
+//! content without either is still written as version 1. docs/formats.md describes the formats.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,7 @@ pub(crate) struct Envelope {
 }
 
 impl Envelope {
+    /// Frames a body, and its extension unless that is the default.
     pub(crate) fn seal<E: Serialize + Default + PartialEq>(
         &self,
         body: &impl Serialize,

@@ -20,6 +20,10 @@ impl Cancellation {
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
+
+    fn is_triggered(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 /// The reasons to end a run early. The default has none.
@@ -32,7 +36,7 @@ pub(crate) struct Stop {
 impl Stop {
     /// Fails once the run is cancelled or past its deadline.
     pub(crate) fn check(&self) -> Result<()> {
-        if self.cancellation.as_ref().is_some_and(|cancellation| cancellation.0.load(Ordering::Relaxed)) {
+        if self.cancellation.as_ref().is_some_and(Cancellation::is_triggered) {
             return Err(Error::Cancelled);
         }
         if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {

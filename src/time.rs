@@ -30,7 +30,10 @@ pub fn parse_duration(text: &str) -> Option<i64> {
     if let Some(ms) = scaled_decimal(text, 1_000) {
         return Some(ms);
     }
-    let mut rest = Some(text).filter(|text| !text.is_empty())?;
+    if text.is_empty() {
+        return None;
+    }
+    let mut rest = text;
     let mut total = 0_i64;
     while !rest.is_empty() {
         let (number, tail) = rest.split_at(rest.find(|c: char| c.is_ascii_alphabetic())?);
@@ -45,11 +48,13 @@ pub fn parse_duration(text: &str) -> Option<i64> {
 fn scaled_decimal(text: &str, scale: i64) -> Option<i64> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let digits = [whole, fraction].concat();
-    let digits: i128 =
-        Some(digits).filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))?.parse().ok()?;
+    if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let digits: i128 = digits.parse().ok()?;
     let product = digits.checked_mul(scale.into())?;
     let divisor = 10_i128.checked_pow(fraction.len().try_into().ok()?)?;
-    (product % divisor == 0).then_some(product / divisor)?.try_into().ok()
+    if product % divisor == 0 { (product / divisor).try_into().ok() } else { None }
 }
 
 /// Reads RFC 3339, a date (midnight in UTC), or Unix seconds with an optional fraction.
@@ -59,7 +64,10 @@ fn scaled_decimal(text: &str, scale: i64) -> Option<i64> {
 /// assert_eq!(windrow::time::parse_time("1.5"), Some(1_500));
 /// ```
 pub fn parse_time(text: &str) -> Option<i64> {
-    let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
+    let (sign, digits) = match text.strip_prefix('-') {
+        Some(digits) => (-1, digits),
+        None => (1, text),
+    };
     if let Some(ms) = scaled_decimal(digits, 1_000) {
         return Some(sign * ms);
     }

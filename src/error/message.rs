@@ -1,4 +1,4 @@
-//! Messages that name settings, in a form that lets a host call those what its users call them.
+//! Messages that name settings, in a form that lets a host use the names that its users know.
 
 use std::fmt;
 
@@ -30,7 +30,7 @@ pub enum Setting {
     OutputName,
     /// The last time of a query's grid, or of a backfill.
     End,
-    /// The first such time.
+    /// The first time of a query's grid, or of a backfill.
     Start,
     /// `Converter::lossless`: whether to keep what the database that imports the output would refuse.
     Lossless,
@@ -85,10 +85,10 @@ impl fmt::Display for Setting {
 /// # Ok::<(), std::io::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Message(Vec<Part>);
+pub struct Message(Vec<MessagePart>);
 
 #[derive(Clone, Debug)]
-enum Part {
+enum MessagePart {
     Text(String),
     /// A setting, and the value to give it if the message suggests one.
     Setting(Setting, Option<String>),
@@ -98,8 +98,8 @@ impl Message {
     /// The settings that it names, in the order in which it names them.
     pub fn settings(&self) -> impl Iterator<Item = Setting> {
         self.0.iter().filter_map(|part| match part {
-            Part::Text(_) => None,
-            Part::Setting(setting, _) => Some(*setting),
+            MessagePart::Text(_) => None,
+            MessagePart::Setting(setting, _) => Some(*setting),
         })
     }
 
@@ -107,9 +107,9 @@ impl Message {
     ///
     /// A value that the message suggests follows the host's name after a space.
     pub fn with_names<'a>(&self, name: impl Fn(Setting) -> Option<&'a str>) -> String {
-        let spell = |part: &Part| match part {
-            Part::Text(text) => text.clone(),
-            Part::Setting(setting, value) => match (name(*setting), value) {
+        let spell = |part: &MessagePart| match part {
+            MessagePart::Text(text) => text.clone(),
+            MessagePart::Setting(setting, value) => match (name(*setting), value) {
                 (Some(name), None) => name.to_owned(),
                 (Some(name), Some(value)) => format!("{name} {value}"),
                 (None, None) => setting.to_string(),
@@ -130,18 +130,18 @@ impl Message {
 impl Message {
     /// `text` followed by the name of `setting`.
     pub(crate) fn naming(text: impl Into<Self>, setting: Setting) -> Self {
-        text.into().and(Self(vec![Part::Setting(setting, None)]))
+        text.into().and(Self(vec![MessagePart::Setting(setting, None)]))
     }
 
     /// `text` followed by the name of `setting` and the `value` to give it.
     pub(crate) fn suggesting(text: impl Into<Self>, setting: Setting, value: impl fmt::Display) -> Self {
-        text.into().and(Self(vec![Part::Setting(setting, Some(value.to_string()))]))
+        text.into().and(Self(vec![MessagePart::Setting(setting, Some(value.to_string()))]))
     }
 }
 
 impl From<String> for Message {
     fn from(text: String) -> Self {
-        Self(vec![Part::Text(text)])
+        Self(vec![MessagePart::Text(text)])
     }
 }
 

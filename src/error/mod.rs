@@ -75,7 +75,7 @@ pub enum Error {
 
     /// Series that cannot be read. `place` is a file with its line or row, or a column.
     ///
-    /// If the reason names settings that would help, `hint` is the reason with those typed.
+    /// If the reason names settings that would help, `hint` is the same reason as a [`Message`].
     #[error("{place}: {reason}")]
     #[non_exhaustive]
     Input { place: String, reason: String, hint: Option<Message> },

@@ -19,8 +19,12 @@ pub struct RuleError {
 impl fmt::Display for RuleError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.file)?;
-        self.group.iter().try_for_each(|group| write!(f, ", group {group:?}"))?;
-        self.record.iter().try_for_each(|record| write!(f, ", rule {record:?}"))?;
+        if let Some(group) = &self.group {
+            write!(f, ", group {group:?}")?;
+        }
+        if let Some(record) = &self.record {
+            write!(f, ", rule {record:?}")?;
+        }
         write!(f, ": {}", self.reason)
     }
 }

@@ -5,6 +5,9 @@ use std::ops::Range;
 
 use crate::printable::is_unprintable;
 
+/// About how many characters are shown on each side of the place.
+const CONTEXT_CHARS: usize = 60;
+
 /// Bytes of query text.
 pub(crate) type Span = Range<usize>;
 
@@ -13,23 +16,24 @@ pub(crate) type Span = Range<usize>;
 pub struct SyntaxError {
     message: String,
     span: Span,
-    /// The text before the place on its line, and the rest of that line; both shortened.
-    excerpt: (String, String),
+    /// The end of the text before the place, on its line.
+    before: String,
+    /// The start of the rest of that line.
+    after: String,
     line: usize,
     column: usize,
 }
 
 impl SyntaxError {
     pub(super) fn new(text: &str, span: Span, message: String) -> Self {
-        const CONTEXT: usize = 60;
         let (before, after) = text.split_at_checked(span.start).unwrap_or((text, ""));
         let line = before.matches('\n').count() + 1;
         let before = before.rsplit('\n').next().unwrap_or_default();
         let column = before.chars().count() + 1;
         let shown = |c: char| if is_unprintable(c) { ' ' } else { c };
-        let before = before.chars().skip(column.saturating_sub(CONTEXT)).map(shown).collect();
-        let after = after.chars().take_while(|&c| c != '\n').take(CONTEXT).map(shown).collect();
-        Self { message, span, excerpt: (before, after), line, column }
+        let before = before.chars().skip(column.saturating_sub(CONTEXT_CHARS)).map(shown).collect();
+        let after = after.chars().take_while(|&c| c != '\n').take(CONTEXT_CHARS).map(shown).collect();
+        Self { message, span, before, after, line, column }
     }
 
     /// What is wrong, without the place.
@@ -45,7 +49,7 @@ impl SyntaxError {
 
 impl fmt::Display for SyntaxError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (before, after) = &self.excerpt;
+        let Self { before, after, .. } = self;
         let carets = after.char_indices().take_while(|&(at, _)| at < self.span.len()).count().max(1);
         writeln!(f, "{} (line {}, column {})", self.message, self.line, self.column)?;
         write!(f, "  {before}{after}\n  {}{}", " ".repeat(before.chars().count()), "^".repeat(carets))

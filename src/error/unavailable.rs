@@ -34,9 +34,10 @@ pub enum Reason {
 
 impl fmt::Display for Unavailable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let stored = self
-            .pane_ms
-            .map_or("raw samples".to_owned(), |width| format!("panes of {}", format_duration(width)));
+        let stored = match self.pane_ms {
+            Some(width) => format!("panes of {}", format_duration(width)),
+            None => "raw samples".to_owned(),
+        };
         let reason = match self.reason {
             Reason::OffBoundary => "that is not a boundary of its panes",
             Reason::NotClosed => "the watermark has not closed that time yet",
