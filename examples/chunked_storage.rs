@@ -30,14 +30,15 @@ struct File {
     chunks_of_series: Vec<Range<usize>>,
 }
 
-/// A stand-in for a real encoding: each timestamp is kept as its distance from the first.
+/// A toy encoding: each timestamp is kept as its distance from the first.
 struct EncodedChunk {
     times: RangeInclusive<i64>,
     samples: Vec<(u32, f64)>,
 }
 
 impl Decoder for File {
-    fn decode(&self, key: u64, _: RangeInclusive<i64>, out: &mut ChunkBuffer) -> Result<()> {
+    /// Samples outside `_times` could be left out.
+    fn decode(&self, key: u64, _times: RangeInclusive<i64>, out: &mut ChunkBuffer) -> Result<()> {
         let chunk = &self.chunks[key as usize];
         for &(distance, value) in &chunk.samples {
             out.push(chunk.times.start() + i64::from(distance), value);
@@ -52,7 +53,7 @@ impl Storage for Database {
         self.files.len() + 1
     }
 
-    /// The index answers every matcher, so their labels need not be given.
+    /// `list` applies every matcher itself, so windrow need not check them again.
     fn applies(&self, _: &Matcher) -> bool {
         true
     }
@@ -122,7 +123,10 @@ fn main() -> Result<()> {
     let grid = Grid::new(150 * MINUTE_MS, 270 * MINUTE_MS, HOUR_MS)?;
     let answer = Executor::new().run(&plan, &database, grid)?;
     for (labels, points) in answer.results()[0].iter() {
-        println!("{labels}: {:?}", points.iter().collect::<Vec<_>>());
+        // A point is `None` at a time when the series has no value.
+        for (time_ms, point) in grid.times().zip(points.iter()) {
+            println!("{labels} at {time_ms} ms: {point:?}");
+        }
     }
     let statistics = answer.statistics();
     println!("{} samples of {} series were read", statistics.samples(), statistics.series());

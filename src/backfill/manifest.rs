@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rules::Definition;
 use crate::error::{Error, Result};
+use crate::time::{format_duration, format_time};
 
 /// Readers of tables, ours included, take a file of this name for a side file and skip it.
 const MANIFEST_NAME: &str = "_manifest";
@@ -229,11 +230,18 @@ impl Manifest {
         } else if begun.input != job.input {
             "other input"
         } else if begun.start_ms != job.start_ms || begun.end_ms != job.end_ms {
-            "another range"
+            let [start, end] = [begun.start_ms, begun.end_ms].map(format_time);
+            &format!("another range, from {start} to {end}")
         } else if begun.chunk_ms != job.chunk_ms {
-            "another chunk length"
+            &format!("another chunk length, {}", format_duration(begun.chunk_ms))
         } else if let Some(name) = other_setting {
-            &format!("another setting of {name}")
+            // Other settings may hold a URL, or be too long to show.
+            match begun.settings.get(name) {
+                Some(value) if name == "format" || name == "dialect" => {
+                    &format!("another setting of {name}, {value}")
+                }
+                _ => &format!("another setting of {name}"),
+            }
         } else {
             return Ok(());
         };

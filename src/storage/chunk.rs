@@ -105,10 +105,23 @@ impl<'a> Chunk<'a> {
     #[inline]
     pub(super) fn check_spans(&self, timestamps: &[i64]) -> Result<()> {
         match timestamps {
-            [first, ..] if *first < self.first => Err(outside_its_times()),
-            [.., last] if *last > self.last => Err(outside_its_times()),
+            [first, ..] if *first < self.first => Err(self.refuse_time(*first)),
+            [.., last] if *last > self.last => Err(self.refuse_time(*last)),
             _ => Ok(()),
         }
+    }
+
+    #[cold]
+    fn refuse_time(&self, timestamp: i64) -> Error {
+        let chunk = match self.content {
+            Content::Encoded { key, .. } => format!("the chunk {key}"),
+            _ => "a chunk".to_owned(),
+        };
+        let Self { first, last, .. } = self;
+        let reason = format_args!(
+            "{chunk} has a sample at {timestamp}, outside the times {first}..={last} that it was listed with"
+        );
+        Error::input("storage", reason)
     }
 
     /// Its samples, if they are floats in memory.
@@ -119,11 +132,6 @@ impl<'a> Chunk<'a> {
             ChunkContent::Mixed(_) | ChunkContent::Encoded { .. } => None,
         }
     }
-}
-
-#[cold]
-fn outside_its_times() -> Error {
-    Error::input("storage", "a chunk has a sample outside the times with which it was listed")
 }
 
 impl fmt::Debug for Chunk<'_> {

@@ -80,6 +80,9 @@ impl<'a> Listing<'a> {
     /// Adds chunks of the series that has this `id` in every shard. Of its `labels`, only those that
     /// the [request names](ScanRequest::labels) have to be given. This is the faster way.
     ///
+    /// Two ids are two series, even if their labels are the same. So if each shard numbers its series in
+    /// its own way, use [`add`](Self::add).
+    ///
     /// # Errors
     ///
     /// As for [`add`](Self::add).

@@ -114,6 +114,9 @@ impl Execution<'_> {
             Some(begun) if is_database => self.range(Some(&(begun.start_ms..=begun.end_ms)))?,
             _ => self.range(report.span_ms.as_ref())?,
         };
+        if is_database {
+            self.note_kept_end(report.span_ms.as_ref());
+        }
         let full_extents = self.full_extents(range)?;
         let rules_with_history =
             input::hand_over(histories, &needs.owners, &full_extents, &store, |note| self.note(note))?;
@@ -179,7 +182,8 @@ fn check_outside(folder: &Path, input: &Path) -> Result<()> {
         && input.canonicalize().is_ok_and(|input| existing.starts_with(input))
         && !is_data_directory()
     {
-        return Err(Error::input(input.display(), "the output folder must not lie within an input folder"));
+        let reason = "the output folder must not lie within an input folder; write to another, and move the results afterwards";
+        return Err(Error::input(input.display(), reason));
     }
     Ok(())
 }

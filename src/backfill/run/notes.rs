@@ -1,5 +1,7 @@
 //! What a run tells the user about its range and its input.
 
+use std::ops::RangeInclusive;
+
 use super::execution::Execution;
 use crate::backfill::budget::ParallelBudget;
 use crate::backfill::program::Extents;
@@ -56,6 +58,21 @@ impl Execution<'_> {
             self.note(format!(
                 "the input ends at {until}, before {end}; those chunks count as finished even if it grows \
                  later"
+            ));
+        }
+    }
+
+    /// Tells if a resumed run without an end of its own stops before the database does.
+    pub(super) fn note_kept_end(&mut self, input_span: Option<&RangeInclusive<i64>>) {
+        if self.backfill.end_ms.is_none()
+            && let Some(begun) = &self.manifest.job
+            && let Some(span) = input_span
+            && *span.end() > begun.end_ms
+        {
+            let [end, until] = [begun.end_ms, *span.end()].map(format_time);
+            self.note(format!(
+                "this run ends at {end}, as the folder was begun, although the input goes on to {until}; \
+                 backfill the rest into a new folder"
             ));
         }
     }

@@ -7,6 +7,7 @@ use windrow::Result;
 use windrow::backfill::{RemoteWrite, Summary};
 use windrow::host::{backfill_diagnostics, holds_only_rules};
 use windrow::io::write_file;
+use windrow::time::format_time;
 
 use crate::arguments::{Engine, Language, Times, duration, misused, one_of, positive_duration};
 use crate::blocks::{Blocks, SampleFormat};
@@ -135,6 +136,19 @@ impl Backfill {
         let summary = self.engine.run(|executor| job.executor(executor).run(&files, &output.output))?;
         // The files are written, so a closed pipe must not hide a failure.
         let printed = print(table(&summary) + &alerts(&summary));
+        if output.format == SampleFormat::Blocks
+            && output.remote_write.is_none()
+            && let Some(range) = &summary.range_ms
+        {
+            let [first, last] = [*range.start(), *range.end()].map(format_time);
+            tell(
+                "note",
+                format_args!(
+                    "the blocks in {:?} cover {first} to {last}; Prometheus serves those that are in its data directory",
+                    output.output
+                ),
+            );
+        }
         show(&backfill_diagnostics(&summary, output.format.name()));
         if let Some(path) = &output.plot {
             write_file(path, |out| summary.plot(out))?;

@@ -16,7 +16,7 @@ use crate::hints::{show, with_flags};
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct Output {
-    /// How to write the result [default: from the extension of PATH, or table]
+    /// How to write the result; a table has one summary row for each series, and the others have every point [default: from the extension of PATH, or table]
     #[arg(long, value_parser = one_of(Format::ALL, Format::name))]
     format: Option<Format>,
     /// Write to this file, not to standard output
