@@ -28,7 +28,7 @@ pub fn partial(data: &[u8]) {
 
 /// Between them, these queries send floats, histograms and every kind of pane state.
 const SHARDED_QUERIES: [&str; 7] = [
-    "rate(m[15s])",
+    "quantile_over_time(0.5, m[6m])",
     "sum(rate(m[6m]))",
     "avg_over_time(m[6m])",
     "max(max_over_time(m[6m]))",
@@ -62,6 +62,7 @@ impl ShardedQuery {
                 .run_shard(&plan, set, grid, (&shards, UNIT), &mut send)
                 .unwrap();
         }
+        assert!(!pieces.is_empty(), "{query}");
         pieces.sort_by(|a, b| a.key.cmp(&b.key));
         Self { plan, grid, shards, pieces }
     }
