@@ -44,8 +44,10 @@ impl Endpoint {
         let scheme =
             uri.scheme_str().filter(|scheme| matches!(*scheme, "http" | "https")).ok_or_else(invalid)?;
         let authority = uri.authority().ok_or_else(invalid)?.as_str();
-        let (user, host) =
-            authority.rsplit_once('@').map_or((None, authority), |(user, host)| (Some(user), host));
+        let (user, host) = match authority.rsplit_once('@') {
+            Some((user, host)) => (Some(user), host),
+            None => (None, authority),
+        };
         // A password with a slash would otherwise pass for a host and a path, which are shown.
         let has_bad_port =
             host.rsplit(']').next().is_some_and(|rest| rest.contains(':')) && uri.port().is_none();
@@ -68,35 +70,42 @@ impl Endpoint {
             headers: Vec::new(),
             secrets: Vec::new(),
         };
-        let parameters = uri
-            .query()
-            .into_iter()
-            .flat_map(|query| query.split('&'))
-            .filter_map(|pair| pair.split_once('='));
-        parameters.for_each(|(name, value)| endpoint.classify(name, value));
-        let Some(user) = user else { return Ok(endpoint) };
-        let (name, password) = user.split_once(':').unwrap_or((user, ""));
+        for parameter in uri.query().unwrap_or_default().split('&') {
+            if let Some((name, value)) = parameter.split_once('=') {
+                endpoint.record_tenant_or_secret(name, value);
+            }
+        }
+        match user {
+            Some(user) => endpoint.with_basic_authentication(user).ok_or_else(invalid),
+            None => Ok(endpoint),
+        }
+    }
+
+    /// `user` is `name:password` or `name`, as a URL spells them.
+    fn with_basic_authentication(mut self, user: &str) -> Option<Self> {
         let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
-        endpoint.secrets.extend([password.to_owned(), decoded(password), decoded(name)]);
-        endpoint.tenant.insert(format!("user-crc32={:08x}", crc32fast::hash(decoded(name).as_bytes())));
-        let token = base64::engine::general_purpose::STANDARD.encode(format!(
-            "{}:{}",
-            decoded(name),
-            decoded(password)
-        ));
-        endpoint.with_header(AUTHORIZATION.as_str(), &format!("Basic {token}")).ok_or_else(invalid)
+        let (name, encoded_password) = user.split_once(':').unwrap_or((user, ""));
+        let name = decoded(name);
+        let password = decoded(encoded_password);
+        let token = base64::engine::general_purpose::STANDARD.encode(format!("{name}:{password}"));
+        self.tenant.insert(format!("user-crc32={:08x}", crc32fast::hash(name.as_bytes())));
+        self.secrets.extend([encoded_password.to_owned(), password, name]);
+        self.with_header(AUTHORIZATION.as_str(), &format!("Basic {token}"))
     }
 
     /// `None` if the header has a character that HTTP does not allow.
     pub(crate) fn with_header(mut self, name: &str, value: &str) -> Option<Self> {
         self.headers.push((name.parse().ok()?, value.parse().ok()?));
-        self.classify(name, value);
+        self.record_tenant_or_secret(name, value);
         Some(self)
     }
 
-    fn classify(&mut self, name: &str, value: &str) {
+    /// Sorts a header or a parameter by its name. The secret in a value such as `Bearer x` is its last word.
+    fn record_tenant_or_secret(&mut self, name: &str, value: &str) {
         match TENANT_KEYS.iter().find(|key| key.eq_ignore_ascii_case(name)) {
-            Some(key) => drop(self.tenant.insert(format!("{key}={value}"))),
+            Some(key) => {
+                self.tenant.insert(format!("{key}={value}"));
+            }
             None => self.secrets.extend(value.split_whitespace().last().map(str::to_owned)),
         }
     }
@@ -108,9 +117,12 @@ impl Endpoint {
 
     /// A request with the user's headers.
     pub(crate) fn post(&self) -> RequestBuilder<WithBody> {
-        let request =
+        let mut request =
             self.agent.post(&self.url).header("User-Agent", concat!("windrow/", env!("CARGO_PKG_VERSION")));
-        self.headers.iter().fold(request, |request, (name, value)| request.header(name, value))
+        for (name, value) in &self.headers {
+            request = request.header(name, value);
+        }
+        request
     }
 
     /// What may be printed of a server's `text`, which may repeat a credential.

@@ -11,9 +11,10 @@ use crate::error::{Error, Result};
 /// `None` means to connect directly.
 pub(super) fn from_environment(scheme: &str, host: &str) -> Result<Option<Proxy>> {
     let first_set = |names: &[&'static str]| {
-        names
-            .iter()
-            .find_map(|&name| Some((name, std::env::var(name).ok().filter(|value| !value.is_empty())?)))
+        names.iter().find_map(|&name| match std::env::var(name) {
+            Ok(value) if !value.is_empty() => Some((name, value)),
+            _ => None,
+        })
     };
     if first_set(&["no_proxy", "NO_PROXY"]).is_some_and(|(_, list)| is_exempt(host, &list)) {
         return Ok(None);

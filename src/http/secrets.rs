@@ -4,7 +4,7 @@ use crate::printable::is_unprintable;
 
 const SHOWN_CHARS: usize = 300;
 
-/// A shorter secret is struck only as a whole word, since it may be part of any.
+/// A shorter secret is struck only as a whole word, since it may be part of any word.
 const LONG_SECRET_BYTES: usize = 6;
 
 /// The start of `text` on one line, with an ellipsis for each of `secrets`.
