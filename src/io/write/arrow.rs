@@ -19,8 +19,8 @@ use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 use windrow_kernels::histogram::Value;
 
-use super::encoder::{Encoder, LabelColumn, Outline};
-use super::rows::Row;
+use super::encoder::{Encoder, Outline, OutputColumn};
+use super::rows::OutputRow;
 use crate::io::parallel::in_order;
 use crate::io::scan::Extras;
 use crate::series::arrow_histograms::{HISTOGRAM, HistogramColumnBuilder, START_TIMESTAMP};
@@ -28,18 +28,18 @@ use crate::series::arrow_histograms::{HISTOGRAM, HistogramColumnBuilder, START_T
 /// A batch ends with the series that fills it, so that none is split. Each bucket counts as a row.
 const BATCH_ROWS: usize = 1 << 20;
 
-type Failure = Box<dyn Error + Send + Sync>;
+type ArrowWriteError = Box<dyn Error + Send + Sync>;
 
 /// An output in either format, or in memory.
 pub(super) struct ArrowFile<'a> {
-    table: Table<'a>,
+    layout: BatchLayout<'a>,
     /// The rows that wait for their batch to fill.
-    samples: Samples,
-    writer: Writer<'a>,
+    samples: PendingRows,
+    writer: ArrowOutput<'a>,
 }
 
 #[allow(clippy::large_enum_variant, reason = "an output has one")]
-enum Writer<'a> {
+enum ArrowOutput<'a> {
     Ipc(FileWriter<&'a mut (dyn Write + Send)>),
     Parquet(SerializedFileWriter<&'a mut (dyn Write + Send)>, ArrowRowGroupWriterFactory),
     Memory(&'a mut Vec<RecordBatch>),
@@ -47,7 +47,7 @@ enum Writer<'a> {
 
 impl<'a> ArrowFile<'a> {
     pub(super) fn begin_ipc(outline: &Outline<'a>, out: &'a mut (dyn Write + Send)) -> io::Result<Self> {
-        Self::begin(outline, |schema| Ok(Writer::Ipc(FileWriter::try_new(out, &schema)?)))
+        Self::begin(outline, |schema| Ok(ArrowOutput::Ipc(FileWriter::try_new(out, &schema)?)))
     }
 
     /// The first of the `batches` is empty, so that the schema is known even if there are no rows.
@@ -57,14 +57,14 @@ impl<'a> ArrowFile<'a> {
     ) -> io::Result<Self> {
         Self::begin(outline, |schema| {
             batches.push(RecordBatch::new_empty(schema));
-            Ok(Writer::Memory(batches))
+            Ok(ArrowOutput::Memory(batches))
         })
     }
 
     pub(super) fn begin_parquet(outline: &Outline<'a>, out: &'a mut (dyn Write + Send)) -> io::Result<Self> {
         let properties = WriterProperties::builder()
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
-            // The steps between timestamps hardly vary, so they take a few bits each.
+            // The differences between timestamps hardly vary, so they take a few bits each.
             .set_column_dictionary_enabled("timestamp".into(), false)
             .set_column_encoding("timestamp".into(), Encoding::DELTA_BINARY_PACKED)
             // A dictionary may take a staleness marker and NaN for one value.
@@ -72,25 +72,26 @@ impl<'a> ArrowFile<'a> {
         Self::begin(outline, |schema| {
             let writer = ArrowWriter::try_new(out, schema, Some(properties.build()))?;
             let (file, encoders) = writer.into_serialized_writer()?;
-            Ok(Writer::Parquet(file, encoders))
+            Ok(ArrowOutput::Parquet(file, encoders))
         })
     }
 
     fn begin(
         outline: &Outline<'a>,
-        writer: impl FnOnce(SchemaRef) -> Result<Writer<'a>, Failure>,
+        writer: impl FnOnce(SchemaRef) -> Result<ArrowOutput<'a>, ArrowWriteError>,
     ) -> io::Result<Self> {
-        let table = Table::new(outline);
-        let schema = table.batch(Samples::default()).map_err(Failure::from).map(|batch| batch.schema());
-        Ok(Self { writer: schema.and_then(writer).map_err(io_error)?, table, samples: Samples::default() })
+        let layout = BatchLayout::new(outline);
+        let empty = layout.batch(PendingRows::default()).map_err(|error| io_error(error.into()))?;
+        let writer = writer(empty.schema()).map_err(io_error)?;
+        Ok(Self { layout, samples: PendingRows::default(), writer })
     }
 
-    fn write_batch(&mut self) -> Result<(), Failure> {
-        let batch = self.table.batch(std::mem::take(&mut self.samples))?;
+    fn write_batch(&mut self) -> Result<(), ArrowWriteError> {
+        let batch = self.layout.batch(std::mem::take(&mut self.samples))?;
         match &mut self.writer {
-            Writer::Ipc(writer) => Ok(writer.write(&batch)?),
-            Writer::Parquet(file, encoders) => write_row_group(&batch, file, encoders),
-            Writer::Memory(batches) => {
+            ArrowOutput::Ipc(writer) => Ok(writer.write(&batch)?),
+            ArrowOutput::Parquet(file, encoders) => write_row_group(&batch, file, encoders),
+            ArrowOutput::Memory(batches) => {
                 batches.push(batch);
                 Ok(())
             }
@@ -99,9 +100,9 @@ impl<'a> ArrowFile<'a> {
 }
 
 impl Encoder for ArrowFile<'_> {
-    fn write(&mut self, rows: &[Row<'_>]) -> io::Result<()> {
+    fn write(&mut self, rows: &[OutputRow<'_>]) -> io::Result<()> {
         for row in rows {
-            self.samples.add(self.table.keys_of(row), row);
+            self.samples.add(self.layout.keys_of(row), row);
             if self.samples.times.len() + self.samples.buckets >= BATCH_ROWS {
                 self.write_batch().map_err(io_error)?;
             }
@@ -114,9 +115,9 @@ impl Encoder for ArrowFile<'_> {
             self.write_batch().map_err(io_error)?;
         }
         match self.writer {
-            Writer::Ipc(mut writer) => writer.finish().map_err(|error| io_error(error.into())),
-            Writer::Parquet(file, _) => file.close().map(drop).map_err(|error| io_error(error.into())),
-            Writer::Memory(_) => Ok(()),
+            ArrowOutput::Ipc(mut writer) => writer.finish().map_err(|error| io_error(error.into())),
+            ArrowOutput::Parquet(file, _) => file.close().map(drop).map_err(|error| io_error(error.into())),
+            ArrowOutput::Memory(_) => Ok(()),
         }
     }
 }
@@ -126,7 +127,7 @@ fn write_row_group(
     batch: &RecordBatch,
     file: &mut SerializedFileWriter<&mut (dyn Write + Send)>,
     encoders: &ArrowRowGroupWriterFactory,
-) -> Result<(), Failure> {
+) -> Result<(), ArrowWriteError> {
     let mut leaves = Vec::new();
     for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
         leaves.extend(compute_leaves(field, array)?);
@@ -140,23 +141,25 @@ fn write_row_group(
     for chunk in in_order(chunks)? {
         chunk.append_to_row_group(&mut group)?;
     }
-    Ok(group.close().map(drop)?)
+    group.close()?;
+    Ok(())
 }
 
 /// Keeps the kind of an error from the output, such as a closed pipe.
-fn io_error(failure: Failure) -> io::Error {
+fn io_error(failure: ArrowWriteError) -> io::Error {
     let mut causes = std::iter::successors(Some(&*failure as &dyn Error), |&error| error.source());
     let kind = causes.find_map(|error| error.downcast_ref::<io::Error>()).map(io::Error::kind);
     io::Error::new(kind.unwrap_or(io::ErrorKind::Other), failure)
 }
 
-struct Table<'a> {
-    labels: Vec<Dictionary<'a>>,
+/// The columns of every batch.
+struct BatchLayout<'a> {
+    labels: Vec<LabelDictionary<'a>>,
     extras: Extras,
 }
 
 /// All values of one label, since an IPC file has one dictionary for all its batches.
-struct Dictionary<'a> {
+struct LabelDictionary<'a> {
     name: &'a str,
     header: String,
     /// Sorted.
@@ -164,11 +167,16 @@ struct Dictionary<'a> {
     array: ArrayRef,
 }
 
+struct PendingSeries {
+    /// For each label, the position of its value in the dictionary.
+    keys: Vec<Option<i32>>,
+    rows: usize,
+}
+
 /// The rows of one batch.
 #[derive(Default)]
-struct Samples {
-    /// For each series: the key of each label, and its number of rows.
-    series: Vec<(Vec<Option<i32>>, usize)>,
+struct PendingRows {
+    series: Vec<PendingSeries>,
     times: Vec<i64>,
     values: Vec<f64>,
     /// Ends with the last row that has a start time.
@@ -177,8 +185,8 @@ struct Samples {
     buckets: usize,
 }
 
-impl Samples {
-    fn add(&mut self, keys: Vec<Option<i32>>, row: &Row<'_>) {
+impl PendingRows {
+    fn add(&mut self, keys: Vec<Option<i32>>, row: &OutputRow<'_>) {
         let first = self.times.len();
         if row.has_histograms() || row.has_starts() {
             for sample in row.samples() {
@@ -199,17 +207,17 @@ impl Samples {
                 self.values.push(value);
             }
         }
-        self.series.push((keys, self.times.len() - first));
+        self.series.push(PendingSeries { keys, rows: self.times.len() - first });
     }
 }
 
-impl<'a> Table<'a> {
+impl<'a> BatchLayout<'a> {
     fn new(outline: &Outline<'a>) -> Self {
         let extras = outline.extras;
-        let dictionary = |LabelColumn { name, header, values }: &LabelColumn<'a>| {
+        let dictionary = |OutputColumn { name, header, values }: &OutputColumn<'a>| {
             let is_taken =
                 extras.histograms && header == HISTOGRAM || extras.starts && header == START_TIMESTAMP;
-            Dictionary {
+            LabelDictionary {
                 name,
                 header: if is_taken { format!("label:{header}") } else { header.clone() },
                 values: values.iter().copied().collect(),
@@ -219,52 +227,43 @@ impl<'a> Table<'a> {
         Self { labels: outline.columns.iter().map(dictionary).collect(), extras }
     }
 
-    fn keys_of(&self, row: &Row<'_>) -> Vec<Option<i32>> {
-        let key = |label: &Dictionary<'_>| {
+    fn keys_of(&self, row: &OutputRow<'_>) -> Vec<Option<i32>> {
+        let key = |label: &LabelDictionary<'_>| {
             label.values.binary_search(&row.label(label.name)?).ok()?.try_into().ok()
         };
         self.labels.iter().map(key).collect()
     }
 
-    fn batch(&self, samples: Samples) -> Result<RecordBatch, ArrowError> {
-        let Samples { series, times, values, mut starts, histograms, .. } = samples;
+    fn batch(&self, samples: PendingRows) -> Result<RecordBatch, ArrowError> {
+        let PendingRows { series, times, values, mut starts, histograms, .. } = samples;
         let len = times.len();
+        // The name of each column, its array, and whether it may have nulls.
         let mut columns: Vec<(&str, ArrayRef, bool)> = Vec::new();
         for (nth, label) in self.labels.iter().enumerate() {
             let mut keys = Int32Builder::with_capacity(len);
-            for (all_keys, rows) in &series {
+            for PendingSeries { keys: all_keys, rows } in &series {
                 match all_keys[nth] {
                     Some(key) => keys.append_value_n(key, *rows),
                     None => keys.append_nulls(*rows),
                 }
             }
-            columns.push((
-                &label.header,
-                Arc::new(DictionaryArray::try_new(keys.finish(), Arc::clone(&label.array))?),
-                true,
-            ));
+            let array = DictionaryArray::try_new(keys.finish(), Arc::clone(&label.array))?;
+            columns.push((&label.header, Arc::new(array), true));
         }
-        columns.push((
-            "timestamp",
-            Arc::new(TimestampMillisecondArray::from(times).with_timezone("UTC")),
-            false,
-        ));
-        let histograms = self.extras.histograms.then(|| histograms.finish(len)).transpose()?;
-        let is_float =
-            histograms.as_ref().map(|histograms| (0..len).map(|row| histograms.is_null(row)).collect());
-        columns.push((
-            "value",
-            Arc::new(Float64Array::try_new(values.into(), is_float)?),
-            self.extras.histograms,
-        ));
-        columns.extend(histograms.map(|histograms| (HISTOGRAM, Arc::new(histograms) as ArrayRef, true)));
+        let times = TimestampMillisecondArray::from(times).with_timezone("UTC");
+        columns.push(("timestamp", Arc::new(times), false));
+        if self.extras.histograms {
+            let histograms = histograms.finish(len)?;
+            let is_float = (0..len).map(|row| histograms.is_null(row)).collect();
+            columns.push(("value", Arc::new(Float64Array::try_new(values.into(), Some(is_float))?), true));
+            columns.push((HISTOGRAM, Arc::new(histograms), true));
+        } else {
+            columns.push(("value", Arc::new(Float64Array::from(values)), false));
+        }
         if self.extras.starts {
             starts.resize(len, None);
-            columns.push((
-                START_TIMESTAMP,
-                Arc::new(TimestampMillisecondArray::from(starts).with_timezone("UTC")),
-                true,
-            ));
+            let starts = TimestampMillisecondArray::from(starts).with_timezone("UTC");
+            columns.push((START_TIMESTAMP, Arc::new(starts), true));
         }
         RecordBatch::try_from_iter_with_nullable(columns)
     }

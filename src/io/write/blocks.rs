@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 
 use rayon::prelude::*;
 use windrow_kernels::mixed::MixedSamples;
 use windrow_tsdb::{BlockWriter, EncodedChunks};
 
-use super::head::danger_to_head;
+use super::head::{HeadDanger, danger_to_head};
 use super::rows::expect_whole_milliseconds;
 use crate::error::{Error, Message, Result, Setting};
 use crate::io::order::Order;
@@ -87,8 +88,8 @@ impl TsdbWriter {
     /// Writes `series` into `folder`, which is made if need be, and returns the names of the blocks.
     /// Writing the same samples again adds no block.
     ///
-    /// If a sample has a start time, its block is one that only Prometheus 3 reads, with the feature for
-    /// those.
+    /// If a sample has a start time, its block is one that only Prometheus 3 reads, with its feature for
+    /// start times.
     ///
     /// # Errors
     ///
@@ -99,7 +100,7 @@ impl TsdbWriter {
     }
 
     /// Like [`write_series`](Self::write_series), with drafts that are named for `draft_name` and replace
-    /// those that a killed run has left.
+    /// the drafts that a killed run has left.
     pub(crate) fn write_as(
         &self,
         series: &SeriesSet,
@@ -124,8 +125,8 @@ impl TsdbWriter {
         }
         // Testing the lock would take it. And a server may run without one, but never without its log.
         if !self.allows_live && ["lock", "wal"].iter().any(|name| folder.join(name).exists()) {
-            let reason = "this is the data directory of a server, which would serve the blocks and compact them with \
-                          its own at once; write them elsewhere and move them in, or use ";
+            let reason = "this is the data directory of a server, which would serve the blocks and compact \
+                          them with its own at once; write them elsewhere and move them in, or use ";
             return Err(Error::hinted_input(name_of(folder), Message::naming(reason, Setting::AllowLive)));
         }
         Ok(())
@@ -133,41 +134,44 @@ impl TsdbWriter {
 
     /// Fails unless blocks that end at `end_ms` may be written.
     pub(crate) fn expect_old_enough(&self, end_ms: i64, folder: &Path) -> Result<()> {
-        let Some((danger, safe)) = danger_to_head(end_ms).filter(|_| !self.allows_recent) else {
+        if self.allows_recent {
             return Ok(());
-        };
-        let reason = Message::suggesting(format!("the output is too recent: {danger}. "), Setting::End, safe)
-            .and(Message::naming(
-                " or earlier is safe; if the blocks are for another use, ",
-                Setting::AllowRecent,
-            ));
-        Err(Error::hinted_input(name_of(folder), reason.and(" writes them")))
+        }
+        let Some(HeadDanger { danger, safe_end }) = danger_to_head(end_ms) else { return Ok(()) };
+        let reason =
+            Message::suggesting(format!("the output is too recent: {danger}. "), Setting::End, safe_end);
+        let remedy =
+            Message::naming(" or earlier is safe; if the blocks are for another use, ", Setting::AllowRecent);
+        Err(Error::hinted_input(name_of(folder), reason.and(remedy).and(" writes them")))
     }
 
     /// Cuts `series` into chunks for `folder`. They are sorted by their labels, and have one sample per time.
     pub(crate) fn encode(&self, series: SeriesSet, folder: &Path) -> Result<EncodedBatch> {
         expect_whole_milliseconds(&series)?;
-        series.span_ms().map_or(Ok(()), |span| self.expect_old_enough(*span.end(), folder))?;
+        if let Some(span) = series.span_ms() {
+            self.expect_old_enough(*span.end(), folder)?;
+        }
         let per_ms = series.unit().per_millisecond();
         let block_of = |ticks: i64| (ticks / per_ms).div_euclid(self.block_duration_ms);
-        let mut chunks: Vec<(u32, i64, EncodedChunks)> = Vec::new();
+        let mut encoded: Vec<EncodedSeries> = Vec::new();
         for row in 0..series.len() as u32 {
             for mut rest in series.mixed_runs(row as usize) {
                 while let Some(&first) = rest.timestamps().first() {
                     let block = block_of(first);
-                    let last = rest.timestamps()
-                        [rest.timestamps().partition_point(|&time| block_of(time) == block) - 1];
-                    let mut encoded = match chunks.pop_if(|open| (open.0, open.1) == (row, block)) {
-                        Some((_, _, begun)) => begun,
+                    let len_in_block = rest.timestamps().partition_point(|&time| block_of(time) == block);
+                    let last = rest.timestamps()[len_in_block - 1];
+                    // An earlier run of the series may have begun the block.
+                    let mut chunks = match encoded.pop_if(|open| open.row == row && open.block == block) {
+                        Some(begun) => begun.chunks,
                         None => EncodedChunks::default(),
                     };
-                    push_samples(&mut encoded, rest.until(last)).map_err(Error::of_tsdb)?;
-                    chunks.push((row, block, encoded));
+                    push_samples(&mut chunks, rest.until(last)).map_err(Error::of_tsdb)?;
+                    encoded.push(EncodedSeries { row, block, chunks });
                     rest = rest.between(last, i64::MAX);
                 }
             }
         }
-        Ok(EncodedBatch { labels: series.label_table().clone(), chunks })
+        Ok(EncodedBatch { labels: series.label_table().clone(), series: encoded })
     }
 
     /// Writes `batches`, whose series come in the order of their labels, and returns the names of the blocks.
@@ -182,7 +186,7 @@ impl TsdbWriter {
         let mut blocks: BTreeMap<i64, (BlockWriter, Vec<u32>)> = BTreeMap::new();
         for batch in batches {
             let batch = batch?;
-            for (row, block, chunks) in &batch.chunks {
+            for EncodedSeries { row, block, chunks } in &batch.series {
                 let count = blocks.len();
                 let (writer, rows) = match blocks.entry(*block) {
                     Entry::Occupied(open) => open.into_mut(),
@@ -217,18 +221,29 @@ impl TsdbWriter {
 /// Some series, cut into the chunks of their blocks.
 pub(crate) struct EncodedBatch {
     labels: LabelTable,
-    /// Each with its row of `labels`, and the number of its block since 1970.
-    chunks: Vec<(u32, i64, EncodedChunks)>,
+    series: Vec<EncodedSeries>,
+}
+
+/// The samples that one series has in one block.
+struct EncodedSeries {
+    /// Its row among the labels of the batch.
+    row: u32,
+    /// The number of the block since 1970.
+    block: i64,
+    chunks: EncodedChunks,
 }
 
 /// A name for drafts that no other writer uses.
 pub(crate) fn unique_draft_name() -> String {
-    format!("{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()))
+    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
 }
 
 fn push_samples(chunks: &mut EncodedChunks, samples: MixedSamples<'_>) -> windrow_tsdb::Result<()> {
     let per_ms = samples.unit().per_millisecond();
-    if let Some(floats) = samples.as_floats().filter(|_| per_ms == 1 && !samples.has_starts()) {
+    if let Some(floats) = samples.as_floats()
+        && per_ms == 1
+        && !samples.has_starts()
+    {
         return chunks.push_floats(floats.timestamps(), floats.values());
     }
     let in_milliseconds = samples.iter().map(to_tsdb).map(|sample| windrow_tsdb::Sample {

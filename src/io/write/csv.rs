@@ -3,7 +3,7 @@
 use std::io::{Result, Write};
 
 use super::encoder::{Encoder, Outline};
-use super::rows::Row;
+use super::rows::OutputRow;
 use crate::io::formula::guarded;
 use crate::time::format_seconds;
 
@@ -21,7 +21,7 @@ impl<'a> Csv<'a> {
 }
 
 impl Encoder for Csv<'_> {
-    fn write(&mut self, rows: &[Row<'_>]) -> Result<()> {
+    fn write(&mut self, rows: &[OutputRow<'_>]) -> Result<()> {
         for row in rows {
             let labels: String = self
                 .label_names

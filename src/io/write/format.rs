@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use super::head::danger_to_head;
+use super::head::{HeadDanger, danger_to_head};
 use crate::error::{Message, Setting};
 
 windrow_kernels::named_enum! {
     /// A way to write results.
     pub enum Format {
-        Table = "table", Json = "json", JsonLines = "jsonl", Csv = "csv", Arrow = "arrow", Parquet = "parquet",
-        OpenMetrics = "openmetrics",
+        Table = "table", Json = "json", JsonLines = "jsonl", Csv = "csv", Arrow = "arrow",
+        Parquet = "parquet", OpenMetrics = "openmetrics",
     }
 }
 
@@ -34,9 +34,12 @@ impl Format {
 
     /// The [`import_warning`](Self::import_warning) as a [`Message`], which tells the setting that it names.
     pub fn import_message(self, end_ms: i64) -> Option<Message> {
-        let (danger, safe) = danger_to_head(end_ms).filter(|_| self == Self::OpenMetrics)?;
+        if self != Self::OpenMetrics {
+            return None;
+        }
+        let HeadDanger { danger, safe_end } = danger_to_head(end_ms)?;
         let warning = format!("do not import this into Prometheus: {danger}. ");
-        Some(Message::suggesting(warning, Setting::End, safe).and(" or earlier is safe"))
+        Some(Message::suggesting(warning, Setting::End, safe_end).and(" or earlier is safe"))
     }
 
     /// Whether it can hold native histograms. The table shows some figures of each.

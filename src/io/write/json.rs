@@ -7,27 +7,28 @@ use windrow_kernels::histogram::{Bucket, Histogram};
 use windrow_kernels::pointwise::format_plain;
 
 use super::encoder::Encoder;
-use super::rows::Row;
+use super::rows::OutputRow;
 use crate::time::format_seconds;
 
-pub(super) struct Reply<'a> {
+pub(super) struct JsonReply<'a> {
     out: &'a mut dyn Write,
     has_series: bool,
 }
 
-impl<'a> Reply<'a> {
+impl<'a> JsonReply<'a> {
     pub(super) fn begin(out: &'a mut dyn Write) -> Result<Self> {
         out.write_all(br#"{"status":"success","data":{"resultType":"matrix","result":["#)?;
         Ok(Self { out, has_series: false })
     }
 }
 
-impl Encoder for Reply<'_> {
-    fn write(&mut self, rows: &[Row<'_>]) -> Result<()> {
+impl Encoder for JsonReply<'_> {
+    fn write(&mut self, rows: &[OutputRow<'_>]) -> Result<()> {
         for row in rows {
-            if std::mem::replace(&mut self.has_series, true) {
+            if self.has_series {
                 self.out.write_all(b",")?;
             }
+            self.has_series = true;
             write_series(row, self.out)?;
         }
         Ok(())
@@ -38,7 +39,7 @@ impl Encoder for Reply<'_> {
     }
 }
 
-fn write_series(row: &Row<'_>, out: &mut dyn Write) -> Result<()> {
+fn write_series(row: &OutputRow<'_>, out: &mut dyn Write) -> Result<()> {
     open_series(row, out)?;
     if !row.has_histograms() || row.live_floats().next().is_some() {
         out.write_all(br#","values":"#)?;
@@ -52,7 +53,8 @@ fn write_series(row: &Row<'_>, out: &mut dyn Write) -> Result<()> {
     out.write_all(b"}")
 }
 
-/// Most times are whole seconds and most values need no exponent, and those are written without allocating.
+/// Most times are whole seconds and most values need no exponent, and such samples are written without
+/// allocating.
 fn write_float(time: i64, value: f64, out: &mut dyn Write) -> Result<()> {
     let mut digits = zmij::Buffer::new();
     let number = digits.format(value);
@@ -62,7 +64,10 @@ fn write_float(time: i64, value: f64, out: &mut dyn Write) -> Result<()> {
     let mut seconds = itoa::Buffer::new();
     let parts =
         ["[", seconds.format(time / 1_000), ",\"", number.strip_suffix(".0").unwrap_or(number), "\"]"];
-    parts.iter().try_for_each(|part| out.write_all(part.as_bytes()))
+    for part in parts {
+        out.write_all(part.as_bytes())?;
+    }
+    Ok(())
 }
 
 fn write_histogram(time: i64, histogram: Histogram<'_>, out: &mut dyn Write) -> Result<()> {
@@ -100,7 +105,7 @@ pub(super) fn write_string(time: i64, text: &str, out: &mut dyn Write) -> Result
 }
 
 /// Writes a series up to the end of its labels.
-pub(super) fn open_series(row: &Row<'_>, out: &mut dyn Write) -> Result<()> {
+pub(super) fn open_series(row: &OutputRow<'_>, out: &mut dyn Write) -> Result<()> {
     out.write_all(br#"{"metric":"#)?;
     Ok(serde_json::Serializer::new(out).collect_map(row.labels.iter().copied())?)
 }
@@ -112,7 +117,9 @@ pub(super) fn write_list<T>(
 ) -> Result<()> {
     out.write_all(b"[")?;
     for (nth, item) in items.enumerate() {
-        out.write_all(if nth == 0 { b"" } else { b"," })?;
+        if nth > 0 {
+            out.write_all(b",")?;
+        }
         write_item(item, out)?;
     }
     out.write_all(b"]")

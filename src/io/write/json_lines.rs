@@ -8,7 +8,7 @@ use windrow_kernels::mixed::MixedSample;
 
 use super::encoder::Encoder;
 use super::json::{open_series, write_list};
-use super::rows::Row;
+use super::rows::OutputRow;
 use crate::series::NativeHistogram;
 
 /// VictoriaMetrics skips a longer line, unless its `-import.maxLineLen` is raised.
@@ -17,22 +17,34 @@ const MAX_IMPORTED_LINE_BYTES: usize = 10 << 20;
 /// The longest value, the longest timestamp, and a comma for each.
 const MAX_SAMPLE_BYTES: usize = 24 + 20 + 2;
 
-/// The spelling of infinity, with a minus and without.
-type Infinity<'a> = [&'a str; 2];
+/// How infinity is spelled, for which JSON has no word.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Infinity {
+    negative: &'static str,
+    positive: &'static str,
+}
+
+impl Infinity {
+    /// As VictoriaMetrics exports it.
+    pub(super) const QUOTED: Self = Self { negative: r#""-Infinity""#, positive: r#""Infinity""# };
+
+    /// As a JSON number. VictoriaMetrics 1.79 drops a line that holds a string.
+    pub(super) const NUMERIC: Self = Self { negative: "-1e999", positive: "1e999" };
+}
 
 pub(super) struct JsonLines<'a> {
-    pub(super) infinity: Infinity<'a>,
+    pub(super) infinity: Infinity,
     pub(super) out: &'a mut dyn Write,
 }
 
 impl Encoder for JsonLines<'_> {
-    fn write(&mut self, rows: &[Row<'_>]) -> Result<()> {
+    fn write(&mut self, rows: &[OutputRow<'_>]) -> Result<()> {
         write_lines(rows, self.infinity, self.out)
     }
 }
 
 /// A long series takes several lines.
-fn write_lines(rows: &[Row<'_>], infinity: Infinity<'_>, out: &mut dyn Write) -> Result<()> {
+fn write_lines(rows: &[OutputRow<'_>], infinity: Infinity, out: &mut dyn Write) -> Result<()> {
     let mut opening = Vec::new();
     let mut line = Vec::new();
     for row in rows {
@@ -44,7 +56,9 @@ fn write_lines(rows: &[Row<'_>], infinity: Infinity<'_>, out: &mut dyn Write) ->
         while samples.peek().is_some() {
             line.clear();
             let mut taken = 0;
-            while let Some(sample) = samples.next_if(|_| taken < room) {
+            while taken < room
+                && let Some(sample) = samples.next()
+            {
                 taken += weight(&sample);
                 line.push(sample);
             }
@@ -57,6 +71,7 @@ fn write_lines(rows: &[Row<'_>], infinity: Infinity<'_>, out: &mut dyn Write) ->
 
 /// How many floats take as much room in a line, at most.
 fn weight(sample: &MixedSample<'_>) -> usize {
+    // The names of a histogram's fields take the room of this many floats.
     const FIELD_NAMES: usize = 6;
     let numbers =
         |histogram: Histogram<'_>| histogram.layout().row_len() + histogram.layout().custom_values().len();
@@ -64,7 +79,7 @@ fn weight(sample: &MixedSample<'_>) -> usize {
         + usize::from(sample.start != 0)
 }
 
-fn write_samples(samples: &[MixedSample<'_>], infinity: Infinity<'_>, out: &mut dyn Write) -> Result<()> {
+fn write_samples(samples: &[MixedSample<'_>], infinity: Infinity, out: &mut dyn Write) -> Result<()> {
     out.write_all(br#","values":"#)?;
     write_list(samples.iter(), out, |sample, out| match sample.value {
         Value::Float(value) if is_stale_marker(value) => out.write_all(b"null"),
@@ -80,17 +95,17 @@ fn write_samples(samples: &[MixedSample<'_>], infinity: Infinity<'_>, out: &mut 
     out.write_all(b"}\n")
 }
 
-fn write_number(number: f64, infinity: Infinity<'_>, out: &mut dyn Write) -> Result<()> {
+fn write_number(number: f64, infinity: Infinity, out: &mut dyn Write) -> Result<()> {
     match number {
-        f64::INFINITY => out.write_all(infinity[1].as_bytes()),
-        f64::NEG_INFINITY => out.write_all(infinity[0].as_bytes()),
+        f64::INFINITY => out.write_all(infinity.positive.as_bytes()),
+        f64::NEG_INFINITY => out.write_all(infinity.negative.as_bytes()),
         _ if number.is_nan() => out.write_all(br#""NaN""#),
         _ => Ok(serde_json::to_writer(out, &number)?),
     }
 }
 
 /// Empty lists and an unknown hint are left out.
-fn write_histogram(histogram: &NativeHistogram, infinity: Infinity<'_>, out: &mut dyn Write) -> Result<()> {
+fn write_histogram(histogram: &NativeHistogram, infinity: Infinity, out: &mut dyn Write) -> Result<()> {
     write!(out, r#"{{"schema":{}"#, histogram.schema)?;
     for (name, number) in [
         ("count", histogram.count),

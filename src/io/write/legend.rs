@@ -32,19 +32,18 @@ fn without_shared_labels(series: &[(String, Labels<'_>)]) -> Vec<String> {
     shortened.collect()
 }
 
-/// A name without the middle of the beginning that it shares with the most similar other name.
+/// The `nth` name. If it shares a long prefix with another name, the middle of that prefix is left out.
 fn from_the_difference(names: &[String], nth: usize) -> String {
     let name = &names[nth];
     let others = names[..nth].iter().chain(&names[nth + 1..]);
     let shared =
         others.map(|other| name.chars().zip(other.chars()).take_while(|(a, b)| a == b).count()).max();
     match shared {
-        Some(shared) if shared + CONTEXT_CHARS > MOST_CHARS => name
-            .chars()
-            .take(CONTEXT_CHARS)
-            .chain(['…'])
-            .chain(name.chars().skip(shared - CONTEXT_CHARS))
-            .collect(),
+        Some(shared) if shared + CONTEXT_CHARS > MOST_CHARS => {
+            let start = name.chars().take(CONTEXT_CHARS);
+            let from_difference = name.chars().skip(shared - CONTEXT_CHARS);
+            start.chain(['…']).chain(from_difference).collect()
+        }
         _ => name.clone(),
     }
 }

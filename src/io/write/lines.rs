@@ -6,8 +6,12 @@ use windrow_kernels::histogram::Histogram;
 use crate::labels::Labels;
 use crate::series::{Matrix, MixedRow};
 
-/// The name of a number that tells something about a histogram, and how to get it.
-pub(super) type Figure = (&'static str, fn(Histogram<'_>) -> f64);
+/// A number that tells something about a histogram.
+#[derive(Clone, Copy)]
+pub(super) struct Figure {
+    pub(super) name: &'static str,
+    pub(super) of: fn(Histogram<'_>) -> f64,
+}
 
 pub(super) struct Line<'a> {
     pub(super) labels: Labels<'a>,
@@ -19,14 +23,14 @@ pub(super) struct Line<'a> {
 impl Line<'_> {
     /// The name of its figure. It is empty for floats.
     pub(super) fn figure(&self) -> &'static str {
-        self.figure.map_or("", |(name, _)| name)
+        self.figure.map_or("", |figure| figure.name)
     }
 
     /// The points that have a value, in order.
     pub(super) fn points(&self) -> Vec<(usize, f64)> {
         match self.figure {
-            Some((_, figure)) => {
-                self.row.histograms().map(|(point, histogram)| (point, figure(histogram))).collect()
+            Some(figure) => {
+                self.row.histograms().map(|(point, histogram)| (point, (figure.of)(histogram))).collect()
             }
             None => self.row.floats.present().collect(),
         }
@@ -35,12 +39,9 @@ impl Line<'_> {
 
 pub(super) fn lines<'a>(matrix: &'a Matrix, figures: &'static [Figure]) -> impl Iterator<Item = Line<'a>> {
     matrix.mixed_rows().enumerate().flat_map(move |(nth, row)| {
-        let floats = (row.floats.any() || !row.has_histograms()).then_some(None);
-        let figures = figures.iter().filter(move |_| row.has_histograms()).copied().map(Some);
-        floats.into_iter().chain(figures).map(move |figure| Line {
-            labels: matrix.labels.row(nth),
-            row,
-            figure,
-        })
+        let line = move |figure| Line { labels: matrix.labels.row(nth), row, figure };
+        let of_floats = (row.floats.any() || !row.has_histograms()).then(|| line(None));
+        let figures = if row.has_histograms() { figures } else { &[] };
+        of_floats.into_iter().chain(figures.iter().map(move |&figure| line(Some(figure))))
     })
 }

@@ -24,8 +24,9 @@ use arrow_array::RecordBatch;
 pub use blocks::TsdbWriter;
 use encoder::{Encoder, Outline};
 pub use format::Format;
+use json_lines::Infinity;
 pub use plot::plot;
-use rows::Row;
+use rows::OutputRow;
 
 use crate::atomic::OUTPUT;
 pub use crate::atomic::write_file;
@@ -33,12 +34,6 @@ use crate::error::{Error, Result};
 use crate::io::scan::Extras;
 use crate::labels::{LabelTable, format_selector};
 use crate::series::{Matrix, SeriesSet};
-
-/// Negative and positive infinity as VictoriaMetrics exports them in JSON lines.
-const QUOTED_INFINITY: [&str; 2] = [r#""-Infinity""#, r#""Infinity""#];
-
-/// Negative and positive infinity as JSON numbers. VictoriaMetrics 1.79 drops a line that holds a string.
-const NUMERIC_INFINITY: [&str; 2] = ["-1e999", "1e999"];
 
 /// Writes results or samples in one format.
 ///
@@ -59,18 +54,19 @@ const NUMERIC_INFINITY: [&str; 2] = ["-1e999", "1e999"];
 pub struct Writer {
     format: Format,
     name: Option<String>,
-    infinity: [&'static str; 2],
+    infinity: Infinity,
 }
 
 impl Writer {
     /// A writer of `format`.
     pub fn new(format: Format) -> Self {
-        Self { format, name: None, infinity: QUOTED_INFINITY }
+        Self { format, name: None, infinity: Infinity::QUOTED }
     }
 
     /// A writer of samples that a database will import, unless they are to be `lossless`.
     pub(crate) fn for_import(format: Format, is_lossless: bool) -> Self {
-        Self { format, name: None, infinity: if is_lossless { QUOTED_INFINITY } else { NUMERIC_INFINITY } }
+        let infinity = if is_lossless { Infinity::QUOTED } else { Infinity::NUMERIC };
+        Self { format, name: None, infinity }
     }
 
     /// The metric name for series that have none, which OpenMetrics needs. The table ignores it.
@@ -96,10 +92,15 @@ impl Writer {
         let name = self.name.as_deref();
         match self.format {
             Format::Table => table::write(results, out).map_err(failed),
-            Format::Json => results.iter().try_for_each(|&(query, matrix)| match matrix.as_text() {
-                Some(text) => json::write_string(matrix.grid().start(), text, out).map_err(failed),
-                None => self.write_rows(&rows::of_results(&[(query, matrix)], name, "")?, out),
-            }),
+            Format::Json => {
+                for &(query, matrix) in results {
+                    match matrix.as_text() {
+                        Some(text) => json::write_string(matrix.grid().start(), text, out).map_err(failed)?,
+                        None => self.write_rows(&rows::of_results(&[(query, matrix)], name, "")?, out)?,
+                    }
+                }
+                Ok(())
+            }
             _ => self.write_rows(&rows::of_results(results, name, &rows::query_label(results))?, out),
         }
     }
@@ -119,7 +120,8 @@ impl Writer {
         self.write_rows(&rows::of_set(series, self.name.as_deref(), None)?, out)
     }
 
-    /// Writes `batches` of samples. `labels` has all their series, and those have no more than the `extras`.
+    /// Writes `batches` of samples. `labels` has all their series, and `extras` says what any of them may
+    /// have beside floats.
     pub(crate) fn write_batches(
         &self,
         labels: &LabelTable,
@@ -139,18 +141,20 @@ impl Writer {
         encoder.finish().map_err(failed)
     }
 
-    fn write_rows(&self, rows: &[Row<'_>], out: &mut (dyn Write + Send)) -> Result<()> {
+    fn write_rows(&self, rows: &[OutputRow<'_>], out: &mut (dyn Write + Send)) -> Result<()> {
         self.expect_writable(rows)?;
         let mut encoder = self.begin(|| Outline::of_rows(rows), out)?;
         encoder.write(rows).and_then(|()| encoder.finish()).map_err(failed)
     }
 
-    fn expect_writable(&self, rows: &[Row<'_>]) -> Result<()> {
-        if let Some(row) = rows.iter().find(|row| !self.format.holds_histograms() && row.has_histograms()) {
+    fn expect_writable(&self, rows: &[OutputRow<'_>]) -> Result<()> {
+        if !self.format.holds_histograms()
+            && let Some(row) = rows.iter().find(|row| row.has_histograms())
+        {
             let series = format_selector(row.labels.iter().map(|&(name, value)| (name, "=", value)));
             let reason = format!(
-                "{series} has native histograms, which {} cannot hold; write json, jsonl, arrow or parquet, or \
-                 ask for a number, such as histogram_quantile(0.99, …)",
+                "{series} has native histograms, which {} cannot hold; write json, jsonl, arrow or \
+                 parquet, or ask for a number, such as histogram_quantile(0.99, …)",
                 self.format.name()
             );
             return Err(Error::input(OUTPUT, reason));
@@ -166,7 +170,7 @@ impl Writer {
     ) -> Result<Box<dyn Encoder + 'a>> {
         Ok(match self.format {
             Format::Table => return Err(Error::Unsupported("a table of raw samples".to_owned())),
-            Format::Json => Box::new(json::Reply::begin(out).map_err(failed)?),
+            Format::Json => Box::new(json::JsonReply::begin(out).map_err(failed)?),
             Format::JsonLines => Box::new(json_lines::JsonLines { infinity: self.infinity, out }),
             Format::Csv => Box::new(csv::Csv::begin(&outline(), out).map_err(failed)?),
             Format::Arrow => Box::new(arrow::ArrowFile::begin_ipc(&outline(), out).map_err(failed)?),
@@ -183,6 +187,7 @@ pub(crate) fn record_batches(result: &Matrix) -> Result<Vec<RecordBatch>> {
     let mut encoder =
         arrow::ArrowFile::begin_in_memory(&Outline::of_rows(&rows), &mut batches).map_err(failed)?;
     encoder.write(&rows).and_then(|()| Box::new(encoder).finish()).map_err(failed)?;
+    // The first batch is empty, and is needed only if there is no other.
     if batches.len() > 1 {
         batches.remove(0);
     }

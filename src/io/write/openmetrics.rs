@@ -5,14 +5,14 @@ use std::io::{self, Write};
 use windrow_kernels::pointwise::format_compact;
 
 use super::encoder::Encoder;
-use super::rows::Row;
+use super::rows::OutputRow;
 use crate::atomic::OUTPUT;
 use crate::error::{Error, Message, Result, Setting};
 use crate::labels::METRIC_NAME;
 use crate::time::format_seconds;
 
 /// Fails if one of `rows` has no metric name.
-pub(super) fn expect_names(rows: &[Row<'_>]) -> Result<()> {
+pub(super) fn expect_names(rows: &[OutputRow<'_>]) -> Result<()> {
     if rows.iter().all(|row| row.label(METRIC_NAME).is_some()) {
         return Ok(());
     }
@@ -31,7 +31,7 @@ impl<'a> OpenMetrics<'a> {
         Self { out, last_name: String::new() }
     }
 
-    fn write_series(&mut self, name: &str, row: &Row<'_>) -> io::Result<()> {
+    fn write_series(&mut self, name: &str, row: &OutputRow<'_>) -> io::Result<()> {
         // Other names go between the braces, as Prometheus 3 has it.
         let is_bare = is_identifier(&name.replace(':', "_"));
         let (bare_name, quoted_name) = if is_bare { (name, None) } else { ("", Some(quoted(name))) };
@@ -39,7 +39,7 @@ impl<'a> OpenMetrics<'a> {
             writeln!(self.out, "# TYPE {} unknown", quoted_name.as_deref().unwrap_or(name))?;
             name.clone_into(&mut self.last_name);
         }
-        let labels = row.labels.iter().filter(|label| label.0 != METRIC_NAME).map(|&(name, value)| {
+        let labels = row.labels.iter().filter(|&&(name, _)| name != METRIC_NAME).map(|&(name, value)| {
             format!("{}={}", if is_identifier(name) { name.to_owned() } else { quoted(name) }, quoted(value))
         });
         let labels = quoted_name.into_iter().chain(labels).collect::<Vec<_>>().join(",");
@@ -52,11 +52,14 @@ impl<'a> OpenMetrics<'a> {
 }
 
 impl Encoder for OpenMetrics<'_> {
-    fn write(&mut self, rows: &[Row<'_>]) -> io::Result<()> {
+    fn write(&mut self, rows: &[OutputRow<'_>]) -> io::Result<()> {
         let mut named: Vec<_> =
             rows.iter().map(|row| (row.label(METRIC_NAME).unwrap_or_default(), row)).collect();
         named.sort_by_key(|&(name, _)| name);
-        named.into_iter().try_for_each(|(name, row)| self.write_series(name, row))
+        for (name, row) in named {
+            self.write_series(name, row)?;
+        }
+        Ok(())
     }
 
     fn finish(self: Box<Self>) -> io::Result<()> {

@@ -11,6 +11,7 @@ use super::legend::{self, printable};
 use super::lines::{Figure, lines};
 use crate::atomic::OUTPUT;
 use crate::error::{Error, Result};
+use crate::labels::Labels;
 use crate::series::Matrix;
 use crate::time::{align_up, format_seconds, format_time};
 
@@ -42,15 +43,25 @@ const GREY: RGBColor = RGBColor(190, 190, 190);
 
 /// A series with histograms has a line for each of these.
 const FIGURES: [Figure; 3] = [
-    ("p50", |histogram| histogram.quantile(0.5)),
-    ("p90", |histogram| histogram.quantile(0.9)),
-    ("p99", |histogram| histogram.quantile(0.99)),
+    Figure { name: "p50", of: |histogram| histogram.quantile(0.5) },
+    Figure { name: "p90", of: |histogram| histogram.quantile(0.9) },
+    Figure { name: "p99", of: |histogram| histogram.quantile(0.99) },
 ];
 
 const DAY_S: i64 = 86_400;
+/// The distances between the ticks of the time axis to choose from, in seconds.
 const TICKS_S: [i64; 16] =
     [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1_800, 3_600, 10_800, 21_600, 43_200, DAY_S];
 const MOST_TICKS: i64 = 8;
+
+/// One line of the chart.
+struct DrawnLine<'a> {
+    /// What the legend shows before the labels.
+    title: String,
+    labels: Labels<'a>,
+    /// The times and values, cut at their gaps.
+    polylines: Vec<Vec<(i64, f64)>>,
+}
 
 /// Draws the `results` of some queries, each with its text, as an SVG chart.
 ///
@@ -90,23 +101,9 @@ pub(super) fn write_svg(
 }
 
 fn draw(results: &[(&str, &Matrix)], svg: &mut String) -> Result<(), Box<dyn std::error::Error>> {
-    let all = results.iter().flat_map(|&(query, matrix)| {
-        lines(matrix, &FIGURES).map(move |line| {
-            let titles = [if results.len() > 1 { query } else { "" }, line.figure()];
-            let title: String =
-                titles.iter().filter(|title| !title.is_empty()).flat_map(|&title| [title, "  "]).collect();
-            ((title, line.labels), stretches(matrix.grid(), line.points()))
-        })
-    });
     let total: usize = results.iter().map(|(_, matrix)| lines(matrix, &FIGURES).count()).sum();
-    let lines: Vec<_> = all.take(MOST_LINES).collect();
-    let coloured: Vec<_> = lines.iter().take(COLOURS.len()).map(|(series, _)| series.clone()).collect();
-    let mut legend: Vec<_> = legend::names(&coloured).into_iter().zip(COLOURS).collect();
-    match (lines.len() - legend.len(), total - lines.len()) {
-        (0, _) => {}
-        (grey, 0) => legend.push((format!("{grey} more series"), GREY)),
-        (grey, hidden) => legend.push((format!("{grey} more series, and {hidden} that are not drawn"), GREY)),
-    }
+    let lines = drawn_lines(results);
+    let legend = legend_entries(&lines, total);
     let root = SVGBackend::with_string(svg, (WIDTH, CHART_HEIGHT + LEGEND_LINE * (legend.len() as u32 + 1)))
         .into_drawing_area();
     root.fill(&WHITE)?;
@@ -114,8 +111,8 @@ fn draw(results: &[(&str, &Matrix)], svg: &mut String) -> Result<(), Box<dyn std
 
     let times = time_range(results);
     let (ticks, tick_label) = time_ticks(&times);
-    let values =
-        value_range(lines.iter().flat_map(|(_, stretches)| stretches.iter().flatten()).map(|point| point.1));
+    let points = lines.iter().flat_map(|line| line.polylines.iter().flatten());
+    let values = value_range(points.map(|&(_, value)| value));
     let title =
         if let [(query, _)] = results { printable(query) } else { format!("{} queries", results.len()) };
     let mut chart = ChartBuilder::on(&above)
@@ -135,12 +132,12 @@ fn draw(results: &[(&str, &Matrix)], svg: &mut String) -> Result<(), Box<dyn std
         .x_desc(format!("UTC, from {}", format_time(times.start)))
         .draw()?;
     // Grey lines go underneath.
-    for (nth, (_, stretches)) in lines.iter().enumerate().rev() {
+    for (nth, line) in lines.iter().enumerate().rev() {
         let colour = COLOURS.get(nth).unwrap_or(&GREY);
-        for stretch in stretches {
-            match stretch[..] {
+        for polyline in &line.polylines {
+            match polyline[..] {
                 [point] => chart.draw_series([Circle::new(point, 2, colour.filled())])?,
-                _ => chart.draw_series(LineSeries::new(stretch.iter().copied(), colour.stroke_width(2)))?,
+                _ => chart.draw_series(LineSeries::new(polyline.iter().copied(), colour.stroke_width(2)))?,
             };
         }
     }
@@ -153,31 +150,64 @@ fn draw(results: &[(&str, &Matrix)], svg: &mut String) -> Result<(), Box<dyn std
     Ok(root.present()?)
 }
 
-/// The unbroken stretches of finite points. Of the points in one pixel, the extremes are kept.
-fn stretches(grid: Grid, points: Vec<(usize, f64)>) -> Vec<Vec<(i64, f64)>> {
+/// The first [`MOST_LINES`] lines of `results`.
+fn drawn_lines<'a>(results: &[(&str, &'a Matrix)]) -> Vec<DrawnLine<'a>> {
+    let mut drawn = Vec::new();
+    for &(query, matrix) in results {
+        for line in lines(matrix, &FIGURES).take(MOST_LINES - drawn.len()) {
+            let titles = [if results.len() > 1 { query } else { "" }, line.figure()];
+            let title =
+                titles.iter().filter(|title| !title.is_empty()).flat_map(|&title| [title, "  "]).collect();
+            drawn.push(DrawnLine {
+                title,
+                labels: line.labels,
+                polylines: polylines(matrix.grid(), line.points()),
+            });
+        }
+    }
+    drawn
+}
+
+/// A text and a colour for each coloured line, and one entry for all the others of the `total`.
+fn legend_entries(lines: &[DrawnLine<'_>], total: usize) -> Vec<(String, RGBColor)> {
+    let coloured: Vec<_> =
+        lines.iter().take(COLOURS.len()).map(|line| (line.title.clone(), line.labels)).collect();
+    let mut legend: Vec<_> = legend::names(&coloured).into_iter().zip(COLOURS).collect();
+    match (lines.len() - legend.len(), total - lines.len()) {
+        (0, _) => {}
+        (grey, 0) => legend.push((format!("{grey} more series"), GREY)),
+        (grey, hidden) => legend.push((format!("{grey} more series, and {hidden} that are not drawn"), GREY)),
+    }
+    legend
+}
+
+/// The finite points, cut wherever they have a gap. Of the points in one pixel, the extremes are kept.
+fn polylines(grid: Grid, points: Vec<(usize, f64)>) -> Vec<Vec<(i64, f64)>> {
     // Beyond this, the height of the axis would overflow.
     const LARGEST: f64 = 1e300;
     let finite: Vec<_> = points.into_iter().filter(|(_, value)| value.is_finite()).collect();
     let per_pixel = grid.points().div_ceil(WIDTH as usize).max(1);
-    let thinned = |stretch: &[(usize, f64)]| {
-        let extremes = stretch.chunks(per_pixel).flat_map(|pixel| {
-            let by_value = |a: &&(usize, f64), b: &&(usize, f64)| a.1.total_cmp(&b.1);
-            let mut pair: Vec<_> =
-                pixel.iter().min_by(by_value).into_iter().chain(pixel.iter().max_by(by_value)).collect();
-            pair.sort_by_key(|point| point.0);
-            pair.dedup();
-            pair
-        });
-        extremes
-            .filter_map(|&(point, value)| Some((grid.time(point)?, value.clamp(-LARGEST, LARGEST))))
-            .collect()
+    let thinned = |unbroken: &[(usize, f64)]| {
+        let kept = unbroken.chunks(per_pixel).flat_map(extremes);
+        kept.filter_map(|(point, value)| Some((grid.time(point)?, value.clamp(-LARGEST, LARGEST)))).collect()
     };
-    finite.chunk_by(|a, b| b.0 - a.0 <= per_pixel).map(thinned).collect()
+    finite.chunk_by(|(point, _), (next, _)| next - point <= per_pixel).map(thinned).collect()
+}
+
+/// The lowest and the highest of `points`, in the order of time.
+fn extremes(points: &[(usize, f64)]) -> Vec<(usize, f64)> {
+    let lowest = points.iter().min_by(|(_, a), (_, b)| a.total_cmp(b));
+    let highest = points.iter().max_by(|(_, a), (_, b)| a.total_cmp(b));
+    let mut extremes: Vec<_> = lowest.into_iter().chain(highest).copied().collect();
+    extremes.sort_by_key(|&(point, _)| point);
+    extremes.dedup();
+    extremes
 }
 
 fn time_range(results: &[(&str, &Matrix)]) -> Range<i64> {
     let grids = || results.iter().map(|(_, matrix)| matrix.grid());
-    let [start, end] = [grids().map(|grid| grid.start()).min(), grids().map(|grid| grid.end()).max()];
+    let start = grids().map(|grid| grid.start()).min();
+    let end = grids().map(|grid| grid.end()).max();
     time_axis(start.unwrap_or(0), end.unwrap_or(0))
 }
 
@@ -192,10 +222,10 @@ pub(super) fn time_axis(start: i64, end: i64) -> Range<i64> {
 pub(super) fn time_ticks(times: &Range<i64>) -> (Vec<i64>, impl Fn(&i64) -> String + use<>) {
     let span_s = (times.end - times.start) / 1_000;
     let least = span_s / MOST_TICKS + 1;
-    let step_s = TICKS_S.into_iter().find(|&step| step >= least).unwrap_or((least / DAY_S + 1) * DAY_S);
+    let tick_s = TICKS_S.into_iter().find(|&tick| tick >= least).unwrap_or((least / DAY_S + 1) * DAY_S);
     let ticks =
-        std::iter::successors(align_up(times.start, step_s * 1_000), |tick| tick.checked_add(step_s * 1_000));
-    let format = match step_s {
+        std::iter::successors(align_up(times.start, tick_s * 1_000), |tick| tick.checked_add(tick_s * 1_000));
+    let format = match tick_s {
         ..60 => "%H:%M:%S",
         DAY_S.. => "%Y-%m-%d",
         _ if span_s < DAY_S => "%H:%M",
@@ -209,7 +239,9 @@ pub(super) fn time_ticks(times: &Range<i64>) -> (Vec<i64>, impl Fn(&i64) -> Stri
 }
 
 fn value_range(values: impl Iterator<Item = f64>) -> Range<f64> {
-    let extremes = values.map(|value| (value, value)).reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)));
+    let extremes = values
+        .map(|value| (value, value))
+        .reduce(|(low, high), (value, _)| (low.min(value), high.max(value)));
     let (low, high) = extremes.unwrap_or((0.0, 0.0));
     let size = low.abs().max(high.abs());
     let padding = match high - low {

@@ -15,9 +15,9 @@ const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
 
 /// A series with histograms has a row for each of these.
 const FIGURES: [Figure; 3] = [
-    ("count", |histogram| histogram.count()),
-    ("sum", |histogram| histogram.sum()),
-    ("p99", |histogram| histogram.quantile(0.99)),
+    Figure { name: "count", of: |histogram| histogram.count() },
+    Figure { name: "sum", of: |histogram| histogram.sum() },
+    Figure { name: "p99", of: |histogram| histogram.quantile(0.99) },
 ];
 
 pub(super) fn write(results: &[(&str, &Matrix)], out: &mut dyn Write) -> Result<()> {
@@ -39,7 +39,9 @@ fn write_points(matrix: &Matrix, out: &mut dyn Write) -> Result<()> {
     let is_range = matrix.grid().points() > 1;
     let has_histograms = matrix.has_histograms();
     let mut header = vec!["series"];
-    header.extend(has_histograms.then_some("histogram"));
+    if has_histograms {
+        header.push("histogram");
+    }
     header.extend(if is_range { &["min", "max", "last", "trend"][..] } else { &["value"] });
     let rows = lines(matrix, &FIGURES).map(|line| {
         let points = line.points();
@@ -47,12 +49,14 @@ fn write_points(matrix: &Matrix, out: &mut dyn Write) -> Result<()> {
         let [min, max, last] =
             [values().reduce(f64::min), values().reduce(f64::max), values().next_back()].map(brief);
         let mut row = vec![line.labels.to_string()];
-        row.extend(has_histograms.then(|| line.figure().to_owned()));
-        row.extend(if is_range {
-            vec![min, max, last, sparkline(&points, grid.points())]
+        if has_histograms {
+            row.push(line.figure().to_owned());
+        }
+        if is_range {
+            row.extend([min, max, last, sparkline(&points, grid.points())]);
         } else {
-            vec![last]
-        });
+            row.push(last);
+        }
         row
     });
     write_aligned(&header, rows.collect(), out)?;
@@ -75,14 +79,11 @@ fn write_samples(set: &SeriesSet, out: &mut dyn Write) -> Result<()> {
             let value = match sample.value {
                 Value::Float(value) => format_compact(value),
                 Value::Histogram(histogram) => FIGURES
-                    .map(|(name, figure)| format!("{name} {}", brief(Some(figure(histogram)))))
+                    .map(|Figure { name, of }| format!("{name} {}", brief(Some(of(histogram)))))
                     .join(", "),
             };
-            rows.push(vec![
-                labels.clone(),
-                format_time(sample.time.div_euclid(set.unit().per_millisecond())),
-                value,
-            ]);
+            let time = format_time(sample.time.div_euclid(set.unit().per_millisecond()));
+            rows.push(vec![labels.clone(), time, value]);
         }
     }
     write_aligned(&["series", "time", "value"], rows, out)?;
@@ -120,14 +121,15 @@ fn brief(value: Option<f64>) -> String {
     }
 }
 
-/// The mean of each stretch of points, between the least and the greatest. A gap is a blank.
+/// A bar for the mean of the points in each cell, scaled between the least and the greatest mean. A gap is a
+/// blank.
 fn sparkline(points: &[(usize, f64)], grid_points: usize) -> String {
     let width = grid_points.min(SPARKLINE_WIDTH);
     let first_in = |cell: usize| points.partition_point(|&(point, _)| point < cell * grid_points / width);
     let mean = |cell: usize| {
-        let stretch = &points[first_in(cell)..first_in(cell + 1)];
+        let in_cell = &points[first_in(cell)..first_in(cell + 1)];
         let finite: Vec<f64> =
-            stretch.iter().map(|&(_, value)| value).filter(|value| value.is_finite()).collect();
+            in_cell.iter().map(|&(_, value)| value).filter(|value| value.is_finite()).collect();
         finite.iter().map(|value| value / finite.len() as f64).reduce(|sum, share| sum + share)
     };
     let means: Vec<Option<f64>> = (0..width).map(mean).collect();
@@ -137,8 +139,9 @@ fn sparkline(points: &[(usize, f64)], grid_points: usize) -> String {
         .fold((f64::MAX, f64::MIN), |(low, high), &mean| (low.min(mean), high.max(mean)));
     // Rounding noise on a constant is not a trend.
     let range = (high - low).max(1e-9 * high.abs());
-    means
-        .into_iter()
-        .map(|mean| mean.map_or(' ', |mean| BARS[(((mean - low) / range * 8.0) as usize).min(7)]))
-        .collect()
+    let bar = |mean: f64| {
+        let level = ((mean - low) / range * BARS.len() as f64) as usize;
+        BARS[level.min(BARS.len() - 1)]
+    };
+    means.into_iter().map(|mean| mean.map_or(' ', bar)).collect()
 }

@@ -10,9 +10,11 @@ use super::plot::{COLOURS, FONT, MOST_LINES, WIDTH, time_axis, time_ticks, write
 use crate::error::Result;
 use crate::time::format_time;
 
-/// In pixels: a row with its title above its bars, a bar, and the caption and the axis together.
+/// The pixels of a row, which has its title above its bars.
 const ROW_HEIGHT: i32 = 40;
 const BAR_HEIGHT: i32 = 14;
+
+/// The pixels of the caption and the axis together.
 const FRAME_HEIGHT: i32 = 96;
 
 /// Each row has a title, and the times of its bars.
