@@ -46,9 +46,9 @@ pub struct Converter {
 pub struct Converted {
     /// How many series it wrote.
     pub series: usize,
-    /// How many samples those have.
+    /// How many samples it wrote.
     pub samples: usize,
-    /// The times of the first and the last of them.
+    /// The times of the first and the last sample.
     pub span_ms: Option<RangeInclusive<i64>>,
     /// The names of the blocks, if it wrote blocks.
     pub blocks: Vec<String>,
@@ -60,7 +60,7 @@ pub struct Converted {
 
 /// What the batches so far add up to.
 #[derive(Default)]
-struct Tally {
+struct ConversionTally {
     converted: Converted,
     left_out: LeftOut,
 }
@@ -116,8 +116,8 @@ impl Converter {
         out: &mut (dyn Write + Send),
     ) -> Result<Converted> {
         let kept = Kept::by_format(format, self.is_lossless);
-        let dataset =
-            self.open(paths, if format == Format::OpenMetrics { Order::Names } else { Order::Labels })?;
+        let order = if format == Format::OpenMetrics { Order::Names } else { Order::Labels };
+        let dataset = self.open(paths, order)?;
         let scan = dataset.scan_of(self.wanted())?;
         let labels = scan.series.labels().take(&scan.rows, |_| true);
         let extras =
@@ -125,7 +125,10 @@ impl Converter {
 
         let tally = Mutex::default();
         let batches = self.prepared(scan, self.duplicates, kept, &tally, Ok);
-        let writer = self.name.iter().fold(Writer::for_import(format, self.is_lossless), Writer::name);
+        let mut writer = Writer::for_import(format, self.is_lossless);
+        if let Some(name) = &self.name {
+            writer = writer.name(name);
+        }
         writer.write_batches(&labels, extras, batches, out)?;
 
         let remedy = match format {
@@ -135,9 +138,9 @@ impl Converter {
             _ => format!("{format} cannot hold; parquet and arrow keep them").into(),
         };
         let mut converted = std::mem::take(&mut *lock(&tally)).conclude(&dataset, &remedy);
-        converted
-            .warnings
-            .extend(converted.span_ms.as_ref().and_then(|span| format.import_message(*span.end())));
+        if let Some(span) = &converted.span_ms {
+            converted.warnings.extend(format.import_message(*span.end()));
+        }
         Ok(converted)
     }
 
@@ -174,20 +177,24 @@ impl Converter {
     }
 
     fn open<P: AsRef<Path>>(&self, paths: impl IntoIterator<Item = P>, order: Order) -> Result<Dataset> {
-        let mut reader = self.times_ms.clone().into_iter().fold(self.reader.clone(), Reader::needed_times_ms);
+        let mut reader = self.reader.clone();
+        if let Some(times_ms) = &self.times_ms {
+            reader = reader.needed_times_ms(times_ms.clone());
+        }
         if !self.selectors.is_empty() {
             reader = reader.needed_by_selectors(self.selectors.iter().cloned());
         }
         reader.open_in(paths, Some(order))
     }
 
-    /// The batches of `scan` as the output is to have them, after `finish`. They are counted in `tally`.
+    /// Loads each batch of `scan`, trims it to the wanted times, resolves its `duplicates`, drops what is not
+    /// `kept`, counts it in `tally`, and passes it to `finish`.
     fn prepared<'a, T: Send + 'a>(
         &self,
         scan: Scan<'a>,
         duplicates: Option<Duplicates>,
         kept: Kept,
-        tally: &'a Mutex<Tally>,
+        tally: &'a Mutex<ConversionTally>,
         finish: impl Fn(SeriesSet) -> Result<T> + Sync + 'a,
     ) -> impl Iterator<Item = Result<T>> {
         let wanted = self.wanted();
@@ -205,7 +212,7 @@ impl Converter {
     }
 }
 
-impl Tally {
+impl ConversionTally {
     fn add(&mut self, series: &SeriesSet, left_out: LeftOut) {
         self.converted.series += series.len();
         self.converted.samples += series.sample_count();

@@ -17,5 +17,8 @@ pub(super) fn guarded(text: &str) -> Cow<'_, str> {
 
 /// Undoes [`guarded`].
 pub(super) fn unguarded(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|text| needs_guard(text)).unwrap_or(cell)
+    match cell.strip_prefix('\'') {
+        Some(text) if needs_guard(text) => text,
+        _ => cell,
+    }
 }

@@ -17,12 +17,12 @@ pub(crate) enum Order {
 impl Order {
     /// Sorts `rows` of `labels`, which are in the given order.
     pub(crate) fn sort(self, labels: &LabelTable, rows: &mut [u32]) {
-        let row = |&row: &u32| labels.row(row as usize);
+        let labels_of = |&row: &u32| labels.row(row as usize);
         if self != Self::Given {
-            rows.sort_by(|a, b| row(a).iter().cmp(row(b).iter()));
+            rows.sort_by(|a, b| labels_of(a).iter().cmp(labels_of(b).iter()));
         }
         if self == Self::Names {
-            rows.sort_by_key(|one| row(one).get(METRIC_NAME));
+            rows.sort_by_key(|row| labels_of(row).get(METRIC_NAME));
         }
     }
 

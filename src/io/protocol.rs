@@ -79,13 +79,13 @@ pub(crate) struct Histogram {
     #[prost(double, optional, tag = "7")]
     float_zero_count: Option<f64>,
     #[prost(message, repeated, tag = "8")]
-    negative_spans: Vec<Span>,
+    negative_spans: Vec<BucketSpan>,
     #[prost(sint64, repeated, tag = "9")]
     negative_differences: Vec<i64>,
     #[prost(double, repeated, tag = "10")]
     pub(crate) negative_counts: Vec<f64>,
     #[prost(message, repeated, tag = "11")]
-    positive_spans: Vec<Span>,
+    positive_spans: Vec<BucketSpan>,
     #[prost(sint64, repeated, tag = "12")]
     positive_differences: Vec<i64>,
     #[prost(double, repeated, tag = "13")]
@@ -101,21 +101,21 @@ pub(crate) struct Histogram {
 }
 
 #[derive(Message)]
-struct Span {
+struct BucketSpan {
     #[prost(sint32, tag = "1")]
     offset: i32,
     #[prost(uint32, tag = "2")]
     length: u32,
 }
 
-/// By their numbers in a message.
+/// The reset hints, indexed by their numbers in a message.
 const HINTS: [ResetHint; 4] = [ResetHint::Unknown, ResetHint::Yes, ResetHint::No, ResetHint::Gauge];
 
 impl Histogram {
     #[cfg(feature = "remote-write")]
     pub(crate) fn of_floats(histogram: NativeHistogram, timestamp: i64) -> Self {
         let spans = |spans: Vec<(i32, u32)>| {
-            spans.into_iter().map(|(offset, length)| Span { offset, length }).collect()
+            spans.into_iter().map(|(offset, length)| BucketSpan { offset, length }).collect()
         };
         Self {
             float_count: Some(histogram.count),
@@ -135,7 +135,8 @@ impl Histogram {
     }
 
     pub(crate) fn into_native(self) -> NativeHistogram {
-        let spans = |spans: Vec<Span>| spans.into_iter().map(|span| (span.offset, span.length)).collect();
+        let spans =
+            |spans: Vec<BucketSpan>| spans.into_iter().map(|span| (span.offset, span.length)).collect();
         let counts = |floats: Vec<f64>, differences: Vec<i64>| {
             let integers = differences.into_iter().scan(0_i64, |count, difference| {
                 *count = count.wrapping_add(difference);
@@ -159,34 +160,44 @@ impl Histogram {
     }
 }
 
+/// The kinds of reply that remote read has.
+pub(crate) const SAMPLES: i32 = 0;
+pub(crate) const STREAMED_CHUNKS: i32 = 1;
+
 #[derive(Message)]
 pub(crate) struct ReadRequest {
     #[prost(message, repeated, tag = "1")]
-    pub(crate) queries: Vec<Query>,
-    /// In order of preference: 1 for streamed chunks, and 0 for samples.
+    pub(crate) queries: Vec<ReadQuery>,
+    /// [`STREAMED_CHUNKS`] or [`SAMPLES`], in order of preference.
     #[prost(int32, repeated, tag = "2")]
     pub(crate) accepted_replies: Vec<i32>,
 }
 
 #[derive(Message)]
-pub(crate) struct Query {
+pub(crate) struct ReadQuery {
     #[prost(int64, tag = "1")]
     pub(crate) start_ms: i64,
     #[prost(int64, tag = "2")]
     pub(crate) end_ms: i64,
     #[prost(message, repeated, tag = "3")]
-    pub(crate) matchers: Vec<Matcher>,
+    pub(crate) matchers: Vec<LabelMatcher>,
 }
 
 #[derive(Message)]
-pub(crate) struct Matcher {
-    /// From 0 on: `=`, `!=`, `=~` and `!~`.
+pub(crate) struct LabelMatcher {
     #[prost(int32, tag = "1")]
     pub(crate) operator: i32,
     #[prost(string, tag = "2")]
     pub(crate) name: String,
     #[prost(string, tag = "3")]
     pub(crate) value: String,
+}
+
+impl LabelMatcher {
+    pub(crate) const EQUAL: i32 = 0;
+    pub(crate) const NOT_EQUAL: i32 = 1;
+    pub(crate) const REGEX: i32 = 2;
+    pub(crate) const NOT_REGEX: i32 = 3;
 }
 
 /// A reply of remote read that is not streamed.
@@ -208,11 +219,11 @@ pub(crate) struct ChunkedSeries {
     #[prost(message, repeated, tag = "1")]
     pub(crate) labels: Vec<Label>,
     #[prost(message, repeated, tag = "2")]
-    pub(crate) chunks: Vec<Chunk>,
+    pub(crate) chunks: Vec<ChunkMessage>,
 }
 
 #[derive(Message)]
-pub(crate) struct Chunk {
+pub(crate) struct ChunkMessage {
     #[prost(int32, tag = "3")]
     pub(crate) encoding: i32,
     #[prost(bytes, tag = "4")]

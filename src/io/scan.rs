@@ -131,19 +131,23 @@ pub(crate) struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    /// Loads a batch on each thread, gives those out in order, and so on. `prepare` runs on the same threads.
+    /// Loads the batches in rounds, a batch on each thread, and yields them in order. `prepare` runs on the
+    /// thread that loaded the batch.
     pub(crate) fn load_and<T: Send + 'a>(
         self,
         prepare: impl Fn(SeriesSet) -> Result<T> + Sync + 'a,
     ) -> impl Iterator<Item = Result<T>> + 'a {
         let mut batches = self.series.cut(&self.rows).into_iter();
-        let waves = std::iter::from_fn(move || {
-            let wave: Vec<_> = batches.by_ref().take(rayon::current_num_threads()).collect();
+        let rounds = std::iter::from_fn(move || {
+            let round: Vec<_> = batches.by_ref().take(rayon::current_num_threads()).collect();
+            if round.is_empty() {
+                return None;
+            }
             let load =
                 |batch: Range<usize>| self.series.load(&self.rows[batch], &self.wanted).and_then(&prepare);
-            (!wave.is_empty()).then(|| wave.into_par_iter().map(load).collect::<Vec<_>>())
+            Some(round.into_par_iter().map(load).collect::<Vec<_>>())
         });
-        waves.flatten()
+        rounds.flatten()
     }
 
     pub(crate) fn batches(self) -> Batches<'a> {

@@ -1,4 +1,4 @@
-//! Words in temporary files, which have no name and so vanish with the process.
+//! Temporary files of 64-bit words. They have no name, and so vanish with the process.
 
 use std::sync::{Arc, Mutex};
 
@@ -9,20 +9,26 @@ use crate::sync::lock;
 
 const WORD_BYTES: u64 = size_of::<u64>() as u64;
 
-/// A file is freed with the last of its extents, so a full one is followed by another. They grow
-/// with what was written before, which keeps their number small.
+/// A file is freed only when no address in it is left, so the words are spread over several files. A file is
+/// full at this many words, or at a share of all that were written, which keeps the number of files small.
 const LEAST_FILE_WORDS: u64 = 8 << 20;
+const FILE_SHARE_DIVISOR: u64 = 8;
 
+/// Appends words to temporary files, from any thread.
 #[derive(Default)]
-pub(crate) struct Spill(Mutex<Tail>);
+pub(crate) struct Spill {
+    tail: Mutex<Tail>,
+}
 
 #[derive(Default)]
 struct Tail {
+    /// Where the newest file ends.
     end: Option<Extent>,
-    written: u64,
+    /// In all files together.
+    written_words: u64,
 }
 
-/// A place in a file.
+/// Where some appended words start. It keeps their file alive.
 #[derive(Clone)]
 pub(crate) struct Extent {
     file: Arc<RandomAccessFile>,
@@ -35,31 +41,37 @@ fn failed(cause: std::io::Error) -> Error {
 
 impl Spill {
     pub(crate) fn append(&self, words: &[u64]) -> Result<Extent> {
-        let extent = {
-            let mut tail = lock(&self.0);
-            let most = LEAST_FILE_WORDS.max(tail.written / 8);
-            let extent = tail.end.take().filter(|end| end.word < most).map_or_else(Extent::create, Ok)?;
-            tail.written += words.len() as u64;
-            tail.end = Some(Extent { word: extent.word + words.len() as u64, ..extent.clone() });
-            extent
+        let address = self.reserve(words.len() as u64)?;
+        address.write(words)?;
+        Ok(address)
+    }
+
+    /// Only this takes the lock, so that threads write side by side.
+    fn reserve(&self, words: u64) -> Result<Extent> {
+        let mut tail = lock(&self.tail);
+        let file_words = LEAST_FILE_WORDS.max(tail.written_words / FILE_SHARE_DIVISOR);
+        let address = match tail.end.take() {
+            Some(end) if end.word < file_words => end,
+            _ => Extent::in_new_file()?,
         };
-        extent.write(words)?;
-        Ok(extent)
+        tail.written_words += words;
+        tail.end = Some(Extent { word: address.word + words, ..address.clone() });
+        Ok(address)
     }
 }
 
 impl Extent {
-    fn create() -> Result<Self> {
+    fn in_new_file() -> Result<Self> {
         let file = tempfile::tempfile().and_then(RandomAccessFile::try_new).map_err(failed)?;
         Ok(Self { file: Arc::new(file), word: 0 })
     }
 
-    /// Fills this place, which must have room for `words`.
+    /// Overwrites the words at this address. At least as many must have been appended there.
     pub(crate) fn write(&self, words: &[u64]) -> Result<()> {
         (&*self.file).write_all_at(self.word * WORD_BYTES, bytemuck::cast_slice(words)).map_err(failed)
     }
 
-    /// The `words` after this place, in `buffer`.
+    /// Reads a range of `words`, counted from this address, into `buffer`.
     pub(crate) fn read<'a>(
         &self,
         words: std::ops::Range<usize>,

@@ -6,10 +6,12 @@ use windrow_kernels::histogram::{Histogram, Layout, ResetHint, Sign, Value};
 use windrow_kernels::mixed::MixedSample;
 use windrow_tsdb as tsdb;
 
-/// Validates the samples that a chunk gives. Those of one chunk share a layout, which is checked once.
+/// Validates the samples that a chunk gives. The histograms of one chunk share a layout, which is checked
+/// once.
 #[derive(Default)]
 pub(crate) struct FromTsdb {
-    layouts: Option<(Arc<tsdb::Layout>, Layout)>,
+    /// The last layout that was seen, and its validated form.
+    last_layout: Option<(Arc<tsdb::Layout>, Layout)>,
 }
 
 impl FromTsdb {
@@ -31,12 +33,13 @@ impl FromTsdb {
     }
 
     fn histogram<'a>(&'a mut self, histogram: &'a tsdb::Histogram) -> windrow_kernels::Result<Histogram<'a>> {
-        let known = self.layouts.take().filter(|(theirs, _)| Arc::ptr_eq(theirs, &histogram.layout));
+        let known = self.last_layout.take().filter(|(stored, _)| Arc::ptr_eq(stored, &histogram.layout));
         let layouts = match known {
             Some(layouts) => layouts,
             None => {
                 let tsdb::Layout { schema, zero_threshold, spans, custom_values } = &*histogram.layout;
-                let layout = Layout::new(*schema, *zero_threshold, custom_values, &spans[0], &spans[1])?;
+                let [positive, negative] = spans;
+                let layout = Layout::new(*schema, *zero_threshold, custom_values, positive, negative)?;
                 (Arc::clone(&histogram.layout), layout)
             }
         };
@@ -46,7 +49,8 @@ impl FromTsdb {
             tsdb::ResetHint::No => ResetHint::No,
             tsdb::ResetHint::Gauge => ResetHint::Gauge,
         };
-        Histogram::new(&self.layouts.insert(layouts).1, &histogram.numbers, hint)
+        let (_, layout) = self.last_layout.insert(layouts);
+        Histogram::new(layout, &histogram.numbers, hint)
     }
 }
 

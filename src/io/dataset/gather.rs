@@ -1,23 +1,23 @@
-//! The sink that keeps pieces in memory for as long as they fit the budget, and else on disk.
+//! The sink that keeps fragments in memory for as long as they fit the budget, and else on disk.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use super::directory::DirectoryBuilder;
-use super::spilled::{SpillWriter, Spilled};
-use super::streamed::{Part, Streamed};
+use super::catalog::CatalogBuilder;
+use super::spilled::{SpillWriter, SpilledSeries};
+use super::streamed::{InputFragment, StreamedSeries};
 use crate::error::Result;
 use crate::io::order::Order;
-use crate::io::read::collect::Collector;
+use crate::io::read::collect::CollectingSink;
 use crate::io::read::options::Options;
-use crate::io::read::sink::{DeferredPiece, Piece, Sink};
+use crate::io::read::sink::{DeferredFragment, Piece, Sink};
 use crate::io::scan::Wanted;
 use crate::limits::DEFAULT_SPILL_BYTES;
 use crate::series::SeriesSet;
 use crate::sync::lock;
 
-/// The most memory that a byte of a piece takes while it is parsed and copied.
-const PIECE_EXPANSION: usize = 8;
+/// The most memory that a byte of a fragment takes while it is parsed and copied.
+const FRAGMENT_EXPANSION: usize = 8;
 
 /// Sorted Parquet is loaded until there are this many bytes of it. Every scan would decode it again.
 const MOST_LOADED_PARQUET_BYTES: usize = 64 << 20;
@@ -25,28 +25,36 @@ const MOST_LOADED_PARQUET_BYTES: usize = 64 << 20;
 /// A smaller file is never streamed, since it would stay mapped for little gain.
 const LEAST_STREAMED_FILE_BYTES: usize = 4 << 20;
 
+/// The limits of a thread's share of the budget.
+const LEAST_FRAGMENT_BYTES: usize = 4 << 10;
+const MOST_FRAGMENT_BYTES: usize = 64 << 20;
+
+/// A file counts as at most this large, so that damaged metadata cannot make the sum overflow.
+const MOST_COUNTED_FILE_BYTES: u64 = 1 << 48;
+
 /// Where the samples of files ended up.
 pub(super) enum Gathered {
     Memory(SeriesSet),
-    Streamed(Streamed),
-    Spilled(Spilled),
+    Streamed(StreamedSeries),
+    Spilled(SpilledSeries),
 }
 
-pub(super) struct Gather {
+pub(super) struct GatheringSink {
     wanted: Wanted,
     budget: usize,
     most_series_bytes: usize,
     /// How many files may be read at the same time.
     files_at_once: usize,
-    /// The bytes of all pieces so far. Once they pass the budget, nothing is held.
+    /// The bytes of all fragments so far. Once they pass the budget, nothing is held.
     bytes: AtomicUsize,
+    /// What the samples of all Parquet files so far take.
     parquet_bytes: AtomicU64,
-    held: Collector,
-    deferred: Mutex<Vec<DeferredPiece>>,
+    held: CollectingSink,
+    deferred: Mutex<Vec<DeferredFragment>>,
     spill: SpillWriter,
 }
 
-impl Gather {
+impl GatheringSink {
     pub(super) fn new(options: &Options, file_count: usize) -> Self {
         let budget = options.spill_bytes.unwrap_or(DEFAULT_SPILL_BYTES);
         let most_series_bytes = options.memory_budget();
@@ -57,54 +65,59 @@ impl Gather {
             files_at_once: file_count.clamp(1, rayon::current_num_threads()),
             bytes: AtomicUsize::new(0),
             parquet_bytes: AtomicU64::new(0),
-            held: Collector::default(),
+            held: CollectingSink::default(),
             deferred: Mutex::default(),
-            spill: SpillWriter::new(share_of_thread(budget), DirectoryBuilder::new(most_series_bytes)),
+            spill: SpillWriter::new(share_of_thread(budget), CatalogBuilder::new(most_series_bytes)),
         }
     }
 
-    /// Counts `piece`, and says whether it may stay in memory.
-    fn has_room_for(&self, piece: &Piece) -> bool {
-        self.bytes.fetch_add(piece.bytes, Ordering::Relaxed) + piece.bytes <= self.budget
+    /// Counts `fragment`, and says whether it may stay in memory.
+    fn has_room_for(&self, fragment: &Piece) -> bool {
+        self.bytes.fetch_add(fragment.bytes, Ordering::Relaxed) + fragment.bytes <= self.budget
     }
 
     fn spill_all_held(&self) -> Result<()> {
-        self.held
-            .take_all()
-            .into_iter()
-            .try_for_each(|(place, series)| self.spill.write(place, &series, &self.wanted))
+        for (place, series) in self.held.take_all() {
+            self.spill.write(place, &series, &self.wanted)?;
+        }
+        Ok(())
     }
 
-    fn spill(&self, piece: &Piece) -> Result<()> {
-        self.spill.write(piece.place, &piece.series, &self.wanted).and_then(|()| self.spill_all_held())
+    fn spill(&self, fragment: &Piece) -> Result<()> {
+        self.spill.write(fragment.place, &fragment.series, &self.wanted)?;
+        self.spill_all_held()
     }
 
     /// All samples, with their series in `order`.
     pub(super) fn finish(self, order: Order) -> Result<Gathered> {
-        let mut parts: Vec<Part> =
-            std::mem::take(&mut *lock(&self.deferred)).into_iter().map(Part::Deferred).collect();
-        let streamed =
-            |parts| Streamed::new(parts, &self.wanted, DirectoryBuilder::new(self.most_series_bytes), order);
+        let mut fragments: Vec<InputFragment> =
+            std::mem::take(&mut *lock(&self.deferred)).into_iter().map(InputFragment::Deferred).collect();
+        let streamed = |fragments| {
+            StreamedSeries::new(fragments, &self.wanted, CatalogBuilder::new(self.most_series_bytes), order)
+        };
         if self.bytes.load(Ordering::Relaxed) > self.budget {
             self.spill_all_held()?;
-            streamed(parts)?
+            streamed(fragments)?
                 .copy_to(&self.wanted, |place, series| self.spill.write(place, &series, &self.wanted))?;
             return self.spill.finish(order).map(Gathered::Spilled);
         }
-        if parts.is_empty() {
+        if fragments.is_empty() {
             return order.arrange(self.held.finish()?).map(Gathered::Memory);
         }
-        parts.extend(self.held.take_all().into_iter().map(|(place, series)| Part::Held(place, series)));
-        streamed(parts).map(Gathered::Streamed)
+        fragments.extend(
+            self.held.take_all().into_iter().map(|(place, series)| InputFragment::Held(place, series)),
+        );
+        streamed(fragments).map(Gathered::Streamed)
     }
 }
 
-/// How large a piece one thread may work on.
+/// How large a fragment one thread may work on.
 fn share_of_thread(budget: usize) -> usize {
-    (budget / rayon::current_num_threads() / PIECE_EXPANSION).clamp(1 << 12, 64 << 20)
+    (budget / rayon::current_num_threads() / FRAGMENT_EXPANSION)
+        .clamp(LEAST_FRAGMENT_BYTES, MOST_FRAGMENT_BYTES)
 }
 
-impl Sink for Gather {
+impl Sink for GatheringSink {
     /// A file that fits is not cut, since a series that is cut must be joined again by every query.
     fn piece_bytes(&self, file_bytes: u64) -> usize {
         let room = self.budget.saturating_sub(self.bytes.load(Ordering::Relaxed)) / self.files_at_once;
@@ -115,30 +128,33 @@ impl Sink for Gather {
         false
     }
 
-    fn write(&self, piece: Piece) -> Result<()> {
-        if self.has_room_for(&piece) { self.held.write(piece) } else { self.spill(&piece) }
+    fn write(&self, fragment: Piece) -> Result<()> {
+        if self.has_room_for(&fragment) { self.held.write(fragment) } else { self.spill(&fragment) }
     }
 
-    fn write_last(&self, piece: Piece) -> Result<SeriesSet> {
-        // Merging the pieces of a file would lose their order among its deferred ones.
-        let has_deferred =
-            lock(&self.deferred).iter().any(|deferred| deferred.place.file == piece.place.file);
-        let file = piece.place.file;
-        let series = piece.series.clone();
-        match self.has_room_for(&piece) {
-            true if has_deferred => self.held.write(piece).and_then(|()| self.held.pieces_of(file)),
-            true => self.held.write_last(piece),
-            false => self.spill(&piece).map(|()| series),
+    fn write_last(&self, fragment: Piece) -> Result<SeriesSet> {
+        let file = fragment.place.file;
+        if !self.has_room_for(&fragment) {
+            self.spill(&fragment)?;
+            return Ok(fragment.series);
         }
+        // Merging the fragments of a file would lose their order among its deferred fragments.
+        let has_deferred = lock(&self.deferred).iter().any(|deferred| deferred.place.file == file);
+        if has_deferred {
+            self.held.write(fragment)?;
+            return self.held.fragments_of(file);
+        }
+        self.held.write_last(fragment)
     }
 
     fn defers(&self, file_bytes: u64) -> bool {
-        let earlier = self.parquet_bytes.fetch_add(file_bytes.min(1 << 48), Ordering::Relaxed);
+        let earlier =
+            self.parquet_bytes.fetch_add(file_bytes.min(MOST_COUNTED_FILE_BYTES), Ordering::Relaxed);
         file_bytes > LEAST_STREAMED_FILE_BYTES.min(self.budget) as u64
             && earlier.saturating_add(file_bytes) > MOST_LOADED_PARQUET_BYTES.min(self.budget) as u64
     }
 
-    fn write_deferred(&self, piece: DeferredPiece) {
-        lock(&self.deferred).push(piece);
+    fn write_deferred(&self, fragment: DeferredFragment) {
+        lock(&self.deferred).push(fragment);
     }
 }

@@ -10,10 +10,10 @@
 //! `gather` is the sink that chooses among the last three while the files are read. The series come in the
 //! same order in each, so the budget changes no bit of an answer.
 
-mod content;
-mod directory;
+mod catalog;
 mod gather;
 mod open;
+mod samples;
 mod spilled;
 mod streamed;
 

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use windrow_kernels::{Grid, TimeUnit};
 
-use super::content::Content;
-use super::gather::Gather;
+use super::gather::GatheringSink;
+use super::samples::DatasetSamples;
 use crate::error::{Message, Result};
 use crate::io::order::Order;
 use crate::io::read::blocks::Selection;
@@ -37,7 +37,7 @@ use crate::storage::{Batches, ScanRequest, Source, Storage};
 /// # Ok::<(), windrow::Error>(())
 /// ```
 pub struct Dataset {
-    content: Content,
+    samples: DatasetSamples,
     order: Order,
     /// What the reader tells. It has series only if all are in memory.
     loaded: Loaded,
@@ -62,28 +62,28 @@ impl Reader {
     ) -> Result<Dataset> {
         let mut inputs = self.inputs(paths)?;
         let order = order.unwrap_or(inputs.order());
-        let (content, report) = match inputs.take_if_only_blocks() {
-            Some((blocks, report)) => (Content::Blocks(blocks), report),
+        let (samples, report) = match inputs.take_if_only_blocks() {
+            Some((blocks, report)) => (DatasetSamples::Blocks(blocks), report),
             None => {
-                let gather = Gather::new(&self.options, inputs.file_count());
+                let gather = GatheringSink::new(&self.options, inputs.file_count());
                 let report = inputs.read_to(&gather)?;
-                (Content::of(gather.finish(order)?, &self.options), report)
+                (DatasetSamples::of(gather.finish(order)?, &self.options), report)
             }
         };
-        let loaded = match &content {
-            Content::Memory(series) => Loaded::new(series.clone(), report),
-            _ => Loaded {
-                is_partial: true,
-                ..Loaded::new(SeriesSet::builder(TimeUnit::default()).build()?, report)
-            },
+        let loaded = match &samples {
+            DatasetSamples::Memory(series) => Loaded::new(series.clone(), report),
+            _ => {
+                let no_series = SeriesSet::builder(TimeUnit::default()).build()?;
+                Loaded { is_partial: true, ..Loaded::new(no_series, report) }
+            }
         };
-        Ok(Dataset { content, order, loaded })
+        Ok(Dataset { samples, order, loaded })
     }
 }
 
 impl Dataset {
     pub(crate) fn in_memory(loaded: Loaded) -> Self {
-        Self { content: Content::Memory(loaded.series.clone()), order: Order::Given, loaded }
+        Self { samples: DatasetSamples::Memory(loaded.series.clone()), order: Order::Given, loaded }
     }
 
     /// What the user should know about how the input was read.
@@ -96,38 +96,39 @@ impl Dataset {
         &self.loaded.files
     }
 
-    /// The times of the first and the last sample, skipped ones included. A server is not asked for those.
+    /// The times of the first and the last sample, skipped ones included. A server is not asked for
+    /// skipped samples.
     ///
     /// # Errors
     ///
-    /// If the index of the first or the last block is damaged. Those are read for this, so ask only if you
-    /// need to.
+    /// If the index of the first or the last block is damaged. The indexes are read for this, so ask only if
+    /// you need to.
     pub fn span_ms(&self) -> Result<Option<RangeInclusive<i64>>> {
-        match &self.content {
-            Content::Blocks(blocks) => blocks.span_ms(),
+        match &self.samples {
+            DatasetSamples::Blocks(blocks) => blocks.span_ms(),
             _ => Ok(self.loaded.span_ms.clone()),
         }
     }
 
     /// All that was read, if it is in memory.
     pub fn loaded(&self) -> Option<&Loaded> {
-        matches!(self.content, Content::Memory(_)).then_some(&self.loaded)
+        matches!(self.samples, DatasetSamples::Memory(_)).then_some(&self.loaded)
     }
 
     /// As [`Loaded::why_empty`].
     #[doc(hidden)]
     pub fn why_empty(&self, plan: &Plan, grid: Grid) -> Vec<String> {
-        match &self.content {
-            Content::Memory(_) => self.loaded.why_empty(plan, grid),
-            Content::Blocks(blocks) => {
+        match &self.samples {
+            DatasetSamples::Memory(_) => self.loaded.why_empty(plan, grid),
+            DatasetSamples::Blocks(blocks) => {
                 why_no_value_matches(plan, |name| blocks.label_values(name).unwrap_or_default())
             }
-            Content::Spilled(_) | Content::Streamed(_) => Vec::new(),
+            DatasetSamples::Spilled(_) | DatasetSamples::Streamed(_) => Vec::new(),
         }
     }
 
     pub(crate) fn scan_of(&self, wanted: Wanted) -> Result<Scan<'_>> {
-        self.content.scan(wanted, self.order)
+        self.samples.scan(wanted, self.order)
     }
 }
 
@@ -137,14 +138,14 @@ fn wanted_by(request: &ScanRequest<'_>) -> Wanted {
 
 impl Source for Dataset {
     fn scan(&self, request: &ScanRequest<'_>) -> Result<Batches<'_>> {
-        match &self.content {
-            Content::Memory(series) => series.scan(request),
+        match &self.samples {
+            DatasetSamples::Memory(series) => series.scan(request),
             _ => self.scan_of(wanted_by(request)).map(Scan::batches),
         }
     }
 
     fn storage_for(&self, request: &ScanRequest<'_>) -> Result<Option<Box<dyn Storage + '_>>> {
-        let Content::Blocks(blocks) = &self.content else { return Ok(None) };
+        let DatasetSamples::Blocks(blocks) = &self.samples else { return Ok(None) };
         Ok(Some(Box::new(Selection::new(blocks, &wanted_by(request), &|| request.check())?)))
     }
 }

@@ -1,8 +1,8 @@
 //! Samples in a temporary file, sorted so that a batch of series is read without touching the others.
 //!
-//! Pieces are appended as they arrive, in *segments* that fit in memory. Once all series and their sizes are
-//! known, they are cut into batches, and each segment is sorted in its place. A batch is then one stretch
-//! of each segment.
+//! Fragments are appended as they arrive, in *pages* that fit in memory. Once all series and their sizes are
+//! known, they are cut into batches, and each page is sorted in its place. A batch is then one range
+//! of each page.
 //!
 //! ```text
 //! as written    │ c a b d │ d b a │
@@ -10,7 +10,7 @@
 //! batch a, b      ───       ───
 //! ```
 //!
-//! A segment is a list of runs. A run is one word with its series, its length and its kind, and then either
+//! A page is a list of runs. A run is one word with its series, its length and its kind, and then either
 //! its timestamps and values, or samples with histograms or start times in the kernels' encoding.
 
 use std::ops::Range;
@@ -20,7 +20,7 @@ use rayon::prelude::*;
 use windrow_kernels::TimeUnit;
 use windrow_kernels::mixed::{MixedBuffer, MixedSamples};
 
-use super::directory::{Directory, DirectoryBuilder, Summary};
+use super::catalog::{ArrivalNumber, CatalogBuilder, RowsByArrival, SeriesCatalog, SeriesStats};
 use crate::error::{Result, TIME_OVERFLOW};
 use crate::io::order::Order;
 use crate::io::parallel::in_order;
@@ -34,46 +34,69 @@ use crate::sync::lock;
 /// A run has no more samples than this, so that its words can be counted in 31 bits.
 const LONGEST_RUN: usize = 1 << 12;
 
-struct Segment {
-    /// The place of its piece, and its number among the segments of that.
-    place: (Place, usize),
-    extent: Extent,
+struct SpillPage {
+    /// Where its fragment starts in the input, and its number among that fragment's pages.
+    input_order: (Place, usize),
+    address: Extent,
     words: usize,
     unit: TimeUnit,
 }
 
-struct Run<'a> {
+/// The words of one batch in one page.
+#[derive(Clone)]
+struct PageRange {
+    page: u32,
+    words: Range<u32>,
+}
+
+/// How the words of a run hold its samples.
+#[derive(Clone, Copy, PartialEq)]
+enum RunEncoding {
+    /// The timestamps, and then the values.
+    Floats,
+    /// The kernels' encoding of samples with histograms or start times.
+    Mixed,
+}
+
+/// In a page, a run starts with a header word:
+///
+/// ```text
+/// │ series: 32 bits │ number of words: 31 bits │ 1 if it is mixed │
+/// ```
+struct EncodedRun<'a> {
+    /// Its [`ArrivalNumber`] until the page is sorted, and then its row.
     series: u32,
-    is_mixed: bool,
+    encoding: RunEncoding,
     words: &'a [u64],
 }
 
-impl<'a> Run<'a> {
-    fn all_in(mut segment: &'a [u64]) -> impl Iterator<Item = Self> {
+impl<'a> EncodedRun<'a> {
+    fn all_in(mut page: &'a [u64]) -> impl Iterator<Item = Self> {
         std::iter::from_fn(move || {
-            let header = *segment.split_off_first()?;
-            let words = segment.split_off(..(header as u32 >> 1) as usize)?;
-            Some(Self { series: (header >> 32) as u32, is_mixed: header & 1 == 1, words })
+            let header = *page.split_off_first()?;
+            let words = page.split_off(..(header as u32 >> 1) as usize)?;
+            let encoding = if header & 1 == 1 { RunEncoding::Mixed } else { RunEncoding::Floats };
+            Some(Self { series: (header >> 32) as u32, encoding, words })
         })
     }
 
-    fn append_to(&self, segment: &mut Vec<u64>) {
-        segment
-            .push(u64::from(self.series) << 32 | (self.words.len() as u64) << 1 | u64::from(self.is_mixed));
-        segment.extend_from_slice(self.words);
+    fn append_to(&self, page: &mut Vec<u64>) {
+        let is_mixed = self.encoding == RunEncoding::Mixed;
+        page.push(u64::from(self.series) << 32 | (self.words.len() as u64) << 1 | u64::from(is_mixed));
+        page.extend_from_slice(self.words);
     }
 
     /// Adds its samples, which are in `unit`, to a series of `builder`.
     fn copy_to(&self, builder: &mut SeriesSetBuilder, series: SeriesId, unit: TimeUnit) -> Result<()> {
         let scale = builder.unit().per_millisecond() / unit.per_millisecond();
-        if self.is_mixed {
+        if self.encoding == RunEncoding::Mixed {
             let mut scaled = MixedBuffer::new();
             push_scaled(&mut scaled, MixedBuffer::from_words(self.words)?.iter(), scale)?;
             return builder.extend_mixed(series, scaled.samples(builder.unit())?);
         }
         let (timestamps, values) = self.words.split_at(self.words.len() / 2);
-        let (timestamps, values): (&[i64], &[f64]) =
-            (bytemuck::cast_slice(timestamps), bytemuck::cast_slice(values));
+        let timestamps: &[i64] = bytemuck::cast_slice(timestamps);
+        let values: &[f64] = bytemuck::cast_slice(values);
         if scale == 1 {
             return builder.extend(series, timestamps, values);
         }
@@ -84,128 +107,140 @@ impl<'a> Run<'a> {
     }
 }
 
-/// Takes pieces from any thread.
+/// Takes fragments from any thread.
 pub(super) struct SpillWriter {
     file: Spill,
-    segment_words: usize,
-    directory: Mutex<DirectoryBuilder>,
-    segments: Mutex<Vec<Segment>>,
+    page_words: usize,
+    catalog: Mutex<CatalogBuilder>,
+    pages: Mutex<Vec<SpillPage>>,
 }
 
 impl SpillWriter {
-    pub(super) fn new(segment_bytes: usize, directory: DirectoryBuilder) -> Self {
-        let segment_words = segment_bytes / size_of::<u64>();
-        Self {
-            file: Spill::default(),
-            segment_words,
-            directory: Mutex::new(directory),
-            segments: Mutex::default(),
-        }
+    pub(super) fn new(page_bytes: usize, catalog: CatalogBuilder) -> Self {
+        let page_words = page_bytes / size_of::<u64>();
+        Self { file: Spill::default(), page_words, catalog: Mutex::new(catalog), pages: Mutex::default() }
     }
 
-    /// Stores the `wanted` samples of the piece at `place`.
-    pub(super) fn write(&self, place: Place, piece: &SeriesSet, wanted: &Wanted) -> Result<()> {
-        let rows = wanted.rows_of(piece.label_table());
+    /// Stores the `wanted` samples of the fragment at `place`.
+    pub(super) fn write(&self, place: Place, fragment: &SeriesSet, wanted: &Wanted) -> Result<()> {
+        let rows = wanted.rows_of(fragment.label_table());
         let numbers = {
-            let mut directory = lock(&self.directory);
+            let mut catalog = lock(&self.catalog);
             let number = |&row: &u32| {
                 let series = row as usize;
-                let summary = Summary {
+                let stats = SeriesStats {
                     first: (place, row),
-                    bytes: piece.bytes_of(series),
-                    extras: Extras::of(piece, series),
+                    bytes: fragment.bytes_of(series),
+                    extras: Extras::of(fragment, series),
                 };
-                directory.add(piece.label_table().row(series), summary, piece.unit())
+                catalog.add(fragment.label_table().row(series), stats, fragment.unit())
             };
-            rows.iter().map(number).collect::<Result<Vec<u32>>>()?
+            rows.iter().map(number).collect::<Result<Vec<ArrivalNumber>>>()?
         };
-        let mut segment = Vec::new();
-        let mut written_segments = 0;
-        let mut flush = |segment: &mut Vec<u64>| -> Result<()> {
-            let extent = self.file.append(segment)?;
-            let place = (place, written_segments);
-            lock(&self.segments).push(Segment { place, extent, words: segment.len(), unit: piece.unit() });
-            written_segments += 1;
-            segment.clear();
+        let mut page = Vec::new();
+        let mut written_pages = 0;
+        let mut flush = |page: &mut Vec<u64>| -> Result<()> {
+            let address = self.file.append(page)?;
+            let input_order = (place, written_pages);
+            lock(&self.pages).push(SpillPage {
+                input_order,
+                address,
+                words: page.len(),
+                unit: fragment.unit(),
+            });
+            written_pages += 1;
+            page.clear();
             Ok(())
         };
-        let times = wanted.ticks(piece);
-        for (&row, series) in rows.iter().zip(numbers) {
-            for run in piece.mixed_runs(row as usize) {
-                for_each_short_run(mixed_at(&run, &times), |is_mixed, words| {
-                    Run { series, is_mixed, words }.append_to(&mut segment);
-                    if segment.len() >= self.segment_words { flush(&mut segment) } else { Ok(()) }
+        let times = wanted.ticks(fragment);
+        for (&row, ArrivalNumber(series)) in rows.iter().zip(numbers) {
+            for run in fragment.mixed_runs(row as usize) {
+                for_each_short_run(mixed_at(&run, &times), |encoding, words| {
+                    EncodedRun { series, encoding, words }.append_to(&mut page);
+                    if page.len() >= self.page_words {
+                        flush(&mut page)?;
+                    }
+                    Ok(())
                 })?;
             }
         }
-        if segment.is_empty() { Ok(()) } else { flush(&mut segment) }
+        if !page.is_empty() {
+            flush(&mut page)?;
+        }
+        Ok(())
     }
 
     /// Sorts the samples for batches that come in `order`.
-    pub(super) fn finish(self, order: Order) -> Result<Spilled> {
-        let builder = std::mem::replace(&mut *lock(&self.directory), DirectoryBuilder::new(0));
-        let (directory, rows) = builder.finish(order);
-        let batches = cut_by_size(directory.summaries.iter().map(|summary| summary.bytes));
+    pub(super) fn finish(self, order: Order) -> Result<SpilledSeries> {
+        let builder = std::mem::replace(&mut *lock(&self.catalog), CatalogBuilder::new(0));
+        let (catalog, rows) = builder.finish(order);
+        let batches = cut_by_size(catalog.stats.iter().map(|stats| stats.bytes));
         let ends = batches.iter().map(|batch| batch.end as u32).collect();
-        let mut segments = std::mem::take(&mut *lock(&self.segments));
-        segments.sort_by_key(|segment| segment.place);
-        let mut spilled = Spilled { directory, segments, ends, stretches: vec![Vec::new(); batches.len()] };
+        let mut pages = std::mem::take(&mut *lock(&self.pages));
+        pages.sort_by_key(|page| page.input_order);
+        let mut spilled = SpilledSeries { catalog, pages, ends, ranges: vec![Vec::new(); batches.len()] };
 
-        let by_segment = in_order(spilled.segments.par_iter().map(|segment| spilled.sort(segment, &rows)))?;
-        for (segment, stretches) in (0..).zip(by_segment) {
-            for (batch, words) in stretches {
-                spilled.stretches[batch as usize].push((segment, words));
+        let by_page = in_order(spilled.pages.par_iter().map(|page| spilled.sort(page, &rows)))?;
+        for (page, ranges) in (0..).zip(by_page) {
+            for (batch, words) in ranges {
+                spilled.ranges[batch].push(PageRange { page, words });
             }
         }
         Ok(spilled)
     }
 }
 
-/// Shows `visit` the words of `samples`, at most [`LONGEST_RUN`] samples at a time, and whether they are
-/// mixed.
+/// Shows `visit` the words of `samples`, at most [`LONGEST_RUN`] samples at a time, and their encoding.
 fn for_each_short_run(
     samples: MixedSamples<'_>,
-    mut visit: impl FnMut(bool, &[u64]) -> Result<()>,
+    mut visit: impl FnMut(RunEncoding, &[u64]) -> Result<()>,
 ) -> Result<()> {
-    if let Some(floats) = samples.as_floats().filter(|_| !samples.has_starts()) {
-        let mut runs = floats.timestamps().chunks(LONGEST_RUN).zip(floats.values().chunks(LONGEST_RUN));
-        return runs.try_for_each(|(times, values)| {
-            visit(false, &[bytemuck::cast_slice(times), bytemuck::cast_slice(values)].concat())
-        });
+    if let Some(floats) = samples.as_floats()
+        && !samples.has_starts()
+    {
+        let runs = floats.timestamps().chunks(LONGEST_RUN).zip(floats.values().chunks(LONGEST_RUN));
+        for (times, values) in runs {
+            visit(
+                RunEncoding::Floats,
+                &[bytemuck::cast_slice(times), bytemuck::cast_slice(values)].concat(),
+            )?;
+        }
+        return Ok(());
     }
     let mut run = MixedBuffer::new();
     for (nth, sample) in samples.iter().enumerate() {
         run.push(sample);
         if run.len() == LONGEST_RUN || nth + 1 == samples.len() {
-            visit(true, &run.samples(samples.unit())?.to_words())?;
+            visit(RunEncoding::Mixed, &run.samples(samples.unit())?.to_words())?;
             run.clear();
         }
     }
     Ok(())
 }
 
-pub(super) struct Spilled {
-    directory: Directory,
-    segments: Vec<Segment>,
-    /// For each batch: the row after its last, and its words in each segment that has some.
+pub(super) struct SpilledSeries {
+    catalog: SeriesCatalog,
+    pages: Vec<SpillPage>,
+    /// For each batch, the row after its last.
     ends: Vec<u32>,
-    stretches: Vec<Vec<(u32, Range<u32>)>>,
+    /// For each batch, its words in each page that has some.
+    ranges: Vec<Vec<PageRange>>,
 }
 
-impl Spilled {
+impl SpilledSeries {
     fn batch_of(&self, row: u32) -> usize {
         self.ends.partition_point(|&end| end <= row)
     }
 
-    /// Gives the runs of a segment the `rows` of their series, sorts them, and returns each batch's words.
-    fn sort(&self, segment: &Segment, rows: &[u32]) -> Result<Vec<(u32, Range<u32>)>> {
+    /// Gives the runs of a page the `rows` of their series, sorts them, and returns each batch's words.
+    fn sort(&self, page: &SpillPage, rows: &RowsByArrival) -> Result<Vec<(usize, Range<u32>)>> {
         let mut buffer = Vec::new();
-        let runs = Run::all_in(segment.extent.read(0..segment.words, &mut buffer)?);
-        let mut runs: Vec<Run<'_>> =
-            runs.map(|run| Run { series: rows[run.series as usize], ..run }).collect();
+        let runs = EncodedRun::all_in(page.address.read(0..page.words, &mut buffer)?);
+        let mut runs: Vec<EncodedRun<'_>> =
+            runs.map(|run| EncodedRun { series: rows.row_of(ArrivalNumber(run.series)), ..run }).collect();
         runs.sort_by_key(|run| run.series);
-        let mut sorted = Vec::with_capacity(segment.words);
-        let mut stretches = Vec::new();
+        let mut sorted = Vec::with_capacity(page.words);
+        let mut ranges = Vec::new();
         let mut rest = &runs[..];
         while let Some(first) = rest.first() {
             let batch = self.batch_of(first.series);
@@ -214,43 +249,50 @@ impl Spilled {
             for run in own {
                 run.append_to(&mut sorted);
             }
-            stretches.push((batch as u32, start..sorted.len() as u32));
+            ranges.push((batch, start..sorted.len() as u32));
             rest = later;
         }
-        segment.extent.write(&sorted).map(|()| stretches)
+        page.address.write(&sorted)?;
+        Ok(ranges)
     }
 }
 
-impl StoredSeries for Spilled {
+impl StoredSeries for SpilledSeries {
     fn labels(&self) -> &LabelTable {
-        &self.directory.labels
+        &self.catalog.labels
     }
 
     fn bytes_of(&self, row: u32) -> usize {
-        self.directory.summaries[row as usize].bytes
+        self.catalog.stats[row as usize].bytes
     }
 
     fn extras_of(&self, row: u32) -> Extras {
-        self.directory.summaries[row as usize].extras
+        self.catalog.stats[row as usize].extras
     }
 
-    /// The batches are those for which the file is sorted, so `rows` must ascend.
+    /// It gives the batches for which the file is sorted, so `rows` must ascend.
     fn cut(&self, rows: &[u32]) -> Vec<Range<usize>> {
-        let ends = self.ends.iter().map(|&end| rows.partition_point(|&row| row < end));
-        let batches = ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end));
-        batches.filter(|batch| !batch.is_empty()).collect()
+        let mut batches = Vec::new();
+        let mut start = 0;
+        for &end_row in &self.ends {
+            let end = rows.partition_point(|&row| row < end_row);
+            if start < end {
+                batches.push(start..end);
+            }
+            start = end;
+        }
+        batches
     }
 
     fn load(&self, rows: &[u32], _: &Wanted) -> Result<SeriesSet> {
-        let (mut builder, ids) = self.directory.builder(rows);
+        let (mut builder, ids) = self.catalog.builder(rows);
         let mut buffer = Vec::new();
-        for (segment, words) in &self.stretches[self.batch_of(rows[0])] {
-            let segment = &self.segments[*segment as usize];
-            for run in
-                Run::all_in(segment.extent.read(words.start as usize..words.end as usize, &mut buffer)?)
-            {
+        for PageRange { page, words } in &self.ranges[self.batch_of(rows[0])] {
+            let page = &self.pages[*page as usize];
+            let words = page.address.read(words.start as usize..words.end as usize, &mut buffer)?;
+            for run in EncodedRun::all_in(words) {
                 if let Ok(nth) = rows.binary_search(&run.series) {
-                    run.copy_to(&mut builder, ids[nth], segment.unit)?;
+                    run.copy_to(&mut builder, ids[nth], page.unit)?;
                 }
             }
         }

@@ -4,163 +4,182 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::directory::{Directory, DirectoryBuilder, Summary};
+use super::catalog::{ArrivalNumber, CatalogBuilder, SeriesCatalog, SeriesStats};
 use crate::error::Result;
 use crate::io::order::Order;
 use crate::io::parallel::in_order;
-use crate::io::read::sink::{DeferredColumns, DeferredPiece, Place};
+use crate::io::read::sink::{DeferredColumns, DeferredFragment, Place};
 use crate::io::scan::{Extras, SAMPLE_BYTES, StoredSeries, Wanted, cut_by_size};
 use crate::labels::LabelTable;
 use crate::series::SeriesSet;
 
-/// Reading any stretch of a row group decodes about this many more rows, since pages are decoded whole.
+/// Reading any range of a row group decodes about this many more rows, since pages are decoded whole.
 const PAGE_ROWS: usize = 1 << 16;
 
-/// Samples of the input, in the order of the input.
-pub(super) enum Part {
+/// A fragment of the input, whose samples are held in memory or still lie in their file.
+pub(super) enum InputFragment {
     Held(Place, SeriesSet),
-    Deferred(DeferredPiece),
+    Deferred(DeferredFragment),
 }
 
-impl Part {
+impl InputFragment {
     fn place(&self) -> Place {
         match self {
             Self::Held(place, _) => *place,
-            Self::Deferred(piece) => piece.place,
+            Self::Deferred(deferred) => deferred.place,
         }
     }
 }
 
-enum Samples {
+/// A fragment once its labels have gone to the catalog.
+struct StoredFragment {
+    place: Place,
+    samples: FragmentSamples,
+}
+
+enum FragmentSamples {
     Held(SeriesSet),
     Deferred { columns: Box<dyn DeferredColumns>, rows: usize },
 }
 
-/// Consecutive samples of one series.
+/// Where some consecutive samples of one series are.
 #[derive(Clone)]
-struct Run {
+struct RunLocation {
+    /// The row of its series, or the position of that row among the rows that are loaded.
     series: u32,
-    part: u32,
+    /// The number of its fragment, in the order of the input.
+    fragment: u32,
     /// Its rows in deferred columns. In a set that is held, the start is its series there.
     rows: Range<u32>,
 }
 
-pub(super) struct Streamed {
-    directory: Directory,
-    parts: Vec<(Place, Samples)>,
+pub(super) struct StreamedSeries {
+    catalog: SeriesCatalog,
+    fragments: Vec<StoredFragment>,
     /// By series, and then in the order of the input.
-    runs: Vec<Run>,
+    runs: Vec<RunLocation>,
 }
 
-impl Streamed {
-    /// The `wanted` series of `parts`, in `order`.
+impl StreamedSeries {
+    /// The `wanted` series of `fragments`, in `order`.
     pub(super) fn new(
-        mut parts: Vec<Part>,
+        mut fragments: Vec<InputFragment>,
         wanted: &Wanted,
-        mut directory: DirectoryBuilder,
+        mut catalog: CatalogBuilder,
         order: Order,
     ) -> Result<Self> {
-        parts.sort_by_key(Part::place);
-        let mut all_samples = Vec::new();
+        fragments.sort_by_key(InputFragment::place);
+        let mut stored = Vec::new();
+        // Until the series are sorted, a run has the arrival number of its series in place of the row.
         let mut runs = Vec::new();
-        for (number, part) in (0..).zip(parts) {
-            // The columns of a wide table have one place, so the part's number must tell which came first.
+        for (number, fragment) in (0..).zip(fragments) {
+            // The columns of a wide table have one position, so the fragment's number must tell which came
+            // first.
             let first = |row: u32| (Place { file: 0, offset: number as usize }, row);
-            let place = part.place();
-            let samples = match part {
-                Part::Held(_, set) => {
+            let place = fragment.place();
+            let samples = match fragment {
+                InputFragment::Held(_, set) => {
                     for row in wanted.rows_of(set.label_table()) {
                         let nth = row as usize;
-                        let summary = Summary {
+                        let stats = SeriesStats {
                             first: first(row),
                             bytes: set.bytes_of(nth),
                             extras: Extras::of(&set, nth),
                         };
-                        let series = directory.add(set.label_table().row(nth), summary, set.unit())?;
-                        runs.push(Run { series, part: number, rows: row..row + 1 });
+                        let ArrivalNumber(series) =
+                            catalog.add(set.label_table().row(nth), stats, set.unit())?;
+                        runs.push(RunLocation { series, fragment: number, rows: row..row + 1 });
                     }
-                    Samples::Held(set)
+                    FragmentSamples::Held(set)
                 }
-                Part::Deferred(piece) => {
-                    for row in wanted.rows_of(&piece.labels) {
-                        let rows = piece.runs[row as usize].clone();
-                        let summary = Summary {
+                InputFragment::Deferred(deferred) => {
+                    for row in wanted.rows_of(&deferred.labels) {
+                        let rows = deferred.runs[row as usize].clone();
+                        let stats = SeriesStats {
                             first: first(row),
                             bytes: rows.len() * SAMPLE_BYTES,
                             extras: Extras::default(),
                         };
-                        let series = directory.add(piece.labels.row(row as usize), summary, piece.unit)?;
-                        runs.push(Run { series, part: number, rows });
+                        let ArrivalNumber(series) =
+                            catalog.add(deferred.labels.row(row as usize), stats, deferred.unit)?;
+                        runs.push(RunLocation { series, fragment: number, rows });
                     }
-                    Samples::Deferred {
-                        columns: piece.columns,
-                        rows: piece.runs.last().map_or(0, |run| run.end as usize),
+                    FragmentSamples::Deferred {
+                        columns: deferred.columns,
+                        rows: deferred.runs.last().map_or(0, |run| run.end as usize),
                     }
                 }
             };
-            all_samples.push((place, samples));
+            stored.push(StoredFragment { place, samples });
         }
-        let (directory, rows) = directory.finish(order);
+        let (catalog, rows) = catalog.finish(order);
         for run in &mut runs {
-            run.series = rows[run.series as usize];
+            run.series = rows.row_of(ArrivalNumber(run.series));
         }
         runs.sort_by_key(|run| run.series);
-        Ok(Self { directory, parts: all_samples, runs })
+        Ok(Self { catalog, fragments: stored, runs })
+    }
+
+    fn fragment_of(&self, run: &RunLocation) -> &StoredFragment {
+        &self.fragments[run.fragment as usize]
     }
 
     /// The runs of `rows` in the order of the input, each with the position of its series among `rows`.
-    fn runs_of(&self, rows: &[u32]) -> Vec<Run> {
+    fn runs_of(&self, rows: &[u32]) -> Vec<RunLocation> {
         let mut runs = Vec::new();
         for (nth, &row) in (0..).zip(rows) {
             let own = self.runs[self.runs.partition_point(|run| run.series < row)..].iter();
             runs.extend(
-                own.take_while(|run| run.series == row).map(|run| Run { series: nth, ..run.clone() }),
+                own.take_while(|run| run.series == row).map(|run| RunLocation { series: nth, ..run.clone() }),
             );
         }
-        runs.sort_by_key(|run| (run.part, run.rows.start));
+        runs.sort_by_key(|run| (run.fragment, run.rows.start));
         runs
     }
 
     /// How many rows the deferred columns have.
     pub(super) fn deferred_rows(&self) -> usize {
-        let rows = |samples: &Samples| if let Samples::Deferred { rows, .. } = samples { *rows } else { 0 };
-        self.parts.iter().map(|(_, samples)| rows(samples)).sum()
+        let rows = |samples: &FragmentSamples| {
+            if let FragmentSamples::Deferred { rows, .. } = samples { *rows } else { 0 }
+        };
+        self.fragments.iter().map(|fragment| rows(&fragment.samples)).sum()
     }
 
     /// About how many rows of the deferred columns a scan of `rows` decodes.
     pub(super) fn decoded_rows(&self, rows: &[u32]) -> usize {
         let mut decoded = 0;
         for batch in self.cut(rows) {
-            for runs in self.runs_of(&rows[batch]).chunk_by(|a, b| a.part == b.part) {
-                if let Samples::Deferred { rows, .. } = self.parts[runs[0].part as usize].1 {
-                    let stretches = runs.chunk_by(|a, b| a.rows.end == b.rows.start).count();
-                    decoded += rows
-                        .min(runs.iter().map(|run| run.rows.len()).sum::<usize>() + stretches * PAGE_ROWS);
+            for runs in self.runs_of(&rows[batch]).chunk_by(|a, b| a.fragment == b.fragment) {
+                if let FragmentSamples::Deferred { rows, .. } = self.fragment_of(&runs[0]).samples {
+                    let wanted_rows: usize = runs.iter().map(|run| run.rows.len()).sum();
+                    let ranges = runs.chunk_by(|a, b| a.rows.end == b.rows.start).count();
+                    decoded += rows.min(wanted_rows + ranges * PAGE_ROWS);
                 }
             }
         }
         decoded
     }
 
-    /// Decodes all samples once, in the order of the files, and gives them to `write` as pieces.
+    /// Decodes all samples once, in the order of the files, and gives them to `write` as fragments.
     pub(super) fn copy_to(
         &self,
         wanted: &Wanted,
         write: impl Fn(Place, SeriesSet) -> Result<()> + Sync,
     ) -> Result<()> {
         let mut runs = self.runs.clone();
-        runs.sort_by_key(|run| (run.part, run.rows.start));
-        let mut pieces = Vec::new();
-        for runs in runs.chunk_by(|a, b| a.part == b.part) {
+        runs.sort_by_key(|run| (run.fragment, run.rows.start));
+        let mut copies = Vec::new();
+        for runs in runs.chunk_by(|a, b| a.fragment == b.fragment) {
             let batches = cut_by_size(runs.iter().map(|run| run.rows.len() * SAMPLE_BYTES));
-            pieces.extend(batches.into_iter().map(|batch| &runs[batch]));
+            copies.extend(batches.into_iter().map(|batch| &runs[batch]));
         }
-        let written = pieces.into_par_iter().map(|runs| {
+        let written = copies.into_par_iter().map(|runs| {
             let rows: Vec<u32> = runs.iter().map(|run| run.series).collect();
-            let runs: Vec<Run> =
-                (0..).zip(runs).map(|(nth, run)| Run { series: nth, ..run.clone() }).collect();
-            let mut place = self.parts[runs[0].part as usize].0;
-            if let Samples::Deferred { .. } = self.parts[runs[0].part as usize].1 {
+            let runs: Vec<RunLocation> =
+                (0..).zip(runs).map(|(nth, run)| RunLocation { series: nth, ..run.clone() }).collect();
+            let fragment = self.fragment_of(&runs[0]);
+            let mut place = fragment.place;
+            if let FragmentSamples::Deferred { .. } = fragment.samples {
                 place.offset += runs[0].rows.start as usize;
             }
             write(place, self.load_runs(&rows, &runs, wanted)?)
@@ -169,17 +188,17 @@ impl Streamed {
     }
 
     /// The samples of `runs`, whose series are positions among `rows`.
-    fn load_runs(&self, rows: &[u32], runs: &[Run], wanted: &Wanted) -> Result<SeriesSet> {
-        let (mut builder, ids) = self.directory.builder(rows);
-        for runs in runs.chunk_by(|a, b| a.part == b.part) {
-            match &self.parts[runs[0].part as usize].1 {
-                Samples::Held(set) => {
+    fn load_runs(&self, rows: &[u32], runs: &[RunLocation], wanted: &Wanted) -> Result<SeriesSet> {
+        let (mut builder, ids) = self.catalog.builder(rows);
+        for runs in runs.chunk_by(|a, b| a.fragment == b.fragment) {
+            match &self.fragment_of(&runs[0]).samples {
+                FragmentSamples::Held(set) => {
                     let series: Vec<u32> = runs.iter().map(|run| run.rows.start).collect();
                     builder.append(&wanted.copy(set, &series)?)?;
                 }
-                Samples::Deferred { columns, .. } => {
+                FragmentSamples::Deferred { columns, .. } => {
                     let ranges: Vec<_> = runs.iter().map(|run| run.rows.clone()).collect();
-                    let (timestamps, values) = columns.decode(&ranges, self.directory.unit)?;
+                    let (timestamps, values) = columns.decode(&ranges, self.catalog.unit)?;
                     let columns = builder.columns(timestamps, values)?;
                     let mut start = 0;
                     for run in runs {
@@ -193,17 +212,17 @@ impl Streamed {
     }
 }
 
-impl StoredSeries for Streamed {
+impl StoredSeries for StreamedSeries {
     fn labels(&self) -> &LabelTable {
-        &self.directory.labels
+        &self.catalog.labels
     }
 
     fn bytes_of(&self, row: u32) -> usize {
-        self.directory.summaries[row as usize].bytes
+        self.catalog.stats[row as usize].bytes
     }
 
     fn extras_of(&self, row: u32) -> Extras {
-        self.directory.summaries[row as usize].extras
+        self.catalog.stats[row as usize].extras
     }
 
     fn load(&self, rows: &[u32], wanted: &Wanted) -> Result<SeriesSet> {

@@ -8,7 +8,7 @@ use std::path::Path;
 use arrow_buffer::Buffer;
 use tempfile::{SpooledData, SpooledTempFile};
 
-use super::mapping::{Pager, map};
+use super::mapping::{FileContent, Pager, map};
 use crate::limits::{MAX_UNPACK_RATIO, MAX_UNPACKED_BYTES};
 
 /// Smaller files are read, since a process may hold only some 65,000 mappings.
@@ -17,16 +17,23 @@ const LEAST_MAPPED_BYTES: u64 = 1 << 16;
 /// More than this goes to a temporary file, whose pages the system can evict.
 const MOST_SPOOLED_IN_MEMORY: usize = 16 << 20;
 
-pub(super) type Content = (Buffer, Pager);
+const SPOOL_BUFFER_BYTES: usize = 1 << 16;
+
+/// The magic number of a compression has at most this many bytes.
+const MAGIC_BYTES: u64 = 4;
 
 /// Up to here, a file may unpack to any multiple of its size.
 const ALWAYS_UNPACKED_BYTES: u64 = 256 << 20;
 
-/// The name of a compression, and what unpacking it gave.
-pub(super) type Unpacked = (&'static str, io::Result<Content>);
+/// What undoing a compression or an encoding gave.
+pub(super) struct Unpacked {
+    /// Such as `gzip` or `UTF-16`.
+    pub(super) format: &'static str,
+    pub(super) content: io::Result<FileContent>,
+}
 
 pub(super) enum Opened {
-    Stored(Content),
+    Stored(FileContent),
     /// A pipe is unpacked as it comes, since it may have no end.
     Unpacked(Unpacked),
 }
@@ -46,21 +53,23 @@ pub(super) fn open(path: Option<&Path>, may_change: bool) -> io::Result<Opened> 
 
 fn open_pipe(mut pipe: impl Read) -> io::Result<Opened> {
     let mut start = Vec::new();
-    pipe.by_ref().take(4).read_to_end(&mut start)?;
+    pipe.by_ref().take(MAGIC_BYTES).read_to_end(&mut start)?;
     let mut whole = start.as_slice().chain(pipe);
-    unpack(&start, &mut whole)
-        .map_or_else(|| spool(whole).map(Opened::Stored), |unpacked| Ok(Opened::Unpacked(unpacked)))
+    match unpack(&start, &mut whole) {
+        Some(unpacked) => Ok(Opened::Unpacked(unpacked)),
+        None => spool(whole).map(Opened::Stored),
+    }
 }
 
 /// Unpacks `input`, if the bytes at its `start` say that it is compressed.
 pub(super) fn unpack(start: &[u8], input: impl Read) -> Option<Unpacked> {
     let packed = Cell::new(0);
-    let input = Watched(input, 0, |total| {
+    let input = CountingReader::new(input, |total| {
         packed.set(total);
         Ok(())
     });
     let spool_within_ratio = |unpacked: &mut dyn Read| {
-        spool(Watched(unpacked, 0, |total| {
+        spool(CountingReader::new(unpacked, |total| {
             if total <= ALWAYS_UNPACKED_BYTES + MAX_UNPACK_RATIO * packed.get() {
                 return Ok(());
             }
@@ -71,28 +80,44 @@ pub(super) fn unpack(start: &[u8], input: impl Read) -> Option<Unpacked> {
         }))
     };
     match start {
-        [0x1f, 0x8b, ..] => Some(("gzip", spool_within_ratio(&mut flate2::read::MultiGzDecoder::new(input)))),
+        [0x1f, 0x8b, ..] => {
+            let content = spool_within_ratio(&mut flate2::read::MultiGzDecoder::new(input));
+            Some(Unpacked { format: "gzip", content })
+        }
         // The second is a skippable frame, with which parallel compressors start.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            Some(("zstd", zstd::Decoder::new(input).and_then(|mut decoder| spool_within_ratio(&mut decoder))))
+            let content = zstd::Decoder::new(input).and_then(|mut decoder| spool_within_ratio(&mut decoder));
+            Some(Unpacked { format: "zstd", content })
         }
         _ => None,
     }
 }
 
-/// A reader, how many bytes it has given, and a check of that number.
-struct Watched<R, F>(R, u64, F);
+/// Shows `check` how many bytes `inner` has given so far, after every read.
+struct CountingReader<R, F> {
+    inner: R,
+    total: u64,
+    check: F,
+}
 
-impl<R: Read, F: Fn(u64) -> io::Result<()>> Read for Watched<R, F> {
+impl<R: Read, F: Fn(u64) -> io::Result<()>> CountingReader<R, F> {
+    fn new(inner: R, check: F) -> Self {
+        Self { inner, total: 0, check }
+    }
+}
+
+impl<R: Read, F: Fn(u64) -> io::Result<()>> Read for CountingReader<R, F> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let len = self.0.read(out)?;
-        self.1 += len as u64;
-        self.2(self.1).map(|()| len)
+        let len = self.inner.read(out)?;
+        self.total += len as u64;
+        (self.check)(self.total)?;
+        Ok(len)
     }
 }
 
 /// What `bytes` are, if that is a well-known format that holds no series as it is.
 pub(super) fn foreign_format(bytes: &[u8]) -> Option<&'static str> {
+    // Where a magic number stands, the number, and what to tell the user.
     const KNOWN: [(usize, &[u8], &str); 7] = [
         (0, b"PK\x03\x04", "a zip archive or a workbook; unpack it, or save it as CSV"),
         (0, b"\xd0\xcf\x11\xe0", "a workbook; save it as CSV"),
@@ -110,15 +135,18 @@ pub(super) fn foreign_format(bytes: &[u8]) -> Option<&'static str> {
     KNOWN.iter().find(|(offset, magic, _)| is_at(*offset, magic)).map(|&(_, _, what)| what)
 }
 
-/// All that `input` gives.
-pub(super) fn spool(input: impl Read) -> io::Result<Content> {
-    let mut spooled = BufWriter::with_capacity(1 << 16, SpooledTempFile::new(MOST_SPOOLED_IN_MEMORY));
+/// Copies all that `input` gives: to memory, or to a mapped temporary file if it is large.
+pub(super) fn spool(input: impl Read) -> io::Result<FileContent> {
+    let mut spooled =
+        BufWriter::with_capacity(SPOOL_BUFFER_BYTES, SpooledTempFile::new(MOST_SPOOLED_IN_MEMORY));
     if io::copy(&mut input.take(MAX_UNPACKED_BYTES + 1), &mut spooled)? > MAX_UNPACKED_BYTES {
         let reason = format!("it has more than {} GiB, the limit for a stream", MAX_UNPACKED_BYTES >> 30);
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
     }
     match spooled.into_inner()?.into_inner() {
-        SpooledData::InMemory(cursor) => Ok((Buffer::from_vec(cursor.into_inner()), Pager::default())),
+        SpooledData::InMemory(cursor) => {
+            Ok(FileContent { bytes: Buffer::from_vec(cursor.into_inner()), pager: Pager::default() })
+        }
         SpooledData::OnDisk(file) => map(&file),
     }
 }

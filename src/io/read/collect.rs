@@ -1,4 +1,4 @@
-//! The sink that loads: it keeps every piece, and merges them into one set.
+//! The sink that loads: it keeps every fragment, and merges them into one set.
 
 use std::sync::Mutex;
 
@@ -7,38 +7,39 @@ use crate::error::Result;
 use crate::series::SeriesSet;
 use crate::sync::lock;
 
-/// Collects the input in memory. Merging shares the columns of the pieces, and so of a mapped Arrow file.
+/// Collects the input in memory. Merging shares the columns of the fragments, and so of a mapped Arrow file.
 #[derive(Default)]
-pub(crate) struct Collector {
-    /// The pieces of the tables that have not ended yet.
-    pieces: Mutex<Vec<(Place, SeriesSet)>>,
-    /// The tables that have ended and are not empty, each with the place of its last piece.
+pub(crate) struct CollectingSink {
+    /// The fragments of the tables that have not ended yet.
+    fragments: Mutex<Vec<(Place, SeriesSet)>>,
+    /// The tables that have ended and are not empty, each with the position of its last fragment.
     tables: Mutex<Vec<(Place, SeriesSet)>>,
 }
 
-impl Collector {
+impl CollectingSink {
     /// The series of all tables.
     pub(crate) fn finish(self) -> Result<SeriesSet> {
         merge_in_order(self.take_all())
     }
 
-    /// The pieces of a file whose table has not ended, as one set. They stay where they are.
-    pub(crate) fn pieces_of(&self, file: usize) -> Result<SeriesSet> {
-        let pieces = lock(&self.pieces).iter().filter(|(place, _)| place.file == file).cloned().collect();
-        merge_in_order(pieces)
+    /// The fragments of a file whose table has not ended, as one set. They stay where they are.
+    pub(crate) fn fragments_of(&self, file: usize) -> Result<SeriesSet> {
+        let fragments =
+            lock(&self.fragments).iter().filter(|(place, _)| place.file == file).cloned().collect();
+        merge_in_order(fragments)
     }
 
     /// Gives up all that it holds so far.
     pub(crate) fn take_all(&self) -> Vec<(Place, SeriesSet)> {
         let mut all = std::mem::take(&mut *lock(&self.tables));
-        all.append(&mut lock(&self.pieces));
+        all.append(&mut lock(&self.fragments));
         all
     }
 }
 
-impl Sink for Collector {
+impl Sink for CollectingSink {
     /// Cutting saves no memory here, and a series that is cut must be joined again by every query.
-    fn piece_bytes(&self, _: u64) -> usize {
+    fn piece_bytes(&self, _file_bytes: u64) -> usize {
         usize::MAX
     }
 
@@ -46,16 +47,17 @@ impl Sink for Collector {
         true
     }
 
-    fn write(&self, piece: Piece) -> Result<()> {
-        lock(&self.pieces).push((piece.place, piece.series));
+    fn write(&self, fragment: Piece) -> Result<()> {
+        lock(&self.fragments).push((fragment.place, fragment.series));
         Ok(())
     }
 
-    fn write_last(&self, Piece { place, series, .. }: Piece) -> Result<SeriesSet> {
-        let mut pieces: Vec<_> =
-            lock(&self.pieces).extract_if(.., |(other, _)| other.file == place.file).collect();
-        pieces.push((place, series));
-        let table = merge_in_order(pieces)?;
+    fn write_last(&self, fragment: Piece) -> Result<SeriesSet> {
+        let Piece { place, series, .. } = fragment;
+        let mut fragments: Vec<_> =
+            lock(&self.fragments).extract_if(.., |(other, _)| other.file == place.file).collect();
+        fragments.push((place, series));
+        let table = merge_in_order(fragments)?;
         if !table.is_empty() {
             lock(&self.tables).push((place, table.clone()));
         }
@@ -63,7 +65,7 @@ impl Sink for Collector {
     }
 }
 
-/// Merges by place, so that the order of series and of duplicates does not depend on the threads.
+/// Merges by position, so that the order of series and of duplicates does not depend on the threads.
 fn merge_in_order(mut sets: Vec<(Place, SeriesSet)>) -> Result<SeriesSet> {
     sets.sort_by_key(|&(place, _)| place);
     let sets: Vec<SeriesSet> = sets.into_iter().map(|(_, set)| set).collect();

@@ -3,20 +3,23 @@
 use arrow_buffer::Buffer;
 
 use super::arrow::{ipc, parquet};
-use super::bytes::{self, Content, Opened};
-use super::reading::Reading;
+use super::bytes::{self, Opened, Unpacked};
+use super::reading::FileReading;
 use super::{csv, exposition, json, text};
 use crate::error::{Error, Result};
 
+/// Content that is not UTF-8 is taken to be binary if it has a zero among its first this many bytes.
+const BINARY_PROBE_BYTES: usize = 1 << 10;
+
 /// Reads the file, whatever its format, and writes its samples to the sink.
-pub(super) fn read(reading: &mut Reading<'_>) -> Result<()> {
+pub(super) fn read(reading: &mut FileReading<'_>) -> Result<()> {
     let content = open(reading)?;
     if let Some(what) = bytes::foreign_format(&content) {
         return Err(reading.refuse(format!("this is {what}")));
     }
     #[cfg(feature = "remote-read")]
     if let Some((format, series)) = super::server::bodies::read_saved(&reading.file.name, &content) {
-        reading.found(format);
+        reading.record_format(format);
         return reading.write_last(0, series?).map(drop);
     }
     match content.as_slice() {
@@ -28,41 +31,41 @@ pub(super) fn read(reading: &mut Reading<'_>) -> Result<()> {
 }
 
 /// The file's content, unpacked if it is compressed.
-fn open(reading: &mut Reading<'_>) -> Result<Buffer> {
+fn open(reading: &mut FileReading<'_>) -> Result<Buffer> {
     let opened = bytes::open(reading.file.path(), reading.options.copies_files);
     match opened.map_err(|cause| Error::io(&reading.file.name, cause))? {
-        Opened::Unpacked((compression, content)) => {
-            let content = unwrapped(reading, compression, content)?;
-            reading.begin(&content);
+        Opened::Unpacked(unpacked) => {
+            let content = use_unpacked(reading, unpacked)?;
+            reading.begin_file(&content);
             Ok(content)
         }
         Opened::Stored(content) => {
-            let content = reading.adopt(content);
-            reading.begin(&content);
+            let content = reading.use_content(content);
+            reading.begin_file(&content);
             let unpacked = bytes::unpack(&content, reading.pager.reader(&content));
             match unpacked {
-                Some((compression, unpacked)) => unwrapped(reading, compression, unpacked),
+                Some(unpacked) => use_unpacked(reading, unpacked),
                 None => Ok(content),
             }
         }
     }
 }
 
-fn read_text(reading: &mut Reading<'_>, mut content: Buffer) -> Result<()> {
+fn read_text(reading: &mut FileReading<'_>, mut content: Buffer) -> Result<()> {
     if let Some(decoded) = text::from_utf16(&content, &reading.pager) {
-        content = unwrapped(reading, "UTF-16", decoded)?;
+        content = use_unpacked(reading, decoded)?;
     }
     let text = reading.pager.text(&content).map_err(|offset| {
-        if content.iter().take(1 << 10).any(|&byte| byte == 0) {
+        if content.iter().take(BINARY_PROBE_BYTES).any(|&byte| byte == 0) {
             return reading.refuse("this is neither text, Arrow nor Parquet");
         }
         reading.refuse_at(&content, offset, "the text is not UTF-8; save it as UTF-8 or UTF-16")
     })?;
     let text = text.trim_start_matches('\u{feff}');
     // A sample takes 16 bytes, and its text seldom less than half of that.
-    reading.announce(2 * text.len() as u64);
+    reading.size_fragments_for(2 * text.len() as u64);
     if text.trim_start().is_empty() {
-        reading.found("empty");
+        reading.record_format("empty");
         Ok(())
     } else if json::is_json(text) {
         json::read(reading, text)
@@ -73,9 +76,10 @@ fn read_text(reading: &mut Reading<'_>, mut content: Buffer) -> Result<()> {
     }
 }
 
-/// Goes on with the `content` that undoing a compression or an encoding gave, or refuses the file.
-fn unwrapped(reading: &mut Reading<'_>, wrapping: &str, content: std::io::Result<Content>) -> Result<Buffer> {
-    reading.found(wrapping);
-    let content = content.map_err(|cause| reading.refuse(format!("reading {wrapping} failed: {cause}")))?;
-    Ok(reading.adopt(content))
+/// Goes on with the content that undoing a compression or an encoding gave, or refuses the file.
+fn use_unpacked(reading: &mut FileReading<'_>, unpacked: Unpacked) -> Result<Buffer> {
+    let Unpacked { format, content } = unpacked;
+    reading.record_format(format);
+    let content = content.map_err(|cause| reading.refuse(format!("reading {format} failed: {cause}")))?;
+    Ok(reading.use_content(content))
 }

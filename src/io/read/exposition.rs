@@ -5,16 +5,23 @@ use std::cell::LazyCell;
 use hashbrown::HashMap;
 use windrow_kernels::STALE_MARKER;
 
-use super::cells::{Count, EpochUnit, SECONDS_AS_MILLISECONDS};
-use super::piece::PieceBuilder;
-use super::reading::{OpenTable, Reading};
+use super::cells::{EpochNumber, EpochUnit, SECONDS_AS_MILLISECONDS};
+use super::fragment::FragmentBuilder;
+use super::reading::{FileReading, OpenTable};
 use super::text::{lines, quoted};
 use crate::error::{Message, Result, Setting};
 use crate::labels::label_set::{self, Escapes, Malformed, is_name_char};
 use crate::limits::MAX_LINE_BYTES;
 use crate::series::SeriesId;
 
+/// Progress is reported after this many bytes.
 const PROGRESS_BYTES: usize = 1 << 22;
+
+/// `# EOF` is searched for in this many bytes at the end of the text.
+const TAIL_BYTES: usize = 1 << 22;
+
+/// A timestamp of this century has at least this many digits before its point.
+const LEAST_TIME_DIGITS: usize = 10;
 
 /// What mimirtool puts after a staleness marker. promtool prints a marker as it does any NaN.
 const MARKER_COMMENT: &str = " # StaleNaN";
@@ -28,12 +35,13 @@ pub(super) enum Flavour {
     Dump,
 }
 
+/// `None` if `text` is in none of these formats.
 pub(super) fn flavour_of(text: &str) -> Option<Flavour> {
     let has_metadata = has_metadata(text);
     let (series, rest) = first_sample(text);
     let mut fields = rest.split_ascii_whitespace();
     let has_value = fields.next().is_some_and(|value| value.starts_with('{') || value.parse::<f64>().is_ok());
-    let time = fields.next().and_then(count_of);
+    let time = fields.next().and_then(parse_epoch_number);
     let has_name = series.split('{').next().is_some_and(|name| name.trim_end().chars().all(is_name_char));
     // A row of a table, such as `2024-01-31 12:00 5`, starts with a date.
     let has_name = has_name && (series.ends_with('}') || !series.contains(['-', '/']));
@@ -41,7 +49,7 @@ pub(super) fn flavour_of(text: &str) -> Option<Flavour> {
     if !has_metadata && !is_sample {
         return None;
     }
-    let tail = &text.as_bytes()[text.len().saturating_sub(PROGRESS_BYTES)..];
+    let tail = &text.as_bytes()[text.len().saturating_sub(TAIL_BYTES)..];
     let has_end =
         memchr::memmem::rfind_iter(tail, "# EOF").any(|at| at == 0 || matches!(tail[at - 1], b'\n' | b'\r'));
     Some(if has_end {
@@ -69,7 +77,8 @@ fn first_sample(text: &str) -> (&str, &str) {
 /// Whether OpenMetrics comes from `promtool tsdb dump-openmetrics`, which writes no metadata, and times
 /// with three decimals.
 fn is_dumped(text: &str) -> bool {
-    let time = first_sample(text).1.split_ascii_whitespace().nth(1);
+    let (_, after_series) = first_sample(text);
+    let time = after_series.split_ascii_whitespace().nth(1);
     !has_metadata(text) && time.and_then(|time| time.split_once('.')).is_some_and(|(_, ms)| ms.len() == 3)
 }
 
@@ -97,40 +106,48 @@ fn split_series(line: &str) -> Option<(&str, &str)> {
     Some(line.split_at(end + 1))
 }
 
-fn count_of(text: &str) -> Option<Count> {
-    Count::parse(text).or_else(|| Count::from_float(text.parse().ok()?))
+fn parse_epoch_number(text: &str) -> Option<EpochNumber> {
+    EpochNumber::parse(text).or_else(|| EpochNumber::from_float(text.parse().ok()?))
 }
 
 /// The samples that have not been written yet.
-struct Table {
-    piece: PieceBuilder,
+struct ExpositionTable {
+    fragment: FragmentBuilder,
     escapes: Escapes,
     /// Series by their text.
     known: HashMap<Box<str>, SeriesId>,
 }
 
-impl OpenTable for Table {
-    fn close(self: Box<Self>, reading: &mut Reading<'_>) -> Result<()> {
-        let series = self.piece.write_last(reading)?;
-        reading.doubt_epochs(&series, SECONDS_AS_MILLISECONDS);
+impl ExpositionTable {
+    fn new(escapes: Escapes) -> Self {
+        Self { fragment: FragmentBuilder::new(0), escapes, known: HashMap::new() }
+    }
+}
+
+impl OpenTable for ExpositionTable {
+    fn close(self: Box<Self>, reading: &mut FileReading<'_>) -> Result<()> {
+        let series = self.fragment.write_last(reading)?;
+        reading.note_unlikely_epochs(&series, SECONDS_AS_MILLISECONDS);
         Ok(())
     }
 }
 
-struct Parser<'a> {
-    table: Table,
+struct ExpositionParser<'a> {
+    table: ExpositionTable,
     unit: EpochUnit,
     is_nan_a_marker: &'a dyn Fn() -> bool,
     /// The series of the last line, which most lines repeat.
     last: Option<(&'a str, SeriesId)>,
-    /// The whole digits of the last two times, to notice a file that was cut within one.
-    time_digits: [usize; 2],
+    /// How many digits the last time and the time before it have before their points. Fewer in the last show
+    /// a file that was cut within a timestamp.
+    last_time_digits: usize,
+    previous_time_digits: usize,
     /// The NaNs that have no comment to say what they are.
     nans: usize,
     histograms: usize,
 }
 
-pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> Result<()> {
+pub(super) fn read(reading: &mut FileReading<'_>, text: &str, flavour: Flavour) -> Result<()> {
     let is_open_metrics = matches!(flavour, Flavour::OpenMetrics | Flavour::UnfinishedOpenMetrics);
     let is_dump = flavour == Flavour::Dump || is_open_metrics && is_dumped(text);
     let (format, unit) = match (is_open_metrics, is_dump) {
@@ -139,7 +156,7 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> R
         (false, false) => ("Prometheus text", EpochUnit::Milliseconds),
         (false, true) => ("promtool dump", EpochUnit::Milliseconds),
     };
-    reading.found(format);
+    reading.record_format(format);
     let pager = reading.pager.clone();
     let may_hide_markers = is_dump && !reading.options.keep_nan;
     // The search takes a pass over the file, so it waits for the first NaN.
@@ -147,37 +164,23 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> R
         LazyCell::new(|| may_hide_markers && !pager.contains(text.as_bytes(), MARKER_COMMENT));
     let escapes = if is_dump { Escapes::Go } else { Escapes::Exposition };
     let may_stay_open = reading.may_stay_open(text.len());
-    let resumed =
-        may_stay_open.then(|| reading.resume(text.len(), |table: &Table| table.escapes == escapes)).flatten();
-    let mut parser = Parser {
-        table: resumed.unwrap_or_else(|| Table {
-            piece: PieceBuilder::new(0),
-            escapes,
-            known: HashMap::new(),
-        }),
+    let resumed = if may_stay_open {
+        reading.resume(text.len(), |table: &ExpositionTable| table.escapes == escapes)
+    } else {
+        None
+    };
+    let mut parser = ExpositionParser {
+        table: resumed.unwrap_or_else(|| ExpositionTable::new(escapes)),
         unit: reading.options.epoch_unit.unwrap_or(unit),
         is_nan_a_marker: &|| *is_nan_a_marker,
         last: None,
-        time_digits: [0; 2],
+        last_time_digits: 0,
+        previous_time_digits: 0,
         nans: 0,
         histograms: 0,
     };
-    let mut reported = 0;
-    for (offset, line) in lines(text).filter(|(_, line)| !line.starts_with('#')) {
-        if parser.table.piece.cut_if_full(reading, text, offset)? {
-            parser.table.known = HashMap::new();
-            parser.last = None;
-        }
-        parser.read_line(line).map_err(|reason| reading.refuse_at(text.as_bytes(), offset, reason))?;
-        if offset - reported > PROGRESS_BYTES {
-            reading.advance(offset - std::mem::replace(&mut reported, offset), text.len())?;
-        }
-    }
-    if text.ends_with(|c: char| c.is_ascii_digit())
-        && parser.time_digits[0] >= 10.max(parser.time_digits[1] + 1)
-    {
-        return Err(reading.refuse_at(text.as_bytes(), text.len(), "the file ends within a timestamp"));
-    }
+    parser.read_lines(reading, text)?;
+
     if flavour == Flavour::UnfinishedOpenMetrics && reading.options.epoch_unit.is_none() {
         reading
             .note("read the times as seconds, as in OpenMetrics; it has no `# EOF`, so it may be cut short");
@@ -200,7 +203,7 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str, flavour: Flavour) -> R
     if !may_stay_open {
         return Box::new(parser.table).close(reading);
     }
-    let has_samples = parser.time_digits[1] > 0;
+    let has_samples = parser.last_time_digits > 0;
     reading.leave_open(parser.table, has_samples);
     Ok(())
 }
@@ -215,7 +218,28 @@ fn describe(malformed: Malformed<'_>) -> String {
     }
 }
 
-impl<'a> Parser<'a> {
+impl<'a> ExpositionParser<'a> {
+    fn read_lines(&mut self, reading: &FileReading<'_>, text: &'a str) -> Result<()> {
+        let mut reported = 0;
+        for (offset, line) in lines(text).filter(|(_, line)| !line.starts_with('#')) {
+            if self.table.fragment.cut_if_full(reading, text, offset)? {
+                self.table.known = HashMap::new();
+                self.last = None;
+            }
+            self.read_line(line).map_err(|reason| reading.refuse_at(text.as_bytes(), offset, reason))?;
+            if offset - reported > PROGRESS_BYTES {
+                reading.advance(offset - reported, text.len())?;
+                reported = offset;
+            }
+        }
+        let is_last_time_short = self.previous_time_digits >= LEAST_TIME_DIGITS
+            && self.last_time_digits < self.previous_time_digits;
+        if is_last_time_short && text.ends_with(|c: char| c.is_ascii_digit()) {
+            return Err(reading.refuse_at(text.as_bytes(), text.len(), "the file ends within a timestamp"));
+        }
+        Ok(())
+    }
+
     fn read_line(&mut self, line: &'a str) -> Result<(), String> {
         if line.len() > MAX_LINE_BYTES {
             return Err(format!("the line is longer than the limit of {MAX_LINE_BYTES} bytes"));
@@ -241,17 +265,19 @@ impl<'a> Parser<'a> {
                 value = STALE_MARKER;
             }
         }
-        self.time_digits = [self.time_digits[1], time.find('.').unwrap_or(time.len())];
-        let time = count_of(time).ok_or_else(|| format!("{} is not a timestamp", quoted(time)))?;
-        self.table.piece.push(series, time.instant(self.unit)?, value)
+        self.previous_time_digits = self.last_time_digits;
+        self.last_time_digits = time.find('.').unwrap_or(time.len());
+        let time = parse_epoch_number(time).ok_or_else(|| format!("{} is not a timestamp", quoted(time)))?;
+        self.table.fragment.push(series, time.instant(self.unit)?, value)
     }
 
     /// The line's series, and the rest of it.
     fn series_of(&mut self, line: &'a str) -> Result<(SeriesId, &'a str), String> {
-        let repeated =
-            self.last.and_then(|(text, series)| Some((series, line.strip_prefix(text)?.strip_prefix(' ')?)));
-        if let Some(found) = repeated.filter(|(_, rest)| !rest.trim_start().starts_with('{')) {
-            return Ok(found);
+        if let Some((text, series)) = self.last
+            && let Some(rest) = line.strip_prefix(text).and_then(|rest| rest.strip_prefix(' '))
+            && !rest.trim_start().starts_with('{')
+        {
+            return Ok((series, rest));
         }
         let (text, rest) = split_series(line).ok_or("the labels have no closing brace")?;
         let series = match self.table.known.get(text) {
@@ -259,7 +285,7 @@ impl<'a> Parser<'a> {
             None => {
                 let labels = label_set::parse(text, self.table.escapes).map_err(describe)?;
                 let series =
-                    self.table.piece.series(labels.iter().map(|(name, value)| (&**name, &**value)))?;
+                    self.table.fragment.series(labels.iter().map(|(name, value)| (&**name, &**value)))?;
                 *self.table.known.entry(text.into()).or_insert(series)
             }
         };

@@ -4,12 +4,15 @@ use std::ops::Range;
 
 use super::loaded::Report;
 use super::paths::InputFile;
-use super::reading::Reading;
+use super::reading::FileReading;
 use crate::error::Result;
 use crate::sync::lock;
 
-/// A group is full at this many bytes, or later if there are so many files that no thread would idle.
+/// A group is full at this many bytes, and a larger file is read on its own.
 const GROUP_BYTES: u64 = 8 << 20;
+
+/// Beyond `GROUP_BYTES`, a group takes up to `FILES_IN_LARGE_GROUP` files, as long as that leaves
+/// `LEAST_GROUPS` groups for the threads to share.
 const LEAST_GROUPS: usize = 16;
 const FILES_IN_LARGE_GROUP: usize = 16;
 
@@ -35,14 +38,15 @@ pub(super) fn groups(files: &[InputFile]) -> Vec<Range<usize>> {
     groups
 }
 
-/// Calls `read` on each of the `readings` of one group, and hands what one leaves open to the next.
+/// Calls `read` on each of the `readings` of one group. A table that a file leaves open is offered to the
+/// next file. If that does not take it, it goes back and is closed as part of the file that left it.
 pub(super) fn read_group<'a>(
-    readings: impl ExactSizeIterator<Item = Reading<'a>>,
-    read: impl Fn(&mut Reading<'a>) -> Result<()>,
+    readings: impl ExactSizeIterator<Item = FileReading<'a>>,
+    read: impl Fn(&mut FileReading<'a>) -> Result<()>,
 ) -> Result<Report> {
     let is_in_group = readings.len() > 1;
     let mut report = Report::default();
-    let mut previous: Option<Reading<'a>> = None;
+    let mut previous: Option<FileReading<'a>> = None;
     for mut reading in readings {
         reading.is_in_group = is_in_group;
         if let Some(previous) = &previous {
@@ -63,7 +67,7 @@ pub(super) fn read_group<'a>(
 }
 
 /// Closes the table that a file has left open, unless the next file has taken it up.
-fn conclude(mut reading: Reading<'_>) -> Result<Report> {
+fn conclude(mut reading: FileReading<'_>) -> Result<Report> {
     let left_open = lock(&reading.left_open).take();
     if let Some(table) = left_open {
         table.close(&mut reading)?;

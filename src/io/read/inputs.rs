@@ -10,8 +10,8 @@ use super::loaded::{Report, joined};
 use super::options::Options;
 use super::partition::Partition;
 use super::paths::{InputFile, Location, files_at};
-use super::progress::{Observer, Progress};
-use super::reading::Reading;
+use super::progress::{Observer, ReadProgress};
+use super::reading::FileReading;
 use super::sink::Sink;
 use super::{detect, json};
 use crate::error::Result;
@@ -19,7 +19,7 @@ use crate::io::order::Order;
 use crate::io::parallel::in_order;
 use crate::printable::name_of;
 
-pub(crate) struct Inputs<'a> {
+pub(crate) struct InputList<'a> {
     options: &'a Options,
     observer: Option<Observer>,
     /// The files and servers.
@@ -29,7 +29,7 @@ pub(crate) struct Inputs<'a> {
     report: Report,
 }
 
-impl<'a> Inputs<'a> {
+impl<'a> InputList<'a> {
     pub(super) fn find<P: AsRef<Path>>(
         paths: impl IntoIterator<Item = P>,
         options: &'a Options,
@@ -51,15 +51,16 @@ impl<'a> Inputs<'a> {
             }
         }
         let partitions = files.iter().flat_map(|file| &file.partition);
-        report.notes.extend(Partition::doubts(partitions, options));
-        let blocks = (!directories.is_empty())
-            .then(|| Blocks::open(&directories, options, &mut report))
-            .transpose()?;
+        report.notes.extend(Partition::ambiguity_notes(partitions, options));
+        let blocks = if directories.is_empty() {
+            None
+        } else {
+            Some(Blocks::open(&directories, options, &mut report)?)
+        };
         let is_file = |file: &InputFile| !matches!(file.location, Location::Server(_));
         if !options.replica_labels.is_empty() && files.iter().any(is_file) {
-            report
-                .notes
-                .push("a replica label is left out only of blocks and servers, and not of files".into());
+            let note = "a replica label is left out only of blocks and servers, and not of files";
+            report.notes.push(note.into());
         }
         Ok(Self { options, observer, files, blocks, report })
     }
@@ -68,7 +69,7 @@ impl<'a> Inputs<'a> {
         self.files.len()
     }
 
-    /// A server gives its series in no fixed order, so those of any database are sorted.
+    /// A server gives its series in no fixed order, so input that includes a server or blocks is sorted.
     pub(crate) fn order(&self) -> Order {
         let has_server = self.files.iter().any(|file| matches!(file.location, Location::Server(_)));
         if has_server || self.blocks.is_some() { Order::Labels } else { Order::Given }
@@ -76,7 +77,10 @@ impl<'a> Inputs<'a> {
 
     /// The blocks and what there is to tell about them, if they are all the input.
     pub(crate) fn take_if_only_blocks(&mut self) -> Option<(Blocks, Report)> {
-        let blocks = self.blocks.take_if(|_| self.files.is_empty())?;
+        if !self.files.is_empty() {
+            return None;
+        }
+        let blocks = self.blocks.take()?;
         Some((blocks, std::mem::take(&mut self.report)))
     }
 
@@ -99,13 +103,14 @@ impl<'a> Inputs<'a> {
     /// Reads several files at a time, and writes their samples to `sink`. Blocks count as the last file.
     pub(crate) fn read_to(self, sink: &dyn Sink) -> Result<Report> {
         let Self { options, observer, files, blocks, mut report } = self;
-        let progress = Progress::new(files.iter().map(|file| file.size).sum(), observer);
+        let progress = ReadProgress::new(files.iter().map(|file| file.size).sum(), observer);
         let reports = groups(&files).into_par_iter().map(|group| {
-            let readings = group.map(|number| Reading::new(options, &files[number], number, sink, &progress));
+            let readings =
+                group.map(|number| FileReading::new(options, &files[number], number, sink, &progress));
             read_group(readings, read)
         });
-        for of_group in in_order(reports)? {
-            report.append(of_group);
+        for group_report in in_order(reports)? {
+            report.append(group_report);
         }
         json::write_histograms(&std::mem::take(&mut report.held_back), sink)?;
         if let Some(blocks) = blocks {
@@ -117,7 +122,7 @@ impl<'a> Inputs<'a> {
     }
 }
 
-fn read(reading: &mut Reading<'_>) -> Result<()> {
+fn read(reading: &mut FileReading<'_>) -> Result<()> {
     reading.options.stop.check()?;
     match &reading.file.location {
         #[cfg(feature = "remote-read")]

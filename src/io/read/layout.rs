@@ -1,62 +1,30 @@
 //! The roles of a table's columns, from their names and kinds.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use super::cells::{EpochUnit, is_date};
+use super::cells::EpochUnit;
+use super::column_names::{
+    LABEL_PREFIX, METRIC_NAMES, VALUE_NAMES, is_among, is_unnamed, may_be_metric_name, named_time,
+    position_of, simplified, time_name,
+};
 use super::options::Options;
 use super::partition::Partition;
-use super::reading::Reading;
+use super::reading::FileReading;
 use super::text::quoted;
 use crate::error::{Message, Result, Setting};
 use crate::labels::METRIC_NAME;
 use crate::labels::label_set::{self, Escapes};
 use crate::series::arrow_histograms::HISTOGRAM;
 
-// The usual names, best first, as `simplified` spells them.
-const TIME_NAMES: [&str; 12] = [
-    "timestamp",
-    "timestamps",
-    "time",
-    "times",
-    "datetime",
-    "ts",
-    "unixtime",
-    "epoch",
-    "unix",
-    "date",
-    "ds",
-    "t",
-];
-const VALUE_NAMES: [&str; 4] = ["value", "values", "val", "metricvalue"];
-const METRIC_NAMES: [&str; 2] = ["metricname", "metric"];
-
-/// What may follow the name of a time column, as in `time_ms`, `Time (UTC)` or `__timestamp__:unix_ms`.
-const TIME_SUFFIXES: [(&str, Option<EpochUnit>); 13] = [
-    ("", None),
-    ("utc", None),
-    ("s", Some(EpochUnit::Seconds)),
-    ("sec", Some(EpochUnit::Seconds)),
-    ("seconds", Some(EpochUnit::Seconds)),
-    ("ms", Some(EpochUnit::Milliseconds)),
-    ("millis", Some(EpochUnit::Milliseconds)),
-    ("us", Some(EpochUnit::Microseconds)),
-    ("ns", Some(EpochUnit::Nanoseconds)),
-    ("unixs", Some(EpochUnit::Seconds)),
-    ("unixms", Some(EpochUnit::Milliseconds)),
-    ("unixns", Some(EpochUnit::Nanoseconds)),
-    ("rfc3339", None),
-];
-
 /// The columns in which InfluxDB's Flux describes its query, beside `_time`.
 const FLUX_COLUMNS: [&str; 4] = ["result", "table", "_start", "_stop"];
 
-/// Marks a column as a label, whatever its name.
-const LABEL_PREFIX: &str = "label:";
+/// A message names no more columns than this.
+const MOST_LISTED_COLUMNS: usize = 12;
 
 /// What a column's cells are.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum ColumnKind {
     Date,
     Number,
     Empty,
@@ -66,17 +34,18 @@ pub(super) enum Kind {
     Other,
 }
 
-pub(super) type Pairs = Vec<(String, String)>;
+pub(super) type LabelPairs = Vec<(String, String)>;
 
+/// Which column of a table has which role. Columns are given by their numbers.
 #[derive(Clone)]
-pub(super) struct Layout {
+pub(super) struct TableLayout {
     pub(super) time: usize,
     /// What the time column counts, if the user or its name says so.
     pub(super) epoch_unit: Option<EpochUnit>,
     /// Each label's column and name. The metric's name is one of them.
     pub(super) labels: Vec<(usize, String)>,
     /// Each column of values, and the labels that its header and the file's folders give it.
-    pub(super) values: Vec<(usize, Pairs)>,
+    pub(super) values: Vec<(usize, LabelPairs)>,
     /// The column of histograms that goes with the only column of values.
     pub(super) histograms: Option<usize>,
     /// The column of start times.
@@ -89,99 +58,45 @@ pub(super) struct Layout {
     pub(super) choice_of_times: Option<Message>,
 }
 
-impl Layout {
+impl TableLayout {
     /// Whether rows with the same cells give the same series under both layouts, and get the same review.
     pub(super) fn gives_same_series(&self, other: &Self) -> bool {
-        (self.time, self.epoch_unit, self.histograms, self.starts)
-            == (other.time, other.epoch_unit, other.histograms, other.starts)
-            && (&self.labels, &self.values, &self.assumed_labels)
-                == (&other.labels, &other.values, &other.assumed_labels)
+        self.time == other.time
+            && self.epoch_unit == other.epoch_unit
+            && self.histograms == other.histograms
+            && self.starts == other.starts
+            && self.labels == other.labels
+            && self.values == other.values
+            && self.assumed_labels == other.assumed_labels
             && self.choice_of_times.is_some() == other.choice_of_times.is_some()
     }
-}
 
-fn simplified(name: &str) -> String {
-    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
-}
-
-/// How usual `name` is for a time column, and the unit that it states.
-fn time_rank(name: &str) -> Option<(usize, Option<EpochUnit>)> {
-    let simple = Some(simplified(name)).filter(|_| !name.starts_with(LABEL_PREFIX))?;
-    TIME_SUFFIXES.iter().enumerate().find_map(|(nth, &(suffix, unit))| {
-        let stem = simple.strip_suffix(suffix).filter(|stem| suffix.is_empty() || stem.len() > 1)?;
-        let rank = TIME_NAMES.iter().position(|&usual| usual == stem)?;
-        // `time_ms` may as well be a duration, so every bare name is better.
-        Some((if nth == 0 { rank } else { TIME_NAMES.len() + rank }, unit))
-    })
-}
-
-/// The column that the user's `wanted` means.
-fn position_of(names: &[&str], wanted: &str) -> Option<usize> {
-    let is_alike = |name: &&str| name.trim().to_lowercase() == wanted.to_lowercase();
-    names.iter().position(|&name| name == wanted).or_else(|| names.iter().position(is_alike))
-}
-
-/// The column that the options or its name make the time.
-pub(super) fn named_time(names: &[&str], options: &Options) -> Option<usize> {
-    if let Some(wanted) = &options.time_column {
-        return position_of(names, wanted);
+    pub(super) fn is_label(&self, column: usize) -> bool {
+        self.labels.iter().any(|&(label, _)| label == column)
     }
-    let ranks = names.iter().enumerate().filter_map(|(column, name)| Some((time_rank(name)?.0, column)));
-    names.iter().position(|&name| name == "_time").or_else(|| Some(ranks.min()?.1))
-}
-
-/// Whether a column is the value by its name, so that the kinds of the others hardly matter.
-pub(super) fn has_named_value(names: &[&str], options: &Options) -> bool {
-    options.value_column.is_some() || names.iter().any(|name| is_among(name, &VALUE_NAMES))
-}
-
-fn is_among(name: &str, usual: &[&str]) -> bool {
-    usual.contains(&&*simplified(name))
-}
-
-/// What pandas, R and DuckDB call a column of row numbers.
-fn is_unnamed(name: &str) -> bool {
-    name.trim().is_empty() || name.starts_with("Unnamed: ") || name.starts_with("__index_level_")
-}
-
-fn may_be_metric_name(name: &str) -> bool {
-    name == "_field" || simplified(name) == "name" || is_among(name, &METRIC_NAMES)
-}
-
-/// The header under which a label is read back as that label.
-pub(in crate::io) fn label_header(name: &str, has_metric_names: bool) -> Cow<'_, str> {
-    let has_other_role = name != METRIC_NAME
-        && (time_rank(name).is_some()
-            || is_among(name, &VALUE_NAMES)
-            || is_unnamed(name)
-            || may_be_metric_name(name) && !has_metric_names
-            || name.eq_ignore_ascii_case(METRIC_NAME)
-            || is_date(name)
-            || name.starts_with(LABEL_PREFIX)
-            || !name.starts_with(|c: char| c.is_alphabetic() || c == '_'));
-    if has_other_role { format!("{LABEL_PREFIX}{name}").into() } else { name.into() }
 }
 
 /// The columns that have no role yet.
 struct Unassigned<'a> {
     names: &'a [&'a str],
-    kinds: &'a [Kind],
+    kinds: &'a [ColumnKind],
     columns: BTreeSet<usize>,
 }
 
 impl Unassigned<'_> {
     fn listed(&self) -> String {
-        let names: Vec<_> = self.names.iter().take(12).map(|name| quoted(name)).collect();
-        format!(
-            "the columns are {}{}",
-            names.join(", "),
-            if self.names.len() > names.len() { ", …" } else { "" }
-        )
+        let names: Vec<_> = self.names.iter().take(MOST_LISTED_COLUMNS).map(|name| quoted(name)).collect();
+        let more = if self.names.len() > names.len() { ", …" } else { "" };
+        format!("the columns are {}{more}", names.join(", "))
     }
 
-    fn choice(&self, [a, b]: [usize; 2], setting: Setting) -> Message {
-        let choice =
-            format!("choose between columns {} and {} with ", quoted(self.names[a]), quoted(self.names[b]));
+    /// Asks the user to choose between two columns.
+    fn choice(&self, first: usize, second: usize, setting: Setting) -> Message {
+        let choice = format!(
+            "choose between columns {} and {} with ",
+            quoted(self.names[first]),
+            quoted(self.names[second])
+        );
         Message::naming(choice, setting)
     }
 
@@ -192,20 +107,24 @@ impl Unassigned<'_> {
         self.columns.take(&column).ok_or_else(|| format!("column {} is given two roles", quoted(wanted)))
     }
 
-    fn take_all(&mut self, test: impl Fn(&str, Kind) -> bool) -> Vec<usize> {
+    fn take_all(&mut self, test: impl Fn(&str, ColumnKind) -> bool) -> Vec<usize> {
         self.columns.extract_if(.., |&column| test(self.names[column], self.kinds[column])).collect()
     }
 
-    /// The column that passes `test`. Two are refused, with the `setting` that settles it.
+    /// The column that passes `test`. Two are refused, with the `setting` that chooses between them.
     fn take_only(
         &mut self,
         setting: Setting,
-        test: impl Fn(&str, Kind) -> bool,
+        test: impl Fn(&str, ColumnKind) -> bool,
     ) -> Result<Option<usize>, Message> {
         match self.take_all(test)[..] {
-            [a, b, ..] => Err(self.choice([a, b], setting)),
+            [first, second, ..] => Err(self.choice(first, second, setting)),
             ref found => Ok(found.first().copied()),
         }
+    }
+
+    fn first_of_dates(&self) -> Option<usize> {
+        self.columns.iter().copied().find(|&column| self.kinds[column] == ColumnKind::Date)
     }
 
     fn take_time(&mut self, options: &Options) -> Result<usize, Message> {
@@ -214,17 +133,18 @@ impl Unassigned<'_> {
             .collect();
         if let Some(column) = named_time(&free, options).and_then(|column| self.columns.take(&column)) {
             // `time` may be a duration, beside a column of dates.
-            let dates = self.columns.iter().find(|&&other| self.kinds[other] == Kind::Date);
-            return match dates
-                .filter(|_| self.kinds[column] != Kind::Date && simplified(self.names[column]) != "timestamp")
+            let name = self.names[column];
+            let is_certain =
+                self.kinds[column] == ColumnKind::Date || name == "_time" || simplified(name) == "timestamp";
+            if !is_certain
+                && let Some(dates) = self.first_of_dates()
+                && time_name(self.names[dates]).is_none()
             {
-                Some(&other) if time_rank(self.names[other]).is_none() && self.names[column] != "_time" => {
-                    Err(self.choice([column, other], Setting::TimeColumn))
-                }
-                _ => Ok(column),
-            };
+                return Err(self.choice(column, dates, Setting::TimeColumn));
+            }
+            return Ok(column);
         }
-        let dates = self.take_only(Setting::TimeColumn, |_, kind| kind == Kind::Date)?;
+        let dates = self.take_only(Setting::TimeColumn, |_, kind| kind == ColumnKind::Date)?;
         dates.ok_or_else(|| {
             Message::naming("no column holds times, so name one with ", Setting::TimeColumn)
                 .and("; ")
@@ -233,112 +153,158 @@ impl Unassigned<'_> {
     }
 
     fn take_metric_name(&mut self, has_value: bool) -> Result<Option<usize>, Message> {
-        type Test<'a> = &'a dyn Fn(&str, Kind) -> bool;
-        let tests: [Test<'_>; 3] = [
+        type ColumnTest<'a> = &'a dyn Fn(&str, ColumnKind) -> bool;
+        let tests: [ColumnTest<'_>; 3] = [
             &|name, _| name.eq_ignore_ascii_case(METRIC_NAME),
-            &|name, kind| kind != Kind::Number && (name == "_field" || is_among(name, &METRIC_NAMES)),
+            &|name, kind| kind != ColumnKind::Number && (name == "_field" || is_among(name, &METRIC_NAMES)),
             // Beside columns that are named for their metrics, `name` is a label.
             &|name, _| has_value && may_be_metric_name(name),
         ];
-        tests.iter().find_map(|test| self.take_only(Setting::NameColumn, test).transpose()).transpose()
+        for test in tests {
+            if let Some(column) = self.take_only(Setting::NameColumn, test)? {
+                return Ok(Some(column));
+            }
+        }
+        Ok(None)
     }
 }
 
-impl Layout {
+impl TableLayout {
     /// Finds the roles, and records them in `reading`.
-    pub(super) fn find(reading: &mut Reading<'_>, names: &[&str], kinds: &[Kind]) -> Result<Self> {
+    pub(super) fn find(reading: &mut FileReading<'_>, names: &[&str], kinds: &[ColumnKind]) -> Result<Self> {
         let mut layout = Self::assign(&without_partitions(reading, names), names, kinds)
             .map_err(|reason| reading.refuse(reason))?;
-        let has_column = |name: &str| names.contains(&name);
-        let partitions =
-            reading.file.partition.iter().filter(|partition| partition.is_label(reading.options));
-        for Partition { name, value } in partitions.filter(|partition| !has_column(&partition.name)) {
-            let is_name = may_be_metric_name(name) && !layout.is_wide && !layout.has_metric_names();
-            let name = if is_name { METRIC_NAME } else { name };
-            for (_, labels) in &mut layout.values {
-                labels.retain(|(other, _)| other != name);
-                labels.push((name.to_owned(), value.clone()));
-            }
-        }
-        let mut roles = vec!["ignored"; names.len()];
-        roles[layout.time] = "time";
-        for (column, name) in &layout.labels {
-            roles[*column] = if name == METRIC_NAME { "metric name" } else { "label" };
-        }
-        let value = if layout.has_metric_names() { "value" } else { "values of the metric it names" };
-        layout.values.iter().for_each(|&(column, _)| roles[column] = value);
-        layout.histograms.iter().for_each(|&column| roles[column] = "native histogram");
-        let is_lost = |&column: &usize| {
-            roles[column] == "ignored" && names[column].is_empty() && kinds[column] == Kind::Number
-        };
-        // The first may number the rows.
-        for column in (1..names.len()).filter(is_lost) {
-            reading.note(format!("skipped column {}, which has numbers but no name", column + 1));
-        }
-        let missing =
-            layout.values.iter().filter(|&&(column, _)| layout.is_wide && kinds[column] == Kind::Missing);
-        let missing: Vec<_> = missing.map(|&(column, _)| quoted(names[column])).take(12).collect();
-        if !missing.is_empty() {
-            let columns = missing.join(", ");
-            let note = format!("found only words for no value in {columns}; for a label, use ");
-            reading.note(Message::naming(note, Setting::LabelColumn));
-        }
+        layout.add_partition_labels(reading, names);
+        let roles = layout.roles(names.len());
+        layout.note_columns_without_samples(reading, names, kinds, &roles);
         reading.columns =
             names.iter().zip(roles).map(|(&name, role)| (name.to_owned(), role.to_owned())).collect();
         Ok(layout)
     }
 
-    fn assign(options: &Options, names: &[&str], kinds: &[Kind]) -> Result<Self, Message> {
+    /// Gives every column of values the labels of the file's `name=value` folders.
+    fn add_partition_labels(&mut self, reading: &FileReading<'_>, names: &[&str]) {
+        for partition @ Partition { name, value } in &reading.file.partition {
+            if !partition.is_label(reading.options) || names.contains(&name.as_str()) {
+                continue;
+            }
+            let is_name = may_be_metric_name(name) && !self.is_wide && !self.has_metric_names();
+            let name = if is_name { METRIC_NAME } else { name };
+            for (_, labels) in &mut self.values {
+                labels.retain(|(other, _)| other != name);
+                labels.push((name.to_owned(), value.clone()));
+            }
+        }
+    }
+
+    /// The role of each column, in words for the user.
+    fn roles(&self, column_count: usize) -> Vec<&'static str> {
+        let mut roles = vec!["ignored"; column_count];
+        roles[self.time] = "time";
+        for (column, name) in &self.labels {
+            roles[*column] = if name == METRIC_NAME { "metric name" } else { "label" };
+        }
+        let value_role = if self.has_metric_names() { "value" } else { "values of the metric it names" };
+        for &(column, _) in &self.values {
+            roles[column] = value_role;
+        }
+        if let Some(column) = self.histograms {
+            roles[column] = "native histogram";
+        }
+        roles
+    }
+
+    fn note_columns_without_samples(
+        &self,
+        reading: &mut FileReading<'_>,
+        names: &[&str],
+        kinds: &[ColumnKind],
+        roles: &[&str],
+    ) {
+        // The first column may number the rows.
+        for column in 1..names.len() {
+            if roles[column] == "ignored" && names[column].is_empty() && kinds[column] == ColumnKind::Number {
+                reading.note(format!("skipped column {}, which has numbers but no name", column + 1));
+            }
+        }
+        let missing = self.values.iter().filter(|&&(column, _)| kinds[column] == ColumnKind::Missing);
+        let missing: Vec<_> =
+            missing.map(|&(column, _)| quoted(names[column])).take(MOST_LISTED_COLUMNS).collect();
+        if self.is_wide && !missing.is_empty() {
+            let columns = missing.join(", ");
+            let note = format!("found only words for no value in {columns}; for a label, use ");
+            reading.note(Message::naming(note, Setting::LabelColumn));
+        }
+    }
+
+    fn assign(options: &Options, names: &[&str], kinds: &[ColumnKind]) -> Result<Self, Message> {
         let mut seen = BTreeSet::new();
         if let Some(name) = names.iter().find(|name| !is_unnamed(name) && !seen.insert(**name)) {
             return Err(format!("two columns are named {}", quoted(name)).into());
         }
         let mut free = Unassigned { names, kinds, columns: (0..names.len()).collect() };
+
+        // The columns that the user has named come first.
         let mut take =
             |wanted: &Option<String>| wanted.as_ref().map(|name| free.take_named(name)).transpose();
         let time = take(&options.time_column)?;
         let mut value = take(&options.value_column)?;
         let mut name = take(&options.name_column)?;
-        options.ignored_columns.iter().try_for_each(|name| free.take_named(name).map(drop))?;
+        for ignored in &options.ignored_columns {
+            free.take_named(ignored)?;
+        }
         let mut labels =
             options.label_columns.iter().map(|name| free.take_named(name)).collect::<Result<Vec<_>, _>>()?;
         labels.extend(free.take_all(|name, _| name.starts_with(LABEL_PREFIX)));
 
-        let time = time.map_or_else(|| free.take_time(options), Ok)?;
-        let dates = free.columns.iter().copied().find(|&column| kinds[column] == Kind::Date);
+        let time = match time {
+            Some(column) => column,
+            None => free.take_time(options)?,
+        };
         let is_chosen_by_name = options.time_column.is_none() && options.epoch_unit.is_none();
-        let choice_of_times = dates
-            .filter(|_| is_chosen_by_name && kinds[time] != Kind::Date)
-            .map(|dates| free.choice([time, dates], Setting::TimeColumn));
+        let choice_of_times = if is_chosen_by_name && kinds[time] != ColumnKind::Date {
+            free.first_of_dates().map(|dates| free.choice(time, dates, Setting::TimeColumn))
+        } else {
+            None
+        };
         // A second spelling of the time would make each row a series.
         free.take_all(|name, kind| {
-            kind == Kind::Date && time_rank(name).is_some()
+            kind == ColumnKind::Date && time_name(name).is_some()
                 || names[time] == "_time" && FLUX_COLUMNS.contains(&name)
         });
+
         if value.is_none() {
             value = free.take_only(Setting::ValueColumn, |name, _| is_among(name, &VALUE_NAMES))?;
         }
         let mut histograms = free.take_only(Setting::ValueColumn, |name, kind| {
-            kind == Kind::Histogram && is_among(name, &[HISTOGRAM])
+            kind == ColumnKind::Histogram && is_among(name, &[HISTOGRAM])
         })?;
-        if let Some(both) = value.zip(histograms).filter(|&(value, _)| kinds[value] == Kind::Histogram) {
-            return Err(free.choice(both.into(), Setting::IgnoreColumn));
+        if let (Some(value), Some(histograms)) = (value, histograms)
+            && kinds[value] == ColumnKind::Histogram
+        {
+            return Err(free.choice(value, histograms, Setting::IgnoreColumn));
         }
-        value = value.or_else(|| histograms.take());
+        if value.is_none() {
+            value = histograms.take();
+        }
         // Text without a header still tells series apart, so only numbers are left out.
-        free.take_all(|name, kind| is_unnamed(name) && kind != Kind::Other);
+        free.take_all(|name, kind| is_unnamed(name) && kind != ColumnKind::Other);
         if name.is_none() {
             name = free.take_metric_name(value.is_some())?;
         }
         if value.is_none() && name.is_some() {
-            value = free
-                .take_only(Setting::ValueColumn, |_, kind| matches!(kind, Kind::Number | Kind::Histogram))?;
+            value = free.take_only(Setting::ValueColumn, |_, kind| {
+                matches!(kind, ColumnKind::Number | ColumnKind::Histogram)
+            })?;
         }
         let values = match value {
             Some(column) => vec![column],
             None if name.is_some() => Vec::new(),
             None => free.take_all(|_, kind| {
-                matches!(kind, Kind::Number | Kind::Empty | Kind::Missing | Kind::Histogram)
+                matches!(
+                    kind,
+                    ColumnKind::Number | ColumnKind::Empty | ColumnKind::Missing | ColumnKind::Histogram
+                )
             }),
         };
         if values.is_empty() {
@@ -346,36 +312,42 @@ impl Layout {
             return Err(reason.and("; ").and(free.listed()));
         }
 
+        // Every column that is left is a label.
         let label_name = |column: usize| match names[column] {
             "" => format!("column_{}", column + 1),
             name => name.strip_prefix(LABEL_PREFIX).unwrap_or(name).to_owned(),
         };
-        let assumed_labels =
-            free.columns.iter().filter(|_| value.is_none()).map(|&column| label_name(column)).collect();
+        let is_wide = value.is_none();
+        let assumed_labels = if is_wide {
+            free.columns.iter().map(|&column| label_name(column)).collect()
+        } else {
+            Vec::new()
+        };
         let labels = labels.into_iter().chain(free.columns).map(|column| (column, label_name(column)));
         let mut labels: Vec<_> = labels.chain(name.map(|column| (column, METRIC_NAME.to_owned()))).collect();
-        labels.sort_by(|a, b| a.1.cmp(&b.1));
+        labels.sort_by(|(_, a), (_, b)| a.cmp(b));
         let header_labels =
             |column| (column, if name.is_some() { Vec::new() } else { series_of_header(names[column]) });
         Ok(Self {
             time,
-            epoch_unit: options.epoch_unit.or_else(|| time_rank(names[time])?.1),
+            epoch_unit: options.epoch_unit.or_else(|| time_name(names[time])?.unit),
             labels,
             values: values.into_iter().map(header_labels).collect(),
             histograms,
             starts: None,
-            is_wide: value.is_none(),
+            is_wide,
             assumed_labels,
             choice_of_times,
         })
     }
 
     /// Makes a `column` the start times, if it would otherwise be a label.
-    pub(super) fn use_as_starts(&mut self, reading: &mut Reading<'_>, column: usize) {
+    pub(super) fn use_as_starts(&mut self, reading: &mut FileReading<'_>, column: usize) {
         if let Some(position) = self.labels.iter().position(|&(label, _)| label == column) {
             self.labels.remove(position);
             self.starts = Some(column);
-            "start time".clone_into(&mut reading.columns[column].1);
+            let (_, role) = &mut reading.columns[column];
+            "start time".clone_into(role);
         }
     }
 
@@ -384,8 +356,8 @@ impl Layout {
     }
 }
 
-/// The reader's settings without those that name a partition of the file, and none of its columns.
-fn without_partitions(reading: &Reading<'_>, names: &[&str]) -> Options {
+/// The reader's options, without the column settings that name a partition of the file and not a column.
+fn without_partitions(reading: &FileReading<'_>, names: &[&str]) -> Options {
     let is_partition = |name: &String| {
         position_of(names, name).is_none()
             && reading.file.partition.iter().any(|partition| partition.name == *name)
@@ -397,8 +369,12 @@ fn without_partitions(reading: &Reading<'_>, names: &[&str]) -> Options {
 }
 
 /// Grafana heads a column with its series. Any other header is a metric's name.
-fn series_of_header(header: &str) -> Pairs {
+fn series_of_header(header: &str) -> LabelPairs {
     let header = header.trim();
-    let series = header.ends_with('}').then(|| label_set::parse(header, Escapes::Go).ok()).flatten();
-    series.unwrap_or_else(|| vec![(METRIC_NAME.to_owned(), header.to_owned())])
+    if header.ends_with('}')
+        && let Ok(labels) = label_set::parse(header, Escapes::Go)
+    {
+        return labels;
+    }
+    vec![(METRIC_NAME.to_owned(), header.to_owned())]
 }

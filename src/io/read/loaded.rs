@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::json::ShownSeries;
+use super::json::ApiHistogramSeries;
 use crate::error::Message;
 use crate::series::SeriesSet;
 
@@ -48,9 +48,9 @@ pub(crate) struct Report {
 
 /// The histograms in a file of the API's replies, which go to the sink only once all files are read.
 pub(super) struct HeldBack {
-    pub(super) number: usize,
-    pub(super) name: String,
-    pub(super) series: Vec<ShownSeries>,
+    pub(super) file_number: usize,
+    pub(super) file_name: String,
+    pub(super) series: Vec<ApiHistogramSeries>,
 }
 
 impl Report {
@@ -77,13 +77,14 @@ impl Loaded {
     }
 }
 
-/// The least range that holds them all.
+/// The least range that holds all `ranges`.
 pub(super) fn hull<T: Copy + Ord>(
     ranges: impl IntoIterator<Item = RangeInclusive<T>>,
 ) -> Option<RangeInclusive<T>> {
     ranges.into_iter().reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()))
 }
 
+/// The least range that holds both. `None` stands for an empty span.
 pub(crate) fn joined(
     a: Option<RangeInclusive<i64>>,
     b: Option<RangeInclusive<i64>>,

@@ -15,28 +15,37 @@ pub(super) const STRIDE_BYTES: usize = 4 << 20;
 
 /// Lets go of the pages of a mapped file. They are read again if they are touched again.
 #[derive(Clone, Default)]
-pub(super) struct Pager(Option<Arc<Mmap>>);
+pub(super) struct Pager {
+    mapping: Option<Arc<Mmap>>,
+}
+
+/// The content of a file, and the pager of its mapping if it has one.
+pub(super) struct FileContent {
+    pub(super) bytes: Buffer,
+    pub(super) pager: Pager,
+}
 
 /// The whole file, read as its pages are touched.
-pub(super) fn map(file: &File) -> std::io::Result<(Buffer, Pager)> {
+pub(super) fn map(file: &File) -> std::io::Result<FileContent> {
     // SAFETY: sound as long as nobody changes the file while it is mapped, which no program can
     // ensure; the manual tells users so, and how not to map.
     let mapping = Arc::new(unsafe { Mmap::map(file) }?);
     let start = NonNull::from(&mapping[..]).cast();
     let len = mapping.len();
     // SAFETY: the pointer and length are the mapping's, which the buffer keeps alive.
-    Ok((unsafe { Buffer::from_custom_allocation(start, len, mapping.clone()) }, Pager(Some(mapping))))
+    let bytes = unsafe { Buffer::from_custom_allocation(start, len, mapping.clone()) };
+    Ok(FileContent { bytes, pager: Pager { mapping: Some(mapping) } })
 }
 
 impl Pager {
     /// All of the mapped file. It is empty if there is none.
     pub(super) fn mapped(&self) -> &[u8] {
-        self.0.as_deref().map_or(&[], |mapping| mapping)
+        self.mapping.as_deref().map_or(&[], |mapping| mapping)
     }
 
-    /// Does nothing unless `part` lies in the mapping.
+    /// Lets go of the pages of `part`, if it lies in the mapping.
     pub(super) fn release(&self, part: &[u8]) {
-        let Some(mapping) = &self.0 else { return };
+        let Some(mapping) = &self.mapping else { return };
         let offset = part.as_ptr().addr().wrapping_sub(mapping.as_ptr().addr());
         #[cfg(unix)]
         if offset < mapping.len() && part.len() <= mapping.len() - offset {

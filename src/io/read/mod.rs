@@ -1,13 +1,14 @@
 //! Reading series from files, blocks and servers.
 //!
 //! ```text
-//! Reader ─▶ detect ─▶ exposition, json, csv, arrow ─▶ Reading ─▶ Sink
-//!        ─▶ blocks, server ────────────────────────▶
+//! Reader ─▶ detect ─▶ exposition, json, csv, arrow ─▶ FileReading ─▶ FragmentSink
+//!        ─▶ blocks, server ───────────────────────▶
 //! ```
 //!
 //! The reader lists the files. `detect` unpacks each one, and picks a format by its content. The format
-//! cuts the samples into pieces, and gives those, its notes and its refusals to the file's `Reading`,
-//! which passes the pieces to a [`Sink`]. Loading is the sink that collects them.
+//! cuts the samples into fragments, and gives them, its notes and its refusals to the file's `FileReading`,
+//! which passes the fragments to a [`Sink`](sink::Sink). Loading is the sink that collects
+//! them.
 //!
 //! The table formats share the roles of columns (`layout`) and the spellings of numbers and times (`cells`).
 
@@ -16,9 +17,11 @@ pub(crate) mod blocks;
 mod bytes;
 mod cells;
 pub(super) mod collect;
+mod column_names;
 mod csv;
 mod detect;
 mod exposition;
+mod fragment;
 mod groups;
 mod inputs;
 mod json;
@@ -29,7 +32,6 @@ pub(super) mod no_match;
 pub(super) mod options;
 mod partition;
 mod paths;
-mod piece;
 mod progress;
 mod reading;
 mod review;
@@ -40,26 +42,25 @@ mod text;
 
 use std::ops::RangeInclusive;
 use std::path::Path;
-use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 pub use cells::{DateOrder, DecimalMark, EpochUnit};
-use collect::Collector;
-use inputs::Inputs;
-pub(super) use layout::label_header;
+use collect::CollectingSink;
+pub(super) use column_names::label_header;
+use inputs::InputList;
 pub(crate) use loaded::joined;
 pub use loaded::{FileReport, Loaded};
 use options::Options;
 use paths::InputFile;
 pub(crate) use paths::url_of;
-use progress::{Observer, Progress};
-use reading::Reading;
+use progress::{Observer, ReadProgress};
+use reading::FileReading;
 #[cfg(feature = "backfill")]
 pub(crate) use {loaded::Report, partition::Partition};
 
 use crate::error::{Error, Result};
 use crate::labels::Matcher;
-use crate::plan::{Op, Plan, ScanReach};
+use crate::plan::{Plan, ScanReach};
 
 /// Reads series from files, whose formats it finds from their content.
 ///
@@ -129,7 +130,7 @@ impl Reader {
     /// Adds a header, such as `Authorization` or `X-Scope-OrgID`, to the requests to every URL that is read.
     #[cfg(feature = "remote-read")]
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.options.headers.push(options::Header { name: name.into(), value: value.into() });
+        self.options.headers.push(options::HttpHeader { name: name.into(), value: value.into() });
         self
     }
 
@@ -198,11 +199,7 @@ impl Reader {
 
     /// Lets the reader skip series that neither `plan` nor a plan given earlier selects.
     pub fn needed_by(self, plan: &Plan) -> Self {
-        let scans = plan.nodes.iter().filter_map(|node| match &node.op {
-            Op::Scan { matchers } => Some(matchers.to_vec()),
-            _ => None,
-        });
-        self.needed_by_selectors(scans)
+        self.needed_by_selectors(no_match::selectors(plan).map(<[Matcher]>::to_vec))
     }
 
     pub(crate) fn needed_by_selectors(mut self, selectors: impl Iterator<Item = Vec<Matcher>>) -> Self {
@@ -245,7 +242,7 @@ impl Reader {
 
     /// Tells `observer`, from any thread, the share of the input that has been read, from 0 to 1.
     pub fn on_progress(self, observer: impl Fn(f64) + Send + Sync + 'static) -> Self {
-        Self { observer: Some(Observer(Arc::new(observer))), ..self }
+        Self { observer: Some(Observer::new(observer)), ..self }
     }
 
     /// Reads and merges `paths` in memory: files, folders, URLs, or `-` for standard input.
@@ -255,7 +252,7 @@ impl Reader {
     /// [`Error::Io`] if a path cannot be read. [`Error::Input`] if a file is damaged, has no known format
     /// or can be read in two ways; [`Error::message`] then tells which settings would help.
     pub fn read<P: AsRef<Path>>(&self, paths: impl IntoIterator<Item = P>) -> Result<Loaded> {
-        let collector = Collector::default();
+        let collector = CollectingSink::default();
         let inputs = self.inputs(paths)?;
         let order = inputs.order();
         let report = inputs.read_to(&collector)?;
@@ -264,17 +261,17 @@ impl Reader {
 
     /// Reads the `batches` of a table in memory as those of an Arrow file called `name`.
     pub(crate) fn read_batches(&self, name: &str, batches: &[RecordBatch]) -> Result<Loaded> {
-        let collector = Collector::default();
+        let collector = CollectingSink::default();
         let file = InputFile::unnamed(name);
-        let progress = Progress::new(file.size, self.observer.clone());
-        let mut reading = Reading::new(&self.options, &file, 0, &collector, &progress);
+        let progress = ReadProgress::new(file.size, self.observer.clone());
+        let mut reading = FileReading::new(&self.options, &file, 0, &collector, &progress);
         arrow::memory::read(&mut reading, batches)?;
         let report = reading.finish();
         Ok(Loaded::new(collector.finish()?, report))
     }
 
     /// What lies at `paths`, ready to be read.
-    pub(crate) fn inputs<P: AsRef<Path>>(&self, paths: impl IntoIterator<Item = P>) -> Result<Inputs<'_>> {
-        Inputs::find(paths, &self.options, self.observer.clone())
+    pub(crate) fn inputs<P: AsRef<Path>>(&self, paths: impl IntoIterator<Item = P>) -> Result<InputList<'_>> {
+        InputList::find(paths, &self.options, self.observer.clone())
     }
 }

@@ -46,46 +46,45 @@ impl Loaded {
         let runs = rows.iter().flat_map(|&row| self.series.mixed_runs(row as usize));
         let (first, last) = runs
             .filter_map(|run| Some((*run.timestamps().first()?, *run.timestamps().last()?)))
-            .reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)))?;
+            .reduce(|(first, last), (start, end)| (first.min(start), last.max(end)))?;
         let [first, last] = [first, last].map(|ticks| ticks.div_euclid(self.series.unit().per_millisecond()));
         let [from, to, start, end] = [first, last, grid.start(), grid.end()].map(format_time);
-        (!self.is_partial && (last < grid.start() || grid.end() < first)).then(|| {
-            format!("{selector} has samples from {from} to {to}, and the query is from {start} to {end}")
-        })
+        let misses_grid = last < grid.start() || grid.end() < first;
+        if self.is_partial || !misses_grid {
+            return None;
+        }
+        Some(format!("{selector} has samples from {from} to {to}, and the query is from {start} to {end}"))
     }
 }
 
-fn selectors(plan: &Plan) -> impl Iterator<Item = &[Matcher]> {
+/// The matchers of each scan in `plan`.
+pub(super) fn selectors(plan: &Plan) -> impl Iterator<Item = &[Matcher]> {
     plan.nodes.iter().filter_map(|node| match &node.op {
         Op::Scan { matchers } => Some(&matchers[..]),
         _ => None,
     })
 }
 
-/// The selectors of `plan` that have a matcher which none of its label's values passes, for input with an
-/// index.
+/// A reason for each selector of `plan` with a matcher that no value of its label passes. It needs only the
+/// values of each label, which an index has.
 pub(in crate::io) fn why_no_value_matches<'a>(
     plan: &Plan,
     values_of: impl Fn(&str) -> BTreeSet<&'a str>,
 ) -> Vec<String> {
     let why_not = |matchers: &[Matcher]| {
-        let mut needing_a_value = matchers.iter().filter(|matcher| !matcher.matches(""));
-        needing_a_value.find_map(|matcher| {
+        for matcher in matchers.iter().filter(|matcher| !matcher.matches("")) {
             let values = values_of(matcher.label());
-            let fails_all = !values.is_empty() && !values.iter().any(|value| matcher.matches(value));
-            fails_all.then(|| {
-                format!(
-                    "no series matches {}: {}",
-                    Matcher::format_all(matchers),
-                    alternatives(matcher, &values)
-                )
-            })
-        })
+            if !values.is_empty() && !values.iter().any(|value| matcher.matches(value)) {
+                let selector = Matcher::format_all(matchers);
+                return Some(format!("no series matches {selector}: {}", alternatives(matcher, &values)));
+            }
+        }
+        None
     };
     selectors(plan).filter_map(why_not).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// What the series that came as far as `matcher` have instead.
+/// Describes the `values` that the label of `matcher` has, none of which matched.
 fn alternatives(matcher: &Matcher, values: &BTreeSet<&str>) -> String {
     let label = matcher.label();
     let what = if label == METRIC_NAME { "metrics".to_owned() } else { format!("values of {label:?}") };

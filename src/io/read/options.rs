@@ -28,14 +28,14 @@ pub(crate) struct Options {
     /// A series is needed if it passes all matchers of one selector.
     pub(crate) selectors: Option<Vec<Vec<Matcher>>>,
     pub(crate) times_ms: Option<RangeInclusive<i64>>,
-    /// The times at which each selector is needed, if those are known.
+    /// The times at which each selector is needed, if they are known.
     pub(crate) scans: Option<Vec<(Vec<Matcher>, RangeInclusive<i64>)>>,
     pub(crate) skips_starts: bool,
     pub(crate) spill_bytes: Option<usize>,
     pub(crate) replica_labels: Vec<String>,
     pub(crate) stop: Stop,
     #[cfg(feature = "remote-read")]
-    pub(crate) headers: Vec<Header>,
+    pub(crate) headers: Vec<HttpHeader>,
 }
 
 impl Options {
@@ -55,13 +55,13 @@ impl Options {
 /// A header of HTTP. Its `Debug` form leaves out the value, which may be a credential.
 #[cfg(feature = "remote-read")]
 #[derive(Clone)]
-pub(crate) struct Header {
+pub(crate) struct HttpHeader {
     pub(crate) name: String,
     pub(crate) value: String,
 }
 
 #[cfg(feature = "remote-read")]
-impl std::fmt::Debug for Header {
+impl std::fmt::Debug for HttpHeader {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.name)
     }

@@ -47,29 +47,32 @@ impl Partition {
             || !options.ignored_columns.contains(&self.name) && !self.names_a_time()
     }
 
-    /// What to tell the user of those `partitions` that may be a time or a label: a note for each name.
-    pub(super) fn doubts<'a>(partitions: impl Iterator<Item = &'a Self>, options: &Options) -> Vec<Message> {
-        let doubts = partitions.filter_map(|partition| partition.doubt(options));
-        let by_text: BTreeMap<String, Message> = doubts.map(|doubt| (doubt.to_string(), doubt)).collect();
+    /// What to tell the user of the `partitions` that may be a time or a label: a note for each name.
+    pub(super) fn ambiguity_notes<'a>(
+        partitions: impl Iterator<Item = &'a Self>,
+        options: &Options,
+    ) -> Vec<Message> {
+        let notes = partitions.filter_map(|partition| partition.ambiguity_note(options));
+        let by_text: BTreeMap<String, Message> = notes.map(|note| (note.to_string(), note)).collect();
         by_text.into_values().collect()
     }
 
     /// A note if it may be a time or a label, and no setting says which.
-    fn doubt(&self, options: &Options) -> Option<Message> {
+    fn ambiguity_note(&self, options: &Options) -> Option<Message> {
         if options.label_columns.contains(&self.name) || options.ignored_columns.contains(&self.name) {
             return None;
         }
         let name = quoted(&self.name);
         if self.names_a_time() {
-            let doubt = format!("took the folders {name} to split the table by time; ");
-            return Some(Message::naming(doubt, Setting::LabelColumn).and(" makes them a label"));
+            let note = format!("took the folders {name} to split the table by time; ");
+            return Some(Message::naming(note, Setting::LabelColumn).and(" makes them a label"));
         }
-        // A month is a date but for its day.
-        let may_be_time =
-            is_date(&self.value) || is_date(&format!("{}-01", self.value)) || is_date(self.value.get(..10)?);
-        may_be_time.then(|| {
-            let doubt = format!("the folders {name} are a label; if they split the table by time, use ");
-            Message::naming(doubt, Setting::IgnoreColumn)
-        })
+        let is_month = is_date(&format!("{}-01", self.value));
+        let starts_with_date = self.value.get(.."2025-06-15".len()).is_some_and(is_date);
+        if is_date(&self.value) || is_month || starts_with_date {
+            let note = format!("the folders {name} are a label; if they split the table by time, use ");
+            return Some(Message::naming(note, Setting::IgnoreColumn));
+        }
+        None
     }
 }

@@ -66,7 +66,8 @@ fn public_part(url: &str) -> String {
     name_of(format!("{scheme}://{}", rest.rsplit('@').next().unwrap_or_default()).as_ref())
 }
 
-/// The input at `path`, or those below it in the order of their names. `notes` gets what was passed over.
+/// The input at `path`, or the inputs below it in the order of their names. `notes` gets what was passed
+/// over.
 pub(super) fn files_at(path: &Path, notes: &mut Vec<Message>) -> Result<Vec<InputFile>> {
     if path == Path::new("-") {
         return Ok(vec![InputFile::unnamed("standard input")]);
@@ -79,8 +80,8 @@ pub(super) fn files_at(path: &Path, notes: &mut Vec<Message>) -> Result<Vec<Inpu
         return Err(Error::input("a URL", "it must start with http:// or https://"));
     }
     // A shell's `table/*/*.csv` must give the labels that `table` does.
-    let mut partition: Vec<_> =
-        path.ancestors().take_while(|path| !path.ends_with("..")).skip(1).filter_map(Partition::of).collect();
+    let parents = path.ancestors().take_while(|path| !path.ends_with("..")).skip(1);
+    let mut partition: Vec<_> = parents.filter_map(Partition::of).collect();
     partition.reverse();
     let mut walk = Walk { files: Vec::new(), notes };
     walk.visit(path, &partition, 0)?;
@@ -123,6 +124,7 @@ impl Walk<'_> {
         let partition: Vec<_> = partition.iter().cloned().chain(Partition::of(path)).collect();
         let entries = fs::read_dir(path).map_err(failed)?.map(|entry| Ok(entry?.file_name()));
         let mut entries = entries.collect::<std::io::Result<Vec<_>>>().map_err(failed)?;
+        // The order of the files decides that of series and duplicates, so the file system must not.
         entries.sort();
         for entry in entries {
             let entry_path = path.join(&entry);

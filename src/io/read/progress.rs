@@ -6,7 +6,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Gets the share of the input that has been read, from 0 to 1.
 #[derive(Clone)]
-pub(super) struct Observer(pub(super) Arc<dyn Fn(f64) + Send + Sync>);
+pub(super) struct Observer(Arc<dyn Fn(f64) + Send + Sync>);
+
+impl Observer {
+    pub(super) fn new(observe: impl Fn(f64) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(observe))
+    }
+}
 
 impl fmt::Debug for Observer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -15,13 +21,13 @@ impl fmt::Debug for Observer {
 }
 
 /// How many bytes of all files have been read.
-pub(super) struct Progress {
+pub(super) struct ReadProgress {
     done: AtomicU64,
     total: u64,
     observer: Option<Observer>,
 }
 
-impl Progress {
+impl ReadProgress {
     pub(super) fn new(total: u64, observer: Option<Observer>) -> Self {
         Self { done: AtomicU64::new(0), total, observer }
     }

@@ -8,14 +8,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow_buffer::Buffer;
 
-use super::bytes::Content;
-use super::json::ShownSeries;
+use super::json::ApiHistogramSeries;
 use super::loaded::{FileReport, HeldBack, Report, hull, joined};
-use super::mapping::Pager;
+use super::mapping::{FileContent, Pager};
 use super::options::Options;
 use super::paths::{InputFile, Location};
-use super::progress::Progress;
-use super::sink::{DeferredPiece, Piece, Place, Sink};
+use super::progress::ReadProgress;
+use super::sink::{DeferredFragment, Piece, Place, Sink};
 use super::text::line_at;
 use crate::error::{Error, Message, Result, Setting};
 use crate::series::SeriesSet;
@@ -25,17 +24,20 @@ use crate::time::format_time;
 /// A file that unpacks to more than this gains nothing from an open table.
 const MOST_OPEN_BYTES: usize = 16 << 20;
 
+/// A time from here on lies beyond the year 5000, and so most likely has the wrong unit.
+const FAR_FUTURE_MS: i64 = 100_000_000_000_000;
+
 /// A table that a format has left open at the end of a small file, so that the next file can add to it.
 ///
 /// A folder of scrapes has the same series in every file. Numbering them anew for each would take several
 /// times as long as reading the samples.
 pub(super) trait OpenTable: Any {
-    /// Writes the table as the last piece of the file that `reading` is about, and reviews it.
-    fn close(self: Box<Self>, reading: &mut Reading<'_>) -> Result<()>;
+    /// Writes the table as the last fragment of the file that `reading` is about, and reviews it.
+    fn close(self: Box<Self>, reading: &mut FileReading<'_>) -> Result<()>;
 }
 
 /// One file that is being read. It knows no format.
-pub(super) struct Reading<'a> {
+pub(super) struct FileReading<'a> {
     pub(super) options: &'a Options,
     pub(super) file: &'a InputFile,
     /// The file's number among all that are read.
@@ -45,7 +47,7 @@ pub(super) struct Reading<'a> {
     pub(super) piece_bytes: usize,
     /// Gives back the pages that a format has passed. It does nothing if the sink may still point into them.
     pub(super) pager: Pager,
-    progress: &'a Progress,
+    progress: &'a ReadProgress,
     /// How many of the file's bytes have been reported as read.
     counted: AtomicU64,
     /// From the outside in, such as gzip, UTF-16, CSV.
@@ -64,19 +66,19 @@ pub(super) struct Reading<'a> {
     pub(super) inherited: Mutex<Option<Box<dyn OpenTable + Send>>>,
     /// The table that this file leaves open.
     pub(super) left_open: Mutex<Option<Box<dyn OpenTable + Send>>>,
-    /// Whether it has added samples to that table, which may also have those of other files.
+    /// Whether this file has added samples to `left_open`, which may also hold samples of other files.
     has_open_samples: Option<bool>,
     /// How many bytes the open table was made from, those of this file included.
     pub(super) open_bytes: usize,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> FileReading<'a> {
     pub(super) fn new(
         options: &'a Options,
         file: &'a InputFile,
         number: usize,
         sink: &'a dyn Sink,
-        progress: &'a Progress,
+        progress: &'a ReadProgress,
     ) -> Self {
         Self {
             options,
@@ -101,28 +103,27 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// Makes `content` the bytes that are being read: the file's own, or what those unpack to.
-    pub(super) fn adopt(&mut self, content: Content) -> Buffer {
-        let (bytes, pager) = content;
+    /// Makes `content` the bytes that are being read: the file's own, or what they unpack to.
+    pub(super) fn use_content(&mut self, content: FileContent) -> Buffer {
         if !self.sink.keeps_pieces() {
-            self.pager = pager;
+            self.pager = content.pager;
         }
-        bytes
+        content.bytes
     }
 
-    /// Shows the sink the file's `content`, before any piece.
-    pub(super) fn begin(&self, content: &[u8]) {
+    /// Shows the sink the file's `content`, before any fragment.
+    pub(super) fn begin_file(&self, content: &[u8]) {
         self.sink.begin_file(self.number, &self.file.partition, &mut self.pager.strides(content));
     }
 
-    /// Tells the sink which database this is, before any piece.
+    /// Tells the sink which database this is, before any fragment.
     #[cfg(feature = "remote-read")]
-    pub(super) fn identify(&self, identity: String) {
+    pub(super) fn begin_database(&self, identity: String) {
         self.sink.begin_database(self.number, identity);
     }
 
-    /// Sizes the pieces for a file whose samples take about this many `bytes`.
-    pub(super) fn announce(&mut self, bytes: u64) {
+    /// Sizes the fragments for a file whose samples take about this many `bytes`.
+    pub(super) fn size_fragments_for(&mut self, bytes: u64) {
         self.piece_bytes = self.sink.piece_bytes(bytes);
     }
 
@@ -136,8 +137,12 @@ impl<'a> Reading<'a> {
         let has_room = self.open_bytes.saturating_add(bytes) < self.sink.piece_bytes(u64::MAX);
         let inherited = lock(&self.inherited)
             .take_if(|table| has_room && (&**table as &dyn Any).downcast_ref().is_some_and(fits));
-        self.open_bytes = bytes + if inherited.is_some() { self.open_bytes } else { 0 };
-        (inherited? as Box<dyn Any>).downcast().ok().map(|table| *table)
+        let Some(table) = inherited else {
+            self.open_bytes = bytes;
+            return None;
+        };
+        self.open_bytes += bytes;
+        (table as Box<dyn Any>).downcast().ok().map(|table| *table)
     }
 
     /// Leaves `table` open for the next file. `has_samples` says whether this file has added any.
@@ -146,47 +151,51 @@ impl<'a> Reading<'a> {
         self.has_open_samples = Some(has_samples);
     }
 
-    fn piece(&self, offset: usize, series: SeriesSet) -> Piece {
+    fn fragment(&self, offset: usize, series: SeriesSet) -> Piece {
         self.add_span(series.span_ms());
-        Piece { place: self.place(offset), bytes: series.bytes_outside(self.pager.mapped()), series }
+        Piece { place: self.position_at(offset), bytes: series.bytes_outside(self.pager.mapped()), series }
     }
 
-    pub(super) fn place(&self, offset: usize) -> Place {
+    pub(super) fn position_at(&self, offset: usize) -> Place {
         Place { file: self.number, offset }
     }
 
-    /// Whether the sink would rather get deferred pieces of this file, whose samples take `bytes`.
+    /// Whether the sink would rather get deferred fragments of this file, whose samples take `bytes`.
     pub(super) fn defers(&self, bytes: u64) -> bool {
         self.sink.defers(bytes)
     }
 
-    /// Writes such a piece, whose samples have this span.
-    pub(super) fn write_deferred(&self, piece: DeferredPiece, span_ms: RangeInclusive<i64>) {
+    /// Writes a deferred fragment, whose samples have this span.
+    pub(super) fn write_deferred(&self, fragment: DeferredFragment, span_ms: RangeInclusive<i64>) {
         self.add_span(Some(span_ms));
-        self.sink.write_deferred(piece);
+        self.sink.write_deferred(fragment);
     }
 
     /// Records the span of samples that are left out, because they are not needed.
-    pub(super) fn skip(&self, span_ms: Option<RangeInclusive<i64>>) {
+    pub(super) fn record_skipped(&self, span_ms: Option<RangeInclusive<i64>>) {
         let mut skipped_ms = lock(&self.skipped_ms);
         *skipped_ms = joined(skipped_ms.take(), span_ms);
     }
 
-    /// Writes the piece that starts at `offset`, which is not the last of its table.
-    pub(super) fn write(&self, offset: usize, piece: SeriesSet) -> Result<()> {
-        self.sink.write(self.piece(offset, piece))
+    /// Writes the fragment that starts at `offset`, which is not the last of its table.
+    pub(super) fn write(&self, offset: usize, fragment: SeriesSet) -> Result<()> {
+        self.sink.write(self.fragment(offset, fragment))
     }
 
-    /// Writes the last piece of a table, and returns as much of the table as is still in memory.
-    pub(super) fn write_last(&self, offset: usize, piece: SeriesSet) -> Result<SeriesSet> {
-        self.sink.write_last(self.piece(offset, piece))
+    /// Writes the last fragment of a table, and returns as much of the table as is still in memory.
+    pub(super) fn write_last(&self, offset: usize, fragment: SeriesSet) -> Result<SeriesSet> {
+        self.sink.write_last(self.fragment(offset, fragment))
     }
 
     /// Takes histograms that the reader writes once it has seen all files.
-    pub(super) fn hold_back(&mut self, series: Vec<ShownSeries>) {
+    pub(super) fn hold_back(&mut self, series: Vec<ApiHistogramSeries>) {
         if !series.is_empty() {
-            self.add_span(hull(series.iter().flat_map(ShownSeries::times_ms).map(|time| time..=time)));
-            self.held_back.push(HeldBack { number: self.number, name: self.file.name.clone(), series });
+            self.add_span(hull(series.iter().flat_map(ApiHistogramSeries::times_ms).map(|time| time..=time)));
+            self.held_back.push(HeldBack {
+                file_number: self.number,
+                file_name: self.file.name.clone(),
+                series,
+            });
         }
     }
 
@@ -213,18 +222,18 @@ impl<'a> Reading<'a> {
 
     /// Reports that a further `part` of the file's `whole` has been read. Fails if the host has cancelled.
     pub(super) fn advance(&self, part: usize, whole: usize) -> Result<()> {
-        self.count(part, whole);
+        self.count_progress(part, whole);
         self.options.stop.check()
     }
 
-    fn count(&self, part: usize, whole: usize) {
+    fn count_progress(&self, part: usize, whole: usize) {
         let share = (self.file.size as f64 * part as f64 / whole.max(1) as f64) as u64;
         let counted = self.counted.fetch_add(share, Ordering::Relaxed);
         self.progress.advance(share.min(self.file.size.saturating_sub(counted)));
     }
 
     /// Records a format, a compression or an encoding that the file has.
-    pub(super) fn found(&mut self, format: impl Display) {
+    pub(super) fn record_format(&mut self, format: impl Display) {
         self.formats.push(format.to_string());
     }
 
@@ -234,12 +243,12 @@ impl<'a> Reading<'a> {
     }
 
     /// Notes times that were numbers and came out at `unlikely_ms`, or thousands of years ahead.
-    pub(super) fn doubt_epochs(&mut self, series: &SeriesSet, unlikely_ms: Range<i64>) {
+    pub(super) fn note_unlikely_epochs(&mut self, series: &SeriesSet, unlikely_ms: Range<i64>) {
         let Some(start) = series.span_ms().map(|span| *span.start()) else { return };
-        let is_unlikely = unlikely_ms.contains(&start) || start >= 100_000_000_000_000;
+        let is_unlikely = unlikely_ms.contains(&start) || start >= FAR_FUTURE_MS;
         if is_unlikely && self.options.epoch_unit.is_none() {
-            let doubt = format!("the times start at {}; if not, ", format_time(start));
-            self.note(Message::naming(doubt, Setting::EpochUnit).and(" says what they count"));
+            let note = format!("the times start at {}; if not, ", format_time(start));
+            self.note(Message::naming(note, Setting::EpochUnit).and(" says what they count"));
         }
     }
 
@@ -262,20 +271,17 @@ impl<'a> Reading<'a> {
         self.refuse_line(line_at(text, offset), reason)
     }
 
-    /// A server is asked only for what is needed, so it may well give nothing.
-    fn is_partial_by_nature(&self) -> bool {
-        matches!(self.file.location, Location::Server(_))
-    }
-
     /// What there is to tell about the file, once it has been read.
     pub(super) fn finish(mut self) -> Report {
         let skipped_ms = lock(&self.skipped_ms).take();
-        let is_partial = skipped_ms.is_some() || self.is_partial_by_nature();
+        // A server is asked only for what is needed, so it may well give nothing.
+        let is_partial = skipped_ms.is_some() || matches!(self.file.location, Location::Server(_));
         let span_ms = joined(lock(&self.written_ms).take(), skipped_ms);
-        if !self.has_open_samples.unwrap_or(span_ms.is_some()) && !is_partial {
+        let has_samples = self.has_open_samples.unwrap_or(span_ms.is_some());
+        if !has_samples && !is_partial {
             self.note("it has no samples");
         }
-        self.count(1, 1);
+        self.count_progress(1, 1);
         self.formats.reverse();
         let file = FileReport {
             name: self.file.name.clone(),

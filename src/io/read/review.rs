@@ -6,8 +6,8 @@ use hashbrown::HashMap;
 use regex::Regex;
 
 use super::cells::BEFORE_1973_MS;
-use super::layout::Layout;
-use super::reading::Reading;
+use super::layout::TableLayout;
+use super::reading::FileReading;
 use super::text::quoted;
 use crate::error::{Message, Result, Setting};
 use crate::labels::{Column, Groups, METRIC_NAME};
@@ -15,11 +15,11 @@ use crate::series::SeriesSet;
 use crate::series::arrow_histograms::START_TIMESTAMP;
 
 /// Refuses what could be read in two ways, and notes what is only unlikely.
-pub(super) fn review(reading: &mut Reading<'_>, layout: &Layout, series: &SeriesSet) -> Result<()> {
+pub(super) fn review(reading: &mut FileReading<'_>, layout: &TableLayout, series: &SeriesSet) -> Result<()> {
     let starts_early = series.span_ms().is_some_and(|span| BEFORE_1973_MS.contains(span.start()));
-    if let Some(choice) = layout.choice_of_times.as_ref().filter(|_| starts_early) {
-        let doubt = Message::from("the times are so small that they may be durations; ");
-        return Err(reading.refuse(doubt.and(choice.clone())));
+    if starts_early && let Some(choice) = &layout.choice_of_times {
+        let reason = Message::from("the times are so small that they may be durations; ");
+        return Err(reading.refuse(reason.and(choice.clone())));
     }
     for name in &layout.assumed_labels {
         if series.label_table().column(name).is_some_and(|label| holds_measurements(series, &label)) {
@@ -35,17 +35,21 @@ pub(super) fn review(reading: &mut Reading<'_>, layout: &Layout, series: &Series
         ));
     }
     let repeats_times =
-        || (0..series.len()).flat_map(|one| series.mixed_runs(one)).any(|run| run.has_duplicates());
+        || (0..series.len()).flat_map(|row| series.mixed_runs(row)).any(|run| run.has_duplicates());
     if layout.is_wide && layout.values.len() > 1 && repeats_times() {
         let note =
             Message::naming("rows repeat a time; if a numeric column is a label, use ", Setting::LabelColumn);
         reading.note(note.and(Message::naming(" or ", Setting::ValueColumn)));
     }
+    let has_mostly_single_samples = 4 * series.len() > 3 * series.sample_count();
     let is_scattered = series.len() > 2
-        && 4 * series.len() > 3 * series.sample_count()
+        && has_mostly_single_samples
         && series.span_ms().is_some_and(|span| span.start() < span.end());
     let most_varied = series.label_table().columns().iter().max_by_key(|label| label.dictionary.len());
-    if let Some(label) = most_varied.filter(|label| is_scattered && &*label.name != METRIC_NAME) {
+    if is_scattered
+        && let Some(label) = most_varied
+        && &*label.name != METRIC_NAME
+    {
         let note = format!("most series have one sample; if {} is no label, use ", quoted(&label.name));
         reading.note(Message::naming(note, Setting::IgnoreColumn));
     }
@@ -56,6 +60,7 @@ pub(super) fn review(reading: &mut Reading<'_>, layout: &Layout, series: &Series
 ///
 /// A true label, such as a window of `1m` or `5m`, shows itself by having two values at one time.
 fn holds_measurements(series: &SeriesSet, label: &Column) -> bool {
+    // Code 0 is the empty value.
     let values = label.dictionary.len() as u32 - 1;
     let with_unit = (1..=values).filter(|&code| has_unit(label.dictionary.value(code))).count();
     values > 1 && 2 * with_unit > values as usize && !has_two_values_at_once(series, label)

@@ -1,10 +1,11 @@
 //! Where every format writes the samples that it reads.
 //!
-//! A *piece* is the series of one stretch of a file. A series may have samples in many pieces, in any
-//! order of time. Pieces arrive from several threads, so only their [`Place`] tells their order.
+//! A *fragment* is the series that were read from one range of a file. A series may have samples in many
+//! fragments, in any order of time. Fragments arrive from several threads, so only their [`Place`]
+//! tells their order.
 //!
-//! A *table* is the pieces that were read by the same rules. Most files are one table; an export of
-//! InfluxDB's Flux has one for each header. A format writes a table's last piece after all its others,
+//! A *table* is the fragments that were read by the same rules. Most files are one table; an export of
+//! InfluxDB's Flux has one for each header. A format writes a table's last fragment after all its others,
 //! and ends the table before it begins the file's next one.
 
 use std::ops::Range;
@@ -17,7 +18,8 @@ use crate::error::Result;
 use crate::labels::LabelTable;
 use crate::series::SeriesSet;
 
-/// Where a piece starts in the input. Samples of one series and time count in the order of their places.
+/// Where a fragment starts in the input. Samples of one series and time count in the order of their
+/// positions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place {
     /// The number of the file, among all that are read.
@@ -26,7 +28,7 @@ pub(crate) struct Place {
     pub(crate) offset: usize,
 }
 
-/// The series of one stretch of a file.
+/// The series that were read from one range of a file.
 pub(crate) struct Piece {
     pub(crate) place: Place,
     pub(crate) series: SeriesSet,
@@ -34,8 +36,15 @@ pub(crate) struct Piece {
     pub(crate) bytes: usize,
 }
 
-/// A piece whose labels have been read, and whose samples stay in their file until a scan needs them.
-pub(crate) struct DeferredPiece {
+impl Piece {
+    /// A fragment none of whose columns lie in a mapped file.
+    pub(crate) fn owned(place: Place, series: SeriesSet) -> Self {
+        Self { place, bytes: series.bytes_outside(&[]), series }
+    }
+}
+
+/// A fragment whose labels have been read, and whose samples stay in their file until a scan needs them.
+pub(crate) struct DeferredFragment {
     pub(crate) place: Place,
     /// A row for each run of samples that belong to one series.
     pub(crate) labels: LabelTable,
@@ -45,27 +54,28 @@ pub(crate) struct DeferredPiece {
     pub(crate) columns: Box<dyn DeferredColumns>,
 }
 
-/// The timestamps and values of a [`DeferredPiece`].
+/// The timestamps and values of a [`DeferredFragment`].
 pub(crate) trait DeferredColumns: Send + Sync {
-    /// The ascending `rows`, end to end, in a `unit` that is the piece's own or finer.
+    /// The ascending `rows`, end to end, in a `unit` that is the fragment's own or finer.
     fn decode(&self, rows: &[Range<u32>], unit: TimeUnit) -> Result<(ScalarBuffer<i64>, ScalarBuffer<f64>)>;
 }
 
-/// Takes the pieces of the input, from any thread.
+/// Takes the fragments of the input, from any thread.
 pub(crate) trait Sink: Sync {
-    /// About how many bytes of text, or of decoded columns, a piece may be made from, in a file whose samples
-    /// take about `file_bytes`. Each thread works on a piece of its own, so this bounds the memory of
-    /// reading.
+    /// About how many bytes of text, or of decoded columns, a fragment may be made from, in a file whose
+    /// samples take about `file_bytes`. Each thread works on a fragment of its own, so this bounds the memory
+    /// of reading.
     fn piece_bytes(&self, file_bytes: u64) -> usize;
 
-    /// Whether all pieces stay in memory once they are written.
+    /// Whether all fragments stay in memory once they are written.
     ///
     /// If so, all that a file decodes to counts against the reader's memory budget. If not, the pages of
     /// a mapped file are given back to the system as the reader passes them.
     fn keeps_pieces(&self) -> bool;
 
-    /// Shows a file before its first piece: its number, the partitions that it lies in, and its bytes in
-    /// order. Those are read only if the sink asks for them. A pipe has been unpacked, and a file has not.
+    /// Shows a file before its first fragment: its number, the partitions that it lies in, and its bytes in
+    /// order. The bytes are read only if the sink asks for them. A pipe has been unpacked, and a file has
+    /// not.
     fn begin_file(&self, _file: usize, _partitions: &[Partition], _content: &mut dyn Iterator<Item = &[u8]>) {
     }
 
@@ -73,21 +83,22 @@ pub(crate) trait Sink: Sync {
     #[cfg(any(feature = "backfill", feature = "remote-read"))]
     fn begin_database(&self, _file: usize, _identity: String) {}
 
-    /// Takes a piece that is not the last of its table. It may be empty.
-    fn write(&self, piece: Piece) -> Result<()>;
+    /// Takes a fragment that is not the last of its table. It may be empty.
+    fn write(&self, fragment: Piece) -> Result<()>;
 
-    /// Takes the last piece of a table, and returns as much of the table as is still in memory. The
-    /// reader searches that for signs of a column that got the wrong role or unit.
-    fn write_last(&self, piece: Piece) -> Result<SeriesSet> {
-        let series = piece.series.clone();
-        self.write(piece).map(|()| series)
+    /// Takes the last fragment of a table, and returns as much of the table as is still in memory. The
+    /// reader searches it for signs of a column that got the wrong role or unit.
+    fn write_last(&self, fragment: Piece) -> Result<SeriesSet> {
+        let series = fragment.series.clone();
+        self.write(fragment)?;
+        Ok(series)
     }
 
-    /// Whether it would rather get deferred pieces of a file whose samples take `file_bytes`.
+    /// Whether it would rather get deferred fragments of a file whose samples take `file_bytes`.
     fn defers(&self, _file_bytes: u64) -> bool {
         false
     }
 
-    /// Takes such a piece, before any other piece of its file.
-    fn write_deferred(&self, _piece: DeferredPiece) {}
+    /// Takes a deferred fragment, before any other fragment of its file.
+    fn write_deferred(&self, _fragment: DeferredFragment) {}
 }

@@ -1,21 +1,26 @@
 //! Encodings and lines of the text formats.
 
-use std::io::{self, Read};
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use encoding_rs_io::DecodeReaderBytes;
-
-use super::bytes::{Content, spool};
+use super::bytes::{Unpacked, spool};
 use super::mapping::Pager;
 
 /// The content in UTF-8, if `bytes` are UTF-16.
-pub(super) fn from_utf16(bytes: &[u8], pager: &Pager) -> Option<io::Result<Content>> {
-    let missing_mark: &[u8] = match bytes {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => &[],
-        [1..=0x7f, 0, 1..=0x7f, 0, ..] => &[0xff, 0xfe],
-        [0, 1..=0x7f, 0, 1..=0x7f, ..] => &[0xfe, 0xff],
-        _ => return None,
-    };
-    Some(spool(DecodeReaderBytes::new(missing_mark.chain(pager.reader(bytes)))))
+pub(super) fn from_utf16(bytes: &[u8], pager: &Pager) -> Option<Unpacked> {
+    let encoding = utf16_encoding(bytes)?;
+    let decoder = DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(pager.reader(bytes));
+    Some(Unpacked { format: "UTF-16", content: spool(decoder) })
+}
+
+/// The kind of UTF-16 that `bytes` are in, if any. A byte-order mark tells it, and so do two ASCII characters
+/// at the start, each of which has a zero byte on one side.
+fn utf16_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
+    match bytes {
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, 1..=0x7f, 0, ..] => Some(UTF_16LE),
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, 1..=0x7f, ..] => Some(UTF_16BE),
+        _ => None,
+    }
 }
 
 /// The byte that ends lines: a carriage return only in text that has no line feed.
@@ -26,8 +31,10 @@ pub(super) fn line_end(text: &[u8]) -> u8 {
 /// Each line that is not blank, trimmed, with the offset at which it starts.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> + Clone {
     let all = text.split_inclusive(char::from(line_end(text.as_bytes()))).scan(0, |offset, line| {
+        let start = *offset;
+        *offset += line.len();
         // Joined files have a byte-order mark each.
-        Some((std::mem::replace(offset, *offset + line.len()), line.trim_start_matches('\u{feff}').trim()))
+        Some((start, line.trim_start_matches('\u{feff}').trim()))
     });
     all.filter(|(_, line)| !line.is_empty())
 }

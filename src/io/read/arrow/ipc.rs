@@ -10,32 +10,34 @@ use arrow_ipc::reader::{FileDecoder, StreamDecoder, read_footer_length};
 use arrow_schema::ArrowError;
 
 use super::refusal::decoded;
-use super::table::Table;
+use super::table::ArrowTable;
 use crate::error::Result;
-use crate::io::read::reading::Reading;
+use crate::io::read::reading::FileReading;
 
 const END_OF_STREAM: [u8; 8] = [0xff, 0xff, 0xff, 0xff, 0, 0, 0, 0];
 
-/// A batch, and the bytes that it was decoded from.
-type Decoded = Result<(RecordBatch, Buffer), ArrowError>;
+/// A compressed message is taken to unpack to at most this many times its size, for slicing its batch.
+const USUAL_EXPANSION: usize = 8;
 
-pub(in crate::io::read) fn read_file(reading: &mut Reading<'_>, content: &Buffer) -> Result<()> {
-    reading.found("Arrow IPC file");
-    expect_our_byte_order(reading, footer_of(content).and_then(|(footer, _)| footer.schema()))?;
-    let blocks = footer_of(content)
+/// A batch, and the bytes that it was decoded from.
+type DecodedMessage = Result<(RecordBatch, Buffer), ArrowError>;
+
+pub(in crate::io::read) fn read_file(reading: &mut FileReading<'_>, content: &Buffer) -> Result<()> {
+    reading.record_format("Arrow IPC file");
+    // The lack of a footer is reported when the file is decoded.
+    let footer = footer_of(content).map(|(footer, _)| footer);
+    expect_our_byte_order(reading, footer.and_then(|footer| footer.schema()))?;
+    let blocks = footer
         .into_iter()
-        .flat_map(|(footer, _)| footer.dictionaries().into_iter().chain(footer.recordBatches()).flatten());
-    let bytes = expect_room(
-        reading,
-        content.len(),
-        blocks.filter_map(|block| Some(measure(content.get(block.offset() as usize..)?)?.0)),
-    )?;
+        .flat_map(|footer| footer.dictionaries().into_iter().chain(footer.recordBatches()).flatten());
+    let messages = blocks.filter_map(|block| measure(content.get(block.offset() as usize..)?));
+    let bytes = expect_room(reading, content.len(), messages.map(|(unpacked, _)| unpacked))?;
     let batches = decoded(&reading.file.name, || decode_file(content))?;
     read_batches(reading, batches, content.len(), bytes)
 }
 
-pub(in crate::io::read) fn read_stream(reading: &mut Reading<'_>, content: &Buffer) -> Result<()> {
-    reading.found("Arrow IPC stream");
+pub(in crate::io::read) fn read_stream(reading: &mut FileReading<'_>, content: &Buffer) -> Result<()> {
+    reading.record_format("Arrow IPC stream");
     // A stream's first message is its schema, after a marker and a length.
     let first = content.get(8..).and_then(|message| arrow_ipc::root_as_message(message).ok());
     expect_our_byte_order(reading, first.and_then(|message| message.header_as_schema()))?;
@@ -49,7 +51,7 @@ pub(in crate::io::read) fn read_stream(reading: &mut Reading<'_>, content: &Buff
 }
 
 /// The decoder does not swap bytes, and would read every number wrongly.
-fn expect_our_byte_order(reading: &Reading<'_>, schema: Option<arrow_ipc::Schema<'_>>) -> Result<()> {
+fn expect_our_byte_order(reading: &FileReading<'_>, schema: Option<arrow_ipc::Schema<'_>>) -> Result<()> {
     if schema.is_some_and(|schema| !schema.endianness().equals_to_target_endianness()) {
         return Err(
             reading.refuse("it was written with another byte order (endianness); convert it to Parquet")
@@ -65,6 +67,7 @@ fn measure(bytes: &[u8]) -> Option<(u64, &[u8])> {
     let body = rest.get(u32::from_le_bytes(*len) as usize..)?;
     let batch = message.header_as_record_batch().or_else(|| message.header_as_dictionary_batch()?.data());
     let buffers = batch.filter(|batch| batch.compression().is_some()).and_then(|batch| batch.buffers());
+    // A compressed buffer starts with its unpacked length, or with -1 if it is stored as it is.
     let lens = buffers.iter().flatten().filter(|buffer| buffer.length() > 0).filter_map(|buffer| {
         i64::from_le_bytes(*body.get(buffer.offset() as usize..)?.first_chunk()?).try_into().ok()
     });
@@ -73,7 +76,11 @@ fn measure(bytes: &[u8]) -> Option<(u64, &[u8])> {
 
 /// Checks what each message says that it unpacks to, since the decoder allocates that much unseen.
 /// Returns about how much the file of `len` bytes decodes to.
-fn expect_room(reading: &mut Reading<'_>, len: usize, unpacked: impl Iterator<Item = u64>) -> Result<u64> {
+fn expect_room(
+    reading: &mut FileReading<'_>,
+    len: usize,
+    unpacked: impl Iterator<Item = u64>,
+) -> Result<u64> {
     let mut total = 0_u64;
     let mut largest = 0;
     for bytes in unpacked {
@@ -81,22 +88,23 @@ fn expect_room(reading: &mut Reading<'_>, len: usize, unpacked: impl Iterator<It
         largest = largest.max(bytes);
     }
     let bytes = total.max(len as u64);
-    reading.announce(bytes);
+    reading.size_fragments_for(bytes);
     reading.expect_room_to_keep(total)?;
-    reading.expect_room_to_decode(largest).map(|()| bytes)
+    reading.expect_room_to_decode(largest)?;
+    Ok(bytes)
 }
 
-/// Writes the `batches` of a file of `len` bytes, which decodes to `decoded_bytes`. Small ones share a piece,
-/// and a large one is sliced.
+/// Writes the `batches` of a file of `len` bytes, which decodes to `decoded_bytes`. Small batches share a
+/// fragment, and a large batch is sliced.
 fn read_batches(
-    reading: &mut Reading<'_>,
-    mut batches: impl Iterator<Item = Decoded>,
+    reading: &mut FileReading<'_>,
+    mut batches: impl Iterator<Item = DecodedMessage>,
     len: usize,
     decoded_bytes: u64,
 ) -> Result<()> {
     let mut table = None;
     let mut row = 0;
-    // How many bytes the open piece holds at most, and the parts of the file that they come from.
+    // How many bytes the open fragment holds at most, and the parts of the file that they come from.
     let mut held_bytes = 0_usize;
     let mut held_messages: Vec<Buffer> = Vec::new();
     while let Some((batch, message)) = decoded(&reading.file.name, || batches.next().transpose())? {
@@ -104,54 +112,56 @@ fn read_batches(
         // This is an upper bound, since it counts all of any buffer that the batch shares, even the file's.
         let bytes = batch.get_array_memory_size();
         // The size of the message keeps a shared buffer from cutting a small batch into single rows.
-        let slices = bytes.min(message.len().saturating_mul(8)) / reading.piece_bytes + 1;
+        let slices = bytes.min(message.len().saturating_mul(USUAL_EXPANSION)) / reading.piece_bytes + 1;
         let slice_rows = rows.div_ceil(slices).max(1);
         for first in (0..rows).step_by(slice_rows) {
             let slice = batch.slice(first, slice_rows.min(rows - first));
             let table = match &mut table {
                 Some(table) => table,
-                None => table.insert(Table::new(reading, &slice)?.resumed(reading, decoded_bytes)),
+                None => table.insert(ArrowTable::new(reading, &slice)?.resumed(reading, decoded_bytes)),
             };
             if held_bytes.saturating_add(bytes) > reading.piece_bytes {
-                table.write_piece(reading)?;
+                table.write_fragment(reading)?;
                 for message in held_messages.drain(..) {
                     reading.pager.release(&message);
                 }
                 held_bytes = 0;
             }
-            table.add(reading, &slice.columns().iter().cloned().map(Some).collect::<Vec<_>>(), row)?;
+            table.add_batch(reading, &slice, row)?;
             held_bytes = held_bytes.saturating_add(bytes);
             held_messages.push(message.clone());
             row += slice.num_rows();
         }
         reading.advance(message.len(), len)?;
     }
-    table.map_or(Ok(()), |table| table.finish(reading))
+    match table {
+        Some(table) => table.finish(reading),
+        None => Ok(()),
+    }
 }
 
-fn decode_stream(mut rest: Buffer) -> impl Iterator<Item = Decoded> {
+fn decode_stream(mut rest: Buffer) -> impl Iterator<Item = DecodedMessage> {
     let mut decoder = StreamDecoder::new();
     std::iter::from_fn(move || {
         let before = rest.clone();
         while !rest.is_empty() {
             if let Some(batch) = decoder.decode(&mut rest).transpose() {
-                return Some(
-                    batch.map(|batch| (batch, before.slice_with_length(0, before.len() - rest.len()))),
-                );
+                let message = before.slice_with_length(0, before.len() - rest.len());
+                return Some(batch.map(|batch| (batch, message)));
             }
         }
         decoder.finish().err().map(Err)
     })
 }
 
-/// With its offset.
+/// The footer of a file, and the offset at which it starts.
 fn footer_of(bytes: &[u8]) -> Option<(arrow_ipc::Footer<'_>, usize)> {
     let (body, trailer) = bytes.split_last_chunk()?;
     let start = body.len().checked_sub(read_footer_length(*trailer).ok()?)?;
     Some((arrow_ipc::root_as_footer(&body[start..]).ok()?, start))
 }
 
-fn decode_file(bytes: &Buffer) -> Result<impl Iterator<Item = Decoded>, ArrowError> {
+fn decode_file(bytes: &Buffer) -> Result<impl Iterator<Item = DecodedMessage>, ArrowError> {
     let damaged = || ArrowError::IpcError("its footer is missing or wrong".to_owned());
     let (footer, footer_start) = footer_of(bytes).ok_or_else(damaged)?;
     let mut decoder =
@@ -167,7 +177,8 @@ fn decode_file(bytes: &Buffer) -> Result<impl Iterator<Item = Decoded>, ArrowErr
     }
     let blocks = footer.recordBatches().into_iter().flatten();
     Ok(blocks.filter_map(move |block| {
-        let decode = |content: Buffer| Ok(decoder.read_record_batch(block, &content)?.zip(Some(content)));
-        content(block).ok_or_else(damaged).and_then(decode).transpose()
+        let Some(message) = content(block) else { return Some(Err(damaged())) };
+        let batch = decoder.read_record_batch(block, &message).transpose()?;
+        Some(batch.map(|batch| (batch, message)))
     }))
 }

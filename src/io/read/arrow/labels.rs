@@ -11,18 +11,18 @@ use hashbrown::HashMap;
 
 use super::encoded::as_dictionary;
 use super::numbers::{texts, unreadable};
-use super::refusal::Refusal;
+use super::refusal::ArrayRefusal;
 use crate::series::arrow_labels::label_column;
 use crate::series::label_runs::LabelColumn;
 
 /// A column whose cells are lists of items.
-pub(super) struct Lists {
+pub(super) struct ListColumn {
     pub(super) items: ArrayRef,
     /// The items of each row. A null has none.
     pub(super) rows: Vec<Range<usize>>,
 }
 
-impl Lists {
+impl ListColumn {
     pub(super) fn of(array: &dyn Array) -> Option<Self> {
         fn between<O: ArrowNativeType>(offsets: &[O]) -> Vec<Range<usize>> {
             offsets.windows(2).map(|pair| pair[0].as_usize()..pair[1].as_usize()).collect()
@@ -44,25 +44,29 @@ impl Lists {
             }
             _ => return None,
         };
-        (0..array.len()).filter(|&row| array.is_null(row)).for_each(|row| rows[row] = 0..0);
+        for (row, items) in rows.iter_mut().enumerate() {
+            if array.is_null(row) {
+                *items = 0..0;
+            }
+        }
         Some(Self { items, rows })
     }
 }
 
-/// In any encoding.
+/// Whether `array` holds strings, in any encoding.
 fn holds_strings(array: &ArrayRef) -> bool {
     label_column(as_dictionary(array).as_ref().unwrap_or(array)).is_some()
 }
 
 /// A label column whose cells have become strings.
-pub(super) enum Spelled {
+pub(super) enum TextLabels {
     One { name: String, values: ArrayRef },
     Map { rows: Vec<Range<usize>>, names: ArrayRef, values: ArrayRef },
 }
 
-impl Spelled {
+impl TextLabels {
     /// A struct gives a column per field. Polars keeps a map as a list of structs.
-    pub(super) fn of(name: &str, array: &ArrayRef) -> Result<Vec<Self>, Refusal> {
+    pub(super) fn of(name: &str, array: &ArrayRef) -> Result<Vec<Self>, ArrayRefusal> {
         if let Some(fields) = array.as_struct_opt() {
             // Other structs, such as native histograms, are not labels.
             let is_text = |column: &ArrayRef| holds_strings(column) || column.data_type().is_integer();
@@ -75,10 +79,10 @@ impl Spelled {
             };
             return fields.iter().zip(&columns).map(one).collect();
         }
-        let Some(Lists { items, rows }) = Lists::of(array) else {
+        let Some(ListColumn { items, rows }) = ListColumn::of(array) else {
             return Ok(vec![Self::One { name: name.to_owned(), values: texts(array)? }]);
         };
-        let spell = |array| texts(array).map_err(|(_, reason)| (None, reason));
+        let spell = |array| texts(array).map_err(ArrayRefusal::without_row);
         match items.as_struct_opt().map(|entries| entries.columns()) {
             Some([names, values]) if holds_strings(names) => {
                 Ok(vec![Self::Map { rows, names: spell(names)?, values: spell(values)? }])
@@ -87,29 +91,29 @@ impl Spelled {
         }
     }
 
-    pub(super) fn cells(&self) -> Option<Cells<'_>> {
+    pub(super) fn cells(&self) -> Option<LabelCells<'_>> {
         Some(match self {
-            Self::One { name, values } => Cells::One(name, label_column(values)?),
+            Self::One { name, values } => LabelCells::One { name, values: label_column(values)? },
             Self::Map { rows, names, values } => {
-                Cells::Map(rows, [label_column(names)?, label_column(values)?])
+                LabelCells::Map { rows, names: label_column(names)?, values: label_column(values)? }
             }
         })
     }
 }
 
-/// Access to a [`Spelled`] column.
-pub(super) enum Cells<'a> {
-    One(&'a str, Box<dyn LabelColumn + 'a>),
-    Map(&'a [Range<usize>], [Box<dyn LabelColumn + 'a>; 2]),
+/// Access to a [`TextLabels`] column.
+pub(super) enum LabelCells<'a> {
+    One { name: &'a str, values: Box<dyn LabelColumn + 'a> },
+    Map { rows: &'a [Range<usize>], names: Box<dyn LabelColumn + 'a>, values: Box<dyn LabelColumn + 'a> },
 }
 
-impl Cells<'_> {
+impl LabelCells<'_> {
     /// Adds the labels of `row`.
     #[inline]
     pub(super) fn add<'a>(&'a self, row: usize, labels: &mut Vec<(&'a str, &'a str)>) {
         match self {
-            Self::One(name, values) => labels.push((name, values.value(row))),
-            Self::Map(rows, [names, values]) => {
+            Self::One { name, values } => labels.push((name, values.value(row))),
+            Self::Map { rows, names, values } => {
                 labels.extend(rows[row].clone().map(|item| (names.value(item), values.value(item))));
             }
         }
@@ -118,15 +122,15 @@ impl Cells<'_> {
     /// The column's values, if it is that of the label `name`.
     pub(super) fn of_label(&self, name: &str) -> Option<&dyn LabelColumn> {
         match self {
-            Self::One(own, values) if *own == name => Some(&**values),
+            Self::One { name: own, values } if *own == name => Some(&**values),
             _ => None,
         }
     }
 
-    /// A number for each of `rows`, and a bound on those. Rows with the same number have the same labels
-    /// here.
+    /// A code for each of `rows`, and how many codes there may be. Rows with the same code have the same
+    /// labels in this column.
     pub(super) fn codes(&self, rows: &[u32]) -> (Vec<u32>, usize) {
-        if let Self::One(_, values) = self
+        if let Self::One { values, .. } = self
             && let Some(keys) = values.keys(rows)
         {
             return keys;
@@ -146,8 +150,8 @@ impl Cells<'_> {
     #[inline]
     pub(super) fn run_end(&self, within: Range<usize>) -> usize {
         match self {
-            Self::One(_, values) => values.run_end(within),
-            Self::Map(rows, [names, values]) => {
+            Self::One { values, .. } => values.run_end(within),
+            Self::Map { rows, names, values } => {
                 let entries =
                     |row: usize| rows[row].clone().map(|item| (names.value(item), values.value(item)));
                 within.clone().find(|&row| !entries(row).eq(entries(within.start))).unwrap_or(within.end)

@@ -1,5 +1,6 @@
 //! The formats that decode to Arrow arrays.
 
+mod batch;
 mod deferred;
 mod encoded;
 pub(super) mod ipc;

@@ -12,26 +12,26 @@ use parquet::file::statistics::Statistics;
 use windrow_kernels::TimeUnit;
 
 use super::times::ticks;
-use crate::io::read::layout::{Layout, Pairs};
+use crate::io::read::layout::{LabelPairs, TableLayout};
 use crate::io::read::loaded::{hull, joined};
 use crate::io::read::options::Options;
 use crate::labels::{METRIC_NAME, Matcher};
-use crate::time::whole_milliseconds;
+use crate::time::{meet, whole_milliseconds};
 
 /// The columns to read of one row group.
 #[derive(Clone)]
-pub(super) struct Part {
+pub(super) struct RowGroupProjection {
     pub(super) group: usize,
     pub(super) first_row: usize,
     pub(super) rows: usize,
     pub(super) columns: Vec<usize>,
     /// The labels that have one text in all rows, and so need no decoding.
     pub(super) constants: Vec<(usize, String)>,
-    /// Whether the rows just before it are read later, and so must not share a piece with it.
+    /// Whether the rows just before it are read later, and so must not share a fragment with it.
     pub(super) follows_deferred: bool,
 }
 
-impl Part {
+impl RowGroupProjection {
     /// A table's columns for this many `rows`, with only the constant ones filled in.
     pub(super) fn constant_columns(&self, width: usize, rows: usize) -> Vec<Option<ArrayRef>> {
         let mut columns = vec![None; width];
@@ -47,31 +47,30 @@ impl Part {
 /// What to read, and the span of the samples that this leaves out.
 ///
 /// The span sets a query's default times, so only samples whose span is known are left out.
-pub(super) fn needed_parts(
+pub(super) fn needed_projections(
     options: &Options,
     metadata: &ArrowReaderMetadata,
-    layout: &Layout,
-) -> (Vec<Part>, Option<RangeInclusive<i64>>) {
+    layout: &TableLayout,
+) -> (Vec<RowGroupProjection>, Option<RangeInclusive<i64>>) {
     let is_selective = options.selectors.is_some() || options.times_ms.is_some();
-    let mut parts = Vec::new();
+    let mut projections = Vec::new();
     let mut skipped_ms = None;
     let mut first_row = 0_usize;
     let leaves = leaves(metadata);
     for (index, group) in metadata.metadata().row_groups().iter().enumerate() {
         let rows = usize::try_from(group.num_rows()).unwrap_or(usize::MAX);
-        let group = Group { options, metadata, layout, group, leaves: &leaves };
+        let group = GroupStatistics { options, metadata, layout, group, leaves: &leaves };
         let mut values: Vec<_> = layout.values.iter().collect();
-        if let Some(span) = is_selective.then(|| group.span_ms()).flatten() {
-            let is_timely = |times: &RangeInclusive<i64>| crate::time::meet(times, &span);
-            values.retain(|(_, labels)| {
-                options.times_ms.as_ref().is_none_or(is_timely) && group.may_be_selected(labels)
-            });
+        if is_selective && let Some(span) = group.span_ms() {
+            let meets_times = options.times_ms.as_ref().is_none_or(|times| meet(times, &span));
+            values.retain(|(_, labels)| meets_times && group.may_be_selected(labels));
             if values.len() < layout.values.len() {
                 skipped_ms = joined(skipped_ms, Some(span));
             }
         }
         if !values.is_empty() {
-            let mut columns: Vec<_> = values.iter().map(|value| value.0).chain([layout.time]).collect();
+            let mut columns: Vec<_> =
+                values.iter().map(|&&(column, _)| column).chain([layout.time]).collect();
             columns.extend(layout.histograms.into_iter().chain(layout.starts));
             let mut constants = Vec::new();
             for &(column, _) in &layout.labels {
@@ -80,13 +79,21 @@ pub(super) fn needed_parts(
                     None => columns.push(column),
                 }
             }
-            parts.push(Part { group: index, first_row, rows, columns, constants, follows_deferred: false });
+            projections.push(RowGroupProjection {
+                group: index,
+                first_row,
+                rows,
+                columns,
+                constants,
+                follows_deferred: false,
+            });
         }
         first_row = first_row.saturating_add(rows);
     }
-    (parts, skipped_ms)
+    (projections, skipped_ms)
 }
 
+/// For each column, its number among Parquet's leaf columns. `None` for a nested column.
 fn leaves(metadata: &ArrowReaderMetadata) -> Vec<Option<usize>> {
     let mut leaves = vec![None; metadata.schema().fields().len()];
     for leaf in 0..metadata.parquet_schema().num_columns() {
@@ -96,24 +103,26 @@ fn leaves(metadata: &ArrowReaderMetadata) -> Vec<Option<usize>> {
     leaves
 }
 
-/// The span and the unit of a part's times, if the statistics show that every row has a time and a float in
-/// each needed column of values, and nothing else.
+/// The span and the unit of a row group's times, if the statistics show that every row has a time and a float
+/// in each needed column of values, and nothing else.
 pub(super) fn plain_times(
     options: &Options,
     metadata: &ArrowReaderMetadata,
-    layout: &Layout,
-    part: &Part,
+    layout: &TableLayout,
+    projection: &RowGroupProjection,
 ) -> Option<(RangeInclusive<i64>, TimeUnit)> {
-    let group = Group {
+    let group = GroupStatistics {
         options,
         metadata,
         layout,
-        group: metadata.metadata().row_group(part.group),
+        group: metadata.metadata().row_group(projection.group),
         leaves: &leaves(metadata),
     };
-    let mut values = layout.values.iter().map(|value| value.0).filter(|column| part.columns.contains(column));
-    let has_floats = values.all(|column| group.data_type(column).is_numeric() && group.is_full(column));
-    let has_extras = layout.histograms.into_iter().chain(layout.starts).any(|column| !group.is_blank(column));
+    let mut values =
+        layout.values.iter().map(|&(column, _)| column).filter(|column| projection.columns.contains(column));
+    let has_floats = values.all(|column| group.data_type(column).is_numeric() && group.has_no_nulls(column));
+    let has_extras =
+        layout.histograms.into_iter().chain(layout.starts).any(|column| !group.has_only_nulls(column));
     let [(_, first_unit), (_, unit)] = group.time_bounds()?;
     // Other times get the coarsest unit that holds them all, which the least and the greatest do not tell.
     let has_one_unit = match group.data_type(layout.time) {
@@ -121,20 +130,22 @@ pub(super) fn plain_times(
         other => matches!(other, DataType::Int64 | DataType::Int32 | DataType::UInt32),
     };
     let is_plain =
-        has_floats && has_one_unit && !has_extras && group.is_full(layout.time) && first_unit == unit;
-    group.span_ms().filter(|_| is_plain).map(|span| (span, unit))
+        has_floats && has_one_unit && !has_extras && group.has_no_nulls(layout.time) && first_unit == unit;
+    let span = group.span_ms()?;
+    is_plain.then_some((span, unit))
 }
 
-struct Group<'a> {
+/// What the statistics of one row group tell.
+struct GroupStatistics<'a> {
     options: &'a Options,
     metadata: &'a ArrowReaderMetadata,
-    layout: &'a Layout,
+    layout: &'a TableLayout,
     group: &'a RowGroupMetaData,
-    /// Where each column that is not nested is among Parquet's.
+    /// As [`leaves`] gives them.
     leaves: &'a [Option<usize>],
 }
 
-impl Group<'_> {
+impl GroupStatistics<'_> {
     fn data_type(&self, column: usize) -> &DataType {
         self.metadata.schema().field(column).data_type()
     }
@@ -148,12 +159,12 @@ impl Group<'_> {
         self.layout.labels.iter().any(|&(column, _)| self.leaves[column].is_none())
     }
 
-    fn is_full(&self, column: usize) -> bool {
+    fn has_no_nulls(&self, column: usize) -> bool {
         self.statistics(column).and_then(Statistics::null_count_opt) == Some(0)
     }
 
     /// Whether a column, which may be nested, has nothing but nulls.
-    fn is_blank(&self, column: usize) -> bool {
+    fn has_only_nulls(&self, column: usize) -> bool {
         let chunks = self.group.columns().iter().enumerate();
         let mut own =
             chunks.filter(|&(leaf, _)| self.metadata.parquet_schema().get_column_root_idx(leaf) == column);
@@ -164,9 +175,13 @@ impl Group<'_> {
 
     /// The span of the samples, if it is that of the times: every row must hold one.
     fn span_ms(&self) -> Option<RangeInclusive<i64>> {
-        let has_samples =
-            |&(column, _): &(usize, Pairs)| self.data_type(column).is_numeric() && self.is_full(column);
-        let bounds = self.time_bounds().filter(|_| self.layout.values.iter().any(has_samples))?;
+        let has_samples = |&(column, _): &(usize, LabelPairs)| {
+            self.data_type(column).is_numeric() && self.has_no_nulls(column)
+        };
+        let bounds = self.time_bounds()?;
+        if !self.layout.values.iter().any(has_samples) {
+            return None;
+        }
         hull(bounds.map(|(ticks, unit)| whole_milliseconds(ticks, ticks, unit)))
     }
 
@@ -189,7 +204,7 @@ impl Group<'_> {
     }
 
     /// Whether a selector may match a series in the column of values that has these `constants`.
-    fn may_be_selected(&self, constants: &Pairs) -> bool {
+    fn may_be_selected(&self, constants: &LabelPairs) -> bool {
         let may_match = |matcher: &Matcher| match constants.iter().find(|(name, _)| name == matcher.label()) {
             Some((name, _)) if name == METRIC_NAME && self.has_map() => true,
             Some((_, value)) if !value.is_empty() => matcher.matches(value),
@@ -202,8 +217,11 @@ impl Group<'_> {
     /// The least and the greatest text in a column.
     fn text_bounds(&self, column: usize) -> Option<(&[u8], &[u8])> {
         let is_text = matches!(self.data_type(column), DataType::Dictionary(_, values) if values.is_string());
+        let statistics = self.statistics(column)?;
         // Old writers compared bytes with a sign.
-        let statistics = self.statistics(column).filter(|found| is_text && !found.is_min_max_deprecated())?;
+        if !is_text || statistics.is_min_max_deprecated() {
+            return None;
+        }
         statistics.min_bytes_opt().zip(statistics.max_bytes_opt())
     }
 
@@ -211,15 +229,19 @@ impl Group<'_> {
     fn only_text(&self, column: usize) -> Option<&str> {
         let is_exact =
             self.statistics(column).is_some_and(|found| found.min_is_exact() && found.max_is_exact());
-        let (least, greatest) = self.text_bounds(column).filter(|_| is_exact && self.is_full(column))?;
-        str::from_utf8(least).ok().filter(|_| least == greatest)
+        let (least, greatest) = self.text_bounds(column)?;
+        if is_exact && self.has_no_nulls(column) && least == greatest {
+            str::from_utf8(least).ok()
+        } else {
+            None
+        }
     }
 
-    /// `None` if the statistics do not tell.
+    /// Whether some row may pass `matcher`. `None` if the statistics do not tell.
     fn may_match(&self, matcher: &Matcher) -> Option<bool> {
         let &(column, _) = self.layout.labels.iter().find(|(_, name)| name == matcher.label())?;
         let (least, greatest) = self.text_bounds(column)?;
-        if !self.is_full(column) || least.is_empty() {
+        if !self.has_no_nulls(column) || least.is_empty() {
             // Where the cell is blank, a map may still give the label.
             if self.has_map() || matcher.matches("") {
                 return None;
@@ -228,6 +250,9 @@ impl Group<'_> {
         if matcher.is_equality() {
             return Some((least..=greatest).contains(&matcher.value().as_bytes()));
         }
-        (least == greatest).then_some(matcher.matches(str::from_utf8(least).ok()?))
+        if least != greatest {
+            return None;
+        }
+        Some(matcher.matches(str::from_utf8(least).ok()?))
     }
 }

@@ -12,26 +12,26 @@ use parquet::arrow::arrow_reader::{
 };
 use rayon::prelude::*;
 
-use super::pruning::Part;
+use super::pruning::RowGroupProjection;
 use super::refusal::decoded;
 use crate::error::Result;
 use crate::io::parallel::in_order;
 use crate::io::read::loaded::hull;
 use crate::io::read::mapping::Pager;
-use crate::io::read::reading::Reading;
+use crate::io::read::reading::FileReading;
 
 /// Large, since a series that spans batches is joined again by every query.
 const BATCH_ROWS: usize = 1 << 20;
 
 /// A Parquet file whose metadata has been read.
-pub(super) struct File {
+pub(super) struct ParquetFile {
     content: Bytes,
     pub(super) metadata: ArrowReaderMetadata,
-    pub(super) pager: Pager,
+    pager: Pager,
 }
 
-impl File {
-    pub(super) fn open(reading: &Reading<'_>, content: &Buffer) -> Result<Self> {
+impl ParquetFile {
+    pub(super) fn open(reading: &FileReading<'_>, content: &Buffer) -> Result<Self> {
         let content = Bytes::from(content.clone());
         let metadata =
             decoded(&reading.file.name, || ArrowReaderMetadata::load(&content, ArrowReaderOptions::new()))?;
@@ -63,13 +63,10 @@ impl File {
         };
         let columns = self.metadata.schema().fields().iter().enumerate().map(|(column, field)| {
             let first = match field.data_type() {
-                DataType::Dictionary(..) => self
-                    .reader([column])
-                    .with_row_groups(vec![group])
-                    .with_batch_size(1)
-                    .build()?
-                    .next()
-                    .transpose()?,
+                DataType::Dictionary(..) => {
+                    let builder = self.reader([column]).with_row_groups(vec![group]).with_batch_size(1);
+                    builder.build()?.next().transpose()?
+                }
                 _ => None,
             };
             let null = || arrow_array::new_null_array(field.data_type(), 1);
@@ -79,20 +76,22 @@ impl File {
     }
 
     /// The most cells that a column of the row group has. Lists have more cells than rows.
-    pub(super) fn longest_column(&self, part: &Part) -> u64 {
-        let chunks = self.metadata.metadata().row_group(part.group).columns().iter();
-        chunks.map(|chunk| chunk.num_values().unsigned_abs()).fold(part.rows as u64, u64::max)
+    pub(super) fn longest_column(&self, projection: &RowGroupProjection) -> u64 {
+        let chunks = self.metadata.metadata().row_group(projection.group).columns().iter();
+        chunks.map(|chunk| chunk.num_values().unsigned_abs()).fold(projection.rows as u64, u64::max)
     }
 
     /// About how much memory the needed columns of the row group take once they are decoded.
-    pub(super) fn decoded_bytes(&self, part: &Part) -> f64 {
-        self.longest_column(part).max(1) as f64
-            * ((part.columns.len() + part.constants.len()) * size_of::<f64>()) as f64
+    pub(super) fn decoded_bytes(&self, projection: &RowGroupProjection) -> f64 {
+        let row_bytes = (projection.columns.len() + projection.constants.len()) * size_of::<f64>();
+        self.longest_column(projection).max(1) as f64 * row_bytes as f64
     }
 
     /// Lets go of the pages from the first of these row groups to the last.
-    pub(super) fn release(&self, parts: &[Part]) {
-        let chunks = parts.iter().flat_map(|part| self.metadata.metadata().row_group(part.group).columns());
+    pub(super) fn release(&self, projections: &[RowGroupProjection]) {
+        let chunks = projections
+            .iter()
+            .flat_map(|projection| self.metadata.metadata().row_group(projection.group).columns());
         let ranges =
             chunks.map(|chunk| chunk.byte_range()).map(|(start, len)| start..=start.saturating_add(len));
         let bytes =
@@ -120,27 +119,28 @@ fn with_dictionaries(metadata: ArrowReaderMetadata) -> ArrowReaderMetadata {
     ArrowReaderMetadata::try_new(Arc::clone(metadata.metadata()), options).unwrap_or(metadata)
 }
 
-/// Decodes one row group: all at once if it fits in a piece, and else a piece at a time.
-pub(super) struct RowGroup<'a> {
-    file: &'a File,
-    part: &'a Part,
+/// Decodes one row group: all at once if it fits in a fragment, and else a fragment at a time.
+pub(super) struct RowGroupDecoder<'a> {
+    file: &'a ParquetFile,
+    projection: &'a RowGroupProjection,
     /// How many rows one call of [`decode`](Self::decode) gives at most.
-    step_rows: usize,
+    rows_per_call: usize,
     batch_rows: usize,
     decoded_rows: usize,
-    decoders: Vec<Decoder>,
+    decoders: Vec<ColumnDecoder>,
 }
 
 /// Decodes some columns of a row group, on one thread.
-struct Decoder {
+struct ColumnDecoder {
     /// In the order of the file, which is the order in which the reader gives them.
     columns: Vec<usize>,
-    /// It holds a page and a dictionary for each column, so it exists only between two steps.
+    /// It holds a page and a dictionary for each column, so it exists only between two calls of
+    /// `decode`.
     reader: Option<ParquetRecordBatchReader>,
 }
 
 /// Consecutive rows of a row group.
-pub(super) struct Batch {
+pub(super) struct DecodedRows {
     /// The number of its first row in the file.
     pub(super) first_row: usize,
     pub(super) rows: usize,
@@ -148,25 +148,30 @@ pub(super) struct Batch {
     arrays: Vec<(usize, ArrayRef)>,
 }
 
-impl<'a> RowGroup<'a> {
-    /// Shares the needed columns of `part` among threads, `columns_per_thread` to each.
-    pub(super) fn new(file: &'a File, part: &'a Part, piece_bytes: usize, columns_per_thread: usize) -> Self {
-        let pieces = file.decoded_bytes(part) / piece_bytes as f64;
-        let step_rows = if pieces <= 1.0 {
-            part.rows
+impl<'a> RowGroupDecoder<'a> {
+    /// Shares the needed columns of `projection` among threads, `columns_per_thread` to each.
+    pub(super) fn new(
+        file: &'a ParquetFile,
+        projection: &'a RowGroupProjection,
+        piece_bytes: usize,
+        columns_per_thread: usize,
+    ) -> Self {
+        let fragments = file.decoded_bytes(projection) / piece_bytes as f64;
+        let rows_per_call = if fragments <= 1.0 {
+            projection.rows
         } else {
-            ((part.rows as f64 / pieces) as usize).clamp(1, BATCH_ROWS)
+            ((projection.rows as f64 / fragments) as usize).clamp(1, BATCH_ROWS)
         };
-        let decoders = part.columns.chunks(columns_per_thread).map(|columns| {
+        let decoders = projection.columns.chunks(columns_per_thread).map(|columns| {
             let mut columns = columns.to_vec();
             columns.sort_unstable();
-            Decoder { columns, reader: None }
+            ColumnDecoder { columns, reader: None }
         });
         Self {
             file,
-            part,
-            step_rows,
-            batch_rows: step_rows.clamp(1, BATCH_ROWS),
+            projection,
+            rows_per_call,
+            batch_rows: rows_per_call.clamp(1, BATCH_ROWS),
             decoded_rows: 0,
             decoders: decoders.collect(),
         }
@@ -174,16 +179,16 @@ impl<'a> RowGroup<'a> {
 
     /// Whether every row has been decoded.
     pub(super) fn is_done(&self) -> bool {
-        self.decoded_rows == self.part.rows
+        self.decoded_rows == self.projection.rows
     }
 
     /// Decodes the next rows, and checks that every column has as many as the metadata says.
-    pub(super) fn decode(&mut self, reading: &Reading<'_>) -> Result<Vec<Batch>> {
-        let Self { file, part, batch_rows, .. } = *self;
+    pub(super) fn decode(&mut self, reading: &FileReading<'_>) -> Result<Vec<DecodedRows>> {
+        let Self { file, projection, batch_rows, .. } = *self;
         let start = self.decoded_rows;
-        self.decoded_rows += self.step_rows.min(part.rows - start);
+        self.decoded_rows += self.rows_per_call.min(projection.rows - start);
         let end = self.decoded_rows;
-        let is_last_step = self.is_done();
+        let is_last_call = self.is_done();
         let starts = (start..end).step_by(batch_rows);
         let lengths = starts.clone().map(|row| batch_rows.min(end - row));
 
@@ -193,20 +198,20 @@ impl<'a> RowGroup<'a> {
                     Some(reader) => reader,
                     None => {
                         let builder = file.reader(decoder.columns.iter().copied());
-                        builder.with_row_groups(vec![part.group]).with_batch_size(batch_rows).build()?
+                        builder.with_row_groups(vec![projection.group]).with_batch_size(batch_rows).build()?
                     }
                 };
                 // At the end, asking for one batch more shows a column that is too long.
-                let wanted = starts.len().saturating_add(usize::from(is_last_step));
+                let wanted = starts.len().saturating_add(usize::from(is_last_call));
                 let batches = reader.by_ref().take(wanted).collect::<Result<Vec<_>, ArrowError>>();
-                if !is_last_step {
+                if !is_last_call {
                     decoder.reader = Some(reader);
                 }
                 batches
             })
         }))?;
         if !by_decoder.iter().all(|batches| batches.iter().map(RecordBatch::num_rows).eq(lengths.clone())) {
-            let reason = format!("the file is damaged: row group {} has the wrong length", part.group);
+            let reason = format!("the file is damaged: row group {} has the wrong length", projection.group);
             return Err(reading.refuse(reason));
         }
 
@@ -214,15 +219,20 @@ impl<'a> RowGroup<'a> {
             let arrays = self.decoders.iter().zip(&by_decoder).flat_map(|(decoder, batches)| {
                 decoder.columns.iter().copied().zip(batches[nth].columns().iter().cloned())
             });
-            Batch { first_row: part.first_row.saturating_add(row), rows, arrays: arrays.collect() }
+            DecodedRows {
+                first_row: projection.first_row.saturating_add(row),
+                rows,
+                arrays: arrays.collect(),
+            }
         });
         Ok(batches.collect())
     }
 
-    /// Every column of the file for the rows of `batch`, constant ones included. One that is not needed is
-    /// `None`.
-    pub(super) fn columns(&self, batch: Batch) -> Vec<Option<ArrayRef>> {
-        let mut columns = self.part.constant_columns(self.file.metadata.schema().fields().len(), batch.rows);
+    /// Every column of the file for the rows of `batch`, constant ones included. A column that is not
+    /// needed is `None`.
+    pub(super) fn columns(&self, batch: DecodedRows) -> Vec<Option<ArrayRef>> {
+        let mut columns =
+            self.projection.constant_columns(self.file.metadata.schema().fields().len(), batch.rows);
         for (column, array) in batch.arrays {
             columns[column] = Some(array);
         }

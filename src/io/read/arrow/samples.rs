@@ -3,12 +3,12 @@
 use arrow_array::{Array, Float64Array, Int64Array};
 use arrow_buffer::NullBuffer;
 
-use super::labels::{Cells, Lists};
-use super::refusal::Refusal;
+use super::labels::{LabelCells, ListColumn};
+use super::refusal::ArrayRefusal;
 use super::scattered::{is_scattered, retain_selected, sort_into_groups};
 use crate::error::{Error, Result};
-use crate::io::read::layout::{Layout, Pairs};
-use crate::io::read::reading::Reading;
+use crate::io::read::layout::{LabelPairs, TableLayout};
+use crate::io::read::reading::FileReading;
 use crate::labels::METRIC_NAME;
 use crate::series::arrow_histograms::MixedColumns;
 use crate::series::label_runs::runs;
@@ -20,14 +20,14 @@ const LEAST_FILTERED_ROWS: usize = 1 << 14;
 
 /// The labels that the rows of a batch have in one column of values.
 pub(super) struct RowLabels<'a> {
-    cells: &'a [Cells<'a>],
-    constants: &'a Pairs,
+    cells: &'a [LabelCells<'a>],
+    constants: &'a LabelPairs,
     is_only_column: bool,
     labels: Vec<(&'a str, &'a str)>,
 }
 
 impl<'a> RowLabels<'a> {
-    pub(super) fn new(cells: &'a [Cells<'a>], constants: &'a Pairs, layout: &Layout) -> Self {
+    pub(super) fn new(cells: &'a [LabelCells<'a>], constants: &'a LabelPairs, layout: &TableLayout) -> Self {
         Self { cells, constants, is_only_column: layout.values.len() == 1, labels: Vec::new() }
     }
 
@@ -48,28 +48,29 @@ impl<'a> RowLabels<'a> {
 }
 
 /// One column of values on its way into the builder.
-pub(super) struct Samples<'a, 'b> {
+pub(super) struct SampleAppender<'a, 'b> {
     pub(super) builder: &'b mut SeriesSetBuilder,
     pub(super) labels: RowLabels<'a>,
 }
 
-fn at(row: usize) -> impl Fn(Error) -> Refusal {
-    move |error| (Some(row), error.to_string().into())
+/// Turns an error of the builder into the refusal of `row`.
+fn at(row: usize) -> impl Fn(Error) -> ArrayRefusal {
+    move |error| ArrayRefusal::of_row(row, error.to_string())
 }
 
-impl Samples<'_, '_> {
+impl SampleAppender<'_, '_> {
     #[inline]
     fn series(&mut self, row: usize) -> Result<SeriesId> {
         self.builder.series_of(self.labels.of(row))
     }
 
-    /// A row per sample.
+    /// Adds a table that has a row per sample.
     pub(super) fn add_rows(
         &mut self,
-        reading: &Reading<'_>,
+        reading: &FileReading<'_>,
         times: &Int64Array,
         values: &Float64Array,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ArrayRefusal> {
         let valid = match NullBuffer::union(times.nulls(), values.nulls()) {
             Some(nulls) => nulls.valid_slices().map(|(start, end)| start..end).collect(),
             None => Vec::from_iter(std::iter::once(0..times.len())),
@@ -83,7 +84,7 @@ impl Samples<'_, '_> {
             return self.add_scattered_rows(reading, rows, times.values(), values.values());
         }
         let columns = self.builder.columns(times.values().clone(), values.values().clone()).map_err(at(0))?;
-        for rows in runs(cells, Cells::run_end, valid.into_iter()) {
+        for rows in runs(cells, LabelCells::run_end, valid.into_iter()) {
             let series = self.series(rows.start).map_err(at(rows.start))?;
             let refusal = at(rows.start);
             self.builder.share(series, columns, rows).map_err(refusal)?;
@@ -93,14 +94,14 @@ impl Samples<'_, '_> {
 
     fn add_scattered_rows(
         &mut self,
-        reading: &Reading<'_>,
+        reading: &FileReading<'_>,
         mut rows: Vec<u32>,
         times: &[i64],
         values: &[f64],
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), ArrayRefusal> {
         let cells = self.labels.cells;
-        if let Some(selectors) =
-            reading.options.selectors.as_ref().filter(|_| rows.len() >= LEAST_FILTERED_ROWS)
+        if let Some(selectors) = &reading.options.selectors
+            && rows.len() >= LEAST_FILTERED_ROWS
         {
             let all_times = rows.iter().map(|&row| times[row as usize]);
             let (first, last) =
@@ -108,7 +109,7 @@ impl Samples<'_, '_> {
             let len = rows.len();
             retain_selected(cells, selectors, &mut rows);
             if rows.len() < len {
-                reading.skip(Some(whole_milliseconds(first, last, self.builder.unit())));
+                reading.record_skipped(Some(whole_milliseconds(first, last, self.builder.unit())));
             }
         }
         let (rows, ends) = sort_into_groups(cells, &rows);
@@ -123,11 +124,11 @@ impl Samples<'_, '_> {
         groups.sort_by_key(|(series, _)| series.position());
         let mut merged = Vec::new();
         let mut copy = SampleCopy::default();
-        for groups in groups.chunk_by(|a, b| a.0 == b.0) {
+        for groups in groups.chunk_by(|(a, _), (b, _)| a == b) {
             let (series, mut rows) = groups[0];
             if groups.len() > 1 {
                 merged.clear();
-                merged.extend(groups.iter().flat_map(|group| group.1));
+                merged.extend(groups.iter().flat_map(|&(_, rows)| rows));
                 merged.sort_unstable();
                 rows = &merged;
             }
@@ -139,47 +140,47 @@ impl Samples<'_, '_> {
         Ok(())
     }
 
-    /// A row per sample, where some are histograms or have start times. An error comes with its row.
+    /// Adds a row per sample, where some are histograms or have start times. An error comes with its row.
     pub(super) fn add_mixed_rows(&mut self, columns: &MixedColumns<'_>) -> Result<(), (usize, Error)> {
         let cells = self.labels.cells;
-        for rows in runs(cells, Cells::run_end, std::iter::once(0..columns.times.len())) {
+        for rows in runs(cells, LabelCells::run_end, std::iter::once(0..columns.times.len())) {
             let series = self.series(rows.start).map_err(|error| (rows.start, error))?;
             columns.copy(rows, series, self.builder)?;
         }
         Ok(())
     }
 
-    /// A row per series.
+    /// Adds a table that has a row per series, with lists of times and of values.
     pub(super) fn add_lists(
         &mut self,
-        times: (&Int64Array, &Lists),
-        values: (&Float64Array, &Lists),
-    ) -> Result<(), Refusal> {
+        times: (&Int64Array, &ListColumn),
+        values: (&Float64Array, &ListColumn),
+    ) -> Result<(), ArrayRefusal> {
         let (times, time_lists) = times;
         let (values, value_lists) = values;
         let is_shareable = times.len() == values.len() && times.null_count() + values.null_count() == 0;
-        let columns =
-            is_shareable.then(|| self.builder.columns(times.values().clone(), values.values().clone()));
-        let columns = columns.transpose().map_err(at(0))?;
-        for (row, (when, what)) in time_lists.rows.iter().zip(&value_lists.rows).enumerate() {
-            if when.len() != what.len() && !what.is_empty() {
-                return Err((
-                    Some(row),
-                    format!("it has {} values for {} times", what.len(), when.len()).into(),
-                ));
+        let shared_columns = if is_shareable {
+            Some(self.builder.columns(times.values().clone(), values.values().clone()).map_err(at(0))?)
+        } else {
+            None
+        };
+        for (row, (time_items, value_items)) in time_lists.rows.iter().zip(&value_lists.rows).enumerate() {
+            if time_items.len() != value_items.len() && !value_items.is_empty() {
+                let reason = format!("it has {} values for {} times", value_items.len(), time_items.len());
+                return Err(ArrayRefusal::of_row(row, reason));
             }
             let series = self.series(row).map_err(at(row))?;
-            let added = match columns.filter(|_| when == what) {
-                Some(columns) => self.builder.share(series, columns, when.clone()),
-                None => when
-                    .clone()
-                    .zip(what.clone())
-                    .filter(|&(time, value)| times.is_valid(time) && values.is_valid(value))
-                    .try_for_each(|(time, value)| {
-                        self.builder.push(series, times.value(time), values.value(value))
-                    }),
-            };
-            added.map_err(at(row))?;
+            if let Some(columns) = shared_columns
+                && time_items == value_items
+            {
+                self.builder.share(series, columns, time_items.clone()).map_err(at(row))?;
+                continue;
+            }
+            for (time, value) in time_items.clone().zip(value_items.clone()) {
+                if times.is_valid(time) && values.is_valid(value) {
+                    self.builder.push(series, times.value(time), values.value(value)).map_err(at(row))?;
+                }
+            }
         }
         Ok(())
     }

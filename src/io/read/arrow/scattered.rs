@@ -11,24 +11,26 @@
 
 use hashbrown::HashMap;
 
-use super::labels::Cells;
+use super::labels::LabelCells;
 use crate::labels::Matcher;
 use crate::series::label_runs::runs;
 
-/// How many rows tell whether a batch is scattered, and how short their runs then are.
+/// How many rows from the middle of a batch tell whether it is scattered.
 const PROBED_ROWS: usize = 256;
+
+/// In a scattered batch, the mean run has fewer rows than this.
 const SHORT_RUN: usize = 8;
 
 /// Whether the series changes every few rows in a batch of `len` rows.
-pub(super) fn is_scattered(cells: &[Cells<'_>], len: usize) -> bool {
+pub(super) fn is_scattered(cells: &[LabelCells<'_>], len: usize) -> bool {
     let probed = len / 2..len / 2 + PROBED_ROWS;
     probed.end <= len
-        && runs(cells, Cells::run_end, std::iter::once(probed)).count() * SHORT_RUN > PROBED_ROWS
+        && runs(cells, LabelCells::run_end, std::iter::once(probed)).count() * SHORT_RUN > PROBED_ROWS
 }
 
 /// Removes the `rows` whose cells show that no selector matches their series. Each distinct cell is tested
 /// once.
-pub(super) fn retain_selected(cells: &[Cells<'_>], selectors: &[Vec<Matcher>], rows: &mut Vec<u32>) {
+pub(super) fn retain_selected(cells: &[LabelCells<'_>], selectors: &[Vec<Matcher>], rows: &mut Vec<u32>) {
     let mut is_selected = vec![false; rows.len()];
     let mut coded = HashMap::new();
     for matchers in selectors {
@@ -57,7 +59,7 @@ pub(super) fn retain_selected(cells: &[Cells<'_>], selectors: &[Vec<Matcher>], r
 
 /// `rows` in the order of their groups, and where each group ends. Rows of one group have the same labels and
 /// keep their order. Groups come in the order of their first rows.
-pub(super) fn sort_into_groups(cells: &[Cells<'_>], rows: &[u32]) -> (Vec<u32>, Vec<u32>) {
+pub(super) fn sort_into_groups(cells: &[LabelCells<'_>], rows: &[u32]) -> (Vec<u32>, Vec<u32>) {
     let mut keys = vec![0_u64; rows.len()];
     let mut possible_keys = 1_u64;
     for column in cells {
@@ -79,7 +81,9 @@ pub(super) fn sort_into_groups(cells: &[Cells<'_>], rows: &[u32]) -> (Vec<u32>, 
     }
     let mut start = 0;
     for end in &mut ends {
-        start += std::mem::replace(end, start);
+        let size = *end;
+        *end = start;
+        start += size;
     }
     let mut sorted = vec![0; rows.len()];
     for (&group, &row) in keys.iter().zip(rows) {
@@ -95,7 +99,7 @@ fn renumber(keys: &mut [u64]) -> usize {
     let mut distinct = Vec::new();
     let mut expected = 0;
     for key in keys {
-        // Each scrape mostly has its series in the order of the one before, which saves the hashing.
+        // Each scrape mostly has its series in the order of the scrape before, which saves the hashing.
         if distinct.get(expected) != Some(key) {
             expected = *numbers.entry(*key).or_insert_with(|| {
                 distinct.push(*key);

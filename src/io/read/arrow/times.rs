@@ -9,28 +9,30 @@ use windrow_kernels::TimeUnit;
 
 use super::encoded::{as_dictionary, look_up};
 use super::numbers::with_cells;
-use super::refusal::Refusal;
+use super::refusal::ArrayRefusal;
 use crate::error::{Message, TIME_OVERFLOW};
-use crate::io::read::cells::{Count, EpochUnit, Instant, Times, in_zone};
+use crate::io::read::cells::{EpochNumber, EpochUnit, Instant, TimeParser, in_zone};
 use crate::io::read::options::Options;
 use crate::series::arrow_labels::label_column;
 
 const DAY_SECONDS: i64 = 86_400;
 
-pub(super) struct Ticks {
+/// A column of times, as whole numbers of one unit.
+pub(super) struct TimeColumn {
     pub(super) ticks: Int64Array,
     pub(super) unit: TimeUnit,
     /// Whether the unit was taken from the magnitude of a number.
     pub(super) is_guessed: bool,
 }
 
-impl Ticks {
+impl TimeColumn {
     /// Changes to `unit`, if that is finer.
-    pub(super) fn refine(&mut self, unit: TimeUnit) -> Result<(), Refusal> {
+    pub(super) fn refine(&mut self, unit: TimeUnit) -> Result<(), ArrayRefusal> {
         if unit > self.unit {
-            let scale = unit.per_millisecond() / std::mem::replace(&mut self.unit, unit).per_millisecond();
+            let scale = unit.per_millisecond() / self.unit.per_millisecond();
+            self.unit = unit;
             let scaled = self.ticks.try_unary(|ticks| ticks.checked_mul(scale).ok_or(TIME_OVERFLOW));
-            self.ticks = scaled.map_err(|error| (None, error.to_string().into()))?;
+            self.ticks = scaled.map_err(|error| ArrayRefusal::of_array(error.to_string()))?;
         }
         Ok(())
     }
@@ -41,12 +43,12 @@ pub(super) fn ticks(
     array: &ArrayRef,
     options: &Options,
     declared: Option<EpochUnit>,
-) -> Result<Ticks, Refusal> {
+) -> Result<TimeColumn, ArrayRefusal> {
     // Text is read row by row as it is, since the first row that proves a spelling counts.
     if let Some(dictionary) = as_dictionary(array).filter(|array| label_column(array).is_none()) {
         let values = dictionary.as_any_dictionary().values();
-        let times = ticks(values, options, declared).map_err(|(_, reason)| (None, reason))?;
-        return Ok(Ticks { ticks: look_up(&dictionary, &times.ticks), ..times });
+        let times = ticks(values, options, declared).map_err(ArrayRefusal::without_row)?;
+        return Ok(TimeColumn { ticks: look_up(&dictionary, &times.ticks), ..times });
     }
     let integers = || {
         let data = array.to_data();
@@ -55,11 +57,11 @@ pub(super) fn ticks(
     };
     let wall_clock = |counts: Int64Array, unit| match &options.zone {
         None => of_integers(counts, Some(unit)),
-        Some(zone) => of_instants(counts.len(), false, |row| {
-            counts
-                .is_valid(row)
-                .then(|| in_zone(Count::from(counts.value(row)).instant(unit)?, zone))
-                .transpose()
+        Some(zone) => of_instants(counts.len(), |row| {
+            if counts.is_null(row) {
+                return Ok(None);
+            }
+            in_zone(EpochNumber::from(counts.value(row)).instant(unit)?, zone).map(Some)
         }),
     };
     match array.data_type() {
@@ -75,17 +77,23 @@ pub(super) fn ticks(
         DataType::UInt32 => of_integers(array.as_primitive::<UInt32Type>().unary(i64::from), declared),
         DataType::Float64 => {
             let floats = array.as_primitive::<Float64Type>();
-            let count = |row| Some(floats.value(row)).filter(|time| floats.is_valid(row) && !time.is_nan());
-            let count = |row| count(row).map(|time| Count::from_float(time).unwrap_or(i64::MAX.into()));
-            of_counts(array.len(), count, unit_of(array.len(), count, declared)?, declared.is_none())
+            let count = |row| {
+                let time = floats.value(row);
+                if floats.is_null(row) || time.is_nan() {
+                    return None;
+                }
+                Some(EpochNumber::from_float(time).unwrap_or(i64::MAX.into()))
+            };
+            let unit = unit_of(array.len(), count, declared)?;
+            Ok(TimeColumn { is_guessed: declared.is_none(), ..of_counts(array.len(), count, unit)? })
         }
         DataType::Float32 | DataType::Float16 => {
-            Err((None, "floats this small cannot hold times exactly".into()))
+            Err(ArrayRefusal::of_array("floats this small cannot hold times exactly"))
         }
-        _ => with_cells(array, |cell, survey| {
-            let times = Times::new(options, declared, survey);
-            let ticks = of_instants(array.len(), false, |row| times.parse(cell(row)))?;
-            Ok(Ticks { is_guessed: times.has_guessed(), ..ticks })
+        _ => with_cells(array, |cell, scan| {
+            let times = TimeParser::new(options, declared, scan);
+            let ticks = of_instants(array.len(), |row| times.parse(cell(row)))?;
+            Ok(TimeColumn { is_guessed: times.has_guessed(), ..ticks })
         }),
     }
 }
@@ -102,52 +110,56 @@ fn epoch_unit(unit: ArrowUnit) -> EpochUnit {
 /// The declared unit, or the one that the magnitudes of all counts agree on.
 fn unit_of(
     len: usize,
-    count: impl Fn(usize) -> Option<Count>,
+    count: impl Fn(usize) -> Option<EpochNumber>,
     declared: Option<EpochUnit>,
-) -> Result<EpochUnit, Refusal> {
+) -> Result<EpochUnit, ArrayRefusal> {
+    if let Some(unit) = declared {
+        return Ok(unit);
+    }
     let mut counts = (0..len).filter_map(|row| Some((row, count(row)?)));
-    let (None, Some((row, first))) = (declared, counts.next()) else {
-        return Ok(declared.unwrap_or(EpochUnit::Milliseconds));
-    };
+    let Some((row, first)) = counts.next() else { return Ok(EpochUnit::Milliseconds) };
     let unit = first
         .column_unit(|| counts.clone().all(|(_, count)| count.spells_a_date()))
-        .map_err(|reason| (Some(row), reason))?;
-    counts.try_for_each(|(row, count)| count.expect_unit(unit).map_err(|reason| (Some(row), reason)))?;
+        .map_err(|reason| ArrayRefusal::of_row(row, reason))?;
+    for (row, count) in counts {
+        count.expect_unit(unit).map_err(|reason| ArrayRefusal::of_row(row, reason))?;
+    }
     Ok(unit)
 }
 
-fn of_integers(ticks: Int64Array, declared: Option<EpochUnit>) -> Result<Ticks, Refusal> {
+fn of_integers(ticks: Int64Array, declared: Option<EpochUnit>) -> Result<TimeColumn, ArrayRefusal> {
     let count = |row| ticks.is_valid(row).then(|| ticks.value(row).into());
     let is_guessed = declared.is_none();
     let unit = match unit_of(ticks.len(), count, declared)? {
-        EpochUnit::Seconds => return of_counts(ticks.len(), count, EpochUnit::Seconds, is_guessed),
+        EpochUnit::Seconds => {
+            return Ok(TimeColumn { is_guessed, ..of_counts(ticks.len(), count, EpochUnit::Seconds)? });
+        }
         EpochUnit::Milliseconds => TimeUnit::Milliseconds,
         EpochUnit::Microseconds => TimeUnit::Microseconds,
         EpochUnit::Nanoseconds => TimeUnit::Nanoseconds,
     };
-    Ok(Ticks { ticks, unit, is_guessed })
+    Ok(TimeColumn { ticks, unit, is_guessed })
 }
 
 fn of_counts(
     len: usize,
-    count: impl Fn(usize) -> Option<Count>,
+    count: impl Fn(usize) -> Option<EpochNumber>,
     unit: EpochUnit,
-    is_guessed: bool,
-) -> Result<Ticks, Refusal> {
-    of_instants(len, is_guessed, |row| count(row).map(|count| count.instant(unit)).transpose())
+) -> Result<TimeColumn, ArrayRefusal> {
+    of_instants(len, |row| count(row).map(|count| count.instant(unit)).transpose())
 }
 
+/// The times of `len` rows, in the coarsest unit that holds them all.
 fn of_instants<E: Into<Message>>(
     len: usize,
-    is_guessed: bool,
     instant: impl Fn(usize) -> Result<Option<Instant>, E>,
-) -> Result<Ticks, Refusal> {
-    let instants = (0..len).map(|row| instant(row).map_err(|reason| (Some(row), reason.into())));
+) -> Result<TimeColumn, ArrayRefusal> {
+    let instants = (0..len).map(|row| instant(row).map_err(|reason| ArrayRefusal::of_row(row, reason)));
     let instants = instants.collect::<Result<Vec<_>, _>>()?;
     let unit = instants.iter().flatten().map(|time| time.unit()).max().unwrap_or_default();
     let ticks = instants.iter().enumerate().map(|(row, time)| {
-        time.map(|time| time.ticks(unit).ok_or_else(|| (Some(row), "the time is out of range".into())))
+        time.map(|time| time.ticks(unit).ok_or_else(|| ArrayRefusal::of_row(row, "the time is out of range")))
             .transpose()
     });
-    Ok(Ticks { ticks: ticks.collect::<Result<_, _>>()?, unit, is_guessed })
+    Ok(TimeColumn { ticks: ticks.collect::<Result<_, _>>()?, unit, is_guessed: false })
 }

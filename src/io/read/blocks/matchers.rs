@@ -5,7 +5,8 @@ use windrow_tsdb::Candidate;
 
 use crate::labels::Matcher;
 
-/// A matcher, with the values that the index has to test. So `pod=~"api-.*"` tests only those that start so.
+/// A matcher, with the values that the index has to test. So `pod=~"api-.*"` tests only the values that start
+/// with `api-`.
 pub(super) struct IndexMatcher<'a> {
     pub(super) matcher: &'a Matcher,
     literals: Vec<Literal>,
@@ -17,8 +18,10 @@ impl<'a> IndexMatcher<'a> {
             Some(pattern) => (pattern.prefixes(), pattern.matches("")),
             None => (vec![Literal::exact(matcher.value())], matcher.value().is_empty()),
         };
-        // The index looks for the values that fare otherwise than the empty one, and those may then be any.
-        Self { matcher, literals: if names_empty { vec![Literal::inexact("")] } else { literals } }
+        // The index looks for the values that the matcher treats differently from the empty value. If the
+        // pattern covers the empty value, they may be any, so the empty prefix has all values tested.
+        let literals = if names_empty { vec![Literal::inexact("")] } else { literals };
+        Self { matcher, literals }
     }
 
     pub(super) fn candidates(&self) -> Vec<Candidate<'_>> {

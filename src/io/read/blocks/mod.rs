@@ -1,7 +1,7 @@
 //! Prometheus's data directories and Thanos's or Mimir's buckets as input.
 //!
 //! `open` finds the blocks and replays the logs. For each scan, `selection` asks every block's index for the
-//! series, and joins those that have the same labels. Their chunks are decoded only when a series is
+//! series, and joins the series that have the same labels. Their chunks are decoded only when a series is
 //! evaluated.
 
 mod matchers;

@@ -1,23 +1,36 @@
 //! The blocks of all directories that are read together.
 
 use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
+use std::ops::{Index, RangeInclusive};
 use std::path::{Path, PathBuf};
 
-use windrow_tsdb::{self as tsdb, Block, Directory, SeriesId, Skipped};
+use windrow_tsdb::{self as tsdb, Block, Directory, Log, SeriesId, Skipped};
 
 use super::matchers::IndexMatcher;
 use crate::error::{Error, Result};
-use crate::io::read::loaded::{FileReport, Report, hull, joined};
+use crate::io::read::loaded::{FileReport, Report, joined};
 use crate::io::read::options::Options;
+use crate::io::scan::Wanted;
 use crate::labels::Matcher;
 use crate::printable::name_of;
 use crate::time::{format_time, meet};
 
+/// The number of a block among all [`Blocks`].
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct BlockNumber(pub(super) u32);
+
+impl Index<BlockNumber> for Blocks {
+    type Output = Block;
+
+    fn index(&self, BlockNumber(number): BlockNumber) -> &Block {
+        &self.blocks[number as usize]
+    }
+}
+
 pub(crate) struct Blocks {
-    /// By their first times. Those that were replayed from a log are among them.
+    /// By their first times. They include the blocks that were replayed from a log.
     pub(super) blocks: Vec<Block>,
-    /// Labels that tell replicas apart, and are left out so that those merge.
+    /// Labels that tell replicas apart, and are left out so that the replicas' series merge.
     replica_labels: Vec<String>,
     pub(super) skips_starts: bool,
     /// The times of the logs, and of the blocks that were not opened.
@@ -40,7 +53,7 @@ impl Blocks {
             folders: BTreeSet::new(),
         };
         let times = options.wanted().times_ms;
-        // For each downsampled block that meets the times: its directory, and its first time among those.
+        // For each downsampled block that meets the times: its directory, and its first wanted time.
         let mut downsampled = Vec::new();
         for path in paths {
             let directory = Directory::open(path, &times).map_err(Error::of_tsdb)?;
@@ -51,12 +64,15 @@ impl Blocks {
                     downsampled.push((path, *own.start().max(times.start())));
                 }
             }
-            report.notes.extend(notes_on(&directory).map(|note| format!("{}: {note}", name_of(path)).into()));
+            for note in notes_on(&directory) {
+                report.notes.push(format!("{}: {note}", name_of(path)).into());
+            }
             all.add(path, directory, options, report)?;
         }
         all.blocks.sort_by_key(|block| *block.times().start());
-        let notes = [all.note_on_downsampled(&downsampled)?, all.note_on_merging()];
-        report.notes.extend(notes.into_iter().flatten().chain(all.notes_on_replica_labels()).map(Into::into));
+        report.notes.extend(all.note_on_downsampled(&downsampled)?.map(Into::into));
+        report.notes.extend(all.note_on_merging().map(Into::into));
+        report.notes.extend(all.notes_on_replica_labels().map(Into::into));
         Ok(all)
     }
 
@@ -88,7 +104,7 @@ impl Blocks {
     /// A replica label that no block has is most likely misspelled.
     fn notes_on_replica_labels(&self) -> impl Iterator<Item = String> {
         let has = |block: &Block, name: &str| {
-            block.external_labels().any(|label| label.0 == name)
+            block.external_labels().any(|(label, _)| label == name)
                 || block.label_values(name).is_ok_and(|values| !values.is_empty())
         };
         let is_absent = move |name: &&String| {
@@ -126,33 +142,40 @@ impl Blocks {
             ("directory", path.canonicalize().unwrap_or_default().into_os_string())
         };
         self.identities.push(format!("{kind} {:08x}", crc32fast::hash(identity.as_encoded_bytes())));
-        self.folders.insert(path.parent().filter(|_| is_one_block).unwrap_or(path).to_owned());
+        let folder = if is_one_block { path.parent().unwrap_or(path) } else { path };
+        self.folders.insert(folder.to_owned());
         report.files.push(FileReport { name: name_of(path), format, columns: Vec::new() });
         self.blocks.extend(blocks);
 
         let wanted = options.wanted();
-        let Some(log) = log.filter(|log| log.may_meet(&wanted.times_ms)) else { return Ok(()) };
+        match log {
+            Some(log) if log.may_meet(&wanted.times_ms) => self.replay(path, log, &wanted, report),
+            _ => Ok(()),
+        }
+    }
+
+    /// Adds the `wanted` samples in the `log` of the directory at `path`, as blocks in memory.
+    fn replay(&mut self, path: &Path, log: Log, wanted: &Wanted, report: &mut Report) -> Result<()> {
         let is_wanted = |labels: &[(&str, &str)]| {
             let value_of = |name: &str| {
-                let label = labels.iter().find(|label| label.0 == name && !self.is_replica_label(name));
-                label.map_or("", |label| label.1)
+                let label = labels.iter().find(|&&(label, _)| label == name && !self.is_replica_label(name));
+                label.map_or("", |&(_, value)| value)
             };
             let passes = |matcher: &Matcher| matcher.matches(value_of(matcher.label()));
             wanted.selectors.iter().any(|matchers| matchers.iter().all(passes))
         };
         let replayed = log.replay(is_wanted, &wanted.times_ms).map_err(Error::of_tsdb)?;
-        let odd = replayed.passed_over;
+        let passed_over = replayed.passed_over;
         for (count, what) in [
-            (odd.samples_without_series, "samples without a series"),
-            (odd.blank_pages, "blank pages"),
-            (odd.unknown_records, "records of an unknown type"),
-            (odd.doubtful_ends, "last records that are torn or damaged"),
+            (passed_over.samples_without_series, "samples without a series"),
+            (passed_over.blank_pages, "blank pages"),
+            (passed_over.unknown_records, "records of an unknown type"),
+            (passed_over.doubtful_ends, "last records that are torn or damaged"),
         ] {
             if count > 0 {
-                report.notes.push(
-                    format!("{}: samples may be missing, since its log has {count} {what}", name_of(path))
-                        .into(),
-                );
+                let note =
+                    format!("{}: samples may be missing, since its log has {count} {what}", name_of(path));
+                report.notes.push(note.into());
             }
         }
         self.blocks.extend(replayed.blocks);
@@ -175,7 +198,7 @@ impl Blocks {
         if self.is_replica_label(name) {
             return Some("");
         }
-        block.external_labels().find(|label| label.0 == name).map(|label| label.1)
+        block.external_labels().find(|&(label, _)| label == name).map(|(_, value)| value)
     }
 
     /// The series of `block` that pass all `matchers`.
@@ -197,7 +220,8 @@ impl Blocks {
         block.select(&translated.collect::<Vec<_>>()).map_err(Error::of_tsdb)
     }
 
-    /// Adds the labels of a series to `labels`, sorted, with those that its block gives it or takes from it.
+    /// Adds the labels of a series to `labels`, sorted. They include its block's external labels, and no
+    /// replica label.
     pub(super) fn labels<'a>(
         &self,
         block: &'a Block,
@@ -206,11 +230,14 @@ impl Blocks {
     ) -> Result<()> {
         let first = labels.len();
         block.labels(series, labels).map_err(Error::of_tsdb)?;
+        // Removes the labels that are empty or overridden, without touching those of earlier series.
         labels
-            .extract_if(first.., |label| label.1.is_empty() || self.fixed_value(block, label.0).is_some())
+            .extract_if(first.., |&mut (name, value)| {
+                value.is_empty() || self.fixed_value(block, name).is_some()
+            })
             .for_each(drop);
-        labels.extend(block.external_labels().filter(|label| !self.is_replica_label(label.0)));
-        labels[first..].sort_unstable_by_key(|label| label.0);
+        labels.extend(block.external_labels().filter(|(name, _)| !self.is_replica_label(name)));
+        labels[first..].sort_unstable_by_key(|&(name, _)| name);
         Ok(())
     }
 
@@ -219,7 +246,10 @@ impl Blocks {
         let mut values = BTreeSet::new();
         for block in &self.blocks {
             match self.fixed_value(block, name) {
-                Some(value) => values.extend(Some(value).filter(|value| !value.is_empty())),
+                Some("") => {}
+                Some(value) => {
+                    values.insert(value);
+                }
                 None => values.extend(block.label_values(name).map_err(Error::of_tsdb)?),
             }
         }
@@ -232,7 +262,8 @@ impl Blocks {
         let mut span = self.other_span_ms.clone();
         let outermost_first = self.blocks.iter().take(1).chain(self.blocks.iter().skip(1).rev());
         for block in outermost_first {
-            if hull(span.clone().into_iter().chain([block.times()])) != span {
+            let may_widen_span = joined(span.clone(), Some(block.times())) != span;
+            if may_widen_span {
                 span = joined(span, block.span().map_err(Error::of_tsdb)?);
             }
         }
@@ -241,19 +272,23 @@ impl Blocks {
 }
 
 /// What was passed over in a directory, other than in the normal course of things.
-fn notes_on(directory: &Directory) -> impl Iterator<Item = String> {
+fn notes_on(directory: &Directory) -> Vec<String> {
+    let mut notes = Vec::new();
     let reasons = [
         (Skipped::MarkedForDeletion, "marked for deletion"),
         (Skipped::Unfinished, "unfinished, without a meta.json"),
     ];
-    let of_blocks = reasons.into_iter().filter_map(|(reason, why)| {
+    for (reason, why) in reasons {
         let count = directory.skipped.iter().filter(|(_, other)| *other == reason).count();
-        (count > 0).then(|| format!("skipped {count} blocks that are {why}"))
-    });
-    of_blocks.chain(directory.foreign.first().map(|name| {
-        format!(
-            "skipped {} entries that are no blocks, such as {name:?}; to read one, give its own path",
-            directory.foreign.len()
-        )
-    }))
+        if count > 0 {
+            notes.push(format!("skipped {count} blocks that are {why}"));
+        }
+    }
+    if let Some(name) = directory.foreign.first() {
+        let count = directory.foreign.len();
+        notes.push(format!(
+            "skipped {count} entries that are no blocks, such as {name:?}; to read one, give its own path"
+        ));
+    }
+    notes
 }

@@ -1,13 +1,14 @@
 //! The series that one scan selects from all blocks, as a storage.
 //!
 //! A month of data has billions of samples in millions of chunks, which are too many to list. So the storage
-//! lists *stretches*: consecutive chunks of one series, from any number of blocks. A stretch remembers only
-//! the series' id in each of its blocks, and finds the chunks in the index again when it is decoded.
+//! lists *chunk groups*: consecutive chunks of one series, from any number of blocks. A group remembers only
+//! its *members*, which are the series' id in each of its blocks. It finds the chunks in the index again when
+//! it is decoded.
 //!
 //! ```text
 //! blocks      │ 00:00     │ 02:00     │ 04:00     │
-//! series a     [][][][]    [][][][]    [][][][]       one stretch of three parts
-//! series b          [][]   [][][][]                   one of two parts,
+//! series a     [][][][]    [][][][]    [][][][]       one group of three members
+//! series b          [][]   [][][][]                   one group of two members,
 //!                             [][][]                  and another for a block that overlaps
 //! ```
 
@@ -18,7 +19,7 @@ use rayon::prelude::*;
 use windrow_tsdb::{SeriesId, read_floats};
 
 use super::matchers::IndexMatcher;
-use super::open::Blocks;
+use super::open::{BlockNumber, Blocks};
 use crate::error::{Error, Result};
 use crate::io::order::Order;
 use crate::io::parallel::in_order;
@@ -31,12 +32,14 @@ use crate::storage::source::copy_all;
 use crate::storage::{Chunk, ChunkBuffer, Decoder, Listing, ScanRequest, Storage};
 use crate::time::meet;
 
-/// A stretch is full at this many samples, so that threads can share a long series.
-const STRETCH_SAMPLES: usize = 1 << 16;
+/// A chunk group is full at this many samples, so that threads can share a long series.
+const GROUP_SAMPLES: usize = 1 << 16;
 
-/// A thread reads the index entries of this many series at a time, and has this many such tasks in a wave.
-const TASK_SERIES: usize = 1 << 10;
-const TASKS_PER_THREAD: usize = 32;
+/// In one *lookup*, a thread reads the index entries of this many series.
+const LOOKUP_SERIES: usize = 1 << 10;
+
+/// The results of lookups are joined after each thread has made this many, which bounds their memory.
+const LOOKUPS_PER_THREAD: usize = 32;
 
 /// A histogram is taken to need the memory of this many floats.
 const FLOATS_PER_HISTOGRAM: usize = 20;
@@ -46,53 +49,92 @@ pub(crate) struct Selection<'a> {
     labels: LabelTable,
     /// The rows of `labels`, in the order of their labels.
     rows: Vec<u32>,
-    /// By row.
-    stretches: Vec<Stretch>,
-    parts: Vec<Part>,
+    /// Sorted by row.
+    groups: Vec<ChunkGroup>,
+    members: GroupMembers,
 }
 
-/// Consecutive chunks of one series.
+/// What is known of consecutive chunks of one series without decoding them.
 #[derive(Clone)]
-struct Extent {
+struct ChunkStats {
     times: RangeInclusive<i64>,
     samples: usize,
     extras: Extras,
 }
 
-struct Stretch {
+struct ChunkGroup {
     row: u32,
-    extent: Extent,
-    /// Positions among the parts.
-    first_part: u32,
-    last_part: u32,
+    stats: ChunkStats,
+    first_member: MemberIndex,
+    last_member: MemberIndex,
 }
 
 /// A series in one block.
-struct Part {
-    block: u32,
+struct Member {
+    block: BlockNumber,
     series: SeriesId,
-    /// The next part of its stretch, unless it is the last.
-    next: u32,
+    /// The next member of its group. It means nothing in the last member.
+    next: MemberIndex,
 }
 
-impl Part {
-    fn is_of(&self, block: u32, series: SeriesId) -> bool {
-        (self.block, self.series) == (block, series)
+impl Member {
+    fn is_of(&self, block: BlockNumber, series: SeriesId) -> bool {
+        self.block == block && self.series == series
+    }
+}
+
+/// A position in [`GroupMembers`].
+#[derive(Clone, Copy, PartialEq)]
+struct MemberIndex(u32);
+
+/// The members of all groups, as linked lists in one vector.
+#[derive(Default)]
+struct GroupMembers {
+    all: Vec<Member>,
+}
+
+impl GroupMembers {
+    fn push(&mut self, block: BlockNumber, series: SeriesId) -> MemberIndex {
+        let index = MemberIndex(self.all.len() as u32);
+        self.all.push(Member { block, series, next: index });
+        index
+    }
+
+    fn get(&self, MemberIndex(index): MemberIndex) -> &Member {
+        &self.all[index as usize]
+    }
+
+    fn link(&mut self, MemberIndex(index): MemberIndex, next: MemberIndex) {
+        self.all[index as usize].next = next;
+    }
+
+    fn of_group(&self, group: &ChunkGroup) -> impl Iterator<Item = &Member> {
+        let last = group.last_member;
+        let next = move |&index: &MemberIndex| (index != last).then(|| self.get(index).next);
+        std::iter::successors(Some(group.first_member), next).map(|index| self.get(index))
     }
 }
 
 /// What some series of one block have at the wanted times.
 #[derive(Default)]
-struct Found<'a> {
+struct LookupResult<'a> {
+    /// The labels of all these series, end to end.
     labels: Vec<(&'a str, &'a str)>,
-    /// Each with the positions of its series' labels.
-    extents: Vec<(SeriesId, Range<usize>, Extent)>,
+    chunks: Vec<FoundChunks>,
 }
 
-impl Extent {
-    /// Adds `later`, if that begins after it and there is room.
+/// Consecutive chunks of one series in one block.
+struct FoundChunks {
+    series: SeriesId,
+    /// Where the series' labels are in [`LookupResult::labels`].
+    labels: Range<usize>,
+    stats: ChunkStats,
+}
+
+impl ChunkStats {
+    /// Adds `later` if it begins after these chunks and there is room, and says whether it did.
     fn absorb(&mut self, later: &Self) -> bool {
-        let fits = later.times.start() > self.times.end() && self.samples + later.samples <= STRETCH_SAMPLES;
+        let fits = later.times.start() > self.times.end() && self.samples + later.samples <= GROUP_SAMPLES;
         if fits {
             self.times = *self.times.start()..=*later.times.end();
             self.samples += later.samples;
@@ -131,25 +173,26 @@ impl<'a> Selection<'a> {
             series.dedup();
             Ok(series)
         }))?;
-        let tasks = (0..)
-            .zip(&selected)
-            .flat_map(|(block, series)| series.chunks(TASK_SERIES).map(move |some| (block, some)));
-        let tasks: Vec<(u32, &[SeriesId])> = tasks.collect();
+        let mut lookups: Vec<(BlockNumber, &[SeriesId])> = Vec::new();
+        for (block, series) in (0..).map(BlockNumber).zip(&selected) {
+            lookups.extend(series.chunks(LOOKUP_SERIES).map(|series| (block, series)));
+        }
 
-        let mut joining = Joining::default();
-        for wave in tasks.chunks(TASKS_PER_THREAD * rayon::current_num_threads()) {
+        let mut joiner = SeriesJoiner::default();
+        for round in lookups.chunks(LOOKUPS_PER_THREAD * rayon::current_num_threads()) {
             check()?;
-            let found = in_order(wave.par_iter().map(|&(block, series)| find(blocks, block, series, times)))?;
-            for (&(block, _), found) in wave.iter().zip(found) {
-                joining.add(block, found)?;
+            let found =
+                in_order(round.par_iter().map(|&(block, series)| look_up(blocks, block, series, times)))?;
+            for (&(block, _), found) in round.iter().zip(found) {
+                joiner.add(block, found)?;
             }
         }
-        let Joining { labels, mut stretches, parts, .. } = joining;
+        let SeriesJoiner { labels, mut groups, members, .. } = joiner;
         let labels = labels.into_table();
         let mut rows = labels.all_rows();
         Order::Labels.sort(&labels, &mut rows);
-        stretches.sort_by_key(|stretch| stretch.row);
-        Ok(Self { blocks, labels, rows, stretches, parts })
+        groups.sort_by_key(|group| group.row);
+        Ok(Self { blocks, labels, rows, groups, members })
     }
 
     /// The `wanted` series of `blocks`, to be loaded in the order of their labels.
@@ -158,22 +201,22 @@ impl<'a> Selection<'a> {
         Ok(Scan { rows: std::mem::take(&mut selection.rows), series: Arc::new(selection), wanted })
     }
 
-    /// The stretches of a series, each with its position.
-    fn stretches_of(&self, row: u32) -> impl Iterator<Item = (usize, &Extent)> {
-        // Every row has a stretch, so where most have just one, the search ends at once.
-        let surplus = self.stretches.len() - self.labels.len();
-        let candidates = &self.stretches[row as usize..=row as usize + surplus];
-        let first = row as usize + candidates.partition_point(|stretch| stretch.row < row);
-        let own = self.stretches[first..].iter().take_while(move |stretch| stretch.row == row);
-        (first..).zip(own.map(|stretch| &stretch.extent))
+    /// The groups of a series, each with its position.
+    fn groups_of(&self, row: u32) -> impl Iterator<Item = (usize, &ChunkStats)> {
+        // Every row has a group, so where most have just one, the search ends at once.
+        let surplus = self.groups.len() - self.labels.len();
+        let candidates = &self.groups[row as usize..=row as usize + surplus];
+        let first = row as usize + candidates.partition_point(|group| group.row < row);
+        let own = self.groups[first..].iter().take_while(move |group| group.row == row);
+        (first..).zip(own.map(|group| &group.stats))
     }
 
     fn list_rows<'s>(&'s self, rows: &[u32], listing: &mut Listing<'s>) -> Result<()> {
         listing.reserve(rows.len(), rows.len());
         for (id, &row) in (0..).zip(rows) {
-            let chunks = self.stretches_of(row).map(|(position, extent)| {
-                let chunk = if extent.is_mixed() { Chunk::encoded_mixed } else { Chunk::encoded };
-                chunk(self, position as u64, extent.times.clone(), extent.samples)
+            let chunks = self.groups_of(row).map(|(position, stats)| {
+                let chunk = if stats.is_mixed() { Chunk::encoded_mixed } else { Chunk::encoded };
+                chunk(self, position as u64, stats.times.clone(), stats.samples)
             });
             listing.add_with_id(id, self.labels.row(row as usize).iter(), chunks)?;
         }
@@ -184,39 +227,41 @@ impl<'a> Selection<'a> {
 impl Blocks {
     /// Writes the `wanted` samples to `sink`, as the file with this number.
     pub(crate) fn copy_to(&self, sink: &dyn Sink, file: usize, wanted: Wanted) -> Result<()> {
-        // Each series lies in one batch, so the pieces need no order.
-        let write = |series: SeriesSet| {
-            sink.write(Piece { place: Place { file, offset: 0 }, bytes: series.bytes_outside(&[]), series })
-        };
+        // Each series lies in one batch, so the fragments need no order.
+        let write = |series: SeriesSet| sink.write(Piece::owned(Place { file, offset: 0 }, series));
         Selection::scan(self, wanted)?.load_and(write).collect()
     }
 }
 
 /// Reads the index entries of some `series` of a block, and the headers of their chunks at `times`.
-fn find<'a>(
+fn look_up<'a>(
     blocks: &'a Blocks,
-    block: u32,
+    block: BlockNumber,
     series: &[SeriesId],
     times: &RangeInclusive<i64>,
-) -> Result<Found<'a>> {
-    let block = &blocks.blocks[block as usize];
-    let mut found = Found::default();
-    let mut extents: Vec<Extent> = Vec::new();
+) -> Result<LookupResult<'a>> {
+    let block = &blocks[block];
+    let mut found = LookupResult::default();
+    let mut all_stats: Vec<ChunkStats> = Vec::new();
     for &series in series {
         let listed = block.summaries(series, times, !blocks.skips_starts, |chunk| {
             let extras =
                 Extras { histograms: chunk.has_histograms, starts: chunk.has_starts && !blocks.skips_starts };
-            let extent = Extent { times: chunk.times, samples: chunk.samples, extras };
-            if !extents.last_mut().is_some_and(|open| open.absorb(&extent)) {
-                extents.push(extent);
+            let stats = ChunkStats { times: chunk.times, samples: chunk.samples, extras };
+            if !all_stats.last_mut().is_some_and(|open| open.absorb(&stats)) {
+                all_stats.push(stats);
             }
         });
         listed.map_err(Error::of_tsdb)?;
-        if !extents.is_empty() {
+        if !all_stats.is_empty() {
             let first = found.labels.len();
             blocks.labels(block, series, &mut found.labels)?;
             let labels = first..found.labels.len();
-            found.extents.extend(extents.drain(..).map(|extent| (series, labels.clone(), extent)));
+            found.chunks.extend(all_stats.drain(..).map(|stats| FoundChunks {
+                series,
+                labels: labels.clone(),
+                stats,
+            }));
         }
     }
     Ok(found)
@@ -224,36 +269,33 @@ fn find<'a>(
 
 /// Joins what the blocks have, in time order, by the labels of the series.
 #[derive(Default)]
-struct Joining {
+struct SeriesJoiner {
     labels: LabelIndex,
-    /// For each row of `labels`, the position of its newest stretch.
+    /// For each row of `labels`, the position of its newest group.
     newest: Vec<usize>,
-    stretches: Vec<Stretch>,
-    parts: Vec<Part>,
+    groups: Vec<ChunkGroup>,
+    members: GroupMembers,
 }
 
-impl Joining {
-    fn add(&mut self, block: u32, found: Found<'_>) -> Result<()> {
-        crate::limits::check(
-            "chunks in one scan",
-            self.parts.len() + found.extents.len(),
-            u32::MAX as usize,
-        )?;
-        for (series, labels, extent) in found.extents {
+impl SeriesJoiner {
+    fn add(&mut self, block: BlockNumber, found: LookupResult<'_>) -> Result<()> {
+        let members = self.members.all.len() + found.chunks.len();
+        crate::limits::check("chunks in one scan", members, u32::MAX as usize)?;
+        for FoundChunks { series, labels, stats } in found.chunks {
             let row = self.labels.intern(found.labels[labels].iter().copied());
-            let part = self.parts.len() as u32;
-            self.parts.push(Part { block, series, next: 0 });
-            if let Some(stretch) = self.newest.get(row as usize).map(|&newest| &mut self.stretches[newest])
-                // A part is read at all times of its stretch, so it would give its samples twice.
-                && !self.parts[stretch.last_part as usize].is_of(block, series)
-                && stretch.extent.absorb(&extent)
+            let member = self.members.push(block, series);
+            if let Some(group) = self.newest.get(row as usize).map(|&newest| &mut self.groups[newest])
+                // A member is read at all times of its group, so two equal members would give their samples
+                // twice.
+                && !self.members.get(group.last_member).is_of(block, series)
+                && group.stats.absorb(&stats)
             {
-                self.parts[stretch.last_part as usize].next = part;
-                stretch.last_part = part;
+                self.members.link(group.last_member, member);
+                group.last_member = member;
             } else {
                 self.newest.resize(self.labels.len(), 0);
-                self.newest[row as usize] = self.stretches.len();
-                self.stretches.push(Stretch { row, extent, first_part: part, last_part: part });
+                self.newest[row as usize] = self.groups.len();
+                self.groups.push(ChunkGroup { row, stats, first_member: member, last_member: member });
             }
         }
         Ok(())
@@ -262,19 +304,16 @@ impl Joining {
 
 impl Decoder for Selection<'_> {
     fn decode(&self, key: u64, times: RangeInclusive<i64>, out: &mut ChunkBuffer) -> Result<()> {
-        let Stretch { extent, first_part, last_part, .. } = &self.stretches[key as usize];
-        let times = *times.start().max(extent.times.start())..=*times.end().min(extent.times.end());
-        let next = |&part: &u32| (part != *last_part).then(|| self.parts[part as usize].next);
-        let parts = std::iter::successors(Some(*first_part), next).map(|part| {
-            let Part { block, series, .. } = self.parts[part as usize];
-            (&self.blocks.blocks[block as usize], series)
-        });
-        if !extent.is_mixed() {
+        let group = &self.groups[key as usize];
+        let stats = &group.stats;
+        let times = *times.start().max(stats.times.start())..=*times.end().min(stats.times.end());
+        let members = self.members.of_group(group).map(|member| (&self.blocks[member.block], member.series));
+        if !stats.is_mixed() {
             let (timestamps, values) = out.float_columns();
-            return read_floats(parts, &times, timestamps, values).map_err(Error::of_tsdb);
+            return read_floats(members, &times, timestamps, values).map_err(Error::of_tsdb);
         }
         let mut from_tsdb = FromTsdb::default();
-        for (block, series) in parts {
+        for (block, series) in members {
             let read = block.read(series, &times, |sample| {
                 let start = if self.blocks.skips_starts { 0 } else { sample.start };
                 from_tsdb.sample(sample).map(|sample| out.push_sample(sample.with_start(start)))
@@ -285,7 +324,7 @@ impl Decoder for Selection<'_> {
     }
 }
 
-/// Prometheus keeps either of two samples at one time. Here it is that of the block that begins first.
+/// Prometheus keeps either of two samples at one time. Here it is the sample of the block that begins first.
 const DUPLICATES: Duplicates = Duplicates::First;
 
 impl Storage for Selection<'_> {
@@ -303,11 +342,14 @@ impl Storage for Selection<'_> {
 }
 
 /// One batch of a selection's rows.
-struct Batch<'a>(&'a Selection<'a>, &'a [u32]);
+struct SelectedRows<'a> {
+    selection: &'a Selection<'a>,
+    rows: &'a [u32],
+}
 
-impl Storage for Batch<'_> {
+impl Storage for SelectedRows<'_> {
     fn list<'s>(&'s self, _: usize, _: &ScanRequest<'_>, listing: &mut Listing<'s>) -> Result<()> {
-        self.0.list_rows(self.1, listing)
+        self.selection.list_rows(self.rows, listing)
     }
 
     fn duplicates(&self) -> Duplicates {
@@ -321,17 +363,17 @@ impl StoredSeries for Selection<'_> {
     }
 
     fn bytes_of(&self, row: u32) -> usize {
-        let floats = |extent: &Extent| {
-            extent.samples * if extent.extras.histograms { FLOATS_PER_HISTOGRAM } else { 1 }
+        let floats = |stats: &ChunkStats| {
+            stats.samples * if stats.extras.histograms { FLOATS_PER_HISTOGRAM } else { 1 }
         };
-        self.stretches_of(row).map(|(_, extent)| floats(extent) * SAMPLE_BYTES).sum()
+        self.groups_of(row).map(|(_, stats)| floats(stats) * SAMPLE_BYTES).sum()
     }
 
     fn extras_of(&self, row: u32) -> Extras {
-        self.stretches_of(row).fold(Extras::default(), |extras, (_, extent)| extras.or(extent.extras))
+        self.groups_of(row).fold(Extras::default(), |extras, (_, stats)| extras.or(stats.extras))
     }
 
     fn load(&self, rows: &[u32], wanted: &Wanted) -> Result<SeriesSet> {
-        copy_all(&Batch(self, rows), &ScanRequest::new(&[], wanted.times_ms.clone()))
+        copy_all(&SelectedRows { selection: self, rows }, &ScanRequest::new(&[], wanted.times_ms.clone()))
     }
 }

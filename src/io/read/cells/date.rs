@@ -36,32 +36,37 @@ const MONTHS: [&str; 12] = [
 /// The spellings that ISO 8601 does not cover.
 static SPELLING: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let pattern = r"(?ix) \A (?: (?:mon|tue|wed|thu|fri|sat|sun)[a-z]* ,? \s+ )?
-        (?<a> [0-9]{1,4} | [a-z]{3,9} ) [-/.\s]+ (?<b> [0-9]{1,2} | [a-z]{3,9} ) [-/.,\s]+ (?<c> [0-9]{1,4} )
+        (?<first> [0-9]{1,4} | [a-z]{3,9} ) [-/.\s]+ (?<middle> [0-9]{1,2} | [a-z]{3,9} ) [-/.,\s]+
+        (?<last> [0-9]{1,4} )
         (?: (?: T | _ | ,?\s+ (?:at\s+|@\s+)? ) (?<hour> [0-9]{1,2} ) : (?<minute> [0-9]{2} )
             (?: : (?<second> [0-9]{2} ) (?: [.,] (?<fraction> [0-9]{1,9} ) [0-9]* )? )?
             \s* (?<half> am | pm )?
             \s* (?<utc> z | utc | gmt )?
-            \s* (?: (?<sign> [-+] ) (?<hours> [0-9]{1,2} ) (?: :? (?<minutes> [0-9]{2} ) )? (?: \s+ [a-z]{3,5} )? )?
+            \s* (?: (?<sign> [-+] ) (?<hours> [0-9]{1,2} ) (?: :? (?<minutes> [0-9]{2} ) )?
+                (?: \s+ [a-z]{3,5} )? )?
         )? \z";
     Regex::new(pattern).ok()
 });
 
 fn spelled(text: &str) -> Option<Captures<'_>> {
     // Every date has two separators. Most labels do not, which saves compiling the pattern.
-    text.bytes().filter(|byte| !byte.is_ascii_alphanumeric()).nth(1)?;
+    let separators = text.bytes().filter(|byte| !byte.is_ascii_alphanumeric());
+    if separators.take(2).count() < 2 {
+        return None;
+    }
     SPELLING.as_ref()?.captures(text)
 }
 
 /// Whether `text` has the look of a date, valid or not.
 pub(in crate::io) fn is_date(text: &str) -> bool {
-    let has_year = |parts: Captures<'_>| parts["a"].len() == 4 || parts["c"].len() == 4;
+    let has_year = |parts: Captures<'_>| parts["first"].len() == 4 || parts["last"].len() == 4;
     spelled(text).is_some_and(has_year) || text.contains(['-', 'T']) && Pieces::parse(text).is_ok()
 }
 
-/// The order in which alone `text` is a date.
+/// The order of day and month, if `text` is a date in only one of them.
 pub(super) fn proven_order(text: &str) -> Option<DateOrder> {
-    let parts = spelled(text).filter(|parts| parts["c"].len() == 4)?;
-    match (parts["a"].parse::<u8>().ok()?, parts["b"].parse::<u8>().ok()?) {
+    let parts = spelled(text).filter(|parts| parts["last"].len() == 4)?;
+    match (parts["first"].parse::<u8>().ok()?, parts["middle"].parse::<u8>().ok()?) {
         (13..=31, ..=12) => Some(DateOrder::DayFirst),
         (..=12, 13..=31) => Some(DateOrder::MonthFirst),
         _ => None,
@@ -86,19 +91,19 @@ pub(super) fn parse(
     let invalid =
         || format!("{} is not a time; expected one such as 2024-01-31 23:59:00+01:00", quoted(text));
     let parts = spelled(text).ok_or_else(invalid)?;
-    let a = &parts["a"];
-    let b = &parts["b"];
-    let c = &parts["c"];
+    let first = &parts["first"];
+    let middle = &parts["middle"];
+    let last = &parts["last"];
     let is_number = |part: &str| part.starts_with(|c: char| c.is_ascii_digit());
-    let (year, month, day) = match (is_number(a), is_number(b)) {
-        (true, _) if a.len() == 4 => (a, b, c),
-        _ if c.len() != 4 => return Err(format!("{} has no year of four digits", quoted(text)).into()),
-        (false, _) => (c, a, b),
-        (_, false) => (c, b, a),
-        _ if a.parse::<u8>() == b.parse() => (c, a, b),
+    let (year, month, day) = match (is_number(first), is_number(middle)) {
+        (true, _) if first.len() == 4 => (first, middle, last),
+        _ if last.len() != 4 => return Err(format!("{} has no year of four digits", quoted(text)).into()),
+        (false, _) => (last, first, middle),
+        (_, false) => (last, middle, first),
+        _ if first.parse::<u8>() == middle.parse() => (last, first, middle),
         _ => match order() {
-            Some(DateOrder::DayFirst) => (c, b, a),
-            Some(DateOrder::MonthFirst) => (c, a, b),
+            Some(DateOrder::DayFirst) => (last, middle, first),
+            Some(DateOrder::MonthFirst) => (last, first, middle),
             None => {
                 let reason = format!("{} may be day-first or month-first; say which with ", quoted(text));
                 return Err(Message::naming(reason, Setting::DateOrder));
@@ -118,8 +123,11 @@ pub(super) fn parse(
 }
 
 fn month_of(text: &str) -> Option<i8> {
-    let by_name = || (1..).zip(MONTHS).find(|(_, name)| name.starts_with(&text.to_lowercase()));
-    text.parse().ok().or_else(|| Some(by_name()?.0))
+    if let Ok(number) = text.parse() {
+        return Some(number);
+    }
+    let prefix = text.to_lowercase();
+    (1..).zip(MONTHS).find(|(_, name)| name.starts_with(&prefix)).map(|(number, _)| number)
 }
 
 /// A part of at most two digits, or 0.

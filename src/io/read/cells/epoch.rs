@@ -60,20 +60,20 @@ impl From<jiff::Timestamp> for Instant {
     }
 }
 
-/// A number of some unit: its floor, and the rest.
+/// A time as a number of some unit since 1970: its floor, and the rest.
 #[derive(Clone, Copy)]
-pub(in crate::io) struct Count {
+pub(in crate::io) struct EpochNumber {
     pub(in crate::io) whole: i64,
     billionths: u32,
 }
 
-impl From<i64> for Count {
+impl From<i64> for EpochNumber {
     fn from(whole: i64) -> Self {
         Self { whole, billionths: 0 }
     }
 }
 
-impl Count {
+impl EpochNumber {
     /// Reads a plain decimal exactly, to nine places.
     #[inline]
     pub(in crate::io) fn parse(text: &str) -> Option<Self> {
@@ -97,7 +97,8 @@ impl Count {
     pub(in crate::io) fn from_float(number: f64) -> Option<Self> {
         let parts = if number.abs() < 1e11 { 1_000_000 } else { 1_000 };
         let floor = number.floor();
-        let rest = ((number - number.floor()) * f64::from(parts)).round() as u32;
+        let rest = ((number - floor) * f64::from(parts)).round() as u32;
+        // Anything larger does not fit in 64 bits.
         (number.abs() < 9e18).then(|| Self {
             whole: floor as i64 + i64::from(rest / parts),
             billionths: rest % parts * (BILLION / parts),
@@ -156,7 +157,7 @@ impl Count {
         self,
         all_spell_dates: impl FnOnce() -> bool,
     ) -> Result<EpochUnit, Message> {
-        let doubt = match self.whole {
+        let problem = match self.whole {
             30_000..60_000 => "may be a spreadsheet's count of days",
             19_700_101..21_000_000 => "may be a date without separators",
             _ if self.spells_a_date() && all_spell_dates() => "may be a date and time without separators",
@@ -166,7 +167,7 @@ impl Count {
             },
         };
         let reason =
-            format!("{} {doubt}; write dates as 2024-01-31, or say what it counts with ", self.whole);
+            format!("{} {problem}; write dates as 2024-01-31, or say what it counts with ", self.whole);
         Err(Message::naming(reason, Setting::EpochUnit))
     }
 

@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::sync::OnceLock;
 
-use super::survey::{Survey, first_proof};
+use super::scan::{CellScan, first_proof};
 use crate::error::{Message, Setting};
 use crate::io::read::text::quoted;
 
@@ -17,6 +17,9 @@ windrow_kernels::named_enum! {
 /// What tools write for no value.
 const MISSING: [&str; 11] = ["", "-", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "undefined", "\\n"];
 
+/// A longer word after a number is not taken for a unit.
+const LONGEST_UNIT_CHARS: usize = 5;
+
 pub(in crate::io) fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
@@ -24,24 +27,30 @@ pub(in crate::io) fn is_missing(cell: &str) -> bool {
 /// Whether `cell` is a number, or one with a unit, which must not pass for a label.
 pub(in crate::io) fn is_quantity(cell: &str) -> bool {
     let bare = cell.trim_start_matches(['$', '€', '£']).trim_end_matches(['%', '€']);
-    let before_unit =
-        cell.rsplit_once(' ').filter(|(_, unit)| unit.chars().count() <= 5).map(|(number, _)| number);
-    let has_number =
-        [Some(bare.trim()), before_unit].into_iter().flatten().any(|text| readings(text) != [None, None]);
+    let before_unit = cell
+        .rsplit_once(' ')
+        .filter(|(_, unit)| unit.chars().count() <= LONGEST_UNIT_CHARS)
+        .map(|(number, _)| number);
+    let has_number = [Some(bare.trim()), before_unit]
+        .into_iter()
+        .flatten()
+        .any(|text| interpretations(text) != [None, None]);
     // An address can look like a number with its thousands marked.
     has_number && cell.parse::<Ipv4Addr>().is_err()
 }
 
-pub(in crate::io) struct Numbers<'a> {
-    survey: Survey<'a>,
+/// Parses the cells of columns of values, which all have one decimal mark.
+pub(in crate::io) struct NumberParser<'a> {
+    scan: CellScan<'a>,
+    /// The mark that the user named or a cell proves. It is searched for only once a cell needs it.
     mark: OnceLock<Option<DecimalMark>>,
     /// The mark that the file's separator suggests.
     usual: DecimalMark,
 }
 
-impl<'a> Numbers<'a> {
-    pub(in crate::io) fn new(mark: Option<DecimalMark>, usual: DecimalMark, survey: Survey<'a>) -> Self {
-        Self { survey, mark: mark.map_or_else(OnceLock::new, |mark| Some(mark).into()), usual }
+impl<'a> NumberParser<'a> {
+    pub(in crate::io) fn new(mark: Option<DecimalMark>, usual: DecimalMark, scan: CellScan<'a>) -> Self {
+        Self { scan, mark: mark.map_or_else(OnceLock::new, |mark| Some(mark).into()), usual }
     }
 
     /// Whether a number such as `1,250` was read with a decimal comma, though no other number proves that.
@@ -62,7 +71,7 @@ impl<'a> Numbers<'a> {
     }
 
     fn parse_spelled(&self, cell: &str) -> Result<Option<f64>, Message> {
-        let [with_point, with_comma] = readings(cell);
+        let [with_point, with_comma] = interpretations(cell);
         if with_point.map(f64::to_bits) == with_comma.map(f64::to_bits) {
             return match (with_point, &*cell.to_lowercase()) {
                 (Some(number), _) => Ok(Some(number)),
@@ -76,10 +85,10 @@ impl<'a> Numbers<'a> {
             };
         }
         let written = if cell.contains(',') { DecimalMark::Comma } else { DecimalMark::Point };
-        let proven = *self.mark.get_or_init(|| first_proof(self.survey, proven_mark));
+        let proven = *self.mark.get_or_init(|| first_proof(self.scan, proven_mark));
         let mark = proven.or((written == self.usual).then_some(written)).ok_or_else(|| {
-            let doubt = format!("the {written} in {} may mark decimals or thousands", quoted(cell));
-            Message::naming(format!("{doubt}; name the decimal mark with "), Setting::DecimalMark)
+            let problem = format!("the {written} in {} may mark decimals or thousands", quoted(cell));
+            Message::naming(format!("{problem}; name the decimal mark with "), Setting::DecimalMark)
         })?;
         let number = if mark == DecimalMark::Point { with_point } else { with_comma };
         number.map(Some).ok_or_else(|| {
@@ -89,7 +98,7 @@ impl<'a> Numbers<'a> {
 }
 
 fn proven_mark(cell: &str) -> Option<DecimalMark> {
-    match readings(cell) {
+    match interpretations(cell) {
         [Some(_), None] => Some(DecimalMark::Point),
         [None, Some(_)] => Some(DecimalMark::Comma),
         _ => None,
@@ -97,7 +106,7 @@ fn proven_mark(cell: &str) -> Option<DecimalMark> {
 }
 
 /// The number with a decimal point, and with a decimal comma.
-fn readings(cell: &str) -> [Option<f64>; 2] {
+fn interpretations(cell: &str) -> [Option<f64>; 2] {
     [DecimalMark::Point, DecimalMark::Comma].map(|mark| ungrouped(cell, mark)?.parse().ok())
 }
 
@@ -106,8 +115,10 @@ pub(super) fn ungrouped(cell: &str, mark: DecimalMark) -> Option<String> {
     let (decimal, grouping) = if mark == DecimalMark::Point { ('.', ',') } else { (',', '.') };
     let bracketed = || cell.strip_prefix('(')?.strip_suffix(')');
     let negative = cell.strip_prefix(['-', '−']).or_else(bracketed).or_else(|| cell.strip_suffix('-'));
-    let (sign, digits) =
-        negative.map_or(("", cell.strip_prefix('+').unwrap_or(cell)), |digits| ("-", digits));
+    let (sign, digits) = match negative {
+        Some(digits) => ("-", digits),
+        None => ("", cell.strip_prefix('+').unwrap_or(cell)),
+    };
     let (whole, fraction) = digits.split_at(digits.find(decimal).unwrap_or(digits.len()));
     let separator = whole.chars().find(|c| [' ', '\u{a0}', '\u{202f}', '\'', '’'].contains(c));
     let groups: Vec<_> = whole.split(separator.unwrap_or(grouping)).collect();

@@ -2,12 +2,13 @@
 
 use csv::StringRecord;
 
-use super::records::{Piece, record_len};
+use super::quotes::{Delimiters, scan_records};
+use super::records::TextSplit;
 use crate::error::{Message, Result, Setting};
-use crate::io::read::cells::{Times, is_date, is_quantity};
-use crate::io::read::layout::named_time;
+use crate::io::read::cells::{TimeParser, is_date, is_quantity};
+use crate::io::read::column_names::named_time;
 use crate::io::read::options::Options;
-use crate::io::read::reading::Reading;
+use crate::io::read::reading::FileReading;
 use crate::io::read::text::{line_at, lines, quoted};
 use crate::limits::MAX_LINE_BYTES;
 
@@ -20,7 +21,7 @@ const LOOKAHEAD_LINES: usize = 8;
 /// The rows in which InfluxDB describes the next header.
 const ANNOTATIONS: [&str; 3] = ["#group", "#datatype", "#default"];
 
-pub(super) struct Header {
+pub(super) struct CsvHeader {
     pub(super) names: Vec<String>,
     /// The columns up to the last one with a name. Every row must have them.
     pub(super) width: usize,
@@ -31,54 +32,59 @@ pub(super) struct Header {
     pub(super) end: usize,
 }
 
-/// How sure it is that a line is the header.
+/// What shows that a line is the header, from the weakest sign to the strongest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Evidence {
+enum HeaderEvidence {
     SeveralNames,
     AboveDates,
     NamesTime,
     NamesTimeAboveTimes,
 }
 
-impl Header {
-    pub(super) fn find(reading: &mut Reading<'_>, text: &str) -> Result<Self> {
+impl CsvHeader {
+    pub(super) fn find(reading: &mut FileReading<'_>, text: &str) -> Result<Self> {
         let first = lines(text).next().map_or("", |(_, line)| line);
+        // Excel lets a first line such as `sep=;` name the separator.
         let separators = match first.trim_matches('"').as_bytes() {
             [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', separator, ..] if separator.is_ascii() => {
                 vec![*separator]
             }
             _ => SEPARATORS.to_vec(),
         };
-        let mut best: Option<(Evidence, Self)> = None;
-        for (start, _) in lines(text).take(MOST_TITLE_LINES) {
-            let candidates = separators.iter().filter_map(|&separator| Self::at(text, start, separator));
-            let weighed = candidates.map(|header| (header.evidence(text, reading.options), header));
-            let strongest = weighed.max_by_key(|(evidence, header)| (*evidence, header.width));
-            if strongest.as_ref().map(|found| found.0) > best.as_ref().map(|found| found.0) {
-                best = strongest;
-            }
-            if best.as_ref().is_some_and(|found| found.0 == Evidence::NamesTimeAboveTimes) {
-                break;
-            }
-        }
         // Commas somewhere in a text do not make it a table.
-        let is_table = |(evidence, header): &(Evidence, Self)| {
-            *evidence > Evidence::SeveralNames
-                || text[..header.start].trim().is_empty() && !first.contains('{')
+        let is_table = |(evidence, header): &(HeaderEvidence, Self)| {
+            let is_first_line = text[..header.start].trim().is_empty();
+            *evidence > HeaderEvidence::SeveralNames || is_first_line && !first.contains('{')
         };
-        let (_, header) = best.filter(is_table).ok_or_else(|| {
-            let reason = Message::naming(
-                "this is no known format, nor a table with a time column (",
-                Setting::TimeColumn,
-            );
-            reading.refuse(reason.and(format!(" names one); it starts with {}", quoted(first))))
-        })?;
+        let Some((_, header)) = Self::likeliest(text, &separators, reading.options).filter(is_table) else {
+            let reason = "this is no known format, nor a table with a time column (";
+            let reason = Message::naming(reason, Setting::TimeColumn);
+            return Err(reading.refuse(reason.and(format!(" names one); it starts with {}", quoted(first)))));
+        };
         let is_title = |line: &str| !line.starts_with('#') && !line.trim_matches('"').starts_with("sep=");
         if lines(&text[..header.start]).any(|(_, line)| is_title(line)) {
             let line = line_at(text.as_bytes(), header.start);
             reading.note(format!("took line {line} as the header, and skipped what is above it"));
         }
         Ok(header)
+    }
+
+    /// The first line with the strongest evidence, under the separator that suits it best.
+    fn likeliest(text: &str, separators: &[u8], options: &Options) -> Option<(HeaderEvidence, Self)> {
+        let mut best: Option<(HeaderEvidence, Self)> = None;
+        for (start, _) in lines(text).take(MOST_TITLE_LINES) {
+            let candidates = separators.iter().filter_map(|&separator| Self::at(text, start, separator));
+            let weighed = candidates.map(|header| (header.evidence(text, options), header));
+            let strongest = weighed.max_by_key(|(evidence, header)| (*evidence, header.width));
+            let Some((evidence, header)) = strongest else { continue };
+            if best.as_ref().is_none_or(|(best_evidence, _)| evidence > *best_evidence) {
+                best = Some((evidence, header));
+            }
+            if evidence == HeaderEvidence::NamesTimeAboveTimes {
+                break;
+            }
+        }
+        best
     }
 
     /// InfluxDB's Flux puts several tables in one file, and a new header above one that has other columns.
@@ -103,35 +109,37 @@ impl Header {
     /// The line at `start` as a header, unless it has one cell, or a time or only numbers.
     fn at(text: &str, start: usize, separator: u8) -> Option<Self> {
         let rest = &text.as_bytes()[start..];
-        let line = Some(&rest[..record_len(rest)]).filter(|line| line.len() <= MAX_LINE_BYTES)?;
+        let line = &rest[..scan_records(rest, 0, Delimiters::with_any_line_end(&SEPARATORS)).len];
+        if line.len() > MAX_LINE_BYTES {
+            return None;
+        }
         let mut names = Vec::new();
-        let read = Piece::new(line, separator).visit(|record| {
+        let read = TextSplit::new(line, separator).visit(|record| {
             names = record.iter().map(str::to_owned).collect();
             Ok(true)
         });
         read.ok()?;
         let width = names.iter().rposition(|name| !name.is_empty())? + 1;
         let is_data = names.iter().any(|name| is_date(name)) || names.iter().all(|name| is_quantity(name));
-        (width > 1 && !is_data && !ANNOTATIONS.contains(&&*names[0])).then(|| Self {
-            names,
-            width,
-            separator,
-            start,
-            end: start + line.len(),
-        })
+        if width == 1 || is_data || ANNOTATIONS.contains(&&*names[0]) {
+            return None;
+        }
+        Some(Self { names, width, separator, start, end: start + line.len() })
     }
 
-    fn evidence(&self, text: &str, options: &Options) -> Evidence {
+    fn evidence(&self, text: &str, options: &Options) -> HeaderEvidence {
         let below = &text[self.end..];
         let len = lines(below).nth(LOOKAHEAD_LINES).map_or(below.len(), |(offset, _)| offset);
         let time = named_time(&self.names.iter().map(String::as_str).collect::<Vec<_>>(), options);
-        let mut evidence = if time.is_some() { Evidence::NamesTime } else { Evidence::SeveralNames };
-        self.visit_rows(&[Piece::new(&below.as_bytes()[..len], self.separator)], |row| {
+        let mut evidence =
+            if time.is_some() { HeaderEvidence::NamesTime } else { HeaderEvidence::SeveralNames };
+        // The first row decides, unless its time is blank.
+        self.visit_rows(&[TextSplit::new(&below.as_bytes()[..len], self.separator)], |row| {
             match time.and_then(|column| row.get(column)) {
                 Some("") => return false,
-                Some(cell) if Times::is_time(cell) => evidence = Evidence::NamesTimeAboveTimes,
+                Some(cell) if TimeParser::is_time(cell) => evidence = HeaderEvidence::NamesTimeAboveTimes,
                 None if time.is_none() && row.len() == self.names.len() && row.iter().any(is_date) => {
-                    evidence = Evidence::AboveDates;
+                    evidence = HeaderEvidence::AboveDates;
                 }
                 _ => {}
             }
@@ -150,9 +158,9 @@ impl Header {
     }
 
     /// Shows `visit` each row until it returns true. Reading the rows will report any bad one.
-    pub(super) fn visit_rows(&self, pieces: &[Piece<'_>], mut visit: impl FnMut(&StringRecord) -> bool) {
-        for piece in pieces {
-            let visited = piece.visit(|record| Ok(!self.is_filler(record) && visit(record)));
+    pub(super) fn visit_rows(&self, splits: &[TextSplit<'_>], mut visit: impl FnMut(&StringRecord) -> bool) {
+        for split in splits {
+            let visited = split.visit(|record| Ok(!self.is_filler(record) && visit(record)));
             if !matches!(visited, Ok(false)) {
                 break;
             }

@@ -1,17 +1,19 @@
 //! CSV and TSV, as programs write them and as spreadsheets save them.
 
 mod header;
+mod quotes;
 mod records;
 mod rows;
 
 use rayon::prelude::*;
 
-use self::header::Header;
-use self::records::Piece;
-use self::rows::{Rows, Table};
-use super::cells::{BEFORE_1973_MS, DecimalMark, Numbers, Times, is_date, is_missing, is_quantity};
-use super::layout::{Kind, Layout, has_named_value};
-use super::reading::{OpenTable, Reading};
+use self::header::CsvHeader;
+use self::records::TextSplit;
+use self::rows::{ParsedRows, RowParser};
+use super::cells::{BEFORE_1973_MS, DecimalMark, NumberParser, TimeParser, is_date, is_missing, is_quantity};
+use super::column_names::has_named_value;
+use super::layout::{ColumnKind, TableLayout};
+use super::reading::{FileReading, OpenTable};
 use super::review::review;
 use super::text::line_at;
 use crate::error::{Error, Message, Result, Setting};
@@ -22,25 +24,25 @@ const SAMPLED_ROWS: usize = 1_000;
 
 /// The last rows of a table, which have not been written yet.
 struct LastRows {
-    rows: Rows,
-    layout: Layout,
+    rows: ParsedRows,
+    layout: TableLayout,
     /// Whether the unit of their times was taken from their magnitude.
     is_unit_guessed: bool,
 }
 
 impl OpenTable for LastRows {
-    fn close(self: Box<Self>, reading: &mut Reading<'_>) -> Result<()> {
+    fn close(self: Box<Self>, reading: &mut FileReading<'_>) -> Result<()> {
         let series = self.rows.samples.write_last(reading)?;
         if self.is_unit_guessed {
-            reading.doubt_epochs(&series, BEFORE_1973_MS);
+            reading.note_unlikely_epochs(&series, BEFORE_1973_MS);
         }
         review(reading, &self.layout, &series)
     }
 }
 
-pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<()> {
-    let header = Header::find(reading, text)?;
-    reading.found(match header.separator {
+pub(super) fn read(reading: &mut FileReading<'_>, text: &str) -> Result<()> {
+    let header = CsvHeader::find(reading, text)?;
+    reading.record_format(match header.separator {
         b',' => "CSV".to_owned(),
         b'\t' => "TSV".to_owned(),
         other => format!("CSV separated by {:?}", char::from(other)),
@@ -58,72 +60,76 @@ pub(super) fn read(reading: &mut Reading<'_>, text: &str) -> Result<()> {
 
 /// Reads the rows of `text` from `header` up to the offset `end`.
 fn read_table(
-    reading: &mut Reading<'_>,
-    header: &Header,
+    reading: &mut FileReading<'_>,
+    header: &CsvHeader,
     text: &str,
     end: usize,
     may_stay_open: bool,
 ) -> Result<()> {
     let pager = reading.pager.clone();
-    let bytes_each = reading.piece_bytes.min(records::PIECE_BYTES);
-    let mut pieces = records::pieces(&text[..end], header.end, header.separator, bytes_each, &pager);
-    for piece in &mut pieces {
-        piece.may_have_escapes = header.is_victoria_metrics();
+    let bytes_each = reading.piece_bytes.min(records::SPLIT_BYTES);
+    let mut splits = records::splits(&text[..end], header.end, header.separator, bytes_each, &pager);
+    for split in &mut splits {
+        split.may_have_escapes = header.is_victoria_metrics();
     }
     let names: Vec<&str> = header.names.iter().map(String::as_str).collect();
-    let kinds = kinds(header, &pieces, has_named_value(&names, reading.options));
-    let layout = Layout::find(reading, &names, &kinds)?;
+    let kinds = column_kinds(header, &splits, has_named_value(&names, reading.options));
+    let layout = TableLayout::find(reading, &names, &kinds)?;
 
-    let survey = |columns: &[usize], visit: &mut dyn FnMut(&str) -> bool| {
+    let scan = |columns: &[usize], visit: &mut dyn FnMut(&str) -> bool| {
         header
-            .visit_rows(&pieces, |row| columns.iter().filter_map(|&column| row.get(column)).any(&mut *visit));
+            .visit_rows(&splits, |row| columns.iter().filter_map(|&column| row.get(column)).any(&mut *visit));
     };
     let value_columns: Vec<usize> = layout.values.iter().map(|&(column, _)| column).collect();
-    let survey_times = |visit: &mut dyn FnMut(&str) -> bool| survey(&[layout.time], visit);
-    let survey_values = |visit: &mut dyn FnMut(&str) -> bool| survey(&value_columns, visit);
+    let scan_times = |visit: &mut dyn FnMut(&str) -> bool| scan(&[layout.time], visit);
+    let scan_values = |visit: &mut dyn FnMut(&str) -> bool| scan(&value_columns, visit);
     let usual_mark = if header.separator == b';' { DecimalMark::Comma } else { DecimalMark::Point };
-    let table = Table {
+    let parser = RowParser {
         header,
         layout: &layout,
-        times: Times::new(reading.options, layout.epoch_unit, &survey_times),
-        numbers: Numbers::new(reading.options.decimal_mark, usual_mark, &survey_values),
+        times: TimeParser::new(reading.options, layout.epoch_unit, &scan_times),
+        numbers: NumberParser::new(reading.options.decimal_mark, usual_mark, &scan_values),
     };
-    // A header without rows has no piece, and leaves nothing to review.
-    let Some((last_piece, earlier_pieces)) = pieces.split_last() else { return Ok(()) };
-    let may_stay_open = may_stay_open && earlier_pieces.is_empty();
-    let resumed = may_stay_open
-        .then(|| reading.resume(text.len(), |open: &LastRows| open.layout.gives_same_series(&layout)));
-    let resumed = resumed.flatten();
+    // A header without rows has no split, and leaves nothing to review.
+    let Some((last_split, earlier_splits)) = splits.split_last() else { return Ok(()) };
+    let may_stay_open = may_stay_open && earlier_splits.is_empty();
+    let resumed = if may_stay_open {
+        reading.resume(text.len(), |open: &LastRows| open.layout.gives_same_series(&layout))
+    } else {
+        None
+    };
     let was_unit_guessed = resumed.as_ref().is_some_and(|open| open.is_unit_guessed);
 
-    let read_piece = |piece: &Piece<'_>, rows: Rows| {
-        let rows = table.read(piece, rows).map_err(|(line, reason)| {
-            reading.refuse_line(line_at(text.as_bytes(), piece.offset) + line, reason)
+    let read_split = |split: &TextSplit<'_>, rows: ParsedRows| {
+        let rows = parser.read(split, rows).map_err(|refusal| {
+            reading.refuse_line(line_at(text.as_bytes(), split.offset) + refusal.lines_before, refusal.reason)
         })?;
-        reading.advance(piece.len(), text.len())?;
+        reading.advance(split.len(), text.len())?;
         Ok::<_, Error>(rows)
     };
-    let write_piece = |piece: &Piece<'_>| {
-        let rows = read_piece(piece, Rows::new(piece.offset))?;
-        reading.write(piece.offset, rows.samples.build()?).map(|()| rows.timeless)
+    // Returns how many of its rows have no time.
+    let write_split = |split: &TextSplit<'_>| {
+        let rows = read_split(split, ParsedRows::new(split.offset))?;
+        reading.write(split.offset, rows.samples.build()?)?;
+        Ok::<_, Error>(rows.rows_without_time)
     };
-    // The last piece is read beside the others, but must be written after them.
-    let last_rows = resumed.map_or_else(|| Rows::new(last_piece.offset), |open| open.rows);
-    let (timeless, last_rows) = match earlier_pieces {
-        [] => (Ok(Vec::new()), read_piece(last_piece, last_rows)),
+    // The last split is read beside the others, but must be written after them.
+    let last_rows = resumed.map_or_else(|| ParsedRows::new(last_split.offset), |open| open.rows);
+    let (earlier_without_time, last_rows) = match earlier_splits {
+        [] => (Ok(Vec::new()), read_split(last_split, last_rows)),
         _ => rayon::join(
-            || in_order(earlier_pieces.par_iter().map(write_piece)),
-            || read_piece(last_piece, last_rows),
+            || in_order(earlier_splits.par_iter().map(write_split)),
+            || read_split(last_split, last_rows),
         ),
     };
-    let timeless = timeless?;
+    let earlier_without_time: usize = earlier_without_time?.iter().sum();
     let rows = last_rows?;
 
-    let timeless = rows.timeless + timeless.iter().sum::<usize>();
-    if timeless > 0 {
-        reading.note(format!("skipped {timeless} rows that have no time"));
+    let rows_without_time = rows.rows_without_time + earlier_without_time;
+    if rows_without_time > 0 {
+        reading.note(format!("skipped {rows_without_time} rows that have no time"));
     }
-    if table.numbers.has_assumed_a_comma() {
+    if parser.numbers.has_assumed_a_comma() {
         let note = "read the comma in numbers such as 1,250 as a decimal mark; for thousands, use ";
         reading.note(Message::suggesting(note, Setting::DecimalMark, DecimalMark::Point));
     }
@@ -131,7 +137,7 @@ fn read_table(
     let last = LastRows {
         rows,
         layout: layout.clone(),
-        is_unit_guessed: was_unit_guessed || table.times.has_guessed(),
+        is_unit_guessed: was_unit_guessed || parser.times.has_guessed(),
     };
     if !may_stay_open {
         return Box::new(last).close(reading);
@@ -140,30 +146,59 @@ fn read_table(
     Ok(())
 }
 
+/// How many cells of a column are of each kind.
+#[derive(Clone, Default)]
+struct KindVotes {
+    others: usize,
+    dates: usize,
+    numbers: usize,
+    /// Whether any cell is not blank, even if it only says that there is no value.
+    has_text: bool,
+}
+
+impl KindVotes {
+    fn is_empty(&self) -> bool {
+        self.others + self.dates + self.numbers == 0
+    }
+
+    fn count(&mut self, cell: &str) {
+        if is_quantity(cell) {
+            self.numbers += 1;
+        } else if is_date(cell) {
+            self.dates += 1;
+        } else {
+            self.others += 1;
+        }
+    }
+
+    /// In a tie, numbers come before dates, and dates before other text.
+    fn winner(&self) -> ColumnKind {
+        if self.is_empty() {
+            if self.has_text { ColumnKind::Missing } else { ColumnKind::Empty }
+        } else if self.numbers >= self.dates.max(self.others) {
+            ColumnKind::Number
+        } else if self.dates >= self.others {
+            ColumnKind::Date
+        } else {
+            ColumnKind::Other
+        }
+    }
+}
+
 /// What most cells of each column are, so that one bad cell is refused and does not change a role.
-fn kinds(header: &Header, pieces: &[Piece<'_>], has_value: bool) -> Vec<Kind> {
-    const KINDS: [Kind; 3] = [Kind::Other, Kind::Date, Kind::Number];
-    let mut votes = vec![[0; KINDS.len()]; header.names.len()];
+fn column_kinds(header: &CsvHeader, splits: &[TextSplit<'_>], has_value: bool) -> Vec<ColumnKind> {
+    let mut columns = vec![KindVotes::default(); header.names.len()];
     let mut rows = 0;
-    let mut has_text = vec![false; header.names.len()];
-    header.visit_rows(pieces, |row| {
+    header.visit_rows(splits, |row| {
         rows += 1;
-        for ((cell, votes), has_text) in row.iter().zip(&mut votes).zip(&mut has_text) {
-            *has_text |= !cell.is_empty();
-            if (rows <= SAMPLED_ROWS || *votes == [0; KINDS.len()]) && !is_missing(cell) {
-                votes[if is_quantity(cell) { 2 } else { usize::from(is_date(cell)) }] += 1;
+        for (cell, votes) in row.iter().zip(&mut columns) {
+            votes.has_text |= !cell.is_empty();
+            if (rows <= SAMPLED_ROWS || votes.is_empty()) && !is_missing(cell) {
+                votes.count(cell);
             }
         }
-        // In a wide table, a series may start late.
-        rows >= SAMPLED_ROWS && (has_value || !votes[..header.width].contains(&[0; KINDS.len()]))
+        // In a wide table, a series may start late, so the search goes on until every column has a vote.
+        rows >= SAMPLED_ROWS && (has_value || !columns[..header.width].iter().any(KindVotes::is_empty))
     });
-    let winner = |votes: [usize; KINDS.len()]| {
-        votes.into_iter().zip(KINDS).filter(|&(count, _)| count > 0).max_by_key(|&(count, _)| count)
-    };
-    let kinds = votes.into_iter().zip(has_text).map(|(votes, has_text)| match winner(votes) {
-        Some((_, kind)) => kind,
-        None if has_text => Kind::Missing,
-        None => Kind::Empty,
-    });
-    kinds.collect()
+    columns.iter().map(KindVotes::winner).collect()
 }

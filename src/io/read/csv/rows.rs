@@ -3,50 +3,64 @@
 use csv::StringRecord;
 use hashbrown::HashMap;
 
-use super::header::Header;
-use super::records::{Piece, Refusal};
+use super::header::CsvHeader;
+use super::records::{RecordRefusal, TextSplit};
 use crate::error::Message;
 use crate::io::formula;
-use crate::io::read::cells::{Numbers, Times};
-use crate::io::read::layout::Layout;
-use crate::io::read::piece::PieceBuilder;
+use crate::io::read::cells::{NumberParser, TimeParser};
+use crate::io::read::fragment::FragmentBuilder;
+use crate::io::read::layout::TableLayout;
 use crate::io::read::text::quoted;
 use crate::series::SeriesId;
 
-/// What all pieces of a file share.
-pub(super) struct Table<'a> {
-    pub(super) header: &'a Header,
-    pub(super) layout: &'a Layout,
-    pub(super) times: Times<'a>,
-    pub(super) numbers: Numbers<'a>,
+/// Parses the rows of one table. All its splits share it.
+pub(super) struct RowParser<'a> {
+    pub(super) header: &'a CsvHeader,
+    pub(super) layout: &'a TableLayout,
+    pub(super) times: TimeParser<'a>,
+    pub(super) numbers: NumberParser<'a>,
 }
 
-/// The samples of one piece.
-pub(super) struct Rows {
-    pub(super) samples: PieceBuilder,
-    /// How many rows of the last piece had no time, and how many samples the others gave.
-    pub(super) timeless: usize,
+/// The samples of one split.
+pub(super) struct ParsedRows {
+    pub(super) samples: FragmentBuilder,
+    /// How many rows of the last split had no time.
+    pub(super) rows_without_time: usize,
+    /// How many samples the last split gave.
     pub(super) added: usize,
     /// For each set of label cells, a series per column of values.
     series: Vec<SeriesId>,
     /// Where in `series` a set of label cells starts.
     known: HashMap<Vec<u8>, usize>,
+    /// The label cells of the current row, as a key of `known`.
     key: Vec<u8>,
 }
 
-impl Rows {
-    /// No rows, of a piece that starts at `offset`.
+impl ParsedRows {
+    /// No rows, of a split that starts at `offset`.
     pub(super) fn new(offset: usize) -> Self {
-        let samples = PieceBuilder::new(offset);
-        Self { samples, timeless: 0, added: 0, series: Vec::new(), known: HashMap::new(), key: Vec::new() }
+        let samples = FragmentBuilder::new(offset);
+        Self {
+            samples,
+            rows_without_time: 0,
+            added: 0,
+            series: Vec::new(),
+            known: HashMap::new(),
+            key: Vec::new(),
+        }
     }
 }
 
-impl Table<'_> {
-    /// Adds `piece` to `rows`, which are of a table with the same layout.
-    pub(super) fn read(&self, piece: &Piece<'_>, mut rows: Rows) -> Result<Rows, Refusal> {
-        (rows.timeless, rows.added) = (0, 0);
-        piece.visit(|record| match self.read_row(record, &mut rows) {
+impl RowParser<'_> {
+    /// Adds `split` to `rows`, which are of a table with the same layout.
+    pub(super) fn read(
+        &self,
+        split: &TextSplit<'_>,
+        mut rows: ParsedRows,
+    ) -> Result<ParsedRows, RecordRefusal> {
+        rows.rows_without_time = 0;
+        rows.added = 0;
+        split.visit(|record| match self.read_row(record, &mut rows) {
             Err(reason) if !self.header.is_filler(record) => Err(reason),
             _ => Ok(false),
         })?;
@@ -54,8 +68,8 @@ impl Table<'_> {
     }
 
     #[inline]
-    fn read_row(&self, record: &StringRecord, rows: &mut Rows) -> Result<(), Message> {
-        let Header { names, width, .. } = self.header;
+    fn read_row(&self, record: &StringRecord, rows: &mut ParsedRows) -> Result<(), Message> {
+        let CsvHeader { names, width, .. } = self.header;
         if record.len() != names.len() {
             let has_extra = record.iter().skip(names.len()).any(|cell| !cell.is_empty());
             if record.len() < *width || has_extra {
@@ -70,14 +84,13 @@ impl Table<'_> {
             self.times.parse(cell(self.layout.time)).map_err(|reason| in_column(self.layout.time, reason))?;
         let Some(time) = time else {
             let has_value = self.layout.values.iter().any(|&(column, _)| !cell(column).is_empty());
-            rows.timeless += usize::from(has_value && !self.header.is_filler(record));
+            rows.rows_without_time += usize::from(has_value && !self.header.is_filler(record));
             return Ok(());
         };
         let first = self.first_series(record, rows)?;
         for (&(column, _), &series) in self.layout.values.iter().zip(&rows.series[first..]) {
-            if let Some(value) =
-                self.numbers.parse(cell(column)).map_err(|reason| in_column(column, reason))?
-            {
+            let value = self.numbers.parse(cell(column)).map_err(|reason| in_column(column, reason))?;
+            if let Some(value) = value {
                 rows.samples.push(series, time, value)?;
                 rows.added += 1;
             }
@@ -87,7 +100,7 @@ impl Table<'_> {
 
     /// Where the row's series start in `rows.series`.
     #[inline]
-    fn first_series(&self, record: &StringRecord, rows: &mut Rows) -> Result<usize, String> {
+    fn first_series(&self, record: &StringRecord, rows: &mut ParsedRows) -> Result<usize, String> {
         let cells = self
             .layout
             .labels

@@ -8,24 +8,24 @@ use serde::{Deserialize, Deserializer};
 use windrow_kernels::STALE_MARKER;
 use windrow_kernels::histogram::ResetHint;
 
-use crate::io::read::cells::Count;
+use crate::io::read::cells::EpochNumber;
 use crate::io::read::text::quoted;
 use crate::series::NativeHistogram;
 
-pub(super) enum Item {
+pub(super) enum JsonItem {
     Integer(i64),
     Float(f64),
     Null,
     /// The API's `[time, "value"]`.
-    Sample(Count, f64),
+    Sample(EpochNumber, f64),
     Histogram(Box<NativeHistogram>),
 }
 
-impl Item {
-    pub(super) fn time(&self) -> Option<Count> {
+impl JsonItem {
+    pub(super) fn time(&self) -> Option<EpochNumber> {
         match *self {
             Self::Integer(whole) => Some(whole.into()),
-            Self::Float(number) => Count::from_float(number),
+            Self::Float(number) => EpochNumber::from_float(number),
             _ => None,
         }
     }
@@ -43,47 +43,47 @@ impl Item {
 struct ItemVisitor;
 
 impl<'de> Visitor<'de> for ItemVisitor {
-    type Value = Item;
+    type Value = JsonItem;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a number, a histogram, or a time and a value")
     }
 
-    fn visit_i64<E>(self, whole: i64) -> Result<Item, E> {
-        Ok(Item::Integer(whole))
+    fn visit_i64<E>(self, whole: i64) -> Result<JsonItem, E> {
+        Ok(JsonItem::Integer(whole))
     }
 
-    fn visit_u64<E>(self, whole: u64) -> Result<Item, E> {
-        Ok(whole.try_into().map_or(Item::Float(whole as f64), Item::Integer))
+    fn visit_u64<E>(self, whole: u64) -> Result<JsonItem, E> {
+        Ok(whole.try_into().map_or(JsonItem::Float(whole as f64), JsonItem::Integer))
     }
 
-    fn visit_f64<E>(self, number: f64) -> Result<Item, E> {
-        Ok(Item::Float(number))
+    fn visit_f64<E>(self, number: f64) -> Result<JsonItem, E> {
+        Ok(JsonItem::Float(number))
     }
 
-    fn visit_unit<E>(self) -> Result<Item, E> {
-        Ok(Item::Null)
+    fn visit_unit<E>(self) -> Result<JsonItem, E> {
+        Ok(JsonItem::Null)
     }
 
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Item, E> {
-        let number = text.trim().parse().map(Item::Float);
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<JsonItem, E> {
+        let number = text.trim().parse().map(JsonItem::Float);
         number.map_err(|_| E::custom(format_args!("{} is not a number", quoted(text))))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Item, A::Error> {
-        let time = items.next_element::<Item>()?.and_then(|time| time.time());
-        let value = items.next_element::<Item>()?.and_then(|value| value.value());
-        let sample = time.zip(value).map(|(time, value)| Item::Sample(time, value));
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<JsonItem, A::Error> {
+        let time = items.next_element::<JsonItem>()?.and_then(|time| time.time());
+        let value = items.next_element::<JsonItem>()?.and_then(|value| value.value());
+        let sample = time.zip(value).map(|(time, value)| JsonItem::Sample(time, value));
         sample.ok_or_else(|| de::Error::custom("expected a time and a value"))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Item, A::Error> {
-        Fields::deserialize(MapAccessDeserializer::new(fields))
-            .map(|histogram| Item::Histogram(Box::new(histogram)))
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<JsonItem, A::Error> {
+        HistogramFields::deserialize(MapAccessDeserializer::new(fields))
+            .map(|histogram| JsonItem::Histogram(Box::new(histogram)))
     }
 }
 
-impl<'de> Deserialize<'de> for Item {
+impl<'de> Deserialize<'de> for JsonItem {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(ItemVisitor)
     }
@@ -92,7 +92,7 @@ impl<'de> Deserialize<'de> for Item {
 /// A histogram in JSON lines. An unknown field is refused, since it may hold observations.
 #[derive(Deserialize)]
 #[serde(remote = "NativeHistogram", deny_unknown_fields)]
-struct Fields {
+struct HistogramFields {
     #[serde(default, deserialize_with = "schema")]
     schema: i32,
     #[serde(deserialize_with = "number")]
@@ -122,11 +122,11 @@ struct Fields {
 pub(super) struct Number(#[serde(deserialize_with = "number")] pub(super) f64);
 
 fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error> {
-    match Item::deserialize(deserializer)? {
-        Item::Null => None,
+    let number = match JsonItem::deserialize(deserializer)? {
+        JsonItem::Null => None,
         other => other.value(),
-    }
-    .ok_or_else(|| de::Error::custom("expected a number in the histogram"))
+    };
+    number.ok_or_else(|| de::Error::custom("expected a number in the histogram"))
 }
 
 fn numbers<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<f64>, D::Error> {
@@ -140,7 +140,7 @@ pub(super) fn or_default<'de, T: Default + Deserialize<'de>, D: Deserializer<'de
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
-/// It may be a pair, or an object.
+/// A bucket span, as a pair or as an object. The parser's errors quote this type's name.
 #[derive(Deserialize)]
 struct Span {
     offset: Number,
@@ -153,7 +153,9 @@ fn schema<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i32, D::Error> {
 
 fn spans<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(i32, u32)>, D::Error> {
     let spans = or_default::<Vec<Span>, D>(deserializer)?.into_iter();
-    let spans = spans.map(|Span { offset, length }| NativeHistogram::parse_span(offset.0, length.0));
+    let spans = spans.map(|Span { offset: Number(offset), length: Number(length) }| {
+        NativeHistogram::parse_span(offset, length)
+    });
     spans.collect::<Result<_, _>>().map_err(de::Error::custom)
 }
 

@@ -19,8 +19,11 @@ pub(super) struct PlainSeries<'a> {
 impl<'a> PlainSeries<'a> {
     /// The series that `text` starts with, and its length.
     pub(super) fn at_start_of(text: &'a str) -> Option<(Self, usize)> {
+        if !text.starts_with('{') {
+            return None;
+        }
         let mut documents = serde_json::Deserializer::from_str(text).into_iter::<Self>();
-        let series = text.starts_with('{').then(|| documents.next())??.ok()?;
+        let series = documents.next()?.ok()?;
         (series.timestamps.len() == series.values.len()).then(|| (series, documents.byte_offset()))
     }
 }

@@ -5,10 +5,10 @@
 
 use std::collections::BTreeMap;
 
-use super::shown::{KnownBounds, Shown, ShownSeries};
+use super::api_histogram::{ApiHistogramSeries, KnownBounds, Shown};
 use crate::error::Result;
+use crate::io::read::fragment::FragmentBuilder;
 use crate::io::read::loaded::HeldBack;
-use crate::io::read::piece::PieceBuilder;
 use crate::io::read::sink::{Piece, Place, Sink};
 use crate::series::SeriesSet;
 
@@ -19,31 +19,32 @@ pub(in crate::io::read) fn write_histograms(files: &[HeldBack], sink: &dyn Sink)
         by_metric
             .entry(series.metric_name())
             .or_default()
-            .extend(series.samples.iter().map(|(_, shown)| shown));
+            .extend(series.samples.iter().map(|(_, histogram)| histogram));
     }
     let known: BTreeMap<_, _> =
         by_metric.into_iter().map(|(name, all)| (name, KnownBounds::of(&all))).collect();
     for file in files {
-        let series = complete(&file.series, &known).map_err(|error| error.at_place(file.name.clone()))?;
-        let place = Place { file: file.number, offset: usize::MAX };
-        sink.write_last(Piece { place, bytes: series.bytes_outside(&[]), series })?;
+        let series =
+            complete(&file.series, &known).map_err(|error| error.at_place(file.file_name.clone()))?;
+        let place = Place { file: file.file_number, offset: usize::MAX };
+        sink.write_last(Piece::owned(place, series))?;
     }
     Ok(())
 }
 
-fn complete(all: &[ShownSeries], known: &BTreeMap<&str, KnownBounds>) -> Result<SeriesSet> {
-    let mut piece = PieceBuilder::new(0);
+fn complete(all: &[ApiHistogramSeries], known: &BTreeMap<&str, KnownBounds>) -> Result<SeriesSet> {
+    let mut fragment = FragmentBuilder::new(0);
     for series in all {
-        let id = piece
+        let id = fragment
             .builder()
             .series(series.labels.iter().map(|(name, value)| (name.as_str(), value.as_str())))?;
-        for (time, shown) in &series.samples {
-            let (time, _) = piece.ticks(*time, None)?;
-            let builder = piece.builder();
-            let histogram = shown.complete(&known[series.metric_name()]);
+        for (time, histogram) in &series.samples {
+            let (time, _) = fragment.ticks(*time, None)?;
+            let builder = fragment.builder();
+            let histogram = histogram.complete(&known[series.metric_name()]);
             let histogram = histogram.map_err(|reason| builder.invalid_histogram(id, time, reason))?;
             builder.push_histogram(id, time, 0, &histogram)?;
         }
     }
-    piece.build()
+    fragment.build()
 }

@@ -20,11 +20,14 @@ use crate::series::{Duplicates, SeriesId, SeriesSet, SeriesSetBuilder};
 /// Prometheus ends a frame at 1 MiB.
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
+/// A frame starts with its length, as a varint of at most this many bytes.
+const MAX_VARINT_BYTES: usize = 10;
+
 /// The error for a reply that is whole, as far as anyone knows, but too large.
 pub(super) const TOO_LARGE: Error = Error::Limit { what: "bytes in one reply", limit: MAX_REPLY_BYTES };
 
 /// The samples of one body so far.
-struct Body<'a> {
+struct BodyDecoder<'a> {
     /// What errors call it.
     name: &'a str,
     builder: SeriesSetBuilder,
@@ -33,7 +36,7 @@ struct Body<'a> {
 
 /// The samples of a streamed reply: frames of a length, a checksum and a message of chunks.
 pub(super) fn read_frames(name: &str, mut input: impl BufRead) -> Result<SeriesSet> {
-    let mut body = Body::new(name);
+    let mut body = BodyDecoder::new(name);
     let mut message = Vec::new();
     let mut offset = 0;
     while !input.fill_buf().map_err(|cause| Error::io(name, cause))?.is_empty() {
@@ -55,7 +58,7 @@ pub(super) fn read_frames(name: &str, mut input: impl BufRead) -> Result<SeriesS
 fn read_frame(input: &mut impl Read, message: &mut Vec<u8>) -> Result<usize, String> {
     let broken = |cause: std::io::Error| format!("the reply breaks off: {cause}");
     let mut header = Vec::new();
-    while header.len() < 10 && header.last().is_none_or(|&byte| byte >= 0x80) {
+    while header.len() < MAX_VARINT_BYTES && header.last().is_none_or(|&byte| byte >= 0x80) {
         let mut byte = [0];
         input.read_exact(&mut byte).map_err(broken)?;
         header.extend(byte);
@@ -74,7 +77,7 @@ fn read_frame(input: &mut impl Read, message: &mut Vec<u8>) -> Result<usize, Str
 /// The samples of a reply that is not streamed.
 pub(super) fn read_samples(name: &str, compressed: &[u8]) -> Result<SeriesSet> {
     let message = decompressed(name, compressed)?;
-    let mut body = Body::new(name);
+    let mut body = BodyDecoder::new(name);
     for answer in ReadReply::decode(&message[..]).map_err(|reason| Error::input(name, reason))?.answers {
         body.add_list(answer)?;
     }
@@ -99,7 +102,7 @@ pub(in crate::io::read) fn read_saved(
     }
     // Other content is all but certain to fail Snappy's check of the length.
     let message = decompressed(name, content).ok()?;
-    let mut body = Body::new(name);
+    let mut body = BodyDecoder::new(name);
     let (format, added) = match SymbolicSeriesList::decode(&message[..]).ok()? {
         list if list.series.is_empty() => {
             let list = SeriesList::decode(&message[..]).ok().filter(|list| !list.series.is_empty())?;
@@ -110,13 +113,18 @@ pub(in crate::io::read) fn read_saved(
     Some((format, added.and_then(|()| body.builder.build())))
 }
 
-impl<'a> Body<'a> {
+impl<'a> BodyDecoder<'a> {
     fn new(name: &'a str) -> Self {
         Self { name, builder: SeriesSet::builder(TimeUnit::Milliseconds), bytes: 0 }
     }
 
+    /// Counts `bytes` more of memory against the limit of a reply.
     fn count(&mut self, bytes: usize) -> Result<()> {
         self.bytes += bytes;
+        self.expect_within_limit()
+    }
+
+    fn expect_within_limit(&self) -> Result<()> {
         if self.bytes > MAX_REPLY_BYTES { Err(TOO_LARGE) } else { Ok(()) }
     }
 
@@ -125,7 +133,7 @@ impl<'a> Body<'a> {
         self.builder.series(labels.iter().map(|label| (&*label.name, &*label.value)))
     }
 
-    fn add_chunk(&mut self, series: SeriesId, chunk: &protocol::Chunk, offset: usize) -> Result<()> {
+    fn add_chunk(&mut self, series: SeriesId, chunk: &protocol::ChunkMessage, offset: usize) -> Result<()> {
         let encoding = u8::try_from(chunk.encoding).unwrap_or(0);
         let chunk =
             Chunk::new(encoding, &chunk.data, Path::new(self.name), offset).map_err(Error::of_tsdb)?;
@@ -140,12 +148,12 @@ impl<'a> Body<'a> {
         let read = chunk.read(|sample| {
             let sample = from_tsdb.sample(sample)?;
             let numbers = sample.value.histogram().map_or(1, |histogram| histogram.layout().row_len());
-            let added = self
-                .count(numbers * size_of::<f64>())
-                .and_then(|()| self.builder.push_sample(series, sample));
-            added.map_err(|error| error.to_string())
+            self.count(numbers * size_of::<f64>()).map_err(|error| error.to_string())?;
+            self.builder.push_sample(series, sample).map_err(|error| error.to_string())
         });
-        self.count(0).and(read.map_err(Error::of_tsdb))
+        // The chunk's reader has turned the error of the limit into text, and the caller needs its type.
+        self.expect_within_limit()?;
+        read.map_err(Error::of_tsdb)
     }
 
     fn add_list(&mut self, list: SeriesList) -> Result<()> {

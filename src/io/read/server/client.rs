@@ -15,18 +15,22 @@ use windrow_kernels::STALE_MARKER;
 use super::bodies::{TOO_LARGE, read_frames, read_samples};
 use crate::error::{Error, Result};
 use crate::http::{Endpoint, is_about_the_certificate, retry_after};
-use crate::io::protocol::{self, Query, ReadRequest};
-use crate::io::read::collect::Collector;
+use crate::io::protocol::{LabelMatcher, ReadQuery, ReadRequest, SAMPLES, STREAMED_CHUNKS};
+use crate::io::read::collect::CollectingSink;
 use crate::io::read::json;
 use crate::io::read::options::Options;
 use crate::io::read::paths::InputFile;
-use crate::io::read::progress::Progress;
-use crate::io::read::reading::Reading;
+use crate::io::read::progress::ReadProgress;
+use crate::io::read::reading::FileReading;
 use crate::labels::{METRIC_NAME, MatchOperator, Matcher};
 use crate::limits::MAX_REPLY_BYTES;
 use crate::series::SeriesSet;
 
 const TIMEOUT: Duration = Duration::from_secs(300);
+
+/// The most of a compressed error message that is unpacked.
+const MOST_ERROR_BYTES: u64 = 1 << 16;
+const READ_BUFFER_BYTES: usize = 1 << 16;
 
 /// Each wait is twice the last, so a server that is down is given up after three seconds.
 const RETRIES: u32 = 4;
@@ -47,7 +51,7 @@ pub(super) struct Server {
 }
 
 /// Why a request gave no samples, and what may help.
-pub(super) struct Failure {
+pub(super) struct FetchFailure {
     pub(super) error: Box<Error>,
     pub(super) remedy: Remedy,
 }
@@ -63,15 +67,16 @@ pub(super) enum Remedy {
 impl Remedy {
     const REPEAT: Self = Self::Repeat(Duration::ZERO);
 
-    fn after(self, error: Error) -> Failure {
-        Failure { error: Box::new(error), remedy: self }
+    fn for_error(self, error: Error) -> FetchFailure {
+        FetchFailure { error: Box::new(error), remedy: self }
     }
 }
 
 impl Server {
     pub(super) fn new(url: &str, options: &Options) -> Result<Self> {
         let invalid = || {
-            let reason = "expected one that ends in /api/v1/read for Prometheus, or in /api/v1/export for VictoriaMetrics";
+            let reason = "expected one that ends in /api/v1/read for Prometheus, or in /api/v1/export \
+                          for VictoriaMetrics";
             Error::input("a URL", reason)
         };
         let mut endpoint = Endpoint::new(url, TIMEOUT, invalid)?;
@@ -94,10 +99,10 @@ impl Server {
         selectors: &[&[Matcher]],
         times: &RangeInclusive<i64>,
         retried: &dyn Fn(&Error),
-    ) -> Result<SeriesSet, Failure> {
+    ) -> Result<SeriesSet, FetchFailure> {
         for retry in 0..RETRIES {
             match self.fetch_once(selectors, times) {
-                Err(Failure { error, remedy: Remedy::Repeat(wait) }) => {
+                Err(FetchFailure { error, remedy: Remedy::Repeat(wait) }) => {
                     retried(&error);
                     std::thread::sleep(wait.clamp(FIRST_WAIT * (1 << retry), LONGEST_WAIT));
                 }
@@ -111,9 +116,9 @@ impl Server {
         &self,
         selectors: &[&[Matcher]],
         times: &RangeInclusive<i64>,
-    ) -> Result<SeriesSet, Failure> {
+    ) -> Result<SeriesSet, FetchFailure> {
         // Neither server takes a selector without a matcher.
-        let everything = [Matcher::regex(METRIC_NAME, ".*").map_err(|error| Remedy::None.after(error))?];
+        let everything = [Matcher::regex(METRIC_NAME, ".*").map_err(|error| Remedy::None.for_error(error))?];
         let selectors =
             selectors.iter().map(|&matchers| if matchers.is_empty() { &everything } else { matchers });
         let sent = match self.protocol {
@@ -123,9 +128,9 @@ impl Server {
         let reply = sent.map_err(|error| {
             let failed = self.endpoint.failed(self.endpoint.printable(&error.to_string()));
             if is_about_the_certificate(&error) {
-                Remedy::None.after(failed)
+                Remedy::None.for_error(failed)
             } else {
-                Remedy::REPEAT.after(failed)
+                Remedy::REPEAT.for_error(failed)
             }
         })?;
         if reply.status() != 200 {
@@ -133,12 +138,12 @@ impl Server {
         }
         self.is_local.store(is_from_this_machine(reply.headers()), Ordering::Relaxed);
         self.read(reply).map_err(|error| match error {
-            Error::Limit { .. } => Remedy::ShorterTime.after(self.endpoint.failed(error)),
+            Error::Limit { .. } => Remedy::ShorterTime.for_error(self.endpoint.failed(error)),
             // A reply may repeat a credential, and an error may quote the reply.
             Error::Input { place, reason, .. } => {
-                Remedy::REPEAT.after(Error::input(place, self.endpoint.printable(&reason)))
+                Remedy::REPEAT.for_error(Error::input(place, self.endpoint.printable(&reason)))
             }
-            error => Remedy::REPEAT.after(error),
+            error => Remedy::REPEAT.for_error(error),
         })
     }
 
@@ -147,28 +152,13 @@ impl Server {
         selectors: impl Iterator<Item = &'a [Matcher]>,
         times: &RangeInclusive<i64>,
     ) -> Result<Response<Body>, ureq::Error> {
-        // Prometheus adds its external labels only after it has matched the series, except for `=`. So any
-        // other matcher that needs a label must let through the series that lack it. They are matched again
-        // here.
-        let encode = |matcher: &Matcher| {
-            let needs_label =
-                !matcher.is_equality() && !matcher.matches("") && matcher.label() != METRIC_NAME;
-            let (operator, value) = match matcher.operator() {
-                MatchOperator::Regex if needs_label => (2, format!("|{}", matcher.value())),
-                _ if needs_label => (2, ".*".to_owned()),
-                MatchOperator::Equal => (0, matcher.value().to_owned()),
-                MatchOperator::NotEqual => (1, matcher.value().to_owned()),
-                MatchOperator::Regex => (2, matcher.value().to_owned()),
-                MatchOperator::NotRegex => (3, matcher.value().to_owned()),
-            };
-            protocol::Matcher { operator, name: matcher.label().to_owned(), value }
-        };
-        let queries = selectors.map(|matchers| Query {
+        let queries = selectors.map(|matchers| ReadQuery {
             start_ms: *times.start(),
             end_ms: *times.end(),
-            matchers: matchers.iter().map(encode).collect(),
+            matchers: matchers.iter().map(encode_matcher).collect(),
         });
-        let request = ReadRequest { queries: queries.collect(), accepted_replies: vec![1, 0] };
+        let request =
+            ReadRequest { queries: queries.collect(), accepted_replies: vec![STREAMED_CHUNKS, SAMPLES] };
         let body =
             snap::raw::Encoder::new().compress_vec(&request.encode_to_vec()).map_err(std::io::Error::from)?;
         (self.endpoint.post())
@@ -195,12 +185,12 @@ impl Server {
         self.endpoint.post().header("Accept-Encoding", encoding).send_form(form)
     }
 
-    fn refusal(&self, mut reply: Response<Body>) -> Failure {
+    fn refusal(&self, mut reply: Response<Body>) -> FetchFailure {
         let status = reply.status().as_u16();
         let mut text = reply.body_mut().read_to_vec().unwrap_or_default();
         if reply.headers().get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip") {
             let compressed = std::mem::take(&mut text);
-            let _ = MultiGzDecoder::new(&compressed[..]).take(1 << 16).read_to_end(&mut text);
+            let _ = MultiGzDecoder::new(&compressed[..]).take(MOST_ERROR_BYTES).read_to_end(&mut text);
         }
         let text = String::from_utf8_lossy(&text);
         let error = self
@@ -208,11 +198,11 @@ impl Server {
             .failed(format_args!("the server replied {status}: {}", self.endpoint.printable(&text)));
         let names_a_limit = ["sample limit", "maxSamplesPer"].iter().any(|words| text.contains(words));
         match status {
-            _ if names_a_limit => Remedy::ShorterTime.after(error),
+            _ if names_a_limit => Remedy::ShorterTime.for_error(error),
             408 | 429 | 500 | 502..=504 => {
-                Remedy::Repeat(retry_after(reply.headers()).unwrap_or_default()).after(error)
+                Remedy::Repeat(retry_after(reply.headers()).unwrap_or_default()).for_error(error)
             }
-            _ => Remedy::None.after(error),
+            _ => Remedy::None.for_error(error),
         }
     }
 
@@ -232,7 +222,7 @@ impl Server {
                 "the reply has neither a length nor chunks, so a break in it would not show",
             ));
         }
-        let mut body = BufReader::with_capacity(1 << 16, body.into_reader());
+        let mut body = BufReader::with_capacity(READ_BUFFER_BYTES, body.into_reader());
         let is_empty = body.fill_buf().map_err(|cause| Error::io(&name, cause))?.is_empty();
         let body: Box<dyn Read> = if is_gzip && !(is_empty && has_end) {
             Box::new(MultiGzDecoder::new(body))
@@ -240,11 +230,27 @@ impl Server {
             Box::new(body)
         };
         match self.protocol {
-            Protocol::RemoteRead if is_snappy => read_samples(&name, &whole(&name, body)?),
+            Protocol::RemoteRead if is_snappy => read_samples(&name, &read_whole(&name, body)?),
             Protocol::RemoteRead => read_frames(&name, BufReader::new(body)),
-            Protocol::Export => read_export(&name, &whole(&name, body)?),
+            Protocol::Export => read_export(&name, &read_whole(&name, body)?),
         }
     }
+}
+
+/// Prometheus adds its external labels only after it has matched the series, except for `=`. So any other
+/// matcher that needs a label must let through the series that lack it. The reader matches them again.
+fn encode_matcher(matcher: &Matcher) -> LabelMatcher {
+    let needs_label = !matcher.is_equality() && !matcher.matches("") && matcher.label() != METRIC_NAME;
+    let value = matcher.value().to_owned();
+    let (operator, value) = match matcher.operator() {
+        MatchOperator::Regex if needs_label => (LabelMatcher::REGEX, format!("|{value}")),
+        _ if needs_label => (LabelMatcher::REGEX, ".*".to_owned()),
+        MatchOperator::Equal => (LabelMatcher::EQUAL, value),
+        MatchOperator::NotEqual => (LabelMatcher::NOT_EQUAL, value),
+        MatchOperator::Regex => (LabelMatcher::REGEX, value),
+        MatchOperator::NotRegex => (LabelMatcher::NOT_REGEX, value),
+    };
+    LabelMatcher { operator, name: matcher.label().to_owned(), value }
 }
 
 /// VictoriaMetrics names its host in a reply. Its proxy, vmauth, adds its own, and others add `Server` or
@@ -257,7 +263,7 @@ fn is_from_this_machine(headers: &HeaderMap) -> bool {
         && !headers.contains_key(VIA)
 }
 
-fn whole(name: &str, body: impl Read) -> Result<Vec<u8>> {
+fn read_whole(name: &str, body: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = body.take(MAX_REPLY_BYTES as u64 + 1).read_to_end(&mut bytes);
     read.map_err(|cause| Error::input(name, format_args!("the reply breaks off: {cause}")))?;
@@ -269,19 +275,19 @@ fn read_export(name: &str, body: &[u8]) -> Result<SeriesSet> {
     let text = str::from_utf8(body).map_err(|reason| Error::input(name, reason))?;
     let options = Options::default();
     let file = InputFile::unnamed(name);
-    let collector = Collector::default();
-    let progress = Progress::new(1, None);
-    json::read(&mut Reading::new(&options, &file, 0, &collector, &progress), text)?;
+    let collector = CollectingSink::default();
+    let progress = ReadProgress::new(1, None);
+    json::read(&mut FileReading::new(&options, &file, 0, &collector, &progress), text)?;
     let exported = collector.finish()?;
     if (0..exported.len()).all(|series| !exported.facts(series).has_nans()) {
         return Ok(exported);
     }
-    // It stores no NaN but staleness markers, which older versions export as NaN.
+    // VictoriaMetrics stores no NaN but staleness markers, which older versions export as NaN.
     let mut builder = SeriesSet::builder(exported.unit());
     for series in 0..exported.len() {
         let id = builder.sorted_series(exported.label_table().row(series).iter());
-        for (&time, &value) in exported.runs(series).flat_map(|run| run.timestamps().iter().zip(run.values()))
-        {
+        let samples = exported.runs(series).flat_map(|run| run.timestamps().iter().zip(run.values()));
+        for (&time, &value) in samples {
             builder.push(id, time, if value.is_nan() { STALE_MARKER } else { value })?;
         }
     }

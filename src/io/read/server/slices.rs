@@ -21,7 +21,7 @@ use crate::error::{Error, Message, Result, Setting};
 use crate::io::order::Order;
 use crate::io::parallel::in_order;
 use crate::io::read::options::Options;
-use crate::io::read::reading::Reading;
+use crate::io::read::reading::FileReading;
 use crate::io::scan::{SAMPLE_BYTES, Wanted};
 use crate::labels::Matcher;
 use crate::limits::MAX_REPLY_BYTES;
@@ -34,35 +34,44 @@ const MOST_REQUESTS_AT_ONCE: usize = 4;
 const FIRST_SLICE_MS: i64 = 30 * 60_000;
 const SHORTEST_SLICE_MS: i64 = 1_000;
 
-/// Slices grow or shrink until their samples take about this much memory. They grow by at most this factor at
-/// a time.
+/// Slices grow or shrink until their samples take about this much memory.
 const GOOD_SLICE_BYTES: usize = 32 << 20;
+
+/// From one round of requests to the next, slices grow by at most this factor.
 const MOST_GROWTH: f64 = 8.0;
 
 /// Every reply repeats the labels, so with many series a slice may be larger, to give each this many samples.
 const GOOD_SAMPLES_PER_SERIES: usize = 30;
 
-/// Times in which the same selectors are needed.
+/// Times in which the same selectors are needed: a whole period, or a slice of one.
 #[derive(Clone)]
-struct Period<'a> {
+struct TimeSlice<'a> {
     times_ms: RangeInclusive<i64>,
     selectors: Vec<&'a [Matcher]>,
 }
 
-impl Period<'_> {
+impl TimeSlice<'_> {
     fn length_ms(&self) -> i64 {
         self.times_ms.end().saturating_sub(*self.times_ms.start()).saturating_add(1)
     }
 }
 
+/// What came of asking for one slice.
+enum SliceOutcome {
+    /// Its samples were written, and had this [`fullness`].
+    Fetched { fullness: f64 },
+    /// It must be cut, and asked for again.
+    TooLarge,
+}
+
 /// Writes what the reader needs of the server at `url` to the sink.
-pub(in crate::io::read) fn read(reading: &mut Reading<'_>, url: &str) -> Result<()> {
+pub(in crate::io::read) fn read(reading: &mut FileReading<'_>, url: &str) -> Result<()> {
     let server = Server::new(url, reading.options)?;
-    reading.found(match server.protocol {
+    reading.record_format(match server.protocol {
         Protocol::RemoteRead => "remote read",
         Protocol::Export => "VictoriaMetrics export",
     });
-    reading.identify(server.endpoint.identity());
+    reading.begin_database(server.endpoint.identity());
     let wanted = reading.options.wanted();
     let needs = needs(reading.options, &wanted);
     if needs.iter().any(|(_, times)| *times.start() == i64::MIN || *times.end() == i64::MAX) {
@@ -73,37 +82,41 @@ pub(in crate::io::read) fn read(reading: &mut Reading<'_>, url: &str) -> Result<
     let dropped = &reading.options.replica_labels;
     let needs: Vec<_> = needs
         .into_iter()
-        .filter_map(|(matchers, times)| Some((without(dropped, matchers)?, times)))
+        .filter_map(|(matchers, times)| Some((matchers_without(dropped, matchers)?, times)))
         .collect();
     let periods = periods(&needs);
     let total_ms = periods.iter().map(|period| period.length_ms() as usize).sum();
     let retries = Mutex::new(Vec::new());
     let mut slicer = Slicer::new(periods);
     let mut slices_so_far = 0;
-    while let wave @ [_, ..] = &slicer.next_wave()[..] {
-        let fetch = |(nth, slice): (usize, &Period<'_>)| {
-            let fetched = server
-                .fetch(&slice.selectors, &slice.times_ms, &|error| lock(&retries).push(error.to_string()));
-            let series = match fetched {
-                Ok(series) => series,
-                Err(failure)
-                    if failure.remedy == Remedy::ShorterTime && slice.length_ms() > SHORTEST_SLICE_MS =>
-                {
-                    return Ok(None);
-                }
-                Err(failure) => return Err(*failure.error),
-            };
-            let series = if dropped.is_empty() { series } else { without_labels(dropped, &series)? };
-            // A server may send whole chunks, and more series than the selectors match.
-            let wanted = Wanted { selectors: wanted.selectors.clone(), times_ms: slice.times_ms.clone() };
-            let series = wanted.copy(&series, &wanted.rows_of(series.label_table()))?;
-            let fullness = fullness(&series);
-            reading.write(slices_so_far + nth, series)?;
-            reading.advance(slice.length_ms() as usize, total_ms)?;
-            Ok::<_, Error>(Some(fullness))
+    let fetch = |number: usize, slice: &TimeSlice<'_>| -> Result<SliceOutcome> {
+        let retried = |error: &Error| lock(&retries).push(error.to_string());
+        let series = match server.fetch(&slice.selectors, &slice.times_ms, &retried) {
+            Ok(series) => series,
+            Err(failure)
+                if failure.remedy == Remedy::ShorterTime && slice.length_ms() > SHORTEST_SLICE_MS =>
+            {
+                return Ok(SliceOutcome::TooLarge);
+            }
+            Err(failure) => return Err(*failure.error),
         };
-        slicer.learn(wave, &in_order(wave.par_iter().enumerate().map(fetch))?);
-        slices_so_far += wave.len();
+        let series = if dropped.is_empty() { series } else { without_labels(dropped, &series)? };
+        // A server may send whole chunks, and more series than the selectors match.
+        let wanted = Wanted { selectors: wanted.selectors.clone(), times_ms: slice.times_ms.clone() };
+        let series = wanted.copy(&series, &wanted.rows_of(series.label_table()))?;
+        let fullness = fullness(&series);
+        reading.write(number, series)?;
+        reading.advance(slice.length_ms() as usize, total_ms)?;
+        Ok(SliceOutcome::Fetched { fullness })
+    };
+    loop {
+        let round = slicer.next_round();
+        if round.is_empty() {
+            break;
+        }
+        let outcomes = round.par_iter().enumerate().map(|(nth, slice)| fetch(slices_so_far + nth, slice));
+        slicer.learn(&round, &in_order(outcomes)?);
+        slices_so_far += round.len();
     }
     if let retries @ [first, ..] = &lock(&retries)[..] {
         reading.note(format!("{} requests were repeated; the first failed with: {first}", retries.len()));
@@ -113,23 +126,23 @@ pub(in crate::io::read) fn read(reading: &mut Reading<'_>, url: &str) -> Result<
 
 /// What to ask a server for, if the `dropped` labels are taken from its series. `None` if no series can match
 /// then.
-fn without(dropped: &[String], matchers: &[Matcher]) -> Option<Vec<Matcher>> {
+fn matchers_without(dropped: &[String], matchers: &[Matcher]) -> Option<Vec<Matcher>> {
     let (on_dropped, others): (Vec<_>, Vec<_>) =
         matchers.iter().cloned().partition(|matcher| dropped.iter().any(|name| name == matcher.label()));
     on_dropped.iter().all(|matcher| matcher.matches("")).then_some(others)
 }
 
-/// `series` without the `dropped` labels. Those that then have the same labels are merged, as in blocks.
+/// `series` without the `dropped` labels. Series that then have the same labels are merged, as in blocks.
 fn without_labels(dropped: &[String], series: &SeriesSet) -> Result<SeriesSet> {
     let mut builder = SeriesSet::builder(series.unit());
-    let labels = series
-        .label_table()
-        .take(&series.label_table().all_rows(), |name| !dropped.iter().any(|other| other == name));
     let mut rows = series.label_table().all_rows();
+    let labels = series.label_table().take(&rows, |name| !dropped.iter().any(|other| other == name));
     Order::Labels.sort(series.label_table(), &mut rows);
     for row in rows {
         let id = builder.sorted_series(labels.row(row as usize).iter());
-        series.mixed_runs(row as usize).try_for_each(|run| builder.extend_mixed(id, run))?;
+        for run in series.mixed_runs(row as usize) {
+            builder.extend_mixed(id, run)?;
+        }
     }
     builder.build()?.settled(Duplicates::First)
 }
@@ -144,44 +157,47 @@ fn fullness(series: &SeriesSet) -> f64 {
 /// Cuts the periods into slices, whose length follows the replies.
 struct Slicer<'a> {
     /// The earliest is the last.
-    remaining: Vec<Period<'a>>,
+    remaining: Vec<TimeSlice<'a>>,
     slice_ms: i64,
     /// Half of the shortest slice that was too large.
     longest_ms: i64,
 }
 
 impl<'a> Slicer<'a> {
-    fn new(mut periods: Vec<Period<'a>>) -> Self {
+    fn new(mut periods: Vec<TimeSlice<'a>>) -> Self {
         periods.reverse();
         Self { remaining: periods, slice_ms: FIRST_SLICE_MS, longest_ms: i64::MAX }
     }
 
     /// The slices to fetch at once. There are none at the end.
-    fn next_wave(&mut self) -> Vec<Period<'a>> {
-        let mut wave = Vec::new();
-        while wave.len() < rayon::current_num_threads().min(MOST_REQUESTS_AT_ONCE)
+    fn next_round(&mut self) -> Vec<TimeSlice<'a>> {
+        let mut round = Vec::new();
+        while round.len() < rayon::current_num_threads().min(MOST_REQUESTS_AT_ONCE)
             && let Some(mut slice) = self.remaining.pop()
         {
             if slice.length_ms() > self.slice_ms {
                 let (first, last) = slice.times_ms.into_inner();
-                self.remaining.push(Period {
+                self.remaining.push(TimeSlice {
                     times_ms: first + self.slice_ms..=last,
                     selectors: slice.selectors.clone(),
                 });
                 slice.times_ms = first..=first + self.slice_ms - 1;
             }
-            wave.push(slice);
+            round.push(slice);
         }
-        wave
+        round
     }
 
-    /// Takes the [`fullness`] of each slice of a wave, or `None` if it was too large and must be cut again.
-    fn learn(&mut self, wave: &[Period<'a>], outcomes: &[Option<f64>]) {
+    /// Sets the length of the next slices from the `outcomes` of a round, and takes back the slices that were
+    /// too large.
+    fn learn(&mut self, round: &[TimeSlice<'a>], outcomes: &[SliceOutcome]) {
         let mut good_ms = self.slice_ms as f64 * MOST_GROWTH;
-        for (slice, outcome) in wave.iter().zip(outcomes).rev() {
+        for (slice, outcome) in round.iter().zip(outcomes).rev() {
             match outcome {
-                Some(fullness) => good_ms = good_ms.min(slice.length_ms() as f64 / fullness),
-                None => {
+                SliceOutcome::Fetched { fullness } => {
+                    good_ms = good_ms.min(slice.length_ms() as f64 / fullness)
+                }
+                SliceOutcome::TooLarge => {
                     self.longest_ms = self.longest_ms.min(slice.length_ms() / 2);
                     good_ms = good_ms.min(slice.length_ms() as f64 / MOST_GROWTH);
                     self.remaining.push(slice.clone());
@@ -201,14 +217,17 @@ fn needs<'a>(options: &'a Options, wanted: &'a Wanted) -> Vec<(&'a [Matcher], Ra
 }
 
 /// Cuts time wherever the need for a selector begins or ends.
-fn periods<'a>(needs: &'a [(Vec<Matcher>, RangeInclusive<i64>)]) -> Vec<Period<'a>> {
+fn periods<'a>(needs: &'a [(Vec<Matcher>, RangeInclusive<i64>)]) -> Vec<TimeSlice<'a>> {
     let cuts: BTreeSet<i64> = needs.iter().flat_map(|(_, times)| [*times.start(), times.end() + 1]).collect();
-    let periods = cuts.iter().zip(cuts.iter().skip(1)).filter_map(|(&first, &next)| {
+    let mut periods = Vec::new();
+    for (&first, &next) in cuts.iter().zip(cuts.iter().skip(1)) {
         let needed = needs.iter().filter(|(_, times)| times.contains(&first));
         let distinct: BTreeMap<_, _> =
             needed.map(|(matchers, _)| (Matcher::format_all(matchers), &matchers[..])).collect();
-        (!distinct.is_empty())
-            .then(|| Period { times_ms: first..=next - 1, selectors: distinct.into_values().collect() })
-    });
-    periods.collect()
+        if !distinct.is_empty() {
+            periods
+                .push(TimeSlice { times_ms: first..=next - 1, selectors: distinct.into_values().collect() });
+        }
+    }
+    periods
 }

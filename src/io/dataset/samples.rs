@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::gather::{Gather, Gathered};
-use super::streamed::Streamed;
+use super::gather::{Gathered, GatheringSink};
+use super::streamed::StreamedSeries;
 use crate::error::Result;
 use crate::io::order::Order;
 use crate::io::read::blocks::{Blocks, Selection};
@@ -17,38 +17,43 @@ use crate::sync::lock;
 /// happens with many scans, or if each series is spread over hundreds of files.
 const MOST_DECODINGS: usize = 8;
 
-pub(super) enum Content {
+pub(super) enum DatasetSamples {
     Memory(SeriesSet),
     Blocks(Blocks),
     Spilled(Arc<dyn StoredSeries>),
     Streamed(Box<Streaming>),
 }
 
+/// Parquet that is streamed, until copying it becomes cheaper.
 pub(super) struct Streaming {
     options: Options,
-    state: Mutex<State>,
+    state: Mutex<StreamingState>,
 }
 
 #[derive(Clone)]
-enum State {
-    /// With how many rows its scans have decoded.
-    Streamed(Arc<Streamed>, usize),
+enum StreamingState {
+    /// `decoded_rows` counts the rows that all scans so far have decoded.
+    Streamed {
+        series: Arc<StreamedSeries>,
+        decoded_rows: usize,
+    },
     Copied(Arc<dyn StoredSeries>),
 }
 
-impl Content {
+impl DatasetSamples {
     pub(super) fn of(gathered: Gathered, options: &Options) -> Self {
         match gathered {
             Gathered::Memory(series) => Self::Memory(series),
             Gathered::Spilled(spilled) => Self::Spilled(Arc::new(spilled)),
             Gathered::Streamed(streamed) => {
-                let state = Mutex::new(State::Streamed(Arc::new(streamed), 0));
+                let state =
+                    Mutex::new(StreamingState::Streamed { series: Arc::new(streamed), decoded_rows: 0 });
                 Self::Streamed(Box::new(Streaming { options: options.clone(), state }))
             }
         }
     }
 
-    /// The `wanted` series, in the `order` in which the content was gathered.
+    /// The `wanted` series, in the `order` in which they were gathered.
     pub(super) fn scan(&self, wanted: Wanted, order: Order) -> Result<Scan<'_>> {
         let series: Arc<dyn StoredSeries> = match self {
             Self::Blocks(blocks) => {
@@ -69,26 +74,25 @@ impl Streaming {
         // The lock is not held while threads work, since one of them may take up another scan meanwhile.
         let state = lock(&self.state).clone();
         let (streamed, decoded) = match state {
-            State::Copied(copy) => return Ok(copy),
-            State::Streamed(streamed, decoded) => (streamed, decoded),
+            StreamingState::Copied(copy) => return Ok(copy),
+            StreamingState::Streamed { series, decoded_rows } => (series, decoded_rows),
         };
         let decoded = decoded + streamed.decoded_rows(&wanted.rows_of(streamed.labels()));
         if decoded <= MOST_DECODINGS * streamed.deferred_rows() {
-            if let State::Streamed(_, so_far) = &mut *lock(&self.state) {
-                *so_far = decoded;
+            if let StreamingState::Streamed { decoded_rows, .. } = &mut *lock(&self.state) {
+                *decoded_rows = decoded;
             }
             return Ok(streamed);
         }
-        let gather = Gather::new(&self.options, 1);
-        streamed.copy_to(&self.options.wanted(), |place, series| {
-            gather.write(Piece { place, bytes: series.bytes_outside(&[]), series })
-        })?;
+        let gather = GatheringSink::new(&self.options, 1);
+        streamed
+            .copy_to(&self.options.wanted(), |place, series| gather.write(Piece::owned(place, series)))?;
         let copy: Arc<dyn StoredSeries> = match gather.finish(order)? {
             Gathered::Memory(series) => Arc::new(series),
             Gathered::Streamed(streamed) => Arc::new(streamed),
             Gathered::Spilled(spilled) => Arc::new(spilled),
         };
-        *lock(&self.state) = State::Copied(Arc::clone(&copy));
+        *lock(&self.state) = StreamingState::Copied(Arc::clone(&copy));
         Ok(copy)
     }
 }

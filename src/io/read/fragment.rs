@@ -1,30 +1,35 @@
-//! Building pieces from the samples of text, whose finest time is not known in advance.
+//! Building fragments from the samples of text, whose finest time is not known in advance.
 
 use windrow_kernels::TimeUnit;
 
 use super::cells::Instant;
-use super::reading::Reading;
+use super::reading::FileReading;
 use crate::error::{Result, TIME_OVERFLOW};
 use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder};
 
-/// One piece of a text, in the coarsest unit that holds every time so far.
-pub(super) struct PieceBuilder {
+/// One fragment of a text, in the coarsest unit that holds every time so far.
+pub(super) struct FragmentBuilder {
     builder: SeriesSetBuilder,
-    /// The offset in the text at which the piece starts.
+    /// The offset in the text at which the fragment starts.
     start: usize,
 }
 
-impl PieceBuilder {
-    /// An empty piece that starts at the offset `start`.
+impl FragmentBuilder {
+    /// An empty fragment that starts at the offset `start`.
     pub(super) fn new(start: usize) -> Self {
         Self { builder: SeriesSet::builder(TimeUnit::Milliseconds), start }
     }
 
-    /// If the piece is full at `offset` of `text`, writes it and begins the next one there.
+    /// If the fragment is full at `offset` of `text`, writes it and begins the next one there.
     ///
     /// Says whether it did. The ids of its series are then void.
     #[inline]
-    pub(super) fn cut_if_full(&mut self, reading: &Reading<'_>, text: &str, offset: usize) -> Result<bool> {
+    pub(super) fn cut_if_full(
+        &mut self,
+        reading: &FileReading<'_>,
+        text: &str,
+        offset: usize,
+    ) -> Result<bool> {
         if offset - self.start < reading.piece_bytes {
             return Ok(false);
         }
@@ -39,8 +44,8 @@ impl PieceBuilder {
         self.builder.build()
     }
 
-    /// Writes the last piece of a table, and returns as much of the table as is still in memory.
-    pub(super) fn write_last(self, reading: &Reading<'_>) -> Result<SeriesSet> {
+    /// Writes the last fragment of a table, and returns as much of the table as is still in memory.
+    pub(super) fn write_last(self, reading: &FileReading<'_>) -> Result<SeriesSet> {
         reading.write_last(self.start, self.build()?)
     }
 
@@ -63,8 +68,8 @@ impl PieceBuilder {
         self.builder.push(series, ticks, value)
     }
 
-    /// A sample's `time` and its `start`, or 0, in the unit of the [`builder`](Self::builder). That is first
-    /// made fine enough for both.
+    /// A sample's `time` and its `start`, or 0, in the unit of the [`builder`](Self::builder). The unit is
+    /// first made fine enough for both.
     #[inline]
     pub(super) fn ticks(&mut self, time: Instant, start: Option<Instant>) -> Result<(i64, i64)> {
         let needed = start.map_or(time.unit(), |start| start.unit().max(time.unit()));
@@ -72,10 +77,11 @@ impl PieceBuilder {
             self.builder.refine(needed)?;
         }
         let unit = self.builder.unit();
-        let Some(ticks) = time.ticks(unit).zip(start.map_or(Some(0), |start| start.ticks(unit))) else {
-            return Err(TIME_OVERFLOW);
-        };
-        Ok(ticks)
+        let start_ticks = start.map_or(Some(0), |start| start.ticks(unit));
+        match (time.ticks(unit), start_ticks) {
+            (Some(time), Some(start)) => Ok((time, start)),
+            _ => Err(TIME_OVERFLOW),
+        }
     }
 
     pub(super) fn builder(&mut self) -> &mut SeriesSetBuilder {
