@@ -7,7 +7,7 @@ use super::selection::Selected;
 use super::store::{Origin, Store};
 use crate::atomic;
 use crate::error::{Error, Result};
-use crate::io::write::left_out::Kept;
+use crate::io::write::left_out::KeptKinds;
 use crate::io::{Format, TsdbWriter, Writer};
 use crate::period::Period;
 use crate::series::SeriesSet;
@@ -58,7 +58,7 @@ impl Output<'_> {
             return Ok((Written { blocks, conflicts, ..Written::default() }, series));
         }
         let path = self.path(chunk);
-        let (kept, left_out) = Kept::by_format(self.format, self.is_lossless).filter(&series)?;
+        let (kept, left_out) = KeptKinds::by_format(self.format, self.is_lossless).filter(&series)?;
         atomic::write_resumable(&path, |out| {
             Writer::for_import(self.format, self.is_lossless).write_series(&kept, out)
         })?;

@@ -7,10 +7,10 @@ use std::sync::Mutex;
 
 use super::dataset::Dataset;
 use super::order::Order;
-use super::read::{Reader, joined};
-use super::scan::{Extras, Scan, Wanted};
+use super::read::{Reader, joined_spans};
+use super::scan::{Extras, Scan, ScanFilter};
 use super::write::blocks::{TsdbWriter, unique_draft_name};
-use super::write::left_out::{Kept, LeftOut};
+use super::write::left_out::{KeptKinds, LeftOut};
 use super::write::{Format, Writer};
 use crate::error::{Message, Result, Setting};
 use crate::labels::Matcher;
@@ -115,7 +115,7 @@ impl Converter {
         format: Format,
         out: &mut (dyn Write + Send),
     ) -> Result<Converted> {
-        let kept = Kept::by_format(format, self.is_lossless);
+        let kept = KeptKinds::by_format(format, self.is_lossless);
         let order = if format == Format::OpenMetrics { Order::Names } else { Order::Labels };
         let dataset = self.open(paths, order)?;
         let scan = dataset.scan_of(self.wanted())?;
@@ -160,7 +160,7 @@ impl Converter {
         let dataset = self.open(paths, Order::Labels)?;
         let tally = Mutex::default();
         let duplicates = Some(self.duplicates.unwrap_or_default());
-        let kept = Kept::by_blocks(self.is_lossless);
+        let kept = KeptKinds::by_blocks(self.is_lossless);
         let batches = self.prepared(dataset.scan_of(self.wanted())?, duplicates, kept, &tally, |series| {
             writer.encode(series, folder)
         });
@@ -171,9 +171,9 @@ impl Converter {
         Ok(Converted { blocks, ..converted })
     }
 
-    fn wanted(&self) -> Wanted {
+    fn wanted(&self) -> ScanFilter {
         let selectors = if self.selectors.is_empty() { vec![Vec::new()] } else { self.selectors.clone() };
-        Wanted { selectors, times_ms: self.times_ms.clone().unwrap_or(i64::MIN..=i64::MAX) }
+        ScanFilter { selectors, times_ms: self.times_ms.clone().unwrap_or(i64::MIN..=i64::MAX) }
     }
 
     fn open<P: AsRef<Path>>(&self, paths: impl IntoIterator<Item = P>, order: Order) -> Result<Dataset> {
@@ -193,7 +193,7 @@ impl Converter {
         &self,
         scan: Scan<'a>,
         duplicates: Option<Duplicates>,
-        kept: Kept,
+        kept: KeptKinds,
         tally: &'a Mutex<ConversionTally>,
         finish: impl Fn(SeriesSet) -> Result<T> + Sync + 'a,
     ) -> impl Iterator<Item = Result<T>> {
@@ -216,7 +216,7 @@ impl ConversionTally {
     fn add(&mut self, series: &SeriesSet, left_out: LeftOut) {
         self.converted.series += series.len();
         self.converted.samples += series.sample_count();
-        self.converted.span_ms = joined(self.converted.span_ms.take(), series.span_ms());
+        self.converted.span_ms = joined_spans(self.converted.span_ms.take(), series.span_ms());
         self.left_out += left_out;
     }
 

@@ -9,17 +9,17 @@ use crate::series::NativeHistogram;
 #[derive(Message)]
 pub(crate) struct SeriesList {
     #[prost(message, repeated, tag = "1")]
-    pub(crate) series: Vec<Series>,
+    pub(crate) series: Vec<TimeSeries>,
 }
 
 #[derive(Message)]
-pub(crate) struct Series {
+pub(crate) struct TimeSeries {
     #[prost(message, repeated, tag = "1")]
     pub(crate) labels: Vec<Label>,
     #[prost(message, repeated, tag = "2")]
     pub(crate) samples: Vec<Sample>,
     #[prost(message, repeated, tag = "4")]
-    pub(crate) histograms: Vec<Histogram>,
+    pub(crate) histograms: Vec<HistogramMessage>,
 }
 
 /// A request of remote write 2.0.
@@ -39,7 +39,7 @@ pub(crate) struct SymbolicSeries {
     #[prost(message, repeated, tag = "2")]
     pub(crate) samples: Vec<Sample>,
     #[prost(message, repeated, tag = "3")]
-    pub(crate) histograms: Vec<Histogram>,
+    pub(crate) histograms: Vec<HistogramMessage>,
 }
 
 #[derive(Message)]
@@ -63,7 +63,7 @@ pub(crate) struct Sample {
 
 /// A histogram of floats if it has a `float_count`, and else one of integers.
 #[derive(Message)]
-pub(crate) struct Histogram {
+pub(crate) struct HistogramMessage {
     #[prost(uint64, tag = "1")]
     integer_count: u64,
     #[prost(double, optional, tag = "2")]
@@ -111,7 +111,7 @@ struct BucketSpan {
 /// The reset hints, indexed by their numbers in a message.
 const HINTS: [ResetHint; 4] = [ResetHint::Unknown, ResetHint::Yes, ResetHint::No, ResetHint::Gauge];
 
-impl Histogram {
+impl HistogramMessage {
     #[cfg(feature = "remote-write")]
     pub(crate) fn of_floats(histogram: NativeHistogram, timestamp: i64) -> Self {
         let spans = |spans: Vec<(i32, u32)>| {

@@ -21,13 +21,13 @@ pub(crate) const SERIES_BYTES: usize = 200;
 
 /// Which series and samples are wanted.
 #[derive(Clone, Debug)]
-pub(crate) struct Wanted {
+pub(crate) struct ScanFilter {
     /// A series is wanted if it passes all matchers of one selector.
     pub(crate) selectors: Vec<Vec<Matcher>>,
     pub(crate) times_ms: RangeInclusive<i64>,
 }
 
-impl Wanted {
+impl ScanFilter {
     /// The wanted rows of `labels`, ascending.
     pub(crate) fn rows_of(&self, labels: &LabelTable) -> Vec<u32> {
         let mut all = Vec::new();
@@ -80,7 +80,7 @@ pub(crate) trait StoredSeries: Send + Sync {
     fn extras_of(&self, row: u32) -> Extras;
 
     /// At least the `wanted` samples of `rows`, in that order.
-    fn load(&self, rows: &[u32], wanted: &Wanted) -> Result<SeriesSet>;
+    fn load(&self, rows: &[u32], wanted: &ScanFilter) -> Result<SeriesSet>;
 
     /// Cuts `rows` into batches.
     fn cut(&self, rows: &[u32]) -> Vec<Range<usize>> {
@@ -118,7 +118,7 @@ impl StoredSeries for SeriesSet {
         Extras::of(self, row as usize)
     }
 
-    fn load(&self, rows: &[u32], wanted: &Wanted) -> Result<SeriesSet> {
+    fn load(&self, rows: &[u32], wanted: &ScanFilter) -> Result<SeriesSet> {
         wanted.copy(self, rows)
     }
 }
@@ -127,7 +127,7 @@ impl StoredSeries for SeriesSet {
 pub(crate) struct Scan<'a> {
     pub(crate) series: Arc<dyn StoredSeries + 'a>,
     pub(crate) rows: Vec<u32>,
-    pub(crate) wanted: Wanted,
+    pub(crate) wanted: ScanFilter,
 }
 
 impl<'a> Scan<'a> {

@@ -23,14 +23,14 @@ pub(crate) struct Spill {
 #[derive(Default)]
 struct Tail {
     /// Where the newest file ends.
-    end: Option<Extent>,
+    end: Option<SpillAddress>,
     /// In all files together.
     written_words: u64,
 }
 
 /// Where some appended words start. It keeps their file alive.
 #[derive(Clone)]
-pub(crate) struct Extent {
+pub(crate) struct SpillAddress {
     file: Arc<RandomAccessFile>,
     word: u64,
 }
@@ -40,27 +40,27 @@ fn failed(cause: std::io::Error) -> Error {
 }
 
 impl Spill {
-    pub(crate) fn append(&self, words: &[u64]) -> Result<Extent> {
+    pub(crate) fn append(&self, words: &[u64]) -> Result<SpillAddress> {
         let address = self.reserve(words.len() as u64)?;
         address.write(words)?;
         Ok(address)
     }
 
     /// Only this takes the lock, so that threads write side by side.
-    fn reserve(&self, words: u64) -> Result<Extent> {
+    fn reserve(&self, words: u64) -> Result<SpillAddress> {
         let mut tail = lock(&self.tail);
         let file_words = LEAST_FILE_WORDS.max(tail.written_words / FILE_SHARE_DIVISOR);
         let address = match tail.end.take() {
             Some(end) if end.word < file_words => end,
-            _ => Extent::in_new_file()?,
+            _ => SpillAddress::in_new_file()?,
         };
         tail.written_words += words;
-        tail.end = Some(Extent { word: address.word + words, ..address.clone() });
+        tail.end = Some(SpillAddress { word: address.word + words, ..address.clone() });
         Ok(address)
     }
 }
 
-impl Extent {
+impl SpillAddress {
     fn in_new_file() -> Result<Self> {
         let file = tempfile::tempfile().and_then(RandomAccessFile::try_new).map_err(failed)?;
         Ok(Self { file: Arc::new(file), word: 0 })

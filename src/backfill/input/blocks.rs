@@ -3,9 +3,9 @@
 use super::owners::Owners;
 use super::sink::StoreSink;
 use crate::error::{Error, Result};
-use crate::io::read::blocks::{Blocks, Selection};
-use crate::io::read::sink::Sink;
-use crate::io::scan::{SAMPLE_BYTES, Scan, Wanted};
+use crate::io::read::blocks::{Blocks, IndexSelection};
+use crate::io::read::sink::FragmentSink;
+use crate::io::scan::{SAMPLE_BYTES, Scan, ScanFilter};
 use crate::labels::{LabelTable, METRIC_NAME, Matcher};
 use crate::period::Period;
 use crate::series::SeriesSet;
@@ -39,7 +39,7 @@ impl<'a> BlockInput<'a> {
         }
         sink.begin_database(file, blocks.identity());
         if let Some(times) = warm_up {
-            blocks.copy_to(sink, file, Wanted { selectors, times_ms: times.first..=times.last })?;
+            blocks.copy_to(sink, file, ScanFilter { selectors, times_ms: times.first..=times.last })?;
         }
         Ok(Self { blocks, owners })
     }
@@ -50,8 +50,8 @@ impl<'a> BlockInput<'a> {
         times: Period,
     ) -> Result<BlockSelection<'_>> {
         let selectors = Vec::from_iter((!self.owners.own_all(matchers)).then(|| matchers.to_vec()));
-        let wanted = Wanted { selectors, times_ms: times.first..=times.last };
-        let mut scan = Selection::scan(&self.blocks, wanted).map_err(wrap_damage)?;
+        let wanted = ScanFilter { selectors, times_ms: times.first..=times.last };
+        let mut scan = IndexSelection::scan(&self.blocks, wanted).map_err(wrap_damage)?;
         scan.rows.retain(|&row| !self.owners.own(scan.series.labels().row(row as usize)));
         Ok(BlockSelection(scan))
     }

@@ -10,12 +10,12 @@ use super::stand_in::StandIn;
 use crate::backfill::store::Store;
 use crate::error::Result;
 use crate::io::Reader;
-use crate::io::read::{Report, joined};
+use crate::io::read::{ReadReport, joined_spans};
 use crate::labels::Matcher;
 use crate::period::Period;
 
 pub(in crate::backfill) struct Input<'a> {
-    pub(in crate::backfill) report: Report,
+    pub(in crate::backfill) report: ReadReport,
     /// The length and CRC-32 of each file, and the identity of each database, as the manifest stores them.
     pub(in crate::backfill) checksums: Vec<String>,
     /// The input's series that rules own, by their metric name.
@@ -56,7 +56,7 @@ pub(in crate::backfill) fn open<'a, P: AsRef<Path>>(
     let mut report = inputs.read_to(&sink)?;
     let blocks = match blocks {
         Some(blocks) => {
-            report.span_ms = joined(report.span_ms, blocks.span_ms()?);
+            report.span_ms = joined_spans(report.span_ms, blocks.span_ms()?);
             Some(BlockInput::new(blocks, number_of_blocks, warm_up, &sink)?)
         }
         None => None,

@@ -10,8 +10,8 @@ use super::sink::{Kept, StoreSink, Wanted};
 use crate::backfill::store::Store;
 use crate::error::{Message, Result};
 use crate::io::Reader;
-use crate::io::read::joined;
-use crate::io::read::sink::{Piece, Place, Sink};
+use crate::io::read::joined_spans;
+use crate::io::read::sink::{Fragment, FragmentSink, InputPosition};
 use crate::period::Period;
 
 /// Short stretches cost a server more for each sample. So they grow, by at most this factor at a time, until
@@ -79,7 +79,7 @@ impl<'a> Servers<'a> {
         self.pieces = sink.pieces.into_inner();
         self.stretch_ms = (stretch.last.abs_diff(stretch.first) as f64 * growth) as i64;
         self.until = Some(stretch.last);
-        self.span_ms = joined(self.span_ms.take(), report.span_ms);
+        self.span_ms = joined_spans(self.span_ms.take(), report.span_ms);
         Ok(report.notes)
     }
 }
@@ -91,21 +91,23 @@ struct Stretch<'a> {
     bytes: AtomicUsize,
 }
 
-impl Sink for Stretch<'_> {
-    fn piece_bytes(&self, file_bytes: u64) -> usize {
-        self.servers.sink.piece_bytes(file_bytes)
+impl FragmentSink for Stretch<'_> {
+    fn fragment_bytes(&self, file_bytes: u64) -> usize {
+        self.servers.sink.fragment_bytes(file_bytes)
     }
 
-    fn keeps_pieces(&self) -> bool {
+    fn keeps_fragments(&self) -> bool {
         false
     }
 
-    fn write(&self, piece: Piece) -> Result<()> {
-        let file = self.servers.urls[piece.place.file].0;
-        let offset = self.servers.pieces + piece.place.offset;
+    fn write(&self, piece: Fragment) -> Result<()> {
+        let file = self.servers.urls[piece.position.file].0;
+        let offset = self.servers.pieces + piece.position.offset;
         self.pieces.fetch_max(offset + 1, Ordering::Relaxed);
         self.bytes.fetch_add(piece.bytes, Ordering::Relaxed);
         // All that counts of owned series came when the input was opened.
-        self.servers.sink.store(Piece { place: Place { file, offset }, ..piece }, Kept::NotOwned)
+        self.servers
+            .sink
+            .store(Fragment { position: InputPosition { file, offset }, ..piece }, Kept::NotOwned)
     }
 }

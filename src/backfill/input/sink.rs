@@ -8,7 +8,7 @@ use super::stand_in::StandIn;
 use crate::backfill::store::{Origin, Store};
 use crate::error::Result;
 use crate::io::read::Partition;
-use crate::io::read::sink::{Piece, Sink};
+use crate::io::read::sink::{Fragment, FragmentSink};
 use crate::io::spill::Spill;
 use crate::labels::{METRIC_NAME, Matcher};
 use crate::period::Period;
@@ -87,10 +87,10 @@ impl<'a> StoreSink<'a> {
     }
 
     /// Stores the wanted samples of the `kept` series of `piece`.
-    pub(super) fn store(&self, Piece { place, series: piece, .. }: Piece, kept: Kept) -> Result<()> {
+    pub(super) fn store(&self, Fragment { position, series: piece, .. }: Fragment, kept: Kept) -> Result<()> {
         // This comes first, since the store takes on the piece's unit even if it gets no sample.
         let mut appender =
-            self.store.appender(&self.spill, Origin::Input(place.file, place.offset), piece.unit());
+            self.store.appender(&self.spill, Origin::Input(position.file, position.offset), piece.unit());
         let Some(times) = self.wanted.times else { return Ok(()) };
         let labels = piece.label_table();
         let per_ms = piece.unit().per_millisecond();
@@ -126,12 +126,12 @@ impl<'a> StoreSink<'a> {
     }
 }
 
-impl Sink for StoreSink<'_> {
-    fn piece_bytes(&self, _: u64) -> usize {
+impl FragmentSink for StoreSink<'_> {
+    fn fragment_bytes(&self, _: u64) -> usize {
         (self.wanted.budget / rayon::current_num_threads() / PIECE_EXPANSION).clamp(1 << 12, 8 << 20)
     }
 
-    fn keeps_pieces(&self) -> bool {
+    fn keeps_fragments(&self) -> bool {
         false
     }
 
@@ -154,9 +154,9 @@ impl Sink for StoreSink<'_> {
         lock(&self.checksums).insert(file, identity);
     }
 
-    fn write(&self, piece: Piece) -> Result<()> {
+    fn write(&self, piece: Fragment) -> Result<()> {
         // The other series of a database are read when a chunk needs them.
-        let is_of_database = lock(&self.databases).contains(&piece.place.file);
+        let is_of_database = lock(&self.databases).contains(&piece.position.file);
         self.store(piece, if is_of_database { Kept::Owned } else { Kept::All })
     }
 }

@@ -3,7 +3,7 @@
 use prost::Message;
 use windrow_kernels::histogram::Value;
 
-use crate::io::protocol::{Histogram, Label, Sample, Series, SeriesList};
+use crate::io::protocol::{HistogramMessage, Label, Sample, SeriesList, TimeSeries};
 use crate::series::SeriesSet;
 
 /// Prometheus refuses a sample that is an hour older than its newest, so all series move on together.
@@ -14,7 +14,7 @@ const SLICE_MS: i64 = 1_800_000;
 const FULL_SAMPLES: usize = 20_000;
 const FULL_SERIES: usize = 2_000;
 
-impl Series {
+impl TimeSeries {
     fn empty(set: &SeriesSet, row: usize) -> Self {
         let labels = set
             .label_table()
@@ -26,7 +26,7 @@ impl Series {
 
     fn weight(&self) -> usize {
         let buckets =
-            |histogram: &Histogram| histogram.positive_counts.len() + histogram.negative_counts.len();
+            |histogram: &HistogramMessage| histogram.positive_counts.len() + histogram.negative_counts.len();
         self.samples.len() + self.histograms.iter().map(|histogram| 1 + buckets(histogram)).sum::<usize>()
     }
 
@@ -34,7 +34,7 @@ impl Series {
         match value {
             Value::Float(value) => self.samples.push(Sample { value, timestamp, start: 0 }),
             Value::Histogram(histogram) => {
-                self.histograms.push(Histogram::of_floats(histogram.into(), timestamp))
+                self.histograms.push(HistogramMessage::of_floats(histogram.into(), timestamp))
             }
         }
     }
@@ -79,7 +79,7 @@ pub(super) fn requests(set: &SeriesSet) -> impl Iterator<Item = Vec<u8>> {
     })
 }
 
-fn packed(mut all: impl Iterator<Item = Series>) -> impl Iterator<Item = Vec<u8>> {
+fn packed(mut all: impl Iterator<Item = TimeSeries>) -> impl Iterator<Item = Vec<u8>> {
     std::iter::from_fn(move || {
         let mut request = SeriesList::default();
         let mut samples = 0;
@@ -95,7 +95,7 @@ fn packed(mut all: impl Iterator<Item = Series>) -> impl Iterator<Item = Vec<u8>
 }
 
 /// The samples of a series in the slice from `first_ms` on, cut wherever their type changes.
-fn stretches(set: &SeriesSet, row: usize, first_ms: i64) -> Vec<Series> {
+fn stretches(set: &SeriesSet, row: usize, first_ms: i64) -> Vec<TimeSeries> {
     let per_ms = set.unit().per_millisecond();
     let before = |ms: i64| ms.saturating_mul(per_ms).saturating_sub(1);
     let runs = set
@@ -103,7 +103,7 @@ fn stretches(set: &SeriesSet, row: usize, first_ms: i64) -> Vec<Series> {
         .map(|run| run.between(before(first_ms), before(first_ms.saturating_add(SLICE_MS))));
     let samples: Vec<_> = runs.flat_map(|run| run.iter()).collect();
     let stretches = samples.chunk_by(|a, b| Type::of(a.value) == Type::of(b.value)).map(|stretch| {
-        let mut series = Series::empty(set, row);
+        let mut series = TimeSeries::empty(set, row);
         for sample in stretch {
             series.push(sample.value, sample.time / per_ms);
         }

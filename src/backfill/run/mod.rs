@@ -28,7 +28,7 @@ use super::store::Store;
 use super::summary::Summary;
 use crate::error::{Error, Result};
 use crate::io::Format;
-use crate::io::read::joined;
+use crate::io::read::joined_spans;
 use crate::period::Period;
 
 pub(super) fn run<P: AsRef<Path>>(
@@ -113,7 +113,10 @@ impl Run<'_> {
         self.begin(range, &chunks, checksums)?;
 
         let span_ms = |work: &Work<'_>| {
-            joined(report.span_ms.clone(), work.servers.as_ref().and_then(|servers| servers.span_ms.clone()))
+            joined_spans(
+                report.span_ms.clone(),
+                work.servers.as_ref().and_then(|servers| servers.span_ms.clone()),
+            )
         };
         self.note_shard(&extents, &chunks);
         let first_span_ms = span_ms(&work);

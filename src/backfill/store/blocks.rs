@@ -8,7 +8,7 @@ use windrow_kernels::TimeUnit;
 
 use super::labels::LabelStore;
 use crate::error::Result;
-use crate::io::spill::{Extent, Spill};
+use crate::io::spill::{Spill, SpillAddress};
 use crate::labels::LabelTable;
 use crate::period::Period;
 use crate::sync::lock;
@@ -47,7 +47,7 @@ pub(super) struct Block {
 #[derive(Clone)]
 pub(super) enum Place {
     Memory(Arc<[u64]>),
-    Disk(Extent),
+    Disk(SpillAddress),
 }
 
 impl Block {

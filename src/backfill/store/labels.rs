@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 
 use crate::error::{Error, Result};
 use crate::io::scan::SERIES_BYTES;
-use crate::io::spill::{Extent, Spill};
+use crate::io::spill::{Spill, SpillAddress};
 use crate::labels::{LabelIndex, LabelTable, Labels, Matcher};
 use crate::limits;
 
@@ -42,7 +42,7 @@ pub(super) struct LabelStore {
 #[derive(Clone)]
 struct Page {
     series: Range<u32>,
-    extent: Extent,
+    extent: SpillAddress,
 }
 
 /// The series that may match a selector: those of the open page that do, and all on disk.

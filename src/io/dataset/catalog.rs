@@ -4,7 +4,7 @@ use windrow_kernels::TimeUnit;
 
 use crate::error::{Error, Message, Result, Setting};
 use crate::io::order::Order;
-use crate::io::read::sink::Place;
+use crate::io::read::sink::InputPosition;
 use crate::io::scan::Extras;
 use crate::labels::{LabelIndex, LabelTable, Labels};
 use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder};
@@ -13,7 +13,7 @@ use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder};
 #[derive(Clone, Copy)]
 pub(super) struct SeriesStats {
     /// Where it first occurs: a fragment, and the row in that fragment's labels.
-    pub(super) first: (Place, u32),
+    pub(super) first: (InputPosition, u32),
     pub(super) bytes: usize,
     pub(super) extras: Extras,
 }

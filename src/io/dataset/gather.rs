@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::io::order::Order;
 use crate::io::read::collect::CollectingSink;
 use crate::io::read::options::Options;
-use crate::io::read::sink::{DeferredFragment, Piece, Sink};
-use crate::io::scan::Wanted;
+use crate::io::read::sink::{DeferredFragment, Fragment, FragmentSink};
+use crate::io::scan::ScanFilter;
 use crate::limits::DEFAULT_SPILL_BYTES;
 use crate::series::SeriesSet;
 use crate::sync::lock;
@@ -40,7 +40,7 @@ pub(super) enum Gathered {
 }
 
 pub(super) struct GatheringSink {
-    wanted: Wanted,
+    wanted: ScanFilter,
     budget: usize,
     most_series_bytes: usize,
     /// How many files may be read at the same time.
@@ -72,19 +72,19 @@ impl GatheringSink {
     }
 
     /// Counts `fragment`, and says whether it may stay in memory.
-    fn has_room_for(&self, fragment: &Piece) -> bool {
+    fn has_room_for(&self, fragment: &Fragment) -> bool {
         self.bytes.fetch_add(fragment.bytes, Ordering::Relaxed) + fragment.bytes <= self.budget
     }
 
     fn spill_all_held(&self) -> Result<()> {
-        for (place, series) in self.held.take_all() {
-            self.spill.write(place, &series, &self.wanted)?;
+        for (position, series) in self.held.take_all() {
+            self.spill.write(position, &series, &self.wanted)?;
         }
         Ok(())
     }
 
-    fn spill(&self, fragment: &Piece) -> Result<()> {
-        self.spill.write(fragment.place, &fragment.series, &self.wanted)?;
+    fn spill(&self, fragment: &Fragment) -> Result<()> {
+        self.spill.write(fragment.position, &fragment.series, &self.wanted)?;
         self.spill_all_held()
     }
 
@@ -97,15 +97,16 @@ impl GatheringSink {
         };
         if self.bytes.load(Ordering::Relaxed) > self.budget {
             self.spill_all_held()?;
-            streamed(fragments)?
-                .copy_to(&self.wanted, |place, series| self.spill.write(place, &series, &self.wanted))?;
+            streamed(fragments)?.copy_to(&self.wanted, |position, series| {
+                self.spill.write(position, &series, &self.wanted)
+            })?;
             return self.spill.finish(order).map(Gathered::Spilled);
         }
         if fragments.is_empty() {
             return order.arrange(self.held.finish()?).map(Gathered::Memory);
         }
         fragments.extend(
-            self.held.take_all().into_iter().map(|(place, series)| InputFragment::Held(place, series)),
+            self.held.take_all().into_iter().map(|(position, series)| InputFragment::Held(position, series)),
         );
         streamed(fragments).map(Gathered::Streamed)
     }
@@ -117,29 +118,29 @@ fn share_of_thread(budget: usize) -> usize {
         .clamp(LEAST_FRAGMENT_BYTES, MOST_FRAGMENT_BYTES)
 }
 
-impl Sink for GatheringSink {
+impl FragmentSink for GatheringSink {
     /// A file that fits is not cut, since a series that is cut must be joined again by every query.
-    fn piece_bytes(&self, file_bytes: u64) -> usize {
+    fn fragment_bytes(&self, file_bytes: u64) -> usize {
         let room = self.budget.saturating_sub(self.bytes.load(Ordering::Relaxed)) / self.files_at_once;
         if file_bytes <= room as u64 { usize::MAX } else { share_of_thread(self.budget) }
     }
 
-    fn keeps_pieces(&self) -> bool {
+    fn keeps_fragments(&self) -> bool {
         false
     }
 
-    fn write(&self, fragment: Piece) -> Result<()> {
+    fn write(&self, fragment: Fragment) -> Result<()> {
         if self.has_room_for(&fragment) { self.held.write(fragment) } else { self.spill(&fragment) }
     }
 
-    fn write_last(&self, fragment: Piece) -> Result<SeriesSet> {
-        let file = fragment.place.file;
+    fn write_last(&self, fragment: Fragment) -> Result<SeriesSet> {
+        let file = fragment.position.file;
         if !self.has_room_for(&fragment) {
             self.spill(&fragment)?;
             return Ok(fragment.series);
         }
         // Merging the fragments of a file would lose their order among its deferred fragments.
-        let has_deferred = lock(&self.deferred).iter().any(|deferred| deferred.place.file == file);
+        let has_deferred = lock(&self.deferred).iter().any(|deferred| deferred.position.file == file);
         if has_deferred {
             self.held.write(fragment)?;
             return self.held.fragments_of(file);

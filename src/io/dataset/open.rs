@@ -10,10 +10,10 @@ use super::gather::GatheringSink;
 use super::samples::DatasetSamples;
 use crate::error::{Message, Result};
 use crate::io::order::Order;
-use crate::io::read::blocks::Selection;
+use crate::io::read::blocks::IndexSelection;
 use crate::io::read::no_match::why_no_value_matches;
 use crate::io::read::{FileReport, Loaded, Reader};
-use crate::io::scan::{Scan, Wanted};
+use crate::io::scan::{Scan, ScanFilter};
 use crate::plan::Plan;
 use crate::series::SeriesSet;
 use crate::storage::{Batches, ScanRequest, Source, Storage};
@@ -127,13 +127,13 @@ impl Dataset {
         }
     }
 
-    pub(crate) fn scan_of(&self, wanted: Wanted) -> Result<Scan<'_>> {
+    pub(crate) fn scan_of(&self, wanted: ScanFilter) -> Result<Scan<'_>> {
         self.samples.scan(wanted, self.order)
     }
 }
 
-fn wanted_by(request: &ScanRequest<'_>) -> Wanted {
-    Wanted { selectors: vec![request.matchers().to_vec()], times_ms: request.times_ms() }
+fn wanted_by(request: &ScanRequest<'_>) -> ScanFilter {
+    ScanFilter { selectors: vec![request.matchers().to_vec()], times_ms: request.times_ms() }
 }
 
 impl Source for Dataset {
@@ -146,7 +146,7 @@ impl Source for Dataset {
 
     fn storage_for(&self, request: &ScanRequest<'_>) -> Result<Option<Box<dyn Storage + '_>>> {
         let DatasetSamples::Blocks(blocks) = &self.samples else { return Ok(None) };
-        Ok(Some(Box::new(Selection::new(blocks, &wanted_by(request), &|| request.check())?)))
+        Ok(Some(Box::new(IndexSelection::new(blocks, &wanted_by(request), &|| request.check())?)))
     }
 }
 

@@ -6,10 +6,10 @@ use super::gather::{Gathered, GatheringSink};
 use super::streamed::StreamedSeries;
 use crate::error::Result;
 use crate::io::order::Order;
-use crate::io::read::blocks::{Blocks, Selection};
+use crate::io::read::blocks::{Blocks, IndexSelection};
 use crate::io::read::options::Options;
-use crate::io::read::sink::{Piece, Sink};
-use crate::io::scan::{Scan, StoredSeries, Wanted};
+use crate::io::read::sink::{Fragment, FragmentSink};
+use crate::io::scan::{Scan, ScanFilter, StoredSeries};
 use crate::series::SeriesSet;
 use crate::sync::lock;
 
@@ -54,10 +54,10 @@ impl DatasetSamples {
     }
 
     /// The `wanted` series, in the `order` in which they were gathered.
-    pub(super) fn scan(&self, wanted: Wanted, order: Order) -> Result<Scan<'_>> {
+    pub(super) fn scan(&self, wanted: ScanFilter, order: Order) -> Result<Scan<'_>> {
         let series: Arc<dyn StoredSeries> = match self {
             Self::Blocks(blocks) => {
-                let mut scan = Selection::scan(blocks, wanted)?;
+                let mut scan = IndexSelection::scan(blocks, wanted)?;
                 order.sort(scan.series.labels(), &mut scan.rows);
                 return Ok(scan);
             }
@@ -70,7 +70,7 @@ impl DatasetSamples {
 }
 
 impl Streaming {
-    fn series_for(&self, wanted: &Wanted, order: Order) -> Result<Arc<dyn StoredSeries>> {
+    fn series_for(&self, wanted: &ScanFilter, order: Order) -> Result<Arc<dyn StoredSeries>> {
         // The lock is not held while threads work, since one of them may take up another scan meanwhile.
         let state = lock(&self.state).clone();
         let (streamed, decoded) = match state {
@@ -85,8 +85,9 @@ impl Streaming {
             return Ok(streamed);
         }
         let gather = GatheringSink::new(&self.options, 1);
-        streamed
-            .copy_to(&self.options.wanted(), |place, series| gather.write(Piece::owned(place, series)))?;
+        streamed.copy_to(&self.options.wanted(), |position, series| {
+            gather.write(Fragment::owned(position, series))
+        })?;
         let copy: Arc<dyn StoredSeries> = match gather.finish(order)? {
             Gathered::Memory(series) => Arc::new(series),
             Gathered::Streamed(streamed) => Arc::new(streamed),

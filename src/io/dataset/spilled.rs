@@ -24,9 +24,9 @@ use super::catalog::{ArrivalNumber, CatalogBuilder, RowsByArrival, SeriesCatalog
 use crate::error::{Result, TIME_OVERFLOW};
 use crate::io::order::Order;
 use crate::io::parallel::in_order;
-use crate::io::read::sink::Place;
-use crate::io::scan::{Extras, StoredSeries, Wanted, cut_by_size};
-use crate::io::spill::{Extent, Spill};
+use crate::io::read::sink::InputPosition;
+use crate::io::scan::{Extras, ScanFilter, StoredSeries, cut_by_size};
+use crate::io::spill::{Spill, SpillAddress};
 use crate::labels::LabelTable;
 use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder, mixed_at, push_scaled};
 use crate::sync::lock;
@@ -36,8 +36,8 @@ const LONGEST_RUN: usize = 1 << 12;
 
 struct SpillPage {
     /// Where its fragment starts in the input, and its number among that fragment's pages.
-    input_order: (Place, usize),
-    address: Extent,
+    input_order: (InputPosition, usize),
+    address: SpillAddress,
     words: usize,
     unit: TimeUnit,
 }
@@ -121,15 +121,20 @@ impl SpillWriter {
         Self { file: Spill::default(), page_words, catalog: Mutex::new(catalog), pages: Mutex::default() }
     }
 
-    /// Stores the `wanted` samples of the fragment at `place`.
-    pub(super) fn write(&self, place: Place, fragment: &SeriesSet, wanted: &Wanted) -> Result<()> {
+    /// Stores the `wanted` samples of the fragment at `position`.
+    pub(super) fn write(
+        &self,
+        position: InputPosition,
+        fragment: &SeriesSet,
+        wanted: &ScanFilter,
+    ) -> Result<()> {
         let rows = wanted.rows_of(fragment.label_table());
         let numbers = {
             let mut catalog = lock(&self.catalog);
             let number = |&row: &u32| {
                 let series = row as usize;
                 let stats = SeriesStats {
-                    first: (place, row),
+                    first: (position, row),
                     bytes: fragment.bytes_of(series),
                     extras: Extras::of(fragment, series),
                 };
@@ -141,7 +146,7 @@ impl SpillWriter {
         let mut written_pages = 0;
         let mut flush = |page: &mut Vec<u64>| -> Result<()> {
             let address = self.file.append(page)?;
-            let input_order = (place, written_pages);
+            let input_order = (position, written_pages);
             lock(&self.pages).push(SpillPage {
                 input_order,
                 address,
@@ -284,7 +289,7 @@ impl StoredSeries for SpilledSeries {
         batches
     }
 
-    fn load(&self, rows: &[u32], _: &Wanted) -> Result<SeriesSet> {
+    fn load(&self, rows: &[u32], _: &ScanFilter) -> Result<SeriesSet> {
         let (mut builder, ids) = self.catalog.builder(rows);
         let mut buffer = Vec::new();
         for PageRange { page, words } in &self.ranges[self.batch_of(rows[0])] {

@@ -8,8 +8,8 @@ use super::catalog::{ArrivalNumber, CatalogBuilder, SeriesCatalog, SeriesStats};
 use crate::error::Result;
 use crate::io::order::Order;
 use crate::io::parallel::in_order;
-use crate::io::read::sink::{DeferredColumns, DeferredFragment, Place};
-use crate::io::scan::{Extras, SAMPLE_BYTES, StoredSeries, Wanted, cut_by_size};
+use crate::io::read::sink::{DeferredColumns, DeferredFragment, InputPosition};
+use crate::io::scan::{Extras, SAMPLE_BYTES, ScanFilter, StoredSeries, cut_by_size};
 use crate::labels::LabelTable;
 use crate::series::SeriesSet;
 
@@ -18,22 +18,22 @@ const PAGE_ROWS: usize = 1 << 16;
 
 /// A fragment of the input, whose samples are held in memory or still lie in their file.
 pub(super) enum InputFragment {
-    Held(Place, SeriesSet),
+    Held(InputPosition, SeriesSet),
     Deferred(DeferredFragment),
 }
 
 impl InputFragment {
-    fn place(&self) -> Place {
+    fn position(&self) -> InputPosition {
         match self {
-            Self::Held(place, _) => *place,
-            Self::Deferred(deferred) => deferred.place,
+            Self::Held(position, _) => *position,
+            Self::Deferred(deferred) => deferred.position,
         }
     }
 }
 
 /// A fragment once its labels have gone to the catalog.
 struct StoredFragment {
-    place: Place,
+    position: InputPosition,
     samples: FragmentSamples,
 }
 
@@ -64,19 +64,19 @@ impl StreamedSeries {
     /// The `wanted` series of `fragments`, in `order`.
     pub(super) fn new(
         mut fragments: Vec<InputFragment>,
-        wanted: &Wanted,
+        wanted: &ScanFilter,
         mut catalog: CatalogBuilder,
         order: Order,
     ) -> Result<Self> {
-        fragments.sort_by_key(InputFragment::place);
+        fragments.sort_by_key(InputFragment::position);
         let mut stored = Vec::new();
         // Until the series are sorted, a run has the arrival number of its series in place of the row.
         let mut runs = Vec::new();
         for (number, fragment) in (0..).zip(fragments) {
             // The columns of a wide table have one position, so the fragment's number must tell which came
             // first.
-            let first = |row: u32| (Place { file: 0, offset: number as usize }, row);
-            let place = fragment.place();
+            let first = |row: u32| (InputPosition { file: 0, offset: number as usize }, row);
+            let position = fragment.position();
             let samples = match fragment {
                 InputFragment::Held(_, set) => {
                     for row in wanted.rows_of(set.label_table()) {
@@ -110,7 +110,7 @@ impl StreamedSeries {
                     }
                 }
             };
-            stored.push(StoredFragment { place, samples });
+            stored.push(StoredFragment { position, samples });
         }
         let (catalog, rows) = catalog.finish(order);
         for run in &mut runs {
@@ -163,8 +163,8 @@ impl StreamedSeries {
     /// Decodes all samples once, in the order of the files, and gives them to `write` as fragments.
     pub(super) fn copy_to(
         &self,
-        wanted: &Wanted,
-        write: impl Fn(Place, SeriesSet) -> Result<()> + Sync,
+        wanted: &ScanFilter,
+        write: impl Fn(InputPosition, SeriesSet) -> Result<()> + Sync,
     ) -> Result<()> {
         let mut runs = self.runs.clone();
         runs.sort_by_key(|run| (run.fragment, run.rows.start));
@@ -178,17 +178,17 @@ impl StreamedSeries {
             let runs: Vec<RunLocation> =
                 (0..).zip(runs).map(|(nth, run)| RunLocation { series: nth, ..run.clone() }).collect();
             let fragment = self.fragment_of(&runs[0]);
-            let mut place = fragment.place;
+            let mut position = fragment.position;
             if let FragmentSamples::Deferred { .. } = fragment.samples {
-                place.offset += runs[0].rows.start as usize;
+                position.offset += runs[0].rows.start as usize;
             }
-            write(place, self.load_runs(&rows, &runs, wanted)?)
+            write(position, self.load_runs(&rows, &runs, wanted)?)
         });
         in_order(written).map(drop)
     }
 
     /// The samples of `runs`, whose series are positions among `rows`.
-    fn load_runs(&self, rows: &[u32], runs: &[RunLocation], wanted: &Wanted) -> Result<SeriesSet> {
+    fn load_runs(&self, rows: &[u32], runs: &[RunLocation], wanted: &ScanFilter) -> Result<SeriesSet> {
         let (mut builder, ids) = self.catalog.builder(rows);
         for runs in runs.chunk_by(|a, b| a.fragment == b.fragment) {
             match &self.fragment_of(&runs[0]).samples {
@@ -225,7 +225,7 @@ impl StoredSeries for StreamedSeries {
         self.catalog.stats[row as usize].extras
     }
 
-    fn load(&self, rows: &[u32], wanted: &Wanted) -> Result<SeriesSet> {
+    fn load(&self, rows: &[u32], wanted: &ScanFilter) -> Result<SeriesSet> {
         self.load_runs(rows, &self.runs_of(rows), wanted)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::sink::{Piece, Place, Sink};
+use super::sink::{Fragment, FragmentSink, InputPosition};
 use crate::error::Result;
 use crate::series::SeriesSet;
 use crate::sync::lock;
@@ -11,9 +11,9 @@ use crate::sync::lock;
 #[derive(Default)]
 pub(crate) struct CollectingSink {
     /// The fragments of the tables that have not ended yet.
-    fragments: Mutex<Vec<(Place, SeriesSet)>>,
+    fragments: Mutex<Vec<(InputPosition, SeriesSet)>>,
     /// The tables that have ended and are not empty, each with the position of its last fragment.
-    tables: Mutex<Vec<(Place, SeriesSet)>>,
+    tables: Mutex<Vec<(InputPosition, SeriesSet)>>,
 }
 
 impl CollectingSink {
@@ -25,49 +25,49 @@ impl CollectingSink {
     /// The fragments of a file whose table has not ended, as one set. They stay where they are.
     pub(crate) fn fragments_of(&self, file: usize) -> Result<SeriesSet> {
         let fragments =
-            lock(&self.fragments).iter().filter(|(place, _)| place.file == file).cloned().collect();
+            lock(&self.fragments).iter().filter(|(position, _)| position.file == file).cloned().collect();
         merge_in_order(fragments)
     }
 
     /// Gives up all that it holds so far.
-    pub(crate) fn take_all(&self) -> Vec<(Place, SeriesSet)> {
+    pub(crate) fn take_all(&self) -> Vec<(InputPosition, SeriesSet)> {
         let mut all = std::mem::take(&mut *lock(&self.tables));
         all.append(&mut lock(&self.fragments));
         all
     }
 }
 
-impl Sink for CollectingSink {
+impl FragmentSink for CollectingSink {
     /// Cutting saves no memory here, and a series that is cut must be joined again by every query.
-    fn piece_bytes(&self, _file_bytes: u64) -> usize {
+    fn fragment_bytes(&self, _file_bytes: u64) -> usize {
         usize::MAX
     }
 
-    fn keeps_pieces(&self) -> bool {
+    fn keeps_fragments(&self) -> bool {
         true
     }
 
-    fn write(&self, fragment: Piece) -> Result<()> {
-        lock(&self.fragments).push((fragment.place, fragment.series));
+    fn write(&self, fragment: Fragment) -> Result<()> {
+        lock(&self.fragments).push((fragment.position, fragment.series));
         Ok(())
     }
 
-    fn write_last(&self, fragment: Piece) -> Result<SeriesSet> {
-        let Piece { place, series, .. } = fragment;
+    fn write_last(&self, fragment: Fragment) -> Result<SeriesSet> {
+        let Fragment { position, series, .. } = fragment;
         let mut fragments: Vec<_> =
-            lock(&self.fragments).extract_if(.., |(other, _)| other.file == place.file).collect();
-        fragments.push((place, series));
+            lock(&self.fragments).extract_if(.., |(other, _)| other.file == position.file).collect();
+        fragments.push((position, series));
         let table = merge_in_order(fragments)?;
         if !table.is_empty() {
-            lock(&self.tables).push((place, table.clone()));
+            lock(&self.tables).push((position, table.clone()));
         }
         Ok(table)
     }
 }
 
 /// Merges by position, so that the order of series and of duplicates does not depend on the threads.
-fn merge_in_order(mut sets: Vec<(Place, SeriesSet)>) -> Result<SeriesSet> {
-    sets.sort_by_key(|&(place, _)| place);
+fn merge_in_order(mut sets: Vec<(InputPosition, SeriesSet)>) -> Result<SeriesSet> {
+    sets.sort_by_key(|&(position, _)| position);
     let sets: Vec<SeriesSet> = sets.into_iter().map(|(_, set)| set).collect();
     SeriesSet::merge(&sets)
 }

@@ -30,7 +30,7 @@ impl FragmentBuilder {
         text: &str,
         offset: usize,
     ) -> Result<bool> {
-        if offset - self.start < reading.piece_bytes {
+        if offset - self.start < reading.fragment_bytes {
             return Ok(false);
         }
         reading.pager.release(&text.as_bytes()[self.start..offset]);

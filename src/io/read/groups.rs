@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::loaded::Report;
+use super::loaded::ReadReport;
 use super::paths::InputFile;
 use super::reading::FileReading;
 use crate::error::Result;
@@ -43,9 +43,9 @@ pub(super) fn groups(files: &[InputFile]) -> Vec<Range<usize>> {
 pub(super) fn read_group<'a>(
     readings: impl ExactSizeIterator<Item = FileReading<'a>>,
     read: impl Fn(&mut FileReading<'a>) -> Result<()>,
-) -> Result<Report> {
+) -> Result<ReadReport> {
     let is_in_group = readings.len() > 1;
-    let mut report = Report::default();
+    let mut report = ReadReport::default();
     let mut previous: Option<FileReading<'a>> = None;
     for mut reading in readings {
         reading.is_in_group = is_in_group;
@@ -67,7 +67,7 @@ pub(super) fn read_group<'a>(
 }
 
 /// Closes the table that a file has left open, unless the next file has taken it up.
-fn conclude(mut reading: FileReading<'_>) -> Result<Report> {
+fn conclude(mut reading: FileReading<'_>) -> Result<ReadReport> {
     let left_open = lock(&reading.left_open).take();
     if let Some(table) = left_open {
         table.close(&mut reading)?;

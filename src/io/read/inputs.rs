@@ -6,13 +6,13 @@ use rayon::prelude::*;
 
 use super::blocks::Blocks;
 use super::groups::{groups, read_group};
-use super::loaded::{Report, joined};
+use super::loaded::{ReadReport, joined_spans};
 use super::options::Options;
 use super::partition::Partition;
 use super::paths::{InputFile, Location, files_at};
 use super::progress::{Observer, ReadProgress};
 use super::reading::FileReading;
-use super::sink::Sink;
+use super::sink::FragmentSink;
 use super::{detect, json};
 use crate::error::Result;
 use crate::io::order::Order;
@@ -26,7 +26,7 @@ pub(crate) struct InputList<'a> {
     files: Vec<InputFile>,
     /// The blocks of all directories, which are read as one since they may overlap.
     blocks: Option<Blocks>,
-    report: Report,
+    report: ReadReport,
 }
 
 impl<'a> InputList<'a> {
@@ -37,7 +37,7 @@ impl<'a> InputList<'a> {
     ) -> Result<Self> {
         let mut files = Vec::new();
         let mut directories = Vec::new();
-        let mut report = Report::default();
+        let mut report = ReadReport::default();
         for path in paths {
             let found = files_at(path.as_ref(), &mut report.notes)?;
             if found.is_empty() {
@@ -76,7 +76,7 @@ impl<'a> InputList<'a> {
     }
 
     /// The blocks and what there is to tell about them, if they are all the input.
-    pub(crate) fn take_if_only_blocks(&mut self) -> Option<(Blocks, Report)> {
+    pub(crate) fn take_if_only_blocks(&mut self) -> Option<(Blocks, ReadReport)> {
         if !self.files.is_empty() {
             return None;
         }
@@ -101,7 +101,7 @@ impl<'a> InputList<'a> {
     }
 
     /// Reads several files at a time, and writes their samples to `sink`. Blocks count as the last file.
-    pub(crate) fn read_to(self, sink: &dyn Sink) -> Result<Report> {
+    pub(crate) fn read_to(self, sink: &dyn FragmentSink) -> Result<ReadReport> {
         let Self { options, observer, files, blocks, mut report } = self;
         let progress = ReadProgress::new(files.iter().map(|file| file.size).sum(), observer);
         let reports = groups(&files).into_par_iter().map(|group| {
@@ -115,7 +115,7 @@ impl<'a> InputList<'a> {
         json::write_histograms(&std::mem::take(&mut report.held_back), sink)?;
         if let Some(blocks) = blocks {
             blocks.copy_to(sink, files.len(), options.wanted())?;
-            report.span_ms = joined(report.span_ms, blocks.span_ms()?);
+            report.span_ms = joined_spans(report.span_ms, blocks.span_ms()?);
             report.is_partial |= options.selectors.is_some() || options.times_ms.is_some();
         }
         Ok(report)

@@ -38,7 +38,7 @@ pub struct FileReport {
 
 /// All that reading gives beside the samples, which go to a sink. The fields are those of [`Loaded`].
 #[derive(Default)]
-pub(crate) struct Report {
+pub(crate) struct ReadReport {
     pub(crate) notes: Vec<Message>,
     pub(crate) files: Vec<FileReport>,
     pub(crate) span_ms: Option<RangeInclusive<i64>>,
@@ -53,19 +53,19 @@ pub(super) struct HeldBack {
     pub(super) series: Vec<ApiHistogramSeries>,
 }
 
-impl Report {
+impl ReadReport {
     /// Adds the report on files that come `later` in the input.
     pub(super) fn append(&mut self, later: Self) {
         self.notes.extend(later.notes);
         self.files.extend(later.files);
-        self.span_ms = joined(self.span_ms.take(), later.span_ms);
+        self.span_ms = joined_spans(self.span_ms.take(), later.span_ms);
         self.is_partial |= later.is_partial;
         self.held_back.extend(later.held_back);
     }
 }
 
 impl Loaded {
-    pub(in crate::io) fn new(series: SeriesSet, report: Report) -> Self {
+    pub(in crate::io) fn new(series: SeriesSet, report: ReadReport) -> Self {
         Self {
             series,
             notes: report.notes.iter().map(Message::to_string).collect(),
@@ -85,7 +85,7 @@ pub(super) fn hull<T: Copy + Ord>(
 }
 
 /// The least range that holds both. `None` stands for an empty span.
-pub(crate) fn joined(
+pub(crate) fn joined_spans(
     a: Option<RangeInclusive<i64>>,
     b: Option<RangeInclusive<i64>>,
 ) -> Option<RangeInclusive<i64>> {

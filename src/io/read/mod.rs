@@ -7,7 +7,7 @@
 //!
 //! The reader lists the files. `detect` unpacks each one, and picks a format by its content. The format
 //! cuts the samples into fragments, and gives them, its notes and its refusals to the file's `FileReading`,
-//! which passes the fragments to a [`Sink`](sink::Sink). Loading is the sink that collects
+//! which passes the fragments to a [`FragmentSink`](sink::FragmentSink). Loading is the sink that collects
 //! them.
 //!
 //! The table formats share the roles of columns (`layout`) and the spellings of numbers and times (`cells`).
@@ -48,7 +48,7 @@ pub use cells::{DateOrder, DecimalMark, EpochUnit};
 use collect::CollectingSink;
 pub(super) use column_names::label_header;
 use inputs::InputList;
-pub(crate) use loaded::joined;
+pub(crate) use loaded::joined_spans;
 pub use loaded::{FileReport, Loaded};
 use options::Options;
 use paths::InputFile;
@@ -56,7 +56,7 @@ pub(crate) use paths::url_of;
 use progress::{Observer, ReadProgress};
 use reading::FileReading;
 #[cfg(feature = "backfill")]
-pub(crate) use {loaded::Report, partition::Partition};
+pub(crate) use {loaded::ReadReport, partition::Partition};
 
 use crate::error::{Error, Result};
 use crate::labels::Matcher;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use jiff::tz::TimeZone;
 
 use super::cells::{DateOrder, DecimalMark, EpochUnit};
-use crate::io::scan::Wanted;
+use crate::io::scan::ScanFilter;
 use crate::labels::Matcher;
 use crate::limits::DEFAULT_MEMORY_BUDGET;
 use crate::stop::Stop;
@@ -40,8 +40,8 @@ pub(crate) struct Options {
 
 impl Options {
     /// The series and times that may not be skipped.
-    pub(crate) fn wanted(&self) -> Wanted {
-        Wanted {
+    pub(crate) fn wanted(&self) -> ScanFilter {
+        ScanFilter {
             selectors: self.selectors.clone().unwrap_or_else(|| vec![Vec::new()]),
             times_ms: self.times_ms.clone().unwrap_or(i64::MIN..=i64::MAX),
         }

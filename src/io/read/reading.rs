@@ -9,12 +9,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arrow_buffer::Buffer;
 
 use super::json::ApiHistogramSeries;
-use super::loaded::{FileReport, HeldBack, Report, hull, joined};
+use super::loaded::{FileReport, HeldBack, ReadReport, hull, joined_spans};
 use super::mapping::{FileContent, Pager};
 use super::options::Options;
 use super::paths::{InputFile, Location};
 use super::progress::ReadProgress;
-use super::sink::{DeferredFragment, Piece, Place, Sink};
+use super::sink::{DeferredFragment, Fragment, FragmentSink, InputPosition};
 use super::text::line_at;
 use crate::error::{Error, Message, Result, Setting};
 use crate::series::SeriesSet;
@@ -42,9 +42,9 @@ pub(super) struct FileReading<'a> {
     pub(super) file: &'a InputFile,
     /// The file's number among all that are read.
     number: usize,
-    sink: &'a dyn Sink,
-    /// The sink's [`piece_bytes`](Sink::piece_bytes), which text formats consult at every line.
-    pub(super) piece_bytes: usize,
+    sink: &'a dyn FragmentSink,
+    /// The sink's [`fragment_bytes`](FragmentSink::fragment_bytes), which text formats consult at every line.
+    pub(super) fragment_bytes: usize,
     /// Gives back the pages that a format has passed. It does nothing if the sink may still point into them.
     pub(super) pager: Pager,
     progress: &'a ReadProgress,
@@ -77,7 +77,7 @@ impl<'a> FileReading<'a> {
         options: &'a Options,
         file: &'a InputFile,
         number: usize,
-        sink: &'a dyn Sink,
+        sink: &'a dyn FragmentSink,
         progress: &'a ReadProgress,
     ) -> Self {
         Self {
@@ -85,7 +85,7 @@ impl<'a> FileReading<'a> {
             file,
             number,
             sink,
-            piece_bytes: sink.piece_bytes(u64::MAX),
+            fragment_bytes: sink.fragment_bytes(u64::MAX),
             pager: Pager::default(),
             progress,
             counted: AtomicU64::new(0),
@@ -105,7 +105,7 @@ impl<'a> FileReading<'a> {
 
     /// Makes `content` the bytes that are being read: the file's own, or what they unpack to.
     pub(super) fn use_content(&mut self, content: FileContent) -> Buffer {
-        if !self.sink.keeps_pieces() {
+        if !self.sink.keeps_fragments() {
             self.pager = content.pager;
         }
         content.bytes
@@ -124,17 +124,17 @@ impl<'a> FileReading<'a> {
 
     /// Sizes the fragments for a file whose samples take about this many `bytes`.
     pub(super) fn size_fragments_for(&mut self, bytes: u64) {
-        self.piece_bytes = self.sink.piece_bytes(bytes);
+        self.fragment_bytes = self.sink.fragment_bytes(bytes);
     }
 
     /// Whether a table that is made from this many `bytes` may be left open, or go on with the one that is.
     pub(super) fn may_stay_open(&self, bytes: usize) -> bool {
-        self.is_in_group && bytes < self.piece_bytes.min(MOST_OPEN_BYTES)
+        self.is_in_group && bytes < self.fragment_bytes.min(MOST_OPEN_BYTES)
     }
 
     /// The table that the file before left open, if it `fits` this file and has room for its `bytes`.
     pub(super) fn resume<T: OpenTable>(&mut self, bytes: usize, fits: impl FnOnce(&T) -> bool) -> Option<T> {
-        let has_room = self.open_bytes.saturating_add(bytes) < self.sink.piece_bytes(u64::MAX);
+        let has_room = self.open_bytes.saturating_add(bytes) < self.sink.fragment_bytes(u64::MAX);
         let inherited = lock(&self.inherited)
             .take_if(|table| has_room && (&**table as &dyn Any).downcast_ref().is_some_and(fits));
         let Some(table) = inherited else {
@@ -151,13 +151,17 @@ impl<'a> FileReading<'a> {
         self.has_open_samples = Some(has_samples);
     }
 
-    fn fragment(&self, offset: usize, series: SeriesSet) -> Piece {
+    fn fragment(&self, offset: usize, series: SeriesSet) -> Fragment {
         self.add_span(series.span_ms());
-        Piece { place: self.position_at(offset), bytes: series.bytes_outside(self.pager.mapped()), series }
+        Fragment {
+            position: self.position_at(offset),
+            bytes: series.bytes_outside(self.pager.mapped()),
+            series,
+        }
     }
 
-    pub(super) fn position_at(&self, offset: usize) -> Place {
-        Place { file: self.number, offset }
+    pub(super) fn position_at(&self, offset: usize) -> InputPosition {
+        InputPosition { file: self.number, offset }
     }
 
     /// Whether the sink would rather get deferred fragments of this file, whose samples take `bytes`.
@@ -174,7 +178,7 @@ impl<'a> FileReading<'a> {
     /// Records the span of samples that are left out, because they are not needed.
     pub(super) fn record_skipped(&self, span_ms: Option<RangeInclusive<i64>>) {
         let mut skipped_ms = lock(&self.skipped_ms);
-        *skipped_ms = joined(skipped_ms.take(), span_ms);
+        *skipped_ms = joined_spans(skipped_ms.take(), span_ms);
     }
 
     /// Writes the fragment that starts at `offset`, which is not the last of its table.
@@ -201,7 +205,7 @@ impl<'a> FileReading<'a> {
 
     fn add_span(&self, span_ms: Option<RangeInclusive<i64>>) {
         let mut written_ms = lock(&self.written_ms);
-        *written_ms = joined(written_ms.take(), span_ms);
+        *written_ms = joined_spans(written_ms.take(), span_ms);
     }
 
     /// Fails unless the budget allows for decoding this many bytes at once.
@@ -217,7 +221,7 @@ impl<'a> FileReading<'a> {
 
     /// Fails if the sink would keep the `bytes` that the whole file decodes to, and they exceed the budget.
     pub(super) fn expect_room_to_keep(&self, bytes: u64) -> Result<()> {
-        if self.sink.keeps_pieces() { self.expect_room_to_decode(bytes) } else { Ok(()) }
+        if self.sink.keeps_fragments() { self.expect_room_to_decode(bytes) } else { Ok(()) }
     }
 
     /// Reports that a further `part` of the file's `whole` has been read. Fails if the host has cancelled.
@@ -272,11 +276,11 @@ impl<'a> FileReading<'a> {
     }
 
     /// What there is to tell about the file, once it has been read.
-    pub(super) fn finish(mut self) -> Report {
+    pub(super) fn finish(mut self) -> ReadReport {
         let skipped_ms = lock(&self.skipped_ms).take();
         // A server is asked only for what is needed, so it may well give nothing.
         let is_partial = skipped_ms.is_some() || matches!(self.file.location, Location::Server(_));
-        let span_ms = joined(lock(&self.written_ms).take(), skipped_ms);
+        let span_ms = joined_spans(lock(&self.written_ms).take(), skipped_ms);
         let has_samples = self.has_open_samples.unwrap_or(span_ms.is_some());
         if !has_samples && !is_partial {
             self.note("it has no samples");
@@ -288,6 +292,6 @@ impl<'a> FileReading<'a> {
             format: self.formats.join(", "),
             columns: self.columns,
         };
-        Report { notes: self.notes, files: vec![file], span_ms, is_partial, held_back: self.held_back }
+        ReadReport { notes: self.notes, files: vec![file], span_ms, is_partial, held_back: self.held_back }
     }
 }

@@ -10,7 +10,7 @@ use crate::series::SeriesSet;
 
 /// What an output keeps beside ordinary floats.
 #[derive(Clone, Copy)]
-pub(crate) struct Kept {
+pub(crate) struct KeptKinds {
     markers: bool,
     nans: bool,
     histograms: bool,
@@ -35,7 +35,7 @@ impl AddAssign for LeftOut {
     }
 }
 
-impl Kept {
+impl KeptKinds {
     const ALL: Self = Self { markers: true, nans: true, histograms: true, starts: true };
 
     pub(crate) fn by_format(format: Format, is_lossless: bool) -> Self {

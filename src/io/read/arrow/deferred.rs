@@ -126,9 +126,9 @@ fn defer(
             projection: projection.clone(),
             value_column,
         });
-        let place = reading.position_at(projection.first_row);
+        let position = reading.position_at(projection.first_row);
         let fragment =
-            DeferredFragment { place, labels: labels.finish(), runs: all_runs.clone(), unit, columns };
+            DeferredFragment { position, labels: labels.finish(), runs: all_runs.clone(), unit, columns };
         reading.write_deferred(fragment, span_ms.clone());
     }
     Ok(true)

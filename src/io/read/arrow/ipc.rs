@@ -112,7 +112,7 @@ fn read_batches(
         // This is an upper bound, since it counts all of any buffer that the batch shares, even the file's.
         let bytes = batch.get_array_memory_size();
         // The size of the message keeps a shared buffer from cutting a small batch into single rows.
-        let slices = bytes.min(message.len().saturating_mul(USUAL_EXPANSION)) / reading.piece_bytes + 1;
+        let slices = bytes.min(message.len().saturating_mul(USUAL_EXPANSION)) / reading.fragment_bytes + 1;
         let slice_rows = rows.div_ceil(slices).max(1);
         for first in (0..rows).step_by(slice_rows) {
             let slice = batch.slice(first, slice_rows.min(rows - first));
@@ -120,7 +120,7 @@ fn read_batches(
                 Some(table) => table,
                 None => table.insert(ArrowTable::new(reading, &slice)?.resumed(reading, decoded_bytes)),
             };
-            if held_bytes.saturating_add(bytes) > reading.piece_bytes {
+            if held_bytes.saturating_add(bytes) > reading.fragment_bytes {
                 table.write_fragment(reading)?;
                 for message in held_messages.drain(..) {
                     reading.pager.release(&message);

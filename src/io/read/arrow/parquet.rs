@@ -45,11 +45,11 @@ pub(in crate::io::read) fn read(reading: &mut FileReading<'_>, content: &Buffer)
     reading.expect_room_to_keep(bytes)?;
     if reading.defers(bytes) {
         projections = defer_sorted_groups(reading, &file, &table, projections)?;
-    } else if cut_into_splits(&file, &projections, reading.piece_bytes).len() == 1 {
+    } else if cut_into_splits(&file, &projections, reading.fragment_bytes).len() == 1 {
         table = table.resumed(reading, bytes);
     }
 
-    let splits = cut_into_splits(&file, &projections, reading.piece_bytes);
+    let splits = cut_into_splits(&file, &projections, reading.fragment_bytes);
     if let [split] = splits[..] {
         // Handing the columns of a small file to other threads would cost more than decoding them.
         let columns_per_thread = if reading.is_in_group { usize::MAX } else { 1 };
@@ -90,7 +90,7 @@ fn sample_bytes(file: &ParquetFile, projections: &[RowGroupProjection], layout: 
 fn cut_into_splits<'a>(
     file: &ParquetFile,
     mut projections: &'a [RowGroupProjection],
-    piece_bytes: usize,
+    fragment_bytes: usize,
 ) -> Vec<&'a [RowGroupProjection]> {
     let mut splits = Vec::new();
     while !projections.is_empty() {
@@ -98,7 +98,7 @@ fn cut_into_splits<'a>(
         let mut len = 1;
         for projection in &projections[1..] {
             bytes += file.decoded_bytes(projection);
-            if bytes > piece_bytes as f64 || projection.follows_deferred {
+            if bytes > fragment_bytes as f64 || projection.follows_deferred {
                 break;
             }
             len += 1;
@@ -123,8 +123,12 @@ fn read_split(
 ) -> Result<()> {
     for projections in split.chunks(parallelism.groups_at_once) {
         let started = in_order(projections.par_iter().map(|projection| -> Result<_> {
-            let mut decoder =
-                RowGroupDecoder::new(file, projection, reading.piece_bytes, parallelism.columns_per_thread);
+            let mut decoder = RowGroupDecoder::new(
+                file,
+                projection,
+                reading.fragment_bytes,
+                parallelism.columns_per_thread,
+            );
             let batches = decoder.decode(reading)?;
             Ok((decoder, batches))
         }))?;

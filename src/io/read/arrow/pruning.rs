@@ -13,7 +13,7 @@ use windrow_kernels::TimeUnit;
 
 use super::times::ticks;
 use crate::io::read::layout::{LabelPairs, TableLayout};
-use crate::io::read::loaded::{hull, joined};
+use crate::io::read::loaded::{hull, joined_spans};
 use crate::io::read::options::Options;
 use crate::labels::{METRIC_NAME, Matcher};
 use crate::time::{meet, whole_milliseconds};
@@ -65,7 +65,7 @@ pub(super) fn needed_projections(
             let meets_times = options.times_ms.as_ref().is_none_or(|times| meet(times, &span));
             values.retain(|(_, labels)| meets_times && group.may_be_selected(labels));
             if values.len() < layout.values.len() {
-                skipped_ms = joined(skipped_ms, Some(span));
+                skipped_ms = joined_spans(skipped_ms, Some(span));
             }
         }
         if !values.is_empty() {

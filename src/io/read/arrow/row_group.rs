@@ -153,10 +153,10 @@ impl<'a> RowGroupDecoder<'a> {
     pub(super) fn new(
         file: &'a ParquetFile,
         projection: &'a RowGroupProjection,
-        piece_bytes: usize,
+        fragment_bytes: usize,
         columns_per_thread: usize,
     ) -> Self {
-        let fragments = file.decoded_bytes(projection) / piece_bytes as f64;
+        let fragments = file.decoded_bytes(projection) / fragment_bytes as f64;
         let rows_per_call = if fragments <= 1.0 {
             projection.rows
         } else {

@@ -9,4 +9,4 @@ mod open;
 mod selection;
 
 pub(crate) use open::Blocks;
-pub(crate) use selection::Selection;
+pub(crate) use selection::IndexSelection;

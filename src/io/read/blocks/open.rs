@@ -8,9 +8,9 @@ use windrow_tsdb::{self as tsdb, Block, Directory, Log, SeriesId, Skipped};
 
 use super::matchers::IndexMatcher;
 use crate::error::{Error, Result};
-use crate::io::read::loaded::{FileReport, Report, joined};
+use crate::io::read::loaded::{FileReport, ReadReport, joined_spans};
 use crate::io::read::options::Options;
-use crate::io::scan::Wanted;
+use crate::io::scan::ScanFilter;
 use crate::labels::Matcher;
 use crate::printable::name_of;
 use crate::time::{format_time, meet};
@@ -43,7 +43,7 @@ pub(crate) struct Blocks {
 
 impl Blocks {
     /// Opens what `options` need of the directories at `paths`, and adds to `report`.
-    pub(in crate::io) fn open(paths: &[PathBuf], options: &Options, report: &mut Report) -> Result<Self> {
+    pub(in crate::io) fn open(paths: &[PathBuf], options: &Options, report: &mut ReadReport) -> Result<Self> {
         let mut all = Self {
             blocks: Vec::new(),
             replica_labels: options.replica_labels.clone(),
@@ -119,13 +119,13 @@ impl Blocks {
         path: &Path,
         directory: Directory,
         options: &Options,
-        report: &mut Report,
+        report: &mut ReadReport,
     ) -> Result<()> {
         let Directory { blocks, log, skipped, .. } = directory;
         let mut names: BTreeSet<_> = blocks.iter().filter_map(|block| block.path().file_name()).collect();
         for (path, reason) in &skipped {
             if let Skipped::OtherTimes(times) = reason {
-                self.other_span_ms = joined(self.other_span_ms.take(), Some(times.clone()));
+                self.other_span_ms = joined_spans(self.other_span_ms.take(), Some(times.clone()));
                 names.extend(path.file_name());
             }
         }
@@ -155,7 +155,7 @@ impl Blocks {
     }
 
     /// Adds the `wanted` samples in the `log` of the directory at `path`, as blocks in memory.
-    fn replay(&mut self, path: &Path, log: Log, wanted: &Wanted, report: &mut Report) -> Result<()> {
+    fn replay(&mut self, path: &Path, log: Log, wanted: &ScanFilter, report: &mut ReadReport) -> Result<()> {
         let is_wanted = |labels: &[(&str, &str)]| {
             let value_of = |name: &str| {
                 let label = labels.iter().find(|&&(label, _)| label == name && !self.is_replica_label(name));
@@ -179,7 +179,7 @@ impl Blocks {
             }
         }
         self.blocks.extend(replayed.blocks);
-        self.other_span_ms = joined(self.other_span_ms.take(), replayed.span);
+        self.other_span_ms = joined_spans(self.other_span_ms.take(), replayed.span);
         Ok(())
     }
 
@@ -262,9 +262,9 @@ impl Blocks {
         let mut span = self.other_span_ms.clone();
         let outermost_first = self.blocks.iter().take(1).chain(self.blocks.iter().skip(1).rev());
         for block in outermost_first {
-            let may_widen_span = joined(span.clone(), Some(block.times())) != span;
+            let may_widen_span = joined_spans(span.clone(), Some(block.times())) != span;
             if may_widen_span {
-                span = joined(span, block.span().map_err(Error::of_tsdb)?);
+                span = joined_spans(span, block.span().map_err(Error::of_tsdb)?);
             }
         }
         Ok(span)

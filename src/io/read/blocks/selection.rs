@@ -23,8 +23,8 @@ use super::open::{BlockNumber, Blocks};
 use crate::error::{Error, Result};
 use crate::io::order::Order;
 use crate::io::parallel::in_order;
-use crate::io::read::sink::{Piece, Place, Sink};
-use crate::io::scan::{Extras, SAMPLE_BYTES, Scan, StoredSeries, Wanted};
+use crate::io::read::sink::{Fragment, FragmentSink, InputPosition};
+use crate::io::scan::{Extras, SAMPLE_BYTES, Scan, ScanFilter, StoredSeries};
 use crate::io::tsdb_samples::FromTsdb;
 use crate::labels::{LabelIndex, LabelTable, Matcher};
 use crate::series::{Duplicates, SeriesSet};
@@ -44,7 +44,7 @@ const LOOKUPS_PER_THREAD: usize = 32;
 /// A histogram is taken to need the memory of this many floats.
 const FLOATS_PER_HISTOGRAM: usize = 20;
 
-pub(crate) struct Selection<'a> {
+pub(crate) struct IndexSelection<'a> {
     blocks: &'a Blocks,
     labels: LabelTable,
     /// The rows of `labels`, in the order of their labels.
@@ -148,11 +148,11 @@ impl ChunkStats {
     }
 }
 
-impl<'a> Selection<'a> {
+impl<'a> IndexSelection<'a> {
     /// Finds the `wanted` series. `check` is called now and then, and may stop the work.
     pub(crate) fn new(
         blocks: &'a Blocks,
-        wanted: &Wanted,
+        wanted: &ScanFilter,
         check: &(dyn Fn() -> Result<()> + Sync),
     ) -> Result<Self> {
         let times = &wanted.times_ms;
@@ -196,7 +196,7 @@ impl<'a> Selection<'a> {
     }
 
     /// The `wanted` series of `blocks`, to be loaded in the order of their labels.
-    pub(crate) fn scan(blocks: &'a Blocks, wanted: Wanted) -> Result<Scan<'a>> {
+    pub(crate) fn scan(blocks: &'a Blocks, wanted: ScanFilter) -> Result<Scan<'a>> {
         let mut selection = Self::new(blocks, &wanted, &|| Ok(()))?;
         Ok(Scan { rows: std::mem::take(&mut selection.rows), series: Arc::new(selection), wanted })
     }
@@ -226,10 +226,11 @@ impl<'a> Selection<'a> {
 
 impl Blocks {
     /// Writes the `wanted` samples to `sink`, as the file with this number.
-    pub(crate) fn copy_to(&self, sink: &dyn Sink, file: usize, wanted: Wanted) -> Result<()> {
+    pub(crate) fn copy_to(&self, sink: &dyn FragmentSink, file: usize, wanted: ScanFilter) -> Result<()> {
         // Each series lies in one batch, so the fragments need no order.
-        let write = |series: SeriesSet| sink.write(Piece::owned(Place { file, offset: 0 }, series));
-        Selection::scan(self, wanted)?.load_and(write).collect()
+        let write =
+            |series: SeriesSet| sink.write(Fragment::owned(InputPosition { file, offset: 0 }, series));
+        IndexSelection::scan(self, wanted)?.load_and(write).collect()
     }
 }
 
@@ -302,7 +303,7 @@ impl SeriesJoiner {
     }
 }
 
-impl Decoder for Selection<'_> {
+impl Decoder for IndexSelection<'_> {
     fn decode(&self, key: u64, times: RangeInclusive<i64>, out: &mut ChunkBuffer) -> Result<()> {
         let group = &self.groups[key as usize];
         let stats = &group.stats;
@@ -327,7 +328,7 @@ impl Decoder for Selection<'_> {
 /// Prometheus keeps either of two samples at one time. Here it is the sample of the block that begins first.
 const DUPLICATES: Duplicates = Duplicates::First;
 
-impl Storage for Selection<'_> {
+impl Storage for IndexSelection<'_> {
     fn list<'s>(&'s self, _: usize, _: &ScanRequest<'_>, listing: &mut Listing<'s>) -> Result<()> {
         self.list_rows(&self.rows, listing)
     }
@@ -343,7 +344,7 @@ impl Storage for Selection<'_> {
 
 /// One batch of a selection's rows.
 struct SelectedRows<'a> {
-    selection: &'a Selection<'a>,
+    selection: &'a IndexSelection<'a>,
     rows: &'a [u32],
 }
 
@@ -357,7 +358,7 @@ impl Storage for SelectedRows<'_> {
     }
 }
 
-impl StoredSeries for Selection<'_> {
+impl StoredSeries for IndexSelection<'_> {
     fn labels(&self) -> &LabelTable {
         &self.labels
     }
@@ -373,7 +374,7 @@ impl StoredSeries for Selection<'_> {
         self.groups_of(row).fold(Extras::default(), |extras, (_, stats)| extras.or(stats.extras))
     }
 
-    fn load(&self, rows: &[u32], wanted: &Wanted) -> Result<SeriesSet> {
+    fn load(&self, rows: &[u32], wanted: &ScanFilter) -> Result<SeriesSet> {
         copy_all(&SelectedRows { selection: self, rows }, &ScanRequest::new(&[], wanted.times_ms.clone()))
     }
 }

@@ -67,7 +67,7 @@ fn read_table(
     may_stay_open: bool,
 ) -> Result<()> {
     let pager = reading.pager.clone();
-    let bytes_each = reading.piece_bytes.min(records::SPLIT_BYTES);
+    let bytes_each = reading.fragment_bytes.min(records::SPLIT_BYTES);
     let mut splits = records::splits(&text[..end], header.end, header.separator, bytes_each, &pager);
     for split in &mut splits {
         split.may_have_escapes = header.is_victoria_metrics();

@@ -9,11 +9,11 @@ use super::api_histogram::{ApiHistogramSeries, KnownBounds, Shown};
 use crate::error::Result;
 use crate::io::read::fragment::FragmentBuilder;
 use crate::io::read::loaded::HeldBack;
-use crate::io::read::sink::{Piece, Place, Sink};
+use crate::io::read::sink::{Fragment, FragmentSink, InputPosition};
 use crate::series::SeriesSet;
 
 /// Writes the histograms of each file as a table after its others.
-pub(in crate::io::read) fn write_histograms(files: &[HeldBack], sink: &dyn Sink) -> Result<()> {
+pub(in crate::io::read) fn write_histograms(files: &[HeldBack], sink: &dyn FragmentSink) -> Result<()> {
     let mut by_metric: BTreeMap<&str, Vec<&Shown>> = BTreeMap::new();
     for series in files.iter().flat_map(|file| &file.series) {
         by_metric
@@ -26,8 +26,8 @@ pub(in crate::io::read) fn write_histograms(files: &[HeldBack], sink: &dyn Sink)
     for file in files {
         let series =
             complete(&file.series, &known).map_err(|error| error.at_place(file.file_name.clone()))?;
-        let place = Place { file: file.file_number, offset: usize::MAX };
-        sink.write_last(Piece::owned(place, series))?;
+        let position = InputPosition { file: file.file_number, offset: usize::MAX };
+        sink.write_last(Fragment::owned(position, series))?;
     }
     Ok(())
 }

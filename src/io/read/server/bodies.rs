@@ -181,7 +181,7 @@ impl<'a> BodyDecoder<'a> {
         &mut self,
         series: SeriesId,
         floats: Vec<protocol::Sample>,
-        histograms: Vec<protocol::Histogram>,
+        histograms: Vec<protocol::HistogramMessage>,
     ) -> Result<()> {
         let float = |time, start, value| MixedSample::new(time, Value::Float(value)).with_start(start);
         for sample in floats {

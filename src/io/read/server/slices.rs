@@ -22,7 +22,7 @@ use crate::io::order::Order;
 use crate::io::parallel::in_order;
 use crate::io::read::options::Options;
 use crate::io::read::reading::FileReading;
-use crate::io::scan::{SAMPLE_BYTES, Wanted};
+use crate::io::scan::{SAMPLE_BYTES, ScanFilter};
 use crate::labels::Matcher;
 use crate::limits::MAX_REPLY_BYTES;
 use crate::series::{Duplicates, SeriesSet};
@@ -102,7 +102,7 @@ pub(in crate::io::read) fn read(reading: &mut FileReading<'_>, url: &str) -> Res
         };
         let series = if dropped.is_empty() { series } else { without_labels(dropped, &series)? };
         // A server may send whole chunks, and more series than the selectors match.
-        let wanted = Wanted { selectors: wanted.selectors.clone(), times_ms: slice.times_ms.clone() };
+        let wanted = ScanFilter { selectors: wanted.selectors.clone(), times_ms: slice.times_ms.clone() };
         let series = wanted.copy(&series, &wanted.rows_of(series.label_table()))?;
         let fullness = fullness(&series);
         reading.write(number, series)?;
@@ -209,7 +209,7 @@ impl<'a> Slicer<'a> {
 }
 
 /// Each selector, with times at which it is needed.
-fn needs<'a>(options: &'a Options, wanted: &'a Wanted) -> Vec<(&'a [Matcher], RangeInclusive<i64>)> {
+fn needs<'a>(options: &'a Options, wanted: &'a ScanFilter) -> Vec<(&'a [Matcher], RangeInclusive<i64>)> {
     match &options.scans {
         Some(scans) => scans.iter().map(|(matchers, times)| (&matchers[..], times.clone())).collect(),
         None => wanted.selectors.iter().map(|matchers| (&matchers[..], wanted.times_ms.clone())).collect(),
