@@ -7,7 +7,7 @@ use super::selection::ScanSelection;
 use super::store::{LoadedBatch, SampleOrigin, Store};
 use crate::atomic;
 use crate::error::{Error, Result};
-use crate::io::write::left_out::Kept;
+use crate::io::write::left_out::KeptKinds;
 use crate::io::{Format, TsdbWriter, Writer};
 use crate::period::Period;
 use crate::series::SeriesSet;
@@ -61,7 +61,7 @@ impl ChunkWriter<'_> {
             return Ok((Written { blocks, conflicts, ..Written::default() }, series));
         }
         let path = self.path(chunk);
-        let (kept, left_out) = Kept::by_format(self.format, self.is_lossless).filter(&series)?;
+        let (kept, left_out) = KeptKinds::by_format(self.format, self.is_lossless).filter(&series)?;
         atomic::write_resumable(&path, |out| {
             Writer::for_import(self.format, self.is_lossless).write_series(&kept, out)
         })?;

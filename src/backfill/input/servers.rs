@@ -10,8 +10,8 @@ use super::sink::{InputNeeds, SeriesFilter, StoreSink};
 use crate::backfill::store::Store;
 use crate::error::{Message, Result};
 use crate::io::Reader;
-use crate::io::read::joined;
-use crate::io::read::sink::{Piece, Place, Sink};
+use crate::io::read::joined_spans;
+use crate::io::read::sink::{Fragment, InputPosition, FragmentSink};
 use crate::period::Period;
 
 /// Short fetches cost a server more for each sample. So they grow until one has about this many bytes.
@@ -29,8 +29,8 @@ pub(in crate::backfill) struct Servers<'a> {
     until: Option<i64>,
     /// The least period that the next fetch covers.
     fetch_ms: i64,
-    /// How many pieces have come so far.
-    pieces: usize,
+    /// How many fragments have come so far.
+    fragments: usize,
     /// The times of the first and the last sample so far.
     pub(in crate::backfill) span_ms: Option<RangeInclusive<i64>>,
 }
@@ -48,7 +48,7 @@ impl<'a> Servers<'a> {
             sink: StoreSink::new(needs, store),
             until: None,
             fetch_ms: 0,
-            pieces: 0,
+            fragments: 0,
             span_ms: None,
         }
     }
@@ -78,40 +78,40 @@ impl<'a> Servers<'a> {
         let reader = self.reader.clone().needed_by_selectors(needs.selectors());
         let reader = reader.needed_times_ms(fetched.to_range()).needed_of_servers(requests);
         let sink =
-            FetchSink { servers: self, pieces: AtomicUsize::new(self.pieces), bytes: AtomicUsize::new(0) };
+            FetchSink { servers: self, fragments: AtomicUsize::new(self.fragments), bytes: AtomicUsize::new(0) };
         let report = reader.inputs(self.urls.iter().map(|(_, url)| url))?.read_to(&sink)?;
 
         let growth = (GOOD_FETCH_BYTES / sink.bytes.into_inner() as f64).min(MOST_GROWTH);
-        self.pieces = sink.pieces.into_inner();
+        self.fragments = sink.fragments.into_inner();
         self.fetch_ms = (fetched.duration_ms() as f64 * growth) as i64;
         self.until = Some(fetched.last);
-        self.span_ms = joined(self.span_ms.take(), report.span_ms);
+        self.span_ms = joined_spans(self.span_ms.take(), report.span_ms);
         Ok(report.notes)
     }
 }
 
-/// Places the pieces of one fetch after those of the earlier fetches, and measures them.
+/// Places the fragments of one fetch after those of the earlier fetches, and measures them.
 struct FetchSink<'a> {
     servers: &'a Servers<'a>,
-    pieces: AtomicUsize,
+    fragments: AtomicUsize,
     bytes: AtomicUsize,
 }
 
-impl Sink for FetchSink<'_> {
-    fn piece_bytes(&self, file_bytes: u64) -> usize {
-        self.servers.sink.piece_bytes(file_bytes)
+impl FragmentSink for FetchSink<'_> {
+    fn fragment_bytes(&self, file_bytes: u64) -> usize {
+        self.servers.sink.fragment_bytes(file_bytes)
     }
 
-    fn keeps_pieces(&self) -> bool {
+    fn keeps_fragments(&self) -> bool {
         false
     }
 
-    fn write(&self, piece: Piece) -> Result<()> {
-        let (file, _) = self.servers.urls[piece.place.file];
-        let offset = self.servers.pieces + piece.place.offset;
-        self.pieces.fetch_max(offset + 1, Ordering::Relaxed);
-        self.bytes.fetch_add(piece.bytes, Ordering::Relaxed);
+    fn write(&self, fragment: Fragment) -> Result<()> {
+        let (file, _) = self.servers.urls[fragment.position.file];
+        let offset = self.servers.fragments + fragment.position.offset;
+        self.fragments.fetch_max(offset + 1, Ordering::Relaxed);
+        self.bytes.fetch_add(fragment.bytes, Ordering::Relaxed);
         // All that counts of owned series came when the input was opened.
-        self.servers.sink.store(Piece { place: Place { file, offset }, ..piece }, SeriesFilter::NotOwned)
+        self.servers.sink.store(Fragment { position: InputPosition { file, offset }, ..fragment }, SeriesFilter::NotOwned)
     }
 }

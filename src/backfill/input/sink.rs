@@ -8,14 +8,14 @@ use super::owners::Owners;
 use crate::backfill::store::{SampleOrigin, Store};
 use crate::error::Result;
 use crate::io::read::Partition;
-use crate::io::read::sink::{Piece, Sink};
+use crate::io::read::sink::{Fragment, FragmentSink};
 use crate::io::spill::Spill;
 use crate::labels::{METRIC_NAME, Matcher};
 use crate::period::Period;
 use crate::plan::{Op, Plan};
 use crate::sync::lock;
 
-/// The most memory that a byte of a piece takes while it is parsed and copied.
+/// The most memory that a byte of a fragment takes while it is parsed and copied.
 const PIECE_EXPANSION: usize = 8;
 
 const LEAST_PIECE_BYTES: usize = 1 << 12;
@@ -50,7 +50,7 @@ impl InputNeeds<'_> {
     }
 }
 
-/// Writes the needed samples of each piece to the store.
+/// Writes the needed samples of each fragment to the store.
 pub(super) struct StoreSink<'a> {
     pub(super) needs: &'a InputNeeds<'a>,
     selectors: Vec<Vec<Matcher>>,
@@ -64,7 +64,7 @@ pub(super) struct StoreSink<'a> {
     databases: Mutex<BTreeSet<usize>>,
 }
 
-/// Which series of a piece are stored.
+/// Which series of a fragment are stored.
 #[derive(Clone, Copy)]
 pub(super) enum SeriesFilter {
     All,
@@ -97,9 +97,9 @@ impl<'a> StoreSink<'a> {
     }
 
     /// Stores the needed samples of the series that pass `filter`.
-    pub(super) fn store(&self, Piece { place, series: set, .. }: Piece, filter: SeriesFilter) -> Result<()> {
+    pub(super) fn store(&self, Fragment { position, series: set, .. }: Fragment, filter: SeriesFilter) -> Result<()> {
         // This comes first, since the store takes on the set's unit even if it gets no sample.
-        let origin = SampleOrigin::Input { file: place.file, offset: place.offset };
+        let origin = SampleOrigin::Input { file: position.file, offset: position.offset };
         let mut appender = self.store.appender(&self.spill, origin, set.unit());
         let Some(times) = self.needs.times else { return Ok(()) };
         let labels = set.label_table();
@@ -144,13 +144,13 @@ impl<'a> StoreSink<'a> {
     }
 }
 
-impl Sink for StoreSink<'_> {
-    fn piece_bytes(&self, _: u64) -> usize {
+impl FragmentSink for StoreSink<'_> {
+    fn fragment_bytes(&self, _: u64) -> usize {
         let thread_bytes = self.needs.budget / rayon::current_num_threads();
         (thread_bytes / PIECE_EXPANSION).clamp(LEAST_PIECE_BYTES, MOST_PIECE_BYTES)
     }
 
-    fn keeps_pieces(&self) -> bool {
+    fn keeps_fragments(&self) -> bool {
         false
     }
 
@@ -173,9 +173,9 @@ impl Sink for StoreSink<'_> {
         lock(&self.checksums).insert(file, identity);
     }
 
-    fn write(&self, piece: Piece) -> Result<()> {
+    fn write(&self, fragment: Fragment) -> Result<()> {
         // The other series of a database are read when a chunk needs them.
-        let is_of_database = lock(&self.databases).contains(&piece.place.file);
-        self.store(piece, if is_of_database { SeriesFilter::Owned } else { SeriesFilter::All })
+        let is_of_database = lock(&self.databases).contains(&fragment.position.file);
+        self.store(fragment, if is_of_database { SeriesFilter::Owned } else { SeriesFilter::All })
     }
 }

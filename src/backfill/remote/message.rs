@@ -3,7 +3,7 @@
 use prost::Message;
 use windrow_kernels::histogram::Value;
 
-use crate::io::protocol::{Histogram, Label, Sample, Series, SeriesList};
+use crate::io::protocol::{HistogramMessage, Label, Sample, TimeSeries, SeriesList};
 use crate::series::SeriesSet;
 
 /// Prometheus refuses a sample that is an hour older than its newest, so all series move on together,
@@ -15,7 +15,7 @@ const PERIOD_MS: i64 = 1_800_000;
 const FULL_SAMPLES: usize = 20_000;
 const FULL_SERIES: usize = 2_000;
 
-impl Series {
+impl TimeSeries {
     fn empty(set: &SeriesSet, row: usize) -> Self {
         let labels = set
             .label_table()
@@ -28,7 +28,7 @@ impl Series {
     /// How many samples it counts as towards [`FULL_SAMPLES`].
     fn weight(&self) -> usize {
         let buckets =
-            |histogram: &Histogram| histogram.positive_counts.len() + histogram.negative_counts.len();
+            |histogram: &HistogramMessage| histogram.positive_counts.len() + histogram.negative_counts.len();
         self.samples.len() + self.histograms.iter().map(|histogram| 1 + buckets(histogram)).sum::<usize>()
     }
 
@@ -36,7 +36,7 @@ impl Series {
         match value {
             Value::Float(value) => self.samples.push(Sample { value, timestamp, start: 0 }),
             Value::Histogram(histogram) => {
-                self.histograms.push(Histogram::of_floats(histogram.into(), timestamp))
+                self.histograms.push(HistogramMessage::of_floats(histogram.into(), timestamp))
             }
         }
     }
@@ -88,7 +88,7 @@ fn requests_of_period(set: &SeriesSet, first_ms: i64) -> impl Iterator<Item = Ve
 }
 
 /// Packs series into as many bodies as they fill.
-fn pack(mut all: impl Iterator<Item = Series>) -> impl Iterator<Item = Vec<u8>> {
+fn pack(mut all: impl Iterator<Item = TimeSeries>) -> impl Iterator<Item = Vec<u8>> {
     std::iter::from_fn(move || {
         let mut request = SeriesList::default();
         let mut samples = 0;
@@ -104,7 +104,7 @@ fn pack(mut all: impl Iterator<Item = Series>) -> impl Iterator<Item = Vec<u8>> 
 }
 
 /// The samples of a series in the period from `first_ms` on, cut wherever their type changes.
-fn runs_by_type(set: &SeriesSet, row: usize, first_ms: i64) -> Vec<Series> {
+fn runs_by_type(set: &SeriesSet, row: usize, first_ms: i64) -> Vec<TimeSeries> {
     let per_ms = set.unit().per_millisecond();
     let before = |ms: i64| ms.saturating_mul(per_ms).saturating_sub(1);
     let runs = set
@@ -113,7 +113,7 @@ fn runs_by_type(set: &SeriesSet, row: usize, first_ms: i64) -> Vec<Series> {
     let samples: Vec<_> = runs.flat_map(|run| run.iter()).collect();
     let of_one_type =
         samples.chunk_by(|a, b| SampleType::of(a.value) == SampleType::of(b.value)).map(|run| {
-            let mut series = Series::empty(set, row);
+            let mut series = TimeSeries::empty(set, row);
             for sample in run {
                 series.push(sample.value, sample.time / per_ms);
             }

@@ -29,7 +29,7 @@ use super::store::Store;
 use super::summary::Summary;
 use crate::error::{Error, Result};
 use crate::io::Format;
-use crate::io::read::joined;
+use crate::io::read::joined_spans;
 use crate::period::Period;
 
 pub(super) fn run<P: AsRef<Path>>(
@@ -131,7 +131,7 @@ impl Execution<'_> {
         // The span of the input grows as more is fetched from servers.
         let input_span = |inputs: &RoundInputs<'_>| {
             let of_servers = inputs.servers.as_ref().and_then(|servers| servers.span_ms.clone());
-            joined(report.span_ms.clone(), of_servers)
+            joined_spans(report.span_ms.clone(), of_servers)
         };
         self.note_shard(&extents, &chunks);
         let first_span = input_span(&inputs);

@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 
 use crate::error::{Error, Result};
 use crate::io::scan::SERIES_BYTES;
-use crate::io::spill::{Extent, Spill};
+use crate::io::spill::{SpillAddress, Spill};
 use crate::labels::{LabelIndex, LabelTable, Labels, Matcher};
 use crate::limits;
 
@@ -66,7 +66,7 @@ struct OpenPageMatches {
 struct LabelPage {
     /// The numbers of its series.
     series: Range<u32>,
-    extent: Extent,
+    address: SpillAddress,
 }
 
 /// The series that may match a selector: those of the open page that do, and all on disk.
@@ -126,9 +126,9 @@ impl LabelStore {
         words.extend(text_words.iter().map(|&bytes| u64::from_ne_bytes(bytes)));
 
         let series = self.first_open..self.first_open + table.len() as u32;
-        let extent = self.spill.append(&words)?;
+        let address = self.spill.append(&words)?;
         self.first_open = series.end;
-        Arc::make_mut(&mut self.closed).push(LabelPage { series, extent });
+        Arc::make_mut(&mut self.closed).push(LabelPage { series, address });
         self.open = LabelIndex::default();
         self.open_bytes = 0;
         self.matches.clear();
@@ -204,9 +204,9 @@ fn read(pages: &[LabelPage], series: &[StoredSeriesId]) -> Result<LabelTable> {
         let first_row = row_of(near[0]);
         let last_row = row_of(near[near.len() - 1]);
         // The start of the row after the last tells where the last ends.
-        let starts = page.extent.read(first_row..last_row + 2, &mut starts_buffer)?;
+        let starts = page.address.read(first_row..last_row + 2, &mut starts_buffer)?;
         let words =
-            page.extent.read(starts[0] as usize..starts[starts.len() - 1] as usize, &mut words_buffer)?;
+            page.address.read(starts[0] as usize..starts[starts.len() - 1] as usize, &mut words_buffer)?;
         for &id in near {
             let nth = row_of(id) - first_row;
             let own = &words[(starts[nth] - starts[0]) as usize..(starts[nth + 1] - starts[0]) as usize];

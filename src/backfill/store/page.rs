@@ -17,7 +17,7 @@ use windrow_kernels::TimeUnit;
 use super::labels::StoredSeriesId;
 use crate::backfill::ids::{ProducerId, RuleId};
 use crate::error::Result;
-use crate::io::spill::Extent;
+use crate::io::spill::SpillAddress;
 
 /// Where samples come from. Those of one series and time are read in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,7 +47,7 @@ pub(super) struct SamplePage {
 #[derive(Clone)]
 pub(super) enum PageLocation {
     Memory(Arc<[u64]>),
-    Disk(Extent),
+    Disk(SpillAddress),
 }
 
 /// The word that a directory has for a run of `series` with this many `words`.
@@ -60,7 +60,7 @@ impl SamplePage {
     pub(super) fn read<'a>(&'a self, words: Range<usize>, buffer: &'a mut Vec<u64>) -> Result<&'a [u64]> {
         match &self.location {
             PageLocation::Memory(all) => Ok(&all[words]),
-            PageLocation::Disk(extent) => extent.read(words, buffer),
+            PageLocation::Disk(address) => address.read(words, buffer),
         }
     }
 
