@@ -1,6 +1,6 @@
-//! Histograms as 64-bit words. Saved state and partial results hold these, so they never change.
+//! Histograms as 64-bit words. Saved state and partial results hold these, so the format never changes.
 //!
-//! A layout that equals the one before it takes one word.
+//! A layout that equals the previous layout takes only one word.
 
 use crate::error::{Error, Result};
 use crate::histogram::{Histogram, Layout, ResetHint, Sign, Value};
@@ -9,22 +9,28 @@ use crate::histogram::{Histogram, Layout, ResetHint, Sign, Value};
 const FLOAT: u16 = 0;
 const HISTOGRAM: u16 = 1;
 
+/// The reset hints, each at the position that is stored for it.
 const HINTS: [ResetHint; 4] = [ResetHint::Unknown, ResetHint::Yes, ResetHint::No, ResetHint::Gauge];
 
+/// Appends numbers, layouts and values to a list of words.
 #[derive(Default)]
-pub(crate) struct Encoder {
+pub(crate) struct WordWriter {
     pub(crate) words: Vec<u64>,
     last_layout: Option<Layout>,
 }
 
-impl Encoder {
+impl WordWriter {
     pub(crate) fn word(&mut self, word: u64) {
         self.words.push(word);
     }
 
     /// Four small numbers in one word, the first lowest.
     pub(crate) fn fields(&mut self, fields: [u16; 4]) {
-        self.word(fields.into_iter().rev().fold(0, |word, field| word << 16 | u64::from(field)));
+        let mut word = 0;
+        for field in fields.into_iter().rev() {
+            word = word << 16 | u64::from(field);
+        }
+        self.word(word);
     }
 
     pub(crate) fn floats(&mut self, floats: &[f64]) {
@@ -65,13 +71,13 @@ impl Encoder {
     }
 }
 
-/// Reads what an [`Encoder`] wrote. Anything else is [`Error::InvalidSummary`].
-pub(crate) struct Decoder<'a> {
+/// Reads what a [`WordWriter`] wrote. Anything else is [`Error::InvalidSummary`].
+pub(crate) struct WordReader<'a> {
     words: &'a [u64],
     last_layout: Option<Layout>,
 }
 
-impl<'a> Decoder<'a> {
+impl<'a> WordReader<'a> {
     pub(crate) fn new(words: &'a [u64]) -> Self {
         Self { words, last_layout: None }
     }
@@ -94,6 +100,14 @@ impl<'a> Decoder<'a> {
         Ok(self.words(1)?[0])
     }
 
+    /// Reads the number of a point, on a grid of this many `points`.
+    pub(crate) fn point(&mut self, points: usize) -> Result<usize> {
+        match usize::try_from(self.word()?) {
+            Ok(point) if point < points => Ok(point),
+            _ => Err(Error::InvalidSummary),
+        }
+    }
+
     pub(crate) fn fields(&mut self) -> Result<[u16; 4]> {
         let word = self.word()?;
         Ok([0, 16, 32, 48].map(|shift| (word >> shift) as u16))
@@ -104,19 +118,22 @@ impl<'a> Decoder<'a> {
     }
 
     pub(crate) fn layout(&mut self) -> Result<Layout> {
-        if self.word()? != 0 {
+        let is_new = self.word()? != 0;
+        if is_new {
             let schema = self.word()? as i32;
             let zero_threshold = self.floats(1)?[0];
             let custom_values = bytemuck::cast_slice(self.counted_words()?);
-            let mut spans = || -> Result<Vec<_>> {
-                Ok(self.counted_words()?.iter().map(|&span| ((span >> 32) as i32, span as u32)).collect())
-            };
-            let positive = spans()?;
-            let negative = spans()?;
+            let positive = self.bucket_spans()?;
+            let negative = self.bucket_spans()?;
             self.last_layout =
                 Layout::unlimited(schema, zero_threshold, custom_values, [&positive, &negative]).ok();
         }
         self.last_layout.clone().ok_or(Error::InvalidSummary)
+    }
+
+    /// Reads the offset and the length of each bucket span of one sign.
+    fn bucket_spans(&mut self) -> Result<Vec<(i32, u32)>> {
+        Ok(self.counted_words()?.iter().map(|&word| ((word >> 32) as i32, word as u32)).collect())
     }
 
     /// Reads the next value, and passes it to `take`.

@@ -47,16 +47,16 @@ pub enum Cost {
     Linear,
 }
 
-/// **K**eeps the metric name.
-pub(super) const K: u8 = 1;
-/// **L**ooks five minutes further back.
-pub(super) const L: u8 = 2;
-/// **R**emoves counter resets first.
-pub(super) const R: u8 = 4;
-/// **A**djusts a missing window to the series' gap limit.
-pub(super) const A: u8 = 8;
-/// **S**ees staleness markers.
-pub(super) const S: u8 = 16;
+/// The results keep the metric name.
+pub(super) const KEEPS_NAME: u8 = 1 << 0;
+/// MetricsQL: the samples of five more minutes before the window are visible.
+pub(super) const LOOKS_FURTHER_BACK: u8 = 1 << 1;
+/// MetricsQL: counter resets are removed first.
+pub(super) const REMOVES_RESETS: u8 = 1 << 2;
+/// MetricsQL: a window that the query leaves out grows to the series' gap limit.
+pub(super) const WIDENS_WINDOW: u8 = 1 << 3;
+/// Staleness markers count as samples.
+pub(super) const SEES_MARKERS: u8 = 1 << 4;
 
 /// What one function is in one dialect: its arguments, class and cost.
 /// [`Dialect::signature`](crate::Dialect::signature) looks it up.
@@ -92,7 +92,7 @@ impl Signature {
 
     /// Whether results keep `__name__`.
     pub const fn keeps_name(&self) -> bool {
-        self.flags & K != 0
+        self.flags & KEEPS_NAME != 0
     }
 
     /// The label that tells a multi-output function's series apart, unless the query names it.
@@ -107,21 +107,21 @@ impl Signature {
 
     /// MetricsQL: whether five more minutes of samples are visible.
     pub(crate) const fn looks_further_back(&self) -> bool {
-        self.flags & L != 0
+        self.flags & LOOKS_FURTHER_BACK != 0
     }
 
     /// MetricsQL: whether counter resets are removed first.
     pub(crate) const fn removes_resets(&self) -> bool {
-        self.flags & R != 0
+        self.flags & REMOVES_RESETS != 0
     }
 
     /// MetricsQL: whether a window that was left out grows to the series' gap limit.
     pub(crate) const fn widens_window(&self) -> bool {
-        self.flags & A != 0
+        self.flags & WIDENS_WINDOW != 0
     }
 
     /// Whether staleness markers are samples to it.
     pub(crate) const fn sees_markers(&self) -> bool {
-        self.flags & S != 0
+        self.flags & SEES_MARKERS != 0
     }
 }

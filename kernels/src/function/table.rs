@@ -1,124 +1,134 @@
 //! One row per function and dialect. The parser, the planner, the docs and the tests read it.
+//!
+//! A row begins with the function's [`Class`]. Unless it says otherwise, the function has no flags, takes
+//! only a series, and has the usual cost of its class.
 
 use super::Argument::{Functions, Label, Output, Scalar, Scalars, Series};
 use super::Function::*;
-use super::signature::{A, K, L, R, S};
+use super::signature::{KEEPS_NAME, LOOKS_FURTHER_BACK, REMOVES_RESETS, SEES_MARKERS, WIDENS_WINDOW};
 use super::{Argument, Class, Cost, Function, Signature};
 
 pub(super) const PROMQL: &[Signature] = &[
-    edge(InstantSelector, K | S),
-    edge(Timestamp, S),
-    edge(StartTimestamp, S),
-    edge(Rate, 0),
-    edge(Increase, 0),
-    edge(Delta, 0),
-    edge(Irate, 0),
-    edge(Idelta, 0),
-    edge(FirstOverTime, K),
-    edge(LastOverTime, K),
-    edge(TsOfFirstOverTime, 0),
-    edge(TsOfLastOverTime, 0),
-    edge(CountOverTime, 0),
-    edge(PresentOverTime, 0),
-    edge(AbsentOverTime, 0),
-    mergeable(SumOverTime, 0),
-    mergeable(AvgOverTime, 0),
-    mergeable(MinOverTime, 0),
-    mergeable(MaxOverTime, 0),
-    mergeable(TsOfMinOverTime, 0),
-    mergeable(TsOfMaxOverTime, 0),
-    mergeable(StddevOverTime, 0),
-    mergeable(StdvarOverTime, 0),
-    mergeable(Changes, 0),
-    mergeable(Resets, 0),
-    mergeable(Deriv, 0),
-    mergeable(PredictLinear, 0).takes(&[Series, Scalar]),
-    holistic(QuantileOverTime, 0).takes(&[Scalar, Series]),
-    holistic(MadOverTime, 0),
-    holistic(DoubleExponentialSmoothing, 0).takes(&[Series, Scalar, Scalar]).costs(Cost::Linear),
+    edge(InstantSelector).with(KEEPS_NAME | SEES_MARKERS),
+    edge(Timestamp).with(SEES_MARKERS),
+    edge(StartTimestamp).with(SEES_MARKERS),
+    edge(Rate),
+    edge(Increase),
+    edge(Delta),
+    edge(Irate),
+    edge(Idelta),
+    edge(FirstOverTime).with(KEEPS_NAME),
+    edge(LastOverTime).with(KEEPS_NAME),
+    edge(TsOfFirstOverTime),
+    edge(TsOfLastOverTime),
+    edge(CountOverTime),
+    edge(PresentOverTime),
+    edge(AbsentOverTime),
+    mergeable(SumOverTime),
+    mergeable(AvgOverTime),
+    mergeable(MinOverTime),
+    mergeable(MaxOverTime),
+    mergeable(TsOfMinOverTime),
+    mergeable(TsOfMaxOverTime),
+    mergeable(StddevOverTime),
+    mergeable(StdvarOverTime),
+    mergeable(Changes),
+    mergeable(Resets),
+    mergeable(Deriv),
+    mergeable(PredictLinear).takes(&[Series, Scalar]),
+    holistic(QuantileOverTime).takes(&[Scalar, Series]),
+    holistic(MadOverTime),
+    holistic(DoubleExponentialSmoothing).takes(&[Series, Scalar, Scalar]).costs(Cost::Linear),
 ];
 
 pub(super) const METRICSQL: &[Signature] = &[
-    edge(DefaultRollup, L | A | K | S),
-    edge(Rate, L | R | A),
-    edge(DerivFast, L | A),
-    edge(Increase, L | R),
-    edge(Delta, L),
-    edge(IncreasePure, L | R),
-    edge(Irate, L | R | A),
-    edge(Ideriv, L | A),
-    edge(Idelta, L),
-    edge(IncreasePrometheus, R),
-    edge(DeltaPrometheus, 0),
-    edge(RatePrometheus, R),
-    edge(FirstOverTime, K),
-    edge(LastOverTime, K),
-    edge(CountOverTime, 0),
-    edge(PresentOverTime, 0),
-    edge(AbsentOverTime, 0),
-    edge(TfirstOverTime, 0),
-    edge(TlastOverTime, 0),
-    edge(Timestamp, A),
-    edge(TimestampWithName, K),
-    edge(Lag, L),
-    edge(Lifetime, L),
-    edge(ScrapeInterval, L | A),
-    mergeable(SumOverTime, 0),
-    mergeable(Sum2OverTime, 0),
-    mergeable(AvgOverTime, K),
-    mergeable(RateOverSum, A),
-    mergeable(GeomeanOverTime, K),
-    mergeable(MinOverTime, K),
-    mergeable(MaxOverTime, K),
-    mergeable(RangeOverTime, 0),
-    mergeable(TminOverTime, 0),
-    mergeable(TmaxOverTime, 0),
-    mergeable(StddevOverTime, 0),
-    mergeable(StdvarOverTime, 0),
-    mergeable(ZscoreOverTime, 0),
-    mergeable(CountEqOverTime, 0).takes(&[Series, Scalar]),
-    mergeable(CountNeOverTime, 0).takes(&[Series, Scalar]),
-    mergeable(CountGtOverTime, 0).takes(&[Series, Scalar]),
-    mergeable(CountLeOverTime, 0).takes(&[Series, Scalar]),
-    mergeable(ShareEqOverTime, 0).takes(&[Series, Scalar]),
-    mergeable(ShareGtOverTime, 0).takes(&[Series, Scalar]),
-    mergeable(ShareLeOverTime, 0).takes(&[Series, Scalar]),
-    mergeable(SumEqOverTime, 0).takes(&[Series, Scalar]),
-    mergeable(SumGtOverTime, 0).takes(&[Series, Scalar]),
-    mergeable(SumLeOverTime, 0).takes(&[Series, Scalar]),
-    mergeable(StaleSamplesOverTime, S),
-    mergeable(HoeffdingBoundLower, K).takes(&[Scalar, Series]),
-    mergeable(HoeffdingBoundUpper, K).takes(&[Scalar, Series]),
-    mergeable(Deriv, A),
-    mergeable(PredictLinear, K).takes(&[Series, Scalar]),
-    mergeable(DurationOverTime, 0).takes(&[Series, Scalar]),
-    mergeable(AscentOverTime, L),
-    mergeable(DescentOverTime, L),
-    mergeable(Integrate, L),
-    mergeable(TlastChangeOverTime, L),
-    mergeable(Changes, L),
-    mergeable(ChangesPrometheus, 0),
-    mergeable(IncreasesOverTime, L),
-    mergeable(DecreasesOverTime, L),
-    mergeable(Resets, L),
-    holistic(QuantileOverTime, K).takes(&[Scalar, Series]),
-    holistic(MedianOverTime, K),
-    holistic(MadOverTime, 0),
-    holistic(OutlierIqrOverTime, 0),
-    holistic(DistinctOverTime, 0).costs(Cost::Constant),
-    holistic(ModeOverTime, K).costs(Cost::Linear),
-    holistic(HoltWinters, K).takes(&[Series, Scalar, Scalar]).costs(Cost::Linear),
-    multi(Rollup, L | A | K).takes(&[Series, Output]),
-    multi(RollupDelta, L).takes(&[Series, Output]),
-    multi(RollupIncrease, L | R).takes(&[Series, Output]),
-    multi(RollupDeriv, L | A).takes(&[Series, Output]),
-    multi(RollupRate, L | R | A).takes(&[Series, Output]),
-    multi(RollupScrapeInterval, L | A).takes(&[Series, Output]),
-    multi(RollupCandlestick, L | A | K).takes(&[Series, Output]),
-    multi(AggrOverTime, 0).takes(&[Functions, Series]),
-    multi(QuantilesOverTime, K).takes(&[Label, Scalars, Series]).costs(Cost::Logarithmic),
-    multi(CountValuesOverTime, 0).takes(&[Label, Series]).costs(Cost::Logarithmic),
-    multi(HistogramOverTime, 0),
+    edge(DefaultRollup).with(LOOKS_FURTHER_BACK | WIDENS_WINDOW | KEEPS_NAME | SEES_MARKERS),
+    edge(Rate).with(LOOKS_FURTHER_BACK | REMOVES_RESETS | WIDENS_WINDOW),
+    edge(DerivFast).with(LOOKS_FURTHER_BACK | WIDENS_WINDOW),
+    edge(Increase).with(LOOKS_FURTHER_BACK | REMOVES_RESETS),
+    edge(Delta).with(LOOKS_FURTHER_BACK),
+    edge(IncreasePure).with(LOOKS_FURTHER_BACK | REMOVES_RESETS),
+    edge(Irate).with(LOOKS_FURTHER_BACK | REMOVES_RESETS | WIDENS_WINDOW),
+    edge(Ideriv).with(LOOKS_FURTHER_BACK | WIDENS_WINDOW),
+    edge(Idelta).with(LOOKS_FURTHER_BACK),
+    edge(IncreasePrometheus).with(REMOVES_RESETS),
+    edge(DeltaPrometheus),
+    edge(RatePrometheus).with(REMOVES_RESETS),
+    edge(FirstOverTime).with(KEEPS_NAME),
+    edge(LastOverTime).with(KEEPS_NAME),
+    edge(CountOverTime),
+    edge(PresentOverTime),
+    edge(AbsentOverTime),
+    edge(TfirstOverTime),
+    edge(TlastOverTime),
+    edge(Timestamp).with(WIDENS_WINDOW),
+    edge(TimestampWithName).with(KEEPS_NAME),
+    edge(Lag).with(LOOKS_FURTHER_BACK),
+    edge(Lifetime).with(LOOKS_FURTHER_BACK),
+    edge(ScrapeInterval).with(LOOKS_FURTHER_BACK | WIDENS_WINDOW),
+    mergeable(SumOverTime),
+    mergeable(Sum2OverTime),
+    mergeable(AvgOverTime).with(KEEPS_NAME),
+    mergeable(RateOverSum).with(WIDENS_WINDOW),
+    mergeable(GeomeanOverTime).with(KEEPS_NAME),
+    mergeable(MinOverTime).with(KEEPS_NAME),
+    mergeable(MaxOverTime).with(KEEPS_NAME),
+    mergeable(RangeOverTime),
+    mergeable(TminOverTime),
+    mergeable(TmaxOverTime),
+    mergeable(StddevOverTime),
+    mergeable(StdvarOverTime),
+    mergeable(ZscoreOverTime),
+    mergeable(CountEqOverTime).takes(&[Series, Scalar]),
+    mergeable(CountNeOverTime).takes(&[Series, Scalar]),
+    mergeable(CountGtOverTime).takes(&[Series, Scalar]),
+    mergeable(CountLeOverTime).takes(&[Series, Scalar]),
+    mergeable(ShareEqOverTime).takes(&[Series, Scalar]),
+    mergeable(ShareGtOverTime).takes(&[Series, Scalar]),
+    mergeable(ShareLeOverTime).takes(&[Series, Scalar]),
+    mergeable(SumEqOverTime).takes(&[Series, Scalar]),
+    mergeable(SumGtOverTime).takes(&[Series, Scalar]),
+    mergeable(SumLeOverTime).takes(&[Series, Scalar]),
+    mergeable(StaleSamplesOverTime).with(SEES_MARKERS),
+    mergeable(HoeffdingBoundLower).with(KEEPS_NAME).takes(&[Scalar, Series]),
+    mergeable(HoeffdingBoundUpper).with(KEEPS_NAME).takes(&[Scalar, Series]),
+    mergeable(Deriv).with(WIDENS_WINDOW),
+    mergeable(PredictLinear).with(KEEPS_NAME).takes(&[Series, Scalar]),
+    mergeable(DurationOverTime).takes(&[Series, Scalar]),
+    mergeable(AscentOverTime).with(LOOKS_FURTHER_BACK),
+    mergeable(DescentOverTime).with(LOOKS_FURTHER_BACK),
+    mergeable(Integrate).with(LOOKS_FURTHER_BACK),
+    mergeable(TlastChangeOverTime).with(LOOKS_FURTHER_BACK),
+    mergeable(Changes).with(LOOKS_FURTHER_BACK),
+    mergeable(ChangesPrometheus),
+    mergeable(IncreasesOverTime).with(LOOKS_FURTHER_BACK),
+    mergeable(DecreasesOverTime).with(LOOKS_FURTHER_BACK),
+    mergeable(Resets).with(LOOKS_FURTHER_BACK),
+    holistic(QuantileOverTime).with(KEEPS_NAME).takes(&[Scalar, Series]),
+    holistic(MedianOverTime).with(KEEPS_NAME),
+    holistic(MadOverTime),
+    holistic(OutlierIqrOverTime),
+    holistic(DistinctOverTime).costs(Cost::Constant),
+    holistic(ModeOverTime).with(KEEPS_NAME).costs(Cost::Linear),
+    holistic(HoltWinters).with(KEEPS_NAME).takes(&[Series, Scalar, Scalar]).costs(Cost::Linear),
+    multi_output(Rollup).with(LOOKS_FURTHER_BACK | WIDENS_WINDOW | KEEPS_NAME).takes(&[Series, Output]),
+    multi_output(RollupDelta).with(LOOKS_FURTHER_BACK).takes(&[Series, Output]),
+    multi_output(RollupIncrease).with(LOOKS_FURTHER_BACK | REMOVES_RESETS).takes(&[Series, Output]),
+    multi_output(RollupDeriv).with(LOOKS_FURTHER_BACK | WIDENS_WINDOW).takes(&[Series, Output]),
+    multi_output(RollupRate)
+        .with(LOOKS_FURTHER_BACK | REMOVES_RESETS | WIDENS_WINDOW)
+        .takes(&[Series, Output]),
+    multi_output(RollupScrapeInterval).with(LOOKS_FURTHER_BACK | WIDENS_WINDOW).takes(&[Series, Output]),
+    multi_output(RollupCandlestick)
+        .with(LOOKS_FURTHER_BACK | WIDENS_WINDOW | KEEPS_NAME)
+        .takes(&[Series, Output]),
+    multi_output(AggrOverTime).takes(&[Functions, Series]),
+    multi_output(QuantilesOverTime)
+        .with(KEEPS_NAME)
+        .takes(&[Label, Scalars, Series])
+        .costs(Cost::Logarithmic),
+    multi_output(CountValuesOverTime).takes(&[Label, Series]).costs(Cost::Logarithmic),
+    multi_output(HistogramOverTime),
 ];
 
 /// The outputs of `rollup` and its five variants.
@@ -129,23 +139,27 @@ pub(crate) const SUMMARY: [(&str, Function); 3] =
 pub(crate) const CANDLE: [(&str, Function); 4] =
     [("open", FirstOverTime), ("close", LastOverTime), ("low", MinOverTime), ("high", MaxOverTime)];
 
-const fn edge(function: Function, flags: u8) -> Signature {
-    Signature { function, class: Class::Edge, cost: Cost::Constant, arguments: &[Series], flags }
+const fn edge(function: Function) -> Signature {
+    Signature { function, class: Class::Edge, cost: Cost::Constant, arguments: &[Series], flags: 0 }
 }
 
-const fn mergeable(function: Function, flags: u8) -> Signature {
-    Signature { class: Class::Mergeable, ..edge(function, flags) }
+const fn mergeable(function: Function) -> Signature {
+    Signature { class: Class::Mergeable, ..edge(function) }
 }
 
-const fn holistic(function: Function, flags: u8) -> Signature {
-    Signature { class: Class::Holistic, cost: Cost::Logarithmic, ..edge(function, flags) }
+const fn holistic(function: Function) -> Signature {
+    Signature { class: Class::Holistic, cost: Cost::Logarithmic, ..edge(function) }
 }
 
-const fn multi(function: Function, flags: u8) -> Signature {
-    Signature { class: Class::MultiOutput, ..edge(function, flags) }
+const fn multi_output(function: Function) -> Signature {
+    Signature { class: Class::MultiOutput, ..edge(function) }
 }
 
 impl Signature {
+    const fn with(self, flags: u8) -> Self {
+        Self { flags, ..self }
+    }
+
     const fn takes(self, arguments: &'static [Argument]) -> Self {
         Self { arguments, ..self }
     }

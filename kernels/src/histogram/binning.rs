@@ -6,7 +6,8 @@ use std::sync::{Arc, LazyLock};
 /// The schema of a histogram whose bounds are listed.
 pub const CUSTOM_SCHEMA: i32 = -53;
 
-pub(super) const EXPONENTIAL_SCHEMAS: RangeInclusive<i32> = -4..=FINEST_SCHEMA;
+pub(super) const EXPONENTIAL_SCHEMAS: RangeInclusive<i32> = COARSEST_SCHEMA..=FINEST_SCHEMA;
+const COARSEST_SCHEMA: i32 = -4;
 const FINEST_SCHEMA: i32 = 8;
 
 /// The ratio of one bound to the one before, in the schemas 1 to 8. The first is one bit below √2, as
@@ -23,24 +24,28 @@ const GROWTH: [f64; FINEST_SCHEMA as usize] = [
     1.0027112750502025,
 ];
 
-/// The bounds of the finest schema from 1 up to 2. Each schema adds one after each of the schema before.
+/// The bounds of the finest schema from 1 up to 2. Each schema adds a bound after each bound of the
+/// schema before.
+///
 /// A zero threshold may be such a bound, so its last bit decides which buckets the zero bucket takes.
 static OCTAVE: LazyLock<Vec<f64>> = LazyLock::new(|| {
-    GROWTH
-        .iter()
-        .fold(vec![1.0], |bounds, growth| bounds.iter().flat_map(|&bound| [bound, bound * growth]).collect())
+    let mut bounds = vec![1.0];
+    for growth in GROWTH {
+        bounds = bounds.iter().flat_map(|&bound| [bound, bound * growth]).collect();
+    }
+    bounds
 });
 
 /// The upper bound of a positive bucket in an exponential `schema`: 2 to the power of `index / 2^schema`.
 pub fn exponential_bound(schema: i32, index: i32) -> f64 {
-    let finest = i64::from(index) << (FINEST_SCHEMA - schema.clamp(-4, FINEST_SCHEMA));
+    let finest = i64::from(index) << (FINEST_SCHEMA - schema.clamp(COARSEST_SCHEMA, FINEST_SCHEMA));
     let octaves = finest >> FINEST_SCHEMA;
     let rest = finest as usize % OCTAVE.len();
     if (octaves, rest) == (i64::from(f64::MAX_EXP), 0) {
         // The bucket after this one is for infinite observations.
         return f64::MAX;
     }
-    // In two halves, since one power may lie outside the normal floats.
+    // The power of two is applied in two halves, since the whole may lie outside the normal floats.
     let octaves = octaves.clamp(-2_000, 2_000);
     let power = |exponent: i64| f64::from_bits(((exponent + 1_023) as u64) << 52);
     OCTAVE[rest] * power(octaves / 2) * power(octaves - octaves / 2)
@@ -76,15 +81,16 @@ impl Binning {
             let upper = self.bound(index);
             return Some(coarser.custom_values.partition_point(|&bound| bound < upper) as i32);
         }
-        let is_taken =
+        let joins_zero_bucket =
             self.zero_threshold < coarser.zero_threshold && self.bound(index - 1) < coarser.zero_threshold;
-        (!is_taken).then(|| ((index - 1) >> (self.schema - coarser.schema)) + 1)
+        (!joins_zero_bucket).then(|| ((index - 1) >> (self.schema - coarser.schema)) + 1)
     }
 
     /// The custom binning of the bounds that both have.
     pub(super) fn common_bounds(&self, other: &Self) -> Self {
         let is_common = |bound: &f64| {
-            other.custom_values.get(other.custom_values.partition_point(|x| x < bound)) == Some(bound)
+            let found = other.custom_values.partition_point(|theirs| theirs < bound);
+            other.custom_values.get(found) == Some(bound)
         };
         Self { custom_values: self.custom_values.iter().copied().filter(is_common).collect(), ..self.clone() }
     }
@@ -92,9 +98,9 @@ impl Binning {
 
 /// A set of schemas, with a bit for each from the coarsest up, and the highest for the custom one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Schemas(pub(crate) u16);
+pub(crate) struct SchemaSet(pub(crate) u16);
 
-impl Schemas {
+impl SchemaSet {
     /// How many schemas there are.
     pub(crate) const COUNT: usize = 14;
     const CUSTOM: u16 = 1 << (Self::COUNT - 1);
@@ -112,11 +118,11 @@ impl Schemas {
         Self(1 << Self::position(schema))
     }
 
-    /// The union of the two sets.
-    pub(crate) fn and(self, other: Self) -> Self {
+    pub(crate) fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 
+    /// Whether the set has the custom schema and an exponential one.
     pub(crate) fn has_both_kinds(self) -> bool {
         self.0 & Self::CUSTOM != 0 && self.0 != Self::CUSTOM
     }

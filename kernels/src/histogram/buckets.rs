@@ -29,32 +29,41 @@ impl Bucket {
     }
 }
 
-/// Names a bucket without computing its bounds. `None` is the zero bucket.
-pub(super) type Place = Option<(Sign, i32)>;
+/// Names a bucket without computing its bounds.
+#[derive(Clone, Copy)]
+pub(super) enum BucketId {
+    Zero,
+    /// The bucket of this sign and index.
+    Listed(Sign, i32),
+}
 
 impl<'a> Histogram<'a> {
     /// The buckets that hold observations, in ascending order, as Prometheus's API shows them: no bucket
-    /// reaches into the zero bucket, and that is left out unless its count is above 0.
+    /// reaches into the zero bucket, which is itself left out unless its count is above 0.
     pub fn buckets(self) -> impl Iterator<Item = Bucket> + use<'a> {
-        self.walk().filter(|&(_, count)| count != 0.0).map(move |(place, count)| self.bucket(place, count))
+        self.ascending_counts()
+            .filter(|&(_, count)| count != 0.0)
+            .map(move |(id, count)| self.bucket(id, count))
     }
 
     /// The listed buckets in ascending order, and the zero bucket if its count is above 0.
-    pub(super) fn walk(self) -> impl DoubleEndedIterator<Item = (Place, f64)> + use<'a> {
-        self.walk_with_zero(self.zero_count() > 0.0)
+    pub(super) fn ascending_counts(self) -> impl DoubleEndedIterator<Item = (BucketId, f64)> + use<'a> {
+        self.ascending_counts_with(self.zero_count() > 0.0)
     }
 
-    fn walk_with_zero(self, has_zero: bool) -> impl DoubleEndedIterator<Item = (Place, f64)> + use<'a> {
-        let side = move |sign| self.listed(sign).map(move |(index, count)| (Some((sign, index)), count));
-        side(Sign::Negative)
-            .rev()
-            .chain(has_zero.then(|| (None, self.zero_count())))
-            .chain(side(Sign::Positive))
+    fn ascending_counts_with(
+        self,
+        has_zero: bool,
+    ) -> impl DoubleEndedIterator<Item = (BucketId, f64)> + use<'a> {
+        let side =
+            move |sign| self.listed(sign).map(move |(index, count)| (BucketId::Listed(sign, index), count));
+        let zero = has_zero.then(|| (BucketId::Zero, self.zero_count()));
+        side(Sign::Negative).rev().chain(zero).chain(side(Sign::Positive))
     }
 
     /// A bucket without its part that lies in the zero bucket.
-    pub(super) fn bucket(self, place: Place, count: f64) -> Bucket {
-        let mut bucket = self.whole_bucket(place, count);
+    pub(super) fn bucket(self, id: BucketId, count: f64) -> Bucket {
+        let mut bucket = self.whole_bucket(id, count);
         let threshold = self.layout.zero_threshold();
         if 0.0 < bucket.lower && bucket.lower < threshold {
             bucket.lower = threshold;
@@ -64,17 +73,18 @@ impl<'a> Histogram<'a> {
         bucket
     }
 
-    pub(super) fn whole_bucket(self, place: Place, count: f64) -> Bucket {
+    /// A bucket with the bounds of its binning, even if it overlaps the zero bucket.
+    pub(super) fn whole_bucket(self, id: BucketId, count: f64) -> Bucket {
         let binning = self.layout.binning();
-        let (lower, upper) = match place {
-            None => (-binning.zero_threshold, binning.zero_threshold),
-            Some((Sign::Positive, index)) => (binning.bound(index - 1), binning.bound(index)),
-            Some((Sign::Negative, index)) => (-binning.bound(index), -binning.bound(index - 1)),
+        let (lower, upper) = match id {
+            BucketId::Zero => (-binning.zero_threshold, binning.zero_threshold),
+            BucketId::Listed(Sign::Positive, index) => (binning.bound(index - 1), binning.bound(index)),
+            BucketId::Listed(Sign::Negative, index) => (-binning.bound(index), -binning.bound(index - 1)),
         };
-        let (includes_lower, includes_upper) = match place {
-            None => (true, true),
-            Some((Sign::Positive, index)) => (binning.is_custom() && index == 0, true),
-            Some((Sign::Negative, _)) => (true, false),
+        let (includes_lower, includes_upper) = match id {
+            BucketId::Zero => (true, true),
+            BucketId::Listed(Sign::Positive, index) => (binning.is_custom() && index == 0, true),
+            BucketId::Listed(Sign::Negative, _) => (true, false),
         };
         Bucket { lower, upper, includes_lower, includes_upper, count }
     }
@@ -94,8 +104,8 @@ impl<'a> Histogram<'a> {
 impl fmt::Display for Histogram<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{{count:{}, sum:{}", format_compact(self.count()), format_compact(self.sum()))?;
-        for (place, count) in self.walk_with_zero(true).filter(|&(_, count)| count != 0.0) {
-            let bucket = self.whole_bucket(place, count);
+        for (id, count) in self.ascending_counts_with(true).filter(|&(_, count)| count != 0.0) {
+            let bucket = self.whole_bucket(id, count);
             let opening = if bucket.includes_lower { '[' } else { '(' };
             let closing = if bucket.includes_upper { ']' } else { ')' };
             let [lower, upper, count] = [bucket.lower, bucket.upper, count].map(format_compact);

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::binning::{Binning, CUSTOM_SCHEMA, EXPONENTIAL_SCHEMAS};
 use crate::error::{Error, MAX_BUCKETS, Result};
 
-/// The positions in a row of the numbers that every histogram has, and how many those are.
+/// The positions in a row of the three numbers that every histogram has, and of the first bucket.
 pub(super) const COUNT: usize = 0;
 pub(super) const SUM: usize = 1;
 pub(super) const ZERO_COUNT: usize = 2;
-pub(super) const HEAD: usize = 3;
+pub(super) const FIRST_BUCKET: usize = 3;
 
 /// No index is further from 0, so that arithmetic on indexes cannot overflow.
 const FARTHEST_INDEX: i64 = 1 << 30;
@@ -28,11 +28,11 @@ impl Sign {
     pub const BOTH: [Self; 2] = [Self::Positive, Self::Negative];
 }
 
-/// Listed buckets that follow each other.
+/// Listed buckets with consecutive indexes.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Stretch {
+pub(super) struct BucketSpan {
     pub(super) indexes: Range<i32>,
-    /// The position of the first in a row.
+    /// The position of its first bucket in a row.
     pub(super) position: usize,
 }
 
@@ -40,14 +40,15 @@ pub(super) struct Stretch {
 ///
 /// The histograms of a series mostly share a few. See the [module's example](super).
 #[derive(Clone, Debug, Default)]
-pub struct Layout(Arc<Content>);
+pub struct Layout(Arc<LayoutData>);
 
 #[derive(Debug, Default, PartialEq)]
-struct Content {
+struct LayoutData {
+    /// The number of listed buckets, of both signs.
     buckets: usize,
     binning: Binning,
-    /// For each sign, in order. None is empty, and no two touch.
-    stretches: [Vec<Stretch>; 2],
+    /// The bucket spans of each sign, ascending. No span is empty, and no two touch.
+    bucket_spans: [Vec<BucketSpan>; 2],
 }
 
 impl PartialEq for Layout {
@@ -57,6 +58,7 @@ impl PartialEq for Layout {
     }
 }
 
+/// Fails with [`Error::InvalidHistogram`] unless the condition `holds`.
 pub(super) fn ensure(holds: bool, reason: &'static str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::InvalidHistogram { reason }) }
 }
@@ -83,10 +85,11 @@ impl Layout {
     ) -> Result<Self> {
         let layout =
             Self::unlimited(schema, zero_threshold, custom_values, [positive_spans, negative_spans])?;
-        match layout.0.buckets.max(custom_values.len()) {
-            found if found > MAX_BUCKETS => Err(Error::TooManyBuckets { found }),
-            _ => Ok(layout),
+        let found = layout.0.buckets.max(custom_values.len());
+        if found > MAX_BUCKETS {
+            return Err(Error::TooManyBuckets { found });
         }
+        Ok(layout)
     }
 
     /// [`new`](Self::new) for a result, which may list more buckets than any one of its inputs.
@@ -94,31 +97,32 @@ impl Layout {
         schema: i32,
         zero_threshold: f64,
         custom_values: &[f64],
-        spans: [&[(i32, u32)]; 2],
+        [positive_spans, negative_spans]: [&[(i32, u32)]; 2],
     ) -> Result<Self> {
-        let ranges = [ranges_of(spans[0])?, ranges_of(spans[1])?];
+        let positive = index_ranges(positive_spans)?;
+        let negative = index_ranges(negative_spans)?;
         if schema == CUSTOM_SCHEMA {
             let ascends = custom_values.is_sorted_by(|a, b| a < b);
             let are_bounds = custom_values.iter().all(|&bound| bound < f64::INFINITY);
             ensure(ascends && are_bounds, "its custom bounds must ascend, without NaN or +Inf")?;
             ensure(zero_threshold == 0.0, "it has custom bounds and a zero threshold")?;
-            ensure(ranges[1].is_empty(), "it has custom bounds and negative buckets")?;
+            ensure(negative.is_empty(), "it has custom bounds and negative buckets")?;
             let exists =
                 |range: &Range<i32>| range.start >= 0 && range.end as usize <= custom_values.len() + 1;
-            ensure(ranges[0].iter().all(exists), "it lists a bucket that its custom bounds do not give")?;
+            ensure(positive.iter().all(exists), "it lists a bucket that its custom bounds do not give")?;
         } else {
             ensure(EXPONENTIAL_SCHEMAS.contains(&schema), "its schema must be from -4 to 8, or -53")?;
             ensure(custom_values.is_empty(), "it has custom bounds, but its schema is not -53")?;
             ensure(zero_threshold >= 0.0, "its zero threshold is negative or NaN")?;
         }
         let binning = Binning { schema, zero_threshold, custom_values: custom_values.into() };
-        Ok(Self::of_ranges(binning, ranges))
+        Ok(Self::of_ranges(binning, [positive, negative]))
     }
 
     /// The layout that lists these indexes of each sign. They may overlap, and come in any order.
     pub(super) fn of_ranges(binning: Binning, ranges: [Vec<Range<i32>>; 2]) -> Self {
         let mut buckets = 0;
-        let stretches = ranges.map(|mut ranges| {
+        let bucket_spans = ranges.map(|mut ranges| {
             ranges.sort_unstable_by_key(|range| range.start);
             ranges.dedup_by(|later, joined| {
                 let touches = later.start <= joined.end;
@@ -128,13 +132,13 @@ impl Layout {
                 touches
             });
             let placed = ranges.into_iter().map(|indexes| {
-                let position = HEAD + buckets;
+                let position = FIRST_BUCKET + buckets;
                 buckets += indexes.len();
-                Stretch { indexes, position }
+                BucketSpan { indexes, position }
             });
             placed.collect()
         });
-        Self(Arc::new(Content { buckets, binning, stretches }))
+        Self(Arc::new(LayoutData { buckets, binning, bucket_spans }))
     }
 
     /// From −4 to 8, or [`CUSTOM_SCHEMA`]. In schema s, each bound is 2 to the power of 2⁻ˢ times the one
@@ -157,16 +161,18 @@ impl Layout {
 
     /// The listed buckets of one sign, as [`new`](Self::new) takes them.
     pub fn spans(&self, sign: Sign) -> impl Iterator<Item = (i32, u32)> {
-        let mut end = 0;
-        self.stretches(sign).iter().map(move |Stretch { indexes, .. }| {
-            (indexes.start - std::mem::replace(&mut end, indexes.end), indexes.len() as u32)
+        let mut previous_end = 0;
+        self.bucket_spans(sign).iter().map(move |BucketSpan { indexes, .. }| {
+            let offset = indexes.start - previous_end;
+            previous_end = indexes.end;
+            (offset, indexes.len() as u32)
         })
     }
 
     /// How many numbers a row has: the count, the sum, the zero count and one for each listed bucket.
     #[inline]
     pub fn row_len(&self) -> usize {
-        HEAD + self.0.buckets
+        FIRST_BUCKET + self.0.buckets
     }
 
     /// Whether this layout and `other` have the same bounds, whichever buckets they list.
@@ -182,8 +188,8 @@ impl Layout {
 
     /// About how much memory it holds.
     pub(crate) fn bytes(&self) -> usize {
-        let stretches: usize = self.0.stretches.iter().map(|stretches| size_of_val(&stretches[..])).sum();
-        size_of::<Content>() + stretches + size_of_val(self.custom_values())
+        let span_bytes: usize = self.0.bucket_spans.iter().map(|spans| size_of_val(&spans[..])).sum();
+        size_of::<LayoutData>() + span_bytes + size_of_val(self.custom_values())
     }
 
     #[inline]
@@ -192,28 +198,29 @@ impl Layout {
     }
 
     #[inline]
-    pub(super) fn stretches(&self, sign: Sign) -> &[Stretch] {
-        &self.0.stretches[sign as usize]
+    pub(super) fn bucket_spans(&self, sign: Sign) -> &[BucketSpan] {
+        &self.0.bucket_spans[sign as usize]
     }
 
     /// Where the buckets of one sign are in a row.
     #[inline]
     pub(super) fn positions(&self, sign: Sign) -> Range<usize> {
-        let split = self.stretches(Sign::Negative).first().map_or(self.row_len(), |first| first.position);
-        if sign == Sign::Positive { HEAD..split } else { split..self.row_len() }
+        let split = self.bucket_spans(Sign::Negative).first().map_or(self.row_len(), |first| first.position);
+        if sign == Sign::Positive { FIRST_BUCKET..split } else { split..self.row_len() }
     }
 
     /// Where the first of these buckets is in a row, if all of them are listed.
     #[inline]
     pub(super) fn position_of(&self, sign: Sign, wanted: Range<i32>) -> Option<usize> {
-        let stretches = self.stretches(sign);
-        let Stretch { indexes, position } =
-            stretches.get(stretches.partition_point(|stretch| stretch.indexes.end < wanted.end))?;
+        let spans = self.bucket_spans(sign);
+        let found = spans.partition_point(|span| span.indexes.end < wanted.end);
+        let BucketSpan { indexes, position } = spans.get(found)?;
         (indexes.start <= wanted.start).then(|| position + (wanted.start - indexes.start) as usize)
     }
 }
 
-fn ranges_of(spans: &[(i32, u32)]) -> Result<Vec<Range<i32>>> {
+/// The bucket indexes that each of Prometheus's bucket spans lists. Empty spans are left out.
+fn index_ranges(spans: &[(i32, u32)]) -> Result<Vec<Range<i32>>> {
     let mut ranges = Vec::with_capacity(spans.len());
     let mut end = 0;
     for (nth, &(offset, length)) in spans.iter().enumerate() {

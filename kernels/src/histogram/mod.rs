@@ -31,13 +31,13 @@ mod operator;
 mod reset;
 mod rows;
 mod statistics;
-mod total;
+mod sum;
 mod trim;
 mod value;
 
 pub(crate) use align::Aligner;
 pub use binning::CUSTOM_SCHEMA;
-pub(crate) use binning::Schemas;
+pub(crate) use binning::SchemaSet;
 #[doc(hidden)]
 pub use binning::exponential_bound;
 pub use buckets::Bucket;
@@ -47,5 +47,5 @@ pub use layout::{Layout, Sign};
 pub use note::{Note, Notes};
 #[doc(hidden)]
 pub use operator::why_dropped;
-pub(crate) use total::Total;
+pub(crate) use sum::HistogramSum;
 pub use value::{Histogram, HistogramBuf, ResetHint, Value};

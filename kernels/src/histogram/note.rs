@@ -41,7 +41,11 @@ impl Notes {
 
     /// The notes in the set.
     pub fn iter(self) -> impl Iterator<Item = Note> {
-        Note::ALL.iter().copied().filter(move |&note| self.0 >> note as u16 & 1 == 1)
+        Note::ALL.iter().copied().filter(move |&note| self.contains(note))
+    }
+
+    pub(crate) const fn contains(self, note: Note) -> bool {
+        self.0 >> note as u16 & 1 == 1
     }
 
     /// Adds `note` if it `applies`.
@@ -52,7 +56,7 @@ impl Notes {
         }
     }
 
-    /// Adds `note`, and gives no result.
+    /// Adds `note`, and returns `None`: the note says why there is no result.
     pub(crate) fn refuse<T>(&mut self, note: Note) -> Option<T> {
         self.add(note);
         None

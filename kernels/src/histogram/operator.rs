@@ -2,7 +2,7 @@
 
 use super::calculator::Calculator;
 use super::note::Note;
-use super::trim::Kept;
+use super::trim::KeptSide;
 use super::value::{Histogram, ResetHint, Value};
 use crate::pointwise::Operator::{self, *};
 
@@ -54,24 +54,24 @@ impl Calculator {
             }
             (Value::Histogram(histogram), Value::Float(number))
             | (Value::Float(number), Value::Histogram(histogram)) => {
-                self.with_number(operator, histogram, number)
+                self.load_with_number(operator, histogram, number)
             }
             (Value::Float(_), Value::Float(_)) => return None,
         }
-        Some(Value::Histogram(self.held()))
+        Some(Value::Histogram(self.current()))
     }
 
     /// PromQL's unary minus.
     pub fn negate(&mut self, histogram: Histogram<'_>) -> Histogram<'_> {
         self.load(histogram);
         self.multiply(-1.0);
-        self.held()
+        self.current()
     }
 
-    fn with_number(&mut self, operator: Operator, histogram: Histogram<'_>, number: f64) {
+    fn load_with_number(&mut self, operator: Operator, histogram: Histogram<'_>, number: f64) {
         match operator {
-            TrimUpper => self.load_trimmed(histogram, Kept::UpTo(number)),
-            TrimLower => self.load_trimmed(histogram, Kept::Above(number)),
+            TrimUpper => self.load_trimmed(histogram, KeptSide::UpTo(number)),
+            TrimLower => self.load_trimmed(histogram, KeptSide::Above(number)),
             _ => {
                 self.load(histogram);
                 if operator == Divide {

@@ -1,6 +1,6 @@
 //! Whether the counters of a histogram were reset since the one before it.
 
-use super::align::{covering, find_moves};
+use super::align::{covering_layout, find_moves};
 use super::binning::Binning;
 use super::layout::{Sign, ZERO_COUNT};
 use super::rows;
@@ -17,23 +17,25 @@ impl Histogram<'_> {
             ResetHint::Yes => true,
             ResetHint::No => false,
             _ if self.count() < previous.count() || now.is_custom() != before.is_custom() => true,
-            _ if now == before => self.lacks_some_of(previous),
+            _ if now == before => self.has_lower_count_than(previous),
             _ if now.is_custom() => {
                 let common = now.common_bounds(before);
-                self.rebinned(common.clone()).view().lacks_some_of(previous.rebinned(common).view())
+                let rebinned = self.rebinned(common.clone());
+                rebinned.view().has_lower_count_than(previous.rebinned(common).view())
             }
             _ => {
                 now.schema > before.schema
                     || now.zero_threshold < before.zero_threshold
-                    || previous.bound_around(now.zero_threshold).is_some()
-                    || self.lacks_some_of(previous.rebinned(now.clone()).view())
+                    || previous.outer_bound_of_cut_bucket(now.zero_threshold).is_some()
+                    || self.has_lower_count_than(previous.rebinned(now.clone()).view())
             }
         }
     }
 
     /// Whether a bucket has less than in `previous`, which has the same bounds.
-    fn lacks_some_of(self, previous: Histogram<'_>) -> bool {
+    fn has_lower_count_than(self, previous: Histogram<'_>) -> bool {
         if self.layout == previous.layout && !self.is_compact && !previous.is_compact {
+            // A loop without an early exit can be vectorized.
             let pairs = self.row[ZERO_COUNT..].iter().zip(&previous.row[ZERO_COUNT..]);
             return pairs.fold(false, |fell, (now, before)| fell | (now < before));
         }
@@ -50,8 +52,9 @@ impl Histogram<'_> {
         self.zero_count() < previous.zero_count() || Sign::BOTH.into_iter().any(fell)
     }
 
+    /// This histogram in a `coarser` binning.
     fn rebinned(self, coarser: Binning) -> HistogramBuf {
-        let mut result = HistogramBuf::empty(covering(coarser, &[self.layout], false));
+        let mut result = HistogramBuf::empty(covering_layout(coarser, &[self.layout], false));
         let mut moves = Vec::new();
         find_moves(self.layout, &result.layout, &mut moves);
         rows::add(Backend::portable(), &mut result.row, &moves, self.row, 1.0);

@@ -3,7 +3,7 @@
 //! Within a custom bucket or the zero bucket they are taken to be spread evenly, and within any other
 //! evenly by their logarithm.
 
-use super::buckets::{Bucket, Place};
+use super::buckets::{Bucket, BucketId};
 use super::layout::Sign;
 use super::value::Histogram;
 
@@ -17,11 +17,14 @@ impl Histogram<'_> {
             return f64::NAN;
         }
         // The nearer end is more accurate. NaN observations are in no bucket, and count as the greatest.
-        let goes_up = quantile < 0.5 || self.sum().is_nan();
-        let rank = self.count() * if goes_up { quantile } else { 1.0 - quantile };
-        let (found, passed) =
-            if goes_up { first_to_reach(rank, self.walk()) } else { first_to_reach(rank, self.walk().rev()) };
-        let mut bucket = found.map(|(place, count)| self.bucket(place, count)).unwrap_or_default();
+        let from_below = quantile < 0.5 || self.sum().is_nan();
+        let rank = self.count() * if from_below { quantile } else { 1.0 - quantile };
+        let (found, cumulative) = if from_below {
+            first_to_reach(rank, self.ascending_counts())
+        } else {
+            first_to_reach(rank, self.ascending_counts().rev())
+        };
+        let mut bucket = found.map(|(id, count)| self.bucket(id, count)).unwrap_or_default();
         if !self.is_custom() {
             if bucket.lower < 0.0 && 0.0 < bucket.upper {
                 bucket = self.one_sided_as_listed(bucket);
@@ -34,11 +37,11 @@ impl Histogram<'_> {
         } else if bucket.upper == f64::INFINITY {
             return bucket.lower;
         }
-        let passed = if passed > self.count() { self.count() } else { passed };
-        if passed < rank {
+        let cumulative = if cumulative > self.count() { self.count() } else { cumulative };
+        if cumulative < rank {
             return if self.sum().is_nan() { f64::NAN } else { bucket.upper };
         }
-        let below = if goes_up { rank - (passed - bucket.count) } else { passed - rank };
+        let below = if from_below { rank - (cumulative - bucket.count) } else { cumulative - rank };
         self.value_at(bucket, below / bucket.count)
     }
 
@@ -50,10 +53,10 @@ impl Histogram<'_> {
         if lower >= upper {
             return 0.0;
         }
-        let most = if self.sum().is_nan() { self.bucket_total() } else { self.count() };
+        let total = if self.sum().is_nan() { self.bucket_total() } else { self.count() };
         let [lower, upper] = [lower, upper].map(|limit| match self.count_up_to(limit) {
-            Some(count) if count <= most || count.is_nan() => count,
-            _ => most,
+            Some(count) if count <= total || count.is_nan() => count,
+            _ => total,
         });
         (upper - lower) / self.count()
     }
@@ -82,33 +85,36 @@ impl Histogram<'_> {
     }
 
     fn bucket_total(self) -> f64 {
-        self.walk().fold(0.0, |total, (_, count)| total + count)
+        self.ascending_counts().fold(0.0, |total, (_, count)| total + count)
     }
 
+    /// Cuts a bucket around zero at 0, if the histogram lists buckets of only one sign.
     fn one_sided_as_listed(self, bucket: Bucket) -> Bucket {
         Self::one_sided(bucket, |sign: Sign| self.listed(sign).next().is_some())
     }
 
     /// The estimated number of observations up to `limit`. `None` if the limit is beyond all buckets.
     fn count_up_to(self, limit: f64) -> Option<f64> {
-        let mut passed = 0.0;
-        for (place, count) in self.walk() {
-            let whole = self.bucket(place, count);
+        let mut cumulative = 0.0;
+        for (id, count) in self.ascending_counts() {
+            let whole = self.bucket(id, count);
             let bucket = if whole.reaches_zero() { self.one_sided_as_listed(whole) } else { whole };
             if bucket.lower >= limit {
-                return Some(passed);
+                return Some(cumulative);
             }
             if limit < bucket.upper {
                 let is_open = bucket.lower == f64::NEG_INFINITY;
-                return Some(passed + if is_open { count } else { count * self.position_of(bucket, limit) });
+                return Some(
+                    cumulative + if is_open { count } else { count * self.share_below(bucket, limit) },
+                );
             }
-            passed += count;
+            cumulative += count;
         }
         None
     }
 
     /// The share of a bucket's observations that are below `value`.
-    pub(super) fn position_of(self, bucket: Bucket, value: f64) -> f64 {
+    pub(super) fn share_below(self, bucket: Bucket, value: f64) -> f64 {
         let scale = |x: f64| if self.is_custom() || bucket.reaches_zero() { x } else { x.abs().log2() };
         (scale(value) - scale(bucket.lower)) / (scale(bucket.upper) - scale(bucket.lower))
     }
@@ -119,23 +125,28 @@ impl Histogram<'_> {
         if self.is_custom() || bucket.reaches_zero() {
             return lower + (upper - lower) * share;
         }
-        let (inner, outer, share) =
-            if lower > 0.0 { (lower, upper, share) } else { (upper, lower, 1.0 - share) };
+        // The inner bound is the one nearer to zero.
+        let (inner, outer) = if lower > 0.0 { (lower, upper) } else { (upper, lower) };
+        let share = if lower > 0.0 { share } else { 1.0 - share };
         let [inner_log, outer_log] = [inner, outer].map(|bound| bound.abs().log2());
         (inner_log + (outer_log - inner_log) * share).exp2().copysign(inner)
     }
 }
 
-/// The first populated bucket with which the counts reach `rank`, or else the last; and those counts.
-fn first_to_reach(rank: f64, buckets: impl Iterator<Item = (Place, f64)>) -> (Option<(Place, f64)>, f64) {
+/// The first populated bucket at which the cumulative count reaches `rank`, or else the last bucket; and the
+/// cumulative count there.
+fn first_to_reach(
+    rank: f64,
+    buckets: impl Iterator<Item = (BucketId, f64)>,
+) -> (Option<(BucketId, f64)>, f64) {
     let mut last = None;
-    let mut passed = 0.0;
-    for (place, count) in buckets {
-        last = Some((place, count));
-        passed += count;
-        if count != 0.0 && passed >= rank {
+    let mut cumulative = 0.0;
+    for (id, count) in buckets {
+        last = Some((id, count));
+        cumulative += count;
+        if count != 0.0 && cumulative >= rank {
             break;
         }
     }
-    (last, passed)
+    (last, cumulative)
 }

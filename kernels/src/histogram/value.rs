@@ -1,12 +1,17 @@
 //! A histogram, borrowed or owned, and the value of a sample.
 
-use super::layout::{COUNT, HEAD, Layout, SUM, Sign, ZERO_COUNT, ensure};
+use super::layout::{COUNT, FIRST_BUCKET, Layout, SUM, Sign, ZERO_COUNT, ensure};
 use crate::error::Result;
 
 crate::named_enum! {
     /// What a histogram says of the one before it in its series: whether the counters were reset between
     /// them, or that they are no counters.
-    pub enum ResetHint { Unknown = "unknown", Yes = "yes", No = "no", Gauge = "gauge", }
+    pub enum ResetHint {
+        Unknown = "unknown",
+        Yes = "yes",
+        No = "no",
+        Gauge = "gauge",
+    }
 }
 
 #[allow(clippy::derivable_impls, reason = "the macro takes no attribute on a variant")]
@@ -74,8 +79,8 @@ pub struct Histogram<'a> {
     pub(crate) layout: &'a Layout,
     pub(crate) row: &'a [f64],
     pub(crate) hint: ResetHint,
-    /// Whether its empty buckets count as not listed. PromQL *compacts* most results so, and really taking
-    /// those buckets out would give nearly every point a layout of its own.
+    /// Whether its empty buckets count as not listed. PromQL *compacts* most results, which removes their
+    /// empty buckets. Really removing them would give nearly every point a layout of its own.
     pub(crate) is_compact: bool,
 }
 
@@ -139,10 +144,11 @@ impl<'a> Histogram<'a> {
 
     /// A copy, whose layout lists exactly the buckets that Prometheus would.
     pub fn to_buf(self) -> HistogramBuf {
-        if !self.is_compact || !self.row[HEAD..].contains(&0.0) {
+        let hides_buckets = self.is_compact && self.row[FIRST_BUCKET..].contains(&0.0);
+        if !hides_buckets {
             return HistogramBuf::copy_of(self);
         }
-        let mut row = self.row[..HEAD].to_vec();
+        let mut row = self.row[..FIRST_BUCKET].to_vec();
         let ranges = Sign::BOTH.map(|sign| {
             row.extend(self.listed(sign).map(|(_, count)| count));
             self.listed(sign).map(|(index, _)| index..index + 1).collect()
@@ -153,8 +159,9 @@ impl<'a> Histogram<'a> {
 
     /// The index and the count of each listed bucket of one sign, by ascending index.
     pub(super) fn listed(self, sign: Sign) -> impl DoubleEndedIterator<Item = (i32, f64)> + use<'a> {
-        let all = self.layout.stretches(sign).iter().flat_map(move |stretch| {
-            stretch.indexes.clone().zip(self.row[stretch.position..][..stretch.indexes.len()].iter().copied())
+        let all = self.layout.bucket_spans(sign).iter().flat_map(move |span| {
+            let counts = &self.row[span.position..][..span.indexes.len()];
+            span.indexes.clone().zip(counts.iter().copied())
         });
         all.filter(move |&(_, count)| count != 0.0 || !self.is_compact)
     }
@@ -170,7 +177,7 @@ impl PartialEq for Histogram<'_> {
         }
         let bits = |(index, count): (i32, f64)| (index, count.to_bits());
         self.layout.has_bounds_of(other.layout)
-            && same_bits(&self.row[..HEAD], &other.row[..HEAD])
+            && same_bits(&self.row[..FIRST_BUCKET], &other.row[..FIRST_BUCKET])
             && Sign::BOTH.iter().all(|&sign| self.listed(sign).map(bits).eq(other.listed(sign).map(bits)))
     }
 }

@@ -1,13 +1,13 @@
 //! A series with histograms or start times, in memory of its own.
 
-use super::directory::{Directory, Entry};
+use super::directory::{Directory, DirectoryEntry};
 use super::sample::MixedSample;
 use super::samples::MixedSamples;
 use crate::error::{Error, Result};
 use crate::histogram::{ResetHint, Value};
 use crate::samples::{Facts, Samples};
 use crate::time::TimeUnit;
-use crate::words::{Decoder, Encoder};
+use crate::words::{WordReader, WordWriter};
 
 /// Owned [`MixedSamples`], which are validated as they are added.
 ///
@@ -34,7 +34,7 @@ pub struct MixedBuffer {
     /// The first sample that is earlier than the one before it.
     first_unsorted: Option<usize>,
     /// The newest sample that is no marker.
-    last_live: Option<usize>,
+    last_non_marker: Option<usize>,
 }
 
 impl MixedBuffer {
@@ -77,32 +77,35 @@ impl MixedBuffer {
         self.numbers.clear();
         self.facts = Facts::default();
         self.first_unsorted = None;
-        self.last_live = None;
+        self.last_non_marker = None;
     }
 
     /// Adds a sample.
     pub fn push(&mut self, sample: MixedSample<'_>) {
-        let previous = self.last_live.and_then(|position| self.view(TimeUnit::default()).histogram(position));
+        let previous =
+            self.last_non_marker.and_then(|position| self.view(TimeUnit::default()).histogram(position));
         let is_reset =
             sample.value.histogram().zip(previous).is_some_and(|(now, before)| now.is_reset_after(before));
-        self.push_compared(sample, is_reset);
+        self.push_with_reset(sample, is_reset);
     }
 
     /// Adds samples. The resets between them are not looked for again.
     pub fn extend(&mut self, samples: MixedSamples<'_>) {
-        let mut follows_own = false;
+        // The first sample that is no marker gets a new predecessor, so it must be compared again.
+        let mut keeps_predecessor = false;
         for (position, sample) in samples.iter().enumerate() {
-            if follows_own {
-                self.push_compared(sample, samples.entry(position).is_reset);
+            if keeps_predecessor {
+                self.push_with_reset(sample, samples.entry(position).is_reset);
             } else {
                 self.push(sample);
-                follows_own = !sample.is_marker();
+                keeps_predecessor = !sample.is_marker();
             }
         }
     }
 
+    /// Adds a sample, given whether it is a histogram that was reset since the previous one.
     #[inline]
-    fn push_compared(&mut self, sample: MixedSample<'_>, is_reset: bool) {
+    fn push_with_reset(&mut self, sample: MixedSample<'_>, is_reset: bool) {
         let position = self.len();
         let last_time = self.timestamps.last().copied();
         if last_time > Some(sample.time) {
@@ -118,14 +121,14 @@ impl MixedBuffer {
         }
         match sample.value {
             Value::Histogram(histogram) => {
-                self.directory.entries.resize(position, Entry::FLOAT);
+                self.directory.entries.resize(position, DirectoryEntry::FLOAT);
                 self.directory.push(&mut self.numbers, histogram, is_reset);
             }
             Value::Float(_) if self.directory.entries.is_empty() => {}
-            Value::Float(_) => self.directory.entries.push(Entry::FLOAT),
+            Value::Float(_) => self.directory.entries.push(DirectoryEntry::FLOAT),
         }
         if !sample.is_marker() {
-            self.last_live = Some(position);
+            self.last_non_marker = Some(position);
         }
     }
 
@@ -143,11 +146,11 @@ impl MixedBuffer {
         for same_time in order.chunk_by(|&a, &b| times[a] == times[b]) {
             for &position in same_time {
                 let sample = unsorted.view(TimeUnit::default()).at(position);
-                let followed = position.checked_sub(1).map(|before| times[before]);
-                let is_parted = followed.is_some() && followed < earlier_time;
+                let old_predecessor = position.checked_sub(1).map(|before| times[before]);
+                let has_new_predecessor = old_predecessor.is_some() && old_predecessor < earlier_time;
                 let denies_reset =
                     sample.value.histogram().is_some_and(|histogram| histogram.hint() == ResetHint::No);
-                self.push(if is_parted && denies_reset { sample.detached() } else { sample });
+                self.push(if has_new_predecessor && denies_reset { sample.detached() } else { sample });
             }
             earlier_time = Some(times[same_time[0]]);
         }
@@ -164,7 +167,8 @@ impl MixedBuffer {
         if let Some(index) = self.first_unsorted {
             return Err(Error::Unsorted { index });
         }
-        Samples::with_facts(&self.timestamps, &self.values, unit, self.facts).map(|_| self.view(unit))
+        Samples::with_facts(&self.timestamps, &self.values, unit, self.facts)?;
+        Ok(self.view(unit))
     }
 
     #[inline]
@@ -186,9 +190,9 @@ impl MixedBuffer {
     #[doc(hidden)]
     pub fn from_words(words: &[u64]) -> Result<Self> {
         let mut buffer = Self::new();
-        let mut words = Decoder::new(words);
-        while !words.is_done() {
-            MixedSample::decode(&mut words, |sample| buffer.push(sample))?;
+        let mut reader = WordReader::new(words);
+        while !reader.is_done() {
+            MixedSample::decode(&mut reader, |sample| buffer.push(sample))?;
         }
         Ok(buffer)
     }
@@ -198,7 +202,7 @@ impl MixedSamples<'_> {
     /// The samples as numbers, to store. Every later release reads them back.
     #[doc(hidden)]
     pub fn to_words(&self) -> Vec<u64> {
-        let mut out = Encoder::default();
+        let mut out = WordWriter::default();
         for sample in self.iter() {
             sample.encode(&mut out);
         }
@@ -207,16 +211,19 @@ impl MixedSamples<'_> {
 }
 
 impl MixedSample<'_> {
-    pub(crate) fn encode(&self, out: &mut Encoder) {
+    pub(crate) fn encode(&self, out: &mut WordWriter) {
         out.word(self.time as u64);
         out.word(self.start as u64);
         out.value(self.value);
     }
 
-    /// Shows `take` the next sample.
-    pub(crate) fn decode<T>(words: &mut Decoder<'_>, take: impl FnOnce(MixedSample<'_>) -> T) -> Result<T> {
-        let time = words.word()? as i64;
-        let start = words.word()? as i64;
-        words.value(|value| take(MixedSample { time, start, value }))
+    /// Reads the next sample, and passes it to `take`.
+    pub(crate) fn decode<T>(
+        reader: &mut WordReader<'_>,
+        take: impl FnOnce(MixedSample<'_>) -> T,
+    ) -> Result<T> {
+        let time = reader.word()? as i64;
+        let start = reader.word()? as i64;
+        reader.value(|value| take(MixedSample { time, start, value }))
     }
 }

@@ -3,29 +3,30 @@
 use super::sample::MixedSample;
 use crate::edge::Extent;
 use crate::function::Function::{self, Delta, Irate, Rate};
-use crate::histogram::{Calculator, Histogram, HistogramBuf, Layout, Note, ResetHint, Schemas, Value};
+use crate::histogram::{Calculator, Histogram, HistogramBuf, Layout, Note, ResetHint, SchemaSet, Value};
 use crate::pane::Span;
 use crate::pane::states::Pairs;
 use crate::simd::Scalar;
 use crate::time::TimeUnit;
 
 /// The first and the last sample of a window whose samples have one type.
-pub(crate) struct Ends<'a> {
+pub(crate) struct MixedEnds<'a> {
     pub(crate) function: Function,
     pub(crate) window: Span,
+    /// The number of samples in the window.
     pub(crate) count: u64,
     pub(crate) first: MixedSample<'a>,
     pub(crate) last: MixedSample<'a>,
 }
 
 /// What is known of the histograms in a counter's window, other than the first.
-pub(crate) struct Later<'a> {
-    pub(crate) schemas: Schemas,
+pub(crate) struct AfterFirst<'a> {
+    pub(crate) schemas: SchemaSet,
     /// The layout of the second histogram, if there is a reset between the first and it.
     pub(crate) after_reset: Option<&'a Layout>,
 }
 
-impl Ends<'_> {
+impl MixedEnds<'_> {
     /// Whether the counter is known to have been 0 within the window, before its first sample.
     #[inline]
     pub(crate) fn starts_inside(&self) -> bool {
@@ -34,7 +35,8 @@ impl Ends<'_> {
 
     /// The result for floats. A counter has `dropped` this compensated sum in its resets.
     pub(crate) fn of_floats(&self, dropped: [Scalar; 2]) -> Option<f64> {
-        let [first, last] = [self.first, self.last].map(|sample| sample.value.size());
+        let first = self.first.value.size();
+        let last = self.last.value.size();
         let mut change = if self.count > 1 { last - first } else { 0.0 };
         if self.function != Delta {
             change = Pairs::added_to(Scalar(change), dropped).0;
@@ -51,25 +53,29 @@ impl Ends<'_> {
     pub(crate) fn of_histograms(
         &self,
         calculator: &mut Calculator,
-        later: Later<'_>,
+        after_first: AfterFirst<'_>,
         add_dropped: impl FnOnce(&mut Calculator) -> Option<()>,
     ) -> Option<()> {
         let (first, last) = self.first.value.histogram().zip(self.last.value.histogram())?;
         calculator.load(last);
         if self.count < 2 {
-            self.starts_inside().then_some(())?;
+            if !self.starts_inside() {
+                return None;
+            }
         } else if self.function == Delta {
             note_counters(calculator, [first, last]);
             calculator.subtract(first)?;
         } else {
-            let empty = later.after_reset.map(|second| HistogramBuf::empty(second.emptied(second.schema())));
+            // After a reset at the second sample, the change counts from an empty histogram.
+            let empty =
+                after_first.after_reset.map(|second| HistogramBuf::empty(second.emptied(second.schema())));
             let base = empty.as_ref().map_or(first, HistogramBuf::view);
-            let schemas = later.schemas.and(Schemas::of(base.layout.schema()));
+            let schemas = after_first.schemas.union(SchemaSet::of(base.layout.schema()));
             if schemas.has_both_kinds() {
                 return calculator.notes.refuse(Note::ExponentialAndCustom);
             }
             if let Some(coarsest) = schemas.coarsest() {
-                calculator.reduce(coarsest);
+                calculator.coarsen(coarsest);
             }
             calculator.subtract(base)?;
             add_dropped(calculator)?;
@@ -77,8 +83,8 @@ impl Ends<'_> {
                 calculator.add(first)?;
             }
         }
-        conclude(calculator);
-        calculator.multiply(self.factor(calculator.held().count()));
+        finish_as_gauge(calculator);
+        calculator.multiply(self.factor(calculator.current().count()));
         Some(())
     }
 
@@ -109,7 +115,7 @@ impl Ends<'_> {
 }
 
 /// `irate` or `idelta` of a window's last two samples.
-pub(crate) fn of_last_pair<'a>(
+pub(crate) fn last_pair_change<'a>(
     calculator: &'a mut Calculator,
     function: Function,
     [previous, last]: [MixedSample<'_>; 2],
@@ -121,7 +127,8 @@ pub(crate) fn of_last_pair<'a>(
     let seconds = if is_rate { unit.seconds(last.time.wrapping_sub(previous.time)) } else { 1.0 };
     match (previous.value, last.value) {
         (Value::Float(before), Value::Float(now)) => {
-            Some(Value::Float(if starts_anew { now } else { now - before } / seconds))
+            let change = if starts_anew { now } else { now - before };
+            Some(Value::Float(change / seconds))
         }
         (Value::Histogram(before), Value::Histogram(now)) => {
             if is_rate {
@@ -134,9 +141,9 @@ pub(crate) fn of_last_pair<'a>(
             if !starts_anew {
                 calculator.subtract(before)?;
             }
-            conclude(calculator);
+            finish_as_gauge(calculator);
             calculator.divide(seconds);
-            Some(Value::Histogram(calculator.held()))
+            Some(Value::Histogram(calculator.current()))
         }
         _ => calculator.notes.refuse(Note::FloatsAndHistograms),
     }
@@ -147,9 +154,9 @@ pub(crate) fn note_counters(calculator: &mut Calculator, ends: [Histogram<'_>; 2
     calculator.notes.add_if(ends.iter().any(|end| end.hint != ResetHint::Gauge), Note::NotAGauge);
 }
 
-/// Turns the held difference into what PromQL gives: a gauge without empty buckets.
+/// Turns the current difference into what PromQL gives: a gauge without empty buckets.
 #[inline]
-pub(crate) fn conclude(calculator: &mut Calculator) {
+pub(crate) fn finish_as_gauge(calculator: &mut Calculator) {
     calculator.compact();
     calculator.set_hint(ResetHint::Gauge);
 }

@@ -6,10 +6,10 @@ use crate::samples::{Samples, is_stale_marker};
 
 /// What validation found of one sample.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct DirectoryEntry {
     /// Where its row starts among the numbers.
     offset: usize,
-    /// The position of its layout.
+    /// The position of its layout among the directory's layouts, or `u32::MAX` for a float.
     pub(crate) layout: u32,
     pub(crate) hint: ResetHint,
     is_compact: bool,
@@ -18,7 +18,7 @@ pub(crate) struct Entry {
     pub(crate) is_reset: bool,
 }
 
-impl Entry {
+impl DirectoryEntry {
     pub(crate) const FLOAT: Self =
         Self { offset: 0, layout: u32::MAX, hint: ResetHint::Unknown, is_compact: false, is_reset: false };
 
@@ -40,7 +40,7 @@ impl Entry {
 #[derive(Clone, Debug, Default)]
 pub struct Directory {
     pub(super) layouts: Vec<Layout>,
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<DirectoryEntry>,
     /// How many numbers its rows have.
     pub(super) numbers: usize,
     layout_bytes: usize,
@@ -68,20 +68,21 @@ impl Directory {
         let mut offset = 0;
         let mut previous = None;
         for (key, &value) in keys.into_iter().zip(samples.values) {
-            let mut entry = Entry::FLOAT;
+            let mut entry = DirectoryEntry::FLOAT;
             let mut current = None;
             if let Some((key, hint)) = key {
                 let layout = layouts
                     .get(key as usize)
                     .ok_or(Error::InvalidHistogram { reason: "it has no layout" })?;
                 let row = numbers.get(offset..offset + layout.row_len()).unwrap_or_default();
-                let histogram = *current.insert(Histogram::new(layout, row, hint)?);
+                let histogram = Histogram::new(layout, row, hint)?;
+                current = Some(histogram);
                 let is_reset = previous.is_some_and(|previous| histogram.is_reset_after(previous));
-                entry = Entry { offset, layout: key, hint, is_compact: false, is_reset };
+                entry = DirectoryEntry { offset, layout: key, hint, is_compact: false, is_reset };
                 offset += row.len();
             }
             if is_stale_marker(value) {
-                entries.push(Entry::FLOAT);
+                entries.push(DirectoryEntry::FLOAT);
             } else {
                 entries.push(entry);
                 previous = current;
@@ -101,7 +102,7 @@ impl Directory {
         }
         let Histogram { hint, is_compact, .. } = histogram;
         let layout = self.layouts.len() as u32 - 1;
-        self.entries.push(Entry { offset: numbers.len(), layout, hint, is_compact, is_reset });
+        self.entries.push(DirectoryEntry { offset: numbers.len(), layout, hint, is_compact, is_reset });
         numbers.extend_from_slice(histogram.row);
         self.numbers = numbers.len();
     }

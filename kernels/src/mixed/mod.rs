@@ -44,5 +44,5 @@ pub use buffer::MixedBuffer;
 pub use directory::Directory;
 pub use points::HistogramPoints;
 pub use sample::MixedSample;
+pub(crate) use samples::FilteredSamples;
 pub use samples::MixedSamples;
-pub(crate) use samples::Selection;

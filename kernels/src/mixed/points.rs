@@ -6,7 +6,7 @@ use super::directory::Directory;
 use crate::error::{Error, Result};
 use crate::histogram::{Histogram, Value};
 use crate::points::WORD;
-use crate::words::{Decoder, Encoder};
+use crate::words::{WordReader, WordWriter};
 
 /// A histogram at some points of a grid. The floats of the same series are [`Points`](crate::Points).
 #[derive(Clone, Debug, Default)]
@@ -56,7 +56,9 @@ impl HistogramPoints {
 
     /// The histogram at a point, if it has one.
     pub fn get(&self, point: usize) -> Option<Histogram<'_>> {
-        self.nth(self.points.binary_search(&u32::try_from(point).ok()?).ok()?)
+        let point = u32::try_from(point).ok()?;
+        let nth = self.points.binary_search(&point).ok()?;
+        self.nth(nth)
     }
 
     /// Each point that has a histogram, with that histogram, in order.
@@ -73,10 +75,10 @@ impl HistogramPoints {
     /// The range from the first point that has a histogram to the one after the last.
     #[doc(hidden)]
     pub fn extent(&self) -> Range<usize> {
-        self.points
-            .first()
-            .zip(self.points.last())
-            .map_or(0..0, |(&first, &last)| first as usize..last as usize + 1)
+        match (self.points.first(), self.points.last()) {
+            (Some(&first), Some(&last)) => first as usize..last as usize + 1,
+            _ => 0..0,
+        }
     }
 
     /// A bit for each of the 64 points from `64 · word` on, set where the point has a histogram.
@@ -118,7 +120,7 @@ impl HistogramPoints {
     /// The histograms as numbers, to store or to send. Every later release reads them back.
     #[doc(hidden)]
     pub fn to_words(&self) -> Vec<u64> {
-        let mut out = Encoder::default();
+        let mut out = WordWriter::default();
         for (point, histogram) in self.iter() {
             out.word(point as u64);
             out.value(Value::Histogram(histogram));
@@ -130,10 +132,10 @@ impl HistogramPoints {
     #[doc(hidden)]
     pub fn from_words(words: &[u64], points: usize) -> Result<Self> {
         let mut result = Self::new();
-        let mut words = Decoder::new(words);
-        while !words.is_done() {
-            let point = usize::try_from(words.word()?).ok().filter(|&point| point < points);
-            let pushed = words.value(|value| result.push(point?, value.histogram()?).ok())?;
+        let mut reader = WordReader::new(words);
+        while !reader.is_done() {
+            let point = reader.point(points)?;
+            let pushed = reader.value(|value| result.push(point, value.histogram()?).ok())?;
             pushed.ok_or(Error::InvalidSummary)?;
         }
         Ok(result)

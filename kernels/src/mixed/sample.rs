@@ -54,7 +54,7 @@ impl<'a> MixedSample<'a> {
         self.falls_from(previous) || self.restarts_after(previous)
     }
 
-    /// Whether the values show a reset. A change of type is one.
+    /// Whether the values show a reset. A change of type counts as a reset.
     #[inline]
     pub(crate) fn falls_from(&self, previous: &MixedSample<'_>) -> bool {
         match (previous.value, self.value) {
@@ -64,8 +64,8 @@ impl<'a> MixedSample<'a> {
         }
     }
 
-    /// Whether the start times show a reset. A start at the time of the previous sample is one only if that
-    /// has a start too, since otherwise it means "since we first saw this series".
+    /// Whether the start times show a reset. A start at the time of the previous sample is a reset only if
+    /// that sample has a start too, since otherwise it means "since we first saw this series".
     #[inline]
     pub(crate) fn restarts_after(&self, previous: &MixedSample<'_>) -> bool {
         self.has_start()
@@ -78,7 +78,7 @@ impl<'a> MixedSample<'a> {
         self.start != 0 && self.start < previous.time && self.start != previous.start
     }
 
-    /// Whether `changes` counts it.
+    /// Whether `changes` counts the pair of the `previous` sample and this one.
     pub(crate) fn differs_from(&self, previous: &MixedSample<'_>) -> bool {
         match (previous.value, self.value) {
             (Value::Float(before), Value::Float(now)) => now != before && !(now.is_nan() && before.is_nan()),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::directory::{Directory, Entry};
+use super::directory::{Directory, DirectoryEntry};
 use super::sample::MixedSample;
 use crate::error::{Result, expect_len};
 use crate::histogram::{Histogram, Layout, Value};
@@ -18,7 +18,8 @@ pub struct MixedSamples<'a> {
     pub(crate) all: Samples<'a>,
     /// The start time of each sample, or empty if there are none.
     pub(crate) starts: &'a [i64],
-    pub(crate) entries: &'a [Entry],
+    /// The directory's entry for each sample. It may be empty if all are floats.
+    pub(crate) entries: &'a [DirectoryEntry],
     pub(super) layouts: &'a [Layout],
     pub(super) numbers: &'a [f64],
 }
@@ -141,8 +142,8 @@ impl<'a> MixedSamples<'a> {
     }
 
     #[inline]
-    pub(crate) fn entry(&self, position: usize) -> Entry {
-        self.entries.get(position).copied().unwrap_or(Entry::FLOAT)
+    pub(crate) fn entry(&self, position: usize) -> DirectoryEntry {
+        self.entries.get(position).copied().unwrap_or(DirectoryEntry::FLOAT)
     }
 
     #[inline]
@@ -168,39 +169,41 @@ impl<'a> MixedSamples<'a> {
             || !self.starts.is_empty() && self.at(position).restarts_after(&self.at(position - 1))
     }
 
-    /// Asks for the row of a histogram that will be read soon.
+    /// Prefetches the row of a histogram that will be read soon.
     #[inline]
     pub(crate) fn prefetch_row(&self, position: usize) {
         const NUMBERS_PER_LINE: usize = 8;
         const MOST_LINES: usize = 16;
-        let row = self.histogram(position).map_or(&[][..], |histogram| histogram.row);
-        for line in row.chunks(NUMBERS_PER_LINE).take(MOST_LINES) {
+        let Some(histogram) = self.histogram(position) else { return };
+        for line in histogram.row.chunks(NUMBERS_PER_LINE).take(MOST_LINES) {
             prefetch(line.as_ptr().addr());
         }
     }
 }
 
-/// Room for some of a series' samples. The rows of histograms are not copied.
+/// Memory for a copy of some of a series' samples. The rows of histograms are not copied.
 #[derive(Debug, Default)]
-pub(crate) struct Selection {
+pub(crate) struct FilteredSamples {
     timestamps: Vec<i64>,
     values: Vec<f64>,
     starts: Vec<i64>,
-    entries: Vec<Entry>,
+    entries: Vec<DirectoryEntry>,
 }
 
-impl Selection {
+impl FilteredSamples {
     /// The samples whose positions are `kept`.
-    pub(crate) fn of<'a>(
+    pub(crate) fn filter<'a>(
         &'a mut self,
         samples: MixedSamples<'a>,
         kept: impl Fn(usize) -> bool,
     ) -> MixedSamples<'a> {
         fn copy<'a, T: Copy>(column: &[T], kept: impl Fn(usize) -> bool, out: &'a mut Vec<T>) -> &'a [T] {
             out.clear();
-            out.extend(
-                column.iter().enumerate().filter(|&(position, _)| kept(position)).map(|(_, &item)| item),
-            );
+            for (position, &item) in column.iter().enumerate() {
+                if kept(position) {
+                    out.push(item);
+                }
+            }
             out
         }
         let timestamps = copy(samples.all.timestamps, &kept, &mut self.timestamps);

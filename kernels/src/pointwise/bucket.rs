@@ -13,6 +13,9 @@ pub struct Bucket {
 /// What lies before the first bucket.
 pub(crate) const ORIGIN: Bucket = Bucket { bound: 0.0, count: 0.0 };
 
+/// PromQL takes neighbouring counts for equal if they differ by less than this share of their sum.
+pub(super) const COUNT_TOLERANCE: f64 = 1e-12;
+
 /// Adds up the counts of equal bounds.
 pub(crate) fn coalesce(buckets: &mut Vec<Bucket>) {
     buckets.dedup_by(|later, earlier| {

@@ -3,8 +3,11 @@
 const SECONDS_PER_DAY: i64 = 86_400;
 const DAYS_PER_400_YEARS: i64 = 146_097;
 
-/// A moment, taken apart.
-pub(super) struct Moment {
+/// The first of January 1970 was a Thursday.
+const EPOCH_DAY_OF_WEEK: i64 = 4;
+
+/// The calendar fields of a time.
+pub(super) struct DateTime {
     pub(super) year: i64,
     /// From 1 to 12.
     pub(super) month: i64,
@@ -18,7 +21,7 @@ pub(super) struct Moment {
     pub(super) second_of_day: i64,
 }
 
-impl Moment {
+impl DateTime {
     pub(super) fn at(unix_seconds: i64) -> Self {
         let days = unix_seconds.div_euclid(SECONDS_PER_DAY);
         // The estimate is at most a year off, either way.
@@ -27,15 +30,18 @@ impl Moment {
             estimate - i64::from(days < new_year(estimate)) + i64::from(days >= new_year(estimate + 1));
         let february = 28 + (new_year(year + 1) - new_year(year) - 365);
         let day_of_year = days - new_year(year) + 1;
+        let month_lengths = [31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
         let mut month = 0;
         let mut day_of_month = day_of_year;
         let mut days_in_month = 0;
-        for length in [31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31] {
+        for length in month_lengths {
             if day_of_month > days_in_month {
-                (month, day_of_month, days_in_month) = (month + 1, day_of_month - days_in_month, length);
+                month += 1;
+                day_of_month -= days_in_month;
+                days_in_month = length;
             }
         }
-        let day_of_week = (days + 4).rem_euclid(7);
+        let day_of_week = (days + EPOCH_DAY_OF_WEEK).rem_euclid(7);
         let second_of_day = unix_seconds.rem_euclid(SECONDS_PER_DAY);
         Self { year, month, day_of_month, day_of_year, day_of_week, days_in_month, second_of_day }
     }

@@ -1,8 +1,9 @@
 //! Classic histograms at one point.
 
-use super::bucket::{Bucket, ORIGIN, coalesce};
+use super::bucket::{Bucket, COUNT_TOLERANCE, ORIGIN, coalesce};
 use crate::function::Dialect;
 
+/// The value at `rank`, if the observations of `bucket` are spread evenly from the bound `below` it on.
 fn interpolate(below: Bucket, bucket: Bucket, rank: f64) -> f64 {
     below.bound + (bucket.bound - below.bound) * ((rank - below.count) / (bucket.count - below.count))
 }
@@ -24,7 +25,7 @@ fn promql_quantile(quantile: f64, buckets: &mut [Bucket]) -> f64 {
     for upper in 1..buckets.len() {
         let below = buckets[upper - 1].count;
         let count = buckets[upper].count;
-        if count < below || (count - below).abs() / (count.abs() + below.abs()) < 1e-12 {
+        if count < below || (count - below).abs() / (count.abs() + below.abs()) < COUNT_TOLERANCE {
             buckets[upper].count = below;
         }
     }
@@ -44,7 +45,7 @@ fn promql_quantile(quantile: f64, buckets: &mut [Bucket]) -> f64 {
 }
 
 /// The first bucket whose count reaches `rank`, by bisection. A NaN leaves the counts out of order, and
-/// then the answer depends on which buckets are looked at, so these are the ones that Prometheus takes.
+/// then the answer depends on which buckets are looked at, so this probes the same ones as Prometheus.
 fn first_to_reach(rank: f64, buckets: &[Bucket]) -> Option<usize> {
     let mut candidates = 0..buckets.len();
     while !candidates.is_empty() {

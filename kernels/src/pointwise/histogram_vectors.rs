@@ -1,8 +1,28 @@
 //! PromQL's `histogram_quantile` of one classic histogram at many points, a point to a lane.
 
+use super::bucket::COUNT_TOLERANCE;
 use crate::buffer::room;
-use crate::points::low_bits;
+use crate::points::{WORD, low_bits};
 use crate::simd::{Backend, Mask, Vector, dispatch_widest};
+
+/// Counts that differ by this share or more are surely beyond [`COUNT_TOLERANCE`]. Testing for that first
+/// needs no division.
+const SURELY_DIFFERENT: f64 = 1e-11;
+
+/// One bucket in each lane.
+#[derive(Clone, Copy)]
+struct BucketVector<V> {
+    bound: V,
+    count: V,
+}
+
+impl<V: Vector> BucketVector<V> {
+    /// This bucket in the lanes of `mask`, and `other` in the rest.
+    #[inline(always)]
+    fn or_else(self, mask: V::Mask, other: Self) -> Self {
+        Self { bound: mask.select(self.bound, other.bound), count: mask.select(self.count, other.count) }
+    }
+}
 
 /// A histogram whose buckets all have a count at the points that matter.
 #[derive(Clone, Copy, Debug)]
@@ -35,7 +55,7 @@ impl BucketColumns<'_> {
         dispatch_widest!(backend, V => {
             let repaired = room(scratch, self.bounds.len() * V::WIDTH);
             let mut done = 0;
-            for at in (0..out.len().min(64)).step_by(V::WIDTH) {
+            for at in (0..out.len().min(WORD)).step_by(V::WIDTH) {
                 let is_finite = self.repair::<V>(at, repaired);
                 let (results, is_in_range) = self.interpolate(V::load_padded(quantiles, at, 0.0), repaired);
                 results.store_clipped(out, at);
@@ -56,8 +76,8 @@ impl BucketColumns<'_> {
             let distance = (count - below).abs();
             let size = count.abs() + below.abs();
             let mut is_replaced = count.lt(below);
-            if (distance.gt(V::zero()) & distance.lt(size * V::splat(1e-11))).any() {
-                is_replaced = is_replaced | (distance / size).lt(V::splat(1e-12));
+            if (distance.gt(V::zero()) & distance.lt(size * V::splat(SURELY_DIFFERENT))).any() {
+                is_replaced = is_replaced | (distance / size).lt(V::splat(COUNT_TOLERANCE));
             }
             is_finite = is_finite & size.is_finite();
             below = is_replaced.select(below, count);
@@ -73,19 +93,21 @@ impl BucketColumns<'_> {
         let total = V::load(repaired, last * V::WIDTH);
         let rank = quantile * total;
         // The bucket that holds the rank, and the one below it. They move up while the rank is higher.
-        let mut lower = [V::zero(); 2];
-        let mut upper = [V::splat(self.bounds[0]), V::load(repaired, 0)];
-        let is_in_first = !upper[1].lt(rank);
+        let mut lower = BucketVector { bound: V::zero(), count: V::zero() };
+        let mut upper = BucketVector { bound: V::splat(self.bounds[0]), count: V::load(repaired, 0) };
+        let is_in_first = !upper.count.lt(rank);
         let mut is_higher = V::mask(false);
         for (&bound, counts) in self.bounds.iter().zip(repaired.chunks_exact(V::WIDTH)).skip(1) {
-            is_higher = upper[1].lt(rank);
-            lower = [is_higher.select(upper[0], lower[0]), is_higher.select(upper[1], lower[1])];
-            upper =
-                [is_higher.select(V::splat(bound), upper[0]), is_higher.select(V::load(counts, 0), upper[1])];
+            let next = BucketVector { bound: V::splat(bound), count: V::load(counts, 0) };
+            is_higher = upper.count.lt(rank);
+            lower = upper.or_else(is_higher, lower);
+            upper = next.or_else(is_higher, upper);
         }
-        let inside = lower[0] + (upper[0] - lower[0]) * ((rank - lower[1]) / (upper[1] - lower[1]));
-        let result = (is_in_first & V::mask(self.bounds[0] <= 0.0)).select(upper[0], inside);
-        let result = is_higher.select(lower[0], result);
+        let share = (rank - lower.count) / (upper.count - lower.count);
+        let inside = lower.bound + (upper.bound - lower.bound) * share;
+        // A first bucket that ends at or below 0 gives its bound, and the +Inf bucket the bound before it.
+        let result = (is_in_first & V::mask(self.bounds[0] <= 0.0)).select(upper.bound, inside);
+        let result = is_higher.select(lower.bound, result);
         let result = total.eq(V::zero()).select(V::splat(f64::NAN), result);
         (result, quantile.ge(V::zero()) & quantile.le(V::one()))
     }

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use super::calendar::Moment;
+use super::calendar::DateTime;
 use crate::error::{Result, expect_len};
 use crate::function::Dialect;
 use crate::points::{Points, PointsMut};
@@ -10,13 +10,45 @@ use crate::points::{Points, PointsMut};
 crate::named_enum! {
     /// A function that maps each value to another.
     pub enum Math {
-        Abs = "abs", Acos = "acos", Acosh = "acosh", Asin = "asin", Asinh = "asinh", Atan = "atan", Atanh = "atanh",
-        Ceil = "ceil", Clamp = "clamp", ClampMax = "clamp_max", ClampMin = "clamp_min", Cos = "cos", Cosh = "cosh",
-        DayOfMonth = "day_of_month", DayOfWeek = "day_of_week", DayOfYear = "day_of_year",
-        DaysInMonth = "days_in_month", Deg = "deg", Exp = "exp", Floor = "floor", Hour = "hour", Ln = "ln",
-        Log10 = "log10", Log2 = "log2", Minute = "minute", Month = "month", Negate = "negate", Rad = "rad",
-        Round = "round", Sgn = "sgn", Sin = "sin", Sinh = "sinh", Sqrt = "sqrt", Tan = "tan", Tanh = "tanh",
-        Year = "year", BitmapAnd = "bitmap_and", BitmapOr = "bitmap_or", BitmapXor = "bitmap_xor",
+        Abs = "abs",
+        Acos = "acos",
+        Acosh = "acosh",
+        Asin = "asin",
+        Asinh = "asinh",
+        Atan = "atan",
+        Atanh = "atanh",
+        Ceil = "ceil",
+        Clamp = "clamp",
+        ClampMax = "clamp_max",
+        ClampMin = "clamp_min",
+        Cos = "cos",
+        Cosh = "cosh",
+        DayOfMonth = "day_of_month",
+        DayOfWeek = "day_of_week",
+        DayOfYear = "day_of_year",
+        DaysInMonth = "days_in_month",
+        Deg = "deg",
+        Exp = "exp",
+        Floor = "floor",
+        Hour = "hour",
+        Ln = "ln",
+        Log10 = "log10",
+        Log2 = "log2",
+        Minute = "minute",
+        Month = "month",
+        Negate = "negate",
+        Rad = "rad",
+        Round = "round",
+        Sgn = "sgn",
+        Sin = "sin",
+        Sinh = "sinh",
+        Sqrt = "sqrt",
+        Tan = "tan",
+        Tanh = "tanh",
+        Year = "year",
+        BitmapAnd = "bitmap_and",
+        BitmapOr = "bitmap_or",
+        BitmapXor = "bitmap_xor",
     }
 }
 
@@ -60,9 +92,9 @@ impl Math {
             let first = parameter(0, point);
             let second = parameter(1, point);
             match dialect {
-                Dialect::PromQl => {
-                    (self != Self::Clamp || !second.lt(&first)).then(|| self.of(value, first, second))
-                }
+                // A `clamp` whose maximum is below its minimum gives no point.
+                Dialect::PromQl if self == Self::Clamp && second < first => None,
+                Dialect::PromQl => Some(self.of(value, first, second)),
                 Dialect::MetricsQl => {
                     Some(self.of_metricsql(value, first, second)).filter(|value| !value.is_nan())
                 }
@@ -71,10 +103,11 @@ impl Math {
         Ok(())
     }
 
+    /// The result in PromQL for a `value` and the function's `first` and `second` parameter.
     #[inline]
     fn of(self, value: f64, first: f64, second: f64) -> f64 {
-        let calendar = |field: fn(Moment) -> i64| {
-            if value.is_finite() { field(Moment::at(value as i64)) as f64 } else { f64::NAN }
+        let calendar = |field: fn(DateTime) -> i64| {
+            if value.is_finite() { field(DateTime::at(value as i64)) as f64 } else { f64::NAN }
         };
         match self {
             Self::Abs => value.abs(),
@@ -88,24 +121,24 @@ impl Math {
             Self::BitmapOr => on_bits(value, first, |a, b| a | b),
             Self::BitmapXor => on_bits(value, first, |a, b| a ^ b),
             Self::Ceil => value.ceil(),
-            Self::Clamp => greater(first, lesser(second, value)),
-            Self::ClampMax => greater(f64::NEG_INFINITY, lesser(first, value)),
-            Self::ClampMin => greater(first, lesser(f64::INFINITY, value)),
+            Self::Clamp => go_max(first, go_min(second, value)),
+            Self::ClampMax => go_max(f64::NEG_INFINITY, go_min(first, value)),
+            Self::ClampMin => go_max(first, go_min(f64::INFINITY, value)),
             Self::Cos => value.cos(),
             Self::Cosh => value.cosh(),
-            Self::DayOfMonth => calendar(|moment| moment.day_of_month),
-            Self::DayOfWeek => calendar(|moment| moment.day_of_week),
-            Self::DayOfYear => calendar(|moment| moment.day_of_year),
-            Self::DaysInMonth => calendar(|moment| moment.days_in_month),
+            Self::DayOfMonth => calendar(|time| time.day_of_month),
+            Self::DayOfWeek => calendar(|time| time.day_of_week),
+            Self::DayOfYear => calendar(|time| time.day_of_year),
+            Self::DaysInMonth => calendar(|time| time.days_in_month),
             Self::Deg => value * 180.0 / PI,
             Self::Exp => value.exp(),
             Self::Floor => value.floor(),
-            Self::Hour => calendar(|moment| moment.second_of_day / 3600),
+            Self::Hour => calendar(|time| time.second_of_day / 3600),
             Self::Ln => value.ln(),
             Self::Log10 => value.log10(),
             Self::Log2 => value.log2(),
-            Self::Minute => calendar(|moment| moment.second_of_day / 60 % 60),
-            Self::Month => calendar(|moment| moment.month),
+            Self::Minute => calendar(|time| time.second_of_day / 60 % 60),
+            Self::Month => calendar(|time| time.month),
             Self::Negate => -value,
             Self::Rad => value * PI / 180.0,
             Self::Round => (value * (1.0 / first) + 0.5).floor() / (1.0 / first),
@@ -116,7 +149,7 @@ impl Math {
             Self::Sqrt => value.sqrt(),
             Self::Tan => value.tan(),
             Self::Tanh => value.tanh(),
-            Self::Year => calendar(|moment| moment.year),
+            Self::Year => calendar(|time| time.year),
         }
     }
 
@@ -143,20 +176,19 @@ fn on_bits(a: f64, b: f64, combine: impl Fn(u64, u64) -> u64) -> f64 {
 
 /// The nearest multiple of `unit`, with no more decimal places than `unit` has in twelve digits.
 fn round_away_from_zero(value: f64, unit: f64) -> f64 {
+    const DIGITS: i32 = 12;
     let is_whole = |scaled: f64| (scaled - scaled.round()).abs() <= scaled.abs() * 1e-12;
     let first_digit = (-unit.abs().log10().floor()).clamp(-300.0, 290.0) as i32;
     let power = |places: i32| if places < 0 { 1.0 / 10_f64.powi(-places) } else { 10_f64.powi(places) };
-    let scale = power(
-        (first_digit..first_digit + 12)
-            .find(|&places| is_whole(unit * power(places)))
-            .unwrap_or(first_digit + 11),
-    );
+    let last_digit = first_digit + DIGITS - 1;
+    let places = (first_digit..=last_digit).find(|&places| is_whole(unit * power(places)));
+    let scale = power(places.unwrap_or(last_digit));
     let beyond = value + (unit / 2.0).copysign(value);
     ((beyond - beyond % unit) * scale).trunc() / scale
 }
 
 /// Go's `math.Max`: +∞ wins even over NaN.
-pub(super) fn greater(a: f64, b: f64) -> f64 {
+pub(super) fn go_max(a: f64, b: f64) -> f64 {
     if a == f64::INFINITY || b == f64::INFINITY {
         f64::INFINITY
     } else if a.is_nan() || b.is_nan() {
@@ -167,6 +199,6 @@ pub(super) fn greater(a: f64, b: f64) -> f64 {
 }
 
 /// Go's `math.Min`.
-pub(super) fn lesser(a: f64, b: f64) -> f64 {
-    -greater(-a, -b)
+pub(super) fn go_min(a: f64, b: f64) -> f64 {
+    -go_max(-a, -b)
 }

@@ -1,6 +1,6 @@
 //! Arithmetic and comparisons between two series.
 
-use super::math::{greater, lesser};
+use super::math::{go_max, go_min};
 use crate::error::{Result, expect_len};
 use crate::function::Dialect;
 use crate::points::{Points, PointsMut, WORD, low_bits, nan_bits};
@@ -9,10 +9,23 @@ use crate::simd::{Backend, Mask, Numbers, Scalar, Vector, dispatch_widest};
 crate::named_enum! {
     /// An operator that combines two values.
     pub enum Operator {
-        Add = "+", Subtract = "-", Multiply = "*", Divide = "/", Modulo = "%", Power = "^", Atan2 = "atan2",
-        MinOf = "min_of", MaxOf = "max_of",
-        Equal = "==", NotEqual = "!=", Less = "<", LessOrEqual = "<=", Greater = ">", GreaterOrEqual = ">=",
-        TrimUpper = "</", TrimLower = ">/",
+        Add = "+",
+        Subtract = "-",
+        Multiply = "*",
+        Divide = "/",
+        Modulo = "%",
+        Power = "^",
+        Atan2 = "atan2",
+        MinOf = "min_of",
+        MaxOf = "max_of",
+        Equal = "==",
+        NotEqual = "!=",
+        Less = "<",
+        LessOrEqual = "<=",
+        Greater = ">",
+        GreaterOrEqual = ">=",
+        TrimUpper = "</",
+        TrimLower = ">/",
     }
 }
 
@@ -36,10 +49,15 @@ impl Operator {
             Self::Modulo => left % right,
             Self::Power => left.powf(right),
             Self::Atan2 => left.atan2(right),
-            Self::MinOf => lesser(left, right),
-            Self::MaxOf => greater(left, right),
+            Self::MinOf => go_min(left, right),
+            Self::MaxOf => go_max(left, right),
             _ => self.in_lanes(Scalar(left), Scalar(right)).map_or(f64::NAN, |result| result.0),
         }
+    }
+
+    #[inline]
+    fn has_vector_form(self) -> bool {
+        self.in_lanes(Scalar::zero(), Scalar::zero()).is_some()
     }
 
     /// `None` if the operator has no vector form.
@@ -74,7 +92,7 @@ pub struct Binary {
     pub filters: bool,
     /// A filter keeps the right value, as it does when the left is a scalar.
     pub keeps_right: bool,
-    /// Stand-ins for a missing left and right point. Two missing points give none.
+    /// The values to use for a missing left and right point. Two missing points give none.
     pub fill: [Option<f64>; 2],
     /// The instruction set to use.
     pub backend: Backend,
@@ -91,7 +109,7 @@ impl Binary {
         expect_len("right points", out.values.len(), right.len())?;
         if self.operator.is_trim() {
             out.clear();
-        } else if self.fill == [None; 2] && self.operator.in_lanes(Scalar::zero(), Scalar::zero()).is_some() {
+        } else if self.fill == [None; 2] && self.operator.has_vector_form() {
             // Each operator gets a loop of its own, which has no branch on it.
             macro_rules! loops {
                 ($($name:ident)*) => {
@@ -99,7 +117,8 @@ impl Binary {
                         $(Operator::$name => dispatch_widest!(self.backend, V => {
                             Self { operator: Operator::$name, ..*self }.apply_in_lanes::<V>(left, right, out)
                         }),)*
-                        Operator::Modulo | Operator::Power | Operator::Atan2 | Operator::MinOf | Operator::MaxOf => {}
+                        Operator::Modulo | Operator::Power | Operator::Atan2 => {}
+                        Operator::MinOf | Operator::MaxOf => {}
                         Operator::TrimUpper | Operator::TrimLower => {}
                     }
                 };
@@ -114,12 +133,18 @@ impl Binary {
     /// Combines one point.
     #[inline]
     fn apply_once(&self, left: Option<f64>, right: Option<f64>) -> Option<f64> {
-        left.or(right)?;
-        let left = left.or(self.fill[0])?;
-        let right = right.or(self.fill[1])?;
+        if left.is_none() && right.is_none() {
+            return None;
+        }
+        let [left_fill, right_fill] = self.fill;
+        let left = left.or(left_fill)?;
+        let right = right.or(right_fill)?;
         let mut result = self.operator.apply(left, right);
         if self.filters {
-            result = (result == 1.0).then_some(if self.keeps_right { right } else { left })?;
+            if result != 1.0 {
+                return None;
+            }
+            result = if self.keeps_right { right } else { left };
         }
         (self.dialect == Dialect::PromQl || !result.is_nan()).then_some(result)
     }
@@ -147,7 +172,7 @@ impl Binary {
         }
     }
 
-    /// Combines up to a word of points, and returns the bits of the results that count.
+    /// Combines up to a word of points, and returns a bit for each result that a filter keeps.
     #[inline(always)]
     fn apply_to_word<V: Vector>(self, left: &[f64], right: &[f64], results: &mut [f64]) -> u64 {
         let filters = self.filters && self.operator.is_comparison();
@@ -156,13 +181,13 @@ impl Binary {
             let a = V::load_padded(left, at, 0.0);
             let b = V::load_padded(right, at, 0.0);
             let mut result = self.operator.in_lanes(a, b).unwrap_or(a);
-            let mut counts = V::mask(true);
+            let mut is_kept = V::mask(true);
             if filters {
-                counts = result.eq(V::one());
+                is_kept = result.eq(V::one());
                 result = if self.keeps_right { b } else { a };
             }
             result.store_clipped(results, at);
-            kept |= u64::from(counts.bits()) << at;
+            kept |= u64::from(is_kept.bits()) << at;
         }
         kept
     }

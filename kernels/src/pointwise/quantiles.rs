@@ -26,6 +26,7 @@ pub struct Quantiles {
     strips: Vec<Strip>,
     /// For each of `strips`, a bit for each point that has a value.
     valid: Vec<u16>,
+    /// The values at one point, where the strips cannot be sorted.
     column: Vec<f64>,
 }
 
@@ -46,11 +47,11 @@ impl Quantiles {
             let counts = dispatch_widest!(backend, V => self.load_and_sort::<V>(series, first));
             for (lane, point) in (first..points.min(first + STRIP)).enumerate() {
                 let found = match counts {
-                    Some(Strip(counts)) => (counts[lane] > 0.0).then(|| {
-                        quantile_by_rank(quantiles[point], counts[lane] as usize, |nth| {
-                            self.strips[nth].0[lane]
-                        })
-                    }),
+                    Some(Strip(counts)) if counts[lane] > 0.0 => {
+                        let nth_smallest = |nth: usize| self.strips[nth].0[lane];
+                        Some(quantile_by_rank(quantiles[point], counts[lane] as usize, nth_smallest))
+                    }
+                    Some(_) => None,
                     None => self.select(lane, quantiles[point], dialect),
                 };
                 out.set(point, found.filter(|found| dialect == Dialect::PromQl || !found.is_nan()));
@@ -65,7 +66,7 @@ impl Quantiles {
         self.strips.clear();
         self.valid.clear();
         let mut counts = Strip([0.0; STRIP]);
-        // A minimum and a maximum cannot order these.
+        // The exchanges use a minimum and a maximum, which cannot order NaN or tell −0 from 0.
         let mut has_nan_or_negative_zero = V::mask(false);
         for &(values, valid) in series {
             let valid = ((valid & low_bits(values.len())) >> first) as u16;
@@ -116,10 +117,11 @@ fn sort<V: Vector>(strips: &mut [Strip]) {
     }
 }
 
-/// Orders each strip whose position has `wanted` as its `bit` with the one at a `distance` after it.
+/// For each position with `position & bit == wanted`, orders the strips there and at `position + distance`.
 #[inline(always)]
 fn exchange<V: Vector>(strips: &mut [Strip], bit: usize, wanted: usize, distance: usize) {
     for nth in 0.. {
+        // The `nth` such position.
         let lower = nth + (nth & !(bit - 1)) + wanted;
         let Some([Strip(low), .., Strip(high)]) = strips.get_mut(lower..=lower + distance) else {
             return;

@@ -1,12 +1,12 @@
 //! The histograms of an accumulator's series.
 
-use super::totals::Totals;
+use super::histogram_sums::HistogramSums;
 use super::{Accumulator, Reducer};
 use crate::error::{Error, Result};
-use crate::histogram::{Calculator, Note, Notes, Total};
+use crate::histogram::{Calculator, HistogramSum, Note, Notes};
 use crate::mixed::HistogramPoints;
 use crate::points::{Points, WORD};
-use crate::words::{Decoder, Encoder};
+use crate::words::{WordReader, WordWriter};
 
 impl Accumulator {
     /// Adds the histograms of one series, whose floats are [added](Self::add) as usual.
@@ -22,16 +22,19 @@ impl Accumulator {
         if extent.end > self.points {
             return Err(Error::WrongSpan { first: extent.start, len: extent.len() });
         }
+        if series.is_empty() {
+            return Ok(Notes::default());
+        }
         match self.reducer {
-            _ if series.is_empty() => {}
             Reducer::Sum | Reducer::Avg => {
-                let totals = self.totals();
+                let sums = self.histogram_sums();
                 for (point, histogram) in series.iter() {
-                    let (total, calculator) = totals.at(point);
-                    total.add(calculator, histogram);
+                    let (sum, calculator) = sums.at(point);
+                    sum.add(calculator, histogram);
                 }
             }
             Reducer::Count | Reducer::Group => {
+                // Each histogram counts as a float, whose value does not matter.
                 for word in extent.start / WORD..extent.end.div_ceil(WORD) {
                     let values = &[0.0; WORD][..WORD.min(self.points - word * WORD)];
                     self.add_span(word * WORD, Points { values, validity: &[series.word(word)] })?;
@@ -50,14 +53,15 @@ impl Accumulator {
     /// [`Error::OverLimit`] if the results exceed the [limit](HistogramPoints::set_limit) of `out`.
     pub fn finish_histograms(&self, out: &mut HistogramPoints) -> Result<Notes> {
         out.clear();
-        let Some(totals) = &self.histograms else { return Ok(Notes::default()) };
+        let Some(sums) = &self.histograms else { return Ok(Notes::default()) };
         let mut calculator = Calculator::new(self.backend);
-        for (point, total) in totals.iter() {
-            if self.present[point / WORD] >> (point % WORD) & 1 == 1 {
+        for (point, sum) in sums.iter() {
+            let has_floats = self.present[point / WORD] >> (point % WORD) & 1 == 1;
+            if has_floats {
                 calculator.notes.add(Note::FloatsAndHistograms);
-            } else if total.load(&mut calculator, self.reducer == Reducer::Avg).is_some() {
+            } else if sum.load(&mut calculator, self.reducer == Reducer::Avg).is_some() {
                 calculator.compact();
-                out.push(point, calculator.held())?;
+                out.push(point, calculator.current())?;
             }
         }
         Ok(calculator.notes)
@@ -66,7 +70,7 @@ impl Accumulator {
     /// About how much memory its histograms take, beyond [`BYTES_PER_POINT`](Self::BYTES_PER_POINT).
     #[inline]
     pub fn histogram_bytes(&self) -> usize {
-        self.histograms.as_ref().map_or(0, |totals| totals.bytes())
+        self.histograms.as_ref().map_or(0, |sums| sums.bytes())
     }
 
     /// Frees the memory of its histograms, which it forgets.
@@ -78,10 +82,10 @@ impl Accumulator {
     /// The state of its histograms, which [`to_words`](Self::to_words) leaves out. It is empty if there are
     /// none.
     pub fn to_histogram_words(&self) -> Vec<u64> {
-        let mut out = Encoder::default();
-        for (point, total) in self.histograms.iter().flat_map(|totals| totals.iter()) {
+        let mut out = WordWriter::default();
+        for (point, sum) in self.histograms.iter().flat_map(|sums| sums.iter()) {
             out.word(point as u64);
-            total.encode(&mut out);
+            sum.encode(&mut out);
         }
         out.words
     }
@@ -93,25 +97,25 @@ impl Accumulator {
     /// [`Error::InvalidSummary`] if the words are damaged, or name a point beyond the grid. The histograms
     /// before the damage have then been added.
     pub fn add_histogram_words(&mut self, words: &[u64]) -> Result<()> {
-        let mut words = Decoder::new(words);
-        while !words.is_done() {
-            let point = usize::try_from(words.word()?).ok().filter(|&point| point < self.points);
-            let (total, calculator) = self.totals().at(point.ok_or(Error::InvalidSummary)?);
-            total.merge(calculator, &Total::decode(&mut words)?);
+        let mut reader = WordReader::new(words);
+        while !reader.is_done() {
+            let point = reader.point(self.points)?;
+            let (sum, calculator) = self.histogram_sums().at(point);
+            sum.merge(calculator, &HistogramSum::decode(&mut reader)?);
         }
         Ok(())
     }
 
     /// Adds the histograms that `other` has at the points that are `wanted`.
     pub(super) fn merge_histograms(&mut self, other: &Self, wanted: impl Fn(usize) -> bool) {
-        let all = other.histograms.iter().flat_map(|totals| totals.iter());
+        let all = other.histograms.iter().flat_map(|sums| sums.iter());
         for (point, theirs) in all.filter(|&(point, _)| wanted(point)) {
-            let (total, calculator) = self.totals().at(point);
-            total.merge(calculator, theirs);
+            let (sum, calculator) = self.histogram_sums().at(point);
+            sum.merge(calculator, theirs);
         }
     }
 
-    fn totals(&mut self) -> &mut Totals {
-        self.histograms.get_or_insert_with(|| Totals::new(self.points, self.backend))
+    fn histogram_sums(&mut self) -> &mut HistogramSums {
+        self.histograms.get_or_insert_with(|| HistogramSums::new(self.points, self.backend))
     }
 }

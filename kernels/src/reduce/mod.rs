@@ -1,16 +1,18 @@
 //! Aggregations across series, folded one series at a time.
 
+mod histogram_sums;
 mod histograms;
 mod states;
-mod totals;
+mod words;
 
-use self::states::{CountedProduct, Line, Rules, geomean, variance};
+use self::histogram_sums::HistogramSums;
+use self::states::{CacheLine, CountedProduct, StateLoops, geomean, variance};
 use crate::error::{Error, Result, expect_len};
 use crate::function::Dialect;
 use crate::pane::states::{Count, Extreme, Greatest, Least, Mean, Square, Sum, Value, Variance};
-use crate::points::{Points, PointsMut, WORD, expect_span, low_bits, nan_bits, set_bits, validity_words};
+use crate::points::{Points, PointsMut, WORD, expect_span, low_bits, nan_bits, validity_words};
 use crate::rollup::Mode;
-use crate::simd::{Backend, LANES, Mask, Numbers, Vector, WIDEST, dispatch_widest, inlined};
+use crate::simd::{Backend, Mask, Numbers, Vector, WIDEST, dispatch_widest, inlined};
 
 crate::named_enum! {
     /// An aggregation that needs only a small state per point.
@@ -28,15 +30,18 @@ crate::named_enum! {
     }
 }
 
-/// Evaluates `$body` with `$rules` bound to the rules of the accumulator's state, and `$finish` to its
-/// formula.
+/// Compiles `$body` once for each reducer and back end, and runs the copy that fits the accumulator.
+///
+/// In the body, `$vector` is the back end's vector type, `$loops` is the [`StateLoops`] of the reducer's state,
+/// and `$finish` is the formula that turns such a state into a result. Each `arm!` below gives the state, how
+/// many numbers it has, and that formula.
 #[rustfmt::skip] // It indents the inner macro further on each run.
-macro_rules! with_rules {
-    ($accumulator:expr, $vector:ident, |$rules:ident, $finish:pat_param| $body:expr) => {{
+macro_rules! with_state_loops {
+    ($accumulator:expr, $vector:ident, |$loops:ident, $finish:pat_param| $body:expr) => {{
         macro_rules! arm {
             ($state:expr, $n:literal, $formula:expr) => {
                 dispatch_widest!($accumulator.backend, $vector => {
-                    let $rules = Rules::<_, $n>($state);
+                    let $loops = StateLoops::<_, $n>($state);
                     let $finish = inlined!($formula);
                     $body
                 })
@@ -87,7 +92,7 @@ pub struct Accumulator {
     backend: Backend,
     points: usize,
     /// The states: for each eight points, one cache line per number of the state.
-    lines: Vec<Line>,
+    lines: Vec<CacheLine>,
     /// The points at which a series has been added. Where a word is zero, the states are empty, so
     /// the work of short-lived series does not grow with the grid.
     present: Vec<u64>,
@@ -95,7 +100,7 @@ pub struct Accumulator {
     /// How many series with a point have been added. Only MetricsQL's variance counts them.
     members: usize,
     /// The sums of histograms, once one has been added.
-    histograms: Option<Box<totals::Totals>>,
+    histograms: Option<Box<HistogramSums>>,
 }
 
 /// One series among packed results: `len` points from `from` on, which belong at point `to`.
@@ -134,11 +139,12 @@ impl Accumulator {
 
     /// Makes this accumulator what [`new`](Self::new) would give, and reuses its memory.
     pub fn reset(&mut self, reducer: Reducer, dialect: Dialect, points: usize, backend: Backend) {
-        if (self.reducer, self.points) != (reducer, points) {
+        if self.reducer != reducer || self.points != points {
             self.reducer = reducer;
             self.points = points;
-            self.lines.resize(points.div_ceil(WIDEST) * self.numbers_per_state(), Line::default());
+            self.lines.resize(points.div_ceil(WIDEST) * self.numbers_per_state(), CacheLine::default());
             self.present.clear();
+            // Every state is marked as used, so that the loop below empties it.
             self.present.resize(validity_words(points), u64::MAX);
         }
         self.dialect = dialect;
@@ -146,10 +152,10 @@ impl Accumulator {
         self.mode = Mode::Range;
         self.members = 0;
         self.histograms = None;
-        with_rules!(self, V, |rules, _| {
-            for (states, present) in rules.by_word_mut(&mut self.lines).zip(&mut self.present) {
+        with_state_loops!(self, V, |loops, _| {
+            for (states, present) in loops.by_word_mut(&mut self.lines).zip(&mut self.present) {
                 if std::mem::take(present) != 0 {
-                    rules.clear::<V>(states);
+                    loops.clear::<V>(states);
                 }
             }
         });
@@ -181,10 +187,10 @@ impl Accumulator {
     pub fn add_span(&mut self, first: usize, series: Points<'_>) -> Result<()> {
         expect_span(first, series.len(), self.points)?;
         let skips_nan = self.dialect == Dialect::MetricsQl;
-        let has_point = with_rules!(self, V, |rules, _| {
+        let has_point = with_state_loops!(self, V, |loops, _| {
             let mut any_valid = 0;
             let words = series.values.chunks(WORD).zip(series.validity);
-            let states = rules.by_word_mut(&mut self.lines).zip(&mut self.present).skip(first / WORD);
+            let states = loops.by_word_mut(&mut self.lines).zip(&mut self.present).skip(first / WORD);
             for ((values, &valid), (states, present)) in words.zip(states) {
                 let mut valid = valid & low_bits(values.len());
                 if skips_nan && valid != 0 {
@@ -192,7 +198,7 @@ impl Accumulator {
                 }
                 *present |= valid;
                 any_valid |= valid;
-                rules.add::<V>(states, values, valid);
+                loops.add::<V>(states, values, valid);
             }
             any_valid != 0
         });
@@ -218,14 +224,16 @@ impl Accumulator {
     /// Adds each stretch of `packed` as a series. None starts within the first eight points, and in
     /// MetricsQL none has a NaN.
     pub(crate) fn add_stretches(&mut self, packed: Points<'_>, stretches: &[Stretch]) {
-        let members = with_rules!(self, V, |rules, _| {
+        let members = with_state_loops!(self, V, |loops, _| {
             let mut members = 0;
-            let states = rules.by_line_mut(&mut self.lines);
+            let states = loops.by_line_mut(&mut self.lines);
             let mut present = PointsMut { values: &mut [], validity: &mut self.present };
             for &Stretch { from, to, len } in stretches {
                 let valid = packed.bits(from, len);
                 let lane = to % WIDEST;
-                rules.add_some::<V>(&mut states[to / WIDEST..], &packed.values[from - lane..], valid << lane);
+                // The values are read from `lane` points earlier, so that they line up with the states.
+                let values = &packed.values[from - lane..];
+                loops.add_some::<V>(&mut states[to / WIDEST..], values, valid << lane);
                 present.set_bits(to, valid);
                 members += usize::from(valid != 0);
             }
@@ -242,64 +250,22 @@ impl Accumulator {
     /// another reducer or dialect.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         expect_len("points", self.points, other.points)?;
-        if (self.reducer, self.dialect) != (other.reducer, other.dialect) {
+        if self.reducer != other.reducer || self.dialect != other.dialect {
             let reason = "cannot merge an accumulator with other settings";
             return Err(Error::Unsupported { function: self.reducer.name(), reason });
         }
         self.members = self.members.saturating_add(other.members);
         self.merge_histograms(other, |_| true);
-        with_rules!(self, V, |rules, _| {
-            let ours = rules.by_word_mut(&mut self.lines).zip(&mut self.present);
-            let theirs = rules.by_word(&other.lines).zip(&other.present);
+        with_state_loops!(self, V, |loops, _| {
+            let ours = loops.by_word_mut(&mut self.lines).zip(&mut self.present);
+            let theirs = loops.by_word(&other.lines).zip(&other.present);
             for ((states, present), (their_states, &their_present)) in ours.zip(theirs) {
                 if their_present != 0 {
                     *present |= their_present;
-                    rules.merge::<V>(states, their_states);
+                    loops.merge::<V>(states, their_states);
                 }
             }
         });
-        Ok(())
-    }
-
-    /// The state as numbers, to store or to send. Their meaning is the same in every release and on
-    /// every back end.
-    pub fn to_words(&self) -> Vec<u64> {
-        let numbers = self.numbers_per_state();
-        let mut words = vec![self.members as u64, u64::from(self.mode == Mode::PerPoint)];
-        words.extend(&self.present);
-        // For each four points, each number of their states.
-        for point in (0..self.points).step_by(LANES) {
-            for line in &self.lines[point / WIDEST * numbers..][..numbers] {
-                words.extend(line.0[point % WIDEST..][..LANES].iter().map(|number| number.to_bits()));
-            }
-        }
-        words
-    }
-
-    /// Replaces the state with the [`to_words`](Self::to_words) of an accumulator with the same settings.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::Length`] if the number of words does not fit this reducer and number of points.
-    pub fn set_words(&mut self, words: &[u64]) -> Result<()> {
-        let numbers = self.numbers_per_state();
-        expect_len(
-            "words of an accumulator",
-            2 + self.present.len() + self.points.next_multiple_of(LANES) * numbers,
-            words.len(),
-        )?;
-        self.reset(self.reducer, self.dialect, self.points, self.backend);
-        let (present, states) = words[2..].split_at(self.present.len());
-        self.members = usize::try_from(words[0]).unwrap_or(usize::MAX);
-        self.mode = if words[1] == 0 { Mode::Range } else { Mode::PerPoint };
-        for point in set_bits(present).take_while(|&point| point < self.points) {
-            self.present[point / WORD] |= 1 << (point % WORD);
-            let lines = &mut self.lines[point / WIDEST * numbers..][..numbers];
-            for (line, quad) in lines.iter_mut().zip(states[point / LANES * LANES * numbers..].chunks(LANES))
-            {
-                line.0[point % WIDEST] = f64::from_bits(quad[point % LANES]);
-            }
-        }
         Ok(())
     }
 
@@ -323,7 +289,7 @@ impl Accumulator {
     }
 
     fn numbers_per_state(&self) -> usize {
-        with_rules!(self, V, |rules, _| rules.numbers())
+        with_state_loops!(self, V, |loops, _| loops.numbers())
     }
 
     /// Writes the aggregate to `out`. A point at which no series had a value gets none.
@@ -344,15 +310,17 @@ impl Accumulator {
     pub fn finish_span(&self, first: usize, out: PointsMut<'_>) -> Result<()> {
         expect_span(first, out.values.len(), self.points)?;
         let nan_is_a_value = self.dialect == Dialect::PromQl;
-        with_rules!(self, V, |rules, finish| {
-            let states = rules.by_word(&self.lines).zip(&self.present).skip(first / WORD);
+        with_state_loops!(self, V, |loops, finish| {
+            let states = loops.by_word(&self.lines).zip(&self.present).skip(first / WORD);
             let words = out.values.chunks_mut(WORD).zip(&mut *out.validity);
             for ((values, valid), (states, &present)) in words.zip(states) {
                 *valid = present & low_bits(values.len());
-                for at in (0..if present == 0 { 0 } else { values.len() }).step_by(V::WIDTH) {
-                    let results = finish(rules.load::<V>(&states[at / WIDEST], at % WIDEST));
+                let len = if present == 0 { 0 } else { values.len() };
+                for at in (0..len).step_by(V::WIDTH) {
+                    let results = finish(loops.load::<V>(&states[at / WIDEST], at % WIDEST));
                     results.store_clipped(values, at);
-                    *valid &= !(u64::from((results.is_nan() & V::mask(!nan_is_a_value)).bits()) << at);
+                    let is_no_point = results.is_nan() & V::mask(!nan_is_a_value);
+                    *valid &= !(u64::from(is_no_point.bits()) << at);
                 }
             }
         });

@@ -8,36 +8,36 @@ use crate::simd::{Mask, Numbers, Vector, WIDEST};
 /// One number of the states of eight points. It fills a cache line.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(align(64))]
-pub(super) struct Line(pub(super) [f64; WIDEST]);
+pub(super) struct CacheLine(pub(super) [f64; WIDEST]);
 
 /// The loops over the states of one kind `S`, each of which has `N` numbers.
 #[derive(Clone, Copy)]
-pub(super) struct Rules<S, const N: usize>(pub(super) S);
+pub(super) struct StateLoops<S, const N: usize>(pub(super) S);
 
-impl<S: LaneState<N>, const N: usize> Rules<S, N> {
+impl<S: LaneState<N>, const N: usize> StateLoops<S, N> {
     pub(super) const fn numbers(self) -> usize {
         N
     }
 
     /// The states of each eight points.
     #[inline(always)]
-    pub(super) fn by_line_mut(self, lines: &mut [Line]) -> &mut [[Line; N]] {
+    pub(super) fn by_line_mut(self, lines: &mut [CacheLine]) -> &mut [[CacheLine; N]] {
         lines.as_chunks_mut().0
     }
 
     /// The states of the points of each validity word.
     #[inline(always)]
-    pub(super) fn by_word(self, lines: &[Line]) -> std::slice::Chunks<'_, [Line; N]> {
+    pub(super) fn by_word(self, lines: &[CacheLine]) -> std::slice::Chunks<'_, [CacheLine; N]> {
         lines.as_chunks().0.chunks(WORD / WIDEST)
     }
 
     #[inline(always)]
-    pub(super) fn by_word_mut(self, lines: &mut [Line]) -> std::slice::ChunksMut<'_, [Line; N]> {
+    pub(super) fn by_word_mut(self, lines: &mut [CacheLine]) -> std::slice::ChunksMut<'_, [CacheLine; N]> {
         self.by_line_mut(lines).chunks_mut(WORD / WIDEST)
     }
 
     #[inline(always)]
-    pub(super) fn load<V: Vector>(self, lines: &[Line; N], lane: usize) -> [V; N] {
+    pub(super) fn load<V: Vector>(self, lines: &[CacheLine; N], lane: usize) -> [V; N] {
         let mut state = [V::zero(); N];
         for (number, line) in state.iter_mut().zip(lines) {
             *number = V::load(&line.0, lane);
@@ -46,14 +46,14 @@ impl<S: LaneState<N>, const N: usize> Rules<S, N> {
     }
 
     #[inline(always)]
-    fn store<V: Vector>(self, state: [V; N], lines: &mut [Line; N], lane: usize) {
+    fn store<V: Vector>(self, state: [V; N], lines: &mut [CacheLine; N], lane: usize) {
         for (number, line) in state.iter().zip(lines) {
             number.store(&mut line.0, lane);
         }
     }
 
     #[inline(always)]
-    pub(super) fn clear<V: Vector>(self, states: &mut [[Line; N]]) {
+    pub(super) fn clear<V: Vector>(self, states: &mut [[CacheLine; N]]) {
         for lines in states {
             for lane in (0..WIDEST).step_by(V::WIDTH) {
                 self.store(S::empty::<V>(), lines, lane);
@@ -61,9 +61,9 @@ impl<S: LaneState<N>, const N: usize> Rules<S, N> {
         }
     }
 
-    /// Adds those of a word of `values` that are `valid`.
+    /// Adds up to 64 `values`: those whose bit is set in `valid`.
     #[inline(always)]
-    pub(super) fn add<V: Vector>(self, states: &mut [[Line; N]], values: &[f64], valid: u64) {
+    pub(super) fn add<V: Vector>(self, states: &mut [[CacheLine; N]], values: &[f64], valid: u64) {
         match (states.first_chunk_mut::<{ WORD / WIDEST }>(), values.first_chunk::<WORD>()) {
             (Some(states), Some(values)) if valid == u64::MAX => {
                 for at in (0..WORD).step_by(V::WIDTH) {
@@ -76,7 +76,7 @@ impl<S: LaneState<N>, const N: usize> Rules<S, N> {
 
     /// [`add`](Self::add), from the first valid value to the last.
     #[inline(always)]
-    pub(super) fn add_some<V: Vector>(self, states: &mut [[Line; N]], values: &[f64], valid: u64) {
+    pub(super) fn add_some<V: Vector>(self, states: &mut [[CacheLine; N]], values: &[f64], valid: u64) {
         let mut at = valid.trailing_zeros() as usize / V::WIDTH * V::WIDTH;
         while at < WORD - valid.leading_zeros() as usize {
             let value = V::load_padded(values, at, 0.0);
@@ -86,13 +86,13 @@ impl<S: LaneState<N>, const N: usize> Rules<S, N> {
     }
 
     #[inline(always)]
-    fn push<V: Vector>(self, lines: &mut [Line; N], lane: usize, value: V, active: V::Mask) {
+    fn push<V: Vector>(self, lines: &mut [CacheLine; N], lane: usize, value: V, active: V::Mask) {
         let state = self.0.push(self.load(lines, lane), Sample { value, time: V::zero(), active });
         self.store(state, lines, lane);
     }
 
     #[inline(always)]
-    pub(super) fn merge<V: Vector>(self, states: &mut [[Line; N]], others: &[[Line; N]]) {
+    pub(super) fn merge<V: Vector>(self, states: &mut [[CacheLine; N]], others: &[[CacheLine; N]]) {
         for (lines, others) in states.iter_mut().zip(others) {
             for lane in (0..WIDEST).step_by(V::WIDTH) {
                 let state = self.0.merge(self.load::<V>(lines, lane), self.load(others, lane));
@@ -102,9 +102,12 @@ impl<S: LaneState<N>, const N: usize> Rules<S, N> {
     }
 }
 
+/// The variance of a state. If `single_is_zero`, that of one value is 0 even for an infinity.
 #[inline(always)]
 pub(super) fn variance<V: Numbers>(state: [V; 4], single_is_zero: bool) -> V {
-    Variance::variance(state).keep(!(state[0].eq(V::one()) & V::mask(single_is_zero)))
+    let [count, ..] = state;
+    let is_zero = count.eq(V::one()) & V::mask(single_is_zero);
+    Variance::variance(state).keep(!is_zero)
 }
 
 #[inline(always)]
@@ -116,7 +119,7 @@ pub(super) fn geomean<V: Vector>([count, product]: [V; 2]) -> V {
     V::from_fn(|lane| products[lane].powf(1.0 / counts[lane]))
 }
 
-/// `[count, product]`
+/// The state of a geometric mean: `[count, product]`.
 #[derive(Clone, Copy)]
 pub(super) struct CountedProduct;
 

@@ -18,27 +18,27 @@ crate::named_enum! {
 impl SummaryKind {
     /// The kind that answers a PromQL range function.
     pub fn of(function: Function) -> Option<Self> {
-        Formula::of(function).map(Formula::kind)
+        SummaryFormula::of(function).map(SummaryFormula::kind)
     }
 }
 
 /// A function that summaries answer, under the kind that answers it.
 ///
-/// Most [`Function`]s have none, so a match on those needs a wildcard. A match on these needs none, and
-/// the compiler finds every place that a new one must be added to.
+/// Summaries answer few of the [`Function`]s, so a match on a `Function` would need a wildcard. A match on
+/// this type needs none, so the compiler finds every place that a new formula must be added to.
 #[derive(Clone, Copy)]
-pub(super) enum Formula {
-    Edges(OfEdges),
-    Sum(OfSum),
-    Extremes(OfExtremes),
-    Variance(OfVariance),
-    Changes(OfChanges),
-    Line(OfLine),
-    Values(OfValues),
+pub(super) enum SummaryFormula {
+    Edges(EdgeFormula),
+    Sum(SumFormula),
+    Extremes(ExtremeFormula),
+    Variance(VarianceFormula),
+    Changes(ChangeFormula),
+    Line(LineFormula),
+    Values(ValuesFormula),
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum OfEdges {
+pub(super) enum EdgeFormula {
     Rate,
     Increase,
     Delta,
@@ -53,13 +53,13 @@ pub(super) enum OfEdges {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum OfSum {
+pub(super) enum SumFormula {
     Total,
     Mean,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum OfExtremes {
+pub(super) enum ExtremeFormula {
     Min,
     Max,
     TimeOfMin,
@@ -67,61 +67,61 @@ pub(super) enum OfExtremes {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum OfVariance {
+pub(super) enum VarianceFormula {
     Stdvar,
     Stddev,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum OfChanges {
+pub(super) enum ChangeFormula {
     Changes,
     Resets,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum OfLine {
+pub(super) enum LineFormula {
     Deriv,
     PredictLinear,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum OfValues {
+pub(super) enum ValuesFormula {
     Quantile,
     Mad,
     DoubleExponentialSmoothing,
 }
 
-impl Formula {
+impl SummaryFormula {
     /// The formula of a PromQL range `function`, or `None` if no summary answers it.
     #[inline]
     pub(super) fn of(function: Function) -> Option<Self> {
         Some(match function {
-            Function::Rate => Self::Edges(OfEdges::Rate),
-            Function::Increase => Self::Edges(OfEdges::Increase),
-            Function::Delta => Self::Edges(OfEdges::Delta),
-            Function::Irate => Self::Edges(OfEdges::Irate),
-            Function::Idelta => Self::Edges(OfEdges::Idelta),
-            Function::FirstOverTime => Self::Edges(OfEdges::First),
-            Function::LastOverTime => Self::Edges(OfEdges::Last),
-            Function::TsOfFirstOverTime => Self::Edges(OfEdges::TimeOfFirst),
-            Function::TsOfLastOverTime => Self::Edges(OfEdges::TimeOfLast),
-            Function::CountOverTime => Self::Edges(OfEdges::Count),
-            Function::PresentOverTime => Self::Edges(OfEdges::Present),
-            Function::SumOverTime => Self::Sum(OfSum::Total),
-            Function::AvgOverTime => Self::Sum(OfSum::Mean),
-            Function::MinOverTime => Self::Extremes(OfExtremes::Min),
-            Function::MaxOverTime => Self::Extremes(OfExtremes::Max),
-            Function::TsOfMinOverTime => Self::Extremes(OfExtremes::TimeOfMin),
-            Function::TsOfMaxOverTime => Self::Extremes(OfExtremes::TimeOfMax),
-            Function::StdvarOverTime => Self::Variance(OfVariance::Stdvar),
-            Function::StddevOverTime => Self::Variance(OfVariance::Stddev),
-            Function::Changes => Self::Changes(OfChanges::Changes),
-            Function::Resets => Self::Changes(OfChanges::Resets),
-            Function::Deriv => Self::Line(OfLine::Deriv),
-            Function::PredictLinear => Self::Line(OfLine::PredictLinear),
-            Function::QuantileOverTime => Self::Values(OfValues::Quantile),
-            Function::MadOverTime => Self::Values(OfValues::Mad),
-            Function::DoubleExponentialSmoothing => Self::Values(OfValues::DoubleExponentialSmoothing),
+            Function::Rate => Self::Edges(EdgeFormula::Rate),
+            Function::Increase => Self::Edges(EdgeFormula::Increase),
+            Function::Delta => Self::Edges(EdgeFormula::Delta),
+            Function::Irate => Self::Edges(EdgeFormula::Irate),
+            Function::Idelta => Self::Edges(EdgeFormula::Idelta),
+            Function::FirstOverTime => Self::Edges(EdgeFormula::First),
+            Function::LastOverTime => Self::Edges(EdgeFormula::Last),
+            Function::TsOfFirstOverTime => Self::Edges(EdgeFormula::TimeOfFirst),
+            Function::TsOfLastOverTime => Self::Edges(EdgeFormula::TimeOfLast),
+            Function::CountOverTime => Self::Edges(EdgeFormula::Count),
+            Function::PresentOverTime => Self::Edges(EdgeFormula::Present),
+            Function::SumOverTime => Self::Sum(SumFormula::Total),
+            Function::AvgOverTime => Self::Sum(SumFormula::Mean),
+            Function::MinOverTime => Self::Extremes(ExtremeFormula::Min),
+            Function::MaxOverTime => Self::Extremes(ExtremeFormula::Max),
+            Function::TsOfMinOverTime => Self::Extremes(ExtremeFormula::TimeOfMin),
+            Function::TsOfMaxOverTime => Self::Extremes(ExtremeFormula::TimeOfMax),
+            Function::StdvarOverTime => Self::Variance(VarianceFormula::Stdvar),
+            Function::StddevOverTime => Self::Variance(VarianceFormula::Stddev),
+            Function::Changes => Self::Changes(ChangeFormula::Changes),
+            Function::Resets => Self::Changes(ChangeFormula::Resets),
+            Function::Deriv => Self::Line(LineFormula::Deriv),
+            Function::PredictLinear => Self::Line(LineFormula::PredictLinear),
+            Function::QuantileOverTime => Self::Values(ValuesFormula::Quantile),
+            Function::MadOverTime => Self::Values(ValuesFormula::Mad),
+            Function::DoubleExponentialSmoothing => Self::Values(ValuesFormula::DoubleExponentialSmoothing),
             _ => return None,
         })
     }

@@ -1,14 +1,14 @@
 //! The summary of a series that has histograms or start times.
 
-use super::kind::Formula;
-use super::neighbours::Neighbours;
-use super::{State, Summary, SummaryKind};
+use super::kind::SummaryFormula;
+use super::neighbours::NeighbourSummary;
+use super::{Summary, SummaryKind, SummaryState};
 use crate::error::{Error, Result};
 use crate::function::Function;
-use crate::histogram::{Calculator, Note, Total, Value};
+use crate::histogram::{Calculator, HistogramSum, Note, Value};
 use crate::mixed::MixedSamples;
 use crate::pane::{PaneState, Span};
-use crate::words::{Decoder, Encoder};
+use crate::words::{WordReader, WordWriter};
 
 /// A [`Summary`] for a series with histograms or start times. It holds a few histograms, however many it was
 /// given. It is not a stable API.
@@ -19,9 +19,9 @@ pub struct MixedSummary {
     /// The floats alone, for the kinds that do not compare neighbours.
     floats: Summary,
     /// The histograms alone, for sums.
-    total: Total,
+    total: HistogramSum,
     /// The state of the kinds that compare neighbours, once there is a sample.
-    neighbours: Option<Neighbours>,
+    neighbours: Option<NeighbourSummary>,
 }
 
 impl MixedSummary {
@@ -30,12 +30,12 @@ impl MixedSummary {
     pub fn of_floats(floats: &Summary, last_time: i64) -> Self {
         let has_floats = !floats.is_empty();
         let neighbours = match floats.0 {
-            State::Edges(ref edges) if has_floats => Some(Neighbours::of_edges(edges)),
-            State::Changes(Some(changes)) => Some(Neighbours::of_changes(changes, last_time)),
+            SummaryState::Edges(ref edges) if has_floats => Some(NeighbourSummary::of_edges(edges)),
+            SummaryState::Changes(Some(changes)) => Some(NeighbourSummary::of_changes(changes, last_time)),
             _ => None,
         };
         let floats = if neighbours.is_some() { floats.empty() } else { floats.clone() };
-        Self { has_floats, has_histograms: false, floats, total: Total::default(), neighbours }
+        Self { has_floats, has_histograms: false, floats, total: HistogramSum::default(), neighbours }
     }
 
     /// The summary of no samples, of the same kind.
@@ -49,7 +49,7 @@ impl MixedSummary {
         for (position, sample) in samples.iter().enumerate().filter(|(_, sample)| !sample.is_marker()) {
             match (self.floats.kind(), sample.value) {
                 (kind @ (SummaryKind::Edges | SummaryKind::Changes), _) => {
-                    self.append(calculator, &Neighbours::of(sample), kind);
+                    self.append(calculator, &NeighbourSummary::of(sample), kind);
                 }
                 (SummaryKind::Sum, Value::Histogram(histogram)) => self.total.add(calculator, histogram),
                 (_, Value::Histogram(_)) => {}
@@ -77,7 +77,7 @@ impl MixedSummary {
         Ok(())
     }
 
-    fn append(&mut self, calculator: &mut Calculator, later: &Neighbours, kind: SummaryKind) {
+    fn append(&mut self, calculator: &mut Calculator, later: &NeighbourSummary, kind: SummaryKind) {
         match &mut self.neighbours {
             Some(earlier) => earlier.append(calculator, later, kind),
             None => self.neighbours = Some(later.clone()),
@@ -100,16 +100,18 @@ impl MixedSummary {
     ) -> Result<Option<Value<'a>>> {
         // This also refuses a function or parameters that do not fit.
         let of_floats = self.floats.read(function, parameters, window, time)?.map(Value::Float);
-        let has_both = self.has_floats && self.has_histograms;
-        Ok(match (Formula::of(function), &self.neighbours) {
-            (_, Some(neighbours)) => neighbours.read(calculator, function, window, has_both),
-            (Some(Formula::Sum(_)), _) if has_both => calculator.notes.refuse(Note::FloatsAndHistograms),
-            (Some(Formula::Sum(_)), _) if self.has_histograms => {
+        let has_both_types = self.has_floats && self.has_histograms;
+        Ok(match (SummaryFormula::of(function), &self.neighbours) {
+            (_, Some(neighbours)) => neighbours.read(calculator, function, window, has_both_types),
+            (Some(SummaryFormula::Sum(_)), _) if has_both_types => {
+                calculator.notes.refuse(Note::FloatsAndHistograms)
+            }
+            (Some(SummaryFormula::Sum(_)), _) if self.has_histograms => {
                 let loaded = self.total.load(calculator, function == Function::AvgOverTime);
-                loaded.map(|()| Value::Histogram(calculator.held()))
+                loaded.map(|()| Value::Histogram(calculator.current()))
             }
             _ => {
-                calculator.notes.add_if(has_both, Note::HistogramsIgnored);
+                calculator.notes.add_if(has_both_types, Note::HistogramsIgnored);
                 of_floats
             }
         })
@@ -117,7 +119,7 @@ impl MixedSummary {
 
     /// The summary's content, for storage. Every later release reads it back.
     pub fn to_words(&self) -> Vec<u64> {
-        let mut out = Encoder::default();
+        let mut out = WordWriter::default();
         out.fields([self.has_floats.into(), self.has_histograms.into(), self.neighbours.is_some().into(), 0]);
         let floats = self.floats.to_words();
         out.word(floats.len() as u64);
@@ -135,12 +137,12 @@ impl MixedSummary {
     ///
     /// [`Error::InvalidSummary`] if the words do not have the form of a summary of that `kind`.
     pub fn from_words(kind: SummaryKind, words: &[u64]) -> Result<Self> {
-        let words = &mut Decoder::new(words);
-        let [has_floats, has_histograms, has_neighbours, _] = words.fields()?.map(|field| field != 0);
-        let floats = Summary::from_words(kind, words.counted_words()?)?;
-        let total = Total::decode(words)?;
-        let neighbours = has_neighbours.then(|| Neighbours::decode(words)).transpose()?;
+        let reader = &mut WordReader::new(words);
+        let [has_floats, has_histograms, has_neighbours, _] = reader.fields()?.map(|field| field != 0);
+        let floats = Summary::from_words(kind, reader.counted_words()?)?;
+        let total = HistogramSum::decode(reader)?;
+        let neighbours = if has_neighbours { Some(NeighbourSummary::decode(reader)?) } else { None };
         let summary = Self { has_floats, has_histograms, floats, total, neighbours };
-        if words.is_done() { Ok(summary) } else { Err(Error::InvalidSummary) }
+        if reader.is_done() { Ok(summary) } else { Err(Error::InvalidSummary) }
     }
 }

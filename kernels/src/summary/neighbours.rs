@@ -2,27 +2,28 @@
 
 use std::sync::Arc;
 
-use super::{Changes, Edges, SummaryKind};
+use super::SummaryKind;
+use super::states::{ChangeCounts, EdgeSummary};
 use crate::error::{Error, Result};
 use crate::function::Function;
-use crate::histogram::{Calculator, HistogramBuf, Layout, Note, ResetHint, Schemas, Total, Value};
+use crate::histogram::{Calculator, HistogramBuf, HistogramSum, Layout, Note, ResetHint, SchemaSet, Value};
 use crate::mixed::MixedSample;
-use crate::mixed::change::{Ends, Later, of_last_pair};
+use crate::mixed::change::{AfterFirst, MixedEnds, last_pair_change};
 use crate::pane::Span;
 use crate::pane::states::{self, LaneState, Sum};
 use crate::simd::Scalar;
-use crate::words::{Decoder, Encoder};
+use crate::words::{WordReader, WordWriter};
 
 /// An owned copy of a sample. Cloning it is cheap.
 #[derive(Clone, Debug)]
-struct Kept {
+struct OwnedSample {
     time: i64,
     start: i64,
     float: f64,
     histogram: Option<Arc<HistogramBuf>>,
 }
 
-impl Kept {
+impl OwnedSample {
     fn new(MixedSample { time, start, value }: MixedSample<'_>) -> Self {
         let histogram = value.histogram().map(|histogram| Arc::new(HistogramBuf::copy_of(histogram)));
         Self { time, start, float: value.size(), histogram }
@@ -33,19 +34,21 @@ impl Kept {
     }
 
     fn sample(&self) -> MixedSample<'_> {
-        let value =
-            self.histogram.as_ref().map_or(Value::Float(self.float), |kept| Value::Histogram(kept.view()));
+        let value = match &self.histogram {
+            Some(histogram) => Value::Histogram(histogram.view()),
+            None => Value::Float(self.float),
+        };
         MixedSample { time: self.time, start: self.start, value }
     }
 }
 
 /// The ends of some samples, and what happened between them.
 #[derive(Clone, Debug)]
-pub(super) struct Neighbours {
+pub(super) struct NeighbourSummary {
     count: u64,
-    first: Kept,
-    second_last: Kept,
-    last: Kept,
+    first: OwnedSample,
+    second_last: OwnedSample,
+    last: OwnedSample,
     changes: u64,
     resets: u64,
     /// The compensated sum of the floats before resets.
@@ -53,35 +56,36 @@ pub(super) struct Neighbours {
     /// The layout of the second histogram, if it follows a reset.
     after_reset: Option<Layout>,
     /// The sum of the histograms before all other resets.
-    dropped: Total,
+    dropped: HistogramSum,
     /// The schemas of the histograms after the first.
-    later_schemas: Schemas,
+    later_schemas: SchemaSet,
     has_gauge: bool,
+    /// Whether a start time lies before the previous sample, and differs from that sample's.
     has_overlap: bool,
 }
 
-impl Neighbours {
+impl NeighbourSummary {
     pub(super) fn of(sample: MixedSample<'_>) -> Self {
-        let kept = Kept::new(sample);
+        let owned = OwnedSample::new(sample);
         Self {
             count: 1,
-            first: kept.clone(),
-            second_last: kept.clone(),
-            last: kept,
+            first: owned.clone(),
+            second_last: owned.clone(),
+            last: owned,
             changes: 0,
             resets: 0,
             dropped_floats: Default::default(),
             after_reset: None,
-            dropped: Total::default(),
-            later_schemas: Schemas::default(),
+            dropped: HistogramSum::default(),
+            later_schemas: SchemaSet::default(),
             has_gauge: sample.value.histogram().is_some_and(|histogram| histogram.hint == ResetHint::Gauge),
             has_overlap: false,
         }
     }
 
-    pub(super) fn of_edges(edges: &Edges) -> Self {
-        let [first, second_last, last] =
-            [edges.first, edges.second_last, edges.last].map(|end| Kept::of_float(end.time, end.value));
+    pub(super) fn of_edges(edges: &EdgeSummary) -> Self {
+        let [first, second_last, last] = [edges.first, edges.second_last, edges.last]
+            .map(|end| OwnedSample::of_float(end.time, end.value));
         Self {
             count: edges.count.max(1),
             second_last,
@@ -91,16 +95,16 @@ impl Neighbours {
         }
     }
 
-    pub(super) fn of_changes(counts: Changes, last_time: i64) -> Self {
+    pub(super) fn of_changes(counts: ChangeCounts, last_time: i64) -> Self {
         Self {
-            last: Kept::of_float(last_time, counts.last),
+            last: OwnedSample::of_float(last_time, counts.last),
             changes: counts.changes as u64,
             resets: counts.resets as u64,
-            ..Self::of(Kept::of_float(last_time, counts.first).sample())
+            ..Self::of(OwnedSample::of_float(last_time, counts.first).sample())
         }
     }
 
-    /// Adds samples that follow its own, for the functions of one `kind`.
+    /// Adds the summary of `later` samples, for the functions of one `kind`.
     pub(super) fn append(&mut self, calculator: &mut Calculator, later: &Self, kind: SummaryKind) {
         let own_last = self.last.clone();
         let before = own_last.sample();
@@ -112,17 +116,17 @@ impl Neighbours {
             self.resets = self.resets.saturating_add(later.resets).saturating_add(is_reset.into());
         } else {
             if is_reset {
-                self.drop_last(calculator, before.value, after.value);
+                self.note_reset(calculator, before.value, after.value);
             }
             if let Some(first) = after.value.histogram() {
-                self.later_schemas = self.later_schemas.and(Schemas::of(first.layout.schema()));
+                self.later_schemas = self.later_schemas.union(SchemaSet::of(first.layout.schema()));
                 if later.after_reset.is_some() {
                     self.dropped.add(calculator, first);
                 }
             }
             self.dropped.merge(calculator, &later.dropped);
             self.dropped_floats = Sum(states::Value).merge(self.dropped_floats, later.dropped_floats);
-            self.later_schemas = self.later_schemas.and(later.later_schemas);
+            self.later_schemas = self.later_schemas.union(later.later_schemas);
             self.has_gauge |= later.has_gauge;
             self.has_overlap |= later.has_overlap || after.overlaps(&before);
         }
@@ -132,7 +136,7 @@ impl Neighbours {
     }
 
     /// Takes note of a reset between its `last` value and the `next`.
-    fn drop_last(&mut self, calculator: &mut Calculator, last: Value<'_>, next: Value<'_>) {
+    fn note_reset(&mut self, calculator: &mut Calculator, last: Value<'_>, next: Value<'_>) {
         match last {
             Value::Float(last) => {
                 self.dropped_floats =
@@ -151,7 +155,7 @@ impl Neighbours {
         calculator: &'a mut Calculator,
         function: Function,
         window: Span,
-        has_both: bool,
+        has_both_types: bool,
     ) -> Option<Value<'a>> {
         let first = self.first.sample();
         let last = self.last.sample();
@@ -168,45 +172,46 @@ impl Neighbours {
             Function::Irate | Function::Idelta if self.count < 2 => None,
             Function::Irate | Function::Idelta => {
                 let previous = self.second_last.sample();
-                of_last_pair(
-                    calculator,
-                    function,
-                    [previous, last],
-                    last.is_reset_after(&previous),
-                    window.unit,
-                )
+                let is_reset = last.is_reset_after(&previous);
+                last_pair_change(calculator, function, [previous, last], is_reset, window.unit)
             }
-            _ => self.change(calculator, Ends { function, window, count: self.count, first, last }, has_both),
+            _ => self.change(
+                calculator,
+                MixedEnds { function, window, count: self.count, first, last },
+                has_both_types,
+            ),
         }
     }
 
+    /// `rate`, `increase` and `delta`.
     fn change<'a>(
         &self,
         calculator: &'a mut Calculator,
-        ends: Ends<'_>,
-        has_both: bool,
+        ends: MixedEnds<'_>,
+        has_both_types: bool,
     ) -> Option<Value<'a>> {
         let is_counter = ends.function != Function::Delta;
         calculator.notes.add_if(is_counter && self.has_overlap, Note::OverlappingStart);
-        if has_both {
+        if has_both_types {
             return calculator.notes.refuse(Note::FloatsAndHistograms);
         }
         if self.first.histogram.is_none() {
             return ends.of_floats(self.dropped_floats).map(Value::Float);
         }
-        let dropped = is_counter.then(|| self.dropped.sum(calculator)).flatten();
-        let later = Later { schemas: self.later_schemas, after_reset: self.after_reset.as_ref() };
-        ends.of_histograms(calculator, later, |calculator| {
-            dropped.map_or(Some(()), |sum| calculator.add(sum.view()))
+        let dropped = if is_counter { self.dropped.to_buf(calculator) } else { None };
+        let after_first = AfterFirst { schemas: self.later_schemas, after_reset: self.after_reset.as_ref() };
+        ends.of_histograms(calculator, after_first, |calculator| match dropped {
+            Some(sum) => calculator.add(sum.view()),
+            None => Some(()),
         })?;
         calculator.notes.add_if(is_counter && self.has_gauge, Note::NotACounter);
-        Some(Value::Histogram(calculator.held()))
+        Some(Value::Histogram(calculator.current()))
     }
 
-    pub(super) fn encode(&self, out: &mut Encoder) {
+    pub(super) fn encode(&self, out: &mut WordWriter) {
         out.words.extend([self.count, self.changes, self.resets]);
-        for kept in [&self.first, &self.second_last, &self.last] {
-            kept.sample().encode(out);
+        for owned in [&self.first, &self.second_last, &self.last] {
+            owned.sample().encode(out);
         }
         out.floats(&self.dropped_floats.map(|number| number.0));
         self.dropped.encode(out);
@@ -217,16 +222,16 @@ impl Neighbours {
         }
     }
 
-    pub(super) fn decode(words: &mut Decoder<'_>) -> Result<Self> {
-        let &[count @ 1..=u64::MAX, changes, resets] = words.words(3)? else {
+    pub(super) fn decode(reader: &mut WordReader<'_>) -> Result<Self> {
+        let &[count @ 1..=u64::MAX, changes, resets] = reader.words(3)? else {
             return Err(Error::InvalidSummary);
         };
-        let first = MixedSample::decode(words, Kept::new)?;
-        let second_last = MixedSample::decode(words, Kept::new)?;
-        let last = MixedSample::decode(words, Kept::new)?;
-        let floats = words.floats(2)?;
-        let dropped = Total::decode(words)?;
-        let [later_schemas, has_gauge, has_overlap, has_layout] = words.fields()?;
+        let first = MixedSample::decode(reader, OwnedSample::new)?;
+        let second_last = MixedSample::decode(reader, OwnedSample::new)?;
+        let last = MixedSample::decode(reader, OwnedSample::new)?;
+        let floats = reader.floats(2)?;
+        let dropped = HistogramSum::decode(reader)?;
+        let [later_schemas, has_gauge, has_overlap, has_layout] = reader.fields()?;
         Ok(Self {
             count,
             first,
@@ -235,9 +240,9 @@ impl Neighbours {
             changes,
             resets,
             dropped_floats: [Scalar(floats[0]), Scalar(floats[1])],
-            after_reset: (has_layout != 0).then(|| words.layout()).transpose()?,
+            after_reset: if has_layout != 0 { Some(reader.layout()?) } else { None },
             dropped,
-            later_schemas: Schemas(later_schemas),
+            later_schemas: SchemaSet(later_schemas),
             has_gauge: has_gauge != 0,
             has_overlap: has_overlap != 0,
         })

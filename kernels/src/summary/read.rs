@@ -1,7 +1,11 @@
 //! From a summary to a function's result, by the formulas that the rollups of raw samples use.
 
-use super::kind::{Formula, OfChanges, OfEdges, OfExtremes, OfLine, OfSum, OfValues, OfVariance};
-use super::{Edges, State, Summary, Timed};
+use super::kind::{
+    ChangeFormula, EdgeFormula, ExtremeFormula, LineFormula, SumFormula, SummaryFormula, ValuesFormula,
+    VarianceFormula,
+};
+use super::states::{EdgeSummary, Extremes, TimedValue};
+use super::{Summary, SummaryState};
 use crate::edge::{Divisor, End, Extent, WindowEnds, promql as edge};
 use crate::error::{Error, Result};
 use crate::function::Dialect::PromQl;
@@ -30,56 +34,65 @@ impl Summary {
         time: i64,
     ) -> Result<Option<f64>> {
         let refused = |reason| Error::Unsupported { function: function.name(), reason };
-        let Some(formula) = Formula::of(function).filter(|formula| formula.kind() == self.kind()) else {
+        let Some(formula) = SummaryFormula::of(function).filter(|formula| formula.kind() == self.kind())
+        else {
             return Err(refused("cannot be read from this kind of summary"));
         };
         let wrong_parameters = || refused("was given the wrong number of parameters");
         Ok(match (&self.0, formula, parameters) {
-            (State::Edges(edges), Formula::Edges(formula), []) => Ends { edges, window }.read(formula),
-            (&State::Sum(state), Formula::Sum(formula), []) => {
+            (SummaryState::Edges(edges), SummaryFormula::Edges(formula), []) => {
+                SummaryEnds { edges, window }.read(formula)
+            }
+            (&SummaryState::Sum(state), SummaryFormula::Sum(formula), []) => {
                 let value = match formula {
-                    OfSum::Total => Mean::total(state),
-                    OfSum::Mean => Mean::mean(state),
+                    SumFormula::Total => Mean::total(state),
+                    SumFormula::Mean => Mean::mean(state),
                 };
                 at_least(1.0, state[0], value)
             }
-            (State::Extremes(extremes), Formula::Extremes(formula), []) => {
-                extremes.map(|[least, greatest]| match formula {
-                    OfExtremes::Min => least.value,
-                    OfExtremes::Max => greatest.value,
-                    OfExtremes::TimeOfMin => window.unit.seconds(least.time),
-                    OfExtremes::TimeOfMax => window.unit.seconds(greatest.time),
+            (SummaryState::Extremes(extremes), SummaryFormula::Extremes(formula), []) => {
+                extremes.map(|Extremes { least, greatest }| match formula {
+                    ExtremeFormula::Min => least.value,
+                    ExtremeFormula::Max => greatest.value,
+                    ExtremeFormula::TimeOfMin => window.unit.seconds(least.time),
+                    ExtremeFormula::TimeOfMax => window.unit.seconds(greatest.time),
                 })
             }
-            (&State::Variance(state), Formula::Variance(formula), []) => {
+            (&SummaryState::Variance(state), SummaryFormula::Variance(formula), []) => {
                 let value = match formula {
-                    OfVariance::Stdvar => Variance::variance(state),
-                    OfVariance::Stddev => Variance::variance(state).sqrt(),
+                    VarianceFormula::Stdvar => Variance::variance(state),
+                    VarianceFormula::Stddev => Variance::variance(state).sqrt(),
                 };
                 at_least(1.0, state[0], value)
             }
-            (State::Changes(counts), Formula::Changes(formula), []) => counts.map(|counts| match formula {
-                OfChanges::Changes => counts.changes,
-                OfChanges::Resets => counts.resets,
-            }),
-            (&State::Line(origin, state), Formula::Line(formula), _) => {
+            (SummaryState::Changes(counts), SummaryFormula::Changes(formula), []) => {
+                counts.map(|counts| match formula {
+                    ChangeFormula::Changes => counts.changes,
+                    ChangeFormula::Resets => counts.resets,
+                })
+            }
+            (&SummaryState::Line(origin, state), SummaryFormula::Line(formula), _) => {
                 let seconds_ahead = match (formula, parameters) {
-                    (OfLine::Deriv, []) => None,
-                    (OfLine::PredictLinear, &[seconds]) => Some(seconds),
-                    (OfLine::Deriv | OfLine::PredictLinear, _) => return Err(wrong_parameters()),
+                    (LineFormula::Deriv, []) => None,
+                    (LineFormula::PredictLinear, &[seconds]) => Some(seconds),
+                    (LineFormula::Deriv | LineFormula::PredictLinear, _) => return Err(wrong_parameters()),
                 };
-                origin.and_then(|(origin, unit)| {
-                    read_line(state, Timeline::at(origin, unit), time, seconds_ahead)
-                })
+                origin.and_then(|origin| read_line(state, origin.timeline(), time, seconds_ahead))
             }
-            (State::Values(values), ..) if values.is_empty() => None,
-            (State::Values(values), Formula::Values(formula), _) => match (formula, parameters) {
-                (OfValues::Quantile, &[quantile]) => Some(quantile_of(&mut values.clone(), quantile, PromQl)),
-                (OfValues::Mad, []) => Some(mad_of(&mut values.clone(), PromQl)),
-                (OfValues::DoubleExponentialSmoothing, &[smoothing, trend]) => {
+            (SummaryState::Values(values), ..) if values.is_empty() => None,
+            (SummaryState::Values(values), SummaryFormula::Values(formula), _) => match (formula, parameters)
+            {
+                (ValuesFormula::Quantile, &[quantile]) => {
+                    Some(quantile_of(&mut values.clone(), quantile, PromQl))
+                }
+                (ValuesFormula::Mad, []) => Some(mad_of(&mut values.clone(), PromQl)),
+                (ValuesFormula::DoubleExponentialSmoothing, &[smoothing, trend]) => {
                     smooth_promql(values, smoothing, trend)?
                 }
-                (OfValues::Quantile | OfValues::Mad | OfValues::DoubleExponentialSmoothing, _) => {
+                (
+                    ValuesFormula::Quantile | ValuesFormula::Mad | ValuesFormula::DoubleExponentialSmoothing,
+                    _,
+                ) => {
                     return Err(wrong_parameters());
                 }
             },
@@ -95,7 +108,7 @@ fn at_least(least: f64, count: Scalar, value: Scalar) -> Option<f64> {
     (count.0 >= least).then_some(value.0)
 }
 
-/// The fitted line's value `seconds_ahead` of `time`; or without those, its slope per second.
+/// The fitted line's value `seconds_ahead` of `time`, or its slope per second if `seconds_ahead` is `None`.
 #[inline]
 fn read_line(state: [Scalar; 7], timeline: Timeline, time: i64, seconds_ahead: Option<f64>) -> Option<f64> {
     let slope = Line::slope(state);
@@ -108,30 +121,30 @@ fn read_line(state: [Scalar; 7], timeline: Timeline, time: i64, seconds_ahead: O
 }
 
 /// A summary's samples at the ends of the window that it covers.
-struct Ends<'a> {
-    edges: &'a Edges,
+struct SummaryEnds<'a> {
+    edges: &'a EdgeSummary,
     window: Span,
 }
 
-impl Ends<'_> {
+impl SummaryEnds<'_> {
     #[inline]
-    fn read(&self, formula: OfEdges) -> Option<f64> {
+    fn read(&self, formula: EdgeFormula) -> Option<f64> {
         // The formulas would mask this too, but only after their divisions.
         if self.edges.count == 0 {
             return None;
         }
         let (value, exists) = match formula {
-            OfEdges::Rate => self.extrapolated(Some(self.seconds(self.window.start, self.window.end).0)),
-            OfEdges::Increase => self.extrapolated(None),
-            OfEdges::Delta => edge::delta(self),
-            OfEdges::Irate => edge::irate(self),
-            OfEdges::Idelta => edge::idelta(self),
-            OfEdges::First => edge::value(self, End::First),
-            OfEdges::Last => edge::value(self, End::Last),
-            OfEdges::TimeOfFirst => edge::timestamp(self, End::First),
-            OfEdges::TimeOfLast => edge::timestamp(self, End::Last),
-            OfEdges::Count => edge::count(self),
-            OfEdges::Present => edge::present(self),
+            EdgeFormula::Rate => self.extrapolated(Some(self.seconds(self.window.start, self.window.end).0)),
+            EdgeFormula::Increase => self.extrapolated(None),
+            EdgeFormula::Delta => edge::delta(self),
+            EdgeFormula::Irate => edge::irate(self),
+            EdgeFormula::Idelta => edge::idelta(self),
+            EdgeFormula::First => edge::value(self, End::First),
+            EdgeFormula::Last => edge::value(self, End::Last),
+            EdgeFormula::TimeOfFirst => edge::timestamp(self, End::First),
+            EdgeFormula::TimeOfLast => edge::timestamp(self, End::Last),
+            EdgeFormula::Count => edge::count(self),
+            EdgeFormula::Present => edge::present(self),
         };
         exists.any().then_some(value.0)
     }
@@ -144,7 +157,7 @@ impl Ends<'_> {
     }
 
     #[inline(always)]
-    fn sample(&self, sample: End) -> Timed {
+    fn sample(&self, sample: End) -> TimedValue {
         match sample {
             End::First => self.edges.first,
             End::SecondLast => self.edges.second_last,
@@ -158,7 +171,7 @@ impl Ends<'_> {
     }
 }
 
-impl WindowEnds<Scalar> for Ends<'_> {
+impl WindowEnds<Scalar> for SummaryEnds<'_> {
     #[inline(always)]
     fn count(&self) -> Scalar {
         Scalar(self.edges.count as f64)
@@ -186,7 +199,7 @@ impl WindowEnds<Scalar> for Ends<'_> {
 
     #[inline(always)]
     fn extent(&self) -> Extent<Scalar> {
-        let Edges { first, last, .. } = self.edges;
+        let EdgeSummary { first, last, .. } = self.edges;
         Extent {
             lead: self.seconds(self.window.start, first.time),
             span: self.seconds(first.time, last.time),

@@ -7,7 +7,7 @@ pub fn distinct(sorted: &Sorted) -> f64 {
     total(sorted.values().chunk_by(|a, b| a == b).map(|_| 1.0))
 }
 
-/// The most frequent value, and the least of those on a tie.
+/// The most frequent value, or the least such value on a tie.
 pub fn mode(sorted: &Sorted) -> f64 {
     let runs = sorted.values().chunk_by(|a, b| a == b);
     runs.min_by_key(|run| std::cmp::Reverse(run.len())).map_or(f64::NAN, |run| run[0])
@@ -37,18 +37,19 @@ pub fn squared_distance(values: &[f64], medians: &[f64]) -> f64 {
 /// Tells the values that stand out from their group.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum Outliers {
-    /// Values that lie further from a median, the first number, than the second number.
-    Around(f64, f64),
-    /// Values below the first number or above the second.
-    Outside(f64, f64),
+    /// Values that lie further than `distance` from the `median`.
+    Around { median: f64, distance: f64 },
+    /// Values below `lower` or above `upper`.
+    Outside { lower: f64, upper: f64 },
 }
 
 impl Outliers {
     /// The values that are more than `tolerance` median deviations from the median.
     pub fn by_deviation(sorted: &mut Sorted, tolerance: f64) -> Self {
         let (median, deviation) = sorted.median_and_deviation();
-        Self::Around(median, tolerance * deviation)
+        Self::Around { median, distance: tolerance * deviation }
     }
 
     /// The values that are more than one and a half interquartile ranges beyond a quartile.
@@ -56,14 +57,14 @@ impl Outliers {
         let lower = sorted.quantile(0.25);
         let upper = sorted.quantile(0.75);
         let margin = 1.5 * (upper - lower);
-        Self::Outside(lower - margin, upper + margin)
+        Self::Outside { lower: lower - margin, upper: upper + margin }
     }
 
     /// Whether `value` is an outlier. A comparison with a hole is false.
     pub fn has(self, value: f64) -> bool {
         match self {
-            Self::Around(median, most) => (value - median).abs() > most,
-            Self::Outside(least, most) => value < least || value > most,
+            Self::Around { median, distance } => (value - median).abs() > distance,
+            Self::Outside { lower, upper } => value < lower || value > upper,
         }
     }
 }

@@ -6,24 +6,38 @@ use super::statistics::{Sorted, mean, mean_and_variance, present};
 crate::named_enum! {
     /// A function whose result at one point depends on the series' other points.
     pub enum AlongGrid {
-        KeepLastValue = "keep_last_value", KeepNextValue = "keep_next_value", Interpolate = "interpolate",
-        RunningSum = "running_sum", RunningMin = "running_min", RunningMax = "running_max",
+        KeepLastValue = "keep_last_value",
+        KeepNextValue = "keep_next_value",
+        Interpolate = "interpolate",
+        RunningSum = "running_sum",
+        RunningMin = "running_min",
+        RunningMax = "running_max",
         RunningAvg = "running_avg",
-        RangeSum = "range_sum", RangeMin = "range_min", RangeMax = "range_max", RangeAvg = "range_avg",
-        RangeFirst = "range_first", RangeLast = "range_last", RangeQuantile = "range_quantile",
-        RangeMad = "range_mad", RangeStdvar = "range_stdvar", RangeStddev = "range_stddev",
-        RangeZscore = "range_zscore", RangeNormalize = "range_normalize",
+        RangeSum = "range_sum",
+        RangeMin = "range_min",
+        RangeMax = "range_max",
+        RangeAvg = "range_avg",
+        RangeFirst = "range_first",
+        RangeLast = "range_last",
+        RangeQuantile = "range_quantile",
+        RangeMad = "range_mad",
+        RangeStdvar = "range_stdvar",
+        RangeStddev = "range_stddev",
+        RangeZscore = "range_zscore",
+        RangeNormalize = "range_normalize",
         RangeLinearRegression = "range_linear_regression",
-        RangeTrimOutliers = "range_trim_outliers", RangeTrimSpikes = "range_trim_spikes",
+        RangeTrimOutliers = "range_trim_outliers",
+        RangeTrimSpikes = "range_trim_spikes",
         RangeTrimZscore = "range_trim_zscore",
-        RemoveResets = "remove_resets", SmoothExponential = "smooth_exponential",
+        RemoveResets = "remove_resets",
+        SmoothExponential = "smooth_exponential",
     }
 }
 
 /// Which holes around a series' values a function must be given, since it reads or fills them.
 #[derive(Clone, Copy, Debug)]
 #[allow(clippy::exhaustive_structs, reason = "not a stable API")]
-pub struct Extent {
+pub struct NeededHoles {
     /// The holes from the start of the query to the first value.
     pub before: bool,
     /// The holes from the last value to the end of the query.
@@ -33,26 +47,34 @@ pub struct Extent {
 impl AlongGrid {
     /// Which holes this function must be given. Leaving out the others changes nothing, so a short-lived
     /// series costs only its own points.
-    pub const fn extent(self) -> Extent {
+    pub const fn extent(self) -> NeededHoles {
         use AlongGrid::*;
-        let (before, after) = match self {
-            Interpolate | RangeZscore | RangeNormalize | RemoveResets => (false, false),
-            RangeTrimOutliers | RangeTrimSpikes | RangeTrimZscore => (false, false),
+        match self {
+            Interpolate | RangeZscore | RangeNormalize | RemoveResets | RangeTrimOutliers
+            | RangeTrimSpikes | RangeTrimZscore => NeededHoles { before: false, after: false },
             KeepLastValue | RunningSum | RunningMin | RunningMax | RunningAvg | SmoothExponential => {
-                (false, true)
+                NeededHoles { before: false, after: true }
             }
-            KeepNextValue => (true, false),
-            RangeSum | RangeMin | RangeMax | RangeAvg | RangeFirst | RangeLast => (true, true),
-            RangeQuantile | RangeMad | RangeStdvar | RangeStddev | RangeLinearRegression => (true, true),
-        };
-        Extent { before, after }
+            KeepNextValue => NeededHoles { before: true, after: false },
+            RangeSum
+            | RangeMin
+            | RangeMax
+            | RangeAvg
+            | RangeFirst
+            | RangeLast
+            | RangeQuantile
+            | RangeMad
+            | RangeStdvar
+            | RangeStddev
+            | RangeLinearRegression => NeededHoles { before: true, after: true },
+        }
     }
 
     /// Replaces `values`, which lie `step_ms` apart, with the results. Returns false if the series is
     /// removed.
     ///
-    /// `parameters` has the function's number at each of those points, and `first_parameter` is that at the
-    /// query's first point.
+    /// `parameters` has the function's parameter at each of those points, and `first_parameter` is its value
+    /// at the query's first point.
     pub fn apply(
         self,
         values: &mut [f64],
@@ -62,17 +84,21 @@ impl AlongGrid {
     ) -> bool {
         use AlongGrid::*;
         match self {
-            KeepLastValue => carry(values.iter_mut()),
-            KeepNextValue => carry(values.iter_mut().rev()),
+            KeepLastValue => fill_holes_with_previous(values.iter_mut()),
+            KeepNextValue => fill_holes_with_previous(values.iter_mut().rev()),
             Interpolate => interpolate(values),
-            RunningSum | RangeSum => run(values, |sum, value, _| sum + value),
-            RunningMin | RangeMin => run(values, |least, value, _| if least < value { least } else { value }),
-            RunningMax | RangeMax => run(values, |most, value, _| if most > value { most } else { value }),
-            RunningAvg | RangeAvg => run(values, |mean, value, points| mean + (value - mean) / points),
+            RunningSum | RangeSum => running(values, |sum, value, _| sum + value),
+            RunningMin | RangeMin => {
+                running(values, |least, value, _| if least < value { least } else { value })
+            }
+            RunningMax | RangeMax => {
+                running(values, |most, value, _| if most > value { most } else { value })
+            }
+            RunningAvg | RangeAvg => running(values, |mean, value, points| mean + (value - mean) / points),
             RangeFirst => fill(values, |values| present(values).next()),
             RangeLast => {}
             RangeQuantile => {
-                // The quantile replaces the last value, so if it is a hole, the one before is last.
+                // The quantile replaces the last value, so if it is a hole, the value before is the result.
                 let quantile = sorted.of(values).quantile(first_parameter);
                 if let Some(last) = values.iter_mut().rfind(|value| !value.is_nan()) {
                     *last = quantile;
@@ -94,7 +120,8 @@ impl AlongGrid {
             RangeTrimSpikes => {
                 let share = first_parameter / 2.0;
                 let sorted = sorted.of(values);
-                let outliers = Outliers::Outside(sorted.quantile(share), sorted.quantile(1.0 - share));
+                let outliers =
+                    Outliers::Outside { lower: sorted.quantile(share), upper: sorted.quantile(1.0 - share) };
                 trim(values, |value| outliers.has(value));
             }
             RangeTrimZscore => {
@@ -111,6 +138,7 @@ impl AlongGrid {
     }
 }
 
+/// Replaces all values with one `result` of them, or with holes if there is none.
 fn fill(values: &mut [f64], result: impl FnOnce(&[f64]) -> Option<f64>) {
     let result = result(values);
     values.fill(result.unwrap_or(f64::NAN));
@@ -127,7 +155,7 @@ fn trim(values: &mut [f64], is_trimmed: impl Fn(f64) -> bool) {
 }
 
 /// Fills each hole with the value that was passed last.
-fn carry<'a>(values: impl Iterator<Item = &'a mut f64>) {
+fn fill_holes_with_previous<'a>(values: impl Iterator<Item = &'a mut f64>) {
     let mut last = f64::NAN;
     for value in values {
         if value.is_nan() {
@@ -144,7 +172,7 @@ fn without_leading_holes(values: &mut [f64]) -> &mut [f64] {
 
 /// A running result. `next` gets the result so far, a value, and how many points there have been since the
 /// first value, holes included.
-fn run(values: &mut [f64], next: impl Fn(f64, f64, f64) -> f64) {
+fn running(values: &mut [f64], next: impl Fn(f64, f64, f64) -> f64) {
     let [first, later @ ..] = without_leading_holes(values) else { return };
     let mut result = *first;
     for (value, points) in later.iter_mut().zip(2_u32..) {
@@ -165,10 +193,10 @@ fn interpolate(values: &mut [f64]) {
             let from = values[previous];
             let to = values[point];
             let holes = &mut values[previous + 1..point];
-            let step = (to - from) / (holes.len() + 1) as f64;
+            let increment = (to - from) / (holes.len() + 1) as f64;
             let mut value = from;
             for hole in holes.iter_mut() {
-                value += step;
+                value += increment;
                 *hole = value;
             }
             if from.is_infinite() && to.is_finite() {
@@ -190,6 +218,7 @@ fn zscore_among(values: &[f64]) -> impl Fn(f64) -> f64 + use<> {
     move |value| (value - mean) / deviation
 }
 
+/// Scales the values to the range from 0 to 1. Returns false if their range is infinite.
 fn normalize(values: &mut [f64]) -> bool {
     let least = present(values).fold(f64::INFINITY, f64::min);
     let range = present(values).fold(f64::NEG_INFINITY, f64::max) - least;
@@ -199,11 +228,17 @@ fn normalize(values: &mut [f64]) -> bool {
 
 /// Replaces the values with the line of least squares through them.
 fn fit_line(values: &mut [f64], step_ms: i64) {
+    /// Below this spread of the times, MetricsQL takes the line to be flat.
+    const LEAST_SPREAD: f64 = 1e-6;
     if values.windows(2).all(|pair| pair[0] == pair[1]) {
         return;
     }
     let seconds = |point: usize| (point as i64 * step_ms) as f64 / 1e3;
-    let [mut count, mut times, mut squares, mut sum, mut products] = [0.0; 5];
+    let mut count = 0.0;
+    let mut times = 0.0;
+    let mut squares = 0.0;
+    let mut sum = 0.0;
+    let mut products = 0.0;
     for (point, &value) in values.iter().enumerate().filter(|(_, value)| !value.is_nan()) {
         let time = seconds(point);
         count += 1.0;
@@ -213,7 +248,7 @@ fn fit_line(values: &mut [f64], step_ms: i64) {
         products += time * value;
     }
     let spread = squares - times * times / count;
-    let slope = if spread.abs() >= 1e-6 { (products - times * sum / count) / spread } else { 0.0 };
+    let slope = if spread.abs() >= LEAST_SPREAD { (products - times * sum / count) / spread } else { 0.0 };
     let level = sum / count - slope * times / count;
     for (point, value) in values.iter_mut().enumerate() {
         *value = level + slope * seconds(point);
@@ -226,7 +261,7 @@ fn remove_resets(values: &mut [f64]) {
     for value in values.iter_mut().filter(|value| !value.is_nan()) {
         let drop = previous - *value;
         if drop > 0.0 {
-            // A small drop is taken for a reset of a part, and counts as no change.
+            // A drop of less than an eighth is taken for a partial reset, and counts as no change.
             correction += if 8.0 * drop < previous { drop } else { previous };
         }
         previous = *value;
@@ -234,6 +269,7 @@ fn remove_resets(values: &mut [f64]) {
     }
 }
 
+/// Exponential smoothing, with one of `factors` for each point. It starts at the first finite value.
 fn smooth(values: &mut [f64], factors: &[f64]) {
     let holes = values.iter().take_while(|value| value.is_nan()).count();
     let first = holes + values[holes..].iter().position(|value| !value.is_infinite()).unwrap_or(0);

@@ -44,10 +44,10 @@ fn repair(buckets: &mut Vec<Bucket>) {
 
 pub(crate) fn quantile_of_buckets(quantile: f64, buckets: &mut Vec<Bucket>) -> Estimate {
     repair(buckets);
-    let Some(all) = buckets.last().map(|last| last.count).filter(|&all| all != 0.0 && !quantile.is_nan())
-    else {
+    let all = buckets.last().map_or(0.0, |last| last.count);
+    if all == 0.0 || quantile.is_nan() {
         return Estimate::exact(f64::NAN);
-    };
+    }
     if quantile < 0.0 {
         return Estimate { upper: buckets[0].count, ..Estimate::exact(f64::NEG_INFINITY) };
     }
@@ -82,9 +82,12 @@ impl Buckets {
     /// The share of the observations that lie below `limit`.
     pub fn share(&mut self, limit: f64) -> Estimate {
         repair(&mut self.0);
-        let Some(all) = self.0.last().map(|last| last.count).filter(|_| !limit.is_nan()) else {
+        let Some(&Bucket { count: all, .. }) = self.0.last() else {
             return Estimate::exact(f64::NAN);
         };
+        if limit.is_nan() {
+            return Estimate::exact(f64::NAN);
+        }
         if limit < 0.0 {
             return Estimate::exact(0.0);
         }
@@ -112,7 +115,9 @@ impl Buckets {
 
     /// The mean and the variance, if each observation lay in the middle of its bucket. Nothing is repaired.
     pub fn mean_and_variance(&self) -> (f64, f64) {
-        let [mut weights, mut sum, mut squares] = [0.0; 3];
+        let mut weights = 0.0;
+        let mut sum = 0.0;
+        let mut squares = 0.0;
         let mut below = ORIGIN;
         for &bucket in self.0.iter().filter(|bucket| bucket.bound.is_finite()) {
             let middle = (bucket.bound + below.bound) / 2.0;
@@ -150,28 +155,44 @@ pub fn accumulate(sums: &mut [f64], counts: &[f64]) {
 /// point. It drops empty buckets at both ends, and then merges the neighbours that have the fewest
 /// observations.
 pub fn choose_buckets(counts: &[&[f64]], limit: usize) -> Vec<usize> {
+    /// The first and the last bucket are never merged away, and one must remain between them.
+    const LEAST_LIMIT: usize = 3;
+    let limit = limit.max(LEAST_LIMIT);
     let hits_of = |nth: usize| match nth.checked_sub(1) {
         Some(below) => total(counts[nth].iter().zip(counts[below]).map(|(count, below)| count - below)),
         None => total(counts[nth].iter().copied()),
     };
-    let mut kept: Vec<(usize, f64)> = (0..counts.len()).map(|nth| (nth, hits_of(nth))).collect();
-    let limit = limit.max(3);
-    let is_empty = |&(_, hits): &(usize, f64)| hits.abs() < 1e-9;
-    while kept.len() > limit && kept.last().is_some_and(is_empty) {
+    let mut kept: Vec<KeptBucket> =
+        (0..counts.len()).map(|position| KeptBucket { position, hits: hits_of(position) }).collect();
+    while kept.len() > limit && kept.last().is_some_and(KeptBucket::is_empty) {
         kept.pop();
     }
-    let leading = kept.iter().take_while(|bucket| is_empty(bucket)).count();
-    kept.drain(..leading.min(kept.len().saturating_sub(limit)));
+    let leading_empty = kept.iter().take_while(|bucket| bucket.is_empty()).count();
+    kept.drain(..leading_empty.min(kept.len().saturating_sub(limit)));
     while kept.len() > limit {
-        let hits_of_pair = |lower: usize| kept[lower].1 + kept[lower + 1].1;
+        let hits_of_pair = |lower: usize| kept[lower].hits + kept[lower + 1].hits;
         let mut least = 1;
         for lower in 2..kept.len() - 2 {
             if hits_of_pair(lower) < hits_of_pair(least) {
                 least = lower;
             }
         }
-        kept[least + 1].1 = hits_of_pair(least);
+        kept[least + 1].hits = hits_of_pair(least);
         kept.remove(least);
     }
-    kept.into_iter().map(|(nth, _)| nth).collect()
+    kept.into_iter().map(|bucket| bucket.position).collect()
+}
+
+/// A bucket that `buckets_limit` has kept so far.
+struct KeptBucket {
+    position: usize,
+    /// Its own observations, and those of the buckets that were merged into it, summed over all points.
+    hits: f64,
+}
+
+impl KeptBucket {
+    fn is_empty(&self) -> bool {
+        const NEGLIGIBLE_HITS: f64 = 1e-9;
+        self.hits.abs() < NEGLIGIBLE_HITS
+    }
 }

@@ -9,7 +9,7 @@ mod random;
 mod statistics;
 
 pub use across_series::{Outliers, distinct, mode, shares, squared_distance, zscores};
-pub use along_grid::{AlongGrid, Extent};
+pub use along_grid::{AlongGrid, NeededHoles};
 pub(crate) use buckets::quantile_of_buckets;
 pub use buckets::{Buckets, Estimate, accumulate, choose_buckets, has_observations};
 pub use random::Distribution;

@@ -1,13 +1,17 @@
 //! Random numbers that are a function of a seed and a time.
 //!
 //! A generator with a state would give a point another draw whenever the query starts elsewhere. Here every
-//! range, chunk and thread agrees.
+//! query and every thread draws the same number at the same time.
 
 use std::f64::consts::TAU;
 
 crate::named_enum! {
     /// What is drawn: uniform in `[0, 1)`, standard normal, or exponential with a mean of 1.
-    pub enum Distribution { Uniform = "rand", Normal = "rand_normal", Exponential = "rand_exponential", }
+    pub enum Distribution {
+        Uniform = "rand",
+        Normal = "rand_normal",
+        Exponential = "rand_exponential",
+    }
 }
 
 impl Distribution {
@@ -25,7 +29,7 @@ impl Distribution {
     }
 }
 
-/// One step of SplitMix64. The draws must stay the same in every release, which no crate promises.
+/// One round of SplitMix64. The draws must stay the same in every release, which no crate promises.
 fn mix(bits: u64) -> u64 {
     let bits = bits.wrapping_add(0x9e37_79b9_7f4a_7c15);
     let bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -33,6 +37,7 @@ fn mix(bits: u64) -> u64 {
     bits ^ (bits >> 31)
 }
 
+/// A number in `[0, 1)`, from the upper 53 `bits`.
 fn uniform(bits: u64) -> f64 {
     (bits >> 11) as f64 / (1_u64 << 53) as f64
 }

@@ -66,7 +66,13 @@ impl Sorted {
 
 crate::named_enum! {
     /// What `topk_min` and its relatives rank a whole series by.
-    pub enum Score { Min = "min", Max = "max", Avg = "avg", Median = "median", Last = "last", }
+    pub enum Score {
+        Min = "min",
+        Max = "max",
+        Avg = "avg",
+        Median = "median",
+        Last = "last",
+    }
 }
 
 impl Score {
@@ -84,6 +90,8 @@ impl Score {
 
 /// Whether two evaluations of a point differ by no more than the rounding of a counter's resets explains.
 pub fn agree(a: Option<f64>, b: Option<f64>) -> bool {
-    a == b
-        || a.zip(b).is_some_and(|(a, b)| (a - b).abs() <= 1e-10 * a.abs().min(b.abs()) && (a - b).is_finite())
+    const RELATIVE_TOLERANCE: f64 = 1e-10;
+    let (Some(a), Some(b)) = (a, b) else { return a == b };
+    let distance = (a - b).abs();
+    a == b || (distance.is_finite() && distance <= RELATIVE_TOLERANCE * a.abs().min(b.abs()))
 }

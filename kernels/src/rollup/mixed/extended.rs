@@ -2,46 +2,49 @@
 
 use std::ops::Range;
 
-use super::marks::Types;
-use super::series::Formulas;
-use super::sums::Dropped;
-use super::windows::Window;
+use super::evaluation::MixedEvaluation;
+use super::events::SampleTypes;
+use super::sums::DroppedHistograms;
+use super::windows::MixedWindow;
 use crate::error::Result;
 use crate::function::Function;
 use crate::histogram::{HistogramBuf, Note, ResetHint};
-use crate::mixed::change::{conclude, note_counters};
+use crate::mixed::change::{finish_as_gauge, note_counters};
 use crate::rollup::Modifier;
 
 /// The samples that give a window's two boundaries, and those between them.
 #[derive(Clone, Default)]
 struct Bracket {
     samples: Range<usize>,
-    /// Whether the left boundary lies between two samples, and is interpolated. The next field says so of the
-    /// right.
+    /// Whether the window's start lies between two samples, so that its value is interpolated.
     interpolates_left: bool,
+    /// Whether the window's end lies between two samples, so that its value is interpolated.
     interpolates_right: bool,
 }
 
-impl Formulas<'_> {
-    pub(super) fn extended(&mut self, windows: &[Window]) -> Result<()> {
+impl MixedEvaluation<'_> {
+    pub(super) fn extended(&mut self, windows: &[MixedWindow]) -> Result<()> {
         let mut brackets = Vec::with_capacity(windows.len());
         for window in windows {
-            let types = self.types(&self.seen_from(window));
-            if types == Types::Both {
-                self.refuse_both(window);
+            let types = self.types(&self.visible_samples(window));
+            if types == SampleTypes::Both {
+                self.refuse_mixed_types(window);
             }
-            brackets.push(self.bracket(window).filter(|_| types == Types::Histograms).unwrap_or_default());
+            let bracket = if types == SampleTypes::Histograms { self.bracket(window) } else { None };
+            brackets.push(bracket.unwrap_or_default());
         }
         // The pairs at both ends are compared with the boundaries' own values.
         let inner = |bracket: &Bracket| bracket.samples.start + 1..bracket.samples.end.saturating_sub(1);
         let dropped = self.dropped(brackets.iter().map(inner))?;
         for (nth, (window, bracket)) in windows.iter().zip(&brackets).enumerate() {
-            let result = match self.function() {
-                _ if bracket.samples.is_empty() => None,
+            if bracket.samples.is_empty() {
+                continue;
+            }
+            let loaded = match self.function() {
                 Function::InstantSelector => self.smoothed_sample(window, bracket),
                 _ => self.change_between(window, bracket, &dropped, nth),
             };
-            if result.is_some() {
+            if loaded.is_some() {
                 self.set_histogram(window)?;
             }
         }
@@ -49,19 +52,19 @@ impl Formulas<'_> {
     }
 
     /// The newest sample before a window, if it is within the lookback.
-    pub(super) fn anchor(&self, window: &Window) -> Option<usize> {
-        window.samples.start.checked_sub(1).filter(|anchor| self.seen_from(window).contains(anchor))
+    pub(super) fn anchor(&self, window: &MixedWindow) -> Option<usize> {
+        window.samples.start.checked_sub(1).filter(|anchor| self.visible_samples(window).contains(anchor))
     }
 
     /// The samples of a window, and those within the lookback around it that the selector reads.
-    fn seen_from(&self, window: &Window) -> Range<usize> {
+    fn visible_samples(&self, window: &MixedWindow) -> Range<usize> {
         let frame = &self.rollup.frame;
         self.samples
             .positions_between(window.times.end - frame.horizon - 1, window.times.end + frame.lookahead)
     }
 
-    fn bracket(&self, window: &Window) -> Option<Bracket> {
-        let Window { samples: inside, times, .. } = window;
+    fn bracket(&self, window: &MixedWindow) -> Option<Bracket> {
+        let MixedWindow { samples: inside, times, .. } = window;
         let anchor = self.anchor(window);
         let first = anchor.unwrap_or(inside.start);
         if self.rollup.settings.modifier == Some(Modifier::Anchored) {
@@ -69,7 +72,7 @@ impl Formulas<'_> {
                 .then(|| Bracket { samples: first..inside.end, ..Bracket::default() });
         }
         let timestamps = self.samples.timestamps();
-        let has_successor = self.seen_from(window).contains(&inside.end);
+        let has_successor = self.visible_samples(window).contains(&inside.end);
         if inside.is_empty() && !(anchor.is_some() && has_successor) {
             return None;
         }
@@ -82,13 +85,13 @@ impl Formulas<'_> {
     }
 
     /// Loads the result of the instant selector `m smoothed` into the calculator.
-    fn smoothed_sample(&mut self, window: &Window, bracket: &Bracket) -> Option<()> {
+    fn smoothed_sample(&mut self, window: &MixedWindow, bracket: &Bracket) -> Option<()> {
         let newest = window.samples.end - 1;
         let histogram = self.samples.histogram(newest)?;
         if bracket.interpolates_right {
             self.expect_one_kind(&(newest..newest + 2))?;
             let hints = [histogram.hint, self.samples.histogram(newest + 1)?.hint];
-            return self.load_line(newest, window.times.end, hints != [ResetHint::Gauge; 2]);
+            return self.load_interpolated(newest, window.times.end, hints != [ResetHint::Gauge; 2]);
         }
         let is_carried = self.samples.timestamps()[newest] < window.times.end;
         self.calculator.load(if is_carried { histogram.with_hint(ResetHint::Unknown) } else { histogram });
@@ -98,9 +101,9 @@ impl Formulas<'_> {
     /// Loads the `rate`, `increase` or `delta` of the `nth` window into the calculator.
     fn change_between(
         &mut self,
-        window: &Window,
+        window: &MixedWindow,
         bracket: &Bracket,
-        dropped: &Dropped<'_>,
+        dropped: &DroppedHistograms<'_>,
         nth: usize,
     ) -> Option<()> {
         let samples = self.samples;
@@ -108,14 +111,17 @@ impl Formulas<'_> {
         let last = bracket.samples.end - 1;
         let is_counter = self.function() != Function::Delta;
         self.expect_one_kind(&bracket.samples)?;
-        let mut line = |from: usize, time: i64| -> Option<HistogramBuf> {
-            self.load_line(from, time, is_counter).map(|()| HistogramBuf::copy_of(self.calculator.held()))
+        let mut interpolate = |from: usize, time: i64| -> Option<HistogramBuf> {
+            self.load_interpolated(from, time, is_counter)?;
+            Some(HistogramBuf::copy_of(self.calculator.current()))
         };
-        let left_line = bracket.interpolates_left.then(|| line(first, window.times.start)).flatten();
-        let right_line = bracket.interpolates_right.then(|| line(last - 1, window.times.end)).flatten();
+        let interpolated_left =
+            if bracket.interpolates_left { interpolate(first, window.times.start) } else { None };
+        let interpolated_right =
+            if bracket.interpolates_right { interpolate(last - 1, window.times.end) } else { None };
         let ends = [samples.histogram(first)?, samples.histogram(last)?];
-        let left = left_line.as_ref().map_or(ends[0], HistogramBuf::view);
-        let right = right_line.as_ref().map_or(ends[1], HistogramBuf::view);
+        let left = interpolated_left.as_ref().map_or(ends[0], HistogramBuf::view);
+        let right = interpolated_right.as_ref().map_or(ends[1], HistogramBuf::view);
 
         let calculator = &mut *self.calculator;
         calculator.load(right);
@@ -125,7 +131,7 @@ impl Formulas<'_> {
         } else if first < last {
             let has_inner = first + 1 < last;
             let after_left = if has_inner { samples.histogram(first + 1)? } else { right };
-            // A line across a reset starts from zero, so it has taken that reset into account.
+            // Interpolating across a reset starts from zero, which takes that reset into account.
             let is_accounted = bracket.interpolates_left && samples.falls_at(first + 1);
             if !is_accounted && after_left.is_reset_after(left) {
                 calculator.add(left)?;
@@ -136,23 +142,24 @@ impl Formulas<'_> {
                 calculator.add(before_right)?;
             }
         }
-        calculator.notes.add_if(!self.marks.gauges.within(&bracket.samples).is_empty(), Note::NotACounter);
-        conclude(calculator);
+        calculator.notes.add_if(!self.events.gauges.within(&bracket.samples).is_empty(), Note::NotACounter);
+        finish_as_gauge(calculator);
         if self.rollup.settings.function == Function::Rate {
             calculator.divide(window.times.unit.seconds(window.times.end - window.times.start));
         }
         Some(())
     }
 
+    /// `None`, with a note, if `range` has both exponential and custom histograms.
     fn expect_one_kind(&mut self, range: &Range<usize>) -> Option<()> {
-        if self.marks.schemas(&self.samples, range).has_both_kinds() {
+        if self.events.schemas(&self.samples, range).has_both_kinds() {
             return self.calculator.notes.refuse(Note::ExponentialAndCustom);
         }
         Some(())
     }
 
     /// Loads into the calculator the histogram at `time`, interpolated between sample `from` and the next.
-    fn load_line(&mut self, from: usize, time: i64, is_counter: bool) -> Option<()> {
+    fn load_interpolated(&mut self, from: usize, time: i64, is_counter: bool) -> Option<()> {
         let (earlier, later) = self.samples.histogram(from).zip(self.samples.histogram(from + 1))?;
         let timestamps = self.samples.timestamps();
         let share = (time - timestamps[from]) as f64 / (timestamps[from + 1] - timestamps[from]) as f64;

@@ -3,20 +3,20 @@
 //! The usual kernels give the results of the floats. Then the same search finds the windows among all
 //! samples, and each window that holds a histogram or a start time gets its result from a formula here.
 //!
-//! No formula walks a window. One pass over the series [marks](marks) where something happens, such as a
-//! reset or a change of schema, and what must be added up is [merged from panes](sums).
+//! No formula walks a window. One pass over the series lists its [`events`], such as resets and changes of
+//! schema, and what must be added up is [merged from panes](sums).
 
+mod evaluation;
+mod events;
 mod extended;
 mod formulas;
-mod marks;
 mod scratch;
-mod series;
 mod sums;
 mod treatment;
 mod windows;
 
+use self::evaluation::MixedEvaluation;
 pub(crate) use self::scratch::MixedScratch;
-use self::series::Formulas;
 use self::treatment::Treatment;
 use super::{Modifier, Rollup, Scratch};
 use crate::error::{Result, expect_len};
@@ -63,11 +63,14 @@ impl Rollup {
         expect_span(first, floats.values.len(), self.grid().points())?;
         histograms.clear();
         let visible = samples.between(self.reach.start().saturating_sub(1), *self.reach.end());
-        let mut own = scratch.mixed.take().unwrap_or_default();
-        own.calculator.backend = self.settings.backend;
-        own.calculator.notes = Notes::default();
-        self.evaluate_visible(visible, first, floats, histograms, &mut own, scratch)?;
-        Ok(scratch.mixed.insert(own).calculator.notes)
+        // It is taken out while it is in use, since the kernels for floats borrow the whole of `scratch`.
+        let mut mixed = scratch.mixed.take().unwrap_or_default();
+        mixed.calculator.backend = self.settings.backend;
+        mixed.calculator.notes = Notes::default();
+        self.evaluate_visible(visible, first, floats, histograms, &mut mixed, scratch)?;
+        let notes = mixed.calculator.notes;
+        scratch.mixed = Some(mixed);
+        Ok(notes)
     }
 
     fn evaluate_visible<'a>(
@@ -76,23 +79,26 @@ impl Rollup {
         first: usize,
         mut floats: PointsMut<'_>,
         histograms: &mut HistogramPoints,
-        MixedScratch { selection, marks, calculator }: &'a mut MixedScratch,
+        MixedScratch { filtered, events, calculator }: &'a mut MixedScratch,
         scratch: &mut Scratch,
     ) -> Result<()> {
         let treatment = Treatment::of(self);
         if !self.uses_starts() {
             samples = samples.without_starts();
         }
+
+        // First the kernels for floats give each window a result.
         let is_plain = !samples.has_histograms() && !samples.has_starts();
-        if is_plain || matches!(treatment, Treatment::AnySample | Treatment::Pick | Treatment::StartTime) {
+        if is_plain || matches!(treatment, Treatment::TimesOnly | Treatment::OneSample | Treatment::StartTime)
+        {
             self.evaluate_span(samples.all, first, floats.reborrow(), scratch)?;
         } else if samples.entries.is_empty() || samples.entries.iter().any(|entry| entry.is_float()) {
-            let only_floats = selection.of(samples, |position| samples.entry(position).is_float());
+            let only_floats = filtered.filter(samples, |position| samples.entry(position).is_float());
             self.evaluate_span(only_floats.all, first, floats.reborrow(), scratch)?;
         } else {
             floats.clear();
         }
-        if is_plain || treatment == Treatment::AnySample {
+        if is_plain || treatment == Treatment::TimesOnly {
             return Ok(());
         }
         if self.settings.dialect != Dialect::PromQl {
@@ -100,19 +106,20 @@ impl Rollup {
             return Ok(());
         }
 
+        // Then the windows that hold a histogram or a start time get another result.
         samples.all.expect_distinct_timestamps()?;
         let sees_markers = self.signature.sees_markers() && self.settings.modifier.is_none();
         let all_values = samples.all.values;
         if samples.all.facts.has_markers() && !sees_markers {
-            samples = selection.of(samples, |position| !is_stale_marker(all_values[position]));
+            samples = filtered.filter(samples, |position| !is_stale_marker(all_values[position]));
         }
-        marks.find(samples, self.settings.function);
+        events.find(samples, self.settings.function);
         let meter = &self.meter();
-        let mut formulas =
-            Formulas { rollup: self, samples, marks, calculator, meter, first, floats, histograms };
-        let points = first..first + formulas.floats.values.len();
-        windows::each_piece(self, samples.all, points, &mut scratch.piece.search, |windows| {
-            formulas.evaluate(treatment, windows)
+        let mut evaluation =
+            MixedEvaluation { rollup: self, samples, events, calculator, meter, first, floats, histograms };
+        let points = first..first + evaluation.floats.values.len();
+        windows::each_tile(self, samples.all, points, &mut scratch.piece.search, |windows| {
+            evaluation.evaluate(treatment, windows)
         })
     }
 

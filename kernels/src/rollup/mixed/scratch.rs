@@ -1,12 +1,12 @@
 //! The memory that mixed series reuse.
 
-use super::marks::Marks;
+use super::events::Events;
 use crate::histogram::Calculator;
-use crate::mixed::Selection;
+use crate::mixed::FilteredSamples;
 
 #[derive(Debug, Default)]
 pub(crate) struct MixedScratch {
-    pub(super) selection: Selection,
-    pub(super) marks: Marks,
+    pub(super) filtered: FilteredSamples,
+    pub(super) events: Events,
     pub(super) calculator: Calculator,
 }

@@ -6,10 +6,10 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use super::marks::Positions;
-use super::series::Formulas;
+use super::evaluation::MixedEvaluation;
+use super::events::Positions;
 use crate::error::Result;
-use crate::histogram::{Calculator, HistogramBuf, Total};
+use crate::histogram::{Calculator, HistogramBuf, HistogramSum};
 use crate::mixed::MixedSamples;
 use crate::pane::slide;
 use crate::pane::states::{LaneState, Sum, Value};
@@ -18,30 +18,37 @@ use crate::simd::Scalar;
 /// Up to this many resets in a window are added one by one, which needs no panes.
 const FEW_RESETS: usize = 4;
 
-impl<'a> Formulas<'a> {
-    /// The total of each range of terms, all of which are histograms. `position` maps a term's number to the
+/// A range has up to two panes, and its own sum.
+const SUMS_PER_RANGE: usize = 3;
+
+impl<'a> MixedEvaluation<'a> {
+    /// The sum of each range of terms, all of which are histograms. `position` maps a term's number to the
     /// position of its sample.
-    pub(super) fn totals(
+    pub(super) fn histogram_sums(
         &mut self,
         ranges: &[Range<usize>],
         position: impl Fn(usize) -> usize,
-    ) -> Result<Vec<Total>> {
+    ) -> Result<Vec<HistogramSum>> {
         let Self { samples, meter, ref histograms, .. } = *self;
         let calculator = RefCell::new(&mut *self.calculator);
+        let expect_room = |total: &HistogramSum| {
+            histograms.expect_room(total.bytes().saturating_mul(SUMS_PER_RANGE * ranges.len()))
+        };
         let pane = |terms: Range<usize>| {
-            let mut total = Total::default();
+            let mut total = HistogramSum::default();
             for histogram in terms.filter_map(|term| samples.histogram(position(term))) {
                 meter.charge(histogram.row.len())?;
                 total.add(&mut calculator.borrow_mut(), histogram);
             }
-            // A range has up to two panes, and its own total.
-            histograms.expect_room(total.bytes().saturating_mul(3 * ranges.len())).map(|()| total)
+            expect_room(&total)?;
+            Ok(total)
         };
-        let merge = |mut earlier: Total, later: &Total| {
+        let merge = |mut earlier: HistogramSum, later: &HistogramSum| {
             earlier.merge(&mut calculator.borrow_mut(), later);
-            histograms.expect_room(earlier.bytes().saturating_mul(3 * ranges.len())).map(|()| earlier)
+            expect_room(&earlier)?;
+            Ok(earlier)
         };
-        merge_ranges(ranges, &Total::default(), pane, merge)
+        merge_ranges(ranges, &HistogramSum::default(), pane, merge)
     }
 
     /// Whether the sum of the histograms in `range` is the same however they are grouped. If their zero
@@ -49,52 +56,61 @@ impl<'a> Formulas<'a> {
     /// oldest first.
     #[inline]
     pub(super) fn adds_in_any_order(&self, range: &Range<usize>) -> bool {
-        self.marks.new_thresholds.between(range).is_empty()
+        self.events.new_thresholds.between(range).is_empty()
     }
 
     /// What counters lost between the histograms in each of `ranges`.
-    pub(super) fn dropped(&mut self, ranges: impl Iterator<Item = Range<usize>>) -> Result<Dropped<'a>> {
-        let resets = &self.marks.pairs;
-        let mut dropped = Dropped { samples: self.samples, resets, walked: Vec::new(), totals: Vec::new() };
-        if resets.0.is_empty() {
+    pub(super) fn dropped(
+        &mut self,
+        ranges: impl Iterator<Item = Range<usize>>,
+    ) -> Result<DroppedHistograms<'a>> {
+        let resets = &self.events.pairs;
+        let mut dropped =
+            DroppedHistograms { samples: self.samples, resets, one_by_one: Vec::new(), totals: Vec::new() };
+        if resets.is_empty() {
             return Ok(dropped);
         }
         let mut merged = Vec::new();
         for range in ranges {
-            let own = resets.between(&range);
-            // One sample more, since that may be what the sum is added to.
-            let merges =
-                own.len() > FEW_RESETS && self.adds_in_any_order(&(range.start.saturating_sub(1)..range.end));
-            merged.push(if merges { own.clone() } else { 0..0 });
-            dropped.walked.push(if merges { 0..0 } else { own });
+            let own_resets = resets.between(&range);
+            // The sample before the range is included, since the sum may be added to it.
+            let merges = own_resets.len() > FEW_RESETS
+                && self.adds_in_any_order(&(range.start.saturating_sub(1)..range.end));
+            if merges {
+                merged.push(own_resets);
+                dropped.one_by_one.push(0..0);
+            } else {
+                merged.push(0..0);
+                dropped.one_by_one.push(own_resets);
+            }
         }
-        self.meter.charge(dropped.walked.iter().map(Range::len).sum())?;
-        for total in self.totals(&merged, |reset| resets.0[reset] as usize - 1)? {
-            dropped.totals.push(total.sum(self.calculator));
+        self.meter.charge(dropped.one_by_one.iter().map(Range::len).sum())?;
+        for total in self.histogram_sums(&merged, |reset| resets.sample_before(reset))? {
+            dropped.totals.push(total.to_buf(self.calculator));
         }
         Ok(dropped)
     }
 }
 
 /// The histograms before the resets of some windows.
-pub(super) struct Dropped<'a> {
+pub(super) struct DroppedHistograms<'a> {
     samples: MixedSamples<'a>,
     resets: &'a Positions,
     /// For each window, the resets whose histograms are added one by one. Where there are many, this is empty
     /// and `totals` has their sum.
-    walked: Vec<Range<usize>>,
+    one_by_one: Vec<Range<usize>>,
     totals: Vec<Option<HistogramBuf>>,
 }
 
-impl Dropped<'_> {
+impl DroppedHistograms<'_> {
     /// Adds the histograms before the resets of the `nth` window to what the `calculator` holds.
     #[inline]
     pub(super) fn add(&self, nth: usize, calculator: &mut Calculator) -> Option<()> {
         if let Some(Some(total)) = self.totals.get(nth) {
             return calculator.add(total.view());
         }
-        for &reset in &self.resets.0[self.walked.get(nth).cloned().unwrap_or_default()] {
-            calculator.add(self.samples.histogram(reset as usize - 1)?)?;
+        for reset in self.one_by_one.get(nth).cloned().unwrap_or_default() {
+            calculator.add(self.samples.histogram(self.resets.sample_before(reset))?)?;
         }
         Some(())
     }
@@ -108,8 +124,8 @@ pub(super) fn float_sums(ranges: &[Range<usize>], term: impl Fn(usize) -> f64) -
     merge_ranges(ranges, &empty, pane, |earlier, later| Ok(Sum(Value).merge(earlier, *later)))
 }
 
-/// The state of each of `ranges`. Among those that are not empty, starts and ends never decrease. If all
-/// are empty, so is the result.
+/// The state of each of `ranges`. The starts and ends of the non-empty ranges must never decrease. If all
+/// ranges are empty, the list of states is empty too.
 fn merge_ranges<S: Clone>(
     ranges: &[Range<usize>],
     empty: &S,

@@ -6,20 +6,23 @@ use crate::rollup::Rollup;
 /// How a function treats histograms.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Treatment {
-    /// It reads only times.
-    AnySample,
-    /// It gives one sample as it is.
-    Pick,
+    /// Reads only timestamps, so the kernels for floats give the result.
+    TimesOnly,
+    /// Gives one of the window's samples as it is.
+    OneSample,
+    /// Gives the start time of the newest sample.
     StartTime,
-    /// It counts pairs of neighbours.
-    Pairs,
-    /// It reads the last two samples.
+    /// Counts the neighbouring samples that differ, or that have a reset between them.
+    CountPairs,
+    /// Reads the last two samples.
     LastPair,
-    /// It reads the first and the last, and the resets between them.
+    /// Reads the first and the last sample, and the resets between them.
     Change,
-    /// It has an anchored or smoothed selector, and so also reads the samples around the window.
+    /// Has an anchored or smoothed selector, and so also reads the samples around the window.
     Extended,
+    /// Adds up all samples.
     Sum,
+    /// Ignores histograms.
     FloatsOnly,
 }
 
@@ -28,11 +31,11 @@ impl Treatment {
         use Function::*;
         match rollup.settings.function {
             _ if rollup.settings.dialect != Dialect::PromQl => Self::FloatsOnly,
-            Changes | Resets => Self::Pairs,
+            Changes | Resets => Self::CountPairs,
             _ if rollup.settings.modifier.is_some() => Self::Extended,
-            CountOverTime | PresentOverTime | AbsentOverTime => Self::AnySample,
-            Timestamp | TsOfFirstOverTime | TsOfLastOverTime => Self::AnySample,
-            InstantSelector | FirstOverTime | LastOverTime => Self::Pick,
+            CountOverTime | PresentOverTime | AbsentOverTime => Self::TimesOnly,
+            Timestamp | TsOfFirstOverTime | TsOfLastOverTime => Self::TimesOnly,
+            InstantSelector | FirstOverTime | LastOverTime => Self::OneSample,
             StartTimestamp => Self::StartTime,
             Irate | Idelta => Self::LastPair,
             Rate | Increase | Delta => Self::Change,

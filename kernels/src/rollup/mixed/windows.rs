@@ -1,4 +1,4 @@
-//! The windows of a mixed series, a piece of the grid at a time.
+//! The windows of a mixed series, a tile of the grid at a time.
 
 use std::ops::Range;
 
@@ -10,25 +10,27 @@ use crate::samples::Samples;
 use crate::simd::dispatch;
 use crate::upcoming::Pending;
 
-/// A piece has this many points, so that the sums of its panes stay in the cache. But it is at least
-/// `PIECE_WINDOWS` windows long, since each piece adds up one window again.
-const PIECE_POINTS: usize = 512;
-const PIECE_WINDOWS: usize = 4;
+/// A tile has this many points, so that the sums of its panes stay in the cache. But it is at least
+/// `TILE_WINDOWS` windows long, since each tile adds up one window again.
+const TILE_POINTS: usize = 512;
+const TILE_WINDOWS: usize = 4;
 
-pub(super) struct Window {
+/// The window of one point of the grid.
+pub(super) struct MixedWindow {
     pub(super) point: usize,
     pub(super) times: Span,
     /// The positions of its samples.
     pub(super) samples: Range<usize>,
 }
 
-/// Shows `visit` the windows of those `points` that meet the lifetime of `samples`, in order.
-pub(super) fn each_piece(
+/// Calls `visit` with the windows of each tile of `points`, in order. Windows that lie wholly before or after
+/// `samples` are left out.
+pub(super) fn each_tile(
     rollup: &Rollup,
     samples: Samples<'_>,
     points: Range<usize>,
     search: &mut Search,
-    mut visit: impl FnMut(&[Window]) -> Result<()>,
+    mut visit: impl FnMut(&[MixedWindow]) -> Result<()>,
 ) -> Result<()> {
     let Some((&oldest, &newest)) = samples.timestamps.first().zip(samples.timestamps.last()) else {
         return Ok(());
@@ -38,17 +40,19 @@ pub(super) fn each_piece(
     let is_pinned = rollup.settings.at.is_some();
     let live = if is_pinned { points.clone() } else { all_edges.meeting(oldest, newest) };
     let live = live.start.max(points.start)..live.end.min(points.end);
-    let piece_len = PIECE_POINTS.max(PIECE_WINDOWS * all_edges.steps_per_window());
+    let tile_len = TILE_POINTS.max(TILE_WINDOWS * all_edges.steps_per_window());
     let backend = rollup.settings.backend;
     let mut windows = Vec::new();
-    for first in live.clone().step_by(piece_len) {
-        let piece = first..live.end.min(first + piece_len);
-        let edges = if is_pinned { all_edges } else { all_edges.slice(piece.clone()) };
-        let ranks = dispatch!(backend, V => search.run::<V>(samples.timestamps, edges, None, &Pending::default(), backend));
+    for first in live.clone().step_by(tile_len) {
+        let tile = first..live.end.min(first + tile_len);
+        let edges = if is_pinned { all_edges } else { all_edges.slice(tile.clone()) };
+        let ranks = dispatch!(backend, V => {
+            search.run::<V>(samples.timestamps, edges, None, &Pending::default(), backend)
+        });
         windows.clear();
-        windows.extend(piece.map(|point| {
+        windows.extend(tile.map(|point| {
             let nth = if is_pinned { 0 } else { point - first };
-            Window {
+            MixedWindow {
                 point,
                 times: Span::new(edges.start(nth), edges.end(nth), samples.unit),
                 samples: ranks[nth] as usize..ranks[edges.shift() + nth] as usize,

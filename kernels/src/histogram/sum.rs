@@ -1,13 +1,13 @@
 //! The compensated sum of many histograms.
 
-use super::align::Move;
+use super::align::RowMove;
 use super::calculator::Calculator;
 use super::layout::Layout;
 use super::note::{Note, Notes};
 use super::rows;
 use super::value::{Histogram, HistogramBuf, ResetHint};
 use crate::error::Result;
-use crate::words::{Decoder, Encoder};
+use crate::words::{WordReader, WordWriter};
 
 /// Numbers beyond this are summed at a smaller scale, so that finite ones never average to infinity.
 const HUGE: f64 = 1e290;
@@ -15,10 +15,10 @@ const HUGE: f64 = 1e290;
 /// 2⁶⁴: scaling by it is exact, and leaves room for any number of terms.
 const SCALE: f64 = 18_446_744_073_709_551_616.0;
 
-/// Histograms that have been added up. Totals merge in any grouping to the same layout, unless both the
+/// Histograms that have been added up. Sums merge in any grouping to the same layout, unless both the
 /// schema and the zero threshold differ among their terms.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Total {
+pub(crate) struct HistogramSum {
     /// The layout of the sums. `None` until there is a term.
     layout: Option<Layout>,
     /// A row of sums, and then a row of their rounding errors.
@@ -27,12 +27,13 @@ pub(crate) struct Total {
     /// A bit for each hint that a term had.
     hints: u8,
     is_compact: bool,
+    /// Whether `numbers` have been divided by [`SCALE`].
     is_scaled_down: bool,
     /// The notes that adding its terms raised. With [`Note::ExponentialAndCustom`] there is no sum.
     notes: Notes,
 }
 
-impl Total {
+impl HistogramSum {
     pub(crate) fn is_empty(&self) -> bool {
         self.terms == 0
     }
@@ -73,15 +74,17 @@ impl Total {
     }
 
     fn scale_down(&mut self, calculator: &Calculator) {
-        if !std::mem::replace(&mut self.is_scaled_down, true) {
+        if !self.is_scaled_down {
+            self.is_scaled_down = true;
             rows::divide(calculator.backend, &mut self.numbers, SCALE);
         }
     }
 
+    /// Adds the row of `term`. If that is itself a compensated sum, `errors` has its rounding errors.
     #[inline]
     fn add_rows(&mut self, calculator: &mut Calculator, term: Histogram<'_>, errors: Option<&[f64]>) {
         let backend = calculator.backend;
-        let add = |numbers: &mut [f64], moves: &[Move], row: &[f64], errors: Option<&[f64]>| {
+        let add = |numbers: &mut [f64], moves: &[RowMove], row: &[f64], errors: Option<&[f64]>| {
             let (own_sums, own_errors) = numbers.split_at_mut(numbers.len() / 2);
             rows::add_compensated(backend, [own_sums, own_errors], moves, row);
             if let Some(errors) = errors {
@@ -113,34 +116,34 @@ impl Total {
     /// added.
     pub(crate) fn load(&self, calculator: &mut Calculator, is_mean: bool) -> Option<()> {
         let layout = self.layout.as_ref()?;
-        if self.notes.iter().any(|note| note == Note::ExponentialAndCustom) {
+        if self.notes.contains(Note::ExponentialAndCustom) {
             return calculator.notes.refuse(Note::ExponentialAndCustom);
         }
-        let has = |hint: &ResetHint| self.hints >> *hint as u8 & 1 == 1;
-        let hint = ResetHint::ALL.iter().copied().filter(has).reduce(ResetHint::joined)?;
+        let had_hint = |hint: &ResetHint| self.hints >> *hint as u8 & 1 == 1;
+        let hint = ResetHint::ALL.iter().copied().filter(had_hint).reduce(ResetHint::joined)?;
         calculator.notes.extend(self.notes);
-        calculator.notes.add_if(has(&ResetHint::Yes) && has(&ResetHint::No), Note::HintCollision);
+        calculator.notes.add_if(had_hint(&ResetHint::Yes) && had_hint(&ResetHint::No), Note::HintCollision);
 
         let (sums, errors) = self.numbers.split_at(layout.row_len());
         calculator.load(Histogram { layout, row: sums, hint, is_compact: self.is_compact });
         let divisor = if is_mean { self.terms as f64 } else { 1.0 };
-        rows::divide_compensated(calculator.backend, &mut calculator.held.row, [sums, errors], divisor);
+        rows::divide_compensated(calculator.backend, &mut calculator.current.row, [sums, errors], divisor);
         if self.is_scaled_down {
             calculator.multiply(SCALE);
         }
         Some(())
     }
 
-    /// The sum, without a note on the hints of its terms. `None` if there is none.
-    pub(crate) fn sum(&self, calculator: &mut Calculator) -> Option<HistogramBuf> {
+    /// The sum, without a note on the hints of its terms. `None` if there is no sum.
+    pub(crate) fn to_buf(&self, calculator: &mut Calculator) -> Option<HistogramBuf> {
         let notes = calculator.notes;
-        let sum = self.load(calculator, false).map(|()| calculator.held.clone());
+        let sum = self.load(calculator, false).map(|()| calculator.current.clone());
         calculator.notes = notes;
         calculator.notes.extend(self.notes);
         sum
     }
 
-    pub(crate) fn encode(&self, out: &mut Encoder) {
+    pub(crate) fn encode(&self, out: &mut WordWriter) {
         out.word(self.terms);
         if let Some(layout) = &self.layout {
             out.layout(layout);
@@ -149,14 +152,14 @@ impl Total {
         }
     }
 
-    pub(crate) fn decode(words: &mut Decoder<'_>) -> Result<Self> {
-        let terms = words.word()?;
+    pub(crate) fn decode(reader: &mut WordReader<'_>) -> Result<Self> {
+        let terms = reader.word()?;
         if terms == 0 {
             return Ok(Self::default());
         }
-        let layout = words.layout()?;
-        let numbers = words.floats(2 * layout.row_len())?.to_vec();
-        let [hints, is_compact, is_scaled_down, notes] = words.fields()?;
+        let layout = reader.layout()?;
+        let numbers = reader.floats(2 * layout.row_len())?.to_vec();
+        let [hints, is_compact, is_scaled_down, notes] = reader.fields()?;
         Ok(Self {
             layout: Some(layout),
             numbers,
@@ -169,6 +172,7 @@ impl Total {
     }
 }
 
+/// A histogram without a hint, which lists all the buckets of its layout.
 #[inline]
 fn plain<'a>(layout: &'a Layout, row: &'a [f64]) -> Histogram<'a> {
     Histogram { layout, row, hint: ResetHint::Unknown, is_compact: false }
