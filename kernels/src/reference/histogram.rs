@@ -6,7 +6,7 @@ use super::statistics::{compensated_sum, mean};
 use crate::histogram::{CUSTOM_SCHEMA, Histogram, HistogramBuf, Layout, ResetHint, Sign, exponential_bound};
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Naive {
+pub(super) struct NaiveHistogram {
     pub(super) schema: i32,
     zero_threshold: f64,
     custom_values: Vec<f64>,
@@ -18,7 +18,7 @@ pub(super) struct Naive {
     pub(super) hint: ResetHint,
 }
 
-impl From<Histogram<'_>> for Naive {
+impl From<Histogram<'_>> for NaiveHistogram {
     fn from(histogram: Histogram<'_>) -> Self {
         let listed = histogram.to_buf();
         let histogram = listed.view();
@@ -45,16 +45,13 @@ impl From<Histogram<'_>> for Naive {
     }
 }
 
-impl Naive {
+impl NaiveHistogram {
     pub(super) fn to_buf(&self) -> Option<HistogramBuf> {
-        let spans = self.buckets.each_ref().map(|side| {
-            let ends = [0].into_iter().chain(side.keys().map(|index| index + 1));
-            side.keys().zip(ends).map(|(index, end)| (index - end, 1)).collect::<Vec<_>>()
-        });
-        let layout =
-            Layout::unlimited(self.schema, self.zero_threshold, &self.custom_values, [&spans[0], &spans[1]]);
-        let [positive, negative] =
-            self.buckets.each_ref().map(|side| side.values().copied().collect::<Vec<_>>());
+        let [positive, negative] = &self.buckets;
+        let spans = [&bucket_spans(positive)[..], &bucket_spans(negative)[..]];
+        let layout = Layout::unlimited(self.schema, self.zero_threshold, &self.custom_values, spans);
+        let positive: Vec<f64> = positive.values().copied().collect();
+        let negative: Vec<f64> = negative.values().copied().collect();
         // A custom histogram has no zero bucket, not even once it is scaled by NaN.
         let zero_count = if self.is_custom() { 0.0 } else { self.zero_count };
         HistogramBuf::new(layout.ok()?, [self.count, self.sum, zero_count], &positive, &negative, self.hint)
@@ -71,17 +68,20 @@ impl Naive {
     }
 
     pub(super) fn has_bits_of(&self, other: &Self) -> bool {
-        let bits = |histogram: &Self| {
-            let head = [histogram.count, histogram.sum, histogram.zero_count].map(f64::to_bits);
-            let sides = histogram
-                .buckets
-                .each_ref()
-                .map(|side| side.iter().map(|(&index, count)| (index, count.to_bits())).collect::<Vec<_>>());
-            (histogram.schema, histogram.zero_threshold, histogram.custom_values.clone(), head, sides)
+        let same_bits = |a: f64, b: f64| a.to_bits() == b.to_bits();
+        let same_buckets = |(a, b): (&BTreeMap<i32, f64>, &BTreeMap<i32, f64>)| {
+            a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(&a, &b)| same_bits(a, b))
         };
-        bits(self) == bits(other)
+        self.schema == other.schema
+            && self.zero_threshold == other.zero_threshold
+            && self.custom_values == other.custom_values
+            && same_bits(self.count, other.count)
+            && same_bits(self.sum, other.sum)
+            && same_bits(self.zero_count, other.zero_count)
+            && self.buckets.iter().zip(&other.buckets).all(same_buckets)
     }
 
+    /// Applies `change` to the sum and to every count.
     pub(super) fn map(mut self, change: impl Fn(f64) -> f64) -> Self {
         let counts = self.buckets.iter_mut().flat_map(BTreeMap::values_mut);
         for number in [&mut self.count, &mut self.sum, &mut self.zero_count].into_iter().chain(counts) {
@@ -101,7 +101,7 @@ impl Naive {
         Self { hint, ..self }
     }
 
-    /// A difference as the functions give it.
+    /// A difference as PromQL's functions give it: a gauge without empty buckets.
     pub(super) fn into_change(self) -> Self {
         self.compacted().with_hint(ResetHint::Gauge)
     }
@@ -110,22 +110,30 @@ impl Naive {
     fn regroup(&mut self, new_index: impl Fn(i32) -> Option<i32>) {
         for side in &mut self.buckets {
             for (index, count) in std::mem::take(side) {
-                *new_index(index).map_or(&mut self.zero_count, |index| side.entry(index).or_default()) +=
-                    count;
+                match new_index(index) {
+                    Some(index) => *side.entry(index).or_default() += count,
+                    None => self.zero_count += count,
+                }
             }
         }
     }
 
     /// The outer bound of a populated bucket that has a wider zero `threshold` strictly inside.
-    fn cut_bucket(&self, threshold: f64) -> Option<f64> {
-        let populated = self.buckets.iter().flatten().filter(|&(_, &count)| count != 0.0);
-        let mut bounds = populated
-            .map(|(&index, _)| [index - 1, index].map(|index| exponential_bound(self.schema, index)));
-        let [_, outer] = bounds.find(|&[inner, outer]| inner < threshold && threshold < outer)?;
-        (self.zero_threshold < threshold).then_some(outer)
+    fn outer_bound_of_cut_bucket(&self, threshold: f64) -> Option<f64> {
+        if threshold <= self.zero_threshold {
+            return None;
+        }
+        for (&index, &count) in self.buckets.iter().flatten() {
+            let inner = exponential_bound(self.schema, index - 1);
+            let outer = exponential_bound(self.schema, index);
+            if count != 0.0 && inner < threshold && threshold < outer {
+                return Some(outer);
+            }
+        }
+        None
     }
 
-    fn widen(&mut self, threshold: f64) {
+    fn widen_zero_bucket(&mut self, threshold: f64) {
         if self.zero_threshold < threshold {
             let schema = self.schema;
             self.regroup(|index| (exponential_bound(schema, index - 1) >= threshold).then_some(index));
@@ -133,7 +141,7 @@ impl Naive {
         }
     }
 
-    pub(super) fn reduce(&mut self, schema: i32) {
+    pub(super) fn coarsen(&mut self, schema: i32) {
         while !self.is_custom() && self.schema > schema {
             self.regroup(|index| Some((index + 1).div_euclid(2)));
             self.schema -= 1;
@@ -143,6 +151,7 @@ impl Naive {
     /// Keeps only those custom bounds that are among `others`.
     fn keep_bounds(&mut self, others: &[f64]) {
         let is_kept: Vec<bool> = self.custom_values.iter().map(|bound| others.contains(bound)).collect();
+        // A bucket's new index is the number of kept bounds below it.
         self.regroup(|index| {
             Some(is_kept[..index as usize].iter().filter(|&&is_kept| is_kept).count() as i32)
         });
@@ -160,13 +169,15 @@ impl Naive {
             return Some(());
         }
         let mut threshold = self.zero_threshold.max(other.zero_threshold);
-        while let Some(raised) = self.cut_bucket(threshold).or(other.cut_bucket(threshold)) {
+        while let Some(raised) =
+            self.outer_bound_of_cut_bucket(threshold).or(other.outer_bound_of_cut_bucket(threshold))
+        {
             threshold = raised;
         }
         let schema = self.schema.min(other.schema);
         for histogram in [self, other] {
-            histogram.widen(threshold);
-            histogram.reduce(schema);
+            histogram.widen_zero_bucket(threshold);
+            histogram.coarsen(schema);
         }
         Some(())
     }
@@ -198,10 +209,11 @@ impl Naive {
     pub(super) fn total(terms: &[&Self], is_mean: bool) -> Option<Self> {
         let (&first, rest) = terms.split_first()?;
         let divisor = if is_mean { terms.len() as f64 } else { 1.0 };
-        let total = rest
-            .iter()
-            .try_fold(first.clone(), |total, term| total.plus(term))?
-            .map(|number| number / divisor);
+        let mut total = first.clone();
+        for term in rest {
+            total = total.plus(term)?;
+        }
+        let total = total.map(|number| number / divisor);
         let sums: Vec<f64> = terms.iter().map(|term| term.sum).collect();
         Some(Self { sum: if is_mean { mean(&sums) } else { compensated_sum(sums) }, ..total })
     }
@@ -215,7 +227,7 @@ impl Naive {
         let mut before = previous.clone();
         if self.count < previous.count
             || is_finer
-            || previous.cut_bucket(self.zero_threshold).is_some()
+            || previous.outer_bound_of_cut_bucket(self.zero_threshold).is_some()
             || now.align(&mut before).is_none()
         {
             return true;
@@ -225,4 +237,15 @@ impl Naive {
         };
         now.zero_count < before.zero_count || now.buckets.iter().zip(&before.buckets).any(fell)
     }
+}
+
+/// An offset and a length for each bucket: every bucket is a span of its own.
+fn bucket_spans(buckets: &BTreeMap<i32, f64>) -> Vec<(i32, u32)> {
+    let mut spans = Vec::new();
+    let mut previous_end = 0;
+    for &index in buckets.keys() {
+        spans.push((index - previous_end, 1));
+        previous_end = index + 1;
+    }
+    spans
 }

@@ -1,9 +1,12 @@
-//! What the naive formulas are given: samples as pairs, and parameters as plain numbers.
+//! What the naive formulas are given: samples as structs, and parameters as plain numbers.
 
 use crate::rollup::Rollup;
 
-/// A timestamp and its value.
-pub(super) type Sample = (i64, f64);
+#[derive(Clone, Copy)]
+pub(super) struct FloatSample {
+    pub(super) time: i64,
+    pub(super) value: f64,
+}
 
 /// The numeric arguments at one point of the grid.
 pub(super) fn parameters(rollup: &Rollup, point: usize) -> Vec<f64> {
@@ -11,11 +14,12 @@ pub(super) fn parameters(rollup: &Rollup, point: usize) -> Vec<f64> {
 }
 
 /// The samples in `(after, until]`.
-pub(super) fn between(samples: &[Sample], after: i64, until: i64) -> &[Sample] {
-    &samples[samples.partition_point(|&(time, _)| time <= after)
-        ..samples.partition_point(|&(time, _)| time <= until)]
+pub(super) fn between(samples: &[FloatSample], after: i64, until: i64) -> &[FloatSample] {
+    let start = samples.partition_point(|sample| sample.time <= after);
+    let end = samples.partition_point(|sample| sample.time <= until);
+    &samples[start..end]
 }
 
-pub(super) fn values_of(samples: &[Sample]) -> Vec<f64> {
-    samples.iter().map(|&(_, value)| value).collect()
+pub(super) fn values_of(samples: &[FloatSample]) -> Vec<f64> {
+    samples.iter().map(|sample| sample.value).collect()
 }

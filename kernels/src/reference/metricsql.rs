@@ -1,237 +1,319 @@
 //! MetricsQL's single-output functions, one window at a time.
 
-use super::inputs::{Sample, values_of};
-use super::statistics::{self, plain_sum, smoothed_level, sorted};
+use super::inputs::{FloatSample, values_of};
+use super::statistics::{self, FittedLine, plain_sum, smoothed_level, sorted};
 use crate::function::Function::{self, *};
 use crate::samples::is_stale_marker;
 use crate::time::TimeUnit;
 
-/// What a function sees at one time.
-pub(super) struct Seen<'a> {
-    pub(super) window: &'a [Sample],
+/// What a function sees at one time: its window, and the samples next to it.
+pub(super) struct WindowContext<'a> {
+    pub(super) window: &'a [FloatSample],
+    /// The value of the last sample before the window, however old it is.
     pub(super) before: Option<f64>,
-    pub(super) previous: Option<Sample>,
+    /// The last sample before the window, if it is within the gap limit and the series goes on after it.
+    pub(super) previous: Option<FloatSample>,
+    /// The value of the first sample after the window.
     pub(super) after: Option<f64>,
-    pub(super) time: i64,
+    /// The time at which the window ends.
+    pub(super) end: i64,
     pub(super) width: i64,
     pub(super) unit: TimeUnit,
 }
 
-pub(super) fn evaluate(function: Function, seen: &Seen<'_>, parameters: &[f64]) -> Option<f64> {
-    if seen.window.is_empty() {
-        return match function {
-            AbsentOverTime => Some(1.0),
-            Rate | DerivFast | Increase | Delta | IncreasePure | Idelta | AscentOverTime
-            | DescentOverTime | Changes | IncreasesOverTime | DecreasesOverTime | Resets => {
-                seen.previous.map(|_| 0.0)
-            }
-            Lag => seen.previous.map(|(time, _)| seen.unit.seconds(seen.time - time)),
-            Integrate => seen.previous.map(|(_, value)| value * seen.unit.seconds(seen.width)),
-            ModeOverTime => seen.previous.map(|(_, value)| value),
-            _ => None,
-        };
+impl WindowContext<'_> {
+    /// The `previous` sample if there is one, and then the window.
+    fn with_previous(&self) -> Vec<FloatSample> {
+        self.previous.iter().chain(self.window).copied().collect()
     }
-    let chain: Vec<Sample> = seen.previous.iter().chain(seen.window).copied().collect();
-    edge(function, seen, &chain).or_else(|| whole(function, seen, &chain, parameters))
 }
 
-fn edge(function: Function, seen: &Seen<'_>, chain: &[Sample]) -> Option<f64> {
-    let window = seen.window;
-    let n = seen.window.len();
-    let seconds = |ticks| seen.unit.seconds(ticks);
+pub(super) fn evaluate(function: Function, context: &WindowContext<'_>, parameters: &[f64]) -> Option<f64> {
+    if context.window.is_empty() {
+        return of_empty_window(function, context);
+    }
+    of_ends(function, context).or_else(|| of_whole_window(function, context, parameters))
+}
+
+fn of_empty_window(function: Function, context: &WindowContext<'_>) -> Option<f64> {
+    if function == AbsentOverTime {
+        return Some(1.0);
+    }
+    let previous = context.previous?;
+    match function {
+        Rate | DerivFast | Increase | Delta | IncreasePure | Idelta | AscentOverTime | DescentOverTime
+        | Changes | IncreasesOverTime | DecreasesOverTime | Resets => Some(0.0),
+        Lag => Some(context.unit.seconds(context.end - previous.time)),
+        Integrate => Some(previous.value * context.unit.seconds(context.width)),
+        ModeOverTime => Some(previous.value),
+        _ => None,
+    }
+}
+
+/// The functions that read only the samples at and next to the window's ends. `None` for any other.
+fn of_ends(function: Function, context: &WindowContext<'_>) -> Option<f64> {
+    let window = context.window;
+    let with_previous = context.with_previous();
+    let seconds = |ticks| context.unit.seconds(ticks);
     let first = window[0];
-    let last = window[n - 1];
-    let slope_from = |(time, value): Sample| (last.1 - value) / seconds(last.0 - time);
-    let lifetime = (chain.len() > 1).then(|| seconds(last.0 - chain[0].0));
+    let last = window[window.len() - 1];
+    let slope_from = |from: FloatSample| (last.value - from.value) / seconds(last.time - from.time);
+    let lifetime = || seconds(last.time - with_previous[0].time);
     Some(match function {
-        Rate | DerivFast => (chain.len() > 1).then(|| slope_from(chain[0]))?,
-        Increase | Delta => seen.before.map_or_else(
-            || {
-                let pace =
-                    window.get(1).map(|second| second.1).or(seen.after).map_or(0.0, |next| next - first.1);
-                match n {
-                    _ if first.1.abs() < 10.0 * (pace.abs() + 1.0) => last.1,
-                    1 => 0.0,
-                    _ => last.1 - first.1,
-                }
-            },
-            |before| last.1 - before,
-        ),
-        IncreasePure => last.1 - seen.before.unwrap_or(0.0),
-        Irate | Ideriv => chain
-            .iter()
-            .rfind(|sample| sample.0 < last.0)
-            .copied()
-            .map(slope_from)
-            .or((n > 1).then_some(0.0))?,
-        Idelta => last.1 - chain.iter().nth_back(1).map_or(0.0, |sample| sample.1),
-        IncreasePrometheus | DeltaPrometheus => (n > 1).then_some(last.1 - first.1)?,
-        RatePrometheus => (n > 1).then_some(last.1 - first.1)? / seconds(seen.width),
-        DefaultRollup | LastOverTime => last.1,
-        FirstOverTime => first.1,
-        CountOverTime => n as f64,
+        Rate | DerivFast | Lifetime | ScrapeInterval if with_previous.len() < 2 => return None,
+        IncreasePrometheus | DeltaPrometheus | RatePrometheus if window.len() < 2 => return None,
+
+        Rate | DerivFast => slope_from(with_previous[0]),
+        Increase | Delta => delta(context),
+        IncreasePure => last.value - context.before.unwrap_or(0.0),
+        Irate | Ideriv => match with_previous.iter().rfind(|sample| sample.time < last.time) {
+            Some(&earlier) => slope_from(earlier),
+            None if window.len() > 1 => 0.0,
+            None => return None,
+        },
+        Idelta => last.value - with_previous.iter().nth_back(1).map_or(0.0, |sample| sample.value),
+        IncreasePrometheus | DeltaPrometheus => last.value - first.value,
+        RatePrometheus => (last.value - first.value) / seconds(context.width),
+        DefaultRollup | LastOverTime => last.value,
+        FirstOverTime => first.value,
+        CountOverTime => window.len() as f64,
         PresentOverTime => 1.0,
-        TfirstOverTime => seconds(first.0),
-        TlastOverTime | Timestamp | TimestampWithName => seconds(last.0),
-        Lag => seconds(seen.time - last.0),
-        Lifetime => lifetime?,
-        ScrapeInterval => lifetime? / (chain.len() - 1) as f64,
+        TfirstOverTime => seconds(first.time),
+        TlastOverTime | Timestamp | TimestampWithName => seconds(last.time),
+        Lag => seconds(context.end - last.time),
+        Lifetime => lifetime(),
+        ScrapeInterval => lifetime() / (with_previous.len() - 1) as f64,
         _ => return None,
     })
 }
 
-fn whole(function: Function, seen: &Seen<'_>, chain: &[Sample], parameters: &[f64]) -> Option<f64> {
-    let window = seen.window;
-    let values = values_of(seen.window);
-    let chain_values = values_of(chain);
-    let n = window.len() as f64;
+/// `increase` and `delta`.
+fn delta(context: &WindowContext<'_>) -> f64 {
+    let window = context.window;
+    let first = window[0].value;
+    let last = window[window.len() - 1].value;
+    if let Some(before) = context.before {
+        return last - before;
+    }
+    // The series is new. If its first value is small beside its first change, it is taken to count from 0.
+    let next = window.get(1).map(|second| second.value).or(context.after);
+    let first_change = next.map_or(0.0, |next| next - first);
+    if first.abs() < 10.0 * (first_change.abs() + 1.0) {
+        last
+    } else if window.len() == 1 {
+        0.0
+    } else {
+        last - first
+    }
+}
+
+/// The functions that read all samples of the window. `None` for any other.
+fn of_whole_window(function: Function, context: &WindowContext<'_>, parameters: &[f64]) -> Option<f64> {
+    let window = context.window;
+    let values = values_of(window);
+    let values_with_previous = values_of(&context.with_previous());
+    let count = window.len() as f64;
     let last = values[window.len() - 1];
-    let seconds = |ticks| seen.unit.seconds(ticks);
-    let x = parameters.first().copied().unwrap_or(f64::NAN);
-    let matching = |test: fn(&f64, &f64) -> bool| values.iter().copied().filter(move |value| test(value, &x));
     let sum = plain_sum(values.clone());
+    let mean = sum / count;
     let (least, greatest) = extremes(&values);
-    let time_of =
-        |extreme: f64| seconds(window.iter().rfind(|sample| sample.1 == extreme).unwrap_or(&window[0]).0);
-    let moves = || chain_values.windows(2).map(|pair| pair[1] - pair[0]);
-    let hoeffding = || match x {
-        _ if n == 1.0 || greatest - least <= 0.0 || x <= 0.0 => 0.0,
-        1.0.. => f64::INFINITY,
-        _ => (greatest - least) * ((1.0 / (1.0 - x)).ln() / (2.0 * n)).sqrt(),
+    let parameter = parameters.first().copied().unwrap_or(f64::NAN);
+
+    let seconds = |ticks| context.unit.seconds(ticks);
+    let matching =
+        |test: fn(&f64, &f64) -> bool| values.iter().copied().filter(move |value| test(value, &parameter));
+    let last_time_of = |value: f64| {
+        let sample = window.iter().rfind(|sample| sample.value == value).unwrap_or(&window[0]);
+        seconds(sample.time)
     };
+    let differences = || values_with_previous.windows(2).map(|pair| pair[1] - pair[0]);
     Some(match function {
         SumOverTime => sum,
         Sum2OverTime => plain_sum(values.iter().map(|value| value * value)),
-        AvgOverTime => sum / n,
-        RateOverSum => sum / seconds(seen.width),
-        GeomeanOverTime => values.iter().product::<f64>().powf(1.0 / n),
+        AvgOverTime => mean,
+        RateOverSum => sum / seconds(context.width),
+        GeomeanOverTime => values.iter().product::<f64>().powf(1.0 / count),
         MinOverTime => least,
         MaxOverTime => greatest,
         RangeOverTime => greatest - least,
-        TminOverTime => time_of(least),
-        TmaxOverTime => time_of(greatest),
+        TminOverTime => last_time_of(least),
+        TmaxOverTime => last_time_of(greatest),
         StdvarOverTime => variance(&values),
         StddevOverTime => variance(&values).sqrt(),
-        ZscoreOverTime if edge(Lag, seen, chain)? > edge(ScrapeInterval, seen, chain)? => return None,
-        ZscoreOverTime if last - sum / n == 0.0 => 0.0,
-        ZscoreOverTime => (last - sum / n) / variance(&values).sqrt(),
+        ZscoreOverTime if of_ends(Lag, context)? > of_ends(ScrapeInterval, context)? => return None,
+        ZscoreOverTime if last - mean == 0.0 => 0.0,
+        ZscoreOverTime => (last - mean) / variance(&values).sqrt(),
         CountEqOverTime => matching(f64::eq).count() as f64,
         CountNeOverTime => matching(f64::ne).count() as f64,
         CountGtOverTime => matching(f64::gt).count() as f64,
         CountLeOverTime => matching(f64::le).count() as f64,
-        ShareEqOverTime => matching(f64::eq).count() as f64 / n,
-        ShareGtOverTime => matching(f64::gt).count() as f64 / n,
-        ShareLeOverTime => matching(f64::le).count() as f64 / n,
+        ShareEqOverTime => matching(f64::eq).count() as f64 / count,
+        ShareGtOverTime => matching(f64::gt).count() as f64 / count,
+        ShareLeOverTime => matching(f64::le).count() as f64 / count,
         SumEqOverTime => plain_sum(matching(f64::eq)),
         SumGtOverTime => plain_sum(matching(f64::gt)),
         SumLeOverTime => plain_sum(matching(f64::le)),
         StaleSamplesOverTime => values.iter().filter(|&&value| is_stale_marker(value)).count() as f64,
-        HoeffdingBoundLower => sum / n - hoeffding(),
-        HoeffdingBoundUpper => sum / n + hoeffding(),
-        Deriv => line(seen).0,
-        PredictLinear => line(seen).1 + line(seen).0 * x,
+        HoeffdingBoundLower => mean - hoeffding_bound(parameter, count, greatest - least),
+        HoeffdingBoundUpper => mean + hoeffding_bound(parameter, count, greatest - least),
+        Deriv => fit_line(context).slope,
+        PredictLinear => {
+            let line = fit_line(context);
+            line.intercept + line.slope * parameter
+        }
         DurationOverTime => {
-            let limit = (x * 1000.0).trunc() * seen.unit.per_millisecond() as f64;
-            seconds(
-                window.windows(2).map(|pair| pair[1].0 - pair[0].0).filter(|&gap| gap as f64 <= limit).sum(),
-            )
+            let longest_gap = (parameter * 1000.0).trunc() * context.unit.per_millisecond() as f64;
+            let gaps = window.windows(2).map(|pair| pair[1].time - pair[0].time);
+            seconds(gaps.filter(|&gap| gap as f64 <= longest_gap).sum())
         }
-        AscentOverTime => plain_sum(moves().filter(|&rise| rise > 0.0)),
-        DescentOverTime => plain_sum(moves().filter(|&rise| rise < 0.0).map(f64::abs)),
-        Integrate => {
-            let times = chain
-                .iter()
-                .map(|sample| sample.0.max(seen.time - seen.width))
-                .chain(seen.after.map(|_| seen.time));
-            let times: Vec<i64> = times.collect();
-            plain_sum(
-                times.windows(2).zip(&chain_values).map(|(pair, value)| value * seconds(pair[1] - pair[0])),
-            )
-        }
-        TlastChangeOverTime => {
-            let changed = chain.windows(2).rfind(|pair| pair[1].1 != pair[0].1).map(|pair| pair[1]);
-            seconds(changed.or(seen.previous.is_none().then_some(window[0]))?.0)
-        }
-        Changes => match seen.before {
-            Some(before) => count_moves(before, &values, f64::ne),
-            None => 1.0 + count_moves(values[0], &values[1..], f64::ne),
+        AscentOverTime => plain_sum(differences().filter(|&difference| difference > 0.0)),
+        DescentOverTime => plain_sum(differences().filter(|&difference| difference < 0.0).map(f64::abs)),
+        Integrate => integrate(context),
+        TlastChangeOverTime => seconds(last_change(context)?.time),
+        Changes => match context.before {
+            Some(before) => count_changes(&[&[before], &values[..]].concat(), f64::ne),
+            None => 1.0 + count_changes(&values, f64::ne),
         },
-        ChangesPrometheus => count_moves(values[0], &values[1..], f64::ne),
-        IncreasesOverTime => count_moves(chain_values[0], &chain_values[1..], f64::gt),
-        DecreasesOverTime | Resets => count_moves(chain_values[0], &chain_values[1..], f64::lt),
-        QuantileOverTime => quantile(x, &values),
+        ChangesPrometheus => count_changes(&values, f64::ne),
+        IncreasesOverTime => count_changes(&values_with_previous, f64::gt),
+        DecreasesOverTime | Resets => count_changes(&values_with_previous, f64::lt),
+        QuantileOverTime => quantile(parameter, &values),
         MedianOverTime => quantile(0.5, &values),
         MadOverTime => {
             let median = quantile(0.5, &values);
-            quantile(0.5, &values.iter().map(|value| (value - median).abs()).collect::<Vec<_>>())
+            let deviations: Vec<f64> = values.iter().map(|value| (value - median).abs()).collect();
+            quantile(0.5, &deviations)
         }
         OutlierIqrOverTime => {
             let lower = quantile(0.25, &values);
             let upper = quantile(0.75, &values);
             let margin = 1.5 * (upper - lower);
-            (n > 1.0 && (last > upper + margin || last < lower - margin)).then_some(last)?
+            let is_outlier = window.len() > 1 && (last > upper + margin || last < lower - margin);
+            return is_outlier.then_some(last);
         }
         DistinctOverTime => sorted(&values).chunk_by(f64::eq).count() as f64,
-        ModeOverTime => {
-            let ordered = seen.previous.map(|sample| sample.1).into_iter().chain(sorted(&values));
-            let ordered: Vec<f64> = ordered.filter(|value| !value.is_nan()).collect();
-            ordered.chunk_by(f64::eq).rev().max_by_key(|run| run.len())?[0]
-        }
+        ModeOverTime => mode(context)?,
         HoltWinters if parameters.iter().any(|&factor| factor < 0.0) => return None,
         HoltWinters if parameters.iter().any(|&factor| factor > 1.0) => return None,
-        HoltWinters => smoothed_level(&chain_values, parameters[0], parameters[1]),
+        HoltWinters => smoothed_level(&values_with_previous, parameters[0], parameters[1]),
         _ => return None,
     })
 }
 
 /// The least and the greatest. A NaN wins only if it comes first.
 pub(super) fn extremes(values: &[f64]) -> (f64, f64) {
-    values.iter().fold((values[0], values[0]), |(least, greatest), &value| {
-        (if value < least { value } else { least }, if value > greatest { value } else { greatest })
-    })
+    let mut least = values[0];
+    let mut greatest = values[0];
+    for &value in values {
+        if value < least {
+            least = value;
+        }
+        if value > greatest {
+            greatest = value;
+        }
+    }
+    (least, greatest)
 }
 
+/// The quantile of the values that are not NaN.
 pub(super) fn quantile(phi: f64, values: &[f64]) -> f64 {
-    statistics::quantile(phi, &values.iter().copied().filter(|value| !value.is_nan()).collect::<Vec<_>>())
+    let numbers: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
+    statistics::quantile(phi, &numbers)
 }
 
+/// Welford's algorithm.
 fn variance(values: &[f64]) -> f64 {
     let mut mean = 0.0;
     let mut squares = 0.0;
-    for (seen, &value) in values.iter().enumerate() {
-        let next = mean + (value - mean) / (seen + 1) as f64;
-        squares += (value - mean) * (value - next);
-        mean = next;
+    for (earlier, &value) in values.iter().enumerate() {
+        let next_mean = mean + (value - mean) / (earlier + 1) as f64;
+        squares += (value - mean) * (value - next_mean);
+        mean = next_mean;
     }
     if values.len() == 1 { 0.0 } else { squares / values.len() as f64 }
 }
 
-/// The slope, and the level at the evaluation time.
-fn line(seen: &Seen<'_>) -> (f64, f64) {
-    let first = seen.window[0].1;
-    if seen.window[1..].iter().all(|sample| sample.1 == first) {
-        return (0.0, first);
+/// How far the true mean may lie from that of `count` values which have this `range`, with this `confidence`.
+fn hoeffding_bound(confidence: f64, count: f64, range: f64) -> f64 {
+    if count == 1.0 || range <= 0.0 || confidence <= 0.0 {
+        0.0
+    } else if confidence >= 1.0 {
+        f64::INFINITY
+    } else {
+        range * ((1.0 / (1.0 - confidence)).ln() / (2.0 * count)).sqrt()
     }
-    let sum = |term: fn(f64, f64) -> f64| {
-        plain_sum(seen.window.iter().map(|&(time, value)| term(seen.unit.seconds(time - seen.time), value)))
-    };
-    let n = seen.window.len() as f64;
-    let u = sum(|u, _| u);
-    let v = sum(|_, v| v);
-    let spread = sum(|u, _| u * u) - u * u / n;
-    let slope = if spread.abs() < 1e-6 { 0.0 } else { (sum(|u, v| u * v) - u * v / n) / spread };
-    (slope, v / n - slope * u / n)
 }
 
-fn count_moves(mut held: f64, values: &[f64], counts: fn(&f64, &f64) -> bool) -> f64 {
+/// The line of least squares, with times counted from the window's end.
+fn fit_line(context: &WindowContext<'_>) -> FittedLine {
+    let window = context.window;
+    let first = window[0].value;
+    if window[1..].iter().all(|sample| sample.value == first) {
+        return FittedLine { slope: 0.0, intercept: first };
+    }
+    let x = |sample: &FloatSample| context.unit.seconds(sample.time - context.end);
+    let count = window.len() as f64;
+    let sum_x = plain_sum(window.iter().map(x));
+    let sum_y = plain_sum(values_of(window));
+    let sum_xy = plain_sum(window.iter().map(|sample| x(sample) * sample.value));
+    let sum_xx = plain_sum(window.iter().map(|sample| x(sample) * x(sample)));
+    let spread = sum_xx - sum_x * sum_x / count;
+    let slope = if spread.abs() < 1e-6 { 0.0 } else { (sum_xy - sum_x * sum_y / count) / spread };
+    FittedLine { slope, intercept: sum_y / count - slope * sum_x / count }
+}
+
+/// The area under the values, each of which holds until the next sample. The last holds until the window's
+/// end only if the series goes on.
+fn integrate(context: &WindowContext<'_>) -> f64 {
+    let samples = context.with_previous();
+    let window_start = context.end - context.width;
+    let mut area = 0.0;
+    for (nth, sample) in samples.iter().enumerate() {
+        let until = match samples.get(nth + 1) {
+            Some(next) => next.time,
+            None if context.after.is_some() => context.end,
+            None => break,
+        };
+        area += sample.value * context.unit.seconds(until - sample.time.max(window_start));
+    }
+    area
+}
+
+/// The last sample whose value differs from the one before it. Without a previous sample, the window's first
+/// sample counts as a change.
+fn last_change(context: &WindowContext<'_>) -> Option<FloatSample> {
+    match context.with_previous().windows(2).rfind(|pair| pair[1].value != pair[0].value) {
+        Some(pair) => Some(pair[1]),
+        None if context.previous.is_none() => Some(context.window[0]),
+        None => None,
+    }
+}
+
+/// The most frequent value, among the previous sample's and then the window's in sorted order. The first
+/// wins a tie.
+fn mode(context: &WindowContext<'_>) -> Option<f64> {
+    let mut values = values_of(context.previous.as_slice());
+    values.extend(sorted(&values_of(context.window)));
+    values.retain(|value| !value.is_nan());
+    // `max_by_key` takes the last of equals, so the runs are reversed.
+    let longest_run = values.chunk_by(f64::eq).rev().max_by_key(|run| run.len())?;
+    Some(longest_run[0])
+}
+
+/// How many values are `counted` when compared with the value before. A difference that may be only rounding
+/// is not counted, and the next value is then compared with the same older one.
+fn count_changes(values: &[f64], counted: fn(&f64, &f64) -> bool) -> f64 {
+    let mut before = values[0];
     let mut count = 0.0;
-    for &value in values {
-        let is_tiny = (value - held).abs() < 1e-12 * value.abs();
-        if !counts(&value, &held) {
-            held = value;
-        } else if !is_tiny {
-            (held, count) = (value, count + 1.0);
+    for &value in &values[1..] {
+        if counted(&value, &before) {
+            let is_rounding = (value - before).abs() < 1e-12 * value.abs();
+            if is_rounding {
+                continue;
+            }
+            count += 1.0;
         }
+        before = value;
     }
     count
 }

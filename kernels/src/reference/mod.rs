@@ -25,9 +25,9 @@ mod statistics;
 
 use std::collections::BTreeMap;
 
-use self::histogram::Naive;
-use self::inputs::{Sample, parameters};
-use self::mixed::NaiveValue;
+use self::histogram::NaiveHistogram;
+use self::inputs::{FloatSample, parameters};
+use self::mixed::{NaiveSample, NaiveValue};
 use crate::error::{Error, Result};
 use crate::function::{Class, Dialect};
 use crate::histogram::{Histogram, HistogramBuf};
@@ -48,7 +48,8 @@ pub fn evaluate(rollup: &Rollup, samples: Samples<'_>) -> Result<Vec<Option<f64>
     if rollup.signature.class() == Class::MultiOutput {
         return Err(rollup.settings.unsupported("has several outputs, which only `evaluate_outputs` gives"));
     }
-    Ok(evaluate_outputs(rollup, samples)?.remove(&None).unwrap_or_else(|| vec![None; rollup.grid().points()]))
+    let points = evaluate_outputs(rollup, samples)?.remove(&None);
+    Ok(points.unwrap_or_else(|| vec![None; rollup.grid().points()]))
 }
 
 /// What [`Rollup::evaluate_outputs`] must give.
@@ -63,15 +64,16 @@ pub fn evaluate_outputs(rollup: &Rollup, samples: Samples<'_>) -> Result<Outputs
     if samples.unit != rollup.settings.unit {
         return Err(Error::UnitMismatch);
     }
-    let samples: Vec<Sample> =
-        samples.timestamps.iter().copied().zip(samples.values.iter().copied()).collect();
+    let timestamps = samples.timestamps;
+    let samples: Vec<FloatSample> =
+        timestamps.iter().zip(samples.values).map(|(&time, &value)| FloatSample { time, value }).collect();
     let mut outputs = Outputs::new();
     let mut record = |label: Option<String>, point: usize, value: f64| {
         outputs.entry(label).or_insert_with(|| vec![None; rollup.grid().points()])[point] = Some(value);
     };
     match rollup.settings.dialect {
         Dialect::PromQl => {
-            promql::refuse_duplicates(rollup, &samples)?;
+            promql::refuse_duplicates(rollup, timestamps)?;
             for (point, time) in rollup.grid().times().enumerate() {
                 if let Some(value) = promql::evaluate(rollup, &samples, time, &parameters(rollup, point))? {
                     record(None, point, value);
@@ -93,33 +95,37 @@ pub type MixedPoints = (Vec<Option<f64>>, Vec<Option<HistogramBuf>>);
 /// As for [`evaluate`].
 pub fn evaluate_mixed(rollup: &Rollup, samples: MixedSamples<'_>) -> Result<MixedPoints> {
     let unit = samples.unit();
-    let samples: Vec<mixed::Sample> = samples.iter().map(Into::into).collect();
+    let timestamps = samples.timestamps();
+    let samples: Vec<NaiveSample> = samples.iter().map(NaiveSample::from).collect();
+    let mut histograms = vec![None; rollup.grid().points()];
     if rollup.settings.dialect != Dialect::PromQl {
-        let (times, floats): (Vec<_>, Vec<_>) =
+        let (times, values): (Vec<_>, Vec<_>) =
             samples.iter().filter_map(|sample| Some((sample.time, sample.float()?))).unzip();
-        return Ok((
-            evaluate(rollup, Samples::new(&times, &floats, unit)?)?,
-            vec![None; rollup.grid().points()],
-        ));
+        let floats = evaluate(rollup, Samples::new(&times, &values, unit)?)?;
+        return Ok((floats, histograms));
     }
     if unit != rollup.settings.unit {
         return Err(Error::UnitMismatch);
     }
-    promql::refuse_duplicates(rollup, &samples.iter().map(|sample| (sample.time, 0.0)).collect::<Vec<_>>())?;
-    let points = rollup.grid().times().enumerate().map(|(point, time)| {
-        Ok(match mixed::evaluate(rollup, &samples, time, &parameters(rollup, point))? {
-            Some(NaiveValue::Float(value)) => (Some(value), None),
-            Some(NaiveValue::Histogram(histogram)) => (None, histogram.to_buf()),
-            None => (None, None),
-        })
-    });
-    points.collect()
+    promql::refuse_duplicates(rollup, timestamps)?;
+    let mut floats = vec![None; rollup.grid().points()];
+    for (point, time) in rollup.grid().times().enumerate() {
+        match mixed::evaluate(rollup, &samples, time, &parameters(rollup, point))? {
+            Some(NaiveValue::Float(value)) => floats[point] = Some(value),
+            Some(NaiveValue::Histogram(histogram)) => histograms[point] = histogram.to_buf(),
+            None => {}
+        }
+    }
+    Ok((floats, histograms))
 }
 
 /// What [`Accumulator::finish_histograms`](crate::reduce::Accumulator::finish_histograms) must give at a
 /// point where the series have these `histograms`, and no float.
 pub fn reduce_histograms(reducer: Reducer, histograms: &[Histogram<'_>]) -> Option<HistogramBuf> {
-    let terms: Vec<Naive> = histograms.iter().map(|&histogram| histogram.into()).collect();
-    let total = Naive::total(&terms.iter().collect::<Vec<_>>(), reducer == Reducer::Avg);
-    total.filter(|_| matches!(reducer, Reducer::Sum | Reducer::Avg))?.compacted().to_buf()
+    if !matches!(reducer, Reducer::Sum | Reducer::Avg) {
+        return None;
+    }
+    let terms: Vec<NaiveHistogram> = histograms.iter().map(|&histogram| histogram.into()).collect();
+    let terms: Vec<&NaiveHistogram> = terms.iter().collect();
+    NaiveHistogram::total(&terms, reducer == Reducer::Avg)?.compacted().to_buf()
 }

@@ -2,107 +2,138 @@
 
 use std::collections::BTreeMap;
 
-use super::inputs::{Sample, values_of};
-use super::metricsql::{Seen, evaluate, extremes, quantile};
+use super::inputs::{FloatSample, values_of};
+use super::metricsql::{WindowContext, evaluate, extremes, quantile};
 use crate::function::Function::{self, *};
 use crate::pointwise::{format_compact, go_exponent};
 use crate::rollup::Rollup;
 use crate::time::TimeUnit;
 
-/// The outputs of any function at one point, with their labels' values.
-pub(super) fn at_point(
-    rollup: &Rollup,
-    seen: &Seen<'_>,
-    parameters: &[f64],
-) -> Vec<(Option<String>, Option<f64>)> {
+/// `histogram_over_time` has this many buckets for each power of ten, from 10⁻⁹ to 10¹⁸.
+const BUCKETS_PER_DECADE: f64 = 18.0;
+const DECADES_BELOW_ONE: f64 = 9.0;
+const BUCKETS: f64 = 27.0 * BUCKETS_PER_DECADE;
+
+/// The value of an output's label, if it has one, and the output's result.
+type Output = (Option<String>, f64);
+
+/// The outputs of any function at one point.
+pub(super) fn at_point(rollup: &Rollup, context: &WindowContext<'_>, parameters: &[f64]) -> Vec<Output> {
     let settings = &rollup.settings;
-    let values = values_of(seen.window);
-    let is_chosen = |name: &str| settings.outputs.is_empty() || settings.outputs[0] == name;
+    let values = values_of(context.window);
+    let gives_all = settings.outputs.is_empty();
+    let is_chosen = |name: &str| gives_all || settings.outputs[0] == name;
+    let mut outputs = Vec::new();
+    let mut add = |label: Option<String>, result: Option<f64>| {
+        if let Some(result) = result {
+            outputs.push((label, result));
+        }
+    };
     match settings.function {
         Rollup | RollupDelta | RollupIncrease | RollupDeriv | RollupRate | RollupScrapeInterval => {
-            let outputs = [("min", MinOverTime), ("max", MaxOverTime), ("avg", AvgOverTime)];
-            let chosen = outputs.into_iter().filter(|(name, _)| is_chosen(name));
-            chosen
-                .map(|(name, function)| {
-                    (settings.outputs.is_empty().then(|| name.to_owned()), evaluate(function, seen, &[]))
-                })
-                .collect()
+            for (name, function) in [("min", MinOverTime), ("max", MaxOverTime), ("avg", AvgOverTime)] {
+                if is_chosen(name) {
+                    let label = if gives_all { Some(name.to_owned()) } else { None };
+                    add(label, evaluate(function, context, &[]));
+                }
+            }
         }
         RollupCandlestick => {
-            let lead = seen.previous.filter(|sample| sample.0 == seen.time - seen.width);
-            let candle: Vec<f64> = lead
-                .iter()
-                .chain(seen.window)
-                .filter(|sample| sample.0 < seen.time)
-                .map(|sample| sample.1)
-                .collect();
-            let (Some(&open), Some(&close)) = (candle.first(), candle.last()) else {
-                return Vec::new();
-            };
-            let outputs = [
-                ("open", open),
-                ("close", close),
-                ("low", extremes(&candle).0),
-                ("high", extremes(&candle).1),
-            ];
-            outputs
-                .into_iter()
-                .filter(|(name, _)| is_chosen(name))
-                .map(|(name, value)| (Some(name.to_owned()), Some(value)))
-                .collect()
+            for (name, result) in candle(context) {
+                if is_chosen(name) {
+                    add(Some(name.to_owned()), Some(result));
+                }
+            }
         }
-        AggrOverTime => settings
-            .aggregated_functions()
-            .map(|(name, signature)| (Some(name.to_owned()), evaluate(signature.function(), seen, &[])))
-            .collect(),
+        AggrOverTime => {
+            for (name, signature) in settings.aggregated_functions() {
+                add(Some(name.to_owned()), evaluate(signature.function(), context, &[]));
+            }
+        }
         QuantilesOverTime => {
-            parameters.iter().map(|&phi| (Some(format_compact(phi)), Some(quantile(phi, &values)))).collect()
+            for &phi in parameters {
+                add(Some(format_compact(phi)), Some(quantile(phi, &values)));
+            }
         }
-        CountValuesOverTime => count_labels(values.into_iter().map(format_compact)),
-        HistogramOverTime => count_labels(values.into_iter().filter(|&value| value >= 0.0).map(bucket_label)),
-        function => vec![(None, evaluate(function, seen, parameters))],
+        CountValuesOverTime => return count_labels(values.into_iter().map(format_compact)),
+        HistogramOverTime => {
+            return count_labels(values.into_iter().filter(|&value| value >= 0.0).map(bucket_label));
+        }
+        function => add(None, evaluate(function, context, parameters)),
     }
+    outputs
 }
 
-fn count_labels(labels: impl Iterator<Item = String>) -> Vec<(Option<String>, Option<f64>)> {
+/// The outputs of `rollup_candlestick`, whose window includes its start and excludes its end.
+fn candle(context: &WindowContext<'_>) -> Vec<(&'static str, f64)> {
+    let at_start = context.previous.filter(|sample| sample.time == context.end - context.width);
+    let samples = at_start.iter().chain(context.window).filter(|sample| sample.time < context.end);
+    let values: Vec<f64> = samples.map(|sample| sample.value).collect();
+    if values.is_empty() {
+        return Vec::new();
+    }
+    let (low, high) = extremes(&values);
+    vec![("open", values[0]), ("close", values[values.len() - 1]), ("low", low), ("high", high)]
+}
+
+/// How often each label occurs.
+fn count_labels(labels: impl Iterator<Item = String>) -> Vec<Output> {
     let mut counts = BTreeMap::new();
     for label in labels {
         *counts.entry(label).or_insert(0.0) += 1.0;
     }
-    counts.into_iter().map(|(label, count)| (Some(label), Some(count))).collect()
+    counts.into_iter().map(|(label, count)| (Some(label), count)).collect()
 }
 
+/// The `vmrange` label of the bucket that holds `value`.
 fn bucket_label(value: f64) -> String {
-    let position = (value.ln() * std::f64::consts::LOG10_E + 9.0) * 18.0;
-    let bound = |bucket: f64| go_exponent(&format!("{:.3e}", 10_f64.powf(bucket / 18.0 - 9.0)));
+    let position = (value.ln() * std::f64::consts::LOG10_E + DECADES_BELOW_ONE) * BUCKETS_PER_DECADE;
+    let bound = |bucket: f64| {
+        let bound = 10_f64.powf(bucket / BUCKETS_PER_DECADE - DECADES_BELOW_ONE);
+        go_exponent(&format!("{bound:.3e}"))
+    };
     if position < 0.0 {
         return format!("0...{}", bound(0.0));
     }
-    if position >= 486.0 {
-        return format!("{}...+Inf", bound(486.0));
+    if position >= BUCKETS {
+        return format!("{}...+Inf", bound(BUCKETS));
     }
+    // A value on a bound belongs to the bucket below it.
     let bucket =
         if position == position.floor() && position > 0.0 { position - 1.0 } else { position.floor() };
     format!("{}...{}", bound(bucket), bound(bucket + 1.0))
 }
 
-/// Replaces the values as the `rollup_*` functions do.
-pub(super) fn rewrite(function: Function, samples: &mut [Sample], unit: TimeUnit) {
+/// Replaces the values as the `rollup_*` functions do before they look at windows.
+pub(super) fn rewrite(function: Function, samples: &mut [FloatSample], unit: TimeUnit) {
     let old = samples.to_vec();
-    for k in 0..old.len() {
-        let repeated = if k > 0 { samples[k - 1].1 } else { 0.0 };
-        let interval = |k: usize| {
-            old.get(k).map_or(f64::NAN, |sample| unit.seconds(sample.0) - unit.seconds(old[k - 1].0))
-        };
-        samples[k].1 = match (function, old.get(k + 1)) {
-            (RollupDelta | RollupIncrease, Some(next)) => next.1 - old[k].1,
-            (RollupDeriv | RollupRate, Some(next)) if next.0 != old[k].0 => {
-                let from = old[old.partition_point(|sample| sample.0 < old[k].0)];
-                (next.1 - from.1) / unit.seconds(next.0 - from.0)
+    // A sample for which nothing can be computed repeats the new value of the sample before it.
+    let mut value = 0.0;
+    for (nth, sample) in samples.iter_mut().enumerate() {
+        let next = old.get(nth + 1);
+        match function {
+            RollupDelta | RollupIncrease => {
+                if let Some(next) = next {
+                    value = next.value - sample.value;
+                }
             }
-            (RollupDelta | RollupIncrease | RollupDeriv | RollupRate, _) => repeated,
-            (RollupScrapeInterval, _) => interval(k.max(1)),
+            RollupDeriv | RollupRate => {
+                if let Some(next) = next.filter(|next| next.time != sample.time) {
+                    // Of several samples at one time, the first counts.
+                    let from = old[old.partition_point(|other| other.time < sample.time)];
+                    value = (next.value - from.value) / unit.seconds(next.time - from.time);
+                }
+            }
+            RollupScrapeInterval => {
+                // The first sample gets the interval of the second.
+                let later = nth.max(1);
+                value = match old.get(later) {
+                    Some(sample) => unit.seconds(sample.time) - unit.seconds(old[later - 1].time),
+                    None => f64::NAN,
+                };
+            }
             _ => return,
-        };
+        }
+        sample.value = value;
     }
 }

@@ -1,64 +1,68 @@
 //! PromQL, one window at a time.
 
-use super::inputs::{Sample, between, values_of};
-use super::statistics::{add, compensated_sum, mean, quantile, smoothed_level};
+use super::inputs::{FloatSample, between, values_of};
+use super::statistics::{CompensatedSum, FittedLine, compensated_sum, mean, quantile, smoothed_level};
 use crate::error::{Error, Result};
 use crate::function::Function::{self, *};
 use crate::rollup::{Modifier, Rollup};
 use crate::samples::is_stale_marker;
 use crate::time::TimeUnit;
 
-pub(super) fn refuse_duplicates(rollup: &Rollup, samples: &[Sample]) -> Result<()> {
-    let repeated =
-        samples.windows(2).find(|pair| pair[0].0 == pair[1].0 && rollup.reach().contains(&pair[0].0));
-    repeated.map_or(Ok(()), |pair| Err(Error::DuplicateTimestamp { timestamp: pair[0].0 }))
+/// Fails if two of the timestamps that the rollup can see are equal.
+pub(super) fn refuse_duplicates(rollup: &Rollup, timestamps: &[i64]) -> Result<()> {
+    for pair in timestamps.windows(2) {
+        if pair[0] == pair[1] && rollup.reach().contains(&pair[0]) {
+            return Err(Error::DuplicateTimestamp { timestamp: pair[0] });
+        }
+    }
+    Ok(())
 }
 
-/// The window `(start, end]` of the evaluation at `time`.
+/// The window `(start, end]` of one evaluation.
 #[derive(Clone, Copy)]
-pub(super) struct Range {
+pub(super) struct WindowTimes {
     pub(super) start: i64,
     pub(super) end: i64,
-    time: i64,
+    /// The time on the grid, before any offset or `@`.
+    evaluation_time: i64,
     pub(super) lookback: i64,
     pub(super) unit: TimeUnit,
 }
 
-impl Range {
-    pub(super) fn at(rollup: &Rollup, time: i64) -> Self {
+impl WindowTimes {
+    pub(super) fn at(rollup: &Rollup, evaluation_time: i64) -> Self {
         let settings = &rollup.settings;
-        let end = settings.at.unwrap_or(time) - settings.offset;
         let lookback = settings.lookback_or_default();
-        Self { start: end - settings.window.unwrap_or(lookback), end, time, lookback, unit: settings.unit }
+        let end = settings.at.unwrap_or(evaluation_time) - settings.offset;
+        let start = end - settings.window.unwrap_or(lookback);
+        Self { start, end, evaluation_time, lookback, unit: settings.unit }
+    }
+
+    /// The length of the window.
+    pub(super) fn seconds(self) -> f64 {
+        self.unit.seconds(self.end - self.start)
     }
 }
 
+/// The result of the `rollup` at one `time` of its grid.
 pub(super) fn evaluate(
     rollup: &Rollup,
-    samples: &[Sample],
+    samples: &[FloatSample],
     time: i64,
     parameters: &[f64],
 ) -> Result<Option<f64>> {
-    let settings = &rollup.settings;
-    let function = settings.function;
-    let range = Range::at(rollup, time);
-    let Range { end, lookback, .. } = range;
-    let live = |after: i64, until: i64| -> Vec<Sample> {
-        between(samples, after, until).iter().copied().filter(|&(_, value)| !is_stale_marker(value)).collect()
-    };
-    if let Some(modifier) = settings.modifier {
-        let ahead = if modifier == Modifier::Smoothed { lookback } else { 0 };
-        return Ok(extended(function, modifier, &live(range.start - lookback, end + ahead), range));
+    let function = rollup.settings.function;
+    let times = WindowTimes::at(rollup, time);
+    if let Some(modifier) = rollup.settings.modifier {
+        let ahead = if modifier == Modifier::Smoothed { times.lookback } else { 0 };
+        let visible = without_markers(between(samples, times.start - times.lookback, times.end + ahead));
+        return Ok(extended(function, modifier, &visible, times));
     }
+    let window = between(samples, times.start, times.end);
     if function.takes_lookback() {
-        let newest = between(samples, range.start, end).last().filter(|&&(_, value)| !is_stale_marker(value));
-        return Ok(newest.map(|&(time, value)| match function {
-            Timestamp => range.unit.seconds(time),
-            StartTimestamp => 0.0,
-            _ => value,
-        }));
+        return Ok(instant_function(function, window, times.unit));
     }
-    let window = live(range.start, end);
+    let window = without_markers(window);
     if window.is_empty() {
         return Ok((function == AbsentOverTime).then_some(1.0));
     }
@@ -69,35 +73,53 @@ pub(super) fn evaluate(
             }
         }
     }
-    Ok(range_function(function, &window, range, parameters))
+    Ok(range_function(function, &window, times, parameters))
 }
 
-fn range_function(function: Function, window: &[Sample], range: Range, parameters: &[f64]) -> Option<f64> {
+fn without_markers(samples: &[FloatSample]) -> Vec<FloatSample> {
+    samples.iter().copied().filter(|sample| !is_stale_marker(sample.value)).collect()
+}
+
+/// The result of a function that reads only the newest sample within the lookback.
+fn instant_function(function: Function, window: &[FloatSample], unit: TimeUnit) -> Option<f64> {
+    let newest = window.last()?;
+    if is_stale_marker(newest.value) {
+        return None;
+    }
+    Some(match function {
+        Timestamp => unit.seconds(newest.time),
+        StartTimestamp => 0.0,
+        _ => newest.value,
+    })
+}
+
+/// The result of a range function on a `window` that has a sample, and no marker.
+fn range_function(
+    function: Function,
+    window: &[FloatSample],
+    times: WindowTimes,
+    parameters: &[f64],
+) -> Option<f64> {
     let values = values_of(window);
-    let seconds = |ticks| range.unit.seconds(ticks);
+    let seconds = |ticks| times.unit.seconds(ticks);
     let first = window[0];
     let last = window[window.len() - 1];
-    let n = window.len() as f64;
-    let extreme = |beats: fn(&f64, &f64) -> bool| {
-        values
-            .iter()
-            .copied()
-            .reduce(|best, value| if beats(&value, &best) || best.is_nan() { value } else { best })
+    let last_time_of = |value: f64| {
+        let sample = window.iter().rfind(|sample| sample.value == value).unwrap_or(&last);
+        seconds(sample.time)
     };
-    let time_of =
-        |extreme: f64| seconds(window.iter().rfind(|&&(_, value)| value == extreme).unwrap_or(&last).0);
     Some(match function {
-        FirstOverTime => first.1,
-        LastOverTime => last.1,
-        TsOfFirstOverTime => seconds(first.0),
-        TsOfLastOverTime => seconds(last.0),
-        CountOverTime => n,
+        FirstOverTime => first.value,
+        LastOverTime => last.value,
+        TsOfFirstOverTime => seconds(first.time),
+        TsOfLastOverTime => seconds(last.time),
+        CountOverTime => window.len() as f64,
         PresentOverTime => 1.0,
         Resets | Changes => count_pairs(function, &values),
-        MinOverTime => extreme(f64::lt)?,
-        MaxOverTime => extreme(f64::gt)?,
-        TsOfMinOverTime => time_of(extreme(f64::lt)?),
-        TsOfMaxOverTime => time_of(extreme(f64::gt)?),
+        MinOverTime => extreme(&values, f64::lt),
+        MaxOverTime => extreme(&values, f64::gt),
+        TsOfMinOverTime => last_time_of(extreme(&values, f64::lt)),
+        TsOfMaxOverTime => last_time_of(extreme(&values, f64::gt)),
         SumOverTime => compensated_sum(values),
         AvgOverTime => mean(&values),
         StdvarOverTime => variance(&values),
@@ -106,125 +128,180 @@ fn range_function(function: Function, window: &[Sample], range: Range, parameter
         MadOverTime if values.iter().any(|value| value.is_nan()) => f64::NAN,
         MadOverTime => {
             let median = quantile(0.5, &values);
-            quantile(0.5, &values.iter().map(|value| (value - median).abs()).collect::<Vec<_>>())
+            let deviations: Vec<f64> = values.iter().map(|value| (value - median).abs()).collect();
+            quantile(0.5, &deviations)
         }
+
+        // The remaining functions need two samples.
         _ if window.len() < 2 => return None,
-        Rate | Increase | Delta => extrapolated(function, window, range),
-        Idelta => last.1 - window[window.len() - 2].1,
+        Rate | Increase | Delta => extrapolated(function, window, times),
+        Idelta => last.value - window[window.len() - 2].value,
         Irate => {
-            let before = window[window.len() - 2];
-            (if last.1 < before.1 { last.1 } else { last.1 - before.1 }) / seconds(last.0 - before.0)
+            let previous = window[window.len() - 2];
+            let is_reset = last.value < previous.value;
+            let change = if is_reset { last.value } else { last.value - previous.value };
+            change / seconds(last.time - previous.time)
         }
-        Deriv => regression(window, first.0, range.unit).0,
+        Deriv => fit_line(window, first.time, times.unit).slope,
         PredictLinear => {
-            let (slope, intercept) = regression(window, range.time, range.unit);
-            slope * parameters[0] + intercept
+            let line = fit_line(window, times.evaluation_time, times.unit);
+            line.slope * parameters[0] + line.intercept
         }
         DoubleExponentialSmoothing => smoothed_level(&values, parameters[0], parameters[1]),
         _ => return None,
     })
 }
 
+/// The value that `beats` all others. It is NaN only if all are.
+fn extreme(values: &[f64], beats: fn(&f64, &f64) -> bool) -> f64 {
+    let mut best = values[0];
+    for &value in &values[1..] {
+        if beats(&value, &best) || best.is_nan() {
+            best = value;
+        }
+    }
+    best
+}
+
+/// `resets` or `changes`.
 fn count_pairs(function: Function, values: &[f64]) -> f64 {
-    let counts = |pair: &&[f64]| match function {
-        Resets => pair[1] < pair[0],
-        _ => pair[1] != pair[0] && !(pair[0].is_nan() && pair[1].is_nan()),
-    };
-    values.windows(2).filter(counts).count() as f64
+    let mut count = 0.0;
+    for pair in values.windows(2) {
+        let is_counted = match function {
+            Resets => pair[1] < pair[0],
+            _ => pair[1] != pair[0] && !(pair[0].is_nan() && pair[1].is_nan()),
+        };
+        if is_counted {
+            count += 1.0;
+        }
+    }
+    count
 }
 
-fn plus_drops(start: f64, values: &[f64]) -> f64 {
-    values.windows(2).filter(|pair| pair[1] < pair[0]).fold(start, |total, pair| total + pair[0])
+/// Adds the value before each counter reset to `total`.
+fn plus_drops(mut total: f64, values: &[f64]) -> f64 {
+    for pair in values.windows(2) {
+        if pair[1] < pair[0] {
+            total += pair[0];
+        }
+    }
+    total
 }
 
-fn extrapolated(function: Function, window: &[Sample], range: Range) -> f64 {
+/// How far a series is extrapolated towards an edge of the window that lies at this `distance`. If the edge
+/// is clearly more than a gap away, the series is taken to begin or end half a gap from its sample.
+pub(super) fn extrapolated_distance(distance: f64, average_gap: f64) -> f64 {
+    if distance >= average_gap * 1.1 { average_gap / 2.0 } else { distance }
+}
+
+/// `rate`, `increase` or `delta`.
+fn extrapolated(function: Function, window: &[FloatSample], times: WindowTimes) -> f64 {
     let first = window[0];
     let last = window[window.len() - 1];
-    let seconds = |ticks| range.unit.seconds(ticks);
-    let mut change = last.1 - first.1;
-    if function != Delta {
+    let seconds = |ticks| times.unit.seconds(ticks);
+    let is_counter = function != Delta;
+    let mut change = last.value - first.value;
+    if is_counter {
         change = plus_drops(change, &values_of(window));
     }
-    let span = seconds(last.0 - first.0);
-    let gap = span / (window.len() - 1) as f64;
-    let limited = |distance: f64| if distance >= gap * 1.1 { gap / 2.0 } else { distance };
-    let mut lead = limited(seconds(first.0 - range.start));
-    let trail = limited(seconds(range.end - last.0));
-    if function != Delta && change > 0.0 && first.1 >= 0.0 {
-        lead = lead.min(span * (first.1 / change));
+    let span = seconds(last.time - first.time);
+    let average_gap = span / (window.len() - 1) as f64;
+    let mut lead = extrapolated_distance(seconds(first.time - times.start), average_gap);
+    let trail = extrapolated_distance(seconds(times.end - last.time), average_gap);
+    if is_counter && change > 0.0 && first.value >= 0.0 {
+        // A counter is not extrapolated below zero.
+        lead = lead.min(span * (first.value / change));
     }
-    let factor = (span + lead + trail) / span;
-    change * if function == Rate { factor / seconds(range.end - range.start) } else { factor }
+    let mut factor = (span + lead + trail) / span;
+    if function == Rate {
+        factor /= times.seconds();
+    }
+    change * factor
 }
 
+/// Welford's algorithm, with compensated sums.
 fn variance(values: &[f64]) -> f64 {
-    let mut mean = (0.0, 0.0);
-    let mut squares = (0.0, 0.0);
-    for (seen, &value) in values.iter().enumerate() {
-        let delta = value - (mean.0 + mean.1);
-        mean = add(mean, delta / (seen + 1) as f64);
-        squares = add(squares, delta * (value - (mean.0 + mean.1)));
+    let mut mean = CompensatedSum::default();
+    let mut squares = CompensatedSum::default();
+    for (earlier, &value) in values.iter().enumerate() {
+        let delta = value - mean.value();
+        mean = mean.plus(delta / (earlier + 1) as f64);
+        squares = squares.plus(delta * (value - mean.value()));
     }
-    (squares.0 + squares.1) / values.len() as f64
+    squares.value() / values.len() as f64
 }
 
-/// The slope, and the value at `origin`.
-fn regression(window: &[Sample], origin: i64, unit: TimeUnit) -> (f64, f64) {
-    let first = window[0].1;
-    if window.iter().all(|&(_, value)| value == first) {
-        return if first.is_infinite() { (f64::NAN, f64::NAN) } else { (0.0, first) };
+/// The line of least squares, with times counted from `origin`.
+fn fit_line(window: &[FloatSample], origin: i64, unit: TimeUnit) -> FittedLine {
+    let first = window[0].value;
+    if window.iter().all(|sample| sample.value == first) {
+        if first.is_infinite() {
+            return FittedLine { slope: f64::NAN, intercept: f64::NAN };
+        }
+        return FittedLine { slope: 0.0, intercept: first };
     }
-    let sum = |term: fn(f64, f64) -> f64| {
-        compensated_sum(
-            window.iter().map(|&(time, value)| term(unit.seconds(time.wrapping_sub(origin)), value)),
-        )
-    };
-    let n = window.len() as f64;
-    let x = sum(|x, _| x);
-    let v = sum(|_, v| v);
-    let slope = (sum(|x, v| x * v) - x * v / n) / (sum(|x, _| x * x) - x * x / n);
-    (slope, v / n - slope * x / n)
+    let x = |sample: &FloatSample| unit.seconds(sample.time.wrapping_sub(origin));
+    let count = window.len() as f64;
+    let sum_x = compensated_sum(window.iter().map(x));
+    let sum_y = compensated_sum(values_of(window));
+    let sum_xy = compensated_sum(window.iter().map(|sample| x(sample) * sample.value));
+    let sum_xx = compensated_sum(window.iter().map(|sample| x(sample) * x(sample)));
+    let slope = (sum_xy - sum_x * sum_y / count) / (sum_xx - sum_x * sum_x / count);
+    FittedLine { slope, intercept: sum_y / count - slope * sum_x / count }
 }
 
-/// The result of an anchored or smoothed selector. `samples` are those within a lookback of the range.
-fn extended(function: Function, modifier: Modifier, samples: &[Sample], range: Range) -> Option<f64> {
-    let Range { start, end, lookback, unit, .. } = range;
+/// The result of an anchored or smoothed selector. `samples` are those within a lookback of the window.
+fn extended(
+    function: Function,
+    modifier: Modifier,
+    samples: &[FloatSample],
+    times: WindowTimes,
+) -> Option<f64> {
+    let WindowTimes { start, end, lookback, unit, .. } = times;
     let window = between(samples, start, end);
-    let counter = matches!(function, Rate | Increase);
+    let is_counter = matches!(function, Rate | Increase);
     let anchor = between(samples, start - lookback, start).last();
-    let line_at = |time: i64| {
-        let next = samples.iter().position(|sample| sample.0 >= time)?;
-        if samples[next].0 == time {
-            return Some(samples[next].1);
-        }
-        let (t1, y1) = samples[next.checked_sub(1)?];
-        let (t2, y2) = samples[next];
-        let y1 = if counter && y2 < y1 { 0.0 } else { y1 };
-        let milliseconds = |ticks: i64| ticks as f64 / unit.per_millisecond() as f64;
-        Some(y1 + (y2 - y1) * milliseconds(time - t1) / milliseconds(t2 - t1))
-    };
+    let value_at = |time: i64| interpolate(samples, time, is_counter, unit);
+
+    // The values at the window's start and end.
     let (left, right) = match (modifier, function) {
+        (Modifier::Anchored, _) if window.is_empty() => return None,
         (Modifier::Anchored, Changes | Resets) => {
-            window.first()?;
-            return Some(count_pairs(
-                function,
-                &anchor.into_iter().chain(window).map(|sample| sample.1).collect::<Vec<_>>(),
-            ));
+            let values: Vec<f64> = anchor.into_iter().chain(window).map(|sample| sample.value).collect();
+            return Some(count_pairs(function, &values));
         }
-        (Modifier::Anchored, _) => (anchor.unwrap_or(window.first()?).1, window.last()?.1),
+        (Modifier::Anchored, _) => (anchor.unwrap_or(&window[0]).value, window[window.len() - 1].value),
         (Modifier::Smoothed, InstantSelector) => {
-            return window.last().map(|last| line_at(end).unwrap_or(last.1));
+            let last = window.last()?;
+            return Some(value_at(end).unwrap_or(last.value));
         }
         (Modifier::Smoothed, _) => {
-            let until_end = between(samples, start - lookback, end);
-            let after_start = between(samples, start, end + lookback);
-            let last = until_end.last()?;
-            let first = after_start.first()?;
-            (line_at(start).unwrap_or(first.1), line_at(end).unwrap_or(last.1))
+            let last = between(samples, start - lookback, end).last()?;
+            let first = between(samples, start, end + lookback).first()?;
+            (value_at(start).unwrap_or(first.value), value_at(end).unwrap_or(last.value))
         }
     };
-    let sequence: Vec<f64> =
-        [left].into_iter().chain(values_of(between(samples, start, end - 1))).chain([right]).collect();
-    let change = right - left + if counter { plus_drops(0.0, &sequence) } else { 0.0 };
-    Some(if function == Rate { change / unit.seconds(end - start) } else { change })
+    let mut values = vec![left];
+    values.extend(values_of(between(samples, start, end - 1)));
+    values.push(right);
+    let dropped = if is_counter { plus_drops(0.0, &values) } else { 0.0 };
+    let change = right - left + dropped;
+    Some(if function == Rate { change / times.seconds() } else { change })
+}
+
+/// The value at `time`, on the straight line between the samples around it. `None` if it has no sample on
+/// one side.
+fn interpolate(samples: &[FloatSample], time: i64, is_counter: bool, unit: TimeUnit) -> Option<f64> {
+    let next = samples.iter().position(|sample| sample.time >= time)?;
+    let later = samples[next];
+    if later.time == time {
+        return Some(later.value);
+    }
+    let earlier = samples[next.checked_sub(1)?];
+    let is_reset = is_counter && later.value < earlier.value;
+    let from = if is_reset { 0.0 } else { earlier.value };
+    let milliseconds = |ticks: i64| ticks as f64 / unit.per_millisecond() as f64;
+    let elapsed = milliseconds(time - earlier.time);
+    let gap = milliseconds(later.time - earlier.time);
+    Some(from + (later.value - from) * elapsed / gap)
 }
