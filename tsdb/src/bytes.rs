@@ -7,13 +7,15 @@ use crate::error::{Damage, ensure};
 pub(crate) const CUT_SHORT: Damage = "it is cut short";
 pub(crate) const WRONG_CHECKSUM: Damage = "its checksum does not match";
 
+const MAX_VARINT_BYTES: u32 = 10;
+
 /// Takes fields from the front of some bytes.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Fields<'a> {
+pub(crate) struct FieldReader<'a> {
     pub(crate) rest: &'a [u8],
 }
 
-impl<'a> Fields<'a> {
+impl<'a> FieldReader<'a> {
     /// The fields from `offset` on. There are none if that is past the end.
     #[inline]
     pub(crate) fn at(bytes: &'a [u8], offset: usize) -> Self {
@@ -67,21 +69,22 @@ impl<'a> Fields<'a> {
     }
 
     #[inline]
-    pub(crate) fn unsigned(&mut self) -> Result<u64, Damage> {
+    pub(crate) fn varint(&mut self) -> Result<u64, Damage> {
         read_varint(|| self.u8())
     }
 
     #[inline]
-    pub(crate) fn signed(&mut self) -> Result<i64, Damage> {
-        self.unsigned().map(from_zigzag)
+    pub(crate) fn signed_varint(&mut self) -> Result<i64, Damage> {
+        self.varint().map(from_zigzag)
     }
 
     /// The length of a list whose items follow. Each takes a byte at least, so damage cannot claim much
     /// memory.
     #[inline(always)]
     pub(crate) fn count(&mut self) -> Result<usize, Damage> {
-        let count = self.unsigned()?;
-        ensure(count <= self.rest.len() as u64, CUT_SHORT).map(|()| count as usize)
+        let count = self.varint()?;
+        ensure(count <= self.rest.len() as u64, CUT_SHORT)?;
+        Ok(count as usize)
     }
 
     /// Takes a length, and then that many bytes.
@@ -100,7 +103,9 @@ impl<'a> Fields<'a> {
     #[inline]
     pub(crate) fn checked(&mut self, len: usize) -> Result<Self, Damage> {
         let rest = self.bytes(len)?;
-        ensure(is_intact(rest, self.u32()?), WRONG_CHECKSUM).map(|()| Self { rest })
+        let checksum = self.u32()?;
+        ensure(is_intact(rest, checksum), WRONG_CHECKSUM)?;
+        Ok(Self { rest })
     }
 
     /// The content of a *frame*: a length in four bytes, that many bytes, and their checksum.
@@ -122,11 +127,11 @@ pub(crate) fn text_of(bytes: &[u8]) -> Result<&str, Damage> {
     str::from_utf8(bytes).map_err(|_| "a label is not UTF-8")
 }
 
-/// Reads a number that has seven bits in each byte, the lowest first.
+/// Reads a *varint*: a number that has seven bits in each byte, the lowest first.
 #[inline(always)]
 pub(crate) fn read_varint(mut next_byte: impl FnMut() -> Result<u8, Damage>) -> Result<u64, Damage> {
     let mut number = 0;
-    for nth in 0..10 {
+    for nth in 0..MAX_VARINT_BYTES {
         let byte = next_byte()?;
         number |= u64::from(byte & 0x7f) << (7 * nth);
         if byte < 0x80 {
@@ -154,27 +159,27 @@ pub(crate) fn to_zigzag(number: i64) -> u64 {
     ((number << 1) ^ (number >> 63)) as u64
 }
 
-/// Writes the fields that [`Fields`] reads.
-pub(crate) trait PutFields {
-    fn put_unsigned(&mut self, number: u64);
-    fn put_signed(&mut self, number: i64);
+/// Writes the fields that [`FieldReader`] reads.
+pub(crate) trait FieldWriter {
+    fn put_varint(&mut self, number: u64);
+    fn put_signed_varint(&mut self, number: i64);
     fn put_text(&mut self, text: &str);
     fn put_u32(&mut self, number: u32);
     /// Adds `content` and its checksum.
     fn put_checked(&mut self, content: &[u8]);
 }
 
-impl PutFields for Vec<u8> {
-    fn put_unsigned(&mut self, number: u64) {
+impl FieldWriter for Vec<u8> {
+    fn put_varint(&mut self, number: u64) {
         write_varint(number, |byte| self.push(byte));
     }
 
-    fn put_signed(&mut self, number: i64) {
-        self.put_unsigned(to_zigzag(number));
+    fn put_signed_varint(&mut self, number: i64) {
+        self.put_varint(to_zigzag(number));
     }
 
     fn put_text(&mut self, text: &str) {
-        self.put_unsigned(text.len() as u64);
+        self.put_varint(text.len() as u64);
         self.extend_from_slice(text.as_bytes());
     }
 

@@ -14,7 +14,7 @@ use crate::block::Block;
 use crate::error::{Error, Result};
 use crate::file::names_in;
 use crate::log::{Log, LogFiles};
-use crate::meta::{META, Meta};
+use crate::meta::{BlockMeta, META_FILE};
 
 /// How often opening starts over before it gives up. A compaction changes the listing only a few times.
 const MOST_TRIES: usize = 20;
@@ -68,6 +68,7 @@ const BOOKKEEPING: [&str; 15] = [
     "wbl",
 ];
 
+/// The names in a directory at one moment.
 #[derive(PartialEq)]
 struct Listing {
     blocks: Vec<PathBuf>,
@@ -93,13 +94,15 @@ impl Directory {
     pub fn open(path: &Path, times: &RangeInclusive<i64>) -> Result<Self> {
         let mut listing = Listing::of(path);
         for _ in 0..MOST_TRIES {
-            let opened = listing.as_ref().ok().map(|listing| listing.open(times));
-            match (opened, Listing::of(path)) {
-                (Some(opened), Ok(again)) if listing.as_ref().is_ok_and(|before| *before == again) => {
-                    return opened;
-                }
-                (None, Err(error)) => return Err(error),
-                (_, again) => listing = again,
+            let Ok(before) = listing else {
+                // Listing fails if a server deletes a folder meanwhile, so only a second failure counts.
+                listing = Ok(Listing::of(path)?);
+                continue;
+            };
+            let opened = before.open(times);
+            listing = Listing::of(path);
+            if listing.as_ref().is_ok_and(|after| *after == before) {
+                return opened;
             }
         }
         Err(Error::Unsettled { path: path.to_owned() })
@@ -112,11 +115,11 @@ fn is_ulid(name: &str) -> bool {
 
 fn is_block(path: &Path) -> bool {
     let has_block_name = path.file_name().and_then(|name| name.to_str()).is_some_and(is_ulid);
-    path.join(META).is_file() && (has_block_name || path.join("chunks").is_dir())
+    path.join(META_FILE).is_file() && (has_block_name || path.join("chunks").is_dir())
 }
 
 fn has_block_files(path: &Path) -> bool {
-    [META, "index", "chunks"].iter().any(|name| path.join(name).exists())
+    [META_FILE, "index", "chunks"].iter().any(|name| path.join(name).exists())
 }
 
 impl Listing {
@@ -140,26 +143,19 @@ impl Listing {
     /// are opened in parallel.
     fn open(&self, times: &RangeInclusive<i64>) -> Result<Directory> {
         let mut skipped = Vec::new();
-        let mut raw = Vec::new();
+        let mut readable = Vec::new();
         let examined: Vec<_> = self.blocks.par_iter().map(|path| examine(path)).collect();
         for (path, verdict) in self.blocks.iter().cloned().zip(examined) {
             match verdict? {
-                Ok(meta) => raw.push((path, meta)),
-                Err(reason) => skipped.push((path, reason)),
+                Verdict::Readable(meta) => readable.push((path, *meta)),
+                Verdict::Skipped(reason) => skipped.push((path, reason)),
             }
         }
 
-        let metas = || raw.iter().map(|(_, meta)| meta);
-        let parents: HashSet<&str> = metas().flat_map(Meta::whole_parents).collect();
-        let is_replaced = |meta: &Meta| {
-            meta.compaction.deletable
-                || parents.contains(&*meta.ulid)
-                || metas().any(|other| other.covers(meta))
-        };
-        let replaced: Vec<bool> = metas().map(is_replaced).collect();
+        let replaced = find_replaced(&readable);
         let mut wanted = Vec::new();
         let mut log_from = i64::MIN;
-        for ((path, meta), is_replaced) in raw.into_iter().zip(replaced) {
+        for ((path, meta), is_replaced) in readable.into_iter().zip(replaced) {
             if is_replaced {
                 skipped.push((path, Skipped::Replaced));
                 continue;
@@ -176,20 +172,41 @@ impl Listing {
         // Collecting twice makes the error that of the first block, whichever thread found it.
         let blocks: Vec<_> = wanted.into_par_iter().map(|(path, meta)| Block::open(path, meta)).collect();
         let blocks = blocks.into_iter().collect::<Result<_>>()?;
-        let log = self.log.as_ref().map(|files| Log::open(files, log_from)).transpose()?;
+        let log = match &self.log {
+            Some(files) => Some(Log::open(files, log_from)?),
+            None => None,
+        };
         Ok(Directory { blocks, log, skipped, foreign: self.foreign.clone() })
     }
 }
 
-/// The `meta.json` of the block at `path`, or why it is not read whatever the other blocks are.
-fn examine(path: &Path) -> Result<Result<Meta, Skipped>> {
+/// For each of `blocks`, whether another block has its samples.
+fn find_replaced(blocks: &[(PathBuf, BlockMeta)]) -> Vec<bool> {
+    let metas = || blocks.iter().map(|(_, meta)| meta);
+    let parents: HashSet<&str> = metas().flat_map(BlockMeta::whole_parents).collect();
+    let is_replaced = |meta: &BlockMeta| {
+        meta.compaction.deletable || parents.contains(&*meta.ulid) || metas().any(|other| other.covers(meta))
+    };
+    metas().map(is_replaced).collect()
+}
+
+/// What a block's own files say of it, whatever the other blocks are.
+enum Verdict {
+    Readable(Box<BlockMeta>),
+    Skipped(Skipped),
+}
+
+fn examine(path: &Path) -> Result<Verdict> {
     let is_there = |name: &str| path.join(name).try_exists().map_err(Error::io(path));
     if is_there("deletion-mark.json")? {
-        return Ok(Err(Skipped::MarkedForDeletion));
+        return Ok(Verdict::Skipped(Skipped::MarkedForDeletion));
     }
-    if !is_there(META)? {
-        return Ok(Err(Skipped::Unfinished));
+    if !is_there(META_FILE)? {
+        return Ok(Verdict::Skipped(Skipped::Unfinished));
     }
-    let meta = Meta::read(path)?;
-    Ok(if meta.is_downsampled() { Err(Skipped::Downsampled(meta.times())) } else { Ok(meta) })
+    let meta = BlockMeta::read(path)?;
+    if meta.is_downsampled() {
+        return Ok(Verdict::Skipped(Skipped::Downsampled(meta.times())));
+    }
+    Ok(Verdict::Readable(Box::new(meta)))
 }

@@ -19,35 +19,39 @@ const LEAST_MAPPED_BYTES: u64 = 1 << 16;
 #[derive(Debug)]
 pub(crate) struct FileBytes {
     pub(crate) path: PathBuf,
-    content: Content,
+    content: Backing,
 }
 
 #[derive(Debug)]
-enum Content {
+enum Backing {
     Mapped(Mmap),
     Owned(Vec<u8>),
 }
 
+impl Backing {
+    fn open(path: &Path) -> std::io::Result<Self> {
+        let mut file = File::open(path)?;
+        let len = file.metadata()?.len();
+        if len >= LEAST_MAPPED_BYTES {
+            // SAFETY: a mapped file must not change. Servers never write to the files of a finished
+            // block; they only delete them, or replace them by a rename.
+            return Ok(Self::Mapped(unsafe { Mmap::map(&file) }?));
+        }
+        let mut bytes = vec![0; len as usize];
+        file.read_exact(&mut bytes)?;
+        Ok(Self::Owned(bytes))
+    }
+}
+
 impl FileBytes {
     pub(crate) fn open(path: PathBuf) -> Result<Self> {
-        let read = || {
-            let mut file = File::open(&path)?;
-            let len = file.metadata()?.len();
-            if len >= LEAST_MAPPED_BYTES {
-                // SAFETY: a mapped file must not change. Servers never write to the files of a finished
-                // block; they only delete them, or replace them by a rename.
-                return Ok(Content::Mapped(unsafe { Mmap::map(&file) }?));
-            }
-            let mut bytes = vec![0; len as usize];
-            file.read_exact(&mut bytes).map(|()| Content::Owned(bytes))
-        };
-        let content = read().map_err(Error::io(&path))?;
+        let content = Backing::open(&path).map_err(Error::io(&path))?;
         Ok(Self { path, content })
     }
 
     /// Bytes that were made in memory from what lies at `path`.
     pub(crate) fn owned(path: &Path, bytes: Vec<u8>) -> Self {
-        Self { path: path.to_owned(), content: Content::Owned(bytes) }
+        Self { path: path.to_owned(), content: Backing::Owned(bytes) }
     }
 
     /// A function that turns damage into an error that names this file and `offset`.
@@ -62,17 +66,20 @@ impl Deref for FileBytes {
     #[inline]
     fn deref(&self) -> &[u8] {
         match &self.content {
-            Content::Mapped(mapping) => mapping,
-            Content::Owned(bytes) => bytes,
+            Backing::Mapped(mapping) => mapping,
+            Backing::Owned(bytes) => bytes,
         }
     }
 }
 
-/// The names in a folder, sorted. Those that are not UTF-8 are none of a server's, and are left out.
+/// The names in a folder, sorted. A name that is not UTF-8 is not a server's, and is left out.
 pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in folder.read_dir().map_err(Error::io(folder))? {
-        names.extend(entry.map_err(Error::io(folder))?.file_name().into_string().ok());
+        let entry = entry.map_err(Error::io(folder))?;
+        if let Ok(name) = entry.file_name().into_string() {
+            names.push(name);
+        }
     }
     names.sort_unstable();
     Ok(names)
@@ -80,5 +87,6 @@ pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>> {
 
 /// The number that a segment's name consists of.
 pub(crate) fn segment_number(name: &str) -> Option<u64> {
-    name.parse().ok().filter(|_| name.bytes().all(|byte| byte.is_ascii_digit()))
+    let has_only_digits = name.bytes().all(|byte| byte.is_ascii_digit());
+    if has_only_digits { name.parse().ok() } else { None }
 }

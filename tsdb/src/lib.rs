@@ -10,7 +10,7 @@
 //!   wal/  wbl/              the Log: whatever is newer than the blocks, and late samples
 //! ```
 //!
-//! A *block* holds the samples of all series for a stretch of time. A *chunk* holds some consecutive samples
+//! A *block* holds the samples of all series for a period of time. A *chunk* holds some consecutive samples
 //! of one series, and a *segment* is a numbered file of chunks, or of the log's records. The *log* is the
 //! write-ahead log. Every checksum is verified before samples or labels are taken from what it covers.
 //!

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::file::FileBytes;
 
-pub(crate) const META: &str = "meta.json";
+pub(crate) const META_FILE: &str = "meta.json";
 
-/// Blocks with these hints hold no regular stretch of the log, so they do not tell where its replay begins.
+/// Blocks with these hints hold no regular period of the log, so they do not tell where its replay begins.
 const IRREGULAR_HINTS: [&str; 3] = ["from-out-of-order", "from-stale-series", "from-selected-series"];
 
 /// External labels that Mimir uses for its own bookkeeping.
@@ -20,7 +20,7 @@ const BOOKKEEPING_LABELS: [&str; 4] = ["__org_id__", "__ingester_id__", "__out_o
 
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Meta {
+pub(crate) struct BlockMeta {
     pub(crate) ulid: String,
     #[serde(default)]
     pub(crate) min_time: i64,
@@ -89,9 +89,9 @@ impl Compaction {
     }
 }
 
-impl Meta {
+impl BlockMeta {
     pub(crate) fn read(block: &Path) -> Result<Self> {
-        let file = FileBytes::open(block.join(META))?;
+        let file = FileBytes::open(block.join(META_FILE))?;
         let meta: Self = serde_json::from_slice(&file).map_err(|error| {
             let earlier_lines =
                 file.split_inclusive(|&byte| byte == b'\n').take(error.line().saturating_sub(1));
@@ -99,11 +99,8 @@ impl Meta {
             Error::damaged(&file.path, offset, error)
         })?;
         if meta.version != 1 {
-            return Err(Error::damaged(
-                &file.path,
-                0,
-                format_args!("version {} is not supported", meta.version),
-            ));
+            let reason = format!("version {} is not supported", meta.version);
+            return Err(Error::damaged(&file.path, 0, reason));
         }
         Ok(meta)
     }
@@ -133,7 +130,11 @@ impl Meta {
     /// The blocks that it was made from, unless it is a shard and so has only some of their series.
     pub(crate) fn whole_parents(&self) -> impl Iterator<Item = &str> {
         let is_shard = self.thanos_labels().any(|(name, _)| name == SHARD_LABEL);
-        self.compaction.parents.iter().flatten().filter(move |_| !is_shard).map(|parent| parent.ulid.as_str())
+        let parents = match &self.compaction.parents {
+            Some(parents) if !is_shard => &parents[..],
+            _ => &[],
+        };
+        parents.iter().map(|parent| parent.ulid.as_str())
     }
 
     /// Whether Thanos would read this block in place of `other`, because it has all of `other`'s sources. Of
@@ -142,9 +143,10 @@ impl Meta {
         let (Some(ours), Some(theirs)) = (&self.compaction.sources, &other.compaction.sources) else {
             return false;
         };
+        let is_larger_or_newer = (ours.len(), &self.ulid) > (theirs.len(), &other.ulid);
         self.thanos.is_some()
             && other.thanos.is_some()
-            && (ours.len(), &self.ulid) > (theirs.len(), &other.ulid)
+            && is_larger_or_newer
             && !theirs.is_empty()
             && theirs.is_subset(ours)
             && self.thanos_labels().eq(other.thanos_labels())

@@ -13,8 +13,9 @@ pub(crate) const STALE_MARKER_BITS: u64 = 0x7ff0_0000_0000_0002;
 /// The schema of histograms that have bounds of their own.
 pub(crate) const CUSTOM_SCHEMA: i32 = -53;
 
-/// Prometheus reads the finer schemas up to 52 as this one.
+/// The finest schema that Prometheus evaluates. It reads any finer one up to `FINEST_STORED_SCHEMA` as this.
 const FINEST_SCHEMA: i32 = 8;
+const FINEST_STORED_SCHEMA: i32 = 52;
 
 /// The positions in [`Histogram::numbers`].
 pub(crate) const COUNT: usize = 0;
@@ -84,37 +85,42 @@ impl Value {
     pub(crate) const MARKER: Self = Self::Float(f64::from_bits(STALE_MARKER_BITS));
 }
 
-/// A bucket's side (0 is positive) and index.
-pub(crate) type Bucket = (usize, i64);
+/// Names a bucket. Buckets sort in the order of a histogram's numbers.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct BucketId {
+    /// 0 for a positive bucket, and 1 for a negative one, as in [`Layout::spans`].
+    side: usize,
+    index: i64,
+}
 
 impl Layout {
     /// How many buckets each side lists.
     pub(crate) fn bucket_counts(&self) -> Result<[usize; 2], Damage> {
-        let counts =
-            self.spans.each_ref().map(|spans| spans.iter().map(|span| u64::from(span.1)).sum::<u64>());
-        ensure(counts[0] + counts[1] <= MAX_BUCKETS as u64, TOO_MANY_BUCKETS)?;
-        Ok(counts.map(|count| count as usize))
+        let [positive, negative] =
+            self.spans.each_ref().map(|spans| spans.iter().map(|&(_, len)| u64::from(len)).sum::<u64>());
+        ensure(positive + negative <= MAX_BUCKETS as u64, TOO_MANY_BUCKETS)?;
+        Ok([positive as usize, negative as usize])
     }
 
     /// The listed buckets, in the order of a histogram's numbers.
-    pub(crate) fn buckets(&self) -> impl Iterator<Item = Bucket> {
+    pub(crate) fn buckets(&self) -> impl Iterator<Item = BucketId> {
         self.spans.iter().enumerate().flat_map(|(side, spans)| {
             let ranges = spans.iter().scan(0, |end, &(offset, len)| {
                 let start = *end + i64::from(offset);
                 *end = start + i64::from(len);
                 Some(start..*end)
             });
-            ranges.flatten().map(move |index| (side, index))
+            ranges.flatten().map(move |index| BucketId { side, index })
         })
     }
 
     /// This layout with other `buckets`, which are sorted and distinct.
-    pub(crate) fn listing(&self, buckets: &[Bucket]) -> Result<Self, Damage> {
+    pub(crate) fn with_buckets(&self, buckets: &[BucketId]) -> Result<Self, Damage> {
         let mut spans = [Vec::new(), Vec::new()];
         let mut ends = [0, 0];
-        for neighbours in buckets.chunk_by(|a, b| (a.0, a.1 + 1) == *b) {
-            let (side, first) = neighbours[0];
-            spans[side].push((small(first - ends[side])?, neighbours.len() as u32));
+        for neighbours in buckets.chunk_by(|a, b| a.side == b.side && a.index + 1 == b.index) {
+            let BucketId { side, index: first } = neighbours[0];
+            spans[side].push((narrowed(first - ends[side])?, neighbours.len() as u32));
             ends[side] = first + neighbours.len() as i64;
         }
         Ok(Self { spans, custom_values: self.custom_values.clone(), ..*self })
@@ -124,31 +130,31 @@ impl Layout {
 impl Histogram {
     /// Whether its schema is finer than any that Prometheus evaluates.
     pub(crate) fn is_too_fine(&self) -> bool {
-        (FINEST_SCHEMA + 1..=52).contains(&self.layout.schema)
+        (FINEST_SCHEMA + 1..=FINEST_STORED_SCHEMA).contains(&self.layout.schema)
     }
 
-    /// This histogram in the finest schema that Prometheus evaluates. Each step of the schema joins two
-    /// buckets.
+    /// This histogram in the finest schema that Prometheus evaluates. Each schema has half the buckets of the
+    /// next finer one.
     pub(crate) fn coarsened(&self) -> Result<Self, Damage> {
-        let steps = self.layout.schema - FINEST_SCHEMA;
+        let halvings = self.layout.schema - FINEST_SCHEMA;
         let mut buckets = Vec::new();
         let mut numbers = self.numbers[..FIRST_BUCKET].to_vec();
-        for ((side, index), count) in self.layout.buckets().zip(&self.numbers[FIRST_BUCKET..]) {
-            let bucket = (side, ((index - 1) >> steps) + 1);
+        for (BucketId { side, index }, count) in self.layout.buckets().zip(&self.numbers[FIRST_BUCKET..]) {
+            let bucket = BucketId { side, index: ((index - 1) >> halvings) + 1 };
             if buckets.last() != Some(&bucket) {
                 buckets.push(bucket);
                 numbers.push(0.0);
             }
             numbers[FIRST_BUCKET + buckets.len() - 1] += count;
         }
-        let layout = Layout { schema: FINEST_SCHEMA, ..self.layout.listing(&buckets)? };
+        let layout = Layout { schema: FINEST_SCHEMA, ..self.layout.with_buckets(&buckets)? };
         Ok(Self { layout: Arc::new(layout), numbers, hint: self.hint })
     }
 }
 
 pub(crate) const TOO_MANY_BUCKETS: Damage = "a histogram has more than 65,536 buckets, the limit";
 
-/// A schema, an offset or a length in the type that it has in a layout.
-pub(crate) fn small<T: TryFrom<N>, N>(number: N) -> Result<T, Damage> {
+/// Converts a schema, an offset or a length to the type that it has in a layout.
+pub(crate) fn narrowed<T: TryFrom<N>, N>(number: N) -> Result<T, Damage> {
     T::try_from(number).map_err(|_| "a histogram's schema or span is out of range")
 }

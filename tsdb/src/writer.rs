@@ -12,8 +12,8 @@ use ulid::Ulid;
 use crate::block::SEGMENT_HEADER;
 use crate::chunk::EncodedChunks;
 use crate::error::{Error, Result};
-use crate::index::{ChunkPlace, IndexWriter};
-use crate::meta::{Compaction, META, Meta, Stats, Thanos};
+use crate::index::{ChunkLocation, IndexWriter};
+use crate::meta::{BlockMeta, Compaction, META_FILE, Stats, Thanos};
 use crate::tombstones::EMPTY_FILE;
 
 /// A segment is full at the size at which Prometheus begins a new one.
@@ -30,8 +30,9 @@ pub struct BlockWriter {
     index: IndexWriter,
     stats: Stats,
     span: Option<RangeInclusive<i64>>,
-    /// The number of the open segment, from 0, and its length with what waits in `buffer`.
+    /// The number of the open segment, from 0.
     segment: usize,
+    /// The length of the open segment, including what waits in `buffer`.
     segment_len: usize,
     buffer: Vec<u8>,
     /// The hash of all that has been written, which becomes part of the block's name.
@@ -45,12 +46,15 @@ pub struct FinishedBlock {
     ulid: String,
 }
 
+/// The folder of a block that is not published yet. Dropping it removes the folder.
 #[derive(Debug)]
-struct Draft(PathBuf);
+struct Draft {
+    folder: PathBuf,
+}
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
+        let _ = fs::remove_dir_all(&self.folder);
     }
 }
 
@@ -62,9 +66,9 @@ impl BlockWriter {
     ///
     /// [`Error::Io`] if the draft's folder cannot be created.
     pub fn create(folder: &Path, draft_name: &str) -> Result<Self> {
-        let draft = Draft(folder.join(format!("{draft_name}.tmp-for-creation")));
-        let _ = fs::remove_dir_all(&draft.0);
-        fs::create_dir_all(draft.0.join("chunks")).map_err(Error::io(folder))?;
+        let draft = Draft { folder: folder.join(format!("{draft_name}.tmp-for-creation")) };
+        let _ = fs::remove_dir_all(&draft.folder);
+        fs::create_dir_all(draft.folder.join("chunks")).map_err(Error::io(folder))?;
         Ok(Self {
             draft,
             index: IndexWriter::default(),
@@ -87,7 +91,7 @@ impl BlockWriter {
         let span = chunks.span().ok_or(Error::Unwritable("a series needs a sample"))?;
         let all = self.span.take().unwrap_or_else(|| span.clone());
         self.span = Some(*all.start().min(span.start())..=*all.end().max(span.end()));
-        let mut places = Vec::new();
+        let mut locations = Vec::new();
         for (times, bytes) in chunks.iter() {
             if self.segment_len + bytes.len() > SEGMENT_BYTES {
                 self.close_segment()?;
@@ -95,16 +99,16 @@ impl BlockWriter {
                 self.segment_len = SEGMENT_HEADER.len();
                 self.buffer.extend(SEGMENT_HEADER);
             }
-            places.push(ChunkPlace::new(times, self.segment, self.segment_len));
+            locations.push(ChunkLocation::new(times, self.segment, self.segment_len));
             self.segment_len += bytes.len();
             self.buffer.extend_from_slice(bytes);
         }
         self.stats.num_series += 1;
-        self.stats.num_chunks += places.len();
+        self.stats.num_chunks += locations.len();
         self.stats.num_samples += chunks.floats + chunks.histograms;
         self.stats.num_float_samples += chunks.floats;
         self.stats.num_histogram_samples += chunks.histograms;
-        self.index.add(&places);
+        self.index.add(&locations);
         if self.buffer.len() >= BUFFER_BYTES {
             self.flush()?;
         }
@@ -112,9 +116,10 @@ impl BlockWriter {
     }
 
     fn segment_path(&self) -> PathBuf {
-        self.draft.0.join(format!("chunks/{:06}", self.segment + 1))
+        self.draft.folder.join(format!("chunks/{:06}", self.segment + 1))
     }
 
+    /// Appends the buffer to the open segment, and returns that file.
     fn flush(&mut self) -> Result<File> {
         let path = self.segment_path();
         let mut file = File::options().append(true).create(true).open(&path).map_err(Error::io(&path))?;
@@ -148,7 +153,7 @@ impl BlockWriter {
         let max_time = span.end().checked_add(1).ok_or(Error::Unwritable("a sample's time is too great"))?;
         self.close_segment()?;
         let labels: Vec<Vec<_>> = labels.into_iter().map(|labels| labels.into_iter().collect()).collect();
-        let (index, _) = self.index.finish(&labels).map_err(Error::Unwritable)?;
+        let index = self.index.finish(&labels).map_err(Error::Unwritable)?.bytes;
         self.hasher.write(&index);
         for (name, value) in external_labels {
             self.hasher.write(&[name.as_bytes(), &[0xff], value.as_bytes(), &[0xff]].concat());
@@ -160,7 +165,7 @@ impl BlockWriter {
             source: "windrow".to_owned(),
             ..Thanos::default()
         });
-        let meta = Meta {
+        let meta = BlockMeta {
             ulid: ulid.clone(),
             min_time: *span.start(),
             max_time,
@@ -170,15 +175,13 @@ impl BlockWriter {
             thanos,
         };
         let meta =
-            serde_json::to_vec_pretty(&meta).map_err(|cause| Error::io(&self.draft.0)(cause.into()))?;
-        for (name, content) in [("index", &index[..]), ("tombstones", &EMPTY_FILE), (META, &meta)] {
-            let path = self.draft.0.join(name);
-            let written =
-                File::create(&path).and_then(|mut file| file.write_all(content).and(file.sync_all()));
-            written.map_err(Error::io(&path))?;
+            serde_json::to_vec_pretty(&meta).map_err(|cause| Error::io(&self.draft.folder)(cause.into()))?;
+        for (name, content) in [("index", &index[..]), ("tombstones", &EMPTY_FILE), (META_FILE, &meta)] {
+            let path = self.draft.folder.join(name);
+            write_durably(&path, content).map_err(Error::io(&path))?;
         }
-        sync_folder(&self.draft.0.join("chunks"))?;
-        sync_folder(&self.draft.0)?;
+        sync_folder(&self.draft.folder.join("chunks"))?;
+        sync_folder(&self.draft.folder)?;
         Ok(FinishedBlock { draft: self.draft, ulid })
     }
 }
@@ -190,16 +193,23 @@ impl FinishedBlock {
     ///
     /// [`Error::Io`] if the folder cannot be renamed, or the new name cannot be synced to the disk.
     pub fn publish(self) -> Result<String> {
-        let target = self.draft.0.with_file_name(&self.ulid);
-        if !target.join(META).exists() {
-            fs::rename(&self.draft.0, &target).map_err(Error::io(&target))?;
+        let target = self.draft.folder.with_file_name(&self.ulid);
+        if !target.join(META_FILE).exists() {
+            fs::rename(&self.draft.folder, &target).map_err(Error::io(&target))?;
             sync_folder(&target.join(".."))?;
         }
         Ok(self.ulid)
     }
 }
 
+fn write_durably(path: &Path, content: &[u8]) -> std::io::Result<()> {
+    let mut file = File::create(path)?;
+    file.write_all(content)?;
+    file.sync_all()
+}
+
 /// Makes the names in a folder durable, on systems that can open a folder.
 fn sync_folder(folder: &Path) -> Result<()> {
-    File::open(folder).map_or(Ok(()), |folder| folder.sync_all()).map_err(Error::io(folder))
+    let Ok(opened) = File::open(folder) else { return Ok(()) };
+    opened.sync_all().map_err(Error::io(folder))
 }

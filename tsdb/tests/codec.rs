@@ -23,14 +23,19 @@ fn config(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..default }
 }
 
-struct Bits<'a>(&'a [u8], usize);
+/// Reads a stream one bit at a time.
+struct Bits<'a> {
+    bytes: &'a [u8],
+    position: usize,
+}
 
 impl Bits<'_> {
     fn take(&mut self, width: u32) -> Option<u64> {
         let mut number = 0;
         for _ in 0..width {
-            number = number << 1 | u64::from(self.0.get(self.1 / 8)? >> (7 - self.1 % 8) & 1);
-            self.1 += 1;
+            let bit = self.bytes.get(self.position / 8)? >> (7 - self.position % 8) & 1;
+            number = number << 1 | u64::from(bit);
+            self.position += 1;
         }
         Some(number)
     }
@@ -47,7 +52,7 @@ impl Bits<'_> {
         None
     }
 
-    fn change_of_step(&mut self) -> Option<i64> {
+    fn delta_of_delta(&mut self) -> Option<i64> {
         for width in [0, 14, 17, 20] {
             if self.take(1)? == 0 {
                 let bits = self.take(width)? as i64;
@@ -60,9 +65,9 @@ impl Bits<'_> {
 
 /// The times and the bits of the values in an XOR chunk, or `None` if it is damaged.
 fn naive_xor(data: &[u8]) -> Option<Vec<(i64, u64)>> {
-    let mut bits = Bits(data, 0);
+    let mut bits = Bits { bytes: data, position: 0 };
     let mut samples: Vec<(i64, u64)> = Vec::new();
-    let mut step = 0_i64;
+    let mut delta = 0_i64;
     let mut window = None;
     for nth in 0..bits.take(16)? {
         let Some(&(time, mut value)) = samples.last() else {
@@ -71,7 +76,7 @@ fn naive_xor(data: &[u8]) -> Option<Vec<(i64, u64)>> {
             samples.push((time, bits.take(64)?));
             continue;
         };
-        step = if nth == 1 { bits.varint()? as i64 } else { step.wrapping_add(bits.change_of_step()?) };
+        delta = if nth == 1 { bits.varint()? as i64 } else { delta.wrapping_add(bits.delta_of_delta()?) };
         if bits.take(1)? == 1 {
             if bits.take(1)? == 1 {
                 let leading = bits.take(5)? as u32;
@@ -81,7 +86,7 @@ fn naive_xor(data: &[u8]) -> Option<Vec<(i64, u64)>> {
             let (width, trailing) = window?;
             value ^= bits.take(width)? << trailing;
         }
-        samples.push((time.wrapping_add(step), value));
+        samples.push((time.wrapping_add(delta), value));
     }
     samples.is_sorted_by_key(|sample| sample.0).then_some(samples)
 }
@@ -103,21 +108,22 @@ fn chunk_data(samples: &[(i64, u64)]) -> Vec<u8> {
     let block = block_of(folder.path(), &[(Labels::new(), encoded(samples))]);
     let segment = std::fs::read(block.path().join("chunks/000001")).unwrap();
     // The segment's header, the chunk's length and its encoding precede the data, and a checksum follows.
-    segment[if segment[8] < 0x80 { 10 } else { 11 }..segment.len() - 4].to_vec()
+    let start = if segment[8] < 0x80 { 10 } else { 11 };
+    segment[start..segment.len() - 4].to_vec()
 }
 
-/// Times whose steps change by amounts around every limit of a code, and values that repeat, drift and jump.
+/// Times whose deltas change by amounts around every limit of a code, and values that repeat, drift and jump.
 fn floats() -> impl Strategy<Value = Vec<(i64, u64)>> {
     let near_a_limit = (select(vec![12, 13, 16, 19, 40]), -1..=1_i64, any::<bool>())
         .prop_map(|(power, beside, is_negative)| ((1 << power) + beside) * if is_negative { -1 } else { 1 });
     let change = prop_oneof![12 => Just(0), 6 => -30..30_i64, 1 => near_a_limit];
     let flipped = prop_oneof![Just(0), 0..256_u64, (0..64_u32).prop_map(|bit| 1 << bit), any::<u64>()];
     (-(1_i64 << 50)..1 << 50, vec((change, flipped, 0..20), 1..200)).prop_map(|(mut time, draws)| {
-        let mut step = 15_000;
+        let mut delta = 15_000;
         let mut bits = 0;
         let sample = |(change, flipped, chance): (i64, u64, i32)| {
-            step = (step + change).max(1);
-            time += step;
+            delta = (delta + change).max(1);
+            time += delta;
             bits ^= flipped;
             (time, if chance == 0 { MARKER } else { bits })
         };
@@ -150,6 +156,163 @@ fn label_sets() -> impl Strategy<Value = BTreeSet<Labels>> {
     )
 }
 
+/// Each item of `damage` picks a chunk, an offset in it, and a byte to put there. A low byte cuts it short.
+fn check_xor(
+    all_samples: Vec<Vec<(i64, u64)>>,
+    damage: Vec<(usize, usize, u8)>,
+) -> Result<(), TestCaseError> {
+    let all_samples: Vec<_> = all_samples.iter().map(|samples| &samples[..samples.len().min(120)]).collect();
+    let whole: Vec<_> = all_samples.iter().map(|samples| chunk_data(samples)).collect();
+    let both = |all_data: &[Vec<u8>]| {
+        let naive = all_data.iter().map(|data| naive_xor(data)).collect::<Option<Vec<_>>>();
+        (fast_xor(&all_data.iter().map(Vec::as_slice).collect::<Vec<_>>()), naive.map(|all| all.concat()))
+    };
+    prop_assert_eq!(both(&whole), (Some(all_samples.concat()), Some(all_samples.concat())));
+    for (nth, at, byte) in damage {
+        let mut damaged = whole.clone();
+        let nth = nth % whole.len();
+        let at = at % whole[nth].len();
+        if byte < 32 {
+            damaged[nth].truncate(at)
+        } else {
+            damaged[nth][at] = byte
+        }
+        let (fast, naive) = both(&damaged);
+        prop_assert_eq!(fast, naive);
+    }
+    Ok(())
+}
+
+/// For each sample, `restarts` says whether its start time stays (0 or 1), is lost (2) or is new (3).
+fn check_round_trip(
+    samples: Vec<(i64, u64)>,
+    restarts: Vec<i64>,
+    has_starts: bool,
+) -> Result<(), TestCaseError> {
+    let mut start = 0;
+    let sample = |(&(time, bits), restart): (&(i64, u64), i64)| {
+        match restart {
+            2 if has_starts => start = 0,
+            3 if has_starts => start = time - 7,
+            _ => {}
+        }
+        Sample { time, start, value: Value::Float(f64::from_bits(bits)) }
+    };
+    let written: Vec<Sample> = samples.iter().zip(restarts).map(sample).collect();
+    let mut chunks = EncodedChunks::default();
+    chunks.push(&written).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let block = block_of(folder.path(), &[(Labels::new(), chunks)]);
+
+    let bits = |sample: &Sample| match sample.value {
+        Value::Float(value) => (sample.time, sample.start, value.to_bits()),
+        Value::Histogram(_) => unreachable!(),
+    };
+    let series = block.select(&[]).unwrap()[0];
+    let times = samples[samples.len() / 3].0..=samples[samples.len() * 2 / 3].0;
+    let expected: Vec<_> = written.iter().map(bits).filter(|sample| times.contains(&sample.0)).collect();
+    let mut found = Vec::new();
+    block
+        .read(series, &times, |sample| {
+            found.push(bits(sample));
+            Ok(())
+        })
+        .unwrap();
+    prop_assert_eq!(&found, &expected);
+
+    let mut timestamps = Vec::new();
+    let mut values = Vec::new();
+    read_floats([(&block, series)], &times, &mut timestamps, &mut values).unwrap();
+    let columns = timestamps.into_iter().zip(values.into_iter().map(f64::to_bits));
+    prop_assert!(columns.eq(expected.iter().map(|sample| (sample.0, sample.2))));
+    Ok(())
+}
+
+/// A comparison of the label `name` with a `text`.
+#[derive(Debug)]
+struct Condition {
+    name: &'static str,
+    text: String,
+    comparison: Comparison,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Comparison {
+    Equal,
+    /// `Equal`, with more candidates than it needs.
+    EqualAmongPrefix,
+    NotEqual,
+    Less,
+    Greater,
+}
+
+impl Condition {
+    fn passes(&self, value: &str) -> bool {
+        let text = self.text.as_str();
+        match self.comparison {
+            Comparison::Equal | Comparison::EqualAmongPrefix => value == text,
+            Comparison::NotEqual => value != text,
+            Comparison::Less => value < text,
+            Comparison::Greater => value > text,
+        }
+    }
+
+    fn candidates(&self) -> Vec<Candidate<'_>> {
+        let text = self.text.as_bytes();
+        match self.comparison {
+            Comparison::Equal | Comparison::NotEqual if !text.is_empty() => vec![Candidate::Value(text)],
+            Comparison::EqualAmongPrefix if !text.is_empty() => {
+                vec![Candidate::Prefix(&text[..1]), Candidate::Value(text)]
+            }
+            _ => vec![Candidate::Prefix(b"")],
+        }
+    }
+}
+
+fn condition() -> impl Strategy<Value = Condition> {
+    use Comparison::*;
+    let names = select(vec!["Zone", "job", "none"]);
+    let comparisons = select(vec![Equal, EqualAmongPrefix, NotEqual, Less, Greater]);
+    (names, 0..100_u8, comparisons).prop_map(|(name, number, comparison)| {
+        let text = if number < 90 { number.to_string() } else { String::new() };
+        Condition { name, text, comparison }
+    })
+}
+
+/// Checks the series that each of `queries` selects from a block of `all` series.
+fn check_index(all: BTreeSet<Labels>, queries: Vec<Vec<Condition>>) -> Result<(), TestCaseError> {
+    let series: Vec<_> = all.iter().map(|labels| (labels.clone(), encoded(&[(0, 0)]))).collect();
+    let folder = tempfile::tempdir().unwrap();
+    let block = block_of(folder.path(), &series);
+    for conditions in queries {
+        let tests: Vec<_> =
+            conditions.iter().map(|condition| |value: &str| condition.passes(value)).collect();
+        let candidates: Vec<_> = conditions.iter().map(Condition::candidates).collect();
+        let matchers = (0..conditions.len()).map(|nth| Matcher {
+            name: conditions[nth].name,
+            test: &tests[nth],
+            candidates: &candidates[nth],
+        });
+        let labels_of = |series| {
+            let mut labels = Vec::new();
+            block.labels(series, &mut labels).unwrap();
+            format!("{:?}", BTreeMap::from_iter(labels))
+        };
+        let found: Vec<_> =
+            block.select(&matchers.collect::<Vec<_>>()).unwrap().into_iter().map(labels_of).collect();
+        let passes = |labels: &&Labels| {
+            conditions
+                .iter()
+                .all(|condition| condition.passes(labels.get(condition.name).map_or("", String::as_str)))
+        };
+        prop_assert_eq!(
+            found,
+            all.iter().filter(passes).map(|labels| format!("{labels:?}")).collect::<Vec<_>>()
+        );
+    }
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(config(60))]
 
@@ -158,89 +321,24 @@ proptest! {
         all_samples in vec(floats(), 1..12),
         damage in vec((any::<usize>(), any::<usize>(), any::<u8>()), 20),
     ) {
-        let all_samples: Vec<_> = all_samples.iter().map(|samples| &samples[..samples.len().min(120)]).collect();
-        let whole: Vec<_> = all_samples.iter().map(|samples| chunk_data(samples)).collect();
-        let both = |all_data: &[Vec<u8>]| {
-            let naive = all_data.iter().map(|data| naive_xor(data)).collect::<Option<Vec<_>>>();
-            (fast_xor(&all_data.iter().map(Vec::as_slice).collect::<Vec<_>>()), naive.map(|all| all.concat()))
-        };
-        prop_assert_eq!(both(&whole), (Some(all_samples.concat()), Some(all_samples.concat())));
-        for (nth, at, byte) in damage {
-            let mut damaged = whole.clone();
-            let nth = nth % whole.len();
-            let at = at % whole[nth].len();
-            if byte < 32 { damaged[nth].truncate(at) } else { damaged[nth][at] = byte }
-            let (fast, naive) = both(&damaged);
-            prop_assert_eq!(fast, naive);
-        }
+        check_xor(all_samples, damage)?;
     }
 
     #[test]
-    fn floats_round_trip_with_their_start_times(samples in floats(), restarts in vec(0..4_i64, 200), has_starts: bool) {
-        let mut start = 0;
-        let sample = |(&(time, bits), restart): (&(i64, u64), i64)| {
-            start = [start, start, 0, time - 7][restart as usize * usize::from(has_starts)];
-            Sample { time, start, value: Value::Float(f64::from_bits(bits)) }
-        };
-        let written: Vec<Sample> = samples.iter().zip(restarts).map(sample).collect();
-        let mut chunks = EncodedChunks::default();
-        chunks.push(&written).unwrap();
-        let folder = tempfile::tempdir().unwrap();
-        let block = block_of(folder.path(), &[(Labels::new(), chunks)]);
-
-        let bits = |sample: &Sample| match sample.value {
-            Value::Float(value) => (sample.time, sample.start, value.to_bits()),
-            Value::Histogram(_) => unreachable!(),
-        };
-        let series = block.select(&[]).unwrap()[0];
-        let times = samples[samples.len() / 3].0..=samples[samples.len() * 2 / 3].0;
-        let expected: Vec<_> = written.iter().map(bits).filter(|sample| times.contains(&sample.0)).collect();
-        let mut found = Vec::new();
-        block.read(series, &times, |sample| { found.push(bits(sample)); Ok(()) }).unwrap();
-        prop_assert_eq!(&found, &expected);
-
-        let mut timestamps = Vec::new();
-        let mut values = Vec::new();
-        read_floats([(&block, series)], &times, &mut timestamps, &mut values).unwrap();
-        let columns = timestamps.into_iter().zip(values.into_iter().map(f64::to_bits));
-        prop_assert!(columns.eq(expected.iter().map(|sample| (sample.0, sample.2))));
+    fn floats_round_trip_with_their_start_times(
+        samples in floats(),
+        restarts in vec(0..4_i64, 200),
+        has_starts: bool,
+    ) {
+        check_round_trip(samples, restarts, has_starts)?;
     }
 
     #[test]
     fn the_index_selects_what_a_filter_does(
         all in label_sets(),
-        queries in vec(vec((select(vec!["Zone", "job", "none"]), 0..100_u8, 0..5_u8), 0..3), 20),
+        queries in vec(vec(condition(), 0..3), 20),
     ) {
-        let series: Vec<_> = all.iter().map(|labels| (labels.clone(), encoded(&[(0, 0)]))).collect();
-        let folder = tempfile::tempdir().unwrap();
-        let block = block_of(folder.path(), &series);
-        for terms in queries {
-            let texts: Vec<String> = terms.iter().map(|term| if term.1 < 90 { term.1.to_string() } else { String::new() }).collect();
-            let tests = terms.iter().zip(&texts).map(|(&(_, _, kind), text)| move |value: &str| match kind {
-                0 | 1 => value == text,
-                2 => value != text,
-                3 => value < text.as_str(),
-                _ => value > text.as_str(),
-            });
-            let tests: Vec<_> = tests.collect();
-            let candidates = terms.iter().zip(&texts).map(|(term, text)| match term.2 {
-                0 | 2 if !text.is_empty() => vec![Candidate::Value(text.as_bytes())],
-                1 if !text.is_empty() => vec![Candidate::Prefix(&text.as_bytes()[..1]), Candidate::Value(text.as_bytes())],
-                _ => vec![Candidate::Prefix(b"")],
-            });
-            let candidates: Vec<_> = candidates.collect();
-            let matchers = terms.iter().zip(&tests).zip(&candidates).map(|((term, test), candidates)| Matcher { name: term.0, test, candidates });
-            let labels_of = |series| {
-                let mut labels = Vec::new();
-                block.labels(series, &mut labels).unwrap();
-                format!("{:?}", BTreeMap::from_iter(labels))
-            };
-            let found: Vec<_> = block.select(&matchers.collect::<Vec<_>>()).unwrap().into_iter().map(labels_of).collect();
-            let passes = |labels: &&Labels| {
-                terms.iter().zip(&tests).all(|(term, test)| test(labels.get(term.0).map_or("", String::as_str)))
-            };
-            prop_assert_eq!(found, all.iter().filter(passes).map(|labels| format!("{labels:?}")).collect::<Vec<_>>());
-        }
+        check_index(all, queries)?;
     }
 }
 
@@ -281,6 +379,7 @@ proptest! {
         let mut values = Vec::new();
         read_floats(parts, &times, &mut timestamps, &mut values).unwrap();
         all.retain(|sample| times.contains(&sample.0));
-        prop_assert_eq!(timestamps.into_iter().zip(values.into_iter().map(f64::to_bits)).collect::<Vec<_>>(), all);
+        let found: Vec<_> = timestamps.into_iter().zip(values.into_iter().map(f64::to_bits)).collect();
+        prop_assert_eq!(found, all);
     }
 }

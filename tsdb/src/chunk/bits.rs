@@ -6,7 +6,10 @@ use crate::error::{Damage, ensure};
 /// A number of *variable width* starts with up to eight ones, whose count picks one of these widths.
 const VARIABLE_WIDTHS: [u32; 9] = [0, 3, 6, 9, 12, 18, 25, 56, 64];
 
-/// Reads a bit stream. Past its end it gives arbitrary bits, so ask [`expect_within`](Self::expect_within)
+/// Few chunks of floats are longer than this.
+const USUAL_CHUNK_BYTES: usize = 1 << 10;
+
+/// Reads a bit stream. Past its end it gives arbitrary bits, so call [`expect_within`](Self::expect_within)
 /// before trusting what was read. That saves a test for each field.
 #[derive(Clone, Copy)]
 pub(super) struct BitReader<'a> {
@@ -58,7 +61,7 @@ impl<'a> BitReader<'a> {
         bits
     }
 
-    /// Counts ones, and takes the zero after them unless there are `most`.
+    /// Reads a prefix code: counts up to `most` ones, and takes the zero after them if there are fewer.
     #[inline(always)]
     pub(super) fn ones(&mut self, most: u32) -> usize {
         let ones = (self.peek_short() & !(1 << 63 >> most)).leading_ones();
@@ -125,12 +128,12 @@ pub(super) struct BitWriter {
 impl BitWriter {
     /// Goes on after the bytes of a chunk's `header`.
     pub(super) fn after(header: &[u8]) -> Self {
-        let mut bytes = Vec::with_capacity(1 << 10);
+        let mut bytes = Vec::with_capacity(USUAL_CHUNK_BYTES);
         bytes.extend_from_slice(header);
         Self { bytes, waiting: 0, waiting_width: 0 }
     }
 
-    /// Adds the last `width` of `bits`.
+    /// Adds the lowest `width` bits of `bits`.
     #[inline]
     pub(super) fn put(&mut self, bits: u64, width: u32) {
         self.waiting = self.waiting << width | u128::from(bits & u64::MAX.unbounded_shr(64 - width));
@@ -141,6 +144,7 @@ impl BitWriter {
         }
     }
 
+    /// Adds the prefix code that [`BitReader::ones`] reads.
     #[inline]
     pub(super) fn put_ones(&mut self, ones: usize, most: usize) {
         let zeros = u32::from(ones < most);

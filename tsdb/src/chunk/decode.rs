@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use super::bits::BitReader;
-use super::encoding::{Encoding, Header};
+use super::encoding::{ChunkHeader, Encoding};
 use super::fields::StartTimes;
 use super::{histogram, xor, xor2};
 use crate::error::{Damage, Error, Result, ensure};
@@ -19,16 +19,23 @@ const USUAL_PREFETCH_DISTANCE: usize = 4 << 10;
 /// The encoded samples of one series over a short time, from a block or from a remote-read reply.
 #[derive(Clone, Debug)]
 pub struct Chunk<'a> {
-    header: Header,
+    header: ChunkHeader,
     /// Its data, and whatever follows that.
     bytes: &'a [u8],
+    /// The length of its data.
     len: usize,
     /// The times within which its samples must lie.
     times: RangeInclusive<i64>,
-    /// The file and the offset that errors name.
-    origin: (&'a Path, usize),
+    origin: ChunkOrigin<'a>,
     /// How far from it, in memory, the bytes lie that should be prefetched while it is decoded.
     prefetch_distance: usize,
+}
+
+/// The file and the offset that a chunk's errors name.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ChunkOrigin<'a> {
+    pub(crate) path: &'a Path,
+    pub(crate) offset: usize,
 }
 
 impl<'a> Chunk<'a> {
@@ -38,7 +45,7 @@ impl<'a> Chunk<'a> {
     ///
     /// [`Error::Damaged`] if the encoding is unknown or the header is cut short.
     pub fn new(encoding: u8, data: &'a [u8], path: &'a Path, offset: usize) -> Result<Self> {
-        Self::within(encoding, data, data.len(), i64::MIN..=i64::MAX, (path, offset))
+        Self::within(encoding, data, data.len(), i64::MIN..=i64::MAX, ChunkOrigin { path, offset })
     }
 
     /// The chunk whose data is the first `len` of `bytes`.
@@ -48,10 +55,10 @@ impl<'a> Chunk<'a> {
         bytes: &'a [u8],
         len: usize,
         times: RangeInclusive<i64>,
-        origin: (&'a Path, usize),
+        origin: ChunkOrigin<'a>,
     ) -> Result<Self> {
-        let header = Header::read(encoding, &bytes[..len]);
-        let header = header.map_err(|damage| Error::damaged(origin.0, origin.1, damage))?;
+        let header = ChunkHeader::read(encoding, &bytes[..len]);
+        let header = header.map_err(|damage| Error::damaged(origin.path, origin.offset, damage))?;
         Ok(Self { header, bytes, len, times, origin, prefetch_distance: USUAL_PREFETCH_DISTANCE })
     }
 
@@ -85,7 +92,7 @@ impl<'a> Chunk<'a> {
     }
 
     fn damaged(&self, reason: impl ToString) -> Error {
-        Error::damaged(self.origin.0, self.origin.1, reason)
+        Error::damaged(self.origin.path, self.origin.offset, reason)
     }
 
     /// Adds the samples of `chunks` to two columns, without their start times. Several chunks are decoded
@@ -107,43 +114,57 @@ impl<'a> Chunk<'a> {
         })
     }
 
+    /// Decodes `chunks` into two columns that have exactly one row for each of their samples.
     fn fill_floats(chunks: &[Self], times: &mut [i64], values: &mut [f64]) -> Result<()> {
+        // Each chunk, with its rows of the columns.
         let with_rows = || {
             chunks.iter().scan(0, |end, chunk| {
+                let start = *end;
                 *end += chunk.sample_count();
-                Some((chunk, *end - chunk.sample_count()..*end))
+                Some((chunk, start..*end))
             })
         };
+
+        // The XOR chunks are decoded side by side, as far as that goes.
         let mut decoders = Vec::with_capacity(chunks.len());
         for (chunk, rows) in with_rows().filter(|(chunk, _)| chunk.header.encoding == Encoding::Xor) {
-            decoders.push(
-                xor::Decoder::begin(chunk.stream(), chunk.prefetch_distance, rows, times, values)
-                    .map_err(|damage| chunk.damaged(damage))?,
-            );
+            let decoder =
+                xor::XorDecoder::begin(chunk.stream(), chunk.prefetch_distance, rows, times, values);
+            decoders.push(decoder.map_err(|damage| chunk.damaged(damage))?);
         }
         #[cfg(target_arch = "x86_64")]
         super::xor_lanes::decode_together(&mut decoders, times, values);
+
+        // Then each chunk is finished and checked on its own.
         let mut decoders = decoders.into_iter();
         for (chunk, rows) in with_rows() {
             let ascends = match chunk.header.encoding {
-                Encoding::Xor => decoders.next().map_or(Ok(true), |decoder| decoder.finish(times, values)),
-                Encoding::Xor2 => {
-                    let mut row = rows.start;
-                    let decoded = chunk.decode_xor2(|time, _, value| {
-                        (times[row], values[row]) = (time, value);
-                        row += 1;
-                    });
-                    decoded.map(|()| times[rows.clone()].is_sorted())
-                }
+                Encoding::Xor => match decoders.next() {
+                    Some(decoder) => decoder.finish(times, values),
+                    None => Ok(true),
+                },
+                Encoding::Xor2 => chunk.fill_xor2(&mut times[rows.clone()], &mut values[rows.clone()]),
                 _ => Err("a chunk of histograms was read as floats"),
             };
-            let own = &times[rows];
-            let ends_are_within =
-                own.first().into_iter().chain(own.last()).all(|end| chunk.times.contains(end));
-            let checked = ascends.and_then(|ascends| ensure(ascends && ends_are_within, OUT_OF_ORDER));
-            checked.map_err(|damage| chunk.damaged(damage))?;
+            let ascends = ascends.map_err(|damage| chunk.damaged(damage))?;
+            let own_times = &times[rows];
+            let mut ends = own_times.first().into_iter().chain(own_times.last());
+            if !ascends || !ends.all(|end| chunk.times.contains(end)) {
+                return Err(chunk.damaged(OUT_OF_ORDER));
+            }
         }
         Ok(())
+    }
+
+    /// Decodes an XOR2 chunk into two columns, and says whether its times are in order.
+    fn fill_xor2(&self, times: &mut [i64], values: &mut [f64]) -> Result<bool, Damage> {
+        let mut row = 0;
+        self.decode_xor2(|time, _, value| {
+            times[row] = time;
+            values[row] = value;
+            row += 1;
+        })?;
+        Ok(times.is_sorted())
     }
 
     fn decode_xor2(&self, visit: impl FnMut(i64, i64, f64)) -> Result<(), Damage> {
@@ -188,14 +209,14 @@ impl<'a> Chunk<'a> {
     }
 
     fn read_histograms(&self, mut visit: impl FnMut(&Sample) -> Result<(), String>) -> Result<(), String> {
-        let Header { encoding, samples, is_gauge, starts, .. } = self.header;
+        let ChunkHeader { encoding, samples, is_gauge, starts, .. } = self.header;
         if samples == 0 {
             return Ok(());
         }
         let has_integers =
             matches!(encoding, Encoding::IntegerHistograms | Encoding::IntegerHistogramsWithStarts);
         let (mut decoder, histogram) =
-            histogram::Decoder::new(self.stream(), StartTimes::new(starts), has_integers)?;
+            histogram::HistogramDecoder::new(self.stream(), StartTimes::new(starts), has_integers)?;
         let mut sample = Sample { time: 0, start: 0, value: Value::Histogram(Box::new(histogram)) };
         for nth in 0..samples {
             let Value::Histogram(histogram) = &mut sample.value else { break };
@@ -210,7 +231,8 @@ impl<'a> Chunk<'a> {
             } else if histogram.is_too_fine() {
                 visit(&Sample { time, start, value: Value::Histogram(Box::new(histogram.coarsened()?)) })?;
             } else {
-                (sample.time, sample.start) = (time, start);
+                sample.time = time;
+                sample.start = start;
                 visit(&sample)?;
             }
         }

@@ -6,12 +6,12 @@ use crc32c::{crc32c, crc32c_append};
 
 use super::encoding::Encoding;
 use super::fields::StartTimes;
-use super::histogram::{self, GAUGE_HEADER};
+use super::histogram::{self, GAUGE_HEADER, HistogramRow};
 use super::{xor, xor2};
-use crate::bytes::PutFields;
+use crate::bytes::FieldWriter;
 use crate::error::{Damage, Error, Result, ensure};
 use crate::sample::{
-    Bucket, COUNT, FIRST_BUCKET, Histogram, MAX_BUCKETS, ResetHint, STALE_MARKER_BITS, SUM, Sample, Value,
+    BucketId, COUNT, FIRST_BUCKET, Histogram, MAX_BUCKETS, ResetHint, STALE_MARKER_BITS, SUM, Sample, Value,
     ZERO_COUNT,
 };
 
@@ -26,10 +26,18 @@ const CHUNK_SAMPLES: usize = 120;
 pub struct EncodedChunks {
     /// The chunks as a segment file holds them.
     bytes: Vec<u8>,
-    /// The times of each chunk, and its offset in `bytes`.
-    places: Vec<(RangeInclusive<i64>, usize)>,
+    chunks: Vec<EncodedChunk>,
+    /// The number of float samples.
     pub(crate) floats: usize,
+    /// The number of histogram samples.
     pub(crate) histograms: usize,
+}
+
+/// The times of one chunk, and where its bytes start.
+#[derive(Clone, Debug)]
+struct EncodedChunk {
+    times: RangeInclusive<i64>,
+    offset: usize,
 }
 
 impl EncodedChunks {
@@ -74,13 +82,15 @@ impl EncodedChunks {
 
     /// The times of the first and the last sample.
     pub fn span(&self) -> Option<RangeInclusive<i64>> {
-        Some(*self.places.first()?.0.start()..=*self.places.last()?.0.end())
+        let first = self.chunks.first()?;
+        let last = self.chunks.last()?;
+        Some(*first.times.start()..=*last.times.end())
     }
 
     /// The times and the bytes of each chunk.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (RangeInclusive<i64>, &[u8])> {
-        let ends = self.places.iter().skip(1).map(|place| place.1).chain([self.bytes.len()]);
-        self.places.iter().zip(ends).map(|((times, start), end)| (times.clone(), &self.bytes[*start..end]))
+        let ends = self.chunks.iter().skip(1).map(|next| next.offset).chain([self.bytes.len()]);
+        self.chunks.iter().zip(ends).map(|(chunk, end)| (chunk.times.clone(), &self.bytes[chunk.offset..end]))
     }
 
     fn expect_later(&self, times: impl Iterator<Item = i64>) -> Result<(), Damage> {
@@ -90,8 +100,8 @@ impl EncodedChunks {
     }
 
     fn add(&mut self, encoding: Encoding, data: &[u8], times: RangeInclusive<i64>) {
-        self.places.push((times, self.bytes.len()));
-        self.bytes.put_unsigned(data.len() as u64);
+        self.chunks.push(EncodedChunk { times, offset: self.bytes.len() });
+        self.bytes.put_varint(data.len() as u64);
         self.bytes.push(encoding as u8);
         self.bytes.extend_from_slice(data);
         self.bytes.put_u32(crc32c_append(crc32c(&[encoding as u8]), data));
@@ -99,36 +109,39 @@ impl EncodedChunks {
 
     /// Makes a chunk of the floats that `samples` begin with, and returns their number.
     fn add_float_chunk(&mut self, samples: &[Sample]) -> usize {
-        let floats = samples.iter().take_while(|sample| histogram_of(sample).is_none());
+        let len = samples.iter().take_while(|sample| histogram_of(sample).is_none()).count();
+        let floats = &samples[..len];
         let value_of = |sample: &Sample| match &sample.value {
             Value::Float(value) => *value,
             Value::Histogram(marker) => marker.numbers[SUM],
         };
-        let (times, starts, values): (Vec<i64>, Vec<i64>, Vec<f64>) =
-            floats.map(|sample| (sample.time, sample.start, value_of(sample))).collect();
+        let times: Vec<i64> = floats.iter().map(|sample| sample.time).collect();
+        let values: Vec<f64> = floats.iter().map(value_of).collect();
         let span = times[0]..=times[times.len() - 1];
-        if starts.iter().all(|&start| start == 0) {
+        if floats.iter().all(|sample| sample.start == 0) {
             self.add(Encoding::Xor, &xor::encode(&times, &values), span);
         } else {
+            let starts: Vec<i64> = floats.iter().map(|sample| sample.start).collect();
             self.add(Encoding::Xor2, &xor2::encode(&times, &starts, &values), span);
         }
-        self.floats += times.len();
-        times.len()
+        self.floats += len;
+        len
     }
 
     /// Makes a chunk of as many of `samples` as may share one with the `first`, and returns their number.
     fn add_histogram_chunk(&mut self, first: &Histogram, samples: &[Sample]) -> Result<usize, Damage> {
-        let mut buckets: Vec<Bucket> = Vec::new();
+        // The chunk lists every bucket that any of its members does.
+        let mut buckets: Vec<BucketId> = Vec::new();
         let mut members: Vec<(&Sample, &Histogram)> = Vec::new();
         for sample in samples {
             let Some(histogram) = histogram_of(sample) else { break };
             expect_valid(histogram)?;
-            let previous = members.last().map(|member| member.1);
+            let previous = members.last().map(|&(_, histogram)| histogram);
             if previous.is_some_and(|previous| !may_follow(previous, histogram)) {
                 break;
             }
             if previous.is_none_or(|previous| previous.layout != histogram.layout) {
-                let mut widened: Vec<Bucket> =
+                let mut widened: Vec<BucketId> =
                     buckets.iter().copied().chain(histogram.layout.buckets()).collect();
                 widened.sort();
                 widened.dedup();
@@ -142,17 +155,18 @@ impl EncodedChunks {
 
         let reset_header = if first.hint == ResetHint::Gauge { GAUGE_HEADER } else { 0 };
         let count = members.len() as u8;
-        let (encoding, header, starts) =
-            match StartTimes::header_of(members.iter().map(|member| member.0.start)) {
-                0 => (Encoding::FloatHistograms, [0, count, reset_header], 0),
-                starts => (Encoding::FloatHistogramsWithStarts, [reset_header, count, starts], starts),
-            };
+        let start_header = StartTimes::header_of(members.iter().map(|(sample, _)| sample.start));
+        let (encoding, header) = match start_header {
+            0 => (Encoding::FloatHistograms, [0, count, reset_header]),
+            _ => (Encoding::FloatHistogramsWithStarts, [reset_header, count, start_header]),
+        };
         let rows = members.iter().map(|&(sample, histogram)| {
-            let head = histogram.numbers[..FIRST_BUCKET].iter().copied();
-            (sample.time, sample.start, head.chain(counts_in(histogram, buckets.iter().copied())).collect())
+            let totals = histogram.numbers[..FIRST_BUCKET].iter().copied();
+            let numbers = totals.chain(counts_in(histogram, buckets.iter().copied())).collect();
+            HistogramRow { time: sample.time, start: sample.start, numbers }
         });
-        let data =
-            histogram::encode(&header, StartTimes::new(starts), &first.layout.listing(&buckets)?, rows);
+        let layout = first.layout.with_buckets(&buckets)?;
+        let data = histogram::encode(&header, StartTimes::new(start_header), &layout, rows);
         self.add(encoding, &data, samples[0].time..=samples[members.len() - 1].time);
         self.histograms += members.len();
         Ok(members.len())
@@ -168,7 +182,8 @@ fn histogram_of(sample: &Sample) -> Option<&Histogram> {
 
 fn expect_valid(histogram: &Histogram) -> Result<(), Damage> {
     let [positive, negative] = histogram.layout.bucket_counts()?;
-    let ascends = histogram.layout.spans.iter().all(|spans| spans.iter().skip(1).all(|span| span.0 >= 0));
+    let ascends =
+        histogram.layout.spans.iter().all(|spans| spans.iter().skip(1).all(|&(offset, _)| offset >= 0));
     ensure(
         ascends && histogram.numbers.len() == FIRST_BUCKET + positive + negative,
         "a histogram's spans overlap, or do not match its buckets",
@@ -176,7 +191,7 @@ fn expect_valid(histogram: &Histogram) -> Result<(), Damage> {
 }
 
 /// The counts that `histogram` has in some sorted `buckets`, which it need not list.
-fn counts_in(histogram: &Histogram, buckets: impl Iterator<Item = Bucket>) -> impl Iterator<Item = f64> {
+fn counts_in(histogram: &Histogram, buckets: impl Iterator<Item = BucketId>) -> impl Iterator<Item = f64> {
     let mut listed = histogram.layout.buckets().zip(&histogram.numbers[FIRST_BUCKET..]).peekable();
     buckets.map(move |bucket| {
         while listed.next_if(|&(other, _)| other < bucket).is_some() {}
@@ -197,10 +212,12 @@ fn may_follow(earlier: &Histogram, later: &Histogram) -> bool {
             [COUNT, ZERO_COUNT].map(|position| (later.numbers[position], &earlier.numbers[position]));
         counts.chain(totals).any(|(now, &before)| now < before)
     };
-    has_same_bounds
-        && match (earlier.hint, later.hint) {
-            (ResetHint::Gauge, ResetHint::Gauge) => true,
-            (ResetHint::Gauge, _) | (_, ResetHint::Gauge | ResetHint::Yes) => false,
-            _ => !has_fallen(),
-        }
+    if !has_same_bounds {
+        return false;
+    }
+    match (earlier.hint, later.hint) {
+        (ResetHint::Gauge, ResetHint::Gauge) => true,
+        (ResetHint::Gauge, _) | (_, ResetHint::Gauge | ResetHint::Yes) => false,
+        _ => !has_fallen(),
+    }
 }

@@ -1,7 +1,7 @@
 //! The six encodings, and the header that each opens with.
 
 use super::histogram::GAUGE_HEADER;
-use crate::bytes::Fields;
+use crate::bytes::FieldReader;
 use crate::error::Damage;
 
 /// The code that precedes a chunk's data.
@@ -17,7 +17,7 @@ pub(super) enum Encoding {
 
 /// What the first bytes of a chunk say.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Header {
+pub(super) struct ChunkHeader {
     pub(super) encoding: Encoding,
     pub(super) samples: usize,
     pub(super) is_gauge: bool,
@@ -27,7 +27,7 @@ pub(super) struct Header {
     pub(super) len: usize,
 }
 
-impl Header {
+impl ChunkHeader {
     #[inline]
     pub(super) fn read(code: u8, data: &[u8]) -> Result<Self, Damage> {
         let encoding = match code {
@@ -39,16 +39,22 @@ impl Header {
             6 => Encoding::FloatHistogramsWithStarts,
             _ => return Err("the chunk has an unknown encoding"),
         };
-        let mut fields = Fields { rest: data };
+        let mut fields = FieldReader { rest: data };
         let count = fields.u16()?;
-        let (samples, reset_header, starts) = match encoding {
-            Encoding::Xor => (count, 0, 0),
-            Encoding::Xor2 => (count, 0, fields.u8()?),
-            Encoding::IntegerHistograms | Encoding::FloatHistograms => (count, fields.u8()?, 0),
+        let mut samples = count;
+        let mut reset_header = 0;
+        let mut starts = 0;
+        match encoding {
+            Encoding::Xor => {}
+            Encoding::Xor2 => starts = fields.u8()?,
+            Encoding::IntegerHistograms | Encoding::FloatHistograms => reset_header = fields.u8()?,
             Encoding::IntegerHistogramsWithStarts | Encoding::FloatHistogramsWithStarts => {
-                (count & 0x3fff, data[0], fields.u8()?)
+                // Here the top two bits of the count are the reset header.
+                samples = count & 0x3fff;
+                reset_header = data[0];
+                starts = fields.u8()?;
             }
-        };
+        }
         let is_gauge = reset_header & GAUGE_HEADER == GAUGE_HEADER;
         Ok(Self { encoding, samples: samples.into(), is_gauge, starts, len: fields.offset_in(data) })
     }

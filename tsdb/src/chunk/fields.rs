@@ -3,38 +3,43 @@
 use super::bits::{BitReader, BitWriter};
 use crate::error::{Damage, ensure};
 
-/// An integer that is stored as the change of its step, which is 0 while it grows evenly.
+/// A new window of an [`XorFloat`] is announced by five bits for its leading zeros, and six for its width.
+pub(super) const WINDOW_HEADER_BITS: u32 = 11;
+const MOST_LEADING_ZEROS: u32 = 31;
+
+/// An integer that is stored as its *delta of delta*: how much its difference from the previous integer has
+/// changed. That is 0 while it grows evenly.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Stepping {
+pub(super) struct DoubleDelta {
     pub(super) value: i64,
-    pub(super) step: i64,
+    pub(super) delta: i64,
 }
 
-impl Stepping {
+impl DoubleDelta {
     pub(super) fn starting_at(value: i64) -> Self {
-        Self { value, step: 0 }
+        Self { value, delta: 0 }
     }
 
     /// Moves on to the next value, and returns it.
     #[inline(always)]
-    pub(super) fn advance(&mut self, change_of_step: i64) -> i64 {
-        self.step = self.step.wrapping_add(change_of_step);
-        self.value = self.value.wrapping_add(self.step);
+    pub(super) fn advance(&mut self, delta_of_delta: i64) -> i64 {
+        self.delta = self.delta.wrapping_add(delta_of_delta);
+        self.value = self.value.wrapping_add(self.delta);
         self.value
     }
 
-    /// Moves on to `value`, and returns the change of step that leads there.
+    /// Moves on to `value`, and returns the delta of delta that leads there.
     #[inline]
     pub(super) fn advance_to(&mut self, value: i64) -> i64 {
-        let change_of_step = value.wrapping_sub(self.value).wrapping_sub(self.step);
-        self.advance(change_of_step);
-        change_of_step
+        let delta_of_delta = value.wrapping_sub(self.value).wrapping_sub(self.delta);
+        self.advance(delta_of_delta);
+        delta_of_delta
     }
 }
 
 /// A float that is stored as the bits in which it differs from the one before.
 ///
-/// Those lie in a *window*, which later values use again for as long as they fit in it.
+/// The differing bits lie in a *window*, which later values use again for as long as they fit in it.
 ///
 /// ```text
 /// before   0100000001011001 0000 0000…
@@ -42,7 +47,7 @@ impl Stepping {
 /// XOR      ^ leading zeros  ^^^^ the window
 /// ```
 #[derive(Clone, Copy)]
-pub(super) struct Xored {
+pub(super) struct XorFloat {
     pub(super) bits: u64,
     pub(super) leading_zeros: u32,
     /// The number of bits in the window, or 0 until a window has been set.
@@ -51,7 +56,7 @@ pub(super) struct Xored {
     pub(super) mask: u64,
 }
 
-impl Xored {
+impl XorFloat {
     pub(super) fn starting_at(bits: u64) -> Self {
         Self { bits, leading_zeros: 0, width: 0, mask: 0 }
     }
@@ -77,7 +82,7 @@ impl Xored {
 
     #[inline(always)]
     pub(super) fn read_in_new_window(&mut self, stream: &mut BitReader<'_>) -> Result<(), Damage> {
-        self.set_window_from(stream.take(11) as u32)?;
+        self.set_window_from(stream.take(WINDOW_HEADER_BITS) as u32)?;
         self.read_in_window(stream)
     }
 
@@ -133,9 +138,9 @@ impl Xored {
 
     pub(super) fn write_in_new_window(&mut self, bits: u64, stream: &mut BitWriter) {
         let change = bits ^ self.bits;
-        let leading_zeros = change.leading_zeros().min(31);
+        let leading_zeros = change.leading_zeros().min(MOST_LEADING_ZEROS);
         self.set_window(leading_zeros, 64 - leading_zeros - change.trailing_zeros());
-        stream.put(u64::from(leading_zeros << 6 | (self.width % 64)), 11);
+        stream.put(u64::from(leading_zeros << 6 | (self.width % 64)), WINDOW_HEADER_BITS);
         self.write_in_window(bits, stream);
     }
 }
@@ -147,12 +152,13 @@ impl Xored {
 pub(super) struct StartTimes {
     header: u8,
     start: i64,
+    /// How far the last start that was stored lay before its previous sample.
     distance: i64,
     previous_time: i64,
 }
 
 impl StartTimes {
-    const FIRST_HAS_ONE: u8 = 0x80;
+    const FIRST_HAS_START: u8 = 0x80;
 
     /// `header` is 0 for a chunk without start times.
     pub(super) fn new(header: u8) -> Self {
@@ -163,18 +169,18 @@ impl StartTimes {
     pub(super) fn header_of(mut starts: impl Iterator<Item = i64>) -> u8 {
         let first = starts.next().unwrap_or(0);
         let first_change = starts.position(|start| start != first).map_or(0, |nth| nth as u8 + 1);
-        first_change | if first == 0 { 0 } else { Self::FIRST_HAS_ONE }
+        if first == 0 { first_change } else { first_change | Self::FIRST_HAS_START }
     }
 
     fn changes_at(&self, nth: usize) -> bool {
-        let first_change = usize::from(self.header & !Self::FIRST_HAS_ONE);
+        let first_change = usize::from(self.header & !Self::FIRST_HAS_START);
         first_change != 0 && nth >= first_change
     }
 
     /// The start time of the `nth` sample, which lies at `time`.
     #[inline]
     pub(super) fn read(&mut self, nth: usize, time: i64, stream: &mut BitReader<'_>) -> Result<i64, Damage> {
-        if nth == 0 && self.header & Self::FIRST_HAS_ONE != 0 {
+        if nth == 0 && self.header & Self::FIRST_HAS_START != 0 {
             self.start = time.wrapping_sub(stream.signed_varint()?);
         } else if self.changes_at(nth) {
             self.distance = self.distance.wrapping_add(stream.variable_signed());
@@ -185,7 +191,7 @@ impl StartTimes {
     }
 
     pub(super) fn write(&mut self, nth: usize, time: i64, start: i64, stream: &mut BitWriter) {
-        if nth == 0 && self.header & Self::FIRST_HAS_ONE != 0 {
+        if nth == 0 && self.header & Self::FIRST_HAS_START != 0 {
             stream.put_signed_varint(time.wrapping_sub(start));
         } else if self.changes_at(nth) {
             let distance = self.previous_time.wrapping_sub(start);

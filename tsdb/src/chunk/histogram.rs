@@ -1,7 +1,7 @@
 //! The encodings of native histograms.
 //!
 //! A chunk opens with the layout that all its samples share. Each sample then has its time, count, zero
-//! count, sum and buckets. A chunk of integers stores each of those but the sum as a change of step, and a
+//! count, sum and buckets. A chunk of integers stores each of those but the sum as a delta of delta, and a
 //! bucket as its difference from the bucket before. A chunk of floats stores all but the time by XOR.
 //!
 //! A chunk never spans a reset, which is how a reader knows that there is none within it.
@@ -9,33 +9,36 @@
 use std::sync::Arc;
 
 use super::bits::{BitReader, BitWriter};
-use super::fields::{StartTimes, Stepping, Xored};
+use super::fields::{DoubleDelta, StartTimes, XorFloat};
 use crate::error::{Damage, ensure};
 use crate::sample::{
     COUNT, CUSTOM_SCHEMA, FIRST_BUCKET, Histogram, Layout, MAX_BUCKETS, ResetHint, STALE_MARKER_BITS, SUM,
-    TOO_MANY_BUCKETS, ZERO_COUNT, small,
+    TOO_MANY_BUCKETS, ZERO_COUNT, narrowed,
 };
 
 /// The two bits in a chunk's header that say that its histograms are gauges.
 pub(super) const GAUGE_HEADER: u8 = 0b11 << 6;
 
 /// The byte that says that the zero threshold follows as a float.
-const SPELLED_THRESHOLD: u64 = 255;
+const EXPLICIT_THRESHOLD: u64 = 255;
+
+/// Any other byte but 0 stands for a zero threshold of 2 to the power of the byte less this.
+const THRESHOLD_EXPONENT_BIAS: i32 = 244;
 
 /// Reads the samples of a chunk, one after another.
-pub(super) struct Decoder<'a> {
+pub(super) struct HistogramDecoder<'a> {
     stream: BitReader<'a>,
     starts: StartTimes,
-    time: Stepping,
+    time: DoubleDelta,
     /// The state of each of a histogram's numbers, in `floats` or in `integers`. `integers` is empty in a
     /// chunk of floats.
-    floats: Vec<Xored>,
-    integers: Vec<Stepping>,
+    floats: Vec<XorFloat>,
+    integers: Vec<DoubleDelta>,
     /// Where the negative buckets begin among the numbers.
     first_negative: usize,
 }
 
-impl<'a> Decoder<'a> {
+impl<'a> HistogramDecoder<'a> {
     /// Reads the layout, and returns a histogram in it for [`read`](Self::read) to fill.
     pub(super) fn new(
         mut stream: BitReader<'a>,
@@ -48,15 +51,14 @@ impl<'a> Decoder<'a> {
         let decoder = Self {
             stream,
             starts,
-            time: Stepping::default(),
-            floats: vec![Xored::starting_at(0); if has_integers { FIRST_BUCKET } else { len }],
-            integers: vec![Stepping::default(); if has_integers { len } else { 0 }],
+            time: DoubleDelta::default(),
+            floats: vec![XorFloat::starting_at(0); if has_integers { FIRST_BUCKET } else { len }],
+            integers: vec![DoubleDelta::default(); if has_integers { len } else { 0 }],
             first_negative: FIRST_BUCKET + positive,
         };
-        Ok((
-            decoder,
-            Histogram { layout: Arc::new(layout), numbers: vec![0.0; len], hint: ResetHint::Unknown },
-        ))
+        let histogram =
+            Histogram { layout: Arc::new(layout), numbers: vec![0.0; len], hint: ResetHint::Unknown };
+        Ok((decoder, histogram))
     }
 
     /// Fills in the `numbers` of the `nth` sample, and returns its time and its start time. Of a staleness
@@ -67,7 +69,7 @@ impl<'a> Decoder<'a> {
         for position in [COUNT, ZERO_COUNT] {
             numbers[position] = match self.integers.get_mut(position) {
                 Some(count) if is_first => {
-                    *count = Stepping::starting_at(self.stream.variable_unsigned() as i64);
+                    *count = DoubleDelta::starting_at(self.stream.variable_unsigned() as i64);
                     count.value as u64 as f64
                 }
                 Some(count) => read_integer(count, false, &mut self.stream) as u64 as f64,
@@ -79,7 +81,8 @@ impl<'a> Decoder<'a> {
             self.read_buckets(is_first, numbers)?;
         }
         let start = self.starts.read(nth, time, &mut self.stream)?;
-        self.stream.expect_within().map(|()| (time, start))
+        self.stream.expect_within()?;
+        Ok((time, start))
     }
 
     fn read_buckets(&mut self, is_first: bool, numbers: &mut [f64]) -> Result<(), Damage> {
@@ -101,19 +104,19 @@ impl<'a> Decoder<'a> {
 }
 
 #[inline]
-fn read_integer(field: &mut Stepping, is_first: bool, stream: &mut BitReader<'_>) -> i64 {
+fn read_integer(field: &mut DoubleDelta, is_first: bool, stream: &mut BitReader<'_>) -> i64 {
     let number = stream.variable_signed();
     if is_first {
-        *field = Stepping::starting_at(number);
+        *field = DoubleDelta::starting_at(number);
         return number;
     }
     field.advance(number)
 }
 
 #[inline]
-fn read_float(field: &mut Xored, is_first: bool, stream: &mut BitReader<'_>) -> Result<f64, Damage> {
+fn read_float(field: &mut XorFloat, is_first: bool, stream: &mut BitReader<'_>) -> Result<f64, Damage> {
     if is_first {
-        *field = Xored::starting_at(stream.take(64));
+        *field = XorFloat::starting_at(stream.take(64));
     } else {
         field.read(stream)?;
     }
@@ -123,13 +126,14 @@ fn read_float(field: &mut Xored, is_first: bool, stream: &mut BitReader<'_>) -> 
 fn read_layout(stream: &mut BitReader<'_>) -> Result<Layout, Damage> {
     let zero_threshold = match stream.take(8) {
         0 => 0.0,
-        SPELLED_THRESHOLD => f64::from_bits(stream.take(64)),
-        exponent => 2.0_f64.powi(exponent as i32 - 244),
+        EXPLICIT_THRESHOLD => f64::from_bits(stream.take(64)),
+        exponent => 2.0_f64.powi(exponent as i32 - THRESHOLD_EXPONENT_BIAS),
     };
-    let schema = small(stream.variable_signed())?;
+    let schema = narrowed(stream.variable_signed())?;
     let read_span = |stream: &mut BitReader<'_>| {
-        let len = small(stream.variable_unsigned())?;
-        Ok((small(stream.variable_signed())?, len))
+        let len = narrowed(stream.variable_unsigned())?;
+        let offset = narrowed(stream.variable_signed())?;
+        Ok((offset, len))
     };
     let spans = [read_list(stream, read_span)?, read_list(stream, read_span)?];
     let read_bound = |stream: &mut BitReader<'_>| match stream.variable_unsigned() {
@@ -146,29 +150,42 @@ fn read_list<T>(
 ) -> Result<Vec<T>, Damage> {
     let len = stream.variable_unsigned();
     ensure(len <= MAX_BUCKETS as u64, TOO_MANY_BUCKETS)?;
-    (0..len).map(|_| stream.expect_within().and_then(|()| read_item(stream))).collect()
+    let mut items = Vec::new();
+    for _ in 0..len {
+        stream.expect_within()?;
+        items.push(read_item(stream)?);
+    }
+    Ok(items)
 }
 
-/// The data of a chunk of float histograms, after its `header`. `rows` has the numbers of each sample.
+/// One histogram to encode.
+pub(super) struct HistogramRow {
+    pub(super) time: i64,
+    pub(super) start: i64,
+    /// Its numbers, in the layout of the chunk.
+    pub(super) numbers: Vec<f64>,
+}
+
+/// Encodes the data of a chunk of float histograms, which begins with `header`.
 pub(super) fn encode(
     header: &[u8],
     mut starts: StartTimes,
     layout: &Layout,
-    rows: impl Iterator<Item = (i64, i64, Vec<f64>)>,
+    rows: impl Iterator<Item = HistogramRow>,
 ) -> Vec<u8> {
     let mut stream = BitWriter::after(header);
     write_layout(layout, &mut stream);
-    let mut time_field = Stepping::default();
+    let mut time_field = DoubleDelta::default();
     let mut fields = Vec::new();
-    for (nth, (time, start, mut numbers)) in rows.enumerate() {
+    for (nth, HistogramRow { time, start, mut numbers }) in rows.enumerate() {
         // The zero count is stored before the sum.
         numbers.swap(SUM, ZERO_COUNT);
         if nth == 0 {
-            time_field = Stepping::starting_at(time);
+            time_field = DoubleDelta::starting_at(time);
             stream.put_variable_signed(time);
             for number in numbers {
                 stream.put(number.to_bits(), 64);
-                fields.push(Xored::starting_at(number.to_bits()));
+                fields.push(XorFloat::starting_at(number.to_bits()));
             }
         } else {
             stream.put_variable_signed(time_field.advance_to(time));
@@ -185,7 +202,7 @@ fn write_layout(layout: &Layout, stream: &mut BitWriter) {
     if layout.zero_threshold == 0.0 {
         stream.put(0, 8);
     } else {
-        stream.put(SPELLED_THRESHOLD, 8);
+        stream.put(EXPLICIT_THRESHOLD, 8);
         stream.put(layout.zero_threshold.to_bits(), 64);
     }
     stream.put_variable_signed(layout.schema.into());

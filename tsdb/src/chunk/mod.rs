@@ -12,4 +12,5 @@ mod xor2;
 mod xor_lanes;
 
 pub use decode::Chunk;
+pub(crate) use decode::ChunkOrigin;
 pub use encode::EncodedChunks;

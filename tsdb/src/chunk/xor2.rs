@@ -3,20 +3,20 @@
 //! It differs from XOR in its codes. From the third sample on, one code covers the time and the value:
 //!
 //! ```text
-//! 0                  the same step, and the same value
-//! 10                 the same step, and a change of value
-//! 110, 1110, 11110   a change of step in 13, 20 or 64 bits, and a value as in the second sample
-//! 11111              the same step, and a staleness marker
+//! 0                  the same delta, and the same value
+//! 10                 the same delta, and a change of value
+//! 110, 1110, 11110   a delta of delta in 13, 20 or 64 bits, and a value as in the second sample
+//! 11111              the same delta, and a staleness marker
 //! ```
 //!
 //! A marker does not count as the value before the next one.
 
 use super::bits::{BitReader, BitWriter};
-use super::fields::{StartTimes, Stepping, Xored};
+use super::fields::{DoubleDelta, StartTimes, XorFloat};
 use crate::error::Damage;
 use crate::sample::STALE_MARKER_BITS;
 
-/// The widths of a change of step, after a code of two, three and four ones.
+/// The widths of a delta of delta, after a code of two, three and four ones.
 const TIME_WIDTHS: [u32; 3] = [13, 20, 64];
 
 /// Gives `visit` the time, the start time and the value of each of `len` samples.
@@ -26,12 +26,12 @@ pub(super) fn decode(
     mut starts: StartTimes,
     mut visit: impl FnMut(i64, i64, f64),
 ) -> Result<(), Damage> {
-    let mut time = Stepping::default();
-    let mut value = Xored::starting_at(0);
+    let mut time = DoubleDelta::default();
+    let mut value = XorFloat::starting_at(0);
     for nth in 0..len {
         let bits = match nth {
             0 => {
-                time = Stepping::starting_at(stream.signed_varint()?);
+                time = DoubleDelta::starting_at(stream.signed_varint()?);
                 let bits = stream.take(64);
                 value = first_value(bits);
                 bits
@@ -42,19 +42,21 @@ pub(super) fn decode(
             }
             _ => read_later_sample(&mut time, &mut value, &mut stream)?,
         };
-        visit(time.value, starts.read(nth, time.value, &mut stream)?, f64::from_bits(bits));
+        let start = starts.read(nth, time.value, &mut stream)?;
+        visit(time.value, start, f64::from_bits(bits));
     }
     stream.expect_within()
 }
 
-fn first_value(bits: u64) -> Xored {
-    Xored::starting_at(if bits == STALE_MARKER_BITS { 0 } else { bits })
+fn first_value(bits: u64) -> XorFloat {
+    XorFloat::starting_at(if bits == STALE_MARKER_BITS { 0 } else { bits })
 }
 
+/// Reads a sample after the second, and returns the bits of its value.
 #[inline]
 fn read_later_sample(
-    time: &mut Stepping,
-    value: &mut Xored,
+    time: &mut DoubleDelta,
+    value: &mut XorFloat,
     stream: &mut BitReader<'_>,
 ) -> Result<u64, Damage> {
     let ones = stream.ones(5);
@@ -72,8 +74,10 @@ fn read_later_sample(
     Ok(value.bits)
 }
 
+/// Reads `0` for the same value, `10` and a change in the window, `110` and a change in a new window, or `111`
+/// for a staleness marker.
 #[inline]
-fn read_value(value: &mut Xored, stream: &mut BitReader<'_>) -> Result<u64, Damage> {
+fn read_value(value: &mut XorFloat, stream: &mut BitReader<'_>) -> Result<u64, Damage> {
     match stream.ones(3) {
         0 => {}
         1 => value.read_in_window(stream)?,
@@ -83,12 +87,12 @@ fn read_value(value: &mut Xored, stream: &mut BitReader<'_>) -> Result<u64, Dama
     Ok(value.bits)
 }
 
-/// The data of a chunk of 1 to 127 samples.
+/// Encodes the data of a chunk of 1 to 127 samples.
 pub(super) fn encode(times: &[i64], start_times: &[i64], values: &[f64]) -> Vec<u8> {
     let start_header = StartTimes::header_of(start_times.iter().copied());
     let mut stream = BitWriter::after(&[0, times.len() as u8, start_header]);
     let mut starts = StartTimes::new(start_header);
-    let mut time = Stepping::starting_at(times[0]);
+    let mut time = DoubleDelta::starting_at(times[0]);
     let mut value = first_value(values[0].to_bits());
     for nth in 0..times.len() {
         let bits = values[nth].to_bits();
@@ -108,12 +112,12 @@ pub(super) fn encode(times: &[i64], start_times: &[i64], values: &[f64]) -> Vec<
     stream.finish()
 }
 
-fn write_later_sample(change_of_step: i64, bits: u64, value: &mut Xored, stream: &mut BitWriter) {
-    if change_of_step != 0 {
-        let fits = |&width: &u32| matches!(change_of_step >> (width - 1), 0 | -1);
+fn write_later_sample(delta_of_delta: i64, bits: u64, value: &mut XorFloat, stream: &mut BitWriter) {
+    if delta_of_delta != 0 {
+        let fits = |&width: &u32| matches!(delta_of_delta >> (width - 1), 0 | -1);
         let nth = TIME_WIDTHS.partition_point(|width| !fits(width));
         stream.put_ones(nth + 2, 5);
-        stream.put(change_of_step as u64, TIME_WIDTHS[nth]);
+        stream.put(delta_of_delta as u64, TIME_WIDTHS[nth]);
         write_value(bits, value, stream);
     } else if bits == STALE_MARKER_BITS {
         stream.put_ones(5, 5);
@@ -125,7 +129,7 @@ fn write_later_sample(change_of_step: i64, bits: u64, value: &mut Xored, stream:
     }
 }
 
-fn write_value(bits: u64, value: &mut Xored, stream: &mut BitWriter) {
+fn write_value(bits: u64, value: &mut XorFloat, stream: &mut BitWriter) {
     if bits == STALE_MARKER_BITS {
         stream.put_ones(3, 3);
     } else if bits == value.bits {

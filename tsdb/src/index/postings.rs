@@ -7,12 +7,12 @@
 use std::fmt;
 
 use super::entry::SeriesId;
-use crate::bytes::{CUT_SHORT, Fields, text_of};
+use crate::bytes::{CUT_SHORT, FieldReader, text_of};
 use crate::error::{Damage, Result, ensure};
 use crate::file::FileBytes;
 
-/// One pair in this many is remembered, so that a search reads few of them.
-const PAIRS_PER_MARK: usize = 64;
+/// The offset of one row in this many is kept in memory, so that a search reads few rows.
+const SPARSE_INDEX_STRIDE: usize = 64;
 
 /// A condition on one label. A series that lacks the label has the empty value.
 #[derive(Clone, Copy)]
@@ -47,79 +47,83 @@ impl fmt::Debug for Matcher<'_> {
     }
 }
 
-/// One row of the table of label pairs.
-struct Pair<'a> {
+/// One row of the postings table: a label pair, and where its postings are.
+struct PostingsRow<'a> {
     name: &'a [u8],
     value: &'a [u8],
     /// The offset in the file of its *postings*, the list of the series that have this pair.
     postings: u64,
 }
 
-impl<'a> Pair<'a> {
+impl<'a> PostingsRow<'a> {
     #[inline(always)]
-    fn read(fields: &mut Fields<'a>) -> Result<Self, Damage> {
+    fn read(fields: &mut FieldReader<'a>) -> Result<Self, Damage> {
         ensure(fields.u8()? == 2, "a label pair does not have two parts")?;
-        Ok(Self {
-            name: fields.counted_bytes()?,
-            value: fields.counted_bytes()?,
-            postings: fields.unsigned()?,
-        })
+        Ok(Self { name: fields.counted_bytes()?, value: fields.counted_bytes()?, postings: fields.varint()? })
     }
 }
 
-/// The table of label pairs, once it has been verified.
+/// The postings table, once it has been verified.
 #[derive(Debug)]
-pub(super) struct Pairs {
+pub(super) struct PostingsTable {
+    /// Where the table starts in the file.
     offset: usize,
-    /// The offset of one row in every `PAIRS_PER_MARK`, for a binary search.
-    marks: Vec<usize>,
+    /// The offset of one row in every `SPARSE_INDEX_STRIDE`, for a binary search.
+    sparse_index: Vec<usize>,
+    /// Where its last row ends.
     end: usize,
 }
 
-impl Pairs {
+impl PostingsTable {
     pub(super) fn new(file: &[u8], offset: usize) -> Result<Self, Damage> {
-        let mut fields = Fields::at(file, offset).frame()?;
-        let mut marks = Vec::new();
+        let mut fields = FieldReader::at(file, offset).frame()?;
+        let mut sparse_index = Vec::new();
         for nth in 0..fields.u32()? as usize {
-            if nth % PAIRS_PER_MARK == 0 {
-                marks.push(fields.offset_in(file));
+            if nth % SPARSE_INDEX_STRIDE == 0 {
+                sparse_index.push(fields.offset_in(file));
             }
-            Pair::read(&mut fields)?;
+            PostingsRow::read(&mut fields)?;
         }
-        Ok(Self { offset, marks, end: fields.offset_in(file) })
+        Ok(Self { offset, sparse_index, end: fields.offset_in(file) })
     }
 
-    /// The pairs of the label `name` whose values start with `prefix`.
-    fn pairs_with<'a>(&self, file: &'a [u8], name: &str, prefix: &[u8]) -> impl Iterator<Item = Pair<'a>> {
-        let is_before = move |pair: &Pair<'_>| (pair.name, pair.value) < (name.as_bytes(), prefix);
+    /// The rows of the label `name` whose values start with `prefix`.
+    fn rows_with<'a>(
+        &self,
+        file: &'a [u8],
+        name: &str,
+        prefix: &[u8],
+    ) -> impl Iterator<Item = PostingsRow<'a>> {
+        let is_before = move |pair: &PostingsRow<'_>| (pair.name, pair.value) < (name.as_bytes(), prefix);
         let table = &file[..self.end];
-        let marks_before = self.marks.partition_point(|&mark| {
-            Pair::read(&mut Fields::at(table, mark)).is_ok_and(|pair| is_before(&pair))
+        let indexed_before = self.sparse_index.partition_point(|&row| {
+            PostingsRow::read(&mut FieldReader::at(table, row)).is_ok_and(|pair| is_before(&pair))
         });
-        let mut fields =
-            Fields::at(table, self.marks.get(marks_before.saturating_sub(1)).copied().unwrap_or(self.end));
+        let start = self.sparse_index.get(indexed_before.saturating_sub(1)).copied().unwrap_or(self.end);
+        let mut fields = FieldReader::at(table, start);
         // Every row was read once before, so only the end of the table fails.
-        let pairs = std::iter::from_fn(move || Pair::read(&mut fields).ok());
+        let pairs = std::iter::from_fn(move || PostingsRow::read(&mut fields).ok());
         pairs
             .skip_while(is_before)
             .take_while(move |pair| pair.name == name.as_bytes() && pair.value.starts_with(prefix))
     }
 
     pub(super) fn values_of<'a>(&self, file: &'a FileBytes, name: &str) -> Result<Vec<&'a str>> {
-        let values = self.pairs_with(file, name, b"").map(|pair| text_of(pair.value));
+        let values = self.rows_with(file, name, b"").map(|pair| text_of(pair.value));
         values.collect::<Result<_, _>>().map_err(file.damaged_at(self.offset))
     }
 
     pub(super) fn select(&self, file: &FileBytes, matchers: &[Matcher<'_>]) -> Result<Vec<SeriesId>> {
         let mut matchers = matchers.to_vec();
-        // Those that add come first, and of them the cheap ones, which may leave nothing for the others.
-        let has_prefix =
-            |matcher: &Matcher<'_>| matcher.candidates.iter().any(|one| matches!(one, Candidate::Prefix(_)));
+        // The matchers that add come first. Among them the cheap ones do, as they may leave nothing to test.
+        let has_prefix = |matcher: &Matcher<'_>| {
+            matcher.candidates.iter().any(|candidate| matches!(candidate, Candidate::Prefix(_)))
+        };
         matchers.sort_by_key(|matcher| (matcher.passes_empty(), has_prefix(matcher)));
         let mut selected = match matchers.first() {
             Some(first) if !first.passes_empty() => self.series_unlike_empty(file, &matchers.remove(0))?,
             // The pair with an empty name lists all series.
-            _ => series_in(file, self.pairs_with(file, "", b"").take(1).map(|pair| pair.postings).collect())?,
+            _ => series_in(file, self.rows_with(file, "", b"").take(1).map(|pair| pair.postings).collect())?,
         };
         for matcher in &matchers {
             if selected.is_empty() {
@@ -127,10 +131,12 @@ impl Pairs {
             }
             let adds = !matcher.passes_empty();
             let listed = self.series_unlike_empty(file, matcher)?;
+            // Both lists ascend, so one pass over each finds the series that are in both.
             let mut rest = &listed[..];
             selected.retain(|series| {
                 rest = &rest[rest.iter().take_while(|&other| other < series).count()..];
-                (rest.first() == Some(series)) == adds
+                let is_listed = rest.first() == Some(series);
+                is_listed == adds
             });
         }
         Ok(selected)
@@ -139,15 +145,19 @@ impl Pairs {
     /// The series whose value `matcher` judges otherwise than the empty string: those to add, or to remove.
     fn series_unlike_empty(&self, file: &FileBytes, matcher: &Matcher<'_>) -> Result<Vec<SeriesId>> {
         let passes_empty = matcher.passes_empty();
+        // The row with an empty name lists all series, and is no label.
+        if matcher.name.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut lists = Vec::new();
-        for candidate in matcher.candidates.iter().filter(|_| !matcher.name.is_empty()) {
+        for candidate in matcher.candidates {
             let (prefix, most) = match *candidate {
                 Candidate::Value(value) => (value, 1),
                 Candidate::Prefix(prefix) => (prefix, usize::MAX),
             };
-            for pair in self.pairs_with(file, matcher.name, prefix).take(most) {
-                if (matcher.test)(text_of(pair.value).map_err(file.damaged_at(self.offset))?) != passes_empty
-                {
+            for pair in self.rows_with(file, matcher.name, prefix).take(most) {
+                let value = text_of(pair.value).map_err(file.damaged_at(self.offset))?;
+                if (matcher.test)(value) != passes_empty {
                     lists.push(pair.postings);
                 }
             }
@@ -164,12 +174,13 @@ fn series_in(file: &FileBytes, mut lists: Vec<u64>) -> Result<Vec<SeriesId>> {
     for offset in lists {
         let offset = usize::try_from(offset).unwrap_or(usize::MAX);
         let mut read = || {
-            let mut list = Fields::at(file, offset).frame()?;
+            let mut list = FieldReader::at(file, offset).frame()?;
             let count = list.u32()? as usize;
-            let ids = list.rest.as_chunks().0.get(..count).ok_or(CUT_SHORT)?;
+            let (ids, _) = list.rest.as_chunks();
+            let ids = ids.get(..count).ok_or(CUT_SHORT)?;
             series.extend(ids.iter().map(|&id| SeriesId(u32::from_be_bytes(id))));
             // Only lists that overlap can hold more than the file, and they could exhaust memory.
-            ensure(series.len() <= file.len() / 4, "the lists of one label overlap")
+            ensure(series.len() <= file.len() / size_of::<u32>(), "the lists of one label overlap")
         };
         read().map_err(file.damaged_at(offset))?;
     }

@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::entry::{ChunkPlace, ENTRY_ALIGNMENT, MAGIC, SeriesId};
-use crate::bytes::{Fields, PutFields};
+use super::entry::{ChunkLocation, ENTRY_ALIGNMENT, MAGIC, SeriesId};
+use crate::bytes::{FieldReader, FieldWriter};
 use crate::error::{Damage, ensure};
+
+/// A list of postings starts at a multiple of this.
+const POSTINGS_ALIGNMENT: usize = 4;
 
 const TOO_LARGE: Damage = "the block has too many series or labels for its index";
 
@@ -19,96 +22,156 @@ pub(crate) struct IndexWriter {
 
 impl IndexWriter {
     /// Adds a series that has these chunks.
-    pub(crate) fn add(&mut self, places: &[ChunkPlace]) {
+    pub(crate) fn add(&mut self, locations: &[ChunkLocation]) {
         let mut list = Vec::new();
-        list.put_unsigned(places.len() as u64);
+        list.put_varint(locations.len() as u64);
         let mut previous = None;
-        for place in places {
-            place.write(&mut list, previous);
-            previous = Some(place);
+        for location in locations {
+            location.write(&mut list, previous);
+            previous = Some(location);
         }
-        self.chunk_lists.put_unsigned(list.len() as u64);
+        self.chunk_lists.put_varint(list.len() as u64);
         self.chunk_lists.extend(list);
         self.series += 1;
     }
 
-    /// The file, and the id of each series. `labels` has those of each series, in the order in which they
-    /// were added.
-    pub(crate) fn finish(self, labels: &[Vec<(&str, &str)>]) -> Result<(Vec<u8>, Vec<SeriesId>), Damage> {
+    /// Writes the index. `labels` has those of each series, in the order in which the series were added.
+    pub(crate) fn finish(self, labels: &[Vec<(&str, &str)>]) -> Result<IndexFile, Damage> {
         ensure(labels.len() == self.series, "each series needs its labels")?;
         ensure(labels.is_sorted_by(|a, b| a < b), "the series must be distinct, and sorted by their labels")?;
-        let is_valid = |labels: &Vec<(&str, &str)>| {
-            labels.is_sorted_by(|a, b| a.0 < b.0)
-                && labels.iter().all(|label| !label.0.is_empty() && !label.1.is_empty())
-        };
         ensure(
-            labels.iter().all(is_valid),
+            labels.iter().all(|labels| are_valid(labels)),
             "labels must be sorted by name, and no name or value may be empty",
         )?;
 
         let mut file = MAGIC.to_vec();
-        let mut numbers: HashMap<&str, u32> = labels
-            .iter()
-            .flatten()
-            .flat_map(|&(name, value)| [(name, 0), (value, 0)])
-            .chain([("", 0)])
-            .collect();
-        let mut symbols: Vec<&str> = numbers.keys().copied().collect();
-        symbols.sort_unstable();
-        numbers.extend(symbols.iter().copied().zip(0..));
+        let symbols = Symbols::of(labels);
         let symbols_offset = file.len();
-        put_frame(&mut file, symbols.len(), |frame| {
-            symbols.iter().for_each(|symbol| frame.put_text(symbol))
+        put_frame(&mut file, symbols.sorted.len(), |frame| {
+            for symbol in &symbols.sorted {
+                frame.put_text(symbol);
+            }
         })?;
 
         let series_offset = file.len();
-        let mut ids = Vec::new();
-        // The symbols of a name and a value, and a series that has them. Two empty symbols list every series.
-        let mut postings: Vec<([u32; 2], SeriesId)> = Vec::new();
-        let mut chunk_lists = Fields { rest: &self.chunk_lists };
-        for labels in labels {
-            file.resize(file.len().next_multiple_of(ENTRY_ALIGNMENT), 0);
-            let id = SeriesId((file.len() / ENTRY_ALIGNMENT).try_into().map_err(|_| TOO_LARGE)?);
-            let mut entry = Vec::new();
-            entry.put_unsigned(labels.len() as u64);
-            for (name, value) in labels {
-                let pair = [numbers[name], numbers[value]];
-                entry.put_unsigned(pair[0].into());
-                entry.put_unsigned(pair[1].into());
-                postings.push((pair, id));
-            }
-            entry.extend_from_slice(chunk_lists.counted_bytes()?);
-            file.put_unsigned(entry.len() as u64);
-            file.put_checked(&entry);
-            postings.push(([0, 0], id));
-            ids.push(id);
-        }
-
+        let mut postings = Vec::new();
+        let series_ids = self.put_series(&mut file, labels, &symbols, &mut postings)?;
         let series_end = file.len();
-        postings.sort_unstable();
-        let mut pairs = Vec::new();
-        for list in postings.chunk_by(|a, b| a.0 == b.0) {
-            file.resize(file.len().next_multiple_of(4), 0);
-            pairs.push((list[0].0, file.len()));
-            put_frame(&mut file, list.len(), |frame| list.iter().for_each(|(_, id)| frame.put_u32(id.0)))?;
-        }
+        let lists = put_postings(&mut file, postings)?;
 
         // The table of labels is obsolete, but readers before Prometheus 3 take its frame to exist.
         let labels_offset = file.len();
         put_frame(&mut file, 0, |_| {})?;
-        let pairs_offset = file.len();
-        put_frame(&mut file, pairs.len(), |frame| {
-            for &([name, value], offset) in &pairs {
-                frame.put_unsigned(2);
-                frame.put_text(symbols[name as usize]);
-                frame.put_text(symbols[value as usize]);
-                frame.put_unsigned(offset as u64);
+
+        let table_offset = file.len();
+        put_frame(&mut file, lists.len(), |frame| {
+            for &(label, offset) in &lists {
+                // The number of strings that follow.
+                frame.put_varint(2);
+                frame.put_text(symbols.sorted[label.name as usize]);
+                frame.put_text(symbols.sorted[label.value as usize]);
+                frame.put_varint(offset as u64);
             }
         })?;
-        let contents = [symbols_offset, series_offset, series_end, labels_offset, series_end, pairs_offset];
-        file.put_checked(contents.map(|offset| (offset as u64).to_be_bytes()).as_flattened());
-        Ok((file, ids))
+
+        let toc = [symbols_offset, series_offset, series_end, labels_offset, series_end, table_offset];
+        file.put_checked(toc.map(|offset| (offset as u64).to_be_bytes()).as_flattened());
+        Ok(IndexFile { bytes: file, series_ids })
     }
+
+    /// Writes the entry of each series, adds its labels to `postings`, and returns the ids of the series.
+    fn put_series(
+        &self,
+        file: &mut Vec<u8>,
+        labels: &[Vec<(&str, &str)>],
+        symbols: &Symbols<'_>,
+        postings: &mut Vec<(LabelSymbols, SeriesId)>,
+    ) -> Result<Vec<SeriesId>, Damage> {
+        let mut ids = Vec::new();
+        let mut chunk_lists = FieldReader { rest: &self.chunk_lists };
+        for labels in labels {
+            file.resize(file.len().next_multiple_of(ENTRY_ALIGNMENT), 0);
+            let id = SeriesId((file.len() / ENTRY_ALIGNMENT).try_into().map_err(|_| TOO_LARGE)?);
+            let mut entry = Vec::new();
+            entry.put_varint(labels.len() as u64);
+            for (name, value) in labels {
+                let label = LabelSymbols { name: symbols.numbers[name], value: symbols.numbers[value] };
+                entry.put_varint(label.name.into());
+                entry.put_varint(label.value.into());
+                postings.push((label, id));
+            }
+            entry.extend_from_slice(chunk_lists.counted_bytes()?);
+            file.put_varint(entry.len() as u64);
+            file.put_checked(&entry);
+            postings.push((LabelSymbols::ALL_SERIES, id));
+            ids.push(id);
+        }
+        Ok(ids)
+    }
+}
+
+/// A whole index.
+pub(crate) struct IndexFile {
+    pub(crate) bytes: Vec<u8>,
+    /// The id of each series, in the order in which they were added.
+    pub(crate) series_ids: Vec<SeriesId>,
+}
+
+/// Every label name and value once, and the empty string. A symbol's number is its position in `sorted`.
+struct Symbols<'a> {
+    sorted: Vec<&'a str>,
+    numbers: HashMap<&'a str, u32>,
+}
+
+impl<'a> Symbols<'a> {
+    fn of(labels: &[Vec<(&'a str, &'a str)>]) -> Self {
+        let mut numbers = HashMap::from([("", 0)]);
+        for &(name, value) in labels.iter().flatten() {
+            numbers.insert(name, 0);
+            numbers.insert(value, 0);
+        }
+        let mut sorted: Vec<&str> = numbers.keys().copied().collect();
+        sorted.sort_unstable();
+        numbers.extend(sorted.iter().copied().zip(0..));
+        Self { sorted, numbers }
+    }
+}
+
+/// A label, as the numbers of two symbols.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct LabelSymbols {
+    name: u32,
+    value: u32,
+}
+
+impl LabelSymbols {
+    /// The postings of the empty name and value list every series.
+    const ALL_SERIES: Self = Self { name: 0, value: 0 };
+}
+
+fn are_valid(labels: &[(&str, &str)]) -> bool {
+    labels.is_sorted_by(|(name, _), (next_name, _)| name < next_name)
+        && labels.iter().all(|(name, value)| !name.is_empty() && !value.is_empty())
+}
+
+/// Writes the list of series of each label. Returns the labels in order, each with the offset of its list.
+fn put_postings(
+    file: &mut Vec<u8>,
+    mut postings: Vec<(LabelSymbols, SeriesId)>,
+) -> Result<Vec<(LabelSymbols, usize)>, Damage> {
+    postings.sort_unstable();
+    let mut lists = Vec::new();
+    for list in postings.chunk_by(|(label, _), (next_label, _)| label == next_label) {
+        file.resize(file.len().next_multiple_of(POSTINGS_ALIGNMENT), 0);
+        let (label, _) = list[0];
+        lists.push((label, file.len()));
+        put_frame(file, list.len(), |frame| {
+            for &(_, SeriesId(id)) in list {
+                frame.put_u32(id);
+            }
+        })?;
+    }
+    Ok(lists)
 }
 
 /// Adds a frame that holds `count`, and then the items that `fill` adds.

@@ -16,7 +16,7 @@ pub(crate) struct LogFiles {
 }
 
 impl LogFiles {
-    /// Whether `directory` has a folder `wal` with a segment in it.
+    /// Whether `directory` has a folder `wal` with a segment or a checkpoint in it.
     pub(crate) fn is_in(directory: &Path) -> bool {
         let is_of_log = |name: &String| segment_number(name).is_some() || name.starts_with("checkpoint.");
         names_in(&directory.join("wal")).is_ok_and(|names| names.iter().any(is_of_log))
@@ -27,8 +27,10 @@ impl LogFiles {
         if !folder.is_dir() {
             return Ok(None);
         }
+        // A checkpoint is named for the last segment that it replaces.
         let checkpoints = names_in(&folder)?.into_iter().filter_map(|name| {
-            Some((segment_number(name.strip_prefix("checkpoint.")?)?, folder.join(&name)))
+            let number = segment_number(name.strip_prefix("checkpoint.")?)?;
+            Some((number, folder.join(&name)))
         });
         let (checkpoint, first_segment) = match checkpoints.max() {
             Some((number, checkpoint)) => (segments(&checkpoint, None)?, Some(number.saturating_add(1))),
@@ -44,7 +46,8 @@ impl LogFiles {
 /// The segments in `folder`, from the number `first` on. No number may be missing.
 fn segments(folder: &Path, first: Option<u64>) -> Result<Vec<PathBuf>> {
     let numbered = names_in(folder)?.into_iter().filter_map(|name| Some((segment_number(&name)?, name)));
-    let mut numbered: Vec<_> = numbered.filter(|&(number, _)| Some(number) >= first).collect();
+    let mut numbered: Vec<_> =
+        numbered.filter(|&(number, _)| first.is_none_or(|first| number >= first)).collect();
     numbered.sort_unstable();
     let mut expected = first;
     let mut paths = Vec::new();

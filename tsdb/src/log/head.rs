@@ -7,8 +7,8 @@ use crate::block::{Block, SEGMENT_HEADER};
 use crate::chunk::EncodedChunks;
 use crate::error::{Damage, Error, Result};
 use crate::file::FileBytes;
-use crate::index::{ChunkPlace, Index, IndexWriter};
-use crate::meta::Meta;
+use crate::index::{ChunkLocation, Index, IndexWriter};
+use crate::meta::BlockMeta;
 use crate::sample::Sample;
 use crate::tombstones::Tombstones;
 use crate::writer::SEGMENT_BYTES;
@@ -29,11 +29,16 @@ impl OpenChunks {
     #[inline]
     pub(super) fn push(&mut self, sample: Sample) -> Result<(), Damage> {
         self.waiting.push(sample);
-        if self.waiting.len() == WAITING_SAMPLES { self.flush() } else { Ok(()) }
+        if self.waiting.len() == WAITING_SAMPLES {
+            self.flush()?;
+        }
+        Ok(())
     }
 
     fn flush(&mut self) -> Result<(), Damage> {
-        self.chunks.try_push(&self.waiting).map(|()| self.waiting.clear())
+        self.chunks.try_push(&self.waiting)?;
+        self.waiting.clear();
+        Ok(())
     }
 }
 
@@ -46,12 +51,9 @@ pub(super) struct HeadSeries<'a> {
 
 /// The block of `series`, which are sorted by their labels and come from the log at `path`. `None` if none
 /// has a sample.
-pub(super) fn block_of<'a>(
-    path: &Path,
-    series: impl Iterator<Item = HeadSeries<'a>>,
-) -> Result<Option<Block>> {
+pub(super) fn block_of(path: &Path, series: Vec<HeadSeries<'_>>) -> Result<Option<Block>> {
     let damaged = |damage: Damage| Error::damaged(path, 0, damage);
-    let mut meta = Meta { min_time: i64::MAX, max_time: i64::MIN, ..Meta::default() };
+    let mut meta = BlockMeta { min_time: i64::MAX, max_time: i64::MIN, ..BlockMeta::default() };
     let mut index = IndexWriter::default();
     let mut segments = Vec::new();
     let mut segment = SEGMENT_HEADER.to_vec();
@@ -62,16 +64,16 @@ pub(super) fn block_of<'a>(
         let Some(span) = samples.chunks.span() else { continue };
         meta.min_time = meta.min_time.min(*span.start());
         meta.max_time = meta.max_time.max(span.end().saturating_add(1));
-        let mut places = Vec::new();
+        let mut locations = Vec::new();
         for (times, bytes) in samples.chunks.iter() {
             if segment.len() + bytes.len() > SEGMENT_BYTES {
-                segments
-                    .push(FileBytes::owned(path, std::mem::replace(&mut segment, SEGMENT_HEADER.to_vec())));
+                let full = std::mem::replace(&mut segment, SEGMENT_HEADER.to_vec());
+                segments.push(FileBytes::owned(path, full));
             }
-            places.push(ChunkPlace::new(times, segments.len(), segment.len()));
+            locations.push(ChunkLocation::new(times, segments.len(), segment.len()));
             segment.extend_from_slice(bytes);
         }
-        index.add(&places);
+        index.add(&locations);
         all_labels.push(labels);
         all_deleted.push(deleted);
     }
@@ -79,11 +81,11 @@ pub(super) fn block_of<'a>(
         return Ok(None);
     }
     segments.push(FileBytes::owned(path, segment));
-    let (index, ids) = index.finish(&all_labels).map_err(damaged)?;
-    let deletions = ids
-        .into_iter()
-        .zip(all_deleted)
-        .flat_map(|(id, deleted)| deleted.iter().map(move |times| (id, times.clone())));
-    let index = Index::new(FileBytes::owned(path, index))?;
+    let index_file = index.finish(&all_labels).map_err(damaged)?;
+    let mut deletions = Vec::new();
+    for (id, deleted) in index_file.series_ids.into_iter().zip(all_deleted) {
+        deletions.extend(deleted.iter().map(|times| (id, times.clone())));
+    }
+    let index = Index::new(FileBytes::owned(path, index_file.bytes))?;
     Ok(Some(Block { path: path.to_owned(), meta, index, segments, tombstones: Tombstones::new(deletions) }))
 }

@@ -13,22 +13,28 @@ use std::path::{Path, PathBuf};
 
 use crc32c::crc32c_append;
 
-use crate::bytes::{Fields, WRONG_CHECKSUM, is_intact};
+use crate::bytes::{FieldReader, WRONG_CHECKSUM, is_intact};
 use crate::error::{Damage, Error, Result, ensure};
 
 /// The most bytes that a record of the log may have, before and after it is decompressed.
 pub const MAX_RECORD_BYTES: usize = 128 << 20;
 
-const PAGE_BYTES: u64 = 32 << 10;
+const PAGE_BYTES: usize = 32 << 10;
+
+/// A fragment opens with one byte of flags, two of length, and four of checksum.
+const FRAGMENT_HEADER_BYTES: usize = 7;
+
 const TOO_LONG: Damage = "the record is longer than the limit of 128 MiB";
 
-/// The low bits of a fragment's flags, and the bits that name a compression.
-const KIND: u8 = 0x07;
+// The low bits of a fragment's flags say which part of a record it is.
+const KIND_MASK: u8 = 0x07;
 const PADDING: u8 = 0;
 const WHOLE: u8 = 1;
 const FIRST: u8 = 2;
 const MIDDLE: u8 = 3;
 const LAST: u8 = 4;
+
+// These flags say how the record is compressed.
 const SNAPPY: u8 = 0x08;
 const ZSTANDARD: u8 = 0x10;
 
@@ -43,13 +49,20 @@ pub(super) struct Segment {
 }
 
 /// Where a segment has zeros that may stand for lost samples.
-pub(super) struct Zeros {
+pub(super) struct SuspectZeros {
     /// Pages of nothing but zeros, which a server never writes. Those of a *torn* end, where a write broke
     /// off, do not count.
     pub(super) blank_pages: usize,
     /// The last record ends in zeros and has a wrong checksum. It may be torn, but it may also be whole and
     /// damaged.
     pub(super) in_last_record: bool,
+}
+
+/// Some damage, and its offset in the segment.
+#[derive(Clone, Copy)]
+struct DamageAt {
+    offset: usize,
+    damage: Damage,
 }
 
 /// A fragment that is not padding.
@@ -59,7 +72,7 @@ struct Fragment<'a> {
 }
 
 /// Why the next fragment cannot be read.
-enum Broken {
+enum BadFragment {
     /// Nothing but zeros follows within the page, as after a write that did not finish.
     Torn(Damage),
     Damaged(Damage),
@@ -72,56 +85,68 @@ impl Segment {
         Ok(Self { path: path.to_owned(), file, len })
     }
 
-    /// Shows `visit` each record. If the segment `may_be_torn`, an unfinished record at its end is ignored.
+    /// Calls `visit` with each record. If the segment `may_be_torn`, an unfinished record at its end is ignored.
     pub(super) fn each_record(
         self,
         may_be_torn: bool,
         mut visit: impl FnMut(&[u8]) -> Result<(), Damage>,
-    ) -> Result<Zeros> {
+    ) -> Result<SuspectZeros> {
+        let error = |DamageAt { offset, damage }| Error::damaged(&self.path, offset, damage);
         let mut blank_pages = 0;
         let mut is_last_page_blank = false;
         let mut input = (&self.file).take(self.len);
         let mut page = Vec::new();
-        let mut record = Record::default();
+        let mut record = RecordAssembler::default();
         // Where a write broke off. Only zeros may follow it.
-        let mut torn: Option<(usize, Damage)> = None;
-        for page_offset in (0..self.len as usize).step_by(PAGE_BYTES as usize) {
+        let mut tear = None;
+        for page_offset in (0..self.len as usize).step_by(PAGE_BYTES) {
             page.clear();
-            input.by_ref().take(PAGE_BYTES).read_to_end(&mut page).map_err(Error::io(&self.path))?;
+            input.by_ref().take(PAGE_BYTES as u64).read_to_end(&mut page).map_err(Error::io(&self.path))?;
             is_last_page_blank = is_blank(&page);
-            blank_pages += usize::from(is_last_page_blank);
-            let mut read_page = || -> Result<(), (usize, Damage)> {
-                if let Some(torn) = torn {
-                    return if is_blank(&page) { Ok(()) } else { Err(torn) };
-                }
-                let mut fields = Fields { rest: &page };
-                while !is_blank(fields.rest) {
-                    let offset = page_offset + fields.offset_in(&page);
-                    match read_fragment(&mut fields, PAGE_BYTES as usize - (offset - page_offset)) {
-                        Ok(fragment) => {
-                            let start = if record.is_open { record.offset } else { offset };
-                            let whole = record.add(offset, &fragment).map_err(|damage| (offset, damage))?;
-                            whole.map_or(Ok(()), &mut visit).map_err(|damage| (start, damage))?;
-                        }
-                        Err(Broken::Damaged(damage)) => return Err((offset, damage)),
-                        Err(Broken::Torn(damage)) => {
-                            torn = Some((offset, damage));
-                            break;
-                        }
-                    }
-                }
-                Ok(())
-            };
-            read_page().map_err(|(offset, damage)| Error::damaged(&self.path, offset, damage))?;
+            if is_last_page_blank {
+                blank_pages += 1;
+            } else if let Some(tear) = tear {
+                return Err(error(tear));
+            } else {
+                tear = read_page(&page, page_offset, &mut record, &mut visit).map_err(error)?;
+            }
         }
-        match torn.or(record.is_open.then_some((record.offset, "the record has no end"))) {
-            Some((offset, damage)) if !may_be_torn => Err(Error::damaged(&self.path, offset, damage)),
-            end => Ok(Zeros {
+        if tear.is_none() && record.is_open {
+            tear = Some(DamageAt { offset: record.offset, damage: "the record has no end" });
+        }
+        match tear {
+            Some(tear) if !may_be_torn => Err(error(tear)),
+            _ => Ok(SuspectZeros {
                 blank_pages: if may_be_torn && is_last_page_blank { 0 } else { blank_pages },
-                in_last_record: end.is_some_and(|(_, damage)| damage == WRONG_CHECKSUM),
+                in_last_record: tear.is_some_and(|tear| tear.damage == WRONG_CHECKSUM),
             }),
         }
     }
+}
+
+/// Adds the fragments of a `page` to `record`, and calls `visit` with each record that ends. If a write broke
+/// off in the page, returns where.
+fn read_page(
+    page: &[u8],
+    page_offset: usize,
+    record: &mut RecordAssembler,
+    visit: &mut impl FnMut(&[u8]) -> Result<(), Damage>,
+) -> Result<Option<DamageAt>, DamageAt> {
+    let mut fields = FieldReader { rest: page };
+    while !is_blank(fields.rest) {
+        let offset_in_page = fields.offset_in(page);
+        let offset = page_offset + offset_in_page;
+        let fragment = match read_fragment(&mut fields, PAGE_BYTES - offset_in_page) {
+            Ok(fragment) => fragment,
+            Err(BadFragment::Torn(damage)) => return Ok(Some(DamageAt { offset, damage })),
+            Err(BadFragment::Damaged(damage)) => return Err(DamageAt { offset, damage }),
+        };
+        let record_offset = if record.is_open { record.offset } else { offset };
+        if let Some(content) = record.add(offset, &fragment).map_err(|damage| DamageAt { offset, damage })? {
+            visit(content).map_err(|damage| DamageAt { offset: record_offset, damage })?;
+        }
+    }
+    Ok(None)
 }
 
 fn is_blank(bytes: &[u8]) -> bool {
@@ -129,49 +154,56 @@ fn is_blank(bytes: &[u8]) -> bool {
 }
 
 /// Takes a fragment from a page that has `room` for this many more bytes.
-fn read_fragment<'a>(fields: &mut Fields<'a>, room: usize) -> Result<Fragment<'a>, Broken> {
-    let flags = fields.u8().map_err(Broken::Torn)?;
-    ensure(flags & KIND != PADDING, "the padding of a page is not blank").map_err(Broken::Damaged)?;
-    let len = usize::from(fields.u16().map_err(Broken::Torn)?);
-    let checksum = fields.u32().map_err(Broken::Torn)?;
-    ensure(7 + len <= room, "the fragment crosses the end of its page").map_err(Broken::Damaged)?;
-    let is_continued = matches!(flags & KIND, FIRST | MIDDLE);
-    ensure(!is_continued || 7 + len == room, "the record goes on, though its page is not full")
-        .map_err(Broken::Damaged)?;
+fn read_fragment<'a>(fields: &mut FieldReader<'a>, room: usize) -> Result<Fragment<'a>, BadFragment> {
+    let flags = fields.u8().map_err(BadFragment::Torn)?;
+    ensure(flags & KIND_MASK != PADDING, "the padding of a page is not blank")
+        .map_err(BadFragment::Damaged)?;
+    let len = usize::from(fields.u16().map_err(BadFragment::Torn)?);
+    let checksum = fields.u32().map_err(BadFragment::Torn)?;
+    ensure(FRAGMENT_HEADER_BYTES + len <= room, "the fragment crosses the end of its page")
+        .map_err(BadFragment::Damaged)?;
+    let is_continued = matches!(flags & KIND_MASK, FIRST | MIDDLE);
+    ensure(
+        !is_continued || FRAGMENT_HEADER_BYTES + len == room,
+        "the record goes on, though its page is not full",
+    )
+    .map_err(BadFragment::Damaged)?;
     let rest_of_page = fields.rest;
     let damage = match fields.bytes(len) {
         Ok(data) if is_intact(data, checksum) => return Ok(Fragment { flags, data }),
         Ok(data) if data.last().is_some_and(|&last| last != 0) || !is_blank(fields.rest) => {
-            return Err(Broken::Damaged(WRONG_CHECKSUM));
+            return Err(BadFragment::Damaged(WRONG_CHECKSUM));
         }
         Ok(_) => WRONG_CHECKSUM,
         Err(cut_short) => cut_short,
     };
-    // No checksum covers the length. If one that is too great passed for a tear, the records after it would
-    // be lost.
-    let mut checksums = rest_of_page.iter().scan(0, |so_far, &byte| {
-        *so_far = crc32c_append(*so_far, &[byte]);
-        Some(*so_far)
-    });
-    if checksums.any(|so_far| so_far == checksum) {
-        return Err(Broken::Damaged("the fragment's length is wrong"));
+    // No checksum covers the length. If a length that is too great passed for a tear, the records after it
+    // would be lost. So look for a shorter fragment that has this checksum.
+    let mut checksum_so_far = 0;
+    for &byte in rest_of_page {
+        checksum_so_far = crc32c_append(checksum_so_far, &[byte]);
+        if checksum_so_far == checksum {
+            return Err(BadFragment::Damaged("the fragment's length is wrong"));
+        }
     }
-    Err(Broken::Torn(damage))
+    Err(BadFragment::Torn(damage))
 }
 
 /// The record whose fragments are being joined.
 #[derive(Default)]
-struct Record {
+struct RecordAssembler {
+    /// Where its first fragment is in the segment.
     offset: usize,
+    /// Whether its last fragment is still to come.
     is_open: bool,
     joined: Vec<u8>,
     decompressed: Vec<u8>,
 }
 
-impl Record {
+impl RecordAssembler {
     /// Adds the fragment at `offset`, and returns the record's content if that ends it.
     fn add(&mut self, offset: usize, fragment: &Fragment<'_>) -> Result<Option<&[u8]>, Damage> {
-        let kind = fragment.flags & KIND;
+        let kind = fragment.flags & KIND_MASK;
         match (kind, self.is_open) {
             (WHOLE | FIRST, false) => {
                 self.offset = offset;
@@ -189,7 +221,8 @@ impl Record {
         if fragment.flags & (SNAPPY | ZSTANDARD) == 0 || self.joined.is_empty() {
             return Ok(Some(&self.joined));
         }
-        self.decompress(fragment.flags).map(|()| Some(&self.decompressed[..]))
+        self.decompress(fragment.flags)?;
+        Ok(Some(&self.decompressed))
     }
 
     fn decompress(&mut self, flags: u8) -> Result<(), Damage> {

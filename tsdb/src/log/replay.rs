@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::files::LogFiles;
 use super::head::{HeadSeries, OpenChunks, block_of};
 use super::pages::Segment;
-use super::records::{Entry, each_entry};
+use super::records::{LogEntry, each_entry};
 use crate::block::Block;
 use crate::error::{Damage, Error, Result, ensure};
 use crate::sample::Sample;
@@ -89,7 +89,8 @@ impl Log {
             by_reference: HashMap::new(),
             by_labels: BTreeMap::new(),
             series: Vec::new(),
-            span: (i64::MAX, i64::MIN),
+            earliest: i64::MAX,
+            latest: i64::MIN,
             passed_over: PassedOver::default(),
         };
         for segment in self.checkpoint {
@@ -99,7 +100,8 @@ impl Log {
             // A server that starts begins an empty segment before it repairs the last one.
             let last_written = segments.iter().rposition(|segment| segment.len > 0);
             for (nth, segment) in segments.into_iter().enumerate() {
-                replay.read(segment, Some(nth) == last_written, arrival)?;
+                let may_be_torn = Some(nth) == last_written;
+                replay.read(segment, may_be_torn, arrival)?;
             }
         }
         replay.finish(&self.folder)
@@ -114,20 +116,24 @@ enum Arrival {
 
 type LabelTest<'a> = dyn Fn(&[(&str, &str)]) -> bool + 'a;
 
+/// The state of [`Log::replay`].
 struct Replay<'a> {
     wanted: &'a LabelTest<'a>,
     times: &'a RangeInclusive<i64>,
     from: i64,
     /// For each of the log's references, the position in `series`, or `None` if the series is not wanted.
     by_reference: HashMap<u64, Option<usize>>,
+    /// For the labels of each wanted series, its position in `series`.
     by_labels: BTreeMap<Vec<(String, String)>, usize>,
-    series: Vec<Series>,
-    span: (i64, i64),
+    series: Vec<ReplayedSeries>,
+    /// The time of the earliest sample, wanted or not. It is after `latest` until there is a sample.
+    earliest: i64,
+    latest: i64,
     passed_over: PassedOver,
 }
 
 #[derive(Default)]
-struct Series {
+struct ReplayedSeries {
     /// The time of the newest sample that came in order, whether or not it was kept.
     newest: Option<i64>,
     in_order: OpenChunks,
@@ -139,13 +145,13 @@ impl Replay<'_> {
     fn read(&mut self, segment: Segment, may_be_torn: bool, arrival: Arrival) -> Result<()> {
         let zeros = segment.each_record(may_be_torn, |record| {
             each_entry(record, |reference, entry| match entry {
-                Entry::Series(labels) => self.add_series(reference, labels),
-                Entry::Sample(sample) => self.add_sample(reference, sample, arrival),
-                Entry::Unknown => {
+                LogEntry::Series(labels) => self.add_series(reference, labels),
+                LogEntry::Sample(sample) => self.add_sample(reference, sample, arrival),
+                LogEntry::Unknown => {
                     self.passed_over.unknown_records += 1;
                     Ok(())
                 }
-                Entry::Deletion(times) => {
+                LogEntry::Deletion(times) => {
                     self.delete(reference, times);
                     Ok(())
                 }
@@ -158,19 +164,23 @@ impl Replay<'_> {
 
     /// Several references may have the same labels, and are then one series.
     fn add_series(&mut self, reference: u64, labels: &[(&str, &str)]) -> Result<(), Damage> {
-        let is_valid =
-            labels.is_sorted_by(|a, b| a.0 < b.0) && labels.iter().all(|label| !label.0.is_empty());
+        let is_valid = labels.is_sorted_by(|(name, _), (next_name, _)| name < next_name)
+            && labels.iter().all(|(name, _)| !name.is_empty());
         ensure(is_valid, "the labels of a series are not sorted, or one has no name")?;
-        let position = (self.wanted)(labels).then(|| {
-            let labels = labels.iter().filter(|label| !label.1.is_empty());
-            let labels = labels.map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
-            *self.by_labels.entry(labels).or_insert_with(|| {
-                self.series.push(Series::default());
-                self.series.len() - 1
-            })
-        });
+        let position = if (self.wanted)(labels) { Some(self.position_of(labels)) } else { None };
         self.by_reference.insert(reference, position);
         Ok(())
+    }
+
+    /// The position in `series` of the series with these `labels`, which is added if it is new. A label with an
+    /// empty value does not count.
+    fn position_of(&mut self, labels: &[(&str, &str)]) -> usize {
+        let labels = labels.iter().filter(|(_, value)| !value.is_empty());
+        let labels = labels.map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
+        *self.by_labels.entry(labels).or_insert_with(|| {
+            self.series.push(ReplayedSeries::default());
+            self.series.len() - 1
+        })
     }
 
     #[inline]
@@ -183,13 +193,15 @@ impl Replay<'_> {
             self.passed_over.samples_without_series += usize::from(arrival == Arrival::InOrder);
             return Ok(());
         };
-        self.span = (self.span.0.min(sample.time), self.span.1.max(sample.time));
-        let Some(series) = position.map(|position| &mut self.series[position]) else { return Ok(()) };
+        self.earliest = self.earliest.min(sample.time);
+        self.latest = self.latest.max(sample.time);
+        let Some(position) = position else { return Ok(()) };
+        let series = &mut self.series[position];
         let is_wanted = self.times.contains(&sample.time);
         match arrival {
             Arrival::Late if is_wanted => series.late.push(sample),
             // The log also holds samples that the server refused, or stored as late ones.
-            Arrival::InOrder if Some(sample.time) > series.newest => {
+            Arrival::InOrder if series.newest.is_none_or(|newest| sample.time > newest) => {
                 series.newest = Some(sample.time);
                 if is_wanted {
                     series.in_order.push(sample)?;
@@ -204,7 +216,7 @@ impl Replay<'_> {
         let Some(&Some(position)) = self.by_reference.get(&reference) else { return };
         if times == (i64::MIN..=i64::MAX) {
             // The server has forgotten the series, which may come back under another reference.
-            self.series[position] = Series::default();
+            self.series[position] = ReplayedSeries::default();
             self.by_reference.insert(reference, None);
         } else {
             self.series[position].deleted.push(times);
@@ -222,24 +234,29 @@ impl Replay<'_> {
                 samples,
                 deleted: &deleted[position],
             };
-            let Series { in_order: samples, mut late, .. } = std::mem::take(&mut self.series[position]);
+            let ReplayedSeries { in_order: samples, late, .. } = std::mem::take(&mut self.series[position]);
             in_order.push(head_series(samples));
             if !late.is_empty() {
-                late.sort_by_key(|sample| sample.time);
-                late.dedup_by_key(|sample| sample.time);
-                let mut samples = OpenChunks::default();
-                for sample in late {
-                    samples.push(sample).map_err(|damage| Error::damaged(folder, 0, damage))?;
-                }
+                let samples = encode_late(late).map_err(|damage| Error::damaged(folder, 0, damage))?;
                 out_of_order.push(head_series(samples));
             }
         }
-        let blocks = [block_of(folder, in_order.into_iter())?, block_of(folder, out_of_order.into_iter())?];
-        let (first, last) = self.span;
+        let blocks = [block_of(folder, in_order)?, block_of(folder, out_of_order)?];
         Ok(Replayed {
             blocks: blocks.into_iter().flatten().collect(),
-            span: (first <= last).then_some(first..=last),
+            span: (self.earliest <= self.latest).then_some(self.earliest..=self.latest),
             passed_over: self.passed_over,
         })
     }
+}
+
+/// Sorts and encodes the samples that came out of order. Of several at one time, the first to arrive counts.
+fn encode_late(mut late: Vec<Sample>) -> Result<OpenChunks, Damage> {
+    late.sort_by_key(|sample| sample.time);
+    late.dedup_by_key(|sample| sample.time);
+    let mut chunks = OpenChunks::default();
+    for sample in late {
+        chunks.push(sample)?;
+    }
+    Ok(chunks)
 }

@@ -4,13 +4,13 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Pod, Zeroable, cast};
 
-use super::step::{End, read_until_end};
-use super::words::{BIG_ENDIAN, Words, operators, sixteen_bytes};
-use crate::chunk::xor::Decoder;
+use super::decode::{Stop, read_until_stop};
+use super::words::{BIG_ENDIAN, WordVector, operators, sixteen_bytes};
+use crate::chunk::xor::XorDecoder;
 
 #[target_feature(enable = "avx2")]
-pub(super) fn run(lanes: &mut [Decoder<'_>; 4], times: &mut [i64], values: &mut [f64]) -> End {
-    read_until_end::<Avx2, 4>(lanes, times, values)
+pub(super) fn run(lanes: &mut [XorDecoder<'_>; 4], times: &mut [i64], values: &mut [f64]) -> Stop {
+    read_until_stop::<Avx2, 4>(lanes, times, values)
 }
 
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ operators! {
 
 // SAFETY of each block: only `run` uses the type, and that runs only where the processor has AVX2.
 #[allow(clippy::undocumented_unsafe_blocks)]
-impl Words<4> for Avx2 {
+impl WordVector<4> for Avx2 {
     type Mask = Self;
 
     #[inline(always)]
@@ -58,12 +58,12 @@ impl Words<4> for Avx2 {
     }
 
     #[inline(always)]
-    fn only(self, mask: Self) -> Self {
+    fn masked(self, mask: Self) -> Self {
         self & mask
     }
 
     #[inline(always)]
-    fn or_else(self, mask: Self, other: Self) -> Self {
+    fn blend(self, mask: Self, other: Self) -> Self {
         Self(unsafe { _mm256_blendv_epi8(other.0, self.0, mask.0) })
     }
 

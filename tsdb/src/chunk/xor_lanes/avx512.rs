@@ -4,13 +4,13 @@ use std::arch::x86_64::*;
 
 use bytemuck::{Pod, Zeroable, cast};
 
-use super::step::{End, read_until_end};
-use super::words::{BIG_ENDIAN, Words, operators, sixteen_bytes};
-use crate::chunk::xor::Decoder;
+use super::decode::{Stop, read_until_stop};
+use super::words::{BIG_ENDIAN, WordVector, operators, sixteen_bytes};
+use crate::chunk::xor::XorDecoder;
 
 #[target_feature(enable = "avx512f,avx512bw")]
-pub(super) fn run(lanes: &mut [Decoder<'_>; 8], times: &mut [i64], values: &mut [f64]) -> End {
-    read_until_end::<Avx512, 8>(lanes, times, values)
+pub(super) fn run(lanes: &mut [XorDecoder<'_>; 8], times: &mut [i64], values: &mut [f64]) -> Stop {
+    read_until_stop::<Avx512, 8>(lanes, times, values)
 }
 
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ operators! {
 
 // SAFETY of each block: only `run` uses the type, and that runs only where the processor has its features.
 #[allow(clippy::undocumented_unsafe_blocks)]
-impl Words<8> for Avx512 {
+impl WordVector<8> for Avx512 {
     type Mask = __mmask8;
 
     #[inline(always)]
@@ -58,12 +58,12 @@ impl Words<8> for Avx512 {
     }
 
     #[inline(always)]
-    fn only(self, mask: __mmask8) -> Self {
+    fn masked(self, mask: __mmask8) -> Self {
         Self(unsafe { _mm512_maskz_mov_epi64(mask, self.0) })
     }
 
     #[inline(always)]
-    fn or_else(self, mask: __mmask8, other: Self) -> Self {
+    fn blend(self, mask: __mmask8, other: Self) -> Self {
         Self(unsafe { _mm512_mask_mov_epi64(other.0, mask, self.0) })
     }
 

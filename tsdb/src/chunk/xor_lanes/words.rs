@@ -5,7 +5,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Sub};
 use bytemuck::Pod;
 
 /// `N` words of 64 bits. Only a function that is compiled for their instruction set may name such a type.
-pub(super) trait Words<const N: usize>:
+pub(super) trait WordVector<const N: usize>:
     Pod
     + Add<Output = Self>
     + Sub<Output = Self>
@@ -29,10 +29,10 @@ pub(super) trait Words<const N: usize>:
     fn any(mask: Self::Mask) -> bool;
 
     /// `self` in the lanes of `mask`, and zero in the others.
-    fn only(self, mask: Self::Mask) -> Self;
+    fn masked(self, mask: Self::Mask) -> Self;
 
     /// `self` in the lanes of `mask`, and `other` in the others.
-    fn or_else(self, mask: Self::Mask, other: Self) -> Self;
+    fn blend(self, mask: Self::Mask, other: Self) -> Self;
 
     /// The two big-endian words at each lane's offset in its stream, unless one would lie beyond the end.
     fn load(streams: &[&[u8]; N], offsets: Self) -> Option<[Self; 2]>;
