@@ -20,7 +20,8 @@ fn bytes() -> impl Strategy<Value = Vec<u8>> {
     prop::collection::vec(any::<u8>(), 3..200)
 }
 
-/// Runs a property that counts the histograms which it compared. In as many `cases`, those must be at `least` so many.
+/// Runs a property that counts the histograms it compared. Over all `cases`, it must compare at `least` this
+/// many.
 fn check<S: Strategy>(cases: u32, least: usize, inputs: S, property: impl Fn(S::Value) -> usize) {
     let compared = Cell::new(0);
     let config = config(cases);
@@ -35,8 +36,10 @@ fn check<S: Strategy>(cases: u32, least: usize, inputs: S, property: impl Fn(S::
 
 fn check_function(function: Function, modifier: Option<Modifier>, cases: u32, least: usize) {
     check(cases, least, (query(), bytes()), |(query, bytes)| {
-        let builder = query.builder(Dialect::PromQl, function, UNIT);
-        let builder = modifier.into_iter().fold(builder, RollupBuilder::modifier);
+        let mut builder = query.builder(Dialect::PromQl, function, UNIT);
+        if let Some(modifier) = modifier {
+            builder = builder.modifier(modifier);
+        }
         check_rollup(&builder, mixed_series(&bytes, EPOCH_MS).samples(UNIT).unwrap(), &mut Scratch::new())
     });
 }
@@ -72,7 +75,8 @@ fn long_series_with_many_resets_agree_with_the_reference() {
     let inputs = (query(), prop::collection::vec(any::<u8>(), 1_400), functions, 2..60_i64);
     check(10, 3_000, inputs, |(query, mut bytes, function, scrapes)| {
         // Events are frequent, and resets are among them.
-        (bytes[0], bytes[2]) = (bytes[0] | 1, bytes[2] / 3 * 3);
+        bytes[0] |= 1;
+        bytes[2] = bytes[2] / 3 * 3;
         let series = mixed_series(&without(bytes, &[Event::NewKind, Event::NewType, Event::Gap]), EPOCH_MS);
         let query = Query { step: SCRAPE_MS, points: 700, window: scrapes * SCRAPE_MS, at: None, ..query };
         check_rollup(

@@ -8,6 +8,7 @@ use windrow_kernels::*;
 use crate::bounds::Seen;
 use crate::cases::{Query, Series, bits, config, query, series};
 
+/// Each reducer, and the rollup that computes the same over time.
 const TWINS: [(Reducer, Function); 10] = [
     (Reducer::Sum, Function::SumOverTime),
     (Reducer::Avg, Function::AvgOverTime),
@@ -32,32 +33,69 @@ fn rows() -> impl Strategy<Value = Vec<Vec<Option<f64>>>> {
     })
 }
 
-fn fold(
+/// The aggregate of `rows`. Those from `cut` on are added to a second accumulator, which is then merged.
+fn aggregate(
     reducer: Reducer,
     dialect: Dialect,
     rows: &[Vec<Option<f64>>],
     cut: usize,
     backend: Backend,
 ) -> Vec<Option<f64>> {
-    let mut halves = [(); 2].map(|()| Accumulator::new(reducer, dialect, rows[0].len(), backend));
+    let mut total = Accumulator::new(reducer, dialect, rows[0].len(), backend);
+    let mut rest = total.clone();
     for (index, row) in rows.iter().enumerate() {
         let row: PointsBuffer = row
             .iter()
             .map(|point| point.filter(|value| dialect == Dialect::PromQl || !value.is_nan()))
             .collect();
-        halves[usize::from(index >= cut)].add(row.as_points()).unwrap();
+        let accumulator = if index < cut { &mut total } else { &mut rest };
+        accumulator.add(row.as_points()).unwrap();
     }
-    let [mut total, rest] = halves;
-    let mut out = PointsBuffer::new(rows[0].len());
-    total.merge(&rest).and(total.finish(out.as_points_mut())).unwrap();
+    total.merge(&rest).unwrap();
+    results(&total, rows[0].len())
+}
+
+fn results(accumulator: &Accumulator, points: usize) -> Vec<Option<f64>> {
+    let mut out = PointsBuffer::new(points);
+    accumulator.finish(out.as_points_mut()).unwrap();
     out.to_vec()
 }
 
-/// Where MetricsQL's aggregation differs from its rollup: among several series, a lone infinity gives no point.
+/// Where MetricsQL's aggregation differs from its rollup: among several series, a lone infinity gives no
+/// point.
 fn has_no_variance(reducer: Reducer, rows: &[Vec<Option<f64>>], point: usize) -> bool {
     let members = rows.iter().filter(|row| row.iter().flatten().any(|value| !value.is_nan())).count();
     let has_infinity = rows.iter().any(|row| row[point].is_some_and(f64::is_infinite));
     matches!(reducer, Reducer::Stddev | Reducer::Stdvar) && members > 1 && has_infinity
+}
+
+/// Checks every reducer on `rows`, of which those from `cut` on go through a second accumulator.
+fn check_reducers(rows: &[Vec<Option<f64>>], cut: usize) -> Result<(), TestCaseError> {
+    for dialect in [Dialect::PromQl, Dialect::MetricsQl] {
+        for (reducer, function) in
+            TWINS.into_iter().filter(|&(_, function)| dialect.signature(function).is_some())
+        {
+            let got = aggregate(reducer, dialect, rows, cut, Backend::detect());
+            for backend in Backend::supported() {
+                prop_assert_eq!(bits(&got), bits(&aggregate(reducer, dialect, rows, cut, backend)));
+            }
+            let rollup = Rollup::builder(dialect, function, Grid::new(9000, 9000, 1).unwrap())
+                .window(9000)
+                .build()
+                .unwrap();
+            for (point, got) in got.into_iter().enumerate() {
+                let column = Series::regular(&rows.iter().filter_map(|row| row[point]).collect::<Vec<_>>());
+                let mut want = reference::evaluate(&rollup, column.samples()).unwrap()[0];
+                if dialect == Dialect::MetricsQl && has_no_variance(reducer, rows, point) {
+                    want = None;
+                }
+                let bound =
+                    Seen::between(&column, 0, 9000, 9000).bound(dialect, Mode::Range, function, 9.0, want);
+                prop_assert!(bound.holds(got, want) || got == want, "{reducer}: got {got:?}, want {want:?}");
+            }
+        }
+    }
+    Ok(())
 }
 
 proptest! {
@@ -65,24 +103,7 @@ proptest! {
 
     #[test]
     fn accumulators_agree_with_the_reference(rows in rows(), cut in 0..7_usize) {
-        for dialect in [Dialect::PromQl, Dialect::MetricsQl] {
-            for (reducer, function) in TWINS.into_iter().filter(|&(_, function)| dialect.signature(function).is_some()) {
-                let got = fold(reducer, dialect, &rows, cut, Backend::detect());
-                for backend in Backend::supported() {
-                    prop_assert_eq!(bits(&got), bits(&fold(reducer, dialect, &rows, cut, backend)));
-                }
-                let rollup = Rollup::builder(dialect, function, Grid::new(9000, 9000, 1).unwrap()).window(9000).build().unwrap();
-                for (point, got) in got.into_iter().enumerate() {
-                    let column = Series::regular(&rows.iter().filter_map(|row| row[point]).collect::<Vec<_>>());
-                    let mut want = reference::evaluate(&rollup, column.samples()).unwrap()[0];
-                    if dialect == Dialect::MetricsQl && has_no_variance(reducer, &rows, point) {
-                        want = None;
-                    }
-                    let bound = Seen::between(&column, 0, 9000, 9000).bound(dialect, Mode::Range, function, 9.0, want);
-                    prop_assert!(bound.holds(got, want) || got == want, "{reducer}: got {got:?}, want {want:?}");
-                }
-            }
-        }
+        check_reducers(&rows, cut)?;
     }
 }
 
@@ -93,6 +114,45 @@ fn edge_function() -> impl Strategy<Value = (Dialect, Function)> {
         let functions: Vec<Function> = edge.map(Signature::function).collect();
         (Just(dialect), prop_oneof![select(&[Function::Rate, Function::Increase][..]), select(functions)])
     })
+}
+
+/// A `series` in another `unit`, and moved in time by `shift` half scrapes. If it `rises`, its values are sorted.
+fn moved(mut series: Series, shift: i64, rises: bool, unit: TimeUnit) -> Series {
+    for time in &mut series.timestamps {
+        *time = (*time / series.unit.per_millisecond() + shift * 7_500) * unit.per_millisecond();
+    }
+    if rises {
+        series.values.sort_by(f64::total_cmp);
+    }
+    Series { unit, ..series }
+}
+
+/// Checks that folding `all` series gives the same bits as evaluating and adding each.
+fn check_fold(
+    all: Vec<Series>,
+    query: Query,
+    reducer: Reducer,
+    dialect: Dialect,
+    function: Function,
+) -> Result<(), TestCaseError> {
+    let unit = all[0].unit;
+    for backend in Backend::supported() {
+        let rollup = query.builder(dialect, function, unit).backend(backend).build().unwrap();
+        let points = rollup.grid().points();
+        let scratch = &mut Scratch::new();
+        let mut each = Accumulator::new(reducer, dialect, points, backend);
+        let mut folded = each.clone();
+        let mut fold = rollup.fold(&mut folded, scratch);
+        let mut out = PointsBuffer::new(points);
+        for series in all.iter().cycle().take(12 * all.len()) {
+            fold.add(series.samples()).unwrap();
+            rollup.evaluate(series.samples(), out.as_points_mut(), &mut Scratch::new()).unwrap();
+            each.add(out.as_points()).unwrap();
+        }
+        fold.finish().unwrap();
+        prop_assert_eq!(bits(&results(&folded, points)), bits(&results(&each, points)));
+    }
+    Ok(())
 }
 
 proptest! {
@@ -108,30 +168,9 @@ proptest! {
         steps in prop::option::weighted(0.8, 1..50_i64),
     ) {
         let unit = all[0].0.unit;
+        let all = all.into_iter().map(|(series, shift, rises)| moved(series, shift, rises, unit)).collect();
         let query = Query { window: steps.map_or(query.window, |steps| steps * query.step), ..query };
-        let all: Vec<Series> = all.into_iter().map(|(Series { timestamps, mut values, unit: own }, shift, rises)| {
-            let moved = |ticks: i64| (ticks / own.per_millisecond() + shift * 7_500) * unit.per_millisecond();
-            if rises {
-                values.sort_by(f64::total_cmp);
-            }
-            Series { timestamps: timestamps.into_iter().map(moved).collect(), values, unit }
-        }).collect();
-        for backend in Backend::supported() {
-            let rollup = query.builder(dialect, function, unit).backend(backend).build().unwrap();
-            let points = rollup.grid().points();
-            let scratch = &mut Scratch::new();
-            let [mut each, mut folded] = [(); 2].map(|()| Accumulator::new(reducer, dialect, points, backend));
-            let mut fold = rollup.fold(&mut folded, scratch);
-            let mut out = PointsBuffer::new(points);
-            for series in all.iter().cycle().take(12 * all.len()) {
-                fold.add(series.samples()).unwrap();
-                rollup.evaluate(series.samples(), out.as_points_mut(), &mut Scratch::new()).unwrap();
-                each.add(out.as_points()).unwrap();
-            }
-            fold.finish().unwrap();
-            let [each, folded] = [each, folded].map(|sum| sum.finish(out.as_points_mut()).map(|()| out.to_vec()).unwrap());
-            prop_assert_eq!(bits(&folded), bits(&each));
-        }
+        check_fold(all, query, reducer, dialect, function)?;
     }
 }
 
