@@ -2,7 +2,8 @@
 
     python3 .ci/hostile_inputs.py path/to/windrow
 
-The tests hold the limits that small inputs reach. These need large files, or a process of their own.
+The tests hold the limits that small inputs reach. These need large files, or a process of their own. Decoders that
+the command does not reach, such as that of partials, get their hostile inputs from fuzz/replay.
 """
 
 from __future__ import annotations
@@ -89,6 +90,62 @@ def checksum(data: bytes) -> bytes:
     return (crc ^ 0xFFFFFFFF).to_bytes(4)
 
 
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
+
+
+def field(number: int, content: bytes) -> bytes:
+    """A field of Protobuf that holds bytes or a message."""
+    return varint(number << 3 | 2) + varint(len(content)) + content
+
+
+def frame(message: bytes) -> bytes:
+    """A frame of a streamed reply of remote read."""
+    return varint(len(message)) + checksum(message) + message
+
+
+def histograms(folder: Path) -> Iterator[Case]:
+    path = folder / "histograms"
+    query = ["query", "h", str(path)]
+    histogram = {"count": 1.0, "sum": 1.0, "positive_spans": [[0, 1_000_000]], "positive_counts": [0.0] * 1_000_000}
+    path.write_text(json.dumps({"metric": {"__name__": "h"}, "timestamps": [1_700_000_000_000], "values": [histogram]}))
+    yield "a million buckets in JSON", query, "bucket"
+
+    histogram |= {"positive_spans": [[0, 0xFFFFFFFF]], "positive_counts": [1.0]}
+    times = pa.array([1_700_000_000_000], pa.timestamp("ms"))
+    pq.write_table(pa.table({"__name__": ["h"], "timestamp": times, "histogram": [histogram]}), path)
+    yield "a bucket span of 4 billion in Parquet", query, "bucket"
+
+    # One sample, no flags, a zero threshold and the schema 0; the ones then spell the largest number of bucket spans.
+    chunk = b"\x00\x01\x00\x00\x7f" + b"\xff" * 64
+    path.write_bytes(frame(field(1, field(2, b"\x18\x02" + field(4, chunk)))))
+    yield "a chunk that claims 2^64 bucket spans", query, "offset"
+
+
+def blocks(folder: Path) -> Iterator[Case]:
+    (folder / "sample").write_text("m 1 1700000000\n# EOF\n")
+    convert = [sys.argv[1], "convert", str(folder / "sample"), "--format=tsdb", "-o", str(folder / "block")]
+    subprocess.run(convert, capture_output=True, check=True)
+    [block] = (folder / "block").iterdir()
+    query = ["query", "m", str(block)]
+
+    # The table of symbols follows five bytes of header: its length, the number of symbols, those, and a checksum.
+    index = (block / "index").read_bytes()
+    end = 9 + int.from_bytes(index[5:9])
+    symbols = b"\xff" * 4 + index[13:end]
+    damaged = {
+        "index": ("4 billion symbols", index[:9] + symbols + checksum(symbols) + index[end + 4 :]),
+        "meta.json": ("a million levels", b'{"unknown":' + b"[" * MEBIBYTE),
+        "tombstones": ("a number without an end", b"\x01\x30\xba\x30\x01" + b"\xff" * 999 + checksum(b"\xff" * 999)),
+        "chunks/000001": ("a chunk of 32 GiB", (block / "chunks/000001").read_bytes()[:8] + varint(1 << 35) + bytes(64)),
+    }
+    for name, (what, content) in damaged.items():
+        real = (block / name).read_bytes()
+        (block / name).write_bytes(content)
+        yield f"{what} in a block's {name}", query, name
+        (block / name).write_bytes(real)
+
+
 def databases(folder: Path) -> Iterator[Case]:
     (folder / "live/wal").mkdir(parents=True)
     record = pa.compress(bytes(256 * MEBIBYTE), "zstd", asbytes=True)
@@ -97,13 +154,18 @@ def databases(folder: Path) -> Iterator[Case]:
 
     # Each frame is a series with a chunk of 65,535 equal samples, which take two bits each.
     chunk = b"\xff\xff" + bytes(16_394)
-    message = b"\x0a\x96\x80\x01\x12\x92\x80\x01\x18\x01\x22\x8c\x80\x01" + chunk
-    (folder / "reply").write_bytes((b"\x9a\x80\x01" + checksum(message) + message) * 2_000)
+    (folder / "reply").write_bytes(frame(field(1, field(2, b"\x18\x01" + field(4, chunk)))) * 2_000)
     yield "a reply of remote read that decodes to 2 GB", ["query", "m", str(folder / "reply")], "limit"
 
+    # In remote write 2.0, each series refers to its labels by their numbers among the symbols.
+    request = b"".join(field(4, symbol) for symbol in (b"", b"a", b"a" * 8 * MEBIBYTE))
+    request += field(5, field(1, b"\x01\x02")) * 1_000_000
+    (folder / "request").write_bytes(pa.compress(request, "snappy", asbytes=True))
+    yield "a million series that share a label of 8 MiB", ["query", "m", str(folder / "request")], "limit"
+
     (folder / "sparse").write_text("".join(f"m 1 {1_000_000_000_000 + 7_200_000 * nth}\n" for nth in range(20_001)))
-    blocks = ["convert", str(folder / "sparse"), "--format=tsdb", "-o", str(folder / "blocks")]
-    yield "20,001 blocks", blocks, "limit"
+    convert = ["convert", str(folder / "sparse"), "--format=tsdb", "-o", str(folder / "blocks")]
+    yield "20,001 blocks", convert, "limit"
 
     points = ["query", "vector(1) + time()", str(folder / "sparse"), "--start=0", "--end=90000000", "--step=1"]
     yield "a result beyond the system's memory", points, "out of memory"
@@ -120,7 +182,8 @@ def is_refused(case: Case) -> bool:
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
-        verdicts = [is_refused(case) for cases in (queries, files, databases) for case in cases(Path(folder))]
+        families = (queries, files, histograms, blocks, databases)
+        verdicts = [is_refused(case) for cases in families for case in cases(Path(folder))]
     return 0 if all(verdicts) else 1
 
 

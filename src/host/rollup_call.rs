@@ -140,9 +140,9 @@ fn remove_repeats(sorted: &mut SampleCopy) {
     if let Ok(samples) = sorted.samples(TimeUnit::default())
         && samples.facts().has_duplicates()
     {
-        let mut settled = SampleCopy::default();
-        if Duplicates::Refuse.settle(&samples, &mut settled).is_ok() {
-            *sorted = settled;
+        let mut deduplicated = SampleCopy::default();
+        if Duplicates::Refuse.deduplicate(&samples, &mut deduplicated).is_ok() {
+            *sorted = deduplicated;
         }
     }
 }

@@ -203,7 +203,7 @@ impl Converter {
                 series = wanted.copy(&series, &series.label_table().all_rows())?;
             }
             if let Some(duplicates) = duplicates {
-                series = series.settled(duplicates)?;
+                series = series.deduplicated(duplicates)?;
             }
             let (series, left_out) = kept.filter(&series)?;
             lock(tally).add(&series, left_out);

@@ -36,7 +36,7 @@ impl SeriesSet {
 
     /// The set with one sample per series and time.
     #[cfg(feature = "io")]
-    pub(crate) fn settled(&self, duplicates: super::Duplicates) -> Result<Self> {
+    pub(crate) fn deduplicated(&self, duplicates: super::Duplicates) -> Result<Self> {
         use windrow_kernels::mixed::MixedBuffer;
 
         if !(0..self.len()).flat_map(|series| self.mixed_runs(series)).any(|run| run.has_duplicates()) {
@@ -50,7 +50,8 @@ impl SeriesSet {
             let conflict = |time| super::conflict_error(labels, time, self.unit());
             let id = builder.sorted_series(labels.iter());
             if let Some(samples) = self.mixed(series) {
-                builder.extend_mixed(id, duplicates.settle_mixed(samples, &mut mixed).map_err(conflict)?)?;
+                builder
+                    .extend_mixed(id, duplicates.deduplicate_mixed(samples, &mut mixed).map_err(conflict)?)?;
                 continue;
             }
             floats.clear();

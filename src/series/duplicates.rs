@@ -39,12 +39,12 @@ impl Duplicates {
     }
 
     /// Copies `samples` with one per timestamp, or returns the timestamp of a refused conflict.
-    pub(crate) fn settle(self, samples: &Samples<'_>, out: &mut SampleCopy) -> Result<(), i64> {
+    pub(crate) fn deduplicate(self, samples: &Samples<'_>, out: &mut SampleCopy) -> Result<(), i64> {
         out.clear();
         self.append(samples, out)
     }
 
-    /// Like [`settle`](Self::settle), but adds to `out`, whose last sample may not be later than the first of
+    /// Like [`deduplicate`](Self::deduplicate), but adds to `out`, whose last sample may not be later than the first of
     /// `samples`.
     #[inline]
     pub(crate) fn append(self, samples: &Samples<'_>, out: &mut SampleCopy) -> Result<(), i64> {
@@ -63,8 +63,8 @@ impl Duplicates {
         Ok(())
     }
 
-    /// [`settle`](Self::settle) for a series with histograms or start times. It copies only if it must.
-    pub(crate) fn settle_mixed<'a>(
+    /// [`deduplicate`](Self::deduplicate) for a series with histograms or start times. It copies only if it must.
+    pub(crate) fn deduplicate_mixed<'a>(
         self,
         samples: MixedSamples<'a>,
         out: &'a mut MixedBuffer,

@@ -36,7 +36,7 @@ pub(crate) use copy::{SampleCopy, mixed_at, samples_at};
 pub use duplicates::Duplicates;
 pub(crate) use duplicates::conflict_error;
 pub use histogram::NativeHistogram;
-pub(crate) use matrix::OtherType;
+pub(crate) use matrix::NonGridResult;
 pub use matrix::{Matrix, MatrixBuilder};
 pub(crate) use mixed_row::{MixedRow, MixedRowMut};
 #[cfg(feature = "io")]

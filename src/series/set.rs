@@ -313,7 +313,7 @@ impl<'a> SetReader<'a> {
     }
 
     /// Reads where these series are, only to bring their entries into the cache.
-    pub(crate) fn load_places(&self, series: impl Iterator<Item = u32>) {
+    pub(crate) fn prefetch_entries(&self, series: impl Iterator<Item = u32>) {
         for entry in series.map(|series| &self.set.content().entries[series as usize]) {
             // An entry may lie across two cache lines.
             std::hint::black_box(entry.run.start ^ entry.len as usize);

@@ -195,7 +195,7 @@ impl<'a> Catalog<'a> {
     }
 
     /// Reads where the first chunks of `rows` are, only to bring those records into the cache.
-    pub(crate) fn load_places(&self, rows: impl Iterator<Item = u32>) {
+    pub(crate) fn prefetch_entries(&self, rows: impl Iterator<Item = u32>) {
         let read = |chunk: &Chunk<'_>| chunk.first ^ chunk.len() as i64;
         for (first, second) in rows.map(|row| self.first_chunks(row)) {
             std::hint::black_box((read(first), second.map(read)));

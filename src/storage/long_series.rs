@@ -40,7 +40,7 @@ impl<'a> LongSeries<'a> {
     }
 
     /// Cuts `times` into periods, at the starts of chunks.
-    pub(crate) fn stretches(&self, times: RangeInclusive<i64>) -> Vec<RangeInclusive<i64>> {
+    pub(crate) fn periods(&self, times: RangeInclusive<i64>) -> Vec<RangeInclusive<i64>> {
         let mut periods = Vec::new();
         let mut start = *times.start();
         let mut samples = 0;

@@ -110,7 +110,7 @@ impl<'a> ChunkMerge<'a> {
             all.sort();
             all.samples(self.unit).map_err(Error::from)?
         };
-        self.duplicates.settle_mixed(samples, mixed_deduplicated).map_err(MergeFailure::Conflict)
+        self.duplicates.deduplicate_mixed(samples, mixed_deduplicated).map_err(MergeFailure::Conflict)
     }
 
     /// The wanted samples of a chunk of any kind.

@@ -201,7 +201,7 @@ fn without_duplicates<'a>(
     if !samples.facts().has_duplicates() {
         return Ok(samples);
     }
-    lenient(policy).settle(&samples, deduplicated).map_err(duplicate_error)?;
+    lenient(policy).deduplicate(&samples, deduplicated).map_err(duplicate_error)?;
     deduplicated.samples(samples.unit())
 }
 
@@ -211,7 +211,7 @@ pub(super) fn mixed_without_duplicates<'a>(
     policy: Duplicates,
     deduplicated: &'a mut MixedBuffer,
 ) -> Result<MixedSamples<'a>> {
-    lenient(policy).settle_mixed(samples, deduplicated).map_err(duplicate_error)
+    lenient(policy).deduplicate_mixed(samples, deduplicated).map_err(duplicate_error)
 }
 
 fn lenient(policy: Duplicates) -> Duplicates {

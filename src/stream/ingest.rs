@@ -185,7 +185,7 @@ impl Runtime {
             }
             open.sort();
             Duplicates::Refuse
-                .settle_mixed(open.samples(unit)?, &mut MixedBuffer::new())
+                .deduplicate_mixed(open.samples(unit)?, &mut MixedBuffer::new())
                 .map_err(|time| conflict_error(labels, time, unit))?;
         }
         Ok(destination)

@@ -1,4 +1,4 @@
-//! Steps that run series by series give what whole matrices do, in memory for the points that exist.
+//! Tasks that run series by series give what whole matrices do, in memory for the points that exist.
 
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -59,7 +59,7 @@ fn fused_steps_give_what_whole_matrices_do() {
     let inputs = (select(&AGGREGATIONS[..]), fusable(), short_lived_series(), 1..200_usize);
     let outcomes = count_outcomes(900, inputs, |(aggregation, (dialect, inner), data, batch)| {
         let fused = aggregation.replace('X', &inner);
-        // No step is fused through these two, which change nothing here.
+        // No task is fused through these two, which change nothing here.
         let barrier = if dialect == Dialect::PromQl { "sort" } else { "vector" };
         let want = answer(dialect, &[&aggregation.replace('X', &format!("{barrier}({inner})"))], &set(&data));
         let got = answer(dialect, &[&fused], &set(&data));

@@ -50,7 +50,7 @@ fn fused_steps_give_what_whole_matrices_do() {
         let run = |queries: &[&str]| {
             executor.run(&Plan::compile(Dialect::PromQl, queries).unwrap(), &mixed_set(&data), quarter_hour())
         };
-        // No step is fused through `sort_by_label`, and in a range query it changes nothing.
+        // No task is fused through `sort_by_label`, and in a range query it changes nothing.
         let (fused, apart) =
             (outer.replace('X', &inner), outer.replace('X', &format!(r#"sort_by_label({inner}, "i")"#)));
         println!("{fused}");

@@ -8,4 +8,4 @@ mod table;
 pub use dialect::Dialect;
 pub use names::Function;
 pub use signature::{Argument, Class, Cost, Signature};
-pub(crate) use table::{CANDLE, SUMMARY};
+pub(crate) use table::{CANDLESTICK_OUTPUTS, ROLLUP_OUTPUTS};

@@ -22,4 +22,4 @@ pub(crate) use number::go_exponent;
 pub use number::{format_compact, format_plain};
 pub use operator::{Binary, Operator};
 pub use quantiles::Quantiles;
-pub use ranking::{Best, compare_for_ranking, quantile, quantile_by_rank};
+pub use ranking::{TopSeries, compare_for_ranking, quantile, quantile_by_rank};

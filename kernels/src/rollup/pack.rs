@@ -22,7 +22,7 @@ use crate::evaluation::{Evaluation, FormulaBuffers, QuerySettings};
 use crate::function::{Class, Dialect, Function};
 use crate::points::PointsBuffer;
 use crate::prefetch::PrefetchQueue;
-use crate::reduce::{Accumulator, Stretch};
+use crate::reduce::{Accumulator, PackedSeries};
 use crate::samples::{Facts, Samples};
 use crate::simd::{Ticks, Vector, WIDEST, dispatch};
 
@@ -38,7 +38,7 @@ const ROOM: usize = FULL + 2 * (MOST_SAMPLES + 1) + WIDEST;
 /// How one rollup packs series.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Packing {
-    /// The rollup's windows, and [`Stretch::MOST_POINTS`] more on both sides.
+    /// The rollup's windows, and [`PackedSeries::MOST_POINTS`] more on both sides.
     extended: WindowEdges,
     /// Whether a reset would change the formula.
     minds_resets: bool,
@@ -71,14 +71,14 @@ impl Packing {
             && !rollup.widens_window();
         // With gaps between windows, a series could reach past the first sample of the next.
         let steps = edges.width / edges.step;
-        let fits = (1..Stretch::MOST_POINTS as i64).contains(&steps)
+        let fits = (1..PackedSeries::MOST_POINTS as i64).contains(&steps)
             && edges.step < (EXACT_SPAN / (2 * ROOM as u64)) as i64;
         if reads_time || !is_plain || !fits {
             return None;
         }
-        let margin = 2 * Stretch::MOST_POINTS as i64 * edges.step;
+        let margin = 2 * PackedSeries::MOST_POINTS as i64 * edges.step;
         edges.start(0).checked_sub(margin).and(edges.last_end().checked_add(margin))?;
-        let points = edges.points + 2 * Stretch::MOST_POINTS;
+        let points = edges.points + 2 * PackedSeries::MOST_POINTS;
         let is_metricsql = settings.dialect == Dialect::MetricsQl;
         Some(Self {
             extended: WindowEdges::new(edges.end(0) - margin / 2, edges.step, edges.width, points),
@@ -100,7 +100,7 @@ pub(super) struct Pack {
     values: [f64; ROOM],
     samples: usize,
     points: usize,
-    stretches: Vec<Stretch>,
+    members: Vec<PackedSeries>,
     results: PointsBuffer,
 }
 
@@ -111,24 +111,24 @@ impl Default for Pack {
             values: [0.0; ROOM],
             samples: 0,
             points: WIDEST,
-            stretches: Vec::new(),
+            members: Vec::new(),
             results: PointsBuffer::default(),
         }
     }
 }
 
 impl Pack {
-    /// Removes all series. The first points stay unused, as [`Accumulator::add_stretches`] requires.
+    /// Removes all series. The first points stay unused, as [`Accumulator::add_packed`] requires.
     #[inline]
     pub(super) fn clear(&mut self) {
         self.samples = 0;
         self.points = WIDEST;
-        self.stretches.clear();
+        self.members.clear();
     }
 
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.stretches.is_empty()
+        self.members.is_empty()
     }
 
     #[inline]
@@ -147,12 +147,12 @@ impl Pack {
         };
         let extended = packing.extended;
         let live = extended.points_overlapping(oldest, newest);
-        let on_grid =
-            live.start.max(Stretch::MOST_POINTS)..live.end.min(extended.points - Stretch::MOST_POINTS);
+        let on_grid = live.start.max(PackedSeries::MOST_POINTS)
+            ..live.end.min(extended.points - PackedSeries::MOST_POINTS);
         if on_grid.is_empty() {
             return true;
         }
-        if live.len() > Stretch::MOST_POINTS
+        if live.len() > PackedSeries::MOST_POINTS
             || (packing.minds_resets && falls::<V>(values))
             || (packing.minds_gaps && !is_never_reached::<V>(timestamps, samples.unit))
         {
@@ -170,9 +170,9 @@ impl Pack {
             shifted.store(&mut self.timestamps, self.samples + at);
             V::load_padded(values, at, 0.0).store(&mut self.values, self.samples + at);
         }
-        self.stretches.push(Stretch {
+        self.members.push(PackedSeries {
             from: self.points + (on_grid.start - live.start),
-            to: on_grid.start - Stretch::MOST_POINTS,
+            to: on_grid.start - PackedSeries::MOST_POINTS,
             len: on_grid.len(),
         });
         self.samples += timestamps.len();
@@ -232,7 +232,7 @@ impl Pack {
                 Dialect::MetricsQl => metricsql::evaluate(settings, settings.function, &mut evaluation, None),
             }
         })?;
-        accumulator.add_stretches(out.as_points(), &self.stretches);
+        accumulator.add_packed(out.as_points(), &self.members);
         self.clear();
         Ok(())
     }

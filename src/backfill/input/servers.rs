@@ -11,7 +11,7 @@ use crate::backfill::store::Store;
 use crate::error::{Message, Result};
 use crate::io::Reader;
 use crate::io::read::joined_spans;
-use crate::io::read::sink::{Fragment, InputPosition, FragmentSink};
+use crate::io::read::sink::{Fragment, FragmentSink, InputPosition};
 use crate::period::Period;
 
 /// Short fetches cost a server more for each sample. So they grow until one has about this many bytes.
@@ -77,8 +77,11 @@ impl<'a> Servers<'a> {
         }
         let reader = self.reader.clone().needed_by_selectors(needs.selectors());
         let reader = reader.needed_times_ms(fetched.to_range()).needed_of_servers(requests);
-        let sink =
-            FetchSink { servers: self, fragments: AtomicUsize::new(self.fragments), bytes: AtomicUsize::new(0) };
+        let sink = FetchSink {
+            servers: self,
+            fragments: AtomicUsize::new(self.fragments),
+            bytes: AtomicUsize::new(0),
+        };
         let report = reader.inputs(self.urls.iter().map(|(_, url)| url))?.read_to(&sink)?;
 
         let growth = (GOOD_FETCH_BYTES / sink.bytes.into_inner() as f64).min(MOST_GROWTH);
@@ -112,6 +115,8 @@ impl FragmentSink for FetchSink<'_> {
         self.fragments.fetch_max(offset + 1, Ordering::Relaxed);
         self.bytes.fetch_add(fragment.bytes, Ordering::Relaxed);
         // All that counts of owned series came when the input was opened.
-        self.servers.sink.store(Fragment { position: InputPosition { file, offset }, ..fragment }, SeriesFilter::NotOwned)
+        self.servers
+            .sink
+            .store(Fragment { position: InputPosition { file, offset }, ..fragment }, SeriesFilter::NotOwned)
     }
 }

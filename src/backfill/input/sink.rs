@@ -97,7 +97,11 @@ impl<'a> StoreSink<'a> {
     }
 
     /// Stores the needed samples of the series that pass `filter`.
-    pub(super) fn store(&self, Fragment { position, series: set, .. }: Fragment, filter: SeriesFilter) -> Result<()> {
+    pub(super) fn store(
+        &self,
+        Fragment { position, series: set, .. }: Fragment,
+        filter: SeriesFilter,
+    ) -> Result<()> {
         // This comes first, since the store takes on the set's unit even if it gets no sample.
         let origin = SampleOrigin::Input { file: position.file, offset: position.offset };
         let mut appender = self.store.appender(&self.spill, origin, set.unit());

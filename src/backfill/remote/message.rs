@@ -3,7 +3,7 @@
 use prost::Message;
 use windrow_kernels::histogram::Value;
 
-use crate::io::protocol::{HistogramMessage, Label, Sample, TimeSeries, SeriesList};
+use crate::io::protocol::{HistogramMessage, Label, Sample, SeriesList, TimeSeries};
 use crate::series::SeriesSet;
 
 /// Prometheus refuses a sample that is an hour older than its newest, so all series move on together,

@@ -11,7 +11,7 @@ use hashbrown::HashMap;
 
 use crate::error::{Error, Result};
 use crate::io::scan::SERIES_BYTES;
-use crate::io::spill::{SpillAddress, Spill};
+use crate::io::spill::{Spill, SpillAddress};
 use crate::labels::{LabelIndex, LabelTable, Labels, Matcher};
 use crate::limits;
 

@@ -9,7 +9,7 @@ use super::task::TaskContext;
 use crate::error::{Error, Result};
 use crate::labels::LabelTable;
 use crate::plan::{Clock, Math, Op};
-use crate::series::{Matrix, MixedRow, MixedRowMut, OtherType, Presence, RowBuffer};
+use crate::series::{Matrix, MixedRow, MixedRowMut, NonGridResult, Presence, RowBuffer};
 
 impl TaskContext<'_> {
     /// One series with these `labels`.
@@ -29,7 +29,7 @@ impl TaskContext<'_> {
 /// A node without inputs.
 pub(super) fn scalar(task: TaskContext<'_>, op: &Op) -> Result<Matrix> {
     if let Op::Text(text) = op {
-        return Ok(Matrix::of_other_type(task.grid, OtherType::Text(text.clone())));
+        return Ok(Matrix::of_other_type(task.grid, NonGridResult::Text(text.clone())));
     }
     let bounds = task.context.query.bounds(task.dialect, task.grid);
     let seconds = |ms: i64| Some(TimeUnit::Milliseconds.seconds(ms));

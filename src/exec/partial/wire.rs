@@ -222,6 +222,10 @@ fn read_totals(
     let mut totals =
         Totals { reducer, dialect, grid, labels: LabelIndex::default(), accumulators: Vec::new() };
     for (row, group) in groups.iter().enumerate() {
+        // The grid is only a claim, so it must not decide how much is allocated.
+        if group.words.len() < grid.points() {
+            return Err(Error::Value("a group has fewer states than its grid has points".to_owned()));
+        }
         let mut accumulator = Accumulator::new(reducer, dialect, grid.points(), Backend::default());
         accumulator.set_words(&group.words.iter().map(|word| word.to_bits()).collect::<Vec<_>>())?;
         accumulator.add_histogram_words(&histograms(row))?;

@@ -183,8 +183,8 @@ impl<'a> Batch<'a> {
     /// Reads the addresses of these series, only to bring them into the cache.
     pub(super) fn prefetch_metadata(&self, rows: impl Iterator<Item = u32>) {
         match &self.content {
-            BatchContent::Set(reader, _) => reader.load_places(rows),
-            BatchContent::Chunks(catalog) => catalog.load_places(rows),
+            BatchContent::Set(reader, _) => reader.prefetch_entries(rows),
+            BatchContent::Chunks(catalog) => catalog.prefetch_entries(rows),
             BatchContent::Points(_) => {}
         }
     }
@@ -257,7 +257,7 @@ impl BatchCursor<'_> {
             return Ok(samples);
         }
         let conflict = |time| conflict_error(batch.labels.row(row as usize), time, batch.unit);
-        self.context.duplicates.settle(&samples, deduplicated).map_err(conflict)?;
+        self.context.duplicates.deduplicate(&samples, deduplicated).map_err(conflict)?;
         deduplicated.samples(batch.unit)
     }
 
@@ -275,7 +275,9 @@ impl BatchCursor<'_> {
                 let wanted = times.as_ref().map_or(all, |times| mixed_at(&all, times));
                 let conflict = |time| conflict_error(batch.labels.row(row as usize), time, batch.unit);
                 match self.dialect {
-                    Dialect::PromQl => context.duplicates.settle_mixed(wanted, copy).map_err(conflict)?,
+                    Dialect::PromQl => {
+                        context.duplicates.deduplicate_mixed(wanted, copy).map_err(conflict)?
+                    }
                     _ => wanted,
                 }
             }

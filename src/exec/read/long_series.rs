@@ -37,7 +37,7 @@ pub(super) fn evaluate_in_tiles(
     out: PointsMut<'_>,
 ) -> Result<usize> {
     // The cuts between tiles, and so the bits of the results, depend on the exact count.
-    let counts = workers.map(series.stretches(rollup.reach()), |times| {
+    let counts = workers.map(series.periods(rollup.reach()), |times| {
         workers.pool().with_worker(|worker| Ok(series.samples(&times, &mut worker.copies.chunks)?.len()))
     })?;
     let sample_count = counts.into_iter().sum();

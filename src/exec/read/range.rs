@@ -8,7 +8,7 @@ use super::reader::{PassReader, TaskOutput};
 use crate::error::Result;
 use crate::exec::context::Context;
 use crate::plan::lower::TaskId;
-use crate::series::{Matrix, OtherType, SeriesSet, SeriesSetBuilder, mixed_at};
+use crate::series::{Matrix, NonGridResult, SeriesSet, SeriesSetBuilder, mixed_at};
 
 pub(super) struct RawRangeReader {
     kernel: Kernel,
@@ -46,7 +46,7 @@ impl PassReader for RawRangeReader {
 
     fn finish(self: Box<Self>, _: Context<'_>) -> Result<Vec<(TaskId, TaskOutput)>> {
         let series = self.series.unwrap_or_else(|| SeriesSet::builder(TimeUnit::default())).build()?;
-        let rows = Matrix::of_other_type(self.kernel.grid, OtherType::Range(series));
+        let rows = Matrix::of_other_type(self.kernel.grid, NonGridResult::Range(series));
         Ok(vec![(self.kernel.task, TaskOutput::Rows { rows, may_collide: false })])
     }
 }

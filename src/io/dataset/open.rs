@@ -17,6 +17,7 @@ use crate::io::scan::{Scan, ScanFilter};
 use crate::plan::Plan;
 use crate::series::SeriesSet;
 use crate::storage::{Batches, ScanRequest, Source, Storage};
+use crate::time::format_time;
 
 /// Input that an [`Executor`](crate::Executor) runs on, and that need not fit in memory.
 ///
@@ -121,7 +122,17 @@ impl Dataset {
         match &self.samples {
             DatasetSamples::Memory(_) => self.loaded.why_empty(plan, grid),
             DatasetSamples::Blocks(blocks) => {
-                why_no_value_matches(plan, |name| blocks.label_values(name).unwrap_or_default())
+                let mut reasons =
+                    why_no_value_matches(plan, |name| blocks.label_values(name).unwrap_or_default());
+                if let Ok(Some(span)) = blocks.span_ms()
+                    && *span.end() < grid.start()
+                {
+                    let [last, start] = [*span.end(), grid.start()].map(format_time);
+                    reasons.push(format!(
+                        "the input has no samples after {last}, and the query starts at {start}"
+                    ));
+                }
+                reasons
             }
             DatasetSamples::Spilled(_) | DatasetSamples::Streamed(_) => Vec::new(),
         }

@@ -108,7 +108,7 @@ impl TsdbWriter {
         draft_name: &str,
     ) -> Result<Vec<String>> {
         self.expect_usable(folder)?;
-        let batch = self.encode(Order::Labels.arrange(series.settled(Duplicates::Refuse)?)?, folder)?;
+        let batch = self.encode(Order::Labels.arrange(series.deduplicated(Duplicates::Refuse)?)?, folder)?;
         self.write_batches(std::iter::once(Ok(batch)), folder, draft_name)
     }
 

@@ -17,7 +17,7 @@ pub(super) struct HeadDanger {
 
 /// `None` if blocks that end at `end_ms` are safe.
 pub(super) fn danger_to_head(end_ms: i64) -> Option<HeadDanger> {
-    let safe_ms = (jiff::Timestamp::now().as_millisecond() - HEAD_MS) / MINUTE_MS * MINUTE_MS;
+    let safe_ms = jiff::Timestamp::now().as_millisecond() - HEAD_MS;
     if end_ms <= safe_ms {
         return None;
     }
@@ -27,5 +27,5 @@ pub(super) fn danger_to_head(end_ms: i64) -> Option<HeadDanger> {
          has, up to that time",
         format_time(end_ms)
     );
-    Some(HeadDanger { danger, safe_end: format_time(safe_ms) })
+    Some(HeadDanger { danger, safe_end: format_time(safe_ms / MINUTE_MS * MINUTE_MS) })
 }

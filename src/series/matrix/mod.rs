@@ -39,12 +39,12 @@ pub struct Matrix {
     /// too.
     listing: Vec<Option<Presence>>,
     /// Set for an instant query whose result is no series on a grid. There are no rows then.
-    pub(crate) other_type: Option<Box<OtherType>>,
+    pub(crate) other_type: Option<Box<NonGridResult>>,
 }
 
 /// The result of a range selector or of a string.
 #[derive(Clone, Debug)]
-pub(crate) enum OtherType {
+pub(crate) enum NonGridResult {
     Range(SeriesSet),
     Text(String),
 }
@@ -63,7 +63,7 @@ impl Matrix {
         }
     }
 
-    pub(crate) fn of_other_type(grid: Grid, other: OtherType) -> Self {
+    pub(crate) fn of_other_type(grid: Grid, other: NonGridResult) -> Self {
         Self { other_type: Some(Box::new(other)), ..Self::empty(grid) }
     }
 
@@ -150,8 +150,8 @@ impl Matrix {
     /// [`PlanBuilder::any_result_type`](crate::plan::PlanBuilder::any_result_type).
     pub fn as_range(&self) -> Option<&SeriesSet> {
         match self.other_type.as_deref()? {
-            OtherType::Range(samples) => Some(samples),
-            OtherType::Text(_) => None,
+            NonGridResult::Range(samples) => Some(samples),
+            NonGridResult::Text(_) => None,
         }
     }
 
@@ -159,8 +159,8 @@ impl Matrix {
     /// a grid.
     pub fn as_text(&self) -> Option<&str> {
         match self.other_type.as_deref()? {
-            OtherType::Text(text) => Some(text),
-            OtherType::Range(_) => None,
+            NonGridResult::Text(text) => Some(text),
+            NonGridResult::Range(_) => None,
         }
     }
 

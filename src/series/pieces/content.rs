@@ -19,7 +19,7 @@ const PIECE_SAMPLES: usize = 128;
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SentPane {
     /// Which rollup of the pass it is for.
-    pub(crate) step: usize,
+    pub(crate) task: usize,
     /// The times of its first and last sample.
     pub(crate) first: i64,
     pub(crate) last: i64,

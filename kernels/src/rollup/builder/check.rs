@@ -3,7 +3,7 @@
 use super::settings::aggregated_function;
 use super::{Modifier, RollupBuilder};
 use crate::error::{Error, Result, expect_len, expect_positive};
-use crate::function::{Argument, CANDLE, Dialect, Function, SUMMARY, Signature};
+use crate::function::{Argument, CANDLESTICK_OUTPUTS, Dialect, Function, ROLLUP_OUTPUTS, Signature};
 use crate::rollup::{Frame, Rollup};
 
 impl RollupBuilder {
@@ -84,9 +84,9 @@ impl RollupBuilder {
         } else if arguments.contains(&Argument::Output) {
             let (known, reason) = match self.function {
                 Function::RollupCandlestick => {
-                    (&CANDLE[..], "gives only \"open\", \"close\", \"low\" and \"high\"")
+                    (&CANDLESTICK_OUTPUTS[..], "gives only \"open\", \"close\", \"low\" and \"high\"")
                 }
-                _ => (&SUMMARY[..], "gives only \"min\", \"max\" and \"avg\""),
+                _ => (&ROLLUP_OUTPUTS[..], "gives only \"min\", \"max\" and \"avg\""),
             };
             let is_known = |name: &String| known.iter().any(|(known, _)| known == name);
             if self.outputs.len() > 1 || !self.outputs.iter().all(is_known) {

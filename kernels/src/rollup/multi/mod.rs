@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use self::outputs::{Emit, Outputs};
 use crate::error::Result;
-use crate::function::{CANDLE, Function, SUMMARY};
+use crate::function::{CANDLESTICK_OUTPUTS, Function, ROLLUP_OUTPUTS};
 use crate::interrupt::Meter;
 use crate::points::{Points, PointsBuffer};
 use crate::pointwise::format_compact;
@@ -24,11 +24,11 @@ pub(crate) fn listed_outputs(rollup: &Rollup) -> Vec<Option<&str>> {
         Function::QuantilesOverTime | Function::CountValuesOverTime | Function::HistogramOverTime => {
             Vec::new()
         }
-        Function::RollupCandlestick if chosen.is_empty() => CANDLE.map(|(name, _)| Some(name)).to_vec(),
+        Function::RollupCandlestick if chosen.is_empty() => CANDLESTICK_OUTPUTS.map(|(name, _)| Some(name)).to_vec(),
         Function::RollupCandlestick | Function::AggrOverTime => {
             chosen.iter().map(|name| Some(&**name)).collect()
         }
-        _ if chosen.is_empty() => SUMMARY.map(|(name, _)| Some(name)).to_vec(),
+        _ if chosen.is_empty() => ROLLUP_OUTPUTS.map(|(name, _)| Some(name)).to_vec(),
         _ => vec![None],
     }
 }
@@ -121,7 +121,7 @@ fn evaluate_frame<V: Lanes>(
         Function::CountValuesOverTime => classes::count_values::<V>(&series, &mut outputs)?,
         Function::HistogramOverTime => classes::histogram::<V>(&series, &mut outputs)?,
         Function::RollupCandlestick => {
-            for (name, function) in CANDLE {
+            for (name, function) in CANDLESTICK_OUTPUTS {
                 if is_chosen(name) {
                     outputs.candle::<V>(&series, function, name)?;
                 }
@@ -133,7 +133,7 @@ fn evaluate_frame<V: Lanes>(
             if let Some(values) = &rewritten {
                 series.samples = series.samples.with_values(values);
             }
-            for (name, function) in SUMMARY {
+            for (name, function) in ROLLUP_OUTPUTS {
                 if is_chosen(name) {
                     // An output that was asked for by name gets no label.
                     let label = settings.outputs.is_empty().then_some(name);

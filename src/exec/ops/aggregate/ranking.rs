@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use windrow_kernels::pointwise::{Best, compare_for_ranking};
+use windrow_kernels::pointwise::{TopSeries, compare_for_ranking};
 
 use super::collector::Collector;
 use super::group_words::{GroupWord, RowsByGroupWord};
@@ -30,7 +30,7 @@ pub(super) struct Ranking {
 
 /// The best series so far at the points of one group word.
 struct Candidates {
-    best: Best,
+    best: TopSeries,
     /// How many series they were chosen from.
     offered: usize,
 }
@@ -63,7 +63,7 @@ impl Ranking {
             None => {
                 let counts = &self.counts[Span::of(0..self.counts.len()).in_word(at.word).points()];
                 task.context.memory.reserve(counts.len(), POINT_BYTES)?;
-                Candidates { best: Best::new(counts, self.largest_first), offered: 0 }
+                Candidates { best: TopSeries::new(counts, self.largest_first), offered: 0 }
             }
         };
         let growth = best.most_candidates(offered + more) - best.most_candidates(offered);

@@ -83,7 +83,7 @@ impl<'a> EdgePanes<'a> {
         panes.filter_map(|pane| match pane {
             Ok(pane) => {
                 let (first, last, _) = pane.times()?;
-                Some(Ok(SentPane { step: self.number, first, last, words: pane.state().to_words() }))
+                Some(Ok(SentPane { task: self.number, first, last, words: pane.state().to_words() }))
             }
             Err(error) => Some(Err(error.into())),
         })
@@ -123,7 +123,7 @@ impl<'a> EdgePanes<'a> {
         };
 
         // The sent states and the samples are merged into the panes in time order.
-        let mut sent = sent.iter().filter(|pane| pane.step == self.number).peekable();
+        let mut sent = sent.iter().filter(|pane| pane.task == self.number).peekable();
         loop {
             let next_time = samples.timestamps().first().copied();
             if let Some(pane) = sent.next_if(|pane| next_time.is_none_or(|time| pane.first <= time)) {

@@ -51,7 +51,7 @@ impl<'a> PaneReceiver<'a> {
         let batch_context = Context { memory: &memory, ..context };
         let results = batch_context.map_mixed_rows(result_labels, grid, span, |row, out| {
             let mut copy = MixedBuffer::new();
-            let samples = context.duplicates.settle_mixed(series[row].samples(unit)?, &mut copy);
+            let samples = context.duplicates.deduplicate_mixed(series[row].samples(unit)?, &mut copy);
             let samples = samples.map_err(|time| conflict_error(labels.row(row), time, unit))?;
             self.panes.evaluate(&series[row].panes, samples, series[row].lifetime(), out)
         })?;

@@ -170,7 +170,7 @@ impl Blocks {
             (passed_over.samples_without_series, "samples without a series"),
             (passed_over.blank_pages, "blank pages"),
             (passed_over.unknown_records, "records of an unknown type"),
-            (passed_over.doubtful_ends, "last records that are torn or damaged"),
+            (passed_over.torn_ends, "last records that are torn or damaged"),
         ] {
             if count > 0 {
                 let note =

@@ -28,7 +28,7 @@ const BOUND_TOLERANCE: f64 = 1e-12;
 /// The histograms of one series in a reply.
 pub(in crate::io::read) struct ApiHistogramSeries {
     pub(super) labels: Vec<(String, String)>,
-    pub(super) samples: Vec<(Instant, Shown)>,
+    pub(super) samples: Vec<(Instant, ApiHistogram)>,
 }
 
 impl ApiHistogramSeries {
@@ -44,8 +44,8 @@ impl ApiHistogramSeries {
 /// One histogram as a reply shows it. An unknown field is refused, since it may hold observations. The
 /// parser's errors quote this type's name.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Shown {
+#[serde(deny_unknown_fields, expecting = "a histogram")]
+pub(super) struct ApiHistogram {
     count: Number,
     sum: Number,
     #[serde(default, deserialize_with = "or_default")]
@@ -93,7 +93,7 @@ impl ApiBucket {
     }
 }
 
-impl Shown {
+impl ApiHistogram {
     /// The histogram with all its fields, given the `known` bounds of its metric.
     pub(super) fn complete(&self, known: &KnownBounds) -> Result<NativeHistogram, &'static str> {
         let ascends = self.buckets.is_sorted_by(|a, b| a.upper <= b.lower)
@@ -202,11 +202,11 @@ impl BucketSet {
     }
 
     /// Whether no bucket of the `histogram` overlaps one of these.
-    fn admits(&self, histogram: &Shown) -> bool {
+    fn admits(&self, histogram: &ApiHistogram) -> bool {
         histogram.buckets.iter().all(|bucket| bucket.may_be_custom() && self.search(bucket).is_some())
     }
 
-    fn add(&mut self, histogram: &Shown) {
+    fn add(&mut self, histogram: &ApiHistogram) {
         for bucket in histogram.buckets.iter().filter(|bucket| bucket.lower < bucket.upper) {
             if let Some(Err(position)) = self.search(bucket) {
                 self.bounds.insert(position, (bucket.lower, bucket.upper));
@@ -218,14 +218,14 @@ impl BucketSet {
 impl KnownBounds {
     /// Learns the bounds of the `histograms` that fit no schema. It then adds the bounds of the other
     /// histograms, where they overlap none that it has learnt.
-    pub(super) fn of(histograms: &[&Shown]) -> Self {
+    pub(super) fn of(histograms: &[&ApiHistogram]) -> Self {
         let mut thresholds: Vec<f64> = histograms
             .iter()
             .filter_map(|histogram| Some(histogram.exponential(&[])?.zero_threshold))
             .collect();
         thresholds.sort_by(f64::total_cmp);
         thresholds.dedup();
-        let (exponential, custom): (Vec<&Shown>, Vec<&Shown>) =
+        let (exponential, custom): (Vec<&ApiHistogram>, Vec<&ApiHistogram>) =
             histograms.iter().partition(|histogram| histogram.exponential(&thresholds).is_some());
         let mut known = Self { thresholds, sets: Vec::new() };
         for histogram in custom {
@@ -241,14 +241,14 @@ impl KnownBounds {
     }
 
     /// Adds the buckets to the newest set that admits them, and says whether there is one.
-    fn join(&mut self, histogram: &Shown) -> bool {
+    fn join(&mut self, histogram: &ApiHistogram) -> bool {
         let Some(set) = self.sets.iter_mut().rfind(|set| set.admits(histogram)) else { return false };
         set.add(histogram);
         true
     }
 
     /// The set that has all buckets of the `histogram`.
-    fn fitting(&self, histogram: &Shown) -> Option<&BucketSet> {
+    fn fitting(&self, histogram: &ApiHistogram) -> Option<&BucketSet> {
         let has = |set: &BucketSet, bucket: &ApiBucket| {
             bucket.may_be_custom() && matches!(set.search(bucket), Some(Ok(_)))
         };

@@ -140,9 +140,10 @@ pub(super) fn or_default<'de, T: Default + Deserialize<'de>, D: Deserializer<'de
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
-/// A bucket span, as a pair or as an object. The parser's errors quote this type's name.
+/// A bucket span, as a pair or as an object.
 #[derive(Deserialize)]
-struct Span {
+#[serde(expecting = "an offset and a length")]
+struct BucketSpan {
     offset: Number,
     length: Number,
 }
@@ -152,8 +153,8 @@ fn schema<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i32, D::Error> {
 }
 
 fn spans<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(i32, u32)>, D::Error> {
-    let spans = or_default::<Vec<Span>, D>(deserializer)?.into_iter();
-    let spans = spans.map(|Span { offset: Number(offset), length: Number(length) }| {
+    let spans = or_default::<Vec<BucketSpan>, D>(deserializer)?.into_iter();
+    let spans = spans.map(|BucketSpan { offset: Number(offset), length: Number(length) }| {
         NativeHistogram::parse_span(offset, length)
     });
     spans.collect::<Result<_, _>>().map_err(de::Error::custom)

@@ -16,8 +16,8 @@ use windrow_kernels::TimeUnit;
 use windrow_kernels::histogram::Value;
 use windrow_kernels::mixed::MixedSample;
 
+use self::api_histogram::ApiHistogram;
 pub(super) use self::api_histogram::ApiHistogramSeries;
-use self::api_histogram::Shown;
 use self::item::JsonItem;
 use self::plain::PlainSeries;
 pub(super) use self::replies::write_histograms;
@@ -51,8 +51,8 @@ struct JsonObject {
     values: Option<Vec<JsonItem>>,
     value: Option<JsonItem>,
     start_timestamps: Option<Vec<JsonItem>>,
-    histograms: Option<Vec<(JsonItem, Shown)>>,
-    histogram: Option<(JsonItem, Shown)>,
+    histograms: Option<Vec<(JsonItem, ApiHistogram)>>,
+    histogram: Option<(JsonItem, ApiHistogram)>,
 }
 
 /// Why a document is refused.

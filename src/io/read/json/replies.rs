@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::api_histogram::{ApiHistogramSeries, KnownBounds, Shown};
+use super::api_histogram::{ApiHistogram, ApiHistogramSeries, KnownBounds};
 use crate::error::Result;
 use crate::io::read::fragment::FragmentBuilder;
 use crate::io::read::loaded::HeldBack;
@@ -14,7 +14,7 @@ use crate::series::SeriesSet;
 
 /// Writes the histograms of each file as a table after its others.
 pub(in crate::io::read) fn write_histograms(files: &[HeldBack], sink: &dyn FragmentSink) -> Result<()> {
-    let mut by_metric: BTreeMap<&str, Vec<&Shown>> = BTreeMap::new();
+    let mut by_metric: BTreeMap<&str, Vec<&ApiHistogram>> = BTreeMap::new();
     for series in files.iter().flat_map(|file| &file.series) {
         by_metric
             .entry(series.metric_name())

@@ -51,7 +51,7 @@ pub(super) fn read_frames(name: &str, mut input: impl BufRead) -> Result<SeriesS
         offset += len;
     }
     // Chunks may overlap, and two selectors may both give a series.
-    body.builder.build()?.settled(Duplicates::First)
+    body.builder.build()?.deduplicated(Duplicates::First)
 }
 
 /// Reads the next frame's `message`, and returns the frame's length.
@@ -81,7 +81,7 @@ pub(super) fn read_samples(name: &str, compressed: &[u8]) -> Result<SeriesSet> {
     for answer in ReadReply::decode(&message[..]).map_err(|reason| Error::input(name, reason))?.answers {
         body.add_list(answer)?;
     }
-    body.builder.build()?.settled(Duplicates::First)
+    body.builder.build()?.deduplicated(Duplicates::First)
 }
 
 fn decompressed(name: &str, compressed: &[u8]) -> Result<Vec<u8>> {
@@ -171,6 +171,8 @@ impl<'a> BodyDecoder<'a> {
                 series.labels.chunks(2).map(|pair| symbol(&pair[0]).zip(pair.get(1).and_then(symbol)));
             let labels: Option<Vec<_>> = labels.collect();
             let labels = labels.ok_or_else(|| Error::input(self.name, "a label is not among the symbols"))?;
+            // Any number of series may name one long symbol, and each use takes time in its length.
+            self.count(labels.iter().map(|(name, value)| name.len() + value.len()).sum())?;
             let id = self.builder.series(labels)?;
             self.add_samples(id, series.samples, series.histograms)?;
         }

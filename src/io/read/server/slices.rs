@@ -144,7 +144,7 @@ fn without_labels(dropped: &[String], series: &SeriesSet) -> Result<SeriesSet> {
             builder.extend_mixed(id, run)?;
         }
     }
-    builder.build()?.settled(Duplicates::First)
+    builder.build()?.deduplicated(Duplicates::First)
 }
 
 /// The size of a slice's samples, as a share of a good size.
