@@ -46,7 +46,8 @@ pub struct ChunkSummary {
     pub has_starts: bool,
 }
 
-/// Whether to verify a chunk's checksum. That reads all of it, so it is skipped where only the header matters.
+/// Whether to verify a chunk's checksum. That reads all of it, so it is skipped where only the header
+/// matters.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Checksum {
     Verify,
@@ -129,7 +130,7 @@ impl Block {
             .map_err(|damage| self.index.damaged(series, damage))
     }
 
-    /// The times of the first and the last sample of any series, from all of the index. DeletedTimes samples may
+    /// The times of the first and the last sample of any series, from all of the index. Deleted samples may
     /// count.
     ///
     /// # Errors

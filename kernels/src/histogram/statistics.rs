@@ -104,9 +104,8 @@ impl Histogram<'_> {
             }
             if limit < bucket.upper {
                 let is_open = bucket.lower == f64::NEG_INFINITY;
-                return Some(
-                    cumulative + if is_open { count } else { count * self.share_below(bucket, limit) },
-                );
+                let below_limit = if is_open { count } else { count * self.share_below(bucket, limit) };
+                return Some(cumulative + below_limit);
             }
             cumulative += count;
         }

@@ -95,7 +95,8 @@ fn check_ranking(rows: Vec<Vec<Option<f64>>>, count: usize, largest: bool) -> Re
     Ok(())
 }
 
-/// Each NaN in `rows` is first replaced by `special`, so that only some cases have values that are hard to sort.
+/// Each NaN in `rows` is first replaced by `special`, so that only some cases have values that are hard to
+/// sort.
 fn check_quantiles(
     mut rows: Vec<Vec<Option<f64>>>,
     special: f64,

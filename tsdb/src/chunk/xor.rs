@@ -141,8 +141,8 @@ fn short_delta_of_delta(codes: u64) -> (i64, u32) {
     (change & is_changed, 1 + (is_changed as u32 & 15))
 }
 
-/// Reads samples for as long as their time has a *short* code, `0` or `10`, and returns their number. It writes
-/// their deltas of deltas to `changes`.
+/// Reads samples for as long as their time has a *short* code, `0` or `10`, and returns their number. It
+/// writes their deltas of deltas to `changes`.
 ///
 /// Whether a scrape is late and whether a value changes are too random to branch on, so both become masks.
 #[inline(never)]

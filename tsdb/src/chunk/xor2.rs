@@ -74,8 +74,8 @@ fn read_later_sample(
     Ok(value.bits)
 }
 
-/// Reads `0` for the same value, `10` and a change in the window, `110` and a change in a new window, or `111`
-/// for a staleness marker.
+/// Reads `0` for the same value, `10` and a change in the window, `110` and a change in a new window, or
+/// `111` for a staleness marker.
 #[inline]
 fn read_value(value: &mut XorFloat, stream: &mut BitReader<'_>) -> Result<u64, Damage> {
     match stream.ones(3) {

@@ -85,7 +85,8 @@ impl Segment {
         Ok(Self { path: path.to_owned(), file, len })
     }
 
-    /// Calls `visit` with each record. If the segment `may_be_torn`, an unfinished record at its end is ignored.
+    /// Calls `visit` with each record. If the segment `may_be_torn`, an unfinished record at its end is
+    /// ignored.
     pub(super) fn each_record(
         self,
         may_be_torn: bool,

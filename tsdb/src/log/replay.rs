@@ -172,8 +172,8 @@ impl Replay<'_> {
         Ok(())
     }
 
-    /// The position in `series` of the series with these `labels`, which is added if it is new. A label with an
-    /// empty value does not count.
+    /// The position in `series` of the series with these `labels`, which is added if it is new. A label with
+    /// an empty value does not count.
     fn position_of(&mut self, labels: &[(&str, &str)]) -> usize {
         let labels = labels.iter().filter(|(_, value)| !value.is_empty());
         let labels = labels.map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();

@@ -1,8 +1,9 @@
 //! Decoding XOR chunks side by side, each in a lane of a vector: four with AVX2, and eight with AVX-512.
 //!
 //! Within a chunk, a sample cannot be found before the one that precedes it has been read. But the chunks of
-//! a series do not depend on each other, and a vector has a shift of its own for each lane. So one round takes
-//! the next sample of every chunk, with masks in place of all branches. `benches/stored_data.py` times it.
+//! a series do not depend on each other, and a vector has a shift of its own for each lane. So one round
+//! takes the next sample of every chunk, with masks in place of all branches. `benches/stored_data.py` times
+//! it.
 //!
 //! A round handles the codes `0` and `10` of a time, and every code of a value. For anything else it stops,
 //! and each chunk's [`XorDecoder`] reads one sample on its own.
