@@ -64,7 +64,8 @@ impl MixedSummary {
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidSummary`] if `later` is of another kind.
+    /// [`Error::InvalidSummary`] if `later` is of another kind, and [`Error::UnitMismatch`] if both are lines
+    /// and their units of time differ.
     pub fn merge(&mut self, later: &Self) -> Result<()> {
         let calculator = &mut Calculator::default();
         self.floats.merge(&later.floats)?;

@@ -23,6 +23,9 @@ use crate::simd::Scalar;
 ///
 /// PromQL has one sample per timestamp. A summary does not check that, and takes all as they come.
 ///
+/// All its samples must have one unit of time, which a [`Pane`](crate::pane::Pane) checks. Of the summaries
+/// only a line records its unit: merging two lines in different units gives [`Error::UnitMismatch`].
+///
 /// ```
 /// use windrow_kernels::pane::{Pane, Span};
 /// use windrow_kernels::summary::{Summary, SummaryKind};
@@ -150,6 +153,9 @@ impl PaneState for Summary {
             (SummaryState::Line(origin, state), SummaryState::Line(later_origin, later)) => {
                 if let Some(later_origin) = *later_origin {
                     let origin = *origin.get_or_insert(later_origin);
+                    if origin.unit != later_origin.unit {
+                        return Err(Error::UnitMismatch);
+                    }
                     let delay = origin.timeline().time(later_origin.time);
                     *state = Line.merge(*state, Line::delayed(*later, Scalar(delay)));
                 }

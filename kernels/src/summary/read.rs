@@ -79,23 +79,30 @@ impl Summary {
                 };
                 origin.and_then(|origin| read_line(state, origin.timeline(), time, seconds_ahead))
             }
-            (SummaryState::Values(values), ..) if values.is_empty() => None,
-            (SummaryState::Values(values), SummaryFormula::Values(formula), _) => match (formula, parameters)
-            {
-                (ValuesFormula::Quantile, &[quantile]) => {
-                    Some(quantile_of(&mut values.clone(), quantile, PromQl))
+            (SummaryState::Values(values), SummaryFormula::Values(formula), _) => {
+                let has_values = !values.is_empty();
+                match (formula, parameters) {
+                    (ValuesFormula::Quantile, &[quantile]) => {
+                        has_values.then(|| quantile_of(&mut values.clone(), quantile, PromQl))
+                    }
+                    (ValuesFormula::Mad, []) => has_values.then(|| mad_of(&mut values.clone(), PromQl)),
+                    (ValuesFormula::DoubleExponentialSmoothing, &[smoothing, trend]) => {
+                        if has_values {
+                            smooth_promql(values, smoothing, trend)?
+                        } else {
+                            None
+                        }
+                    }
+                    (
+                        ValuesFormula::Quantile
+                        | ValuesFormula::Mad
+                        | ValuesFormula::DoubleExponentialSmoothing,
+                        _,
+                    ) => {
+                        return Err(wrong_parameters());
+                    }
                 }
-                (ValuesFormula::Mad, []) => Some(mad_of(&mut values.clone(), PromQl)),
-                (ValuesFormula::DoubleExponentialSmoothing, &[smoothing, trend]) => {
-                    smooth_promql(values, smoothing, trend)?
-                }
-                (
-                    ValuesFormula::Quantile | ValuesFormula::Mad | ValuesFormula::DoubleExponentialSmoothing,
-                    _,
-                ) => {
-                    return Err(wrong_parameters());
-                }
-            },
+            }
             // The kinds agree, so only the parameters can have failed to match.
             _ => return Err(wrong_parameters()),
         })

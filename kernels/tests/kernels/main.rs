@@ -13,3 +13,4 @@ mod pointwise;
 mod reduce;
 mod refusals;
 mod shared;
+mod summaries;
