@@ -107,6 +107,20 @@ impl Directory {
         self.numbers = numbers.len();
     }
 
+    /// Removes the last entry, with its row and its layout unless the entry before shares them. All entries
+    /// must be histograms.
+    pub(super) fn pop(&mut self, numbers: &mut Vec<f64>) {
+        let Some(removed) = self.entries.pop() else { return };
+        let previous = self.entries.last();
+        if previous.is_none_or(|previous| previous.offset != removed.offset) {
+            numbers.truncate(removed.offset);
+            self.numbers = numbers.len();
+        }
+        if previous.is_none_or(|previous| previous.layout != removed.layout) {
+            self.layout_bytes -= self.layouts.pop().map_or(0, |layout| layout.bytes());
+        }
+    }
+
     pub(super) fn clear(&mut self) {
         self.layouts.clear();
         self.entries.clear();

@@ -24,7 +24,8 @@ impl HistogramPoints {
         Self::default()
     }
 
-    /// Makes whatever adds to it fail with [`Error::OverLimit`] once it holds more than this many `bytes`.
+    /// Makes whatever adds to it fail with [`Error::OverLimit`] if it would then hold more than this many
+    /// `bytes`.
     pub fn set_limit(&mut self, bytes: usize) {
         self.limit = Some(bytes);
     }
@@ -93,13 +94,13 @@ impl HistogramPoints {
     /// # Errors
     ///
     /// [`Error::Unsorted`] unless `point` is later than all earlier points, and [`Error::TooManyPoints`] if
-    /// it does not fit in 32 bits. [`Error::OverLimit`] if the histograms, with this one added, exceed the
-    /// [limit](Self::set_limit).
+    /// it does not fit in 32 bits. [`Error::OverLimit`] if the histograms, with this one added, would exceed
+    /// the [limit](Self::set_limit). After an error, nothing has been added.
     #[inline]
     pub fn push(&mut self, point: usize, histogram: Histogram<'_>) -> Result<()> {
         self.push_point(point)?;
         self.directory.push(&mut self.numbers, histogram, false);
-        self.expect_room(0)
+        self.expect_room(0).inspect_err(|_| self.pop())
     }
 
     /// Adds the last histogram again, without copying its row.
@@ -107,7 +108,14 @@ impl HistogramPoints {
         let Some(&last) = self.directory.entries.last() else { return Ok(()) };
         self.push_point(point)?;
         self.directory.entries.push(last);
-        self.expect_room(0)
+        self.expect_room(0).inspect_err(|_| self.pop())
+    }
+
+    /// Takes back the histogram that was added last.
+    #[cold]
+    fn pop(&mut self) {
+        self.points.pop();
+        self.directory.pop(&mut self.numbers);
     }
 
     /// Fails unless this many `more` bytes of working memory are within the limit.

@@ -177,3 +177,28 @@ fn results_stop_at_their_limit() {
     );
     assert!(matches!(result, Err(Error::OverLimit { .. })) && histograms.bytes() < 5_000, "{result:?}");
 }
+
+#[test]
+fn a_histogram_over_the_limit_is_not_kept() {
+    let first = two_buckets(1.0);
+    let other_layout = Layout::new(1, 0.0, &[], &[(0, 1)], &[]).unwrap();
+    let in_other_layout =
+        HistogramBuf::new(other_layout, [2.0, 2.0, 0.0], &[2.0], &[], ResetHint::Gauge).unwrap();
+    for second in [two_buckets(2.0), in_other_layout] {
+        let mut points = HistogramPoints::new();
+        points.set_limit(0);
+        assert!(matches!(points.push(0, first.view()), Err(Error::OverLimit { .. })));
+        assert_eq!((points.len(), points.bytes()), (0, 0));
+
+        points.set_limit(usize::MAX);
+        points.push(0, first.view()).unwrap();
+        let bytes = points.bytes();
+        points.set_limit(bytes);
+        let Err(Error::OverLimit { needed }) = points.push(1, second.view()) else { panic!("it fits") };
+        assert_eq!((points.len(), points.bytes()), (1, bytes));
+
+        points.set_limit(needed);
+        points.push(1, second.view()).unwrap();
+        assert_eq!(points.iter().collect::<Vec<_>>(), [(0, first.view()), (1, second.view())]);
+    }
+}
