@@ -32,9 +32,9 @@ crate::named_enum! {
 
 /// Compiles `$body` once for each reducer and back end, and runs the copy that fits the accumulator.
 ///
-/// In the body, `$vector` is the back end's vector type, `$loops` is the [`StateLoops`] of the reducer's state,
-/// and `$finish` is the formula that turns such a state into a result. Each `arm!` below gives the state, how
-/// many numbers it has, and that formula.
+/// In the body, `$vector` is the back end's vector type, `$loops` is the [`StateLoops`] of the reducer's
+/// state, and `$finish` is the formula that turns such a state into a result. Each `arm!` below gives the
+/// state, how many numbers it has, and that formula.
 #[rustfmt::skip] // It indents the inner macro further on each run.
 macro_rules! with_state_loops {
     ($accumulator:expr, $vector:ident, |$loops:ident, $finish:pat_param| $body:expr) => {{
@@ -112,7 +112,7 @@ pub(crate) struct Stretch {
 }
 
 impl Stretch {
-    /// The most points of a stretch. Wherever it starts in a vector, its bits fit in a word.
+    /// The most points of one series. Wherever it starts in a vector, its bits fit in a word.
     pub(crate) const MOST_POINTS: usize = WORD - WIDEST;
 }
 
@@ -221,8 +221,8 @@ impl Accumulator {
         self.dialect
     }
 
-    /// Adds each stretch of `packed` as a series. None starts within the first eight points, and in
-    /// MetricsQL none has a NaN.
+    /// Adds several series whose points lie in `packed`. No series may start within its first eight points,
+    /// or in MetricsQL have a NaN.
     pub(crate) fn add_stretches(&mut self, packed: Points<'_>, stretches: &[Stretch]) {
         let members = with_state_loops!(self, V, |loops, _| {
             let mut members = 0;
@@ -243,6 +243,9 @@ impl Accumulator {
     }
 
     /// Adds all the series of another accumulator with the same settings.
+    ///
+    /// The [mode](Self::set_mode) of `other` does not matter. Only [`finish`](Self::finish) reads the mode,
+    /// so the result follows that of this accumulator.
     ///
     /// # Errors
     ///

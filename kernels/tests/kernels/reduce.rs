@@ -116,7 +116,8 @@ fn edge_function() -> impl Strategy<Value = (Dialect, Function)> {
     })
 }
 
-/// A `series` in another `unit`, and moved in time by `shift` half scrapes. If it `rises`, its values are sorted.
+/// A `series` in another `unit`, and moved in time by `shift` half scrapes. If it `rises`, its values are
+/// sorted.
 fn moved(mut series: Series, shift: i64, rises: bool, unit: TimeUnit) -> Series {
     for time in &mut series.timestamps {
         *time = (*time / series.unit.per_millisecond() + shift * 7_500) * unit.per_millisecond();
@@ -201,4 +202,21 @@ fn a_series_that_the_host_computes_starts_without_points() {
     fold.finish().unwrap();
     sum.finish(out.as_points_mut()).unwrap();
     assert_eq!(out.to_vec(), [Some(3.0)]);
+}
+
+#[test]
+fn a_merged_accumulator_keeps_its_own_mode() {
+    let of = |series: [Option<f64>; 2], mode| {
+        let mut variance = Accumulator::new(Reducer::Stdvar, Dialect::MetricsQl, 2, Backend::detect());
+        variance.set_mode(mode);
+        variance.add(PointsBuffer::from_iter(series).as_points()).unwrap();
+        variance
+    };
+    for (mode, of_infinity) in [(Mode::Range, None), (Mode::PerPoint, Some(0.0))] {
+        for other_mode in [Mode::Range, Mode::PerPoint] {
+            let mut merged = of([Some(f64::INFINITY), None], mode);
+            merged.merge(&of([None, Some(1.0)], other_mode)).unwrap();
+            assert_eq!(results(&merged, 2), [of_infinity, Some(0.0)]);
+        }
+    }
 }
