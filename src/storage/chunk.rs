@@ -114,7 +114,7 @@ impl<'a> Chunk<'a> {
     #[cold]
     fn refuse_time(&self, timestamp: i64) -> Error {
         let chunk = match self.content {
-            Content::Encoded { key, .. } => format!("the chunk {key}"),
+            ChunkContent::Encoded { key, .. } => format!("the chunk {key}"),
             _ => "a chunk".to_owned(),
         };
         let Self { first, last, .. } = self;
