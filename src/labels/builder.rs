@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::dictionary::Dictionary;
-use super::rare::{MOST_COLUMNS, RareLabels};
+use super::rare::{MAX_COLUMNS, RareLabels};
 use super::table::{Column, LabelTable};
 use crate::error::{Error, Result};
 
@@ -40,7 +40,7 @@ impl TableBuilder {
         labels: impl IntoIterator<Item = (&'a str, &'a str)>,
         kept: impl Fn(&str) -> bool,
     ) -> Result<()> {
-        // Most rows name their labels in the order of the first, which saves looking the names up.
+        // Most rows name their labels in the order of the first row, which saves looking the names up.
         let mut expected = 0;
         let mut rare = Vec::new();
         for (name, value) in labels.into_iter().filter(|(_, value)| !value.is_empty()) {
@@ -48,7 +48,8 @@ impl TableBuilder {
             if !is_expected && !kept(name) {
                 continue;
             }
-            let Some(position) = (if is_expected { Some(expected) } else { self.position_of(name) }) else {
+            let position = if is_expected { Some(expected) } else { self.position_of(name) };
+            let Some(position) = position else {
                 rare.push((name, value));
                 continue;
             };
@@ -66,8 +67,10 @@ impl TableBuilder {
         if !rare.is_empty() {
             rare.sort_unstable();
             rare.dedup();
-            if let Some(pair) = rare.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-                return Err(self.refuse_row(pair[0].0));
+            for [(name, _), (next_name, _)] in rare.array_windows() {
+                if name == next_name {
+                    return Err(self.refuse_row(name));
+                }
             }
             self.rare.get_or_insert_default().push_row(self.len, &rare);
         }
@@ -80,7 +83,7 @@ impl TableBuilder {
         if let Some(&position) = self.positions.get(name) {
             return Some(position);
         }
-        if self.columns.len() == MOST_COLUMNS {
+        if self.columns.len() == MAX_COLUMNS {
             return None;
         }
         let name: Arc<str> = name.into();

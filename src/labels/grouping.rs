@@ -1,5 +1,7 @@
 //! Sorting rows into groups by some of their labels.
 
+use std::collections::BTreeSet;
+
 use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
@@ -41,13 +43,19 @@ impl Grouping {
 }
 
 fn sorted<S: Into<String>>(names: impl IntoIterator<Item = S>) -> Vec<String> {
-    names.into_iter().map(Into::into).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+    let distinct: BTreeSet<String> = names.into_iter().map(Into::into).collect();
+    distinct.into_iter().collect()
 }
+
+/// Groups are numbered through an array of all possible keys, and not a hash map, if the array has at most
+/// this many entries for each row, plus [`DENSE_KEYS_ALWAYS`].
+const DENSE_KEYS_PER_ROW: usize = 4;
+const DENSE_KEYS_ALWAYS: usize = 1024;
 
 /// The groups of a list of rows, numbered in order of first appearance.
 #[derive(Debug)]
 pub(crate) struct Groups {
-    /// For each item of the list.
+    /// The group of each item of the list.
     pub(crate) group_of: Vec<u32>,
     /// The table row of each group's first member.
     pub(crate) first_rows: Vec<u32>,
@@ -55,6 +63,8 @@ pub(crate) struct Groups {
 
 impl Groups {
     /// Groups `rows` by the labels whose names are `kept`, on dictionary codes alone.
+    ///
+    /// All rows start in one group, and each column in turn splits the groups by its codes.
     pub(crate) fn of(table: &LabelTable, rows: &[u32], kept: impl Fn(&str) -> bool) -> Self {
         let mut groups =
             Self { group_of: vec![0; rows.len()], first_rows: rows.first().copied().into_iter().collect() };
@@ -62,10 +72,11 @@ impl Groups {
             if groups.len() == rows.len() {
                 break;
             }
-            let values = column.dictionary.len();
-            let key = |group: u32, row: u32| group as usize * values + column.codes[row as usize] as usize;
-            if groups.len() * values <= 4 * rows.len() + 1024 {
-                let mut numbers = vec![u32::MAX; groups.len() * values];
+            let codes = column.dictionary.len();
+            let key = |group: u32, row: u32| group as usize * codes + column.codes[row as usize] as usize;
+            let possible_keys = groups.len() * codes;
+            if possible_keys <= DENSE_KEYS_PER_ROW * rows.len() + DENSE_KEYS_ALWAYS {
+                let mut numbers = vec![u32::MAX; possible_keys];
                 groups.refine(rows, |group, row, next| {
                     let number = &mut numbers[key(group, row)];
                     if *number == u32::MAX {
@@ -78,10 +89,12 @@ impl Groups {
                 groups.refine(rows, |group, row, next| *numbers.entry(key(group, row)).or_insert(next));
             }
         }
-        if let Some(rare) = table.rare().filter(|_| groups.len() < rows.len()) {
+        if groups.len() < rows.len()
+            && let Some(rare) = table.rare()
+        {
             let mut numbers = HashMap::new();
             groups.refine(rows, |group, row, next| {
-                let labels = rare.row(row as usize).iter().filter(|&&label| kept(rare.text(label).0));
+                let labels = rare.row(row as usize).iter().filter(|&&label| kept(rare.name(label)));
                 *numbers.entry((group, labels.collect::<Vec<_>>())).or_insert(next)
             });
         }
@@ -119,7 +132,9 @@ impl Groups {
     /// The items of each group, counting only those in the range `items`.
     pub(crate) fn members_in(&self, items: std::ops::Range<usize>) -> Members {
         let mut members = Members::new(&self.group_of[items.clone()], self.len());
-        members.positions.iter_mut().for_each(|position| *position += items.start as u32);
+        for position in &mut members.positions {
+            *position += items.start as u32;
+        }
         members
     }
 }
@@ -135,9 +150,15 @@ pub(crate) struct Members {
 impl Members {
     /// A counting sort of `group_of`, whose numbers are below `groups`.
     pub(crate) fn new(group_of: &[u32], groups: usize) -> Self {
+        // Group `g` is counted at `g + 2`, so the running sum leaves its start at `g + 1`. Placing its
+        // members then moves that entry on to its end, which is the start of the next group.
         let mut bounds = vec![0; groups + 2];
-        group_of.iter().for_each(|&group| bounds[group as usize + 2] += 1);
-        (2..bounds.len()).for_each(|group| bounds[group] += bounds[group - 1]);
+        for &group in group_of {
+            bounds[group as usize + 2] += 1;
+        }
+        for group in 2..bounds.len() {
+            bounds[group] += bounds[group - 1];
+        }
         let mut positions = vec![0; group_of.len()];
         for (position, &group) in (0..).zip(group_of) {
             let next = &mut bounds[group as usize + 1];

@@ -1,4 +1,4 @@
-//! Numbering label sets that come from anywhere.
+//! Interning label sets: giving each distinct set a number, whichever table it comes from.
 
 use std::hash::BuildHasher;
 
@@ -71,7 +71,8 @@ impl LabelIndex {
     }
 }
 
-/// `look_up` of each row's `kept` labels. Codes find the distinct ones, and only those are read as strings.
+/// Gives `look_up` of each row's `kept` labels. Rows are first grouped by their codes, so only one row of
+/// each group is read as strings.
 fn by_distinct_row<T: Copy>(
     table: &LabelTable,
     kept: impl Fn(&str) -> bool,

@@ -12,7 +12,7 @@ pub(crate) enum Escapes {
     Go,
 }
 
-/// Why a text is no label set. The texts in it are parts of that one.
+/// Why a text is no label set. The strings in it are slices of the text.
 pub(crate) enum Malformed<'a> {
     /// What stands before the braces has a character that no metric's name has.
     MetricName(&'a str),
@@ -42,24 +42,24 @@ pub(crate) fn parse(text: &str, escapes: Escapes) -> Result<Vec<(String, String)
     if !name.is_empty() {
         labels.push((METRIC_NAME.to_owned(), name.to_owned()));
     }
-    let mut cursor = Cursor { rest: braces, escapes };
-    if cursor.eat('{') {
-        while !cursor.eat('}') {
-            labels.push(cursor.label()?);
-            if !cursor.eat(',') && !cursor.rest.starts_with('}') {
-                return Err(cursor.unexpected("`,` or `}`"));
+    let mut parser = LabelSetParser { rest: braces, escapes };
+    if parser.eat('{') {
+        while !parser.eat('}') {
+            labels.push(parser.label()?);
+            if !parser.eat(',') && !parser.rest.starts_with('}') {
+                return Err(parser.unexpected("`,` or `}`"));
             }
         }
     }
-    if cursor.rest.trim().is_empty() { Ok(labels) } else { Err(cursor.unexpected("only labels")) }
+    if parser.rest.trim().is_empty() { Ok(labels) } else { Err(parser.unexpected("only labels")) }
 }
 
-struct Cursor<'a> {
+struct LabelSetParser<'a> {
     rest: &'a str,
     escapes: Escapes,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> LabelSetParser<'a> {
     /// Passes over blanks, and then over `symbol` if that comes next.
     fn eat(&mut self, symbol: char) -> bool {
         self.rest = self.rest.trim_start();
@@ -80,9 +80,9 @@ impl<'a> Cursor<'a> {
             }
             Some(name) => name,
             None => {
-                let name;
-                (name, self.rest) =
-                    self.rest.split_at(self.rest.find(|c| !is_name_char(c)).unwrap_or(self.rest.len()));
+                let len = self.rest.find(|c| !is_name_char(c)).unwrap_or(self.rest.len());
+                let (name, after) = self.rest.split_at(len);
+                self.rest = after;
                 name.to_owned()
             }
         };
@@ -92,7 +92,8 @@ impl<'a> Cursor<'a> {
         if !self.eat('=') {
             return Err(self.unexpected("`=`"));
         }
-        Ok((name, self.string()?.ok_or_else(|| self.unexpected("a value in quotes"))?))
+        let value = self.string()?.ok_or_else(|| self.unexpected("a value in quotes"))?;
+        Ok((name, value))
     }
 
     /// Reads a string, if one comes next.
@@ -111,9 +112,10 @@ impl<'a> Cursor<'a> {
                 return String::from_utf8(bytes).map(Some).map_err(|_| Malformed::NotUtf8);
             }
             let may_be_escape = self.escapes == Escapes::Go || self.rest.starts_with(['\\', 'n', quote]);
-            match may_be_escape.then(|| read_go_escape(self.rest, &mut bytes)).flatten() {
-                Some(len) => self.rest = &self.rest[len..],
-                None => bytes.push(b'\\'),
+            if may_be_escape && let Some(len) = read_go_escape(self.rest, &mut bytes) {
+                self.rest = &self.rest[len..];
+            } else {
+                bytes.push(b'\\');
             }
         }
     }

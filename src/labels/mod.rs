@@ -3,6 +3,7 @@
 mod builder;
 mod dictionary;
 mod escapes;
+mod format;
 mod grouping;
 mod index;
 #[cfg(feature = "io")]
@@ -18,14 +19,14 @@ mod table;
 
 pub(crate) use builder::TableBuilder;
 pub(crate) use escapes::read_go_escape;
+pub(crate) use format::format_selector;
 pub use grouping::Grouping;
 pub(crate) use grouping::{Groups, Members};
 pub(crate) use index::LabelIndex;
-pub(crate) use matcher::format_selector;
 pub use matcher::{MatchOperator, Matcher};
 pub use names::METRIC_NAME;
 pub(crate) use names::{TYPE_AND_UNIT, goes_with_name};
-pub(crate) use number::{compare_numerically, parse_number};
+pub(crate) use number::{compare_numerically, has_stray_underscore, parse_number};
 pub(crate) use pattern::{Pattern, PatternBudget};
 pub use row::Labels;
 pub(crate) use table::{Column, LabelTable};

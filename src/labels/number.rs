@@ -2,36 +2,52 @@
 
 use std::cmp::Ordering;
 
-/// The number that all of `text` spells, as Go reads a float. One that overflows is none.
+/// The number that all of `text` spells, as Go reads a float. `None` if it overflows.
 pub(crate) fn parse_number(text: &str) -> Option<f64> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text).to_ascii_lowercase();
-    let hexadecimal = unsigned.strip_prefix("0x");
-    let is_digit = |c: char| c.is_digit(if hexadecimal.is_some() { 16 } else { 10 });
-    let has_stray_underscore = unsigned.match_indices('_').any(|(at, _)| {
-        !(unsigned[..at].ends_with(is_digit) || &unsigned[..at] == "0x")
-            || !unsigned[at + 1..].starts_with(is_digit)
-    });
-    let magnitude = match hexadecimal {
-        _ if has_stray_underscore || unsigned.starts_with(['+', '-']) => return None,
+    if unsigned.starts_with(['+', '-']) || has_stray_underscore(&unsigned) {
+        return None;
+    }
+    let magnitude = match unsigned.strip_prefix("0x") {
         Some(digits) => parse_hexadecimal(&digits.replace('_', ""))?,
         None => unsigned.replace('_', "").parse().ok()?,
     };
-    let is_number = magnitude.is_finite() || unsigned.starts_with("inf");
-    is_number.then_some(if text.starts_with('-') { -magnitude } else { magnitude })
+    if !magnitude.is_finite() && !unsigned.starts_with("inf") {
+        return None;
+    }
+    Some(if text.starts_with('-') { -magnitude } else { magnitude })
+}
+
+/// Whether an unsigned `number` breaks Go's rule for underscores: each stands between two digits, or
+/// between a prefix such as `0x` and a digit.
+pub(crate) fn has_stray_underscore(number: &str) -> bool {
+    let is_hexadecimal = number.starts_with("0x") || number.starts_with("0X");
+    let is_digit = |c: char| c.is_digit(if is_hexadecimal { 16 } else { 10 });
+    number.match_indices('_').any(|(position, _)| {
+        let before = &number[..position];
+        let after = &number[position + 1..];
+        let follows_prefix = matches!(before, "0x" | "0X" | "0o" | "0O" | "0b" | "0B");
+        let is_in_place = (follows_prefix || before.ends_with(is_digit)) && after.starts_with(is_digit);
+        !is_in_place
+    })
 }
 
 /// What follows `0x` in `0x1.8p3`.
 fn parse_hexadecimal(text: &str) -> Option<f64> {
+    const BITS_PER_DIGIT: f64 = 4.0;
     let (digits, exponent) = text.split_once('p')?;
+    if digits.contains('+') {
+        return None;
+    }
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let mantissa =
-        u128::from_str_radix(&format!("{whole}{fraction}"), 16).ok().filter(|_| !digits.contains('+'))?;
-    Some(mantissa as f64 * (f64::from(exponent.parse::<i32>().ok()?) - 4.0 * fraction.len() as f64).exp2())
+    let mantissa = u128::from_str_radix(&format!("{whole}{fraction}"), 16).ok()?;
+    let exponent = f64::from(exponent.parse::<i32>().ok()?) - BITS_PER_DIGIT * fraction.len() as f64;
+    Some(mantissa as f64 * exponent.exp2())
 }
 
-/// A piece of a label, for `sort_by_label_numeric`. A number comes before text.
+/// A part of a label, for `sort_by_label_numeric`. A number comes before text.
 #[derive(PartialEq, PartialOrd)]
-enum Piece<'a> {
+enum SortPart<'a> {
     Number(f64),
     /// No number stands where one might.
     Missing,
@@ -39,26 +55,35 @@ enum Piece<'a> {
 }
 
 /// The number that `text` may start with, then all up to the next digit, and so on.
-fn pieces(mut text: &str) -> impl Iterator<Item = Piece<'_>> {
-    let rounds = std::iter::from_fn(move || {
+fn sort_parts(mut text: &str) -> impl Iterator<Item = SortPart<'_>> {
+    let pairs = std::iter::from_fn(move || {
         if text.is_empty() {
             return None;
         }
-        let sign = usize::from(text.starts_with(['+', '-']));
-        let mut has_dot = false;
-        let mut belongs =
-            |byte: u8| byte.is_ascii_digit() || (byte == b'.' && !std::mem::replace(&mut has_dot, true));
-        let len = sign + text[sign..].bytes().take_while(|&byte| belongs(byte)).count();
-        let number = text[..len].parse().ok();
-        let rest = if number.is_some() { &text[len..] } else { text };
-        let words;
-        (words, text) = rest.split_at(rest.find(|c: char| c.is_ascii_digit()).unwrap_or(rest.len()));
-        Some([number.map_or(Piece::Missing, Piece::Number), Piece::Text(words)])
+        let len = decimal_len(text);
+        let (number, rest) = match text[..len].parse() {
+            Ok(number) => (SortPart::Number(number), &text[len..]),
+            Err(_) => (SortPart::Missing, text),
+        };
+        let next_digit = rest.find(|c: char| c.is_ascii_digit()).unwrap_or(rest.len());
+        text = &rest[next_digit..];
+        Some([number, SortPart::Text(&rest[..next_digit])])
     });
-    rounds.flatten()
+    pairs.flatten()
 }
 
-/// Compares two labels piece by piece, with the numbers in them by their value.
+/// The length of the sign, the digits and the one dot that `text` may start with.
+fn decimal_len(text: &str) -> usize {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let mut rest = unsigned.trim_start_matches(is_digit);
+    if let Some(fraction) = rest.strip_prefix('.') {
+        rest = fraction.trim_start_matches(is_digit);
+    }
+    text.len() - rest.len()
+}
+
+/// Compares two labels part by part, with the numbers in them by their value.
 pub(crate) fn compare_numerically(a: &str, b: &str) -> Ordering {
-    pieces(a).partial_cmp(pieces(b)).unwrap_or(Ordering::Equal)
+    sort_parts(a).partial_cmp(sort_parts(b)).unwrap_or(Ordering::Equal)
 }

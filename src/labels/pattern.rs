@@ -14,27 +14,55 @@ use crate::error::{Error, Result};
 use crate::limits::{self, MAX_PLAN_REGEX_BYTES, MAX_REGEX_BYTES};
 use crate::sync::lock;
 
+/// A compiled regular expression. It is cheap to clone, and is stored as its text.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub(crate) struct Pattern(Arc<Compiled>);
-
-struct Compiled {
-    text: String,
-    regex: Regex,
-    /// At least its size, and less than four times that.
-    bytes: usize,
+pub(crate) struct Pattern {
+    compiled: Arc<CompiledPattern>,
 }
 
-/// The patterns that are in use. Rules repeat theirs, and one can compile to megabytes.
-static IN_USE: Mutex<BTreeMap<String, Weak<Compiled>>> = Mutex::new(BTreeMap::new());
+struct CompiledPattern {
+    text: String,
+    regex: Regex,
+    /// The least of the size classes that the pattern compiles within.
+    size_class: usize,
+}
 
-impl Drop for Compiled {
+/// The least size class of a compiled pattern, in bytes. Nearly all patterns fit in it.
+const SMALLEST_SIZE_CLASS: usize = MAX_REGEX_BYTES >> 12;
+
+/// Each size class is this many times the one before, up to [`MAX_REGEX_BYTES`].
+const SIZE_CLASS_RATIO: usize = 4;
+
+/// The lazy DFA may cache this many times a pattern's size class. Unless the cache grows with the pattern,
+/// thousands of alternatives fall back to a search that tries each of them. Only the states that values
+/// reach take memory.
+const CACHE_PER_COMPILED_BYTE: usize = 4;
+
+/// The `regex` crate's default capacity of that cache.
+const MIN_CACHE_BYTES: usize = 2 << 20;
+
+/// How much of a refused pattern its error repeats.
+const MAX_QUOTED_CHARS: usize = 100;
+
+/// Interns the patterns that are alive, so that equal texts share one compiled form. Rules repeat their
+/// patterns, and one can compile to megabytes.
+///
+/// The table is process-wide because `Matcher::regex` and `Deserialize` are given no builder that could
+/// hold it. It keeps no pattern alive.
+static LIVE_PATTERNS: Mutex<BTreeMap<String, Weak<CompiledPattern>>> = Mutex::new(BTreeMap::new());
+
+impl Drop for CompiledPattern {
     fn drop(&mut self) {
-        lock(&IN_USE).remove(&self.text);
+        let mut live = lock(&LIVE_PATTERNS);
+        // Another thread may have compiled the same text again by now.
+        if live.get(&self.text).is_some_and(|entry| entry.strong_count() == 0) {
+            live.remove(&self.text);
+        }
     }
 }
 
-/// Counts the distinct patterns of one plan.
+/// Holds the distinct patterns of one plan to [`MAX_PLAN_REGEX_BYTES`].
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PatternBudget {
     counted: BTreeMap<String, Pattern>,
@@ -43,49 +71,49 @@ pub(crate) struct PatternBudget {
 
 impl PatternBudget {
     pub(crate) fn count(&mut self, pattern: &Pattern) -> Result<()> {
-        if !self.counted.contains_key(pattern.text()) {
-            limits::check(
-                "bytes of compiled regular expressions",
-                self.bytes + pattern.0.bytes,
-                MAX_PLAN_REGEX_BYTES,
-            )?;
-            self.bytes += pattern.0.bytes;
-            self.counted.insert(pattern.text().to_owned(), pattern.clone());
+        if self.counted.contains_key(pattern.text()) {
+            return Ok(());
         }
+        let bytes = self.bytes + pattern.compiled.size_class;
+        limits::check("bytes of compiled regular expressions", bytes, MAX_PLAN_REGEX_BYTES)?;
+        self.bytes = bytes;
+        self.counted.insert(pattern.text().to_owned(), pattern.clone());
         Ok(())
     }
 }
 
+/// The error for the pattern `text`, whose translation the `regex` crate refused.
 fn refusal(text: &str, error: &regex::Error) -> Error {
+    // The lines before the last draw the translation, which the user never wrote.
     let message = error.to_string();
     let reason = message.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
-    Error::Regex { pattern: text.chars().take(100).collect(), reason }
+    Error::Regex { pattern: text.chars().take(MAX_QUOTED_CHARS).collect(), reason }
 }
 
-/// The automaton's cache must grow with the pattern, or thousands of alternatives fall back to a
-/// search that tries each of them. Only the states that values reach take memory.
-fn compile(pattern: &str, bytes: usize) -> Result<Regex, regex::Error> {
-    let cache_bytes = (4 * bytes).max(2 << 20);
-    RegexBuilder::new(pattern).octal(true).size_limit(bytes).dfa_size_limit(cache_bytes).build()
+fn compile(translated: &str, size_limit: usize) -> Result<Regex, regex::Error> {
+    let cache_bytes = (CACHE_PER_COMPILED_BYTE * size_limit).max(MIN_CACHE_BYTES);
+    RegexBuilder::new(translated).octal(true).size_limit(size_limit).dfa_size_limit(cache_bytes).build()
 }
 
-impl Compiled {
+impl CompiledPattern {
     fn new(text: &str) -> Result<Self> {
-        let refuse = |error: regex::Error| refusal(text, &error);
         let translated = translate(text);
-        // Alone first, or `a)|(b` would close the anchoring group.
+        // The syntax is checked without the anchors first, or `a)|(b` would close their group.
         if let Err(error @ regex::Error::Syntax(_)) = compile(&translated, 0) {
-            return Err(refuse(error));
+            return Err(refusal(text, &error));
         }
-        // The crate does not tell a size, only whether a limit suffices.
+        // The limits are on the size that `size_limit` checks, which the engine does not tell.
+        // (`memory_usage` in `regex-automata` adds up several automata, so it would refuse plans that
+        // are within the limits.) An attempt that fails stops at its limit, and so costs little.
         let anchored = format!("^(?s:{translated})$");
-        let mut bytes = MAX_REGEX_BYTES >> 12;
+        let mut size_class = SMALLEST_SIZE_CLASS;
         loop {
-            match compile(&anchored, bytes) {
-                Err(regex::Error::CompiledTooBig(_)) if bytes < MAX_REGEX_BYTES => bytes *= 4,
-                compiled => {
-                    return Ok(Self { text: text.to_owned(), regex: compiled.map_err(refuse)?, bytes });
+            match compile(&anchored, size_class) {
+                Ok(regex) => return Ok(Self { text: text.to_owned(), regex, size_class }),
+                Err(regex::Error::CompiledTooBig(_)) if size_class < MAX_REGEX_BYTES => {
+                    size_class *= SIZE_CLASS_RATIO;
                 }
+                Err(error) => return Err(refusal(text, &error)),
             }
         }
     }
@@ -93,68 +121,78 @@ impl Compiled {
 
 impl Pattern {
     pub(crate) fn new(text: &str) -> Result<Self> {
-        if let Some(known) = lock(&IN_USE).get(text).and_then(Weak::upgrade) {
-            return Ok(Self(known));
+        if let Some(compiled) = lock(&LIVE_PATTERNS).get(text).and_then(Weak::upgrade) {
+            return Ok(Self { compiled });
         }
-        let compiled = Arc::new(Compiled::new(text)?);
-        lock(&IN_USE).insert(text.to_owned(), Arc::downgrade(&compiled));
-        Ok(Self(compiled))
+        let compiled = Arc::new(CompiledPattern::new(text)?);
+        lock(&LIVE_PATTERNS).insert(text.to_owned(), Arc::downgrade(&compiled));
+        Ok(Self { compiled })
     }
 
     pub(crate) fn text(&self) -> &str {
-        &self.0.text
+        &self.compiled.text
     }
 
     pub(crate) fn matches(&self, value: &str) -> bool {
-        self.0.regex.is_match(value)
+        self.compiled.regex.is_match(value)
     }
 
-    /// Texts of which each value that matches starts with one, or is one if that is marked as exact.
+    /// Every value that matches starts with one of these literals, or equals it if the literal is exact.
     #[cfg(feature = "io")]
     pub(crate) fn prefixes(&self) -> Vec<regex_syntax::hir::literal::Literal> {
         use regex_syntax::hir::literal::{Extractor, Literal};
 
         // A dashboard's variable may list thousands of values.
-        const MOST_PREFIXES: usize = 10_000;
+        const MAX_PREFIXES: usize = 10_000;
         let mut parser = regex_syntax::ParserBuilder::new().octal(true).dot_matches_new_line(true).build();
-        let tree = parser.parse(&translate(self.text())).ok();
-        let found = tree.map(|tree| Extractor::new().limit_total(MOST_PREFIXES).extract(&tree));
-        found
-            .and_then(|found| found.literals().map(<[_]>::to_vec))
-            .unwrap_or_else(|| vec![Literal::inexact("")])
+        if let Ok(tree) = parser.parse(&translate(self.text()))
+            && let Some(literals) = Extractor::new().limit_total(MAX_PREFIXES).extract(&tree).literals()
+        {
+            return literals.to_vec();
+        }
+        vec![Literal::inexact("")]
     }
 
     /// `template` with `$1`, `${name}` and so on expanded, if the pattern matches `value`.
     pub(crate) fn expand(&self, value: &str, template: &str) -> Option<String> {
         let mut expanded = String::new();
-        self.0.regex.captures(value)?.expand(&with_braces(template), &mut expanded);
+        self.compiled.regex.captures(value)?.expand(&with_braces(template), &mut expanded);
         Some(expanded)
     }
 
     /// A function that replaces every match within a value with the expanded `template`.
     pub(crate) fn replacer(&self, template: &str) -> Result<impl Fn(&str) -> String + use<>> {
-        let regex =
-            compile(&translate(self.text()), self.0.bytes).map_err(|error| refusal(self.text(), &error))?;
+        let unanchored = compile(&translate(self.text()), self.compiled.size_class)
+            .map_err(|error| refusal(self.text(), &error))?;
         let template = with_braces(template).into_owned();
-        Ok(move |value: &str| regex.replace_all(value, &template).into_owned())
+        Ok(move |value: &str| unanchored.replace_all(value, &template).into_owned())
     }
 }
 
-/// Encloses each name in a template, since to Go a name has any letters, and to the `regex` crate only ASCII.
+/// Rewrites each `$name` in a template as `${name}`. To Go a name has any letters, and to the `regex` crate
+/// only those of ASCII.
 fn with_braces(template: &str) -> Cow<'_, str> {
     if template.is_ascii() {
         return template.into();
     }
-    let enclose = |text: &str| {
-        let (name, rest) =
-            text.split_at(text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len()));
-        if name.is_empty() { format!("${rest}") } else { format!("${{{name}}}{rest}") }
-    };
-    let stretches = template.split("$$").map(|stretch| {
-        let mut parts = stretch.split('$');
-        parts.next().map(str::to_owned).into_iter().chain(parts.map(enclose)).collect::<String>()
-    });
-    stretches.collect::<Vec<_>>().join("$$").into()
+    let mut rewritten = String::new();
+    let mut rest = template;
+    while let Some((before, after)) = rest.split_once('$') {
+        rewritten.push_str(before);
+        if let Some(after_escape) = after.strip_prefix('$') {
+            rewritten.push_str("$$");
+            rest = after_escape;
+            continue;
+        }
+        let name_len = after.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(after.len());
+        rewritten.push('$');
+        if name_len > 0 {
+            rewritten.extend(["{", &after[..name_len], "}"]);
+        }
+        rest = &after[name_len..];
+    }
+    rewritten.push_str(rest);
+    rewritten.into()
 }
 
 /// Patterns are equal if their texts are, since the text decides all else.
@@ -194,7 +232,7 @@ impl From<Pattern> for String {
 
 #[cfg(test)]
 mod tests {
-    use super::Pattern;
+    use super::{Error, Pattern, with_braces};
 
     #[test]
     fn patterns_mean_what_they_do_in_re2() {
@@ -232,5 +270,16 @@ mod tests {
     #[test]
     fn a_pattern_cannot_escape_its_anchors() {
         assert!(Pattern::new("a)|(b").is_err());
+    }
+
+    #[test]
+    fn a_refusal_has_the_reason_alone() {
+        let Err(Error::Regex { pattern, reason }) = Pattern::new(r"(\d") else { panic!("it was accepted") };
+        assert_eq!([pattern, reason], [r"(\d", "unclosed group"]);
+    }
+
+    #[test]
+    fn names_in_a_template_have_any_letters() {
+        assert_eq!(with_braces("$é-$$é-$$$1é-${é}-$"), "${é}-$$é-$$${1é}-${é}-$");
     }
 }

@@ -4,10 +4,14 @@ use super::dictionary::Dictionary;
 
 /// A table has columns for this many names, in the order in which it meets them. A whole Prometheus has
 /// hundreds of names, of which each series has a few, and a column takes memory for every series.
-pub(super) const MOST_COLUMNS: usize = 32;
+pub(super) const MAX_COLUMNS: usize = 32;
 
-/// The codes of a name and of its value.
-pub(super) type RareLabel = [u32; 2];
+/// A name and its value, as codes of [`RareLabels::texts`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct RareLabel {
+    name: u32,
+    value: u32,
+}
 
 /// Labels stored row by row, so that they take memory only where they occur.
 #[derive(Clone, Debug, Default)]
@@ -26,25 +30,31 @@ impl RareLabels {
         let Some(&end) = self.ends.get(row) else {
             return &[];
         };
-        &self.labels[row.checked_sub(1).map_or(0, |previous| self.ends[previous])..end]
+        let start = if row == 0 { 0 } else { self.ends[row - 1] };
+        &self.labels[start..end]
     }
 
     #[inline]
-    pub(super) fn text(&self, [name, value]: RareLabel) -> (&str, &str) {
-        (self.texts.value(name), self.texts.value(value))
+    pub(super) fn name(&self, label: RareLabel) -> &str {
+        self.texts.value(label.name)
+    }
+
+    #[inline]
+    pub(super) fn text(&self, label: RareLabel) -> (&str, &str) {
+        (self.name(label), self.texts.value(label.value))
     }
 
     /// Sets the labels of a row that comes after all those so far. Their names are sorted and distinct.
     pub(super) fn push_row(&mut self, row: usize, labels: &[(&str, &str)]) {
         self.ends.resize(row, self.labels.len());
         for &(name, value) in labels {
-            self.labels.push([self.texts.intern(name), self.texts.intern(value)]);
+            self.labels.push(RareLabel { name: self.texts.intern(name), value: self.texts.intern(value) });
         }
         self.ends.push(self.labels.len());
     }
 
     /// The name of every label of every row.
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.labels.iter().map(|&[name, _]| self.texts.value(name))
+        self.labels.iter().map(|&label| self.name(label))
     }
 }

@@ -11,9 +11,9 @@ pub(super) fn translate(re2: &str) -> String {
             // A brace that starts no repetition is itself.
             "{" if !starts_with_bounds(rest) => out.push_str(r"\{"),
             r"\Q" => {
-                let literal;
-                (literal, rest) = rest.split_once(r"\E").unwrap_or((rest, ""));
+                let (literal, after) = rest.split_once(r"\E").unwrap_or((rest, ""));
                 out.push_str(&regex::escape(literal));
+                rest = after;
             }
             _ => out.push_str(translate_escape(token)),
         }
@@ -43,7 +43,9 @@ fn translate_class(rest: &mut &str, out: &mut String) {
         push_member(low, out);
         let is_class =
             low.starts_with('\\') && low[1..].starts_with(['d', 'D', 'w', 'W', 's', 'S', 'p', 'P']);
-        if let Some(mut after) = rest.strip_prefix('-').filter(|after| !is_class && !after.starts_with(']'))
+        if !is_class
+            && let Some(mut after) = rest.strip_prefix('-')
+            && !after.starts_with(']')
             && let Some(high) = take_token(&mut after)
         {
             out.push('-');
@@ -88,8 +90,9 @@ fn take_token<'a>(rest: &mut &'a str) -> Option<&'a str> {
         [b'\\', ..] => 1 + octal_digits.max(1),
         _ => 1,
     };
-    let token;
-    (token, *rest) = rest.split_at(rest.char_indices().nth(chars).map_or(rest.len(), |(at, _)| at));
+    let len = rest.char_indices().nth(chars).map_or(rest.len(), |(at, _)| at);
+    let (token, after) = rest.split_at(len);
+    *rest = after;
     Some(token)
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::dictionary::Dictionary;
-use super::rare::{MOST_COLUMNS, RareLabel, RareLabels};
+use super::rare::{MAX_COLUMNS, RareLabel, RareLabels};
 
 /// One label across all rows.
 #[derive(Clone, Debug)]
@@ -27,7 +27,8 @@ impl Column {
 
     fn append(&mut self, other: &Self) {
         if Arc::ptr_eq(&self.dictionary, &other.dictionary) {
-            return self.codes.extend(&other.codes);
+            self.codes.extend(&other.codes);
+            return;
         }
         let dictionary = Arc::make_mut(&mut self.dictionary);
         // Where values repeat, each is looked up once.
@@ -95,7 +96,7 @@ impl LabelTable {
         self.columns.iter().map(|column| &*column.name).chain(rare).collect()
     }
 
-    /// One label of all rows. That of a rare label is made on demand.
+    /// One label of all rows. For a rare label, the column is built on demand.
     pub(crate) fn column(&self, name: &str) -> Option<Cow<'_, Column>> {
         if let Ok(position) = self.position(name) {
             return Some(Cow::Borrowed(&self.columns[position]));
@@ -131,15 +132,17 @@ impl LabelTable {
     }
 
     /// The given `rows`, with the labels whose names are `kept`. Rare labels get the columns that
-    /// these rows leave free, so the series of one metric have none.
+    /// these rows leave free, so the series of one metric seldom have rare labels.
     pub(crate) fn take(&self, rows: &[u32], kept: impl Fn(&str) -> bool) -> Self {
-        let columns = self.columns.iter().filter(|column| kept(&column.name)).filter_map(|column| {
+        let mut taken = Self::blank(rows.len());
+        for column in self.columns.iter().filter(|column| kept(&column.name)) {
             let codes: Vec<u32> = rows.iter().map(|&row| column.codes[row as usize]).collect();
-            let name = Arc::clone(&column.name);
-            let dictionary = Arc::clone(&column.dictionary);
-            codes.iter().any(|&code| code != 0).then_some(Column { name, dictionary, codes })
-        });
-        let mut taken = Self { len: rows.len(), columns: columns.collect(), rare: None };
+            if codes.iter().any(|&code| code != 0) {
+                let name = Arc::clone(&column.name);
+                let dictionary = Arc::clone(&column.dictionary);
+                taken.columns.push(Column { name, dictionary, codes });
+            }
+        }
         if self.rare.is_some() {
             for (nth, &row) in rows.iter().enumerate() {
                 taken.fill_row(nth, self.rare_labels(row as usize).filter(|(name, _)| kept(name)));
@@ -178,11 +181,13 @@ impl LabelTable {
         self.set_column(Column { name: name.into(), dictionary: Arc::new(dictionary), codes });
     }
 
-    /// Replaces a label with that of `rows` of `other`, one for each row here.
+    /// Replaces a label with its values in `rows` of `other`, which has an entry for each row here.
     pub(crate) fn copy_label(&mut self, name: &str, other: &Self, rows: &[u32]) {
         match other.take(rows, |kept| kept == name).columns.pop() {
             Some(column) => self.set_column(column),
-            None => drop(self.remove(|dropped| dropped == name)),
+            None => {
+                self.remove(|dropped| dropped == name);
+            }
         }
     }
 
@@ -201,7 +206,7 @@ impl LabelTable {
         self.fill_row(self.len - 1, labels.into_iter().filter(|(_, value)| !value.is_empty()));
     }
 
-    /// Adds `labels` to a row. No row from it on may have rare labels yet.
+    /// Adds `labels` to a row. Neither this row nor a later one may have rare labels yet.
     fn fill_row<'a>(&mut self, row: usize, labels: impl Iterator<Item = (&'a str, &'a str)>) {
         let mut rare = Vec::new();
         for (name, value) in labels {
@@ -211,6 +216,7 @@ impl LabelTable {
             }
         }
         if !rare.is_empty() {
+            // The sort is stable and `dedup` keeps the first, so this keeps the last value of each name.
             rare.reverse();
             rare.sort_by_key(|&(name, _)| name);
             rare.dedup_by_key(|&mut (name, _)| name);
@@ -224,8 +230,7 @@ impl LabelTable {
             *self = other;
             return;
         }
-        if other.rare.is_some() || !other.columns.iter().all(|theirs| self.column_mut(&theirs.name).is_some())
-        {
+        if other.rare.is_some() || !self.add_columns_of(&other) {
             for row in 0..other.len {
                 self.push(other.labels(row));
             }
@@ -240,11 +245,21 @@ impl LabelTable {
         self.len += other.len;
     }
 
+    /// Adds a column for each column of `other` that this table lacks. Returns whether all found room.
+    fn add_columns_of(&mut self, other: &Self) -> bool {
+        for theirs in &other.columns {
+            if self.column_mut(&theirs.name).is_none() {
+                return false;
+            }
+        }
+        true
+    }
+
     /// The column of a label, which is added if there is room for it.
     fn column_mut(&mut self, name: &str) -> Option<&mut Column> {
         let position = match self.position(name) {
             Ok(position) => position,
-            Err(_) if self.rare.is_some() || self.columns.len() >= MOST_COLUMNS => return None,
+            Err(_) if self.rare.is_some() || self.columns.len() >= MAX_COLUMNS => return None,
             Err(position) => {
                 let column =
                     Column { name: name.into(), dictionary: Arc::default(), codes: vec![0; self.len] };
@@ -258,11 +273,11 @@ impl LabelTable {
     /// A test of whether a row of this table exists, and has the labels of a row of `other`.
     pub(crate) fn comparer<'a>(&'a self, other: &'a Self) -> impl Fn(usize, usize) -> bool + Sync + 'a {
         let names = |table: &'a Self| table.columns.iter().map(|column| &column.name);
-        let is_alike = self.rare.is_none() && other.rare.is_none() && names(self).eq(names(other));
+        let has_same_columns = self.rare.is_none() && other.rare.is_none() && names(self).eq(names(other));
         move |row, their_row| {
             if row >= self.len {
                 false
-            } else if is_alike {
+            } else if has_same_columns {
                 let mut pairs = self.columns.iter().zip(&other.columns);
                 pairs.all(|(ours, theirs)| ours.value(row) == theirs.value(their_row))
             } else {
@@ -302,7 +317,7 @@ impl<'a> Iterator for RowIter<'a> {
         }
         if let Some((rare, labels)) = &mut self.rare
             && let [first, later @ ..] = *labels
-            && self.columns.first().is_none_or(|column| rare.text(*first).0 < &*column.name)
+            && self.columns.first().is_none_or(|column| rare.name(*first) < &*column.name)
         {
             *labels = later;
             return Some(rare.text(*first));
