@@ -6,47 +6,17 @@ use windrow_kernels::pointwise::{Math, Operator};
 use windrow_kernels::{Dialect, Function};
 
 use super::functions::HistogramFunction;
+use super::handles::{Operand, Panes, Scalar, Scan, Segment, Vector};
 use super::key::NodeKey;
-use super::op::{self, Aggregate, Binary, Finish, Histogram, Kind, Node, Op, Rollup, ValueType};
+use super::node::{Kind, Node, reachable};
+use super::op::{Aggregate, Binary, Finish, Histogram, Op, Rollup};
 use super::{Aggregation, Duration, Float, Matching, Plan, Refresh, Selection, StateKind, reach, validate};
 use crate::error::{Error, Result};
 use crate::labels::{Grouping, Matcher, PatternBudget};
 use crate::limits;
 
-macro_rules! handles {
-    ($($(#[$doc:meta])* $name:ident,)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub struct $name(pub(crate) usize);
-    )*};
-}
-
-handles! {
-    /// A node that gives raw samples.
-    Scan,
-    /// A node that keeps a chain of tumbling panes.
-    Panes,
-    /// A node that gives each series' state over a stretch of time.
-    Segment,
-    /// A node that gives one number per point.
-    Scalar,
-    /// A node that gives series.
-    Vector,
-    /// A [`Scalar`] or a [`Vector`].
-    Operand,
-}
-
-impl From<Scalar> for Operand {
-    fn from(scalar: Scalar) -> Self {
-        Self(scalar.0)
-    }
-}
-
-impl From<Vector> for Operand {
-    fn from(vector: Vector) -> Self {
-        Self(vector.0)
-    }
-}
+/// Prometheus's default evaluation interval, which is the step of a subquery that names none.
+const DEFAULT_SUBQUERY_STEP_MS: i64 = 60_000;
 
 /// Builds a [`Plan`]. Equal nodes become one, so queries share whatever they have in common.
 ///
@@ -79,7 +49,7 @@ pub struct PlanBuilder {
     pub(crate) kinds: Vec<Kind>,
     /// The position of each node that may be shared.
     known: HashMap<NodeKey, usize>,
-    pub(crate) roots: Vec<usize>,
+    roots: Vec<usize>,
     query_texts: Vec<String>,
     pub(crate) patterns: PatternBudget,
 }
@@ -90,7 +60,7 @@ impl PlanBuilder {
         Self {
             dialect,
             lookback_ms: reach::DEFAULT_LOOKBACK_MS,
-            subquery_step_ms: 60_000,
+            subquery_step_ms: DEFAULT_SUBQUERY_STEP_MS,
             takes_any_result_type: false,
             nodes: Vec::new(),
             kinds: Vec::new(),
@@ -144,11 +114,7 @@ impl PlanBuilder {
     ///
     /// If every matcher passes the empty string and the dialect does not allow that, or the plan is full.
     pub fn scan(&mut self, matchers: impl IntoIterator<Item = Matcher>) -> Result<Scan> {
-        let mut matchers: Vec<Matcher> = matchers.into_iter().collect();
-        matchers.sort_by(|a, b| {
-            (a.label(), a.operator().name(), a.value()).cmp(&(b.label(), b.operator().name(), b.value()))
-        });
-        self.add(Op::Scan { matchers }).map(Scan)
+        self.add(Op::scan(matchers)).map(Scan)
     }
 
     /// A constant.
@@ -245,13 +211,8 @@ impl PlanBuilder {
     /// If an operand is no node of this builder, or the plan is full.
     pub fn histogram_quantile(&mut self, quantile: Scalar, input: Vector) -> Result<Vector> {
         let function = HistogramFunction::Quantile;
-        self.add(Op::Histogram(Histogram {
-            function,
-            input: input.0,
-            parameters: vec![quantile.0],
-            label: None,
-        }))
-        .map(Vector)
+        let histogram = Histogram { function, input: input.0, parameters: vec![quantile.0], label: None };
+        self.add(Op::Histogram(histogram)).map(Vector)
     }
 
     /// `operand` itself if it is a vector, else as one series without labels.
@@ -284,7 +245,7 @@ impl PlanBuilder {
     ///
     /// If `width_ms` is not positive, a sketch's parameter is out of range, or the plan is full.
     pub fn panes(&mut self, input: Scan, state: StateKind, width_ms: i64, refresh: Refresh) -> Result<Panes> {
-        self.add_node(Op::Panes { input: input.0, state, width_ms }, Some(refresh)).map(Panes)
+        self.add_shared(Op::Panes { input: input.0, state, width_ms }, Some(refresh)).map(Panes)
     }
 
     /// The state of `(T − offset − window, T − offset]`, built from raw samples at query time.
@@ -343,14 +304,13 @@ impl PlanBuilder {
     /// Keeps panes for at least `retention_ms`. By default a view keeps just what its readers reach.
     pub fn retain(&mut self, panes: Panes, retention_ms: i64) {
         if let Some(node) = self.nodes.get_mut(panes.0) {
-            node.retention_ms = node.retention_ms.max(Some(retention_ms));
+            node.keep_for(retention_ms);
         }
     }
 
     /// Adds a query that `node` answers. `text` only describes it.
     pub fn root(&mut self, text: impl Into<String>, node: impl Into<Operand>) {
-        self.roots.push(node.into().0);
-        self.query_texts.push(text.into());
+        self.add_root(text.into(), node.into().0);
     }
 
     /// Drops the nodes that no query needs, and gives each view its retention.
@@ -363,21 +323,21 @@ impl PlanBuilder {
         if self.roots.iter().any(|&root| root >= self.nodes.len()) {
             return Err(Error::plan(None, "a root is not from this builder"));
         }
-        let is_needed = op::reachable(&self.nodes, self.roots.iter().copied());
+        let is_needed = reachable(&self.nodes, &self.roots);
         let mut nodes = Vec::new();
         let mut moved_to = Vec::new();
         for (mut node, is_needed) in self.nodes.into_iter().zip(is_needed) {
             moved_to.push(nodes.len());
             if is_needed {
                 node.op.renumber_inputs(|input| moved_to[input]);
-                nodes.push(Node { id: nodes.len(), ..node });
+                node.id = nodes.len();
+                nodes.push(node);
             }
         }
         let roots: Vec<usize> = self.roots.iter().map(|&root| moved_to[root]).collect();
         for (reach, node) in reach::query_time_reach(&nodes, &roots).into_iter().zip(&mut nodes) {
             if node.refresh.is_some() {
-                node.retention_ms =
-                    node.retention_ms.max(Some(reach.and_then(reach::Reach::ms).unwrap_or(0)));
+                node.keep_for(reach.and_then(reach::Reach::ms).unwrap_or(0));
             }
         }
         Plan::new(nodes, roots, self.query_texts)
@@ -385,7 +345,13 @@ impl PlanBuilder {
 
     /// The position of the node that computes `op`, which is added unless an equal one exists.
     pub(crate) fn add(&mut self, op: Op) -> Result<usize> {
-        self.add_node(op, None)
+        self.add_shared(op, None)
+    }
+
+    /// [`root`](Self::root) for the node at `position`.
+    pub(crate) fn add_root(&mut self, text: String, position: usize) {
+        self.roots.push(position);
+        self.query_texts.push(text);
     }
 
     /// Adds a node that is shared with no equal one, whether that was added before or is added
@@ -395,7 +361,8 @@ impl PlanBuilder {
         self.push(op, None)
     }
 
-    fn add_node(&mut self, op: Op, refresh: Option<Refresh>) -> Result<usize> {
+    /// [`add`](Self::add) for a node that is a view if it has a `refresh`.
+    pub(crate) fn add_shared(&mut self, op: Op, refresh: Option<Refresh>) -> Result<usize> {
         let key = NodeKey::new(self.dialect, refresh, &op);
         if let Some(&position) = self.known.get(&key) {
             return Ok(position);
@@ -409,15 +376,7 @@ impl PlanBuilder {
     fn push(&mut self, op: Op, refresh: Option<Refresh>) -> Result<usize> {
         let id = self.nodes.len();
         limits::check("plan nodes", id + 1, limits::MAX_NODES)?;
-        let node = Node {
-            id,
-            value_type: ValueType::Float,
-            dialect: self.dialect,
-            refresh,
-            retention_ms: None,
-            in_place_of: None,
-            op,
-        };
+        let node = Node::new(id, self.dialect, refresh, op);
         let kind =
             validate::kind_of(&node, &self.nodes, &self.kinds).map_err(|reason| Error::plan(None, reason))?;
         self.kinds.push(kind);

@@ -51,54 +51,67 @@ impl Call {
         row.keeps_name.contains(Dialect::MetricsQl) || (self.keep_name && !row.never_keeps_name)
     }
 
-    /// Why it is not valid in a node of `dialect`, if it is not.
-    pub(super) fn fault(&self, dialect: Dialect) -> Option<String> {
+    /// Checks that it is valid in a node of `dialect`. The error is the reason why it is not.
+    pub(super) fn check(&self, dialect: Dialect) -> Result<(), String> {
         let row = self.function.row();
         // A planner's filters on labels become these two.
         let is_filter =
             matches!(self.function, Transform::Labels(LabelFunction::Match | LabelFunction::Mismatch));
         if dialect != Dialect::MetricsQl && !is_filter {
-            return Some(format!("only MetricsQL has {}", row.name));
+            return Err(format!("only MetricsQL has {}", row.name));
         }
-        let mut counts = [0..=0, 0..=0, 0..=0, 0..=0];
-        for &argument in row.arguments {
-            let (kind, count) = count_of(argument);
-            let so_far: &RangeInclusive<usize> = &counts[kind as usize];
-            counts[kind as usize] =
-                so_far.start() + count.start()..=so_far.end().saturating_add(*count.end());
+        let allowed = |field| allowed_entries(row.arguments, field);
+        let counts_fit = allowed(CallField::Inputs).contains(&self.inputs.len())
+            && allowed(CallField::Parameters).contains(&self.parameters.len())
+            && allowed(CallField::Texts).contains(&self.texts.len())
+            && allowed(CallField::Pattern).contains(&usize::from(self.pattern.is_some()));
+        if !counts_fit {
+            return Err(format!("{} has the wrong number of arguments", row.name));
         }
-        let found = [self.inputs.len(), self.parameters.len(), self.texts.len(), self.pattern.iter().len()];
-        if !counts.iter().zip(found).all(|(count, found)| count.contains(&found)) {
-            return Some(format!("{} has the wrong number of arguments", row.name));
+        let unpaired_texts = *allowed(CallField::Texts).start();
+        if row.arguments.contains(&Argument::TextPairs) && (self.texts.len() - unpaired_texts) % 2 == 1 {
+            return Err(format!("{} takes its strings in pairs, and the last has no partner", row.name));
         }
-        let unpaired = counts[Field::Texts as usize].start();
-        if row.arguments.contains(&Argument::TextPairs) && (self.texts.len() - unpaired) % 2 == 1 {
-            return Some(format!("{} takes its strings in pairs, and the last has no partner", row.name));
+        if self.function == Transform::Generator(Generator::TimezoneOffset) {
+            crate::time::zone_named(&self.texts[0])?;
         }
-        let is_zone = self.function == Transform::Generator(Generator::TimezoneOffset);
-        is_zone.then(|| crate::time::zone_named(&self.texts[0]).err()).flatten()
+        Ok(())
     }
 }
 
 /// Where a call keeps an argument.
-#[derive(Clone, Copy)]
-enum Field {
+#[derive(Clone, Copy, PartialEq)]
+enum CallField {
     Inputs,
     Parameters,
     Texts,
     Pattern,
 }
 
-/// How many entries an argument becomes, and in which field.
-fn count_of(argument: Argument) -> (Field, RangeInclusive<usize>) {
+/// How many entries `field` may have in a call of a function that takes these `arguments`.
+fn allowed_entries(arguments: &[Argument], field: CallField) -> RangeInclusive<usize> {
+    let mut least = 0;
+    let mut most = 0_usize;
+    for &argument in arguments {
+        let (its_field, entries) = entries_of(argument);
+        if its_field == field {
+            least += entries.start();
+            most = most.saturating_add(*entries.end());
+        }
+    }
+    least..=most
+}
+
+/// The field that holds an argument, and how many entries the argument becomes there.
+fn entries_of(argument: Argument) -> (CallField, RangeInclusive<usize>) {
     match argument {
-        Argument::Vector | Argument::VectorOrTime | Argument::Vectors => (Field::Inputs, 1..=1),
-        Argument::SeparateVectors => (Field::Inputs, 0..=usize::MAX),
-        Argument::Scalar | Argument::ScalarOr(_) | Argument::Seed => (Field::Parameters, 1..=1),
-        Argument::Scalars | Argument::ScalarsBeforeLast => (Field::Parameters, 1..=usize::MAX),
-        Argument::Label | Argument::Text => (Field::Texts, 1..=1),
-        Argument::OptionalText => (Field::Texts, 0..=1),
-        Argument::Texts | Argument::TextPairs => (Field::Texts, 0..=usize::MAX),
-        Argument::Regex | Argument::Matchers => (Field::Pattern, 1..=1),
+        Argument::Vector | Argument::VectorOrTime | Argument::Vectors => (CallField::Inputs, 1..=1),
+        Argument::SeparateVectors => (CallField::Inputs, 0..=usize::MAX),
+        Argument::Scalar | Argument::ScalarOr(_) | Argument::Seed => (CallField::Parameters, 1..=1),
+        Argument::Scalars | Argument::ScalarsBeforeLast => (CallField::Parameters, 1..=usize::MAX),
+        Argument::Label | Argument::Text => (CallField::Texts, 1..=1),
+        Argument::OptionalText => (CallField::Texts, 0..=1),
+        Argument::Texts | Argument::TextPairs => (CallField::Texts, 0..=usize::MAX),
+        Argument::Regex | Argument::Matchers => (CallField::Pattern, 1..=1),
     }
 }

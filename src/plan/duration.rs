@@ -9,6 +9,7 @@ use super::wire::{Float, by_name};
 use crate::error::{Error, Result, TIME_OVERFLOW};
 use crate::time::{format_duration, format_seconds};
 
+/// A window, an offset or a subquery's step.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Duration {
@@ -21,6 +22,7 @@ pub(crate) enum Duration {
     Fixed(i64),
 }
 
+/// A PromQL duration expression, such as `2 * step()`, which is computed in seconds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Seconds {
@@ -46,16 +48,21 @@ impl Duration {
 
     /// The sum of two PromQL durations.
     pub(crate) fn plus(self, other: Self) -> Result<Self> {
-        let seconds = |duration: Self| match duration {
-            Self::Seconds(seconds) => Ok(seconds),
-            _ => Ok::<_, Error>(Seconds::Number(Float(duration.resolve(0, 0)? as f64 / 1e3))),
-        };
         match (self, other) {
             (Self::Fixed(0), only) | (only, Self::Fixed(0)) => Ok(only),
             (Self::Fixed(a), Self::Fixed(b)) => a.checked_add(b).map(Self::Fixed).ok_or(TIME_OVERFLOW),
             (a, b) => {
-                Ok(Self::Seconds(Seconds::Binary(Operator::Add, seconds(a)?.into(), seconds(b)?.into())))
+                let left = Box::new(a.into_seconds()?);
+                let right = Box::new(b.into_seconds()?);
+                Ok(Self::Seconds(Seconds::Binary(Operator::Add, left, right)))
             }
+        }
+    }
+
+    fn into_seconds(self) -> Result<Seconds> {
+        match self {
+            Self::Seconds(seconds) => Ok(seconds),
+            _ => Ok(Seconds::Number(Float(self.resolve(0, 0)? as f64 / 1e3))),
         }
     }
 
@@ -88,12 +95,13 @@ impl Seconds {
             Self::Number(number) => Ok(number.0),
             Self::Step => Ok(step),
             Self::Range => Ok(range),
-            Self::Binary(operator, left, right) => match (operator, right.evaluate(step, range)?) {
-                (Operator::Divide | Operator::Modulo, 0.0) => {
-                    Err(Error::Value("a duration divides by zero".to_owned()))
+            Self::Binary(operator, left, right) => {
+                let right = right.evaluate(step, range)?;
+                if matches!(operator, Operator::Divide | Operator::Modulo) && right == 0.0 {
+                    return Err(Error::Value("a duration divides by zero".to_owned()));
                 }
-                (_, right) => Ok(operator.apply(left.evaluate(step, range)?, right)),
-            },
+                Ok(operator.apply(left.evaluate(step, range)?, right))
+            }
         }
     }
 

@@ -2,45 +2,46 @@
 
 use std::fmt::{self, Write};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use windrow_kernels::pointwise::format_plain;
 
 use super::op::{Op, Relabel, SortKey};
-use super::{Duration, Matching, Plan, Refresh, Selection, Side, StateKind};
+use super::{Duration, Float, Matching, Plan, Refresh, Selection, Side, StateKind, View};
 use crate::labels::{Grouping, Matcher, Pattern};
 use crate::printable::is_unprintable;
 use crate::time::format_duration;
 
 /// Deeper nodes are indented no further, which keeps the tree's size linear in the plan's.
-const MAX_INDENT: usize = 40;
+const MAX_INDENT_CHARS: usize = 120;
+
+/// The keywords that keep and drop labels, in an aggregation and in an operator.
+const BY_WITHOUT: [&str; 2] = ["by", "without"];
+const ON_IGNORING: [&str; 2] = ["on", "ignoring"];
 
 impl Plan {
     /// The nodes, views, raw data retention and shared segments, as one JSON object.
     pub fn explain_json(&self) -> String {
-        let id = |node: usize| self.nodes[node].id;
-        let nodes = self.nodes.iter().enumerate().map(|(position, node)| {
-            json!({"id": node.id, "operation": self.describe(position), "inputs": node.op.inputs().into_iter().map(id).collect::<Vec<_>>()})
-        });
-        let views = self.materialized_views().into_iter().map(|view| {
-            let reads = view.reads().iter().map(|read| json!({"node": read.node(), "raw": read.is_raw(), "reach_ms": read.reach_ms()}));
-            json!({
-                "node": view.node(), "refresh": view.refresh(), "pane_ms": view.pane_ms(), "retention_ms": view.retention_ms(),
-                "coverage": view.coverage().iter().map(|matchers| Matcher::format_all(matchers)).collect::<Vec<_>>(),
-                "reads": reads.collect::<Vec<_>>(),
-            })
-        });
-        let raw = self
-            .raw_data_retention()
-            .into_iter()
-            .map(|raw| json!({"metric": raw.metric(), "lookback_ms": raw.lookback_ms()}));
-        let queries = self
-            .query_texts
-            .iter()
-            .zip(&self.roots)
-            .map(|(text, &root)| json!({"text": text, "root": id(root)}));
+        let id_of = |position: usize| self.nodes[position].id;
+        let mut queries = Vec::new();
+        for (text, &root) in self.query_texts.iter().zip(&self.roots) {
+            queries.push(json!({"text": text, "root": id_of(root)}));
+        }
+        let mut nodes = Vec::new();
+        for (position, node) in self.nodes.iter().enumerate() {
+            let inputs: Vec<usize> = node.op.inputs().into_iter().map(id_of).collect();
+            nodes.push(json!({"id": node.id, "operation": self.describe(position), "inputs": inputs}));
+        }
+        let views: Vec<Value> = self.materialized_views().iter().map(view_as_json).collect();
+        let mut retention = Vec::new();
+        for raw in self.raw_data_retention() {
+            retention.push(json!({"metric": raw.metric(), "lookback_ms": raw.lookback_ms()}));
+        }
         json!({
-            "queries": queries.collect::<Vec<_>>(), "nodes": nodes.collect::<Vec<_>>(), "views": views.collect::<Vec<_>>(),
-            "raw_data_retention": raw.collect::<Vec<_>>(), "segments_ms": self.shared_segments_ms(),
+            "queries": queries,
+            "nodes": nodes,
+            "views": views,
+            "raw_data_retention": retention,
+            "segments_ms": self.shared_segments_ms(),
         })
         .to_string()
     }
@@ -73,19 +74,35 @@ impl Plan {
 
     /// The widths of the segments built at query time, newest first, where queries share any.
     fn shared_segments_ms(&self) -> Vec<i64> {
+        #[derive(PartialEq, Eq, PartialOrd, Ord)]
+        struct RawSegment {
+            scan: usize,
+            offset_ms: i64,
+            window_ms: i64,
+            is_shared: bool,
+        }
+
         let mut readers = vec![0; self.nodes.len()];
-        self.nodes.iter().flat_map(|node| node.op.inputs()).for_each(|input| readers[input] += 1);
-        let segments = self.nodes.iter().enumerate().filter_map(|(position, node)| match node.op {
-            Op::Segment { input, window_ms, offset_ms, .. } if self.scan_of(position) == Some(input) => {
-                Some((input, offset_ms, window_ms, readers[position] > 1))
+        for input in self.nodes.iter().flat_map(|node| node.op.inputs()) {
+            readers[input] += 1;
+        }
+        let mut segments = Vec::new();
+        for (position, node) in self.nodes.iter().enumerate() {
+            if let Op::Segment { input, window_ms, offset_ms, .. } = node.op
+                && self.scan_of(position) == Some(input)
+            {
+                let is_shared = readers[position] > 1;
+                segments.push(RawSegment { scan: input, offset_ms, window_ms, is_shared });
             }
-            _ => None,
-        });
-        let mut segments: Vec<_> = segments.collect();
+        }
         segments.sort_unstable();
-        let shared =
-            segments.chunk_by(|a, b| a.0 == b.0).filter(|of_scan| of_scan.iter().any(|segment| segment.3));
-        shared.flatten().map(|segment| segment.2).collect()
+        let mut widths = Vec::new();
+        for of_scan in segments.chunk_by(|a, b| a.scan == b.scan) {
+            if of_scan.iter().any(|segment| segment.is_shared) {
+                widths.extend(of_scan.iter().map(|segment| segment.window_ms));
+            }
+        }
+        widths
     }
 
     /// One line about a node.
@@ -99,35 +116,35 @@ impl Plan {
             Op::Text(text) => format!("{text:?}"),
             Op::Rollup(rollup) if rollup.raw => format!("samples{}", rollup.selection),
             Op::Clock(clock) => format!("{clock}()"),
-            Op::Rollup(rollup) => [format!("{}{}", rollup.function, rollup.selection)]
-                .into_iter()
-                .chain(rollup.outputs.clone())
-                .collect::<Vec<_>>()
-                .join(" "),
+            Op::Rollup(rollup) => {
+                let mut text = format!("{}{}", rollup.function, rollup.selection);
+                for output in &rollup.outputs {
+                    text.extend([" ", output]);
+                }
+                text
+            }
             Op::Panes { state, width_ms, .. } => format!("panes of {}: {state}", format_duration(*width_ms)),
             Op::Segment { state, window_ms, offset_ms, .. } => {
                 format!("segment{}: {state}", Selection::window_ms(*window_ms).offset_ms(*offset_ms))
             }
-            Op::Finish(finish) => format!(
-                "{}{}",
-                finish.function,
-                finish
-                    .grouping
-                    .as_ref()
-                    .map(|by| describe_grouping(by, ["by", "without"]))
-                    .unwrap_or_default()
-            ),
+            Op::Finish(finish) => match &finish.grouping {
+                Some(grouping) => format!("{}{}", finish.function, describe_grouping(grouping, BY_WITHOUT)),
+                None => finish.function.to_string(),
+            },
             Op::Aggregate(aggregate) => {
                 let mut text = aggregate.function.to_string();
                 if aggregate.grouping != Grouping::all() {
-                    text += &describe_grouping(&aggregate.grouping, ["by", "without"]);
+                    text += &describe_grouping(&aggregate.grouping, BY_WITHOUT);
                 }
                 if aggregate.limit > 0 { format!("{text} limit {}", aggregate.limit) } else { text }
             }
             Op::Call(call) => {
-                let texts =
-                    call.texts.iter().map(String::as_str).chain(call.pattern.iter().map(Pattern::text));
-                texts.fold(call.function.row().name.to_owned(), |line, text| line + &format!(" {text:?}"))
+                let mut line = call.function.row().name.to_owned();
+                let pattern = call.pattern.as_ref().map(Pattern::text);
+                for text in call.texts.iter().map(String::as_str).chain(pattern) {
+                    let _ = write!(line, " {text:?}");
+                }
+                line
             }
             Op::At { .. } => "@".to_owned(),
             Op::Binary(binary) => format!(
@@ -165,20 +182,55 @@ impl Plan {
         }
     }
 
+    /// Draws the nodes below `root`. The inputs of a node that `is_shown` already are left out.
     fn write_tree(&self, f: &mut fmt::Formatter<'_>, root: usize, is_shown: &mut [bool]) -> fmt::Result {
-        let mut pending = vec![(root, String::new(), true)];
-        while let Some((node, indent, is_last)) = pending.pop() {
+        struct TreeLine {
+            node: usize,
+            indent: String,
+            is_last_sibling: bool,
+        }
+
+        let mut pending = vec![TreeLine { node: root, indent: String::new(), is_last_sibling: true }];
+        while let Some(TreeLine { node, mut indent, is_last_sibling }) = pending.pop() {
             let inputs = self.nodes[node].op.inputs();
-            let is_repeated = std::mem::replace(&mut is_shown[node], true) && !inputs.is_empty();
-            let (branch, stem) = if is_last { ("└─", "   ") } else { ("├─", "│  ") };
+            let is_repeated = is_shown[node] && !inputs.is_empty();
+            is_shown[node] = true;
+            let branch = if is_last_sibling { "└─" } else { "├─" };
             let note = if is_repeated { " (as above)" } else { "" };
             writeln!(f, "{indent}{branch} #{} {}{note}", self.nodes[node].id, self.describe(node))?;
-            let indent = if indent.chars().count() < 3 * MAX_INDENT { indent + stem } else { indent };
-            let children = inputs.into_iter().rev().enumerate().filter(|_| !is_repeated);
-            pending.extend(children.map(|(from_last, input)| (input, indent.clone(), from_last == 0)));
+            if is_repeated {
+                continue;
+            }
+            if indent.chars().count() < MAX_INDENT_CHARS {
+                indent += if is_last_sibling { "   " } else { "│  " };
+            }
+            for (from_last, input) in inputs.into_iter().rev().enumerate() {
+                pending.push(TreeLine {
+                    node: input,
+                    indent: indent.clone(),
+                    is_last_sibling: from_last == 0,
+                });
+            }
         }
         Ok(())
     }
+}
+
+fn view_as_json(view: &View) -> Value {
+    let coverage: Vec<String> =
+        view.coverage().iter().map(|matchers| Matcher::format_all(matchers)).collect();
+    let mut reads = Vec::new();
+    for read in view.reads() {
+        reads.push(json!({"node": read.node(), "raw": read.is_raw(), "reach_ms": read.reach_ms()}));
+    }
+    json!({
+        "node": view.node(),
+        "refresh": view.refresh(),
+        "pane_ms": view.pane_ms(),
+        "retention_ms": view.retention_ms(),
+        "coverage": coverage,
+        "reads": reads,
+    })
 }
 
 /// A tree per query, then the views and the raw data that the plan needs.
@@ -202,12 +254,16 @@ impl fmt::Display for Plan {
         }
         let raw = self.raw_data_retention();
         for source in &raw {
-            let lookback = source
-                .lookback_ms()
-                .map_or("all".to_owned(), |ms| format!("the last {}", format_duration(ms)));
+            let lookback = match source.lookback_ms() {
+                Some(ms) => format!("the last {}", format_duration(ms)),
+                None => "all".to_owned(),
+            };
             writeln!(f, "raw data: {lookback} of {}", printable(source.metric().unwrap_or("any metric")))?;
         }
-        if raw.is_empty() { writeln!(f, "raw data: none") } else { Ok(()) }
+        if raw.is_empty() {
+            writeln!(f, "raw data: none")?;
+        }
+        Ok(())
     }
 }
 
@@ -236,18 +292,25 @@ impl fmt::Display for Selection {
             (window, None) => write!(f, "[{}]", text(window))?,
             (window, step) => write!(f, "[{}:{}]", text(window), text(step))?,
         }
-        self.modifier.iter().try_for_each(|modifier| write!(f, " {modifier}"))?;
+        if let Some(modifier) = self.modifier {
+            write!(f, " {modifier}")?;
+        }
         if self.offset != Duration::default() {
             write!(f, " offset {}", self.offset)?;
         }
-        self.at.iter().try_for_each(|at| write!(f, " @ {at}"))
+        if let Some(at) = self.at {
+            write!(f, " @ {at}")?;
+        }
+        Ok(())
     }
 }
 
 /// As in a query, after the operator.
 impl fmt::Display for Matching {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.key.iter().try_for_each(|key| f.write_str(&describe_grouping(key, ["on", "ignoring"])))?;
+        if let Some(key) = &self.key {
+            f.write_str(&describe_grouping(key, ON_IGNORING))?;
+        }
         if let Some(many) = self.many {
             write!(
                 f,
@@ -259,8 +322,13 @@ impl fmt::Display for Matching {
         if !self.prefix.is_empty() {
             write!(f, " prefix {:?}", self.prefix)?;
         }
-        self.fill_left.iter().try_for_each(|fill| write!(f, " fill_left({})", format_plain(fill.0)))?;
-        self.fill_right.iter().try_for_each(|fill| write!(f, " fill_right({})", format_plain(fill.0)))
+        if let Some(Float(fill)) = self.fill_left {
+            write!(f, " fill_left({})", format_plain(fill))?;
+        }
+        if let Some(Float(fill)) = self.fill_right {
+            write!(f, " fill_right({})", format_plain(fill))?;
+        }
+        Ok(())
     }
 }
 

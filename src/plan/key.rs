@@ -13,11 +13,12 @@ use windrow_kernels::{Dialect, Function, Modifier};
 
 use super::call::Call;
 use super::duration::{At, Duration, Seconds};
-use super::functions::{Aggregation, Clock};
+use super::functions::Clock;
 use super::op::{
     Aggregate, Binary, Check, Finish, Histogram, Info, Op, Relabel, Rollup, SetOperator, SortKey,
 };
 use super::vocabulary::{Matching, Refresh, Selection, Side, StateKind};
+use super::wire::Float;
 use crate::labels::{Grouping, MatchOperator, Matcher};
 
 /// All that decides what a node computes. Nodes with equal keys are interchangeable.
@@ -34,106 +35,120 @@ impl NodeKey {
     }
 }
 
-/// The fields of each variant of [`Op`], in the order of their declaration.
+/// An [`Op`] whose floats are bits.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum OpKey {
     Scan(Vec<MatcherKey>),
-    Number(Bits),
+    Number(FloatBits),
     Text(String),
     Clock(Clock),
-    Rollup(Function, usize, SelectionKey, Vec<usize>, Vec<String>, Option<String>, [bool; 3]),
-    Panes(usize, StateKey, i64),
-    Segment(usize, StateKey, i64, i64),
-    Finish(Function, Vec<usize>, Vec<usize>, Option<GroupingKey>),
-    Aggregate(Aggregation, usize, GroupingKey, Option<usize>, Option<String>, usize),
-    Binary(Operator, usize, usize, bool, MatchingKey, bool, Option<Check>),
-    Set(SetOperator, usize, usize, MatchingKey),
-    Map(Math, usize, Vec<usize>, bool),
-    Relabel(usize, String, Relabel),
+    Rollup(RollupKey),
+    Panes { input: usize, state: StateKey, width_ms: i64 },
+    Segment { input: usize, state: StateKey, window_ms: i64, offset_ms: i64 },
+    Finish(Finish),
+    Aggregate(Aggregate),
+    Binary(BinaryKey),
+    Set { operator: SetOperator, left: usize, right: usize, matching: MatchingKey },
+    Map { function: Math, input: usize, parameters: Vec<usize>, keep_name: bool },
+    Relabel { input: usize, label: String, with: Relabel },
     Histogram(Histogram),
-    Info([usize; 3], Vec<MatcherKey>),
+    Info { input: usize, times: usize, samples: usize, matchers: Vec<MatcherKey> },
     Call(Call),
-    At(usize, usize),
-    Absent(usize, Vec<(String, String)>),
-    Sort(usize, SortKey, bool),
-    Timestamp(usize),
-    ToScalar(usize, bool),
-    ToVector(usize),
-    Stored(usize, Option<String>),
+    At { input: usize, time: usize },
+    Absent { input: usize, labels: Vec<(String, String)> },
+    Sort { input: usize, by: SortKey, descending: bool },
+    Timestamp { input: usize },
+    ToScalar { input: usize, exactly_one: bool },
+    ToVector { input: usize },
+    Stored { id: usize, metric: Option<String> },
 }
 
 impl OpKey {
     fn new(op: Op) -> Self {
         match op {
             Op::Scan { matchers } => Self::Scan(matchers.iter().map(MatcherKey::new).collect()),
-            Op::Number(number) => Self::Number(Bits::new(number.0)),
+            Op::Number(number) => Self::Number(FloatBits::new(number)),
             Op::Text(text) => Self::Text(text),
             Op::Clock(clock) => Self::Clock(clock),
-            Op::Rollup(Rollup {
-                function,
-                input,
-                selection,
-                parameters,
-                outputs,
-                label,
-                keep_name,
-                drop_name,
-                raw,
-            }) => {
-                let selection = SelectionKey::new(selection);
-                Self::Rollup(
-                    function,
-                    input,
-                    selection,
-                    parameters,
-                    outputs,
-                    label,
-                    [keep_name, drop_name, raw],
-                )
+            Op::Rollup(rollup) => Self::Rollup(RollupKey::new(rollup)),
+            Op::Panes { input, state, width_ms } => {
+                Self::Panes { input, state: StateKey::new(state), width_ms }
             }
-            Op::Panes { input, state, width_ms } => Self::Panes(input, StateKey::new(state), width_ms),
             Op::Segment { input, state, window_ms, offset_ms } => {
-                Self::Segment(input, StateKey::new(state), window_ms, offset_ms)
+                Self::Segment { input, state: StateKey::new(state), window_ms, offset_ms }
             }
-            Op::Finish(Finish { function, segments, parameters, grouping }) => {
-                Self::Finish(function, segments, parameters, grouping.map(GroupingKey::new))
-            }
-            Op::Aggregate(Aggregate { function, input, grouping, parameter, label, limit }) => {
-                Self::Aggregate(function, input, GroupingKey::new(grouping), parameter, label, limit)
-            }
-            Op::Binary(Binary { operator, left, right, returns_bool, matching, keep_name, check }) => {
-                let matching = MatchingKey::new(matching);
-                Self::Binary(operator, left, right, returns_bool, matching, keep_name, check)
-            }
+            Op::Finish(finish) => Self::Finish(finish),
+            Op::Aggregate(aggregate) => Self::Aggregate(aggregate),
+            Op::Binary(binary) => Self::Binary(BinaryKey::new(binary)),
             Op::Set { operator, left, right, matching } => {
-                Self::Set(operator, left, right, MatchingKey::new(matching))
+                Self::Set { operator, left, right, matching: MatchingKey::new(matching) }
             }
             Op::Map { function, input, parameters, keep_name } => {
-                Self::Map(function, input, parameters, keep_name)
+                Self::Map { function, input, parameters, keep_name }
             }
-            Op::Relabel { input, label, with } => Self::Relabel(input, label, with),
+            Op::Relabel { input, label, with } => Self::Relabel { input, label, with },
             Op::Histogram(histogram) => Self::Histogram(histogram),
             Op::Info(Info { input, times, samples, matchers }) => {
-                Self::Info([input, times, samples], matchers.iter().map(MatcherKey::new).collect())
+                Self::Info { input, times, samples, matchers: matchers.iter().map(MatcherKey::new).collect() }
             }
             Op::Call(call) => Self::Call(call),
-            Op::At { input, time } => Self::At(input, time),
-            Op::Absent { input, labels } => Self::Absent(input, labels),
-            Op::Sort { input, by, descending } => Self::Sort(input, by, descending),
-            Op::Timestamp { input } => Self::Timestamp(input),
-            Op::ToScalar { input, exactly_one } => Self::ToScalar(input, exactly_one),
-            Op::ToVector { input } => Self::ToVector(input),
-            Op::Stored { id, metric } => Self::Stored(id, metric),
+            Op::At { input, time } => Self::At { input, time },
+            Op::Absent { input, labels } => Self::Absent { input, labels },
+            Op::Sort { input, by, descending } => Self::Sort { input, by, descending },
+            Op::Timestamp { input } => Self::Timestamp { input },
+            Op::ToScalar { input, exactly_one } => Self::ToScalar { input, exactly_one },
+            Op::ToVector { input } => Self::ToVector { input },
+            Op::Stored { id, metric } => Self::Stored { id, metric },
         }
     }
 }
 
-/// The bits of a float. All NaNs have the same, since a plan file cannot tell them apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Bits(u64);
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct RollupKey {
+    function: Function,
+    input: usize,
+    selection: SelectionKey,
+    parameters: Vec<usize>,
+    outputs: Vec<String>,
+    label: Option<String>,
+    keep_name: bool,
+    drop_name: bool,
+    raw: bool,
+}
 
-impl Bits {
-    fn new(value: f64) -> Self {
+impl RollupKey {
+    fn new(rollup: Rollup) -> Self {
+        let Rollup { function, input, selection, parameters, outputs, label, keep_name, drop_name, raw } =
+            rollup;
+        let selection = SelectionKey::new(selection);
+        Self { function, input, selection, parameters, outputs, label, keep_name, drop_name, raw }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct BinaryKey {
+    operator: Operator,
+    left: usize,
+    right: usize,
+    returns_bool: bool,
+    matching: MatchingKey,
+    keep_name: bool,
+    check: Option<Check>,
+}
+
+impl BinaryKey {
+    fn new(binary: Binary) -> Self {
+        let Binary { operator, left, right, returns_bool, matching, keep_name, check } = binary;
+        Self { operator, left, right, returns_bool, matching: MatchingKey::new(matching), keep_name, check }
+    }
+}
+
+/// The bits of a float. All NaNs have the same bits here, since a plan file cannot tell them apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct FloatBits(u64);
+
+impl FloatBits {
+    fn new(Float(value): Float) -> Self {
         Self(if value.is_nan() { f64::NAN.to_bits() } else { value.to_bits() })
     }
 }
@@ -182,7 +197,7 @@ impl SelectionKey {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum DurationKey {
-    Steps(Bits, i64),
+    Steps { steps: FloatBits, plus_ms: i64 },
     Seconds(SecondsKey),
     Fixed(i64),
 }
@@ -190,7 +205,7 @@ enum DurationKey {
 impl DurationKey {
     fn new(duration: Duration) -> Self {
         match duration {
-            Duration::Steps { steps, plus_ms } => Self::Steps(Bits::new(steps.0), plus_ms),
+            Duration::Steps { steps, plus_ms } => Self::Steps { steps: FloatBits::new(steps), plus_ms },
             Duration::Seconds(seconds) => Self::Seconds(SecondsKey::new(seconds)),
             Duration::Fixed(ms) => Self::Fixed(ms),
         }
@@ -199,7 +214,7 @@ impl DurationKey {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum SecondsKey {
-    Number(Bits),
+    Number(FloatBits),
     Step,
     Range,
     Binary(Operator, Box<SecondsKey>, Box<SecondsKey>),
@@ -208,7 +223,7 @@ enum SecondsKey {
 impl SecondsKey {
     fn new(seconds: Seconds) -> Self {
         match seconds {
-            Seconds::Number(number) => Self::Number(Bits::new(number.0)),
+            Seconds::Number(number) => Self::Number(FloatBits::new(number)),
             Seconds::Step => Self::Step,
             Seconds::Range => Self::Range,
             Seconds::Binary(operator, left, right) => {
@@ -220,43 +235,28 @@ impl SecondsKey {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct MatchingKey {
-    key: Option<GroupingKey>,
+    key: Option<Grouping>,
     many: Option<Side>,
     include: Vec<String>,
     include_all: bool,
     prefix: String,
     by_name: bool,
-    fill_left: Option<Bits>,
-    fill_right: Option<Bits>,
+    fill_left: Option<FloatBits>,
+    fill_right: Option<FloatBits>,
 }
 
 impl MatchingKey {
     fn new(matching: Matching) -> Self {
         let Matching { key, many, include, include_all, prefix, by_name, fill_left, fill_right } = matching;
         Self {
-            key: key.map(GroupingKey::new),
+            key,
             many,
             include,
             include_all,
             prefix,
             by_name,
-            fill_left: fill_left.map(|fill| Bits::new(fill.0)),
-            fill_right: fill_right.map(|fill| Bits::new(fill.0)),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum GroupingKey {
-    By(Vec<String>),
-    Without(Vec<String>),
-}
-
-impl GroupingKey {
-    fn new(grouping: Grouping) -> Self {
-        match grouping {
-            Grouping::By(names) => Self::By(names),
-            Grouping::Without(names) => Self::Without(names),
+            fill_left: fill_left.map(FloatBits::new),
+            fill_right: fill_right.map(FloatBits::new),
         }
     }
 }
@@ -264,7 +264,7 @@ impl GroupingKey {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum StateKey {
     Exact(SummaryKind),
-    DdSketch(Bits),
+    DdSketch(FloatBits),
     Kll(u16),
     Hll(u8),
     Theta(u8),
@@ -275,7 +275,7 @@ impl StateKey {
     fn new(state: StateKind) -> Self {
         match state {
             StateKind::Exact(kind) => Self::Exact(kind),
-            StateKind::DdSketch(error) => Self::DdSketch(Bits::new(error)),
+            StateKind::DdSketch(error) => Self::DdSketch(FloatBits::new(Float(error))),
             StateKind::Kll(size) => Self::Kll(size),
             StateKind::Hll(precision) => Self::Hll(precision),
             StateKind::Theta(log_size) => Self::Theta(log_size),

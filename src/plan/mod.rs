@@ -8,27 +8,35 @@ mod duration;
 mod explain;
 mod file;
 mod functions;
+mod handles;
+mod inputs;
 mod key;
 pub(crate) mod lower;
+mod node;
 mod op;
+mod order;
 pub(crate) mod reach;
 mod validate;
 mod views;
 mod vocabulary;
 mod wire;
 
-pub use builder::{Operand, Panes, PlanBuilder, Scalar, Scan, Segment, Vector};
+pub use builder::PlanBuilder;
 pub(crate) use call::Call;
 pub(crate) use duration::{At, Duration, Seconds, truncate};
 pub use file::WIRE_VERSION;
-pub(crate) use file::{dependency_order, malformed, wire_version};
+pub(crate) use file::{malformed, wire_version};
 pub use functions::Aggregation;
 pub(crate) use functions::{
-    Argument, BucketFunction, Clock, Generator, HistogramFunction, LabelFunction, ListFunction, Transform,
+    Argument, BucketFunction, Clock, Generator, HistogramFunction, Keeps, LabelFunction, ListFunction,
+    Transform,
 };
+pub use handles::{Operand, Panes, Scalar, Scan, Segment, Vector};
+pub(crate) use node::{Kind, Node};
 pub(crate) use op::{
-    Aggregate, Binary, Check, Finish, Histogram, Info, Kind, Node, Op, Relabel, Rollup, SetOperator, SortKey,
+    Aggregate, Binary, Check, Finish, Histogram, Info, Op, Relabel, Rollup, SetOperator, SortKey,
 };
+pub(crate) use order::{NodeLinks, dependency_order};
 pub use reach::ScanReach;
 pub use views::{RawRetention, Read, View};
 pub(crate) use vocabulary::Side;
@@ -38,6 +46,9 @@ pub use windrow_kernels::summary::SummaryKind;
 pub(crate) use wire::Float;
 
 use windrow_kernels::Dialect;
+
+use crate::error::{Error, Result};
+use crate::labels::Matcher;
 
 /// A valid DAG, and the text of the query that each of its roots answers.
 ///
@@ -53,7 +64,9 @@ use windrow_kernels::Dialect;
 pub struct Plan {
     /// Inputs come before their readers, and are named by position.
     pub(crate) nodes: Vec<Node>,
+    /// What each node gives.
     pub(crate) kinds: Vec<Kind>,
+    /// The node that answers each query.
     pub(crate) roots: Vec<usize>,
     query_texts: Vec<String>,
 }
@@ -77,7 +90,8 @@ impl Plan {
 
     /// Whether `op` is a `limitk` of a sort. In an instant query it takes the series in that order.
     pub(crate) fn limits_sorted_series(&self, op: &Op) -> bool {
-        matches!(op, Op::Aggregate(limit) if limit.function == Aggregation::Limitk && matches!(self.nodes[limit.input].op, Op::Sort { .. }))
+        let Op::Aggregate(aggregate) = op else { return false };
+        aggregate.function == Aggregation::Limitk && matches!(self.nodes[aggregate.input].op, Op::Sort { .. })
     }
 
     /// Whether `node` is a rollup of a selector.
@@ -98,7 +112,7 @@ impl Plan {
 
     /// The value of a node that is a plain number.
     pub(crate) fn constant(&self, node: usize) -> Option<f64> {
-        if let Op::Number(number) = self.nodes[node].op { Some(number.0) } else { None }
+        self.nodes[node].op.constant()
     }
 
     /// Whether a query is a range or a string, and so gives no series on a grid.
@@ -108,25 +122,22 @@ impl Plan {
 
     /// `node` and all that feed it, inputs first.
     pub(crate) fn nodes_below(&self, node: usize) -> Vec<usize> {
-        (0..)
-            .zip(op::reachable(&self.nodes[..=node], [node]))
-            .filter_map(|(node, feeds)| feeds.then_some(node))
-            .collect()
+        let is_below = node::reachable(&self.nodes[..=node], &[node]);
+        (0..=node).filter(|&position| is_below[position]).collect()
     }
 
     /// The nodes that some query needs, inputs first.
     pub(crate) fn needed_nodes(&self) -> impl Iterator<Item = usize> + use<> {
-        (0..)
-            .zip(op::reachable(&self.nodes, self.roots.iter().copied()))
-            .filter_map(|(node, feeds)| feeds.then_some(node))
+        let is_needed = node::reachable(&self.nodes, &self.roots);
+        (0..self.nodes.len()).filter(move |&position| is_needed[position])
     }
 
     /// The plan that answers only the query with this number.
     ///
     /// # Errors
     ///
-    /// [`Error::Plan`](crate::Error::Plan) if the plan has no such query. Queries are numbered from 0.
-    pub fn only(&self, query: usize) -> crate::Result<Self> {
+    /// [`Error::Plan`] if the plan has no such query. Queries are numbered from 0.
+    pub fn only(&self, query: usize) -> Result<Self> {
         Ok(Self {
             roots: vec![self.root(query)?],
             query_texts: vec![self.query_texts[query].clone()],
@@ -134,23 +145,19 @@ impl Plan {
         })
     }
 
-    pub(crate) fn root(&self, query: usize) -> crate::Result<usize> {
-        let missing = || {
-            crate::Error::plan(
-                None,
-                format!("it has {} queries, so none is number {query}", self.roots.len()),
-            )
-        };
+    pub(crate) fn root(&self, query: usize) -> Result<usize> {
+        let count = self.roots.len();
+        let missing = || Error::plan(None, format!("it has {count} queries, so none is number {query}"));
         self.roots.get(query).copied().ok_or_else(missing)
     }
 
     /// The scan or stored node that a node's first inputs lead to, if it reads raw samples or their states.
     pub(crate) fn scan_of(&self, node: usize) -> Option<usize> {
-        op::scan_of(&self.nodes, node)
+        node::scan_of(&self.nodes, node)
     }
 
     /// The matchers of a scan node. Any other node, a stored one included, has none.
-    pub(crate) fn matchers(&self, scan: usize) -> &[crate::Matcher] {
+    pub(crate) fn matchers(&self, scan: usize) -> &[Matcher] {
         match &self.nodes[scan].op {
             Op::Scan { matchers } => matchers,
             _ => &[],
@@ -160,7 +167,7 @@ impl Plan {
     /// The metric name of all series that a scan or a stored node gives, if it names one.
     pub(crate) fn metric_of(&self, scan: usize) -> Option<&str> {
         match &self.nodes[scan].op {
-            Op::Scan { matchers } => crate::Matcher::metric_of(matchers),
+            Op::Scan { matchers } => Matcher::metric_of(matchers),
             Op::Stored { metric, .. } => metric.as_deref(),
             _ => None,
         }

@@ -1,4 +1,6 @@
-//! The nodes of a plan. Their serde form is the plan file, so a field never changes its meaning.
+//! The operations of a plan. Their serde form is the plan file, so a field never changes its meaning.
+//!
+//! A field such as `input`, `left` or `parameters` holds the positions of other nodes.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -8,44 +10,9 @@ use windrow_kernels::{Dialect, Function};
 
 use super::call::Call;
 use super::functions::{Aggregation, BucketFunction, Clock, HistogramFunction, Transform};
-use super::vocabulary::{Matching, Refresh, Selection, StateKind};
+use super::vocabulary::{Matching, Selection, StateKind};
 use super::wire::{Float, by_name, is_default, named};
 use crate::labels::{Grouping, METRIC_NAME, Matcher, Pattern};
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Node {
-    /// What files and messages call it.
-    pub(crate) id: usize,
-    pub(crate) value_type: ValueType,
-    #[serde(default, with = "by_name", skip_serializing_if = "is_default")]
-    pub(crate) dialect: Dialect,
-    /// Makes it a materialized view.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) refresh: Option<Refresh>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) retention_ms: Option<i64>,
-    /// The sketch that a planner named for what this node answers exactly. It only describes the node.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) in_place_of: Option<String>,
-    pub(crate) op: Op,
-}
-
-/// A fixed tag of the file's version 1. The type of a value belongs to each sample, and not to a node.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum ValueType {
-    #[default]
-    Float,
-}
-
-windrow_kernels::named_enum! {
-    /// The shape of a node's output.
-    pub(crate) enum Kind {
-        Samples = "raw samples", Panes = "panes", State = "a segment", Scalar = "a scalar", Vector = "a vector",
-        Range = "a range", Text = "a string",
-    }
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -202,10 +169,13 @@ impl Rollup {
         grid: windrow_kernels::Grid,
         window: Option<i64>,
     ) -> windrow_kernels::RollupBuilder {
-        let builder = windrow_kernels::Rollup::builder(dialect, self.function, grid);
-        let builder = self.outputs.iter().fold(builder, |builder, name| builder.output(name));
-        let builder =
-            self.selection.modifier.into_iter().fold(builder, |builder, modifier| builder.modifier(modifier));
+        let mut builder = windrow_kernels::Rollup::builder(dialect, self.function, grid);
+        for name in &self.outputs {
+            builder = builder.output(name);
+        }
+        if let Some(modifier) = self.selection.modifier {
+            builder = builder.modifier(modifier);
+        }
         match window {
             Some(lookback) if self.is_instant(dialect) => builder.lookback(lookback),
             Some(window) => builder.window(window),
@@ -215,7 +185,7 @@ impl Rollup {
 }
 
 /// A PromQL range function of segments that together cover its window, oldest first.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Finish {
     #[serde(with = "by_name")]
@@ -228,7 +198,7 @@ pub(crate) struct Finish {
     pub(crate) grouping: Option<Grouping>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Aggregate {
     #[serde(with = "by_name")]
@@ -237,8 +207,8 @@ pub(crate) struct Aggregate {
     pub(crate) grouping: Grouping,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) parameter: Option<usize>,
-    /// The label of `count_values` or `quantiles`, or that of the other series' sum in `topk_max` and its
-    /// relatives.
+    /// The label of `count_values` or `quantiles`, or the label that marks the sum of the other series in
+    /// `topk_max` and its relatives.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) label: Option<String>,
     /// MetricsQL's `limit`: only so many groups are computed, unless it is 0.
@@ -274,6 +244,7 @@ impl Binary {
         Self { operator, left, right, returns_bool: false, matching, keep_name: false, check: None }
     }
 
+    /// Whether it is a comparison that keeps or drops points.
     pub(crate) const fn filters(&self) -> bool {
         self.operator.is_comparison() && !self.returns_bool
     }
@@ -296,7 +267,7 @@ impl Binary {
 pub(crate) enum Check {
     /// An operand or a result that is not finite.
     Finite,
-    /// That, or a result that is zero or subnormal.
+    /// An operand that is not finite, or a result that is zero, subnormal or not finite.
     Normal,
 }
 
@@ -352,7 +323,7 @@ pub(crate) struct Info {
     /// The time of each info series' newest sample, and that sample. Both keep the name.
     pub(crate) times: usize,
     pub(crate) samples: usize,
-    /// What those series were selected by.
+    /// What the info series were selected by.
     pub(crate) matchers: Vec<Matcher>,
 }
 
@@ -365,41 +336,21 @@ pub(crate) enum SortKey {
     NumericLabels(Vec<String>),
 }
 
-/// Collects references to an op's inputs, shared or mutable as `$op` is.
-macro_rules! inputs {
-    ($op:expr) => {
-        match $op {
-            Op::Scan { .. } | Op::Stored { .. } | Op::Number(_) | Op::Text(_) | Op::Clock(_) => Vec::new(),
-            Op::Info(Info { input, times, samples, .. }) => vec![input, times, samples],
-            Op::Rollup(Rollup { input, parameters, .. })
-            | Op::Map { input, parameters, .. }
-            | Op::Histogram(Histogram { input, parameters, .. }) => {
-                std::iter::once(input).chain(parameters).collect()
-            }
-            Op::Finish(Finish { segments, parameters, .. }) => {
-                IntoIterator::into_iter(segments).chain(parameters).collect()
-            }
-            Op::Call(Call { inputs, parameters, .. }) => {
-                IntoIterator::into_iter(inputs).chain(parameters).collect()
-            }
-            Op::At { input, time } => vec![input, time],
-            Op::Aggregate(Aggregate { input, parameter, .. }) => {
-                std::iter::once(input).chain(parameter).collect()
-            }
-            Op::Binary(Binary { left, right, .. }) | Op::Set { left, right, .. } => vec![left, right],
-            Op::Panes { input, .. }
-            | Op::Segment { input, .. }
-            | Op::Relabel { input, .. }
-            | Op::Absent { input, .. }
-            | Op::Sort { input, .. }
-            | Op::Timestamp { input }
-            | Op::ToScalar { input, .. }
-            | Op::ToVector { input } => vec![input],
-        }
-    };
-}
-
 impl Op {
+    /// A scan. Its matchers are sorted, so that their order in a query does not keep equal scans apart.
+    pub(crate) fn scan(matchers: impl IntoIterator<Item = Matcher>) -> Self {
+        let mut matchers: Vec<Matcher> = matchers.into_iter().collect();
+        matchers.sort_by(|a, b| {
+            (a.label(), a.operator().name(), a.value()).cmp(&(b.label(), b.operator().name(), b.value()))
+        });
+        Self::Scan { matchers }
+    }
+
+    /// An operator between two nodes, with the default matching.
+    pub(crate) fn binary(operator: Operator, left: usize, right: usize) -> Self {
+        Self::Binary(Binary::new(operator, left, right, Matching::default()))
+    }
+
     /// `absent` of `input`. The result has the labels that the `matchers` of a selector pin down.
     pub(crate) fn absent(dialect: Dialect, input: usize, matchers: &[Matcher]) -> Self {
         let mut labels = BTreeMap::new();
@@ -414,21 +365,17 @@ impl Op {
         Self::Absent { input, labels: labels.into_iter().collect() }
     }
 
+    /// Its value, if it is a plain number.
+    pub(crate) const fn constant(&self) -> Option<f64> {
+        match *self {
+            Self::Number(Float(value)) => Some(value),
+            _ => None,
+        }
+    }
+
     /// Whether it is a leaf that gives raw samples.
     pub(crate) const fn gives_samples(&self) -> bool {
         matches!(self, Self::Scan { .. } | Self::Stored { .. })
-    }
-
-    /// Series first, then parameters.
-    pub(crate) fn inputs(&self) -> Vec<usize> {
-        let inputs: Vec<&usize> = inputs!(self);
-        inputs.into_iter().copied().collect()
-    }
-
-    /// Calls `number` in the order of [`inputs`](Self::inputs).
-    pub(crate) fn renumber_inputs(&mut self, mut number: impl FnMut(usize) -> usize) {
-        let inputs: Vec<&mut usize> = inputs!(self);
-        inputs.into_iter().for_each(|input| *input = number(*input));
     }
 }
 
@@ -473,29 +420,5 @@ impl Transform {
             | Op::Binary(_)
             | Op::Set { .. } => None,
         }
-    }
-}
-
-/// Whether each node is one of `roots` or feeds one. Inputs must precede their readers.
-pub(crate) fn reachable(nodes: &[Node], roots: impl IntoIterator<Item = usize>) -> Vec<bool> {
-    let mut is_needed = vec![false; nodes.len()];
-    roots.into_iter().for_each(|root| is_needed[root] = true);
-    for (position, node) in nodes.iter().enumerate().rev() {
-        if is_needed[position] {
-            node.op.inputs().into_iter().for_each(|input| is_needed[input] = true);
-        }
-    }
-    is_needed
-}
-
-pub(super) fn scan_of(nodes: &[Node], mut node: usize) -> Option<usize> {
-    loop {
-        node = match &nodes[node].op {
-            Op::Scan { .. } | Op::Stored { .. } => return Some(node),
-            Op::Rollup(rollup) if nodes[rollup.input].op.gives_samples() => rollup.input,
-            Op::Panes { input, .. } | Op::Segment { input, .. } => *input,
-            Op::Finish(finish) => *finish.segments.first()?,
-            _ => return None,
-        };
     }
 }

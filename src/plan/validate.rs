@@ -3,13 +3,14 @@
 use windrow_kernels::summary::SummaryKind;
 use windrow_kernels::{Dialect, Function, Grid};
 
-use super::op::{Finish, Kind, Node, Op, Rollup, SetOperator, scan_of};
+use super::node::{Kind, Node, scan_of};
+use super::op::{Aggregate, Binary, Finish, Histogram, Op, Rollup, SetOperator};
 use super::{Argument, HistogramFunction, Matching, Plan, Refresh, StateKind, Transform, reach};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::time::format_duration;
 
-/// Why a node is not valid.
+/// The error is the reason why a node is not valid. The caller knows which node to name.
 type Verdict<T = ()> = Result<T, String>;
 
 fn ensure(holds: bool, otherwise: &str) -> Verdict {
@@ -30,13 +31,12 @@ impl Plan {
         for node in &nodes {
             kinds.push(kind_of(node, &nodes, &kinds).map_err(|reason| Error::plan(node.id, reason))?);
         }
-        if let Some(&root) =
-            roots.iter().find(|&&root| matches!(kinds[root], Kind::Samples | Kind::Panes | Kind::State))
-        {
-            return Err(Error::plan(
-                nodes[root].id,
-                format!("a root must be a scalar or a vector, not {}", kinds[root]),
-            ));
+        for &root in &roots {
+            let kind = kinds[root];
+            if matches!(kind, Kind::Samples | Kind::Panes | Kind::State) {
+                let reason = format!("a root must be a scalar or a vector, not {kind}");
+                return Err(Error::plan(nodes[root].id, reason));
+            }
         }
         for ((node, &kind), reach) in nodes.iter().zip(&kinds).zip(reach::query_time_reach(&nodes, &roots)) {
             check_view(node, kind, reach).map_err(|reason| Error::plan(node.id, reason))?;
@@ -82,38 +82,61 @@ fn check_view(node: &Node, kind: Kind, reach: Option<reach::Reach>) -> Verdict {
     }
 }
 
-/// Checks a node against the earlier `nodes` and their `kinds`, and gives its own.
+/// The kinds of the nodes that precede the one that is checked.
+#[derive(Clone, Copy)]
+struct InputKinds<'a> {
+    kinds: &'a [Kind],
+}
+
+impl InputKinds<'_> {
+    /// The kind of `input`, if it is `allowed`. A refusal names the first allowed kind.
+    fn one_of(self, input: usize, allowed: &[Kind]) -> Verdict<Kind> {
+        match self.kinds.get(input) {
+            Some(kind) if allowed.contains(kind) => Ok(*kind),
+            Some(kind) => Err(format!("expected {}, found {kind}", allowed[0])),
+            None => Err("an input is not an earlier node of this plan".to_owned()),
+        }
+    }
+
+    /// Checks that all `inputs` are of this `kind`.
+    fn expect(self, kind: Kind, inputs: &[usize]) -> Verdict {
+        for &input in inputs {
+            self.one_of(input, &[kind])?;
+        }
+        Ok(())
+    }
+}
+
+/// Checks a node against the earlier `nodes` and their `kinds`, and gives its own kind.
 pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[Kind]) -> Verdict<Kind> {
     use Kind::{Panes, Samples, Scalar, State, Vector};
-    let expect = |input: usize, allowed: &[Kind]| match kinds.get(input) {
-        Some(kind) if allowed.contains(kind) => Ok(*kind),
-        Some(kind) => Err(format!("expected {}, found {kind}", allowed[0])),
-        None => Err("an input is not an earlier node of this plan".to_owned()),
-    };
-    let scalars = |inputs: &[usize]| inputs.iter().try_for_each(|&input| expect(input, &[Scalar]).map(drop));
+    let inputs = InputKinds { kinds };
     let is_promql = node.dialect == Dialect::PromQl;
     match &node.op {
         Op::Scan { matchers } => {
             let is_selective = matchers.iter().any(|matcher| !matcher.matches(""));
-            ensure(is_selective || !is_promql, "a selector needs a matcher that rejects the empty string")
-                .map(|()| Samples)
+            ensure(is_selective || !is_promql, "a selector needs a matcher that rejects the empty string")?;
+            Ok(Samples)
         }
         Op::Stored { .. } => Ok(Samples),
         Op::Number(_) | Op::Clock(_) => Ok(Scalar),
         Op::Text(_) => Ok(Kind::Text),
         Op::Rollup(rollup) => {
-            let is_range = is_promql && rollup.function == Function::LastOverTime;
-            ensure(is_range || !rollup.raw, "only PromQL's `last_over_time` can be `raw`")?;
-            scalars(&rollup.parameters)?;
-            check_rollup(rollup, node.dialect, expect(rollup.input, &[Samples, Vector])? == Vector)
-                .map(|()| if rollup.raw { Kind::Range } else { Vector })
+            let may_be_raw = is_promql && rollup.function == Function::LastOverTime;
+            ensure(may_be_raw || !rollup.raw, "only PromQL's `last_over_time` can be `raw`")?;
+            inputs.expect(Scalar, &rollup.parameters)?;
+            let is_subquery = inputs.one_of(rollup.input, &[Samples, Vector])? == Vector;
+            check_rollup(rollup, node.dialect, is_subquery)?;
+            Ok(if rollup.raw { Kind::Range } else { Vector })
         }
         &Op::Panes { input, state, width_ms } => {
-            expect(input, &[Samples])?;
-            ensure(width_ms > 0, "the width must be positive").and(check_state(state)).map(|()| Panes)
+            inputs.expect(Samples, &[input])?;
+            ensure(width_ms > 0, "the width must be positive")?;
+            check_state(state)?;
+            Ok(Panes)
         }
         &Op::Segment { input, state, window_ms, offset_ms } => {
-            expect(input, &[Samples, Panes])?;
+            inputs.one_of(input, &[Samples, Panes])?;
             ensure(
                 window_ms > 0 && offset_ms.checked_add(window_ms).is_some(),
                 "the window must be positive, and fit with its offset",
@@ -125,105 +148,132 @@ pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[Kind]) -> Verdict<Ki
                     "the panes' width must divide the window and the offset",
                 )?;
             }
-            check_state(state).map(|()| State)
+            check_state(state)?;
+            Ok(State)
         }
         Op::Finish(finish) => {
-            finish.segments.iter().try_for_each(|&segment| expect(segment, &[State]).map(drop))?;
+            inputs.expect(State, &finish.segments)?;
             ensure(is_promql, "segments answer PromQL's functions only")?;
-            scalars(&finish.parameters).and_then(|()| check_finish(finish, nodes)).map(|()| Vector)
+            inputs.expect(Scalar, &finish.parameters)?;
+            check_finish(finish, nodes)?;
+            Ok(Vector)
         }
         Op::Aggregate(aggregate) => {
-            let row = aggregate.function.row();
-            let takes = |argument| row.arguments.contains(&argument);
-            ensure(row.dialects.contains(node.dialect), "the dialect has no such aggregation")?;
-            ensure(aggregate.limit == 0 || !is_promql, "only MetricsQL has `limit`")?;
-            ensure(
-                aggregate.parameter.is_some()
-                    == (takes(Argument::Scalar) || takes(Argument::ScalarsBeforeLast)),
-                "the aggregation has the wrong number of parameters",
-            )?;
-            let label = aggregate.label.as_deref();
-            check_label(label, takes(Argument::Label) || (takes(Argument::OptionalText) && label.is_some()))?;
-            scalars(aggregate.parameter.as_slice()).and(expect(aggregate.input, &[Vector]))
+            check_aggregate(aggregate, node.dialect)?;
+            inputs.expect(Scalar, aggregate.parameter.as_slice())?;
+            inputs.expect(Vector, &[aggregate.input])?;
+            Ok(Vector)
         }
-        Op::Binary(binary) => {
-            let sides = [expect(binary.left, &[Vector, Scalar])?, expect(binary.right, &[Vector, Scalar])?];
-            ensure(
-                !binary.returns_bool || binary.operator.is_comparison(),
-                "`bool` applies only to comparisons",
-            )?;
-            ensure(
-                sides == [Vector; 2] || binary.matching == Matching::default(),
-                "matching applies only between two vectors",
-            )?;
-            ensure(
-                sides != [Scalar; 2] || !binary.filters() || !is_promql,
-                "comparing two scalars needs `bool`",
-            )?;
-            ensure(is_promql || !binary.operator.is_trim(), "MetricsQL has no such operator")?;
-            ensure(sides != [Scalar; 2] || !binary.operator.is_trim(), "only histograms can be trimmed")?;
-            check_matching(&binary.matching, is_promql)
-                .map(|()| if sides == [Scalar; 2] { Scalar } else { Vector })
-        }
+        Op::Binary(binary) => kind_of_binary(binary, inputs, is_promql),
         Op::Set { operator, left, right, matching } => {
-            let is_shared = matches!(operator, SetOperator::And | SetOperator::Or | SetOperator::Unless);
-            ensure(is_shared || !is_promql, "PromQL has no such operator")?;
-            ensure(
-                *matching
-                    == Matching {
-                        key: matching.key.clone(),
-                        by_name: matching.by_name,
-                        ..Matching::default()
-                    },
-                "a set operator takes only `on` or `ignoring`",
-            )?;
-            expect(*left, &[Vector]).and(expect(*right, &[Vector]))
+            check_set_operator(*operator, matching, is_promql)?;
+            inputs.expect(Vector, &[*left, *right])?;
+            Ok(Vector)
         }
         Op::Map { function, input, parameters, .. } => {
             ensure(
                 parameters.len() == function.parameters(),
                 "the function has the wrong number of parameters",
             )?;
-            scalars(parameters).and(expect(*input, &[Vector, Scalar]))
+            inputs.expect(Scalar, parameters)?;
+            inputs.one_of(*input, &[Vector, Scalar])
         }
         Op::Histogram(histogram) => {
-            let fits = match histogram.function {
-                HistogramFunction::Quantile => histogram.parameters.len() == 1,
-                HistogramFunction::Quantiles => !histogram.parameters.is_empty(),
-                HistogramFunction::Fraction => histogram.parameters.len() == 2 && is_promql,
-                HistogramFunction::Count
-                | HistogramFunction::Sum
-                | HistogramFunction::Avg
-                | HistogramFunction::Stddev
-                | HistogramFunction::Stdvar => histogram.parameters.is_empty() && is_promql,
-            };
-            ensure(fits, "the function has the wrong parameters or dialect")?;
-            check_label(histogram.label.as_deref(), histogram.function == HistogramFunction::Quantiles)?;
-            scalars(&histogram.parameters).and(expect(histogram.input, &[Vector]))
+            check_histogram(histogram, is_promql)?;
+            inputs.expect(Scalar, &histogram.parameters)?;
+            inputs.expect(Vector, &[histogram.input])?;
+            Ok(Vector)
         }
         Op::Info(info) => {
             ensure(is_promql, "MetricsQL has no such function")?;
-            expect(info.times, &[Vector])
-                .and(expect(info.samples, &[Vector]))
-                .and(expect(info.input, &[Vector]))
+            inputs.expect(Vector, &[info.times, info.samples, info.input])?;
+            Ok(Vector)
         }
         Op::Call(call) => {
-            call.fault(node.dialect).map_or(Ok(()), Err)?;
-            call.inputs.iter().try_for_each(|&input| expect(input, &[Vector]).map(drop))?;
-            scalars(&call.parameters)?;
+            call.check(node.dialect)?;
+            inputs.expect(Vector, &call.inputs)?;
+            inputs.expect(Scalar, &call.parameters)?;
             Ok(if matches!(call.function, Transform::Generator(_)) { Scalar } else { Vector })
         }
         Op::At { input, time } => {
             ensure(!is_promql, "only MetricsQL computes the time of `@`")?;
-            expect(*time, &[Scalar]).and(expect(*input, &[Vector]))
+            inputs.expect(Scalar, &[*time])?;
+            inputs.expect(Vector, &[*input])?;
+            Ok(Vector)
         }
-        Op::Relabel { input, label, .. } => check_label(Some(label), true).and(expect(*input, &[Vector])),
+        Op::Relabel { input, label, .. } => {
+            check_label(Some(label), true)?;
+            inputs.expect(Vector, &[*input])?;
+            Ok(Vector)
+        }
         Op::Absent { input, .. } | Op::Sort { input, .. } | Op::Timestamp { input } => {
-            expect(*input, &[Vector])
+            inputs.expect(Vector, &[*input])?;
+            Ok(Vector)
         }
-        Op::ToScalar { input, .. } => expect(*input, &[Vector]).map(|_| Scalar),
-        Op::ToVector { input } => expect(*input, &[Scalar]).map(|_| Vector),
+        Op::ToScalar { input, .. } => {
+            inputs.expect(Vector, &[*input])?;
+            Ok(Scalar)
+        }
+        Op::ToVector { input } => {
+            inputs.expect(Scalar, &[*input])?;
+            Ok(Vector)
+        }
     }
+}
+
+fn check_aggregate(aggregate: &Aggregate, dialect: Dialect) -> Verdict {
+    let row = aggregate.function.row();
+    let takes = |argument| row.arguments.contains(&argument);
+    ensure(row.dialects.contains(dialect), "the dialect has no such aggregation")?;
+    ensure(aggregate.limit == 0 || dialect != Dialect::PromQl, "only MetricsQL has `limit`")?;
+    let takes_parameter = takes(Argument::Scalar) || takes(Argument::ScalarsBeforeLast);
+    ensure(
+        aggregate.parameter.is_some() == takes_parameter,
+        "the aggregation has the wrong number of parameters",
+    )?;
+    let label = aggregate.label.as_deref();
+    check_label(label, takes(Argument::Label) || (takes(Argument::OptionalText) && label.is_some()))
+}
+
+fn kind_of_binary(binary: &Binary, inputs: InputKinds<'_>, is_promql: bool) -> Verdict<Kind> {
+    let left = inputs.one_of(binary.left, &[Kind::Vector, Kind::Scalar])?;
+    let right = inputs.one_of(binary.right, &[Kind::Vector, Kind::Scalar])?;
+    let are_vectors = left == Kind::Vector && right == Kind::Vector;
+    let are_scalars = left == Kind::Scalar && right == Kind::Scalar;
+    ensure(!binary.returns_bool || binary.operator.is_comparison(), "`bool` applies only to comparisons")?;
+    ensure(
+        are_vectors || binary.matching == Matching::default(),
+        "matching applies only between two vectors",
+    )?;
+    ensure(!are_scalars || !binary.filters() || !is_promql, "comparing two scalars needs `bool`")?;
+    if binary.operator.is_trim() {
+        ensure(is_promql, "MetricsQL has no such operator")?;
+        ensure(!are_scalars, "only histograms can be trimmed")?;
+    }
+    check_matching(&binary.matching, is_promql)?;
+    Ok(if are_scalars { Kind::Scalar } else { Kind::Vector })
+}
+
+fn check_set_operator(operator: SetOperator, matching: &Matching, is_promql: bool) -> Verdict {
+    let is_in_both = matches!(operator, SetOperator::And | SetOperator::Or | SetOperator::Unless);
+    ensure(is_in_both || !is_promql, "PromQL has no such operator")?;
+    let key_alone = Matching { key: matching.key.clone(), by_name: matching.by_name, ..Matching::default() };
+    ensure(*matching == key_alone, "a set operator takes only `on` or `ignoring`")
+}
+
+fn check_histogram(histogram: &Histogram, is_promql: bool) -> Verdict {
+    let fits = match histogram.function {
+        HistogramFunction::Quantile => histogram.parameters.len() == 1,
+        HistogramFunction::Quantiles => !histogram.parameters.is_empty(),
+        HistogramFunction::Fraction => histogram.parameters.len() == 2 && is_promql,
+        HistogramFunction::Count
+        | HistogramFunction::Sum
+        | HistogramFunction::Avg
+        | HistogramFunction::Stddev
+        | HistogramFunction::Stdvar => histogram.parameters.is_empty() && is_promql,
+    };
+    ensure(fits, "the function has the wrong parameters or dialect")?;
+    check_label(histogram.label.as_deref(), histogram.function == HistogramFunction::Quantiles)
 }
 
 fn check_label(label: Option<&str>, is_needed: bool) -> Verdict {
@@ -269,14 +319,13 @@ fn check_rollup(rollup: &Rollup, dialect: Dialect, is_subquery: bool) -> Verdict
         lengths.chain(selection.lookback_ms).all(|ms| ms > 0),
         "a window, step or lookback must be positive",
     )?;
-    let kernel = Grid::new(0, 0, 1).and_then(|grid| {
-        rollup
-            .parameters
-            .iter()
-            .fold(rollup.kernel(dialect, grid, Some(1)), |kernel, _| kernel.parameter(0.0))
-            .build()
-    });
-    let signature = kernel.map_err(|error| error.to_string())?.signature();
+    // The kernel knows which parameters, outputs and modifiers a function takes. Any grid will do to ask it.
+    let grid = Grid::new(0, 0, 1).map_err(|error| error.to_string())?;
+    let mut kernel = rollup.kernel(dialect, grid, Some(1));
+    for _ in &rollup.parameters {
+        kernel = kernel.parameter(0.0);
+    }
+    let signature = kernel.build().map_err(|error| error.to_string())?.signature();
     check_label(rollup.label.as_deref(), signature.arguments().contains(&windrow_kernels::Argument::Label))
 }
 
@@ -297,22 +346,36 @@ fn check_state(state: StateKind) -> Verdict {
     }
 }
 
+/// One of the segments of a [`Finish`].
+struct FinishSegment {
+    state: StateKind,
+    scan: Option<usize>,
+    /// How far before the evaluation time it starts.
+    start_ms: i64,
+    /// How far before the evaluation time it ends.
+    end_ms: i64,
+}
+
 fn check_finish(finish: &Finish, nodes: &[Node]) -> Verdict {
-    let segments = finish.segments.iter().filter_map(|&segment| match nodes[segment].op {
-        Op::Segment { state, window_ms, offset_ms, .. } => {
-            Some((state, scan_of(nodes, segment), offset_ms + window_ms, offset_ms))
+    let mut segments = Vec::new();
+    for &segment in &finish.segments {
+        if let Op::Segment { state, window_ms, offset_ms, .. } = nodes[segment].op {
+            let scan = scan_of(nodes, segment);
+            segments.push(FinishSegment { state, scan, start_ms: offset_ms + window_ms, end_ms: offset_ms });
         }
-        _ => None,
-    });
-    let segments: Vec<_> = segments.collect();
-    let &(state, scan, oldest, _) = segments.first().ok_or("there is no segment")?;
+    }
+    let oldest = segments.first().ok_or("there is no segment")?;
+    let state = oldest.state;
     ensure(
-        segments.iter().all(|segment| (segment.0, segment.1) == (state, scan)),
+        segments.iter().all(|segment| segment.state == state && segment.scan == oldest.scan),
         "the segments must have one scan and one state",
     )?;
-    ensure(segments.windows(2).all(|pair| pair[0].3 == pair[1].2), "the segments must abut, oldest first")?;
     ensure(
-        segments.iter().all(|segment| oldest.checked_sub(segment.3).is_some()),
+        segments.array_windows().all(|[older, newer]| older.end_ms == newer.start_ms),
+        "the segments must abut, oldest first",
+    )?;
+    ensure(
+        segments.iter().all(|segment| oldest.start_ms.checked_sub(segment.end_ms).is_some()),
         "the segments are too long together",
     )?;
     let is_quantile = finish.function == Function::QuantileOverTime;

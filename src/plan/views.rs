@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::op::{Node, Op, Rollup};
+use super::node::{Kind, Node};
+use super::op::{Op, Rollup};
 use super::reach::{Reach, input_reach, query_time_reach, reach_below, rollup_lookahead};
 use super::{At, Plan, Refresh, Selection, StateKind};
 use crate::labels::Matcher;
@@ -13,7 +14,8 @@ pub struct View {
     node: usize,
     refresh: Refresh,
     retention_ms: i64,
-    panes: Option<(i64, StateKind)>,
+    pane_ms: Option<i64>,
+    state: Option<StateKind>,
     coverage: Vec<Vec<Matcher>>,
     reads: Vec<Read>,
 }
@@ -36,12 +38,12 @@ impl View {
 
     /// The width of its panes, if it is a pane chain.
     pub fn pane_ms(&self) -> Option<i64> {
-        self.panes.map(|(width, _)| width)
+        self.pane_ms
     }
 
     /// What its panes remember, if it is a pane chain.
     pub fn state(&self) -> Option<StateKind> {
-        self.panes.map(|(_, state)| state)
+        self.state
     }
 
     /// The series that it is computed from: those that pass all matchers of any one list.
@@ -102,28 +104,36 @@ impl RawRetention {
 impl Plan {
     /// The materialized views, each after those that it reads.
     pub fn materialized_views(&self) -> Vec<View> {
-        let views = self.needed_nodes().filter_map(|position| {
-            let node = &self.nodes[position];
-            let panes = match node.op {
-                Op::Panes { state, width_ms, .. } => Some((width_ms, state)),
-                _ => None,
-            };
-            let (refresh, retention_ms) = node.refresh.zip(node.retention_ms)?;
-            let inputs =
-                || input_reach(&self.nodes, position, Reach::Bounded(panes.map_or(0, |(width, _)| width)));
-            let is_scan = |below: &usize| matches!(self.nodes[*below].op, Op::Scan { .. });
-            let nearest = reach_below(&self.nodes, inputs(), |below| below.refresh.is_some()).into_iter();
-            let reads = nearest.filter(|(below, _)| is_scan(below) || self.nodes[*below].refresh.is_some());
-            let reads = reads.map(|(below, reach)| Read {
-                node: self.nodes[below].id,
-                is_raw: is_scan(&below),
-                reach_ms: reach.ms(),
-            });
-            let scans = reach_below(&self.nodes, inputs(), |_| false).into_keys().filter(is_scan);
-            let coverage = scans.map(|scan| self.matchers(scan).to_vec()).collect();
-            Some(View { node: node.id, refresh, retention_ms, panes, coverage, reads: reads.collect() })
-        });
-        views.collect()
+        self.needed_nodes().filter_map(|position| self.view_at(position)).collect()
+    }
+
+    /// `None` unless the node at `position` is a view.
+    fn view_at(&self, position: usize) -> Option<View> {
+        let node = &self.nodes[position];
+        let refresh = node.refresh?;
+        let retention_ms = node.retention_ms?;
+        let (pane_ms, state) = match node.op {
+            Op::Panes { state, width_ms, .. } => (Some(width_ms), Some(state)),
+            _ => (None, None),
+        };
+        let inputs = || input_reach(&self.nodes, position, Reach::Bounded(pane_ms.unwrap_or(0)));
+        let is_view = |node: &Node| node.refresh.is_some();
+        let is_scan = |node: &Node| matches!(node.op, Op::Scan { .. });
+
+        let mut reads = Vec::new();
+        for (below, reach) in reach_below(&self.nodes, inputs(), is_view) {
+            let below = &self.nodes[below];
+            if is_scan(below) || is_view(below) {
+                reads.push(Read { node: below.id, is_raw: is_scan(below), reach_ms: reach.ms() });
+            }
+        }
+        let mut coverage = Vec::new();
+        for below in reach_below(&self.nodes, inputs(), |_| false).into_keys() {
+            if let Op::Scan { matchers } = &self.nodes[below].op {
+                coverage.push(matchers.clone());
+            }
+        }
+        Some(View { node: node.id, refresh, retention_ms, pane_ms, state, coverage, reads })
     }
 
     /// The longest lookback of each source that is read at query time, sorted by metric. A source
@@ -151,7 +161,7 @@ impl Plan {
             let ahead = match &node.op {
                 Op::Segment { offset_ms, .. } => offset_ms.saturating_neg(),
                 Op::Rollup(rollup) => {
-                    rollup_lookahead(rollup, node.dialect, self.kinds[rollup.input] == super::Kind::Vector)
+                    rollup_lookahead(rollup, node.dialect, self.kinds[rollup.input] == Kind::Vector)
                 }
                 _ => 0,
             };
@@ -173,26 +183,22 @@ impl Plan {
         self.longest_path(|node| i64::from(node.refresh.is_some())) as usize
     }
 
+    /// The greatest sum of the nodes' `length` on any path from a root down.
     fn longest_path(&self, length: impl Fn(&Node) -> i64) -> i64 {
         let mut longest: Vec<i64> = Vec::with_capacity(self.nodes.len());
         for node in &self.nodes {
-            longest.push(
-                node.op
-                    .inputs()
-                    .into_iter()
-                    .map(|input| longest[input])
-                    .max()
-                    .unwrap_or(0)
-                    .saturating_add(length(node)),
-            );
+            let below = node.op.inputs().into_iter().map(|input| longest[input]).max().unwrap_or(0);
+            longest.push(below.saturating_add(length(node)));
         }
         self.roots.iter().map(|&root| longest[root]).max().unwrap_or(0)
     }
 
+    /// The scans that are read at query time, each with how far back.
     pub(crate) fn query_time_scans(&self) -> impl Iterator<Item = (usize, Reach)> {
         let reached = query_time_reach(&self.nodes, &self.roots).into_iter().enumerate();
-        reached.filter_map(|(node, reach)| {
-            matches!(self.nodes[node].op, Op::Scan { .. }).then_some(node).zip(reach)
+        reached.filter_map(|(node, reach)| match self.nodes[node].op {
+            Op::Scan { .. } => Some((node, reach?)),
+            _ => None,
         })
     }
 }

@@ -67,10 +67,11 @@ pub struct Matching {
     /// The labels that results take from the side that is not `many`.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) include: Vec<String>,
-    /// MetricsQL's `group_left (*)`: they take all its labels, but for the name and those in `on`.
+    /// MetricsQL's `group_left (*)`: results take all labels of that side, but for the name and
+    /// those in `on`.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) include_all: bool,
-    /// What MetricsQL puts before the names of the labels that they take.
+    /// What MetricsQL puts before the names of the included labels.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) prefix: String,
     /// MetricsQL's `keep_metric_names` on a set operator: the name is part of the key, unless there is an

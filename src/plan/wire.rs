@@ -25,17 +25,17 @@ impl Serialize for Float {
 impl<'de> Deserialize<'de> for Float {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = serde_json::Value::deserialize(deserializer)?;
-        let named = || value.as_str()?.parse().ok().filter(|number: &f64| !number.is_finite());
-        value
-            .as_f64()
-            .or_else(named)
-            .map(Self)
-            .ok_or_else(|| D::Error::custom(format_args!("{value} is not a number")))
+        let number = match value.as_str() {
+            Some(name) => name.parse().ok().filter(|number: &f64| !number.is_finite()),
+            None => value.as_f64(),
+        };
+        number.map(Self).ok_or_else(|| D::Error::custom(format_args!("{value} is not a number")))
     }
 }
 
 /// A value that is written as its name, or as null.
 pub(crate) trait Named: Sized {
+    /// What a message calls such a value.
     const WHAT: &str;
 
     fn to_name(&self) -> Option<&'static str>;

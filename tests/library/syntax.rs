@@ -144,3 +144,43 @@ fn metricsql_gives_the_keyword_after_parentheses_to_the_operator_and_has_one_zer
         assert_eq!(run(&plan, &data, grid(0, 0, 1_000)), [want], "{query}");
     }
 }
+
+#[test]
+fn an_underscore_stands_only_between_digits() {
+    for dialect in [Dialect::PromQl, Dialect::MetricsQl] {
+        let describe = |query: &str| Plan::compile(dialect, [query]).unwrap().to_string();
+        for (query, value) in [("1_000", "1000"), ("1_0.2_5", "10.25"), ("0x_1_f", "31"), ("1e0_2", "100")] {
+            assert!(describe(query).contains(&format!("#0 {value}\n")), "{query}");
+        }
+        for query in ["1__0", "1_", "1_.5", "1._5", "1_e2", "1e_2", "0x1__0", "0_x1", "1_K"] {
+            assert!(refusal(dialect, query).contains("neither a number nor a duration"), "{query}");
+        }
+    }
+    assert!(Plan::compile(Dialect::MetricsQl, ["1_0K + 0b_1_0 + 0o_1_7"]).is_ok());
+}
+
+#[test]
+fn a_template_in_the_wrong_case_is_named_as_written() {
+    let message = refusal(Dialect::MetricsQl, "ALIAS(m, 'a')");
+    assert!(
+        message.starts_with("unknown function ALIAS; did you mean alias? The name of a template"),
+        "{message}"
+    );
+    let message = refusal(Dialect::MetricsQl, "WITH (f(q) = q) F(m)");
+    assert!(message.starts_with("unknown function F; did you mean f?"), "{message}");
+}
+
+#[test]
+fn a_misplaced_group_modifier_is_told_its_place() {
+    for dialect in [Dialect::PromQl, Dialect::MetricsQl] {
+        for query in ["m + group_left n", "m + group_left(a) n", "m * GROUP_RIGHT() on(a) n"] {
+            let message = refusal(dialect, query);
+            assert!(message.contains("must follow on (…) or ignoring (…)"), "{query}: {message}");
+        }
+        // Where no operand follows, the word is the name of a metric.
+        for query in ["m + group_left", "m + group_left or n", "m + group_left offset 1m"] {
+            assert!(Plan::compile(dialect, [query]).is_ok(), "{query}");
+        }
+    }
+    assert!(Plan::compile(Dialect::MetricsQl, ["m + group_left keep_metric_names"]).is_ok());
+}

@@ -2,15 +2,16 @@
 
 use windrow_kernels::Function;
 
-use super::file::{Json, Node, unsupported};
-use super::translator::Translator;
+use super::file::PlannerNode;
+use super::json::{JsonField, unsupported};
+use super::translator::PlannerTranslator;
 use crate::error::Result;
-use crate::plan::{Binary, Clock, Kind, Matching, Math, Op, Operator, Rollup};
+use crate::plan::{Binary, Clock, Float, Kind, Matching, Math, Op, Operator, Rollup};
 
 /// The node whose columns an expression names, and its vector. A scalar by itself has none.
 #[derive(Clone, Copy)]
-pub(super) struct Scope<'a> {
-    pub(super) child: &'a Node,
+pub(super) struct ColumnScope<'a> {
+    pub(super) child: &'a PlannerNode,
     pub(super) input: Option<usize>,
 }
 
@@ -33,34 +34,38 @@ pub(super) fn operator_named(name: &str) -> Result<Operator> {
     })
 }
 
-fn expect_promql(content: Json<'_>) -> Result<()> {
-    match content.optional("semantics").map_or(Ok("promql"), Json::text)? {
+fn expect_promql(content: JsonField<'_>) -> Result<()> {
+    match content.get_or("semantics", "promql")? {
         "promql" => Ok(()),
         semantics => Err(unsupported("semantics", semantics)),
     }
 }
 
 /// The operator and both sides of a comparison or of arithmetic.
-pub(super) fn operands(content: Json<'_>) -> Result<(&str, Json<'_>, Json<'_>)> {
+pub(super) fn operands(content: JsonField<'_>) -> Result<(&str, JsonField<'_>, JsonField<'_>)> {
     expect_promql(content)?;
     Ok((content.get("op")?.text()?, content.get("left")?, content.get("right")?))
 }
 
-impl Translator<'_> {
+impl PlannerTranslator<'_> {
     /// An expression as a vector with the scope's series, even if it names no column.
-    pub(super) fn vector_expression(&mut self, scope: Scope<'_>, expression: Json<'_>) -> Result<usize> {
+    pub(super) fn vector_expression(
+        &mut self,
+        scope: ColumnScope<'_>,
+        expression: JsonField<'_>,
+    ) -> Result<usize> {
         let node = self.expression(scope, expression)?;
-        let Some(input) = scope.input.filter(|_| self.builder.kinds[node] != Kind::Vector) else {
+        if self.builder.kinds[node] == Kind::Vector {
             return Ok(node);
-        };
+        }
+        let Some(input) = scope.input else { return Ok(node) };
         // Anything to the power of zero is 1, NaN included.
-        let zero = self.builder.number(0.0)?.0;
-        let ones =
-            self.builder.add(Op::Binary(Binary::new(Operator::Power, input, zero, Matching::default())))?;
-        self.builder.add(Op::Binary(Binary::new(Operator::Multiply, ones, node, Matching::default())))
+        let zero = self.number(0.0)?;
+        let ones = self.builder.add(Op::binary(Operator::Power, input, zero))?;
+        self.builder.add(Op::binary(Operator::Multiply, ones, node))
     }
 
-    pub(super) fn expression(&mut self, scope: Scope<'_>, expression: Json<'_>) -> Result<usize> {
+    pub(super) fn expression(&mut self, scope: ColumnScope<'_>, expression: JsonField<'_>) -> Result<usize> {
         let (name, content) = expression.variant()?;
         let op = match name {
             "Column" if scope.child.field(content)?.is_value() => {
@@ -72,11 +77,9 @@ impl Translator<'_> {
             "Cast" if content.get("to")?.value == "float64" => {
                 return self.expression(scope, content.get("expr")?);
             }
-            "Literal" => Op::Number(crate::plan::Float(content.variant()?.1.number()?)),
+            "Literal" => Op::Number(Float(content.variant_content()?.number()?)),
             "EvalTimestamp" => Op::Clock(Clock::Time),
-            "PromqlScalarFromVector" => {
-                Op::ToScalar { input: self.input(content)?.1.clone().into_vector()?, exactly_one: false }
-            }
+            "PromqlScalarFromVector" => Op::ToScalar { input: self.vector_of(content)?, exactly_one: false },
             "Arithmetic" => Op::Binary(self.operation(scope, content)?),
             "Negative" => {
                 expect_promql(content)?;
@@ -84,12 +87,10 @@ impl Translator<'_> {
                 Op::Map { function: Math::Negate, input, parameters: Vec::new(), keep_name: false }
             }
             "FunctionCall" => {
-                let arguments = content
-                    .get("args")?
-                    .items()?
-                    .into_iter()
-                    .map(|argument| self.expression(scope, argument));
-                let arguments = arguments.collect::<Result<Vec<_>>>()?;
+                let mut arguments = Vec::new();
+                for argument in content.get("args")?.items()? {
+                    arguments.push(self.expression(scope, argument)?);
+                }
                 let (&input, parameters) = arguments.split_first().ok_or_else(|| content.invalid())?;
                 return self.call(content.get("name")?.text()?, input, parameters.to_vec());
             }
@@ -102,14 +103,14 @@ impl Translator<'_> {
         self.builder.add(op)
     }
 
-    pub(super) fn comparison(&mut self, scope: Scope<'_>, expression: Json<'_>) -> Result<Binary> {
+    pub(super) fn comparison(&mut self, scope: ColumnScope<'_>, expression: JsonField<'_>) -> Result<Binary> {
         match expression.variant()? {
             ("Compare", content) => self.operation(scope, content),
             (name, _) => Err(unsupported("condition", name)),
         }
     }
 
-    fn operation(&mut self, scope: Scope<'_>, content: Json<'_>) -> Result<Binary> {
+    fn operation(&mut self, scope: ColumnScope<'_>, content: JsonField<'_>) -> Result<Binary> {
         let (name, left, right) = operands(content)?;
         Ok(Binary::new(
             operator_named(name)?,
@@ -141,9 +142,9 @@ impl Translator<'_> {
 }
 
 /// PromQL needs `Case` only for `bool`: 1 if a comparison holds, else 0.
-fn condition_of_bool(case: Json<'_>) -> Result<Json<'_>> {
-    let literal = |expression: Json<'_>| {
-        expression.get("Literal").and_then(|literal| literal.variant()?.1.number()).ok()
+fn condition_of_bool(case: JsonField<'_>) -> Result<JsonField<'_>> {
+    let literal = |expression: JsonField<'_>| {
+        expression.get("Literal").and_then(|literal| literal.variant_content()?.number()).ok()
     };
     let branch = match case.only(&["branches", "else_expr"])?.get("branches")?.items()?[..] {
         [branch] => branch.items()?,

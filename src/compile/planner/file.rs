@@ -1,12 +1,12 @@
-//! The planner's file, and careful access to its operators.
+//! The planner's file: its nodes, and the columns of the rows that each gives.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::error::{Error, Result};
+use super::json::{JsonField, unsupported};
+use crate::error::Result;
 use crate::labels::Grouping;
-use crate::plan::Float;
 
 /// The column that stands for a series' whole label set.
 pub(super) const IDENTITY: &str = "$promql_series_identity";
@@ -23,7 +23,7 @@ pub(super) struct File {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Dag {
-    pub(super) nodes: Vec<Node>,
+    pub(super) nodes: Vec<PlannerNode>,
     /// They repeat what the operators say.
     #[serde(rename = "edges")]
     _edges: IgnoredAny,
@@ -33,8 +33,8 @@ pub(super) struct Dag {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Node {
+#[serde(deny_unknown_fields, expecting = "struct Node")]
+pub(super) struct PlannerNode {
     pub(super) id: usize,
     payload: Value,
     output_state: Value,
@@ -70,9 +70,10 @@ impl Field {
     }
 }
 
-impl Node {
-    pub(super) fn operator(&self) -> Result<(&str, Json<'_>)> {
-        Json::new(&self.payload, "payload").variant()?.1.variant()
+impl PlannerNode {
+    /// The name and the settings of its operator.
+    pub(super) fn operator(&self) -> Result<(&str, JsonField<'_>)> {
+        JsonField::new(&self.payload, "payload").variant_content()?.variant()
     }
 
     /// The ids that its operator names as inputs, wherever in it they are.
@@ -83,10 +84,17 @@ impl Node {
         let mut pending = vec![(&self.payload, false)];
         while let Some((value, is_input)) = pending.pop() {
             match value {
-                Value::Object(fields) => pending
-                    .extend(fields.iter().map(|(key, value)| (value, INPUT_KEYS.contains(&key.as_str())))),
+                Value::Object(fields) => {
+                    for (key, value) in fields {
+                        pending.push((value, INPUT_KEYS.contains(&key.as_str())));
+                    }
+                }
                 Value::Array(items) => pending.extend(items.iter().map(|item| (item, is_input))),
-                _ => inputs.extend(Json::new(value, "").position().ok().filter(|_| is_input)),
+                _ => {
+                    if is_input && let Ok(id) = usize::deserialize(value) {
+                        inputs.push(id);
+                    }
+                }
             }
         }
         inputs
@@ -104,20 +112,23 @@ impl Node {
         &self.output_schema.fields
     }
 
-    pub(super) fn field(&self, column: Json<'_>) -> Result<&Field> {
+    pub(super) fn field(&self, column: JsonField<'_>) -> Result<&Field> {
         self.fields().get(column.position()?).ok_or_else(|| column.invalid())
     }
 
     /// The label in one of its columns.
-    pub(super) fn label(&self, column: Json<'_>) -> Result<&str> {
-        let field =
-            Some(self.field(column)?).filter(|field| field.is_of_type(&["utf8"]) && field.name != IDENTITY);
-        field.map(|field| field.name.as_str()).ok_or_else(|| column.invalid())
+    pub(super) fn label(&self, column: JsonField<'_>) -> Result<&str> {
+        let field = self.field(column)?;
+        if field.is_of_type(&["utf8"]) && field.name != IDENTITY {
+            Ok(&field.name)
+        } else {
+            Err(column.invalid())
+        }
     }
 
     /// The grouping by a list of its columns, or `without` them.
-    pub(super) fn grouping(&self, columns: Json<'_>) -> Result<Grouping> {
-        let labels = |columns: Json<'_>| {
+    pub(super) fn grouping(&self, columns: JsonField<'_>) -> Result<Grouping> {
+        let labels = |columns: JsonField<'_>| {
             columns.items()?.into_iter().map(|column| self.label(column)).collect::<Result<Vec<_>>>()
         };
         match columns.optional("without") {
@@ -127,99 +138,11 @@ impl Node {
     }
 
     /// An operator's `reduction` of this node's rows. `None` is per series.
-    pub(super) fn reduction(&self, operator: Json<'_>) -> Result<Option<Grouping>> {
+    pub(super) fn reduction(&self, operator: JsonField<'_>) -> Result<Option<Grouping>> {
         match operator.get("reduction")?.variant()? {
             ("PerEntity", _) => Ok(None),
             ("Reduce", columns) => self.grouping(columns).map(Some),
             (name, _) => Err(unsupported("reduction", name)),
         }
     }
-}
-
-/// A value, with the key that it was found under, for messages.
-#[derive(Clone, Copy)]
-pub(super) struct Json<'a> {
-    pub(super) value: &'a Value,
-    key: &'a str,
-}
-
-impl<'a> Json<'a> {
-    pub(super) fn new(value: &'a Value, key: &'a str) -> Self {
-        Self { value, key }
-    }
-
-    pub(super) fn invalid(self) -> Error {
-        Error::plan(None, format!("`{}` cannot be {:.100}", self.key, self.value.to_string()))
-    }
-
-    /// A field that may be missing or null.
-    pub(super) fn optional(self, key: &'a str) -> Option<Self> {
-        self.value.get(key).filter(|value| !value.is_null()).map(|value| Self::new(value, key))
-    }
-
-    pub(super) fn get(self, key: &'a str) -> Result<Self> {
-        self.optional(key).ok_or_else(|| Error::plan(None, format!("`{}` has no `{key}`", self.key)))
-    }
-
-    /// Refuses a field that could change the meaning without our knowing.
-    pub(super) fn only(self, known: &[&str]) -> Result<Self> {
-        let mut fields = self.value.as_object().into_iter().flatten();
-        let unknown = fields.find(|(key, value)| !known.contains(&key.as_str()) && !value.is_null());
-        unknown.map_or(Ok(self), |(key, _)| Err(unsupported(&format!("{} field", self.key), key)))
-    }
-
-    /// An enum's name and content.
-    pub(super) fn variant(self) -> Result<(&'a str, Self)> {
-        match self.value {
-            Value::String(name) => Ok((name, Self::new(&Value::Null, name))),
-            Value::Object(fields) if fields.len() == 1 => fields
-                .iter()
-                .next()
-                .map(|(name, content)| (name.as_str(), Self::new(content, name)))
-                .ok_or_else(|| self.invalid()),
-            _ => Err(self.invalid()),
-        }
-    }
-
-    pub(super) fn items(self) -> Result<Vec<Self>> {
-        Ok(self
-            .value
-            .as_array()
-            .ok_or_else(|| self.invalid())?
-            .iter()
-            .map(|item| Self::new(item, self.key))
-            .collect())
-    }
-
-    pub(super) fn parse<T: Deserialize<'a>>(self) -> Result<T> {
-        T::deserialize(self.value).map_err(|_| self.invalid())
-    }
-
-    pub(super) fn text(self) -> Result<&'a str> {
-        self.parse()
-    }
-
-    pub(super) fn position(self) -> Result<usize> {
-        self.parse()
-    }
-
-    pub(super) fn number(self) -> Result<f64> {
-        self.parse().map(|Float(number)| number)
-    }
-
-    pub(super) fn flag(self, key: &'a str) -> Result<bool> {
-        self.optional(key).map_or(Ok(false), Self::parse)
-    }
-
-    /// `{"secs": …, "nanos": …}`, which must be whole milliseconds.
-    pub(super) fn duration_ms(self) -> Result<i64> {
-        let (seconds, nanos): (i64, i64) = (self.get("secs")?.parse()?, self.get("nanos")?.parse()?);
-        let ms = seconds.checked_mul(1_000).and_then(|ms| ms.checked_add(nanos / 1_000_000));
-        ms.filter(|_| nanos % 1_000_000 == 0).ok_or_else(|| self.invalid())
-    }
-}
-
-/// The refusal of something that the planner emits and windrow lacks.
-pub(super) fn unsupported(what: &str, name: &str) -> Error {
-    Error::Unsupported(format!("ASAPPlanner's {what} {name:?}"))
 }

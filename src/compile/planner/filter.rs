@@ -1,15 +1,16 @@
 //! The `Filter` operator: conditions on labels, over any rows, and on the values of finished ones.
 
-use super::expression::{Scope, operands};
-use super::file::{Json, Node, unsupported};
-use super::rows::{Rows, Stretch};
-use super::translator::Translator;
+use super::expression::{ColumnScope, operands};
+use super::file::PlannerNode;
+use super::json::{JsonField, unsupported};
+use super::output::{NodeOutput, SampleSource};
+use super::translator::PlannerTranslator;
 use crate::error::Result;
-use crate::labels::{MatchOperator, Matcher, Pattern};
-use crate::plan::{Call, Kind, LabelFunction, Matching, Op, Refresh, Scan, SetOperator, Transform};
+use crate::labels::{MatchOperator, Matcher};
+use crate::plan::{Call, Kind, LabelFunction, Matching, Op, Refresh, SetOperator, Transform};
 
 /// The conditions that `BoolAnd` joins in a `predicate`.
-pub(super) fn conditions(predicate: Json<'_>) -> Result<Vec<Json<'_>>> {
+pub(super) fn conditions(predicate: JsonField<'_>) -> Result<Vec<JsonField<'_>>> {
     match predicate.variant()? {
         ("BoolAnd", parts) => {
             Ok(parts.items()?.into_iter().map(conditions).collect::<Result<Vec<_>>>()?.concat())
@@ -18,28 +19,29 @@ pub(super) fn conditions(predicate: Json<'_>) -> Result<Vec<Json<'_>>> {
     }
 }
 
-impl Translator<'_> {
-    pub(super) fn filter(&mut self, operator: Json<'_>) -> Result<Rows> {
-        let (child, rows) = self.input(operator.only(&["pred", "child"])?.get("child")?)?;
-        let mut rows = rows.clone();
+impl PlannerTranslator<'_> {
+    pub(super) fn filter(&mut self, operator: JsonField<'_>) -> Result<NodeOutput> {
+        let (child, output) = self.input(operator.only(&["pred", "child"])?.get("child")?)?;
+        let mut output = output.clone();
         for condition in conditions(operator.get("pred")?)? {
-            rows = match self.label_condition(child, condition)? {
-                Some(matcher) => self.narrowed(rows, &matcher)?,
-                None => Rows::Values(self.filter_values(child, rows.into_vector()?, condition)?),
+            output = match self.label_condition(child, condition)? {
+                Some(matcher) => self.narrowed(output, &matcher)?,
+                None => NodeOutput::Values(self.filter_values(child, output.vector()?, condition)?),
             };
         }
-        Ok(rows)
+        Ok(output)
     }
 
     /// `None` unless `condition` compares a label of `child`.
-    fn label_condition(&mut self, child: &Node, condition: Json<'_>) -> Result<Option<Matcher>> {
+    fn label_condition(&mut self, child: &PlannerNode, condition: JsonField<'_>) -> Result<Option<Matcher>> {
         let ("Compare", compare) = condition.variant()? else { return Ok(None) };
         let (operator, left, right) = operands(compare)?;
-        let label = left.optional("Column").and_then(|column| child.label(column).ok());
-        label.map(|label| self.matcher(label, operator, right)).transpose()
+        let Some(column) = left.optional("Column") else { return Ok(None) };
+        let Ok(label) = child.label(column) else { return Ok(None) };
+        self.matcher(label, operator, right).map(Some)
     }
 
-    pub(super) fn matcher(&mut self, label: &str, operator: &str, literal: Json<'_>) -> Result<Matcher> {
+    pub(super) fn matcher(&mut self, label: &str, operator: &str, literal: JsonField<'_>) -> Result<Matcher> {
         let value = literal.get("Literal")?.get("Utf8")?.text()?;
         let matcher = match operator {
             "Eq" => Matcher::equal(label, value),
@@ -52,34 +54,33 @@ impl Translator<'_> {
         Ok(matcher)
     }
 
-    /// A label that state still has is one of its series, so the filter can go below it.
-    fn narrowed(&mut self, mut rows: Rows, matcher: &Matcher) -> Result<Rows> {
-        let inputs = match &mut rows {
-            Rows::Timeline(Stretch { input, .. }) | Rows::Window(Stretch { input, .. }) => vec![input],
-            Rows::State(windows, _) => windows.iter_mut().map(|window| &mut window.input).collect(),
-            Rows::StateOfValues(input, _) | Rows::Values(input) => vec![input],
+    /// Pushes a filter down to the nodes that `output` reads. A label that a state still has is also a label
+    /// of the series that it was built from.
+    fn narrowed(&mut self, mut output: NodeOutput, matcher: &Matcher) -> Result<NodeOutput> {
+        let inputs = match &mut output {
+            NodeOutput::Timeline(SampleSource { input, .. })
+            | NodeOutput::Window(SampleSource { input, .. }) => vec![input],
+            NodeOutput::State(windows, _) => windows.iter_mut().map(|window| &mut window.input).collect(),
+            NodeOutput::StateOfValues(input, _) | NodeOutput::Values(input) => vec![input],
         };
         for input in inputs {
             *input = self.narrowed_node(*input, matcher)?;
         }
-        Ok(rows)
+        Ok(output)
     }
 
-    /// The node that has those series of a scan, of panes or of a vector that pass `matcher`.
+    /// The node that is like `node`, but has only the series that pass `matcher`.
     fn narrowed_node(&mut self, node: usize, matcher: &Matcher) -> Result<usize> {
         let known = self.builder.nodes[node].clone();
         match known.op {
-            Op::Scan { matchers } => Ok(self.builder.scan(matchers.into_iter().chain([matcher.clone()]))?.0),
+            Op::Scan { mut matchers } => {
+                matchers.push(matcher.clone());
+                self.builder.add(Op::scan(matchers))
+            }
             Op::Panes { input, state, width_ms } => {
-                let scan = Scan(self.narrowed_node(input, matcher)?);
-                let panes = self.builder.panes(
-                    scan,
-                    state,
-                    width_ms,
-                    known.refresh.unwrap_or(Refresh::OnFirstRead),
-                )?;
-                self.builder.retain(panes, known.retention_ms.unwrap_or(0));
-                Ok(panes.0)
+                let scan = self.narrowed_node(input, matcher)?;
+                let refresh = known.refresh.unwrap_or(Refresh::OnFirstRead);
+                self.panes(scan, state, width_ms, refresh, known.retention_ms)
             }
             _ => {
                 let (function, pattern) = match matcher.operator() {
@@ -88,8 +89,7 @@ impl Translator<'_> {
                     MatchOperator::Regex => (LabelFunction::Match, matcher.value().to_owned()),
                     MatchOperator::NotRegex => (LabelFunction::Mismatch, matcher.value().to_owned()),
                 };
-                let pattern = Pattern::new(&pattern)?;
-                self.builder.patterns.count(&pattern)?;
+                let pattern = self.pattern(&pattern)?;
                 let call = Call::new(Transform::Labels(function), vec![node]);
                 self.builder.add(Op::Call(Call {
                     texts: vec![matcher.label().to_owned()],
@@ -100,8 +100,13 @@ impl Translator<'_> {
         }
     }
 
-    fn filter_values(&mut self, child: &Node, input: usize, condition: Json<'_>) -> Result<usize> {
-        let comparison = self.comparison(Scope { child, input: Some(input) }, condition)?;
+    fn filter_values(
+        &mut self,
+        child: &PlannerNode,
+        input: usize,
+        condition: JsonField<'_>,
+    ) -> Result<usize> {
+        let comparison = self.comparison(ColumnScope { child, input: Some(input) }, condition)?;
         let is_scalar = |node: usize| self.builder.kinds[node] == Kind::Scalar;
         let keeps_input =
             comparison.left == input || (is_scalar(comparison.left) && comparison.right == input);

@@ -7,12 +7,13 @@
 use windrow_kernels::Function;
 use windrow_kernels::summary::SummaryKind;
 
-use super::file::{IDENTITY, Json, unsupported};
-use super::rows::{Counted, Rows, Summary};
-use super::translator::Translator;
+use super::file::IDENTITY;
+use super::json::{JsonField, unsupported};
+use super::output::{CountedItems, NodeOutput, SummarySpec};
+use super::translator::PlannerTranslator;
 use crate::error::{Error, Result};
 use crate::labels::Grouping;
-use crate::plan::{Aggregate, Aggregation, Matching, Op, Operator, StateKind, Vector};
+use crate::plan::{Aggregate, Aggregation, Op, Operator, StateKind};
 
 pub(super) const SKETCHES: [&str; 11] = [
     "Hll",
@@ -28,15 +29,18 @@ pub(super) const SKETCHES: [&str; 11] = [
     "CountSketchWithHeap",
 ];
 
+/// The base-2 logarithm of the smallest theta sketch.
+const MIN_THETA_LOG_SIZE: u32 = 5;
+
 /// A label that no series has.
 const VALUE_LABEL: &str = "$value";
 
-impl Summary {
+impl SummarySpec {
     /// The summary for a `sketch` with these `parameters`, which is updated as `input` says.
     pub(super) fn of_items(
         sketch: &str,
-        parameters: Json<'_>,
-        input: Json<'_>,
+        parameters: JsonField<'_>,
+        input: JsonField<'_>,
         grouping: Option<Grouping>,
     ) -> Result<Self> {
         let weight = match input.only(&["item", "weight"])?.get("weight")?.variant()? {
@@ -56,10 +60,8 @@ impl Summary {
             ),
             (None, "Kmv" | "KMV") => {
                 let size: u32 = parameters.get("Kmv")?.get("k")?.parse()?;
-                (
-                    Function::DistinctOverTime,
-                    StateKind::Theta(u64::from(size).next_power_of_two().ilog2().max(5) as u8),
-                )
+                let log_size = u64::from(size).next_power_of_two().ilog2().max(MIN_THETA_LOG_SIZE);
+                (Function::DistinctOverTime, StateKind::Theta(log_size as u8))
             }
             (None, _) => (Function::DistinctOverTime, StateKind::DistinctValues),
             (Some(_), _) => {
@@ -67,14 +69,14 @@ impl Summary {
                 (function, StateKind::Exact(SummaryKind::of(function).unwrap_or(SummaryKind::Sum)))
             }
         };
-        let counted = Some(Counted { sketch: sketch.to_owned(), item, weight });
+        let counted = Some(CountedItems { sketch: sketch.to_owned(), item, weight });
         Ok(Self { function: Some(function), state, grouping, counted })
     }
 }
 
 /// The labels that tell items apart.
-fn labels_of(item: Json<'_>) -> Result<Grouping> {
-    let name = |column: Json<'_>| column.get("Named").and_then(Json::parse::<String>);
+fn labels_of(item: JsonField<'_>) -> Result<Grouping> {
+    let name = |column: JsonField<'_>| column.get("Named").and_then(JsonField::parse::<String>);
     let names = match item.variant()? {
         ("EntityIdentity", identity) => {
             let excluded = identity.get("PromqlLabelSet")?.get("excluding")?.items()?;
@@ -93,7 +95,7 @@ fn labels_of(item: Json<'_>) -> Result<Grouping> {
     })
 }
 
-/// The grouping by the labels of both.
+/// The grouping by the labels of `group` and of `item` together.
 fn refined(group: &Grouping, item: &Grouping) -> Grouping {
     match (group, item) {
         (Grouping::By(some), Grouping::By(more)) => Grouping::by(some.iter().chain(more)),
@@ -103,10 +105,10 @@ fn refined(group: &Grouping, item: &Grouping) -> Grouping {
     }
 }
 
-impl Translator<'_> {
+impl PlannerTranslator<'_> {
     /// The number of distinct items in each group of `state`, or with a `limit`, so many of the heaviest.
-    pub(super) fn read_items(&mut self, state: Rows, limit: Option<f64>) -> Result<Rows> {
-        let (Rows::State(_, summary) | Rows::StateOfValues(_, summary)) = &state else {
+    pub(super) fn read_items(&mut self, state: NodeOutput, limit: Option<f64>) -> Result<NodeOutput> {
+        let (NodeOutput::State(_, summary) | NodeOutput::StateOfValues(_, summary)) = &state else {
             return Err(Error::plan(None, "its input must be state"));
         };
         let counted =
@@ -115,15 +117,11 @@ impl Translator<'_> {
         let result = match (&counted.item, limit, &state) {
             (Some(item), _, _) => {
                 let weights = self.weights(&state, &counted, refined(&group, item))?;
-                self.across(
-                    if limit.is_some() { Aggregation::Topk } else { Aggregation::Count },
-                    &group,
-                    weights,
-                    limit,
-                )?
+                let function = if limit.is_some() { Aggregation::Topk } else { Aggregation::Count };
+                self.across_series(function, &group, weights, limit)?
             }
             (None, Some(_), _) => return Err(unsupported("readout", "TopK of values")),
-            (None, None, &Rows::StateOfValues(input, _)) => {
+            (None, None, &NodeOutput::StateOfValues(input, _)) => {
                 let label = Some(VALUE_LABEL.to_owned());
                 let counts = self.builder.add(Op::Aggregate(Aggregate {
                     label,
@@ -135,44 +133,42 @@ impl Translator<'_> {
                     }
                     by => by,
                 };
-                self.across(Aggregation::Count, &group, counts, None)?
+                self.across_series(Aggregation::Count, &group, counts, None)?
             }
-            (None, None, Rows::State(windows, _)) => {
+            (None, None, NodeOutput::State(windows, _)) => {
                 let result = self.read_windows(Function::DistinctOverTime, windows.clone(), summary, None)?;
                 if summary.state != StateKind::DistinctValues {
-                    return Ok(Rows::Values(result));
+                    return Ok(NodeOutput::Values(result));
                 }
                 result
             }
             _ => return Err(Error::plan(None, "its input must be state")),
         };
         self.builder.nodes[result].in_place_of = Some(counted.sketch);
-        Ok(Rows::Values(result))
+        Ok(NodeOutput::Values(result))
     }
 
     /// The weight of each item of each group, which `grouping` tells apart.
-    fn weights(&mut self, state: &Rows, counted: &Counted, grouping: Grouping) -> Result<usize> {
+    fn weights(&mut self, state: &NodeOutput, counted: &CountedItems, grouping: Grouping) -> Result<usize> {
         let is_each_series = grouping == Grouping::Without(Vec::new());
         let sums = match state {
-            Rows::State(windows, summary) => {
-                let summary =
-                    Summary { grouping: Some(grouping).filter(|_| !is_each_series), ..summary.clone() };
-                self.read_windows(
-                    summary.function.unwrap_or(Function::SumOverTime),
-                    windows.clone(),
-                    &summary,
-                    None,
-                )?
+            NodeOutput::State(windows, summary) => {
+                let grouping = if is_each_series { None } else { Some(grouping) };
+                let summary = SummarySpec { grouping, ..summary.clone() };
+                let function = summary.function.unwrap_or(Function::SumOverTime);
+                self.read_windows(function, windows.clone(), &summary, None)?
             }
-            &Rows::StateOfValues(input, _) if counted.weight.is_some() => {
-                self.across(Aggregation::Count, &grouping, input, None)?
+            &NodeOutput::StateOfValues(input, _) if counted.weight.is_some() => {
+                self.across_series(Aggregation::Count, &grouping, input, None)?
             }
-            &Rows::StateOfValues(input, _) if is_each_series => input,
-            &Rows::StateOfValues(input, _) => self.across(Aggregation::Sum, &grouping, input, None)?,
+            &NodeOutput::StateOfValues(input, _) if is_each_series => input,
+            &NodeOutput::StateOfValues(input, _) => {
+                self.across_series(Aggregation::Sum, &grouping, input, None)?
+            }
             _ => return Err(Error::plan(None, "its input must be state")),
         };
         let Some(weight) = counted.weight.filter(|&weight| weight != 1.0) else { return Ok(sums) };
-        let weight = self.builder.number(weight)?;
-        Ok(self.builder.binary(Operator::Multiply, Vector(sums), weight, Matching::default())?.0)
+        let weight = self.number(weight)?;
+        self.builder.add(Op::binary(Operator::Multiply, sums, weight))
     }
 }

@@ -1,14 +1,14 @@
 //! The `Aggregate` operator: a range function per series, or an aggregation across them.
 
-use windrow_kernels::Function;
 use windrow_kernels::summary::SummaryKind;
+use windrow_kernels::{Dialect, Function};
 
-use super::file::{Json, unsupported};
-use super::rows::{Rows, Stretch, Summary};
-use super::translator::Translator;
+use super::json::{JsonField, unsupported};
+use super::output::{NodeOutput, SampleSource, SummarySpec};
+use super::translator::PlannerTranslator;
 use crate::error::{Error, Result};
 use crate::labels::Grouping;
-use crate::plan::{Aggregate, Aggregation, Matching, Op, Operator, Scalar, StateKind, Vector};
+use crate::plan::{Aggregate, Aggregation, Histogram, HistogramFunction, Op, Operator, StateKind};
 
 const MEASURE_FIELDS: [&str; 15] = [
     "kind",
@@ -28,22 +28,22 @@ const MEASURE_FIELDS: [&str; 15] = [
     "to_nearest",
 ];
 
-impl Translator<'_> {
-    pub(super) fn aggregate(&mut self, operator: Json<'_>) -> Result<Rows> {
+impl PlannerTranslator<'_> {
+    pub(super) fn aggregate(&mut self, operator: JsonField<'_>) -> Result<NodeOutput> {
         operator.only(&["reduction", "measures", "output_names", "filters", "child"])?;
-        let filters = operator.optional("filters").map_or(Ok(Vec::new()), Json::items)?;
+        let filters = match operator.optional("filters") {
+            Some(filters) => filters.items()?,
+            None => Vec::new(),
+        };
         let measure = match operator.get("measures")?.items()?[..] {
             [measure] if filters.iter().all(|filter| filter.value.is_null()) => measure,
             _ => return Err(unsupported("aggregate", "with filters, or with several measures")),
         };
-        let (child, rows) = self.input(operator.get("child")?)?;
+        let (child, output) = self.input(operator.get("child")?)?;
         let kind = measure.get("kind")?.text()?;
-        let rows = rows.clone();
-        if measure
-            .optional("col")
-            .map(|column| child.field(column))
-            .transpose()?
-            .is_some_and(|field| !field.is_value())
+        let output = output.clone();
+        if let Some(column) = measure.optional("col")
+            && !child.field(column)?.is_value()
         {
             return Err(unsupported("measure of a label,", kind));
         }
@@ -59,21 +59,22 @@ impl Translator<'_> {
             "double_exp_smoothing" => "double_exponential_smoothing",
             _ => kind,
         };
-        let result = match (rows, child.reduction(operator)?) {
-            (Rows::Window(window @ Stretch { summary: None, .. }), grouping) => {
+        let result = match (output, child.reduction(operator)?) {
+            (NodeOutput::Window(window @ SampleSource { summary: None, .. }), grouping) => {
                 self.over_time(name, measure, &window, grouping)?
             }
-            (Rows::Values(input), grouping) => self.over_series(name, measure, input, grouping)?,
+            (NodeOutput::Values(input), grouping) => self.over_series(name, measure, input, grouping)?,
             _ => return Err(Error::plan(None, "its input must be a range of samples, or values")),
         };
-        measure.only(&MEASURE_FIELDS).map(|_| Rows::Values(result))
+        measure.only(&MEASURE_FIELDS)?;
+        Ok(NodeOutput::Values(result))
     }
 
     fn over_time(
         &mut self,
         name: &str,
-        measure: Json<'_>,
-        window: &Stretch,
+        measure: JsonField<'_>,
+        window: &SampleSource,
         grouping: Option<Grouping>,
     ) -> Result<usize> {
         let function =
@@ -81,10 +82,9 @@ impl Translator<'_> {
         let function = function
             .filter(|&function| function == Function::AbsentOverTime || SummaryKind::of(function).is_some());
         let function = function.ok_or_else(|| unsupported("measure", name))?;
-        let keys = ["q", "seconds", "smoothing", "trend"].into_iter().filter_map(|key| measure.optional(key));
-        let parameters = keys.map(Json::number).collect::<Result<Vec<_>>>()?;
+        let parameters = numbers_in(measure, &["q", "seconds", "smoothing", "trend"])?;
         let pooled = |translator: &mut Self, function| {
-            let summary = Summary {
+            let summary = SummarySpec {
                 function: None,
                 state: StateKind::Exact(SummaryKind::Values),
                 grouping: grouping.clone(),
@@ -99,9 +99,9 @@ impl Translator<'_> {
             }
             _ if grouping.is_none() => self.rollup(function, window, &parameters),
             Function::AvgOverTime => {
-                let sum = Vector(pooled(self, Function::SumOverTime)?);
-                let count = Vector(pooled(self, Function::CountOverTime)?);
-                Ok(self.builder.binary(Operator::Divide, sum, count, Matching::default())?.0)
+                let sum = pooled(self, Function::SumOverTime)?;
+                let count = pooled(self, Function::CountOverTime)?;
+                self.builder.add(Op::binary(Operator::Divide, sum, count))
             }
             Function::SumOverTime
             | Function::CountOverTime
@@ -115,42 +115,42 @@ impl Translator<'_> {
     fn over_series(
         &mut self,
         name: &str,
-        measure: Json<'_>,
+        measure: JsonField<'_>,
         input: usize,
         grouping: Option<Grouping>,
     ) -> Result<usize> {
-        let number = |key| measure.optional(key).map(Json::number).transpose();
         let grouping = grouping.unwrap_or(Grouping::Without(Vec::new()));
-        match (
-            name,
-            Aggregation::from_name(name)
-                .filter(|function| function.row().dialects.contains(crate::Dialect::PromQl)),
-        ) {
+        let aggregation =
+            Aggregation::from_name(name).filter(|function| function.row().dialects.contains(Dialect::PromQl));
+        match (name, aggregation) {
             ("absent", _) => self.absent(measure, input),
             ("math" | "time_fn", _) => {
                 let function = measure.get("fn")?.text()?;
-                let keys = ["min", "max", "to_nearest"].into_iter().filter_map(|key| measure.optional(key));
-                let parameters = self.numbers(&keys.map(Json::number).collect::<Result<Vec<_>>>()?)?;
+                let parameters = self.numbers(&numbers_in(measure, &["min", "max", "to_nearest"])?)?;
                 self.call(function, input, parameters)
             }
             ("histogram_quantile", _) => {
-                let quantile = Scalar(self.numbers(&[measure.get("q")?.number()?])?[0]);
-                Ok(self.builder.histogram_quantile(quantile, Vector(input))?.0)
+                let function = HistogramFunction::Quantile;
+                let parameters = vec![self.number(measure.get("q")?.number()?)?];
+                self.builder.add(Op::Histogram(Histogram { function, input, parameters, label: None }))
             }
             (_, Some(function @ Aggregation::CountValues)) => {
                 let label = Some(measure.get("label")?.parse()?);
                 self.builder
                     .add(Op::Aggregate(Aggregate { label, ..Aggregate::new(function, input, grouping) }))
             }
-            (_, Some(function)) => self.across(function, &grouping, input, number("q")?.or(number("k")?)),
+            (_, Some(function)) => {
+                let parameter = numbers_in(measure, &["q", "k"])?.first().copied();
+                self.across_series(function, &grouping, input, parameter)
+            }
             (_, None) => Err(unsupported("measure", name)),
         }
     }
 
-    /// Its labels are a map, or a list of pairs. Without them, they are those that the scan of a selector
-    /// pins down.
-    fn absent(&mut self, measure: Json<'_>, input: usize) -> Result<usize> {
-        let pairs = |labels: Json<'_>| {
+    /// The measure gives the result's labels as a map, or as a list of pairs. If it gives none, the result
+    /// has the labels that the scan of a selector pins down.
+    fn absent(&mut self, measure: JsonField<'_>, input: usize) -> Result<usize> {
+        let pairs = |labels: JsonField<'_>| {
             labels.parse::<std::collections::BTreeMap<_, _>>().map(Vec::from_iter).or_else(|_| labels.parse())
         };
         let nodes = &self.builder.nodes;
@@ -165,4 +165,9 @@ impl Translator<'_> {
         };
         self.builder.add(op)
     }
+}
+
+/// The numbers that `measure` has under any of these `keys`, in their order.
+fn numbers_in(measure: JsonField<'_>, keys: &[&'static str]) -> Result<Vec<f64>> {
+    keys.iter().filter_map(|key| measure.optional(key)).map(JsonField::number).collect()
 }

@@ -7,8 +7,9 @@ mod expression;
 mod file;
 mod filter;
 mod items;
+mod json;
 mod measure;
-mod rows;
+mod output;
 mod samples;
 mod summary;
 mod translator;
@@ -16,11 +17,12 @@ mod values;
 
 use serde_json::Value;
 
-use self::file::{File, Json, Node, unsupported};
-use self::rows::Rows;
-use self::translator::Translator;
+use self::file::{File, PlannerNode};
+use self::json::{JsonField, unsupported};
+use self::output::NodeOutput;
+use self::translator::PlannerTranslator;
 use crate::error::{Error, Result};
-use crate::plan::{Operand, Plan, Vector, dependency_order, malformed, wire_version};
+use crate::plan::{NodeLinks, Plan, Refresh, dependency_order, malformed, wire_version};
 
 impl Plan {
     /// Compiles one of ASAPPlanner's plan files. Its DAG is translated; the query texts only
@@ -51,18 +53,20 @@ impl Plan {
                 format!("it has {} roots but {} query texts", dag.roots.len(), query_texts.len()),
             ));
         }
-        let links: Vec<_> = dag.nodes.iter().map(|node| (node.id, node.inputs())).collect();
-        let mut translator = Translator::new();
-        for node in dependency_order(&links)?.into_iter().map(|position| &dag.nodes[position]) {
-            let rows = translator.translate(node).map_err(|error| match error {
+        let links: Vec<NodeLinks> =
+            dag.nodes.iter().map(|node| NodeLinks { id: node.id, input_ids: node.inputs() }).collect();
+        let mut translator = PlannerTranslator::new();
+        for index in dependency_order(&links)? {
+            let node = &dag.nodes[index];
+            let output = translator.translate(node).map_err(|error| match error {
                 Error::Plan { reason, .. } => Error::plan(node.id, reason),
                 _ => error,
             })?;
-            translator.record(node, rows);
+            translator.record(node, output);
         }
         for (&root, text) in dag.roots.iter().zip(query_texts) {
-            let node = translator.input(Json::new(&Value::from(root), "roots"))?.1.clone().into_vector()?;
-            translator.builder.root(text, Operand(node));
+            let node = translator.vector_of(JsonField::new(&Value::from(root), "roots"))?;
+            translator.builder.add_root(text, node);
         }
         translator.builder.build()
     }
@@ -88,10 +92,10 @@ impl Plan {
     }
 }
 
-impl<'a> Translator<'a> {
-    fn translate(&mut self, node: &'a Node) -> Result<Rows> {
+impl<'a> PlannerTranslator<'a> {
+    fn translate(&mut self, node: &'a PlannerNode) -> Result<NodeOutput> {
         let (name, operator) = node.operator()?;
-        let rows = match name {
+        let output = match name {
             "Scan" => self.scan(operator),
             "TimeShift" => self.time_shift(operator),
             "TimeRange" => self.time_range(operator, operator.get("child")?),
@@ -119,11 +123,13 @@ impl<'a> Translator<'a> {
             "Limit" => self.limit(operator),
             _ => Err(unsupported("operator", name)),
         }?;
-        if let (Rows::Values(vector), true) = (&rows, node.is_stored()) {
-            self.builder.materialize(Vector(*vector));
-            self.builder.nodes[*vector].retention_ms =
-                self.builder.nodes[*vector].retention_ms.max(node.retention_ms);
+        if node.is_stored()
+            && let NodeOutput::Values(vector) = output
+        {
+            let view = &mut self.builder.nodes[vector];
+            view.refresh = Some(Refresh::OnFirstRead);
+            view.retention_ms = view.retention_ms.max(node.retention_ms);
         }
-        Ok(rows)
+        Ok(output)
     }
 }

@@ -4,69 +4,105 @@ use std::collections::HashMap;
 
 use windrow_kernels::{Dialect, Function};
 
-use super::file::{Json, Node};
-use super::rows::{Rows, Stretch};
+use super::file::PlannerNode;
+use super::json::JsonField;
+use super::output::{NodeOutput, SampleSource};
 use crate::error::Result;
-use crate::labels::Grouping;
-use crate::plan::{Aggregation, Op, PlanBuilder, Rollup, Vector};
+use crate::labels::{Grouping, Pattern};
+use crate::plan::{Aggregate, Aggregation, Float, Op, PlanBuilder, Refresh, Rollup, StateKind};
 
-/// The plan so far, and what each of the planner's nodes has become.
-pub(super) struct Translator<'a> {
+/// The plan so far, and what each of the planner's nodes has become. A `usize` is the position of one of our
+/// nodes, unless it is said to be an id.
+pub(super) struct PlannerTranslator<'a> {
     pub(super) builder: PlanBuilder,
     /// By the planner's ids.
-    done: HashMap<usize, (&'a Node, Rows)>,
+    done: HashMap<usize, (&'a PlannerNode, NodeOutput)>,
 }
 
-impl<'a> Translator<'a> {
+impl<'a> PlannerTranslator<'a> {
     pub(super) fn new() -> Self {
         Self { builder: PlanBuilder::new(Dialect::PromQl), done: HashMap::new() }
     }
 
     /// Notes what `node` gives, for the nodes that read it.
-    pub(super) fn record(&mut self, node: &'a Node, rows: Rows) {
-        self.done.insert(node.id, (node, rows));
+    pub(super) fn record(&mut self, node: &'a PlannerNode, output: NodeOutput) {
+        self.done.insert(node.id, (node, output));
     }
 
     /// The node with this id, and what it gives.
-    pub(super) fn input(&self, id: Json<'_>) -> Result<(&'a Node, &Rows)> {
-        let (node, rows) = self.done.get(&id.position()?).ok_or_else(|| id.invalid())?;
-        Ok((node, rows))
+    pub(super) fn input(&self, id: JsonField<'_>) -> Result<(&'a PlannerNode, &NodeOutput)> {
+        let (node, output) = self.done.get(&id.position()?).ok_or_else(|| id.invalid())?;
+        Ok((node, output))
     }
 
-    /// The input that `operator` calls `key`, which must give values.
-    pub(super) fn vector(&self, operator: Json<'_>, key: &'static str) -> Result<(&'a Node, usize)> {
-        let (node, rows) = self.input(operator.get(key)?)?;
-        Ok((node, rows.clone().into_vector()?))
+    /// What the node with this id gives.
+    pub(super) fn output_of(&self, id: JsonField<'_>) -> Result<&NodeOutput> {
+        self.input(id).map(|(_, output)| output)
+    }
+
+    /// The vector that the node with this id gives. It must give values.
+    pub(super) fn vector_of(&self, id: JsonField<'_>) -> Result<usize> {
+        self.output_of(id)?.vector()
+    }
+
+    /// The `child` of `operator` and its vector. It must give values.
+    pub(super) fn child_vector(&self, operator: JsonField<'_>) -> Result<(&'a PlannerNode, usize)> {
+        let (node, output) = self.input(operator.get("child")?)?;
+        Ok((node, output.vector()?))
     }
 
     pub(super) fn rollup(
         &mut self,
         function: Function,
-        window: &Stretch,
+        window: &SampleSource,
         parameters: &[f64],
     ) -> Result<usize> {
         let parameters = self.numbers(parameters)?;
-        self.builder.add(Op::Rollup(Rollup::new(
-            function,
-            window.input,
-            window.selection.clone(),
-            parameters,
-        )))
+        let rollup = Rollup::new(function, window.input, window.selection.clone(), parameters);
+        self.builder.add(Op::Rollup(rollup))
+    }
+
+    pub(super) fn number(&mut self, number: f64) -> Result<usize> {
+        self.builder.add(Op::Number(Float(number)))
     }
 
     pub(super) fn numbers(&mut self, numbers: &[f64]) -> Result<Vec<usize>> {
-        numbers.iter().map(|&number| Ok(self.builder.number(number)?.0)).collect()
+        numbers.iter().map(|&number| self.number(number)).collect()
+    }
+
+    /// Compiles a regular expression, and counts it towards the plan's limit.
+    pub(super) fn pattern(&mut self, text: &str) -> Result<Pattern> {
+        let pattern = Pattern::new(text)?;
+        self.builder.patterns.count(&pattern)?;
+        Ok(pattern)
+    }
+
+    /// A chain of panes over `scan`, which is kept for at least `retention_ms`.
+    pub(super) fn panes(
+        &mut self,
+        scan: usize,
+        state: StateKind,
+        width_ms: i64,
+        refresh: Refresh,
+        retention_ms: Option<i64>,
+    ) -> Result<usize> {
+        let panes = self.builder.add_shared(Op::Panes { input: scan, state, width_ms }, Some(refresh))?;
+        self.builder.nodes[panes].keep_for(retention_ms.unwrap_or(0));
+        Ok(panes)
     }
 
     /// An aggregation across series.
-    pub(super) fn across(
+    pub(super) fn across_series(
         &mut self,
         function: Aggregation,
         grouping: &Grouping,
         input: usize,
         parameter: Option<f64>,
     ) -> Result<usize> {
-        let parameter = parameter.map(|number| self.builder.number(number)).transpose()?;
-        Ok(self.builder.aggregate(function, grouping.clone(), Vector(input), parameter)?.0)
+        let mut aggregate = Aggregate::new(function, input, grouping.clone());
+        if let Some(number) = parameter {
+            aggregate.parameter = Some(self.number(number)?);
+        }
+        self.builder.add(Op::Aggregate(aggregate))
     }
 }

@@ -2,21 +2,21 @@
 
 use super::parser::Parser;
 use super::token::{Token, unescaped};
-use super::tree::{Expression, Filter, Id};
+use super::tree::{Expression, ExpressionId, LabelFilter};
 use crate::error::{Result, Span};
 use crate::labels::{METRIC_NAME, MatchOperator};
 
 /// What stands between the `or`s in braces.
-type Group = Vec<Filter>;
+type FilterGroup = Vec<LabelFilter>;
 
-impl Filter {
+impl LabelFilter {
     /// The metric that it names with `=`.
     fn metric(&self) -> Option<&str> {
         (self.label == METRIC_NAME && self.operator == MatchOperator::Equal).then_some(&self.value)
     }
 }
 
-fn metric_of(group: &Group) -> Option<&Filter> {
+fn metric_of(group: &FilterGroup) -> Option<&LabelFilter> {
     group.iter().find(|filter| filter.metric().is_some())
 }
 
@@ -28,7 +28,7 @@ impl Parser<'_> {
             name.push(self.metric_filter(unescaped(word)));
             self.advance();
         }
-        let listed = if self.eat("{") { self.groups()? } else { vec![Group::new()] };
+        let listed = if self.eat("{") { self.groups()? } else { vec![FilterGroup::new()] };
         let span = self.since(&start);
         if self.is_promql() {
             if !name.is_empty() && listed[0].iter().any(|filter| filter.label == METRIC_NAME) {
@@ -42,7 +42,7 @@ impl Parser<'_> {
     }
 
     /// Braces that only hold conditions, and select nothing by themselves.
-    pub(super) fn matchers(&mut self) -> Result<Id> {
+    pub(super) fn matchers(&mut self) -> Result<ExpressionId> {
         let start = self.here();
         if !self.eat("{") {
             return Err(self.unexpected("label matchers in braces, without a metric name before them"));
@@ -52,9 +52,9 @@ impl Parser<'_> {
     }
 
     /// What follows an opening brace.
-    fn groups(&mut self) -> Result<Vec<Group>> {
+    fn groups(&mut self) -> Result<Vec<FilterGroup>> {
         let mut groups = Vec::new();
-        let mut group = Group::new();
+        let mut group = FilterGroup::new();
         let mut needs_filter = false;
         while needs_filter || !self.eat("}") {
             self.filter(&mut group)?;
@@ -70,18 +70,13 @@ impl Parser<'_> {
     }
 
     /// Adds the next filter to `group`, or those that a template stands for.
-    fn filter(&mut self, group: &mut Group) -> Result<()> {
+    fn filter(&mut self, group: &mut FilterGroup) -> Result<()> {
         let operator = MatchOperator::ALL.iter().find(|operator| self.is_ahead(1, operator.name()));
-        let is_template =
-            |word: &str| self.templates.is_skimming || self.templates.named(&unescaped(word)).is_some();
-        if operator.is_none() && matches!(*self.peek(), Token::Word(word) if is_template(word)) {
-            group.extend(self.template_as(
-                "filters in braces, without a name or an `or`",
-                |parser, id| {
-                    let Expression::Selector(groups) = parser.unwrapped(id) else { return None };
-                    groups.pop().filter(|group| groups.is_empty() && metric_of(group).is_none())
-                },
-            )?);
+        if operator.is_none()
+            && let Token::Word(word) = *self.peek()
+            && self.templates.may_be_template(word)
+        {
+            group.extend(self.template_as("filters in braces, without a name or an `or`", Self::filters_in)?);
             return Ok(());
         }
         let is_quoted = matches!(self.peek(), Token::Text(_));
@@ -90,7 +85,7 @@ impl Parser<'_> {
             Some(&operator) => {
                 self.advance();
                 let span = self.here();
-                Filter { label, operator, value: self.string()?, span }
+                LabelFilter { label, operator, value: self.string()?, span }
             }
             None if is_quoted => self.metric_filter(label),
             None => return Err(self.unexpected("`=`, `!=`, `=~` or `!~`")),
@@ -98,43 +93,63 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn metric_filter(&self, value: String) -> Filter {
-        Filter { label: METRIC_NAME.to_owned(), operator: MatchOperator::Equal, value, span: self.here() }
+    /// The filters of an expression that is a selector with one group and no name.
+    fn filters_in(&mut self, id: ExpressionId) -> Option<FilterGroup> {
+        let Expression::Selector(groups) = self.unwrapped(id) else { return None };
+        let group = groups.pop()?;
+        (groups.is_empty() && metric_of(&group).is_none()).then_some(group)
     }
 
-    /// The filters of both in each group. Only one of the two may have several groups.
-    fn combined(&mut self, first: Vec<Group>, second: Vec<Group>, span: &Span) -> Result<Vec<Group>> {
+    fn metric_filter(&self, value: String) -> LabelFilter {
+        LabelFilter {
+            label: METRIC_NAME.to_owned(),
+            operator: MatchOperator::Equal,
+            value,
+            span: self.here(),
+        }
+    }
+
+    /// Joins each group of `first` with each of `second`. Only one of the two may have several groups.
+    fn combined(
+        &mut self,
+        first: Vec<FilterGroup>,
+        second: Vec<FilterGroup>,
+        span: &Span,
+    ) -> Result<Vec<FilterGroup>> {
         if first.len() > 1 && second.len() > 1 {
             return Err(self.query.error(span, "the template and these filters cannot both have `or`"));
         }
         let (repeated, copies) =
             if first.len() > 1 { (&second, first.len()) } else { (&first, second.len()) };
-        self.charge_copies(&repeated[0], copies - 1)?;
+        self.count_copies(&repeated[0], copies - 1)?;
         Ok(first.iter().flat_map(|one| second.iter().map(|other| [&one[..], other].concat())).collect())
     }
 
-    fn charge_copies(&mut self, filters: &[Filter], copies: usize) -> Result<()> {
-        let bytes: usize = filters.iter().map(|filter| filter.label.len() + filter.value.len() + 4).sum();
-        self.templates.charge(bytes.saturating_mul(copies))
+    fn count_copies(&mut self, filters: &[LabelFilter], copies: usize) -> Result<()> {
+        const PUNCTUATION_BYTES: usize = r#"="","#.len();
+        let bytes_of = |filter: &LabelFilter| filter.label.len() + filter.value.len() + PUNCTUATION_BYTES;
+        let bytes: usize = filters.iter().map(bytes_of).sum();
+        self.templates.count_expansion(bytes.saturating_mul(copies))
     }
 
     /// If the groups that name a metric all name the same, it goes to those that say nothing of the name.
-    fn with_common_name(&mut self, mut groups: Vec<Group>, span: &Span) -> Result<Vec<Group>> {
-        let differ = |a: &Filter, b: &Filter| a.metric().zip(b.metric()).is_some_and(|(a, b)| a != b);
-        let has_two_names = |group: &Group| {
+    fn with_common_name(&mut self, mut groups: Vec<FilterGroup>, span: &Span) -> Result<Vec<FilterGroup>> {
+        let differ =
+            |a: &LabelFilter, b: &LabelFilter| a.metric().zip(b.metric()).is_some_and(|(a, b)| a != b);
+        let has_two_names = |group: &FilterGroup| {
             metric_of(group).is_some_and(|first| group.iter().any(|other| differ(first, other)))
         };
         if !self.templates.is_skimming && groups.iter().any(has_two_names) {
             return Err(self.query.error(span, "the metric name is given twice"));
         }
         let mut names = groups.iter().filter_map(metric_of);
-        let Some(name) = names.next().filter(|first| !names.any(|other| differ(first, other))).cloned()
-        else {
+        let Some(name) = names.next().cloned() else { return Ok(groups) };
+        if names.any(|other| differ(&name, other)) {
             return Ok(groups);
-        };
+        }
         for group in groups.iter_mut().filter(|group| group.iter().all(|filter| filter.label != METRIC_NAME))
         {
-            self.charge_copies(std::slice::from_ref(&name), 1)?;
+            self.count_copies(std::slice::from_ref(&name), 1)?;
             group.insert(0, name.clone());
         }
         Ok(groups)
@@ -142,12 +157,14 @@ impl Parser<'_> {
 
     /// The selector of `groups`, unless their name is that of a template. Their other filters are then added
     /// to it.
-    fn with_template(&mut self, mut groups: Vec<Group>, span: &Span) -> Result<Expression> {
-        let name = metric_of(&groups[0]).and_then(Filter::metric);
-        let is_common = groups.iter().all(|group| metric_of(group).and_then(Filter::metric) == name);
-        let Some(template) = name.filter(|_| is_common).and_then(|name| self.templates.plain(name)) else {
-            return Ok(Expression::Selector(groups));
+    fn with_template(&mut self, mut groups: Vec<FilterGroup>, span: &Span) -> Result<Expression> {
+        let name = metric_of(&groups[0]).and_then(LabelFilter::metric);
+        let is_common = groups.iter().all(|group| metric_of(group).and_then(LabelFilter::metric) == name);
+        let template = match name {
+            Some(name) if is_common => self.templates.plain(name),
+            _ => None,
         };
+        let Some(template) = template else { return Ok(Expression::Selector(groups)) };
         let expansion = self.expand(&template)?;
         for group in &mut groups {
             group.retain(|filter| filter.metric().is_none());
@@ -155,12 +172,13 @@ impl Parser<'_> {
         if groups.iter().all(Vec::is_empty) {
             return Ok(Expression::Parenthesised(expansion));
         }
+        // The selector may be within parentheses, and have a window, an offset or an `@`, which stay.
         let mut id = expansion;
         let own = loop {
-            id = match &mut self.tree[id.0].0 {
+            id = match &mut self.tree[id].expression {
                 Expression::Parenthesised(inner)
                 | Expression::Brackets(inner, _)
-                | Expression::Postfix(inner, ..) => *inner,
+                | Expression::Postfix { operand: inner, .. } => *inner,
                 Expression::Selector(own) => break std::mem::take(own),
                 _ => {
                     return Err(self
@@ -169,7 +187,7 @@ impl Parser<'_> {
                 }
             };
         };
-        self.tree[id.0].0 = Expression::Selector(self.combined(own, groups, span)?);
+        self.tree[id].expression = Expression::Selector(self.combined(own, groups, span)?);
         Ok(Expression::Parenthesised(expansion))
     }
 
@@ -205,9 +223,9 @@ impl Parser<'_> {
     }
 
     /// The names that an expression consists of, if it is a bare name or a list of them.
-    fn names_in(&mut self, id: Id) -> Option<Vec<String>> {
+    fn names_in(&mut self, id: ExpressionId) -> Option<Vec<String>> {
         let items = if let Expression::List(items) = self.unwrapped(id) { items.clone() } else { vec![id] };
-        let name = |item: Id| match self.unwrapped(item) {
+        let name = |item: ExpressionId| match self.unwrapped(item) {
             Expression::Selector(groups) if groups.len() == 1 && groups[0].len() == 1 => {
                 groups[0][0].metric().map(str::to_owned)
             }

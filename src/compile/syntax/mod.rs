@@ -19,4 +19,7 @@ mod tree;
 
 pub(super) use grammar::parse;
 pub(super) use query_text::QueryText;
-pub(super) use tree::{Brackets, Callee, Expression, Filter, Id, Infix, OperatorModifiers, Postfix, Tree};
+pub(super) use tree::{
+    Brackets, Callee, Expression, ExpressionId, Infix, LabelFilter, OperatorModifiers, Postfix, Tree,
+    TreeEntry,
+};

@@ -1,41 +1,80 @@
 //! Binary operators and their modifiers.
 
 use super::parser::Parser;
-use super::token::{Token, unescaped};
+use super::token::Token;
 use super::tree::{Fill, Infix, OperatorModifiers};
 use crate::error::Result;
 use crate::labels::Grouping;
 use crate::plan::{Matching, Operator, SetOperator, Side};
 
-/// The precedence of `^`, the only operator that binds tighter than a sign, and to the right.
-pub(super) const POWER: u8 = 8;
+/// How tightly an operator binds, from the loosest to the tightest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Precedence {
+    /// Below every operator: that of a whole expression.
+    Lowest,
+    Default,
+    If,
+    Or,
+    And,
+    Comparison,
+    Sum,
+    /// `*`, `/`, `%` and `atan2`.
+    Product,
+    /// `^`, the only operator that binds tighter than a sign, and to the right.
+    Power,
+}
 
-/// The precedence of `*`, `/`, `%` and `atan2`.
-pub(super) const PRODUCT: u8 = 7;
+impl Precedence {
+    /// The least precedence of the operators within the right operand of an operator that has this one.
+    pub(super) const fn of_right_operand(self) -> Self {
+        match self {
+            Self::Lowest => Self::Default,
+            Self::Default => Self::If,
+            Self::If => Self::Or,
+            Self::Or => Self::And,
+            Self::And => Self::Comparison,
+            Self::Comparison => Self::Sum,
+            Self::Sum => Self::Product,
+            Self::Product | Self::Power => Self::Power,
+        }
+    }
+}
+
+/// Whether `word` is `group_left` or `group_right`.
+pub(super) fn is_group_modifier(word: &str) -> bool {
+    word.eq_ignore_ascii_case("group_left") || word.eq_ignore_ascii_case("group_right")
+}
+
+/// The message for `group_left` or `group_right` where the grammar has no place for it.
+pub(super) fn misplaced_group_modifier(word: &str) -> String {
+    format!("{word} must follow on (…) or ignoring (…) directly")
+}
 
 impl Parser<'_> {
     /// The next token as an operator, with its precedence.
-    pub(super) fn infix(&self) -> Option<(Infix, u8)> {
+    pub(super) fn infix(&self) -> Option<(Infix, Precedence)> {
         let (Token::Symbol(name) | Token::Word(name)) = self.peek() else {
             return None;
         };
         let name = name.to_ascii_lowercase();
         if let Some(operator) = SetOperator::from_name(&name) {
             let precedence = match operator {
-                SetOperator::And | SetOperator::Unless => 4,
-                SetOperator::Or => 3,
+                SetOperator::And | SetOperator::Unless => Precedence::And,
+                SetOperator::Or => Precedence::Or,
                 _ if self.is_promql() => return None,
-                SetOperator::If | SetOperator::IfNot => 2,
-                SetOperator::Default => 1,
+                SetOperator::If | SetOperator::IfNot => Precedence::If,
+                SetOperator::Default => Precedence::Default,
             };
             return Some((Infix::Set(operator), precedence));
         }
         let operator = Operator::from_name(&name)?;
         let precedence = match operator {
-            Operator::Power => POWER,
-            Operator::Multiply | Operator::Divide | Operator::Modulo | Operator::Atan2 => PRODUCT,
-            Operator::Add | Operator::Subtract => 6,
-            _ if operator.is_comparison() || (operator.is_trim() && self.is_promql()) => 5,
+            Operator::Power => Precedence::Power,
+            Operator::Multiply | Operator::Divide | Operator::Modulo | Operator::Atan2 => Precedence::Product,
+            Operator::Add | Operator::Subtract => Precedence::Sum,
+            _ if operator.is_comparison() || (operator.is_trim() && self.is_promql()) => {
+                Precedence::Comparison
+            }
             _ => return None,
         };
         Some((Infix::Values(operator), precedence))
@@ -62,7 +101,7 @@ impl Parser<'_> {
         {
             self.advance();
             self.advance();
-            let value = self.expression(POWER)?;
+            let value = self.expression(Precedence::Power)?;
             self.expect(")")?;
             modifiers.fills.push(Fill {
                 value,
@@ -78,7 +117,29 @@ impl Parser<'_> {
         if self.eat(keeps) {
             return Ok(Some(Grouping::by(self.label_names()?)));
         }
-        self.eat(drops).then(|| self.label_names().map(Grouping::without)).transpose()
+        if self.eat(drops) {
+            return Ok(Some(Grouping::without(self.label_names()?)));
+        }
+        Ok(None)
+    }
+
+    /// Refuses `a + group_left b` in words that name the mistake. `first_token` starts the right operand,
+    /// which has just been read.
+    ///
+    /// Without `on` or `ignoring` before it the keyword is a metric's name, so it is wrong only if another
+    /// operand follows.
+    pub(super) fn refuse_bare_group_modifier(&self, first_token: usize) -> Result<()> {
+        let operand_follows = matches!(self.peek(), Token::Word(_))
+            && self.infix().is_none()
+            && !self.is_ahead(0, "keep_metric_names");
+        match self.tokens[first_token].token {
+            Token::Word(word)
+                if is_group_modifier(word) && self.next == first_token + 1 && operand_follows =>
+            {
+                Err(self.query.error(&self.place_of(first_token), misplaced_group_modifier(word)))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// What follows `group_left` or `group_right`.
@@ -88,16 +149,17 @@ impl Parser<'_> {
         }
         matching.include_all = !self.is_promql() && self.is_ahead(1, "*");
         if matching.include_all {
-            ["(", "*", ")"].into_iter().try_for_each(|symbol| self.expect(symbol))?;
+            self.expect("(")?;
+            self.expect("*")?;
+            self.expect(")")?;
         } else {
             matching.include = self.label_names()?;
         }
-        // Before anything but a string, the word is a metric's name.
+        // Before anything but a string, `prefix` is a metric's name.
         let is_string = match *self.peek_ahead(1) {
-            Token::Word(word) => {
-                self.templates.is_skimming || self.templates.named(&unescaped(word)).is_some()
-            }
-            ref token => matches!(token, Token::Text(_)),
+            Token::Word(word) => self.templates.may_be_template(word),
+            Token::Text(_) => true,
+            _ => false,
         };
         if !self.is_promql() && is_string && self.eat("prefix") {
             matching.prefix = self.string()?;

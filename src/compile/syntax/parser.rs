@@ -5,16 +5,20 @@ use windrow_kernels::Dialect;
 use super::lexer::tokenize;
 use super::query_text::QueryText;
 use super::scopes::Templates;
-use super::token::Token;
-use super::tree::{Expression, Id, Tree};
+use super::token::{SpannedToken, Token};
+use super::tree::{Expression, ExpressionId, Tree};
 use crate::error::{Error, Result, Span};
 use crate::limits::MAX_NESTING;
+
+/// How much of an unexpected token an error repeats.
+const MAX_QUOTED_CHARS: usize = 40;
 
 pub(super) struct Parser<'a> {
     pub(super) query: QueryText<'a>,
     pub(super) dialect: Dialect,
     /// The tokens of the query, up to a [`Token::End`], and then those of the built-in templates.
-    pub(super) tokens: Vec<(Token<'a>, Span)>,
+    pub(super) tokens: Vec<SpannedToken<'a>>,
+    /// The position in `tokens` of the first token that has not been read.
     pub(super) next: usize,
     pub(super) templates: Templates,
     depth: usize,
@@ -23,9 +27,9 @@ pub(super) struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     pub(super) fn new(query: QueryText<'a>, dialect: Dialect) -> Result<Self> {
-        let tokens = tokenize(query.0, dialect)?;
+        let tokens = tokenize(query.text, dialect)?;
         let templates = Templates::after(tokens.len());
-        Ok(Self { query, dialect, tokens, next: 0, templates, depth: 0, tree: Tree::new() })
+        Ok(Self { query, dialect, tokens, next: 0, templates, depth: 0, tree: Tree::default() })
     }
 
     pub(super) fn is_promql(&self) -> bool {
@@ -37,23 +41,31 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn peek_ahead(&self, ahead: usize) -> &Token<'a> {
-        self.tokens.get(self.next + ahead).map_or(&Token::End, |(token, _)| token)
+        self.tokens.get(self.next + ahead).map_or(&Token::End, |spanned| &spanned.token)
     }
 
     pub(super) fn advance(&mut self) -> Token<'a> {
         let token = self.peek().clone();
-        self.next += usize::from(token != Token::End);
+        if token != Token::End {
+            self.next += 1;
+        }
         token
     }
 
     /// Whether the token so far ahead is this symbol, or this keyword in any case.
     pub(super) fn is_ahead(&self, ahead: usize, expected: &str) -> bool {
-        matches!(self.peek_ahead(ahead), Token::Symbol(found) | Token::Word(found) if found.eq_ignore_ascii_case(expected))
+        match self.peek_ahead(ahead) {
+            Token::Symbol(found) | Token::Word(found) => found.eq_ignore_ascii_case(expected),
+            _ => false,
+        }
     }
 
+    /// Passes over this symbol or keyword if it comes next, and says whether it did.
     pub(super) fn eat(&mut self, expected: &str) -> bool {
         let is_next = self.is_ahead(0, expected);
-        self.next += usize::from(is_next);
+        if is_next {
+            self.next += 1;
+        }
         is_next
     }
 
@@ -91,8 +103,8 @@ impl<'a> Parser<'a> {
         self.place_of(self.next)
     }
 
-    fn place_of(&self, token: usize) -> Span {
-        self.templates.call_site(token).unwrap_or(&self.tokens[token].1).clone()
+    pub(super) fn place_of(&self, token: usize) -> Span {
+        self.templates.call_site(token).unwrap_or(&self.tokens[token].span).clone()
     }
 
     /// From `start` to the end of the last token read.
@@ -104,26 +116,25 @@ impl<'a> Parser<'a> {
         let found = match self.peek() {
             Token::End => "the end of the query".to_owned(),
             Token::Text(_) => "a string".to_owned(),
-            _ => format!("`{}`", self.query.0[self.here()].chars().take(40).collect::<String>()),
+            _ => format!("`{:.MAX_QUOTED_CHARS$}`", &self.query.text[self.here()]),
         };
         self.query.error(&self.here(), format!("expected {expected}, found {found}"))
     }
 
     /// Adds an expression that reaches from `start` to the last token read.
-    pub(super) fn push(&mut self, expression: Expression, start: &Span) -> Id {
-        self.tree.push((expression, self.since(start)));
-        Id(self.tree.len() - 1)
+    pub(super) fn push(&mut self, expression: Expression, start: &Span) -> ExpressionId {
+        self.tree.push(expression, self.since(start))
     }
 
-    pub(super) fn span_of(&self, id: Id) -> Span {
-        self.tree[id.0].1.clone()
+    pub(super) fn span_of(&self, id: ExpressionId) -> Span {
+        self.tree[id].span.clone()
     }
 
     /// The expression within any number of parentheses.
-    pub(super) fn unwrapped(&mut self, mut id: Id) -> &mut Expression {
-        while let Expression::Parenthesised(inner) = self.tree[id.0].0 {
+    pub(super) fn unwrapped(&mut self, mut id: ExpressionId) -> &mut Expression {
+        while let Expression::Parenthesised(inner) = self.tree[id].expression {
             id = inner;
         }
-        &mut self.tree[id.0].0
+        &mut self.tree[id].expression
     }
 }

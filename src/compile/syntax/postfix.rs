@@ -4,18 +4,18 @@ use windrow_kernels::Modifier;
 
 use super::parser::Parser;
 use super::token::Token;
-use super::tree::{Brackets, Expression, Id, Postfix};
+use super::tree::{Brackets, Expression, ExpressionId, Postfix};
 use crate::error::Result;
 
 impl Parser<'_> {
     /// `operand` with the brackets and modifiers that follow it.
-    pub(super) fn postfixes(&mut self, mut operand: Id) -> Result<Id> {
+    pub(super) fn postfixes(&mut self, mut operand: ExpressionId) -> Result<ExpressionId> {
         loop {
             let keyword = self.here();
             let expression = if self.is_ahead(0, "[") {
                 Expression::Brackets(operand, self.brackets()?)
             } else if let Some(postfix) = self.postfix()? {
-                Expression::Postfix(operand, postfix, keyword)
+                Expression::Postfix { operand, postfix, keyword }
             } else {
                 return Ok(operand);
             };
@@ -30,10 +30,10 @@ impl Parser<'_> {
         if *self.peek() == Token::Interval {
             self.advance();
         }
-        let may_omit_window = !self.is_promql() && (self.is_ahead(0, ":") || self.is_ahead(0, "]"));
-        let window = (!may_omit_window).then(|| self.duration()).transpose()?;
+        let omits_window = !self.is_promql() && (self.is_ahead(0, ":") || self.is_ahead(0, "]"));
+        let window = if omits_window { None } else { Some(self.duration()?) };
         let is_subquery = self.eat(":");
-        let step = (is_subquery && !self.is_ahead(0, "]")).then(|| self.duration()).transpose()?;
+        let step = if is_subquery && !self.is_ahead(0, "]") { Some(self.duration()?) } else { None };
         self.expect("]")?;
         Ok(Brackets { window, is_subquery, step, span: self.since(&start) })
     }
@@ -43,14 +43,20 @@ impl Parser<'_> {
             return Ok(Some(Postfix::Offset(self.offset()?)));
         }
         if self.eat("@") {
-            let is_number =
-                matches!(self.peek(), Token::Number(_) | Token::Duration(_, 0.0) | Token::Symbol("+" | "-"));
+            let is_number = matches!(
+                self.peek(),
+                Token::Number(_) | Token::Duration { steps: 0.0, .. } | Token::Symbol("+" | "-")
+            );
             if !self.is_promql() && !is_number {
                 return self.nested(Self::primary).map(|time| Some(Postfix::AtExpression(time)));
             }
             return Ok(Some(Postfix::At(self.at()?)));
         }
-        let extended = Modifier::ALL.iter().find(|modifier| self.is_promql() && self.eat(modifier.name()));
-        Ok(extended.copied().map(Postfix::Extended))
+        for &modifier in Modifier::ALL {
+            if self.is_promql() && self.eat(modifier.name()) {
+                return Ok(Some(Postfix::Extended(modifier)));
+            }
+        }
+        Ok(None)
     }
 }

@@ -3,11 +3,13 @@
 use crate::error::{Error, Result, Span, SyntaxError};
 
 #[derive(Clone, Copy)]
-pub(crate) struct QueryText<'a>(pub(crate) &'a str);
+pub(crate) struct QueryText<'a> {
+    pub(crate) text: &'a str,
+}
 
 impl QueryText<'_> {
     pub(crate) fn error(self, span: &Span, message: impl Into<String>) -> Error {
-        SyntaxError::at(self.0, span.clone(), message)
+        SyntaxError::at(self.text, span.clone(), message)
     }
 
     /// Gives a refusal the place of the text that caused it.

@@ -3,34 +3,43 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use super::token::unescaped;
 use crate::error::{Result, Span};
 use crate::limits::{self, MAX_EXPANDED_BYTES};
 
 #[derive(Default)]
 pub(super) struct Templates {
-    pub(super) scopes: Vec<Scope>,
+    pub(super) scopes: Vec<TemplateScope>,
     /// What the text that is being parsed can see.
-    pub(super) visible: Option<View>,
+    pub(super) visible: Option<Visibility>,
+    /// Whether the parser only looks for the end of a definition or an argument, and looks up no name.
     pub(super) is_skimming: bool,
     expanded_bytes: usize,
     /// The position of the first token of the built-in templates.
     first_built_in: usize,
     /// Where the query calls the built-in template that is being expanded.
-    pub(super) site: Span,
+    pub(super) built_in_call_site: Span,
 }
 
 /// The definitions of one `WITH`, or the arguments of one call.
-pub(super) struct Scope {
-    /// Each with its position in the list.
+pub(super) struct TemplateScope {
+    /// By name, each with its position in the list.
     pub(super) templates: HashMap<String, (usize, Template)>,
-    outer: Option<View>,
+    outer: Option<Visibility>,
 }
 
 /// The first `count` templates of a scope, and what that scope sees.
 #[derive(Clone, Copy)]
-pub(super) struct View {
+pub(super) struct Visibility {
     pub(super) scope: usize,
     pub(super) count: usize,
+}
+
+impl Visibility {
+    /// All templates of a scope, and what that scope sees.
+    pub(super) const fn whole(scope: usize) -> Self {
+        Self { scope, count: usize::MAX }
+    }
 }
 
 #[derive(Clone)]
@@ -39,7 +48,9 @@ pub(super) struct Template {
     pub(super) tokens: std::ops::Range<usize>,
     /// The length of its text.
     pub(super) bytes: usize,
-    pub(super) visible: Option<View>,
+    /// What its text can see.
+    pub(super) visible: Option<Visibility>,
+    /// Whether it is the argument of a call, and not a definition.
     pub(super) is_argument: bool,
 }
 
@@ -51,19 +62,27 @@ impl Templates {
 
     /// The place in the query that stands for a token of a built-in template.
     pub(super) fn call_site(&self, token: usize) -> Option<&Span> {
-        (token >= self.first_built_in).then_some(&self.site)
+        (token >= self.first_built_in).then_some(&self.built_in_call_site)
     }
 
     /// The nearest template of this name.
     pub(super) fn named(&self, name: &str) -> Option<Template> {
-        let mut view = self.visible.filter(|_| !self.is_skimming)?;
+        if self.is_skimming {
+            return None;
+        }
+        let mut visible = self.visible?;
         loop {
-            let scope = &self.scopes[view.scope];
+            let scope = &self.scopes[visible.scope];
             match scope.templates.get(name) {
-                Some((position, template)) if *position < view.count => return Some(template.clone()),
-                _ => view = scope.outer?,
+                Some((position, template)) if *position < visible.count => return Some(template.clone()),
+                _ => visible = scope.outer?,
             }
         }
+    }
+
+    /// Whether `word` is to be read as the name of a template. While skimming, any word may be one.
+    pub(super) fn may_be_template(&self, word: &str) -> bool {
+        self.is_skimming || self.named(&unescaped(word)).is_some()
     }
 
     /// The nearest template of this name, unless it has parameters. The name of such a template alone is just
@@ -73,18 +92,18 @@ impl Templates {
     }
 
     /// Counts text that the query stands for but does not spell.
-    pub(super) fn charge(&mut self, bytes: usize) -> Result<()> {
+    pub(super) fn count_expansion(&mut self, bytes: usize) -> Result<()> {
         self.expanded_bytes = self.expanded_bytes.saturating_add(bytes);
         limits::check("bytes that a query expands to", self.expanded_bytes, MAX_EXPANDED_BYTES)
     }
 
-    /// Adds a scope, and returns the view of all of it.
+    /// Adds a scope, and returns the visibility of all of it.
     pub(super) fn add_scope(
         &mut self,
         templates: HashMap<String, (usize, Template)>,
-        outer: Option<View>,
-    ) -> View {
-        self.scopes.push(Scope { templates, outer });
-        View { scope: self.scopes.len() - 1, count: usize::MAX }
+        outer: Option<Visibility>,
+    ) -> Visibility {
+        self.scopes.push(TemplateScope { templates, outer });
+        Visibility::whole(self.scopes.len() - 1)
     }
 }

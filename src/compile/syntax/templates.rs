@@ -10,14 +10,15 @@
 //!
 //! A definition is first only *skimmed*, to find its end: it must parse, but its names are not looked up.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::lexer::tokenize;
+use super::operator::Precedence;
 use super::parser::Parser;
-use super::scopes::{Template, View};
+use super::scopes::{Template, Visibility};
 use super::token::{Token, unescaped};
-use super::tree::{Expression, Id};
+use super::tree::{Expression, ExpressionId};
 use crate::error::Result;
 
 const BUILT_IN: &str = r#"(
@@ -41,40 +42,43 @@ impl Parser<'_> {
 
     /// `WITH (…) body`. The body reaches as far as it can.
     pub(super) fn with(&mut self) -> Result<Expression> {
+        if self.is_promql() {
+            let message = "WITH templates are not supported in PromQL, but they are in the metricsql dialect";
+            return Err(self.query.error(&self.here(), message));
+        }
         self.advance();
         let outer = self.templates.visible;
         self.define()?;
-        let body = self.expression(0)?;
+        let body = self.expression(Precedence::Lowest)?;
         self.templates.visible = outer;
         Ok(Expression::Parenthesised(body))
     }
 
     /// Reads a list of definitions, and makes them visible.
     fn define(&mut self) -> Result<()> {
-        let View { scope, .. } = self.templates.add_scope(HashMap::new(), self.templates.visible);
+        let scope = self.templates.add_scope(HashMap::new(), self.templates.visible).scope;
         self.expect("(")?;
-        self.list(")", |parser| {
-            let place = parser.here();
-            let name = parser.template_name()?;
-            let parameters =
-                if parser.eat("(") { parser.list(")", Self::template_name)? } else { Vec::new() };
-            if parameters.iter().collect::<std::collections::HashSet<_>>().len() < parameters.len() {
-                return Err(parser.query.error(&parser.since(&place), "two parameters have the same name"));
-            }
-            parser.expect("=")?;
-            let count = parser.templates.scopes[scope].templates.len();
-            let template = Template {
-                parameters: parameters.into(),
-                visible: Some(View { scope, count }),
-                ..parser.skim()?
-            };
-            match parser.templates.scopes[scope].templates.insert(name, (count, template)) {
-                Some(_) => Err(parser.query.error(&place, "the list has a template of this name already")),
-                None => Ok(()),
-            }
-        })?;
-        self.templates.visible = Some(View { scope, count: usize::MAX });
+        self.list(")", |parser| parser.definition(scope))?;
+        self.templates.visible = Some(Visibility::whole(scope));
         Ok(())
+    }
+
+    /// Reads `name = …` or `name(parameters) = …` into `scope`. It sees the definitions before it.
+    fn definition(&mut self, scope: usize) -> Result<()> {
+        let place = self.here();
+        let name = self.template_name()?;
+        let parameters = if self.eat("(") { self.list(")", Self::template_name)? } else { Vec::new() };
+        if parameters.iter().collect::<HashSet<_>>().len() < parameters.len() {
+            return Err(self.query.error(&self.since(&place), "two parameters have the same name"));
+        }
+        self.expect("=")?;
+        let position = self.templates.scopes[scope].templates.len();
+        let visible = Some(Visibility { scope, count: position });
+        let template = Template { parameters: parameters.into(), visible, ..self.skim()? };
+        match self.templates.scopes[scope].templates.insert(name, (position, template)) {
+            Some(_) => Err(self.query.error(&place, "the list has a template of this name already")),
+            None => Ok(()),
+        }
     }
 
     fn template_name(&mut self) -> Result<String> {
@@ -87,9 +91,9 @@ impl Parser<'_> {
     fn skim(&mut self) -> Result<Template> {
         let first_token = self.next;
         let was_skimming = std::mem::replace(&mut self.templates.is_skimming, true);
-        self.apart(|parser| parser.expression(0))?;
+        self.outside_tree(|parser| parser.expression(Precedence::Lowest))?;
         self.templates.is_skimming = was_skimming;
-        let bytes = self.tokens[self.next - 1].1.end - self.tokens[first_token].1.start;
+        let bytes = self.tokens[self.next - 1].span.end - self.tokens[first_token].span.start;
         Ok(Template {
             parameters: Rc::default(),
             tokens: first_token..self.next,
@@ -100,7 +104,7 @@ impl Parser<'_> {
     }
 
     /// Parses something that does not become part of the tree.
-    fn apart<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn outside_tree<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let len = self.tree.len();
         let parsed = parse(self);
         self.tree.truncate(len);
@@ -127,20 +131,20 @@ impl Parser<'_> {
         let named = template.parameters.iter().zip(arguments);
         let arguments =
             named.map(|(name, argument)| (name.clone(), (0, Template { is_argument: true, ..argument })));
-        self.templates.charge(template.parameters.iter().map(String::len).sum())?;
+        self.templates.count_expansion(template.parameters.iter().map(String::len).sum())?;
         let visible = Some(self.templates.add_scope(arguments.collect(), template.visible));
-        let outer_site = std::mem::replace(&mut self.templates.site, call);
+        let outer_site = std::mem::replace(&mut self.templates.built_in_call_site, call);
         let body = self.expand(&Template { visible, ..template })?;
-        self.templates.site = outer_site;
+        self.templates.built_in_call_site = outer_site;
         Ok(Expression::Parenthesised(body))
     }
 
     /// Adds what a template stands for to the tree.
-    pub(super) fn expand(&mut self, template: &Template) -> Result<Id> {
-        self.templates.charge(template.bytes)?;
+    pub(super) fn expand(&mut self, template: &Template) -> Result<ExpressionId> {
+        self.templates.count_expansion(template.bytes)?;
         let next = std::mem::replace(&mut self.next, template.tokens.start);
         let visible = std::mem::replace(&mut self.templates.visible, template.visible);
-        let expanded = self.expression(0)?;
+        let expanded = self.expression(Precedence::Lowest)?;
         // Skimming passes over `by (…)` after any call, and only a template or an aggregation may have it.
         if self.next != template.tokens.end {
             return Err(self.unexpected("an operator"));
@@ -151,19 +155,19 @@ impl Parser<'_> {
     }
 
     /// Reads the name or the call of a template where the grammar wants no expression, but `what`. `read`
-    /// takes that from the expansion. While skimming, it is the default.
+    /// takes the value from the expansion. While skimming, the value is the default.
     pub(super) fn template_as<T: Default>(
         &mut self,
         what: &str,
-        read: impl FnOnce(&mut Self, Id) -> Option<T>,
+        read: impl FnOnce(&mut Self, ExpressionId) -> Option<T>,
     ) -> Result<T> {
         let start = self.here();
         let Token::Word(word) = *self.peek() else { return Err(self.unexpected(what)) };
-        let template = self.templates.named(&unescaped(word));
-        if template.is_none() && !self.templates.is_skimming {
+        if !self.templates.may_be_template(word) {
             return Err(self.unexpected(what));
         }
-        self.apart(|parser| {
+        let template = self.templates.named(&unescaped(word));
+        self.outside_tree(|parser| {
             let is_plain = template.as_ref().is_some_and(|template| template.parameters.is_empty());
             let is_call = parser.is_ahead(1, "(") && (!is_plain || parser.is_ahead(2, ")"));
             let expansion = match template {
@@ -179,10 +183,13 @@ impl Parser<'_> {
                 }
             };
             let expansion = parser.push(expansion, &start);
-            let read = read(parser, expansion).or(parser.templates.is_skimming.then(T::default));
-            read.ok_or_else(|| {
-                parser.query.error(&parser.since(&start), format!("this template must be {what}"))
-            })
+            match read(parser, expansion) {
+                Some(value) => Ok(value),
+                None if parser.templates.is_skimming => Ok(T::default()),
+                None => {
+                    Err(parser.query.error(&parser.since(&start), format!("this template must be {what}")))
+                }
+            }
         })
     }
 
@@ -203,8 +210,8 @@ impl Parser<'_> {
         }
     }
 
-    /// The text of an expression that is a string. It leaves an empty one.
-    pub(super) fn take_text(&mut self, id: Id) -> Option<String> {
+    /// Takes the text out of an expression that is a string, and leaves it empty.
+    pub(super) fn take_text(&mut self, id: ExpressionId) -> Option<String> {
         if let Expression::Text(text) = self.unwrapped(id) { Some(std::mem::take(text)) } else { None }
     }
 }

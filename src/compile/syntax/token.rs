@@ -1,5 +1,7 @@
 //! The words, numbers and symbols that query text consists of.
 
+use crate::error::Span;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Token<'a> {
     /// A name or a keyword, with its escapes.
@@ -8,7 +10,10 @@ pub(super) enum Token<'a> {
     /// A number with one of MetricsQL's suffixes, which cannot stand for a duration.
     Scaled(f64),
     /// Milliseconds, and MetricsQL's steps.
-    Duration(f64, f64),
+    Duration {
+        ms: f64,
+        steps: f64,
+    },
     /// Grafana's `$__interval` or `$__rate_interval`, which MetricsQL knows.
     Interval,
     Text(String),
@@ -16,11 +21,30 @@ pub(super) enum Token<'a> {
     End,
 }
 
-/// A token or a complaint, with its length.
-pub(super) type Lexed = Result<(Token<'static>, usize), (String, usize)>;
+/// A token with its place in the text.
+pub(super) struct SpannedToken<'a> {
+    pub(super) token: Token<'a>,
+    pub(super) span: Span,
+}
+
+/// Why some text starts with no token.
+pub(super) struct LexError {
+    pub(super) message: String,
+    /// How many bytes the message is about.
+    pub(super) len: usize,
+}
+
+impl LexError {
+    pub(super) fn new(message: impl Into<String>, len: usize) -> Self {
+        Self { message: message.into(), len }
+    }
+}
+
+/// A token and its length in bytes.
+pub(super) type Lexed<'a> = Result<(Token<'a>, usize), LexError>;
 
 /// The start of `text` whose characters all belong.
-pub(super) fn prefix(text: &str, belongs: impl Fn(char) -> bool) -> &str {
+pub(super) fn take_while(text: &str, belongs: impl Fn(char) -> bool) -> &str {
     &text[..text.find(|c| !belongs(c)).unwrap_or(text.len())]
 }
 
@@ -29,17 +53,26 @@ pub(super) fn prefix(text: &str, belongs: impl Fn(char) -> bool) -> &str {
 pub(super) fn unescaped(word: &str) -> String {
     let mut name = String::new();
     let mut rest = word;
-    while let Some((before, after)) = rest.split_once('\\') {
+    while let Some((before, escape)) = rest.split_once('\\') {
         name += before;
-        let digits =
-            [("x", 2), ("u", 4)].iter().find_map(|&(mark, len)| after.strip_prefix(mark)?.get(..len));
-        let code = digits.and_then(|digits| {
-            Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, 1 + digits.len()))
-        });
-        let (character, len) =
-            code.or(after.chars().next().map(|first| (first, first.len_utf8()))).unwrap_or(('\\', 0));
+        let (character, len) = match (code_point(escape), escape.chars().next()) {
+            (Some(code_point), _) => code_point,
+            (None, Some(first)) => (first, first.len_utf8()),
+            (None, None) => ('\\', 0),
+        };
         name.push(character);
-        rest = &after[len..];
+        rest = &escape[len..];
     }
     name + rest
+}
+
+/// The character and the length of the `xHH` or `uHHHH` that `escape` may start with.
+fn code_point(escape: &str) -> Option<(char, usize)> {
+    let len = match escape.chars().next()? {
+        'x' => "xHH".len(),
+        'u' => "uHHHH".len(),
+        _ => return None,
+    };
+    let code = u32::from_str_radix(escape.get(1..len)?, 16).ok()?;
+    Some((char::from_u32(code)?, len))
 }

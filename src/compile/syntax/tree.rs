@@ -1,5 +1,7 @@
 //! The syntax tree of a query.
 
+use std::ops::{Index, IndexMut};
+
 use windrow_kernels::{Modifier, Signature};
 
 use crate::error::Span;
@@ -13,11 +15,64 @@ use crate::plan::{Aggregation, At, Duration, Matching, Operator, SetOperator, Tr
 /// rate(m[5m]) * 2      0 Selector m     1 Brackets 0 [5m]     2 Call rate(1)
 ///                      3 Number 2       4 Binary 2 * 3
 /// ```
-pub(crate) type Tree = Vec<(Expression, Span)>;
+#[derive(Default)]
+pub(crate) struct Tree {
+    entries: Vec<TreeEntry>,
+}
+
+pub(crate) struct TreeEntry {
+    pub(crate) expression: Expression,
+    pub(crate) span: Span,
+}
 
 /// A position in a [`Tree`].
 #[derive(Clone, Copy)]
-pub(crate) struct Id(pub(crate) usize);
+pub(crate) struct ExpressionId(usize);
+
+impl ExpressionId {
+    /// For a list that has an item for each entry of the tree.
+    pub(crate) const fn index(self) -> usize {
+        self.0
+    }
+}
+
+impl Tree {
+    pub(super) fn push(&mut self, expression: Expression, span: Span) -> ExpressionId {
+        self.entries.push(TreeEntry { expression, span });
+        self.last()
+    }
+
+    /// The expression that was added last. In a finished tree, it is the whole query.
+    pub(crate) fn last(&self) -> ExpressionId {
+        ExpressionId(self.entries.len() - 1)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub(super) fn truncate(&mut self, len: usize) {
+        self.entries.truncate(len);
+    }
+
+    pub(crate) fn into_entries(self) -> Vec<TreeEntry> {
+        self.entries
+    }
+}
+
+impl Index<ExpressionId> for Tree {
+    type Output = TreeEntry;
+
+    fn index(&self, id: ExpressionId) -> &TreeEntry {
+        &self.entries[id.index()]
+    }
+}
+
+impl IndexMut<ExpressionId> for Tree {
+    fn index_mut(&mut self, id: ExpressionId) -> &mut TreeEntry {
+        &mut self.entries[id.index()]
+    }
+}
 
 pub(crate) enum Expression {
     Number(f64),
@@ -28,44 +83,47 @@ pub(crate) enum Expression {
     },
     Text(String),
     /// Groups of filters, of which only MetricsQL has several. A metric name before the braces is the first
-    /// of each.
-    Selector(Vec<Vec<Filter>>),
+    /// filter of each group.
+    Selector(Vec<Vec<LabelFilter>>),
     /// The second argument of `info`.
-    Matchers(Vec<Filter>),
-    Parenthesised(Id),
+    Matchers(Vec<LabelFilter>),
+    Parenthesised(ExpressionId),
     /// MetricsQL's `(a, b)`.
-    List(Vec<Id>),
+    List(Vec<ExpressionId>),
     Signed {
         negates: bool,
-        operand: Id,
+        operand: ExpressionId,
     },
     Binary {
         infix: Infix,
         modifiers: Box<OperatorModifiers>,
-        left: Id,
-        right: Id,
+        left: ExpressionId,
+        right: ExpressionId,
     },
     Call {
         callee: Callee,
-        arguments: Vec<Id>,
+        arguments: Vec<ExpressionId>,
     },
     Aggregate {
         function: Aggregation,
         grouping: Grouping,
-        arguments: Vec<Id>,
+        arguments: Vec<ExpressionId>,
         /// MetricsQL's `limit`, or 0.
         limit: usize,
     },
     /// MetricsQL's `keep_metric_names`.
-    KeepNames(Id),
-    Brackets(Id, Brackets),
-    /// With the place of its keyword.
-    Postfix(Id, Postfix, Span),
+    KeepNames(ExpressionId),
+    Brackets(ExpressionId, Brackets),
+    Postfix {
+        operand: ExpressionId,
+        postfix: Postfix,
+        keyword: Span,
+    },
 }
 
 /// A condition on a label, as it is written.
 #[derive(Clone)]
-pub(crate) struct Filter {
+pub(crate) struct LabelFilter {
     pub(crate) label: String,
     pub(crate) operator: MatchOperator,
     pub(crate) value: String,
@@ -90,7 +148,7 @@ pub(crate) struct OperatorModifiers {
 
 /// `fill`, `fill_left` or `fill_right`.
 pub(crate) struct Fill {
-    pub(crate) value: Id,
+    pub(crate) value: ExpressionId,
     pub(crate) left: bool,
     pub(crate) right: bool,
 }
@@ -118,10 +176,12 @@ pub(crate) struct Brackets {
     pub(crate) span: Span,
 }
 
+/// A modifier that follows a selector or a subquery.
 pub(crate) enum Postfix {
     Offset(Duration),
     At(At),
     /// MetricsQL's `@` with anything but a number.
-    AtExpression(Id),
+    AtExpression(ExpressionId),
+    /// PromQL's `anchored` or `smoothed`.
     Extended(Modifier),
 }

@@ -1,8 +1,8 @@
 //! The arguments of a call, read as a row of a table says.
 
 use super::term::{Form, Term};
-use super::translator::Translator;
-use crate::error::{Result, Span};
+use super::translator::QueryTranslator;
+use crate::error::{Error, Result, Span};
 use crate::labels::{Matcher, Pattern};
 use crate::plan::{Argument, Clock, Op, Selection};
 
@@ -18,10 +18,12 @@ impl Arguments {
         Self { name, span: span.clone(), terms: terms.into_iter() }
     }
 
-    pub(super) fn next(&mut self, translator: &Translator<'_>) -> Result<Term> {
-        self.terms
-            .next()
-            .ok_or_else(|| translator.query.error(&self.span, format!("{} needs more arguments", self.name)))
+    pub(super) fn next(&mut self, translator: &QueryTranslator<'_>) -> Result<Term> {
+        self.terms.next().ok_or_else(|| self.too_few(translator))
+    }
+
+    pub(super) fn too_few(&self, translator: &QueryTranslator<'_>) -> Error {
+        translator.query.error(&self.span, format!("{} needs more arguments", self.name))
     }
 
     pub(super) fn optional(&mut self) -> Option<Term> {
@@ -35,7 +37,7 @@ impl Arguments {
 
 /// Arguments by their roles. A role that a function does not have stays empty.
 #[derive(Default)]
-pub(super) struct Operands {
+pub(super) struct CallOperands {
     /// The node of the series.
     pub(super) input: usize,
     /// The nodes of the series, for a function that keeps several lists of them apart.
@@ -48,10 +50,14 @@ pub(super) struct Operands {
     pub(super) pattern: Option<Pattern>,
 }
 
-impl Translator<'_> {
+impl QueryTranslator<'_> {
     /// Takes the `expected` arguments, and leaves any others.
-    pub(super) fn operands(&mut self, expected: &[Argument], arguments: &mut Arguments) -> Result<Operands> {
-        let mut operands = Operands::default();
+    pub(super) fn operands(
+        &mut self,
+        expected: &[Argument],
+        arguments: &mut Arguments,
+    ) -> Result<CallOperands> {
+        let mut operands = CallOperands::default();
         for &argument in expected {
             match argument {
                 Argument::VectorOrTime if arguments.remaining() == 0 => {
@@ -60,7 +66,7 @@ impl Translator<'_> {
                 }
                 Argument::Vector | Argument::VectorOrTime => {
                     let term = arguments.next(self)?;
-                    if let Form::Selected(selected) = &term.form
+                    if let Form::RollupInput(selected) = &term.form
                         && (self.is_promql() || selected.selection == Selection::default())
                     {
                         operands.matchers.clone_from(&selected.matchers);
@@ -74,11 +80,10 @@ impl Translator<'_> {
                 Argument::SeparateVectors => {
                     operands.separate_inputs = Some(self.vectors(arguments.remaining(), arguments)?)
                 }
-                // The half keeps it apart from the seeds that people write.
+                // The call's place in the query is its seed. The half keeps it apart from written seeds.
                 Argument::Seed if arguments.remaining() == 0 => {
-                    operands
-                        .parameters
-                        .push(self.number(&arguments.span, arguments.span.start as f64 + 0.5)?);
+                    let seed = arguments.span.start as f64 + 0.5;
+                    operands.parameters.push(self.number(&arguments.span, seed)?);
                 }
                 Argument::ScalarOr(default) if arguments.remaining() == 0 => {
                     operands.parameters.push(self.number(&arguments.span, default)?);
@@ -87,8 +92,11 @@ impl Translator<'_> {
                     operands.parameters.push(self.scalar(arguments.next(self)?)?)
                 }
                 Argument::Scalars | Argument::ScalarsBeforeLast => {
-                    let later = usize::from(argument == Argument::ScalarsBeforeLast);
-                    for _ in 0..arguments.remaining().saturating_sub(later).max(1) {
+                    let count = match argument {
+                        Argument::ScalarsBeforeLast => arguments.remaining().saturating_sub(1),
+                        _ => arguments.remaining(),
+                    };
+                    for _ in 0..count.max(1) {
                         operands.parameters.push(self.scalar(arguments.next(self)?)?);
                     }
                 }

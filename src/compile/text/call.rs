@@ -2,18 +2,18 @@
 
 use windrow_kernels::{Function, Modifier};
 
-use super::arguments::{Arguments, Operands};
+use super::arguments::{Arguments, CallOperands};
 use super::term::{Form, Term};
-use super::translator::Translator;
+use super::translator::QueryTranslator;
 use crate::compile::syntax::Callee;
 use crate::error::Result;
 use crate::labels::{Grouping, parse_number};
 use crate::plan::{
-    Aggregate, Aggregation, Argument, Binary, Call, Float, Histogram, Kind, ListFunction, Matching, Op,
-    Operator, Relabel, SetOperator, SortKey, Transform,
+    Aggregate, Aggregation, Argument, Call, Float, Histogram, Kind, ListFunction, Matching, Op, Operator,
+    Relabel, SetOperator, SortKey, Transform,
 };
 
-impl Translator<'_> {
+impl QueryTranslator<'_> {
     pub(super) fn aggregate(
         &mut self,
         function: Aggregation,
@@ -23,17 +23,19 @@ impl Translator<'_> {
     ) -> Result<Form> {
         let takes_several = !self.is_promql() && function.takes_several_lists();
         let expected = if takes_several { &[Argument::Vectors] } else { function.row().arguments };
-        let Operands { input, parameters, label, mut texts, .. } = self.operands(expected, &mut arguments)?;
+        let CallOperands { input, parameters, label, mut texts, .. } =
+            self.operands(expected, &mut arguments)?;
         self.expect_no_more(&mut arguments)?;
         let label = label.or(texts.pop().filter(|text| !text.is_empty()));
         let aggregate = Aggregate { label, limit, ..Aggregate::new(function, input, grouping) };
+        if parameters.is_empty() {
+            return self.add(&arguments.span, Op::Aggregate(aggregate)).map(Form::Node);
+        }
         // Only `quantiles` has several numbers, and each makes a node.
         let mut nodes = Vec::new();
-        for nth in 0..parameters.len().max(1) {
-            let parameter = parameters.get(nth).copied();
-            nodes.push(
-                self.add(&arguments.span, Op::Aggregate(Aggregate { parameter, ..aggregate.clone() }))?,
-            );
+        for parameter in parameters {
+            let op = Op::Aggregate(Aggregate { parameter: Some(parameter), ..aggregate.clone() });
+            nodes.push(self.add(&arguments.span, op)?);
         }
         self.concatenated(nodes, &arguments.span).map(Form::Node)
     }
@@ -66,23 +68,20 @@ impl Translator<'_> {
         };
         self.expect_no_more(&mut arguments)?;
         let is_union = matches!(callee, Callee::Transform(Transform::List(ListFunction::Union)));
-        self.add(&arguments.span, op).map(if is_union { Form::Union } else { Form::Node })
+        let node = self.add(&arguments.span, op)?;
+        Ok(if is_union { Form::Union(node) } else { Form::Node(node) })
     }
 
     fn expect_no_more(&self, arguments: &mut Arguments) -> Result<()> {
-        arguments.optional().map_or(Ok(()), |extra| {
-            Err(self
-                .query
-                .error(&extra.span, format!("{} does not take this many arguments", arguments.name)))
-        })
+        let Some(extra) = arguments.optional() else { return Ok(()) };
+        let message = format!("{} does not take this many arguments", arguments.name);
+        Err(self.query.error(&extra.span, message))
     }
 
     fn transform(&mut self, transform: Transform, arguments: &mut Arguments) -> Result<Op> {
         let row = transform.row();
-        let Operands { input, separate_inputs, matchers, parameters, label, mut texts, pattern } =
+        let CallOperands { input, separate_inputs, matchers, parameters, label, mut texts, pattern } =
             self.operands(row.arguments, arguments)?;
-        let binary =
-            |operator| Op::Binary(Binary::new(operator, parameters[0], parameters[1], Matching::default()));
         Ok(match transform {
             Transform::Math(function) => Op::Map {
                 function,
@@ -109,16 +108,17 @@ impl Translator<'_> {
                 }
             }
             Transform::LabelReplace => {
-                let [replacement, source, pattern] = [0, 1, 2].map(|nth| std::mem::take(&mut texts[nth]));
-                let pattern = self.pattern(&pattern, &arguments.span)?;
+                let replacement = std::mem::take(&mut texts[0]);
+                let source = std::mem::take(&mut texts[1]);
+                let pattern = self.pattern(&texts[2], &arguments.span)?;
                 Op::Relabel {
                     input,
                     label: label.unwrap_or_default(),
                     with: Relabel::Replace { source, pattern, replacement },
                 }
             }
-            Transform::MaxOf => binary(Operator::MaxOf),
-            Transform::MinOf => binary(Operator::MinOf),
+            Transform::MaxOf => Op::binary(Operator::MaxOf, parameters[0], parameters[1]),
+            Transform::MinOf => Op::binary(Operator::MinOf, parameters[0], parameters[1]),
             Transform::Pi => Op::Number(Float(std::f64::consts::PI)),
             Transform::Scalar => Op::ToScalar { input, exactly_one: false },
             Transform::Sort => Op::Sort { input, by: SortKey::Value, descending: false },
@@ -132,18 +132,17 @@ impl Translator<'_> {
                 Op::Sort { input, by, descending: transform == Transform::SortByLabelNumericDesc }
             }
             Transform::Info | Transform::StartTimestamp | Transform::Timestamp => {
-                return Err(self
-                    .query
-                    .error(&arguments.span, format!("{} reads its own arguments", row.name)));
+                let message = format!("{} reads its own arguments", row.name);
+                return Err(self.query.error(&arguments.span, message));
             }
             Transform::Vector => Op::ToVector { input: parameters[0] },
         })
     }
 
-    /// MetricsQL wants at least one.
+    /// The `names` of the labels to sort by, of which MetricsQL wants at least one.
     fn sort_labels(&self, names: Vec<String>, arguments: &mut Arguments) -> Result<Vec<String>> {
         if names.is_empty() && !self.is_promql() {
-            arguments.next(self)?;
+            return Err(arguments.too_few(self));
         }
         Ok(names)
     }
@@ -153,7 +152,7 @@ impl Translator<'_> {
     fn timestamp(&mut self, function: Function, term: Term) -> Result<Op> {
         let span = term.span.clone();
         match term.form {
-            Form::Selected(mut selected)
+            Form::RollupInput(mut selected)
                 if !selected.has_brackets && selected.selection.modifier != Some(Modifier::Anchored) =>
             {
                 // A smoothed selector has no sample of its own, so Prometheus takes the plain one's time.
@@ -162,6 +161,7 @@ impl Translator<'_> {
                 Ok(self.builder.nodes[node].op.clone())
             }
             _ if function == Function::Timestamp => Ok(Op::Timestamp { input: self.vector(term)? }),
+            // `v unless v` has no series, and still fails where `v` does.
             _ => {
                 let input = self.vector(term)?;
                 Ok(Op::Set {

@@ -1,5 +1,5 @@
-//! MetricsQL's operators between two written numbers, which are applied before the query runs and
-//! have rules of their own for NaN.
+//! MetricsQL's operators between two written numbers or strings, which are applied before the query runs
+//! and have rules of their own for NaN.
 
 use crate::plan::{Operator, SetOperator};
 
@@ -18,6 +18,13 @@ pub(super) fn calculate(operator: Operator, returns_bool: bool, left: f64, right
         (false, true) => left,
         (false, false) => f64::NAN,
     }
+}
+
+/// A comparison of bytes. It gives 1 if it holds, and otherwise NaN, or with `bool` 0.
+pub(super) fn compare_strings(operator: Operator, returns_bool: bool, left: &str, right: &str) -> f64 {
+    let sign = f64::from(left.cmp(right) as i8);
+    let holds = operator.apply(sign, 0.0);
+    if holds == 1.0 || returns_bool { holds } else { f64::NAN }
 }
 
 pub(super) fn choose(operator: SetOperator, left: f64, right: f64) -> f64 {

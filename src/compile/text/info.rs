@@ -5,12 +5,12 @@ use windrow_kernels::Function;
 use super::arguments::Arguments;
 use super::shift::Shift;
 use super::term::{Form, Term};
-use super::translator::Translator;
+use super::translator::QueryTranslator;
 use crate::error::Result;
 use crate::labels::{METRIC_NAME, MatchOperator, Matcher};
 use crate::plan::{Duration, Info, Op, Rollup, Selection};
 
-impl Translator<'_> {
+impl QueryTranslator<'_> {
     pub(super) fn info(&mut self, arguments: &mut Arguments) -> Result<Op> {
         let span = &arguments.span.clone();
         let series = arguments.next(self)?;
@@ -24,22 +24,22 @@ impl Translator<'_> {
         if on_names().next().is_none() {
             matchers.push(Matcher::metric("target_info"));
         } else if on_names()
-            .all(|one| matches!(one.operator(), MatchOperator::NotEqual | MatchOperator::NotRegex))
+            .all(|matcher| matches!(matcher.operator(), MatchOperator::NotEqual | MatchOperator::NotRegex))
         {
             matchers.push(Matcher::regex(METRIC_NAME, ".+_info")?);
         }
 
         // A scan needs a matcher that rejects the empty string.
-        let has_name =
-            matchers.iter().all(|matcher| matcher.matches("")).then(|| Matcher::not_equal(METRIC_NAME, ""));
-        let scan = self.builder.scan(matchers.iter().cloned().chain(has_name))?;
+        let mut scanned = matchers.clone();
+        if matchers.iter().all(|matcher| matcher.matches("")) {
+            scanned.push(Matcher::not_equal(METRIC_NAME, ""));
+        }
+        let scan = self.builder.add(Op::scan(scanned))?;
         let offset = offsets.into_iter().try_fold(Duration::default(), Duration::plus)?;
         let selection = Selection { offset, at, ..Selection::window_ms(self.builder.lookback_ms) };
-        let newest = Rollup::new(Function::InstantSelector, scan.0, selection, Vec::new());
-        let times = self.add(
-            span,
-            Op::Rollup(Rollup { function: Function::Timestamp, keep_name: true, ..newest.clone() }),
-        )?;
+        let newest = Rollup::new(Function::InstantSelector, scan, selection, Vec::new());
+        let timestamp = Rollup { function: Function::Timestamp, keep_name: true, ..newest.clone() };
+        let times = self.add(span, Op::Rollup(timestamp))?;
         let samples = self.add(span, Op::Rollup(newest))?;
         Ok(Op::Info(Info { input, times, samples, matchers }))
     }

@@ -20,8 +20,8 @@ mod walk;
 
 use windrow_kernels::Dialect;
 
-use self::translator::Translator;
-use super::syntax::{Expression, QueryText, parse};
+use self::translator::QueryTranslator;
+use super::syntax::{Expression, QueryText, TreeEntry, parse};
 use crate::error::Result;
 use crate::labels::Matcher;
 use crate::limits;
@@ -36,7 +36,9 @@ impl Plan {
     /// error.
     pub fn compile<S: AsRef<str>>(dialect: Dialect, queries: impl IntoIterator<Item = S>) -> Result<Self> {
         let mut builder = PlanBuilder::new(dialect);
-        queries.into_iter().try_for_each(|query| builder.query(query.as_ref()))?;
+        for query in queries {
+            builder.query(query.as_ref())?;
+        }
         builder.build()
     }
 }
@@ -56,12 +58,12 @@ impl Matcher {
     /// [`Error::Limit`](crate::Error::Limit) if it passes one of the [`limits`].
     pub fn parse_selector(text: &str) -> Result<Vec<Self>> {
         limits::check("bytes of query text", text.len(), limits::MAX_QUERY_BYTES)?;
-        let query = QueryText(text);
+        let query = QueryText { text };
         // PromQL's parser would refuse a selector that also matches series without the label.
-        match &parse(query, Dialect::MetricsQl)?[..] {
-            [(Expression::Selector(groups), _)] if groups.len() == 1 => {
-                Translator { query, builder: &mut PlanBuilder::new(Dialect::PromQl) }
-                    .matchers(groups.concat())
+        match &parse(query, Dialect::MetricsQl)?.into_entries()[..] {
+            [TreeEntry { expression: Expression::Selector(groups), .. }] if groups.len() == 1 => {
+                let builder = &mut PlanBuilder::new(Dialect::PromQl);
+                QueryTranslator { query, builder }.matchers(groups.concat())
             }
             _ => Err(query.error(&(0..text.len()), "expected only a selector, such as up{job=\"api\"}")),
         }
@@ -88,8 +90,8 @@ impl PlanBuilder {
     /// [`Error::Limit`](crate::Error::Limit) if it passes one of the [`limits`].
     pub fn expression(&mut self, text: &str) -> Result<Operand> {
         limits::check("bytes of query text", text.len(), limits::MAX_QUERY_BYTES)?;
-        let query = QueryText(text);
+        let query = QueryText { text };
         let tree = parse(query, self.dialect)?;
-        Translator { query, builder: self }.translate(tree).map(Operand)
+        QueryTranslator { query, builder: self }.translate(tree).map(Operand)
     }
 }

@@ -2,14 +2,21 @@
 
 use super::constant;
 use super::term::{Form, Term};
-use super::translator::Translator;
+use super::translator::QueryTranslator;
 use crate::compile::syntax::Infix;
 use crate::error::Result;
 use crate::labels::Grouping;
 use crate::plan::{Binary, Clock, Float, Kind, Matching, Op, Operator};
 
-impl Translator<'_> {
-    pub(super) fn combine(
+/// Which sides of an operator are nothing but written numbers.
+#[derive(Clone, Copy)]
+struct WrittenNumbers {
+    left: bool,
+    right: bool,
+}
+
+impl QueryTranslator<'_> {
+    pub(super) fn binary(
         &mut self,
         infix: Infix,
         returns_bool: bool,
@@ -18,63 +25,69 @@ impl Translator<'_> {
         right: Term,
     ) -> Result<Form> {
         let span = left.span.start..right.span.end;
-        let are_numbers = [left.is_number(), right.is_number()];
         if returns_bool && !matches!(infix, Infix::Values(operator) if operator.is_comparison()) {
             return Err(self.query.error(&span, "`bool` applies only to comparisons"));
         }
-        if !self.is_promql()
-            && let (Infix::Values(operator), Form::Text(left), Form::Text(right)) =
-                (infix, &left.form, &right.form)
-            && operator.is_comparison()
-        {
-            let holds = operator.apply(f64::from(left.cmp(right) as i8), 0.0);
-            return self
-                .number(&span, if holds == 1.0 || returns_bool { holds } else { f64::NAN })
-                .map(Form::Number);
+        if let Some(value) = self.value_of_literals(infix, returns_bool, &left, &right) {
+            return self.number(&span, value).map(Form::Number);
         }
-        if let Infix::Values(operator @ (Operator::Equal | Operator::NotEqual)) = infix
-            && [&left, &right].iter().any(|side| matches!(side.form, Form::Union(_)))
-        {
-            return self.compare_with_union(operator == Operator::Equal, left, right, &span);
+        let has_union = matches!(left.form, Form::Union(_)) || matches!(right.form, Form::Union(_));
+        if has_union && let Infix::Values(operator @ (Operator::Equal | Operator::NotEqual)) = infix {
+            return self.compare_with_union(operator, left, right, &span);
         }
-        if !self.is_promql()
-            && let (Some(left), Some(right)) = (self.written_number(&left), self.written_number(&right))
-        {
-            let value = match infix {
-                Infix::Values(operator) => constant::calculate(operator, returns_bool, left, right),
-                Infix::Set(operator) => constant::choose(operator, left, right),
-            };
-            return Ok(Form::Number(self.number(&span, value)?));
-        }
+        let numbers = WrittenNumbers { left: left.is_number(), right: right.is_number() };
         let op = match infix {
             Infix::Set(operator) => {
                 Op::Set { operator, left: self.vector(left)?, right: self.vector(right)?, matching }
             }
+            // In MetricsQL a scalar may have modifiers too, which make it a vector.
             Infix::Values(operator) if !self.is_promql() && matching != Matching::default() => {
-                let binary = Binary {
-                    returns_bool,
-                    ..Binary::new(operator, self.vector(left)?, self.vector(right)?, matching)
-                };
-                Op::Binary(if binary.matching.names_labels() {
-                    binary
-                } else {
-                    self.oriented(binary, are_numbers)
-                })
+                let left = self.vector(left)?;
+                let right = self.vector(right)?;
+                let mut binary = Binary { returns_bool, ..Binary::new(operator, left, right, matching) };
+                if !binary.matching.names_labels() {
+                    self.orient(&mut binary, numbers);
+                }
+                Op::Binary(binary)
             }
             Infix::Values(operator) => {
-                let binary = Binary {
-                    returns_bool,
-                    ..Binary::new(operator, self.node(left)?, self.node(right)?, matching)
-                };
-                self.simplified(self.oriented(binary, are_numbers))
+                let left = self.node(left)?;
+                let right = self.node(right)?;
+                let mut binary = Binary { returns_bool, ..Binary::new(operator, left, right, matching) };
+                self.orient(&mut binary, numbers);
+                self.simplified(binary)
             }
         };
-        Ok(Form::result(self.add(&span, op)?, are_numbers == [true; 2]))
+        Ok(Form::result(self.add(&span, op)?, numbers.left && numbers.right))
     }
 
+    /// The result that MetricsQL computes before the query runs: of comparing two strings, or of any
+    /// operator between two written numbers.
+    fn value_of_literals(&self, infix: Infix, returns_bool: bool, left: &Term, right: &Term) -> Option<f64> {
+        if self.is_promql() {
+            return None;
+        }
+        if let (Infix::Values(operator), Form::Text(left), Form::Text(right)) =
+            (infix, &left.form, &right.form)
+            && operator.is_comparison()
+        {
+            return Some(constant::compare_strings(operator, returns_bool, left, right));
+        }
+        let left = self.written_number(left)?;
+        let right = self.written_number(right)?;
+        Some(match infix {
+            Infix::Values(operator) => constant::calculate(operator, returns_bool, left, right),
+            Infix::Set(operator) => constant::choose(operator, left, right),
+        })
+    }
+
+    /// Drops an empty `on ()` or `ignoring ()` beside a scalar, and folds arithmetic on two constants.
     fn simplified(&self, mut binary: Binary) -> Op {
         let is_scalar = |node: usize| self.builder.kinds[node] == Kind::Scalar;
-        let names_no_label = matches!(&binary.matching.key, Some(Grouping::By(names) | Grouping::Without(names)) if names.is_empty());
+        let names_no_label = match &binary.matching.key {
+            Some(Grouping::By(names) | Grouping::Without(names)) => names.is_empty(),
+            None => false,
+        };
         if names_no_label && (is_scalar(binary.left) || is_scalar(binary.right)) {
             binary.matching.key = None;
         }
@@ -83,33 +96,29 @@ impl Translator<'_> {
             && !binary.returns_bool
             && binary.matching == Matching::default();
         // To MetricsQL a NaN is a hole, which has rules of its own.
-        let foldable = |node: usize| {
-            self.constant(node).filter(|number| is_plain && (self.is_promql() || !number.is_nan()))
-        };
-        if let (Some(left), Some(right)) = (foldable(binary.left), foldable(binary.right)) {
+        let foldable =
+            |node: usize| self.constant(node).filter(|number| self.is_promql() || !number.is_nan());
+        if is_plain && let (Some(left), Some(right)) = (foldable(binary.left), foldable(binary.right)) {
             return Op::Number(Float(binary.operator.apply(left, right)));
         }
         Op::Binary(binary)
     }
 
     /// MetricsQL reads `2 < m` and `time() < m` from the right, and so keeps the series' values.
-    fn oriented(&self, mut binary: Binary, [left_is_number, right_is_number]: [bool; 2]) -> Binary {
+    fn orient(&self, binary: &mut Binary, numbers: WrittenNumbers) {
         let left_is_time = matches!(self.builder.nodes[binary.left].op, Op::Clock(Clock::Time));
-        if !self.is_promql()
-            && binary.operator.is_comparison()
-            && (left_is_number || left_is_time)
-            && !right_is_number
-        {
-            (binary.left, binary.right) = (binary.right, binary.left);
-            std::mem::swap(&mut binary.matching.fill_left, &mut binary.matching.fill_right);
-            binary.operator = match binary.operator {
-                Operator::Less => Operator::Greater,
-                Operator::Greater => Operator::Less,
-                Operator::LessOrEqual => Operator::GreaterOrEqual,
-                Operator::GreaterOrEqual => Operator::LessOrEqual,
-                symmetric => symmetric,
-            };
+        let series_are_right = (numbers.left || left_is_time) && !numbers.right;
+        if self.is_promql() || !binary.operator.is_comparison() || !series_are_right {
+            return;
         }
-        binary
+        std::mem::swap(&mut binary.left, &mut binary.right);
+        std::mem::swap(&mut binary.matching.fill_left, &mut binary.matching.fill_right);
+        binary.operator = match binary.operator {
+            Operator::Less => Operator::Greater,
+            Operator::Greater => Operator::Less,
+            Operator::LessOrEqual => Operator::GreaterOrEqual,
+            Operator::GreaterOrEqual => Operator::LessOrEqual,
+            symmetric => symmetric,
+        };
     }
 }

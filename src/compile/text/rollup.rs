@@ -3,20 +3,21 @@
 use windrow_kernels::{Argument, Function, Signature};
 
 use super::arguments::Arguments;
-use super::term::{Form, Selected, Term};
-use super::translator::Translator;
+use super::term::{Form, RollupInput, Term, without_input};
+use super::translator::QueryTranslator;
 use crate::error::{Result, Span};
 use crate::plan::{
-    At, Binary, Call, Clock, Duration, ListFunction, Op, Operator, Rollup, Selection, Transform, truncate,
+    At, Binary, Call, Clock, Duration, Float, ListFunction, Op, Operator, Rollup, Selection, Transform,
+    truncate,
 };
 
-impl Translator<'_> {
+impl QueryTranslator<'_> {
     pub(super) fn rollup(&mut self, signature: &Signature, arguments: &mut Arguments) -> Result<Op> {
-        let mut rollup = Rollup::new(signature.function(), 0, Selection::default(), Vec::new());
+        let mut rollup = without_input(signature.function());
         let mut series = None;
         for argument in signature.arguments() {
             match argument {
-                Argument::Series => series = Some(self.range(arguments.next(self)?)?),
+                Argument::Series => series = Some(self.rollup_input(arguments.next(self)?)?),
                 Argument::Scalar => rollup.parameters.push(self.scalar(arguments.next(self)?)?),
                 Argument::Scalars => {
                     while arguments.remaining() > 1 {
@@ -25,8 +26,11 @@ impl Translator<'_> {
                 }
                 Argument::Label => rollup.label = Some(self.text(arguments.next(self)?)?),
                 Argument::Output => {
-                    rollup.outputs.extend(arguments.optional().map(|term| self.text(term)).transpose()?)
+                    if let Some(term) = arguments.optional() {
+                        rollup.outputs.push(self.text(term)?);
+                    }
                 }
+                // The functions of `aggr_over_time`.
                 _ => {
                     rollup.outputs = match arguments.next(self)? {
                         Term { form: Form::Texts(names), .. } => names,
@@ -38,28 +42,29 @@ impl Translator<'_> {
         let span = &arguments.span;
         let mut selected = series.ok_or_else(|| self.query.error(span, "the function takes no series"))?;
         if rollup.function != Function::AbsentOverTime {
-            return self.over(rollup, *selected, span);
+            return self.rollup_over(rollup, *selected, span);
         }
         // With their names, series of several metrics cannot collide.
         let matchers = selected.matchers.take();
-        let present = self.over(
-            Rollup { function: Function::PresentOverTime, keep_name: true, ..rollup },
-            *selected,
-            span,
-        )?;
+        let present = Rollup { function: Function::PresentOverTime, keep_name: true, ..rollup };
+        let present = self.rollup_over(present, *selected, span)?;
         let input = self.add(span, present)?;
         Ok(Op::absent(self.builder.dialect, input, &matchers.unwrap_or_default()))
     }
 
     /// `rollup` of what is `selected`.
-    pub(super) fn over(&mut self, rollup: Rollup, selected: Selected, span: &Span) -> Result<Op> {
-        let Selected { inputs, mut selection, time, .. } = selected;
-        let time = time.filter(|&time| !self.pin(&mut selection, time));
+    pub(super) fn rollup_over(&mut self, rollup: Rollup, selected: RollupInput, span: &Span) -> Result<Op> {
+        let RollupInput { inputs, mut selection, mut time, .. } = selected;
+        if let Some(node) = time
+            && self.fold_time(&mut selection, node)
+        {
+            time = None;
+        }
         let op = if let [input] = inputs[..] {
             Op::Rollup(Rollup { input, selection, ..rollup })
         } else {
-            // Each group is rolled up by itself. The name must stay until a series that is in two has become
-            // one.
+            // Each group is rolled up by itself. The name must stay until the copies of a series that several
+            // groups select have been deduplicated.
             let of_group = |input| {
                 Op::Rollup(Rollup { input, selection: selection.clone(), keep_name: true, ..rollup.clone() })
             };
@@ -73,9 +78,9 @@ impl Translator<'_> {
     }
 
     /// Makes the `time` of an `@` part of `selection`, if it is known without any series. That holds for a
-    /// number, and for a bound of the query plus or minus one.
-    fn pin(&self, selection: &mut Selection, time: usize) -> bool {
-        let (anchor, later) = match &self.builder.nodes[time].op {
+    /// number, and for a bound of the query plus or minus a number. Returns whether it did.
+    fn fold_time(&self, selection: &mut Selection, time: usize) -> bool {
+        let (anchor, added_seconds) = match &self.builder.nodes[time].op {
             Op::Binary(Binary { operator: Operator::Add, left, right, .. }) => (*left, self.constant(*right)),
             Op::Binary(Binary { operator: Operator::Subtract, left, right, .. }) => {
                 (*left, self.constant(*right).map(|seconds| -seconds))
@@ -85,26 +90,27 @@ impl Translator<'_> {
         let at = match self.builder.nodes[anchor].op {
             Op::Clock(Clock::Start | Clock::Time) => Some(At::Start),
             Op::Clock(Clock::End) => Some(At::End),
-            Op::Number(seconds) => truncate(seconds.0 * 1e3).ok().map(At::Time),
+            Op::Number(Float(seconds)) => truncate(seconds * 1e3).ok().map(At::Time),
             _ => None,
         };
         let (Duration::Fixed(offset) | Duration::Steps { plus_ms: offset, .. }) = &mut selection.offset
         else {
             return false;
         };
-        let moved = later.and_then(|seconds| offset.checked_sub(truncate((seconds * 1e3).floor()).ok()?));
-        let Some((at, moved)) = at.zip(moved) else { return false };
+        let (Some(at), Some(added_seconds)) = (at, added_seconds) else { return false };
+        let Ok(added_ms) = truncate((added_seconds * 1e3).floor()) else { return false };
+        let Some(moved) = offset.checked_sub(added_ms) else { return false };
         *offset = moved;
         selection.at = Some(at);
         true
     }
 
     /// To MetricsQL, anything but a selector is a subquery even without brackets.
-    fn range(&mut self, term: Term) -> Result<Box<Selected>> {
+    fn rollup_input(&mut self, term: Term) -> Result<Box<RollupInput>> {
         match term.form {
-            Form::Selected(selected) if selected.has_brackets || !self.is_promql() => Ok(selected),
+            Form::RollupInput(selected) if selected.has_brackets || !self.is_promql() => Ok(selected),
             _ if self.is_promql() => Err(self.query.error(&term.span, "expected a range, such as m[5m]")),
-            _ => Ok(Selected::subquery(self.vector(term)?)),
+            _ => Ok(RollupInput::subquery(self.vector(term)?)),
         }
     }
 }

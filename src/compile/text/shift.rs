@@ -8,12 +8,12 @@ use crate::plan::{At, Duration};
 pub(super) struct Shift {
     pub(super) offsets: Vec<Duration>,
     pub(super) at: Option<At>,
-    /// Set outside the subquery or selector that has the `@`.
+    /// Set once a subquery encloses the `@`. Modifiers further out then change nothing.
     is_final: bool,
 }
 
 /// What an expression does to the [`Shift`] of its first operand that has one.
-pub(super) enum Shifting {
+pub(super) enum ShiftEffect {
     /// It is a selector.
     Begins,
     Subquery,
@@ -22,23 +22,26 @@ pub(super) enum Shifting {
     Nothing,
 }
 
-impl Shifting {
+impl ShiftEffect {
     pub(super) fn of(expression: &Expression) -> Self {
         match expression {
             Expression::Selector(_) => Self::Begins,
             Expression::Brackets(_, brackets) if brackets.is_subquery => Self::Subquery,
-            Expression::Postfix(_, Postfix::Offset(offset), _) => Self::Offset(offset.clone()),
-            Expression::Postfix(_, Postfix::At(at), _) => Self::At(*at),
+            Expression::Postfix { postfix: Postfix::Offset(offset), .. } => Self::Offset(offset.clone()),
+            Expression::Postfix { postfix: Postfix::At(at), .. } => Self::At(*at),
             _ => Self::Nothing,
         }
     }
 
+    /// The shift of the expression, given the `inner` shift of its operands.
     pub(super) fn apply(self, inner: Option<Shift>) -> Option<Shift> {
         let Some(mut shift) = inner else {
             return matches!(self, Self::Begins).then(Shift::default);
         };
+        if shift.is_final {
+            return Some(shift);
+        }
         match self {
-            _ if shift.is_final => {}
             Self::Subquery => shift.is_final = shift.at.is_some(),
             Self::Offset(offset) => shift.offsets.push(offset),
             Self::At(at) => shift.at = Some(at),

@@ -3,11 +3,12 @@
 use windrow_kernels::Function;
 
 use super::shift::Shift;
-use super::translator::Translator;
+use super::translator::QueryTranslator;
 use crate::error::{Result, Span};
 use crate::labels::Matcher;
 use crate::plan::{Duration, Kind, Op, Rollup, Selection};
 
+/// What an expression has been translated to, with its place in the query.
 pub(super) struct Term {
     pub(super) form: Form,
     pub(super) span: Span,
@@ -15,6 +16,7 @@ pub(super) struct Term {
     pub(super) shift: Option<Shift>,
 }
 
+/// What a term is. A `usize` is the position of a node.
 pub(super) enum Form {
     /// A scalar or a vector.
     Node(usize),
@@ -22,8 +24,8 @@ pub(super) enum Form {
     Number(usize),
     /// A vector that is written as a MetricsQL union, which `==` and `!=` treat in their own way.
     Union(usize),
-    /// It may still become the argument of a rollup.
-    Selected(Box<Selected>),
+    /// A selector or a subquery, which becomes a node only once it is known which rollup reads it.
+    RollupInput(Box<RollupInput>),
     Text(String),
     /// MetricsQL's `("a", "b")`.
     Texts(Vec<String>),
@@ -45,10 +47,10 @@ impl Term {
 }
 
 /// A selector or subquery with its modifiers.
-pub(super) struct Selected {
+pub(super) struct RollupInput {
     /// The scan of each of a selector's groups, or the vector of a subquery.
     pub(super) inputs: Vec<usize>,
-    /// A selector's, as written.
+    /// The matchers of a selector, as written. A subquery has none.
     pub(super) matchers: Option<Vec<Matcher>>,
     pub(super) selection: Selection,
     /// The scalar of an `@` that has an expression.
@@ -61,17 +63,16 @@ pub(super) struct Selected {
     pub(super) is_closed: bool,
 }
 
-impl Selected {
+impl RollupInput {
     pub(super) fn subquery(input: usize) -> Box<Self> {
         Self::new(vec![input], None)
     }
 
     pub(super) fn new(inputs: Vec<usize>, matchers: Option<Vec<Matcher>>) -> Box<Self> {
-        let selection = Selection::default();
         Box::new(Self {
             inputs,
             matchers,
-            selection,
+            selection: Selection::default(),
             time: None,
             bare_scans: None,
             has_brackets: false,
@@ -79,14 +80,29 @@ impl Selected {
             is_closed: false,
         })
     }
+
+    /// Whether it is a selector that brackets may still follow.
+    pub(super) fn is_bare_selector(&self) -> bool {
+        self.matchers.is_some()
+            && !self.has_brackets
+            && !self.has_offset
+            && !self.is_closed
+            && self.selection.at.is_none()
+            && self.time.is_none()
+    }
 }
 
-impl Translator<'_> {
+/// A rollup whose input and selection are still to be set, by [`QueryTranslator::rollup_over`].
+pub(super) fn without_input(function: Function) -> Rollup {
+    Rollup::new(function, 0, Selection::default(), Vec::new())
+}
+
+impl QueryTranslator<'_> {
     /// The node that answers a whole query.
     pub(super) fn root(&mut self, term: Term) -> Result<usize> {
         let takes_any = self.builder.takes_any_result_type && self.is_promql();
         match term.form {
-            Form::Selected(selected) if takes_any && selected.has_brackets => {
+            Form::RollupInput(selected) if takes_any && selected.has_brackets => {
                 if let Some(modifier) = selected.selection.modifier {
                     let reason =
                         format!("a range that is {modifier} must be passed to a function such as rate");
@@ -106,21 +122,22 @@ impl Translator<'_> {
     pub(super) fn node(&mut self, term: Term) -> Result<usize> {
         match term.form {
             Form::Node(node) | Form::Number(node) | Form::Union(node) => Ok(node),
-            Form::Selected(selected) if self.is_promql() && selected.has_brackets => Err(self.query.error(
-                &term.span,
-                "expected a scalar or a vector, found a range; pass it to a function such as rate",
-            )),
-            Form::Selected(selected) if self.is_promql() => {
+            Form::RollupInput(selected) if self.is_promql() && selected.has_brackets => {
+                Err(self.query.error(
+                    &term.span,
+                    "expected a scalar or a vector, found a range; pass it to a function such as rate",
+                ))
+            }
+            Form::RollupInput(selected) if self.is_promql() => {
                 self.instant(Function::InstantSelector, *selected, &term.span)
             }
-            Form::Selected(mut selected) => {
+            Form::RollupInput(mut selected) => {
                 // To MetricsQL, `m[w:s]` is a subquery only as the argument of a rollup. Here it is `m[w]`.
                 if let Some(scans) = selected.bare_scans.take() {
                     selected.inputs = scans;
                     selected.selection.step = None;
                 }
-                let rollup = Rollup::new(Function::DefaultRollup, 0, Selection::default(), Vec::new());
-                let op = self.over(rollup, *selected, &term.span)?;
+                let op = self.rollup_over(without_input(Function::DefaultRollup), *selected, &term.span)?;
                 self.add(&term.span, op)
             }
             Form::Text(_) | Form::Texts(_) | Form::Matchers(_) => {
@@ -130,7 +147,12 @@ impl Translator<'_> {
     }
 
     /// A PromQL function of a selector's newest sample within the lookback.
-    pub(super) fn instant(&mut self, function: Function, selected: Selected, span: &Span) -> Result<usize> {
+    pub(super) fn instant(
+        &mut self,
+        function: Function,
+        selected: RollupInput,
+        span: &Span,
+    ) -> Result<usize> {
         let selection = Selection {
             window: Some(Duration::Fixed(self.builder.lookback_ms)),
             lookback_ms: None,
@@ -178,9 +200,6 @@ impl Translator<'_> {
 
     /// The value of a node that is a number.
     pub(super) fn constant(&self, node: usize) -> Option<f64> {
-        match self.builder.nodes[node].op {
-            Op::Number(number) => Some(number.0),
-            _ => None,
-        }
+        self.builder.nodes[node].op.constant()
     }
 }

@@ -1,4 +1,4 @@
-//! The translator's way into the plan.
+//! The state of a translation: the query, and the plan that its nodes are added to.
 
 use windrow_kernels::Dialect;
 
@@ -6,12 +6,12 @@ use crate::compile::syntax::QueryText;
 use crate::error::{Result, Span};
 use crate::plan::{Float, Op, PlanBuilder};
 
-pub(super) struct Translator<'a> {
+pub(super) struct QueryTranslator<'a> {
     pub(super) query: QueryText<'a>,
     pub(super) builder: &'a mut PlanBuilder,
 }
 
-impl Translator<'_> {
+impl QueryTranslator<'_> {
     pub(super) fn is_promql(&self) -> bool {
         self.builder.dialect == Dialect::PromQl
     }

@@ -1,11 +1,11 @@
 //! MetricsQL's lists of several operands: unions, and comparisons with them.
 
 use super::term::{Form, Term};
-use super::translator::Translator;
+use super::translator::QueryTranslator;
 use crate::error::{Result, Span};
-use crate::plan::{Call, ListFunction, Op, Transform};
+use crate::plan::{Call, ListFunction, Op, Operator, Transform};
 
-impl Translator<'_> {
+impl QueryTranslator<'_> {
     /// `(a, b)`, which is a union unless it holds strings.
     pub(super) fn list(&mut self, items: Vec<Term>, span: &Span) -> Result<Form> {
         if matches!(items.first(), Some(Term { form: Form::Text(_), .. })) {
@@ -26,14 +26,15 @@ impl Translator<'_> {
     /// `==` or `!=`, if either side is written as a union. The points of the other side stay or go.
     pub(super) fn compare_with_union(
         &mut self,
-        is_equal: bool,
+        operator: Operator,
         left: Term,
         right: Term,
         span: &Span,
     ) -> Result<Form> {
         let (series, union) = if matches!(left.form, Form::Union(_)) { (right, left) } else { (left, right) };
         let inputs = vec![self.vector(series)?, self.vector(union)?];
-        let function = if is_equal { ListFunction::InUnion } else { ListFunction::NotInUnion };
+        let function =
+            if operator == Operator::Equal { ListFunction::InUnion } else { ListFunction::NotInUnion };
         self.list_function(function, inputs, span).map(Form::Node)
     }
 

@@ -1,49 +1,52 @@
 //! Going through a syntax tree, operands first.
 
 use super::arguments::Arguments;
-use super::shift::{Shift, Shifting};
+use super::shift::{Shift, ShiftEffect};
 use super::term::{Form, Term};
-use super::translator::Translator;
-use crate::compile::syntax::{Expression, Id, OperatorModifiers, Postfix, Tree};
+use super::translator::QueryTranslator;
+use crate::compile::syntax::{Expression, ExpressionId, OperatorModifiers, Postfix, Tree, TreeEntry};
 use crate::error::{Result, Span};
 use crate::plan::{Float, Matching};
 
 /// The translation of each expression so far, until the expression that it is an operand of takes it.
 #[derive(Default)]
-struct Terms {
+struct PendingTerms {
     all: Vec<Option<Term>>,
     /// Of the operands that the current expression has taken, the shift of the first that has one.
     first_shift: Option<Shift>,
 }
 
-impl Terms {
-    fn take(&mut self, id: Id) -> Term {
-        let term =
-            self.all[id.0].take().expect("an expression is the operand of one other, which comes later");
-        self.first_shift = self.first_shift.take().or_else(|| term.shift.clone());
+impl PendingTerms {
+    fn take(&mut self, id: ExpressionId) -> Term {
+        let term = self.all[id.index()]
+            .take()
+            .expect("an expression is the operand of one other, which comes later");
+        if self.first_shift.is_none() {
+            self.first_shift.clone_from(&term.shift);
+        }
         term
     }
 
-    fn take_all(&mut self, ids: Vec<Id>) -> Vec<Term> {
+    fn take_all(&mut self, ids: Vec<ExpressionId>) -> Vec<Term> {
         ids.into_iter().map(|id| self.take(id)).collect()
     }
 }
 
-impl Translator<'_> {
+impl QueryTranslator<'_> {
     /// The node that answers a query.
     pub(super) fn translate(&mut self, tree: Tree) -> Result<usize> {
-        let root = Id(tree.len() - 1);
-        let mut terms = Terms::default();
-        for (expression, span) in tree {
-            let shifting = Shifting::of(&expression);
+        let root = tree.last();
+        let mut terms = PendingTerms::default();
+        for TreeEntry { expression, span } in tree.into_entries() {
+            let effect = ShiftEffect::of(&expression);
             let form = self.form_of(expression, &span, &mut terms)?;
-            let shift = shifting.apply(terms.first_shift.take());
+            let shift = effect.apply(terms.first_shift.take());
             terms.all.push(Some(Term { form, span, shift }));
         }
         self.root(terms.take(root))
     }
 
-    fn form_of(&mut self, expression: Expression, span: &Span, terms: &mut Terms) -> Result<Form> {
+    fn form_of(&mut self, expression: Expression, span: &Span, terms: &mut PendingTerms) -> Result<Form> {
         match expression {
             Expression::Number(value) => self.number(span, value).map(Form::Number),
             Expression::Duration { ms, steps } => self.duration_in_seconds(span, ms, steps).map(Form::Node),
@@ -56,32 +59,30 @@ impl Translator<'_> {
             Expression::Binary { infix, modifiers, left, right } => {
                 let returns_bool = modifiers.returns_bool;
                 let matching = self.matching(*modifiers, terms)?;
-                self.combine(infix, returns_bool, matching, terms.take(left), terms.take(right))
+                self.binary(infix, returns_bool, matching, terms.take(left), terms.take(right))
             }
             Expression::Call { callee, arguments } => {
                 self.call(callee, Arguments::new(callee.name(), span, terms.take_all(arguments)))
             }
-            Expression::Aggregate { function, grouping, arguments, limit } => self.aggregate(
-                function,
-                grouping,
-                limit,
-                Arguments::new(function.name(), span, terms.take_all(arguments)),
-            ),
+            Expression::Aggregate { function, grouping, arguments, limit } => {
+                let arguments = Arguments::new(function.name(), span, terms.take_all(arguments));
+                self.aggregate(function, grouping, limit, arguments)
+            }
             Expression::KeepNames(operand) => self.keep_metric_names(terms.take(operand)),
             Expression::Brackets(operand, brackets) => {
-                self.brackets(terms.take(operand), brackets).map(Form::Selected)
+                self.brackets(terms.take(operand), brackets).map(Form::RollupInput)
             }
-            Expression::Postfix(operand, postfix, keyword) => {
+            Expression::Postfix { operand, postfix, keyword } => {
                 let operand = terms.take(operand);
                 let time =
                     if let Postfix::AtExpression(time) = postfix { Some(terms.take(time)) } else { None };
-                self.postfix(operand, postfix, time, &keyword).map(Form::Selected)
+                self.postfix(operand, postfix, time, &keyword).map(Form::RollupInput)
             }
         }
     }
 
     /// How an operator matches series, with its fill values put in.
-    fn matching(&mut self, modifiers: OperatorModifiers, terms: &mut Terms) -> Result<Matching> {
+    fn matching(&mut self, modifiers: OperatorModifiers, terms: &mut PendingTerms) -> Result<Matching> {
         let mut matching = modifiers.matching;
         for fill in modifiers.fills {
             let term = terms.take(fill.value);

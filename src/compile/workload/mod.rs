@@ -19,8 +19,8 @@ mod cost;
 mod placement;
 mod planning;
 mod queries;
-mod readers;
 mod report;
+mod rollups;
 mod segments;
 #[cfg(feature = "workloads")]
 mod yaml;

@@ -1,14 +1,32 @@
 //! What is chosen for each rollup of a workload.
 
+use std::collections::HashMap;
+
 use crate::plan::StateKind;
 
+/// A rollup within one query. Queries that share a node may still get it from different places.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct RollupId {
+    pub(super) query: usize,
+    pub(super) node: usize,
+}
+
+/// A rollup that is not in here reads raw samples.
+pub(super) type Placements = HashMap<RollupId, Placement>;
+
 /// Where a rollup gets its window from, if not straight from raw samples.
-#[derive(Clone, Debug)]
 pub(super) enum Placement {
     Chain {
         state: StateKind,
         width_ms: i64,
     },
-    /// Each segment's window and offset, oldest first.
-    Segments(Vec<(i64, i64)>),
+    /// Oldest first.
+    Segments(Vec<FixedWindow>),
+}
+
+/// The period `(T − offset − window, T − offset]`, where T is the evaluation time.
+#[derive(Clone, Copy)]
+pub(super) struct FixedWindow {
+    pub(super) window_ms: i64,
+    pub(super) offset_ms: i64,
 }

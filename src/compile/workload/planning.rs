@@ -1,14 +1,17 @@
 //! From a workload to its cheapest plan.
+//!
+//! The queries are first compiled to a *naive* plan, in which every rollup reads raw samples. Rollups then
+//! get chains of panes where that is cheaper, and the others share segments where that is cheaper.
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::placement::Placement;
+use super::placement::{FixedWindow, Placement, Placements, RollupId};
 use super::queries::{Workload, refused};
-use super::readers::{self, Reader};
 use super::report::Report;
+use super::rollups::{self, WorkloadRollup};
 use super::{chains, segments};
 use crate::error::Result;
-use crate::plan::{Op, Operand, Plan, PlanBuilder, Refresh, Scalar, Scan, StateKind};
+use crate::plan::{Finish, Op, Plan, PlanBuilder, Refresh, Rollup, StateKind};
 
 impl Workload {
     /// The cheapest plan, and beside it the candidates that were weighed.
@@ -25,88 +28,84 @@ impl Workload {
             builder.query(&query.text).map_err(|error| refused(number, error))?;
         }
         let naive = builder.clone().build()?;
-        let readers = readers::find(self, &naive)?;
+        let rollups = rollups::find(self, &naive)?;
         let mut report = Report::default();
-        let mut placements = HashMap::new();
-        for company in companies(readers.iter().filter(|reader| reader.pane_ms.is_some()), |reader| {
-            reader.error.is_some()
-        }) {
-            chains::choose(self, &naive, &company, &mut placements, &mut report)?;
+        let mut placements = Placements::new();
+
+        let with_known_times = rollups.iter().filter(|rollup| rollup.pane_ms.is_some());
+        for group in sharing_groups(with_known_times, |rollup| rollup.error.is_some()) {
+            chains::choose(self, &naive, &group, &mut placements, &mut report)?;
         }
-        let on_raw_data: Vec<&Reader> =
-            readers.iter().filter(|reader| !placements.contains_key(&reader.key())).collect();
-        for company in companies(on_raw_data.into_iter(), |reader| {
-            (self.queries[reader.query].every_ms, self.queries[reader.query].phase_ms)
-        }) {
-            segments::choose(self, &naive, &company, &mut placements, &mut report);
+        let on_raw_data = rollups.iter().filter(|rollup| !placements.contains_key(&rollup.id));
+        let schedule = |rollup: &WorkloadRollup| {
+            let query = &self.queries[rollup.id.query];
+            (query.every_ms, query.phase_ms)
+        };
+        for group in sharing_groups(on_raw_data, schedule) {
+            segments::choose(self, &naive, &group, &mut placements, &mut report);
         }
-        Ok((self.rebuild(&naive, &readers, &placements)?, report))
+        Ok((self.rebuild(&naive, &rollups, &placements)?, report))
     }
 
-    /// Copies each query's nodes, with its readers moved to their placements.
-    fn rebuild(
-        &self,
-        naive: &Plan,
-        readers: &[Reader],
-        placements: &HashMap<(usize, usize), Placement>,
-    ) -> Result<Plan> {
-        let readers: HashMap<_, _> = readers.iter().map(|reader| (reader.key(), reader)).collect();
+    /// Copies each query's nodes from the `naive` plan, with its rollups moved to their placements.
+    fn rebuild(&self, naive: &Plan, rollups: &[WorkloadRollup], placements: &Placements) -> Result<Plan> {
+        let rollups: HashMap<RollupId, &WorkloadRollup> =
+            rollups.iter().map(|rollup| (rollup.id, rollup)).collect();
         let mut builder = PlanBuilder::new(self.dialect);
         for (number, query) in self.queries.iter().enumerate() {
             let mut moved_to = HashMap::new();
             for node in naive.nodes_below(naive.roots[number]) {
+                let id = RollupId { query: number, node };
                 let mut op = naive.nodes[node].op.clone();
                 op.renumber_inputs(|input| moved_to[&input]);
-                let added = match (&op, readers.get(&(number, node)).zip(placements.get(&(number, node)))) {
-                    (Op::Rollup(rollup), Some((reader, placement))) => {
-                        let segments = match *placement {
-                            Placement::Chain { state, width_ms } => {
-                                let panes = builder.panes(
-                                    Scan(rollup.input),
-                                    state,
-                                    width_ms,
-                                    Refresh::AtIngestion,
-                                )?;
-                                vec![builder.merge_panes(panes, reader.window_ms, reader.offset_ms)?]
-                            }
-                            Placement::Segments(ref segments) => {
-                                let segment = |&(window, offset): &(i64, i64)| {
-                                    builder.segment(
-                                        Scan(rollup.input),
-                                        StateKind::Exact(reader.kind),
-                                        window,
-                                        offset,
-                                    )
-                                };
-                                segments.iter().map(segment).collect::<Result<_>>()?
-                            }
-                        };
-                        builder
-                            .finish_segments(
-                                rollup.function,
-                                &segments,
-                                &rollup.parameters.iter().copied().map(Scalar).collect::<Vec<_>>(),
-                            )?
-                            .0
-                    }
-                    _ => builder.add(op)?,
-                };
-                moved_to.insert(node, added);
+                if let Op::Rollup(Rollup { function, input, parameters, .. }) = &op
+                    && let Some(placement) = placements.get(&id)
+                {
+                    let segments = add_segments(&mut builder, *input, rollups[&id], placement)?;
+                    let parameters = parameters.clone();
+                    op = Op::Finish(Finish { function: *function, segments, parameters, grouping: None });
+                }
+                moved_to.insert(node, builder.add(op)?);
             }
-            builder.root(&query.text, Operand(moved_to[&naive.roots[number]]));
+            builder.add_root(query.text.clone(), moved_to[&naive.roots[number]]);
         }
         builder.build()
     }
 }
 
-/// The readers that could share: those of one scan and one kind of state that agree on `key`.
-fn companies<'a, K: Ord>(
-    readers: impl Iterator<Item = &'a Reader>,
-    key: impl Fn(&Reader) -> K,
-) -> Vec<Vec<&'a Reader>> {
-    let mut companies = BTreeMap::<_, Vec<_>>::new();
-    readers.for_each(|reader| {
-        companies.entry((reader.scan, reader.kind.name(), key(reader))).or_default().push(reader)
-    });
-    companies.into_values().collect()
+/// Adds the segments that cover the window of a `rollup` of `scan`, oldest first.
+fn add_segments(
+    builder: &mut PlanBuilder,
+    scan: usize,
+    rollup: &WorkloadRollup,
+    placement: &Placement,
+) -> Result<Vec<usize>> {
+    match *placement {
+        Placement::Chain { state, width_ms } => {
+            let panes =
+                builder.add_shared(Op::Panes { input: scan, state, width_ms }, Some(Refresh::AtIngestion))?;
+            let WorkloadRollup { window_ms, offset_ms, .. } = *rollup;
+            Ok(vec![builder.add(Op::Segment { input: panes, state, window_ms, offset_ms })?])
+        }
+        Placement::Segments(ref windows) => {
+            let state = StateKind::Exact(rollup.kind);
+            let mut segments = Vec::new();
+            for &FixedWindow { window_ms, offset_ms } in windows {
+                segments.push(builder.add(Op::Segment { input: scan, state, window_ms, offset_ms })?);
+            }
+            Ok(segments)
+        }
+    }
+}
+
+/// Groups the rollups that could share state: those of one scan and one kind of state that agree on `key`.
+fn sharing_groups<'a, K: Ord>(
+    rollups: impl Iterator<Item = &'a WorkloadRollup>,
+    key: impl Fn(&WorkloadRollup) -> K,
+) -> Vec<Vec<&'a WorkloadRollup>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for rollup in rollups {
+        groups.entry((rollup.scan, rollup.kind.name(), key(rollup))).or_default().push(rollup);
+    }
+    groups.into_values().collect()
 }

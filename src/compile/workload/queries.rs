@@ -4,6 +4,8 @@ use windrow_kernels::Dialect;
 
 use crate::error::{Error, Result};
 
+const DEFAULT_SCRAPE_INTERVAL_MS: i64 = 15_000;
+
 /// Queries that will be run, and whether raw data is kept for them.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -35,7 +37,7 @@ impl Query {
         Self { every_ms: Some(every_ms), ..self }
     }
 
-    /// Shifts those times.
+    /// Shifts the times of [`every_ms`](Self::every_ms).
     pub fn phase_ms(self, phase_ms: i64) -> Self {
         Self { phase_ms, ..self }
     }
@@ -46,7 +48,7 @@ impl Query {
     }
 
     /// The greatest duration that divides every time that it is asked.
-    pub(super) fn grain(&self) -> Option<i64> {
+    pub(super) fn divisor_ms(&self) -> Option<i64> {
         self.every_ms.map(|every| gcd(every, self.phase_ms))
     }
 
@@ -69,7 +71,12 @@ pub(super) fn gcd(a: i64, b: i64) -> i64 {
 impl Workload {
     /// No queries yet. Raw data is kept, and scrapes are taken to be 15 s apart.
     pub fn new(dialect: Dialect) -> Self {
-        Self { dialect, keeps_raw_data: true, scrape_interval_ms: 15_000, queries: Vec::new() }
+        Self {
+            dialect,
+            keeps_raw_data: true,
+            scrape_interval_ms: DEFAULT_SCRAPE_INTERVAL_MS,
+            queries: Vec::new(),
+        }
     }
 
     /// Without raw data, every query must be answerable from panes.

@@ -5,12 +5,21 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::readers::Reader;
+use super::rollups::WorkloadRollup;
 use crate::plan::Plan;
+
+/// A longer layout does not widen the table for the others.
+const MAX_PADDED_WIDTH: usize = 100;
 
 /// The layouts that were weighed for a workload, with their costs. It displays as a table.
 #[derive(Clone, Debug, Default)]
 pub struct Report(Vec<Decision>);
+
+/// A layout in words, and its cost, which is infinite if the layout is not possible.
+pub(super) struct Offer {
+    pub(super) layout: String,
+    pub(super) cost: f64,
+}
 
 #[derive(Clone, Debug, Serialize)]
 struct Decision {
@@ -33,37 +42,33 @@ impl Report {
         serde_json::json!(self.0).to_string()
     }
 
-    /// Records a choice among `(layout, cost)` pairs, and gives the position of the cheapest.
+    /// Records a choice among `offers`, and gives the position of the cheapest. `None` if none is possible.
     pub(super) fn decide(
         &mut self,
         plan: &Plan,
-        readers: &[&Reader],
+        rollups: &[&WorkloadRollup],
         when: &str,
-        offered: Vec<(String, f64)>,
+        offers: &[Offer],
     ) -> Option<usize> {
-        let possible = offered.iter().enumerate().filter(|(_, (_, cost))| cost.is_finite());
-        let (cheapest, (chosen, _)) = possible.min_by(|(_, a), (_, b)| a.1.total_cmp(&b.1))?;
+        let possible = offers.iter().enumerate().filter(|(_, offer)| offer.cost.is_finite());
+        let (position, cheapest) = possible.min_by(|(_, a), (_, b)| a.cost.total_cmp(&b.cost))?;
         let mut candidates: Vec<Candidate> = Vec::new();
-        for (layout, cost) in &offered {
+        for Offer { layout, cost } in offers {
             if candidates.iter().all(|known| known.layout != *layout) {
                 candidates.push(Candidate {
                     layout: layout.clone(),
                     cost: cost.is_finite().then(|| cost.round()),
-                    chosen: layout == chosen,
+                    chosen: *layout == cheapest.layout,
                 });
             }
         }
-        let subject = format!(
-            "{} of {} {when}",
-            readers[0].kind,
-            crate::Matcher::format_all(plan.matchers(readers[0].scan))
-        );
+        let selector = crate::Matcher::format_all(plan.matchers(rollups[0].scan));
         self.0.push(Decision {
-            subject,
-            queries: readers.iter().map(|reader| reader.query).collect(),
+            subject: format!("{} of {selector} {when}", rollups[0].kind),
+            queries: rollups.iter().map(|rollup| rollup.id.query).collect(),
             candidates,
         });
-        Some(cheapest)
+        Some(position)
     }
 }
 
@@ -77,7 +82,12 @@ impl fmt::Display for Report {
                 if numbers.len() == 1 { "query" } else { "queries" },
                 numbers.join(", ")
             )?;
-            let width = candidates.iter().map(|candidate| candidate.layout.len()).max().unwrap_or(0).min(100);
+            let width = candidates
+                .iter()
+                .map(|candidate| candidate.layout.len())
+                .max()
+                .unwrap_or(0)
+                .min(MAX_PADDED_WIDTH);
             for Candidate { layout, cost, chosen } in candidates {
                 let cost = cost.map_or("too many panes".to_owned(), |cost| format!("cost {cost}"));
                 writeln!(f, "{} {layout:width$}  {cost}", if *chosen { "→" } else { " " })?;

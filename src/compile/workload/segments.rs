@@ -5,91 +5,108 @@ use std::collections::{BTreeSet, HashMap};
 use windrow_kernels::summary::SummaryKind;
 
 use super::cost::{ADD_SAMPLE, MERGE, NEW_PANE};
-use super::placement::Placement;
+use super::placement::{FixedWindow, Placement, Placements};
 use super::queries::{Workload, gcd};
-use super::readers::Reader;
-use super::report::Report;
+use super::report::{Offer, Report};
+use super::rollups::WorkloadRollup;
 use crate::plan::Plan;
 use crate::time::format_duration;
 
 /// An even grid finer than this is not offered: each segment is a node.
-const MOST_SEGMENTS: i64 = 1_000;
+const MAX_SEGMENTS: i64 = 1_000;
 
-/// `readers` are of one scan and one kind of state, and are evaluated at the same times.
+/// `rollups` are of one scan and one kind of state, and are evaluated at the same times.
 pub(super) fn choose(
     workload: &Workload,
     plan: &Plan,
-    readers: &[&Reader],
-    placements: &mut HashMap<(usize, usize), Placement>,
+    rollups: &[&WorkloadRollup],
+    placements: &mut Placements,
     report: &mut Report,
 ) {
     // Merging a window's values costs as much as reading them.
-    let mut rest: Vec<&Reader> =
-        readers.iter().copied().filter(|reader| reader.kind != SummaryKind::Values).collect();
-    rest.sort_by_key(|reader| reader.offset_ms);
+    let mut rest: Vec<&WorkloadRollup> =
+        rollups.iter().copied().filter(|rollup| rollup.kind != SummaryKind::Values).collect();
+    rest.sort_by_key(|rollup| rollup.offset_ms);
     let mut rest = &rest[..];
-    while let Some(newest) = rest.first() {
-        let mut oldest = oldest_end(newest);
-        let overlaps = |reader: &&&Reader| {
-            (reader.offset_ms < oldest).then(|| oldest = oldest.max(oldest_end(reader))).is_some()
-        };
-        let overlapping;
-        (overlapping, rest) = rest.split_at(rest.iter().take_while(overlaps).count());
+    while !rest.is_empty() {
+        let (overlapping, older) = rest.split_at(count_overlapping(rest));
+        rest = older;
         let Some(cuts) = cheapest_cuts(workload, plan, overlapping, report) else {
             continue;
         };
-        placements.extend(
-            overlapping
-                .iter()
-                .filter_map(|reader| Some((reader.key(), Placement::Segments(cover(reader, &cuts)?)))),
-        );
+        for rollup in overlapping {
+            if let Some(segments) = cover(rollup, &cuts) {
+                placements.insert(rollup.id, Placement::Segments(segments));
+            }
+        }
     }
 }
 
-/// How far before the evaluation time a reader's window starts.
-fn oldest_end(reader: &Reader) -> i64 {
-    reader.offset_ms + reader.window_ms
+/// How many of `rollups`, which are sorted newest first, overlap the first directly or through one another.
+fn count_overlapping(rollups: &[&WorkloadRollup]) -> usize {
+    let mut oldest_start = window_start(rollups[0]);
+    for (count, rollup) in rollups.iter().enumerate() {
+        if rollup.offset_ms >= oldest_start {
+            return count;
+        }
+        oldest_start = oldest_start.max(window_start(rollup));
+    }
+    rollups.len()
+}
+
+/// How far before the evaluation time a rollup's window starts.
+fn window_start(rollup: &WorkloadRollup) -> i64 {
+    rollup.offset_ms + rollup.window_ms
 }
 
 /// The distances from the evaluation time at which to cut. `None` if sharing does not pay.
 fn cheapest_cuts(
     workload: &Workload,
     plan: &Plan,
-    readers: &[&Reader],
+    rollups: &[&WorkloadRollup],
     report: &mut Report,
 ) -> Option<Vec<i64>> {
-    let own: BTreeSet<i64> =
-        readers.iter().flat_map(|reader| [reader.offset_ms, oldest_end(reader)]).collect();
-    let newest = *own.first().filter(|_| own.len() > 2)?;
-    let span = own.last()?.checked_sub(*own.first()?)?;
-    let width = own.iter().fold(0, |width, cut| gcd(width, cut - newest));
-    let mut layouts = vec![own.into_iter().collect::<Vec<_>>()];
-    layouts.extend(
-        (span / width <= MOST_SEGMENTS).then(|| (0..=span / width).map(|nth| newest + nth * width).collect()),
-    );
+    let window_ends: BTreeSet<i64> =
+        rollups.iter().flat_map(|rollup| [rollup.offset_ms, window_start(rollup)]).collect();
+    // Equal windows have nothing to cut.
+    if window_ends.len() <= 2 {
+        return None;
+    }
+    let newest = *window_ends.first()?;
+    let span = window_ends.last()?.checked_sub(newest)?;
+    let even_width = window_ends.iter().fold(0, |width, cut| gcd(width, cut - newest));
+    let even_count = span / even_width;
+    let mut layouts = vec![Vec::from_iter(window_ends)];
+    if even_count <= MAX_SEGMENTS {
+        layouts.push((0..=even_count).map(|nth| newest + nth * even_width).collect());
+    }
     layouts.dedup();
 
-    let evaluations = readers.iter().map(|reader| reader.evaluations).fold(0.0, f64::max);
+    let evaluations = rollups.iter().map(|rollup| rollup.evaluations).fold(0.0, f64::max);
     let samples = |ms: i64| ms as f64 / workload.scrape_interval_ms as f64;
-    let shared = layouts.iter().map(|cuts| {
+    let mut offers = Vec::new();
+    for cuts in &layouts {
         let merges: usize =
-            readers.iter().map(|reader| cover(reader, cuts).map_or(0, |segments| segments.len())).sum();
+            rollups.iter().map(|rollup| cover(rollup, cuts).map_or(0, |segments| segments.len())).sum();
         let cost = ADD_SAMPLE * samples(span) + NEW_PANE * (cuts.len() - 1) as f64 + MERGE * merges as f64;
-        (describe(cuts), evaluations * cost)
-    });
-    let distinct: HashMap<usize, f64> =
-        readers.iter().map(|reader| (reader.node, samples(reader.window_ms))).collect();
-    let apart = ("each range read on its own".to_owned(), evaluations * distinct.values().sum::<f64>());
-    let chosen = report.decide(plan, readers, "at query time", shared.chain([apart]).collect())?;
-    layouts.into_iter().nth(chosen)
+        offers.push(Offer { layout: describe(cuts), cost: evaluations * cost });
+    }
+    // Queries that share a node read its samples once.
+    let samples_by_node: HashMap<usize, f64> =
+        rollups.iter().map(|rollup| (rollup.id.node, samples(rollup.window_ms))).collect();
+    let unshared_cost = evaluations * samples_by_node.values().sum::<f64>();
+    offers.push(Offer { layout: "each range read on its own".to_owned(), cost: unshared_cost });
+    // The last offer has no layout.
+    let cheapest = report.decide(plan, rollups, "at query time", &offers)?;
+    layouts.into_iter().nth(cheapest)
 }
 
-/// The window and offset of each segment of a reader, oldest first. `None` unless they cover its
-/// window exactly.
-fn cover(reader: &Reader, cuts: &[i64]) -> Option<Vec<(i64, i64)>> {
-    let inside =
-        &cuts[cuts.binary_search(&reader.offset_ms).ok()?..=cuts.binary_search(&oldest_end(reader)).ok()?];
-    Some(inside.windows(2).rev().map(|pair| (pair[1] - pair[0], pair[0])).collect())
+/// The segments of a rollup, oldest first. `None` unless they cover its window exactly.
+fn cover(rollup: &WorkloadRollup, cuts: &[i64]) -> Option<Vec<FixedWindow>> {
+    let newest = cuts.binary_search(&rollup.offset_ms).ok()?;
+    let oldest = cuts.binary_search(&window_start(rollup)).ok()?;
+    let between = |&[end, start]: &[i64; 2]| FixedWindow { window_ms: start - end, offset_ms: end };
+    Some(cuts[newest..=oldest].array_windows().rev().map(between).collect())
 }
 
 fn describe(cuts: &[i64]) -> String {

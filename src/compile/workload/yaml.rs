@@ -26,10 +26,11 @@ struct Entry {
 }
 
 fn duration(key: &str, text: Option<String>) -> Result<Option<i64>, String> {
-    text.map(|text| {
-        parse_duration(&text).ok_or_else(|| format!("`{key}` must be a duration such as 15s, not {text:?}"))
-    })
-    .transpose()
+    let Some(text) = text else { return Ok(None) };
+    match parse_duration(&text) {
+        Some(ms) => Ok(Some(ms)),
+        None => Err(format!("`{key}` must be a duration such as 15s, not {text:?}")),
+    }
 }
 
 impl Workload {
@@ -58,14 +59,11 @@ impl Workload {
         if let Some(interval) = duration("scrape_interval", file.scrape_interval).map_err(invalid)? {
             workload = workload.scrape_interval_ms(interval);
         }
-        file.queries.into_iter().enumerate().try_fold(
-            workload,
-            |workload, (number, Entry { expr, every, phase, error })| {
-                let every_ms = duration("every", every).map_err(|reason| refused(number, reason))?;
-                let phase_ms =
-                    duration("phase", phase).map_err(|reason| refused(number, reason))?.unwrap_or(0);
-                Ok(workload.query(Query { text: expr, every_ms, phase_ms, error }))
-            },
-        )
+        for (number, Entry { expr, every, phase, error }) in file.queries.into_iter().enumerate() {
+            let every_ms = duration("every", every).map_err(|reason| refused(number, reason))?;
+            let phase_ms = duration("phase", phase).map_err(|reason| refused(number, reason))?.unwrap_or(0);
+            workload = workload.query(Query { text: expr, every_ms, phase_ms, error });
+        }
+        Ok(workload)
     }
 }

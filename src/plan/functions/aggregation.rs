@@ -16,8 +16,8 @@ windrow_kernels::named_enum! {
         Distinct = "distinct", Mode = "mode", Mad = "mad", Quantiles = "quantiles", Histogram = "histogram",
         Share = "share", Zscore = "zscore",
         TopkMin = "topk_min", TopkMax = "topk_max", TopkAvg = "topk_avg", TopkMedian = "topk_median",
-        TopkLast = "topk_last", BottomkMin = "bottomk_min", BottomkMax = "bottomk_max", BottomkAvg = "bottomk_avg",
-        BottomkMedian = "bottomk_median", BottomkLast = "bottomk_last",
+        TopkLast = "topk_last", BottomkMin = "bottomk_min", BottomkMax = "bottomk_max",
+        BottomkAvg = "bottomk_avg", BottomkMedian = "bottomk_median", BottomkLast = "bottomk_last",
         Outliersk = "outliersk", OutliersMad = "outliers_mad", OutliersIqr = "outliers_iqr",
     }
 }
@@ -36,12 +36,19 @@ pub(crate) struct AggregationRow {
     pub(crate) needs_whole_input: bool,
     /// Whether it ranks series, so that the order of an instant result has a meaning.
     pub(crate) ranks: bool,
-    /// What it ranks whole series by, and whether the largest come first.
-    pub(crate) score: Option<(Score, bool)>,
+    /// What it ranks whole series by, and which end of the ranking it keeps.
+    pub(crate) score: Option<(Score, Keeps)>,
     /// Whether MetricsQL keeps a group without any point when it aggregates a rollup of raw
     /// samples. VictoriaMetrics computes these while it reads, and then skips the step that
     /// removes empty series.
     pub(crate) keeps_empty_groups: bool,
+}
+
+/// The end of a ranking that an aggregation keeps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Keeps {
+    Largest,
+    Smallest,
 }
 
 impl Aggregation {
@@ -64,22 +71,22 @@ impl Aggregation {
             Self::Geomean => row.metricsql_only().reduces_with(Reducer::Geomean).keeping_empty_groups(),
             Self::Median => row.metricsql_only(),
             Self::Any => row.of_whole_groups().keeping_empty_groups(),
-            Self::Limitk => row.takes(&[Scalar, Vector]).choosing(),
-            Self::LimitRatio => row.takes(&[Scalar, Vector]).promql_only().choosing(),
+            Self::Limitk => row.takes(&[Scalar, Vector]).needing_whole_input(),
+            Self::LimitRatio => row.takes(&[Scalar, Vector]).promql_only().needing_whole_input(),
             Self::Distinct | Self::Mode | Self::Mad | Self::Histogram => row.of_whole_groups(),
             Self::Share | Self::Zscore | Self::OutliersIqr => row.of_whole_groups(),
-            // A node has one of its numbers.
+            // A call with several quantiles becomes one node for each.
             Self::Quantiles => row.of_whole_groups().takes(&[Label, ScalarsBeforeLast, Vector]),
-            Self::TopkMin => row.ranking_by(Score::Min, true),
-            Self::TopkMax => row.ranking_by(Score::Max, true),
-            Self::TopkAvg => row.ranking_by(Score::Avg, true),
-            Self::TopkMedian => row.ranking_by(Score::Median, true),
-            Self::TopkLast => row.ranking_by(Score::Last, true),
-            Self::BottomkMin => row.ranking_by(Score::Min, false),
-            Self::BottomkMax => row.ranking_by(Score::Max, false),
-            Self::BottomkAvg => row.ranking_by(Score::Avg, false),
-            Self::BottomkMedian => row.ranking_by(Score::Median, false),
-            Self::BottomkLast => row.ranking_by(Score::Last, false),
+            Self::TopkMin => row.ranking_by(Score::Min, Keeps::Largest),
+            Self::TopkMax => row.ranking_by(Score::Max, Keeps::Largest),
+            Self::TopkAvg => row.ranking_by(Score::Avg, Keeps::Largest),
+            Self::TopkMedian => row.ranking_by(Score::Median, Keeps::Largest),
+            Self::TopkLast => row.ranking_by(Score::Last, Keeps::Largest),
+            Self::BottomkMin => row.ranking_by(Score::Min, Keeps::Smallest),
+            Self::BottomkMax => row.ranking_by(Score::Max, Keeps::Smallest),
+            Self::BottomkAvg => row.ranking_by(Score::Avg, Keeps::Smallest),
+            Self::BottomkMedian => row.ranking_by(Score::Median, Keeps::Smallest),
+            Self::BottomkLast => row.ranking_by(Score::Last, Keeps::Smallest),
             Self::Outliersk => row.of_whole_groups().takes(&[Scalar, Vector]).ranking(),
             Self::OutliersMad => row.of_whole_groups().takes(&[Scalar, Vector]),
         }
@@ -118,7 +125,7 @@ impl AggregationRow {
         Self { dialects: Dialects::PromQl, ..self }
     }
 
-    const fn choosing(self) -> Self {
+    const fn needing_whole_input(self) -> Self {
         Self { needs_whole_input: true, ..self }
     }
 
@@ -134,13 +141,13 @@ impl AggregationRow {
         Self { ranks: true, ..self }
     }
 
-    const fn ranking_by(self, score: Score, largest_first: bool) -> Self {
+    const fn ranking_by(self, score: Score, keeps: Keeps) -> Self {
         let row = self.of_whole_groups().takes(&[Scalar, Vector, OptionalText]).ranking();
-        Self { score: Some((score, largest_first)), ..row }
+        Self { score: Some((score, keeps)), ..row }
     }
 
     const fn of_whole_groups(self) -> Self {
-        self.metricsql_only().choosing()
+        self.metricsql_only().needing_whole_input()
     }
 
     const fn keeping_empty_groups(self) -> Self {

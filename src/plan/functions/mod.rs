@@ -1,4 +1,4 @@
-//! The tables of transforms and aggregations. That of rollups is in `windrow-kernels`.
+//! The tables of transforms and aggregations. The table of rollups is in `windrow-kernels`.
 //!
 //! A row says what a function is called, which dialects have it, what it takes and how it behaves.
 //! The compiler of query text, validation and the executor read the rows, and name a function only
@@ -14,6 +14,7 @@ mod row;
 mod transform;
 
 pub use aggregation::Aggregation;
+pub(crate) use aggregation::Keeps;
 pub(crate) use columns::Argument;
 pub(crate) use families::{BucketFunction, Generator, LabelFunction, ListFunction};
 pub(crate) use transform::{Clock, HistogramFunction, Transform};

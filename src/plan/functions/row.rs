@@ -22,7 +22,7 @@ pub(crate) struct TransformRow {
     /// Whether the per-point mode must run it as a query of its own at each point, since it reads the order
     /// of its series, or gives labels that depend on which of them exist.
     pub(crate) runs_for_each_point: bool,
-    /// Whether its numbers decide labels, so that the same holds unless they are constants.
+    /// Whether its numbers decide labels, so that it too runs for each point unless they are constants.
     pub(crate) writes_numbers_in_labels: bool,
 }
 

@@ -15,8 +15,10 @@ pub(crate) enum Reach {
 }
 
 impl Reach {
+    /// `ms` further back, where `None` is unbounded.
     fn plus(self, ms: Option<i64>) -> Self {
-        self.ms().zip(ms).and_then(|(a, b)| a.checked_add(b)).map_or(Self::Unbounded, Self::Bounded)
+        let (Some(own), Some(more)) = (self.ms(), ms) else { return Self::Unbounded };
+        own.checked_add(more).map_or(Self::Unbounded, Self::Bounded)
     }
 
     /// `None` if it is unbounded. A negative offset reads nothing of the past.
@@ -44,42 +46,43 @@ pub(super) fn rollup_lookback(rollup: &Rollup, dialect: Dialect, is_subquery: bo
     if selection.at.is_some() {
         return None;
     }
-    let fixed =
-        |duration: &Option<Duration>, default| duration.as_ref().map_or(Some(default), Duration::fixed);
-    let window = fixed(&selection.window, 0)?;
+    let fixed_or = |duration: &Option<Duration>, default| match duration {
+        Some(duration) => duration.fixed(),
+        None => Some(default),
+    };
+    let window = fixed_or(&selection.window, 0)?;
     let offset = selection.offset.fixed()?;
-    let seen = match dialect {
+    let before_offset = match dialect {
         Dialect::PromQl if rollup.is_instant(dialect) || selection.modifier.is_none() => window,
         Dialect::PromQl => window.checked_add(selection.lookback_ms.unwrap_or(DEFAULT_LOOKBACK_MS))?,
-        // MetricsQL as rules evaluate it, with a step of five minutes. Its inner grid starts up to
-        // two steps early, and there each step stands in for those five minutes.
+        // MetricsQL as rules evaluate it, with a step of five minutes. A subquery's grid starts up to
+        // two of its own steps early, and the rollups on that grid look back one more such step.
         _ if is_subquery => window
-            .checked_add(fixed(&selection.step, INSTANT_STEP_MS)?.checked_mul(3)?)?
+            .checked_add(fixed_or(&selection.step, INSTANT_STEP_MS)?.checked_mul(3)?)?
             .checked_add(PREVIOUS_SAMPLE_MS)?,
         // Its range includes its start, hence the extra millisecond.
         _ => window.max(INSTANT_STEP_MS).checked_add(PREVIOUS_SAMPLE_MS + 1)?,
     };
-    seen.checked_add(offset)
+    before_offset.checked_add(offset)
 }
 
 /// How far after its evaluation time a rollup reads its input.
 pub(crate) fn rollup_lookahead(rollup: &Rollup, dialect: Dialect, is_subquery: bool) -> i64 {
     let selection = &rollup.selection;
-    let step = selection.step.as_ref().and_then(Duration::fixed).unwrap_or(INSTANT_STEP_MS);
-    let reasons = [
-        (
-            selection.modifier == Some(Modifier::Smoothed),
-            selection.lookback_ms.unwrap_or(DEFAULT_LOOKBACK_MS),
-        ),
-        (rollup.function == Function::RollupCandlestick, INSTANT_STEP_MS),
-        (is_subquery && dialect == Dialect::MetricsQl, step.saturating_mul(2)),
-    ];
     let step_ms = if dialect == Dialect::PromQl { 0 } else { INSTANT_STEP_MS };
-    let start = selection.offset.resolve(step_ms, 0).unwrap_or(0).saturating_neg();
-    reasons
-        .into_iter()
-        .filter(|&(applies, _)| applies)
-        .fold(start, |ahead, (_, more)| ahead.saturating_add(more))
+    let mut ahead = selection.offset.resolve(step_ms, 0).unwrap_or(0).saturating_neg();
+    if selection.modifier == Some(Modifier::Smoothed) {
+        ahead = ahead.saturating_add(selection.lookback_ms.unwrap_or(DEFAULT_LOOKBACK_MS));
+    }
+    if rollup.function == Function::RollupCandlestick {
+        ahead = ahead.saturating_add(INSTANT_STEP_MS);
+    }
+    // MetricsQL's inner grid ends up to two steps late: one step, and then the next multiple of the step.
+    if is_subquery && dialect == Dialect::MetricsQl {
+        let inner_step = selection.step.as_ref().and_then(Duration::fixed).unwrap_or(INSTANT_STEP_MS);
+        ahead = ahead.saturating_add(inner_step.saturating_mul(2));
+    }
+    ahead
 }
 
 /// Walks down from `starts` and gives each node's reach. It goes no further than nodes that `stop`.
@@ -90,20 +93,25 @@ pub(crate) fn reach_below(
 ) -> BTreeMap<usize, Reach> {
     let mut pending = BTreeMap::new();
     let mut reached = BTreeMap::new();
-    let raise = |pending: &mut BTreeMap<usize, Reach>, (node, reach): (usize, Reach)| {
-        pending.entry(node).and_modify(|known: &mut Reach| *known = reach.max(*known)).or_insert(reach);
-    };
-    starts.into_iter().for_each(|start| raise(&mut pending, start));
+    keep_longest(&mut pending, starts);
+    // Readers come after their inputs, so no reader of the last pending node is still to come.
     while let Some((node, reach)) = pending.pop_last() {
         reached.insert(node, reach);
         if !stop(&nodes[node]) {
-            input_reach(nodes, node, reach).for_each(|input| raise(&mut pending, input));
+            keep_longest(&mut pending, input_reach(nodes, node, reach));
         }
     }
     reached
 }
 
-/// The inputs of a node that has this `reach`, each with its own.
+fn keep_longest(longest: &mut BTreeMap<usize, Reach>, reaches: impl IntoIterator<Item = (usize, Reach)>) {
+    for (node, reach) in reaches {
+        let known = longest.entry(node).or_insert(reach);
+        *known = reach.max(*known);
+    }
+}
+
+/// The inputs of a node that has this `reach`, each with its own reach.
 pub(crate) fn input_reach(nodes: &[Node], node: usize, reach: Reach) -> impl Iterator<Item = (usize, Reach)> {
     let series_reach = reach.plus(lookback(&nodes[node], nodes));
     nodes[node]

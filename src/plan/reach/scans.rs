@@ -10,7 +10,8 @@ use crate::labels::Matcher;
 use crate::plan::Plan;
 use crate::plan::lower::{Action, Lowering, Origin};
 
-type FoundScan<'a> = &'a mut dyn FnMut(usize, RangeInclusive<i64>, Option<&[String]>);
+/// Takes the node of a scan, its times, and the only labels that it needs if it needs only some.
+type OnScan<'a> = &'a mut dyn FnMut(usize, RangeInclusive<i64>, Option<&[String]>);
 
 /// What one scan of a run reads.
 #[derive(Clone, Debug)]
@@ -65,7 +66,7 @@ impl Plan {
     }
 
     /// Gives `found` the node, the times and the needed labels of each scan.
-    pub(super) fn find_scans(&self, roots: &[usize], query: Query, found: FoundScan<'_>) -> Result<()> {
+    pub(super) fn find_scans(&self, roots: &[usize], query: Query, found: OnScan<'_>) -> Result<()> {
         let schedule = Lowering::new(self, query).lower(roots, query.grid)?;
         for action in &schedule.actions {
             match action {
@@ -80,7 +81,7 @@ impl Plan {
                         self.find_scans(&[step.node], Query::instant(time)?, found)?;
                     }
                 }
-                // Its time is known only once series have been read.
+                // The time of the `@` is known only once series have been read.
                 Action::At(step) => {
                     let below = self.nodes_below(schedule.steps[*step].node).into_iter();
                     for scan in below.filter(|&node| self.nodes[node].op.gives_samples()) {

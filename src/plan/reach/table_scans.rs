@@ -38,7 +38,7 @@ impl TableScan {
             let tested = matchers.iter().map(|matcher| matcher.label().to_owned());
             let labels = labels.map(|labels| labels.iter().cloned().chain(tested).collect());
             let mut scan = Self { matchers, times_ms, labels };
-            // A run may make one pass of any two that are near, so those are one scan.
+            // A run may make one pass of any two scans that are near in time, so they become one.
             while let Some(near) = scans.iter().position(|other| {
                 other.has_matchers(&scan.matchers) && are_near(&other.times_ms, &scan.times_ms)
             }) {
@@ -52,7 +52,10 @@ impl TableScan {
     fn add(&mut self, other: Self) {
         let (first, last) = other.times_ms.into_inner();
         self.times_ms = first.min(*self.times_ms.start())..=last.max(*self.times_ms.end());
-        self.labels = self.labels.take().zip(other.labels).map(|(ours, theirs)| &ours | &theirs);
+        match (&mut self.labels, other.labels) {
+            (Some(ours), Some(theirs)) => ours.extend(theirs),
+            _ => self.labels = None,
+        }
     }
 
     fn has_matchers(&self, matchers: &[Matcher]) -> bool {
@@ -75,7 +78,8 @@ impl TableScan {
 /// As a host's `EXPLAIN` shows it.
 impl fmt::Display for TableScan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [first, last] = [self.times_ms.start(), self.times_ms.end()].map(|&ms| format_time(ms));
+        let first = format_time(*self.times_ms.start());
+        let last = format_time(*self.times_ms.end());
         write!(f, "scan=[{} from {first} to {last}]", Matcher::format_all(&self.matchers))
     }
 }

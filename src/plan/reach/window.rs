@@ -65,8 +65,9 @@ impl Timing {
         let resolve = |duration: &Duration| duration.resolve(step_ms, query.grid.end() - query.grid.start());
         // To MetricsQL, zero is the same as nothing.
         let written = |duration: &Option<Duration>| -> Result<Option<i64>> {
-            let ms = duration.as_ref().map(resolve).transpose()?;
-            Ok(ms.filter(|&ms| dialect == Dialect::PromQl || ms != 0))
+            let Some(duration) = duration else { return Ok(None) };
+            let ms = resolve(duration)?;
+            Ok(if ms == 0 && dialect != Dialect::PromQl { None } else { Some(ms) })
         };
         let at = selection.at.map(|at| match at {
             At::Start => query.bounds(dialect, grid).start(),
@@ -110,7 +111,9 @@ impl Timing {
         if let Some(at) = self.at {
             kernel = kernel.at(ticks(at)?);
         }
-        if let Some(lookback) = rollup.selection.lookback_ms.filter(|_| !rollup.is_instant(self.dialect)) {
+        if let Some(lookback) = rollup.selection.lookback_ms
+            && !rollup.is_instant(self.dialect)
+        {
             kernel = kernel.lookback(ticks(lookback)?);
         }
         Ok(kernel)
@@ -131,6 +134,7 @@ impl Timing {
 /// The grid that a subquery evaluates its input on. `None` if that has no point.
 pub(crate) fn subquery_grid(rollup: &Rollup, timing: Timing) -> Result<Option<Grid>> {
     let Timing { dialect, grid, window, offset, at, step, .. } = timing;
+    // Refuses a step that is not positive, before anything is divided by it.
     Grid::new(0, 0, step)?;
     let bounds = || {
         let moved = |time: i64| at.unwrap_or(time).checked_sub(offset);
@@ -145,16 +149,24 @@ pub(crate) fn subquery_grid(rollup: &Rollup, timing: Timing) -> Result<Option<Gr
         align_down(start, step).zip(align_up(end, step))
     };
     let (start, end) = bounds().ok_or(TIME_OVERFLOW)?;
-    Ok((start <= end).then(|| Grid::new(start, end, step)).transpose()?)
+    if start > end {
+        return Ok(None);
+    }
+    Ok(Some(Grid::new(start, end, step)?))
 }
 
 /// The times of the samples in all segments of `finish`, on `grid`.
 pub(crate) fn finish_times(nodes: &[Node], finish: &Finish, grid: Grid) -> Result<RangeInclusive<i64>> {
-    let segments = finish.segments.iter().filter_map(|&segment| match nodes[segment].op {
-        Op::Segment { window_ms, offset_ms, .. } => Some((window_ms + offset_ms, offset_ms)),
-        _ => None,
-    });
-    let (oldest, newest) = segments.reduce(|all, later| (all.0, later.1)).unwrap_or_default();
-    let times = grid.start().checked_sub(oldest).zip(grid.end().checked_sub(newest));
-    times.map(|(start, end)| start..=end).ok_or(TIME_OVERFLOW)
+    // How far before the evaluation time the oldest segment starts, and the newest ends.
+    let oldest = match finish.segments.first().map(|&segment| &nodes[segment].op) {
+        Some(Op::Segment { window_ms, offset_ms, .. }) => window_ms + offset_ms,
+        _ => 0,
+    };
+    let newest = match finish.segments.last().map(|&segment| &nodes[segment].op) {
+        Some(Op::Segment { offset_ms, .. }) => *offset_ms,
+        _ => 0,
+    };
+    let start = grid.start().checked_sub(oldest).ok_or(TIME_OVERFLOW)?;
+    let end = grid.end().checked_sub(newest).ok_or(TIME_OVERFLOW)?;
+    Ok(start..=end)
 }

@@ -14,8 +14,8 @@ pub(super) fn apply(
     input: &Matrix,
     parameter: Option<&Vec<f64>>,
 ) -> Result<Matrix> {
-    let none = vec![f64::NAN; step.grid.points()];
-    let parameters = parameter.unwrap_or(&none);
+    let no_parameter = vec![f64::NAN; step.grid.points()];
+    let parameters = parameter.unwrap_or(&no_parameter);
     if step.is_per_point() {
         at_each_point(step, function, input, parameters)
     } else {
@@ -32,14 +32,16 @@ fn over_range(
     let points = step.grid.points();
     let extent = function.extent();
     let span = |row: usize| {
-        let own = input.row(row).span().points();
-        match points {
-            1 => input.whole_span(),
-            _ if !input.row(row).any() => Span::default(),
-            _ => Span::of(
-                if extent.before { 0 } else { own.start }..if extent.after { points } else { own.end },
-            ),
+        if points == 1 {
+            return input.whole_span();
         }
+        if !input.row(row).any() {
+            return Span::default();
+        }
+        let own = input.row(row).span().points();
+        let start = if extent.before { 0 } else { own.start };
+        let end = if extent.after { points } else { own.end };
+        Span::of(start..end)
     };
     let stays: Vec<AtomicBool> = input.rows().map(|_| AtomicBool::new(true)).collect();
     let mut result = step.context.map_rows(input.labels.clone(), step.grid, span, |row, mut out| {
@@ -47,10 +49,8 @@ fn over_range(
         let mut values = Vec::new();
         input.row(row).to_nans(span.points(), &mut values);
         let numbers = (parameters[0], &parameters[span.points()]);
-        stays[row].store(
-            function.apply(&mut values, numbers, step.grid.step(), &mut Sorted::default()),
-            Ordering::Relaxed,
-        );
+        let row_stays = function.apply(&mut values, numbers, step.grid.step(), &mut Sorted::default());
+        stays[row].store(row_stays, Ordering::Relaxed);
         out.set_from_nans(span.start(), &values);
         step.context.workers.check()
     })?;
@@ -64,7 +64,7 @@ fn at_each_point(
     input: &Matrix,
     parameters: &[f64],
 ) -> Result<Matrix> {
-    // It removes an empty series.
+    // `range_normalize` removes an empty series.
     let listed = if function == AlongGrid::RangeNormalize {
         input.rows().map(Presence::of_row).collect()
     } else {
@@ -78,12 +78,8 @@ fn at_each_point(
             let mut sorted = Sorted::default();
             for point in listed[row].points() {
                 let mut value = [input.row(row).get(point).unwrap_or(f64::NAN)];
-                function.apply(
-                    &mut value,
-                    (parameters[point], &parameters[point..]),
-                    step.grid.step(),
-                    &mut sorted,
-                );
+                let numbers = (parameters[point], &parameters[point..]);
+                function.apply(&mut value, numbers, step.grid.step(), &mut sorted);
                 out.set_from_nans(point, &value);
             }
             step.context.workers.check()

@@ -24,24 +24,23 @@ pub(super) fn apply(
         return prometheus_buckets(step, input);
     }
     let has_ranges = input.labels.column(VMRANGE).is_some();
-    let converted = has_ranges.then(|| prometheus_buckets(step, input)).transpose()?;
-    let input = converted.as_ref().unwrap_or(input);
+    let input = if has_ranges { &prometheus_buckets(step, input)? } else { input };
     let (labels, histograms) = histograms(step, function, input);
     // A bucket that has no value for a while may be part of its histogram in one query, and not in another.
-    step.context.doubt_all(|| has_ranges || histograms.iter().any(Histogram::has_uneven_holes));
+    step.context.doubt_all(|| has_ranges || histograms.iter().any(ClassicHistogram::has_uneven_holes));
     if function == BucketFunction::Limit {
         return limit(step, input, &histograms, &parameters[0]);
     }
-    let outputs = outputs(step, function, parameters, label.filter(|label| !label.is_empty()).is_some())?;
-    step.context.memory.fits(
-        outputs.len(),
-        histograms.iter().map(|histogram| Matrix::bytes_of_span(histogram.span)).sum(),
-    )?;
+    let label = label.filter(|label| !label.is_empty());
+    let outputs = outputs(step, function, parameters, label.is_some())?;
+    let bytes_per_output = histograms.iter().map(|histogram| Matrix::bytes_of_span(histogram.span)).sum();
+    step.context.memory.fits(outputs.len(), bytes_per_output)?;
+    // The result has a row for each output of the first histogram, then for each of the second, and so on.
     let origins: Vec<u32> =
         labels.all_rows().into_iter().flat_map(|row| std::iter::repeat_n(row, outputs.len())).collect();
     let mut labels = labels.take(&origins, |_| true);
-    if let Some(label) = label.filter(|label| !label.is_empty()) {
-        let value = |(row, output): (usize, &Output)| {
+    if let Some(label) = label {
+        let value = |(row, output): (usize, &HistogramOutput)| {
             output.label.clone().unwrap_or_else(|| labels.row(row).get(label).to_owned())
         };
         let values: Vec<String> = (0..origins.len()).zip(outputs.iter().cycle()).map(value).collect();
@@ -68,7 +67,7 @@ pub(super) fn apply(
 }
 
 /// One of the series that each histogram gives.
-struct Output {
+struct HistogramOutput {
     /// The position of its quantile among the parameters.
     parameter: usize,
     part: fn(Estimate) -> f64,
@@ -80,8 +79,8 @@ fn outputs(
     function: BucketFunction,
     parameters: &[Vec<f64>],
     has_label: bool,
-) -> Result<Vec<Output>> {
-    let plain = || Output { parameter: 0, part: |estimate| estimate.value, label: None };
+) -> Result<Vec<HistogramOutput>> {
+    let plain = || HistogramOutput { parameter: 0, part: |estimate| estimate.value, label: None };
     if matches!(function, BucketFunction::Quantile | BucketFunction::Quantiles) {
         warn_of_bad_quantiles(
             step.context,
@@ -90,44 +89,50 @@ fn outputs(
     }
     match function {
         BucketFunction::Quantiles => {
-            let of_quantile = |(parameter, values): (usize, &Vec<f64>)| Output {
+            let of_quantile = |(parameter, values): (usize, &Vec<f64>)| HistogramOutput {
                 parameter,
                 label: Some(format_compact(values[0])),
                 ..plain()
             };
             Ok(parameters.iter().enumerate().map(of_quantile).collect())
         }
-        BucketFunction::Fraction
-            if step
-                .queries(Span::of(0..step.grid.points()))
-                .any(|query| parameters[0][query.start] >= parameters[1][query.start]) =>
-        {
+        BucketFunction::Fraction if has_empty_interval(step, &parameters[0], &parameters[1]) => {
             Err(Error::Value("the lower limit of histogram_fraction must be below the upper one".to_owned()))
         }
         _ if has_label => Ok(vec![
             plain(),
-            Output { part: |estimate| estimate.lower, label: Some("lower".to_owned()), ..plain() },
-            Output { part: |estimate| estimate.upper, label: Some("upper".to_owned()), ..plain() },
+            HistogramOutput { part: |estimate| estimate.lower, label: Some("lower".to_owned()), ..plain() },
+            HistogramOutput { part: |estimate| estimate.upper, label: Some("upper".to_owned()), ..plain() },
         ]),
         _ => Ok(vec![plain()]),
     }
 }
 
-impl Output {
+/// Whether `lower` is at least `upper` at the first point of some query.
+fn has_empty_interval(step: StepContext<'_>, lower: &[f64], upper: &[f64]) -> bool {
+    step.queries(Span::of(0..step.grid.points())).any(|query| lower[query.start] >= upper[query.start])
+}
+
+impl HistogramOutput {
     fn of(&self, function: BucketFunction, buckets: &mut Buckets, parameter: impl Fn(usize) -> f64) -> f64 {
         match function {
             BucketFunction::Share => (self.part)(buckets.share(parameter(0))),
             BucketFunction::Fraction => buckets.fraction(parameter(0), parameter(1)),
-            BucketFunction::Avg => buckets.mean_and_variance().0,
-            BucketFunction::Stdvar => buckets.mean_and_variance().1,
-            BucketFunction::Stddev => buckets.mean_and_variance().1.sqrt(),
+            BucketFunction::Avg => {
+                let (mean, _) = buckets.mean_and_variance();
+                mean
+            }
+            BucketFunction::Stdvar | BucketFunction::Stddev => {
+                let (_, variance) = buckets.mean_and_variance();
+                if function == BucketFunction::Stddev { variance.sqrt() } else { variance }
+            }
             _ => (self.part)(buckets.quantile(parameter(self.parameter))),
         }
     }
 }
 
 /// The buckets of one histogram, in the order of their bounds.
-struct Histogram<'a> {
+struct ClassicHistogram<'a> {
     rows: Vec<u32>,
     bounds: Vec<f64>,
     counts: Vec<Row<'a>>,
@@ -138,7 +143,7 @@ struct Histogram<'a> {
     span: Span,
 }
 
-impl Histogram<'_> {
+impl ClassicHistogram<'_> {
     /// The positions of the buckets that are part of it at a point.
     fn buckets_at(&self, point: usize) -> impl Iterator<Item = usize> {
         (0..self.rows.len()).filter(move |&nth| self.listed.get(nth).is_none_or(|listed| listed.has(point)))
@@ -153,12 +158,11 @@ impl Histogram<'_> {
         buckets.0.extend(self.buckets_at(point).map(bucket));
     }
 
+    /// Whether some bucket has a hole where another has none. A lone bound counts as uneven too.
     fn has_uneven_holes(&self) -> bool {
-        self.bounds.first() == self.bounds.last()
-            || self
-                .span
-                .words()
-                .any(|word| self.counts.iter().any(|counts| counts.word(word) != self.counts[0].word(word)))
+        let differ_in =
+            |word| self.counts.iter().any(|counts| counts.word(word) != self.counts[0].word(word));
+        self.bounds.first() == self.bounds.last() || self.span.words().any(differ_in)
     }
 }
 
@@ -167,30 +171,33 @@ fn histograms<'a>(
     step: StepContext<'_>,
     function: BucketFunction,
     input: &'a Matrix,
-) -> (LabelTable, Vec<Histogram<'a>>) {
+) -> (LabelTable, Vec<ClassicHistogram<'a>>) {
     let mut buckets = buckets(input);
     if buckets.len() < input.len() {
         warn_of_bad_bounds(step, function.name());
     }
     let is_shared = |name: &str| name != BOUND && (name != METRIC_NAME || function == BucketFunction::Limit);
-    buckets.sort_by(|a, b| a.1.total_cmp(&b.1));
-    let groups =
-        Groups::of(&input.labels, &buckets.iter().map(|&(row, _)| row).collect::<Vec<_>>(), is_shared);
+    buckets.sort_by(|(_, a), (_, b)| a.total_cmp(b));
+    let bucket_rows: Vec<u32> = buckets.iter().map(|&(row, _)| row).collect();
+    let groups = Groups::of(&input.labels, &bucket_rows, is_shared);
     let histogram = |members: &[u32]| {
         let (rows, bounds): (Vec<u32>, Vec<f64>) =
             members.iter().map(|&member| buckets[member as usize]).unzip();
         let counts: Vec<Row<'a>> = rows.iter().map(|&row| input.row(row as usize)).collect();
-        let listed: Vec<Presence> =
-            rows.iter().filter(|_| step.is_per_point()).map(|&row| input.listed(row as usize)).collect();
+        if step.is_per_point() {
+            let listed: Vec<Presence> = rows.iter().map(|&row| input.listed(row as usize)).collect();
+            let span = Span::around(listed.iter().map(Presence::span));
+            return ClassicHistogram { rows, bounds, counts, listed, span };
+        }
         // A share needs no count, and the holes of a lone bucket are not made zeros.
         let fills_holes = matches!(function, BucketFunction::Share | BucketFunction::Fraction)
             || bounds.first() == bounds.last();
-        let span = match fills_holes || function == BucketFunction::Limit {
-            _ if step.is_per_point() => Span::around(listed.iter().map(Presence::span)),
-            true => input.whole_span(),
-            false => Span::around(counts.iter().map(|counts| counts.span())),
+        let span = if fills_holes || function == BucketFunction::Limit {
+            input.whole_span()
+        } else {
+            Span::around(counts.iter().map(|counts| counts.span()))
         };
-        Histogram { rows, bounds, counts, listed, span }
+        ClassicHistogram { rows, bounds, counts, listed: Vec::new(), span }
     };
     (input.labels.take(&groups.first_rows, is_shared), groups.members().iter().map(histogram).collect())
 }
@@ -199,7 +206,7 @@ fn histograms<'a>(
 fn limit(
     step: StepContext<'_>,
     input: &Matrix,
-    histograms: &[Histogram<'_>],
+    histograms: &[ClassicHistogram<'_>],
     limits: &[f64],
 ) -> Result<Matrix> {
     if let Some(limit) =

@@ -3,28 +3,29 @@
 use windrow_kernels::pointwise::compare_for_ranking;
 use windrow_kernels::transform::{Outliers, Sorted, squared_distance, total};
 
-use super::groups::{Group, Output};
+use super::groups::{GroupOutput, SeriesGroup};
 use crate::error::Result;
 use crate::exec::ops::aggregate::hash;
 use crate::exec::ops::step::StepContext;
 use crate::labels::{Grouping, Groups};
-use crate::plan::{Aggregate, Aggregation};
+use crate::plan::{Aggregate, Aggregation, Keeps};
 use crate::series::Matrix;
 
 /// The first series of each group that has a point.
 pub(super) fn any(step: StepContext<'_>, grouping: &Grouping, input: &Matrix) -> Result<Matrix> {
     let mut rows = input.labels.all_rows();
     rows.retain(|&row| input.row(row as usize).any());
-    step.take_rows(
-        input,
-        &Groups::of(&input.labels, &rows, |name| grouping.keeps(name)).first_rows,
-        |_, _| u64::MAX,
-    )
+    let groups = Groups::of(&input.labels, &rows, |name| grouping.keeps(name));
+    step.take_rows(input, &groups.first_rows, |_, _| u64::MAX)
 }
 
 /// The chosen series of a group, with the points that they keep. `parameters` has the function's number at
 /// each point.
-pub(super) fn choose(group: &Group<'_>, aggregate: &Aggregate, parameters: &[f64]) -> Result<Vec<Output>> {
+pub(super) fn choose(
+    group: &SeriesGroup<'_>,
+    aggregate: &Aggregate,
+    parameters: &[f64],
+) -> Result<Vec<GroupOutput>> {
     let mut choice = Choice { group, outputs: group.rows.iter().map(|_| None).collect(), order: Vec::new() };
     match aggregate.function {
         Aggregation::OutliersMad => {
@@ -32,43 +33,35 @@ pub(super) fn choose(group: &Group<'_>, aggregate: &Aggregate, parameters: &[f64
         }
         Aggregation::OutliersIqr => choice.keep_outliers(|sorted, _| Outliers::by_quartiles(sorted))?,
         Aggregation::Limitk => {
-            let labels = |&row: &u32| hash(group.input.labels.row(row as usize), &mut Vec::new()) as f64;
-            let hashes: Vec<f64> = group.rows.iter().map(labels).collect();
-            choice.keep_best(false, |member, _, _| hashes[member], |first, _| parameters[first])?;
+            let hash_of = |&row: &u32| hash(group.input.labels.row(row as usize), &mut Vec::new()) as f64;
+            let hashes: Vec<f64> = group.rows.iter().map(hash_of).collect();
+            choice.keep_best(Keeps::Smallest, |member, _, _| hashes[member], |first, _| parameters[first])?;
         }
-        function => {
-            let mut sorted = Sorted::default();
-            let count = |_, point: usize| parameters[point];
-            match function.row().score {
-                Some((score, largest_first)) => {
-                    choice.keep_best(largest_first, |_, values, _| score.of(values, &mut sorted), count)?
-                }
-                None => {
-                    let span = group.columns.span;
-                    let medians: Vec<f64> = span
-                        .points()
-                        .map(|point| sorted.of(group.columns.values(point)).quantile(0.5))
-                        .collect();
-                    // A series that lacks a point of its query has no score.
-                    let points = if group.step.is_per_point() { 1 } else { group.step.grid.points() };
-                    let distance = |_, values: &[f64], first: usize| match values.len() == points {
-                        true => squared_distance(values, &medians[first - span.start()..]),
-                        false => f64::NAN,
-                    };
-                    choice.keep_best(true, distance, count)?;
-                }
+        function => match function.row().score {
+            Some((score, keeps)) => {
+                let mut sorted = Sorted::default();
+                let score_of = |_, values: &[f64], _| score.of(values, &mut sorted);
+                choice.keep_best(keeps, score_of, |_, point| parameters[point])?;
             }
-        }
+            None => choice.keep_farthest_from_median(parameters)?,
+        },
     }
-    let others = aggregate.label.as_deref().map(|label| choice.sum_of_others(label)).transpose()?;
-    let chosen = choice.order.iter().filter_map(|&member| choice.outputs[member].take());
-    Ok(others.into_iter().chain(chosen).filter(|output| output.points.row().any()).collect())
+    let mut outputs = Vec::new();
+    if let Some(label) = &aggregate.label {
+        outputs.push(choice.sum_of_others(label)?);
+    }
+    for member in choice.order {
+        outputs.extend(choice.outputs[member].take());
+    }
+    outputs.retain(|output| output.points.row().any());
+    Ok(outputs)
 }
 
+/// The series of a group that have been chosen so far. A *member* is a position among the group's rows.
 struct Choice<'a> {
-    group: &'a Group<'a>,
+    group: &'a SeriesGroup<'a>,
     /// For each member, the points that it keeps, if it was ever chosen.
-    outputs: Vec<Option<Output>>,
+    outputs: Vec<Option<GroupOutput>>,
     /// The members in the order in which they were first chosen.
     order: Vec<usize>,
 }
@@ -78,9 +71,9 @@ impl Choice<'_> {
     fn keep(&mut self, member: usize, query_start: usize, is_kept: impl Fn(usize) -> bool) -> Result<()> {
         let output = match &mut self.outputs[member] {
             Some(output) => output,
-            none => {
+            unchosen => {
                 self.order.push(member);
-                none.insert(self.group.own_output(member)?)
+                unchosen.insert(self.group.own_output(member)?)
             }
         };
         let row = self.group.row(member);
@@ -92,21 +85,40 @@ impl Choice<'_> {
         Ok(())
     }
 
-    /// Ranks the series of each query. `score` gets a member, its values and the point of the first of those.
-    /// `count` gets the first point of a query and another, and says how many series keep that one.
+    /// `outliersk`, whose `counts` say how many series keep each point.
+    fn keep_farthest_from_median(&mut self, counts: &[f64]) -> Result<()> {
+        let SeriesGroup { step, by_point, .. } = self.group;
+        let span = by_point.span;
+        let mut sorted = Sorted::default();
+        let medians: Vec<f64> =
+            span.points().map(|point| sorted.of(by_point.values(point)).quantile(0.5)).collect();
+        let query_points = if step.is_per_point() { 1 } else { step.grid.points() };
+        let distance = |_, values: &[f64], first_point: usize| {
+            // A series that lacks a point of its query has no score.
+            if values.len() != query_points {
+                return f64::NAN;
+            }
+            squared_distance(values, &medians[first_point - span.start()..])
+        };
+        self.keep_best(Keeps::Largest, distance, |_, point| counts[point])
+    }
+
+    /// Ranks the series of each query by `score(member, values, point of the first value)`. At each point,
+    /// the best `count(first point of the query, point)` of them are kept.
     fn keep_best(
         &mut self,
-        largest_first: bool,
+        keeps: Keeps,
         mut score: impl FnMut(usize, &[f64], usize) -> f64,
         count: impl Fn(usize, usize) -> f64,
     ) -> Result<()> {
-        let Group { step, columns, .. } = self.group;
+        let SeriesGroup { step, by_point, .. } = self.group;
         let mut ranked = Vec::new();
         let mut values = Vec::new();
-        for query in step.queries(columns.span) {
+        for query in step.queries(by_point.span) {
             ranked.clear();
             if step.is_per_point() {
-                for (&member, &value) in columns.members(query.start).iter().zip(columns.values(query.start))
+                for (&member, &value) in
+                    by_point.members(query.start).iter().zip(by_point.values(query.start))
                 {
                     ranked.push((score(member as usize, &[value], query.start), member as usize));
                 }
@@ -117,7 +129,7 @@ impl Choice<'_> {
                     ranked.push((score(member, &values, row.span().start()), member));
                 }
             }
-            ranked.sort_by(|a, b| compare_for_ranking(a.0, b.0, largest_first));
+            ranked.sort_by(|&(a, _), &(b, _)| compare_for_ranking(a, b, keeps == Keeps::Largest));
             let most = query.clone().map(|point| count(query.start, point) as usize).max().unwrap_or(0);
             for (rank, &(_, member)) in ranked.iter().enumerate().take(most) {
                 self.keep(member, query.start, |point| rank < count(query.start, point) as usize)?;
@@ -128,11 +140,11 @@ impl Choice<'_> {
 
     /// Keeps, for a whole query, each series that is an outlier at one of its points.
     fn keep_outliers(&mut self, outliers_at: impl Fn(&mut Sorted, usize) -> Outliers) -> Result<()> {
-        let Group { step, columns, .. } = self.group;
+        let SeriesGroup { step, by_point, .. } = self.group;
         let mut sorted = Sorted::default();
-        for point in columns.span.points() {
-            let outliers = outliers_at(sorted.of(columns.values(point)), point);
-            for (&member, &value) in columns.members(point).iter().zip(columns.values(point)) {
+        for point in by_point.span.points() {
+            let outliers = outliers_at(sorted.of(by_point.values(point)), point);
+            for (&member, &value) in by_point.members(point).iter().zip(by_point.values(point)) {
                 if outliers.has(value) && (step.is_per_point() || self.outputs[member as usize].is_none()) {
                     self.keep(member as usize, point, |_| true)?;
                 }
@@ -142,16 +154,16 @@ impl Choice<'_> {
     }
 
     /// The sum of the values that were not kept. `label` is `name=value`, or a name that is also its value.
-    fn sum_of_others(&self, label: &str) -> Result<Output> {
+    fn sum_of_others(&self, label: &str) -> Result<GroupOutput> {
         let is_kept = |member: u32, point| {
             self.outputs[member as usize].as_ref().is_some_and(|kept| kept.points.row().get(point).is_some())
         };
         let sum = self.group.reduced(|point, values| {
-            let members = self.group.columns.members(point).iter().zip(values);
+            let members = self.group.by_point.members(point).iter().zip(values);
             total(members.filter(|&(&member, _)| !is_kept(member, point)).map(|(_, &value)| value))
         })?;
         let (name, value) =
             label.split_once('=').filter(|(name, _)| !name.is_empty()).unwrap_or((label, label));
-        Ok(Output { label: Some((name.to_owned(), value.to_owned())), listed: None, ..sum })
+        Ok(GroupOutput { label: Some((name.to_owned(), value.to_owned())), listed: None, ..sum })
     }
 }

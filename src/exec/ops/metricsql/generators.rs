@@ -30,7 +30,9 @@ pub(super) fn generate(
             })
         }
         Generator::Random(distribution) => single(&|point, time| {
-            Some(distribution.draw(parameters[0][if step.is_per_point() { point } else { 0 }], time))
+            // The seed is the parameter's value at the first point of the query.
+            let query_start = if step.is_per_point() { point } else { 0 };
+            Some(distribution.draw(parameters[0][query_start], time))
         }),
     }
 }

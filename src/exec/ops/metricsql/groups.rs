@@ -8,8 +8,11 @@ use crate::labels::{Grouping, Groups, LabelIndex, LabelTable, Members};
 use crate::plan::{Aggregate, Aggregation};
 use crate::series::{Matrix, Presence, Row, RowBuffer, Span};
 
-/// The values of some series, point by point.
-pub(super) struct Columns {
+/// How many times dearer a point is here than in a plain pass over rows, for dividing groups among threads.
+const WORK_PER_POINT: usize = 8;
+
+/// The values of some series, transposed so that those of one point lie together.
+pub(super) struct ValuesByPoint {
     pub(super) span: Span,
     /// Where the entries of each point of the span start, and where the last end.
     starts: Vec<usize>,
@@ -18,7 +21,7 @@ pub(super) struct Columns {
     members: Vec<u32>,
 }
 
-impl Columns {
+impl ValuesByPoint {
     pub(super) fn new(step: StepContext<'_>, input: &Matrix, rows: &[u32]) -> Result<Self> {
         let span = Span::around(input.rows_at(rows).map(Row::span));
         let mut starts = vec![0; span.len() + 1];
@@ -30,17 +33,17 @@ impl Columns {
         }
         let len = starts[span.len()];
         step.context.memory.fits(len, size_of::<(f64, u32)>())?;
-        let mut columns =
+        let mut by_point =
             Self { span, starts: starts.clone(), values: vec![0.0; len], members: vec![0; len] };
         for (member, row) in (0..).zip(input.rows_at(rows)) {
             for (point, value) in row.present() {
                 let next = &mut starts[point - span.start()];
-                columns.values[*next] = value;
-                columns.members[*next] = member;
+                by_point.values[*next] = value;
+                by_point.members[*next] = member;
                 *next += 1;
             }
         }
-        Ok(columns)
+        Ok(by_point)
     }
 
     fn entries(&self, point: usize) -> Range<usize> {
@@ -61,18 +64,18 @@ impl Columns {
 }
 
 /// The series of one group that have a value.
-pub(super) struct Group<'a> {
+pub(super) struct SeriesGroup<'a> {
     pub(super) step: StepContext<'a>,
     pub(super) input: &'a Matrix,
     /// The rows of its series, in the order of their labels, so that a tie is broken in the same way in every
     /// query.
     pub(super) rows: Vec<u32>,
-    pub(super) columns: Columns,
+    pub(super) by_point: ValuesByPoint,
 }
 
 /// A series that an aggregation makes of a group.
-pub(super) struct Output {
-    /// The row of the input whose labels it has. Without one, it has those of its group.
+pub(super) struct GroupOutput {
+    /// The row of the input whose labels it has. Without one, it has the labels of its group.
     pub(super) origin: Option<u32>,
     /// A label that it has besides.
     pub(super) label: Option<(String, String)>,
@@ -81,31 +84,33 @@ pub(super) struct Output {
     pub(super) listed: Option<Presence>,
 }
 
-impl Group<'_> {
+impl SeriesGroup<'_> {
     pub(super) fn row(&self, member: usize) -> Row<'_> {
         self.input.row(self.rows[member] as usize)
     }
 
     /// A series with the group's labels and no points yet.
-    pub(super) fn output(&self, span: Span) -> Result<Output> {
+    pub(super) fn output(&self, span: Span) -> Result<GroupOutput> {
         self.step.context.memory.reserve(2, Matrix::bytes_of_span(span))?;
         let mut points = RowBuffer::default();
         points.reset(span);
-        Ok(Output { origin: None, label: None, points, listed: None })
+        Ok(GroupOutput { origin: None, label: None, points, listed: None })
     }
 
     /// A series with the labels and the span of a `member`, and no points yet.
-    pub(super) fn own_output(&self, member: usize) -> Result<Output> {
-        Ok(Output { origin: Some(self.rows[member]), ..self.output(self.row(member).span())? })
+    pub(super) fn own_output(&self, member: usize) -> Result<GroupOutput> {
+        Ok(GroupOutput { origin: Some(self.rows[member]), ..self.output(self.row(member).span())? })
     }
 
-    /// The series with the group's labels that has a `value` of each point's column.
-    pub(super) fn reduced(&self, mut value: impl FnMut(usize, &[f64]) -> f64) -> Result<Output> {
-        let mut output = self.output(self.columns.span)?;
+    /// The series with the group's labels that has, at each point, a `value` of the group's values there.
+    pub(super) fn reduced(&self, mut value: impl FnMut(usize, &[f64]) -> f64) -> Result<GroupOutput> {
+        let mut output = self.output(self.by_point.span)?;
         output.points.row_mut().fill_with(|point| {
-            Some(value(point, self.columns.values(point))).filter(|value| !value.is_nan())
+            Some(value(point, self.by_point.values(point))).filter(|value| !value.is_nan())
         });
-        output.listed = self.step.lists.then(|| Presence::of(self.input.mixed_rows_at(&self.rows)));
+        if self.step.lists {
+            output.listed = Some(Presence::of(self.input.mixed_rows_at(&self.rows)));
+        }
         Ok(output)
     }
 }
@@ -115,34 +120,31 @@ pub(super) fn map_groups(
     step: StepContext<'_>,
     grouping: &Grouping,
     input: &Matrix,
-    outputs: impl Fn(&Group<'_>) -> Result<Vec<Output>> + Sync,
+    outputs: impl Fn(&SeriesGroup<'_>) -> Result<Vec<GroupOutput>> + Sync,
 ) -> Result<Matrix> {
     let mut rows = input.labels.all_rows();
     rows.retain(|&row| input.row(row as usize).any());
     let groups = Groups::of(&input.labels, &rows, |name| grouping.keeps(name));
     let members = groups.members();
     let workers = step.context.workers;
-    let chunk = workers.chunk_len(groups.len(), 8 * rows.len() * input.points_each());
-    let parts = workers.map(members.iter().collect::<Vec<_>>().chunks(chunk).collect(), |groups| {
+    let batch_len = workers.chunk_len(groups.len(), WORK_PER_POINT * rows.len() * input.points_each());
+    let members_by_group: Vec<&[u32]> = members.iter().collect();
+    let batches = workers.map(members_by_group.chunks(batch_len).collect(), |groups| {
         let of_group = |members: &&[u32]| {
             workers.check()?;
             let mut rows: Vec<u32> = members.iter().map(|&member| rows[member as usize]).collect();
             input.labels.sort_rows(&mut rows);
-            outputs(&Group { step, input, columns: Columns::new(step, input, &rows)?, rows })
+            outputs(&SeriesGroup { step, input, by_point: ValuesByPoint::new(step, input, &rows)?, rows })
         };
         groups.iter().map(of_group).collect::<Result<Vec<_>>>()
     })?;
     let group_labels = input.labels.take(&groups.first_rows, |name| grouping.keeps(name));
     let mut result = Matrix::empty(step.grid);
-    for (group, outputs) in parts.into_iter().flatten().enumerate() {
-        for Output { origin, label, points, listed } in outputs {
+    for (group, outputs) in batches.into_iter().flatten().enumerate() {
+        for GroupOutput { origin, label, points, listed } in outputs {
             let labels = origin.map_or(group_labels.row(group), |row| input.labels.row(row as usize));
-            result.push(
-                labels,
-                label.as_ref().map(|(name, value)| (&**name, &**value)),
-                points.row(),
-                listed,
-            );
+            let label = label.as_ref().map(|(name, value)| (name.as_str(), value.as_str()));
+            result.push(labels, label, points.row(), listed);
         }
     }
     Ok(result)
@@ -154,16 +156,17 @@ pub(in crate::exec::ops) fn first_groups(
     aggregate: &Aggregate,
     mut input: Matrix,
 ) -> Matrix {
-    let is_one =
+    let keeps_one_group =
         aggregate.function == Aggregation::Any && !step.context.plan.rolls_up_samples(aggregate.input);
-    let limit = if is_one { 1 } else { aggregate.limit };
+    let limit = if keeps_one_group { 1 } else { aggregate.limit };
     input.remove_empty_rows();
     let groups = Groups::of(&input.labels, &input.labels.all_rows(), |name| aggregate.grouping.keeps(name));
     input.retain(|row, _| (groups.group_of[row] as usize) < limit);
     input
 }
 
-/// Lists each of `groups` wherever one of its series is. Those have `labels`, and are `listed` there.
+/// Lists each of `groups` wherever one of its series is. The series have these `labels`, and are
+/// `listed` at these points.
 pub(in crate::exec) fn list_groups(
     groups: &mut Matrix,
     grouping: &Grouping,
@@ -171,10 +174,10 @@ pub(in crate::exec) fn list_groups(
     listed: &[Presence],
 ) {
     let mut keys = LabelIndex::default();
-    let [of_groups, of_series] =
-        [&groups.labels, labels].map(|table| keys.intern_rows(table, |name| grouping.keeps(name)));
-    let members = Members::new(&of_series, keys.len());
+    let key_of_group = keys.intern_rows(&groups.labels, |name| grouping.keeps(name));
+    let key_of_series = keys.intern_rows(labels, |name| grouping.keeps(name));
+    let members = Members::new(&key_of_series, keys.len());
     let union_of =
         |&key: &u32| Presence::union(members.of(key as usize).iter().map(|&row| &listed[row as usize]));
-    groups.set_listing(of_groups.iter().map(union_of));
+    groups.set_listing(key_of_group.iter().map(union_of));
 }

@@ -43,8 +43,10 @@ pub(super) fn apply(
         LabelFunction::GraphiteGroup => {
             write(step.context, &mut matrix.labels, METRIC_NAME, &[METRIC_NAME], |labels| {
                 let parts: Vec<&str> = labels.get(METRIC_NAME).split('.').collect();
-                let part =
-                    |number: f64| parts.get(number as usize).filter(|_| number > -1.0).copied().unwrap_or("");
+                let part = |number: f64| match parts.get(number as usize) {
+                    Some(&part) if number > -1.0 => part,
+                    _ => "",
+                };
                 let chosen: Vec<&str> = parameters.iter().map(|numbers| part(numbers[0])).collect();
                 step.context.memory.reserve(1, chosen.iter().map(|part| part.len() + 1).sum())?;
                 Ok(chosen.join(".").into())
@@ -62,7 +64,6 @@ pub(in crate::exec) fn rewrite_labels(
     call: &Call,
 ) -> Result<()> {
     let texts = &call.texts;
-    let listed = || texts.iter().map(String::as_str).collect::<HashSet<_>>();
     let Transform::Labels(function) = call.function else {
         return Err(Error::plan(None, "it is no label function"));
     };
@@ -73,7 +74,7 @@ pub(in crate::exec) fn rewrite_labels(
             }
         }
         LabelFunction::Del | LabelFunction::Keep => {
-            let listed = listed();
+            let listed: HashSet<&str> = texts.iter().map(String::as_str).collect();
             table.remove(|name| listed.contains(name) == (function == LabelFunction::Del));
         }
         LabelFunction::Copy | LabelFunction::Move => {
@@ -99,9 +100,11 @@ pub(in crate::exec) fn rewrite_labels(
             let new_values: HashMap<&str, &String> =
                 texts[1..].as_chunks().0.iter().map(|[old, new]| (old.as_str(), new)).collect();
             write(context, table, name, &[name], |labels| {
-                Ok(new_values
-                    .get(labels.get(name))
-                    .map_or(labels.get(name).into(), |&new| new.clone().into()))
+                let old = labels.get(name);
+                Ok(match new_values.get(old) {
+                    Some(&new) => new.clone().into(),
+                    None => old.into(),
+                })
             })?;
         }
         LabelFunction::Transform => {
@@ -134,7 +137,8 @@ fn write(
     context.memory.reserve(table.len(), size_of::<u32>())?;
     write_label(table, label, read, |labels| {
         let value = value(labels)?;
-        context.memory.reserve(1, value.len()).map(|()| value)
+        context.memory.reserve(1, value.len())?;
+        Ok(value)
     })?;
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::groups::Columns;
+use super::groups::ValuesByPoint;
 use crate::error::{Error, Result};
 use crate::exec::ops::step::StepContext;
 use crate::labels::Groups;
@@ -24,16 +24,17 @@ pub(super) fn apply(
         }
         ListFunction::DropEmpty => concatenate(step, inputs).map(without_empty_series),
         ListFunction::LimitOffset => {
-            let [count, skipped] = [parameters[0][0], parameters[1][0]].map(f64::trunc);
+            let count = parameters[0][0].trunc();
+            let skipped = parameters[1][0].trunc();
             if !(count >= 0.0 && skipped >= 0.0) {
                 return Err(Error::Value(format!(
                     "limit_offset needs counts of zero or more, not {count} and {skipped}"
                 )));
             }
             let mut matrix = without_empty_series(concatenate(step, inputs)?);
-            matrix.select(
-                &(0..matrix.len() as u32).skip(skipped as usize).take(count as usize).collect::<Vec<_>>(),
-            );
+            let rows: Vec<u32> =
+                (0..matrix.len() as u32).skip(skipped as usize).take(count as usize).collect();
+            matrix.select(&rows);
             Ok(matrix)
         }
     }
@@ -41,7 +42,8 @@ pub(super) fn apply(
 
 fn concatenate(step: StepContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
     let mut inputs = inputs.into_iter();
-    let mut all = inputs.next().map_or(Ok(Matrix::empty(step.grid)), |first| step.context.own(first))?;
+    let Some(first) = inputs.next() else { return Ok(Matrix::empty(step.grid)) };
+    let mut all = step.context.own(first)?;
     for input in inputs {
         step.context.workers.check()?;
         step.context.memory.reserve(1, input.bytes())?;
@@ -65,12 +67,13 @@ fn without_repeats(mut matrix: Matrix) -> Matrix {
 
 /// The points at which the list of `matrix` is one series without labels, given where each row is `listed`.
 pub(super) fn acts_as_scalar(matrix: &Matrix, listed: &[Presence]) -> Presence {
-    let unlabelled = listed.iter().enumerate().filter(|&(row, _)| matrix.labels.row(row).is_empty());
-    let unlabelled = Presence::union(unlabelled.map(|(_, listed)| listed).collect::<Vec<_>>().into_iter());
+    let unlabelled_rows: Vec<usize> =
+        (0..listed.len()).filter(|&row| matrix.labels.row(row).is_empty()).collect();
+    let unlabelled = Presence::union(unlabelled_rows.iter().map(|&row| &listed[row]));
     if unlabelled.any() { unlabelled.without(&Presence::shared_by(listed.iter())) } else { unlabelled }
 }
 
-/// A union of nothing but numbers keeps them all.
+/// Of series with equal labels, only the first stays. But a union of nothing but numbers keeps them all.
 fn union(step: StepContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
     let everywhere = Presence::of_range(0..step.grid.points());
     if inputs.is_empty() {
@@ -79,16 +82,17 @@ fn union(step: StepContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
     }
     if !step.is_per_point() {
         let are_scalars = inputs.iter().all(|input| input.len() == 1 && input.labels.row(0).is_empty());
-        return concatenate(step, inputs).map(|all| if are_scalars { all } else { without_repeats(all) });
+        let all = concatenate(step, inputs)?;
+        return Ok(if are_scalars { all } else { without_repeats(all) });
     }
     let are_scalars =
         inputs.iter().fold(everywhere, |all, input| all.and(&acts_as_scalar(input, &input.all_listed())));
     let all = concatenate(step, inputs)?;
     let rows = all.labels.all_rows();
     let mut listed = all.all_listed();
-    for members in
-        Groups::of(&all.labels, &rows, |_| true).members().iter().filter(|members| members.len() > 1)
-    {
+    let by_labels = Groups::of(&all.labels, &rows, |_| true).members();
+    for members in by_labels.iter().filter(|members| members.len() > 1) {
+        // The points at which an earlier series with these labels hides the later ones.
         let mut taken = Presence::default();
         for &row in members {
             let own = &mut listed[row as usize];
@@ -107,14 +111,14 @@ fn compare_with_union(
     input: &Matrix,
     union: &Matrix,
 ) -> Result<Matrix> {
-    let columns = Columns::new(step, union, &union.labels.all_rows())?;
+    let by_point = ValuesByPoint::new(step, union, &union.labels.all_rows())?;
     let result = step.context.map_rows(
         input.labels.clone(),
         step.grid,
         |row| input.row(row).span(),
         |row, mut out| {
             out.fill_with(|point| {
-                input.row(row).get(point).filter(|value| columns.values(point).contains(value) == is_equal)
+                input.row(row).get(point).filter(|value| by_point.values(point).contains(value) == is_equal)
             });
             step.context.workers.check()
         },

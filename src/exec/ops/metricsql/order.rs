@@ -13,26 +13,26 @@ pub(in crate::exec::ops) fn sort(
     key: &SortKey,
     descending: bool,
 ) -> Matrix {
-    // Each point would have an order of its own. Whatever reads that runs for each point, and a single one
-    // keeps it.
+    // Each point would have an order of its own. Whatever reads the order is run for each point, on a grid
+    // of one point, and there the series are sorted.
     if step.is_per_point() && step.grid.points() > 1 {
         return matrix;
     }
-    let by_labels = |[a, b]: [usize; 2], names: &[String], compare: fn(&str, &str) -> Ordering| {
-        let [a, b] = if descending { [b, a] } else { [a, b] }.map(|row| matrix.labels.row(row));
-        names
-            .iter()
-            .map(|name| compare(a.get(name), b.get(name)))
-            .find(|order| order.is_ne())
-            .unwrap_or(Ordering::Equal)
+    let by_labels = |a: usize, b: usize, names: &[String], compare: fn(&str, &str) -> Ordering| {
+        let a = matrix.labels.row(a);
+        let b = matrix.labels.row(b);
+        let mut orders = names.iter().map(|name| compare(a.get(name), b.get(name)));
+        let order = orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal);
+        if descending { order.reverse() } else { order }
     };
     let mut order = matrix.labels.all_rows();
     order.sort_by(|&a, &b| {
-        let rows = [a as usize, b as usize];
+        let a = a as usize;
+        let b = b as usize;
         match key {
-            SortKey::Value => by_values(rows.map(|row| matrix.row(row)), descending),
-            SortKey::Labels(names) => by_labels(rows, names, str::cmp),
-            SortKey::NumericLabels(names) => by_labels(rows, names, compare_numerically),
+            SortKey::Value => by_values(matrix.row(a), matrix.row(b), descending),
+            SortKey::Labels(names) => by_labels(a, b, names, str::cmp),
+            SortKey::NumericLabels(names) => by_labels(a, b, names, compare_numerically),
         }
     });
     matrix.select(&order);
@@ -40,7 +40,7 @@ pub(in crate::exec::ops) fn sort(
 }
 
 /// Compares two series by the last point at which they differ. A hole comes first in either direction.
-fn by_values([a, b]: [Row<'_>; 2], descending: bool) -> Ordering {
+fn by_values(a: Row<'_>, b: Row<'_>, descending: bool) -> Ordering {
     let sign = if descending { -1.0 } else { 1.0 };
     let key = |row: Row<'_>, point: usize| row.get(point).map(|value| sign * value);
     let mut orders = Span::hull(a.span(), b.span())
@@ -82,13 +82,14 @@ const LEADING_LABELS: [&str; 24] = [
 /// them.
 pub(in crate::exec::ops) fn sort_by_name(table: &LabelTable, rows: &mut [u32]) {
     let place = |name: &str| {
-        let is_it = |leading: &&str| name.get(1..) == leading.get(1..) && name.eq_ignore_ascii_case(leading);
-        LEADING_LABELS.iter().position(is_it).unwrap_or(LEADING_LABELS.len())
+        let is_same =
+            |leading: &&str| name.get(1..) == leading.get(1..) && name.eq_ignore_ascii_case(leading);
+        LEADING_LABELS.iter().position(is_same).unwrap_or(LEADING_LABELS.len())
     };
     rows.sort_by_cached_key(|&row| {
         let labels = table.row(row as usize);
-        let mut others: Vec<_> = labels.iter().filter(|label| label.0 != METRIC_NAME).collect();
-        others.sort_by_cached_key(|label| place(label.0));
+        let mut others: Vec<_> = labels.iter().filter(|&(name, _)| name != METRIC_NAME).collect();
+        others.sort_by_cached_key(|&(name, _)| place(name));
         (labels.get(METRIC_NAME), others)
     });
 }

@@ -1,6 +1,6 @@
 //! Arithmetic and comparisons. Series are paired once, for the whole range.
 
-use super::pair_labels::{Sides, swapped};
+use super::pair_labels::{MANY, MatchedSides, ONE, swap_if_group_right};
 use super::pairs_per_point;
 use crate::error::Result;
 use crate::exec::ops::combiner::Combiner;
@@ -26,20 +26,22 @@ pub(in crate::exec::ops) fn combine(
     let kinds = [binary.left, binary.right].map(|node| step.context.plan.kinds[node]);
     let taking_part = operands.map(|side| rows_taking_part(binary, side, &side.labels.all_rows()));
     let acts_as_scalar = |side: usize| {
-        kinds[side] == Kind::Scalar
-            || (!binary.matching.names_labels()
-                && matches!(taking_part[side][..], [only] if operands[side].labels.row(only as usize).is_empty()))
+        let is_one_unlabelled = match taking_part[side][..] {
+            [only] => operands[side].labels.row(only as usize).is_empty(),
+            _ => false,
+        };
+        kinds[side] == Kind::Scalar || (is_one_unlabelled && !binary.matching.names_labels())
     };
     let Some(scalar_side) = (0..2).find(|&side| acts_as_scalar(side)) else {
-        return pair_by_keys(step, combiner, &Sides::new(binary, operands));
+        return pair_by_keys(step, combiner, &MatchedSides::new(binary, operands));
     };
     let Some(&scalar) = taking_part[scalar_side].first() else { return Ok(Matrix::empty(step.grid)) };
     let vector = operands[1 - scalar_side];
     let rows = &taking_part[1 - scalar_side];
     let result = combiner.map_rows(step, vector.labels.take(rows, |_| true), |nth| {
-        [0, 1].map(|side| {
-            operands[side].mixed_row(if side == scalar_side { scalar } else { rows[nth] } as usize)
-        })
+        let scalar = operands[scalar_side].mixed_row(scalar as usize);
+        let series = vector.mixed_row(rows[nth] as usize);
+        if scalar_side == 0 { [scalar, series] } else { [series, scalar] }
     })?;
     if binary.keeps_name() { Ok(result) } else { drop_name(step, result) }
 }
@@ -52,40 +54,50 @@ fn rows_taking_part(binary: &Binary, side: &Matrix, rows: &[u32]) -> Vec<u32> {
         .collect()
 }
 
-fn pair_by_keys(step: StepContext<'_>, combiner: Combiner, sides: &Sides<'_>) -> Result<Matrix> {
-    let Sides { binary, matrices, keys } = sides;
-    // For each result, the rows that are merged into each operand. An operand that is filled in has none.
-    let mut operands = Vec::<[Vec<u32>; 2]>::new();
+/// The rows that are merged into each operand of one result. An operand that is filled in has none.
+struct MergedRows {
+    many: Vec<u32>,
+    one: Vec<u32>,
+}
+
+fn pair_by_keys(step: StepContext<'_>, combiner: Combiner, sides: &MatchedSides<'_>) -> Result<Matrix> {
+    let MatchedSides { binary, matrices, keys } = sides;
+    let span_of = |side: usize, rows: &[u32]| Span::around(matrices[side].rows_at(rows).map(Row::span));
+    let [fills_many, fills_one] = sides.have_fills();
+    let mut results = Vec::<MergedRows>::new();
     let mut labels = LabelTable::default();
     let mut spans = Vec::new();
     let mut bytes = 0;
     for key in 0..keys.labels.len() {
-        let [many, one] =
-            [0, 1].map(|side| rows_taking_part(binary, matrices[side], keys.members[side].of(key)));
-        let [fills_many, fills_one] = sides.have_fills();
-        let mut own: Vec<&[u32]> =
-            many.chunks(if binary.matching.many.is_some() { 1 } else { many.len().max(1) }).collect();
+        let many = rows_taking_part(binary, matrices[MANY], keys.members[MANY].of(key));
+        let one = rows_taking_part(binary, matrices[ONE], keys.members[ONE].of(key));
+        // Without `group_left` or `group_right`, all rows of a key are merged into one operand.
+        let rows_per_operand = if binary.matching.many.is_some() { 1 } else { many.len().max(1) };
+        let mut many_operands: Vec<&[u32]> = many.chunks(rows_per_operand).collect();
         if many.is_empty() && fills_many && !one.is_empty() {
-            own.push(&[]);
+            many_operands.push(&[]);
         }
-        for rows in own {
-            let partners = one.iter().copied().map(Some).chain((one.is_empty() && fills_one).then_some(None));
-            let mut partners: Vec<_> = partners
-                .map(|partner| (sides.labels(key, [rows.first().copied(), partner]), partner))
-                .collect();
+        for many_rows in many_operands {
+            let with_labels = |partner| (sides.labels(key, [many_rows.first().copied(), partner]), partner);
+            let mut partners: Vec<_> = one.iter().map(|&row| with_labels(Some(row))).collect();
+            if one.is_empty() && fills_one {
+                partners.push(with_labels(None));
+            }
+            // Partners that give a result the same labels are merged too.
             partners.sort();
-            for same in partners.chunk_by(|a, b| a.0 == b.0) {
-                let pair = [rows.to_vec(), same.iter().filter_map(|&(_, partner)| partner).collect()];
-                step.context.doubt_all(|| pair.iter().any(|rows| rows.len() > 1));
-                let [left, right] = swapped(
-                    binary,
-                    [0, 1].map(|side| Span::around(matrices[side].rows_at(&pair[side]).map(Row::span))),
-                );
+            for same_labels in partners.chunk_by(|(a, _), (b, _)| a == b) {
+                let one_rows = same_labels.iter().filter_map(|&(_, partner)| partner).collect();
+                let rows = MergedRows { many: many_rows.to_vec(), one: one_rows };
+                step.context.doubt_all(|| rows.many.len() > 1 || rows.one.len() > 1);
+                let [left, right] =
+                    swap_if_group_right(binary, [span_of(MANY, &rows.many), span_of(ONE, &rows.one)]);
                 let span = combiner.span(left, right);
                 bytes += Matrix::bytes_of_span(span);
-                step.context.memory.fits(1, bytes).and(step.context.workers.check())?;
-                labels.push(same[0].0.iter().map(|(name, value)| (&**name, *value)));
-                operands.push(pair);
+                step.context.memory.fits(1, bytes)?;
+                step.context.workers.check()?;
+                let (result_labels, _) = &same_labels[0];
+                labels.push(result_labels.iter().map(|(name, value)| (&**name, *value)));
+                results.push(rows);
                 spans.push(span);
             }
         }
@@ -95,29 +107,40 @@ fn pair_by_keys(step: StepContext<'_>, combiner: Combiner, sides: &Sides<'_>) ->
         step.grid,
         |nth| spans[nth],
         |nth, out| {
-            let [many_copy, one_copy] = &mut <[RowBuffer; 2]>::default();
-            let many = merged(sides, 0, &operands[nth][0], many_copy)?;
-            let one = merged(sides, 1, &operands[nth][1], one_copy)?;
-            let [left, right] = swapped(binary, [many, one]);
+            let mut many_copy = RowBuffer::default();
+            let mut one_copy = RowBuffer::default();
+            let many = merged(sides, MANY, &results[nth].many, &mut many_copy)?;
+            let one = merged(sides, ONE, &results[nth].one, &mut one_copy)?;
+            let [left, right] = swap_if_group_right(binary, [many, one]);
             combiner.apply(left.into(), right.into(), out)
         },
     )
 }
 
-/// Several `rows` of a `side` as one series, if they overlap in at most two points of three or more.
-fn merged<'a>(sides: &Sides<'a>, side: usize, rows: &[u32], copy: &'a mut RowBuffer) -> Result<Row<'a>> {
+/// VictoriaMetrics merges two series that overlap in at most this many points, if the grid has more.
+const MAX_OVERLAP: usize = 2;
+
+/// Several `rows` of a `side` as one series, unless they overlap by more than [`MAX_OVERLAP`].
+fn merged<'a>(
+    sides: &MatchedSides<'a>,
+    side: usize,
+    rows: &[u32],
+    copy: &'a mut RowBuffer,
+) -> Result<Row<'a>> {
     let matrix = sides.matrices[side];
     let first = rows.first().map_or(Row::default(), |&row| matrix.row(row as usize));
     if rows.len() < 2 {
         return Ok(first);
     }
+    if matrix.points() <= MAX_OVERLAP {
+        return Err(sides.duplicate_match(side, rows[0]));
+    }
     let mut merged = copy.reset(Span::around(matrix.rows_at(rows).map(Row::span)));
     merged.copy_from(first);
     for other in rows[1..].iter().rev().map(|&row| matrix.row(row as usize)) {
-        if matrix.points() < 3
-            || other.present().filter(|&(point, _)| merged.row().get(point).is_some()).count() > 2
-        {
-            return Err(sides.crowded(side, rows[0]));
+        let overlap = other.present().filter(|&(point, _)| merged.row().get(point).is_some()).count();
+        if overlap > MAX_OVERLAP {
+            return Err(sides.duplicate_match(side, rows[0]));
         }
         for (point, value) in other.present() {
             merged.set(point, Some(value));

@@ -10,7 +10,7 @@
 //! ```
 
 use super::lists::acts_as_scalar;
-use super::pair_labels::{Sides, swapped};
+use super::pair_labels::{MANY, MatchedSides, ONE, PairLabels, swap_if_group_right};
 use crate::error::Result;
 use crate::exec::ops::combiner::Combiner;
 use crate::exec::ops::step::StepContext;
@@ -19,14 +19,28 @@ use crate::plan::{Binary, Kind};
 use crate::series::{Matrix, MixedRow, Presence};
 
 /// The results so far.
-struct Pairs<'a> {
+struct PairList<'a> {
     step: StepContext<'a>,
     labels: LabelTable,
-    /// The left and the right row of each, unless that is filled in.
+    /// The left and the right row of each result. A side that is filled in has none.
     rows: Vec<[Option<u32>; 2]>,
-    /// The points at which those two are a pair.
+    /// The points at which each result's rows are a pair.
     points: Vec<Presence>,
     bytes: usize,
+}
+
+/// A series that has some key, and the points at which it takes part in the operator.
+struct PairCandidate {
+    /// `None` if it is filled in.
+    row: Option<u32>,
+    points: Presence,
+}
+
+/// A series of the one side, with the labels and the points of its pair with a series of the many side.
+struct Partner<'a> {
+    labels: PairLabels<'a>,
+    row: Option<u32>,
+    points: Presence,
 }
 
 pub(super) fn combine(
@@ -44,18 +58,24 @@ pub(super) fn combine(
         false => operands[side].rows().map(Presence::of_row).collect(),
     });
     let mut pairs =
-        Pairs { step, labels: LabelTable::default(), rows: Vec::new(), points: Vec::new(), bytes: 0 };
+        PairList { step, labels: LabelTable::default(), rows: Vec::new(), points: Vec::new(), bytes: 0 };
     let mut by_keys = everywhere;
-    for side in (0..2).filter(|_| !binary.matching.names_labels()) {
-        let points = acts_as_scalar(operands[side], &taking_part[side]).and(&by_keys);
-        pairs.add_with_scalar(binary, operands, side, &taking_part, &points)?;
-        by_keys = by_keys.without(&points);
+    if !binary.matching.names_labels() {
+        for side in 0..2 {
+            let points = acts_as_scalar(operands[side], &taking_part[side]).and(&by_keys);
+            pairs.add_with_scalar(binary, operands, side, &taking_part, &points)?;
+            by_keys = by_keys.without(&points);
+        }
     }
     if by_keys.any() && !kinds.contains(&Kind::Scalar) {
-        pairs.add_by_keys(&Sides::new(binary, operands), &swapped(binary, taking_part), &by_keys)?;
+        pairs.add_by_keys(
+            &MatchedSides::new(binary, operands),
+            &swap_if_group_right(binary, taking_part),
+            &by_keys,
+        )?;
     }
 
-    let Pairs { labels, rows, points, .. } = pairs;
+    let PairList { labels, rows, points, .. } = pairs;
     let operands_of = |nth: usize| {
         [0, 1].map(|side| {
             rows[nth][side].map_or(MixedRow::default(), |row| operands[side].mixed_row(row as usize))
@@ -72,7 +92,7 @@ pub(super) fn combine(
     Ok(step.list(result, || points))
 }
 
-impl Pairs<'_> {
+impl PairList<'_> {
     fn add(&mut self, rows: [Option<u32>; 2], points: Presence) -> Result<()> {
         self.bytes += Matrix::bytes_of_span(points.span());
         self.rows.push(rows);
@@ -96,12 +116,12 @@ impl Pairs<'_> {
                 let shared = other.and(&own);
                 if shared.any() {
                     partners.push(row);
-                    self.add(if side == 0 { [scalar, row] } else { [row, scalar] }.map(Some), shared)?;
+                    let rows = if side == 0 { [scalar, row] } else { [row, scalar] };
+                    self.add(rows.map(Some), shared)?;
                 }
             }
-            self.labels.append(
-                operands[1 - side].labels.take(&partners, |name| name != METRIC_NAME || binary.keeps_name()),
-            );
+            let is_kept = |name: &str| name != METRIC_NAME || binary.keeps_name();
+            self.labels.append(operands[1 - side].labels.take(&partners, is_kept));
         }
         Ok(())
     }
@@ -109,51 +129,77 @@ impl Pairs<'_> {
     /// At `points`, series are paired by their keys. `taking_part` is in the order of `sides`.
     fn add_by_keys(
         &mut self,
-        sides: &Sides<'_>,
+        sides: &MatchedSides<'_>,
         taking_part: &[Vec<Presence>; 2],
         points: &Presence,
     ) -> Result<()> {
         for key in 0..sides.keys.labels.len() {
             self.step.context.workers.check()?;
-            let mut members = [0, 1].map(|side| {
-                let rows = sides.keys.members[side].of(key).iter();
-                rows.map(|&row| (Some(row), taking_part[side][row as usize].and(points))).collect::<Vec<_>>()
-            });
-            let present =
-                members.each_ref().map(|members| Presence::union(members.iter().map(|member| &member.1)));
-            for side in (0..2).filter(|&side| sides.have_fills()[side]) {
-                members[side].push((None, present[1 - side].without(&present[side])));
+            let candidates_of = |side: usize| -> Vec<PairCandidate> {
+                let candidate = |&row: &u32| PairCandidate {
+                    row: Some(row),
+                    points: taking_part[side][row as usize].and(points),
+                };
+                sides.keys.members[side].of(key).iter().map(candidate).collect()
+            };
+            let mut many = candidates_of(MANY);
+            let mut one = candidates_of(ONE);
+            let many_present = Presence::union(many.iter().map(|candidate| &candidate.points));
+            let one_present = Presence::union(one.iter().map(|candidate| &candidate.points));
+            let [fills_many, fills_one] = sides.have_fills();
+            if fills_many {
+                many.push(PairCandidate { row: None, points: one_present.without(&many_present) });
             }
-            let [many, one] = members;
+            if fills_one {
+                one.push(PairCandidate { row: None, points: many_present.without(&one_present) });
+            }
             let first_pair = self.points.len();
-            for (row, own) in &many {
-                let shared = one
-                    .iter()
-                    .map(|(partner, other)| (*partner, own.and(other)))
-                    .filter(|(_, shared)| shared.any());
-                let mut partners: Vec<_> = shared
-                    .map(|(partner, shared)| (sides.labels(key, [*row, partner]), partner, shared))
-                    .collect();
-                partners.sort_by(|a, b| a.0.cmp(&b.0));
-                for same in partners.chunk_by(|a, b| a.0 == b.0).filter(|same| same.len() > 1) {
-                    if let Some(partner) =
-                        same[0].1.filter(|_| Presence::shared_by(same.iter().map(|pair| &pair.2)).any())
-                    {
-                        return Err(sides.crowded(1, partner));
-                    }
-                }
-                for (labels, partner, shared) in partners {
-                    self.labels.push(labels.iter().map(|(name, value)| (&**name, *value)));
-                    self.add(swapped(sides.binary, [*row, partner]), shared)?;
-                }
+            for candidate in &many {
+                self.add_partners(sides, key, candidate, &one)?;
             }
             let is_one_to_one = sides.binary.matching.many.is_none();
-            if let [(Some(row), _), _, ..] = many[..]
-                && is_one_to_one
+            if is_one_to_one
+                && many.len() > 1
+                && let Some(row) = many[0].row
                 && Presence::shared_by(self.points[first_pair..].iter()).any()
             {
-                return Err(sides.crowded(0, row));
+                return Err(sides.duplicate_match(MANY, row));
             }
+        }
+        Ok(())
+    }
+
+    /// Pairs a series of the many side with each series of the `one` side, where both take part.
+    fn add_partners(
+        &mut self,
+        sides: &MatchedSides<'_>,
+        key: usize,
+        own: &PairCandidate,
+        one: &[PairCandidate],
+    ) -> Result<()> {
+        let mut partners = Vec::new();
+        for other in one {
+            let points = own.points.and(&other.points);
+            if points.any() {
+                partners.push(Partner {
+                    labels: sides.labels(key, [own.row, other.row]),
+                    row: other.row,
+                    points,
+                });
+            }
+        }
+        partners.sort_by(|a, b| a.labels.cmp(&b.labels));
+        for same_labels in partners.chunk_by(|a, b| a.labels == b.labels) {
+            if same_labels.len() > 1
+                && let Some(row) = same_labels[0].row
+                && Presence::shared_by(same_labels.iter().map(|partner| &partner.points)).any()
+            {
+                return Err(sides.duplicate_match(ONE, row));
+            }
+        }
+        for Partner { labels, row, points } in partners {
+            self.labels.push(labels.iter().map(|(name, value)| (&**name, *value)));
+            self.add(swap_if_group_right(sides.binary, [own.row, row]), points)?;
         }
         Ok(())
     }

@@ -8,16 +8,19 @@ use crate::plan::{Matching, SetOperator};
 use crate::series::{Matrix, Presence, Row, Span};
 
 /// The rows of one side, by key.
-struct Side<'a> {
+struct KeyedSide<'a> {
     matrix: &'a Matrix,
     listed: Vec<Presence>,
-    /// For each key, where one of its rows has a value, and where one is listed.
+    /// The key of each row.
+    key_of: &'a [u32],
+    /// For each key, the points at which one of its rows has a value.
     key_values: Vec<Presence>,
+    /// For each key, the points at which one of its rows is listed.
     key_listed: Vec<Presence>,
 }
 
-impl<'a> Side<'a> {
-    fn new(matrix: &'a Matrix, keys: &Keys, side: usize) -> Self {
+impl<'a> KeyedSide<'a> {
+    fn new(matrix: &'a Matrix, keys: &'a Keys, side: usize) -> Self {
         let listed = matrix.all_listed();
         let members = || keys.members[side].iter();
         Self {
@@ -25,6 +28,7 @@ impl<'a> Side<'a> {
             key_listed: members()
                 .map(|rows| Presence::union(rows.iter().map(|&row| &listed[row as usize])))
                 .collect(),
+            key_of: &keys.of[side],
             matrix,
             listed,
         }
@@ -39,47 +43,50 @@ pub(in crate::exec::ops) fn set_per_point(
     right: &Matrix,
 ) -> Result<Matrix> {
     let keys = Keys::new([left, right], |name| matching.is_key(name));
-    let left = Side::new(left, &keys, 0);
-    let right = Side::new(right, &keys, 1);
+    let left = KeyedSide::new(left, &keys, 0);
+    let right = KeyedSide::new(right, &keys, 1);
     let takes_scalar = matches!(operator, SetOperator::If | SetOperator::IfNot | SetOperator::Default);
-    // There the right side is one series without labels, which matches every key.
+    // The points at which the right side is one series without labels, which matches every key.
     let scalar = if takes_scalar { acts_as_scalar(right.matrix, &right.listed) } else { Presence::default() };
     match operator {
         SetOperator::Or => {
             let mut result = step.take_rows(left.matrix, &left.matrix.labels.all_rows(), |_, _| u64::MAX)?;
-            result.append(&filter(step, &right, &keys.of[1], &left, &scalar, false)?);
+            result.append(&filter(step, &right, &left, &scalar, PartnerMust::LackValue)?);
             Ok(result)
         }
-        SetOperator::Default => default(step, &keys, [&left, &right], &scalar),
-        _ => filter(
-            step,
-            &left,
-            &keys.of[0],
-            &right,
-            &scalar,
-            matches!(operator, SetOperator::And | SetOperator::If),
-        ),
+        SetOperator::Default => default(step, &keys, &left, &right, &scalar),
+        SetOperator::And | SetOperator::If => filter(step, &left, &right, &scalar, PartnerMust::HaveValue),
+        SetOperator::Unless | SetOperator::IfNot => {
+            filter(step, &left, &right, &scalar, PartnerMust::LackValue)
+        }
     }
 }
 
-/// The points of `side` at which their partner in `other` has a value, or with `!wants_value` has none. A
+/// What keeps a point.
+#[derive(Clone, Copy, PartialEq)]
+enum PartnerMust {
+    HaveValue,
+    LackValue,
+}
+
+/// The points of `side` whose partner in `other` meets the `condition`. If the partner must lack a value, a
 /// series without a partner stays even if it is empty.
 fn filter(
     step: StepContext<'_>,
-    side: &Side<'_>,
-    keys: &[u32],
-    other: &Side<'_>,
+    side: &KeyedSide<'_>,
+    other: &KeyedSide<'_>,
     scalar: &Presence,
-    wants_value: bool,
+    condition: PartnerMust,
 ) -> Result<Matrix> {
     let scalar_values = Presence::union(other.key_values.iter()).and(scalar);
-    let flip = if wants_value { 0 } else { u64::MAX };
+    let flip = if condition == PartnerMust::HaveValue { 0 } else { u64::MAX };
     let mut result = step.take_rows(side.matrix, &side.matrix.labels.all_rows(), |row, word| {
-        (other.key_values[keys[row] as usize].word(word) | scalar_values.word(word)) ^ flip
+        (other.key_values[side.key_of[row] as usize].word(word) | scalar_values.word(word)) ^ flip
     })?;
-    if step.lists && !wants_value {
+    if step.lists && condition == PartnerMust::LackValue {
         let listed_of = |(row, points): (usize, Row<'_>)| {
-            let alone = side.listed[row].without(&other.key_listed[keys[row] as usize]).without(scalar);
+            let alone =
+                side.listed[row].without(&other.key_listed[side.key_of[row] as usize]).without(scalar);
             Presence::union([&alone, &Presence::of_row(points)].into_iter())
         };
         let listing: Vec<Presence> = result.rows().enumerate().map(listed_of).collect();
@@ -92,7 +99,8 @@ fn filter(
 fn default(
     step: StepContext<'_>,
     keys: &Keys,
-    [left, right]: [&Side<'_>; 2],
+    left: &KeyedSide<'_>,
+    right: &KeyedSide<'_>,
     scalar: &Presence,
 ) -> Result<Matrix> {
     let mut unlabelled = right.matrix.labels.all_rows();

@@ -7,7 +7,7 @@ use windrow_kernels::pointwise::format_compact;
 use windrow_kernels::transform::{Sorted, distinct, mode, shares, vmrange_label, vmrange_of, zscores};
 
 use super::choosing;
-use super::groups::{Group, Output, map_groups};
+use super::groups::{GroupOutput, SeriesGroup, map_groups};
 use super::vmrange::{VMRANGE, prometheus_buckets};
 use crate::error::Result;
 use crate::exec::ops::parameters::numbers;
@@ -28,11 +28,14 @@ pub(in crate::exec::ops) fn aggregate(
     let parameters = parameter.map(numbers).unwrap_or_default();
     let result = map_groups(step, &aggregate.grouping, input, |group| {
         let mut sorted = Sorted::default();
-        let one = match aggregate.function {
+        let output = match aggregate.function {
             Aggregation::Distinct => group.reduced(|_, values| distinct(sorted.of(values)))?,
             Aggregation::Mode => group.reduced(|_, values| mode(sorted.of(values)))?,
-            Aggregation::Mad => group.reduced(|_, values| sorted.of(values).median_and_deviation().1)?,
-            Aggregation::Quantiles => Output {
+            Aggregation::Mad => group.reduced(|_, values| {
+                let (_, deviation) = sorted.of(values).median_and_deviation();
+                deviation
+            })?,
+            Aggregation::Quantiles => GroupOutput {
                 label: aggregate.label.clone().map(|name| (name, format_compact(parameters[0]))),
                 ..group.reduced(|_, values| sorted.of(values).quantile(parameters[0]))?
             },
@@ -41,39 +44,41 @@ pub(in crate::exec::ops) fn aggregate(
             Aggregation::Histogram => return count_in_buckets(group),
             _ => return choosing::choose(group, aggregate, &parameters),
         };
-        Ok(vec![one])
+        Ok(vec![output])
     })?;
     if aggregate.function == Aggregation::Histogram { prometheus_buckets(step, &result) } else { Ok(result) }
 }
 
-/// Every series of the group, with what `replace` makes of each column.
-fn each_member(group: &Group<'_>, replace: fn(&mut [f64])) -> Result<Vec<Output>> {
+/// Every series of the group, with what `replace` makes of the group's values at each point.
+fn each_member(group: &SeriesGroup<'_>, replace: fn(&mut [f64])) -> Result<Vec<GroupOutput>> {
     let mut outputs =
         (0..group.rows.len()).map(|member| group.own_output(member)).collect::<Result<Vec<_>>>()?;
     let mut values = Vec::new();
-    for point in group.columns.span.points() {
-        group.columns.values(point).clone_into(&mut values);
+    for point in group.by_point.span.points() {
+        group.by_point.values(point).clone_into(&mut values);
         replace(&mut values);
-        for (&member, &value) in group.columns.members(point).iter().zip(&values) {
+        for (&member, &value) in group.by_point.members(point).iter().zip(&values) {
             outputs[member as usize].points.row_mut().set_from_nans(point, &[value]);
         }
     }
-    for (member, output) in outputs.iter_mut().enumerate() {
-        output.listed = group.step.lists.then(|| Presence::of_row(group.row(member)));
+    if group.step.lists {
+        for (member, output) in outputs.iter_mut().enumerate() {
+            output.listed = Some(Presence::of_row(group.row(member)));
+        }
     }
     Ok(outputs)
 }
 
 /// A series for each `vmrange` bucket that a value falls in.
-fn count_in_buckets(group: &Group<'_>) -> Result<Vec<Output>> {
+fn count_in_buckets(group: &SeriesGroup<'_>) -> Result<Vec<GroupOutput>> {
     let mut outputs = BTreeMap::new();
-    for point in group.columns.span.points() {
-        for bucket in group.columns.values(point).iter().filter_map(|&value| vmrange_of(value)) {
+    for point in group.by_point.span.points() {
+        for bucket in group.by_point.values(point).iter().filter_map(|&value| vmrange_of(value)) {
             let output = match outputs.entry(bucket) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(Output {
+                Entry::Vacant(new) => new.insert(GroupOutput {
                     label: Some((VMRANGE.to_owned(), vmrange_label(bucket).to_owned())),
-                    ..group.output(Span::of(point..group.columns.span.points().end))?
+                    ..group.output(Span::of(point..group.by_point.span.points().end))?
                 }),
             };
             let count = output.points.row().get(point).unwrap_or(0.0);

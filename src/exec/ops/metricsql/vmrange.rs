@@ -17,20 +17,29 @@ use crate::series::{Matrix, Row, RowBuffer, Span};
 pub(super) const VMRANGE: &str = "vmrange";
 
 /// A bound, and how it was spelled.
-type Bound<'a> = (f64, &'a str);
+struct BucketBound<'a> {
+    value: f64,
+    text: &'a str,
+}
 
-struct Bucket<'a> {
-    lower: Bound<'a>,
-    upper: Bound<'a>,
+impl<'a> BucketBound<'a> {
+    fn parse(text: &'a str) -> Option<Self> {
+        Some(Self { value: parse_number(text)?, text })
+    }
+}
+
+struct RangeBucket<'a> {
+    lower: BucketBound<'a>,
+    upper: BucketBound<'a>,
     counts: Row<'a>,
 }
 
-impl<'a> Bucket<'a> {
+impl<'a> RangeBucket<'a> {
     fn of(input: &'a Matrix, row: u32) -> Option<Self> {
         let (lower, upper) = input.labels.row(row as usize).get(VMRANGE).split_once("...")?;
         Some(Self {
-            lower: (parse_number(lower)?, lower),
-            upper: (parse_number(upper)?, upper),
+            lower: BucketBound::parse(lower)?,
+            upper: BucketBound::parse(upper)?,
             counts: input.row(row as usize),
         })
     }
@@ -45,15 +54,16 @@ pub(super) fn prometheus_buckets(step: StepContext<'_>, input: &Matrix) -> Resul
         result.set_listing(classic.iter().map(|&row| input.listed(row as usize)));
     }
 
-    let (rows, buckets): (Vec<u32>, Vec<Bucket<'_>>) =
-        (0..input.len() as u32).filter_map(|row| Some((row, Bucket::of(input, row)?))).unzip();
+    let (rows, buckets): (Vec<u32>, Vec<RangeBucket<'_>>) =
+        (0..input.len() as u32).filter_map(|row| Some((row, RangeBucket::of(input, row)?))).unzip();
     let is_shared = |name: &str| name != VMRANGE && name != BOUND;
     let histograms = Groups::of(&input.labels, &rows, is_shared);
     let labels = input.labels.take(&histograms.first_rows, is_shared);
     for (histogram, members) in histograms.members().iter().enumerate() {
         step.context.workers.check()?;
-        let mut own: Vec<&Bucket<'_>> = members.iter().map(|&member| &buckets[member as usize]).collect();
-        own.sort_by(|a, b| a.upper.0.total_cmp(&b.upper.0));
+        let mut own: Vec<&RangeBucket<'_>> =
+            members.iter().map(|&member| &buckets[member as usize]).collect();
+        own.sort_by(|a, b| a.upper.value.total_cmp(&b.upper.value));
         for (bound, counts) in cumulative(step, &own)? {
             result.push(labels.row(histogram), Some((BOUND, bound)), counts.row(), None);
         }
@@ -63,7 +73,7 @@ pub(super) fn prometheus_buckets(step: StepContext<'_>, input: &Matrix) -> Resul
 
 /// The `le` and the counts of each bucket that one histogram gives. Its `buckets` are in the order of their
 /// bounds.
-fn cumulative<'a>(step: StepContext<'_>, buckets: &[&Bucket<'a>]) -> Result<Vec<(&'a str, RowBuffer)>> {
+fn cumulative<'a>(step: StepContext<'_>, buckets: &[&RangeBucket<'a>]) -> Result<Vec<(&'a str, RowBuffer)>> {
     // The results have no holes, so in a range query they cover all of it.
     let own_span = Span::around(buckets.iter().map(|bucket| bucket.counts.span()));
     let span = if step.is_per_point() { own_span } else { Span::of(0..step.grid.points()) };
@@ -73,10 +83,12 @@ fn cumulative<'a>(step: StepContext<'_>, buckets: &[&Bucket<'a>]) -> Result<Vec<
         let position = *positions.entry(bound).or_insert(results.len());
         if position == results.len() {
             step.context.memory.reserve(2, Matrix::bytes_of_span(span))?;
-            results.push((bound, RowBuffer::default()));
-            results[position].1.reset(span);
+            let mut counts = RowBuffer::default();
+            counts.reset(span);
+            results.push((bound, counts));
         }
-        results[position].1.row_mut().set_from_nans(first, sums);
+        let (_, counts) = &mut results[position];
+        counts.row_mut().set_from_nans(first, sums);
         Ok::<(), crate::Error>(())
     };
     let mut counts = Vec::new();
@@ -84,20 +96,20 @@ fn cumulative<'a>(step: StepContext<'_>, buckets: &[&Bucket<'a>]) -> Result<Vec<
     for query in step.queries(span) {
         sums.clear();
         sums.resize(query.len(), 0.0);
-        let mut previous = None;
+        let mut previous_upper = None;
         for bucket in buckets {
             bucket.counts.to_nans(query.clone(), &mut counts);
             if !has_observations(&counts) {
                 continue;
             }
-            if bucket.lower.0 != previous.unwrap_or(0.0) {
-                write(bucket.lower.1, query.start, &sums)?;
+            if bucket.lower.value != previous_upper.unwrap_or(0.0) {
+                write(bucket.lower.text, query.start, &sums)?;
             }
             accumulate(&mut sums, &counts);
-            write(bucket.upper.1, query.start, &sums)?;
-            previous = Some(bucket.upper.0);
+            write(bucket.upper.text, query.start, &sums)?;
+            previous_upper = Some(bucket.upper.value);
         }
-        if previous.is_some_and(|last| last != f64::INFINITY) {
+        if previous_upper.is_some_and(|last| last != f64::INFINITY) {
             write("+Inf", query.start, &sums)?;
         }
     }

@@ -1,0 +1,38 @@
+//! The typed handles by which a host names the nodes of a [`PlanBuilder`](super::PlanBuilder).
+//!
+//! A handle holds the position of its node. Code within the crate works with the positions themselves.
+
+macro_rules! handles {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub struct $name(pub(crate) usize);
+    )*};
+}
+
+handles! {
+    /// A node that gives raw samples.
+    Scan,
+    /// A node that keeps a chain of tumbling panes.
+    Panes,
+    /// A node that gives each series' state over a period.
+    Segment,
+    /// A node that gives one number per point.
+    Scalar,
+    /// A node that gives series.
+    Vector,
+    /// A [`Scalar`] or a [`Vector`].
+    Operand,
+}
+
+impl From<Scalar> for Operand {
+    fn from(scalar: Scalar) -> Self {
+        Self(scalar.0)
+    }
+}
+
+impl From<Vector> for Operand {
+    fn from(vector: Vector) -> Self {
+        Self(vector.0)
+    }
+}
