@@ -85,6 +85,7 @@ impl Samples<'_> {
     /// Asks the processor to load the first few hundred samples into its cache, and returns at once. A host
     /// that copies a series together from chunks can halve that time by calling this two chunks ahead.
     #[inline]
+    #[doc(hidden)]
     pub fn prefetch(&self) {
         let (head, _) = self.split_at(HEAD_SAMPLES);
         prefetch_column(head.timestamps);

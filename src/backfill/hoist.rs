@@ -22,7 +22,7 @@ use windrow_kernels::{Dialect, Function};
 use super::cadence::Cadence;
 use crate::error::Result;
 use crate::plan::lower::depends_on_range;
-use crate::plan::{At, Duration, Kind, Op, Operand, Plan, PlanBuilder, Rollup, Selection};
+use crate::plan::{At, Duration, Kind, Op, Plan, PlanBuilder, Rollup, Selection};
 
 /// A window or an offset of more chunks than this is long.
 pub(super) const LONG_CHUNKS: i64 = 2;
@@ -121,7 +121,7 @@ impl<'a> HoistingRewriter<'a> {
             self.copies.insert(node_use, copy);
         }
         let new_root = self.copies[&root_use];
-        self.new.root("", Operand(new_root));
+        self.new.add_root(String::new(), new_root);
         Ok(new_root)
     }
 
@@ -231,7 +231,7 @@ impl<'a> HoistingRewriter<'a> {
             return Ok(known.scan);
         }
         let scan = self.new.add(Op::Stored { id: self.hoisted.len(), metric: metric.map(str::to_owned) })?;
-        self.new.root("", Operand(root));
+        self.new.add_root(String::new(), root);
         self.hoisted.push(HoistedExpression { root, cadence, scan, window_ms });
         Ok(scan)
     }

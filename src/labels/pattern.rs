@@ -82,11 +82,15 @@ impl PatternBudget {
     }
 }
 
-/// The error for the pattern `text`, whose translation the `regex` crate refused.
-fn refusal(text: &str, error: &regex::Error) -> Error {
-    // The lines before the last draw the translation, which the user never wrote.
-    let message = error.to_string();
-    let reason = message.lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
+/// The error for the pattern `text`, which the `regex` crate refused in its `translated` form.
+fn refusal(text: &str, translated: &str, error: &regex::Error) -> Error {
+    // The crate's message for a syntax error draws the translation, which the user never wrote. Its parser
+    // has the reason alone.
+    let reason = match regex_syntax::ParserBuilder::new().octal(true).build().parse(translated) {
+        Err(regex_syntax::Error::Parse(error)) => error.kind().to_string(),
+        Err(regex_syntax::Error::Translate(error)) => error.kind().to_string(),
+        _ => error.to_string(),
+    };
     Error::Regex { pattern: text.chars().take(MAX_QUOTED_CHARS).collect(), reason }
 }
 
@@ -100,7 +104,7 @@ impl CompiledPattern {
         let translated = translate(text);
         // The syntax is checked without the anchors first, or `a)|(b` would close their group.
         if let Err(error @ regex::Error::Syntax(_)) = compile(&translated, 0) {
-            return Err(refusal(text, &error));
+            return Err(refusal(text, &translated, &error));
         }
         // The limits are on the size that `size_limit` checks, which the engine does not tell.
         // (`memory_usage` in `regex-automata` adds up several automata, so it would refuse plans that
@@ -113,7 +117,7 @@ impl CompiledPattern {
                 Err(regex::Error::CompiledTooBig(_)) if size_class < MAX_REGEX_BYTES => {
                     size_class *= SIZE_CLASS_RATIO;
                 }
-                Err(error) => return Err(refusal(text, &error)),
+                Err(error) => return Err(refusal(text, &anchored, &error)),
             }
         }
     }
@@ -162,8 +166,9 @@ impl Pattern {
 
     /// A function that replaces every match within a value with the expanded `template`.
     pub(crate) fn replacer(&self, template: &str) -> Result<impl Fn(&str) -> String + use<>> {
-        let unanchored = compile(&translate(self.text()), self.compiled.size_class)
-            .map_err(|error| refusal(self.text(), &error))?;
+        let translated = translate(self.text());
+        let unanchored = compile(&translated, self.compiled.size_class)
+            .map_err(|error| refusal(self.text(), &translated, &error))?;
         let template = with_braces(template).into_owned();
         Ok(move |value: &str| unanchored.replace_all(value, &template).into_owned())
     }

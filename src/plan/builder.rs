@@ -1,12 +1,13 @@
 //! Building a plan node by node.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use windrow_kernels::pointwise::{Math, Operator};
 use windrow_kernels::{Dialect, Function};
 
 use super::functions::HistogramFunction;
-use super::handles::{Operand, Panes, Scalar, Scan, Segment, Vector};
+use super::handles::{NodeHandle, Operand, Panes, Scalar, Scan, Segment, Vector};
 use super::key::NodeKey;
 use super::node::{Kind, Node, reachable};
 use super::op::{Aggregate, Binary, Finish, Histogram, Op, Rollup};
@@ -24,8 +25,8 @@ const DEFAULT_SUBQUERY_STEP_MS: i64 = 60_000;
 /// That is the only way to functions that take a string or build labels, such as `count_values`.
 ///
 /// Each node is checked as it is added, and one that is not valid is an [`Error::Plan`]. Any method that adds
-/// a node also fails with [`Error::Limit`] once the plan has [`MAX_NODES`](crate::limits::MAX_NODES). Pass
-/// only nodes that this builder gave: those of another are not always noticed.
+/// a node also fails with [`Error::Limit`] once the plan has [`MAX_NODES`](crate::limits::MAX_NODES). A
+/// node of another builder is an [`Error::Plan`] too, unless this builder has it as well, as a clone does.
 ///
 /// ```
 /// use windrow::plan::{Aggregation, PlanBuilder, Selection};
@@ -49,6 +50,10 @@ pub struct PlanBuilder {
     pub(crate) kinds: Vec<Kind>,
     /// The position of each node that may be shared.
     known: HashMap<NodeKey, usize>,
+    /// The fingerprint of each node, for its [`NodeHandle`].
+    fingerprints: Vec<u64>,
+    /// Why [`build`](Self::build) must fail: a method that returns no error was given a foreign node.
+    misuse: Option<&'static str>,
     roots: Vec<usize>,
     query_texts: Vec<String>,
     pub(crate) patterns: PatternBudget,
@@ -65,6 +70,8 @@ impl PlanBuilder {
             nodes: Vec::new(),
             kinds: Vec::new(),
             known: HashMap::new(),
+            fingerprints: Vec::new(),
+            misuse: None,
             roots: Vec::new(),
             query_texts: Vec::new(),
             patterns: PatternBudget::default(),
@@ -114,7 +121,7 @@ impl PlanBuilder {
     ///
     /// If every matcher passes the empty string and the dialect does not allow that, or the plan is full.
     pub fn scan(&mut self, matchers: impl IntoIterator<Item = Matcher>) -> Result<Scan> {
-        self.add(Op::scan(matchers)).map(Scan)
+        self.add_for_host(Op::scan(matchers)).map(Scan)
     }
 
     /// A constant.
@@ -123,7 +130,7 @@ impl PlanBuilder {
     ///
     /// If the plan is full: it has [`MAX_NODES`](crate::limits::MAX_NODES).
     pub fn number(&mut self, value: f64) -> Result<Scalar> {
-        self.add(Op::Number(Float(value))).map(Scalar)
+        self.add_for_host(Op::Number(Float(value))).map(Scalar)
     }
 
     /// A function of each series' windows. For PromQL's instant selector, the window is the lookback.
@@ -138,7 +145,8 @@ impl PlanBuilder {
         selection: Selection,
         parameters: &[Scalar],
     ) -> Result<Vector> {
-        self.add(Op::Rollup(Rollup::new(function, input.0, selection, positions(parameters)))).map(Vector)
+        let rollup = Rollup::new(function, self.position(input.0)?, selection, self.positions(parameters)?);
+        self.add_for_host(Op::Rollup(rollup)).map(Vector)
     }
 
     /// A [`rollup`](Self::rollup) over the points of `input`, which is evaluated at the multiples of
@@ -157,7 +165,8 @@ impl PlanBuilder {
         parameters: &[Scalar],
     ) -> Result<Vector> {
         let selection = Selection { step: Some(Duration::Fixed(step_ms)), ..selection };
-        self.add(Op::Rollup(Rollup::new(function, input.0, selection, positions(parameters)))).map(Vector)
+        let rollup = Rollup::new(function, self.position(input.0)?, selection, self.positions(parameters)?);
+        self.add_for_host(Op::Rollup(rollup)).map(Vector)
     }
 
     /// An aggregation across series. `parameter` is the number of `quantile`, `topk` and the like.
@@ -173,9 +182,11 @@ impl PlanBuilder {
         input: Vector,
         parameter: Option<Scalar>,
     ) -> Result<Vector> {
-        let parameter = parameter.map(|parameter| parameter.0);
-        self.add(Op::Aggregate(Aggregate { parameter, ..Aggregate::new(function, input.0, grouping) }))
-            .map(Vector)
+        let mut aggregate = Aggregate::new(function, self.position(input.0)?, grouping);
+        if let Some(Scalar(parameter)) = parameter {
+            aggregate.parameter = Some(self.position(parameter)?);
+        }
+        self.add_for_host(Op::Aggregate(aggregate)).map(Vector)
     }
 
     /// Arithmetic, or a comparison that filters. At least one side must be a vector.
@@ -190,7 +201,9 @@ impl PlanBuilder {
         right: impl Into<Operand>,
         matching: Matching,
     ) -> Result<Vector> {
-        let node = self.add(Op::Binary(Binary::new(operator, left.into().0, right.into().0, matching)))?;
+        let left = self.position(left.into().0)?;
+        let right = self.position(right.into().0)?;
+        let node = self.add_for_host(Op::Binary(Binary::new(operator, left, right, matching)))?;
         self.to_vector(Operand(node))
     }
 
@@ -200,8 +213,9 @@ impl PlanBuilder {
     ///
     /// If `function` or the number of `parameters` is wrong for the dialect, or the plan is full.
     pub fn map(&mut self, function: Math, input: Vector, parameters: &[Scalar]) -> Result<Vector> {
-        self.add(Op::Map { function, input: input.0, parameters: positions(parameters), keep_name: false })
-            .map(Vector)
+        let input = self.position(input.0)?;
+        let parameters = self.positions(parameters)?;
+        self.add_for_host(Op::Map { function, input, parameters, keep_name: false }).map(Vector)
     }
 
     /// A quantile of native or classic histograms.
@@ -211,8 +225,9 @@ impl PlanBuilder {
     /// If an operand is no node of this builder, or the plan is full.
     pub fn histogram_quantile(&mut self, quantile: Scalar, input: Vector) -> Result<Vector> {
         let function = HistogramFunction::Quantile;
-        let histogram = Histogram { function, input: input.0, parameters: vec![quantile.0], label: None };
-        self.add(Op::Histogram(histogram)).map(Vector)
+        let input = self.position(input.0)?;
+        let parameters = self.positions(&[quantile])?;
+        self.add_for_host(Op::Histogram(Histogram { function, input, parameters, label: None })).map(Vector)
     }
 
     /// `operand` itself if it is a vector, else as one series without labels.
@@ -221,9 +236,10 @@ impl PlanBuilder {
     ///
     /// If `operand` is neither a scalar nor a vector of this builder, or the plan is full.
     pub fn to_vector(&mut self, operand: Operand) -> Result<Vector> {
-        match self.kinds.get(operand.0) {
-            Some(Kind::Vector) => Ok(Vector(operand.0)),
-            _ => self.add(Op::ToVector { input: operand.0 }).map(Vector),
+        let input = self.position(operand.0)?;
+        match self.kinds[input] {
+            Kind::Vector => Ok(Vector(operand.0)),
+            _ => self.add_for_host(Op::ToVector { input }).map(Vector),
         }
     }
 
@@ -233,9 +249,10 @@ impl PlanBuilder {
     ///
     /// If `operand` is neither a scalar nor a vector of this builder, or the plan is full.
     pub fn to_scalar(&mut self, operand: Operand) -> Result<Scalar> {
-        match self.kinds.get(operand.0) {
-            Some(Kind::Scalar) => Ok(Scalar(operand.0)),
-            _ => self.add(Op::ToScalar { input: operand.0, exactly_one: false }).map(Scalar),
+        let input = self.position(operand.0)?;
+        match self.kinds[input] {
+            Kind::Scalar => Ok(Scalar(operand.0)),
+            _ => self.add_for_host(Op::ToScalar { input, exactly_one: false }).map(Scalar),
         }
     }
 
@@ -245,7 +262,9 @@ impl PlanBuilder {
     ///
     /// If `width_ms` is not positive, a sketch's parameter is out of range, or the plan is full.
     pub fn panes(&mut self, input: Scan, state: StateKind, width_ms: i64, refresh: Refresh) -> Result<Panes> {
-        self.add_shared(Op::Panes { input: input.0, state, width_ms }, Some(refresh)).map(Panes)
+        let input = self.position(input.0)?;
+        let panes = self.add_shared(Op::Panes { input, state, width_ms }, Some(refresh))?;
+        Ok(Panes(self.handle(panes)))
     }
 
     /// The state of `(T − offset − window, T − offset]`, built from raw samples at query time.
@@ -261,7 +280,8 @@ impl PlanBuilder {
         window_ms: i64,
         offset_ms: i64,
     ) -> Result<Segment> {
-        self.add(Op::Segment { input: input.0, state, window_ms, offset_ms }).map(Segment)
+        let input = self.position(input.0)?;
+        self.add_for_host(Op::Segment { input, state, window_ms, offset_ms }).map(Segment)
     }
 
     /// A [`segment`](Self::segment) that is merged from panes, and so reads no raw samples.
@@ -270,10 +290,11 @@ impl PlanBuilder {
     ///
     /// As for [`segment`](Self::segment), or if the panes' width does not divide the window and the offset.
     pub fn merge_panes(&mut self, input: Panes, window_ms: i64, offset_ms: i64) -> Result<Segment> {
-        let Some(&Op::Panes { state, .. }) = self.nodes.get(input.0).map(|node| &node.op) else {
+        let input = self.position(input.0)?;
+        let Op::Panes { state, .. } = self.nodes[input].op else {
             return Err(Error::plan(None, "the panes are not from this builder"));
         };
-        self.add(Op::Segment { input: input.0, state, window_ms, offset_ms }).map(Segment)
+        self.add_for_host(Op::Segment { input, state, window_ms, offset_ms }).map(Segment)
     }
 
     /// A PromQL range function of the window that `segments` cover. They must abut, oldest first.
@@ -289,39 +310,45 @@ impl PlanBuilder {
         segments: &[Segment],
         parameters: &[Scalar],
     ) -> Result<Vector> {
-        let segments = segments.iter().map(|segment| segment.0).collect();
-        self.add(Op::Finish(Finish { function, segments, parameters: positions(parameters), grouping: None }))
-            .map(Vector)
+        let segments = segments.iter().map(|segment| self.position(segment.0)).collect::<Result<_>>()?;
+        let parameters = self.positions(parameters)?;
+        self.add_for_host(Op::Finish(Finish { function, segments, parameters, grouping: None })).map(Vector)
     }
 
     /// Makes `node` a view that keeps its results from when they are first read.
     pub fn materialize(&mut self, node: Vector) {
-        if let Some(node) = self.nodes.get_mut(node.0) {
-            node.refresh = Some(Refresh::OnFirstRead);
+        match self.position(node.0) {
+            Ok(position) => self.nodes[position].refresh = Some(Refresh::OnFirstRead),
+            Err(_) => self.misuse = Some("a view is not from this builder"),
         }
     }
 
     /// Keeps panes for at least `retention_ms`. By default a view keeps just what its readers reach.
     pub fn retain(&mut self, panes: Panes, retention_ms: i64) {
-        if let Some(node) = self.nodes.get_mut(panes.0) {
-            node.keep_for(retention_ms);
+        match self.position(panes.0) {
+            Ok(position) => self.nodes[position].keep_for(retention_ms),
+            Err(_) => self.misuse = Some("the panes are not from this builder"),
         }
     }
 
     /// Adds a query that `node` answers. `text` only describes it.
     pub fn root(&mut self, text: impl Into<String>, node: impl Into<Operand>) {
-        self.add_root(text.into(), node.into().0);
+        match self.position(node.into().0) {
+            Ok(position) => self.add_root(text.into(), position),
+            Err(_) => self.misuse = Some("a root is not from this builder"),
+        }
     }
 
     /// Drops the nodes that no query needs, and gives each view its retention.
     ///
     /// # Errors
     ///
-    /// [`Error::Plan`] if a root is not from this builder, or a view would be read arbitrarily far back.
+    /// [`Error::Plan`] if a root or a view is not from this builder, or a view would be read arbitrarily far
+    /// back.
     /// [`Error::Limit`] if `@` with a computed time is nested too deeply.
     pub fn build(self) -> Result<Plan> {
-        if self.roots.iter().any(|&root| root >= self.nodes.len()) {
-            return Err(Error::plan(None, "a root is not from this builder"));
+        if let Some(reason) = self.misuse {
+            return Err(Error::plan(None, reason));
         }
         let is_needed = reachable(&self.nodes, &self.roots);
         let mut nodes = Vec::new();
@@ -343,6 +370,27 @@ impl PlanBuilder {
         Plan::new(nodes, roots, self.query_texts)
     }
 
+    pub(crate) fn handle(&self, position: usize) -> NodeHandle {
+        NodeHandle { position, fingerprint: self.fingerprints[position] }
+    }
+
+    /// The position of a node that a host names. It fails if this builder has no such node.
+    fn position(&self, handle: NodeHandle) -> Result<usize> {
+        if self.fingerprints.get(handle.position) != Some(&handle.fingerprint) {
+            return Err(Error::plan(None, "an input is not from this builder"));
+        }
+        Ok(handle.position)
+    }
+
+    fn positions(&self, scalars: &[Scalar]) -> Result<Vec<usize>> {
+        scalars.iter().map(|scalar| self.position(scalar.0)).collect()
+    }
+
+    fn add_for_host(&mut self, op: Op) -> Result<NodeHandle> {
+        let position = self.add(op)?;
+        Ok(self.handle(position))
+    }
+
     /// The position of the node that computes `op`, which is added unless an equal one exists.
     pub(crate) fn add(&mut self, op: Op) -> Result<usize> {
         self.add_shared(op, None)
@@ -358,7 +406,7 @@ impl PlanBuilder {
     /// later. Two scans that are apart can be read over different times.
     #[cfg(feature = "backfill")]
     pub(crate) fn add_distinct(&mut self, op: Op) -> Result<usize> {
-        self.push(op, None)
+        self.push(&NodeKey::new(self.dialect, None, &op), op, None)
     }
 
     /// [`add`](Self::add) for a node that is a view if it has a `refresh`.
@@ -367,24 +415,26 @@ impl PlanBuilder {
         if let Some(&position) = self.known.get(&key) {
             return Ok(position);
         }
-        let position = self.push(op, refresh)?;
+        let position = self.push(&key, op, refresh)?;
         self.known.insert(key, position);
         Ok(position)
     }
 
     /// Validates a node and appends it.
-    fn push(&mut self, op: Op, refresh: Option<Refresh>) -> Result<usize> {
+    fn push(&mut self, key: &NodeKey, op: Op, refresh: Option<Refresh>) -> Result<usize> {
         let id = self.nodes.len();
         limits::check("plan nodes", id + 1, limits::MAX_NODES)?;
         let node = Node::new(id, self.dialect, refresh, op);
         let kind =
             validate::kind_of(&node, &self.nodes, &self.kinds).map_err(|reason| Error::plan(None, reason))?;
+        let mut hasher = DefaultHasher::new();
+        key.hash(&mut hasher);
+        for input in node.op.inputs() {
+            self.fingerprints[input].hash(&mut hasher);
+        }
+        self.fingerprints.push(hasher.finish());
         self.kinds.push(kind);
         self.nodes.push(node);
         Ok(id)
     }
-}
-
-fn positions(scalars: &[Scalar]) -> Vec<usize> {
-    scalars.iter().map(|scalar| scalar.0).collect()
 }

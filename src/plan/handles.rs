@@ -1,12 +1,21 @@
 //! The typed handles by which a host names the nodes of a [`PlanBuilder`](super::PlanBuilder).
 //!
-//! A handle holds the position of its node. Code within the crate works with the positions themselves.
+//! Code within the crate works with the positions of nodes instead.
+
+/// A node of some builder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct NodeHandle {
+    pub(super) position: usize,
+    /// A hash of the node and of all below it. A builder accepts a handle if it has the same node at that
+    /// position, as a clone of the builder that gave the handle does.
+    pub(super) fingerprint: u64,
+}
 
 macro_rules! handles {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub struct $name(pub(crate) usize);
+        pub struct $name(pub(crate) NodeHandle);
     )*};
 }
 

@@ -113,7 +113,7 @@ impl Duplicates {
     }
 
     /// The value to keep of two at one time, or `None` if this policy refuses them.
-    pub fn choose(self, earlier: f64, later: f64) -> Option<f64> {
+    pub(crate) fn choose(self, earlier: f64, later: f64) -> Option<f64> {
         let is_same = earlier == later
             || (earlier.is_nan() && later.is_nan() && is_stale_marker(earlier) == is_stale_marker(later));
         match self {

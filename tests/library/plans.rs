@@ -127,3 +127,24 @@ fn explanations_keep_text_as_text() {
         300_000
     );
 }
+
+#[test]
+fn a_builder_refuses_the_nodes_of_another_but_not_those_of_its_original() {
+    let with_rate = |metric: &str| {
+        let mut builder = PlanBuilder::new(Dialect::PromQl);
+        let scan = builder.scan([Matcher::metric(metric)]).unwrap();
+        let rate = builder.rollup(Function::Rate, scan, Selection::window_ms(60_000), &[]).unwrap();
+        (builder, rate)
+    };
+    let (original, rate) = with_rate("m");
+    let mut clone = original.clone();
+    let sum = clone.aggregate(Aggregation::Sum, Grouping::all(), rate, None).unwrap();
+    clone.root("sum", sum);
+    assert!(clone.build().is_ok());
+
+    let (mut other, _) = with_rate("n");
+    let error = other.aggregate(Aggregation::Sum, Grouping::all(), rate, None).unwrap_err();
+    assert!(error.to_string().contains("not from this builder"), "{error}");
+    other.root("rate", rate);
+    assert!(other.build().unwrap_err().to_string().contains("a root is not from this builder"));
+}

@@ -97,6 +97,7 @@ crate::named_enum! {
 
 impl Function {
     /// Whether in PromQL it reads a selector's newest sample, and so takes the lookback in place of a window.
+    #[doc(hidden)]
     pub const fn takes_lookback(self) -> bool {
         matches!(self, Self::InstantSelector | Self::Timestamp | Self::StartTimestamp)
     }

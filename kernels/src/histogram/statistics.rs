@@ -76,6 +76,7 @@ impl Histogram<'_> {
     }
 
     /// Whether NaN was observed, which no bucket counts.
+    #[doc(hidden)]
     pub fn has_nan_observations(self) -> bool {
         self.sum().is_nan() && self.bucket_total() < self.count()
     }

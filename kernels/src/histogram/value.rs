@@ -33,6 +33,7 @@ impl ResetHint {
 
     /// The hint to use once a histogram has another predecessor, as when samples are dropped or merged. A
     /// gauge stays one, and any other hint becomes unknown.
+    #[doc(hidden)]
     #[must_use]
     pub fn detached(self) -> Self {
         if self == Self::Gauge { self } else { Self::Unknown }

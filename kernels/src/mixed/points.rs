@@ -26,6 +26,7 @@ impl HistogramPoints {
 
     /// Makes whatever adds to it fail with [`Error::OverLimit`] if it would then hold more than this many
     /// `bytes`.
+    #[doc(hidden)]
     pub fn set_limit(&mut self, bytes: usize) {
         self.limit = Some(bytes);
     }

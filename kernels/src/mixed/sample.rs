@@ -33,6 +33,7 @@ impl<'a> MixedSample<'a> {
 
     /// This sample without its reset hint, for when it gets another predecessor and the hint no longer holds.
     /// A gauge stays a gauge.
+    #[doc(hidden)]
     #[must_use]
     pub fn detached(self) -> Self {
         match self.value {

@@ -37,6 +37,7 @@ impl Operator {
     }
 
     /// Whether it is `</` or `>/`, which cut off a part of a native histogram and give nothing for a float.
+    #[doc(hidden)]
     pub const fn is_trim(self) -> bool {
         matches!(self, Self::TrimUpper | Self::TrimLower)
     }

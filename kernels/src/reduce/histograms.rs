@@ -68,6 +68,7 @@ impl Accumulator {
     }
 
     /// About how much memory its histograms take, beyond [`BYTES_PER_POINT`](Self::BYTES_PER_POINT).
+    #[doc(hidden)]
     #[inline]
     pub fn histogram_bytes(&self) -> usize {
         self.histograms.as_ref().map_or(0, |sums| sums.bytes())
@@ -81,6 +82,7 @@ impl Accumulator {
 
     /// The state of its histograms, which [`to_words`](Self::to_words) leaves out. It is empty if there are
     /// none.
+    #[doc(hidden)]
     pub fn to_histogram_words(&self) -> Vec<u64> {
         let mut out = WordWriter::default();
         for (point, sum) in self.histograms.iter().flat_map(|sums| sums.iter()) {
@@ -96,6 +98,7 @@ impl Accumulator {
     ///
     /// [`Error::InvalidSummary`] if the words are damaged, or name a point beyond the grid. The histograms
     /// before the damage have then been added.
+    #[doc(hidden)]
     pub fn add_histogram_words(&mut self, words: &[u64]) -> Result<()> {
         let mut reader = WordReader::new(words);
         while !reader.is_done() {

@@ -18,6 +18,7 @@ const HEADER_WORDS: usize = 2;
 impl Accumulator {
     /// The state as numbers, to store or to send. Their meaning is the same in every release and on
     /// every back end.
+    #[doc(hidden)]
     pub fn to_words(&self) -> Vec<u64> {
         let numbers = self.numbers_per_state();
         let mut words = vec![self.members as u64, u64::from(self.mode == Mode::PerPoint)];
@@ -35,6 +36,7 @@ impl Accumulator {
     /// # Errors
     ///
     /// [`Error::Length`] if the number of words does not fit this reducer and number of points.
+    #[doc(hidden)]
     pub fn set_words(&mut self, words: &[u64]) -> Result<()> {
         let numbers = self.numbers_per_state();
         let state_words = self.points.next_multiple_of(LANES) * numbers;

@@ -73,6 +73,7 @@ impl Fold<'_> {
     }
 
     /// [`prefetch`](Self::prefetch) for a series that has the timestamps of `windows`.
+    #[doc(hidden)]
     #[inline]
     pub fn prefetch_shared(&mut self, windows: &SharedWindows<'_>, following: &Samples<'_>) {
         if following.len() > pack::MOST_SAMPLES {
@@ -203,6 +204,7 @@ impl Fold<'_> {
     }
 
     /// The [`Accumulator::histogram_bytes`] of the series added so far.
+    #[doc(hidden)]
     pub fn histogram_bytes(&self) -> usize {
         self.accumulator.histogram_bytes()
     }

@@ -163,6 +163,7 @@ impl SharedWindows<'_> {
 
     /// As [`Scratch::prefetch`], for a series that has these windows. They are loaded in place of its
     /// timestamps.
+    #[doc(hidden)]
     #[inline]
     pub fn prefetch(&self, following: &Samples<'_>, scratch: &mut Scratch) {
         scratch.tile.next_series = self.column.prefetch_target(following);

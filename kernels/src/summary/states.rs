@@ -3,7 +3,7 @@
 use crate::interrupt::Meter;
 use crate::mergeable::common::Timeline;
 use crate::pane::states::{Changed, Fell, Greatest, LaneState, Least, PairTerm, Side, Sum, Value};
-use crate::pane::{Columns, Runs, LaneSample};
+use crate::pane::{Columns, LaneSample, Runs};
 use crate::samples::Samples;
 use crate::simd::{Backend, LANES, Lanes, Mask, Numbers, Scalar, dispatch, vectorized};
 use crate::time::TimeUnit;

@@ -92,6 +92,7 @@ impl PlanBuilder {
         limits::check("bytes of query text", text.len(), limits::MAX_QUERY_BYTES)?;
         let query = QueryText { text };
         let tree = parse(query, self.dialect)?;
-        QueryTranslator { query, builder: self }.translate(tree).map(Operand)
+        let position = QueryTranslator { query, builder: self }.translate(tree)?;
+        Ok(Operand(self.handle(position)))
     }
 }

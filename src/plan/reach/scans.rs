@@ -75,15 +75,15 @@ impl Plan {
                         found(scan, pass.times_ms.clone(), pass.labels.as_deref());
                     }
                 }
-                Action::EachPoint(step) => {
-                    let step = &schedule.tasks[*step];
-                    for time in step.grid.times() {
-                        self.find_scans(&[step.node], Query::instant(time)?, found)?;
+                Action::EachPoint(task) => {
+                    let task = &schedule.tasks[*task];
+                    for time in task.grid.times() {
+                        self.find_scans(&[task.node], Query::instant(time)?, found)?;
                     }
                 }
                 // The time of the `@` is known only once series have been read.
-                Action::At(step) => {
-                    let below = self.nodes_below(schedule.tasks[*step].node).into_iter();
+                Action::At(task) => {
+                    let below = self.nodes_below(schedule.tasks[*task].node).into_iter();
                     for scan in below.filter(|&node| self.nodes[node].op.gives_samples()) {
                         found(scan, i64::MIN..=i64::MAX, None);
                     }

@@ -24,7 +24,9 @@ pub(crate) fn listed_outputs(rollup: &Rollup) -> Vec<Option<&str>> {
         Function::QuantilesOverTime | Function::CountValuesOverTime | Function::HistogramOverTime => {
             Vec::new()
         }
-        Function::RollupCandlestick if chosen.is_empty() => CANDLESTICK_OUTPUTS.map(|(name, _)| Some(name)).to_vec(),
+        Function::RollupCandlestick if chosen.is_empty() => {
+            CANDLESTICK_OUTPUTS.map(|(name, _)| Some(name)).to_vec()
+        }
         Function::RollupCandlestick | Function::AggrOverTime => {
             chosen.iter().map(|name| Some(&**name)).collect()
         }

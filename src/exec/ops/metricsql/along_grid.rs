@@ -9,27 +9,27 @@ use crate::exec::ops::task::TaskContext;
 use crate::series::{Matrix, Presence, Span};
 
 pub(super) fn apply(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     function: AlongGrid,
     input: &Matrix,
     parameter: Option<&Vec<f64>>,
 ) -> Result<Matrix> {
-    let no_parameter = vec![f64::NAN; step.grid.points()];
+    let no_parameter = vec![f64::NAN; task.grid.points()];
     let parameters = parameter.unwrap_or(&no_parameter);
-    if step.is_per_point() {
-        at_each_point(step, function, input, parameters)
+    if task.is_per_point() {
+        at_each_point(task, function, input, parameters)
     } else {
-        over_range(step, function, input, parameters)
+        over_range(task, function, input, parameters)
     }
 }
 
 fn over_range(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     function: AlongGrid,
     input: &Matrix,
     parameters: &[f64],
 ) -> Result<Matrix> {
-    let points = step.grid.points();
+    let points = task.grid.points();
     let extent = function.extent();
     let span = |row: usize| {
         if points == 1 {
@@ -44,22 +44,22 @@ fn over_range(
         Span::of(start..end)
     };
     let stays: Vec<AtomicBool> = input.rows().map(|_| AtomicBool::new(true)).collect();
-    let mut result = step.context.map_rows(input.labels.clone(), step.grid, span, |row, mut out| {
+    let mut result = task.context.map_rows(input.labels.clone(), task.grid, span, |row, mut out| {
         let span = out.span();
         let mut values = Vec::new();
         input.row(row).to_nans(span.points(), &mut values);
         let numbers = (parameters[0], &parameters[span.points()]);
-        let row_stays = function.apply(&mut values, numbers, step.grid.step(), &mut Sorted::default());
+        let row_stays = function.apply(&mut values, numbers, task.grid.step(), &mut Sorted::default());
         stays[row].store(row_stays, Ordering::Relaxed);
         out.set_from_nans(span.start(), &values);
-        step.context.workers.check()
+        task.context.workers.check()
     })?;
     result.retain(|row, _| stays[row].load(Ordering::Relaxed));
     Ok(result)
 }
 
 fn at_each_point(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     function: AlongGrid,
     input: &Matrix,
     parameters: &[f64],
@@ -70,20 +70,20 @@ fn at_each_point(
     } else {
         input.all_listed()
     };
-    let result = step.context.map_rows(
+    let result = task.context.map_rows(
         input.labels.clone(),
-        step.grid,
+        task.grid,
         |row| listed[row].span(),
         |row, mut out| {
             let mut sorted = Sorted::default();
             for point in listed[row].points() {
                 let mut value = [input.row(row).get(point).unwrap_or(f64::NAN)];
                 let numbers = (parameters[point], &parameters[point..]);
-                function.apply(&mut value, numbers, step.grid.step(), &mut sorted);
+                function.apply(&mut value, numbers, task.grid.step(), &mut sorted);
                 out.set_from_nans(point, &value);
             }
-            step.context.workers.check()
+            task.context.workers.check()
         },
     )?;
-    Ok(step.list(result, || listed))
+    Ok(task.list(result, || listed))
 }

@@ -14,27 +14,27 @@ use crate::series::{Matrix, Presence, Row, Span};
 
 /// `label` tells the results of one histogram apart.
 pub(super) fn apply(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     function: BucketFunction,
     input: &Matrix,
     parameters: &[Vec<f64>],
     label: Option<&String>,
 ) -> Result<Matrix> {
     if function == BucketFunction::Prometheus {
-        return prometheus_buckets(step, input);
+        return prometheus_buckets(task, input);
     }
     let has_ranges = input.labels.column(VMRANGE).is_some();
-    let input = if has_ranges { &prometheus_buckets(step, input)? } else { input };
-    let (labels, histograms) = histograms(step, function, input);
+    let input = if has_ranges { &prometheus_buckets(task, input)? } else { input };
+    let (labels, histograms) = histograms(task, function, input);
     // A bucket that has no value for a while may be part of its histogram in one query, and not in another.
-    step.context.fall_back_if(|| has_ranges || histograms.iter().any(ClassicHistogram::has_uneven_holes));
+    task.context.fall_back_if(|| has_ranges || histograms.iter().any(ClassicHistogram::has_uneven_holes));
     if function == BucketFunction::Limit {
-        return limit(step, input, &histograms, &parameters[0]);
+        return limit(task, input, &histograms, &parameters[0]);
     }
     let label = label.filter(|label| !label.is_empty());
-    let outputs = outputs(step, function, parameters, label.is_some())?;
+    let outputs = outputs(task, function, parameters, label.is_some())?;
     let bytes_per_output = histograms.iter().map(|histogram| Matrix::bytes_of_span(histogram.span)).sum();
-    step.context.memory.fits(outputs.len(), bytes_per_output)?;
+    task.context.memory.fits(outputs.len(), bytes_per_output)?;
     // The result has a row for each output of the first histogram, then for each of the second, and so on.
     let origins: Vec<u32> =
         labels.all_rows().into_iter().flat_map(|row| std::iter::repeat_n(row, outputs.len())).collect();
@@ -48,9 +48,9 @@ pub(super) fn apply(
     }
 
     let histogram_of = |row: usize| &histograms[row / outputs.len()];
-    let result = step.context.map_rows(
+    let result = task.context.map_rows(
         labels,
-        step.grid,
+        task.grid,
         |row| histogram_of(row).span,
         |row, mut out| {
             let output = &outputs[row % outputs.len()];
@@ -60,10 +60,10 @@ pub(super) fn apply(
                 let value = output.of(function, &mut buckets, |nth| parameters[nth][point]);
                 Some(value).filter(|value| !value.is_nan())
             });
-            step.context.workers.check()
+            task.context.workers.check()
         },
     )?;
-    Ok(step.list(result, || (0..origins.len()).map(|row| Presence::union(histogram_of(row).listed.iter()))))
+    Ok(task.list(result, || (0..origins.len()).map(|row| Presence::union(histogram_of(row).listed.iter()))))
 }
 
 /// One of the series that each histogram gives.
@@ -75,7 +75,7 @@ struct HistogramOutput {
 }
 
 fn outputs(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     function: BucketFunction,
     parameters: &[Vec<f64>],
     has_label: bool,
@@ -83,7 +83,7 @@ fn outputs(
     let plain = || HistogramOutput { parameter: 0, part: |estimate| estimate.value, label: None };
     if matches!(function, BucketFunction::Quantile | BucketFunction::Quantiles) {
         warn_of_bad_quantiles(
-            step.context,
+            task.context,
             parameters.iter().flatten().copied().filter(|quantile| !quantile.is_nan()),
         );
     }
@@ -96,7 +96,7 @@ fn outputs(
             };
             Ok(parameters.iter().enumerate().map(of_quantile).collect())
         }
-        BucketFunction::Fraction if has_empty_interval(step, &parameters[0], &parameters[1]) => {
+        BucketFunction::Fraction if has_empty_interval(task, &parameters[0], &parameters[1]) => {
             Err(Error::Value("the lower limit of histogram_fraction must be below the upper one".to_owned()))
         }
         _ if has_label => Ok(vec![
@@ -109,8 +109,8 @@ fn outputs(
 }
 
 /// Whether `lower` is at least `upper` at the first point of some query.
-fn has_empty_interval(step: TaskContext<'_>, lower: &[f64], upper: &[f64]) -> bool {
-    step.queries(Span::of(0..step.grid.points())).any(|query| lower[query.start] >= upper[query.start])
+fn has_empty_interval(task: TaskContext<'_>, lower: &[f64], upper: &[f64]) -> bool {
+    task.queries(Span::of(0..task.grid.points())).any(|query| lower[query.start] >= upper[query.start])
 }
 
 impl HistogramOutput {
@@ -168,13 +168,13 @@ impl ClassicHistogram<'_> {
 
 /// The histograms of `input`, with a row of labels for each.
 fn histograms<'a>(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     function: BucketFunction,
     input: &'a Matrix,
 ) -> (LabelTable, Vec<ClassicHistogram<'a>>) {
     let mut buckets = buckets(input);
     if buckets.len() < input.len() {
-        warn_of_bad_bounds(step, function.name());
+        warn_of_bad_bounds(task, function.name());
     }
     let is_shared = |name: &str| name != BOUND && (name != METRIC_NAME || function == BucketFunction::Limit);
     buckets.sort_by(|(_, a), (_, b)| a.total_cmp(b));
@@ -184,7 +184,7 @@ fn histograms<'a>(
         let (rows, bounds): (Vec<u32>, Vec<f64>) =
             members.iter().map(|&member| buckets[member as usize]).unzip();
         let counts: Vec<Row<'a>> = rows.iter().map(|&row| input.row(row as usize)).collect();
-        if step.is_per_point() {
+        if task.is_per_point() {
             let listed: Vec<Presence> = rows.iter().map(|&row| input.listed(row as usize)).collect();
             let span = Span::around(listed.iter().map(Presence::span));
             return ClassicHistogram { rows, bounds, counts, listed, span };
@@ -204,13 +204,13 @@ fn histograms<'a>(
 
 /// `buckets_limit`.
 fn limit(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     input: &Matrix,
     histograms: &[ClassicHistogram<'_>],
     limits: &[f64],
 ) -> Result<Matrix> {
     if let Some(limit) =
-        step.queries(input.whole_span()).map(|query| limits[query.start]).find(|&limit| limit as usize == 0)
+        task.queries(input.whole_span()).map(|query| limits[query.start]).find(|&limit| limit as usize == 0)
     {
         return Err(Error::Value(format!("buckets_limit needs a limit of at least 1, not {limit}")));
     }
@@ -221,10 +221,10 @@ fn limit(
         rows.extend_from_slice(&histogram.rows);
         kept.resize(rows.len(), Presence::from_fn(histogram.span, |_| 0));
         let mut counts = vec![Vec::new(); histogram.rows.len()];
-        for query in step.queries(histogram.span) {
-            step.context.workers.check()?;
+        for query in task.queries(histogram.span) {
+            task.context.workers.check()?;
             let members: Vec<usize> = histogram.buckets_at(query.start).collect();
-            step.context.memory.fits(members.len(), query.len() * size_of::<f64>())?;
+            task.context.memory.fits(members.len(), query.len() * size_of::<f64>())?;
             for &nth in &members {
                 histogram.counts[nth].to_nans(query.clone(), &mut counts[nth]);
             }
@@ -236,6 +236,6 @@ fn limit(
     }
     let (rows, kept): (Vec<u32>, Vec<Presence>) =
         rows.into_iter().zip(kept).filter(|(_, kept)| kept.any()).unzip();
-    let result = step.take_rows(input, &rows, |nth, word| kept[nth].word(word))?;
-    Ok(step.list(result, || kept))
+    let result = task.take_rows(input, &rows, |nth, word| kept[nth].word(word))?;
+    Ok(task.list(result, || kept))
 }

@@ -12,31 +12,31 @@ use crate::series::Matrix;
 
 /// `inputs` are the results of the call's series, and then of its numbers.
 pub(in crate::exec::ops) fn call(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     call: &Call,
     mut inputs: Vec<Arc<Matrix>>,
 ) -> Result<Matrix> {
-    step.context
+    task.context
         .memory
-        .reserve(call.parameters.len().saturating_mul(step.grid.points()), size_of::<f64>())?;
+        .reserve(call.parameters.len().saturating_mul(task.grid.points()), size_of::<f64>())?;
     let parameters: Vec<Vec<f64>> =
         inputs.drain(call.inputs.len()..).map(|scalar| numbers(&scalar)).collect();
     let result = match call.function {
-        Transform::AlongGrid(function) => along_grid::apply(step, function, &inputs[0], parameters.first()),
+        Transform::AlongGrid(function) => along_grid::apply(task, function, &inputs[0], parameters.first()),
         Transform::Buckets(function) => {
-            buckets::apply(step, function, &inputs[0], &parameters, call.texts.first())
+            buckets::apply(task, function, &inputs[0], &parameters, call.texts.first())
         }
-        Transform::Generator(function) => generators::generate(step, function, &parameters, &call.texts),
+        Transform::Generator(function) => generators::generate(task, function, &parameters, &call.texts),
         Transform::Labels(function) => {
-            labels::apply(step, function, call, step.context.own(inputs.remove(0))?, &parameters)
+            labels::apply(task, function, call, task.context.own(inputs.remove(0))?, &parameters)
         }
-        Transform::List(function) => lists::apply(step, function, std::mem::take(&mut inputs), &parameters),
+        Transform::List(function) => lists::apply(task, function, std::mem::take(&mut inputs), &parameters),
         other => Err(Error::plan(None, format!("{} is no call", other.row().name))),
     }?;
     for input in inputs {
-        step.context.recycle(input);
+        task.context.recycle(input);
     }
     // A function of buckets may give `__name__` as the label for its bounds.
     let has_dropped_name = matches!(call.function, Transform::Buckets(_));
-    if call.keeps_name() || has_dropped_name { Ok(result) } else { drop_name(step, result) }
+    if call.keeps_name() || has_dropped_name { Ok(result) } else { drop_name(task, result) }
 }

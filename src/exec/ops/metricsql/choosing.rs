@@ -12,11 +12,11 @@ use crate::plan::{Aggregate, Aggregation, Keeps};
 use crate::series::Matrix;
 
 /// The first series of each group that has a point.
-pub(super) fn any(step: TaskContext<'_>, grouping: &Grouping, input: &Matrix) -> Result<Matrix> {
+pub(super) fn any(task: TaskContext<'_>, grouping: &Grouping, input: &Matrix) -> Result<Matrix> {
     let mut rows = input.labels.all_rows();
     rows.retain(|&row| input.row(row as usize).any());
     let groups = Groups::of(&input.labels, &rows, |name| grouping.keeps(name));
-    step.take_rows(input, &groups.first_rows, |_, _| u64::MAX)
+    task.take_rows(input, &groups.first_rows, |_, _| u64::MAX)
 }
 
 /// The chosen series of a group, with the points that they keep. `parameters` has the function's number at
@@ -78,7 +78,7 @@ impl Choice<'_> {
         };
         let row = self.group.row(member);
         let points =
-            if self.group.step.is_per_point() { query_start..query_start + 1 } else { row.span().points() };
+            if self.group.task.is_per_point() { query_start..query_start + 1 } else { row.span().points() };
         for point in points.filter(|&point| is_kept(point)) {
             output.points.row_mut().set(point, row.get(point));
         }
@@ -87,12 +87,12 @@ impl Choice<'_> {
 
     /// `outliersk`, whose `counts` say how many series keep each point.
     fn keep_farthest_from_median(&mut self, counts: &[f64]) -> Result<()> {
-        let SeriesGroup { step, by_point, .. } = self.group;
+        let SeriesGroup { task, by_point, .. } = self.group;
         let span = by_point.span;
         let mut sorted = Sorted::default();
         let medians: Vec<f64> =
             span.points().map(|point| sorted.of(by_point.values(point)).quantile(0.5)).collect();
-        let query_points = if step.is_per_point() { 1 } else { step.grid.points() };
+        let query_points = if task.is_per_point() { 1 } else { task.grid.points() };
         let distance = |_, values: &[f64], first_point: usize| {
             // A series that lacks a point of its query has no score.
             if values.len() != query_points {
@@ -111,12 +111,12 @@ impl Choice<'_> {
         mut score: impl FnMut(usize, &[f64], usize) -> f64,
         count: impl Fn(usize, usize) -> f64,
     ) -> Result<()> {
-        let SeriesGroup { step, by_point, .. } = self.group;
+        let SeriesGroup { task, by_point, .. } = self.group;
         let mut ranked = Vec::new();
         let mut values = Vec::new();
-        for query in step.queries(by_point.span) {
+        for query in task.queries(by_point.span) {
             ranked.clear();
-            if step.is_per_point() {
+            if task.is_per_point() {
                 for (&member, &value) in
                     by_point.members(query.start).iter().zip(by_point.values(query.start))
                 {
@@ -140,12 +140,12 @@ impl Choice<'_> {
 
     /// Keeps, for a whole query, each series that is an outlier at one of its points.
     fn keep_outliers(&mut self, outliers_at: impl Fn(&mut Sorted, usize) -> Outliers) -> Result<()> {
-        let SeriesGroup { step, by_point, .. } = self.group;
+        let SeriesGroup { task, by_point, .. } = self.group;
         let mut sorted = Sorted::default();
         for point in by_point.span.points() {
             let outliers = outliers_at(sorted.of(by_point.values(point)), point);
             for (&member, &value) in by_point.members(point).iter().zip(by_point.values(point)) {
-                if outliers.has(value) && (step.is_per_point() || self.outputs[member as usize].is_none()) {
+                if outliers.has(value) && (task.is_per_point() || self.outputs[member as usize].is_none()) {
                     self.keep(member as usize, point, |_| true)?;
                 }
             }

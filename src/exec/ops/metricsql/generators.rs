@@ -10,13 +10,13 @@ use crate::series::Matrix;
 use crate::time::zone_named;
 
 pub(super) fn generate(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     function: Generator,
     parameters: &[Vec<f64>],
     texts: &[String],
 ) -> Result<Matrix> {
     let single = |value: &dyn Fn(usize, i64) -> Option<f64>| {
-        step.single(LabelTable::blank(1), |point| value(point, step.grid.time(point)?))
+        task.single(LabelTable::blank(1), |point| value(point, task.grid.time(point)?))
     };
     match function {
         Generator::Now => {
@@ -31,7 +31,7 @@ pub(super) fn generate(
         }
         Generator::Random(distribution) => single(&|point, time| {
             // The seed is the parameter's value at the first point of the query.
-            let query_start = if step.is_per_point() { point } else { 0 };
+            let query_start = if task.is_per_point() { point } else { 0 };
             Some(distribution.draw(parameters[0][query_start], time))
         }),
     }

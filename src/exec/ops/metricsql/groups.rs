@@ -22,7 +22,7 @@ pub(super) struct ValuesByPoint {
 }
 
 impl ValuesByPoint {
-    pub(super) fn new(step: TaskContext<'_>, input: &Matrix, rows: &[u32]) -> Result<Self> {
+    pub(super) fn new(task: TaskContext<'_>, input: &Matrix, rows: &[u32]) -> Result<Self> {
         let span = Span::around(input.rows_at(rows).map(Row::span));
         let mut starts = vec![0; span.len() + 1];
         for (point, _) in input.rows_at(rows).flat_map(Row::present) {
@@ -32,7 +32,7 @@ impl ValuesByPoint {
             starts[slot + 1] += starts[slot];
         }
         let len = starts[span.len()];
-        step.context.memory.fits(len, size_of::<(f64, u32)>())?;
+        task.context.memory.fits(len, size_of::<(f64, u32)>())?;
         let mut by_point =
             Self { span, starts: starts.clone(), values: vec![0.0; len], members: vec![0; len] };
         for (member, row) in (0..).zip(input.rows_at(rows)) {
@@ -65,7 +65,7 @@ impl ValuesByPoint {
 
 /// The series of one group that have a value.
 pub(super) struct SeriesGroup<'a> {
-    pub(super) step: TaskContext<'a>,
+    pub(super) task: TaskContext<'a>,
     pub(super) input: &'a Matrix,
     /// The rows of its series, in the order of their labels, so that a tie is broken in the same way in every
     /// query.
@@ -91,7 +91,7 @@ impl SeriesGroup<'_> {
 
     /// A series with the group's labels and no points yet.
     pub(super) fn output(&self, span: Span) -> Result<GroupOutput> {
-        self.step.context.memory.reserve(2, Matrix::bytes_of_span(span))?;
+        self.task.context.memory.reserve(2, Matrix::bytes_of_span(span))?;
         let mut points = RowBuffer::default();
         points.reset(span);
         Ok(GroupOutput { origin: None, label: None, points, listed: None })
@@ -108,7 +108,7 @@ impl SeriesGroup<'_> {
         output.points.row_mut().fill_with(|point| {
             Some(value(point, self.by_point.values(point))).filter(|value| !value.is_nan())
         });
-        if self.step.needs_listing {
+        if self.task.needs_listing {
             output.listed = Some(Presence::of(self.input.mixed_rows_at(&self.rows)));
         }
         Ok(output)
@@ -117,7 +117,7 @@ impl SeriesGroup<'_> {
 
 /// The series that `outputs` makes of each group of `input`, without its empty series.
 pub(super) fn map_groups(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     grouping: &Grouping,
     input: &Matrix,
     outputs: impl Fn(&SeriesGroup<'_>) -> Result<Vec<GroupOutput>> + Sync,
@@ -126,7 +126,7 @@ pub(super) fn map_groups(
     rows.retain(|&row| input.row(row as usize).any());
     let groups = Groups::of(&input.labels, &rows, |name| grouping.keeps(name));
     let members = groups.members();
-    let workers = step.context.workers;
+    let workers = task.context.workers;
     let batch_len = workers.morsel_len(groups.len(), WORK_PER_POINT * rows.len() * input.points_each());
     let members_by_group: Vec<&[u32]> = members.iter().collect();
     let batches = workers.map(members_by_group.chunks(batch_len).collect(), |groups| {
@@ -134,12 +134,12 @@ pub(super) fn map_groups(
             workers.check()?;
             let mut rows: Vec<u32> = members.iter().map(|&member| rows[member as usize]).collect();
             input.labels.sort_rows(&mut rows);
-            outputs(&SeriesGroup { step, input, by_point: ValuesByPoint::new(step, input, &rows)?, rows })
+            outputs(&SeriesGroup { task, input, by_point: ValuesByPoint::new(task, input, &rows)?, rows })
         };
         groups.iter().map(of_group).collect::<Result<Vec<_>>>()
     })?;
     let group_labels = input.labels.take(&groups.first_rows, |name| grouping.keeps(name));
-    let mut result = Matrix::empty(step.grid);
+    let mut result = Matrix::empty(task.grid);
     for (group, outputs) in batches.into_iter().flatten().enumerate() {
         for GroupOutput { origin, label, points, listed } in outputs {
             let labels = origin.map_or(group_labels.row(group), |row| input.labels.row(row as usize));
@@ -152,12 +152,12 @@ pub(super) fn map_groups(
 
 /// `limit`: the series of the first groups to appear.
 pub(in crate::exec::ops) fn first_groups(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     aggregate: &Aggregate,
     mut input: Matrix,
 ) -> Matrix {
     let keeps_one_group =
-        aggregate.function == Aggregation::Any && !step.context.plan.rolls_up_samples(aggregate.input);
+        aggregate.function == Aggregation::Any && !task.context.plan.rolls_up_samples(aggregate.input);
     let limit = if keeps_one_group { 1 } else { aggregate.limit };
     input.remove_empty_rows();
     let groups = Groups::of(&input.labels, &input.labels.all_rows(), |name| aggregate.grouping.keeps(name));

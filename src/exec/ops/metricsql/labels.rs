@@ -12,7 +12,7 @@ use crate::plan::{Call, LabelFunction, Transform};
 use crate::series::Matrix;
 
 pub(super) fn apply(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     function: LabelFunction,
     call: &Call,
     mut matrix: Matrix,
@@ -20,7 +20,7 @@ pub(super) fn apply(
 ) -> Result<Matrix> {
     let texts = &call.texts;
     match function {
-        LabelFunction::Value => return label_value(step, matrix, &texts[0]),
+        LabelFunction::Value => return label_value(task, matrix, &texts[0]),
         LabelFunction::Match | LabelFunction::Mismatch => {
             let pattern = pattern_of(call)?;
             keep_series(&mut matrix, |labels| {
@@ -41,18 +41,18 @@ pub(super) fn apply(
             table.remove(|name| names.contains(name));
         }
         LabelFunction::GraphiteGroup => {
-            write(step.context, &mut matrix.labels, METRIC_NAME, &[METRIC_NAME], |labels| {
+            write(task.context, &mut matrix.labels, METRIC_NAME, &[METRIC_NAME], |labels| {
                 let parts: Vec<&str> = labels.get(METRIC_NAME).split('.').collect();
                 let part = |number: f64| match parts.get(number as usize) {
                     Some(&part) if number > -1.0 => part,
                     _ => "",
                 };
                 let chosen: Vec<&str> = parameters.iter().map(|numbers| part(numbers[0])).collect();
-                step.context.memory.reserve(1, chosen.iter().map(|part| part.len() + 1).sum())?;
+                task.context.memory.reserve(1, chosen.iter().map(|part| part.len() + 1).sum())?;
                 Ok(chosen.join(".").into())
             })?;
         }
-        _ => rewrite_labels(step.context, &mut matrix.labels, call)?,
+        _ => rewrite_labels(task.context, &mut matrix.labels, call)?,
     }
     Ok(matrix)
 }
@@ -163,11 +163,11 @@ fn lowercase(character: char) -> char {
     character.to_lowercase().next().unwrap_or(character)
 }
 
-fn label_value(step: TaskContext<'_>, mut input: Matrix, label: &str) -> Result<Matrix> {
+fn label_value(task: TaskContext<'_>, mut input: Matrix, label: &str) -> Result<Matrix> {
     input.labels.remove(|name| name == METRIC_NAME);
-    let result = step.context.map_rows(
+    let result = task.context.map_rows(
         input.labels.clone(),
-        step.grid,
+        task.grid,
         |row| input.row(row).span(),
         |row, mut out| {
             let number = parse_number(input.labels.row(row).get(label));
@@ -175,5 +175,5 @@ fn label_value(step: TaskContext<'_>, mut input: Matrix, label: &str) -> Result<
             Ok(())
         },
     )?;
-    Ok(step.list(result, || input.all_listed()))
+    Ok(task.list(result, || input.all_listed()))
 }

@@ -10,19 +10,19 @@ use crate::plan::ListFunction;
 use crate::series::{Matrix, Presence};
 
 pub(super) fn apply(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     function: ListFunction,
     inputs: Vec<Arc<Matrix>>,
     parameters: &[Vec<f64>],
 ) -> Result<Matrix> {
     match function {
-        ListFunction::Concatenate => concatenate(step, inputs),
-        ListFunction::SelectorGroups => concatenate(step, inputs).map(without_repeats),
-        ListFunction::Union => union(step, inputs),
+        ListFunction::Concatenate => concatenate(task, inputs),
+        ListFunction::SelectorGroups => concatenate(task, inputs).map(without_repeats),
+        ListFunction::Union => union(task, inputs),
         ListFunction::InUnion | ListFunction::NotInUnion => {
-            compare_with_union(step, function == ListFunction::InUnion, &inputs[0], &inputs[1])
+            compare_with_union(task, function == ListFunction::InUnion, &inputs[0], &inputs[1])
         }
-        ListFunction::DropEmpty => concatenate(step, inputs).map(without_empty_series),
+        ListFunction::DropEmpty => concatenate(task, inputs).map(without_empty_series),
         ListFunction::LimitOffset => {
             let count = parameters[0][0].trunc();
             let skipped = parameters[1][0].trunc();
@@ -31,7 +31,7 @@ pub(super) fn apply(
                     "limit_offset needs counts of zero or more, not {count} and {skipped}"
                 )));
             }
-            let mut matrix = without_empty_series(concatenate(step, inputs)?);
+            let mut matrix = without_empty_series(concatenate(task, inputs)?);
             let rows: Vec<u32> =
                 (0..matrix.len() as u32).skip(skipped as usize).take(count as usize).collect();
             matrix.select(&rows);
@@ -40,15 +40,15 @@ pub(super) fn apply(
     }
 }
 
-fn concatenate(step: TaskContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
+fn concatenate(task: TaskContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
     let mut inputs = inputs.into_iter();
-    let Some(first) = inputs.next() else { return Ok(Matrix::empty(step.grid)) };
-    let mut all = step.context.own(first)?;
+    let Some(first) = inputs.next() else { return Ok(Matrix::empty(task.grid)) };
+    let mut all = task.context.own(first)?;
     for input in inputs {
-        step.context.workers.check()?;
-        step.context.memory.reserve(1, input.bytes())?;
+        task.context.workers.check()?;
+        task.context.memory.reserve(1, input.bytes())?;
         all.append(&input);
-        step.context.recycle(input);
+        task.context.recycle(input);
     }
     Ok(all)
 }
@@ -74,20 +74,20 @@ pub(super) fn acts_as_scalar(matrix: &Matrix, listed: &[Presence]) -> Presence {
 }
 
 /// Of series with equal labels, only the first stays. But a union of nothing but numbers keeps them all.
-fn union(step: TaskContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
-    let everywhere = Presence::of_range(0..step.grid.points());
+fn union(task: TaskContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
+    let everywhere = Presence::of_range(0..task.grid.points());
     if inputs.is_empty() {
-        let empty = step.single(crate::labels::LabelTable::blank(1), |_| None)?;
-        return Ok(step.list(empty, || [everywhere]));
+        let empty = task.single(crate::labels::LabelTable::blank(1), |_| None)?;
+        return Ok(task.list(empty, || [everywhere]));
     }
-    if !step.is_per_point() {
+    if !task.is_per_point() {
         let are_scalars = inputs.iter().all(|input| input.len() == 1 && input.labels.row(0).is_empty());
-        let all = concatenate(step, inputs)?;
+        let all = concatenate(task, inputs)?;
         return Ok(if are_scalars { all } else { without_repeats(all) });
     }
     let are_scalars =
         inputs.iter().fold(everywhere, |all, input| all.and(&acts_as_scalar(input, &input.all_listed())));
-    let all = concatenate(step, inputs)?;
+    let all = concatenate(task, inputs)?;
     let rows = all.labels.all_rows();
     let mut listed = all.all_listed();
     let by_labels = Groups::of(&all.labels, &rows, |_| true).members();
@@ -100,28 +100,28 @@ fn union(step: TaskContext<'_>, inputs: Vec<Arc<Matrix>>) -> Result<Matrix> {
             taken = Presence::union([&taken, own].into_iter()).without(&are_scalars);
         }
     }
-    let result = step.take_rows(&all, &rows, |row, word| listed[row].word(word))?;
-    Ok(step.list(result, || listed))
+    let result = task.take_rows(&all, &rows, |row, word| listed[row].word(word))?;
+    Ok(task.list(result, || listed))
 }
 
 /// Keeps the points of `input` whose value some series of `union` has there, or with `!is_equal` none has.
 fn compare_with_union(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     is_equal: bool,
     input: &Matrix,
     union: &Matrix,
 ) -> Result<Matrix> {
-    let by_point = ValuesByPoint::new(step, union, &union.labels.all_rows())?;
-    let result = step.context.map_rows(
+    let by_point = ValuesByPoint::new(task, union, &union.labels.all_rows())?;
+    let result = task.context.map_rows(
         input.labels.clone(),
-        step.grid,
+        task.grid,
         |row| input.row(row).span(),
         |row, mut out| {
             out.fill_with(|point| {
                 input.row(row).get(point).filter(|value| by_point.values(point).contains(value) == is_equal)
             });
-            step.context.workers.check()
+            task.context.workers.check()
         },
     )?;
-    Ok(step.list(result, || input.all_listed()))
+    Ok(task.list(result, || input.all_listed()))
 }

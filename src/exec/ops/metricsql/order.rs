@@ -8,14 +8,14 @@ use crate::plan::SortKey;
 use crate::series::{Matrix, Row, Span};
 
 pub(in crate::exec::ops) fn sort(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     mut matrix: Matrix,
     key: &SortKey,
     descending: bool,
 ) -> Matrix {
     // Each point would have an order of its own. Whatever reads the order is run for each point, on a grid
     // of one point, and there the series are sorted.
-    if step.is_per_point() && step.grid.points() > 1 {
+    if task.is_per_point() && task.grid.points() > 1 {
         return matrix;
     }
     let by_labels = |a: usize, b: usize, names: &[String], compare: fn(&str, &str) -> Ordering| {

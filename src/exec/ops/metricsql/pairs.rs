@@ -11,19 +11,19 @@ use crate::plan::{Binary, Kind};
 use crate::series::{Matrix, Row, RowBuffer, Span};
 
 pub(in crate::exec::ops) fn combine(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     binary: &Binary,
     combiner: Combiner,
     operands: [&Matrix; 2],
 ) -> Result<Matrix> {
-    if step.is_per_point() {
-        return pairs_per_point::combine(step, binary, combiner, operands);
+    if task.is_per_point() {
+        return pairs_per_point::combine(task, binary, combiner, operands);
     }
     // In a shorter query, a series without labels may be the only one.
     let has_unlabelled =
         |side: &Matrix| side.len() > 1 && (0..side.len()).any(|row| side.labels.row(row).is_empty());
-    step.context.fall_back_if(|| operands.into_iter().any(has_unlabelled));
-    let kinds = [binary.left, binary.right].map(|node| step.context.plan.kinds[node]);
+    task.context.fall_back_if(|| operands.into_iter().any(has_unlabelled));
+    let kinds = [binary.left, binary.right].map(|node| task.context.plan.kinds[node]);
     let taking_part = operands.map(|side| rows_taking_part(binary, side, &side.labels.all_rows()));
     let acts_as_scalar = |side: usize| {
         let is_one_unlabelled = match taking_part[side][..] {
@@ -33,17 +33,17 @@ pub(in crate::exec::ops) fn combine(
         kinds[side] == Kind::Scalar || (is_one_unlabelled && !binary.matching.names_labels())
     };
     let Some(scalar_side) = (0..2).find(|&side| acts_as_scalar(side)) else {
-        return pair_by_keys(step, combiner, &MatchedSides::new(binary, operands));
+        return pair_by_keys(task, combiner, &MatchedSides::new(binary, operands));
     };
-    let Some(&scalar) = taking_part[scalar_side].first() else { return Ok(Matrix::empty(step.grid)) };
+    let Some(&scalar) = taking_part[scalar_side].first() else { return Ok(Matrix::empty(task.grid)) };
     let vector = operands[1 - scalar_side];
     let rows = &taking_part[1 - scalar_side];
-    let result = combiner.map_rows(step, vector.labels.take(rows, |_| true), |nth| {
+    let result = combiner.map_rows(task, vector.labels.take(rows, |_| true), |nth| {
         let scalar = operands[scalar_side].mixed_row(scalar as usize);
         let series = vector.mixed_row(rows[nth] as usize);
         if scalar_side == 0 { [scalar, series] } else { [series, scalar] }
     })?;
-    if binary.keeps_name() { Ok(result) } else { drop_name(step, result) }
+    if binary.keeps_name() { Ok(result) } else { drop_name(task, result) }
 }
 
 /// The `rows` of a side that take part in the operator. Only comparisons see a series that is all holes.
@@ -60,7 +60,7 @@ struct MergedRows {
     one: Vec<u32>,
 }
 
-fn pair_by_keys(step: TaskContext<'_>, combiner: Combiner, sides: &MatchedSides<'_>) -> Result<Matrix> {
+fn pair_by_keys(task: TaskContext<'_>, combiner: Combiner, sides: &MatchedSides<'_>) -> Result<Matrix> {
     let MatchedSides { binary, matrices, keys } = sides;
     let span_of = |side: usize, rows: &[u32]| Span::around(matrices[side].rows_at(rows).map(Row::span));
     let [fills_many, fills_one] = sides.have_fills();
@@ -88,13 +88,13 @@ fn pair_by_keys(step: TaskContext<'_>, combiner: Combiner, sides: &MatchedSides<
             for same_labels in partners.chunk_by(|(a, _), (b, _)| a == b) {
                 let one_rows = same_labels.iter().filter_map(|&(_, partner)| partner).collect();
                 let rows = MergedRows { many: many_rows.to_vec(), one: one_rows };
-                step.context.fall_back_if(|| rows.many.len() > 1 || rows.one.len() > 1);
+                task.context.fall_back_if(|| rows.many.len() > 1 || rows.one.len() > 1);
                 let [left, right] =
                     swap_if_group_right(binary, [span_of(MANY, &rows.many), span_of(ONE, &rows.one)]);
                 let span = combiner.span(left, right);
                 bytes += Matrix::bytes_of_span(span);
-                step.context.memory.fits(1, bytes)?;
-                step.context.workers.check()?;
+                task.context.memory.fits(1, bytes)?;
+                task.context.workers.check()?;
                 let (result_labels, _) = &same_labels[0];
                 labels.push(result_labels.iter().map(|(name, value)| (&**name, *value)));
                 results.push(rows);
@@ -102,9 +102,9 @@ fn pair_by_keys(step: TaskContext<'_>, combiner: Combiner, sides: &MatchedSides<
             }
         }
     }
-    step.context.map_mixed_rows(
+    task.context.map_mixed_rows(
         labels,
-        step.grid,
+        task.grid,
         |nth| spans[nth],
         |nth, out| {
             let mut many_copy = RowBuffer::default();

@@ -20,7 +20,7 @@ use crate::series::{Matrix, MixedRow, Presence};
 
 /// The results so far.
 struct PairList<'a> {
-    step: TaskContext<'a>,
+    task: TaskContext<'a>,
     labels: LabelTable,
     /// The left and the right row of each result. A side that is filled in has none.
     rows: Vec<[Option<u32>; 2]>,
@@ -44,13 +44,13 @@ struct Partner<'a> {
 }
 
 pub(super) fn combine(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     binary: &Binary,
     combiner: Combiner,
     operands: [&Matrix; 2],
 ) -> Result<Matrix> {
-    let kinds = [binary.left, binary.right].map(|node| step.context.plan.kinds[node]);
-    let everywhere = Presence::of_range(0..step.grid.points());
+    let kinds = [binary.left, binary.right].map(|node| task.context.plan.kinds[node]);
+    let everywhere = Presence::of_range(0..task.grid.points());
     // Only comparisons see a series without a value.
     let taking_part = [0, 1].map(|side| match binary.operator.is_comparison() {
         true if kinds[side] == Kind::Scalar => vec![everywhere.clone()],
@@ -58,7 +58,7 @@ pub(super) fn combine(
         false => operands[side].rows().map(Presence::of_row).collect(),
     });
     let mut pairs =
-        PairList { step, labels: LabelTable::default(), rows: Vec::new(), points: Vec::new(), bytes: 0 };
+        PairList { task, labels: LabelTable::default(), rows: Vec::new(), points: Vec::new(), bytes: 0 };
     let mut by_keys = everywhere;
     if !binary.matching.names_labels() {
         for side in 0..2 {
@@ -85,11 +85,11 @@ pub(super) fn combine(
         let [left, right] = operands_of(nth);
         combiner.span(left.span(), right.span()).intersection(points[nth].span())
     };
-    let result = step.context.map_mixed_rows(labels, step.grid, span, |nth, out| {
+    let result = task.context.map_mixed_rows(labels, task.grid, span, |nth, out| {
         let [left, right] = operands_of(nth);
         combiner.apply_where(left, right, |word| points[nth].word(word), out)
     })?;
-    Ok(step.list(result, || points))
+    Ok(task.list(result, || points))
 }
 
 impl PairList<'_> {
@@ -97,7 +97,7 @@ impl PairList<'_> {
         self.bytes += Matrix::bytes_of_span(points.span());
         self.rows.push(rows);
         self.points.push(points);
-        self.step.context.memory.fits(1, self.bytes)
+        self.task.context.memory.fits(1, self.bytes)
     }
 
     /// At `points`, one `side` is a lone series without labels, which is the partner of all on the other.
@@ -134,7 +134,7 @@ impl PairList<'_> {
         points: &Presence,
     ) -> Result<()> {
         for key in 0..sides.keys.labels.len() {
-            self.step.context.workers.check()?;
+            self.task.context.workers.check()?;
             let candidates_of = |side: usize| -> Vec<PairCandidate> {
                 let candidate = |&row: &u32| PairCandidate {
                     row: Some(row),

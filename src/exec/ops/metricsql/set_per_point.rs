@@ -36,7 +36,7 @@ impl<'a> KeyedSide<'a> {
 }
 
 pub(in crate::exec::ops) fn set_per_point(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     operator: SetOperator,
     matching: &Matching,
     left: &Matrix,
@@ -50,14 +50,14 @@ pub(in crate::exec::ops) fn set_per_point(
     let scalar = if takes_scalar { acts_as_scalar(right.matrix, &right.listed) } else { Presence::default() };
     match operator {
         SetOperator::Or => {
-            let mut result = step.take_rows(left.matrix, &left.matrix.labels.all_rows(), |_, _| u64::MAX)?;
-            result.append(&filter(step, &right, &left, &scalar, PartnerMust::LackValue)?);
+            let mut result = task.take_rows(left.matrix, &left.matrix.labels.all_rows(), |_, _| u64::MAX)?;
+            result.append(&filter(task, &right, &left, &scalar, PartnerMust::LackValue)?);
             Ok(result)
         }
-        SetOperator::Default => default(step, &keys, &left, &right, &scalar),
-        SetOperator::And | SetOperator::If => filter(step, &left, &right, &scalar, PartnerMust::HaveValue),
+        SetOperator::Default => default(task, &keys, &left, &right, &scalar),
+        SetOperator::And | SetOperator::If => filter(task, &left, &right, &scalar, PartnerMust::HaveValue),
         SetOperator::Unless | SetOperator::IfNot => {
-            filter(step, &left, &right, &scalar, PartnerMust::LackValue)
+            filter(task, &left, &right, &scalar, PartnerMust::LackValue)
         }
     }
 }
@@ -72,7 +72,7 @@ enum PartnerMust {
 /// The points of `side` whose partner in `other` meets the `condition`. If the partner must lack a value, a
 /// series without a partner stays even if it is empty.
 fn filter(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     side: &KeyedSide<'_>,
     other: &KeyedSide<'_>,
     scalar: &Presence,
@@ -80,10 +80,10 @@ fn filter(
 ) -> Result<Matrix> {
     let scalar_values = Presence::union(other.key_values.iter()).and(scalar);
     let flip = if condition == PartnerMust::HaveValue { 0 } else { u64::MAX };
-    let mut result = step.take_rows(side.matrix, &side.matrix.labels.all_rows(), |row, word| {
+    let mut result = task.take_rows(side.matrix, &side.matrix.labels.all_rows(), |row, word| {
         (other.key_values[side.key_of[row] as usize].word(word) | scalar_values.word(word)) ^ flip
     })?;
-    if step.needs_listing && condition == PartnerMust::LackValue {
+    if task.needs_listing && condition == PartnerMust::LackValue {
         let listed_of = |(row, points): (usize, Row<'_>)| {
             let alone =
                 side.listed[row].without(&other.key_listed[side.key_of[row] as usize]).without(scalar);
@@ -97,7 +97,7 @@ fn filter(
 
 /// Fills the holes of the series that the left side lists. Where it lists none, the result is the right side.
 fn default(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     keys: &Keys,
     left: &KeyedSide<'_>,
     right: &KeyedSide<'_>,
@@ -106,7 +106,7 @@ fn default(
     let mut unlabelled = right.matrix.labels.all_rows();
     unlabelled.retain(|&row| scalar.any() && right.matrix.labels.row(row as usize).is_empty());
     let span = |row: usize| -> Span { left.listed[row].span() };
-    let filled = step.context.map_rows(left.matrix.labels.clone(), step.grid, span, |row, mut out| {
+    let filled = task.context.map_rows(left.matrix.labels.clone(), task.grid, span, |row, mut out| {
         out.copy_from(left.matrix.row(row));
         for point in left.listed[row].without(&Presence::of_row(out.row())).points() {
             let partners = if scalar.has(point) { &unlabelled } else { keys.partners(row) };
@@ -114,12 +114,12 @@ fn default(
         }
         Ok(())
     })?;
-    let mut result = step.list(filled, || left.listed.clone());
+    let mut result = task.list(filled, || left.listed.clone());
 
     let has_left = Presence::union(left.listed.iter());
     let alone = (0..).zip(&right.listed).map(|(row, listed)| (row, listed.without(&has_left)));
     let (rows, alone): (Vec<u32>, Vec<Presence>) = alone.filter(|(_, alone)| alone.any()).unzip();
-    let others = step.take_rows(right.matrix, &rows, |nth, word| alone[nth].word(word))?;
-    result.append(&step.list(others, || alone));
+    let others = task.take_rows(right.matrix, &rows, |nth, word| alone[nth].word(word))?;
+    result.append(&task.list(others, || alone));
     Ok(result)
 }

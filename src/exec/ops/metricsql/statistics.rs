@@ -17,16 +17,16 @@ use crate::series::{Matrix, Presence, Span};
 
 /// Any aggregation that needs its whole input.
 pub(in crate::exec::ops) fn aggregate(
-    step: TaskContext<'_>,
+    task: TaskContext<'_>,
     aggregate: &Aggregate,
     input: &Matrix,
     parameter: Option<&Matrix>,
 ) -> Result<Matrix> {
     if aggregate.function == Aggregation::Any {
-        return choosing::any(step, &aggregate.grouping, input);
+        return choosing::any(task, &aggregate.grouping, input);
     }
     let parameters = parameter.map(numbers).unwrap_or_default();
-    let result = map_groups(step, &aggregate.grouping, input, |group| {
+    let result = map_groups(task, &aggregate.grouping, input, |group| {
         let mut sorted = Sorted::default();
         let output = match aggregate.function {
             Aggregation::Distinct => group.reduced(|_, values| distinct(sorted.of(values)))?,
@@ -46,7 +46,7 @@ pub(in crate::exec::ops) fn aggregate(
         };
         Ok(vec![output])
     })?;
-    if aggregate.function == Aggregation::Histogram { prometheus_buckets(step, &result) } else { Ok(result) }
+    if aggregate.function == Aggregation::Histogram { prometheus_buckets(task, &result) } else { Ok(result) }
 }
 
 /// Every series of the group, with what `replace` makes of the group's values at each point.
@@ -61,7 +61,7 @@ fn each_member(group: &SeriesGroup<'_>, replace: fn(&mut [f64])) -> Result<Vec<G
             outputs[member as usize].points.row_mut().set_from_nans(point, &[value]);
         }
     }
-    if group.step.needs_listing {
+    if group.task.needs_listing {
         for (member, output) in outputs.iter_mut().enumerate() {
             output.listed = Some(Presence::of_row(group.row(member)));
         }

@@ -45,12 +45,12 @@ impl<'a> RangeBucket<'a> {
     }
 }
 
-pub(super) fn prometheus_buckets(step: TaskContext<'_>, input: &Matrix) -> Result<Matrix> {
+pub(super) fn prometheus_buckets(task: TaskContext<'_>, input: &Matrix) -> Result<Matrix> {
     let has = |row: u32, name: &str| !input.labels.row(row as usize).get(name).is_empty();
     let mut classic = input.labels.all_rows();
     classic.retain(|&row| !has(row, VMRANGE) && has(row, BOUND));
-    let mut result = step.take_rows(input, &classic, |_, _| u64::MAX)?;
-    if step.is_per_point() {
+    let mut result = task.take_rows(input, &classic, |_, _| u64::MAX)?;
+    if task.is_per_point() {
         result.set_listing(classic.iter().map(|&row| input.listed(row as usize)));
     }
 
@@ -60,11 +60,11 @@ pub(super) fn prometheus_buckets(step: TaskContext<'_>, input: &Matrix) -> Resul
     let histograms = Groups::of(&input.labels, &rows, is_shared);
     let labels = input.labels.take(&histograms.first_rows, is_shared);
     for (histogram, members) in histograms.members().iter().enumerate() {
-        step.context.workers.check()?;
+        task.context.workers.check()?;
         let mut own: Vec<&RangeBucket<'_>> =
             members.iter().map(|&member| &buckets[member as usize]).collect();
         own.sort_by(|a, b| a.upper.value.total_cmp(&b.upper.value));
-        for (bound, counts) in cumulative(step, &own)? {
+        for (bound, counts) in cumulative(task, &own)? {
             result.push(labels.row(histogram), Some((BOUND, bound)), counts.row(), None);
         }
     }
@@ -73,16 +73,16 @@ pub(super) fn prometheus_buckets(step: TaskContext<'_>, input: &Matrix) -> Resul
 
 /// The `le` and the counts of each bucket that one histogram gives. Its `buckets` are in the order of their
 /// bounds.
-fn cumulative<'a>(step: TaskContext<'_>, buckets: &[&RangeBucket<'a>]) -> Result<Vec<(&'a str, RowBuffer)>> {
+fn cumulative<'a>(task: TaskContext<'_>, buckets: &[&RangeBucket<'a>]) -> Result<Vec<(&'a str, RowBuffer)>> {
     // The results have no holes, so in a range query they cover all of it.
     let own_span = Span::around(buckets.iter().map(|bucket| bucket.counts.span()));
-    let span = if step.is_per_point() { own_span } else { Span::of(0..step.grid.points()) };
+    let span = if task.is_per_point() { own_span } else { Span::of(0..task.grid.points()) };
     let mut results: Vec<(&str, RowBuffer)> = Vec::new();
     let mut positions = HashMap::new();
     let mut write = |bound: &'a str, first: usize, sums: &[f64]| {
         let position = *positions.entry(bound).or_insert(results.len());
         if position == results.len() {
-            step.context.memory.reserve(2, Matrix::bytes_of_span(span))?;
+            task.context.memory.reserve(2, Matrix::bytes_of_span(span))?;
             let mut counts = RowBuffer::default();
             counts.reset(span);
             results.push((bound, counts));
@@ -93,7 +93,7 @@ fn cumulative<'a>(step: TaskContext<'_>, buckets: &[&RangeBucket<'a>]) -> Result
     };
     let mut counts = Vec::new();
     let mut sums = Vec::new();
-    for query in step.queries(span) {
+    for query in task.queries(span) {
         sums.clear();
         sums.resize(query.len(), 0.0);
         let mut previous_upper = None;
