@@ -11,14 +11,14 @@ use super::resources::{MemoryAccount, Workers};
 use crate::error::Result;
 use crate::labels::LabelTable;
 use crate::plan::Plan;
-use crate::plan::reach::Query;
+use crate::plan::reach::QueryGrid;
 use crate::series::{Duplicates, Layout, Matrix, MixedRowMut, RowMut, RowsMut, Span};
 
 /// The parts of a run that a task may use. It holds no series: those are given to the task.
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
     pub(crate) plan: &'a Plan,
-    pub(crate) query: Query,
+    pub(crate) query: QueryGrid,
     pub(super) backend: Backend,
     pub(crate) duplicates: Duplicates,
     /// Whether samples' start times count.

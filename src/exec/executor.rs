@@ -12,7 +12,7 @@ use super::run;
 use crate::error::{Error, Result};
 use crate::limits::DEFAULT_MEMORY_BUDGET;
 use crate::plan::Plan;
-use crate::plan::reach::{Query, instant_grid};
+use crate::plan::reach::{QueryGrid, instant_grid};
 use crate::series::{Duplicates, Matrix};
 use crate::stop::Cancellation;
 use crate::storage::Source;
@@ -167,7 +167,7 @@ impl Executor {
         let budget = MemoryBudget::new(self.memory_budget);
         let outcome = work(Context {
             plan,
-            query: Query { grid, mode: self.mode },
+            query: QueryGrid { grid, mode: self.mode },
             backend: self.backend,
             duplicates: self.duplicates,
             uses_starts: self.uses_starts,

@@ -51,7 +51,7 @@ use super::shared_subquery::shared_subquery;
 use super::stitch::Stitcher;
 use crate::error::{Error, Result};
 use crate::plan::lower::{Action, Folding, Lowering, Pass, Schedule, StoredKind, Task, TaskId};
-use crate::plan::reach::Query;
+use crate::plan::reach::QueryGrid;
 use crate::plan::{Op, Plan};
 use crate::series::{Matrix, Presence};
 
@@ -267,7 +267,7 @@ fn each_point(context: Context<'_>, inputs: Inputs<'_>, task: &Task) -> Result<M
         if answered.has(point) {
             return Ok(None);
         }
-        let query = Query::instant(time)?;
+        let query = QueryGrid::instant(time)?;
         let memory = context.memory.another();
         compute_node(Context { query, memory: &memory, ..context }, inputs, task.node, query.grid).map(Some)
     })?;

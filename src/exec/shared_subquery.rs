@@ -23,7 +23,7 @@ use super::fallback::{FallbackPoints, InnerQuery};
 use super::read::Kernel;
 use crate::error::{Error, Result};
 use crate::plan::lower::{Task, may_share_inner_points};
-use crate::plan::reach::{Query, Timing, subquery_grid};
+use crate::plan::reach::{QueryGrid, Timing, subquery_grid};
 use crate::plan::{self, Op};
 use crate::series::{Matrix, Presence, SampleCopy, Span};
 
@@ -39,7 +39,7 @@ pub(super) fn shared_subquery(
         return Ok(None);
     }
     let Some((outer, fallbacks)) = OuterRollup::new(context, task, rollup)? else { return Ok(None) };
-    let query = Query { mode: Mode::Range, ..context.query };
+    let query = QueryGrid { mode: Mode::Range, ..context.query };
     let inner_context = Context { query, fallbacks: Some(&fallbacks), ..context };
     let inner = match evaluate(inner_context, rollup.input, outer.inner) {
         Ok(inner) => inner,
@@ -85,7 +85,7 @@ impl OuterRollup {
         let mut timings = Vec::new();
         let mut grids = Vec::new();
         for time in task.grid.times() {
-            let query = Query::instant(time)?;
+            let query = QueryGrid::instant(time)?;
             let timing = Timing::new(query, &rollup.selection, dialect, query.grid)?;
             let Some(grid) = subquery_grid(rollup, timing)? else { return Ok(None) };
             timings.push(timing);

@@ -11,7 +11,7 @@ use crate::exec::inputs::Inputs;
 use crate::exec::read::{Coverage, TaskOutput};
 use crate::exec::run::{Execution, conclude};
 use crate::plan::lower::{Action, Folding, Lowering, Pass, PassInput, Schedule, Task, TaskId};
-use crate::plan::reach::Query;
+use crate::plan::reach::QueryGrid;
 use crate::plan::{Finish, Op, Plan};
 use crate::series::SeriesSet;
 use crate::storage::Source;
@@ -101,7 +101,7 @@ impl Executor {
 }
 
 /// The schedule of the query, if all its scans can be done first.
-pub(super) fn lower(plan: &Plan, query: Query) -> Result<Schedule> {
+pub(super) fn lower(plan: &Plan, query: QueryGrid) -> Result<Schedule> {
     let schedule =
         Lowering::new(plan, query).with_folding(Folding::Distributed).lower(&plan.roots, query.grid)?;
     let unsupported = |what: &str| Err(Error::Unsupported(format!("in a partial run, {what}")));

@@ -7,7 +7,7 @@ use windrow_kernels::Grid;
 use crate::error::{Error, Result};
 use crate::exec::answer::Findings;
 use crate::exec::totals::Totals;
-use crate::plan::reach::Query;
+use crate::plan::reach::QueryGrid;
 use crate::series::Matrix;
 
 /// The result of the rollups of a plan, and of the aggregations directly above them, for some series.
@@ -44,7 +44,7 @@ use crate::series::Matrix;
 pub struct Partial {
     /// The plan that it belongs to, as the text of a plan file.
     pub(super) plan: String,
-    pub(super) query: Query,
+    pub(super) query: QueryGrid,
     pub(super) outputs: PartialOutputs,
     pub(super) findings: Findings,
 }

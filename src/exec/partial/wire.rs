@@ -18,7 +18,7 @@ use crate::exec::warning::{Warning, WarningKind};
 use crate::labels::{LabelIndex, TableBuilder};
 use crate::limits::{self, MAX_POINTS};
 use crate::plan::Plan;
-use crate::plan::reach::Query;
+use crate::plan::reach::QueryGrid;
 use crate::series::Matrix;
 
 const FORMAT: Envelope = Envelope { name: "partial result of windrow", magic: b"WINDROWP" };
@@ -189,7 +189,7 @@ fn read_partial(wire: WirePartial, extension: &WireExtension) -> Result<Partial>
     let mode = if wire.is_per_point { Mode::PerPoint } else { Mode::Range };
     // Written anew, so that it equals this release's text of the same plan.
     let plan = Plan::from_json(&wire.plan)?.to_json();
-    Ok(Partial { plan, query: Query { grid: read_grid(wire.grid)?, mode }, outputs, findings })
+    Ok(Partial { plan, query: QueryGrid { grid: read_grid(wire.grid)?, mode }, outputs, findings })
 }
 
 fn read_grid([start, end, step]: [i64; 3]) -> Result<Grid> {

@@ -12,7 +12,7 @@ use super::schedule::Schedule;
 use super::task::{ByTask, PassInput, StoredKind, Task, TaskId, TaskMethod};
 use crate::error::{Error, Result};
 use crate::limits::{self, MAX_EVALUATIONS, MAX_POINTS};
-use crate::plan::reach::{Query, Timing, subquery_grid};
+use crate::plan::reach::{QueryGrid, Timing, subquery_grid};
 use crate::plan::{Kind, Op, Plan};
 
 /// Tells what is stored for a node, given whether the answers of instant queries would serve as its results.
@@ -20,7 +20,7 @@ type StoredLookup<'a> = &'a dyn Fn(usize, bool) -> Option<StoredKind>;
 
 pub(crate) struct Lowering<'a> {
     plan: &'a Plan,
-    query: Query,
+    query: QueryGrid,
     stored: Option<StoredLookup<'a>>,
     folding: Folding,
     tasks: ByTask<Task>,
@@ -29,7 +29,7 @@ pub(crate) struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    pub(crate) fn new(plan: &'a Plan, query: Query) -> Self {
+    pub(crate) fn new(plan: &'a Plan, query: QueryGrid) -> Self {
         Self {
             plan,
             query,

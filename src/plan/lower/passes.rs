@@ -8,13 +8,13 @@ use super::schedule::{Action, Pass};
 use super::task::{ByTask, FusedTask, PassInput, Task, TaskId, TaskMethod};
 use crate::error::Result;
 use crate::labels::{Grouping, TYPE_AND_UNIT};
-use crate::plan::reach::{Query, Timing, finish_times};
+use crate::plan::reach::{QueryGrid, Timing, finish_times};
 use crate::plan::{Aggregate, Kind, Op, Plan};
 
 /// The actions that compute `tasks`. `order` has every task after its inputs.
 pub(super) fn actions(
     plan: &Plan,
-    query: Query,
+    query: QueryGrid,
     tasks: &ByTask<Task>,
     mut order: Vec<TaskId>,
 ) -> Result<Vec<Action>> {
@@ -48,7 +48,7 @@ pub(super) fn actions(
 /// One pass for each period that `readers` need. `m - m offset 1y` must not ask for the year between.
 fn passes(
     plan: &Plan,
-    query: Query,
+    query: QueryGrid,
     tasks: &ByTask<Task>,
     input: PassInput,
     readers: &[TaskId],
@@ -82,7 +82,7 @@ pub(crate) fn are_near(a: &RangeInclusive<i64>, b: &RangeInclusive<i64>) -> bool
     gap <= len(a).saturating_add(len(b))
 }
 
-fn times_read(plan: &Plan, query: Query, task: &Task) -> Result<RangeInclusive<i64>> {
+fn times_read(plan: &Plan, query: QueryGrid, task: &Task) -> Result<RangeInclusive<i64>> {
     let node = &plan.nodes[task.node];
     match (task.rollup(plan), &node.op) {
         (Some(rollup), _) => Timing::new(query, &rollup.selection, node.dialect, task.grid)?.times(&rollup),

@@ -17,7 +17,7 @@ pub(crate) use instants::{InstantReach, instant_scans};
 pub use scans::ScanReach;
 pub use table_scans::TableScan;
 pub use window::instant_grid;
-pub(crate) use window::{Query, Timing, finish_times, subquery_grid};
+pub(crate) use window::{QueryGrid, Timing, finish_times, subquery_grid};
 
 /// How old a sample PromQL's instant selectors accept, unless the plan says otherwise.
 pub(crate) const DEFAULT_LOOKBACK_MS: i64 = 300_000;

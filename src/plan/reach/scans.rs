@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use windrow_kernels::{Grid, Mode};
 
-use super::window::Query;
+use super::window::QueryGrid;
 use crate::error::Result;
 use crate::labels::Matcher;
 use crate::plan::Plan;
@@ -51,7 +51,9 @@ impl Plan {
     /// If a run on this grid would be refused for its size, or for a time that overflows.
     pub fn scans(&self, grid: Grid, mode: Mode) -> Result<Vec<ScanReach<'_>>> {
         let mut found = Vec::new();
-        self.find_scans(&self.roots, Query { grid, mode }, &mut |scan, times, _| found.push((scan, times)))?;
+        self.find_scans(&self.roots, QueryGrid { grid, mode }, &mut |scan, times, _| {
+            found.push((scan, times))
+        })?;
         found.sort_by_key(|(scan, times)| (*scan, *times.start()));
         found.dedup_by(|(scan, later), (earlier_scan, joined)| {
             let overlaps = scan == earlier_scan && later.start() <= joined.end();
@@ -66,7 +68,7 @@ impl Plan {
     }
 
     /// Gives `found` the node, the times and the needed labels of each scan.
-    pub(super) fn find_scans(&self, roots: &[usize], query: Query, found: OnScan<'_>) -> Result<()> {
+    pub(super) fn find_scans(&self, roots: &[usize], query: QueryGrid, found: OnScan<'_>) -> Result<()> {
         let schedule = Lowering::new(self, query).lower(roots, query.grid)?;
         for action in &schedule.actions {
             match action {
@@ -78,7 +80,7 @@ impl Plan {
                 Action::EachPoint(task) => {
                     let task = &schedule.tasks[*task];
                     for time in task.grid.times() {
-                        self.find_scans(&[task.node], Query::instant(time)?, found)?;
+                        self.find_scans(&[task.node], QueryGrid::instant(time)?, found)?;
                     }
                 }
                 // The time of the `@` is known only once series have been read.

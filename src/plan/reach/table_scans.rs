@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use windrow_kernels::{Grid, Mode};
 
-use super::window::Query;
+use super::window::QueryGrid;
 use crate::error::Result;
 use crate::labels::Matcher;
 use crate::plan::Plan;
@@ -33,19 +33,23 @@ impl TableScan {
     /// As for [`Plan::scans`].
     pub fn of(plan: &Plan, grid: Grid) -> Result<Vec<Self>> {
         let mut scans: Vec<Self> = Vec::new();
-        plan.find_scans(&plan.roots, Query { grid, mode: Mode::Range }, &mut |node, times_ms, labels| {
-            let matchers = plan.matchers(node).to_vec();
-            let tested = matchers.iter().map(|matcher| matcher.label().to_owned());
-            let labels = labels.map(|labels| labels.iter().cloned().chain(tested).collect());
-            let mut scan = Self { matchers, times_ms, labels };
-            // A run may make one pass of any two scans that are near in time, so they become one.
-            while let Some(near) = scans.iter().position(|other| {
-                other.has_matchers(&scan.matchers) && are_near(&other.times_ms, &scan.times_ms)
-            }) {
-                scan.add(scans.remove(near));
-            }
-            scans.push(scan);
-        })?;
+        plan.find_scans(
+            &plan.roots,
+            QueryGrid { grid, mode: Mode::Range },
+            &mut |node, times_ms, labels| {
+                let matchers = plan.matchers(node).to_vec();
+                let tested = matchers.iter().map(|matcher| matcher.label().to_owned());
+                let labels = labels.map(|labels| labels.iter().cloned().chain(tested).collect());
+                let mut scan = Self { matchers, times_ms, labels };
+                // A run may make one pass of any two scans that are near in time, so they become one.
+                while let Some(near) = scans.iter().position(|other| {
+                    other.has_matchers(&scan.matchers) && are_near(&other.times_ms, &scan.times_ms)
+                }) {
+                    scan.add(scans.remove(near));
+                }
+                scans.push(scan);
+            },
+        )?;
         Ok(scans)
     }
 

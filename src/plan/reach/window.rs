@@ -11,12 +11,12 @@ use crate::time::{align_down, align_up, to_ticks};
 
 /// The times that a whole query is asked for. Within a subquery, nodes have grids of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Query {
+pub(crate) struct QueryGrid {
     pub(crate) grid: Grid,
     pub(crate) mode: Mode,
 }
 
-impl Query {
+impl QueryGrid {
     pub(crate) fn instant(time_ms: i64) -> Result<Self> {
         Ok(Self { grid: instant_grid(time_ms)?, mode: Mode::Range })
     }
@@ -60,7 +60,7 @@ pub(crate) struct Timing {
 }
 
 impl Timing {
-    pub(crate) fn new(query: Query, selection: &Selection, dialect: Dialect, grid: Grid) -> Result<Self> {
+    pub(crate) fn new(query: QueryGrid, selection: &Selection, dialect: Dialect, grid: Grid) -> Result<Self> {
         let step_ms = query.step_ms(dialect, grid);
         let resolve = |duration: &Duration| duration.resolve(step_ms, query.grid.end() - query.grid.start());
         // To MetricsQL, zero is the same as nothing.

@@ -16,7 +16,7 @@ use crate::exec::partial::state::{OTHER_TASKS, Partial, PartialOutput, refused};
 use crate::exec::read::{Batch, scan};
 use crate::plan::Plan;
 use crate::plan::lower::{Pass, PassInput, Schedule, Task, TaskId};
-use crate::plan::reach::Query;
+use crate::plan::reach::QueryGrid;
 use crate::series::{JoinedBatches, Piece, SendPiece, SeriesSet};
 use crate::storage::Source;
 
@@ -38,7 +38,7 @@ impl Division {
     ///
     /// If a run on this grid would be refused for its size, or for a time that overflows.
     pub fn of(plan: &Plan, grid: Grid) -> Result<Self> {
-        let schedule = match lower(plan, Query { grid, mode: Mode::Range }) {
+        let schedule = match lower(plan, QueryGrid { grid, mode: Mode::Range }) {
             Err(Error::Unsupported(_)) => return Ok(Self::None),
             lowered => lowered?,
         };
