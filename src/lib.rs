@@ -67,6 +67,7 @@ mod http;
 pub mod io;
 mod labels;
 pub mod limits;
+mod parallel;
 #[cfg(feature = "backfill")]
 mod period;
 pub mod plan;

@@ -1,9 +1,8 @@
 //! Sharing the memory budget between threads.
 
-use rayon::prelude::*;
-
 use crate::error::{Error, Result};
 use crate::exec::Executor;
+use crate::parallel;
 
 /// Less than this is not worth a worker of its own; threads then share the work of one.
 const LEAST_WORKER_BYTES: usize = 32 << 20;
@@ -57,7 +56,7 @@ impl ParallelBudget {
         if let [only] = items {
             return vec![work(only, self.bytes)];
         }
-        let mut results: Vec<_> = items.par_iter().map(|item| work(item, self.bytes_each())).collect();
+        let mut results = parallel::map(items, |item| work(item, self.bytes_each()));
         for (item, result) in items.iter().zip(&mut results) {
             if let Err(Error::Memory { .. }) = result {
                 *result = work(item, self.bytes);

@@ -11,7 +11,6 @@ mod convert;
 mod dataset;
 mod formula;
 mod order;
-mod parallel;
 #[cfg(feature = "remote-read")]
 pub(crate) mod protocol;
 pub(crate) mod read;

@@ -3,10 +3,9 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use crate::error::Result;
 use crate::labels::{LabelTable, Matcher};
+use crate::parallel;
 use crate::series::SeriesSet;
 use crate::storage::Batches;
 
@@ -145,7 +144,7 @@ impl<'a> Scan<'a> {
             }
             let load =
                 |batch: Range<usize>| self.series.load(&self.rows[batch], &self.wanted).and_then(&prepare);
-            Some(round.into_par_iter().map(load).collect::<Vec<_>>())
+            Some(parallel::map(round, load))
         });
         rounds.flatten()
     }

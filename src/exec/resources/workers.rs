@@ -4,11 +4,11 @@
 //! and cancellation is checked before each.
 
 use std::sync::Arc;
-
-use rayon::prelude::*;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::pool::Pool;
 use crate::error::Result;
+use crate::parallel;
 use crate::stop::Stop;
 
 /// Less work than this, in samples or points, is not worth handing to another thread.
@@ -61,15 +61,27 @@ impl Workers {
         morsels: Vec<T>,
         work: impl Fn(T) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let checked = |morsel| {
-            self.check()?;
-            work(morsel)
-        };
         if morsels.len() < 2 || self.threads() == 1 {
-            return morsels.into_iter().map(checked).collect();
+            let mut results = Vec::with_capacity(morsels.len());
+            for morsel in morsels {
+                self.check()?;
+                results.push(work(morsel)?);
+            }
+            return Ok(results);
         }
-        // Morsels are coarse already, and rayon's own batches would leave a thread idle at the end.
-        morsels.into_par_iter().with_max_len(1).map(checked).collect()
+        // Once a morsel has failed, those that have not begun are skipped.
+        let has_failed = AtomicBool::new(false);
+        let outcomes = parallel::map(morsels, |morsel| {
+            if has_failed.load(Ordering::Relaxed) {
+                return None;
+            }
+            let outcome = self.check().and_then(|()| work(morsel));
+            if outcome.is_err() {
+                has_failed.store(true, Ordering::Relaxed);
+            }
+            Some(outcome)
+        });
+        outcomes.into_iter().flatten().collect()
     }
 
     /// Does `work` on each of `morsels`.

@@ -16,18 +16,17 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use rayon::prelude::*;
 use windrow_kernels::TimeUnit;
 use windrow_kernels::mixed::{MixedBuffer, MixedSamples};
 
 use super::catalog::{ArrivalNumber, CatalogBuilder, RowsByArrival, SeriesCatalog, SeriesStats};
 use crate::error::{Result, TIME_OVERFLOW};
 use crate::io::order::Order;
-use crate::io::parallel::in_order;
 use crate::io::read::sink::InputPosition;
 use crate::io::scan::{Extras, ScanFilter, StoredSeries, cut_by_size};
 use crate::io::spill::{Spill, SpillAddress};
 use crate::labels::LabelTable;
+use crate::parallel;
 use crate::series::{SeriesId, SeriesSet, SeriesSetBuilder, mixed_at, push_scaled};
 use crate::sync::lock;
 
@@ -185,7 +184,7 @@ impl SpillWriter {
         pages.sort_by_key(|page| page.input_order);
         let mut spilled = SpilledSeries { catalog, pages, ends, ranges: vec![Vec::new(); batches.len()] };
 
-        let by_page = in_order(spilled.pages.par_iter().map(|page| spilled.sort(page, &rows)))?;
+        let by_page = parallel::try_map(&spilled.pages, |page| spilled.sort(page, &rows))?;
         for (page, ranges) in (0..).zip(by_page) {
             for (batch, words) in ranges {
                 spilled.ranges[batch].push(PageRange { page, words });

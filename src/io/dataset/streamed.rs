@@ -2,15 +2,13 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
-
 use super::catalog::{ArrivalNumber, CatalogBuilder, SeriesCatalog, SeriesStats};
 use crate::error::Result;
 use crate::io::order::Order;
-use crate::io::parallel::in_order;
 use crate::io::read::sink::{DeferredColumns, DeferredFragment, InputPosition};
 use crate::io::scan::{Extras, SAMPLE_BYTES, ScanFilter, StoredSeries, cut_by_size};
 use crate::labels::LabelTable;
+use crate::parallel;
 use crate::series::SeriesSet;
 
 /// Reading any range of a row group decodes about this many more rows, since pages are decoded whole.
@@ -173,7 +171,7 @@ impl StreamedSeries {
             let batches = cut_by_size(runs.iter().map(|run| run.rows.len() * SAMPLE_BYTES));
             copies.extend(batches.into_iter().map(|batch| &runs[batch]));
         }
-        let written = copies.into_par_iter().map(|runs| {
+        let written = parallel::try_map(copies, |runs| {
             let rows: Vec<u32> = runs.iter().map(|run| run.series).collect();
             let runs: Vec<RunLocation> =
                 (0..).zip(runs).map(|(nth, run)| RunLocation { series: nth, ..run.clone() }).collect();
@@ -184,7 +182,7 @@ impl StreamedSeries {
             }
             write(position, self.load_runs(&rows, &runs, wanted)?)
         });
-        in_order(written).map(drop)
+        written.map(drop)
     }
 
     /// The samples of `runs`, whose series are positions among `rows`.

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use rayon::prelude::*;
-
 use super::blocks::Blocks;
 use super::groups::{groups, read_group};
 use super::loaded::{ReadReport, joined_spans};
@@ -16,7 +14,7 @@ use super::sink::FragmentSink;
 use super::{detect, json};
 use crate::error::Result;
 use crate::io::order::Order;
-use crate::io::parallel::in_order;
+use crate::parallel;
 use crate::printable::name_of;
 
 pub(crate) struct InputList<'a> {
@@ -104,12 +102,12 @@ impl<'a> InputList<'a> {
     pub(crate) fn read_to(self, sink: &dyn FragmentSink) -> Result<ReadReport> {
         let Self { options, observer, files, blocks, mut report } = self;
         let progress = ReadProgress::new(files.iter().map(|file| file.size).sum(), observer);
-        let reports = groups(&files).into_par_iter().map(|group| {
+        let reports = parallel::try_map(groups(&files), |group| {
             let readings =
                 group.map(|number| FileReading::new(options, &files[number], number, sink, &progress));
             read_group(readings, read)
         });
-        for group_report in in_order(reports)? {
+        for group_report in reports? {
             report.append(group_report);
         }
         json::write_histograms(&std::mem::take(&mut report.held_back), sink)?;

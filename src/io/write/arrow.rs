@@ -16,13 +16,12 @@ use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
-use rayon::prelude::*;
 use windrow_kernels::histogram::Value;
 
 use super::encoder::{Encoder, Outline, OutputColumn};
 use super::rows::OutputRow;
-use crate::io::parallel::in_order;
 use crate::io::scan::Extras;
+use crate::parallel;
 use crate::series::arrow_histograms::{HISTOGRAM, HistogramColumnBuilder, START_TIMESTAMP};
 
 /// A batch ends with the series that fills it, so that none is split. Each bucket counts as a row.
@@ -133,12 +132,12 @@ fn write_row_group(
         leaves.extend(compute_leaves(field, array)?);
     }
     let encoders = encoders.create_column_writers(file.flushed_row_groups().len())?;
-    let chunks = encoders.into_par_iter().zip(leaves).map(|(mut encoder, leaf)| {
+    let chunks = parallel::try_map(encoders.into_iter().zip(leaves), |(mut encoder, leaf)| {
         encoder.write(&leaf)?;
         encoder.close()
     });
     let mut group = file.next_row_group()?;
-    for chunk in in_order(chunks)? {
+    for chunk in chunks? {
         chunk.append_to_row_group(&mut group)?;
     }
     group.close()?;

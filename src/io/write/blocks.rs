@@ -5,7 +5,6 @@ use std::collections::btree_map::Entry;
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 
-use rayon::prelude::*;
 use windrow_kernels::mixed::MixedSamples;
 use windrow_tsdb::{BlockWriter, EncodedChunks};
 
@@ -13,10 +12,10 @@ use super::head::{HeadDanger, danger_to_head};
 use super::rows::expect_whole_milliseconds;
 use crate::error::{Error, Message, Result, Setting};
 use crate::io::order::Order;
-use crate::io::parallel::in_order;
 use crate::io::tsdb_samples::to_tsdb;
 use crate::labels::LabelTable;
 use crate::limits::MAX_BLOCKS;
+use crate::parallel;
 use crate::printable::name_of;
 use crate::series::{Duplicates, SeriesSet};
 
@@ -210,10 +209,10 @@ impl TsdbWriter {
         std::fs::create_dir_all(folder).map_err(|cause| Error::io(name_of(folder), cause))?;
         let external: Vec<_> =
             self.external_labels.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-        let finished = blocks.into_par_iter().map(|(_, (writer, rows))| {
+        let finished = parallel::try_map(blocks.into_values(), |(writer, rows)| {
             writer.finish(rows.iter().map(|&row| labels.row(row as usize).iter()), &external)
         });
-        let finished = in_order(finished).map_err(Error::of_tsdb)?;
+        let finished = finished.map_err(Error::of_tsdb)?;
         finished.into_iter().map(|block| block.publish().map_err(Error::of_tsdb)).collect()
     }
 }

@@ -11,7 +11,6 @@ use arrow_array::{Array, RecordBatch};
 use arrow_buffer::ScalarBuffer;
 use arrow_schema::ArrowError;
 use parquet::arrow::arrow_reader::RowSelection;
-use rayon::prelude::*;
 use windrow_kernels::TimeUnit;
 
 use super::labels::{LabelCells, TextLabels};
@@ -23,12 +22,12 @@ use super::samples::RowLabels;
 use super::table::ArrowTable;
 use super::times::ticks;
 use crate::error::{Error, Result};
-use crate::io::parallel::in_order;
 use crate::io::read::cells::{BEFORE_1973_MS, EpochUnit};
 use crate::io::read::options::Options;
 use crate::io::read::reading::FileReading;
 use crate::io::read::sink::{DeferredColumns, DeferredFragment};
 use crate::labels::TableBuilder;
+use crate::parallel;
 use crate::series::label_runs::runs;
 
 /// With fewer samples in a run on average, the list of runs would rival the samples in size.
@@ -53,9 +52,9 @@ pub(super) fn defer_sorted_groups(
     });
     // The roles in a wide table are guesses, which only a review of some samples can show to be wrong.
     let is_reviewed = |nth: usize| table.layout.is_wide && (nth == 0 || nth + 1 == projections.len());
-    let are_deferred = in_order(projections.par_iter().enumerate().map(|(nth, projection)| {
+    let are_deferred = parallel::try_map(projections.iter().enumerate(), |(nth, projection)| {
         if is_reviewed(nth) { Ok(false) } else { defer(reading, &deferred_file, table, projection) }
-    }))?;
+    })?;
     let mut others = Vec::new();
     let mut follows_deferred = false;
     for (projection, is_deferred) in projections.into_iter().zip(are_deferred) {

@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use arrow_buffer::Buffer;
 use arrow_schema::ArrowError;
-use rayon::prelude::*;
 
 use super::deferred::defer_sorted_groups;
 use super::pruning::{RowGroupProjection, needed_projections};
@@ -17,9 +16,9 @@ use super::refusal::decoded;
 use super::row_group::{DecodedRows, ParquetFile, RowGroupDecoder};
 use super::table::ArrowTable;
 use crate::error::Result;
-use crate::io::parallel::in_order;
 use crate::io::read::layout::TableLayout;
 use crate::io::read::reading::FileReading;
+use crate::parallel;
 
 /// Row groups per thread that are decoded before their labels are read and freed.
 const GROUPS_PER_THREAD: usize = 2;
@@ -61,7 +60,7 @@ pub(in crate::io::read) fn read(reading: &mut FileReading<'_>, content: &Buffer)
         return table.finish(reading);
     }
     let parallelism = Parallelism { groups_at_once: 1, columns_per_thread: usize::MAX };
-    let forks = in_order(splits.par_iter().enumerate().map(|(nth, split)| -> Result<ArrowTable> {
+    let forks = parallel::try_map(splits.iter().enumerate(), |(nth, split)| -> Result<ArrowTable> {
         let mut fork = table.fork();
         read_split(reading, &file, split, parallelism, &mut fork, projections.len())?;
         // The file's last fragment must be written after all others.
@@ -69,7 +68,7 @@ pub(in crate::io::read) fn read(reading: &mut FileReading<'_>, content: &Buffer)
             fork.write_fragment(reading)?;
         }
         Ok(fork)
-    }))?;
+    })?;
     for fork in forks {
         table.join(fork)?;
     }
@@ -122,7 +121,7 @@ fn read_split(
     all_groups: usize,
 ) -> Result<()> {
     for projections in split.chunks(parallelism.groups_at_once) {
-        let started = in_order(projections.par_iter().map(|projection| -> Result<_> {
+        let started = parallel::try_map(projections, |projection| -> Result<_> {
             let mut decoder = RowGroupDecoder::new(
                 file,
                 projection,
@@ -131,7 +130,7 @@ fn read_split(
             );
             let batches = decoder.decode(reading)?;
             Ok((decoder, batches))
-        }))?;
+        })?;
         for (mut decoder, batches) in started {
             add(reading, &decoder, batches, table)?;
             while !decoder.is_done() {

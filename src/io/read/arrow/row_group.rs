@@ -10,15 +10,14 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use rayon::prelude::*;
 
 use super::pruning::RowGroupProjection;
 use super::refusal::decoded;
 use crate::error::Result;
-use crate::io::parallel::in_order;
 use crate::io::read::loaded::hull;
 use crate::io::read::mapping::Pager;
 use crate::io::read::reading::FileReading;
+use crate::parallel;
 
 /// Large, since a series that spans batches is joined again by every query.
 const BATCH_ROWS: usize = 1 << 20;
@@ -192,7 +191,7 @@ impl<'a> RowGroupDecoder<'a> {
         let starts = (start..end).step_by(batch_rows);
         let lengths = starts.clone().map(|row| batch_rows.min(end - row));
 
-        let by_decoder = in_order(self.decoders.par_iter_mut().map(|decoder| {
+        let by_decoder = parallel::try_map(&mut self.decoders, |decoder| {
             decoded(&reading.file.name, || {
                 let mut reader = match decoder.reader.take() {
                     Some(reader) => reader,
@@ -209,7 +208,7 @@ impl<'a> RowGroupDecoder<'a> {
                 }
                 batches
             })
-        }))?;
+        })?;
         if !by_decoder.iter().all(|batches| batches.iter().map(RecordBatch::num_rows).eq(lengths.clone())) {
             let reason = format!("the file is damaged: row group {} has the wrong length", projection.group);
             return Err(reading.refuse(reason));

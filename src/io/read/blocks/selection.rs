@@ -15,18 +15,17 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use windrow_tsdb::{SeriesId, read_floats};
 
 use super::matchers::IndexMatcher;
 use super::open::{BlockNumber, Blocks};
 use crate::error::{Error, Result};
 use crate::io::order::Order;
-use crate::io::parallel::in_order;
 use crate::io::read::sink::{Fragment, FragmentSink, InputPosition};
 use crate::io::scan::{Extras, SAMPLE_BYTES, Scan, ScanFilter, StoredSeries};
 use crate::io::tsdb_samples::FromTsdb;
 use crate::labels::{LabelIndex, LabelTable, Matcher};
+use crate::parallel;
 use crate::series::{Duplicates, SeriesSet};
 use crate::storage::source::copy_all;
 use crate::storage::{Chunk, ChunkBuffer, Decoder, Listing, ScanRequest, Storage};
@@ -161,7 +160,7 @@ impl<'a> IndexSelection<'a> {
             .iter()
             .map(|matchers| matchers.iter().map(IndexMatcher::new).collect())
             .collect();
-        let selected = in_order(blocks.blocks.par_iter().map(|block| -> Result<_> {
+        let selected = parallel::try_map(&blocks.blocks, |block| -> Result<_> {
             let mut series = Vec::new();
             if meet(&block.times(), times) {
                 for matchers in &selectors {
@@ -172,7 +171,7 @@ impl<'a> IndexSelection<'a> {
             series.sort();
             series.dedup();
             Ok(series)
-        }))?;
+        })?;
         let mut lookups: Vec<(BlockNumber, &[SeriesId])> = Vec::new();
         for (block, series) in (0..).map(BlockNumber).zip(&selected) {
             lookups.extend(series.chunks(LOOKUP_SERIES).map(|series| (block, series)));
@@ -182,7 +181,7 @@ impl<'a> IndexSelection<'a> {
         for round in lookups.chunks(LOOKUPS_PER_THREAD * rayon::current_num_threads()) {
             check()?;
             let found =
-                in_order(round.par_iter().map(|&(block, series)| look_up(blocks, block, series, times)))?;
+                parallel::try_map(round.iter(), |&(block, series)| look_up(blocks, block, series, times))?;
             for (&(block, _), found) in round.iter().zip(found) {
                 joiner.add(block, found)?;
             }

@@ -5,8 +5,6 @@ mod quotes;
 mod records;
 mod rows;
 
-use rayon::prelude::*;
-
 use self::header::CsvHeader;
 use self::records::TextSplit;
 use self::rows::{ParsedRows, RowParser};
@@ -17,7 +15,7 @@ use super::reading::{FileReading, OpenTable};
 use super::review::review;
 use super::text::line_at;
 use crate::error::{Error, Message, Result, Setting};
-use crate::io::parallel::in_order;
+use crate::parallel;
 
 /// The rows that decide whether a column holds numbers.
 const SAMPLED_ROWS: usize = 1_000;
@@ -118,7 +116,7 @@ fn read_table(
     let (earlier_without_time, last_rows) = match earlier_splits {
         [] => (Ok(Vec::new()), read_split(last_split, last_rows)),
         _ => rayon::join(
-            || in_order(earlier_splits.par_iter().map(write_split)),
+            || parallel::try_map(earlier_splits, write_split),
             || read_split(last_split, last_rows),
         ),
     };

@@ -14,17 +14,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Mutex;
 
-use rayon::prelude::*;
-
 use super::client::{Protocol, Remedy, Server};
 use crate::error::{Error, Message, Result, Setting};
 use crate::io::order::Order;
-use crate::io::parallel::in_order;
 use crate::io::read::options::Options;
 use crate::io::read::reading::FileReading;
 use crate::io::scan::{SAMPLE_BYTES, ScanFilter};
 use crate::labels::Matcher;
 use crate::limits::MAX_REPLY_BYTES;
+use crate::parallel;
 use crate::series::{Duplicates, SeriesSet};
 use crate::sync::lock;
 
@@ -114,8 +112,9 @@ pub(in crate::io::read) fn read(reading: &mut FileReading<'_>, url: &str) -> Res
         if round.is_empty() {
             break;
         }
-        let outcomes = round.par_iter().enumerate().map(|(nth, slice)| fetch(slices_so_far + nth, slice));
-        slicer.learn(&round, &in_order(outcomes)?);
+        let outcomes =
+            parallel::try_map(round.iter().enumerate(), |(nth, slice)| fetch(slices_so_far + nth, slice));
+        slicer.learn(&round, &outcomes?);
         slices_so_far += round.len();
     }
     if let retries @ [first, ..] = &lock(&retries)[..] {
