@@ -134,6 +134,11 @@ impl LabelTable {
     /// The given `rows`, with the labels whose names are `kept`. Rare labels get the columns that
     /// these rows leave free, so the series of one metric seldom have rare labels.
     pub(crate) fn take(&self, rows: &[u32], kept: impl Fn(&str) -> bool) -> Self {
+        // Callers pass dozens of different closures, and the body is compiled once for all of them.
+        self.take_kept(rows, &kept)
+    }
+
+    fn take_kept(&self, rows: &[u32], kept: &dyn Fn(&str) -> bool) -> Self {
         let mut taken = Self::blank(rows.len());
         for column in self.columns.iter().filter(|column| kept(&column.name)) {
             let codes: Vec<u32> = rows.iter().map(|&row| column.codes[row as usize]).collect();
@@ -216,12 +221,16 @@ impl LabelTable {
             }
         }
         if !rare.is_empty() {
-            // The sort is stable and `dedup` keeps the first, so this keeps the last value of each name.
-            rare.reverse();
-            rare.sort_by_key(|&(name, _)| name);
-            rare.dedup_by_key(|&mut (name, _)| name);
-            Arc::make_mut(self.rare.get_or_insert_default()).push_row(row, &rare);
+            self.set_rare_labels(row, rare);
         }
+    }
+
+    fn set_rare_labels(&mut self, row: usize, mut rare: Vec<(&str, &str)>) {
+        // The sort is stable and `dedup` keeps the first, so this keeps the last value of each name.
+        rare.reverse();
+        rare.sort_by_key(|&(name, _)| name);
+        rare.dedup_by_key(|&mut (name, _)| name);
+        Arc::make_mut(self.rare.get_or_insert_default()).push_row(row, &rare);
     }
 
     /// Adds the rows of `other`.
