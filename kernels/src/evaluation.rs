@@ -7,7 +7,7 @@ use crate::edge::rate::{RateBuffers, RateHint};
 use crate::edge::{NeighbourRules, WindowVector, WindowVectorReader};
 use crate::error::Result;
 use crate::function::Dialect;
-use crate::pane::states::LaneState;
+use crate::pane::states::StateRules;
 use crate::pane::{self, Columns, PaneBuffers};
 use crate::parameter::{Parameter, Scalars};
 use crate::points::PointsMut;
@@ -82,7 +82,7 @@ impl<'a, V: Lanes> Evaluation<'a, V> {
 
     /// Runs a formula on the merged `state` of the windows' values.
     #[inline(always)]
-    pub(crate) fn merged<S: LaneState<N>, const N: usize>(
+    pub(crate) fn merged<S: StateRules<N>, const N: usize>(
         &mut self,
         state: S,
         finish: impl Fn(&WindowVector<'a, V>, [V; N]) -> (V, V),
@@ -94,7 +94,7 @@ impl<'a, V: Lanes> Evaluation<'a, V> {
     /// Like [`merged`](Self::merged), for a state that reads a number `derived` from each sample's position
     /// and timestamp. A timed state gets that number as the sample's time, and any other as its value.
     #[inline(always)]
-    pub(crate) fn merged_with<S: LaneState<N>, const N: usize>(
+    pub(crate) fn merged_with<S: StateRules<N>, const N: usize>(
         &mut self,
         state: S,
         derived: impl Fn(usize, i64) -> f64,
@@ -120,7 +120,7 @@ impl<'a, V: Lanes> Evaluation<'a, V> {
 
 /// Merges the state of every window from panes, and writes what `finish` makes of each vector of states.
 #[inline(always)]
-fn finish_merged<'a, V: Lanes, S: LaneState<N>, const N: usize>(
+fn finish_merged<'a, V: Lanes, S: StateRules<N>, const N: usize>(
     windows: &Windows<'a>,
     state: S,
     columns: Columns<'_>,

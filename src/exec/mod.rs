@@ -9,13 +9,20 @@
 //! | matrix | A result: a row per series, with a value or none at each point |
 //! | span | The range of the grid in which a row may have values. Only the span is stored |
 //! | rollup | A function of one series over a sliding window, such as `rate`. A plain selector is one too |
-//! | task | A node of the plan, on a grid. Its result is a matrix |
+//! | task | A node of the plan, on a grid. Its result is a matrix, unless it goes straight into a fold |
 //! | pass | One trip through some series, for all the tasks that read them |
 //! | fold | An aggregation that takes series one at a time, and keeps only a state per group |
 //! | batch | Several whole series that a pass gives to its tasks together |
 //! | morsel | The share of some parallel work that one thread takes at a time |
 //! | mixed | Of a series or a row: it may have native histograms or start times, and not only floats |
 //! | per-point mode | Each point must have the value that an instant query at its time would give |
+//! | listing | The series that an instant query has at a point, even those without a value |
+//! | segment | A period that moves with the evaluation time. Windows that overlap can share its summary |
+//!
+//! In PromQL a range query equals its instant queries anyway. In MetricsQL it does not: `running_sum`, for
+//! one, depends on where the range starts. Rules need instant queries, so a backfill turns the per-point mode
+//! on. Only that mode has listings, for operators such as `default`, which tell an empty series from a
+//! missing one. Only plans from a workload, a planner or a `PlanBuilder` have segments.
 //!
 //! | Module | Job |
 //! |---|---|

@@ -5,7 +5,7 @@
 //! An [`Execution`] performs one action after another. All parallel work happens within an action.
 //!
 //! A task's result is a matrix. The schedule knows how many *uses* it has, and [`Results`] holds it until the
-//! last use has taken it, so memory follows what is still needed.
+//! last use has taken it, so memory follows what is still needed. A task without uses makes no matrix.
 //!
 //! ```text
 //! sum(rate(m[5m]) * 60) / max(avg_over_time(m[5m]))
@@ -24,7 +24,7 @@
 //!
 //! A fused task never sees two series together, so it cannot merge or refuse two that end up with equal
 //! labels, as PromQL must. It fails instead, and [`evaluate`] starts again, once, with a schedule that fuses
-//! nothing.
+//! nothing. That schedule still folds an aggregation such as `sum` that stands directly above its rollup.
 //!
 //! Three other actions serve special cases:
 //!
@@ -32,9 +32,10 @@
 //! |---|---|---|
 //! | `EachPoint` | The per-point mode needs an instant query for each point | Runs the task once per point |
 //! | `At` | MetricsQL's `@` has a computed time | Runs its input at that time |
-//! | `Stored` | The caller keeps results or states for the node | Takes them, and computes what is missing |
+//! | `Stored` results | The caller keeps results of the node | Takes them, and runs the node for the rest |
+//! | `Stored` states | The caller keeps summaries of the node's segments | Reads the function from those |
 //!
-//! To run a node, each of them calls [`evaluate`] again, so runs nest.
+//! To run a node, the first three call [`evaluate`] again, so runs nest.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -57,16 +58,16 @@ use crate::series::{Matrix, Presence};
 
 /// Lowers `nodes` on `grid`, performs the schedule, and returns a matrix for each node.
 ///
-/// The node `to_compute` is computed even if its results are stored. That is how a nested run fills a gap in
-/// those results without asking for them again.
+/// The node `ignore_stored` is computed even if its results are stored. That is how a nested run fills a gap
+/// in those results without asking for them again.
 pub(super) fn evaluate(
     context: Context<'_>,
     inputs: Inputs<'_>,
     nodes: &[usize],
     grid: Grid,
-    to_compute: Option<usize>,
+    ignore_stored: Option<usize>,
 ) -> Result<Vec<Matrix>> {
-    let fused = lower(context, inputs, nodes, grid, to_compute, Folding::Fused)?;
+    let fused = lower(context, inputs, nodes, grid, ignore_stored, Folding::Fused)?;
     let mut execution = Execution::new(context, inputs, &fused);
     for action in &fused.actions {
         match execution.perform(action) {
@@ -74,7 +75,7 @@ pub(super) fn evaluate(
             Err(error) if may_be_due_to_fusion(&error, context.plan, &fused, action) => {
                 // Gives back the memory of the results so far.
                 drop(execution);
-                let unfused = lower(context, inputs, nodes, grid, to_compute, Folding::Direct)?;
+                let unfused = lower(context, inputs, nodes, grid, ignore_stored, Folding::Unfused)?;
                 return Execution::new(context, inputs, &unfused).perform_all();
             }
             Err(error) => return Err(error),
@@ -89,21 +90,24 @@ fn lower(
     inputs: Inputs<'_>,
     nodes: &[usize],
     grid: Grid,
-    to_compute: Option<usize>,
+    ignore_stored: Option<usize>,
     folding: Folding,
 ) -> Result<Schedule> {
     let lowering = Lowering::new(context.plan, context.query).with_folding(folding);
     let Some(stored) = inputs.stored else {
         return lowering.lower(nodes, grid);
     };
-    let lookup = |node, takes_results| stored.stored(node, takes_results && to_compute != Some(node));
+    let lookup = |node, takes_results| {
+        let may_use_results = takes_results && ignore_stored != Some(node);
+        stored.stored(node, may_use_results)
+    };
     lowering.with_stored(&lookup).lower(nodes, grid)
 }
 
 /// Whether `action` might succeed without fusion. Fused tasks fail on labels that only might conflict.
 fn may_be_due_to_fusion(error: &Error, plan: &Plan, schedule: &Schedule, action: &Action) -> bool {
     let is_about_labels = matches!(error, Error::DuplicateSeries { .. } | Error::Matching { .. });
-    is_about_labels && matches!(action, Action::Read(pass) if schedule.is_fused(plan, pass))
+    is_about_labels && matches!(action, Action::Read(pass) if schedule.may_fail_on_equal_labels(plan, pass))
 }
 
 /// Makes an answer of the `results` of the nodes `roots`. It drops series without points, and refuses a
@@ -141,22 +145,28 @@ impl<'a> Execution<'a> {
 
     /// Performs the next action of the schedule, and keeps the results of its tasks.
     ///
-    /// Each action has its own memory account, so what it reserved is given back when it ends.
+    /// Each action has its own memory account, so what it reserved is given back when it ends. Its results
+    /// move to accounts of their own.
     pub(super) fn perform(&mut self, action: &Action) -> Result<()> {
         let inputs = self.inputs;
         match *action {
             Action::Read(ref pass) => {
-                let memory = self.context.memory.another();
+                let memory = self.context.memory.new_account();
                 let context = Context { memory: &memory, ..self.context };
                 let outputs = self.read(context, pass, Coverage::AllSeries)?;
                 self.finish_pass(context, pass, outputs)
             }
-            Action::Compute(id) => self.compute(id, |context, task, operands| {
+            Action::Compute(id) => self.perform_task(id, |context, task, operands| {
                 ops::compute(context, task.node, task.grid, task.needs_listing, operands)
             }),
-            Action::EachPoint(id) => self.compute(id, |context, task, _| each_point(context, inputs, task)),
-            Action::At(id) => self.compute(id, |context, task, time| at(context, inputs, task, &time[0])),
-            Action::Stored(id, kind) => self.compute(id, |context, task, parameters| match kind {
+            Action::EachPoint(id) => {
+                self.perform_task(id, |context, task, _| each_point(context, inputs, task))
+            }
+            Action::At(id) => {
+                // The only operand of this task is the time. The expression is run once that is known.
+                self.perform_task(id, |context, task, operands| at(context, inputs, task, &operands[0]))
+            }
+            Action::Stored(id, kind) => self.perform_task(id, |context, task, parameters| match kind {
                 StoredKind::Results => stored_results(context, inputs, task),
                 StoredKind::States => finish_stored_states(context, inputs, task, &parameters),
             }),
@@ -180,7 +190,8 @@ impl<'a> Execution<'a> {
     }
 
     /// The second half of a pass: `outputs` become the results of their tasks, and the results that the pass
-    /// needed are released. In a partial run, the two halves happen on different nodes.
+    /// needed are released. If a query is sharded, each shard does the first half, and the process
+    /// that merges their outputs does the second.
     pub(super) fn finish_pass(
         &mut self,
         context: Context<'_>,
@@ -205,13 +216,13 @@ impl<'a> Execution<'a> {
             context.recycle(self.results.take(dependency, context.memory));
         }
         for (id, result) in finished {
-            self.results.put(&tasks[id], result, self.context.memory.another());
+            self.results.put(&tasks[id], result, self.context.memory.new_account());
         }
         Ok(())
     }
 
     /// Computes one task: gives `work` the results of its inputs, and keeps the matrix that `work` returns.
-    fn compute(
+    fn perform_task(
         &mut self,
         id: TaskId,
         work: impl FnOnce(Context<'_>, &Task, Vec<Arc<Matrix>>) -> Result<Matrix>,
@@ -219,10 +230,10 @@ impl<'a> Execution<'a> {
         self.context.workers.check()?;
         let started = Instant::now();
         let task = &self.schedule.tasks[id];
-        let memory = self.context.memory.another();
+        let memory = self.context.memory.new_account();
         let operands = task.inputs.iter().map(|&input| self.results.take(input, &memory)).collect();
         let result = work(Context { memory: &memory, ..self.context }, task, operands)?;
-        self.results.put(task, result, self.context.memory.another());
+        self.results.put(task, result, self.context.memory.new_account());
         self.context.report.add_time(self.context.plan.nodes[task.node].id, started.elapsed());
         Ok(())
     }
@@ -235,7 +246,7 @@ impl<'a> Execution<'a> {
 }
 
 /// Gives the `result` of `task` the `listing` of the task `rollup`, if it needs one and is that rollup or an
-/// aggregation directly above it.
+/// aggregation directly above it. The [parent module](super) says what a listing is.
 fn attach_listing(plan: &Plan, task: &Task, result: &mut Matrix, rollup: TaskId, listing: &RollupListing) {
     if !task.needs_listing {
         return;
@@ -268,7 +279,7 @@ fn each_point(context: Context<'_>, inputs: Inputs<'_>, task: &Task) -> Result<M
             return Ok(None);
         }
         let query = QueryGrid::instant(time)?;
-        let memory = context.memory.another();
+        let memory = context.memory.new_account();
         compute_node(Context { query, memory: &memory, ..context }, inputs, task.node, query.grid).map(Some)
     })?;
     if result.is_empty() {
@@ -284,8 +295,8 @@ fn at(context: Context<'_>, inputs: Inputs<'_>, task: &Task, time: &Matrix) -> R
         return Err(Error::Value("the time of `@` has no value".to_owned()));
     };
     let time_ms = crate::plan::truncate(seconds * 1e3)?;
-    let input = context.plan.nodes[task.node].op.inputs()[0];
-    let instant = compute_node(context, inputs, input, Grid::new(time_ms, time_ms, task.grid.step())?)?;
+    let expression = context.plan.nodes[task.node].op.inputs()[0];
+    let instant = compute_node(context, inputs, expression, Grid::new(time_ms, time_ms, task.grid.step())?)?;
     let mut result = context.dense_matrix(instant.labels.clone(), task.grid)?;
     for (mut out, row) in result.all_rows_mut().zip(instant.rows()) {
         out.fill_with(|_| row.get(0));

@@ -29,7 +29,8 @@ pub fn end_for_server(start_ms: Option<i64>, end_ms: Option<i64>, now_ms: i64) -
 /// When to evaluate a query.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct QueryRange {
-    /// By default the data's first time. Without a step, it is up to a step later, so that a point lies on the end.
+    /// By default the data's first time. Without a step, it is up to a step later, so that a point lies on
+    /// the end.
     pub start_ms: Option<i64>,
     /// By default the data's last time.
     pub end_ms: Option<i64>,
@@ -42,7 +43,8 @@ pub struct QueryRange {
 }
 
 impl QueryRange {
-    /// Whether [`grid_over`](Self::grid_over) has a use for the data's span: as a default, or to doubt a time.
+    /// Whether [`grid_over`](Self::grid_over) has a use for the data's span: as a default, or to doubt a
+    /// time.
     pub fn needs_span(&self) -> bool {
         self.given_bounds().iter().any(|time| time.is_none_or(|ms| ms >= YEAR_10000_MS))
     }

@@ -49,7 +49,8 @@ impl QueryRequest {
         self.run_on_new_dataset(executor, &dataset)
     }
 
-    /// Answers from a dataset that was opened for this query. The diagnostics begin with those on how it was read.
+    /// Answers from a dataset that was opened for this query. The diagnostics begin with those on how it was
+    /// read.
     ///
     /// # Errors
     ///

@@ -98,7 +98,8 @@ impl RollupCall {
     /// Gives `emit` each output of one series. Sorted samples are read in place, and if the caller has
     /// validated them and gives their `facts`, they are not validated again.
     ///
-    /// PromQL counts identical samples once. MetricsQL keeps all, and of those at one time the smaller is first.
+    /// PromQL counts identical samples once. MetricsQL keeps all, and of those at one time the smaller is
+    /// first.
     ///
     /// # Errors
     ///

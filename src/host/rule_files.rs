@@ -44,8 +44,8 @@ fn is_rule_file(path: &Path) -> bool {
     path.extension().is_some_and(|own| RULE_EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)))
 }
 
-/// The files in a folder and below, by name. Hidden ones are left out: Kubernetes mounts each file of a ConfigMap a
-/// second time in a hidden folder.
+/// The files in a folder and below, by name. Hidden ones are left out: Kubernetes mounts each file of a
+/// ConfigMap a second time in a hidden folder.
 fn files_in(folder: &Path) -> impl Iterator<Item = walkdir::Result<PathBuf>> {
     let entries = WalkDir::new(folder).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
     let visible = entries.filter_entry(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));

@@ -44,8 +44,8 @@ impl Duplicates {
         self.append(samples, out)
     }
 
-    /// Like [`deduplicate`](Self::deduplicate), but adds to `out`, whose last sample may not be later than the first of
-    /// `samples`.
+    /// Like [`deduplicate`](Self::deduplicate), but adds to `out`, whose last sample may not be later than
+    /// the first of `samples`.
     #[inline]
     pub(crate) fn append(self, samples: &Samples<'_>, out: &mut SampleCopy) -> Result<(), i64> {
         if !samples.facts().has_duplicates() && out.timestamps.last() != samples.timestamps().first() {
@@ -63,7 +63,8 @@ impl Duplicates {
         Ok(())
     }
 
-    /// [`deduplicate`](Self::deduplicate) for a series with histograms or start times. It copies only if it must.
+    /// [`deduplicate`](Self::deduplicate) for a series with histograms or start times. It copies only if it
+    /// must.
     pub(crate) fn deduplicate_mixed<'a>(
         self,
         samples: MixedSamples<'a>,

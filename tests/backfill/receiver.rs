@@ -32,7 +32,8 @@ pub fn answer(stream: impl Read + Write, headers: &str, (status, text): Reply) -
     Request { head: head.join("\n"), body: snap::raw::Decoder::new().decompress_vec(&body).unwrap() }
 }
 
-/// Answers one request with each reply of `script`. Gives a URL with credentials, and in the end the requests.
+/// Answers one request with each reply of `script`. Gives a URL with credentials, and in the end the
+/// requests.
 pub fn serve(script: &[Reply]) -> (String, JoinHandle<Vec<Request>>) {
     serve_with("", script)
 }

@@ -21,7 +21,8 @@ fn job(url: &str, requests: i64) -> Backfill {
     backfill(&group(&[("x", "vector(time())")]), 0, 30 * requests - 1).chunk_ms(HOUR).remote_write(remote)
 }
 
-/// Runs one job `count` times, which must use up `script`. Gives the outcome of each run, and the number of each request.
+/// Runs one job `count` times, which must use up `script`. Gives the outcome of each run, and the number of
+/// each request.
 fn runs(requests: i64, count: usize, script: &[Reply]) -> (Vec<String>, Vec<usize>) {
     let (url, server) = serve(script);
     let site = site();

@@ -23,7 +23,8 @@ const QUERIES: [&str; 4] = [
 type Row = (usize, i64, f64);
 
 fn labels_of(series: usize) -> [String; 3] {
-    // The label `job` is sometimes missing, which Parquet spells in two ways, and the series are not in the order of their labels.
+    // The label `job` is sometimes missing, which Parquet spells in two ways, and the series are not in the
+    // order of their labels.
     let job = Some(series % 4).filter(|&job| job > 0).map_or(String::new(), |job| job.to_string());
     [["m", "n", "other"][series % 3].to_owned(), job, (1_000 - series).to_string()]
 }
@@ -110,7 +111,8 @@ fn spelling() -> impl Strategy<Value = Spelling> {
 proptest! {
     #![proptest_config(config(24))]
 
-    /// Sorted rows are streamed, rows in time order are grouped, small files share a table, and a small budget spills.
+    /// Sorted rows are streamed, rows in time order are grouped, small files share a table, and a small
+    /// budget spills.
     #[test]
     fn no_budget_order_or_split_into_files_changes_a_bit(
         seed: u64,

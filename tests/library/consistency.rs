@@ -84,8 +84,8 @@ fn per_point_mode_and_the_runtime_give_a_row_of_instant_queries() {
     assert!(outcomes.share("compared") > 0.4 && outcomes.share("excused") < 0.01, "{outcomes:?}");
 }
 
-/// Counters that are scraped evenly for an hour, but for a few events: a late start, an end, an outage, a reset, a
-/// spike. Most inner points of a subquery can then be shared.
+/// Counters that are scraped evenly for an hour, but for a few events: a late start, an end, an outage, a
+/// reset, a spike. Most inner points of a subquery can then be shared.
 fn mostly_steady_series() -> impl Strategy<Value = Vec<Series>> {
     type Events = Vec<(i64, i32)>;
     let one = (

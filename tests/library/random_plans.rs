@@ -113,7 +113,8 @@ proptest! {
                 prop_assert_eq!(exact(&run(&plan, &Batched::new(&data, &sizes), grid)), exact(&got));
             }
             (Ok(_), None) => prop_assert!(false, "it should fail"),
-            // A subquery runs on one grid for all points, and so may meet a conflict that no point's window holds.
+            // A subquery runs on one grid for all points, and so may meet a conflict that no point's window
+            // holds.
             (Err(error), want) => {
                 prop_assert!(matches!(error, Error::Matching { .. } | Error::DuplicateSeries { .. }), "{error}");
                 prop_assert!(want.is_none() || plan.query_texts().iter().any(|text| text.contains(':')), "{error}");

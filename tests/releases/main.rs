@@ -18,7 +18,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-/// One kind of stored thing: its folder, and how to get the answers of one from the release's folder and its path.
+/// One kind of stored thing: its folder, and how to get the answers of one from the release's folder and its
+/// path.
 type Kind = (&'static str, fn(&Path, &Path) -> Value);
 
 const PLANS: Kind = ("plans", answers::of_plan);

@@ -80,7 +80,8 @@ pub(crate) fn arrangements(plan: &Arc<dyn ExecutionPlan>) -> Result<Vec<Arc<dyn 
 /// `plan`, made to read the floats of every file.
 ///
 /// Where a file's statistics give one number as both the least and the greatest, DataFusion fills the column
-/// with it and reads nothing. But statistics leave out NaN, so a file of `up` would lose its staleness markers.
+/// with it and reads nothing. But statistics leave out NaN, so a file of `up` would lose its staleness
+/// markers.
 pub(crate) fn with_floats_read(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
     let seems_constant = |column: &ColumnStatistics| {
         column.min_value == column.max_value

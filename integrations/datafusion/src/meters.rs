@@ -48,7 +48,8 @@ impl Meters {
     }
 
     /// For an operator that keeps to a share of the pool. It is never refused, and keeps the most that it has
-    /// held until it ends, since a sort above it takes whatever is free and gives nothing back unless refused.
+    /// held until it ends, since a sort above it takes whatever is free and gives nothing back unless
+    /// refused.
     pub(crate) fn bound_by_itself(&self) {
         self.is_bounded.store(true, Ordering::Relaxed);
     }

@@ -60,7 +60,8 @@ pub(crate) struct CallFinder<'a, T> {
 }
 
 impl<T> CallFinder<'_, T> {
-    /// The call of a `row`, and a later row up to which it stays the same. Rows are asked for in ascending order.
+    /// The call of a `row`, and a later row up to which it stays the same. Rows are asked for in ascending
+    /// order.
     #[inline]
     pub(crate) fn at(&mut self, row: usize) -> Result<(&Arc<Call<T>>, usize)> {
         let run = match self.run.take() {

@@ -20,7 +20,8 @@ pub(crate) const STREAM_CAPSULE: &CStr = c"arrow_array_stream";
 pub(crate) fn batches_of(capsule: &Bound<'_, PyCapsule>) -> PyResult<Vec<RecordBatch>> {
     let py = capsule.py();
     let pointer = capsule.pointer_checked(Some(STREAM_CAPSULE))?;
-    // SAFETY: a capsule of this name holds such a stream. This moves it out, and leaves it marked as released.
+    // SAFETY: a capsule of this name holds such a stream. This moves it out, and leaves it marked as
+    // released.
     let mut stream =
         unsafe { RecordBatchStreamReader::from_raw(pointer.cast().as_ptr()) }.map_err(unreadable_table)?;
     let mut batches = Vec::new();
@@ -34,7 +35,8 @@ pub(crate) fn batches_of(capsule: &Bound<'_, PyCapsule>) -> PyResult<Vec<RecordB
     }
 }
 
-/// A contiguous array, such as numpy's. As for numpy's own functions, no other thread may write to it meanwhile.
+/// A contiguous array, such as numpy's. As for numpy's own functions, no other thread may write to it
+/// meanwhile.
 pub(crate) struct Column<T>(PyBuffer<T>);
 
 impl<T: Element> Column<T> {
@@ -49,7 +51,8 @@ impl<T: Element> Column<T> {
     pub(crate) fn as_slice(&self) -> &[T] {
         match self.0.item_count() {
             0 => &[],
-            // SAFETY: `PyBuffer` has checked the type and the alignment, and holds the memory until it is dropped.
+            // SAFETY: `PyBuffer` has checked the type and the alignment, and holds the memory until it is
+            // dropped.
             len => unsafe { std::slice::from_raw_parts(self.0.buf_ptr().cast(), len) },
         }
     }

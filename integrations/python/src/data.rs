@@ -21,7 +21,8 @@ pub(crate) enum Data {
 type Stream<'py> = Bound<'py, PyCapsule>;
 
 impl Data {
-    /// From a list of paths; or from a table's stream, with the categories of each column that has only their numbers.
+    /// From a list of paths; or from a table's stream, with the categories of each column that has only their
+    /// numbers.
     pub(crate) fn of(data: &Bound<'_, PyAny>) -> PyResult<Self> {
         if data.is_instance_of::<PyList>() {
             return data.extract().map(Self::Paths);
@@ -38,7 +39,8 @@ impl Data {
     }
 }
 
-/// `batch`, with the numbers in a `column` as the keys of a dictionary, whose values are one batch of `categories`.
+/// `batch`, with the numbers in a `column` as the keys of a dictionary, whose values are one batch of
+/// `categories`.
 fn with_dictionary(batch: &RecordBatch, column: usize, categories: &[RecordBatch]) -> PyResult<RecordBatch> {
     let mut columns = batch.columns().to_vec();
     let keys = columns.get(column).and_then(|keys| keys.as_primitive_opt::<UInt32Type>());

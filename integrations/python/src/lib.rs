@@ -1,4 +1,5 @@
-//! The native part of `windrow_promql`. The Python files beside it have the public names and their documentation.
+//! The native part of `windrow_promql`. The Python files beside it have the public names and their
+//! documentation.
 
 mod backfill;
 #[allow(unsafe_code)]

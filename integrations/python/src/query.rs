@@ -67,7 +67,8 @@ pub(crate) fn load(
     let input = Data::of(data)?;
     run(data.py(), move |cancellation| {
         let settings = options::settings(Executor::new(), options, cancellation)?;
-        // A dataset lives long, and the system would kill the process if a mapped file were rewritten meanwhile.
+        // A dataset lives long, and the system would kill the process if a mapped file were rewritten
+        // meanwhile.
         let mut reader = settings.reader.copy_files(true);
         for selector in &selectors {
             Matcher::parse_selector(selector)?;

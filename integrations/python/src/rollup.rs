@@ -24,7 +24,8 @@ pub(crate) struct Call {
     options: Options,
 }
 
-/// The start and the step of the grid in milliseconds; a float for each point; and a byte that says if it exists.
+/// The start and the step of the grid in milliseconds; a float for each point; and a byte that says if it
+/// exists.
 type Points<'py> = (i64, i64, Bound<'py, PyByteArray>, Bound<'py, PyByteArray>);
 
 #[pyfunction]

@@ -13,7 +13,8 @@ use crate::errors::{WindrowError, exception};
 
 const SIGNAL_CHECK: Duration = Duration::from_millis(50);
 
-/// How long cancelled work gets to end. After that, as when it waits for a server, it is left to end on its own.
+/// How long cancelled work gets to end. After that, as when it waits for a server, it is left to end on its
+/// own.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// The pool, and the process that started it. After a fork, the child has the pool but not its threads.

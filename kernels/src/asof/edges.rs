@@ -41,17 +41,18 @@ impl WindowEdges {
 
     /// The whole steps in a window, but no more than there are points.
     #[inline(always)]
-    pub(crate) fn steps_per_window(&self) -> usize {
+    pub(crate) fn capped_steps_per_window(&self) -> usize {
         self.whole_steps.min(self.points)
     }
 
     /// The index of the first window's end in the ranks that [`Search`](super::Search) gives.
     ///
     /// If the step divides the width, the first window ends where the window `width / step` points later
-    /// starts, so the two share a rank. Otherwise the ends follow all the starts.
+    /// starts, so the two share a rank. Otherwise, or if the grid has no such window, the ends follow all the
+    /// starts.
     #[inline(always)]
     pub(crate) fn ends_offset(&self) -> usize {
-        if self.step_divides_width { self.steps_per_window() } else { self.points }
+        if self.step_divides_width { self.capped_steps_per_window() } else { self.points }
     }
 
     /// Whether any sample can be in two windows.

@@ -27,6 +27,8 @@
 //!
 //! [`WindowEdges`] describes the windows, [`Search`] ranks them, and formulas read the result as [`Windows`].
 //! The arguments `prefetch` and `prefetcher` only load the next series into the cache, and affect no result.
+//!
+//! A *tick* is one unit of the timestamps. [`simd`](crate::simd) explains the vector widths and the macros.
 
 mod edges;
 mod predict;
@@ -36,7 +38,7 @@ mod windows;
 
 pub(crate) use edges::WindowEdges;
 pub(crate) use progression::evenly_rising_steps;
-pub(crate) use scatter::EXACT_SPAN;
+pub(crate) use scatter::MAX_EXACT_DISTANCE;
 pub(crate) use windows::{Window, Windows};
 
 use std::ops::Range;
@@ -113,26 +115,26 @@ impl Search {
         with_padding(&mut self.ranks, edges, |ranks| {
             if !is_cached {
                 rank_edges(edges, ranks, |first, ranks| {
-                    rank_all::<V>(timestamps, first, edges.step, ranks, prefetch, backend);
+                    rank_times::<V>(timestamps, first, edges.step, ranks, prefetch, backend);
                 });
             }
         })
     }
 
     /// Ranks `edges` by scattering alone, for timestamps without a regular scrape interval. The timestamps
-    /// and the edges must all lie within [`EXACT_SPAN`] of each other.
+    /// and the edges must all lie within [`MAX_EXACT_DISTANCE`] of each other.
     pub(crate) fn scatter(&mut self, timestamps: &[i64], edges: WindowEdges, backend: Backend) -> &[u32] {
         self.cached = None;
         with_padding(&mut self.ranks, edges, |ranks| {
             rank_edges(edges, ranks, |first, ranks| {
-                scatter::rank_all(timestamps, 0, first, edges.step, ranks, backend)
+                scatter::rank_by_scattering(timestamps, 0, first, edges.step, ranks, backend)
             });
         })
     }
 
-    /// The ranks for a series that has only the positions `part` of a column of timestamps, derived from the
-    /// `starts` and `ends` of the same windows in the whole column. Windows beyond the end of those lists
-    /// lie after all samples.
+    /// The ranks for a series whose timestamps are the positions `part` of a longer column, which the series
+    /// of one scrape target share. They are derived from the `starts` and `ends` of the same windows in the
+    /// whole column, without a search. Windows beyond the end of those lists lie after all samples.
     pub(crate) fn narrow(
         &mut self,
         edges: WindowEdges,
@@ -156,7 +158,7 @@ impl Search {
         })
     }
 
-    /// Takes the ranks of each window's start and end from `bounds` in place of searching.
+    /// Takes the ranks of each window's start and end from `bounds`, for a host that has found them itself.
     pub(crate) fn adopt(&mut self, edges: WindowEdges, bounds: impl Fn(usize) -> (u32, u32)) -> &[u32] {
         self.cached = None;
         with_padding(&mut self.ranks, edges, |ranks| {
@@ -194,7 +196,7 @@ fn rank_edges(edges: WindowEdges, ranks: &mut [u32], mut rank_from: impl FnMut(i
 
 /// Writes the rank of each time `first + i·step`, by whichever way suits the series.
 #[inline]
-fn rank_all<V: Lanes>(
+fn rank_times<V: Lanes>(
     timestamps: &[i64],
     first: i64,
     step: i64,
@@ -205,9 +207,9 @@ fn rank_all<V: Lanes>(
     if let [only] = ranks {
         *only = rank(timestamps, first) as u32;
     } else if timestamps.len() <= SHORT_SERIES && scatter::is_exact(timestamps, first, step, ranks.len()) {
-        scatter::rank_all(timestamps, 0, first, step, ranks, backend);
+        scatter::rank_by_scattering(timestamps, 0, first, step, ranks, backend);
     } else {
         let prefetcher = prefetch.take(Phase::Search, ranks.len() / LANES);
-        vectorized!(V, predict::rank_all::<V>(timestamps, first, step, ranks, prefetcher, backend));
+        vectorized!(V, predict::rank_by_prediction::<V>(timestamps, first, step, ranks, prefetcher, backend));
     }
 }

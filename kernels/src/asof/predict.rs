@@ -36,8 +36,8 @@ use crate::simd::{Backend, LANES, Lanes, Mask, Ticks, Vector, dispatch_widest, i
 const FRACTION_BITS: u32 = 32;
 const ONE: u64 = 1 << FRACTION_BITS;
 
-/// Below this many samples a step, the samples around a vector of guesses lie close together in memory.
-const SHORT_STRIDE: u64 = 4;
+/// Below this many whole samples a step, the samples around a vector of guesses lie close together in memory.
+const SHORT_STRIDE_SAMPLES: u64 = 4;
 
 /// From this stride on, scattering handles groups of samples in place of single ones.
 const DENSE_STRIDE: u64 = 6 * ONE;
@@ -45,14 +45,14 @@ const DENSE_STRIDE: u64 = 6 * ONE;
 /// Scattering passes over all timestamps. Above this stride, searching after each miss is cheaper.
 const MOST_SCATTERED_STRIDE: u64 = 128 * ONE;
 
-/// A series is irregular once it has `FREE_MISSES` more misses than one in every `RANKS_PER_MISS` ranks.
+/// A series counts as irregular once `misses > FREE_MISSES + ranks done / RANKS_PER_MISS`.
 const FREE_MISSES: usize = 8;
 const RANKS_PER_MISS: usize = 8;
 
 /// Writes the rank of each time `first + i·step`. Each round of the loop starts from a rank that was
 /// searched, and follows predictions until one misses.
 #[inline(always)]
-pub(super) fn rank_all<V: Lanes>(
+pub(super) fn rank_by_prediction<V: Lanes>(
     timestamps: &[i64],
     first: i64,
     step: i64,
@@ -77,9 +77,11 @@ pub(super) fn rank_all<V: Lanes>(
         }
 
         // Predict from the last of those times until a guess misses: first in vectors, then one by one.
+        // There is such a time, since the one that was searched lies before `next_sample`.
         let times = TimesAfter { last_ranked: time_of(done - 1), step };
         let mut guess = rate.fractional_rank(timestamps, searched_rank, times.last_ranked);
         let unranked = &mut ranks[done..];
+        // Vectors serve a stride of exactly 2, 3, 4 … samples, and any other that is short.
         let in_vectors = match (stride / ONE, stride % ONE) {
             (whole_stride @ 2.., 0) => predict_whole_stride::<V>(
                 &timestamps[searched_rank..],
@@ -89,7 +91,7 @@ pub(super) fn rank_all<V: Lanes>(
                 unranked,
                 &mut prefetcher,
             ),
-            (..SHORT_STRIDE, _) => {
+            (..SHORT_STRIDE_SAMPLES, _) => {
                 predict_short_stride(timestamps, guess, stride, times, unranked, &mut prefetcher, backend)
             }
             _ => 0,
@@ -112,9 +114,16 @@ pub(super) fn rank_all<V: Lanes>(
             if scatter::is_exact(remaining, time, step, ranks.len() - done) {
                 let unranked = &mut ranks[done..];
                 if stride < DENSE_STRIDE {
-                    scatter::rank_all(remaining, searched_rank, time, step, unranked, backend);
+                    scatter::rank_by_scattering(remaining, searched_rank, time, step, unranked, backend);
                 } else {
-                    scatter::rank_all_dense::<V>(remaining, searched_rank, time, step, unranked, backend);
+                    scatter::rank_by_scattering_groups::<V>(
+                        remaining,
+                        searched_rank,
+                        time,
+                        step,
+                        unranked,
+                        backend,
+                    );
                 }
                 return;
             }
@@ -227,7 +236,8 @@ fn predict_whole_stride<V: Lanes>(
     let mut later = &later[later.len().min(stride as usize - 1)..];
     let samples_per_vector = LANES.saturating_mul(stride as usize);
     let mut times = Ticks::<V>::splat(last_ranked.wrapping_add(step)) + Ticks::ramp(step);
-    // Two ranks to a lane, which keeps the compiler from storing them one by one.
+    // Two ranks to a lane, which keeps the compiler from storing them one by one. Only the lower
+    // half of the vector is stored.
     let guess = |nth: usize| (last_rank as u32).wrapping_add(stride.wrapping_mul(nth as u32 + 1));
     let mut guesses = V::from_fn(|lane| cast([guess(2 * lane), guess(2 * lane + 1)]));
     let mut done = 0;
@@ -291,7 +301,8 @@ impl ScrapeRate {
     }
 
     /// The `rank` of `time` in fixed point, plus the share of a scrape interval that has passed since the
-    /// last sample at or before `time`. That fraction stays below one.
+    /// last sample at or before `time`. The cast to `u32` saturates, which keeps that fraction below one.
+    /// Before the first sample it is as large as it can be, since the next sample may come at any moment.
     #[inline(always)]
     fn fractional_rank(&self, timestamps: &[i64], rank: usize, time: i64) -> u64 {
         let elapsed = rank.checked_sub(1).map_or(f64::MAX, |last| time.abs_diff(timestamps[last]) as f64);

@@ -24,20 +24,21 @@ use crate::simd::{
 };
 
 /// Below this distance, multiplying by a rounded `1 / step` errs by less than half a tick.
-pub(crate) const EXACT_SPAN: u64 = 1 << 49;
+pub(crate) const MAX_EXACT_DISTANCE: u64 = 1 << 49;
 
 /// Whether the timestamps and all `points` times lie so near `first` that scattering is exact.
 #[inline(always)]
 pub(super) fn is_exact(timestamps: &[i64], first: i64, step: i64, points: usize) -> bool {
-    let is_near = |timestamp: Option<&i64>| timestamp.is_none_or(|time| time.abs_diff(first) < EXACT_SPAN);
+    let is_near =
+        |timestamp: Option<&i64>| timestamp.is_none_or(|time| time.abs_diff(first) < MAX_EXACT_DISTANCE);
     is_near(timestamps.first())
         && is_near(timestamps.last())
-        && step.unsigned_abs().saturating_mul(points as u64) < EXACT_SPAN
+        && step.unsigned_abs().saturating_mul(points as u64) < MAX_EXACT_DISTANCE
 }
 
 /// Ranks the times `first + i·step` among `timestamps`, which `skipped` earlier samples precede.
 #[inline(never)]
-pub(super) fn rank_all(
+pub(super) fn rank_by_scattering(
     timestamps: &[i64],
     skipped: usize,
     first: i64,
@@ -48,9 +49,9 @@ pub(super) fn rank_all(
     rank_groups::<1>(timestamps.as_chunks().0, skipped, first, step, ranks, backend);
 }
 
-/// [`rank_all`] for many samples a step: it finds each time's group, and then counts within that.
+/// [`rank_by_scattering`] for many samples a step: it finds each time's group, and then counts within that.
 #[inline(always)]
-pub(super) fn rank_all_dense<V: Lanes>(
+pub(super) fn rank_by_scattering_groups<V: Lanes>(
     timestamps: &[i64],
     skipped: usize,
     first: i64,
@@ -98,12 +99,12 @@ fn rank_groups<const GROUP_LEN: usize>(
         let mut rank = skipped as u32;
         'scatter: for groups in groups.chunks(SLOTS_AT_ONCE) {
             for at in (0..groups.len()).step_by(V::WIDTH) {
-                let ends = if GROUP_LEN == 1 {
+                let last_times = if GROUP_LEN == 1 {
                     Ticks(V::load_padded(groups.as_flattened(), at, first))
                 } else {
                     Ticks::from_fn(|lane| groups[(at + lane).min(groups.len() - 1)][GROUP_LEN - 1])
                 };
-                let distance = (ends - Ticks::splat(first)).small_to_floats();
+                let distance = (last_times - Ticks::splat(first)).small_to_floats();
                 // Rounding this to the nearest integer gives ⌈distance / step⌉. Taking half a tick off keeps
                 // a distance of whole steps away from a tie.
                 let steps = (distance - half) * steps_per_tick + half;
@@ -112,9 +113,9 @@ fn rank_groups<const GROUP_LEN: usize>(
             // A group counts from the first time at or after its end. Later groups overwrite earlier ones.
             for &point in &slots[..groups.len()] {
                 // Groups are in time order, so after one that ends past the last time, all do.
-                let Some(slot) = ranks.get_mut(point as usize) else { break 'scatter };
+                let Some(rank_at_point) = ranks.get_mut(point as usize) else { break 'scatter };
                 rank += 1;
-                *slot = rank;
+                *rank_at_point = rank;
             }
         }
     });

@@ -38,13 +38,15 @@ impl<'a> Windows<'a> {
         self.len().next_multiple_of(LANES)
     }
 
-    /// The position of each window's first sample, padded to whole vectors.
+    /// The position of each window's first sample. Lanes past the last window, up to a whole vector, hold
+    /// junk.
     #[inline(always)]
     pub(crate) fn starts(&self) -> &'a [u32] {
         &self.ranks[..self.padded_len()]
     }
 
-    /// The position after each window's last sample, padded to whole vectors.
+    /// The position after each window's last sample. Lanes past the last window, up to a whole vector, hold
+    /// junk.
     #[inline(always)]
     pub(crate) fn ends(&self) -> &'a [u32] {
         &self.ranks[self.edges.ends_offset()..][..self.padded_len()]

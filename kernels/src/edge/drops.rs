@@ -4,7 +4,7 @@ use crate::asof::Windows;
 use crate::buffer::room;
 use crate::error::Result;
 use crate::interrupt::POLL_INTERVAL;
-use crate::pane::states::{Dropped, Pairs};
+use crate::pane::states::{Pairs, ValueBeforeReset};
 use crate::pane::{self, Columns, PaneBuffers};
 use crate::prefetch::Phase;
 use crate::simd::{LANES, Lanes, Mask, Scalar, Vector, dispatch_widest};
@@ -63,7 +63,7 @@ impl DropBuffers {
             return Ok(Drops::Listed(&self.listed));
         }
         let values = Columns::of(windows.samples.values);
-        let states = pane::window_states::<V, _, 5>(Pairs(Dropped), windows, values, panes)?;
+        let states = pane::window_states::<V, _, 5>(Pairs(ValueBeforeReset), windows, values, panes)?;
         let sums = room(&mut self.sums, windows.padded_len());
         let errors = room(&mut self.errors, windows.padded_len());
         for (row, &[sum, error, ..]) in states.iter().enumerate() {
@@ -164,7 +164,7 @@ fn is_worth_listing(windows: &Windows<'_>, drops: usize, scanned: usize) -> bool
 
     let samples = windows.samples.len();
     let listed_cost =
-        drops.saturating_mul(CYCLES_PER_DROP + windows.edges.steps_per_window() / ADDITIONS_PER_CYCLE);
+        drops.saturating_mul(CYCLES_PER_DROP + windows.edges.capped_steps_per_window() / ADDITIONS_PER_CYCLE);
     let pane_cost = PANE_CYCLES_PER_SAMPLE * samples + PANE_CYCLES_PER_WINDOW * windows.len();
     let seen = if drops < DROPS_TO_EXTRAPOLATE { samples } else { scanned };
     // Near overflow the order of additions matters, and only the list keeps Prometheus's.

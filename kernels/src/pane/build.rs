@@ -5,7 +5,7 @@
 //! the quarters are merged.
 
 use super::runs::{Columns, Runs};
-use super::states::LaneState;
+use super::states::StateRules;
 use crate::error::Result;
 use crate::interrupt::Meter;
 use crate::simd::{LANES, Lanes, per_lane, vectorized};
@@ -18,27 +18,27 @@ const SHORT_RUN: u32 = 64;
 impl Runs<'_> {
     /// The state of each run.
     #[inline(always)]
-    pub(crate) fn build<V: Lanes, S: LaneState<N>, const N: usize>(
+    pub(crate) fn build<V: Lanes, S: StateRules<N>, const N: usize>(
         self,
-        state: S,
+        rules: S,
         meter: &Meter<'_>,
     ) -> Result<[V; N]> {
         let [a, b, c, d] = self.lens;
         // The limit is a power of two, so this tests all four lengths at once.
         if (a | b | c | d) < SHORT_RUN {
-            Ok(state.build(self))
+            Ok(rules.build(self))
         } else {
             let [first, second, third, fourth] = self.starts;
-            long_runs(state, self.columns, [first, second, third, fourth], [a, b, c, d], meter)
+            long_runs(rules, self.columns, [first, second, third, fourth], [a, b, c, d], meter)
         }
     }
 
     /// Builds runs of which at least one is long. They are seldom equally long, so each in turn is cut in
     /// four to keep all lanes busy.
     #[inline(always)]
-    fn build_long<V: Lanes, S: LaneState<N>, const N: usize>(
+    fn build_long<V: Lanes, S: StateRules<N>, const N: usize>(
         self,
-        state: S,
+        rules: S,
         meter: &Meter<'_>,
     ) -> Result<[V; N]> {
         let mut built = S::empty::<V>();
@@ -52,9 +52,9 @@ impl Runs<'_> {
                 meter.charge(LANES * SHORT_RUN as usize)?;
                 let positions = |offset: u32| per_lane(|nth| end.min(start + nth as u32 * quarter + offset));
                 let runs = Self::new(self.columns, positions(done), positions(quarter.min(done + SHORT_RUN)));
-                quarters = state.merge(quarters, state.build(runs));
+                quarters = rules.merge(quarters, rules.build(runs));
             }
-            let whole = merge_lanes(state, quarters);
+            let whole = merge_lanes(rules, quarters);
             for field in 0..N {
                 built[field] = V::from_bits(1 << lane).select(whole[field], built[field]);
             }
@@ -79,37 +79,37 @@ impl<'a, const LEN: usize> EqualRuns<'a, LEN> {
 
     /// The state of each lane's `nth` run. The copies stay in registers, and need no bounds checks.
     #[inline(always)]
-    pub(super) fn build<V: Lanes, S: LaneState<N>, const N: usize>(&self, state: S, nth: usize) -> [V; N] {
+    pub(super) fn build<V: Lanes, S: StateRules<N>, const N: usize>(&self, rules: S, nth: usize) -> [V; N] {
         let values = per_lane(|lane| self.values[lane][nth]);
         let times = if S::TIMED { per_lane(|lane| self.times[lane][nth]) } else { values };
         let columns = Columns::timed(values.as_flattened(), times.as_flattened());
-        state.build(Runs { columns, starts: per_lane(|lane| (lane * LEN) as u32), lens: [LEN as u32; LANES] })
+        rules.build(Runs { columns, starts: per_lane(|lane| (lane * LEN) as u32), lens: [LEN as u32; LANES] })
     }
 }
 
 /// Calls [`Runs::build_long`] out of line. It takes the fields of the runs one by one, so that the common,
 /// short case never has to put them in memory.
 #[inline(never)]
-fn long_runs<V: Lanes, S: LaneState<N>, const N: usize>(
-    state: S,
+fn long_runs<V: Lanes, S: StateRules<N>, const N: usize>(
+    rules: S,
     columns: Columns<'_>,
     starts: [u32; LANES],
     lens: [u32; LANES],
     meter: &Meter<'_>,
 ) -> Result<[V; N]> {
-    vectorized!(V, Runs { columns, starts, lens }.build_long(state, meter))
+    vectorized!(V, Runs { columns, starts, lens }.build_long(rules, meter))
 }
 
 /// Merges the states of the four lanes in order, and puts the result in every lane.
 #[inline(always)]
-fn merge_lanes<V: Lanes, S: LaneState<N>, const N: usize>(state: S, states: [V; N]) -> [V; N] {
+fn merge_lanes<V: Lanes, S: StateRules<N>, const N: usize>(rules: S, states: [V; N]) -> [V; N] {
     let mut merged = S::empty();
     for lane in 0..LANES {
         let mut broadcast = states;
         for field in &mut broadcast {
             *field = V::splat(field.to_array()[lane]);
         }
-        merged = state.merge(merged, broadcast);
+        merged = rules.merge(merged, broadcast);
     }
     merged
 }

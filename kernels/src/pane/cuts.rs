@@ -44,17 +44,20 @@ impl<'a> Cuts<'a> {
     #[inline(always)]
     pub(super) fn new(windows: &Windows<'a>, buffer: &'a mut Vec<u32>) -> Self {
         let points = windows.len();
-        let steps = windows.edges.steps_per_window();
-        if windows.edges.ends_offset() == steps {
-            // Every end is a start too, or all starts precede all ends: the ranks are in order.
+        let steps = windows.edges.capped_steps_per_window();
+        // If the step divides the window, starts and ends lie on one ladder of times. If the window is longer
+        // than the grid, all starts precede all ends. Either way the searched ranks ascend, and are the cuts.
+        let ranks_ascend = windows.edges.ends_offset() == steps;
+        if ranks_ascend {
             return Self {
                 cuts: &windows.ranks[..points + steps],
                 panes_per_step: 1,
                 panes_per_window: steps,
             };
         }
-        // Each step has a pair of cuts: a window's start, and then an earlier window's end. The opening steps
-        // have no end and the closing ones no start, so their one cut is repeated, which makes an empty pane.
+        // Each step has a pair of cuts: a window's start, and then the end of that window or an earlier one.
+        // The opening steps have no end and the closing ones no start, so their one cut is repeated, which
+        // makes an empty pane.
         let starts = &windows.starts()[..points];
         let ends = &windows.ends()[..points];
         let cuts = room(buffer, 2 * (points + steps));

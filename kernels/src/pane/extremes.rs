@@ -20,12 +20,13 @@ use crate::points::{PointsMut, WORD, low_bits};
 use crate::prefetch::{Phase, Prefetcher};
 use crate::simd::{Mask, Vector, WIDEST, dispatch_widest, inlined};
 
-/// With more samples a step, building the panes is most of the work, and four long runs at a time are faster.
+/// With more samples a step, building the panes is most of the work, and building four side by side is
+/// faster.
 const MOST_SAMPLES_PER_STEP: usize = 5;
 
 /// Whether [`extremes`] serves these windows: they overlap, have few samples a step, and hold no NaN.
 pub(crate) fn suits_extremes(windows: &Windows<'_>) -> bool {
-    let steps = windows.len() + windows.edges.steps_per_window();
+    let steps = windows.len() + windows.edges.capped_steps_per_window();
     windows.edges.overlap()
         && windows.samples.len() <= MOST_SAMPLES_PER_STEP * steps
         && !windows.samples.facts.has_nans()
@@ -50,8 +51,8 @@ pub(crate) fn extremes<S: Side>(windows: &Windows<'_>, buffers: &mut PaneBuffers
         }
     });
     dispatch_widest!(windows.backend, V => {
-        let passes = cuts.panes_per_window.ilog(4) as usize + 1;
-        let prefetcher = windows.prefetch.take(Phase::Formula, passes * panes.div_ceil(WIDEST));
+        let most_passes = cuts.panes_per_window.ilog(4) as usize + 1;
+        let prefetcher = windows.prefetch.take(Phase::Formula, most_passes * panes.div_ceil(WIDEST));
         widen_entries::<V, S>(entries, panes, cuts.panes_per_window, prefetcher);
         write_results(windows, entries, cuts.panes_per_step, out);
     });
@@ -62,8 +63,9 @@ pub(crate) fn extremes<S: Side>(windows: &Windows<'_>, buffers: &mut PaneBuffers
 fn build_entries<V: Vector, S: Side>(values: &[f64], cuts: &[u32; WIDEST + 1], entries: &mut [f64; WIDEST]) {
     let run = &values[cuts[0] as usize..cuts[WIDEST] as usize];
     let len = run.len() / WIDEST;
+    // Tests without a branch whether every pane has `len` samples.
     let differences = cuts.iter().zip(&cuts[1..]).map(|(start, end)| (end - start) ^ len as u32);
-    let are_even = differences.fold(0, |all, difference| all | difference) == 0;
+    let are_uniform = differences.fold(0, |all, difference| all | difference) == 0;
     // Panes of one, two or four samples each are read with plain loads, and halved until one is left of each.
     let of_pairs = inlined!(|first: V, second: V| {
         let [earlier, later] = first.deinterleave(second);
@@ -74,9 +76,9 @@ fn build_entries<V: Vector, S: Side>(values: &[f64], cuts: &[u32; WIDEST + 1], e
             V::load(&run[..pane_len * WIDEST], pane_len * pane + nth_vector * V::WIDTH)
         });
         let best = match len {
-            1 if are_even => load(1, 0),
-            2 if are_even => of_pairs(load(2, 0), load(2, 1)),
-            4 if are_even => of_pairs(of_pairs(load(4, 0), load(4, 1)), of_pairs(load(4, 2), load(4, 3))),
+            1 if are_uniform => load(1, 0),
+            2 if are_uniform => of_pairs(load(2, 0), load(2, 1)),
+            4 if are_uniform => of_pairs(of_pairs(load(4, 0), load(4, 1)), of_pairs(load(4, 2), load(4, 3))),
             _ => of_any_panes::<V, S>(values, &cuts[pane..]),
         };
         best.store(entries, pane);

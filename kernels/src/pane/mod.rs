@@ -1,4 +1,4 @@
-//! Whole-window rollups by pane merges, and the way to add one of your own.
+//! Functions of all samples in a sliding window, such as `sum_over_time`, and the way to add one of your own.
 //!
 //! Windows overlap, so adding up each on its own would read every sample many times. Instead, a series is cut
 //! into *panes* at the starts and ends of its windows. Each pane is summed up in a small *state*, such as a
@@ -21,11 +21,13 @@
 //!
 //! Implement [`PaneState`] and [`PaneRollup`] for a rollup of your own, and evaluate it with
 //! [`roll_up`]. To keep panes yourself, wrap their states in [`Pane`] and merge them with
-//! [`merge_sliding`]. [`Summary`](crate::summary::Summary) is the state of PromQL's functions.
+//! [`merge_sliding`]. [`Summary`](crate::summary::Summary) is a ready-made [`PaneState`] for
+//! PromQL's functions, for hosts that store panes. A [`Rollup`](crate::Rollup) uses neither: it has SIMD
+//! states of its own.
 //!
 //! In the source, `cuts` finds the panes, `build` and `runs` compute their `states`, and `slide` is the
 //! sliding merge. `window_states` joins these parts in SIMD vectors for the built-in rollups, and `extremes`
-//! is a shortcut for minima and maxima.
+//! is a shortcut for minima and maxima. The module `simd` explains the vector widths and the macros.
 
 mod build;
 mod cuts;

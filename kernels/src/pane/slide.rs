@@ -4,9 +4,10 @@
 //! cannot be subtracted, and a float sum would keep the rounding errors and NaNs of panes that have left. So
 //! this only merges, as a queue made of two stacks does.
 //!
-//! Each window is divided at a pane boundary, the *split*. Every pane before the split has been replaced by
-//! its *suffix*: the merge of it and all later panes up to the split. The panes after the split are merged
-//! into one state, `newer`, as they enter. A window is then the suffix at its start, merged with `newer`.
+//! Each window is divided at a pane boundary, the *split*. Each of its panes before the split has been
+//! replaced by its *suffix*: the merge of it and all later panes up to the split. The panes after the split
+//! are merged into one state, `newer`, as they enter. A window is then the suffix at its start, merged with
+//! `newer`.
 //! When a window starts at or beyond the split, the split moves to that window's end, and the suffixes are
 //! built anew. For sums over three panes:
 //!

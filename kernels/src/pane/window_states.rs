@@ -36,7 +36,7 @@ use super::build::EqualRuns;
 use super::cuts::{Cuts, window_ranges};
 use super::runs::{Columns, Runs};
 use super::slide::slide;
-use super::states::LaneState;
+use super::states::StateRules;
 use crate::asof::{Windows, evenly_rising_steps};
 use crate::buffer::VectorBuffer;
 use crate::error::Result;
@@ -55,8 +55,8 @@ pub(crate) struct PaneBuffers {
 
 /// The states of all windows, in order. Row `r` of the result has windows `4r` to `4r + 3`, one in each
 /// lane.
-pub(crate) fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
-    state: S,
+pub(crate) fn window_states<'a, V: Lanes, S: StateRules<N>, const N: usize>(
+    rules: S,
     windows: &Windows<'_>,
     columns: Columns<'_>,
     buffers: &'a mut PaneBuffers,
@@ -64,7 +64,7 @@ pub(crate) fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
     let result_rows = windows.len().div_ceil(LANES);
     if !windows.edges.overlap() {
         let states = buffers.window_states.room(result_rows);
-        vectorized!(V, build_windows(state, windows, columns, states))?;
+        vectorized!(V, build_windows(rules, windows, columns, states))?;
         return Ok(states);
     }
     let cuts = Cuts::new(windows, &mut buffers.cuts);
@@ -79,7 +79,7 @@ pub(crate) fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
 
     let padded_cuts = cuts.padded(LANES * built_rows, &mut buffers.padded_cuts);
     let panes = buffers.pane_states.room(built_rows.max(needed_rows));
-    vectorized!(V, build_panes(state, padded_cuts, columns, &mut panes[..built_rows], windows))?;
+    vectorized!(V, build_panes(rules, padded_cuts, columns, &mut panes[..built_rows], windows))?;
     vectorized!(V, continue_into_next_lane::<V, S, N>(panes, built_rows));
 
     let states = buffers.window_states.room(steps_per_lane);
@@ -88,12 +88,12 @@ pub(crate) fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
     if panes_per_step == 1 {
         vectorized!(V, {
             let ranges = window_ranges(1, panes_per_window, windows_per_lane);
-            slide_lanes(state, panes, ranges, states, prefetcher);
+            slide_lanes(rules, panes, ranges, states, prefetcher);
         });
     } else {
         vectorized!(V, {
             let ranges = window_ranges(panes_per_step, panes_per_window, windows_per_lane);
-            slide_lanes(state, panes, ranges, states, prefetcher);
+            slide_lanes(rules, panes, ranges, states, prefetcher);
         });
     }
     Ok(&states[..result_rows])
@@ -101,8 +101,8 @@ pub(crate) fn window_states<'a, V: Lanes, S: LaneState<N>, const N: usize>(
 
 /// Builds each window's state straight from its samples. Windows that do not overlap have no pane to share.
 #[inline(always)]
-fn build_windows<V: Lanes, S: LaneState<N>, const N: usize>(
-    state: S,
+fn build_windows<V: Lanes, S: StateRules<N>, const N: usize>(
+    rules: S,
     windows: &Windows<'_>,
     columns: Columns<'_>,
     states: &mut [[V; N]],
@@ -114,19 +114,19 @@ fn build_windows<V: Lanes, S: LaneState<N>, const N: usize>(
             // The lanes past the last window get empty runs.
             ends[used..].copy_from_slice(&starts[used..]);
         }
-        *built = Runs::new(columns, starts, ends).build(state, windows.meter)?;
+        *built = Runs::new(columns, starts, ends).build(rules, windows.meter)?;
     }
     Ok(())
 }
 
-/// After the even rows, this many are built the general way. Looking for even rows again at once would cost
-/// irregular series too much.
+/// After the uniform rows, this many are built the general way. Looking for uniform rows again at once would
+/// cost irregular series too much.
 const ROWS_BEFORE_RETRY: usize = 2 * LANES + 1;
 
 /// Builds the rows of `panes`. Lane `l` of row `r` gets the state of pane `l · rows + r`.
 #[inline(always)]
-fn build_panes<V: Lanes, S: LaneState<N>, const N: usize>(
-    state: S,
+fn build_panes<V: Lanes, S: StateRules<N>, const N: usize>(
+    rules: S,
     cuts: &[u32],
     columns: Columns<'_>,
     panes: &mut [[V; N]],
@@ -137,21 +137,21 @@ fn build_panes<V: Lanes, S: LaneState<N>, const N: usize>(
     let lane_cuts = per_lane(|lane| &cuts[lane * rows..][..=rows]);
     let mut row = 0;
     while row < rows {
-        // Steps of one, two or four scrapes are common enough to get loops of a known length.
+        // Panes of one, two or four samples are common enough to get loops of a known length.
         let longest = lane_cuts.iter().fold(0, |longest, cuts| longest.max(cuts[row + 1] - cuts[row]));
         let cuts = per_lane(|lane| &lane_cuts[lane][row..]);
         let rest = &mut panes[row..];
-        let even_rows = match longest {
-            1 => build_even::<V, S, N, 1>(state, cuts, columns, rest, &mut prefetcher),
-            2 => build_even::<V, S, N, 2>(state, cuts, columns, rest, &mut prefetcher),
-            4 => build_even::<V, S, N, 4>(state, cuts, columns, rest, &mut prefetcher),
+        let uniform_rows = match longest {
+            1 => build_uniform::<V, S, N, 1>(rules, cuts, columns, rest, &mut prefetcher),
+            2 => build_uniform::<V, S, N, 2>(rules, cuts, columns, rest, &mut prefetcher),
+            4 => build_uniform::<V, S, N, 4>(rules, cuts, columns, rest, &mut prefetcher),
             _ => 0,
         };
-        let uneven = row + even_rows..rows.min(row + even_rows + ROWS_BEFORE_RETRY);
+        let uneven = row + uniform_rows..rows.min(row + uniform_rows + ROWS_BEFORE_RETRY);
         for row in uneven.clone() {
             let starts = per_lane(|lane| lane_cuts[lane][row]);
             let ends = per_lane(|lane| lane_cuts[lane][row + 1]);
-            panes[row] = Runs::new(columns, starts, ends).build(state, windows.meter)?;
+            panes[row] = Runs::new(columns, starts, ends).build(rules, windows.meter)?;
             prefetcher.advance();
         }
         row = uneven.end;
@@ -159,14 +159,14 @@ fn build_panes<V: Lanes, S: LaneState<N>, const N: usize>(
     Ok(())
 }
 
-/// Builds rows for as long as they are *even*, which means that each lane's `cuts` are `LEN` samples apart.
-/// Returns how many.
+/// Builds rows for as long as they are *uniform*, which means that each lane's `cuts` are `LEN` samples
+/// apart. Returns how many.
 ///
 /// A lane may also have only empty panes, as the first has while the windows start before the series. It then
 /// reads the samples of a full lane, and its result is discarded.
 #[inline(always)]
-fn build_even<V: Lanes, S: LaneState<N>, const N: usize, const LEN: usize>(
-    state: S,
+fn build_uniform<V: Lanes, S: StateRules<N>, const N: usize, const LEN: usize>(
+    rules: S,
     cuts: [&[u32]; LANES],
     columns: Columns<'_>,
     panes: &mut [[V; N]],
@@ -174,25 +174,25 @@ fn build_even<V: Lanes, S: LaneState<N>, const N: usize, const LEN: usize>(
 ) -> usize {
     let lens = per_lane(|lane| if cuts[lane][1] == cuts[lane][0] { 0 } else { LEN as u32 });
     let full_lane = lens.iter().position(|&len| len > 0).unwrap_or(0);
-    let even_rows = evenly_rising_steps::<V, LANES>(cuts, lens);
+    let uniform_rows = evenly_rising_steps::<V, LANES>(cuts, lens);
     let starts = per_lane(|lane| cuts[if lens[lane] > 0 { lane } else { full_lane }][0]);
-    let runs = EqualRuns::<LEN>::new(columns, starts, even_rows);
+    let runs = EqualRuns::<LEN>::new(columns, starts, uniform_rows);
     let is_full = V::from_counts(lens).gt(V::zero());
     let empty = S::empty::<V>();
-    for (nth, pane) in panes[..even_rows].iter_mut().enumerate() {
-        let built: [V; N] = runs.build(state, nth);
+    for (nth, pane) in panes[..uniform_rows].iter_mut().enumerate() {
+        let built: [V; N] = runs.build(rules, nth);
         for field in 0..N {
             pane[field] = is_full.select(built[field], empty[field]);
         }
         prefetcher.advance();
     }
-    even_rows
+    uniform_rows
 }
 
 /// Fills the rows from `built_rows` on with the next lane's first panes, which a lane's last windows reach
 /// into. Each such row is an earlier one moved by a lane, so a window may reach across several lanes.
 #[inline(always)]
-fn continue_into_next_lane<V: Lanes, S: LaneState<N>, const N: usize>(
+fn continue_into_next_lane<V: Lanes, S: StateRules<N>, const N: usize>(
     panes: &mut [[V; N]],
     built_rows: usize,
 ) {
@@ -207,8 +207,8 @@ fn continue_into_next_lane<V: Lanes, S: LaneState<N>, const N: usize>(
 
 /// Slides the `windows` in each lane, and transposes their states into the order of the grid.
 #[inline(always)]
-fn slide_lanes<V: Lanes, S: LaneState<N>, const N: usize>(
-    state: S,
+fn slide_lanes<V: Lanes, S: StateRules<N>, const N: usize>(
+    rules: S,
     panes: &mut [[V; N]],
     windows: impl Iterator<Item = Range<usize>>,
     states: &mut [[V; N]],
@@ -221,7 +221,7 @@ fn slide_lanes<V: Lanes, S: LaneState<N>, const N: usize>(
         panes,
         windows,
         &S::empty(),
-        inlined!(|earlier: [V; N], later: &[V; N]| Ok::<_, Infallible>(state.merge(earlier, *later))),
+        inlined!(|earlier: [V; N], later: &[V; N]| Ok::<_, Infallible>(rules.merge(earlier, *later))),
         inlined!(|row: usize, merged: [V; N]| {
             rows[row % LANES] = merged;
             if row % LANES == LANES - 1 {

@@ -1,7 +1,7 @@
 //! The states of an accumulator in memory, and the loops over them.
 
 use crate::pane::LaneSample;
-use crate::pane::states::{LaneState, Variance};
+use crate::pane::states::{StateRules, Variance};
 use crate::points::WORD;
 use crate::simd::{Mask, Numbers, Vector, WIDEST};
 
@@ -14,7 +14,7 @@ pub(super) struct CacheLine(pub(super) [f64; WIDEST]);
 #[derive(Clone, Copy)]
 pub(super) struct StateLoops<S, const N: usize>(pub(super) S);
 
-impl<S: LaneState<N>, const N: usize> StateLoops<S, N> {
+impl<S: StateRules<N>, const N: usize> StateLoops<S, N> {
     pub(super) const fn numbers(self) -> usize {
         N
     }
@@ -123,7 +123,7 @@ pub(super) fn geomean<V: Vector>([count, product]: [V; 2]) -> V {
 #[derive(Clone, Copy)]
 pub(super) struct CountedProduct;
 
-impl LaneState<2> for CountedProduct {
+impl StateRules<2> for CountedProduct {
     #[inline(always)]
     fn empty<V: Numbers>() -> [V; 2] {
         [V::zero(), V::one()]

@@ -14,7 +14,7 @@
 
 use super::gap_limit::is_never_reached;
 use super::{Rollup, metricsql, promql};
-use crate::asof::{EXACT_SPAN, Search, WindowEdges, Windows};
+use crate::asof::{MAX_EXACT_DISTANCE, Search, WindowEdges, Windows};
 use crate::edge::rate::RateHint;
 use crate::edge::{NeighbourRules, falls};
 use crate::error::Result;
@@ -72,7 +72,7 @@ impl Packing {
         // With gaps between windows, a series could reach past the first sample of the next.
         let steps = edges.width / edges.step;
         let fits = (1..PackedSeries::MOST_POINTS as i64).contains(&steps)
-            && edges.step < (EXACT_SPAN / (2 * ROOM as u64)) as i64;
+            && edges.step < (MAX_EXACT_DISTANCE / (2 * ROOM as u64)) as i64;
         if reads_time || !is_plain || !fits {
             return None;
         }
@@ -214,7 +214,7 @@ impl Pack {
             prefetch: &PrefetchQueue::default(),
             backend,
         };
-        let gap_limit = if frame.is_instant { frame.nominal_step } else { EXACT_SPAN as i64 };
+        let gap_limit = if frame.is_instant { frame.nominal_step } else { MAX_EXACT_DISTANCE as i64 };
         let query = QuerySettings {
             dialect: settings.dialect,
             neighbours: NeighbourRules { gap_limit, horizon: None, corrected: rollup.removes_resets },

@@ -8,7 +8,7 @@ use crate::evaluation::{Evaluation, FormulaBuffers};
 use crate::function::Function::{self, *};
 use crate::holistic;
 use crate::mergeable::{common, promql as mergeable};
-use crate::pane::states::{Changed, Differs, Fell, Greatest, Least};
+use crate::pane::states::{ChangeCount, ChangeCountWithoutNan, Greatest, Least, ResetCount};
 use crate::simd::Lanes;
 
 /// Runs the formula of `function`.
@@ -62,10 +62,10 @@ pub(super) fn evaluate<V: Lanes>(
         TsOfMaxOverTime => common::time_of_extreme(evaluation, Greatest),
         StdvarOverTime | StddevOverTime => common::variance(evaluation, function == StddevOverTime),
         Changes if evaluation.windows.samples.facts.has_nans() => {
-            mergeable::count_pairs(evaluation, Changed, None)
+            mergeable::count_pairs(evaluation, ChangeCount, None)
         }
-        Changes => mergeable::count_pairs(evaluation, Differs, None),
-        Resets => mergeable::count_pairs(evaluation, Fell, None),
+        Changes => mergeable::count_pairs(evaluation, ChangeCountWithoutNan, None),
+        Resets => mergeable::count_pairs(evaluation, ResetCount, None),
         Deriv => mergeable::deriv(evaluation),
         PredictLinear => mergeable::predict_linear(evaluation),
 
@@ -86,8 +86,8 @@ fn extended<V: Lanes>(
     let boundaries =
         Boundaries { windows: evaluation.windows, lookback, smoothed: modifier == Modifier::Smoothed };
     match function {
-        Changes => mergeable::count_pairs(evaluation, Changed, Some(boundaries)),
-        Resets => mergeable::count_pairs(evaluation, Fell, Some(boundaries)),
+        Changes => mergeable::count_pairs(evaluation, ChangeCount, Some(boundaries)),
+        Resets => mergeable::count_pairs(evaluation, ResetCount, Some(boundaries)),
         InstantSelector => {
             boundaries.instant(&mut evaluation.out);
             Ok(())

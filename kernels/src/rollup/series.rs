@@ -50,7 +50,7 @@ pub(super) fn tile_len(edges: WindowEdges, samples: usize) -> usize {
     if samples > TILE_SAMPLES {
         len = len.min(edges.points.div_ceil(samples / TILE_SAMPLES));
     }
-    len.max(edges.steps_per_window().saturating_mul(TILE_WINDOWS)).next_multiple_of(WORD)
+    len.max(edges.capped_steps_per_window().saturating_mul(TILE_WINDOWS)).next_multiple_of(WORD)
 }
 
 /// A series with everything decided that depends on the whole query.

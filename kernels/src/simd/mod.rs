@@ -10,6 +10,16 @@
 //! | [`Floats`] | Masks that have the type of the numbers | [`Scalar`] and the vectors of four lanes |
 //! | [`Vector`] | Loads, stores and integer arithmetic | All vectors |
 //! | [`Lanes`] | Moving data between exactly four lanes | The portable and the AVX2 vector |
+//!
+//! | Width | Lanes |
+//! |---|---|
+//! | [`LANES`] | 4, in every [`Lanes`] vector |
+//! | `V::WIDTH` | Those of the [`Vector`] `V`: 4, or 8 with AVX-512 |
+//! | [`WIDEST`] | 8, the most of any vector. Buffers are padded by it, so that all back ends can share them |
+//!
+//! `dispatch!` runs a block with `V` as the back end's vector of four lanes, and `dispatch_widest!` with its
+//! widest vector. `vectorized!` compiles an expression as a function of its own, with the instructions of
+//! `V`. `inlined!` makes a closure that is always inlined, so that it gets those instructions too.
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx2;

@@ -14,7 +14,7 @@ pub use mixed::MixedSummary;
 use self::states::{ChangeCounts, EdgeSummary, Extremes, LineOrigin, TimedValue, push_all};
 use crate::error::{Error, Result};
 use crate::pane::PaneState;
-use crate::pane::states::{LaneState, Line, Mean, Variance};
+use crate::pane::states::{Line, Mean, StateRules, Variance};
 use crate::samples::Samples;
 use crate::simd::Scalar;
 

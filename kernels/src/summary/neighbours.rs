@@ -10,7 +10,7 @@ use crate::histogram::{Calculator, HistogramBuf, HistogramSum, Layout, Note, Res
 use crate::mixed::MixedSample;
 use crate::mixed::change::{AfterFirst, MixedEnds, last_pair_change};
 use crate::pane::Span;
-use crate::pane::states::{self, LaneState, Sum};
+use crate::pane::states::{self, StateRules, Sum};
 use crate::simd::Scalar;
 use crate::words::{WordReader, WordWriter};
 

@@ -2,7 +2,7 @@
 
 use crate::interrupt::Meter;
 use crate::mergeable::common::Timeline;
-use crate::pane::states::{Changed, Fell, Greatest, LaneState, Least, PairTerm, Side, Sum, Value};
+use crate::pane::states::{ChangeCount, Greatest, Least, PairTerm, ResetCount, Side, StateRules, Sum, Value};
 use crate::pane::{Columns, LaneSample, Runs};
 use crate::samples::Samples;
 use crate::simd::{Backend, LANES, Lanes, Mask, Numbers, Scalar, dispatch, vectorized};
@@ -88,8 +88,8 @@ impl ChangeCounts {
         // The pair of samples at the boundary adds 1 or 0 to each count.
         let one_or_zero = |(one, counts): (Scalar, Scalar)| (one & counts).0;
         Some(Self {
-            changes: changes + one_or_zero(Changed.of(Scalar(last), Scalar(later.first))) + later.changes,
-            resets: resets + one_or_zero(Fell.of(Scalar(last), Scalar(later.first))) + later.resets,
+            changes: changes + one_or_zero(ChangeCount.of(Scalar(last), Scalar(later.first))) + later.changes,
+            resets: resets + one_or_zero(ResetCount.of(Scalar(last), Scalar(later.first))) + later.resets,
             first,
             last: later.last,
         })
@@ -142,7 +142,7 @@ impl LineOrigin {
 
 /// Adds the samples of `run` to a `state`. `time` converts a timestamp, for the states that read it.
 #[inline]
-pub(super) fn push_all<S: LaneState<N>, const N: usize>(
+pub(super) fn push_all<S: StateRules<N>, const N: usize>(
     rules: S,
     state: &mut [Scalar; N],
     run: &Samples<'_>,
@@ -161,7 +161,7 @@ pub(super) fn push_all<S: LaneState<N>, const N: usize>(
 
 /// The state of `values`, built with vector instructions.
 #[inline(never)]
-fn build_in_lanes<S: LaneState<N>, const N: usize>(rules: S, values: &[f64]) -> [Scalar; N] {
+fn build_in_lanes<S: StateRules<N>, const N: usize>(rules: S, values: &[f64]) -> [Scalar; N] {
     let run = Runs::new(Columns::of(values), [0; LANES], [values.len() as u32, 0, 0, 0]);
     dispatch!(Backend::detect(), V => {
         let built = vectorized!(V, run.build::<V, S, N>(rules, &Meter::new(None)));

@@ -149,7 +149,7 @@ impl BatchAdder<'_> {
         for round in blocks.chunks(round_len) {
             // Only the first block can continue an open accumulator.
             let morsels = round.iter().map(|&block| (group.open.take(), block)).collect();
-            let round_memory = memory.another();
+            let round_memory = memory.new_account();
             let accumulators = workers.map(morsels, |(open, block)| {
                 let built = workers.pool().with_worker(|worker| self.build_block(open, block, worker))?;
                 round_memory.reserve(1, built.histogram_bytes())?;

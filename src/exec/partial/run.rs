@@ -92,7 +92,7 @@ impl Executor {
                 for id in needed_tasks(&schedule, pass) {
                     of_pass.push((id, take_output(plan, &schedule.tasks[id], &mut outputs)?));
                 }
-                let memory = context.memory.another();
+                let memory = context.memory.new_account();
                 execution.finish_pass(Context { memory: &memory, ..context }, pass, of_pass)?;
             }
             conclude(context, execution.into_results()?, &plan.roots)

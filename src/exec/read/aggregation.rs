@@ -97,7 +97,7 @@ impl FoldedAggregation {
         };
         let kernel = evaluator.kernel;
         let work_each = evaluator.work_each();
-        let is_only_batch = batch.is_only;
+        let is_only_batch = batch.holds_all_series;
         let Some(result_map) = result_map else {
             let span = &|member: u32| evaluator.span(rows[member as usize]);
             let keeps = &|name: &str| kernel.keeps(name);
@@ -147,7 +147,7 @@ impl FoldedAggregation {
         first: usize,
     ) -> Result<()> {
         let task = TaskContext::new(context, self.node, self.grid);
-        let memory = context.memory.another();
+        let memory = context.memory.new_account();
         let rows = match &self.result_map {
             Some(result_map) if !self.pipeline.is_empty() => {
                 let context = Context { memory: &memory, ..context };

@@ -24,7 +24,7 @@ pub(in crate::exec) struct Batch<'a> {
     pub(in crate::exec) rows: Vec<u32>,
     pub(super) unit: TimeUnit,
     /// Whether no other batch comes before or after.
-    pub(in crate::exec) is_only: bool,
+    pub(in crate::exec) holds_all_series: bool,
     /// About how many samples the selected series have, to share out the work.
     sample_count: usize,
     content: BatchContent<'a>,
@@ -47,7 +47,7 @@ impl<'a> Batch<'a> {
         set: &'a SeriesSet,
         rows: Vec<u32>,
         times: RangeInclusive<i64>,
-        is_only: bool,
+        holds_all_series: bool,
     ) -> Self {
         let reader = set.reader();
         let has_all_rows = rows.len() == set.len();
@@ -59,7 +59,7 @@ impl<'a> Batch<'a> {
             labels: set.label_table(),
             rows,
             unit: set.unit(),
-            is_only,
+            holds_all_series,
             sample_count,
             content,
             has_mixed_series: set.has_mixed_series(),
@@ -97,7 +97,7 @@ impl<'a> Batch<'a> {
             labels,
             rows: labels.all_rows(),
             unit,
-            is_only: true,
+            holds_all_series: true,
             sample_count,
             content,
             has_mixed_series,

@@ -3,9 +3,19 @@
 //!
 //! A pass has three phases:
 //!
-//! 1. [`PassReaders::new`] chooses a reader for each task. Parameters and side inputs are ready by then.
+//! 1. [`PassReaders::new`] chooses a reader for each task. Earlier actions have computed the parameters of
+//!    the rollups, and the other operands of fused operators.
 //! 2. [`PassReaders::read`] gives a batch to each reader. It is called once for each batch.
 //! 3. [`PassReaders::finish`] collects the outputs of the tasks.
+//!
+//! | Reader | Serves | Example |
+//! |---|---|---|
+//! | [`RollupReader`] | Ordinary rollups. A [`Kernel`] is one of those, ready to evaluate | `rate(m[5m])` |
+//! | [`MultiOutputReader`] | A rollup that makes several series of each | `rollup(m[5m])` |
+//! | [`RawRangeReader`] | An instant query whose result is the samples themselves | `m[5m]` |
+//! | [`SegmentReader`] | Functions that merge the summaries of segments | Two windows in a workload |
+//! | [`ListingReader`] | A rollup's listing, in the per-point mode | `rate(m) default 0` |
+//! | [`ComparisonReader`] | Checking a subquery that points share | `max_over_time(rate(m)[1h:])` |
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -49,7 +59,8 @@ pub(in crate::exec) fn read(
     let started = Instant::now();
     let mut read_batch = |mut batch: Batch<'_>| {
         if coverage == Coverage::OneShard {
-            batch.is_only = false;
+            // Other shards have more.
+            batch.holds_all_series = false;
         }
         readers.read(context, &batch)
     };
@@ -60,9 +71,9 @@ pub(in crate::exec) fn read(
             context.report.add_time(context.plan.nodes[node].id, scan_time);
         }
         PassInput::Subquery(inner) => {
-            let points = results.get(inner);
-            if !points.is_empty() {
-                read_batch(Batch::of_points(points))?;
+            let inner_result = results.get(inner);
+            if !inner_result.is_empty() {
+                read_batch(Batch::of_points(inner_result))?;
             }
         }
         PassInput::Empty => {}
@@ -105,6 +116,7 @@ impl PassReaders {
             let parameters: Vec<&Matrix> =
                 task.inputs.iter().map(|&input| results.get(input).as_ref()).collect();
             let Some(rollup) = task.rollup(context.plan) else {
+                // The only other tasks that read series are functions of segments.
                 finish_tasks.push(context, task, &parameters)?;
                 continue;
             };
@@ -115,6 +127,7 @@ impl PassReaders {
             if task.needs_listing {
                 readers.push(Box::new(ListingReader::new(new_kernel()?)));
             }
+            // Only a shared subquery collects points that must fall back to a query of their own.
             let is_in_shared_subquery = context.fallbacks.is_some();
             if is_in_shared_subquery && !kernel.rollup.reads_only_its_window() {
                 readers.push(Box::new(ComparisonReader::new(new_kernel()?)));
@@ -145,7 +158,8 @@ impl PassReaders {
         Ok(Self { readers, time: Duration::ZERO })
     }
 
-    /// Gives `batch` to each reader, and returns the most samples that any of them read.
+    /// Gives `batch` to each reader, and returns the samples for the statistics. The readers go through the
+    /// same samples, so that is the most that any of them read.
     pub(in crate::exec) fn read(&mut self, context: Context<'_>, batch: &Batch<'_>) -> Result<usize> {
         let started = Instant::now();
         let mut samples = 0;

@@ -96,8 +96,8 @@ impl PassReader for RollupReader {
         while first < rows.len() {
             let round = rounds.starting_at(first, |rollup| self.consumers[rollup].kept.is_some());
             // The round only has to fit. Whoever keeps a matrix counts it from then on.
-            let matrices =
-                rounds.evaluate(Context { memory: &context.memory.another(), ..context }, round.clone())?;
+            let matrices = rounds
+                .evaluate(Context { memory: &context.memory.new_account(), ..context }, round.clone())?;
             for (consumers, matrix) in self.consumers.iter_mut().zip(matrices) {
                 consumers.add_round(context, matrix, first)?;
             }
@@ -148,7 +148,7 @@ impl Consumers {
         let may_differ = |column: &Column| {
             let code = |&row: &u32| column.codes[row as usize];
             !kernel.keeps(&column.name)
-                && (!batch.is_only || batch.rows.iter().any(|row| code(row) != code(&batch.rows[0])))
+                && (!batch.holds_all_series || batch.rows.iter().any(|row| code(row) != code(&batch.rows[0])))
         };
         if self.may_collide
             || !batch.has_all_labels()

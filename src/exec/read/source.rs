@@ -102,10 +102,10 @@ impl<'a> WholeSeries<'a> {
         }
     }
 
-    fn pass_on(&mut self, set: &SeriesSet, series: Range<usize>, is_only: bool) -> Result<()> {
+    fn pass_on(&mut self, set: &SeriesSet, series: Range<usize>, holds_all_series: bool) -> Result<()> {
         let times = self.request.times(set.unit());
         let rows = set.select(series, self.request.matchers(), &times);
-        if !is_only && let Some(seen) = &mut self.seen {
+        if !holds_all_series && let Some(seen) = &mut self.seen {
             let mut labels = rows.iter().map(|&row| set.label_table().row(row as usize));
             if let Some(labels) = labels.find(|&labels| !seen.insert(labels)) {
                 let reason = format_args!(
@@ -114,7 +114,7 @@ impl<'a> WholeSeries<'a> {
                 return Err(Error::input("source", reason));
             }
         }
-        (self.read)(Batch::of_set(set, rows, times, is_only)).map(drop)
+        (self.read)(Batch::of_set(set, rows, times, holds_all_series)).map(drop)
     }
 }
 

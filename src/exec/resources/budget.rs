@@ -34,7 +34,7 @@ impl MemoryBudget {
 
 impl MemoryAccount<'_> {
     /// An empty account of the same budget.
-    pub(crate) fn another(&self) -> Self {
+    pub(crate) fn new_account(&self) -> Self {
         self.budget.open_account()
     }
 

@@ -15,11 +15,11 @@ use crate::plan::{Call, Kind, Math, Op, Operator, Plan, SetOperator, Side, Trans
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Folding {
     /// All that can be, with the tasks below them. A run may find that two of their series could have
-    /// the same labels, which only whole results can resolve. It then starts again with `Direct`.
+    /// the same labels, which only whole results can resolve. It then starts again with `Unfused`.
     Fused,
     /// Only aggregations that have an accumulator and are directly above a rollup.
-    Direct,
-    /// Like `Direct`, for series that lie on several machines. No machine can see whether two series
+    Unfused,
+    /// Like `Unfused`, for series that lie on several machines. No machine can see whether two series
     /// collide, so a rollup whose series may collide is not folded.
     Distributed,
 }
@@ -66,7 +66,7 @@ fn longest_path(
     };
     let takes_series = match folding {
         Folding::Fused => !aggregate.function.row().needs_whole_input,
-        Folding::Direct | Folding::Distributed => aggregate.function.reducer().is_some(),
+        Folding::Unfused | Folding::Distributed => aggregate.function.reducer().is_some(),
     };
     if tasks[aggregation].method != TaskMethod::Compute || !takes_series || aggregate.limit > 0 {
         return None;

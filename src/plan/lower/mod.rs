@@ -14,7 +14,7 @@
 //!
 //! `schedule` and `task` define the result. It is made in three phases:
 //!
-//! 1. `lowering` walks down from the roots, makes the tasks, and chooses the method of each.
+//! 1. `lowering` walks down from the roots, makes the tasks, and chooses the action that computes each.
 //! 2. `folds` moves aggregations, and the tasks that lead to them, into the pass of their rollup.
 //! 3. `passes` puts the tasks in order, and gathers those that read the same series.
 //!

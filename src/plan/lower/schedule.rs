@@ -5,8 +5,8 @@
 //!
 //! task            inputs     uses   computed by
 //! 60                         1      Compute(60)
-//! rate                       0      Read(pass), which lists it
-//! avg_over_time              0      Read(pass), which lists it
+//! rate                       0      Read(pass): one of pass.tasks
+//! avg_over_time              0      Read(pass): one of pass.tasks
 //! *               rate, 60   -      Read(pass): fused, on the fold path of rate
 //! sum             *          1      Read(pass): folded, at the end of that path
 //! max             avg_…      1      Read(pass): folded, on the fold path of avg_over_time
@@ -15,7 +15,10 @@
 //! actions         Compute(60), Read(pass), Compute(/)
 //! ```
 //!
-//! The two rollups have no uses, so no matrix is made of them: their series go straight down the fold paths.
+//! A *fold path* leads from a rollup, through any fused tasks, to an aggregation that takes its series one at
+//! a time. A *use* takes a task's whole matrix, as a later action or the final answer does. The two rollups
+//! have no uses, so no matrix is made of them: their series go straight down the fold paths. A fused task
+//! never has a matrix.
 
 use std::ops::RangeInclusive;
 
@@ -57,8 +60,10 @@ pub(crate) struct Pass {
 }
 
 impl Schedule {
-    /// Whether `pass` does more than add the series of its rollups to accumulators as they are.
-    pub(crate) fn is_fused(&self, plan: &Plan, pass: &Pass) -> bool {
+    /// Whether `pass` may refuse labels that whole matrices could resolve. It may if it has a fused task, or
+    /// folds an aggregation such as `topk`, which has no *accumulator*: no state of fixed size for each
+    /// group.
+    pub(crate) fn may_fail_on_equal_labels(&self, plan: &Plan, pass: &Pass) -> bool {
         let mut paths = pass.tasks.iter().flat_map(|&id| &self.tasks[id].folds);
         paths.any(|path| {
             let op = &plan.nodes[self.tasks[path.aggregation].node].op;

@@ -158,7 +158,8 @@ pub fn calculate(
     Some(result)
 }
 
-/// Several series with one key are one series if each overlaps the rest in at most two points of three or more.
+/// Several series with one key are one series if each overlaps the rest in at most two points of three or
+/// more.
 fn merged(rows: &[Row]) -> Option<Row> {
     let mut first = rows[0].clone();
     for (_, values) in rows[1..].iter().rev() {

@@ -24,7 +24,8 @@ struct Arguments {
     #[arg(long, default_value_t = 50050)]
     bind_port: u16,
 
-    /// An executor that is silent for this long is dead, and its tasks run again. A busy one reports every 5 s
+    /// An executor that is silent for this long is dead, and its tasks run again. A busy one reports every 5
+    /// s
     #[arg(long, default_value_t = 180, value_parser = clap::value_parser!(u64).range(10..))]
     executor_timeout_seconds: u64,
 }

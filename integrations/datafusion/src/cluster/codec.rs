@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use crate::query::exec::{PackExec, QueryExec, Reading, Spec};
 use crate::query::{Call, Query};
 
-/// Ballista's codec together with that of windrow's operators. A scheduler or an executor of your own needs it
-/// as its `override_physical_codec` to run `promql` and `metricsql`.
+/// Ballista's codec together with that of windrow's operators. A scheduler or an executor of your own needs
+/// it as its `override_physical_codec` to run `promql` and `metricsql`.
 pub fn physical_codec() -> Arc<dyn PhysicalExtensionCodec> {
     let codecs: Vec<Arc<dyn PhysicalExtensionCodec>> =
         vec![Arc::new(BallistaPhysicalExtensionCodec::default()), Arc::new(OperatorCodec)];

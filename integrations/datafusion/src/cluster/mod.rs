@@ -1,4 +1,5 @@
-//! Sending a query to Ballista's processes: from the client to the scheduler, and from there to the executors.
+//! Sending a query to Ballista's processes: from the client to the scheduler, and from there to the
+//! executors.
 
 #[cfg(feature = "ballista")]
 mod codec;

@@ -1,7 +1,7 @@
 //! A call of `promql` on its way from a client to the scheduler.
 //!
-//! A client sends its logical plan, and by default can encode only DataFusion's own nodes. So the call travels
-//! as a projection over the table that it reads, and a client needs no codec:
+//! A client sends its logical plan, and by default can encode only DataFusion's own nodes. So the call
+//! travels as a projection over the table that it reads, and a client needs no codec:
 //!
 //! ```text
 //! Projection: windrow_result(CALL, 'labels'), windrow_result(CALL, 'timestamp'), …
@@ -35,7 +35,8 @@ const MAX_NESTED_CALLS: usize = 64;
 
 /// Makes a session able to receive calls, and to send them if it is a client of Ballista.
 pub(crate) fn add_transport(mut builder: SessionStateBuilder) -> SessionStateBuilder {
-    // This crate does not depend on Ballista unless it is asked to, so it knows that planner only by its name.
+    // This crate does not depend on Ballista unless it is asked to, so it knows that planner only by its
+    // name.
     if let Some(planner) = builder.query_planner()
         && format!("{planner:?}").starts_with("BallistaQueryPlanner")
     {

@@ -72,7 +72,8 @@ impl Marks {
         Ok(())
     }
 
-    /// Marks each row that `differs` from the one before it. `are_equal` may only say yes if all those rows are.
+    /// Marks each row that `differs` from the one before it. `are_equal` may only say yes if all those rows
+    /// are.
     fn add(&mut self, are_equal: impl Fn(Range<usize>) -> bool, differs: impl Fn(usize) -> bool) {
         for (first, word) in (0..self.len).step_by(BLOCK).zip(&mut self.words) {
             let rows = first.max(1)..self.len.min(first + BLOCK);

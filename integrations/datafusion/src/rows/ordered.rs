@@ -57,7 +57,8 @@ impl OrderedSeries {
         let is_alone = partitions.len() == 1;
         let start = |partition: usize| {
             let stream = match memory {
-                // The operator would cut the table's batches into small ones, and so most series into several runs.
+                // The operator would cut the table's batches into small ones, and so most series into several
+                // runs.
                 Some(source) => {
                     let rows = (rows_in_batch / partitions.len()).clamp(1, SLICE_ROWS);
                     Box::pin(BatchSplitStream::new(

@@ -38,7 +38,8 @@ impl Run {
         &self.columns.values.values()[self.rows()]
     }
 
-    /// Cuts it to `times`, and gives the facts of what is left, if all its rows are floats at increasing times.
+    /// Cuts it to `times`, and gives the facts of what is left, if all its rows are floats at increasing
+    /// times.
     pub(super) fn validate(&mut self, times: &RangeInclusive<i64>) -> Option<Facts> {
         let timestamps = self.timestamps();
         let lies_within = times.contains(timestamps.first()?) && times.contains(timestamps.last()?);

@@ -51,7 +51,8 @@ impl GroupedSeries {
         &self.keys
     }
 
-    /// The next few series. One may come again in a later batch of series, with other rows. There are none at the end.
+    /// The next few series. One may come again in a later batch of series, with other rows. There are none at
+    /// the end.
     pub(crate) async fn next_series_batch(&mut self) -> Result<Vec<Series>> {
         if self.ready.is_empty() {
             self.group().await?;

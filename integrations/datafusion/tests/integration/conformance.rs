@@ -1,7 +1,7 @@
 //! Cases that Prometheus 3.14 and VictoriaMetrics 1.150 answered, through the table functions.
 //!
-//! Each of the project's own cases runs on one layout. With `WINDROW_CASES` set to a folder of suites, all its
-//! cases run on every layout.
+//! Each of the project's own cases runs on one layout. With `WINDROW_CASES` set to a folder of suites, all
+//! its cases run on every layout.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -62,7 +62,8 @@ impl Connection {
     /// Runs statements whose results are not needed.
     pub(crate) fn execute(&self, sql: &str) -> Result<()> {
         let mut result = MaybeUninit::zeroed();
-        // SAFETY: DuckDB fills the result even if the query fails, and it is destroyed after its message is copied.
+        // SAFETY: DuckDB fills the result even if the query fails, and it is destroyed after its message is
+        // copied.
         unsafe {
             let has_failed =
                 duckdb_query(self.0, c_string(sql).as_ptr(), result.as_mut_ptr()) != DuckDBSuccess;

@@ -5,7 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use windrow::Result;
 
-/// Runs `work`, and gives `report` the message if it fails. A panic must not unwind into C++, so it fails too.
+/// Runs `work`, and gives `report` the message if it fails. A panic must not unwind into C++, so it fails
+/// too.
 pub(super) fn guard(work: impl FnOnce() -> Result<()>, report: impl FnOnce(*const c_char)) {
     let message = match catch_unwind(AssertUnwindSafe(work)) {
         Ok(Ok(())) => return,

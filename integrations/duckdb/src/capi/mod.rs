@@ -1,8 +1,8 @@
 //! A safe face on DuckDB's C API.
 //!
-//! DuckDB calls in through the `extern "C"` functions of `aggregate`, `scalar` and `table`. Each runs its work
-//! in [`guard`], so that errors and panics become SQL errors. Values come in as a [`Vector`], and go out as
-//! Arrow arrays.
+//! DuckDB calls in through the `extern "C"` functions of `aggregate`, `scalar` and `table`. Each runs its
+//! work in [`guard`], so that errors and panics become SQL errors. Values come in as a [`Vector`], and go out
+//! as Arrow arrays.
 
 mod aggregate;
 mod connection;

@@ -65,7 +65,8 @@ impl Session {
         .pop()
     }
 
-    /// Whether the local file system is disabled. That setting cannot be read, so this asks to open the root folder.
+    /// Whether the local file system is disabled. That setting cannot be read, so this asks to open the root
+    /// folder.
     pub(crate) fn forbids_local_files(&self) -> bool {
         // SAFETY: the context is alive, and each handle is destroyed after its last use.
         unsafe {
@@ -170,7 +171,8 @@ unsafe extern "C" fn begin<F: TableFunction>(info: duckdb_init_info) {
 }
 
 unsafe extern "C" fn next<F: TableFunction>(info: duckdb_function_info, output: duckdb_data_chunk) {
-    // SAFETY: as above; only one thread has the run; and the rows are checked against the output's size and types.
+    // SAFETY: as above; only one thread has the run; and the rows are checked against the output's size and
+    // types.
     unsafe {
         let work = || {
             let bound = &*duckdb_function_get_bind_data(info).cast::<Bound<F>>();

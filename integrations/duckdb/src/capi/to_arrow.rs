@@ -20,8 +20,8 @@ use super::vector::{Vector, text_of};
 use super::write::arrow_error;
 
 impl Vector<'_> {
-    /// A copy of the fields of a struct, with their names. `None` if it is no struct. Decimals become floats in
-    /// the fields that are named as `numbers`, and else exact text, since a float could merge two labels.
+    /// A copy of the fields of a struct, with their names. `None` if it is no struct. Decimals become floats
+    /// in the fields that are named as `numbers`, and else exact text, since a float could merge two labels.
     pub(crate) fn fields(&self, numbers: &[&str]) -> Option<Result<Vec<(String, ArrayRef)>>> {
         let rows: Vec<usize> = (0..self.len()).collect();
         (self.kind.id() == STRUCT).then(|| {

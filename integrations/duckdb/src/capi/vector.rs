@@ -215,7 +215,8 @@ impl<'a> Vector<'a> {
         // SAFETY: each cell has this width.
         let bytes: &[u8] =
             unsafe { std::slice::from_raw_parts(duckdb_vector_get_data(self.raw).cast(), self.len * width) };
-        // DuckDB repeats a constant for every row, which one comparison of the cells with their neighbours shows.
+        // DuckDB repeats a constant for every row, which one comparison of the cells with their neighbours
+        // shows.
         let rest = &bytes[start * width..];
         if self.nulls.is_none() && rest[width..] == rest[..rest.len() - width] {
             return self.len;

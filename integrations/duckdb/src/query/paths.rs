@@ -76,7 +76,8 @@ fn only(mut constants: Vec<Constant>) -> Constant {
     }
 }
 
-/// The library opens files and sockets itself, past DuckDB's checks. So it reads nothing in a restricted session.
+/// The library opens files and sockets itself, past DuckDB's checks. So it reads nothing in a restricted
+/// session.
 fn expect_external_access(session: &Session) -> Result<()> {
     let setting = if session.setting("enable_external_access") != Some(Constant::Boolean(true)) {
         "enable_external_access"

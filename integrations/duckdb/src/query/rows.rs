@@ -43,7 +43,8 @@ impl Columns {
     }
 }
 
-/// The rows of a result that have not been given yet: first one for each warning, and then one for each point.
+/// The rows of a result that have not been given yet: first one for each warning, and then one for each
+/// point.
 pub(super) struct Rows {
     diagnostics: std::vec::IntoIter<Diagnostic>,
     result: Matrix,

@@ -42,7 +42,8 @@ pub(super) struct TableQuery {
     options: Vec<Constant>,
 }
 
-/// A query that has been compiled. Unlike its text, it must not be kept for another statement, where `now` differs.
+/// A query that has been compiled. Unlike its text, it must not be kept for another statement, where `now`
+/// differs.
 struct Compiled {
     request: QueryRequest,
     executor: Executor,

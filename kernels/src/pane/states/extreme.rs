@@ -1,6 +1,6 @@
 //! Minima and maxima. NaN values are skipped, and an extreme is NaN only if there is no other.
 
-use super::LaneState;
+use super::StateRules;
 use crate::pane::runs::LaneSample;
 use crate::simd::{Mask, Numbers};
 
@@ -26,6 +26,7 @@ impl Side for Greatest {
 
     #[inline(always)]
     fn better<V: Numbers>(challenger: V, holder: V) -> V {
+        // Unlike `f64::max`, this gives its second operand on a tie, or if either is NaN.
         challenger.max(holder)
     }
 
@@ -62,11 +63,11 @@ impl Side for Least {
     }
 }
 
-/// The minimum or the maximum: `[extreme]`, which is NaN while there is no sample.
+/// The minimum or the maximum: `[extreme]`, which is NaN until there is a sample that is not NaN.
 #[derive(Clone, Copy)]
 pub(crate) struct Extreme<S>(pub(crate) S);
 
-impl<S: Side> LaneState<1> for Extreme<S> {
+impl<S: Side> StateRules<1> for Extreme<S> {
     #[inline(always)]
     fn empty<V: Numbers>() -> [V; 1] {
         [V::splat(f64::NAN)]
@@ -87,7 +88,7 @@ impl<S: Side> LaneState<1> for Extreme<S> {
 #[derive(Clone, Copy)]
 pub(crate) struct Spread;
 
-impl LaneState<2> for Spread {
+impl StateRules<2> for Spread {
     #[inline(always)]
     fn empty<V: Numbers>() -> [V; 2] {
         [V::splat(f64::NAN); 2]
@@ -112,7 +113,7 @@ impl LaneState<2> for Spread {
 #[derive(Clone, Copy)]
 pub(crate) struct TimedExtreme<S>(pub(crate) S);
 
-impl<S: Side> LaneState<2> for TimedExtreme<S> {
+impl<S: Side> StateRules<2> for TimedExtreme<S> {
     const TIMED: bool = true;
 
     #[inline(always)]

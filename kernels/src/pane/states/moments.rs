@@ -4,7 +4,7 @@
 //! exact when values are close, so constants give exactly zero and a large mean costs no digits.
 //! Short runs are summed around their pivot, and merged by the formula of Chan, Golub and LeVeque.
 
-use super::LaneState;
+use super::StateRules;
 use crate::pane::runs::{LaneSample, Runs};
 use crate::simd::{Lanes, Mask, Numbers, inlined};
 
@@ -50,7 +50,7 @@ impl Variance {
     }
 }
 
-impl LaneState<4> for Variance {
+impl StateRules<4> for Variance {
     #[inline(always)]
     fn empty<V: Numbers>() -> [V; 4] {
         [V::zero(); 4]
@@ -125,7 +125,7 @@ impl Line {
     }
 }
 
-impl LaneState<7> for Line {
+impl StateRules<7> for Line {
     const TIMED: bool = true;
 
     #[inline(always)]

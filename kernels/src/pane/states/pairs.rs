@@ -1,7 +1,7 @@
 //! Sums over neighbouring samples. A pane keeps its ends, for the pair that straddles two panes.
 
 use super::sum::two_sum;
-use super::{LaneState, Sum, Value};
+use super::{StateRules, Sum, Value};
 use crate::pane::runs::LaneSample;
 use crate::simd::{Mask, Numbers};
 
@@ -28,13 +28,13 @@ macro_rules! pair_terms {
 
 pair_terms! {
     /// What a counter lost in a reset.
-    Dropped: |earlier, later| (earlier, later.lt(earlier));
+    ValueBeforeReset: |earlier, later| (earlier, later.lt(earlier));
     /// One for each reset.
-    Fell: |earlier, later| (V::one(), later.lt(earlier));
+    ResetCount: |earlier, later| (V::one(), later.lt(earlier));
     /// One for each change of value, where NaN equals NaN.
-    Changed: |earlier, later| (V::one(), !(later.eq(earlier) | (later.is_nan() & earlier.is_nan())));
-    /// One for each change of value, in fewer operations than [`Changed`], for values without NaN.
-    Differs: |earlier, later| (V::one(), !later.eq(earlier));
+    ChangeCount: |earlier, later| (V::one(), !(later.eq(earlier) | (later.is_nan() & earlier.is_nan())));
+    /// One for each change of value, in fewer operations than [`ChangeCount`], for values without NaN.
+    ChangeCountWithoutNan: |earlier, later| (V::one(), !later.eq(earlier));
     /// By how much the value rose, if it did.
     Rise: |earlier, later| (later - earlier, later.gt(earlier));
     /// By how much the value fell, if it did.
@@ -69,7 +69,7 @@ impl<T: PairTerm> Pairs<T> {
     }
 }
 
-impl Pairs<Dropped> {
+impl Pairs<ValueBeforeReset> {
     /// `start` plus the sum. The error comes last, so a counter that falls from a huge first value
     /// does not swallow the drops after it.
     #[inline(always)]
@@ -78,7 +78,7 @@ impl Pairs<Dropped> {
     }
 }
 
-impl<T: PairTerm> LaneState<5> for Pairs<T> {
+impl<T: PairTerm> StateRules<5> for Pairs<T> {
     #[inline(always)]
     fn empty<V: Numbers>() -> [V; 5] {
         [V::splat(NOTHING), V::zero(), V::zero(), V::zero(), V::from_mask(V::mask(false))]
@@ -105,14 +105,14 @@ impl<T: PairTerm> LaneState<5> for Pairs<T> {
     fn merge<V: Numbers>(
         self,
         earlier: [V; 5],
-        [later_sum, later_error, first, last, filled]: [V; 5],
+        [later_sum, later_error, later_first, later_last, later_filled]: [V; 5],
     ) -> [V; 5] {
-        let filled = filled.to_mask();
+        let later_filled = later_filled.to_mask();
         // Pushing the later pane's first value adds the pair that straddles the two panes.
         let [sum, error, first, earlier_last, either_filled] =
-            self.push(earlier, LaneSample { value: first, time: V::zero(), active: filled });
+            self.push(earlier, LaneSample { value: later_first, time: V::zero(), active: later_filled });
         let [sum, error] = Sum(Value).merge([sum, error], [later_sum, later_error]);
-        [sum, error, first, filled.select(last, earlier_last), either_filled]
+        [sum, error, first, later_filled.select(later_last, earlier_last), either_filled]
     }
 }
 
@@ -121,7 +121,7 @@ impl<T: PairTerm> LaneState<5> for Pairs<T> {
 #[derive(Clone, Copy)]
 pub(crate) struct Integral;
 
-impl LaneState<5> for Integral {
+impl StateRules<5> for Integral {
     const TIMED: bool = true;
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! The product of the values, with bounds that tell whether the order of factors matters.
 
-use super::LaneState;
+use super::StateRules;
 use crate::pane::runs::LaneSample;
 use crate::simd::{Mask, Numbers};
 
@@ -9,8 +9,8 @@ use crate::simd::{Mask, Numbers};
 pub(crate) struct Product;
 
 impl Product {
-    /// The mask of the products that multiplying from left to right gives too, up to rounding:
-    /// no partial product leaves the normal range, or they only grow.
+    /// True in the lanes where regrouping the factors cannot change whether the product overflows or
+    /// underflows: no partial product leaves the normal range, or they only grow.
     #[inline(always)]
     pub(crate) fn is_order_free<V: Numbers>([product, growth, shrinkage]: [V; 3]) -> V::Mask {
         let in_range = growth.lt(V::splat(1e300)) & shrinkage.gt(V::splat(1e-300));
@@ -18,7 +18,7 @@ impl Product {
     }
 }
 
-impl LaneState<3> for Product {
+impl StateRules<3> for Product {
     #[inline(always)]
     fn empty<V: Numbers>() -> [V; 3] {
         [V::one(); 3]

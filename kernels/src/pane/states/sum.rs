@@ -1,6 +1,6 @@
 //! Counts, compensated sums and means.
 
-use super::{LaneState, Spread};
+use super::{Spread, StateRules};
 use crate::pane::runs::LaneSample;
 use crate::samples::HUGE;
 use crate::simd::{Mask, Numbers};
@@ -9,7 +9,7 @@ use crate::simd::{Mask, Numbers};
 #[derive(Clone, Copy)]
 pub(crate) struct Count;
 
-impl LaneState<1> for Count {
+impl StateRules<1> for Count {
     #[inline(always)]
     fn empty<V: Numbers>() -> [V; 1] {
         [V::zero()]
@@ -100,7 +100,7 @@ pub(crate) fn two_sum<V: Numbers>(a: V, b: V) -> (V, V) {
     (sum, (a - (sum - from_b)) + (b - from_b))
 }
 
-impl<T: Term> LaneState<2> for Sum<T> {
+impl<T: Term> StateRules<2> for Sum<T> {
     #[inline(always)]
     fn empty<V: Numbers>() -> [V; 2] {
         [V::zero(); 2]
@@ -160,7 +160,7 @@ impl Mean {
     }
 }
 
-impl LaneState<5> for Mean {
+impl StateRules<5> for Mean {
     #[inline(always)]
     fn empty<V: Numbers>() -> [V; 5] {
         [V::zero(); 5]
@@ -197,7 +197,7 @@ impl LaneState<5> for Mean {
 #[derive(Clone, Copy)]
 pub(crate) struct SumAndSpread;
 
-impl LaneState<4> for SumAndSpread {
+impl StateRules<4> for SumAndSpread {
     #[inline(always)]
     fn empty<V: Numbers>() -> [V; 4] {
         join(Sum::<Value>::empty(), Spread::empty())

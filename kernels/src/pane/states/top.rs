@@ -1,6 +1,6 @@
 //! The few most extreme values, which answer a quantile near either end.
 
-use super::{LaneState, Side};
+use super::{Side, StateRules};
 use crate::pane::runs::LaneSample;
 use crate::simd::{Mask, Numbers};
 
@@ -8,7 +8,7 @@ use crate::simd::{Mask, Numbers};
 #[derive(Clone, Copy)]
 pub(crate) struct Top<S>(pub(crate) S);
 
-impl<S: Side, const N: usize> LaneState<N> for Top<S> {
+impl<S: Side, const N: usize> StateRules<N> for Top<S> {
     #[inline(always)]
     fn empty<V: Numbers>() -> [V; N] {
         [V::splat(S::WORST); N]
@@ -34,10 +34,13 @@ impl<S: Side, const N: usize> LaneState<N> for Top<S> {
             top[place] = S::better(later[N - 1 - place], top[place]);
         }
         for round in (0..N.ilog2()).rev() {
-            for high in 0..N {
-                let low = high | 1 << round;
-                if low != high {
-                    (top[high], top[low]) = (S::better(top[low], top[high]), S::worse(top[high], top[low]));
+            for better_place in 0..N {
+                let worse_place = better_place | 1 << round;
+                if worse_place != better_place {
+                    (top[better_place], top[worse_place]) = (
+                        S::better(top[worse_place], top[better_place]),
+                        S::worse(top[better_place], top[worse_place]),
+                    );
                 }
             }
         }

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::histogram::{Calculator, HistogramBuf, HistogramSum};
 use crate::mixed::MixedSamples;
 use crate::pane::slide;
-use crate::pane::states::{LaneState, Sum, Value};
+use crate::pane::states::{StateRules, Sum, Value};
 use crate::simd::Scalar;
 
 /// Up to this many resets in a window are added one by one, which needs no panes.

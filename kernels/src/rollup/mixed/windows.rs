@@ -40,7 +40,7 @@ pub(super) fn each_tile(
     let is_pinned = rollup.settings.at.is_some();
     let live = if is_pinned { points.clone() } else { all_edges.points_overlapping(oldest, newest) };
     let live = live.start.max(points.start)..live.end.min(points.end);
-    let tile_len = TILE_POINTS.max(TILE_WINDOWS * all_edges.steps_per_window());
+    let tile_len = TILE_POINTS.max(TILE_WINDOWS * all_edges.capped_steps_per_window());
     let backend = rollup.settings.backend;
     let mut windows = Vec::new();
     for first in live.clone().step_by(tile_len) {

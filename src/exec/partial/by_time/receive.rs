@@ -46,7 +46,7 @@ impl<'a> PaneReceiver<'a> {
         let result_labels =
             labels.take(&labels.all_rows(), |name| keeps_name || !goes_with_name(Dialect::PromQl, name));
         let span = |row: usize| Span::of(self.panes.points_of(series[row].lifetime()));
-        let memory = context.memory.another();
+        let memory = context.memory.new_account();
         let grid = self.panes.edges.task.grid;
         let batch_context = Context { memory: &memory, ..context };
         let results = batch_context.map_mixed_rows(result_labels, grid, span, |row, out| {

@@ -101,7 +101,7 @@ impl Executor {
             };
             let mut readers = execution.readers(context, pass)?;
             scan(context, &source, node, pass, &mut |mut batch| {
-                batch.is_only = false;
+                batch.holds_all_series = false;
                 let samples = readers.read(context, &batch)?;
                 sender.send(context, &batch, send)?;
                 Ok(samples)

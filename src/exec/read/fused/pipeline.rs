@@ -148,7 +148,7 @@ fn refuse_repeats(
     batch: &Batch<'_>,
     seen: &mut SeenSeries,
 ) -> Result<()> {
-    let repeat = if !batch.is_only {
+    let repeat = if !batch.holds_all_series {
         (0..labels.len()).find(|&row| !seen.insert(labels.row(row)))
     } else if *may_repeat {
         Groups::first_repeat(labels)

@@ -69,7 +69,8 @@ impl Seen {
     }
 }
 
-/// The merged partials of `reports`, if no series is in two of them, and each lies within one of the `shards`.
+/// The merged partials of `reports`, if no series is in two of them, and each lies within one of the
+/// `shards`.
 pub(super) fn merge_reports(reports: &[Vec<u8>], shards: Option<&TimeShards>) -> Result<Partial> {
     let read = |report| {
         postcard::take_from_bytes::<Seen>(report)

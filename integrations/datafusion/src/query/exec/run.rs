@@ -173,8 +173,8 @@ impl Run {
     }
 }
 
-/// The executor refuses a source that gives a series twice. Rows with different keys can only be one series in
-/// two ways.
+/// The executor refuses a source that gives a series twice. Rows with different keys can only be one series
+/// in two ways.
 fn from_run(error: windrow::Error) -> datafusion::error::DataFusionError {
     match error {
         windrow::Error::Input { place, .. } if place == "source" => false_declaration(

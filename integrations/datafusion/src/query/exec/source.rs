@@ -95,7 +95,8 @@ impl Children<'_> {
         let (plan, partitions) = self.start(child)?;
         let series = OrderedSeries::new(plan.as_ref(), partitions, &reading.layout, self.task, self.meters)?;
         let keys = Arc::clone(series.keys());
-        // Other stages have a partition for each core. This one has only one, so another task finds its series.
+        // Other stages have a partition for each core. This one has only one, so another task finds its
+        // series.
         let mut series_batches = if self.spec.stage.is_last() {
             read_ahead(series.series_batches(SeriesBatchSize::ForAnotherThread)).boxed()
         } else {
@@ -117,7 +118,8 @@ impl Children<'_> {
         Ok(Box::new(std::iter::from_fn(move || next().map_err(into_windrow).transpose())))
     }
 
-    /// The rows of a child that gives messages. Those of one key count against the pool, since they are joined.
+    /// The rows of a child that gives messages. Those of one key count against the pool, since they are
+    /// joined.
     pub(super) fn pieces(&self, child: usize) -> Result<impl Iterator<Item = Result<Piece>>> {
         let (plan, partitions) = self.start(child)?;
         if partitions.len() > 1 {

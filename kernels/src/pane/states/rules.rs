@@ -4,7 +4,7 @@ use crate::pane::runs::{LaneSample, Runs};
 use crate::simd::{Lanes, Numbers, inlined};
 
 /// How a state of `N` numbers is built and merged. `self` holds only parameters, such as a threshold.
-pub(crate) trait LaneState<const N: usize>: Copy {
+pub(crate) trait StateRules<const N: usize>: Copy {
     /// Whether it reads [`LaneSample::time`].
     const TIMED: bool = false;
 
