@@ -130,7 +130,8 @@ pub fn why_no_points(answer: &Answer) -> String {
     match answer.statistics().series() {
         0 => "no series has samples at the times that the query reads".to_owned(),
         series => format!(
-            "{series} series were selected, but a filter, a match, their type or too short a window left no point"
+            "{series} series were selected, but a filter, a match, their type or too short a window left \
+             no point"
         ),
     }
 }

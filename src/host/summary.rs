@@ -16,7 +16,8 @@ pub fn backfill_diagnostics(summary: &Summary, format: &str) -> Vec<Diagnostic> 
     }
     if summary.doubtful_requests > 0 {
         diagnostics.push(Level::Warning.diagnostic(format!(
-            "{} repeated requests were refused as out of order; if their first try was lost, so are their samples",
+            "{} repeated requests were refused as out of order; if their first try was lost, so are their \
+             samples",
             summary.doubtful_requests
         )));
     }

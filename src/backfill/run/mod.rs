@@ -182,7 +182,8 @@ fn check_outside(folder: &Path, input: &Path) -> Result<()> {
         && input.canonicalize().is_ok_and(|input| existing.starts_with(input))
         && !is_data_directory()
     {
-        let reason = "the output folder must not lie within an input folder; write to another, and move the results afterwards";
+        let reason = "the output folder must not lie within an input folder; write to another, and move \
+                      the results afterwards";
         return Err(Error::input(input.display(), reason));
     }
     Ok(())
