@@ -1,8 +1,8 @@
 //! The kernels on plain slices: one rollup, many series, and memory that is allocated once.
 //!
-//! This needs only the `windrow-kernels` crate, which `windrow` re-exports.
+//! This needs only the `windrow-kernels` crate, which `windrow` re-exports as `windrow::kernels`.
 
-use windrow::kernels::{
+use windrow_kernels::{
     Dialect, Function, Grid, PointsMut, Result, Rollup, Samples, Scratch, TimeUnit, validity_words,
 };
 

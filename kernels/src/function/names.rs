@@ -1,4 +1,6 @@
 //! The names of the rollup functions.
+//!
+//! Add a new one at the end, since a program may cast a `Function` to an integer.
 
 crate::named_enum! {
     /// A rollup function of either dialect. One name may mean different things in the two.

@@ -1,7 +1,7 @@
 //! One row per function and dialect. The parser, the planner, the docs and the tests read it.
 //!
 //! A row begins with the function's [`Class`]. Unless it says otherwise, the function has no flags, takes
-//! only a series, and has the usual cost of its class.
+//! only a series, and has the usual cost of its class. `signature.rs` explains the flags.
 
 use super::Argument::{Functions, Label, Output, Scalar, Scalars, Series};
 use super::Function::*;
