@@ -52,7 +52,7 @@ impl Program {
                 }
                 for read in &self.producers[id].reads {
                     if !self.hoisted_by_scan.contains_key(&read.scan) {
-                        read.reach.of(evaluated).add_at(read.scan, &mut scans);
+                        read.reach.times_read(evaluated).add_at(read.scan, &mut scans);
                     }
                 }
             }

@@ -17,7 +17,7 @@ use super::rules::{Rule, Rules};
 use super::source::{SliceSource, Stores, batch_size};
 use super::store::SampleOrigin;
 use crate::error::{Error, Result};
-use crate::exec::{Executor, Inputs, Scanner, Stitcher};
+use crate::exec::{Executor, RunSources, Scanner, Stitcher};
 use crate::io::spill::Spill;
 use crate::period::Period;
 use crate::plan::reach::instant_grid;
@@ -276,7 +276,7 @@ impl SliceEvaluator<'_> {
         // The other half is for the source, and for what the executor does not count.
         let executor = self.executor.clone().memory_budget(bytes / 2);
         let roots: Vec<usize> = producers.into_iter().map(|id| self.program.producers[id].root).collect();
-        let answer = executor.run_nodes(&self.program.plan, &roots, Inputs::new(source), grid)?;
+        let answer = executor.run_nodes(&self.program.plan, &roots, RunSources::new(source), grid)?;
         lock(&self.warnings).extend(answer.warnings().map(str::to_owned));
         Ok(answer.into_results())
     }

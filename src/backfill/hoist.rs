@@ -22,7 +22,7 @@ use windrow_kernels::{Dialect, Function};
 use super::cadence::Cadence;
 use crate::error::Result;
 use crate::plan::lower::depends_on_range;
-use crate::plan::{At, Duration, Kind, Op, Plan, PlanBuilder, Rollup, Selection};
+use crate::plan::{At, Duration, NodeKind, Op, Plan, PlanBuilder, Rollup, Selection};
 
 /// A window or an offset of more chunks than this is long.
 pub(super) const LONG_CHUNKS: i64 = 2;
@@ -190,7 +190,7 @@ impl<'a> HoistingRewriter<'a> {
     ) -> Result<usize> {
         let series = inputs[0];
         let parameters = &inputs[1..];
-        let is_subquery = self.old.kinds[series.node] != Kind::Samples;
+        let is_subquery = self.old.kinds[series.node] != NodeKind::Samples;
         if is_subquery {
             let Some(inner_cadence) = series.cadence else { return self.new.add(Op::Rollup(rollup)) };
             rollup.input = self.hoist(rollup.input, inner_cadence, None, None)?;
@@ -199,7 +199,7 @@ impl<'a> HoistingRewriter<'a> {
         // A hoisted rollup is evaluated on a few series at a time, so it cannot read any others.
         let mut below_parameters =
             parameters.iter().flat_map(|parameter| self.old.nodes_below(parameter.node));
-        if below_parameters.any(|node| self.old.kinds[node] == Kind::Samples) {
+        if below_parameters.any(|node| self.old.kinds[node] == NodeKind::Samples) {
             return self.new.add(Op::Rollup(rollup));
         }
         // The name is stored, since it may tell series apart, and dropped when the points are read.

@@ -268,7 +268,7 @@ impl Program {
         let is_by_point = matches!(reader.strategy, Strategy::ByPoint | Strategy::Cycle { .. });
         reader.reads.iter().flat_map(move |read| {
             read.producers.iter().filter_map(move |&input| {
-                let seen = read.reach.of(times);
+                let seen = read.reach.times_read(times);
                 if !self.is_rule(input) {
                     return Some((input, seen));
                 }

@@ -95,7 +95,7 @@ impl<'a> SliceSource<'a> {
         let mut times_by_scan = BTreeMap::new();
         for &(producer, evaluated) in producers {
             for read in &program.producers[producer].reads {
-                read.reach.of(evaluated).add_at(read.scan, &mut times_by_scan);
+                read.reach.times_read(evaluated).add_at(read.scan, &mut times_by_scan);
             }
         }
         Self { stores, program, times_by_scan, budget, cache: Mutex::default() }

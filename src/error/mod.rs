@@ -11,8 +11,8 @@ pub use kind::ErrorKind;
 pub use message::{Message, Setting};
 #[cfg(feature = "backfill")]
 pub use rule::RuleError;
-pub(crate) use syntax::Span;
 pub use syntax::SyntaxError;
+pub(crate) use syntax::TextSpan;
 pub use unavailable::{Reason, Unavailable};
 
 /// A result with the library's [`Error`].
@@ -259,7 +259,7 @@ impl Error {
 
 impl SyntaxError {
     /// An [`Error::Syntax`] about the bytes `span` of the query `text`.
-    pub(crate) fn at(text: &str, span: Span, message: impl Into<String>) -> Error {
+    pub(crate) fn at(text: &str, span: TextSpan, message: impl Into<String>) -> Error {
         Error::Syntax(Self::new(text, span, message.into()))
     }
 }

@@ -9,13 +9,13 @@ use crate::printable::is_unprintable;
 const CONTEXT_CHARS: usize = 60;
 
 /// Bytes of query text.
-pub(crate) type Span = Range<usize>;
+pub(crate) type TextSpan = Range<usize>;
 
 /// Query text that does not parse or make sense. It displays the place under a caret.
 #[derive(Clone, Debug)]
 pub struct SyntaxError {
     message: String,
-    span: Span,
+    span: TextSpan,
     /// The end of the text before the place, on its line.
     before: String,
     /// The start of the rest of that line.
@@ -25,7 +25,7 @@ pub struct SyntaxError {
 }
 
 impl SyntaxError {
-    pub(super) fn new(text: &str, span: Span, message: String) -> Self {
+    pub(super) fn new(text: &str, span: TextSpan, message: String) -> Self {
         let (before, after) = text.split_at_checked(span.start).unwrap_or((text, ""));
         let line = before.matches('\n').count() + 1;
         let before = before.rsplit('\n').next().unwrap_or_default();

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::labels::LabelTable;
 use crate::plan::Plan;
 use crate::plan::reach::QueryGrid;
-use crate::series::{Duplicates, Layout, Matrix, MixedRowMut, RowMut, RowsMut, Span};
+use crate::series::{Duplicates, Matrix, MatrixLayout, MixedRowMut, RowMut, RowsMut, Span};
 
 /// The parts of a run that a task may use. It holds no series: those are given to the task.
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ pub(crate) struct Context<'a> {
 impl Context<'_> {
     /// Rows without points, each with room for at least its span.
     pub(super) fn matrix(&self, labels: LabelTable, grid: Grid, spans: &[Span]) -> Result<Matrix> {
-        let layout = Layout::new(spans, grid.points());
+        let layout = MatrixLayout::new(spans, grid.points());
         self.memory.reserve(1, layout.bytes())?;
         let values = self.workers.pool().take_buffer(layout.values());
         Ok(Matrix::new(labels, grid, layout, values))

@@ -6,9 +6,9 @@ use windrow_kernels::{Backend, Grid, Mode};
 
 use super::answer::{Answer, RunReport};
 use super::context::Context;
-use super::inputs::Inputs;
 use super::resources::{MemoryBudget, Workers};
 use super::run;
+use super::sources::RunSources;
 use crate::error::{Error, Result};
 use crate::limits::DEFAULT_MEMORY_BUDGET;
 use crate::plan::Plan;
@@ -131,7 +131,7 @@ impl Executor {
     ///
     /// If the source fails, a query fails on its series, a limit is passed, or the run is stopped.
     pub fn run(&self, plan: &Plan, source: &dyn Source, grid: Grid) -> Result<Answer> {
-        self.run_nodes(plan, &plan.roots, Inputs::new(&source), grid)
+        self.run_nodes(plan, &plan.roots, RunSources::new(&source), grid)
     }
 
     /// Answers every query of `plan` as an instant query, whose step in MetricsQL is five minutes.
@@ -148,11 +148,11 @@ impl Executor {
         &self,
         plan: &Plan,
         nodes: &[usize],
-        inputs: Inputs<'_>,
+        sources: RunSources<'_>,
         grid: Grid,
     ) -> Result<Answer> {
         self.with_context(plan, grid, |context| {
-            let results = run::evaluate(context, inputs, nodes, grid, None)?;
+            let results = run::evaluate(context, sources, nodes, grid, None)?;
             run::conclude(context, results, nodes)
         })
     }

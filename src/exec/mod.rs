@@ -29,7 +29,7 @@
 //! | `executor`, `partial` | The settings of a run, and the ways to start one |
 //! | `run`, `results` | The run loop, and the matrices that wait for a later task |
 //! | `context`, `answer`, `warning` | What each task is given, and what a run returns |
-//! | `inputs` | What a run asks of its caller: series, and results that the caller has stored |
+//! | `sources` | What a run asks of its caller: series, and results that the caller has stored |
 //! | `read` | Passes: tasks that go through series one by one |
 //! | `fold`, `totals`, `accumulate` | Aggregating series into groups |
 //! | `histograms` | Collecting the native histograms of rows that several threads write |
@@ -46,7 +46,6 @@ mod executor;
 mod fallback;
 mod fold;
 mod histograms;
-mod inputs;
 mod ops;
 mod partial;
 mod read;
@@ -56,6 +55,7 @@ mod run;
 mod shared_subquery;
 #[cfg_attr(not(feature = "sketches"), path = "no_sketch.rs")]
 mod sketch;
+mod sources;
 mod state;
 mod stitch;
 mod totals;
@@ -64,11 +64,11 @@ mod warning;
 pub use answer::{Answer, Statistics};
 pub(crate) use context::Context;
 pub use executor::Executor;
-pub(crate) use inputs::{Inputs, StoredTasks};
 pub use partial::{Division, Partial, TimeShards};
 pub(crate) use read::{FinishTasks, Scanned, Scanner};
 pub(crate) use resources::Workers;
 pub(crate) use run::conclude;
+pub(crate) use sources::{RunSources, StoredTasks};
 pub(crate) use state::{MergeableState, pane_of};
 pub(crate) use stitch::Stitcher;
 pub use warning::{Warning, WarningKind};

@@ -44,11 +44,11 @@ use windrow_kernels::{Dialect, Grid};
 
 use super::answer::Answer;
 use super::context::Context;
-use super::inputs::Inputs;
 use super::ops;
 use super::read::{self, Coverage, FinishTasks, PassReaders, RollupListing, TaskOutput};
 use super::results::Results;
 use super::shared_subquery::shared_subquery;
+use super::sources::RunSources;
 use super::stitch::Stitcher;
 use crate::error::{Error, Result};
 use crate::plan::lower::{Action, Folding, Lowering, Pass, Schedule, StoredKind, Task, TaskId};
@@ -62,21 +62,21 @@ use crate::series::{Matrix, Presence};
 /// in those results without asking for them again.
 pub(super) fn evaluate(
     context: Context<'_>,
-    inputs: Inputs<'_>,
+    sources: RunSources<'_>,
     nodes: &[usize],
     grid: Grid,
     ignore_stored: Option<usize>,
 ) -> Result<Vec<Matrix>> {
-    let fused = lower(context, inputs, nodes, grid, ignore_stored, Folding::Fused)?;
-    let mut execution = Execution::new(context, inputs, &fused);
+    let fused = lower(context, sources, nodes, grid, ignore_stored, Folding::Fused)?;
+    let mut execution = Execution::new(context, sources, &fused);
     for action in &fused.actions {
         match execution.perform(action) {
             Ok(()) => {}
             Err(error) if may_be_due_to_fusion(&error, context.plan, &fused, action) => {
                 // Gives back the memory of the results so far.
                 drop(execution);
-                let unfused = lower(context, inputs, nodes, grid, ignore_stored, Folding::Unfused)?;
-                return Execution::new(context, inputs, &unfused).perform_all();
+                let unfused = lower(context, sources, nodes, grid, ignore_stored, Folding::Unfused)?;
+                return Execution::new(context, sources, &unfused).perform_all();
             }
             Err(error) => return Err(error),
         }
@@ -87,14 +87,14 @@ pub(super) fn evaluate(
 /// The schedule for [`evaluate`], which leaves out the nodes below what the caller has stored.
 fn lower(
     context: Context<'_>,
-    inputs: Inputs<'_>,
+    sources: RunSources<'_>,
     nodes: &[usize],
     grid: Grid,
     ignore_stored: Option<usize>,
     folding: Folding,
 ) -> Result<Schedule> {
     let lowering = Lowering::new(context.plan, context.query).with_folding(folding);
-    let Some(stored) = inputs.stored else {
+    let Some(stored) = sources.stored else {
         return lowering.lower(nodes, grid);
     };
     let lookup = |node, takes_results| {
@@ -125,14 +125,14 @@ pub(crate) fn conclude(context: Context<'_>, mut results: Vec<Matrix>, roots: &[
 /// A schedule that is being performed, with the results that its remaining actions need.
 pub(super) struct Execution<'a> {
     context: Context<'a>,
-    inputs: Inputs<'a>,
+    sources: RunSources<'a>,
     schedule: &'a Schedule,
     results: Results<'a>,
 }
 
 impl<'a> Execution<'a> {
-    pub(super) fn new(context: Context<'a>, inputs: Inputs<'a>, schedule: &'a Schedule) -> Self {
-        Self { context, inputs, schedule, results: Results::new(schedule) }
+    pub(super) fn new(context: Context<'a>, sources: RunSources<'a>, schedule: &'a Schedule) -> Self {
+        Self { context, sources, schedule, results: Results::new(schedule) }
     }
 
     /// Performs every action in turn, and returns the results of the roots.
@@ -148,7 +148,7 @@ impl<'a> Execution<'a> {
     /// Each action has its own memory account, so what it reserved is given back when it ends. Its results
     /// move to accounts of their own.
     pub(super) fn perform(&mut self, action: &Action) -> Result<()> {
-        let inputs = self.inputs;
+        let sources = self.sources;
         match *action {
             Action::Read(ref pass) => {
                 let memory = self.context.memory.new_account();
@@ -160,15 +160,15 @@ impl<'a> Execution<'a> {
                 ops::compute(context, task.node, task.grid, task.needs_listing, operands)
             }),
             Action::EachPoint(id) => {
-                self.perform_task(id, |context, task, _| each_point(context, inputs, task))
+                self.perform_task(id, |context, task, _| each_point(context, sources, task))
             }
             Action::At(id) => {
                 // The only operand of this task is the time. The expression is run once that is known.
-                self.perform_task(id, |context, task, operands| at(context, inputs, task, &operands[0]))
+                self.perform_task(id, |context, task, operands| at(context, sources, task, &operands[0]))
             }
             Action::Stored(id, kind) => self.perform_task(id, |context, task, parameters| match kind {
-                StoredKind::Results => stored_results(context, inputs, task),
-                StoredKind::States => finish_stored_states(context, inputs, task, &parameters),
+                StoredKind::Results => stored_results(context, sources, task),
+                StoredKind::States => finish_stored_states(context, sources, task, &parameters),
             }),
         }
     }
@@ -181,7 +181,7 @@ impl<'a> Execution<'a> {
         coverage: Coverage,
     ) -> Result<Vec<(TaskId, TaskOutput)>> {
         context.workers.check()?;
-        read::read(context, self.inputs.scanner, pass, &self.schedule.tasks, &self.results, coverage)
+        read::read(context, self.sources.scanner, pass, &self.schedule.tasks, &self.results, coverage)
     }
 
     /// The readers of a pass, for a caller that gives them the series itself.
@@ -262,16 +262,16 @@ fn attach_listing(plan: &Plan, task: &Task, result: &mut Matrix, rollup: TaskId,
 }
 
 /// The result of `node` from a nested run. It is computed even if its results are stored.
-fn compute_node(context: Context<'_>, inputs: Inputs<'_>, node: usize, grid: Grid) -> Result<Matrix> {
-    Ok(evaluate(context, inputs, &[node], grid, Some(node))?.remove(0))
+fn compute_node(context: Context<'_>, sources: RunSources<'_>, node: usize, grid: Grid) -> Result<Matrix> {
+    Ok(evaluate(context, sources, &[node], grid, Some(node))?.remove(0))
 }
 
 /// The result of `task` as an instant query at each point. Points that a [shared
 /// subquery](mod@super::shared_subquery) can answer together are left to it, and each of the others is a
 /// nested run.
-fn each_point(context: Context<'_>, inputs: Inputs<'_>, task: &Task) -> Result<Matrix> {
+fn each_point(context: Context<'_>, sources: RunSources<'_>, task: &Task) -> Result<Matrix> {
     let shared =
-        shared_subquery(context, task, |context, node, grid| compute_node(context, inputs, node, grid))?;
+        shared_subquery(context, task, |context, node, grid| compute_node(context, sources, node, grid))?;
     let (mut result, answered) = shared.unwrap_or((Matrix::empty(task.grid), Presence::default()));
     let stitcher = if task.needs_listing { Stitcher::with_listing() } else { Stitcher::default() };
     let remaining = stitcher.each_point(context, task.node, task.grid, |point, time| {
@@ -280,7 +280,7 @@ fn each_point(context: Context<'_>, inputs: Inputs<'_>, task: &Task) -> Result<M
         }
         let query = QueryGrid::instant(time)?;
         let memory = context.memory.new_account();
-        compute_node(Context { query, memory: &memory, ..context }, inputs, task.node, query.grid).map(Some)
+        compute_node(Context { query, memory: &memory, ..context }, sources, task.node, query.grid).map(Some)
     })?;
     if result.is_empty() {
         return Ok(remaining);
@@ -290,13 +290,13 @@ fn each_point(context: Context<'_>, inputs: Inputs<'_>, task: &Task) -> Result<M
 }
 
 /// MetricsQL's `@`: an instant query at the first value of `time`, copied to every point.
-fn at(context: Context<'_>, inputs: Inputs<'_>, task: &Task, time: &Matrix) -> Result<Matrix> {
+fn at(context: Context<'_>, sources: RunSources<'_>, task: &Task, time: &Matrix) -> Result<Matrix> {
     let Some((_, seconds)) = time.row(0).present().next() else {
         return Err(Error::Value("the time of `@` has no value".to_owned()));
     };
     let time_ms = crate::plan::truncate(seconds * 1e3)?;
     let expression = context.plan.nodes[task.node].op.inputs()[0];
-    let instant = compute_node(context, inputs, expression, Grid::new(time_ms, time_ms, task.grid.step())?)?;
+    let instant = compute_node(context, sources, expression, Grid::new(time_ms, time_ms, task.grid.step())?)?;
     let mut result = context.dense_matrix(instant.labels.clone(), task.grid)?;
     for (mut out, row) in result.all_rows_mut().zip(instant.rows()) {
         out.fill_with(|_| row.get(0));
@@ -305,9 +305,9 @@ fn at(context: Context<'_>, inputs: Inputs<'_>, task: &Task, time: &Matrix) -> R
 }
 
 /// The results that the caller keeps for `task`. A nested run computes any that are missing.
-fn stored_results(context: Context<'_>, inputs: Inputs<'_>, task: &Task) -> Result<Matrix> {
-    let compute = |grid| compute_node(context, inputs, task.node, grid);
-    match inputs.stored {
+fn stored_results(context: Context<'_>, sources: RunSources<'_>, task: &Task) -> Result<Matrix> {
+    let compute = |grid| compute_node(context, sources, task.node, grid);
+    match sources.stored {
         Some(stored) => stored.results(context, task.node, task.grid, &compute),
         None => compute(task.grid),
     }
@@ -316,14 +316,14 @@ fn stored_results(context: Context<'_>, inputs: Inputs<'_>, task: &Task) -> Resu
 /// The result of a function of segments, read from the states that the caller keeps and not from samples.
 fn finish_stored_states(
     context: Context<'_>,
-    inputs: Inputs<'_>,
+    sources: RunSources<'_>,
     task: &Task,
     parameters: &[Arc<Matrix>],
 ) -> Result<Matrix> {
     let parameters: Vec<&Matrix> = parameters.iter().map(Arc::as_ref).collect();
     let mut finish_tasks = FinishTasks::default();
     finish_tasks.push(context, task, &parameters)?;
-    if let Some(stored) = inputs.stored {
+    if let Some(stored) = sources.stored {
         stored.add_states(context, task.node, &mut finish_tasks)?;
     }
     let (_, output) = finish_tasks.into_outputs(context)?.remove(0);

@@ -9,7 +9,7 @@ use windrow_kernels::mixed::HistogramPoints;
 use super::context::Context;
 use crate::error::Result;
 use crate::labels::LabelIndex;
-use crate::plan::Kind;
+use crate::plan::NodeKind;
 use crate::series::{Matrix, Presence, Span};
 
 /// Builds a matrix from left to right out of results for a few points each, joining their series by labels.
@@ -113,7 +113,7 @@ impl Stitcher {
 
     /// The result of `node` on `grid`.
     pub(crate) fn finish(mut self, context: Context<'_>, node: usize, grid: Grid) -> Result<Matrix> {
-        if context.plan.kinds[node] == Kind::Scalar && self.rows.is_empty() {
+        if context.plan.kinds[node] == NodeKind::Scalar && self.rows.is_empty() {
             self.labels.intern(std::iter::empty());
             self.rows.push(vec![StitchedRow::default()]);
         }

@@ -9,7 +9,7 @@ use windrow_kernels::{Dialect, Function};
 use super::functions::HistogramFunction;
 use super::handles::{NodeHandle, Operand, Panes, Scalar, Scan, Segment, Vector};
 use super::key::NodeKey;
-use super::node::{Kind, Node, reachable};
+use super::node::{Node, NodeKind, reachable};
 use super::op::{Aggregate, Binary, Finish, Histogram, Op, Rollup};
 use super::{Aggregation, Duration, Float, Matching, Plan, Refresh, Selection, StateKind, reach, validate};
 use crate::error::{Error, Result};
@@ -47,7 +47,7 @@ pub struct PlanBuilder {
     pub(crate) subquery_step_ms: i64,
     pub(crate) takes_any_result_type: bool,
     pub(crate) nodes: Vec<Node>,
-    pub(crate) kinds: Vec<Kind>,
+    pub(crate) kinds: Vec<NodeKind>,
     /// The position of each node that may be shared.
     known: HashMap<NodeKey, usize>,
     /// The fingerprint of each node, for its [`NodeHandle`].
@@ -238,7 +238,7 @@ impl PlanBuilder {
     pub fn to_vector(&mut self, operand: Operand) -> Result<Vector> {
         let input = self.position(operand.0)?;
         match self.kinds[input] {
-            Kind::Vector => Ok(Vector(operand.0)),
+            NodeKind::Vector => Ok(Vector(operand.0)),
             _ => self.add_for_host(Op::ToVector { input }).map(Vector),
         }
     }
@@ -251,7 +251,7 @@ impl PlanBuilder {
     pub fn to_scalar(&mut self, operand: Operand) -> Result<Scalar> {
         let input = self.position(operand.0)?;
         match self.kinds[input] {
-            Kind::Scalar => Ok(Scalar(operand.0)),
+            NodeKind::Scalar => Ok(Scalar(operand.0)),
             _ => self.add_for_host(Op::ToScalar { input, exactly_one: false }).map(Scalar),
         }
     }

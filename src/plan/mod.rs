@@ -32,7 +32,7 @@ pub(crate) use functions::{
     Transform,
 };
 pub use handles::{Operand, Panes, Scalar, Scan, Segment, Vector};
-pub(crate) use node::{Kind, Node};
+pub(crate) use node::{Node, NodeKind};
 pub(crate) use op::{
     Aggregate, Binary, Check, Finish, Histogram, Info, Op, Relabel, Rollup, SetOperator, SortKey,
 };
@@ -65,7 +65,7 @@ pub struct Plan {
     /// Inputs come before their readers, and are named by position.
     pub(crate) nodes: Vec<Node>,
     /// What each node gives.
-    pub(crate) kinds: Vec<Kind>,
+    pub(crate) kinds: Vec<NodeKind>,
     /// The node that answers each query.
     pub(crate) roots: Vec<usize>,
     query_texts: Vec<String>,
@@ -117,7 +117,7 @@ impl Plan {
 
     /// Whether a query is a range or a string, and so gives no series on a grid.
     pub(crate) fn has_other_types(&self) -> bool {
-        self.roots.iter().any(|&root| matches!(self.kinds[root], Kind::Range | Kind::Text))
+        self.roots.iter().any(|&root| matches!(self.kinds[root], NodeKind::Range | NodeKind::Text))
     }
 
     /// `node` and all that feed it, inputs first.

@@ -51,7 +51,7 @@ enum ValueType {
 
 windrow_kernels::named_enum! {
     /// The shape of a node's output.
-    pub(crate) enum Kind {
+    pub(crate) enum NodeKind {
         Samples = "raw samples", Panes = "panes", State = "a segment",
         Scalar = "a scalar", Vector = "a vector", Range = "a range", Text = "a string",
     }

@@ -3,7 +3,7 @@
 use windrow_kernels::summary::SummaryKind;
 use windrow_kernels::{Dialect, Function, Grid};
 
-use super::node::{Kind, Node, scan_of};
+use super::node::{Node, NodeKind, scan_of};
 use super::op::{Aggregate, Binary, Finish, Histogram, Op, Rollup, SetOperator};
 use super::{Argument, HistogramFunction, Matching, Plan, Refresh, StateKind, Transform, reach};
 use crate::error::{Error, Result};
@@ -33,7 +33,7 @@ impl Plan {
         }
         for &root in &roots {
             let kind = kinds[root];
-            if matches!(kind, Kind::Samples | Kind::Panes | Kind::State) {
+            if matches!(kind, NodeKind::Samples | NodeKind::Panes | NodeKind::State) {
                 let reason = format!("a root must be a scalar or a vector, not {kind}");
                 return Err(Error::plan(nodes[root].id, reason));
             }
@@ -58,9 +58,9 @@ fn check_computed_times(nodes: &[Node]) -> Result<()> {
     Ok(())
 }
 
-fn check_view(node: &Node, kind: Kind, reach: Option<reach::Reach>) -> Verdict {
+fn check_view(node: &Node, kind: NodeKind, reach: Option<reach::Reach>) -> Verdict {
     let Some(refresh) = node.refresh else {
-        ensure(kind != Kind::Panes, "panes are a view, and need `refresh`")?;
+        ensure(kind != NodeKind::Panes, "panes are a view, and need `refresh`")?;
         return ensure(node.retention_ms.is_none(), "only a view has `retention_ms`");
     };
     let retention = node
@@ -68,7 +68,7 @@ fn check_view(node: &Node, kind: Kind, reach: Option<reach::Reach>) -> Verdict {
         .filter(|&retention| retention >= 0)
         .ok_or("a view needs `retention_ms`, of zero or more")?;
     match (kind, refresh) {
-        (Kind::Panes, _) | (Kind::Vector | Kind::Scalar, Refresh::OnFirstRead) => {}
+        (NodeKind::Panes, _) | (NodeKind::Vector | NodeKind::Scalar, Refresh::OnFirstRead) => {}
         _ => return Err(format!("{kind} cannot be a view that is refreshed this way")),
     }
     match reach.unwrap_or(reach::Reach::Bounded(0)) {
@@ -85,12 +85,12 @@ fn check_view(node: &Node, kind: Kind, reach: Option<reach::Reach>) -> Verdict {
 /// The kinds of the nodes that precede the one that is checked.
 #[derive(Clone, Copy)]
 struct InputKinds<'a> {
-    kinds: &'a [Kind],
+    kinds: &'a [NodeKind],
 }
 
 impl InputKinds<'_> {
     /// The kind of `input`, if it is `allowed`. A refusal names the first allowed kind.
-    fn one_of(self, input: usize, allowed: &[Kind]) -> Verdict<Kind> {
+    fn one_of(self, input: usize, allowed: &[NodeKind]) -> Verdict<NodeKind> {
         match self.kinds.get(input) {
             Some(kind) if allowed.contains(kind) => Ok(*kind),
             Some(kind) => Err(format!("expected {}, found {kind}", allowed[0])),
@@ -99,7 +99,7 @@ impl InputKinds<'_> {
     }
 
     /// Checks that all `inputs` are of this `kind`.
-    fn expect(self, kind: Kind, inputs: &[usize]) -> Verdict {
+    fn expect(self, kind: NodeKind, inputs: &[usize]) -> Verdict {
         for &input in inputs {
             self.one_of(input, &[kind])?;
         }
@@ -108,8 +108,8 @@ impl InputKinds<'_> {
 }
 
 /// Checks a node against the earlier `nodes` and their `kinds`, and gives its own kind.
-pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[Kind]) -> Verdict<Kind> {
-    use Kind::{Panes, Samples, Scalar, State, Vector};
+pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[NodeKind]) -> Verdict<NodeKind> {
+    use NodeKind::{Panes, Samples, Scalar, State, Vector};
     let inputs = InputKinds { kinds };
     let is_promql = node.dialect == Dialect::PromQl;
     match &node.op {
@@ -120,14 +120,14 @@ pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[Kind]) -> Verdict<Ki
         }
         Op::Stored { .. } => Ok(Samples),
         Op::Number(_) | Op::Clock(_) => Ok(Scalar),
-        Op::Text(_) => Ok(Kind::Text),
+        Op::Text(_) => Ok(NodeKind::Text),
         Op::Rollup(rollup) => {
             let may_be_raw = is_promql && rollup.function == Function::LastOverTime;
             ensure(may_be_raw || !rollup.raw, "only PromQL's `last_over_time` can be `raw`")?;
             inputs.expect(Scalar, &rollup.parameters)?;
             let is_subquery = inputs.one_of(rollup.input, &[Samples, Vector])? == Vector;
             check_rollup(rollup, node.dialect, is_subquery)?;
-            Ok(if rollup.raw { Kind::Range } else { Vector })
+            Ok(if rollup.raw { NodeKind::Range } else { Vector })
         }
         &Op::Panes { input, state, width_ms } => {
             inputs.expect(Samples, &[input])?;
@@ -235,11 +235,11 @@ fn check_aggregate(aggregate: &Aggregate, dialect: Dialect) -> Verdict {
     check_label(label, takes(Argument::Label) || (takes(Argument::OptionalText) && label.is_some()))
 }
 
-fn kind_of_binary(binary: &Binary, inputs: InputKinds<'_>, is_promql: bool) -> Verdict<Kind> {
-    let left = inputs.one_of(binary.left, &[Kind::Vector, Kind::Scalar])?;
-    let right = inputs.one_of(binary.right, &[Kind::Vector, Kind::Scalar])?;
-    let are_vectors = left == Kind::Vector && right == Kind::Vector;
-    let are_scalars = left == Kind::Scalar && right == Kind::Scalar;
+fn kind_of_binary(binary: &Binary, inputs: InputKinds<'_>, is_promql: bool) -> Verdict<NodeKind> {
+    let left = inputs.one_of(binary.left, &[NodeKind::Vector, NodeKind::Scalar])?;
+    let right = inputs.one_of(binary.right, &[NodeKind::Vector, NodeKind::Scalar])?;
+    let are_vectors = left == NodeKind::Vector && right == NodeKind::Vector;
+    let are_scalars = left == NodeKind::Scalar && right == NodeKind::Scalar;
     ensure(!binary.returns_bool || binary.operator.is_comparison(), "`bool` applies only to comparisons")?;
     ensure(
         are_vectors || binary.matching == Matching::default(),
@@ -251,7 +251,7 @@ fn kind_of_binary(binary: &Binary, inputs: InputKinds<'_>, is_promql: bool) -> V
         ensure(!are_scalars, "only histograms can be trimmed")?;
     }
     check_matching(&binary.matching, is_promql)?;
-    Ok(if are_scalars { Kind::Scalar } else { Kind::Vector })
+    Ok(if are_scalars { NodeKind::Scalar } else { NodeKind::Vector })
 }
 
 fn check_set_operator(operator: SetOperator, matching: &Matching, is_promql: bool) -> Verdict {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::node::{Kind, Node};
+use super::node::{Node, NodeKind};
 use super::op::{Op, Rollup};
 use super::reach::{Reach, input_reach, query_time_reach, reach_below, rollup_lookahead};
 use super::{At, Plan, Refresh, Selection, StateKind};
@@ -161,7 +161,7 @@ impl Plan {
             let ahead = match &node.op {
                 Op::Segment { offset_ms, .. } => offset_ms.saturating_neg(),
                 Op::Rollup(rollup) => {
-                    rollup_lookahead(rollup, node.dialect, self.kinds[rollup.input] == Kind::Vector)
+                    rollup_lookahead(rollup, node.dialect, self.kinds[rollup.input] == NodeKind::Vector)
                 }
                 _ => 0,
             };

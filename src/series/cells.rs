@@ -31,7 +31,7 @@ impl RowPlace {
 
 /// Where the rows of a matrix will be, before it has memory.
 #[derive(Debug, Default)]
-pub(crate) struct Layout {
+pub(crate) struct MatrixLayout {
     places: Vec<RowPlace>,
     size: CellsSize,
 }
@@ -58,7 +58,7 @@ impl CellsSize {
     }
 }
 
-impl Layout {
+impl MatrixLayout {
     /// Rows with at least these `spans`, on a grid of this many `points`.
     ///
     /// Where that saves little, rows get the whole grid, so that Arrow can take them without a copy.
@@ -106,7 +106,7 @@ pub(super) struct MatrixCells {
 
 impl MatrixCells {
     /// Rows without points, in memory for `values` that may hold anything.
-    pub(super) fn new(points: usize, Layout { places, size }: Layout, values: Vec<f64>) -> Self {
+    pub(super) fn new(points: usize, MatrixLayout { places, size }: MatrixLayout, values: Vec<f64>) -> Self {
         let mut cells = Self { points, places, size, values, validity: Vec::new() };
         cells.grow();
         cells

@@ -31,7 +31,7 @@ mod span;
 mod table;
 
 pub use builder::{ColumnsId, SeriesId, SeriesSetBuilder};
-pub(crate) use cells::{Layout, RowsMut};
+pub(crate) use cells::{MatrixLayout, RowsMut};
 pub(crate) use copy::{SampleCopy, mixed_at, samples_at};
 pub use duplicates::Duplicates;
 pub(crate) use duplicates::conflict_error;

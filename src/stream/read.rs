@@ -12,7 +12,7 @@ use super::cache::ResultCache;
 use super::chain::{PaneChain, mixed_without_duplicates};
 use super::series::SlotId;
 use crate::error::{Reason, Result, Unavailable};
-use crate::exec::{Answer, Context, Executor, FinishTasks, Inputs, Scanned, Scanner, StoredTasks};
+use crate::exec::{Answer, Context, Executor, FinishTasks, RunSources, Scanned, Scanner, StoredTasks};
 use crate::plan::lower::StoredKind;
 use crate::plan::{Op, Refresh};
 use crate::series::{Matrix, SeriesSet, mixed_at};
@@ -42,7 +42,7 @@ impl Runtime {
     pub fn evaluate_with(&self, executor: &Executor, query: usize, grid: Grid) -> Result<Answer> {
         let executor = executor.clone().mode(Mode::PerPoint).duplicates(self.executor.duplicates);
         let executor = executor.start_timestamps(self.executor.uses_starts);
-        RuntimeInputs { runtime: self, order: None }.answer(&executor, &[self.plan.root(query)?], grid)
+        RuntimeSources { runtime: self, order: None }.answer(&executor, &[self.plan.root(query)?], grid)
     }
 
     /// Answers the query with this number at one time.
@@ -56,15 +56,15 @@ impl Runtime {
 }
 
 /// Gives a run the runtime's raw samples, stored panes and cached results.
-pub(super) struct RuntimeInputs<'a> {
+pub(super) struct RuntimeSources<'a> {
     pub(super) runtime: &'a Runtime,
     /// The slots in the order to read them in, unless that is the order of their arrival.
     pub(super) order: Option<&'a [SlotId]>,
 }
 
-impl RuntimeInputs<'_> {
+impl RuntimeSources<'_> {
     pub(super) fn answer(&self, executor: &Executor, roots: &[usize], grid: Grid) -> Result<Answer> {
-        executor.run_nodes(&self.runtime.plan, roots, Inputs::new(self).with_stored(self), grid)
+        executor.run_nodes(&self.runtime.plan, roots, RunSources::new(self).with_stored(self), grid)
     }
 
     /// The oldest time at which the raw samples of the scan `node` are still kept.
@@ -147,7 +147,7 @@ impl RuntimeInputs<'_> {
     }
 }
 
-impl StoredTasks for RuntimeInputs<'_> {
+impl StoredTasks for RuntimeSources<'_> {
     fn stored(&self, node: usize, takes_results: bool) -> Option<StoredKind> {
         if takes_results && self.runtime.caches.contains_key(&node) {
             return Some(StoredKind::Results);
@@ -206,7 +206,7 @@ impl StoredTasks for RuntimeInputs<'_> {
     }
 }
 
-impl Scanner for RuntimeInputs<'_> {
+impl Scanner for RuntimeSources<'_> {
     fn scan(&self, node: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
         self.check_raw(node, &request.times_ms())?;
         let times = request.times(self.runtime.clock.unit());

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use windrow_kernels::{Dialect, Grid, Mode};
 
 use super::Runtime;
-use super::read::RuntimeInputs;
+use super::read::RuntimeSources;
 use crate::error::{Error, Result, TIME_OVERFLOW};
 use crate::exec::{Answer, Context, Executor, Stitcher, WarningKind, conclude};
 use crate::plan::Plan;
@@ -86,8 +86,8 @@ fn feed(context: Context<'_>, mut runtime: Runtime, series: &SeriesSet) -> Resul
             order.extend(slot);
             slot.is_some() || series.last_timestamp(row as usize) > until
         });
-        let inputs = RuntimeInputs { runtime: &runtime, order: Some(&order) };
-        let answer = inputs.answer(&runtime.executor, &plan.roots, round)?;
+        let sources = RuntimeSources { runtime: &runtime, order: Some(&order) };
+        let answer = sources.answer(&runtime.executor, &plan.roots, round)?;
         for (stitcher, result) in stitchers.iter_mut().zip(context.report.absorb(answer)) {
             stitcher.add(context, first_point, &result, 0..round.points())?;
         }

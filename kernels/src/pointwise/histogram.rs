@@ -1,16 +1,16 @@
 //! Classic histograms at one point.
 
-use super::bucket::{Bucket, COUNT_TOLERANCE, ORIGIN, coalesce};
+use super::bucket::{COUNT_TOLERANCE, ClassicBucket, ORIGIN, coalesce};
 use crate::function::Dialect;
 
 /// The value at `rank`, if the observations of `bucket` are spread evenly from the bound `below` it on.
-fn interpolate(below: Bucket, bucket: Bucket, rank: f64) -> f64 {
+fn interpolate(below: ClassicBucket, bucket: ClassicBucket, rank: f64) -> f64 {
     below.bound + (bucket.bound - below.bound) * ((rank - below.count) / (bucket.count - below.count))
 }
 
 /// The `quantile` of `buckets`, which are sorted by bound. They are repaired in place: equal bounds are
 /// joined, and falling counts are raised.
-pub fn histogram_quantile(dialect: Dialect, quantile: f64, buckets: &mut Vec<Bucket>) -> f64 {
+pub fn histogram_quantile(dialect: Dialect, quantile: f64, buckets: &mut Vec<ClassicBucket>) -> f64 {
     match (dialect, quantile) {
         (Dialect::MetricsQl, _) => crate::transform::quantile_of_buckets(quantile, buckets).value,
         (Dialect::PromQl, 0.0..=1.0) => {
@@ -21,7 +21,7 @@ pub fn histogram_quantile(dialect: Dialect, quantile: f64, buckets: &mut Vec<Buc
     }
 }
 
-fn promql_quantile(quantile: f64, buckets: &mut [Bucket]) -> f64 {
+fn promql_quantile(quantile: f64, buckets: &mut [ClassicBucket]) -> f64 {
     for upper in 1..buckets.len() {
         let below = buckets[upper - 1].count;
         let count = buckets[upper].count;
@@ -46,7 +46,7 @@ fn promql_quantile(quantile: f64, buckets: &mut [Bucket]) -> f64 {
 
 /// The first bucket whose count reaches `rank`, by bisection. A NaN leaves the counts out of order, and
 /// then the answer depends on which buckets are looked at, so this probes the same ones as Prometheus.
-fn first_to_reach(rank: f64, buckets: &[Bucket]) -> Option<usize> {
+fn first_to_reach(rank: f64, buckets: &[ClassicBucket]) -> Option<usize> {
     let mut candidates = 0..buckets.len();
     while !candidates.is_empty() {
         let middle = candidates.start.midpoint(candidates.end);
@@ -60,7 +60,7 @@ fn first_to_reach(rank: f64, buckets: &[Bucket]) -> Option<usize> {
 }
 
 /// The share of observations between `lower` and `upper`, in `buckets` sorted by bound.
-pub fn histogram_fraction(lower: f64, upper: f64, buckets: &mut Vec<Bucket>) -> f64 {
+pub fn histogram_fraction(lower: f64, upper: f64, buckets: &mut Vec<ClassicBucket>) -> f64 {
     coalesce(buckets);
     let Some(total) = buckets.last().filter(|total| total.bound == f64::INFINITY && total.count != 0.0)
     else {
@@ -69,7 +69,8 @@ pub fn histogram_fraction(lower: f64, upper: f64, buckets: &mut Vec<Bucket>) -> 
     if lower.is_nan() || upper.is_nan() {
         return f64::NAN;
     }
-    let origin = if buckets[0].bound > 0.0 { ORIGIN } else { Bucket { bound: f64::NEG_INFINITY, ..ORIGIN } };
+    let origin =
+        if buckets[0].bound > 0.0 { ORIGIN } else { ClassicBucket { bound: f64::NEG_INFINITY, ..ORIGIN } };
     let count_up_to = |limit: f64| {
         let found = buckets.partition_point(|bucket| bucket.bound < limit).min(buckets.len() - 1);
         let below = found.checked_sub(1).map_or(origin, |below| buckets[below]);

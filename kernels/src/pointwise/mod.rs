@@ -13,7 +13,7 @@ mod operator;
 mod quantiles;
 mod ranking;
 
-pub use bucket::Bucket;
+pub use bucket::ClassicBucket;
 pub(crate) use bucket::{ORIGIN, coalesce};
 pub use histogram::{histogram_fraction, histogram_quantile};
 pub use histogram_vectors::BucketColumns;

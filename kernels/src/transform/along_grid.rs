@@ -47,7 +47,7 @@ pub struct NeededHoles {
 impl AlongGrid {
     /// Which holes this function must be given. Leaving out the others changes nothing, so a short-lived
     /// series costs only its own points.
-    pub const fn extent(self) -> NeededHoles {
+    pub const fn needed_holes(self) -> NeededHoles {
         use AlongGrid::*;
         match self {
             Interpolate | RangeZscore | RangeNormalize | RemoveResets | RangeTrimOutliers

@@ -1,7 +1,7 @@
 //! MetricsQL's functions of a histogram whose buckets are series.
 
 use super::statistics::total;
-use crate::pointwise::{Bucket, ORIGIN, coalesce};
+use crate::pointwise::{ClassicBucket, ORIGIN, coalesce};
 
 /// A result, and the least and the greatest that it could be, since a bucket does not tell where its values
 /// lie.
@@ -25,11 +25,11 @@ impl Estimate {
 /// The buckets of one histogram at one point, in the order of their bounds.
 #[derive(Debug, Default)]
 #[allow(clippy::exhaustive_structs, reason = "not a stable API")]
-pub struct Buckets(pub Vec<Bucket>);
+pub struct Buckets(pub Vec<ClassicBucket>);
 
 /// Adds up equal bounds, and gives a hole or a falling count the count before it. A lone bucket stays as it
 /// is.
-fn repair(buckets: &mut Vec<Bucket>) {
+fn repair(buckets: &mut Vec<ClassicBucket>) {
     coalesce(buckets);
     let [first, later @ ..] = &mut buckets[..] else { return };
     if first.count.is_nan() && !later.is_empty() {
@@ -42,7 +42,7 @@ fn repair(buckets: &mut Vec<Bucket>) {
     }
 }
 
-pub(crate) fn quantile_of_buckets(quantile: f64, buckets: &mut Vec<Bucket>) -> Estimate {
+pub(crate) fn quantile_of_buckets(quantile: f64, buckets: &mut Vec<ClassicBucket>) -> Estimate {
     repair(buckets);
     let all = buckets.last().map_or(0.0, |last| last.count);
     if all == 0.0 || quantile.is_nan() {
@@ -82,7 +82,7 @@ impl Buckets {
     /// The share of the observations that lie below `limit`.
     pub fn share(&mut self, limit: f64) -> Estimate {
         repair(&mut self.0);
-        let Some(&Bucket { count: all, .. }) = self.0.last() else {
+        let Some(&ClassicBucket { count: all, .. }) = self.0.last() else {
             return Estimate::exact(f64::NAN);
         };
         if limit.is_nan() {

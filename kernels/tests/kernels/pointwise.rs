@@ -61,7 +61,7 @@ fn check_histogram_quantiles(
             let mut buckets: Vec<_> = bounds
                 .iter()
                 .zip(&counts)
-                .map(|(&bound, counts)| Bucket { bound, count: counts[point] })
+                .map(|(&bound, counts)| ClassicBucket { bound, count: counts[point] })
                 .collect();
             let is_finite = buckets.iter().all(|bucket| bucket.count.is_finite());
             let want = is_finite.then(|| histogram_quantile(Dialect::PromQl, quantile, &mut buckets));

@@ -6,7 +6,7 @@ use super::file::PlannerNode;
 use super::json::{JsonField, unsupported};
 use super::translator::PlannerTranslator;
 use crate::error::Result;
-use crate::plan::{Binary, Clock, Float, Kind, Matching, Math, Op, Operator, Rollup};
+use crate::plan::{Binary, Clock, Float, Matching, Math, NodeKind, Op, Operator, Rollup};
 
 /// The node whose columns an expression names, and its vector. A scalar by itself has none.
 #[derive(Clone, Copy)]
@@ -55,7 +55,7 @@ impl PlannerTranslator<'_> {
         expression: JsonField<'_>,
     ) -> Result<usize> {
         let node = self.expression(scope, expression)?;
-        if self.builder.kinds[node] == Kind::Vector {
+        if self.builder.kinds[node] == NodeKind::Vector {
             return Ok(node);
         }
         let Some(input) = scope.input else { return Ok(node) };

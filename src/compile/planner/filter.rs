@@ -7,7 +7,7 @@ use super::output::{NodeOutput, SampleSource};
 use super::translator::PlannerTranslator;
 use crate::error::Result;
 use crate::labels::{MatchOperator, Matcher};
-use crate::plan::{Call, Kind, LabelFunction, Matching, Op, Refresh, SetOperator, Transform};
+use crate::plan::{Call, LabelFunction, Matching, NodeKind, Op, Refresh, SetOperator, Transform};
 
 /// The conditions that `BoolAnd` joins in a `predicate`.
 pub(super) fn conditions(predicate: JsonField<'_>) -> Result<Vec<JsonField<'_>>> {
@@ -107,7 +107,7 @@ impl PlannerTranslator<'_> {
         condition: JsonField<'_>,
     ) -> Result<usize> {
         let comparison = self.comparison(ColumnScope { child, input: Some(input) }, condition)?;
-        let is_scalar = |node: usize| self.builder.kinds[node] == Kind::Scalar;
+        let is_scalar = |node: usize| self.builder.kinds[node] == NodeKind::Scalar;
         let keeps_input =
             comparison.left == input || (is_scalar(comparison.left) && comparison.right == input);
         let passing = self.builder.add(Op::Binary(comparison))?;

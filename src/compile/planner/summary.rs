@@ -10,7 +10,7 @@ use super::output::{NodeOutput, SampleSource, SummarySpec};
 use super::translator::PlannerTranslator;
 use crate::error::{Error, Result};
 use crate::labels::Grouping;
-use crate::plan::{Aggregation, Duration, Finish, Kind, Op, Refresh, StateKind};
+use crate::plan::{Aggregation, Duration, Finish, NodeKind, Op, Refresh, StateKind};
 
 fn misplaced(what: &str) -> Error {
     Error::plan(None, format!("its input must be {what}"))
@@ -235,7 +235,7 @@ impl PlannerTranslator<'_> {
         // A group's quantile or count of distinct values cannot be made of those of its series.
         let pooled = if quantile.is_some() || is_distinct { summary.grouping.clone() } else { None };
         let needs_segment = |window: &SampleSource| {
-            self.builder.kinds[window.input] == Kind::Panes
+            self.builder.kinds[window.input] == NodeKind::Panes
                 || pooled.is_some()
                 || is_distinct
                 || (quantile.is_some() && self.can_be_segment(window))
@@ -273,7 +273,7 @@ impl PlannerTranslator<'_> {
     }
 
     fn can_be_segment(&self, window: &SampleSource) -> bool {
-        window.selection.at.is_none() && self.builder.kinds[window.input] != Kind::Vector
+        window.selection.at.is_none() && self.builder.kinds[window.input] != NodeKind::Vector
     }
 }
 

@@ -4,7 +4,7 @@ use super::operator::Precedence;
 use super::parser::Parser;
 use super::token::Token;
 use super::tree::{Expression, Infix};
-use crate::error::{Result, Span};
+use crate::error::{Result, TextSpan};
 use crate::plan::{At, Duration, Float, Operator, Seconds, truncate};
 
 /// Operators in one duration expression. It keeps their tree shallow enough for a plan file.
@@ -109,7 +109,7 @@ impl Parser<'_> {
     }
 
     /// Computes now what does not depend on the grid.
-    fn fold_constant(&self, seconds: Seconds, start: &Span) -> Result<Duration> {
+    fn fold_constant(&self, seconds: Seconds, start: &TextSpan) -> Result<Duration> {
         let ms = match seconds {
             // Prometheus rounds a literal to nanoseconds first, so 1.001 is not 1000 ms.
             Seconds::Number(Float(seconds)) if seconds.abs() < MAX_SECONDS_WITH_NANOSECONDS => {

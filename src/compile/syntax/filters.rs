@@ -3,7 +3,7 @@
 use super::parser::Parser;
 use super::token::{Token, unescaped};
 use super::tree::{Expression, ExpressionId, LabelFilter};
-use crate::error::{Result, Span};
+use crate::error::{Result, TextSpan};
 use crate::labels::{METRIC_NAME, MatchOperator};
 
 /// What stands between the `or`s in braces.
@@ -114,7 +114,7 @@ impl Parser<'_> {
         &mut self,
         first: Vec<FilterGroup>,
         second: Vec<FilterGroup>,
-        span: &Span,
+        span: &TextSpan,
     ) -> Result<Vec<FilterGroup>> {
         if first.len() > 1 && second.len() > 1 {
             return Err(self.query.error(span, "the template and these filters cannot both have `or`"));
@@ -133,7 +133,11 @@ impl Parser<'_> {
     }
 
     /// If the groups that name a metric all name the same, it goes to those that say nothing of the name.
-    fn with_common_name(&mut self, mut groups: Vec<FilterGroup>, span: &Span) -> Result<Vec<FilterGroup>> {
+    fn with_common_name(
+        &mut self,
+        mut groups: Vec<FilterGroup>,
+        span: &TextSpan,
+    ) -> Result<Vec<FilterGroup>> {
         let differ =
             |a: &LabelFilter, b: &LabelFilter| a.metric().zip(b.metric()).is_some_and(|(a, b)| a != b);
         let has_two_names = |group: &FilterGroup| {
@@ -157,7 +161,7 @@ impl Parser<'_> {
 
     /// The selector of `groups`, unless their name is that of a template. Their other filters are then added
     /// to it.
-    fn with_template(&mut self, mut groups: Vec<FilterGroup>, span: &Span) -> Result<Expression> {
+    fn with_template(&mut self, mut groups: Vec<FilterGroup>, span: &TextSpan) -> Result<Expression> {
         let name = metric_of(&groups[0]).and_then(LabelFilter::metric);
         let is_common = groups.iter().all(|group| metric_of(group).and_then(LabelFilter::metric) == name);
         let template = match name {

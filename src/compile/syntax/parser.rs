@@ -7,7 +7,7 @@ use super::query_text::QueryText;
 use super::scopes::Templates;
 use super::token::{SpannedToken, Token};
 use super::tree::{Expression, ExpressionId, Tree};
-use crate::error::{Error, Result, Span};
+use crate::error::{Error, Result, TextSpan};
 use crate::limits::MAX_NESTING;
 
 /// How much of an unexpected token an error repeats.
@@ -99,16 +99,16 @@ impl<'a> Parser<'a> {
     }
 
     /// The next token's place.
-    pub(super) fn here(&self) -> Span {
+    pub(super) fn here(&self) -> TextSpan {
         self.place_of(self.next)
     }
 
-    pub(super) fn place_of(&self, token: usize) -> Span {
+    pub(super) fn place_of(&self, token: usize) -> TextSpan {
         self.templates.call_site(token).unwrap_or(&self.tokens[token].span).clone()
     }
 
     /// From `start` to the end of the last token read.
-    pub(super) fn since(&self, start: &Span) -> Span {
+    pub(super) fn since(&self, start: &TextSpan) -> TextSpan {
         start.start..self.place_of(self.next.saturating_sub(1)).end.max(start.start)
     }
 
@@ -122,11 +122,11 @@ impl<'a> Parser<'a> {
     }
 
     /// Adds an expression that reaches from `start` to the last token read.
-    pub(super) fn push(&mut self, expression: Expression, start: &Span) -> ExpressionId {
+    pub(super) fn push(&mut self, expression: Expression, start: &TextSpan) -> ExpressionId {
         self.tree.push(expression, self.since(start))
     }
 
-    pub(super) fn span_of(&self, id: ExpressionId) -> Span {
+    pub(super) fn span_of(&self, id: ExpressionId) -> TextSpan {
         self.tree[id].span.clone()
     }
 

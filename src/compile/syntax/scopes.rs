@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::token::unescaped;
-use crate::error::{Result, Span};
+use crate::error::{Result, TextSpan};
 use crate::limits::{self, MAX_EXPANDED_BYTES};
 
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub(super) struct Templates {
     /// The position of the first token of the built-in templates.
     first_built_in: usize,
     /// Where the query calls the built-in template that is being expanded.
-    pub(super) built_in_call_site: Span,
+    pub(super) built_in_call_site: TextSpan,
 }
 
 /// The definitions of one `WITH`, or the arguments of one call.
@@ -61,7 +61,7 @@ impl Templates {
     }
 
     /// The place in the query that stands for a token of a built-in template.
-    pub(super) fn call_site(&self, token: usize) -> Option<&Span> {
+    pub(super) fn call_site(&self, token: usize) -> Option<&TextSpan> {
         (token >= self.first_built_in).then_some(&self.built_in_call_site)
     }
 

@@ -1,6 +1,6 @@
 //! The words, numbers and symbols that query text consists of.
 
-use crate::error::Span;
+use crate::error::TextSpan;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Token<'a> {
@@ -24,7 +24,7 @@ pub(super) enum Token<'a> {
 /// A token with its place in the text.
 pub(super) struct SpannedToken<'a> {
     pub(super) token: Token<'a>,
-    pub(super) span: Span,
+    pub(super) span: TextSpan,
 }
 
 /// Why some text starts with no token.

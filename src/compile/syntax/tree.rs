@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use windrow_kernels::{Modifier, Signature};
 
-use crate::error::Span;
+use crate::error::TextSpan;
 use crate::labels::{Grouping, MatchOperator};
 use crate::plan::{Aggregation, At, Duration, Matching, Operator, SetOperator, Transform};
 
@@ -22,7 +22,7 @@ pub(crate) struct Tree {
 
 pub(crate) struct TreeEntry {
     pub(crate) expression: Expression,
-    pub(crate) span: Span,
+    pub(crate) span: TextSpan,
 }
 
 /// A position in a [`Tree`].
@@ -37,7 +37,7 @@ impl ExpressionId {
 }
 
 impl Tree {
-    pub(super) fn push(&mut self, expression: Expression, span: Span) -> ExpressionId {
+    pub(super) fn push(&mut self, expression: Expression, span: TextSpan) -> ExpressionId {
         self.entries.push(TreeEntry { expression, span });
         self.last()
     }
@@ -117,7 +117,7 @@ pub(crate) enum Expression {
     Postfix {
         operand: ExpressionId,
         postfix: Postfix,
-        keyword: Span,
+        keyword: TextSpan,
     },
 }
 
@@ -128,7 +128,7 @@ pub(crate) struct LabelFilter {
     pub(crate) operator: MatchOperator,
     pub(crate) value: String,
     /// The place of the value.
-    pub(crate) span: Span,
+    pub(crate) span: TextSpan,
 }
 
 #[derive(Clone, Copy)]
@@ -173,7 +173,7 @@ pub(crate) struct Brackets {
     pub(crate) window: Option<Duration>,
     pub(crate) is_subquery: bool,
     pub(crate) step: Option<Duration>,
-    pub(crate) span: Span,
+    pub(crate) span: TextSpan,
 }
 
 /// A modifier that follows a selector or a subquery.

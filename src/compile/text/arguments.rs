@@ -2,19 +2,19 @@
 
 use super::term::{Form, Term};
 use super::translator::QueryTranslator;
-use crate::error::{Error, Result, Span};
+use crate::error::{Error, Result, TextSpan};
 use crate::labels::{Matcher, Pattern};
 use crate::plan::{Argument, Clock, Op, Selection};
 
 /// The arguments of a call, taken one by one.
 pub(super) struct Arguments {
     pub(super) name: &'static str,
-    pub(super) span: Span,
+    pub(super) span: TextSpan,
     terms: std::vec::IntoIter<Term>,
 }
 
 impl Arguments {
-    pub(super) fn new(name: &'static str, span: &Span, terms: Vec<Term>) -> Self {
+    pub(super) fn new(name: &'static str, span: &TextSpan, terms: Vec<Term>) -> Self {
         Self { name, span: span.clone(), terms: terms.into_iter() }
     }
 
@@ -127,7 +127,7 @@ impl QueryTranslator<'_> {
     }
 
     /// The regular expression of a function. In MetricsQL, its dot does not match a newline.
-    pub(super) fn pattern(&mut self, text: &str, span: &Span) -> Result<Pattern> {
+    pub(super) fn pattern(&mut self, text: &str, span: &TextSpan) -> Result<Pattern> {
         let mut pattern = self.query.locate(span, Pattern::new(text))?;
         if !self.is_promql() && text.contains('.') {
             pattern = self.query.locate(span, Pattern::new(&format!("(?-s){text}")))?;

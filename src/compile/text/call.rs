@@ -9,7 +9,7 @@ use crate::compile::syntax::Callee;
 use crate::error::Result;
 use crate::labels::{Grouping, parse_number};
 use crate::plan::{
-    Aggregate, Aggregation, Argument, Call, Float, Histogram, Kind, ListFunction, Matching, Op, Operator,
+    Aggregate, Aggregation, Argument, Call, Float, Histogram, ListFunction, Matching, NodeKind, Op, Operator,
     Relabel, SetOperator, SortKey, Transform,
 };
 
@@ -54,7 +54,7 @@ impl QueryTranslator<'_> {
             Callee::Transform(Transform::Vector) if !self.is_promql() => {
                 let input = self.node(arguments.next(self)?)?;
                 match self.builder.kinds[input] {
-                    Kind::Scalar => Op::ToVector { input },
+                    NodeKind::Scalar => Op::ToVector { input },
                     _ => Op::Call(Call::new(Transform::List(ListFunction::Concatenate), vec![input])),
                 }
             }

@@ -6,7 +6,7 @@ use super::translator::QueryTranslator;
 use crate::compile::syntax::Infix;
 use crate::error::Result;
 use crate::labels::Grouping;
-use crate::plan::{Binary, Clock, Float, Kind, Matching, Op, Operator};
+use crate::plan::{Binary, Clock, Float, Matching, NodeKind, Op, Operator};
 
 /// Which sides of an operator are nothing but written numbers.
 #[derive(Clone, Copy)]
@@ -83,7 +83,7 @@ impl QueryTranslator<'_> {
 
     /// Drops an empty `on ()` or `ignoring ()` beside a scalar, and folds arithmetic on two constants.
     fn simplified(&self, mut binary: Binary) -> Op {
-        let is_scalar = |node: usize| self.builder.kinds[node] == Kind::Scalar;
+        let is_scalar = |node: usize| self.builder.kinds[node] == NodeKind::Scalar;
         let names_no_label = match &binary.matching.key {
             Some(Grouping::By(names) | Grouping::Without(names)) => names.is_empty(),
             None => false,

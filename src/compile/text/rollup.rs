@@ -5,7 +5,7 @@ use windrow_kernels::{Argument, Function, Signature};
 use super::arguments::Arguments;
 use super::term::{Form, RollupInput, Term, without_input};
 use super::translator::QueryTranslator;
-use crate::error::{Result, Span};
+use crate::error::{Result, TextSpan};
 use crate::plan::{
     At, Binary, Call, Clock, Duration, Float, ListFunction, Op, Operator, Rollup, Selection, Transform,
     truncate,
@@ -53,7 +53,12 @@ impl QueryTranslator<'_> {
     }
 
     /// `rollup` of what is `selected`.
-    pub(super) fn rollup_over(&mut self, rollup: Rollup, selected: RollupInput, span: &Span) -> Result<Op> {
+    pub(super) fn rollup_over(
+        &mut self,
+        rollup: Rollup,
+        selected: RollupInput,
+        span: &TextSpan,
+    ) -> Result<Op> {
         let RollupInput { inputs, mut selection, mut time, .. } = selected;
         if let Some(node) = time
             && self.fold_time(&mut selection, node)

@@ -4,12 +4,12 @@ use super::graphite::{GRAPHITE_LABEL, to_regex};
 use super::term::{Form, RollupInput, Term};
 use super::translator::QueryTranslator;
 use crate::compile::syntax::{Brackets, LabelFilter, Postfix};
-use crate::error::{Result, Span};
+use crate::error::{Result, TextSpan};
 use crate::labels::{METRIC_NAME, MatchOperator, Matcher};
 use crate::plan::{Duration, Op};
 
 impl QueryTranslator<'_> {
-    pub(super) fn selector(&mut self, groups: Vec<Vec<LabelFilter>>, span: &Span) -> Result<Form> {
+    pub(super) fn selector(&mut self, groups: Vec<Vec<LabelFilter>>, span: &TextSpan) -> Result<Form> {
         if !self.is_promql() && groups.iter().all(Vec::is_empty) {
             return self.empty_series(span).map(Form::Node);
         }
@@ -86,7 +86,7 @@ impl QueryTranslator<'_> {
         term: Term,
         postfix: Postfix,
         time: Option<Term>,
-        keyword: &Span,
+        keyword: &TextSpan,
     ) -> Result<Box<RollupInput>> {
         let time = time.map(|time| self.scalar(time)).transpose()?;
         let mut selected = match term.form {

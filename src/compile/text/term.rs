@@ -4,14 +4,14 @@ use windrow_kernels::Function;
 
 use super::shift::Shift;
 use super::translator::QueryTranslator;
-use crate::error::{Result, Span};
+use crate::error::{Result, TextSpan};
 use crate::labels::Matcher;
-use crate::plan::{Duration, Kind, Op, Rollup, Selection};
+use crate::plan::{Duration, NodeKind, Op, Rollup, Selection};
 
 /// What an expression has been translated to, with its place in the query.
 pub(super) struct Term {
     pub(super) form: Form,
-    pub(super) span: Span,
+    pub(super) span: TextSpan,
     /// The shift of the first selector in the term.
     pub(super) shift: Option<Shift>,
 }
@@ -151,7 +151,7 @@ impl QueryTranslator<'_> {
         &mut self,
         function: Function,
         selected: RollupInput,
-        span: &Span,
+        span: &TextSpan,
     ) -> Result<usize> {
         let selection = Selection {
             window: Some(Duration::Fixed(self.builder.lookback_ms)),
@@ -162,15 +162,15 @@ impl QueryTranslator<'_> {
     }
 
     pub(super) fn vector(&mut self, term: Term) -> Result<usize> {
-        self.of_kind(term, Kind::Vector)
+        self.of_kind(term, NodeKind::Vector)
     }
 
     pub(super) fn scalar(&mut self, term: Term) -> Result<usize> {
-        self.of_kind(term, Kind::Scalar)
+        self.of_kind(term, NodeKind::Scalar)
     }
 
     /// MetricsQL has no scalar type, so there either kind serves as the other.
-    fn of_kind(&mut self, term: Term, wanted: Kind) -> Result<usize> {
+    fn of_kind(&mut self, term: Term, wanted: NodeKind) -> Result<usize> {
         let span = term.span.clone();
         let input = self.node(term)?;
         match self.builder.kinds[input] {
@@ -178,7 +178,7 @@ impl QueryTranslator<'_> {
             kind if self.is_promql() => {
                 Err(self.query.error(&span, format!("expected {wanted}, found {kind}")))
             }
-            Kind::Scalar => self.add(&span, Op::ToVector { input }),
+            NodeKind::Scalar => self.add(&span, Op::ToVector { input }),
             _ => self.add(&span, Op::ToScalar { input, exactly_one: true }),
         }
     }

@@ -3,7 +3,7 @@
 use windrow_kernels::Dialect;
 
 use crate::compile::syntax::QueryText;
-use crate::error::{Result, Span};
+use crate::error::{Result, TextSpan};
 use crate::plan::{Float, Op, PlanBuilder};
 
 pub(super) struct QueryTranslator<'a> {
@@ -17,11 +17,11 @@ impl QueryTranslator<'_> {
     }
 
     /// Adds a node for the text at `span`.
-    pub(super) fn add(&mut self, span: &Span, op: Op) -> Result<usize> {
+    pub(super) fn add(&mut self, span: &TextSpan, op: Op) -> Result<usize> {
         self.query.locate(span, self.builder.add(op))
     }
 
-    pub(super) fn number(&mut self, span: &Span, value: f64) -> Result<usize> {
+    pub(super) fn number(&mut self, span: &TextSpan, value: f64) -> Result<usize> {
         self.add(span, Op::Number(Float(value)))
     }
 }

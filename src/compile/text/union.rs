@@ -2,12 +2,12 @@
 
 use super::term::{Form, Term};
 use super::translator::QueryTranslator;
-use crate::error::{Result, Span};
+use crate::error::{Result, TextSpan};
 use crate::plan::{Call, ListFunction, Op, Operator, Transform};
 
 impl QueryTranslator<'_> {
     /// `(a, b)`, which is a union unless it holds strings.
-    pub(super) fn list(&mut self, items: Vec<Term>, span: &Span) -> Result<Form> {
+    pub(super) fn list(&mut self, items: Vec<Term>, span: &TextSpan) -> Result<Form> {
         if matches!(items.first(), Some(Term { form: Form::Text(_), .. })) {
             return items.into_iter().map(|term| self.text(term)).collect::<Result<_>>().map(Form::Texts);
         }
@@ -16,7 +16,7 @@ impl QueryTranslator<'_> {
     }
 
     /// The series of all `inputs`, equal labels and all.
-    pub(super) fn concatenated(&mut self, inputs: Vec<usize>, span: &Span) -> Result<usize> {
+    pub(super) fn concatenated(&mut self, inputs: Vec<usize>, span: &TextSpan) -> Result<usize> {
         match inputs[..] {
             [only] => Ok(only),
             _ => self.list_function(ListFunction::Concatenate, inputs, span),
@@ -29,7 +29,7 @@ impl QueryTranslator<'_> {
         operator: Operator,
         left: Term,
         right: Term,
-        span: &Span,
+        span: &TextSpan,
     ) -> Result<Form> {
         let (series, union) = if matches!(left.form, Form::Union(_)) { (right, left) } else { (left, right) };
         let inputs = vec![self.vector(series)?, self.vector(union)?];
@@ -39,12 +39,17 @@ impl QueryTranslator<'_> {
     }
 
     /// One series without labels or values.
-    pub(super) fn empty_series(&mut self, span: &Span) -> Result<usize> {
+    pub(super) fn empty_series(&mut self, span: &TextSpan) -> Result<usize> {
         let input = self.number(span, f64::NAN)?;
         self.add(span, Op::ToVector { input })
     }
 
-    fn list_function(&mut self, function: ListFunction, inputs: Vec<usize>, span: &Span) -> Result<usize> {
+    fn list_function(
+        &mut self,
+        function: ListFunction,
+        inputs: Vec<usize>,
+        span: &TextSpan,
+    ) -> Result<usize> {
         self.add(span, Op::Call(Call::new(Transform::List(function), inputs)))
     }
 }

@@ -5,7 +5,7 @@ use super::shift::{Shift, ShiftEffect};
 use super::term::{Form, Term};
 use super::translator::QueryTranslator;
 use crate::compile::syntax::{Expression, ExpressionId, OperatorModifiers, Postfix, Tree, TreeEntry};
-use crate::error::{Result, Span};
+use crate::error::{Result, TextSpan};
 use crate::plan::{Float, Matching};
 
 /// The translation of each expression so far, until the expression that it is an operand of takes it.
@@ -46,7 +46,7 @@ impl QueryTranslator<'_> {
         self.root(terms.take(root))
     }
 
-    fn form_of(&mut self, expression: Expression, span: &Span, terms: &mut PendingTerms) -> Result<Form> {
+    fn form_of(&mut self, expression: Expression, span: &TextSpan, terms: &mut PendingTerms) -> Result<Form> {
         match expression {
             Expression::Number(value) => self.number(span, value).map(Form::Number),
             Expression::Duration { ms, steps } => self.duration_in_seconds(span, ms, steps).map(Form::Node),

@@ -5,7 +5,7 @@ use super::labels::drop_name;
 use super::task::TaskContext;
 use super::{metricsql, promql_pairs};
 use crate::error::Result;
-use crate::plan::{Binary, Kind};
+use crate::plan::{Binary, NodeKind};
 use crate::series::Matrix;
 
 pub(super) fn binary(
@@ -16,10 +16,10 @@ pub(super) fn binary(
 ) -> Result<Matrix> {
     let kinds = [binary.left, binary.right].map(|node| task.context.plan.kinds[node]);
     let combiner = Combiner::new(task, binary);
-    if !task.is_promql() && kinds != [Kind::Scalar; 2] {
+    if !task.is_promql() && kinds != [NodeKind::Scalar; 2] {
         return metricsql::combine(task, binary, combiner, [left, right]);
     }
-    let Some(scalar_side) = kinds.iter().position(|&kind| kind == Kind::Scalar) else {
+    let Some(scalar_side) = kinds.iter().position(|&kind| kind == NodeKind::Scalar) else {
         return promql_pairs::combine(task, binary, combiner, [left, right]);
     };
     let (scalar, vector) = if scalar_side == 0 { (left, right) } else { (right, left) };

@@ -6,7 +6,7 @@ use windrow_kernels::pointwise;
 use super::task::TaskContext;
 use crate::error::{Error, Result};
 use crate::labels::LabelTable;
-use crate::plan::{Binary, Check, Float, Kind, Op};
+use crate::plan::{Binary, Check, Float, NodeKind, Op};
 use crate::series::{Matrix, MixedRow, MixedRowMut, Row, RowBuffer, RowMut, Span, points_in};
 
 /// How the points of two matched series are combined.
@@ -21,7 +21,7 @@ impl Combiner {
         let plan = task.context.plan;
         // In MetricsQL, the holes that a comparison of vectors leaves are no NaNs to the next comparison.
         let follows_comparison = binary.operator.is_comparison()
-            && plan.kinds[binary.right] == Kind::Vector
+            && plan.kinds[binary.right] == NodeKind::Vector
             && matches!(&plan.nodes[binary.right].op, Op::Binary(inner) if inner.operator.is_comparison());
         let reads_holes = !task.is_promql() && binary.reads_holes() && !follows_comparison;
         // PromQL fills only a series that has no partner.
@@ -33,7 +33,7 @@ impl Combiner {
             operator: binary.operator,
             dialect: task.dialect,
             filters: binary.filters(),
-            keeps_right: task.is_promql() && plan.kinds[binary.left] == Kind::Scalar,
+            keeps_right: task.is_promql() && plan.kinds[binary.left] == NodeKind::Scalar,
             fill: [
                 written(binary.matching.fill_left),
                 written(binary.matching.fill_right).or(reads_holes.then_some(f64::NAN)),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use windrow_kernels::histogram::Note;
 use windrow_kernels::pointwise::{
-    Bucket, BucketColumns, format_compact, histogram_fraction, histogram_quantile,
+    BucketColumns, ClassicBucket, format_compact, histogram_fraction, histogram_quantile,
 };
 
 use super::parameters::{numbers, warn_of_bad_quantile};
@@ -213,12 +213,13 @@ impl HistogramFormula<'_> {
     }
 
     /// The result at a point where some bucket has a count.
-    fn at(&self, point: usize, buckets: &mut Vec<Bucket>) -> Option<f64> {
+    fn at(&self, point: usize, buckets: &mut Vec<ClassicBucket>) -> Option<f64> {
         let parameter = self.parameter(point)?;
         let series = self.counts.iter().zip(self.bounds);
         buckets.clear();
-        buckets
-            .extend(series.filter_map(|(counts, &bound)| Some(Bucket { bound, count: counts.get(point)? })));
+        buckets.extend(
+            series.filter_map(|(counts, &bound)| Some(ClassicBucket { bound, count: counts.get(point)? })),
+        );
         Some(match self.upper_limits {
             Some(limits) => histogram_fraction(parameter, limits[point], buckets),
             None => histogram_quantile(self.task.dialect, parameter, buckets),

@@ -7,9 +7,9 @@ use crate::error::{Error, Result};
 use crate::exec::answer::Answer;
 use crate::exec::context::Context;
 use crate::exec::executor::Executor;
-use crate::exec::inputs::Inputs;
 use crate::exec::read::{Coverage, TaskOutput};
 use crate::exec::run::{Execution, conclude};
+use crate::exec::sources::RunSources;
 use crate::plan::lower::{Action, Folding, Lowering, Pass, PassInput, Schedule, Task, TaskId};
 use crate::plan::reach::QueryGrid;
 use crate::plan::{Finish, Op, Plan};
@@ -45,7 +45,7 @@ impl Executor {
     ) -> Result<Partial> {
         self.with_context(plan, grid, |context| {
             let schedule = lower(plan, context.query)?;
-            let mut execution = Execution::new(context, Inputs::new(&source), &schedule);
+            let mut execution = Execution::new(context, RunSources::new(&source), &schedule);
             let mut outputs = PartialOutputs::new();
             for action in &schedule.actions {
                 if let Some(pass) = scanning_pass(action) {
@@ -82,7 +82,7 @@ impl Executor {
         self.clone().mode(query.mode).with_context(plan, query.grid, |context| {
             context.report.add(findings);
             let schedule = lower(plan, query)?;
-            let mut execution = Execution::new(context, Inputs::new(&no_series), &schedule);
+            let mut execution = Execution::new(context, RunSources::new(&no_series), &schedule);
             for action in &schedule.actions {
                 let Some(pass) = scanning_pass(action) else {
                     execution.perform(action)?;

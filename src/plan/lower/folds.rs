@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use windrow_kernels::{Class, Dialect, Function};
 
 use super::task::{ByTask, FoldPath, FusedTask, PassInput, Task, TaskId, TaskMethod};
-use crate::plan::{Call, Kind, Math, Op, Operator, Plan, SetOperator, Side, Transform};
+use crate::plan::{Call, Math, NodeKind, Op, Operator, Plan, SetOperator, Side, Transform};
 
 /// Which aggregations are moved into passes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -169,14 +169,14 @@ fn streamed_input(plan: &Plan, task: &Task) -> Option<(TaskId, Option<usize>)> {
             let matching = &binary.matching;
             match (plan.kinds[binary.left], plan.kinds[binary.right]) {
                 // To MetricsQL, `1 ^ x` is 1 at a hole of `x`, but only if `x` has a value somewhere.
-                (Kind::Vector, Kind::Scalar) if is_promql || binary.operator != Operator::Power => 0,
-                (Kind::Vector, Kind::Scalar)
+                (NodeKind::Vector, NodeKind::Scalar) if is_promql || binary.operator != Operator::Power => 0,
+                (NodeKind::Vector, NodeKind::Scalar)
                     if plan.constant(binary.right).is_some_and(|power| !power.is_nan()) =>
                 {
                     0
                 }
-                (Kind::Scalar, Kind::Vector) if is_promql || !binary.reads_holes() => 1,
-                (Kind::Vector, Kind::Vector)
+                (NodeKind::Scalar, NodeKind::Vector) if is_promql || !binary.reads_holes() => 1,
+                (NodeKind::Vector, NodeKind::Vector)
                     if is_promql && matching.fill_left.or(matching.fill_right).is_none() =>
                 {
                     usize::from(matching.many == Some(Side::Right))

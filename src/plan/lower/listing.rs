@@ -6,7 +6,7 @@
 
 use windrow_kernels::Dialect;
 
-use crate::plan::{Kind, Op, Plan, SetOperator, Transform};
+use crate::plan::{NodeKind, Op, Plan, SetOperator, Transform};
 
 /// Whether the node at `position` needs to know where the series of its `nth` input, the node `input`, are
 /// listed. `needs_listing` says whether its own result needs a listing.
@@ -18,15 +18,15 @@ pub(super) fn input_needs_listing(
     needs_listing: bool,
 ) -> bool {
     let is_metricsql = |node: usize| plan.nodes[node].dialect == Dialect::MetricsQl;
-    if plan.kinds[input] != Kind::Vector || !is_metricsql(position) || !is_metricsql(input) {
+    if plan.kinds[input] != NodeKind::Vector || !is_metricsql(position) || !is_metricsql(input) {
         return false;
     }
     match &plan.nodes[position].op {
         // Arithmetic removes empty series first.
         Op::Binary(binary) if !binary.operator.is_comparison() => false,
         Op::Binary(binary) => match (plan.kinds[binary.left], plan.kinds[binary.right]) {
-            (Kind::Vector, Kind::Vector) => true,
-            (Kind::Scalar, _) => needs_listing || binary.reads_holes(),
+            (NodeKind::Vector, NodeKind::Vector) => true,
+            (NodeKind::Scalar, _) => needs_listing || binary.reads_holes(),
             _ => needs_listing,
         },
         // A lone series without labels on the right of the last three matches all others.

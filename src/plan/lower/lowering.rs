@@ -13,7 +13,7 @@ use super::task::{ByTask, PassInput, StoredKind, Task, TaskId, TaskMethod};
 use crate::error::{Error, Result};
 use crate::limits::{self, MAX_EVALUATIONS, MAX_POINTS};
 use crate::plan::reach::{QueryGrid, Timing, subquery_grid};
-use crate::plan::{Kind, Op, Plan};
+use crate::plan::{NodeKind, Op, Plan};
 
 /// Tells what is stored for a node, given whether the answers of instant queries would serve as its results.
 type StoredLookup<'a> = &'a dyn Fn(usize, bool) -> Option<StoredKind>;
@@ -83,7 +83,7 @@ impl<'a> Lowering<'a> {
         let Task { node: position, grid, needs_listing, .. } = self.tasks[id];
         let node = &self.plan.nodes[position];
         let kind = self.plan.kinds[position];
-        let is_range_or_text = matches!(kind, Kind::Range | Kind::Text);
+        let is_range_or_text = matches!(kind, NodeKind::Range | NodeKind::Text);
         if is_range_or_text && grid.start() != grid.end() {
             return Err(Error::plan(
                 node.id,

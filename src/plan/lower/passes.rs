@@ -9,7 +9,7 @@ use super::task::{ByTask, FusedTask, PassInput, Task, TaskId, TaskMethod};
 use crate::error::Result;
 use crate::labels::{Grouping, TYPE_AND_UNIT};
 use crate::plan::reach::{QueryGrid, Timing, finish_times};
-use crate::plan::{Aggregate, Kind, Op, Plan};
+use crate::plan::{Aggregate, NodeKind, Op, Plan};
 
 /// The actions that compute `tasks`. `order` has every task after its inputs.
 pub(super) fn actions(
@@ -108,7 +108,7 @@ fn labels_read(plan: &Plan, tasks: &ByTask<Task>, readers: &[TaskId]) -> Option<
             // At most the name is dropped on the way, so series stay distinct whatever their other labels.
             let ignores_labels = |fused: &FusedTask| match &plan.nodes[tasks[fused.id].node].op {
                 Op::Binary(binary) => {
-                    [binary.left, binary.right].iter().any(|&side| plan.kinds[side] == Kind::Scalar)
+                    [binary.left, binary.right].iter().any(|&side| plan.kinds[side] == NodeKind::Scalar)
                 }
                 op => matches!(op, Op::Map { .. } | Op::Rollup(_)),
             };

@@ -2,7 +2,7 @@
 
 use windrow_kernels::Dialect;
 
-use crate::plan::{Aggregate, Aggregation, At, Call, Clock, Duration, Kind, Node, Op, Plan, Rollup};
+use crate::plan::{Aggregate, Aggregation, At, Call, Clock, Duration, Node, NodeKind, Op, Plan, Rollup};
 
 /// For each node, whether its points would differ if each were a query of its own, in a way that
 /// the per-point mode of the kernels and the operators does not cover.
@@ -27,7 +27,7 @@ fn needs_own_queries(plan: &Plan, op: &Op) -> bool {
         row.runs_for_each_point || (row.writes_numbers_in_labels && !plan.are_constants(&call.parameters))
     };
     match op {
-        Op::Rollup(rollup) => plan.kinds[rollup.input] == Kind::Vector,
+        Op::Rollup(rollup) => plan.kinds[rollup.input] == NodeKind::Vector,
         Op::At { .. } => true,
         Op::Call(call) => of_call(call),
         Op::Histogram(histogram) => of_call(&histogram.to_metricsql()),

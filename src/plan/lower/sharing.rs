@@ -4,7 +4,7 @@ use windrow_kernels::{Dialect, Function};
 
 use super::folds::has_one_output;
 use crate::plan::{
-    Aggregation, BucketFunction, Clock, Duration, Kind, LabelFunction, Math, Op, Operator, Plan, Rollup,
+    Aggregation, BucketFunction, Clock, Duration, LabelFunction, Math, NodeKind, Op, Operator, Plan, Rollup,
     SetOperator, Transform,
 };
 
@@ -18,7 +18,7 @@ pub(crate) fn may_share_inner_points(plan: &Plan, node: usize) -> bool {
         plan.nodes[node].dialect == Dialect::MetricsQl && reads_only_its_time(plan, &plan.nodes[node].op)
     };
     plan.nodes[node].dialect == Dialect::MetricsQl
-        && plan.kinds[subquery.input] == Kind::Vector
+        && plan.kinds[subquery.input] == NodeKind::Vector
         && is_plain(plan, subquery)
         && plan.nodes_below(subquery.input).into_iter().all(is_local)
 }
@@ -38,7 +38,7 @@ fn reads_only_its_time(plan: &Plan, op: &Op) -> bool {
     match op {
         Op::Scan { .. } | Op::Stored { .. } | Op::Number(_) | Op::Clock(Clock::Time | Clock::Step) => true,
         Op::Relabel { .. } | Op::ToVector { .. } | Op::Absent { .. } => true,
-        Op::Rollup(rollup) => plan.kinds[rollup.input] == Kind::Samples && is_plain(plan, rollup),
+        Op::Rollup(rollup) => plan.kinds[rollup.input] == NodeKind::Samples && is_plain(plan, rollup),
         Op::Map { function, .. } => *function != Math::Sgn,
         Op::Call(call) => match call.function {
             Transform::Labels(LabelFunction::Match | LabelFunction::Mismatch | LabelFunction::Equal) => true,
@@ -59,7 +59,9 @@ fn reads_only_its_time(plan: &Plan, op: &Op) -> bool {
             let fills = binary.matching.fill_left.or(binary.matching.fill_right).is_some();
             let has_no_hole = plan.constant(binary.right).is_some_and(|number| !number.is_nan());
             let is_power_of_hole = binary.operator == Operator::Power && !has_no_hole;
-            !fills && !is_power_of_hole && (!binary.reads_holes() || plan.kinds[binary.right] == Kind::Scalar)
+            !fills
+                && !is_power_of_hole
+                && (!binary.reads_holes() || plan.kinds[binary.right] == NodeKind::Scalar)
         }
         Op::Set { operator, .. } => {
             matches!(operator, SetOperator::And | SetOperator::Or | SetOperator::Unless)

@@ -8,7 +8,7 @@ use super::INSTANT_STEP_MS;
 use super::bound::{rollup_lookahead, rollup_lookback};
 use crate::error::{Error, Result, TIME_OVERFLOW};
 use crate::period::Period;
-use crate::plan::{At, Duration, Kind, Op, Plan, Rollup};
+use crate::plan::{At, Duration, NodeKind, Op, Plan, Rollup};
 
 /// When a node is evaluated or read.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,7 +23,7 @@ pub(crate) struct InstantReach {
 
 impl InstantReach {
     /// What is read to evaluate `times`.
-    pub(crate) fn of(self, times: Period) -> Period {
+    pub(crate) fn times_read(self, times: Period) -> Period {
         let relative = self.relative.map(|relative| relative.plus(times));
         relative.into_iter().chain(self.pinned).reduce(Period::hull).unwrap_or(times)
     }
@@ -96,7 +96,7 @@ pub(crate) fn instant_scans(plan: &Plan, root: usize) -> Result<Vec<(usize, Inst
         for (nth, input) in node.op.inputs().into_iter().enumerate() {
             let input_reach = match &node.op {
                 Op::Rollup(rollup) if nth == 0 => {
-                    let is_subquery = plan.kinds[input] != Kind::Samples;
+                    let is_subquery = plan.kinds[input] != NodeKind::Samples;
                     reach.through(rollup, node.dialect, is_subquery)?
                 }
                 _ => reach,

@@ -12,7 +12,7 @@ use windrow_kernels::mixed::HistogramPoints;
 use windrow_kernels::{Grid, Points, validity_words};
 
 pub use self::builder::MatrixBuilder;
-use super::cells::{Layout, MatrixCells, ROW_BYTES, RowsMut};
+use super::cells::{MatrixCells, MatrixLayout, ROW_BYTES, RowsMut};
 use super::mixed_row::MixedRow;
 use super::presence::Presence;
 use super::row::Row;
@@ -51,7 +51,7 @@ pub(crate) enum NonGridResult {
 
 impl Matrix {
     /// Rows without points, in memory for `values` that may hold anything.
-    pub(crate) fn new(labels: LabelTable, grid: Grid, layout: Layout, values: Vec<f64>) -> Self {
+    pub(crate) fn new(labels: LabelTable, grid: Grid, layout: MatrixLayout, values: Vec<f64>) -> Self {
         Self {
             labels,
             grid,
@@ -68,7 +68,7 @@ impl Matrix {
     }
 
     pub(crate) fn empty(grid: Grid) -> Self {
-        Self::new(LabelTable::default(), grid, Layout::default(), Vec::new())
+        Self::new(LabelTable::default(), grid, MatrixLayout::default(), Vec::new())
     }
 
     /// About what a row of the whole grid takes, with a few labels.

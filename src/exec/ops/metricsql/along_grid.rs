@@ -30,7 +30,7 @@ fn over_range(
     parameters: &[f64],
 ) -> Result<Matrix> {
     let points = task.grid.points();
-    let extent = function.extent();
+    let needed_holes = function.needed_holes();
     let span = |row: usize| {
         if points == 1 {
             return input.whole_span();
@@ -39,8 +39,8 @@ fn over_range(
             return Span::default();
         }
         let own = input.row(row).span().points();
-        let start = if extent.before { 0 } else { own.start };
-        let end = if extent.after { points } else { own.end };
+        let start = if needed_holes.before { 0 } else { own.start };
+        let end = if needed_holes.after { points } else { own.end };
         Span::of(start..end)
     };
     let stays: Vec<AtomicBool> = input.rows().map(|_| AtomicBool::new(true)).collect();

@@ -1,6 +1,6 @@
 //! The functions of histograms whose buckets are series.
 
-use windrow_kernels::pointwise::{Bucket, format_compact};
+use windrow_kernels::pointwise::{ClassicBucket, format_compact};
 use windrow_kernels::transform::{Buckets, Estimate, choose_buckets};
 
 use super::vmrange::{VMRANGE, prometheus_buckets};
@@ -150,7 +150,7 @@ impl ClassicHistogram<'_> {
     }
 
     fn read(&self, point: usize, buckets: &mut Buckets) {
-        let bucket = |nth: usize| Bucket {
+        let bucket = |nth: usize| ClassicBucket {
             bound: self.bounds[nth],
             count: self.counts[nth].get(point).unwrap_or(f64::NAN),
         };

@@ -7,7 +7,7 @@ use crate::exec::ops::combiner::Combiner;
 use crate::exec::ops::labels::drop_name;
 use crate::exec::ops::task::TaskContext;
 use crate::labels::LabelTable;
-use crate::plan::{Binary, Kind};
+use crate::plan::{Binary, NodeKind};
 use crate::series::{Matrix, Row, RowBuffer, Span};
 
 pub(in crate::exec::ops) fn combine(
@@ -30,7 +30,7 @@ pub(in crate::exec::ops) fn combine(
             [only] => operands[side].labels.row(only as usize).is_empty(),
             _ => false,
         };
-        kinds[side] == Kind::Scalar || (is_one_unlabelled && !binary.matching.names_labels())
+        kinds[side] == NodeKind::Scalar || (is_one_unlabelled && !binary.matching.names_labels())
     };
     let Some(scalar_side) = (0..2).find(|&side| acts_as_scalar(side)) else {
         return pair_by_keys(task, combiner, &MatchedSides::new(binary, operands));

@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::exec::ops::combiner::Combiner;
 use crate::exec::ops::task::TaskContext;
 use crate::labels::{LabelTable, METRIC_NAME};
-use crate::plan::{Binary, Kind};
+use crate::plan::{Binary, NodeKind};
 use crate::series::{Matrix, MixedRow, Presence};
 
 /// The results so far.
@@ -53,7 +53,7 @@ pub(super) fn combine(
     let everywhere = Presence::of_range(0..task.grid.points());
     // Only comparisons see a series without a value.
     let taking_part = [0, 1].map(|side| match binary.operator.is_comparison() {
-        true if kinds[side] == Kind::Scalar => vec![everywhere.clone()],
+        true if kinds[side] == NodeKind::Scalar => vec![everywhere.clone()],
         true => operands[side].all_listed(),
         false => operands[side].rows().map(Presence::of_row).collect(),
     });
@@ -67,7 +67,7 @@ pub(super) fn combine(
             by_keys = by_keys.without(&points);
         }
     }
-    if by_keys.any() && !kinds.contains(&Kind::Scalar) {
+    if by_keys.any() && !kinds.contains(&NodeKind::Scalar) {
         pairs.add_by_keys(
             &MatchedSides::new(binary, operands),
             &swap_if_group_right(binary, taking_part),

@@ -20,7 +20,7 @@ use crate::exec::resources::RowBuffers;
 use crate::exec::results::Results;
 use crate::labels::{Groups, LabelTable};
 use crate::plan::lower::{ByTask, FusedTask, Task, TaskId};
-use crate::plan::{Kind, Op};
+use crate::plan::{NodeKind, Op};
 use crate::series::{Matrix, Span};
 
 pub(in crate::exec::read) struct Pipeline {
@@ -189,8 +189,8 @@ fn new_operator(
             matching: matching.clone(),
         }),
         (Op::Binary(binary), [other])
-            if context.plan.kinds[binary.left] == Kind::Vector
-                && context.plan.kinds[binary.right] == Kind::Vector =>
+            if context.plan.kinds[binary.left] == NodeKind::Vector
+                && context.plan.kinds[binary.right] == NodeKind::Vector =>
         {
             Box::new(Join::new(task_context, binary, Arc::clone(other))?)
         }

@@ -10,12 +10,12 @@ use crate::series::Matrix;
 
 /// Where a run gets series, and results that it need not compute.
 #[derive(Clone, Copy)]
-pub(crate) struct Inputs<'a> {
+pub(crate) struct RunSources<'a> {
     pub(super) scanner: &'a dyn Scanner,
     pub(super) stored: Option<&'a dyn StoredTasks>,
 }
 
-impl<'a> Inputs<'a> {
+impl<'a> RunSources<'a> {
     pub(crate) fn new(scanner: &'a dyn Scanner) -> Self {
         Self { scanner, stored: None }
     }
