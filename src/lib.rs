@@ -63,6 +63,7 @@ mod exec;
 pub mod host;
 #[cfg(feature = "remote-read")]
 mod http;
+mod id_vec;
 #[cfg(feature = "io")]
 pub mod io;
 mod labels;

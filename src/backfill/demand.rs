@@ -6,9 +6,11 @@
 
 use std::collections::BTreeMap;
 
-use super::ids::{IdVec, ProducerId, StageId};
+use super::ids::{ProducerId, StageId};
 use super::program::{Extents, Program, Stage, Strategy};
+use crate::id_vec::IdVec;
 use crate::period::Period;
+use crate::plan::NodeIndex;
 
 /// What must be evaluated and read to write some period of the output.
 pub(super) struct Demand {
@@ -17,7 +19,7 @@ pub(super) struct Demand {
     /// For each producer, the times that are written, read or evaluated.
     pub(super) producers: IdVec<ProducerId, Option<Period>>,
     /// The times to read of each scan that may match the input.
-    pub(super) scans: BTreeMap<usize, Period>,
+    pub(super) scans: BTreeMap<NodeIndex, Period>,
 }
 
 impl Demand {

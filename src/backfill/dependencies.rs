@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::ids::{IdVec, RuleId, TypedId};
+use super::ids::RuleId;
 use super::rules::{Effect, Rule, Rules};
+use crate::id_vec::{IdVec, TypedId};
 use crate::labels::{METRIC_NAME, Matcher};
-use crate::plan::{Aggregation, Op, Plan, Transform};
+use crate::plan::{Aggregation, NodeIndex, Op, Plan, Transform};
 
 /// Finds the rules whose output a selector may match.
 pub(super) struct Dependencies<'a> {
@@ -73,7 +74,7 @@ impl<'a> Dependencies<'a> {
     }
 
     /// Whether a node may give its series a label that its inputs lack.
-    fn may_add(&self, node: usize, label: &str) -> bool {
+    fn may_add(&self, node: NodeIndex, label: &str) -> bool {
         let node = &self.plan.nodes[node];
         match &node.op {
             Op::Scan { .. } => true,

@@ -20,6 +20,7 @@ use crate::error::{Error, Result};
 use crate::exec::{Executor, RunSources, Scanner, Stitcher};
 use crate::io::spill::Spill;
 use crate::period::Period;
+use crate::plan::NodeIndex;
 use crate::plan::reach::instant_grid;
 use crate::series::Matrix;
 use crate::sync::lock;
@@ -196,7 +197,7 @@ impl SliceEvaluator<'_> {
     fn run_long_rollups(
         &self,
         stage: &Stage,
-        scan: usize,
+        scan: NodeIndex,
         spill: &Spill,
         slice: &StageSlice,
         budget: ParallelBudget,
@@ -275,7 +276,7 @@ impl SliceEvaluator<'_> {
     ) -> Result<Vec<Matrix>> {
         // The other half is for the source, and for what the executor does not count.
         let executor = self.executor.clone().memory_budget(bytes / 2);
-        let roots: Vec<usize> = producers.into_iter().map(|id| self.program.producers[id].root).collect();
+        let roots: Vec<NodeIndex> = producers.into_iter().map(|id| self.program.producers[id].root).collect();
         let answer = executor.run_nodes(&self.program.plan, &roots, RunSources::new(source), grid)?;
         lock(&self.warnings).extend(answer.warnings().map(str::to_owned));
         Ok(answer.into_results())

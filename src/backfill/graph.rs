@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::ids::{IdVec, RuleId, TypedId};
+use super::ids::RuleId;
+use crate::id_vec::{IdVec, TypedId};
 
 /// Marks `starts` and all that their `edges` lead to, and returns what it has marked. It does not go on from
 /// a vertex that was marked before.

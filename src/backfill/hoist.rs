@@ -22,16 +22,16 @@ use windrow_kernels::{Dialect, Function};
 use super::cadence::Cadence;
 use crate::error::Result;
 use crate::plan::lower::depends_on_range;
-use crate::plan::{At, Duration, NodeKind, Op, Plan, PlanBuilder, Rollup, Selection};
+use crate::plan::{At, ByNode, Duration, NodeIndex, NodeKind, Op, Plan, PlanBuilder, Rollup, Selection};
 
 /// A window or an offset of more chunks than this is long.
 pub(super) const LONG_CHUNKS: i64 = 2;
 
 /// An expression whose points are stored, and read through the stored node `scan`.
 pub(super) struct HoistedExpression {
-    pub(super) root: usize,
+    pub(super) root: NodeIndex,
     pub(super) cadence: Cadence,
-    pub(super) scan: usize,
+    pub(super) scan: NodeIndex,
     /// The length of the window, if the expression is a rollup with a long one.
     pub(super) window_ms: Option<i64>,
 }
@@ -39,7 +39,7 @@ pub(super) struct HoistedExpression {
 /// One use of a node of the old plan. Rules share nodes, but may evaluate them at different times.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct NodeUse {
-    node: usize,
+    node: NodeIndex,
     /// When it is evaluated. `None` if nothing may be hoisted here.
     cadence: Option<Cadence>,
     /// The time of the `@` around it.
@@ -51,7 +51,7 @@ struct NodeUse {
 /// Uses of a scan that agree in this read times near each other, and so share a copy of the scan.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct ScanCopyKey {
-    scan: usize,
+    scan: NodeIndex,
     pinned_ms: Option<i64>,
     /// The offset, in multiples of the length from which an offset is long.
     distance: i64,
@@ -64,11 +64,11 @@ pub(super) struct HoistingRewriter<'a> {
     /// A window or an offset of more than this is long.
     long_ms: i64,
     /// For each old node, whether it depends on the range of its query or reads a cycle.
-    must_stay: Vec<bool>,
+    must_stay: ByNode<bool>,
     new: PlanBuilder,
     /// The node of the new plan for each use of an old node.
-    copies: BTreeMap<NodeUse, usize>,
-    scan_copies: BTreeMap<ScanCopyKey, usize>,
+    copies: BTreeMap<NodeUse, NodeIndex>,
+    scan_copies: BTreeMap<ScanCopyKey, NodeIndex>,
     hoisted: Vec<HoistedExpression>,
 }
 
@@ -79,10 +79,10 @@ impl<'a> HoistingRewriter<'a> {
         old: &'a Plan,
         dialect: Dialect,
         chunk_ms: i64,
-        reads_a_cycle: impl Fn(usize) -> bool,
+        reads_a_cycle: impl Fn(NodeIndex) -> bool,
     ) -> Self {
-        let mut is_over_cycle: Vec<bool> = Vec::new();
-        for (position, node) in old.nodes.iter().enumerate() {
+        let mut is_over_cycle: ByNode<bool> = ByNode::new();
+        for (position, node) in old.nodes.entries() {
             let is_scan_of_cycle = node.op.gives_samples() && reads_a_cycle(position);
             let has_input_over_cycle = node.op.inputs().into_iter().any(|input| is_over_cycle[input]);
             is_over_cycle.push(is_scan_of_cycle || has_input_over_cycle);
@@ -105,9 +105,9 @@ impl<'a> HoistingRewriter<'a> {
     }
 
     /// Copies the expression at `root`, and returns the copy. Without a `cadence` it hoists nothing.
-    pub(super) fn rewrite_rule(&mut self, root: usize, cadence: Option<Cadence>) -> Result<usize> {
+    pub(super) fn rewrite_rule(&mut self, root: NodeIndex, cadence: Option<Cadence>) -> Result<NodeIndex> {
         let root_use = NodeUse { node: root, cadence, pinned_ms: None, offset_ms: 0 };
-        // A node has a higher number than its inputs, so taking the last each time finds readers first.
+        // A node has a higher position than its inputs, so taking the last each time finds readers first.
         let mut pending = BTreeSet::from([root_use]);
         let mut readers_first = Vec::new();
         while let Some(node_use) = pending.pop_last() {
@@ -125,7 +125,7 @@ impl<'a> HoistingRewriter<'a> {
         Ok(new_root)
     }
 
-    /// The new plan, whose nodes keep their numbers since a root needs each.
+    /// The new plan, whose nodes keep their positions since a root needs each.
     pub(super) fn finish(self) -> Result<(Plan, Vec<HoistedExpression>)> {
         Ok((self.new.build()?, self.hoisted))
     }
@@ -152,7 +152,7 @@ impl<'a> HoistingRewriter<'a> {
     }
 
     /// Adds a node, whose inputs have been copied, to the new plan.
-    fn copy(&mut self, node_use: NodeUse) -> Result<usize> {
+    fn copy(&mut self, node_use: NodeUse) -> Result<NodeIndex> {
         let NodeUse { node, cadence, pinned_ms, offset_ms } = node_use;
         let mut op = self.old.nodes[node].op.clone();
         let inputs = self.inputs(node_use);
@@ -187,7 +187,7 @@ impl<'a> HoistingRewriter<'a> {
         inputs: &[NodeUse],
         cadence: Cadence,
         window_ms: i64,
-    ) -> Result<usize> {
+    ) -> Result<NodeIndex> {
         let series = inputs[0];
         let parameters = &inputs[1..];
         let is_subquery = self.old.kinds[series.node] != NodeKind::Samples;
@@ -219,11 +219,11 @@ impl<'a> HoistingRewriter<'a> {
     /// Returns the node that gives the points of `root`, which all have the name `metric` if that is given.
     fn hoist(
         &mut self,
-        root: usize,
+        root: NodeIndex,
         cadence: Cadence,
         window_ms: Option<i64>,
         metric: Option<&str>,
-    ) -> Result<usize> {
+    ) -> Result<NodeIndex> {
         let is_same = |known: &&HoistedExpression| {
             known.root == root && known.cadence == cadence && known.window_ms == window_ms
         };

@@ -35,19 +35,20 @@ use super::cadence::Cadence;
 use super::dependencies::Dependencies;
 use super::graph::{cycles, mark_reachable};
 use super::hoist::{HoistingRewriter, LONG_CHUNKS};
-use super::ids::{IdVec, ProducerId, RuleId, StageId, TypedId};
+use super::ids::{ProducerId, RuleId, StageId};
 use super::rules::Rules;
 use crate::error::Result;
+use crate::id_vec::{IdVec, TypedId};
 use crate::period::Period;
-use crate::plan::Plan;
 use crate::plan::reach::{InstantReach, instant_scans};
+use crate::plan::{NodeIndex, Plan};
 
 /// An expression that is evaluated and stored.
 pub(super) struct Producer {
     /// `None` for a hoisted expression.
     pub(super) rule: Option<RuleId>,
     /// The node of the expression in the program's plan.
-    pub(super) root: usize,
+    pub(super) root: NodeIndex,
     pub(super) cadence: Cadence,
     pub(super) reads: Vec<ScanRead>,
     pub(super) strategy: Strategy,
@@ -63,7 +64,7 @@ pub(super) struct Producer {
 
 /// One scan in a producer's expression.
 pub(super) struct ScanRead {
-    pub(super) scan: usize,
+    pub(super) scan: NodeIndex,
     /// The times that the scan reads, given the time of an evaluation.
     pub(super) reach: InstantReach,
     /// The producers whose output the scan may match.
@@ -81,7 +82,7 @@ pub(super) enum Strategy {
     /// stored before the next one begins.
     Cycle { first: RuleId },
     /// A rollup of `scan` with a long window: this many chunks at a time, a few series at a time.
-    LongRollup { scan: usize, chunks: i64 },
+    LongRollup { scan: NodeIndex, chunks: i64 },
 }
 
 /// Producers that are evaluated together, sharing scans and subexpressions.
@@ -110,7 +111,7 @@ pub(super) struct Program {
     /// Each stage comes after those that it reads.
     pub(super) stages: IdVec<StageId, Stage>,
     /// The hoisted expression that a scan reads. Other scans read the input and the rules.
-    pub(super) hoisted_by_scan: BTreeMap<usize, ProducerId>,
+    pub(super) hoisted_by_scan: BTreeMap<NodeIndex, ProducerId>,
     pub(super) chunk_ms: i64,
 }
 
@@ -282,7 +283,7 @@ impl Program {
 }
 
 impl Producer {
-    fn new(root: usize, cadence: Cadence, strategy: Strategy) -> Self {
+    fn new(root: NodeIndex, cadence: Cadence, strategy: Strategy) -> Self {
         Self {
             rule: None,
             root,

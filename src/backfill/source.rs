@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::exec::{Scanned, Scanner};
 use crate::io::scan::SAMPLE_BYTES;
 use crate::period::Period;
+use crate::plan::NodeIndex;
 use crate::series::SeriesSet;
 use crate::storage::{Batches, ScanRequest};
 use crate::sync::lock;
@@ -71,9 +72,9 @@ pub(super) struct SliceSource<'a> {
     stores: &'a Stores<'a>,
     program: &'a Program,
     /// The times that the slice's producers read of each scan.
-    times_by_scan: BTreeMap<usize, Period>,
+    times_by_scan: BTreeMap<NodeIndex, Period>,
     budget: usize,
-    cache: Mutex<BTreeMap<usize, CachedScan>>,
+    cache: Mutex<BTreeMap<NodeIndex, CachedScan>>,
 }
 
 #[derive(Default)]
@@ -113,12 +114,12 @@ impl<'a> SliceSource<'a> {
     }
 
     /// All that the slice's producers read of a scan.
-    pub(super) fn select(&self, scan: usize) -> Result<ScanSelection<'a>> {
+    pub(super) fn select(&self, scan: NodeIndex) -> Result<ScanSelection<'a>> {
         self.select_at(scan, self.times_by_scan[&scan], |_| i64::MAX)
     }
 
     /// Counts a request, and gives all of the scan's samples if they are cached.
-    fn cached(&self, scan: usize) -> Result<Option<SeriesSet>> {
+    fn cached(&self, scan: NodeIndex) -> Result<Option<SeriesSet>> {
         let mut cache = lock(&self.cache);
         let cached = cache.entry(scan).or_default();
         cached.requests += 1;
@@ -142,7 +143,7 @@ impl<'a> SliceSource<'a> {
     /// Selects the series of `scan` at `times`. The samples of each origin are seen up to `visible_until`.
     fn select_at(
         &self,
-        scan: usize,
+        scan: NodeIndex,
         times: Period,
         visible_until: impl Fn(SampleOrigin) -> i64,
     ) -> Result<ScanSelection<'a>> {
@@ -161,14 +162,14 @@ impl<'a> SliceSource<'a> {
     }
 
     /// The times of `request` that the slice's producers read.
-    fn times_of(&self, scan: usize, request: &ScanRequest<'_>) -> Option<Period> {
+    fn times_of(&self, scan: NodeIndex, request: &ScanRequest<'_>) -> Option<Period> {
         let (first, last) = request.times_ms().into_inner();
         Period::new(first, last)?.overlap(self.times_by_scan[&scan])
     }
 
     fn batches(
         &self,
-        scan: usize,
+        scan: NodeIndex,
         times: Period,
         visible_until: impl Fn(SampleOrigin) -> i64,
     ) -> Result<Batches<'a>> {
@@ -179,7 +180,7 @@ impl<'a> SliceSource<'a> {
 }
 
 impl Scanner for SliceSource<'_> {
-    fn scan(&self, scan: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
+    fn scan(&self, scan: NodeIndex, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
         let Some(times) = self.times_of(scan, request) else {
             return Ok(Scanned::OwnBatches(Box::new(std::iter::empty())));
         };
@@ -201,7 +202,7 @@ pub(super) struct AsOfSource<'a> {
 }
 
 impl Scanner for AsOfSource<'_> {
-    fn scan(&self, scan: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
+    fn scan(&self, scan: NodeIndex, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
         let Self { source, reader, time, without_result } = *self;
         let reads = &source.program.producers[reader].reads;
         let reads_producers = reads.iter().any(|read| read.scan == scan && !read.producers.is_empty());

@@ -11,8 +11,8 @@ use super::run;
 use super::sources::RunSources;
 use crate::error::{Error, Result};
 use crate::limits::DEFAULT_MEMORY_BUDGET;
-use crate::plan::Plan;
 use crate::plan::reach::{QueryGrid, instant_grid};
+use crate::plan::{NodeIndex, Plan};
 use crate::series::{Duplicates, Matrix};
 use crate::stop::Cancellation;
 use crate::storage::Source;
@@ -147,7 +147,7 @@ impl Executor {
     pub(crate) fn run_nodes(
         &self,
         plan: &Plan,
-        nodes: &[usize],
+        nodes: &[NodeIndex],
         sources: RunSources<'_>,
         grid: Grid,
     ) -> Result<Answer> {

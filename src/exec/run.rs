@@ -53,7 +53,7 @@ use super::stitch::Stitcher;
 use crate::error::{Error, Result};
 use crate::plan::lower::{Action, Folding, Lowering, Pass, Schedule, StoredKind, Task, TaskId};
 use crate::plan::reach::QueryGrid;
-use crate::plan::{Op, Plan};
+use crate::plan::{NodeIndex, Op, Plan};
 use crate::series::{Matrix, Presence};
 
 /// Lowers `nodes` on `grid`, performs the schedule, and returns a matrix for each node.
@@ -63,9 +63,9 @@ use crate::series::{Matrix, Presence};
 pub(super) fn evaluate(
     context: Context<'_>,
     sources: RunSources<'_>,
-    nodes: &[usize],
+    nodes: &[NodeIndex],
     grid: Grid,
-    ignore_stored: Option<usize>,
+    ignore_stored: Option<NodeIndex>,
 ) -> Result<Vec<Matrix>> {
     let fused = lower(context, sources, nodes, grid, ignore_stored, Folding::Fused)?;
     let mut execution = Execution::new(context, sources, &fused);
@@ -88,9 +88,9 @@ pub(super) fn evaluate(
 fn lower(
     context: Context<'_>,
     sources: RunSources<'_>,
-    nodes: &[usize],
+    nodes: &[NodeIndex],
     grid: Grid,
-    ignore_stored: Option<usize>,
+    ignore_stored: Option<NodeIndex>,
     folding: Folding,
 ) -> Result<Schedule> {
     let lowering = Lowering::new(context.plan, context.query).with_folding(folding);
@@ -112,7 +112,11 @@ fn may_be_due_to_fusion(error: &Error, plan: &Plan, schedule: &Schedule, action:
 
 /// Makes an answer of the `results` of the nodes `roots`. It drops series without points, and refuses a
 /// MetricsQL result in which labels repeat: that dialect allows repeats only below the root.
-pub(crate) fn conclude(context: Context<'_>, mut results: Vec<Matrix>, roots: &[usize]) -> Result<Answer> {
+pub(crate) fn conclude(
+    context: Context<'_>,
+    mut results: Vec<Matrix>,
+    roots: &[NodeIndex],
+) -> Result<Answer> {
     for (matrix, &root) in results.iter_mut().zip(roots) {
         matrix.remove_empty_rows();
         if context.plan.nodes[root].dialect == Dialect::MetricsQl {
@@ -262,7 +266,12 @@ fn attach_listing(plan: &Plan, task: &Task, result: &mut Matrix, rollup: TaskId,
 }
 
 /// The result of `node` from a nested run. It is computed even if its results are stored.
-fn compute_node(context: Context<'_>, sources: RunSources<'_>, node: usize, grid: Grid) -> Result<Matrix> {
+fn compute_node(
+    context: Context<'_>,
+    sources: RunSources<'_>,
+    node: NodeIndex,
+    grid: Grid,
+) -> Result<Matrix> {
     Ok(evaluate(context, sources, &[node], grid, Some(node))?.remove(0))
 }
 

@@ -24,7 +24,7 @@ use super::read::Kernel;
 use crate::error::{Error, Result};
 use crate::plan::lower::{Task, may_share_inner_points};
 use crate::plan::reach::{QueryGrid, Timing, subquery_grid};
-use crate::plan::{self, Op};
+use crate::plan::{self, NodeIndex, Op};
 use crate::series::{Matrix, Presence, SampleCopy, Span};
 
 /// The result of `task` at the points that need not fall back, and the set of those points. `None` if
@@ -32,7 +32,7 @@ use crate::series::{Matrix, Presence, SampleCopy, Span};
 pub(super) fn shared_subquery(
     context: Context<'_>,
     task: &Task,
-    evaluate: impl Fn(Context<'_>, usize, Grid) -> Result<Matrix>,
+    evaluate: impl Fn(Context<'_>, NodeIndex, Grid) -> Result<Matrix>,
 ) -> Result<Option<(Matrix, Presence)>> {
     let Op::Rollup(rollup) = &context.plan.nodes[task.node].op else { return Ok(None) };
     if task.needs_listing || !may_share_inner_points(context.plan, task.node) {

@@ -5,6 +5,7 @@ use windrow_kernels::Grid;
 use super::context::Context;
 use super::read::{FinishTasks, Scanner};
 use crate::error::Result;
+use crate::plan::NodeIndex;
 use crate::plan::lower::StoredKind;
 use crate::series::Matrix;
 
@@ -29,17 +30,18 @@ impl<'a> RunSources<'a> {
 pub(crate) trait StoredTasks: Sync {
     /// What is stored for a node. Stored results are those of instant queries, so they may be
     /// offered only if the node `takes_results`.
-    fn stored(&self, node: usize, takes_results: bool) -> Option<StoredKind>;
+    fn stored(&self, node: NodeIndex, takes_results: bool) -> Option<StoredKind>;
 
     /// The results of a node that has [`StoredKind::Results`]. `compute` gives any that are missing.
     fn results(
         &self,
         context: Context<'_>,
-        node: usize,
+        node: NodeIndex,
         grid: Grid,
         compute: &dyn Fn(Grid) -> Result<Matrix>,
     ) -> Result<Matrix>;
 
     /// Gives `finish_tasks` every series of a node that has [`StoredKind::States`].
-    fn add_states(&self, context: Context<'_>, node: usize, finish_tasks: &mut FinishTasks) -> Result<()>;
+    fn add_states(&self, context: Context<'_>, node: NodeIndex, finish_tasks: &mut FinishTasks)
+    -> Result<()>;
 }

@@ -9,7 +9,7 @@ use windrow_kernels::mixed::HistogramPoints;
 use super::context::Context;
 use crate::error::Result;
 use crate::labels::LabelIndex;
-use crate::plan::NodeKind;
+use crate::plan::{NodeIndex, NodeKind};
 use crate::series::{Matrix, Presence, Span};
 
 /// Builds a matrix from left to right out of results for a few points each, joining their series by labels.
@@ -60,7 +60,7 @@ impl Stitcher {
     pub(crate) fn each_point(
         mut self,
         context: Context<'_>,
-        node: usize,
+        node: NodeIndex,
         grid: Grid,
         mut instant: impl FnMut(usize, i64) -> Result<Option<Matrix>>,
     ) -> Result<Matrix> {
@@ -112,7 +112,7 @@ impl Stitcher {
     }
 
     /// The result of `node` on `grid`.
-    pub(crate) fn finish(mut self, context: Context<'_>, node: usize, grid: Grid) -> Result<Matrix> {
+    pub(crate) fn finish(mut self, context: Context<'_>, node: NodeIndex, grid: Grid) -> Result<Matrix> {
         if context.plan.kinds[node] == NodeKind::Scalar && self.rows.is_empty() {
             self.labels.intern(std::iter::empty());
             self.rows.push(vec![StitchedRow::default()]);

@@ -8,6 +8,7 @@ use windrow_kernels::{Dialect, Function};
 
 use super::functions::HistogramFunction;
 use super::handles::{NodeHandle, Operand, Panes, Scalar, Scan, Segment, Vector};
+use super::index::{ByNode, NodeIndex};
 use super::key::NodeKey;
 use super::node::{Node, NodeKind, reachable};
 use super::op::{Aggregate, Binary, Finish, Histogram, Op, Rollup};
@@ -46,15 +47,15 @@ pub struct PlanBuilder {
     pub(crate) lookback_ms: i64,
     pub(crate) subquery_step_ms: i64,
     pub(crate) takes_any_result_type: bool,
-    pub(crate) nodes: Vec<Node>,
-    pub(crate) kinds: Vec<NodeKind>,
+    pub(crate) nodes: ByNode<Node>,
+    pub(crate) kinds: ByNode<NodeKind>,
     /// The position of each node that may be shared.
-    known: HashMap<NodeKey, usize>,
+    known: HashMap<NodeKey, NodeIndex>,
     /// The fingerprint of each node, for its [`NodeHandle`].
-    fingerprints: Vec<u64>,
+    fingerprints: ByNode<u64>,
     /// Why [`build`](Self::build) must fail: a method that returns no error was given a foreign node.
     misuse: Option<&'static str>,
-    roots: Vec<usize>,
+    roots: Vec<NodeIndex>,
     query_texts: Vec<String>,
     pub(crate) patterns: PatternBudget,
 }
@@ -67,10 +68,10 @@ impl PlanBuilder {
             lookback_ms: reach::DEFAULT_LOOKBACK_MS,
             subquery_step_ms: DEFAULT_SUBQUERY_STEP_MS,
             takes_any_result_type: false,
-            nodes: Vec::new(),
-            kinds: Vec::new(),
+            nodes: ByNode::new(),
+            kinds: ByNode::new(),
             known: HashMap::new(),
-            fingerprints: Vec::new(),
+            fingerprints: ByNode::new(),
             misuse: None,
             roots: Vec::new(),
             query_texts: Vec::new(),
@@ -351,18 +352,18 @@ impl PlanBuilder {
             return Err(Error::plan(None, reason));
         }
         let is_needed = reachable(&self.nodes, &self.roots);
-        let mut nodes = Vec::new();
-        let mut moved_to = Vec::new();
+        let mut nodes = ByNode::new();
+        let mut moved_to = ByNode::new();
         for (mut node, is_needed) in self.nodes.into_iter().zip(is_needed) {
-            moved_to.push(nodes.len());
+            moved_to.push(nodes.next_id());
             if is_needed {
                 node.op.renumber_inputs(|input| moved_to[input]);
                 node.id = nodes.len();
                 nodes.push(node);
             }
         }
-        let roots: Vec<usize> = self.roots.iter().map(|&root| moved_to[root]).collect();
-        for (reach, node) in reach::query_time_reach(&nodes, &roots).into_iter().zip(&mut nodes) {
+        let roots: Vec<NodeIndex> = self.roots.iter().map(|&root| moved_to[root]).collect();
+        for (reach, node) in reach::query_time_reach(&nodes, &roots).into_iter().zip(nodes.iter_mut()) {
             if node.refresh.is_some() {
                 node.keep_for(reach.and_then(reach::Reach::ms).unwrap_or(0));
             }
@@ -370,19 +371,19 @@ impl PlanBuilder {
         Plan::new(nodes, roots, self.query_texts)
     }
 
-    pub(crate) fn handle(&self, position: usize) -> NodeHandle {
+    pub(crate) fn handle(&self, position: NodeIndex) -> NodeHandle {
         NodeHandle { position, fingerprint: self.fingerprints[position] }
     }
 
     /// The position of a node that a host names. It fails if this builder has no such node.
-    fn position(&self, handle: NodeHandle) -> Result<usize> {
+    fn position(&self, handle: NodeHandle) -> Result<NodeIndex> {
         if self.fingerprints.get(handle.position) != Some(&handle.fingerprint) {
             return Err(Error::plan(None, "an input is not from this builder"));
         }
         Ok(handle.position)
     }
 
-    fn positions(&self, scalars: &[Scalar]) -> Result<Vec<usize>> {
+    fn positions(&self, scalars: &[Scalar]) -> Result<Vec<NodeIndex>> {
         scalars.iter().map(|scalar| self.position(scalar.0)).collect()
     }
 
@@ -392,12 +393,12 @@ impl PlanBuilder {
     }
 
     /// The position of the node that computes `op`, which is added unless an equal one exists.
-    pub(crate) fn add(&mut self, op: Op) -> Result<usize> {
+    pub(crate) fn add(&mut self, op: Op) -> Result<NodeIndex> {
         self.add_shared(op, None)
     }
 
     /// [`root`](Self::root) for the node at `position`.
-    pub(crate) fn add_root(&mut self, text: String, position: usize) {
+    pub(crate) fn add_root(&mut self, text: String, position: NodeIndex) {
         self.roots.push(position);
         self.query_texts.push(text);
     }
@@ -405,12 +406,12 @@ impl PlanBuilder {
     /// Adds a node that is shared with no equal one, whether that was added before or is added
     /// later. Two scans that are apart can be read over different times.
     #[cfg(feature = "backfill")]
-    pub(crate) fn add_distinct(&mut self, op: Op) -> Result<usize> {
+    pub(crate) fn add_distinct(&mut self, op: Op) -> Result<NodeIndex> {
         self.push(&NodeKey::new(self.dialect, None, &op), op, None)
     }
 
     /// [`add`](Self::add) for a node that is a view if it has a `refresh`.
-    pub(crate) fn add_shared(&mut self, op: Op, refresh: Option<Refresh>) -> Result<usize> {
+    pub(crate) fn add_shared(&mut self, op: Op, refresh: Option<Refresh>) -> Result<NodeIndex> {
         let key = NodeKey::new(self.dialect, refresh, &op);
         if let Some(&position) = self.known.get(&key) {
             return Ok(position);
@@ -421,7 +422,7 @@ impl PlanBuilder {
     }
 
     /// Validates a node and appends it.
-    fn push(&mut self, key: &NodeKey, op: Op, refresh: Option<Refresh>) -> Result<usize> {
+    fn push(&mut self, key: &NodeKey, op: Op, refresh: Option<Refresh>) -> Result<NodeIndex> {
         let id = self.nodes.len();
         limits::check("plan nodes", id + 1, limits::MAX_NODES)?;
         let node = Node::new(id, self.dialect, refresh, op);
@@ -434,7 +435,6 @@ impl PlanBuilder {
         }
         self.fingerprints.push(hasher.finish());
         self.kinds.push(kind);
-        self.nodes.push(node);
-        Ok(id)
+        Ok(self.nodes.push(node))
     }
 }

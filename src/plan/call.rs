@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use windrow_kernels::Dialect;
 
 use super::functions::{Argument, Generator, LabelFunction, Transform};
+use super::index::NodeIndex;
 use super::wire::{Named, by_name, is_default};
 use crate::labels::Pattern;
 
@@ -16,9 +17,9 @@ pub(crate) struct Call {
     #[serde(with = "by_name")]
     pub(crate) function: Transform,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) inputs: Vec<usize>,
+    pub(crate) inputs: Vec<NodeIndex>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) parameters: Vec<usize>,
+    pub(crate) parameters: Vec<NodeIndex>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) texts: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -41,7 +42,7 @@ impl Named for Transform {
 }
 
 impl Call {
-    pub(crate) const fn new(function: Transform, inputs: Vec<usize>) -> Self {
+    pub(crate) const fn new(function: Transform, inputs: Vec<NodeIndex>) -> Self {
         Self { function, inputs, parameters: Vec::new(), texts: Vec::new(), pattern: None, keep_name: false }
     }
 

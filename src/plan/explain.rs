@@ -5,8 +5,10 @@ use std::fmt::{self, Write};
 use serde_json::{Value, json};
 use windrow_kernels::pointwise::format_plain;
 
+use super::index::{ByNode, NodeIndex};
 use super::op::{Op, Relabel, SortKey};
 use super::{Duration, Float, Matching, Plan, Refresh, Selection, Side, StateKind, View};
+use crate::id_vec::TypedId;
 use crate::labels::{Grouping, Matcher, Pattern};
 use crate::printable::is_unprintable;
 use crate::time::format_duration;
@@ -21,13 +23,13 @@ const ON_IGNORING: [&str; 2] = ["on", "ignoring"];
 impl Plan {
     /// The nodes, views, raw data retention and shared segments, as one JSON object.
     pub fn explain_json(&self) -> String {
-        let id_of = |position: usize| self.nodes[position].id;
+        let id_of = |position: NodeIndex| self.nodes[position].id;
         let mut queries = Vec::new();
         for (text, &root) in self.query_texts.iter().zip(&self.roots) {
             queries.push(json!({"text": text, "root": id_of(root)}));
         }
         let mut nodes = Vec::new();
-        for (position, node) in self.nodes.iter().enumerate() {
+        for (position, node) in self.nodes.entries() {
             let inputs: Vec<usize> = node.op.inputs().into_iter().map(id_of).collect();
             nodes.push(json!({"id": node.id, "operation": self.describe(position), "inputs": inputs}));
         }
@@ -51,21 +53,26 @@ impl Plan {
         let quoted = |text: &str| {
             format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"))
         };
+        let name_of = |node: NodeIndex| format!("n{}", node.position());
         let mut dot =
             String::from("digraph plan {\n  rankdir=BT;\n  node [shape=box, fontname=monospace];\n");
-        for (position, node) in self.nodes.iter().enumerate() {
+        for (position, node) in self.nodes.entries() {
+            let name = name_of(position);
             let shape = if node.refresh.is_some() { ", shape=cylinder" } else { "" };
             let _ = writeln!(
                 dot,
-                "  n{position} [label={}{shape}];",
+                "  {name} [label={}{shape}];",
                 quoted(&format!("#{} {}", node.id, self.describe(position)))
             );
-            dot.extend(node.op.inputs().into_iter().map(|input| format!("  n{input} -> n{position};\n")));
+            for input in node.op.inputs() {
+                let _ = writeln!(dot, "  {} -> {name};", name_of(input));
+            }
         }
-        for (query, (text, root)) in self.query_texts.iter().zip(&self.roots).enumerate() {
+        for (query, (text, &root)) in self.query_texts.iter().zip(&self.roots).enumerate() {
+            let root = name_of(root);
             let _ = writeln!(
                 dot,
-                "  q{query} [label={}, shape=plaintext];\n  n{root} -> q{query};",
+                "  q{query} [label={}, shape=plaintext];\n  {root} -> q{query};",
                 quoted(&printable(text))
             );
         }
@@ -76,18 +83,18 @@ impl Plan {
     fn shared_segments_ms(&self) -> Vec<i64> {
         #[derive(PartialEq, Eq, PartialOrd, Ord)]
         struct RawSegment {
-            scan: usize,
+            scan: NodeIndex,
             offset_ms: i64,
             window_ms: i64,
             is_shared: bool,
         }
 
-        let mut readers = vec![0; self.nodes.len()];
+        let mut readers = ByNode::filled(0, self.nodes.len());
         for input in self.nodes.iter().flat_map(|node| node.op.inputs()) {
             readers[input] += 1;
         }
         let mut segments = Vec::new();
-        for (position, node) in self.nodes.iter().enumerate() {
+        for (position, node) in self.nodes.entries() {
             if let Op::Segment { input, window_ms, offset_ms, .. } = node.op
                 && self.scan_of(position) == Some(input)
             {
@@ -106,7 +113,7 @@ impl Plan {
     }
 
     /// One line about a node.
-    pub(crate) fn describe(&self, position: usize) -> String {
+    pub(crate) fn describe(&self, position: NodeIndex) -> String {
         let node = &self.nodes[position];
         let text = match &node.op {
             Op::Scan { matchers } => format!("scan {}", Matcher::format_all(matchers)),
@@ -183,9 +190,14 @@ impl Plan {
     }
 
     /// Draws the nodes below `root`. The inputs of a node that `is_shown` already are left out.
-    fn write_tree(&self, f: &mut fmt::Formatter<'_>, root: usize, is_shown: &mut [bool]) -> fmt::Result {
+    fn write_tree(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        root: NodeIndex,
+        is_shown: &mut ByNode<bool>,
+    ) -> fmt::Result {
         struct TreeLine {
-            node: usize,
+            node: NodeIndex,
             indent: String,
             is_last_sibling: bool,
         }
@@ -236,7 +248,7 @@ fn view_as_json(view: &View) -> Value {
 /// A tree per query, then the views and the raw data that the plan needs.
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut is_shown = vec![false; self.nodes.len()];
+        let mut is_shown = ByNode::filled(false, self.nodes.len());
         for (query, (text, &root)) in self.query_texts.iter().zip(&self.roots).enumerate() {
             writeln!(f, "query {query}: {}", printable(text))?;
             self.write_tree(f, root, &mut is_shown)?;

@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Plan;
+use super::index::{ByNode, NodeIndex};
 use super::node::Node;
 use super::order::{NodeLinks, dependency_order};
 use crate::error::{Error, Result};
+use crate::id_vec::TypedId;
 use crate::labels::{Pattern, PatternBudget};
 
 /// The version of the plan files that this release writes.
@@ -26,8 +28,39 @@ struct File {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Dag {
-    nodes: Vec<Node>,
+    nodes: Vec<FileNode>,
     roots: Vec<usize>,
+}
+
+/// A node as a file has it. Each [`NodeIndex`] in its op holds the *id* of an input, and not a position.
+///
+/// That is so nowhere else, and these methods are the only way between the two forms.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+struct FileNode(Node);
+
+impl FileNode {
+    /// `node`, which is one of `nodes`, with ids in place of positions.
+    fn from_node(mut node: Node, nodes: &ByNode<Node>) -> Self {
+        node.op.renumber_inputs(|input| NodeIndex::from_position(nodes[input].id));
+        Self(node)
+    }
+
+    /// The node with positions in place of ids. `position_of` must have the ids of all its inputs.
+    fn into_node(self, position_of: &HashMap<usize, NodeIndex>) -> Node {
+        let Self(mut node) = self;
+        node.op.renumber_inputs(|input| position_of[&Self::id_in(input)]);
+        node
+    }
+
+    fn links(&self) -> NodeLinks {
+        let Self(node) = self;
+        NodeLinks { id: node.id, input_ids: node.op.inputs().into_iter().map(Self::id_in).collect() }
+    }
+
+    fn id_in(input: NodeIndex) -> usize {
+        input.position()
+    }
 }
 
 /// Read first and alone, since another version may have any other fields.
@@ -55,14 +88,12 @@ impl Plan {
         count_patterns(&serde_json::from_str(json).map_err(malformed)?, &mut patterns)?;
         let File { dag: Dag { nodes, roots }, query_texts, .. } =
             serde_json::from_str(json).map_err(malformed)?;
-        let links: Vec<NodeLinks> =
-            nodes.iter().map(|node| NodeLinks { id: node.id, input_ids: node.op.inputs() }).collect();
-        let mut ordered = Vec::with_capacity(nodes.len());
+        let links: Vec<NodeLinks> = nodes.iter().map(FileNode::links).collect();
+        let mut ordered = ByNode::with_capacity(nodes.len());
         let mut position_of = HashMap::new();
         for index in dependency_order(&links)? {
-            let mut node = nodes[index].clone();
-            node.op.renumber_inputs(|id| position_of[&id]);
-            position_of.insert(node.id, ordered.len());
+            let node = nodes[index].clone().into_node(&position_of);
+            position_of.insert(node.id, ordered.next_id());
             ordered.push(node);
         }
         let roots = roots.iter().map(|id| {
@@ -89,8 +120,8 @@ impl Plan {
         fn json(value: &impl Serialize) -> String {
             serde_json::to_string(value).expect("plans hold nothing that JSON cannot")
         }
-        let nodes = self.nodes.iter().cloned().map(|mut node| {
-            node.op.renumber_inputs(|input| self.nodes[input].id);
+        let nodes = self.nodes.iter().map(|node| {
+            let node = FileNode::from_node(node.clone(), &self.nodes);
             format!("\n   {}", json(&node))
         });
         let nodes = nodes.collect::<Vec<_>>().join(",");

@@ -2,10 +2,12 @@
 //!
 //! Code within the crate works with the positions of nodes instead.
 
+use super::index::NodeIndex;
+
 /// A node of some builder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct NodeHandle {
-    pub(super) position: usize,
+    pub(super) position: NodeIndex,
     /// A hash of the node and of all below it. A builder accepts a handle if it has the same node at that
     /// position, as a clone of the builder that gave the handle does.
     pub(super) fingerprint: u64,

@@ -1,6 +1,7 @@
 //! The edges of the DAG: which fields of an [`Op`] name other nodes.
 
 use super::call::Call;
+use super::index::NodeIndex;
 use super::op::{Aggregate, Binary, Finish, Histogram, Info, Op, Rollup};
 
 /// Collects references to an op's inputs, shared or mutable as `$op` is.
@@ -39,14 +40,14 @@ macro_rules! inputs {
 
 impl Op {
     /// The positions of its inputs: series first, then parameters.
-    pub(crate) fn inputs(&self) -> Vec<usize> {
-        let inputs: Vec<&usize> = inputs!(self);
+    pub(crate) fn inputs(&self) -> Vec<NodeIndex> {
+        let inputs: Vec<&NodeIndex> = inputs!(self);
         inputs.into_iter().copied().collect()
     }
 
     /// Calls `number` in the order of [`inputs`](Self::inputs).
-    pub(crate) fn renumber_inputs(&mut self, mut number: impl FnMut(usize) -> usize) {
-        let inputs: Vec<&mut usize> = inputs!(self);
+    pub(crate) fn renumber_inputs(&mut self, mut number: impl FnMut(NodeIndex) -> NodeIndex) {
+        let inputs: Vec<&mut NodeIndex> = inputs!(self);
         for input in inputs {
             *input = number(*input);
         }

@@ -14,6 +14,7 @@ use windrow_kernels::{Dialect, Function, Modifier};
 use super::call::Call;
 use super::duration::{At, Duration, Seconds};
 use super::functions::Clock;
+use super::index::NodeIndex;
 use super::op::{
     Aggregate, Binary, Check, Finish, Histogram, Info, Op, Relabel, Rollup, SetOperator, SortKey,
 };
@@ -43,23 +44,23 @@ enum OpKey {
     Text(String),
     Clock(Clock),
     Rollup(RollupKey),
-    Panes { input: usize, state: StateKey, width_ms: i64 },
-    Segment { input: usize, state: StateKey, window_ms: i64, offset_ms: i64 },
+    Panes { input: NodeIndex, state: StateKey, width_ms: i64 },
+    Segment { input: NodeIndex, state: StateKey, window_ms: i64, offset_ms: i64 },
     Finish(Finish),
     Aggregate(Aggregate),
     Binary(BinaryKey),
-    Set { operator: SetOperator, left: usize, right: usize, matching: MatchingKey },
-    Map { function: Math, input: usize, parameters: Vec<usize>, keep_name: bool },
-    Relabel { input: usize, label: String, with: Relabel },
+    Set { operator: SetOperator, left: NodeIndex, right: NodeIndex, matching: MatchingKey },
+    Map { function: Math, input: NodeIndex, parameters: Vec<NodeIndex>, keep_name: bool },
+    Relabel { input: NodeIndex, label: String, with: Relabel },
     Histogram(Histogram),
-    Info { input: usize, times: usize, samples: usize, matchers: Vec<MatcherKey> },
+    Info { input: NodeIndex, times: NodeIndex, samples: NodeIndex, matchers: Vec<MatcherKey> },
     Call(Call),
-    At { input: usize, time: usize },
-    Absent { input: usize, labels: Vec<(String, String)> },
-    Sort { input: usize, by: SortKey, descending: bool },
-    Timestamp { input: usize },
-    ToScalar { input: usize, exactly_one: bool },
-    ToVector { input: usize },
+    At { input: NodeIndex, time: NodeIndex },
+    Absent { input: NodeIndex, labels: Vec<(String, String)> },
+    Sort { input: NodeIndex, by: SortKey, descending: bool },
+    Timestamp { input: NodeIndex },
+    ToScalar { input: NodeIndex, exactly_one: bool },
+    ToVector { input: NodeIndex },
     Stored { id: usize, metric: Option<String> },
 }
 
@@ -106,9 +107,9 @@ impl OpKey {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct RollupKey {
     function: Function,
-    input: usize,
+    input: NodeIndex,
     selection: SelectionKey,
-    parameters: Vec<usize>,
+    parameters: Vec<NodeIndex>,
     outputs: Vec<String>,
     label: Option<String>,
     keep_name: bool,
@@ -128,8 +129,8 @@ impl RollupKey {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct BinaryKey {
     operator: Operator,
-    left: usize,
-    right: usize,
+    left: NodeIndex,
+    right: NodeIndex,
     returns_bool: bool,
     matching: MatchingKey,
     keep_name: bool,

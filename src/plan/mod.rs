@@ -9,6 +9,7 @@ mod explain;
 mod file;
 mod functions;
 mod handles;
+mod index;
 mod inputs;
 mod key;
 pub(crate) mod lower;
@@ -32,6 +33,7 @@ pub(crate) use functions::{
     Transform,
 };
 pub use handles::{Operand, Panes, Scalar, Scan, Segment, Vector};
+pub(crate) use index::{ByNode, NodeIndex};
 pub(crate) use node::{Node, NodeKind};
 pub(crate) use op::{
     Aggregate, Binary, Check, Finish, Histogram, Info, Op, Relabel, Rollup, SetOperator, SortKey,
@@ -62,12 +64,12 @@ use crate::labels::Matcher;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Plan {
-    /// Inputs come before their readers, and are named by position.
-    pub(crate) nodes: Vec<Node>,
+    /// Inputs come before their readers.
+    pub(crate) nodes: ByNode<Node>,
     /// What each node gives.
-    pub(crate) kinds: Vec<NodeKind>,
+    pub(crate) kinds: ByNode<NodeKind>,
     /// The node that answers each query.
-    pub(crate) roots: Vec<usize>,
+    pub(crate) roots: Vec<NodeIndex>,
     query_texts: Vec<String>,
 }
 
@@ -95,7 +97,7 @@ impl Plan {
     }
 
     /// Whether `node` is a rollup of a selector.
-    pub(crate) fn rolls_up_samples(&self, node: usize) -> bool {
+    pub(crate) fn rolls_up_samples(&self, node: NodeIndex) -> bool {
         let has_groups = |call: &Call| call.function == Transform::List(ListFunction::SelectorGroups);
         self.scan_of(node).is_some() || matches!(&self.nodes[node].op, Op::Call(call) if has_groups(call))
     }
@@ -106,12 +108,12 @@ impl Plan {
     }
 
     /// Whether each of `nodes` is a plain number.
-    pub(crate) fn are_constants(&self, nodes: &[usize]) -> bool {
+    pub(crate) fn are_constants(&self, nodes: &[NodeIndex]) -> bool {
         nodes.iter().all(|&node| self.constant(node).is_some())
     }
 
     /// The value of a node that is a plain number.
-    pub(crate) fn constant(&self, node: usize) -> Option<f64> {
+    pub(crate) fn constant(&self, node: NodeIndex) -> Option<f64> {
         self.nodes[node].op.constant()
     }
 
@@ -121,15 +123,15 @@ impl Plan {
     }
 
     /// `node` and all that feed it, inputs first.
-    pub(crate) fn nodes_below(&self, node: usize) -> Vec<usize> {
-        let is_below = node::reachable(&self.nodes[..=node], &[node]);
-        (0..=node).filter(|&position| is_below[position]).collect()
+    pub(crate) fn nodes_below(&self, node: NodeIndex) -> Vec<NodeIndex> {
+        let is_below = node::reachable(&self.nodes, &[node]);
+        is_below.ids().filter(|&position| is_below[position]).collect()
     }
 
     /// The nodes that some query needs, inputs first.
-    pub(crate) fn needed_nodes(&self) -> impl Iterator<Item = usize> + use<> {
+    pub(crate) fn needed_nodes(&self) -> impl Iterator<Item = NodeIndex> + use<> {
         let is_needed = node::reachable(&self.nodes, &self.roots);
-        (0..self.nodes.len()).filter(move |&position| is_needed[position])
+        is_needed.ids().filter(move |&position| is_needed[position])
     }
 
     /// The plan that answers only the query with this number.
@@ -145,19 +147,19 @@ impl Plan {
         })
     }
 
-    pub(crate) fn root(&self, query: usize) -> Result<usize> {
+    pub(crate) fn root(&self, query: usize) -> Result<NodeIndex> {
         let count = self.roots.len();
         let missing = || Error::plan(None, format!("it has {count} queries, so none is number {query}"));
         self.roots.get(query).copied().ok_or_else(missing)
     }
 
     /// The scan or stored node that a node's first inputs lead to, if it reads raw samples or their states.
-    pub(crate) fn scan_of(&self, node: usize) -> Option<usize> {
+    pub(crate) fn scan_of(&self, node: NodeIndex) -> Option<NodeIndex> {
         node::scan_of(&self.nodes, node)
     }
 
     /// The matchers of a scan node. Any other node, a stored one included, has none.
-    pub(crate) fn matchers(&self, scan: usize) -> &[Matcher] {
+    pub(crate) fn matchers(&self, scan: NodeIndex) -> &[Matcher] {
         match &self.nodes[scan].op {
             Op::Scan { matchers } => matchers,
             _ => &[],
@@ -165,7 +167,7 @@ impl Plan {
     }
 
     /// The metric name of all series that a scan or a stored node gives, if it names one.
-    pub(crate) fn metric_of(&self, scan: usize) -> Option<&str> {
+    pub(crate) fn metric_of(&self, scan: NodeIndex) -> Option<&str> {
         match &self.nodes[scan].op {
             Op::Scan { matchers } => Matcher::metric_of(matchers),
             Op::Stored { metric, .. } => metric.as_deref(),

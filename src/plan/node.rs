@@ -1,15 +1,17 @@
 //! A node of a plan: an [`Op`] with its dialect and its settings as a view.
 //!
-//! A node has two numbers. Its *position* is its index in the plan's list, by which other nodes name it as an
-//! input. Its *id* is what plan files and messages call it. They differ only in a plan that was read from a
-//! file.
+//! A node has two numbers. Its *position*, a [`NodeIndex`], is its place in the plan's list, by which other
+//! nodes name it as an input. Its *id*, a plain `usize`, is what plan files and messages call it. They differ
+//! only in a plan that was read from a file.
 
 use serde::{Deserialize, Serialize};
 use windrow_kernels::Dialect;
 
+use super::index::{ByNode, NodeIndex};
 use super::op::Op;
 use super::vocabulary::Refresh;
 use super::wire::{by_name, is_default};
+use crate::id_vec::TypedId;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -57,15 +59,17 @@ windrow_kernels::named_enum! {
     }
 }
 
-/// Whether each node is one of `roots` or feeds one. Inputs must precede their readers.
-pub(super) fn reachable(nodes: &[Node], roots: &[usize]) -> Vec<bool> {
-    let mut is_needed = vec![false; nodes.len()];
+/// Whether each node is one of `roots` or feeds one. Inputs must precede their readers, so the table ends
+/// with the last root.
+pub(super) fn reachable(nodes: &ByNode<Node>, roots: &[NodeIndex]) -> ByNode<bool> {
+    let len = roots.iter().max().map_or(0, |last| last.position() + 1);
+    let mut is_needed = ByNode::filled(false, len);
     for &root in roots {
         is_needed[root] = true;
     }
-    for (position, node) in nodes.iter().enumerate().rev() {
-        if is_needed[position] {
-            for input in node.op.inputs() {
+    for node in is_needed.ids().rev() {
+        if is_needed[node] {
+            for input in nodes[node].op.inputs() {
                 is_needed[input] = true;
             }
         }
@@ -74,7 +78,7 @@ pub(super) fn reachable(nodes: &[Node], roots: &[usize]) -> Vec<bool> {
 }
 
 /// The scan or stored node that a node's first inputs lead to, if it reads raw samples or their states.
-pub(super) fn scan_of(nodes: &[Node], mut node: usize) -> Option<usize> {
+pub(super) fn scan_of(nodes: &ByNode<Node>, mut node: NodeIndex) -> Option<NodeIndex> {
     loop {
         node = match &nodes[node].op {
             Op::Scan { .. } | Op::Stored { .. } => return Some(node),

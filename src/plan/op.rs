@@ -1,6 +1,4 @@
 //! The operations of a plan. Their serde form is the plan file, so a field never changes its meaning.
-//!
-//! A field such as `input`, `left` or `parameters` holds the positions of other nodes.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -10,6 +8,7 @@ use windrow_kernels::{Dialect, Function};
 
 use super::call::Call;
 use super::functions::{Aggregation, BucketFunction, Clock, HistogramFunction, Transform};
+use super::index::NodeIndex;
 use super::vocabulary::{Matching, Selection, StateKind};
 use super::wire::{Float, by_name, is_default, named};
 use crate::labels::{Grouping, METRIC_NAME, Matcher, Pattern};
@@ -27,13 +26,13 @@ pub(crate) enum Op {
     Rollup(Rollup),
     /// Tumbling panes `(k·width, (k+1)·width]` of a scan.
     Panes {
-        input: usize,
+        input: NodeIndex,
         state: StateKind,
         width_ms: i64,
     },
     /// The state of `(T − offset − window, T − offset]`, from a scan or from panes.
     Segment {
-        input: usize,
+        input: NodeIndex,
         state: StateKind,
         window_ms: i64,
         offset_ms: i64,
@@ -44,22 +43,22 @@ pub(crate) enum Op {
     Set {
         #[serde(with = "by_name")]
         operator: SetOperator,
-        left: usize,
-        right: usize,
+        left: NodeIndex,
+        right: NodeIndex,
         #[serde(default, skip_serializing_if = "is_default")]
         matching: Matching,
     },
     Map {
         #[serde(with = "by_name")]
         function: Math,
-        input: usize,
+        input: NodeIndex,
         #[serde(default, skip_serializing_if = "is_default")]
-        parameters: Vec<usize>,
+        parameters: Vec<NodeIndex>,
         #[serde(default, skip_serializing_if = "is_default")]
         keep_name: bool,
     },
     Relabel {
-        input: usize,
+        input: NodeIndex,
         label: String,
         with: Relabel,
     },
@@ -68,30 +67,30 @@ pub(crate) enum Op {
     Call(Call),
     /// MetricsQL's `@` with a computed time: at every point, what `input` gives at the first value of `time`.
     At {
-        input: usize,
-        time: usize,
+        input: NodeIndex,
+        time: NodeIndex,
     },
     Absent {
-        input: usize,
+        input: NodeIndex,
         labels: Vec<(String, String)>,
     },
     Sort {
-        input: usize,
+        input: NodeIndex,
         by: SortKey,
         descending: bool,
     },
     /// The evaluation time wherever the input has a point.
     Timestamp {
-        input: usize,
+        input: NodeIndex,
     },
     ToScalar {
-        input: usize,
+        input: NodeIndex,
         /// Fails unless there is one series, as a MetricsQL argument that must be a number does.
         #[serde(default, skip_serializing_if = "is_default")]
         exactly_one: bool,
     },
     ToVector {
-        input: usize,
+        input: NodeIndex,
     },
     /// Samples that the caller has stored under `id`, all of which have the name `metric` if that
     /// is given. The id means nothing to anyone else, so no file can hold this node, and a plan
@@ -110,10 +109,10 @@ pub(crate) enum Op {
 pub(crate) struct Rollup {
     #[serde(with = "by_name")]
     pub(crate) function: Function,
-    pub(crate) input: usize,
+    pub(crate) input: NodeIndex,
     pub(crate) selection: Selection,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) parameters: Vec<usize>,
+    pub(crate) parameters: Vec<NodeIndex>,
     /// The chosen output, or the functions of `aggr_over_time`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) outputs: Vec<String>,
@@ -134,9 +133,9 @@ pub(crate) struct Rollup {
 impl Rollup {
     pub(crate) fn new(
         function: Function,
-        input: usize,
+        input: NodeIndex,
         selection: Selection,
-        parameters: Vec<usize>,
+        parameters: Vec<NodeIndex>,
     ) -> Self {
         Self {
             function,
@@ -190,9 +189,9 @@ impl Rollup {
 pub(crate) struct Finish {
     #[serde(with = "by_name")]
     pub(crate) function: Function,
-    pub(crate) segments: Vec<usize>,
+    pub(crate) segments: Vec<NodeIndex>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) parameters: Vec<usize>,
+    pub(crate) parameters: Vec<NodeIndex>,
     /// For a quantile: pools the samples of all series in a group.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) grouping: Option<Grouping>,
@@ -203,10 +202,10 @@ pub(crate) struct Finish {
 pub(crate) struct Aggregate {
     #[serde(with = "by_name")]
     pub(crate) function: Aggregation,
-    pub(crate) input: usize,
+    pub(crate) input: NodeIndex,
     pub(crate) grouping: Grouping,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) parameter: Option<usize>,
+    pub(crate) parameter: Option<NodeIndex>,
     /// The label of `count_values` or `quantiles`, or the label that marks the sum of the other series in
     /// `topk_max` and its relatives.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -217,7 +216,7 @@ pub(crate) struct Aggregate {
 }
 
 impl Aggregate {
-    pub(crate) const fn new(function: Aggregation, input: usize, grouping: Grouping) -> Self {
+    pub(crate) const fn new(function: Aggregation, input: NodeIndex, grouping: Grouping) -> Self {
         Self { function, input, grouping, parameter: None, label: None, limit: 0 }
     }
 }
@@ -227,8 +226,8 @@ impl Aggregate {
 pub(crate) struct Binary {
     #[serde(with = "by_name")]
     pub(crate) operator: Operator,
-    pub(crate) left: usize,
-    pub(crate) right: usize,
+    pub(crate) left: NodeIndex,
+    pub(crate) right: NodeIndex,
     #[serde(default, rename = "bool", skip_serializing_if = "is_default")]
     pub(crate) returns_bool: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -240,7 +239,7 @@ pub(crate) struct Binary {
 }
 
 impl Binary {
-    pub(crate) fn new(operator: Operator, left: usize, right: usize, matching: Matching) -> Self {
+    pub(crate) fn new(operator: Operator, left: NodeIndex, right: NodeIndex, matching: Matching) -> Self {
         Self { operator, left, right, returns_bool: false, matching, keep_name: false, check: None }
     }
 
@@ -295,8 +294,8 @@ pub(crate) enum Relabel {
 pub(crate) struct Histogram {
     #[serde(with = "by_name")]
     pub(crate) function: HistogramFunction,
-    pub(crate) input: usize,
-    pub(crate) parameters: Vec<usize>,
+    pub(crate) input: NodeIndex,
+    pub(crate) parameters: Vec<NodeIndex>,
     /// The label of `histogram_quantiles`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) label: Option<String>,
@@ -319,10 +318,10 @@ impl Histogram {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Info {
-    pub(crate) input: usize,
+    pub(crate) input: NodeIndex,
     /// The time of each info series' newest sample, and that sample. Both keep the name.
-    pub(crate) times: usize,
-    pub(crate) samples: usize,
+    pub(crate) times: NodeIndex,
+    pub(crate) samples: NodeIndex,
     /// What the info series were selected by.
     pub(crate) matchers: Vec<Matcher>,
 }
@@ -347,12 +346,12 @@ impl Op {
     }
 
     /// An operator between two nodes, with the default matching.
-    pub(crate) fn binary(operator: Operator, left: usize, right: usize) -> Self {
+    pub(crate) fn binary(operator: Operator, left: NodeIndex, right: NodeIndex) -> Self {
         Self::Binary(Binary::new(operator, left, right, Matching::default()))
     }
 
     /// `absent` of `input`. The result has the labels that the `matchers` of a selector pin down.
-    pub(crate) fn absent(dialect: Dialect, input: usize, matchers: &[Matcher]) -> Self {
+    pub(crate) fn absent(dialect: Dialect, input: NodeIndex, matchers: &[Matcher]) -> Self {
         let mut labels = BTreeMap::new();
         let mut pinned = HashSet::new();
         for matcher in matchers.iter().filter(|matcher| matcher.label() != METRIC_NAME) {

@@ -3,6 +3,7 @@
 use windrow_kernels::summary::SummaryKind;
 use windrow_kernels::{Dialect, Function, Grid};
 
+use super::index::{ByNode, NodeIndex};
 use super::node::{Node, NodeKind, scan_of};
 use super::op::{Aggregate, Binary, Finish, Histogram, Op, Rollup, SetOperator};
 use super::{Argument, HistogramFunction, Matching, Plan, Refresh, StateKind, Transform, reach};
@@ -19,7 +20,7 @@ fn ensure(holds: bool, otherwise: &str) -> Verdict {
 
 impl Plan {
     /// Validates nodes that are in dependency order.
-    pub(super) fn new(nodes: Vec<Node>, roots: Vec<usize>, query_texts: Vec<String>) -> Result<Self> {
+    pub(super) fn new(nodes: ByNode<Node>, roots: Vec<NodeIndex>, query_texts: Vec<String>) -> Result<Self> {
         limits::check("plan nodes", nodes.len(), limits::MAX_NODES)?;
         if roots.len() != query_texts.len() {
             return Err(Error::plan(
@@ -27,8 +28,8 @@ impl Plan {
                 format!("it has {} roots but {} query texts", roots.len(), query_texts.len()),
             ));
         }
-        let mut kinds = Vec::with_capacity(nodes.len());
-        for node in &nodes {
+        let mut kinds = ByNode::with_capacity(nodes.len());
+        for node in nodes.iter() {
             kinds.push(kind_of(node, &nodes, &kinds).map_err(|reason| Error::plan(node.id, reason))?);
         }
         for &root in &roots {
@@ -38,7 +39,9 @@ impl Plan {
                 return Err(Error::plan(nodes[root].id, reason));
             }
         }
-        for ((node, &kind), reach) in nodes.iter().zip(&kinds).zip(reach::query_time_reach(&nodes, &roots)) {
+        for ((node, &kind), reach) in
+            nodes.iter().zip(kinds.iter()).zip(reach::query_time_reach(&nodes, &roots))
+        {
             check_view(node, kind, reach).map_err(|reason| Error::plan(node.id, reason))?;
         }
         check_computed_times(&nodes)?;
@@ -47,9 +50,9 @@ impl Plan {
 }
 
 /// Each `@` with a computed time runs its input as a query of its own, so their nesting multiplies the work.
-fn check_computed_times(nodes: &[Node]) -> Result<()> {
-    let mut depths: Vec<usize> = Vec::with_capacity(nodes.len());
-    for node in nodes {
+fn check_computed_times(nodes: &ByNode<Node>) -> Result<()> {
+    let mut depths: ByNode<usize> = ByNode::with_capacity(nodes.len());
+    for node in nodes.iter() {
         let below = node.op.inputs().into_iter().map(|input| depths[input]).max().unwrap_or(0);
         let depth = below + usize::from(matches!(node.op, Op::At { .. }));
         limits::check("levels of `@` with a computed time", depth, limits::MAX_COMPUTED_TIMES)?;
@@ -85,12 +88,12 @@ fn check_view(node: &Node, kind: NodeKind, reach: Option<reach::Reach>) -> Verdi
 /// The kinds of the nodes that precede the one that is checked.
 #[derive(Clone, Copy)]
 struct InputKinds<'a> {
-    kinds: &'a [NodeKind],
+    kinds: &'a ByNode<NodeKind>,
 }
 
 impl InputKinds<'_> {
     /// The kind of `input`, if it is `allowed`. A refusal names the first allowed kind.
-    fn one_of(self, input: usize, allowed: &[NodeKind]) -> Verdict<NodeKind> {
+    fn one_of(self, input: NodeIndex, allowed: &[NodeKind]) -> Verdict<NodeKind> {
         match self.kinds.get(input) {
             Some(kind) if allowed.contains(kind) => Ok(*kind),
             Some(kind) => Err(format!("expected {}, found {kind}", allowed[0])),
@@ -99,7 +102,7 @@ impl InputKinds<'_> {
     }
 
     /// Checks that all `inputs` are of this `kind`.
-    fn expect(self, kind: NodeKind, inputs: &[usize]) -> Verdict {
+    fn expect(self, kind: NodeKind, inputs: &[NodeIndex]) -> Verdict {
         for &input in inputs {
             self.one_of(input, &[kind])?;
         }
@@ -108,7 +111,7 @@ impl InputKinds<'_> {
 }
 
 /// Checks a node against the earlier `nodes` and their `kinds`, and gives its own kind.
-pub(super) fn kind_of(node: &Node, nodes: &[Node], kinds: &[NodeKind]) -> Verdict<NodeKind> {
+pub(super) fn kind_of(node: &Node, nodes: &ByNode<Node>, kinds: &ByNode<NodeKind>) -> Verdict<NodeKind> {
     use NodeKind::{Panes, Samples, Scalar, State, Vector};
     let inputs = InputKinds { kinds };
     let is_promql = node.dialect == Dialect::PromQl;
@@ -349,14 +352,14 @@ fn check_state(state: StateKind) -> Verdict {
 /// One of the segments of a [`Finish`].
 struct FinishSegment {
     state: StateKind,
-    scan: Option<usize>,
+    scan: Option<NodeIndex>,
     /// How far before the evaluation time it starts.
     start_ms: i64,
     /// How far before the evaluation time it ends.
     end_ms: i64,
 }
 
-fn check_finish(finish: &Finish, nodes: &[Node]) -> Verdict {
+fn check_finish(finish: &Finish, nodes: &ByNode<Node>) -> Verdict {
     let mut segments = Vec::new();
     for &segment in &finish.segments {
         if let Op::Segment { state, window_ms, offset_ms, .. } = nodes[segment].op {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::index::{ByNode, NodeIndex};
 use super::node::{Node, NodeKind};
 use super::op::{Op, Rollup};
 use super::reach::{Reach, input_reach, query_time_reach, reach_below, rollup_lookahead};
@@ -108,7 +109,7 @@ impl Plan {
     }
 
     /// `None` unless the node at `position` is a view.
-    fn view_at(&self, position: usize) -> Option<View> {
+    fn view_at(&self, position: NodeIndex) -> Option<View> {
         let node = &self.nodes[position];
         let refresh = node.refresh?;
         let retention_ms = node.retention_ms?;
@@ -185,8 +186,8 @@ impl Plan {
 
     /// The greatest sum of the nodes' `length` on any path from a root down.
     fn longest_path(&self, length: impl Fn(&Node) -> i64) -> i64 {
-        let mut longest: Vec<i64> = Vec::with_capacity(self.nodes.len());
-        for node in &self.nodes {
+        let mut longest: ByNode<i64> = ByNode::with_capacity(self.nodes.len());
+        for node in self.nodes.iter() {
             let below = node.op.inputs().into_iter().map(|input| longest[input]).max().unwrap_or(0);
             longest.push(below.saturating_add(length(node)));
         }
@@ -194,8 +195,8 @@ impl Plan {
     }
 
     /// The scans that are read at query time, each with how far back.
-    pub(crate) fn query_time_scans(&self) -> impl Iterator<Item = (usize, Reach)> {
-        let reached = query_time_reach(&self.nodes, &self.roots).into_iter().enumerate();
+    pub(crate) fn query_time_scans(&self) -> impl Iterator<Item = (NodeIndex, Reach)> {
+        let reached = self.nodes.ids().zip(query_time_reach(&self.nodes, &self.roots));
         reached.filter_map(|(node, reach)| match self.nodes[node].op {
             Op::Scan { .. } => Some((node, reach?)),
             _ => None,

@@ -7,6 +7,7 @@ use windrow_kernels::Grid;
 
 use crate::error::Result;
 use crate::exec::{Context, Stitcher};
+use crate::plan::NodeIndex;
 use crate::series::Matrix;
 use crate::sync::lock;
 
@@ -39,7 +40,7 @@ impl ResultCache {
     pub(super) fn read(
         cache: &Mutex<Self>,
         context: Context<'_>,
-        node: usize,
+        node: NodeIndex,
         grid: Grid,
         compute: &dyn Fn(Grid) -> Result<Matrix>,
     ) -> Result<Matrix> {

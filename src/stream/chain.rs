@@ -10,7 +10,7 @@ use super::panes::{PANES_PER_COARSE, SeriesPanes};
 use super::series::{SeriesSlot, SeriesStore, SlotId};
 use crate::error::{Error, Reason, Result, Unavailable};
 use crate::exec::{MergeableState, Workers};
-use crate::plan::{Op, Plan, Refresh, StateKind};
+use crate::plan::{NodeIndex, Op, Plan, Refresh, StateKind};
 use crate::series::{Duplicates, SampleCopy};
 use crate::time::align_up;
 
@@ -29,7 +29,7 @@ const MIN_COARSE_PANES: i64 = 4;
 #[derive(Debug)]
 pub(super) struct PaneChain {
     node_id: usize,
-    pub(super) scan: usize,
+    pub(super) scan: NodeIndex,
     pub(super) kind: StateKind,
     pub(super) refresh: Refresh,
     width_ms: i64,
@@ -42,7 +42,7 @@ pub(super) struct PaneChain {
 }
 
 impl PaneChain {
-    pub(super) fn new(plan: &Plan, position: usize, start_ms: i64) -> Result<Self> {
+    pub(super) fn new(plan: &Plan, position: NodeIndex, start_ms: i64) -> Result<Self> {
         let node = &plan.nodes[position];
         let (&Op::Panes { input: scan, state: kind, width_ms }, Some(refresh)) = (&node.op, node.refresh)
         else {

@@ -14,7 +14,7 @@ use super::series::SlotId;
 use crate::error::{Reason, Result, Unavailable};
 use crate::exec::{Answer, Context, Executor, FinishTasks, RunSources, Scanned, Scanner, StoredTasks};
 use crate::plan::lower::StoredKind;
-use crate::plan::{Op, Refresh};
+use crate::plan::{NodeIndex, Op, Refresh};
 use crate::series::{Matrix, SeriesSet, mixed_at};
 use crate::storage::ScanRequest;
 use crate::sync::lock;
@@ -63,17 +63,17 @@ pub(super) struct RuntimeSources<'a> {
 }
 
 impl RuntimeSources<'_> {
-    pub(super) fn answer(&self, executor: &Executor, roots: &[usize], grid: Grid) -> Result<Answer> {
+    pub(super) fn answer(&self, executor: &Executor, roots: &[NodeIndex], grid: Grid) -> Result<Answer> {
         executor.run_nodes(&self.runtime.plan, roots, RunSources::new(self).with_stored(self), grid)
     }
 
     /// The oldest time at which the raw samples of the scan `node` are still kept.
-    fn raw_horizon(&self, node: usize) -> i64 {
+    fn raw_horizon(&self, node: NodeIndex) -> i64 {
         let scan = self.runtime.series.scans.iter().find(|scan| scan.node == node);
         self.runtime.clock.horizon(scan.and_then(|scan| scan.retention_ms))
     }
 
-    fn check_raw(&self, scan: usize, times_ms: &RangeInclusive<i64>) -> Result<(), Unavailable> {
+    fn check_raw(&self, scan: NodeIndex, times_ms: &RangeInclusive<i64>) -> Result<(), Unavailable> {
         let clock = &self.runtime.clock;
         let first = *times_ms.start();
         let last = *times_ms.end();
@@ -90,13 +90,13 @@ impl RuntimeSources<'_> {
     }
 
     /// The chain that a segment node reads, if any.
-    fn chain_of(&self, segment: usize) -> Option<usize> {
+    fn chain_of(&self, segment: NodeIndex) -> Option<NodeIndex> {
         let inputs = self.runtime.plan.nodes[segment].op.inputs();
         inputs.into_iter().find(|input| self.runtime.chains.contains_key(input))
     }
 
     /// The slots that `scan` selects, in the order to read them in.
-    fn slots_of(&self, scan: usize) -> impl Iterator<Item = SlotId> + use<'_> {
+    fn slots_of(&self, scan: NodeIndex) -> impl Iterator<Item = SlotId> + use<'_> {
         let series = &self.runtime.series;
         let ordered = (0..series.len()).map(|nth| match self.order {
             Some(order) => order[nth],
@@ -109,8 +109,8 @@ impl RuntimeSources<'_> {
     fn lock_chains(
         &self,
         context: Context<'_>,
-        needed: &[Option<usize>],
-    ) -> Result<BTreeMap<usize, MutexGuard<'_, PaneChain>>> {
+        needed: &[Option<NodeIndex>],
+    ) -> Result<BTreeMap<NodeIndex, MutexGuard<'_, PaneChain>>> {
         let Runtime { clock, series, chains, .. } = self.runtime;
         let mut locked = BTreeMap::new();
         for (&node, chain) in chains.iter().filter(|&(&node, _)| needed.contains(&Some(node))) {
@@ -148,7 +148,7 @@ impl RuntimeSources<'_> {
 }
 
 impl StoredTasks for RuntimeSources<'_> {
-    fn stored(&self, node: usize, takes_results: bool) -> Option<StoredKind> {
+    fn stored(&self, node: NodeIndex, takes_results: bool) -> Option<StoredKind> {
         if takes_results && self.runtime.caches.contains_key(&node) {
             return Some(StoredKind::Results);
         }
@@ -161,7 +161,7 @@ impl StoredTasks for RuntimeSources<'_> {
     fn results(
         &self,
         context: Context<'_>,
-        node: usize,
+        node: NodeIndex,
         grid: Grid,
         compute: &dyn Fn(Grid) -> Result<Matrix>,
     ) -> Result<Matrix> {
@@ -171,7 +171,12 @@ impl StoredTasks for RuntimeSources<'_> {
         }
     }
 
-    fn add_states(&self, context: Context<'_>, node: usize, finish_tasks: &mut FinishTasks) -> Result<()> {
+    fn add_states(
+        &self,
+        context: Context<'_>,
+        node: NodeIndex,
+        finish_tasks: &mut FinishTasks,
+    ) -> Result<()> {
         let Runtime { plan, clock, series, .. } = self.runtime;
         let scan = plan.scan_of(node).unwrap_or(node);
         let needed: Vec<_> =
@@ -207,7 +212,7 @@ impl StoredTasks for RuntimeSources<'_> {
 }
 
 impl Scanner for RuntimeSources<'_> {
-    fn scan(&self, node: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
+    fn scan(&self, node: NodeIndex, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
         self.check_raw(node, &request.times_ms())?;
         let times = request.times(self.runtime.clock.unit());
         let mut slots = self.slots_of(node).peekable();

@@ -12,7 +12,7 @@ use super::series::SeriesStore;
 use crate::error::{Error, Result};
 use crate::exec::Executor;
 use crate::limits;
-use crate::plan::{Op, Plan};
+use crate::plan::{NodeIndex, Op, Plan};
 
 /// Keeps the views of one plan. See the [module's example](super).
 #[derive(Debug)]
@@ -23,9 +23,9 @@ pub struct Runtime {
     pub(super) series: SeriesStore,
     /// The chain of panes of each node that has one. It is locked, since a chain that is refreshed on first
     /// read changes while it is read.
-    pub(super) chains: BTreeMap<usize, Mutex<PaneChain>>,
+    pub(super) chains: BTreeMap<NodeIndex, Mutex<PaneChain>>,
     /// The results of each other node that is a view.
-    pub(super) caches: BTreeMap<usize, Mutex<ResultCache>>,
+    pub(super) caches: BTreeMap<NodeIndex, Mutex<ResultCache>>,
     pub(super) late_samples: u64,
 }
 

@@ -10,7 +10,7 @@ use windrow_kernels::{Dialect, Facts, Samples, TimeUnit};
 use crate::error::Result;
 use crate::exec::Workers;
 use crate::labels::{LabelIndex, Labels, Matcher};
-use crate::plan::{Op, Plan};
+use crate::plan::{NodeIndex, Op, Plan};
 use crate::series::{SampleCopy, SeriesSet};
 
 /// The work of evicting from one series, counted in samples of a rollup.
@@ -47,7 +47,7 @@ impl SlotId {
 /// A scan of the plan.
 #[derive(Debug)]
 pub(super) struct RuntimeScan {
-    pub(super) node: usize,
+    pub(super) node: NodeIndex,
     matchers: Vec<Matcher>,
     is_promql: bool,
     /// How long its raw samples are kept: zero if only views read them, `None` for ever.
@@ -83,7 +83,7 @@ impl IndexMut<SlotId> for SeriesStore {
 #[derive(Debug, Default)]
 pub(super) struct SeriesSlot {
     /// The scan nodes that select it.
-    pub(super) scans: Box<[usize]>,
+    pub(super) scans: Box<[NodeIndex]>,
     pub(super) retention_ms: Option<i64>,
     pub(super) is_read_by_promql: bool,
     /// In time order.

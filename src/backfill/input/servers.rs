@@ -13,6 +13,7 @@ use crate::io::Reader;
 use crate::io::read::joined_spans;
 use crate::io::read::sink::{Fragment, FragmentSink, InputPosition};
 use crate::period::Period;
+use crate::plan::NodeIndex;
 
 /// Short fetches cost a server more for each sample. So they grow until one has about this many bytes.
 const GOOD_FETCH_BYTES: f64 = 256e6;
@@ -58,7 +59,7 @@ impl<'a> Servers<'a> {
     pub(in crate::backfill) fn fetch(
         &mut self,
         times: Period,
-        scans: &BTreeMap<usize, Period>,
+        scans: &BTreeMap<NodeIndex, Period>,
     ) -> Result<Vec<Message>> {
         let first = self.until.map_or(times.first, |until| until.saturating_add(1).max(times.first));
         if first > times.last {

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::template::LabelTemplate;
 use crate::backfill::cadence::Cadence;
-use crate::backfill::ids::{IdVec, RuleId};
+use crate::backfill::ids::RuleId;
 use crate::error::RuleError;
+use crate::id_vec::IdVec;
 use crate::labels::METRIC_NAME;
 
 /// The metrics that an alerting rule records, and the labels that it adds.

@@ -16,6 +16,7 @@ use crate::backfill::source::Stores;
 use crate::backfill::stages::StageRunner;
 use crate::error::Result;
 use crate::period::Period;
+use crate::plan::NodeIndex;
 use crate::sync::lock;
 use crate::time::format_time;
 
@@ -25,7 +26,7 @@ pub(super) struct RoundInputs<'a> {
     pub(super) extents: &'a Extents,
     pub(super) servers: Option<Servers<'a>>,
     /// The times at which the whole run reads each scan.
-    pub(super) scans: BTreeMap<usize, Period>,
+    pub(super) scans: BTreeMap<NodeIndex, Period>,
 }
 
 /// Neighbouring chunks that are evaluated side by side.

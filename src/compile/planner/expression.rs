@@ -6,13 +6,13 @@ use super::file::PlannerNode;
 use super::json::{JsonField, unsupported};
 use super::translator::PlannerTranslator;
 use crate::error::Result;
-use crate::plan::{Binary, Clock, Float, Matching, Math, NodeKind, Op, Operator, Rollup};
+use crate::plan::{Binary, Clock, Float, Matching, Math, NodeIndex, NodeKind, Op, Operator, Rollup};
 
 /// The node whose columns an expression names, and its vector. A scalar by itself has none.
 #[derive(Clone, Copy)]
 pub(super) struct ColumnScope<'a> {
     pub(super) child: &'a PlannerNode,
-    pub(super) input: Option<usize>,
+    pub(super) input: Option<NodeIndex>,
 }
 
 pub(super) fn operator_named(name: &str) -> Result<Operator> {
@@ -53,7 +53,7 @@ impl PlannerTranslator<'_> {
         &mut self,
         scope: ColumnScope<'_>,
         expression: JsonField<'_>,
-    ) -> Result<usize> {
+    ) -> Result<NodeIndex> {
         let node = self.expression(scope, expression)?;
         if self.builder.kinds[node] == NodeKind::Vector {
             return Ok(node);
@@ -65,7 +65,11 @@ impl PlannerTranslator<'_> {
         self.builder.add(Op::binary(Operator::Multiply, ones, node))
     }
 
-    pub(super) fn expression(&mut self, scope: ColumnScope<'_>, expression: JsonField<'_>) -> Result<usize> {
+    pub(super) fn expression(
+        &mut self,
+        scope: ColumnScope<'_>,
+        expression: JsonField<'_>,
+    ) -> Result<NodeIndex> {
         let (name, content) = expression.variant()?;
         let op = match name {
             "Column" if scope.child.field(content)?.is_value() => {
@@ -121,7 +125,12 @@ impl PlannerTranslator<'_> {
     }
 
     /// A math or date function, whose name the planner may prefix with `promql_`.
-    pub(super) fn call(&mut self, name: &str, input: usize, mut parameters: Vec<usize>) -> Result<usize> {
+    pub(super) fn call(
+        &mut self,
+        name: &str,
+        input: NodeIndex,
+        mut parameters: Vec<NodeIndex>,
+    ) -> Result<NodeIndex> {
         let name = name.strip_prefix("promql_").unwrap_or(name);
         if name == "timestamp" {
             // Directly over an instant selector it gives the time of the sample, and not that of the point.

@@ -7,7 +7,7 @@ use super::output::{NodeOutput, SampleSource};
 use super::translator::PlannerTranslator;
 use crate::error::Result;
 use crate::labels::{MatchOperator, Matcher};
-use crate::plan::{Call, LabelFunction, Matching, NodeKind, Op, Refresh, SetOperator, Transform};
+use crate::plan::{Call, LabelFunction, Matching, NodeIndex, NodeKind, Op, Refresh, SetOperator, Transform};
 
 /// The conditions that `BoolAnd` joins in a `predicate`.
 pub(super) fn conditions(predicate: JsonField<'_>) -> Result<Vec<JsonField<'_>>> {
@@ -70,7 +70,7 @@ impl PlannerTranslator<'_> {
     }
 
     /// The node that is like `node`, but has only the series that pass `matcher`.
-    fn narrowed_node(&mut self, node: usize, matcher: &Matcher) -> Result<usize> {
+    fn narrowed_node(&mut self, node: NodeIndex, matcher: &Matcher) -> Result<NodeIndex> {
         let known = self.builder.nodes[node].clone();
         match known.op {
             Op::Scan { mut matchers } => {
@@ -103,11 +103,11 @@ impl PlannerTranslator<'_> {
     fn filter_values(
         &mut self,
         child: &PlannerNode,
-        input: usize,
+        input: NodeIndex,
         condition: JsonField<'_>,
-    ) -> Result<usize> {
+    ) -> Result<NodeIndex> {
         let comparison = self.comparison(ColumnScope { child, input: Some(input) }, condition)?;
-        let is_scalar = |node: usize| self.builder.kinds[node] == NodeKind::Scalar;
+        let is_scalar = |node: NodeIndex| self.builder.kinds[node] == NodeKind::Scalar;
         let keeps_input =
             comparison.left == input || (is_scalar(comparison.left) && comparison.right == input);
         let passing = self.builder.add(Op::Binary(comparison))?;

@@ -13,7 +13,7 @@ use super::output::{CountedItems, NodeOutput, SummarySpec};
 use super::translator::PlannerTranslator;
 use crate::error::{Error, Result};
 use crate::labels::Grouping;
-use crate::plan::{Aggregate, Aggregation, Op, Operator, StateKind};
+use crate::plan::{Aggregate, Aggregation, NodeIndex, Op, Operator, StateKind};
 
 pub(super) const SKETCHES: [&str; 11] = [
     "Hll",
@@ -149,7 +149,12 @@ impl PlannerTranslator<'_> {
     }
 
     /// The weight of each item of each group, which `grouping` tells apart.
-    fn weights(&mut self, state: &NodeOutput, counted: &CountedItems, grouping: Grouping) -> Result<usize> {
+    fn weights(
+        &mut self,
+        state: &NodeOutput,
+        counted: &CountedItems,
+        grouping: Grouping,
+    ) -> Result<NodeIndex> {
         let is_each_series = grouping == Grouping::Without(Vec::new());
         let sums = match state {
             NodeOutput::State(windows, summary) => {

@@ -8,7 +8,7 @@ use super::output::{NodeOutput, SampleSource, SummarySpec};
 use super::translator::PlannerTranslator;
 use crate::error::{Error, Result};
 use crate::labels::Grouping;
-use crate::plan::{Aggregate, Aggregation, Histogram, HistogramFunction, Op, Operator, StateKind};
+use crate::plan::{Aggregate, Aggregation, Histogram, HistogramFunction, NodeIndex, Op, Operator, StateKind};
 
 const MEASURE_FIELDS: [&str; 15] = [
     "kind",
@@ -76,7 +76,7 @@ impl PlannerTranslator<'_> {
         measure: JsonField<'_>,
         window: &SampleSource,
         grouping: Option<Grouping>,
-    ) -> Result<usize> {
+    ) -> Result<NodeIndex> {
         let function =
             Function::from_name(name).or_else(|| Function::from_name(&format!("{name}_over_time")));
         let function = function
@@ -116,9 +116,9 @@ impl PlannerTranslator<'_> {
         &mut self,
         name: &str,
         measure: JsonField<'_>,
-        input: usize,
+        input: NodeIndex,
         grouping: Option<Grouping>,
-    ) -> Result<usize> {
+    ) -> Result<NodeIndex> {
         let grouping = grouping.unwrap_or(Grouping::Without(Vec::new()));
         let aggregation =
             Aggregation::from_name(name).filter(|function| function.row().dialects.contains(Dialect::PromQl));
@@ -149,7 +149,7 @@ impl PlannerTranslator<'_> {
 
     /// The measure gives the result's labels as a map, or as a list of pairs. If it gives none, the result
     /// has the labels that the scan of a selector pins down.
-    fn absent(&mut self, measure: JsonField<'_>, input: usize) -> Result<usize> {
+    fn absent(&mut self, measure: JsonField<'_>, input: NodeIndex) -> Result<NodeIndex> {
         let pairs = |labels: JsonField<'_>| {
             labels.parse::<std::collections::BTreeMap<_, _>>().map(Vec::from_iter).or_else(|_| labels.parse())
         };

@@ -7,7 +7,7 @@ use windrow_kernels::Function;
 
 use crate::error::{Error, Result};
 use crate::labels::Grouping;
-use crate::plan::{Selection, StateKind};
+use crate::plan::{NodeIndex, Selection, StateKind};
 
 #[derive(Clone)]
 pub(super) enum NodeOutput {
@@ -18,16 +18,16 @@ pub(super) enum NodeOutput {
     /// The state of one or more windows.
     State(Vec<SampleSource>, SummarySpec),
     /// The state of a vector's values.
-    StateOfValues(usize, SummarySpec),
+    StateOfValues(NodeIndex, SummarySpec),
     /// A vector node.
-    Values(usize),
+    Values(NodeIndex),
 }
 
 /// A node whose samples or panes are read, and at which times.
 #[derive(Clone)]
 pub(super) struct SampleSource {
     /// A scan, panes, or a subquery's vector.
-    pub(super) input: usize,
+    pub(super) input: NodeIndex,
     pub(super) selection: Selection,
     /// Set if the rows are panes. Panes at query time have a scan as their input.
     pub(super) summary: Option<SummarySpec>,
@@ -56,7 +56,7 @@ pub(super) struct CountedItems {
 }
 
 impl NodeOutput {
-    pub(super) fn vector(&self) -> Result<usize> {
+    pub(super) fn vector(&self) -> Result<NodeIndex> {
         match *self {
             Self::Values(vector) => Ok(vector),
             _ => Err(Error::plan(None, "expected finished values, found samples or state")),

@@ -10,7 +10,7 @@ use super::output::{NodeOutput, SampleSource, SummarySpec};
 use super::translator::PlannerTranslator;
 use crate::error::{Error, Result};
 use crate::labels::Grouping;
-use crate::plan::{Aggregation, Duration, Finish, NodeKind, Op, Refresh, StateKind};
+use crate::plan::{Aggregation, Duration, Finish, NodeIndex, NodeKind, Op, Refresh, StateKind};
 
 fn misplaced(what: &str) -> Error {
     Error::plan(None, format!("its input must be {what}"))
@@ -230,7 +230,7 @@ impl PlannerTranslator<'_> {
         mut windows: Vec<SampleSource>,
         summary: &SummarySpec,
         quantile: Option<f64>,
-    ) -> Result<usize> {
+    ) -> Result<NodeIndex> {
         let is_distinct = function == Function::DistinctOverTime;
         // A group's quantile or count of distinct values cannot be made of those of its series.
         let pooled = if quantile.is_some() || is_distinct { summary.grouping.clone() } else { None };
@@ -261,7 +261,7 @@ impl PlannerTranslator<'_> {
         }
     }
 
-    fn segment(&mut self, window: &SampleSource, state: StateKind) -> Result<usize> {
+    fn segment(&mut self, window: &SampleSource, state: StateKind) -> Result<NodeIndex> {
         let lengths =
             window.selection.window.as_ref().and_then(Duration::fixed).zip(window.selection.offset.fixed());
         match lengths {

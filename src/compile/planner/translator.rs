@@ -9,10 +9,9 @@ use super::json::JsonField;
 use super::output::{NodeOutput, SampleSource};
 use crate::error::Result;
 use crate::labels::{Grouping, Pattern};
-use crate::plan::{Aggregate, Aggregation, Float, Op, PlanBuilder, Refresh, Rollup, StateKind};
+use crate::plan::{Aggregate, Aggregation, Float, NodeIndex, Op, PlanBuilder, Refresh, Rollup, StateKind};
 
-/// The plan so far, and what each of the planner's nodes has become. A `usize` is the position of one of our
-/// nodes, unless it is said to be an id.
+/// The plan so far, and what each of the planner's nodes has become.
 pub(super) struct PlannerTranslator<'a> {
     pub(super) builder: PlanBuilder,
     /// By the planner's ids.
@@ -41,12 +40,12 @@ impl<'a> PlannerTranslator<'a> {
     }
 
     /// The vector that the node with this id gives. It must give values.
-    pub(super) fn vector_of(&self, id: JsonField<'_>) -> Result<usize> {
+    pub(super) fn vector_of(&self, id: JsonField<'_>) -> Result<NodeIndex> {
         self.output_of(id)?.vector()
     }
 
     /// The `child` of `operator` and its vector. It must give values.
-    pub(super) fn child_vector(&self, operator: JsonField<'_>) -> Result<(&'a PlannerNode, usize)> {
+    pub(super) fn child_vector(&self, operator: JsonField<'_>) -> Result<(&'a PlannerNode, NodeIndex)> {
         let (node, output) = self.input(operator.get("child")?)?;
         Ok((node, output.vector()?))
     }
@@ -56,17 +55,17 @@ impl<'a> PlannerTranslator<'a> {
         function: Function,
         window: &SampleSource,
         parameters: &[f64],
-    ) -> Result<usize> {
+    ) -> Result<NodeIndex> {
         let parameters = self.numbers(parameters)?;
         let rollup = Rollup::new(function, window.input, window.selection.clone(), parameters);
         self.builder.add(Op::Rollup(rollup))
     }
 
-    pub(super) fn number(&mut self, number: f64) -> Result<usize> {
+    pub(super) fn number(&mut self, number: f64) -> Result<NodeIndex> {
         self.builder.add(Op::Number(Float(number)))
     }
 
-    pub(super) fn numbers(&mut self, numbers: &[f64]) -> Result<Vec<usize>> {
+    pub(super) fn numbers(&mut self, numbers: &[f64]) -> Result<Vec<NodeIndex>> {
         numbers.iter().map(|&number| self.number(number)).collect()
     }
 
@@ -80,12 +79,12 @@ impl<'a> PlannerTranslator<'a> {
     /// A chain of panes over `scan`, which is kept for at least `retention_ms`.
     pub(super) fn panes(
         &mut self,
-        scan: usize,
+        scan: NodeIndex,
         state: StateKind,
         width_ms: i64,
         refresh: Refresh,
         retention_ms: Option<i64>,
-    ) -> Result<usize> {
+    ) -> Result<NodeIndex> {
         let panes = self.builder.add_shared(Op::Panes { input: scan, state, width_ms }, Some(refresh))?;
         self.builder.nodes[panes].keep_for(retention_ms.unwrap_or(0));
         Ok(panes)
@@ -96,9 +95,9 @@ impl<'a> PlannerTranslator<'a> {
         &mut self,
         function: Aggregation,
         grouping: &Grouping,
-        input: usize,
+        input: NodeIndex,
         parameter: Option<f64>,
-    ) -> Result<usize> {
+    ) -> Result<NodeIndex> {
         let mut aggregate = Aggregate::new(function, input, grouping.clone());
         if let Some(number) = parameter {
             aggregate.parameter = Some(self.number(number)?);

@@ -4,7 +4,7 @@ use super::term::{Form, Term};
 use super::translator::QueryTranslator;
 use crate::error::{Error, Result, TextSpan};
 use crate::labels::{Matcher, Pattern};
-use crate::plan::{Argument, Clock, Op, Selection};
+use crate::plan::{Argument, Clock, NodeIndex, Op, Selection};
 
 /// The arguments of a call, taken one by one.
 pub(super) struct Arguments {
@@ -39,12 +39,12 @@ impl Arguments {
 #[derive(Default)]
 pub(super) struct CallOperands {
     /// The node of the series.
-    pub(super) input: usize,
+    pub(super) input: NodeIndex,
     /// The nodes of the series, for a function that keeps several lists of them apart.
-    pub(super) separate_inputs: Option<Vec<usize>>,
+    pub(super) separate_inputs: Option<Vec<NodeIndex>>,
     /// If the series are a selector's, its matchers.
     pub(super) matchers: Option<Vec<Matcher>>,
-    pub(super) parameters: Vec<usize>,
+    pub(super) parameters: Vec<NodeIndex>,
     pub(super) label: Option<String>,
     pub(super) texts: Vec<String>,
     pub(super) pattern: Option<Pattern>,
@@ -122,7 +122,7 @@ impl QueryTranslator<'_> {
         Ok(operands)
     }
 
-    fn vectors(&mut self, count: usize, arguments: &mut Arguments) -> Result<Vec<usize>> {
+    fn vectors(&mut self, count: usize, arguments: &mut Arguments) -> Result<Vec<NodeIndex>> {
         (0..count).map(|_| self.vector(arguments.next(self)?)).collect()
     }
 

@@ -3,7 +3,7 @@
 use super::term::{Form, Term};
 use super::translator::QueryTranslator;
 use crate::error::{Result, TextSpan};
-use crate::plan::{Binary, Call, Clock, Float, Math, Op, Operator, Rollup, Selection};
+use crate::plan::{Binary, Call, Clock, Float, Math, NodeIndex, Op, Operator, Rollup, Selection};
 
 impl QueryTranslator<'_> {
     pub(super) fn signed(&mut self, operand: Term, negates: bool, span: &TextSpan) -> Result<Form> {
@@ -23,7 +23,7 @@ impl QueryTranslator<'_> {
         Ok(Form::result(self.add(span, op)?, is_number))
     }
 
-    pub(super) fn duration_in_seconds(&mut self, span: &TextSpan, ms: f64, steps: f64) -> Result<usize> {
+    pub(super) fn duration_in_seconds(&mut self, span: &TextSpan, ms: f64, steps: f64) -> Result<NodeIndex> {
         if steps == 0.0 {
             let ms = if self.is_promql() { ms } else { ms.trunc() };
             return self.number(span, ms / 1e3);
@@ -55,7 +55,7 @@ impl QueryTranslator<'_> {
     }
 
     /// The node that is like `node`, but keeps the metric name.
-    fn keeping_names(&mut self, node: usize, span: &TextSpan) -> Result<usize> {
+    fn keeping_names(&mut self, node: NodeIndex, span: &TextSpan) -> Result<NodeIndex> {
         let mut op = self.builder.nodes[node].op.clone();
         match &mut op {
             Op::Rollup(Rollup { keep_name, .. })

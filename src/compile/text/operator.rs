@@ -6,7 +6,7 @@ use super::translator::QueryTranslator;
 use crate::compile::syntax::Infix;
 use crate::error::Result;
 use crate::labels::Grouping;
-use crate::plan::{Binary, Clock, Float, Matching, NodeKind, Op, Operator};
+use crate::plan::{Binary, Clock, Float, Matching, NodeIndex, NodeKind, Op, Operator};
 
 /// Which sides of an operator are nothing but written numbers.
 #[derive(Clone, Copy)]
@@ -83,7 +83,7 @@ impl QueryTranslator<'_> {
 
     /// Drops an empty `on ()` or `ignoring ()` beside a scalar, and folds arithmetic on two constants.
     fn simplified(&self, mut binary: Binary) -> Op {
-        let is_scalar = |node: usize| self.builder.kinds[node] == NodeKind::Scalar;
+        let is_scalar = |node: NodeIndex| self.builder.kinds[node] == NodeKind::Scalar;
         let names_no_label = match &binary.matching.key {
             Some(Grouping::By(names) | Grouping::Without(names)) => names.is_empty(),
             None => false,
@@ -97,7 +97,7 @@ impl QueryTranslator<'_> {
             && binary.matching == Matching::default();
         // To MetricsQL a NaN is a hole, which has rules of its own.
         let foldable =
-            |node: usize| self.constant(node).filter(|number| self.is_promql() || !number.is_nan());
+            |node: NodeIndex| self.constant(node).filter(|number| self.is_promql() || !number.is_nan());
         if is_plain && let (Some(left), Some(right)) = (foldable(binary.left), foldable(binary.right)) {
             return Op::Number(Float(binary.operator.apply(left, right)));
         }

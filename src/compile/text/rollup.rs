@@ -7,8 +7,8 @@ use super::term::{Form, RollupInput, Term, without_input};
 use super::translator::QueryTranslator;
 use crate::error::{Result, TextSpan};
 use crate::plan::{
-    At, Binary, Call, Clock, Duration, Float, ListFunction, Op, Operator, Rollup, Selection, Transform,
-    truncate,
+    At, Binary, Call, Clock, Duration, Float, ListFunction, NodeIndex, Op, Operator, Rollup, Selection,
+    Transform, truncate,
 };
 
 impl QueryTranslator<'_> {
@@ -84,7 +84,7 @@ impl QueryTranslator<'_> {
 
     /// Makes the `time` of an `@` part of `selection`, if it is known without any series. That holds for a
     /// number, and for a bound of the query plus or minus a number. Returns whether it did.
-    fn fold_time(&self, selection: &mut Selection, time: usize) -> bool {
+    fn fold_time(&self, selection: &mut Selection, time: NodeIndex) -> bool {
         let (anchor, added_seconds) = match &self.builder.nodes[time].op {
             Op::Binary(Binary { operator: Operator::Add, left, right, .. }) => (*left, self.constant(*right)),
             Op::Binary(Binary { operator: Operator::Subtract, left, right, .. }) => {

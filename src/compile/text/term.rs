@@ -6,7 +6,7 @@ use super::shift::Shift;
 use super::translator::QueryTranslator;
 use crate::error::{Result, TextSpan};
 use crate::labels::Matcher;
-use crate::plan::{Duration, NodeKind, Op, Rollup, Selection};
+use crate::plan::{Duration, NodeIndex, NodeKind, Op, Rollup, Selection};
 
 /// What an expression has been translated to, with its place in the query.
 pub(super) struct Term {
@@ -16,14 +16,14 @@ pub(super) struct Term {
     pub(super) shift: Option<Shift>,
 }
 
-/// What a term is. A `usize` is the position of a node.
+/// What a term is.
 pub(super) enum Form {
     /// A scalar or a vector.
-    Node(usize),
+    Node(NodeIndex),
     /// Nothing but numbers and operators, which MetricsQL tells apart from `pi()` and `1m`.
-    Number(usize),
+    Number(NodeIndex),
     /// A vector that is written as a MetricsQL union, which `==` and `!=` treat in their own way.
-    Union(usize),
+    Union(NodeIndex),
     /// A selector or a subquery, which becomes a node only once it is known which rollup reads it.
     RollupInput(Box<RollupInput>),
     Text(String),
@@ -35,7 +35,7 @@ pub(super) enum Form {
 
 impl Form {
     /// The result of an operator, which is a number if its operands are.
-    pub(super) fn result(node: usize, of_numbers: bool) -> Self {
+    pub(super) fn result(node: NodeIndex, of_numbers: bool) -> Self {
         if of_numbers { Self::Number(node) } else { Self::Node(node) }
     }
 }
@@ -49,14 +49,14 @@ impl Term {
 /// A selector or subquery with its modifiers.
 pub(super) struct RollupInput {
     /// The scan of each of a selector's groups, or the vector of a subquery.
-    pub(super) inputs: Vec<usize>,
+    pub(super) inputs: Vec<NodeIndex>,
     /// The matchers of a selector, as written. A subquery has none.
     pub(super) matchers: Option<Vec<Matcher>>,
     pub(super) selection: Selection,
     /// The scalar of an `@` that has an expression.
-    pub(super) time: Option<usize>,
+    pub(super) time: Option<NodeIndex>,
     /// For a subquery directly over a selector, as in `m[5m:1m]`, the scans of that selector.
-    pub(super) bare_scans: Option<Vec<usize>>,
+    pub(super) bare_scans: Option<Vec<NodeIndex>>,
     pub(super) has_brackets: bool,
     pub(super) has_offset: bool,
     /// Parentheses closed it, so later modifiers are not its own.
@@ -64,11 +64,11 @@ pub(super) struct RollupInput {
 }
 
 impl RollupInput {
-    pub(super) fn subquery(input: usize) -> Box<Self> {
+    pub(super) fn subquery(input: NodeIndex) -> Box<Self> {
         Self::new(vec![input], None)
     }
 
-    pub(super) fn new(inputs: Vec<usize>, matchers: Option<Vec<Matcher>>) -> Box<Self> {
+    pub(super) fn new(inputs: Vec<NodeIndex>, matchers: Option<Vec<Matcher>>) -> Box<Self> {
         Box::new(Self {
             inputs,
             matchers,
@@ -94,12 +94,12 @@ impl RollupInput {
 
 /// A rollup whose input and selection are still to be set, by [`QueryTranslator::rollup_over`].
 pub(super) fn without_input(function: Function) -> Rollup {
-    Rollup::new(function, 0, Selection::default(), Vec::new())
+    Rollup::new(function, NodeIndex::default(), Selection::default(), Vec::new())
 }
 
 impl QueryTranslator<'_> {
     /// The node that answers a whole query.
-    pub(super) fn root(&mut self, term: Term) -> Result<usize> {
+    pub(super) fn root(&mut self, term: Term) -> Result<NodeIndex> {
         let takes_any = self.builder.takes_any_result_type && self.is_promql();
         match term.form {
             Form::RollupInput(selected) if takes_any && selected.has_brackets => {
@@ -119,7 +119,7 @@ impl QueryTranslator<'_> {
     }
 
     /// The term as a scalar or vector.
-    pub(super) fn node(&mut self, term: Term) -> Result<usize> {
+    pub(super) fn node(&mut self, term: Term) -> Result<NodeIndex> {
         match term.form {
             Form::Node(node) | Form::Number(node) | Form::Union(node) => Ok(node),
             Form::RollupInput(selected) if self.is_promql() && selected.has_brackets => {
@@ -152,7 +152,7 @@ impl QueryTranslator<'_> {
         function: Function,
         selected: RollupInput,
         span: &TextSpan,
-    ) -> Result<usize> {
+    ) -> Result<NodeIndex> {
         let selection = Selection {
             window: Some(Duration::Fixed(self.builder.lookback_ms)),
             lookback_ms: None,
@@ -161,16 +161,16 @@ impl QueryTranslator<'_> {
         self.add(span, Op::Rollup(Rollup::new(function, selected.inputs[0], selection, Vec::new())))
     }
 
-    pub(super) fn vector(&mut self, term: Term) -> Result<usize> {
+    pub(super) fn vector(&mut self, term: Term) -> Result<NodeIndex> {
         self.of_kind(term, NodeKind::Vector)
     }
 
-    pub(super) fn scalar(&mut self, term: Term) -> Result<usize> {
+    pub(super) fn scalar(&mut self, term: Term) -> Result<NodeIndex> {
         self.of_kind(term, NodeKind::Scalar)
     }
 
     /// MetricsQL has no scalar type, so there either kind serves as the other.
-    fn of_kind(&mut self, term: Term, wanted: NodeKind) -> Result<usize> {
+    fn of_kind(&mut self, term: Term, wanted: NodeKind) -> Result<NodeIndex> {
         let span = term.span.clone();
         let input = self.node(term)?;
         match self.builder.kinds[input] {
@@ -199,7 +199,7 @@ impl QueryTranslator<'_> {
     }
 
     /// The value of a node that is a number.
-    pub(super) fn constant(&self, node: usize) -> Option<f64> {
+    pub(super) fn constant(&self, node: NodeIndex) -> Option<f64> {
         self.builder.nodes[node].op.constant()
     }
 }

@@ -4,7 +4,7 @@ use windrow_kernels::Dialect;
 
 use crate::compile::syntax::QueryText;
 use crate::error::{Result, TextSpan};
-use crate::plan::{Float, Op, PlanBuilder};
+use crate::plan::{Float, NodeIndex, Op, PlanBuilder};
 
 pub(super) struct QueryTranslator<'a> {
     pub(super) query: QueryText<'a>,
@@ -17,11 +17,11 @@ impl QueryTranslator<'_> {
     }
 
     /// Adds a node for the text at `span`.
-    pub(super) fn add(&mut self, span: &TextSpan, op: Op) -> Result<usize> {
+    pub(super) fn add(&mut self, span: &TextSpan, op: Op) -> Result<NodeIndex> {
         self.query.locate(span, self.builder.add(op))
     }
 
-    pub(super) fn number(&mut self, span: &TextSpan, value: f64) -> Result<usize> {
+    pub(super) fn number(&mut self, span: &TextSpan, value: f64) -> Result<NodeIndex> {
         self.add(span, Op::Number(Float(value)))
     }
 }

@@ -3,7 +3,7 @@
 use super::term::{Form, Term};
 use super::translator::QueryTranslator;
 use crate::error::{Result, TextSpan};
-use crate::plan::{Call, ListFunction, Op, Operator, Transform};
+use crate::plan::{Call, ListFunction, NodeIndex, Op, Operator, Transform};
 
 impl QueryTranslator<'_> {
     /// `(a, b)`, which is a union unless it holds strings.
@@ -16,7 +16,7 @@ impl QueryTranslator<'_> {
     }
 
     /// The series of all `inputs`, equal labels and all.
-    pub(super) fn concatenated(&mut self, inputs: Vec<usize>, span: &TextSpan) -> Result<usize> {
+    pub(super) fn concatenated(&mut self, inputs: Vec<NodeIndex>, span: &TextSpan) -> Result<NodeIndex> {
         match inputs[..] {
             [only] => Ok(only),
             _ => self.list_function(ListFunction::Concatenate, inputs, span),
@@ -39,7 +39,7 @@ impl QueryTranslator<'_> {
     }
 
     /// One series without labels or values.
-    pub(super) fn empty_series(&mut self, span: &TextSpan) -> Result<usize> {
+    pub(super) fn empty_series(&mut self, span: &TextSpan) -> Result<NodeIndex> {
         let input = self.number(span, f64::NAN)?;
         self.add(span, Op::ToVector { input })
     }
@@ -47,9 +47,9 @@ impl QueryTranslator<'_> {
     fn list_function(
         &mut self,
         function: ListFunction,
-        inputs: Vec<usize>,
+        inputs: Vec<NodeIndex>,
         span: &TextSpan,
-    ) -> Result<usize> {
+    ) -> Result<NodeIndex> {
         self.add(span, Op::Call(Call::new(Transform::List(function), inputs)))
     }
 }

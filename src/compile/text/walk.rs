@@ -6,7 +6,7 @@ use super::term::{Form, Term};
 use super::translator::QueryTranslator;
 use crate::compile::syntax::{Expression, ExpressionId, OperatorModifiers, Postfix, Tree, TreeEntry};
 use crate::error::{Result, TextSpan};
-use crate::plan::{Float, Matching};
+use crate::plan::{Float, Matching, NodeIndex};
 
 /// The translation of each expression so far, until the expression that it is an operand of takes it.
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl PendingTerms {
 
 impl QueryTranslator<'_> {
     /// The node that answers a query.
-    pub(super) fn translate(&mut self, tree: Tree) -> Result<usize> {
+    pub(super) fn translate(&mut self, tree: Tree) -> Result<NodeIndex> {
         let root = tree.last();
         let mut terms = PendingTerms::default();
         for TreeEntry { expression, span } in tree.into_entries() {

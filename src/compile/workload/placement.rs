@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
-use crate::plan::StateKind;
+use crate::plan::{NodeIndex, StateKind};
 
 /// A rollup within one query. Queries that share a node may still get it from different places.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct RollupId {
     pub(super) query: usize,
-    pub(super) node: usize,
+    pub(super) node: NodeIndex,
 }
 
 /// A rollup that is not in here reads raw samples.

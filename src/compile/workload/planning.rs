@@ -11,7 +11,7 @@ use super::report::Report;
 use super::rollups::{self, WorkloadRollup};
 use super::{chains, segments};
 use crate::error::Result;
-use crate::plan::{Finish, Op, Plan, PlanBuilder, Refresh, Rollup, StateKind};
+use crate::plan::{Finish, NodeIndex, Op, Plan, PlanBuilder, Refresh, Rollup, StateKind};
 
 impl Workload {
     /// The cheapest plan, and beside it the candidates that were weighed.
@@ -76,10 +76,10 @@ impl Workload {
 /// Adds the segments that cover the window of a `rollup` of `scan`, oldest first.
 fn add_segments(
     builder: &mut PlanBuilder,
-    scan: usize,
+    scan: NodeIndex,
     rollup: &WorkloadRollup,
     placement: &Placement,
-) -> Result<Vec<usize>> {
+) -> Result<Vec<NodeIndex>> {
     match *placement {
         Placement::Chain { state, width_ms } => {
             let panes =

@@ -9,12 +9,12 @@ use super::cost::HOUR_MS;
 use super::placement::{FixedWindow, RollupId};
 use super::queries::{Workload, gcd, refused};
 use crate::error::Result;
-use crate::plan::{Duration, Op, Plan, Rollup};
+use crate::plan::{Duration, NodeIndex, Op, Plan, Rollup};
 
 /// One rollup of raw samples, in one query.
 pub(super) struct WorkloadRollup {
     pub(super) id: RollupId,
-    pub(super) scan: usize,
+    pub(super) scan: NodeIndex,
     pub(super) kind: SummaryKind,
     pub(super) window_ms: i64,
     pub(super) offset_ms: i64,
@@ -127,7 +127,7 @@ impl WorkloadRollup {
         workload: &Workload,
         id: RollupId,
         rollup: &Rollup,
-        scan: usize,
+        scan: NodeIndex,
         times: EvaluationTimes,
     ) -> Result<Self, &'static str> {
         if workload.dialect != Dialect::PromQl || rollup.selection.modifier.is_some() {

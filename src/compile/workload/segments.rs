@@ -9,7 +9,7 @@ use super::placement::{FixedWindow, Placement, Placements};
 use super::queries::{Workload, gcd};
 use super::report::{Offer, Report};
 use super::rollups::WorkloadRollup;
-use crate::plan::Plan;
+use crate::plan::{NodeIndex, Plan};
 use crate::time::format_duration;
 
 /// An even grid finer than this is not offered: each segment is a node.
@@ -92,7 +92,7 @@ fn cheapest_cuts(
         offers.push(Offer { layout: describe(cuts), cost: evaluations * cost });
     }
     // Queries that share a node read its samples once.
-    let samples_by_node: HashMap<usize, f64> =
+    let samples_by_node: HashMap<NodeIndex, f64> =
         rollups.iter().map(|rollup| (rollup.id.node, samples(rollup.window_ms))).collect();
     let unshared_cost = evaluations * samples_by_node.values().sum::<f64>();
     offers.push(Offer { layout: "each range read on its own".to_owned(), cost: unshared_cost });

@@ -9,14 +9,14 @@ use super::{aggregate, binary, histogram, info, labels, metricsql, native, set, 
 use crate::error::{Error, Result};
 use crate::exec::context::Context;
 use crate::exec::fold::Fold;
-use crate::plan::{Aggregate, Aggregation, NodeKind, Op, Plan};
+use crate::plan::{Aggregate, Aggregation, NodeIndex, NodeKind, Op, Plan};
 use crate::series::{Matrix, Presence};
 
 /// The result of the node at `position`, given those of its inputs. With `needs_listing`, it says where its
 /// series are listed.
 pub(crate) fn compute(
     context: Context<'_>,
-    position: usize,
+    position: NodeIndex,
     grid: Grid,
     needs_listing: bool,
     inputs: Vec<Arc<Matrix>>,
@@ -119,7 +119,7 @@ fn aggregate_matrix(
 ///
 /// MetricsQL tells a series that is all holes from one that is absent. Only its aggregations drop
 /// such series, except the aggregations that it folds while it reads raw samples.
-pub(crate) fn drop_absent_series(plan: &Plan, position: usize, result: &mut Matrix) {
+pub(crate) fn drop_absent_series(plan: &Plan, position: NodeIndex, result: &mut Matrix) {
     let drops = match (plan.nodes[position].dialect, &plan.nodes[position].op) {
         (Dialect::PromQl, _) => plan.kinds[position] != NodeKind::Scalar,
         (_, Op::Aggregate(aggregate)) => !plan.keeps_empty_groups(aggregate),

@@ -7,6 +7,7 @@ use windrow_kernels::{Dialect, Grid, Mode};
 
 use crate::error::Result;
 use crate::exec::context::Context;
+use crate::plan::NodeIndex;
 use crate::series::{Matrix, Presence, Span};
 
 /// The run's context, with the dialect and the grid of the task that is computed.
@@ -21,7 +22,7 @@ pub(in crate::exec) struct TaskContext<'a> {
 
 impl<'a> TaskContext<'a> {
     /// The context for the node at `position`, on `grid`.
-    pub(in crate::exec) fn new(context: Context<'a>, position: usize, grid: Grid) -> Self {
+    pub(in crate::exec) fn new(context: Context<'a>, position: NodeIndex, grid: Grid) -> Self {
         Self { context, dialect: context.plan.nodes[position].dialect, grid, needs_listing: false }
     }
 

@@ -16,15 +16,15 @@ use crate::exec::fold::{Fold, FoldInput};
 use crate::exec::ops::{self, Collector, TaskContext};
 use crate::exec::resources::Worker;
 use crate::exec::results::Results;
-use crate::plan::Op;
 use crate::plan::lower::{ByTask, FoldPath, Task, TaskId};
+use crate::plan::{NodeIndex, Op};
 use crate::series::Matrix;
 
 /// One aggregation that is folded into a rollup, with the fused tasks that lead to it.
 pub(super) struct FoldedAggregation {
     /// The task of the aggregation, with its node and grid.
     task: TaskId,
-    node: usize,
+    node: NodeIndex,
     grid: Grid,
     pipeline: Pipeline,
     /// What the pipeline makes of the current batch's series. `None` if they go into a fold as they are.

@@ -4,6 +4,7 @@ use super::batch::Batch;
 use super::source::{ReadBatch, WholeSeries};
 use crate::error::Result;
 use crate::exec::context::Context;
+use crate::plan::NodeIndex;
 use crate::plan::lower::Pass;
 use crate::series::SeriesSet;
 use crate::storage::{Batches, Catalog, Listing, ScanRequest, Source, Storage};
@@ -13,7 +14,7 @@ const LISTINGS_PER_THREAD: usize = 8;
 
 /// Gives the samples of a plan's scan nodes.
 pub(crate) trait Scanner: Sync {
-    fn scan(&self, node: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>>;
+    fn scan(&self, node: NodeIndex, request: &ScanRequest<'_>) -> Result<Scanned<'_>>;
 }
 
 /// The forms in which a [`Scanner`] can give series.
@@ -31,7 +32,7 @@ pub(crate) enum Scanned<'a> {
 }
 
 impl Scanner for &dyn Source {
-    fn scan(&self, _: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
+    fn scan(&self, _: NodeIndex, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
         if let Some(storage) = self.as_storage() {
             return Ok(Scanned::Storage(storage));
         }
@@ -46,7 +47,7 @@ impl Scanner for &dyn Source {
 }
 
 impl Scanner for SeriesSet {
-    fn scan(&self, _: usize, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
+    fn scan(&self, _: NodeIndex, request: &ScanRequest<'_>) -> Result<Scanned<'_>> {
         Source::scan(self, request).map(Scanned::OwnBatches)
     }
 }
@@ -55,7 +56,7 @@ impl Scanner for SeriesSet {
 pub(in crate::exec) fn scan(
     context: Context<'_>,
     scanner: &dyn Scanner,
-    node: usize,
+    node: NodeIndex,
     pass: &Pass,
     read: ReadBatch<'_>,
 ) -> Result<()> {

@@ -28,7 +28,7 @@ use crate::exec::state::{MergeableState, pane_of};
 use crate::labels::LabelTable;
 use crate::plan::lower::{Task, TaskId};
 use crate::plan::reach::finish_times;
-use crate::plan::{Op, StateKind};
+use crate::plan::{NodeIndex, Op, StateKind};
 use crate::series::{Matrix, RowsMut};
 use crate::time::to_ticks;
 
@@ -44,7 +44,7 @@ const WORKING_STATES: usize = 3;
 
 /// A segment node on a grid.
 pub(crate) struct Segment {
-    pub(crate) node: usize,
+    pub(crate) node: NodeIndex,
     kind: StateKind,
     /// Where its windows end.
     pub(crate) ends: Grid,
@@ -81,7 +81,7 @@ pub(crate) struct FinishTasks {
     tasks: Vec<FinishTask>,
     segments: Vec<Segment>,
     /// The position in `segments` of each node and grid.
-    positions: HashMap<(usize, Grid), usize>,
+    positions: HashMap<(NodeIndex, Grid), usize>,
 }
 
 impl FinishTasks {

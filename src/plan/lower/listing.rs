@@ -6,18 +6,18 @@
 
 use windrow_kernels::Dialect;
 
-use crate::plan::{NodeKind, Op, Plan, SetOperator, Transform};
+use crate::plan::{NodeIndex, NodeKind, Op, Plan, SetOperator, Transform};
 
 /// Whether the node at `position` needs to know where the series of its `nth` input, the node `input`, are
 /// listed. `needs_listing` says whether its own result needs a listing.
 pub(super) fn input_needs_listing(
     plan: &Plan,
-    position: usize,
+    position: NodeIndex,
     nth: usize,
-    input: usize,
+    input: NodeIndex,
     needs_listing: bool,
 ) -> bool {
-    let is_metricsql = |node: usize| plan.nodes[node].dialect == Dialect::MetricsQl;
+    let is_metricsql = |node: NodeIndex| plan.nodes[node].dialect == Dialect::MetricsQl;
     if plan.kinds[input] != NodeKind::Vector || !is_metricsql(position) || !is_metricsql(input) {
         return false;
     }

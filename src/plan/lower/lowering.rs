@@ -13,10 +13,10 @@ use super::task::{ByTask, PassInput, StoredKind, Task, TaskId, TaskMethod};
 use crate::error::{Error, Result};
 use crate::limits::{self, MAX_EVALUATIONS, MAX_POINTS};
 use crate::plan::reach::{QueryGrid, Timing, subquery_grid};
-use crate::plan::{NodeKind, Op, Plan};
+use crate::plan::{ByNode, NodeIndex, NodeKind, Op, Plan};
 
 /// Tells what is stored for a node, given whether the answers of instant queries would serve as its results.
-type StoredLookup<'a> = &'a dyn Fn(usize, bool) -> Option<StoredKind>;
+type StoredLookup<'a> = &'a dyn Fn(NodeIndex, bool) -> Option<StoredKind>;
 
 pub(crate) struct Lowering<'a> {
     plan: &'a Plan,
@@ -25,7 +25,7 @@ pub(crate) struct Lowering<'a> {
     folding: Folding,
     tasks: ByTask<Task>,
     /// The tasks whose inputs are not known yet, by their node and the start, end and step of their grid.
-    pending: BTreeMap<(usize, [i64; 3]), TaskId>,
+    pending: BTreeMap<(NodeIndex, [i64; 3]), TaskId>,
 }
 
 impl<'a> Lowering<'a> {
@@ -49,10 +49,10 @@ impl<'a> Lowering<'a> {
     }
 
     /// The schedule that gives the results of the nodes `roots` on `grid`.
-    pub(crate) fn lower(mut self, roots: &[usize], grid: Grid) -> Result<Schedule> {
+    pub(crate) fn lower(mut self, roots: &[NodeIndex], grid: Grid) -> Result<Schedule> {
         let roots = roots.iter().map(|&root| self.add_use(root, grid)).collect::<Result<_>>()?;
         let needs_ranges = self.query.mode == Mode::PerPoint || self.stored.is_some();
-        let depends_on_range = if needs_ranges { depends_on_range(self.plan) } else { Vec::new() };
+        let depends_on_range = if needs_ranges { depends_on_range(self.plan) } else { ByNode::new() };
         // A node's inputs have lower positions, so the last pending node has all its uses.
         let mut order = Vec::new();
         while let Some(((node, _), id)) = self.pending.pop_last() {
@@ -68,10 +68,10 @@ impl<'a> Lowering<'a> {
     }
 
     /// Counts one more use of the task of `node` on `grid`. The first use makes the task.
-    fn add_use(&mut self, node: usize, grid: Grid) -> Result<TaskId> {
+    fn add_use(&mut self, node: NodeIndex, grid: Grid) -> Result<TaskId> {
         limits::check("points on a grid", grid.points(), MAX_POINTS)?;
         let key = (node, [grid.start(), grid.end(), grid.step()]);
-        let new_task = || self.tasks.push_with(|id| Task::new(id, node, grid));
+        let new_task = || self.tasks.push(Task::new(self.tasks.next_id(), node, grid));
         let id = *self.pending.entry(key).or_insert_with(new_task);
         self.tasks[id].uses += 1;
         limits::check("node evaluations", self.tasks.len(), MAX_EVALUATIONS)?;

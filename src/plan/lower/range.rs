@@ -2,14 +2,16 @@
 
 use windrow_kernels::Dialect;
 
-use crate::plan::{Aggregate, Aggregation, At, Call, Clock, Duration, Node, NodeKind, Op, Plan, Rollup};
+use crate::plan::{
+    Aggregate, Aggregation, At, ByNode, Call, Clock, Duration, Node, NodeKind, Op, Plan, Rollup,
+};
 
 /// For each node, whether its points would differ if each were a query of its own, in a way that
 /// the per-point mode of the kernels and the operators does not cover.
-pub(crate) fn depends_on_range(plan: &Plan) -> Vec<bool> {
+pub(crate) fn depends_on_range(plan: &Plan) -> ByNode<bool> {
     // A subquery's nodes see the outer query's bounds, so that dependence passes upwards.
-    let mut uses_bounds: Vec<bool> = Vec::with_capacity(plan.nodes.len());
-    for node in &plan.nodes {
+    let mut uses_bounds: ByNode<bool> = ByNode::with_capacity(plan.nodes.len());
+    for node in plan.nodes.iter() {
         uses_bounds.push(names_bounds(node) || node.op.inputs().into_iter().any(|input| uses_bounds[input]));
     }
     let differs = |node: &Node| match node.dialect {

@@ -4,17 +4,17 @@ use windrow_kernels::{Dialect, Function};
 
 use super::folds::has_one_output;
 use crate::plan::{
-    Aggregation, BucketFunction, Clock, Duration, LabelFunction, Math, NodeKind, Op, Operator, Plan, Rollup,
-    SetOperator, Transform,
+    Aggregation, BucketFunction, Clock, Duration, LabelFunction, Math, NodeIndex, NodeKind, Op, Operator,
+    Plan, Rollup, SetOperator, Transform,
 };
 
 /// Whether `node` is a subquery whose inner values at one time follow from rollups at that time alone.
 ///
 /// That is not enough by itself. A run also checks the series, and falls back to a point's own query wherever
 /// sharing could change the answer.
-pub(crate) fn may_share_inner_points(plan: &Plan, node: usize) -> bool {
+pub(crate) fn may_share_inner_points(plan: &Plan, node: NodeIndex) -> bool {
     let Op::Rollup(subquery) = &plan.nodes[node].op else { return false };
-    let is_local = |node: usize| {
+    let is_local = |node: NodeIndex| {
         plan.nodes[node].dialect == Dialect::MetricsQl && reads_only_its_time(plan, &plan.nodes[node].op)
     };
     plan.nodes[node].dialect == Dialect::MetricsQl

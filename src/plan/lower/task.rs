@@ -1,62 +1,22 @@
 //! A *task*: a node of the plan on a grid, with the method that computes it.
 
-use std::ops::{Index, IndexMut};
-
 use windrow_kernels::Grid;
 
-use crate::plan::{Finish, Op, Plan, Rollup, Selection, StateKind};
+use crate::id_vec::{IdVec, typed_id};
+use crate::plan::{Finish, NodeIndex, Op, Plan, Rollup, Selection, StateKind};
 
-/// Names a task within its schedule.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct TaskId(usize);
+typed_id! {
+    /// Names a task within its schedule.
+    pub(crate) struct TaskId;
+}
 
 /// A value for each task of a schedule.
-pub(crate) struct ByTask<T>(Vec<T>);
-
-impl<T> ByTask<T> {
-    pub(super) fn new() -> Self {
-        Self(Vec::new())
-    }
-
-    pub(super) fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    pub(super) fn iter(&self) -> impl Iterator<Item = &T> {
-        self.0.iter()
-    }
-
-    /// Adds a task, whose value is made from its new id.
-    pub(super) fn push_with(&mut self, value: impl FnOnce(TaskId) -> T) -> TaskId {
-        let id = TaskId(self.0.len());
-        self.0.push(value(id));
-        id
-    }
-
-    pub(crate) fn map<U>(&self, value: impl FnMut(&T) -> U) -> ByTask<U> {
-        ByTask(self.0.iter().map(value).collect())
-    }
-}
-
-impl<T> Index<TaskId> for ByTask<T> {
-    type Output = T;
-
-    fn index(&self, TaskId(position): TaskId) -> &T {
-        &self.0[position]
-    }
-}
-
-impl<T> IndexMut<TaskId> for ByTask<T> {
-    fn index_mut(&mut self, TaskId(position): TaskId) -> &mut T {
-        &mut self.0[position]
-    }
-}
+pub(crate) type ByTask<T> = IdVec<TaskId, T>;
 
 /// A node on a grid. Its result is a matrix.
 pub(crate) struct Task {
     pub(crate) id: TaskId,
-    /// The position of its node in the plan.
-    pub(crate) node: usize,
+    pub(crate) node: NodeIndex,
     pub(crate) grid: Grid,
     pub(super) method: TaskMethod,
     /// The tasks whose results it takes: its operands, or the parameters of a task that reads series.
@@ -87,8 +47,8 @@ pub(super) enum TaskMethod {
 /// Where the series of a pass come from.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum PassInput {
-    /// The raw samples of the scan node at this position.
-    Scan(usize),
+    /// The raw samples of this scan node.
+    Scan(NodeIndex),
     /// The result of this task, whose points serve as samples.
     Subquery(TaskId),
     /// No series: the range of a subquery holds no multiple of its step.
@@ -132,7 +92,7 @@ impl FusedTask {
 
 impl Task {
     /// A task with no uses yet, whose method and inputs are still to be chosen.
-    pub(super) fn new(id: TaskId, node: usize, grid: Grid) -> Self {
+    pub(super) fn new(id: TaskId, node: NodeIndex, grid: Grid) -> Self {
         Self {
             id,
             node,

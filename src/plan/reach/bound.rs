@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use windrow_kernels::{Dialect, Function, Modifier};
 
 use super::{DEFAULT_LOOKBACK_MS, INSTANT_STEP_MS, PREVIOUS_SAMPLE_MS};
-use crate::plan::{Duration, Node, Op, Refresh, Rollup};
+use crate::plan::{ByNode, Duration, Node, NodeIndex, Op, Refresh, Rollup};
 
 /// How far before the evaluation time something is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +31,7 @@ impl Reach {
 }
 
 /// How far before its own evaluation time a node reads its first input. `None` is unbounded.
-fn lookback(node: &Node, nodes: &[Node]) -> Option<i64> {
+fn lookback(node: &Node, nodes: &ByNode<Node>) -> Option<i64> {
     match &node.op {
         Op::Rollup(rollup) => rollup_lookback(rollup, node.dialect, !nodes[rollup.input].op.gives_samples()),
         Op::Segment { window_ms, offset_ms, .. } => window_ms.checked_add(*offset_ms),
@@ -87,10 +87,10 @@ pub(crate) fn rollup_lookahead(rollup: &Rollup, dialect: Dialect, is_subquery: b
 
 /// Walks down from `starts` and gives each node's reach. It goes no further than nodes that `stop`.
 pub(crate) fn reach_below(
-    nodes: &[Node],
-    starts: impl IntoIterator<Item = (usize, Reach)>,
+    nodes: &ByNode<Node>,
+    starts: impl IntoIterator<Item = (NodeIndex, Reach)>,
     stop: impl Fn(&Node) -> bool,
-) -> BTreeMap<usize, Reach> {
+) -> BTreeMap<NodeIndex, Reach> {
     let mut pending = BTreeMap::new();
     let mut reached = BTreeMap::new();
     keep_longest(&mut pending, starts);
@@ -104,7 +104,10 @@ pub(crate) fn reach_below(
     reached
 }
 
-fn keep_longest(longest: &mut BTreeMap<usize, Reach>, reaches: impl IntoIterator<Item = (usize, Reach)>) {
+fn keep_longest(
+    longest: &mut BTreeMap<NodeIndex, Reach>,
+    reaches: impl IntoIterator<Item = (NodeIndex, Reach)>,
+) {
     for (node, reach) in reaches {
         let known = longest.entry(node).or_insert(reach);
         *known = reach.max(*known);
@@ -112,7 +115,11 @@ fn keep_longest(longest: &mut BTreeMap<usize, Reach>, reaches: impl IntoIterator
 }
 
 /// The inputs of a node that has this `reach`, each with its own reach.
-pub(crate) fn input_reach(nodes: &[Node], node: usize, reach: Reach) -> impl Iterator<Item = (usize, Reach)> {
+pub(crate) fn input_reach(
+    nodes: &ByNode<Node>,
+    node: NodeIndex,
+    reach: Reach,
+) -> impl Iterator<Item = (NodeIndex, Reach)> {
     let series_reach = reach.plus(lookback(&nodes[node], nodes));
     nodes[node]
         .op
@@ -123,8 +130,8 @@ pub(crate) fn input_reach(nodes: &[Node], node: usize, reach: Reach) -> impl Ite
 }
 
 /// How far back each node is read at query time, if it is.
-pub(crate) fn query_time_reach(nodes: &[Node], roots: &[usize]) -> Vec<Option<Reach>> {
+pub(crate) fn query_time_reach(nodes: &ByNode<Node>, roots: &[NodeIndex]) -> ByNode<Option<Reach>> {
     let starts = roots.iter().map(|&root| (root, Reach::Bounded(0)));
     let reached = reach_below(nodes, starts, |node| node.refresh == Some(Refresh::AtIngestion));
-    (0..nodes.len()).map(|node| reached.get(&node).copied()).collect()
+    nodes.ids().map(|node| reached.get(&node).copied()).collect()
 }

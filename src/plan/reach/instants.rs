@@ -8,7 +8,7 @@ use super::INSTANT_STEP_MS;
 use super::bound::{rollup_lookahead, rollup_lookback};
 use crate::error::{Error, Result, TIME_OVERFLOW};
 use crate::period::Period;
-use crate::plan::{At, Duration, NodeKind, Op, Plan, Rollup};
+use crate::plan::{At, Duration, NodeIndex, NodeKind, Op, Plan, Rollup};
 
 /// When a node is evaluated or read.
 #[derive(Clone, Copy, Debug, Default)]
@@ -81,7 +81,7 @@ const COMPUTED_TIME: &str = "in a rule, `@` with a computed time, other than a n
                              or `time()` plus or minus a number,";
 
 /// The scans below `root`, each with its reach.
-pub(crate) fn instant_scans(plan: &Plan, root: usize) -> Result<Vec<(usize, InstantReach)>> {
+pub(crate) fn instant_scans(plan: &Plan, root: NodeIndex) -> Result<Vec<(NodeIndex, InstantReach)>> {
     let at_own_time = InstantReach { relative: Some(Period::at(0)), ..InstantReach::default() };
     let mut pending = BTreeMap::from([(root, at_own_time)]);
     let mut scans = Vec::new();

@@ -7,11 +7,11 @@ use windrow_kernels::{Grid, Mode};
 use super::window::QueryGrid;
 use crate::error::Result;
 use crate::labels::Matcher;
-use crate::plan::Plan;
 use crate::plan::lower::{Action, Lowering, PassInput};
+use crate::plan::{NodeIndex, Plan};
 
 /// Takes the node of a scan, its times, and the only labels that it needs if it needs only some.
-type OnScan<'a> = &'a mut dyn FnMut(usize, RangeInclusive<i64>, Option<&[String]>);
+type OnScan<'a> = &'a mut dyn FnMut(NodeIndex, RangeInclusive<i64>, Option<&[String]>);
 
 /// What one scan of a run reads.
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ impl Plan {
     }
 
     /// Gives `found` the node, the times and the needed labels of each scan.
-    pub(super) fn find_scans(&self, roots: &[usize], query: QueryGrid, found: OnScan<'_>) -> Result<()> {
+    pub(super) fn find_scans(&self, roots: &[NodeIndex], query: QueryGrid, found: OnScan<'_>) -> Result<()> {
         let schedule = Lowering::new(self, query).lower(roots, query.grid)?;
         for action in &schedule.actions {
             match action {

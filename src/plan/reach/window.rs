@@ -6,7 +6,7 @@ use windrow_kernels::{Dialect, Function, Grid, Mode, RollupBuilder, TimeUnit};
 
 use super::{INSTANT_STEP_MS, PREVIOUS_SAMPLE_MS};
 use crate::error::{Result, TIME_OVERFLOW};
-use crate::plan::{At, Duration, Finish, Node, Op, Rollup, Selection};
+use crate::plan::{At, ByNode, Duration, Finish, Node, Op, Rollup, Selection};
 use crate::time::{align_down, align_up, to_ticks};
 
 /// The times that a whole query is asked for. Within a subquery, nodes have grids of their own.
@@ -156,7 +156,7 @@ pub(crate) fn subquery_grid(rollup: &Rollup, timing: Timing) -> Result<Option<Gr
 }
 
 /// The times of the samples in all segments of `finish`, on `grid`.
-pub(crate) fn finish_times(nodes: &[Node], finish: &Finish, grid: Grid) -> Result<RangeInclusive<i64>> {
+pub(crate) fn finish_times(nodes: &ByNode<Node>, finish: &Finish, grid: Grid) -> Result<RangeInclusive<i64>> {
     // How far before the evaluation time the oldest segment starts, and the newest ends.
     let oldest = match finish.segments.first().map(|&segment| &nodes[segment].op) {
         Some(Op::Segment { window_ms, offset_ms, .. }) => window_ms + offset_ms,
