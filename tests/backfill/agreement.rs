@@ -43,9 +43,11 @@ fn random_data(rng: &mut Rng) -> Data {
             let was_up = is_up;
             is_up ^= rng.u8(..if is_up { 40 } else { 15 }) == 0;
             value = if rng.u8(..50) == 0 { 0.0 } else { value + f64::from(rng.u8(..9)) };
-            samples.extend(
-                (is_up || was_up && rng.bool()).then_some((time, if is_up { value } else { STALE_MARKER })),
-            );
+            if is_up {
+                samples.insert(time, value);
+            } else if was_up && rng.bool() {
+                samples.insert(time, STALE_MARKER);
+            }
         }
         (labels(&format!("m,job=j{},instance=i{number}", number / 2)), samples)
     });
@@ -97,7 +99,10 @@ fn random_rules_equal_the_naive_backfill_and_shards_give_the_same_bytes() {
         let chunk = rng.i64(2..=6) * MINUTE;
         let mut groups: Vec<_> = (rules.iter())
             .map(|Rule { record, expr, interval, offset }| {
-                format!("- {{name: {record}, interval: {interval}ms, query_offset: {offset}ms, rules: [{{record: {record}, expr: {expr:?}}}]}}\n")
+                format!(
+                    "- {{name: {record}, interval: {interval}ms, query_offset: {offset}ms, \
+                     rules: [{{record: {record}, expr: {expr:?}}}]}}\n"
+                )
             })
             .collect();
         rng.shuffle(&mut groups);
@@ -114,8 +119,9 @@ fn random_rules_equal_the_naive_backfill_and_shards_give_the_same_bytes() {
         let shards = rng.usize(2..=3);
         let frugal =
             backfill.executor(Executor::new().sequential().memory_budget(rng.usize(60_000..200_000)));
-        (0..shards)
-            .for_each(|shard| drop(site.try_run(&frugal.clone().shard(shard, shards), "shards").unwrap()));
+        for shard in 0..shards {
+            site.try_run(&frugal.clone().shard(shard, shards), "shards").unwrap();
+        }
         assert!(files(&site.path("whole")) == files(&site.path("shards")), "{case}");
     }
 }

@@ -26,7 +26,9 @@ fn naive_states(marks: &[u8], hold: usize, keep: usize) -> Vec<Option<(usize, bo
             last_seen == minute || last_seen - since >= hold && minute - last_seen <= keep
         };
         begin = (since..marks.len()).find(|&minute| !is_active(minute)).unwrap_or(marks.len());
-        (since..begin).for_each(|minute| states[minute] = Some((since, minute - since >= hold)));
+        for (minute, state) in (since..).zip(&mut states[since..begin]) {
+            *state = Some((since, minute - since >= hold));
+        }
     }
     states
 }
@@ -77,7 +79,9 @@ fn random_alerts_follow_their_definition_whatever_the_chunks_and_shards() {
             "{marks}\n{rules}"
         );
 
-        (0..3).for_each(|shard| drop(site.run(&job.clone().shard(shard, 3), "shards")));
+        for shard in 0..3 {
+            site.run(&job.clone().shard(shard, 3), "shards");
+        }
         assert!(files(&site.path("whole")) == files(&site.path("shards")), "{marks}\n{rules}");
         assert_eq!(site.run(&job, "shards").0.rules[0].alerts, summary.rules[0].alerts);
     }
@@ -86,7 +90,10 @@ fn random_alerts_follow_their_definition_whatever_the_chunks_and_shards() {
 #[test]
 fn labels_come_from_the_series_the_rule_and_its_templates() {
     let site = Site::new(&Data::from([minutely("m,job=a,team=x,alertname=old", 1..3)]));
-    let own = r#"{team: "", who: "{{ $labels.job }}-{{index $labels \"__name__\"}} {{- .Labels.none }}", v: "{{$value}}"}"#;
+    let own = concat!(
+        r#"{team: "", who: "{{ $labels.job }}-{{index $labels \"__name__\"}} {{- .Labels.none }}", "#,
+        r#"v: "{{$value}}"}"#
+    );
     let job = backfill(&alert(&format!("expr: m > 1, labels: {own}")), 0, 2).alerts(true);
     let (_, found) = site.run(&job, "out");
     assert_eq!(

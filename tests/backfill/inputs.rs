@@ -1,4 +1,4 @@
-//! Input that is read in pieces is the input that is read whole.
+//! Input that is read in batches is the input that is read whole.
 
 use std::io::Write;
 
@@ -8,7 +8,7 @@ use windrow::{Duplicates, ErrorKind, Executor, Setting};
 use crate::support::*;
 
 #[test]
-fn every_format_gives_the_same_output_in_small_pieces() {
+fn every_format_gives_the_same_output_in_small_batches() {
     let data: Data = (0..12).map(|job| minutely(&format!("m,job=é{job}"), job..300)).collect();
     let site = Site::new(&data);
     let job = backfill(&group(&[("x", "sum(increase(m[5m]))")]), 0, 299).chunk_ms(HOUR);
@@ -27,7 +27,7 @@ fn every_format_gives_the_same_output_in_small_pieces() {
 }
 
 #[test]
-fn pieces_keep_their_order_and_their_finest_unit() {
+fn batches_keep_their_order_and_their_finest_unit() {
     let site = Site::new(&Data::new());
     let padding: String = (0..2_000).map(|second| format!("other 1 {}\n", EPOCH / SECOND + second)).collect();
     let text = format!("m 1 1700006400\n{padding}m 2 1700006400\nm 3 1700006460.000001\n{padding}# EOF\n");
@@ -65,7 +65,10 @@ fn small_row_groups_are_joined_in_their_order() {
     };
     let file = std::fs::File::create(site.path("input")).unwrap();
     let mut writer = parquet::arrow::ArrowWriter::try_new(file, group_of(0).schema(), None).unwrap();
-    (0..100).for_each(|value| writer.write(&group_of(value)).and_then(|()| writer.flush()).unwrap());
+    for value in 0..100 {
+        writer.write(&group_of(value)).unwrap();
+        writer.flush().unwrap();
+    }
     writer.close().unwrap();
     for bytes in [100_000, 100_000_000] {
         let executor = Executor::new().memory_budget(bytes).duplicates(Duplicates::Last);

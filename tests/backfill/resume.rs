@@ -49,7 +49,9 @@ fn whatever_a_kill_can_leave_is_repaired() {
     for kept in [0, 1, manifest.len() - 200, manifest.len() - 1] {
         std::fs::write(site.path("out/_manifest"), &manifest[..kept]).unwrap();
         let lost = whole.keys().filter(|&name| name == last || kept < 2 && name != "_manifest");
-        lost.for_each(|name| std::fs::remove_file(site.path("out").join(name)).unwrap());
+        for name in lost {
+            std::fs::remove_file(site.path("out").join(name)).unwrap();
+        }
         std::fs::write(site.path("out").join(format!(".{last}.partial")), [7; 100_000]).unwrap();
         assert!(site.try_run(&job, "out").unwrap().resumed_chunks < 4);
         assert!(files(&site.path("out")) == whole, "{kept}");
@@ -115,9 +117,9 @@ fn a_stored_manifest_of_version_1_resumes() {
         job.clone().shard(0, 2).run([site.path("input")], &fixture).unwrap();
     }
     std::fs::create_dir(site.path("out")).unwrap();
-    files(&fixture)
-        .iter()
-        .for_each(|(name, bytes)| std::fs::write(site.path("out").join(name), bytes).unwrap());
+    for (name, bytes) in files(&fixture) {
+        std::fs::write(site.path("out").join(name), bytes).unwrap();
+    }
     let (summary, found) = site.run(&job, "out");
     assert_eq!((summary.resumed_chunks, summary.rules[0].points, by_minute(&found, "x").len()), (1, 10, 10));
     assert_eq!((summary.rules[1].failed_evaluations, summary.doubtful_requests), (10, 1));

@@ -31,7 +31,8 @@ items:
             - {record: x, expr: m, labels: {tier: 0.50, flag: true, job: ''}}
 ---
 groups:
-  - {name: vmalert, type: prometheus, concurrency: 2, interval: 3m, eval_offset: 2m, rules: [{record: y, expr: 7}]}
+  - {name: vmalert, type: prometheus, concurrency: 2, interval: 3m, eval_offset: 2m,
+     rules: [{record: y, expr: 7}]}
 ---
 ";
     let (summary, found) =
@@ -73,7 +74,9 @@ fn every_refused_rule_is_reported_with_its_file_and_group() {
         r#"r.yaml, group "a", rule "w": expected a range"#,
     ];
     assert_eq!(found.len(), expected.len(), "{found:#?}");
-    found.iter().zip(expected).for_each(|(found, expected)| assert!(found.starts_with(expected), "{found}"));
+    for (found, expected) in found.iter().zip(expected) {
+        assert!(found.starts_with(expected), "{found}");
+    }
     for text in ["groups: [", "scrape_configs: []", "groups: 3"] {
         assert!(refusals(text)[0].starts_with("r.yaml: "), "{text}");
     }

@@ -42,7 +42,9 @@ pub fn to_set(data: &Data) -> SeriesSet {
     let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
     for (labels, samples) in data {
         let series = builder.series(labels.iter().map(|(name, value)| (&**name, &**value))).unwrap();
-        samples.iter().for_each(|(&time, &value)| builder.push(series, time, value).unwrap());
+        for (&time, &value) in samples {
+            builder.push(series, time, value).unwrap();
+        }
     }
     builder.build().unwrap()
 }

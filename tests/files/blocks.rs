@@ -120,6 +120,37 @@ fn a_long_series_over_many_blocks_is_read_once_and_whole() {
     }
 }
 
+fn check_round_trip(all: &[Vec<u8>]) -> Result<(), TestCaseError> {
+    let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
+    for (nth, bytes) in all.iter().enumerate() {
+        let series = builder.series([("__name__", "h"), ("nth", &nth.to_string())]).unwrap();
+        // Noon is the edge of a block.
+        let mixed = mixed_series(bytes, NOON_MS - 200_000);
+        builder.extend_mixed(series, mixed.samples(TimeUnit::Milliseconds).unwrap()).unwrap();
+    }
+    let written = builder.build().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    TsdbWriter::new().write_series(&written, &folder).unwrap();
+    let found = Reader::new().read([&folder]).unwrap().series;
+    prop_assert_eq!(sample_lines(&found), sample_lines(&written));
+
+    // A reader trusts that a chunk has no reset, so one that the values show must have begun a new chunk.
+    let resets_without_hints = |set: &SeriesSet| {
+        let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
+        for series in 0..set.len() {
+            let id = builder.series(set.labels(series).unwrap().iter()).unwrap();
+            for sample in set.mixed_runs(series).flat_map(|run| run.iter()) {
+                builder.push_sample(id, sample.detached()).unwrap();
+            }
+        }
+        builder.build().unwrap()
+    };
+    let grid = Grid::new(NOON_MS, NOON_MS + HOUR_MS, 60_000).unwrap();
+    let resets = |set: &SeriesSet| answers(Dialect::PromQl, &["resets(h[5m])"], set, grid).unwrap();
+    prop_assert_eq!(resets(&found), resets(&resets_without_hints(&found)));
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(config(40))]
 
@@ -127,33 +158,38 @@ proptest! {
     fn floats_and_histograms_round_trip_through_our_blocks(
         all in prop::collection::vec(prop::collection::vec(any::<u8>(), 5..400), 1..4),
     ) {
-        let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
-        for (nth, bytes) in all.iter().enumerate() {
-            let series = builder.series([("__name__", "h"), ("nth", &nth.to_string())]).unwrap();
-            // Noon is the edge of a block.
-            builder.extend_mixed(series, mixed_series(bytes, NOON_MS - 200_000).samples(TimeUnit::Milliseconds).unwrap()).unwrap();
-        }
-        let written = builder.build().unwrap();
-        let folder = tempfile::tempdir().unwrap();
-        TsdbWriter::new().write_series(&written, &folder).unwrap();
-        let found = Reader::new().read([&folder]).unwrap().series;
-        prop_assert_eq!(sample_lines(&found), sample_lines(&written));
-
-        // A reader trusts that a chunk has no reset, so one that the values show must have begun a new chunk.
-        let resets_without_hints = |set: &SeriesSet| {
-            let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
-            for series in 0..set.len() {
-                let id = builder.series(set.labels(series).unwrap().iter()).unwrap();
-                for sample in set.mixed_runs(series).flat_map(|run| run.iter()) {
-                    builder.push_sample(id, sample.detached()).unwrap();
-                }
-            }
-            builder.build().unwrap()
-        };
-        let grid = Grid::new(NOON_MS, NOON_MS + HOUR_MS, 60_000).unwrap();
-        let resets = |set: &SeriesSet| answers(Dialect::PromQl, &["resets(h[5m])"], set, grid).unwrap();
-        prop_assert_eq!(resets(&found), resets(&resets_without_hints(&found)));
+        check_round_trip(&all)?;
     }
+}
+
+fn check_patterns(patterns: &[Vec<&str>]) -> Result<(), TestCaseError> {
+    let letters = ["", "a", "b", "A", "é", "\n"];
+    let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
+    for nth in 0..216 {
+        let value = [letters[nth % 6], letters[nth / 6 % 6], letters[nth / 36]].concat();
+        let series = builder.series([("__name__", "m"), ("v", &value)]).unwrap();
+        builder.push(series, NOON_MS, 1.0).unwrap();
+    }
+    let all = builder.build().unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    TsdbWriter::new().write_series(&all, &folder).unwrap();
+    let dataset = Reader::new().open([&folder]).unwrap();
+    let values = |set: &SeriesSet| {
+        (0..set.len()).map(|series| set.labels(series).unwrap().get("v").to_owned()).collect::<Vec<_>>()
+    };
+    for pattern in patterns.iter().map(|parts| parts.concat()) {
+        let of_text = [Matcher::equal("v", &pattern), Matcher::not_equal("v", &pattern)];
+        let of_regex = [Matcher::regex("v", &pattern), Matcher::not_regex("v", &pattern)];
+        for matcher in of_regex.into_iter().flatten().chain(of_text) {
+            let request = ScanRequest::new(std::slice::from_ref(&matcher), NOON_MS..=NOON_MS);
+            let batches = dataset.scan(&request).unwrap();
+            let found: BTreeSet<_> = batches.flat_map(|batch| values(&batch.unwrap())).collect();
+            let expected: BTreeSet<_> =
+                values(&all).into_iter().filter(|value| matcher.matches(value)).collect();
+            prop_assert_eq!(found, expected, "{}", matcher);
+        }
+    }
+    Ok(())
 }
 
 proptest! {
@@ -161,29 +197,12 @@ proptest! {
 
     #[test]
     fn a_pattern_selects_through_the_index_what_it_matches(
-        patterns in prop::collection::vec(prop::collection::vec(prop::sample::select(PATTERN_PARTS.to_vec()), 0..5), 150),
+        patterns in prop::collection::vec(
+            prop::collection::vec(prop::sample::select(PATTERN_PARTS.to_vec()), 0..5),
+            150,
+        ),
     ) {
-        let letters = ["", "a", "b", "A", "é", "\n"];
-        let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
-        for nth in 0..216 {
-            let value = [letters[nth % 6], letters[nth / 6 % 6], letters[nth / 36]].concat();
-            let series = builder.series([("__name__", "m"), ("v", &value)]).unwrap();
-            builder.push(series, NOON_MS, 1.0).unwrap();
-        }
-        let all = builder.build().unwrap();
-        let folder = tempfile::tempdir().unwrap();
-        TsdbWriter::new().write_series(&all, &folder).unwrap();
-        let dataset = Reader::new().open([&folder]).unwrap();
-        let values = |set: &SeriesSet| (0..set.len()).map(|series| set.labels(series).unwrap().get("v").to_owned()).collect::<Vec<_>>();
-        for pattern in patterns.iter().map(|parts| parts.concat()) {
-            let of_text = [Matcher::equal("v", &pattern), Matcher::not_equal("v", &pattern)];
-            for matcher in [Matcher::regex("v", &pattern), Matcher::not_regex("v", &pattern)].into_iter().flatten().chain(of_text) {
-                let batches = dataset.scan(&ScanRequest::new(std::slice::from_ref(&matcher), NOON_MS..=NOON_MS)).unwrap();
-                let found: BTreeSet<_> = batches.flat_map(|batch| values(&batch.unwrap())).collect();
-                let expected: BTreeSet<_> = values(&all).into_iter().filter(|value| matcher.matches(value)).collect();
-                prop_assert_eq!(found, expected, "{}", matcher);
-            }
-        }
+        check_patterns(&patterns)?;
     }
 }
 
@@ -284,7 +303,9 @@ fn a_chunk_of_another_series_or_time_is_never_touched() {
     let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
     for job in ["a", "b"] {
         let series = builder.series([("__name__", "m"), ("job", job)]).unwrap();
-        (0..240).for_each(|nth| builder.push(series, NOON_MS + nth * 15_000, 1.0).unwrap());
+        for nth in 0..240 {
+            builder.push(series, NOON_MS + nth * 15_000, 1.0).unwrap();
+        }
     }
     let folder = tempfile::tempdir().unwrap();
     let name = TsdbWriter::new().write_series(&builder.build().unwrap(), &folder).unwrap().remove(0);

@@ -25,12 +25,15 @@ proptest! {
     #![proptest_config(config(1_500))]
 
     #[test]
-    fn changed_bytes_never_panic(mut file in select(samples()), changes in prop::collection::vec(any::<(Index, u8)>(), 1..4)) {
+    fn changed_bytes_never_panic(
+        mut file in select(samples()),
+        changes in prop::collection::vec(any::<(Index, u8)>(), 1..4),
+    ) {
         for (at, byte) in changes {
             *at.get_mut(&mut file) = byte;
         }
-        let reader = Reader::new().needed_by(&Plan::compile(Dialect::PromQl, [r#"requests{job="api"}"#]).unwrap());
-        let outcome = read_with(&reader, file);
+        let plan = Plan::compile(Dialect::PromQl, [r#"requests{job="api"}"#]).unwrap();
+        let outcome = read_with(&Reader::new().needed_by(&plan), file);
         prop_assert!(matches!(outcome, Ok(_) | Err(Error::Input { .. })), "{:?}", outcome);
     }
 }

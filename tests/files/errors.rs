@@ -109,7 +109,7 @@ fn the_limit_of_decoding_and_a_missing_name_have_hints() {
 }
 
 #[test]
-fn a_doubtful_partition_names_its_setting_and_its_flag() {
+fn an_ambiguous_partition_names_its_setting_and_its_flag() {
     for (partition, setting) in
         [("p=2024-01", Setting::IgnoreColumn), ("ts_day=20240131", Setting::LabelColumn)]
     {

@@ -21,7 +21,8 @@ fn each_format_is_found_by_its_content() {
         ("Prometheus text", "{\"up\",job=\"a b\"} 1 1706702400000\n{\"up\",job=\"a b\"} .5 1706702415500"),
         (
             "OpenMetrics",
-            "# TYPE up gauge\nup{job=\"a b\"} 1 1706702400 # {id=\"x\"} 7 3\nup{job=\"a b\"} 0.5 1.7067024155e9\n# EOF\n",
+            "# TYPE up gauge\nup{job=\"a b\"} 1 1706702400 # {id=\"x\"} 7 3\n\
+             up{job=\"a b\"} 0.5 1.7067024155e9\n# EOF\n",
         ),
         (
             "Prometheus API JSON",
@@ -30,7 +31,10 @@ fn each_format_is_found_by_its_content() {
         ("Prometheus API JSON", &format!("[{samples}]")),
         (
             "VictoriaMetrics JSON lines",
-            r#"{"metric":{"__name__":"up","job":"a b"},"values":[1,0.5],"timestamps":[1706702400000,1706702415500]}"#,
+            concat!(
+                r#"{"metric":{"__name__":"up","job":"a b"},"#,
+                r#""values":[1,0.5],"timestamps":[1706702400000,1706702415500]}"#
+            ),
         ),
     ] {
         let loaded = read_with(&Reader::new(), content).unwrap();

@@ -53,32 +53,40 @@ fn samples(set: &SeriesSet) -> Vec<String> {
     all.map(|(series, sample)| line(series, sample)).collect()
 }
 
+fn check_round_trip(all: &[Vec<u8>]) -> Result<(), TestCaseError> {
+    let set = set_of(all);
+    for format in [Format::JsonLines, Format::Arrow, Format::Parquet] {
+        let found = read_with(&Reader::new(), written(format, &set)).unwrap().series;
+        prop_assert_eq!(samples(&found), samples(&set), "{}", format);
+    }
+    // A reply has the populated buckets, and no more.
+    let shown = |set: &SeriesSet| {
+        let reply: serde_json::Value = serde_json::from_slice(&written(Format::Json, set)).unwrap();
+        let series = reply["data"]["result"].as_array().unwrap().iter();
+        let with_samples = series.filter(|series| series["values"] != serde_json::json!([]));
+        with_samples.map(ToString::to_string).collect::<std::collections::BTreeSet<_>>()
+    };
+    let found = read_with(&Reader::new(), written(Format::Json, &set)).unwrap().series;
+    prop_assert_eq!(shown(&found), shown(&set));
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(config(60))]
 
     #[test]
-    fn histograms_and_start_times_round_trip(all in prop::collection::vec(prop::collection::vec(any::<u8>(), 5..60), 1..4)) {
-        let set = set_of(&all);
-        for format in [Format::JsonLines, Format::Arrow, Format::Parquet] {
-            let found = read_with(&Reader::new(), written(format, &set)).unwrap().series;
-            prop_assert_eq!(samples(&found), samples(&set), "{}", format);
-        }
-        // A reply has the populated buckets, and no more.
-        let shown = |set: &SeriesSet| {
-            let reply: serde_json::Value = serde_json::from_slice(&written(Format::Json, set)).unwrap();
-            let series = reply["data"]["result"].as_array().unwrap().iter();
-            let with_samples = series.filter(|series| series["values"] != serde_json::json!([]));
-            with_samples.map(ToString::to_string).collect::<std::collections::BTreeSet<_>>()
-        };
-        let found = read_with(&Reader::new(), written(Format::Json, &set)).unwrap().series;
-        prop_assert_eq!(shown(&found), shown(&set));
+    fn histograms_and_start_times_round_trip(
+        all in prop::collection::vec(prop::collection::vec(any::<u8>(), 5..60), 1..4),
+    ) {
+        check_round_trip(&all)?;
     }
 }
 
 /// The histograms that are read from a reply with a series for each list of `buckets`.
 fn read_reply(buckets: &[&str]) -> Vec<NativeHistogram> {
     let series = buckets.iter().enumerate().map(|(nth, buckets)| {
-        format!(r#"{{"metric":{{"i":"{nth}"}},"histogram":[1706702400,{{"count":"3","sum":"1","buckets":[{buckets}]}}]}}"#)
+        let histogram = format!(r#"{{"count":"3","sum":"1","buckets":[{buckets}]}}"#);
+        format!(r#"{{"metric":{{"i":"{nth}"}},"histogram":[1706702400,{histogram}]}}"#)
     });
     let reply = format!(r#"{{"data":{{"result":[{}]}}}}"#, series.collect::<Vec<_>>().join(","));
     let loaded = read_with(&Reader::new(), reply).unwrap();
@@ -162,7 +170,10 @@ fn fields_may_be_spelled_as_other_tools_do() {
 
 #[test]
 fn an_invalid_histogram_names_its_line_series_and_time() {
-    let overlapping = r#"{"metric":{"__name__":"h"},"histogram":[1706702415,{"count":"2","sum":"1","buckets":[[0,"1","3","1"],[0,"2","5","1"]]}]}"#;
+    let overlapping = concat!(
+        r#"{"metric":{"__name__":"h"},"histogram":[1706702415,"#,
+        r#"{"count":"2","sum":"1","buckets":[[0,"1","3","1"],[0,"2","5","1"]]}]}"#
+    );
     for content in
         [&LINES.replace("[5,5]", "[5]"), &LINES.replace(r#"0,"count":10"#, r#"9,"count":10"#), overlapping]
     {

@@ -105,7 +105,47 @@ fn converted(reader: Reader, paths: &[PathBuf]) -> String {
 }
 
 fn spelling() -> impl Strategy<Value = Spelling> {
-    prop_oneof![3 => (100..2_000_usize).prop_map(|group_rows| Spelling::Parquet { group_rows }), 1 => Just(Spelling::Csv), 1 => Just(Spelling::Prometheus)]
+    prop_oneof![
+        3 => (100..2_000_usize).prop_map(|group_rows| Spelling::Parquet { group_rows }),
+        1 => Just(Spelling::Csv),
+        1 => Just(Spelling::Prometheus),
+    ]
+}
+
+fn check_files(
+    seed: u64,
+    series: usize,
+    files: Vec<(Spelling, bool)>,
+    is_split_by_time: bool,
+    budget: usize,
+) -> Result<(), TestCaseError> {
+    let mut rows = rows_of(series, 60, seed);
+    if is_split_by_time {
+        rows.sort_by_key(|row| row.1);
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let mut paths = Vec::new();
+    let rows_each = rows.len().div_ceil(files.len());
+    for (rows, (spelling, is_in_time_order)) in rows.chunks_mut(rows_each).zip(files) {
+        rows.sort_by_key(|row| if is_in_time_order { row.1 } else { row.0 as i64 });
+        paths.push(folder.path().join(paths.len().to_string()));
+        write_rows(paths.last().unwrap(), rows, spelling);
+    }
+    let plain = [folder.path().join("plain")];
+    write_rows(&plain[0], &rows, Spelling::Prometheus);
+    let expected = all_answers(&Reader::new().read(&plain).unwrap().series);
+
+    let reader = Reader::new().spill_above(budget);
+    let plan = Plan::compile(Dialect::PromQl, QUERIES).unwrap();
+    let dataset = reader.clone().needed_by(&plan).open(&paths).unwrap();
+    prop_assert!(budget > 0 || dataset.loaded().is_none());
+    // Streamed files are copied once they have been scanned often.
+    for _ in 0..3 {
+        prop_assert_eq!(&all_answers(&dataset), &expected);
+    }
+    prop_assert_eq!(dataset.span_ms().unwrap(), Reader::new().read(&plain).unwrap().span_ms);
+    prop_assert_eq!(converted(reader, &paths), converted(Reader::new(), &plain));
+    Ok(())
 }
 
 proptest! {
@@ -117,36 +157,12 @@ proptest! {
     fn no_budget_order_or_split_into_files_changes_a_bit(
         seed: u64,
         series in 1..50_usize,
-        // Each file has a stretch of the rows, in either order.
+        // Each file has a range of the rows, in either order.
         files in prop::collection::vec((spelling(), any::<bool>()), 1..6),
         is_split_by_time: bool,
         budget in prop::sample::select(vec![0, 3_000, 12_000, 1 << 30]),
     ) {
-        let mut rows = rows_of(series, 60, seed);
-        if is_split_by_time {
-            rows.sort_by_key(|row| row.1);
-        }
-        let folder = tempfile::tempdir().unwrap();
-        let mut paths = Vec::new();
-        let rows_each = rows.len().div_ceil(files.len());
-        for (rows, (spelling, is_in_time_order)) in rows.chunks_mut(rows_each).zip(files) {
-            rows.sort_by_key(|row| if is_in_time_order { row.1 } else { row.0 as i64 });
-            paths.push(folder.path().join(paths.len().to_string()));
-            write_rows(paths.last().unwrap(), rows, spelling);
-        }
-        let plain = [folder.path().join("plain")];
-        write_rows(&plain[0], &rows, Spelling::Prometheus);
-        let expected = all_answers(&Reader::new().read(&plain).unwrap().series);
-
-        let reader = Reader::new().spill_above(budget);
-        let dataset = reader.clone().needed_by(&Plan::compile(Dialect::PromQl, QUERIES).unwrap()).open(&paths).unwrap();
-        prop_assert!(budget > 0 || dataset.loaded().is_none());
-        // Streamed files are copied once they have been scanned often.
-        for _ in 0..3 {
-            prop_assert_eq!(&all_answers(&dataset), &expected);
-        }
-        prop_assert_eq!(dataset.span_ms().unwrap(), Reader::new().read(&plain).unwrap().span_ms);
-        prop_assert_eq!(converted(reader, &paths), converted(Reader::new(), &plain));
+        check_files(seed, series, files, is_split_by_time, budget)?;
     }
 }
 

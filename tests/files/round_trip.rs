@@ -15,10 +15,11 @@ type Series = BTreeMap<BTreeMap<String, String>, BTreeMap<i64, f64>>;
 
 /// Text that means something to one of the formats or to the reader.
 fn text() -> impl Strategy<Value = String> {
-    let words = "a job le time timestamp Value values name metric date _time _field table label: Unnamed: sep= #group \
-        = + - @ ' \" \\ , ; | # { } 1 0.50 +Inf NaN null 2024-01-31 é 😀 \u{feff} \0 \x1b count: or";
-    let pieces: Vec<_> = words.split(' ').chain([" ", "\t", "\n", "\r", "\u{a0}", "# EOF"]).collect();
-    vec(select(pieces), 1..3).prop_map(|pieces| pieces.concat())
+    let words = "a job le time timestamp Value values name metric date _time _field table label: Unnamed: \
+        sep= #group = + - @ ' \" \\ , ; | # { } 1 0.50 +Inf NaN null 2024-01-31 é 😀 \
+        \u{feff} \0 \x1b count: or";
+    let fragments: Vec<_> = words.split(' ').chain([" ", "\t", "\n", "\r", "\u{a0}", "# EOF"]).collect();
+    vec(select(fragments), 1..3).prop_map(|fragments| fragments.concat())
 }
 
 fn any_series() -> impl Strategy<Value = Series> {

@@ -6,6 +6,8 @@ use arrow_array::types::{Float64Type, Int8Type, Int64Type};
 use arrow_array::*;
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use proptest::prelude::*;
+use proptest::sample::select;
 use windrow::io::Reader;
 use windrow::{Dialect, Plan, Setting};
 
@@ -198,28 +200,39 @@ fn skipping_changes_no_answer_and_no_note() {
     }
 }
 
-proptest::proptest! {
+fn check_statistics(jobs: &[Option<&str>], prefix: usize, group_rows: usize) -> Result<(), TestCaseError> {
+    let rows = jobs.len();
+    let jobs: StringArray = jobs.iter().map(|job| job.map(|job| "x".repeat(prefix) + job)).collect();
+    let batch = RecordBatch::try_from_iter([
+        ("job", Arc::new(jobs) as ArrayRef),
+        ("time", Arc::new(Int64Array::from_iter_values((NOON_MS..).take(rows)))),
+        ("m", Arc::new(Float64Array::from(vec![1.0; rows]))),
+    ])
+    .unwrap();
+    let [with, without] = [EnabledStatistics::Chunk, EnabledStatistics::None].map(|statistics| {
+        let properties = WriterProperties::builder()
+            .set_max_row_group_row_count(Some(group_rows))
+            .set_statistics_enabled(statistics);
+        let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
+        writer.write(&batch).unwrap();
+        series(writer.into_inner().unwrap())
+    });
+    prop_assert_eq!(with, without);
+    Ok(())
+}
+
+proptest! {
     #![proptest_config(config(60))]
 
     #[test]
     fn labels_that_statistics_give_are_those_that_decoding_gives(
-        jobs in proptest::collection::vec(proptest::sample::select(&[Some("a"), Some("a"), Some("a"), Some("é"), Some(""), None][..]), 1..20),
-        (prefix, group_rows) in (proptest::sample::select(&[0, 200][..]), 1..5_usize),
+        jobs in prop::collection::vec(
+            select(&[Some("a"), Some("a"), Some("a"), Some("é"), Some(""), None][..]),
+            1..20,
+        ),
+        (prefix, group_rows) in (select(&[0, 200][..]), 1..5_usize),
     ) {
-        let rows = jobs.len();
-        let jobs: StringArray = jobs.iter().map(|job| job.map(|job| "x".repeat(prefix) + job)).collect();
-        let batch = RecordBatch::try_from_iter([
-            ("job", Arc::new(jobs) as ArrayRef),
-            ("time", Arc::new(Int64Array::from_iter_values((NOON_MS..).take(rows)))),
-            ("m", Arc::new(Float64Array::from(vec![1.0; rows]))),
-        ]).unwrap();
-        let [with, without] = [EnabledStatistics::Chunk, EnabledStatistics::None].map(|statistics| {
-            let properties = WriterProperties::builder().set_max_row_group_row_count(Some(group_rows)).set_statistics_enabled(statistics);
-            let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build())).unwrap();
-            writer.write(&batch).unwrap();
-            series(writer.into_inner().unwrap())
-        });
-        proptest::prop_assert_eq!(with, without);
+        check_statistics(&jobs, prefix, group_rows)?;
     }
 }
 

@@ -123,7 +123,7 @@ fn spellings_of_times() {
 }
 
 #[test]
-fn doubtful_times_are_refused() {
+fn ambiguous_times_are_refused() {
     for (time, reason) in [
         ("45322.5", "spreadsheet"),
         ("20240131", "date without separators"),

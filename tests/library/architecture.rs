@@ -106,7 +106,9 @@ fn read_modules(folder: &Path) -> BTreeMap<ItemPath, Module> {
         for line in use_lines {
             for (path, name) in flatten(line.split_once("use ").unwrap().1) {
                 let Some(path) = absolute(&path) else { continue };
-                module.named.extend((!line.starts_with("pub")).then(|| path.clone()));
+                if !line.starts_with("pub") {
+                    module.named.push(path.clone());
+                }
                 module.imports.insert(name, path);
             }
         }

@@ -52,19 +52,18 @@ impl Host {
                 let end = series.samples.len().min(start + random.usize(1..=most));
                 let overlap = if random.u8(0..4) == 0 { random.usize(0..=most) } else { 0 };
                 let share = if random.u8(0..4) == 0 { 0.5 } else { 1.0 };
-                let stretch = &series.samples[start.saturating_sub(overlap)..end];
-                let (some, others) = stretch.iter().partition::<Vec<_>, _>(|_| random.f64() < share);
+                let run = &series.samples[start.saturating_sub(overlap)..end];
+                let (some, others) = run.iter().partition::<Vec<_>, _>(|_| random.f64() < share);
                 for samples in [some, others].into_iter().filter(|samples| !samples.is_empty()) {
                     let chunk = HostChunk::new(
                         random.usize(0..3),
                         id,
                         Series { labels: series.labels.clone(), samples },
                     );
-                    chunks.push(HostChunk {
-                        is_encoded: random.bool(),
-                        slack_ms: random.choice([0, 0, 9_000]).filter(|_| random.bool()),
-                        ..chunk
-                    });
+                    let is_encoded = random.bool();
+                    let slack_ms = random.choice([0, 0, 9_000]);
+                    let slack_ms = if random.bool() { slack_ms } else { None };
+                    chunks.push(HostChunk { is_encoded, slack_ms, ..chunk });
                 }
                 start = end;
             }

@@ -112,7 +112,9 @@ fn mostly_steady_series() -> impl Strategy<Value = Vec<Series>> {
                 match (event, &mut samples[later..]) {
                     (4, later @ [_, ..]) => {
                         let first = later[0].1;
-                        later.iter_mut().for_each(|sample| sample.1 -= first);
+                        for sample in later {
+                            sample.1 -= first;
+                        }
                     }
                     (5, [sample, ..]) => sample.1 = kernels::STALE_MARKER,
                     (6, [sample, ..]) => sample.1 = 1e17,
@@ -180,11 +182,11 @@ fn a_shared_subquery_gives_a_row_of_instant_queries() {
         {
             (Ok(got), Ok(want)) => {
                 assert_within(&table(&got.results()[0]), &want, 1e-9, 1e-7);
-                if got.statistics().scans() <= 2 { "shared" } else { "doubted" }
+                if got.statistics().scans() <= 2 { "shared" } else { "repeated" }
             }
             (Err(_), Err(_)) => "refused",
             (got, want) => panic!("got {got:?}, want {want:?}"),
         }
     });
-    assert!(outcomes.share("shared") > 0.5 && outcomes.share("doubted") > 0.02, "{outcomes:?}");
+    assert!(outcomes.share("shared") > 0.5 && outcomes.share("repeated") > 0.02, "{outcomes:?}");
 }

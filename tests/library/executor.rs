@@ -144,7 +144,7 @@ fn results_go_to_the_memory_that_the_host_supplies() {
 }
 
 #[test]
-fn promql_settles_duplicates_as_told_and_metricsql_keeps_them() {
+fn promql_resolves_duplicates_as_told_and_metricsql_keeps_them() {
     let data = set(&[series("m", [(10, 1.0), (10, 1.0), (20, 5.0), (20, 9.0), (20, 7.0)])]);
     let sum = |dialect, policy, end| {
         let answer = Executor::new().duplicates(policy).run(
@@ -159,9 +159,9 @@ fn promql_settles_duplicates_as_told_and_metricsql_keeps_them() {
         sum(Dialect::PromQl, Duplicates::Refuse, 20),
         Err(Error::ConflictingSamples { time_ms: 20, .. })
     ));
-    let settled = [Duplicates::First, Duplicates::Last, Duplicates::Max]
+    let resolved = [Duplicates::First, Duplicates::Last, Duplicates::Max]
         .map(|policy| sum(Dialect::PromQl, policy, 20).unwrap());
-    assert_eq!(settled, [6.0, 8.0, 10.0]);
+    assert_eq!(resolved, [6.0, 8.0, 10.0]);
     assert_eq!(sum(Dialect::MetricsQl, Duplicates::Refuse, 20).unwrap(), 23.0);
 }
 
@@ -201,7 +201,7 @@ fn instant_queries_keep_their_order() {
 }
 
 #[test]
-fn doubtful_queries_get_warnings() {
+fn questionable_queries_get_warnings() {
     for (query, warning) in [
         ("quantile(2, m)", "between 0 and 1"),
         ("sort(m)", "no effect"),

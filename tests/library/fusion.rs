@@ -68,7 +68,7 @@ fn fused_steps_give_what_whole_matrices_do() {
             format!("{got:?}"),
             "{fused}"
         );
-        // Another reader of the scan makes the series come in waves.
+        // Another reader of the scan makes the series come in rounds.
         let in_waves = answer(dialect, &[&fused, "count(idelta(m[1m]))"], &set(&data));
         match (got, in_waves, want) {
             (Ok(got), Ok(in_waves), Ok(want)) => {

@@ -54,7 +54,7 @@ fn fused_steps_give_what_whole_matrices_do() {
         let (fused, apart) =
             (outer.replace('X', &inner), outer.replace('X', &format!(r#"sort_by_label({inner}, "i")"#)));
         println!("{fused}");
-        // Another reader of the scan makes the series come in waves.
+        // Another reader of the scan makes the series come in rounds.
         assert_same(run(&[&fused, "count(idelta(m[1m]))"]), run(&[&apart]));
         assert_same(run(&[&fused]), run(&[&apart]))
     });
@@ -93,7 +93,9 @@ impl Host {
                 let end = start + random.usize(1..=most);
                 let mut chunk = MixedBuffer::new();
                 let first = start.saturating_sub(random.choice([0, 0, 2]).unwrap());
-                samples.iter().take(end).skip(first).for_each(|sample| chunk.push(sample));
+                for sample in samples.iter().take(end).skip(first) {
+                    chunk.push(sample);
+                }
                 chunks.push((labels.clone(), chunk));
                 start = end;
             }

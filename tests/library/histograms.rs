@@ -64,9 +64,8 @@ fn an_invalid_histogram_is_refused_with_its_series_and_time() {
     let wide = with_buckets(limits::MAX_BUCKETS as u32 + 1);
     for (histogram, kind) in [(short, ErrorKind::Input), (wide, ErrorKind::Limit)] {
         let error = builder.push_histogram(series, 61_000_000, 0, &histogram).unwrap_err();
-        assert!(
-            matches!(&error, Error::InvalidHistogram { series, time_ms: 61_000, .. } if series == r#"h{job="a"}"#)
-        );
+        let Error::InvalidHistogram { series, time_ms, .. } = &error else { panic!("{error:?}") };
+        assert_eq!((&**series, *time_ms), (r#"h{job="a"}"#, 61_000));
         assert_eq!(error.kind(), kind);
     }
     assert!(builder.build().unwrap().is_empty());

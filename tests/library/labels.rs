@@ -28,20 +28,34 @@ impl Storage for Listed {
     }
 }
 
+fn check_rare_labels(
+    dialect: Dialect,
+    query: &str,
+    data: &[Series],
+    names: usize,
+) -> Result<(), TestCaseError> {
+    let plan = Plan::compile(dialect, [query]).unwrap();
+    let answer = |source: &dyn Source| {
+        let answer = Executor::new().run(&plan, source, grid(0, 600_000, 100_000));
+        format!("{:?}", answer.map(|answer| table(&answer.results()[0])).map_err(|error| error.kind()))
+    };
+    let crowded = set(&crowd(names).chain(data.to_vec()).collect::<Vec<_>>());
+    let want = answer(&set(data));
+    prop_assert_eq!(&answer(&crowded), &want);
+    prop_assert_eq!(&answer(&Listed(crowded)), &want);
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(config(300))]
 
     #[test]
-    fn rare_labels_give_the_answers_of_columns((dialect, query) in query(), data in rounding_series(), names in 29..36_usize) {
-        let plan = Plan::compile(dialect, [query]).unwrap();
-        let answer = |source: &dyn Source| {
-            let answer = Executor::new().run(&plan, source, grid(0, 600_000, 100_000));
-            format!("{:?}", answer.map(|answer| table(&answer.results()[0])).map_err(|error| error.kind()))
-        };
-        let crowded = set(&crowd(names).chain(data.clone()).collect::<Vec<_>>());
-        let want = answer(&set(&data));
-        prop_assert_eq!(&answer(&crowded), &want);
-        prop_assert_eq!(&answer(&Listed(crowded)), &want);
+    fn rare_labels_give_the_answers_of_columns(
+        (dialect, query) in query(),
+        data in rounding_series(),
+        names in 29..36_usize,
+    ) {
+        check_rare_labels(dialect, &query, &data, names)?;
     }
 }
 

@@ -128,9 +128,9 @@ fn at(expr: &Expr, data: &[Series], time: i64) -> Option<Vector> {
                 ..=(time - offset).div_euclid(step))
                 .map(|nth| nth * step)
             {
-                at(inner, data, inner_time)?
-                    .into_iter()
-                    .for_each(|(labels, value)| series.entry(labels).or_default().push((inner_time, value)));
+                for (labels, value) in at(inner, data, inner_time)? {
+                    series.entry(labels).or_default().push((inner_time, value));
+                }
             }
             distinct(series.iter().filter_map(|(labels, samples)| {
                 Some((named(function, labels), roll_up(function, samples, time, window, offset)?))

@@ -13,17 +13,33 @@ fn constructed(operators: &[Value]) -> String {
         [("ts", "timestamp"), ("value", "float64"), ("job", "utf8"), ("$promql_series_identity", "utf8")];
     let schema =
         json!({"fields": fields.map(|(name, dtype)| json!({"name": name, "dtype": {"Plain": dtype}}))});
-    let scan = json!({"Scan": {"source": {"TimeSeries": {"metric": "m"}}, "schema": schema, "predicates": [
-        {"Compare": {"left": {"Column": 2}, "op": "NotRegex", "right": {"Literal": {"Utf8": "z.*"}}, "semantics": "promql"}}]}});
+    let scan = json!({"Scan": {
+        "source": {"TimeSeries": {"metric": "m"}},
+        "schema": schema,
+        "predicates": [{"Compare": {
+            "left": {"Column": 2},
+            "op": "NotRegex",
+            "right": {"Literal": {"Utf8": "z.*"}},
+            "semantics": "promql",
+        }}],
+    }});
     let nodes = [&[scan], operators].concat().into_iter().enumerate().map(|(id, operator)| {
         let is_chain = operator.to_string().contains("width_ms");
         json!({
-            "id": id, "payload": {"ASAP": operator}, "output_schema": schema, "parameters": {"Kll": {"k": 200}, "Hll": {"precision": 12}, "Kmv": {"k": 1000}},
+            "id": id, "payload": {"ASAP": operator}, "output_schema": schema,
+            "parameters": {"Kll": {"k": 200}, "Hll": {"precision": 12}, "Kmv": {"k": 1000}},
             "output_state": {"timing": if is_chain { "ingestion_time" } else { "query_time" }},
             "lifetime": if is_chain { json!({"AcrossEvaluations": "Memory"}) } else { json!("None") },
         })
     });
-    json!({"wire_version": 16, "query_texts": ["constructed"], "dag": {"nodes": nodes.collect::<Vec<_>>(), "edges": [], "roots": [operators.len()], "scalar_roots": []}}).to_string()
+    json!({
+        "wire_version": 16,
+        "query_texts": ["constructed"],
+        "dag": {
+            "nodes": nodes.collect::<Vec<_>>(), "edges": [], "roots": [operators.len()], "scalar_roots": [],
+        },
+    })
+    .to_string()
 }
 
 fn range(child: usize, seconds: i64, kind: &str) -> Value {
@@ -40,7 +56,13 @@ fn state(child: usize, summary: &str, reduction: Value, width_ms: Option<i64>) -
     } else {
         json!({"ExactAggregate": [summary, summary]})
     };
-    let mut fields = json!({"child": child, "summary_type": summary_type, "reduction": reduction, "filter": null, "input": {"item": null, "weight": {"Column": "SampleValue"}}});
+    let mut fields = json!({
+        "child": child,
+        "summary_type": summary_type,
+        "reduction": reduction,
+        "filter": null,
+        "input": {"item": null, "weight": {"Column": "SampleValue"}},
+    });
     let Some(width_ms) = width_ms else { return json!({"SummaryAgg": fields}) };
     fields["tumbling_window_width_ms"] = json!(width_ms);
     json!({"SummaryTumblingWindowChain": fields})
@@ -58,7 +80,14 @@ fn estimate(child: usize, query: Value) -> Value {
 }
 
 fn measure(child: usize, reduction: Value, measure: Value) -> Value {
-    json!({"Aggregate": {"reduction": reduction, "measures": [measure], "output_names": [""], "filters": [null], "having": null, "child": child}})
+    json!({"Aggregate": {
+        "reduction": reduction,
+        "measures": [measure],
+        "output_names": [""],
+        "filters": [null],
+        "having": null,
+        "child": child,
+    }})
 }
 
 fn project(child: usize, value: Value) -> Value {
@@ -74,14 +103,26 @@ fn cases() -> Vec<(&'static str, Vec<Value>)> {
     let instant = || range(0, 300, "instant");
     let merge = |children: &[usize]| json!({"SummaryMerge": {"children": children}});
     let finalize = |child: usize| json!({"FinalizeExactAccumulator": {"child": child}});
-    let above_nine = || json!({"Compare": {"left": {"Column": 1}, "op": "Gt", "right": {"Literal": {"Float64": 9.0}}, "semantics": "promql"}});
+    let above_nine = || {
+        json!({"Compare": {
+            "left": {"Column": 1}, "op": "Gt", "right": {"Literal": {"Float64": 9.0}}, "semantics": "promql",
+        }})
+    };
     let text = |text: &str| json!({"Literal": {"Utf8": text}});
     let job = |operator: &str, value: &str| json!({"Compare": {"left": {"Column": 2}, "op": operator, "right": text(value)}});
     let filter = |child: usize, condition: Value| json!({"Filter": {"pred": condition, "child": child}});
-    let relabel = |name: &str, arguments: Value| json!({"PromqlRelabel": {"dst": "team", "value": {"FunctionCall": {"name": name, "args": arguments}}, "child": 1}});
+    let relabel = |name: &str, arguments: Value| {
+        json!({"PromqlRelabel": {
+            "dst": "team", "value": {"FunctionCall": {"name": name, "args": arguments}}, "child": 1,
+        }})
+    };
     let each_series = || json!({"EntityIdentity": {"PromqlLabelSet": {"excluding": []}}});
     let literal = |number: f64| json!({"Literal": {"Float64": number}});
-    let binary = |kind: Value, matching: Value| json!({"BinaryOp": {"operator": {"kind": kind, "vector_match": matching}, "return_bool": false, "lhs": 1, "rhs": 2}});
+    let binary = |kind: Value, matching: Value| {
+        json!({"BinaryOp": {
+            "operator": {"kind": kind, "vector_match": matching}, "return_bool": false, "lhs": 1, "rhs": 2,
+        }})
+    };
     vec![
         (
             "increase(m[2m] offset 1m)",
@@ -157,7 +198,9 @@ fn cases() -> Vec<(&'static str, Vec<Value>)> {
             "avg_over_time(m[3m:1m])",
             vec![
                 instant(),
-                json!({"PromqlSubquery": {"range": {"secs": 180, "nanos": 0}, "resolution": null, "child": 1}}),
+                json!({"PromqlSubquery": {
+                    "range": {"secs": 180, "nanos": 0}, "resolution": null, "child": 1,
+                }}),
                 measure(2, each(), json!({"kind": "avg"})),
             ],
         ),
@@ -186,7 +229,11 @@ fn cases() -> Vec<(&'static str, Vec<Value>)> {
                 instant(),
                 project(
                     1,
-                    json!({"Case": {"operand": null, "branches": [[above_nine(), literal(1.0)]], "else_expr": literal(0.0)}}),
+                    json!({"Case": {
+                        "operand": null,
+                        "branches": [[above_nine(), literal(1.0)]],
+                        "else_expr": literal(0.0),
+                    }}),
                 ),
             ],
         ),
@@ -196,16 +243,26 @@ fn cases() -> Vec<(&'static str, Vec<Value>)> {
                 instant(),
                 project(
                     1,
-                    json!({"FunctionCall": {"name": "promql_clamp_min", "args": [
-            {"Arithmetic": {"op": "Mul", "left": {"Negative": {"expr": {"Column": 1}}}, "right": "EvalTimestamp", "semantics": "promql"}}, literal(-5000.0)]}}),
+                    json!({"FunctionCall": {
+                        "name": "promql_clamp_min",
+                        "args": [
+                            {"Arithmetic": {
+                                "op": "Mul",
+                                "left": {"Negative": {"expr": {"Column": 1}}},
+                                "right": "EvalTimestamp",
+                                "semantics": "promql",
+                            }},
+                            literal(-5000.0),
+                        ],
+                    }}),
                 ),
             ],
         ),
         (
             "vector(time() * 2)",
-            vec![
-                json!({"PromqlVectorFromScalar": {"Arithmetic": {"op": "Mul", "left": "EvalTimestamp", "right": literal(2.0)}}}),
-            ],
+            vec![json!({"PromqlVectorFromScalar": {"Arithmetic": {
+                "op": "Mul", "left": "EvalTimestamp", "right": literal(2.0),
+            }}})],
         ),
         ("timestamp(m)", vec![instant(), measure(1, each(), json!({"kind": "time_fn", "fn": "timestamp"}))]),
         (
@@ -291,7 +348,11 @@ fn cases() -> Vec<(&'static str, Vec<Value>)> {
             "bottomk by (job) (1, m)",
             vec![
                 instant(),
-                json!({"Sort": {"keys": [{"expr": {"Column": 1}, "ascending": true, "nulls_first": false}], "partition_by": [2], "child": 1}}),
+                json!({"Sort": {
+                    "keys": [{"expr": {"Column": 1}, "ascending": true, "nulls_first": false}],
+                    "partition_by": [2],
+                    "child": 1,
+                }}),
                 json!({"Limit": {"n": 1, "offset": 0, "partition_by": [2], "child": 2}}),
             ],
         ),
@@ -326,7 +387,9 @@ fn a_chain_answers_off_its_boundaries_only_with_raw_data_at_hand() {
 
 #[test]
 fn a_checked_division_fails_on_a_zero_divisor() {
-    let divide = json!({"BinaryOp": {"operator": {"checked_finite_division": true, "kind": {"Arithmetic": "Div"}}, "lhs": 1, "rhs": 1}});
+    let divide = json!({"BinaryOp": {
+        "operator": {"checked_finite_division": true, "kind": {"Arithmetic": "Div"}}, "lhs": 1, "rhs": 1,
+    }});
     let plan = Plan::from_any_json(&constructed(&[range(0, 300, "instant"), divide])).unwrap();
     assert!(matches!(
         Executor::new().run_instant(&plan, &set(&[series("m", [(0, 0.0)])]), 0),

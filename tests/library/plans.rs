@@ -17,7 +17,9 @@ fn a_version_1_file_opens_and_answers_its_queries() {
     assert_eq!(plan.to_json(), stored());
     let want = run(&Plan::compile(Dialect::PromQl, plan.query_texts()).unwrap(), &data, grid);
     assert!(want.iter().filter(|table| !table.is_empty()).count() >= 6);
-    run(&plan, &data, grid).iter().zip(&want).for_each(|(got, want)| assert_close(got, want));
+    for (got, want) in run(&plan, &data, grid).iter().zip(&want) {
+        assert_close(got, want);
+    }
 }
 
 #[test]
@@ -29,7 +31,9 @@ fn a_version_1_file_of_metricsql_opens_and_answers_its_queries() {
     assert_eq!(plan.to_json(), stored);
     let want = run(&Plan::compile(Dialect::MetricsQl, plan.query_texts()).unwrap(), &data, grid);
     assert!(want.iter().all(|table| !table.is_empty()));
-    run(&plan, &data, grid).iter().zip(&want).for_each(|(got, want)| assert_close(got, want));
+    for (got, want) in run(&plan, &data, grid).iter().zip(&want) {
+        assert_close(got, want);
+    }
 }
 
 #[test]
@@ -122,10 +126,8 @@ fn explanations_keep_text_as_text() {
     let plan = promql(r#"label_join(m{a="\x1b[2J\"];"}, "\x1b", "")"#);
     assert!(!plan.to_string().contains('\x1b') && !plan.explain_dot().contains('\x1b'));
     assert!(plan.explain_dot().contains(r#"\\\"];\"}"];"#), "{}", plan.explain_dot());
-    assert_eq!(
-        serde_json::from_str::<serde_json::Value>(&plan.explain_json()).unwrap()["raw_data_retention"][0]["lookback_ms"],
-        300_000
-    );
+    let explained: serde_json::Value = serde_json::from_str(&plan.explain_json()).unwrap();
+    assert_eq!(explained["raw_data_retention"][0]["lookback_ms"], 300_000);
 }
 
 #[test]

@@ -87,6 +87,42 @@ impl Source for Batched {
     }
 }
 
+fn check_plan(queries: &[Expr], data: &[Series], grid: Grid, sizes: &[usize]) -> Result<(), TestCaseError> {
+    let compiled = Plan::compile(Dialect::PromQl, queries.iter().map(Expr::to_string)).unwrap();
+    let plan = Plan::from_json(&compiled.to_json()).unwrap();
+    prop_assert_eq!(plan.to_json(), compiled.to_json());
+
+    let expected = |data: &[Series]| -> Option<Vec<Table>> {
+        queries.iter().map(|query| naive::evaluate(query, data, grid)).collect()
+    };
+    let on_nothing: Vec<Table> = match Executor::new().run(&plan, &set(&[]), grid) {
+        Ok(answer) => answer.results().iter().map(table).collect(),
+        Err(_) => Vec::new(),
+    };
+    prop_assert_eq!(exact(&on_nothing), exact(&expected(&[]).unwrap_or_default()));
+
+    match (Executor::new().run(&plan, &set(data), grid), expected(data)) {
+        (Ok(answer), Some(want)) => {
+            let got: Vec<Table> = answer.results().iter().map(table).collect();
+            for (got, want) in got.iter().zip(&want) {
+                assert_close(got, want);
+            }
+            prop_assert_eq!(exact(&run(&plan, &Batched::new(data, sizes), grid)), exact(&got));
+        }
+        (Ok(_), None) => prop_assert!(false, "it should fail"),
+        // A subquery runs on one grid for all points, and so may meet a conflict that no point's window
+        // holds.
+        (Err(error), want) => {
+            prop_assert!(matches!(error, Error::Matching { .. } | Error::DuplicateSeries { .. }), "{error}");
+            prop_assert!(
+                want.is_none() || plan.query_texts().iter().any(|text| text.contains(':')),
+                "{error}"
+            );
+        }
+    }
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(config(200))]
 
@@ -97,29 +133,7 @@ proptest! {
         (start, points, step) in (0..500_000_i64, 0..8_i64, select(&[5_000_i64, 37_000][..])),
         sizes in prop::collection::vec(1..90_usize, 1..4),
     ) {
-        let grid = grid(start, start + points * step, step);
-        let compiled = Plan::compile(Dialect::PromQl, queries.iter().map(Expr::to_string)).unwrap();
-        let plan = Plan::from_json(&compiled.to_json()).unwrap();
-        prop_assert_eq!(plan.to_json(), compiled.to_json());
-
-        let on_nothing: Option<Vec<Table>> = Executor::new().run(&plan, &set(&[]), grid).ok().map(|answer| answer.results().iter().map(table).collect());
-        prop_assert_eq!(exact(&on_nothing.unwrap_or_default()), exact(&queries.iter().map(|query| naive::evaluate(query, &[], grid)).collect::<Option<Vec<_>>>().unwrap_or_default()));
-
-        let want: Option<Vec<Table>> = queries.iter().map(|query| naive::evaluate(query, &data, grid)).collect();
-        match (Executor::new().run(&plan, &set(&data), grid), want) {
-            (Ok(answer), Some(want)) => {
-                let got: Vec<Table> = answer.results().iter().map(table).collect();
-                got.iter().zip(&want).for_each(|(got, want)| assert_close(got, want));
-                prop_assert_eq!(exact(&run(&plan, &Batched::new(&data, &sizes), grid)), exact(&got));
-            }
-            (Ok(_), None) => prop_assert!(false, "it should fail"),
-            // A subquery runs on one grid for all points, and so may meet a conflict that no point's window
-            // holds.
-            (Err(error), want) => {
-                prop_assert!(matches!(error, Error::Matching { .. } | Error::DuplicateSeries { .. }), "{error}");
-                prop_assert!(want.is_none() || plan.query_texts().iter().any(|text| text.contains(':')), "{error}");
-            }
-        }
+        check_plan(&queries, &data, grid(start, start + points * step, step), &sizes)?;
     }
 }
 

@@ -9,7 +9,7 @@ use windrow::*;
 use crate::random_queries::rounding_query;
 use crate::support::*;
 
-/// Series that each have a stretch of the timestamps of one of a few targets.
+/// Series that each have a range of the timestamps of one of a few targets.
 #[derive(Debug)]
 struct Targets {
     columns: Vec<Vec<i64>>,
@@ -47,8 +47,10 @@ impl Targets {
 /// It declares what is shared by lending the same memory.
 impl Storage for Targets {
     fn list<'a>(&'a self, _: usize, _: &ScanRequest<'_>, listing: &mut Listing<'a>) -> Result<()> {
-        (0..self.series.len())
-            .try_for_each(|nth| listing.add(Self::labels(nth), [Chunk::borrowed(self.samples(nth))]))
+        for nth in 0..self.series.len() {
+            listing.add(Self::labels(nth), [Chunk::borrowed(self.samples(nth))])?;
+        }
+        Ok(())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Series in chunks, shards and overlaps give the answers of the same series in one piece.
+//! Series in chunks, shards and overlaps give the answers of the same series stored whole.
 
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -128,7 +128,7 @@ fn the_policy_on_duplicates_holds_in_both_dialects() {
 }
 
 #[test]
-fn conflicts_are_settled_as_in_the_chunks_laid_end_to_end() {
+fn conflicts_are_resolved_as_in_the_chunks_laid_end_to_end() {
     let samples = prop::collection::vec((0..12_i64, 0..2_i32), 1..8).prop_map(|mut samples| {
         samples.sort_by_key(|&(time, _)| time);
         series("m", samples.into_iter().map(|(time, value)| (time * 1_000, f64::from(value))))

@@ -276,6 +276,44 @@ fn reader() -> impl Strategy<Value = (Expr, i64, i64)> {
     (query, select(&[10_000_i64, 15_000, 60_000][..]), select(&[0_i64, 0, 5_000][..]))
 }
 
+/// Each of the `advances` says how far the watermark moves, and whether the runtime is then restored.
+fn check_workload(
+    readers: &[(Expr, i64, i64)],
+    data: &[Series],
+    keep_raw_data: bool,
+    lateness: i64,
+    advances: &[(i64, bool)],
+) -> Result<(), TestCaseError> {
+    let queries = readers
+        .iter()
+        .map(|(query, every, phase)| Query::new(query.to_string()).every_ms(*every).phase_ms(*phase));
+    let plan = plan_of(keep_raw_data, queries);
+    let mut runtime = Runtime::builder(plan.clone(), -1_000_000).lateness_ms(lateness).build().unwrap();
+    let arrival = |time: i64| time + (time * 7 + 3) % (lateness + 1);
+    let mut watermark = -1;
+    for &(length, restores) in advances {
+        let previous = watermark;
+        watermark = previous + length;
+        let arrived = part(data, |time| (previous + 1..=watermark).contains(&arrival(time)));
+        prop_assert!(runtime.push(&arrived).unwrap().is_empty());
+        runtime.advance(watermark).unwrap();
+        if restores {
+            runtime =
+                Runtime::from_bytes(&runtime.to_bytes().unwrap(), plan.clone(), Executor::new()).unwrap();
+        }
+        for (number, (query, every, phase)) in readers.iter().enumerate() {
+            let behind = if query.to_string().contains("offset -") { lateness + 10_000 } else { lateness };
+            let first = ((previous - behind - phase).div_euclid(*every) + 1) * every + phase;
+            let last = watermark - behind;
+            if let Ok(grid) = Grid::new(first, last, *every) {
+                let got = runtime.evaluate(number, grid).unwrap();
+                assert_close(&table(&got.results()[0]), &naive::evaluate(query, data, grid).unwrap());
+            }
+        }
+    }
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(config(60))]
 
@@ -285,29 +323,9 @@ proptest! {
         readers in prop::collection::vec(reader(), 1..5),
         data in random_series(),
         (keep_raw_data, lateness) in (any::<bool>(), select(&[0_i64, 32_000][..])),
-        steps in prop::collection::vec((1..170_000_i64, prop::bool::weighted(0.3)), 12),
+        advances in prop::collection::vec((1..170_000_i64, prop::bool::weighted(0.3)), 12),
     ) {
-        let plan = plan_of(keep_raw_data, readers.iter().map(|(query, every, phase)| Query::new(query.to_string()).every_ms(*every).phase_ms(*phase)));
-        let mut runtime = Runtime::builder(plan.clone(), -1_000_000).lateness_ms(lateness).build().unwrap();
-        let arrival = |time: i64| time + (time * 7 + 3) % (lateness + 1);
-        let mut watermark = -1;
-        for (length, restores) in steps {
-            let previous = watermark;
-            watermark = previous + length;
-            prop_assert!(runtime.push(&part(&data, |time| (previous + 1..=watermark).contains(&arrival(time)))).unwrap().is_empty());
-            runtime.advance(watermark).unwrap();
-            if restores {
-                runtime = Runtime::from_bytes(&runtime.to_bytes().unwrap(), plan.clone(), Executor::new()).unwrap();
-            }
-            for (number, (query, every, phase)) in readers.iter().enumerate() {
-                let behind = if query.to_string().contains("offset -") { lateness + 10_000 } else { lateness };
-                let first = ((previous - behind - phase).div_euclid(*every) + 1) * every + phase;
-                let last = watermark - behind;
-                if let Ok(grid) = Grid::new(first, last, *every) {
-                    assert_close(&table(&runtime.evaluate(number, grid).unwrap().results()[0]), &naive::evaluate(query, &data, grid).unwrap());
-                }
-            }
-        }
+        check_workload(&readers, &data, keep_raw_data, lateness, &advances)?;
     }
 }
 
@@ -334,7 +352,9 @@ fn a_subquery_does_not_change_what_a_view_keeps() {
     let grid = grid(600_000, 900_000, 60_000);
     let want = Executor::new().mode(Mode::PerPoint).run(&plan, &data, grid).unwrap();
     let got = replay(&Executor::new(), &plan, &data, grid).unwrap();
-    got.results().iter().zip(want.results()).for_each(|(got, want)| assert_close(&table(got), &table(want)));
+    for (got, want) in got.results().iter().zip(want.results()) {
+        assert_close(&table(got), &table(want));
+    }
 }
 
 #[test]

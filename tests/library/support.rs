@@ -70,7 +70,9 @@ pub fn set(series: &[Series]) -> SeriesSet {
     let mut builder = SeriesSet::builder(TimeUnit::Milliseconds);
     for Series { labels, samples } in series {
         let id = builder.series(labels.iter().map(|(name, value)| (name.as_str(), value.as_str()))).unwrap();
-        samples.iter().for_each(|&(time, value)| builder.push(id, time, value).unwrap());
+        for &(time, value) in samples {
+            builder.push(id, time, value).unwrap();
+        }
     }
     builder.build().unwrap()
 }
@@ -89,7 +91,11 @@ pub fn counters(count: usize, scrapes: i64) -> Vec<Series> {
 /// Series of `m` and `n` over ten minutes, with gaps, markers and NaNs. Values are multiples of an
 /// eighth, so that sums are exact and comparisons do not hang on rounding.
 pub fn random_series() -> impl Strategy<Value = Vec<Series>> {
-    let value = prop_oneof![40 => (0..400).prop_map(|eighths| f64::from(eighths) / 8.0), 2 => Just(kernels::STALE_MARKER), 1 => Just(f64::NAN)];
+    let value = prop_oneof![
+        40 => (0..400).prop_map(|eighths| f64::from(eighths) / 8.0),
+        2 => Just(kernels::STALE_MARKER),
+        1 => Just(f64::NAN),
+    ];
     let samples = prop::collection::btree_map((0..240_i64).prop_map(|slot| slot * 2_500), value, 0..60);
     let names = ["m job=a i=1", "m job=a i=2", "m job=b i=1", "m job=b", "n job=a i=1", "n job=b i=2"];
     prop::collection::vec(samples, names.len())
@@ -157,7 +163,7 @@ pub fn rounding_series() -> impl Strategy<Value = Vec<Series>> {
     })
 }
 
-/// The series of [`random_series`], each moved to a stretch of its own within an hour.
+/// The series of [`random_series`], each moved to a period of its own within an hour.
 pub fn short_lived_series() -> impl Strategy<Value = Vec<Series>> {
     (random_series(), prop::collection::vec(prop_oneof![Just(40_i64), 0..100_i64], 6)).prop_map(
         |(mut all, delays)| {

@@ -60,7 +60,10 @@ fn the_lookback_and_the_subquery_step_are_settings() {
 
 #[test]
 fn no_prefix_of_a_query_panics() {
-    let query = r#"sum by (é) (rate(m{a=~"é\x41", 'b'!=`c`}[1h5m:step()] offset -(1+2) @ 1e3)) > bool on (a) group_left (b) fill(-0x1F) n # é"#;
+    let query = concat!(
+        r#"sum by (é) (rate(m{a=~"é\x41", 'b'!=`c`}[1h5m:step()] offset -(1+2) @ 1e3))"#,
+        " > bool on (a) group_left (b) fill(-0x1F) n # é"
+    );
     for dialect in [Dialect::PromQl, Dialect::MetricsQl] {
         for (end, _) in query.char_indices() {
             let outcome = Plan::compile(dialect, [&query[..end]]);

@@ -77,7 +77,9 @@ fn a_shared_sketch_is_sized_for_its_strictest_reader() {
     );
     let want = run(&Plan::compile(Dialect::PromQl, plan.query_texts()).unwrap(), &data, grid);
     let got = stream::replay(&Executor::new(), &plan, &data, grid).unwrap();
-    got.results().iter().zip(&want).for_each(|(got, want)| assert_within(&table(got), want, 0.0101, 0.0));
+    for (got, want) in got.results().iter().zip(&want) {
+        assert_within(&table(got), want, 0.0101, 0.0);
+    }
 }
 
 #[test]
@@ -102,7 +104,9 @@ fn five_ranges_share_four_segments_that_are_built_once() {
     let answer = Executor::new().run(&plan, &data, grid).unwrap();
     assert_eq!((answer.statistics().segments(), answer.statistics().scans()), (4, 1));
     let want = run(&Plan::compile(Dialect::PromQl, plan.query_texts()).unwrap(), &data, grid);
-    answer.results().iter().zip(&want).for_each(|(got, want)| assert_close(&table(got), want));
+    for (got, want) in answer.results().iter().zip(&want) {
+        assert_close(&table(got), want);
+    }
 }
 
 #[test]

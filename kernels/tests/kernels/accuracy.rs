@@ -29,7 +29,9 @@ fn every_way(function: Function, values: &[f64]) -> Vec<f64> {
 
 #[track_caller]
 fn assert_always(function: Function, values: &[f64], want: f64) {
-    every_way(function, values).into_iter().for_each(|got| assert_eq!(got, want));
+    for got in every_way(function, values) {
+        assert_eq!(got, want);
+    }
 }
 
 #[test]
@@ -88,15 +90,15 @@ fn a_spike_leaves_no_trace() {
 #[test]
 fn a_huge_value_changes_no_window_but_its_own() {
     let values: Vec<f64> = [0.0, 1e16, 1.0, -1e16, 0.1, 0.7, 1e9, 0.3].into();
-    let tame = Series::regular(&values);
+    let ordinary = Series::regular(&values);
     let huge = Series::regular(&[&[1e200], &values[1..]].concat());
-    let grid = Grid::new(tame.timestamps[3], tame.timestamps[7], 1000).unwrap();
+    let grid = Grid::new(ordinary.timestamps[3], ordinary.timestamps[7], 1000).unwrap();
     for &dialect in Dialect::ALL {
         for function in [Function::SumOverTime, Function::AvgOverTime, Function::StdvarOverTime] {
             let rollup = Rollup::builder(dialect, function, grid).window(3000).build().unwrap();
-            let [tame, huge] = [&tame, &huge]
+            let [ordinary, huge] = [&ordinary, &huge]
                 .map(|series| evaluate(&rollup, series.samples(), &mut Scratch::new()).unwrap());
-            assert_eq!(tame, huge, "{dialect} {function}");
+            assert_eq!(ordinary, huge, "{dialect} {function}");
         }
     }
 }

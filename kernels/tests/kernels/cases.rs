@@ -130,7 +130,10 @@ pub struct Query {
 }
 
 pub fn query() -> impl Strategy<Value = Query> {
-    let step = prop_oneof![3 => select(&[1_000_i64, 5_000, 15_000, 15_000, 60_000, 600_000][..]), 1 => 1..100_000_i64];
+    let step = prop_oneof![
+        3 => select(&[1_000_i64, 5_000, 15_000, 15_000, 60_000, 600_000][..]),
+        1 => 1..100_000_i64,
+    ];
     let window = prop_oneof![
         3 => select(&[15_000_i64, 60_000, 300_000, 615_000, 3_600_000, 86_400_000][..]),
         1 => 1..400_000_i64
@@ -157,7 +160,7 @@ pub fn query() -> impl Strategy<Value = Query> {
 }
 
 /// A long series whose step is a whole number of scrapes, which the kernels take in long even
-/// stretches. Rare gaps interrupt those, and random arrivals prevent them.
+/// runs. Rare gaps interrupt those, and random arrivals prevent them.
 pub fn steady() -> impl Strategy<Value = (Query, Series)> {
     const SCRAPE: i64 = 15_000;
     let pace = (select(&[1_i64, 1, 2, 3, 4, 4, 4, 7, 40][..]), select(&[1_i64, 4, 5, 20, 61, 160][..]));

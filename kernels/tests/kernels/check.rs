@@ -33,8 +33,10 @@ pub fn check(
     scratch: &mut Scratch,
 ) -> Counts {
     let mut counts = Counts::default();
-    let builder =
-        modifier.into_iter().fold(query.builder(dialect, function, series.unit), RollupBuilder::modifier);
+    let mut builder = query.builder(dialect, function, series.unit);
+    if let Some(modifier) = modifier {
+        builder = builder.modifier(modifier);
+    }
     let rollup = builder.clone().build().unwrap();
     let samples = series.samples();
     let (got, want) =

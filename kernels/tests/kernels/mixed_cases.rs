@@ -122,7 +122,11 @@ pub fn mixed_series(bytes: &[u8], first_ms: i64) -> MixedBuffer {
         let mut hint = if is_gauge { ResetHint::Gauge } else { ResetHint::Unknown };
         match event {
             Some(Event::Reset) => (counter.observations, counter.has_nan) = (Vec::new(), false),
-            Some(Event::LostBucket) => counter.observations.iter_mut().take(1).for_each(|x| *x += 50.0),
+            Some(Event::LostBucket) => {
+                if let Some(first) = counter.observations.first_mut() {
+                    *first += 50.0;
+                }
+            }
             Some(Event::NewSchema) => {
                 counter.schema = i32::from(amount % 7) - 2;
                 counter.custom_values = counter.custom_values.map(|_| CUSTOM_BOUNDS[choice % 4]);

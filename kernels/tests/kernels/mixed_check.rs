@@ -104,7 +104,7 @@ pub fn check_accumulator(reducer: Reducer, rows: &[Row], points: usize, cut: Opt
             got.zip(want).map_or(got == want, |(got, want)| is_close(got, want)),
             "{reducer:?} at {point}: {got:?}"
         );
-        let want = reference::reduce_histograms(reducer, &terms).filter(|_| of_floats.is_none());
+        let want = if of_floats.is_none() { reference::reduce_histograms(reducer, &terms) } else { None };
         assert_agrees(histograms.get(point), want.as_ref(), format_args!("{reducer:?} at {point}"));
     }
     histograms.len()

@@ -94,8 +94,10 @@ fn quantile_of(share: f64, buckets: &[(f64, f64)]) -> [f64; 3] {
         most(&buckets.iter().map(|bucket| bucket.0).filter(|bound| bound.is_finite()).collect::<Vec<_>>());
     let buckets = repaired(buckets);
     let all = buckets.last().unwrap().1;
-    let found = buckets.windows(2).find(|pair| pair[1].1 >= share * all || all.is_nan());
-    match found.filter(|_| all != 0.0) {
+    if all == 0.0 {
+        return [HOLE; 3];
+    }
+    match buckets.windows(2).find(|pair| pair[1].1 >= share * all || all.is_nan()) {
         None => [HOLE; 3],
         Some(pair) if pair[1].0.is_infinite() => [highest, highest, f64::INFINITY],
         Some(pair) => [

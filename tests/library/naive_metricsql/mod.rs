@@ -161,7 +161,25 @@ fn call(families: &[&[Twin]], inner: impl Strategy<Value = Expr> + 'static) -> B
     (select(families.concat()), inner).prop_map(|(twin, inner)| Expr::Call(twin, inner.into())).boxed()
 }
 
-/// Expressions whose values are exact. Of six steps, `calls` are functions.
+fn binary(
+    operators: &'static [&'static str],
+    matchings: &'static [Matching],
+    fills: &'static [[Option<f64>; 2]],
+    left: BoxedStrategy<Expr>,
+    right: BoxedStrategy<Expr>,
+) -> impl Strategy<Value = Expr> {
+    (select(operators), select(matchings), select(fills), left, right).prop_map(
+        |(operator, matching, fills, left, right)| Expr::Binary {
+            operator,
+            matching,
+            fills,
+            left: left.into(),
+            right: right.into(),
+        },
+    )
+}
+
+/// Expressions whose values are exact. The higher `calls` is, the more of their nodes are functions.
 fn expr(calls: u32) -> BoxedStrategy<Expr> {
     const CALCULATING: &[&str] = &["+", "-", ">", "> bool", "!="];
     const CHOOSING: &[&str] = &["and", "or", "if", "unless", "ifnot", "default"];
@@ -169,20 +187,20 @@ fn expr(calls: u32) -> BoxedStrategy<Expr> {
         &[[None; 2], [None; 2], [None; 2], [Some(1.0), None], [None, Some(30.0)], [Some(2.0); 2]];
     let leaf = prop_oneof![5 => last(), calls => call(&[labels::ORDERED], last())];
     let exact = leaf.prop_recursive(3, 8, 2, move |inner| {
-        let binary = |operators, matchings: &'static [Matching], fills: &'static [_], right: BoxedStrategy<Expr>| {
-            (select(operators), select(matchings), select(fills), inner.clone(), right).prop_map(
-                |(operator, matching, fills, left, right)| Expr::Binary { operator, matching, fills, left: left.into(), right: right.into() },
-            )
-        };
+        let sum = (any::<bool>(), inner.clone())
+            .prop_map(|(by_job, inner)| Expr::Sum { by_job, inner: inner.into() });
+        let union =
+            (inner.clone(), inner.clone()).prop_map(|(left, right)| Expr::Union(left.into(), right.into()));
         let number = select(&[20.0, 45.0][..]).prop_map(Expr::Number).boxed();
-        let matchings = &[Matching::Default, Matching::OnJob, Matching::OnJobGroupLeft, Matching::OnJobWithAll];
+        let matchings =
+            &[Matching::Default, Matching::OnJob, Matching::OnJobGroupLeft, Matching::OnJobWithAll];
         prop_oneof![
-            1 => (any::<bool>(), inner.clone()).prop_map(|(by_job, inner)| Expr::Sum { by_job, inner: inner.into() }),
-            1 => (inner.clone(), inner.clone()).prop_map(|(left, right)| Expr::Union(left.into(), right.into())),
-            1 => binary(CALCULATING, matchings, FILLS, inner.clone()),
-            1 => binary(CHOOSING, &matchings[..2], &FILLS[..1], inner.clone()),
-            1 => binary(CALCULATING, &matchings[..1], FILLS, number.clone()),
-            1 => binary(CHOOSING, &matchings[..1], &FILLS[..1], number),
+            1 => sum,
+            1 => union,
+            1 => binary(CALCULATING, matchings, FILLS, inner.clone(), inner.clone()),
+            1 => binary(CHOOSING, &matchings[..2], &FILLS[..1], inner.clone(), inner.clone()),
+            1 => binary(CALCULATING, &matchings[..1], FILLS, inner.clone(), number.clone()),
+            1 => binary(CHOOSING, &matchings[..1], &FILLS[..1], inner.clone(), number),
             3 * calls => call(&[along_grid::EXACT, labels::EXACT, aggregations::EXACT], inner),
         ]
     });

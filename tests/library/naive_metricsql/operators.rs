@@ -69,13 +69,16 @@ pub fn either(matching: Matching, mut sides: [Vec<Row>; 2]) -> Vec<Row> {
                 *value = f64::NAN;
             }
         }
-        match result.iter_mut().find(|kept| kept.0 == row.0).filter(|_| !partners.is_empty()) {
-            Some(twin) => {
-                let holes = twin.1.iter_mut().zip(row.1).filter(|(own, _)| own.is_nan());
-                holes.for_each(|(hole, value)| *hole = value);
+        if partners.is_empty() {
+            result.push(row);
+        } else if let Some(twin) = result.iter_mut().find(|kept| kept.0 == row.0) {
+            for (own, value) in twin.1.iter_mut().zip(row.1) {
+                if own.is_nan() {
+                    *own = value;
+                }
             }
-            None if partners.is_empty() || has_value(&row) => result.push(row),
-            None => {}
+        } else if has_value(&row) {
+            result.push(row);
         }
     }
     result
@@ -90,7 +93,9 @@ pub fn calculate(
     is_filtered: bool,
 ) -> Option<Vec<Row>> {
     if !is_comparison(operator) {
-        sides.iter_mut().for_each(|side| side.retain(has_value));
+        for side in &mut sides {
+            side.retain(has_value);
+        }
     }
     let value = |(&left, &right): (&f64, &f64)| {
         let (left, right) = match (left.is_nan(), right.is_nan()) {

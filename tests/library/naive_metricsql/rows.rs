@@ -44,7 +44,9 @@ pub fn get<'a>(labels: &'a LabelSet, name: &str) -> &'a str {
 
 pub fn with(labels: &LabelSet, name: &str, value: &str) -> LabelSet {
     let mut labels = keep(labels, |other| other != name);
-    labels.extend((!value.is_empty()).then(|| (name.to_owned(), value.to_owned())));
+    if !value.is_empty() {
+        labels.insert(name.to_owned(), value.to_owned());
+    }
     labels
 }
 
