@@ -87,6 +87,24 @@ impl Source for Batched {
     }
 }
 
+/// Whether the inner expression of a subquery in `expr` has a conflict somewhere on its steps.
+fn conflicts_in_a_subquery(expr: &Expr, data: &[Series]) -> bool {
+    match expr {
+        Expr::Rollup { .. } => false,
+        Expr::Subquery { inner, step, .. } => {
+            // This starts at a multiple of every step before the samples, and ends after every grid.
+            let steps = grid(-120_000, 840_000, *step);
+            naive::evaluate(inner, data, steps).is_none() || conflicts_in_a_subquery(inner, data)
+        }
+        Expr::Aggregate { inner, .. } | Expr::WithNumber { inner, .. } => {
+            conflicts_in_a_subquery(inner, data)
+        }
+        Expr::Binary { left, right, .. } => {
+            conflicts_in_a_subquery(left, data) || conflicts_in_a_subquery(right, data)
+        }
+    }
+}
+
 fn check_plan(queries: &[Expr], data: &[Series], grid: Grid, sizes: &[usize]) -> Result<(), TestCaseError> {
     let compiled = Plan::compile(Dialect::PromQl, queries.iter().map(Expr::to_string)).unwrap();
     let plan = Plan::from_json(&compiled.to_json()).unwrap();
@@ -115,7 +133,7 @@ fn check_plan(queries: &[Expr], data: &[Series], grid: Grid, sizes: &[usize]) ->
         (Err(error), want) => {
             prop_assert!(matches!(error, Error::Matching { .. } | Error::DuplicateSeries { .. }), "{error}");
             prop_assert!(
-                want.is_none() || plan.query_texts().iter().any(|text| text.contains(':')),
+                want.is_none() || queries.iter().any(|query| conflicts_in_a_subquery(query, data)),
                 "{error}"
             );
         }
