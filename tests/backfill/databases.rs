@@ -59,6 +59,45 @@ fn a_run_resumes_in_a_folder_of_blocks_that_has_grown() {
 }
 
 #[test]
+fn a_resumed_run_without_an_end_tells_that_the_blocks_go_on() {
+    let site = Site::new(&Data::new());
+    std::fs::remove_file(site.path("input")).unwrap();
+    let add_block = |minutes: std::ops::Range<i64>| {
+        let set = to_set(&Data::from([minutely("m", minutes)]));
+        TsdbWriter::new().write_series(&set, site.path("input")).unwrap();
+    };
+    let printed_by = |flags: &str| {
+        let (status, printed) = finish(site.command(&group(&[("x", "m")]), flags));
+        assert_eq!(status, Some(0), "{printed}");
+        printed
+    };
+    let note = "as the folder was begun";
+    add_block(0..20);
+    printed_by("-o out");
+    assert!(!printed_by("-o out").contains(note));
+
+    add_block(200..220);
+    let printed = printed_by("-o out");
+    for words in ["ends at 2023-11-15T00:19:00Z", note, "goes on to 2023-11-15T03:39:00Z"] {
+        assert!(printed.contains(words), "{printed}");
+    }
+    assert!(!printed_by("-o out --end 2023-11-15T00:19:00Z").contains(note));
+}
+
+#[test]
+fn blocks_may_end_three_hours_ago_and_no_later() {
+    let this_minute = (jiff::Timestamp::now().as_millisecond() - EPOCH) / MINUTE;
+    let site = Site::new(&Data::from([minutely("m", this_minute - 240..this_minute)]));
+    let rules = group(&[("x", "m")]);
+    let (status, printed) = finish(site.command(&rules, "--format tsdb -o old --end now-3h"));
+    assert_eq!(status, Some(0), "{printed}");
+    assert!(by_minute(&read(&site.path("old")), "x").len() >= 60);
+
+    let (status, printed) = finish(site.command(&rules, "--format tsdb -o recent --end now-170m"));
+    assert!(status == Some(1) && printed.contains("too recent"), "{printed}");
+}
+
+#[test]
 fn a_damaged_chunk_ends_the_run_and_finishes_nothing() {
     let site = Site::new(&Data::new());
     write_blocks(&site, &Data::from([minutely("m", 0..20)]));

@@ -408,6 +408,22 @@ fn only_the_blocks_that_count_are_read() {
 }
 
 #[test]
+fn a_query_after_the_last_sample_says_why_it_is_empty() {
+    let folder = tempfile::tempdir().unwrap();
+    TsdbWriter::new().write_series(&series_of(&[(0, 1.0), (60, 2.0)]), &folder).unwrap();
+    let query_at = |expression: &str, time: &str| {
+        windrow(&["query", expression, folder.path().to_str().unwrap(), "--time", time], "")
+    };
+    let late = query_at("m", "2024-02-01T00:00:00Z");
+    assert_eq!(late.status, Some(0));
+    assert_has(&late.err, &["has no samples after 2024-01-31T12:01:00Z", "starts at 2024-02-01T00:00:00Z"]);
+
+    let empty_for_another_reason = query_at("m > 5", "2024-01-31T12:01:00Z");
+    assert_eq!(empty_for_another_reason.status, Some(0));
+    assert!(!empty_for_another_reason.err.contains("has no samples after"));
+}
+
+#[test]
 fn blocks_that_could_harm_a_server_need_a_setting() {
     let names_setting = |outcome: windrow::Result<Vec<String>>, setting| {
         outcome.unwrap_err().message().settings().any(|named| named == setting)

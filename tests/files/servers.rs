@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use windrow::io::{Converter, Format, Reader};
-use windrow::{Dialect, Grid, Mode, Plan};
+use windrow::limits::MAX_REPLY_BYTES;
+use windrow::{Dialect, Error, Grid, Mode, Plan};
 
 use crate::support::*;
 
@@ -94,6 +95,29 @@ fn saved_bodies_give_their_samples() {
         .write_blocks([tsdb_fixture("remote/write.jsonl.gz")], &Default::default(), &folder)
         .unwrap();
     assert_eq!(lines_at(tsdb_fixture("remote/write-v1.bin")), lines_at(&folder));
+}
+
+/// A Protobuf field that has a length.
+fn field(tag: u8, content: &[u8]) -> Vec<u8> {
+    let mut bytes = vec![(tag << 3) | 2];
+    prost::encode_length_delimiter(content.len(), &mut bytes).unwrap();
+    bytes.extend(content);
+    bytes
+}
+
+#[test]
+fn each_use_of_a_long_symbol_counts_against_the_limit() {
+    let name = "x".repeat(1 << 20);
+    let symbols = ["", "__name__", &name].map(|symbol| field(4, symbol.as_bytes())).concat();
+    // The label of symbols 1 and 2, and a sample of 0 at time 0.
+    let series = field(5, &[field(1, &[1, 2]), field(2, &[])].concat());
+    let read_request = |uses: usize| {
+        let request = [symbols.clone(), series.repeat(uses)].concat();
+        read_with(&Reader::new(), snap::raw::Encoder::new().compress_vec(&request).unwrap())
+    };
+    assert_eq!(read_request(2).unwrap().series.len(), 1);
+    let error = read_request(MAX_REPLY_BYTES / name.len() + 1).err();
+    assert!(matches!(error, Some(Error::Limit { limit: MAX_REPLY_BYTES, .. })), "{error:?}");
 }
 
 #[test]

@@ -138,6 +138,32 @@ fn damaged_bytes_are_refused_and_forged_ones_do_not_panic() {
 }
 
 #[test]
+fn a_partial_that_claims_a_huge_grid_is_refused() {
+    // From 0 to 99,999,999 in steps of 1, as zigzag varints.
+    let grid = b"\x00\xfe\x83\xaf\x5f\x02";
+    let fields: [&[u8]; 8] = [
+        b"WINDROWP\x01\0\0\0",
+        // The plan, and the query's grid.
+        b"\x02{}",
+        grid,
+        // Range mode, and one output, of node 0.
+        &[0, 1, 0],
+        grid,
+        // The output is totals.
+        b"\x01\x06stddev\x06promql",
+        // One group, with no labels and no states.
+        &[1, 0, 0],
+        // No warnings, four counts and no times.
+        &[0; 6],
+    ];
+    let mut bytes = fields.concat();
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    let error = Partial::from_bytes(&bytes).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Input);
+    assert!(error.to_string().contains("fewer states than its grid has points"), "{error}");
+}
+
+#[test]
 fn a_partial_of_version_1_opens() {
     let queries = ["sum", "avg", "min", "max", "count", "group", "stdvar", ""]
         .map(|name| format!("{name}(rate(m[1m]))"));
