@@ -55,7 +55,7 @@ fn answer(dialect: Dialect, queries: &[&str], source: &dyn Source) -> Result<Tab
 }
 
 #[test]
-fn fused_steps_give_what_whole_matrices_do() {
+fn fused_tasks_give_what_whole_matrices_do() {
     let inputs = (select(&AGGREGATIONS[..]), fusable(), short_lived_series(), 1..200_usize);
     let outcomes = count_outcomes(900, inputs, |(aggregation, (dialect, inner), data, batch)| {
         let fused = aggregation.replace('X', &inner);

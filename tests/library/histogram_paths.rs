@@ -44,7 +44,7 @@ fn check<S: Strategy>(
 }
 
 #[test]
-fn fused_steps_give_what_whole_matrices_do() {
+fn fused_tasks_give_what_whole_matrices_do() {
     let inputs = (executor(), select(&AGGREGATIONS[1..]), mixed_expression(), mixed_data());
     let outcomes = count_outcomes(250, inputs, |(executor, outer, inner, data)| {
         let run = |queries: &[&str]| {
@@ -148,7 +148,7 @@ fn views(query: &str, keeps_raw_data: bool) -> Plan {
     workload.query(Query::new(query).every_ms(30_000)).plan().unwrap().0
 }
 
-/// Feeds `data` in steps of 30 s, and holds each evaluation to that on all samples.
+/// Feeds `data` 30 s at a time, and holds each evaluation to that on all samples.
 fn feed_and_check(
     runtime: &mut Runtime,
     executor: &Executor,

@@ -109,7 +109,11 @@ fn cases() -> Vec<(&'static str, Vec<Value>)> {
         }})
     };
     let text = |text: &str| json!({"Literal": {"Utf8": text}});
-    let job = |operator: &str, value: &str| json!({"Compare": {"left": {"Column": 2}, "op": operator, "right": text(value)}});
+    let job = |operator: &str, value: &str| {
+        json!({"Compare": {
+            "left": {"Column": 2}, "op": operator, "right": text(value),
+        }})
+    };
     let filter = |child: usize, condition: Value| json!({"Filter": {"pred": condition, "child": child}});
     let relabel = |name: &str, arguments: Value| {
         json!({"PromqlRelabel": {
