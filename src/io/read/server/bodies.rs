@@ -24,7 +24,8 @@ const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const MAX_VARINT_BYTES: usize = 10;
 
 /// The error for a reply that is whole, as far as anyone knows, but too large.
-pub(super) const TOO_LARGE: Error = Error::Limit { what: "bytes in one reply", limit: MAX_REPLY_BYTES };
+pub(super) const TOO_LARGE: Error =
+    Error::Limit { what: "bytes in one reply or saved request", limit: MAX_REPLY_BYTES };
 
 /// The samples of one body so far.
 struct BodyDecoder<'a> {
