@@ -93,7 +93,7 @@ impl Job {
             .alerts(self.alerts)
             .lossless(self.lossless)
             .summarise_refusals(true);
-        for pattern in &self.only {
+        if let Some(pattern) = &self.only {
             backfill = backfill.only(pattern);
         }
         if let Some(interval) = duration("interval", &self.interval)? {
