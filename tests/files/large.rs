@@ -211,6 +211,21 @@ fn a_wide_table_that_is_streamed_is_still_reviewed() {
 }
 
 #[test]
+fn input_that_is_not_in_memory_tells_that_it_ends_before_the_query() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let plan = Plan::compile(Dialect::PromQl, ["m"]).unwrap();
+    let at = |time_ms| Grid::new(time_ms, time_ms, 1).unwrap();
+    for spelling in [Spelling::Parquet { group_rows: 100 }, Spelling::Csv] {
+        write_rows(file.path(), &rows_of(30, 100, 7), spelling);
+        let dataset = Reader::new().spill_above(20_000).open([&file]).unwrap();
+        assert!(dataset.loaded().is_none());
+        let last_ms = *dataset.span_ms().unwrap().unwrap().end();
+        assert_eq!(dataset.why_empty(&plan, at(last_ms)), [""; 0]);
+        assert_has(&dataset.why_empty(&plan, at(last_ms + 3_600_000))[0], &["has no samples after"]);
+    }
+}
+
+#[test]
 fn a_series_that_cannot_be_loaded_is_refused() {
     let file = tempfile::NamedTempFile::new().unwrap();
     for spelling in [Spelling::Parquet { group_rows: 100 }, Spelling::Csv] {

@@ -119,23 +119,21 @@ impl Dataset {
     /// As [`Loaded::why_empty`].
     #[doc(hidden)]
     pub fn why_empty(&self, plan: &Plan, grid: Grid) -> Vec<String> {
-        match &self.samples {
-            DatasetSamples::Memory(_) => self.loaded.why_empty(plan, grid),
+        let mut reasons = match &self.samples {
+            // With the samples at hand, the times of each selector can be told.
+            DatasetSamples::Memory(_) => return self.loaded.why_empty(plan, grid),
             DatasetSamples::Blocks(blocks) => {
-                let mut reasons =
-                    why_no_value_matches(plan, |name| blocks.label_values(name).unwrap_or_default());
-                if let Ok(Some(span)) = blocks.span_ms()
-                    && *span.end() < grid.start()
-                {
-                    let [last, start] = [*span.end(), grid.start()].map(format_time);
-                    reasons.push(format!(
-                        "the input has no samples after {last}, and the query starts at {start}"
-                    ));
-                }
-                reasons
+                why_no_value_matches(plan, |name| blocks.label_values(name).unwrap_or_default())
             }
             DatasetSamples::Spilled(_) | DatasetSamples::Streamed(_) => Vec::new(),
+        };
+        if let Ok(Some(span)) = self.span_ms()
+            && *span.end() < grid.start()
+        {
+            let [last, start] = [*span.end(), grid.start()].map(format_time);
+            reasons.push(format!("the input has no samples after {last}, and the query starts at {start}"));
         }
+        reasons
     }
 
     pub(crate) fn scan_of(&self, wanted: ScanFilter) -> Result<Scan<'_>> {
