@@ -235,12 +235,9 @@ impl Manifest {
         } else if begun.chunk_ms != job.chunk_ms {
             &format!("another chunk length, {}", format_duration(begun.chunk_ms))
         } else if let Some(name) = other_setting {
-            // Other settings may hold a URL, or be too long to show.
             match begun.settings.get(name) {
-                Some(value) if name == "format" || name == "dialect" => {
-                    &format!("another setting of {name}, {value}")
-                }
-                _ => &format!("another setting of {name}"),
+                Some(value) => &format!("another setting of {name}, {value:?}"),
+                None => &format!("no setting of {name}"),
             }
         } else {
             return Ok(());

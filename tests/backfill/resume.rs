@@ -74,8 +74,9 @@ fn another_job_is_refused_and_changes_nothing() {
     assert!(refusal(backfill(&rules().replace("45m", "46m"), 100, 119)).contains("other rules"));
     assert!(refusal(backfill(&rules(), 100, 120)).contains("another range"));
     assert!(refusal(job.clone().chunk_ms(HOUR)).contains("chunk length"));
-    assert!(refusal(job.clone().format(Format::Csv)).contains("format"));
-    assert!(refusal(job.clone().reader(Reader::new().keep_nan(true))).contains("keep-nan"));
+    assert!(refusal(job.clone().format(Format::Csv)).contains(r#"format, "arrow""#));
+    assert!(refusal(job.clone().lookback_ms(MINUTE)).contains(r#"lookback, "300000""#));
+    assert!(refusal(job.clone().reader(Reader::new().keep_nan(true))).contains("no setting of keep-nan"));
     let mut changed = data();
     changed.values_mut().next().unwrap().insert(EPOCH + 110 * MINUTE, 0.5);
     site.save("input", &changed, Format::Arrow);
