@@ -80,7 +80,9 @@ pub enum Error {
     #[non_exhaustive]
     Input { place: String, reason: String, hint: Option<Message> },
 
-    /// PromQL met two different values of one series at one time, given in milliseconds.
+    /// A series has two different values at one time, given in milliseconds. To keep one of them instead, set
+    /// [`Executor::duplicates`](crate::Executor::duplicates) or, for a storage,
+    /// [`Storage::duplicates`](crate::storage::Storage::duplicates).
     #[error("{series} has two values at {}", crate::time::format_time(*time_ms))]
     #[non_exhaustive]
     ConflictingSamples { series: String, time_ms: i64 },
