@@ -7,11 +7,14 @@
 //! | `input.jsonl`, `rules.yaml` | What all else was computed from |
 //! | `plans/NAME.json` | A plan file |
 //! | `states/NAME.bin` | A runtime that has seen the first half of the input |
-//! | `backfills/FORMAT/` | A backfill of which the first of two shards is done |
+//! | `partials/NAME.bin` | A partial of half of the series, for the plan of that name |
+//! | `backfills/NAME/` | A backfill of which the first of two shards is done |
 //! | `answers/KIND-NAME.json` | What the release itself made of each of those |
 //! | `programs.tar.gz` | Its examples and tests, for `.ci/releases.py` |
 
 mod answers;
+mod input;
+mod json;
 mod record;
 
 use std::path::{Path, PathBuf};
@@ -24,6 +27,7 @@ type Kind = (&'static str, fn(&Path, &Path) -> Value);
 
 const PLANS: Kind = ("plans", answers::of_plan);
 const STATES: Kind = ("states", answers::of_state);
+const PARTIALS: Kind = ("partials", answers::of_partial);
 const BACKFILLS: Kind = ("backfills", answers::of_backfill);
 
 fn releases_folder() -> PathBuf {
@@ -74,11 +78,15 @@ fn check(release: &Path, (kind, answers_of): Kind) {
     }
 }
 
-fn check_each_release(kind: Kind) {
+fn releases() -> Vec<PathBuf> {
     let mut releases = entries(&releases_folder());
     releases.retain(|path| path.is_dir());
     assert!(!releases.is_empty());
-    for release in releases {
+    releases
+}
+
+fn check_each_release(kind: Kind) {
+    for release in releases() {
         check(&release, kind);
     }
 }
