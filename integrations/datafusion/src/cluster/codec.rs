@@ -10,6 +10,7 @@ use datafusion_proto::physical_plan::{
     ComposedPhysicalExtensionCodec, PhysicalExtensionCodec, PhysicalProtoConverterExtension,
 };
 use serde::{Deserialize, Serialize};
+use twox_hash::XxHash64;
 
 use crate::query::exec::{PackExec, QueryExec, Reading, Spec};
 use crate::query::{Call, Query};
@@ -31,6 +32,11 @@ enum Operator {
     Query(Spec),
 }
 
+/// The bytes end with this, since a damaged operator might well decode, and then read the wrong column.
+fn checksum(bytes: &[u8]) -> [u8; 8] {
+    XxHash64::oneshot(0, bytes).to_le_bytes()
+}
+
 #[derive(Debug)]
 struct OperatorCodec;
 
@@ -48,8 +54,10 @@ impl PhysicalExtensionCodec for OperatorCodec {
         } else {
             return not_impl_err!("{} cannot be sent to an executor", node.name());
         };
-        postcard::to_io(&(RELEASE, &query.call, operator), bytes)
+        let body = postcard::to_stdvec(&(RELEASE, &query.call, operator))
             .map_err(|error| internal_datafusion_err!("{error}"))?;
+        bytes.extend(&body);
+        bytes.extend(checksum(&body));
         Ok(())
     }
 
@@ -61,7 +69,11 @@ impl PhysicalExtensionCodec for OperatorCodec {
         _converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let damaged = |error| internal_datafusion_err!("an operator of windrow is damaged: {error}");
-        let (release, rest): (&str, _) = postcard::take_from_bytes(bytes).map_err(damaged)?;
+        let body = match bytes.split_last_chunk() {
+            Some((body, sent)) if *sent == checksum(body) => body,
+            _ => return internal_err!("an operator of windrow is damaged: its checksum is wrong"),
+        };
+        let (release, rest): (&str, _) = postcard::take_from_bytes(body).map_err(damaged)?;
         if release != RELEASE {
             return not_impl_err!("the scheduler has windrow {release}, and this executor {RELEASE}");
         }

@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod cluster;
+mod codec;
 mod conformance;
 mod datasets;
 mod memory;
