@@ -66,7 +66,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unsorted { index } => {
-                write!(f, "timestamp {index} is earlier than the one before it")
+                write!(f, "the timestamp at position {index} is earlier than the one before it")
             }
             Self::Length { what, expected, found } => {
                 write!(f, "expected {expected} {what}, found {found}")

@@ -268,8 +268,13 @@ impl<'a> Catalog<'a> {
     fn error_of(&self, row: u32, failure: MergeFailure) -> Error {
         match failure {
             MergeFailure::Other(mut error) => {
-                if let Error::InvalidHistogram { series, .. } = &mut *error {
-                    *series = self.describe(row);
+                // A chunk does not know its series.
+                match &mut *error {
+                    Error::InvalidHistogram { series, .. } => *series = self.describe(row),
+                    Error::Input { reason, hint: None, .. } => {
+                        *reason = format!("{reason}, in the series {}", self.describe(row));
+                    }
+                    _ => {}
                 }
                 *error
             }

@@ -195,6 +195,7 @@ fn a_host_that_breaks_the_contract_is_refused() {
             "two ids have the labels",
         ),
         (encoded([(1, 1.0), (3, 1.0), (2, 1.0)]), "chunk 0"),
+        (encoded([(1, 1.0), (3, 1.0), (2, 1.0)]), "before it, in the series m"),
         (encoded([(3, 1.0), (2, 1.0), (1, 1.0)]), "end before they start"),
     ] {
         let error = at_one_minute(Dialect::PromQl, "m", &host).unwrap_err();

@@ -144,7 +144,7 @@ impl Backfill {
             tell(
                 "note",
                 format_args!(
-                    "the blocks in {:?} cover {first} to {last}; Prometheus serves those that are in its data directory",
+                    "the results from {first} to {last} are blocks in {:?}; Prometheus serves those that are in its data directory",
                     output.output
                 ),
             );
