@@ -3,7 +3,8 @@
 //! It takes a state that can be merged ([`PaneState`]), and a way to read the result ([`PaneRollup`]). The
 //! search, the panes and the sliding merge are the library's, so the cost does not grow with the window.
 //!
-//! This needs only the kernels: `windrow-kernels = { path = "../windrow/kernels" }`.
+//! This needs only the kernels: `windrow-kernels = { path = "../windrow/kernels" }`. A program that already
+//! depends on `windrow` has the same crate as `windrow::kernels`.
 
 use windrow_kernels::pane::{PaneRollup, PaneState, Span, roll_up};
 use windrow_kernels::{Grid, PointsBuffer, Result, Samples, TimeUnit};
