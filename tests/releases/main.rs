@@ -102,6 +102,17 @@ fn saved_runtimes_go_on_to_the_same_answers() {
 }
 
 #[test]
+fn partials_merge_with_new_ones_to_the_same_answers() {
+    let mut releases = releases();
+    // The first release had no partials.
+    releases.retain(|release| !release.ends_with("09868dd"));
+    assert!(!releases.is_empty());
+    for release in releases {
+        check(&release, PARTIALS);
+    }
+}
+
+#[test]
 fn half_finished_backfills_end_with_the_same_samples() {
     check_each_release(BACKFILLS);
 }
