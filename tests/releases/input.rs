@@ -5,7 +5,6 @@ use std::path::Path;
 
 use windrow::backfill::Backfill;
 use windrow::io::{Format, Reader, TsdbWriter};
-use windrow::kernels::mixed::MixedSample;
 use windrow::stream::Runtime;
 use windrow::{Dialect, Executor, Grid, Partial, Plan, SeriesSet, TimeUnit};
 
@@ -40,10 +39,6 @@ pub fn executor() -> Executor {
 
 pub fn grid() -> Grid {
     Grid::new(START_MS + 10 * MINUTE, START_MS + 30 * MINUTE, 4 * MINUTE).unwrap()
-}
-
-pub fn samples(set: &SeriesSet, series: usize) -> impl Iterator<Item = MixedSample<'_>> {
-    set.mixed_runs(series).flat_map(|run| run.iter())
 }
 
 /// The samples of the `chosen` series of `input` that lie after `after_ms`, up to `until_ms`.

@@ -7,7 +7,7 @@ use windrow::kernels::histogram::{Histogram, Value as SampleValue};
 use windrow::kernels::is_stale_marker;
 use windrow::{Answer, Matrix, SeriesSet};
 
-use crate::input::{START_MS, samples};
+use crate::input::START_MS;
 
 /// JSON has no numbers for the values that are not finite.
 fn number(value: f64) -> Value {
@@ -27,7 +27,7 @@ fn histogram(histogram: Histogram<'_>) -> Value {
 /// The samples of each series, by its labels. Their times count from [`START_MS`].
 pub fn series(set: &SeriesSet) -> Value {
     let by_labels = (0..set.len()).map(|series| {
-        let samples = samples(set, series).map(|sample| {
+        let samples = set.mixed_runs(series).flat_map(|run| run.iter()).map(|sample| {
             let value = match sample.value {
                 SampleValue::Float(value) => number(value),
                 SampleValue::Histogram(value) => histogram(value),

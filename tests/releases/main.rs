@@ -5,10 +5,10 @@
 //! | Path | Content |
 //! |---|---|
 //! | `input.jsonl`, `rules.yaml` | What all else was computed from |
-//! | `plans/NAME.json` | A plan file |
+//! | `plans/NAME.json` | A plan file. The one named `instant` is run as an instant query |
 //! | `states/NAME.bin` | A runtime that has seen the first half of the input |
 //! | `partials/NAME.bin` | A partial of half of the series, for the plan of that name |
-//! | `backfills/NAME/` | A backfill of which the first of two shards is done |
+//! | `backfills/NAME/` | A backfill of which the first of two shards is done. `input::backfill` has the settings |
 //! | `answers/KIND-NAME.json` | What the release itself made of each of those |
 //! | `programs.tar.gz` | Its examples and tests, for `.ci/releases.py` |
 

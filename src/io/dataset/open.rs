@@ -120,7 +120,7 @@ impl Dataset {
     #[doc(hidden)]
     pub fn why_empty(&self, plan: &Plan, grid: Grid) -> Vec<String> {
         let mut reasons = match &self.samples {
-            // With the samples at hand, the times of each selector can be told.
+            // These reasons already say which times the series of each selector cover.
             DatasetSamples::Memory(_) => return self.loaded.why_empty(plan, grid),
             DatasetSamples::Blocks(blocks) => {
                 why_no_value_matches(plan, |name| blocks.label_values(name).unwrap_or_default())
